@@ -1,0 +1,41 @@
+"""Reading users' files, and writing without ever leaving half a file."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from parley.core.errors import UsageError
+
+
+def decode(data: bytes, name: str | Path) -> str:
+    """Text as an editor shows it: UTF-8 without the byte-order mark, line ends as they are."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as cause:
+        raise UsageError(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from cause
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes(), path)
+    except OSError as cause:
+        raise UsageError(f"Cannot read {path}: {cause.strerror}.") from cause
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def replace_file(path: Path, content: str | bytes, mode: int = 0o600) -> None:
+    """Put `content` at `path` in one step: a reader sees the old file or the new one."""
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".parley-", suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(handle)
+        Path(draft).chmod(mode)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

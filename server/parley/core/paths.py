@@ -1,0 +1,28 @@
+"""Where Parley keeps things, and which paths belong to a project."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def config_file() -> Path:
+    return (_home() or platformdirs.user_config_path("parley", appauthor=False)) / "config.toml"
+
+
+def data_folder() -> Path:
+    return _home() or platformdirs.user_data_path("parley", appauthor=False)
+
+
+def _home() -> Path | None:
+    home = os.environ.get("PARLEY_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def inside(root: Path, path: str | Path) -> Path | None:
+    """The real location of `path`, or None if it or a link on the way leads out of `root`."""
+    try:
+        real = (root / path).resolve()
+    except (OSError, RuntimeError, ValueError):  # a loop of links, or a NUL in the name
+        return None
+    return real if real.is_relative_to(root.resolve()) else None

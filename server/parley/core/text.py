@@ -1,0 +1,28 @@
+"""Small facts about text that several layers must agree on."""
+
+import io
+import re
+
+# Control characters, and the invisible ones that reorder text on screen.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. As in editors, and unlike `str.splitlines`, only CR and LF count."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def printable(text: str) -> str:
+    """`text` with nothing in it that could steer a terminal."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def fenced(text: str, language: str = "") -> str:
+    """`text` as a Markdown code block that nothing inside it can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`{3,}", text)), default=0))
+    end = "" if text.endswith("\n") else "\n"
+    return f"{fence}{language}\n{text}{end}{fence}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

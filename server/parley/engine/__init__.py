@@ -1,0 +1,1 @@
+"""Runs: what Parley does, whichever surface asked for it."""

@@ -1,0 +1,1 @@
+"""Reviews: many reviewers' claims become one list of placed, voted findings."""

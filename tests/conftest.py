@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Everything else is dropped, so that no test sees a developer's keys or agent settings.
+KEPT = ("PATH", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PARLEY_TEST_", "SSL_CERT_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home, in which detection searches only `home / "bin"`."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "bin").mkdir()
+    for name in list(os.environ):
+        if not name.startswith(KEPT):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("PARLEY_HOME", str(home / "parley"))
+    monkeypatch.setenv("PARLEY_AGENT_PATH", str(home / "bin"))
+    return home
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where every tool is meant to be installed, a skipped test is a failed one."""
+    report = yield
+    if report.skipped and os.environ.get("PARLEY_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"PARLEY_TEST_NO_SKIPS is set. {report.longrepr[-1]}"
+    return report
