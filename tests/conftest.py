@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.scripted import Agents
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +25,12 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PARLEY_HOME", str(home / "parley"))
     monkeypatch.setenv("PARLEY_AGENT_PATH", str(home / "bin"))
     return home
+
+
+@pytest.fixture
+def agents(home):
+    """Scripted agents, which `add` registers in the user's config."""
+    return Agents(home)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -23,6 +23,7 @@ Failure = Literal[
     "no_answer",
     "flooded",
     "unreadable",
+    "refused",  # Parley would not start it as asked
 ]
 
 

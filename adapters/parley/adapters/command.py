@@ -1,0 +1,28 @@
+"""A user's own program as an agent."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from parley.adapters import plain
+from parley.adapters.program import Cli, Launch
+from parley.core.errors import UsageError
+
+
+def describe(name: str, argv: Sequence[str]) -> Cli:
+    program, *args = argv
+    if os.path.dirname(program) and not (program.startswith("~") or Path(program).is_absolute()):  # noqa: PTH120
+        raise UsageError(
+            f"agents.{name}: {program} would be a different program in every project.",
+            "Give its full path.",
+        )
+    return Cli(
+        name=name,
+        title=name,
+        vendor=name,
+        program=program,
+        launch=lambda spec, env: Launch(args),
+        connect=plain.connect,
+        install=f"Install `{program}`, or correct agents.{name}.command in your config.",
+        login=f"Log in to `{program}`, or check its API key.",
+    )

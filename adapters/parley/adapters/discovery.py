@@ -1,0 +1,65 @@
+"""Finding programs, never in the current folder: that may be a stranger's repository."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+# An editor started from the desktop has few of these on its PATH.
+_UNDER_HOME = (
+    ".local/bin",
+    ".claude/local",
+    ".npm-global/bin",
+    ".bun/bin",
+    ".volta/bin",
+    ".cargo/bin",
+    ".asdf/shims",
+    ".local/share/mise/shims",
+    ".local/share/pnpm",
+    ".local/share/fnm/aliases/default/bin",
+    "Library/pnpm",
+    "Library/Application Support/fnm/aliases/default/bin",
+    "AppData/Roaming/npm",
+    "AppData/Local/pnpm",
+    "AppData/Local/Microsoft/WinGet/Links",
+    "scoop/shims",
+)
+_SYSTEM = ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin", "/snap/bin")
+_SUFFIXES = (".exe", ".cmd", ".bat", "") if sys.platform == "win32" else ("",)
+
+
+def search_path(agent_path: Sequence[Path] | None) -> list[Path]:
+    """The folders to look in: `agent_path` alone if it is set, else PATH and the usual places."""
+    if agent_path is not None:
+        return _absolute([folder.expanduser() for folder in agent_path])
+    home = Path.home()
+    nvm = sorted(home.glob(".nvm/versions/node/*/bin"), key=lambda path: -path.stat().st_mtime)
+    usual = _absolute([*(home / name for name in _UNDER_HOME), *nvm, *map(Path, _SYSTEM)])
+    return _absolute([*path_folders(), *filter(os.path.isdir, usual)])
+
+
+def path_folders(env: Mapping[str, str] | None = None) -> list[Path]:
+    """PATH, without the entries that depend on the current folder."""
+    return _absolute([Path(entry) for entry in os.get_exec_path(env)])
+
+
+def find_program(name: str, folders: Sequence[Path]) -> Path | None:
+    # Not shutil.which: on Windows it looks in the current folder first.
+    for folder in _absolute(folders):
+        for suffix in _SUFFIXES:
+            program = folder / (name + suffix)
+            if os.access(program, os.X_OK) and program.is_file():
+                return program
+    return None
+
+
+def find_command(word: str, folders: Sequence[Path]) -> Path | None:
+    """The program that a user's own command names: by full path, or by name here or on PATH."""
+    path = Path(os.path.expanduser(word))  # noqa: PTH111 (pathlib raises for an unknown ~user)
+    if path.is_absolute():
+        return find_program(path.name, [path.parent])
+    return find_program(word, [*folders, *path_folders()])
+
+
+def _absolute(folders: Sequence[Path]) -> list[Path]:
+    return list(dict.fromkeys(folder for folder in folders if folder.is_absolute()))

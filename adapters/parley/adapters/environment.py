@@ -1,0 +1,58 @@
+"""The variables that an agent is started with."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from parley.adapters.base import AgentError
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.discovery import path_folders
+
+Env = Mapping[str, str]
+
+MAX_DEPTH = 3
+
+# Agents set these for the programs they run, and behave differently when they find them.
+_INSIDE_AN_AGENT = (
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+    "GEMINI_CLI_IDE_SERVER_PORT",
+    "GEMINI_CLI_IDE_WORKSPACE_PATH",
+)
+
+
+def user_environment(definition: AgentDefinition) -> dict[str, str]:
+    """Parley's own variables, as the user's definition of an agent changes them."""
+    dropped = {*_INSIDE_AN_AGENT, *definition.withhold_env}
+    kept = {name: value for name, value in os.environ.items() if name not in dropped}
+    return kept | {name: os.path.expanduser(value) for name, value in definition.env.items()}  # noqa: PTH111
+
+
+def child_environment(env: Env, program: Path, folders: Sequence[Path], cwd: Path) -> Env:
+    """`env`, made fit for starting `program`. Refuses when agents are nested too deep."""
+    depth = os.environ.get("PARLEY_DEPTH", "")
+    level = int(depth) if depth.isdecimal() else 0
+    if level >= MAX_DEPTH:
+        raise AgentError(
+            "refused",
+            f"Agents have called Parley {level} levels deep.",
+            "Answer without asking another agent.",
+        )
+    # A Node launcher needs its node, which is beside it or in another install folder.
+    path = dict.fromkeys([*path_folders(env), program.parent, *folders])
+    return {
+        **env,
+        "PATH": os.pathsep.join(map(str, path)),
+        "PWD": str(cwd),
+        "PARLEY_DEPTH": str(level + 1),
+        "NoDefaultCurrentDirectoryInExePath": "1",  # or a Windows shim runs a repository's node
+    }

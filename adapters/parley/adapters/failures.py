@@ -1,0 +1,59 @@
+"""Telling from an agent's own words what went wrong, without repeating a secret."""
+
+import re
+
+from parley.adapters.base import Failure
+from parley.adapters.environment import Env
+from parley.core.text import printable
+
+QUOTED_CHARACTERS = 400
+
+# A status code counts only as a word of its own: not as a line number, a port or part of an id.
+_STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
+_SIGNS: dict[Failure, str] = {
+    "not_logged_in": _STATUS.format(401)
+    + r"|not logged in|unauthori[sz]ed|unauthenticated|authentication (required|failed)"
+    r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
+    r"|(log|sign) ?in again",
+    "rate_limited": _STATUS.format(429)
+    + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota|resource.exhausted"
+    r"|too many requests|credit balance",
+    "prompt_too_large": r"prompt is too long|context (window|length)|exceeds the maximum"
+    r"|request.too.large",
+    "unknown_model": _STATUS.format(404)
+    + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model",
+}
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
+_SECRET_SHAPE = re.compile(
+    r"\b(sk-|AIza|ya29\.|eyJ|gh[pousr]_)[\w.*-]{8,}"
+    r"|(?i:(?<=bearer )|(?<=key=)|(?<=token=))[^\s&\"']{8,}"
+    r"|(?<=://)[^\s/@]+(?=@)"
+)
+_ESCAPE_OR_STACK_FRAME = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\s+at .*$", re.MULTILINE)
+
+
+class TurnError(Exception):
+    """A failure in the agent's own words. Its `Agent` names it, masks it and adds the remedy."""
+
+    def __init__(
+        self, words: str, kind: Failure | None = None, *, resets_at: float | None = None
+    ) -> None:
+        super().__init__(words)
+        self.words = words
+        self.kind = kind or classify(words)
+        self.resets_at = resets_at
+
+
+def classify(words: str) -> Failure:
+    found = (kind for kind, sign in _SIGNS.items() if re.search(sign, words, re.IGNORECASE))
+    return next(found, "crashed")
+
+
+def quote(words: str, env: Env) -> str:
+    """The end of what an agent said, as one line that is safe to show and to store."""
+    secrets = [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) > 7]
+    for secret in sorted(secrets, key=len, reverse=True):
+        words = words.replace(secret, "***")
+    words = _SECRET_SHAPE.sub("***", _ESCAPE_OR_STACK_FRAME.sub("", words))
+    line = printable(" ".join(words.split()))
+    return line if len(line) <= QUOTED_CHARACTERS else "…" + line[-QUOTED_CHARACTERS:]

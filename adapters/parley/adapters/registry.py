@@ -1,0 +1,44 @@
+"""The built-in agents, and those that the user's config adds."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from parley.adapters import command
+from parley.adapters.base import Agent
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.program import Cli, ProgramAgent
+from parley.core.errors import UsageError
+
+# In the order in which they fill the default panel.
+BUILT_IN: dict[str, Cli] = {}
+
+INSTRUCTION_FILES: tuple[str, ...] = ("CLAUDE.md", "AGENTS.md", "GEMINI.md")
+
+
+def load_agents(
+    definitions: Mapping[str, AgentDefinition], folders: Sequence[Path]
+) -> dict[str, Agent]:
+    """Every agent by name, installed or not. `folders` comes from `search_path`."""
+    everyone = {**dict.fromkeys(BUILT_IN, AgentDefinition()), **definitions}
+    return {
+        name: ProgramAgent(name, _describe(name, definition), definition, folders)
+        for name, definition in everyone.items()
+    }
+
+
+def _describe(name: str, definition: AgentDefinition) -> Cli:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise UsageError(
+            f"{name!r} cannot be written in a target.",
+            "Name the agent with letters, digits, dots and dashes.",
+        )
+    if definition.command:
+        return command.describe(name, definition.command)
+    if cli := BUILT_IN.get(definition.extends or name):
+        return cli
+    problem = f"extends {definition.extends!r}" if definition.extends else "has no command"
+    raise UsageError(
+        f"agents.{name} {problem}, and is not a built-in agent.",
+        f"Give it a command, or set extends to one of: {', '.join(BUILT_IN)}.",
+    )

@@ -1,0 +1,205 @@
+"""Child processes that cannot outlive their block, or Parley."""
+
+import contextlib
+import errno
+import math
+import os
+import re
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+from anyio.abc import Process, TaskGroup
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from parley.core import reaper
+from parley.core.errors import ParleyError
+
+OUTPUT_LIMIT = 32 * 2**20
+STDERR_KEPT = 64 * 2**10
+GRACE_SECONDS = 0.5
+
+_OWN_GROUP: dict[str, Any]
+if sys.platform == "win32":
+    _OWN_GROUP = {
+        "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    }
+else:
+    _OWN_GROUP = {"start_new_session": True}  # and no terminal, so nothing can wait at a prompt
+
+
+class TooMuchOutputError(ParleyError):
+    def __init__(self, program: str, limit: int) -> None:
+        super().__init__(f"{program} printed more than {limit:,} bytes at once.")
+
+
+class Finished(NamedTuple):
+    returncode: int
+    stdout: bytes
+    stderr: bytes  # its last STDERR_KEPT bytes
+
+
+class Child:
+    """A running program. Its stdin is fed and its stderr drained in the background."""
+
+    def __init__(self, process: Process, name: str) -> None:
+        assert process.stdout
+        self.name = name
+        self.stdout = BufferedByteReceiveStream(process.stdout)
+        self.stderr = b""  # the last STDERR_KEPT bytes so far
+        self.on_stderr: Callable[[], None] = lambda: None
+        self._process = process
+        self._input, self._unwritten = anyio.create_memory_object_stream[bytes](math.inf)
+        self._drained = anyio.Event()
+
+    def write(self, data: bytes) -> None:
+        """Queue input. It is dropped if the child has gone: its output and status tell why."""
+        self._input.send_nowait(data)
+
+    def close_stdin(self) -> None:
+        self._input.close()
+
+    async def read_line(self, limit: int = OUTPUT_LIMIT) -> bytes | None:
+        """The next line of stdout without its newline, or None when there is no more."""
+        try:
+            return await self.stdout.receive_until(b"\n", limit)
+        except anyio.DelimiterNotFound:
+            raise TooMuchOutputError(self.name, limit) from None
+        except anyio.IncompleteRead:
+            return await self.stdout.receive(limit) if self.stdout.buffer else None
+
+    async def wait(self) -> int:
+        """The exit status, once `stderr` is complete. Read stdout to its end first."""
+        await self._drained.wait()
+        return await self._process.wait()
+
+    async def _feed(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
+            async for data in self._unwritten:
+                await self._process.stdin.send(data)
+            await self._process.stdin.aclose()
+
+    async def _drain(self) -> None:
+        assert self._process.stderr
+        async for data in self._process.stderr:
+            self.stderr = (self.stderr + data)[-STDERR_KEPT:]
+            self.on_stderr()
+        self._drained.set()
+
+    async def _end_orphans(self) -> None:
+        """What the program leaves running would hold its pipes open for ever."""
+        await self._process.wait()
+        _groups.end(self._process.pid)
+
+    async def _end(self) -> None:
+        try:
+            if self._process.returncode is None:  # let it drop its locks and temporary files
+                reaper.end_group(self._process.pid, gently=True)
+                with anyio.move_on_after(GRACE_SECONDS):
+                    await self._process.wait()
+        finally:
+            _groups.end(self._process.pid)
+            self._input.close()
+            self._unwritten.close()
+            await self._process.aclose()
+
+
+class _Groups:
+    """The process groups now running, of which the reaper always has a copy."""
+
+    def __init__(self) -> None:
+        self._leaders: set[int] = set()
+        self._reaper: subprocess.Popen[bytes] | None = None
+
+    def add(self, leader: int) -> None:
+        self._leaders.add(leader)
+        self.tell_reaper()
+
+    def end(self, leader: int) -> None:
+        if leader in self._leaders:  # only once: the number may since have gone to a stranger
+            reaper.end_group(leader)
+            self._leaders.remove(leader)
+            self.tell_reaper()
+
+    def tell_reaper(self) -> None:
+        if self._reaper is None or self._reaper.poll() is not None:
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", reaper.__file__],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd=Path(sys.executable).anchor,
+                **_OWN_GROUP,
+            )
+        assert self._reaper.stdin
+        self._reaper.stdin.write(" ".join(map(str, self._leaders)).encode() + b"\n")
+
+
+_groups = _Groups()
+
+
+@asynccontextmanager
+async def background() -> AsyncIterator[TaskGroup]:
+    """Tasks that end with the block. An error leaves the block as itself, not in a group."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            yield tasks
+            tasks.cancel_scope.cancel()
+        return
+    except BaseExceptionGroup as group:
+        error = group.exceptions[0] if len(group.exceptions) == 1 else group
+    raise error
+
+
+@asynccontextmanager
+async def spawn(
+    argv: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str] | None = None
+) -> AsyncIterator[Child]:
+    """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
+    words = [os.fspath(word) for word in argv]
+    _refuse_batch_syntax(words)
+    _groups.tell_reaper()
+    with anyio.CancelScope(shield=True):
+        process = await anyio.open_process(words, cwd=cwd, env=env, **_OWN_GROUP)
+    child = Child(process, Path(words[0]).name)
+    try:
+        _groups.add(process.pid)
+        async with background() as tasks:
+            for chore in (child._feed, child._drain, child._end_orphans):
+                tasks.start_soon(chore)
+            yield child
+    finally:
+        with anyio.CancelScope(shield=True):
+            await child._end()
+
+
+def _refuse_batch_syntax(argv: Sequence[str]) -> None:
+    """Windows hands a batch file's arguments to its shell, where no quoting is safe."""
+    if argv[0].lower().endswith((".cmd", ".bat")) and re.search("[&|<>^%\r\n]", "".join(argv[1:])):
+        raise OSError(errno.EINVAL, "a batch file cannot be given any of & | < > ^ %")
+
+
+async def run(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    limit: int = OUTPUT_LIMIT,
+) -> Finished:
+    """Run a program to its end. Raises `OSError`, or `TooMuchOutputError` past `limit` bytes."""
+    async with spawn(argv, cwd=cwd, env=env) as child:
+        child.write(stdin)
+        child.close_stdin()
+        stdout = bytearray()
+        async for data in child.stdout:
+            stdout += data
+            if len(stdout) > limit:
+                raise TooMuchOutputError(child.name, limit)
+        return Finished(await child.wait(), bytes(stdout), child.stderr)
