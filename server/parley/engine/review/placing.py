@@ -1,0 +1,211 @@
+"""Finds the code that a finding quotes. A quote that is not there is never pinned to a guess."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+from parley.core.text import split_lines
+
+_MAX_ELIDED_LINES = 200
+_MIN_ELIDED_QUOTE = 6  # characters in the longest part
+_CHARACTERS_PER_SLIP = 16  # a misquote may get one character in this many wrong
+_MAX_SLIPS = 8
+
+_WORD = re.compile(r"[\w$]+")
+_SAME_WORD = re.compile(r"[\w$]{2}|\d\.\d")
+_NUMBER = re.compile(r"\d+")
+_FENCE = re.compile(r"\s*+(`++)(?:[\w+#-]*+[ \t\r]*+\n)?(.*[^`])\1\s*", re.DOTALL)
+_GUTTER = re.compile(r"[ \t]*+L?(\d{1,9})(?: *[|:\u2502\u2192] ?|[ \t]|\s*$)")
+_DIFF_HEADER = re.compile(r"@@ |diff --git |index \w+\.\.|--- |\+\+\+ |\\ No newline")
+_ELLIPSIS = re.compile(r"(?:(?:#|//|/\*|\[) ?)?(?:\.{3,}|\u2026)(?: ?(?:\*/|\]))?")
+_QUOTE_MARKS = str.maketrans("'`\u2018\u2019\u201c\u201d", '"' * 6)
+
+_Span = tuple[int, int]  # offsets into the text without its whitespace
+
+
+@dataclass(frozen=True)
+class Placement:
+    start_line: int  # from 1, inclusive
+    end_line: int
+    start: int  # offsets into the text
+    end: int
+    verbatim: bool  # only whitespace and decoration differ, so start:end may be replaced
+
+
+class Code:
+    """One file, indexed without its whitespace, which is what models copy least faithfully."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._lines = split_lines(text)
+        self._line_starts = [0, *accumulate(map(len, self._lines))]
+        self._dense_lines = [_dense(line) for line in self._lines]
+        self._dense_starts = [0, *accumulate(map(len, self._dense_lines))]
+        self._dense = "".join(self._dense_lines)
+        self._offsets: dict[int, list[int]] = {}
+
+    def place(
+        self,
+        quote: str,
+        *,
+        hint: int | None = None,
+        within: Sequence[tuple[int, int]] = (),
+        exact: bool = False,
+    ) -> Placement | None:
+        """Where `quote` is, or None if it is nowhere or could as well be in several places.
+
+        Of several, those `within` the line ranges come first, then the nearest to the line `hint`.
+        `exact` rules out misquotes.
+        """
+        readings = list(_readings(quote))
+        if hint is None and (gutter := _GUTTER.match(quote)):
+            hint = int(gutter[1])
+        for reading in readings:
+            if spans := list(self._occurrences(reading)):
+                span = self._choose(spans, hint, within)
+                return span and self._placement(span, verbatim=True)
+        for reading in readings:
+            if spans := self._elided(reading):
+                break
+        else:
+            spans = [] if exact else self._misquoted(readings[-1])
+        span = self._choose(spans, hint, within)
+        return span and self._placement(span, verbatim=False)
+
+    def _occurrences(self, quote: str, start: int = 0, stop: int | None = None) -> Iterator[_Span]:
+        dense, words = _dense(quote), _WORD.findall(quote)
+        at = self._dense.find(dense, start, stop) if dense else -1
+        while at >= 0:
+            first, last = self._offset(at), self._offset(at + len(dense) - 1)
+            if (
+                not (first and _SAME_WORD.match(self._text, first - 1, first + 1))
+                and not _SAME_WORD.match(self._text, last)
+                and _WORD.findall(self._text, first, last + 1) == words
+            ):
+                yield at, at + len(dense)
+            at = self._dense.find(dense, at + 1, stop)
+
+    def _elided(self, quote: str) -> list[_Span]:
+        """Places that have each part of a quote with "..." in it, in order and close together."""
+        parts = [part for part in _ELLIPSIS.split(quote) if part.strip()]
+        if parts == [quote] or all(len(_dense(part)) < _MIN_ELIDED_QUOTE for part in parts):
+            return []
+        starts = {}  # by end, so that only the tightest of nested matches is kept
+        for start, end in self._occurrences(parts[0]):
+            last_line = min(self._line(end - 1) + _MAX_ELIDED_LINES, len(self._lines))
+            reached = end
+            for part in parts[1:]:
+                found = next(self._occurrences(part, reached, self._dense_starts[last_line]), None)
+                if not found:
+                    break
+                reached = found[1]
+            else:
+                starts[reached] = start
+        return [(start, end) for end, start in starts.items()]
+
+    def _misquoted(self, quote: str) -> list[_Span]:
+        """The one run of whole lines that is a few slips from `quote`, and any copies of it."""
+        lines = [
+            _dense(line).translate(_QUOTE_MARKS) for line in split_lines(quote) if line.strip()
+        ]
+        wanted = "".join(lines)
+        slips = min(len(wanted) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
+        if not slips:
+            return []
+        from rapidfuzz import process
+        from rapidfuzz.distance import OSA
+
+        indexes, code = self._filled_lines
+        longest = max(lines, key=len)
+        numbers = _NUMBER.findall(wanted)
+        near: dict[str, list[_Span]] = {}
+        for *_, at in process.extract(
+            longest, code, scorer=OSA.distance, score_cutoff=slips, limit=None
+        ):
+            first = at - lines.index(longest)
+            stop = first + len(lines)
+            if first < 0 or stop > len(code):
+                continue
+            found = "".join(code[first:stop])
+            close = OSA.distance(wanted, found, score_cutoff=slips) <= slips
+            # Lines that differ in a number are siblings, not slips of the pen.
+            if close and _NUMBER.findall(found) == numbers:
+                span = self._dense_starts[indexes[first]], self._dense_starts[indexes[stop - 1] + 1]
+                near.setdefault(found, []).append(span)
+        return next(iter(near.values())) if len(near) == 1 else []
+
+    @cached_property
+    def _filled_lines(self) -> tuple[list[int], list[str]]:
+        indexes = [index for index, line in enumerate(self._dense_lines) if line]
+        return indexes, [self._dense_lines[index].translate(_QUOTE_MARKS) for index in indexes]
+
+    def _choose(
+        self, spans: list[_Span], hint: int | None, within: Sequence[tuple[int, int]]
+    ) -> _Span | None:
+        def remoteness(span: _Span) -> tuple[bool, int]:
+            first, last = self._line(span[0]), self._line(span[1] - 1)
+            reviewed = any(low <= last and first <= high for low, high in within)
+            return not reviewed, 0 if hint is None else max(first - hint, hint - last, 0)
+
+        ranked = sorted((remoteness(span), span) for span in spans)
+        if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+            return None
+        return ranked[0][1]
+
+    def _placement(self, span: _Span, *, verbatim: bool) -> Placement:
+        first, last = span[0], span[1] - 1
+        return Placement(
+            self._line(first),
+            self._line(last),
+            self._offset(first),
+            self._offset(last) + 1,
+            verbatim,
+        )
+
+    def _line(self, dense_offset: int) -> int:
+        return bisect_right(self._dense_starts, dense_offset)
+
+    def _offset(self, dense_offset: int) -> int:
+        index = self._line(dense_offset) - 1
+        if index not in self._offsets:
+            characters = enumerate(self._lines[index], self._line_starts[index])
+            self._offsets[index] = [at for at, character in characters if not character.isspace()]
+        return self._offsets[index][dense_offset - self._dense_starts[index]]
+
+
+def _dense(text: str) -> str:
+    return "".join(text.split())
+
+
+def _readings(quote: str) -> Iterator[str]:
+    """The quote as it came, then with each layer of decoration taken off."""
+    yield quote
+    for undress in (_unfenced, _unnumbered, _new_side, _unnumbered):
+        if (bare := undress(quote)) != quote:
+            yield (quote := bare)
+
+
+def _unfenced(quote: str) -> str:
+    return found[2] if (found := _FENCE.fullmatch(quote)) else quote
+
+
+def _unnumbered(quote: str) -> str:
+    lines = split_lines(quote)
+    gutters = [_GUTTER.match(line) for line in lines]
+    pairs = list(zip(lines, gutters, strict=True))
+    if not all(
+        gutter or not line.strip() or line.lstrip()[0] == "-" or _ELLIPSIS.fullmatch(line.strip())
+        for line, gutter in pairs
+    ):
+        return quote
+    return "".join(line[gutter.end() :] if gutter else line for line, gutter in pairs)
+
+
+def _new_side(quote: str) -> str:
+    """What a piece of a diff leaves in the file."""
+    lines = [line for line in split_lines(quote) if not _DIFF_HEADER.match(line)]
+    kept = (line for line in lines if not line.lstrip().startswith("-"))
+    return "".join(re.sub(r"^\s*\+", "", line) for line in kept)

@@ -1,0 +1,142 @@
+"""Reads a reviewer's reply into claims. An unreadable reply never passes for a clean one."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from parley.engine.review.claims import Claim, Severity
+from parley.engine.review.sarif import read_sarif
+from parley.engine.review.scanning import Broken, Closed, Scanner
+
+_LISTS = ("findings", "issues", "comments")
+_MESSAGE = ("message", "description", "comment", "body", "issue")
+_PATH = ("path", "file", "file_path", "filename")
+_LINE = ("line", "start_line", "lines", "line_number", "startLine")
+_TELLTALES = frozenset({*_LISTS, *_PATH, *_LINE, "message", "quote", "severity", "runs"})
+_SEVERITY_WORDS: dict[Severity, set[str]] = {
+    "error": {"error", "critical", "high", "blocker", "fatal", "severe", "major", "p0", "p1"},
+    "info": {"info", "information", "low", "minor", "nit", "nitpick", "note", "hint", "style",
+             "suggestion", "trivial", "p3"},
+}  # fmt: skip
+_UNFINISHED = ("running", "partial", "failed", "cancelled", "interrupted")
+_ONLY_EMPTY_ARRAY = re.compile(r"\ufeff?(`*)(?:json)?\[\]\1", re.IGNORECASE)
+
+
+def read_claims(text: str, reviewer: str) -> list[Claim] | None:
+    """The claims in a whole reply: `[]` if it says that there are none, None if unreadable."""
+    stream = ClaimStream(reviewer)
+    claims = stream.feed(text) + stream.close()
+    return claims if stream.readable else None
+
+
+class ClaimStream:
+    """Hands out each claim as soon as it is whole, however the reply is cut into pieces.
+
+    After `close`, `readable` says that there were claims or a plain statement that there are none,
+    and `damaged` that some finding was cut off or malformed.
+    """
+
+    def __init__(self, reviewer: str) -> None:
+        self.readable = False
+        self.damaged = False
+        self._reviewer = reviewer
+        self._scanner = Scanner()
+        self._ids: set[str] = set()
+        self._reported = False  # a whole list of findings was seen, even if empty
+        self._opening = ""  # the reply's first characters, without whitespace
+
+    def feed(self, piece: str) -> list[Claim]:
+        if len(self._opening) < 32:
+            self._opening += "".join(piece.split())[:32]
+        return [claim for event in self._scanner.feed(piece) for claim in self._read(event)]
+
+    def close(self) -> list[Claim]:
+        claims = [claim for event in self._scanner.close() for claim in self._read(event)]
+        reported = self._reported or bool(_ONLY_EMPTY_ARRAY.fullmatch(self._opening))
+        self.readable = bool(self._ids) or (reported and not self.damaged)
+        return claims
+
+    def _read(self, event: Closed | Broken) -> list[Claim]:
+        if isinstance(event, Broken):
+            self.damaged |= event.cut_off or not _TELLTALES.isdisjoint(event.keys)
+            return []
+        keys, value = event.keys, event.value
+        outermost = keys in ((), (None,))
+        listed = len(keys) > 1 and keys[-1] is None and keys[-2] in _LISTS
+        if outermost and isinstance(value.get("runs"), list):
+            claims, whole = read_sarif(value, self._reviewer)
+            self._reported = True
+            self.damaged |= not whole
+            return [self._named(claim) for claim in claims]
+        if any(isinstance(value.get(name), list) for name in _LISTS) and not listed:
+            self._note_report(value)
+        elif listed or (outermost and _resembles_finding(value)):
+            if claim := _claim(value, self._reviewer):
+                return [self._named(claim)]
+            self.damaged = True
+        return []
+
+    def _note_report(self, report: dict[str, Any]) -> None:
+        """Its findings were read as each one closed. What is left is whether they were all."""
+        self._reported |= isinstance(report.get("findings"), list)
+        findings = report.get("findings")
+        self.damaged |= isinstance(findings, list) and not all(
+            isinstance(finding, dict) for finding in findings
+        )
+        self.damaged |= not findings and report.get("status") in _UNFINISHED
+
+    def _named(self, claim: Claim) -> Claim:
+        name, number = claim.id, len(self._ids)
+        while not name or name in self._ids:
+            number += 1
+            name = f"{self._reviewer}:{number}"
+        self._ids.add(name)
+        return replace(claim, id=name)
+
+
+def _resembles_finding(value: dict[str, Any]) -> bool:
+    """Tells a finding from other JSON in the prose, such as a quoted configuration file."""
+    placed = not value.keys().isdisjoint(_PATH) and not value.keys().isdisjoint(_LINE)
+    return placed or not value.keys().isdisjoint(("message", "quote", "severity"))
+
+
+def _claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
+    message = _text(finding, *_MESSAGE) or _text(finding, "title")
+    if not message:
+        return None
+    lines = _numbers(next((finding[name] for name in _LINE if finding.get(name)), None))
+    if lines:
+        lines += [
+            n for n in _numbers(finding.get("end_line", finding.get("endLine"))) if n > lines[0]
+        ]
+    name, replacement = finding.get("id"), finding.get("replacement")
+    path = _text(finding, *_PATH)
+    return Claim(
+        id=str(name) if isinstance(name, str | int) else "",
+        reviewer=reviewer,
+        message=message.strip(),
+        severity=_severity(_text(finding, "severity", "level", "priority") or ""),
+        path=path and path.strip(),
+        quote=_text(finding, "quote", "snippet"),
+        start_line=min(lines, default=None),
+        end_line=max(lines, default=None),
+        replacement=replacement if isinstance(replacement, str) else None,
+    )
+
+
+def _text(finding: dict[str, Any], *names: str) -> str | None:
+    values = (finding.get(name) for name in names)
+    return next((value for value in values if isinstance(value, str) and value.strip()), None)
+
+
+def _numbers(value: object) -> list[int]:
+    """The lines in 12, "12", "L12-L14" or [12, 14]. The column in "12:5" is not one."""
+    if isinstance(value, list):
+        return [line for item in value[:2] for line in _numbers(item)]
+    found = re.match(r"[A-Za-z ]*(\d{1,9})(?:\s*(?:[-\u2013,]|\.\.|to)\s*L?(\d{1,9}))?", str(value))
+    return [int(digits) for digits in found.groups() if digits and int(digits)] if found else []
+
+
+def _severity(word: str) -> Severity:
+    word = word.strip().lower()
+    return next((level for level, words in _SEVERITY_WORDS.items() if word in words), "warning")

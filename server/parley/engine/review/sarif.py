@@ -1,0 +1,134 @@
+"""Reads SARIF 2.1.0, the format of static analysers, into claims."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from parley.engine.review.claims import Claim, Severity
+
+_Json = dict[str, Any]
+_LEVELS: dict[str, Severity] = {"error": "error", "note": "info", "none": "info"}
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d+)\}")
+
+
+def read_sarif(log: _Json, reviewer: str) -> tuple[list[Claim], bool]:
+    """The open problems in a log, and whether every run finished and every result was read.
+
+    A claim's id is empty unless its result has a GUID.
+    """
+    claims = []
+    whole = True
+    for run in log["runs"]:
+        results = _get(run, list, "results")
+        invocations = _get(run, list, "invocations") or []
+        if results is None or any(
+            _get(invocation, bool, "executionSuccessful") is False for invocation in invocations
+        ):
+            whole = False
+        rules = _rules(run)
+        for result in filter(_is_open, results or []):
+            if claim := _claim(result, run, rules, reviewer):
+                claims.append(claim)
+            else:
+                whole = False
+    return claims, whole
+
+
+def _get(value: Any, kind: type, *steps: str | int | None) -> Any:
+    """What is at the end of `steps`, if it is there and of this kind. Most of SARIF is optional."""
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value if isinstance(value, kind) else None
+
+
+def _rules(run: _Json) -> dict[str, _Json]:
+    tools = [_get(run, dict, "tool", "driver"), *(_get(run, list, "tool", "extensions") or [])]
+    rules = (rule for tool in reversed(tools) for rule in _get(tool, list, "rules") or [])
+    return {rule["id"]: rule for rule in rules if _get(rule, str, "id")}
+
+
+def _is_open(result: _Json) -> bool:
+    suppressions = _get(result, list, "suppressions") or []
+    return (
+        _get(result, str, "kind") not in ("pass", "notApplicable", "informational")
+        and _get(result, str, "baselineState") != "absent"
+        and all(_get(s, str, "status") in ("rejected", "underReview") for s in suppressions)
+    )
+
+
+def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) -> Claim | None:
+    rule_id = (
+        _get(result, str, "ruleId")
+        or _get(result, str, "rule", "id")
+        or _get(run, str, "tool", "driver", "rules", _get(result, int, "ruleIndex"), "id")
+    )
+    rule = rules.get(rule_id)
+    message = _message(_get(result, dict, "message"), rule, run)
+    if not message:
+        return None
+    # A result that only asks for a person's review has no level of its own.
+    failed = _get(result, str, "kind") in (None, "fail")
+    default_level = _get(rule, str, "defaultConfiguration", "level") if failed else "none"
+    place = _get(result, dict, "locations", 0, "physicalLocation")
+    start = max(_get(place, int, "region", "startLine") or 0, 0)
+    end = max(_get(place, int, "region", "endLine") or 0, start)
+    if end > start and _get(place, int, "region", "endColumn") == 1:
+        end -= 1  # the region stops before that line
+    return Claim(
+        id=_get(result, str, "guid") or "",
+        reviewer=reviewer,
+        message=f"{message} ({rule_id})" if rule_id else message,
+        severity=_LEVELS.get(_get(result, str, "level") or default_level, "warning"),
+        path=_path(_get(place, dict, "artifactLocation"), run),
+        quote=_get(place, str, "region", "snippet", "text"),
+        start_line=start or None,
+        end_line=end if start else None,
+    )
+
+
+def _message(message: _Json | None, rule: _Json | None, run: _Json) -> str:
+    name = _get(message, str, "id")
+    text: str = (
+        _get(message, str, "text")
+        or _get(rule, str, "messageStrings", name, "text")
+        or _get(run, str, "tool", "driver", "globalMessageStrings", name, "text")
+        or _get(message, str, "markdown")
+        or ""
+    )
+
+    def fill(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return found[0][0]
+        return _get(message, str, "arguments", int(found[1][:9])) or found[0]
+
+    return (_PLACEHOLDER.sub(fill, text) if _get(message, list, "arguments") else text).strip()
+
+
+def _path(location: _Json | None, run: _Json) -> str | None:
+    if not _get(location, str, "uri"):
+        location = _get(run, dict, "artifacts", _get(location, int, "index"), "location")
+    uri = _get(location, str, "uri")
+    if not uri:
+        return None
+    seen = set()
+    while (base := _get(location, str, "uriBaseId")) and base not in seen:
+        seen.add(base)
+        location = _get(run, dict, "originalUriBaseIds", base)
+        if (folder := _get(location, str, "uri")) and not re.match(r"/|[\w+.-]+:", uri):
+            uri = f"{folder.removesuffix('/')}/{uri}"
+    return _uri_to_path(uri)
+
+
+def _uri_to_path(uri: str) -> str:
+    """The same on every platform, since a log is often read far from where it was written."""
+    if found := re.match(r"file:(?://([^/]*))?(.*)", uri, re.IGNORECASE | re.DOTALL):
+        host, path = found[1], unquote(found[2])
+        if host and host != "localhost":
+            return f"//{host}{path}"
+        return re.sub(r"^/(?=[A-Za-z]:)", "", path)
+    return unquote(uri)

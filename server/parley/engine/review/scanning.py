@@ -1,0 +1,177 @@
+"""Finds the JSON objects in a reply as it arrives, among prose and despite damage.
+
+The standard parser needs a whole, valid document, and trying it again at each brace or each new
+piece takes quadratic time. This one reads each character once and never recurses.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+MAX_DEPTH = 64
+_MAX_WORD = 40
+
+_OPENING = re.compile(r"""\{(?=[\s,]*+(?:["']|\Z))|\[(?=[\s,]*+(?:\{|\Z))""")
+# Commas say nothing that the other tokens do not, and models leave them out or add one too many.
+_TOKEN = re.compile(rf'[\s,]*+(?:([][{{}}:"])|([^][{{}}:",\s]{{1,{_MAX_WORD}}})|\Z)')
+_STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_DECODER = json.JSONDecoder(strict=False)  # allows raw newlines in strings
+
+
+@dataclass(frozen=True)
+class Closed:
+    """A whole object. `keys` lead to it from the outermost value; None is a step into an array."""
+
+    keys: tuple[str | None, ...]
+    value: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Broken:
+    """JSON that stopped making sense, with every key of the objects that were still open."""
+
+    keys: frozenset[str]
+    cut_off: bool
+
+
+@dataclass
+class _Open:
+    value: dict[str, Any] | list[Any]
+    key: str | None = None  # the key whose value comes next
+    colon: bool = False
+
+    @property
+    def wants_value(self) -> bool:
+        return self.colon or isinstance(self.value, list)
+
+
+class Scanner:
+    def __init__(self) -> None:
+        self._open: list[_Open] = []
+        self._string: list[str] | None = None  # the pieces so far, while inside a string
+        self._last_string = ""  # the last token, if it was a string
+        self._carry = ""  # the start of a word or of an escape
+        self._events: list[Closed | Broken] = []
+
+    def feed(self, piece: str) -> Iterator[Closed | Broken]:
+        text, self._carry = self._carry + piece, ""
+        at = 0
+        while at < len(text):
+            if self._string is not None:
+                at = self._read_string(self._string, text, at)
+            elif self._open:
+                at = self._read_token(text, at)
+            elif opening := _OPENING.search(text, at):
+                self._push(opening[0])
+                at = opening.end()
+            else:
+                break
+            yield from self._events
+            self._events.clear()
+
+    def close(self) -> Iterator[Broken]:
+        if self._open:
+            yield Broken(self._open_keys(), cut_off=True)
+
+    def _read_string(self, pieces: list[str], text: str, at: int) -> int:
+        body = _STRING_BODY.match(text, at)
+        assert body
+        pieces.append(body[0])
+        if not text.startswith('"', body.end()):
+            self._carry = text[body.end() :]
+            return len(text)
+        self._string = None
+        self._last_string = "".join(pieces)
+        if self._open[-1].wants_value:
+            self._add(_unescape(self._last_string))
+        else:
+            self._open[-1].key = _unescape(self._last_string)
+        return body.end() + 1
+
+    def _read_token(self, text: str, at: int) -> int:
+        token = _TOKEN.match(text, at)
+        assert token
+        mark, word = token.groups()
+        if word and token.end() == len(text) and len(word) < _MAX_WORD:
+            self._carry = word
+        elif mark or word:
+            last_string, self._last_string = self._last_string, ""
+            if not (self._take_mark(mark) if mark else self._take_word(word)):
+                self._recover(last_string, word or "")
+                return token.end() - len(mark or word)
+        return token.end()
+
+    def _take_mark(self, mark: str) -> bool:
+        top = self._open[-1]
+        if len(self._open) == 1 and top.value == [] and mark != "{":
+            return False  # brackets in prose
+        if mark == '"' and (top.wants_value or top.key is None):
+            self._string = []
+        elif mark == ":" and top.key is not None and not top.colon:
+            top.colon = True
+        elif mark in "{[" and top.wants_value and len(self._open) < MAX_DEPTH:
+            self._push(mark)
+        elif mark == ("]" if isinstance(top.value, list) else "}") and top.key is None:
+            self._pop()
+        else:
+            return False
+        return True
+
+    def _take_word(self, word: str) -> bool:
+        top = self._open[-1]
+        if not top.wants_value or (len(self._open) == 1 and top.value == []):
+            return False
+        if word in _CONSTANTS:
+            self._add(_CONSTANTS[word])
+        elif _NUMBER.fullmatch(word):
+            self._add(int(word) if word.lstrip("-").isdigit() else float(word))
+        else:
+            return False
+        return True
+
+    def _push(self, mark: str) -> None:
+        self._open.append(_Open({} if mark == "{" else []))
+
+    def _pop(self) -> None:
+        value = self._open.pop().value
+        if isinstance(value, dict):
+            self._events.append(Closed(tuple(outer.key for outer in self._open), value))
+        if self._open:
+            self._add(value)
+
+    def _add(self, value: object) -> None:
+        top = self._open[-1]
+        if isinstance(top.value, list):
+            top.value.append(value)
+        else:
+            top.value[top.key or ""] = value
+            top.key, top.colon = None, False
+
+    def _recover(self, last_string: str, word: str) -> None:
+        keys = self._open_keys()
+        if word.startswith("'") and isinstance(self._open[-1].value, dict):
+            keys |= {word.strip("'")}  # a Python dict
+        self._events.append(Broken(keys, cut_off=False))
+        self._open.clear()
+        # A string that was never closed runs on to the first quote of the next line's object.
+        before, brace, after = last_string.rpartition("{")
+        if brace and not after.strip() and before.rstrip(" \t").endswith("\n"):
+            self._push("{")
+            self._string = []
+
+    def _open_keys(self) -> frozenset[str]:
+        keys = {outer.key for outer in self._open if outer.key}
+        return frozenset(keys.union(*(o.value for o in self._open if isinstance(o.value, dict))))
+
+
+def _unescape(body: str) -> str:
+    """A string's value. A backslash that escapes nothing, as in a quoted regex, stays."""
+    if "\\" not in body:
+        return body
+    text: str = _DECODER.decode('"' + _ESCAPE.sub(lambda m: m[1] or "\\\\", body) + '"')
+    return text.encode(errors="replace").decode()  # half a surrogate pair could not be stored
