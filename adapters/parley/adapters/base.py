@@ -74,7 +74,10 @@ AgentEvent = Text | ToolUse | Usage
 
 class Conversation(Protocol):
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        """Stream one turn. It ends when the agent is done, or raises `AgentError`."""
+        """Stream one turn. It ends when the agent is done, or raises `AgentError`.
+
+        Some agents take only one turn, and refuse a second.
+        """
 
 
 class Invocation(Model):

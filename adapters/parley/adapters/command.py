@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from parley.adapters import plain
-from parley.adapters.program import Cli, Launch
+from parley.adapters.base import Spec
+from parley.adapters.description import Cli, Launch
+from parley.adapters.transports import plain
 from parley.core.errors import UsageError
 
 
@@ -21,8 +22,13 @@ def describe(name: str, argv: Sequence[str]) -> Cli:
         title=name,
         vendor=name,
         program=program,
-        launch=lambda spec, env: Launch(args),
+        launch=lambda spec, env: Launch(args, _choices(spec)),
         connect=plain.connect,
         install=f"Install `{program}`, or correct agents.{name}.command in your config.",
         login=f"Log in to `{program}`, or check its API key.",
     )
+
+
+def _choices(spec: Spec) -> dict[str, str]:
+    choices = {"PARLEY_TARGET_MODEL": spec.model, "PARLEY_TARGET_EFFORT": spec.effort}
+    return {name: value for name, value in choices.items() if value}

@@ -1,12 +1,11 @@
 """Telling from an agent's own words what went wrong, without repeating a secret."""
 
 import re
+import time
 
 from parley.adapters.base import Failure
 from parley.adapters.environment import Env
 from parley.core.text import printable
-
-QUOTED_CHARACTERS = 400
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
@@ -23,13 +22,14 @@ _SIGNS: dict[Failure, str] = {
     "unknown_model": _STATUS.format(404)
     + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model",
 }
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
 _SECRET_SHAPE = re.compile(
     r"\b(sk-|AIza|ya29\.|eyJ|gh[pousr]_)[\w.*-]{8,}"
     r"|(?i:(?<=bearer )|(?<=key=)|(?<=token=))[^\s&\"']{8,}"
     r"|(?<=://)[^\s/@]+(?=@)"
 )
-_ESCAPE_OR_STACK_FRAME = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\s+at .*$", re.MULTILINE)
+_ESCAPE_OR_STACK_FRAME = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^[ \t]+at .*$", re.MULTILINE)
 
 
 class TurnError(Exception):
@@ -41,7 +41,7 @@ class TurnError(Exception):
         super().__init__(words)
         self.words = words
         self.kind = kind or classify(words)
-        self.resets_at = resets_at
+        self.resets_at = (resets_at or _reset_time(words)) if self.kind == "rate_limited" else None
 
 
 def classify(words: str) -> Failure:
@@ -49,11 +49,20 @@ def classify(words: str) -> Failure:
     return next(found, "crashed")
 
 
-def quote(words: str, env: Env) -> str:
-    """The end of what an agent said, as one line that is safe to show and to store."""
+def _reset_time(words: str) -> float | None:
+    """When a wait such as "reset after 2h3m" or "try again in 20 seconds" will be over."""
+    wait = re.search(
+        r"(?:resets?|retry|try again) (?:after|in) ((?:[\d.]+ ?[a-z]+ ?)+)", words, re.IGNORECASE
+    )
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", wait[1]) if wait else []
+    return time.time() + sum(float(n) * _SECONDS[unit] for n, unit in parts) if parts else None
+
+
+def quote(words: str, env: Env, keep: int = 400) -> str:
+    """What an agent said, as one short line that is safe to show and to store."""
     secrets = [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) > 7]
     for secret in sorted(secrets, key=len, reverse=True):
         words = words.replace(secret, "***")
     words = _SECRET_SHAPE.sub("***", _ESCAPE_OR_STACK_FRAME.sub("", words))
     line = printable(" ".join(words.split()))
-    return line if len(line) <= QUOTED_CHARACTERS else "…" + line[-QUOTED_CHARACTERS:]
+    return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

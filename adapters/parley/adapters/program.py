@@ -1,51 +1,26 @@
-"""An agent that is a program on this machine, described by a `Cli`."""
+"""An agent that is a program on this machine, as a `Cli` describes it."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from parley.adapters.base import (
-    Agent,
-    AgentError,
-    AgentEvent,
-    AgentStatus,
-    Conversation,
-    Invocation,
-    Spec,
-    Text,
-    ToolUse,
-)
+import anyio
+
+from parley.adapters.base import Agent, AgentError, AgentStatus, Invocation, Spec
+from parley.adapters.conversation import CheckedConversation
 from parley.adapters.definitions import AgentDefinition
+from parley.adapters.description import Cli, Launch
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, user_environment
-from parley.adapters.failures import TurnError, quote
-from parley.core.process import Child, TooMuchOutputError, spawn
+from parley.adapters.failures import quote
+from parley.core.errors import ParleyError
+from parley.core.files import private_folder, replace_file
+from parley.core.paths import data_folder
+from parley.core.process import Finished, run, spawn
 
-Transport = Callable[[Child, Spec], AbstractAsyncContextManager[Conversation]]
-
-
-@dataclass(frozen=True)
-class Launch:
-    args: list[str]
-    env: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Cli:
-    """All that Parley knows about one program."""
-
-    name: str
-    title: str
-    vendor: str
-    program: str
-    launch: Callable[[Spec, Env], Launch]
-    connect: Transport
-    install: str  # the remedy when it is missing
-    login: str  # the remedy when it is not logged in
-    aliases: tuple[str, ...] = ()
-    instruction_files: tuple[str, ...] = ()
+DIAGNOSIS_SECONDS = 60
 
 
 class ProgramAgent(Agent):
@@ -61,85 +36,115 @@ class ProgramAgent(Agent):
         self._folders = folders
 
     def status(self) -> AgentStatus:
-        program = self._find()
-        return AgentStatus(
+        status = AgentStatus(
             name=self.name,
             title=self.title,
             vendor=self.vendor,
-            state="ready" if program else "not_installed",
+            state="not_installed",
             read_only=True,
-            remedy=None if program else self._cli.install,
-            path=str(program) if program else None,
+            remedy=self._cli.install,
+            models=list(self._cli.models),
         )
+        if program := self._find():
+            account = self._cli.account(self._env())
+            status.path, status.billing = str(program), account.billing
+            self._note_login(status, account.present)
+        return status
+
+    async def diagnose(self) -> AgentStatus:
+        status = self.status()
+        if status.path and self._cli.help_args:
+            try:
+                with anyio.fail_after(DIAGNOSIS_SECONDS):
+                    await self._examine(Path(status.path), status)
+            except (OSError, ParleyError) as error:
+                problem = "it does not answer" if isinstance(error, TimeoutError) else str(error)
+                status.state = "broken"
+                status.remedy = f"{quote(problem, self._env())} {self._cli.install}"
+        return status
 
     def invocation(self, spec: Spec) -> Invocation:
-        launch = self._cli.launch(spec, user_environment(self._definition))
+        launch = self._launch(spec)
         command = str(self._find() or self._cli.program)
         return Invocation(command=command, args=launch.args, env=launch.env)
 
     @asynccontextmanager
-    async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
+    async def open(self, spec: Spec) -> AsyncIterator[CheckedConversation]:
         program = self._find()
         if not program:
             raise AgentError("not_installed", f"{self.title} is not installed.", self._cli.install)
-        env = user_environment(self._definition)
-        launch = self._cli.launch(spec, env)
-        full = child_environment(env | launch.env, program, self._folders, spec.folder)
+        launch = self._launch(spec)
+        cwd = launch.cwd or spec.folder
+        env = child_environment({**self._env(), **launch.env}, program, self._folders, cwd)
         async with AsyncExitStack() as stack:
             try:
-                child = await stack.enter_async_context(
-                    spawn([program, *launch.args], cwd=spec.folder, env=full)
-                )
+                _write_files(launch)
+                starting = spawn([program, *launch.args], cwd=cwd, env=env)
+                child = await stack.enter_async_context(starting)
             except OSError as cause:
-                raise self._explain(TurnError(str(cause), "crashed")) from cause
-            raw = await stack.enter_async_context(self._cli.connect(child, spec))
-            yield _Checked(raw, self._explain)
+                problem = f"{self.title} could not be started: {cause}."
+                raise AgentError("crashed", problem, self._cli.install) from cause
+            session = await stack.enter_async_context(self._cli.connect(child, cwd))
+            yield CheckedConversation(session, self._cli, self.title, env, launch.preface)
 
     def _find(self) -> Path | None:
         find = find_command if self._definition.command else find_program
         return find(self._cli.program, self._folders)
 
-    def _explain(self, error: TurnError) -> AgentError:
-        by_hand = f"Run `{self._cli.program}` in a terminal to see what is wrong."
-        cause, remedy = {
-            "not_logged_in": ("is not logged in", self._cli.login),
-            "rate_limited": (
-                "is rate limited",
-                "Wait for the limit to reset, or use another agent.",
-            ),
-            "unknown_model": ("does not know that model", "Check the model's name."),
-            "prompt_too_large": ("cannot take a prompt this large", "Select less, or fewer files."),
-            "no_answer": ("gave no answer", by_hand),
-            "flooded": ("printed too much", by_hand),
-        }.get(error.kind, ("failed", by_hand))
-        words = quote(error.words, user_environment(self._definition)).rstrip(".")
-        cause = f"{self.title} {cause}: {words}." if words else f"{self.title} {cause}."
-        return AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
+    def _env(self) -> Env:
+        return user_environment(self._definition)
 
+    def _launch(self, spec: Spec) -> Launch:
+        if spec.access != "read":
+            problem = f"{self.title} cannot be given {spec.access} access."
+            raise AgentError("refused", problem, "Ask for read access.")
+        # A project's config can name a model, and the name becomes an argument.
+        if spec.model and not re.fullmatch(r"\w[\w.:/@+\[\]-]*", spec.model):
+            problem = f"{spec.model!r} is not a model's name."
+            raise AgentError("unknown_model", problem, "Write a target as agent:model@effort.")
+        model = None if spec.model == "default" else spec.model
+        return self._cli.launch(
+            replace(spec, folder=spec.folder.absolute(), model=model), self._env()
+        )
 
-@dataclass(frozen=True)
-class _Checked:
-    """What holds for a turn whatever the transport."""
+    def _note_login(self, status: AgentStatus, present: bool) -> None:
+        status.state = "ready" if present else "not_logged_in"
+        status.remedy = None if present else self._cli.login
 
-    raw: Conversation
-    explain: Callable[[TurnError], AgentError]
+    async def _examine(self, program: Path, status: AgentStatus) -> None:
+        spec = Spec(private_folder(data_folder()))  # not the current folder, with its settings
+        launch = self._launch(spec)
+        env = child_environment({**self._env(), **launch.env}, program, self._folders, spec.folder)
 
-    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        answered, gap = False, ""
-        # An editor can hand over half a surrogate pair, which UTF-8 cannot carry.
-        prompt = re.sub("[\ud800-\udfff]", "\ufffd", prompt)
+        async def ask(*args: str) -> Finished:
+            return await run([program, *args], cwd=spec.folder, env=env)
+
+        about = await ask("--version")
+        if about.returncode != 0:
+            raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
+        version = re.search(rb"\d+\.\d+[\w.-]*", about.stdout)
+        status.version = version[0].decode() if version else None
+
+        usage = (await ask(*self._cli.help_args)).stdout.decode(errors="replace")
+        flags = {arg for arg in launch.args if arg.startswith("--")}
+        if missing := flags - set(re.findall(r"--[\w-]+", usage)):
+            status.read_only = False
+            raise ParleyError(f"This version lacks {', '.join(sorted(missing))}.")
+
+        if check := self._cli.account(self._env()).check:
+            self._note_login(status, (await ask(*check)).returncode == 0)
+            return
         try:
-            async with aclosing(self.raw.send(prompt)) as events:
-                async for event in events:
-                    if not isinstance(event, Text):
-                        gap = "\n\n" if answered and isinstance(event, ToolUse) else gap
-                        yield event
-                    elif event.text:
-                        yield Text(gap + event.text)
-                        answered, gap = answered or not event.text.isspace(), ""
-        except TooMuchOutputError as error:
-            raise self.explain(TurnError(error.cause, "flooded")) from None
-        except TurnError as error:
-            raise self.explain(error) from None  # the original may hold a secret
-        if not answered:
-            raise self.explain(TurnError("", "no_answer"))
+            async with self.open(spec) as conversation:
+                await conversation.ready()
+        except AgentError as error:
+            if error.kind != "not_logged_in":
+                raise ParleyError(error.cause) from error
+            self._note_login(status, False)
+
+
+def _write_files(launch: Launch) -> None:
+    for path, text in launch.files.items():
+        if not path.is_file() or path.read_bytes() != text.encode():
+            private_folder(path.parent)
+            replace_file(path, text)

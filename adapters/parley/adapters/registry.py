@@ -4,16 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from parley.adapters import command
+from parley.adapters import claude, codex, command, gemini
 from parley.adapters.base import Agent
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.program import Cli, ProgramAgent
+from parley.adapters.description import Cli
+from parley.adapters.program import ProgramAgent
 from parley.core.errors import UsageError
 
 # In the order in which they fill the default panel.
-BUILT_IN: dict[str, Cli] = {}
+BUILT_IN = {cli.name: cli for cli in (claude.CLI, codex.CLI, gemini.CLI)}
 
-INSTRUCTION_FILES: tuple[str, ...] = ("CLAUDE.md", "AGENTS.md", "GEMINI.md")
+INSTRUCTION_FILES: tuple[str, ...] = tuple(
+    dict.fromkeys(name for cli in BUILT_IN.values() for name in cli.instruction_files)
+)
 
 
 def load_agents(

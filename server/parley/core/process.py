@@ -77,6 +77,10 @@ class Child:
         await self._drained.wait()
         return await self._process.wait()
 
+    def kill(self) -> None:
+        """End the program and all that it started. What it has printed can still be read."""
+        _groups.end(self._process.pid)
+
     async def _feed(self) -> None:
         assert self._process.stdin
         with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
@@ -94,7 +98,7 @@ class Child:
     async def _end_orphans(self) -> None:
         """What the program leaves running would hold its pipes open for ever."""
         await self._process.wait()
-        _groups.end(self._process.pid)
+        self.kill()
 
     async def _end(self) -> None:
         try:
@@ -103,7 +107,7 @@ class Child:
                 with anyio.move_on_after(GRACE_SECONDS):
                     await self._process.wait()
         finally:
-            _groups.end(self._process.pid)
+            self.kill()
             self._input.close()
             self._unwritten.close()
             await self._process.aclose()

@@ -1,0 +1,151 @@
+"""Claude Code, in its streaming JSON mode."""
+
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from pathlib import Path
+
+from parley.adapters.base import AgentEvent, Failure, Spec, Text, ToolUse, Usage
+from parley.adapters.description import (
+    SUBSCRIPTION,
+    Account,
+    Cli,
+    Launch,
+    metered,
+    project_preface,
+    read_settings,
+    table,
+)
+from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
+
+_STREAMING = (
+    *("--print", "--verbose", "--include-partial-messages", "--no-session-persistence"),
+    *("--input-format", "stream-json", "--output-format", "stream-json"),
+)
+_READ_ONLY = (
+    *("--tools", "Read,Grep,Glob"),  # no permission mode outranks the user's allow rules
+    *("--permission-mode", "dontAsk"),  # refuses reads outside the project
+    *("--setting-sources", "user"),  # a project's settings can run commands and redirect the API
+    *("--safe-mode", "--strict-mcp-config"),
+)
+_STATUSES: dict[object, Failure] = {
+    401: "not_logged_in",
+    404: "unknown_model",
+    413: "prompt_too_large",
+    429: "rate_limited",
+}
+_METERED = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_API_KEY",
+)
+
+
+def launch(spec: Spec, env: Env) -> Launch:
+    args = [*_STREAMING, *_READ_ONLY]
+    if spec.model:
+        args += ["--model", spec.model]
+    if spec.effort:
+        args += ["--effort", "low" if spec.effort == "minimal" else spec.effort]
+    no_attachments = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
+    return Launch(args, no_attachments, preface=project_preface(spec))
+
+
+def account(env: Env) -> Account:
+    moved = env.get("CLAUDE_CONFIG_DIR")
+    folder = Path(moved) if moved else Path.home() / ".claude"
+    settings = read_settings(folder / "settings.json")
+    variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
+    found = Account(check=("auth", "status"))
+    if key := next((name for name in (*_METERED, "apiKeyHelper") if variables.get(name)), None):
+        return found._replace(billing=metered(key))
+    stored = read_settings(folder / ".credentials.json")
+    if variables.get("CLAUDE_CODE_OAUTH_TOKEN") or "claudeAiOauth" in stored:
+        return found._replace(billing=SUBSCRIPTION)
+    state = read_settings((folder if moved else Path.home()) / ".claude.json")
+    if "primaryApiKey" in state:
+        return found._replace(billing=metered("saved API key"))
+    in_keychain = sys.platform == "darwin" or "oauthAccount" in state
+    return found._replace(present=in_keychain)
+
+
+def wrap_prompt(prompt: str) -> Json:
+    return {"type": "user", "message": {"role": "user", "content": prompt}}
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    streaming = resets_at = None
+    async for event in events:
+        match event:
+            case {"event": {"type": "message_start", "message": {"id": message_id}}}:
+                streaming = message_id
+            case {"event": {"type": "content_block_start"}}:
+                yield NewPart("")
+            case {"event": {"delta": {"type": "text_delta", "text": str(text)}}}:
+                yield Text(text)
+            case {"type": "assistant", "message": dict(message)}:
+                for piece in _whole_message(message, streamed=message.get("id") == streaming):
+                    yield piece
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(time) | float(time)}}:
+                resets_at = time
+            case {"subtype": "api_retry", "error_status": 401 | 429 as code} if _hopeless(event):
+                raise TurnError(f"the API answered {code}", _STATUSES[code], resets_at=resets_at)
+            case {"type": "result"}:
+                yield _usage(event)
+                _check(event, resets_at)
+                return
+
+
+def _whole_message(message: Json, *, streamed: bool) -> Iterator[AgentEvent]:
+    is_error_notice = message.get("model") == "<synthetic>"
+    for block in message.get("content", []):
+        match block:
+            case {"type": "text", "text": str(text)} if not streamed and not is_error_notice:
+                yield NewPart(text)
+            case {"type": "tool_use", "name": name, "input": dict(given)}:
+                yield ToolUse(f"{name} {given.get('file_path') or given.get('pattern') or ''}")
+
+
+def _hopeless(retry: Json) -> bool:
+    """One quick retry is allowed: it is how an expired login gets renewed."""
+    return bool(retry.get("attempt", 0) > 1 or retry.get("retry_delay_ms", 0) > 5000)
+
+
+def _check(result: Json, resets_at: float | None) -> None:
+    if result.get("is_error"):
+        words = str(result.get("result") or result.get("errors") or result.get("subtype"))
+        raise TurnError(words, _STATUSES.get(result.get("api_error_status")), resets_at=resets_at)
+
+
+def _usage(result: Json) -> Usage:
+    usage = table(result, "usage")
+    cached = usage.get("cache_read_input_tokens") or 0
+    fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
+    return Usage(
+        input_tokens=fresh + cached,
+        output_tokens=usage.get("output_tokens") or 0,
+        cached_tokens=cached,
+        cost_usd=result.get("total_cost_usd"),
+    )
+
+
+CLI = Cli(
+    name="claude",
+    title="Claude",
+    vendor="anthropic",
+    program="claude",
+    aliases=("cl",),
+    launch=launch,
+    connect=LineProtocol(read_turn, wrap_prompt),
+    account=account,
+    help_args=("--help",),
+    install="Run `npm install -g @anthropic-ai/claude-code@latest`.",
+    login="Run `claude auth login`, or check ANTHROPIC_API_KEY.",
+    models=("opus", "sonnet", "haiku"),
+    instruction_files=("CLAUDE.md", ".claude/CLAUDE.md"),
+)

@@ -1,0 +1,158 @@
+"""Codex, through `codex exec`.
+
+Its app server would stream word by word, but runs outside the sandbox any command that the
+user's rules allow. Only `exec` can be told to ignore those rules.
+"""
+
+import contextlib
+import json
+import re
+import tomllib
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from datetime import datetime
+from pathlib import Path
+
+from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.description import (
+    SUBSCRIPTION,
+    Account,
+    Cli,
+    Launch,
+    metered,
+    read_settings,
+    table,
+)
+from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError, classify
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
+
+_EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check")
+_READ_ONLY = ("--sandbox", "read-only", "--ignore-rules")
+# These reach past the sandbox, start more agents, or outlast the turn.
+_FEATURES_OFF = (
+    "apps",
+    "browser_use",
+    "computer_use",
+    "daemon_auto_start",
+    "goals",
+    "hooks",
+    "image_generation",
+    "memories",
+    "multi_agent",
+    "plugins",
+    "shell_snapshot",
+    "skill_mcp_dependency_install",
+    "tool_suggest",
+    "unbounded_connection_retries",
+)
+
+
+def launch(spec: Spec, env: Env) -> Launch:
+    # Trust in any folder above would bring in that folder's config.
+    folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
+    settings = [
+        'approval_policy="never"',
+        'web_search="disabled"',
+        "notify=[]",
+        "features=" + _each(_FEATURES_OFF, "false"),
+        "projects=" + _each(map(str, folders), '{trust_level="untrusted"}'),
+        "mcp_servers=" + _each(table(_config(env), "mcp_servers"), "{enabled=false}"),
+    ]
+    if spec.effort:
+        settings.append(f'model_reasoning_effort="{spec.effort}"')
+    overrides = [word for setting in settings for word in ("--config", setting)]
+    model = ["--model", spec.model] if spec.model else []
+    return Launch([*_EXEC, *_READ_ONLY, *overrides, *model, "-"])
+
+
+def _each(keys: Iterable[str], value: str) -> str:
+    """A TOML table that gives every key the same value."""
+    quoted = (json.dumps(key, ensure_ascii=False) for key in dict.fromkeys(keys))
+    return "{" + ",".join(f"{key}={value}" for key in quoted) + "}"
+
+
+def _home(env: Env) -> Path:
+    return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _config(env: Env) -> Json:
+    return read_settings(_home(env) / "config.toml", tomllib.loads)
+
+
+def account(env: Env) -> Account:
+    config = _config(env)
+    name = str(config.get("model_provider", "openai"))
+    provider = table(config, "model_providers", name)
+    if name != "openai" and not provider.get("requires_openai_auth"):
+        if key := provider.get("env_key"):
+            return Account(key in env or (_home(env) / ".env").exists(), metered(key))
+        return Account()
+    if env.get("CODEX_API_KEY"):
+        return Account(billing=metered("CODEX_API_KEY"))
+    found = Account(check=("login", "status"))
+    stored = read_settings(_home(env) / "auth.json")
+    if stored.get("tokens"):
+        return found._replace(billing=SUBSCRIPTION)
+    if stored.get("OPENAI_API_KEY"):
+        return found._replace(billing=metered("saved API key"))
+    in_keychain = config.get("cli_auth_credentials_store", "file") != "file"
+    return found._replace(present=in_keychain or bool(stored))
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    async for event in events:
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                yield NewPart(text)
+            case {"type": "item.started", "item": {"command": str(command)}}:
+                yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
+            # Other errors are warnings, or retries that may yet succeed.
+            case {"type": "error", "message": str(words)} if _hopeless(words):
+                raise TurnError(words, resets_at=_reset_time(words))
+            case {"type": "turn.failed"}:
+                words = str(table(event, "error").get("message", ""))
+                raise TurnError(words, resets_at=_reset_time(words))
+            case {"type": "turn.completed"}:
+                usage = table(event, "usage")
+                yield Usage(
+                    input_tokens=usage.get("input_tokens") or 0,
+                    output_tokens=usage.get("output_tokens") or 0,
+                    cached_tokens=usage.get("cached_input_tokens") or 0,
+                )
+                return
+
+
+def _hopeless(words: str) -> bool:
+    second_retry = words.startswith("Reconnecting... 2/")
+    return second_retry and classify(words) in ("not_logged_in", "rate_limited")
+
+
+def _reset_time(words: str) -> float | None:
+    """Codex gives local time: "try again at 3:45 PM", after "Jan 5th, 2027" unless today."""
+    when = re.search(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d+ [AP]M)", words)
+    if when:
+        day = when[1] + when[2] if when[1] else f"{datetime.now().astimezone():%b %d, %Y}"
+        with contextlib.suppress(ValueError):
+            local = datetime.strptime(f"{day} {when[3]}", "%b %d, %Y %I:%M %p").astimezone()
+            return local.timestamp()
+    return None
+
+
+CLI = Cli(
+    name="codex",
+    title="Codex",
+    vendor="openai",
+    program="codex",
+    aliases=("co", "openai"),
+    launch=launch,
+    connect=LineProtocol(read_turn),
+    account=account,
+    help_args=("exec", "--help"),
+    max_prompt=2**20,
+    install="Run `npm install -g @openai/codex@latest`.",
+    login="Run `codex login`, or check your provider's API key.",
+    models=("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6-luna"),
+    instruction_files=("AGENTS.md",),
+)

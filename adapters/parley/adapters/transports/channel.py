@@ -1,0 +1,50 @@
+"""JSON objects, one a line, to and from a program."""
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, Self
+
+from parley.adapters.base import Failure
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.session import exit_error
+from parley.core.process import Child
+
+Json = dict[str, Any]
+
+# Patterns in what a program prints outside its protocol, which mean that waiting is pointless.
+Alarms = Mapping[str, Failure]
+
+
+class Channel:
+    """Iterating never just ends: once the program has gone, it raises `TurnError` to say why."""
+
+    def __init__(self, child: Child, alarms: Alarms | None = None) -> None:
+        self._child = child
+        self._alarms = alarms or {}
+        self._alarm: TurnError | None = None
+        self._stray = ""
+        child.on_stderr = lambda: self._listen(child.stderr.decode(errors="replace"))
+
+    def send(self, message: Json) -> None:
+        self._child.write(json.dumps(message).encode() + b"\n")
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Json:
+        while (line := await self._child.read_line()) is not None:
+            text = line.decode(errors="replace")
+            with contextlib.suppress(ValueError):
+                if isinstance(message := json.loads(text), dict):
+                    return message
+            self._stray = text[-2000:]
+            self._listen(self._stray)
+        raise self._alarm or await exit_error(self._child, self._stray)
+
+    def _listen(self, text: str) -> None:
+        for pattern, kind in self._alarms.items():
+            if not self._alarm and (match := re.search(pattern, text)):
+                self._alarm = TurnError(match[0], kind)
+                self._child.kill()

@@ -1,0 +1,43 @@
+"""A program that answers a prompt with a stream of JSON events of its own design."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from parley.adapters.base import AgentEvent, Usage
+from parley.adapters.transports.channel import Channel, Json
+from parley.adapters.transports.session import Session
+from parley.core.process import Child
+
+
+@dataclass(frozen=True)
+class LineProtocol:
+    # Translates one turn's events and returns at its end. A cost is the conversation's so far.
+    read_turn: Callable[[AsyncIterator[Json]], AsyncGenerator[AgentEvent]]
+    # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
+    wrap_prompt: Callable[[str], Json] | None = None
+
+    def __call__(self, child: Child, cwd: Path) -> nullcontext[Session]:
+        return nullcontext(_Lines(self, child))
+
+
+class _Lines(Session):
+    def __init__(self, protocol: LineProtocol, child: Child) -> None:
+        self.single_turn = protocol.wrap_prompt is None
+        self._protocol = protocol
+        self._child = child
+        self._channel = Channel(child)
+        self._spent = 0.0
+
+    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        if self._protocol.wrap_prompt:
+            self._channel.send(self._protocol.wrap_prompt(prompt))
+        else:
+            self._child.write(prompt.encode())
+            self._child.close_stdin()
+        async with aclosing(self._protocol.read_turn(self._channel)) as events:
+            async for event in events:
+                if isinstance(event, Usage) and event.cost_usd is not None:
+                    event.cost_usd, self._spent = event.cost_usd - self._spent, event.cost_usd
+                yield event

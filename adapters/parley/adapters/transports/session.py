@@ -1,0 +1,40 @@
+"""What every transport gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from parley.adapters.base import AgentEvent, Text
+from parley.adapters.failures import TurnError
+from parley.core.process import Child
+
+
+class NewPart(Text):
+    """Text that does not continue the sentence before it."""
+
+
+class Session(ABC):
+    """A conversation that fails with `TurnError`."""
+
+    single_turn = False
+
+    async def ready(self) -> None:  # noqa: B027
+        """Wait for the handshake, where there is one."""
+
+    @abstractmethod
+    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]: ...
+
+
+# Takes the program and its working folder.
+Transport = Callable[[Child, Path], AbstractAsyncContextManager[Session]]
+
+
+async def exit_error(child: Child, last_output: str = "") -> TurnError:
+    """Why a program ended before its turn did."""
+    status = await child.wait()
+    words = child.stderr.decode(errors="replace").strip() or last_output
+    if status == 0:
+        return TurnError(words, "no_answer")
+    ending = f"signal {-status}" if status < 0 else f"exit status {status}"
+    return TurnError(f"{words} ({ending})")

@@ -1,0 +1,37 @@
+"""Driving one agent directly, without the engine."""
+
+from pathlib import Path
+
+import anyio
+import pytest
+
+from parley.adapters.base import AgentError, Spec, Text
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.registry import load_agents
+
+
+def load(name, **definition):
+    """An agent as the registry gives it, looked for in the test's home."""
+    return load_agents({name: AgentDefinition(**definition)}, [Path.home() / "bin"])[name]
+
+
+async def turn(agent, folder, prompt="Hello?", **spec):
+    async with agent.open(Spec(folder, **spec)) as conversation:
+        return [event async for event in conversation.send(prompt)]
+
+
+def text_of(events):
+    return "".join(event.text for event in events if isinstance(event, Text))
+
+
+async def failure(agent, folder, prompt="Hello?", **spec):
+    with pytest.raises(AgentError) as caught:
+        await turn(agent, folder, prompt, **spec)
+    assert caught.value.remedy
+    return caught.value
+
+
+async def until(condition):
+    with anyio.fail_after(60):
+        while not condition():
+            await anyio.sleep(0.02)
