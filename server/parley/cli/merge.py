@@ -1,0 +1,22 @@
+"""`parley merge`: saved findings become one voted list. No agent runs."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from parley.core.text import printable
+
+
+def merge(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="One reviewer's findings each, as JSON or SARIF."),
+    ],
+) -> None:
+    """Merge saved findings by meaning and place, and count their votes. No agent runs."""
+    from parley.engine.review.saved import merge_files
+
+    findings = merge_files(files, warn=lambda words: typer.echo(printable(words), err=True))
+    typer.echo(json.dumps({"findings": findings}, indent=2))

@@ -1,0 +1,72 @@
+"""Merges findings that were saved in files, one reviewer to a file."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.engine.review.claims import SEVERITIES, Claim
+from parley.engine.review.merging import merge
+from parley.engine.review.reading import ClaimStream
+
+
+def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict[str, object]]:
+    """The findings as JSON objects, most votes first."""
+    unique = list({file.resolve(): file for file in files}.values())
+    stems = Counter(file.stem for file in unique)
+    claims = []
+    for file in unique:
+        stream = ClaimStream(file.stem if stems[file.stem] == 1 else file.as_posix())
+        claims += stream.feed(read_text(file)) + stream.close()
+        if not stream.readable:
+            problem = "is cut off, malformed or from a failed run" if stream.damaged else "has none"
+            raise UsageError(
+                f"Cannot read findings from {file}: it {problem}.",
+                'Give SARIF, or JSON such as {"findings": [{"message": "..."}]}.',
+            )
+        if stream.damaged:
+            warn(f"Part of {file} is cut off or malformed. Only its whole findings were merged.")
+    paths = _one_spelling({claim.path for claim in claims if claim.path})
+    groups = merge([replace(claim, path=paths.get(claim.path or "")) for claim in claims])
+    groups.sort(key=lambda group: (-_votes(group), _gravest(group)))
+    return [_finding(group) for group in groups]
+
+
+def _one_spelling(paths: set[str]) -> dict[str, str]:
+    """One name for each file, though analysers give full paths, perhaps on another machine."""
+    here = Path.cwd().as_posix().removesuffix("/") + "/"
+    tidy = {path: posixpath.normpath(path.replace("\\", "/")).removeprefix(here) for path in paths}
+    relative = {path for path in tidy.values() if not PureWindowsPath(path).root}
+
+    def shorten(path: str) -> str:
+        parts = PurePosixPath(path).parts
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((tail for tail in tails if tail in relative), path)
+
+    return {path: shorten(tidied) for path, tidied in tidy.items()}
+
+
+def _votes(group: list[Claim]) -> int:
+    return len({claim.reviewer for claim in group})
+
+
+def _gravest(group: list[Claim]) -> int:
+    return min(SEVERITIES.index(claim.severity) for claim in group)
+
+
+def _finding(group: list[Claim]) -> dict[str, object]:
+    shown = group[0]
+    return {
+        "id": shown.id,
+        "path": shown.path,
+        "start_line": shown.start_line,
+        "end_line": shown.end_line,
+        "severity": SEVERITIES[_gravest(group)],
+        "message": shown.message,
+        "votes": _votes(group),
+        "sources": [claim.id for claim in group],
+        "replacement": shown.replacement,
+    }

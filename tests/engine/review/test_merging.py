@@ -1,0 +1,139 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from parley.engine.review.claims import Claim
+from parley.engine.review.merging import merge
+
+
+def claim(spec):
+    """From "reviewer path:first-last message | quote". A path of "?" is no path."""
+    reviewer, place, text = spec.split(" ", 2)
+    path, _, lines = place.partition(":")
+    numbers = [int(number) for number in lines.split("-") if number] or [None]
+    message, _, quote = text.partition(" | ")
+    path = None if path == "?" else path
+    return Claim(spec, reviewer, message, "warning", path, quote or None, numbers[0], numbers[-1])
+
+
+def check(*want):
+    groups = merge([claim(spec) for group in want for spec in group])
+    assert sorted(sorted(c.id for c in group) for group in groups) == sorted(map(sorted, want))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("file is never closed", "leaks the file handle"),
+        ("file is never closed | file = open(path)", "leaks the file handle | open(path)"),
+        ("Undefined name `totl` (F821)", 'Name "totl" is not defined (name-defined)'),
+        ("Off-by-one: the loop runs one step too far", "Raises IndexError on the last iteration"),
+        ("`user` may be None here", "Missing null check before reading user.name"),
+        ("SQL injection through name", "Use a parameterized query; an attacker controls this SQL"),
+        ("Mutable default argument", "The default list is mutable and shared between calls"),
+        ("Divides by zero when the list is empty", "ZeroDivisionError for empty input"),
+        ("Die Datei wird nie geschlossen", "Datei wird nicht geschlossen, das Handle bleibt offen"),
+        ("Файл не закрывается", "Открытый файл никогда не закрывается"),
+        ("文件句柄没有关闭", "打开的文件没有被关闭，导致句柄泄漏"),
+        ("???", "???"),
+    ],
+)
+def test_rewordings_on_one_line_are_one_finding(one, other):
+    check([f"a f:7 {one}", f"b f:7 {other}"])
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("file is never closed", "file is opened without an encoding"),
+        ("file is never closed", "path traversal: the file name comes from the request"),
+        (
+            "SQL injection: `user_id` goes into the query",
+            "`user_id` may be None, so the query fails",
+        ),
+        (
+            "total / count divides by zero for no items | return total / count",
+            "total / count returns a float, but callers expect an int | return total / count",
+        ),
+        ("Undefined name `x`", "Undefined name `y`"),
+        ("undefined name x", "undefined name y"),
+        ("The password is hard-coded", "The password is compared in variable time"),
+        ("Die Datei wird nie geschlossen", "Die Variable wird nie benutzt"),
+        ("文件句柄没有关闭", "路径来自用户输入，可能被遍历"),
+        ("???", "!!!"),
+    ],
+)
+def test_two_bugs_on_one_line_stay_two(one, other):
+    check([f"a f:7 {one}"], [f"b f:7 {other}"])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "together"),
+    [
+        ("f:7", "f:9", True),
+        ("f:7", "f:207", False),
+        ("f:7", "g:7", False),
+        ("f:7", "f", True),
+        ("f:7", "?", True),
+        ("?", "?", True),
+    ],
+)
+def test_the_same_words_merge_only_in_the_same_place(one, other, together):
+    a, b = f"a {one} undefined name x", f"b {other} undefined name x"
+    check([a, b]) if together else check([a], [b])
+
+
+def test_a_weak_likeness_needs_the_same_spot():
+    one, other = "Off-by-one: the loop runs one step too far", "Raises IndexError at the end"
+    check([f"a f:7-8 {one}", f"b f:8 {other}"])
+    check([f"a f:7 {one}"], [f"b f:9 {other}"])
+    check([f"a f:1-90 {one}"], [f"b f:8 {other}"])
+
+
+@pytest.mark.parametrize("elsewhere", ["g:1", "f:300"])
+def test_a_claim_with_no_place_does_not_join_two_places(elsewhere):
+    specs = ["a f:1 leaks the socket", f"b {elsewhere} leaks the socket", "c ? leaks the socket"]
+    assert sorted(map(len, merge(list(map(claim, specs))))) == [1, 2]
+
+
+def test_a_reviewer_repeating_itself_is_one_finding():
+    check(["a f:7 The file is never closed", "a f:7 file never closed.", "b f:7 leaks the file"])
+
+
+def test_one_mistake_made_twice_is_paired_line_by_line():
+    check(*([f"a f:{n} Undefined name `x`", f'b f:{n} Name "x" is not defined'] for n in (7, 8)))
+    check(*([f"a f:7 Undefined name `{n}`", f'b f:7 Name "{n}" is not defined'] for n in "xy"))
+
+
+def test_shows_a_placed_member_that_says_what_the_others_say():
+    central = "b f:7 the cache key omits the tenant"
+    specs = ["a f:7 cache key is too short", central, "c f:7 key omits tenant, mixing up customers"]
+    assert merge(list(map(claim, specs)))[0][0].id == central
+    vague = "a ? the cache key omits the tenant of the request"
+    assert merge([claim(vague), claim(central)])[0][0].id == central
+
+
+def test_agreement_is_found_among_thousands():
+    check(*([f"{r} ? job_{n} ignores the result of step_{n}" for r in "abc"] for n in range(700)))
+    assert len(merge([Claim(str(n), str(n % 3), "missing check") for n in range(2000)])) == 1
+
+
+CLAIMS = st.lists(
+    st.builds(
+        "{} {}{} {}".format,
+        st.sampled_from("abc"),
+        st.sampled_from("fg?"),
+        st.sampled_from(["", ":1", ":1-3", ":9", ":18", ":99"]),
+        st.lists(st.sampled_from(["file", "leak", "None", "`x`", "`y`"]), min_size=1).map(" ".join),
+    ),
+    unique=True,
+    max_size=25,
+).map(lambda specs: list(map(claim, specs)))
+
+
+@given(CLAIMS, st.data())
+def test_any_order_gives_the_same_partition(claims, data):
+    groups = merge(claims)
+    assert merge(data.draw(st.permutations(claims))) == groups
+    assert sorted(c.id for group in groups for c in group) == sorted(c.id for c in claims)
+    assert all(len({c.path for c in group} - {None}) <= 1 for group in groups)
