@@ -1,10 +1,12 @@
 """Finds the code that a finding quotes. A quote that is not there is never pinned to a guess."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nsmallest
 from itertools import accumulate
 
 from parley.core.text import split_lines
@@ -15,7 +17,7 @@ _CHARACTERS_PER_SLIP = 16  # a misquote may get one character in this many wrong
 _MAX_SLIPS = 8
 
 _WORD = re.compile(r"[\w$]+")
-_SAME_WORD = re.compile(r"[\w$]{2}|\d\.\d")
+_MID_WORD = re.compile(r"(?<=[\w$])[\w$]|(?<=\d)\.\d|(?<=\d\.)\d")
 _NUMBER = re.compile(r"\d+")
 _FENCE = re.compile(r"\s*+(`++)(?:[\w+#-]*+[ \t\r]*+\n)?(.*[^`])\1\s*", re.DOTALL)
 _GUTTER = re.compile(r"[ \t]*+L?(\d{1,9})(?: *[|:\u2502\u2192] ?|[ \t]|\s*$)")
@@ -23,6 +25,7 @@ _DIFF_HEADER = re.compile(r"@@ |diff --git |index \w+\.\.|--- |\+\+\+ |\\ No new
 _ELLIPSIS = re.compile(r"(?:(?:#|//|/\*|\[) ?)?(?:\.{3,}|\u2026)(?: ?(?:\*/|\]))?")
 _QUOTE_MARKS = str.maketrans("'`\u2018\u2019\u201c\u201d", '"' * 6)
 
+_Lines = tuple[int, int]
 _Span = tuple[int, int]  # offsets into the text without its whitespace
 
 
@@ -52,7 +55,7 @@ class Code:
         quote: str,
         *,
         hint: int | None = None,
-        within: Sequence[tuple[int, int]] = (),
+        within: Sequence[_Lines] = (),
         exact: bool = False,
     ) -> Placement | None:
         """Where `quote` is, or None if it is nowhere or could as well be in several places.
@@ -65,15 +68,13 @@ class Code:
             hint = int(gutter[1])
         for reading in readings:
             if spans := list(self._occurrences(reading)):
-                span = self._choose(spans, hint, within)
-                return span and self._placement(span, verbatim=True)
+                return self._choose(spans, hint, within, verbatim=True)
         for reading in readings:
             if spans := self._elided(reading):
                 break
         else:
             spans = [] if exact else self._misquoted(readings[-1])
-        span = self._choose(spans, hint, within)
-        return span and self._placement(span, verbatim=False)
+        return self._choose(spans, hint, within, verbatim=False)
 
     def _occurrences(self, quote: str, start: int = 0, stop: int | None = None) -> Iterator[_Span]:
         dense, words = _dense(quote), _WORD.findall(quote)
@@ -81,8 +82,8 @@ class Code:
         while at >= 0:
             first, last = self._offset(at), self._offset(at + len(dense) - 1)
             if (
-                not (first and _SAME_WORD.match(self._text, first - 1, first + 1))
-                and not _SAME_WORD.match(self._text, last)
+                not _MID_WORD.match(self._text, first)
+                and not _MID_WORD.match(self._text, last + 1)
                 and _WORD.findall(self._text, first, last + 1) == words
             ):
                 yield at, at + len(dense)
@@ -143,27 +144,25 @@ class Code:
         return indexes, [self._dense_lines[index].translate(_QUOTE_MARKS) for index in indexes]
 
     def _choose(
-        self, spans: list[_Span], hint: int | None, within: Sequence[tuple[int, int]]
-    ) -> _Span | None:
-        def remoteness(span: _Span) -> tuple[bool, int]:
-            first, last = self._line(span[0]), self._line(span[1] - 1)
+        self, spans: list[_Span], hint: int | None, within: Sequence[_Lines], *, verbatim: bool
+    ) -> Placement | None:
+        def remoteness(lines: _Lines) -> tuple[bool, int, float]:
+            first, last = lines
             reviewed = any(low <= last and first <= high for low, high in within)
-            return not reviewed, 0 if hint is None else max(first - hint, hint - last, 0)
+            distance = 0 if hint is None else max(first - hint, hint - last, 0)
+            # Matches can overlap, as in a run of closing braces: the hint is where one starts.
+            return not reviewed, distance, last if first == hint else math.inf
 
-        ranked = sorted((remoteness(span), span) for span in spans)
-        if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+        places: dict[_Lines, list[_Span]] = {}
+        for start, end in spans:
+            places.setdefault((self._line(start), self._line(end - 1)), []).append((start, end))
+        best = nsmallest(2, places, key=remoteness)
+        if not best or (len(best) == 2 and remoteness(best[0]) == remoteness(best[1])):
             return None
-        return ranked[0][1]
-
-    def _placement(self, span: _Span, *, verbatim: bool) -> Placement:
-        first, last = span[0], span[1] - 1
-        return Placement(
-            self._line(first),
-            self._line(last),
-            self._offset(first),
-            self._offset(last) + 1,
-            verbatim,
-        )
+        # Twice on one line, the line is certain, but not which of the two to replace.
+        here = places[best[0]]
+        start, end = self._offset(here[0][0]), self._offset(here[-1][1] - 1) + 1
+        return Placement(*best[0], start, end, verbatim and len(here) == 1)
 
     def _line(self, dense_offset: int) -> int:
         return bisect_right(self._dense_starts, dense_offset)

@@ -68,22 +68,18 @@ class ClaimStream:
             self._reported = True
             self.damaged |= not whole
             return [self._named(claim) for claim in claims]
-        if any(isinstance(value.get(name), list) for name in _LISTS) and not listed:
-            self._note_report(value)
+        lists = {name: value[name] for name in _LISTS if isinstance(value.get(name), list)}
+        if not listed and ("findings" in lists or any(lists.values())):
+            # Its findings were read as each one closed. What is left is whether they were all.
+            items = [item for items in lists.values() for item in items]
+            self._reported |= "findings" in lists
+            self.damaged |= not all(isinstance(item, dict) for item in items)
+            self.damaged |= not items and value.get("status") in _UNFINISHED
         elif listed or (outermost and _resembles_finding(value)):
             if claim := _claim(value, self._reviewer):
                 return [self._named(claim)]
             self.damaged = True
         return []
-
-    def _note_report(self, report: dict[str, Any]) -> None:
-        """Its findings were read as each one closed. What is left is whether they were all."""
-        self._reported |= isinstance(report.get("findings"), list)
-        findings = report.get("findings")
-        self.damaged |= isinstance(findings, list) and not all(
-            isinstance(finding, dict) for finding in findings
-        )
-        self.damaged |= not findings and report.get("status") in _UNFINISHED
 
     def _named(self, claim: Claim) -> Claim:
         name, number = claim.id, len(self._ids)

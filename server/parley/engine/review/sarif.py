@@ -55,7 +55,7 @@ def _rules(run: _Json) -> dict[str, _Json]:
 def _is_open(result: _Json) -> bool:
     suppressions = _get(result, list, "suppressions") or []
     return (
-        _get(result, str, "kind") not in ("pass", "notApplicable", "informational")
+        _get(result, str, "kind") in (None, "fail")
         and _get(result, str, "baselineState") != "absent"
         and all(_get(s, str, "status") in ("rejected", "underReview") for s in suppressions)
     )
@@ -71,9 +71,7 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
     message = _message(_get(result, dict, "message"), rule, run)
     if not message:
         return None
-    # A result that only asks for a person's review has no level of its own.
-    failed = _get(result, str, "kind") in (None, "fail")
-    default_level = _get(rule, str, "defaultConfiguration", "level") if failed else "none"
+    level = _get(result, str, "level") or _get(rule, str, "defaultConfiguration", "level")
     place = _get(result, dict, "locations", 0, "physicalLocation")
     start = max(_get(place, int, "region", "startLine") or 0, 0)
     end = max(_get(place, int, "region", "endLine") or 0, start)
@@ -83,7 +81,7 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
         id=_get(result, str, "guid") or "",
         reviewer=reviewer,
         message=f"{message} ({rule_id})" if rule_id else message,
-        severity=_LEVELS.get(_get(result, str, "level") or default_level, "warning"),
+        severity=_LEVELS.get(level, "warning"),
         path=_path(_get(place, dict, "artifactLocation"), run),
         quote=_get(place, str, "region", "snippet", "text"),
         start_line=start or None,
