@@ -55,6 +55,7 @@ def at(region=None, **artifact):
             {"start_line": 3, "end_line": 3, "quote": "x"},
         ),
         (at({"startLine": 3, "endLine": 5, "endColumn": 1}), {"start_line": 3, "end_line": 4}),
+        (at({"startLine": "3", "endLine": 4.0}), {"start_line": 3, "end_line": 4}),
         ({"locations": 3, "ruleId": [], "level": {}, "ruleIndex": -1}, {}),
     ],
 )

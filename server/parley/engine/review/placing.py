@@ -3,6 +3,7 @@
 import math
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,10 @@ class Code:
         self._dense_starts = [0, *accumulate(map(len, self._dense_lines))]
         self._dense = "".join(self._dense_lines)
         self._offsets: dict[int, list[int]] = {}
+        self._lines_with: dict[str, list[int]] = defaultdict(list)
+        for index, line in enumerate(self._lines):
+            for word in _WORD.findall(line):
+                self._lines_with[word].append(index)
 
     def place(
         self,
@@ -67,7 +72,7 @@ class Code:
         if hint is None and (gutter := _GUTTER.match(quote)):
             hint = int(gutter[1])
         for reading in readings:
-            if spans := list(self._occurrences(reading)):
+            if spans := self._at_hint(reading, hint, within) or list(self._occurrences(reading)):
                 return self._choose(spans, hint, within, verbatim=True)
         for reading in readings:
             if spans := self._elided(reading):
@@ -76,18 +81,38 @@ class Code:
             spans = [] if exact else self._misquoted(readings[-1])
         return self._choose(spans, hint, within, verbatim=False)
 
-    def _occurrences(self, quote: str, start: int = 0, stop: int | None = None) -> Iterator[_Span]:
+    def _at_hint(self, quote: str, hint: int | None, within: Sequence[_Lines]) -> list[_Span]:
+        """Matches that cover a hint which is in scope. None can beat them, so the search ends."""
+        scope = within or [(1, len(self._lines))]
+        if not (hint and 0 < hint <= len(self._lines) and _overlaps((hint, hint), scope)):
+            return []
+        reach = len(_dense(quote)) - 1
+        region = max(self._dense_starts[hint - 1] - reach, 0), self._dense_starts[hint] + reach
+        return list(self._occurrences(quote, region))
+
+    def _occurrences(self, quote: str, region: _Span | None = None) -> Iterator[_Span]:
         dense, words = _dense(quote), _WORD.findall(quote)
-        at = self._dense.find(dense, start, stop) if dense else -1
-        while at >= 0:
-            first, last = self._offset(at), self._offset(at + len(dense) - 1)
-            if (
-                not _MID_WORD.match(self._text, first)
-                and not _MID_WORD.match(self._text, last + 1)
-                and _WORD.findall(self._text, first, last + 1) == words
-            ):
-                yield at, at + len(dense)
-            at = self._dense.find(dense, at + 1, stop)
+        if not dense:
+            return
+        for start, stop in [region] if region else self._regions(words, len(dense)):
+            at = start - 1
+            while (at := self._dense.find(dense, at + 1, stop)) >= 0:
+                first, end = self._offset(at), self._offset(at + len(dense) - 1) + 1
+                cut = _MID_WORD.match(self._text, first) or _MID_WORD.match(self._text, end)
+                if not cut and _WORD.findall(self._text, first, end) == words:
+                    yield at, at + len(dense)
+
+    def _regions(self, words: list[str], length: int) -> list[_Span]:
+        """Where a quote with these words can be: around the lines that have the rarest."""
+        if not words:
+            return [(0, len(self._dense))]
+        regions: list[_Span] = []
+        for index in min((self._lines_with.get(word, []) for word in words), key=len):
+            start = max(self._dense_starts[index] - length, 0)
+            if regions and start <= regions[-1][1]:
+                start = regions.pop()[0]
+            regions.append((start, self._dense_starts[index + 1] + length))
+        return regions
 
     def _elided(self, quote: str) -> list[_Span]:
         """Places that have each part of a quote with "..." in it, in order and close together."""
@@ -97,9 +122,9 @@ class Code:
         starts = {}  # by end, so that only the tightest of nested matches is kept
         for start, end in self._occurrences(parts[0]):
             last_line = min(self._line(end - 1) + _MAX_ELIDED_LINES, len(self._lines))
-            reached = end
+            reached, limit = end, self._dense_starts[last_line]
             for part in parts[1:]:
-                found = next(self._occurrences(part, reached, self._dense_starts[last_line]), None)
+                found = next(self._occurrences(part, (reached, limit)), None)
                 if not found:
                     break
                 reached = found[1]
@@ -148,10 +173,9 @@ class Code:
     ) -> Placement | None:
         def remoteness(lines: _Lines) -> tuple[bool, int, float]:
             first, last = lines
-            reviewed = any(low <= last and first <= high for low, high in within)
             distance = 0 if hint is None else max(first - hint, hint - last, 0)
             # Matches can overlap, as in a run of closing braces: the hint is where one starts.
-            return not reviewed, distance, last if first == hint else math.inf
+            return not _overlaps(lines, within), distance, last if first == hint else math.inf
 
         places: dict[_Lines, list[_Span]] = {}
         for start, end in spans:
@@ -173,6 +197,10 @@ class Code:
             characters = enumerate(self._lines[index], self._line_starts[index])
             self._offsets[index] = [at for at, character in characters if not character.isspace()]
         return self._offsets[index][dense_offset - self._dense_starts[index]]
+
+
+def _overlaps(lines: _Lines, ranges: Sequence[_Lines]) -> bool:
+    return any(low <= lines[1] and lines[0] <= high for low, high in ranges)
 
 
 def _dense(text: str) -> str:

@@ -133,6 +133,6 @@ def _numbers(value: object) -> list[int]:
     return [int(digits) for digits in found.groups() if digits and int(digits)] if found else []
 
 
-def _severity(word: str) -> Severity:
-    word = word.strip().lower()
+def _severity(label: str) -> Severity:
+    word = re.sub(r"\W", "", label).lower()
     return next((level for level, words in _SEVERITY_WORDS.items() if word in words), "warning")

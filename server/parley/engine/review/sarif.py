@@ -73,8 +73,8 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
         return None
     level = _get(result, str, "level") or _get(rule, str, "defaultConfiguration", "level")
     place = _get(result, dict, "locations", 0, "physicalLocation")
-    start = max(_get(place, int, "region", "startLine") or 0, 0)
-    end = max(_get(place, int, "region", "endLine") or 0, start)
+    start = _line(place, "startLine")
+    end = max(_line(place, "endLine"), start)
     if end > start and _get(place, int, "region", "endColumn") == 1:
         end -= 1  # the region stops before that line
     return Claim(
@@ -87,6 +87,11 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
         start_line=start or None,
         end_line=end if start else None,
     )
+
+
+def _line(place: _Json | None, name: str) -> int:
+    digits = re.match(r"\d{1,9}", str(_get(place, object, "region", name)))
+    return int(digits[0]) if digits else 0
 
 
 def _message(message: _Json | None, rule: _Json | None, run: _Json) -> str:

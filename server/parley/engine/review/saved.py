@@ -22,9 +22,10 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
         stream = ClaimStream(file.stem if stems[file.stem] == 1 else file.as_posix())
         claims += stream.feed(read_text(file)) + stream.close()
         if not stream.readable:
-            problem = "is cut off, malformed or from a failed run" if stream.damaged else "has none"
             raise UsageError(
-                f"Cannot read findings from {file}: it {problem}.",
+                f"{file} is cut off, malformed or from a failed run."
+                if stream.damaged
+                else f"{file} holds no list of findings.",
                 'Give SARIF, or JSON such as {"findings": [{"message": "..."}]}.',
             )
         if stream.damaged:

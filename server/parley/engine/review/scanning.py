@@ -13,13 +13,14 @@ from typing import Any
 MAX_DEPTH = 64
 _MAX_WORD = 40
 
-_OPENING = re.compile(r"""\{(?=[\s,]*+(?:["']|\Z))|\[(?=[\s,]*+(?:\{|\Z))""")
+# An object with a quoted key, an array of objects, or what the next piece may make into one.
+_OPENING = re.compile(r"""\{(?=[\s,]*+(?:["']|\Z))|\[(?=[\s,]*+(?:\{[\s,]*+(?:["'}]|\Z)|\Z))""")
 # Commas say nothing that the other tokens do not, and models leave them out or add one too many.
 _TOKEN = re.compile(rf'[\s,]*+(?:([][{{}}:"])|([^][{{}}:",\s]{{1,{_MAX_WORD}}})|\Z)')
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_CONSTANTS = {"true": True, "false": False, "null": None}
+_CONSTANTS = {"true": True, "false": False, "null": None, "NaN": None, "Infinity": None}
 _DECODER = json.JSONDecoder(strict=False)  # allows raw newlines in strings
 
 
