@@ -24,8 +24,9 @@ VENDORS = {
     ":streamGenerateContent": "google",
 }
 ERRORS = {
+    400: ("invalid_request_error", "INVALID_ARGUMENT", "Bad request."),
     401: ("authentication_error", "UNAUTHENTICATED", "Invalid API key."),
-    404: ("not_found_error", "NOT_FOUND", "The model was not found."),
+    404: ("not_found_error", "NOT_FOUND", "The model is not found."),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED", "Rate limit reached."),
     500: ("api_error", "INTERNAL", "Something broke."),
 }

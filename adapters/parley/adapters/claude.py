@@ -41,6 +41,9 @@ _METERED = (
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_API_KEY",
 )
@@ -50,10 +53,10 @@ def launch(spec: Spec, env: Env) -> Launch:
     args = [*_STREAMING, *_READ_ONLY]
     if spec.model:
         args += ["--model", spec.model]
-    if spec.effort:
-        args += ["--effort", "low" if spec.effort == "minimal" else spec.effort]
-    no_attachments = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
-    return Launch(args, no_attachments, preface=project_preface(spec))
+    variables = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
+    if spec.effort:  # as a variable, since one that the user has set outranks --effort
+        variables["CLAUDE_CODE_EFFORT_LEVEL"] = "low" if spec.effort == "minimal" else spec.effort
+    return Launch(args, variables, preface=project_preface(spec))
 
 
 def account(env: Env) -> Account:
@@ -71,7 +74,8 @@ def account(env: Env) -> Account:
     if "primaryApiKey" in state:
         return found._replace(billing=metered("saved API key"))
     in_keychain = sys.platform == "darwin" or "oauthAccount" in state
-    return found._replace(present=in_keychain)
+    profiles = Path(env.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config" / "anthropic")
+    return found._replace(present=in_keychain or profiles.exists())
 
 
 def wrap_prompt(prompt: str) -> Json:

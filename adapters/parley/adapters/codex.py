@@ -30,7 +30,7 @@ from parley.adapters.transports.session import NewPart
 
 _EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check")
 _READ_ONLY = ("--sandbox", "read-only", "--ignore-rules")
-# These reach past the sandbox, start more agents, or outlast the turn.
+# These reach past the sandbox, or outlast the turn.
 _FEATURES_OFF = (
     "apps",
     "browser_use",
@@ -40,7 +40,6 @@ _FEATURES_OFF = (
     "hooks",
     "image_generation",
     "memories",
-    "multi_agent",
     "plugins",
     "shell_snapshot",
     "skill_mcp_dependency_install",
@@ -55,13 +54,18 @@ def launch(spec: Spec, env: Env) -> Launch:
     settings = [
         'approval_policy="never"',
         'web_search="disabled"',
+        "agents.enabled=false",
         "notify=[]",
         "features=" + _each(_FEATURES_OFF, "false"),
         "projects=" + _each(map(str, folders), '{trust_level="untrusted"}'),
         "mcp_servers=" + _each(table(_config(env), "mcp_servers"), "{enabled=false}"),
+        "skills={include_instructions=false,bundled={enabled=false}}",
     ]
-    if spec.effort:
-        settings.append(f'model_reasoning_effort="{spec.effort}"')
+    if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
+        entries = (f"{{path={_string(str(path))},enabled=false}}" for path in skills)
+        settings.append(f"skills.config=[{','.join(entries)}]")
+    if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
+        settings.append(f'model_reasoning_effort="{effort}"')
     overrides = [word for setting in settings for word in ("--config", setting)]
     model = ["--model", spec.model] if spec.model else []
     return Launch([*_EXEC, *_READ_ONLY, *overrides, *model, "-"])
@@ -69,8 +73,19 @@ def launch(spec: Spec, env: Env) -> Launch:
 
 def _each(keys: Iterable[str], value: str) -> str:
     """A TOML table that gives every key the same value."""
-    quoted = (json.dumps(key, ensure_ascii=False) for key in dict.fromkeys(keys))
-    return "{" + ",".join(f"{key}={value}" for key in quoted) + "}"
+    return "{" + ",".join(f"{_string(key)}={value}" for key in dict.fromkeys(keys)) + "}"
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _project_skills(folders: Iterable[Path]) -> list[Path]:
+    places = [f / name for f in folders if f != Path.home() for name in (".agents", ".codex")]
+    patterns = ("skills/*/SKILL.md", "skills/*/*/SKILL.md")
+    return sorted(
+        {path for place in places for pattern in patterns for path in place.glob(pattern)}
+    )
 
 
 def _home(env: Env) -> Path:

@@ -79,7 +79,7 @@ class CheckedConversation:
                 f"Name one that your account has{examples}.",
             ),
             "prompt_too_large": ("cannot take a prompt this large", "Select less, or fewer files."),
-            "no_answer": ("gave no answer", by_hand),
+            "no_answer": ("ended without an answer", by_hand),
             "flooded": ("printed too much", by_hand),
             "refused": ("cannot go on", "Start a new conversation."),
         }.get(error.kind, ("failed", by_hand))

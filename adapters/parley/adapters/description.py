@@ -16,6 +16,7 @@ class Launch:
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     cwd: Path | None = None  # when it must not start in the project
+    session_folder: Path | None = None  # for a protocol that names one, if it is not `cwd`
     files: Mapping[Path, str] = field(default_factory=dict)  # written before it starts
     preface: str = ""  # goes before each prompt
 

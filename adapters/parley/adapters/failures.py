@@ -15,12 +15,13 @@ _SIGNS: dict[Failure, str] = {
     r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
     r"|(log|sign) ?in again",
     "rate_limited": _STATUS.format(429)
-    + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota|resource.exhausted"
+    + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota\b|resource.exhausted"
     r"|too many requests|credit balance",
     "prompt_too_large": r"prompt is too long|context (window|length)|exceeds the maximum"
     r"|request.too.large",
     "unknown_model": _STATUS.format(404)
-    + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model",
+    + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model"
+    r"|requested entity was not found",
 }
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
@@ -29,7 +30,8 @@ _SECRET_SHAPE = re.compile(
     r"|(?i:(?<=bearer )|(?<=key=)|(?<=token=))[^\s&\"']{8,}"
     r"|(?<=://)[^\s/@]+(?=@)"
 )
-_ESCAPE_OR_STACK_FRAME = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^[ \t]+at .*$", re.MULTILINE)
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_API_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+)"')
 
 
 class TurnError(Exception):
@@ -39,7 +41,8 @@ class TurnError(Exception):
         self, words: str, kind: Failure | None = None, *, resets_at: float | None = None
     ) -> None:
         super().__init__(words)
-        self.words = words
+        message = _API_MESSAGE.search(words)  # agents pass on an API's JSON as it came
+        self.words = message[1] if message else words
         self.kind = kind or classify(words)
         self.resets_at = (resets_at or _reset_time(words)) if self.kind == "rate_limited" else None
 
@@ -63,6 +66,6 @@ def quote(words: str, env: Env, keep: int = 400) -> str:
     secrets = [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) > 7]
     for secret in sorted(secrets, key=len, reverse=True):
         words = words.replace(secret, "***")
-    words = _SECRET_SHAPE.sub("***", _ESCAPE_OR_STACK_FRAME.sub("", words))
+    words = _SECRET_SHAPE.sub("***", _ESCAPE.sub("", words))
     line = printable(" ".join(words.split()))
     return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

@@ -1,10 +1,11 @@
 """Gemini CLI, over the Agent Client Protocol.
 
-It takes settings, hooks and a `.env` from wherever it starts. So it starts in a folder of
-Parley's, whose settings make the project a second folder that it may read.
+It takes settings, hooks and a `.env` from its working folder, and no flag overrides them. So it
+works in folders of Parley's, whose settings add the project as a place that it may read.
 """
 
 import json
+import sys
 from pathlib import Path
 
 from parley.adapters.base import Effort, Spec
@@ -40,10 +41,13 @@ _READ_ONLY = (
 )
 _SETTINGS: Json = {
     "advanced": {"ignoreLocalEnv": True},
-    "context": {"includeDirectories": ["$PARLEY_PROJECT"]},  # the flag splits a path at commas
+    "general": {"maxAttempts": 4},
     "hooksConfig": {"enabled": False},
     "ide": {"enabled": False},
+    "skills": {"enabled": False},
 }
+# A setting, because the flag splits a path at commas.
+_PROJECT: Json = {"context": {"includeDirectories": ["$PARLEY_PROJECT"]}}
 # Gemini 3 takes a level, which on Pro is only low or high. Gemini 2.5 takes a number of tokens.
 _THINKING: dict[Effort, tuple[str, int]] = {
     "minimal": ("LOW", 512),
@@ -53,32 +57,44 @@ _THINKING: dict[Effort, tuple[str, int]] = {
     "xhigh": ("HIGH", 24576),
     "max": ("HIGH", 24576),
 }
+# Over ACP, only its debug log tells of retries. On Windows maxAttempts alone cuts them short.
+_LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
+_RETRY = r"(?<=\[WARN\] )Attempt "
 _ALARMS: Alarms = {
-    # It would retry for minutes. Two waits of a few seconds that the API asked for are allowed.
-    r"Attempt \d+ failed with (status )?429": "rate_limited",
-    r"Attempt [3-9] failed: .*Retrying after": "rate_limited",
-    r"Attempt \d+ failed: .*Retrying after ([2-9]\d{4}|\d{6,})ms": "rate_limited",
+    _RETRY + r"\d+ failed with (status )?429": "rate_limited",
+    # When the API asks for a wait, two are allowed if each is under 20 seconds.
+    _RETRY + r"[3-9] failed: .*(?=\. Retrying after)": "rate_limited",
+    _RETRY + r"\d+ failed: .*(?=\. Retrying after [2-9]\d{4}ms)": "rate_limited",
     r"Please visit the following URL to authorize": "not_logged_in",
 }
+_OTHER_CREDENTIALS = ("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GOOGLE_APPLICATION_CREDENTIALS")
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    # Its search for a .env goes upwards, and from here meets only the user's own.
-    cwd = _home(env) / "parley" / (spec.effort or "default")
+    # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
+    # settings and then a .env of ours that withdraws the trust: with it, Gemini would load the
+    # project's GEMINI.md and every file which that imports.
+    start = _home(env) / "parley"
+    session = start / f"parley-{spec.effort or 'default'}"
+    session_settings = _SETTINGS | _PROJECT | _thinking(spec.effort)
     model = ["--model", spec.model] if spec.model else []
     return Launch(
         ["--acp", *_READ_ONLY, *model],
         env={
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",  # Parley's folder, not the project
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
             "GEMINI_SANDBOX": "false",  # a container would not hold the project
             "NO_BROWSER": "true",
             "PARLEY_PROJECT": str(spec.folder),
+            **_LOG,
         },
-        cwd=cwd,
+        cwd=start,
+        session_folder=session,
         files={
-            cwd / "read-only.toml": _POLICY,
-            cwd / ".gemini" / "settings.json": json.dumps(_SETTINGS | _thinking(spec.effort)),
+            start / "read-only.toml": _POLICY,
+            start / ".gemini/settings.json": json.dumps(_SETTINGS),
+            session / ".gemini/settings.json": json.dumps(session_settings),
+            session / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
         },
         preface=project_preface(spec),
     )
@@ -111,15 +127,15 @@ def account(env: Env) -> Account:
     settings = read_settings(home / "settings.json")
     match table(settings, "security", "auth").get("selectedType"):
         case "oauth-personal":
-            in_keychain = env.get("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE") == "true"
-            return Account(in_keychain or (home / "oauth_creds.json").exists(), SUBSCRIPTION)
+            elsewhere = any(name in env for name in _OTHER_CREDENTIALS)
+            return Account(elsewhere or (home / "oauth_creds.json").exists(), SUBSCRIPTION)
         case "gemini-api-key" | None if env.get("GEMINI_API_KEY"):
             return Account(billing=metered("GEMINI_API_KEY"))
         case None:
-            has_comments = not settings and (home / "settings.json").exists()
-            return Account(
-                has_comments or (home / ".env").exists() or (home.parent / ".env").exists()
-            )
+            files = [home / ".env", home.parent / ".env"]
+            if not settings:  # it may only be unreadable here, for its comments
+                files.append(home / "settings.json")
+            return Account(any(file.exists() for file in files))
         case method:
             return Account(billing=metered(str(method)))
 

@@ -84,7 +84,8 @@ class ProgramAgent(Agent):
             except OSError as cause:
                 problem = f"{self.title} could not be started: {cause}."
                 raise AgentError("crashed", problem, self._cli.install) from cause
-            session = await stack.enter_async_context(self._cli.connect(child, cwd))
+            connecting = self._cli.connect(child, launch.session_folder or cwd)
+            session = await stack.enter_async_context(connecting)
             yield CheckedConversation(session, self._cli, self.title, env, launch.preface)
 
     def _find(self) -> Path | None:

@@ -30,7 +30,7 @@ def end_group(leader: int, *, gently: bool = False) -> None:
 
 
 if __name__ == "__main__":
-    running = []
+    running: list[str] = []
     for line in sys.stdin:
         running = line.split()
     for group in running:

@@ -61,9 +61,7 @@ class _AcpSession(Session):
         content = [{"type": "text", "text": prompt}]
         request = self._request("session/prompt", sessionId=self._id, prompt=content)
         answered = False
-        async for message in self._channel:
-            if (result := self._settle(message, request)) is not None:
-                break
+        while (result := self._settle(message := await anext(self._channel), request)) is None:
             for event in _events(message):
                 answered |= isinstance(event, Text)
                 yield event

@@ -1,5 +1,6 @@
 """What every transport gives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager
@@ -8,6 +9,8 @@ from pathlib import Path
 from parley.adapters.base import AgentEvent, Text
 from parley.adapters.failures import TurnError
 from parley.core.process import Child
+
+_NOISE = re.compile(r"^\s+at |\[DEBUG\]|^\s*$")  # stack frames, logging, blank lines
 
 
 class NewPart(Text):
@@ -26,14 +29,16 @@ class Session(ABC):
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]: ...
 
 
-# Takes the program and its working folder.
+# Takes the program, and the folder that its session works in.
 Transport = Callable[[Child, Path], AbstractAsyncContextManager[Session]]
 
 
 async def exit_error(child: Child, last_output: str = "") -> TurnError:
     """Why a program ended before its turn did."""
     status = await child.wait()
-    words = child.stderr.decode(errors="replace").strip() or last_output
+    output = child.stderr.decode(errors="replace").strip() or last_output
+    lines = [line for line in output.splitlines() if not _NOISE.search(line)]
+    words = "\n".join(lines[-6:])
     if status == 0:
         return TurnError(words, "no_answer")
     ending = f"signal {-status}" if status < 0 else f"exit status {status}"

@@ -1,0 +1,92 @@
+import json
+import sys
+
+import pytest
+
+from parley.adapters.base import Spec
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.registry import load_agents
+from parley.core.errors import UsageError
+from tests.support.turns import load
+
+
+def test_built_in_agents_come_first(tmp_path):
+    definitions = {
+        "mine": AgentDefinition(command=["my-agent"]),
+        "work": AgentDefinition(extends="claude"),
+        "codex": AgentDefinition(command=["other", "-q"]),
+    }
+    agents = load_agents(definitions, [])
+    assert [(name, agent.title, agent.vendor) for name, agent in agents.items()] == [
+        ("claude", "Claude", "anthropic"),
+        ("codex", "codex", "codex"),
+        ("gemini", "Gemini", "google"),
+        ("mine", "mine", "mine"),
+        ("work", "Claude (work)", "anthropic"),
+    ]
+    assert (agents["claude"].aliases, agents["work"].aliases) == (("cl",), ())
+    assert agents["codex"].invocation(Spec(tmp_path)).args == ["-q"]
+    assert {agent.status().state for agent in agents.values()} == {"not_installed"}
+
+
+@pytest.mark.parametrize(
+    ("name", "definition", "words"),
+    [
+        ("mine", {}, "has no command"),
+        ("mine", {"extends": "clod"}, "claude, codex, gemini"),
+        ("mine", {"command": ["./agent"]}, "full path"),
+        ("a:b", {"command": ["agent"]}, "target"),
+    ],
+)
+def test_a_bad_definition_is_explained(name, definition, words):
+    with pytest.raises(UsageError, match=words):
+        load(name, **definition)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_an_invocation_writes_nothing_and_shows_no_secret(name, home, tmp_path):
+    agent = load(name, env={"MY_KEY": "hunter2"})
+    invocation = agent.invocation(Spec(tmp_path, model="default", effort="high"))
+    assert "--model" not in invocation.args
+    assert "hunter2" not in invocation.model_dump_json()
+    assert [path.name for path in home.iterdir()] == ["bin"]
+
+
+CLAUDE_LOGIN = {".claude/.credentials.json": {"claudeAiOauth": {}}}
+WORK_LOGIN = {"work/.credentials.json": {"claudeAiOauth": {}}}
+GOOGLE = {".gemini/settings.json": {"security": {"auth": {"selectedType": "oauth-personal"}}}}
+GOOGLE_LOGIN = {".gemini/oauth_creds.json": {}, **GOOGLE}
+PROVIDER = {".codex/config.toml": 'model_provider = "p"\nmodel_providers.p.env_key = "P_KEY"'}
+OUT = "not_logged_in"
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "env", "want"),
+    [
+        ("claude", {}, {}, "ready" if sys.platform == "darwin" else OUT),
+        ("claude", CLAUDE_LOGIN, {}, "subscription"),
+        ("claude", CLAUDE_LOGIN, {"ANTHROPIC_API_KEY": "k"}, "metered (ANTHROPIC_API_KEY)"),
+        ("claude", WORK_LOGIN, {"CLAUDE_CONFIG_DIR": "~/work"}, "subscription"),
+        ("claude", {".claude/settings.json": {"apiKeyHelper": "x"}}, {}, "metered (apiKeyHelper)"),
+        ("claude", {".claude/settings.json": "[", **CLAUDE_LOGIN}, {}, "subscription"),
+        ("codex", {}, {}, OUT),
+        ("codex", {".codex/auth.json": {"tokens": {"id_token": "t"}}}, {}, "subscription"),
+        ("codex", {}, {"CODEX_API_KEY": "k"}, "metered (CODEX_API_KEY)"),
+        ("codex", {".codex/config.toml": 'cli_auth_credentials_store = "keyring"'}, {}, "ready"),
+        ("codex", PROVIDER, {}, OUT),
+        ("codex", PROVIDER, {"P_KEY": "k"}, "metered (P_KEY)"),
+        ("gemini", {}, {}, OUT),
+        ("gemini", {}, {"GEMINI_API_KEY": "k"}, "metered (GEMINI_API_KEY)"),
+        ("gemini", GOOGLE, {}, OUT),
+        ("gemini", GOOGLE_LOGIN, {"GEMINI_API_KEY": "k"}, "subscription"),
+        ("gemini", {".gemini/settings.json": "// mine\n{}"}, {}, "ready"),
+    ],
+)
+def test_login_and_billing_are_told_from_files(name, files, env, want, home):
+    (home / "bin" / name).touch(0o755)
+    for path, content in files.items():
+        (home / path).parent.mkdir(exist_ok=True)
+        (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
+    status = load(name, env=env).status()
+    assert (status.billing or status.state if status.state == "ready" else status.state) == want
+    assert bool(status.remedy) == (want == OUT)
