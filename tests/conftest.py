@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.command import Command
+from tests.support.samples import LEDGER
 from tests.support.scripted import Agents
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -41,3 +43,18 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"PARLEY_TEST_NO_SKIPS is set. {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder with one small file in it, ledger.py."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    (folder / "ledger.py").write_text(LEDGER)
+    return folder.resolve()
+
+
+@pytest.fixture
+def parley(project):
+    """The real command, run in `project`."""
+    return Command(project)

@@ -26,3 +26,14 @@ def fenced(text: str, language: str = "") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def well_formed(text: str) -> str:
+    """`text` without the lone surrogates that JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def headline(text: str, width: int = 80) -> str:
+    """The start of `text` on one line."""
+    line = printable(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"

@@ -1,0 +1,71 @@
+"""What the user typed or piped in."""
+
+import os
+import re
+import stat
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parley.core.errors import UsageError
+from parley.core.files import decode
+
+if TYPE_CHECKING:
+    from parley.engine.requests import Selection
+
+MAX_PIPED_BYTES = 20_000_000
+# An agent or a CI job often leaves standard input open and never writes to it. A shell's pipe
+# gets longer, because the command before ours may be slow to start printing.
+PIPE_PATIENCE_SECONDS = 3
+SOCKET_PATIENCE_SECONDS = 0.2
+
+
+def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
+    typed = " ".join(filter(None, [option, *(words or ())]))
+    piped = read_piped(optional=bool(typed))
+    prompt = "\n\n".join(filter(None, [piped.rstrip("\r\n") if typed else piped, typed]))
+    if not prompt.strip():
+        raise UsageError("There is no prompt.", "Give one in quotes, with -p, or through a pipe.")
+    return prompt
+
+
+def read_piped(*, optional: bool) -> str:
+    """All of standard input. If it is `optional`, a stream that stays silent is given up on."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = bytearray()
+    began = threading.Event()
+
+    def read() -> None:
+        while len(data) <= MAX_PIPED_BYTES and (chunk := os.read(0, 1 << 16)):
+            data.extend(chunk)
+            began.set()
+        began.set()
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    is_socket = stat.S_ISSOCK(os.fstat(0).st_mode)
+    patience = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
+    if not began.wait(patience if optional else None):
+        if not is_socket:
+            print(f"No input came within {patience} s, so none is sent.", file=sys.stderr)
+        return ""
+    reader.join()
+    if len(data) > MAX_PIPED_BYTES:
+        raise UsageError(f"The piped input is larger than {MAX_PIPED_BYTES // 10**6} MB.")
+    return decode(bytes(data), "The piped input")
+
+
+def read_selection(word: str, folder: Path) -> "Selection":
+    """`PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. A file whose name ends like that is a file."""
+    from parley.engine.config import validated
+    from parley.engine.requests import Selection
+
+    match = re.fullmatch(r"(.+):(\d+)(?:-(\d+))?", word)
+    if not match or (folder / word).exists():
+        return Selection(path=str(folder.absolute() / word))
+    path, first, last = match.groups()
+    fields = {"path": str(folder.absolute() / path), "start_line": first, "end_line": last}
+    return validated(Selection, fields, word)

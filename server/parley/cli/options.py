@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Words = Annotated[list[str] | None, Argument(metavar="[PROMPT]", show_default=False)]
+Prompt = Annotated[
+    str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
+]
+Panel = Annotated[
+    str | None, Option("--panel", help="Targets joined by commas, or a saved panel's name.")
+]
+Timeout = Annotated[
+    str | None, Option(metavar="DURATION", help="The time that each agent may take: 90s, 5m.")
+]
+Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
+Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]
+DataFormat = Annotated[Literal["text", "json"], Option("--format")]
+
+HERE = Path()

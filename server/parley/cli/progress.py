@@ -1,0 +1,46 @@
+"""Progress on standard error: a live table on a terminal, and a line per failure in a log."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from parley.core.text import printable
+from parley.engine.events import (
+    AttemptChanged,
+    Event,
+    Listener,
+    Noted,
+)
+from parley.engine.report import seat_name
+from parley.engine.results import RunResult
+
+
+@contextmanager
+def progress(result: RunResult) -> Iterator[Listener]:
+    for note in result.notes:
+        _say(note)
+    if not sys.stderr.isatty():
+        yield _log
+        return
+
+    from parley.cli.dashboard import Dashboard
+
+    dashboard = Dashboard(result)
+
+    def listen(event: Event) -> None:
+        _log(event)
+        dashboard.listen(event)
+
+    with dashboard.live():
+        yield listen
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _log(event: Event) -> None:
+    if isinstance(event, Noted):
+        _say(event.text)
+    elif isinstance(event, AttemptChanged) and event.attempt.error:
+        _say(f"{seat_name(event.attempt)}: {event.attempt.error}")

@@ -1,0 +1,69 @@
+"""Carrying out a run for a terminal: progress, Ctrl+C, output and exit status."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+
+from parley.cli import output
+from parley.cli.progress import progress
+from parley.core.model import Model
+from parley.engine.config import validated
+from parley.engine.database import Database
+from parley.engine.operations import plan
+from parley.engine.requests import AnyRequest
+from parley.engine.results import RunResult
+
+FAILED, CANCELLED = 1, 130
+M = TypeVar("M", bound=Model)
+
+
+def request(model: type[M], **fields: object) -> M:
+    return validated(model, fields, "Bad option")
+
+
+def run(wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool = False) -> RunResult:
+    """Print the result, and return it unless the run failed or was cancelled."""
+    with closing(Database()) as database:
+        result = asyncio.run(_carry_out(wanted, folder, database, form, dry_run))
+    output.show(result, form)
+    if result.status in ("failed", "cancelled"):
+        raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
+    return result
+
+
+async def _carry_out(
+    wanted: AnyRequest, folder: Path, database: Database, form: str, dry_run: bool
+) -> RunResult:
+    planned = await plan(wanted, folder, database)
+    if dry_run:
+        output.show_plan(planned.result, planned.calls(), form)
+        raise typer.Exit
+    with _cancelling_on_signals(planned.cancel), progress(planned.result) as listener:
+        return await planned.execute(listener)
+
+
+@contextmanager
+def _cancelling_on_signals(cancel: Callable[[], None]) -> Iterator[None]:
+    """The first signal ends the agents and keeps what has arrived. The second exits at once."""
+    loop = asyncio.get_running_loop()
+    numbers = [
+        getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+    ]
+
+    def first(*_: object) -> None:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(CANCELLED))
+        loop.call_soon_threadsafe(cancel)
+
+    # A signal that the caller ignores, as nohup does, stays ignored.
+    before = {n: signal.signal(n, first) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,62 @@
+"""Ask: one question, one agent."""
+
+from typing import Self
+
+from parley.core.errors import UsageError
+from parley.core.text import fenced, headline
+from parley.engine.excerpts import show_selection
+from parley.engine.instructions import project_instructions
+from parley.engine.project import Project
+from parley.engine.requests import AskRequest, Question
+from parley.engine.results import AskResult, RunStatus
+from parley.engine.run import PlannedCall, Run
+
+
+async def question_prompt(project: Project, question: Question, notes: list[str]) -> str:
+    """What changes least comes first, so that a provider's prompt cache can serve it."""
+    if not question.prompt.strip():
+        raise UsageError("The prompt is empty.", "Say what you want to know.")
+    selection = question.selection
+    paths = [project.name(selection.path)] if selection else []
+    sections = [
+        await project_instructions(project, paths, notes),
+        show_selection(project, selection, question.buffers) if selection else "",
+        *(
+            f"# Earlier question\n\n{fenced(t.question)}\n\n# Its answer\n\n{fenced(t.answer)}"
+            for t in question.earlier
+        ),
+    ]
+    context = "\n\n".join(filter(None, sections))
+    return f"{context}\n\n# Question\n\n{question.prompt}" if context else question.prompt
+
+
+class Ask(Run[AskResult]):
+    def __init__(self, project: Project, request: AskRequest) -> None:
+        roster = project.roster
+        target = (
+            request.agent or project.settings.default_agent or next(iter(roster.detected()), "")
+        )
+        if not target:
+            raise roster.nobody()
+        self._seat = roster.seat(target)
+        self._prompt = ""
+        result = AskResult(
+            title=headline(request.prompt), folder=str(project.root), panel=[self._seat.label]
+        )
+        super().__init__(project, request, result)
+
+    @classmethod
+    async def plan(cls, project: Project, request: AskRequest) -> Self:
+        run = cls(project, request)
+        run._prompt = await question_prompt(project, request, run.result.notes)
+        return run
+
+    def calls(self) -> list[PlannedCall]:
+        return [self.planned(self._seat, self._prompt)]
+
+    async def work(self) -> RunStatus:
+        attempt = await self.ask(self._seat, self._prompt)
+        if attempt.status != "complete":
+            return "failed"
+        self.result.answer = attempt.text.strip()
+        return "complete"

@@ -1,0 +1,132 @@
+"""Settings, and which source is trusted with which."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from parley.adapters.definitions import AgentDefinition, AnalyserDefinition
+from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.core.model import Model, explain
+from parley.core.paths import config_file
+
+PROJECT_FILE = ".parley.toml"
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_VARIABLES = {
+    "PARLEY_HARNESS": "default_agent",
+    "PARLEY_PANEL": "panel",
+    "PARLEY_JUDGE": "judge",
+    "PARLEY_TIMEOUT": "timeout",
+    "PARLEY_AGENT_PATH": "agent_path",
+}
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*", value)
+    if not match:
+        raise ValueError("write a duration such as 90s or 5m")
+    return float(match[1]) * _UNITS[match[2] or "s"]
+
+
+def _folders(value: object) -> object:
+    return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
+
+
+Duration = Annotated[float, BeforeValidator(_seconds, float | str), Field(ge=0)]
+Panel = list[str] | str  # targets, the same joined by commas, or the name of a saved panel
+
+
+class Choices(Model):
+    """What an editor may set. A repository can ship these, so none of them names a program."""
+
+    default_agent: str | None = Field(None, description="The target that `ask` uses.")
+    panel: Panel | None = Field(None, description="The default panel. Detected when unset.")
+    judge: str | None = Field(None, description="Who fuses. The first panelist when unset.")
+    timeout: Duration = Field(600, description="How long one agent may take. 0 is no limit.")
+
+
+class ProjectSettings(Choices):
+    """What a project's own file may set."""
+
+    panels: dict[str, list[str]] = Field({}, description="Saved panels, by name.")
+    allowed_agents: list[str] | None = Field(
+        None, description="The only agents that may see the code. Every file that sets it binds."
+    )
+
+
+class Settings(ProjectSettings):
+    """Everything, as only the user's own config may set it."""
+
+    agents: dict[str, AgentDefinition] = Field({}, description="Your own agents and profiles.")
+    analysers: dict[str, AnalyserDefinition] = Field({}, description="Commands that print SARIF.")
+    agent_path: Annotated[list[Path], BeforeValidator(_folders)] | None = Field(
+        None, description="Folders to search for agents, instead of PATH and the usual places."
+    )
+    max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
+
+
+M = TypeVar("M", bound=Model)
+
+
+def validated(model: type[M], values: object, source: str | Path) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as cause:
+        raise UsageError(f"{source}: {explain(cause)}.") from cause
+
+
+def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
+    """Lay the sources over one another, weakest first."""
+    layers: list[Choices] = [validated(Settings, _read(config_file()), config_file())]
+    layers += [_project_layer(file) for file in project_files(folder)]
+    layers += [
+        validated(Settings, {key: os.environ[name]}, name)
+        for name, key in _VARIABLES.items()
+        # An empty search path means "nowhere". Other empty variables count as unset.
+        if os.environ.get(name) or (name in os.environ and key == "agent_path")
+    ]
+    merged: dict[str, Any] = {}
+    for layer in [*layers, editor or Choices()]:
+        for key in layer.model_fields_set:
+            merged[key] = _combine(key, merged.get(key), getattr(layer, key))
+    return Settings.model_construct(**merged)
+
+
+def project_files(folder: Path) -> list[Path]:
+    """The project files that apply in `folder`, outermost first."""
+    files = (parent / PROJECT_FILE for parent in (*reversed(folder.parents), folder))
+    return [file for file in files if file.is_file()]
+
+
+def _combine(key: str, weaker: Any, stronger: Any) -> Any:
+    if weaker is None:
+        return stronger
+    if key == "allowed_agents":
+        return [name for name in stronger if name in weaker]
+    return weaker | stronger if isinstance(stronger, Mapping) else stronger
+
+
+def _project_layer(file: Path) -> ProjectSettings:
+    values = _read(file)
+    user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
+    if user_only:
+        raise UsageError(
+            f"{file} sets {', '.join(sorted(user_only))}, which only your own config may set.",
+            f"Remove it there and, if you trust it, put it in {config_file()}.",
+        )
+    return validated(ProjectSettings, values, file)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file)) if file.exists() else {}
+    except tomllib.TOMLDecodeError as cause:
+        raise UsageError(f"{file} is not valid TOML: {cause}.") from cause

@@ -1,0 +1,104 @@
+"""The one SQLite file that every Parley process of a user shares."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from parley.core.errors import ParleyError
+from parley.core.files import private_folder
+from parley.core.paths import data_folder
+
+# Step N takes the file from version N to N + 1. A released step never changes.
+STEPS = (
+    """
+    create table runs (
+        id text primary key, folder text not null, started real not null,
+        summary text not null, request text not null, result text not null,
+        cancel_requested integer not null default 0
+    );
+    create index runs_by_folder on runs (folder, started);
+    create table events (
+        run text not null references runs on delete cascade, body text not null
+    );
+    create index events_by_run on events (run);
+    create table quota (agent text primary key, resets_at real not null);
+    create table choices (folder text primary key, body text not null);
+    create table snapshots (digest text primary key, text text not null);
+    create table findings (
+        file text not null, id text not null, run text not null, state text not null,
+        reason text, snapshot text, body text not null, primary key (file, id)
+    )
+    """,
+)
+
+
+class StorageError(ParleyError):
+    """Parley's own data cannot be read or written."""
+
+
+class Database:
+    """Opens on first use, so that a command which stores nothing touches nothing."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or data_folder()
+        self.file = self.folder / "parley.db"
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.explained():
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.explained(), self._connection as connection:
+            connection.execute("begin immediate")
+            yield connection
+
+    def revision(self) -> int:
+        """A number that changes when another process writes."""
+        return int(self.rows("pragma data_version")[0][0])
+
+    def close(self) -> None:
+        if connection := self.__dict__.pop("_connection", None):
+            connection.close()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as cause:
+            damaged = type(cause) is sqlite3.DatabaseError
+            raise StorageError(
+                f"Cannot use {self.file}: {cause}.",
+                "Move the file away, and Parley will start a new one."
+                if damaged
+                else "Check free space and permissions, or set PARLEY_HOME to another folder.",
+            ) from cause
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        from filelock import FileLock
+
+        # SQLite's own lock does not make a second process wait while the first turns on WAL.
+        with FileLock(private_folder(self.folder) / "parley.db.lock", timeout=10, mode=0o600):
+            if not self.file.exists():
+                self.file.touch(mode=0o600)
+            connection = sqlite3.connect(self.file, timeout=10, isolation_level=None)
+            try:
+                self._migrate(connection)
+            except BaseException:
+                connection.close()
+                raise
+        return connection
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        (version,) = connection.execute("pragma user_version").fetchone()
+        if version > len(STEPS):
+            raise StorageError(f"{self.file} was written by a newer Parley.", "Upgrade Parley.")
+        connection.executescript(
+            "pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on"
+        )
+        for number, step in enumerate(STEPS[version:], version + 1):
+            connection.executescript(f"begin; {step}; pragma user_version = {number}; commit")

@@ -1,0 +1,53 @@
+"""What happens during a run, in order. `index` is a position in the result's `attempts`."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from parley.core.model import Model
+from parley.engine.results import Attempt, RunStatus
+
+
+class StatusChanged(Model):
+    """The first and the last event of every run."""
+
+    type: Literal["status"] = "status"
+    status: RunStatus
+
+
+class AttemptChanged(Model):
+    """An attempt began or ended. Its text is left out: that comes in `text` events."""
+
+    type: Literal["attempt"] = "attempt"
+    index: int
+    attempt: Attempt
+
+
+class TextAdded(Model):
+    type: Literal["text"] = "text"
+    index: int
+    text: str
+
+
+class ToolUsed(Model):
+    type: Literal["tool"] = "tool"
+    index: int
+    summary: str
+
+
+class FindingsChanged(Model):
+    type: Literal["findings"] = "findings"
+    total: int
+
+
+class Noted(Model):
+    type: Literal["note"] = "note"
+    text: str
+
+
+Event = Annotated[
+    StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | Noted,
+    Field(discriminator="type"),
+]
+Listener = Callable[[Event], None]

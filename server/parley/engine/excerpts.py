@@ -1,0 +1,58 @@
+"""Code as it goes into a prompt: verbatim, so that what an agent quotes can be found again."""
+
+from collections.abc import Mapping, Sequence
+
+from parley.core.errors import UsageError
+from parley.core.text import count, fenced, split_lines
+from parley.engine.project import Project
+from parley.engine.requests import Selection
+
+Lines = tuple[int, int]  # from 1, inclusive
+
+CONTEXT_CHARACTERS = 16_000  # on each side of a selection; most files fit whole
+UNSAVED = "The text shown here is the current one; the file on disk may be older."
+
+
+def selected_lines(selection: Selection, name: str, total: int) -> Lines:
+    """The selection's lines in a file of `total`. An end past the last line means the last."""
+    first = selection.start_line or 1
+    last = selection.end_line or selection.start_line or total
+    if selection.start_line and first > total:
+        raise UsageError(f"{name} has {count(total, 'line')}, so there is no line {first}.")
+    if selection.start_line and last < first:
+        raise UsageError(f"The lines {first}-{last} of {name} run backwards.")
+    return first, min(last, total)
+
+
+def show_selection(project: Project, selection: Selection, buffers: Mapping[str, str]) -> str:
+    name = project.name(selection.path)
+    lines = split_lines(project.read(selection.path, buffers))
+    span = selected_lines(selection, name, len(lines))
+    sections = [f"# Code from {name}", UNSAVED, show(lines, span, "selected", CONTEXT_CHARACTERS)]
+    if selection.excerpt:
+        sections += ["Within that, the user marked:", fenced(selection.excerpt)]
+    return "\n\n".join(sections)
+
+
+def show(lines: Sequence[str], span: Lines, label: str, context: int) -> str:
+    """The lines of `span` under `label`, between up to `context` characters of their neighbours."""
+    first, last = span
+    above = _fitting(lines[: first - 1][::-1], context)
+    below = _fitting(lines[last:], context)
+    blocks = [
+        (first - above, first - 1, "for context"),
+        (first, last, label),
+        (last + 1, last + below, "for context"),
+    ]
+    return "\n\n".join(
+        f"Lines {start}-{end}, {purpose}:\n\n{fenced(''.join(lines[start - 1 : end]))}"
+        for start, end, purpose in blocks
+        if start <= end
+    )
+
+
+def _fitting(lines: Sequence[str], budget: int) -> int:
+    for taken, line in enumerate(lines):
+        if (budget := budget - len(line)) < 0:
+            return taken
+    return len(lines)

@@ -1,0 +1,144 @@
+"""Saved runs. The process that owns a run holds its lock; others may read it or ask it to stop."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import anyio
+from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import TypeAdapter
+
+from parley.core.errors import UsageError
+from parley.core.files import private_folder
+from parley.engine.database import Database
+from parley.engine.events import Event
+from parley.engine.requests import AnyRequest, Request
+from parley.engine.results import AnyResult, RunResult, RunSummary
+
+
+@cache
+def _reader(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._owned: dict[str, BaseFileLock] = {}
+
+    def begin(self, request: Request, result: RunResult) -> None:
+        with self._database.transaction() as connection:
+            self._owned[result.run] = lock = self._lock(result.run)
+            lock.acquire()
+            connection.execute(
+                "insert into runs (id, folder, started, request, summary, result)"
+                " values (?, ?, ?, ?, ?, ?)",
+                (
+                    result.run,
+                    result.folder,
+                    result.started,
+                    request.model_dump_json(),
+                    *_stored(result),
+                ),
+            )
+
+    def save(self, run: str, events: Sequence[Event], result: RunResult | None) -> None:
+        with self._database.transaction() as connection:
+            connection.executemany(
+                "insert into events values (?, ?)",
+                [(run, event.model_dump_json()) for event in events],
+            )
+            if result:
+                connection.execute(
+                    "update runs set summary = ?, result = ? where id = ?", (*_stored(result), run)
+                )
+
+    def release(self, run: str) -> None:
+        if lock := self._owned.pop(run, None):
+            _discard(lock)
+
+    def request_cancel(self, run: str) -> None:
+        self._column("id", run)
+        with self._database.transaction() as connection:
+            connection.execute("update runs set cancel_requested = 1 where id = ?", (run,))
+
+    def cancel_requested(self, run: str) -> bool:
+        return bool(
+            self._database.rows("select 1 from runs where id = ? and cancel_requested", run)
+        )
+
+    def recent(self, folders: Sequence[Path], limit: int = 50) -> list[RunSummary]:
+        rows = self._database.rows(
+            "select summary from runs where folder in (select value from json_each(?))"
+            " order by started desc limit ?",
+            json.dumps([str(folder) for folder in folders]),
+            limit,
+        )
+        summaries = [RunSummary.model_validate_json(summary) for (summary,) in rows]
+        for summary in summaries:
+            if summary.status == "running":
+                summary.status = self.result(summary.run).status
+        return summaries
+
+    def request(self, run: str) -> AnyRequest:
+        request: AnyRequest = _reader(AnyRequest).validate_json(self._column("request", run))
+        return request
+
+    def result(self, run: str) -> AnyResult:
+        # The lock comes first: an owner saves its last state before it lets go.
+        alive = self._is_owned(self._column("id", run))
+        result: AnyResult = _reader(AnyResult).validate_json(self._column("result", run))
+        if result.status != "running":
+            return result
+        texts = self._streamed_texts(run)
+        for index, attempt in enumerate(result.attempts):
+            if attempt.status == "running":
+                attempt.text = "".join(texts.get(index, ()))
+                attempt.status = "running" if alive else "interrupted"
+        result.status = "running" if alive else "interrupted"
+        return result
+
+    async def finished(self, run: str) -> AnyResult:
+        """Wait for a run that another process owns."""
+        while self._is_owned(self._column("id", run)):  # noqa: ASYNC110 (no event crosses processes)
+            await anyio.sleep(0.1)
+        return self.result(run)
+
+    def _streamed_texts(self, run: str) -> dict[int, list[str]]:
+        texts: dict[int, list[str]] = {}
+        for (body,) in self._database.rows(
+            "select body from events where run = ? order by rowid", run
+        ):
+            if (event := json.loads(body))["type"] == "text":
+                texts.setdefault(event["index"], []).append(event["text"])
+        return texts
+
+    def _column(self, name: str, run: str) -> str:
+        rows = self._database.rows(f"select {name} from runs where id = ?", run)
+        if not rows:
+            raise UsageError(f"There is no run {run!r}.", "List the saved runs to find its id.")
+        return str(rows[0][0])
+
+    def _is_owned(self, run: str) -> bool:
+        with self._database.explained():
+            lock = self._lock(run)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                return True
+            _discard(lock)
+            return False
+
+    def _lock(self, run: str) -> BaseFileLock:
+        return FileLock(private_folder(self._database.folder / "locks") / run, mode=0o600)
+
+
+def _discard(lock: BaseFileLock) -> None:
+    lock.release()
+    Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _stored(result: RunResult) -> tuple[str, str]:
+    return result.model_dump_json(include=set(RunSummary.model_fields)), result.model_dump_json()

@@ -1,0 +1,58 @@
+"""The project's instruction files, which agents no longer load once its config is switched off."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from parley.adapters.registry import INSTRUCTION_FILES
+from parley.core.errors import UsageError
+from parley.core.paths import inside
+from parley.core.secrets import is_credential_file
+from parley.core.text import fenced
+from parley.engine import git
+from parley.engine.project import Project
+
+MAX_CHARACTERS = 100_000
+
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdx|txt|rst))\b")
+
+
+async def project_instructions(project: Project, paths: Iterable[str], notes: list[str]) -> str:
+    """A prompt section with the instructions that apply to `paths`, the same for every agent."""
+    folders = {project.root, project.folder}
+    folders |= {project.root / up for path in paths for up in PurePosixPath(path).parents}
+    candidates = [folder / name for folder in sorted(folders) for name in INSTRUCTION_FILES]
+    texts = _read_with_imports(project, candidates, notes)
+    private = await git.ignored(project.root, list(texts))
+
+    sections: dict[str, str] = {}  # by text: one file is often a copy of another
+    for name, text in texts.items():
+        if name in private or not text or text in sections:
+            continue
+        if len(text) + sum(map(len, sections)) > MAX_CHARACTERS:
+            notes.append(
+                f"{name} was not sent: instructions may total {MAX_CHARACTERS:,} characters."
+            )
+        else:
+            sections[text] = f"From {name}:\n\n{fenced(text)}"
+    return "\n\n".join(["# Project instructions", *sections.values()]) if sections else ""
+
+
+def _read_with_imports(project: Project, files: list[Path], notes: list[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    pending = deque(files)
+    while pending:
+        file = inside(project.root, pending.popleft())
+        if not (file and file.is_file()):
+            continue
+        name = project.name(str(file))
+        if name in texts or is_credential_file(name):
+            continue
+        try:
+            texts[name] = project.read(name, {}).replace("\r\n", "\n").strip()
+        except UsageError as error:
+            texts[name] = ""
+            notes.append(f"Instructions were not sent: {error}")
+        pending.extend(file.parent / link for link in _IMPORT.findall(texts[name]))
+    return texts

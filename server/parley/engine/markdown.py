@@ -1,0 +1,74 @@
+"""Making a model's Markdown safe to render: it stays formatted, but loads and runs nothing."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from parley.core.text import fenced, printable, split_lines
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MAX_FORMATTED_CHARACTERS = 100_000  # parsing more would stall the server
+
+_CODE_SPAN_OR_OPENER = re.compile(r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|(?P<opener>[<\[])")
+
+
+def inert(markdown: str) -> str:
+    """`markdown` with HTML, images and all but web links shown as the text that they are."""
+    markdown = printable(markdown).strip("\n")
+    if not re.search(r"[<\[]|```|~~~", markdown):
+        return markdown
+    if len(markdown) > MAX_FORMATTED_CHARACTERS:
+        return fenced(markdown)
+    if _is_inert(markdown):
+        return markdown
+    escaped = _escape_outside_code(markdown)
+    return escaped if _is_inert(escaped) else fenced(markdown)
+
+
+def literal(text: str) -> str:
+    """`text` on one line, with nothing in it read as Markdown."""
+    return re.sub(r"[\\`*\[\]<&|~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    class AnyLink(MarkdownIt):
+        def validateLink(self, url: str) -> bool:  # noqa: N802
+            return True  # another renderer may follow what this one would pass over
+
+    return AnyLink("commonmark").enable("table")
+
+
+def _is_inert(markdown: str) -> bool:
+    # A fence left open would swallow the rule, and turn the code that follows into live text.
+    environment: dict[str, Any] = {}
+    blocks = _parser().parse(f"{markdown}\n\n---", environment)
+    if not blocks or blocks[-1].type != "hr" or environment.get("references"):
+        return False
+    for token in (token for block in blocks for token in (block, *(block.children or ()))):
+        if token.type in ("html_block", "html_inline", "image"):
+            return False
+        if token.type == "link_open" and not re.match("https?://", str(token.attrs["href"])):
+            return False
+    return True
+
+
+def _escape_outside_code(markdown: str) -> str:
+    code_lines = {
+        number
+        for token in _parser().parse(markdown)
+        if token.type in ("fence", "code_block") and token.map
+        for number in range(*token.map)
+    }
+    return "".join(
+        line if number in code_lines else _CODE_SPAN_OR_OPENER.sub(_escape_opener, line)
+        for number, line in enumerate(split_lines(markdown))
+    )
+
+
+def _escape_opener(match: re.Match[str]) -> str:
+    return f"\\{match[0]}" if match["opener"] else match[0]

@@ -1,0 +1,82 @@
+"""One folder, with the settings and the agents that apply in it."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.engine.config import Choices, load_settings
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.roster import Roster
+
+MAX_FILE_BYTES = 10_000_000
+
+
+def is_uri(name: str) -> bool:
+    """Whether `name` stands for an editor buffer with no file. `C:` is a drive, not a scheme."""
+    return re.match(r"[a-z][a-z0-9+.-]+:", name) is not None
+
+
+def repository(folder: Path) -> Path | None:
+    """The checkout that holds `folder`. Dotfiles kept in git do not make one of a whole home."""
+    for parent in (folder, *folder.parents):
+        if (parent / ".git").exists() and (parent == folder or parent != Path.home()):
+            return parent
+    return None
+
+
+class Project:
+    """Made anew for each run, so that changes to the config apply at once."""
+
+    def __init__(
+        self,
+        folder: Path,
+        database: Database,
+        *,
+        about: Path | None = None,
+        editor: Choices | None = None,
+    ) -> None:
+        """`about` is the file in question. Its own project's rules apply, wherever the user is."""
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder.")
+        self.folder = near = folder.resolve()
+        if about:
+            about = (folder / about).resolve()
+            near = next(path for path in (about, *about.parents) if path.is_dir())
+            own = repository(near)
+            if own != repository(self.folder) or not (own or near.is_relative_to(self.folder)):
+                self.folder = own or near
+        self.root = repository(self.folder) or self.folder
+        self.settings = load_settings(near, editor)
+        self.database = database
+        self.history = History(database)
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.settings, self.database)
+
+    def key(self, path: str) -> str:
+        """The one name by which a file is stored: its real path, or a buffer's URI."""
+        return path if is_uri(path) else str((self.root / path).resolve())
+
+    def name(self, path: str) -> str:
+        """How a file is shown to agents and users: from the root, with forward slashes."""
+        file = Path(key := self.key(path))
+        if not file.is_relative_to(self.root):
+            return key
+        name = file.relative_to(self.root).as_posix()
+        return f"./{name}" if is_uri(name) else name
+
+    def read(self, path: str, buffers: Mapping[str, str]) -> str:
+        """A file's text as the user sees it. `buffers` is by `key`."""
+        if (key := self.key(path)) in buffers:
+            return buffers[key]
+        file = Path(key)
+        if not file.is_file():
+            raise UsageError(f"There is no file {self.name(path)}.")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{self.name(path)} is larger than {MAX_FILE_BYTES // 10**6} MB.")
+        return read_text(file)

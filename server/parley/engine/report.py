@@ -1,0 +1,181 @@
+"""A result in words: one line for a status bar, or a Markdown report."""
+
+from collections.abc import Callable, Iterator, Sequence
+from textwrap import indent
+
+from parley.core.text import count, fenced
+from parley.engine.markdown import inert, literal
+from parley.engine.results import AskResult, Attempt, Finding, FuseResult, ReviewResult, RunResult
+
+Clean = Callable[[str], str]
+
+
+def summary(result: RunResult) -> str:
+    """How it went. A review that fell short never reads like a clean one."""
+    kind = result.kind.capitalize()
+    if result.status == "running":
+        return f"{kind} running: {progress(result)}."
+    failed = ", ".join(dict.fromkeys(attempt.target for attempt in result.failures))
+    shortfall = {
+        "complete": "",
+        "partial": f"{kind} incomplete" + (f": {failed} failed." if failed else "."),
+    }.get(result.status, f"{kind} {result.status}.")
+    if isinstance(result, ReviewResult):
+        return f"{shortfall} {_review_outcome(result)}".strip()
+    if isinstance(result, FuseResult) and result.judge:
+        heard = [
+            a.target for a in result.attempts if a.role == "panelist" and a.status == "complete"
+        ]
+        return f"{shortfall} Fused from {', '.join(heard)} by {result.judge}.".strip()
+    return shortfall or f"Answered by {', '.join(result.panel)}."
+
+
+def progress(result: RunResult) -> str:
+    working = [a for a in result.attempts if a.status == "running" and a.role != "panelist"]
+    if working:
+        return seat_name(working[0])
+    done = sum(a.status != "running" for a in result.attempts if a.role == "panelist")
+    return f"{done}/{result.expected}"
+
+
+def _review_outcome(result: ReviewResult) -> str:
+    if not (result.reviewed or result.findings):
+        return (
+            "There was nothing to review."
+            if result.status == "complete"
+            else "Nothing was reviewed."
+        )
+    unplaced = sum(finding.start_line is None for finding in result.findings)
+    readers = sorted({reader for file in result.reviewed for reader in file.by})
+    return "".join(
+        [
+            count(len(result.findings), "finding") if result.findings else "No findings",
+            f" ({unplaced} unplaced)" if unplaced else "",
+            f" in {count(len(result.reviewed), 'file')}, reviewed by {', '.join(readers)}"
+            if readers
+            else "",
+            f"; {len(result.fixed)} fixed" if result.fixed else "",
+            f"; {len(result.dismissed)} dismissed" if result.dismissed else "",
+            f"; {count(len(result.skipped), 'file')} skipped" if result.skipped else "",
+            ".",
+        ]
+    )
+
+
+def location(finding: Finding) -> str:
+    if finding.start_line is None:
+        return f"{finding.path} (unplaced)" if finding.path else "(unplaced)"
+    end = f"-{finding.end_line}" if finding.end_line != finding.start_line else ""
+    return f"{finding.path}:{finding.start_line}{end}"
+
+
+def support(finding: Finding) -> str:
+    return f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}"
+
+
+def seat_name(attempt: Attempt) -> str:
+    return attempt.target if attempt.role == "panelist" else f"{attempt.target} ({attempt.role})"
+
+
+def cost(attempt: Attempt) -> str:
+    parts = [f"{attempt.seconds:.1f} s"]
+    if usage := attempt.usage:
+        parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+        parts += [f"${usage.cost_usd:.3f}"] if usage.cost_usd else []
+    return ", ".join(parts)
+
+
+def plain_findings(result: ReviewResult) -> str:
+    lines = [f"{location(finding)}: {finding.message}" for finding in result.findings]
+    return "\n".join([*lines, summary(result)])
+
+
+def report(result: RunResult) -> str:
+    """The whole result. Nothing that a model wrote can load or run anything where it is shown."""
+    sections = [f"# {result.kind.capitalize()}: {literal(result.title)}", *caveats(result)]
+    if isinstance(result, ReviewResult):
+        sections += _review(result)
+    elif isinstance(result, AskResult | FuseResult) and result.answer:
+        sections += ["## Answer", *answer(result, "##", inert)]
+    if not (isinstance(result, AskResult) and result.answer):
+        sections += _replies(result)
+    return "\n\n".join(sections) + "\n"
+
+
+def caveats(result: RunResult) -> list[str]:
+    """The summary, and all that a reader must know before trusting what follows."""
+    failures = dict.fromkeys(f"{a.target}: {a.error}" for a in result.failures)
+    points = [f"- {literal(point)}" for point in (*result.notes, *failures)]
+    return [f"*{literal(summary(result))}*", *(["\n".join(points)] if points else [])]
+
+
+def answer(result: AskResult | FuseResult, heading: str, clean: Clean) -> Iterator[str]:
+    yield clean(result.answer)
+    if isinstance(result, FuseResult):
+        for title, points in (
+            ("Where the panel agreed", result.consensus),
+            ("Where it disagreed", result.disagreements),
+            ("What it missed", result.blind_spots),
+        ):
+            if points:
+                yield f"{heading} {title}"
+                yield clean(_bullets(points))
+
+
+def finding_details(finding: Finding) -> Iterator[str]:
+    """Who raised a finding and why, and the fix if there is one."""
+    yield inert(finding.message)
+    others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
+    if others:
+        yield inert(_bullets([f"**{literal(o.reviewer)}:** {o.message}" for o in others]))
+    if finding.replacement is not None:
+        removed = indent(finding.quote or "", "- ", lambda _: True)
+        added = indent(finding.replacement, "+ ", lambda _: True)
+        yield fenced(f"{removed}\n{added}", "diff")
+
+
+def _review(result: ReviewResult) -> Iterator[str]:
+    for title, findings in (("Findings", result.findings), ("Fixed", result.fixed)):
+        if findings:
+            yield f"## {title}"
+        for finding in findings:
+            yield f"### {literal(location(finding))}"
+            label = finding.status.replace("_", " ")
+            yield f"*{finding.severity}, {label}, {literal(support(finding))}*"
+            if finding.quote and finding.replacement is None:
+                yield fenced(finding.quote)
+            yield from finding_details(finding)
+    if result.reviewed:
+        yield "## Reviewed"
+        yield _bullets(
+            [
+                literal(
+                    f"{file.path}, lines {', '.join(f'{a}-{b}' for a, b in file.lines)},"
+                    f" by {', '.join(file.by)}"
+                )
+                for file in result.reviewed
+            ]
+        )
+    if result.skipped:
+        yield "## Skipped"
+        yield _bullets([literal(f"{file.path}: {file.reason}") for file in result.skipped])
+
+
+def _replies(result: RunResult) -> Iterator[str]:
+    # What was read as a verdict or as findings stands above already.
+    digested = ("judge", "panelist") if isinstance(result, ReviewResult) else ("judge",)
+    attempts = [
+        attempt
+        for attempt in result.attempts
+        if attempt.text and not (attempt.status == "complete" and attempt.role in digested)
+    ]
+    if attempts:
+        yield "## Replies"
+    for attempt in attempts:
+        state = "" if attempt.status == "complete" else f"{attempt.status}, "
+        yield f"### {literal(seat_name(attempt))} ({state}{cost(attempt)})"
+        yield inert(attempt.text)
+
+
+def _bullets(points: Sequence[str]) -> str:
+    return "\n".join(f"- {indent(point, '  ').lstrip()}" for point in points)

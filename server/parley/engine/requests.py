@@ -1,0 +1,54 @@
+"""What a surface asks for."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from parley.core.model import Model
+from parley.engine.config import Duration, Panel
+
+
+class Selection(Model):
+    """A file, or some of its lines."""
+
+    path: str = Field(description="A path, or the URI of a buffer that has no file.")
+    start_line: int | None = Field(None, ge=1)
+    end_line: int | None = Field(None, ge=1)
+    excerpt: str | None = Field(None, description="The selected text, if it is part of a line.")
+
+
+class Exchange(Model):
+    question: str
+    answer: str
+
+
+class Request(Model):
+    buffers: dict[str, str] = Field({}, description="Text that replaces what is on disk, by path.")
+    timeout: Duration | None = None
+
+
+class Question(Request):
+    prompt: str
+    selection: Selection | None = None
+    earlier: list[Exchange] = Field([], description="The conversation that this follows up.")
+
+
+class AskRequest(Question):
+    kind: Literal["ask"] = "ask"
+    agent: str | None = None
+
+
+class FuseRequest(Question):
+    kind: Literal["fuse"] = "fuse"
+    panel: Panel | None = None
+    judge: str | None = None
+
+
+class ReviewRequest(Request):
+    kind: Literal["review"] = "review"
+    selections: list[Selection] = []
+    panel: Panel | None = None
+    focus: str | None = None
+
+
+AnyRequest = Annotated[AskRequest | FuseRequest | ReviewRequest, Field(discriminator="kind")]

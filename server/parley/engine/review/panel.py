@@ -1,0 +1,42 @@
+"""Who reviews: agents, analysers, or the analysers alone when there is no agent."""
+
+from dataclasses import dataclass
+
+from parley.adapters.base import Analyser
+from parley.core.errors import ParleyError
+from parley.engine.config import Panel
+from parley.engine.roster import Roster, Seat
+
+
+@dataclass(frozen=True)
+class Reviewers:
+    seats: list[Seat]
+    analysers: list[Analyser]
+    notes: list[str]
+    fell_back: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return [seat.label for seat in self.seats] + [analyser.name for analyser in self.analysers]
+
+
+def choose_reviewers(roster: Roster, panel: Panel | None) -> Reviewers:
+    if named := roster.named(panel):
+        tools = [name for name in named if name not in roster.agents and name in roster.analysers]
+        seats = roster.seats([name for name in named if name not in tools])
+        return Reviewers(seats, [roster.analysers[name] for name in dict.fromkeys(tools)], [])
+
+    notes = roster.left_out()
+    if detected := roster.detected():
+        if len(detected) == 1:
+            notes.append(f"{detected[0]} is the only agent that is ready, so it reviews alone.")
+        return Reviewers(roster.seats(detected), [], notes)
+
+    ready = [tool for tool in roster.analysers.values() if tool.status().state == "ready"]
+    if not ready:
+        raise ParleyError("No agent or static analyser is ready.", roster.nobody().remedy)
+    fallback = (
+        f"No agent is ready, so only static analysers ran: {', '.join(t.name for t in ready)}."
+        " `parley doctor` says how to set one up."
+    )
+    return Reviewers([], ready, [fallback, *notes], fell_back=True)

@@ -1,0 +1,43 @@
+"""What a review is about."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from parley.core.text import split_lines
+from parley.engine.excerpts import Lines
+from parley.engine.results import Skipped
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One file, and the lines of it that are under review."""
+
+    path: str  # as `Project.name` gives it
+    text: str
+    spans: tuple[Lines, ...]  # in order, and not overlapping
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    def covers(self, first: int, last: int) -> bool:
+        return any(start <= last and first <= end for start, end in self.spans)
+
+
+@dataclass
+class Material:
+    """Every file in a scope is among its subjects or among the skipped."""
+
+    subjects: list[Subject] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def joined(spans: list[Lines], gap: int = 0) -> tuple[Lines, ...]:
+    """`spans` in order, with those that touch, or lie within `gap` lines, made one."""
+    result: list[Lines] = []
+    for first, last in sorted(spans):
+        if result and first <= result[-1][1] + 1 + gap:
+            result[-1] = result[-1][0], max(last, result[-1][1])
+        else:
+            result.append((first, last))
+    return tuple(result)

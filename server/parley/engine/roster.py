@@ -1,0 +1,153 @@
+"""Who can sit on a panel here, and who does by default."""
+
+import difflib
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from parley.adapters.base import Agent, AgentStatus, Analyser, Spec
+from parley.adapters.discovery import search_path
+from parley.adapters.registry import load_agents
+from parley.core.errors import ParleyError, UsageError
+from parley.core.paths import config_file
+from parley.engine.config import PROJECT_FILE, Panel, Settings
+from parley.engine.database import Database
+from parley.engine.targets import Target
+
+DEFAULT_PANEL_SIZE = 3
+UNSTATED_QUOTA_RESET_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Seat:
+    label: str
+    agent: Agent
+    target: Target
+
+    def spec(self, folder: Path) -> Spec:
+        return Spec(folder, self.target.model, self.target.effort)
+
+
+class Roster:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings = settings
+        self._database = database
+        self._folders = search_path(settings.agent_path)
+        self.agents = load_agents(settings.agents, self._folders)
+
+    @cached_property
+    def analysers(self) -> dict[str, Analyser]:
+        from parley.adapters.analysers import load_analysers
+
+        return load_analysers(self._settings.analysers, self._folders)
+
+    def statuses(self) -> list[AgentStatus]:
+        return [self.qualify(agent.status()) for agent in self.agents.values()]
+
+    def qualify(self, status: AgentStatus) -> AgentStatus:
+        """Add what the agent cannot know about itself: the project's rules, and its quota."""
+        if not self._allows(self.agents[status.name]):
+            remedy = f"Add it to allowed_agents in {PROJECT_FILE}, if this code may go to it."
+            return status.model_copy(update={"state": "not_allowed", "remedy": remedy})
+        resets = self._database.rows(
+            "select resets_at from quota where agent = ? and resets_at > ?",
+            status.name,
+            time.time(),
+        )
+        if resets and status.state == "ready":
+            when = time.strftime("%a %H:%M", time.localtime(resets[0][0]))
+            remedy = f"Wait until {when}, or name it to try it anyway."
+            return status.model_copy(update={"state": "out_of_quota", "remedy": remedy})
+        return status
+
+    def usable(self) -> list[AgentStatus]:
+        return [
+            status for status in self.statuses() if status.state == "ready" and status.read_only
+        ]
+
+    def detected(self) -> list[str]:
+        """The default panel: the first usable agent of each vendor."""
+        by_vendor: dict[str, str] = {}
+        for status in self.usable():
+            by_vendor.setdefault(status.vendor, status.name)
+        return list(by_vendor.values())[: min(DEFAULT_PANEL_SIZE, self._settings.max_panel)]
+
+    def left_out(self) -> list[str]:
+        """Notes on the agents that a default panel would hold if they were ready."""
+        return [
+            f"{status.name} was left out: it is {status.state.replace('_', ' ')}. {status.remedy}"
+            for status in self.statuses()
+            if status.state in ("not_logged_in", "out_of_quota")
+        ]
+
+    def named(self, panel: Panel | None) -> list[str] | None:
+        """The targets that the request or the settings name, or None to use detection."""
+        panel = self._settings.panel if panel is None else panel
+        if panel is None or panel == "auto":
+            return None
+        if isinstance(panel, str):
+            panel = self._settings.panels.get(panel.strip(), panel.split(","))
+        targets = [target.strip() for target in panel if target.strip()]
+        if not targets:
+            raise UsageError("The panel is empty.", "Name at least one agent.")
+        if len(targets) > self._settings.max_panel:
+            raise UsageError(
+                f"The panel has {len(targets)} seats, and the limit is {self._settings.max_panel}.",
+                f"Name fewer, or raise max_panel in {config_file()}.",
+            )
+        return targets
+
+    def seats(self, targets: Sequence[str]) -> list[Seat]:
+        """A seat for each target. One that is named twice gets two, told apart by number."""
+        seats = [self.seat(target) for target in targets]
+        taken: Counter[str] = Counter()
+        for position, seat in enumerate(seats):
+            taken[seat.label] += 1
+            if taken[seat.label] > 1:
+                seats[position] = replace(seat, label=f"{seat.label}#{taken[seat.label]}")
+        return seats
+
+    def seat(self, text: str) -> Seat:
+        target = Target.parse(text)
+        agent = self._find(target.agent)
+        if not self._allows(agent):
+            allowed = ", ".join(self._settings.allowed_agents or ()) or "no agent"
+            raise UsageError(
+                f"{agent.name} is not in this project's allowed_agents.", f"It allows {allowed}."
+            )
+        return Seat(agent.name + text.strip().removeprefix(target.agent), agent, target)
+
+    def nobody(self) -> ParleyError:
+        """The error for a run that has no agent to ask."""
+        remedies = [
+            f"{status.name}: {status.remedy}" for status in self.statuses() if status.remedy
+        ]
+        return ParleyError("No agent is ready.", "\n".join(["Set up one of these:", *remedies]))
+
+    def out_of_quota(self, agent: str, resets_at: float | None) -> None:
+        resets_at = resets_at or time.time() + UNSTATED_QUOTA_RESET_SECONDS
+        with self._database.transaction() as connection:
+            connection.execute("insert or replace into quota values (?, ?)", (agent, resets_at))
+
+    def answered(self, agent: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("delete from quota where agent = ?", (agent,))
+
+    def _find(self, name: str) -> Agent:
+        if agent := self._by_name.get(name.lower()):
+            return agent
+        close = difflib.get_close_matches(name, [*self.agents, *self._settings.panels], n=1)
+        remedy = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(self.agents)}."
+        raise UsageError(f"There is no agent called {name!r}.", remedy)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Agent]:
+        aliases = {alias: agent for agent in self.agents.values() for alias in agent.aliases}
+        return aliases | {name.lower(): agent for name, agent in self.agents.items()}
+
+    def _allows(self, agent: Agent) -> bool:
+        allowed = self._settings.allowed_agents
+        return allowed is None or any(self._by_name.get(name.lower()) is agent for name in allowed)

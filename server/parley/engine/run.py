@@ -1,0 +1,259 @@
+"""The life of a run: planned without spending, then carried out, saved and reported as it goes."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import anyio
+
+from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Text, ToolUse
+from parley.core.model import Model
+from parley.core.text import headline, well_formed
+from parley.engine.database import StorageError
+from parley.engine.events import (
+    AttemptChanged,
+    Event,
+    Listener,
+    Noted,
+    StatusChanged,
+    TextAdded,
+    ToolUsed,
+)
+from parley.engine.project import Project
+from parley.engine.requests import Request
+from parley.engine.results import Attempt, Role, RunResult, RunStatus
+from parley.engine.roster import Seat
+
+MAX_REPLY_CHARACTERS = 4_000_000
+KEPT_OF_A_FLOOD = 10_000
+SAVE_INTERVAL_SECONDS = 0.2
+
+logger = logging.getLogger(__name__)
+R_co = TypeVar("R_co", bound=RunResult, covariant=True)
+
+
+class PlannedCall(Model):
+    """One agent run that a dry run would have made."""
+
+    target: str
+    role: Role
+    invocation: Invocation | None
+    prompt: str | None
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """An agent that could not start. It fails when its turn comes, like any other."""
+
+    error: Exception
+
+    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        raise self.error
+
+
+class Run(ABC, Generic[R_co]):
+    """Making one checks the request. Nothing is started or stored until `execute`."""
+
+    def __init__(self, project: Project, request: Request, result: R_co) -> None:
+        self.project = project
+        self.request = request
+        self.result = result
+        self.folder = project.folder  # where the agents start
+        timeout = project.settings.timeout if request.timeout is None else request.timeout
+        self._timeout = timeout or None
+        self._listener: Listener | None = None
+        self._unsaved: list[Event] = []
+        self._scope = anyio.CancelScope()
+
+    @abstractmethod
+    def calls(self) -> list[PlannedCall]:
+        """The agent runs that this will make if none fails."""
+
+    @abstractmethod
+    async def work(self) -> RunStatus:
+        """Ask the agents, filling in the result."""
+
+    def conclude(self) -> None:
+        """Make the best of what has arrived. Called last, however the run ends."""
+
+    async def execute(self, listener: Listener | None = None) -> R_co:
+        self._listener = listener
+        self.result.started, began = time.time(), time.monotonic()
+        status: RunStatus = "cancelled"
+        try:
+            self.project.history.begin(self.request, self.result)
+            self.emit(StatusChanged(status="running"))
+            with self._scope:
+                async with anyio.create_task_group() as background:
+                    background.start_soon(self._keep_saved)
+                    status = await self.work()
+                    background.cancel_scope.cancel()
+        except Exception:
+            status = "failed"
+            raise
+        finally:
+            self.conclude()
+            self.result.status, self.result.seconds = status, _since(began)
+            self._unsaved.append(last := StatusChanged(status=status))
+            self._save()
+            self.project.history.release(self.result.run)
+            if listener:
+                listener(last)
+        return self.result
+
+    def cancel(self) -> None:
+        """End the agents. `execute` then returns what had arrived."""
+        self._scope.cancel()
+
+    def emit(self, event: Event) -> None:
+        self._unsaved.append(event)
+        if self._listener:
+            self._listener(event)
+
+    def note(self, text: str) -> None:
+        if text not in self.result.notes:
+            self.result.notes.append(text)
+            self.emit(Noted(text=text))
+
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        """A full disk must not cost the user the answers that they are paying for."""
+        try:
+            yield
+        except StorageError as error:
+            self.note(f"This run is not being saved. {error}")
+
+    def planned(self, seat: Seat, prompt: str | None, role: Role = "panelist") -> PlannedCall:
+        try:
+            invocation = seat.agent.invocation(seat.spec(self.folder))
+        except AgentError:
+            invocation = None
+        return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
+
+    async def ask(self, seat: Seat, prompt: str, role: Role = "panelist") -> Attempt:
+        """One whole turn in a conversation of its own."""
+        with self.attempt(seat.label, seat.agent.name, role) as attempt:
+            async with self.seated(seat) as conversation:
+                await self.hear(attempt, conversation, prompt)
+        return attempt
+
+    @asynccontextmanager
+    async def seated(self, seat: Seat) -> AsyncIterator[Conversation]:
+        async with AsyncExitStack() as stack:
+            conversation: Conversation
+            try:
+                opening = seat.agent.open(seat.spec(self.folder))
+                conversation = await stack.enter_async_context(opening)
+            except Exception as error:
+                conversation = _Absent(error)
+            yield conversation
+
+    @contextmanager
+    def attempt(self, target: str, agent: str, role: Role = "panelist") -> Iterator[Attempt]:
+        """Record the block as an attempt with a deadline. Its failure ends only the block."""
+        attempt = Attempt(target=target, agent=agent, role=role)
+        self.result.attempts.append(attempt)
+        self._announce(attempt)
+        began = time.monotonic()
+        try:
+            with anyio.fail_after(self._timeout):
+                yield attempt
+        except Exception as error:
+            self._record_failure(attempt, error)
+        else:
+            attempt.status = "complete"
+            with self.storing():
+                self.project.roster.answered(agent)
+        finally:
+            if attempt.status == "running":
+                attempt.status = "cancelled"
+            attempt.seconds = _since(began)
+            self._announce(attempt)
+
+    async def hear(
+        self,
+        attempt: Attempt,
+        conversation: Conversation,
+        prompt: str,
+        on_text: Callable[[str], None] | None = None,
+    ) -> None:
+        """Send `prompt`, and stream the reply into `attempt`."""
+        index = self._index(attempt)
+        async with aclosing(conversation.send(prompt)) as events:
+            async for event in events:
+                if isinstance(event, Text):
+                    piece = well_formed(event.text)
+                    _append(attempt, piece)
+                    self.emit(TextAdded(index=index, text=piece))
+                    if on_text:
+                        on_text(piece)
+                elif isinstance(event, ToolUse):
+                    self.emit(ToolUsed(index=index, summary=headline(well_formed(event.summary))))
+                else:
+                    attempt.usage = event
+        if not attempt.text.strip():
+            raise AgentError(
+                "no_answer", f"{attempt.agent} gave no answer.", "Run `parley doctor` to check it."
+            )
+
+    def _record_failure(self, attempt: Attempt, error: Exception) -> None:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            error = AgentError(
+                "timed_out",
+                f"{attempt.agent} timed out after {self._timeout or 0:g} s.",
+                "Allow more time with --timeout or the timeout setting.",
+            )
+        elif not isinstance(error, AgentError):
+            logger.debug("%s failed", attempt.target, exc_info=error)
+            error = AgentError(
+                "crashed", f"{attempt.agent} failed: {error}", "Run `parley doctor` to check it."
+            )
+        attempt.status, attempt.failure = "failed", error.kind
+        attempt.error = well_formed(str(error))
+        if error.kind == "rate_limited":
+            with self.storing():
+                self.project.roster.out_of_quota(attempt.agent, error.resets_at)
+
+    def _announce(self, attempt: Attempt) -> None:
+        bare = attempt.model_copy(update={"text": ""})
+        self.emit(AttemptChanged(index=self._index(attempt), attempt=bare))
+
+    def _index(self, attempt: Attempt) -> int:
+        return next(n for n, other in enumerate(self.result.attempts) if other is attempt)
+
+    async def _keep_saved(self) -> None:
+        while True:
+            await anyio.sleep(SAVE_INTERVAL_SECONDS)
+            self._save()
+            with self.storing():
+                if self.project.history.cancel_requested(self.result.run):
+                    self.cancel()
+
+    def _save(self) -> None:
+        events, self._unsaved = self._unsaved, []
+        # Streamed text is recovered from the log, so it alone is no reason to rewrite the result.
+        changed = any(not isinstance(event, TextAdded | ToolUsed) for event in events)
+        if events:
+            with self.storing():
+                self.project.history.save(self.result.run, events, self.result if changed else None)
+
+
+def _append(attempt: Attempt, piece: str) -> None:
+    if len(attempt.text) + len(piece) > MAX_REPLY_CHARACTERS:
+        attempt.text = (attempt.text or piece)[:KEPT_OF_A_FLOOD]
+        raise AgentError(
+            "flooded",
+            f"{attempt.agent} printed more than the limit of {MAX_REPLY_CHARACTERS:,} characters.",
+            "Check that it prints only its answer, and ask for a shorter one.",
+        )
+    attempt.text += piece
+
+
+def _since(began: float) -> float:
+    return round(time.monotonic() - began, 3)

@@ -1,0 +1,37 @@
+"""The `agent[:model][@effort]` notation."""
+
+import re
+from dataclasses import dataclass
+from typing import Self, cast, get_args
+
+from parley.adapters.base import Effort
+from parley.core.errors import UsageError
+
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+
+# A model can come from a repository's config and goes into argv, so it must not read as a flag,
+# nor mean anything to the shell that runs a Windows shim.
+_TARGET = re.compile(
+    r"(?P<agent>\w[\w.-]*)(?::(?P<model>\w[\w./:@+\[\]() -]*?))?(?:@(?P<effort>[A-Za-z]+))?"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    agent: str
+    model: str | None = None
+    effort: Effort | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _TARGET.fullmatch(text.strip())
+        if not match:
+            raise UsageError(
+                f"{text!r} is not a target.",
+                "Write agent[:model][@effort], such as NAME or NAME:default@high.",
+            )
+        effort = match["effort"] and match["effort"].lower()
+        if effort and effort not in EFFORTS:
+            raise UsageError(f"{text!r} has an unknown effort.", f"Use {', '.join(EFFORTS)}.")
+        model = None if match["model"] == "default" else match["model"]
+        return cls(match["agent"], model, cast(Effort | None, effort))

@@ -1,0 +1,215 @@
+"""Keeping a place in a text while the text changes.
+
+Edits in an editor, edits made while agents ran and changes on disk are all one case here: two
+lists of lines, and the question of where a piece of the first went in the second.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+# Code that is found again may have been spread over this many more lines.
+_REFLOW_LINES = 40
+
+
+class Span(NamedTuple):
+    """From 0, in code points, and without the end column."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+    def text(self, lines: Sequence[str]) -> str:
+        before_end = (
+            "".join(lines[self.line : self.end_line]) + lines[self.end_line][: self.end_column]
+        )
+        return before_end[self.column :]
+
+
+class _Block(NamedTuple):
+    """A run of lines that both versions have."""
+
+    old: int
+    new: int
+    size: int
+
+
+class Passage:
+    """Some consecutive lines, searchable as one text."""
+
+    def __init__(self, lines: Sequence[str], start: int = 0, stop: int | None = None) -> None:
+        self._first = start
+        self._text = "".join(lines[start:stop])
+        self._starts = [0, *accumulate(map(len, lines[start:stop]))][:-1]
+
+    def span(self, start: int, end: int) -> Span:
+        line = bisect_right(self._starts, start) - 1
+        end_line = bisect_right(self._starts, max(start, end - 1)) - 1
+        return Span(
+            self._first + line,
+            start - self._starts[line],
+            self._first + end_line,
+            end - self._starts[end_line],
+        )
+
+    def find(self, code: str) -> list[Span]:
+        """Where `code` stands, however a formatter has laid it out."""
+        text = self._text
+        return [
+            self.span(*match.span())
+            for match in (_pattern(code).finditer(text) if code.strip() else ())
+            if not (_splits_word(text, match.start()) or _splits_word(text, match.end()))
+        ]
+
+
+class Change:
+    """How one version of a text became another."""
+
+    def __init__(
+        self, old: Sequence[str], new: Sequence[str], head: int = 0, tail: int = 0
+    ) -> None:
+        """`head` and `tail` count the lines at each end that are known to be untouched."""
+        self._old, self._new = old, new
+        self._head, self._tail = head, tail
+        self._blocks = _common_blocks(old, new, head, tail)
+        self._old_starts = [block.old for block in self._blocks]
+        self._new_starts = [block.new for block in self._blocks]
+
+    def follow(self, span: Span) -> Span | None:
+        """Where the code in `span` is now, or None if it was changed."""
+        block = self._blocks[bisect_right(self._old_starts, span.line) - 1]
+        if span.end_line < block.old + block.size:
+            shift = block.new - block.old
+            return Span(span.line + shift, span.column, span.end_line + shift, span.end_column)
+        return self._in_place(span) or self.written(Lost.of(span, self._old))
+
+    def stretch(self, span: Span) -> Span | None:
+        """The lines that now stand where those of `span` stood, whatever they hold."""
+        _, _, first, stop = self._hunk(span)
+        if stop <= first:
+            return None
+        return Span(first, 0, stop - 1, len(self._new[stop - 1].rstrip("\r\n")))
+
+    def written(self, lost: "Lost") -> Span | None:
+        """Where this change wrote the lines of `lost`, as a move or an undo does."""
+        found = [
+            span
+            for span in self._surroundings.find(lost.lines)
+            if _fills_its_lines(span, self._new) and not self._untouched(span)
+        ]
+        if len(found) != 1:
+            return None
+        matches = Passage(self._new, found[0].line, found[0].end_line + 1).find(lost.code)
+        return matches[lost.occurrence] if lost.occurrence < len(matches) else None
+
+    def changed_lines(self) -> list[tuple[int, int]]:
+        """The new lines that differ, from 0 and without the end. A deletion is an empty range."""
+        pairs = zip(self._blocks, self._blocks[1:], strict=False)
+        return [
+            (before.new + before.size, after.new)
+            for before, after in pairs
+            if (before.old + before.size, before.new + before.size) != (after.old, after.new)
+        ]
+
+    def _in_place(self, span: Span) -> Span | None:
+        """The same occurrence of the same code, among the lines that replaced those around it."""
+        old_first, old_stop, new_first, new_stop = self._hunk(span)
+        code = span.text(self._old)
+        before = Passage(self._old, old_first, old_stop).find(code)
+        after = Passage(self._new, new_first, new_stop).find(code)
+        if _fills_its_lines(span, self._old):  # then anything added to its lines changes it
+            before = [match for match in before if _fills_its_lines(match, self._old)]
+            after = [match for match in after if _fills_its_lines(match, self._new)]
+        return after[before.index(span)] if span in before and len(before) == len(after) else None
+
+    def _hunk(self, span: Span) -> tuple[int, int, int, int]:
+        """The span's lines, widened over the changes that they touch, in the old and the new."""
+        block = self._blocks[bisect_right(self._old_starts, span.line) - 1]
+        kept_above = min(span.line - block.old, block.size)
+        index = bisect_right(self._old_starts, span.end_line) - 1
+        last = self._blocks[index]
+        kept_below = span.end_line + 1 - last.old
+        if kept_below > last.size:
+            last, kept_below = self._blocks[index + 1], 0
+        return (
+            block.old + kept_above,
+            last.old + kept_below,
+            block.new + kept_above,
+            last.new + kept_below,
+        )
+
+    def _untouched(self, span: Span) -> bool:
+        block = self._blocks[bisect_right(self._new_starts, span.line) - 1]
+        return span.end_line < block.new + block.size
+
+    @cached_property
+    def _surroundings(self) -> Passage:
+        stop = len(self._new) - self._tail + _REFLOW_LINES
+        return Passage(self._new, max(0, self._head - _REFLOW_LINES), stop)
+
+
+class Lost(NamedTuple):
+    """What it takes to know a piece of code again if it comes back."""
+
+    code: str
+    lines: str
+    occurrence: int
+
+    @classmethod
+    def of(cls, span: Span, lines: Sequence[str]) -> "Lost":
+        code = span.text(lines)
+        matches = Passage(lines, span.line, span.end_line + 1).find(code)
+        earlier = sum(match < span for match in matches)
+        return cls(code, "".join(lines[span.line : span.end_line + 1]), earlier)
+
+
+def whole_lines(lines: Sequence[str], first: int, last: int) -> Span:
+    """The code on these lines, without the space around it."""
+    indent = len(lines[first]) - len(lines[first].lstrip()) if lines[first].strip() else 0
+    return Span(first, indent, last, len(lines[last].rstrip()))
+
+
+def _common_blocks(old: Sequence[str], new: Sequence[str], head: int, tail: int) -> list[_Block]:
+    """Starts with a block at line 0 and ends with one at the end; either may be empty."""
+    from rapidfuzz.distance import Indel
+
+    old_middle = [line.rstrip("\r\n") for line in old[head : len(old) - tail]]
+    new_middle = [line.rstrip("\r\n") for line in new[head : len(new) - tail]]
+    middle = Indel.opcodes(old_middle, new_middle).as_matching_blocks()
+    blocks = [_Block(0, 0, head)]
+    for block in (
+        *(_Block(head + match.a, head + match.b, match.size) for match in middle if match.size),
+        _Block(len(old) - tail, len(new) - tail, tail),
+    ):
+        last = blocks[-1]
+        if (last.old + last.size, last.new + last.size) == (block.old, block.new):
+            blocks[-1] = last._replace(size=last.size + block.size)
+        else:
+            blocks.append(block)
+    return blocks
+
+
+@lru_cache(maxsize=4096)
+def _pattern(code: str) -> re.Pattern[str]:
+    """Matches `code` whatever its spacing, its kind of quotes and its trailing commas."""
+    pattern, previous = "", ""
+    for token in re.findall(r"\w+|\S", re.sub(r",(?=\s*[)\]}])", "", code)):
+        if previous:
+            pattern += r"\s+" if _splits_word(previous + token, len(previous)) else r"\s*"
+            pattern += r"(?:,\s*)?" if token in ")]}" else ""
+        pattern += "['\"]" if token in "'\"" else re.escape(token)
+        previous = token
+    return re.compile(pattern)
+
+
+def _splits_word(text: str, offset: int) -> bool:
+    return offset > 0 and re.fullmatch(r"\w\w", text[offset - 1 : offset + 1]) is not None
+
+
+def _fills_its_lines(span: Span, lines: Sequence[str]) -> bool:
+    around = lines[span.line][: span.column] + lines[span.end_line][span.end_column :]
+    return not around.strip()

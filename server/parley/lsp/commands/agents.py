@@ -1,0 +1,61 @@
+"""Commands about who sits on the panel."""
+
+from pydantic import Field
+
+from parley.adapters.base import AgentStatus, Effort
+from parley.core.model import Model
+from parley.engine.config import Choices, Panel
+from parley.engine.review.panel import choose_reviewers
+from parley.engine.targets import EFFORTS
+from parley.lsp.commands.questions import DEFAULT_QUESTION
+from parley.lsp.session import Arguments, Session, command
+
+
+class InFolder(Arguments):
+    uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
+
+
+class PanelArguments(InFolder):
+    panel: Panel | None = Field(description="Null goes back to the settings, or to detection.")
+    judge: str | None = None
+
+
+class Lineup(Model):
+    agents: list[AgentStatus]
+    panel: list[str]
+    detected: bool = Field(description="Whether the panel was detected rather than chosen.")
+    judge: str | None = Field(description="Null means the first panelist.")
+    panels: dict[str, list[str]] = Field(description="Saved panels, by name.")
+    efforts: list[Effort]
+    default_question: str
+    trusted: bool
+
+
+@command("parley.agents")
+async def agents(session: Session, arguments: InFolder) -> Lineup:
+    """List the agents with their state, and the panel in force. Starts none of them."""
+    project = session.editor.project(arguments.uri)
+    named = project.roster.named(None)
+    return Lineup(
+        agents=project.roster.statuses(),
+        panel=named or project.roster.detected(),
+        detected=named is None,
+        judge=project.settings.judge,
+        panels=project.settings.panels,
+        efforts=list(EFFORTS),
+        default_question=DEFAULT_QUESTION,
+        trusted=session.editor.options.trusted,
+    )
+
+
+@command("parley.panel.set")
+async def set_panel(session: Session, arguments: PanelArguments) -> Lineup:
+    """Choose the panel and the judge for a workspace folder. The choice outlasts a restart."""
+    roster = session.editor.project(arguments.uri).roster
+    if arguments.panel is not None and roster.named(arguments.panel):
+        choose_reviewers(roster, arguments.panel)  # refuses names that it does not know
+    if arguments.judge:
+        roster.seat(arguments.judge)
+    picked = arguments.model_dump(include={"panel", "judge"}, exclude_none=True)
+    session.editor.pick(session.editor.folder(arguments.uri), Choices(**picked))
+    return await agents(session, arguments)

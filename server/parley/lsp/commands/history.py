@@ -1,0 +1,59 @@
+"""Commands about runs that have been started, here or by any other Parley process."""
+
+from pydantic import Field
+
+from parley.core.files import read_text
+from parley.core.model import Model
+from parley.engine.project import repository
+from parley.engine.results import RunResult, RunSummary
+from parley.lsp.session import Arguments, Session, command
+
+
+class OfRun(Arguments):
+    run: str
+
+
+class ResultArguments(OfRun):
+    wait: bool = Field(False, description="Resolve only once the run has ended.")
+
+
+class ReportArguments(OfRun):
+    show: bool = Field(True, description="False only returns it.")
+
+
+class Report(Model):
+    uri: str
+    markdown: str
+
+
+@command("parley.runs")
+async def runs(session: Session, arguments: Arguments) -> list[RunSummary]:
+    """List the workspace's latest runs, newest first."""
+    editor = session.editor
+    folders = {editor.folder(uri).resolve() for uri in (None, *editor.documents)}
+    folders |= {folder.resolve() for folder in editor.folders}
+    return session.runs.history.recent([repository(folder) or folder for folder in folders])
+
+
+@command("parley.result")
+async def result(session: Session, arguments: ResultArguments) -> RunResult:
+    """Get what a run has produced so far."""
+    if arguments.wait:
+        return await session.runs.finished(arguments.run)
+    return session.runs.result(arguments.run)
+
+
+@command("parley.cancel")
+async def cancel(session: Session, arguments: OfRun) -> RunResult:
+    """End a run's agents, and get what had arrived."""
+    session.runs.cancel(arguments.run)
+    return await session.runs.finished(arguments.run)
+
+
+@command("parley.report")
+async def show_report(session: Session, arguments: ReportArguments) -> Report:
+    """Open a run's Markdown report."""
+    file = await session.runs.write_report(session.runs.result(arguments.run))
+    if arguments.show:
+        await session.runs.show_report(file, take_focus=True)
+    return Report(uri=file.as_uri(), markdown=read_text(file))

@@ -1,0 +1,94 @@
+"""Commands that put a question to one agent or to a panel."""
+
+import re
+from typing import Any
+
+from pydantic import Field
+
+from parley.core.errors import UsageError
+from parley.engine.config import Panel
+from parley.engine.operations import follow_up
+from parley.engine.requests import AskRequest, FuseRequest, Question
+from parley.engine.results import RunResult
+from parley.lsp.commands.starting import AtCode, Selected, Started, Starting, start
+from parley.lsp.hover import answers
+from parley.lsp.session import Session, command
+
+DEFAULT_QUESTION = "Is this code correct, and how would you improve it?"
+
+_COMMENTED_QUESTION = re.compile(
+    r"""(?:#|//|--|/?\*|;|%|")[ \t]*parley:[ \t]*(\S.*?)[ \t]*(?:\*/|-->)?[ \t]*\r?$""",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Asking(AtCode):
+    prompt: str | None = Field(
+        None, description="When absent, a `parley:` comment in the code, or a general question."
+    )
+
+
+class AskArguments(Asking):
+    agent: str | None = None
+
+
+class FuseArguments(Asking):
+    panel: Panel | None = None
+    judge: str | None = None
+
+
+class FollowUpArguments(Starting):
+    run: str
+    prompt: str
+
+
+@command("parley.ask")
+async def ask(session: Session, arguments: AskArguments) -> RunResult | Started:
+    """Ask one agent."""
+    selected = Selected.by(session, arguments)
+    request = AskRequest(**question(arguments, selected), agent=arguments.agent)
+    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+
+
+@command("parley.fuse")
+async def fuse(session: Session, arguments: FuseArguments) -> RunResult | Started:
+    """Ask a panel, and fuse its replies into one answer."""
+    selected = Selected.by(session, arguments)
+    request = FuseRequest(
+        **question(arguments, selected), panel=arguments.panel, judge=arguments.judge
+    )
+    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+
+
+@command("parley.followUp")
+async def follow(session: Session, arguments: FollowUpArguments) -> RunResult | Started:
+    """Put a further question to those who answered in a run. It is a new run."""
+    request, folder = follow_up(session.runs.history, arguments.run, arguments.prompt)
+    hovers = (
+        Selected(document, region)
+        for document in session.editor.documents.values()
+        for answer, region in answers(document)
+        if answer.run == arguments.run
+    )
+    selected = next(hovers, None)
+    if selected and isinstance(request, Question):  # the user may have acted on the first answer
+        request.selection, request.buffers = selected.selection, selected.buffers
+    return await start(session, arguments, request, folder, selected)
+
+
+def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:
+    """The fields of an engine `Question`."""
+    prompt = (arguments.prompt or "").strip() and arguments.prompt
+    if selected is None:
+        if not prompt:
+            raise UsageError(
+                "There is nothing to ask about.", "Give a prompt, or select some code."
+            )
+        return {"prompt": prompt}
+    return {
+        "prompt": prompt
+        or "\n".join(_COMMENTED_QUESTION.findall(selected.text))
+        or DEFAULT_QUESTION,
+        "selection": selected.selection,
+        "buffers": selected.buffers,
+    }

@@ -1,0 +1,123 @@
+"""What every command that starts a run has in common."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+from pydantic import Field, NonNegativeInt
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.engine.config import Duration
+from parley.engine.operations import plan
+from parley.engine.requests import AnyRequest, Selection
+from parley.engine.results import RunResult
+from parley.engine.tracking import Span, whole_lines
+from parley.lsp.document import Document
+from parley.lsp.hover import Answer
+from parley.lsp.session import Arguments, Session
+
+
+class Position(Model):
+    line: NonNegativeInt
+    character: NonNegativeInt
+
+
+class Range(Model):
+    start: Position
+    end: Position
+
+
+class Starting(Arguments):
+    wait: bool = Field(True, description="False resolves at once, with only the run's id.")
+    timeout: Duration | None = None
+
+
+class AtCode(Starting):
+    uri: str | None = None
+    range: Range | None = Field(None, description="The whole document when absent or empty.")
+
+
+class Started(Model):
+    run: str
+
+
+@dataclass(frozen=True)
+class Selected:
+    document: Document
+    span: Span | None  # None for the whole document
+
+    @classmethod
+    def by(cls, session: Session, arguments: AtCode) -> "Selected | None":
+        if arguments.uri is None:
+            if arguments.range:
+                raise UsageError("A range needs a uri.")
+            return None
+        document = session.editor.document(arguments.uri)
+        if arguments.range is None:
+            return cls(document, None)
+        start, end = (types.Position(**dict(at)) for _, at in arguments.range)
+        span = document.span(types.Range(start=start, end=end))
+        if span.end_column == 0 and span.end_line > span.line:  # it ends with the line before
+            last = span.end_line - 1
+            return cls(document, Span(span.line, span.column, last, len(document.lines[last])))
+        return cls(document, span if span[:2] != span[2:] else None)
+
+    @property
+    def text(self) -> str:
+        return self.span.text(self.document.lines) if self.span else self.document.text
+
+    @property
+    def region(self) -> Span | None:
+        lines = self.document.lines
+        return self.span or (whole_lines(lines, 0, len(lines) - 1) if lines else None)
+
+    @property
+    def buffers(self) -> dict[str, str]:
+        return {self.document.key: self.document.text}
+
+    @property
+    def selection(self) -> Selection:
+        if not self.span:
+            return Selection(path=self.document.key)
+        first, last = self.span.line, self.span.end_line
+        partial_line = first == last and self.text.strip() != self.document.lines[first].strip()
+        return Selection(
+            path=self.document.key,
+            start_line=first + 1,
+            end_line=last + 1,
+            excerpt=self.text if partial_line else None,
+        )
+
+
+async def start(
+    session: Session,
+    arguments: Starting,
+    request: AnyRequest,
+    folder: Path,
+    about: Selected | None = None,
+) -> RunResult | Started:
+    """Run `request`. An answer becomes a hover on the code that it is `about`."""
+    editor = session.editor
+    editor.require_trust()
+    request.timeout = request.timeout if arguments.timeout is None else arguments.timeout
+    # Marked before anything is awaited, so that no edit slips by.
+    answer = Answer(about.document, about.region) if about and about.region else None
+    try:
+        run = await plan(request, folder, editor.database, editor.choices(folder))
+    except BaseException:
+        if answer:
+            answer.arrive("")
+        raise
+    if answer:
+        answer.run = run.result.run
+    token = arguments._progress_token if arguments.wait else None
+    session.runs.start(run, token, answer.arrive if answer else None)
+    if not arguments.wait:
+        return Started(run=run.result.run)
+    try:
+        return await session.runs.finished(run.result.run)
+    except asyncio.CancelledError:
+        run.cancel()
+        raise

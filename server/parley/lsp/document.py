@@ -1,0 +1,98 @@
+"""A text as the editor holds it, with places in it that follow its edits."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from parley.core.text import split_lines, well_formed
+from parley.engine.tracking import Change, Lost, Span
+
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+def path_of(uri: str) -> Path | None:
+    path = Path(to_fs_path(uri) or "")
+    return path if path.name else None  # Neovim calls a buffer with no name "file://"
+
+
+def key_of(uri: str) -> str:
+    """The name under which the engine knows this document."""
+    path = path_of(uri)
+    return str(path.resolve()) if path else uri
+
+
+class Document:
+    def __init__(self, uri: str, text: str, encoding: str, version: int | None = None) -> None:
+        self.uri, self.key, self.version = uri, key_of(uri), version
+        self.lines = split_lines(well_formed(text))
+        self.marks: dict[Hashable, Span] = {}  # each goes when its code is changed
+        self.lost: dict[Hashable, Lost] = {}  # and comes back if that is undone
+        self.regions: dict[Hashable, Span] = {}  # each stays while any of its lines does
+        self._codec, self._unit = _CODECS[encoding]
+
+    @property
+    def text(self) -> str:
+        return "".join(self.lines)
+
+    def edit(self, event: types.TextDocumentContentChangeEvent) -> None:
+        old, text = self.lines, well_formed(event.text)
+        head, stop = 0, len(old)
+        if isinstance(event, types.TextDocumentContentChangePartial):
+            span = self.span(event.range)
+            head, stop = span.line, min(span.end_line + 1, len(old))
+            text = (
+                self._line(head)[: span.column]
+                + text
+                + self._line(span.end_line)[span.end_column :]
+            )
+            if head and old[head - 1].endswith("\r"):  # a new LF would join this CR
+                head -= 1
+                text = old[head] + text
+        self.lines = [*old[:head], *split_lines(text), *old[stop:]]
+        if self.marks or self.lost or self.regions:
+            self._move_places(Change(old, self.lines, head, len(old) - stop), old)
+
+    def span(self, where: types.Range) -> Span:
+        start, end = sorted([self._point(where.start), self._point(where.end)])
+        return Span(*start, *end)
+
+    def range(self, span: Span) -> types.Range:
+        return types.Range(
+            start=self._position(span.line, span.column),
+            end=self._position(span.end_line, span.end_column),
+        )
+
+    def _move_places(self, change: Change, old: list[str]) -> None:
+        marks, lost = {}, {}
+        for key, missing in self.lost.items():
+            if found := change.written(missing):
+                marks[key] = found
+            else:
+                lost[key] = missing
+        for key, span in self.marks.items():
+            if moved := change.follow(span):
+                marks[key] = moved
+            else:
+                lost[key] = Lost.of(span, old)
+        self.marks, self.lost = marks, lost
+        stretched = {key: change.stretch(span) for key, span in self.regions.items()}
+        self.regions = {key: span for key, span in stretched.items() if span}
+
+    def _line(self, number: int) -> str:
+        return self.lines[number] if number < len(self.lines) else ""
+
+    def _point(self, position: types.Position) -> tuple[int, int]:
+        """A position past the end of its line, or of the text, means that end."""
+        if position.line >= len(self.lines):
+            if self.lines and not self.lines[-1].endswith(("\r", "\n")):
+                return len(self.lines) - 1, len(self.lines[-1])
+            return len(self.lines), 0
+        units = self.lines[position.line].rstrip("\r\n").encode(self._codec)
+        before = units[: position.character * self._unit].decode(self._codec, "ignore")
+        return position.line, len(before)
+
+    def _position(self, line: int, column: int) -> types.Position:
+        before = self._line(line)[:column].encode(self._codec)
+        return types.Position(line=line, character=len(before) // self._unit)

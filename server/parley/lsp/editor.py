@@ -1,0 +1,170 @@
+"""What the server knows of the editor: its documents, its folders, its settings and its trust."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, read_text
+from parley.core.model import Model
+from parley.core.secrets import is_credential_file
+from parley.core.text import printable
+from parley.engine.config import Choices, validated
+from parley.engine.database import Database
+from parley.engine.project import Project, repository
+from parley.lsp.document import Document, key_of, path_of
+
+SETTINGS_PATIENCE_SECONDS = 2
+CAMEL_CASE = ConfigDict(alias_generator=to_camel)
+
+
+class InitializationOptions(Model):
+    model_config = CAMEL_CASE | ConfigDict(extra="ignore")
+
+    trusted: bool = Field(True, description="False starts no agent and no analyser.")
+    events: bool = Field(False, description="Send `parley/run` notifications.")
+    show_reports: bool = Field(True, description="False for a client with its own view of a run.")
+
+
+class EditorSettings(Choices):
+    """The `parley` section. It also holds what only the client reads, so the rest is ignored."""
+
+    model_config = CAMEL_CASE | ConfigDict(extra="ignore", validate_by_name=True)
+
+
+class Editor:
+    def __init__(self, server: LanguageServer) -> None:
+        self.server = server
+        self.database = Database()
+        self.options = InitializationOptions(trusted=False)  # until the client has said
+        self.documents: dict[str, Document] = {}  # the open ones, by URI
+        self._settings = EditorSettings()
+        self._configured = False
+        self._pulling: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        # VS Code makes links, command links too, of "[text](target)" in a message.
+        message = printable(message).replace("](", "] (")
+        self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))
+
+    def require_trust(self) -> None:
+        if not self.options.trusted:
+            raise UsageError(
+                "This workspace is not trusted, so no agent was started.", "Trust it first."
+            )
+
+    def new_document(self, uri: str, text: str, version: int | None = None) -> Document:
+        encoding = types.PositionEncodingKind(self.server.workspace.position_encoding or "utf-16")
+        return Document(uri, text, encoding.value, version)
+
+    def document(self, uri: str) -> Document:
+        """The open document, however its URI is spelled, or else the file on disk."""
+        if document := self.documents.get(uri) or next(iter(self.opened(key_of(uri))), None):
+            return document
+        if path := path_of(uri):
+            return self.new_document(uri, read_text(path))
+        raise UsageError(f"{uri} is not open.")
+
+    def opened(self, key: str) -> list[Document]:
+        return [document for document in self.documents.values() if document.key == key]
+
+    def unsaved(self, folder: Path) -> dict[str, str]:
+        """The texts of the open files in `folder` that differ from what is on disk."""
+        texts = {}
+        for document in self.documents.values():
+            file = Path(document.key)
+            if file.is_relative_to(folder.resolve()) and not is_credential_file(document.key):
+                texts[document.key] = document.text
+                with suppress(UsageError):
+                    if read_text(file) == document.text:
+                        del texts[document.key]
+        return texts
+
+    @property
+    def folders(self) -> list[Path]:
+        workspace = self.server.workspace
+        uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri]
+        return [path for uri in uris if uri and (path := path_of(uri))]
+
+    def folder(self, uri: str | None) -> Path:
+        """Where agents work on this document. With no project, they get an empty folder."""
+        path = path_of(uri) if uri else None
+        if path is None:
+            return next(iter(self.folders), None) or private_folder(self.database.folder / "empty")
+        real = path.resolve()
+        holders = [folder for folder in self.folders if real.is_relative_to(folder.resolve())]
+        if holders:
+            return max(holders, key=lambda folder: len(folder.resolve().parts))
+        return repository(real.parent) or next(up for up in real.parents if up.is_dir())
+
+    def project(self, uri: str | None) -> Project:
+        folder = self.folder(uri)
+        about = path_of(uri) if uri else None
+        return Project(folder, self.database, about=about, editor=self.choices(folder))
+
+    def choices(self, folder: Path) -> Choices:
+        """The editor's settings, under whatever was picked for this folder."""
+        rows = self.database.rows(
+            "select body from choices where folder = ?", str(folder.resolve())
+        )
+        picked = Choices.model_validate_json(rows[0][0]) if rows else Choices()
+        return self._settings.model_copy(update=picked.model_dump(exclude_unset=True))
+
+    def pick(self, folder: Path, choices: Choices) -> None:
+        with self.database.transaction() as connection:
+            connection.execute(
+                "insert or replace into choices values (?, ?)",
+                (str(folder.resolve()), choices.model_dump_json(exclude_unset=True)),
+            )
+
+    def settings_changed(self, pushed: object) -> None:
+        """Some clients send their settings along, and others wait to be asked."""
+        if self._pulling:
+            self._pulling.cancel()
+        workspace = self.server.client_capabilities.workspace
+        if isinstance(pushed, dict) and "parley" in pushed:
+            self._apply(pushed["parley"])
+        elif workspace and workspace.configuration:
+            self._pulling = self.spawn(self._pull())
+
+    async def settled(self) -> None:
+        """Wait for settings that are on their way, so that a command never runs on old ones."""
+        if self._pulling:
+            await asyncio.wait([self._pulling], timeout=SETTINGS_PATIENCE_SECONDS)
+
+    async def _pull(self) -> None:
+        wanted = types.ConfigurationParams(items=[types.ConfigurationItem(section="parley")])
+        with suppress(JsonRpcException):
+            (section,) = await self.server.workspace_configuration_async(wanted)
+            self._apply(section)
+
+    def _apply(self, section: object) -> None:
+        if isinstance(section, dict):  # an editor's empty default is no choice
+            section = {key: value for key, value in section.items() if value not in (None, "", [])}
+        try:
+            before, self._settings = (
+                self._settings,
+                validated(EditorSettings, section or {}, "Editor settings"),
+            )
+            changed = (before.panel, before.judge) != (self._settings.panel, self._settings.judge)
+            if changed and self._configured:  # the user's latest word wins over an earlier pick
+                for folder in self.folders:
+                    self.pick(folder, Choices())
+        except ParleyError as error:
+            self.tell(str(error), types.MessageType.Error)
+        self._configured = True

@@ -1,0 +1,187 @@
+"""The one owner of diagnostics: the ledger's open findings, placed on the text of the moment."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from lsprotocol import types
+
+from parley.core.errors import ParleyError
+from parley.core.files import read_text
+from parley.core.text import printable, split_lines
+from parley.engine.project import is_uri
+from parley.engine.report import support
+from parley.engine.results import Finding
+from parley.engine.review.claims import SEVERITIES
+from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.tracking import Change, Lost, Span
+from parley.lsp.document import Document
+from parley.lsp.editor import Editor
+
+SOURCE = "parley"
+POLL_SECONDS = 0.3
+TYPING_PAUSE_SECONDS = 0.03
+
+logger = logging.getLogger(__name__)
+Shown = list[tuple[Entry, Span]]
+
+
+class Findings:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self.ledger = Ledger(editor.database)
+        self._entries: dict[str, list[Entry]] = {}
+        self._unopened: dict[str, tuple[object, Document]] = {}
+        self._published: dict[str, list[tuple[Finding, types.Range]] | None] = {}
+        self._edited: dict[str, asyncio.TimerHandle] = {}
+
+    def shown(self, document: Document) -> Shown:
+        """The findings whose code is still in `document`, and where."""
+        marks = document.marks
+        entries = self._entries.get(document.key, ())
+        return [(entry, span) for entry in entries if (span := marks.get(_mark(entry)))]
+
+    def on_lines(self, document: Document, first: int, last: int) -> Shown:
+        here = [(e, s) for e, s in self.shown(document) if s.line <= last and first <= s.end_line]
+        return sorted(here, key=lambda shown: -shown[0].finding.votes)
+
+    def opened(self, document: Document) -> None:
+        if self._published.get(document.uri):  # some clients drop what came before they opened it
+            self._published[document.uri] = None
+        if is_uri(document.key):  # an editor reuses the names of untitled buffers
+            with suppress(ParleyError):
+                self.ledger.forget(document.key)
+        self.reload()
+
+    def closed(self, document: Document) -> None:
+        if timer := self._edited.pop(document.uri, None):
+            timer.cancel()
+        self.reload()
+
+    def edited(self, document: Document) -> None:
+        if document.key in self._entries and document.uri not in self._edited:
+            later = asyncio.get_running_loop().call_later
+            self._edited[document.uri] = later(TYPING_PAUSE_SECONDS, self._publish, document)
+
+    def reload(self) -> None:
+        """Bring every document in line with the ledger."""
+        try:
+            self._reload()
+        except ParleyError as error:
+            logger.warning("%s", error)
+
+    async def watch(self) -> None:
+        """Notice the findings of other processes, and changes to files that are not open."""
+        seen: object = None
+        while True:
+            with suppress(ParleyError):  # whoever starts a run is told
+                now = self._editor.database.revision(), [_stamp(file) for file in self._entries]
+                if now != seen:
+                    seen = now
+                    self.reload()
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _reload(self) -> None:
+        documents = list(self._editor.documents.values())
+        files = {document.key for document in documents}
+        unopened = {
+            file: folder / Path(file).relative_to(folder.resolve())  # spelled as the editor does
+            for folder in self._editor.folders
+            for file in self.ledger.files_under(str(folder.resolve()))
+            if file not in files
+        }
+        entries = defaultdict(list)
+        for entry in self.ledger.entries([*files, *unopened], "open"):
+            entries[entry.file].append(entry)
+        self._entries = dict(entries)
+        self._read_unopened(unopened)
+        documents += [document for _, document in self._unopened.values()]
+
+        for uri in self._published.keys() - {document.uri for document in documents}:
+            del self._published[uri]
+            self._send(uri, None, [])
+        for document in documents:
+            self._place(document)
+            self._publish(document)
+
+    def _read_unopened(self, paths: dict[str, Path]) -> None:
+        known, self._unopened = self._unopened, {}
+        for file, path in paths.items():
+            stamp = _stamp(file)
+            if file in known and known[file][0] == stamp:
+                self._unopened[file] = known[file]
+            else:
+                with suppress(ParleyError):  # it is gone, or no longer text
+                    document = self._editor.new_document(path.as_uri(), read_text(path))
+                    self._unopened[file] = stamp, document
+
+    def _place(self, document: Document) -> None:
+        """Follow new findings from the text that was reviewed. Known ones keep their places."""
+        wanted = {_mark(entry) for entry in self._entries.get(document.key, ())}
+        document.marks = {key: span for key, span in document.marks.items() if key in wanted}
+        document.lost = {key: lost for key, lost in document.lost.items() if key in wanted}
+        new = defaultdict(list)
+        for snapshot, span in wanted:
+            if (
+                span
+                and (snapshot, span) not in document.marks
+                and (snapshot, span) not in document.lost
+            ):
+                new[snapshot].append(span)
+        for snapshot, spans in new.items():
+            if not (reviewed := split_lines(self.ledger.snapshot(snapshot))):
+                continue  # another process has just replaced these findings
+            change = Change(reviewed, document.lines)
+            for span in spans:
+                if moved := change.follow(span):
+                    document.marks[snapshot, span] = moved
+                else:
+                    document.lost[snapshot, span] = Lost.of(span, reviewed)
+
+    def _publish(self, document: Document) -> None:
+        if timer := self._edited.pop(document.uri, None):
+            timer.cancel()
+        shown = sorted(self.shown(document), key=lambda shown: shown[1])
+        placed = [(entry.finding, document.range(span)) for entry, span in shown]
+        if placed != self._published.get(document.uri, []):
+            self._published[document.uri] = placed
+            diagnostics = [diagnostic(document.uri, finding, where) for finding, where in placed]
+            self._send(document.uri, document.version, diagnostics)
+
+    def _send(self, uri: str, version: int | None, diagnostics: list[types.Diagnostic]) -> None:
+        self._editor.server.text_document_publish_diagnostics(
+            types.PublishDiagnosticsParams(uri=uri, version=version, diagnostics=diagnostics)
+        )
+
+
+def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnostic:
+    rank = min(SEVERITIES.index(finding.severity) + finding.demoted, len(SEVERITIES) - 1)
+    related = [
+        types.DiagnosticRelatedInformation(
+            location=types.Location(uri=uri, range=where),
+            message=printable(f"{opinion.reviewer}: {opinion.message}"),
+        )
+        for opinion in finding.opinions
+        if opinion.message != finding.message
+    ]
+    return types.Diagnostic(
+        range=where,
+        message=printable(f"{finding.message} ({support(finding)})"),
+        severity=types.DiagnosticSeverity(rank + 1),
+        source=SOURCE,
+        related_information=related or None,
+        data={"id": finding.id, "votes": finding.votes, "sources": finding.sources},
+    )
+
+
+def _mark(entry: Entry) -> tuple[str, Span | None]:
+    return entry.snapshot, entry.span
+
+
+def _stamp(file: str) -> object:
+    with suppress(OSError):
+        status = Path(file).stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None

@@ -1,0 +1,75 @@
+"""Hovers: the answer about these lines, and who raised the findings on them."""
+
+from pathlib import Path
+
+from lsprotocol import types
+
+from parley.engine import report
+from parley.engine.markdown import inert, literal
+from parley.engine.results import AskResult, Finding, FuseResult
+from parley.engine.tracking import Span
+from parley.lsp.document import Document
+from parley.lsp.findings import Findings
+
+MOST_FINDINGS = 5
+
+
+class Answer:
+    """Stands on the lines that were asked about, and shows nothing until it has arrived."""
+
+    def __init__(self, document: Document, region: Span) -> None:
+        self._document = document
+        self.code = _code(document, region)
+        self.run = self.markdown = ""
+        document.regions[self] = region
+
+    def arrive(self, markdown: str) -> None:
+        """Take the place of earlier answers about the same lines, or leave if there is none."""
+        regions = self._document.regions
+        if (mine := regions.pop(self, None)) and markdown:
+            for other, region in answers(self._document):
+                if region.line <= mine.end_line and mine.line <= region.end_line:
+                    del regions[other]
+            self.markdown, regions[self] = markdown, mine
+
+
+def answers(document: Document) -> list[tuple[Answer, Span]]:
+    regions = document.regions.items()
+    return [(key, span) for key, span in regions if isinstance(key, Answer) and key.markdown]
+
+
+def answer_markdown(result: AskResult | FuseResult, report_file: Path | None) -> str:
+    link = [f"[Full report]({report_file.as_uri()})"] if report_file else []
+    title = f"**Parley:** {literal(result.title)}"
+    return "\n\n".join(
+        [title, *report.answer(result, "####", inert), *report.caveats(result), *link]
+    )
+
+
+def hover(document: Document, findings: Findings, position: types.Position) -> types.Hover | None:
+    line = position.line
+    shown = findings.on_lines(document, line, line)[:MOST_FINDINGS]
+    blocks = [(span, _finding_markdown(entry.finding)) for entry, span in shown]
+    for answer, region in answers(document):
+        if region.line <= line <= region.end_line:
+            changed = _code(document, region) != answer.code
+            warning = "*The code has changed since this was asked.*\n\n" if changed else ""
+            blocks.append((region, warning + answer.markdown))
+    if not blocks:
+        return None
+    first, last = min(s.line for s, _ in blocks), max(s.end_line for s, _ in blocks)
+    return types.Hover(
+        contents=types.MarkupContent(
+            kind=types.MarkupKind.Markdown, value="\n\n---\n\n".join(text for _, text in blocks)
+        ),
+        range=document.range(Span(first, 0, last, len(document.lines[last].rstrip("\r\n")))),
+    )
+
+
+def _finding_markdown(finding: Finding) -> str:
+    heading = f"**Parley:** {finding.severity}, {literal(report.support(finding))}"
+    return "\n\n".join([heading, *report.finding_details(finding)])
+
+
+def _code(document: Document, region: Span) -> str:
+    return "".join("".join(document.lines[region.line : region.end_line + 1]).split())

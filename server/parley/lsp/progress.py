@@ -1,0 +1,35 @@
+"""A run as work-done progress, whose cancel button ends the agents."""
+
+import asyncio
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from parley.engine.report import progress, summary
+from parley.engine.results import RunResult
+from parley.engine.run import Run
+
+
+async def show_progress(
+    server: LanguageServer, run: Run[RunResult], news: asyncio.Event, token: int | str | None
+) -> None:
+    """Follow `run` to its end. `token` is the client's own, if it gave one."""
+    bar, result = server.work_done_progress, run.result
+    if token is None:
+        window = server.client_capabilities.window
+        if not (window and window.work_done_progress):
+            return
+        token = f"parley/{result.run}"
+        try:
+            await bar.create_async(token)
+        except JsonRpcException:
+            return
+    title = f"Parley: {result.kind}"
+    bar.begin(token, types.WorkDoneProgressBegin(title=title, cancellable=True))
+    bar.tokens[token].add_done_callback(lambda _: run.cancel())
+    while result.status == "running":
+        bar.report(token, types.WorkDoneProgressReport(message=progress(result), cancellable=True))
+        await news.wait()
+        news.clear()
+    bar.end(token, types.WorkDoneProgressEnd(message=summary(result)))

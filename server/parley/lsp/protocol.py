@@ -1,0 +1,125 @@
+"""pygls, with the faults mended that a server of long-running commands cannot live with.
+
+The overrides use private names, so pygls is pinned and each has a test in test_protocol.py.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from cattrs import Converter
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.io_ import StdoutWriter, run_async
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+from parley.core.errors import ParleyError
+
+CommandHandler = Callable[[types.ExecuteCommandParams], Awaitable[object]]
+
+
+class Protocol(LanguageServerProtocol):
+    def __init__(self, server: LanguageServer, converter: Converter) -> None:
+        super().__init__(server, converter)
+        self.stop: Callable[[], object] = lambda: None
+        # pygls also ends lines at form feeds and the like, so its edits land on the wrong line.
+        for method in (
+            types.TEXT_DOCUMENT_DID_OPEN,
+            types.TEXT_DOCUMENT_DID_CHANGE,
+            types.TEXT_DOCUMENT_DID_CLOSE,
+        ):
+            del self.fm.builtin_features[method]
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self._shutdown else 1
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(  # type: ignore[override]
+        self, params: types.ExecuteCommandParams
+    ) -> object:
+        """As a coroutine, cancelling the request reaches the command. Arguments stay raw JSON."""
+        handler: CommandHandler | None = self.fm.commands.get(params.command)
+        if handler is None:
+            raise JsonRpcInvalidParams(f"There is no command {params.command!r}.")
+        try:
+            return await handler(params)
+        except ParleyError as error:
+            raise JsonRpcException(str(error), code=types.LSPErrorCodes.RequestFailed) from error
+
+    @lsp_method(types.EXIT)
+    def lsp_exit(self, *args: object) -> None:  # type: ignore[override]
+        """Leave through the event loop, so that runs are saved and their agents ended."""
+        self.stop()
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        """Answer a request whose parameters are invalid, which pygls would only log."""
+        if "jsonrpc" in data and not data.keys() & {"id", "method"}:
+            return data  # pygls offers every nested object as a message
+        try:
+            return super().structure_message(data)
+        except JsonRpcException as error:
+            if "id" in data and "method" in data:
+                self._send_response(data["id"], error=error.to_response_error())
+            raise
+
+    def _execute_handler(
+        self,
+        msg_id: str | int,
+        handler: Callable[[Any], Any],
+        callback: Callable[[Future[Any]], None],
+        args: tuple[Any, ...] | None = None,
+        kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        """Forget a notification's future once it is done. pygls keeps them all."""
+
+        def done(future: Future[Any]) -> None:
+            self._request_futures.pop(msg_id, None)
+            callback(future)
+
+        super()._execute_handler(msg_id, handler, done, args, kwargs)
+
+
+async def serve_stdio(protocol: Protocol) -> None:
+    """Serve until the client says to exit, goes away, or a signal comes."""
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    # The streams move off descriptors 0 and 1, out of the reach of children and stray prints.
+    incoming, outgoing = os.dup(0), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    protocol.set_writer(_Writer(outgoing))
+
+    def pump() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            with suppress(OSError):
+                while data := os.read(incoming, 1 << 16):
+                    loop.call_soon_threadsafe(reader.feed_data, data)
+            loop.call_soon_threadsafe(reader.feed_eof)
+
+    serving = asyncio.create_task(run_async(threading.Event(), reader, protocol))
+    protocol.stop = serving.cancel
+    for name in ("SIGTERM", "SIGHUP", "SIGINT"):
+        if number := getattr(signal, name, None):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
+    threading.Thread(target=pump, daemon=True).start()
+    with suppress(asyncio.CancelledError, asyncio.IncompleteReadError):
+        await serving
+
+
+class _Writer(StdoutWriter):
+    def write(self, data: bytes) -> None:
+        with suppress(OSError):  # the client has gone, and the reader is about to notice
+            super().write(data)
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """An error that the client was given as an answer needs no traceback in the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))

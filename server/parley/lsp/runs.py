@@ -1,0 +1,155 @@
+"""The runs that this server owns, and how each one's outcome reaches the user."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+from pydantic import Field
+from pygls.exceptions import JsonRpcException
+
+from parley.core.errors import ParleyError
+from parley.core.files import private_folder, replace_file
+from parley.core.model import Model
+from parley.engine import report
+from parley.engine.events import Event, FindingsChanged, StatusChanged, TextAdded, ToolUsed
+from parley.engine.history import History
+from parley.engine.results import AnyResult, AskResult, FuseResult, ReviewResult, RunResult
+from parley.engine.run import Run
+from parley.lsp.editor import Editor
+from parley.lsp.findings import Findings
+from parley.lsp.hover import answer_markdown
+from parley.lsp.progress import show_progress
+
+NOTIFICATION = "parley/run"
+
+logger = logging.getLogger(__name__)
+_TONES = {"partial": types.MessageType.Warning, "failed": types.MessageType.Error}
+
+
+class RunNotification(Model):
+    run: str
+    event: Event
+    progress: str = Field(description='For a status line: "2/3".')
+    summary: str = Field(description="How the run stands, in a sentence.")
+    result: AnyResult | None = Field(description="All so far. Sent with `status` events only.")
+
+
+@dataclass(frozen=True)
+class _Active:
+    run: Run[RunResult]
+    task: asyncio.Task[None]
+
+
+class Runs:
+    def __init__(self, editor: Editor, findings: Findings) -> None:
+        self._editor, self._findings = editor, findings
+        self.history = History(editor.database)
+        self._active: dict[str, _Active] = {}
+
+    def start(
+        self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
+    ) -> None:
+        task = self._editor.spawn(self._carry_out(run, token, on_answer))
+        self._active[run.result.run] = _Active(run, task)
+
+    def result(self, run: str) -> RunResult:
+        active = self._active.get(run)
+        return active.run.result if active else self.history.result(run)
+
+    async def finished(self, run: str) -> RunResult:
+        if active := self._active.get(run):
+            await asyncio.wait([active.task])
+            return active.run.result
+        return await self.history.finished(run)
+
+    def cancel(self, run: str) -> None:
+        if active := self._active.get(run):
+            active.run.cancel()
+        else:
+            self.history.request_cancel(run)
+
+    async def end_all(self) -> None:
+        for run in self._active:
+            self.cancel(run)
+        await asyncio.gather(*(active.task for active in self._active.values()))
+
+    async def write_report(self, result: RunResult) -> Path:
+        file = self._report_file(result)
+        markdown = await asyncio.to_thread(report.report, result)
+        try:
+            private_folder(file.parent)
+            await asyncio.to_thread(replace_file, file, markdown)
+        except OSError as cause:
+            raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+        return file
+
+    async def show_report(self, file: Path, *, take_focus: bool) -> None:
+        window = self._editor.server.client_capabilities.window
+        if window and window.show_document and window.show_document.support:
+            params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=take_focus)
+            with suppress(JsonRpcException):
+                await self._editor.server.window_show_document_async(params)
+                return
+        self._editor.tell(f"The report is in {file}")
+
+    async def _carry_out(
+        self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
+    ) -> None:
+        news = asyncio.Event()
+
+        def listen(event: Event) -> None:
+            if isinstance(event, FindingsChanged):
+                self._findings.reload()
+            if not isinstance(event, TextAdded | ToolUsed):
+                news.set()
+            if self._editor.options.events:
+                self._notify(run.result, event)
+
+        self._editor.spawn(show_progress(self._editor.server, run, news, token))
+        try:
+            await self._present(await run.execute(listen), on_answer)
+        except Exception as error:
+            if not isinstance(error, ParleyError):
+                logger.exception("Run %s failed", run.result.run)
+            self._editor.tell(str(error), types.MessageType.Error)
+        finally:
+            news.set()
+            del self._active[run.result.run]
+
+    def _notify(self, result: RunResult, event: Event) -> None:
+        notification = RunNotification.model_construct(
+            run=result.run,
+            event=event,
+            progress=report.progress(result),
+            summary=report.summary(result),
+            result=result if isinstance(event, StatusChanged) else None,  # type: ignore[arg-type]
+        )
+        self._editor.server.protocol.notify(NOTIFICATION, notification.model_dump(mode="json"))
+
+    async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
+        reported = self._editor.options.show_reports and _needs_report(result)
+        if on_answer and isinstance(result, AskResult | FuseResult):
+            file = self._report_file(result) if reported else None
+            on_answer(answer_markdown(result, file) if result.answer else "")
+        problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)
+        message = " ".join([*result.notes, report.summary(result), *problems])
+        self._editor.tell(message, _TONES.get(result.status, types.MessageType.Info))
+        if reported:
+            self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
+
+    def _report_file(self, result: RunResult) -> Path:
+        return self._editor.database.folder / "reports" / f"{result.kind}-{result.run}.md"
+
+
+def _needs_report(result: RunResult) -> bool:
+    """A review's report is opened only when it holds something that diagnostics cannot show."""
+    if result.status == "cancelled":
+        return False
+    if isinstance(result, ReviewResult):
+        unplaced = any(finding.start_line is None for finding in result.findings)
+        return unplaced or any(attempt.failure == "unreadable" for attempt in result.attempts)
+    return any(attempt.text for attempt in result.attempts)

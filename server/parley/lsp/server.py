@@ -1,0 +1,100 @@
+"""Wiring: each LSP method goes to the module that does its job."""
+
+import asyncio
+from functools import partial
+from importlib.metadata import version
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+
+import parley.lsp.commands  # noqa: F401 (fills COMMANDS)
+from parley.core.errors import UsageError
+from parley.engine.config import validated
+from parley.lsp.actions import code_actions
+from parley.lsp.editor import InitializationOptions
+from parley.lsp.hover import hover
+from parley.lsp.protocol import Protocol, serve_stdio
+from parley.lsp.session import COMMANDS, Session
+
+
+def serve() -> int:
+    """Serve one editor on standard input and output, and return the exit status."""
+    return asyncio.run(_serve())
+
+
+async def _serve() -> int:
+    server = LanguageServer("parley", version("parley-lsp"), protocol_cls=Protocol)
+    assert isinstance(server.protocol, Protocol)
+    session = Session(server)
+    _route_lifecycle(server, session)
+    _route_documents(server, session)
+    for name, command in COMMANDS.items():
+        server.protocol.fm.commands[name] = partial(command, session)
+    try:
+        await serve_stdio(server.protocol)
+    finally:
+        await session.runs.end_all()
+    return server.protocol.exit_status
+
+
+def _route_lifecycle(server: LanguageServer, session: Session) -> None:
+    editor = session.editor
+
+    @server.feature(types.INITIALIZE)
+    def initialize(params: types.InitializeParams) -> None:
+        options = params.initialization_options or {}
+        try:
+            editor.options = validated(InitializationOptions, options, "initializationOptions")
+        except UsageError as error:
+            raise JsonRpcInvalidParams(str(error)) from error
+
+    @server.feature(types.INITIALIZED)
+    def initialized(params: types.InitializedParams) -> None:
+        editor.settings_changed(None)
+        editor.spawn(session.findings.watch())
+
+    @server.feature(types.SHUTDOWN)
+    async def shutdown(params: None) -> None:
+        await session.runs.end_all()
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+    def settings_changed(params: types.DidChangeConfigurationParams) -> None:
+        editor.settings_changed(params.settings)
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+    def folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
+        session.findings.reload()
+
+
+def _route_documents(server: LanguageServer, session: Session) -> None:
+    editor, findings = session.editor, session.findings
+
+    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+    def opened(params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        editor.documents[item.uri] = editor.new_document(item.uri, item.text, item.version)
+        findings.opened(editor.documents[item.uri])
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    def changed(params: types.DidChangeTextDocumentParams) -> None:
+        if document := editor.documents.get(params.text_document.uri):
+            for change in params.content_changes:
+                document.edit(change)
+            document.version = params.text_document.version
+            findings.edited(document)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+    def closed(params: types.DidCloseTextDocumentParams) -> None:
+        if document := editor.documents.pop(params.text_document.uri, None):
+            findings.closed(document)
+
+    @server.feature(types.TEXT_DOCUMENT_HOVER)
+    def hovered(params: types.HoverParams) -> types.Hover | None:
+        document = editor.documents.get(params.text_document.uri)
+        return hover(document, findings, params.position) if document else None
+
+    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
+    def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+        document = editor.documents.get(params.text_document.uri)
+        return code_actions(session, document, params) if document else []

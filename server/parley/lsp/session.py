@@ -1,0 +1,69 @@
+"""One editor's connection, and the table of commands that it can call."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+from lsprotocol import types
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+from pygls.exceptions import JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+
+from parley.core.model import Model, explain
+from parley.lsp.editor import CAMEL_CASE, Editor
+from parley.lsp.findings import Findings
+from parley.lsp.runs import Runs
+
+
+class Session:
+    def __init__(self, server: LanguageServer) -> None:
+        self.editor = Editor(server)
+        self.findings = Findings(self.editor)
+        self.runs = Runs(self.editor, self.findings)
+
+
+class Arguments(Model):
+    """The one JSON object that a command takes."""
+
+    model_config = CAMEL_CASE
+
+    _progress_token: int | str | None = None
+
+
+Handler = TypeVar("Handler", bound=Callable[[Session, Any], Awaitable[object]])
+
+
+@dataclass(frozen=True)
+class Command:
+    handler: Callable[[Session, Any], Awaitable[object]]
+    arguments: type[Arguments]
+    result: Any
+    description: str
+
+    async def __call__(self, session: Session, params: types.ExecuteCommandParams) -> object:
+        given, *surplus = params.arguments or [{}]
+        if surplus:
+            raise JsonRpcInvalidParams(f"{params.command} takes one object.")
+        try:
+            arguments = self.arguments.model_validate({} if given is None else given)
+        except ValidationError as error:
+            raise JsonRpcInvalidParams(f"{params.command}: {explain(error)}.") from error
+        arguments._progress_token = params.work_done_token
+        await session.editor.settled()
+        return to_jsonable_python(await self.handler(session, arguments))
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(name: str) -> Callable[[Handler], Handler]:
+    """Offer a function as a command. Its annotations and docstring are the command's reference."""
+
+    def register(handler: Handler) -> Handler:
+        _, arguments, result = get_type_hints(handler, include_extras=True).values()
+        COMMANDS[name] = Command(handler, arguments, result, inspect.getdoc(handler) or "")
+        return handler
+
+    return register

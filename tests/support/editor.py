@@ -1,0 +1,131 @@
+"""An editor for tests: pytest-lsp's client, talking to the real server process."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest_lsp
+from lsprotocol import types
+
+from tests.support.command import PARLEY
+
+VSCODE, NEOVIM = "visual-studio-code", "neovim"
+
+
+def span(line, character, end_line, end_character):
+    return types.Range(
+        start=types.Position(line=line, character=character),
+        end=types.Position(line=end_line, character=end_character),
+    )
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not (value := condition()):
+            await asyncio.sleep(0.01)
+    return value
+
+
+@asynccontextmanager
+async def editor_on(*folders, like=VSCODE, command=PARLEY, settings=None, **options):
+    client = pytest_lsp.make_test_lsp_client()
+    editor = Editor(client)
+    await client.start_io(*command, "lsp")
+    try:
+        if settings:
+            client.set_configuration(settings, section="parley")
+        editor.initialized = await client.initialize_session(
+            types.InitializeParams(
+                capabilities=pytest_lsp.client_capabilities(like),
+                workspace_folders=[
+                    types.WorkspaceFolder(uri=f.as_uri(), name=f.name) for f in folders
+                ],
+                initialization_options=options,
+            )
+        )
+        yield editor
+    finally:
+        if editor.process.returncode is None:
+            await client.shutdown_session()
+        await client.stop()
+
+
+class Editor:
+    def __init__(self, client):
+        self.client = client
+        self.events = []
+        self._version = 0
+        client.feature("parley/run")(lambda params: self.events.append(params))
+
+    @property
+    def process(self):
+        return self.client._server
+
+    def open(self, file, text=None):
+        """Open a path or a URI, and return its URI."""
+        uri = file if isinstance(file, str) else file.as_uri()
+        text = file.read_bytes().decode() if text is None else text
+        item = types.TextDocumentItem(uri=uri, language_id="python", version=0, text=text)
+        self.client.text_document_did_open(types.DidOpenTextDocumentParams(text_document=item))
+        return uri
+
+    def close(self, uri):
+        document = types.TextDocumentIdentifier(uri=uri)
+        self.client.text_document_did_close(
+            types.DidCloseTextDocumentParams(text_document=document)
+        )
+
+    def edit(self, uri, where, text):
+        """Replace a range, or with None the whole text."""
+        self._version += 1
+        change = (
+            types.TextDocumentContentChangePartial(range=where, text=text)
+            if where
+            else types.TextDocumentContentChangeWholeDocument(text=text)
+        )
+        document = types.VersionedTextDocumentIdentifier(uri=uri, version=self._version)
+        self.client.text_document_did_change(
+            types.DidChangeTextDocumentParams(text_document=document, content_changes=[change])
+        )
+
+    async def command(self, name, **arguments):
+        if where := arguments.get("range"):
+            arguments["range"] = self.client.protocol._converter.unstructure(where)
+        params = types.ExecuteCommandParams(command=f"parley.{name}", arguments=[arguments])
+        return await self.client.workspace_execute_command_async(params)
+
+    async def actions(self, uri, where, **context):
+        params = types.CodeActionParams(
+            text_document=types.TextDocumentIdentifier(uri=uri),
+            range=where,
+            context=types.CodeActionContext(diagnostics=[], **context),
+        )
+        found = await self.client.text_document_code_action_async(params)
+        return {action.title: action for action in found or ()}
+
+    async def choose(self, uri, where, title):
+        """Run a code action, and return what its command resolves with."""
+        command = (await self.actions(uri, where))[title]
+        params = types.ExecuteCommandParams(command=command.command, arguments=command.arguments)
+        return await self.client.workspace_execute_command_async(params)
+
+    async def hover(self, uri, line):
+        params = types.HoverParams(
+            text_document=types.TextDocumentIdentifier(uri=uri),
+            position=types.Position(line=line, character=4),
+        )
+        found = await self.client.text_document_hover_async(params)
+        return found.contents.value if found else ""
+
+    def diagnostics(self, uri):
+        return list(self.client.diagnostics.get(uri, ()))
+
+    async def shows(self, uri, *wanted):
+        """Wait until the diagnostics are just these (line, votes)."""
+        try:
+            await until(lambda: self._marks(uri) == list(wanted))
+        except TimeoutError:
+            assert self._marks(uri) == list(wanted)
+        return self.diagnostics(uri)
+
+    def _marks(self, uri):
+        return [(d.range.start.line, d.data["votes"]) for d in self.diagnostics(uri)]

@@ -1,0 +1,43 @@
+"""A file to review, and things that reviewers and judges say about it."""
+
+import json
+
+LEDGER = """\
+import json
+
+
+def load(path):
+    file = open(path)
+    return json.load(file)
+
+
+def average(amounts):
+    return sum(amounts) / len(amounts)
+"""
+
+LEAK = {"quote": "file = open(path)", "message": "The file handle is never closed."}
+LEAK_REWORDED = {"quote": "open(path)", "message": "The file is never closed, so its handle leaks."}
+DIVISION = {
+    "quote": "sum(amounts) / len(amounts)",
+    "message": "Division by zero when amounts is empty.",
+    "severity": "error",
+}
+CLEAN = '{"findings": []}'
+
+VERDICT = """\
+## Answer
+Use a with block.
+
+## Consensus
+- The handle leaks.
+
+## Disagreements
+- Panelist A and Panelist B differ on the encoding.
+
+## Blind spots
+- Nobody handled a missing file.
+"""
+
+
+def findings(*found):
+    return "".join(json.dumps(finding) + "\n" for finding in found)

@@ -1,0 +1,42 @@
+"""`parley` in a real pseudo-terminal, and the screen that a person would see."""
+
+import pexpect
+import pyte
+
+from tests.support.command import PARLEY, wait_until
+
+
+class Terminal:
+    def __init__(self, folder, *args):
+        self._screen = pyte.Screen(100, 60)
+        self._stream = pyte.ByteStream(self._screen)
+        self.child = pexpect.spawn(
+            "env", ["TERM=xterm-256color", *PARLEY, *args], cwd=folder, dimensions=(60, 100)
+        )
+        self.raw = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.close(force=True)
+
+    @property
+    def screen(self):
+        try:
+            while True:
+                data = self.child.read_nonblocking(65536, timeout=0)
+                self.raw += data
+                self._stream.feed(data)
+        except (pexpect.TIMEOUT, pexpect.EOF):
+            return "\n".join(line.rstrip() for line in self._screen.display).strip()
+
+    def shows(self, *texts):
+        try:
+            wait_until(lambda: all(text in self.screen for text in texts))
+        except AssertionError:
+            raise AssertionError(f"{texts} is not on the screen:\n{self.screen}") from None
+
+    def exit_status(self):
+        wait_until(lambda: (self.screen, not self.child.isalive())[1])
+        return self.child.exitstatus
