@@ -25,6 +25,8 @@ from parley.lsp.hover import answer_markdown
 from parley.lsp.progress import show_progress
 
 NOTIFICATION = "parley/run"
+# Vim would obey a modeline in a reply. It reads no further ones after this.
+REPORT_HEADER = "<!-- vim: set nomodeline: -->\n"
 
 logger = logging.getLogger(__name__)
 _TONES = {"partial": types.MessageType.Warning, "failed": types.MessageType.Error}
@@ -82,7 +84,7 @@ class Runs:
         markdown = await asyncio.to_thread(report.report, result)
         try:
             private_folder(file.parent)
-            await asyncio.to_thread(replace_file, file, markdown)
+            await asyncio.to_thread(replace_file, file, REPORT_HEADER + markdown)
         except OSError as cause:
             raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
         return file

@@ -6,6 +6,7 @@ from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.project import repository
 from parley.engine.results import RunResult, RunSummary
+from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
 
 
@@ -56,4 +57,4 @@ async def show_report(session: Session, arguments: ReportArguments) -> Report:
     file = await session.runs.write_report(session.runs.result(arguments.run))
     if arguments.show:
         await session.runs.show_report(file, take_focus=True)
-    return Report(uri=file.as_uri(), markdown=read_text(file))
+    return Report(uri=file.as_uri(), markdown=read_text(file).removeprefix(REPORT_HEADER))
