@@ -1,0 +1,116 @@
+"""Real, headless Neovim, used as a person uses it: by keys, commands and menus."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pynvim
+
+from tests.support.command import wait_until
+from tests.support.real_clis import tool
+
+# A menu or a question stays open until the test answers it.
+PROMPTS = """
+vim.ui.select = function(items, options, choose)
+  _G.menu = {
+    labels = vim.tbl_map(options.format_item or tostring, items),
+    choose = function(index) choose(items[index], index) end,
+  }
+end
+vim.ui.input = function(options, answer) _G.question = { options = options, answer = answer } end
+_G.messages = {}
+vim.notify = function(message) table.insert(_G.messages, message) end
+"""
+
+
+def nvim_command(home, config):
+    """Neovim with `config` as its init.lua, and this checkout's `parley` on its PATH."""
+    (home / "init.lua").write_text(config)
+    (home / "editor-bin").mkdir(exist_ok=True)
+    shutil.copy(Path(sys.executable).with_name("parley"), home / "editor-bin")
+    path = f"PATH={home / 'editor-bin'}{os.pathsep}{os.environ['PATH']}"
+    return ["env", path, str(tool("nvim")), "--headless", "-n", "-u", str(home / "init.lua")]
+
+
+@contextmanager
+def neovim(home, folder, config):
+    argv = [*nvim_command(home, PROMPTS + config), "--embed"]
+    with pynvim.attach("child", argv=argv) as nvim:
+        nvim.chdir(str(folder))
+        try:
+            yield Neovim(nvim)
+            assert nvim.vvars["errmsg"] == ""
+        finally:
+            print(*nvim.exec_lua("return messages"), nvim.command_output("messages"), sep="\n")
+            with suppress(EOFError):
+                nvim.quit()
+
+
+class Neovim:
+    def __init__(self, nvim):
+        self.nvim = nvim
+        self.command = nvim.command
+
+    def value(self, expression, *arguments):
+        return self.nvim.exec_lua(f"return {expression}", *arguments)
+
+    def edit(self, file):
+        """Open a file, and wait until the server has it."""
+        self.command(f"edit {file}")
+        wait_until(lambda: self.value("#vim.lsp.get_clients({ name = 'parley', bufnr = 0 }) > 0"))
+
+    def press(self, keys):
+        self.nvim.feedkeys(self.nvim.replace_termcodes(keys), "t", escape_csi=False)
+
+    def menu(self):
+        return wait_until(lambda: self.value("menu and menu.labels"))
+
+    def choose(self, start):
+        """Pick the first entry of the open menu that starts so."""
+        labels = self.menu()
+        found = [number for number, label in enumerate(labels, 1) if label.startswith(start)]
+        assert found, labels
+        self.nvim.exec_lua("local open = menu; menu = nil; open.choose(...)", found[0])
+
+    def answer(self, text):
+        wait_until(lambda: self.value("question ~= nil"))
+        self.nvim.exec_lua("local open = question; question = nil; open.answer(...)", text)
+
+    def told(self, words):
+        """Wait for a notification that holds `words`."""
+        return wait_until(lambda: next((m for m in self.value("messages") if words in m), None))
+
+    def shows(self, *wanted):
+        """Wait until the buffer's diagnostics are these (line, votes), and return them."""
+
+        def matching():
+            found = sorted(self.value("vim.diagnostic.get(0)"), key=lambda d: d["lnum"])
+            votes = [(d["lnum"] + 1, d["user_data"]["lsp"]["data"]["votes"]) for d in found]
+            return [found] if votes == list(wanted) else None
+
+        return wait_until(matching)[0]
+
+    def windows(self, *, floating=False):
+        return [w for w in self.nvim.windows if bool(self._relative(w)) == floating]
+
+    def window_with(self, words, *, floating=False):
+        """Wait for a window whose buffer holds `words`."""
+        return wait_until(
+            lambda: next((w for w in self.windows(floating=floating) if words in text(w)), None)
+        )
+
+    def hover(self, line):
+        self.press(f"<Esc>{line}G^K")
+        window = self.window_with("Parley", floating=True)
+        shown = text(window)
+        self.nvim.api.win_close(window, True)
+        return shown
+
+    def _relative(self, window):
+        return self.nvim.api.win_get_config(window)["relative"]
+
+
+def text(window):
+    return "\n".join(window.buffer[:])
