@@ -54,7 +54,10 @@ class Editor:
         self.client = client
         self.events = []
         self._version = 0
-        client.feature("parley/run")(lambda params: self.events.append(params))
+
+        @client.feature("parley/run")
+        def record(params):
+            self.events.append(params)
 
     @property
     def process(self):

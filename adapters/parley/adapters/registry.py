@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from parley.adapters import claude, codex, command, gemini
@@ -37,7 +38,8 @@ def _describe(name: str, definition: AgentDefinition) -> Cli:
             "Name the agent with letters, digits, dots and dashes.",
         )
     if definition.command:
-        return command.describe(name, definition.command)
+        own = command.describe(name, definition.command)
+        return replace(own, title=BUILT_IN[name].title) if name in BUILT_IN else own
     if cli := BUILT_IN.get(definition.extends or name):
         return cli
     problem = f"extends {definition.extends!r}" if definition.extends else "has no command"

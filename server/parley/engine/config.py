@@ -53,10 +53,19 @@ class Choices(Model):
     timeout: Duration = Field(600, description="How long one agent may take. 0 is no limit.")
 
 
+class ReviewSettings(Model):
+    focus: str | None = Field(None, description="What to look for above all.")
+    instructions: dict[str, str] = Field(
+        {}, description="Guidance for the paths that a glob matches."
+    )
+    ignore: list[str] = Field([], description="Globs, as in .gitignore, of files to leave out.")
+
+
 class ProjectSettings(Choices):
     """What a project's own file may set."""
 
     panels: dict[str, list[str]] = Field({}, description="Saved panels, by name.")
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
     allowed_agents: list[str] | None = Field(
         None, description="The only agents that may see the code. Every file that sets it binds."
     )
@@ -111,6 +120,12 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
         return stronger
     if key == "allowed_agents":
         return [name for name in stronger if name in weaker]
+    if isinstance(stronger, ReviewSettings):
+        return ReviewSettings(
+            focus=stronger.focus or weaker.focus,
+            instructions=weaker.instructions | stronger.instructions,
+            ignore=weaker.ignore + stronger.ignore,
+        )
     return weaker | stronger if isinstance(stronger, Mapping) else stronger
 
 

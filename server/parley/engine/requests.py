@@ -49,6 +49,8 @@ class ReviewRequest(Request):
     selections: list[Selection] = []
     panel: Panel | None = None
     focus: str | None = None
+    fresh: bool = False
+    verify: bool = False
 
 
 AnyRequest = Annotated[AskRequest | FuseRequest | ReviewRequest, Field(discriminator="kind")]

@@ -27,6 +27,11 @@ class Attempt(Model):
     seconds: float = 0
     usage: Usage | None = None
 
+    @property
+    def failure_lasts(self) -> bool:
+        """Whether another prompt would fail in the same way."""
+        return self.failure in ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
+
 
 class RunSummary(Model):
     run: str = Field(default_factory=lambda: secrets.token_hex(5))
@@ -103,6 +108,7 @@ class Skipped(Model):
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
     findings: list[Finding] = Field([], description="The open ones, most votes first.")
+    fell_back: bool = Field(False, description="No agent was ready, so analysers stood in.")
     fixed: list[Finding] = []
     dismissed: list[Finding] = []
     reviewed: list[Reviewed] = []

@@ -95,6 +95,6 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
         return hover(document, findings, params.position) if document else None
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
-    def actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+    def actions(params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
         document = editor.documents.get(params.text_document.uri)
         return code_actions(session, document, params) if document else []

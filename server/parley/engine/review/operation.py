@@ -31,9 +31,6 @@ from parley.engine.run import PlannedCall, Run
 
 PARTS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
-# After one of these, a seat's remaining parts would fail in the same way.
-_LASTING_FAILURES = ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
-
 
 class Review(Run[ReviewResult]):
     def __init__(self, project: Project, request: ReviewRequest, material: Material) -> None:
@@ -51,6 +48,7 @@ class Review(Run[ReviewResult]):
             expected=len(self._reviewers.seats) * len(self._parts) + len(self._reviewers.analysers),
             notes=self._reviewers.notes,
             skipped=material.skipped,
+            fell_back=self._reviewers.fell_back,
         )
         super().__init__(project, request, result)
         self.folder = project.root
@@ -93,10 +91,7 @@ class Review(Run[ReviewResult]):
 
     async def _consult(self, seat: Seat, part: Part, prompt: str, turns: anyio.Semaphore) -> None:
         async with turns:
-            if any(
-                a.target == seat.label and a.failure in _LASTING_FAILURES
-                for a in self.result.failures
-            ):
+            if any(a.target == seat.label and a.failure_lasts for a in self.result.failures):
                 return
             with self.attempt(seat.label, seat.agent.name) as attempt:
                 reply = Reply(seat.label, partial(self._take, _paths(part)))

@@ -15,6 +15,8 @@ class Subject:
     path: str  # as `Project.name` gives it
     text: str
     spans: tuple[Lines, ...]  # in order, and not overlapping
+    before: str | None = None  # when a change is under review, the text that it replaced
+    is_current: bool = True  # False for a revision's text, which the user's file may not hold
 
     @cached_property
     def lines(self) -> list[str]:
@@ -30,6 +32,8 @@ class Material:
 
     subjects: list[Subject] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    title: str = ""
+    intent: str = ""  # what the change is for
 
 
 def joined(spans: list[Lines], gap: int = 0) -> tuple[Lines, ...]:

@@ -1,0 +1,37 @@
+"""Set the clone up with nothing but Python: uv goes into .tools, and the rest into .venv."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+UV_VERSION = "0.14.0"
+BIN = "Scripts" if os.name == "nt" else "bin"
+
+
+def install() -> Path:
+    """Bring .venv in line with the lock file, and return its Python."""
+    environment = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(ROOT / ".venv")}
+    environment.pop("VIRTUAL_ENV", None)
+    sync = [uv(), "sync", "--quiet", "--frozen", "--all-extras", "--python", sys.executable]
+    if subprocess.call(sync, cwd=ROOT, env=environment):
+        sys.exit("Installing the dependencies failed; uv says why above.")
+    return ROOT / ".venv" / BIN / "python"
+
+
+def uv() -> str:
+    home = ROOT / ".tools" / "uv"
+    if not shutil.which("uv", path=home / BIN):
+        print("Installing uv and Parley's dependencies into this clone.", file=sys.stderr)
+        venv.create(home, with_pip=True, clear=True)
+        pip = [home / BIN / "python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+        if subprocess.call([*pip, "install", f"uv=={UV_VERSION}"]):
+            sys.exit("Installing uv failed; pip says why above.")
+    return str(home / BIN / "uv")
+
+
+if __name__ == "__main__":
+    install()

@@ -1,0 +1,41 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from parley.engine.markdown import inert, literal
+
+HOSTILE = [
+    "<script>alert(1)</script>",
+    "<img src=https://example.com/x>",
+    "![x](https://example.com/x.png)",
+    "[run](command:workbench.action.terminal.new)",
+    "<command:x>",
+    "[run][1]\n\n[1]: command:x",
+]
+SYNTAX = ["`", "```", "~~~", "\n", "\n\n", "    ", "\\", "> ", "- ", "|", "\n|-|\n", "!", "x", "\r"]
+markdown = st.lists(st.sampled_from(HOSTILE + SYNTAX), max_size=8).map("".join)
+
+
+@settings(max_examples=500)
+@given(markdown, markdown, markdown)
+def test_no_sequence_of_replies_makes_anything_live(first, second, title):
+    page = f"# {literal(title)}\n\n{inert(first)}\n\n# Next\n\n{inert(second)}"
+    html = MarkdownIt("commonmark").enable("table").render(page)
+    assert "<h1>Next</h1>" in html
+    assert not [tag for tag in ("<script", "<img", 'href="command') if tag in html]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**Bold**, `vec![1] < x[0]`, a < b and [docs](https://example.com).",
+        "```html\n<script>x</script>\n```",
+    ],
+)
+def test_harmless_markdown_is_untouched(text):
+    assert inert(text) == text
+
+
+def test_only_the_live_part_is_escaped():
+    assert inert("**A** <b> `<b>`\n\n```\n<b>\n```") == "**A** \\<b> `<b>`\n\n```\n<b>\n```"
