@@ -7,6 +7,8 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
 
+ChangeScope = Literal["uncommitted", "staged", "branch", "commit", "diff"]
+
 
 class Selection(Model):
     """A file, or some of its lines."""
@@ -46,7 +48,14 @@ class FuseRequest(Question):
 
 class ReviewRequest(Request):
     kind: Literal["review"] = "review"
-    selections: list[Selection] = []
+    selections: list[Selection] = Field(
+        [], description="Files, folders or lines. They filter a change."
+    )
+    scope: ChangeScope | None = Field(None, description="Implied by the other fields when unset.")
+    base: str | None = Field(None, description="What a branch left. The default branch when unset.")
+    commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
+    diff: str | None = Field(None, description="A unified diff.")
+    intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
     focus: str | None = None
     fresh: bool = False

@@ -30,6 +30,13 @@ class Span(NamedTuple):
         return before_end[self.column :]
 
 
+class Edit(NamedTuple):
+    """Some old lines, and the new ones that took their place. From 0; either may be empty."""
+
+    old: range
+    new: range
+
+
 class _Block(NamedTuple):
     """A run of lines that both versions have."""
 
@@ -108,9 +115,15 @@ class Change:
 
     def changed_lines(self) -> list[tuple[int, int]]:
         """The new lines that differ, from 0 and without the end. A deletion is an empty range."""
+        return [(edit.new.start, edit.new.stop) for edit in self.edits()]
+
+    def edits(self) -> list[Edit]:
         pairs = zip(self._blocks, self._blocks[1:], strict=False)
         return [
-            (before.new + before.size, after.new)
+            Edit(
+                range(before.old + before.size, after.old),
+                range(before.new + before.size, after.new),
+            )
             for before, after in pairs
             if (before.old + before.size, before.new + before.size) != (after.old, after.new)
         ]

@@ -99,7 +99,7 @@ class Review(Run[ReviewResult]):
                     await self.hear(attempt, conversation, prompt, reply.feed)
                 reply.finish()
                 for piece in part:
-                    self._mark_read(piece.subject.path, seat.label, [piece.span])
+                    self._mark_read(piece.subject.path, seat.label, piece.spans)
 
     async def _analyse(self, analyser: Analyser) -> None:
         subjects = {s.path: s for s in self._material.subjects if analyser.reads(s.path)}

@@ -2,22 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
+from parley.core.text import fenced, split_lines
 from parley.engine.excerpts import CONTEXT_CHARACTERS, Lines, show
-from parley.engine.review.subjects import Subject
+from parley.engine.review.subjects import UNKNOWN_LINE, Subject, joined, lines_of
+from parley.engine.tracking import Change
 
 PART_CHARACTERS = 100_000
 SEAM_CHARACTERS = 2_000  # of context, where a file has several pieces
+CONTEXT_LINES = 12  # around a change
 
 
 @dataclass(frozen=True)
 class Piece:
     subject: Subject
-    span: Lines
+    spans: tuple[Lines, ...]  # the lines under review that it shows
     shown: str
 
 
 Part = list[Piece]
+
+
+class _Row(NamedTuple):
+    mark: str
+    text: str
+    number: int  # in the new text; a removed line has that of the line in its place
 
 
 def split(subjects: Sequence[Subject]) -> list[Part]:
@@ -38,18 +49,59 @@ def split(subjects: Sequence[Subject]) -> list[Part]:
 
 
 def _pieces(subject: Subject) -> list[Piece]:
-    spans = [cut for span in subject.spans for cut in _cut(subject.lines, span)]
+    if subject.before:
+        return list(_diff_pieces(subject, split_lines(subject.before)))
+    spans = [
+        (first + cut.start, first + cut.stop - 1)
+        for first, last in subject.spans
+        for cut in _cuts(subject.lines[first - 1 : last])
+    ]
     context = CONTEXT_CHARACTERS if len(spans) == 1 else SEAM_CHARACTERS
     return [
-        Piece(subject, span, show(subject.lines, span, "under review", context)) for span in spans
+        Piece(subject, (span,), show(subject.lines, span, "under review", context))
+        for span in spans
     ]
 
 
-def _cut(lines: Sequence[str], span: Lines) -> Iterator[Lines]:
-    first, size = span[0], 0
-    for number in range(span[0], span[1] + 1):
-        size += len(lines[number - 1])
-        if size > PART_CHARACTERS - 2 * SEAM_CHARACTERS and number > first:
-            yield first, number - 1
-            first, size = number, len(lines[number - 1])
-    yield first, span[1]
+def _diff_pieces(subject: Subject, old: Sequence[str]) -> Iterator[Piece]:
+    wanted = {number for first, last in subject.spans for number in range(first, last + 1)}
+    for hunk in _hunks(_rows(old, subject.lines, wanted)):
+        for cut in _cuts([row.mark + row.text for row in hunk]):
+            rows = hunk[cut]
+            if changed := {row.number for row in rows if row.mark != " "}:
+                diff = "".join(row.mark + row.text.rstrip("\r\n") + "\n" for row in rows)
+                heading = f"Lines {rows[0].number}-{rows[-1].number}, as a diff under review:"
+                spans = joined([(number, number) for number in changed & wanted])
+                yield Piece(subject, spans, f"{heading}\n\n{fenced(diff, 'diff')}")
+
+
+def _rows(old: Sequence[str], new: Sequence[str], wanted: set[int]) -> list[_Row]:
+    """The whole new text, as a diff of just the edits that touch `wanted`."""
+    rows: list[_Row] = []
+    done = 0
+    for edit in Change(old, new).edits():
+        first, last = lines_of(edit, len(new))
+        if not wanted.isdisjoint(range(first, last + 1)):
+            rows += [_Row(" ", new[at], at + 1) for at in range(done, edit.new.start)]
+            rows += [_Row("-", old[at], first) for at in edit.old]
+            rows += [_Row("+", new[at], at + 1) for at in edit.new]
+            done = edit.new.stop
+    return rows + [_Row(" ", new[at], at + 1) for at in range(done, len(new))]
+
+
+def _hunks(rows: list[_Row]) -> Iterator[list[_Row]]:
+    marked = [at for at, row in enumerate(rows) if row.mark != " "]
+    for first, last in joined([(max(0, at - CONTEXT_LINES), at + CONTEXT_LINES) for at in marked]):
+        for known, hunk in groupby(rows[first : last + 1], lambda row: row.text != UNKNOWN_LINE):
+            if known:
+                yield list(hunk)
+
+
+def _cuts(lines: Sequence[str]) -> Iterator[slice]:
+    start = size = 0
+    for at, line in enumerate(lines):
+        size += len(line)
+        if size > PART_CHARACTERS - 2 * SEAM_CHARACTERS and at > start:
+            yield slice(start, at)
+            start, size = at, len(line)
+    yield slice(start, len(lines))

@@ -6,6 +6,10 @@ from functools import cached_property
 from parley.core.text import split_lines
 from parley.engine.excerpts import Lines
 from parley.engine.results import Skipped
+from parley.engine.tracking import Change, Edit
+
+# Stands for each line of a file that is known only from a diff, and lies between its hunks.
+UNKNOWN_LINE = "(a line that the diff does not show)\n"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,19 @@ class Material:
     skipped: list[Skipped] = field(default_factory=list)
     title: str = ""
     intent: str = ""  # what the change is for
+
+
+def changed_spans(before: str, text: str) -> tuple[Lines, ...]:
+    """The lines of `text` that `before` did not have. Line ends make no difference."""
+    lines = split_lines(text)
+    edits = Change(split_lines(before), lines).edits() if lines else []
+    return joined([lines_of(edit, len(lines)) for edit in edits])
+
+
+def lines_of(edit: Edit, total: int) -> Lines:
+    """Where an edit is in a new text of `total` lines. A deletion counts as the line next to it."""
+    first = min(edit.new.start + 1, total)
+    return first, max(first, edit.new.stop)
 
 
 def joined(spans: list[Lines], gap: int = 0) -> tuple[Lines, ...]:

@@ -1,26 +1,54 @@
 """Commands that review code."""
 
+from typing import Literal
+
+from pydantic import Field
+
+from parley.core.errors import UsageError
 from parley.engine.config import Panel
-from parley.engine.requests import ReviewRequest
+from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import RunResult
 from parley.lsp.commands.starting import AtCode, Selected, Started, start
+from parley.lsp.document import path_of
 from parley.lsp.session import Session, command
 
 
 class ReviewArguments(AtCode):
+    scope: Literal["selection", "file", "uncommitted", "staged", "branch", "commit"] | None = Field(
+        None,
+        description="By default what `uri` and `range` name, a folder too, and with neither the"
+        " uncommitted changes. For a change, `uri` only says which project is meant.",
+    )
+    base: str | None = Field(None, description="What a branch left. The default branch when unset.")
+    commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
+    intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
     focus: str | None = None
+    fresh: bool = Field(False, description="Start over, whatever earlier reviews found.")
+    verify: bool = Field(False, description="Have a fresh agent try to refute lone findings.")
 
 
 @command("parley.review")
 async def review(session: Session, arguments: ReviewArguments) -> RunResult | Started:
     """Have a panel review code. Its findings become diagnostics as they arrive."""
-    selected = Selected.by(session, arguments)
     folder = session.editor.folder(arguments.uri)
     request = ReviewRequest(
-        selections=[selected.selection] if selected else [],
-        buffers=session.editor.unsaved(folder) | (selected.buffers if selected else {}),
-        panel=arguments.panel,
-        focus=arguments.focus,
+        **arguments.model_dump(include={"base", "commit", "intent", "panel", "focus"}),
+        fresh=arguments.fresh,
+        verify=arguments.verify,
+        buffers=session.editor.unsaved(folder),
     )
+    path = path_of(arguments.uri) if arguments.uri else None
+    if arguments.scope == "selection" or arguments.scope == "file":
+        if not arguments.uri:
+            raise UsageError(f"A review of a {arguments.scope} needs a uri.")
+        arguments.range = arguments.range if arguments.scope == "selection" else None
+    else:
+        request.scope = arguments.scope
+    if not (request.scope or request.base or request.commit):
+        if path and path.is_dir():
+            request.selections = [Selection(path=str(path))]
+        elif selected := Selected.by(session, arguments):
+            request.selections = [selected.selection]
+            request.buffers |= selected.buffers
     return await start(session, arguments, request, folder)

@@ -1,0 +1,80 @@
+"""The files of a project as a whole: which there are, and whether any has changed."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import anyio
+
+from parley.core.errors import ParleyError
+from parley.engine.git import Git
+from parley.engine.project import Project
+
+MAX_FILES = 20_000
+HASHED_BYTES = 1_000_000  # a larger file is known by its size and time
+
+
+async def tree_state(project: Project) -> str | None:
+    """A fingerprint of what an agent could read in the project, or None if there is no telling."""
+    try:
+        if (project.root / ".git").exists():
+            return await _checkout_state(project.root)
+        return await anyio.to_thread.run_sync(_fingerprint, project.root, walk(project.root))
+    except (ParleyError, OSError):
+        return None
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """The files under a folder that is not in git, without those in tools' own folders."""
+    for parent, folders, files in os.walk(folder):
+        here = Path(parent)
+        folders[:] = sorted(name for name in folders if not _is_a_tools_own(here / name))
+        yield from ((here / name).relative_to(folder).as_posix() for name in sorted(files))
+
+
+def _is_a_tools_own(folder: Path) -> bool:
+    return folder.name in (".git", ".hg", ".svn", "node_modules", "__pycache__") or any(
+        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "CACHEDIR.TAG")
+    )
+
+
+async def _checkout_state(root: Path) -> str | None:
+    git = Git(root)
+    status = await git.status()
+    names = sorted({*status.changed, *status.untracked})
+    index = await git.fields("ls-files", "-z", "--stage")
+    submodules = [entry.partition("\t")[2] for entry in index if entry.startswith("160000")]
+    inner = [root / name for name in dict.fromkeys([*names, *submodules])]
+    states = [
+        await anyio.to_thread.run_sync(_fingerprint, root, names),
+        await git.commit("HEAD") or "",
+        *[await _checkout_state(folder) for folder in inner if _is_checkout(folder)],
+    ]
+    return None if None in states else hashlib.sha256(ascii(states).encode()).hexdigest()
+
+
+def _is_checkout(folder: Path) -> bool:
+    return not folder.is_symlink() and (folder / ".git").exists()
+
+
+def _fingerprint(root: Path, names: Iterable[str]) -> str | None:
+    names = list(islice(names, MAX_FILES + 1))
+    if len(names) > MAX_FILES:
+        return None
+    digest = hashlib.sha256()
+    for name in names:
+        digest.update(ascii((name, _content(root / name))).encode())
+    return digest.hexdigest()
+
+
+def _content(file: Path) -> object:
+    if file.is_symlink():
+        return str(file.readlink())
+    if not file.is_file():
+        return None
+    facts = file.stat()
+    if facts.st_size > HASHED_BYTES:
+        return facts.st_size, facts.st_mtime_ns
+    return hashlib.sha256(file.read_bytes()).hexdigest()
