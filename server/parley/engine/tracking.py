@@ -24,10 +24,8 @@ class Span(NamedTuple):
     end_column: int
 
     def text(self, lines: Sequence[str]) -> str:
-        before_end = (
-            "".join(lines[self.line : self.end_line]) + lines[self.end_line][: self.end_column]
-        )
-        return before_end[self.column :]
+        last = lines[self.end_line] if self.end_line < len(lines) else ""  # after a final newline
+        return ("".join(lines[self.line : self.end_line]) + last[: self.end_column])[self.column :]
 
 
 class Edit(NamedTuple):

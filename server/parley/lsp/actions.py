@@ -1,5 +1,6 @@
 """The code-action menu. It stays short, and a bare cursor gets nothing from it."""
 
+import re
 from contextlib import suppress
 
 from lsprotocol import types
@@ -13,7 +14,7 @@ def code_actions(
     session: Session, document: Document, params: types.CodeActionParams
 ) -> list[types.Command | types.CodeAction]:
     where = params.range
-    if where.start == where.end or params.context.only or not session.editor.options.trusted:
+    if _is_cursor(document, where) or params.context.only or not session.editor.options.trusted:
         return []
     at = {
         "uri": document.uri,
@@ -33,6 +34,11 @@ def code_actions(
             for agent in session.editor.project(document.uri).roster.usable()
         ]
     return actions
+
+
+def _is_cursor(document: Document, where: types.Range) -> bool:
+    """In Helix a cursor selects one glyph, which can be a line end or many code points."""
+    return not re.search(r"\w\W*\w", document.span(where).text(document.lines))
 
 
 def _action(title: str, command: str, arguments: object) -> types.Command:
