@@ -11,7 +11,7 @@ from lsprotocol import types
 from pydantic import Field
 from pygls.exceptions import JsonRpcException
 
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
 from parley.engine import report
@@ -58,6 +58,11 @@ class Runs:
         task = self._editor.spawn(self._carry_out(run, token, on_answer))
         self._active[run.result.run] = _Active(run, task)
 
+    def latest_active(self) -> str:
+        if not self._active:
+            raise UsageError("Nothing is running.")
+        return next(reversed(self._active))
+
     def result(self, run: str) -> RunResult:
         active = self._active.get(run)
         return active.run.result if active else self.history.result(run)
@@ -90,12 +95,10 @@ class Runs:
         return file
 
     async def show_report(self, file: Path, *, take_focus: bool) -> None:
-        window = self._editor.server.client_capabilities.window
-        if window and window.show_document and window.show_document.support:
-            params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=take_focus)
-            with suppress(JsonRpcException):
-                await self._editor.server.window_show_document_async(params)
-                return
+        params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=take_focus)
+        with suppress(JsonRpcException):  # asked of any client: Helix can, without saying so
+            await self._editor.server.window_show_document_async(params)
+            return
         self._editor.tell(f"The report is in {file}")
 
     async def _carry_out(
@@ -139,8 +142,12 @@ class Runs:
             on_answer(answer_markdown(result, file) if result.answer else "")
         problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)
         message = " ".join([*result.notes, report.summary(result), *problems])
+        window = self._editor.server.client_capabilities.window
+        opens = window and window.show_document and window.show_document.support
+        if reported and not opens:  # in the one message, as a second would take its place
+            message += f" The report is in {await self.write_report(result)}"
         self._editor.tell(message, _TONES.get(result.status, types.MessageType.Info))
-        if reported:
+        if reported and opens:
             self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
 
     def _report_file(self, result: RunResult) -> Path:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.project import repository
@@ -10,15 +11,17 @@ from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
 
 
-class OfRun(Arguments):
+class CancelArguments(Arguments):
+    run: str | None = Field(None, description="The latest that this server is running when absent.")
+
+
+class ResultArguments(Arguments):
     run: str
-
-
-class ResultArguments(OfRun):
     wait: bool = Field(False, description="Resolve only once the run has ended.")
 
 
-class ReportArguments(OfRun):
+class ReportArguments(Arguments):
+    run: str | None = Field(None, description="The workspace's latest when absent.")
     show: bool = Field(True, description="False only returns it.")
 
 
@@ -45,16 +48,20 @@ async def result(session: Session, arguments: ResultArguments) -> RunResult:
 
 
 @command("parley.cancel")
-async def cancel(session: Session, arguments: OfRun) -> RunResult:
+async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
     """End a run's agents, and get what had arrived."""
-    session.runs.cancel(arguments.run)
-    return await session.runs.finished(arguments.run)
+    run = arguments.run or session.runs.latest_active()
+    session.runs.cancel(run)
+    return await session.runs.finished(run)
 
 
 @command("parley.report")
 async def show_report(session: Session, arguments: ReportArguments) -> Report:
     """Open a run's Markdown report."""
-    file = await session.runs.write_report(session.runs.result(arguments.run))
+    run = arguments.run or next((latest.run for latest in await runs(session, arguments)), None)
+    if run is None:
+        raise UsageError("There are no runs here yet.")
+    file = await session.runs.write_report(session.runs.result(run))
     if arguments.show:
         await session.runs.show_report(file, take_focus=True)
     return Report(uri=file.as_uri(), markdown=read_text(file).removeprefix(REPORT_HEADER))
