@@ -32,6 +32,15 @@ def show_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=sys.stdout.isatty()))
 
 
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Plain columns that never wrap, so that a line is a row for `grep` too."""
+    cells = [[f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    for row in (headings, *cells):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(styled(line.rstrip(), bold=row is headings))
+
+
 def show_plan(result: RunResult, calls: Sequence[PlannedCall], form: str) -> None:
     if form == "json":
         show_json({"notes": result.notes, "calls": [call.model_dump() for call in calls]})
@@ -79,7 +88,7 @@ def _show_answer(result: AskResult | FuseResult) -> None:
 
 def _show_review(result: ReviewResult) -> None:
     for finding in result.findings:
-        _show_finding(finding)
+        show_finding(finding)
     for finding in result.fixed:
         print(styled("fixed", "green"), styled(f"{finding.path}: {finding.message}", dim=True))
     for attempt in result.failures:
@@ -91,7 +100,7 @@ def _show_review(result: ReviewResult) -> None:
     print(styled(report.summary(result), None if result.status == "complete" else "red", bold=True))
 
 
-def _show_finding(finding: Finding) -> None:
+def show_finding(finding: Finding) -> None:
     print(
         styled(f"{report.location(finding)}:", bold=True),
         styled(f"{finding.severity}:", _COLOURS[finding.severity]),
@@ -100,5 +109,7 @@ def _show_finding(finding: Finding) -> None:
     for mark, code, colour in (("| ", finding.quote, None), ("+ ", finding.replacement, "green")):
         if code:
             print(styled(indent(code, f"    {mark}", lambda _: True), colour, dim=colour is None))
-    label = "still open, " if finding.status == "still_open" else ""
-    print(styled(f"    {label}{report.support(finding)}", dim=True), end="\n\n")
+    if remark := finding.refuted or finding.dismissal:
+        print(styled(indent(remark, "    ")))
+    label = finding.status.replace("_", " ")
+    print(styled(f"    {finding.id}, {label}, {report.support(finding)}", dim=True), end="\n\n")

@@ -29,7 +29,14 @@ STEPS = (
     create table snapshots (digest text primary key, text text not null);
     create table findings (
         file text not null, id text not null, run text not null, state text not null,
-        reason text, snapshot text, body text not null, primary key (file, id)
+        snapshot text not null, body text not null, primary key (file, id)
+    );
+    create table coverage (
+        file text not null, setup text not null, snapshot text not null, body text not null,
+        primary key (file, setup)
+    );
+    create table complete_reviews (
+        fingerprint text primary key, run text not null references runs on delete cascade
     )
     """,
 )

@@ -62,7 +62,7 @@ class Fuse(Run[FuseResult]):
                 await heard.wait()
                 if len(self._replies()) < 2:
                     return "partial" if self._replies() else "failed"
-                if not self._has_failed(self._judge):
+                if not self.has_given_out(self._judge):
                     await self._try_judge(self._judge, judge)
 
         for seat in self._stand_ins():
@@ -102,10 +102,6 @@ class Fuse(Run[FuseResult]):
             self.result.consensus = verdict.consensus
             self.result.disagreements = verdict.disagreements
             self.result.blind_spots = verdict.blind_spots
-
-    def _has_failed(self, judge: Seat) -> bool:
-        """Whether it failed on the panel in a way that it would again as the judge."""
-        return any(a.target == judge.label and a.failure_lasts for a in self.result.failures)
 
     def _replies(self) -> list[Attempt]:
         return [a for a in self.result.attempts if a.role == "panelist" and a.status == "complete"]

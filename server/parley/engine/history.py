@@ -1,7 +1,7 @@
 """Saved runs. The process that owns a run holds its lock; others may read it or ask it to stop."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -81,6 +81,11 @@ class History:
             if summary.status == "running":
                 summary.status = self.result(summary.run).status
         return summaries
+
+    def results(self) -> Iterator[AnyResult]:
+        """Every saved run, oldest first."""
+        for (run,) in self._database.rows("select id from runs order by started"):
+            yield _reader(AnyResult).validate_json(self._column("result", run))
 
     def request(self, run: str) -> AnyRequest:
         request: AnyRequest = _reader(AnyRequest).validate_json(self._column("request", run))

@@ -70,7 +70,9 @@ def location(finding: Finding) -> str:
 
 
 def support(finding: Finding) -> str:
-    return f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}"
+    verdict = "refuted" if finding.refuted else "upheld"
+    verified = f"; {verdict} by {finding.verifier}" if finding.verifier else ""
+    return f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}{verified}"
 
 
 def seat_name(attempt: Attempt) -> str:
@@ -128,6 +130,8 @@ def finding_details(finding: Finding) -> Iterator[str]:
     others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
     if others:
         yield inert(_bullets([f"**{literal(o.reviewer)}:** {o.message}" for o in others]))
+    if finding.refuted:
+        yield inert(f"**Refuted by {literal(finding.verifier or '')}:** {finding.refuted}")
     if finding.replacement is not None:
         removed = indent(finding.quote or "", "- ", lambda _: True)
         added = indent(finding.replacement, "+ ", lambda _: True)
@@ -163,7 +167,7 @@ def _review(result: ReviewResult) -> Iterator[str]:
 
 def _replies(result: RunResult) -> Iterator[str]:
     # What was read as a verdict or as findings stands above already.
-    digested = ("judge", "panelist") if isinstance(result, ReviewResult) else ("judge",)
+    digested = ("verifier", "panelist") if isinstance(result, ReviewResult) else ("judge",)
     attempts = [
         attempt
         for attempt in result.attempts

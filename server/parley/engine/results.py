@@ -8,10 +8,11 @@ from pydantic import Field
 
 from parley.adapters.base import Failure, Usage
 from parley.core.model import Model
-from parley.engine.review.claims import Severity
+from parley.engine.review.claims import SEVERITIES, Severity
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
-Role = Literal["panelist", "judge"]
+Status = Literal["new", "still_open", "fixed", "dismissed"]
+Role = Literal["panelist", "judge", "verifier"]
 
 
 class Attempt(Model):
@@ -26,11 +27,6 @@ class Attempt(Model):
     failure: Failure | None = None
     seconds: float = 0
     usage: Usage | None = None
-
-    @property
-    def failure_lasts(self) -> bool:
-        """Whether another prompt would fail in the same way."""
-        return self.failure in ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
 
 
 class RunSummary(Model):
@@ -90,8 +86,28 @@ class Finding(Model):
     quote: str | None = Field(None, description="The code that it is about.")
     replacement: str | None = Field(None, description="What to put in place of `quote`.")
     opinions: list[Opinion] = []
-    status: Literal["new", "still_open", "fixed", "dismissed"] = "new"
-    demoted: bool = Field(False, description="Other agents read this code and did not raise it.")
+    status: Status = "new"
+    demoted: bool = Field(False, description="It was refuted, or no other agent raised it.")
+    verifier: str | None = Field(None, description="Who tried to refute it.")
+    refuted: str | None = Field(None, description="Why the verifier holds it to be wrong.")
+    dismissal: str | None = Field(None, description="The reason that the user gave, if any.")
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("new", "still_open")
+
+    @property
+    def rank(self) -> tuple[bool, int, int, str, int, str]:
+        """Sorts the best supported first."""
+        gravity = SEVERITIES.index(self.severity)
+        return (
+            bool(self.refuted),
+            -self.votes,
+            gravity,
+            self.path or "",
+            self.start_line or 0,
+            self.id,
+        )
 
 
 class Reviewed(Model):
@@ -103,12 +119,14 @@ class Reviewed(Model):
 class Skipped(Model):
     path: str
     reason: str
+    failed: bool = Field(False, description="It should have been reviewed, and could not be.")
 
 
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
     findings: list[Finding] = Field([], description="The open ones, most votes first.")
     fell_back: bool = Field(False, description="No agent was ready, so analysers stood in.")
+    reused: str | None = Field(None, description="The run whose findings these are.")
     fixed: list[Finding] = []
     dismissed: list[Finding] = []
     reviewed: list[Reviewed] = []

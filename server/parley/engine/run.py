@@ -127,6 +127,11 @@ class Run(ABC, Generic[R_co]):
         except StorageError as error:
             self.note(f"This run is not being saved. {error}")
 
+    def has_given_out(self, seat: Seat) -> bool:
+        """Whether it has failed in this run in a way that it would again."""
+        lasting = ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
+        return any(a.target == seat.label and a.failure in lasting for a in self.result.failures)
+
     def planned(self, seat: Seat, prompt: str | None, role: Role = "panelist") -> PlannedCall:
         try:
             invocation = seat.agent.invocation(seat.spec(self.folder))

@@ -7,14 +7,17 @@ it from there to the text of the moment.
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from parley.core.text import split_lines
 from parley.engine.database import Database
-from parley.engine.results import Finding
-from parley.engine.tracking import Span
+from parley.engine.results import Finding, Status
+from parley.engine.tracking import Change, Span
 
 State = Literal["open", "dismissed", "fixed"]
 
@@ -23,8 +26,6 @@ State = Literal["open", "dismissed", "fixed"]
 class Entry:
     file: str  # as `Project.key` gives it
     run: str
-    state: State
-    reason: str | None  # why it was dismissed
     snapshot: str
     finding: Finding
 
@@ -51,8 +52,42 @@ def place_fields(span: Span) -> dict[str, int]:
     return {name: value + 1 for name, value in zip(names, span, strict=True)}
 
 
+def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tuple[Finding, bool]]:
+    """Each finding moved from one text to the next, and whether its code is still there."""
+    lines = split_lines(new)
+    change = Change(split_lines(old), lines)
+    for finding in findings:
+        before = span_of(finding)
+        if before is None or old == new:
+            yield finding, old == new
+        elif now := change.follow(before):
+            moved = {"quote": now.text(lines), "replacement": fix_for(finding, now, lines)}
+            yield finding.model_copy(update=place_fields(now) | moved), True
+        else:
+            near = change.stretch(before)
+            yield finding.model_copy(update=place_fields(near) if near else None), False
+
+
+def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
+    """The finding's replacement, if the code in `span` is to the letter what it was written for."""
+    if finding.replacement is None or span.text(lines) != finding.quote:
+        return None
+    is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
+    return finding.replacement if is_indented_alike else None
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def keep_snapshot(connection: sqlite3.Connection, text: str) -> str:
+    name = digest(text)
+    connection.execute("insert or ignore into snapshots values (?, ?)", (name, text))
+    return name
+
+
+def _state(finding: Finding) -> str:
+    return "open" if finding.is_open else finding.status
 
 
 class Ledger:
@@ -61,54 +96,72 @@ class Ledger:
 
     def entries(self, files: Iterable[str], state: State) -> list[Entry]:
         rows = self._database.rows(
-            "select file, run, reason, snapshot, body from findings"
+            "select file, run, snapshot, body from findings"
             " where file in (select value from json_each(?)) and state = ? order by file, id",
             json.dumps(list(files)),
             state,
         )
         return [
-            Entry(file, run, state, reason, snapshot, Finding.model_validate_json(body))
-            for file, run, reason, snapshot, body in rows
+            Entry(file, run, snapshot, Finding.model_validate_json(body))
+            for file, run, snapshot, body in rows
         ]
 
-    def files_under(self, folder: str) -> list[str]:
-        """The files in `folder` that have open findings."""
+    def files_under(self, folder: str, state: State = "open") -> list[str]:
+        """The files in `folder` that have such findings."""
         prefix = folder.rstrip(os.sep) + os.sep
         rows = self._database.rows(
-            "select distinct file from findings where file between ? and ? and state = 'open'",
+            "select distinct file from findings where file between ? and ? and state = ?",
             prefix,
             prefix + "\U0010ffff",
+            state,
         )
         return [file for (file,) in rows]
+
+    def by_folder(self) -> list[tuple[str, Finding]]:
+        """Every finding as it now stands, with the folder of the run that last reported it."""
+        rows = self._database.rows("select folder, body from findings join runs on runs.id = run")
+        return [(folder, Finding.model_validate_json(body)) for folder, body in rows]
 
     def snapshot(self, name: str) -> str:
         rows = self._database.rows("select text from snapshots where digest = ?", name)
         return str(rows[0][0]) if rows else ""
 
+    def by_snapshot(self, entries: Iterable[Entry]) -> Iterator[tuple[str, list[Finding]]]:
+        """Each text that was reviewed, with the findings that are placed on it."""
+        groups: dict[str, list[Finding]] = defaultdict(list)
+        for entry in entries:
+            groups[entry.snapshot].append(entry.finding)
+        return ((self.snapshot(name), findings) for name, findings in groups.items())
+
     def record(
         self, run: str, file: str, text: str, findings: Sequence[Finding], replacing: Iterable[str]
     ) -> None:
         """Put `findings` in the place of those with the ids in `replacing`. Dismissals stand."""
-        states: Mapping[str, State] = {"fixed": "fixed", "dismissed": "dismissed"}
-        snapshot = digest(text)
         with self._database.transaction() as connection:
             connection.executemany(
                 "delete from findings where file = ? and id = ? and state != 'dismissed'",
                 [(file, finding) for finding in replacing],
             )
-            if findings:
-                connection.execute(
-                    "insert or ignore into snapshots values (?, ?)", (snapshot, text)
-                )
+            snapshot = keep_snapshot(connection, text) if findings else None
             connection.executemany(
-                "insert into findings values (?, ?, ?, ?, null, ?, ?) on conflict do update"
+                "insert into findings values (?, ?, ?, ?, ?, ?) on conflict do update"
                 " set run = excluded.run, state = excluded.state, snapshot = excluded.snapshot,"
                 " body = excluded.body where state != 'dismissed'",
                 [
-                    (file, f.id, run, states.get(f.status, "open"), snapshot, f.model_dump_json())
+                    (file, f.id, run, _state(f), snapshot, f.model_dump_json())
                     for f in findings
+                    if f.status != "dismissed"
                 ],
             )
+
+    def restate(self, entry: Entry, status: Status, dismissal: str | None = None) -> Finding:
+        finding = entry.finding.model_copy(update={"status": status, "dismissal": dismissal})
+        with self._database.transaction() as connection:
+            connection.execute(
+                "update findings set state = ?, body = ? where file = ? and id = ?",
+                (_state(finding), finding.model_dump_json(), entry.file, finding.id),
+            )
+        return finding
 
     def forget(self, file: str) -> None:
         with self._database.transaction() as connection:
@@ -118,5 +171,6 @@ class Ledger:
         with self._database.transaction() as connection:
             connection.execute(
                 "delete from snapshots where digest not in"
-                " (select snapshot from findings where state != 'fixed')"
+                " (select snapshot from findings where state != 'fixed'"
+                " union select snapshot from coverage)"
             )

@@ -11,95 +11,104 @@ import anyio
 from parley.adapters.base import Analyser
 from parley.core.text import count, headline
 from parley.engine.events import FindingsChanged
-from parley.engine.excerpts import Lines
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Finding, Reviewed, ReviewResult, RunStatus, Skipped
+from parley.engine.results import Finding, ReviewResult, RunStatus
+from parley.engine.review import verifying
+from parley.engine.review.agenda import Agenda, paths_of, prepare
 from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Ledger
-from parley.engine.review.panel import choose_reviewers
-from parley.engine.review.parts import Part, split
-from parley.engine.review.prompts import review_prompt
-from parley.engine.review.replies import Reply
-from parley.engine.review.scopes import gather
+from parley.engine.review.parts import Part
+from parley.engine.review.register import Register
+from parley.engine.review.replies import Reply, resolved_ids
 from parley.engine.review.sheet import Sheet
-from parley.engine.review.subjects import Material, Subject, joined
-from parley.engine.review.tally import Tally
+from parley.engine.review.subjects import Material
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
-PARTS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
+TURNS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
 
 class Review(Run[ReviewResult]):
-    def __init__(self, project: Project, request: ReviewRequest, material: Material) -> None:
-        self._reviewers = choose_reviewers(project.roster, request.panel)
-        self._material = material
-        self._parts = split(material.subjects)
-        self._prompts: list[str] = []
-        self._tally = Tally(project, material.subjects, request.buffers, self._reviewers.labels)
+    def __init__(self, project: Project, request: ReviewRequest, agenda: Agenda) -> None:
+        self._agenda, self._tally, self._verify = agenda, agenda.tally, request.verify
+        self._material, self._seats = agenda.material, agenda.reviewers.seats
+        self._analysers = [] if agenda.reused else agenda.reviewers.analysers
         self._news = anyio.Event()
-        self._read: dict[str, dict[str, list[Lines]]] = defaultdict(lambda: defaultdict(list))
+        self._counting = anyio.Lock()
+        self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
+        self._register = Register(agenda)
         result = ReviewResult(
-            title=headline(_title(material)),
+            title=headline(self._material.title or _title(self._material)),
             folder=str(project.root),
-            panel=self._reviewers.labels,
-            expected=len(self._reviewers.seats) * len(self._parts) + len(self._reviewers.analysers),
-            notes=self._reviewers.notes,
-            skipped=material.skipped,
-            fell_back=self._reviewers.fell_back,
+            panel=agenda.reviewers.labels,
+            expected=len(self._seats) * len(agenda.prompts) + len(self._analysers),
+            notes=agenda.notes,
+            skipped=self._material.skipped,
+            fell_back=agenda.reviewers.fell_back,
+            reused=agenda.reused.run if agenda.reused else None,
         )
         super().__init__(project, request, result)
         self.folder = project.root
 
     @classmethod
     async def plan(cls, project: Project, request: ReviewRequest) -> Self:
-        run = cls(project, request, await gather(project, request))
-        for part in run._parts if run._reviewers.seats else ():
-            instructions = await project_instructions(project, _paths(part), run.result.notes)
-            run._prompts.append(review_prompt(part, instructions, request.focus))
-        return run
+        return cls(project, request, await prepare(project, request))
 
     def calls(self) -> list[PlannedCall]:
-        return [
-            self.planned(seat, text) for seat in self._reviewers.seats for text in self._prompts
-        ]
+        prompts = self._agenda.prompts
+        return [self.planned(seat, prompt) for seat in self._seats for _, prompt in prompts]
 
     async def work(self) -> RunStatus:
+        for subject in self._material.subjects:
+            if self._seats and subject.path not in self._agenda.to_send:
+                self._tally.heard(subject.path)
         async with anyio.create_task_group() as background:
             background.start_soon(self._keep_counting)
-            async with anyio.create_task_group() as panel:
-                for seat in self._reviewers.seats:
-                    turns = anyio.Semaphore(PARTS_AT_ONCE)
-                    for part, prompt in zip(self._parts, self._prompts, strict=True):
-                        panel.start_soon(self._consult, seat, part, prompt, turns)
-                for analyser in self._reviewers.analysers:
-                    panel.start_soon(self._analyse, analyser)
+            await self._hear_panel()
+            if self._verify:
+                await self._count()
+                await self._verify_doubtful()
             background.cancel_scope.cancel()
-        if self._material.subjects and not self._read:
+        reviewed, unfinished = self._register.account()
+        if unfinished and not reviewed:
             return "failed"
-        unread = any(subject.path not in self._read for subject in self._material.subjects)
-        return "partial" if unread or self.result.failures else "complete"
+        return "partial" if unfinished or self.result.failures else "complete"
 
     def conclude(self) -> None:
-        self._publish(_merged(self._tally.take_stale()))
-        for subject in self._material.subjects:
-            self._account_for(subject)
+        self._publish(_merged(self._stale_sheets()))
+        self.result.reviewed, unfinished = self._register.account()
+        self.result.skipped += unfinished
         with self.storing():
+            read = self._register.read_by_every_agent()
+            self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
             Ledger(self.project.database).drop_unused_snapshots()
 
-    async def _consult(self, seat: Seat, part: Part, prompt: str, turns: anyio.Semaphore) -> None:
-        async with turns:
-            if any(a.target == seat.label and a.failure_lasts for a in self.result.failures):
+    async def _hear_panel(self) -> None:
+        async with anyio.create_task_group() as panel:
+            for seat in self._seats:
+                for part, prompt in self._agenda.prompts:
+                    panel.start_soon(self._consult, seat, part, prompt)
+            for analyser in self._analysers:
+                panel.start_soon(self._analyse, analyser)
+
+    async def _consult(self, seat: Seat, part: Part, prompt: str) -> None:
+        async with self._turns[seat.label]:
+            if self.has_given_out(seat):
                 return
             with self.attempt(seat.label, seat.agent.name) as attempt:
-                reply = Reply(seat.label, partial(self._take, _paths(part)))
+                reply = Reply(seat.label, partial(self._take, paths_of(part)))
                 async with self.seated(seat) as conversation:
                     await self.hear(attempt, conversation, prompt, reply.feed)
-                reply.finish()
+                resolved = resolved_ids(attempt.text)
+                reply.finish(resolves_some=bool(resolved))
                 for piece in part:
-                    self._mark_read(piece.subject.path, seat.label, piece.spans)
+                    path = piece.subject.path
+                    self._register.mark(path, seat.label, piece.spans)
+                    self._tally.withdraw(path, seat.label, resolved)
+                    self._tally.heard(path, seat.label)
+                self._news.set()
 
     async def _analyse(self, analyser: Analyser) -> None:
         subjects = {s.path: s for s in self._material.subjects if analyser.reads(s.path)}
@@ -110,27 +119,62 @@ class Review(Run[ReviewResult]):
             reply = Reply(analyser.name, partial(self._take, list(subjects)), within=subjects)
             reply.feed(sarif)
             reply.finish()
-            for subject in subjects.values():
-                self._mark_read(subject.path, analyser.name, subject.spans)
+            for path, subject in subjects.items():
+                self._register.mark(path, analyser.name, subject.spans)
+                self._tally.withdraw(path, analyser.name)  # it has said again all that still holds
+                self._tally.heard(path)
+            self._news.set()
+
+    async def _verify_doubtful(self) -> None:
+        doubtful = [
+            finding
+            for finding in self.result.findings
+            if verifying.is_doubtful(finding, len(self._tally.sheet_of(finding).agents_heard))
+        ]
+        if surplus := doubtful[verifying.MOST_VERIFICATIONS :]:
+            self.note(f"{count(len(surplus), 'finding')} went unverified; run it again for more.")
+        async with anyio.create_task_group() as verifiers:
+            for finding in doubtful[: verifying.MOST_VERIFICATIONS]:
+                verifiers.start_soon(self._try_to_refute, finding)
+
+    async def _try_to_refute(self, finding: Finding) -> None:
+        seat = verifying.choose_verifier(self.project, self._seats, finding)
+        if seat is None:
+            self.note("No agent is ready to verify findings.")
+            return
+        instructions = await project_instructions(self.project, [finding.path or ""], [])
+        prompt = verifying.verification_prompt(finding, self._tally.sheet_of(finding), instructions)
+        async with self._turns[seat.label]:
+            if self.has_given_out(seat):
+                return
+            with self.attempt(seat.label, seat.agent.name, "verifier") as attempt:
+                async with self.seated(seat) as conversation:
+                    await self.hear(attempt, conversation, prompt)
+                self._tally.verified(
+                    finding, seat.label, verifying.refutation(attempt.text, seat.label)
+                )
+                self._news.set()
 
     def _take(self, shown: Sequence[str], claim: Claim) -> None:
         self._tally.add(claim, shown)
-        self._news.set()
-
-    def _mark_read(self, path: str, reviewer: str, spans: Sequence[Lines]) -> None:
-        self._read[path][reviewer] += spans
-        is_agent = any(seat.label == reviewer for seat in self._reviewers.seats)
-        self._tally.heard(path, reviewer if is_agent else None)
         self._news.set()
 
     async def _keep_counting(self) -> None:
         while True:
             await self._news.wait()
             self._news, began = anyio.Event(), time.monotonic()
-            with anyio.CancelScope(shield=True):
-                stale = self._tally.take_stale()
-                self._publish(await anyio.to_thread.run_sync(_merged, stale))
+            await self._count()
             await anyio.sleep(2 * (time.monotonic() - began))  # leave the editor most of the time
+
+    async def _count(self) -> None:
+        async with self._counting:
+            with anyio.CancelScope(shield=True):
+                self._publish(await anyio.to_thread.run_sync(_merged, self._stale_sheets()))
+
+    def _stale_sheets(self) -> list[Sheet]:
+        with self.storing():
+            self._tally.notice_dismissals()
+        return self._tally.take_stale()
 
     def _publish(self, merged: dict[Sheet, list[Finding]]) -> None:
         if not merged:
@@ -139,35 +183,18 @@ class Review(Run[ReviewResult]):
         with self.storing():
             self._tally.record(self.result.run, merged)
         findings = self._tally.findings()
-        self.result.findings = [f for f in findings if f.status in ("new", "still_open")]
-        self.result.fixed = [f for f in findings if f.status == "fixed"]
-        self.result.dismissed = [f for f in findings if f.status == "dismissed"]
+        self.result.findings = [finding for finding in findings if finding.is_open]
+        self.result.fixed = [finding for finding in findings if finding.status == "fixed"]
+        self.result.dismissed = [finding for finding in findings if finding.status == "dismissed"]
+        if reused := self._agenda.reused:
+            labels = {finding.id: finding.status for finding in reused.findings}
+            for finding in self.result.findings:
+                finding.status = labels.get(finding.id, finding.status)
         self.emit(FindingsChanged(total=len(self.result.findings)))
-
-    def _account_for(self, subject: Subject) -> None:
-        readers = self._read.get(subject.path, {})
-        lines = joined([span for spans in readers.values() for span in spans])
-        if lines:
-            self.result.reviewed.append(
-                Reviewed(path=subject.path, lines=list(lines), by=sorted(readers))
-            )
-        if lines == subject.spans:
-            return
-        if self._reviewers.seats or any(
-            tool.reads(subject.path) for tool in self._reviewers.analysers
-        ):
-            reason = "no reviewer finished " + ("all of it" if lines else "it")
-        else:
-            reason = "none of the analysers reads this kind of file"
-        self.result.skipped.append(Skipped(path=subject.path, reason=reason))
 
 
 def _merged(sheets: Sequence[Sheet]) -> dict[Sheet, list[Finding]]:
     return {sheet: sheet.findings() for sheet in sheets}
-
-
-def _paths(part: Part) -> list[str]:
-    return list(dict.fromkeys(piece.subject.path for piece in part))
 
 
 def _title(material: Material) -> str:

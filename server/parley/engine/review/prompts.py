@@ -1,9 +1,13 @@
 """What a reviewer is told."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from parley.core.text import fenced
 from parley.engine.excerpts import UNSAVED
 from parley.engine.review.parts import Part
+from parley.engine.review.sheet import Earlier
+from parley.engine.review.tally import Tally
 
 _BRIEF = f"""\
 You are reviewing code. Report the defects that its author would want to fix: bugs, security \
@@ -23,9 +27,38 @@ Write each finding as one line of JSON, the gravest first, as soon as you are su
 If you find nothing, reply with a JSON object whose one key, findings, is an empty list."""
 
 
-def review_prompt(part: Part, instructions: str, focus: str | None) -> str:
+_EARLIER = """\
+Earlier reviews of this file left the findings below. Do not repeat one that is open or dismissed. \
+If an open one no longer holds, write a line of JSON whose one key, resolved, is its id. If one \
+whose code has changed still holds, report it as a finding."""
+
+
+def review_prompt(
+    part: Part, preamble: Sequence[str], guidance: Mapping[str, str], tally: Tally
+) -> str:
     """What is the same for every review comes first, so that a provider's cache can serve it."""
-    sections = [_BRIEF, instructions, f"# Focus\n\n{focus}" if focus else ""]
+    sections = [_BRIEF, *preamble]
     for path, pieces in groupby(part, lambda piece: piece.subject.path):
-        sections += [f"# File {path}", *(piece.shown for piece in pieces)]
+        sections += [f"# File {path}", *_guidance_for(path, guidance)]
+        sections += [piece.shown for piece in pieces]
+        if earlier := tally.earlier(path):
+            sections += [_EARLIER, fenced("".join(map(_earlier_line, earlier)))]
     return "\n\n".join(filter(None, sections))
+
+
+def _guidance_for(path: str, guidance: Mapping[str, str]) -> Iterator[str]:
+    for glob, text in guidance.items():
+        from pathspec import GitIgnoreSpec
+
+        if GitIgnoreSpec.from_lines([glob]).match_file(path):
+            yield f"The project's guidance for this file: {text}"
+
+
+def _earlier_line(earlier: Earlier) -> str:
+    """Not JSON: a reviewer that echoed it would seem to be reporting it."""
+    finding = earlier.finding
+    state = "open" if earlier.stands else "its code has changed"
+    if not finding.is_open:
+        state = "dismissed by the author" + (f": {finding.dismissal}" if finding.dismissal else "")
+    line = f", line {finding.start_line}" if finding.start_line else ""
+    return " ".join(f"{finding.id}{line} ({state}): {finding.message}".split()) + "\n"

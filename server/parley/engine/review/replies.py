@@ -1,5 +1,6 @@
 """One reviewer's output, passed on a claim at a time and held to what counts as a review."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from parley.adapters.base import AgentError
@@ -8,6 +9,11 @@ from parley.engine.review.reading import ClaimStream
 from parley.engine.review.subjects import Subject
 
 MAX_CLAIMS = 2_000
+
+
+def resolved_ids(reply: str) -> list[str]:
+    """The earlier findings that a reviewer says no longer hold."""
+    return re.findall(r'\{\s*"resolved"\s*:\s*"(\w+)"', reply)
 
 
 class Reply:
@@ -25,9 +31,9 @@ class Reply:
     def feed(self, piece: str) -> None:
         self._pass_on(self._stream.feed(piece))
 
-    def finish(self) -> None:
+    def finish(self, *, resolves_some: bool = False) -> None:
         self._pass_on(self._stream.close())
-        if self._stream.damaged or not self._stream.readable:
+        if self._stream.damaged or not (self._stream.readable or resolves_some):
             part = "Part of the reply" if self._taken else "The reply"
             raise AgentError(
                 "unreadable",

@@ -1,6 +1,6 @@
 """All that has been said about one file, by this review and by earlier ones, as findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +9,10 @@ from parley.engine.excerpts import Lines
 from parley.engine.results import Finding, Opinion
 from parley.engine.review.claims import SEVERITIES, Claim
 from parley.engine.review.fitting import fit
-from parley.engine.review.ledger import digest, place_fields, span_of
+from parley.engine.review.ledger import carry_over, digest, place_fields
 from parley.engine.review.merging import merge
 from parley.engine.review.placing import Code
-from parley.engine.tracking import Change, Passage, Span, whole_lines
+from parley.engine.tracking import Passage, Span, whole_lines
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,24 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class _Earlier:
+class Earlier:
     finding: Finding  # moved to this text
     stands: bool  # its code is unchanged
 
 
 class Sheet:
-    def __init__(self, path: str | None, text: str, spans: Sequence[Lines] = ()) -> None:
+    def __init__(
+        self, path: str | None, text: str, spans: Sequence[Lines] = (), *, is_current: bool = True
+    ) -> None:
         self.path, self.text, self._spans = path, text, spans
+        self._is_current = is_current
         self.lines = split_lines(text)
         self._claims: dict[str, Placed] = {}
         self.agents_heard: set[str] = set()
         self._said: set[tuple[str, str]] = set()
-        self._earlier: dict[str, _Earlier] = {}
+        self.earlier: dict[str, Earlier] = {}
+        self._withdrawn: set[tuple[str, str]] = set()
+        self._verdicts: dict[str, dict[str, str | None]] = {}
 
     def place(self, claim: Claim) -> Placed:
         """The claim with the lines of the code that it quotes, or with none."""
@@ -61,22 +66,23 @@ class Sheet:
         """Whether this review said it, rather than an earlier one alone."""
         return any((o.reviewer, o.message) in self._said for o in finding.opinions)
 
-    def recall(self, findings: Sequence[Finding], snapshot: str) -> None:
+    def recall(self, findings: Iterable[Finding], snapshot: str) -> None:
         """Bring in findings that were placed on `snapshot`, an earlier text of this file."""
-        change = Change(split_lines(snapshot), self.lines)
-        for finding in findings:
-            before = span_of(finding)
-            now = change.follow(before) if before else None
-            stands = now is not None or snapshot == self.text
-            if before and (near := now or change.stretch(before)):
-                quote = {"quote": near.text(self.lines)} if stands else {}
-                finding = finding.model_copy(update=place_fields(near) | quote)  # noqa: PLW2901
-            if stands or (before and finding.status != "dismissed"):
-                self._earlier[finding.id] = _Earlier(finding, stands)
+        for finding, stands in carry_over(findings, snapshot, self.text):
+            # A dismissal is about code as it was, and only the user's own file can show a fix.
+            if stands or (finding.is_open and finding.start_line and self._is_current):
+                self.earlier[finding.id] = Earlier(finding, stands)
+
+    def withdraw(self, finding: str, reviewer: str) -> None:
+        """The reviewer no longer holds what it said in an earlier review."""
+        self._withdrawn.add((finding, reviewer))
+
+    def verified(self, finding: str, verifier: str, refutation: str | None) -> None:
+        self._verdicts[finding] = {"verifier": verifier, "refuted": refutation}
 
     def findings(self) -> list[Finding]:
         """Safe to call on another thread while claims still arrive."""
-        claims, earlier = dict(self._claims), dict(self._earlier)
+        claims, earlier = dict(self._claims), dict(self.earlier)
         echoes = [_as_claim(known.finding) for known in earlier.values()]
         findings = []
         for group in merge([*(placed.claim for placed in claims.values()), *echoes]):
@@ -89,29 +95,38 @@ class Sheet:
         return [self._weighed(finding) for finding in _with_unique_ids(findings)]
 
     def _weighed(self, finding: Finding) -> Finding:
-        if not self.raised(finding):
-            return finding
-        alone = finding.votes == 1 and bool(self.agents_heard - set(finding.sources))
-        return finding.model_copy(update={"demoted": alone})
+        finding = finding.model_copy(update=self._verdicts.get(finding.id))
+        if self.raised(finding):
+            finding.demoted = finding.votes == 1 and bool(self.agents_heard - set(finding.sources))
+        finding.demoted |= finding.refuted is not None
+        return finding
 
-    def _finding(self, fresh: Sequence[Placed], earlier: _Earlier | None) -> Finding:
+    def _finding(self, fresh: Sequence[Placed], earlier: Earlier | None) -> Finding:
         opinions = [
             Opinion(reviewer=p.claim.reviewer, severity=p.claim.severity, message=p.claim.message)
             for p in fresh
         ]
         if earlier is None:
             return self._shown(fresh, opinions)
+        old = earlier.finding
+        if not old.is_open:
+            return old
         if earlier.stands:
             spoke = {opinion.reviewer for opinion in opinions}
-            opinions += [old for old in earlier.finding.opinions if old.reviewer not in spoke]
+            opinions += [
+                opinion
+                for opinion in old.opinions
+                if opinion.reviewer not in spoke
+                and (old.id, opinion.reviewer) not in self._withdrawn
+            ]
         if not opinions:
-            return earlier.finding.model_copy(update={"status": "fixed"})
+            return old.model_copy(update={"status": "fixed"})
         keeps_its_place = earlier.stands and not any(placed.span for placed in fresh)
-        finding = earlier.finding if keeps_its_place else self._shown(fresh, opinions)
-        status = "dismissed" if earlier.finding.status == "dismissed" else "still_open"
-        return finding.model_copy(
-            update={"id": earlier.finding.id, "status": status, **_votes(opinions)}
-        )
+        finding = old if keeps_its_place else self._shown(fresh, opinions)
+        changes = {"id": old.id, "status": "still_open", **_votes(opinions)}
+        if earlier.stands and changes["votes"] == old.votes:
+            changes |= {"verifier": old.verifier, "refuted": old.refuted}
+        return finding.model_copy(update=changes)
 
     def _shown(self, fresh: Sequence[Placed], opinions: list[Opinion]) -> Finding:
         located = [placed for placed in fresh if placed.span]
@@ -141,6 +156,12 @@ class Sheet:
     @cached_property
     def _passage(self) -> Passage:
         return Passage(self.lines)
+
+
+def without(finding: Finding, reviewers: Collection[str]) -> Finding | None:
+    """The finding as the other reviewers raised it, if any did."""
+    opinions = [opinion for opinion in finding.opinions if opinion.reviewer not in reviewers]
+    return finding.model_copy(update=_votes(opinions)) if opinions else None
 
 
 def _votes(opinions: list[Opinion]) -> dict[str, object]:

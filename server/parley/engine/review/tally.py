@@ -1,17 +1,18 @@
 """Sorting claims by file, and keeping the ledger in step with what has been heard."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from parley.core.errors import UsageError
 from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
 from parley.engine.project import Project
+from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding
-from parley.engine.review.claims import SEVERITIES, Claim
-from parley.engine.review.ledger import Ledger
-from parley.engine.review.sheet import Sheet
+from parley.engine.review.claims import Claim
+from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.sheet import Earlier, Sheet, without
 from parley.engine.review.subjects import Subject
 
 
@@ -19,11 +20,11 @@ class Tally:
     def __init__(
         self,
         project: Project,
+        request: ReviewRequest,
         subjects: Sequence[Subject],
-        buffers: Mapping[str, str],
         panel: Collection[str],
     ) -> None:
-        self._project, self._buffers, self._panel = project, buffers, set(panel)
+        self._project, self._request, self._panel = project, request, set(panel)
         self._ledger = Ledger(project.database)
         self._subjects = {subject.path: subject for subject in subjects}
         self._nowhere = Sheet(None, "")
@@ -31,30 +32,69 @@ class Tally:
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)
         self._findings: dict[Sheet, list[Finding]] = {}
         self._stale: set[Sheet] = set()
-        for subject in subjects:
-            self._open(subject.path, Sheet(subject.path, subject.text, subject.spans))
+        self.inherited: set[str] = set()  # the ids that this scope's last review reported
+        for s in subjects:
+            self._open(s.path, Sheet(s.path, s.text, s.spans, is_current=s.is_current))
+
+    def earlier(self, path: str) -> list[Earlier]:
+        """What this panel said before and what the user dismissed. Others' words would sway it."""
+        known = self._sheets[path].earlier.values()
+        return [each for each in known if self._is_ours(each.finding)]
+
+    def on_record(self, path: str) -> Collection[str]:
+        return self._sheets[path].earlier.keys()
+
+    def reuse(self, findings: Iterable[Finding]) -> None:
+        """Take over the findings of a review of this very text."""
+        for finding in findings:
+            self.inherited.add(finding.id)
+            sheet = self._sheet(finding.path) if finding.path else self._nowhere
+            if sheet:
+                if finding.id not in sheet.earlier:
+                    sheet.recall([finding], sheet.text)
+                self._stale.add(sheet)
 
     def add(self, claim: Claim, shown: Collection[str]) -> None:
         """Place a claim from a reviewer who was shown the files in `shown`."""
-        candidates = self._candidates(claim.path, shown)
-        tried = [(sheet, sheet.place(claim)) for sheet in candidates]
+        tried = [(sheet, sheet.place(claim)) for sheet in self._candidates(claim.path, shown)]
         found = [(sheet, placed) for sheet, placed in tried if placed.span]
-        settled = found if len(found) == 1 else tried
-        sheet, placed = (
-            settled[0] if len(settled) == 1 else (self._nowhere, self._nowhere.place(claim))
-        )
+        settled = found or tried
+        if len(settled) != 1:
+            settled = [(self._nowhere, self._nowhere.place(claim))]
+        ((sheet, placed),) = settled
         sheet.add(placed)
         self._stale.add(sheet)
 
-    def heard(self, path: str, agent: str | None) -> None:
-        """An agent, or else an analyser, has been through this file."""
+    def heard(self, path: str, agent: str | None = None) -> None:
+        """An agent has been through this file, or else an analyser or an earlier review has."""
         sheet = self._sheets[path]
         sheet.agents_heard |= {agent} if agent else set()
         self._stale.add(sheet)
 
+    def withdraw(self, path: str, reviewer: str, ids: Collection[str] | None = None) -> None:
+        """Take back what `reviewer` said before: these findings, or all in the scope."""
+        for earlier in self.earlier(path):
+            if ids is None or earlier.finding.id in ids:
+                self._sheets[path].withdraw(earlier.finding.id, reviewer)
+
+    def sheet_of(self, finding: Finding) -> Sheet:
+        return self._sheets[finding.path] if finding.path else self._nowhere
+
+    def verified(self, finding: Finding, verifier: str, refutation: str | None) -> None:
+        self.sheet_of(finding).verified(finding.id, verifier, refutation)
+        self._stale.add(self.sheet_of(finding))
+
     def take_stale(self) -> list[Sheet]:
         stale, self._stale = list(self._stale), set()
         return stale
+
+    def notice_dismissals(self) -> None:
+        """The user may dismiss a finding while the review that raised it still runs."""
+        for sheet in self._stale:
+            if sheet.path:
+                entries = self._ledger.entries([self._project.key(sheet.path)], "dismissed")
+                known = {id_ for id_, each in sheet.earlier.items() if not each.finding.is_open}
+                self._recall(sheet, [entry for entry in entries if entry.finding.id not in known])
 
     def update(self, findings: Mapping[Sheet, list[Finding]]) -> None:
         self._findings |= findings
@@ -69,25 +109,22 @@ class Tally:
     def findings(self) -> list[Finding]:
         """What this panel has to say about this scope, the best supported first."""
         ours = (f for findings in self._findings.values() for f in findings if self._is_ours(f))
-        return sorted(
-            ours,
-            key=lambda f: (
-                -f.votes,
-                SEVERITIES.index(f.severity),
-                f.path or "",
-                f.start_line or 0,
-                f.id,
-            ),
-        )
+        return sorted(ours, key=lambda finding: finding.rank)
 
     def _is_ours(self, finding: Finding) -> bool:
-        if not finding.path or self._sheets[finding.path].raised(finding):
+        if (
+            not finding.path
+            or finding.id in self.inherited
+            or self.sheet_of(finding).raised(finding)
+        ):
             return True
         subject = self._subjects.get(finding.path)
-        if not (subject and self._panel.intersection(finding.sources)):
+        is_others = finding.status != "dismissed" and self._panel.isdisjoint(finding.sources)
+        if not subject or is_others:
             return False
-        first, last = finding.start_line, finding.end_line
-        return not (first and last) or subject.covers(first, last)
+        # A finding whose lines were deleted may lie past the end.
+        first = finding.start_line and min(finding.start_line, len(subject.lines))
+        return not (first and finding.end_line) or subject.covers(first, finding.end_line)
 
     def _candidates(self, path: str | None, shown: Collection[str]) -> list[Sheet]:
         """The files that a reviewer may mean by `path`."""
@@ -97,25 +134,35 @@ class Tally:
             file = inside(self._project.root, path.replace("\\", "/"))
             if file is None:
                 return []
-            name = self._project.name(str(file))
-            if sheet := self._sheets.get(name) or self._other_file(name):
+            if sheet := self._sheet(self._project.name(str(file))):
                 return [sheet]
             shown = [other for other in shown if Path(other).name == file.name] or shown
         return [self._sheets[name] for name in shown]
 
-    def _other_file(self, name: str) -> Sheet | None:
+    def _sheet(self, name: str) -> Sheet | None:
+        """Reviewers may also point at a file that they went and read."""
+        if name in self._sheets:
+            return self._sheets[name]
         try:
-            text = self._project.read(name, self._buffers)
+            text = self._project.read(name, self._request.buffers)
         except (UsageError, OSError):
             return None
         return self._open(name, Sheet(name, "" if is_credential_file(name) else text))
 
     def _open(self, name: str, sheet: Sheet) -> Sheet:
         self._sheets[name] = sheet
-        by_snapshot: dict[str, list[Finding]] = defaultdict(list)
-        for entry in self._ledger.entries([self._project.key(name)], "open"):
-            by_snapshot[entry.snapshot].append(entry.finding.model_copy(update={"path": name}))
-            self._recorded[sheet].add(entry.finding.id)
-        for snapshot, findings in by_snapshot.items():
-            sheet.recall(findings, self._ledger.snapshot(snapshot))
+        file = [self._project.key(name)]
+        self._recall(sheet, entries := self._ledger.entries(file, "open"))
+        unplaced = {entry.finding.id for entry in entries if not entry.span}
+        self._recorded[sheet] = set(sheet.earlier) | unplaced
+        if self._request.fresh:
+            for earlier in self.earlier(name):
+                del sheet.earlier[earlier.finding.id]
+                if earlier.stands and (others := without(earlier.finding, self._panel)):
+                    sheet.recall([others], sheet.text)
+        self._recall(sheet, self._ledger.entries(file, "dismissed"))
         return sheet
+
+    def _recall(self, sheet: Sheet, entries: Sequence[Entry]) -> None:
+        for snapshot, findings in self._ledger.by_snapshot(entries):
+            sheet.recall([f.model_copy(update={"path": sheet.path}) for f in findings], snapshot)

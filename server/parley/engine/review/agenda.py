@@ -1,0 +1,96 @@
+"""Working out what a review will send, and to whom, before anything is spent."""
+
+from dataclasses import dataclass, field
+
+from parley.core.text import count, fenced
+from parley.engine.instructions import project_instructions
+from parley.engine.project import Project
+from parley.engine.requests import ReviewRequest
+from parley.engine.results import ReviewResult
+from parley.engine.review.memory import Memory
+from parley.engine.review.panel import Reviewers, choose_reviewers
+from parley.engine.review.parts import Part, split
+from parley.engine.review.prompts import review_prompt
+from parley.engine.review.scopes import gather
+from parley.engine.review.subjects import Material, Subject
+from parley.engine.review.tally import Tally
+from parley.engine.tree import tree_state
+
+
+@dataclass
+class Agenda:
+    material: Material
+    reviewers: Reviewers
+    tally: Tally
+    memory: Memory
+    fingerprint: str | None
+    notes: list[str]
+    reused: ReviewResult | None = None
+    to_send: dict[str, Subject] = field(default_factory=dict)  # by path; the rest was read before
+    prompts: list[tuple[Part, str]] = field(default_factory=list)
+
+
+async def prepare(project: Project, request: ReviewRequest) -> Agenda:
+    material = await gather(project, request)
+    reviewers = choose_reviewers(project.roster, request.panel)
+    subjects, settings = material.subjects, project.settings
+    focus = request.focus or settings.review.focus
+    memory = Memory(
+        project,
+        [
+            reviewers.labels,
+            settings.model_dump(mode="json", include={"agents", "analysers", "review"}),
+            focus,
+            await project_instructions(project, [subject.path for subject in subjects], []),
+        ],
+    )
+    tree = await tree_state(project) if subjects else None
+    circumstances = [material.intent, sorted(request.buffers.items())]
+    agenda = Agenda(
+        material,
+        reviewers,
+        Tally(project, request, subjects, reviewers.labels),
+        memory,
+        memory.fingerprint(tree, subjects, circumstances) if tree else None,
+        list(reviewers.notes),
+    )
+    if not request.fresh and agenda.fingerprint:
+        agenda.reused = memory.complete_review(agenda.fingerprint)
+    if agenda.reused:
+        agenda.tally.reuse([*agenda.reused.findings, *agenda.reused.dismissed])
+        agenda.notes.append(
+            f"Nothing has changed since run {agenda.reused.run}, so its review is reused."
+            " A fresh review (--fresh) asks again."
+        )
+    elif reviewers.seats:
+        agenda.to_send = {s.path: s for s in (subjects if request.fresh else _unread(agenda))}
+        for part in split(list(agenda.to_send.values())):
+            preamble = [
+                await project_instructions(project, paths_of(part), agenda.notes),
+                f"# Focus\n\n{focus}" if focus else "",
+                f"# What the change is for\n\n{fenced(material.intent)}" if material.intent else "",
+            ]
+            prompt = review_prompt(part, preamble, settings.review.instructions, agenda.tally)
+            agenda.prompts.append((part, prompt))
+    return agenda
+
+
+def paths_of(part: Part) -> list[str]:
+    return list(dict.fromkeys(piece.subject.path for piece in part))
+
+
+def _unread(agenda: Agenda) -> list[Subject]:
+    subjects = agenda.material.subjects
+    unread = []
+    for subject in subjects:
+        rest, findings = agenda.memory.unread(subject, agenda.tally.on_record(subject.path))
+        agenda.tally.inherited.update(findings)
+        unread += [rest] if rest else []
+    if not unread:  # what changed is outside the scope, and may bear on any of it
+        return subjects
+    if unread != subjects:
+        agenda.notes.append(
+            f"Only what has changed since the last review is sent: {count(len(unread), 'file')}"
+            f" of {len(subjects)}. A fresh review (--fresh) sends it all."
+        )
+    return unread

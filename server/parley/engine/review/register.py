@@ -1,0 +1,52 @@
+"""Who has read what, so that the result accounts for every file."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from parley.engine.excerpts import Lines
+from parley.engine.results import Reviewed, Skipped
+from parley.engine.review.agenda import Agenda
+from parley.engine.review.subjects import Subject, joined
+
+
+class Register:
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda = agenda
+        self._agents = [seat.label for seat in agenda.reviewers.seats]
+        self._read: dict[str, dict[str, list[Lines]]] = defaultdict(lambda: defaultdict(list))
+        self._sent: dict[str, list[Lines]] = defaultdict(list)
+        for part, _ in agenda.prompts:
+            for piece in part:
+                self._sent[piece.subject.path] += piece.spans
+
+    def mark(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:
+        self._read[path][reviewer] += spans
+
+    def account(self) -> tuple[list[Reviewed], list[Skipped]]:
+        """What was reviewed, and the files that nobody finished."""
+        if self._agenda.reused:
+            return self._agenda.reused.reviewed, []
+        reviewed, unfinished = [], []
+        for subject in self._agenda.material.subjects:
+            path, read = subject.path, self._read[subject.path]
+            if readers := self._finishers(path):
+                reviewed.append(Reviewed(path=path, lines=list(subject.spans), by=readers))
+                continue
+            if lines := joined([span for spans in read.values() for span in spans]):
+                reviewed.append(Reviewed(path=path, lines=list(lines), by=sorted(read)))
+            if self._agents or any(tool.reads(path) for tool in self._agenda.reviewers.analysers):
+                reason = "no reviewer finished " + ("all of it" if lines else "it")
+            else:
+                reason = "none of the analysers reads this kind of file"
+            unfinished.append(Skipped(path=path, reason=reason))
+        return reviewed, unfinished
+
+    def read_by_every_agent(self) -> list[Subject]:
+        subjects = self._agenda.material.subjects if self._agents else []
+        return [s for s in subjects if set(self._agents) <= set(self._finishers(s.path))]
+
+    def _finishers(self, path: str) -> list[str]:
+        """What was not sent to the agents, they had read in an earlier review."""
+        read, sent = self._read[path], joined(self._sent[path])
+        agents = [agent for agent in self._agents if joined(read.get(agent, [])) == sent]
+        return sorted([*agents, *(read.keys() - set(self._agents))])

@@ -1,0 +1,71 @@
+"""What each agent has cost and been worth, from the user's own history."""
+
+from collections import defaultdict
+from statistics import median
+
+from pydantic import Field
+
+from parley.core.model import Model
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.results import Attempt, Finding, ReviewResult
+from parley.engine.review.ledger import Ledger
+
+
+class AgentStats(Model):
+    target: str
+    attempts: int
+    failures: int
+    median_seconds: float | None = Field(description="Of the attempts that were completed.")
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None = Field(description="Null when the agent reports none.")
+    findings: int
+    seconded: int = Field(description="Of its findings, those that another reviewer also raised.")
+    refuted: int
+    fixed: int
+    dismissed: int
+
+
+def stats(database: Database) -> list[AgentStats]:
+    attempts: dict[str, list[Attempt]] = defaultdict(list)
+    latest: dict[tuple[str, str], Finding] = {}  # a finding counts once, in its last state
+    for result in History(database).results():
+        for attempt in result.attempts:
+            attempts[_target(attempt.target)].append(attempt)
+        if isinstance(result, ReviewResult):
+            for finding in (*result.findings, *result.fixed, *result.dismissed):
+                latest[result.folder, finding.id] = finding
+    for folder, finding in Ledger(database).by_folder():
+        if (folder, finding.id) in latest:
+            latest[folder, finding.id] = finding
+
+    raised: dict[str, list[Finding]] = defaultdict(list)
+    for finding in latest.values():
+        for target in set(map(_target, finding.sources)):
+            raised[target].append(finding)
+    return [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
+
+
+def _target(label: str) -> str:
+    return label.partition("#")[0]
+
+
+def _totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:
+    usages = [attempt.usage for attempt in attempts if attempt.usage]
+    costs = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
+    times = [attempt.seconds for attempt in attempts if attempt.status == "complete"]
+    return AgentStats(
+        target=target,
+        attempts=len(attempts),
+        failures=sum(attempt.status == "failed" for attempt in attempts),
+        median_seconds=median(times) if times else None,
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        cost_usd=sum(costs) if costs else None,
+        findings=len(findings),
+        seconded=sum(finding.votes > 1 for finding in findings),
+        refuted=sum(finding.refuted is not None for finding in findings),
+        fixed=sum(finding.status == "fixed" for finding in findings),
+        dismissed=sum(finding.status == "dismissed" for finding in findings),
+    )

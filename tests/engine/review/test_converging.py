@@ -1,0 +1,191 @@
+"""Reviewing again: what is reused, what is sent, and what becomes of each finding."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from parley.engine.database import Database
+from parley.engine.project import Project
+from parley.engine.review.acting import Board
+from tests.support.engine import review
+from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
+
+FAR_AWAY = "FAR_AWAY = 1\n" + "".join(f"step_{n} = {n}\n" for n in range(60))
+GUARDED = LEDGER.replace("/ len(amounts)", "/ max(len(amounts), 1)")
+
+
+@pytest.fixture
+def board(project):
+    with closing(Database()) as database:
+        yield Board(Project(project, database))
+
+
+def labels(result):
+    everything = (*result.findings, *result.fixed, *result.dismissed)
+    return sorted(f"{finding.message.split()[0]} {finding.status}" for finding in everything)
+
+
+async def test_a_complete_review_is_reused_and_says_so(project, agents):
+    agents.add("ann", findings(LEAK, {"message": "Somewhere."}))
+    first = await review(project, "ledger.py")
+    second = await review(project, "ledger.py")
+
+    assert (second.reused, second.status, second.attempts) == (first.run, "complete", [])
+    assert (second.findings, second.reviewed) == (first.findings, first.reviewed)
+    assert "reused" in second.notes[-1]
+    assert (await review(project, "ledger.py")).findings == first.findings
+    assert agents.started("ann") == 1
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"fresh": True},
+        {"focus": "leaks"},
+        {"panel": "ann,bob"},
+        {"buffers": {"other.py": "unsaved"}},
+        {"file": "other.py"},
+        {"file": "AGENTS.md"},
+    ],
+)
+async def test_any_difference_asks_again(project, agents, difference):
+    agents.add("ann", CLEAN)
+    agents.add("bob", CLEAN)
+    await review(project, "ledger.py", panel="ann")
+    fields = {"panel": "ann"} | difference
+    if name := fields.pop("file", None):
+        (project / name).write_text("new\n")
+    assert (await review(project, "ledger.py", **fields)).reused is None
+    assert LEDGER in agents.prompts("ann")[1]
+
+
+async def test_a_review_that_fell_short_is_not_reused(project, agents):
+    agents.add("ann", CLEAN)
+    agents.add("bob", fault="crash")
+    await review(project, "ledger.py")
+    agents.add("bob", findings(LEAK))
+    assert labels(await review(project, "ledger.py")) == ["The new"]
+
+
+async def test_after_a_fix_only_the_change_is_sent_and_each_finding_is_labelled(project, agents):
+    (project / "ledger.py").write_text(FAR_AWAY + LEDGER)
+    (project / "other.py").write_text("UNTOUCHED = 1\n")
+    untouched = {"path": "other.py", "quote": "UNTOUCHED = 1", "message": "Unused constant."}
+    agents.add("ann", findings(LEAK, DIVISION, untouched))
+    first = await review(project, "ledger.py", "other.py")
+
+    (project / "ledger.py").write_text(FAR_AWAY + GUARDED)
+    agents.add(
+        "ann", findings({"quote": "max(len(amounts), 1)", "message": "Hides a missing list."})
+    )
+    second = await review(project, "ledger.py", "other.py")
+
+    assert labels(second) == ["Division fixed", "Hides new", "The still_open", "Unused still_open"]
+    assert (second.status, [file.path for file in second.reviewed]) == (
+        "complete",
+        ["ledger.py", "other.py"],
+    )
+    assert {f.id for f in first.findings} < {f.id for f in (*second.findings, *second.fixed)}
+    prompt = agents.prompts("ann")[1]
+    assert "+    return sum(amounts) / max(len(amounts), 1)" in prompt
+    assert f"(open): {LEAK['message']}" in prompt
+    assert f"(its code has changed): {DIVISION['message']}" in prompt
+    assert "FAR_AWAY" not in prompt
+    assert "UNTOUCHED" not in prompt
+
+
+async def test_a_change_that_did_not_fix_it_leaves_it_open(project, agents):
+    agents.add("ann", findings(LEAK))
+    (first,) = (await review(project, "ledger.py")).findings
+    (project / "ledger.py").write_text(LEDGER.replace("open(path)", "open(path, 'rb')"))
+    agents.add("ann", findings(LEAK | {"quote": "file = open(path, 'rb')"}))
+    (second,) = (await review(project, "ledger.py")).findings
+    assert (second.id, second.status) == (first.id, "still_open")
+
+
+async def test_a_fix_made_elsewhere_closes_it_once_all_who_raised_it_agree(project, agents):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", findings(LEAK_REWORDED))
+    (leak,) = (await review(project, "ledger.py")).findings
+    resolved = json.dumps({"resolved": leak.id})
+
+    (project / "ledger.py").write_text(LEDGER + "# once\n")
+    agents.add("ann", resolved)
+    agents.add("bob", CLEAN)
+    assert [f.sources for f in (await review(project, "ledger.py")).findings] == [["bob"]]
+    (project / "ledger.py").write_text(LEDGER + "# twice\n")
+    agents.add("bob", resolved)
+    assert [f.id for f in (await review(project, "ledger.py")).fixed] == [leak.id]
+
+
+async def test_undoing_a_fix_brings_the_finding_back(project, agents, board):
+    agents.add("ann", findings(DIVISION))
+    await review(project, "ledger.py")
+    (project / "ledger.py").write_text(GUARDED)
+    agents.add("ann", CLEAN)
+    await review(project, "ledger.py", focus="anything")
+    assert board.findings() == []
+
+    (project / "ledger.py").write_text(LEDGER)
+    (project / "other.py").write_text("pass\n")
+    agents.add("ann", findings(DIVISION | {"path": "ledger.py"}))
+    result = await review(project, "ledger.py", "other.py")
+    assert LEDGER in agents.prompts("ann")[-1]
+    assert [f.start_line for f in result.findings] == [10]
+
+
+async def test_a_wider_selection_is_sent_whole(project, agents):
+    agents.add("ann", CLEAN)
+    await review(project, ("ledger.py", 4, 6))
+    (project / "ledger.py").write_text(GUARDED)
+    await review(project, "ledger.py")
+    assert GUARDED in agents.prompts("ann")[1]
+
+
+async def test_fresh_starts_over_and_keeps_what_others_said(project, agents, board):
+    agents.add("ann", findings(LEAK, DIVISION))
+    agents.add("bob", findings(LEAK_REWORDED))
+    await review(project, "ledger.py")
+    agents.add("ann", CLEAN)
+    assert labels(await review(project, "ledger.py", panel="ann", fresh=True)) == []
+    assert "Earlier reviews" not in agents.prompts("ann")[1]
+    assert [finding.sources for finding in board.findings()] == [["bob"]]
+
+
+async def test_a_dismissal_holds_by_content_until_it_is_undone(project, agents, board):
+    agents.add("ann", findings(LEAK))
+    (leak,) = (await review(project, "ledger.py")).findings
+    board.dismiss(leak.id, "The process is short-lived.")
+    assert labels(await review(project, "ledger.py")) == ["The dismissed"]
+
+    (project / "ledger.py").write_text("# moved\n" + LEDGER)
+    agents.add("bob", findings(LEAK_REWORDED, DIVISION))
+    assert labels(await review(project, "ledger.py", panel="bob", fresh=True)) == [
+        "Division new",
+        "The dismissed",
+    ]
+    assert "dismissed by the author: The process is short-lived." in agents.prompts("bob")[0]
+
+    board.restore(leak.id)
+    assert [finding.start_line for finding in board.findings()] == [11, 6]
+
+
+async def test_an_analyser_that_no_longer_reports_it_closes_it(project):
+    (project / "bug.py").write_text("print(missing)\n")
+    await review(project, "bug.py", panel="ruff")
+    (project / "bug.py").write_text("missing = 1\nprint(missing)\n")
+    assert labels(await review(project, "bug.py", panel="ruff")) == ["Undefined fixed"]
+
+
+async def test_the_projects_guidance_reaches_the_files_that_it_names(project, agents):
+    (project / ".parley.toml").write_text(
+        '[review]\nfocus = "MONEY"\ninstructions = { "*.py" = "CENTS", "web/" = "ESCAPE" }'
+    )
+    agents.add("ann", CLEAN)
+    await review(project, "ledger.py")
+    assert [word in agents.prompts("ann")[0] for word in ("MONEY", "CENTS", "ESCAPE")] == [
+        True,
+        True,
+        False,
+    ]
