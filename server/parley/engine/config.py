@@ -18,7 +18,7 @@ from parley.core.paths import config_file
 PROJECT_FILE = ".parley.toml"
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_VARIABLES = {
+VARIABLES = {
     "PARLEY_HARNESS": "default_agent",
     "PARLEY_PANEL": "panel",
     "PARLEY_JUDGE": "judge",
@@ -36,12 +36,20 @@ def _seconds(value: object) -> object:
     return float(match[1]) * _UNITS[match[2] or "s"]
 
 
+def _panel(value: object) -> object:
+    if isinstance(value, str) or (
+        isinstance(value, list) and all(isinstance(t, str) for t in value)
+    ):
+        return value
+    raise ValueError("give a list of targets, the same joined by commas, or a saved panel's name")
+
+
 def _folders(value: object) -> object:
     return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
 
 
 Duration = Annotated[float, BeforeValidator(_seconds, float | str), Field(ge=0)]
-Panel = list[str] | str  # targets, the same joined by commas, or the name of a saved panel
+Panel = Annotated[list[str] | str, BeforeValidator(_panel)]
 
 
 class Choices(Model):
@@ -98,7 +106,7 @@ def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
     layers += [_project_layer(file) for file in project_files(folder)]
     layers += [
         validated(Settings, {key: os.environ[name]}, name)
-        for name, key in _VARIABLES.items()
+        for name, key in VARIABLES.items()
         # An empty search path means "nowhere". Other empty variables count as unset.
         if os.environ.get(name) or (name in os.environ and key == "agent_path")
     ]
