@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from parley.core.errors import UsageError
 
@@ -20,6 +21,19 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes(), path)
     except OSError as cause:
         raise UsageError(f"Cannot read {path}: {cause.strerror}.") from cause
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    """A file of settings. There need not be one."""
+    if not file.exists():
+        return {}
+
+    import tomllib
+
+    try:
+        return tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as cause:
+        raise UsageError(f"{file} is not valid TOML: {cause}.") from cause
 
 
 def private_folder(path: Path) -> Path:
