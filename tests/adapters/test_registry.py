@@ -5,7 +5,7 @@ import pytest
 
 from parley.adapters.base import Spec
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.registry import load_agents
+from parley.adapters.registry import BUILT_IN, load_agents
 from parley.core.errors import UsageError
 from tests.support.turns import load
 
@@ -17,9 +17,11 @@ def test_built_in_agents_come_first(tmp_path):
         "codex": AgentDefinition(command=["other", "-q"]),
     }
     agents = load_agents(definitions, [])
-    assert [(name, agent.title, agent.vendor) for name, agent in agents.items()] == [
+    assert list(agents) == [*BUILT_IN, "mine", "work"]
+    names = ("claude", "codex", "gemini", "mine", "work")
+    assert [(name, agents[name].title, agents[name].vendor) for name in names] == [
         ("claude", "Claude", "anthropic"),
-        ("codex", "codex", "codex"),
+        ("codex", "Codex", "codex"),
         ("gemini", "Gemini", "google"),
         ("mine", "mine", "mine"),
         ("work", "Claude (work)", "anthropic"),

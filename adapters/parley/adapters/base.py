@@ -1,13 +1,16 @@
 """The seam between the engine and any agent or analyser."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from parley.core.errors import ParleyError
+from pydantic import Field
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
 
 Access = Literal["read", "edit", "full"]
@@ -49,6 +52,27 @@ class Spec:
 
 
 @dataclass(frozen=True)
+class Route:
+    """A run of the agent as its user would start it: their config, their terminal."""
+
+    prompt: str | None = None  # without one, the run is interactive
+    interactive: bool = False  # open with the prompt, and stay
+    folder: Path = field(default_factory=Path.cwd)
+    model: str | None = None
+    provider: str | None = None
+    effort: Effort | None = None
+    persona: str | None = None  # one of the agent's own named agents
+    output_format: str | None = None  # text, json or stream-json
+    input_format: str | None = None
+    permission_mode: str | None = None
+    max_turns: int | None = None
+    session_id: str | None = None  # for a new session
+    resume_id: str | None = None  # or "latest"
+    yolo: bool = False
+    extra: Sequence[str] = ()  # passed on as they are
+
+
+@dataclass(frozen=True)
 class Text:
     """The next piece of the reply. The pieces, joined, are the whole reply."""
 
@@ -76,16 +100,45 @@ class Conversation(Protocol):
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         """Stream one turn. It ends when the agent is done, or raises `AgentError`.
 
-        Some agents take only one turn, and refuse a second.
+        An agent that is not `multi_turn` refuses a second.
         """
 
 
 class Invocation(Model):
-    """How an agent would be started. `env` holds only what Parley sets, and never a secret."""
+    """How an agent would be started. What it dumps is fit to show: it never holds a secret."""
 
     command: str
     args: list[str]
-    env: dict[str, str] = {}
+    env: dict[str, str] = {}  # what Parley sets
+
+    # The rest is for starting a route.
+    environment: dict[str, str] = Field({}, exclude=True, repr=False)  # every variable, unmasked
+    stdin: str | None = Field(None, exclude=True)  # to write and close; None: the terminal's
+    files: dict[Path, str] = Field({}, exclude=True)
+    ignored: list[str] = Field([], exclude=True)  # fields of the `Route` that it cannot honour
+
+    @contextmanager
+    def staged(self) -> Iterator[None]:
+        """Run the command in this block, during which the files that it names exist."""
+        try:
+            for path, text in self.files.items():
+                private_folder(path.parent)
+                replace_file(path, text)
+            yield
+        finally:
+            for path in self.files:
+                path.unlink(missing_ok=True)
+
+
+Command = tuple[str, ...] | str  # argv, or a line for a POSIX shell
+
+
+class Setup(NamedTuple):
+    """How its vendor says to get an agent. Where there is no command, there is only the page."""
+
+    page: str
+    install: Command | None = None
+    update: Command | None = None
 
 
 class AgentStatus(Model):
@@ -108,6 +161,10 @@ class Agent(ABC):
     title: str  # as shown in a menu: "Claude"
     vendor: str
     aliases: tuple[str, ...] = ()
+    setup: Setup | None = None  # built-in agents only, as is the shim
+    shim: str | None = None  # the name of a script that starts it with bypass on
+    multi_turn = False  # whether a conversation takes further prompts
+    can_edit = False  # whether it takes `edit` access
 
     @abstractmethod
     def status(self) -> AgentStatus:
@@ -116,6 +173,17 @@ class Agent(ABC):
     async def diagnose(self) -> AgentStatus:
         """`status`, checked by asking the program itself. Spends no tokens."""
         return self.status()
+
+    async def models(self) -> list[str]:
+        """The models that it offers, as far as it can tell without spending. Never fails."""
+        return self.status().models
+
+    def route(self, request: Route) -> Invocation:
+        """What to run for `request`. It starts nothing: check `status` before running it."""
+        raise UsageError(
+            f"{self.title} has no command line of its own to start.",
+            f"Use `parley ask -h {self.name}`.",
+        )
 
     @abstractmethod
     def invocation(self, spec: Spec) -> Invocation:

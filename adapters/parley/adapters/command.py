@@ -6,8 +6,15 @@ from pathlib import Path
 
 from parley.adapters.base import Spec
 from parley.adapters.description import Cli, Launch
-from parley.adapters.transports import plain
+from parley.adapters.routing import Mode, Routing
+from parley.adapters.transports.plain import Plain
 from parley.core.errors import UsageError
+
+_ROUTING = Routing(
+    headless=Mode(),
+    interactive=Mode(prompt=None),
+    options={"model": "PARLEY_TARGET_MODEL={}", "effort": "PARLEY_TARGET_EFFORT={}"},
+)
 
 
 def describe(name: str, argv: Sequence[str]) -> Cli:
@@ -23,8 +30,9 @@ def describe(name: str, argv: Sequence[str]) -> Cli:
         vendor=name,
         program=program,
         launch=lambda spec, env: Launch(args, _choices(spec)),
-        connect=plain.connect,
-        install=f"Install `{program}`, or correct agents.{name}.command in your config.",
+        connect=Plain(),
+        routing=_ROUTING,
+        read_only=True,  # the user vouches for it
         login=f"Log in to `{program}`, or check its API key.",
     )
 

@@ -47,7 +47,7 @@ class CheckedConversation:
                 raise TurnError("", "no_answer")
 
     def _admit(self, prompt: str) -> str:
-        if self.used and self.session.single_turn:
+        if self.used and not self.cli.connect.multi_turn:
             raise TurnError("it takes one prompt each time it is started", "refused")
         prompt = _encodable(self.preface + prompt)
         if (limit := self.cli.max_prompt) and len(prompt) > limit:

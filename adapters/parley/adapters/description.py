@@ -1,13 +1,15 @@
 """The form in which an agent's module describes its program: data and pure functions."""
 
 import json
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parley.adapters.base import Spec
+from parley.adapters.base import Setup, Spec
 from parley.adapters.environment import Env
+from parley.adapters.routing import Routing
 from parley.adapters.transports.session import Transport
 
 
@@ -36,22 +38,54 @@ def metered(source: str) -> str:
     return f"metered ({source})"
 
 
+class Listing(NamedTuple):
+    """How to ask a program for its models."""
+
+    args: tuple[str, ...]
+    pattern: str  # its group finds each name in the output
+
+
+def npm(package: str, page: str, update: tuple[str, ...] | None = None) -> Setup:
+    install = ("npm", "install", "-g", f"{package}@latest")
+    return Setup(page, install, update or install)
+
+
 @dataclass(frozen=True)
 class Cli:
     name: str
     title: str
     vendor: str
     program: str
-    launch: Callable[[Spec, Env], Launch]  # with read access
+    launch: Callable[[Spec, Env], Launch]
     connect: Transport
-    install: str  # the remedy when it is missing or too old
     login: str  # the remedy when it is not logged in
+    routing: Routing | None = None
+    setup: Setup | None = None
+    shim: str | None = None
+    read_only: bool = False  # whether `launch` is proven to hold it to read access
+    can_edit: bool = False  # whether `launch` also gives edit access
     account: Callable[[Env], Account] = lambda env: Account()
     help_args: tuple[str, ...] = ()  # print every flag in `launch`; without them it is not probed
     max_prompt: int | None = None  # in characters
     aliases: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    listing: Listing | None = None
     instruction_files: tuple[str, ...] = ()
+
+    @property
+    def install(self) -> str:
+        """The remedy when it is missing or too old."""
+        if not self.setup:
+            return (
+                f"Install `{self.program}`, or correct agents.{self.name}.command in your config."
+            )
+        if not (command := self.setup.install):
+            return f"See {self.setup.page}."
+        return f"Run `{command if isinstance(command, str) else shlex.join(command)}`."
+
+
+def option(flag: str, value: str | None) -> list[str]:
+    return [flag, value] if value else []
 
 
 def project_preface(spec: Spec) -> str:

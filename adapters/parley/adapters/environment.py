@@ -40,7 +40,9 @@ def user_environment(definition: AgentDefinition) -> dict[str, str]:
     return kept | {name: os.path.expanduser(value) for name, value in definition.env.items()}  # noqa: PTH111
 
 
-def child_environment(env: Env, program: Path, folders: Sequence[Path], cwd: Path) -> Env:
+def child_environment(
+    env: Env, program: Path, folders: Sequence[Path], cwd: Path
+) -> dict[str, str]:
     """`env`, made fit for starting `program`. Refuses when agents are nested too deep."""
     depth = os.environ.get("PARLEY_DEPTH", "")
     level = int(depth) if depth.isdecimal() else 0
@@ -51,7 +53,8 @@ def child_environment(env: Env, program: Path, folders: Sequence[Path], cwd: Pat
             "Answer without asking another agent.",
         )
     # A Node launcher needs its node, which is beside it or in another install folder.
-    path = dict.fromkeys([*path_folders(env), program.parent, *folders])
+    beside = [program.parent] if program.is_absolute() else []
+    path = dict.fromkeys([*path_folders(env), *beside, *folders])
     return {
         **env,
         "PATH": os.pathsep.join(map(str, path)),

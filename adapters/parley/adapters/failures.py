@@ -5,6 +5,7 @@ import time
 
 from parley.adapters.base import Failure
 from parley.adapters.environment import Env
+from parley.core.secrets import is_secret_variable, mask, secret_values
 from parley.core.text import printable
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
@@ -24,12 +25,6 @@ _SIGNS: dict[Failure, str] = {
     r"|requested entity was not found",
 }
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS", re.IGNORECASE)
-_SECRET_SHAPE = re.compile(
-    r"\b(sk-|AIza|ya29\.|eyJ|gh[pousr]_)[\w.*-]{8,}"
-    r"|(?i:(?<=bearer )|(?<=key=)|(?<=token=))[^\s&\"']{8,}"
-    r"|(?<=://)[^\s/@]+(?=@)"
-)
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _API_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+)"')
 
@@ -61,11 +56,21 @@ def _reset_time(words: str) -> float | None:
     return time.time() + sum(float(n) * _SECONDS[unit] for n, unit in parts) if parts else None
 
 
+def unstyled(text: str) -> str:
+    return _ESCAPE.sub("", text)
+
+
+def masked(text: str, env: Env) -> str:
+    """`text` without the secrets that `env` holds, or anything shaped like one."""
+    return mask(text, secret_values(env), "***").text
+
+
+def shown(variables: Env) -> dict[str, str]:
+    """Variables as a dry run may print them."""
+    return {k: "***" if is_secret_variable(k) else masked(v, {}) for k, v in variables.items()}
+
+
 def quote(words: str, env: Env, keep: int = 400) -> str:
     """What an agent said, as one short line that is safe to show and to store."""
-    secrets = [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) > 7]
-    for secret in sorted(secrets, key=len, reverse=True):
-        words = words.replace(secret, "***")
-    words = _SECRET_SHAPE.sub("***", _ESCAPE.sub("", words))
-    line = printable(" ".join(words.split()))
+    line = printable(" ".join(masked(unstyled(words), env).split()))
     return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

@@ -2,25 +2,27 @@
 
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
-from parley.adapters.base import Agent, AgentError, AgentStatus, Invocation, Spec
+from parley.adapters.base import Agent, AgentError, AgentStatus, Invocation, Route, Spec
 from parley.adapters.conversation import CheckedConversation
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import Cli, Launch
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, user_environment
-from parley.adapters.failures import quote
+from parley.adapters.failures import quote, shown, unstyled
+from parley.adapters.routing import spell
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
 from parley.core.process import Finished, run, spawn
 
 DIAGNOSIS_SECONDS = 60
+LISTING_SECONDS = 20
 
 
 class ProgramAgent(Agent):
@@ -30,7 +32,9 @@ class ProgramAgent(Agent):
         self.name = name
         self.title = cli.title if name == cli.name else f"{cli.title} ({name})"
         self.vendor = cli.vendor
-        self.aliases = cli.aliases if name == cli.name else ()
+        self.multi_turn, self.can_edit = cli.connect.multi_turn, cli.can_edit
+        if name == cli.name:
+            self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
         self._cli = cli
         self._definition = definition
         self._folders = folders
@@ -41,7 +45,7 @@ class ProgramAgent(Agent):
             title=self.title,
             vendor=self.vendor,
             state="not_installed",
-            read_only=True,
+            read_only=self._cli.read_only,
             remedy=self._cli.install,
             models=list(self._cli.models),
         )
@@ -62,6 +66,25 @@ class ProgramAgent(Agent):
                 status.state = "broken"
                 status.remedy = f"{quote(problem, self._env())} {self._cli.install}"
         return status
+
+    async def models(self) -> list[str]:
+        found: list[str] = []
+        if (listing := self._cli.listing) and (program := self._find()):
+            with suppress(OSError, ParleyError), anyio.move_on_after(LISTING_SECONDS):
+                output = (await self._ask(program, *listing.args)).stdout.decode(errors="replace")
+                found = re.findall(listing.pattern, unstyled(output), re.MULTILINE)
+        return list(dict.fromkeys(found or self._cli.models))
+
+    def route(self, request: Route) -> Invocation:
+        if not self._cli.routing:
+            return super().route(request)
+        program = self._find() or Path(self._cli.program)
+        call = spell(self._cli.routing, request, str(program))
+        call.args[:0] = (self._definition.command or [])[1:]
+        env = {**self._env(), **call.env}
+        call.environment = child_environment(env, program, self._folders, request.folder.absolute())
+        call.env = shown({name: env[name] for name in self._definition.env}) | call.env
+        return call
 
     def invocation(self, spec: Spec) -> Invocation:
         launch = self._launch(spec)
@@ -96,11 +119,11 @@ class ProgramAgent(Agent):
         return user_environment(self._definition)
 
     def _launch(self, spec: Spec) -> Launch:
-        if spec.access != "read":
+        if spec.access != "read" and not (spec.access == "edit" and self.can_edit):
             problem = f"{self.title} cannot be given {spec.access} access."
             raise AgentError("refused", problem, "Ask for read access.")
         # A project's config can name a model, and the name becomes an argument.
-        if spec.model and not re.fullmatch(r"\w[\w.:/@+\[\]-]*", spec.model):
+        if spec.model and not re.fullmatch(r"\w[\w.:/@+\[\]() -]*", spec.model):
             problem = f"{spec.model!r} is not a model's name."
             raise AgentError("unknown_model", problem, "Write a target as agent:model@effort.")
         model = None if spec.model == "default" else spec.model
@@ -112,36 +135,42 @@ class ProgramAgent(Agent):
         status.state = "ready" if present else "not_logged_in"
         status.remedy = None if present else self._cli.login
 
+    async def _ask(self, program: Path, *args: str) -> Finished:
+        spec = _nowhere()
+        variables = {**self._env(), **self._launch(spec).env}
+        env = child_environment(variables, program, self._folders, spec.folder)
+        return await run([program, *args], cwd=spec.folder, env=env)
+
     async def _examine(self, program: Path, status: AgentStatus) -> None:
-        spec = Spec(private_folder(data_folder()))  # not the current folder, with its settings
-        launch = self._launch(spec)
-        env = child_environment({**self._env(), **launch.env}, program, self._folders, spec.folder)
-
-        async def ask(*args: str) -> Finished:
-            return await run([program, *args], cwd=spec.folder, env=env)
-
-        about = await ask("--version")
+        about = await self._ask(program, "--version")
         if about.returncode != 0:
             raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
         version = re.search(rb"\d+\.\d+[\w.-]*", about.stdout)
         status.version = version[0].decode() if version else None
 
-        usage = (await ask(*self._cli.help_args)).stdout.decode(errors="replace")
-        flags = {arg for arg in launch.args if arg.startswith("--")}
+        helped = await self._ask(program, *self._cli.help_args)
+        usage = (helped.stdout + helped.stderr).decode(errors="replace")
+        args = self._launch(_nowhere()).args
+        flags = {arg.partition("=")[0] for arg in args if arg.startswith("--")}
         if missing := flags - set(re.findall(r"--[\w-]+", usage)):
             status.read_only = False
             raise ParleyError(f"This version lacks {', '.join(sorted(missing))}.")
 
         if check := self._cli.account(self._env()).check:
-            self._note_login(status, (await ask(*check)).returncode == 0)
+            self._note_login(status, (await self._ask(program, *check)).returncode == 0)
             return
         try:
-            async with self.open(spec) as conversation:
+            async with self.open(_nowhere()) as conversation:
                 await conversation.ready()
         except AgentError as error:
             if error.kind != "not_logged_in":
                 raise ParleyError(error.cause) from error
             self._note_login(status, False)
+
+
+def _nowhere() -> Spec:
+    """For questions about the program itself: not the current folder, with its settings."""
+    return Spec(private_folder(data_folder()))
 
 
 def _write_files(launch: Launch) -> None:

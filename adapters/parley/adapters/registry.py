@@ -5,7 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from parley.adapters import claude, codex, command, gemini
+from parley.adapters import command
+from parley.adapters.agents import (
+    aider,
+    amazon_q,
+    antigravity,
+    claude,
+    codex,
+    copilot,
+    cursor,
+    gemini,
+    goose,
+    kimi,
+    opencode,
+    qwen,
+)
 from parley.adapters.base import Agent
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import Cli
@@ -13,7 +27,21 @@ from parley.adapters.program import ProgramAgent
 from parley.core.errors import UsageError
 
 # In the order in which they fill the default panel.
-BUILT_IN = {cli.name: cli for cli in (claude.CLI, codex.CLI, gemini.CLI)}
+_MODULES = (
+    claude,
+    codex,
+    gemini,
+    copilot,
+    opencode,
+    qwen,
+    kimi,
+    aider,
+    cursor,
+    goose,
+    amazon_q,
+    antigravity,
+)
+BUILT_IN: dict[str, Cli] = {module.CLI.name: module.CLI for module in _MODULES}
 
 INSTRUCTION_FILES: tuple[str, ...] = tuple(
     dict.fromkeys(name for cli in BUILT_IN.values() for name in cli.instruction_files)

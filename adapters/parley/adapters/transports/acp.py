@@ -25,6 +25,7 @@ METHOD_NOT_FOUND = -32601
 @dataclass(frozen=True)
 class Acp:
     alarms: Alarms = field(default_factory=dict)
+    multi_turn = True
 
     @asynccontextmanager
     async def __call__(self, child: Child, cwd: Path) -> AsyncIterator[Session]:

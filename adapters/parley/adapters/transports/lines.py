@@ -18,13 +18,16 @@ class LineProtocol:
     # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
     wrap_prompt: Callable[[str], Json] | None = None
 
+    @property
+    def multi_turn(self) -> bool:
+        return self.wrap_prompt is not None
+
     def __call__(self, child: Child, cwd: Path) -> nullcontext[Session]:
         return nullcontext(_Lines(self, child))
 
 
 class _Lines(Session):
     def __init__(self, protocol: LineProtocol, child: Child) -> None:
-        self.single_turn = protocol.wrap_prompt is None
         self._protocol = protocol
         self._child = child
         self._channel = Channel(child)

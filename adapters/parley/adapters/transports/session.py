@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import Protocol
 
 from parley.adapters.base import AgentEvent, Text
 from parley.adapters.failures import TurnError
@@ -20,8 +21,6 @@ class NewPart(Text):
 class Session(ABC):
     """A conversation that fails with `TurnError`."""
 
-    single_turn = False
-
     async def ready(self) -> None:  # noqa: B027
         """Wait for the handshake, where there is one."""
 
@@ -29,8 +28,12 @@ class Session(ABC):
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]: ...
 
 
-# Takes the program, and the folder that its session works in.
-Transport = Callable[[Child, Path], AbstractAsyncContextManager[Session]]
+class Transport(Protocol):
+    @property
+    def multi_turn(self) -> bool: ...
+
+    def __call__(self, child: Child, cwd: Path) -> AbstractAsyncContextManager[Session]:
+        """Connect to the program. `cwd` is the folder that its session works in."""
 
 
 async def exit_error(child: Child, last_output: str = "") -> TurnError:

@@ -18,12 +18,16 @@ from parley.adapters.description import (
     Account,
     Cli,
     Launch,
+    Listing,
     metered,
+    npm,
+    option,
     read_settings,
     table,
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError, classify
+from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
@@ -47,6 +51,31 @@ _FEATURES_OFF = (
     "unbounded_connection_retries",
 )
 
+_RESUME = {"latest": "resume --last", ANY: "resume {}"}  # a subcommand, so it comes last
+_ROUTING = Routing(
+    headless=Mode(
+        "exec",
+        options={
+            "output_format": {"json": "--json", "stream-json": "--json"},
+            "resume_id": _RESUME,
+        },
+    ),
+    interactive=Mode(prompt="-- {}", options={"resume_id": _RESUME}),
+    options={
+        "model": "--model {}",
+        "provider": "--config model_provider={}",
+        "effort": {
+            "minimal": "--config model_reasoning_effort=low",
+            ANY: "--config model_reasoning_effort={}",
+        },
+        "permission_mode": {
+            "plan": "--sandbox read-only",
+            "acceptEdits": "--sandbox workspace-write",
+        },
+        "yolo": "--dangerously-bypass-approvals-and-sandbox",
+    },
+)
+
 
 def launch(spec: Spec, env: Env) -> Launch:
     # Trust in any folder above would bring in that folder's config.
@@ -67,8 +96,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
         settings.append(f'model_reasoning_effort="{effort}"')
     overrides = [word for setting in settings for word in ("--config", setting)]
-    model = ["--model", spec.model] if spec.model else []
-    return Launch([*_EXEC, *_READ_ONLY, *overrides, *model, "-"])
+    return Launch([*_EXEC, *_READ_ONLY, *overrides, *option("--model", spec.model), "-"])
 
 
 def _each(keys: Iterable[str], value: str) -> str:
@@ -166,7 +194,11 @@ CLI = Cli(
     account=account,
     help_args=("exec", "--help"),
     max_prompt=2**20,
-    install="Run `npm install -g @openai/codex@latest`.",
+    read_only=True,
+    routing=_ROUTING,
+    setup=npm("@openai/codex", "https://developers.openai.com/codex/cli", ("codex", "update")),
+    shim="codexy",
+    listing=Listing(("debug", "models"), r'"slug":"([^"]+)"(?:(?!"slug").)*?"visibility":"list"'),
     login="Run `codex login`, or check your provider's API key.",
     models=("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6-luna"),
     instruction_files=("AGENTS.md",),

@@ -14,12 +14,16 @@ from parley.adapters.description import (
     Account,
     Cli,
     Launch,
+    Listing,
     metered,
+    npm,
+    option,
     project_preface,
     read_settings,
     table,
 )
 from parley.adapters.environment import Env
+from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json
 
@@ -69,6 +73,23 @@ _ALARMS: Alarms = {
 }
 _OTHER_CREDENTIALS = ("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GOOGLE_APPLICATION_CREDENTIALS")
 
+_ROUTING = Routing(
+    # Without a terminal it cannot ask whether to trust the folder, and would just exit.
+    headless=Mode("--skip-trust", options={"output_format": "--output-format {}"}),
+    interactive=Mode(prompt="--prompt-interactive={}"),
+    options={
+        "model": "--model {}",
+        "permission_mode": {
+            "default": "--approval-mode default",
+            "plan": "--approval-mode plan",
+            "acceptEdits": "--approval-mode auto_edit",
+        },
+        "session_id": "--session-id {}",
+        "resume_id": "--resume {}",
+        "yolo": "--yolo",
+    },
+)
+
 
 def launch(spec: Spec, env: Env) -> Launch:
     # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
@@ -77,9 +98,8 @@ def launch(spec: Spec, env: Env) -> Launch:
     start = _home(env) / "parley"
     session = start / f"parley-{spec.effort or 'default'}"
     session_settings = _SETTINGS | _PROJECT | _thinking(spec.effort)
-    model = ["--model", spec.model] if spec.model else []
     return Launch(
-        ["--acp", *_READ_ONLY, *model],
+        ["--acp", *_READ_ONLY, *option("--model", spec.model)],
         env={
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
@@ -150,7 +170,11 @@ CLI = Cli(
     connect=Acp(_ALARMS),
     account=account,
     help_args=("--help",),
-    install="Run `npm install -g @google/gemini-cli@latest`.",
+    read_only=True,
+    routing=_ROUTING,
+    setup=npm("@google/gemini-cli", "https://geminicli.com/docs"),
+    shim="geminiy",
+    listing=Listing(("--list-models",), r"^(\S+) \("),
     login="Run `gemini` and sign in, or check GEMINI_API_KEY.",
     models=("pro", "flash", "flash-lite"),
     instruction_files=("GEMINI.md",),

@@ -11,12 +11,15 @@ from parley.adapters.description import (
     Cli,
     Launch,
     metered,
+    npm,
+    option,
     project_preface,
     read_settings,
     table,
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
+from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
@@ -48,11 +51,33 @@ _METERED = (
     "ANTHROPIC_API_KEY",
 )
 
+_ROUTING = Routing(
+    headless=Mode(
+        "-p",
+        options={
+            "output_format": {
+                "stream-json": "--output-format stream-json --verbose",
+                ANY: "--output-format {}",
+            },
+            "input_format": "--input-format {}",
+            "max_turns": "--max-turns {}",
+        },
+    ),
+    interactive=Mode(prompt="-- {}"),
+    options={
+        "model": "--model {}",
+        "effort": {"minimal": "--effort low", ANY: "--effort {}"},
+        "persona": "--agent {}",
+        "permission_mode": "--permission-mode {}",
+        "session_id": "--session-id {}",
+        "resume_id": {"latest": "--continue", ANY: "--resume {}"},
+        "yolo": "--dangerously-skip-permissions",
+    },
+)
+
 
 def launch(spec: Spec, env: Env) -> Launch:
-    args = [*_STREAMING, *_READ_ONLY]
-    if spec.model:
-        args += ["--model", spec.model]
+    args = [*_STREAMING, *_READ_ONLY, *option("--model", spec.model)]
     variables = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = "low" if spec.effort == "minimal" else spec.effort
@@ -148,7 +173,10 @@ CLI = Cli(
     connect=LineProtocol(read_turn, wrap_prompt),
     account=account,
     help_args=("--help",),
-    install="Run `npm install -g @anthropic-ai/claude-code@latest`.",
+    read_only=True,
+    routing=_ROUTING,
+    setup=npm("@anthropic-ai/claude-code", "https://code.claude.com/docs", ("claude", "update")),
+    shim="claudey",
     login="Run `claude auth login`, or check ANTHROPIC_API_KEY.",
     models=("opus", "sonnet", "haiku"),
     instruction_files=("CLAUDE.md", ".claude/CLAUDE.md"),

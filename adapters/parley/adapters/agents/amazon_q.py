@@ -1,0 +1,45 @@
+"""Amazon Q Developer's `q chat`, which prints only text that is styled for a terminal."""
+
+import re
+
+from parley.adapters.base import AgentEvent, Setup, Spec, Text
+from parley.adapters.description import Cli, Launch, option, project_preface
+from parley.adapters.environment import Env
+from parley.adapters.failures import unstyled
+from parley.adapters.routing import Mode, Routing
+from parley.adapters.transports.plain import Plain
+
+_ROUTING = Routing(
+    headless=Mode("chat --no-interactive"),
+    interactive=Mode("chat", prompt="-- {}"),
+    options={
+        "model": "--model {}",
+        "persona": "--agent {}",
+        "resume_id": {"latest": "--resume"},
+        "yolo": "--trust-all-tools",
+    },
+)
+
+
+def launch(spec: Spec, env: Env) -> Launch:
+    args = ["chat", "--no-interactive", "--trust-tools=fs_read", *option("--model", spec.model)]
+    return Launch(args, {"NO_COLOR": "1"}, preface=project_preface(spec))
+
+
+def extract(output: str) -> list[AgentEvent]:
+    return [Text(re.sub(r"^> ", "", unstyled(output).strip()))]
+
+
+CLI = Cli(
+    name="amazon-q",
+    title="Amazon Q",
+    vendor="amazon",
+    program="q",
+    aliases=("aq", "amazonq", "aws-q", "amazon"),
+    launch=launch,
+    connect=Plain(extract),
+    help_args=("chat", "--help"),
+    routing=_ROUTING,
+    setup=Setup("https://github.com/aws/amazon-q-developer-cli", update=("q", "update")),
+    login="Run `q login`.",
+)

@@ -1,0 +1,88 @@
+"""Antigravity's `agy`, in its streaming JSON mode."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from parley.adapters.base import AgentEvent, Setup, Spec, Text, ToolUse, Usage
+from parley.adapters.description import Cli, Launch, Listing, option, table
+from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
+from parley.adapters.routing import ANY, Mode, Routing
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+
+_ROUTING = Routing(
+    # Its --print needs the prompt in argv. Given a pipe and no prompt flag, it prints anyway.
+    headless=Mode(
+        options={"output_format": "--output-format {}", "input_format": "--input-format {}"}
+    ),
+    interactive=Mode(prompt="--prompt-interactive={}"),
+    options={
+        "model": "--model {}",
+        "effort": {"minimal": "--effort low", ANY: "--effort {}"},
+        "persona": "--agent {}",
+        "permission_mode": {"plan": "--mode plan", "acceptEdits": "--mode accept-edits"},
+        "resume_id": {"latest": "--continue", ANY: "--conversation {}"},
+        "yolo": "--dangerously-skip-permissions",
+    },
+)
+
+
+def launch(spec: Spec, env: Env) -> Launch:
+    return Launch(
+        [
+            *("--input-format", "stream-json", "--output-format", "stream-json"),
+            *("--mode", "accept-edits" if spec.access == "edit" else "plan"),
+            *("--sandbox", "--disable-slash-commands"),
+            *option("--model", spec.model),
+            *option("--effort", "low" if spec.effort == "minimal" else spec.effort),
+        ]
+    )
+
+
+def wrap_prompt(prompt: str) -> Json:
+    return {"event": "user", "message": {"role": "user", "content": prompt}}
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    streamed = False
+    async for event in events:
+        match event:
+            case {"step_update": {"step_type": "agent_response", "text_delta": str(text)}}:
+                streamed = True
+                yield Text(text)
+            case {"step_update": {"step_type": "tool", "state": "DONE", "tool_name": str(tool)}}:
+                yield ToolUse(tool)
+            case {"event": "result", "result": dict(result)}:
+                usage = table(result, "usage")
+                yield Usage(
+                    input_tokens=usage.get("input_tokens") or 0,
+                    output_tokens=usage.get("output_tokens") or 0,
+                    cached_tokens=usage.get("cache_read_tokens") or 0,
+                )
+                if result.get("status") != "SUCCESS":
+                    raise TurnError(str(result.get("error") or result.get("status")))
+                if not streamed:
+                    yield Text(str(result.get("response") or ""))
+                return
+
+
+CLI = Cli(
+    name="antigravity",
+    title="Antigravity",
+    vendor="google",
+    program="agy",
+    aliases=("ag", "agy", "google-antigravity"),
+    launch=launch,
+    connect=LineProtocol(read_turn, wrap_prompt),
+    can_edit=True,
+    help_args=("--help",),
+    routing=_ROUTING,
+    setup=Setup(
+        "https://antigravity.google/docs/cli",
+        "curl -fsSL https://antigravity.google/cli/install.sh | bash",
+        ("agy", "update"),
+    ),
+    shim="agyy",
+    listing=Listing(("models",), r"^(\S+)\t"),
+    login="Run `agy` and sign in.",
+)

@@ -1,0 +1,72 @@
+"""Cursor's agent, in its streaming JSON mode."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from parley.adapters.base import AgentEvent, Setup, Spec, ToolUse, Usage
+from parley.adapters.description import Cli, Launch, Listing, option, project_preface, table
+from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
+from parley.adapters.routing import ANY, Mode, Routing
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
+
+_ROUTING = Routing(
+    # Without a terminal it cannot ask whether to trust the folder, and would just exit.
+    headless=Mode("-p --trust", options={"output_format": "--output-format {}"}),
+    interactive=Mode(prompt="-- {}"),
+    options={
+        "model": "--model {}",
+        "permission_mode": {"plan": "--mode plan", "ask": "--mode ask"},
+        "resume_id": {"latest": "--continue", ANY: "--resume {}"},
+        "yolo": "--force",
+    },
+)
+
+
+def launch(spec: Spec, env: Env) -> Launch:
+    args = ["--print", "--trust", "--output-format", "stream-json", "--mode", "ask"]
+    return Launch([*args, *option("--model", spec.model)], preface=project_preface(spec))
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    async for event in events:
+        match event:
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                yield NewPart("".join(block.get("text", "") for block in blocks))
+            case {"type": "tool_call", "subtype": "started", "tool_call": dict(call)}:
+                for tool in (name for name in call if name.endswith("ToolCall")):
+                    path = table(call, tool, "args").get("path", "")
+                    yield ToolUse(f"{tool.removesuffix('ToolCall').capitalize()} {path}")
+            case {"type": "result", "is_error": True}:
+                raise TurnError(str(event.get("result", "")))
+            case {"type": "result"}:
+                if usage := table(event, "usage"):
+                    cached = usage.get("cacheReadTokens") or 0
+                    yield Usage(
+                        input_tokens=(usage.get("inputTokens") or 0) + cached,
+                        output_tokens=usage.get("outputTokens") or 0,
+                        cached_tokens=cached,
+                    )
+                return
+
+
+CLI = Cli(
+    name="cursor",
+    title="Cursor",
+    vendor="cursor",
+    program="cursor-agent",  # also installed as `agent`, which could be anyone's
+    aliases=("cu", "cursor-agent"),
+    launch=launch,
+    connect=LineProtocol(read_turn),
+    help_args=("--help",),
+    routing=_ROUTING,
+    setup=Setup(
+        "https://cursor.com/docs/cli",
+        "curl https://cursor.com/install -fsS | bash",
+        ("cursor-agent", "update"),
+    ),
+    shim="cursory",
+    listing=Listing(("--list-models",), r"^(\S+) - "),
+    login="Run `cursor-agent login`, or check CURSOR_API_KEY.",
+)
