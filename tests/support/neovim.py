@@ -1,6 +1,7 @@
 """Real, headless Neovim, used as a person uses it: by keys, commands and menus."""
 
 import os
+import re
 import shutil
 import sys
 from contextlib import contextmanager, suppress
@@ -10,6 +11,10 @@ import pynvim
 
 from tests.support.command import wait_until
 from tests.support.real_clis import tool
+
+PLUGIN = Path(__file__).parents[2] / "editor-client" / "nvim"
+ON_DEMAND = f"vim.opt.runtimepath:append([[{PLUGIN}]])\n"
+WITH_PLUGIN = ON_DEMAND + 'vim.lsp.enable("parley")\n'
 
 # A menu or a question stays open until the test answers it.
 PROMPTS = """
@@ -25,23 +30,24 @@ vim.notify = function(message) table.insert(_G.messages, message) end
 """
 
 
-def nvim_command(home, config):
-    """Neovim with `config` as its init.lua, and this checkout's `parley` on its PATH."""
-    (home / "init.lua").write_text(config)
+def headless(home):
+    """The start of a command line for Neovim, with this checkout's `parley` on its PATH."""
     (home / "editor-bin").mkdir(exist_ok=True)
     shutil.copy(Path(sys.executable).with_name("parley"), home / "editor-bin")
     path = f"PATH={home / 'editor-bin'}{os.pathsep}{os.environ['PATH']}"
-    return ["env", path, str(tool("nvim")), "--headless", "-n", "-u", str(home / "init.lua")]
+    return ["env", path, str(tool("nvim")), "--headless"]
 
 
 @contextmanager
 def neovim(home, folder, config):
-    argv = [*nvim_command(home, PROMPTS + config), "--embed"]
+    """Neovim in `folder`, with `config` as its init.lua. It must end with no error shown."""
+    (home / "init.lua").write_text(PROMPTS + config)
+    argv = [*headless(home), "--embed", "-n", "-u", str(home / "init.lua")]
     with pynvim.attach("child", argv=argv) as nvim:
         nvim.chdir(str(folder))
         try:
             yield Neovim(nvim)
-            assert nvim.vvars["errmsg"] == ""
+            assert not re.search(r"E\d+:|Error|traceback", nvim.command_output("messages"))
         finally:
             print(*nvim.exec_lua("return messages"), nvim.command_output("messages"), sep="\n")
             with suppress(EOFError):
@@ -63,6 +69,9 @@ class Neovim:
 
     def press(self, keys):
         self.nvim.feedkeys(self.nvim.replace_termcodes(keys), "t", escape_csi=False)
+
+    def completions(self, line):
+        return self.nvim.funcs.getcompletion(line, "cmdline")
 
     def menu(self):
         return wait_until(lambda: self.value("menu and menu.labels"))
@@ -93,7 +102,8 @@ class Neovim:
         return wait_until(matching)[0]
 
     def windows(self, *, floating=False):
-        return [w for w in self.nvim.windows if bool(self._relative(w)) == floating]
+        config = self.nvim.api.win_get_config
+        return [w for w in self.nvim.windows if bool(config(w)["relative"]) == floating]
 
     def window_with(self, words, *, floating=False):
         """Wait for a window whose buffer holds `words`."""
@@ -107,9 +117,6 @@ class Neovim:
         shown = text(window)
         self.nvim.api.win_close(window, True)
         return shown
-
-    def _relative(self, window):
-        return self.nvim.api.win_get_config(window)["relative"]
 
 
 def text(window):

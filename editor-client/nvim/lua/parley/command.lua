@@ -1,0 +1,154 @@
+--- `:[range]Parley SUBCOMMAND [option=value ...] [text]`: reading it and completing it.
+local server = require("parley.server")
+local subcommands = require("parley.subcommands")
+local view = require("parley.view")
+
+local M = {}
+
+local COMPLETION_MS = 2000
+
+local function names()
+  return vim.fn.sort(vim.tbl_keys(subcommands))
+end
+
+---@return vim.lsp.Client? client
+---@return string? problem
+local function connect()
+  local shown = view.has_focus() and view.shown()
+  if shown and not shown.client:is_stopped() then
+    return shown.client
+  end
+  return server.connect()
+end
+
+--- Split the leading `option=value` words from the text after them.
+---@param words string
+---@return table<string, string> options
+---@return string text
+local function parse(words)
+  local options = {}
+  while true do
+    local name, value, rest = words:match("^(%a+)=(%S*)%s*(.*)")
+    if not name then
+      return options, vim.trim((words:gsub("^%-%-%s", "")))
+    end
+    options[name], words = value, rest
+  end
+end
+
+--- What is wrong with this use of a subcommand. A slip must not become a paid prompt.
+---@param name string
+---@param options table<string, string>
+---@param text string
+---@return string?
+local function misuse(name, options, text)
+  local subcommand = subcommands[name]
+  if not subcommand then
+    return ("There is no subcommand %q. Use %s."):format(name, table.concat(names(), ", "))
+  elseif text ~= "" and not subcommand.text then
+    return ("%s takes no text."):format(name)
+  end
+  for option in pairs(options) do
+    if not vim.list_contains(subcommand.options or {}, option) then
+      return ("%s has no option %s=. If that is text, put -- before it."):format(name, option)
+    end
+  end
+end
+
+---@param name string
+---@param words string
+---@param range? lsp.Range
+local function dispatch(name, words, range)
+  local options, text = parse(words)
+  local client, problem = nil, misuse(name, options, text)
+  if not problem then
+    client, problem = connect()
+  end
+  if not client then
+    return server.complain(assert(problem))
+  end
+  subcommands[name].run({
+    client = client,
+    uri = server.uri(),
+    range = range,
+    options = options,
+    text = text ~= "" and text or nil,
+  })
+end
+
+---@param typed vim.api.keyset.create_user_command.command_args
+function M.run(typed)
+  local range = typed.range > 0
+      and {
+        start = { line = typed.line1 - 1, character = 0 },
+        ["end"] = { line = typed.line2, character = 0 },
+      }
+    or nil
+  local name, words = typed.args:match("^(%S+)%s*(.*)")
+  if name then
+    return dispatch(name, words, range)
+  end
+  vim.ui.select(names(), {
+    prompt = "Parley",
+    format_item = function(each)
+      return ("%-9s %s"):format(each, subcommands[each].about)
+    end,
+  }, function(chosen)
+    if chosen then
+      dispatch(chosen, "", range)
+    end
+  end)
+end
+
+local function lineup()
+  local client = connect()
+  return client and server.await(client, "agents", { uri = server.uri() }, COMPLETION_MS)
+    or { agents = {}, panels = {} }
+end
+
+local function agents()
+  return vim
+    .iter(lineup().agents)
+    :map(function(agent)
+      return agent.state == "ready" and agent.name or nil
+    end)
+    :totable()
+end
+
+--- The values that an option can take, by its name.
+---@type table<string, string[]|fun(): string[]>
+local VALUES = {
+  agent = agents,
+  judge = agents,
+  panel = function()
+    return vim.list_extend(vim.fn.sort(vim.tbl_keys(lineup().panels)), agents())
+  end,
+  scope = { "uncommitted", "staged", "branch", "commit" },
+  fresh = { "true" },
+  verify = { "true" },
+}
+
+---@param lead string The word being completed.
+---@param line string The command line, up to the cursor.
+---@return string[]
+function M.complete(lead, line)
+  local name, words = line:sub(1, #line - #lead):match("Par%a*%s+(%S+)%s+(.*)")
+  local subcommand, candidates = subcommands[name], {}
+  if not name then
+    candidates = names()
+  elseif subcommand and select(2, parse(words)) == "" then
+    local option = lead:match("^(%a+)=")
+    local values = VALUES[option or subcommand.text]
+    for _, value in ipairs(type(values) == "function" and values() or values or {}) do
+      table.insert(candidates, (lead:match("^.*[=,]") or "") .. value)
+    end
+    for _, each in ipairs(not option and subcommand.options or {}) do
+      table.insert(candidates, each .. "=")
+    end
+  end
+  return vim.tbl_filter(function(candidate)
+    return vim.startswith(candidate, lead)
+  end, candidates)
+end
+
+return M

@@ -1,0 +1,110 @@
+--- Acting on findings.
+local picker = require("parley.picker")
+local server = require("parley.server")
+
+local M = {}
+
+local function namespace(client)
+  return vim.lsp.diagnostic.get_namespace(client.id)
+end
+
+local function describe(finding)
+  local place = (finding.path or "") .. (finding.start_line and ":" .. finding.start_line or "")
+  return ("%s  %s"):format(place, (finding.message:gsub("%s+", " ")))
+end
+
+--- The ids of the findings in the range, or else on the cursor's line.
+---@param call parley.Call
+---@return string[]
+function M.here(call)
+  local cursor = vim.fn.line(".") - 1
+  local first = call.range and call.range.start.line or cursor
+  local last = call.range and call.range["end"].line - 1 or cursor
+  return vim
+    .iter(vim.diagnostic.get(0, { namespace = namespace(call.client) }))
+    :map(function(diagnostic)
+      local overlaps = diagnostic.lnum <= last and first <= diagnostic.end_lnum
+      return overlaps and vim.tbl_get(diagnostic.user_data.lsp, "data", "id") or nil
+    end)
+    :totable()
+end
+
+--- Go on with a finding that is picked from those that a command lists.
+---@param call parley.Call
+---@param command string
+---@param among string[] The only ids to offer. All when empty.
+---@param proceed fun(id: string)
+function M.pick(call, command, among, proceed)
+  server.execute(call.client, command, { uri = call.uri }, function(listed)
+    listed = vim.tbl_filter(function(finding)
+      return #among == 0 or vim.list_contains(among, finding.id)
+    end, listed)
+    if #listed == 0 then
+      return server.tell("There are no such findings.")
+    end
+    picker.select("Finding", listed, describe, function(finding)
+      proceed(finding.id)
+    end)
+  end)
+end
+
+--- Go on with the open finding here. Asks which, unless there is just one.
+---@param call parley.Call
+---@param proceed fun(id: string)
+function M.one(call, proceed)
+  local here = M.here(call)
+  if #here == 1 then
+    proceed(here[1])
+  else
+    M.pick(call, "findings", here, proceed)
+  end
+end
+
+---@param call parley.Call
+function M.list(call)
+  vim.diagnostic.setqflist({ namespace = namespace(call.client), title = "Parley", open = true })
+end
+
+---@param handover { prompt: string, argv?: string[], env: table<string, string>, cwd: string }
+local function deliver(handover)
+  if not handover.argv then
+    local register = vim.fn.has("clipboard") == 1 and "+" or '"'
+    vim.fn.setreg(register, handover.prompt)
+    return server.tell(("The task is in register %s."):format(register))
+  end
+  vim.cmd("botright new")
+  -- As a list, argv reaches the agent with no shell in between.
+  local env = next(handover.env) and handover.env or nil
+  vim.fn.jobstart(handover.argv, { term = true, cwd = handover.cwd, env = env })
+  vim.cmd.startinsert()
+end
+
+--- Hand a task to an agent in a terminal, or to the clipboard. Asks which, unless told.
+---@param client vim.lsp.Client
+---@param task { uri?: string, findings?: string[], run?: string, agent?: string }
+function M.fix(client, task)
+  local function hand_to(agent)
+    local arguments = { uri = task.uri, findings = task.findings, run = task.run, agent = agent }
+    server.execute(client, "fixWith", arguments, deliver)
+  end
+  if task.agent then
+    return hand_to(task.agent)
+  end
+  server.execute(client, "agents", { uri = task.uri }, function(lineup)
+    local entries = {}
+    for _, agent in ipairs(lineup.agents) do
+      if agent.state == "ready" then
+        table.insert(entries, {
+          agent.title,
+          function()
+            hand_to(agent.name)
+          end,
+        })
+      end
+    end
+    table.insert(entries, { "Copy the task", hand_to })
+    picker.menu("Fix with", entries)
+  end)
+end
+
+return M

@@ -1,0 +1,146 @@
+--- The runs in progress, as `parley/run` notifications tell of them.
+local server = require("parley.server")
+local view = require("parley.view")
+
+local M = {}
+
+local LEVELS = { vim.log.levels.ERROR, vim.log.levels.WARN } -- by lsp.MessageType
+
+---@class parley.Attempt
+---@field target string
+---@field role string
+---@field status string
+---@field seconds number
+---@field error? string
+---@field usage? { input_tokens: integer, output_tokens: integer }
+
+---@class parley.Run
+---@field run string
+---@field client vim.lsp.Client
+---@field kind string
+---@field title string
+---@field notes string[]
+---@field progress string
+---@field summary string
+---@field replies { attempt: parley.Attempt, pieces: string[], tool?: string }[]
+
+---@type parley.Run[] Oldest first.
+M.live = {}
+
+local outcome_on_view ---@type string?
+
+---@param id string
+---@return parley.Run?
+function M.find(id)
+  return vim.iter(M.live):find(function(run)
+    return run.run == id
+  end)
+end
+
+---@param ended parley.Run
+local function remove(ended)
+  M.live = vim.tbl_filter(function(run)
+    return run ~= ended
+  end, M.live)
+end
+
+--- What each type of event does to a run. `index` counts from 0.
+---@type table<string, fun(run: parley.Run, event: table)>
+local APPLY = {
+  attempt = function(run, event)
+    run.replies[event.index + 1] = run.replies[event.index + 1] or { pieces = {} }
+    run.replies[event.index + 1].attempt = event.attempt
+  end,
+  text = function(run, event)
+    local reply = run.replies[event.index + 1]
+    table.insert(reply.pieces, event.text)
+    reply.tool = nil
+  end,
+  tool = function(run, event)
+    run.replies[event.index + 1].tool = event.summary
+  end,
+  note = function(run, event)
+    table.insert(run.notes, event.text)
+  end,
+}
+
+--- A review shows as diagnostics, which cannot hold a finding that has no line.
+local function has_unplaced(result)
+  return vim.iter(result.findings or {}):any(function(finding)
+    return not finding.start_line
+  end)
+end
+
+---@param client vim.lsp.Client
+---@param notification table
+function M.hear(client, notification)
+  local event, result, run = notification.event, notification.result, M.find(notification.run)
+  local begins = result and result.status == "running" and not run
+  if begins then
+    run = vim.tbl_extend("force", result, { client = client, replies = {} })
+    table.insert(M.live, run)
+  elseif not run then
+    return
+  end
+  run.progress, run.summary = notification.progress, notification.summary
+
+  if begins and run.kind ~= "review" then
+    view.stream(run)
+  elseif result and result.status ~= "running" then
+    remove(run)
+    if has_unplaced(result) then
+      view.report(client, run.run)
+    else
+      view.finish(run)
+    end
+    outcome_on_view = (view.shown() or {}).run == run.run and run.summary or nil
+  elseif APPLY[event.type] then
+    APPLY[event.type](run, event)
+    view.refresh(run)
+  end
+  if event.type ~= "text" then
+    vim.cmd.redrawstatus({ bang = true })
+  end
+end
+
+--- Pass a message on, unless the report says it already: a long one would stop Neovim at a prompt.
+---@param params lsp.ShowMessageParams
+function M.relay(params)
+  if not (outcome_on_view and params.message:find(outcome_on_view, 1, true)) then
+    server.tell(params.message, LEVELS[params.type])
+  end
+  outcome_on_view = nil
+end
+
+--- Let go of the runs of a server that has stopped.
+---@param client_id integer
+function M.abandon(client_id)
+  for _, run in ipairs(M.live) do
+    if run.client.id == client_id then
+      remove(run)
+      run.summary = "The server stopped. :Parley runs has what had arrived."
+      view.refresh(run)
+      vim.cmd.redrawstatus({ bang = true })
+    end
+  end
+end
+
+--- Show a run, whether it is in progress here, in progress elsewhere or over.
+---@param client vim.lsp.Client
+---@param summary { run: string, status: string }
+function M.show(client, summary)
+  local run = M.find(summary.run)
+  if run then
+    view.stream(run)
+  else
+    view.report(client, summary.run)
+  end
+  view.focus()
+  if not run and summary.status == "running" then
+    server.execute(client, "result", { run = summary.run, wait = true }, function()
+      view.finish({ client = client, run = summary.run })
+    end)
+  end
+end
+
+return M

@@ -1,0 +1,218 @@
+--- What `:Parley` can do. A new subcommand is one entry here and one in doc/parley.txt.
+local findings = require("parley.findings")
+local panel = require("parley.panel")
+local picker = require("parley.picker")
+local runs = require("parley.runs")
+local server = require("parley.server")
+local view = require("parley.view")
+
+---@class parley.Call
+---@field client vim.lsp.Client
+---@field uri? string The current buffer, if it is a file.
+---@field range? lsp.Range
+---@field options table<string, string>
+---@field text? string
+
+---@class parley.Subcommand
+---@field about string
+---@field options? string[] The `option=value` words that it takes, named as the server names them.
+---@field text? string What its free text is, if it takes any.
+---@field run fun(call: parley.Call)
+
+--- Start a run. Its notifications drive the view from there on.
+---@param call parley.Call
+---@param command string
+---@param arguments table
+local function start(call, command, arguments)
+  arguments = vim.tbl_extend("force", call.options, arguments, { wait = false })
+  server.execute(call.client, command, arguments)
+end
+
+--- Go on with the text typed after the subcommand, or else ask for it.
+---@param call parley.Call
+---@param prompt string
+---@param proceed fun(text: string)
+local function with_text(call, prompt, proceed)
+  if call.text then
+    return proceed(call.text)
+  end
+  vim.ui.input({ prompt = prompt }, function(text)
+    if text then
+      proceed(text)
+    end
+  end)
+end
+
+local NOT_A_FILE = "This buffer is not a file. Open one, or name it with :file (no need to save)."
+
+--- A subcommand that puts a question about the range or the file.
+---@param command string
+---@return fun(call: parley.Call)
+local function question(command)
+  return function(call)
+    if call.range and not call.uri then
+      return server.complain(NOT_A_FILE)
+    end
+    with_text(
+      call,
+      call.uri and "Question (empty for the default): " or "Question: ",
+      function(text)
+        start(call, command, { uri = call.uri, range = call.range, prompt = text })
+      end
+    )
+  end
+end
+
+--- Go on with the workspace's runs, newest first, if it has any.
+---@param call parley.Call
+---@param proceed fun(summaries: table[])
+local function with_runs(call, proceed)
+  server.execute(call.client, "runs", {}, function(summaries)
+    if #summaries == 0 then
+      return server.tell("There are no runs here yet.")
+    end
+    proceed(summaries)
+  end)
+end
+
+--- Go on with the run on view, or else the latest.
+---@param call parley.Call
+---@param proceed fun(run: table)
+local function with_run(call, proceed)
+  local shown = view.shown()
+  if shown then
+    call.client = shown.client:is_stopped() and call.client or shown.client
+    return proceed(shown)
+  end
+  with_runs(call, function(summaries)
+    proceed(summaries[1])
+  end)
+end
+
+local function describe_run(run)
+  local started = os.date("%b %d %H:%M", math.floor(run.started))
+  return ("%s  %-7s %-11s %s"):format(started, run.kind, run.status, run.title)
+end
+
+---@type table<string, parley.Subcommand>
+return {
+  ask = {
+    about = "Ask one agent",
+    options = { "agent", "timeout" },
+    text = "question",
+    run = question("ask"),
+  },
+  fuse = {
+    about = "Ask the panel, and fuse its replies into one answer",
+    options = { "panel", "judge", "timeout" },
+    text = "question",
+    run = question("fuse"),
+  },
+  review = {
+    about = "Have the panel review the range, the file or a change",
+    options = { "scope", "base", "commit", "panel", "fresh", "verify", "timeout" },
+    text = "focus",
+    run = function(call)
+      if not (call.uri or call.options.scope or call.options.base or call.options.commit) then
+        return server.complain(NOT_A_FILE)
+      end
+      start(call, "review", { uri = call.uri, range = call.range, focus = call.text })
+    end,
+  },
+  followup = {
+    about = "Ask a further question about the run on view, or the latest",
+    options = { "timeout" },
+    text = "question",
+    run = function(call)
+      with_run(call, function(run)
+        with_text(call, "Follow-up: ", function(text)
+          if text:find("%S") then
+            start(call, "followUp", { run = run.run, prompt = text })
+          end
+        end)
+      end)
+    end,
+  },
+  cancel = {
+    about = "End a run, and keep what has arrived",
+    run = function(call)
+      local function cancel(run)
+        server.execute(run.client or call.client, "cancel", { run = run.run })
+      end
+      if view.has_focus() then
+        cancel(view.shown())
+      elseif #runs.live == 0 then
+        server.tell("Nothing is running.")
+      elseif #runs.live == 1 then
+        cancel(runs.live[1])
+      else
+        picker.select("Cancel", runs.live, describe_run, cancel)
+      end
+    end,
+  },
+  show = {
+    about = "Open the run on view, or the latest",
+    run = function(call)
+      with_run(call, function(run)
+        runs.show(call.client, run)
+      end)
+    end,
+  },
+  runs = {
+    about = "Reopen a past run",
+    run = function(call)
+      with_runs(call, function(summaries)
+        picker.select("Runs", summaries, describe_run, function(run)
+          runs.show(call.client, run)
+        end)
+      end)
+    end,
+  },
+  findings = { about = "List the open findings in the quickfix window", run = findings.list },
+  discuss = {
+    about = "Ask the panel about a finding",
+    options = { "panel", "timeout" },
+    text = "question",
+    run = function(call)
+      findings.one(call, function(id)
+        start(call, "askAbout", { uri = call.uri, finding = id, prompt = call.text })
+      end)
+    end,
+  },
+  fix = {
+    about = "Hand findings, or the answer on view, to an agent or the clipboard",
+    options = { "agent" },
+    run = function(call)
+      local task = { uri = call.uri, agent = call.options.agent, findings = findings.here(call) }
+      if view.has_focus() then
+        task.run = view.shown().run
+      elseif call.range and #task.findings == 0 then
+        return server.tell("There are no findings on these lines.")
+      end
+      findings.fix(call.client, task)
+    end,
+  },
+  dismiss = {
+    about = "Hide a finding, in later reviews too",
+    text = "reason",
+    run = function(call)
+      findings.one(call, function(id)
+        server.execute(call.client, "dismiss", { uri = call.uri, finding = id, reason = call.text })
+      end)
+    end,
+  },
+  restore = {
+    about = "Undo a dismissal",
+    run = function(call)
+      findings.pick(call, "dismissed", {}, function(id)
+        server.execute(call.client, "restore", { uri = call.uri, finding = id })
+      end)
+    end,
+  },
+  panel = {
+    about = "Choose the agents, their models and the judge",
+    options = { "judge" },
+    text = "panel",
+    run = panel.choose,
+  },
+}
