@@ -95,13 +95,19 @@ def plain_findings(result: ReviewResult) -> str:
 def report(result: RunResult) -> str:
     """The whole result. Nothing that a model wrote can load or run anything where it is shown."""
     sections = [f"# {result.kind.capitalize()}: {literal(result.title)}", *caveats(result)]
-    if isinstance(result, ReviewResult):
-        sections += _review(result)
-    elif isinstance(result, AskResult | FuseResult) and result.answer:
-        sections += ["## Answer", *answer(result, "##", inert)]
+    sections += outcome(result, inert)
     if not (isinstance(result, AskResult) and result.answer):
         sections += _replies(result)
     return "\n\n".join(sections) + "\n"
+
+
+def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
+    """What the run came to, without the replies that led there."""
+    if isinstance(result, ReviewResult):
+        yield from _review(result)
+    elif isinstance(result, AskResult | FuseResult) and result.answer:
+        yield "## Answer"
+        yield from answer(result, "##", clean)
 
 
 def caveats(result: RunResult) -> list[str]:
