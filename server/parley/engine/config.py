@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from parley.adapters.definitions import AgentDefinition, AnalyserDefinition
 from parley.core.errors import UsageError
-from parley.core.files import read_text
+from parley.core.files import read_toml
 from parley.core.model import Model, explain
 from parley.core.paths import config_file
 
@@ -102,7 +101,7 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
 
 def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
     """Lay the sources over one another, weakest first."""
-    layers: list[Choices] = [validated(Settings, _read(config_file()), config_file())]
+    layers: list[Choices] = [validated(Settings, read_toml(config_file()), config_file())]
     layers += [_project_layer(file) for file in project_files(folder)]
     layers += [
         validated(Settings, {key: os.environ[name]}, name)
@@ -138,7 +137,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
 
 
 def _project_layer(file: Path) -> ProjectSettings:
-    values = _read(file)
+    values = read_toml(file)
     user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
     if user_only:
         raise UsageError(
@@ -146,10 +145,3 @@ def _project_layer(file: Path) -> ProjectSettings:
             f"Remove it there and, if you trust it, put it in {config_file()}.",
         )
     return validated(ProjectSettings, values, file)
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(file)) if file.exists() else {}
-    except tomllib.TOMLDecodeError as cause:
-        raise UsageError(f"{file} is not valid TOML: {cause}.") from cause
