@@ -1,0 +1,113 @@
+// Every command of the palette and the menus. To add one, add a row and run `npm run generate`,
+// which writes the manifest from this table. So this file can import only types.
+
+import type { Ui } from "./ui.ts";
+
+/** The server's own commands are registered as `parley.*`, so these need other ids. */
+export const PREFIX = "parley.ui.";
+
+interface Entry {
+  title: string;
+  icon?: string;
+  /** When the palette offers it. Always, if absent. */
+  when?: string;
+  places?: { menu: string; group: string; when?: string }[];
+  /** `given` is what a menu or a button passes along. */
+  run(ui: Ui, given?: unknown): unknown;
+}
+
+const VIEWING = "activeWebviewPanelId == parley.run";
+const inMenu = (group: string, when?: string) => ({ menu: "parley.menu", group, when });
+const overView = { menu: "editor/title", group: "navigation", when: VIEWING };
+
+export const COMMANDS: Record<string, Entry> = {
+  fuse: {
+    title: "Fuse: Ask the Panel…",
+    places: [inMenu("1_ask")],
+    run: (ui) => ui.run("parley.fuse", ui.prompts.selection()),
+  },
+  ask: {
+    title: "Ask an Agent…",
+    places: [inMenu("1_ask")],
+    run: (ui) => ui.run("parley.ask", ui.prompts.selection()),
+  },
+  reviewSelection: {
+    title: "Review Selection",
+    when: "editorHasSelection",
+    places: [inMenu("2_review", "editorHasSelection")],
+    run: (ui) => ui.run("parley.review", ui.prompts.selection()),
+  },
+  reviewFile: {
+    title: "Review File",
+    places: [inMenu("2_review")],
+    run: (ui, clicked) => ui.run("parley.review", ui.prompts.file(clicked)),
+  },
+  reviewClicked: {
+    title: "Review with Parley",
+    when: "false",
+    places: [{ menu: "explorer/context", group: "7_modification" }],
+    run: (ui, clicked) => ui.run("parley.review", ui.prompts.file(clicked)),
+  },
+  reviewUncommitted: {
+    title: "Review Uncommitted Changes",
+    places: [inMenu("2_review")],
+    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "uncommitted" }),
+  },
+  reviewStaged: {
+    title: "Review Staged Changes",
+    places: [inMenu("2_review")],
+    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "staged" }),
+  },
+  reviewBranch: {
+    title: "Review Branch",
+    places: [inMenu("2_review")],
+    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "branch" }),
+  },
+  reviewCommit: {
+    title: "Review Commit…",
+    places: [inMenu("2_review")],
+    run: async (ui) => {
+      const asked = { title: "Review Commit", prompt: "A commit, A..B or A...B.", value: "HEAD" };
+      const commit = await ui.prompts.input(asked);
+      return ui.run("parley.review", { ...ui.prompts.here(), scope: "commit", commit });
+    },
+  },
+  fixAll: {
+    title: "Fix Open Findings With…",
+    places: [inMenu("3_findings")],
+    run: (ui) => ui.run("parley.fixWith", ui.prompts.here()),
+  },
+  dismiss: {
+    title: "Dismiss a Finding…",
+    run: async (ui) => ui.run("parley.dismiss", await ui.chooseFinding("parley.findings")),
+  },
+  restore: {
+    title: "Restore a Dismissed Finding…",
+    places: [inMenu("3_findings")],
+    run: async (ui) => ui.run("parley.restore", await ui.chooseFinding("parley.dismissed")),
+  },
+  panel: { title: "Choose Panel…", places: [inMenu("9_more")], run: (ui) => ui.choosePanel() },
+  runs: {
+    title: "Show Past Runs…",
+    icon: "history",
+    places: [inMenu("9_more"), overView],
+    run: (ui, run) => ui.showRun(typeof run === "string" ? run : undefined),
+  },
+  fixRun: {
+    title: "Hand This Run to an Agent…",
+    icon: "wrench",
+    when: VIEWING,
+    places: [overView],
+    run: (ui) => ui.run("parley.fixWith", { ...ui.prompts.here(), run: ui.viewer.run }),
+  },
+  report: {
+    title: "Open Run as Markdown",
+    icon: "markdown",
+    places: [overView],
+    run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
+  },
+  cancel: { title: "Cancel Run", run: (ui) => ui.cancel() },
+  install: { title: "Install Server…", run: (ui) => ui.install() },
+  restart: { title: "Restart Server", run: (ui) => ui.server.restart() },
+  log: { title: "Show Log", run: (ui) => ui.server.log.show() },
+};

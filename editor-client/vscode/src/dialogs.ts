@@ -1,0 +1,82 @@
+// What to ask before a server command and to show after it, however it was invoked.
+// A command that has no row here is sent as it is.
+
+import { env, window, workspace } from "vscode";
+import { tell } from "./notices.ts";
+import { targets } from "./picker.ts";
+import { input, pick } from "./prompts.ts";
+import type { Lineup } from "./protocol.ts";
+import type { Arguments, Name, Result, Server } from "./server.ts";
+
+interface Dialog<N extends Name> {
+  /** Returns the arguments to add. */
+  before?(args: Arguments<N>, server: Server): Promise<Partial<Arguments<N>>>;
+  after?(result: Result<N>, args: Arguments<N>): unknown;
+}
+
+type Asking = Pick<Arguments<"parley.fuse">, "uri" | "prompt">;
+
+/** Makes a command resolve with its run's id at once, which opens the run view. */
+const WATCHED = { wait: false };
+
+export const DIALOGS: { [N in Name]?: Dialog<N> } = {
+  "parley.fuse": {
+    before: async (args, server) => {
+      const lineup = await server.call("parley.agents", { uri: args.uri });
+      const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
+      return { ...WATCHED, prompt: await question(args, whom, lineup) };
+    },
+  },
+  "parley.ask": {
+    before: async (args, server) => {
+      const lineup = await server.call("parley.agents", { uri: args.uri });
+      const usual = workspace.getConfiguration("parley").get("defaultAgent", "");
+      const agents = targets(lineup, usual ? [usual] : []);
+      const agent =
+        args.agent ??
+        (agents.length > 1 ? await pick(agents, { title: "Ask whom?" }) : agents[0]?.value);
+      return { ...WATCHED, agent, prompt: await question(args, agent ?? "an agent", lineup) };
+    },
+  },
+  "parley.review": { before: async () => WATCHED },
+  "parley.followUp": { before: async () => WATCHED },
+  "parley.askAbout": { before: async () => WATCHED },
+  "parley.dismiss": {
+    before: async ({ reason }) => {
+      const prompt = "A reason is optional. Later reviews are told of it.";
+      return { reason: (reason ?? (await input({ title: "Dismiss Finding", prompt }))) || null };
+    },
+    after: (_, { uri, finding }) =>
+      tell("info", "The finding is dismissed.", { Undo: ["parley.restore", { uri, finding }] }),
+  },
+  "parley.fixWith": {
+    before: async ({ uri, agent }, server) => {
+      const agents = targets(await server.call("parley.agents", { uri }));
+      const clipboard = { label: "$(copy) Copy the task", value: null };
+      const options = { title: "Fix With", placeHolder: "An agent opens in a terminal" };
+      return { show: false, agent: agent ?? (await pick([...agents, clipboard], options)) };
+    },
+    after: async (task, { agent }) => {
+      if (task.argv) {
+        const [shellPath, ...shellArgs] = task.argv;
+        const place = { cwd: task.cwd, env: task.env, isTransient: true };
+        window.createTerminal({ name: `Parley: ${agent}`, shellPath, shellArgs, ...place }).show();
+      } else {
+        await env.clipboard.writeText(task.prompt);
+        tell("info", "The task is on the clipboard.");
+      }
+    },
+  },
+};
+
+/** An empty one leaves it to the server: a `parley:` comment in the code, or its default. */
+async function question({ uri, prompt }: Asking, whom: string, lineup: Lineup): Promise<string> {
+  return (
+    prompt ??
+    input({
+      title: `Ask ${whom}`,
+      placeHolder: uri ? lineup.default_question : "Your question",
+      prompt: uri ? "Type a question, or leave it empty for this one or a `parley:` comment." : "",
+    })
+  );
+}

@@ -1,0 +1,31 @@
+import { commands, type ExtensionContext, window, workspace } from "vscode";
+import { COMMANDS, PREFIX } from "./commands.ts";
+import { reporting } from "./notices.ts";
+import { Ui } from "./ui.ts";
+import { VIEW_TYPE } from "./viewer.ts";
+
+let active: Ui | undefined;
+
+export function activate(context: ExtensionContext): void {
+  const ui = new Ui(context.extensionUri);
+  const restart = () => reporting(() => ui.server.restart());
+  active = ui;
+  context.subscriptions.push(
+    ui.status,
+    ...Object.entries(COMMANDS).map(([name, entry]) =>
+      commands.registerCommand(PREFIX + name, (given) => reporting(() => entry.run(ui, given))),
+    ),
+    window.registerWebviewPanelSerializer(VIEW_TYPE, ui.viewer),
+    window.onDidChangeActiveTextEditor(() => ui.status.refresh()), // each folder has its panel
+    window.onDidChangeWindowState(({ focused }) => focused && ui.status.refresh()),
+    workspace.onDidGrantWorkspaceTrust(restart),
+    workspace.onDidChangeConfiguration(
+      (change) => change.affectsConfiguration("parley.server") && restart(),
+    ),
+  );
+  void restart();
+}
+
+export function deactivate(): Promise<void> | undefined {
+  return active?.server.stop();
+}

@@ -1,0 +1,59 @@
+// Installing the server with uv, from a source that the user names.
+
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute } from "node:path";
+import { pathToFileURL } from "node:url";
+import { ProgressLocation, Uri, window } from "vscode";
+import { expandHome, locate } from "./locate.ts";
+import { Fixable, tell } from "./notices.ts";
+import { input } from "./prompts.ts";
+import type { Server } from "./server.ts";
+
+const UV_HELP = "https://docs.astral.sh/uv/getting-started/installation/";
+
+/** Never a package name: `parley` on PyPI is someone else's. */
+function sourceUrl(typed: string): string | undefined {
+  const source = expandHome(typed.trim().replace(/^"(.*)"$/, "$1"));
+  if (/^(git\+(https|ssh|file):\/\/\S+|https:\/\/\S+\.(whl|tar\.gz))$/.test(source)) {
+    return source;
+  }
+  if (/^(https|ssh):\/\/\S+$/.test(source)) {
+    return `git+${source}`;
+  }
+  return isAbsolute(source) && existsSync(source) ? pathToFileURL(source).href : undefined;
+}
+
+export async function install(server: Server): Promise<void> {
+  const uv = locate("uv");
+  if (!uv) {
+    throw new Fixable("Installing Parley's server needs uv, which was not found.", {
+      "Get uv": ["vscode.open", Uri.parse(UV_HELP)],
+    });
+  }
+  const source = await input({
+    title: "Install Parley's Server",
+    prompt: "Where is Parley's source? uv installs it from there.",
+    placeHolder: "A git URL, or the full path of a checkout or a wheel",
+    validateInput: (typed) =>
+      sourceUrl(typed) ? undefined : "Give a git URL, or a full path that exists, not a name.",
+  });
+  const args = ["tool", "install", "--reinstall", `parley-lsp @ ${sourceUrl(source)}`];
+  await window.withProgress(
+    { location: ProgressLocation.Notification, title: "Installing Parley's server" },
+    () =>
+      new Promise<void>((resolve, reject) => {
+        const failure = new Fixable("uv could not install Parley's server.", {
+          "Show Log": ["parley.ui.log"],
+        });
+        const child = execFile(uv, args, { cwd: homedir() }, (error) =>
+          error ? reject(failure) : resolve(),
+        );
+        child.stdin?.end();
+        child.stderr?.on("data", (text: string) => server.log.info(text.trimEnd()));
+      }),
+  );
+  await server.restart();
+  tell("info", "Parley's server is installed.");
+}

@@ -1,0 +1,192 @@
+// The panel picker. Every change goes to the server at once, and its answer is drawn again.
+
+import {
+  type QuickPickItem,
+  InputBoxValidationSeverity as Severity,
+  ThemeIcon,
+  window,
+} from "vscode";
+import { reporting, tell } from "./notices.ts";
+import { type Choice, heading, here, input, pick } from "./prompts.ts";
+import type { AgentStatus, Lineup } from "./protocol.ts";
+import type { Server } from "./server.ts";
+
+interface Row extends QuickPickItem {
+  choose?: () => unknown;
+  /** What its gear button does. */
+  tune?: () => unknown;
+}
+
+const GEAR = { iconPath: new ThemeIcon("settings-gear"), tooltip: "Model and effort" };
+
+function agentOf(target: string): string {
+  return target.replace(/[:@].*/, "");
+}
+
+function stateOf(agent: AgentStatus): string {
+  const facts = [
+    agent.title === agent.name ? "" : agent.title,
+    agent.state.replaceAll("_", " "),
+    agent.state === "ready" && agent.billing,
+    agent.state === "ready" && !agent.read_only && "no read-only mode",
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
+/** The targets that could answer now, starting with `first`. */
+export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] {
+  const ready = lineup.agents.filter((agent) => agent.state === "ready");
+  const names = new Set([...first, ...lineup.panel, ...ready.map((agent) => agent.name)]);
+  return [...names].map((target) => {
+    const agent = lineup.agents.find(({ name }) => name === agentOf(target));
+    return { label: target, description: agent && stateOf(agent), value: target };
+  });
+}
+
+/** Show the picker until it is closed. It stays up while agents are added and removed. */
+export async function choosePanel(server: Server, onChange: () => void): Promise<void> {
+  const load = async () => new Menu(server, await server.call("parley.agents", here())).rows();
+  const list = window.createQuickPick<Row>();
+  list.title = "Parley Panel";
+  list.placeholder = "Enter adds or removes an agent. Escape closes.";
+  list.matchOnDescription = true;
+  list.items = await load();
+
+  async function act(row?: Row, action?: () => unknown): Promise<void> {
+    if (!row || !action || list.busy) {
+      return;
+    }
+    const position = list.items.indexOf(row);
+    list.busy = true;
+    await reporting(action);
+    list.value = "";
+    list.items = (await reporting(load)) ?? [];
+    list.activeItems = list.items.slice(position, position + 1).filter((next) => next.choose);
+    list.busy = false;
+    onChange();
+    if (row.label.endsWith("…") || action === row.tune) {
+      list.show(); // a further prompt took its place
+    }
+  }
+
+  list.onDidAccept(() => act(list.selectedItems[0], list.selectedItems[0]?.choose));
+  list.onDidTriggerItemButton(({ item }) => act(item, item.tune));
+  list.onDidHide(() => list.busy || list.dispose());
+  list.show();
+}
+
+class Menu {
+  constructor(
+    private readonly server: Server,
+    private readonly lineup: Lineup,
+  ) {}
+
+  rows(): Row[] {
+    const { agents, panel, panels, judge, detected } = this.lineup;
+    const strangers = panel.filter((target) => !agents.some((a) => a.name === agentOf(target)));
+    const installed = agents.filter((agent) => agent.state !== "not_installed");
+    const absent = agents.filter((agent) => agent.state === "not_installed");
+    return [
+      heading(detected ? "Agents (detected panel)" : "Agents"),
+      ...installed.flatMap((agent) => this.agentRows(agent)),
+      ...strangers.map((target) => this.seatRow(target)),
+      heading("Panel"),
+      {
+        label: "$(law) Judge…",
+        description: judge ?? "the first panelist",
+        choose: () => this.chooseJudge(),
+      },
+      { label: "$(settings-gear) Model and effort…", choose: () => this.chooseSeatToTune() },
+      { label: "$(save) Save this panel…", choose: () => this.save() },
+      {
+        label: "$(wand) Detect the panel",
+        description: "up to three agents from different vendors",
+        choose: () => this.set("auto"),
+      },
+      heading("Saved panels"),
+      ...Object.entries(panels).map(([name, members]) => ({
+        label: `$(bookmark) ${name}`,
+        description: members.join(", "),
+        choose: () => this.set(name),
+      })),
+      heading("Not installed"),
+      ...absent.flatMap((agent) => this.agentRows(agent)),
+    ];
+  }
+
+  private agentRows(agent: AgentStatus): Row[] {
+    const seats = this.lineup.panel.filter((target) => agentOf(target) === agent.name);
+    if (seats.length) {
+      return seats.map((target) => this.seatRow(target, agent));
+    }
+    const usable = agent.state === "ready" || agent.state === "out_of_quota";
+    return [
+      {
+        label: `$(${usable ? "circle-large-outline" : "circle-slash"}) ${agent.name}`,
+        description: stateOf(agent),
+        choose: usable
+          ? () => this.set([...this.lineup.panel, agent.name])
+          : () => tell("info", `${agent.title}: ${agent.remedy}`),
+      },
+    ];
+  }
+
+  private seatRow(target: string, agent?: AgentStatus): Row {
+    const { panel } = this.lineup;
+    return {
+      label: `$(pass-filled) ${target}`,
+      description: agent && stateOf(agent),
+      detail: agent?.remedy ?? undefined,
+      buttons: [GEAR],
+      choose: () => this.set(panel.toSpliced(panel.indexOf(target), 1)),
+      tune: () => this.tune(target),
+    };
+  }
+
+  private set(panel: string[] | string, judge = this.lineup.judge): Promise<Lineup> {
+    return this.server.call("parley.panel.set", { ...here(), panel, judge });
+  }
+
+  private async chooseJudge(): Promise<void> {
+    const usual = { label: "Default", description: "as configured, or the first panelist" };
+    const judge = await pick<string | null>([{ ...usual, value: null }, ...targets(this.lineup)], {
+      title: "Who fuses the replies?",
+    });
+    await this.set(this.lineup.detected ? "auto" : this.lineup.panel, judge);
+  }
+
+  private async chooseSeatToTune(): Promise<void> {
+    const seats = targets(this.lineup).filter(({ value }) => this.lineup.panel.includes(value));
+    await this.tune(await pick(seats, { title: "Whose model and effort?" }));
+  }
+
+  private async tune(target: string): Promise<void> {
+    const { agents, efforts, panel } = this.lineup;
+    const name = agentOf(target);
+    const models = agents.find((agent) => agent.name === name)?.models ?? [];
+    const options = (values: string[], mark: string) => [
+      { label: "Default", description: "the agent's own setting", value: "" },
+      ...values.map((value) => ({ label: value, value: mark + value })),
+    ];
+    const title = `Model for ${name}`;
+    const model =
+      (await pick<string | null>([...options(models, ":"), { label: "Other…", value: null }], {
+        title,
+      })) ?? `:${(await input({ title, prompt: "As the agent spells it." })).trim()}`;
+    const effort = await pick(options(efforts, "@"), { title: `Effort for ${name}${model}` });
+    await this.set(panel.with(panel.indexOf(target), name + model + effort));
+  }
+
+  private async save(): Promise<void> {
+    const { panel, panels } = this.lineup;
+    const name = await input({
+      title: "Save Panel",
+      prompt: `A name for ${panel.join(", ")}. It goes in your Parley config.`,
+      validateInput: (typed) =>
+        Object.hasOwn(panels, typed.trim())
+          ? { message: "This replaces the panel of that name.", severity: Severity.Warning }
+          : undefined,
+    });
+    await this.server.call("parley.panel.save", { ...here(), name, panel });
+  }
+}

@@ -1,0 +1,1235 @@
+// Generated from the server's models by `npm run generate`. Do not edit.
+
+export interface Protocol {
+  initializationOptions: InitializationOptions;
+  commands: Commands;
+  runNotification: RunNotification;
+}
+export interface InitializationOptions {
+  /**
+   * False starts no agent and no analyser.
+   *
+   * @default true
+   */
+  trusted?: boolean;
+  /**
+   * Send `parley/run` notifications.
+   *
+   * @default false
+   */
+  events?: boolean;
+  /**
+   * False for a client with its own view of a run.
+   *
+   * @default true
+   */
+  showReports?: boolean;
+  /**
+   * False sends no progress and no last message.
+   *
+   * @default true
+   */
+  announceRuns?: boolean;
+  [k: string]: unknown;
+}
+export interface Commands {
+  /**
+   * List the agents with their state, and the panel in force. Starts none of them.
+   */
+  "parley.agents": {
+    arguments: InFolder;
+    result: Lineup;
+  };
+  /**
+   * Ask one agent.
+   */
+  "parley.ask": {
+    arguments: AskArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * Ask the panel whether a finding is right, and how to fix it. It is a fuse.
+   */
+  "parley.askAbout": {
+    arguments: AskAboutArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * End a run's agents, and get what had arrived.
+   */
+  "parley.cancel": {
+    arguments: CancelArguments;
+    result: RunResult;
+  };
+  /**
+   * Hide a finding, in later reviews too, for as long as its code is unchanged.
+   */
+  "parley.dismiss": {
+    arguments: DismissArguments;
+    result: Finding;
+  };
+  /**
+   * List the project's dismissed findings.
+   */
+  "parley.dismissed": {
+    arguments: InFolder;
+    result: Listed[];
+  };
+  /**
+   * List the project's open findings, the best supported first.
+   */
+  "parley.findings": {
+    arguments: InFolder;
+    result: Listed[];
+  };
+  /**
+   * Write findings or an answer up as a task. The client starts the agent, in a terminal.
+   */
+  "parley.fixWith": {
+    arguments: FixArguments;
+    result: Handover;
+  };
+  /**
+   * Put a further question to those who answered in a run. It is a new run.
+   */
+  "parley.followUp": {
+    arguments: FollowUpArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * Ask a panel, and fuse its replies into one answer.
+   */
+  "parley.fuse": {
+    arguments: FuseArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * Save a panel in the user's config, for every project and surface.
+   */
+  "parley.panel.save": {
+    arguments: SaveArguments;
+    result: Lineup;
+  };
+  /**
+   * Choose the panel and the judge for a workspace folder. The choice outlasts a restart.
+   */
+  "parley.panel.set": {
+    arguments: PanelArguments;
+    result: Lineup;
+  };
+  /**
+   * Open a run's Markdown report.
+   */
+  "parley.report": {
+    arguments: ReportArguments;
+    result: Report;
+  };
+  /**
+   * Undo a dismissal.
+   */
+  "parley.restore": {
+    arguments: OfFinding;
+    result: Finding;
+  };
+  /**
+   * Get what a run has produced so far.
+   */
+  "parley.result": {
+    arguments: ResultArguments;
+    result: RunResult;
+  };
+  /**
+   * Have a panel review code. Its findings become diagnostics as they arrive.
+   */
+  "parley.review": {
+    arguments: ReviewArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * List the workspace's latest runs, newest first.
+   */
+  "parley.runs": {
+    arguments: Arguments;
+    result: RunSummary[];
+  };
+  /**
+   * Get a run with its outcome in words, and the files that it mentions.
+   */
+  "parley.view": {
+    arguments: ViewArguments;
+    result: RunView;
+  };
+}
+export interface InFolder {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+}
+export interface Lineup {
+  agents: AgentStatus[];
+  panel: string[];
+  /**
+   * Whether the panel was detected rather than chosen.
+   */
+  detected: boolean;
+  /**
+   * Null means the first panelist.
+   */
+  judge: string | null;
+  /**
+   * Saved panels, by name.
+   */
+  panels: {
+    [k: string]: string[];
+  };
+  efforts: ("minimal" | "low" | "medium" | "high" | "xhigh" | "max")[];
+  default_question: string;
+  trusted: boolean;
+}
+export interface AgentStatus {
+  name: string;
+  title: string;
+  vendor: string;
+  state: "ready" | "not_installed" | "not_logged_in" | "out_of_quota" | "not_allowed" | "broken";
+  read_only: boolean;
+  /**
+   * @default null
+   */
+  remedy: string | null;
+  /**
+   * @default null
+   */
+  billing: string | null;
+  /**
+   * @default null
+   */
+  path: string | null;
+  /**
+   * @default null
+   */
+  version: string | null;
+  /**
+   * @default []
+   */
+  models: string[];
+}
+export interface AskArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * When absent, a `parley:` comment in the code, or a general question.
+   *
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * @default null
+   */
+  agent?: string | null;
+}
+export interface Range {
+  start: Position;
+  end: Position;
+}
+export interface Position {
+  line: number;
+  character: number;
+}
+export interface RunResult {
+  run: string;
+  kind: string;
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+}
+/**
+ * One prompt given to one agent.
+ */
+export interface Attempt {
+  /**
+   * As written, with #2 and so on when it has several seats.
+   */
+  target: string;
+  agent: string;
+  /**
+   * @default "panelist"
+   */
+  role: "panelist" | "judge" | "verifier";
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "failed" | "cancelled" | "interrupted";
+  /**
+   * @default ""
+   */
+  text: string;
+  /**
+   * What went wrong, then what to do about it.
+   *
+   * @default null
+   */
+  error: string | null;
+  /**
+   * @default null
+   */
+  failure:
+    | "not_installed"
+    | "not_logged_in"
+    | "rate_limited"
+    | "unknown_model"
+    | "prompt_too_large"
+    | "timed_out"
+    | "crashed"
+    | "no_answer"
+    | "flooded"
+    | "unreadable"
+    | "refused"
+    | null;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default null
+   */
+  usage: Usage | null;
+}
+/**
+ * What one turn cost. Input tokens include cached ones.
+ */
+export interface Usage {
+  /**
+   * @default 0
+   */
+  input_tokens: number;
+  /**
+   * @default 0
+   */
+  output_tokens: number;
+  /**
+   * @default 0
+   */
+  cached_tokens: number;
+  /**
+   * @default null
+   */
+  cost_usd: number | null;
+}
+export interface Started {
+  run: string;
+}
+export interface AskAboutArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
+  /**
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * @default null
+   */
+  panel?: string[] | string | null;
+}
+export interface CancelArguments {
+  /**
+   * The latest that this server is running when absent.
+   *
+   * @default null
+   */
+  run?: string | null;
+}
+export interface DismissArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
+  /**
+   * @default null
+   */
+  reason?: string | null;
+}
+export interface Finding {
+  id: string;
+  path: string | null;
+  /**
+   * From 1. Null when the finding is unplaced.
+   */
+  start_line: number | null;
+  /**
+   * Inclusive.
+   */
+  end_line: number | null;
+  /**
+   * From 1, in Unicode code points.
+   *
+   * @default null
+   */
+  start_column: number | null;
+  /**
+   * The column after the last one.
+   *
+   * @default null
+   */
+  end_column: number | null;
+  severity: "error" | "warning" | "info";
+  message: string;
+  votes: number;
+  /**
+   * The reviewers who raised it.
+   */
+  sources: string[];
+  /**
+   * The code that it is about.
+   *
+   * @default null
+   */
+  quote: string | null;
+  /**
+   * What to put in place of `quote`.
+   *
+   * @default null
+   */
+  replacement: string | null;
+  /**
+   * @default []
+   */
+  opinions: Opinion[];
+  /**
+   * @default "new"
+   */
+  status: "new" | "still_open" | "fixed" | "dismissed";
+  /**
+   * It was refuted, or no other agent raised it.
+   *
+   * @default false
+   */
+  demoted: boolean;
+  /**
+   * Who tried to refute it.
+   *
+   * @default null
+   */
+  verifier: string | null;
+  /**
+   * Why the verifier holds it to be wrong.
+   *
+   * @default null
+   */
+  refuted: string | null;
+  /**
+   * The reason that the user gave, if any.
+   *
+   * @default null
+   */
+  dismissal: string | null;
+}
+/**
+ * One reviewer's own words about a finding.
+ */
+export interface Opinion {
+  reviewer: string;
+  severity: "error" | "warning" | "info";
+  message: string;
+}
+export interface Listed {
+  id: string;
+  path: string | null;
+  /**
+   * From 1. Null when the finding is unplaced.
+   */
+  start_line: number | null;
+  /**
+   * Inclusive.
+   */
+  end_line: number | null;
+  /**
+   * From 1, in Unicode code points.
+   *
+   * @default null
+   */
+  start_column: number | null;
+  /**
+   * The column after the last one.
+   *
+   * @default null
+   */
+  end_column: number | null;
+  severity: "error" | "warning" | "info";
+  message: string;
+  votes: number;
+  /**
+   * The reviewers who raised it.
+   */
+  sources: string[];
+  /**
+   * The code that it is about.
+   *
+   * @default null
+   */
+  quote: string | null;
+  /**
+   * What to put in place of `quote`.
+   *
+   * @default null
+   */
+  replacement: string | null;
+  /**
+   * @default []
+   */
+  opinions: Opinion[];
+  /**
+   * @default "new"
+   */
+  status: "new" | "still_open" | "fixed" | "dismissed";
+  /**
+   * It was refuted, or no other agent raised it.
+   *
+   * @default false
+   */
+  demoted: boolean;
+  /**
+   * Who tried to refute it.
+   *
+   * @default null
+   */
+  verifier: string | null;
+  /**
+   * Why the verifier holds it to be wrong.
+   *
+   * @default null
+   */
+  refuted: string | null;
+  /**
+   * The reason that the user gave, if any.
+   *
+   * @default null
+   */
+  dismissal: string | null;
+  uri: string;
+}
+export interface FixArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Ids. Every open finding when empty.
+   *
+   * @default []
+   */
+  findings?: string[];
+  /**
+   * Hand over this run's answer instead.
+   *
+   * @default null
+   */
+  run?: string | null;
+  /**
+   * Who is to do it. Null gives only the task.
+   *
+   * @default null
+   */
+  agent?: string | null;
+  /**
+   * Open the task, for a client with no terminal.
+   *
+   * @default false
+   */
+  show?: boolean;
+}
+export interface Handover {
+  /**
+   * The task, for the clipboard.
+   */
+  prompt: string;
+  /**
+   * A private file that holds the task.
+   */
+  file: string;
+  /**
+   * Starts the agent on it. Null if none was named.
+   */
+  argv: string[] | null;
+  /**
+   * @default {}
+   */
+  env: {
+    [k: string]: string;
+  };
+  cwd: string;
+}
+export interface FollowUpArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  run: string;
+  prompt: string;
+}
+export interface FuseArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * When absent, a `parley:` comment in the code, or a general question.
+   *
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * @default null
+   */
+  panel?: string[] | string | null;
+  /**
+   * @default null
+   */
+  judge?: string | null;
+}
+export interface SaveArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * A panel that you saved under this name before is replaced.
+   */
+  name: string;
+  panel: string[];
+}
+export interface PanelArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Null goes back to the settings, or to detection.
+   */
+  panel: string[] | string | null;
+  /**
+   * @default null
+   */
+  judge?: string | null;
+}
+export interface ReportArguments {
+  /**
+   * The workspace's latest when absent.
+   *
+   * @default null
+   */
+  run?: string | null;
+  /**
+   * False only returns it.
+   *
+   * @default true
+   */
+  show?: boolean;
+}
+export interface Report {
+  uri: string;
+  markdown: string;
+}
+export interface OfFinding {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
+}
+export interface ResultArguments {
+  run: string;
+  /**
+   * Resolve only once the run has ended.
+   *
+   * @default false
+   */
+  wait?: boolean;
+}
+export interface ReviewArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * By default what `uri` and `range` name, a folder too, and with neither the uncommitted changes. For a change, `uri` only says which project is meant.
+   *
+   * @default null
+   */
+  scope?: "selection" | "file" | "uncommitted" | "staged" | "branch" | "commit" | null;
+  /**
+   * What a branch left. The default branch when unset.
+   *
+   * @default null
+   */
+  base?: string | null;
+  /**
+   * A commit, A..B or A...B. HEAD when unset.
+   *
+   * @default null
+   */
+  commit?: string | null;
+  /**
+   * What the change is for.
+   *
+   * @default null
+   */
+  intent?: string | null;
+  /**
+   * @default null
+   */
+  panel?: string[] | string | null;
+  /**
+   * @default null
+   */
+  focus?: string | null;
+  /**
+   * Start over, whatever earlier reviews found.
+   *
+   * @default false
+   */
+  fresh?: boolean;
+  /**
+   * Have a fresh agent try to refute lone findings.
+   *
+   * @default false
+   */
+  verify?: boolean;
+}
+/**
+ * The one JSON object that a command takes.
+ */
+export interface Arguments {
+  [k: string]: never;
+}
+export interface RunSummary {
+  run: string;
+  kind: string;
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+}
+export interface ViewArguments {
+  run: string;
+}
+export interface RunView {
+  result: AskResult | FuseResult | ReviewResult;
+  /**
+   * How the run stands, in a sentence.
+   */
+  summary: string;
+  /**
+   * Markdown from models. Render it without HTML or images.
+   */
+  outcome: string;
+  /**
+   * In full, where the title has only its start.
+   */
+  question: string | null;
+  /**
+   * The code that the question is about.
+   */
+  about: Selection | null;
+  /**
+   * The conversation that the run follows up.
+   */
+  earlier: Exchange[];
+  /**
+   * The URI of each project file that is mentioned.
+   */
+  files: {
+    [k: string]: string;
+  };
+}
+export interface AskResult {
+  run: string;
+  /**
+   * @default "ask"
+   */
+  kind: "ask";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * @default ""
+   */
+  answer: string;
+}
+export interface FuseResult {
+  run: string;
+  /**
+   * @default "fuse"
+   */
+  kind: "fuse";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * Who wrote the answer, if it was fused.
+   *
+   * @default null
+   */
+  judge: string | null;
+  /**
+   * @default ""
+   */
+  answer: string;
+  /**
+   * @default []
+   */
+  consensus: string[];
+  /**
+   * @default []
+   */
+  disagreements: string[];
+  /**
+   * @default []
+   */
+  blind_spots: string[];
+}
+export interface ReviewResult {
+  run: string;
+  /**
+   * @default "review"
+   */
+  kind: "review";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * The open ones, most votes first.
+   *
+   * @default []
+   */
+  findings: Finding[];
+  /**
+   * No agent was ready, so analysers stood in.
+   *
+   * @default false
+   */
+  fell_back: boolean;
+  /**
+   * The run whose findings these are.
+   *
+   * @default null
+   */
+  reused: string | null;
+  /**
+   * @default []
+   */
+  fixed: Finding[];
+  /**
+   * @default []
+   */
+  dismissed: Finding[];
+  /**
+   * @default []
+   */
+  reviewed: Reviewed[];
+  /**
+   * @default []
+   */
+  skipped: Skipped[];
+}
+export interface Reviewed {
+  path: string;
+  lines: [number, number][];
+  by: string[];
+}
+export interface Skipped {
+  path: string;
+  reason: string;
+  /**
+   * It should have been reviewed, and could not be.
+   *
+   * @default false
+   */
+  failed: boolean;
+}
+/**
+ * A file, or some of its lines.
+ */
+export interface Selection {
+  /**
+   * A path, or the URI of a buffer that has no file.
+   */
+  path: string;
+  /**
+   * @default null
+   */
+  start_line: number | null;
+  /**
+   * @default null
+   */
+  end_line: number | null;
+  /**
+   * The selected text, if it is part of a line.
+   *
+   * @default null
+   */
+  excerpt: string | null;
+}
+export interface Exchange {
+  question: string;
+  answer: string;
+}
+export interface RunNotification {
+  run: string;
+  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | Noted;
+  /**
+   * For a status line: "2/3".
+   */
+  progress: string;
+  /**
+   * How the run stands, in a sentence.
+   */
+  summary: string;
+  /**
+   * All so far. Sent with `status` events only.
+   */
+  result: AskResult | FuseResult | ReviewResult | null;
+}
+/**
+ * The first and the last event of every run.
+ */
+export interface StatusChanged {
+  /**
+   * @default "status"
+   */
+  type: "status";
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+}
+/**
+ * An attempt began or ended. Its text is left out: that comes in `text` events.
+ */
+export interface AttemptChanged {
+  /**
+   * @default "attempt"
+   */
+  type: "attempt";
+  index: number;
+  attempt: Attempt;
+}
+export interface TextAdded {
+  /**
+   * @default "text"
+   */
+  type: "text";
+  index: number;
+  text: string;
+}
+export interface ToolUsed {
+  /**
+   * @default "tool"
+   */
+  type: "tool";
+  index: number;
+  summary: string;
+}
+export interface FindingsChanged {
+  /**
+   * @default "findings"
+   */
+  type: "findings";
+  total: number;
+}
+export interface Noted {
+  /**
+   * @default "note"
+   */
+  type: "note";
+  text: string;
+}

@@ -1,0 +1,44 @@
+// The runs that this window's server is carrying out, kept current from its events.
+
+import { EventEmitter } from "vscode";
+import type { RunNotification } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import type { Live } from "./view/messages.ts";
+
+export class Runs {
+  readonly live = new Map<string, Live>();
+  private readonly changed = new EventEmitter<RunNotification>();
+  readonly onDidChange = this.changed.event;
+
+  constructor(server: Server) {
+    server.onRunEvent((notification) => {
+      this.apply(notification);
+      this.changed.fire(notification);
+    });
+    server.onDidChange(() => server.running || this.live.clear());
+  }
+
+  private apply({ run, event, progress, summary, result }: RunNotification): void {
+    if (result?.status === "running") {
+      this.live.set(run, { result, progress, summary, activity: [] });
+    } else if (result) {
+      this.live.delete(run);
+    }
+    const live = this.live.get(run);
+    if (!live) {
+      return;
+    }
+    Object.assign(live, { progress, summary });
+    const { attempts } = live.result;
+    if (event.type === "attempt") {
+      attempts[event.index] = { ...event.attempt, text: attempts[event.index]?.text ?? "" };
+      live.activity[event.index] ??= { since: Date.now() };
+    } else if (event.type === "text" || event.type === "tool") {
+      const [attempt, activity] = [attempts[event.index], live.activity[event.index]];
+      if (attempt && activity) {
+        attempt.text += event.type === "text" ? event.text : "";
+        activity.tool = event.type === "tool" ? event.summary : undefined;
+      }
+    }
+  }
+}

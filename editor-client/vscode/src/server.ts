@@ -1,0 +1,117 @@
+// The language server: starting it, keeping it alive and calling its commands.
+
+import { homedir } from "node:os";
+import { commands, EventEmitter, window, workspace } from "vscode";
+import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
+import { locate } from "./locate.ts";
+import { Fixable, messageOf } from "./notices.ts";
+import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
+
+export type Name = keyof Commands;
+export type Arguments<N extends Name> = Commands[N]["arguments"];
+export type Result<N extends Name> = Commands[N]["result"];
+
+const LOCATE: Fixable["buttons"] = {
+  "Install…": ["parley.ui.install"],
+  "Set Path": ["workbench.action.openSettings", "parley.server.path"],
+};
+const REVIVE: Fixable["buttons"] = {
+  Restart: ["parley.ui.restart"],
+  "Show Log": ["parley.ui.log"],
+};
+
+export class Server {
+  readonly log = window.createOutputChannel("Parley", { log: true });
+  private readonly changed = new EventEmitter<void>();
+  private readonly notified = new EventEmitter<RunNotification>();
+  /** It started, stopped or took new settings. */
+  readonly onDidChange = this.changed.event;
+  readonly onRunEvent = this.notified.event;
+  private client: LanguageClient | undefined;
+  private starting: Promise<unknown> = Promise.resolve();
+
+  /** `intercept` gets the server's commands when code actions or key bindings invoke them. */
+  constructor(private readonly intercept: (name: Name, args: Arguments<Name>) => unknown) {}
+
+  get running(): boolean {
+    return this.client?.isRunning() ?? false;
+  }
+
+  restart(): Promise<void> {
+    const started = this.starting.then(() => this.stop()).then(() => this.start());
+    this.starting = started.catch(() => {});
+    return started.finally(() => this.changed.fire());
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    await client?.dispose().catch((error) => this.log.warn(messageOf(error)));
+  }
+
+  async call<N extends Name>(command: N, args: Arguments<N>): Promise<Result<N>> {
+    await this.starting;
+    if (this.client?.state === State.Starting) {
+      await this.client.start(); // it is coming back from a crash
+    }
+    if (!this.client?.isRunning()) {
+      this.program(); // has the better explanation, if that is the cause
+      throw new Fixable("Parley's server is not running.", REVIVE);
+    }
+    return this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [args] });
+  }
+
+  private program(): string {
+    const chosen = workspace.getConfiguration("parley").get("server.path", "").trim();
+    const program = locate(chosen || "parley");
+    if (!program) {
+      const cause = chosen
+        ? `parley.server.path is "${chosen}", which is not the full path of a program.`
+        : "Parley's server was not found on this machine.";
+      throw new Fixable(cause, LOCATE);
+    }
+    return program;
+  }
+
+  private async start(): Promise<void> {
+    const command = this.program();
+    this.log.info(`Starting ${command} lsp`);
+    const client = new LanguageClient(
+      "parley",
+      "Parley",
+      { command, args: ["lsp"], options: { cwd: homedir() } },
+      {
+        documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
+        outputChannel: this.log,
+        synchronize: { configurationSection: "parley" },
+        initializationOptions: {
+          trusted: workspace.isTrusted,
+          events: true,
+          showReports: false,
+          announceRuns: false,
+        } satisfies InitializationOptions,
+        middleware: {
+          executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
+          workspace: {
+            didChangeConfiguration: async (sections, next) => {
+              await next(sections);
+              this.changed.fire();
+            },
+          },
+        },
+      },
+    );
+    client.onNotification("parley/run", (event: RunNotification) => this.notified.fire(event));
+    client.onDidChangeState(({ newState }) => {
+      void commands.executeCommand("setContext", "parley.connected", newState === State.Running);
+      if (newState !== State.Starting) {
+        this.changed.fire();
+      }
+    });
+    this.client = client;
+    await client.start().catch((error) => {
+      this.log.error(messageOf(error));
+      throw new Fixable(`${command} did not start as Parley's server.`, { ...REVIVE, ...LOCATE });
+    });
+  }
+}

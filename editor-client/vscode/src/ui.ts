@@ -1,0 +1,88 @@
+// The parts of the extension, put together. This is what a row in commands.ts works with.
+
+import { Uri, workspace } from "vscode";
+import { DIALOGS } from "./dialogs.ts";
+import { install } from "./install.ts";
+import { reporting } from "./notices.ts";
+import { choosePanel } from "./picker.ts";
+import * as prompts from "./prompts.ts";
+import type { RunSummary } from "./protocol.ts";
+import { Runs } from "./runs.ts";
+import { type Arguments, type Name, type Result, Server } from "./server.ts";
+import { Status } from "./status.ts";
+import { capitalized, moment, STATUS_ICONS } from "./view/words.ts";
+import { Viewer } from "./viewer.ts";
+
+export class Ui {
+  readonly prompts = prompts;
+  readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
+  private readonly runs = new Runs(this.server);
+  readonly status = new Status(this.server, this.runs);
+  readonly viewer: Viewer;
+
+  constructor(extension: Uri) {
+    const assets = Uri.joinPath(extension, "dist");
+    this.viewer = new Viewer(assets, this.server, this.runs, (name, args) => this.run(name, args));
+  }
+
+  /** Call a server command, with its dialogs. A run that it starts is shown. */
+  async run<N extends Name>(name: N, given: Arguments<N>): Promise<Result<N>> {
+    const dialog = DIALOGS[name];
+    const args = { ...given, ...(await dialog?.before?.(given, this.server)) };
+    const result = await this.server.call(name, args);
+    if (result && typeof result === "object" && "run" in result && !("status" in result)) {
+      this.viewer.show(String(result.run));
+    } else {
+      void this.viewer.fetch(); // the command may have changed what it shows
+    }
+    await dialog?.after?.(result, args);
+    return result;
+  }
+
+  choosePanel(): Promise<void> {
+    return choosePanel(this.server, () => this.status.refresh());
+  }
+
+  install(): Promise<void> {
+    return install(this.server);
+  }
+
+  async showRun(run?: string): Promise<void> {
+    const chosen = run ?? (await chooseRun(await this.server.call("parley.runs", {}), "Past Runs"));
+    this.viewer.show(chosen, { takeFocus: true });
+  }
+
+  async cancel(): Promise<void> {
+    const live = [...this.runs.live.values()].map(({ result }) => result).reverse();
+    const run = live.length > 1 ? await chooseRun(live, "Cancel which run?") : undefined;
+    await this.run("parley.cancel", { run });
+  }
+
+  async chooseFinding(
+    list: "parley.findings" | "parley.dismissed",
+  ): Promise<Arguments<"parley.restore">> {
+    const where = prompts.here();
+    const choices = (await this.server.call(list, where)).map((finding) => ({
+      label: finding.message,
+      description: [workspace.asRelativePath(Uri.parse(finding.uri)), finding.start_line]
+        .filter(Boolean)
+        .join(":"),
+      detail: finding.dismissal ?? undefined,
+      value: finding.id,
+    }));
+    const placeHolder = choices.length ? "Which finding?" : "There are no such findings.";
+    return { ...where, finding: await prompts.pick(choices, { placeHolder }) };
+  }
+}
+
+function chooseRun(runs: RunSummary[], title: string): Promise<string> {
+  const choices = runs.map(({ run, kind, status, started, title }) => ({
+    label: `$(${STATUS_ICONS[status]}) ${title}`,
+    description: [capitalized(kind), status !== "complete" && status, moment(started)]
+      .filter(Boolean)
+      .join(" · "),
+    value: run,
+  }));
+  const placeHolder = runs.length ? "Newest first" : "Nothing has run in this workspace yet.";
+  return prompts.pick(choices, { title, placeHolder });
+}

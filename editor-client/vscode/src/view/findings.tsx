@@ -1,0 +1,102 @@
+// The outcome of a review.
+
+import type { Finding, ReviewResult, RunView } from "../protocol.ts";
+import { act } from "./host.ts";
+import { Markdown } from "./markdown.tsx";
+import { CodeBlock, FileLink, Icon } from "./parts.tsx";
+
+export function Findings({ result, uris }: { result: ReviewResult; uris: RunView["files"] }) {
+  const { findings, fixed, dismissed, reviewed, skipped } = result;
+  const cards = (list: Finding[]) =>
+    list.map((f) => <Card key={f.id} finding={f} uri={uris[f.path ?? ""]} />);
+  const files = (list: { path: string; remark: string }[]) =>
+    list.map(({ path, remark }) => (
+      <p key={path}>
+        <FileLink path={path} /> <span class="quiet">{remark}</span>
+      </p>
+    ));
+  const folds = {
+    Fixed: cards(fixed),
+    Dismissed: cards(dismissed),
+    Reviewed: files(
+      reviewed.map(({ path, lines, by }) => ({
+        path,
+        remark: `lines ${lines.map((range) => range.join("-")).join(", ")}, by ${by.join(", ")}`,
+      })),
+    ),
+    Skipped: files(skipped.map(({ path, reason }) => ({ path, remark: reason }))),
+  };
+  return (
+    <>
+      {findings.length > 0 && <h2>Findings</h2>}
+      {cards(findings)}
+      {Object.entries(folds)
+        .filter(([, items]) => items.length)
+        .map(([title, items]) => (
+          <details class="fold" key={title}>
+            <summary>
+              {title} <span class="badge">{items.length}</span>
+            </summary>
+            {items}
+          </details>
+        ))}
+    </>
+  );
+}
+
+function Card({ finding, uri }: { finding: Finding; uri?: string }) {
+  const { path, start_line, end_line, severity, votes, sources, quote, replacement } = finding;
+  const others = finding.opinions.filter(({ message }) => message !== finding.message);
+  const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
+  const actions = {
+    "Ask the panel": () => act("parley.askAbout", { uri, finding: finding.id }),
+    "Fix with…": () => act("parley.fixWith", { uri, findings: [finding.id] }),
+    Dismiss: () => act("parley.dismiss", { uri, finding: finding.id }),
+  };
+  return (
+    <article class="finding">
+      <header>
+        <Icon name={severity} label={severity} />
+        {path && <FileLink path={path} line={start_line} endLine={end_line} />}
+        {start_line === null && <span class="quiet">unplaced</span>}
+        {finding.status === "still_open" && <span class="quiet">still open</span>}
+        <span class="votes">
+          {sources.join(", ")}
+          <span class={`badge ${votes > 1 ? "strong" : ""}`}>
+            {votes} {votes === 1 ? "vote" : "votes"}
+          </span>
+        </span>
+      </header>
+      <Markdown text={finding.message} />
+      {finding.refuted && (
+        <Markdown text={`**Refuted by ${finding.verifier}:** ${finding.refuted}`} />
+      )}
+      {finding.dismissal && <p class="quiet">Dismissed: {finding.dismissal}</p>}
+      {replacement === null ? (
+        quote && <CodeBlock code={quote} />
+      ) : (
+        <CodeBlock
+          code={`${marked("-", quote ?? "")}\n${marked("+", replacement)}`}
+          language="diff"
+        />
+      )}
+      {others.length > 0 && (
+        <details class="fold">
+          <summary>In other words</summary>
+          {others.map(({ reviewer, message }) => (
+            <Markdown key={reviewer + message} text={`**${reviewer}:** ${message}`} />
+          ))}
+        </details>
+      )}
+      {(finding.status === "new" || finding.status === "still_open") && (
+        <p class="actions">
+          {Object.entries(actions).map(([label, action]) => (
+            <button type="button" class="link" key={label} onClick={action}>
+              {label}
+            </button>
+          ))}
+        </p>
+      )}
+    </article>
+  );
+}

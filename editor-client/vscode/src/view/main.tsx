@@ -1,0 +1,134 @@
+// The run view. A kind of run that is not named here gets its replies and the server's outcome.
+
+import { render } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { RunView } from "../protocol.ts";
+import { Findings } from "./findings.tsx";
+import { act, remember, request } from "./host.ts";
+import { Markdown } from "./markdown.tsx";
+import type { Live, Shown } from "./messages.ts";
+import { FileLink, Files, Icon, StatusIcon } from "./parts.tsx";
+import { Replies } from "./replies.tsx";
+import { capitalized, duration, moment } from "./words.ts";
+
+function Run({ view, live }: { view: RunView; live?: Live }) {
+  const { result } = view;
+  const paths = JSON.stringify(Object.keys(view.files));
+  const files = useMemo<string[]>(() => JSON.parse(paths), [paths]); // the same until they differ
+  return (
+    <Files.Provider value={files}>
+      <main class={result.kind}>
+        {view.earlier.map(({ question, answer }, index) => (
+          <details class="fold earlier" key={index}>
+            <summary>{question}</summary>
+            <Markdown text={answer} />
+          </details>
+        ))}
+        <Heading view={view} summary={(live ?? view).summary} />
+        <Replies
+          attempts={(live ?? view).result.attempts}
+          activity={live?.activity}
+          digested={result.kind === "ask" && view.outcome !== ""}
+          raw={result.kind === "review"}
+        />
+        <section class="outcome" aria-label="Outcome">
+          {result.kind === "review" ? (
+            <Findings result={result} uris={view.files} />
+          ) : (
+            <Markdown text={view.outcome} />
+          )}
+        </section>
+      </main>
+      <FollowUp run={result.run} running={result.status === "running"} />
+    </Files.Provider>
+  );
+}
+
+function Heading({ view, summary }: { view: RunView; summary: string }) {
+  const { result, about, question } = view;
+  const running = result.status === "running";
+  const cancel = () => act("parley.cancel", { run: result.run });
+  return (
+    <header class="heading">
+      <p class="facts">
+        <span class="badge">{capitalized(result.kind)}</span>
+        {about && <FileLink path={about.path} line={about.start_line} endLine={about.end_line} />}
+        <span class="quiet">
+          {moment(result.started)}
+          {result.seconds > 0 && ` · ${duration(result.seconds)}`}
+        </span>
+      </p>
+      <h1>{question ?? result.title}</h1>
+      <p class="standing">
+        <StatusIcon status={result.status} />
+        <span role="status">{summary}</span>
+        {running && (
+          <button type="button" class="secondary" onClick={cancel}>
+            Cancel
+          </button>
+        )}
+      </p>
+      {result.notes.map((note) => (
+        <p class="note" key={note}>
+          <Icon name="info" />
+          <span>{note}</span>
+        </p>
+      ))}
+    </header>
+  );
+}
+
+/** The text stays until the next run replaces the page, so a refusal loses nothing. */
+function FollowUp({ run, running }: { run: string; running: boolean }) {
+  const [prompt, setPrompt] = useState("");
+  const ready = !running && prompt.trim() !== "";
+  const send = () => ready && act("parley.followUp", { run, prompt });
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
+      event.preventDefault();
+      send();
+    }
+  };
+  return (
+    <footer>
+      <textarea
+        aria-label="Follow-up question"
+        placeholder="Ask a follow-up"
+        rows={1}
+        value={prompt}
+        onInput={(event) => setPrompt(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      <button
+        type="button"
+        disabled={!ready}
+        title="Enter sends. Shift+Enter adds a line."
+        onClick={send}
+      >
+        Send
+      </button>
+    </footer>
+  );
+}
+
+let shownRun: string | undefined;
+
+window.addEventListener("message", ({ data: { view, live, problem } }: MessageEvent<Shown>) => {
+  const run = view?.result.run;
+  const typing = document.activeElement instanceof HTMLTextAreaElement && document.hasFocus();
+  render(
+    <>
+      {problem && <p class="problem error">{problem}</p>}
+      {view && <Run key={run} view={view} live={live} />}
+    </>,
+    document.body,
+  );
+  if (run && run !== shownRun) {
+    shownRun = run;
+    remember(run);
+    if (typing) {
+      document.querySelector("textarea")?.focus();
+    }
+  }
+});
+request({ type: "ready" });

@@ -1,0 +1,28 @@
+// Wording that the page, the status bar and the pickers share.
+
+import type { RunSummary } from "../protocol.ts";
+
+export const STATUS_ICONS: Record<RunSummary["status"], string> = {
+  running: "loading",
+  complete: "pass",
+  partial: "warning",
+  failed: "error",
+  cancelled: "circle-slash",
+  interrupted: "debug-disconnect",
+};
+
+export function capitalized(word: string): string {
+  return word.charAt(0).toUpperCase() + word.slice(1);
+}
+
+export function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  return whole < 60
+    ? `${Number(seconds.toFixed(1))} s`
+    : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+export function moment(unixTime: number): string {
+  const style = { dateStyle: "medium", timeStyle: "short" } as const;
+  return new Date(unixTime * 1000).toLocaleString(undefined, style);
+}

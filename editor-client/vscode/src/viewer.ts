@@ -1,0 +1,148 @@
+// The editor tab that shows one run. src/view/ is the page inside it.
+
+import { randomUUID } from "node:crypto";
+import { Range, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
+import { messageOf, reporting, tell } from "./notices.ts";
+import type { RunNotification, RunView } from "./protocol.ts";
+import type { Runs } from "./runs.ts";
+import type { Arguments, Server } from "./server.ts";
+import { ACTIONS, type Action, type Request, type Shown } from "./view/messages.ts";
+import { capitalized } from "./view/words.ts";
+
+export const VIEW_TYPE = "parley.run";
+const REDRAW_MS = 60;
+const POLL_MS = 1000;
+
+export class Viewer {
+  /** The run on show. */
+  run: string | undefined;
+  private panel: WebviewPanel | undefined;
+  private view: RunView | undefined;
+  private problem: string | undefined;
+  private fetches = 0;
+  private redraw: NodeJS.Timeout | undefined;
+  private poll: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly assets: Uri,
+    private readonly server: Server,
+    private readonly runs: Runs,
+    private readonly act: (command: Action, args: Arguments<Action>) => Promise<unknown>,
+  ) {
+    runs.onDidChange((notification) => this.follow(notification));
+    server.onDidChange(() => server.running && this.fetch());
+  }
+
+  show(run: string, { takeFocus = false } = {}): void {
+    const where = { viewColumn: ViewColumn.Beside, preserveFocus: !takeFocus };
+    this.run = run;
+    if (this.panel) {
+      this.panel.reveal(this.panel.viewColumn, !takeFocus);
+    } else {
+      const options = { enableFindWidget: true, retainContextWhenHidden: true };
+      this.adopt(window.createWebviewPanel(VIEW_TYPE, "Parley", where, options));
+    }
+    void this.fetch();
+  }
+
+  /** VS Code calls this for a tab that was open before a restart. */
+  async deserializeWebviewPanel(panel: WebviewPanel, state?: { run?: string }): Promise<void> {
+    if (this.panel || !state?.run) {
+      panel.dispose();
+      return;
+    }
+    this.run = state.run;
+    this.adopt(panel);
+    void this.fetch();
+  }
+
+  private adopt(panel: WebviewPanel): void {
+    const { webview } = panel;
+    const asset = (name: string) => webview.asWebviewUri(Uri.joinPath(this.assets, name));
+    const nonce = randomUUID();
+    const own = webview.cspSource;
+    const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${own}; font-src ${own}; base-uri 'none'; form-action 'none'`;
+    this.panel = panel;
+    webview.options = { enableScripts: true, localResourceRoots: [this.assets] };
+    webview.html = `<!DOCTYPE html>
+      <html lang="en">
+        <head>
+          <meta charset="utf-8">
+          <meta http-equiv="Content-Security-Policy" content="${policy}">
+          <link rel="stylesheet" href="${asset("style.css")}">
+        </head>
+        <body><script nonce="${nonce}" src="${asset("view.js")}"></script></body>
+      </html>`;
+    webview.onDidReceiveMessage((request: Request) => reporting(() => this.answer(request)));
+    panel.onDidDispose(() => {
+      this.panel = this.run = this.view = undefined;
+    });
+  }
+
+  private async answer(request: Request): Promise<unknown> {
+    if (request.type === "ready") {
+      return this.draw();
+    }
+    if (request.type === "act") {
+      const { command, args } = request;
+      return ACTIONS.includes(command) && this.act(command, args);
+    }
+    const uri = this.view?.files[request.path];
+    const { line, endLine } = request;
+    const code = window.visibleTextEditors.find((e) => e.viewColumn !== this.panel?.viewColumn);
+    return (
+      uri &&
+      window.showTextDocument(Uri.parse(uri), {
+        viewColumn: code?.viewColumn ?? ViewColumn.Beside,
+        selection: line
+          ? new Range(line - 1, 0, (endLine ?? line) - 1, Number.MAX_SAFE_INTEGER)
+          : undefined,
+      })
+    );
+  }
+
+  private follow({ run, event, summary, result }: RunNotification): void {
+    const ended = result && result.status !== "running" && result.status !== "cancelled";
+    if (ended && !(run === this.run && this.panel?.visible)) {
+      const tone = result.status === "complete" ? "info" : "warning";
+      tell(tone, [...result.notes, summary].join(" "), { "Show Run": ["parley.ui.runs", run] });
+    }
+    if (run === this.run && (event.type === "text" || event.type === "tool")) {
+      this.redraw ??= setTimeout(() => this.draw(), REDRAW_MS);
+    } else if (run === this.run) {
+      if (result && this.view?.result.run === run) {
+        this.view = { ...this.view, result, summary }; // or a redraw would show older replies
+      }
+      void this.fetch();
+    }
+  }
+
+  async fetch(): Promise<void> {
+    const [run, turn] = [this.run, ++this.fetches];
+    clearTimeout(this.poll);
+    if (!run) {
+      return;
+    }
+    const fetched = await this.server.call("parley.view", { run }).catch(messageOf);
+    if (turn !== this.fetches) {
+      return;
+    }
+    [this.view, this.problem] =
+      typeof fetched === "string" ? [this.view, fetched] : [fetched, undefined];
+    if (this.view?.result.status === "running" && !this.runs.live.has(run)) {
+      this.poll = setTimeout(() => this.fetch(), POLL_MS); // another process owns it: no events
+    }
+    this.draw();
+  }
+
+  private draw(): void {
+    clearTimeout(this.redraw);
+    this.redraw = undefined;
+    const view = this.view?.result.run === this.run ? this.view : undefined;
+    const live = this.runs.live.get(this.run ?? "");
+    if (this.panel && (view || this.problem)) {
+      this.panel.title = view ? `Parley: ${capitalized(view.result.kind)}` : "Parley";
+      void this.panel.webview.postMessage({ view, live, problem: this.problem } satisfies Shown);
+    }
+  }
+}
