@@ -3,10 +3,11 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from tests.support.command import wait_until
+from tests.support.command import configure, wait_until
 from tests.support.samples import DIVISION, LEAK, VERDICT, findings
 from tests.support.terminal import Terminal
 
@@ -49,7 +50,7 @@ def test_review_prints_places_that_an_editor_can_jump_to(parley, agents):
         "ledger.py:10: error: Division by zero when amounts is empty.\n"
         "    | sum(amounts) / len(amounts)\n"
         "    + mean(amounts)\n"
-        "    1 vote: ann\n\n"
+        f"    {parley.json('findings')['findings'][0]['id']}, new, 1 vote: ann\n\n"
         "1 finding in 1 file, reviewed by ann.\n"
     )
 
@@ -76,6 +77,8 @@ def test_a_dry_run_shows_the_calls_and_makes_none(parley, agents):
         (["ask", "Why?", "--timeout", "soon"], 2, "such as 90s"),
         (["ask", "Why?", "--cwd", "nowhere"], 2, "not a folder"),
         (["review", "ledger.py:0"], 2, "greater than or equal to 1"),
+        (["review", "x" * 300], 2, "too long"),
+        (["ask", "caf\udce9?"], 2, "UTF-8"),
         (["reveiw"], 2, "review"),
     ],
 )
@@ -125,3 +128,16 @@ def test_doctor_gives_each_agents_state_and_remedy(parley, agents):
     states = {agent["name"]: agent["state"] for agent in found["agents"]}
     assert (states["claude"], states["ann"], found["panel"]) == ("not_installed", "ready", ["ann"])
     assert found["agents"][0]["remedy"] in parley("doctor").stdout
+
+
+def test_half_an_answer_is_printed_when_the_agent_fails(parley, agents):
+    agents.add("ann", ["Half an", " answer."], fault="crash")
+    assert parley("ask", "Why?", status=1).stdout == "## ann (unfinished)\n\nHalf an\n"
+
+
+def test_a_loose_file_does_not_open_up_the_home_that_it_is_in(parley, home):
+    script = "import os; print(os.listdir())"
+    configure(f"agents.ls.command = {json.dumps([sys.executable, '-c', script])}")
+    (home / "note.py").write_text("pass\n")
+    assert parley("ask", "Why?", "--file", home / "note.py").stdout == "[]\n"
+    assert parley("ask", "Why?", "--file", "ledger.py").stdout == "['ledger.py']\n"

@@ -62,7 +62,7 @@ async def test_a_failing_panelist_is_named_and_the_others_are_fused(
     agents.add("bad", fault=fault)
     agents.add("ann", judge=VERDICT)
     agents.add("bob", "Né à Zürich 😀", fault="split")
-    result = await fuse(project, judge="ann", timeout=5 if fault == "hang" else None)
+    result = await fuse(project, timeout=5 if fault == "hang" else None)
 
     assert outcomes(result) == [
         f"panelist bad {failure}",

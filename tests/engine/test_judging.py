@@ -11,6 +11,11 @@ CODE = "```md\n## Consensus\n```"
 @pytest.mark.parametrize(
     ("reply", "verdict"),
     [
+        ("Let me look.\n## Answer\nA\n## Disagreements\nNone. Both agree.", ("A", [], [], [])),
+        (
+            "A\n## Blind spots\n- None of them closes it.",
+            ("A", [], [], ["None of them closes it."]),
+        ),
         ("Just prose.", ("Just prose.", [], [], [])),
         (
             "## Answer\nA\n## Consensus\n- one\n  - nested\n* two\n## Disagreements\nNone.\n"

@@ -1,6 +1,7 @@
 """Findings and hovers stay with their code."""
 
 import pytest
+from lsprotocol import types
 
 from tests.support.editor import NEOVIM, VSCODE, editor_on, span, until
 from tests.support.samples import DIVISION, LEAK, LEDGER, findings
@@ -81,3 +82,18 @@ async def test_findings_belong_to_the_project(project, agents, parley):
         await editor.shows(uri, (6, 1))
         file.unlink()
         await editor.shows(uri)
+
+
+async def test_findings_follow_a_rename_and_hovers_outlast_closing(editor, uri, agents, project):
+    agents.add("ann", findings(LEAK))
+    await editor.command("review", uri=uri)
+    await editor.command("ask", uri=uri, range=span(8, 0, 10, 0))
+    editor.close(uri)
+    editor.open(project / "ledger.py", "\n" + LEDGER)
+    assert "Answered by ann" in await editor.hover(uri, 10)
+
+    editor.close(uri)
+    moved = (project / "ledger.py").rename(project / "books.py").as_uri()
+    renamed = types.FileRename(old_uri=uri, new_uri=moved)
+    editor.client.workspace_did_rename_files(types.RenameFilesParams(files=[renamed]))
+    await editor.shows(moved, (4, 1))

@@ -229,3 +229,43 @@ async def test_a_buffer_with_no_file_and_no_folder_is_reviewed(agents):
         await editor.shows(uri, (4, 1))
         editor.close(uri)
         await editor.shows(uri)
+
+
+@pytest.mark.parametrize("wording", [LEAK, LEAK_REWORDED])
+async def test_two_reviews_at_once_add_up_their_votes(editor, uri, agents, wording):
+    agents.add("ann", findings(LEAK), gate=True)
+    agents.add("bob", findings(wording), gate=True)
+    runs = [
+        await editor.command("review", uri=uri, panel=[name], wait=False) for name in ("ann", "bob")
+    ]
+    for name, started in zip(("ann", "bob"), runs, strict=True):
+        agents.release(name)
+        await editor.command("result", run=started["run"], wait=True)
+    await editor.shows(uri, (4, 2))
+
+
+async def test_a_follow_up_to_a_review_is_about_the_text_as_it_is_now(editor, uri, agents):
+    agents.add("ann", findings(LEAK))
+    review = await editor.command("review", uri=uri, range=LOAD)
+    editor.edit(uri, span(4, 11, 4, 15), "fetch")
+    editor.edit(uri, span(0, 0, 0, 0), "\n")
+    await editor.command("followUp", run=review["run"], prompt="Fixed now?")
+    assert (
+        "Lines 5-7, selected:\n\n```\ndef load(path):\n    file = fetch" in agents.prompts("ann")[1]
+    )
+
+
+async def test_a_notebook_cell_is_bound_by_its_own_project(editor, agents, tmp_path):
+    agents.add("ann")
+    (other := tmp_path / "other").mkdir()
+    (other / ".parley.toml").write_text("allowed_agents = []")
+    uri = editor.open(f"vscode-notebook-cell:{other}/n.ipynb#cell", LEDGER)
+    with pytest.raises(JsonRpcException, match="allowed_agents"):
+        await editor.command("ask", uri=uri, agent="ann")
+
+
+async def test_what_was_typed_into_another_file_is_not_stored(editor, uri, agents, project, home):
+    agents.add("ann", CLEAN)
+    editor.open(project / "local.cfg", "password = hunter2")
+    await editor.command("review", uri=uri)
+    assert not any(b"hunter2" in file.read_bytes() for file in home.glob("parley/parley.db*"))

@@ -54,6 +54,13 @@ class Editor:
         self.client = client
         self.events = []
         self._version = 0
+        converter = client.protocol._converter
+
+        def action(value, _):  # lsprotocol takes whatever has a command for a bare one
+            bare = isinstance(value.get("command"), str)
+            return converter.structure(value, types.Command if bare else types.CodeAction)
+
+        converter.register_structure_hook(types.Command | types.CodeAction, action)
 
         @client.feature("parley/run")
         def record(params):
@@ -90,7 +97,7 @@ class Editor:
             types.DidChangeTextDocumentParams(text_document=document, content_changes=[change])
         )
 
-    async def command(self, name, **arguments):
+    async def command(self, name, /, **arguments):
         if where := arguments.get("range"):
             arguments["range"] = self.client.protocol._converter.unstructure(where)
         params = types.ExecuteCommandParams(command=f"parley.{name}", arguments=[arguments])
@@ -108,6 +115,7 @@ class Editor:
     async def choose(self, uri, where, title):
         """Run a code action, and return what its command resolves with."""
         command = (await self.actions(uri, where))[title]
+        command = command if isinstance(command, types.Command) else command.command
         params = types.ExecuteCommandParams(command=command.command, arguments=command.arguments)
         return await self.client.workspace_execute_command_async(params)
 

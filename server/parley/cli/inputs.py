@@ -23,8 +23,8 @@ SOCKET_PATIENCE_SECONDS = 0.2
 
 
 def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
-    typed = " ".join(filter(None, [option, *(words or ())]))
-    piped = read_piped(optional=bool(typed))
+    typed = " ".join(filter(None, [option, *(word for word in words or () if word != "-")]))
+    piped = read_piped(optional=bool(typed) and "-" not in (words or ()))
     prompt = "\n\n".join(filter(None, [piped.rstrip("\r\n") if typed else piped, typed]))
     if not prompt.strip():
         raise UsageError("There is no prompt.", "Give one in quotes, with -p, or through a pipe.")
@@ -48,10 +48,15 @@ def read_piped(*, optional: bool) -> str:
     reader.start()
     is_socket = stat.S_ISSOCK(os.fstat(0).st_mode)
     patience = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
-    if not began.wait(patience if optional else None):
-        if not is_socket:
-            print(f"No input came within {patience} s, so none is sent.", file=sys.stderr)
-        return ""
+    if optional and not began.wait(patience):
+        if is_socket:
+            return ""
+        if not sys.stderr.isatty():
+            print(
+                f"Nothing was piped in within {patience} s. Pass - to wait for it.", file=sys.stderr
+            )
+            return ""
+        print("Waiting for the piped input.", file=sys.stderr)  # a person built this pipeline
     reader.join()
     if len(data) > MAX_PIPED_BYTES:
         raise UsageError(f"The piped input is larger than {MAX_PIPED_BYTES // 10**6} MB.")
@@ -64,7 +69,7 @@ def read_selection(word: str, folder: Path) -> "Selection":
     from parley.engine.requests import Selection
 
     match = re.fullmatch(r"(.+):(\d+)(?:-(\d+))?", word)
-    if not match or (folder / word).exists():
+    if not match or os.path.lexists(folder / word):
         return Selection(path=str(folder.absolute() / word))
     path, first, last = match.groups()
     fields = {"path": str(folder.absolute() / path), "start_line": first, "end_line": last}

@@ -2,52 +2,50 @@
 
 import io
 import sys
-from typing import Annotated
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-import typer
-
-from parley.cli import doctor, merge, questions, review
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
 
-app = typer.Typer(
-    help="Make your coding agents work as a team.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+if TYPE_CHECKING:
+    import typer
+
+# In the order of the help. Each is a function, or a Typer for a group, in a module of parley.cli.
+COMMANDS = {
+    "ask": "questions:ask",
+    "fuse": "questions:fuse",
+    "review": "review:review",
+    "findings": "findings:app",
+    "merge": "merge:merge",
+    "runs": "runs:app",
+    "resume": "resume:resume",
+    "doctor": "doctor:doctor",
+    "lsp": "general:lsp",
+}
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+def build_app(wanted: str = "") -> "typer.Typer":
+    """With only the `wanted` command, if there is such a one: loading the rest takes time."""
+    import typer
 
-        print(version("parley-lsp"))
-        raise typer.Exit
+    from parley.cli.general import options
 
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", "-v", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> None:
-    """Run the language server on standard input and output."""
-    from parley.lsp.server import serve
-
-    raise typer.Exit(serve())
-
-
-app.command()(questions.ask)
-app.command()(questions.fuse)
-app.command()(review.review)
-app.command()(merge.merge)
-app.command()(doctor.doctor)
-app.command()(lsp)
+    app = typer.Typer(
+        help="Make your coding agents work as a team.",
+        callback=options,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(f"parley.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
@@ -55,7 +53,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app(prog_name="parley")
+        if sys.argv[1:2] == ["resume"]:
+            from parley.cli.listing import listed_at_once
+
+            if listed_at_once(sys.argv[2:]):
+                return
+        build_app(*sys.argv[1:2])(prog_name="parley")
     except ParleyError as error:
         print(f"parley: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -80,7 +80,7 @@ def _show_answer(result: AskResult | FuseResult) -> None:
         show_markdown("\n\n".join(report.answer(result, "##", str)))
     else:
         for attempt in result.attempts:
-            if attempt.status == "cancelled" and attempt.text:
+            if attempt.text and attempt.failure != "flooded":
                 show_markdown(f"## {attempt.target} (unfinished)\n\n{attempt.text}")
     if result.status != "complete" or isinstance(result, FuseResult):
         print(report.summary(result), file=sys.stderr)

@@ -14,7 +14,7 @@ def split_lines(text: str) -> list[str]:
 
 def printable(text: str) -> str:
     """`text` with nothing in it that could steer a terminal."""
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -62,7 +62,7 @@ class Fuse(Run[FuseResult]):
                 await heard.wait()
                 if len(self._replies()) < 2:
                     return "partial" if self._replies() else "failed"
-                if not self.has_given_out(self._judge):
+                if all(failed.target != self._judge.label for failed in self.result.failures):
                     await self._try_judge(self._judge, judge)
 
         for seat in self._stand_ins():

@@ -41,6 +41,7 @@ _HEADING = re.compile(
 )
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)]) +", re.MULTILINE)
+_NONE = re.compile(r"[*_]*none[*_]*(?:$|[.;,:]| [-—])", re.IGNORECASE)
 _MENTION = re.compile(r"\b[Pp]anell?ists? ([A-Z]\b(?:(?:, and |, | and | & )[A-Z]\b)*)")
 
 
@@ -88,17 +89,18 @@ def _unsigned(reply: Attempt) -> str:
 
 
 def _markdown_parts(reply: str) -> dict[str, str]:
-    parts = dict.fromkeys(_PARTS, "")
-    current, open_fence = "answer", ""
+    parts: dict[str, list[str]] = {}
+    opening: list[str] = []  # the answer, or the judge's musing if a heading says which is
+    current, open_fence = opening, ""
     for line in split_lines(reply):
         if fence := _FENCE.match(line):
             closes = open_fence and fence[1].startswith(open_fence)
             open_fence = "" if closes else open_fence or fence[1]
         if not open_fence and (heading := _HEADING.fullmatch(line)):
-            current = heading[1].lower().replace(" ", "_")
+            current = parts.setdefault(heading[1].lower().replace(" ", "_"), [])
         else:
-            parts[current] += line
-    return parts
+            current.append(line)
+    return {name: "".join(lines) for name, lines in ({"answer": opening} | parts).items()}
 
 
 def _json_parts(reply: str) -> dict[str, str]:
@@ -123,4 +125,4 @@ def _points(section: str) -> list[str]:
     for point in _BULLET.split(section):
         first, _, rest = point.strip().partition("\n")
         points.append(f"{first}\n{dedent(rest)}".strip())
-    return [point for point in points if point.strip(".*_ ").lower() not in ("", "none")]
+    return [point for point in points if point and not _NONE.match(point)]

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from parley.core.errors import UsageError
-from parley.core.files import read_text
+from parley.core.files import private_folder, read_text
+from parley.core.secrets import is_credential_file
 from parley.engine.config import Choices, load_settings
 from parley.engine.database import Database
 from parley.engine.history import History
@@ -18,6 +20,19 @@ MAX_FILE_BYTES = 10_000_000
 def is_uri(name: str) -> bool:
     """Whether `name` stands for an editor buffer with no file. `C:` is a drive, not a scheme."""
     return re.match(r"[a-z][a-z0-9+.-]+:", name) is not None
+
+
+def file_behind(name: str) -> Path | None:
+    """The file that a name is about. A notebook's cell or a view from git has one in its URI."""
+    if not is_uri(name):
+        return Path(name)
+    path = Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
+    return path if path.is_absolute() and path.name and path.parent.is_dir() else None
+
+
+def empty_folder(database: Database) -> Path:
+    with database.explained():
+        return private_folder(database.folder / "empty")
 
 
 def repository(folder: Path) -> Path | None:
@@ -49,6 +64,7 @@ class Project:
             own = repository(near)
             if own != repository(self.folder) or not (own or near.is_relative_to(self.folder)):
                 self.folder = own or near
+        self._is_about_a_file = about is not None
         self.root = repository(self.folder) or self.folder
         self.settings = load_settings(near, editor)
         self.database = database
@@ -57,6 +73,13 @@ class Project:
     @cached_property
     def roster(self) -> Roster:
         return Roster(self.settings, self.database)
+
+    def exposed(self, folder: Path) -> Path:
+        """Where agents start, and so what they can read. A loose file does not open up a home."""
+        is_private = Path.home().resolve().is_relative_to(folder) or is_credential_file(
+            str(folder / "_")
+        )
+        return empty_folder(self.database) if self._is_about_a_file and is_private else folder
 
     def key(self, path: str) -> str:
         """The one name by which a file is stored: its real path, or a buffer's URI."""

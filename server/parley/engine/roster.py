@@ -49,7 +49,7 @@ class Roster:
 
     def qualify(self, status: AgentStatus) -> AgentStatus:
         """Add what the agent cannot know about itself: the project's rules, and its quota."""
-        if not self._allows(self.agents[status.name]):
+        if not self.allows(self.agents[status.name]):
             remedy = f"Add it to allowed_agents in {PROJECT_FILE}, if this code may go to it."
             return status.model_copy(update={"state": "not_allowed", "remedy": remedy})
         resets = self._database.rows(
@@ -112,8 +112,8 @@ class Roster:
 
     def seat(self, text: str) -> Seat:
         target = Target.parse(text)
-        agent = self._find(target.agent)
-        if not self._allows(agent):
+        agent = self.find(target.agent)
+        if not self.allows(agent):
             allowed = ", ".join(self._settings.allowed_agents or ()) or "no agent"
             raise UsageError(
                 f"{agent.name} is not in this project's allowed_agents.", f"It allows {allowed}."
@@ -136,10 +136,12 @@ class Roster:
         with self._database.transaction() as connection:
             connection.execute("delete from quota where agent = ?", (agent,))
 
-    def _find(self, name: str) -> Agent:
+    def find(self, name: str) -> Agent:
         if agent := self._by_name.get(name.lower()):
             return agent
-        close = difflib.get_close_matches(name, [*self.agents, *self._settings.panels], n=1)
+        close = difflib.get_close_matches(
+            name, [*self.agents, *self._settings.panels, *self.analysers], n=1
+        )
         remedy = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(self.agents)}."
         raise UsageError(f"There is no agent called {name!r}.", remedy)
 
@@ -148,6 +150,6 @@ class Roster:
         aliases = {alias: agent for agent in self.agents.values() for alias in agent.aliases}
         return aliases | {name.lower(): agent for name, agent in self.agents.items()}
 
-    def _allows(self, agent: Agent) -> bool:
+    def allows(self, agent: Agent) -> bool:
         allowed = self._settings.allowed_agents
         return allowed is None or any(self._by_name.get(name.lower()) is agent for name in allowed)

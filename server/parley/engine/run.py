@@ -12,6 +12,7 @@ import anyio
 
 from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Text, ToolUse
 from parley.core.model import Model
+from parley.core.process import background
 from parley.core.text import headline, well_formed
 from parley.engine.database import StorageError
 from parley.engine.events import (
@@ -62,7 +63,7 @@ class Run(ABC, Generic[R_co]):
         self.project = project
         self.request = request
         self.result = result
-        self.folder = project.folder  # where the agents start
+        self.folder = project.exposed(project.folder)
         timeout = project.settings.timeout if request.timeout is None else request.timeout
         self._timeout = timeout or None
         self._listener: Listener | None = None
@@ -88,10 +89,9 @@ class Run(ABC, Generic[R_co]):
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
             with self._scope:
-                async with anyio.create_task_group() as background:
-                    background.start_soon(self._keep_saved)
+                async with background() as chores:
+                    chores.start_soon(self._keep_saved)
                     status = await self.work()
-                    background.cancel_scope.cancel()
         except Exception:
             status = "failed"
             raise
@@ -125,7 +125,7 @@ class Run(ABC, Generic[R_co]):
         try:
             yield
         except StorageError as error:
-            self.note(f"This run is not being saved. {error}")
+            self.note(f"Saving this run failed. {error}")
 
     def has_given_out(self, seat: Seat) -> bool:
         """Whether it has failed in this run in a way that it would again."""
@@ -241,12 +241,13 @@ class Run(ABC, Generic[R_co]):
                     self.cancel()
 
     def _save(self) -> None:
-        events, self._unsaved = self._unsaved, []
         # Streamed text is recovered from the log, so it alone is no reason to rewrite the result.
-        changed = any(not isinstance(event, TextAdded | ToolUsed) for event in events)
-        if events:
+        changed = any(not isinstance(event, TextAdded | ToolUsed) for event in self._unsaved)
+        if self._unsaved:
             with self.storing():
-                self.project.history.save(self.result.run, events, self.result if changed else None)
+                result = self.result if changed else None
+                self.project.history.save(self.result.run, self._unsaved, result)
+                self._unsaved = []
 
 
 def _append(attempt: Attempt, piece: str) -> None:

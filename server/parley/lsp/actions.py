@@ -1,38 +1,31 @@
-"""The code-action menu. It stays short, and a bare cursor gets nothing from it."""
+"""The code-action menu. It stays short, and a bare cursor gets only what acts on a finding."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from lsprotocol import types
 
 from parley.core.errors import ParleyError
+from parley.core.text import headline
+from parley.engine.review.ledger import fix_for
 from parley.lsp.document import Document
+from parley.lsp.findings import diagnostic
 from parley.lsp.session import Session
+
+MOST_FINDINGS = 3
+QUICK_FIX = types.CodeActionKind.QuickFix
 
 
 def code_actions(
     session: Session, document: Document, params: types.CodeActionParams
 ) -> list[types.Command | types.CodeAction]:
-    where = params.range
-    if _is_cursor(document, where) or params.context.only or not session.editor.options.trusted:
-        return []
-    at = {
-        "uri": document.uri,
-        "range": {
-            "start": {"line": where.start.line, "character": where.start.character},
-            "end": {"line": where.end.line, "character": where.end.character},
-        },
-        "wait": False,
-    }
-    actions: list[types.Command | types.CodeAction] = [
-        _action("Fuse this selection", "parley.fuse", at),
-        _action("Review with the panel", "parley.review", at),
-    ]
-    with suppress(ParleyError):  # a mistake in the config is explained when an action is run
-        actions += [
-            _action(f"Ask {agent.title} to review", "parley.review", at | {"panel": [agent.name]})
-            for agent in session.editor.project(document.uri).roster.usable()
-        ]
+    only = params.context.only
+    actions: list[types.Command | types.CodeAction] = []
+    if not only or QUICK_FIX in only:
+        actions += _for_findings(session, document, params.range)
+    if not only and session.editor.options.trusted and not _is_cursor(document, params.range):
+        actions += _for_selection(session, document, params.range)
     return actions
 
 
@@ -41,6 +34,58 @@ def _is_cursor(document: Document, where: types.Range) -> bool:
     return not re.search(r"\w\W*\w", document.span(where).text(document.lines))
 
 
-def _action(title: str, command: str, arguments: object) -> types.Command:
-    # Every client takes a bare command. Some misread one that is wrapped in a CodeAction.
-    return types.Command(title=title, command=command, arguments=[arguments])
+def _for_selection(
+    session: Session, document: Document, where: types.Range
+) -> Iterator[types.Command]:
+    """Bare commands: every client takes them, and some misread one inside a CodeAction."""
+    at = {
+        "uri": document.uri,
+        "range": {
+            "start": {"line": where.start.line, "character": where.start.character},
+            "end": {"line": where.end.line, "character": where.end.character},
+        },
+        "wait": False,
+    }
+    yield _command("Fuse this selection", "parley.fuse", at)
+    yield _command("Review with the panel", "parley.review", at)
+    with suppress(ParleyError):  # a mistake in the config is explained when an action is run
+        for agent in session.editor.project(document.uri).roster.usable():
+            alone = at | {"panel": [agent.name]}
+            yield _command(f"Ask {agent.title} to review", "parley.review", alone)
+
+
+def _for_findings(
+    session: Session, document: Document, where: types.Range
+) -> Iterator[types.CodeAction]:
+    first, last = where.start.line, where.end.line
+    last -= where.end.character == 0 and last > first
+    shown = session.findings.on_lines(document, first, last)[:MOST_FINDINGS]
+    for entry, span in shown:
+        finding, place = entry.finding, document.range(span)
+        about = [diagnostic(document.uri, finding, place)]
+        which = f": {headline(finding.message, 40)}" if len(shown) > 1 else ""
+        if (fix := fix_for(finding, span, document.lines)) is not None:
+            edit = types.TextEdit(range=place, new_text=fix)
+            yield types.CodeAction(
+                title=f"Apply the suggested fix{which}",
+                kind=QUICK_FIX,
+                diagnostics=about,
+                edit=types.WorkspaceEdit(changes={document.uri: [edit]}),
+            )
+        if not (span.line <= first and last <= span.end_line):
+            continue  # a wider selection is about more than this finding
+        at = {"uri": document.uri, "finding": finding.id}
+        task = {"uri": document.uri, "findings": [finding.id], "show": True}
+        commands = [
+            _command(f"Ask the panel about this{which}", "parley.askAbout", at | {"wait": False}),
+            _command(f"Fix with...{which}", "parley.fixWith", task),
+        ]
+        dismiss = _command(f"Dismiss{which}", "parley.dismiss", at)
+        for command in [*commands, dismiss] if session.editor.options.trusted else [dismiss]:
+            yield types.CodeAction(
+                title=command.title, kind=QUICK_FIX, diagnostics=about, command=command
+            )
+
+
+def _command(title: str, name: str, arguments: object) -> types.Command:
+    return types.Command(title=title, command=name, arguments=[arguments])

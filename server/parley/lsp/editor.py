@@ -13,13 +13,13 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.files import private_folder, read_text
+from parley.core.files import read_text
 from parley.core.model import Model
 from parley.core.secrets import is_credential_file
 from parley.core.text import printable
 from parley.engine.config import Choices, validated
 from parley.engine.database import Database
-from parley.engine.project import Project, repository
+from parley.engine.project import Project, empty_folder, file_behind, repository
 from parley.lsp.document import Document, key_of, path_of
 
 SETTINGS_PATIENCE_SECONDS = 2
@@ -32,6 +32,7 @@ class InitializationOptions(Model):
     trusted: bool = Field(True, description="False starts no agent and no analyser.")
     events: bool = Field(False, description="Send `parley/run` notifications.")
     show_reports: bool = Field(True, description="False for a client with its own view of a run.")
+    announce_runs: bool = Field(True, description="False sends no progress and no last message.")
 
 
 class EditorSettings(Choices):
@@ -46,6 +47,7 @@ class Editor:
         self.database = Database()
         self.options = InitializationOptions(trusted=False)  # until the client has said
         self.documents: dict[str, Document] = {}  # the open ones, by URI
+        self._answered: dict[str, Document] = {}  # closed, and kept for their hovers
         self._settings = EditorSettings()
         self._configured = False
         self._pulling: asyncio.Task[None] | None = None
@@ -71,6 +73,18 @@ class Editor:
     def new_document(self, uri: str, text: str, version: int | None = None) -> Document:
         encoding = types.PositionEncodingKind(self.server.workspace.position_encoding or "utf-16")
         return Document(uri, text, encoding.value, version)
+
+    def open(self, uri: str, text: str, version: int) -> Document:
+        document = self._answered.pop(uri, None) or self.new_document(uri, text)
+        document.edit(types.TextDocumentContentChangeWholeDocument(text=text))
+        document.version, self.documents[uri] = version, document
+        return document
+
+    def close(self, uri: str) -> Document | None:
+        document = self.documents.pop(uri, None)
+        if document and document.regions and path_of(uri):
+            document.marks, document.lost, self._answered[uri] = {}, {}, document
+        return document
 
     def document(self, uri: str) -> Document:
         """The open document, however its URI is spelled, or else the file on disk."""
@@ -103,9 +117,9 @@ class Editor:
 
     def folder(self, uri: str | None) -> Path:
         """Where agents work on this document. With no project, they get an empty folder."""
-        path = path_of(uri) if uri else None
+        path = _file_of(uri)
         if path is None:
-            return next(iter(self.folders), None) or private_folder(self.database.folder / "empty")
+            return next(iter(self.folders), None) or empty_folder(self.database)
         real = path.resolve()
         holders = [folder for folder in self.folders if real.is_relative_to(folder.resolve())]
         if holders:
@@ -114,8 +128,7 @@ class Editor:
 
     def project(self, uri: str | None) -> Project:
         folder = self.folder(uri)
-        about = path_of(uri) if uri else None
-        return Project(folder, self.database, about=about, editor=self.choices(folder))
+        return Project(folder, self.database, about=_file_of(uri), editor=self.choices(folder))
 
     def choices(self, folder: Path) -> Choices:
         """The editor's settings, under whatever was picked for this folder."""
@@ -168,3 +181,7 @@ class Editor:
         except ParleyError as error:
             self.tell(str(error), types.MessageType.Error)
         self._configured = True
+
+
+def _file_of(uri: str | None) -> Path | None:
+    return file_behind(key_of(uri)) if uri else None

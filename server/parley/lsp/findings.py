@@ -17,7 +17,7 @@ from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
 from parley.engine.review.ledger import Entry, Ledger
 from parley.engine.tracking import Change, Lost, Span
-from parley.lsp.document import Document
+from parley.lsp.document import Document, key_of
 from parley.lsp.editor import Editor
 
 SOURCE = "parley"
@@ -50,15 +50,22 @@ class Findings:
     def opened(self, document: Document) -> None:
         if self._published.get(document.uri):  # some clients drop what came before they opened it
             self._published[document.uri] = None
-        if is_uri(document.key):  # an editor reuses the names of untitled buffers
-            with suppress(ParleyError):
-                self.ledger.forget(document.key)
         self.reload()
 
     def closed(self, document: Document) -> None:
         if timer := self._edited.pop(document.uri, None):
             timer.cancel()
+        if is_uri(document.key):  # an editor reuses the names of untitled buffers
+            with suppress(ParleyError):
+                self.ledger.forget(document.key)
         self.reload()
+
+    def renamed(self, old: str, new: str) -> None:
+        self.ledger.rename(key_of(old), key_of(new))
+        self.reload()
+
+    def can_show(self, file: str) -> bool:
+        return file in self._unopened or bool(self._editor.opened(file))
 
     def edited(self, document: Document) -> None:
         if document.key in self._entries and document.uri not in self._edited:

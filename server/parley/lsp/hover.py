@@ -12,6 +12,7 @@ from parley.lsp.document import Document
 from parley.lsp.findings import Findings
 
 MOST_FINDINGS = 5
+MOST_CHARACTERS = 20_000
 
 
 class Answer:
@@ -39,6 +40,9 @@ def answers(document: Document) -> list[tuple[Answer, Span]]:
 
 
 def answer_markdown(result: AskResult | FuseResult, report_file: Path | None) -> str:
+    if len(result.answer) > MOST_CHARACTERS:
+        cut = result.answer[:MOST_CHARACTERS] + "\n\n… The rest is in the report."
+        result = result.model_copy(update={"answer": cut})
     link = [f"[Full report]({report_file.as_uri()})"] if report_file else []
     title = f"**Parley:** {literal(result.title)}"
     return "\n\n".join(

@@ -17,6 +17,7 @@ from parley.core.model import Model
 from parley.engine import report
 from parley.engine.events import Event, FindingsChanged, StatusChanged, TextAdded, ToolUsed
 from parley.engine.history import History
+from parley.engine.project import is_uri
 from parley.engine.results import AnyResult, AskResult, FuseResult, ReviewResult, RunResult
 from parley.engine.run import Run
 from parley.lsp.editor import Editor
@@ -114,7 +115,8 @@ class Runs:
             if self._editor.options.events:
                 self._notify(run.result, event)
 
-        self._editor.spawn(show_progress(self._editor.server, run, news, token))
+        if self._editor.options.announce_runs:
+            self._editor.spawn(show_progress(self._editor.server, run, news, token))
         try:
             await self._present(await run.execute(listen), on_answer)
         except Exception as error:
@@ -136,29 +138,35 @@ class Runs:
         self._editor.server.protocol.notify(NOTIFICATION, notification.model_dump(mode="json"))
 
     async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
-        reported = self._editor.options.show_reports and _needs_report(result)
+        reported = self._editor.options.show_reports and self._needs_report(result)
         if on_answer and isinstance(result, AskResult | FuseResult):
             file = self._report_file(result) if reported else None
-            on_answer(answer_markdown(result, file) if result.answer else "")
+            on_answer(result.answer and await asyncio.to_thread(answer_markdown, result, file))
         problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)
+        if isinstance(result, ReviewResult) and not (problems or result.reviewed):
+            problems = dict.fromkeys(f"{file.path}: {file.reason}." for file in result.skipped[:3])
         message = " ".join([*result.notes, report.summary(result), *problems])
         window = self._editor.server.client_capabilities.window
         opens = window and window.show_document and window.show_document.support
         if reported and not opens:  # in the one message, as a second would take its place
             message += f" The report is in {await self.write_report(result)}"
-        self._editor.tell(message, _TONES.get(result.status, types.MessageType.Info))
+        if self._editor.options.announce_runs:
+            self._editor.tell(message, _TONES.get(result.status, types.MessageType.Info))
         if reported and opens:
             self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
 
     def _report_file(self, result: RunResult) -> Path:
         return self._editor.database.folder / "reports" / f"{result.kind}-{result.run}.md"
 
-
-def _needs_report(result: RunResult) -> bool:
-    """A review's report is opened only when it holds something that diagnostics cannot show."""
-    if result.status == "cancelled":
-        return False
-    if isinstance(result, ReviewResult):
-        unplaced = any(finding.start_line is None for finding in result.findings)
-        return unplaced or any(attempt.failure == "unreadable" for attempt in result.attempts)
-    return any(attempt.text for attempt in result.attempts)
+    def _needs_report(self, result: RunResult) -> bool:
+        """A review's report is opened only when it holds something that diagnostics cannot show."""
+        if result.status == "cancelled":
+            return False
+        if not isinstance(result, ReviewResult):
+            return any(attempt.text for attempt in result.attempts)
+        files = {finding.path if finding.start_line else None for finding in result.findings}
+        shown = (
+            p and self._findings.can_show(p if is_uri(p) else str(Path(result.folder, p)))
+            for p in files
+        )
+        return not all(shown) or any(attempt.failure == "unreadable" for attempt in result.attempts)

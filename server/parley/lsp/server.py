@@ -29,6 +29,7 @@ async def _serve() -> int:
     session = Session(server)
     _route_lifecycle(server, session)
     _route_documents(server, session)
+    _route_requests(server, session)
     for name, command in COMMANDS.items():
         server.protocol.fm.commands[name] = partial(command, session)
     try:
@@ -73,8 +74,7 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        editor.documents[item.uri] = editor.new_document(item.uri, item.text, item.version)
-        findings.opened(editor.documents[item.uri])
+        findings.opened(editor.open(item.uri, item.text, item.version))
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
@@ -86,8 +86,21 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
-        if document := editor.documents.pop(params.text_document.uri, None):
+        if document := editor.close(params.text_document.uri):
             findings.closed(document)
+
+    anything = [types.FileOperationFilter(pattern=types.FileOperationPattern(glob="**"))]
+
+    @server.feature(
+        types.WORKSPACE_DID_RENAME_FILES, types.FileOperationRegistrationOptions(filters=anything)
+    )
+    def renamed(params: types.RenameFilesParams) -> None:
+        for file in params.files:
+            findings.renamed(file.old_uri, file.new_uri)
+
+
+def _route_requests(server: LanguageServer, session: Session) -> None:
+    editor, findings = session.editor, session.findings
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     def hovered(params: types.HoverParams) -> types.Hover | None:

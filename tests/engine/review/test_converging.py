@@ -189,3 +189,18 @@ async def test_the_projects_guidance_reaches_the_files_that_it_names(project, ag
         True,
         False,
     ]
+
+
+async def test_changed_code_is_not_called_fixed_until_who_raised_it_has_looked(
+    project, agents, board
+):
+    agents.add("ann", findings(DIVISION))
+    agents.add("bob", CLEAN)
+    await review(project, "ledger.py", panel="ann")
+    (project / "ledger.py").write_text(GUARDED)
+    agents.add("ann", [findings(LEAK), ""], fault="crash")
+    for scope, panel in ((("ledger.py",), "ann,bob"), (("ledger.py", 1, 2), "bob")):
+        assert (await review(project, scope, panel=panel)).fixed == []
+
+    (project / "ledger.py").write_text(LEDGER)
+    assert DIVISION["message"] in [finding.message for finding in board.findings()]

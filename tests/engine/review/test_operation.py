@@ -47,6 +47,7 @@ async def test_two_bugs_on_one_line_stay_two(check):
         ({"line": 99}, "ledger.py:None"),
         ({}, "ledger.py:None"),
         ({"quote": "open(path)", "path": "b/ledger.py"}, "ledger.py:5"),
+        ({"quote": "open(path)", "path": "/workspace/ledger.py"}, "ledger.py:5"),
         ({"quote": "import ledger", "path": "./other.py"}, "other.py:1"),
         ({"quote": "open(path)", "path": "../outside.py"}, "None:None"),
         ({"quote": "open(path)", "path": "link.py"}, "None:None"),
@@ -143,3 +144,16 @@ async def test_bad_input_starts_no_agent(project, agents, content, lines, messag
     with pytest.raises(UsageError, match=message):
         await review(project, ("x.py", *lines))
     assert agents.started("ann") == 0
+
+
+async def test_prose_beside_an_empty_list_is_shown(check):
+    result = await check([], ann=f"I could not open the file.\n```json\n{CLEAN}\n```")
+    assert result.notes[-1] == "ann reported nothing new, and wrote: I could not open the file."
+
+
+async def test_a_link_out_of_the_project_is_not_followed(project, agents, home):
+    agents.add("ann")
+    (home / "key").write_text("PRIVATE")
+    (project / "util.py").symlink_to(home / "key")
+    with pytest.raises(UsageError, match="is a link to"):
+        await review(project, "ledger.py", "util.py")

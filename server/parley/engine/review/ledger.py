@@ -163,6 +163,15 @@ class Ledger:
             )
         return finding
 
+    def rename(self, old: str, new: str) -> None:
+        """Follow a file, or all that is in a folder, to its new name."""
+        with self._database.transaction() as connection:
+            connection.execute(
+                "update or replace findings set file = ?2 || substr(file, length(?1) + 1)"
+                " where file = ?1 or substr(file, 1, length(?3)) = ?3",
+                (old, new, old + os.sep),
+            )
+
     def forget(self, file: str) -> None:
         with self._database.transaction() as connection:
             connection.execute("delete from findings where file = ?", (file,))

@@ -10,6 +10,7 @@ import anyio
 
 from parley.adapters.base import Analyser
 from parley.core.text import count, headline
+from parley.engine import copies
 from parley.engine.events import FindingsChanged
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
@@ -21,9 +22,8 @@ from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Ledger
 from parley.engine.review.parts import Part
 from parley.engine.review.register import Register
-from parley.engine.review.replies import Reply, resolved_ids
+from parley.engine.review.replies import Reply, prose, resolved_ids
 from parley.engine.review.sheet import Sheet
-from parley.engine.review.subjects import Material
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
@@ -40,7 +40,7 @@ class Review(Run[ReviewResult]):
         self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
         self._register = Register(agenda)
         result = ReviewResult(
-            title=headline(self._material.title or _title(self._material)),
+            title=headline(self._material.title),
             folder=str(project.root),
             panel=agenda.reviewers.labels,
             expected=len(self._seats) * len(agenda.prompts) + len(self._analysers),
@@ -49,8 +49,11 @@ class Review(Run[ReviewResult]):
             fell_back=agenda.reviewers.fell_back,
             reused=agenda.reused.run if agenda.reused else None,
         )
-        super().__init__(project, request, result)
-        self.folder = project.root
+        # The request is saved, and what the user has typed into other files is not ours to keep.
+        files = {project.key(subject.path) for subject in self._material.subjects}
+        buffers = {file: text for file, text in request.buffers.items() if file in files}
+        super().__init__(project, request.model_copy(update={"buffers": buffers}), result)
+        self.folder = project.exposed(project.root)
 
     @classmethod
     async def plan(cls, project: Project, request: ReviewRequest) -> Self:
@@ -64,7 +67,11 @@ class Review(Run[ReviewResult]):
         for subject in self._material.subjects:
             if self._seats and subject.path not in self._agenda.to_send:
                 self._tally.heard(subject.path)
-        async with anyio.create_task_group() as background:
+        async with (
+            copies.exported(self.project.root, self._material.revision) as export,
+            anyio.create_task_group() as background,
+        ):
+            self.folder, self._tally.export = export or self.folder, export
             background.start_soon(self._keep_counting)
             await self._hear_panel()
             if self._verify:
@@ -72,12 +79,13 @@ class Review(Run[ReviewResult]):
                 await self._verify_doubtful()
             background.cancel_scope.cancel()
         reviewed, unfinished = self._register.account()
+        unfinished += [file for file in self._material.skipped if file.failed]
         if unfinished and not reviewed:
             return "failed"
         return "partial" if unfinished or self.result.failures else "complete"
 
     def conclude(self) -> None:
-        self._publish(_merged(self._stale_sheets()))
+        self._publish(_merged(self._tally.take_stale()))
         self.result.reviewed, unfinished = self._register.account()
         self.result.skipped += unfinished
         with self.storing():
@@ -103,12 +111,20 @@ class Review(Run[ReviewResult]):
                     await self.hear(attempt, conversation, prompt, reply.feed)
                 resolved = resolved_ids(attempt.text)
                 reply.finish(resolves_some=bool(resolved))
+                if not reply.taken and (remark := prose(attempt.text)):
+                    self.note(
+                        f"{seat.label} reported nothing new, and wrote: {headline(remark, 300)}"
+                    )
                 for piece in part:
-                    path = piece.subject.path
-                    self._register.mark(path, seat.label, piece.spans)
-                    self._tally.withdraw(path, seat.label, resolved)
-                    self._tally.heard(path, seat.label)
+                    self._register.mark(piece.subject.path, seat.label, piece.spans)
+                    self._credit(piece.subject.path, seat.label, resolved)
                 self._news.set()
+
+    def _credit(self, path: str, agent: str, resolved: Sequence[str]) -> None:
+        self._tally.withdraw(path, agent, lambda earlier: earlier.finding.id in resolved)
+        if agent in self._register.finishers(path):
+            self._tally.withdraw(path, agent, lambda earlier: not earlier.stands)
+        self._tally.heard(path, agent)
 
     async def _analyse(self, analyser: Analyser) -> None:
         subjects = {s.path: s for s in self._material.subjects if analyser.reads(s.path)}
@@ -121,7 +137,7 @@ class Review(Run[ReviewResult]):
             reply.finish()
             for path, subject in subjects.items():
                 self._register.mark(path, analyser.name, subject.spans)
-                self._tally.withdraw(path, analyser.name)  # it has said again all that still holds
+                self._tally.withdraw(path, analyser.name, lambda _: True)  # it repeats what holds
                 self._tally.heard(path)
             self._news.set()
 
@@ -169,16 +185,13 @@ class Review(Run[ReviewResult]):
     async def _count(self) -> None:
         async with self._counting:
             with anyio.CancelScope(shield=True):
-                self._publish(await anyio.to_thread.run_sync(_merged, self._stale_sheets()))
-
-    def _stale_sheets(self) -> list[Sheet]:
-        with self.storing():
-            self._tally.notice_dismissals()
-        return self._tally.take_stale()
+                self._publish(await anyio.to_thread.run_sync(_merged, self._tally.take_stale()))
 
     def _publish(self, merged: dict[Sheet, list[Finding]]) -> None:
         if not merged:
             return
+        with self.storing():
+            merged |= _merged([s for s in merged if self._tally.catch_up(self.result.run, s)])
         self._tally.update(merged)
         with self.storing():
             self._tally.record(self.result.run, merged)
@@ -195,12 +208,3 @@ class Review(Run[ReviewResult]):
 
 def _merged(sheets: Sequence[Sheet]) -> dict[Sheet, list[Finding]]:
     return {sheet: sheet.findings() for sheet in sheets}
-
-
-def _title(material: Material) -> str:
-    if len(material.subjects) != 1:
-        return count(len(material.subjects), "file")
-    (subject,) = material.subjects
-    if subject.spans == ((1, len(subject.lines)),):
-        return subject.path
-    return f"{subject.path}:{','.join(f'{first}-{last}' for first, last in subject.spans)}"

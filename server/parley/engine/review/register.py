@@ -29,23 +29,24 @@ class Register:
         reviewed, unfinished = [], []
         for subject in self._agenda.material.subjects:
             path, read = subject.path, self._read[subject.path]
-            if readers := self._finishers(path):
+            if readers := self.finishers(path):
                 reviewed.append(Reviewed(path=path, lines=list(subject.spans), by=readers))
                 continue
             if lines := joined([span for spans in read.values() for span in spans]):
                 reviewed.append(Reviewed(path=path, lines=list(lines), by=sorted(read)))
-            if self._agents or any(tool.reads(path) for tool in self._agenda.reviewers.analysers):
+            analysers = self._agenda.reviewers.analysers
+            if failed := bool(self._agents) or any(tool.reads(path) for tool in analysers):
                 reason = "no reviewer finished " + ("all of it" if lines else "it")
             else:
                 reason = "none of the analysers reads this kind of file"
-            unfinished.append(Skipped(path=path, reason=reason))
+            unfinished.append(Skipped(path=path, reason=reason, failed=failed))
         return reviewed, unfinished
 
     def read_by_every_agent(self) -> list[Subject]:
         subjects = self._agenda.material.subjects if self._agents else []
-        return [s for s in subjects if set(self._agents) <= set(self._finishers(s.path))]
+        return [s for s in subjects if set(self._agents) <= set(self.finishers(s.path))]
 
-    def _finishers(self, path: str) -> list[str]:
+    def finishers(self, path: str) -> list[str]:
         """What was not sent to the agents, they had read in an earlier review."""
         read, sent = self._read[path], joined(self._sent[path])
         agents = [agent for agent in self._agents if joined(read.get(agent, [])) == sent]

@@ -16,6 +16,11 @@ def resolved_ids(reply: str) -> list[str]:
     return re.findall(r'\{\s*"resolved"\s*:\s*"(\w+)"', reply)
 
 
+def prose(reply: str) -> str:
+    """What a reply with no findings says beside its JSON. It may be that it could not review."""
+    return re.sub(r"```\w*|\{[^{}]*\}|\[\s*\]", "", reply).strip()
+
+
 class Reply:
     def __init__(
         self,
@@ -26,7 +31,7 @@ class Reply:
         """`within` is for analysers, which read whole files whichever lines were asked about."""
         self._reviewer, self._take, self._within = reviewer, take, within
         self._stream = ClaimStream(reviewer)
-        self._taken = 0
+        self.taken = 0
 
     def feed(self, piece: str) -> None:
         self._pass_on(self._stream.feed(piece))
@@ -34,7 +39,7 @@ class Reply:
     def finish(self, *, resolves_some: bool = False) -> None:
         self._pass_on(self._stream.close())
         if self._stream.damaged or not (self._stream.readable or resolves_some):
-            part = "Part of the reply" if self._taken else "The reply"
+            part = "Part of the reply" if self.taken else "The reply"
             raise AgentError(
                 "unreadable",
                 f"{part} of {self._reviewer} could not be read as findings.",
@@ -43,8 +48,8 @@ class Reply:
 
     def _pass_on(self, claims: Sequence[Claim]) -> None:
         for claim in filter(self._is_in_scope, claims):
-            self._taken += 1
-            if self._taken > MAX_CLAIMS:
+            self.taken += 1
+            if self.taken > MAX_CLAIMS:
                 raise AgentError(
                     "flooded",
                     f"{self._reviewer} reported more than the limit of {MAX_CLAIMS:,} findings.",

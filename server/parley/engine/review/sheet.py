@@ -92,7 +92,7 @@ class Sheet:
             known.sort(key=lambda k: all(p.claim.message != k.finding.message for p in fresh))
             findings.append(self._finding(fresh, known[0] if known else None))
             findings += [self._finding([], other) for other in known[1:]]
-        return [self._weighed(finding) for finding in _with_unique_ids(findings)]
+        return [self._weighed(f) for f in _with_unique_ids(list(filter(None, findings)))]
 
     def _weighed(self, finding: Finding) -> Finding:
         finding = finding.model_copy(update=self._verdicts.get(finding.id))
@@ -101,7 +101,7 @@ class Sheet:
         finding.demoted |= finding.refuted is not None
         return finding
 
-    def _finding(self, fresh: Sequence[Placed], earlier: Earlier | None) -> Finding:
+    def _finding(self, fresh: Sequence[Placed], earlier: Earlier | None) -> Finding | None:
         opinions = [
             Opinion(reviewer=p.claim.reviewer, severity=p.claim.severity, message=p.claim.message)
             for p in fresh
@@ -119,8 +119,9 @@ class Sheet:
                 if opinion.reviewer not in spoke
                 and (old.id, opinion.reviewer) not in self._withdrawn
             ]
-        if not opinions:
-            return old.model_copy(update={"status": "fixed"})
+        if not opinions:  # changed code alone is no proof: one who raised it must have looked
+            checked = any((old.id, reviewer) in self._withdrawn for reviewer in old.sources)
+            return old.model_copy(update={"status": "fixed"}) if checked else None
         keeps_its_place = earlier.stands and not any(placed.span for placed in fresh)
         finding = old if keeps_its_place else self._shown(fresh, opinions)
         changes = {"id": old.id, "status": "still_open", **_votes(opinions)}

@@ -1,8 +1,8 @@
 """Sorting claims by file, and keeping the ledger in step with what has been heard."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 
 from parley.core.errors import UsageError
 from parley.core.paths import inside
@@ -31,8 +31,10 @@ class Tally:
         self._sheets: dict[str, Sheet] = {}
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)
         self._findings: dict[Sheet, list[Finding]] = {}
+        self._seen: dict[tuple[str, str], Entry] = {}
         self._stale: set[Sheet] = set()
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
+        self.export: Path | None = None  # where the agents are, if they read a revision
         for s in subjects:
             self._open(s.path, Sheet(s.path, s.text, s.spans, is_current=s.is_current))
 
@@ -58,6 +60,12 @@ class Tally:
         """Place a claim from a reviewer who was shown the files in `shown`."""
         tried = [(sheet, sheet.place(claim)) for sheet in self._candidates(claim.path, shown)]
         found = [(sheet, placed) for sheet, placed in tried if placed.span]
+        if (
+            claim.path and claim.quote and not found
+        ):  # the right name, in a folder of its own making
+            name = PureWindowsPath(claim.path).name
+            namesakes = (self._sheets[path] for path in shown if Path(path).name == name)
+            found = [(s, placed) for s in namesakes if (placed := s.place(claim)).span]
         settled = found or tried
         if len(settled) != 1:
             settled = [(self._nowhere, self._nowhere.place(claim))]
@@ -71,11 +79,10 @@ class Tally:
         sheet.agents_heard |= {agent} if agent else set()
         self._stale.add(sheet)
 
-    def withdraw(self, path: str, reviewer: str, ids: Collection[str] | None = None) -> None:
-        """Take back what `reviewer` said before: these findings, or all in the scope."""
-        for earlier in self.earlier(path):
-            if ids is None or earlier.finding.id in ids:
-                self._sheets[path].withdraw(earlier.finding.id, reviewer)
+    def withdraw(self, path: str, reviewer: str, is_settled: Callable[[Earlier], bool]) -> None:
+        """Take back what `reviewer` said in earlier reviews, unless it has said it again."""
+        for earlier in filter(is_settled, self.earlier(path)):
+            self._sheets[path].withdraw(earlier.finding.id, reviewer)
 
     def sheet_of(self, finding: Finding) -> Sheet:
         return self._sheets[finding.path] if finding.path else self._nowhere
@@ -88,13 +95,17 @@ class Tally:
         stale, self._stale = list(self._stale), set()
         return stale
 
-    def notice_dismissals(self) -> None:
-        """The user may dismiss a finding while the review that raised it still runs."""
-        for sheet in self._stale:
-            if sheet.path:
-                entries = self._ledger.entries([self._project.key(sheet.path)], "dismissed")
-                known = {id_ for id_, each in sheet.earlier.items() if not each.finding.is_open}
-                self._recall(sheet, [entry for entry in entries if entry.finding.id not in known])
+    def catch_up(self, run: str, sheet: Sheet) -> bool:
+        """Take in what another run, or the user's dismissal, has changed meanwhile, if anything."""
+        if not sheet.path:
+            return False
+        file = [self._project.key(sheet.path)]
+        others = [entry for entry in self._ledger.entries(file, "open") if entry.run != run]
+        news = [
+            e for e in (*others, *self._ledger.entries(file, "dismissed")) if not self._has_seen(e)
+        ]
+        self._recall(sheet, news)
+        return bool(news)
 
     def update(self, findings: Mapping[Sheet, list[Finding]]) -> None:
         self._findings |= findings
@@ -131,7 +142,10 @@ class Tally:
         if path in self._subjects:
             return [self._sheets[path]]
         if path:
-            file = inside(self._project.root, path.replace("\\", "/"))
+            path = path.replace("\\", "/")
+            if self.export and (exported := inside(self.export, path)):
+                path = exported.relative_to(self.export).as_posix()
+            file = inside(self._project.root, path)
             if file is None:
                 return []
             if sheet := self._sheet(self._project.name(str(file))):
@@ -144,25 +158,31 @@ class Tally:
         if name in self._sheets:
             return self._sheets[name]
         try:
-            text = self._project.read(name, self._request.buffers)
+            file = str(self.export / name) if self.export else name
+            text = self._project.read(file, self._request.buffers)
         except (UsageError, OSError):
             return None
-        return self._open(name, Sheet(name, "" if is_credential_file(name) else text))
+        text = "" if is_credential_file(name) else text
+        return self._open(name, Sheet(name, text, is_current=not self.export))
 
     def _open(self, name: str, sheet: Sheet) -> Sheet:
         self._sheets[name] = sheet
         file = [self._project.key(name)]
         self._recall(sheet, entries := self._ledger.entries(file, "open"))
-        unplaced = {entry.finding.id for entry in entries if not entry.span}
-        self._recorded[sheet] = set(sheet.earlier) | unplaced
+        standing = {id_ for id_, earlier in sheet.earlier.items() if earlier.stands}
+        self._recorded[sheet] = standing | {e.finding.id for e in entries if not e.span}
         if self._request.fresh:
             for earlier in self.earlier(name):
-                del sheet.earlier[earlier.finding.id]
+                self._recorded[sheet].add(sheet.earlier.pop(earlier.finding.id).finding.id)
                 if earlier.stands and (others := without(earlier.finding, self._panel)):
                     sheet.recall([others], sheet.text)
         self._recall(sheet, self._ledger.entries(file, "dismissed"))
         return sheet
 
+    def _has_seen(self, entry: Entry) -> bool:
+        return self._seen.get((entry.file, entry.finding.id)) == entry
+
     def _recall(self, sheet: Sheet, entries: Sequence[Entry]) -> None:
+        self._seen |= {(entry.file, entry.finding.id): entry for entry in entries}
         for snapshot, findings in self._ledger.by_snapshot(entries):
             sheet.recall([f.model_copy(update={"path": sheet.path}) for f in findings], snapshot)

@@ -1,5 +1,14 @@
 """The `parley.*` commands. Importing a module here registers its commands."""
 
-from parley.lsp.commands import agents, history, questions, review
+from parley.lsp.commands import (
+    agents,
+    findings,
+    history,
+    panels,
+    questions,
+    review,
+    sessions,
+    viewing,
+)
 
-__all__ = ["agents", "history", "questions", "review"]
+__all__ = ["agents", "findings", "history", "panels", "questions", "review", "sessions", "viewing"]

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from parley.core.errors import UsageError
 from parley.engine.config import Panel
-from parley.engine.operations import follow_up
-from parley.engine.requests import AskRequest, FuseRequest, Question
+from parley.engine.follow_up import follow_up
+from parley.engine.requests import AskRequest, FuseRequest
 from parley.engine.results import RunResult
 from parley.lsp.commands.starting import AtCode, Selected, Started, Starting, start
 from parley.lsp.hover import answers
@@ -63,17 +63,15 @@ async def fuse(session: Session, arguments: FuseArguments) -> RunResult | Starte
 @command("parley.followUp")
 async def follow(session: Session, arguments: FollowUpArguments) -> RunResult | Started:
     """Put a further question to those who answered in a run. It is a new run."""
-    request, folder = follow_up(session.runs.history, arguments.run, arguments.prompt)
+    buffers = {document.key: document.text for document in session.editor.documents.values()}
+    request, folder = follow_up(session.runs.history, arguments.run, arguments.prompt, buffers)
     hovers = (
         Selected(document, region)
         for document in session.editor.documents.values()
         for answer, region in answers(document)
         if answer.run == arguments.run
     )
-    selected = next(hovers, None)
-    if selected and isinstance(request, Question):  # the user may have acted on the first answer
-        request.selection, request.buffers = selected.selection, selected.buffers
-    return await start(session, arguments, request, folder, selected)
+    return await start(session, arguments, request, folder, next(hovers, None))
 
 
 def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:

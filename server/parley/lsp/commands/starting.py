@@ -1,6 +1,7 @@
 """What every command that starts a run has in common."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.engine.config import Duration
 from parley.engine.operations import plan
-from parley.engine.requests import AnyRequest, Selection
+from parley.engine.requests import MIN_CONTEXT, AnyRequest, Selection
 from parley.engine.results import RunResult
+from parley.engine.run import Run
 from parley.engine.tracking import Span, whole_lines
 from parley.lsp.document import Document
 from parley.lsp.hover import Answer
@@ -32,6 +34,8 @@ class Range(Model):
 class Starting(Arguments):
     wait: bool = Field(True, description="False resolves at once, with only the run's id.")
     timeout: Duration | None = None
+    context_from: str | None = Field(None, description="A past session to quote, as agent[:id].")
+    max_context: int | None = Field(None, ge=MIN_CONTEXT, description="The most characters of it.")
 
 
 class AtCode(Starting):
@@ -59,6 +63,8 @@ class Selected:
             return cls(document, None)
         start, end = (types.Position(**dict(at)) for _, at in arguments.range)
         span = document.span(types.Range(start=start, end=end))
+        if start != end and span.line >= len(document.lines):
+            raise UsageError("The range lies past the end of the document.")
         if span.end_column == 0 and span.end_line > span.line:  # it ends with the line before
             last = span.end_line - 1
             return cls(document, Span(span.line, span.column, last, len(document.lines[last])))
@@ -97,15 +103,20 @@ async def start(
     request: AnyRequest,
     folder: Path,
     about: Selected | None = None,
+    approve: Callable[[Run[RunResult]], Awaitable[None]] | None = None,
 ) -> RunResult | Started:
     """Run `request`. An answer becomes a hover on the code that it is `about`."""
     editor = session.editor
     editor.require_trust()
     request.timeout = request.timeout if arguments.timeout is None else arguments.timeout
+    request.context_from = arguments.context_from or request.context_from
+    request.max_context = arguments.max_context or request.max_context
     # Marked before anything is awaited, so that no edit slips by.
     answer = Answer(about.document, about.region) if about and about.region else None
     try:
         run = await plan(request, folder, editor.database, editor.choices(folder))
+        if approve:
+            await approve(run)
     except BaseException:
         if answer:
             answer.arrive("")

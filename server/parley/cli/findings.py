@@ -1,0 +1,125 @@
+"""`parley findings`: the project's findings, and what can be done with one."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from parley.cli.options import HERE, Cwd, DataFormat, Format, Panel, Prompt
+
+if TYPE_CHECKING:
+    from parley.engine.project import Project
+    from parley.engine.review.acting import Board
+
+app = Typer(rich_markup_mode=None)
+
+Id = Annotated[str, Argument(metavar="ID")]
+
+
+@contextmanager
+def _board(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
+    from parley.engine.database import Database
+    from parley.engine.project import Project
+    from parley.engine.review.acting import Board
+
+    with closing(Database()) as database:
+        project = Project(cwd, database)
+        yield project, Board(project)
+
+
+@app.callback(invoke_without_command=True)
+def findings(
+    context: Context,
+    dismissed: Annotated[bool, Option("--dismissed", help="List the dismissed ones.")] = False,
+    cwd: Cwd = HERE,
+    output: DataFormat = "text",
+) -> None:
+    """List the project's open findings, or act on one."""
+    if context.invoked_subcommand:
+        return
+    from parley.cli.output import show_finding, show_json
+    from parley.core.text import count
+
+    with _board(cwd) as (_, board):
+        found = board.findings("dismissed" if dismissed else "open")
+    if output == "json":
+        show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
+        return
+    for finding in found:
+        show_finding(finding)
+    print(f"{count(len(found), 'dismissed finding' if dismissed else 'open finding')}.")
+
+
+@app.command()
+def dismiss(
+    finding: Id,
+    reason: Annotated[str | None, Option(help="Later reviewers are told this.")] = None,
+    cwd: Cwd = HERE,
+) -> None:
+    """Hide a finding, in later reviews too, while its code is unchanged."""
+    with _board(cwd) as (_, board):
+        board.dismiss(finding, reason)
+    print(f"Dismissed. To undo it: parley findings restore {finding}")
+
+
+@app.command()
+def restore(finding: Id, cwd: Cwd = HERE) -> None:
+    """Undo a dismissal."""
+    with _board(cwd) as (_, board):
+        board.restore(finding)
+    print("Restored.")
+
+
+@app.command()
+def apply(finding: Id, cwd: Cwd = HERE) -> None:
+    """Write a finding's suggested replacement into its file."""
+    from parley.core.text import printable
+    from parley.engine.report import location
+
+    with _board(cwd) as (_, board):
+        place = location(board.finding(finding))
+        board.apply(finding)
+    print(f"Changed {printable(place)}.")
+
+
+@app.command()
+def ask(
+    finding: Id,
+    prompt: Prompt = None,
+    panel: Panel = None,
+    cwd: Cwd = HERE,
+    output: Format = "text",
+) -> None:
+    """Ask the panel whether a finding is right, and how to fix it."""
+    from parley.cli.running import run
+
+    with _board(cwd) as (_, board):
+        question = board.question(finding, prompt)
+    question.panel = panel
+    run(question, cwd, output)
+
+
+@app.command()
+def fix(
+    ids: Annotated[
+        list[str] | None, Argument(metavar="[ID]...", help="All open ones if none.")
+    ] = None,
+    agent: Annotated[
+        str | None, Option("--with", metavar="TARGET", help="Without it, the task is printed.")
+    ] = None,
+    run: Annotated[str | None, Option(help="Hand over this run's answer instead.")] = None,
+    cwd: Cwd = HERE,
+) -> None:
+    """Hand findings or an answer to an interactive agent session."""
+    from parley.cli.launching import hand_terminal_to
+    from parley.core.text import printable
+    from parley.engine.fixing import hand_over
+
+    with _board(cwd) as (project, board):
+        handover = hand_over(project, board, ids or [], run, agent)
+    if handover.argv is None:
+        print(printable(handover.prompt))
+        return
+    raise Exit(hand_terminal_to(handover.argv, handover.env, Path(handover.cwd)))

@@ -1,0 +1,80 @@
+"""Handing findings or an answer to an interactive agent, which the user then watches and steers."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from parley.adapters.base import Route
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, replace_file
+from parley.core.model import Model
+from parley.core.text import fenced
+from parley.engine.project import Project
+from parley.engine.requests import Question
+from parley.engine.results import ReviewResult
+from parley.engine.review.acting import Board, fixing_task
+from parley.engine.review.ledger import digest
+
+
+class Handover(Model):
+    prompt: str = Field(description="The task, for the clipboard.")
+    file: str = Field(description="A private file that holds the task.")
+    argv: list[str] | None = Field(description="Starts the agent on it. Null if none was named.")
+    env: dict[str, str] = {}
+    cwd: str
+
+
+def hand_over(
+    project: Project, board: Board, findings: Sequence[str], run: str | None, agent: str | None
+) -> Handover:
+    """The task is these findings, or that run's outcome, or else every open finding."""
+    if run:
+        task = _run_task(project, run)
+    else:
+        standing = (finding for finding in board.findings() if not finding.refuted)
+        task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
+    # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
+    file = project.database.folder / "tasks" / f"{digest(task)[:12]}.md"
+    try:
+        private_folder(file.parent)
+        replace_file(file, task)
+    except OSError as cause:
+        raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+    handover = Handover(prompt=task, file=str(file), argv=None, cwd=str(project.root))
+    if agent:
+        seat = project.roster.seat(agent)
+        if (status := seat.agent.status()).state == "not_installed":
+            raise ParleyError(f"{status.title} is not installed.", status.remedy or "")
+        opening = f"Read the task in {file} and carry it out."
+        route = Route(
+            prompt=opening,
+            interactive=True,
+            folder=project.root,
+            model=seat.target.model,
+            effort=seat.target.effort,
+        )
+        invocation = seat.agent.route(route)
+        handover.argv, handover.env = [invocation.command, *invocation.args], invocation.env
+    return handover
+
+
+def _run_task(project: Project, run: str) -> str:
+    request, result = project.history.request(run), project.history.result(run)
+    if isinstance(result, ReviewResult):
+        return fixing_task([finding for finding in result.findings if not finding.refuted])
+    answer = getattr(result, "answer", "")
+    if not (isinstance(request, Question) and answer):
+        raise UsageError(f"Run {run} has no answer to act on.")
+    about = ""
+    if selection := request.selection:
+        lines = f", lines {selection.start_line}-{selection.end_line or selection.start_line}"
+        about = f" about {project.name(selection.path)}{lines if selection.start_line else ''}"
+    return "\n\n".join(
+        [
+            "# An answer to act on",
+            f"I asked this{about}:",
+            fenced(request.prompt),
+            "Check this answer against the code, and make the changes that it calls for:",
+            fenced(answer),
+        ]
+    )

@@ -1,0 +1,82 @@
+"""A further question to those who answered in a run. It is a new run, told what was said."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.core.text import split_lines
+from parley.engine.history import History
+from parley.engine.project import is_uri
+from parley.engine.report import plain_findings
+from parley.engine.requests import (
+    AnyRequest,
+    AskRequest,
+    Exchange,
+    FuseRequest,
+    Question,
+    ReviewRequest,
+)
+from parley.engine.results import ReviewResult
+from parley.engine.tracking import Change, Span
+
+
+def follow_up(
+    history: History, run: str, prompt: str, buffers: Mapping[str, str] | None = None
+) -> tuple[AnyRequest, Path]:
+    """The request, and the folder to make it in. `buffers` are the editor's, as they are now."""
+    earlier, result = history.request(run), history.result(run)
+    if result.status == "running":
+        raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
+    if isinstance(earlier, ReviewRequest):
+        assert isinstance(result, ReviewResult)
+        request = _about_review(earlier, result, prompt)
+    else:
+        said = Exchange(question=earlier.prompt, answer=getattr(result, "answer", ""))
+        request = earlier.model_copy(update={"prompt": prompt, "earlier": [*earlier.earlier, said]})
+    _bring_up_to_date(request, buffers or {})
+    return request, Path(result.folder)
+
+
+def _about_review(
+    review: ReviewRequest, result: ReviewResult, prompt: str
+) -> AskRequest | FuseRequest:
+    files = [selection for selection in review.selections if not Path(selection.path).is_dir()]
+    question = Question(
+        prompt=prompt,
+        selection=files[0] if len(files) == 1 else None,
+        buffers=review.buffers,
+        context_from=review.context_from,
+        max_context=review.max_context,
+        earlier=[Exchange(question=f"Review {result.title}.", answer=plain_findings(result))],
+    )
+    # An analyser's attempt has no text, and it could not take a question.
+    answered = {attempt.target for attempt in result.attempts if attempt.text}
+    panel = [label.partition("#")[0] for label in result.panel if label in answered]
+    if len(panel) == 1:
+        return AskRequest(**dict(question), agent=panel[0])
+    return FuseRequest(**dict(question), panel=panel or review.panel)
+
+
+def _bring_up_to_date(question: Question, buffers: Mapping[str, str]) -> None:
+    """The user may have acted on the first answer, so the selection moves to today's text."""
+    selection, saved, question.buffers = question.selection, question.buffers, {}
+    if selection is None:
+        return
+    file = Path(selection.path)
+    then, now = saved.get(selection.path), buffers.get(selection.path)
+    if now is None:
+        now = read_text(file) if not is_uri(selection.path) and file.is_file() else then
+    if now is None:
+        question.selection = None
+        return
+    question.buffers = {selection.path: now}
+    old, new = split_lines(now if then is None else then), split_lines(now)
+    first, moved = selection.start_line, None
+    if first and first <= len(old):
+        last = min(selection.end_line or first, len(old))
+        moved = Change(old, new).stretch(Span(first - 1, 0, last - 1, 0))
+    selection.start_line, selection.end_line = (
+        (moved.line + 1, moved.end_line + 1) if moved else (None, None)
+    )
+    selection.excerpt = selection.excerpt if then == now else None

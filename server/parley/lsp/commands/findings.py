@@ -1,0 +1,114 @@
+"""Commands that act on findings."""
+
+import shlex
+from pathlib import Path
+
+from pydantic import Field
+
+from parley.engine.config import Panel
+from parley.engine.fixing import Handover, hand_over
+from parley.engine.project import Project, is_uri
+from parley.engine.results import Finding, RunResult
+from parley.engine.review.acting import Board
+from parley.engine.review.ledger import span_of
+from parley.lsp.commands.agents import InFolder
+from parley.lsp.commands.starting import Selected, Started, Starting, start
+from parley.lsp.session import Session, command
+
+
+class Listed(Finding):
+    uri: str
+
+
+class OfFinding(InFolder):
+    finding: str = Field(description="Its id, which is also in a diagnostic's `data`.")
+
+
+class DismissArguments(OfFinding):
+    reason: str | None = None
+
+
+class AskAboutArguments(OfFinding, Starting):
+    prompt: str | None = None
+    panel: Panel | None = None
+
+
+class FixArguments(InFolder):
+    findings: list[str] = Field([], description="Ids. Every open finding when empty.")
+    run: str | None = Field(None, description="Hand over this run's answer instead.")
+    agent: str | None = Field(None, description="Who is to do it. Null gives only the task.")
+    show: bool = Field(False, description="Open the task, for a client with no terminal.")
+
+
+@command("parley.findings")
+async def findings(session: Session, arguments: InFolder) -> list[Listed]:
+    """List the project's open findings, the best supported first."""
+    project, board = _board(session, arguments)
+    return [_listed(project, finding) for finding in board.findings()]
+
+
+@command("parley.dismissed")
+async def dismissed(session: Session, arguments: InFolder) -> list[Listed]:
+    """List the project's dismissed findings."""
+    project, board = _board(session, arguments)
+    return [_listed(project, finding) for finding in board.findings("dismissed")]
+
+
+@command("parley.dismiss")
+async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
+    """Hide a finding, in later reviews too, for as long as its code is unchanged."""
+    finding = _board(session, arguments)[1].dismiss(arguments.finding, arguments.reason)
+    session.findings.reload()
+    return finding
+
+
+@command("parley.restore")
+async def restore(session: Session, arguments: OfFinding) -> Finding:
+    """Undo a dismissal."""
+    finding = _board(session, arguments)[1].restore(arguments.finding)
+    session.findings.reload()
+    return finding
+
+
+@command("parley.askAbout")
+async def ask_about(session: Session, arguments: AskAboutArguments) -> RunResult | Started:
+    """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
+    project, board = _board(session, arguments)
+    request = board.question(arguments.finding, arguments.prompt)
+    request.panel = arguments.panel
+    finding = board.finding(arguments.finding)
+    opened = session.editor.opened(project.key(finding.path or ""))
+    selected = Selected(opened[0], span_of(finding)) if opened else None
+    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+
+
+@command("parley.fixWith")
+async def fix_with(session: Session, arguments: FixArguments) -> Handover:
+    """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
+    if arguments.agent:
+        session.editor.require_trust()
+    project, board = _board(session, arguments)
+    handover = hand_over(project, board, arguments.findings, arguments.run, arguments.agent)
+    if arguments.show:
+        await session.runs.show_report(Path(handover.file), take_focus=True)
+        what = ["--run", arguments.run] if arguments.run else arguments.findings
+        line = shlex.join(
+            ["parley", "findings", "fix", *what, "--with", arguments.agent or "AGENT"]
+        )
+        session.editor.tell(f"Copy this task to your agent, or run: {line}")
+    return handover
+
+
+def _board(session: Session, arguments: InFolder) -> tuple[Project, Board]:
+    project = session.editor.project(arguments.uri)
+    buffers = {
+        document.key: document.text
+        for document in session.editor.documents.values()
+        if is_uri(document.key) or Path(document.key).is_relative_to(project.root)
+    }
+    return project, Board(project, buffers)
+
+
+def _listed(project: Project, finding: Finding) -> Listed:
+    key = project.key(finding.path or "")
+    return Listed(**dict(finding), uri=key if is_uri(key) else Path(key).as_uri())

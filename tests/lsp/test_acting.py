@@ -1,0 +1,77 @@
+"""Acting on a finding from the editor."""
+
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from tests.support.editor import editor_on, span, until
+from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, VERDICT, findings
+
+ON_THE_LEAK = span(4, 6, 4, 6)
+
+
+async def test_a_quick_fix_is_offered_only_while_the_code_is_unchanged(editor, uri, agents):
+    agents.add("ann", findings(LEAK | {"replacement": "file = closing(open(path))"}))
+    await editor.command("review", uri=uri)
+    editor.edit(uri, span(0, 0, 0, 0), "\n")
+    actions = await editor.actions(uri, span(5, 6, 5, 6), only=[types.CodeActionKind.QuickFix])
+
+    assert list(actions) == [
+        "Apply the suggested fix",
+        "Ask the panel about this",
+        "Fix with...",
+        "Dismiss",
+    ]
+    (edit,) = actions["Apply the suggested fix"].edit.changes[uri]
+    assert (edit.range, edit.new_text) == (span(5, 4, 5, 21), "file = closing(open(path))")
+    editor.edit(uri, span(5, 8, 5, 9), "")
+    assert list(await editor.actions(uri, span(5, 6, 5, 6))) == list(actions)[1:]
+    assert await editor.actions(uri, span(6, 6, 6, 6)) == {}
+
+
+async def test_a_dismissal_outlasts_a_restart_and_can_be_undone(project, agents):
+    agents.add("ann", findings(LEAK, DIVISION))
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        await editor.command("review", uri=uri)
+        await editor.choose(uri, ON_THE_LEAK, "Dismiss")
+        await editor.shows(uri, (9, 1))
+    async with editor_on(project) as editor:
+        await editor.command("review", uri=editor.open(project / "ledger.py"), fresh=True)
+        await editor.shows(uri, (9, 1))
+        (dismissed,) = await editor.command("dismissed")
+        await editor.command("restore", uri=dismissed["uri"], finding=dismissed["id"])
+        await editor.shows(uri, (4, 1), (9, 1))
+        assert len(await editor.command("findings")) == 2
+
+
+async def test_a_finding_dismissed_during_its_review_stays_dismissed(editor, uri, agents):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", findings(LEAK_REWORDED, DIVISION), gate=True)
+    started = await editor.command("review", uri=uri, wait=False)
+    await editor.shows(uri, (4, 1))
+    await editor.choose(uri, ON_THE_LEAK, "Dismiss")
+    agents.release("bob")
+    result = await editor.command("result", run=started["run"], wait=True)
+    await editor.shows(uri, (9, 1))
+    assert (len(result["findings"]), len(result["dismissed"])) == (1, 1)
+
+
+async def test_the_panels_answer_about_a_finding_joins_its_hover(editor, uri, agents):
+    agents.add("ann", findings(LEAK), judge=VERDICT)
+    await editor.command("review", uri=uri)
+    started = await editor.choose(uri, ON_THE_LEAK, "Ask the panel about this")
+    await editor.command("result", run=started["run"], wait=True)
+    hover = await editor.hover(uri, 4)
+    assert LEAK["message"] in hover
+    assert "Use a with block." in hover
+
+
+async def test_a_bare_client_is_shown_the_task(editor, uri, agents):
+    agents.add("ann", findings(LEAK))
+    await editor.command("review", uri=uri)
+    await editor.choose(uri, ON_THE_LEAK, "Fix with...")
+    (shown,) = await until(lambda: editor.client.shown_documents)
+    assert LEAK["message"] in Path(to_fs_path(shown.uri)).read_text()
+    assert "parley findings fix" in editor.client.messages[-1].message
