@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.command import Command
+from tests.support.repository import Repository
 from tests.support.samples import LEDGER
 from tests.support.scripted import Agents
 
@@ -58,3 +59,11 @@ def project(tmp_path):
 def parley(project):
     """The real command, run in `project`."""
     return Command(project)
+
+
+@pytest.fixture
+def repo(project):
+    """`project` as a git repository with one commit."""
+    repo = Repository(project)
+    repo.commit({}, "Start")
+    return repo

@@ -1,28 +1,157 @@
 """`parley review`."""
 
-from typing import Annotated
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import typer
 from typer import Argument, Option
 
-from parley.cli.inputs import read_selection
-from parley.cli.options import HERE, Cwd, DryRun, Format, Panel, Timeout
+from parley.cli.inputs import read_piped, read_selection
+from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout
+from parley.core.errors import UsageError
+from parley.core.text import count, printable
+
+if TYPE_CHECKING:
+    from parley.engine.results import ReviewResult, RunResult
+    from parley.engine.review.claims import Severity
+    from parley.engine.run import Run
+
+FINDINGS_REACHED = 3
 
 
 def review(
-    paths: Annotated[list[str] | None, Argument(metavar="[PATH[:A-B]]...")] = None,
+    paths: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[PATH[:A-B]]...",
+            help="Files, folders or lines; with a change, only these. - reads a diff from a pipe.",
+            show_default=False,
+        ),
+    ] = None,
+    staged: Annotated[bool, Option("--staged", help="Review what is staged.")] = False,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="Review all changes since this branch left REF.")
+    ] = None,
+    commit: Annotated[
+        str | None, Option(metavar="REV", help="Review a commit, or the range A..B.")
+    ] = None,
+    intent: Annotated[
+        str | None, Option(help="What the change is for, in place of its commit messages.")
+    ] = None,
     panel: Panel = None,
     focus: Annotated[str | None, Option(help="What to look for above all.")] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Start over, whatever earlier reviews found.")
+    ] = False,
+    verify: Annotated[
+        bool, Option("--verify", help="Have a fresh agent try to refute lone findings.")
+    ] = False,
+    fail_on: Annotated[
+        Literal["error", "warning", "info"] | None,
+        Option(help="Exit with 3 for a finding this grave, and with 1 if the review fell short."),
+    ] = None,
+    min_votes: Annotated[
+        int, Option(min=1, metavar="N", help="Show and count only findings with N votes.")
+    ] = 1,
+    yes: Annotated[bool, Option("--yes", "-y", help="Start a large review unasked.")] = False,
+    context_from: ContextFrom = None,
+    max_context: MaxContext = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
-    output: Format = "text",
+    output: Annotated[
+        Literal["text", "markdown", "json", "sarif", "github"], Option("--format")
+    ] = "text",
 ) -> None:
-    """Have a panel review code, and get its findings with their votes."""
-    from parley.cli.running import request, run
+    """Have a panel review code, by default the uncommitted changes."""
+    from parley.cli.running import carry_out, exit_unless_done, request
     from parley.engine.requests import ReviewRequest
+    from parley.engine.results import ReviewResult
+    from parley.engine.review.gate import with_votes
 
-    selections = [read_selection(path, cwd) for path in paths or ()]
+    diff = None
+    if "-" in (paths or ()):
+        if sys.stdin is None or sys.stdin.isatty():
+            raise UsageError("No diff is piped in.", "Try `git diff | parley review -`.")
+        diff = read_piped(optional=False)
+    elif not (paths or staged) and base is None and commit is None:
+        diff = read_piped(optional=True).lstrip("\r\n") or None
     wanted = request(
-        ReviewRequest, selections=selections, panel=panel, focus=focus, timeout=timeout
+        ReviewRequest,
+        selections=[read_selection(path, cwd) for path in paths or () if path != "-"],
+        scope="staged" if staged else None,
+        base=base,
+        commit=commit,
+        diff=diff,
+        intent=intent,
+        panel=panel,
+        focus=focus,
+        fresh=fresh,
+        verify=verify,
+        context_from=context_from,
+        max_context=max_context,
+        timeout=timeout,
     )
-    run(wanted, cwd, output, dry_run=dry_run)
+    whole = carry_out(
+        wanted, cwd, output, dry_run=dry_run, approve=lambda run: _approve(run, min_votes, yes)
+    )
+    assert isinstance(whole, ReviewResult)
+    result = with_votes(whole, min_votes)
+    for note in result.notes[len(whole.notes) :]:
+        _say(note)
+    _show(result, output)
+    exit_unless_done(result)
+    if fail_on:
+        _gate(result, fail_on, min_votes)
+
+
+def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
+    from parley.cli.running import CANCELLED
+    from parley.engine.review.gate import warning_of_size
+
+    if votes > (seats := len(run.result.panel)):
+        raise UsageError(
+            f"No finding can get {votes} votes from a panel of {seats}.",
+            "Lower --min-votes, or add reviewers. `parley doctor` says who is ready.",
+        )
+    if not (warning := warning_of_size(run)):
+        return
+    _say(warning)
+    if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        with suppress(typer.Abort):
+            if typer.confirm("Start it?", err=True):
+                return
+        raise typer.Exit(CANCELLED)
+
+
+def _show(result: "ReviewResult", form: str) -> None:
+    from parley.cli import output
+
+    if form not in ("sarif", "github"):
+        output.show(result, form)
+        return
+
+    from parley.engine.review import ci_formats
+
+    if form == "sarif":
+        output.show_json(ci_formats.sarif(result))
+    else:
+        print(*ci_formats.annotations(result), sep="\n")
+
+
+def _gate(result: "ReviewResult", severity: "Severity", votes: int) -> None:
+    from parley.cli.running import FAILED
+    from parley.engine.review.gate import reaching, shortfalls
+
+    reasons, findings = shortfalls(result, votes), reaching(result, severity)
+    for reason in reasons:
+        _say(f"The review fell short. {reason}")
+    if findings:
+        _say(f"{count(len(findings), 'finding')} reached --fail-on {severity}.")
+    if findings or reasons:
+        raise typer.Exit(FINDINGS_REACHED if findings else FAILED)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)

@@ -18,32 +18,50 @@ from parley.engine.database import Database
 from parley.engine.operations import plan
 from parley.engine.requests import AnyRequest
 from parley.engine.results import RunResult
+from parley.engine.run import Run
 
 FAILED, CANCELLED = 1, 130
 M = TypeVar("M", bound=Model)
 
 
 def request(model: type[M], **fields: object) -> M:
-    return validated(model, fields, "Bad option")
+    given = {name: value for name, value in fields.items() if value is not None}
+    return validated(model, given, "Bad option")
 
 
 def run(wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool = False) -> RunResult:
     """Print the result, and return it unless the run failed or was cancelled."""
-    with closing(Database()) as database:
-        result = asyncio.run(_carry_out(wanted, folder, database, form, dry_run))
+    result = carry_out(wanted, folder, form, dry_run=dry_run)
     output.show(result, form)
-    if result.status in ("failed", "cancelled"):
-        raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
+    exit_unless_done(result)
     return result
 
 
-async def _carry_out(
-    wanted: AnyRequest, folder: Path, database: Database, form: str, dry_run: bool
+def carry_out(
+    wanted: AnyRequest,
+    folder: Path,
+    form: str,
+    *,
+    dry_run: bool = False,
+    approve: Callable[[Run[RunResult]], None] | None = None,
 ) -> RunResult:
-    planned = await plan(wanted, folder, database)
-    if dry_run:
-        output.show_plan(planned.result, planned.calls(), form)
-        raise typer.Exit
+    """`approve` sees the plan before anything is spent, and raises to stop it."""
+    with closing(Database()) as database, asyncio.Runner() as runner:
+        planned = runner.run(plan(wanted, folder, database))
+        if dry_run:
+            output.show_plan(planned.result, planned.calls(), form)
+            raise typer.Exit
+        if approve:
+            approve(planned)
+        return runner.run(_execute(planned))
+
+
+def exit_unless_done(result: RunResult) -> None:
+    if result.status in ("failed", "cancelled"):
+        raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
+
+
+async def _execute(planned: Run[RunResult]) -> RunResult:
     with _cancelling_on_signals(planned.cancel), progress(planned.result) as listener:
         return await planned.execute(listener)
 

@@ -1,7 +1,8 @@
 """Asking git about a checkout, without changing it or letting it run anything."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,13 @@ from parley.core.errors import UsageError
 from parley.core.text import headline
 from parley.engine.project import repository
 
+LINK, SUBMODULE = "120000", "160000"  # modes
+
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",  # or `status` rewrites the index
     "GIT_ALLOW_PROTOCOL": "none",  # or a partial clone fetches, with a command of its choosing
+    "GIT_NO_LAZY_FETCH": "1",
 }
 # Git sets these for a hook, and they describe the checkout that the hook runs in.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
@@ -22,6 +26,39 @@ _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 class GitError(UsageError):
     """Git is missing, or refused."""
+
+
+class Entry(NamedTuple):
+    """A file as git stores it."""
+
+    mode: str
+    id: str
+
+
+Tree = dict[str, Entry]  # by path
+
+
+class Blobs:
+    """The contents of stored files, exactly as they are stored."""
+
+    def __init__(self, child: process.Child) -> None:
+        self._child = child
+
+    async def read(self, entry: Entry, limit: int) -> bytes | None:
+        """The first `limit` bytes, or None if this clone lacks the file."""
+        self._child.write(f"{entry.id}\n".encode())
+        header = await self._child.read_line()
+        if header is None:
+            await self._child.wait()
+            raise _failure("cat-file", self._child.stderr)
+        if header.endswith(b"missing"):
+            return None
+        size = int(header.split()[-1])
+        data = await self._child.stdout.receive_exactly(min(size, limit))
+        surplus = size - len(data) + len(b"\n")
+        while surplus:
+            surplus -= len(await self._child.stdout.receive(surplus))
+        return data
 
 
 class Status(NamedTuple):
@@ -42,14 +79,14 @@ class Git:
         self.root = root
         self._argv = [str(program), f"--work-tree={root}", *_options(_SETTINGS)]
         foreign = () if _is_running_in(root) else _OF_A_HOOK
-        self.env = {k: v for k, v in os.environ.items() if k not in foreign} | _VARIABLES
+        self._env = {k: v for k, v in os.environ.items() if k not in foreign} | _VARIABLES
         self._filters_off: list[str] | None = None
 
-    async def command(self, *words: str) -> list[str]:
+    async def _command(self, *words: str) -> list[str]:
         """The argv for a git command, with every filter program switched off."""
         if self._filters_off is None:
             query = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-            found = await process.run([*self._argv, *query], cwd=self.root, env=self.env)
+            found = await process.run([*self._argv, *query], cwd=self.root, env=self._env)
             keys = _fields(found.stdout)
             if any("=" in key for key in keys):  # -c would take the rest of it for a value
                 raise GitError('A git filter here has "=" in its name.', "Rename it.")
@@ -59,15 +96,14 @@ class Git:
     async def run(self, *words: str, stdin: Sequence[str] = (), ok: Sequence[int] = (0,)) -> bytes:
         """What the command prints. The items of `stdin` are each ended by a NUL."""
         finished = await process.run(
-            await self.command(*words),
+            await self._command(*words),
             cwd=self.root,
-            env=self.env,
+            env=self._env,
             stdin=os.fsencode("".join(f"{item}\0" for item in stdin)),
             limit=8 * process.OUTPUT_LIMIT,
         )
         if finished.returncode not in ok:
-            complaint = headline(finished.stderr.decode(errors="replace"), 400)
-            raise GitError(f"git {words[0]} failed: {complaint}")
+            raise _failure(words[0], finished.stderr)
         return finished.stdout
 
     async def fields(
@@ -85,6 +121,41 @@ class Git:
         if revision.startswith(("-", "^")) or "\0" in revision:
             return None
         return await self.line("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    async def tree(self, revision: str) -> Tree:
+        return {
+            path: Entry(facts[0], facts[2])
+            for facts, path in await self._listing("ls-tree", "-r", "-z", revision)
+        }
+
+    async def index(self) -> Tree:
+        return {
+            path: Entry(facts[0], facts[1])
+            for facts, path in await self._listing("ls-files", "--stage", "-z")
+        }
+
+    async def _listing(self, *words: str) -> list[tuple[list[str], str]]:
+        rows = (field.partition("\t") for field in await self.fields(*words))
+        return [(facts.split(), path) for facts, _, path in rows]
+
+    async def files(self) -> list[str]:
+        """The tracked files, and the others that are not ignored."""
+        return await self.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+    async def attributes(self, paths: Sequence[str], *names: str) -> dict[tuple[str, str], str]:
+        """The values that .gitattributes gives, by path and name."""
+        found = await self.fields("check-attr", "-z", "--stdin", *names, stdin=paths)
+        return {
+            (path, name): value
+            for path, name, value in zip(found[::3], found[1::3], found[2::3], strict=True)
+            if value != "unspecified"
+        }
+
+    @asynccontextmanager
+    async def blobs(self) -> AsyncIterator[Blobs]:
+        argv = await self._command("cat-file", "--batch")
+        async with process.spawn(argv, cwd=self.root, env=self._env) as child:
+            yield Blobs(child)
 
     async def status(self) -> Status:
         # Looking inside a submodule would run git there, with that checkout's filters.
@@ -106,6 +177,10 @@ async def ignored(root: Path, paths: Sequence[str]) -> set[str]:
     if not paths:
         return set()
     return set(await git.fields("check-ignore", "-z", "--stdin", stdin=paths, ok=(0, 1, 128)))
+
+
+def _failure(command: str, stderr: bytes) -> GitError:
+    return GitError(f"git {command} failed: {headline(stderr.decode(errors='replace'), 400)}")
 
 
 def _options(settings: Sequence[str]) -> list[str]:

@@ -111,10 +111,6 @@ class Change:
         matches = Passage(self._new, found[0].line, found[0].end_line + 1).find(lost.code)
         return matches[lost.occurrence] if lost.occurrence < len(matches) else None
 
-    def changed_lines(self) -> list[tuple[int, int]]:
-        """The new lines that differ, from 0 and without the end. A deletion is an empty range."""
-        return [(edit.new.start, edit.new.stop) for edit in self.edits()]
-
     def edits(self) -> list[Edit]:
         pairs = zip(self._blocks, self._blocks[1:], strict=False)
         return [

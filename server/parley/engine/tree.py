@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from parley.core.errors import ParleyError
-from parley.engine.git import Git
+from parley.engine.git import SUBMODULE, Git
 from parley.engine.project import Project
 
 MAX_FILES = 20_000
@@ -30,6 +30,7 @@ def walk(folder: Path) -> Iterator[str]:
     """The files under a folder that is not in git, without those in tools' own folders."""
     for parent, folders, files in os.walk(folder):
         here = Path(parent)
+        files += [name for name in folders if (here / name).is_symlink()]
         folders[:] = sorted(name for name in folders if not _is_a_tools_own(here / name))
         yield from ((here / name).relative_to(folder).as_posix() for name in sorted(files))
 
@@ -44,8 +45,7 @@ async def _checkout_state(root: Path) -> str | None:
     git = Git(root)
     status = await git.status()
     names = sorted({*status.changed, *status.untracked})
-    index = await git.fields("ls-files", "-z", "--stage")
-    submodules = [entry.partition("\t")[2] for entry in index if entry.startswith("160000")]
+    submodules = [name for name, entry in (await git.index()).items() if entry.mode == SUBMODULE]
     inner = [root / name for name in dict.fromkeys([*names, *submodules])]
     states = [
         await anyio.to_thread.run_sync(_fingerprint, root, names),

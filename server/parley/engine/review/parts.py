@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from parley.core.text import fenced, split_lines
 from parley.engine.excerpts import CONTEXT_CHARACTERS, Lines, show
-from parley.engine.review.subjects import UNKNOWN_LINE, Subject, joined, lines_of
+from parley.engine.review.subjects import UNKNOWN_LINE, Subject, joined, lines_of, too_much
 from parley.engine.tracking import Change
 
 PART_CHARACTERS = 100_000
+MAX_PARTS = 200
 SEAM_CHARACTERS = 2_000  # of context, where a file has several pieces
 CONTEXT_LINES = 12  # around a change
 
@@ -45,6 +46,8 @@ def split(subjects: Sequence[Subject]) -> list[Part]:
                 room = PART_CHARACTERS
             parts[-1].append(piece)
             room -= len(piece.shown)
+        if len(parts) > MAX_PARTS:
+            raise too_much(f"{MAX_PARTS} prompts for each reviewer")
     return parts
 
 
@@ -92,8 +95,10 @@ def _rows(old: Sequence[str], new: Sequence[str], wanted: set[int]) -> list[_Row
 def _hunks(rows: list[_Row]) -> Iterator[list[_Row]]:
     marked = [at for at, row in enumerate(rows) if row.mark != " "]
     for first, last in joined([(max(0, at - CONTEXT_LINES), at + CONTEXT_LINES) for at in marked]):
-        for known, hunk in groupby(rows[first : last + 1], lambda row: row.text != UNKNOWN_LINE):
-            if known:
+        for gap, hunk in groupby(
+            rows[first : last + 1], lambda row: row[:2] == (" ", UNKNOWN_LINE)
+        ):
+            if not gap:
                 yield list(hunk)
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from parley.core.errors import UsageError
 from parley.core.text import split_lines
 from parley.engine.excerpts import Lines
+from parley.engine.git import Tree
 from parley.engine.results import Skipped
 from parley.engine.tracking import Change, Edit
 
@@ -38,6 +40,14 @@ class Material:
     skipped: list[Skipped] = field(default_factory=list)
     title: str = ""
     intent: str = ""  # what the change is for
+    revision: Tree | None = None  # what agents read, when that is not the user's own files
+
+
+def too_much(limit: str) -> UsageError:
+    return UsageError(
+        f"This review is over the limit of {limit}.",
+        "Name some of its folders, or leave files out with review.ignore in .parley.toml.",
+    )
 
 
 def changed_spans(before: str, text: str) -> tuple[Lines, ...]:

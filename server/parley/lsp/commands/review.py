@@ -1,13 +1,19 @@
 """Commands that review code."""
 
+from functools import partial
 from typing import Literal
 
+from lsprotocol import types
 from pydantic import Field
+from pygls.exceptions import JsonRpcRequestCancelled
 
 from parley.core.errors import UsageError
 from parley.engine.config import Panel
+from parley.engine.project import repository
 from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import RunResult
+from parley.engine.review.gate import warning_of_size
+from parley.engine.run import Run
 from parley.lsp.commands.starting import AtCode, Selected, Started, start
 from parley.lsp.document import path_of
 from parley.lsp.session import Session, command
@@ -45,10 +51,31 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
         arguments.range = arguments.range if arguments.scope == "selection" else None
     else:
         request.scope = arguments.scope
-    if not (request.scope or request.base or request.commit):
-        if path and path.is_dir():
-            request.selections = [Selection(path=str(path))]
-        elif selected := Selected.by(session, arguments):
-            request.selections = [selected.selection]
-            request.buffers |= selected.buffers
-    return await start(session, arguments, request, folder)
+    if request.scope or request.base or request.commit:
+        if checkout := path and repository(path.resolve()):  # a workspace can hold several
+            request.selections = [Selection(path=str(checkout))]
+    elif path and path.is_dir():
+        request.selections = [Selection(path=str(path))]
+    elif selected := Selected.by(session, arguments):
+        request.selections = [selected.selection]
+        request.buffers |= selected.buffers
+    approve = partial(_approve, session, may_ask=not arguments.wait)
+    return await start(session, arguments, request, folder, approve=approve)
+
+
+async def _approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
+    """A caller that waits for the result may be a script, with nobody there to answer."""
+    if not (warning := warning_of_size(run)):
+        return
+    if not may_ask:
+        session.editor.tell(warning)
+        return
+    answer = await session.editor.server.window_show_message_request_async(
+        types.ShowMessageRequestParams(
+            type=types.MessageType.Warning,
+            message=warning,
+            actions=[types.MessageActionItem(title=title) for title in ("Start", "Cancel")],
+        )
+    )
+    if not answer or answer.title != "Start":
+        raise JsonRpcRequestCancelled("The review was not started.")

@@ -1,0 +1,128 @@
+"""A review as a CI service reads it: a SARIF 2.1.0 log, or GitHub's annotations."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from parley.core.text import printable
+from parley.engine import report
+from parley.engine.results import Finding, ReviewResult
+
+_Json = dict[str, object]
+
+_RULE = "review"
+_ROOT = "%SRCROOT%"
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
+
+
+def sarif(result: ReviewResult) -> _Json:
+    notifications = [
+        {"level": level, "message": _message(text)} for level, text in _remarks(result)
+    ]
+    run = {
+        "tool": {
+            "driver": {
+                "name": "Parley",
+                "version": version("parley-lsp"),
+                "rules": [{"id": _RULE, "shortDescription": {"text": "Raised in a code review"}}],
+            }
+        },
+        "originalUriBaseIds": {_ROOT: {"uri": Path(result.folder).as_uri().rstrip("/") + "/"}},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [
+            {
+                "executionSuccessful": result.status == "complete",
+                "toolExecutionNotifications": notifications,
+            }
+        ],
+        "results": [_result(finding, result) for finding in result.findings],
+    }
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def annotations(result: ReviewResult) -> Iterator[str]:
+    for finding in result.findings:
+        is_one_line = finding.start_line == finding.end_line  # or GitHub refuses the columns
+        yield _annotation(
+            "notice" if finding.severity == "info" or finding.refuted else finding.severity,
+            finding.message + (f"\nRefuted: {finding.refuted}" if finding.refuted else ""),
+            title=f"Parley, {report.support(finding)}",
+            file=finding.path,
+            line=finding.start_line,
+            endLine=finding.end_line,
+            col=finding.start_column if is_one_line else None,
+            endColumn=finding.end_column if is_one_line else None,
+        )
+    # One annotation for them all, since GitHub shows only ten of a kind.
+    remarks = [text for _, text in _remarks(result)]
+    level = "notice" if result.status == "complete" and not result.fell_back else "warning"
+    yield _annotation(level, "\n".join([report.summary(result), *remarks]), title="Parley")
+
+
+def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
+    """What a reader must know to trust the findings, each with its SARIF level."""
+    failures = dict.fromkeys(f"{attempt.target}: {attempt.error}" for attempt in result.failures)
+    return [
+        *(("error", failure) for failure in failures),
+        *(("warning", note) for note in result.notes),
+        *(
+            ("error" if file.failed else "note", f"Skipped {file.path}: {file.reason}.")
+            for file in result.skipped
+        ),
+    ]
+
+
+def _result(finding: Finding, review: ReviewResult) -> _Json:
+    entry: _Json = {
+        "ruleId": _RULE,
+        "level": "note" if finding.severity == "info" or finding.refuted else finding.severity,
+        "message": _message(f"{finding.message} ({report.support(finding)})"),
+        "partialFingerprints": {"parley/v1": finding.id},
+        "properties": {"votes": finding.votes, "sources": finding.sources},
+    }
+    if finding.refuted:
+        entry["suppressions"] = [{"kind": "external", "justification": finding.refuted}]
+    # GitHub refuses a whole log for one result with no location.
+    path = finding.path or next((file.path for file in review.reviewed), ".")
+    artifact = {"uri": quote(path), "uriBaseId": _ROOT}
+    place: _Json = {"artifactLocation": artifact}
+    entry["locations"] = [{"physicalLocation": place}]
+    if finding.start_line is None:
+        entry["message"] = _message(f"Unplaced: {finding.message} ({report.support(finding)})")
+        return entry
+    region = _present(
+        startLine=finding.start_line,
+        endLine=finding.end_line,
+        startColumn=finding.start_column,
+        endColumn=finding.end_column,
+    )
+    place["region"] = region | ({"snippet": {"text": finding.quote}} if finding.quote else {})
+    if finding.replacement is not None:
+        change = {"deletedRegion": region, "insertedContent": {"text": finding.replacement}}
+        entry["fixes"] = [
+            {"artifactChanges": [{"artifactLocation": artifact, "replacements": [change]}]}
+        ]
+    return entry
+
+
+def _message(text: str) -> _Json:
+    """SARIF makes a link of "[text](target)"."""
+    return {"text": printable(text).replace("](", "] (")}
+
+
+def _present(**fields: object) -> _Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _annotation(level: str, message: str, **properties: object) -> str:
+    pairs = (f"{k}={_escaped(v, _IN_PROPERTY)}" for k, v in _present(**properties).items())
+    return f"::{level} {','.join(pairs)}::{_escaped(message, _IN_MESSAGE)}"
+
+
+def _escaped(value: object, escapes: dict[str, str]) -> str:
+    return printable(str(value)).translate(str.maketrans(escapes))
