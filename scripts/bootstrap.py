@@ -1,5 +1,6 @@
 """Set the clone up with nothing but Python: uv goes into .tools, and the rest into .venv."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -17,8 +18,13 @@ def install() -> Path:
     environment = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(ROOT / ".venv")}
     environment.pop("VIRTUAL_ENV", None)
     sync = [uv(), "sync", "--quiet", "--frozen", "--all-extras", "--python", sys.executable]
+    if not (ROOT / ".venv").exists():
+        sync.append("--compile-bytecode")
     if subprocess.call(sync, cwd=ROOT, env=environment):
         sys.exit("Installing the dependencies failed; uv says why above.")
+    # Where Python is told not to cache bytecode, every start would compile the source again.
+    for package in ROOT.glob("*/parley"):
+        compileall.compile_dir(package, quiet=1)
     return ROOT / ".venv" / BIN / "python"
 
 
