@@ -140,13 +140,16 @@ def test_the_picker_sets_seats_models_effort_and_the_judge(editor, agents):
     choose("[x] ann", "Remove", "[ ] ann", "[x] bob", "Effort", "high", "[x] bob", "Model", "Other")
     editor.answer("qwen3:8b")
     assert seats() == ["bob:qwen3:8b@high", "ann"]
+    choose("Save this panel")
+    editor.answer("mine")
+    assert "Saved panel mine: bob:qwen3:8b@high, ann" in editor.menu()
     choose("Judge", "ann", "Saved panel solo")
     assert seats() == ["bob"]
     assert "Judge: ann" in editor.menu()
     choose("Reset")
     assert seats() == ["ann", "bob"]
-    choose("[ ] claude (not installed)")
-    editor.told("nstall")
+    choose("Not installed", "Claude")
+    editor.told("@anthropic-ai/claude-code")
     editor.command("Parley panel judge=ann bob,ann")
     editor.told("The panel is bob, ann, judged by ann.")
 
@@ -250,7 +253,7 @@ def test_checkhealth(start, agents):
     with start() as editor:
         editor.command("checkhealth parley")
         report = text(editor.window_with("Panel: ann"))
-        assert "claude: not installed" in report
+        assert "Not installed: claude" in report
         assert "ERROR" not in report
     with start(ON_DEMAND + 'vim.lsp.config("parley", { cmd = { "absent" } })') as editor:
         editor.command("checkhealth parley")
@@ -260,5 +263,6 @@ def test_checkhealth(start, agents):
 def test_the_help_covers_every_subcommand(editor, tmp_path):
     (tmp_path / "parley.txt").write_bytes((PLUGIN / "doc" / "parley.txt").read_bytes())
     editor.command(f"helptags {tmp_path}")
-    tags = re.findall(r"^:Parley-(\S+)", (tmp_path / "tags").read_text(), re.MULTILINE)
-    assert tags == editor.completions("Parley ")
+    tags = (tmp_path / "tags").read_text()
+    assert re.findall(r"^:Parley-(\S+)", tags, re.MULTILINE) == editor.completions("Parley ")
+    assert tags == (PLUGIN / "doc" / "tags").read_text(), "run :helptags editor-client/nvim/doc"

@@ -88,8 +88,12 @@ class Neovim:
         self.nvim.exec_lua("local open = question; question = nil; open.answer(...)", text)
 
     def told(self, words):
-        """Wait for a notification that holds `words`."""
-        return wait_until(lambda: next((m for m in self.value("messages") if words in m), None))
+        """Wait for a message that holds `words`. Neovim 0.11 echoes a server's, unnotified."""
+
+        def said():
+            return [*self.value("messages"), *self.nvim.command_output("messages").splitlines()]
+
+        return wait_until(lambda: next((message for message in said() if words in message), None))
 
     def shows(self, *wanted):
         """Wait until the buffer's diagnostics are these (line, votes), and return them."""

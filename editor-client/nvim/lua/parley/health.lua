@@ -6,22 +6,26 @@ local M = {}
 local PATIENCE_MS = 30000
 
 local function check_agents(lineup)
+  local absent = {}
   for _, agent in ipairs(lineup.agents) do
     local line = ("%s: %s"):format(agent.name, (agent.state:gsub("_", " ")))
     if agent.state == "ready" then
       vim.health.ok(line .. (agent.billing and ", " .. agent.billing or ""))
     elseif agent.state == "not_installed" then
-      vim.health.info(("%s. %s"):format(line, agent.remedy or ""))
+      table.insert(absent, agent.name)
     else
       vim.health.warn(line, agent.remedy)
     end
+  end
+  if #absent > 0 then
+    vim.health.info("Not installed: " .. table.concat(absent, ", "))
   end
   if #lineup.panel > 0 then
     vim.health.ok("Panel: " .. table.concat(lineup.panel, ", "))
   else
     vim.health.warn("No agent is ready, so only reviews run, with static analysers.")
   end
-  vim.health.info("`parley doctor` also asks each agent for its version and login.")
+  vim.health.info("`parley doctor` checks each login, and says how to install the rest.")
 end
 
 function M.check()

@@ -13,6 +13,10 @@ local function state(agent)
   return agent.state == "ready" and (agent.billing or "ready") or (agent.state:gsub("_", " "))
 end
 
+local function explain(agent)
+  server.tell(agent.remedy or state(agent), vim.log.levels.WARN)
+end
+
 --- Change the model or the effort of `agent[:model][@effort]`, or unseat it with nil.
 ---@param target string
 ---@param replace fun(target: string?)
@@ -75,10 +79,11 @@ local function main_menu(call, lineup)
   local function add(label, action)
     table.insert(entries, { label, action })
   end
+  local function reopen(changed)
+    main_menu(call, changed)
+  end
   local function change(panel, judge)
-    save(call, panel, judge, function(changed)
-      main_menu(call, changed)
-    end)
+    save(call, panel, judge, reopen)
   end
 
   local seated = {}
@@ -95,15 +100,25 @@ local function main_menu(call, lineup)
       end)
     end)
   end
+  local absent = {}
   for _, agent in ipairs(lineup.agents) do
-    if not seated[agent.name] then
+    if agent.state == "not_installed" then
+      table.insert(absent, agent)
+    elseif not seated[agent.name] then
       add(("[ ] %s (%s)"):format(agent.name, state(agent)), function()
         if agent.state ~= "ready" then
-          return server.tell(agent.remedy or state(agent), vim.log.levels.WARN)
+          return explain(agent)
         end
         change(vim.list_extend(vim.list_slice(lineup.panel), { agent.name }), lineup.judge)
       end)
     end
+  end
+  if #absent > 0 then
+    add(("Not installed (%d)…"):format(#absent), function()
+      picker.select("How to install", absent, function(agent)
+        return agent.title
+      end, explain)
+    end)
   end
   local first = "the first panelist"
   add("Judge: " .. (lineup.judge or first), function()
@@ -116,6 +131,14 @@ local function main_menu(call, lineup)
       change(name, lineup.judge)
     end)
   end
+  add("Save this panel as…", function()
+    vim.ui.input({ prompt = "Name: " }, function(name)
+      if name then
+        local arguments = { uri = call.uri, name = name, panel = lineup.panel }
+        server.execute(call.client, "panel.save", arguments, reopen)
+      end
+    end)
+  end)
   add("Reset to the default", change)
   picker.menu("Panel: " .. describe(lineup), entries)
 end

@@ -7,6 +7,7 @@ local M = {}
 ---@param label fun(item: T): string
 ---@param proceed fun(item: T) Not called if the menu is closed.
 function M.select(prompt, items, label, proceed)
+  vim.cmd.redraw() -- or the built-in menu stacks up under the one before
   vim.ui.select(items, { prompt = prompt, format_item = label, kind = "parley" }, function(item)
     if item then
       proceed(item)

@@ -1,0 +1,91 @@
+"""Acting on findings with the plugin, in real Neovim."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.command import configure, wait_until
+from tests.support.neovim import WITH_PLUGIN, neovim
+from tests.support.samples import DIVISION, LEAK, VERDICT, findings
+
+pytestmark = pytest.mark.sealed
+
+FIXED = 'file = open(path, encoding="utf-8")'
+
+
+@pytest.fixture
+def editor(home, project, agents):
+    """ledger.py, staged and reviewed as a change."""
+    for git in (["init", "-q"], ["add", "."]):
+        subprocess.run(["git", *git], cwd=project, check=True)
+    agents.add("ann", findings(LEAK | {"replacement": FIXED}, DIVISION))
+    with neovim(home, project, WITH_PLUGIN) as editor:
+        editor.command("Parley review scope=staged fresh=true")
+        editor.told("2 findings")
+        editor.edit("ledger.py")
+        editor.shows((5, 1), (10, 1))
+        yield editor
+
+
+def copied(editor):
+    editor.choose("Copy the task")
+    register = editor.told("The task is in register")[-2]
+    return editor.nvim.funcs.getreg(register)
+
+
+def test_dismiss_and_restore(editor):
+    editor.command("5 | Parley dismiss the caller closes it")
+    editor.shows((10, 1))
+    editor.command("1 | Parley dismiss")
+    editor.choose(f"ledger.py:10  {DIVISION['message']}")
+    editor.shows()
+    editor.command("Parley restore")
+    editor.choose("ledger.py:5")
+    editor.shows((5, 1))
+
+
+def test_a_quick_fix_applies_the_replacement(editor):
+    editor.press("5G^gra")
+    editor.choose("Apply")
+    wait_until(lambda: editor.nvim.current.buffer[4].strip() == FIXED)
+    editor.shows((10, 1))
+
+
+def test_the_panel_discusses_a_finding_and_its_answer_is_handed_on(editor, agents):
+    agents.add("ann", "It is real.", judge=VERDICT)
+    editor.command("10Parley discuss can it be empty?")
+    editor.nvim.current.window = editor.window_with("## Answer")
+    assert any("can it be empty?" in p and DIVISION["message"] in p for p in agents.prompts("ann"))
+    editor.press("<CR>")
+    assert "Use a with block." in copied(editor)
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"), [("5 | Parley fix", [LEAK]), ("1 | Parley fix", [LEAK, DIVISION])]
+)
+def test_fix_takes_the_finding_under_the_cursor_or_else_all(editor, line, wanted):
+    editor.command(line)
+    task = copied(editor)
+    assert [found for found in (LEAK, DIVISION) if found["message"] in task] == wanted
+
+
+def test_the_code_action_starts_an_agent_in_a_terminal_with_no_shell(editor, home, project):
+    stand_in = home / "bin" / "claude"
+    stand_in.write_text(
+        f"#!{sys.executable}\nimport json, os, sys\n"
+        "with open('started.json', 'w') as file: json.dump([sys.argv, os.isatty(0)], file)\n"
+        "print('session-marker'); input()\n"
+    )
+    stand_in.chmod(0o755)
+    configure('agents.claude.env = { ANTHROPIC_API_KEY = "dummy" }')
+    editor.command("set shell=/absent")
+    editor.press("5G^gra")
+    editor.choose("Fix with")
+    editor.choose("Claude")
+
+    assert editor.window_with("session-marker") == editor.nvim.current.window
+    argv, on_terminal = json.loads((project / "started.json").read_text())
+    assert on_terminal
+    assert argv[-1].startswith("Read the task in ")
