@@ -15,11 +15,11 @@ from parley.core.text import printable
 from parley.engine import report
 from parley.engine.project import repository
 from parley.engine.requests import Exchange, Question, Selection
-from parley.engine.results import AnyResult
+from parley.engine.results import AnyResult, ReviewResult
+from parley.engine.review.ledger import Ledger
 from parley.lsp.session import Arguments, Session, command
 
 MOST_MENTIONS = 2000
-LONGEST_PATH = 1024
 
 _CODE_SPAN = re.compile(r"`([^`\n]+?)(?::\d+(?:-\d+)?)?`")
 _WORD = re.compile(r"(?:\b[A-Za-z]:)?[\w./\\@+-]+")
@@ -48,7 +48,11 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     root = repository(Path(result.folder)) or Path(result.folder)
     if (about := asked.selection) and Path(about.path).is_relative_to(root):
         about.path = Path(about.path).relative_to(root).as_posix()
-    texts = _texts([asked.model_dump(exclude={"buffers"}), result.model_dump()])
+    if isinstance(result, ReviewResult):
+        _set_aside_dismissed(result, session.findings.ledger, root)
+    # The replies come last, so that the limit on mentions falls on them.
+    said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
+    mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
     return RunView.model_construct(
         result=result,  # type: ignore[arg-type]
         summary=report.summary(result),
@@ -56,33 +60,40 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         question=asked.prompt or None,
         about=about,
         earlier=asked.earlier,
-        files=await asyncio.to_thread(_mentioned_files, root, texts),
+        files=await asyncio.to_thread(_files, root, mentions),
     )
 
 
-def _texts(value: object) -> Iterator[str]:
+def _set_aside_dismissed(result: ReviewResult, ledger: Ledger, root: Path) -> None:
+    """The saved result does not know what the user has dismissed since."""
+    entries = ledger.entries(ledger.files_under(str(root), "dismissed"), "dismissed")
+    reasons = {entry.finding.id: entry.finding.dismissal for entry in entries}
+    for finding in result.findings:
+        if finding.id in reasons:
+            finding.status, finding.dismissal = "dismissed", reasons[finding.id]
+            result.dismissed.append(finding)
+    result.findings = [finding for finding in result.findings if finding.is_open]
+
+
+def _mentions(value: object) -> Iterator[str]:
+    """Whatever in a JSON value may be a path: a field of that name, or a word like one."""
     if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+        words = (*_CODE_SPAN.findall(value), *(word.rstrip(".") for word in _WORD.findall(value)))
+        yield from (word for word in words if re.search(r"[./]\w", word))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _mentions(item)
+    elif isinstance(value, dict):
+        yield from filter(None, [value.get("path")])
+        yield from _mentions(list(value.values()))
 
 
-def _mentioned_files(root: Path, texts: Iterable[str]) -> dict[str, str]:
-    mentions = dict.fromkeys(
-        mention
-        for text in texts
-        for mention in (text, *_CODE_SPAN.findall(text), *_words(text))
-        if len(mention) <= LONGEST_PATH and re.search(r"[./]\w", mention)
-        # On Windows, merely looking at \\host\share would contact that host.
-        if Path(os.path.normpath(root / mention)).is_relative_to(root)
-    )
+def _files(root: Path, mentions: Iterable[str]) -> dict[str, str]:
     return {
         mention: file.as_uri()
-        for mention in islice(mentions, MOST_MENTIONS)
-        if (file := inside(root, mention)) and os.path.isfile(file)  # noqa: PTH113 (never raises)
+        for mention in islice(dict.fromkeys(mentions), MOST_MENTIONS)
+        # By its spelling first: on Windows, merely looking at a share would contact its host.
+        if Path(os.path.normpath(root / mention)).is_relative_to(root)
+        and (file := inside(root, mention))
+        and os.path.isfile(file)  # noqa: PTH113 (it does not raise on a name that is too long)
     }
-
-
-def _words(text: str) -> Iterator[str]:
-    return (word.rstrip(".") for word in _WORD.findall(text))
