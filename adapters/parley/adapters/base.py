@@ -1,5 +1,6 @@
 """The seam between the engine and any agent or analyser."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
@@ -116,6 +117,12 @@ class Invocation(Model):
     stdin: str | None = Field(None, exclude=True)  # to write and close; None: the terminal's
     files: dict[Path, str] = Field({}, exclude=True)
     ignored: list[str] = Field([], exclude=True)  # fields of the `Route` that it cannot honour
+
+    @property
+    def changes(self) -> dict[str, str | None]:
+        """How `environment` differs from Parley's own. None is a variable to unset."""
+        wanted = dict.fromkeys(os.environ) | self.environment
+        return {name: value for name, value in wanted.items() if value != os.environ.get(name)}
 
     @contextmanager
     def staged(self) -> Iterator[None]:

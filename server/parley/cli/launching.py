@@ -10,9 +10,10 @@ from pathlib import Path
 from parley.core.errors import ParleyError
 
 
-def hand_terminal_to(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> int:
+def hand_terminal_to(argv: Sequence[str], env: Mapping[str, str | None], cwd: Path) -> int:
     """Become the program where the system allows it, so that signals and status are its own."""
-    environment = {**os.environ, **env, "PWD": str(cwd.absolute())}
+    changed = {**os.environ, **env, "PWD": str(cwd.absolute())}
+    environment = {name: value for name, value in changed.items() if value is not None}
     sys.stdout.flush()
     try:
         if sys.platform == "win32":

@@ -20,7 +20,7 @@ class Handover(Model):
     prompt: str = Field(description="The task, for the clipboard.")
     file: str = Field(description="A private file that holds the task.")
     argv: list[str] | None = Field(description="Starts the agent on it. Null if none was named.")
-    env: dict[str, str] = {}
+    env: dict[str, str | None] = Field({}, description="Changes to the environment. Null unsets.")
     cwd: str
 
 
@@ -54,7 +54,7 @@ def hand_over(
             effort=seat.target.effort,
         )
         invocation = seat.agent.route(route)
-        handover.argv, handover.env = [invocation.command, *invocation.args], invocation.env
+        handover.argv, handover.env = [invocation.command, *invocation.args], invocation.changes
     return handover
 
 
