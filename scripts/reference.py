@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 import parley.lsp.commands  # noqa: F401 (fills COMMANDS)
-from parley.cli.main import app
+from parley.cli.main import build_app
 from parley.engine.config import PROJECT_FILE, VARIABLES, ProjectSettings, Settings
 from parley.engine.results import AnyResult
 from parley.lsp.editor import EditorSettings, InitializationOptions
@@ -130,7 +130,7 @@ def outputs(page: str) -> Types:
 
 def cli_page() -> Iterator[str]:
     yield "# Command line"
-    yield from _cli_command(typer.main.get_command(app), "parley")
+    yield from _cli_command(typer.main.get_command(build_app()), "parley")
 
 
 def _cli_command(command: Any, path: str) -> Iterator[str]:

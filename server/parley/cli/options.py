@@ -15,6 +15,13 @@ Panel = Annotated[
 Timeout = Annotated[
     str | None, Option(metavar="DURATION", help="The time that each agent may take: 90s, 5m.")
 ]
+ContextFrom = Annotated[
+    str | None,
+    Option("--context-from", "--context", metavar="AGENT[:ID]", help="Quote this past session."),
+]
+MaxContext = Annotated[
+    int | None, Option(metavar="N", help="The most characters of it. 12000 by default.")
+]
 Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
 Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]

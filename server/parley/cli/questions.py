@@ -5,7 +5,18 @@ from typing import Annotated
 from typer import Option
 
 from parley.cli.inputs import read_prompt, read_selection
-from parley.cli.options import HERE, Cwd, DryRun, Format, Panel, Prompt, Timeout, Words
+from parley.cli.options import (
+    HERE,
+    ContextFrom,
+    Cwd,
+    DryRun,
+    Format,
+    MaxContext,
+    Panel,
+    Prompt,
+    Timeout,
+    Words,
+)
 
 File = Annotated[str | None, Option(metavar="PATH[:A-B]", help="The code that it is about.")]
 
@@ -17,6 +28,8 @@ def ask(
         str | None, Option("--harness", "-h", metavar="TARGET", help="Who to ask.")
     ] = None,
     file: File = None,
+    context_from: ContextFrom = None,
+    max_context: MaxContext = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
@@ -31,6 +44,8 @@ def ask(
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
         agent=agent,
+        context_from=context_from,
+        max_context=max_context,
         timeout=timeout,
     )
     run(question, cwd, output, dry_run=dry_run)
@@ -42,6 +57,8 @@ def fuse(
     panel: Panel = None,
     judge: Annotated[str | None, Option(metavar="TARGET", help="Who writes the answer.")] = None,
     file: File = None,
+    context_from: ContextFrom = None,
+    max_context: MaxContext = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
@@ -57,6 +74,8 @@ def fuse(
         selection=file and read_selection(file, cwd),
         panel=panel,
         judge=judge,
+        context_from=context_from,
+        max_context=max_context,
         timeout=timeout,
     )
     run(question, cwd, output, dry_run=dry_run)

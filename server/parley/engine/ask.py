@@ -10,6 +10,7 @@ from parley.engine.project import Project
 from parley.engine.requests import AskRequest, Question
 from parley.engine.results import AskResult, RunStatus
 from parley.engine.run import PlannedCall, Run
+from parley.engine.sessions.context import session_context
 
 
 async def question_prompt(project: Project, question: Question, notes: list[str]) -> str:
@@ -20,6 +21,7 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     paths = [project.name(selection.path)] if selection else []
     sections = [
         await project_instructions(project, paths, notes),
+        session_context(project, question, notes),
         show_selection(project, selection, question.buffers) if selection else "",
         *(
             f"# Earlier question\n\n{fenced(t.question)}\n\n# Its answer\n\n{fenced(t.answer)}"

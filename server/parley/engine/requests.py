@@ -7,6 +7,8 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
 
+MIN_CONTEXT = 200
+
 ChangeScope = Literal["uncommitted", "staged", "branch", "commit", "diff"]
 
 
@@ -27,6 +29,8 @@ class Exchange(Model):
 class Request(Model):
     buffers: dict[str, str] = Field({}, description="Text that replaces what is on disk, by path.")
     timeout: Duration | None = None
+    context_from: str | None = Field(None, description="A past session to quote, as agent[:id].")
+    max_context: int = Field(12_000, ge=MIN_CONTEXT, description="The most characters of it.")
 
 
 class Question(Request):

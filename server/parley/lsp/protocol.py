@@ -70,6 +70,12 @@ class Protocol(LanguageServerProtocol):
                 self._send_response(data["id"], error=error.to_response_error())
             raise
 
+    def _serialize_message(self, data: Any) -> dict[str, Any]:
+        """A command's result is JSON already, and pygls would walk through all of it again."""
+        if isinstance(data, types.ExecuteCommandResponse):
+            return {"jsonrpc": data.jsonrpc, "id": data.id, "result": data.result}
+        return super()._serialize_message(data)
+
     def _execute_handler(
         self,
         msg_id: str | int,

@@ -14,6 +14,7 @@ from parley.engine.review.prompts import review_prompt
 from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
+from parley.engine.sessions.context import session_context
 from parley.engine.tree import tree_state
 
 
@@ -35,24 +36,27 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     reviewers = choose_reviewers(project.roster, request.panel)
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus
+    notes = list(reviewers.notes)
+    context = session_context(project, request, notes)
     memory = Memory(
         project,
         [
             reviewers.labels,
             settings.model_dump(mode="json", include={"agents", "analysers", "review"}),
             focus,
+            context,
             await project_instructions(project, [subject.path for subject in subjects], []),
         ],
     )
     tree = await tree_state(project) if subjects else None
-    circumstances = [material.intent, sorted(request.buffers.items())]
+    circumstances = [material.intent, sorted(request.buffers.items()), material.revision]
     agenda = Agenda(
         material,
         reviewers,
         Tally(project, request, subjects, reviewers.labels),
         memory,
         memory.fingerprint(tree, subjects, circumstances) if tree else None,
-        list(reviewers.notes),
+        notes,
     )
     if not request.fresh and agenda.fingerprint:
         agenda.reused = memory.complete_review(agenda.fingerprint)
@@ -67,6 +71,7 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
         for part in split(list(agenda.to_send.values())):
             preamble = [
                 await project_instructions(project, paths_of(part), agenda.notes),
+                context,
                 f"# Focus\n\n{focus}" if focus else "",
                 f"# What the change is for\n\n{fenced(material.intent)}" if material.intent else "",
             ]

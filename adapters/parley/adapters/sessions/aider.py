@@ -1,0 +1,124 @@
+"""aider: one Markdown file in the project, to which every session there is appended."""
+
+import os
+import re
+import time
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import groupby, pairwise, takewhile
+from pathlib import Path
+
+from parley.adapters.sessions.base import Found, Head, Role, Scope, Store, Turn
+from parley.adapters.sessions.files import Line, lines_backward, lines_forward
+from parley.adapters.sessions.turns import GAP, said
+
+_START = re.compile(rb"(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
+_MARKS: dict[Role, bytes] = {"user": b"####", "output": b">"}
+_EDITED = re.compile(r"^Applied edit to (.+)", re.MULTILINE)
+_OWN_COMMAND = re.compile(r"/(?!ask |code |architect )[\w-]+(\s|$)")
+
+
+class AiderStore(Store):
+    """A key is the offset at which a session starts, and the project's folder."""
+
+    in_projects = True
+    writable = False
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.home = env.get("AIDER_CHAT_HISTORY_FILE") or ".aider.chat.history.md"
+
+    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+        for folder in dict.fromkeys(map(os.path.realpath, scope.folders)):
+            path = os.path.join(folder, self.home)
+            # A repository could ship a link to another project's conversations.
+            if not os.path.isfile(path) or os.path.islink(path):
+                continue
+            with open(path, "rb") as file:
+                starts = [(at, m[1]) for at, line in lines_forward(file) if (m := _starts(line))]
+                status = os.fstat(file.fileno())
+            for (start, began), (end, following) in pairwise([*starts, (status.st_size, b"")]):
+                updated = _nanoseconds(began) if following else status.st_mtime_ns
+                if (key := f"{start}:{folder}") not in ignored:
+                    yield Found(key, updated, end - start)
+
+    def head(self, key: str) -> Head | None:
+        title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
+        path, start = self._place(key)
+        with open(path, "rb") as file:
+            began = _starts(next(lines_forward(file, start), (0, None))[1])
+        if not (title and began):
+            return None
+        name = re.sub(r"\D", "-", began[1].decode())
+        return Head(name, key.partition(":")[2], title, None, self._end(key) - start)
+
+    def forward(self, key: str) -> Iterator[Turn]:
+        for role, lines in self._passages(key, self._lines(key)):
+            yield from _turns(role, lines)
+
+    def backward(self, key: str) -> Iterator[Turn]:
+        path, start = self._place(key)
+        with open(path, "rb") as file:
+            own = takewhile(lambda line: line[0] > start, lines_backward(file, self._end(key)))
+            for role, lines in self._passages(key, own):
+                yield from reversed(list(_turns(role, lines[::-1])))
+
+    def resume_id(self, session: str) -> str:
+        return "latest"  # it can only restore the whole file
+
+    def reading(self, file: Path) -> tuple[str, ...]:
+        return "--read", str(file)
+
+    def _passages(self, key: str, lines: Iterable[Line]) -> Iterator[tuple[Role, list[bytes]]]:
+        # Two spaces at the end tell aider's marks from a model's, unless an editor trimmed them.
+        first = next((line for _, line in self._lines(key) if _speaker(line) in _MARKS), None)
+        speaker = partial(_speaker, ending=b"  " if _speaker(first, b"  ") in _MARKS else b"")
+        for role, passage in groupby((line for _, line in lines), speaker):
+            yield role, [line or b"" for line in passage]
+
+    def _place(self, key: str) -> tuple[str, int]:
+        start, _, folder = key.partition(":")
+        return os.path.join(folder, self.home), int(start)
+
+    def _lines(self, key: str) -> Iterator[Line]:
+        path, start = self._place(key)
+        with open(path, "rb") as file:
+            lines = lines_forward(file, start)
+            next(lines, None)
+            yield from takewhile(lambda line: not _starts(line[1]), lines)
+
+    def _end(self, key: str) -> int:
+        ends = (start + len(line or b"") for start, line in self._lines(key))
+        return max(ends, default=self._place(key)[1])
+
+
+def _starts(line: bytes | None) -> re.Match[bytes] | None:
+    return _START.match(line) if line else None
+
+
+def _nanoseconds(local_time: bytes) -> int:
+    year, month, day, hour, minute, second = map(int, re.findall(rb"\d+", local_time))
+    try:
+        return int(time.mktime((year, month, day, hour, minute, second, 0, 0, -1))) * 10**9
+    except (OverflowError, ValueError):
+        return 0
+
+
+def _speaker(line: bytes | None, ending: bytes = b"") -> Role:
+    if line is None:
+        return "gap"
+    if line.rstrip(b"\r\n").endswith(ending):
+        for role, mark in _MARKS.items():
+            if line.startswith(mark + b" "):
+                return role
+    return "assistant"
+
+
+def _turns(role: Role, lines: list[bytes]) -> Iterator[Turn]:
+    skip = len(_MARKS[role]) + 1 if role in _MARKS else 0
+    text = b"\n".join(line[skip:].rstrip() for line in lines).decode(errors="replace")
+    if role == "gap":
+        yield GAP
+    elif role == "output":  # the rest is its banner, questions and token counts
+        yield from (Turn("call", f"edit {path}", (path,)) for path in _EDITED.findall(text))
+    else:
+        yield from said("call" if role == "user" and _OWN_COMMAND.match(text) else role, text)

@@ -1,0 +1,113 @@
+"""The seam between the engine and any agent's store of sessions."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Role = Literal["user", "assistant", "call", "output", "summary", "gap"]
+
+
+class Turn(NamedTuple):
+    """One step of a conversation. A summary is the agent's own; a gap stands for lost turns."""
+
+    role: Role
+    text: str
+    files: tuple[str, ...] = ()  # those that a call changes
+    steps: tuple[str, ...] | None = None  # what is left to do, if a call sets a plan
+
+
+class Scope(NamedTuple):
+    """Where to look. A store may find more than is asked for."""
+
+    folders: Sequence[str]  # one folder's spellings or, if `everywhere`, all that are known
+    everywhere: bool = False
+
+
+class Found(NamedTuple):
+    key: str  # what its store needs to find it again
+    updated_ns: int
+    revision: int  # changes with the content, even within one tick of the clock
+
+
+class Head(NamedTuple):
+    id: str
+    folder: str
+    title: str  # whole, and empty if the first prompt is lost
+    branch: str | None
+    size: int
+
+
+class Additions(NamedTuple):
+    turns: Iterator[Turn]
+    mark: str  # where the next reading can go on from
+    from_start: bool
+
+
+class Draft(NamedTuple):
+    """A session that is yet to be written."""
+
+    id: str
+    files: Mapping[Path, str]
+    import_args: tuple[str, ...] = ()  # if given, the agent takes in the files and they can go
+
+
+class StoreError(Exception):
+    """Why a session or a whole store cannot be read."""
+
+
+class Store(ABC):
+    """One agent's sessions, as its variables place them. It only ever reads.
+
+    Its methods raise `StoreError` or `OSError`.
+    """
+
+    home: str  # tells two stores apart
+    in_projects = False  # whether it keeps sessions in each project, rather than in one place
+    writable = True  # whether it has `draft`
+
+    @abstractmethod
+    def __init__(self, env: Mapping[str, str]) -> None: ...
+
+    @abstractmethod
+    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+        """What is there now, but for the `ignored` keys."""
+
+    def folder(self, key: str) -> str | None:
+        """The session's folder, if that is much quicker to read than its head."""
+        return None
+
+    @abstractmethod
+    def head(self, key: str) -> Head | None:
+        """None for what is no conversation of the user's."""
+
+    @abstractmethod
+    def forward(self, key: str) -> Iterator[Turn]:
+        """The conversation as it now stands, without what the user took back."""
+
+    @abstractmethod
+    def backward(self, key: str) -> Iterator[Turn]:
+        """The same from its end, reading no more than is taken."""
+
+    def additions(self, key: str, mark: str = "") -> Additions:
+        """All that was said since `mark`, taken back or not, reading no more than is taken."""
+        return Additions(self.forward(key), "", from_start=True)
+
+    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+        """A new session of these turns, which are the user's and the assistant's in turn."""
+        raise NotImplementedError
+
+    def resume_id(self, session: str) -> str:
+        """What the agent is told, so that it resumes `session`."""
+        return session
+
+    def reading(self, file: Path) -> tuple[str, ...]:
+        """Arguments that put `file` before the model, for an agent that takes no first prompt."""
+        return ()
+
+
+def located(env: Mapping[str, str], variable: str, *default: str) -> str:
+    """The folder that `variable` names, or else `default` in the home folder."""
+    home = env.get("USERPROFILE" if os.name == "nt" else "HOME") or "~"
+    return os.path.abspath(os.path.expanduser(env.get(variable) or os.path.join(home, *default)))

@@ -1,0 +1,98 @@
+"""Claude Code: `projects/SLUG/ID.jsonl`, a tree of records among much bookkeeping."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from parley.adapters.sessions import log
+from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.turns import call, prompt, said, texts
+
+_INJECTED = (
+    r"system-reminder|local-command-\w+|command-\w+|bash-(?:input|stdout|stderr)|ide_\w+"
+    r"|task-notification|user-prompt-submit-hook|user-memory-input|teammate-message"
+)
+# The message comes first for a command that prompts the model, and second for one such as /clear.
+_COMMAND = (
+    r"(?s)<command-message>.*?<command-name>(.*?)</command-name>"
+    r"(?:\s*<command-args>(.*)</command-args>)?"
+)
+
+
+class ClaudeStore(LogStore):
+    revises = True
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.home = os.path.join(located(env, "CLAUDE_CONFIG_DIR", ".claude"), "projects")
+
+    def files(self, scope: Scope) -> list[str]:
+        return log.logs(log.slugged(self.home, scope))
+
+    def facts(self, record: Record) -> Facts:
+        return {
+            "folder": record.get("cwd"),
+            "branch": record.get("gitBranch") != "HEAD" and record.get("gitBranch"),
+            "title": record.get("customTitle"),
+            "hidden": record.get("isSidechain") and record.get("parentUuid") is None,
+        }
+
+    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+        return log.unbranched(self, file)
+
+    def turns(self, record: Record) -> Iterator[Turn]:
+        if any(map(record.get, ("isSidechain", "isMeta", "isApiErrorMessage"))):
+            return
+        match record:
+            case {"isCompactSummary": True, "message": {"content": content}}:
+                yield from said("summary", "\n".join(texts(content)))
+            case {"type": "user", "message": {"content": content}}:
+                yield from _tools(content)
+                yield from _prompt(texts(content))
+            case {"type": "assistant", "message": {"content": content}}:
+                yield from said("assistant", "\n".join(texts(content)))
+                yield from _tools(content)
+            case {"attachment": {"commandMode": "prompt", "prompt": content}}:  # typed mid-turn
+                yield from _prompt(texts(content))
+
+    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+        session, parent, items = log.new_id(), None, []
+        for number, (role, text, *_) in enumerate(turns):
+            content = text if role == "user" else [{"type": "text", "text": text}]
+            item = {"type": role, "uuid": log.new_id(), "parentUuid": parent, "cwd": folder}
+            about = {"sessionId": session, "timestamp": log.timestamp(number - len(turns))}
+            items.append({**item, **about, "message": {"role": role, "content": content}})
+            parent = item["uuid"]
+        file = Path(self.home, _project_name(folder), f"{session}.jsonl")
+        return Draft(session, {file: log.json_lines(items)})
+
+
+def _prompt(blocks: list[str]) -> Iterator[Turn]:
+    if blocks and (command := re.match(_COMMAND, blocks[0])):
+        return said("user", " ".join(command.groups("")))
+    return prompt([b for b in blocks if not b.startswith("[Request interrupted by")], _INJECTED)
+
+
+def _tools(content: object) -> Iterator[Turn]:
+    for block in content if isinstance(content, list) else ():
+        match block:
+            case {"type": "tool_use", "name": str(name)}:
+                yield call(name, block.get("input"))
+            case {"type": "tool_result", "content": result}:
+                yield from said("output", "\n".join(texts(result)))
+
+
+def _project_name(folder: str) -> str:
+    """A long slug is cut, and gets the path's 32-bit string hash in base 36."""
+    name = log.slug(folder)
+    if len(name) <= log.SLUG_LIMIT:
+        return name
+    number, digits = 0, ""
+    for unit in memoryview(folder.encode("utf-16")).cast("H")[1:]:
+        number = (number * 31 + unit + 2**31) % 2**32 - 2**31
+    while number := abs(number):
+        number, digit = divmod(number, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{name[: log.SLUG_LIMIT]}-{digits}"

@@ -1,0 +1,110 @@
+"""Gemini CLI: `tmp/NAME/chats/session-*.jsonl`, a log of changes to a list of messages."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from parley.adapters.sessions import log
+from parley.adapters.sessions.base import Draft, Head, Scope, Turn, located
+from parley.adapters.sessions.files import children
+from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.turns import call, function_parts, prompt, said, texts
+
+_MARKER = ".project_root"  # in NAME, and holds the project's path
+_INJECTED = "session_context|hook_context"
+_ATTACHED = "--- Content from referenced files ---"
+
+
+class GeminiStore(LogStore):
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._gemini = os.path.join(located(env, "GEMINI_CLI_HOME"), ".gemini")
+        self.home = os.path.join(self._gemini, "tmp")
+
+    def files(self, scope: Scope) -> list[str]:
+        return log.logs(f"{project}{os.sep}chats" for project in children(self.home))
+
+    def folder(self, key: str) -> str | None:
+        return _owner(Path(key).parents[1])
+
+    def implied(self, path: str) -> Facts:
+        return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
+
+    def head(self, key: str) -> Head | None:
+        folder = self.folder(key)
+        ours = folder and Path(folder).is_relative_to(Path(self._gemini, "parley").resolve())
+        return None if ours else super().head(key)
+
+    def facts(self, record: Record) -> Facts:
+        return {"id": record.get("sessionId"), "hidden": record.get("kind") == "subagent"}
+
+    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+        """A message is written again each time that it changes, so only its last form counts."""
+        done: set[str] = set()
+        rewound_to = None
+        for start, record in super().standing(file):
+            match record:
+                case {"$rewindTo": str(message)}:
+                    rewound_to = rewound_to or message
+                    done.add(message)
+                case {"$patch": {"removeIds": list(messages)}}:
+                    done.update(map(str, messages))
+                case {"$set": {"messages": list()}}:
+                    yield start, record
+                    return
+                case {"id": str(message)}:
+                    if not rewound_to and message not in done:
+                        yield start, record
+                    done.add(message)
+                    rewound_to = None if message == rewound_to else rewound_to
+                case None:
+                    yield start, record
+
+    def turns(self, record: Record) -> Iterator[Turn]:
+        match record:
+            case {"$set": {"messages": list(messages)}}:
+                for message in messages:
+                    yield from self.turns(message) if isinstance(message, dict) else ()
+            case {"type": "user", "content": content}:  # a tool's result is also with its call
+                text = "\n".join(texts(content)).partition(_ATTACHED)[0]
+                is_summary = text.lstrip().startswith("<state_snapshot>")
+                yield from said("summary", text) if is_summary else prompt([text], _INJECTED)
+            case {"type": "gemini"}:
+                yield from said("assistant", "".join(texts(record.get("content"))))
+                yield from _calls(record.get("toolCalls"))
+
+    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+        import hashlib
+
+        session, now = log.new_id(), log.timestamp()
+        digest = hashlib.sha256(folder.encode()).hexdigest()
+        items = [{"sessionId": session, "projectHash": digest, "startTime": now}]
+        items[0]["lastUpdated"] = now
+        for role, text, *_ in turns:
+            # It would leave out, as a command, a prompt that starts so.
+            content = f"Prompt: {text}" if role == "user" and text[0] in "/?" else text
+            kind = "user" if role == "user" else "gemini"
+            items.append({"id": log.new_id(), "timestamp": now, "type": kind, "content": content})
+        owner = os.path.normcase(folder)
+        project = next((Path(p) for p in children(self.home) if _owner(Path(p)) == owner), None)
+        files = {}
+        if not project:  # it adopts a folder that has the marker
+            project = Path(self.home, f"{log.slug(Path(folder).name).lower()[:40]}-{digest[:8]}")
+            files[project / _MARKER] = owner
+        name = f"session-{now[:16].replace(':', '-')}-{session[:8]}.jsonl"
+        return Draft(session, {**files, project / "chats" / name: log.json_lines(items)})
+
+
+def _owner(project: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        return (project / _MARKER).read_text("utf-8-sig").strip()
+    return None
+
+
+def _calls(calls: object) -> Iterator[Turn]:
+    for made in calls if isinstance(calls, list) else ():
+        match made:
+            case {"name": str(name)}:
+                yield call(name, made.get("args"))
+                yield from function_parts(made.get("result"))

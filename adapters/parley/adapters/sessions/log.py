@@ -1,0 +1,209 @@
+"""A store in which each session is a file of JSON lines that only grows."""
+
+import json
+import os
+import re
+import stat
+import time
+import zlib
+from abc import abstractmethod
+from array import array
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Any, BinaryIO
+
+from parley.adapters.sessions.base import Additions, Found, Head, Scope, Store, StoreError, Turn
+from parley.adapters.sessions.files import Line, children, lines_backward, lines_forward
+from parley.adapters.sessions.turns import GAP
+
+Record = dict[str, Any]
+Placed = tuple[int, Record | None]  # where its line starts, and None if it cannot be read
+Facts = Mapping[str, object]  # any of id, folder, branch, title and hidden
+
+SLUG_LIMIT = 200
+# How `project_preface` starts Parley's own prompts, for the agents that cannot help saving them.
+_OUR_PREFACE = r"The project is in .+, and paths are relative to that folder\.\n"
+_TAIL_BYTES = 32_000
+_MARKED_BYTES = 256
+
+
+class LogStore(Store):
+    revises = False  # whether late records can rename the session or name another branch
+
+    @abstractmethod
+    def files(self, scope: Scope) -> Iterable[str]: ...
+
+    @abstractmethod
+    def facts(self, record: Record) -> Facts:
+        """What one record tells of its session."""
+
+    @abstractmethod
+    def turns(self, record: Record) -> Iterable[Turn]:
+        """What was said in one record: nothing, if it is of a kind that is not known."""
+
+    def implied(self, path: str) -> Facts:
+        """What the file's place tells, for when the records do not."""
+        return {"id": os.path.basename(path).removesuffix(".jsonl")}
+
+    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+        """The records that the user has not taken back, last first."""
+        return records(lines_backward(file))
+
+    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+        for path in [path for path in self.files(scope) if path not in ignored]:
+            try:
+                status = os.stat(path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                yield Found(path, 0, 0)  # reading it will say why
+                continue
+            if stat.S_ISREG(status.st_mode):
+                yield Found(path, status.st_mtime_ns, status.st_size)
+
+    def head(self, key: str) -> Head | None:
+        facts: dict[str, object] = {}
+        title, readable, spoken = None, False, False
+        with open(key, "rb") as file:
+            for _, record in records(lines_forward(file)):
+                readable |= record is not None
+                facts = _stated(self.facts(record)) | facts if record else facts
+                turns = self._turns(record)
+                spoken |= bool(turns)
+                title = title or next((turn.text for turn in turns if turn.role == "user"), None)
+                if facts.get("hidden") or (title and ("folder" in facts or self.folder(key))):
+                    break
+            size = file.seek(0, os.SEEK_END)
+            if not readable:
+                raise StoreError("it has no readable record" if size else "it is empty")
+            if facts.get("hidden") or not spoken or re.match(_OUR_PREFACE, title or ""):
+                return None
+            facts = _stated(self.implied(key)) | facts | self._revised(file)
+        if "folder" not in facts:
+            raise StoreError("it names no folder")
+        name, branch = facts.get("title", title or ""), facts.get("branch")
+        return Head(
+            str(facts["id"]), str(facts["folder"]), str(name), str(branch or "") or None, size
+        )
+
+    def forward(self, key: str) -> Iterator[Turn]:
+        with open(key, "rb") as file:
+            starts = array("q", (start for start, _ in self.standing(file)))
+            for start in reversed(starts):
+                for _, record in records(islice(lines_forward(file, start), 1)):
+                    yield from self._turns(record)
+
+    def backward(self, key: str) -> Iterator[Turn]:
+        with open(key, "rb") as file:
+            for _, record in self.standing(file):
+                yield from reversed(self._turns(record))
+
+    def additions(self, key: str, mark: str = "") -> Additions:
+        with open(key, "rb") as file:
+            start = int(mark.partition(":")[0] or 0)
+            start = start if mark == _mark(file, start) else 0
+            end, last = next(lines_backward(file), (0, None))
+            if last and last.endswith(b"\n"):  # or it is read again, once it is whole
+                end += len(last)
+            return Additions(self._from(key, start), _mark(file, end), from_start=start == 0)
+
+    def _from(self, key: str, start: int) -> Iterator[Turn]:
+        with open(key, "rb") as file:
+            for _, record in records(lines_forward(file, start)):
+                yield from self._turns(record)
+
+    def _turns(self, record: Record | None) -> list[Turn]:
+        return [GAP] if record is None else list(self.turns(record))
+
+    def _revised(self, file: BinaryIO) -> dict[str, object]:
+        """The latest word on what can change as a session goes on."""
+        revised: dict[str, object] = {}
+        for start, record in records(lines_backward(file)) if self.revises else ():
+            facts = _stated(self.facts(record)) if record else {}
+            revised = {name: facts[name] for name in ("title", "branch") if name in facts} | revised
+            if start < os.fstat(file.fileno()).st_size - _TAIL_BYTES:
+                break
+        return revised
+
+
+def records(lines: Iterable[Line]) -> Iterator[Placed]:
+    """A line with no end that does not parse is still being written, and is no loss."""
+    for start, line in lines:
+        record = None
+        if line is not None:
+            with suppress(ValueError, RecursionError):
+                record = json.loads(line)
+            if record is None and (line.isspace() or not line.endswith(b"\n")):
+                continue
+        yield start, record if isinstance(record, dict) else None
+
+
+def unbranched(store: LogStore, file: BinaryIO) -> Iterator[Placed]:
+    """The standing records of a log in which a prompt's parent tells where the user went back to.
+
+    Only prompts are followed: tools that ran at once also leave branches, and those all stand.
+    """
+    placed, parent = records(lines_backward(file)), None
+    while item := next(placed, None):
+        start, record = item
+        if record and "uuid" in record and not record.get("isSidechain"):
+            if parent not in (None, record["uuid"]) and (end := _end_of(file, parent, start)):
+                placed, parent = records(lines_backward(file, end)), None
+                continue
+            asks = any(turn.role == "user" for turn in store.turns(record))
+            parent = record.get("parentUuid") if asks else None
+        yield item
+
+
+def _end_of(file: BinaryIO, uuid: object, before: int) -> int | None:
+    wanted = json.dumps(uuid).encode()
+    for start, line in lines_backward(file, before):
+        if line and wanted in line:
+            for _, record in records([(start, line)]):
+                if record and record.get("uuid") == uuid:
+                    return start + len(line)
+    return None
+
+
+def slug(folder: str) -> str:
+    """A folder's path as a name, the way JavaScript makes it: by UTF-16 units."""
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", folder)
+
+
+def slugged(projects: str, scope: Scope) -> list[str]:
+    """The folders in `projects` that are named after the scope's. Long names end in a hash."""
+    if scope.everywhere:
+        return children(projects)
+    names = {slug(folder)[:SLUG_LIMIT].lower() for folder in scope.folders}
+    start = len(projects) + 1
+    return [path for path in children(projects) if path[start:][:SLUG_LIMIT].lower() in names]
+
+
+def logs(folders: Iterable[str]) -> list[str]:
+    return [path for folder in folders for path in children(folder) if path.endswith(".jsonl")]
+
+
+def new_id() -> str:
+    import uuid
+
+    return str(uuid.uuid4())
+
+
+def timestamp(later_ms: int = 0) -> str:
+    seconds, milliseconds = divmod(time.time_ns() // 10**6 + later_ms, 1000)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{milliseconds:03}Z", time.gmtime(seconds))
+
+
+def json_lines(items: Iterable[Record]) -> str:
+    return "".join(f"{json.dumps(i, ensure_ascii=False, separators=(',', ':'))}\n" for i in items)
+
+
+def _stated(facts: Facts) -> dict[str, object]:
+    return {name: fact for name, fact in facts.items() if fact and isinstance(fact, str | bool)}
+
+
+def _mark(file: BinaryIO, end: int) -> str:
+    """A place, with enough of what is before it to notice that the file was rewritten."""
+    start = file.seek(max(0, end - _MARKED_BYTES))
+    return f"{end}:{zlib.crc32(file.read(end - start))}"

@@ -1,0 +1,136 @@
+"""opencode: one SQLite file, with tables of sessions, their messages and the messages' parts."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from parley.adapters.sessions.base import (
+    Draft,
+    Found,
+    Head,
+    Scope,
+    Store,
+    StoreError,
+    Turn,
+    located,
+)
+from parley.adapters.sessions.files import MAX_LINE_BYTES
+from parley.adapters.sessions.log import records
+from parley.adapters.sessions.turns import GAP, call, said
+from parley.core.paths import data_folder
+
+LOCK_PATIENCE_SECONDS = 0.3
+
+_SESSIONS = "select id, time_updated from session where parent_id is null and time_archived is null"
+_PART_COUNT = "select count(*) from part where session_id = ?"
+_MESSAGES = """
+select id, cast(data as blob) from message where session_id = ? order by time_created {0}, id {0}
+"""
+_PARTS = f"""
+select iif(length(cast(data as blob)) <= {MAX_LINE_BYTES}, cast(data as blob), null)
+from part where message_id = ? order by id
+"""
+_HEAD = """
+select directory, (select total(length(cast(data as blob))) from part where session_id = ?1)
+from session where id = ?1
+"""
+
+
+class OpencodeStore(Store):
+    def __init__(self, env: Mapping[str, str]) -> None:
+        folder = os.path.join(located(env, "XDG_DATA_HOME", ".local", "share"), "opencode")
+        self.home = os.path.join(folder, env.get("OPENCODE_DB") or "opencode.db")
+
+    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+        if os.path.isfile(self.home):
+            with self._reading() as database:
+                for key, updated_ms in database.execute(_SESSIONS).fetchall():
+                    if key not in ignored:
+                        (parts,) = database.execute(_PART_COUNT, (key,)).fetchone()
+                        yield Found(key, updated_ms * 10**6, parts)
+
+    def folder(self, key: str) -> str | None:
+        with self._reading() as database:
+            rows = database.execute("select directory from session where id = ?", (key,))
+            return next((str(folder) for (folder,) in rows), None)
+
+    def head(self, key: str) -> Head | None:
+        title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
+        with self._reading() as database:
+            row = database.execute(_HEAD, (key,)).fetchone()
+        return Head(key, row[0], title, None, int(row[1])) if row and title else None
+
+    def forward(self, key: str) -> Iterator[Turn]:
+        for turns in self._messages(key, "asc"):
+            yield from turns
+
+    def backward(self, key: str) -> Iterator[Turn]:
+        for turns in self._messages(key, "desc"):
+            yield from reversed(turns)
+
+    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+        """Only opencode writes to its database, so this is a file for `opencode import`."""
+        began = time.time_ns() // 10**6 - len(turns)
+        session = _new_id("ses", ~began)
+        messages: list[dict[str, Any]] = []
+        for at, (role, text, *_) in enumerate(turns, began):
+            info = {"id": _new_id("msg", at), "sessionID": session, "role": role, "agent": "build"}
+            model = {"providerID": "parley", "modelID": "carried"}
+            more: dict[str, Any] = {"model": model, "time": {"created": at}}
+            if role == "assistant":
+                more = {**model, "time": {"created": at, "completed": at}, "finish": "stop"}
+                more |= {"parentID": messages[-1]["info"]["id"], "mode": "build", "cost": 0}
+                more["path"] = {"cwd": folder, "root": folder}
+                more["tokens"] = {"input": 0, "output": 0, "reasoning": 0}
+                more["tokens"]["cache"] = {"read": 0, "write": 0}
+            part = {"id": _new_id("prt", at), "sessionID": session, "messageID": info["id"]}
+            messages.append({"info": info | more, "parts": [part | {"type": "text", "text": text}]})
+        about = {"id": session, "slug": "carried", "title": turns[0].text[:80], "version": "0"}
+        times = {"created": began, "updated": began + len(turns)}
+        file = data_folder() / f"{session}.json"
+        text = json.dumps({"info": {**about, "time": times}, "messages": messages})
+        return Draft(session, {file: text}, ("import", str(file)))
+
+    def _messages(self, key: str, order: str) -> Iterator[list[Turn]]:
+        with self._reading() as database:
+            for message, data in database.execute(_MESSAGES.format(order), (key,)):
+                about, parts = _parsed(data), database.execute(_PARTS, (message,))
+                yield [turn for (part,) in parts for turn in _turns(about, _parsed(part))]
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        address = f"{Path(self.home).as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(address, LOCK_PATIENCE_SECONDS, uri=True)) as database:
+                yield database
+        except sqlite3.Error as cause:
+            raise StoreError(str(cause)) from cause
+
+
+def _parsed(data: bytes | None) -> object:
+    return next((record for _, record in records([(0, data)])), None)
+
+
+def _turns(message: object, part: object) -> Iterator[Turn]:
+    match message, part:
+        case (None, _) | (_, None):
+            yield GAP
+        case _, {"synthetic": True} | {"ignored": True}:
+            pass
+        case {"role": "user"}, {"type": "text", "text": str(text)}:
+            yield from said("user", text)
+        case dict(about), {"type": "text", "text": str(text)}:
+            yield from said("summary" if about.get("summary") is True else "assistant", text)
+        case _, {"type": "tool", "tool": str(name), "state": dict(state)}:
+            yield call(name, state.get("input"))
+            yield from said("output", str(state.get("output") or state.get("error") or ""))
+
+
+def _new_id(kind: str, milliseconds: int) -> str:
+    """It orders messages by id, and an id starts with the time."""
+    return f"{kind}_{(milliseconds << 12) % 2**48:012x}{os.urandom(7).hex()}"

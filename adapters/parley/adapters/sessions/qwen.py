@@ -1,0 +1,59 @@
+"""Qwen Code: `projects/SLUG/chats/ID.jsonl`, a tree of messages in the form of Google's API."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from parley.adapters.sessions import log
+from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.turns import function_parts, prompt, said, texts
+
+_INJECTED = "system-reminder|task-notification|qwen:[\\w-]+"
+
+
+class QwenStore(LogStore):
+    revises = True
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        variable = "QWEN_RUNTIME_DIR" if env.get("QWEN_RUNTIME_DIR") else "QWEN_HOME"
+        self.home = os.path.join(located(env, variable, ".qwen"), "projects")
+
+    def files(self, scope: Scope) -> list[str]:
+        return log.logs(f"{project}{os.sep}chats" for project in log.slugged(self.home, scope))
+
+    def facts(self, record: Record) -> Facts:
+        facts = {"folder": record.get("cwd"), "branch": record.get("gitBranch")}
+        match record.get("subtype"), record.get("systemPayload"):
+            case "custom_title", {"customTitle": title, "titleSource": "manual"}:
+                facts["title"] = title
+            case "parent_session", _:
+                facts["hidden"] = True
+        return facts
+
+    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+        return log.unbranched(self, file)
+
+    def turns(self, record: Record) -> Iterator[Turn]:
+        match record:
+            case {"isSidechain": True}:
+                pass
+            case {"type": "user", "message": {"parts": parts}}:
+                if record.get("provenance", "real_user") == "real_user":
+                    yield from prompt(texts(parts), _INJECTED)
+            case {"type": "assistant" | "tool_result", "message": {"parts": parts}}:
+                if record["type"] == "assistant":
+                    yield from said("assistant", "".join(texts(parts)))
+                yield from function_parts(parts)
+
+    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+        session, parent, items = log.new_id(), None, []
+        for role, text, *_ in turns:
+            item = {"uuid": log.new_id(), "parentUuid": parent, "sessionId": session, "type": role}
+            message = {"role": "user" if role == "user" else "model", "parts": [{"text": text}]}
+            about = {"timestamp": log.timestamp(), "cwd": folder, "version": "0"}
+            items.append({**item, **about, "message": message})
+            parent = item["uuid"]
+        file = Path(self.home, log.slug(os.path.normcase(folder)), "chats", f"{session}.jsonl")
+        return Draft(session, {file: log.json_lines(items)})

@@ -1,0 +1,160 @@
+"""`parley resume`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+
+from typer import Argument, Exit, Option
+
+from parley.cli.listing import report_skipped, say, show
+from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.picker import pick
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import count, printable
+from parley.engine.sessions.catalog import LATEST, Catalog, Listing, NoSuchSessionError, Session
+
+if TYPE_CHECKING:
+    from parley.engine.sessions.resume import Resumption
+
+LONGEST_NUMBER = 5  # more digits than that are the start of an id
+
+
+def resume(
+    selector: Annotated[str | None, Argument(metavar="[NUMBER|ID]", show_default=False)] = None,
+    agent: Annotated[
+        str | None, Option("--harness", "-h", metavar="AGENT", help="Only this agent's.")
+    ] = None,
+    search: Annotated[
+        str | None, Option(metavar="WORDS", help="Only those that hold these words.")
+    ] = None,
+    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,
+    latest: Annotated[bool, Option("--latest", "--last", help="Take the newest.")] = False,
+    only_list: Annotated[bool, Option("--list", "--ls", help="List them, and stop.")] = False,
+    into: Annotated[
+        str | None, Option(metavar="TARGET", help="Go on with it in this other agent.")
+    ] = None,
+    export: Annotated[
+        Literal["markdown", "json"] | None, Option(help="Print it, with secrets masked.")
+    ] = None,
+    only_print: Annotated[bool, Option("--print", help="Print the command, and stop.")] = False,
+    yolo: Annotated[bool, Option("--yolo/--no-yolo", help="Bypass its permissions.")] = False,
+    cwd: Cwd = HERE,
+    as_json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
+    output: DataFormat = "text",
+) -> None:
+    """Find any agent's past conversation, and resume it there or in another agent."""
+    as_json |= output == "json"
+    chosen = bool(selector or latest)
+    if sum(map(bool, (only_list, into, export))) > 1 or (only_list and selector):
+        raise UsageError("--list, --into and --export do not go together, nor --list and an id.")
+    catalog = Catalog(cwd)
+    listing = catalog.list(agent, search, everywhere=everywhere)
+    report_skipped(listing)
+    if only_list or (as_json and not (chosen or into or export)):
+        show(_newest(listing) if latest else listing.sessions, as_json=as_json, folders=everywhere)
+        return
+
+    # What Parley cannot find, the agent itself may.
+    may_delegate = agent and not (search or into or export)
+    session = _choose(catalog, listing, selector, latest, agent, everywhere, bool(may_delegate))
+    if session and export:
+        _export(session, export)
+    else:
+        resumption = _prepare(catalog, session, agent, selector, into, yolo)
+        for note in resumption.notes:
+            say(note)
+        if as_json:
+            print(json.dumps(resumption.model_dump(exclude={"env"}), indent=2))
+        elif only_print:
+            print(printable(resumption.line))
+        else:
+            _start(resumption)
+
+
+def _choose(
+    catalog: Catalog,
+    listing: Listing,
+    selector: str | None,
+    latest: bool,
+    agent: str | None,
+    everywhere: bool,
+    may_delegate: bool,
+) -> Session | None:
+    sessions = listing.sessions
+    unreadable = agent is not None and catalog.agent(agent) not in catalog.shelves
+    if unreadable and may_delegate:
+        return None
+    if selector and selector.isdecimal() and len(selector) <= LONGEST_NUMBER:
+        if 1 <= int(selector) <= len(sessions):
+            return sessions[int(selector) - 1]
+        if len(selector) < LONGEST_NUMBER - 1:
+            problem = f"There is no number {selector} in a list of {len(sessions):,}."
+            raise UsageError(problem, "See `parley resume --list`.")
+    if selector and selector not in LATEST:
+        try:
+            return catalog.locate(agent, selector)
+        except NoSuchSessionError:
+            if not may_delegate:
+                raise
+            say(f"Parley has not found {selector}, and leaves that to the agent.")
+            return None
+    if not sessions:
+        catalog.find(agent, everywhere=everywhere)  # says why, unless a search left none
+        raise ParleyError("No session holds those words.", "Try fewer, or add --all.")
+    if latest or selector:
+        return _newest(listing)[0]
+    return pick(sessions, lambda words: catalog.list(agent, words, everywhere=everywhere).sessions)
+
+
+def _newest(listing: Listing) -> list[Session]:
+    return sorted(listing.sessions, key=lambda session: -session.found.updated_ns)[:1]
+
+
+def _prepare(
+    catalog: Catalog,
+    session: Session | None,
+    agent: str | None,
+    selector: str | None,
+    into: str | None,
+    yolo: bool,
+) -> "Resumption":
+    import asyncio
+
+    from parley.engine.sessions import resume
+
+    if session is None:
+        return resume.resume_unlisted(catalog, agent or "", selector or "", yolo=yolo)
+    if into:
+        return asyncio.run(resume.carry(catalog, session, into, yolo=yolo))
+    return resume.resume(catalog, session, yolo=yolo)
+
+
+def _export(session: Session, form: str) -> None:
+    from parley.engine.sessions.export import Export
+
+    export = Export(session)
+    sys.stdout.writelines(export.json() if form == "json" else export.markdown())
+    if export.secrets:
+        say(f"Masked {count(export.secrets, 'secret')}.")
+
+
+def _start(resumption: "Resumption") -> NoReturn:
+    if resumption.missing:
+        raise ParleyError(resumption.missing)
+    merged = {**os.environ, **resumption.env}
+    env = {name: value for name, value in merged.items() if value is not None}
+    try:
+        os.chdir(resumption.cwd)
+        if sys.platform != "win32":
+            os.execve(resumption.argv[0], resumption.argv, env)
+
+        import signal
+        import subprocess
+
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the agent's
+        raise Exit(subprocess.call(resumption.argv, env=env))
+    except OSError as cause:
+        problem = f"{Path(resumption.argv[0]).name} could not be started: {cause.strerror}."
+        raise ParleyError(problem, "Run `parley doctor` to check it.") from cause

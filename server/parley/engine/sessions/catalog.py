@@ -1,0 +1,173 @@
+"""Finding sessions: all of a folder's, those that hold some words, or one in particular."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from parley.adapters.sessions.base import Found, Scope, StoreError, Turn
+from parley.core.errors import ParleyError, UsageError
+from parley.engine.sessions.index import with_index
+from parley.engine.sessions.refresh import Row, reason, refresh
+from parley.engine.sessions.shelves import Shelf, shelves
+
+if TYPE_CHECKING:
+    from parley.engine.project import Project
+
+LATEST = ("", "latest", "last")
+SHORTEST_PREFIX = 4
+
+
+@dataclass
+class SessionInfo:
+    """A conversation in an agent's own store. `match` is the passage that a search found."""
+
+    harness: str
+    id: str
+    title: str
+    cwd: str
+    updated_ms: int
+    bytes: int
+    branch: str | None
+    match: str | None = None
+
+
+class Session(NamedTuple):
+    info: SessionInfo
+    shelf: Shelf
+    found: Found
+    row: Row
+
+    def forward(self) -> Iterator[Turn]:
+        with self._explained():
+            yield from self.shelf.store.forward(self.found.key)
+
+    def backward(self) -> Iterator[Turn]:
+        with self._explained():
+            yield from self.shelf.store.backward(self.found.key)
+
+    def goal(self) -> Turn | None:
+        """The first prompt."""
+        with self._explained():
+            turns = self.shelf.store.additions(self.found.key).turns
+            return next((turn for turn in turns if turn.role == "user"), None)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, StoreError) as cause:
+            problem = f"{self.info.harness}'s session {self.info.id} cannot be read"
+            raise ParleyError(f"{problem}: {reason(cause)}.", "Try again.") from cause
+
+
+class Listing(NamedTuple):
+    sessions: list[Session]
+    skipped: list[str]  # what could not be read, and why
+
+
+class NoSuchSessionError(UsageError):
+    """No store has the session that was asked for."""
+
+
+class Catalog:
+    """The sessions of one folder. Made anew for each request, so that it is never stale."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder.")
+        self.folder = folder.resolve()
+        self._spellings = list(dict.fromkeys([str(self.folder), os.path.abspath(folder)]))
+        self.shelves = shelves()
+
+    @cached_property
+    def project(self) -> "Project":
+        from parley.engine.database import Database
+        from parley.engine.project import Project
+
+        return Project(self.folder, Database())
+
+    def agent(self, name: str) -> str:
+        """An agent's own name, from any by which it goes."""
+        return name if name in self.shelves else self.project.roster.find(name).name
+
+    def list(
+        self, agent: str | None = None, query: str | None = None, *, everywhere: bool = False
+    ) -> Listing:
+        """Newest first. With a `query`, those that have its words side by side come first."""
+        if agent:
+            chosen = [shelf] if (shelf := self.shelves.get(self.agent(agent))) else []
+        else:
+            chosen = [*{s.name: s for s in reversed(self.shelves.values())}.values()][::-1]
+
+        def work(index: sqlite3.Connection) -> Listing:
+            listing = Listing([], [])
+            scope = Scope(self._spellings, everywhere)
+            for shelf in chosen:
+                if everywhere and shelf.store.in_projects:
+                    scope = self._known_folders(index)
+                _gather(index, shelf, scope, listing)
+            listing.sessions.sort(key=lambda session: -session.found.updated_ns)
+            if query is None or not query.strip():
+                return listing
+
+            from parley.engine.sessions.search import search
+
+            return search(index, listing, query)
+
+        return with_index(work)
+
+    def find(self, agent: str | None, name: str = "", *, everywhere: bool = False) -> Session:
+        """The session with this id, or with one that starts so, or else the latest."""
+        listing = self.list(agent, everywhere=everywhere)
+        if name in LATEST:
+            matches = listing.sessions[:1]
+        else:
+            matches = [s for s in listing.sessions if s.info.id == name][:1]
+            if not matches and len(name) >= SHORTEST_PREFIX:
+                matches = [s for s in listing.sessions if s.info.id.startswith(name)]
+        if len(matches) > 1:
+            raise UsageError(f"{len(matches)} sessions' ids start with {name}.", "Give more of it.")
+        if matches:
+            return matches[0]
+        if agent and self.agent(agent) not in self.shelves:
+            remedy = f"It can read those of {', '.join(self.shelves)}."
+            raise NoSuchSessionError(f"Parley cannot read {self.agent(agent)}'s sessions.", remedy)
+        wanted = " ".join(filter(None, [agent, "session", "" if name in LATEST else name]))
+        where = "" if everywhere else f" in {self.folder}"
+        skipped = "".join(f" Skipped {problem}." for problem in listing.skipped[:3])
+        remedy = "`parley resume --list --all` shows those of every folder."
+        raise NoSuchSessionError(f"There is no {wanted}{where}.{skipped}", remedy)
+
+    def locate(self, agent: str | None, name: str = "") -> Session:
+        """As `find`, but an id that is not of this folder may be of any other."""
+        try:
+            return self.find(agent, name)
+        except NoSuchSessionError:
+            if name in LATEST:
+                raise
+            return self.find(agent, name, everywhere=True)
+
+    def _known_folders(self, index: sqlite3.Connection) -> Scope:
+        """Some agents keep sessions in the project, so those are sought wherever any worked."""
+        rows = index.execute("select distinct cwd from sessions where id is not null")
+        return Scope([*self._spellings, *(cwd for (cwd,) in rows)], everywhere=True)
+
+
+def _gather(index: sqlite3.Connection, shelf: Shelf, scope: Scope, listing: Listing) -> None:
+    try:
+        current = refresh(index, shelf, scope)
+    except (OSError, StoreError) as error:
+        listing.skipped.append(f"{shelf.store.home}: {reason(error)}")
+        return
+    for found, row in current:
+        if row.id:
+            when = found.updated_ns // 10**6
+            info = SessionInfo(shelf.agent, row.id, row.title, row.cwd, when, row.size, row.branch)
+            listing.sessions.append(Session(info, shelf, found, row))
+        elif row.problem:
+            listing.skipped.append(f"{found.key}: {row.problem}")

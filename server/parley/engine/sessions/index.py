@@ -1,0 +1,95 @@
+"""A private SQLite file of what has been read from the stores. Deleting it loses nothing."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from parley.core.errors import ParleyError
+from parley.core.files import private_folder
+from parley.core.paths import data_folder
+
+# Raise it when the tables change, or what a store makes of a record. The index is then rebuilt.
+VERSION = 1
+LOCK_PATIENCE_SECONDS = 2
+
+# `folder` is empty when it is not known, `revision` null until the head has been read, and `id`
+# null for what is not listed. A row of `words` is a turn: its rowid starts with its session's.
+_TABLES = f"""
+begin immediate;
+create table if not exists sessions (
+    number integer primary key autoincrement,
+    shelf text not null, key blob not null, folder blob not null,
+    updated_ns integer, revision integer, id text, cwd text, title text, branch text, size integer,
+    problem text, searched integer, searched_mark text not null default '', unique (shelf, key)
+);
+create index if not exists sessions_by_folder on sessions (shelf, folder, key);
+create virtual table if not exists words using fts5 (
+    text, tokenize = 'unicode61 remove_diacritics 2', columnsize = 0
+);
+pragma user_version = {VERSION};
+commit
+"""
+TURN_BITS = 24
+
+T = TypeVar("T")
+
+
+def index_file() -> Path:
+    return data_folder() / "sessions.db"
+
+
+def with_index(work: Callable[[sqlite3.Connection], T]) -> T:
+    """Do `work` on the index: on a new one if it is damaged, and in memory if it is unusable."""
+    for _ in ("as it is", "anew"):
+        try:
+            with closing(_open(index_file())) as index:
+                return work(index)
+        except (OSError, sqlite3.DatabaseError) as error:
+            if isinstance(error, OSError) or "BUSY" in getattr(error, "sqlite_errorname", ""):
+                break
+            with suppress(OSError):
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{index_file()}{suffix}").unlink(missing_ok=True)
+    try:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as index:
+            index.executescript(_TABLES)
+            return work(index)
+    except sqlite3.Error as cause:
+        remedy = "Install Parley with a Python whose SQLite has FTS5."
+        raise ParleyError(f"Sessions cannot be indexed: {cause}.", remedy) from cause
+
+
+@contextmanager
+def writing(index: sqlite3.Connection) -> Iterator[None]:
+    with index:
+        index.execute("begin immediate")
+        yield
+
+
+def turn_rows(number: int) -> tuple[int, int]:
+    """The first and last rowid that a session's turns can have."""
+    return number << TURN_BITS, ((number + 1) << TURN_BITS) - 1
+
+
+def forget_words(index: sqlite3.Connection, number: int) -> None:
+    index.execute("delete from words where rowid between ? and ?", turn_rows(number))
+
+
+def _open(file: Path) -> sqlite3.Connection:
+    if not file.exists():
+        private_folder(file.parent)
+        file.touch(mode=0o600)
+    index = sqlite3.connect(file, LOCK_PATIENCE_SECONDS, isolation_level=None)
+    try:
+        (version,) = index.execute("pragma user_version").fetchone()
+        if version == 0:
+            index.executescript(f"pragma journal_mode = wal; {_TABLES}")
+        elif version != VERSION:
+            raise sqlite3.DatabaseError("it is of another version")
+        index.execute("pragma synchronous = off")  # if power fails, it is rebuilt
+    except BaseException:
+        index.close()
+        raise
+    return index

@@ -1,0 +1,134 @@
+"""Bringing the index up to date with one store, reading only the sessions that have changed."""
+
+import os
+import re
+import sqlite3
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from parley.adapters.sessions.base import Found, Scope, Store, StoreError
+from parley.core.secrets import mask, secret_values
+from parley.core.text import headline, well_formed
+from parley.engine.sessions.index import forget_words, writing
+from parley.engine.sessions.shelves import Shelf
+
+TITLE_WIDTH = 120
+UNTITLED = "(no readable prompt)"
+ID = r"\w[\w.:-]{0,200}"  # it becomes an argument, so it must not read as a flag
+
+
+class Row(NamedTuple):
+    """A session as the index has it. Its folder is bytes, as a path need not be text."""
+
+    folder: bytes
+    updated_ns: int | None = None
+    revision: int | None = None
+    id: str | None = None
+    cwd: str = ""
+    title: str = ""
+    branch: str | None = None
+    size: int = 0
+    problem: str | None = None
+    searched: bool = False  # whether its words are indexed up to this revision
+    number: int = 0
+
+
+_SAVED = Row._fields[:-1]
+_COLUMNS = ", ".join(_SAVED)
+_AT_PLACE = "sessions where shelf = ? and key = ?"
+_SAVE = f"""
+insert into sessions (shelf, key, {_COLUMNS}) values (?, ?{", ?" * len(_SAVED)})
+on conflict (shelf, key) do update set ({_COLUMNS}) = (excluded.{", excluded.".join(_SAVED)})
+returning number
+"""
+
+
+def identity(folder: str) -> bytes:
+    """The same for every spelling of one folder."""
+    real = os.path.normcase(os.path.realpath(folder))
+    if sys.platform == "darwin":
+        import unicodedata
+
+        real = unicodedata.normalize("NFC", real).casefold()
+    return os.fsencode(real)
+
+
+def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple[Found, Row]]:
+    """The store's sessions in `scope`, with those whose folder cannot be told."""
+    here = None if scope.everywhere else identity(scope.folders[0])
+    elsewhere = _elsewhere(index, shelf, here) if here else set()
+    query = f"select key, {_COLUMNS}, number from sessions where shelf = ?"
+    values = (shelf.name, here) if here else (shelf.name,)
+    stored = index.execute(f"{query} and folder in (?, x'')" if here else query, values)
+    known = {os.fsdecode(row[0]): Row._make(row[1:]) for row in stored}
+
+    reader = _Reader(shelf.store, here)
+    rows: dict[Found, Row] = {}
+    changed = []
+    for found in shelf.store.scan(scope, elsewhere):
+        row = known.pop(found.key, None)
+        if row is None or row.updated_ns != found.updated_ns or row.revision != found.revision:
+            row = reader.read(found)
+            changed.append(found)
+        rows[found] = row
+    if changed or known:
+        with writing(index):
+            name = shelf.name
+            for found in changed:
+                saved = rows[found][:-1]
+                ((number,),) = index.execute(_SAVE, (name, os.fsencode(found.key), *saved))
+                rows[found] = Row._make((*saved, number))
+            _forget(index, shelf, list(known))
+    return [item for item in rows.items() if here is None or item[1].folder in (here, b"")]
+
+
+def reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _elsewhere(index: sqlite3.Connection, shelf: Shelf, here: bytes) -> set[str]:
+    """A session never changes folder, so other folders' need not even be looked at."""
+    (keys,) = index.execute(
+        "select cast(group_concat(key, char(10)) as blob) from sessions"
+        " where shelf = ? and folder not in (?, x'')",
+        (shelf.name, here),
+    ).fetchone()
+    return set(os.fsdecode(keys or b"").split("\n"))
+
+
+def _forget(index: sqlite3.Connection, shelf: Shelf, keys: Sequence[str]) -> None:
+    for key in keys:
+        place = (shelf.name, os.fsencode(key))
+        for (number,) in index.execute(f"select number from {_AT_PLACE}", place).fetchall():
+            forget_words(index, number)
+        index.execute(f"delete from {_AT_PLACE}", place)
+
+
+class _Reader:
+    def __init__(self, store: Store, here: bytes | None) -> None:
+        self._store = store
+        self._here = here
+        self._identity = lru_cache(None)(identity)
+        self._secrets = lru_cache(None)(secret_values)
+
+    def read(self, found: Found) -> Row:
+        folder = b""
+        try:
+            if named := self._store.folder(found.key):
+                folder = self._identity(named)
+                if self._here not in (None, folder):
+                    return Row(folder)
+            head = self._store.head(found.key)
+            if head is None:
+                return Row(folder, found.updated_ns, found.revision)
+            folder = self._identity(head.folder)
+            if not re.fullmatch(ID, head.id):
+                raise StoreError("its id is not valid")
+        except (OSError, StoreError, ValueError) as error:  # the last if its folder is no path
+            return Row(folder, problem=reason(error))  # with no revision, so that it is tried again
+        title = mask(well_formed(head.title[: TITLE_WIDTH * 50]), self._secrets()).text
+        title, cwd = headline(title, TITLE_WIDTH) or UNTITLED, well_formed(head.folder)
+        branch = head.branch and headline(well_formed(head.branch))
+        return Row(folder, found.updated_ns, found.revision, head.id, cwd, title, branch, head.size)

@@ -1,0 +1,198 @@
+"""Going on with a session: in the agent that has it, or in another."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from pydantic import Field
+
+from parley.adapters.base import Agent, Invocation, Route
+from parley.adapters.discovery import find_program, path_folders
+from parley.adapters.failures import quote
+from parley.adapters.sessions.base import Draft, Turn
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, replace_file
+from parley.core.model import Model
+from parley.core.paths import data_folder
+from parley.core.process import run
+from parley.core.secrets import MARK
+from parley.core.text import count
+from parley.engine.roster import Seat
+from parley.engine.sessions.brief import hand_off_brief
+from parley.engine.sessions.catalog import LATEST, Catalog, Session
+from parley.engine.sessions.fitting import fit, shown
+from parley.engine.sessions.shelves import Shelf
+
+# About 80,000 tokens of English, which leaves room to work in a context of 128,000.
+HISTORY_CHARACTERS = 300_000
+IMPORT_SECONDS = 120
+
+_TAKE_STOCK = "Say in a few lines where things stand, and wait for me before you change anything."
+
+
+class Resumption(Model):
+    """What to start in a terminal. Nothing has been started."""
+
+    agent: str
+    id: str | None = Field(description="Null when the agent is left to choose, or to start anew.")
+    argv: list[str]
+    cwd: str
+    env: dict[str, str | None] = Field(description="Changes to the environment. Null unsets.")
+    line: str = Field(description="The same for a shell, without the values of secrets.")
+    carried: Literal["history", "brief"] | None = None
+    missing: str | None = Field(None, description="What to do, if the agent is not installed.")
+    notes: list[str] = []
+
+
+def resume(catalog: Catalog, session: Session, *, yolo: bool = False) -> Resumption:
+    folder = _folder(catalog, session)
+    agent = catalog.project.roster.find(session.info.harness)
+    route = Route(
+        folder=folder, resume_id=session.shelf.store.resume_id(session.info.id), yolo=yolo
+    )
+    return _resumption(catalog, agent, route, session.info.id)
+
+
+def resume_unlisted(catalog: Catalog, name: str, wanted: str, *, yolo: bool = False) -> Resumption:
+    """Leave it to the agent to find the session, or its latest."""
+    agent = catalog.project.roster.find(name)
+    session = None if wanted in LATEST else wanted
+    route = Route(folder=catalog.folder, resume_id=session or "latest", yolo=yolo)
+    return _resumption(catalog, agent, route, session)
+
+
+async def carry(catalog: Catalog, session: Session, into: str, *, yolo: bool = False) -> Resumption:
+    """Give the session to another agent, as a new one of its own where that can be written."""
+    folder = _folder(catalog, session)
+    seat = Catalog(folder).project.roster.seat(into)  # that folder's allowed_agents decide
+    if missing := _missing(seat.agent):
+        raise ParleyError(missing)
+    route = Route(folder=folder, model=seat.target.model, effort=seat.target.effort, yolo=yolo)
+    shelf = catalog.shelves.get(seat.agent.name)
+    history = fit(session, HISTORY_CHARACTERS)
+    as_history = history.whole and shelf is not None and shelf.store.writable
+    turns = history.turns if as_history else [Turn("user", hand_off_brief(session))]
+    session_id = None
+    try:
+        if shelf and shelf.store.writable:
+            draft = shelf.store.draft(str(folder), _alternating(turns))
+            await _write(draft, seat, folder)
+            route, session_id = replace(route, resume_id=draft.id), draft.id
+        else:
+            route = _opening(seat, route, turns[0].text, shelf)
+        resumption = _resumption(catalog, seat.agent, route, session_id)
+    except OSError as cause:
+        problem = f"The session cannot be written for {seat.agent.title}: {cause}."
+        raise ParleyError(problem, "Check free space and permissions.") from cause
+    resumption.carried = "history" if as_history else "brief"
+    what = "the history" if as_history else "a hand-off brief"
+    why = "" if history.whole else ", as the history is too long"
+    secrets = sum(turn.text.count(MARK) for turn in turns)
+    masked = f", with {count(secrets, 'secret')} masked" if secrets else ""
+    resumption.notes.insert(0, f"{seat.agent.title} gets {what}{why}{masked}.")
+    return resumption
+
+
+def _folder(catalog: Catalog, session: Session) -> Path:
+    """Most agents resume a session only in the folder where it began."""
+    folder = Path(session.info.cwd)
+    return folder.resolve() if folder.is_dir() else catalog.folder
+
+
+def _missing(agent: Agent) -> str | None:
+    status = agent.status()
+    absent = status.state == "not_installed"
+    return f"{agent.title} is not installed. {status.remedy}" if absent else None
+
+
+def _alternating(turns: Iterable[Turn]) -> list[Turn]:
+    """The user's turns and the assistant's, with tool calls as text: no two agents' tools match."""
+    merged = [
+        Turn(
+            "user" if by_user else "assistant",
+            "\n\n".join(t.text if t.role in ("user", "assistant") else shown(t) for t in group),
+        )
+        for by_user, group in groupby(turns, lambda turn: turn.role in ("user", "summary"))
+    ]
+    if not merged or merged[0].role != "user":
+        merged.insert(0, Turn("user", "[The first prompt is lost.]"))
+    if merged[-1].role == "user":
+        merged.append(Turn("assistant", "[Not answered yet.]"))
+    return merged
+
+
+def _save(files: Mapping[Path, str]) -> None:
+    for path, text in files.items():
+        private_folder(path.parent)
+        replace_file(path, text)
+
+
+async def _write(draft: Draft, seat: Seat, folder: Path) -> None:
+    _save(draft.files)
+    if not draft.import_args:
+        return
+    call = seat.agent.route(Route(folder=folder, extra=draft.import_args))
+    try:
+        with anyio.fail_after(IMPORT_SECONDS):
+            done = await run([call.command, *call.args], cwd=folder, env=call.environment)
+    finally:
+        for path in draft.files:
+            path.unlink(missing_ok=True)
+    if done.returncode != 0:
+        said = quote((done.stderr or done.stdout).decode(errors="replace"), call.environment)
+        raise ParleyError(f"{seat.agent.title} refused the session: {said}", "Try updating it.")
+
+
+def _opening(seat: Seat, route: Route, brief: str, shelf: Shelf | None) -> Route:
+    # Agents attach any file that a prompt names after an @.
+    prompt = f"{brief}\n\n{_TAKE_STOCK}".replace("@", "\N{FULLWIDTH COMMERCIAL AT}")
+    opening = replace(route, prompt=prompt, interactive=True)
+    call = seat.agent.route(opening)
+    if call.stdin is None and "prompt" not in call.ignored:
+        return opening
+    file = data_folder() / "prompts" / f"brief-{os.urandom(8).hex()}.md"
+    _save({file: brief})
+    if shelf and (reading := shelf.store.reading(file)):
+        return replace(route, extra=reading)
+    raise UsageError(
+        f"{seat.agent.title} cannot be started with a prompt.",
+        f"Start it yourself, and give it the brief in {file}.",
+    )
+
+
+def _resumption(catalog: Catalog, agent: Agent, route: Route, session: str | None) -> Resumption:
+    call = agent.route(route)
+    if "resume_id" in call.ignored:
+        wanted = "a session by its id" if session else "its latest session"
+        raise UsageError(f"{agent.title} cannot be told to resume {wanted}.", "Start it yourself.")
+    _save(call.files)  # they stay, as the caller may start it much later
+    names = {*os.environ, *call.environment}
+    return Resumption(
+        agent=agent.name,
+        id=session,
+        argv=[call.command, *call.args],
+        cwd=str(route.folder),
+        env={n: call.environment.get(n) for n in names if call.environment.get(n) != os.getenv(n)},
+        line=_line(call, None if route.folder == catalog.folder else route.folder),
+        missing=_missing(agent),
+        notes=[f"{agent.title} has no {option} option to set." for option in call.ignored],
+    )
+
+
+def _line(call: Invocation, folder: Path | None) -> str:
+    program = Path(call.command)
+    on_path = find_program(program.name, path_folders()) == program
+    argv = [program.name if on_path else call.command, *call.args]
+    if sys.platform == "win32":
+        steps = [f'set "{name}={value}"' for name, value in call.env.items()]
+        steps += [f'cd /d "{folder}"'] if folder else []
+        return " && ".join([*steps, subprocess.list2cmdline(argv)])
+    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in call.env.items())
+    return (f"cd {shlex.quote(str(folder))} && " if folder else "") + settings + shlex.join(argv)

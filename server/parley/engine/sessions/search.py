@@ -1,0 +1,105 @@
+"""Full-text search. A session's words are indexed when it is first searched, and as it grows."""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from parley.adapters.sessions.base import StoreError, Turn
+from parley.core.secrets import mask, secret_values
+from parley.core.text import headline, well_formed
+from parley.engine.sessions.catalog import Listing, Session
+from parley.engine.sessions.index import TURN_BITS, forget_words, turn_rows, writing
+from parley.engine.sessions.refresh import reason
+
+MATCHES_SHOWN = 200
+MATCH_WIDTH = 120
+MAX_QUERY_WORDS = 32
+_LONGEST_CALL = 300
+
+# Scripts that put no spaces between words: each of their letters is indexed as a word.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
+_SEPARATOR = "\u200b"
+
+
+def search(index: sqlite3.Connection, listing: Listing, query: str) -> Listing:
+    """The sessions that hold every word of `query`, each as a whole word or the start of one."""
+    _update(index, listing)
+    numbered = {session.row.number: session for session in listing.sessions}
+    terms = [term for pair in re.findall(r'"([^"]*)"|(\S+)', well_formed(query)) for term in pair]
+    terms = [term for term in terms if re.search(r"[^\W_]", term)][:MAX_QUERY_WORDS]
+    if not terms:
+        return Listing([], listing.skipped)
+    together = _holding(index, " ".join(terms))
+    apart = [_holding(index, term) for term in terms] if len(terms) > 1 else [together]
+    holders = set(numbered).intersection(*apart)
+    hits = sorted(filter(holders.__contains__, numbered), key=lambda number: number not in together)
+    for number in hits[:MATCHES_SHOWN]:
+        turn = together.get(number, apart[0][number])
+        for (text,) in index.execute("select text from words where rowid = ?", (turn,)):
+            numbered[number].info.match = _passage(text, terms)
+    return Listing([numbered[number] for number in hits], listing.skipped)
+
+
+def _holding(index: sqlite3.Connection, phrase: str) -> dict[int, int]:
+    """By session, the last turn that holds `phrase`."""
+    quoted = '"{}"*'.format(re.sub('["\0]', " ", _separated(phrase)))
+    rows = index.execute("select rowid from words where words match ?", (quoted,))
+    return {turn >> TURN_BITS: turn for (turn,) in rows}
+
+
+def _update(index: sqlite3.Connection, listing: Listing) -> None:
+    secrets = secret_values()
+    for session in listing.sessions:
+        if not session.row.searched:
+            try:
+                with writing(index):
+                    _add(index, session, secrets)
+            except (OSError, StoreError) as error:
+                listing.skipped.append(f"{session.found.key}: {reason(error)}")
+
+
+def _add(index: sqlite3.Connection, session: Session, secrets: Sequence[str]) -> None:
+    number = session.row.number
+    mark = index.execute(
+        "select searched_mark from sessions where number = ?", (number,)
+    ).fetchone()
+    if not mark:  # another process has found it gone
+        return
+    added = session.shelf.store.additions(session.found.key, mark[0])
+    if added.from_start:
+        forget_words(index, number)
+    title, end = turn_rows(number)
+    index.execute(
+        "replace into words (rowid, text) values (?, ?)", (title, _separated(session.info.title))
+    )
+    last = "select rowid from words where rowid between ? and ? order by rowid desc limit 1"
+    rowids = count(index.execute(last, (title, end)).fetchone()[0] + 1)
+    rows = zip(rowids, _searchable(added.turns, secrets), strict=False)
+    index.executemany("insert into words (rowid, text) values (?, ?)", rows)
+    index.execute(
+        "update sessions set searched = 1, searched_mark = ? where number = ?",
+        (added.mark, number),
+    )
+
+
+def _searchable(turns: Iterator[Turn], secrets: Sequence[str]) -> Iterator[str]:
+    """Not what tools printed: that is most of the bytes, and would match nearly any query."""
+    for turn in turns:
+        if turn.role not in ("output", "gap"):
+            text = mask(turn.text, secrets).text
+            yield _separated(text[:_LONGEST_CALL] if turn.role == "call" else text)
+
+
+def _separated(text: str) -> str:
+    if text.isascii():
+        return text
+    return _UNSPACED.sub(rf"{_SEPARATOR}\g<0>{_SEPARATOR}", unicodedata.normalize("NFC", text))
+
+
+def _passage(text: str, terms: Sequence[str]) -> str:
+    text = text.replace(_SEPARATOR, "")
+    places = (re.search(re.escape(t), text, re.IGNORECASE) for t in (" ".join(terms), *terms))
+    start = max(0, next((place.start() for place in places if place), 0) - MATCH_WIDTH // 4)
+    return headline(f"…{text[start:]}" if start else text, MATCH_WIDTH)

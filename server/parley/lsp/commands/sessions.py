@@ -1,0 +1,71 @@
+"""Commands about the agents' own past conversations."""
+
+import asyncio
+from contextlib import nullcontext
+
+from lsprotocol import types
+from pydantic import Field
+
+from parley.core.model import Model
+from parley.engine.sessions import export, resume
+from parley.engine.sessions.catalog import Catalog, SessionInfo
+from parley.lsp.commands.agents import InFolder
+from parley.lsp.session import Session, command
+
+_reported: set[str] = set()  # a picker lists at each keystroke, and the user is told once
+_indexing = asyncio.Lock()
+
+
+class SessionsArguments(InFolder):
+    agent: str | None = None
+    query: str | None = Field(None, description="Words that the conversation must hold.")
+    all: bool = Field(False, description="Those of every folder.")
+
+
+class OfSession(InFolder):
+    agent: str
+    id: str = Field(description="An id, the start of one, or `latest`.")
+
+
+class ResumeArguments(OfSession):
+    into: str | None = Field(None, description="The target in which to go on instead.")
+
+
+class Preview(Model):
+    markdown: str
+
+
+@command("parley.sessions.list")
+async def list_sessions(session: Session, arguments: SessionsArguments) -> list[SessionInfo]:
+    """List every agent's past conversations in a folder, newest first, or search them."""
+    catalog = Catalog(session.editor.folder(arguments.uri))
+    async with _indexing if arguments.query else nullcontext():
+        listing = await asyncio.to_thread(
+            catalog.list, arguments.agent, arguments.query, everywhere=arguments.all
+        )
+    if news := [problem for problem in listing.skipped if problem not in _reported]:
+        _reported.update(news)
+        more = f", and {len(news) - 1:,} more" if news[1:] else ""
+        session.editor.tell(f"Skipped {news[0]}{more}.", types.MessageType.Warning)
+    return [found.info for found in listing.sessions]
+
+
+@command("parley.sessions.preview")
+async def preview(session: Session, arguments: OfSession) -> Preview:
+    """Get a conversation's goal and its latest turns, as Markdown."""
+    catalog = Catalog(session.editor.folder(arguments.uri))
+    found = await asyncio.to_thread(catalog.locate, arguments.agent, arguments.id)
+    return Preview(markdown=await asyncio.to_thread(export.preview, found))
+
+
+@command("parley.sessions.resume")
+async def resume_session(session: Session, arguments: ResumeArguments) -> resume.Resumption:
+    """Get the command that goes on with a conversation, for the client to start in a terminal."""
+    session.editor.require_trust()
+    catalog = Catalog(session.editor.folder(arguments.uri))
+    if arguments.into is None and catalog.agent(arguments.agent) not in catalog.shelves:
+        return resume.resume_unlisted(catalog, arguments.agent, arguments.id)
+    found = await asyncio.to_thread(catalog.locate, arguments.agent, arguments.id)
+    if arguments.into is None:
+        return resume.resume(catalog, found)
+    return await resume.carry(catalog, found, arguments.into)
