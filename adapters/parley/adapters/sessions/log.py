@@ -15,15 +15,13 @@ from typing import Any, BinaryIO
 
 from parley.adapters.sessions.base import Additions, Found, Head, Scope, Store, StoreError, Turn
 from parley.adapters.sessions.files import Line, children, lines_backward, lines_forward
-from parley.adapters.sessions.turns import GAP
+from parley.adapters.sessions.turns import GAP, is_ours
 
 Record = dict[str, Any]
 Placed = tuple[int, Record | None]  # where its line starts, and None if it cannot be read
 Facts = Mapping[str, object]  # any of id, folder, branch, title and hidden
 
 SLUG_LIMIT = 200
-# How `project_preface` starts Parley's own prompts, for the agents that cannot help saving them.
-_OUR_PREFACE = r"The project is in .+, and paths are relative to that folder\.\n"
 _TAIL_BYTES = 32_000
 _MARKED_BYTES = 256
 
@@ -77,7 +75,7 @@ class LogStore(Store):
             size = file.seek(0, os.SEEK_END)
             if not readable:
                 raise StoreError("it has no readable record" if size else "it is empty")
-            if facts.get("hidden") or not spoken or re.match(_OUR_PREFACE, title or ""):
+            if facts.get("hidden") or not spoken or is_ours(title or ""):
                 return None
             facts = _stated(self.implied(key)) | facts | self._revised(file)
         if "folder" not in facts:

@@ -21,7 +21,7 @@ from parley.adapters.sessions.base import (
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
 from parley.adapters.sessions.log import records
-from parley.adapters.sessions.turns import GAP, call, said
+from parley.adapters.sessions.turns import GAP, call, is_ours, said
 from parley.core.paths import data_folder
 
 LOCK_PATIENCE_SECONDS = 0.3
@@ -61,9 +61,11 @@ class OpencodeStore(Store):
 
     def head(self, key: str) -> Head | None:
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
+        if title is None or is_ours(title):
+            return None
         with self._reading() as database:
             row = database.execute(_HEAD, (key,)).fetchone()
-        return Head(key, row[0], title, None, int(row[1])) if row and title else None
+        return Head(key, row[0], title, None, int(row[1])) if row else None
 
     def forward(self, key: str) -> Iterator[Turn]:
         for turns in self._messages(key, "asc"):

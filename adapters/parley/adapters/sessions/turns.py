@@ -39,6 +39,12 @@ def prompt(blocks: list[str], injected: str) -> Iterator[Turn]:
     return said("user", "\n".join(own))
 
 
+def is_ours(first_prompt: str) -> bool:
+    """Some agents save even Parley's own conversations, which `project_preface` starts."""
+    preface = r"The project is in .+, and paths are relative to that folder\.\s"
+    return re.match(preface, first_prompt) is not None
+
+
 def call(name: str, arguments: object) -> Turn:
     """A tool call, by its name and the argument that says most."""
     if isinstance(arguments, str):

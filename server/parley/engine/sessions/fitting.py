@@ -93,7 +93,7 @@ def _latest(
             outputs, output_characters = outputs + 1, output_characters + len(text)
             share = budget // 20 if outputs <= LATEST_OUTPUTS else 0
             steps.append((_excerpt(text, share), text))
-        spent += _cost([steps[-1][0]])
+        spent += min(_cost([steps[-1][0]]), budget // 2)  # a longer one will be shortened
     return steps, True
 
 

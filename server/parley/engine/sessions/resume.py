@@ -186,13 +186,20 @@ def _resumption(catalog: Catalog, agent: Agent, route: Route, session: str | Non
     )
 
 
+def _masked(call: Invocation) -> list[str]:
+    return [name for name, value in call.env.items() if value != call.environment.get(name)]
+
+
 def _line(call: Invocation, folder: Path | None) -> str:
     program = Path(call.command)
     on_path = find_program(program.name, path_folders()) == program
     argv = [program.name if on_path else call.command, *call.args]
+    env = {name: value for name, value in call.env.items() if name not in _masked(call)}
     if sys.platform == "win32":
-        steps = [f'set "{name}={value}"' for name, value in call.env.items()]
+        steps = [f'set "{name}={value}"' for name, value in env.items()]
         steps += [f'cd /d "{folder}"'] if folder else []
         return " && ".join([*steps, subprocess.list2cmdline(argv)])
-    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in call.env.items())
-    return (f"cd {shlex.quote(str(folder))} && " if folder else "") + settings + shlex.join(argv)
+    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
+    there = f"cd {shlex.quote(str(folder))} && " if folder else ""
+    reminder = f"  # first set {', '.join(_masked(call))}" if _masked(call) else ""
+    return there + settings + shlex.join(argv) + reminder
