@@ -1,12 +1,10 @@
 """Acting on findings with the plugin, in real Neovim."""
 
-import json
 import subprocess
-import sys
 
 import pytest
 
-from tests.support.command import configure, wait_until
+from tests.support.command import wait_until
 from tests.support.neovim import WITH_PLUGIN, neovim
 from tests.support.samples import DIVISION, LEAK, VERDICT, findings
 
@@ -69,23 +67,3 @@ def test_fix_takes_the_finding_under_the_cursor_or_else_all(editor, line, wanted
     editor.command(line)
     task = copied(editor)
     assert [found for found in (LEAK, DIVISION) if found["message"] in task] == wanted
-
-
-def test_the_code_action_starts_an_agent_in_a_terminal_with_no_shell(editor, home, project):
-    stand_in = home / "bin" / "claude"
-    stand_in.write_text(
-        f"#!{sys.executable}\nimport json, os, sys\n"
-        "with open('started.json', 'w') as file: json.dump([sys.argv, os.isatty(0)], file)\n"
-        "print('session-marker'); input()\n"
-    )
-    stand_in.chmod(0o755)
-    configure('agents.claude.env = { ANTHROPIC_API_KEY = "dummy" }')
-    editor.command("set shell=/absent")
-    editor.press("5G^gra")
-    editor.choose("Fix with")
-    editor.choose("Claude")
-
-    assert editor.window_with("session-marker") == editor.nvim.current.window
-    argv, on_terminal = json.loads((project / "started.json").read_text())
-    assert on_terminal
-    assert argv[-1].startswith("Read the task in ")

@@ -161,7 +161,7 @@ def test_completion(editor, agents):
     for line, wanted in {
         "Parley fu": ["fuse"],
         "1,2Parley revi": ["review"],
-        "Parley ask ": ["agent=", "timeout="],
+        "Parley ask ": ["agent=", "contextFrom=", "timeout="],
         "Parley ask agent=": ["agent=ann", "agent=bob"],
         "Parley fuse judge=ann panel=b": ["panel=both", "panel=bob"],
         "Parley fuse panel=ann,bob": ["panel=ann,bob"],

@@ -120,10 +120,13 @@ end
 local VALUES = {
   agent = agents,
   judge = agents,
+  into = agents,
+  contextFrom = agents,
   panel = function()
     return vim.list_extend(vim.fn.sort(vim.tbl_keys(lineup().panels)), agents())
   end,
   scope = { "uncommitted", "staged", "branch", "commit" },
+  all = { "true" },
   fresh = { "true" },
   verify = { "true" },
 }

@@ -1,6 +1,7 @@
 --- Acting on findings.
 local picker = require("parley.picker")
 local server = require("parley.server")
+local terminal = require("parley.terminal")
 
 local M = {}
 
@@ -65,18 +66,13 @@ function M.list(call)
   vim.diagnostic.setqflist({ namespace = namespace(call.client), title = "Parley", open = true })
 end
 
----@param handover { prompt: string, argv?: string[], env: table<string, string>, cwd: string }
-local function deliver(handover)
-  if not handover.argv then
-    local register = vim.fn.has("clipboard") == 1 and "+" or '"'
-    vim.fn.setreg(register, handover.prompt)
-    return server.tell(("The task is in register %s."):format(register))
+local function deliver(handover, as_sent)
+  if handover.argv then
+    return terminal.open(as_sent)
   end
-  vim.cmd("botright new")
-  -- As a list, argv reaches the agent with no shell in between.
-  local env = next(handover.env) and handover.env or nil
-  vim.fn.jobstart(handover.argv, { term = true, cwd = handover.cwd, env = env })
-  vim.cmd.startinsert()
+  local register = vim.fn.has("clipboard") == 1 and "+" or '"'
+  vim.fn.setreg(register, handover.prompt)
+  server.tell(("The task is in register %s."):format(register))
 end
 
 --- Hand a task to an agent in a terminal, or to the clipboard. Asks which, unless told.

@@ -73,7 +73,7 @@ end
 ---@param client vim.lsp.Client
 ---@param name string
 ---@param arguments table
----@param on_result? fun(result: any)
+---@param on_result? fun(result: any, as_sent: any) The first has its nulls left out.
 ---@param on_error? fun(message: string) Shows the message when absent.
 function M.execute(client, name, arguments, on_result, on_error)
   on_error = on_error or M.complain
@@ -81,7 +81,7 @@ function M.execute(client, name, arguments, on_result, on_error)
     if err then
       on_error(err.message)
     elseif on_result then
-      on_result(M.without_nulls(it))
+      on_result(M.without_nulls(it), it)
     end
   end)
   if not sent then

@@ -4,6 +4,7 @@ local panel = require("parley.panel")
 local picker = require("parley.picker")
 local runs = require("parley.runs")
 local server = require("parley.server")
+local sessions = require("parley.sessions")
 local view = require("parley.view")
 
 ---@class parley.Call
@@ -98,19 +99,19 @@ end
 return {
   ask = {
     about = "Ask one agent",
-    options = { "agent", "timeout" },
+    options = { "agent", "contextFrom", "timeout" },
     text = "question",
     run = question("ask"),
   },
   fuse = {
     about = "Ask the panel, and fuse its replies into one answer",
-    options = { "panel", "judge", "timeout" },
+    options = { "panel", "judge", "contextFrom", "timeout" },
     text = "question",
     run = question("fuse"),
   },
   review = {
     about = "Have the panel review the range, the file or a change",
-    options = { "scope", "base", "commit", "panel", "fresh", "verify", "timeout" },
+    options = { "scope", "base", "commit", "panel", "fresh", "verify", "contextFrom", "timeout" },
     text = "focus",
     run = function(call)
       if not (call.uri or call.options.scope or call.options.base or call.options.commit) then
@@ -208,6 +209,12 @@ return {
         server.execute(call.client, "restore", { uri = call.uri, finding = id })
       end)
     end,
+  },
+  resume = {
+    about = "Go on with an agent's past conversation, in that agent or another",
+    options = { "agent", "into", "all" },
+    text = "search",
+    run = sessions.resume,
   },
   panel = {
     about = "Choose the agents, their models and the judge",
