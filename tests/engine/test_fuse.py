@@ -4,6 +4,7 @@ import pytest
 
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.requests import FuseRequest
+from tests.support.command import configure
 from tests.support.editor import until
 from tests.support.engine import carry_out
 from tests.support.samples import VERDICT
@@ -143,3 +144,48 @@ async def test_allowed_agents_binds_every_seat(project, agents, seat):
         await fuse(project, **seat)
     assert (await fuse(project)).panel == ["ann", "ann#2"]
     assert agents.started("bob") == 0
+
+
+async def test_further_rounds_take_up_what_is_open_and_stop_when_nothing_is(project, agents):
+    agents.add("ann")
+    agents.add("bob")
+    agents.add("cy", turns=[VERDICT, "## Answer\nRevised.\n## Disagreements\nNone"])
+    result = await fuse(project, panel="ann,bob", judge="cy", rounds=4)
+
+    assert (result.status, result.rounds, result.answer) == ("complete", 2, "Revised.")
+    _, deeper = agents.prompts("ann")
+    assert "Use a with block." in deeper
+    assert (
+        "- someone and someone differ on the encoding.\n- Nobody handled a missing file." in deeper
+    )
+    assert "The handle leaks." not in deeper
+
+
+async def test_a_failed_round_leaves_the_answer_of_the_one_before(project, agents):
+    agents.add("ann", turns=["One.", None])
+    agents.add("bob")
+    agents.add("cy", VERDICT)
+    result = await fuse(project, panel="ann,bob", judge="cy", rounds=2)
+    assert (result.status, result.rounds, result.answer) == ("partial", 1, "Use a with block.")
+
+
+async def test_a_straggler_is_left_out_and_named(project, agents):
+    configure('grace = "10ms"')
+    agents.add("slow", ["So far", "."], gate=True)
+    agents.add("ann", judge=VERDICT)
+    agents.add("bob")
+    result = await fuse(project)
+
+    assert (result.status, result.heard, result.left_out) == ("partial", ["ann", "bob"], ["slow"])
+    assert result.notes[0].startswith("slow was left out")
+    assert (result.answer, result.attempts[0].status) == ("Use a with block.", "cancelled")
+    await until(lambda: not agents.alive())
+
+
+async def test_kept_replies_are_judged_and_not_asked_for_again(project, agents):
+    agents.add("ann", "New.")
+    agents.add("bob")
+    agents.add("cy", VERDICT)
+    result = await fuse(project, panel="ann,bob", judge="cy", kept={"bob": "Old."})
+    assert (result.status, result.heard, agents.started("bob")) == ("complete", ["ann", "bob"], 0)
+    assert "Old." in agents.prompts("cy")[0]

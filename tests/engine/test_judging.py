@@ -37,7 +37,8 @@ CODE = "```md\n## Consensus\n```"
     ],
 )
 def test_a_verdict_is_read_however_it_is_laid_out(reply, verdict):
-    assert Hearing([Attempt(target="ann", agent="ann")]).verdict(reply) == Verdict(*verdict)
+    hearing = Hearing([Attempt(target="ann", agent="ann")])
+    assert hearing.named(hearing.verdict(reply)) == Verdict(*verdict)
 
 
 def test_a_reply_cannot_break_out_of_its_block():

@@ -41,3 +41,11 @@ Use a with block.
 
 def findings(*found):
     return "".join(json.dumps(finding) + "\n" for finding in found)
+
+
+AGREE = "\n<agree>yes</agree>"
+CRITIQUE = "<critique>\n- No rollback.\n- No tests.\n</critique>"
+
+
+def plan(text):
+    return f"<propose_plan>{text}</propose_plan>"

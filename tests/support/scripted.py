@@ -17,12 +17,13 @@ class Agents:
         self.config = home / "parley" / "config.toml"
         self._root = home / "scripted"
 
-    def add(self, name, reply="An answer.", judge=SAME, gate=False, fault=None):
+    def add(self, name, reply="An answer.", judge=SAME, gate=False, fault=None, turns=()):
         """Register an agent, or change what it does from its next prompt on.
 
         reply: text, or a list of pieces. The gate and the fault come after the first piece.
         judge: the reply to a prompt that holds "You are the judge". None crashes on it.
         gate:  answer only after `release`.
+        turns: the reply to each prompt in order; the last repeats, and one in pieces is gated.
         fault: hang, crash, silent, flood, split, 401 or 429.
         """
         folder = self._root / name
@@ -32,6 +33,7 @@ class Agents:
             "reply": reply,
             "judge": reply if judge is SAME else judge,
             "gate": gate,
+            "turns": turns,
             "fault": fault and str(fault),
         }
         (folder / "script.json").write_text(json.dumps(script))

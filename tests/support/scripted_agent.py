@@ -68,6 +68,10 @@ def main():
     with open(os.path.join(folder, "script.json"), "rb") as file:
         script = json.load(file)
     reply = script["judge" if "You are the judge" in prompt else "reply"]
+    if script["turns"]:
+        with open(os.path.join(folder, "prompts"), "rb") as file:
+            reply = script["turns"][min(len(file.readlines()), len(script["turns"])) - 1]
+        script["gate"] = isinstance(reply, list)
     fault = "crash" if reply is None else script["fault"]
     first, *rest = reply if isinstance(reply, list) else ["", reply or ""]
     say(first.encode())

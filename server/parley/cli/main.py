@@ -1,8 +1,8 @@
 """The `parley` command. Each command imports the engine only when it runs."""
 
 import io
+import os
 import sys
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from parley.core.errors import ParleyError, UsageError
@@ -18,34 +18,43 @@ COMMANDS = {
     "review": "review:review",
     "findings": "findings:app",
     "merge": "merge:merge",
+    "debate": "dialogues:debate",
+    "converse": "dialogues:converse",
     "runs": "runs:app",
     "resume": "resume:resume",
+    "default": "agents:default",
+    "current": "agents:current",
+    "list": "agents:names",
+    "models": "agents:models",
+    "install": "installing:install",
+    "update": "installing:update",
+    "shims": "shims:shims",
+    "completion": "completion:completion",
     "doctor": "doctor:doctor",
     "lsp": "general:lsp",
 }
+ALIASES = {"panel": "fuse", "use": "default", "ls": "list", "upgrade": "update"}
 
 
-def build_app(wanted: str = "") -> "typer.Typer":
-    """With only the `wanted` command, if there is such a one: loading the rest takes time."""
+def build_app() -> "typer.Typer":
     import typer
 
-    from parley.cli.general import options
+    from parley.cli.completion import VARIABLE
+    from parley.cli.root import SETTINGS, Root
+    from parley.cli.routing import route
 
-    app = typer.Typer(
-        help="Make your coding agents work as a team.",
-        callback=options,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
+    if VARIABLE in os.environ:
+        from typer._completion_classes import completion_init
+
+        completion_init()
+    return typer.Typer(
+        cls=Root,
+        callback=route,
+        invoke_without_command=True,
+        subcommand_metavar="[COMMAND [ARGS]...]",
+        epilog=f"Aliases: {', '.join(f'{alias} for {name}' for alias, name in ALIASES.items())}.",
+        **SETTINGS,
     )
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        module, _, attribute = COMMANDS[name].partition(":")
-        command = getattr(import_module(f"parley.cli.{module}"), attribute)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
 
 
 def main() -> None:
@@ -58,7 +67,9 @@ def main() -> None:
 
             if listed_at_once(sys.argv[2:]):
                 return
-        build_app(*sys.argv[1:2])(prog_name="parley")
+        # On Windows, typer would expand *, ~ and %NAME% in a prompt as it does in a path.
+        takes_paths = sys.argv[1:2] in (["review"], ["merge"])
+        build_app()(prog_name="parley", windows_expand_args=takes_paths)
     except ParleyError as error:
         print(f"parley: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -10,7 +10,7 @@ import typer
 
 from parley.core.text import printable
 from parley.engine import report
-from parley.engine.results import AskResult, Finding, FuseResult, ReviewResult, RunResult
+from parley.engine.results import Answered, Finding, ReviewResult, RunResult
 from parley.engine.run import PlannedCall
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -23,7 +23,7 @@ def show(result: RunResult, form: str) -> None:
         print(report.report(result), end="")
     elif isinstance(result, ReviewResult):
         _show_review(result)
-    elif isinstance(result, AskResult | FuseResult):
+    elif isinstance(result, Answered):
         _show_answer(result)
 
 
@@ -75,14 +75,14 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: boo
     return typer.style(text, fg=colour, bold=bold or None, dim=dim or None)
 
 
-def _show_answer(result: AskResult | FuseResult) -> None:
+def _show_answer(result: Answered) -> None:
     if result.answer:
         show_markdown("\n\n".join(report.answer(result, "##", str)))
     else:
         for attempt in result.attempts:
             if attempt.text and attempt.failure != "flooded":
                 show_markdown(f"## {attempt.target} (unfinished)\n\n{attempt.text}")
-    if result.status != "complete" or isinstance(result, FuseResult):
+    if result.status != "complete" or result.kind != "ask":
         print(report.summary(result), file=sys.stderr)
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from parley.cli import completion
 from parley.cli.inputs import read_prompt, read_selection
 from parley.cli.options import (
     HERE,
@@ -12,11 +13,15 @@ from parley.cli.options import (
     DryRun,
     Format,
     MaxContext,
+    Model,
+    NoBypass,
     Panel,
     Prompt,
+    Provider,
     Timeout,
     Words,
 )
+from parley.core.errors import UsageError
 
 File = Annotated[str | None, Option(metavar="PATH[:A-B]", help="The code that it is about.")]
 
@@ -25,8 +30,17 @@ def ask(
     words: Words = None,
     prompt: Prompt = None,
     agent: Annotated[
-        str | None, Option("--harness", "-h", metavar="TARGET", help="Who to ask.")
+        str | None,
+        Option(
+            "--harness",
+            "-h",
+            metavar="TARGET",
+            help="Who to ask, or fuse.",
+            autocompletion=completion.targets,
+        ),
     ] = None,
+    model: Model = None,
+    provider: Provider = None,
     file: File = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -34,16 +48,22 @@ def ask(
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
+    yolo: NoBypass = False,
 ) -> None:
     """Ask one agent. It can read the project, and change nothing."""
     from parley.cli.running import request, run
-    from parley.engine.requests import AskRequest
+    from parley.engine.requests import AskRequest, FuseRequest
 
-    question = request(
-        AskRequest,
+    as_fuse = agent == "fuse"
+    if as_fuse and (model or provider):
+        raise UsageError("A fuse takes no -m or --provider.", "Use `parley fuse --panel`.")
+    question: AskRequest | FuseRequest = request(
+        FuseRequest if as_fuse else AskRequest,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
-        agent=agent,
+        agent=None if as_fuse else agent,
+        model=model,
+        provider=provider,
         context_from=context_from,
         max_context=max_context,
         timeout=timeout,
@@ -55,7 +75,12 @@ def fuse(
     words: Words = None,
     prompt: Prompt = None,
     panel: Panel = None,
-    judge: Annotated[str | None, Option(metavar="TARGET", help="Who writes the answer.")] = None,
+    judge: Annotated[
+        str | None,
+        Option(metavar="TARGET", help="Who writes the answer.", autocompletion=completion.targets),
+    ] = None,
+    judge_model: Annotated[str | None, Option(metavar="MODEL", help="The judge's model.")] = None,
+    rounds: Annotated[int, Option(help="Go deeper on what is still open, up to this often.")] = 1,
     file: File = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -63,6 +88,7 @@ def fuse(
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
+    yolo: NoBypass = False,
 ) -> None:
     """Ask a panel, and get its replies as one answer."""
     from parley.cli.running import request, run
@@ -74,6 +100,8 @@ def fuse(
         selection=file and read_selection(file, cwd),
         panel=panel,
         judge=judge,
+        judge_model=judge_model,
+        rounds=rounds,
         context_from=context_from,
         max_context=max_context,
         timeout=timeout,

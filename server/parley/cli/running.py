@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,12 +15,14 @@ from parley.cli.progress import progress
 from parley.core.model import Model
 from parley.engine.config import validated
 from parley.engine.database import Database
+from parley.engine.events import Listener
 from parley.engine.operations import plan
 from parley.engine.requests import AnyRequest
 from parley.engine.results import RunResult
 from parley.engine.run import Run
 
 FAILED, CANCELLED = 1, 130
+Watch = Callable[[Run[RunResult]], AbstractContextManager[Listener]]
 M = TypeVar("M", bound=Model)
 
 
@@ -44,6 +46,7 @@ def carry_out(
     *,
     dry_run: bool = False,
     approve: Callable[[Run[RunResult]], None] | None = None,
+    watch: Watch = lambda planned: progress(planned.result),
 ) -> RunResult:
     """`approve` sees the plan before anything is spent, and raises to stop it."""
     with closing(Database()) as database, asyncio.Runner() as runner:
@@ -53,7 +56,7 @@ def carry_out(
             raise typer.Exit
         if approve:
             approve(planned)
-        return runner.run(_execute(planned))
+        return runner.run(_execute(planned, watch))
 
 
 def exit_unless_done(result: RunResult) -> None:
@@ -61,8 +64,8 @@ def exit_unless_done(result: RunResult) -> None:
         raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
 
 
-async def _execute(planned: Run[RunResult]) -> RunResult:
-    with _cancelling_on_signals(planned.cancel), progress(planned.result) as listener:
+async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
+    with _cancelling_on_signals(planned.cancel), watch(planned) as listener:
         return await planned.execute(listener)
 
 

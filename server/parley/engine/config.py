@@ -23,6 +23,7 @@ VARIABLES = {
     "PARLEY_JUDGE": "judge",
     "PARLEY_TIMEOUT": "timeout",
     "PARLEY_AGENT_PATH": "agent_path",
+    "PARLEY_YOLO": "yolo",
 }
 
 
@@ -54,7 +55,7 @@ Panel = Annotated[list[str] | str, BeforeValidator(_panel)]
 class Choices(Model):
     """What an editor may set. A repository can ship these, so none of them names a program."""
 
-    default_agent: str | None = Field(None, description="The target that `ask` uses.")
+    default_agent: str | None = Field(None, description="The target of `ask` and of a plain run.")
     panel: Panel | None = Field(None, description="The default panel. Detected when unset.")
     judge: str | None = Field(None, description="Who fuses. The first panelist when unset.")
     timeout: Duration = Field(600, description="How long one agent may take. 0 is no limit.")
@@ -72,6 +73,9 @@ class ProjectSettings(Choices):
     """What a project's own file may set."""
 
     panels: dict[str, list[str]] = Field({}, description="Saved panels, by name.")
+    grace: Duration = Field(
+        60, description="How long a fuse waits for the rest once two have answered. 0 is for ever."
+    )
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     allowed_agents: list[str] | None = Field(
         None, description="The only agents that may see the code. Every file that sets it binds."
@@ -81,6 +85,8 @@ class ProjectSettings(Choices):
 class Settings(ProjectSettings):
     """Everything, as only the user's own config may set it."""
 
+    default_provider: str | None = Field(None, description="A plain run's, for that agent only.")
+    yolo: bool = Field(False, description="Bypass the agent's permissions in a plain run.")
     agents: dict[str, AgentDefinition] = Field({}, description="Your own agents and profiles.")
     analysers: dict[str, AnalyserDefinition] = Field({}, description="Commands that print SARIF.")
     agent_path: Annotated[list[Path], BeforeValidator(_folders)] | None = Field(
@@ -99,9 +105,13 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
         raise UsageError(f"{source}: {explain(cause)}.") from cause
 
 
+def user_settings() -> Settings:
+    return validated(Settings, read_toml(config_file()), config_file())
+
+
 def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
     """Lay the sources over one another, weakest first."""
-    layers: list[Choices] = [validated(Settings, read_toml(config_file()), config_file())]
+    layers: list[Choices] = [user_settings()]
     layers += [_project_layer(file) for file in project_files(folder)]
     layers += [
         validated(Settings, {key: os.environ[name]}, name)

@@ -24,6 +24,7 @@ STEPS = (
         run text not null references runs on delete cascade, body text not null
     );
     create index events_by_run on events (run);
+    create table steering (run text not null references runs on delete cascade, text text not null);
     create table quota (agent text primary key, resets_at real not null);
     create table choices (folder text primary key, body text not null);
     create table snapshots (digest text primary key, text text not null);

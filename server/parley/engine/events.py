@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from parley.core.model import Model
-from parley.engine.results import Attempt, RunStatus
+from parley.engine.results import Attempt, RunStatus, Turn
 
 
 class StatusChanged(Model):
-    """The first and the last event of every run."""
+    """The first and the last event of every run. A late reply brings the last once more."""
 
     type: Literal["status"] = "status"
     status: RunStatus
@@ -41,13 +41,18 @@ class FindingsChanged(Model):
     total: int
 
 
+class TurnAdded(Model):
+    type: Literal["turn"] = "turn"
+    turn: Turn
+
+
 class Noted(Model):
     type: Literal["note"] = "note"
     text: str
 
 
 Event = Annotated[
-    StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | Noted,
+    StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | TurnAdded | Noted,
     Field(discriminator="type"),
 ]
 Listener = Callable[[Event], None]

@@ -7,21 +7,19 @@ from pydantic import Field
 from parley.adapters.base import Route
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
-from parley.core.model import Model
 from parley.core.text import fenced
+from parley.engine.launch import Launch
 from parley.engine.project import Project
 from parley.engine.requests import Question
-from parley.engine.results import ReviewResult
+from parley.engine.results import Answered, ReviewResult
 from parley.engine.review.acting import Board, fixing_task
 from parley.engine.review.ledger import digest
 
 
-class Handover(Model):
+class Handover(Launch):
     prompt: str = Field(description="The task, for the clipboard.")
     file: str = Field(description="A private file that holds the task.")
     argv: list[str] | None = Field(description="Starts the agent on it. Null if none was named.")
-    env: dict[str, str | None] = Field({}, description="Changes to the environment. Null unsets.")
-    cwd: str
 
 
 def hand_over(
@@ -62,7 +60,7 @@ def _run_task(project: Project, run: str) -> str:
     request, result = project.history.request(run), project.history.result(run)
     if isinstance(result, ReviewResult):
         return fixing_task([finding for finding in result.findings if not finding.refuted])
-    answer = getattr(result, "answer", "")
+    answer = result.answer if isinstance(result, Answered) else ""
     if not (isinstance(request, Question) and answer):
         raise UsageError(f"Run {run} has no answer to act on.")
     about = ""

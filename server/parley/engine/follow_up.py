@@ -6,12 +6,14 @@ from pathlib import Path
 from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.text import split_lines
+from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
 from parley.engine.project import is_uri
 from parley.engine.report import plain_findings
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
+    DialogueRequest,
     Exchange,
     FuseRequest,
     Question,
@@ -30,10 +32,15 @@ def follow_up(
         raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
     if isinstance(earlier, ReviewRequest):
         assert isinstance(result, ReviewResult)
-        request = _about_review(earlier, result, prompt)
+        request: AnyRequest = _about_review(earlier, result, prompt)
+    elif isinstance(earlier, DialogueRequest):
+        request = resume(history, run, prompt)[0]
     else:
         said = Exchange(question=earlier.prompt, answer=getattr(result, "answer", ""))
         request = earlier.model_copy(update={"prompt": prompt, "earlier": [*earlier.earlier, said]})
+    if isinstance(request, FuseRequest):
+        request.kept = {}
+    assert isinstance(request, Question)
     _bring_up_to_date(request, buffers or {})
     return request, Path(result.folder)
 

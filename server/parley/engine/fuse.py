@@ -1,5 +1,7 @@
 """Fuse: a panel answers independently, and a judge makes one answer of the replies."""
 
+import time
+from collections.abc import Sequence
 from typing import Self
 
 import anyio
@@ -8,12 +10,14 @@ from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import headline
 from parley.engine.ask import question_prompt
-from parley.engine.judging import Hearing
+from parley.engine.judging import Hearing, Verdict, deeper_question
 from parley.engine.project import Project
 from parley.engine.requests import FuseRequest
 from parley.engine.results import Attempt, FuseResult, RunStatus
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
+
+QUORUM = 2
 
 
 class Fuse(Run[FuseResult]):
@@ -33,13 +37,24 @@ class Fuse(Run[FuseResult]):
         judge = request.judge or project.settings.judge
         ready = (seat for seat in self._seats if seat.agent.status().state == "ready")
         self._judge = roster.seat(judge) if judge else next(ready, self._seats[0])
-        self._prompt = ""
+        if request.judge_model:
+            self._judge = roster.seat(str(self._judge.target.with_model(request.judge_model)))
+        self._prompt, self._rounds = "", request.rounds
+        self._first_replies = [
+            Attempt(
+                target=s.label, agent=s.agent.name, status="complete", text=request.kept[s.label]
+            )
+            for s in self._seats
+            if s.label in request.kept
+        ]
+        self._unheard = [seat for seat in self._seats if seat.label not in request.kept]
         result = FuseResult(
             title=headline(request.prompt),
             folder=str(project.root),
             panel=[seat.label for seat in self._seats],
             expected=len(self._seats),
             notes=notes,
+            attempts=self._first_replies,
         )
         super().__init__(project, request, result)
 
@@ -50,31 +65,27 @@ class Fuse(Run[FuseResult]):
         return run
 
     def calls(self) -> list[PlannedCall]:
-        panel = [self.planned(seat, self._prompt) for seat in self._seats]
+        panel = [self.planned(seat, self._prompt) for seat in self._unheard]
         return [*panel, self.planned(self._judge, None, "judge")]
 
     async def work(self) -> RunStatus:
-        heard = anyio.Event()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._hear_panel, heard)
-            # The judge starts up while the panel works.
-            async with self.seated(self._judge) as judge:
-                await heard.wait()
-                if len(self._replies()) < 2:
-                    return "partial" if self._replies() else "failed"
-                if all(failed.target != self._judge.label for failed in self.result.failures):
-                    await self._try_judge(self._judge, judge)
-
-        for seat in self._stand_ins():
-            if self.result.judge:
-                break
-            self.note(f"The judge failed, so {seat.label} was asked instead.")
-            async with self.seated(seat) as judge:
-                await self._try_judge(seat, judge)
-        return "complete" if self.result.judge and not self.result.failures else "partial"
+        replies = self._first_replies
+        verdict = await self._round(self._unheard, self._prompt, replies)
+        if not replies:
+            return "failed"
+        while verdict and verdict.leaves_questions and self.result.rounds < self._rounds:
+            seats = [seat for seat in self._seats if seat.label in self.result.heard]
+            self.result.expected += len(seats)
+            verdict = await self._round(
+                seats, deeper_question(self._prompt, verdict), replies := []
+            )
+            if not verdict:
+                self.note("A further round failed, so the answer is that of the round before.")
+        is_whole = verdict and not (self.result.failures or self.result.left_out)
+        return "complete" if is_whole else "partial"
 
     def conclude(self) -> None:
-        replies = self._replies()
+        replies = self._first_replies
         if self.result.judge or not replies:
             return
         if len(replies) == 1:
@@ -83,32 +94,96 @@ class Fuse(Run[FuseResult]):
         else:
             self.note("No judge gave a verdict, so the replies are shown as they are.")
             self.result.answer = "\n\n".join(
-                f"### {reply.target}\n\n{reply.text.strip()}" for reply in replies
+                f"### {reply.target}\n\n{reply.text.strip()}"
+                for reply in sorted(
+                    replies, key=lambda reply: self.result.panel.index(reply.target)
+                )
             )
 
-    async def _hear_panel(self, heard: anyio.Event) -> None:
-        async with anyio.create_task_group() as panel:
-            for seat in self._seats:
-                panel.start_soon(self.ask, seat, self._prompt)
-        heard.set()
+    async def _round(
+        self, seats: Sequence[Seat], prompt: str, replies: list[Attempt]
+    ) -> Verdict | None:
+        """Add the replies of `seats` to `replies`, and have them judged."""
+        sitting = _Sitting(seats, replies)
+        for seat in seats:
+            self.start_aside(self._hear, seat, prompt, sitting)
+        async with self.seated(self._judge) as judge:  # it starts up while the panel works
+            await self._await_panel(sitting)
+            if len(replies) < QUORUM:
+                return None
+            heard = list(replies)
+            can_judge = self._judge.label not in self._unfit()
+            verdict = await self._judged(self._judge, judge, prompt, heard) if can_judge else None
 
-    async def _try_judge(self, seat: Seat, conversation: Conversation) -> None:
-        hearing = Hearing(self._replies())
+        for seat in (seat for seat in self._seats if seat.label in {r.target for r in heard}):
+            if not verdict and seat.label.partition("#")[0] not in self._failed_judges():
+                self.note(
+                    f"{self._judge.label} could not judge, so {seat.label} was asked instead."
+                )
+                async with self.seated(seat) as judge:
+                    verdict = await self._judged(seat, judge, prompt, heard)
+        return verdict
+
+    async def _hear(self, seat: Seat, prompt: str, sitting: "_Sitting") -> None:
+        attempt = await self.ask(seat, prompt)
+        sitting.ended(seat, attempt)
+        if seat.label in self.result.left_out and attempt.status == "complete":
+            self.note(f"{seat.label} has answered since. Retry this run to fold its reply in.")
+
+    async def _await_panel(self, sitting: "_Sitting") -> None:
+        began = time.monotonic()
+        await sitting.quorate.wait()
+        # Slow questions are slow for everyone, so the grace is at least the time taken so far.
+        grace = self.project.settings.grace and max(
+            self.project.settings.grace, time.monotonic() - began
+        )
+        with anyio.move_on_after(grace or None):
+            await sitting.over.wait()
+        for label in sitting.awaited:
+            self.result.left_out.append(label)
+            self.note(
+                f"{label} was left out: it was still working {grace:.0f} s after two had answered."
+            )
+
+    async def _judged(
+        self, seat: Seat, conversation: Conversation, prompt: str, replies: Sequence[Attempt]
+    ) -> Verdict | None:
+        hearing, result, verdict = Hearing(replies), self.result, None
         with self.attempt(seat.label, seat.agent.name, "judge") as attempt:
-            await self.hear(attempt, conversation, hearing.prompt(self._prompt))
+            await self.hear(attempt, conversation, hearing.prompt(prompt))
             verdict = hearing.verdict(attempt.text)
-            self.result.judge = seat.label
-            self.result.answer = verdict.answer
-            self.result.consensus = verdict.consensus
-            self.result.disagreements = verdict.disagreements
-            self.result.blind_spots = verdict.blind_spots
+            named = hearing.named(verdict)
+            result.judge, result.rounds = seat.label, result.rounds + 1
+            result.heard = [
+                label for label in result.panel if any(r.target == label for r in replies)
+            ]
+            result.answer, result.consensus = named.answer, named.consensus
+            result.disagreements, result.blind_spots = named.disagreements, named.blind_spots
+        return verdict
 
-    def _replies(self) -> list[Attempt]:
-        return [a for a in self.result.attempts if a.role == "panelist" and a.status == "complete"]
+    def _unfit(self) -> set[str]:
+        return {*(attempt.target for attempt in self.result.failures), *self.result.left_out}
 
-    def _stand_ins(self) -> list[Seat]:
-        """The panelists that have shown that they work, once each."""
-        answered = {reply.target for reply in self._replies()}
-        seats = {(s.agent, s.target): s for s in reversed(self._seats) if s.label in answered}
-        seats.pop((self._judge.agent, self._judge.target), None)
-        return [seat for seat in self._seats if seat in seats.values()]
+    def _failed_judges(self) -> set[str]:
+        return {a.target.partition("#")[0] for a in self.result.failures if a.role == "judge"}
+
+
+class _Sitting:
+    """One round's wait for the panel."""
+
+    def __init__(self, seats: Sequence[Seat], replies: list[Attempt]) -> None:
+        self.awaited, self._replies = [seat.label for seat in seats], replies
+        self.quorate, self.over = anyio.Event(), anyio.Event()
+        self._check()
+
+    def ended(self, seat: Seat, attempt: Attempt) -> None:
+        self.awaited.remove(seat.label)
+        if attempt.status == "complete":
+            self._replies.append(attempt)
+        self._check()
+
+    def _check(self) -> None:
+        if len(self._replies) >= QUORUM or not self.awaited:
+            self.quorate.set()
+        if not self.awaited:
+            self.over.set()

@@ -15,7 +15,7 @@ from parley.core.files import private_folder
 from parley.engine.database import Database
 from parley.engine.events import Event
 from parley.engine.requests import AnyRequest, Request
-from parley.engine.results import AnyResult, RunResult, RunSummary
+from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSummary
 
 
 @cache
@@ -69,6 +69,22 @@ class History:
             self._database.rows("select 1 from runs where id = ? and cancel_requested", run)
         )
 
+    def request_steering(self, run: str, text: str) -> None:
+        result = self.result(run)
+        if not isinstance(result, DialogueResult) or result.status != "running":
+            raise UsageError(f"Run {run} is not a running debate or conversation.")
+        with self._database.transaction() as connection:
+            connection.execute("insert into steering values (?, ?)", (run, text))
+
+    def take_steering(self, run: str) -> list[str]:
+        rows = self._database.rows("select rowid, text from steering where run = ? order by 1", run)
+        if rows:
+            with self._database.transaction() as connection:
+                connection.executemany(
+                    "delete from steering where rowid = ?", [r[:1] for r in rows]
+                )
+        return [text for _, text in rows]
+
     def recent(self, folders: Sequence[Path], limit: int = 50) -> list[RunSummary]:
         rows = self._database.rows(
             "select summary from runs where folder in (select value from json_each(?))"
@@ -95,21 +111,26 @@ class History:
         # The lock comes first: an owner saves its last state before it lets go.
         alive = self._is_owned(self._column("id", run))
         result: AnyResult = _reader(AnyResult).validate_json(self._column("result", run))
-        if result.status != "running":
-            return result
-        texts = self._streamed_texts(run)
+        texts = (
+            self._streamed_texts(run) if any(a.status == "running" for a in result.attempts) else {}
+        )
         for index, attempt in enumerate(result.attempts):
             if attempt.status == "running":
                 attempt.text = "".join(texts.get(index, ()))
                 attempt.status = "running" if alive else "interrupted"
-        result.status = "running" if alive else "interrupted"
+        if result.status == "running" and not alive:
+            result.status = "interrupted"
         return result
 
     async def finished(self, run: str) -> AnyResult:
         """Wait for a run that another process owns."""
-        while self._is_owned(self._column("id", run)):  # noqa: ASYNC110 (no event crosses processes)
+        while self._is_running(run):  # noqa: ASYNC110 (no event crosses processes)
             await anyio.sleep(0.1)
         return self.result(run)
+
+    def _is_running(self, run: str) -> bool:
+        summary = RunSummary.model_validate_json(self._column("summary", run))
+        return summary.status == "running" and self._is_owned(run)
 
     def _streamed_texts(self, run: str) -> dict[int, list[str]]:
         texts: dict[int, list[str]] = {}

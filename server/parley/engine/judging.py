@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from string import ascii_uppercase
 from textwrap import dedent
 
@@ -52,6 +53,24 @@ class Verdict:
     disagreements: list[str]
     blind_spots: list[str]
 
+    @property
+    def leaves_questions(self) -> bool:
+        return bool(self.disagreements or self.blind_spots)
+
+
+def deeper_question(question: str, verdict: Verdict) -> str:
+    """The next round's prompt. The letters are dropped, since they are dealt anew each round."""
+    listed = "".join(f"- {point}\n" for point in (*verdict.disagreements, *verdict.blind_spots))
+    return "\n\n".join(
+        [
+            question,
+            f"# The answer so far\n\n{fenced(verdict.answer)}",
+            f"# What is still open\n\n{fenced(_MENTION.sub('someone', listed))}",
+            "Panelists work on just these open points, and say how the answer must change. The"
+            " judge then gives the whole answer, revised, and lists only what is open after that.",
+        ]
+    )
+
 
 class Hearing:
     """The replies in a random order and under letters, so that no name or seat sways the judge."""
@@ -68,11 +87,16 @@ class Hearing:
         return "\n\n".join([question, *replies, _BRIEF])
 
     def verdict(self, reply: str) -> Verdict:
-        reply = _MENTION.sub(self._names, reply).strip()
+        reply = reply.strip()
         parts = _json_parts(reply) or _markdown_parts(reply)
         if not parts.get("answer", "").strip():
             return Verdict(reply, [], [], [])
-        return Verdict(parts["answer"].strip(), *(_points(parts.get(p, "")) for p in _PARTS[1:]))
+        return Verdict(parts["answer"].strip(), *(points(parts.get(p, "")) for p in _PARTS[1:]))
+
+    def named(self, verdict: Verdict) -> Verdict:
+        name = partial(_MENTION.sub, self._names)
+        lists = verdict.consensus, verdict.disagreements, verdict.blind_spots
+        return Verdict(name(verdict.answer), *([*map(name, each)] for each in lists))
 
     def _names(self, mention: re.Match[str]) -> str:
         def name(letter: re.Match[str]) -> str:
@@ -120,9 +144,9 @@ def _as_markdown(part: object) -> str:
     return "; ".join(map(str, part.values())) if isinstance(part, dict) else str(part or "")
 
 
-def _points(section: str) -> list[str]:
-    points = []
+def points(section: str) -> list[str]:
+    found = []
     for point in _BULLET.split(section):
         first, _, rest = point.strip().partition("\n")
-        points.append(f"{first}\n{dedent(rest)}".strip())
-    return [point for point in points if point and not _NONE.match(point)]
+        found.append(f"{first}\n{dedent(rest)}".strip())
+    return [point for point in found if point and not _NONE.match(point)]

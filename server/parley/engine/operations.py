@@ -12,6 +12,8 @@ from parley.engine.project import Project, file_behind, is_uri, repository
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
+    ConverseRequest,
+    DebateRequest,
     FuseRequest,
     ReviewRequest,
     Selection,
@@ -36,6 +38,14 @@ async def plan(
             from parley.engine.fuse import Fuse
 
             return await Fuse.plan(project, request)
+        case DebateRequest():
+            from parley.engine.dialogue.debate import Debate
+
+            return await Debate.plan(project, request)
+        case ConverseRequest():
+            from parley.engine.dialogue.converse import Converse
+
+            return await Converse.plan(project, request)
         case ReviewRequest():
             from parley.engine.review.operation import Review
 

@@ -5,7 +5,17 @@ from textwrap import indent
 
 from parley.core.text import count, fenced
 from parley.engine.markdown import inert, literal
-from parley.engine.results import AskResult, Attempt, Finding, FuseResult, ReviewResult, RunResult
+from parley.engine.results import (
+    Answered,
+    AskResult,
+    Attempt,
+    DebateResult,
+    DialogueResult,
+    Finding,
+    FuseResult,
+    ReviewResult,
+    RunResult,
+)
 
 Clean = Callable[[str], str]
 
@@ -23,10 +33,12 @@ def summary(result: RunResult) -> str:
     if isinstance(result, ReviewResult):
         return f"{shortfall} {_review_outcome(result)}".strip()
     if isinstance(result, FuseResult) and result.judge:
-        heard = [
-            a.target for a in result.attempts if a.role == "panelist" and a.status == "complete"
-        ]
-        return f"{shortfall} Fused from {', '.join(heard)} by {result.judge}.".strip()
+        rounds = f", in {result.rounds} rounds" if result.rounds > 1 else ""
+        return (
+            f"{shortfall} Fused from {', '.join(result.heard)} by {result.judge}{rounds}.".strip()
+        )
+    if isinstance(result, DialogueResult):
+        return f"{shortfall} {_dialogue_outcome(result)}".strip()
     return shortfall or f"Answered by {', '.join(result.panel)}."
 
 
@@ -36,6 +48,16 @@ def progress(result: RunResult) -> str:
         return seat_name(working[0])
     done = sum(a.status != "running" for a in result.attempts if a.role == "panelist")
     return f"{done}/{result.expected}"
+
+
+def _dialogue_outcome(result: DialogueResult) -> str:
+    pair = " and ".join(result.panel)
+    turns = count(sum(turn.side != "human" for turn in result.turns), "turn")
+    if not isinstance(result, DebateResult):
+        return f"{pair} talked for {turns}."
+    if result.agreed:
+        return f"{pair} agreed on version {result.version} of the plan, after {turns}."
+    return f"No agreement between {pair} after {turns}."
 
 
 def _review_outcome(result: ReviewResult) -> str:
@@ -96,7 +118,12 @@ def report(result: RunResult) -> str:
     """The whole result. Nothing that a model wrote can load or run anything where it is shown."""
     sections = [f"# {result.kind.capitalize()}: {literal(result.title)}", *caveats(result)]
     sections += outcome(result, inert)
-    if not (isinstance(result, AskResult) and result.answer):
+    if isinstance(result, DialogueResult):
+        sections += [
+            "## Transcript",
+            *(f"### {literal(t.speaker)}\n\n{inert(t.text)}" for t in result.turns),
+        ]
+    elif not (isinstance(result, AskResult) and result.answer):
         sections += _replies(result)
     return "\n\n".join(sections) + "\n"
 
@@ -105,8 +132,8 @@ def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
     """What the run came to, without the replies that led there."""
     if isinstance(result, ReviewResult):
         yield from _review(result)
-    elif isinstance(result, AskResult | FuseResult) and result.answer:
-        yield "## Answer"
+    elif isinstance(result, Answered) and result.answer:
+        yield {"debate": "## Plan", "converse": "## Last reply"}.get(result.kind, "## Answer")
         yield from answer(result, "##", clean)
 
 
@@ -117,8 +144,11 @@ def caveats(result: RunResult) -> list[str]:
     return [f"*{literal(summary(result))}*", *(["\n".join(points)] if points else [])]
 
 
-def answer(result: AskResult | FuseResult, heading: str, clean: Clean) -> Iterator[str]:
+def answer(result: Answered, heading: str, clean: Clean) -> Iterator[str]:
     yield clean(result.answer)
+    if isinstance(result, DebateResult) and result.open:
+        yield f"{heading} Still open"
+        yield clean(_bullets(result.open))
     if isinstance(result, FuseResult):
         for title, points in (
             ("Where the panel agreed", result.consensus),

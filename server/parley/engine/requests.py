@@ -1,13 +1,16 @@
 """What a surface asks for."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
+from parley.engine.results import Turn
 
 MIN_CONTEXT = 200
+MAX_TURNS = 50
+MAX_ROUNDS = 5
 
 ChangeScope = Literal["uncommitted", "staged", "branch", "commit", "diff"]
 
@@ -42,12 +45,44 @@ class Question(Request):
 class AskRequest(Question):
     kind: Literal["ask"] = "ask"
     agent: str | None = None
+    model: str | None = Field(None, description="Replaces the target's.")
+    provider: str | None = Field(None, description="For agents whose models are provider/model.")
 
 
 class FuseRequest(Question):
     kind: Literal["fuse"] = "fuse"
     panel: Panel | None = None
     judge: str | None = None
+    judge_model: str | None = Field(None, description="Replaces the judge's.")
+    rounds: int = Field(
+        1, ge=1, le=MAX_ROUNDS, description="Further ones take up only what is still open."
+    )
+    kept: dict[str, str] = Field({}, description="Replies of an earlier run, by seat, to reuse.")
+
+
+class DialogueRequest(Question):
+    a: str | None = Field(None, description="Who speaks first.")
+    b: str | None = None
+    panel: Panel | None = Field(None, description="Fills the seats that are not named.")
+    turns: int = Field(ge=1, description="The most replies, counting those in `so_far`.")
+    so_far: list[Turn] = Field([], description="The turns of a run that this resumes.")
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if self.turns - len(self.so_far) > MAX_TURNS:
+            raise ValueError(f"turns: the limit is {MAX_TURNS}")
+        return self
+
+
+class DebateRequest(DialogueRequest):
+    kind: Literal["debate"] = "debate"
+    turns: int = Field(12, ge=1)
+
+
+class ConverseRequest(DialogueRequest):
+    kind: Literal["converse"] = "converse"
+    turns: int = Field(6, ge=1)
+    until: str | None = Field(None, description="A marker with which either agent can end it.")
 
 
 class ReviewRequest(Request):
@@ -66,4 +101,7 @@ class ReviewRequest(Request):
     verify: bool = False
 
 
-AnyRequest = Annotated[AskRequest | FuseRequest | ReviewRequest, Field(discriminator="kind")]
+AnyRequest = Annotated[
+    AskRequest | FuseRequest | ReviewRequest | DebateRequest | ConverseRequest,
+    Field(discriminator="kind"),
+]

@@ -12,7 +12,8 @@ from parley.engine.review.claims import SEVERITIES, Severity
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
 Status = Literal["new", "still_open", "fixed", "dismissed"]
-Role = Literal["panelist", "judge", "verifier"]
+Role = Literal["panelist", "judge", "verifier", "proposer", "critic", "speaker"]
+Side = Literal["a", "b"]
 
 
 class Attempt(Model):
@@ -27,6 +28,9 @@ class Attempt(Model):
     failure: Failure | None = None
     seconds: float = 0
     usage: Usage | None = None
+    stderr: str = Field("", description="The end of what its program logged, with secrets masked.")
+    exit_code: int | None = Field(None, description="Null unless its program exited by itself.")
+    signal: str | None = Field(None, description="The signal that killed it, such as SIGKILL.")
 
 
 class RunSummary(Model):
@@ -50,18 +54,50 @@ class RunResult(RunSummary):
         return [attempt for attempt in self.attempts if attempt.status == "failed"]
 
 
-class AskResult(RunResult):
-    kind: Literal["ask"] = "ask"
+class Answered(RunResult):
     answer: str = ""
 
 
-class FuseResult(RunResult):
+class AskResult(Answered):
+    kind: Literal["ask"] = "ask"
+
+
+class FuseResult(Answered):
     kind: Literal["fuse"] = "fuse"
     judge: str | None = Field(None, description="Who wrote the answer, if it was fused.")
-    answer: str = ""
+    heard: list[str] = Field([], description="The panelists whose replies were fused.")
+    left_out: list[str] = Field([], description="Those still working when the judge began.")
+    rounds: int = Field(0, description="How many verdicts were given.")
     consensus: list[str] = []
     disagreements: list[str] = []
     blind_spots: list[str] = []
+
+
+class Turn(Model):
+    side: Side | Literal["human"]
+    speaker: str
+    text: str
+
+
+class DialogueResult(Answered):
+    turns: list[Turn] = Field([], description="The transcript, with that of a run it resumes.")
+    pending: list[str] = Field([], description="What the human has said during the current turn.")
+
+
+class DebateResult(DialogueResult):
+    """Its `answer` is the latest plan."""
+
+    kind: Literal["debate"] = "debate"
+    version: int = Field(0, description="Of the plan.")
+    agreed: bool = False
+    open: list[str] = Field([], description="What stands in the way of agreement.")
+
+
+class ConverseResult(DialogueResult):
+    """Its `answer` is the last reply."""
+
+    kind: Literal["converse"] = "converse"
+    ended_by: Literal["marker", "repetition"] | None = Field(None, description="If not the limit.")
 
 
 class Opinion(Model):
@@ -133,4 +169,7 @@ class ReviewResult(RunResult):
     skipped: list[Skipped] = []
 
 
-AnyResult = Annotated[AskResult | FuseResult | ReviewResult, Field(discriminator="kind")]
+AnyResult = Annotated[
+    AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult,
+    Field(discriminator="kind"),
+]

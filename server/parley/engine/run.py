@@ -3,14 +3,23 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, TypeVarTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Text, ToolUse
+from parley.adapters.base import (
+    AgentError,
+    AgentEvent,
+    Conversation,
+    Invocation,
+    ProcessReport,
+    Text,
+    ToolUse,
+)
+from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.text import headline, well_formed
@@ -34,6 +43,7 @@ KEPT_OF_A_FLOOD = 10_000
 SAVE_INTERVAL_SECONDS = 0.2
 
 logger = logging.getLogger(__name__)
+Ts = TypeVarTuple("Ts")
 R_co = TypeVar("R_co", bound=RunResult, covariant=True)
 
 
@@ -81,7 +91,8 @@ class Run(ABC, Generic[R_co]):
     def conclude(self) -> None:
         """Make the best of what has arrived. Called last, however the run ends."""
 
-    async def execute(self, listener: Listener | None = None) -> R_co:
+    async def execute(self, listener: Listener | None = None, *, linger: bool = False) -> R_co:
+        """With `linger`, the run ends as usual, and then stays for replies still on their way."""
         self._listener = listener
         self.result.started, began = time.time(), time.monotonic()
         status: RunStatus = "cancelled"
@@ -89,21 +100,30 @@ class Run(ABC, Generic[R_co]):
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
             with self._scope:
-                async with background() as chores:
+                async with background() as chores, background() as self._aside:
                     chores.start_soon(self._keep_saved)
                     status = await self.work()
-        except Exception:
+                    if linger and self._is_awaiting_replies():
+                        self._end(status, began)
+                        while self._is_awaiting_replies():  # noqa: ASYNC110
+                            await anyio.sleep(SAVE_INTERVAL_SECONDS)
+        except Exception as error:
             status = "failed"
+            self.note(str(error))
             raise
         finally:
-            self.conclude()
-            self.result.status, self.result.seconds = status, _since(began)
-            self._unsaved.append(last := StatusChanged(status=status))
-            self._save()
+            self._end(status, began)
             self.project.history.release(self.result.run)
-            if listener:
-                listener(last)
         return self.result
+
+    def start_aside(
+        self, work: Callable[[*Ts], Coroutine[None, None, None]], *arguments: *Ts
+    ) -> None:
+        """Start something that `work` need not wait for."""
+        self._aside.start_soon(work, *arguments)
+
+    def steer(self, text: str) -> None:
+        raise UsageError(f"A {self.result.kind} cannot be steered.", "Follow it up once it ends.")
 
     def cancel(self) -> None:
         """End the agents. `execute` then returns what had arrived."""
@@ -198,12 +218,34 @@ class Run(ABC, Generic[R_co]):
                         on_text(piece)
                 elif isinstance(event, ToolUse):
                     self.emit(ToolUsed(index=index, summary=headline(well_formed(event.summary))))
+                elif isinstance(event, ProcessReport):
+                    _note_process(attempt, event)
                 else:
                     attempt.usage = event
         if not attempt.text.strip():
             raise AgentError(
                 "no_answer", f"{attempt.agent} gave no answer.", "Run `parley doctor` to check it."
             )
+
+    def take_requests(self) -> None:
+        """Do what other processes have asked of this run."""
+        with self.storing():
+            if self.project.history.cancel_requested(self.result.run):
+                self.cancel()
+            for text in self.project.history.take_steering(self.result.run):
+                self.steer(text)
+
+    def _is_awaiting_replies(self) -> bool:
+        return any(attempt.status == "running" for attempt in self.result.attempts)
+
+    def _end(self, status: RunStatus, began: float) -> None:
+        if self.result.status == "running":
+            self.conclude()
+            self.result.status, self.result.seconds = status, _since(began)
+        self._unsaved.append(last := StatusChanged(status=self.result.status))
+        self.save()  # first, so that whoever is told of the end can read the run
+        if self._listener:
+            self._listener(last)
 
     def _record_failure(self, attempt: Attempt, error: Exception) -> None:
         while isinstance(error, ExceptionGroup):
@@ -221,6 +263,8 @@ class Run(ABC, Generic[R_co]):
             )
         attempt.status, attempt.failure = "failed", error.kind
         attempt.error = well_formed(str(error))
+        if error.process:
+            _note_process(attempt, error.process)
         if error.kind == "rate_limited":
             with self.storing():
                 self.project.roster.out_of_quota(attempt.agent, error.resets_at)
@@ -235,12 +279,10 @@ class Run(ABC, Generic[R_co]):
     async def _keep_saved(self) -> None:
         while True:
             await anyio.sleep(SAVE_INTERVAL_SECONDS)
-            self._save()
-            with self.storing():
-                if self.project.history.cancel_requested(self.result.run):
-                    self.cancel()
+            self.save()
+            self.take_requests()
 
-    def _save(self) -> None:
+    def save(self) -> None:
         # Streamed text is recovered from the log, so it alone is no reason to rewrite the result.
         changed = any(not isinstance(event, TextAdded | ToolUsed) for event in self._unsaved)
         if self._unsaved:
@@ -259,6 +301,11 @@ def _append(attempt: Attempt, piece: str) -> None:
             "Check that it prints only its answer, and ask for a shorter one.",
         )
     attempt.text += piece
+
+
+def _note_process(attempt: Attempt, report: ProcessReport) -> None:
+    attempt.stderr, attempt.signal = report.stderr, report.signal
+    attempt.exit_code = report.exit_code
 
 
 def _since(began: float) -> float:

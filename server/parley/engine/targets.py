@@ -35,3 +35,21 @@ class Target:
             raise UsageError(f"{text!r} has an unknown effort.", f"Use {', '.join(EFFORTS)}.")
         model = None if match["model"] == "default" else match["model"]
         return cls(match["agent"], model, cast(Effort | None, effort))
+
+    def with_model(self, model: str) -> Self:
+        other = self.parse(f"{self.agent}:{model}")
+        return type(self)(self.agent, other.model, other.effort or self.effort)
+
+    def __str__(self) -> str:
+        model = f":{self.model}" if self.model else ""
+        return f"{self.agent}{model}@{self.effort}" if self.effort else self.agent + model
+
+
+def with_model(target: str | None, model: str | None) -> str | None:
+    """`target` with the model that a separate option names."""
+    if not model:
+        return target
+    if not target:
+        raise UsageError(f"The model {model} is given for no agent.", "Name the agent too.")
+    parsed = Target.parse(target)
+    return f"{parsed.agent}:{model}" + (f"@{parsed.effort}" if parsed.effort else "")

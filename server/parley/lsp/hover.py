@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from parley.engine import report
 from parley.engine.markdown import inert, literal
-from parley.engine.results import AskResult, Finding, FuseResult
+from parley.engine.results import Answered, Finding
 from parley.engine.tracking import Span
 from parley.lsp.document import Document
 from parley.lsp.findings import Findings
@@ -39,7 +39,7 @@ def answers(document: Document) -> list[tuple[Answer, Span]]:
     return [(key, span) for key, span in regions if isinstance(key, Answer) and key.markdown]
 
 
-def answer_markdown(result: AskResult | FuseResult, report_file: Path | None) -> str:
+def answer_markdown(result: Answered, report_file: Path | None) -> str:
     if len(result.answer) > MOST_CHARACTERS:
         cut = result.answer[:MOST_CHARACTERS] + "\n\n… The rest is in the report."
         result = result.model_copy(update={"answer": cut})

@@ -1,24 +1,27 @@
 """The runs that this server owns, and how each one's outcome reaches the user."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types
 from pydantic import Field
 from pygls.exceptions import JsonRpcException
 
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
 from parley.engine import report
-from parley.engine.events import Event, FindingsChanged, StatusChanged, TextAdded, ToolUsed
-from parley.engine.history import History
+from parley.engine.events import Event, FindingsChanged, Noted, StatusChanged, TextAdded, ToolUsed
+from parley.engine.host import Host
 from parley.engine.project import is_uri
-from parley.engine.results import AnyResult, AskResult, FuseResult, ReviewResult, RunResult
+from parley.engine.results import (
+    Answered,
+    AnyResult,
+    ReviewResult,
+    RunResult,
+)
 from parley.engine.run import Run
 from parley.lsp.editor import Editor
 from parley.lsp.findings import Findings
@@ -29,7 +32,6 @@ NOTIFICATION = "parley/run"
 # Vim would obey a modeline in a reply. It reads no further ones after this.
 REPORT_HEADER = "<!-- vim: set nomodeline: -->\n"
 
-logger = logging.getLogger(__name__)
 _TONES = {"partial": types.MessageType.Warning, "failed": types.MessageType.Error}
 
 
@@ -41,49 +43,49 @@ class RunNotification(Model):
     result: AnyResult | None = Field(description="All so far. Sent with `status` events only.")
 
 
-@dataclass(frozen=True)
-class _Active:
-    run: Run[RunResult]
-    task: asyncio.Task[None]
-
-
-class Runs:
+class Runs(Host):
     def __init__(self, editor: Editor, findings: Findings) -> None:
+        super().__init__(editor.database)
         self._editor, self._findings = editor, findings
-        self.history = History(editor.database)
-        self._active: dict[str, _Active] = {}
+        self._presenting: dict[str, asyncio.Task[None]] = {}
 
-    def start(
+    def show(
         self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
     ) -> None:
-        task = self._editor.spawn(self._carry_out(run, token, on_answer))
-        self._active[run.result.run] = _Active(run, task)
+        """Start `run`, and keep the user informed of it."""
+        news, name = asyncio.Event(), run.result.run
 
-    def latest_active(self) -> str:
-        if not self._active:
-            raise UsageError("Nothing is running.")
-        return next(reversed(self._active))
+        def listen(event: Event) -> None:
+            if isinstance(event, FindingsChanged):
+                self._findings.reload()
+            if not isinstance(event, TextAdded | ToolUsed):
+                news.set()
+            if self._editor.options.events:
+                self._notify(run.result, event)
+            if isinstance(event, Noted) and run.result.status != "running":
+                self._editor.tell(event.text)
 
-    def result(self, run: str) -> RunResult:
-        active = self._active.get(run)
-        return active.run.result if active else self.history.result(run)
+        async def present() -> None:
+            try:
+                await ended.wait()
+                await self._present(run.result, on_answer)
+            except ParleyError as error:
+                self._editor.tell(str(error), types.MessageType.Error)
+            finally:
+                del self._presenting[name]
+
+        ended = self.start(run, listen)
+        if self._editor.options.announce_runs:
+            self._editor.spawn(show_progress(self._editor.server, run, news, token))
+        self._presenting[name] = self._editor.spawn(present())
 
     async def finished(self, run: str) -> RunResult:
-        if active := self._active.get(run):
-            await asyncio.wait([active.task])
-            return active.run.result
-        return await self.history.finished(run)
-
-    def cancel(self, run: str) -> None:
-        if active := self._active.get(run):
-            active.run.cancel()
-        else:
-            self.history.request_cancel(run)
-
-    async def end_all(self) -> None:
-        for run in self._active:
-            self.cancel(run)
-        await asyncio.gather(*(active.task for active in self._active.values()))
+        """Only once its hover is in place."""
+        presenting = self._presenting.get(run)
+        result = await super().finished(run)
+        if presenting:
+            await asyncio.wait([presenting])
+        return result
 
     async def write_report(self, result: RunResult) -> Path:
         file = self._report_file(result)
@@ -102,31 +104,6 @@ class Runs:
             return
         self._editor.tell(f"The report is in {file}")
 
-    async def _carry_out(
-        self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
-    ) -> None:
-        news = asyncio.Event()
-
-        def listen(event: Event) -> None:
-            if isinstance(event, FindingsChanged):
-                self._findings.reload()
-            if not isinstance(event, TextAdded | ToolUsed):
-                news.set()
-            if self._editor.options.events:
-                self._notify(run.result, event)
-
-        if self._editor.options.announce_runs:
-            self._editor.spawn(show_progress(self._editor.server, run, news, token))
-        try:
-            await self._present(await run.execute(listen), on_answer)
-        except Exception as error:
-            if not isinstance(error, ParleyError):
-                logger.exception("Run %s failed", run.result.run)
-            self._editor.tell(str(error), types.MessageType.Error)
-        finally:
-            news.set()
-            del self._active[run.result.run]
-
     def _notify(self, result: RunResult, event: Event) -> None:
         notification = RunNotification.model_construct(
             run=result.run,
@@ -139,7 +116,7 @@ class Runs:
 
     async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
         reported = self._editor.options.show_reports and self._needs_report(result)
-        if on_answer and isinstance(result, AskResult | FuseResult):
+        if on_answer and isinstance(result, Answered):
             file = self._report_file(result) if reported else None
             on_answer(result.answer and await asyncio.to_thread(answer_markdown, result, file))
         problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)

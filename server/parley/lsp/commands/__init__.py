@@ -2,6 +2,7 @@
 
 from parley.lsp.commands import (
     agents,
+    debates,
     findings,
     history,
     panels,
@@ -11,4 +12,14 @@ from parley.lsp.commands import (
     viewing,
 )
 
-__all__ = ["agents", "findings", "history", "panels", "questions", "review", "sessions", "viewing"]
+__all__ = [
+    "agents",
+    "debates",
+    "findings",
+    "history",
+    "panels",
+    "questions",
+    "review",
+    "sessions",
+    "viewing",
+]

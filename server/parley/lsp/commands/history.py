@@ -50,7 +50,7 @@ async def result(session: Session, arguments: ResultArguments) -> RunResult:
 @command("parley.cancel")
 async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
     """End a run's agents, and get what had arrived."""
-    run = arguments.run or session.runs.latest_active()
+    run = arguments.run or session.runs.latest()
     session.runs.cancel(run)
     return await session.runs.finished(run)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from parley.core.errors import UsageError
 from parley.engine.config import Panel
 from parley.engine.follow_up import follow_up
-from parley.engine.requests import AskRequest, FuseRequest
+from parley.engine.requests import MAX_ROUNDS, AskRequest, FuseRequest
 from parley.engine.results import RunResult
 from parley.lsp.commands.starting import AtCode, Selected, Started, Starting, start
 from parley.lsp.hover import answers
@@ -35,6 +35,7 @@ class AskArguments(Asking):
 class FuseArguments(Asking):
     panel: Panel | None = None
     judge: str | None = None
+    rounds: int = Field(1, ge=1, le=MAX_ROUNDS)
 
 
 class FollowUpArguments(Starting):
@@ -55,7 +56,10 @@ async def fuse(session: Session, arguments: FuseArguments) -> RunResult | Starte
     """Ask a panel, and fuse its replies into one answer."""
     selected = Selected.by(session, arguments)
     request = FuseRequest(
-        **question(arguments, selected), panel=arguments.panel, judge=arguments.judge
+        **question(arguments, selected),
+        panel=arguments.panel,
+        judge=arguments.judge,
+        rounds=arguments.rounds,
     )
     return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
 

@@ -124,7 +124,7 @@ async def start(
     if answer:
         answer.run = run.result.run
     token = arguments._progress_token if arguments.wait else None
-    session.runs.start(run, token, answer.arrive if answer else None)
+    session.runs.show(run, token, answer.arrive if answer else None)
     if not arguments.wait:
         return Started(run=run.result.run)
     try:

@@ -1,0 +1,98 @@
+"""A debate or a conversation in a terminal: its turns stream, and what the user types steers it."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+from parley.cli import output
+from parley.cli.running import carry_out, exit_unless_done
+from parley.core.errors import UsageError
+from parley.core.files import read_text, replace_file
+from parley.core.text import printable
+from parley.engine import report
+from parley.engine.events import AttemptChanged, Event, Listener, Noted, TextAdded, TurnAdded
+from parley.engine.requests import AnyRequest
+from parley.engine.results import Answered, DebateResult, RunResult
+from parley.engine.run import Run
+
+STOP = "/stop"
+
+
+def stage(
+    wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool, plan_file: Path | None = None
+) -> None:
+    # With another format, standard output is for the result alone.
+    stream = sys.stdout if form == "text" else sys.stderr
+    approve = partial(_check_plan_file, plan_file) if plan_file else None
+    watch = partial(_watching, stream, plan_file)
+    result = carry_out(wanted, folder, form, dry_run=dry_run, approve=approve, watch=watch)
+    if form != "text":
+        output.show(result, form)
+    elif isinstance(result, DebateResult):
+        output.show_markdown("\n\n".join(report.outcome(result, str)))
+    if form == "text":
+        print(f"\n{report.summary(result)}")
+    if result.status != "complete" or (isinstance(result, DebateResult) and not result.agreed):
+        print(f"To carry on: parley {result.kind} --resume {result.run}", file=sys.stderr)
+    exit_unless_done(result)
+
+
+def _check_plan_file(file: Path, planned: Run[RunResult]) -> None:
+    assert isinstance(planned.result, Answered)
+    if not file.parent.is_dir():
+        raise UsageError(f"{file.parent} is not a folder.")
+    if os.path.lexists(file) and read_text(file).strip() != planned.result.answer:
+        raise UsageError(f"{file} exists, and is not this debate's plan.", "Name a new file.")
+
+
+@contextmanager
+def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> Iterator[Listener]:
+    def listen(event: Event) -> None:
+        if isinstance(event, TextAdded):
+            print(printable(event.text), end="", file=stream, flush=True)
+        elif isinstance(event, AttemptChanged) and event.attempt.status == "running":
+            print(f"── {report.seat_name(event.attempt)} ──", file=stream, flush=True)
+        elif isinstance(event, AttemptChanged):
+            print("\n", file=stream, flush=True)
+            if event.attempt.error:
+                print(printable(event.attempt.error), file=sys.stderr)
+        elif isinstance(event, Noted):
+            print(printable(event.text), file=sys.stderr)
+        elif isinstance(event, TurnAdded) and plan_file:
+            _keep_plan(run, plan_file)
+
+    for note in run.result.notes:
+        print(printable(note), file=sys.stderr)
+    if sys.stdin and sys.stdin.isatty():
+        print(f"Type a line at any time to steer both agents, or {STOP} to end.\n", file=sys.stderr)
+        threading.Thread(
+            target=_read_keys, args=(asyncio.get_running_loop(), run), daemon=True
+        ).start()
+    yield listen
+
+
+def _keep_plan(run: Run[RunResult], file: Path) -> None:
+    if isinstance(run.result, Answered) and run.result.answer:
+        try:
+            replace_file(file, run.result.answer + "\n", 0o644)
+        except OSError as error:
+            run.note(f"Cannot write {file}: {error.strerror}.")
+
+
+def _read_keys(loop: asyncio.AbstractEventLoop, run: Run[RunResult]) -> None:
+    def act(line: str) -> None:
+        if line == STOP:
+            run.cancel()
+        elif line and run.result.status == "running":
+            run.steer(line)
+
+    # Not sys.stdin: a thread that holds its lock would stall the interpreter's exit.
+    with suppress(OSError, RuntimeError):
+        while typed := os.read(0, 1 << 16):
+            loop.call_soon_threadsafe(act, typed.decode(errors="replace").strip())

@@ -1,0 +1,158 @@
+"""The loop that a debate and a conversation share: turns, the human's word, and what is resent."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import ClassVar, Self, TypeVar
+
+from parley.adapters.base import Conversation
+from parley.core.errors import UsageError
+from parley.core.text import fenced, headline
+from parley.engine.ask import question_prompt
+from parley.engine.events import TurnAdded
+from parley.engine.project import Project
+from parley.engine.requests import DialogueRequest
+from parley.engine.results import DialogueResult, Role, RunStatus, Side, Turn
+from parley.engine.roster import Seat
+from parley.engine.run import PlannedCall, Run
+
+D_co = TypeVar("D_co", bound=DialogueResult, covariant=True)
+
+_FROM_THE_HUMAN = (
+    "# From the human who runs this\n\nIt is authoritative. Follow it, and answer any question."
+)
+
+
+class Dialogue(Run[D_co]):
+    roles: ClassVar[dict[Side, Role]]
+
+    def __init__(
+        self, project: Project, request: DialogueRequest, kind: Callable[..., D_co]
+    ) -> None:
+        first, second = _two_seats(project, request)
+        self._seats: dict[Side, Seat] = {"a": first, "b": second}
+        self._topic = ""
+        self._heard_up_to: dict[Side, int] = {}  # by a side whose conversation is still open
+        self._limit = request.turns
+        result = kind(
+            title=headline(request.prompt),
+            folder=str(project.root),
+            panel=[first.label, second.label],
+            expected=request.turns,
+            turns=request.so_far,
+        )
+        super().__init__(project, request, result)
+        self.take_stock()
+
+    @abstractmethod
+    def brief(self, side: Side) -> str:
+        """The rules, as told to one side at the start of its conversation."""
+
+    @abstractmethod
+    def recap(self) -> Sequence[Turn]:
+        """What an agent that remembers nothing is told of the turns so far."""
+
+    @abstractmethod
+    def take_stock(self) -> bool:
+        """Bring the result in line with the turns, and say whether the dialogue is over."""
+
+    def cue(self, side: Side) -> str:
+        return "It is your turn."
+
+    async def prepared(self, request: DialogueRequest) -> Self:
+        self._topic = await question_prompt(self.project, request, self.result.notes)
+        return self
+
+    def calls(self) -> list[PlannedCall]:
+        side = self._next_side()
+        return [self.planned(self._seats[side], self._prompt(side), self.roles[side])]
+
+    def steer(self, text: str) -> None:
+        if self.result.status != "running":
+            raise UsageError(f"Run {self.result.run} has ended.", "Follow it up instead.")
+        # It enters the transcript after the turn being written, which could not have known of it.
+        self.result.pending.append(text)
+        self.note(f"You said: {headline(text)}")
+        self.save()
+
+    async def work(self) -> RunStatus:
+        async with AsyncExitStack() as stack:
+            kept = {
+                side: await stack.enter_async_context(self.seated(seat))
+                for side, seat in self._seats.items()
+                if seat.agent.multi_turn
+            }
+            while True:
+                self.take_requests()
+                self.conclude()
+                if self.take_stock() or self._spoken() >= self._limit:
+                    return "complete"
+                side = self._next_side()
+                if not await self._take_turn(side, kept.get(side)):
+                    return "failed"
+
+    def conclude(self) -> None:
+        while self.result.pending:
+            self._add(Turn(side="human", speaker="you", text=self.result.pending.pop(0)))
+
+    async def _take_turn(self, side: Side, kept: Conversation | None) -> bool:
+        seat, prompt = self._seats[side], self._prompt(side)
+        if kept:
+            with self.attempt(seat.label, seat.agent.name, self.roles[side]) as attempt:
+                await self.hear(attempt, kept, prompt)
+            self._heard_up_to[side] = len(self.result.turns) + 1
+        else:
+            attempt = await self.ask(seat, prompt, self.roles[side])
+        if attempt.status == "complete":
+            self._add(Turn(side=side, speaker=seat.label, text=attempt.text.strip()))
+        return attempt.status == "complete"
+
+    def _add(self, turn: Turn) -> None:
+        self.result.turns.append(turn)
+        self.take_stock()
+        self.emit(TurnAdded(turn=turn))
+        self.save()  # before the next prompt goes out, so that a crash repeats no finished turn
+
+    def _prompt(self, side: Side) -> str:
+        if side in self._heard_up_to:
+            opening, turns = [], self.result.turns[self._heard_up_to[side] :]
+        else:
+            opening, turns = [self._topic, self.brief(side)], list(self.recap())
+            if len(turns) < len(self.result.turns):
+                opening.append("Some earlier turns are left out below.")
+        return "\n\n".join([*opening, *(_told(turn, side) for turn in turns), self.cue(side)])
+
+    def _spoken(self) -> int:
+        return sum(turn.side != "human" for turn in self.result.turns)
+
+    def _next_side(self) -> Side:
+        return "b" if self._spoken() % 2 else "a"
+
+
+def latest_within(turns: Sequence[Turn], budget: int) -> list[Turn]:
+    """The last turn and all that the human said, with as many other recent turns as fit."""
+    kept: list[Turn] = []
+    for turn in reversed(turns):
+        is_first = all(other.side == "human" for other in kept)
+        budget -= len(turn.text)
+        if budget >= 0 or is_first or turn.side == "human":
+            kept.append(turn)
+    return kept[::-1]
+
+
+def _told(turn: Turn, to: Side) -> str:
+    if turn.side == "human":
+        return f"{_FROM_THE_HUMAN}\n\n{fenced(turn.text)}"
+    return f"# {'You' if turn.side == to else 'The other agent'} wrote\n\n{fenced(turn.text)}"
+
+
+def _two_seats(project: Project, request: DialogueRequest) -> list[Seat]:
+    """Those named, and otherwise the first of the panel who are not sitting already."""
+    roster = project.roster
+    panel = [] if request.a and request.b else roster.named(request.panel) or roster.detected()
+    if not (panel or request.a or request.b):
+        raise roster.nobody()
+    taken = [roster.seat(target).label for target in (request.a, request.b) if target]
+    free = iter([target for target in panel if roster.seat(target).label not in taken])
+    first = request.a or next(free, None) or taken[0]
+    return roster.seats([first, request.b or next(free, first)])

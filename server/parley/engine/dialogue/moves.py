@@ -1,0 +1,58 @@
+"""Reading what a debater did. Only a plain, unquoted, unhedged agreement counts as one."""
+
+import re
+from dataclasses import dataclass
+
+# A tag opens a line or a sentence. Anywhere else it is being talked about.
+_TAG = re.compile(
+    r"(?:^[ \t]*|(?<=[.!:>])[ \t]*)<(think|propose_plan|critique|respond|agree)\b([^<>]*?)"
+    r"(?:/>|>(.*?)(?:</\1>|\Z))",
+    re.DOTALL | re.MULTILINE,
+)
+_QUOTED = re.compile(
+    r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”",
+    re.DOTALL | re.MULTILINE,
+)
+_VERSION = re.compile(r"\b(?:version|v)\W{0,2}(\d+)|^\s*(\d+)\s*$", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"\b(?:not|cannot|never|disagree|false|if|unless|until|once|provided|but|except|however)\b"
+    r"|n['\u2019]t\b|^\W*no\W*$",
+    re.IGNORECASE,
+)
+_SPOKEN = re.compile(r"[*_]*I agree(?: (?:to|with) (?:the plan|this plan|version \d+))?[.!*_]*")
+
+
+@dataclass(frozen=True)
+class Move:
+    plan: str | None = None
+    critique: str | None = None
+    agreement: str | None = None  # the words in which it agreed
+    is_plain: bool = False  # it used no tag
+
+    def agrees_to(self, version: int) -> bool:
+        if self.agreement is None or self.critique or _HEDGE.search(self.agreement):
+            return False
+        return all(int(a or b) == version for a, b in _VERSION.findall(self.agreement))
+
+
+def read_move(reply: str) -> Move:
+    # Blanked, not removed, so that what is found here can be cut from the reply itself.
+    visible = _QUOTED.sub(lambda quoted: "#" * len(quoted[0]), reply)
+    parts: dict[str, list[str]] = {}
+    for tag in _TAG.finditer(visible):
+        name, inside = tag[1], reply[slice(*tag.span(3))] if tag[3] else ""
+        is_closed = tag[0].endswith((f"</{name}>", "/>"))
+        is_reported = visible[: tag.start()].rstrip().endswith(":")
+        if name != "agree":
+            parts.setdefault(name, []).append(inside.strip())
+        elif is_closed and not is_reported:
+            parts.setdefault(name, []).append(f"{reply[slice(*tag.span(2))]} {inside}")
+    last_line = visible.rstrip().rpartition("\n")[2].strip()
+    if not parts and _SPOKEN.fullmatch(last_line):
+        return Move(agreement=last_line)
+    return Move(
+        plan=parts.get("propose_plan", [""])[-1] or None,
+        critique="\n\n".join(parts.get("critique", [])).strip() or None,
+        agreement=parts["agree"][-1] if "agree" in parts else None,
+        is_plain=not parts,
+    )

@@ -1,0 +1,28 @@
+"""Carrying on a debate or a conversation from its saved turns, as a new run."""
+
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.engine.history import History
+from parley.engine.requests import ConverseRequest, DebateRequest
+from parley.engine.results import DialogueResult, Turn
+
+
+def resume(
+    history: History, run: str, word: str | None = None, turns: int | None = None
+) -> tuple[DebateRequest | ConverseRequest, Path]:
+    """`word` is what the human adds first. `turns` is how many more there may be."""
+    request, result = history.request(run), history.result(run)
+    if not (
+        isinstance(request, DebateRequest | ConverseRequest) and isinstance(result, DialogueResult)
+    ):
+        raise UsageError(f"Run {run} is not a debate or a conversation.")
+    if result.status == "running":
+        raise UsageError(f"Run {run} has not finished.", "Steer it, wait for it, or cancel it.")
+    said = [*result.pending, *([word] if word else [])]
+    request.so_far = [*result.turns, *(Turn(side="human", speaker="you", text=t) for t in said)]
+    request.a, request.b = (label.partition("#")[0] for label in result.panel)
+    spoken = sum(turn.side != "human" for turn in result.turns)
+    if turns or result.status == "complete":
+        request.turns = spoken + (turns or type(request).model_fields["turns"].default)
+    return request, Path(result.folder)

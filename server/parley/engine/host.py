@@ -1,0 +1,84 @@
+"""The runs of a long-lived process, under the same calls as those that other processes own."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+
+from parley.core.errors import ParleyError, UsageError
+from parley.engine.database import Database
+from parley.engine.events import Event, Listener, StatusChanged
+from parley.engine.history import History
+from parley.engine.results import RunResult
+from parley.engine.run import Run
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Owned:
+    run: Run[RunResult]
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Host:
+    def __init__(self, database: Database) -> None:
+        self.history = History(database)
+        self._owned: dict[str, _Owned] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, run: Run[RunResult], listener: Listener | None = None) -> asyncio.Event:
+        """The event is set when the run has ended."""
+        self._owned[run.result.run] = owned = _Owned(run)
+        self._tasks.add(task := asyncio.create_task(self._carry_out(owned, listener)))
+        task.add_done_callback(self._tasks.discard)
+        return owned.settled
+
+    def latest(self) -> str:
+        running = [name for name, owned in self._owned.items() if not owned.settled.is_set()]
+        if not running:
+            raise UsageError("Nothing is running.")
+        return running[-1]
+
+    def result(self, run: str) -> RunResult:
+        owned = self._owned.get(run)
+        return owned.run.result if owned else self.history.result(run)
+
+    async def finished(self, run: str) -> RunResult:
+        if owned := self._owned.get(run):
+            await owned.settled.wait()
+            return owned.run.result
+        return await self.history.finished(run)
+
+    def cancel(self, run: str) -> None:
+        if owned := self._owned.get(run):
+            owned.run.cancel()
+        else:
+            self.history.request_cancel(run)
+
+    def steer(self, run: str, text: str) -> None:
+        if owned := self._owned.get(run):
+            owned.run.steer(text)
+        else:
+            self.history.request_steering(run, text)
+
+    async def end_all(self) -> None:
+        for owned in self._owned.values():
+            owned.run.cancel()
+        await asyncio.gather(*self._tasks)
+
+    async def _carry_out(self, owned: _Owned, listener: Listener | None) -> None:
+        def listen(event: Event) -> None:
+            if listener:
+                listener(event)
+            if isinstance(event, StatusChanged) and event.status != "running":
+                owned.settled.set()
+
+        try:
+            await owned.run.execute(listen, linger=True)
+        except ParleyError:
+            pass  # the result has failed, and says why
+        except Exception:
+            logger.exception("Run %s failed", owned.run.result.run)
+        finally:
+            owned.settled.set()
+            del self._owned[owned.run.result.run]

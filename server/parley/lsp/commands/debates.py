@@ -1,0 +1,54 @@
+"""Commands for two agents that take turns."""
+
+from pydantic import Field
+
+from parley.core.errors import UsageError
+from parley.engine.config import Panel
+from parley.engine.dialogue.resuming import resume
+from parley.engine.requests import MAX_TURNS, DebateRequest
+from parley.engine.results import RunResult
+from parley.lsp.commands.questions import Asking, question
+from parley.lsp.commands.starting import Selected, Started, Starting, start
+from parley.lsp.session import Arguments, Session, command
+
+
+class DebateArguments(Asking):
+    panel: Panel | None = Field(None, description="Its first two are proposer and critic.")
+    judge: str | None = Field(None, description="A debate has none, so this is passed over.")
+    turns: int | None = Field(None, ge=1, le=MAX_TURNS)
+
+
+class SteerArguments(Arguments):
+    run: str | None = Field(None, description="The latest that this server is running when absent.")
+    prompt: str
+
+
+class ResumeArguments(Starting):
+    run: str
+    turns: int | None = Field(None, ge=1, le=MAX_TURNS, description="How many more.")
+
+
+@command("parley.debate")
+async def debate(session: Session, arguments: DebateArguments) -> RunResult | Started:
+    """Have two agents work on a plan until both agree to it."""
+    selected = Selected.by(session, arguments)
+    request = DebateRequest(**question(arguments, selected), panel=arguments.panel)
+    request.turns = arguments.turns or request.turns
+    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+
+
+@command("parley.debate.resume")
+async def resume_debate(session: Session, arguments: ResumeArguments) -> RunResult | Started:
+    """Carry a debate on from its last finished turn. It is a new run."""
+    request, folder = resume(session.runs.history, arguments.run, turns=arguments.turns)
+    return await start(session, arguments, request, folder)
+
+
+@command("parley.steer")
+async def steer(session: Session, arguments: SteerArguments) -> RunResult:
+    """Say something to both sides of a running debate. It cancels any agreement so far."""
+    if not arguments.prompt.strip():
+        raise UsageError("There is nothing to say.")
+    run = arguments.run or session.runs.latest()
+    session.runs.steer(run, arguments.prompt)
+    return session.runs.result(run)
