@@ -66,9 +66,9 @@ function M.list(call)
   vim.diagnostic.setqflist({ namespace = namespace(call.client), title = "Parley", open = true })
 end
 
-local function deliver(handover, as_sent)
+local function deliver(handover)
   if handover.argv then
-    return terminal.open(as_sent)
+    return terminal.open(handover)
   end
   local register = vim.fn.has("clipboard") == 1 and "+" or '"'
   vim.fn.setreg(register, handover.prompt)

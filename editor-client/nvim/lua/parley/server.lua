@@ -14,7 +14,7 @@ function M.complain(message)
   M.tell(message, vim.log.levels.ERROR)
 end
 
---- Neovim decodes a JSON null as `vim.NIL`, which is truthy.
+--- Neovim 0.12 decodes a JSON null as `vim.NIL`, which is truthy.
 function M.without_nulls(value)
   if type(value) == "table" then
     return vim.tbl_map(M.without_nulls, value)
@@ -73,7 +73,7 @@ end
 ---@param client vim.lsp.Client
 ---@param name string
 ---@param arguments table
----@param on_result? fun(result: any, as_sent: any) The first has its nulls left out.
+---@param on_result? fun(result: any)
 ---@param on_error? fun(message: string) Shows the message when absent.
 function M.execute(client, name, arguments, on_result, on_error)
   on_error = on_error or M.complain
@@ -81,7 +81,7 @@ function M.execute(client, name, arguments, on_result, on_error)
     if err then
       on_error(err.message)
     elseif on_result then
-      on_result(M.without_nulls(it), it)
+      on_result(M.without_nulls(it))
     end
   end)
   if not sent then

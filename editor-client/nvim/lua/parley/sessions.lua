@@ -10,11 +10,11 @@ local function describe(session)
   return ("%s  %-8s %s"):format(updated, session.harness, session.title)
 end
 
-local function launch(resumption, as_sent)
+local function launch(resumption)
   if resumption.missing then
     return server.complain(resumption.missing)
   end
-  terminal.open(as_sent)
+  terminal.open(resumption)
   for _, note in ipairs(resumption.notes) do
     server.tell(note)
   end

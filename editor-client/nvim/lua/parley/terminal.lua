@@ -1,22 +1,16 @@
 --- An agent's own interactive session, in a terminal window.
 local M = {}
 
---- `launch` is as the server sent it: a null in `env` unsets that variable.
----@param launch { argv: string[], cwd: string, env: table<string, string|vim.NIL> }
+---@param launch { argv: string[], cwd: string, env: table<string, string>, unset: string[] }
 function M.open(launch)
   vim.cmd("botright new")
   -- jobstart can set variables but not unset them, so those leave Neovim's own for a moment.
-  local set, hidden = vim.empty_dict(), {}
-  for name, value in pairs(launch.env) do
-    if value == vim.NIL then
-      hidden[name], vim.env[name] = vim.env[name], nil
-    else
-      set[name] = value
-    end
+  local hidden = {}
+  for _, name in ipairs(launch.unset) do
+    hidden[name], vim.env[name] = vim.env[name], nil
   end
-  -- As a list, argv reaches the agent with no shell in between.
-  local ok, problem =
-    pcall(vim.fn.jobstart, launch.argv, { term = true, cwd = launch.cwd, env = set })
+  local options = { term = true, cwd = launch.cwd, env = next(launch.env) and launch.env or nil }
+  local ok, problem = pcall(vim.fn.jobstart, launch.argv, options) -- a list, so no shell reads it
   for name, value in pairs(hidden) do
     vim.env[name] = value
   end

@@ -19,11 +19,11 @@ from parley.adapters.failures import quote
 from parley.adapters.sessions.base import Draft, Turn
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
-from parley.core.model import Model
 from parley.core.paths import data_folder
 from parley.core.process import run
 from parley.core.secrets import MARK
 from parley.core.text import count
+from parley.engine.launch import Launch
 from parley.engine.roster import Seat
 from parley.engine.sessions.brief import hand_off_brief
 from parley.engine.sessions.catalog import LATEST, Catalog, Session
@@ -37,14 +37,12 @@ IMPORT_SECONDS = 120
 _TAKE_STOCK = "Say in a few lines where things stand, and wait for me before you change anything."
 
 
-class Resumption(Model):
+class Resumption(Launch):
     """What to start in a terminal. Nothing has been started."""
 
     agent: str
     id: str | None = Field(description="Null when the agent is left to choose, or to start anew.")
     argv: list[str]
-    cwd: str
-    env: dict[str, str | None] = Field(description="Changes to the environment. Null unsets.")
     line: str = Field(description="The same for a shell, without the values of secrets.")
     carried: Literal["history", "brief"] | None = None
     missing: str | None = Field(None, description="What to do, if the agent is not installed.")
@@ -173,13 +171,12 @@ def _resumption(catalog: Catalog, agent: Agent, route: Route, session: str | Non
         wanted = "a session by its id" if session else "its latest session"
         raise UsageError(f"{agent.title} cannot be told to resume {wanted}.", "Start it yourself.")
     _save(call.files)  # they stay, as the caller may start it much later
-    names = {*os.environ, *call.environment}
     return Resumption(
         agent=agent.name,
         id=session,
         argv=[call.command, *call.args],
         cwd=str(route.folder),
-        env={n: call.environment.get(n) for n in names if call.environment.get(n) != os.getenv(n)},
+        env=call.changes,
         line=_line(call, None if route.folder == catalog.folder else route.folder),
         missing=_missing(agent),
         notes=[f"{agent.title} has no {option} option to set." for option in call.ignored],
