@@ -107,6 +107,7 @@ export const COMMANDS: Record<string, Entry> = {
     run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
   },
   cancel: { title: "Cancel Run", run: (ui) => ui.cancel() },
+  help: { title: "Get Started", run: (ui) => ui.openWalkthrough() },
   install: { title: "Install Server…", run: (ui) => ui.install() },
   restart: { title: "Restart Server", run: (ui) => ui.server.restart() },
   log: { title: "Show Log", run: (ui) => ui.server.log.show() },

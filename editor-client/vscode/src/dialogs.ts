@@ -76,7 +76,7 @@ async function question({ uri, prompt }: Asking, whom: string, lineup: Lineup): 
     input({
       title: `Ask ${whom}`,
       placeHolder: uri ? lineup.default_question : "Your question",
-      prompt: uri ? "Type a question, or leave it empty for this one or a `parley:` comment." : "",
+      prompt: uri ? "Leave it empty for the default question." : "",
     })
   );
 }

@@ -13,6 +13,8 @@ import type { Server } from "./server.ts";
 
 interface Row extends QuickPickItem {
   choose?: () => unknown;
+  /** `choose` asks something more, so the list has to come back afterwards. */
+  asks?: boolean;
   /** What its gear button does. */
   tune?: () => unknown;
 }
@@ -25,7 +27,7 @@ function agentOf(target: string): string {
 
 function stateOf(agent: AgentStatus): string {
   const facts = [
-    agent.title === agent.name ? "" : agent.title,
+    agent.title.toLowerCase() === agent.name ? "" : agent.title,
     agent.state.replaceAll("_", " "),
     agent.state === "ready" && agent.billing,
     agent.state === "ready" && !agent.read_only && "no read-only mode",
@@ -64,8 +66,8 @@ export async function choosePanel(server: Server, onChange: () => void): Promise
     list.activeItems = list.items.slice(position, position + 1).filter((next) => next.choose);
     list.busy = false;
     onChange();
-    if (row.label.endsWith("…") || action === row.tune) {
-      list.show(); // a further prompt took its place
+    if (row.asks || action === row.tune) {
+      list.show();
     }
   }
 
@@ -94,10 +96,15 @@ class Menu {
       {
         label: "$(law) Judge…",
         description: judge ?? "the first panelist",
+        asks: true,
         choose: () => this.chooseJudge(),
       },
-      { label: "$(settings-gear) Model and effort…", choose: () => this.chooseSeatToTune() },
-      { label: "$(save) Save this panel…", choose: () => this.save() },
+      {
+        label: "$(settings-gear) Model and effort…",
+        asks: true,
+        choose: () => this.chooseSeatToTune(),
+      },
+      { label: "$(save) Save this panel…", asks: true, choose: () => this.save() },
       {
         label: "$(wand) Detect the panel",
         description: "up to three agents from different vendors",

@@ -218,6 +218,27 @@ export interface Commands {
     result: RunSummary[];
   };
   /**
+   * List every agent's past conversations in a folder, newest first, or search them.
+   */
+  "parley.sessions.list": {
+    arguments: SessionsArguments;
+    result: SessionInfo[];
+  };
+  /**
+   * Get a conversation's goal and its latest turns, as Markdown.
+   */
+  "parley.sessions.preview": {
+    arguments: OfSession;
+    result: Preview;
+  };
+  /**
+   * Get the command that goes on with a conversation, for the client to start in a terminal.
+   */
+  "parley.sessions.resume": {
+    arguments: ResumeArguments;
+    result: Resumption;
+  };
+  /**
    * Get a run with its outcome in words, and the files that it mentions.
    */
   "parley.view": {
@@ -292,6 +313,18 @@ export interface AskArguments {
    * @default null
    */
   timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
   /**
    * @default null
    */
@@ -446,6 +479,18 @@ export interface AskAboutArguments {
    * @default null
    */
   timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
   /**
    * A document. The first workspace folder when absent.
    *
@@ -712,6 +757,18 @@ export interface FollowUpArguments {
    * @default null
    */
   timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
   run: string;
   prompt: string;
 }
@@ -726,6 +783,18 @@ export interface FuseArguments {
    * @default null
    */
   timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
   /**
    * @default null
    */
@@ -831,6 +900,18 @@ export interface ReviewArguments {
    */
   timeout?: number | string | null;
   /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  /**
    * @default null
    */
   uri?: string | null;
@@ -908,6 +989,118 @@ export interface RunSummary {
    * @default 0
    */
   seconds: number;
+}
+export interface SessionsArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default null
+   */
+  agent?: string | null;
+  /**
+   * Words that the conversation must hold.
+   *
+   * @default null
+   */
+  query?: string | null;
+  /**
+   * Those of every folder.
+   *
+   * @default false
+   */
+  all?: boolean;
+}
+/**
+ * A conversation in an agent's own store. `match` is the passage that a search found.
+ */
+export interface SessionInfo {
+  harness: string;
+  id: string;
+  title: string;
+  cwd: string;
+  updated_ms: number;
+  bytes: number;
+  branch: string | null;
+  /**
+   * @default null
+   */
+  match?: string | null;
+  [k: string]: unknown;
+}
+export interface OfSession {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  agent: string;
+  /**
+   * An id, the start of one, or `latest`.
+   */
+  id: string;
+}
+export interface Preview {
+  markdown: string;
+}
+export interface ResumeArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  agent: string;
+  /**
+   * An id, the start of one, or `latest`.
+   */
+  id: string;
+  /**
+   * The target in which to go on instead.
+   *
+   * @default null
+   */
+  into?: string | null;
+}
+/**
+ * What to start in a terminal. Nothing has been started.
+ */
+export interface Resumption {
+  agent: string;
+  /**
+   * Null when the agent is left to choose, or to start anew.
+   */
+  id: string | null;
+  argv: string[];
+  cwd: string;
+  /**
+   * Changes to the environment. Null unsets.
+   */
+  env: {
+    [k: string]: string | null;
+  };
+  /**
+   * The same for a shell, without the values of secrets.
+   */
+  line: string;
+  /**
+   * @default null
+   */
+  carried: "history" | "brief" | null;
+  /**
+   * What to do, if the agent is not installed.
+   *
+   * @default null
+   */
+  missing: string | null;
+  /**
+   * @default []
+   */
+  notes: string[];
 }
 export interface ViewArguments {
   run: string;

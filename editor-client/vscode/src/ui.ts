@@ -1,6 +1,6 @@
 // The parts of the extension, put together. This is what a row in commands.ts works with.
 
-import { Uri, workspace } from "vscode";
+import { commands, Uri, workspace } from "vscode";
 import { DIALOGS } from "./dialogs.ts";
 import { install } from "./install.ts";
 import { reporting } from "./notices.ts";
@@ -41,6 +41,10 @@ export class Ui {
 
   choosePanel(): Promise<void> {
     return choosePanel(this.server, () => this.status.refresh());
+  }
+
+  openWalkthrough(): Thenable<unknown> {
+    return commands.executeCommand("workbench.action.openWalkthrough", "parley-lsp.parley#start");
   }
 
   install(): Promise<void> {

@@ -19,7 +19,9 @@ export class Viewer {
   private panel: WebviewPanel | undefined;
   private view: RunView | undefined;
   private problem: string | undefined;
-  private fetches = 0;
+  private readonly acting = new Set<Action>();
+  private fetching = false;
+  private outdated = false;
   private redraw: NodeJS.Timeout | undefined;
   private poll: NodeJS.Timeout | undefined;
 
@@ -30,7 +32,7 @@ export class Viewer {
     private readonly act: (command: Action, args: Arguments<Action>) => Promise<unknown>,
   ) {
     runs.onDidChange((notification) => this.follow(notification));
-    server.onDidChange(() => server.running && this.fetch());
+    server.onDidChange(() => this.fetch());
   }
 
   show(run: string, { takeFocus = false } = {}): void {
@@ -85,7 +87,13 @@ export class Viewer {
     }
     if (request.type === "act") {
       const { command, args } = request;
-      return ACTIONS.includes(command) && this.act(command, args);
+      // A key pressed twice must not pay for two runs.
+      const stale = "run" in args && args.run !== this.run;
+      if (!ACTIONS.includes(command) || stale || this.acting.has(command)) {
+        return;
+      }
+      this.acting.add(command);
+      return this.act(command, args).finally(() => this.acting.delete(command));
     }
     const uri = this.view?.files[request.path];
     const { line, endLine } = request;
@@ -117,22 +125,25 @@ export class Viewer {
     }
   }
 
+  /** Draw the run as the server has it now. Calls made during a fetch share the next one. */
   async fetch(): Promise<void> {
-    const [run, turn] = [this.run, ++this.fetches];
+    this.outdated = true;
+    if (this.fetching) {
+      return;
+    }
+    this.fetching = true;
     clearTimeout(this.poll);
-    if (!run) {
-      return;
+    while (this.outdated && this.run) {
+      this.outdated = false;
+      const fetched = await this.server.call("parley.view", { run: this.run }).catch(messageOf);
+      [this.view, this.problem] =
+        typeof fetched === "string" ? [this.view, fetched] : [fetched, undefined];
+      this.draw();
     }
-    const fetched = await this.server.call("parley.view", { run }).catch(messageOf);
-    if (turn !== this.fetches) {
-      return;
-    }
-    [this.view, this.problem] =
-      typeof fetched === "string" ? [this.view, fetched] : [fetched, undefined];
-    if (this.view?.result.status === "running" && !this.runs.live.has(run)) {
+    this.fetching = false;
+    if (this.run && this.view?.result.status === "running" && !this.runs.live.has(this.run)) {
       this.poll = setTimeout(() => this.fetch(), POLL_MS); // another process owns it: no events
     }
-    this.draw();
   }
 
   private draw(): void {

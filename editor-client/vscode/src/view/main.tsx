@@ -7,7 +7,7 @@ import { Findings } from "./findings.tsx";
 import { act, remember, request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live, Shown } from "./messages.ts";
-import { FileLink, Files, Icon, StatusIcon } from "./parts.tsx";
+import { FileLink, Files, Icon, Message, StatusIcon } from "./parts.tsx";
 import { Replies } from "./replies.tsx";
 import { capitalized, duration, moment } from "./words.ts";
 
@@ -28,20 +28,26 @@ function Run({ view, live }: { view: RunView; live?: Live }) {
         <Replies
           attempts={(live ?? view).result.attempts}
           activity={live?.activity}
-          digested={result.kind === "ask" && view.outcome !== ""}
           raw={result.kind === "review"}
         />
         <section class="outcome" aria-label="Outcome">
-          {result.kind === "review" ? (
-            <Findings result={result} uris={view.files} />
-          ) : (
-            <Markdown text={view.outcome} />
-          )}
+          <Outcome view={view} />
         </section>
       </main>
       <FollowUp run={result.run} running={result.status === "running"} />
     </Files.Provider>
   );
+}
+
+function Outcome({ view: { result, outcome, files } }: { view: RunView }) {
+  switch (result.kind) {
+    case "ask":
+      return null; // the one reply is the answer
+    case "review":
+      return <Findings result={result} uris={files} />;
+    default:
+      return <Markdown text={outcome} />;
+  }
 }
 
 function Heading({ view, summary }: { view: RunView; summary: string }) {
@@ -69,10 +75,10 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
         )}
       </p>
       {result.notes.map((note) => (
-        <p class="note" key={note}>
+        <div class="note" key={note}>
           <Icon name="info" />
-          <span>{note}</span>
-        </p>
+          <Message text={note} />
+        </div>
       ))}
     </header>
   );
@@ -118,7 +124,7 @@ window.addEventListener("message", ({ data: { view, live, problem } }: MessageEv
   const typing = document.activeElement instanceof HTMLTextAreaElement && document.hasFocus();
   render(
     <>
-      {problem && <p class="problem error">{problem}</p>}
+      {problem && <p class="problem">{problem}</p>}
       {view && <Run key={run} view={view} live={live} />}
     </>,
     document.body,

@@ -19,6 +19,14 @@ export function StatusIcon({ status }: { status: RunSummary["status"] }) {
   return <Icon name={STATUS_ICONS[status]} label={status} />;
 }
 
+/** One of the server's messages, in which only `commands` are marked up. */
+export function Message({ text }: { text: string }) {
+  const parts = text
+    .split(/`([^`]+)`/)
+    .map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part));
+  return <p class="message">{parts}</p>;
+}
+
 export function FileLink({ children, ...place }: Place & { children?: ComponentChildren }) {
   const { path, line, endLine } = place;
   const lines = line ? `:${line}${endLine && endLine !== line ? `-${endLine}` : ""}` : "";

@@ -4,24 +4,22 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Attempt, Usage } from "../protocol.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live } from "./messages.ts";
-import { Icon, StatusIcon } from "./parts.tsx";
+import { Icon, Message, StatusIcon } from "./parts.tsx";
 import { duration } from "./words.ts";
 
 interface Props {
   attempts: Attempt[];
   activity?: Live["activity"];
-  /** The outcome says all that the replies do, so they are folded away. */
-  digested?: boolean;
   /** The replies are data for Parley, not prose. */
   raw?: boolean;
 }
 
-export function Replies({ attempts, activity, digested, raw }: Props) {
+export function Replies({ attempts, activity, raw }: Props) {
   return (
     <section class="replies" aria-label="Replies">
       {attempts.map((attempt, index) => {
-        const superseded = attempt.status === "complete" && (digested || attempt.role === "judge");
-        const open = attempt.status === "failed" || !(raw || superseded);
+        const digested = attempt.status === "complete" && attempt.role === "judge";
+        const open = attempt.status === "failed" || !(raw || digested);
         return <Reply key={index} {...{ attempt, open, raw }} activity={activity?.[index]} />;
       })}
     </section>
@@ -55,7 +53,7 @@ function Reply({ attempt, activity, open, raw }: ReplyProps) {
         {running && activity?.tool && <span class="aside">{activity.tool}</span>}
       </summary>
       <div class="body" {...scroller}>
-        {attempt.error && <p class="error">{attempt.error}</p>}
+        {attempt.error && <Message text={attempt.error} />}
         {raw ? attempt.text && <pre>{attempt.text}</pre> : <Markdown text={attempt.text} />}
         {!attempt.text && !attempt.error && (
           <p class="quiet">{running ? "Working…" : "No reply."}</p>
