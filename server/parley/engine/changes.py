@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from parley.engine.git import Entry, Git, GitError, Tree, ignored
+from parley.engine.git import Entry, Git, GitError, Tree
 
 MAX_MESSAGES = 50
 
@@ -70,7 +70,7 @@ async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[Changed
         file.path for file in await _raw(git, "diff-index", "--cached", old)
     }
     files = {f.path: f for f in await _raw(git, "diff-index", old) if f.path in differing}
-    others = {*status.untracked, *unsaved} - await ignored(git.root, list(unsaved))
+    others = {*status.untracked, *unsaved} - await git.ignored(list(unsaved))
     tree = await git.tree(old) if others else {}
     for path in others:
         known = files.get(path) or ChangedFile(path, tree.get(path))

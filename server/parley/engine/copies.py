@@ -52,12 +52,13 @@ def _sweep() -> None:
 async def _export(git: Git, tree: Tree, folder: Path) -> None:
     """Write a revision's files, without its submodules, huge files, or links that lead out."""
     links: dict[Path, bytes] = {}
+    absent = await git.sparse()  # often most of a huge repository, and never fetched
     async with git.blobs() as blobs:
         for path, entry in tree.items():
-            if entry.mode == SUBMODULE or not _is_plain(path):
+            if entry.mode == SUBMODULE or path in absent or not _is_plain(path):
                 continue
             data = await blobs.read(entry, MAX_FILE_BYTES + 1)
-            if data is None or len(data) > MAX_FILE_BYTES:
+            if len(data) > MAX_FILE_BYTES:
                 continue
             _write(folder / path, None if entry.mode == LINK else data)
             if entry.mode == LINK:

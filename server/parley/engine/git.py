@@ -44,15 +44,15 @@ class Blobs:
     def __init__(self, child: process.Child) -> None:
         self._child = child
 
-    async def read(self, entry: Entry, limit: int) -> bytes | None:
-        """The first `limit` bytes, or None if this clone lacks the file."""
+    async def read(self, entry: Entry, limit: int) -> bytes:
+        """The first `limit` bytes."""
         self._child.write(f"{entry.id}\n".encode())
         header = await self._child.read_line()
         if header is None:
             await self._child.wait()
             raise _failure("cat-file", self._child.stderr)
         if header.endswith(b"missing"):
-            return None
+            raise _not_fetched()
         size = int(header.split()[-1])
         data = await self._child.stdout.receive_exactly(min(size, limit))
         surplus = size - len(data) + len(b"\n")
@@ -142,6 +142,19 @@ class Git:
         """The tracked files, and the others that are not ignored."""
         return await self.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
+    async def sparse(self) -> set[str]:
+        """The files that a sparse checkout leaves out."""
+        listed = await self.fields("ls-files", "-z", "-t")
+        skipped = (entry[2:] for entry in listed if entry.startswith("S"))
+        return {path for path in skipped if not (self.root / path).exists()}
+
+    async def ignored(self, paths: Sequence[str]) -> set[str]:
+        if not paths:
+            return set()
+        plain = [f"./{path}" for path in paths]  # a leading colon would make it a pattern
+        found = await self.fields("check-ignore", "-z", "--stdin", stdin=plain, ok=(0, 1))
+        return {path.removeprefix("./") for path in found}
+
     async def attributes(self, paths: Sequence[str], *names: str) -> dict[tuple[str, str], str]:
         """The values that .gitattributes gives, by path and name."""
         found = await self.fields("check-attr", "-z", "--stdin", *names, stdin=paths)
@@ -169,18 +182,24 @@ class Git:
 
 
 async def ignored(root: Path, paths: Sequence[str]) -> set[str]:
-    """Those of `paths` that git ignores."""
+    """Those of `paths` that git ignores, in a folder where git may have nothing to say."""
     try:
-        git = Git(root)
+        return await Git(root).ignored(paths)
     except GitError:
         return set()
-    if not paths:
-        return set()
-    return set(await git.fields("check-ignore", "-z", "--stdin", stdin=paths, ok=(0, 1, 128)))
 
 
 def _failure(command: str, stderr: bytes) -> GitError:
+    if b"promisor" in stderr:
+        return _not_fetched()
     return GitError(f"git {command} failed: {headline(stderr.decode(errors='replace'), 400)}")
+
+
+def _not_fetched() -> GitError:
+    return GitError(
+        "This partial clone lacks files that the review needs, and Parley does not fetch.",
+        "Run `git diff` on the same change to fetch them, or clone without --filter.",
+    )
 
 
 def _options(settings: Sequence[str]) -> list[str]:

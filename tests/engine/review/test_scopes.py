@@ -250,9 +250,10 @@ async def test_a_diff_cannot_draw_in_private_files(check, repo, project):
     repo.write({"private.py": "x\nsecret\n", "../outside.py": "x\nsecret\n"})
     (project / "up").symlink_to(project.parent)
     outside = ["../outside.py", str(project.parent / "outside.py"), "up/outside.py"]
-    diff = "".join(f"--- {p}\n+++ {p}\n@@ -0,0 +1 @@\n+x\n" for p in [*outside, "private.py"])
+    inside = {":(odd)name": [(1, 1)], "private.py": "ignored by git"}
+    diff = "".join(f"--- {p}\n+++ {p}\n@@ -0,0 +1 @@\n+x\n" for p in [*outside, *inside])
     want = dict.fromkeys(outside, "!not a file of this project")
-    await check(want | {"private.py": "ignored by git"}, diff=diff)
+    await check(want | inside, diff=diff)
 
 
 @pytest.mark.parametrize(
@@ -268,6 +269,7 @@ async def test_a_diff_cannot_draw_in_private_files(check, repo, project):
         (["typo.py"], {"scope": "staged"}, "no file typo.py"),
         ([], {"diff": "Hello.\n"}, "not a unified diff"),
         ([], {"diff": "--- a\n+++ a\n@@ -1,5 +1,5 @@\n x\n"}, "damaged"),
+        ([], {"diff": "diff --git a/a b/a\r--- a/a\r+++ b/a\r@@ -1 +1 @@\r-x\r+y\r"}, "CR alone"),
         ([], {"diff": "--- a\n+++ a\n@@ -1 +1 @@\n-x\n+y\n" * 2}, "more than once"),
     ],
 )
@@ -286,6 +288,30 @@ async def test_a_change_needs_a_repository_and_its_history(repo, project, tmp_pa
         await review(tmp_path / "shallow", scope="commit")
     with pytest.raises(UsageError, match="not in a git repository"):
         await review(tmp_path)
+
+
+async def test_a_partial_clone_fetches_nothing(check, repo, project, tmp_path):
+    repo.commit({"ledger.py": EDITED})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--filter=blob:none", project.as_uri(), tmp_path / "partial")
+    clone = Repository((tmp_path / "partial").resolve(), init=False)
+    before = clone.snapshot()
+    with pytest.raises(UsageError, match="partial clone"):
+        await check({}, folder=clone.folder, commit="HEAD")
+    assert clone.snapshot() == before
+    clone.git("diff", "HEAD~", "HEAD")
+    await check({"ledger.py": [(5, 5)]}, folder=clone.folder, commit="HEAD")
+
+
+async def test_a_sparse_partial_clone(repo, project, agents, tmp_path):
+    agents.add("ann", CLEAN)
+    repo.commit({"elsewhere/a.py": "a\n"})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--filter=blob:none", "--sparse", project.as_uri(), tmp_path / "sparse")
+    Repository(tmp_path / "sparse", init=False).stage({"ledger.py": EDITED})
+    for scope in ("uncommitted", "staged"):
+        result = await review(tmp_path / "sparse", scope=scope)
+        assert ([file.path for file in result.reviewed], result.skipped) == (["ledger.py"], [])
 
 
 async def test_each_file_of_a_300_file_branch_is_accounted_for(repo, project, agents):

@@ -30,6 +30,8 @@ def read_patch(diff: str) -> dict[str, PatchedFile]:
         patch = PatchSet(diff.replace("\r\n", "\n"))
     except UnidiffParseError as cause:
         raise UsageError(f"The diff is damaged: {str(cause).strip()}.", _REMEDY) from cause
+    if any("\r" in file.path for file in patch):
+        raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
     if diff.strip() and not patch:
         raise UsageError("The input is not a unified diff.", _REMEDY)
     files = {_unquoted(file.path): file for file in patch}
@@ -104,7 +106,7 @@ def _sketch(sides: list[_Side]) -> str:
 def _unquoted(path: str) -> str:
     """Git writes a name with accents or quotes in it as a C string."""
     if not path.startswith('"'):
-        return path
+        return path.rstrip(" ")
     escaped = path.strip('"').encode()
     return (
         codecs.decode(escaped, "unicode_escape", "replace")

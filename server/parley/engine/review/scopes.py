@@ -13,7 +13,7 @@ from parley.core.text import count, split_lines, well_formed
 from parley.engine import changes
 from parley.engine.changes import ChangedFile, Changes
 from parley.engine.excerpts import Lines, selected_lines
-from parley.engine.git import Blobs, Git, ignored
+from parley.engine.git import Blobs, Git
 from parley.engine.project import Project, is_uri, repository
 from parley.engine.requests import ChangeScope, ReviewRequest, Selection
 from parley.engine.results import Skipped
@@ -104,9 +104,10 @@ class _Gathering:
         files = {self._locate(path): file for path, file in patches.read_patch(diff).items()}
         paths = self._wanted(files)
         ours = [path for path in paths if self._texts.is_ours(path) and path not in self._named]
-        private = await ignored(self._root, ours)
-        if ours and (self._root / ".git").exists():
-            await self._screen.read_attributes(Git(self._root), ours)
+        private: set[str] = set()
+        if git := self._git():
+            private = await git.ignored(ours)
+            await self._screen.read_attributes(git, ours)
         for path in paths:
             with self._accounting_for(path):
                 patches.check_kind(files[path])
@@ -122,6 +123,9 @@ class _Gathering:
             await checkpoint()
         self.material.title = self._within("a diff")
 
+    def _git(self) -> Git | None:
+        return Git(self._root) if repository(self._root) else None
+
     async def _changes(self, git: Git, scope: ChangeScope) -> Changes:
         match scope:
             case "staged":
@@ -135,8 +139,7 @@ class _Gathering:
                 return await changes.uncommitted(git, self._texts.unsaved())
 
     async def _files_in_folders(self) -> list[str]:
-        git = Git(self._root) if (self._root / ".git").exists() else None
-        if git:
+        if git := self._git():
             found = [path for path in await git.files() if self._texts.exists(path)]
         else:
             found = [

@@ -55,8 +55,7 @@ class Screen:
         """A revision's project files bind too, whether or not they are checked out."""
         for path, entry in revision.items():
             if f"/{path}".endswith(f"/{PROJECT_FILE}") and entry.mode not in (LINK, SUBMODULE):
-                data = await blobs.read(entry, MAX_BYTES) or b""
-                self._stored_rules[path] = decode(data, path)
+                self._stored_rules[path] = decode(await blobs.read(entry, MAX_BYTES), path)
 
     async def read_attributes(self, git: Git, paths: list[str]) -> None:
         self._attributes = await git.attributes(paths, *_ATTRIBUTES)

@@ -60,10 +60,7 @@ class Texts:
 async def stored_text(blobs: Blobs, entry: Entry, errors: str = "strict") -> str:
     if entry.mode in (LINK, SUBMODULE):
         raise LeftOutError("a symbolic link" if entry.mode == LINK else ANOTHER_REPOSITORY)
-    data = await blobs.read(entry, MAX_BYTES + 1)
-    if data is None:
-        raise LeftOutError("this partial clone has not fetched it", failed=True)
-    return _as_text(data, errors)
+    return _as_text(await blobs.read(entry, MAX_BYTES + 1), errors)
 
 
 async def replaced_text(blobs: Blobs, entry: Entry | None) -> str:
