@@ -185,6 +185,10 @@ class Agent(ABC):
         """The models that it offers, as far as it can tell without spending. Never fails."""
         return self.status().models
 
+    def provided(self, model: str, provider: str) -> str | None:
+        """Its name for that provider's model. None if a name cannot choose a provider."""
+        return None
+
     def route(self, request: Route) -> Invocation:
         """What to run for `request`. It starts nothing: check `status` before running it."""
         raise UsageError(

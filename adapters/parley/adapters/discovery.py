@@ -53,6 +53,12 @@ def find_program(name: str, folders: Sequence[Path]) -> Path | None:
     return None
 
 
+def as_typed(program: str) -> str:
+    """Its bare name, if PATH leads to the same file."""
+    name = Path(program).name
+    return name if find_program(name, path_folders()) == Path(program) else program
+
+
 def find_command(word: str, folders: Sequence[Path]) -> Path | None:
     """The program that a user's own command names: by full path, or by name here or on PATH."""
     path = Path(os.path.expanduser(word))  # noqa: PTH111 (pathlib raises for an unknown ~user)

@@ -15,7 +15,7 @@ from parley.adapters.description import Cli, Launch
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, user_environment
 from parley.adapters.failures import quote, shown, unstyled
-from parley.adapters.routing import spell
+from parley.adapters.routing import qualified, spell
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
@@ -74,6 +74,11 @@ class ProgramAgent(Agent):
                 output = (await self._ask(program, *listing.args)).stdout.decode(errors="replace")
                 found = re.findall(listing.pattern, unstyled(output), re.MULTILINE)
         return list(dict.fromkeys(found or self._cli.models))
+
+    def provided(self, model: str, provider: str) -> str | None:
+        route = qualified(Route(model=model, provider=provider))
+        fits = self._cli.routing and self._cli.routing.provider_in_model and not route.provider
+        return route.model if fits else None
 
     def route(self, request: Route) -> Invocation:
         if not self._cli.routing:

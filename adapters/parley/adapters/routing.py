@@ -45,7 +45,7 @@ def spell(routing: Routing, route: Route, command: str) -> Invocation:
     else:
         mode = (routing.opening or routing.interactive) if route.interactive else routing.headless
     call = Invocation(command=command, args=mode.start.split())
-    given = _options(_qualified(route) if routing.provider_in_model else route)
+    given = _options(qualified(route) if routing.provider_in_model else route)
     for option, words in {**routing.options, **mode.options}.items():
         if option in given:
             value = given[option]
@@ -59,7 +59,7 @@ def spell(routing: Routing, route: Route, command: str) -> Invocation:
     return call
 
 
-def _qualified(route: Route) -> Route:
+def qualified(route: Route) -> Route:
     if not route.provider or not route.model:
         return route
     if "/" not in route.model:

@@ -13,12 +13,9 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def options(
-    version: Annotated[
-        bool, typer.Option("--version", "-v", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+Version = Annotated[
+    bool, typer.Option("--version", "-v", callback=_print_version, help="Print the version.")
+]
 
 
 def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> None:

@@ -4,23 +4,59 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from parley.core.errors import ParleyError
 
 
-def hand_terminal_to(argv: Sequence[str], env: Mapping[str, str | None], cwd: Path) -> int:
-    """Become the program where the system allows it, so that signals and status are its own."""
+def hand_terminal_to(
+    argv: Sequence[str],
+    env: Mapping[str, str | None],
+    cwd: Path,
+    stdin: str | None = None,
+    files: Sequence[Path] = (),
+) -> int:
+    """Become the program where the system allows it, so that signals and status are its own.
+
+    It reads `stdin`, if given. If this does not return, `files` are deleted when the program ends.
+    """
     changed = {**os.environ, **env, "PWD": str(cwd.absolute())}
     environment = {name: value for name, value in changed.items() if value is not None}
     sys.stdout.flush()
     try:
+        if stdin is not None:
+            _replace_stdin(stdin)
         if sys.platform == "win32":
             signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the agent's
             return subprocess.call(argv, cwd=cwd, env=environment)
+        if files:
+            _delete_at_exit(files)
         os.chdir(cwd)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would too
         os.execve(argv[0], list(argv), environment)
     except OSError as cause:
         raise ParleyError(f"Cannot start {argv[0]}: {cause.strerror}.") from cause
+
+
+def _replace_stdin(text: str) -> None:
+    """With a file that has no name: a pipe would need a writer that stays behind."""
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode(errors="replace"))
+        file.flush()
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        os.dup2(file.fileno(), 0)
+
+
+def _delete_at_exit(files: Sequence[Path]) -> None:
+    """The program inherits one end of a pipe, which closes however the program ends."""
+    watched, held = os.pipe()
+    subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r line; /bin/rm -f -- "$@"', "sh", *files],
+        stdin=watched,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    os.set_inheritable(held, True)

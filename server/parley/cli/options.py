@@ -1,16 +1,30 @@
 """Options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
+
+from parley.cli import completion
 
 Words = Annotated[list[str] | None, Argument(metavar="[PROMPT]", show_default=False)]
 Prompt = Annotated[
     str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
 ]
 Panel = Annotated[
-    str | None, Option("--panel", help="Targets joined by commas, or a saved panel's name.")
+    str | None,
+    Option(
+        "--panel",
+        help="Targets joined by commas, or a saved panel's name.",
+        autocompletion=completion.panels,
+    ),
+]
+Model = Annotated[
+    str | None, Option("--model", "-m", metavar="MODEL", help="Replaces the target's model.")
+]
+Provider = Annotated[
+    str | None, Option(metavar="NAME", help="Who serves the model, for agents that have a choice.")
 ]
 Timeout = Annotated[
     str | None, Option(metavar="DURATION", help="The time that each agent may take: 90s, 5m.")
@@ -26,5 +40,13 @@ Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=F
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
 Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]
 DataFormat = Annotated[Literal["text", "json"], Option("--format")]
+
+
+def stay_read_only(yolo: bool) -> None:
+    if yolo:
+        print("--yolo is for plain runs and resume. This run stays read-only.", file=sys.stderr)
+
+
+NoBypass = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=stay_read_only)]
 
 HERE = Path()

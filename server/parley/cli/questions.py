@@ -1,6 +1,6 @@
 """`parley ask` and `parley fuse`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -57,8 +57,9 @@ def ask(
     as_fuse = agent == "fuse"
     if as_fuse and (model or provider):
         raise UsageError("A fuse takes no -m or --provider.", "Use `parley fuse --panel`.")
-    question: AskRequest | FuseRequest = request(
-        FuseRequest if as_fuse else AskRequest,
+    kind: Any = FuseRequest if as_fuse else AskRequest
+    question = request(
+        kind,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
         agent=None if as_fuse else agent,

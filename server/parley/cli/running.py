@@ -26,7 +26,7 @@ Watch = Callable[[Run[RunResult]], AbstractContextManager[Listener]]
 M = TypeVar("M", bound=Model)
 
 
-def request(model: type[M], **fields: object) -> M:
+def request(model: type[M], /, **fields: object) -> M:
     given = {name: value for name, value in fields.items() if value is not None}
     return validated(model, given, "Bad option")
 

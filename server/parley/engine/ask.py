@@ -41,10 +41,19 @@ class Ask(Run[AskResult]):
         if not target:
             raise roster.nobody()
         self._seat = roster.seat(target)
+        model, notes = request.model or self._seat.target.model, []
+        if request.provider:
+            if provided := model and self._seat.agent.provided(model, request.provider):
+                model = provided
+            else:
+                notes.append(f"{target} cannot take a provider here, so that is left out.")
+        if model and model != self._seat.target.model:
+            self._seat = roster.seat(str(self._seat.target.with_model(model)))
         self._prompt = ""
         result = AskResult(
             title=headline(request.prompt), folder=str(project.root), panel=[self._seat.label]
         )
+        result.notes += notes
         super().__init__(project, request, result)
 
     @classmethod

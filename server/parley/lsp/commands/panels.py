@@ -1,13 +1,9 @@
 """Saving a panel under a name, in the user's own config."""
 
-import stat
-
-import tomlkit
 from pydantic import Field
 
-from parley.core.errors import ParleyError, UsageError
-from parley.core.files import private_folder, read_text, replace_file
-from parley.core.paths import config_file
+from parley.core.errors import UsageError
+from parley.engine.config_file import editing_config
 from parley.engine.review.panel import choose_reviewers
 from parley.lsp.commands.agents import InFolder, Lineup, agents
 from parley.lsp.session import Session, command
@@ -29,13 +25,6 @@ async def save_panel(session: Session, arguments: SaveArguments) -> Lineup:
             "Choose a name with no comma, other than `auto` or an agent's.",
         )
     choose_reviewers(roster, arguments.panel)  # refuses names that it does not know
-    file = config_file().resolve()  # it may be a link into the user's dotfiles
-    config = tomlkit.parse(read_text(file) if file.exists() else "")
-    config.setdefault("panels", tomlkit.table())[name] = arguments.panel
-    try:
-        private_folder(file.parent)
-        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
-        replace_file(file, tomlkit.dumps(config), mode)
-    except OSError as cause:
-        raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+    with editing_config() as config:
+        config.setdefault("panels", {})[name] = arguments.panel
     return await agents(session, arguments)

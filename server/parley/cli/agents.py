@@ -1,0 +1,108 @@
+"""`parley list`, `models`, `default` and `current`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from parley.cli import completion
+from parley.cli.options import HERE, DataFormat, Model, Provider
+from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.engine.project import Project
+
+
+def here() -> "Project":
+    from parley.engine.database import Database
+    from parley.engine.project import Project
+
+    return Project(HERE, Database())
+
+
+def names(output: DataFormat = "text") -> None:
+    """List the agents by name. `doctor` says which are ready."""
+    agents = here().roster.agents.values()
+    if output == "json":
+        rows = [{"name": a.name, "title": a.title, "aliases": a.aliases} for a in agents]
+        print(json.dumps(rows, indent=2))
+    else:
+        print("\n".join(agent.name for agent in agents))
+
+
+def models(
+    agent: Annotated[
+        str | None,
+        Argument(metavar="[AGENT]", show_default=False, autocompletion=completion.agents),
+    ] = None,
+    output: DataFormat = "text",
+) -> None:
+    """List an agent's models, as far as it can tell. Spends nothing."""
+    import asyncio
+
+    from parley.engine.defaults import Wish, choose
+
+    chosen = choose(here(), Wish(agent)).agent
+    found = asyncio.run(chosen.models())
+    if output == "json":
+        print(json.dumps(found, indent=2))
+    elif found:
+        print(printable("\n".join(found)))
+    if not found:
+        remedy = chosen.status().remedy or "Any name that it knows works with -m."
+        print(f"{chosen.title} lists no models. {remedy}", file=sys.stderr)
+
+
+def default(
+    target: Annotated[
+        str | None,
+        Argument(metavar="[TARGET]", show_default=False, autocompletion=completion.targets),
+    ] = None,
+    model: Model = None,
+    provider: Provider = None,
+    yolo: Annotated[
+        bool | None,
+        Option("--yolo/--no-yolo", help="Bypass permissions in plain runs.", show_default=False),
+    ] = None,
+    path: Annotated[bool, Option("--path", help="Print the config file's path.")] = False,
+    output: DataFormat = "text",
+) -> None:
+    """Save the defaults of a plain run, or show them."""
+    from parley.core.paths import config_file
+    from parley.engine.config import user_settings
+    from parley.engine.defaults import Wish, save
+
+    asked = Wish(target, model, provider)
+    if asked != Wish() or yolo is not None:
+        save(here(), asked, yolo)
+        print(f"Saved in {config_file()}.", file=sys.stderr)
+        saved, in_force = user_settings(), here().settings
+        for key in ("default_agent", "yolo"):
+            if key in saved.model_fields_set and getattr(saved, key) != getattr(in_force, key):
+                print(f"Here, a variable or the project overrides {key}.", file=sys.stderr)
+    if path:
+        print(config_file())
+    else:
+        current(output)
+
+
+def current(output: DataFormat = "text") -> None:
+    """Show the defaults of a plain run in this folder."""
+    from parley.engine.defaults import Wish, choose
+
+    project = here()
+    choice = choose(project, Wish())
+    values = {
+        "harness": choice.agent.name,
+        "provider": choice.provider,
+        "model": choice.model,
+        "effort": choice.effort,
+        "yolo": project.settings.yolo,
+    }
+    if output == "json":
+        print(json.dumps(values, indent=2))
+        return
+    for key, value in values.items():
+        if value is not None:
+            print(printable(f"{key}={json.dumps(value) if key == 'yolo' else value}"))

@@ -1,0 +1,159 @@
+"""`parley install` and `parley update`: the vendor's own command, shown before it runs."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, confirm
+
+from parley.cli import completion
+from parley.cli.agents import here
+from parley.cli.options import DataFormat, DryRun
+from parley.core.errors import ParleyError, UsageError
+
+if TYPE_CHECKING:
+    from parley.adapters.base import Agent, Command, Setup
+
+DISTRIBUTION = "parley-lsp"
+
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+def install(
+    name: Annotated[
+        str, Argument(metavar="[AGENT|all|list]", autocompletion=completion.agents)
+    ] = "list",
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    output: DataFormat = "text",
+) -> None:
+    """Install an agent with its vendor's command. It is shown first."""
+    if name == "list":
+        _list(output)
+        return
+    failed = False
+    for agent, setup in _chosen(name):
+        if path := agent.status().path:
+            print(f"{agent.name} is installed, at {path}.")
+        else:
+            failed |= not _offer(agent.name, setup.install, setup.page, yes=yes, dry_run=dry_run)
+    raise Exit(int(failed))
+
+
+def update(
+    name: Annotated[
+        str, Argument(metavar="[AGENT|all|self]", autocompletion=completion.agents)
+    ] = "self",
+    yes: Yes = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Update an agent, every installed one, or Parley itself."""
+    if name in ("self", "parley", "par"):
+        raise Exit(int(not _offer("parley", _own_update(), "", yes=yes, dry_run=dry_run)))
+    failed = False
+    for agent, setup in _chosen(name):
+        path, command = agent.status().path, setup.update or setup.install
+        if path or (dry_run and name != "all"):
+            if path and isinstance(command, tuple) and command[0] == Path(path).stem:
+                command = (path, *command[1:])
+            failed |= not _offer(agent.name, command, setup.page, yes=yes, dry_run=dry_run)
+        elif name == "all":
+            print(f"{agent.name} is not installed.")
+        else:
+            raise ParleyError(f"{agent.name} is not installed.", f"Run `parley install {name}`.")
+    raise Exit(int(failed))
+
+
+def _chosen(name: str) -> list[tuple["Agent", "Setup"]]:
+    roster = here().roster
+    agents = roster.agents.values() if name == "all" else [roster.find(name)]
+    if chosen := [(agent, agent.setup) for agent in agents if agent.setup]:
+        return chosen
+    raise UsageError(f"Parley knows no installer for {name}.", "See `parley install list`.")
+
+
+def _list(output: str) -> None:
+    rows = [
+        {
+            "agent": agent.name,
+            "installed": bool(agent.status().path),
+            "command": setup.install and _line(setup.install),
+            "page": setup.page,
+        }
+        for agent, setup in _chosen("all")
+    ]
+    if output == "json":
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        how = row["command"] or f"see {row['page']}"
+        print(f"{row['agent']:12} {'installed' if row['installed'] else '':10} {how}")
+
+
+def _offer(name: str, command: "Command | None", page: str, *, yes: bool, dry_run: bool) -> bool:
+    """Show `command`, and run it if the user agrees. False if it then fails."""
+    if not command or (isinstance(command, str) and sys.platform == "win32"):
+        print(f"{name}: there is no command for this system. See {page}")
+        return True
+    print(f"{name}: {_line(command)}", flush=True)
+    if dry_run:
+        return True
+    if not yes and not sys.stdin.isatty():
+        raise UsageError("Nothing was run, as there is no terminal to ask on.", "Add --yes.")
+    if not (yes or confirm("Run it?", err=True)):
+        return True
+    if problem := _run(command):
+        print(f"{name}: {problem}", file=sys.stderr)
+    return not problem
+
+
+def _run(command: "Command") -> str | None:
+    import subprocess
+
+    from parley.adapters.discovery import find_command, search_path
+
+    # Without pipefail, a download that fails would count as an install.
+    argv = ("bash", "-o", "pipefail", "-c", command) if isinstance(command, str) else command
+    program = find_command(argv[0], search_path(here().settings.agent_path))
+    if not program:
+        return f"{argv[0]} is not installed. Install it, and try again."
+    path = os.pathsep.join([*os.get_exec_path(), str(program.parent)])  # npm's node is beside it
+    try:
+        # Not in the current folder, whose settings could name another registry.
+        status = subprocess.call(
+            [program, *argv[1:]], cwd=Path.home(), env={**os.environ, "PATH": path}
+        )
+    except OSError as cause:
+        return f"{program} cannot be started: {cause.strerror}."
+    return f"the command failed with status {status}." if status else None
+
+
+def _line(command: "Command") -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def _own_update() -> tuple[str, ...]:
+    """From where this copy came. Never by name: what an index has under it is not ours."""
+    from importlib.metadata import distribution
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    installed = distribution(DISTRIBUTION)
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if not (url := origin.get("url")):
+        raise ParleyError(
+            "This copy of Parley does not record where it came from.",
+            "Install it again, from a clone or its git URL.",
+        )
+    if origin.get("dir_info", {}).get("editable"):
+        return ("git", "-C", url2pathname(urlsplit(url).path), "pull", "--ff-only")
+    if vcs := origin.get("vcs_info"):
+        revision = vcs.get("requested_revision")
+        url = f"{vcs['vcs']}+{url}" + (f"@{revision}" if revision else "")
+    if (installed.read_text("INSTALLER") or "").strip() == "uv":
+        again = ("--reinstall-package", DISTRIBUTION)
+        return ("uv", "pip", "install", "--python", sys.executable, *again, url)
+    return (sys.executable, "-m", "pip", "install", "--upgrade", url)

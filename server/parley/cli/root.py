@@ -1,0 +1,100 @@
+"""The first words of a command line: a command, or a plain run."""
+
+import re
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
+
+from typer import Typer
+from typer.core import TyperGroup, TyperOption
+from typer.main import get_command
+
+from parley.cli.main import ALIASES, COMMANDS
+from parley.core.errors import UsageError
+
+SETTINGS: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+
+# Anything else is text, even if it starts with a dash.
+_FLAG = re.compile(r"--|--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
+_BEFORE_A_PROMPT = ("-h", "--harness", "-p", "--print", "--prompt")
+
+
+class Root(TyperGroup):
+    """Loads only the command that is wanted: loading them all takes time."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        name = ALIASES.get(cmd_name, cmd_name)
+        if name not in COMMANDS:
+            return None
+        module, _, attribute = COMMANDS[name].partition(":")
+        found = getattr(import_module(f"parley.cli.{module}"), attribute)
+        app = Typer(**SETTINGS)
+        if isinstance(found, Typer):
+            app.add_typer(found, name=name)
+            return get_command(app).commands[name]  # type: ignore[attr-defined]
+        app.command(name)(found)
+        return get_command(app)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            if args[-1:] == ["-h"] and "--" not in args:
+                args = [*args[:-1], "--help"]
+            if not args or args[0] not in (*COMMANDS, *ALIASES):
+                args = self._sort(ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _sort(self, ctx: Any, args: list[str]) -> list[str]:
+        """Return a plain run's options. Its loose words and the agent's own go in `ctx.meta`."""
+        takes_value = {
+            name: not option.is_flag
+            for option in self.get_params(ctx)
+            if isinstance(option, TyperOption)
+            for name in (*option.opts, *option.secondary_opts)
+        }
+        options: list[str] = []
+        words: list[str] = []
+        rest, invited, uninvited = list(args), False, 0
+        while rest and (word := rest.pop(0)) != "--":
+            name = word.partition("=")[0]
+            if not _FLAG.fullmatch(word):
+                words.append(word)
+                uninvited += not invited and word != "-"
+            elif word == "-h" and rest and _FLAG.fullmatch(rest[0]):
+                options.append("--help")
+            elif name in takes_value:
+                invited |= name in _BEFORE_A_PROMPT
+                options += [word, *([rest.pop(0)] if takes_value.get(word) and rest else [])]
+            else:
+                _check_is_a_phrase(words, uninvited)
+                raise _no_such_option(name, list(takes_value))
+        if "--help" not in options:
+            _check_is_a_phrase(words, uninvited)
+        ctx.meta.update(words=words, extra=rest)
+        return options
+
+
+def _check_is_a_phrase(words: list[str], uninvited: int) -> None:
+    """Words that no -h or -p announced are more likely a slip, and a prompt costs money."""
+    if not uninvited or (uninvited == 1 and len(words[0].split()) > 1):
+        return
+    word, hint = words[0], 'For a prompt, write `parley -p "..."`.'
+    if word in (*COMMANDS, *ALIASES):
+        raise UsageError(f"The command {word} goes before its options.", hint)
+    if len(word.split()) > 1:
+        raise UsageError("The prompt is in several pieces.", "Quote all of it, or put -p first.")
+    close = get_close_matches(word.lower(), [*COMMANDS, *ALIASES], n=1)
+    remedy = f"Did you mean {close[0]}?" if close else "See `parley --help`."
+    raise UsageError(f"There is no command {word!r}.", f"{remedy} {hint}")
+
+
+def _no_such_option(name: str, known: list[str]) -> UsageError:
+    close = get_close_matches(name, known, n=1, cutoff=0.8)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return UsageError(f"There is no option {name}.", f"{guess}The agent's own options go after --.")

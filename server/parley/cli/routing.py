@@ -1,0 +1,208 @@
+"""The plain run: `parley -p`, and `parley` alone."""
+
+import json
+import sys
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Context, Exit, Option
+
+from parley.cli import completion
+from parley.cli.general import Version
+from parley.cli.options import HERE, Cwd, DryRun, Model, Provider
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.adapters.base import Agent, Invocation, Route
+
+# What to call a field of a `Route`, where that is not the option of the same name.
+_FLAGS = {
+    "persona": "--agent",
+    "effort": "the effort",
+    "prompt": "an opening prompt",
+    "extra": "arguments after --",
+}
+
+
+def route(
+    context: Context,
+    headless: Annotated[
+        bool, Option("--print", "-p", help="Answer the prompt that follows, and exit.")
+    ] = False,
+    prompt: Annotated[
+        str | None, Option(metavar="TEXT", help="The same. Piped input goes before a prompt.")
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            "--harness",
+            "-h",
+            metavar="TARGET",
+            help="agent[:model][@effort], or fuse. Alone, -h is --help.",
+            autocompletion=completion.targets,
+        ),
+    ] = None,
+    model: Model = None,
+    provider: Provider = None,
+    persona: Annotated[
+        str | None, Option("--agent", metavar="NAME", help="One of the agent's own named agents.")
+    ] = None,
+    interactive: Annotated[
+        bool, Option("--interactive", "-i", help="Stay in the agent, even with a prompt.")
+    ] = False,
+    output_format: Annotated[
+        Literal["text", "json", "stream-json"] | None,
+        Option(metavar="FORMAT", help="text, json or stream-json, as the agent writes them."),
+    ] = None,
+    input_format: Annotated[
+        Literal["text", "stream-json"] | None,
+        Option(metavar="FORMAT", help="text, or stream-json to give the agent standard input."),
+    ] = None,
+    permission_mode: Annotated[
+        str | None, Option(metavar="MODE", help="Such as plan or acceptEdits.")
+    ] = None,
+    max_turns: Annotated[int | None, Option(metavar="N", min=1, help="Stop after N turns.")] = None,
+    session_id: Annotated[str | None, Option(metavar="ID", help="Name a new session.")] = None,
+    resume_id: Annotated[
+        str | None, Option(metavar="ID", help="Go on with this session, or the latest.")
+    ] = None,
+    yolo: Annotated[
+        bool | None,
+        Option("--yolo/--no-yolo", help="Bypass the agent's permissions.", show_default=False),
+    ] = None,
+    cwd: Cwd = HERE,
+    dry_run: DryRun = False,
+    version: Version = False,
+) -> None:
+    """Make your coding agents work as a team.
+
+    With no command, start one agent as you would yourself, with its own settings and permissions.
+    It answers a prompt and exits; without a prompt it is interactive.
+
+    \b
+      parley [OPTIONS] [-p PROMPT] [-- THE AGENT'S OWN ARGUMENTS]
+      git diff | parley -h co -p "Write a commit message"
+    """
+    if context.invoked_subcommand:
+        return
+
+    from parley.adapters.base import Route
+    from parley.cli.inputs import read_prompt
+    from parley.engine.database import Database
+    from parley.engine.defaults import Wish, choose
+    from parley.engine.project import Project
+
+    if yolo and permission_mode:
+        raise UsageError("--yolo and --permission-mode do not go together.", "Choose one.")
+    words, extra = context.meta["words"], context.meta["extra"]
+    asked = Route(
+        interactive=interactive,
+        folder=cwd,
+        model=model,
+        provider=provider,
+        persona=persona,
+        output_format=output_format,
+        input_format=input_format,
+        permission_mode=permission_mode,
+        max_turns=max_turns,
+        session_id=session_id,
+        resume_id="latest" if resume_id == "last" else resume_id,
+        yolo=bool(yolo),
+        extra=extra,
+    )
+    if target and target.lower() == "fuse":
+        _fuse(replace(asked, prompt=read_prompt(prompt, words)), dry_run=dry_run)
+        return
+
+    project = Project(cwd, Database())
+    choice = choose(project, Wish(target, model, provider))
+    project.roster.seat(choice.agent.name)  # refuses one that the project does not allow
+    asked = replace(
+        asked,
+        prompt=_read_prompt(asked, prompt, words, needed=headless, dry_run=dry_run),
+        model=choice.model,
+        provider=choice.provider,
+        effort=choice.effort,
+        yolo=project.settings.yolo and not permission_mode if yolo is None else yolo,
+    )
+    call = choice.agent.route(asked)
+    _report_ignored(choice.agent, asked, call)
+    if asked.prompt == "":
+        call.stdin = None
+    if dry_run:
+        _show(call)
+    else:
+        _start(choice.agent, asked, call)
+
+
+def _read_prompt(
+    asked: "Route", option: str | None, words: list[str], *, needed: bool, dry_run: bool
+) -> str | None:
+    """None makes the run interactive. An empty prompt leaves standard input to the agent."""
+    from parley.cli.inputs import read_piped, read_prompt
+
+    typed = option is not None or bool(words)
+    if asked.interactive:
+        if needed:
+            raise UsageError("-p and --interactive do not go together.", "Leave out one.")
+        return " ".join(filter(None, [option, *words])) or None
+    if asked.input_format == "stream-json" and not typed:
+        return ""
+    if typed or needed:
+        return read_prompt(option, words)
+    piped = read_piped(optional=dry_run or bool(asked.extra))
+    return piped if piped.strip() else None
+
+
+def _report_ignored(agent: "Agent", asked: "Route", call: "Invocation") -> None:
+    # Without one of these, the run would do more than was meant, or would be paid for in vain.
+    vital = {"prompt", "resume_id", "input_format"}
+    if asked.permission_mode == "plan":
+        vital.add("permission_mode")
+    for option in call.ignored:
+        problem = f"{agent.title} cannot take {_spelled(asked, option)} here"
+        if option in vital:
+            raise UsageError(f"{problem}.", "Leave that out, or choose another agent with -h.")
+        _say(f"{problem}, so that is left out.")
+
+
+def _spelled(asked: "Route", option: str) -> str:
+    flag, value = _FLAGS.get(option, f"--{option.replace('_', '-')}"), getattr(asked, option)
+    return flag if option in ("prompt", "extra") or value is True else f"{flag} {value}"
+
+
+def _show(call: "Invocation") -> None:
+    from parley.adapters.discovery import as_typed
+
+    print(json.dumps(call.model_dump() | {"command": as_typed(call.command)}, indent=2), flush=True)
+    for place, text in [("standard input", call.stdin), *call.files.items()]:
+        if text:
+            _say(f"# {place}\n{text}")
+
+
+def _start(agent: "Agent", asked: "Route", call: "Invocation") -> None:
+    from parley.cli.launching import hand_terminal_to
+
+    if not (status := agent.status()).path:
+        raise ParleyError(f"{agent.title} is not installed.", status.remedy or "")
+    with call.staged():
+        argv = [call.command, *call.args]
+        raise Exit(hand_terminal_to(argv, call.changes, asked.folder, call.stdin, [*call.files]))
+
+
+def _fuse(asked: "Route", *, dry_run: bool) -> None:
+    from parley.cli.options import stay_read_only
+    from parley.cli.running import request, run
+    from parley.engine.requests import FuseRequest
+
+    taken = ("prompt", "folder", "output_format", "yolo")
+    for option in (name for name, value in asdict(asked).items() if value and name not in taken):
+        _say(f"A fuse cannot take {_spelled(asked, option)}, so that is left out.")
+    stay_read_only(asked.yolo)
+    form = "text" if asked.output_format in (None, "text") else "json"
+    run(request(FuseRequest, prompt=asked.prompt), asked.folder, form, dry_run=dry_run)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)

@@ -1,0 +1,84 @@
+"""`parley shims`: small scripts that start an agent with its permissions bypassed."""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from parley.cli.agents import here
+from parley.cli.options import DataFormat
+from parley.core.errors import ParleyError
+from parley.core.files import replace_file
+
+MARK = "Written by `parley shims`, version 1."
+SUFFIX = ".cmd" if sys.platform == "win32" else ""
+
+
+def shims(
+    action: Annotated[Literal["list", "ls", "install"], Argument()] = "list",
+    folder: Annotated[Path, Option("--dir", envvar="PAR_SHIM_DIR", help="Where they go.")] = Path(
+        "~/.local/bin"
+    ),
+    par: Annotated[bool, Option("--par", help="Add `par`, which runs Parley.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Write nothing.")] = False,
+    output: DataFormat = "text",
+) -> None:
+    """List or install shortcuts that bypass permissions."""
+    # :default keeps out a default model, which would clash with the agent's own --model.
+    wanted: dict[str, list[str]] = {
+        agent.shim: ["-h", f"{agent.name}:default", "--yolo", "--interactive", "--"]
+        for agent in here().roster.agents.values()
+        if agent.shim
+    } | ({"par": []} if par else {})
+    if action == "install":
+        _install(wanted, folder.expanduser().absolute(), dry_run=dry_run)
+    elif output == "json":
+        print(json.dumps({name: ["parley", *args] for name, args in wanted.items()}, indent=2))
+    else:
+        for name, args in wanted.items():
+            print(f"{name:10} {shlex.join(['parley', *args])}")
+
+
+def _install(wanted: dict[str, list[str]], folder: Path, *, dry_run: bool) -> None:
+    from parley.adapters.discovery import path_folders
+
+    kept = False
+    for name, args in wanted.items():
+        file = folder / (name + SUFFIX)
+        try:
+            if os.path.lexists(file) and not _is_ours(file):
+                print(f"Kept {file}, which Parley did not write.", file=sys.stderr)
+                kept = True
+                continue
+            if not dry_run:
+                folder.mkdir(parents=True, exist_ok=True)
+                replace_file(file, _script(args), 0o755)
+        except OSError as cause:
+            problem = f"Cannot write {file}: {cause.strerror}."
+            raise ParleyError(problem, "Choose another folder with --dir.") from cause
+        print(f"{'Would write' if dry_run else 'Wrote'} {file}")
+    if folder not in path_folders():
+        print(f"Add {folder} to your PATH.", file=sys.stderr)
+    if kept:
+        print("To get Parley's in its place, remove a file and run this again.", file=sys.stderr)
+        raise Exit(1)
+
+
+def _is_ours(file: Path) -> bool:
+    if file.is_symlink() or not file.is_file():
+        return False
+    with file.open("rb") as script:
+        return MARK.encode() in script.read(200)
+
+
+def _script(args: Sequence[str]) -> str:
+    # Without -P, Python would import from the current folder, which may be a stranger's.
+    args = ["-P", "-m", "parley.cli", *args]
+    if sys.platform == "win32":
+        return f'@rem {MARK}\r\n@"{sys.executable}" {" ".join(args)} %*\r\n'
+    return f'#!/bin/sh\n# {MARK}\nexec {shlex.join([sys.executable, *args])} "$@"\n'
