@@ -7,7 +7,16 @@ import pytest
 
 from tests.support.command import configure, wait_until
 from tests.support.neovim import ON_DEMAND, PLUGIN, WITH_PLUGIN, neovim, text
-from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, VERDICT, findings
+from tests.support.samples import (
+    AGREE,
+    CLEAN,
+    DIVISION,
+    LEAK,
+    LEAK_REWORDED,
+    VERDICT,
+    findings,
+    plan,
+)
 
 pytestmark = pytest.mark.sealed
 
@@ -47,6 +56,25 @@ def test_replies_stream_in_and_give_way_to_the_report(editor, agents):
     (prompt,) = agents.prompts("bob")
     assert "Lines 4-6, selected" in prompt
     assert prompt.endswith("is 100% of | this #safe?")
+
+
+def test_a_debate_is_steered_cancelled_and_continued(editor, agents):
+    agents.add("ann", turns=[plan("Close it."), ["Thinking", AGREE], AGREE])
+    agents.add("bob", turns=[AGREE, ["Still thinking", AGREE], AGREE])
+    editor.command("Parley debate turns=10 plan the fix")
+    view = editor.window_with("Thinking")
+    assert view.cursor[0] == len(view.buffer)
+    editor.command("Parley steer Mind the encoding.")
+    editor.told("Both will hear")
+    agents.release("ann")
+    assert "You: Mind the encoding." in text(editor.window_with("Still thinking"))
+
+    editor.command("Parley cancel")
+    editor.window_with("Debate cancelled.")
+    editor.command("Parley continue")
+    wait_until(lambda: len(agents.prompts("bob")) == 3)
+    status_becomes(editor, "")
+    assert "Mind the encoding." in agents.prompts("bob")[-1]
 
 
 def test_a_review_fills_diagnostics_and_the_quickfix_list(editor, agents):

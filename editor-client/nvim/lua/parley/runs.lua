@@ -22,7 +22,7 @@ local LEVELS = { vim.log.levels.ERROR, vim.log.levels.WARN } -- by lsp.MessageTy
 ---@field notes string[]
 ---@field progress string
 ---@field summary string
----@field replies { attempt: parley.Attempt, pieces: string[], tool?: string }[]
+---@field replies { attempt: parley.Attempt, pieces: string[], tool?: string, steered?: string }[]
 
 ---@type parley.Run[] Oldest first.
 M.live = {}
@@ -58,6 +58,12 @@ local APPLY = {
   end,
   tool = function(run, event)
     run.replies[event.index + 1].tool = event.summary
+  end,
+  turn = function(run, event)
+    local last = run.replies[#run.replies]
+    if last and event.turn.side == "human" then
+      last.steered = (last.steered or "") .. "You: " .. event.turn.text .. "\n"
+    end
   end,
   note = function(run, event)
     table.insert(run.notes, event.text)

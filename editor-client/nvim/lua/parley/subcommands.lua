@@ -105,9 +105,37 @@ return {
   },
   fuse = {
     about = "Ask the panel, and fuse its replies into one answer",
-    options = { "panel", "judge", "contextFrom", "timeout" },
+    options = { "panel", "judge", "rounds", "contextFrom", "timeout" },
     text = "question",
     run = question("fuse"),
+  },
+  debate = {
+    about = "Have two agents work on a plan until both agree",
+    options = { "panel", "turns", "contextFrom", "timeout" },
+    text = "task",
+    run = question("debate"),
+  },
+  steer = {
+    about = "Say something to both sides of a running debate",
+    text = "words",
+    run = function(call)
+      with_run(call, function(run)
+        with_text(call, "Say to both: ", function(text)
+          server.execute(call.client, "steer", { run = run.run, prompt = text }, function()
+            server.tell("Both will hear that after this turn.")
+          end)
+        end)
+      end)
+    end,
+  },
+  continue = {
+    about = "Carry a debate on from its last finished turn",
+    options = { "turns", "timeout" },
+    run = function(call)
+      with_run(call, function(run)
+        start(call, "debate.resume", { run = run.run })
+      end)
+    end,
   },
   review = {
     about = "Have the panel review the range, the file or a change",

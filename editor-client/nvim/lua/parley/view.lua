@@ -64,10 +64,16 @@ local function draw(page)
   while old[same + 1] and old[same + 1] == page.lines[same + 1] do
     same = same + 1
   end
+  local following = vim.tbl_filter(function(showing)
+    return vim.fn.line(".", showing) == #old
+  end, vim.fn.win_findbuf(buffer))
   api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
   options.modifiable = true
   api.nvim_buf_set_lines(buffer, same, -1, false, vim.list_slice(page.lines, same + 1))
   options.modifiable = false
+  for _, showing in ipairs(following) do
+    api.nvim_win_set_cursor(showing, { api.nvim_buf_line_count(buffer), 0 })
+  end
   if options.filetype ~= page.filetype then
     vim.treesitter.stop(buffer)
     options.filetype = page.filetype
@@ -116,6 +122,7 @@ local function draw_replies(run)
     add(table.concat(reply.pieces))
     add(attempt.status == "running" and reply.tool or "", "Comment")
     add(attempt.error or "", "DiagnosticError")
+    add(reply.steered or "", "Question")
   end
   -- Not "markdown": this is what the models wrote, and Markdown plugins fetch remote images.
   draw({ lines = lines, filetype = "parley", status = run.summary, keys = "[^C] cancel  [q] close" })
@@ -177,7 +184,7 @@ function M.stream(run)
   open()
   shown, streaming = run, run
   draw_replies(run)
-  rewind()
+  api.nvim_win_set_cursor(window(), { api.nvim_buf_line_count(buffer), 0 })
 end
 
 --- Catch up with a run in progress, if it is on view.
