@@ -6,13 +6,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.command import wait_until
 from tests.support.real_clis import TOOLS
 
 CODE = TOOLS / "code-server" / "bin" / "code-server"
@@ -32,14 +32,6 @@ QUIET = {
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
 }
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return value
 
 
 def _extension():
@@ -75,7 +67,7 @@ def vscode_on(folder, home, *, trusted=True, installed=True, settings=None, size
         page = browser.new_page(viewport={"width": size[0], "height": size[1]})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-        until(lambda: _listening(port))
+        wait_until(lambda: _listening(port))
         window = Window(page, process.pid)
         page.goto(f"http://127.0.0.1:{port}/?folder={folder}")
         try:
@@ -119,6 +111,7 @@ class Window:
         self.keys.press("F1")
         self.find(".quick-input-box input").fill(text)
         self.row(row).click()  # the best fuzzy match can be another
+        self.page.mouse.move(0, 0)  # or a tooltip opens on whatever was under the row
 
     def command(self, title):
         self.go(f">{title}", title)

@@ -31,6 +31,32 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("1_ask")],
     run: (ui) => ui.run("parley.ask", ui.prompts.selection()),
   },
+  rounds: {
+    title: "Fuse in Two Rounds…",
+    places: [inMenu("1_ask")],
+    run: (ui) => ui.run("parley.fuse", { ...ui.prompts.selection(), rounds: 2 }),
+  },
+  fuseWithSession: {
+    title: "Fuse with a Session as Context…",
+    places: [inMenu("1_ask")],
+    run: async (ui) => {
+      const selection = ui.prompts.selection();
+      const { agent, id } = await ui.chooseSession("Context for the Panel");
+      return ui.run("parley.fuse", { ...selection, contextFrom: `${agent}:${id}` });
+    },
+  },
+  debate: {
+    title: "Debate a Plan…",
+    places: [inMenu("1_ask")],
+    run: (ui) => ui.run("parley.debate", ui.prompts.selection()),
+  },
+  steer: {
+    title: "Steer the Debate…",
+    run: async (ui) => {
+      const prompt = await ui.prompts.input({ title: "Say to Both Agents" });
+      return ui.run("parley.steer", { prompt });
+    },
+  },
   reviewSelection: {
     title: "Review Selection",
     when: "editorHasSelection",
@@ -85,6 +111,20 @@ export const COMMANDS: Record<string, Entry> = {
     title: "Restore a Dismissed Finding…",
     places: [inMenu("3_findings")],
     run: async (ui) => ui.run("parley.restore", await ui.chooseFinding("parley.dismissed")),
+  },
+  resume: {
+    title: "Resume a Session…",
+    places: [inMenu("4_sessions")],
+    run: async (ui) => ui.run("parley.sessions.resume", await ui.chooseSession("Resume a Session")),
+  },
+  carry: {
+    title: "Continue a Session in Another Agent…",
+    places: [inMenu("4_sessions")],
+    run: async (ui) => {
+      const session = await ui.chooseSession("Continue a Session");
+      const into = await ui.chooseAgent("Continue In");
+      return ui.run("parley.sessions.resume", { ...session, into });
+    },
   },
   panel: { title: "Choose Panel…", places: [inMenu("9_more")], run: (ui) => ui.choosePanel() },
   runs: {

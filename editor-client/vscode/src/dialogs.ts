@@ -1,12 +1,13 @@
 // What to ask before a server command and to show after it, however it was invoked.
 // A command that has no row here is sent as it is.
 
-import { env, window, workspace } from "vscode";
+import { env, workspace } from "vscode";
 import { tell } from "./notices.ts";
 import { targets } from "./picker.ts";
 import { input, pick } from "./prompts.ts";
 import type { Lineup } from "./protocol.ts";
 import type { Arguments, Name, Result, Server } from "./server.ts";
+import { openTerminal } from "./terminal.ts";
 
 interface Dialog<N extends Name> {
   /** Returns the arguments to add. */
@@ -38,6 +39,13 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
       return { ...WATCHED, agent, prompt: await question(args, agent ?? "an agent", lineup) };
     },
   },
+  "parley.debate": {
+    before: async ({ prompt }) => ({
+      ...WATCHED,
+      prompt: prompt ?? (await input({ title: "Debate", prompt: "What is the plan to achieve?" })),
+    }),
+  },
+  "parley.debate.resume": { before: async () => WATCHED },
   "parley.review": { before: async () => WATCHED },
   "parley.followUp": { before: async () => WATCHED },
   "parley.askAbout": { before: async () => WATCHED },
@@ -49,6 +57,17 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
     after: (_, { uri, finding }) =>
       tell("info", "The finding is dismissed.", { Undo: ["parley.restore", { uri, finding }] }),
   },
+  "parley.sessions.resume": {
+    after: (resumption) => {
+      if (resumption.missing) {
+        throw new Error(resumption.missing);
+      }
+      openTerminal(resumption.agent, resumption.argv, resumption);
+      for (const note of resumption.notes) {
+        tell("info", note);
+      }
+    },
+  },
   "parley.fixWith": {
     before: async ({ uri, agent }, server) => {
       const agents = targets(await server.call("parley.agents", { uri }));
@@ -58,9 +77,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
     },
     after: async (task, { agent }) => {
       if (task.argv) {
-        const [shellPath, ...shellArgs] = task.argv;
-        const place = { cwd: task.cwd, env: task.env, isTransient: true };
-        window.createTerminal({ name: `Parley: ${agent}`, shellPath, shellArgs, ...place }).show();
+        openTerminal(String(agent), task.argv, task);
       } else {
         await env.clipboard.writeText(task.prompt);
         tell("info", "The task is on the clipboard.");

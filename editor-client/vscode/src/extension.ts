@@ -19,8 +19,10 @@ export function activate(context: ExtensionContext): void {
     window.onDidChangeActiveTextEditor(() => ui.status.refresh()), // each folder has its panel
     window.onDidChangeWindowState(({ focused }) => focused && ui.status.refresh()),
     workspace.onDidGrantWorkspaceTrust(restart),
-    workspace.onDidChangeConfiguration(
-      (change) => change.affectsConfiguration("parley.server") && restart(),
+    workspace.onDidChangeConfiguration((change) =>
+      change.affectsConfiguration("parley.server")
+        ? restart()
+        : change.affectsConfiguration("parley") && ui.server.settingsChanged(),
     ),
   );
   void restart();

@@ -37,7 +37,7 @@ function stateOf(agent: AgentStatus): string {
 
 /** The targets that could answer now, starting with `first`. */
 export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] {
-  const ready = lineup.agents.filter((agent) => agent.state === "ready");
+  const ready = lineup.agents.filter((agent) => agent.state === "ready" && !agent.needs_model);
   const names = new Set([...first, ...lineup.panel, ...ready.map((agent) => agent.name)]);
   return [...names].map((target) => {
     const agent = lineup.agents.find(({ name }) => name === agentOf(target));
@@ -131,8 +131,9 @@ class Menu {
       {
         label: `$(${usable ? "circle-large-outline" : "circle-slash"}) ${agent.name}`,
         description: stateOf(agent),
+        asks: usable && agent.needs_model,
         choose: usable
-          ? () => this.set([...this.lineup.panel, agent.name])
+          ? () => this.add(agent)
           : () => tell("info", `${agent.title}: ${agent.remedy}`),
       },
     ];
@@ -154,6 +155,10 @@ class Menu {
     return this.server.call("parley.panel.set", { ...here(), panel, judge });
   }
 
+  private async add({ name, needs_model }: AgentStatus): Promise<void> {
+    await this.set([...this.lineup.panel, needs_model ? await this.askTarget(name) : name]);
+  }
+
   private async chooseJudge(): Promise<void> {
     const usual = { label: "Default", description: "as configured, or the first panelist" };
     const judge = await pick<string | null>([{ ...usual, value: null }, ...targets(this.lineup)], {
@@ -168,20 +173,25 @@ class Menu {
   }
 
   private async tune(target: string): Promise<void> {
-    const { agents, efforts, panel } = this.lineup;
-    const name = agentOf(target);
-    const models = agents.find((agent) => agent.name === name)?.models ?? [];
+    const { panel } = this.lineup;
+    await this.set(panel.with(panel.indexOf(target), await this.askTarget(agentOf(target))));
+  }
+
+  private async askTarget(name: string): Promise<string> {
+    const { agents, efforts } = this.lineup;
+    const agent = agents.find((known) => known.name === name);
     const options = (values: string[], mark: string) => [
       { label: "Default", description: "the agent's own setting", value: "" },
       ...values.map((value) => ({ label: value, value: mark + value })),
     ];
+    const models = options(agent?.models ?? [], ":").slice(agent?.needs_model ? 1 : 0);
     const title = `Model for ${name}`;
     const model =
-      (await pick<string | null>([...options(models, ":"), { label: "Other…", value: null }], {
+      (await pick<string | null>([...models, { label: "Other…", value: null }], {
         title,
       })) ?? `:${(await input({ title, prompt: "As the agent spells it." })).trim()}`;
     const effort = await pick(options(efforts, "@"), { title: `Effort for ${name}${model}` });
-    await this.set(panel.with(panel.indexOf(target), name + model + effort));
+    return name + model + effort;
   }
 
   private async save(): Promise<void> {

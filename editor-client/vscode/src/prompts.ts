@@ -20,6 +20,11 @@ export function heading(label: string): QuickPickItem {
   return { label, kind: QuickPickItemKind.Separator };
 }
 
+/** `text` for a row of a list, where `$(name)` would otherwise become an icon. */
+export function plain(text: string): string {
+  return text.replace(/\$\([\w~-]+\)/g, "\\$&");
+}
+
 export async function pick<T>(choices: Choice<T>[], options: QuickPickOptions): Promise<T> {
   const searched = { matchOnDescription: true, ...options };
   return answered(await window.showQuickPick(choices, searched)).value;

@@ -88,6 +88,46 @@ export interface Commands {
     result: RunResult;
   };
   /**
+   * Have two agents work on a plan until both agree to it.
+   */
+  "parley.debate": {
+    arguments: DebateArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
+   * Carry a debate on from its last finished turn. It is a new run.
+   */
+  "parley.debate.resume": {
+    arguments: Parley_Lsp_Commands_Debates__ResumeArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          expected?: never;
+          folder?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
    * Hide a finding, in later reviews too, for as long as its code is unchanged.
    */
   "parley.dismiss": {
@@ -235,8 +275,15 @@ export interface Commands {
    * Get the command that goes on with a conversation, for the client to start in a terminal.
    */
   "parley.sessions.resume": {
-    arguments: ResumeArguments;
+    arguments: Parley_Lsp_Commands_Sessions__ResumeArguments;
     result: Resumption;
+  };
+  /**
+   * Say something to both sides of a running debate. It cancels any agreement so far.
+   */
+  "parley.steer": {
+    arguments: SteerArguments;
+    result: RunResult;
   };
   /**
    * Get a run with its outcome in words, and the files that it mentions.
@@ -301,6 +348,12 @@ export interface AgentStatus {
    * @default []
    */
   models: string[];
+  /**
+   * It has no default, so a target must name one.
+   *
+   * @default false
+   */
+  needs_model: boolean;
 }
 export interface AskArguments {
   /**
@@ -404,7 +457,7 @@ export interface Attempt {
   /**
    * @default "panelist"
    */
-  role: "panelist" | "judge" | "verifier";
+  role: "panelist" | "judge" | "verifier" | "proposer" | "critic" | "speaker";
   /**
    * @default "running"
    */
@@ -443,6 +496,24 @@ export interface Attempt {
    * @default null
    */
   usage: Usage | null;
+  /**
+   * The end of what its program logged, with secrets masked.
+   *
+   * @default ""
+   */
+  stderr: string;
+  /**
+   * Null unless its program exited by itself.
+   *
+   * @default null
+   */
+  exit_code: number | null;
+  /**
+   * The signal that killed it, such as SIGKILL.
+   *
+   * @default null
+   */
+  signal: string | null;
 }
 /**
  * What one turn cost. Input tokens include cached ones.
@@ -517,6 +588,93 @@ export interface CancelArguments {
    * @default null
    */
   run?: string | null;
+}
+export interface DebateArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * When absent, a `parley:` comment in the code, or a general question.
+   *
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * Its first two are proposer and critic.
+   *
+   * @default null
+   */
+  panel?: string[] | string | null;
+  /**
+   * A debate has none, so this is passed over.
+   *
+   * @default null
+   */
+  judge?: string | null;
+  /**
+   * @default null
+   */
+  turns?: number | null;
+}
+export interface Parley_Lsp_Commands_Debates__ResumeArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  run: string;
+  /**
+   * How many more.
+   *
+   * @default null
+   */
+  turns?: number | null;
 }
 export interface DismissArguments {
   /**
@@ -726,6 +884,15 @@ export interface FixArguments {
   show?: boolean;
 }
 export interface Handover {
+  cwd: string;
+  /**
+   * Changes to the environment. Null unsets.
+   *
+   * @default {}
+   */
+  env: {
+    [k: string]: string | null;
+  };
   /**
    * The task, for the clipboard.
    */
@@ -739,12 +906,9 @@ export interface Handover {
    */
   argv: string[] | null;
   /**
-   * @default {}
+   * The names that are null in `env`, for a client that drops nulls, as Neovim 0.11 does.
    */
-  env: {
-    [k: string]: string;
-  };
-  cwd: string;
+  unset: string[];
 }
 export interface FollowUpArguments {
   /**
@@ -819,6 +983,10 @@ export interface FuseArguments {
    * @default null
    */
   judge?: string | null;
+  /**
+   * @default 1
+   */
+  rounds?: number;
 }
 export interface SaveArguments {
   /**
@@ -1047,7 +1215,7 @@ export interface OfSession {
 export interface Preview {
   markdown: string;
 }
-export interface ResumeArguments {
+export interface Parley_Lsp_Commands_Sessions__ResumeArguments {
   /**
    * A document. The first workspace folder when absent.
    *
@@ -1070,19 +1238,21 @@ export interface ResumeArguments {
  * What to start in a terminal. Nothing has been started.
  */
 export interface Resumption {
+  cwd: string;
+  /**
+   * Changes to the environment. Null unsets.
+   *
+   * @default {}
+   */
+  env: {
+    [k: string]: string | null;
+  };
   agent: string;
   /**
    * Null when the agent is left to choose, or to start anew.
    */
   id: string | null;
   argv: string[];
-  cwd: string;
-  /**
-   * Changes to the environment. Null unsets.
-   */
-  env: {
-    [k: string]: string | null;
-  };
   /**
    * The same for a shell, without the values of secrets.
    */
@@ -1101,12 +1271,25 @@ export interface Resumption {
    * @default []
    */
   notes: string[];
+  /**
+   * The names that are null in `env`, for a client that drops nulls, as Neovim 0.11 does.
+   */
+  unset: string[];
+}
+export interface SteerArguments {
+  /**
+   * The latest that this server is running when absent.
+   *
+   * @default null
+   */
+  run?: string | null;
+  prompt: string;
 }
 export interface ViewArguments {
   run: string;
 }
 export interface RunView {
-  result: AskResult | FuseResult | ReviewResult;
+  result: AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult;
   /**
    * How the run stands, in a sentence.
    */
@@ -1220,15 +1403,33 @@ export interface FuseResult {
    */
   attempts: Attempt[];
   /**
+   * @default ""
+   */
+  answer: string;
+  /**
    * Who wrote the answer, if it was fused.
    *
    * @default null
    */
   judge: string | null;
   /**
-   * @default ""
+   * The panelists whose replies were fused.
+   *
+   * @default []
    */
-  answer: string;
+  heard: string[];
+  /**
+   * Those still working when the judge began.
+   *
+   * @default []
+   */
+  left_out: string[];
+  /**
+   * How many verdicts were given.
+   *
+   * @default 0
+   */
+  rounds: number;
   /**
    * @default []
    */
@@ -1333,6 +1534,153 @@ export interface Skipped {
   failed: boolean;
 }
 /**
+ * Its `answer` is the latest plan.
+ */
+export interface DebateResult {
+  run: string;
+  /**
+   * @default "debate"
+   */
+  kind: "debate";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * @default ""
+   */
+  answer: string;
+  /**
+   * The transcript, with that of a run it resumes.
+   *
+   * @default []
+   */
+  turns: Turn[];
+  /**
+   * What the human has said during the current turn.
+   *
+   * @default []
+   */
+  pending: string[];
+  /**
+   * Of the plan.
+   *
+   * @default 0
+   */
+  version: number;
+  /**
+   * @default false
+   */
+  agreed: boolean;
+  /**
+   * What stands in the way of agreement.
+   *
+   * @default []
+   */
+  open: string[];
+}
+export interface Turn {
+  side: "a" | "b" | "human";
+  speaker: string;
+  text: string;
+}
+/**
+ * Its `answer` is the last reply.
+ */
+export interface ConverseResult {
+  run: string;
+  /**
+   * @default "converse"
+   */
+  kind: "converse";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * @default ""
+   */
+  answer: string;
+  /**
+   * The transcript, with that of a run it resumes.
+   *
+   * @default []
+   */
+  turns: Turn[];
+  /**
+   * What the human has said during the current turn.
+   *
+   * @default []
+   */
+  pending: string[];
+  /**
+   * If not the limit.
+   *
+   * @default null
+   */
+  ended_by: "marker" | "repetition" | null;
+}
+/**
  * A file, or some of its lines.
  */
 export interface Selection {
@@ -1361,7 +1709,7 @@ export interface Exchange {
 }
 export interface RunNotification {
   run: string;
-  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | Noted;
+  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | TurnAdded | Noted;
   /**
    * For a status line: "2/3".
    */
@@ -1373,10 +1721,10 @@ export interface RunNotification {
   /**
    * All so far. Sent with `status` events only.
    */
-  result: AskResult | FuseResult | ReviewResult | null;
+  result: AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult | null;
 }
 /**
- * The first and the last event of every run.
+ * The first and the last event of every run. A late reply brings the last once more.
  */
 export interface StatusChanged {
   /**
@@ -1418,6 +1766,13 @@ export interface FindingsChanged {
    */
   type: "findings";
   total: number;
+}
+export interface TurnAdded {
+  /**
+   * @default "turn"
+   */
+  type: "turn";
+  turn: Turn;
 }
 export interface Noted {
   /**

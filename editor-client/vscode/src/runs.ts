@@ -8,7 +8,9 @@ import type { Live } from "./view/messages.ts";
 export class Runs {
   readonly live = new Map<string, Live>();
   private readonly changed = new EventEmitter<RunNotification>();
+  private readonly ended = new EventEmitter<Live["result"] & { summary: string }>();
   readonly onDidChange = this.changed.event;
+  readonly onDidEnd = this.ended.event;
 
   constructor(server: Server) {
     server.onRunEvent((notification) => {
@@ -21,8 +23,8 @@ export class Runs {
   private apply({ run, event, progress, summary, result }: RunNotification): void {
     if (result?.status === "running") {
       this.live.set(run, { result, progress, summary, activity: [] });
-    } else if (result) {
-      this.live.delete(run);
+    } else if (result && this.live.delete(run)) {
+      this.ended.fire({ ...result, summary });
     }
     const live = this.live.get(run);
     if (!live) {
@@ -33,6 +35,8 @@ export class Runs {
     if (event.type === "attempt") {
       attempts[event.index] = { ...event.attempt, text: attempts[event.index]?.text ?? "" };
       live.activity[event.index] ??= { since: Date.now() };
+    } else if (event.type === "turn" && "turns" in live.result) {
+      live.result.turns.push(event.turn);
     } else if (event.type === "text" || event.type === "tool") {
       const [attempt, activity] = [attempts[event.index], live.activity[event.index]];
       if (attempt && activity) {

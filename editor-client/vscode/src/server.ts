@@ -2,7 +2,12 @@
 
 import { homedir } from "node:os";
 import { commands, EventEmitter, window, workspace } from "vscode";
-import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
+import {
+  DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
+  LanguageClient,
+  State,
+} from "vscode-languageclient/node";
 import { locate } from "./locate.ts";
 import { Fixable, messageOf } from "./notices.ts";
 import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
@@ -61,6 +66,16 @@ export class Server {
     return this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [args] });
   }
 
+  /** The server asks for its settings again when it is told this. */
+  async settingsChanged(): Promise<void> {
+    if (this.running) {
+      await this.client?.sendNotification(DidChangeConfigurationNotification.type, {
+        settings: null,
+      });
+      this.changed.fire();
+    }
+  }
+
   private program(): string {
     const chosen = workspace.getConfiguration("parley").get("server.path", "").trim();
     const program = locate(chosen || "parley");
@@ -83,7 +98,6 @@ export class Server {
       {
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
         outputChannel: this.log,
-        synchronize: { configurationSection: "parley" },
         initializationOptions: {
           trusted: workspace.isTrusted,
           events: true,
@@ -92,12 +106,6 @@ export class Server {
         } satisfies InitializationOptions,
         middleware: {
           executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
-          workspace: {
-            didChangeConfiguration: async (sections, next) => {
-              await next(sections);
-              this.changed.fire();
-            },
-          },
         },
       },
     );

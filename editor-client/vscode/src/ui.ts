@@ -4,11 +4,12 @@ import { commands, Uri, workspace } from "vscode";
 import { DIALOGS } from "./dialogs.ts";
 import { install } from "./install.ts";
 import { reporting } from "./notices.ts";
-import { choosePanel } from "./picker.ts";
+import { choosePanel, targets } from "./picker.ts";
 import * as prompts from "./prompts.ts";
 import type { RunSummary } from "./protocol.ts";
 import { Runs } from "./runs.ts";
 import { type Arguments, type Name, type Result, Server } from "./server.ts";
+import { type Chosen, chooseSession } from "./sessions.ts";
 import { Status } from "./status.ts";
 import { capitalized, moment, STATUS_ICONS } from "./view/words.ts";
 import { Viewer } from "./viewer.ts";
@@ -43,6 +44,15 @@ export class Ui {
     return choosePanel(this.server, () => this.status.refresh());
   }
 
+  async chooseAgent(title: string): Promise<string> {
+    const lineup = await this.server.call("parley.agents", prompts.here());
+    return prompts.pick(targets(lineup), { title });
+  }
+
+  chooseSession(title: string): Promise<Chosen> {
+    return chooseSession(this.server, title);
+  }
+
   openWalkthrough(): Thenable<unknown> {
     return commands.executeCommand("workbench.action.openWalkthrough", "parley-lsp.parley#start");
   }
@@ -67,7 +77,7 @@ export class Ui {
   ): Promise<Arguments<"parley.restore">> {
     const where = prompts.here();
     const choices = (await this.server.call(list, where)).map((finding) => ({
-      label: finding.message,
+      label: prompts.plain(finding.message),
       description: [workspace.asRelativePath(Uri.parse(finding.uri)), finding.start_line]
         .filter(Boolean)
         .join(":"),
@@ -81,7 +91,7 @@ export class Ui {
 
 function chooseRun(runs: RunSummary[], title: string): Promise<string> {
   const choices = runs.map(({ run, kind, status, started, title }) => ({
-    label: `$(${STATUS_ICONS[status]}) ${title}`,
+    label: `$(${STATUS_ICONS[status]}) ${prompts.plain(title)}`,
     description: [capitalized(kind), status !== "complete" && status, moment(started)]
       .filter(Boolean)
       .join(" · "),

@@ -32,6 +32,12 @@ export class Viewer {
     private readonly act: (command: Action, args: Arguments<Action>) => Promise<unknown>,
   ) {
     runs.onDidChange((notification) => this.follow(notification));
+    runs.onDidEnd(({ run, status, notes, summary }) => {
+      if (status !== "cancelled" && !(run === this.run && this.panel?.visible)) {
+        const tone = status === "complete" ? "info" : "warning";
+        tell(tone, [...notes, summary].join(" "), { "Show Run": ["parley.ui.runs", run] });
+      }
+    });
     server.onDidChange(() => this.fetch());
   }
 
@@ -39,7 +45,8 @@ export class Viewer {
     const where = { viewColumn: ViewColumn.Beside, preserveFocus: !takeFocus };
     this.run = run;
     if (this.panel) {
-      this.panel.reveal(this.panel.viewColumn, !takeFocus);
+      const coversCode = this.panel.viewColumn === window.activeTextEditor?.viewColumn;
+      this.panel.reveal(coversCode ? ViewColumn.Beside : this.panel.viewColumn, !takeFocus);
     } else {
       const options = { enableFindWidget: true, retainContextWhenHidden: true };
       this.adopt(window.createWebviewPanel(VIEW_TYPE, "Parley", where, options));
@@ -110,11 +117,6 @@ export class Viewer {
   }
 
   private follow({ run, event, summary, result }: RunNotification): void {
-    const ended = result && result.status !== "running" && result.status !== "cancelled";
-    if (ended && !(run === this.run && this.panel?.visible)) {
-      const tone = result.status === "complete" ? "info" : "warning";
-      tell(tone, [...result.notes, summary].join(" "), { "Show Run": ["parley.ui.runs", run] });
-    }
     if (run === this.run && (event.type === "text" || event.type === "tool")) {
       this.redraw ??= setTimeout(() => this.draw(), REDRAW_MS);
     } else if (run === this.run) {

@@ -25,16 +25,12 @@ function Run({ view, live }: { view: RunView; live?: Live }) {
           </details>
         ))}
         <Heading view={view} summary={(live ?? view).summary} />
-        <Replies
-          attempts={(live ?? view).result.attempts}
-          activity={live?.activity}
-          raw={result.kind === "review"}
-        />
+        <Replies result={result} live={live} />
         <section class="outcome" aria-label="Outcome">
           <Outcome view={view} />
         </section>
       </main>
-      <FollowUp run={result.run} running={result.status === "running"} />
+      <Composer result={result} />
     </Files.Provider>
   );
 }
@@ -53,6 +49,7 @@ function Outcome({ view: { result, outcome, files } }: { view: RunView }) {
 function Heading({ view, summary }: { view: RunView; summary: string }) {
   const { result, about, question } = view;
   const running = result.status === "running";
+  const resume = () => act("parley.debate.resume", { run: result.run });
   const cancel = () => act("parley.cancel", { run: result.run });
   return (
     <header class="heading">
@@ -73,6 +70,11 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
             Cancel
           </button>
         )}
+        {!running && result.kind === "debate" && !result.agreed && (
+          <button type="button" class="secondary" onClick={resume}>
+            Continue
+          </button>
+        )}
       </p>
       {result.notes.map((note) => (
         <div class="note" key={note}>
@@ -84,11 +86,22 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
   );
 }
 
-/** The text stays until the next run replaces the page, so a refusal loses nothing. */
-function FollowUp({ run, running }: { run: string; running: boolean }) {
+/** Steers a running dialogue, and follows up any run that has ended. */
+function Composer({ result }: { result: RunView["result"] }) {
   const [prompt, setPrompt] = useState("");
-  const ready = !running && prompt.trim() !== "";
-  const send = () => ready && act("parley.followUp", { run, prompt });
+  const running = result.status === "running";
+  const steering = running && "turns" in result;
+  const ready = (steering || !running) && prompt.trim() !== "";
+  const send = () => {
+    if (ready && steering) {
+      act("parley.steer", { run: result.run, prompt });
+      setPrompt("");
+    } else if (ready) {
+      // The text stays until the new run replaces the page, so a refusal loses nothing.
+      act("parley.followUp", { run: result.run, prompt });
+    }
+  };
+  const purpose = steering ? "Say something to both agents" : "Ask a follow-up";
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
       event.preventDefault();
@@ -98,8 +111,8 @@ function FollowUp({ run, running }: { run: string; running: boolean }) {
   return (
     <footer>
       <textarea
-        aria-label="Follow-up question"
-        placeholder="Ask a follow-up"
+        aria-label={purpose}
+        placeholder={purpose}
         rows={1}
         value={prompt}
         onInput={(event) => setPrompt(event.currentTarget.value)}

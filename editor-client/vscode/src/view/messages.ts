@@ -21,6 +21,8 @@ export interface Shown {
 export const ACTIONS = [
   "parley.cancel",
   "parley.followUp",
+  "parley.steer",
+  "parley.debate.resume",
   "parley.askAbout",
   "parley.fixWith",
   "parley.dismiss",

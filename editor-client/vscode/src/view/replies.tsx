@@ -1,63 +1,80 @@
 // Each agent's reply, side by side, as it is written.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Attempt, Usage } from "../protocol.ts";
+import type { Attempt, RunView, Turn, Usage } from "../protocol.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live } from "./messages.ts";
 import { Icon, Message, StatusIcon } from "./parts.tsx";
 import { duration } from "./words.ts";
 
-interface Props {
-  attempts: Attempt[];
-  activity?: Live["activity"];
-  /** The replies are data for Parley, not prose. */
-  raw?: boolean;
-}
+/** An agent's attempt, or something that the user said. */
+type Said = Pick<Attempt, "target" | "status" | "text"> &
+  Partial<Pick<Attempt, "role" | "error" | "seconds" | "usage">> & {
+    activity?: Live["activity"][number];
+  };
 
-export function Replies({ attempts, activity, raw }: Props) {
+export function Replies({ result, live }: { result: RunView["result"]; live?: Live }) {
+  const latest = live?.result ?? result;
+  const attempts = latest.attempts.map((attempt, n) => ({
+    ...attempt,
+    activity: live?.activity[n],
+  }));
+  const pending = "pending" in result ? result.pending : [];
+  const all = "turns" in latest ? transcript(latest.turns, attempts, pending) : attempts;
   return (
     <section class="replies" aria-label="Replies">
-      {attempts.map((attempt, index) => {
-        const digested = attempt.status === "complete" && attempt.role === "judge";
-        const open = attempt.status === "failed" || !(raw || digested);
-        return <Reply key={index} {...{ attempt, open, raw }} activity={activity?.[index]} />;
-      })}
+      {all.map((said, index) => (
+        <Reply key={index} said={said} raw={result.kind === "review"} />
+      ))}
     </section>
   );
 }
 
-interface ReplyProps {
-  attempt: Attempt;
-  activity?: Live["activity"][number];
-  open: boolean;
-  raw?: boolean;
+/** Turns from a run that this one resumes have no attempt, so the two are paired from the end. */
+function transcript(turns: Turn[], attempts: Said[], pending: string[]): Said[] {
+  const finished = attempts.filter(({ status }) => status === "complete");
+  const spoken = (target: string, text: string): Said => ({ target, text, status: "complete" });
+  const past = turns
+    .toReversed()
+    .map(({ side, speaker, text }) =>
+      side === "human" ? spoken("You", text) : { ...spoken(speaker, text), ...finished.pop() },
+    );
+  return [
+    ...past.reverse(),
+    ...attempts.filter(({ status }) => status !== "complete"),
+    ...pending.map((text) => spoken("You", text)),
+  ];
 }
 
-function Reply({ attempt, activity, open, raw }: ReplyProps) {
-  const running = attempt.status === "running";
-  const panelist = attempt.role === "panelist";
-  const scroller = useTail(running, attempt.text);
-  const stopped = !running && attempt.status !== "complete" && attempt.status;
+/** A `raw` reply is data for Parley rather than prose. */
+function Reply({ said, raw }: { said: Said; raw: boolean }) {
+  const { activity, role, seconds } = said;
+  const inOutcome = raw || (role === "judge" && said.status === "complete");
+  const open = said.status === "failed" || !inOutcome;
+  const running = said.status === "running";
+  const panelist = role === "panelist";
+  const scroller = useTail(running, said.text);
+  const stopped = !running && said.status !== "complete" && said.status;
   return (
-    <details class={`reply ${attempt.status} ${panelist ? "" : "wide"}`} open={open}>
+    <details class={`reply ${said.status} ${panelist ? "" : "wide"}`} open={open}>
       <summary>
-        <StatusIcon status={attempt.status} />
-        <strong>{attempt.target}</strong>
-        {!panelist && <span class="badge">{attempt.role}</span>}
+        <StatusIcon status={said.status} />
+        <strong>{said.target}</strong>
+        {role && !panelist && <span class="badge">{role}</span>}
         <span class="cost">
           {stopped && `${stopped} · `}
-          {running ? activity && <Clock since={activity.since} /> : duration(attempt.seconds)}
+          {running
+            ? activity && <Clock since={activity.since} />
+            : seconds !== undefined && duration(seconds)}
         </span>
         <Icon name="chevron-down" />
-        {attempt.usage && <span class="aside">{tokens(attempt.usage)}</span>}
+        {said.usage && <span class="aside">{tokens(said.usage)}</span>}
         {running && activity?.tool && <span class="aside">{activity.tool}</span>}
       </summary>
       <div class="body" {...scroller}>
-        {attempt.error && <Message text={attempt.error} />}
-        {raw ? attempt.text && <pre>{attempt.text}</pre> : <Markdown text={attempt.text} />}
-        {!attempt.text && !attempt.error && (
-          <p class="quiet">{running ? "Working…" : "No reply."}</p>
-        )}
+        {said.error && <Message text={said.error} />}
+        {raw ? said.text && <pre>{said.text}</pre> : <Markdown text={said.text} />}
+        {!said.text && !said.error && <p class="quiet">{running ? "Working…" : "No reply."}</p>}
       </div>
     </details>
   );

@@ -1,0 +1,92 @@
+// The picker of the agents' own past conversations, with a search and a preview.
+
+import { CancellationError, TabInputText, ThemeIcon, Uri, window, workspace } from "vscode";
+import { messageOf, reporting } from "./notices.ts";
+import { type Choice, here, plain } from "./prompts.ts";
+import type { SessionInfo } from "./protocol.ts";
+import type { Arguments, Server } from "./server.ts";
+import { moment } from "./view/words.ts";
+
+const SCHEME = "parley-session";
+const TYPING_PAUSE_MS = 150;
+const FOLDERS = { iconPath: new ThemeIcon("globe"), tooltip: "This folder, or all folders" };
+
+export type Chosen = Arguments<"parley.sessions.resume">;
+
+export async function chooseSession(server: Server, title: string): Promise<Chosen> {
+  const where = here();
+  const chosen = ({ harness, id }: SessionInfo): Chosen => ({ ...where, agent: harness, id });
+  const list = window.createQuickPick<Choice<SessionInfo>>();
+  let all = false;
+  let pause: NodeJS.Timeout | undefined;
+  const search = async () => {
+    const asked = { ...where, all, query: list.value.trim() || null };
+    const found = await server.call("parley.sessions.list", asked);
+    if (asked.all === all && asked.query === (list.value.trim() || null)) {
+      list.title = `${title}: ${all ? "all folders" : "this folder"}`;
+      list.placeholder = found.length ? "Search what was said" : "There are no sessions here.";
+      list.items = found.map(choice);
+      list.busy = false;
+    }
+  };
+  const searchSoon = () => {
+    clearTimeout(pause);
+    list.busy = true;
+    pause = setTimeout(() => reporting(search), TYPING_PAUSE_MS);
+  };
+  await search();
+  list.buttons = [FOLDERS];
+  list.onDidChangeValue(searchSoon);
+  list.onDidTriggerButton(() => {
+    all = !all;
+    searchSoon();
+  });
+
+  const previews = workspace.registerTextDocumentContentProvider(SCHEME, {
+    provideTextDocumentContent: ({ query }) =>
+      server
+        .call("parley.sessions.preview", JSON.parse(query))
+        .then(({ markdown }) => markdown, messageOf),
+  });
+  let showing: Promise<unknown> = Promise.resolve();
+  list.onDidChangeActive(([active]) => {
+    const query = active && JSON.stringify(chosen(active.value));
+    const uri = Uri.from({ scheme: SCHEME, path: "Session preview.md", query });
+    const show = () => window.showTextDocument(uri, { preview: true, preserveFocus: true });
+    showing = showing.then(() =>
+      active && active === list.activeItems[0] ? reporting(show) : null,
+    );
+  });
+
+  try {
+    return await new Promise((resolve, reject) => {
+      list.onDidAccept(() => {
+        const [selected] = list.selectedItems;
+        return selected && !list.busy && resolve(chosen(selected.value));
+      });
+      list.onDidHide(() => reject(new CancellationError()));
+      list.show();
+    });
+  } finally {
+    clearTimeout(pause);
+    list.dispose();
+    await showing;
+    const tabs = window.tabGroups.all.flatMap((group) => group.tabs);
+    await window.tabGroups.close(
+      tabs.filter(({ input }) => input instanceof TabInputText && input.uri.scheme === SCHEME),
+    );
+    previews.dispose();
+  }
+}
+
+function choice(session: SessionInfo): Choice<SessionInfo> {
+  const size = `${Math.ceil(session.bytes / 1000).toLocaleString()} kB`;
+  const facts = [session.harness, moment(session.updated_ms / 1000), session.branch, size];
+  return {
+    label: plain(session.title),
+    description: facts.filter(Boolean).join(" · "),
+    detail: plain(session.match ?? ""),
+    alwaysShow: true, // the server has done the matching
+    value: session,
+  };
+}
