@@ -67,6 +67,7 @@ def test_resume_finds_a_conversation(editor, home, project):
     editor.told("No conversation was found.")
     editor.command("Parley resume limiter")
     (label,) = editor.menu()
-    assert re.search("claude +Add a rate limiter$", label)
+    assert re.search("claude .* Add a rate limiter$", label)
     editor.choose(label)
+    editor.choose("Resume in claude")
     assert SESSION in " ".join(started(editor, project))

@@ -5,9 +5,18 @@ local terminal = require("parley.terminal")
 
 local M = {}
 
-local function describe(session)
+local function describe(session, with_folder)
   local updated = os.date("%b %d %H:%M", math.floor(session.updated_ms / 1000))
-  return ("%s  %-8s %s"):format(updated, session.harness, session.title)
+  local size = math.ceil(session.bytes / 1000)
+  local facts = ("%s  %-8s %5d kB"):format(updated, session.harness, size)
+  local parts = { facts, session.branch or "-", session.title }
+  if with_folder then
+    table.insert(parts, ("(%s)"):format(vim.fn.strtrans(vim.fn.fnamemodify(session.cwd, ":~"))))
+  end
+  if session.match and session.match ~= session.title then
+    table.insert(parts, "| " .. session.match)
+  end
+  return table.concat(parts, "  ")
 end
 
 local function launch(resumption)
@@ -20,6 +29,48 @@ local function launch(resumption)
   end
 end
 
+--- Show the end of `markdown` above the current window, which keeps the focus.
+---@return integer window
+local function show(markdown)
+  local buffer = vim.api.nvim_create_buf(false, true)
+  local lines = vim.split(vim.trim(markdown), "\n")
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
+  vim.bo[buffer].modeline = false
+  vim.bo[buffer].modifiable = false
+  vim.bo[buffer].bufhidden = "wipe"
+  vim.bo[buffer].syntax = "markdown"
+  local window = vim.api.nvim_open_win(buffer, false, { split = "above", style = "minimal" })
+  vim.api.nvim_win_set_cursor(window, { #lines, 0 })
+  return window
+end
+
+--- Ask where to go on with the session, while its preview is on show.
+local function confirm(call, chosen, markdown, agents, back)
+  local function entry(label, into)
+    local arguments = vim.tbl_extend("force", chosen, { into = into })
+    return {
+      label,
+      function()
+        server.execute(call.client, "sessions.resume", arguments, launch)
+      end,
+    }
+  end
+
+  local into = call.options.into
+  local entries = { entry(into and "Continue in " .. into or "Resume in " .. chosen.agent, into) }
+  for _, agent in ipairs(into and {} or agents) do
+    if agent.state == "ready" and agent.name ~= chosen.agent then
+      table.insert(entries, entry("Continue in " .. agent.name, agent.name))
+    end
+  end
+  table.insert(entries, { "Back", back })
+
+  local window = show(markdown)
+  picker.menu("Go on", entries, function()
+    pcall(vim.api.nvim_win_close, window, true) -- the user may have closed it
+  end)
+end
+
 ---@param call parley.Call
 function M.resume(call)
   local options = call.options
@@ -28,10 +79,17 @@ function M.resume(call)
     if #sessions == 0 then
       return server.tell("No conversation was found.")
     end
-    picker.select("Resume", sessions, describe, function(session)
-      local chosen =
-        { uri = call.uri, agent = session.harness, id = session.id, into = options.into }
-      server.execute(call.client, "sessions.resume", chosen, launch)
+    picker.select("Resume", sessions, function(session)
+      return describe(session, options.all)
+    end, function(session)
+      local chosen = { uri = call.uri, agent = session.harness, id = session.id }
+      server.execute(call.client, "sessions.preview", chosen, function(preview)
+        server.execute(call.client, "agents", { uri = call.uri }, function(lineup)
+          confirm(call, chosen, preview.markdown, lineup.agents, function()
+            M.resume(call)
+          end)
+        end)
+      end)
     end)
   end)
 end
