@@ -1,13 +1,13 @@
 """`parley resume`."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from typer import Argument, Exit, Option
 
+from parley.cli.launching import hand_terminal_to
 from parley.cli.listing import report_skipped, say, show
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.cli.picker import pick
@@ -66,7 +66,7 @@ def resume(
         for note in resumption.notes:
             say(note)
         if as_json:
-            print(json.dumps(resumption.model_dump(exclude={"env"}), indent=2))
+            print(json.dumps(resumption.model_dump(exclude={"env", "unset"}), indent=2))
         elif only_print:
             print(printable(resumption.line))
         else:
@@ -143,18 +143,4 @@ def _export(session: Session, form: str) -> None:
 def _start(resumption: "Resumption") -> NoReturn:
     if resumption.missing:
         raise ParleyError(resumption.missing)
-    merged = {**os.environ, **resumption.env}
-    env = {name: value for name, value in merged.items() if value is not None}
-    try:
-        os.chdir(resumption.cwd)
-        if sys.platform != "win32":
-            os.execve(resumption.argv[0], resumption.argv, env)
-
-        import signal
-        import subprocess
-
-        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the agent's
-        raise Exit(subprocess.call(resumption.argv, env=env))
-    except OSError as cause:
-        problem = f"{Path(resumption.argv[0]).name} could not be started: {cause.strerror}."
-        raise ParleyError(problem, "Run `parley doctor` to check it.") from cause
+    raise Exit(hand_terminal_to(resumption.argv, resumption.env, Path(resumption.cwd)))

@@ -175,6 +175,12 @@ def test_aider_reads_a_file_whose_line_ends_were_trimmed(project):
     check(project, "user: a", "assistant: b")
 
 
+def test_aider_reports_a_file_that_is_not_its_own(project):
+    sessions.write(project / ".aider.chat.history.md", b"\xff notes\n")
+    (problem,) = Catalog(project).list().skipped
+    assert problem.endswith("no session starts in .aider.chat.history.md")
+
+
 def test_aider_follows_no_link_out_of_the_project(project, tmp_path):
     (project / ".aider.chat.history.md").symlink_to(sessions.aider(tmp_path, "private"))
     assert titles(project) == []

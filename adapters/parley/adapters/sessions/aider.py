@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 
-from parley.adapters.sessions.base import Found, Head, Role, Scope, Store, Turn
+from parley.adapters.sessions.base import Found, Head, Role, Scope, Store, StoreError, Turn
 from parley.adapters.sessions.files import Line, lines_backward, lines_forward
 from parley.adapters.sessions.turns import GAP, said
 
@@ -36,6 +36,8 @@ class AiderStore(Store):
             with open(path, "rb") as file:
                 starts = [(at, m[1]) for at, line in lines_forward(file) if (m := _starts(line))]
                 status = os.fstat(file.fileno())
+            if status.st_size and not starts:
+                yield Found(f"0:{folder}", 0, 0)  # reading it will say what is wrong
             for (start, began), (end, following) in pairwise([*starts, (status.st_size, b"")]):
                 updated = _nanoseconds(began) if following else status.st_mtime_ns
                 if (key := f"{start}:{folder}") not in ignored:
@@ -46,7 +48,9 @@ class AiderStore(Store):
         path, start = self._place(key)
         with open(path, "rb") as file:
             began = _starts(next(lines_forward(file, start), (0, None))[1])
-        if not (title and began):
+        if not began:
+            raise StoreError(f"no session starts in {self.home}")
+        if not title:
             return None
         name = re.sub(r"\D", "-", began[1].decode())
         return Head(name, key.partition(":")[2], title, None, self._end(key) - start)
