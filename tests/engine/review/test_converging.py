@@ -90,7 +90,7 @@ async def test_after_a_fix_only_the_change_is_sent_and_each_finding_is_labelled(
     prompt = agents.prompts("ann")[1]
     assert "+    return sum(amounts) / max(len(amounts), 1)" in prompt
     assert f"(open): {LEAK['message']}" in prompt
-    assert f"(its code has changed): {DIVISION['message']}" in prompt
+    assert f"(to be checked): {DIVISION['message']}" in prompt
     assert "FAR_AWAY" not in prompt
     assert "UNTOUCHED" not in prompt
 
@@ -204,3 +204,11 @@ async def test_changed_code_is_not_called_fixed_until_who_raised_it_has_looked(
 
     (project / "ledger.py").write_text(LEDGER)
     assert DIVISION["message"] in [finding.message for finding in board.findings()]
+
+
+async def test_an_unplaced_finding_lapses_unless_it_is_repeated(project, agents):
+    agents.add("ann", findings({"message": "Somewhere."}))
+    await review(project, "ledger.py")
+    assert labels(await review(project, "ledger.py", focus="one")) == ["Somewhere. still_open"]
+    agents.add("ann", CLEAN)
+    assert (await review(project, "ledger.py", focus="two")).findings == []

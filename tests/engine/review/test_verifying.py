@@ -45,6 +45,7 @@ async def test_a_verifier_is_bound_by_allowed_agents(project, agents):
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
+        ("**Verdict:** REFUTED - it is closed.", "it is closed."),
         ("STANDS: it is not refuted.", None),
         ("I looked.\n\n**REFUTED**: line 3 guards it.", "line 3 guards it."),
         ("Refuted? Let me check.\nSTANDS", None),

@@ -123,7 +123,7 @@ class Review(Run[ReviewResult]):
     def _credit(self, path: str, agent: str, resolved: Sequence[str]) -> None:
         self._tally.withdraw(path, agent, lambda earlier: earlier.finding.id in resolved)
         if agent in self._register.finishers(path):
-            self._tally.withdraw(path, agent, lambda earlier: not earlier.stands)
+            self._tally.withdraw(path, agent, lambda earlier: earlier.needs_repeating)
         self._tally.heard(path, agent)
 
     async def _analyse(self, analyser: Analyser) -> None:

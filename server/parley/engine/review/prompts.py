@@ -30,7 +30,7 @@ If you find nothing, reply with a JSON object whose one key, findings, is an emp
 _EARLIER = """\
 Earlier reviews of this file left the findings below. Do not repeat one that is open or dismissed. \
 If an open one no longer holds, write a line of JSON whose one key, resolved, is its id. If one \
-whose code has changed still holds, report it as a finding."""
+that is to be checked still holds, report it as a finding."""
 
 
 def review_prompt(
@@ -57,7 +57,7 @@ def _guidance_for(path: str, guidance: Mapping[str, str]) -> Iterator[str]:
 def _earlier_line(earlier: Earlier) -> str:
     """Not JSON: a reviewer that echoed it would seem to be reporting it."""
     finding = earlier.finding
-    state = "open" if earlier.stands else "its code has changed"
+    state = "to be checked" if earlier.needs_repeating else "open"
     if not finding.is_open:
         state = "dismissed by the author" + (f": {finding.dismissal}" if finding.dismissal else "")
     line = f", line {finding.start_line}" if finding.start_line else ""

@@ -26,6 +26,11 @@ class Earlier:
     finding: Finding  # moved to this text
     stands: bool  # its code is unchanged
 
+    @property
+    def needs_repeating(self) -> bool:
+        """With no code to show that it still holds, it lapses unless a reviewer says it again."""
+        return not (self.stands and self.finding.start_line)
+
 
 class Sheet:
     def __init__(
