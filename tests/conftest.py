@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.command import Command
+from tests.support.impostors import Impostors
 from tests.support.repository import Repository
 from tests.support.samples import LEDGER
 from tests.support.scripted import Agents
@@ -34,6 +35,12 @@ def home(tmp_path_factory, monkeypatch):
 def agents(home):
     """Scripted agents, which `add` registers in the user's config."""
     return Agents(home)
+
+
+@pytest.fixture
+def impostors(home, monkeypatch):
+    """A scripted executable in the place of each built-in agent."""
+    return Impostors(home, monkeypatch)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,71 @@
+"""A program under an agent's name. It notes what it gets, and answers in that agent's protocol."""
+
+# ruff: noqa: PTH109, PTH119, PTH123
+
+import json
+import os
+import sys
+
+name, args = os.path.basename(sys.argv[0]), sys.argv[1:]
+REPLY = f"The answer of {name}."
+
+
+def note(prompt):
+    files = [args[args.index("--message-file") + 1]] if "--message-file" in args else []
+    for file in files:
+        with open(file, encoding="utf-8") as message:
+            prompt = message.read()
+    call = {"argv": [name, *args], "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}
+    with open(os.environ["IMPOSTOR_LOG"], "ab", buffering=0) as log:
+        log.write(json.dumps(call | {"pid": os.getpid()}).encode() + b"\n")
+
+
+def say(**message):
+    print(json.dumps(message), flush=True)
+
+
+def acp():
+    for message in map(json.loads, sys.stdin):
+        option = {"id": "model", "category": "model"}
+        result = {"sessionId": "1", "configOptions": [option], "stopReason": "end_turn"}
+        if message["method"] == "session/set_config_option":
+            args.append(f"(model {message['params']['value']})")
+        if message["method"] == "session/prompt":
+            note(message["params"]["prompt"][0]["text"])
+            chunk = {"sessionUpdate": "agent_message_chunk", "content": {"text": REPLY}}
+            say(method="session/update", params={"update": chunk})
+        say(id=message["id"], result=result)
+
+
+def claude_stream():
+    for message in map(json.loads, sys.stdin):
+        note(message["message"]["content"])
+        say(type="assistant", message={"id": "1", "content": [{"type": "text", "text": REPLY}]})
+        say(type="result")
+
+
+def codex_stream():
+    if prompt := sys.stdin.read():
+        note(prompt)
+        say(type="item.completed", item={"type": "agent_message", "text": REPLY})
+        say(type="turn.completed")
+
+
+def plain():
+    note(None if sys.stdin.isatty() else sys.stdin.buffer.read().decode())
+    print(REPLY, flush=True)
+    if "--hang" in args:
+        import signal
+
+        signal.pause()
+    sys.exit(int(os.environ.get("IMPOSTOR_STATUS", "0")))
+
+
+if "acp" in args or "--acp" in args:
+    acp()
+elif "--no-session-persistence" in args:
+    claude_stream()
+elif "--ephemeral" in args:
+    codex_stream()
+else:
+    plain()
