@@ -5,8 +5,11 @@ import pytest
 
 from parley.engine.copies import exported
 from parley.engine.git import Entry, Git
+from parley.engine.requests import AskRequest
 from tests.support.command import configure, wait_until
-from tests.support.engine import review
+from tests.support.editing import add_editor, files
+from tests.support.engine import carry_out, review
+from tests.support.repository import Repository
 from tests.support.samples import CLEAN, LEDGER
 
 # Reports the first line of other.py, as it is in the folder that it runs in, by its full path.
@@ -91,3 +94,21 @@ def test_an_export_that_cannot_be_written_is_explained(repo, parley, agents, hom
     repo.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{'x' * 300}")
     assert "Cannot write" in parley("review", "--staged", status=1).stderr
     assert (agents.started("ann"), copies(home)) == (0, [])
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+async def test_an_agent_that_may_write_works_in_a_copy_without_secrets(project, home, in_git):
+    tree = Repository(project, init=in_git)
+    tree.write({".gitignore": "*.log\n", "sub/.gitignore": "!kept.log\n", "sub/kept.log": ""})
+    tree.write({"a.log": "", ".env": "KEY=1", "sub/id_rsa": ""})
+    (project / "back").symlink_to(project)
+    listing = (
+        "print(*sorted(str(f) for f in Path().rglob('*') if not f.is_dir() or f.is_symlink()))"
+    )
+    add_editor("ann", f"{listing}; os.remove('ledger.py')", read_only=False)
+    before = files(project)
+
+    result = await carry_out(AskRequest(prompt="Why?", agent="ann"), project)
+    assert result.answer == ".gitignore ledger.py sub/.gitignore sub/kept.log"
+    assert ["throwaway copy" in note for note in result.notes] == [True]
+    assert (files(project), copies(home)) == (before, [])

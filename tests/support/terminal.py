@@ -31,6 +31,10 @@ class Terminal:
         except (pexpect.TIMEOUT, pexpect.EOF):
             return "\n".join(line.rstrip() for line in self._screen.display).strip()
 
+    @property
+    def cursor_is_hidden(self):
+        return self._screen.cursor.hidden
+
     def shows(self, *texts):
         try:
             wait_until(lambda: all(text in self.screen for text in texts))

@@ -9,9 +9,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from parley.core.text import count, headline
+from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
 from parley.engine.report import cost, seat_name
-from parley.engine.results import RunResult
+from parley.engine.results import Attempt, CompareResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
 _MOST_ROWS = 12
@@ -39,6 +40,15 @@ class Dashboard:
         elif isinstance(event, FindingsChanged):
             self._caption = f"{count(event.total, 'finding')} so far"
 
+    def _patched(self, attempt: Attempt) -> str:
+        result = self._result
+        if not (isinstance(result, CompareResult) and (patch := result.patch(attempt.target))):
+            return ""
+        changed = f", {count(len(patch.files), 'file')} changed"
+        if not result.check or attempt.status != "complete":
+            return changed
+        return f"{changed}, check {verdict(patch.check) if patch.check else 'running'}"
+
     def _table(self) -> Group:
         table = Table.grid(
             Column(),
@@ -54,7 +64,9 @@ class Dashboard:
                 doing = f"{time.monotonic() - began:.0f} s  {self._doing.get(index, 'thinking')}"
                 table.add_row(self._spinner, name, Text(doing, "dim"))
             else:
-                table.add_row(
-                    Text(*_MARKS.get(attempt.status, ("-", ""))), name, Text(cost(attempt), "dim")
-                )
+                mark = Text(*_MARKS.get(attempt.status, ("-", "")))
+                table.add_row(mark, name, Text(cost(attempt) + self._patched(attempt), "dim"))
+        if isinstance(self._result, CompareResult):
+            for target in self._result.panel[len(self._began) :]:
+                table.add_row("·", Text(target, "bold"), Text("waiting", "dim"))
         return Group(table, Text(self._caption, "dim"))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "ask": "questions:ask",
     "fuse": "questions:fuse",
+    "compare": "compare:compare",
     "review": "review:review",
     "findings": "findings:app",
     "merge": "merge:merge",
@@ -33,7 +34,7 @@ COMMANDS = {
     "doctor": "doctor:doctor",
     "lsp": "general:lsp",
 }
-ALIASES = {"panel": "fuse", "use": "default", "ls": "list", "upgrade": "update"}
+ALIASES = {"panel": "fuse", "run": "compare", "use": "default", "ls": "list", "upgrade": "update"}
 
 
 def build_app() -> "typer.Typer":

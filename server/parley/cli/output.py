@@ -10,7 +10,7 @@ import typer
 
 from parley.core.text import printable
 from parley.engine import report
-from parley.engine.results import Answered, Finding, ReviewResult, RunResult
+from parley.engine.results import Answered, CompareResult, Finding, ReviewResult, RunResult
 from parley.engine.run import PlannedCall
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -23,6 +23,11 @@ def show(result: RunResult, form: str) -> None:
         print(report.report(result), end="")
     elif isinstance(result, ReviewResult):
         _show_review(result)
+    elif isinstance(result, CompareResult):
+        for section in report.comparison(result, str):
+            show_markdown(section)
+            print()
+        print(report.summary(result), file=sys.stderr)
     elif isinstance(result, Answered):
         _show_answer(result)
 

@@ -62,6 +62,8 @@ def carry_out(
 def exit_unless_done(result: RunResult) -> None:
     if result.status in ("failed", "cancelled"):
         raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
+    if result.kind == "compare" and result.failures:
+        raise typer.Exit(FAILED)
 
 
 async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
@@ -77,8 +79,13 @@ def _cancelling_on_signals(cancel: Callable[[], None]) -> Iterator[None]:
         getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
     ]
 
+    def second(*_: object) -> None:
+        if os.isatty(2):
+            os.write(2, b"\x1b[?25h\n")  # the dashboard has hidden the cursor
+        os._exit(CANCELLED)
+
     def first(*_: object) -> None:
-        signal.signal(signal.SIGINT, lambda *_: os._exit(CANCELLED))
+        signal.signal(signal.SIGINT, second)
         loop.call_soon_threadsafe(cancel)
 
     # A signal that the caller ignores, as nohup does, stays ignored.

@@ -1,25 +1,34 @@
 """Throwaway folders for agents to work in, so that the user's checkout stays as it is."""
 
+import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import cache
+from itertools import islice
 from pathlib import Path, PurePath
 
 import anyio
 from filelock import FileLock, Timeout
 
-from parley.core.errors import ParleyError
-from parley.core.files import private_folder
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, inside
+from parley.core.secrets import is_credential_file
 from parley.engine.git import LINK, SUBMODULE, Git, Tree
 from parley.engine.project import MAX_FILE_BYTES
+from parley.engine.tree import walk
+
+MAX_COPIED_FILES = 200_000
+MAX_COPIED_BYTES = 5 * 10**9
 
 
 @asynccontextmanager
-async def throwaway() -> AsyncIterator[Path]:
-    """An empty private folder. It goes with the block or, after a crash, with the next review."""
-    folder = private_folder(_home()).resolve() / secrets.token_hex(5)
+async def throwaway(folder: Path | None = None) -> AsyncIterator[Path]:
+    """An empty private folder. It goes with the block or, after a crash, is `abandoned`."""
+    folder = folder or _home() / secrets.token_hex(5)
+    folder = private_folder(folder.parent).resolve() / folder.name
     try:
         with FileLock(folder.with_suffix(".lock")):
             yield private_folder(folder)
@@ -31,7 +40,7 @@ async def throwaway() -> AsyncIterator[Path]:
 @asynccontextmanager
 async def exported(root: Path, revision: Tree | None) -> AsyncIterator[Path | None]:
     """A folder with the files of `revision`, if there is one. It clears up after crashes too."""
-    await anyio.to_thread.run_sync(_sweep)
+    await anyio.to_thread.run_sync(sweep)
     if revision is None:
         yield None
         return
@@ -40,13 +49,103 @@ async def exported(root: Path, revision: Tree | None) -> AsyncIterator[Path | No
         yield folder
 
 
-def _sweep() -> None:
-    """Remove the folders whose owners have died."""
-    for folder in _home().glob("*/"):
+@asynccontextmanager
+async def duplicate(root: Path) -> AsyncIterator[Path]:
+    """A copy of the project as it is on disk, without its ignored files, credentials or .git."""
+    await anyio.to_thread.run_sync(sweep)
+    names = [name for name in await listed(root) if not is_credential_file(name)]
+    async with throwaway() as folder:
+        await anyio.to_thread.run_sync(copy_files, root, names, folder, {})
+        yield folder
+
+
+async def listed(root: Path) -> list[str]:
+    """The files of a project that are not ignored, with those of the repositories within it."""
+    if (root / ".git").exists():
+        names = list(dict.fromkeys(await Git(root).files()))
+        for name in await anyio.to_thread.run_sync(_checkouts_among, root, names):
+            names += [f"{name.rstrip('/')}/{inner}" for inner in await listed(root / name)]
+    else:
+        found = islice(unignored(root), MAX_COPIED_FILES + 1)
+        names = await anyio.to_thread.run_sync(lambda: list(found))
+    if len(names) > MAX_COPIED_FILES:
+        raise _too_large(root, f"{MAX_COPIED_FILES:,} files")
+    own = data_folder().resolve()
+    if own.is_relative_to(root):
+        return [name for name in names if not (root / name).is_relative_to(own)]
+    return names
+
+
+def unignored(folder: Path) -> Iterator[str]:
+    """What `walk` finds and no .gitignore in the folder rules out. It needs no repository."""
+    from pathspec import GitIgnoreSpec
+
+    @cache
+    def rules(parent: PurePath) -> GitIgnoreSpec:
+        file = folder / parent / ".gitignore"
+        text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+        try:
+            return GitIgnoreSpec.from_lines(text.splitlines())
+        except ValueError as cause:
+            raise UsageError(f"{file}: {cause}.") from cause
+
+    for name in walk(folder):
+        path = PurePath(name)
+        verdicts = (rules(up).check_file(path.relative_to(up)).include for up in path.parents)
+        if not next((verdict for verdict in verdicts if verdict is not None), False):
+            yield name
+
+
+def copy_files(root: Path, names: Sequence[str], folder: Path, buffers: Mapping[str, str]) -> None:
+    """Copy all but links that lead out. `buffers`, by real path, replace what is on disk."""
+    files = [root / name for name in names if is_plain(name) and is_direct(root, name)]
+    links = {file: os.fsencode(file.readlink()) for file in files if file.is_symlink()}
+    files = [file for file in files if file not in links and file.is_file()]
+    if sum(file.stat().st_size for file in files) > MAX_COPIED_BYTES:
+        raise _too_large(root, f"{MAX_COPIED_BYTES // 10**9} GB")
+    folder.mkdir(exist_ok=True)
+    for file in (*files, *links):
+        _write(copy := folder / file.relative_to(root), None)
+        if file in links:
+            continue
+        try:
+            shutil.copy(file, copy)
+        except OSError as cause:
+            raise ParleyError(f"Cannot copy {file}: {cause.strerror}.") from cause
+        with suppress(UsageError):  # an editor's view of a file in another encoding
+            if (text := buffers.get(str(file))) is not None and text != read_text(file):
+                _write(copy, text.encode())
+    _link({folder / link.relative_to(root): to for link, to in links.items()}, folder)
+
+
+def is_direct(root: Path, name: str) -> bool:
+    """Whether the way from `root` to the file passes through no link."""
+    return not any((root / up).is_symlink() for up in PurePath(name).parents[:-1])
+
+
+def abandoned(home: Path) -> Iterator[Path]:
+    """The throwaway folders in `home` whose owners have died. Each is removed after its turn."""
+    for folder in home.glob("*/"):
         with suppress(Timeout, OSError):
             with FileLock(folder.with_suffix(".lock"), timeout=0):
-                pass
+                yield folder
             _remove(folder)
+
+
+def sweep() -> None:
+    for _ in abandoned(_home()):
+        pass
+
+
+def _checkouts_among(root: Path, names: Sequence[str]) -> list[str]:
+    return [n for n in names if os.path.lexists(root / n / ".git") and not (root / n).is_symlink()]
+
+
+def _too_large(root: Path, limit: str) -> UsageError:
+    return UsageError(
+        f"{root} is too large to copy: the limit is {limit}.",
+        "Run in a project's own folder, and have git ignore what is generated.",
+    )
 
 
 async def _export(git: Git, tree: Tree, folder: Path) -> None:
@@ -55,7 +154,7 @@ async def _export(git: Git, tree: Tree, folder: Path) -> None:
     absent = await git.sparse()  # often most of a huge repository, and never fetched
     async with git.blobs() as blobs:
         for path, entry in tree.items():
-            if entry.mode == SUBMODULE or path in absent or not _is_plain(path):
+            if entry.mode == SUBMODULE or path in absent or not is_plain(path):
                 continue
             data = await blobs.read(entry, MAX_FILE_BYTES + 1)
             if len(data) > MAX_FILE_BYTES:
@@ -66,7 +165,7 @@ async def _export(git: Git, tree: Tree, folder: Path) -> None:
     _link(links, folder)
 
 
-def _is_plain(path: str) -> bool:
+def is_plain(path: str) -> bool:
     """Git refuses to check out other paths, but a stranger's commit can hold them."""
     steps = {step.lower().rstrip(". ") for step in PurePath(path).parts}
     return not (PurePath(path).anchor or steps & {"", ".git", "git~1"})
@@ -85,7 +184,7 @@ def _link(links: dict[Path, bytes], folder: Path) -> None:
     """Links are made last, so that nothing is written through one."""
     for link, target in links.items():
         with suppress(OSError, ValueError):  # Windows lets few users make them
-            link.symlink_to(target.decode())
+            link.symlink_to(os.fsdecode(target))
     for link in [link for link in links if not inside(folder, link)]:
         link.unlink()
 

@@ -53,6 +53,7 @@ class Database:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or data_folder()
         self.file = self.folder / "parley.db"
+        self.worktrees = self.folder / "worktrees"
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self.explained():

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from parley.core.model import Model
-from parley.engine.results import Attempt, RunStatus, Turn
+from parley.engine.results import Attempt, Patch, RunStatus, Turn
 
 
 class StatusChanged(Model):
@@ -41,6 +41,13 @@ class FindingsChanged(Model):
     total: int
 
 
+class PatchChanged(Model):
+    """A target's patch was taken, or its check has ended."""
+
+    type: Literal["patch"] = "patch"
+    patch: Patch
+
+
 class TurnAdded(Model):
     type: Literal["turn"] = "turn"
     turn: Turn
@@ -52,7 +59,14 @@ class Noted(Model):
 
 
 Event = Annotated[
-    StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | TurnAdded | Noted,
+    StatusChanged
+    | AttemptChanged
+    | TextAdded
+    | ToolUsed
+    | FindingsChanged
+    | PatchChanged
+    | TurnAdded
+    | Noted,
     Field(discriminator="type"),
 ]
 Listener = Callable[[Event], None]

@@ -13,13 +13,14 @@ from parley.engine.report import plain_findings
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
+    CompareRequest,
     DialogueRequest,
     Exchange,
     FuseRequest,
     Question,
     ReviewRequest,
 )
-from parley.engine.results import ReviewResult
+from parley.engine.results import CompareResult, ReviewResult
 from parley.engine.tracking import Change, Span
 
 
@@ -38,6 +39,11 @@ def follow_up(
     else:
         said = Exchange(question=earlier.prompt, answer=getattr(result, "answer", ""))
         request = earlier.model_copy(update={"prompt": prompt, "earlier": [*earlier.earlier, said]})
+    if isinstance(request, CompareRequest) and isinstance(result, CompareResult):
+        request.earlier[-1].replies = {attempt.target: attempt.text for attempt in result.attempts}
+        request.drafts = {patch.target: patch.diff for patch in result.patches}
+        request.panel = [label.partition("#")[0] for label in result.panel]
+        request.kept, request.kept_patches = {}, {}
     if isinstance(request, FuseRequest):
         request.kept = {}
     assert isinstance(request, Question)

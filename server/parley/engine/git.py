@@ -21,7 +21,7 @@ _VARIABLES = {
     "GIT_NO_LAZY_FETCH": "1",
 }
 # Git sets these for a hook, and they describe the checkout that the hook runs in.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
 class GitError(UsageError):
@@ -78,7 +78,7 @@ class Git:
             raise GitError("git is not installed.", "Install it, or name a file.")
         self.root = root
         self._argv = [str(program), f"--work-tree={root}", *_options(_SETTINGS)]
-        foreign = () if _is_running_in(root) else _OF_A_HOOK
+        foreign = () if _is_running_in(root) else OF_A_HOOK
         self._env = {k: v for k, v in os.environ.items() if k not in foreign} | _VARIABLES
         self._filters_off: list[str] | None = None
 

@@ -12,6 +12,7 @@ from parley.engine.project import Project, file_behind, is_uri, repository
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
+    CompareRequest,
     ConverseRequest,
     DebateRequest,
     FuseRequest,
@@ -26,6 +27,7 @@ async def plan(
     request: AnyRequest, folder: Path, database: Database, editor: Choices | None = None
 ) -> Run[RunResult]:
     """Check `request` and prepare its prompts. Its paths are relative to `folder`."""
+    await recover(database)
     request = _with_real_paths(request, folder)
     files = filter(None, (file_behind(selection.path) for selection in _selections(request)))
     project = Project(folder, database, about=next(files, None), editor=editor)
@@ -38,6 +40,10 @@ async def plan(
             from parley.engine.fuse import Fuse
 
             return await Fuse.plan(project, request)
+        case CompareRequest():
+            from parley.engine.compare.operation import Compare
+
+            return await Compare.plan(project, request)
         case DebateRequest():
             from parley.engine.dialogue.debate import Debate
 
@@ -50,6 +56,14 @@ async def plan(
             from parley.engine.review.operation import Review
 
             return await Review.plan(project, request)
+
+
+async def recover(database: Database) -> None:
+    """Save the patches in the worktrees that a crash left behind, and remove those."""
+    if any(database.worktrees.glob("*/")):
+        from parley.engine.compare.worktrees import rescue_all
+
+        await rescue_all(database)
 
 
 def _selections(request: AnyRequest) -> list[Selection]:

@@ -1,14 +1,17 @@
 """A result in words: one line for a status bar, or a Markdown report."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from textwrap import indent
 
-from parley.core.text import count, fenced
+from parley.core.text import count, fenced, headline
+from parley.engine.compare import wording
 from parley.engine.markdown import inert, literal
 from parley.engine.results import (
     Answered,
     AskResult,
     Attempt,
+    CompareResult,
     DebateResult,
     DialogueResult,
     Finding,
@@ -18,6 +21,10 @@ from parley.engine.results import (
 )
 
 Clean = Callable[[str], str]
+
+MOST_WARNINGS = 5
+
+_WARNING = re.compile(r"(?i)\b(warn|warning|error)\b")
 
 
 def summary(result: RunResult) -> str:
@@ -39,6 +46,8 @@ def summary(result: RunResult) -> str:
         )
     if isinstance(result, DialogueResult):
         return f"{shortfall} {_dialogue_outcome(result)}".strip()
+    if isinstance(result, CompareResult) and result.write:
+        return f"{shortfall} {wording.standing(result)}".strip()
     return shortfall or f"Answered by {', '.join(result.panel)}."
 
 
@@ -117,6 +126,8 @@ def plain_findings(result: ReviewResult) -> str:
 def report(result: RunResult) -> str:
     """The whole result. Nothing that a model wrote can load or run anything where it is shown."""
     sections = [f"# {result.kind.capitalize()}: {literal(result.title)}", *caveats(result)]
+    if isinstance(result, CompareResult):
+        return "\n\n".join([*sections, *comparison(result, inert)]) + "\n"
     sections += outcome(result, inert)
     if isinstance(result, DialogueResult):
         sections += [
@@ -135,6 +146,24 @@ def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
     elif isinstance(result, Answered) and result.answer:
         yield {"debate": "## Plan", "converse": "## Last reply"}.get(result.kind, "## Answer")
         yield from answer(result, "##", clean)
+
+
+def comparison(result: CompareResult, clean: Clean) -> Iterator[str]:
+    """Each target's reply and patch, in the order of the targets."""
+    for attempt in result.attempts:
+        yield f"## {_heading(attempt)}"
+        if attempt.text.strip() and attempt.failure != "flooded":
+            yield clean(attempt.text.strip())
+        if attempt.error:
+            yield f"*{literal(attempt.error)}*"
+        elif warnings := [*filter(_WARNING.search, attempt.stderr.splitlines())]:
+            yield "It logged:"
+            yield fenced("\n".join(headline(line, 300) for line in warnings[-MOST_WARNINGS:]))
+        if patch := result.patch(attempt.target):
+            yield from wording.patch_details(result, patch)
+    if result.patches:
+        yield "## Side by side"
+        yield wording.side_by_side(result)
 
 
 def caveats(result: RunResult) -> list[str]:
@@ -212,9 +241,13 @@ def _replies(result: RunResult) -> Iterator[str]:
     if attempts:
         yield "## Replies"
     for attempt in attempts:
-        state = "" if attempt.status == "complete" else f"{attempt.status}, "
-        yield f"### {literal(seat_name(attempt))} ({state}{cost(attempt)})"
+        yield f"### {_heading(attempt)}"
         yield inert(attempt.text)
+
+
+def _heading(attempt: Attempt) -> str:
+    state = "" if attempt.status == "complete" else f"{attempt.status}, "
+    return f"{literal(seat_name(attempt))} ({state}{cost(attempt)})"
 
 
 def _bullets(points: Sequence[str]) -> str:

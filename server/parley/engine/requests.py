@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
-from parley.engine.results import Turn
+from parley.engine.results import Attempt, Patch, Turn
 
 MIN_CONTEXT = 200
 MAX_TURNS = 50
@@ -27,6 +27,7 @@ class Selection(Model):
 class Exchange(Model):
     question: str
     answer: str
+    replies: dict[str, str] = Field({}, description="After a compare, each target's own answer.")
 
 
 class Request(Model):
@@ -58,6 +59,23 @@ class FuseRequest(Question):
         1, ge=1, le=MAX_ROUNDS, description="Further ones take up only what is still open."
     )
     kept: dict[str, str] = Field({}, description="Replies of an earlier run, by seat, to reuse.")
+
+
+class CompareRequest(Question):
+    kind: Literal["compare"] = "compare"
+    panel: Panel | None = None
+    concurrency: int | None = Field(None, ge=1, description="The most that run at once.")
+    write: bool = False
+    check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
+    drafts: dict[str, str] = Field({}, description="The diffs that a follow-up starts from.")
+    kept: dict[str, Attempt] = Field({}, description="Attempts of an earlier run to reuse.")
+    kept_patches: dict[str, Patch] = {}
+
+    @model_validator(mode="after")
+    def _has_something_to_check(self) -> Self:
+        if self.check and not self.write:
+            raise ValueError("a check runs on a patch, so it needs write mode (--write)")
+        return self
 
 
 class DialogueRequest(Question):
@@ -102,6 +120,6 @@ class ReviewRequest(Request):
 
 
 AnyRequest = Annotated[
-    AskRequest | FuseRequest | ReviewRequest | DebateRequest | ConverseRequest,
+    AskRequest | FuseRequest | CompareRequest | ReviewRequest | DebateRequest | ConverseRequest,
     Field(discriminator="kind"),
 ]

@@ -31,6 +31,7 @@ class Attempt(Model):
     stderr: str = Field("", description="The end of what its program logged, with secrets masked.")
     exit_code: int | None = Field(None, description="Null unless its program exited by itself.")
     signal: str | None = Field(None, description="The signal that killed it, such as SIGKILL.")
+    reused: bool = Field(False, description="It was paid for by the run that this one retries.")
 
 
 class RunSummary(Model):
@@ -48,6 +49,7 @@ class RunResult(RunSummary):
     expected: int = Field(1, description="How many attempts the panel is to make.")
     notes: list[str] = Field([], description="What a reader must know to trust the result.")
     attempts: list[Attempt] = []
+    is_saved: bool = Field(True, description="False when history is switched off.")
 
     @property
     def failures(self) -> list[Attempt]:
@@ -71,6 +73,44 @@ class FuseResult(Answered):
     consensus: list[str] = []
     disagreements: list[str] = []
     blind_spots: list[str] = []
+
+
+class ChangedFile(Model):
+    path: str
+    renamed_from: str | None
+    lines: tuple[int, int] | None = Field(description="Added and removed. Null if it is binary.")
+
+
+class Check(Model):
+    status: Literal["passed", "failed", "timed_out"]
+    exit_code: int | None
+    output: str = Field(description="The end of what it printed, with secrets masked.")
+    seconds: float
+
+
+class Patch(Model):
+    """What one target changed, whether or not its attempt was completed."""
+
+    target: str
+    diff: str = Field(description="As `git apply` takes it, from the project's root.")
+    files: list[ChangedFile]
+    check: Check | None = None
+
+
+class CompareResult(RunResult):
+    """Its attempts and patches are in the order of the targets."""
+
+    kind: Literal["compare"] = "compare"
+    write: bool = False
+    check: str | None = None
+    patches: list[Patch] = []
+
+    def patch(self, target: str) -> Patch | None:
+        return next((patch for patch in self.patches if patch.target == target), None)
+
+    def add_patch(self, patch: Patch) -> None:
+        by_target = {each.target: each for each in (*self.patches, patch)}
+        self.patches = [by_target[target] for target in self.panel if target in by_target]
 
 
 class Turn(Model):
@@ -170,6 +210,6 @@ class ReviewResult(RunResult):
 
 
 AnyResult = Annotated[
-    AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult,
+    AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult,
     Field(discriminator="kind"),
 ]

@@ -27,8 +27,8 @@ class Seat:
     agent: Agent
     target: Target
 
-    def spec(self, folder: Path) -> Spec:
-        return Spec(folder, self.target.model, self.target.effort)
+    def spec(self, folder: Path, *, editing: bool = False) -> Spec:
+        return Spec(folder, self.target.model, self.target.effort, "edit" if editing else "read")
 
 
 class Roster:
@@ -68,11 +68,12 @@ class Roster:
             status for status in self.statuses() if status.state == "ready" and status.read_only
         ]
 
-    def detected(self) -> list[str]:
+    def detected(self, *, editing: bool = False) -> list[str]:
         """The default panel: the first usable agent of each vendor."""
         by_vendor: dict[str, str] = {}
         for status in self.usable():
-            by_vendor.setdefault(status.vendor, status.name)
+            if self.agents[status.name].can_edit or not editing:
+                by_vendor.setdefault(status.vendor, status.name)
         return list(by_vendor.values())[: min(DEFAULT_PANEL_SIZE, self._settings.max_panel)]
 
     def left_out(self) -> list[str]:

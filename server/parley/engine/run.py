@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, TypeVar, TypeVarTuple
 
 import anyio
@@ -20,6 +21,7 @@ from parley.adapters.base import (
     ToolUse,
 )
 from parley.core.errors import UsageError
+from parley.core.files import private_folder
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.text import headline, well_formed
@@ -41,6 +43,7 @@ from parley.engine.roster import Seat
 MAX_REPLY_CHARACTERS = 4_000_000
 KEPT_OF_A_FLOOD = 10_000
 SAVE_INTERVAL_SECONDS = 0.2
+_IN_A_COPY = "{} has no proven read-only mode, so it works in a throwaway copy of the project."
 
 logger = logging.getLogger(__name__)
 Ts = TypeVarTuple("Ts")
@@ -152,9 +155,13 @@ class Run(ABC, Generic[R_co]):
         lasting = ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
         return any(a.target == seat.label and a.failure in lasting for a in self.result.failures)
 
-    def planned(self, seat: Seat, prompt: str | None, role: Role = "panelist") -> PlannedCall:
+    def planned(
+        self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
+    ) -> PlannedCall:
+        if not editing and _needs_a_copy(seat):
+            self.note(_IN_A_COPY.format(seat.agent.name))
         try:
-            invocation = seat.agent.invocation(seat.spec(self.folder))
+            invocation = seat.agent.invocation(seat.spec(self.folder, editing=editing))
         except AgentError:
             invocation = None
         return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
@@ -167,22 +174,31 @@ class Run(ABC, Generic[R_co]):
         return attempt
 
     @asynccontextmanager
-    async def seated(self, seat: Seat) -> AsyncIterator[Conversation]:
+    async def seated(self, seat: Seat, worktree: Path | None = None) -> AsyncIterator[Conversation]:
+        """It may edit a `worktree`. Without one, it can change nothing of the user's."""
         async with AsyncExitStack() as stack:
             conversation: Conversation
             try:
-                opening = seat.agent.open(seat.spec(self.folder))
+                folder = worktree or self.folder
+                if not worktree and _needs_a_copy(seat):
+                    folder = await stack.enter_async_context(self._copy_for(seat))
+                opening = seat.agent.open(seat.spec(folder, editing=worktree is not None))
                 conversation = await stack.enter_async_context(opening)
             except Exception as error:
                 conversation = _Absent(error)
             yield conversation
 
+    def add(self, attempt: Attempt) -> None:
+        """Record an attempt for which no agent is asked."""
+        self.result.attempts.append(attempt)
+        self._announce(attempt)
+        if attempt.text:
+            self.emit(TextAdded(index=self._index(attempt), text=attempt.text))
+
     @contextmanager
     def attempt(self, target: str, agent: str, role: Role = "panelist") -> Iterator[Attempt]:
         """Record the block as an attempt with a deadline. Its failure ends only the block."""
-        attempt = Attempt(target=target, agent=agent, role=role)
-        self.result.attempts.append(attempt)
-        self._announce(attempt)
+        self.add(attempt := Attempt(target=target, agent=agent, role=role))
         began = time.monotonic()
         try:
             with anyio.fail_after(self._timeout):
@@ -234,6 +250,15 @@ class Run(ABC, Generic[R_co]):
                 self.cancel()
             for text in self.project.history.take_steering(self.result.run):
                 self.steer(text)
+
+    @asynccontextmanager
+    async def _copy_for(self, seat: Seat) -> AsyncIterator[Path]:
+        from parley.engine.copies import duplicate
+
+        root = self.project.root if self.folder == self.project.folder else self.folder
+        async with duplicate(root) as copy:
+            self.note(_IN_A_COPY.format(seat.agent.name))
+            yield private_folder(copy / self.folder.relative_to(root))
 
     def _is_awaiting_replies(self) -> bool:
         return any(attempt.status == "running" for attempt in self.result.attempts)
@@ -290,6 +315,11 @@ class Run(ABC, Generic[R_co]):
                 result = self.result if changed else None
                 self.project.history.save(self.result.run, self._unsaved, result)
                 self._unsaved = []
+
+
+def _needs_a_copy(seat: Seat) -> bool:
+    status = seat.agent.status()
+    return not status.read_only and status.state != "not_installed"
 
 
 def _append(attempt: Attempt, piece: str) -> None:

@@ -26,12 +26,14 @@ async def tree_state(project: Project) -> str | None:
         return None
 
 
-def walk(folder: Path) -> Iterator[str]:
+def walk(folder: Path, *, everything: bool = False) -> Iterator[str]:
     """The files under a folder that is not in git, without those in tools' own folders."""
     for parent, folders, files in os.walk(folder):
         here = Path(parent)
         files += [name for name in folders if (here / name).is_symlink()]
-        folders[:] = sorted(name for name in folders if not _is_a_tools_own(here / name))
+        folders[:] = sorted(
+            name for name in folders if everything or not _is_a_tools_own(here / name)
+        )
         yield from ((here / name).relative_to(folder).as_posix() for name in sorted(files))
 
 

@@ -2,6 +2,7 @@
 
 from parley.lsp.commands import (
     agents,
+    compare,
     debates,
     findings,
     history,
@@ -14,6 +15,7 @@ from parley.lsp.commands import (
 
 __all__ = [
     "agents",
+    "compare",
     "debates",
     "findings",
     "history",

@@ -12,7 +12,7 @@ from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.engine.config import Duration
 from parley.engine.operations import plan
-from parley.engine.requests import MIN_CONTEXT, AnyRequest, Selection
+from parley.engine.requests import MIN_CONTEXT, AnyRequest, CompareRequest, Selection
 from parley.engine.results import RunResult
 from parley.engine.run import Run
 from parley.engine.tracking import Span, whole_lines
@@ -111,6 +111,8 @@ async def start(
     request.timeout = request.timeout if arguments.timeout is None else arguments.timeout
     request.context_from = arguments.context_from or request.context_from
     request.max_context = arguments.max_context or request.max_context
+    if isinstance(request, CompareRequest) and request.write:
+        request.buffers |= editor.unsaved(folder)
     # Marked before anything is awaited, so that no edit slips by.
     answer = Answer(about.document, about.region) if about and about.region else None
     try:

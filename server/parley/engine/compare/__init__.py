@@ -1,0 +1,1 @@
+"""Compare: one prompt, several targets. In write mode each makes a patch."""

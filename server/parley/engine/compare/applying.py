@@ -1,0 +1,31 @@
+"""The one step of write mode that changes the user's files."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.engine.compare.patches import apply_diff
+from parley.engine.results import CompareResult, Patch, RunResult
+
+
+def chosen_patch(result: RunResult, target: str | None) -> Patch:
+    """The patch of `target`, which may be left out when only one target changed anything."""
+    if not (isinstance(result, CompareResult) and result.write):
+        raise UsageError(f"Run {result.run} has no patches.", "`compare --write` makes them.")
+    patches = {patch.target: patch for patch in result.patches if patch.files}
+    if not patches:
+        raise UsageError(f"No target has changed anything in run {result.run}.")
+    if target is None and len(patches) == 1:
+        (target,) = patches
+    if target not in patches:
+        cause = f"There is no patch from {target}." if target else "There are several patches."
+        raise UsageError(cause, f"Name one of {', '.join(patches)}.")
+    return patches[target]
+
+
+async def apply(result: RunResult, target: str | None, unsaved: Collection[str] = ()) -> Patch:
+    patch, root = chosen_patch(result, target), Path(result.folder)
+    if not root.is_dir():  # noqa: ASYNC240
+        raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
+    await apply_diff(patch.diff, root, unsaved)
+    return patch

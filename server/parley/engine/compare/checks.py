@@ -1,0 +1,43 @@
+"""The user's own check of a patch: a line for their shell, run in the worktree."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import anyio
+
+from parley.adapters.failures import unstyled
+from parley.core.process import spawn
+from parley.core.secrets import mask, secret_values
+from parley.engine.git import OF_A_HOOK
+from parley.engine.results import Check
+
+KEPT_BYTES = 20_000
+
+
+async def run_check(line: str, folder: Path, project: Path, seconds: float | None) -> Check:
+    env = {name: value for name, value in os.environ.items() if name not in OF_A_HOOK}
+    env |= {"PWD": str(folder), "PARLEY_PROJECT": str(project)}
+    if sys.platform == "win32":  # cmd does not read quotes as they are written in an argv
+        argv, env = [env["COMSPEC"], "/d", "/c", "%PARLEY_CHECK%"], env | {"PARLEY_CHECK": line}
+    else:
+        argv = ["/bin/sh", "-c", f"exec 2>&1\n{line}"]
+    began, output, exit_code = time.monotonic(), b"", None
+    try:
+        async with spawn(argv, cwd=folder, env=env) as child:
+            child.close_stdin()
+            with anyio.move_on_after(seconds):
+                async for data in child.stdout:
+                    output = (output + data)[-KEPT_BYTES:]
+                exit_code = await child.wait()
+            output += child.stderr
+        status = "timed_out" if exit_code is None else "failed" if exit_code else "passed"
+    except OSError as cause:
+        status, output = "failed", str(cause).encode(errors="replace")
+    return Check(
+        status=status,
+        exit_code=exit_code,
+        output=mask(unstyled(output.decode(errors="replace")), secret_values()).text,
+        seconds=round(time.monotonic() - began, 3),
+    )

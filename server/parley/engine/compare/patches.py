@@ -1,0 +1,205 @@
+"""Making and applying patches, byte for byte.
+
+Git works only in a scratch repository of ours, so no index, hook or filter of the user's is used.
+"""
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from parley.core.errors import ParleyError
+from parley.core.files import replace_file
+from parley.core.paths import inside
+from parley.core.text import well_formed
+from parley.engine.copies import is_direct, is_plain
+from parley.engine.git import Git, GitError
+from parley.engine.results import ChangedFile
+
+MAX_CHANGED_BYTES = 50_000_000
+
+_AS_THEY_ARE = "* -text -filter -ident !working-tree-encoding !diff\n"
+_FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
+
+
+class Content(NamedTuple):
+    mode: int
+    data: bytes  # of a link, where it leads
+
+
+Contents = Mapping[str, Content | None]  # by name; None where there is no file
+
+
+def content(root: Path, name: str) -> Content | None:
+    file = root / name
+    if not is_direct(root, name):
+        return None
+    if file.is_symlink():
+        return Content(stat.S_IFLNK, os.fsencode(file.readlink()))
+    return Content(file.stat().st_mode, file.read_bytes()) if file.is_file() else None
+
+
+def start_repository(folder: Path, hashes: str = "sha1") -> Git:
+    """As `git init` would, without the user's template and its hooks."""
+    for part in ("objects/info", "refs", "info"):
+        (folder / ".git" / part).mkdir(parents=True)
+    (folder / ".git/HEAD").write_bytes(b"ref: refs/heads/main\n")
+    (folder / ".git/config").write_bytes(
+        f"[core]\nrepositoryformatversion = 1\nfilemode = {os.name != 'nt'}\nquotepath = false\n"
+        f"[extensions]\nobjectformat = {hashes}\n".encode()
+    )
+    return Git(folder)
+
+
+async def difference(before: Contents, after: Contents) -> tuple[str, list[ChangedFile]]:
+    """A diff that `git apply` takes, and the files in it."""
+    if sum(len(file.data) for file in after.values() if file) > MAX_CHANGED_BYTES:
+        raise ParleyError(f"The changed files hold more than {MAX_CHANGED_BYTES // 10**6} MB.")
+    with _scratch() as git:
+        trees = [await _stored(git, contents) for contents in (before, after)]
+        diff = ("diff-tree", "-r", "--find-renames", *trees)
+        files = list(_changed_files(await git.fields(*diff, "--numstat", "-z")))
+        pieces = _FILE_HEADER.split(await git.run(*diff, "--binary"))
+        if not all(map(_is_utf8, pieces)):  # a result is JSON, so these go as binary files do
+            (git.root / ".git/info/attributes").write_bytes(b"* -diff\n")
+            encoded = _FILE_HEADER.split(await git.run("-c", "core.quotepath", *diff, "--binary"))
+            pieces = [a if _is_utf8(a) else b for a, b in zip(pieces, encoded, strict=True)]
+    return b"".join(pieces).decode(), files
+
+
+async def apply_diff(diff: str, root: Path, unsaved: Collection[str] = ()) -> None:
+    """Change every file that `diff` names, or none. `unsaved` files are being edited."""
+    with _scratch() as git:
+        (git.root / ".git/patch").write_bytes(diff.encode())
+        apply = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace", ".git/patch")
+        rows = [await git.fields(*apply, "--numstat", "-z", *way) for way in ([], ["--reverse"])]
+        names = sorted({row.split("\t", 2)[2] for way in rows for row in way})
+        for name in names:
+            if not is_plain(name):
+                raise _refusal(f"{name} is not a file of the project.")
+            if str(root / name) in unsaved:
+                raise _refusal(f"{name} has unsaved changes.", "Save it, and apply again.")
+        before = {name: content(root, name) for name in names}
+        _fill(git.root, before)
+        try:
+            await git.run(*apply)
+        except GitError as error:
+            raise await _conflict(git, apply, error) from error
+        after = {name: _with_permissions(content(git.root, name), before[name]) for name in names}
+        for name in names:
+            if after[name] != before[name] and not inside(git.root, name):
+                raise _refusal(f"{name} would be a link that leads out of the project.")
+    if any(content(root, name) != before[name] for name in names):
+        raise _refusal("A file was saved meanwhile.", "Apply again.")
+    _exchange(root, before, after)
+
+
+@contextmanager
+def _scratch() -> Iterator[Git]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="parley-") as folder:
+            git = start_repository(Path(folder).resolve())
+            (git.root / ".git/info/attributes").write_bytes(_AS_THEY_ARE.encode())
+            yield git
+    except OSError as cause:
+        raise ParleyError(f"Cannot use {cause.filename}: {cause.strerror}.") from cause
+
+
+async def _stored(git: Git, contents: Contents) -> str:
+    for entry in git.root.iterdir():
+        if entry.is_symlink() or entry.is_file():
+            entry.unlink()
+        elif entry.name != ".git":
+            shutil.rmtree(entry)
+    _fill(git.root, contents)
+    await git.run("read-tree", "--empty")
+    names = [name for name, file in contents.items() if file]
+    await git.run("update-index", "--add", "-z", "--stdin", stdin=names)
+    return str(await git.line("write-tree"))
+
+
+def _changed_files(numstat: list[str]) -> Iterator[ChangedFile]:
+    fields = map(well_formed, numstat)
+    for field in fields:
+        added, removed, path = field.split("\t", 2)
+        old = None if path else next(fields)
+        lines = None if added == "-" else (int(added), int(removed))
+        yield ChangedFile(path=path or next(fields), renamed_from=old, lines=lines)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data
+
+
+def _with_permissions(new: Content | None, old: Content | None) -> Content | None:
+    """Git knows only whether a file is executable, and a private file must stay private."""
+    if not (new and old and stat.S_ISREG(new.mode) and stat.S_ISREG(old.mode)):
+        return new
+    if new.mode & stat.S_IXUSR == old.mode & stat.S_IXUSR:
+        return Content(old.mode, new.data)
+    executable = (old.mode & 0o444) >> 2 if new.mode & stat.S_IXUSR else 0
+    return Content(old.mode & ~0o111 | executable, new.data)
+
+
+def _fill(root: Path, contents: Contents) -> None:
+    for name, file in contents.items():
+        if file:
+            _put(root, name, file)
+
+
+def _exchange(root: Path, before: Contents, after: Contents) -> None:
+    with ExitStack() as undo:
+        # Deletions go first: a folder may be taking the place of a file.
+        for name in sorted(after, key=lambda name: after[name] is not None):
+            if after[name] == before[name]:
+                continue
+            try:
+                _put(root, name, after[name])
+            except OSError as cause:
+                _remove_empty_folders(root, name)
+                raise _refusal(f"Cannot write {name}: {cause.strerror}.") from cause
+            undo.callback(_put, root, name, before[name])
+        undo.pop_all()
+
+
+def _put(root: Path, name: str, new: Content | None) -> None:
+    file = root / name
+    if not is_direct(root, name):
+        raise _refusal(f"{name} lies behind a link.")
+    if new is None:
+        file.unlink()
+        _remove_empty_folders(root, name)
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISLNK(new.mode):
+        draft = file.with_name(f".parley-{os.getpid()}.tmp")
+        draft.symlink_to(os.fsdecode(new.data))
+        try:
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    else:
+        replace_file(file, new.data, stat.S_IMODE(new.mode))
+
+
+def _remove_empty_folders(root: Path, name: str) -> None:
+    with suppress(OSError):
+        for folder in PurePath(name).parents[:-1]:
+            (root / folder).rmdir()
+
+
+async def _conflict(git: Git, apply: tuple[str, ...], error: GitError) -> ParleyError:
+    with suppress(GitError):
+        await git.run(*apply, "--reverse", "--check")
+        return _refusal("The patch is already applied.")
+    reason = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
+    return _refusal(f"The patch conflicts with the files as they are now ({reason}).")
+
+
+def _refusal(cause: str, remedy: str = "") -> ParleyError:
+    return ParleyError(f"{cause} Nothing was changed.", remedy)

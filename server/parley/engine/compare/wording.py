@@ -1,0 +1,57 @@
+"""Patches and their checks in words."""
+
+import re
+from collections.abc import Iterator
+
+from parley.core.text import count, fenced, printable
+from parley.engine.markdown import literal
+from parley.engine.results import ChangedFile, Check, CompareResult, Patch
+
+MOST_FILES = 30
+MOST_DIFF_CHARACTERS = 60_000
+CHECK_LINES = 20
+
+_BINARY_DATA = re.compile(r"(?<=^GIT binary patch\n)(?:(?!diff --git ).*\n)*", re.MULTILINE)
+
+
+def verdict(check: Check | None) -> str:
+    return check.status.replace("_", " ") if check else "not run"
+
+
+def standing(result: CompareResult) -> str:
+    """Such as "2 patches; the check passed for claude." """
+    patches = [patch for patch in result.patches if patch.files]
+    if not patches:
+        return "No target changed anything."
+    made = "1 patch" if len(patches) == 1 else f"{len(patches)} patches"
+    passed = [p.target for p in patches if p.check and p.check.status == "passed"]
+    checked = f"; the check passed for {', '.join(passed) or 'none'}" if result.check else ""
+    return f"{made}{checked}."
+
+
+def side_by_side(result: CompareResult) -> str:
+    """A Markdown table with a column for each target and a row for each file."""
+    patches = result.patches
+    changes = [{file.path: _size(file) for file in patch.files} for patch in patches]
+    paths = sorted({path for files in changes for path in files})
+    rows = [["File", *(patch.target for patch in patches)], ["---"] * (len(patches) + 1)]
+    rows += [[path, *(files.get(path, "") for files in changes)] for path in paths[:MOST_FILES]]
+    rows += [["(all)", *(count(len(files), "file") for files in changes)]]
+    rows += [["(check)", *(verdict(patch.check) for patch in patches)]] if result.check else []
+    return "\n".join(f"| {' | '.join(map(literal, row))} |" for row in rows)
+
+
+def patch_details(result: CompareResult, patch: Patch) -> Iterator[str]:
+    diff = printable(_BINARY_DATA.sub("", patch.diff.replace("\r\n", "\n")))
+    yield fenced(diff[:MOST_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"
+    if len(diff) > MOST_DIFF_CHARACTERS:
+        yield f"*The patch goes on.* `parley runs diff {result.run} '{patch.target}'` has it all."
+    if check := patch.check:
+        yield f"**Check {verdict(check)}** after {check.seconds:.1f} s."
+        if check.status != "passed" and check.output.strip():
+            yield fenced("\n".join(printable(check.output).strip().split("\n")[-CHECK_LINES:]))
+
+
+def _size(file: ChangedFile) -> str:
+    size = "+{} -{}".format(*file.lines) if file.lines else "binary"
+    return f"{size}, was {file.renamed_from}" if file.renamed_from else size

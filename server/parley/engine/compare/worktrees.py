@@ -1,0 +1,115 @@
+"""A worktree for each target, and the patch that it holds in the end.
+
+Each is a repository of its own that borrows the user's objects. Unlike `git worktree add`, that
+writes nothing into the user's .git, and shares no branch, hook or setting with it.
+"""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.secrets import is_credential_file
+from parley.engine import copies, git
+from parley.engine.compare.patches import Contents, content, difference, start_repository
+from parley.engine.database import Database, StorageError
+from parley.engine.history import History
+from parley.engine.results import CompareResult, Patch
+from parley.engine.tree import walk
+
+
+class Worktrees:
+    def __init__(self, folder: Path, result: CompareResult) -> None:
+        self._folder, self._result, self._root = folder, result, Path(result.folder)
+        self._base = folder / "base"  # the user's files as the run found them
+
+    @classmethod
+    @asynccontextmanager
+    async def of(
+        cls, result: CompareResult, database: Database, buffers: Mapping[str, str]
+    ) -> AsyncIterator["Worktrees"]:
+        async with copies.throwaway(database.worktrees / result.run) as folder:
+            worktrees = cls(folder, result)
+            await worktrees._take_base(buffers)
+            yield worktrees
+
+    async def make(self, target: str) -> Path:
+        tree = self._tree(target)
+        try:
+            await anyio.to_thread.run_sync(shutil.copytree, self._base, tree, True)
+            if (self._root / ".git").exists():
+                await _borrow_history(git.Git(self._root), tree)
+            self._unsaved_mark(target).touch()
+        except OSError as cause:
+            raise ParleyError(f"Cannot make the worktree {tree}: {cause}.") from cause
+        return tree
+
+    async def patch(self, target: str) -> Patch:
+        before, after = await anyio.to_thread.run_sync(_changes, self._base, self._tree(target))
+        ignored = await git.ignored(self._root, [name for name in after if not before[name]])
+        diff, files = await difference(before, {n: c for n, c in after.items() if n not in ignored})
+        return Patch(target=target, diff=diff, files=files)
+
+    def saved(self, target: str) -> None:
+        """From here on, nothing in this worktree is the agent's work."""
+        self._unsaved_mark(target).unlink()
+
+    async def rescue(self) -> None:
+        result = self._result
+        for target in result.panel:
+            if self._unsaved_mark(target).exists() and not result.patch(target):
+                try:
+                    result.add_patch(await self.patch(target))
+                except ParleyError as error:
+                    result.notes.append(f"The changes of {target} could not be kept. {error}")
+
+    async def _take_base(self, buffers: Mapping[str, str]) -> None:
+        root = self._root
+        # A tracked key is a test's fixture, and any checkout has it.
+        tracked = await git.Git(root).index() if (root / ".git").exists() else {}
+        names = [n for n in await copies.listed(root) if n in tracked or not is_credential_file(n)]
+        await anyio.to_thread.run_sync(copies.copy_files, root, names, self._base, buffers)
+
+    def _tree(self, target: str) -> Path:
+        return self._folder / str(self._result.panel.index(target)) / (self._root.name or "root")
+
+    def _unsaved_mark(self, target: str) -> Path:
+        return self._folder / f"{self._result.panel.index(target)}.unsaved"
+
+
+async def rescue_all(database: Database) -> None:
+    history = History(database)
+    with suppress(StorageError):  # they stay until there is room
+        for folder in copies.abandoned(database.worktrees):
+            with suppress(UsageError):  # the run is not in the history
+                result = history.result(folder.name)
+                assert isinstance(result, CompareResult)
+                await Worktrees(folder, result).rescue()
+                history.save(result.run, [], result)
+
+
+def _changes(base: Path, tree: Path) -> tuple[Contents, Contents]:
+    before, after = {}, {}
+    try:
+        names = {*walk(base, everything=True), *copies.unignored(tree)}
+        for name in sorted(filter(copies.is_plain, names)):
+            if (old := content(base, name)) != (new := content(tree, name)):
+                before[name], after[name] = old, new
+    except OSError as cause:
+        raise ParleyError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
+    return before, after
+
+
+async def _borrow_history(own: git.Git, tree: Path) -> None:
+    store = (own.root / str(await own.line("rev-parse", "--git-common-dir"))).resolve()
+    borrower = start_repository(tree, str(await own.line("rev-parse", "--show-object-format")))
+    (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(store / "objects") + b"\n")
+    with suppress(FileNotFoundError):
+        shutil.copyfile(store / "shallow", tree / ".git/shallow")
+    if head := await own.commit("HEAD"):
+        (tree / ".git/HEAD").write_bytes(f"{head}\n".encode())
+        await borrower.run("read-tree", head)

@@ -1,0 +1,47 @@
+"""Commands that compare targets, and apply the patch of the one that the user prefers."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveInt
+
+from parley.engine.config import Panel, validated
+from parley.engine.operations import recover
+from parley.engine.requests import CompareRequest
+from parley.engine.results import Patch, RunResult
+from parley.lsp.commands.questions import Asking, question
+from parley.lsp.commands.starting import Selected, Started, start
+from parley.lsp.session import Arguments, Session, command
+
+
+class CompareArguments(Asking):
+    panel: Panel | None = None
+    judge: str | None = Field(None, description="Unused: a client may send what it sends to fuse.")
+    concurrency: PositiveInt | None = Field(None, description="The most that run at once.")
+    write: bool = Field(False, description="Each target edits a worktree, and makes a patch.")
+    check: str | None = Field(None, description="A shell line to run in each worktree.")
+
+
+class ApplyArguments(Arguments):
+    run: str
+    target: str | None = Field(None, description="May be absent when there is only one patch.")
+
+
+@command("parley.compare")
+async def compare(session: Session, arguments: CompareArguments) -> RunResult | Started:
+    """Give one prompt to several targets, and get their replies or patches side by side."""
+    selected, folder = Selected.by(session, arguments), session.editor.folder(arguments.uri)
+    fields = arguments.model_dump(include={"panel", "concurrency", "write", "check"})
+    request = validated(CompareRequest, question(arguments, selected) | fields, "parley.compare")
+    return await start(session, arguments, request, folder)
+
+
+@command("parley.apply")
+async def apply(session: Session, arguments: ApplyArguments) -> Patch:
+    """Apply a target's patch to the files on disk: to all of them or, in a conflict, to none."""
+    from parley.engine.compare import applying
+
+    session.editor.require_trust()
+    await recover(session.editor.database)
+    result = session.runs.result(arguments.run)
+    unsaved = session.editor.unsaved(Path(result.folder))
+    return await applying.apply(result, arguments.target, unsaved)
