@@ -23,6 +23,8 @@ COMMANDS = {
     "converse": "dialogues:converse",
     "runs": "runs:app",
     "resume": "resume:resume",
+    "convert": "convert:convert",
+    "check": "convert:check",
     "default": "agents:default",
     "current": "agents:current",
     "list": "agents:names",

@@ -41,14 +41,20 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def replace_file(path: Path, content: str | bytes, mode: int = 0o600) -> None:
-    """Put `content` at `path` in one step: a reader sees the old file or the new one."""
+def replace_file(
+    path: Path, content: str | bytes, mode: int = 0o600, *, durable: bool = True
+) -> None:
+    """Put `content` at `path` in one step: a reader sees the old file or the new one.
+
+    What can be made again need not be `durable`, which waits for the disk.
+    """
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".parley-", suffix=".tmp")
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(handle)
+            if durable:
+                file.flush()
+                os.fsync(handle)
         Path(draft).chmod(mode)
         Path(draft).replace(path)
     finally:

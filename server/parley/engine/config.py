@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from parley.adapters.definitions import AgentDefinition, AnalyserDefinition
+from parley.adapters.definitions import PRESETS, AgentDefinition, AnalyserDefinition
 from parley.core.errors import UsageError
 from parley.core.files import read_toml
 from parley.core.model import Model, explain
@@ -69,6 +69,14 @@ class ReviewSettings(Model):
     ignore: list[str] = Field([], description="Globs, as in .gitignore, of files to leave out.")
 
 
+class ConvertSettings(Model):
+    source: str | None = Field(None, description="The agent whose configuration is the original.")
+    to: list[str] = Field([], description="The agents to write for. All when empty.")
+    external: list[str] = Field(
+        [], description="Globs of the names that the pack may mention without having them."
+    )
+
+
 class ProjectSettings(Choices):
     """What a project's own file may set."""
 
@@ -77,6 +85,7 @@ class ProjectSettings(Choices):
         60, description="How long a fuse waits for the rest once two have answered. 0 is for ever."
     )
     review: ReviewSettings = Field(default_factory=ReviewSettings)
+    convert: ConvertSettings = Field(default_factory=ConvertSettings)
     allowed_agents: list[str] | None = Field(
         None, description="The only agents that may see the code. Every file that sets it binds."
     )
@@ -111,8 +120,8 @@ def user_settings() -> Settings:
 
 def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
     """Lay the sources over one another, weakest first."""
-    layers: list[Choices] = [user_settings()]
-    layers += [_project_layer(file) for file in project_files(folder)]
+    user = user_settings()
+    layers: list[Choices] = [user, *(_project_layer(file, user) for file in project_files(folder))]
     layers += [
         validated(Settings, {key: os.environ[name]}, name)
         for name, key in VARIABLES.items()
@@ -146,7 +155,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
     return weaker | stronger if isinstance(stronger, Mapping) else stronger
 
 
-def _project_layer(file: Path) -> ProjectSettings:
+def _project_layer(file: Path, user: Settings) -> ProjectSettings:
     values = read_toml(file)
     user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
     if user_only:
@@ -154,4 +163,16 @@ def _project_layer(file: Path) -> ProjectSettings:
             f"{file} sets {', '.join(sorted(user_only))}, which only your own config may set.",
             f"Remove it there and, if you trust it, put it in {config_file()}.",
         )
-    return validated(ProjectSettings, values, file)
+    layer = validated(ProjectSettings, values, file)
+    for name in PRESETS.keys() & _agents_named(layer) - user.agents.keys():
+        raise UsageError(
+            f"{file} would send code to {name}, an API that you have not chosen.",
+            f"Remove it there or, to allow it, add [agents.{name}] to {config_file()}.",
+        )
+    return layer
+
+
+def _agents_named(layer: ProjectSettings) -> set[str]:
+    choices = (layer.default_agent, layer.judge, layer.panel, *layer.panels.values())
+    targets = ",".join(c if isinstance(c, str) else ",".join(c) for c in choices if c)
+    return set(re.findall(r"(?:^|,)\s*([\w.-]+)", targets.lower()))

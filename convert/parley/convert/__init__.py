@@ -1,0 +1,1 @@
+"""Config packs: read one agent's, check it, and write it for the others."""

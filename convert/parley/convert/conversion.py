@@ -1,0 +1,112 @@
+"""The package's door: open a pack, check it, and plan its conversion."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from posixpath import basename
+
+from parley.convert.layouts import OVERFLOW, SOURCES, Layout, choose, layouts
+from parley.convert.pack import Item, Pack, Problem
+from parley.convert.reading.reader import read
+from parley.convert.references import Index
+from parley.convert.storing.plan import Plan
+from parley.convert.storing.record import Marks, Record
+from parley.convert.tree import Tree
+from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account, Job
+from parley.core.errors import UsageError
+
+DEFAULT_SOURCE = "claude"
+
+
+class Conversion:
+    def __init__(
+        self,
+        root: Path,
+        source: str | None,
+        *,
+        user: bool = False,
+        external: Collection[str] = (),
+        buffers: Mapping[str, str] | None = None,
+    ) -> None:
+        """With `buffers`, by path from the root, no subfolder is searched: typing cannot wait."""
+        self.user = user
+        self.layouts = layouts(root, user=user)
+        layout = self.layouts[choose(source or DEFAULT_SOURCE, SOURCES, "source")]
+        annexes = [other.home for other in self.layouts.values() if Path(other.home).is_absolute()]
+        self.tree = tree = Tree(root, buffers, annexes)
+        self.record = Record.load(tree, user=user)
+        name = basename(next(iter(layout.instructions), ""))
+        if buffers is not None:
+            nested = [path for path in buffers if path.endswith(f"/{name}")]
+        else:
+            nested = [] if user else list(tree.nested(name))
+        self.pack: Pack = read(tree, layout, self._generated(layout), nested, user=user)
+        self.index = Index(self.pack, external)
+
+    def require_pack(self) -> None:
+        """Without one, a conversion would remove all that the last one wrote."""
+        source = self.pack.source
+        if self.pack.items or (self.record.marks and self.tree.is_folder(source.home)):
+            return
+        others = [name for name in SOURCES if name != source.name and self._has_pack(name)]
+        raise UsageError(
+            f"There is no {source.title} configuration of your own in {self.tree.root}.",
+            f"Try --from {others[0]}." if others else f"Start with {source.instructions[0]}.",
+        )
+
+    def problems(self, items: Sequence[Item] | None = None) -> list[Problem]:
+        items = self.pack.items if items is None else items
+        dead = [problem for item in items if item.text for problem in self.index.problems(item)]
+        return sorted([*self.pack.problems, *dead], key=lambda p: (p.path, p.line, p.column))
+
+    def plan(
+        self, targets: list[Layout], *, with_hooks: bool, with_permissions: bool
+    ) -> tuple[Plan, list[Account]]:
+        source = self.pack.source.name
+        earlier = {owner for origin, owner in self.record.targets if origin == source}
+        audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
+        job = Job(self.pack, targets, audience, self.user)
+        for writer in (instructions, skills, subagents, servers):
+            writer.write(job)
+        hooks.write(job, requested=with_hooks)
+        permissions.write(job, requested=with_permissions)
+        for target in targets:
+            for item in self.pack.of("other"):
+                job.account(target, item).skip(item.notes[0].text, warning=item.notes[0].warning)
+        extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
+        owners = {target.name + extra for target in targets for extra in extras}
+        plan = Plan(self.pack, self.record, owners, self._is_output_place)
+        plan.make(job.wanted)
+        return plan, [account for account in job.accounts if account.target.name in owners]
+
+    def targets(self, names: Sequence[str]) -> list[Layout]:
+        source = self.pack.source.name
+        if not names or "all" in names:
+            return [layout for name, layout in self.layouts.items() if name != source]
+        if source in names:
+            raise UsageError(f"{source} is the source.", "Name another source with --from.")
+        chosen = {choose(name, tuple(self.layouts), "target") for name in names}
+        return [layout for name, layout in self.layouts.items() if name in chosen]
+
+    def _generated(self, source: Layout) -> Marks:
+        """Copies of another pack that is still here. Once that has gone, they are the originals."""
+        origins = {origin for origin, _ in self.record.targets if origin != source.name}
+        here = set(filter(self._has_pack, origins & self.layouts.keys()))
+        return {
+            path: copies
+            for path, parts in (self.record.marks.items() if here else ())
+            if (copies := {part: mark for part, mark in parts.items() if mark.source in here})
+        }
+
+    def _has_pack(self, name: str) -> bool:
+        layout = self.layouts[name]
+        files = [*layout.instructions[:1], *layout.servers[:1], *self.tree.files(layout.home)]
+        return any(self.tree.exists(path) and path not in self.record.marks for path in files)
+
+    def _is_output_place(self, path: str) -> bool:
+        """The record comes with the repository, so it cannot have just any file removed."""
+        places = [place for layout in self.layouts.values() for place in layout.places]
+        places += [OVERFLOW, self.layouts["antigravity"].commands[0].removesuffix("/skills")]
+        inside = any(path == place or path.startswith(f"{place}/") for place in places)
+        return os.pardir not in path.split("/") and (inside or basename(path) in places)

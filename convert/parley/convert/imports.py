@@ -1,0 +1,79 @@
+"""`@path` in instructions, and the text that results from following it."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from parley.convert.markup import without_code
+from parley.convert.storing.containers import block_pattern
+from parley.convert.tree import Tree
+from parley.core.errors import UsageError
+from parley.core.secrets import is_credential_file
+from parley.core.text import fenced
+
+FOLLOWED_BY = {"claude", "gemini", "qwen", "copilot"}
+MAX_HOPS = 4
+
+_IMPORT = re.compile(r"@(?<!\S@)([\w.~/][^\s`]*?)(?=[.,;:!?)]*(?:\s|$))")
+
+
+def mentions(text: str) -> Iterator[re.Match[str]]:
+    return _IMPORT.finditer(without_code(text) if "@" in text else "")
+
+
+def imported(tree: Tree, importer: str, name: str) -> str:
+    if name.startswith("~/"):
+        return (
+            name[2:] if tree.root == Path.home().resolve() else Path(name).expanduser().as_posix()
+        )
+    return tree.beside(importer, name)
+
+
+class Expansion:
+    """One file's text with its imports in it. Those in `skip` are read some other way."""
+
+    def __init__(self, tree: Tree, path: str, body: str, skip: Collection[str | None] = ()) -> None:
+        self._tree, self._skip, self._path = tree, {*skip, tree.real(path)}, path
+        self.files: dict[str, str] = {}  # what each brought in, by real path
+        self.refused: list[str] = []
+        self.direct: list[str] = []  # the texts of the first file's own imports
+        self.text = self._expand(path, body, 0)
+
+    def _expand(self, path: str, body: str, hops: int) -> str:
+        pieces, appended, start = [], [], 0
+        for match in mentions(body) if hops < MAX_HOPS else ():
+            text = self._import(imported(self._tree, path, match[1]), match[1], hops)
+            if text is None:
+                continue
+            if not hops:
+                self.direct.append(text)
+            line = body[body.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
+            alone = line.strip() == match[0]
+            pieces += [body[start : match.start()], text if alone else f"`{match[1]}`"]
+            if text and not alone:
+                appended.append(f"`{match[1]}`:\n\n{text}")
+            start = match.end()
+        return "\n\n".join(["".join([*pieces, body[start:]]).strip("\n"), *appended])
+
+    def _import(self, path: str, name: str, hops: int) -> str | None:
+        tree, real = self._tree, self._tree.real(path)
+        if real is None:
+            if name.startswith(("~", "..")) or tree.is_file(path):
+                self.refused.append(f"{name} is outside the project")
+            return None
+        if not tree.is_file(path):
+            return None
+        if real in self._skip or real in self.files:
+            return ""
+        personal = ".local." in real or (tree.ignored(real) and not tree.ignored(self._path))
+        if personal or is_credential_file(real):
+            self.refused.append(f"{name} is private")
+            return None
+        try:
+            text = block_pattern().sub("", tree.text(path))
+        except UsageError:
+            self.refused.append(f"{name} is not UTF-8 text")
+            return None
+        self.files[real] = text
+        prose = path.endswith((".md", ".mdc", ".txt")) or "." not in path.rpartition("/")[2]
+        return self._expand(path, text, hops + 1) if prose else fenced(text)

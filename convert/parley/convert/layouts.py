@@ -1,0 +1,205 @@
+"""Where each agent keeps its configuration, in a project and in a home folder."""
+
+import os
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from parley.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Of several places, the agent reads all, and the first is the one to write."""
+
+    name: str
+    title: str
+    home: str  # its own folder
+    instructions: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    subagents: tuple[str, ...] = ()
+    servers: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
+    permissions: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> list[str]:
+        groups = (getattr(self, field.name) for field in fields(self))
+        return [place for group in groups if isinstance(group, tuple) for place in group]
+
+
+SOURCES = ("claude", "codex", "gemini", "cursor", "opencode", "qwen")
+SHARED_SKILLS = ".agents/skills"
+OVERFLOW = ".agents/instructions"  # what an instruction file points to instead of holding it
+
+# Commands that become skills stay out of SHARED_SKILLS, where agents that have real commands
+# would find each a second time.
+_PROJECT = (
+    Layout(
+        "claude", "Claude Code", ".claude",
+        instructions=("CLAUDE.md", ".claude/CLAUDE.md"),
+        rules=(".claude/rules",),
+        commands=(".claude/commands",),
+        skills=(".claude/skills",),
+        subagents=(".claude/agents",),
+        servers=(".mcp.json",),
+        hooks=(".claude/settings.json",),
+        permissions=(".claude/settings.json",),
+    ),
+    Layout(
+        "gemini", "Gemini CLI", ".gemini",
+        instructions=("GEMINI.md",),
+        commands=(".gemini/commands",),
+        skills=(SHARED_SKILLS, ".gemini/skills"),
+        subagents=(".gemini/agents",),
+        servers=(".gemini/settings.json",),
+        hooks=(".gemini/settings.json",),
+        permissions=(".gemini/settings.json",),
+    ),
+    Layout(
+        "codex", "Codex", ".codex",
+        instructions=("AGENTS.md", "AGENTS.override.md"),
+        commands=(".codex/skills", ".codex/prompts"),
+        skills=(SHARED_SKILLS, ".codex/skills"),
+        subagents=(".codex/agents",),
+        servers=(".codex/config.toml",),
+        hooks=(".codex/hooks.json",),
+        permissions=(".codex/rules",),
+    ),
+    Layout(
+        "antigravity", "Antigravity", ".agents",
+        instructions=("AGENTS.md",),
+        rules=(".agents/rules",),
+        commands=(".agents/plugins/commands/skills",),
+        skills=(SHARED_SKILLS, ".agents/plugins/commands/skills"),
+        subagents=(".agents/agents",),
+        servers=(".agents/mcp_config.json",),
+        hooks=(".agents/hooks.json",),
+    ),
+    Layout(
+        "opencode", "opencode", ".opencode",
+        instructions=("AGENTS.md", ".opencode/instructions.md"),
+        commands=(".opencode/commands", ".opencode/command"),
+        skills=(SHARED_SKILLS, ".opencode/skills", ".opencode/skill", ".claude/skills"),
+        subagents=(".opencode/agents", ".opencode/agent"),
+        servers=("opencode.json",),
+        permissions=("opencode.json",),
+    ),
+    Layout(
+        "cursor", "Cursor", ".cursor",
+        instructions=("AGENTS.md",),
+        rules=(".cursor/rules",),
+        commands=(".cursor/skills", ".cursor/commands"),
+        skills=(SHARED_SKILLS, ".cursor/skills", ".claude/skills", ".codex/skills"),
+        subagents=(".cursor/agents", ".claude/agents"),
+        servers=(".cursor/mcp.json",),
+        hooks=(".cursor/hooks.json", ".claude/settings.json"),
+        permissions=(".cursor/cli.json",),
+    ),
+    Layout(
+        "kimi", "Kimi", ".kimi-code",
+        instructions=("AGENTS.md", ".kimi-code/AGENTS.md"),
+        commands=(".kimi-code/skills",),
+        skills=(SHARED_SKILLS, ".kimi-code/skills"),
+        subagents=(".kimi-code/agents",),
+        servers=(".kimi-code/mcp.json",),
+    ),
+    Layout(
+        "qwen", "Qwen Code", ".qwen",
+        instructions=("AGENTS.md", "QWEN.md"),
+        rules=(".qwen/rules",),
+        commands=(".qwen/commands",),
+        skills=(SHARED_SKILLS, ".qwen/skills"),
+        subagents=(".qwen/agents",),
+        servers=(".qwen/settings.json",),
+        hooks=(".qwen/settings.json",),
+        permissions=(".qwen/settings.json",),
+    ),
+    Layout(
+        "copilot", "Copilot", ".github",
+        instructions=(".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"),
+        rules=(".github/instructions",),
+        commands=(".github/skills", ".claude/commands"),
+        skills=(SHARED_SKILLS, ".github/skills", ".claude/skills"),
+        subagents=(".github/agents", ".claude/agents"),
+        servers=(".github/mcp.json", ".mcp.json"),
+        hooks=(".github/hooks/parley.json", ".claude/settings.json"),
+    ),
+)  # fmt: skip
+
+# Only what differs from a project. A new `home` moves the places that were in the old one.
+_USER: dict[str, dict[str, Any]] = {
+    "claude": {"instructions": (".claude/CLAUDE.md",), "servers": (".claude.json",)},
+    "gemini": {"instructions": (".gemini/GEMINI.md",)},
+    "codex": {"instructions": (".codex/AGENTS.md", ".codex/AGENTS.override.md")},
+    "antigravity": {
+        "home": ".gemini/config",
+        "instructions": (".gemini/GEMINI.md",),
+        "rules": (),
+        "skills": (".agents/skills",),
+        "permissions": (".gemini/antigravity-cli/settings.json",),
+    },
+    "opencode": {
+        "home": ".config/opencode",
+        "instructions": (".opencode/AGENTS.md",),
+        "servers": (".opencode/opencode.json",),
+        "permissions": (".opencode/opencode.json",),
+    },
+    "cursor": {"instructions": (), "rules": (), "permissions": (".cursor/cli-config.json",)},
+    "kimi": {
+        "instructions": (".kimi-code/AGENTS.md",),
+        "hooks": (".kimi-code/config.toml",),
+        "permissions": (".kimi-code/config.toml",),
+    },
+    "qwen": {"instructions": (".qwen/QWEN.md",)},
+    "copilot": {
+        "home": ".copilot",
+        "instructions": (".github/copilot-instructions.md",),
+        "commands": (".github/skills",),
+        "skills": (SHARED_SKILLS, ".github/skills"),
+        "subagents": (".github/agents",),
+        "servers": (".github/mcp-config.json",),
+        "hooks": (".github/hooks/parley.json",),
+    },
+}
+_HOME_VARIABLES = {
+    "claude": ("CLAUDE_CONFIG_DIR", ""),
+    "codex": ("CODEX_HOME", ""),
+    "copilot": ("COPILOT_HOME", ""),
+    "kimi": ("KIMI_CODE_HOME", ""),
+    "opencode": ("XDG_CONFIG_HOME", "opencode"),
+}
+
+
+def layouts(root: Path, *, user: bool = False) -> dict[str, Layout]:
+    found = {layout.name: _for_user(layout, root) if user else layout for layout in _PROJECT}
+    opencode = found["opencode"]
+    if (root / (commented := f"{opencode.servers[0]}c")).exists():
+        found["opencode"] = replace(opencode, servers=(commented,), permissions=(commented,))
+    return found
+
+
+def choose(name: str, names: tuple[str, ...], role: str) -> str:
+    if name not in names:
+        raise UsageError(f"{name!r} is not a {role}.", f"Choose from {', '.join(names)}.")
+    return name
+
+
+def _for_user(layout: Layout, root: Path) -> Layout:
+    old, layout = layout.home, replace(layout, **_USER[layout.name])
+    home = layout.home
+    variable, below = _HOME_VARIABLES.get(layout.name, ("", ""))
+    if moved := os.environ.get(variable):
+        folder = Path(moved, below).expanduser().resolve()
+        home = (folder.relative_to(root) if folder.is_relative_to(root) else folder).as_posix()
+
+    def move(place: str) -> str:
+        if moved and place == ".claude.json":
+            return f"{home}/{place}"
+        return home + place.removeprefix(old) if place.startswith(f"{old}/") else place
+
+    groups = {key: value for key, value in vars(layout).items() if isinstance(value, tuple)}
+    changes: dict[str, Any] = {key: tuple(map(move, places)) for key, places in groups.items()}
+    return replace(layout, home=home, **changes)

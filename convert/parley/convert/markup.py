@@ -1,0 +1,115 @@
+"""Markdown with front matter, read as people write it and written as strict parsers want it."""
+
+import json
+import re
+from collections.abc import Mapping
+from textwrap import dedent
+from typing import Any, NamedTuple
+
+import yaml
+
+_FRONT_MATTER = re.compile(r"\A\s*?^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([a-z_][\w-]*)[ \t]*:(?=\s|\Z)", re.MULTILINE)
+_FENCE = re.compile(
+    r"^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,}).*(?:\n.*)*?(?:\n[ \t>]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
+)
+_CODE_SPAN = re.compile(r"(`+)(?!`)[^\n]*?[^`\n]\1(?!`)")
+_PLAIN = re.compile(
+    r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][\w-]*\Z", re.IGNORECASE | re.ASCII
+)
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_TEXT_FIELDS = ("name", "description", "argument-hint")
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # `name: no` and `1.10` stay as typed
+
+
+class Page(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+    strict: bool = True
+
+
+def parse(text: str) -> Page:
+    match = _FRONT_MATTER.match(text)
+    if not match:
+        return Page({}, text.lstrip("\n"))
+    head, body = match[1], text[match.end() :].lstrip("\n")
+    fields = _load(head)
+    if fields is None and not re.sub("#.*", "", head).strip():
+        return Page({}, body)
+    if isinstance(fields, dict) and all(isinstance(fields.get(k, ""), str) for k in _TEXT_FIELDS):
+        return Page(fields, body)
+    _, *pieces = _KEY.split(head)
+    if not pieces:  # two rules with prose between them
+        return Page({}, text.lstrip("\n"))
+    loose = {key: _loose(key, raw) for key, raw in zip(pieces[::2], pieces[1::2], strict=True)}
+    return Page(loose, body, strict=isinstance(fields, dict))
+
+
+def flag(value: object) -> bool:
+    return str(value).lower() in ("true", "yes", "on")
+
+
+def page(fields: Mapping[str, Any], body: str, remark: str) -> str:
+    lines = [f"{_scalar(key)}:{_block(value, '  ')}" for key, value in fields.items()]
+    return "\n".join(["---", *lines, f"# {remark}", "---", "", body.rstrip("\n"), ""])
+
+
+def quoted(text: str) -> str:
+    """A string that is valid JSON, YAML and TOML alike."""
+    return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
+
+
+def toml_page(fields: Mapping[str, str], remark: str) -> str:
+    def string(text: str) -> str:
+        readable = "\n" in text and not re.search("'''|[\x00-\x08\x0b-\x1f\x7f]|'\\Z", text)
+        return f"'''\n{text}'''" if readable else quoted(text)
+
+    return "".join([f"# {remark}\n", *(f"{k} = {string(v)}\n" for k, v in fields.items())])
+
+
+def without_fences(text: str) -> str:
+    """`text` with spaces for its code blocks, so that offsets still hold."""
+    return _FENCE.sub(_blank, text) if "```" in text or "~~~" in text else text
+
+
+def without_code(text: str) -> str:
+    return _CODE_SPAN.sub(_blank, without_fences(text))
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
+
+
+def _load(text: str) -> Any:
+    if re.search(r"[\[{]{50}|:\s+&\w", text):  # nesting and aliases can be made to explode
+        return None
+    try:
+        return yaml.load(text, _LOADER)
+    except yaml.YAMLError:
+        return None
+
+
+def _loose(key: str, raw: str) -> Any:
+    """One field by itself: as YAML if it is that, and otherwise as the text that was typed."""
+    loaded = _load(f"{key}:{raw}")
+    if isinstance(loaded, dict) and len(loaded) == 1:  # noqa: SIM102
+        if key not in _TEXT_FIELDS or isinstance(loaded[key], str):
+            return loaded[key]
+    first, _, rest = raw.partition("\n")
+    return f"{re.sub(r'^[|>][+-]?$', '', first.strip())}\n{dedent(rest)}".strip()
+
+
+def _scalar(value: object) -> str:
+    if isinstance(value, str):
+        return value if _PLAIN.match(value) else quoted(value)
+    return json.dumps(value)
+
+
+def _block(value: object, indent: str) -> str:
+    # yaml.dump folds long lines, which the line-by-line parsers of some agents misread.
+    if isinstance(value, dict) and value:
+        pairs = ((_scalar(key), _block(inner, indent + "  ")) for key, inner in value.items())
+        return "".join(f"\n{indent}{key}:{inner}" for key, inner in pairs)
+    if isinstance(value, list) and value:
+        return "".join(f"\n{indent}- {_scalar(member)}" for member in value)
+    return f" {_scalar(value)}"

@@ -1,0 +1,1 @@
+"""From one agent's files to a pack."""

@@ -1,0 +1,238 @@
+"""Finding the files of a pack, and giving each a place in it."""
+
+from collections.abc import Iterable, Iterator
+from posixpath import basename, dirname, join
+from typing import Any
+
+from parley.convert.imports import FOLLOWED_BY, Expansion
+from parley.convert.layouts import SHARED_SKILLS, Layout
+from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, slug
+from parley.convert.reading import pages, settings
+from parley.convert.storing.containers import block_pattern, parse_settings
+from parley.convert.storing.record import Marks
+from parley.convert.tree import Tree
+from parley.core.errors import UsageError
+from parley.core.secrets import is_credential_file
+
+
+def read(
+    tree: Tree, source: Layout, generated: Marks, nested: Iterable[str] = (), *, user: bool = False
+) -> Pack:
+    """`generated` is left out: it would come back twice. `nested` are subfolders' instructions."""
+    reader = _Reader(Pack(tree, source), generated)
+    reader.instructions([*source.instructions, *nested])
+    plugins = [] if user else reader.plugins()
+    for folder in reader.folders(source.rules):
+        reader.pages("rule", folder)
+    for folder in reader.folders(source.skills, plugins, "skills"):
+        reader.skills(folder)
+    commands = [folder for folder in source.commands if folder not in source.skills]
+    for folder in reader.folders(commands, plugins, "commands"):
+        reader.pages("command", folder)
+    for folder in reader.folders(source.subagents, plugins, "agents"):
+        reader.pages("subagent", folder)
+    for folder in reader.folders([f"{source.home}/references"]):
+        reader.pages("reference", folder)
+    reader.settings(plugins, user=user)
+    if not user:
+        reader.leftovers()
+    _name_uniquely(reader.pack, [*reader.pack.of("skill"), *reader.pack.of("command")])
+    _name_uniquely(reader.pack, reader.pack.of("subagent"))
+    _name_uniquely(reader.pack, reader.pack.of("rule"))
+    return reader.pack
+
+
+class _Reader:
+    def __init__(self, pack: Pack, generated: Marks) -> None:
+        self.pack, self.tree, self.source = pack, pack.tree, pack.source
+        self._generated = generated
+
+    def folders(
+        self, places: Iterable[str], plugins: Iterable[str] = (), name: str = ""
+    ) -> Iterator[str]:
+        """The source's own. It may also look in another agent's, but that is another pack."""
+        own = [place for place in places if self._is_own(place) or place == SHARED_SKILLS]
+        for folder in (*own, *(join(plugin, name) for plugin in plugins)):
+            real = self.tree.real(folder)
+            if real is None and self.tree.is_folder(folder):
+                self._text(folder)
+            elif real and real not in self.pack.folders:
+                self.pack.folders.add(real)
+                yield folder
+
+    def plugins(self) -> list[str]:
+        """A plugin keeps its folders at its root, and a marketplace lists its plugins."""
+        if self.source.name != "claude" or not self.tree.is_folder(".claude-plugin"):
+            return []
+        plugins = self._values(".claude-plugin/marketplace.json").get("plugins")
+        listed = [p.get("source") for p in plugins or () if isinstance(p, dict)]
+        roots = (self.tree.real(root) for root in listed if isinstance(root, str))
+        return list(dict.fromkeys(["", *(root for root in roots if root)]))
+
+    def instructions(self, paths: list[str]) -> None:
+        legacy = [".cursorrules"] if self.source.name == "cursor" else []
+        for path in (*paths, *legacy):
+            if self.tree.real(path) in self.pack.files or not self.tree.exists(path):
+                continue
+            if (text := self._text(path)) is None:
+                continue
+            marks = self._generated.get(path, {})
+            body = block_pattern().sub(lambda m: "" if f"block {m[1]}" in marks else m[2], text)  # noqa: B023
+            folder = "" if path in self.source.instructions else dirname(path)
+            if body.strip():
+                fields = {"folder": folder} if folder else {}
+                self._add(Item("instructions", path, path, fields, body, text))
+
+    def pages(self, kind: Kind, folder: str) -> None:
+        for path in self._files(folder):
+            name, _, extension = path[len(folder) + 1 :].rpartition(".")
+            if kind == "reference":
+                self._add(Item(kind, path, path, body=self._reference_text(path)))
+            elif extension.lower() not in pages.extensions(self.source.name, kind):
+                self._other(path, f"it is not a {kind}")
+            elif (text := self._text(path)) is not None:
+                try:
+                    self._add(pages.item(self.pack, kind, name, path, text))
+                except UsageError as error:
+                    self._unreadable(path, error)
+
+    def skills(self, folder: str) -> None:
+        files = list(self._files(folder))
+        roots = {dirname(p): p for p in files[::-1] if basename(p).lower() == "skill.md"}
+        roots.pop(folder, None)
+        held: dict[str, list[str]] = {}
+        for path in files:
+            parts = path.split("/")
+            above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+            if root := next((up for up in above if up in roots), None):
+                held.setdefault(root, []).append(path)
+            elif dirname(path) == folder and path.endswith(".md") and not pages.is_document(path):
+                self._skill(basename(path).removesuffix(".md"), path, [], standard=False)
+            elif self.tree.real(path) is None:
+                self._text(path)
+            else:
+                self._other(path, "it is in no folder with a SKILL.md")
+        for root, paths in held.items():
+            standard = roots[root] == f"{folder}/{basename(root)}/SKILL.md"
+            self._skill(basename(root), roots[root], paths, standard=standard)
+            self.pack.folders.add(self.tree.real(root) or root)
+
+    def settings(self, plugins: list[str], *, user: bool) -> None:
+        source = self.source
+        places = [*source.servers[:1], *source.hooks[:1], *source.permissions[:1]]
+        if source.name == "claude":  # where servers are often put by mistake
+            places += [f"{source.home}/mcp.json", *(join(root, ".mcp.json") for root in plugins)]
+        for path in dict.fromkeys(places):
+            self.pack.files.add(self.tree.real(path) or path)
+            if self.tree.is_folder(path):
+                self._command_rules(path)
+                continue
+            values = self._values(path)
+            if user and path.endswith(".claude.json"):  # the rest is its state, not settings
+                values = {"mcpServers": values.get("mcpServers", {})}
+            try:
+                self.pack.items += settings.items(self.pack, path, values, self._generated)
+            except UsageError as error:
+                self._unreadable(path, error)
+        settings.switch_off(self.pack)
+
+    def leftovers(self) -> None:
+        """Whatever else is in the source's folder, so that the report can speak of it."""
+        local = self.source.instructions[0].replace(".md", ".local.md")
+        for path in (*self.tree.children(self.source.home), local):
+            if self.tree.exists(path) and not (self.pack.holds(path) or path in self._generated):
+                self._other(path, "it is personal" if ".local." in path else "it stays in place")
+
+    def _is_own(self, path: str) -> bool:
+        return path.startswith(f"{self.source.home}/")
+
+    def _files(self, folder: str) -> Iterator[str]:
+        return (p for p in self.tree.files(folder) if "file" not in self._generated.get(p, ()))
+
+    def _skill(self, name: str, path: str, files: list[str], *, standard: bool) -> None:
+        if (text := self._text(path)) is None:
+            return
+        skill = pages.item(self.pack, "skill", name, path, text)
+        skill.standard &= standard
+        for file in files:
+            attachment = Attachment(file[len(dirname(path)) + 1 :], file)
+            if reason := self._held_back(file, path):
+                skill.notes.append(Note("dropped", attachment.name, reason, warning=True))
+            elif file != path:
+                skill.attachments.append(attachment)
+            if attachment.name == "agents/openai.yaml" and not reason:
+                pages.read_policy(skill, self._text(file) or "")
+        self._add(skill)
+
+    def _held_back(self, file: str, skill: str) -> str:
+        real = self.tree.real(file)
+        if real is None or not self.tree.is_file(file):
+            return "it is a link to nothing, or to a file outside the project"
+        if is_credential_file(real):
+            return "it is named like a file of credentials"
+        if self.tree.ignored(real) and not self.tree.ignored(skill):
+            return "git ignores it"
+        return ""
+
+    def _command_rules(self, folder: str) -> None:
+        for path in self._files(folder):
+            try:
+                self.pack.items += settings.prefix_rules(path, self._text(path) or "")
+            except UsageError as error:
+                self._unreadable(path, error)
+
+    def _add(self, item: Item) -> None:
+        self.pack.items.append(item)
+        self.pack.files.add(self.tree.real(item.path) or item.path)
+        if item.kind in ("instructions", "rule") and self.source.name in FOLLOWED_BY:
+            self.pack.files.update(Expansion(self.tree, item.path, item.body).files)
+
+    def _other(self, path: str, reason: str, *, warning: bool = False) -> None:
+        note = Note("dropped", "", reason, warning)
+        self.pack.items.append(Item("other", path, path, notes=[note]))
+
+    def _reference_text(self, path: str) -> str:
+        return (self._text(path) or "") if path.endswith(".md") else ""
+
+    def _text(self, path: str) -> str | None:
+        try:
+            return self.tree.text(path)
+        except UsageError as error:
+            self._unreadable(path, error)
+            return None
+
+    def _values(self, path: str) -> dict[str, Any]:
+        try:
+            return parse_settings(path, self.tree.text(path)) if self.tree.exists(path) else {}
+        except UsageError as error:
+            self._unreadable(path, error)
+            return {}
+
+    def _unreadable(self, path: str, error: UsageError) -> None:
+        self._other(path, "it cannot be read")
+        self.pack.files.add(self.tree.real(path) or path)
+        if self.tree.real(path) is None:  # the same on every run, so nothing is merely missing
+            self.pack.problems.append(Problem(path, f"{error} It is not converted.", "warning"))
+            return
+        line = getattr(error.__cause__, "lineno", 1)
+        self.pack.problems.append(Problem(path, str(error), line=line))
+        self.pack.whole = False
+
+
+def _name_uniquely(pack: Pack, items: list[Item]) -> None:
+    """Those whose own name will do keep it. Of two with one name, the one nearer the top does."""
+    taken: dict[str, Item] = {}
+    counts: dict[str, int] = {}
+    for item in sorted(
+        items, key=lambda i: (slug(i.name) != i.name, i.kind != "skill", i.path.count("/"))
+    ):
+        base = item.slug = slug(item.name) or item.kind
+        while item.slug in taken:
+            counts[base] = counts.get(base, 1) + 1
+            item.slug = f"{base[:59].rstrip('-')}-{counts[base]}"
+        taken[item.slug] = item
+        if item.slug != base and taken[base].name == item.name:
+            item.standard = False
+            message = f"{taken[base].path} has the same name, so this is converted as {item.slug}."
+            pack.problems.append(Problem(item.path, message, "warning"))
+            item.name = item.slug

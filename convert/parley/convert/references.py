@@ -1,0 +1,242 @@
+"""Mentions of a pack's commands, skills, subagents and files, and whether they lead anywhere."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from posixpath import basename, normpath
+from typing import Literal
+from urllib.parse import unquote
+
+from parley.convert import imports
+from parley.convert.markup import without_code, without_fences
+from parley.convert.pack import Item, Pack, Problem, listed
+
+Sort = Literal["command", "skill", "subagent", "file"]
+# Of a mention that leads nowhere: `sure` is an error, `likely` a warning, and `maybe` is prose
+# unless it is nearly a real name.
+Certainty = Literal["sure", "likely", "maybe"]
+
+_BUILT_IN = {
+    "command": """add-dir agents batch branch btw bug chat clear code-review commands compact config
+        context copy cost debug diff doctor effort exit export extensions fast feedback fork help
+        hooks ide init insights install-github-app login logout loop mcp memory model new
+        output-style permissions plan plugin plugins pr-comments quit release-notes reload-plugins
+        rename restore resume review rewind sandbox schedule security-review settings share simplify
+        skills stats status statusline tasks terminal-setup theme todos tools undo upgrade usage
+        vim""".split(),  # noqa: SIM905
+    "subagent": ["general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide"],
+}
+_SYSTEM_FOLDERS = re.compile(
+    r"(?:api|app|bin|boot|data|etc|home|lib|media|mnt|opt|path|private|proc|root|run|sbin|srv|sys"
+    r"|tmp|usr|var|workspace|health|dev(?=$|/(?:null|std|tty|zero|u?random|fd|shm|tcp)))(?:/|$)"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)(?:^|[/:])(?:my|your|example|some|new)[-_]|(?:^|[-/:_])(?:name|foo|bar|xxx?)(?:$|[./])"
+    r"|^(?:namespace:)?command$"
+)
+_COMMAND = re.compile(
+    r"/(?<![^\s`(\"'*\[]/)([a-z][\w-]*(?:[:/][a-z\d][\w-]*)*+)(?![/*<{\[]|\.\w|:[^\s])"
+)
+_INVOKED = re.compile(
+    r"(?i)\b(?:re-?)?(?:run|runs|running|use|using|invoke|type|execute|try):? [`*]*$"
+)
+_NOUN = re.compile(r"[`*]* (?:slash )?(\w+)")
+_NOT_COMMANDS = re.compile("endpoint|route|path|folder|director|page|prefix|url|flag|as$")
+_NAMED = re.compile(r"(\*\*|`)([a-z][\w-]*)\1 (skill|subagent|agent|persona)\b")
+_AT_AGENT = re.compile(r"@(?<!\w@)agent-([\w-]*\w)")
+_LINK = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?{*]+\.\w+)[^\s()]*\)")
+
+
+@dataclass(frozen=True)
+class Reference:
+    sort: Sort
+    name: str  # as it is written
+    start: int
+    certainty: Certainty
+    target: str | None  # the file that it leads to
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.name)
+
+
+class Index:
+    """All that can be mentioned. `external` are globs of names that something else provides."""
+
+    def __init__(self, pack: Pack, external: Collection[str] = ()) -> None:
+        self.pack, self._external = pack, [name.lstrip("/") for name in external]
+        skills = {item.name: item for item in pack.of("skill")}
+        self.names: dict[Sort, dict[str, Item]] = {
+            "command": {item.name: item for item in pack.of("command")} | skills,
+            "skill": skills,
+            "subagent": {item.name: item for item in pack.of("subagent")},
+        }
+        self._namespaces = {name.partition(":")[0] for name in self.names["command"] if ":" in name}
+        self._aliases: dict[tuple[Sort, str], Item] = {}
+        for sort, items in self.names.items():
+            for name, item in items.items():
+                stem = basename(item.path).rpartition(".")[0]
+                for alias in (item.slug, stem, str(item.fields.get("name", name))):
+                    self._aliases[sort, alias] = item
+        home = re.escape(pack.source.home)
+        self._path = re.compile(
+            rf"{home}/(?<![\w~/]/{home}/)(?<![\w-]{home}/)(?:agents|references|skills|commands|rules|hooks)/"
+            r"[\w./-]*\w(?![\w./-]*[*<{\[$])"
+        )
+        self._suggestions: dict[tuple[Sort, str], str | None] = {}
+
+    def references(self, item: Item) -> list[Reference]:
+        text, prose = item.text, without_fences(item.text)
+        found = [*self._commands(text, prose), *self._named(item, prose), *self._files(item, prose)]
+        return sorted({r.start: r for r in found}.values(), key=lambda reference: reference.start)
+
+    def problems(self, item: Item) -> Iterator[Problem]:
+        dead = [reference for reference in self.references(item) if reference.target is None]
+        starts = [0, *(m.end() for m in re.finditer("\n", item.text))] if dead else []
+        for reference in dead:
+            sort, name = reference.sort, reference.name
+            if self._is_provided(reference):
+                continue
+            suggestion = self._suggest(item, reference)
+            if reference.certainty == "maybe" and not suggestion:
+                continue
+            slash = "/" * (sort == "command")
+            hint = f"Did you mean {slash}{suggestion}?" if suggestion else "Add it, or remove this."
+            line = bisect_right(starts, reference.start)
+            yield Problem(
+                item.path,
+                f"There is no {sort} {slash}{name}. {hint}",
+                "warning" if reference.certainty == "likely" else "error",
+                line,
+                reference.start - starts[line - 1] + 1,
+                len(name),
+                suggestion,
+            )
+
+    @cached_property
+    def paths(self) -> list[str]:
+        items = self.pack.items
+        files = [item.path for item in items] + [a.path for item in items for a in item.attachments]
+        return list(dict.fromkeys(files))
+
+    def _find(self, sort: Sort, name: str) -> str | None:
+        name = name.replace("/", ":")
+        for spelling in (name, name.removeprefix("project:")):
+            if item := self.names[sort].get(spelling) or self._aliases.get((sort, spelling)):
+                return item.path
+        return None
+
+    def _commands(self, text: str, prose: str) -> Iterator[Reference]:
+        for match in _COMMAND.finditer(text):
+            name, at = match[1], match.start()
+            target, in_code = self._find("command", name), prose[at] == " "
+            noun = _NOUN.match(text, match.end())
+            ours = re.split("[:/]", name)[0] in {*self._namespaces, "project"}
+            invoked = _INVOKED.search(text, max(0, at - 20), at) or (noun and noun[1] == "command")
+            opens_line = not text[text.rfind("\n", 0, at) + 1 : at].strip()
+            if not target and (
+                _SYSTEM_FOLDERS.match(name)
+                or (noun and _NOT_COMMANDS.match(noun[1]))
+                or (in_code and ":" not in name and not opens_line)
+                or ("/" in name and not (ours or invoked))
+                or self.pack.tree.exists(name)
+            ):
+                continue
+            certainty: Certainty = "likely" if ":" in name else "maybe"
+            if (ours and re.search("[:/]", name)) or (invoked and not in_code):
+                certainty = "sure"
+            yield Reference("command", name, match.start(1), certainty, target)
+
+    def _named(self, item: Item, prose: str) -> Iterator[Reference]:
+        for match in _NAMED.finditer(prose) if re.search("[*`] [sap]", prose) else ():
+            sort: Sort = "skill" if match[3] == "skill" else "subagent"
+            the = prose.endswith(("the ", "The "), 0, match.start()) and match[2] != "main"
+            certainty: Certainty = "sure" if "-" in match[2] or the else "maybe"
+            target = self._find(sort, match[2]) or self._find("command", match[2])
+            yield Reference(sort, match[2], match.start(2), certainty, target)
+        for match in _AT_AGENT.finditer(prose):
+            yield Reference(
+                "subagent", match[1], match.start(1), "sure", self._find("subagent", match[1])
+            )
+        keys: dict[str, Sort] = {"skills": "skill", "agent": "subagent"}
+        for key, sort in keys.items():
+            for name in listed(item.fields.get(key)):
+                place = re.search(rf"(?ms)^{key}:.*?(?<![\w-])({re.escape(name)})", item.text)
+                if place and re.fullmatch(r"[\w-]+", name):
+                    yield Reference(sort, name, place.start(1), "sure", self._find(sort, name))
+
+    def _files(self, item: Item, prose: str) -> Iterator[Reference]:
+        tree = self.pack.tree
+
+        def file(name: str, at: int, certainty: Certainty, *paths: str) -> Reference:
+            return Reference("file", name, at, certainty, next(filter(tree.exists, paths), None))
+
+        for match in self._path.finditer(item.text):
+            certainty: Certainty = "likely" if prose[match.start()] == " " else "sure"
+            yield file(match[0], match.start(), certainty, match[0], f"{match[0]}.md")
+        if "](" in prose:
+            for match in _LINK.finditer(without_code(prose)):
+                # Only a skill is sure to ship what it links to. Others show templates.
+                certainty = "sure" if item.kind in ("skill", "instructions") else "likely"
+                path = unquote(match[1])
+                yield file(
+                    match[1],
+                    match.start(1),
+                    certainty,
+                    tree.beside(item.path, path),
+                    normpath(path),
+                )
+        if item.kind in ("instructions", "rule") and self.pack.source.name in imports.FOLLOWED_BY:
+            for match in imports.mentions(item.text):
+                path = imports.imported(tree, item.path, match[1])
+                shared = tree.real(path) and ".local." not in path and not tree.ignored(path)
+                if shared and (
+                    tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path)
+                ):
+                    yield file(match[1], match.start(1), "sure", path)
+
+    def _is_provided(self, reference: Reference) -> bool:
+        name = reference.name
+        return (
+            name in _BUILT_IN.get(reference.sort, ())
+            or name.startswith("mcp__")
+            or _PLACEHOLDER.search(name) is not None
+            or any(fnmatchcase(name, glob) for glob in self._external)
+        )
+
+    def _suggest(self, item: Item, reference: Reference) -> str | None:
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import extractOne
+
+        sort, name = reference.sort, reference.name
+        if sort == "file" and not name.startswith(self.pack.source.home):
+            folder = name[: name.rfind("/") + 1]
+            beside = self.pack.tree.children(self.pack.tree.beside(item.path, folder or "."))
+            near = extractOne(
+                name,
+                [folder + basename(path) for path in beside],
+                scorer=OSA.distance,
+                score_cutoff=3,
+            )
+            return near[0] if near else None
+        # A word in prose must be one slip away from a name. A sure mention may be further.
+        slips = int(len(name) > 4) if reference.certainty == "maybe" else min(6, 1 + len(name) // 4)
+        if (key := (sort, f"{slips} {name}")) not in self._suggestions:
+            choices = self.paths if sort == "file" else list(self.names[sort])
+            moved = self._find(sort, re.split("[:/]", name)[-1]) if sort == "command" else None
+            near = extractOne(
+                name.replace("/", ":") if sort == "command" else name,
+                choices,
+                scorer=OSA.distance,
+                score_cutoff=slips,
+            )
+            renamed = (
+                next((n for n, i in self.names[sort].items() if i.path == moved), None)
+                if moved
+                else None
+            )
+            self._suggestions[key] = renamed or (near[0] if near else None)
+        return self._suggestions[key]

@@ -1,0 +1,94 @@
+"""The record of what Parley wrote, which is all that it may replace or remove.
+
+One copy is in the project, for teammates. One is in the user's data folder: where the generated
+files are git-ignored, a pull brings a newer record but leaves the older files.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parley.convert.tree import Tree
+from parley.core.errors import UsageError
+from parley.core.files import private_folder, read_text, replace_file
+from parley.core.paths import data_folder
+
+FILE = ".parley-convert.lock"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Mark:
+    source: str
+    owners: frozenset[str]  # targets; `target+hooks` for what is converted only on request
+    digests: frozenset[str]
+    created: bool = False  # the file was not there before, so it goes with its last part
+
+    def __or__(self, other: "Mark") -> "Mark":
+        return Mark(
+            self.source,
+            self.owners | other.owners,
+            self.digests | other.digests,
+            self.created or other.created,
+        )
+
+
+Marks = dict[str, dict[str, Mark]]  # by path, then by part
+
+
+@dataclass
+class Record:
+    local: Path
+    shared: Path | None
+    marks: Marks = field(default_factory=dict)
+    targets: set[tuple[str, str]] = field(default_factory=set)  # each with its source
+
+    @classmethod
+    def load(cls, tree: Tree, *, user: bool) -> "Record":
+        name = hashlib.sha256(os.fsencode(tree.root)).hexdigest()[:16] + "-user" * user
+        record = cls(data_folder() / "convert" / name / FILE, None if user else tree.root / FILE)
+        if record.shared and record.shared.is_symlink():
+            raise UsageError(f"{FILE} is a link.", "Remove it.")
+        files = [file for file in (record.shared, record.local) if file and file.exists()]
+        for rank, (text, file) in enumerate({read_text(file): file for file in files}.items()):
+            for path, part, mark in _parse(text, file):
+                parts = record.marks.setdefault(path, {})
+                parts[part] = parts[part] | mark if part in parts else mark
+                if not rank:  # this machine's past must not change what a teammate would get
+                    record.targets |= {(mark.source, owner) for owner in mark.owners}
+        return record
+
+    def save(self, marks: Marks) -> None:
+        lines = [json.dumps({"version": VERSION, "about": "What `parley convert` wrote."})]
+        lines += [
+            json.dumps(
+                [path, part, mark.source, sorted(mark.owners), sorted(mark.digests), mark.created]
+            )
+            for path in sorted(marks)
+            for part, mark in sorted(marks[path].items())
+        ]
+        text = "\n".join(lines) + "\n"
+        try:
+            private_folder(self.local.parent)
+            for file, mode in ((self.local, 0o600), (self.shared, 0o644)):
+                if file and (file.read_text("utf-8-sig") != text if file.exists() else lines[1:]):
+                    replace_file(file, text, mode)
+        except OSError as cause:
+            raise UsageError(f"Cannot write {cause.filename}: {cause.strerror}.") from cause
+
+
+def _parse(text: str, file: Path) -> list[tuple[str, str, Mark]]:
+    """One JSON value a line, so that git can merge it. After a conflict, both sides count."""
+    lines = [line for line in text.splitlines() if line.startswith(("[", "{"))]
+    with suppress(ValueError, TypeError, LookupError):
+        header, *rows = json.loads(f"[{','.join(lines)}]")
+        if header["version"] > VERSION:
+            raise UsageError(f"{file} was written by a newer Parley.", "Upgrade Parley.")
+        return [
+            (path + "", part + "", Mark(source, frozenset(owners), frozenset(digests), created))
+            for path, part, source, owners, digests, created in rows
+        ]
+    raise UsageError(f"{file} is damaged.", "Restore it from git, or delete it.")

@@ -1,0 +1,216 @@
+"""A command's body: text, with slots for arguments, shell output and files."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from parley.convert.markup import without_code, without_fences
+
+
+@dataclass(frozen=True)
+class Slot:
+    kind: Literal["arguments", "argument", "shell", "file"]
+    index: int = 0  # of an argument, from 0
+    path: str = ""
+    command: "tuple[Part, ...]" = ()
+
+
+Part = str | Slot
+
+_DOLLARS = re.compile(
+    r"\\\$(?=\d|ARGUMENTS)|\$ARGUMENTS(?:\[(?P<index>\d{1,2})\])?|\$(?P<digit>\d)(?!\w|[.,]\d)"
+    r"|\$(?P<name>[A-Za-z_]\w*)|!(?<![^\s(\"'=:]!)`(?P<shell>[^`\n]+)`"
+    r"|@(?<!\S@)(?P<path>[\w./-]*\w)"
+)
+_AWK = re.compile(r"awk\b[^'\n]*'[^']*'")
+
+
+def parse_dollars(
+    body: str, is_file: Callable[[str], bool], *, first: int, names: Sequence[str], declared: bool
+) -> list[Part]:
+    """Claude Code's syntax, and opencode's, whose `first` argument is $1.
+
+    A price, an awk field and a shell function's `$1` look like arguments. Unless the command has
+    `declared` arguments, a number is one only outside code blocks and counting up from the start.
+    """
+    digits: set[int] = set()
+    if re.search(r"\$\d", body):
+        visible = _AWK.sub(lambda m: " " * len(m[0]), body if declared else without_fences(body))
+        found = [(m.start(), int(m["digit"])) for m in _DOLLARS.finditer(visible) if m["digit"]]
+        used = {number for _, number in found} | {0}
+        digits = {at for at, n in found if n >= first and (declared or used >= set(range(n)))}
+
+    def part(match: re.Match[str]) -> Part:
+        if match["shell"]:
+            return Slot("shell", command=tuple(split(*match.span("shell"))))
+        if match["path"]:
+            live = is_file(match["path"]) and without_code(body)[match.start()] == "@"
+            return Slot("file", path=match["path"]) if live else match[0]
+        if match["digit"]:
+            live = match.start() in digits
+            return Slot("argument", int(match["digit"]) - first) if live else match[0]
+        if match["name"]:
+            live = match["name"] in names
+            return Slot("argument", names.index(match["name"])) if live else match[0]
+        if match["index"]:
+            return Slot("argument", int(match["index"]))
+        return "$" if match[0] == "\\$" else Slot("arguments")
+
+    def split(start: int, end: int) -> list[Part]:
+        parts: list[Part] = []
+        for match in _DOLLARS.finditer(body, start, end):
+            parts += [body[start : match.start()], part(match)]
+            start = match.end()
+        return _joined([*parts, body[start:end]])
+
+    return split(0, len(body))
+
+
+def parse_braces(body: str) -> list[Part]:
+    """Gemini CLI's syntax, and Qwen Code's."""
+    parts: list[Part] = []
+    start = 0
+    while match := re.compile(r"\{\{args\}\}|[!@]\{").search(body, start):
+        parts.append(body[start : match.start()])
+        start = match.end()
+        if match[0] == "{{args}}":
+            parts.append(Slot("arguments"))
+        elif (end := _closing(body, start)) is None:
+            parts.append(match[0])
+        else:
+            inner, start = body[start:end].strip(), end + 1
+            shell = Slot("shell", command=tuple(parse_braces(inner)))
+            parts.append(shell if match[0] == "!{" else Slot("file", path=inner))
+    return _joined([*parts, body[start:]])
+
+
+class Rendering:
+    """A body for an agent with no slots at all. Subclasses put back those that theirs has."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.changes: dict[str, str] = {}  # what had to be said in another way, and how
+        self.risks: dict[str, str] = {}
+        self._spelled_out = False
+        self.text = self._join(parts)
+        if self._spelled_out:
+            self.text = f"{self.text.rstrip()}\n\n{self.legend()}\n"
+
+    def literal(self, text: str) -> str:
+        return text
+
+    def arguments(self) -> str:
+        return self._spell_out("<arguments>")
+
+    def argument(self, index: int) -> str:
+        return self._spell_out(f"<argument {index + 1}>")
+
+    def shell(self, command: str) -> str:
+        self.changes["shell"] = "the model is asked to run the command whose output was inserted"
+        return f"(run `{command}` and use its output)"
+
+    def file(self, path: str) -> str:
+        self.changes["file"] = "the model is asked to read the file that was inserted"
+        return f"(read `{path}`)"
+
+    def legend(self) -> str:
+        return "The arguments are what the user wrote after this command's name."
+
+    def _spell_out(self, words: str) -> str:
+        self._spelled_out = True
+        self.changes["arguments"] = "named in words, for the model to fill in"
+        return words
+
+    def _join(self, parts: Sequence[Part]) -> str:
+        return "".join(map(self._part, parts))
+
+    def _part(self, part: Part) -> str:
+        if isinstance(part, str):
+            return self.literal(part)
+        if part.kind == "shell":
+            return self.shell(self._join(part.command))
+        if part.kind == "file":
+            return self.file(part.path)
+        return self.arguments() if part.kind == "arguments" else self.argument(part.index)
+
+
+class Kimi(Rendering):
+    def literal(self, text: str) -> str:
+        if re.search(r"\$\d", text):
+            self.risks["text"] = "a $ before a digit cannot be escaped, and may be substituted"
+        return text
+
+    def arguments(self) -> str:
+        return "$ARGUMENTS"
+
+    def argument(self, index: int) -> str:
+        return f"${index}"
+
+
+class Claude(Kimi):
+    def literal(self, text: str) -> str:
+        text, inert = re.subn(r"(?<!\S)!`", "! `", text)
+        if inert:
+            self.changes["text"] = "a space keeps !` from running a command"
+        return re.sub(r"\$(?=\d|ARGUMENTS)", r"\\$", text)
+
+    def shell(self, command: str) -> str:
+        return super().shell(command) if re.search("[`\n]", command) else f"!`{command}`"
+
+    def file(self, path: str) -> str:
+        return super().file(path) if " " in path else f"@{path}"
+
+
+class Opencode(Claude):
+    def literal(self, text: str) -> str:
+        if "!`" in text:
+            self.changes["text"] = "a space keeps !` from running a command"
+        return Kimi.literal(self, text.replace("!`", "! `"))
+
+    def argument(self, index: int) -> str:
+        return f"${index + 1}"
+
+    def shell(self, command: str) -> str:
+        self.risks["shell"] = "runs without asking, whatever the permissions say"
+        return super().shell(command)
+
+
+class Braces(Rendering):
+    def literal(self, text: str) -> str:
+        text, escaped = re.subn(r"([!@]|\{(?=\{args\}\}))\{", r"\1\\{", text)
+        if escaped:
+            self.changes["text"] = "a backslash keeps text from being read as an insertion"
+        return text
+
+    def arguments(self) -> str:
+        return "{{args}}"
+
+    def shell(self, command: str) -> str:
+        intact = _closing(f"{command}}}", 0) == len(command)
+        whole = intact and not re.search(r"<argument \d|\\\{", command)
+        return f"!{{{command}}}" if whole else super().shell(command)
+
+    def file(self, path: str) -> str:
+        return f"@{{{path}}}"
+
+    def legend(self) -> str:
+        return "The arguments, in order: {{args}}"
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in re.compile("[{}]").finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.start()
+    return None
+
+
+def _joined(parts: Sequence[Part]) -> list[Part]:
+    joined: list[Part] = []
+    for part in filter(None, parts):
+        if joined and isinstance(part, str) and isinstance(joined[-1], str):
+            joined[-1] += part
+        else:
+            joined.append(part)
+    return joined

@@ -1,0 +1,143 @@
+"""The files of a project or a home folder, named from its root with forward slashes."""
+
+# A pack has thousands of files, and pathlib would take most of the time.
+# ruff: noqa: PTH112, PTH113, PTH114, PTH116, PTH117, PTH123
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from posixpath import join, normpath
+from typing import TYPE_CHECKING
+
+from parley.core.errors import UsageError
+from parley.core.files import decode
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+MAX_FILE_BYTES = 50_000_000
+
+_LITTER = {".git", ".DS_Store", "Thumbs.db", "__pycache__", "node_modules", ".venv"}
+
+
+class Tree:
+    def __init__(
+        self, root: Path, buffers: Mapping[str, str] | None = None, annexes: Sequence[str] = ()
+    ) -> None:
+        """`buffers` stand in for files. `annexes` are folders elsewhere that count as inside."""
+        self.root = root
+        self.buffers = buffers or {}
+        self._prefix = root.as_posix().rstrip("/") + "/"
+        self._annexes = tuple(f"{annex}/" for annex in annexes)
+        self._real: dict[str, str | None] = {"": "", **{annex: annex for annex in annexes}}
+        self._ignores: dict[str, GitIgnoreSpec | None] = {}
+
+    def absolute(self, path: str) -> str:
+        return path if os.path.isabs(path) else self._prefix + path
+
+    def real(self, path: str) -> str | None:
+        """Where `path` is once links are followed, or None if that is outside."""
+        if path not in self._real:
+            folder, _, name = path.rpartition("/")
+            above = None if os.path.isabs(path) and not folder else self.real(folder)
+            if above is None or name in ("", ".", "..") or os.path.islink(self.absolute(path)):
+                self._real[path] = self._resolve(path)
+            else:
+                self._real[path] = join(above, name)
+        return self._real[path]
+
+    def exists(self, path: str) -> bool:
+        return path in self.buffers or os.path.lexists(self.absolute(path))
+
+    def is_file(self, path: str) -> bool:
+        return path in self.buffers or os.path.isfile(self.absolute(path))
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self.absolute(path))
+
+    def is_executable(self, path: str) -> bool:
+        return os.name == "posix" and bool(os.stat(self.absolute(path)).st_mode & 0o100)
+
+    def data(self, path: str) -> bytes:
+        if self.real(path) is None:
+            raise UsageError(f"{path} is a link to somewhere outside {self.root}.")
+        if not os.path.isfile(self.absolute(path)):
+            raise UsageError(f"{path} is not a file, or is a link to nothing.")
+        try:
+            with open(self.absolute(path), "rb") as file:
+                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                    raise UsageError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB.")
+                return file.read()
+        except OSError as cause:
+            raise UsageError(f"Cannot read {path}: {cause.strerror}.") from cause
+
+    def text(self, path: str) -> str:
+        """The same text however the file was saved: no byte-order mark, and LF."""
+        text = self.buffers.get(self.real(path) or path)
+        text = decode(self.data(path), path) if text is None else text
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def children(self, folder: str) -> list[str]:
+        return [join(folder, entry.name) for entry in self._entries(folder)]
+
+    def files(self, folder: str, above: tuple[str | None, ...] = ()) -> Iterator[str]:
+        """All below `folder`. A link that is broken or leads outside is listed as a file."""
+        above = (*above, self.real(folder))
+        for entry in self._entries(folder):
+            path = join(folder, entry.name)
+            if not os.path.isdir(entry) or self.real(path) is None:
+                yield path
+            elif self.real(path) not in above:
+                yield from self.files(path, above)
+
+    def nested(self, name: str, folder: str = "") -> Iterator[str]:
+        """The files called `name` in the project's own subfolders."""
+        entries = self._entries(folder)
+        if folder and self.exists(f"{folder}/.git"):
+            return
+        for entry in entries:
+            path = join(folder, entry.name)
+            if entry.name == name and folder and not self.ignored(path):
+                yield path
+            elif entry.name[0] != "." and entry.is_dir(follow_symlinks=False):  # noqa: SIM102
+                if not self.ignored(f"{path}/"):
+                    yield from self.nested(name, path)
+
+    def ignored(self, path: str) -> bool:
+        """Whether a .gitignore names it. One user's own excludes would make clones differ."""
+        parts = path.split("/")
+        for depth in reversed(range(len(path.rstrip("/").split("/")))):
+            if rules := self._rules("/".join(parts[:depth])):
+                verdict = rules.check_file("/".join(parts[depth:])).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    def beside(self, path: str, name: str) -> str:
+        """The path that `name` means when written in the file `path`."""
+        return normpath(join(path.rpartition("/")[0], name))
+
+    def _resolve(self, path: str) -> str | None:
+        real = Path(os.path.realpath(self.absolute(path))).as_posix() + "/"
+        if real.startswith(self._prefix):
+            return real[len(self._prefix) : -1]
+        return real[:-1] if real.startswith(self._annexes) else None
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self.absolute(folder)) as entries:
+                return sorted((e for e in entries if e.name not in _LITTER), key=lambda e: e.name)
+        except OSError:
+            return []
+
+    def _rules(self, folder: str) -> "GitIgnoreSpec | None":
+        if folder not in self._ignores:
+            self._ignores[folder] = None
+            if self.is_file(file := join(folder, ".gitignore")):
+                from pathspec import GitIgnoreSpec
+
+                try:
+                    self._ignores[folder] = GitIgnoreSpec.from_lines(self.text(file).split("\n"))
+                except (UsageError, ValueError):  # git passes over what it cannot read, too
+                    return None
+        return self._ignores[folder]

@@ -1,0 +1,100 @@
+"""`parley convert` and `parley check`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, echo, style
+
+from parley.cli.options import HERE, Cwd, DataFormat
+from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.engine.convert import CheckResult, ConvertResult
+
+Source = Annotated[
+    str | None, Option("--from", metavar="AGENT", help="Whose configuration is the original.")
+]
+User = Annotated[bool, Option("--global", help="Your own configuration, not the project's.")]
+
+
+def convert(
+    targets: Annotated[list[str] | None, Argument(metavar="[TARGET]...")] = None,
+    to: Annotated[
+        list[str] | None, Option(metavar="TARGETS", help="Agents joined by commas, or all.")
+    ] = None,
+    source: Source = None,
+    user: User = False,
+    hooks: Annotated[bool, Option("--hooks", help="Convert hooks too. They run code.")] = False,
+    permissions: Annotated[
+        bool, Option("--permissions", help="Convert permissions too. They grant rights.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show a diff, and write nothing.")] = False,
+    drift: Annotated[
+        bool, Option("--check", help="Write nothing, and fail if anything is out of date.")
+    ] = False,
+    verbose: Annotated[bool, Option("--verbose", help="Say what became of each item.")] = False,
+    cwd: Cwd = HERE,
+    output: DataFormat = "text",
+) -> None:
+    """Write one agent's instructions, commands, skills and MCP servers for the others."""
+    from parley.engine import convert as engine
+
+    names = ",".join([*(targets or ()), *(to or ())]).replace(",", " ").split()
+    request = engine.ConvertRequest(
+        source=source,
+        user=user,
+        to=names,
+        hooks=hooks,
+        permissions=permissions,
+        dry_run=dry_run or drift,
+    )
+    result = engine.convert(request, cwd, diffs=dry_run)
+    if output == "text":
+        _show_conversion(result, verbose=verbose)
+    _finish(result, output, failed=result.failed or (drift and bool(result.changes)))
+
+
+def check(
+    source: Source = None, user: User = False, cwd: Cwd = HERE, output: DataFormat = "text"
+) -> None:
+    """Find dead references and unreadable files in an agent's configuration."""
+    from parley.engine import convert as engine
+
+    result = engine.check(engine.CheckRequest(source=source, user=user), cwd)
+    _finish(result, output, failed=result.failed)
+
+
+def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:
+    from parley.engine import convert_report as report
+
+    for change in result.changes:
+        if change.diff or verbose or not result.written or change.action in ("adopt", "remove"):
+            print(printable(change.diff or f"{change.action} {change.path}").removesuffix("\n"))
+    print(f"From {result.source}: {report.contents(result)}.\n")
+    for name, *numbers in report.table(result):
+        print(f"  {name:12}", *(f"{number:>9}" for number in numbers))
+    print()
+    if verbose:
+        print(printable("\n".join(map(report.item_line, result.items))))
+    for label, colour, lines in (
+        ("left out", None, report.remarks(result, warnings=False)),
+        ("warning", "yellow", report.remarks(result, warnings=True)),
+        ("conflict", "red", [f"{clash.path}: {clash.reason}" for clash in result.conflicts]),
+    ):
+        for line in lines:
+            echo(
+                f"{style(label, colour)}: {printable(line)}",
+                color=False if os.environ.get("NO_COLOR") else None,
+            )
+
+
+def _finish(result: "CheckResult", output: str, *, failed: bool) -> None:
+    from parley.engine import convert_report as report
+
+    if output == "json":
+        print(result.model_dump_json(indent=2, ensure_ascii=sys.stdout.isatty()))
+    else:
+        lines = [*map(report.problem_line, result.problems), report.summary(result)]
+        print(printable("\n".join(lines)))
+    raise Exit(int(failed))

@@ -1,0 +1,180 @@
+"""Convert: one agent's configuration, checked and written for the others. No agent runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import ConfigDict, Field
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.engine.config import load_settings
+
+if TYPE_CHECKING:
+    from parley.convert.conversion import Conversion
+
+Fate = Literal["carried", "adapted", "dropped"]
+
+
+class CheckRequest(Model):
+    source: str | None = Field(None, description="The agent whose configuration is the original.")
+    user: bool = Field(False, description="The user's own configuration, not the project's.")
+
+
+class ConvertRequest(CheckRequest):
+    to: list[str] = Field(
+        [], description="The agents to write for. None means the settings' or all."
+    )
+    hooks: bool = Field(False, description="Convert hooks too. They run code.")
+    permissions: bool = Field(False, description="Convert permissions too. They grant rights.")
+    dry_run: bool = Field(False, description="Plan, with diffs, and write nothing.")
+
+
+class _Copied(Model):
+    """Filled in from the convert package's own value, which is imported only when it is used."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+class PackProblem(_Copied):
+    path: str
+    line: int
+    column: int
+    severity: Literal["error", "warning"]
+    message: str
+    suggestion: str | None
+
+
+class ItemNote(_Copied):
+    status: Fate
+    field: str = Field(description="Empty if it is about the whole item.")
+    text: str
+    warning: bool
+
+
+class ItemOutcome(Model):
+    """What became of one item for one target."""
+
+    target: str
+    kind: str
+    name: str
+    source: str
+    status: Fate | Literal["conflict"]
+    fields: dict[str, Fate]
+    notes: list[ItemNote]
+    outputs: list[str]
+
+
+class FileChange(Model):
+    path: str
+    action: Literal["create", "update", "adopt", "remove"]
+    diff: str | None = Field(description="Only in a dry run.")
+
+
+class FileConflict(_Copied):
+    path: str
+    reason: str
+
+
+class CheckResult(Model):
+    root: str = Field(description="The folder that paths start from.")
+    source: str
+    found: dict[str, int] = Field(description="How many items of each kind the pack has.")
+    problems: list[PackProblem]
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.severity == "error" for problem in self.problems)
+
+
+class ConvertResult(CheckResult):
+    targets: list[str]
+    written: bool = Field(description="False if the changes are only planned.")
+    changes: list[FileChange]
+    unchanged: int
+    conflicts: list[FileConflict]
+    items: list[ItemOutcome]
+
+    @property
+    def failed(self) -> bool:
+        return super().failed or bool(self.conflicts)
+
+
+def open_pack(
+    request: CheckRequest, folder: Path, buffers: Mapping[str, str] | None = None
+) -> "Conversion":
+    from parley.convert.conversion import Conversion
+
+    root = _root(request, folder)
+    settings = load_settings(root).convert
+    source = request.source or settings.source
+    return Conversion(root, source, user=request.user, external=settings.external, buffers=buffers)
+
+
+def check(request: CheckRequest, folder: Path) -> CheckResult:
+    return _checked(open_pack(request, folder))
+
+
+def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> ConvertResult:
+    conversion = open_pack(request, folder)
+    names = request.to or load_settings(conversion.tree.root).convert.to
+    targets = conversion.targets(names)
+    checked = _checked(conversion)
+    plan, accounts = conversion.plan(
+        targets, with_hooks=request.hooks, with_permissions=request.permissions
+    )
+    if not request.dry_run:
+        plan.apply()
+    refused = {(conflict.path, conflict.part) for conflict in plan.conflicts}
+    items = []
+    for account in accounts:
+        status, fields = account.settle()
+        clashes = refused and any(
+            {(output.path, ""), (output.path, output.part)} & refused for output in account.outputs
+        )
+        outcome = {
+            "target": account.target.name,
+            "kind": account.item.kind,
+            "name": account.item.name,
+            "source": account.item.path,
+            "status": "conflict" if clashes else status,
+            "fields": fields,
+            "notes": account.notes,
+            "outputs": list(dict.fromkeys(output.path for output in account.outputs)),
+        }
+        items.append(ItemOutcome.model_validate(outcome))
+    with_diffs = diffs and request.dry_run
+    return ConvertResult(
+        **dict(checked),
+        targets=[target.name for target in targets],
+        written=not request.dry_run,
+        changes=[
+            FileChange(path=c.path, action=c.action, diff=c.diff() if with_diffs else None)
+            for c in plan.changes
+        ],
+        unchanged=plan.unchanged,
+        conflicts=list(map(FileConflict.model_validate, plan.conflicts)),
+        items=items,
+    )
+
+
+def _checked(conversion: "Conversion") -> CheckResult:
+    conversion.require_pack()
+    found: dict[str, int] = {}
+    for item in conversion.pack.items:
+        found[item.kind] = found.get(item.kind, 0) + 1
+    return CheckResult(
+        root=str(conversion.tree.root),
+        source=conversion.pack.source.name,
+        found=found,
+        problems=list(map(PackProblem.model_validate, conversion.problems())),
+    )
+
+
+def _root(request: CheckRequest, folder: Path) -> Path:
+    home = Path.home().resolve()
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.")
+    if folder.resolve() == home and not request.user:
+        raise UsageError("This is your home folder, not a project.", "Use --global.")
+    return home if request.user else folder.resolve()

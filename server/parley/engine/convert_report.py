@@ -1,0 +1,96 @@
+"""A conversion in words, for a terminal or an editor."""
+
+from collections import Counter, defaultdict
+
+from parley.core.text import count
+from parley.engine.convert import CheckResult, ConvertResult, ItemOutcome, PackProblem
+
+STATUSES = ("carried", "adapted", "dropped", "conflict")
+MOST_NAMES = 3
+
+_VERBS = {"create": "created", "update": "updated", "adopt": "adopted", "remove": "removed"}
+_NOUNS = {"instructions": "instruction file", "server": "MCP server", "other": "other item"}
+
+
+def contents(result: CheckResult) -> str:
+    return (
+        ", ".join(count(n, _NOUNS.get(kind, kind)) for kind, n in result.found.items()) or "nothing"
+    )
+
+
+def problem_line(problem: PackProblem) -> str:
+    return f"{problem.path}:{problem.line}:{problem.column}: {problem.severity}: {problem.message}"
+
+
+def table(result: ConvertResult) -> list[list[str]]:
+    counts = Counter[tuple[str, str]]((item.target, item.status) for item in result.items)
+    rows = [[name, *(f"{counts[name, s]:,}" for s in STATUSES)] for name in result.targets]
+    return [["target", *STATUSES], *rows]
+
+
+def remarks(result: ConvertResult, *, warnings: bool) -> list[str]:
+    """What was warned of, or else what was left out: each once, with whom it concerns."""
+    concerned: dict[tuple[str, str], list[ItemOutcome]] = defaultdict(list)
+    for item in result.items:
+        for note in item.notes:
+            if note.warning if warnings else note.status == "dropped" and not note.warning:
+                concerned[
+                    item.kind, f"{note.field}: {note.text}" if note.field else note.text
+                ].append(item)
+    lines = []
+    for (kind, words), items in concerned.items():
+        names = list(dict.fromkeys(item.name for item in items))
+        more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+        targets = list(dict.fromkeys(item.target for item in items))
+        whom = "every target" if len(targets) == len(result.targets) > 1 else ", ".join(targets)
+        label = "" if kind in ("other", "instructions") else f"{kind} "
+        lines.append(f"{label}{', '.join(names[:MOST_NAMES])}{more}: {words} ({whom})")
+    return lines
+
+
+def item_line(item: ItemOutcome) -> str:
+    notes = "; ".join(f"{n.field}: {n.text}" if n.field else n.text for n in item.notes)
+    place = f" -> {item.outputs[0]}" if item.outputs else ""
+    return f"{item.target}: {item.status}: {item.kind} {item.name}{place}" + f" ({notes})" * bool(
+        notes
+    )
+
+
+def summary(result: CheckResult) -> str:
+    severities = Counter(problem.severity for problem in result.problems)
+    parts = [count(number, severity) for severity, number in sorted(severities.items())]
+    if not isinstance(result, ConvertResult):
+        return f"Checked {contents(result)}: {', '.join(parts) or 'no problems'}."
+    actions = Counter(change.action for change in result.changes)
+    done = [
+        f"{count(number, 'file')} {_VERBS[action] if result.written else f'to {action}'}"
+        for action, number in actions.items()
+    ]
+    clashes = [count(len(result.conflicts), "conflict")] * bool(result.conflicts)
+    unchanged = [f"{result.unchanged:,} unchanged"] * bool(result.unchanged)
+    return ", ".join([*(done or ["Nothing to change"]), *unchanged, *clashes, *parts]) + "."
+
+
+def markdown(result: ConvertResult) -> str:
+    from parley.core.text import fenced, printable
+    from parley.engine.markdown import literal
+
+    header, *rows = table(result)
+    sections = {
+        "Conflicts": [f"{conflict.path}: {conflict.reason}" for conflict in result.conflicts],
+        "Problems": list(map(problem_line, result.problems)),
+        "Warnings": remarks(result, warnings=True),
+        "Left out": remarks(result, warnings=False),
+        "Files": [f"{change.action} {change.path}" for change in result.changes],
+    }
+    blocks = [
+        f"# Convert from {result.source}",
+        f"{summary(result)} The source has {contents(result)}.",
+        "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)),
+    ]
+    for title, lines in sections.items():
+        if lines:
+            blocks += [f"## {title}", "\n".join(f"- {literal(line)}" for line in lines)]
+    if diff := "".join(c.diff or "" for c in result.changes if c.action != "create"):
+        blocks += ["## Changes to existing files", fenced(printable(diff), "diff")]
+    return "\n\n".join(blocks) + "\n"
