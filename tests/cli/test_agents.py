@@ -45,9 +45,8 @@ def test_list_includes_the_users_own(parley, agents):
     assert {*BUILT_IN, "mine"} <= set(parley("ls").stdout.splitlines())
 
 
-def test_models_are_asked_of_the_agent(parley, home):
-    (home / "bin" / "opencode").write_text('#!/bin/sh\n[ "$1" = models ] && echo a/b && echo c/d')
-    (home / "bin" / "opencode").chmod(0o700)
+def test_models_are_asked_of_the_agent(parley, impostors):
+    impostors.list_models("a/b", "c/d")
     assert parley("models", "oc").stdout == "a/b\nc/d\n"
     assert "opus" in parley.json("models", "cl")
     assert "lists no models" in parley("models", "goose").stderr

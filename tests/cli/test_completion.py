@@ -13,6 +13,7 @@ CASES = {
     "parley -h cod": "parley -h codex ",
     "parley -h cl:op": "parley -h cl:opus ",
     "parley ask --harness=claude:opus@xh": "parley ask --harness=claude:opus@xhigh ",
+    "parley run --target gem": "parley run --target gemini ",
     "parley fuse --panel sec": "parley fuse --panel security ",
     "parley review --panel cl,gem": "parley review --panel cl,gemini ",
     "parley fuse --panel tri": "parley fuse --panel tri",

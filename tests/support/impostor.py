@@ -26,15 +26,11 @@ def say(**message):
 
 def acp():
     for message in map(json.loads, sys.stdin):
-        option = {"id": "model", "category": "model"}
-        result = {"sessionId": "1", "configOptions": [option], "stopReason": "end_turn"}
-        if message["method"] == "session/set_config_option":
-            args.append(f"(model {message['params']['value']})")
         if message["method"] == "session/prompt":
             note(message["params"]["prompt"][0]["text"])
             chunk = {"sessionUpdate": "agent_message_chunk", "content": {"text": REPLY}}
             say(method="session/update", params={"update": chunk})
-        say(id=message["id"], result=result)
+        say(id=message["id"], result={"sessionId": "1", "stopReason": "end_turn"})
 
 
 def claude_stream():
@@ -49,6 +45,13 @@ def codex_stream():
         note(prompt)
         say(type="item.completed", item={"type": "agent_message", "text": REPLY})
         say(type="turn.completed")
+
+
+def kimi_stream():
+    if prompt := sys.stdin.read():
+        note(prompt)
+        say(role="assistant", content=REPLY)
+        say(type="session.resume_hint")
 
 
 def plain():
@@ -67,5 +70,7 @@ elif "--no-session-persistence" in args:
     claude_stream()
 elif "--ephemeral" in args:
     codex_stream()
+elif "--agent-file" in args:
+    kimi_stream()
 else:
     plain()

@@ -25,6 +25,11 @@ class Impostors:
         (self.folder / program).write_text(f"#!{sys.executable} -IS\n{SOURCE}", "utf-8")
         (self.folder / program).chmod(0o700)
 
+    def list_models(self, *models):
+        """Make opencode a program that only lists these."""
+        lines = "".join(f"echo {model}\n" for model in models)
+        (self.folder / "opencode").write_text(f'#!/bin/sh\n[ "$1" = models ] || exit\n{lines}')
+
     def remove(self, *programs):
         for program in programs:
             (self.folder / program).unlink()

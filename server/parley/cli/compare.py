@@ -21,6 +21,7 @@ from parley.cli.options import (
     Prompt,
     Timeout,
     Words,
+    target,
 )
 from parley.cli.questions import File
 from parley.core.errors import ParleyError, UsageError
@@ -33,10 +34,7 @@ if TYPE_CHECKING:
 def compare(
     words: Words = None,
     prompt: Prompt = None,
-    targets: Annotated[
-        list[str] | None,
-        Option("--target", "-t", metavar="TARGET", help="Who gets the prompt. Repeat it."),
-    ] = None,
+    targets: Annotated[list[str] | None, target("--target", "-t", about="Repeat it.")] = None,
     panel: Panel = None,
     concurrency: Annotated[
         int | None, Option(metavar="N", help="The most that run at once. All by default.")

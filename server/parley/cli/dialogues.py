@@ -13,9 +13,11 @@ from parley.cli.options import (
     DryRun,
     Format,
     MaxContext,
+    NoBypass,
     Panel,
     Timeout,
     Words,
+    target,
 )
 from parley.cli.questions import File
 
@@ -25,14 +27,11 @@ if TYPE_CHECKING:
 Topic = Annotated[
     str | None, Option("--prompt", "--topic", "-p", help="Piped input goes before it.")
 ]
-First = Annotated[
-    str | None, Option("--a", "-a", "--proposer", metavar="TARGET", help="Speaks first.")
-]
-Second = Annotated[str | None, Option("--b", "-b", "--critic", metavar="TARGET", help="Replies.")]
+First = Annotated[str | None, target("--a", "-a", "--proposer", about="Speaks first.")]
+Second = Annotated[str | None, target("--b", "-b", "--critic", about="Replies.")]
 Model = Annotated[str | None, Option(metavar="MODEL")]
 Turns = Annotated[int | None, Option(min=1, max=50, help="The most replies.")]
 Resume = Annotated[str | None, Option(metavar="RUN", help="Carry this run on. A prompt steers it.")]
-Yolo = Annotated[bool | None, Option("--yolo/--no-yolo", hidden=True)]
 
 
 def debate(
@@ -52,7 +51,7 @@ def debate(
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
-    yolo: Yolo = None,
+    yolo: NoBypass = False,
     output: Format = "text",
 ) -> None:
     """Have two agents work on a plan until both agree. Type to steer."""
@@ -95,7 +94,7 @@ def converse(
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
-    yolo: Yolo = None,
+    yolo: NoBypass = False,
     output: Format = "text",
 ) -> None:
     """Have two agents talk freely. Type to steer."""

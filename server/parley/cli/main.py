@@ -36,7 +36,14 @@ COMMANDS = {
     "doctor": "doctor:doctor",
     "lsp": "general:lsp",
 }
-ALIASES = {"panel": "fuse", "run": "compare", "use": "default", "ls": "list", "upgrade": "update"}
+ALIASES = {
+    "panel": "fuse",
+    "run": "compare",
+    "relay": "converse",
+    "use": "default",
+    "ls": "list",
+    "upgrade": "update",
+}
 
 
 def build_app() -> "typer.Typer":

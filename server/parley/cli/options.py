@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -40,6 +40,10 @@ Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=F
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
 Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]
 DataFormat = Annotated[Literal["text", "json"], Option("--format")]
+
+
+def target(*names: str, about: str) -> Any:
+    return Option(*names, metavar="TARGET", help=about, autocompletion=completion.targets)
 
 
 def stay_read_only(yolo: bool) -> None:

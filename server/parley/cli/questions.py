@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from parley.cli import completion
 from parley.cli.inputs import read_prompt, read_selection
 from parley.cli.options import (
     HERE,
@@ -20,6 +19,7 @@ from parley.cli.options import (
     Provider,
     Timeout,
     Words,
+    target,
 )
 from parley.core.errors import UsageError
 
@@ -29,16 +29,7 @@ File = Annotated[str | None, Option(metavar="PATH[:A-B]", help="The code that it
 def ask(
     words: Words = None,
     prompt: Prompt = None,
-    agent: Annotated[
-        str | None,
-        Option(
-            "--harness",
-            "-h",
-            metavar="TARGET",
-            help="Who to ask, or fuse.",
-            autocompletion=completion.targets,
-        ),
-    ] = None,
+    agent: Annotated[str | None, target("--harness", "-h", about="Who to ask, or fuse.")] = None,
     model: Model = None,
     provider: Provider = None,
     file: File = None,
@@ -76,10 +67,7 @@ def fuse(
     words: Words = None,
     prompt: Prompt = None,
     panel: Panel = None,
-    judge: Annotated[
-        str | None,
-        Option(metavar="TARGET", help="Who writes the answer.", autocompletion=completion.targets),
-    ] = None,
+    judge: Annotated[str | None, target(about="Who writes the answer.")] = None,
     judge_model: Annotated[str | None, Option(metavar="MODEL", help="The judge's model.")] = None,
     rounds: Annotated[int, Option(help="Go deeper on what is still open, up to this often.")] = 1,
     file: File = None,

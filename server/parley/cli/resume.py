@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from parley.cli.launching import hand_terminal_to
 from parley.cli.listing import report_skipped, say, show
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.options import HERE, Cwd, DataFormat, target
 from parley.cli.picker import pick
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
@@ -32,9 +32,7 @@ def resume(
     everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,
     latest: Annotated[bool, Option("--latest", "--last", help="Take the newest.")] = False,
     only_list: Annotated[bool, Option("--list", "--ls", help="List them, and stop.")] = False,
-    into: Annotated[
-        str | None, Option(metavar="TARGET", help="Go on with it in this other agent.")
-    ] = None,
+    into: Annotated[str | None, target(about="Go on with it in this other agent.")] = None,
     export: Annotated[
         Literal["markdown", "json"] | None, Option(help="Print it, with secrets masked.")
     ] = None,

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Exit, Option
 
-from parley.cli import completion
 from parley.cli.general import Version
-from parley.cli.options import HERE, Cwd, DryRun, Model, Provider
+from parley.cli.options import HERE, Cwd, DryRun, Model, Provider, target
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
 
@@ -33,15 +32,8 @@ def route(
     prompt: Annotated[
         str | None, Option(metavar="TEXT", help="The same. Piped input goes before a prompt.")
     ] = None,
-    target: Annotated[
-        str | None,
-        Option(
-            "--harness",
-            "-h",
-            metavar="TARGET",
-            help="agent[:model][@effort], or fuse. Alone, -h is --help.",
-            autocompletion=completion.targets,
-        ),
+    harness: Annotated[
+        str | None, target("--harness", "-h", about="agent[:model][@effort], or fuse. Alone: help.")
     ] = None,
     model: Model = None,
     provider: Provider = None,
@@ -111,12 +103,12 @@ def route(
         yolo=bool(yolo),
         extra=extra,
     )
-    if target and target.lower() == "fuse":
+    if harness == "fuse":
         _fuse(replace(asked, prompt=read_prompt(prompt, words)), dry_run=dry_run)
         return
 
     project = Project(cwd, Database())
-    choice = choose(project, Wish(target, model, provider))
+    choice = choose(project, Wish(harness, model, provider))
     project.roster.seat(choice.agent.name)  # refuses one that the project does not allow
     asked = replace(
         asked,

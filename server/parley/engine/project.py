@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from parley.core.errors import UsageError
@@ -11,8 +12,10 @@ from parley.core.files import private_folder, read_text
 from parley.core.secrets import is_credential_file
 from parley.engine.config import Choices, load_settings
 from parley.engine.database import Database
-from parley.engine.history import History
 from parley.engine.roster import Roster
+
+if TYPE_CHECKING:
+    from parley.engine.history import History
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -68,7 +71,12 @@ class Project:
         self.root = repository(self.folder) or self.folder
         self.settings = load_settings(near, editor)
         self.database = database
-        self.history = History(database)
+
+    @cached_property
+    def history(self) -> "History":
+        from parley.engine.history import History  # a plain run has no need of it
+
+        return History(self.database)
 
     @cached_property
     def roster(self) -> Roster:

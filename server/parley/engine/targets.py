@@ -51,5 +51,4 @@ def with_model(target: str | None, model: str | None) -> str | None:
         return target
     if not target:
         raise UsageError(f"The model {model} is given for no agent.", "Name the agent too.")
-    parsed = Target.parse(target)
-    return f"{parsed.agent}:{model}" + (f"@{parsed.effort}" if parsed.effort else "")
+    return str(Target.parse(target).with_model(model))

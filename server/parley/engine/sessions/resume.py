@@ -14,7 +14,7 @@ import anyio
 from pydantic import Field
 
 from parley.adapters.base import Agent, Invocation, Route
-from parley.adapters.discovery import find_program, path_folders
+from parley.adapters.discovery import as_typed
 from parley.adapters.failures import quote
 from parley.adapters.sessions.base import Draft, Turn
 from parley.core.errors import ParleyError, UsageError
@@ -188,9 +188,7 @@ def _masked(call: Invocation) -> list[str]:
 
 
 def _line(call: Invocation, folder: Path | None) -> str:
-    program = Path(call.command)
-    on_path = find_program(program.name, path_folders()) == program
-    argv = [program.name if on_path else call.command, *call.args]
+    argv = [as_typed(call.command), *call.args]
     env = {name: value for name, value in call.env.items() if name not in _masked(call)}
     if sys.platform == "win32":
         steps = [f'set "{name}={value}"' for name, value in env.items()]

@@ -20,6 +20,10 @@ class PanelArguments(InFolder):
     judge: str | None = None
 
 
+class ModelsArguments(InFolder):
+    agent: str
+
+
 class Lineup(Model):
     agents: list[AgentStatus]
     panel: list[str]
@@ -46,6 +50,13 @@ async def agents(session: Session, arguments: InFolder) -> Lineup:
         default_question=DEFAULT_QUESTION,
         trusted=session.editor.options.trusted,
     )
+
+
+@command("parley.models")
+async def models(session: Session, arguments: ModelsArguments) -> list[str]:
+    """List an agent's models. It may start the agent to ask, which spends nothing."""
+    agent = session.editor.project(arguments.uri).roster.find(arguments.agent)
+    return await agent.models() if session.editor.options.trusted else agent.status().models
 
 
 @command("parley.panel.set")
