@@ -1,10 +1,15 @@
 """Listing and searching, and the index behind them."""
 
+import json
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tracemalloc
+from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -126,6 +131,25 @@ def test_an_unreadable_session_is_reported_and_costs_only_itself(project):
         ]
     write(empty, said("user", "at last", cwd=str(project)))
     assert titles(project) == ["at last", "good"]
+
+
+def test_a_folder_that_cannot_be_listed_costs_only_its_own_sessions(project):
+    loop = sessions.codex(project, "good").parents[1].with_name("02")
+    loop.symlink_to(loop)
+    listing = Catalog(project).list()
+    assert [session.info.title for session in listing.sessions] == ["good"]
+    assert [problem.partition(": ")[0] for problem in listing.skipped] == [f"{loop}/*.jsonl"]
+
+
+def test_the_benchmarks_store_is_listed_in_full(project, home):
+    maker = Path(__file__).parents[3] / "benchmarks" / "make_sessions.py"
+    made = json.loads(
+        subprocess.check_output([sys.executable, maker, home, project, "--scale=.02"])
+    )
+    listing = Catalog(project).list()
+    assert Counter(session.info.harness for session in listing.sessions) == made["counts"]
+    assert (listing.sessions[0].info.id, listing.skipped) == (made["newest"]["id"], [])
+    assert all("(#" in title for title in titles(project))  # as only its prompts have
 
 
 def test_a_locked_database_is_reported_and_costs_only_its_own_sessions(project):

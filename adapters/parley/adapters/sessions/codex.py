@@ -24,10 +24,8 @@ class CodexStore(LogStore):
         self.home = os.path.join(located(env, "CODEX_HOME", ".codex"), "sessions")
 
     def files(self, scope: Scope) -> list[str]:
-        folders = [self.home]
-        for _ in ("years", "months", "days"):
-            folders = [path for folder in folders for path in children(folder)]
-        return log.logs(folders)
+        years = children(self.home)
+        return log.logs(log.below(log.below(years)))
 
     def folder(self, key: str) -> str | None:
         with open(key, "rb") as file:

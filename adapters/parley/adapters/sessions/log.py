@@ -142,13 +142,15 @@ def unbranched(store: LogStore, file: BinaryIO) -> Iterator[Placed]:
 
     Only prompts are followed: tools that ran at once also leave branches, and those all stand.
     """
-    placed, parent = records(lines_backward(file)), None
+    placed, parent, intact = records(lines_backward(file)), None, True
     while item := next(placed, None):
         start, record = item
         if record and "uuid" in record and not record.get("isSidechain"):
-            if parent not in (None, record["uuid"]) and (end := _end_of(file, parent, start)):
-                placed, parent = records(lines_backward(file, end)), None
-                continue
+            if intact and parent not in (None, record["uuid"]):
+                if end := _end_of(file, parent, start):
+                    placed, parent = records(lines_backward(file, end)), None
+                    continue
+                intact = False  # each parent that is lost costs a pass through the file
             asks = any(turn.role == "user" for turn in store.turns(record))
             parent = record.get("parentUuid") if asks else None
         yield item
@@ -179,7 +181,18 @@ def slugged(projects: str, scope: Scope) -> list[str]:
 
 
 def logs(folders: Iterable[str]) -> list[str]:
-    return [path for folder in folders for path in children(folder) if path.endswith(".jsonl")]
+    return [path for path in below(folders) if path.endswith(".jsonl")]
+
+
+def below(folders: Iterable[str]) -> list[str]:
+    """A folder that cannot be listed, as `sudo` leaves some, counts as one unreadable session."""
+    paths = []
+    for folder in folders:
+        try:
+            paths += children(folder)
+        except OSError:
+            paths.append(folder if folder.endswith("*.jsonl") else f"{folder}{os.sep}*.jsonl")
+    return paths
 
 
 def new_id() -> str:

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,10 @@ _PARTS = f"""
 select iif(length(cast(data as blob)) <= {MAX_LINE_BYTES}, cast(data as blob), null)
 from part where message_id = ? order by id
 """
+_LAST_MODEL = """
+select json_extract(data, '$.providerID') || '/' || json_extract(data, '$.modelID') as name
+from message where name is not null order by rowid desc limit 1
+"""
 _HEAD = """
 select directory, (select total(length(cast(data as blob))) from part where session_id = ?1)
 from session where id = ?1
@@ -45,6 +49,7 @@ class OpencodeStore(Store):
     def __init__(self, env: Mapping[str, str]) -> None:
         folder = os.path.join(located(env, "XDG_DATA_HOME", ".local", "share"), "opencode")
         self.home = os.path.join(folder, env.get("OPENCODE_DB") or "opencode.db")
+        self._config = located(env, "XDG_CONFIG_HOME", ".config")
 
     def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
         if os.path.isfile(self.home):
@@ -78,11 +83,10 @@ class OpencodeStore(Store):
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         """Only opencode writes to its database, so this is a file for `opencode import`."""
         began = time.time_ns() // 10**6 - len(turns)
-        session = _new_id("ses", ~began)
+        session, model = _new_id("ses", ~began), self._usual_model()
         messages: list[dict[str, Any]] = []
         for at, (role, text, *_) in enumerate(turns, began):
             info = {"id": _new_id("msg", at), "sessionID": session, "role": role, "agent": "build"}
-            model = {"providerID": "parley", "modelID": "carried"}
             more: dict[str, Any] = {"model": model, "time": {"created": at}}
             if role == "assistant":
                 more = {**model, "time": {"created": at, "completed": at}, "finish": "stop"}
@@ -97,6 +101,17 @@ class OpencodeStore(Store):
         file = data_folder() / f"{session}.json"
         text = json.dumps({"info": {**about, "time": times}, "messages": messages})
         return Draft(session, {file: text}, ("import", str(file)))
+
+    def _usual_model(self) -> dict[str, str]:
+        """A session must name a model, and goes on with it. Its screen replaces an unknown one."""
+        from parley.adapters.description import read_settings
+
+        name = read_settings(Path(self._config, "opencode", "opencode.json")).get("model")
+        if not name:
+            with suppress(StoreError), self._reading() as database:
+                (name,) = database.execute(_LAST_MODEL).fetchone() or (None,)
+        provider, _, model = str(name or "unknown/unknown").partition("/")
+        return {"providerID": provider, "modelID": model}
 
     def _messages(self, key: str, order: str) -> Iterator[list[Turn]]:
         with self._reading() as database:

@@ -58,7 +58,7 @@ def hand_off_brief(session: Session) -> str:
         "Next steps": listed(steps[:MOST_ITEMS]),
     }
     parts = [f"# {title}\n\n{text or 'None found.'}" for title, text in sections.items()]
-    start = "\n\n".join([_PREFACE, *parts, "# Recent turns"])
+    start = "\n\n".join([f"Continuing: {session.info.title}", _PREFACE, *parts, "# Recent turns"])
     return f"{start}\n\n{fenced(fit(session, BRIEF_CHARACTERS - len(start)).text)}"
 
 

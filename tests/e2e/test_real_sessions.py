@@ -1,0 +1,138 @@
+"""Sessions on the real CLIs. Their formats are undocumented, so each is guarded here."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from parley.adapters.base import Route
+from parley.engine.sessions.catalog import Catalog
+from tests.support import sessions
+from tests.support.command import wait_until
+from tests.support.mock_model import Script
+from tests.support.real_clis import read_call
+from tests.support.sessions import latest, titles
+from tests.support.terminal import Terminal
+
+pytestmark = pytest.mark.sealed
+
+PROMPT, REPLY = "Größe of the 缓存 limiter?", "Use a leaky bucket."
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path / "my café.v2"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("Forty-two.")
+    subprocess.run(["git", "init", "--quiet", "--initial-branch", "topic", folder], check=True)
+    return folder.resolve()
+
+
+def say(project, name, prompt, **options):
+    """One turn, as the user would run it without a terminal."""
+    agent = Catalog(project).project.roster.find(name)
+    call = agent.route(Route(prompt=prompt, folder=project, **options))
+    with call.staged():
+        done = subprocess.run(
+            [call.command, *call.args],
+            input=call.stdin or "",
+            cwd=project,
+            env=call.environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    assert (done.returncode, call.ignored) == (0, []), done.stdout + done.stderr
+
+
+def heard(model, prompt):
+    return wait_until(lambda: next((r.text for r in model.requests if prompt in r.text), None))
+
+
+def go_on(project, model, resumption):
+    """What the model is sent when the session that a resume command names gets another turn."""
+    name = resumption["agent"]
+    wanted = Catalog(project).shelves[name].store.resume_id(resumption["id"])
+    assert wanted == "latest" or wanted in resumption["line"]
+    model.script = Script("Going on.")
+    say(project, name, "And then?", resume_id=wanted)
+    return heard(model, "And then?")
+
+
+@pytest.mark.parametrize("name", sessions.WRITERS)
+def test_a_real_session_is_listed_found_and_resumed(name, parley, project, model, real_agents):
+    calls = [] if name == "aider" else [read_call(name, project / "notes.txt")]
+    model.script = Script(REPLY, calls)
+    say(project, name, PROMPT)
+    model.script = Script("A panel's answer.")
+    parley("ask", "Not the user's own conversation.", "-h", name)
+
+    listing = parley("resume", "--list", "--json", "--all")
+    (listed,) = json.loads(listing.stdout)
+    assert (listed["harness"], listed["title"], listed["cwd"]) == (name, PROMPT, str(project))
+    assert listing.stderr == ""
+    turns = list(latest(project).forward())
+    tools = ["call", "output"] * len(calls)
+    assert [turn.role for turn in turns] == ["user", *tools, "assistant"]
+    assert ("Forty-two." in turns[-2].text) == bool(calls)
+
+    sent = go_on(project, model, parley.json("resume", "--search", "leaky bucket", "--latest"))
+    assert PROMPT in sent
+    assert REPLY in sent
+    said = [turn.text for turn in latest(project).forward() if turn.role in ("user", "assistant")]
+    assert said[-2:] == ["And then?", "Going on."]
+    assert titles(project, query="going") == ["And then?" if name == "aider" else PROMPT]
+
+
+@pytest.mark.parametrize("name", ["gemini", "opencode", "qwen", "copilot"])
+def test_a_carried_history_reaches_the_model(name, parley, project, model, real_agents):
+    history = ["/fix @notes.txt", "First reply.", PROMPT, REPLY]
+    sessions.claude(project, *history)
+    sent = go_on(project, model, parley.json("resume", "--latest", "--into", name))
+    places = [sent.index(text) for text in [*history, "And then?"]]
+    assert places == sorted(places)
+    assert "Forty-two." not in sent
+    assert len(titles(project, name)) == 1
+
+
+def test_from_claude_into_codex_and_back_on_a_terminal(project, home, model, real_agents):
+    trusted = {str(project): {"hasTrustDialogAccepted": True}}
+    approved = {"approved": [real_agents.env["ANTHROPIC_API_KEY"][-20:]]}
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": approved, "projects": trusted}
+    (home / ".claude.json").write_text(json.dumps(state))
+    real_agents.configure(
+        "codex",
+        projects={str(project): {"trust_level": "trusted"}},
+        model="mock",  # or it first offers a newer one
+        disable_paste_burst=True,  # or a quick Enter is part of a paste
+        features={"daemon_auto_start": False},  # which would outlive the test
+    )
+    model.script = Script(REPLY)
+    say(project, "claude", PROMPT)
+    source = Path(latest(project).found.key)
+    before, history = source.read_bytes(), [PROMPT, REPLY]
+
+    for origin, target, vendor in (("claude", "codex", "openai"), ("codex", "claude", "anthropic")):
+        prompt, model.script = f"Over to {target}.", Script(f"Here is {target}.")
+        with Terminal(project, "resume", "-h", origin, "--latest", "--into", target) as terminal:
+            terminal.shows(history[-1])
+            terminal.child.send(prompt)
+            terminal.shows(prompt)
+            terminal.child.send("\r")
+            terminal.shows(model.script.text)
+            wait_until(lambda: titles(project, target, model.script.text))  # noqa: B023
+        history += [prompt]
+        asked = [r.text for r in model.requests if r.vendor == vendor and prompt in r.text]
+        assert any(all(text in sent for text in history) for sent in asked)
+        history += [model.script.text]
+    assert source.read_bytes() == before
+
+
+def test_claude_and_parley_agree_on_a_long_folders_name(parley, project, model, real_agents):
+    deep = project / ("long " * 30 + "é") / ("🚀" * 40)
+    deep.mkdir(parents=True)
+    say(deep, "claude", PROMPT)
+    parley("resume", "--cwd", deep, "--latest", "--into", "claude", "--print")
+    one, other = (Path(session.found.key) for session in Catalog(deep).list().sessions)
+    assert one.parent == other.parent
