@@ -74,9 +74,11 @@ def test_shims_leave_other_files_alone(parley, home, project, impostors, monkeyp
     (project / "typer.py").write_text("raise SystemExit('the project ran')")
     for argv in (["par", "-p", "a  b"], ["claudey", "--model", "x", "-p", "$HOME"]):
         subprocess.run([folder / argv[0], *argv[1:]], cwd=project, input=b"piped", check=True)
+    subprocess.run([folder / "opencodey", "go on"], cwd=project, input=b"", check=True)
     assert impostors.received == [
         ("claude -p --model opus", "piped\n\na  b"),
         ("claude --dangerously-skip-permissions --model x -p '$HOME'", "piped"),
+        ("opencode run --auto 'go on'", ""),
     ]
 
 

@@ -170,6 +170,7 @@ class Agent(ABC):
     aliases: tuple[str, ...] = ()
     setup: Setup | None = None  # built-in agents only, as is the shim
     shim: str | None = None  # the name of a script that starts it with bypass on
+    shim_is_headless = False  # whether that script answers and exits
     multi_turn = False  # whether a conversation takes further prompts
     can_edit = False  # whether it takes `edit` access
 

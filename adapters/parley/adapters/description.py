@@ -62,6 +62,7 @@ class Cli:
     routing: Routing | None = None
     setup: Setup | None = None
     shim: str | None = None
+    shim_is_headless: bool = False
     read_only: bool = False  # whether `launch` is proven to hold it to read access
     can_edit: bool = False  # whether `launch` also gives edit access
     account: Callable[[Env], Account] = lambda env: Account()

@@ -35,6 +35,7 @@ class ProgramAgent(Agent):
         self.multi_turn, self.can_edit = cli.connect.multi_turn, cli.can_edit
         if name == cli.name:
             self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
+            self.shim_is_headless = cli.shim_is_headless
         self._cli = cli
         self._definition = definition
         self._folders = folders

@@ -37,9 +37,10 @@ def read_piped(*, optional: bool) -> str:
         return ""
     data = bytearray()
     began = threading.Event()
+    source = os.dup(0)  # a reader that is given up on must not hold, or read, what 0 is next
 
     def read() -> None:
-        while len(data) <= MAX_PIPED_BYTES and (chunk := os.read(0, 1 << 16)):
+        while len(data) <= MAX_PIPED_BYTES and (chunk := os.read(source, 1 << 16)):
             data.extend(chunk)
             began.set()
         began.set()

@@ -141,10 +141,12 @@ def _read_prompt(
         return " ".join(filter(None, [option, *words])) or None
     if asked.input_format == "stream-json" and not typed:
         return ""
-    if typed or needed:
+    if typed or (needed and not asked.extra):
         return read_prompt(option, words)
     piped = read_piped(optional=dry_run or bool(asked.extra))
-    return piped if piped.strip() else None
+    if piped.strip():
+        return piped
+    return "" if needed else None  # the agent's own arguments may hold the prompt
 
 
 def _report_ignored(agent: "Agent", asked: "Route", call: "Invocation") -> None:

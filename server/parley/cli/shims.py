@@ -29,12 +29,12 @@ def shims(
     output: DataFormat = "text",
 ) -> None:
     """List or install shortcuts that bypass permissions."""
-    # :default keeps out a default model, which would clash with the agent's own --model.
-    wanted: dict[str, list[str]] = {
-        agent.shim: ["-h", f"{agent.name}:default", "--yolo", "--interactive", "--"]
-        for agent in here().roster.agents.values()
-        if agent.shim
-    } | ({"par": []} if par else {})
+    wanted: dict[str, list[str]] = {"par": []} if par else {}
+    for agent in here().roster.agents.values():
+        if agent.shim:
+            # :default keeps out a default model, which would clash with the agent's own --model.
+            mode = "--print" if agent.shim_is_headless else "--interactive"
+            wanted[agent.shim] = ["-h", f"{agent.name}:default", "--yolo", mode, "--"]
     if action == "install":
         _install(wanted, folder.expanduser().absolute(), dry_run=dry_run)
     elif output == "json":

@@ -45,6 +45,7 @@ CLI = Cli(
     routing=_ROUTING,
     setup=npm("opencode-ai", "https://opencode.ai/docs", ("opencode", "upgrade")),
     shim="opencodey",
+    shim_is_headless=True,  # its interactive form takes a folder, and no command after --auto
     listing=Listing(("models",), r"^(\S+/\S+)$"),
     login="Run `opencode auth login`.",
 )
