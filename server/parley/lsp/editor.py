@@ -20,6 +20,7 @@ from parley.core.text import printable
 from parley.engine.config import Choices, validated
 from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder, file_behind, repository
+from parley.lsp.diagnostics import Diagnostics
 from parley.lsp.document import Document, key_of, path_of
 
 SETTINGS_PATIENCE_SECONDS = 2
@@ -44,6 +45,7 @@ class EditorSettings(Choices):
 class Editor:
     def __init__(self, server: LanguageServer) -> None:
         self.server = server
+        self.diagnostics = Diagnostics(server)
         self.database = Database()
         self.options = InitializationOptions(trusted=False)  # until the client has said
         self.documents: dict[str, Document] = {}  # the open ones, by URI

@@ -1,4 +1,4 @@
-"""The one owner of diagnostics: the ledger's open findings, placed on the text of the moment."""
+"""The ledger's open findings as diagnostics, placed on the text of the moment."""
 
 import asyncio
 import logging
@@ -17,10 +17,10 @@ from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
 from parley.engine.review.ledger import Entry, Ledger
 from parley.engine.tracking import Change, Lost, Span
+from parley.lsp.diagnostics import SOURCE
 from parley.lsp.document import Document, key_of
 from parley.lsp.editor import Editor
 
-SOURCE = "parley"
 POLL_SECONDS = 0.3
 TYPING_PAUSE_SECONDS = 0.03
 
@@ -108,7 +108,7 @@ class Findings:
 
         for uri in self._published.keys() - {document.uri for document in documents}:
             del self._published[uri]
-            self._send(uri, None, [])
+            self._editor.diagnostics.publish("review", uri, None, [])
         for document in documents:
             self._place(document)
             self._publish(document)
@@ -155,12 +155,7 @@ class Findings:
         if placed != self._published.get(document.uri, []):
             self._published[document.uri] = placed
             diagnostics = [diagnostic(document.uri, finding, where) for finding, where in placed]
-            self._send(document.uri, document.version, diagnostics)
-
-    def _send(self, uri: str, version: int | None, diagnostics: list[types.Diagnostic]) -> None:
-        self._editor.server.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(uri=uri, version=version, diagnostics=diagnostics)
-        )
+            self._editor.diagnostics.publish("review", document.uri, document.version, diagnostics)
 
 
 def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnostic:
