@@ -45,6 +45,22 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.fuse", { ...selection, contextFrom: `${agent}:${id}` });
     },
   },
+  compare: {
+    title: "Compare Replies…",
+    places: [inMenu("1_ask")],
+    run: (ui) => ui.run("parley.compare", ui.prompts.selection()),
+  },
+  compareEdits: {
+    title: "Compare Edits…",
+    places: [inMenu("1_ask")],
+    run: async (ui) => {
+      const selection = ui.prompts.selection();
+      const ask = (prompt: string) => ui.prompts.input({ title: "Compare Edits", prompt });
+      const prompt = await ask("What is to change? Each agent edits a worktree of its own.");
+      const check = await ask("A command that checks each worktree, or nothing.");
+      return ui.run("parley.compare", { ...selection, prompt, write: true, check: check || null });
+    },
+  },
   debate: {
     title: "Debate a Plan…",
     places: [inMenu("1_ask")],

@@ -15,19 +15,15 @@ interface Dialog<N extends Name> {
   after?(result: Result<N>, args: Arguments<N>): unknown;
 }
 
-type Asking = Pick<Arguments<"parley.fuse">, "uri" | "prompt">;
+type Asking = Pick<Arguments<"parley.fuse">, "uri" | "prompt" | "panel">;
 
 /** Makes a command resolve with its run's id at once, which opens the run view. */
 const WATCHED = { wait: false };
 
 export const DIALOGS: { [N in Name]?: Dialog<N> } = {
-  "parley.fuse": {
-    before: async (args, server) => {
-      const lineup = await server.call("parley.agents", { uri: args.uri });
-      const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
-      return { ...WATCHED, prompt: await question(args, whom, lineup) };
-    },
-  },
+  "parley.fuse": { before: askPanel },
+  "parley.compare": { before: askPanel },
+  "parley.apply": { after: ({ target }) => tell("info", `The patch of ${target} is applied.`) },
   "parley.ask": {
     before: async (args, server) => {
       const lineup = await server.call("parley.agents", { uri: args.uri });
@@ -85,6 +81,12 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
     },
   },
 };
+
+async function askPanel(args: Asking, server: Server): Promise<{ prompt: string }> {
+  const lineup = await server.call("parley.agents", { uri: args.uri });
+  const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
+  return { ...WATCHED, prompt: await question(args, whom, lineup) };
+}
 
 /** An empty one leaves it to the server: a `parley:` comment in the code, or its default. */
 async function question({ uri, prompt }: Asking, whom: string, lineup: Lineup): Promise<string> {

@@ -184,7 +184,8 @@ class Menu {
       { label: "Default", description: "the agent's own setting", value: "" },
       ...values.map((value) => ({ label: value, value: mark + value })),
     ];
-    const models = options(agent?.models ?? [], ":").slice(agent?.needs_model ? 1 : 0);
+    const listed = await this.server.call("parley.models", { ...here(), agent: name });
+    const models = options(listed, ":").slice(agent?.needs_model ? 1 : 0);
     const title = `Model for ${name}`;
     const model =
       (await pick<string | null>([...models, { label: "Other…", value: null }], {

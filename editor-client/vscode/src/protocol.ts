@@ -41,6 +41,13 @@ export interface Commands {
     result: Lineup;
   };
   /**
+   * Apply a target's patch to the files on disk: to all of them or, in a conflict, to none.
+   */
+  "parley.apply": {
+    arguments: ApplyArguments;
+    result: Patch;
+  };
+  /**
    * Ask one agent.
    */
   "parley.ask": {
@@ -49,8 +56,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -69,8 +78,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -88,6 +99,28 @@ export interface Commands {
     result: RunResult;
   };
   /**
+   * Give one prompt to several targets, and get their replies or patches side by side.
+   */
+  "parley.compare": {
+    arguments: CompareArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          cwd?: never;
+          expected?: never;
+          folder?: never;
+          is_saved?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
    * Have two agents work on a plan until both agree to it.
    */
   "parley.debate": {
@@ -96,8 +129,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -116,8 +151,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -126,6 +163,13 @@ export interface Commands {
           status?: never;
           title?: never;
         });
+  };
+  /**
+   * Delete a run with its report and findings, and list the runs that are left.
+   */
+  "parley.delete": {
+    arguments: DeleteArguments;
+    result: RunSummary[];
   };
   /**
    * Hide a finding, in later reviews too, for as long as its code is unchanged.
@@ -164,8 +208,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -184,8 +230,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -194,6 +242,13 @@ export interface Commands {
           status?: never;
           title?: never;
         });
+  };
+  /**
+   * List an agent's models. It may start the agent to ask, which spends nothing.
+   */
+  "parley.models": {
+    arguments: ModelsArguments;
+    result: string[];
   };
   /**
    * Save a panel in the user's config, for every project and surface.
@@ -231,6 +286,28 @@ export interface Commands {
     result: RunResult;
   };
   /**
+   * Run again only what failed or did not finish. It is a new run.
+   */
+  "parley.retry": {
+    arguments: RetryArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          cwd?: never;
+          expected?: never;
+          folder?: never;
+          is_saved?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
    * Have a panel review code. Its findings become diagnostics as they arrive.
    */
   "parley.review": {
@@ -239,8 +316,10 @@ export interface Commands {
       | RunResult
       | (Started & {
           attempts?: never;
+          cwd?: never;
           expected?: never;
           folder?: never;
+          is_saved?: never;
           kind?: never;
           notes?: never;
           panel?: never;
@@ -355,6 +434,47 @@ export interface AgentStatus {
    */
   needs_model: boolean;
 }
+export interface ApplyArguments {
+  run: string;
+  /**
+   * May be absent when there is only one patch.
+   *
+   * @default null
+   */
+  target?: string | null;
+}
+/**
+ * What one target changed, whether or not its attempt was completed.
+ */
+export interface Patch {
+  target: string;
+  /**
+   * As `git apply` takes it, from the project's root.
+   */
+  diff: string;
+  files: ChangedFile[];
+  /**
+   * @default null
+   */
+  check: Check | null;
+}
+export interface ChangedFile {
+  path: string;
+  renamed_from: string | null;
+  /**
+   * Added and removed. Null if it is binary.
+   */
+  lines: [number, number] | null;
+}
+export interface Check {
+  status: "passed" | "failed" | "timed_out";
+  exit_code: number | null;
+  /**
+   * The end of what it printed, with secrets masked.
+   */
+  output: string;
+  seconds: number;
+}
 export interface AskArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -425,6 +545,12 @@ export interface RunResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -444,6 +570,12 @@ export interface RunResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
 }
 /**
  * One prompt given to one agent.
@@ -514,6 +646,18 @@ export interface Attempt {
    * @default null
    */
   signal: string | null;
+  /**
+   * In a review, a digest of the code that it read.
+   *
+   * @default null
+   */
+  about: string | null;
+  /**
+   * It was paid for by the run that this one retries.
+   *
+   * @default false
+   */
+  reused: boolean;
 }
 /**
  * What one turn cost. Input tokens include cached ones.
@@ -588,6 +732,74 @@ export interface CancelArguments {
    * @default null
    */
   run?: string | null;
+}
+export interface CompareArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * When absent, a `parley:` comment in the code, or a general question.
+   *
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * @default null
+   */
+  panel?: string[] | string | null;
+  /**
+   * Unused: a client may send what it sends to fuse.
+   *
+   * @default null
+   */
+  judge?: string | null;
+  /**
+   * The most that run at once.
+   *
+   * @default null
+   */
+  concurrency?: number | null;
+  /**
+   * Each target edits a worktree, and makes a patch.
+   *
+   * @default false
+   */
+  write?: boolean;
+  /**
+   * A shell line to run in each worktree.
+   *
+   * @default null
+   */
+  check?: string | null;
 }
 export interface DebateArguments {
   /**
@@ -675,6 +887,27 @@ export interface Parley_Lsp_Commands_Debates__ResumeArguments {
    * @default null
    */
   turns?: number | null;
+}
+export interface DeleteArguments {
+  run: string;
+}
+export interface RunSummary {
+  run: string;
+  kind: string;
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
 }
 export interface DismissArguments {
   /**
@@ -988,6 +1221,15 @@ export interface FuseArguments {
    */
   rounds?: number;
 }
+export interface ModelsArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  agent: string;
+}
 export interface SaveArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1055,6 +1297,31 @@ export interface ResultArguments {
    * @default false
    */
   wait?: boolean;
+}
+export interface RetryArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  run: string;
 }
 export interface ReviewArguments {
   /**
@@ -1139,24 +1406,6 @@ export interface ReviewArguments {
  */
 export interface Arguments {
   [k: string]: never;
-}
-export interface RunSummary {
-  run: string;
-  kind: string;
-  title: string;
-  folder: string;
-  /**
-   * @default "running"
-   */
-  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
-  /**
-   * Unix time.
-   */
-  started: number;
-  /**
-   * @default 0
-   */
-  seconds: number;
 }
 export interface SessionsArguments {
   /**
@@ -1289,7 +1538,7 @@ export interface ViewArguments {
   run: string;
 }
 export interface RunView {
-  result: AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult;
+  result: AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult;
   /**
    * How the run stands, in a sentence.
    */
@@ -1338,6 +1587,12 @@ export interface AskResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -1357,6 +1612,12 @@ export interface AskResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
   /**
    * @default ""
    */
@@ -1383,6 +1644,12 @@ export interface FuseResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -1402,6 +1669,12 @@ export interface FuseResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
   /**
    * @default ""
    */
@@ -1443,6 +1716,74 @@ export interface FuseResult {
    */
   blind_spots: string[];
 }
+/**
+ * Its attempts and patches are in the order of the targets.
+ */
+export interface CompareResult {
+  run: string;
+  /**
+   * @default "compare"
+   */
+  kind: "compare";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
+  /**
+   * @default false
+   */
+  write: boolean;
+  /**
+   * @default null
+   */
+  check: string | null;
+  /**
+   * @default []
+   */
+  patches: Patch[];
+}
 export interface ReviewResult {
   run: string;
   /**
@@ -1464,6 +1805,12 @@ export interface ReviewResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -1483,6 +1830,12 @@ export interface ReviewResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
   /**
    * The open ones, most votes first.
    *
@@ -1557,6 +1910,12 @@ export interface DebateResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -1576,6 +1935,12 @@ export interface DebateResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
   /**
    * @default ""
    */
@@ -1638,6 +2003,12 @@ export interface ConverseResult {
    */
   seconds: number;
   /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
    * @default []
    */
   panel: string[];
@@ -1657,6 +2028,12 @@ export interface ConverseResult {
    * @default []
    */
   attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
   /**
    * @default ""
    */
@@ -1706,10 +2083,18 @@ export interface Selection {
 export interface Exchange {
   question: string;
   answer: string;
+  /**
+   * After a compare, each target's own answer.
+   *
+   * @default {}
+   */
+  replies: {
+    [k: string]: string;
+  };
 }
 export interface RunNotification {
   run: string;
-  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | TurnAdded | Noted;
+  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | PatchChanged | TurnAdded | Noted;
   /**
    * For a status line: "2/3".
    */
@@ -1721,7 +2106,7 @@ export interface RunNotification {
   /**
    * All so far. Sent with `status` events only.
    */
-  result: AskResult | FuseResult | ReviewResult | DebateResult | ConverseResult | null;
+  result: AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult | null;
 }
 /**
  * The first and the last event of every run. A late reply brings the last once more.
@@ -1766,6 +2151,16 @@ export interface FindingsChanged {
    */
   type: "findings";
   total: number;
+}
+/**
+ * A target's patch was taken, or its check has ended.
+ */
+export interface PatchChanged {
+  /**
+   * @default "patch"
+   */
+  type: "patch";
+  patch: Patch;
 }
 export interface TurnAdded {
   /**

@@ -54,7 +54,7 @@ function Card({ finding, uri }: { finding: Finding; uri?: string }) {
     Dismiss: () => act("parley.dismiss", { uri, finding: finding.id }),
   };
   return (
-    <article class="finding">
+    <article class="card">
       <header>
         <Icon name={severity} label={severity} />
         {path && <FileLink path={path} line={start_line} endLine={end_line} />}

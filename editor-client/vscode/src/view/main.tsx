@@ -8,16 +8,18 @@ import { act, remember, request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live, Shown } from "./messages.ts";
 import { FileLink, Files, Icon, Message, StatusIcon } from "./parts.tsx";
-import { Replies } from "./replies.tsx";
+import { Patches } from "./patches.tsx";
+import { Replies, useTail } from "./replies.tsx";
 import { capitalized, duration, moment } from "./words.ts";
 
 function Run({ view, live }: { view: RunView; live?: Live }) {
   const { result } = view;
+  const scroller = useTail<HTMLElement>(result.status === "running" && "turns" in result);
   const paths = JSON.stringify(Object.keys(view.files));
   const files = useMemo<string[]>(() => JSON.parse(paths), [paths]); // the same until they differ
   return (
     <Files.Provider value={files}>
-      <main class={result.kind}>
+      <main class={result.kind} {...scroller}>
         {view.earlier.map(({ question, answer }, index) => (
           <details class="fold earlier" key={index}>
             <summary>{question}</summary>
@@ -41,6 +43,8 @@ function Outcome({ view: { result, outcome, files } }: { view: RunView }) {
       return null; // the one reply is the answer
     case "review":
       return <Findings result={result} uris={files} />;
+    case "compare":
+      return <Patches result={result} />;
     default:
       return <Markdown text={outcome} />;
   }

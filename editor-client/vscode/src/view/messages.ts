@@ -23,6 +23,7 @@ export const ACTIONS = [
   "parley.followUp",
   "parley.steer",
   "parley.debate.resume",
+  "parley.apply",
   "parley.askAbout",
   "parley.fixWith",
   "parley.dismiss",

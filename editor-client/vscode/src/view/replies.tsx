@@ -53,7 +53,7 @@ function Reply({ said, raw }: { said: Said; raw: boolean }) {
   const open = said.status === "failed" || !inOutcome;
   const running = said.status === "running";
   const panelist = role === "panelist";
-  const scroller = useTail(running, said.text);
+  const scroller = useTail<HTMLDivElement>(running);
   const stopped = !running && said.status !== "complete" && said.status;
   return (
     <details class={`reply ${said.status} ${panelist ? "" : "wide"}`} open={open}>
@@ -73,16 +73,34 @@ function Reply({ said, raw }: { said: Said; raw: boolean }) {
       </summary>
       <div class="body" {...scroller}>
         {said.error && <Message text={said.error} />}
-        {raw ? said.text && <pre>{said.text}</pre> : <Markdown text={said.text} />}
+        {raw ? (
+          said.text && <pre>{said.text}</pre>
+        ) : (
+          <Markdown
+            text={role === "proposer" || role === "critic" ? labelled(said.text) : said.text}
+          />
+        )}
         {!said.text && !said.error && <p class="quiet">{running ? "Working…" : "No reply."}</p>}
       </div>
     </details>
   );
 }
 
+/** A debater's text, with the tags that mark its moves as labels. */
+function labelled(text: string): string {
+  const labels: Record<string, string> = {
+    propose_plan: "Plan",
+    critique: "Critique",
+    agree: "Agree",
+  };
+  return text.replace(/<(\/?)(propose_plan|critique|agree)>/g, (_, closing, tag) =>
+    closing ? "\n\n" : `\n\n**${labels[tag]}:**\n`,
+  );
+}
+
 /** Keep the end of a growing text in sight, unless the reader has scrolled away from it. */
-function useTail(growing: boolean, text: string) {
-  const ref = useRef<HTMLDivElement>(null);
+export function useTail<Box extends HTMLElement>(growing: boolean) {
+  const ref = useRef<Box>(null);
   const height = useRef(0);
   useLayoutEffect(() => {
     const box = ref.current;
@@ -90,7 +108,7 @@ function useTail(growing: boolean, text: string) {
       box.scrollTop = box.scrollHeight;
     }
     height.current = box?.scrollHeight ?? 0;
-  }, [growing, text]);
+  });
   return { ref, tabIndex: 0 };
 }
 
