@@ -1,13 +1,13 @@
 """`parley list`, `models`, `default` and `current`."""
 
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from parley.cli import completion
 from parley.cli.options import HERE, DataFormat, Model, Provider
+from parley.cli.stderr import say
 from parley.core.text import printable
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ def names(output: DataFormat = "text") -> None:
 def models(
     agent: Annotated[
         str | None,
-        Argument(metavar="[AGENT]", show_default=False, autocompletion=completion.agents),
+        Argument(
+            metavar="AGENT", help="The default agent if absent.", autocompletion=completion.agents
+        ),
     ] = None,
     output: DataFormat = "text",
 ) -> None:
@@ -51,13 +53,15 @@ def models(
         print(printable("\n".join(found)))
     if not found:
         remedy = chosen.status().remedy or "Any name that it knows works with -m."
-        print(f"{chosen.title} lists no models. {remedy}", file=sys.stderr)
+        say(f"{chosen.title} lists no models. {remedy}")
 
 
 def default(
     target: Annotated[
         str | None,
-        Argument(metavar="[TARGET]", show_default=False, autocompletion=completion.targets),
+        Argument(
+            metavar="TARGET", help="agent[:model][@effort]", autocompletion=completion.targets
+        ),
     ] = None,
     model: Model = None,
     provider: Provider = None,
@@ -76,11 +80,11 @@ def default(
     asked = Wish(target, model, provider)
     if asked != Wish() or yolo is not None:
         save(here(), asked, yolo)
-        print(f"Saved in {config_file()}.", file=sys.stderr)
+        say(f"Saved in {config_file()}.")
         saved, in_force = user_settings(), here().settings
         for key in ("default_agent", "yolo"):
             if key in saved.model_fields_set and getattr(saved, key) != getattr(in_force, key):
-                print(f"Here, a variable or the project overrides {key}.", file=sys.stderr)
+                say(f"Here, a variable or the project overrides {key}.")
     if path:
         print(config_file())
     else:

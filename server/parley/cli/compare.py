@@ -24,6 +24,7 @@ from parley.cli.options import (
     target,
 )
 from parley.cli.questions import File
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 
@@ -94,7 +95,7 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
     from parley.engine.compare.applying import apply
 
     patch = asyncio.run(apply(result, target))
-    _say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
+    say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
 
 
 def _offer_patches(result: "CompareResult") -> None:
@@ -105,9 +106,9 @@ def _offer_patches(result: "CompareResult") -> None:
             try:
                 return apply_patch(result, _numbered(answer, targets))
             except ParleyError as error:
-                _say(str(error))
+                say(str(error))
     if targets and result.is_saved:
-        _say(f"To apply one: parley runs apply {result.run} TARGET")
+        say(f"To apply one: parley runs apply {result.run} TARGET")
     return None
 
 
@@ -128,7 +129,7 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
         default = roster.named(None) or roster.detected(editing=editing)
         choices = ready | {name: f"panel: {', '.join(panel)}" for name, panel in saved.items()}
         for number, (name, about) in enumerate(choices.items(), 1):
-            _say(f"{number:>3}  {name:<{max(map(len, choices))}}  {about}".rstrip())
+            say(f"{number:>3}  {name:<{max(map(len, choices))}}  {about}".rstrip())
         enter = f" Enter takes {', '.join(default)}." if default else ""
         while True:
             answer = _ask(f"Compare which? Numbers or targets, such as 1 2:MODEL@high.{enter} ")
@@ -140,7 +141,7 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
                 roster.seats(roster.named(targets) or [])
                 return targets
             except UsageError as error:
-                _say(str(error))
+                say(str(error))
 
 
 def _numbered(word: str, names: Sequence[str]) -> str:
@@ -159,7 +160,3 @@ def _ask(question: str) -> str | None:
     print(printable(question), end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     return answer.strip() if answer else None
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -31,7 +31,7 @@ complete -o default -F _parley parley"""
 
 
 def completion(
-    shell: Annotated[Literal["bash", "zsh", "fish", "powershell"], Argument(show_default=False)],
+    shell: Annotated[Literal["bash", "zsh", "fish", "powershell"], Argument(metavar="SHELL")],
 ) -> None:
     """Print the completion script for a shell."""
     from typer._completion_shared import get_completion_script

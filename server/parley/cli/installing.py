@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option, confirm
 from parley.cli import completion
 from parley.cli.agents import here
 from parley.cli.options import DataFormat, DryRun
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 def install(
     name: Annotated[
-        str, Argument(metavar="[AGENT|all|list]", autocompletion=completion.agents)
+        str, Argument(metavar="AGENT|all|list", autocompletion=completion.agents)
     ] = "list",
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -45,7 +46,7 @@ def install(
 
 def update(
     name: Annotated[
-        str, Argument(metavar="[AGENT|all|self]", autocompletion=completion.agents)
+        str, Argument(metavar="AGENT|all|self", autocompletion=completion.agents)
     ] = "self",
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -106,7 +107,7 @@ def _offer(name: str, command: "Command | None", page: str, *, yes: bool, dry_ru
     if not (yes or confirm("Run it?", err=True)):
         return True
     if problem := _run(command):
-        print(f"{name}: {problem}", file=sys.stderr)
+        say(f"{name}: {problem}")
     return not problem
 
 

@@ -7,7 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from parley.core.text import headline, printable
+from parley.cli.stderr import say
+from parley.core.text import headline
 from parley.engine.sessions.catalog import Catalog, Listing, Session
 
 TITLE_WIDTH = 60
@@ -82,10 +83,6 @@ def report_skipped(listing: Listing) -> None:
         say(f"Skipped {problem}.")
     if more := len(listing.skipped[SKIPS_SHOWN:]):
         say(f"Skipped {more:,} more.")
-
-
-def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
 
 
 def _amount(value: float, units: Sequence[tuple[int, str]]) -> str:

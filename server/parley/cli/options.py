@@ -1,14 +1,14 @@
 """Options that several commands share."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from parley.cli import completion
+from parley.cli.stderr import say
 
-Words = Annotated[list[str] | None, Argument(metavar="[PROMPT]", show_default=False)]
+Words = Annotated[list[str] | None, Argument(metavar="PROMPT", show_default=False)]
 Prompt = Annotated[
     str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
 ]
@@ -48,7 +48,7 @@ def target(*names: str, about: str) -> Any:
 
 def stay_read_only(yolo: bool) -> None:
     if yolo:
-        print("--yolo is for plain runs and resume. This run stays read-only.", file=sys.stderr)
+        say("--yolo is for plain runs and resume. This run stays read-only.")
 
 
 NoBypass = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=stay_read_only)]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from parley.core.text import printable
+from parley.cli.stderr import say
 from parley.engine.events import (
     AttemptChanged,
     Event,
@@ -18,7 +18,7 @@ from parley.engine.results import RunResult
 @contextmanager
 def progress(result: RunResult) -> Iterator[Listener]:
     for note in result.notes:
-        _say(note)
+        say(note)
     if not sys.stderr.isatty():
         yield _log
         return
@@ -35,12 +35,8 @@ def progress(result: RunResult) -> Iterator[Listener]:
         yield listen
 
 
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
-
-
 def _log(event: Event) -> None:
     if isinstance(event, Noted):
-        _say(event.text)
+        say(event.text)
     elif isinstance(event, AttemptChanged) and event.attempt.error:
-        _say(f"{seat_name(event.attempt)}: {event.attempt.error}")
+        say(f"{seat_name(event.attempt)}: {event.attempt.error}")

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 from typer import Argument, Exit, Option
 
 from parley.cli.launching import hand_terminal_to
-from parley.cli.listing import report_skipped, say, show
+from parley.cli.listing import report_skipped, show
 from parley.cli.options import HERE, Cwd, DataFormat, target
 from parley.cli.picker import pick
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 from parley.engine.sessions.catalog import LATEST, Catalog, Listing, NoSuchSessionError, Session
@@ -22,7 +23,7 @@ LONGEST_NUMBER = 5  # more digits than that are the start of an id
 
 
 def resume(
-    selector: Annotated[str | None, Argument(metavar="[NUMBER|ID]", show_default=False)] = None,
+    selector: Annotated[str | None, Argument(metavar="NUMBER|ID", show_default=False)] = None,
     agent: Annotated[
         str | None, Option("--harness", "-h", metavar="AGENT", help="Only this agent's.")
     ] = None,

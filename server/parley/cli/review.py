@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from parley.cli.inputs import read_piped, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout
+from parley.cli.stderr import say
 from parley.core.errors import UsageError
-from parley.core.text import count, printable
+from parley.core.text import count
 
 if TYPE_CHECKING:
     from parley.engine.results import ReviewResult, RunResult
@@ -99,7 +100,7 @@ def review(
     assert isinstance(whole, ReviewResult)
     result = with_votes(whole, min_votes)
     for note in result.notes[len(whole.notes) :]:
-        _say(note)
+        say(note)
     _show(result, output)
     exit_unless_done(result)
     if fail_on:
@@ -117,7 +118,7 @@ def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
         )
     if not (warning := warning_of_size(run)):
         return
-    _say(warning)
+    say(warning)
     if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         with suppress(typer.Abort):
             if typer.confirm("Start it?", err=True):
@@ -146,12 +147,8 @@ def _gate(result: "ReviewResult", severity: "Severity", votes: int) -> None:
 
     reasons, findings = shortfalls(result, votes), reaching(result, severity)
     for reason in reasons:
-        _say(f"The review fell short. {reason}")
+        say(f"The review fell short. {reason}")
     if findings:
-        _say(f"{count(len(findings), 'finding')} reached --fail-on {severity}.")
+        say(f"{count(len(findings), 'finding')} reached --fail-on {severity}.")
     if findings or reasons:
         raise typer.Exit(FINDINGS_REACHED if findings else FAILED)
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -1,7 +1,6 @@
 """The plain run: `parley -p`, and `parley` alone."""
 
 import json
-import sys
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,8 +8,8 @@ from typer import Context, Exit, Option
 
 from parley.cli.general import Version
 from parley.cli.options import HERE, Cwd, DryRun, Model, Provider, target
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
-from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.adapters.base import Agent, Invocation, Route
@@ -158,7 +157,7 @@ def _report_ignored(agent: "Agent", asked: "Route", call: "Invocation") -> None:
         problem = f"{agent.title} cannot take {_spelled(asked, option)} here"
         if option in vital:
             raise UsageError(f"{problem}.", "Leave that out, or choose another agent with -h.")
-        _say(f"{problem}, so that is left out.")
+        say(f"{problem}, so that is left out.")
 
 
 def _spelled(asked: "Route", option: str) -> str:
@@ -172,7 +171,7 @@ def _show(call: "Invocation") -> None:
     print(json.dumps(call.model_dump() | {"command": as_typed(call.command)}, indent=2), flush=True)
     for place, text in [("standard input", call.stdin), *call.files.items()]:
         if text:
-            _say(f"# {place}\n{text}")
+            say(f"# {place}\n{text}")
 
 
 def _start(agent: "Agent", asked: "Route", call: "Invocation") -> None:
@@ -192,11 +191,7 @@ def _fuse(asked: "Route", *, dry_run: bool) -> None:
 
     taken = ("prompt", "folder", "output_format", "yolo")
     for option in (name for name, value in asdict(asked).items() if value and name not in taken):
-        _say(f"A fuse cannot take {_spelled(asked, option)}, so that is left out.")
+        say(f"A fuse cannot take {_spelled(asked, option)}, so that is left out.")
     stay_read_only(asked.yolo)
     form = "text" if asked.output_format in (None, "text") else "json"
     run(request(FuseRequest, prompt=asked.prompt), asked.folder, form, dry_run=dry_run)
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

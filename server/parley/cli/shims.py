@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 
 from parley.cli.agents import here
 from parley.cli.options import DataFormat
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
 
@@ -20,7 +21,7 @@ SUFFIX = ".cmd" if sys.platform == "win32" else ""
 
 
 def shims(
-    action: Annotated[Literal["list", "ls", "install"], Argument()] = "list",
+    action: Annotated[Literal["list", "ls", "install"], Argument(metavar="ACTION")] = "list",
     folder: Annotated[Path, Option("--dir", envvar="PAR_SHIM_DIR", help="Where they go.")] = Path(
         "~/.local/bin"
     ),
@@ -52,7 +53,7 @@ def _install(wanted: dict[str, list[str]], folder: Path, *, dry_run: bool) -> No
         file = folder / (name + SUFFIX)
         try:
             if os.path.lexists(file) and not _is_ours(file):
-                print(f"Kept {file}, which Parley did not write.", file=sys.stderr)
+                say(f"Kept {file}, which Parley did not write.")
                 kept = True
                 continue
             if not dry_run:
@@ -63,9 +64,9 @@ def _install(wanted: dict[str, list[str]], folder: Path, *, dry_run: bool) -> No
             raise ParleyError(problem, "Choose another folder with --dir.") from cause
         print(f"{'Would write' if dry_run else 'Wrote'} {file}")
     if folder not in path_folders():
-        print(f"Add {folder} to your PATH.", file=sys.stderr)
+        say(f"Add {folder} to your PATH.")
     if kept:
-        print("To get Parley's in its place, remove a file and run this again.", file=sys.stderr)
+        say("To get Parley's in its place, remove a file and run this again.")
         raise Exit(1)
 
 
