@@ -125,8 +125,7 @@ def tour(code, agents):
     yield "past-runs"
     code.keys.press("Escape")
     code.command("View: Close All Editors")
-    code.command("Welcome: Open Walkthrough")
-    code.row("Get Started with Parley").click()
+    code.command("Parley: Get Started")
     code.view.get_by_role("heading").first.wait_for()
     yield "walkthrough"
 

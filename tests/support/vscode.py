@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import wait_until
@@ -18,8 +19,11 @@ from tests.support.real_clis import TOOLS
 CODE = TOOLS / "code-server" / "bin" / "code-server"
 SERVER = TOOLS / "wheel-env" / "bin" / "parley"
 PATIENCE_SECONDS = 60
+GLANCE_MS = 6000
 QUIET = {
     "chat.disableAIFeatures": True,
+    "editor.autoClosingBrackets": "never",
+    "editor.autoClosingQuotes": "never",
     "editor.minimap.enabled": False,
     "extensions.autoCheckUpdates": False,
     "extensions.ignoreRecommendations": True,
@@ -82,6 +86,13 @@ def _listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def _insist(attempt):
+    for _ in range(PATIENCE_SECONDS * 1000 // GLANCE_MS):
+        with suppress(PlaywrightTimeout):
+            return attempt()
+    return attempt()
+
+
 class Window:
     def __init__(self, page, pid):
         self.page, self.keys, self._pid = page, page.keyboard, pid
@@ -108,9 +119,12 @@ class Window:
         self.keys.press("Enter")
 
     def go(self, text, row):
-        self.keys.press("F1")
-        self.find(".quick-input-box input").fill(text)
-        self.row(row).click()  # the best fuzzy match can be another
+        def attempt():
+            self.keys.press("F1")
+            self.find(".quick-input-box input").fill(text, timeout=GLANCE_MS)
+            self.row(row).click(timeout=GLANCE_MS)  # the best fuzzy match can be another
+
+        _insist(attempt)  # the palette closes when something else takes the focus
         self.page.mouse.move(0, 0)  # or a tooltip opens on whatever was under the row
 
     def command(self, title):
@@ -128,9 +142,13 @@ class Window:
         self.find('[id="status.editor.selection"]', f"Ln {last},").wait_for()
 
     def code_action(self, title):
-        self.keys.press("Control+.")
         wanted = self.find(".action-widget .monaco-list-row", title)
-        wanted.wait_for()
+
+        def attempt():
+            self.keys.press("Control+.")
+            wanted.wait_for(timeout=GLANCE_MS)
+
+        _insist(attempt)  # VS Code drops the request when diagnostics change meanwhile
         while "focused" not in wanted.get_attribute("class"):
             self.keys.press("ArrowDown")
         self.keys.press("Enter")  # an overlay takes clicks

@@ -138,7 +138,7 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("4_sessions")],
     run: async (ui) => {
       const session = await ui.chooseSession("Continue a Session");
-      const into = await ui.chooseAgent("Continue In");
+      const into = await ui.chooseAgent("Continue in which agent?");
       return ui.run("parley.sessions.resume", { ...session, into });
     },
   },

@@ -121,6 +121,13 @@ export interface Commands {
         });
   };
   /**
+   * Write the saved configuration of one agent for the others.
+   */
+  "parley.convert": {
+    arguments: ConvertArguments;
+    result: ConvertResult;
+  };
+  /**
    * Have two agents work on a plan until both agree to it.
    */
   "parley.debate": {
@@ -800,6 +807,111 @@ export interface CompareArguments {
    * @default null
    */
   check?: string | null;
+}
+export interface ConvertArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The targets. The settings' or all when absent.
+   *
+   * @default []
+   */
+  to?: string[] | string;
+  /**
+   * The agent whose configuration is the original.
+   *
+   * @default null
+   */
+  source?: string | null;
+  /**
+   * Convert hooks too. They run code.
+   *
+   * @default false
+   */
+  hooks?: boolean;
+  /**
+   * Convert permissions too. They grant rights.
+   *
+   * @default false
+   */
+  permissions?: boolean;
+  /**
+   * True only plans, and false writes. Absent shows the plan, then asks.
+   *
+   * @default null
+   */
+  dryRun?: boolean | null;
+}
+export interface ConvertResult {
+  /**
+   * The folder that paths start from.
+   */
+  root: string;
+  source: string;
+  /**
+   * How many items of each kind the pack has.
+   */
+  found: {
+    [k: string]: number;
+  };
+  problems: PackProblem[];
+  targets: string[];
+  /**
+   * False if the changes are only planned.
+   */
+  written: boolean;
+  changes: FileChange[];
+  unchanged: number;
+  conflicts: FileConflict[];
+  items: ItemOutcome[];
+}
+export interface PackProblem {
+  path: string;
+  line: number;
+  column: number;
+  severity: "error" | "warning";
+  message: string;
+  suggestion: string | null;
+}
+export interface FileChange {
+  path: string;
+  action: "create" | "update" | "adopt" | "remove";
+  /**
+   * Only in a dry run.
+   */
+  diff: string | null;
+}
+export interface FileConflict {
+  path: string;
+  reason: string;
+}
+/**
+ * What became of one item for one target.
+ */
+export interface ItemOutcome {
+  target: string;
+  kind: string;
+  name: string;
+  source: string;
+  status: "carried" | "adapted" | "dropped" | "conflict";
+  fields: {
+    [k: string]: "carried" | "adapted" | "dropped";
+  };
+  notes: ItemNote[];
+  outputs: string[];
+}
+export interface ItemNote {
+  status: "carried" | "adapted" | "dropped";
+  /**
+   * Empty if it is about the whole item.
+   */
+  field: string;
+  text: string;
+  warning: boolean;
 }
 export interface DebateArguments {
   /**

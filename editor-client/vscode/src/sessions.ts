@@ -35,6 +35,7 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     pause = setTimeout(() => reporting(search), TYPING_PAUSE_MS);
   };
   await search();
+  list.ignoreFocusOut = true; // so that the preview can be scrolled
   list.buttons = [FOLDERS];
   list.onDidChangeValue(searchSoon);
   list.onDidTriggerButton(() => {

@@ -42,11 +42,15 @@ export function FileLink({ children, ...place }: Place & { children?: ComponentC
   );
 }
 
+const MARKS: Record<string, string> = { "+": "added", "-": "removed" };
+
 export function CodeBlock({ code, language }: { code: string; language?: string }) {
   const [copied, setCopied] = useState(false);
   const copy = () => navigator.clipboard.writeText(code).then(() => setCopied(true));
   const changed = (line: string) => (
-    <span class={{ "+": "added", "-": "removed" }[line.charAt(0)]}>{`${line}\n`}</span>
+    <span
+      class={/^(diff |index |@@|--- |\+\+\+ )/.test(line) ? "quiet" : MARKS[line.charAt(0)]}
+    >{`${line}\n`}</span>
   );
   const text = code.replace(/\n$/, "");
   return (

@@ -1,0 +1,289 @@
+"""The built extension in real VS Code. A window is slow to open, so each test is a whole story."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.command import wait_until
+from tests.support.editing import add_editor
+from tests.support.samples import (
+    AGREE,
+    DIVISION,
+    LEAK,
+    LEAK_REWORDED,
+    LEDGER,
+    VERDICT,
+    findings,
+    plan,
+)
+from tests.support.sessions import stand_in
+from tests.support.vscode import SERVER, vscode_on
+
+pytestmark = [pytest.mark.sealed, pytest.mark.timeout(400)]
+
+HOSTILE = (
+    "Beware <script>document.body.remove()</script> [run](command:workbench.action.closeWindow)"
+    " ![pixel](http://127.0.0.1:9/pixel.png) <img src=http://127.0.0.1:9/pixel.png>"
+)
+
+
+def call_noted_in(note):
+    wait_until(note.exists)
+    return json.loads(note.read_text())
+
+
+def test_pick_a_panel_fuse_a_selection_and_come_back_to_it(project, home, agents):
+    agents.add("ann", "Close it, at ledger.py:5.", judge=VERDICT)
+    agents.add("bob", ["Name the encoding.\n\n" * 60, "é\n\n" * 20], gate=True, fault="split")
+    agents.add("cy")
+    with vscode_on(project, home) as code:
+        expect(code.status("panel")).to_have_text("ann, bob, cy")
+        code.status("panel").click()
+        expect(code.row("codex")).to_contain_text("not installed")
+        code.row(re.compile("^ *cy")).click()
+        expect(code.status("panel")).to_have_text("ann, bob")
+        code.row("Model and effort").click()
+        code.answer("Whose model", "ann")
+        code.answer("Model for ann", "Default")
+        code.answer("Effort for ann", "high")
+        expect(code.status("panel")).to_have_text("ann@high, bob")
+        code.row("Save this panel").click()
+        code.answer("Save Panel", "duo")
+        expect(code.row("duo")).to_contain_text("ann@high, bob")
+        code.row("Judge").click()
+        code.answer("Who fuses", "ann@high")
+        expect(code.row("Judge")).to_contain_text("ann@high")
+        code.keys.press("Escape")
+
+        code.open("ledger.py")
+        code.select(4, 6)
+        code.code_action("Fuse this selection")
+        code.answer("Ask ann@high, bob", "Does it leak?")
+        expect(code.status("progress")).to_have_text("Fuse 1/2")
+        streaming = code.view.locator(".reply.running .body", has_text="Name the encoding.")
+        wait_until(lambda: streaming.evaluate("box => box.scrollTop") > 100)  # it follows the text
+        streaming.evaluate("box => box.scrollTop = 40")
+        agents.release("bob")
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Use a with block.")
+        finished = code.view.locator(".reply.complete .body", has_text="é")
+        assert finished.evaluate("box => box.scrollTop") == 40
+        expect(code.status("progress")).to_be_hidden()
+        assert "Lines 4-6" in agents.prompts("bob")[0]
+        assert agents.started("cy") == 0
+
+        expect(code.hover(5)).to_contain_text("Use a with block.")
+        code.keys.press("Escape")
+        code.view.get_by_role("button", name="ledger.py:5").press("Enter")
+        code.find('[id="status.editor.selection"]', "Ln 5, Col 22 (21 selected)").wait_for()
+
+        agents.add("ann", "Quite.", judge="Quite sure.")
+        agents.add("bob", "Yes.")
+        code.view.get_by_label("Ask a follow-up").fill("Sure?")
+        code.view.get_by_label("Ask a follow-up").press("Enter")
+        code.keys.press("Enter")
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Quite sure.")
+        assert len(agents.prompts("bob")) == 2
+        assert "Does it leak?" in agents.prompts("bob")[1]
+
+        with code.page.expect_navigation():
+            code.command("Developer: Reload Window")
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Quite sure.")
+        expect(code.status("panel")).to_have_text("ann@high, bob")
+        code.command("Parley: Show Past Runs")
+        code.row("Does it leak?").click()
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Use a with block.")
+
+
+def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    agents.add("ann", findings(LEAK, DIVISION | {"replacement": "mean(amounts)"}))
+    agents.add("bob", findings(LEAK_REWORDED))
+    claude = stand_in("claude")
+    with vscode_on(project, home, settings={"parley.panel": ["ann", "bob"]}) as code:
+        code.open("ledger.py")
+        code.command("Parley: Review File")
+        expect(code.view.get_by_role("status")).to_contain_text("2 findings")
+        problems = code.problems()
+        leak = problems.filter(has_text="(2 votes: ann, bob)")
+        expect(leak).to_contain_text("Ln 5")
+        expect(problems.filter(has_text="Division by zero")).to_contain_text("Ln 10")
+
+        card = code.view.locator("article:visible", has_text="2 votes")
+        card.get_by_role("button", name="Dismiss").click()
+        code.answer("Dismiss Finding", "The script is short-lived.")
+        expect(leak).to_have_count(0)
+        expect(card).to_have_count(0)
+        code.toast("dismissed").get_by_role("button", name="Undo").click()
+        expect(leak).to_have_count(1)
+        expect(card).to_have_count(1)
+
+        code.open("ledger.py")
+        code.go(":10:14", "line 10")
+        code.code_action("Apply the suggested fix")
+        code.find(".view-line", "mean(amounts)").wait_for()
+
+        code.go(":5:14", "line 5")
+        code.code_action("Fix with")
+        code.find(".quick-input-title", "Fix With").wait_for()
+        code.row("claude").click()
+        call = call_noted_in(claude)
+        (task,) = (home / "parley" / "tasks").iterdir()
+        assert call["cwd"] == str(project)
+        assert str(task) in call["args"][-1]
+        assert "never closed" in task.read_text()
+
+
+def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
+    agents.add("ann", turns=[plan("Close it."), ["", AGREE], AGREE])
+    agents.add("bob", AGREE)
+    with vscode_on(project, home) as code:
+        code.command("Parley: Debate a Plan")
+        code.answer("Debate", "Fix the leak.")
+        expect(code.view.locator(".reply")).to_have_count(3)
+        code.view.get_by_label("Say something to both").fill("Mind the encoding.")
+        code.keys.press("Enter")
+        expect(code.view.get_by_label("Replies")).to_contain_text("Mind the encoding.")
+        agents.release("ann")
+        expect(code.view.get_by_role("status")).to_contain_text("ann and bob agreed")
+        speakers = code.view.locator(".reply > summary strong")
+        expect(speakers).to_have_text(["ann", "bob", "ann", "You", "bob", "ann"])
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Close it.")
+        assert all("Mind the encoding." in agents.prompts(name)[-1] for name in ("ann", "bob"))
+
+        for name in ("cy", "di"):
+            add_editor(name, f"open('ledger.py', 'a').write('# by {name}\\n')")
+        (project / ".parley.toml").write_text('panel = ["cy", "di"]')
+        code.command("Parley: Compare Edits")
+        code.answer("Compare Edits", "Sign it.")
+        code.find(".quick-input-message", "checks each worktree").wait_for()
+        code.answer("Compare Edits", "grep -q 'by di' ledger.py")
+        patches = code.view.locator("article")
+        expect(patches).to_contain_text(
+            [re.compile(r"check failed.*\+# by cy", re.DOTALL), "check passed"]
+        )
+        code.view.get_by_label("Apply the patch of di").click()
+        code.toast("The patch of di is applied.").wait_for()
+        assert (project / "ledger.py").read_text() == f"{LEDGER}# by di\n"
+
+
+def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", ["Half a thought", ""], fault="hang")
+    subprocess.run(["git", "init", "--quiet", project], check=True)
+    with vscode_on(project, home) as code:
+        code.command("Parley: Review Uncommitted Changes")
+        expect(code.status("progress")).to_have_text("Review 1/2")
+        code.status("cancel").click()
+        expect(code.view.get_by_role("status")).to_contain_text("Review cancelled. 1 finding")
+        wait_until(lambda: not agents.alive())
+
+        code.command("Parley: Ask an Agent")
+        code.answer("Ask whom", "bob")
+        code.answer("Ask bob", "Why?")
+        expect(code.view.get_by_role("status")).to_contain_text("Ask running")
+        expect(code.view.get_by_label("Replies")).to_contain_text("Half a thought")
+        (crashed,) = code.servers()
+        crashed.kill()
+        expect(code.view.get_by_role("status")).to_have_text("Ask interrupted.")
+        expect(code.status("progress")).to_be_hidden()
+        expect(code.status("panel")).to_have_text("ann, bob")
+        wait_until(lambda: not agents.alive())
+        code.command("Parley: Show Log")
+        code.find(".view-line", re.compile(r"will\srestart")).wait_for()
+
+        code.command("Preferences: Open Workspace Settings (JSON)")
+        code.find('.monaco-editor.focused[data-uri$="settings.json"]').wait_for()
+        code.keys.press("Control+A")
+        code.keys.insert_text('{"parley.panel": "bob"}')
+        code.keys.press("Control+S")
+        expect(code.status("panel")).to_have_text("bob")
+
+
+def test_what_a_model_writes_stays_text(project, home, agents):
+    def check(place):
+        for text in ("<script>", "(command:workbench", "![pixel]", "<img"):
+            expect(place).to_contain_text(text)
+        live = "script, img, [href^='command:'], [data-href^='command:']"
+        expect(place.locator(live)).to_have_count(0)
+
+    agents.add("ann", HOSTILE)
+    with vscode_on(project, home) as code:
+        code.open("ledger.py")
+        code.select(9, 10)
+        code.command("Parley: Fuse")
+        code.answer("Ask ann", "")
+        check(code.view.get_by_label("Outcome"))
+        check(code.view.get_by_label("Replies"))
+        check(code.hover(10))
+        code.keys.press("Escape")
+        assert "how would you improve it?" in agents.prompts("ann")[0]
+        inline = "document.body.setAttribute('onclick', 'this.remove()'); document.body.click()"
+        code.view.locator("body").evaluate(f"() => {{ {inline} }}")  # the content policy forbids it
+        expect(code.view.get_by_label("Outcome")).to_be_visible()
+
+        agents.add("ann", findings(LEAK | {"message": HOSTILE}))
+        code.command("Parley: Review File")
+        check(code.view.locator("article"))
+        check(code.hover(5))
+        code.keys.press("Escape")
+        check(code.problems().filter(has_text="Beware"))
+
+        code.command("Parley: Open Run as Markdown")
+        code.find('.monaco-editor.focused[data-uri$=".md"]').wait_for()
+        code.command("View: Close Editors in Other Groups")
+        code.keys.press("Control+Shift+V")
+        check(code.view.locator(".markdown-body p", has_text="Beware"))
+
+        (project / ".parley.toml").write_text('panel = ["[run](command:workbench.action.quit)"]')
+        code.command("Parley: Ask an Agent")
+        code.answer("Ask whom", "[run]")
+        code.answer("Ask [run]", "Why?")
+        refusal = code.toast("is not a target").locator(".notification-list-item-message")
+        expect(refusal).to_contain_text("command:workbench")
+        expect(refusal.locator("a")).to_have_count(0)
+        assert [url for url in code.requests if "pixel" in url] == []
+
+
+def test_an_untrusted_workspace_starts_no_agent_and_names_no_program(project, home, agents):
+    agents.add("ann", findings(LEAK))
+    planted = stand_in("planted")
+    (project / ".vscode").mkdir()
+    (project / ".vscode" / "settings.json").write_text(
+        json.dumps({"parley.server.path": str(planted.with_suffix(""))})
+    )
+    with vscode_on(project, home, trusted=False) as code:
+        code.open("ledger.py")
+        code.command("Parley: Review File")
+        code.toast("not trusted, so no agent was started").wait_for()
+        assert agents.started("ann") == 0
+
+        code.status("panel").click()
+        code.page.get_by_role("button", name=re.compile("^Trust\\b")).first.click()
+        expect(code.status("panel")).to_have_text("ann")
+        code.keys.press("Escape")
+        code.open("ledger.py")
+        code.command("Parley: Review File")
+        expect(code.view.get_by_role("status")).to_contain_text("1 finding")
+    assert not planted.exists()
+
+
+def test_a_missing_server_is_installed_from_a_source_and_never_by_name(
+    project, home, agents, monkeypatch
+):
+    agents.add("ann")
+    uv = stand_in("uv")
+    monkeypatch.setenv("UV_TOOL_BIN_DIR", str(uv.parent))
+    with vscode_on(project, home, installed=False) as code:
+        code.toast("was not found").get_by_role("button", name="Install").click()
+        code.answer("Install Parley", "parley")
+        code.find(".quick-input-message", "not a name").wait_for()
+        (uv.parent / "parley").symlink_to(SERVER)  # as the real uv would
+        code.answer("Install Parley", str(project))
+        expect(code.status("panel")).to_have_text("ann")
+        assert call_noted_in(uv)["args"] == [
+            *("tool", "install", "--reinstall"),
+            f"parley-lsp @ {project.as_uri()}",
+        ]
