@@ -38,10 +38,11 @@ _PLACEHOLDER = re.compile(
     r"|^(?:namespace:)?command$"
 )
 _COMMAND = re.compile(
-    r"/(?<![^\s`(\"'*\[]/)([a-z][\w-]*(?:[:/][a-z\d][\w-]*)*+)(?![/*<{\[]|\.\w|:[^\s])"
+    r"/(?<![^\s`(\"'*\[]/)([a-z][\w-]*+(?:[:/][a-z\d][\w-]*+)*+)(?![/*<{\[]|\.\w|:[^\s])"
 )
 _INVOKED = re.compile(
-    r"(?i)\b(?:re-?)?(?:run|runs|running|use|using|invoke|type|execute|try):? [`*]*$"
+    r"(?i)\b(?<!not )(?<!n't )(?<!never )(?:re-?)?"
+    r"(?:run|runs|running|use|using|invoke|type|execute|try):? [`*]*$"
 )
 _NOUN = re.compile(r"[`*]* (?:slash )?(\w+)")
 _NOT_COMMANDS = re.compile("endpoint|route|path|folder|director|page|prefix|url|flag|as$")
@@ -86,7 +87,7 @@ class Index:
             rf"{home}/(?<![\w~/]/{home}/)(?<![\w-]{home}/)(?:agents|references|skills|commands|rules|hooks)/"
             r"[\w./-]*\w(?![\w./-]*[*<{\[$])"
         )
-        self._suggestions: dict[tuple[Sort, str], str | None] = {}
+        self._suggestions: dict[tuple[Sort, str, int], str | None] = {}
 
     def references(self, item: Item) -> list[Reference]:
         text, prose = item.text, without_fences(item.text)
@@ -175,12 +176,15 @@ class Index:
             return Reference("file", name, at, certainty, next(filter(tree.exists, paths), None))
 
         for match in self._path.finditer(item.text):
-            certainty: Certainty = "likely" if prose[match.start()] == " " else "sure"
+            # Code blocks hold examples, and hooks keep files that only a run creates.
+            unsure = prose[match.start()] == " " or "/hooks/" in match[0]
+            certainty: Certainty = "likely" if unsure else "sure"
             yield file(match[0], match.start(), certainty, match[0], f"{match[0]}.md")
         if "](" in prose:
             for match in _LINK.finditer(without_code(prose)):
                 # Only a skill is sure to ship what it links to. Others show templates.
-                certainty = "sure" if item.kind in ("skill", "instructions") else "likely"
+                ships = item.kind in ("skill", "instructions") and ".." not in match[1]
+                certainty = "sure" if ships else "likely"
                 path = unquote(match[1])
                 yield file(
                     match[1],
@@ -208,35 +212,27 @@ class Index:
         )
 
     def _suggest(self, item: Item, reference: Reference) -> str | None:
-        from rapidfuzz.distance import OSA
-        from rapidfuzz.process import extractOne
-
         sort, name = reference.sort, reference.name
         if sort == "file" and not name.startswith(self.pack.source.home):
-            folder = name[: name.rfind("/") + 1]
-            beside = self.pack.tree.children(self.pack.tree.beside(item.path, folder or "."))
-            near = extractOne(
-                name,
-                [folder + basename(path) for path in beside],
-                scorer=OSA.distance,
-                score_cutoff=3,
-            )
-            return near[0] if near else None
+            folder, tree = name[: name.rfind("/") + 1], self.pack.tree
+            beside = tree.children(tree.beside(item.path, folder or "."))
+            moved = (a.name for a in item.attachments if basename(a.name) == basename(name))
+            return next(moved, None) or _nearest(name, [folder + basename(p) for p in beside], 3)
         # A word in prose must be one slip away from a name. A sure mention may be further.
-        slips = int(len(name) > 4) if reference.certainty == "maybe" else min(6, 1 + len(name) // 4)
-        if (key := (sort, f"{slips} {name}")) not in self._suggestions:
+        slips = int(len(name) > 4) if reference.certainty == "maybe" else 2 + len(name) // 12
+        if (key := (sort, name, slips)) not in self._suggestions:
             choices = self.paths if sort == "file" else list(self.names[sort])
-            moved = self._find(sort, re.split("[:/]", name)[-1]) if sort == "command" else None
-            near = extractOne(
-                name.replace("/", ":") if sort == "command" else name,
-                choices,
-                scorer=OSA.distance,
-                score_cutoff=slips,
-            )
-            renamed = (
-                next((n for n, i in self.names[sort].items() if i.path == moved), None)
-                if moved
-                else None
-            )
-            self._suggestions[key] = renamed or (near[0] if near else None)
+            name = name.replace("/", ":") if sort == "command" else name
+            folder, colon, last = name.rpartition(":")
+            moved = (c for c in choices if c.endswith((f":{last}", f"{folder}-{last}")))
+            near = _nearest(name, choices, slips)
+            self._suggestions[key] = near or (next(moved, None) if colon else None)
         return self._suggestions[key]
+
+
+def _nearest(name: str, choices: list[str], slips: int) -> str | None:
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import extractOne
+
+    found = extractOne(name, choices, scorer=OSA.distance, score_cutoff=slips)
+    return found[0] if found else None

@@ -11,6 +11,7 @@ from parley.core.model import Model
 from parley.engine.config import load_settings
 
 if TYPE_CHECKING:
+    from parley.convert.assistance import Assistant
     from parley.convert.conversion import Conversion
 
 Fate = Literal["carried", "adapted", "dropped"]
@@ -100,23 +101,22 @@ class ConvertResult(CheckResult):
         return super().failed or bool(self.conflicts)
 
 
-def open_pack(
-    request: CheckRequest, folder: Path, buffers: Mapping[str, str] | None = None
-) -> "Conversion":
-    from parley.convert.conversion import Conversion
+def open_to_edit(root: Path, source: str, buffers: Mapping[Path, str]) -> "Assistant":
+    """A pack as the editor has it, with `buffers` in place of their files."""
+    from parley.convert.assistance import Assistant
 
-    root = _root(request, folder)
-    settings = load_settings(root).convert
-    source = request.source or settings.source
-    return Conversion(root, source, user=request.user, external=settings.external, buffers=buffers)
+    inside = {file: text for file, text in buffers.items() if file.is_relative_to(root)}
+    texts = {file.relative_to(root).as_posix(): text for file, text in inside.items()}
+    request = CheckRequest(source=source, user=root == Path.home().resolve())
+    return Assistant(_open(request, root, texts))
 
 
 def check(request: CheckRequest, folder: Path) -> CheckResult:
-    return _checked(open_pack(request, folder))
+    return _checked(_open(request, folder))
 
 
 def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> ConvertResult:
-    conversion = open_pack(request, folder)
+    conversion = _open(request, folder)
     names = request.to or load_settings(conversion.tree.root).convert.to
     targets = conversion.targets(names)
     checked = _checked(conversion)
@@ -156,6 +156,17 @@ def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> Con
         conflicts=list(map(FileConflict.model_validate, plan.conflicts)),
         items=items,
     )
+
+
+def _open(
+    request: CheckRequest, folder: Path, buffers: Mapping[str, str] | None = None
+) -> "Conversion":
+    from parley.convert.conversion import Conversion
+
+    root = _root(request, folder)
+    settings = load_settings(root).convert
+    source = request.source or settings.source
+    return Conversion(root, source, user=request.user, external=settings.external, buffers=buffers)
 
 
 def _checked(conversion: "Conversion") -> CheckResult:

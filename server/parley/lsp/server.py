@@ -14,6 +14,7 @@ from parley.engine.config import validated
 from parley.lsp.actions import code_actions
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
+from parley.lsp.packs import TRIGGERS
 from parley.lsp.protocol import Protocol, serve_stdio
 from parley.lsp.session import COMMANDS, Session
 
@@ -74,7 +75,8 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        findings.opened(editor.open(item.uri, item.text, item.version))
+        findings.opened(document := editor.open(item.uri, item.text, item.version))
+        session.packs.opened(document)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
@@ -83,11 +85,13 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
                 document.edit(change)
             document.version = params.text_document.version
             findings.edited(document)
+            session.packs.edited(document)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
         if document := editor.close(params.text_document.uri):
             findings.closed(document)
+            session.packs.closed(document)
 
     anything = [types.FileOperationFilter(pattern=types.FileOperationPattern(glob="**"))]
 
@@ -97,15 +101,30 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
     def renamed(params: types.RenameFilesParams) -> None:
         for file in params.files:
             findings.renamed(file.old_uri, file.new_uri)
+        session.packs.files_changed()
 
 
 def _route_requests(server: LanguageServer, session: Session) -> None:
     editor, findings = session.editor, session.findings
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
-    def hovered(params: types.HoverParams) -> types.Hover | None:
+    async def hovered(params: types.HoverParams) -> types.Hover | None:
+        if not (document := editor.documents.get(params.text_document.uri)):
+            return None
+        reference = await session.packs.hover(document, params.position)
+        return reference or hover(document, findings, params.position)
+
+    @server.feature(types.TEXT_DOCUMENT_DEFINITION)
+    async def definition(params: types.DefinitionParams) -> types.Location | None:
         document = editor.documents.get(params.text_document.uri)
-        return hover(document, findings, params.position) if document else None
+        return await session.packs.definition(document, params.position) if document else None
+
+    @server.feature(
+        types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=TRIGGERS)
+    )
+    async def completion(params: types.CompletionParams) -> list[types.CompletionItem]:
+        document = editor.documents.get(params.text_document.uri)
+        return await session.packs.complete(document, params.position) if document else []
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
     def actions(params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:

@@ -14,6 +14,7 @@ from pygls.lsp.server import LanguageServer
 from parley.core.model import Model, explain
 from parley.lsp.editor import CAMEL_CASE, Editor
 from parley.lsp.findings import Findings
+from parley.lsp.packs import Packs
 from parley.lsp.runs import Runs
 
 
@@ -21,6 +22,7 @@ class Session:
     def __init__(self, server: LanguageServer) -> None:
         self.editor = Editor(server)
         self.findings = Findings(self.editor)
+        self.packs = Packs(self.editor)
         self.runs = Runs(self.editor, self.findings)
 
 

@@ -58,6 +58,9 @@ class _Sheet:
         self.job, self.pack, self.tree = job, job.pack, job.pack.tree
         self.path, self.readers, self.folder = path, readers, folder
         self.limit = min(LIMITS.get(reader.name, 10**9) for reader in readers)
+        # Copilot reads every agent's file, but passes over one that is the same as another.
+        alike = any(target.name == "copilot" for target in job.audience)
+        self.neighbours = job.audience if alike else readers
         self.around = ""  # the user's own text in the file
         if path and self.tree.is_file(path):
             try:
@@ -117,7 +120,8 @@ class _Sheet:
                 account.notes.clear()
                 account.in_place()
             elif real in self._reads(account.target) - self.seen:
-                account.adapt("", "it is read both in place and in the file that others need")
+                twice = f"it is read twice: in place, and in {self.path}, which others need"
+                account.adapt("", twice, warning=True)
         if text.strip():
             self._include(text, accounts)
 
@@ -137,7 +141,7 @@ class _Sheet:
             account.adapt(
                 "paths" if paths else "on request", "said in words, for the model to heed"
             )
-        if paths and not native:
+        if paths and not any(reader.rules for reader in self.neighbours):
             self._include(f"## When {when}\n\n{text}", accounts)
             return
         # Written out here, it would reach the readers that have real rules twice.
@@ -187,7 +191,7 @@ class _Sheet:
         return f"{pointer}\n\n{head}".rstrip("\n")
 
     def _put(self, text: str) -> None:
-        if any(reader.name in ("gemini", "qwen") for reader in self.readers):
+        if any(reader.name in ("gemini", "qwen") for reader in self.neighbours):
             text = _without_false_imports(text)
         block = Block(self.path or "", self.pack.source.name, text)
         for account in self.accounts:

@@ -3,6 +3,7 @@
 from parley.lsp.commands import (
     agents,
     compare,
+    convert,
     debates,
     findings,
     history,
@@ -16,6 +17,7 @@ from parley.lsp.commands import (
 __all__ = [
     "agents",
     "compare",
+    "convert",
     "debates",
     "findings",
     "history",

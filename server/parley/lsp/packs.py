@@ -1,0 +1,150 @@
+"""An agent's configuration as it is typed: dead references, completion, hover and definitions."""
+
+import asyncio
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lsprotocol import types
+
+from parley.adapters.packs import pack_of
+from parley.core.errors import ParleyError
+from parley.core.text import printable
+from parley.engine.convert import open_to_edit
+from parley.engine.markdown import literal
+from parley.engine.tracking import Span
+from parley.lsp.diagnostics import SOURCE
+from parley.lsp.document import Document
+from parley.lsp.editor import Editor
+
+if TYPE_CHECKING:
+    from parley.convert.assistance import Assistant, Mention
+
+TYPING_PAUSE_SECONDS = 0.15
+TRIGGERS = ["/"]
+
+logger = logging.getLogger(__name__)
+Key = tuple[Path, str]  # a pack's folder, and whose it is
+
+
+class Packs:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self._keys: dict[str, Key] = {}  # of the open documents that are in a pack, by URI
+        self._readings: dict[Key, asyncio.Task[Assistant | None]] = {}
+        self._checks: dict[Key, asyncio.Task[None]] = {}
+        self._shown: dict[str, list[types.Diagnostic]] = {}
+
+    def opened(self, document: Document) -> None:
+        file = Path(document.key)
+        if file.is_absolute() and (
+            key := pack_of(file, self._editor.folder(document.uri).resolve())
+        ):
+            self._keys[document.uri] = key
+            self.edited(document)
+
+    def edited(self, document: Document) -> None:
+        if key := self._keys.get(document.uri):
+            self._refresh(key)
+
+    def closed(self, document: Document) -> None:
+        if key := self._keys.pop(document.uri, None):
+            self._publish(document, [])
+            del self._shown[document.uri]
+            self._refresh(key)
+
+    def files_changed(self) -> None:
+        for key in set(self._keys.values()):
+            self._refresh(key)
+
+    async def hover(self, document: Document, position: types.Position) -> types.Hover | None:
+        if not (mention := await self._mention(document, position)):
+            return None
+        text = f"**{literal(mention.title)}**\n\n{literal(mention.description)}"
+        return types.Hover(
+            contents=types.MarkupContent(kind=types.MarkupKind.Markdown, value=text.strip()),
+            range=document.range(Span(position.line, mention.start, position.line, mention.end)),
+        )
+
+    async def definition(
+        self, document: Document, position: types.Position
+    ) -> types.Location | None:
+        if not (mention := await self._mention(document, position)):
+            return None
+        top = types.Position(line=0, character=0)
+        return types.Location(uri=mention.file.as_uri(), range=types.Range(start=top, end=top))
+
+    async def complete(
+        self, document: Document, position: types.Position
+    ) -> list[types.CompletionItem]:
+        if not (assistant := await self._assistant(document)):
+            return []
+        line, column, *_ = document.span(types.Range(start=position, end=position))
+        before = "".join(document.lines[line : line + 1])[:column]
+        return [
+            types.CompletionItem(
+                label=mention.name,
+                kind=types.CompletionItemKind.Reference,
+                detail=printable(mention.description),
+                text_edit=types.TextEdit(
+                    range=document.range(Span(line, mention.start, line, column)),
+                    new_text=mention.name,
+                ),
+            )
+            for mention in assistant.completions(before)
+        ]
+
+    async def _mention(self, document: Document, position: types.Position) -> "Mention | None":
+        if not (assistant := await self._assistant(document)):
+            return None
+        line, column, *_ = document.span(types.Range(start=position, end=position))
+        return assistant.mention(Path(document.key), line, column)
+
+    async def _assistant(self, document: Document) -> "Assistant | None":
+        key = self._keys.get(document.uri)
+        return await asyncio.shield(self._reading(key)) if key else None
+
+    def _documents(self, key: Key) -> list[Document]:
+        return [self._editor.documents[uri] for uri, own in self._keys.items() if own == key]
+
+    def _refresh(self, key: Key) -> None:
+        self._readings.pop(key, None)
+        if check := self._checks.pop(key, None):
+            check.cancel()
+        if self._documents(key):
+            self._checks[key] = self._editor.spawn(self._check(key))
+
+    def _reading(self, key: Key) -> "asyncio.Task[Assistant | None]":
+        def read(buffers: dict[Path, str]) -> "Assistant | None":
+            try:
+                return open_to_edit(*key, buffers)
+            except ParleyError as error:  # converting explains it
+                logger.warning("%s", error)
+                return None
+
+        if key not in self._readings:
+            buffers = {Path(document.key): document.text for document in self._documents(key)}
+            self._readings[key] = self._editor.spawn(asyncio.to_thread(read, buffers))
+        return self._readings[key]
+
+    async def _check(self, key: Key) -> None:
+        await asyncio.sleep(TYPING_PAUSE_SECONDS)
+        assistant = await asyncio.shield(self._reading(key))
+        for document in self._documents(key):
+            diagnostics = []
+            for problem in assistant.problems(Path(document.key)) if assistant else ():
+                line, column = problem.line - 1, problem.column - 1
+                diagnostic = types.Diagnostic(
+                    range=document.range(Span(line, column, line, column + problem.length)),
+                    message=printable(problem.message),
+                    severity=types.DiagnosticSeverity[problem.severity.title()],
+                    source=SOURCE,
+                    code="pack",
+                )
+                diagnostics.append(diagnostic)
+            self._publish(document, diagnostics)
+
+    def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
+        if diagnostics != self._shown.setdefault(document.uri, []):
+            self._shown[document.uri] = diagnostics
+            self._editor.diagnostics.publish("pack", document.uri, document.version, diagnostics)
