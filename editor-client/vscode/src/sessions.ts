@@ -17,6 +17,7 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
   const where = here();
   const chosen = ({ harness, id }: SessionInfo): Chosen => ({ ...where, agent: harness, id });
   const list = window.createQuickPick<Choice<SessionInfo>>();
+  list.ignoreFocusOut = true; // the preview can take the focus, or be clicked to scroll it
   let all = false;
   let pause: NodeJS.Timeout | undefined;
   const search = async () => {
@@ -25,7 +26,7 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     if (asked.all === all && asked.query === (list.value.trim() || null)) {
       list.title = `${title}: ${all ? "all folders" : "this folder"}`;
       list.placeholder = found.length ? "Search what was said" : "There are no sessions here.";
-      list.items = found.map(choice);
+      list.items = found.map((session) => choice(session, all));
       list.busy = false;
     }
   };
@@ -75,17 +76,18 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     const tabs = window.tabGroups.all.flatMap((group) => group.tabs);
     await window.tabGroups.close(
       tabs.filter(({ input }) => input instanceof TabInputText && input.uri.scheme === SCHEME),
+      true,
     );
     previews.dispose();
   }
 }
 
-function choice(session: SessionInfo): Choice<SessionInfo> {
+function choice(session: SessionInfo, withFolder: boolean): Choice<SessionInfo> {
   const size = `${Math.ceil(session.bytes / 1000).toLocaleString()} kB`;
   const facts = [session.harness, moment(session.updated_ms / 1000), session.branch, size];
   return {
     label: plain(session.title),
-    description: facts.filter(Boolean).join(" · "),
+    description: plain([...facts, withFolder && session.cwd].filter(Boolean).join(" · ")),
     detail: plain(session.match ?? ""),
     alwaysShow: true, // the server has done the matching
     value: session,

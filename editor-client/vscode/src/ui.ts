@@ -46,7 +46,7 @@ export class Ui {
 
   async chooseAgent(title: string): Promise<string> {
     const lineup = await this.server.call("parley.agents", prompts.here());
-    return prompts.pick(targets(lineup), { title });
+    return prompts.pick(targets(lineup), { title, ignoreFocusOut: true });
   }
 
   chooseSession(title: string): Promise<Chosen> {
