@@ -27,3 +27,12 @@ async def test_a_patch_builds_on_the_buffer_and_waits_for_it_to_be_saved(editor,
     file.write_text("unsaved\n")
     assert (await editor.command("apply", run=second["run"]))["target"] == "ann"
     assert file.read_text() == "unsaved\nmore\nmore\n"
+
+
+async def test_a_run_can_be_retried_and_deleted(editor, agents):
+    agents.add("ann", fault="crash")
+    first = await editor.command("compare", prompt="Why?")
+    agents.add("ann")
+    second = await editor.command("retry", run=first["run"])
+    left = await editor.command("delete", run=first["run"])
+    assert [(run["run"], run["status"]) for run in left] == [(second["run"], "complete")]

@@ -60,9 +60,9 @@ def carry_out(
 
 
 def exit_unless_done(result: RunResult) -> None:
-    if result.status in ("failed", "cancelled"):
-        raise typer.Exit(FAILED if result.status == "failed" else CANCELLED)
-    if result.kind == "compare" and result.failures:
+    if result.status == "cancelled":
+        raise typer.Exit(CANCELLED)
+    if result.status in ("failed", "interrupted") or (result.kind == "compare" and result.failures):
         raise typer.Exit(FAILED)
 
 

@@ -1,22 +1,178 @@
 """`parley runs`: the user's own history."""
 
-from typer import Typer
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from parley.cli.options import DataFormat
+from typer import Argument, Context, Option, Typer
 
-app = Typer(help="Look at saved runs.", rich_markup_mode=None, no_args_is_help=True)
+from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, Timeout, Words
+from parley.core.errors import UsageError
+from parley.core.text import count, printable
+
+if TYPE_CHECKING:
+    from parley.engine.database import Database
+    from parley.engine.history import History
+    from parley.engine.requests import AnyRequest
+    from parley.engine.results import RunResult
+
+LAST = "last"
+
+app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
+
+RunId = Annotated[str, Argument(metavar="RUN", help="An id, or `last` for this project's latest.")]
+Whose = Annotated[str | None, Argument(metavar="[TARGET]", help="Needed if there are several.")]
+
+
+@app.callback(invoke_without_command=True)
+def bare(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+    if context.invoked_subcommand is None:
+        list_runs(cwd=cwd, output=output)
+
+
+@app.command("list")
+def list_runs(
+    everywhere: Annotated[bool, Option("--all", help="Those of every project.")] = False,
+    limit: Annotated[int, Option(min=1, max=10**9, metavar="N")] = 20,
+    cwd: Cwd = HERE,
+    output: DataFormat = "text",
+) -> None:
+    """List this project's runs, newest first."""
+    from parley.cli.output import show_json, show_table
+
+    with _history() as history:
+        runs = history.recent(None if everywhere else [_project_root(cwd)], limit)
+    if output == "json":
+        show_json([run.model_dump() for run in runs])
+    elif not runs:
+        print("No run has been saved yet." if everywhere else "No run has been saved here yet.")
+    else:
+        show_table(
+            ["run", "started", "kind", "status", *["folder"] * everywhere, "title"],
+            [
+                [
+                    *(r.run, time.strftime("%Y-%m-%d %H:%M", time.localtime(r.started))),
+                    *(r.kind, r.status, *[r.folder] * everywhere, r.title),
+                ]
+                for r in runs
+            ],
+        )
+
+
+@app.command()
+def show(run: RunId = LAST, output: Format = "text") -> None:
+    """Print what a run has produced so far."""
+    with _history() as history:
+        _print(history.result(_id(history, run)), output)
+
+
+@app.command()
+def wait(run: RunId = LAST, output: Format = "text") -> None:
+    """Wait for a run to end, print its result, and exit as it did."""
+    from parley.cli.running import exit_unless_done
+
+    with _history() as history:
+        result = _finished(history, _id(history, run))
+    _print(result, output)
+    exit_unless_done(result)
+
+
+@app.command()
+def cancel(run: RunId = LAST, output: Format = "text") -> None:
+    """End a run's agents, wherever it was started, and print what had arrived."""
+    with _history() as history:
+        history.request_cancel(run := _id(history, run))
+        _print(_finished(history, run), output)
+
+
+@app.command("follow-up")
+def follow_up(
+    run: RunId,
+    words: Words = None,
+    prompt: Prompt = None,
+    timeout: Timeout = None,
+    dry_run: DryRun = False,
+    output: Format = "text",
+) -> None:
+    """Put a further question to those who answered in a run."""
+    from parley.cli.inputs import read_prompt
+    from parley.engine.follow_up import follow_up
+
+    with _history() as history:
+        wanted, folder = follow_up(history, _id(history, run), read_prompt(prompt, words))
+    _start(wanted, folder, timeout, output, dry_run=dry_run)
+
+
+@app.command()
+def retry(
+    run: RunId = LAST, timeout: Timeout = None, dry_run: DryRun = False, output: Format = "text"
+) -> None:
+    """Run again only what failed or did not finish."""
+    from parley.engine.retry import retry
+
+    with _history() as history:
+        wanted, folder = retry(history, _id(history, run))
+    _start(wanted, folder, timeout, output, dry_run=dry_run)
+
+
+@app.command()
+def diff(run: RunId = LAST, target: Whose = None) -> None:
+    """Print a target's patch from `compare --write`, as `git apply` takes it."""
+    from parley.engine.compare.applying import chosen_patch
+
+    with _history() as history:
+        patch = chosen_patch(history.result(_id(history, run)), target)
+    sys.stdout.buffer.write((printable(patch.diff) if sys.stdout.isatty() else patch.diff).encode())
+
+
+@app.command()
+def apply(run: RunId = LAST, target: Whose = None) -> None:
+    """Apply a target's patch from `compare --write`. A conflict changes nothing."""
+    from parley.cli.compare import apply_patch
+
+    with _history() as history:
+        apply_patch(history.result(_id(history, run)), target)
+
+
+@app.command()
+def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
+    """Delete runs, with their reports and findings."""
+    from parley.engine.forgetting import delete
+    from parley.engine.history import History
+
+    with _database() as database:
+        ids = list(dict.fromkeys(_id(History(database), run) for run in runs))
+        delete(database, ids)
+    print(f"Deleted {count(len(ids), 'run')}.")
+
+
+@app.command()
+def prune(
+    older_than: Annotated[str, Option(metavar="DURATION", help="Such as 12h or 7d.")] = "30d",
+    everything: Annotated[
+        bool, Option("--all", help="Every run that has ended, every finding and dismissal.")
+    ] = False,
+) -> None:
+    """Delete every project's old runs, except those with open findings."""
+    from parley.engine.forgetting import prune
+
+    if older_than.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
+        raise UsageError("--older-than needs a unit.", "Write a duration such as 12h or 7d.")
+    age = _seconds(older_than, "--older-than")
+    with _database() as database:
+        print(f"Deleted {count(len(prune(database, None if everything else age)), 'run')}.")
 
 
 @app.command()
 def stats(output: DataFormat = "text") -> None:
     """Show what each agent has cost, and what became of its findings."""
-    from contextlib import closing
-
     from parley.cli.output import show_json, show_table
-    from parley.engine.database import Database
     from parley.engine.stats import stats
 
-    with closing(Database()) as database:
+    with _database() as database:
         agents = stats(database)
     if output == "json":
         show_json([agent.model_dump() for agent in agents])
@@ -37,3 +193,78 @@ def stats(output: DataFormat = "text") -> None:
                 for a in agents
             ],
         )
+
+
+@contextmanager
+def _database() -> Iterator["Database"]:
+    import asyncio
+
+    from parley.engine.database import Database
+    from parley.engine.operations import recover
+
+    with closing(Database()) as database:
+        asyncio.run(recover(database))
+        yield database
+
+
+@contextmanager
+def _history() -> Iterator["History"]:
+    from parley.engine.history import History
+
+    with _database() as database:
+        yield History(database)
+
+
+def _project_root(folder: Path) -> Path:
+    from parley.engine.project import repository
+
+    return repository(folder.resolve()) or folder.resolve()
+
+
+def _id(history: "History", run: str) -> str:
+    from parley.engine.config import user_settings
+
+    if run != LAST:
+        return run
+    if not user_settings().history:  # the latest that was saved is not the user's last
+        raise UsageError("History is switched off, so the last run was not saved.")
+    for latest in history.recent([_project_root(HERE)], 1):
+        return latest.run
+    raise UsageError("No run has been saved here yet.", "`parley runs list --all` has the others.")
+
+
+def _finished(history: "History", run: str) -> "RunResult":
+    import asyncio
+
+    return asyncio.run(history.finished(run))
+
+
+def _print(result: "RunResult", form: str) -> None:
+    from parley.cli.output import show
+
+    if form == "text":
+        for line in (*result.notes, *(f"{a.target}: {a.error}" for a in result.failures)):
+            print(printable(line), file=sys.stderr)
+    show(result, form)
+
+
+def _seconds(duration: str, option: str) -> float:
+    from parley.engine.config import Choices, validated
+
+    return validated(Choices, {"timeout": duration}, option).timeout
+
+
+def _start(
+    wanted: "AnyRequest", folder: Path, timeout: str | None, form: str, *, dry_run: bool
+) -> None:
+    from parley.cli.compare import finish
+    from parley.cli.running import carry_out
+    from parley.cli.stage import stage
+    from parley.engine.requests import DialogueRequest
+
+    if timeout is not None:
+        wanted.timeout = _seconds(timeout, "--timeout")
+    if isinstance(wanted, DialogueRequest):
+        stage(wanted, folder, form, dry_run=dry_run)
+    else:
+        finish(carry_out(wanted, folder, form, dry_run=dry_run), form)

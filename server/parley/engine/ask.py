@@ -18,6 +18,8 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     if not question.prompt.strip():
         raise UsageError("The prompt is empty.", "Say what you want to know.")
     selection = question.selection
+    if selection:  # saved with the request, so that a retry is about the same text
+        question.buffers[selection.path] = project.read(selection.path, question.buffers)
     paths = [project.name(selection.path)] if selection else []
     sections = [
         await project_instructions(project, paths, notes),

@@ -101,6 +101,7 @@ class Settings(ProjectSettings):
     agent_path: Annotated[list[Path], BeforeValidator(_folders)] | None = Field(
         None, description="Folders to search for agents, instead of PATH and the usual places."
     )
+    history: bool = Field(True, description="False keeps no prompt, reply or code on disk.")
     max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
 
 

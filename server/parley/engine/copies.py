@@ -1,5 +1,6 @@
 """Throwaway folders for agents to work in, so that the user's checkout stays as it is."""
 
+import atexit
 import os
 import secrets
 import shutil
@@ -16,6 +17,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, inside
 from parley.core.secrets import is_credential_file
+from parley.engine.database import Database
 from parley.engine.git import LINK, SUBMODULE, Git, Tree
 from parley.engine.project import MAX_FILE_BYTES
 from parley.engine.tree import walk
@@ -130,6 +132,21 @@ def abandoned(home: Path) -> Iterator[Path]:
             with FileLock(folder.with_suffix(".lock"), timeout=0):
                 yield folder
             _remove(folder)
+
+
+def documents(database: Database) -> Path:
+    """Where files for the user to open go. With history off, they end with this process."""
+    return database.folder if database.keeps_history else _until_exit()
+
+
+@cache
+def _until_exit() -> Path:
+    sweep()
+    folder = private_folder(_home()) / secrets.token_hex(5)
+    (lock := FileLock(folder.with_suffix(".lock"))).acquire()
+    atexit.register(_remove, folder)
+    atexit.register(lock.release)
+    return private_folder(folder)
 
 
 def sweep() -> None:

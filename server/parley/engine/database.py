@@ -34,13 +34,14 @@ STEPS = (
     );
     create table coverage (
         file text not null, setup text not null, snapshot text not null, body text not null,
-        primary key (file, setup)
+        run text not null references runs on delete cascade, primary key (file, setup)
     );
     create table complete_reviews (
         fingerprint text primary key, run text not null references runs on delete cascade
     )
     """,
 )
+_NOT_HISTORY = ("quota", "choices")  # tables
 
 
 class StorageError(ParleyError):
@@ -54,14 +55,16 @@ class Database:
         self.folder = folder or data_folder()
         self.file = self.folder / "parley.db"
         self.worktrees = self.folder / "worktrees"
+        self.keeps_history = True
+        self._is_shadowed = False
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self.explained():
-            return self._connection.execute(query, values).fetchall()
+            return self._connected().execute(query, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self.explained(), self._connection as connection:
+        with self.explained(), self._connected() as connection:
             connection.execute("begin immediate")
             yield connection
 
@@ -72,6 +75,7 @@ class Database:
     def close(self) -> None:
         if connection := self.__dict__.pop("_connection", None):
             connection.close()
+            self._is_shadowed = False
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -85,6 +89,19 @@ class Database:
                 if damaged
                 else "Check free space and permissions, or set PARLEY_HOME to another folder.",
             ) from cause
+
+    def _connected(self) -> sqlite3.Connection:
+        """With history off, tables in memory hide those on disk that have the same names."""
+        connection = self._connection
+        if self._is_shadowed == self.keeps_history:
+            connection.execute("pragma temp_store = memory")
+            tables = connection.execute("select name, sql from sqlite_master where type = 'table'")
+            for name, sql in reversed(tables.fetchall()):
+                if name not in _NOT_HISTORY:
+                    shadow = sql.replace("CREATE TABLE", "create temp table")
+                    connection.execute(f"drop table temp.{name}" if self._is_shadowed else shadow)
+            self._is_shadowed = not self._is_shadowed
+        return connection
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:

@@ -8,6 +8,7 @@ from parley.adapters.base import Route
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.text import fenced
+from parley.engine.copies import documents
 from parley.engine.launch import Launch
 from parley.engine.project import Project
 from parley.engine.requests import Question
@@ -32,7 +33,7 @@ def hand_over(
         standing = (finding for finding in board.findings() if not finding.refuted)
         task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
     # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
-    file = project.database.folder / "tasks" / f"{digest(task)[:12]}.md"
+    file = documents(project.database) / "tasks" / f"{digest(task)[:12]}-{run or 'findings'}.md"
     try:
         private_folder(file.parent)
         replace_file(file, task)

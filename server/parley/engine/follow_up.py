@@ -42,13 +42,13 @@ def follow_up(
     if isinstance(request, CompareRequest) and isinstance(result, CompareResult):
         request.earlier[-1].replies = {attempt.target: attempt.text for attempt in result.attempts}
         request.drafts = {patch.target: patch.diff for patch in result.patches}
-        request.panel = [label.partition("#")[0] for label in result.panel]
+        request.panel = result.targets
         request.kept, request.kept_patches = {}, {}
     if isinstance(request, FuseRequest):
-        request.kept = {}
+        request.kept, request.kept_verdict = {}, None
     assert isinstance(request, Question)
     _bring_up_to_date(request, buffers or {})
-    return request, Path(result.folder)
+    return request, Path(result.cwd)
 
 
 def _about_review(

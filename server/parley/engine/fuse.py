@@ -40,9 +40,14 @@ class Fuse(Run[FuseResult]):
         if request.judge_model:
             self._judge = roster.seat(str(self._judge.target.with_model(request.judge_model)))
         self._prompt, self._rounds = "", request.rounds
+        self._kept_verdict = request.kept_verdict
         self._first_replies = [
             Attempt(
-                target=s.label, agent=s.agent.name, status="complete", text=request.kept[s.label]
+                target=s.label,
+                agent=s.agent.name,
+                status="complete",
+                text=request.kept[s.label],
+                reused=True,
             )
             for s in self._seats
             if s.label in request.kept
@@ -109,7 +114,7 @@ class Fuse(Run[FuseResult]):
             self.start_aside(self._hear, seat, prompt, sitting)
         async with self.seated(self._judge) as judge:  # it starts up while the panel works
             await self._await_panel(sitting)
-            if len(replies) < QUORUM:
+            if len(replies) < QUORUM or self._reuses_verdict(replies):
                 return None
             heard = list(replies)
             can_judge = self._judge.label not in self._unfit()
@@ -123,6 +128,15 @@ class Fuse(Run[FuseResult]):
                 async with self.seated(seat) as judge:
                     verdict = await self._judged(seat, judge, prompt, heard)
         return verdict
+
+    def _reuses_verdict(self, replies: Sequence[Attempt]) -> bool:
+        """A retry that brings no new reply does not pay a judge again."""
+        kept, self._kept_verdict = self._kept_verdict, None
+        if kept is None or set(kept.heard) != {reply.target for reply in replies}:
+            return False
+        for name in (*Verdict.__annotations__, "judge", "heard", "rounds"):
+            setattr(self.result, name, getattr(kept, name))
+        return True
 
     async def _hear(self, seat: Seat, prompt: str, sitting: "_Sitting") -> None:
         attempt = await self.ask(seat, prompt)

@@ -85,11 +85,12 @@ class History:
                 )
         return [text for _, text in rows]
 
-    def recent(self, folders: Sequence[Path], limit: int = 50) -> list[RunSummary]:
+    def recent(self, folders: Sequence[Path] | None, limit: int = 50) -> list[RunSummary]:
+        """The latest runs in `folders`, or anywhere."""
         rows = self._database.rows(
-            "select summary from runs where folder in (select value from json_each(?))"
-            " order by started desc limit ?",
-            json.dumps([str(folder) for folder in folders]),
+            "select summary from runs where ?1 is null"
+            " or folder in (select value from json_each(?1)) order by started desc limit ?2",
+            None if folders is None else json.dumps([str(folder) for folder in folders]),
             limit,
         )
         summaries = [RunSummary.model_validate_json(summary) for (summary,) in rows]
@@ -109,7 +110,7 @@ class History:
 
     def result(self, run: str) -> AnyResult:
         # The lock comes first: an owner saves its last state before it lets go.
-        alive = self._is_owned(self._column("id", run))
+        alive = self.is_live(run)
         result: AnyResult = _reader(AnyResult).validate_json(self._column("result", run))
         texts = (
             self._streamed_texts(run) if any(a.status == "running" for a in result.attempts) else {}
@@ -128,6 +129,9 @@ class History:
             await anyio.sleep(0.1)
         return self.result(run)
 
+    def is_live(self, run: str) -> bool:
+        return self._is_owned(self._column("id", run))
+
     def _is_running(self, run: str) -> bool:
         summary = RunSummary.model_validate_json(self._column("summary", run))
         return summary.status == "running" and self._is_owned(run)
@@ -144,7 +148,7 @@ class History:
     def _column(self, name: str, run: str) -> str:
         rows = self._database.rows(f"select {name} from runs where id = ?", run)
         if not rows:
-            raise UsageError(f"There is no run {run!r}.", "List the saved runs to find its id.")
+            raise UsageError(f"There is no run {run!r}.", "`parley runs` lists the saved ones.")
         return str(rows[0][0])
 
     def _is_owned(self, run: str) -> bool:

@@ -71,6 +71,7 @@ class Project:
         self.root = repository(self.folder) or self.folder
         self.settings = load_settings(near, editor)
         self.database = database
+        database.keeps_history = self.settings.history
 
     @cached_property
     def history(self) -> "History":

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
-from parley.engine.results import Attempt, Patch, Turn
+from parley.engine.results import Attempt, FuseResult, Patch, Turn
 
 MIN_CONTEXT = 200
 MAX_TURNS = 50
@@ -59,6 +59,7 @@ class FuseRequest(Question):
         1, ge=1, le=MAX_ROUNDS, description="Further ones take up only what is still open."
     )
     kept: dict[str, str] = Field({}, description="Replies of an earlier run, by seat, to reuse.")
+    kept_verdict: FuseResult | None = Field(None, description="Stands if nobody else answers.")
 
 
 class CompareRequest(Question):
@@ -117,6 +118,7 @@ class ReviewRequest(Request):
     focus: str | None = None
     fresh: bool = False
     verify: bool = False
+    kept: list[Attempt] = Field([], description="In a retry, the replies to reuse.")
 
 
 AnyRequest = Annotated[

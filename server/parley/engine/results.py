@@ -31,6 +31,7 @@ class Attempt(Model):
     stderr: str = Field("", description="The end of what its program logged, with secrets masked.")
     exit_code: int | None = Field(None, description="Null unless its program exited by itself.")
     signal: str | None = Field(None, description="The signal that killed it, such as SIGKILL.")
+    about: str | None = Field(None, description="In a review, a digest of the code that it read.")
     reused: bool = Field(False, description="It was paid for by the run that this one retries.")
 
 
@@ -45,11 +46,17 @@ class RunSummary(Model):
 
 
 class RunResult(RunSummary):
+    cwd: str = Field("", description="Where in `folder` it was started.")
     panel: list[str] = []
     expected: int = Field(1, description="How many attempts the panel is to make.")
     notes: list[str] = Field([], description="What a reader must know to trust the result.")
     attempts: list[Attempt] = []
     is_saved: bool = Field(True, description="False when history is switched off.")
+
+    @property
+    def targets(self) -> list[str]:
+        """The panel as a request would name it."""
+        return [label.partition("#")[0] for label in self.panel]
 
     @property
     def failures(self) -> list[Attempt]:

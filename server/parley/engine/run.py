@@ -76,6 +76,7 @@ class Run(ABC, Generic[R_co]):
         self.project = project
         self.request = request
         self.result = result
+        result.cwd, result.is_saved = str(project.folder), project.settings.history
         self.folder = project.exposed(project.folder)
         timeout = project.settings.timeout if request.timeout is None else request.timeout
         self._timeout = timeout or None

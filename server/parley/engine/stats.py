@@ -31,7 +31,7 @@ def stats(database: Database) -> list[AgentStats]:
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     latest: dict[tuple[str, str], Finding] = {}  # a finding counts once, in its last state
     for result in History(database).results():
-        for attempt in result.attempts:
+        for attempt in (attempt for attempt in result.attempts if not attempt.reused):
             attempts[_target(attempt.target)].append(attempt)
         if isinstance(result, ReviewResult):
             for finding in (*result.findings, *result.fixed, *result.dismissed):

@@ -116,6 +116,7 @@ class Runs(Host):
 
     async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
         reported = self._editor.options.show_reports and self._needs_report(result)
+        withheld, reported = reported and not result.is_saved, reported and result.is_saved
         if on_answer and isinstance(result, Answered):
             file = self._report_file(result) if reported else None
             on_answer(result.answer and await asyncio.to_thread(answer_markdown, result, file))
@@ -123,6 +124,8 @@ class Runs(Host):
         if isinstance(result, ReviewResult) and not (problems or result.reviewed):
             problems = dict.fromkeys(f"{file.path}: {file.reason}." for file in result.skipped[:3])
         message = " ".join([*result.notes, report.summary(result), *problems])
+        if withheld:
+            message += " History is off, so no report was written. parley.report opens one."
         window = self._editor.server.client_capabilities.window
         opens = window and window.show_document and window.show_document.support
         if reported and not opens:  # in the one message, as a second would take its place
@@ -133,7 +136,9 @@ class Runs(Host):
             self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
 
     def _report_file(self, result: RunResult) -> Path:
-        return self._editor.database.folder / "reports" / f"{result.kind}-{result.run}.md"
+        from parley.engine.copies import documents
+
+        return documents(self._editor.database) / "reports" / f"{result.kind}-{result.run}.md"
 
     def _needs_report(self, result: RunResult) -> bool:
         """A review's report is opened only when it holds something that diagnostics cannot show."""

@@ -21,8 +21,8 @@ def resume(
         raise UsageError(f"Run {run} has not finished.", "Steer it, wait for it, or cancel it.")
     said = [*result.pending, *([word] if word else [])]
     request.so_far = [*result.turns, *(Turn(side="human", speaker="you", text=t) for t in said)]
-    request.a, request.b = (label.partition("#")[0] for label in result.panel)
+    request.a, request.b = result.targets
     spoken = sum(turn.side != "human" for turn in result.turns)
     if turns or result.status == "complete":
         request.turns = spoken + (turns or type(request).model_fields["turns"].default)
-    return request, Path(result.folder)
+    return request, Path(result.cwd)

@@ -67,7 +67,9 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
             " A fresh review (--fresh) asks again."
         )
     elif reviewers.seats:
-        agenda.to_send = {s.path: s for s in (subjects if request.fresh else _unread(agenda))}
+        agenda.to_send = {
+            s.path: s for s in (subjects if request.fresh else _unread(agenda, request))
+        }
         for part in split(list(agenda.to_send.values())):
             preamble = [
                 await project_instructions(project, paths_of(part), agenda.notes),
@@ -84,13 +86,15 @@ def paths_of(part: Part) -> list[str]:
     return list(dict.fromkeys(piece.subject.path for piece in part))
 
 
-def _unread(agenda: Agenda) -> list[Subject]:
+def _unread(agenda: Agenda, request: ReviewRequest) -> list[Subject]:
     subjects = agenda.material.subjects
     unread = []
     for subject in subjects:
         rest, findings = agenda.memory.unread(subject, agenda.tally.on_record(subject.path))
         agenda.tally.inherited.update(findings)
         unread += [rest] if rest else []
+    if not unread and {s.label for s in agenda.reviewers.seats} <= {a.target for a in request.kept}:
+        return []  # a retry, in which only a verifier or an analyser is left
     if not unread:  # what changed is outside the scope, and may bear on any of it
         return subjects
     if unread != subjects:

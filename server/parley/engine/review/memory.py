@@ -80,8 +80,13 @@ class Memory:
                 ids = [finding.id for finding in result.findings if finding.path == subject.path]
                 body = Coverage(spans=list(subject.spans), findings=ids).model_dump_json()
                 connection.execute(
-                    "insert or replace into coverage values (?, ?, ?, ?)",
-                    (*self._key(subject), keep_snapshot(connection, subject.text), body),
+                    "insert or replace into coverage values (?, ?, ?, ?, ?)",
+                    (
+                        *self._key(subject),
+                        keep_snapshot(connection, subject.text),
+                        body,
+                        result.run,
+                    ),
                 )
                 connection.execute(
                     "delete from coverage where file = ?1 and rowid not in"

@@ -19,7 +19,7 @@ from parley.engine.results import Finding, ReviewResult, RunStatus
 from parley.engine.review import verifying
 from parley.engine.review.agenda import Agenda, paths_of, prepare
 from parley.engine.review.claims import Claim
-from parley.engine.review.ledger import Ledger
+from parley.engine.review.ledger import Ledger, digest
 from parley.engine.review.parts import Part
 from parley.engine.review.register import Register
 from parley.engine.review.replies import Reply, prose, resolved_ids
@@ -39,6 +39,7 @@ class Review(Run[ReviewResult]):
         self._counting = anyio.Lock()
         self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
         self._register = Register(agenda)
+        self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(
             title=headline(self._material.title),
             folder=str(project.root),
@@ -60,8 +61,12 @@ class Review(Run[ReviewResult]):
         return cls(project, request, await prepare(project, request))
 
     def calls(self) -> list[PlannedCall]:
-        prompts = self._agenda.prompts
-        return [self.planned(seat, prompt) for seat in self._seats for _, prompt in prompts]
+        return [
+            self.planned(seat, prompt)
+            for seat in self._seats
+            for part, prompt in self._agenda.prompts
+            if (seat.label, _code_digest(part)) not in self._kept
+        ]
 
     async def work(self) -> RunStatus:
         for subject in self._material.subjects:
@@ -102,23 +107,30 @@ class Review(Run[ReviewResult]):
                 panel.start_soon(self._analyse, analyser)
 
     async def _consult(self, seat: Seat, part: Part, prompt: str) -> None:
+        reply, about = Reply(seat.label, partial(self._take, paths_of(part))), _code_digest(part)
+        if kept := self._kept.get((seat.label, about)):
+            self.add(kept.model_copy(update={"reused": True}))
+            reply.feed(kept.text)
+            self._finish(reply, kept.text, seat, part)
+            return
         async with self._turns[seat.label]:
             if self.has_given_out(seat):
                 return
             with self.attempt(seat.label, seat.agent.name) as attempt:
-                reply = Reply(seat.label, partial(self._take, paths_of(part)))
+                attempt.about = about
                 async with self.seated(seat) as conversation:
                     await self.hear(attempt, conversation, prompt, reply.feed)
-                resolved = resolved_ids(attempt.text)
-                reply.finish(resolves_some=bool(resolved))
-                if not reply.taken and (remark := prose(attempt.text)):
-                    self.note(
-                        f"{seat.label} reported nothing new, and wrote: {headline(remark, 300)}"
-                    )
-                for piece in part:
-                    self._register.mark(piece.subject.path, seat.label, piece.spans)
-                    self._credit(piece.subject.path, seat.label, resolved)
-                self._news.set()
+                self._finish(reply, attempt.text, seat, part)
+
+    def _finish(self, reply: Reply, text: str, seat: Seat, part: Part) -> None:
+        resolved = resolved_ids(text)
+        reply.finish(resolves_some=bool(resolved))
+        if not reply.taken and (remark := prose(text)):
+            self.note(f"{seat.label} reported nothing new, and wrote: {headline(remark, 300)}")
+        for piece in part:
+            self._register.mark(piece.subject.path, seat.label, piece.spans)
+            self._credit(piece.subject.path, seat.label, resolved)
+        self._news.set()
 
     def _credit(self, path: str, agent: str, resolved: Sequence[str]) -> None:
         self._tally.withdraw(path, agent, lambda earlier: earlier.finding.id in resolved)
@@ -204,6 +216,13 @@ class Review(Run[ReviewResult]):
             for finding in self.result.findings:
                 finding.status = labels.get(finding.id, finding.status)
         self.emit(FindingsChanged(total=len(self.result.findings)))
+
+
+def _code_digest(part: Part) -> str:
+    """Not of the prompt, which also changes with what has been found so far."""
+    return digest(
+        ascii([(p.subject.path, p.spans, p.subject.text, p.subject.before) for p in part])
+    )
 
 
 def _merged(sheets: Sequence[Sheet]) -> dict[Sheet, list[Finding]]:

@@ -5,8 +5,11 @@ from pydantic import Field
 from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
+from parley.engine.operations import recover
 from parley.engine.project import repository
 from parley.engine.results import RunResult, RunSummary
+from parley.engine.retry import retry
+from parley.lsp.commands.starting import Started, Starting, start
 from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
 
@@ -25,6 +28,14 @@ class ReportArguments(Arguments):
     show: bool = Field(True, description="False only returns it.")
 
 
+class RetryArguments(Starting):
+    run: str
+
+
+class DeleteArguments(Arguments):
+    run: str
+
+
 class Report(Model):
     uri: str
     markdown: str
@@ -34,6 +45,7 @@ class Report(Model):
 async def runs(session: Session, arguments: Arguments) -> list[RunSummary]:
     """List the workspace's latest runs, newest first."""
     editor = session.editor
+    await recover(editor.database)
     folders = {editor.folder(uri).resolve() for uri in (None, *editor.documents)}
     folders |= {folder.resolve() for folder in editor.folders}
     return session.runs.history.recent([repository(folder) or folder for folder in folders])
@@ -53,6 +65,23 @@ async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
     run = arguments.run or session.runs.latest()
     session.runs.cancel(run)
     return await session.runs.finished(run)
+
+
+@command("parley.retry")
+async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | Started:
+    """Run again only what failed or did not finish. It is a new run."""
+    await recover(session.editor.database)
+    return await start(session, arguments, *retry(session.runs.history, arguments.run))
+
+
+@command("parley.delete")
+async def delete_run(session: Session, arguments: DeleteArguments) -> list[RunSummary]:
+    """Delete a run with its report and findings, and list the runs that are left."""
+    from parley.engine.forgetting import delete
+
+    delete(session.editor.database, [arguments.run])
+    session.findings.reload()
+    return await runs(session, arguments)
 
 
 @command("parley.report")

@@ -1,0 +1,70 @@
+"""Deleting runs, with the reports, findings and code that were kept for them."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.engine import copies
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.review.ledger import Ledger
+
+
+def delete(database: Database, runs: Sequence[str]) -> None:
+    """The findings that they reported go too. What the user dismissed stays dismissed."""
+    for run in runs:
+        if History(database).is_live(run):
+            raise UsageError(f"Run {run} is still running.", "Cancel it first.")
+    _erase(database, runs)
+
+
+def prune(database: Database, age: float | None) -> list[str]:
+    """Delete the runs older than `age` seconds that have no open finding, and return their ids.
+
+    With no `age`, every run that has ended goes, and every dismissal.
+    """
+    history, cutoff = History(database), time.time() - (age or 0)
+    findings = database.rows("select distinct run, file from findings where state = 'open'")
+    needed = {run for run, file in findings if os.path.lexists(file)} if age is not None else set()
+    old = (run for (run,) in database.rows("select id from runs where started < ?", cutoff))
+    runs = [run for run in old if run not in needed and not history.is_live(run)]
+    with database.transaction() as connection:
+        if age is None:
+            connection.execute("delete from findings where state = 'dismissed'")
+        covered = (file for (file,) in database.rows("select distinct file from coverage"))
+        gone = [(file,) for file in covered if not os.path.lexists(file)]
+        connection.executemany("delete from coverage where file = ?", gone)
+    with database.explained():
+        _remove(file for file in _documents(database, "*") if file.stat().st_mtime < cutoff)
+    _erase(database, runs)
+    copies.sweep()
+    database.rows("vacuum")
+    database.rows("pragma wal_checkpoint(truncate)")
+    return runs
+
+
+def _erase(database: Database, runs: Sequence[str]) -> None:
+    among = "in (select value from json_each(?))"
+    ids = [json.dumps(list(runs))]
+    database.rows("pragma secure_delete = on")  # or the text stays in the file's free pages
+    with database.transaction() as connection:
+        connection.execute(f"delete from runs where id {among}", ids)
+        connection.execute(f"delete from findings where state != 'dismissed' and run {among}", ids)
+    Ledger(database).drop_unused_snapshots()
+    database.rows("pragma wal_checkpoint(truncate)")
+    with database.explained():
+        _remove(file for run in runs for file in _documents(database, f"*-{run}.md"))
+
+
+def _documents(database: Database, pattern: str) -> list[Path]:
+    return [
+        file for kind in ("reports", "tasks") for file in (database.folder / kind).glob(pattern)
+    ]
+
+
+def _remove(files: Iterable[Path]) -> None:
+    for file in files:
+        file.unlink(missing_ok=True)

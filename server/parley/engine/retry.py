@@ -1,0 +1,51 @@
+"""Trying again what failed in a run. It is a new run, which reuses all that was paid for."""
+
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.engine.dialogue.resuming import resume
+from parley.engine.history import History
+from parley.engine.requests import (
+    AnyRequest,
+    AskRequest,
+    CompareRequest,
+    FuseRequest,
+    ReviewRequest,
+)
+from parley.engine.results import Attempt, CompareResult, FuseResult, RunResult
+
+
+def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
+    """The request, and the folder to make it in."""
+    request, result = history.request(run), history.result(run)
+    if result.status == "running":
+        raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
+    if result.status == "complete":
+        raise UsageError(f"Nothing failed in run {run}.")
+    match request, result:
+        case AskRequest(), _:
+            request.agent = result.targets[0]
+        case CompareRequest(), CompareResult():
+            # A run that crashed may not have come to every reply that it was to reuse.
+            request.panel, request.kept = result.targets, request.kept | _first_replies(result)
+            request.kept_patches |= {
+                p.target: p for p in result.patches if p.target in request.kept
+            }
+        case FuseRequest(), FuseResult():
+            request.panel = result.targets
+            request.kept = {label: reply.text for label, reply in _first_replies(result).items()}
+            if result.judge and len(result.heard) < len(result.panel):
+                request.kept_verdict = result.model_copy(update={"attempts": []})
+        case ReviewRequest(), _:
+            request.panel = result.targets
+            fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
+            request.kept += [attempt for attempt in fresh if attempt.about]
+        case _:
+            request = resume(history, run)[0]
+    return request, Path(result.cwd)
+
+
+def _first_replies(result: RunResult) -> dict[str, Attempt]:
+    """Later ones answer the questions of later rounds."""
+    first = {a.target: a for a in reversed(result.attempts) if a.role == "panelist"}
+    return {label: attempt for label, attempt in first.items() if attempt.status == "complete"}

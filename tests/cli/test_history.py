@@ -1,0 +1,110 @@
+"""`parley runs`."""
+
+import json
+
+import pytest
+
+from tests.support.command import configure, wait_until
+from tests.support.editing import add_editor, writing
+from tests.support.editor import editor_on
+from tests.support.samples import LEAK, findings
+
+
+def holding(home, *texts):
+    """Parley's files that hold any of `texts`."""
+    files = (file for file in (home / "parley").rglob("*") if file.is_file())
+    return [file for file in files if any(text.encode() in file.read_bytes() for text in texts)]
+
+
+def test_a_run_is_listed_shown_followed_up_and_retried(parley, agents, tmp_path):
+    agents.add("ann", "Because.")
+    first = parley.json("ask", "Why?")
+    assert parley.json("runs", "show", first["run"]) == first
+    agents.add("ann", fault="crash")
+    parley("runs", "follow-up", "last", "Sure?", status=1)
+    assert "Something broke" in parley("runs", "wait", status=1).stderr
+    agents.add("ann", "Yes.")
+    assert parley("runs", "retry").stdout == "Yes.\n"
+    assert "Because." in agents.prompts("ann")[-1]
+
+    assert [run["status"] for run in parley.json("runs")] == ["complete", "failed", "complete"]
+    assert parley.json("runs", "list", "--cwd", tmp_path) == []
+    table = parley("runs", "list", "--all", "--limit", "1", "--cwd", tmp_path).stdout
+    assert table.split()[-4:] == ["ask", "complete", first["folder"], "Sure?"]
+
+
+def test_a_run_can_be_awaited_and_cancelled_from_elsewhere_but_not_deleted(parley, agents):
+    agents.add("ann", ["So far", "."], gate=True)
+    with parley.start("ask", "Why?") as owner:
+        wait_until(lambda: agents.prompts("ann") and "So far" in parley("runs", "show").stdout)
+        with parley.start("runs", "wait", "--format", "json") as waiter:
+            assert "still running" in parley("runs", "delete", "last", status=2).stderr
+            assert parley("runs", "prune", "--all").stdout == "Deleted 0 runs.\n"
+            assert parley.json("runs", "cancel")["attempts"][0]["text"] == "So far"
+            assert json.load(waiter.stdout)["status"] == "cancelled"
+    assert (owner.returncode, waiter.returncode) == (130, 130)
+
+
+def test_a_crash_loses_no_patch_and_leaves_no_worktree(parley, repo, project, home):
+    add_editor("ann", writing("a.txt", "a\n"))
+    add_editor("bob", writing("b.txt", "half\n") + "; time.sleep(600)")
+    words = ("compare", "Do.", "--panel", "ann,bob", "--write", "--check", "touch made; sleep 600")
+    with parley.start(*words) as process:
+        for name in ("made", "b.txt"):
+            wait_until(lambda name=name: any(home.glob(f"parley/worktrees/*/*/*/{name}")))
+        wait_until(lambda: parley.json("runs", "show")["attempts"][1]["text"])
+        process.kill()
+    result = parley.json("runs", "show")
+    assert result["status"] == "interrupted"
+    assert [[f["path"] for f in p["files"]] for p in result["patches"]] == [["a.txt"], ["b.txt"]]
+    assert list(home.glob("parley/worktrees/*")) == []
+
+    repo.git("apply", stdin=parley("runs", "diff", "last", "bob").stdout)
+    parley("runs", "apply", result["run"], "ann")
+    assert repo.git("status", "--short") == "?? a.txt\n?? b.txt\n"
+
+
+@pytest.mark.parametrize("words", [("delete", "last"), ("prune", "--all")])
+async def test_what_is_deleted_is_gone_from_the_disk(parley, project, agents, home, words):
+    agents.add("ann", findings(LEAK))
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        run = (await editor.command("review", uri=uri))["run"]
+        await editor.command("report", run=run, show=False)
+        parley("findings", "fix", "--run", run)
+        assert len(holding(home, LEAK["quote"])) >= 3
+        parley("runs", *words)
+        await editor.shows(uri)
+        assert holding(home, LEAK["quote"], LEAK["message"]) == []
+
+
+def test_pruning_spares_what_is_recent_or_has_open_findings(parley, project, agents):
+    agents.add("ann", findings(LEAK))
+    parley("review", "ledger.py")
+    parley("ask", "Why?")
+    assert "needs a unit" in parley("runs", "prune", "--older-than", "0", status=2).stderr
+    assert parley("runs", "prune").stdout == "Deleted 0 runs.\n"
+    parley("runs", "prune", "--older-than", "0s")
+    assert [run["kind"] for run in parley.json("runs")] == ["review"]
+    (project / "ledger.py").unlink()
+    assert parley("runs", "prune", "--older-than", "0s").stdout == "Deleted 1 run.\n"
+
+
+async def test_with_history_off_an_editor_works_and_nothing_is_kept(parley, project, agents, home):
+    agents.add("ann", findings(LEAK))
+    secrets = ("A private question", LEAK["quote"], LEAK["message"])
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        await editor.command("ask", prompt="Saved.", agent="claude")
+        configure("history = false")
+        await editor.command("review", uri=uri)
+        await editor.shows(uri, (4, 1))
+        run = (await editor.command("compare", uri=uri, prompt=secrets[0], write=True))["run"]
+        assert (await editor.command("view", run=run))["question"] == secrets[0]
+        parley("ask", secrets[0], "--file", "ledger.py")
+        assert holding(home, *secrets) == []
+        await editor.command("report", run=run, show=False)
+        assert holding(home, *secrets)
+    assert holding(home, *secrets) == []
+    assert [run["title"] for run in parley.json("runs")] == ["Saved."]
+    assert "switched off" in parley("runs", "retry", status=2).stderr

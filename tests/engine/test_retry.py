@@ -1,0 +1,93 @@
+from contextlib import closing
+
+import pytest
+
+from parley.core.errors import UsageError
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.requests import (
+    AskRequest,
+    CompareRequest,
+    ConverseRequest,
+    FuseRequest,
+    ReviewRequest,
+    Selection,
+)
+from parley.engine.retry import retry
+from parley.engine.stats import stats
+from tests.support.editing import add_editor, writing
+from tests.support.engine import carry_out
+from tests.support.samples import LEAK, VERDICT, findings
+
+FILE = Selection(path="ledger.py")
+BOTH = ["ann", "bob"]
+
+
+async def again(result):
+    with closing(Database()) as database:
+        request, folder = retry(History(database), result.run)
+    return await carry_out(request, folder)
+
+
+@pytest.mark.parametrize(
+    ("request_", "anns_prompts"),
+    [
+        (AskRequest(prompt="Why?", agent="bob"), 0),
+        (CompareRequest(prompt="Why?", panel=["bob", "ann"]), 1),
+        (FuseRequest(prompt="Why?", panel=BOTH, judge="bob"), 1),
+        (ConverseRequest(prompt="Why?", a="ann", b="bob", turns=2), 1),
+        (ReviewRequest(selections=[FILE], panel=BOTH), 1),
+        (ReviewRequest(selections=[FILE], panel=BOTH, fresh=True), 1),
+    ],
+)
+async def test_only_what_failed_is_paid_for_again(agents, project, request_, anns_prompts):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", fault="crash")
+    second = await again(await carry_out(request_, project))
+    assert second.status != "complete"
+
+    agents.add("bob", "So:\n" + findings(LEAK), judge=VERDICT)
+    third = await again(second)
+    assert (third.status, third.failures) == ("complete", [])
+    assert len(agents.prompts("ann")) == anns_prompts
+    if third.kind == "review":
+        assert [finding.sources for finding in third.findings] == [BOTH]
+    with closing(Database()) as database:
+        assert sum(s.attempts for s in stats(database) if s.target == "ann") == anns_prompts
+    with pytest.raises(UsageError, match="Nothing failed"):
+        await again(third)
+
+
+async def test_a_judge_is_asked_again_only_about_a_new_reply_to_the_same_code(agents, project):
+    for name in ("ann", "bob", "judge"):
+        agents.add(name, judge=VERDICT)
+    agents.add("cat", fault="crash")
+    request = FuseRequest(prompt="Why?", selection=FILE, panel=[*BOTH, "cat"], judge="judge")
+    second = await again(first := await carry_out(request, project))
+    assert (second.status, second.answer) == ("partial", first.answer)
+    assert len(agents.prompts("judge")) == 1
+
+    agents.add("cat")
+    (project / "ledger.py").write_text("changed")
+    assert (await again(second)).heard == ["ann", "bob", "cat"]
+    assert agents.prompts("cat")[-1] == agents.prompts("ann")[0]
+
+
+async def test_a_review_of_code_that_has_changed_reuses_nothing(agents, project):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", fault="crash")
+    first = await carry_out(ReviewRequest(selections=[FILE], panel=BOTH), project)
+    (project / "ledger.py").write_text("changed = 1\n")
+    await again(first)
+    assert "changed = 1" in agents.prompts("ann")[1]
+
+
+async def test_patches_and_their_checks_are_kept(project):
+    add_editor("ann", writing("a", "a"))
+    add_editor("bob", "sys.exit(1)")
+    request = CompareRequest(prompt="Do.", panel=["bob", "ann"], write=True, check="true")
+    first = await carry_out(request, project)
+    add_editor("ann", "sys.exit(1)")
+    add_editor("bob", writing("b", "b"))
+    bobs, anns = (await again(first)).patches
+    assert (bobs.files[0].path, bobs.check.status, anns) == ("b", "passed", first.patches[1])
