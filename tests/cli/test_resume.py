@@ -190,7 +190,13 @@ def test_a_session_goes_only_to_an_agent_that_its_project_allows(parley, project
 
 
 @pytest.mark.parametrize(
-    "args", ["ask Why? -h mine", "fuse Why? --panel mine", "review ledger.py --panel mine"]
+    "args",
+    [
+        "ask Why? -h mine",
+        "fuse Why? --panel mine",
+        "review ledger.py --panel mine",
+        "compare Why? --target mine --target mine",
+    ],
 )
 def test_context_reaches_every_seat_with_its_secrets_masked(args, parley, agents, two):
     agents.add("mine", findings(LEAK))

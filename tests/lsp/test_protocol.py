@@ -94,3 +94,7 @@ async def test_null_is_absent(editor, agents):
     agents.add("ann")
     result = await editor.command("ask", prompt="Why?", agent=None, uri=None)
     assert result["panel"] == ["ann"]
+
+
+async def test_a_result_is_sent_as_it_is_with_its_nulls(editor):
+    assert (await editor.command("agents"))["judge"] is None

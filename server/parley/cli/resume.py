@@ -14,12 +14,19 @@ from parley.cli.picker import pick
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
-from parley.engine.sessions.catalog import LATEST, Catalog, Listing, NoSuchSessionError, Session
+from parley.engine.sessions.catalog import (
+    LATEST,
+    SHORTEST_PREFIX,
+    Catalog,
+    Listing,
+    NoSuchSessionError,
+    Session,
+)
 
 if TYPE_CHECKING:
     from parley.engine.sessions.resume import Resumption
 
-LONGEST_NUMBER = 5  # more digits than that are the start of an id
+LONGEST_NUMBER = 6
 
 
 def resume(
@@ -88,7 +95,7 @@ def _choose(
     if selector and selector.isdecimal() and len(selector) <= LONGEST_NUMBER:
         if 1 <= int(selector) <= len(sessions):
             return sessions[int(selector) - 1]
-        if len(selector) < LONGEST_NUMBER - 1:
+        if len(selector) < SHORTEST_PREFIX:  # or it may be the start of an id
             problem = f"There is no number {selector} in a list of {len(sessions):,}."
             raise UsageError(problem, "See `parley resume --list`.")
     if selector and selector not in LATEST:

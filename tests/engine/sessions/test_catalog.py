@@ -63,6 +63,14 @@ def test_a_folder_that_had_settled_is_read_again_when_it_changes(project):
     assert titles(project) == ["new", "old"]
 
 
+def test_a_project_that_moved_and_left_a_link_keeps_its_sessions(project, tmp_path):
+    sessions.codex(project, "before the move")
+    assert titles(project) == ["before the move"]
+    moved = project.rename(tmp_path / "moved")
+    project.symlink_to(moved)
+    assert titles(moved) == ["before the move"]
+
+
 def test_only_files_that_changed_are_read(project):
     file = sessions.claude(project, "before")
     assert titles(project) == ["before"]

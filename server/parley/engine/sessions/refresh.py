@@ -75,10 +75,9 @@ def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple
         rows[found] = row
     if changed or known:
         with writing(index):
-            name = shelf.name
             for found in changed:
                 saved = rows[found][:-1]
-                ((number,),) = index.execute(_SAVE, (name, os.fsencode(found.key), *saved))
+                ((number,),) = index.execute(_SAVE, (shelf.name, os.fsencode(found.key), *saved))
                 rows[found] = Row._make((*saved, number))
             _forget(index, shelf, list(known))
     return [item for item in rows.items() if here is None or item[1].folder in (here, b"")]
@@ -89,13 +88,21 @@ def reason(error: Exception) -> str:
 
 
 def _elsewhere(index: sqlite3.Connection, shelf: Shelf, here: bytes) -> set[str]:
-    """A session never changes folder, so other folders' need not even be looked at."""
-    (keys,) = index.execute(
-        "select cast(group_concat(key, char(10)) as blob) from sessions"
-        " where shelf = ? and folder not in (?, x'')",
+    """Other folders' sessions need not be looked at, unless one has become a link to this."""
+    groups = index.execute(
+        "select folder, cast(group_concat(key, char(10)) as blob) from sessions"
+        " where shelf = ? and folder not in (?, x'') group by folder",
         (shelf.name, here),
-    ).fetchone()
-    return set(os.fsdecode(keys or b"").split("\n"))
+    )
+    keys = (keys for folder, keys in groups if not _leads_to(folder, here))
+    return set(os.fsdecode(b"\n".join(keys)).split("\n"))
+
+
+def _leads_to(folder: bytes, here: bytes) -> bool:
+    try:
+        return os.path.samefile(folder, here)
+    except OSError:
+        return False
 
 
 def _forget(index: sqlite3.Connection, shelf: Shelf, keys: Sequence[str]) -> None:
