@@ -87,7 +87,7 @@ def tour(code, agents):
     code.command("View: Toggle Primary Side Bar Visibility")
     code.open("rates.py")
     code.select(7, 13)
-    run("Parley: Fuse", REPLIES)
+    run("Parley: Fuse: Ask", REPLIES)
     code.find(".quick-input-title", "Ask").wait_for()
     yield "question"
     code.answer("Ask", "Is this cache safe to use from several threads?")
@@ -112,7 +112,7 @@ def tour(code, agents):
 
     for name, fault in zip(REPLIES, (401, 429, "crash"), strict=True):
         agents.add(name, fault=fault)
-    code.command("Parley: Fuse")
+    code.command("Parley: Fuse: Ask")
     code.answer("Ask", "")
     seen("Fuse failed")
     yield "failed"

@@ -191,6 +191,14 @@ def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):
         expect(code.status("progress")).to_be_hidden()
         expect(code.status("panel")).to_have_text("ann, bob")
         wait_until(lambda: not agents.alive())
+        agents.add("bob", "A whole thought")
+        code.view.get_by_role("button", name="Retry").click()
+        expect(code.view.get_by_label("Replies")).to_contain_text("A whole thought")
+        expect(code.view.get_by_role("status")).to_contain_text("Answered by bob")
+        code.command("Parley: Delete a Run")
+        code.answer("Delete which", "")
+        code.find(".monaco-dialog-box .monaco-button", "Delete").click()
+        expect(code.page.locator(".tab", has_text="Parley")).to_have_count(0)
         code.command("Parley: Show Log")
         code.find(".view-line", re.compile(r"will\srestart")).wait_for()
 
@@ -213,7 +221,7 @@ def test_what_a_model_writes_stays_text(project, home, agents):
     with vscode_on(project, home) as code:
         code.open("ledger.py")
         code.select(9, 10)
-        code.command("Parley: Fuse")
+        code.command("Parley: Fuse: Ask")
         code.answer("Ask ann", "")
         check(code.view.get_by_label("Outcome"))
         check(code.view.get_by_label("Replies"))
@@ -287,3 +295,5 @@ def test_a_missing_server_is_installed_from_a_source_and_never_by_name(
             *("tool", "install", "--reinstall"),
             f"parley-lsp @ {project.as_uri()}",
         ]
+        code.command("Parley: Get Started")
+        code.find(".getting-started-step", "Choose your panel").wait_for()

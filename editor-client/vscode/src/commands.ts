@@ -32,12 +32,12 @@ export const COMMANDS: Record<string, Entry> = {
     run: (ui) => ui.run("parley.ask", ui.prompts.selection()),
   },
   rounds: {
-    title: "Fuse in Two Rounds…",
+    title: "Run Two Rounds of Fusing…",
     places: [inMenu("1_ask")],
     run: (ui) => ui.run("parley.fuse", { ...ui.prompts.selection(), rounds: 2 }),
   },
   fuseWithSession: {
-    title: "Fuse with a Session as Context…",
+    title: "Send a Session to the Panel…",
     places: [inMenu("1_ask")],
     run: async (ui) => {
       const selection = ui.prompts.selection();
@@ -142,6 +142,11 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.sessions.resume", { ...session, into });
     },
   },
+  convert: {
+    title: "Convert Agent Configuration…",
+    places: [inMenu("9_more")],
+    run: (ui) => ui.run("parley.convert", ui.prompts.here()),
+  },
   panel: { title: "Choose Panel…", places: [inMenu("9_more")], run: (ui) => ui.choosePanel() },
   runs: {
     title: "Show Past Runs…",
@@ -162,6 +167,12 @@ export const COMMANDS: Record<string, Entry> = {
     places: [overView],
     run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
   },
+  convert: {
+    title: "Convert Agent Configuration…",
+    places: [inMenu("9_more")],
+    run: (ui) => ui.run("parley.convert", ui.prompts.here()),
+  },
+  delete: { title: "Delete a Run…", run: (ui) => ui.deleteRun() },
   cancel: { title: "Cancel Run", run: (ui) => ui.cancel() },
   help: { title: "Get Started", run: (ui) => ui.openWalkthrough() },
   install: { title: "Install Server…", run: (ui) => ui.install() },

@@ -44,6 +44,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.debate.resume": { before: async () => WATCHED },
   "parley.review": { before: async () => WATCHED },
   "parley.followUp": { before: async () => WATCHED },
+  "parley.retry": { before: async () => WATCHED },
   "parley.askAbout": { before: async () => WATCHED },
   "parley.dismiss": {
     before: async ({ reason }) => {

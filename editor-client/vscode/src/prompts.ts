@@ -34,6 +34,10 @@ export async function input(options: InputBoxOptions): Promise<string> {
   return answered(await window.showInputBox({ ignoreFocusOut: true, ...options }));
 }
 
+export async function confirm(question: string, button: string): Promise<void> {
+  answered(await window.showWarningMessage(question, { modal: true }, button));
+}
+
 function answered<T>(answer: T | undefined): T {
   if (answer === undefined) {
     throw new CancellationError();

@@ -14,6 +14,8 @@ import { Status } from "./status.ts";
 import { capitalized, moment, STATUS_ICONS } from "./view/words.ts";
 import { Viewer } from "./viewer.ts";
 
+const WALKTHROUGH = "parley-lsp.parley#start";
+
 export class Ui {
   readonly prompts = prompts;
   readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
@@ -53,8 +55,10 @@ export class Ui {
     return chooseSession(this.server, title);
   }
 
-  openWalkthrough(): Thenable<unknown> {
-    return commands.executeCommand("workbench.action.openWalkthrough", "parley-lsp.parley#start");
+  async openWalkthrough(): Promise<void> {
+    const open = () => commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
+    await open();
+    await open(); // the first time in a window, VS Code has yet to load those of extensions
   }
 
   install(): Promise<void> {
@@ -64,6 +68,13 @@ export class Ui {
   async showRun(run?: string): Promise<void> {
     const chosen = run ?? (await chooseRun(await this.server.call("parley.runs", {}), "Past Runs"));
     this.viewer.show(chosen, { takeFocus: true });
+  }
+
+  async deleteRun(): Promise<void> {
+    const run = await chooseRun(await this.server.call("parley.runs", {}), "Delete which run?");
+    await prompts.confirm("Delete this run, with its report and findings?", "Delete");
+    await this.server.call("parley.delete", { run });
+    this.viewer.close(run);
   }
 
   async cancel(): Promise<void> {

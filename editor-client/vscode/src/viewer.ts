@@ -54,6 +54,12 @@ export class Viewer {
     void this.fetch();
   }
 
+  close(run: string): void {
+    if (run === this.run) {
+      this.panel?.dispose();
+    }
+  }
+
   /** VS Code calls this for a tab that was open before a restart. */
   async deserializeWebviewPanel(panel: WebviewPanel, state?: { run?: string }): Promise<void> {
     if (this.panel || !state?.run) {

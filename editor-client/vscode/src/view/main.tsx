@@ -50,11 +50,19 @@ function Outcome({ view: { result, outcome, files } }: { view: RunView }) {
   }
 }
 
+function nextStep(result: RunView["result"]) {
+  if (result.status === "running") {
+    return { label: "Cancel", command: "parley.cancel" } as const;
+  }
+  if (result.kind === "debate" && !result.agreed) {
+    return { label: "Continue", command: "parley.debate.resume" } as const;
+  }
+  return result.status !== "complete" && ({ label: "Retry", command: "parley.retry" } as const);
+}
+
 function Heading({ view, summary }: { view: RunView; summary: string }) {
   const { result, about, question } = view;
-  const running = result.status === "running";
-  const resume = () => act("parley.debate.resume", { run: result.run });
-  const cancel = () => act("parley.cancel", { run: result.run });
+  const step = nextStep(result);
   return (
     <header class="heading">
       <p class="facts">
@@ -69,14 +77,13 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
       <p class="standing">
         <StatusIcon status={result.status} />
         <span role="status">{summary}</span>
-        {running && (
-          <button type="button" class="secondary" onClick={cancel}>
-            Cancel
-          </button>
-        )}
-        {!running && result.kind === "debate" && !result.agreed && (
-          <button type="button" class="secondary" onClick={resume}>
-            Continue
+        {step && (
+          <button
+            type="button"
+            class="secondary"
+            onClick={() => act(step.command, { run: result.run })}
+          >
+            {step.label}
           </button>
         )}
       </p>

@@ -21,6 +21,7 @@ export interface Shown {
 export const ACTIONS = [
   "parley.cancel",
   "parley.followUp",
+  "parley.retry",
   "parley.steer",
   "parley.debate.resume",
   "parley.apply",
