@@ -13,6 +13,7 @@ from parley.core.errors import UsageError
 from parley.core.files import read_toml
 from parley.core.model import Model, explain
 from parley.core.paths import config_file
+from parley.engine import remote
 
 PROJECT_FILE = ".parley.toml"
 
@@ -165,6 +166,7 @@ def _project_layer(file: Path, user: Settings) -> ProjectSettings:
             f"Remove it there and, if you trust it, put it in {config_file()}.",
         )
     layer = validated(ProjectSettings, values, file)
+    refuse_remote_targets(layer, user, file)
     for name in PRESETS.keys() & _agents_named(layer) - user.agents.keys():
         raise UsageError(
             f"{file} would send code to {name}, an API that you have not chosen.",
@@ -173,7 +175,22 @@ def _project_layer(file: Path, user: Settings) -> ProjectSettings:
     return layer
 
 
+def refuse_remote_targets(layer: Choices, user: Settings, source: str | Path) -> None:
+    """Not even through one of the user's saved panels may a repository send its readers there."""
+    saved = user.panels.get(layer.panel.strip()) if isinstance(layer.panel, str) else None
+    for kind in re.findall(r"(?:^|,)\s*([\w.-]+):", ",".join([_targets(layer), *(saved or ())])):
+        if kind not in user.agents and kind.lower() in remote.kinds():
+            raise UsageError(
+                f"{source} would send code to a {kind} target, which only you may choose.",
+                f"Remove it there, and name it in the request or in {config_file()}.",
+            )
+
+
 def _agents_named(layer: ProjectSettings) -> set[str]:
-    choices = (layer.default_agent, layer.judge, layer.panel, *layer.panels.values())
-    targets = ",".join(c if isinstance(c, str) else ",".join(c) for c in choices if c)
-    return set(re.findall(r"(?:^|,)\s*([\w.-]+)", targets.lower()))
+    return set(re.findall(r"(?:^|,)\s*([\w.-]+)", _targets(layer).lower()))
+
+
+def _targets(layer: Choices) -> str:
+    panels = layer.panels.values() if isinstance(layer, ProjectSettings) else ()
+    choices = (layer.default_agent, layer.judge, layer.panel, *panels)
+    return ",".join(c if isinstance(c, str) else ",".join(c) for c in choices if c)

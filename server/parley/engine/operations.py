@@ -1,8 +1,12 @@
 """The door that every surface uses: a request goes in, and a run comes out, ready to start."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+import anyio
+
+from parley.adapters.base import Agent
 from parley.core.errors import UsageError
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
@@ -24,13 +28,18 @@ from parley.engine.run import Run
 
 
 async def plan(
-    request: AnyRequest, folder: Path, database: Database, editor: Choices | None = None
+    request: AnyRequest,
+    folder: Path,
+    database: Database,
+    editor: Choices | None = None,
+    *,
+    agents: Sequence[Agent] | None = None,
 ) -> Run[RunResult]:
     """Check `request` and prepare its prompts. Its paths are relative to `folder`."""
     await recover(database)
     request = _with_real_paths(request, folder)
     files = filter(None, (file_behind(selection.path) for selection in _selections(request)))
-    project = Project(folder, database, about=next(files, None), editor=editor)
+    project = Project(folder, database, about=next(files, None), editor=editor, agents=agents)
     match request:
         case AskRequest():
             from parley.engine.ask import Ask
@@ -59,11 +68,15 @@ async def plan(
 
 
 async def recover(database: Database) -> None:
-    """Save the patches in the worktrees that a crash left behind, and remove those."""
+    """Remove the folders that a crash left behind, once the patches in them are saved."""
     if any(database.worktrees.glob("*/")):
         from parley.engine.compare.worktrees import rescue_all
 
         await rescue_all(database)
+    if any((database.folder / "copies").glob("*/")):
+        from parley.engine.copies import sweep
+
+        await anyio.to_thread.run_sync(sweep)
 
 
 def _selections(request: AnyRequest) -> list[Selection]:

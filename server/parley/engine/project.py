@@ -1,16 +1,17 @@
 """One folder, with the settings and the agents that apply in it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from parley.adapters.base import Agent
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.secrets import is_credential_file
-from parley.engine.config import Choices, load_settings
+from parley.engine.config import Choices, Settings, load_settings
 from parley.engine.database import Database
 from parley.engine.roster import Roster
 
@@ -56,8 +57,12 @@ class Project:
         *,
         about: Path | None = None,
         editor: Choices | None = None,
+        agents: Sequence[Agent] | None = None,
     ) -> None:
-        """`about` is the file in question. Its own project's rules apply, wherever the user is."""
+        """`about` is the file in question. Its own project's rules apply, wherever the user is.
+
+        With `agents`, as a test gives them, there are no others and no config is read.
+        """
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
         self.folder = near = folder.resolve()
@@ -69,7 +74,8 @@ class Project:
                 self.folder = own or near
         self._is_about_a_file = about is not None
         self.root = repository(self.folder) or self.folder
-        self.settings = load_settings(near, editor)
+        self.given_agents = agents
+        self.settings = load_settings(near, editor) if agents is None else Settings()
         self.database = database
         database.keeps_history = self.settings.history
 
@@ -81,7 +87,7 @@ class Project:
 
     @cached_property
     def roster(self) -> Roster:
-        return Roster(self.settings, self.database)
+        return Roster(self.settings, self.database, self.given_agents)
 
     def exposed(self, folder: Path) -> Path:
         """Where agents start, and so what they can read. A loose file does not open up a home."""

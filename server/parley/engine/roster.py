@@ -13,6 +13,7 @@ from parley.adapters.discovery import search_path
 from parley.adapters.registry import load_agents
 from parley.core.errors import ParleyError, UsageError
 from parley.core.paths import config_file
+from parley.engine import remote
 from parley.engine.config import PROJECT_FILE, Panel, Settings
 from parley.engine.database import Database
 from parley.engine.targets import Target
@@ -32,11 +33,19 @@ class Seat:
 
 
 class Roster:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, only: Sequence[Agent] | None = None
+    ) -> None:
+        """`only` takes the place of all the agents that it would find."""
+        self._finds_agents = only is None
         self._settings = settings
         self._database = database
         self._folders = search_path(settings.agent_path)
-        self.agents = load_agents(settings.agents, self._folders)
+        self.agents = (
+            load_agents(settings.agents, self._folders)
+            if only is None
+            else {agent.name: agent for agent in only}
+        )
 
     @cached_property
     def analysers(self) -> dict[str, Analyser]:
@@ -49,7 +58,7 @@ class Roster:
 
     def qualify(self, status: AgentStatus) -> AgentStatus:
         """Add what the agent cannot know about itself: the project's rules, and its quota."""
-        if not self.allows(self.agents[status.name]):
+        if not self.allows(self.find(status.name)):
             remedy = f"Add it to allowed_agents in {PROJECT_FILE}, if this code may go to it."
             return status.model_copy(update={"state": "not_allowed", "remedy": remedy})
         resets = self._database.rows(
@@ -64,9 +73,8 @@ class Roster:
         return status
 
     def usable(self) -> list[AgentStatus]:
-        return [
-            status for status in self.statuses() if status.state == "ready" and status.read_only
-        ]
+        ready = (status for status in self.statuses() if status.state == "ready")
+        return [status for status in ready if status.read_only]
 
     def detected(self, *, editing: bool = False) -> list[str]:
         """The default panel: the first usable agent of each vendor."""
@@ -113,13 +121,23 @@ class Roster:
 
     def seat(self, text: str) -> Seat:
         target = Target.parse(text)
-        agent = self.find(target.agent)
+        written = target.agent
+        if self._is_remote(kind := written.lower()):
+            if not target.model:
+                raise UsageError(f"{text!r} names nobody.", f"Write {kind}:NAME.")
+            agent = remote.remote_agent(kind, target.model)
+            written, target = f"{written}:{target.model}", Target(agent.name, None, target.effort)
+        else:
+            agent = self.find(written)
         if not self.allows(agent):
             allowed = ", ".join(self._settings.allowed_agents or ()) or "no agent"
             raise UsageError(
                 f"{agent.name} is not in this project's allowed_agents.", f"It allows {allowed}."
             )
-        return Seat(agent.name + text.strip().removeprefix(target.agent), agent, target)
+        return Seat(agent.name + text.strip().removeprefix(written), agent, target)
+
+    def _is_remote(self, kind: str) -> bool:
+        return self._finds_agents and kind not in self._by_name and kind in remote.kinds()
 
     def nobody(self) -> ParleyError:
         """The error for a run that has no agent to ask."""
@@ -149,8 +167,11 @@ class Roster:
     @cached_property
     def _by_name(self) -> dict[str, Agent]:
         aliases = {alias: agent for agent in self.agents.values() for alias in agent.aliases}
-        return aliases | {name.lower(): agent for name, agent in self.agents.items()}
+        names = {name.lower(): agent for name, agent in self.agents.items()}
+        return aliases | names
 
     def allows(self, agent: Agent) -> bool:
         allowed = self._settings.allowed_agents
-        return allowed is None or any(self._by_name.get(name.lower()) is agent for name in allowed)
+        return allowed is None or any(
+            name == agent.name or self._by_name.get(name.lower()) is agent for name in allowed
+        )

@@ -17,7 +17,7 @@ from parley.core.files import read_text
 from parley.core.model import Model
 from parley.core.secrets import is_credential_file
 from parley.core.text import printable
-from parley.engine.config import Choices, validated
+from parley.engine.config import Choices, refuse_remote_targets, user_settings, validated
 from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder, file_behind, repository
 from parley.lsp.diagnostics import Diagnostics
@@ -172,10 +172,10 @@ class Editor:
         if isinstance(section, dict):  # an editor's empty default is no choice
             section = {key: value for key, value in section.items() if value not in (None, "", [])}
         try:
-            before, self._settings = (
-                self._settings,
-                validated(EditorSettings, section or {}, "Editor settings"),
-            )
+            settings = validated(EditorSettings, section or {}, "Editor settings")
+            if settings.model_fields_set:
+                refuse_remote_targets(settings, user_settings(), "An editor setting")
+            before, self._settings = self._settings, settings
             changed = (before.panel, before.judge) != (self._settings.panel, self._settings.judge)
             if changed and self._configured:  # the user's latest word wins over an earlier pick
                 for folder in self.folders:

@@ -38,7 +38,9 @@ def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -
     """A panelist, or else any agent that may see the file, from a vendor that did not raise it."""
     roster = project.roster
     if finding.path and not is_uri(finding.path):
-        roster = Project(project.root, project.database, about=Path(finding.path)).roster
+        roster = Project(
+            project.root, project.database, about=Path(finding.path), agents=project.given_agents
+        ).roster
     usable = [status.name for status in roster.usable()]
     candidates = [seat for seat in seats if seat.agent.name in usable] + roster.seats(usable)
     raised_by = {seat.agent.vendor for seat in seats if seat.label in finding.sources}

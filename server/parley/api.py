@@ -1,0 +1,191 @@
+"""Parley from Python: `Parley`, or `AsyncParley` with the same methods."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import ExitStack, closing
+from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from parley.adapters.base import Agent, AgentError
+from parley.adapters.fake import FakeAgent
+from parley.core.errors import ParleyError, UsageError
+from parley.engine.compare.applying import apply
+from parley.engine.config import validated
+from parley.engine.database import Database
+from parley.engine.events import Event
+from parley.engine.follow_up import follow_up
+from parley.engine.history import History
+from parley.engine.operations import plan, recover
+from parley.engine.report import report
+from parley.engine.requests import (
+    AnyRequest,
+    AskRequest,
+    CompareRequest,
+    ConverseRequest,
+    DebateRequest,
+    FuseRequest,
+    ReviewRequest,
+    Selection,
+)
+from parley.engine.results import (
+    AnyResult,
+    AskResult,
+    Attempt,
+    CompareResult,
+    ConverseResult,
+    DebateResult,
+    Finding,
+    FuseResult,
+    Patch,
+    ReviewResult,
+)
+from parley.engine.retry import retry
+
+__all__ = [
+    "Agent", "AgentError", "AskRequest", "AskResult", "AsyncParley", "Attempt", "CompareRequest",
+    "CompareResult", "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event",
+    "FakeAgent", "Finding", "FuseRequest", "FuseResult", "Parley", "ParleyError", "Patch",
+    "ReviewRequest", "ReviewResult", "Selection", "UsageError", "report",
+]  # fmt: skip
+
+Panel = Sequence[str] | str | None
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Client:
+    def __init__(
+        self,
+        folder: str | Path = ".",
+        *,
+        on_event: Callable[[str, Event], None] | None = None,
+        agents: Sequence[Agent] | None = None,
+    ) -> None:
+        """`on_event` gets the id of a run and each of its events, as they happen.
+
+        `agents` is for tests: no other agent is found, no config is read, and no history is kept.
+        """
+        self._folder, self._on_event, self._agents = Path(folder).absolute(), on_event, agents
+        self._resources = ExitStack()
+        data = None if agents is None else Path(self._resources.enter_context(TemporaryDirectory()))
+        self._database = self._resources.enter_context(closing(Database(data)))
+        self._history = History(self._database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    async def _ask(self, prompt: str, agent: str | None = None) -> AskResult:
+        """Ask one agent."""
+        return cast(AskResult, await self._start(AskRequest, prompt=prompt, agent=agent))
+
+    async def _fuse(self, prompt: str, panel: Panel = None, judge: str | None = None) -> FuseResult:
+        """Ask a panel, and get its replies as one answer."""
+        result = await self._start(FuseRequest, prompt=prompt, panel=_listed(panel), judge=judge)
+        return cast(FuseResult, result)
+
+    async def _compare(
+        self, prompt: str, panel: Panel = None, *, write: bool = False, check: str | None = None
+    ) -> CompareResult:
+        """Give one prompt to several targets. With `write`, each makes a patch."""
+        fields = {"prompt": prompt, "panel": _listed(panel), "write": write, "check": check}
+        return cast(CompareResult, await self._start(CompareRequest, **fields))
+
+    async def _review(self, *paths: str | Path, panel: Panel = None) -> ReviewResult:
+        """Review files or folders, or else the uncommitted changes."""
+        selections = [Selection(path=str(path)) for path in paths]
+        result = await self._start(ReviewRequest, selections=selections, panel=_listed(panel))
+        return cast(ReviewResult, result)
+
+    async def _run(self, request: AnyRequest) -> AnyResult:
+        """Carry out a request of any kind, with any of its options."""
+        return await self._carry_out(request, self._folder)
+
+    async def _result(self, run: str) -> AnyResult:
+        """A saved run, as far as it has come."""
+        await recover(self._database)
+        return self._history.result(run)
+
+    async def _follow_up(self, run: str, prompt: str) -> AnyResult:
+        """Put a further question to those who answered in a run."""
+        await recover(self._database)
+        return await self._carry_out(*follow_up(self._history, run, prompt))
+
+    async def _retry(self, run: str) -> AnyResult:
+        """Run again only what failed or did not finish."""
+        await recover(self._database)
+        return await self._carry_out(*retry(self._history, run))
+
+    async def _apply(self, run: str, target: str | None = None) -> Patch:
+        """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
+        return await apply(await self._result(run), target)
+
+    async def _start(self, kind: type[AnyRequest], **fields: object) -> AnyResult:
+        return await self._run(validated(kind, fields, "Bad argument"))
+
+    async def _carry_out(self, request: AnyRequest, folder: Path) -> AnyResult:
+        run = await plan(request, folder, self._database, agents=self._agents)
+        listen, failures = self._on_event, list[Exception]()
+
+        def forward(event: Event) -> None:
+            # Raised within the run, the caller's error would pass for an agent's.
+            try:
+                if listen and not failures:
+                    listen(run.result.run, event)
+            except Exception as error:
+                failures.append(error)
+                run.cancel()
+
+        result = await run.execute(forward)
+        if failures:
+            raise failures[0]
+        return cast(AnyResult, result)
+
+
+def _listed(panel: Panel) -> list[str] | str | None:
+    return panel if panel is None or isinstance(panel, str) else list(panel)
+
+
+def _blocking(
+    method: Callable[Concatenate[_Client, P], Coroutine[Any, Any, R]],
+) -> Callable[Concatenate[_Client, P], R]:
+    @wraps(method)
+    def call(client: _Client, /, *arguments: P.args, **options: P.kwargs) -> R:
+        return asyncio.run(method(client, *arguments, **options))
+
+    return call
+
+
+class AsyncParley(_Client):
+    """Cancelling a call ends its agents. What had arrived stays in the history."""
+
+    ask = _Client._ask
+    fuse = _Client._fuse
+    compare = _Client._compare
+    review = _Client._review
+    run = _Client._run
+    result = _Client._result
+    follow_up = _Client._follow_up
+    retry = _Client._retry
+    apply = _Client._apply
+
+
+class Parley(_Client):
+    """Each call returns when its run has ended. Ctrl+C ends the agents."""
+
+    ask = _blocking(_Client._ask)
+    fuse = _blocking(_Client._fuse)
+    compare = _blocking(_Client._compare)
+    review = _blocking(_Client._review)
+    run = _blocking(_Client._run)
+    result = _blocking(_Client._result)
+    follow_up = _blocking(_Client._follow_up)
+    retry = _blocking(_Client._retry)
+    apply = _blocking(_Client._apply)

@@ -1,0 +1,86 @@
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from parley.api import (
+    AgentError,
+    AsyncParley,
+    ConverseRequest,
+    FakeAgent,
+    Parley,
+    ReviewRequest,
+    Selection,
+    UsageError,
+)
+from tests.support.command import configure, wait_until
+from tests.support.editing import add_editor, writing
+from tests.support.samples import LEAK, VERDICT, findings
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "smallest_fix.py"
+
+
+def test_the_example(project):
+    add_editor("ann", writing("n", "yes, at length"))
+    add_editor("bob", writing("n", "yes"))
+    add_editor("cat", writing("n", "no"))
+    printed = subprocess.check_output([sys.executable, EXAMPLE, "Do.", "grep yes n"], cwd=project)
+    assert (printed, (project / "n").read_text()) == (b"Applied the patch of bob.\n", "yes")
+
+
+def test_fake_agents_do_every_job_and_touch_nothing_of_the_users(project, agents, home):
+    agents.add("real")
+    configure('panel = ["real"]')
+    ann = FakeAgent("ann", findings(LEAK), edits={"new/file": "text"})
+    bob = FakeAgent("bob", lambda prompt: VERDICT if "judge" in prompt else "STANDS: it does")
+    with Parley(project, agents=[ann, bob]) as parley:
+        assert parley.ask("Why?", "bob").answer == "STANDS: it does"
+        fused = parley.fuse("Why?", judge="bob")
+        assert (fused.answer, parley.result(fused.run)) == ("Use a with block.", fused)
+        assert parley.follow_up(fused.run, "Sure?").status == "complete"
+        assert parley.review("ledger.py", panel=("ann",)).findings[0].start_line == 5
+        verified = ReviewRequest(selections=[Selection(path="ledger.py")], panel="ann", verify=True)
+        assert parley.run(verified).findings[0].verifier == "bob"
+        assert len(parley.run(ConverseRequest(prompt="Talk.", turns=2)).turns) == 2
+        assert not (project / "new").exists()
+        assert parley.apply(parley.compare("Do.", write=True).run).target == "ann"
+        with pytest.raises(UsageError, match="no agent called"):
+            parley.ask("Why?", "real")
+    assert (project / "new/file").read_text() == "text"
+    assert (agents.started("real"), list(home.glob("parley/*.db"))) == (0, [])
+
+
+async def test_a_failure_is_part_of_the_result_and_can_be_retried(project):
+    async def refuse(prompt):
+        raise AgentError("not_logged_in", "No login.", "Log in.")
+
+    ann, events = FakeAgent("ann", refuse), []
+    with AsyncParley(project, agents=[ann], on_event=lambda *both: events.append(both)) as parley:
+        failed = await parley.ask("Why?")
+        assert failed.attempts[0].failure == "not_logged_in"
+        ann.reply = "Because."
+        result = await parley.retry(failed.run)
+    assert [event.type for run, event in events if run == result.run] == [
+        *("status", "attempt", "text", "attempt", "status")
+    ]
+
+
+async def test_cancelling_a_call_ends_its_agents_and_keeps_their_words(project, agents):
+    agents.add("ann", ["So far", "."], gate=True)
+    heard = asyncio.Queue()
+    with AsyncParley(project, on_event=lambda r, e: e.type == "text" and heard.put_nowait(r)) as p:
+        call = asyncio.create_task(p.ask("Why?"))
+        run = await heard.get()
+        call.cancel()
+        await asyncio.wait([call])
+        result = await p.result(run)
+    assert (result.status, result.attempts[0].text) == ("cancelled", "So far")
+    wait_until(lambda: not agents.alive())
+
+
+def test_a_listeners_error_is_the_callers(project):
+    client = Parley(project, agents=[FakeAgent("ann", "Hi.")], on_event=lambda _, e: e.text)
+    with client, pytest.raises(AttributeError):
+        client.ask("Why?")
