@@ -102,8 +102,9 @@ async def test_with_history_off_an_editor_works_and_nothing_is_kept(parley, proj
         run = (await editor.command("compare", uri=uri, prompt=secrets[0], write=True))["run"]
         assert (await editor.command("view", run=run))["question"] == secrets[0]
         parley("ask", secrets[0], "--file", "ledger.py")
+        assert secrets[0] in (await editor.command("report", run=run, show=False))["markdown"]
         assert holding(home, *secrets) == []
-        await editor.command("report", run=run, show=False)
+        await editor.command("report", run=run)
         assert holding(home, *secrets)
     assert holding(home, *secrets) == []
     assert [run["title"] for run in parley.json("runs")] == ["Saved."]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.command import wait_until
 from tests.support.mock_model import Script
-from tests.support.real_clis import NAMES
+from tests.support.real_clis import NAMES, write_call
 from tests.support.samples import LEAK, LEDGER, VERDICT, findings
 
 pytestmark = pytest.mark.sealed
@@ -27,6 +27,22 @@ def test_a_review_carries_the_instructions_and_attaches_nothing(
     assert sent.count("Amounts are in cents.") == 1
     assert "# see @some/path" in sent
     assert "NOT SELECTED" not in sent
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+def test_write_mode_gets_a_patch_and_leaves_the_project_alone(
+    name, parley, repo, home, model, real_agents
+):
+    def script(request):
+        (worktree,) = home.glob("parley/worktrees/*/0/project")
+        return Script(calls=[write_call(name, worktree / "new.txt")])
+
+    model.script, before = script, repo.snapshot()
+    result = parley.json("compare", "Add it.", "-t", name, "--write", "--check", "grep x new.txt")
+
+    (patch,) = result["patches"]
+    assert [file["path"] for file in patch["files"]] == ["new.txt"]
+    assert (patch["check"]["status"], repo.snapshot()) == ("passed", before)
 
 
 def test_a_fuse_outlives_a_panelist_whose_key_is_refused(parley, model, real_agents):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from parley.engine.copies import exported
-from parley.engine.git import Entry, Git
+from parley.engine.git import Entry
 from parley.engine.requests import AskRequest
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, files
@@ -80,8 +80,7 @@ async def test_an_export_that_a_crash_left_goes_and_one_in_use_stays(repo, parle
     agents.add("ann", CLEAN, gate=True)
     with parley.start("review", "--commit", "HEAD") as process:
         wait_until(lambda: agents.prompts("ann"))
-        async with exported(repo.folder, await Git(repo.folder).index()):
-            pass
+        await review(repo.folder)
         assert copies(home)
         process.kill()
     parley("review")

@@ -36,3 +36,12 @@ async def test_a_run_can_be_retried_and_deleted(editor, agents):
     second = await editor.command("retry", run=first["run"])
     left = await editor.command("delete", run=first["run"])
     assert [(run["run"], run["status"]) for run in left] == [(second["run"], "complete")]
+
+
+async def test_line_ends_that_an_editor_evens_out_are_no_unsaved_change(editor, project):
+    add_editor("ann", "open('mixed.txt', 'a').write('c')")
+    (file := project / "mixed.txt").write_bytes(b"a\r\nb\n")
+    editor.open(file, "a\nb\n")
+    result = await editor.command("compare", prompt="Add.", write=True)
+    await editor.command("apply", run=result["run"])
+    assert file.read_bytes() == b"a\r\nb\nc"

@@ -41,8 +41,7 @@ async def throwaway(folder: Path | None = None) -> AsyncIterator[Path]:
 
 @asynccontextmanager
 async def exported(root: Path, revision: Tree | None) -> AsyncIterator[Path | None]:
-    """A folder with the files of `revision`, if there is one. It clears up after crashes too."""
-    await anyio.to_thread.run_sync(sweep)
+    """A folder with the files of `revision`, if there is one."""
     if revision is None:
         yield None
         return
@@ -54,7 +53,6 @@ async def exported(root: Path, revision: Tree | None) -> AsyncIterator[Path | No
 @asynccontextmanager
 async def duplicate(root: Path) -> AsyncIterator[Path]:
     """A copy of the project as it is on disk, without its ignored files, credentials or .git."""
-    await anyio.to_thread.run_sync(sweep)
     names = [name for name in await listed(root) if not is_credential_file(name)]
     async with throwaway() as folder:
         await anyio.to_thread.run_sync(copy_files, root, names, folder, {})
@@ -114,10 +112,17 @@ def copy_files(root: Path, names: Sequence[str], folder: Path, buffers: Mapping[
             shutil.copy(file, copy)
         except OSError as cause:
             raise ParleyError(f"Cannot copy {file}: {cause.strerror}.") from cause
-        with suppress(UsageError):  # an editor's view of a file in another encoding
-            if (text := buffers.get(str(file))) is not None and text != read_text(file):
-                _write(copy, text.encode())
+        if is_edited(file, buffers):
+            _write(copy, buffers[str(file)].encode())
     _link({folder / link.relative_to(root): to for link, to in links.items()}, folder)
+
+
+def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:
+    """Whether its buffer differs by more than an editor's own decoding and line ends."""
+    if str(file) in buffers:
+        with suppress(UsageError):
+            return read_text(file).replace("\r", "") != buffers[str(file)].replace("\r", "")
+    return False
 
 
 def is_direct(root: Path, name: str) -> bool:
@@ -141,7 +146,6 @@ def documents(database: Database) -> Path:
 
 @cache
 def _until_exit() -> Path:
-    sweep()
     folder = private_folder(_home()) / secrets.token_hex(5)
     (lock := FileLock(folder.with_suffix(".lock"))).acquire()
     atexit.register(_remove, folder)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from parley.core.errors import UsageError
-from parley.engine import copies
 from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.review.ledger import Ledger
@@ -40,7 +39,6 @@ def prune(database: Database, age: float | None) -> list[str]:
     with database.explained():
         _remove(file for file in _documents(database, "*") if file.stat().st_mtime < cutoff)
     _erase(database, runs)
-    copies.sweep()
     database.rows("vacuum")
     database.rows("pragma wal_checkpoint(truncate)")
     return runs

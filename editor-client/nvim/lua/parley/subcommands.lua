@@ -1,6 +1,7 @@
 --- What `:Parley` can do. A new subcommand is one entry here and one in doc/parley.txt.
 local findings = require("parley.findings")
 local panel = require("parley.panel")
+local patches = require("parley.patches")
 local picker = require("parley.picker")
 local runs = require("parley.runs")
 local server = require("parley.server")
@@ -108,6 +109,44 @@ return {
     options = { "panel", "judge", "rounds", "contextFrom", "timeout" },
     text = "question",
     run = question("fuse"),
+  },
+  compare = {
+    about = "Give the panel one prompt, and see each reply",
+    options = { "panel", "concurrency", "contextFrom", "timeout" },
+    text = "question",
+    run = question("compare"),
+  },
+  edit = {
+    about = "Have each of the panel make a change, and compare their patches",
+    options = { "panel", "concurrency", "contextFrom", "timeout" },
+    text = "task",
+    run = function(call)
+      with_text(call, "What is to change? ", function(text)
+        vim.ui.input({ prompt = "Check each with (empty for none): " }, function(check)
+          if check and text:find("%S") then
+            local task = { uri = call.uri, range = call.range, prompt = text, check = check }
+            start(call, "compare", vim.tbl_extend("error", task, { write = true }))
+          end
+        end)
+      end)
+    end,
+  },
+  apply = {
+    about = "Pick a patch of the run on view, or the latest, and apply it",
+    run = function(call)
+      with_run(call, function(run)
+        patches.choose(call.client, run.run)
+      end)
+    end,
+  },
+  retry = {
+    about = "Run again only what failed in the run on view, or the latest",
+    options = { "timeout" },
+    run = function(call)
+      with_run(call, function(run)
+        start(call, "retry", { run = run.run })
+      end)
+    end,
   },
   debate = {
     about = "Have two agents work on a plan until both agree",
@@ -243,6 +282,14 @@ return {
     options = { "agent", "into", "all" },
     text = "search",
     run = sessions.resume,
+  },
+  convert = {
+    about = "Write one agent's configuration for the others, after showing the plan",
+    options = { "to", "source", "hooks", "permissions" },
+    run = function(call)
+      call.options.uri = call.uri
+      server.execute(call.client, "convert", call.options)
+    end,
   },
   panel = {
     about = "Choose the agents, their models and the judge",

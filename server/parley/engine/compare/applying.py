@@ -1,6 +1,6 @@
 """The one step of write mode that changes the user's files."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
 from parley.core.errors import UsageError
@@ -23,9 +23,11 @@ def chosen_patch(result: RunResult, target: str | None) -> Patch:
     return patches[target]
 
 
-async def apply(result: RunResult, target: str | None, unsaved: Collection[str] = ()) -> Patch:
+async def apply(
+    result: RunResult, target: str | None, buffers: Mapping[str, str] | None = None
+) -> Patch:
     patch, root = chosen_patch(result, target), Path(result.folder)
     if not root.is_dir():  # noqa: ASYNC240
         raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
-    await apply_diff(patch.diff, root, unsaved)
+    await apply_diff(patch.diff, root, buffers)
     return patch

@@ -8,7 +8,7 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from parley.core.errors import ParleyError
 from parley.core.files import replace_file
 from parley.core.paths import inside
 from parley.core.text import well_formed
-from parley.engine.copies import is_direct, is_plain
+from parley.engine.copies import is_direct, is_edited, is_plain
 from parley.engine.git import Git, GitError
 from parley.engine.results import ChangedFile
 
@@ -72,8 +72,8 @@ async def difference(before: Contents, after: Contents) -> tuple[str, list[Chang
     return b"".join(pieces).decode(), files
 
 
-async def apply_diff(diff: str, root: Path, unsaved: Collection[str] = ()) -> None:
-    """Change every file that `diff` names, or none. `unsaved` files are being edited."""
+async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = None) -> None:
+    """Change every file that `diff` names, or none. `buffers` are an editor's, by real path."""
     with _scratch() as git:
         (git.root / ".git/patch").write_bytes(diff.encode())
         apply = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace", ".git/patch")
@@ -82,7 +82,7 @@ async def apply_diff(diff: str, root: Path, unsaved: Collection[str] = ()) -> No
         for name in names:
             if not is_plain(name):
                 raise _refusal(f"{name} is not a file of the project.")
-            if str(root / name) in unsaved:
+            if is_edited(root / name, buffers or {}):
                 raise _refusal(f"{name} has unsaved changes.", "Save it, and apply again.")
         before = {name: content(root, name) for name in names}
         _fill(git.root, before)

@@ -1,5 +1,7 @@
 """Commands about runs that have been started, here or by any other Parley process."""
 
+import asyncio
+
 from pydantic import Field
 
 from parley.core.errors import UsageError
@@ -7,6 +9,7 @@ from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.operations import recover
 from parley.engine.project import repository
+from parley.engine.report import report
 from parley.engine.results import RunResult, RunSummary
 from parley.engine.retry import retry
 from parley.lsp.commands.starting import Started, Starting, start
@@ -37,7 +40,7 @@ class DeleteArguments(Arguments):
 
 
 class Report(Model):
-    uri: str
+    uri: str | None = Field(description="Null when history is off and it is not shown.")
     markdown: str
 
 
@@ -90,7 +93,10 @@ async def show_report(session: Session, arguments: ReportArguments) -> Report:
     run = arguments.run or next((latest.run for latest in await runs(session, arguments)), None)
     if run is None:
         raise UsageError("There are no runs here yet.")
-    file = await session.runs.write_report(session.runs.result(run))
+    result = session.runs.result(run)
+    if not (result.is_saved or arguments.show):
+        return Report(uri=None, markdown=await asyncio.to_thread(report, result))
+    file = await session.runs.write_report(result)
     if arguments.show:
         await session.runs.show_report(file, take_focus=True)
     return Report(uri=file.as_uri(), markdown=read_text(file).removeprefix(REPORT_HEADER))
