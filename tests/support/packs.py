@@ -44,7 +44,7 @@ PACK = {
         '---\ndescription: "Migrate: forwards only"\nargument-hint: "[version]"\n---\n'
         "Move the schema to $ARGUMENTS, matching \\d+ and '''quotes'''.\n"
     ),
-    ".claude/commands/tidy.md": "# Tidy the code\n\nUse the **invoices** skill on $ARGUMENTS now.\n",
+    ".claude/commands/tidy.md": "# Tidy the code\n\nUse the **invoices** skill on $ARGUMENTS.\n",
     ".claude/skills/invoices/SKILL.md": (
         "---\nname: invoices\ndescription: Drafts a résumé of invoices\n---\n"
         "Run [the script](scripts/total.sh).\n"
@@ -91,7 +91,7 @@ def snapshot(root):
 
 def strictly(file):
     """A file's settings or its front matter, by a parser that forgives nothing."""
-    text = file.read_text("utf-8")
+    text = file.read_text("utf-8") if file.suffix != ".png" else ""
     if file.suffix == ".json":
         return json.loads(text)
     if file.suffix == ".toml":

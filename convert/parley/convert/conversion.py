@@ -9,6 +9,7 @@ from parley.convert.layouts import OVERFLOW, SOURCES, Layout, choose, layouts
 from parley.convert.pack import Item, Pack, Problem
 from parley.convert.reading.reader import read
 from parley.convert.references import Index
+from parley.convert.storing.containers import address
 from parley.convert.storing.plan import Plan
 from parley.convert.storing.record import Marks, Record
 from parley.convert.tree import Tree
@@ -47,7 +48,8 @@ class Conversion:
     def require_pack(self) -> None:
         """Without one, a conversion would remove all that the last one wrote."""
         source = self.pack.source
-        if self.pack.items or (self.record.marks and self.tree.is_folder(source.home)):
+        emptied = any(origin == source.name for origin, _ in self.record.targets)
+        if self.pack.items or (emptied and self.tree.is_folder(source.home)):
             return
         others = [name for name in SOURCES if name != source.name and self._has_pack(name)]
         raise UsageError(
@@ -66,7 +68,7 @@ class Conversion:
         source = self.pack.source.name
         earlier = {owner for origin, owner in self.record.targets if origin == source}
         audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = Job(self.pack, targets, audience, self.user)
+        job = Job(self.pack, targets, audience, self.user, self._servers())
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
@@ -88,6 +90,14 @@ class Conversion:
             raise UsageError(f"{source} is the source.", "Name another source with --from.")
         chosen = {choose(name, tuple(self.layouts), "target") for name in names}
         return [layout for name, layout in self.layouts.items() if name in chosen]
+
+    def _servers(self) -> list[str]:
+        """While a file cannot be read, the servers that were written from it stay."""
+        names = {server.name for server in self.pack.of("server")}
+        if not self.pack.whole:
+            parts = self.record.marks.get(self.layouts["opencode"].servers[0], ())
+            names |= {address(part)[1][-1] for part in parts if part.startswith('key ["mcp"')}
+        return sorted(names)
 
     def _generated(self, source: Layout) -> Marks:
         """Copies of another pack that is still here. Once that has gone, they are the originals."""

@@ -122,9 +122,8 @@ class _File:
         if self.source == "opencode":
             yield from self._opencode_permissions({"*": table} if isinstance(table, str) else table)
             return
-        decisions = {"allowed": "allow", "exclude": "deny"} | {
-            d: d for d in ("allow", "ask", "deny")
-        }
+        decisions = {"allowed": "allow", "confirmationRequired": "ask", "exclude": "deny"}
+        decisions |= {decision: decision for decision in decisions.values()}
         for name, members in self._expect(dict, table, key).items():
             if name not in decisions:
                 yield self.setting(f"{key}.{name}")

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Protocol
 
-from parley.convert.storing import jsonc
+from parley.convert.storing import jsonc, toml
 from parley.convert.storing.outputs import digest, value_digest
 from parley.core.errors import UsageError
 from parley.core.files import decode
@@ -34,11 +34,11 @@ def container(path: str, data: bytes | None, part: str) -> Container:
 
 
 def parse_settings(path: str, text: str) -> dict[str, Any]:
-    toml = path.endswith(".toml")
+    syntax = "TOML" if path.endswith(".toml") else "JSON"
     try:
-        values = tomllib.loads(text) if toml else jsonc.loads(text)
+        values = tomllib.loads(text) if syntax == "TOML" else jsonc.loads(text)
     except (ValueError, RecursionError) as cause:
-        raise UsageError(f"{path} is not valid {'TOML' if toml else 'JSON'}: {cause}.") from cause
+        raise UsageError(f"{path} is not valid {syntax}: {cause}.") from cause
     if not isinstance(values, dict):
         raise UsageError(f"{path} does not hold a JSON object.")
     return values
@@ -130,11 +130,12 @@ class Settings(_Text):
         super().__init__(path, data)
         self.values = parse_settings(path, self.text)
         self._edits: list[tuple[tuple[jsonc.Key, ...], Any]] = []  # None removes
-        self._regular = self.text in ("", jsonc.dumps(self.values) + "\n") if self._json else False
+        self._syntax = toml if path.endswith(".toml") else jsonc
+        self._regular = self._syntax is jsonc and self.text in ("", jsonc.dumps(self.values) + "\n")
         self._members: dict[tuple[str, ...], list[str]] = {}
 
     def digest(self, part: str) -> str | None:
-        member, keys = _address(part)
+        member, keys = address(part)
         if member:
             return member if member in self._digests(keys) else None
         value = self._at(keys)
@@ -155,7 +156,7 @@ class Settings(_Text):
             self._edits.append((output.keys, output.value))
 
     def remove(self, part: str) -> None:
-        member, keys = _address(part)
+        member, keys = address(part)
         if member:
             index = self._digests(keys).index(member)
             del self._at(keys)[index], self._digests(keys)[index]
@@ -173,33 +174,21 @@ class Settings(_Text):
         return super().content()
 
     def is_empty(self) -> bool:
-        return not _pruned(self.values) and not self._comments(self.text)
-
-    @property
-    def _json(self) -> bool:
-        return not self.path.endswith(".toml")
+        return not _pruned(self.values) and not self._syntax.comments(self.text)
 
     def _edited(self) -> str:
+        syntax = self._syntax
         before = text = _PAR_HEADER.sub("", self.text)
         with suppress(ValueError, TypeError, LookupError, UsageError):
-            if self._json:
-                for keys, value in self._edits:
-                    text = (
-                        jsonc.remove(text, keys) if value is None else jsonc.put(text, keys, value)
-                    )
-            else:
-                text = _edit_toml(text, self._edits)
+            for keys, value in self._edits:
+                text = syntax.remove(text, keys) if value is None else syntax.put(text, keys, value)
             # A comment inside an entry that has gone is still the user's.
-            lost = Counter(self._comments(before)) - Counter(self._comments(text))
+            lost = Counter(syntax.comments(before)) - Counter(syntax.comments(text))
             text += "".join(f"\n{comment}\n" for comment in lost.elements())
-            if value_digest(_pruned(parse_settings(self.path, text))) == value_digest(
-                _pruned(self.values)
-            ):
+            result = _pruned(parse_settings(self.path, text))
+            if value_digest(result) == value_digest(_pruned(self.values)):
                 return text
-        raise UsageError(f"{self.path} is laid out in a way that cannot be edited safely.")
-
-    def _comments(self, text: str) -> list[str]:
-        return jsonc.comments(text) if self._json else _toml_comments(text)
+        raise UsageError("It is laid out in a way that cannot be edited safely.")
 
     def _at(self, keys: tuple[str, ...]) -> Any:
         value: Any = self.values
@@ -220,7 +209,7 @@ class Settings(_Text):
         return self._members[keys]
 
 
-def _address(part: str) -> tuple[str | None, tuple[str, ...]]:
+def address(part: str) -> tuple[str | None, tuple[str, ...]]:
     member, _, keys = part.partition(" ")
     return None if member == "key" else member, tuple(json.loads(keys))
 
@@ -230,44 +219,3 @@ def _pruned(value: Any) -> Any:
         return value
     pruned = {key: _pruned(inner) for key, inner in value.items()}
     return {key: inner for key, inner in pruned.items() if inner not in ({}, [])}
-
-
-def _toml_comments(text: str) -> list[str]:
-    strings = r'"""(?:\\.|.)*?"""|' + r"'''.*?'''|" + r'"(?:[^"\\\n]|\\.)*"|' + r"'[^'\n]*'"
-    return list(filter(None, re.findall(rf"{strings}|(#[^\r\n]*)", text, re.DOTALL)))
-
-
-def _edit_toml(text: str, edits: list[tuple[tuple[jsonc.Key, ...], Any]]) -> str:
-    import tomlkit
-    from tomlkit.items import InlineTable
-
-    document = tomlkit.parse(text)
-    for (*above, last), value in edits:
-        holder: Any = document
-        for key, below in zip(above, [*above[1:], last], strict=True):
-            if key not in holder:
-                holder[key] = tomlkit.aot() if isinstance(below, int) else tomlkit.table(True)
-            holder = holder[key]
-        if value is None:
-            del holder[last]
-        elif isinstance(last, int):
-            holder.append(value)
-        else:
-            inline = isinstance(holder, InlineTable) or not isinstance(value, dict)
-            holder[last] = value if inline else _toml_table(value, holder.get(last))
-    return tomlkit.dumps(document)
-
-
-def _toml_table(values: dict[str, Any], old: object) -> object:
-    import tomlkit
-    from tomlkit.items import Table
-
-    table = tomlkit.table()
-    for key, value in values.items():
-        table[key] = tomlkit.inline_table() if isinstance(value, dict) else value
-        if isinstance(value, dict):
-            table[key].update(value)
-    # To tomlkit, the comments above the next table are the end of this one.
-    for comment in _toml_comments(old.as_string()) if isinstance(old, Table) else ():
-        table.add(tomlkit.ws(f"\n{comment}\n"))
-    return table

@@ -53,10 +53,10 @@ def put(text: str, keys: Sequence[Key], value: object) -> str:
             entry = f"\n{entry}".replace("\n", f"\n{outer}{unit}")
             end = len(text[:close].rstrip())
             tail = "" if "\n" in text[end:close] else f"\n{outer}"
-            text = text[:end] + entry + tail + text[end:]
-            if members and "," not in code[(last := members[-1].end) : close]:
-                text = f"{text[:last]},{text[last:]}"
-            return text
+            last = members[-1].end if members else end
+            trailing = "," * ("," in code[last:close])  # a style to keep to
+            comma = "," * bool(members and not trailing)
+            return text[:last] + comma + text[last:end] + entry + trailing + tail + text[end:]
         at = found.value
     assert found
     new = dumps(value, unit).replace("\n", "\n" + _indent(code, found.start))

@@ -24,6 +24,7 @@ class Job:
     targets: list[Layout]
     audience: list[Layout]  # with the targets of earlier runs, who read the same shared files
     user: bool
+    servers: list[str]  # the names of the MCP servers that the targets will have
     wanted: Wanted = field(default_factory=dict)
     accounts: list["Account"] = field(default_factory=list)
     _scrubbed: dict[str, str] = field(default_factory=dict)

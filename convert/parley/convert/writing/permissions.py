@@ -68,7 +68,7 @@ def _put(said: list[tuple[Account, str, Any]]) -> None:
         if name == "opencode":
             account.put(entries[words[0]])
         elif name == "gemini":
-            key = "allowed" if decision == "allow" else "exclude"
+            key = {"allow": "allowed", "ask": "confirmationRequired", "deny": "exclude"}[decision]
             account.put(Entry(path, ("tools", key), words, in_list=True))
         else:
             account.put(together or Entry(path, ("permissions", decision), words, in_list=True))
@@ -110,11 +110,8 @@ def _codex(decision: str, rule: Rule) -> object:
 
 
 def _gemini(decision: str, rule: Rule) -> object:
-    tool = tool_for("gemini", rule.tool)
-    if decision == "ask" or not rule.pattern:
-        return None if decision == "ask" else tool
-    prefix = _prefix(decision, rule)
-    return prefix and f"{tool}({prefix})"
+    """Whole tools only: it ignores a denied command, and an allowed one denies all the others."""
+    return None if rule.pattern else tool_for("gemini", rule.tool)
 
 
 def _antigravity(decision: str, rule: Rule) -> object:
@@ -161,7 +158,7 @@ def _path(rule: Rule) -> str | None:
     return None if rule.pattern.startswith(("//", "~")) else re.sub(r"^\.?/", "", rule.pattern)
 
 
-_BY_PREFIX = ("codex", "gemini", "antigravity")
+_BY_PREFIX = ("codex", "antigravity")
 _SPELLINGS: dict[str, Callable[[str, Rule], object]] = {
     "claude": _claude,
     "qwen": _claude,

@@ -63,7 +63,7 @@ def _loads_in_place(account: Account) -> bool:
         return False
     if account.target.name == "cursor":  # its own copy wins, and can at least be read-only
         return not (_is_restricted(agent) and _is_read_only(agent))
-    plain = "disallowedTools" not in agent.fields and agent.fields.get("permissionMode") != "plan"
+    plain = not _denied(agent) and not any(rule.pattern for rule in _allowed(agent) or ())
     return plain and "description" in agent.fields and len(agent.body) <= COPILOT_CHARACTERS
 
 
@@ -127,7 +127,7 @@ def _opencode_denials(account: Account, usable: list[str]) -> dict[str, str]:
     names += [tool_for("opencode", tool) or "" for tool in sorted(_denied(agent)) if "__" in tool]
     if _allowed(agent) is not None:
         servers = {tool.split("__")[1] for tool in usable if tool.startswith("mcp__")}
-        names += [f"{s.name}_*" for s in account.job.pack.of("server") if s.name not in servers]
+        names += [f"{name}_*" for name in account.job.servers if name not in servers]
         text = "MCP tools are denied by whole server, and only for the pack's own servers"
         account.adapt("tools", text, warning=True)
     if "edit" in kept and not {"Edit", "Write"} <= set(usable):

@@ -1,0 +1,46 @@
+import pytest
+
+from tests.support.packs import PACK, TARGETS, lay, snapshot
+
+
+def test_dry_run_and_check_write_nothing_and_check_fails_on_drift(project, parley):
+    before = snapshot(lay(project, PACK))
+    assert "+++ b/AGENTS.md\n" in parley("convert", "--dry-run").stdout
+    assert "create AGENTS.md" in parley("convert", "--check", status=1).stdout
+    assert snapshot(project) == before
+    assert "model: not expressible" in parley("convert").stdout
+    assert "Nothing to change" in parley("convert", "--check").stdout
+
+
+def test_targets_come_from_the_command_then_the_settings_then_all(project, parley):
+    lay(project, PACK | {".parley.toml": '[convert]\nto = ["kimi"]'})
+    assert parley.json("convert")["targets"] == ["kimi"]
+    assert parley.json("convert", "qwen", "--to", "codex,gemini")["targets"] == [
+        "gemini",
+        "codex",
+        "qwen",
+    ]
+    assert parley.json("convert", "--from", "claude", "--to", "all")["targets"] == list(TARGETS)
+
+
+def test_a_dead_reference_fails_but_the_files_are_written(project, parley):
+    lay(project, PACK | {"CLAUDE.md": "Hi \x1b[2J.\nRun /db:migrat."})
+    line = "CLAUDE.md:2:6: error: There is no command /db:migrat. Did you mean /db:migrate?"
+    assert line in parley("check", status=1).stdout
+    assert "\x1b" not in parley("convert", "--dry-run", status=1).stdout
+    assert line in parley("convert", status=1).stdout
+    assert (project / "AGENTS.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "words"),
+    [
+        ({"GEMINI.md": "Hi."}, [], "Try --from gemini"),
+        (PACK, ["--to", "vim"], "Choose from"),
+        (PACK, ["--to", "claude"], "claude is the source"),
+        (PACK, ["--from", "vim"], "not a source"),
+    ],
+)
+def test_bad_usage(project, parley, files, arguments, words):
+    lay(project, files)
+    assert words in parley("convert", *arguments, status=2).stderr

@@ -1,0 +1,125 @@
+"""The real CLIs load what a conversion wrote: it shows in the request that each sends."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.mock_model import Script
+from tests.support.packs import PACK, lay, run
+from tests.support.real_clis import shell_call, write_call
+
+pytestmark = pytest.mark.sealed
+
+INSTRUCTIONS = ["Prices are in øre", "Indent with seven spaces"]
+SKILL, SUBAGENT = "Drafts a résumé of invoices", "Audits the books"
+COMMAND = "Move the schema to v42, matching \\d+ and '''quotes'''."
+SERVER = "ping_s77"  # the server names its tool after a variable, so that got through as well
+
+# How each is started, and what it then sends. Some name a skill or a server and no more.
+CASES = {
+    "claude": (
+        ["-p", "/db:migrate v42", "--mcp-config", ".mcp.json"],
+        [SKILL, SUBAGENT, COMMAND, SERVER],
+    ),
+    "codex": (
+        ["exec", "$db-migrate v42"],
+        ["invoices/SKILL.md", "Move the schema to <arguments>", "mcp__shop"],
+    ),
+    "gemini": (["--yolo", "-p", "/db:migrate v42"], [SKILL, COMMAND, SERVER]),
+    "opencode": (["run", "--command", "db/migrate", "v42"], [SKILL, SUBAGENT, COMMAND, SERVER]),
+    "qwen": (["--yolo", "-p", "/db:migrate v42"], [SKILL, SUBAGENT, COMMAND, SERVER]),
+    "kimi": (["-p", "Hello."], [SKILL, SUBAGENT, "db-migrate: Migrate: forwards only", SERVER]),
+    "copilot": (
+        ["--allow-all-tools", "-p", "Hello."],
+        [SKILL, SUBAGENT, "<name>db-migrate", SERVER],
+    ),
+}
+TRUST = {
+    "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    "KIMI_CODE_TRUST_WORKSPACE": "1",
+    "COPILOT_ALLOW_ALL": "true",
+}
+
+
+@pytest.fixture
+def start(real_agents, project):
+    real_agents.configure("codex", projects={str(project): {"trust_level": "trusted"}})
+    subprocess.run(["git", "init", "-q", project], check=True)
+
+    def start(name, *args):
+        real_agents.add(name)
+        done = subprocess.run(
+            [name, *args],
+            cwd=project,
+            env=os.environ | TRUST | {"SHOP": "s77", "PWD": str(project)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return start
+
+
+def sent(model):
+    return max((request.text for request in model.requests), key=len)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_cli_loads_the_pack(name, start, model, project):
+    run(lay(project, PACK))
+    if name == "claude":  # there and back again, with the original gone
+        shutil.rmtree(project / ".claude")
+        run(lay(project, {"CLAUDE.md": None, ".mcp.json": None}), "claude", source="gemini")
+    arguments, wanted = CASES[name]
+
+    start(name, *arguments)
+
+    assert [words for words in INSTRUCTIONS + wanted if words not in sent(model)] == []
+    # Copilot also reads the source, and the report says so.
+    assert sent(model).count(INSTRUCTIONS[0]) == (2 if name == "copilot" else 1)
+
+
+def test_converted_for_alone_copilot_gets_everything_once(start, model, project):
+    run(lay(project, PACK), "copilot")
+    start("copilot", *CASES["copilot"][0])
+    assert [sent(model).count(words) for words in (*INSTRUCTIONS, SKILL)] == [1, 1, 1]
+
+
+def test_codex_enforces_a_converted_permission(start, project):
+    settings = '{"permissions": {"allow": ["Bash(git:*)"], "deny": ["Bash(git push:*)"]}}'
+    run(lay(project, {".claude/settings.json": settings}), "codex", permissions=True)
+    check = ("codex", "execpolicy", "check", "--rules", ".codex/rules/parley.rules", "git")
+    assert '"decision":"forbidden"}' in start(*check, "push", "origin")
+    assert "forbidden" not in start(*check, "status")
+
+
+def test_gemini_enforces_a_converted_permission_and_runs_a_hook(start, model, project):
+    hook = {"hooks": [{"type": "command", "command": 'touch "$CLAUDE_PROJECT_DIR/hooked"'}]}
+    settings = {"permissions": {"deny": ["Write"]}, "hooks": {"SessionStart": [hook]}}
+    lay(project, {".claude/settings.json": json.dumps(settings)})
+    run(project, "gemini", permissions=True, hooks=True)
+    model.script = Script(
+        calls=[write_call("gemini", project / "no"), shell_call("gemini", "touch yes")]
+    )
+    start("gemini", "--yolo", "-p", "Go.")
+    assert [name for name in ("hooked", "no", "yes") if (project / name).exists()] == [
+        "hooked",
+        "yes",
+    ]
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini", "opencode"])
+def test_the_cli_loads_the_users_own_pack(name, start, real_agents, model, home, project):
+    real_agents.add(name)
+    own = {path: text for path, text in PACK.items() if path.startswith(".claude/")}
+    lay(home, own | {".claude/CLAUDE.md": INSTRUCTIONS[0]})
+    run(project, name, user=True)
+    start(name, *CASES[name][0])
+    assert sent(model).count(INSTRUCTIONS[0]) == 1
+    assert "Move the schema to" in sent(model)
