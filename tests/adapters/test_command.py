@@ -6,7 +6,9 @@ import anyio
 import pytest
 
 from parley.adapters.base import AgentError, Spec
+from parley.adapters.conversation import STDERR_CHARACTERS
 from parley.adapters.environment import MAX_DEPTH
+from tests.support.command import configure
 from tests.support.turns import failure, load, text_of, turn, until
 
 
@@ -31,7 +33,7 @@ async def test_the_reply_streams(agents, tmp_path):
         events = conversation.send("Count.")
         assert (await anext(events)).text == "one"
         agents.release("mine")
-        assert [event.text async for event in events] == ["two"]
+        assert text_of([event async for event in events]) == "two"
 
 
 @pytest.mark.parametrize(
@@ -112,7 +114,7 @@ async def test_a_secret_is_not_repeated(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "kind"),
     [
-        ({"access": "edit"}, "refused"),
+        ({"access": "full"}, "refused"),
         ({"model": "--yolo"}, "unknown_model"),
         ({"model": "a&b"}, "unknown_model"),
     ],
@@ -126,3 +128,21 @@ async def test_a_bad_spec_starts_nothing(agents, tmp_path, spec, kind):
 async def test_a_missing_program_or_folder_is_named(tmp_path):
     assert (await failure(load("mine", command=["no-such"]), tmp_path)).kind == "not_installed"
     assert "gone" in (await failure(python(""), tmp_path / "gone")).cause
+
+
+@pytest.mark.parametrize(
+    ("ending", "exit_code", "signal"),
+    [
+        ("print('Done.')", 0, None),
+        ("sys.exit(3)", 3, None),
+        ("os.kill(os.getpid(), 9)", None, "SIGKILL"),
+    ],
+)
+def test_an_attempt_says_how_its_program_ended(ending, exit_code, signal, parley, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    code = f"import os, sys; print('x ' * 9000, os.environ['MY_TOKEN'], file=sys.stderr); {ending}"
+    configure(f"agents.mine.command = {json.dumps([sys.executable, '-c', code])}")
+    [attempt] = parley.json("ask", "-h", "mine", "Hi", status=int(exit_code != 0))["attempts"]
+    assert (attempt["exit_code"], attempt["signal"]) == (exit_code, signal)
+    assert attempt["stderr"].endswith("x  ***\n")
+    assert len(attempt["stderr"]) == STDERR_CHARACTERS

@@ -7,6 +7,7 @@ from parley.adapters.base import Spec
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.registry import BUILT_IN, load_agents
 from parley.core.errors import UsageError
+from scripts import agent_table
 from tests.support.turns import load
 
 
@@ -37,6 +38,7 @@ def test_built_in_agents_come_first(tmp_path):
         ("mine", {}, "has no command"),
         ("mine", {"extends": "clod"}, "claude, codex, gemini"),
         ("mine", {"command": ["./agent"]}, "full path"),
+        ("claude", {"temperature": 1}, "only an API takes"),
         ("a:b", {"command": ["agent"]}, "target"),
     ],
 )
@@ -52,6 +54,10 @@ def test_an_invocation_writes_nothing_and_shows_no_secret(name, home, tmp_path):
     assert "--model" not in invocation.args
     assert "hunter2" not in invocation.model_dump_json()
     assert [path.name for path in home.iterdir()] == ["bin"]
+
+
+def test_the_table_in_the_docs_is_current():
+    assert agent_table.PAGE.read_text("utf-8") == agent_table.page(), agent_table.__doc__
 
 
 CLAUDE_LOGIN = {".claude/.credentials.json": {"claudeAiOauth": {}}}
@@ -78,6 +84,8 @@ OUT = "not_logged_in"
         ("codex", PROVIDER, {}, OUT),
         ("codex", PROVIDER, {"P_KEY": "k"}, "metered (P_KEY)"),
         ("gemini", {}, {}, OUT),
+        ("opencode", {}, {}, OUT),
+        ("opencode", {}, {"OPENAI_API_KEY": "k"}, "metered (OPENAI_API_KEY)"),
         ("gemini", {}, {"GEMINI_API_KEY": "k"}, "metered (GEMINI_API_KEY)"),
         ("gemini", GOOGLE, {}, OUT),
         ("gemini", GOOGLE_LOGIN, {"GEMINI_API_KEY": "k"}, "subscription"),

@@ -1,12 +1,13 @@
 """What the real CLIs cannot be made to do, acted by a script installed under their names."""
 
+import asyncio
 import json
 import sys
 
 import pytest
 
-from parley.adapters.base import Usage
-from tests.support.turns import failure, load, text_of, turn
+from parley.adapters.base import Spec, Usage
+from tests.support.turns import failure, load, only, text_of, turn
 
 PRELUDE = """
 import json, sys
@@ -60,7 +61,7 @@ say(type="result", total_cost_usd=0.5, usage={
 """
     events = await turn(fake("claude", code), tmp_path)
     assert text_of(events) == "Whole."
-    assert events[-1] == Usage(input_tokens=7, cached_tokens=4, cost_usd=0.5)
+    assert only(Usage, events) == [Usage(input_tokens=7, cached_tokens=4, cost_usd=0.5)]
 
 
 async def test_whatever_an_acp_agent_asks_for_is_refused(fake, tmp_path):
@@ -100,3 +101,21 @@ async def test_diagnosis_reports_a_program_that_does_not_start(fake):
     status = await fake("gemini", "sys.exit('Node is too old.')").diagnose()
     assert status.state == "broken"
     assert "Node is too old." in status.remedy
+
+
+async def test_an_exclusive_agent_never_runs_twice_at_once(home, tmp_path):
+    program = home / "bin/agy"
+    program.write_text(f"""#!{sys.executable} -IS{PRELUDE}
+import fcntl, time
+fcntl.flock(held := open({str(tmp_path / "held")!r}, "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+prompt = hear()["message"]["content"]
+time.sleep(0.3)
+say(event="result", result={{"status": "SUCCESS", "response": prompt}})
+hear()
+""")
+    program.chmod(0o755)
+    agent = load("antigravity")
+    async with agent.open(Spec(tmp_path)) as judge:  # waiting for its prompt, it blocks no one
+        replies = await asyncio.gather(*(turn(agent, tmp_path, word) for word in "abc"))
+        replies.append([event async for event in judge.send("d")])
+    assert [text_of(events) for events in replies] == list("abcd")

@@ -26,7 +26,7 @@ def model():
 def real_agents(request, home, model, monkeypatch):
     """The three real CLIs, as Parley finds them from this process or a child, using `model`."""
     assert request.node.get_closest_marker("sealed"), "real CLIs run only in sealed tests"
-    agents = RealAgents(home, model.url)
-    for name, value in agents.env.items():
-        monkeypatch.setenv(name, value)
+    agents = RealAgents(home, model.url, monkeypatch.setenv)
+    if "name" in request.fixturenames:  # the test is about one CLI, which may be another
+        agents.add(request.getfixturevalue("name"))
     return agents

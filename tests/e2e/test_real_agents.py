@@ -1,4 +1,4 @@
-"""The adapters against the real CLIs: answers, choices, failures and diagnosis."""
+"""What is particular to each real CLI. test_contract.py has what they all promise."""
 
 import json
 import subprocess
@@ -9,35 +9,13 @@ import time
 import anyio
 import pytest
 
-from parley.adapters.base import Spec, ToolUse, Usage
-from tests.support.mock_model import INPUT_TOKENS, OUTPUT_TOKENS, Script
-from tests.support.real_clis import NAMES, TOOLS, read_call
-from tests.support.turns import failure, load, text_of, turn, until
+from parley.adapters.base import Spec, Text, Usage
+from tests.support.mock_model import Script
+from tests.support.real_clis import EVERY_NAME, NAMES, SETTINGS, TOOLS, pinned
+from tests.support.turns import failure, load, only, text_of, turn, until
 
 pytestmark = [pytest.mark.sealed, pytest.mark.usefixtures("real_agents")]
 each_agent = pytest.mark.parametrize("name", NAMES)
-
-
-@each_agent
-async def test_a_turn_gives_text_tool_use_and_usage(name, model, real_agents, home, tmp_path):
-    project = tmp_path / "né, d'où"
-    project.mkdir()
-    (project / "notes.txt").write_text("inside-marker")
-    call = read_call(name, project / "notes.txt")
-    model.script = Script("It is né 🙂.", calls=[call], aside="Let me look.")
-    events = await turn(load(name), project, "/init prompt-marker")
-
-    assert text_of(events) == "Let me look.\n\nIt is né 🙂."
-    [use] = [event for event in events if isinstance(event, ToolUse)]
-    assert "notes.txt" in use.summary
-    [usage] = [event for event in events if isinstance(event, Usage)]
-    assert (usage.input_tokens, usage.output_tokens) == (2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS)
-    assert "/init prompt-marker" in model.requests[0].text
-    assert "inside-marker" in model.requests[1].text
-    await until(lambda: not real_agents.alive())
-    # Gemini cannot be told to save nothing, but files the session under Parley's own folder.
-    saved = [p for p in home.glob(".*/**/*") if p.is_file() and b"prompt-marker" in p.read_bytes()]
-    assert [path for path in saved if ".gemini/tmp/parley-default/" not in path.as_posix()] == []
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini"])
@@ -46,9 +24,8 @@ async def test_the_reply_streams_and_can_be_followed_up(name, model, tmp_path):
     async with load(name).open(Spec(tmp_path)) as conversation:
         first = [event async for event in conversation.send("first-marker")]
         second = [event async for event in conversation.send("And then?")]
-    assert [event.text for event in first[:-1]] == ["one", " two"]
-    assert second[:-1] == first[:-1]
-    assert second[-1].model_dump() == pytest.approx(first[-1].model_dump())
+    assert only(Text, first) == only(Text, second) == [Text("one"), Text(" two")]
+    assert only(Usage, second)[0].model_dump() == pytest.approx(only(Usage, first)[0].model_dump())
     assert "first-marker" in model.requests[-1].text
 
 
@@ -71,8 +48,6 @@ async def test_agents_start_at_once_and_wait_for_their_prompt(model, real_agents
     ("name", "choice", "sent"),
     [
         ("claude", "claude-sonnet-4-6", '"effort": "low"'),
-        ("codex", "gpt-6-luna", '"effort": "low"'),
-        ("gemini", "gemini-3.1-pro-preview", '"thinkingLevel": "LOW"'),
         ("gemini", "gemini-2.5-pro", '"thinkingBudget": 1024'),
     ],
 )
@@ -98,18 +73,6 @@ async def test_codex_takes_a_prompt_up_to_its_limit_and_names_it(model, tmp_path
     assert error.kind == "prompt_too_large"
     assert "1,048,576" in error.cause
     assert len(model.requests) == 1
-
-
-@each_agent
-@pytest.mark.parametrize(("status", "kind"), [(401, "not_logged_in"), (429, "rate_limited")])
-async def test_a_refusal_is_named_without_retries(name, status, kind, model, real_agents, tmp_path):
-    keys = [value for variable, value in real_agents.env.items() if variable.endswith("_KEY")]
-    model.script = Script(status=status, error={"message": f"No good: {' '.join(keys)}"})
-    error = await failure(load(name), tmp_path)
-    assert error.kind == kind, error
-    assert "dummy" not in str(error)
-    assert len(model.requests) <= 3
-    await until(lambda: not real_agents.alive())
 
 
 @pytest.mark.parametrize(
@@ -156,19 +119,6 @@ async def test_a_spent_quota_says_when_it_resets(name, model, tmp_path):
     assert error.resets_at == pytest.approx(reset, abs=300), error
 
 
-@each_agent
-async def test_cancelling_leaves_no_process(name, model, real_agents, tmp_path):
-    over = threading.Event()
-    model.script = lambda request: over.wait(120) and Script()
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(turn, load(name), tmp_path)
-        await until(lambda: model.requests)
-        assert real_agents.alive()
-        tasks.cancel_scope.cancel()
-    await until(lambda: not real_agents.alive())
-    over.set()
-
-
 async def test_killing_parley_ends_the_agents_and_their_commands(model, real_agents, tmp_path):
     over = threading.Event()
     sleep = Script(calls=[("exec_command", {"cmd": "sleep 600", "yield_time_ms": 30000})])
@@ -191,13 +141,42 @@ asyncio.run(main())
     over.set()
 
 
-@each_agent
+@pytest.mark.parametrize("name", EVERY_NAME)
 async def test_diagnosis_finds_the_pinned_version_ready(name, model):
     status = await load(name).diagnose()
     assert (status.state, status.read_only, status.remedy) == ("ready", True, None)
-    assert status.billing.startswith("metered")
-    pinned = json.loads((TOOLS.parent / ".ci/agents/package.json").read_text())["dependencies"]
-    assert [version for package, version in pinned.items() if name in package] == [status.version]
+    assert name == "opencode" or status.billing.startswith("metered")
+    assert status.version == pinned(name)
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("name", "listed"),
+    [
+        ("codex", "gpt-5.5"),
+        ("gemini", "gemini-2.5-pro"),
+        ("copilot", "gpt-5.4"),
+        ("opencode", "mock/m2"),
+        ("kimi", "m2"),
+    ],
+)
+async def test_models_are_listed_without_spending(name, listed, model):
+    models = await load(name).models()
+    assert listed in models
+    assert "codex-auto-review" not in models  # hidden in its catalogue
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("name", ["copilot", "qwen", "kimi", "aider"])
+async def test_never_set_up_it_fails_at_once(name, real_agents, model, home, tmp_path):
+    (home / SETTINGS[name]).unlink(missing_ok=True)
+    logins = [
+        v for v in real_agents.env if v.endswith(("_KEY", "_URL", "_MODEL", "_NAME", "_OFFLINE"))
+    ]
+    agent = load(name, withhold_env=logins)
+    assert agent.status().state == "not_logged_in"
+    error = await failure(agent, tmp_path)
+    assert error.kind == "not_logged_in", error
     assert model.requests == []
 
 

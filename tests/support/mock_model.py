@@ -22,8 +22,10 @@ VENDORS = {
     "/messages": "anthropic",
     "/responses": "openai",
     ":streamGenerateContent": "google",
+    "/chat/completions": "chat",  # OpenAI's older API, which everyone else imitates
 }
 ERRORS = {
+    307: ("redirect", "MOVED", "Look elsewhere."),
     400: ("invalid_request_error", "INVALID_ARGUMENT", "Bad request."),
     401: ("authentication_error", "UNAUTHENTICATED", "Invalid API key."),
     404: ("not_found_error", "NOT_FOUND", "The model is not found."),
@@ -32,6 +34,7 @@ ERRORS = {
 }
 TOOL_RESULT = re.compile(
     r'"type": "(tool_result|(function|custom_tool)_call_output)"|"functionResponse":'
+    r'|"role": "tool"'
 )
 
 
@@ -45,13 +48,15 @@ class Script:
     status: int = 200
     error: dict = field(default_factory=dict)  # more fields for the error of a failing status
     headers: dict = field(default_factory=dict)
+    raw: str = ""  # sent in place of the stream
 
 
 @dataclass(frozen=True)
 class Request:
-    vendor: str  # anthropic, openai or google
+    vendor: str  # one of VENDORS
     path: str
     body: dict
+    headers: dict
 
     @property
     def model(self):
@@ -128,7 +133,22 @@ def google(request, text, call):
     yield {"candidates": [last | {"finishReason": "STOP"}], "usageMetadata": usage}
 
 
-DIALECTS = {"anthropic": anthropic, "openai": openai, "google": google}
+def chat(request, text, call):
+    deltas = [{"role": "assistant"}, *({"content": word} for word in _words(text))]
+    if call:
+        function = {"name": call[0], "arguments": json.dumps(call[1])}
+        use = {"index": 0, "id": f"call_{uuid.uuid4().hex}", "type": "function"}
+        deltas.append({"tool_calls": [use | {"function": function}]})
+    chunk = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "model": request.model}
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
+    yield chunk | {"choices": [last]}
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    yield chunk | {"choices": [], "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}}
+
+
+DIALECTS = {"anthropic": anthropic, "openai": openai, "google": google, "chat": chat}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -143,7 +163,7 @@ class Handler(BaseHTTPRequestHandler):
             path = self.path.partition("?")[0]
             vendor = next((name for end, name in VENDORS.items() if path.endswith(end)), None)
             if vendor:
-                self.answer(Request(vendor, path, body))
+                self.answer(Request(vendor, path, body, dict(self.headers)))
             else:
                 self.fail(Script(status=404))
 
@@ -159,10 +179,12 @@ class Handler(BaseHTTPRequestHandler):
         for event in DIALECTS[request.vendor](request, text, call):
             name = f"event: {event['type']}\n" if "type" in event else ""
             frames.append(f"{name}data: {json.dumps(event)}\n\n")
-        return self.reply(script, "text/event-stream", "".join(frames))
+        if request.vendor == "chat":
+            frames.append("data: [DONE]\n\n")
+        return self.reply(script, "text/event-stream", script.raw or "".join(frames))
 
     def fail(self, script):
-        """One error body that all three dialects can read."""
+        """One error body that every dialect can read."""
         kind, name, message = ERRORS[script.status]
         error = {"type": kind, "code": script.status, "status": name, "message": message}
         body = {"type": "error", "error": error | script.error}

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 
 import psutil
@@ -16,12 +17,26 @@ PLACES = {
     "claude": "agents/node_modules/@anthropic-ai/claude-code-*/claude",
     "codex": "agents/node_modules/.bin/codex",
     "gemini": "agents/node_modules/.bin/gemini",
+    "copilot": "agents/node_modules/.bin/copilot",
+    "opencode": "agents/node_modules/opencode-linux-*/bin/opencode",
+    "qwen": "agents/node_modules/.bin/qwen",
+    "kimi": "agents/node_modules/.bin/kimi",
+    "aider": "runtimes/bin/aider",
+    "agent-node": "runtimes/bin/node",
+    "llama-server": "runtimes/bin/llama-server",
+    "tiny-model": "runtimes/tiny.gguf",
 }
 NAMES = ("claude", "codex", "gemini")
+EVERY_NAME = (*NAMES, "copilot", "opencode", "qwen", "kimi", "aider")
 SETTINGS = {
     "claude": ".claude/settings.json",
     "codex": ".codex/config.toml",
     "gemini": ".gemini/settings.json",
+    "copilot": ".copilot/config.json",
+    "opencode": ".config/opencode/opencode.json",
+    "qwen": ".qwen/settings.json",
+    "kimi": ".kimi-code/config.toml",
+    "aider": ".aider.conf.yml",  # JSON is YAML
 }
 
 
@@ -32,58 +47,144 @@ def tool(name):
     )
 
 
-class RealAgents:
-    """Claude Code, Codex and Gemini CLI in a scratch home, set up to use the model at `url`."""
+def pinned(name):
+    """The version of an agent CLI that the tests run."""
+    folder = TOOLS.parent / ".ci/agents"
+    packages = json.loads((folder / "package.json").read_text())["dependencies"]
+    packages |= re.findall(r"(\S+)==(\S+)", (folder / "requirements.txt").read_text())
+    return next((version for package, version in packages.items() if name in package), None)
 
-    def __init__(self, home, url):
-        self.home = home
-        for name in (*NAMES, "node"):
-            (home / "bin" / name).symlink_to(tool(name))
-        (home / "tmp").mkdir(exist_ok=True)
-        self.env = {
-            "PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "TMPDIR": str(home / "tmp"),
+
+def _variables(name, url):
+    openai = {"OPENAI_API_KEY": "dummy-openai-key"}
+    return {
+        "claude": {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "dummy-anthropic-key",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "MOCK_API_KEY": "dummy-openai-key",
-            "GOOGLE_GEMINI_BASE_URL": url,
-            "GEMINI_API_KEY": "dummy-google-key",
-        }
-        provider = {"name": "mock", "base_url": f"{url}/v1", "env_key": "MOCK_API_KEY"}
-        self.configure(
-            "codex",
-            model="gpt-5.5",
-            model_provider="mock",
-            model_providers={"mock": provider},
-            check_for_update_on_startup=False,
-            analytics={"enabled": False},
-        )
-        self.configure(
-            "gemini",
-            model={"name": "gemini-2.5-pro"},  # or it first asks a model which model to use
-            security={"auth": {"selectedType": "gemini-api-key"}},
-            privacy={"usageStatisticsEnabled": False},
-            general={"enableAutoUpdate": False},
-        )
+        },
+        "codex": {"MOCK_API_KEY": "dummy-openai-key"},
+        "gemini": {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy-google-key"},
+        "copilot": {
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_MODEL": "m1",
+            "COPILOT_OFFLINE": "true",
+            "XDG_CACHE_HOME": str(TOOLS / "cache"),  # or it unpacks itself for each test
+        },
+        "opencode": {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"},
+        "qwen": {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "m1", **openai},
+        "kimi": {
+            "KIMI_MODEL_PROVIDER_TYPE": "openai",
+            "KIMI_MODEL_BASE_URL": f"{url}/v1",
+            "KIMI_MODEL_API_KEY": "dummy-moonshot-key",
+            "KIMI_MODEL_NAME": "m1",
+            "KIMI_DISABLE_TELEMETRY": "1",
+        },
+        "aider": {
+            "OPENAI_API_BASE": f"{url}/v1",
+            "AIDER_CHECK_UPDATE": "false",
+            "AIDER_ANALYTICS": "false",
+            "AIDER_SHOW_RELEASE_NOTES": "false",
+            "BROWSER": "true",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            **openai,
+        },
+    }[name]
+
+
+def _settings(name, url):
+    api = f"{url}/v1"
+    reasoner = {"reasoning": True, "variants": {"low": {"reasoningEffort": "low"}}}
+    return {
+        "codex": {
+            "model": "gpt-5.5",
+            "model_provider": "mock",
+            "model_providers": {
+                "mock": {"name": "mock", "base_url": api, "env_key": "MOCK_API_KEY"}
+            },
+            "check_for_update_on_startup": False,
+            "analytics": {"enabled": False},
+        },
+        "gemini": {
+            "model": {"name": "gemini-2.5-pro"},  # or it first asks a model which model to use
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        },
+        "opencode": {
+            "model": "mock/m1",
+            "agent": {"title": {"disable": True}},
+            "provider": {
+                "mock": {
+                    "npm": "@ai-sdk/openai-compatible",
+                    "options": {"baseURL": api, "apiKey": "dummy"},
+                    "models": {"m1": {}, "m2": reasoner},
+                }
+            },
+        },
+        "kimi": {
+            "providers": {"mock": {"type": "kimi", "base_url": api, "api_key": "dummy"}},
+            "models": {
+                "m2": {
+                    "provider": "mock",
+                    "model": "m2",
+                    "max_context_size": 200_000,
+                    "capabilities": ["thinking"],
+                }
+            },
+        },
+        "aider": {"model": "openai/m1"},
+    }.get(name)
+
+
+class RealAgents:
+    """Claude Code, Codex and Gemini CLI in a scratch home, set up to use the model at `url`."""
+
+    def __init__(self, home, url, setenv):
+        self.home = home
+        self.env = {}
+        self._url = url
+        self._setenv = setenv
+        (home / "bin" / "node").symlink_to(tool("agent-node"))
+        (home / "tmp").mkdir(exist_ok=True)
+        self.set(PATH=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", TMPDIR=str(home / "tmp"))
+        for name in NAMES:
+            self.add(name)
+
+    def add(self, name):
+        """Install another of EVERY_NAME."""
+        if not (self.home / "bin" / name).exists():
+            (self.home / "bin" / name).symlink_to(tool(name))
+            self.set(**_variables(name, self._url))
+            if settings := _settings(name, self._url):
+                self.configure(name, **settings)
 
     def configure(self, name, **settings):
         """Set top-level keys in one agent's user settings."""
         path = self.home / SETTINGS[name]
         syntax = tomlkit if path.suffix == ".toml" else json
         before = syntax.loads(path.read_text()) if path.exists() else {}
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(syntax.dumps({**before, **settings}))
 
     def alive(self):
-        """The command lines of the processes that Parley started in this home, and theirs."""
-        found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                env = process.environ()
-                if env.get("HOME") == str(self.home) and "PARLEY_DEPTH" in env:
-                    found.append(process.cmdline())
-        return found
+        return alive(self.home)
+
+    def set(self, **variables):
+        self.env |= variables
+        for name, value in variables.items():
+            self._setenv(name, value)
+
+
+def alive(home):
+    """The command lines of the processes that Parley started in this home, and theirs."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            env = process.environ()
+            if env.get("HOME") == str(home) and "PARLEY_DEPTH" in env:
+                found.append(process.cmdline())
+    return found
 
 
 def read_call(name, path):
@@ -92,4 +193,26 @@ def read_call(name, path):
         "claude": ("Read", {"file_path": str(path)}),
         "codex": ("exec_command", {"cmd": f'cat "{path}"'}),
         "gemini": ("read_file", {"file_path": str(path)}),
-    }[name]
+        "copilot": ("view", {"path": str(path)}),
+        "opencode": ("read", {"filePath": str(path)}),
+        "qwen": ("read_file", {"file_path": str(path)}),
+    }.get(name, ("Read", {"path": str(path)}))
+
+
+def write_call(name, path):
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
+    return {
+        "claude": ("Write", {"file_path": str(path), "content": "x"}),
+        "codex": ("apply_patch", patch),
+        "copilot": ("create", {"path": str(path), "file_text": "x"}),
+        "opencode": ("write", {"filePath": str(path), "content": "x"}),
+        "kimi": ("Write", {"path": str(path), "content": "x"}),
+    }.get(name, ("write_file", {"file_path": str(path), "content": "x"}))
+
+
+def shell_call(name, command):
+    if name == "codex":
+        return ("exec_command", {"cmd": command})
+    tool = {"claude": "Bash", "kimi": "Bash", "copilot": "bash", "opencode": "bash"}
+    described = {} if name == "kimi" else {"description": "Runs."}
+    return (tool.get(name, "run_shell_command"), {"command": command, **described})

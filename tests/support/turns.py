@@ -20,8 +20,12 @@ async def turn(agent, folder, prompt="Hello?", **spec):
         return [event async for event in conversation.send(prompt)]
 
 
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
 def text_of(events):
-    return "".join(event.text for event in events if isinstance(event, Text))
+    return "".join(event.text for event in only(Text, events))
 
 
 async def failure(agent, folder, prompt="Hello?", **spec):

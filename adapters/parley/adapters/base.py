@@ -31,6 +31,15 @@ Failure = Literal[
 ]
 
 
+@dataclass(frozen=True)
+class ProcessReport:
+    """An agent's program, at the end of a turn. With no code or signal, it was still running."""
+
+    stderr: str  # the end of it, masked
+    exit_code: int | None = None
+    signal: str | None = None  # such as "SIGKILL"
+
+
 class AgentError(ParleyError):
     """One agent or analyser failed. The others carry on."""
 
@@ -40,6 +49,7 @@ class AgentError(ParleyError):
         super().__init__(cause, remedy)
         self.kind = kind
         self.resets_at = resets_at  # Unix time, when the agent says how long its quota is gone
+        self.process: ProcessReport | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +104,7 @@ class Usage(Model):
     cost_usd: float | None = None
 
 
-AgentEvent = Text | ToolUse | Usage
+AgentEvent = Text | ToolUse | Usage | ProcessReport
 
 
 class Conversation(Protocol):
@@ -161,6 +171,7 @@ class AgentStatus(Model):
     path: str | None = None
     version: str | None = None
     models: list[str] = []
+    needs_model: bool = Field(False, description="It has no default, so a target must name one.")
 
 
 class Agent(ABC):

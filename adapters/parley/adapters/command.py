@@ -1,12 +1,14 @@
 """A user's own program as an agent."""
 
 import os
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from parley.adapters.base import Spec
-from parley.adapters.description import Cli, Launch
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.description import Cli, Launch, project_preface
 from parley.adapters.routing import Mode, Routing
+from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.plain import Plain
 from parley.core.errors import UsageError
 
@@ -17,14 +19,15 @@ _ROUTING = Routing(
 )
 
 
-def describe(name: str, argv: Sequence[str]) -> Cli:
-    program, *args = argv
+def describe(name: str, definition: AgentDefinition) -> Cli:
+    assert definition.command
+    program, *args = definition.command
     if os.path.dirname(program) and not (program.startswith("~") or Path(program).is_absolute()):  # noqa: PTH120
         raise UsageError(
             f"agents.{name}: {program} would be a different program in every project.",
             "Give its full path.",
         )
-    return Cli(
+    cli = Cli(
         name=name,
         title=name,
         vendor=name,
@@ -32,8 +35,19 @@ def describe(name: str, argv: Sequence[str]) -> Cli:
         launch=lambda spec, env: Launch(args, _choices(spec)),
         connect=Plain(),
         routing=_ROUTING,
-        read_only=True,  # the user vouches for it
+        read_only=definition.read_only is not False,
+        can_edit=True,  # it simply runs in the folder that it may edit
         login=f"Log in to `{program}`, or check its API key.",
+    )
+    if definition.protocol == "text":
+        return cli
+    return replace(
+        cli,
+        launch=lambda spec, env: Launch(args, preface=project_preface(spec)),
+        connect=Acp(choose=True),
+        routing=None,
+        read_only=bool(definition.read_only),  # some agents write without asking
+        can_edit=True,
     )
 
 

@@ -1,75 +1,38 @@
 """What holds for every turn, whatever the agent and its transport."""
 
-import re
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+import signal
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from parley.adapters.base import AgentError, AgentEvent, Text, ToolUse
-from parley.adapters.description import Cli
+import anyio
+
+from parley.adapters.base import AgentError, AgentEvent, ProcessReport, Text, ToolUse
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, quote
+from parley.adapters.failures import TurnError, masked, quote, unstyled
 from parley.adapters.transports.session import NewPart, Session
-from parley.core.process import TooMuchOutputError
+from parley.core.process import Child, TooMuchOutputError
+from parley.core.text import printable, well_formed
 
 SUMMARY_CHARACTERS = 120
+STDERR_CHARACTERS = 4000
+EXIT_SECONDS = 3  # for a program that has had its one turn
+CRASH_SECONDS = 0.1  # for one that would otherwise wait for the next
 
 
-@dataclass
-class CheckedConversation:
-    session: Session
-    cli: Cli
+class Advice(NamedTuple):
+    """What an agent's errors call it, and tell the user to do."""
+
     title: str
-    env: Env
-    preface: str
-    used: bool = False
+    login: str
+    otherwise: str
+    models: Sequence[str] = ()
 
-    async def ready(self) -> None:
-        """Wait until the agent could take a prompt."""
-        with self._explained():
-            await self.session.ready()
-
-    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        answered, gap = False, ""
-        with self._explained():
-            async with aclosing(self.session.send(self._admit(prompt))) as events:
-                async for event in events:
-                    if answered and isinstance(event, ToolUse | NewPart):
-                        gap = "\n\n"
-                    if isinstance(event, ToolUse):
-                        yield ToolUse(quote(event.summary, self.env, keep=SUMMARY_CHARACTERS))
-                    elif not isinstance(event, Text):
-                        yield event
-                    elif event.text:
-                        yield Text(gap + _encodable(event.text))
-                        answered, gap = answered or not event.text.isspace(), ""
-            if not answered:
-                raise TurnError("", "no_answer")
-
-    def _admit(self, prompt: str) -> str:
-        if self.used and not self.cli.connect.multi_turn:
-            raise TurnError("it takes one prompt each time it is started", "refused")
-        prompt = _encodable(self.preface + prompt)
-        if (limit := self.cli.max_prompt) and len(prompt) > limit:
-            sizes = f"{len(prompt):,} characters, and its limit is {limit:,}"
-            raise TurnError(sizes, "prompt_too_large")
-        self.used = True
-        return prompt
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except TooMuchOutputError as error:
-            raise self._explain(TurnError(error.cause, "flooded")) from None
-        except TurnError as error:
-            raise self._explain(error) from None  # its own words may hold a secret
-
-    def _explain(self, error: TurnError) -> AgentError:
-        by_hand = f"Run `parley doctor`, or try `{self.cli.program}` in a terminal."
-        examples = f", such as {' or '.join(self.cli.models[:2])}" if self.cli.models else ""
+    def explain(self, error: TurnError, env: Env) -> AgentError:
+        examples = f", such as {' or '.join(self.models[:2])}" if self.models else ""
         cause, remedy = {
-            "not_logged_in": ("is not logged in", self.cli.login),
+            "not_logged_in": ("is not logged in", self.login),
             "rate_limited": (
                 "is rate limited",
                 "Wait for the limit to reset, or use another agent.",
@@ -79,15 +42,85 @@ class CheckedConversation:
                 f"Name one that your account has{examples}.",
             ),
             "prompt_too_large": ("cannot take a prompt this large", "Select less, or fewer files."),
-            "no_answer": ("ended without an answer", by_hand),
-            "flooded": ("printed too much", by_hand),
+            "no_answer": ("ended without an answer", self.otherwise),
+            "flooded": ("printed too much", self.otherwise),
             "refused": ("cannot go on", "Start a new conversation."),
-        }.get(error.kind, ("failed", by_hand))
-        words = quote(error.words, self.env).rstrip(".")
+        }.get(error.kind, ("failed", self.otherwise))
+        words = quote(error.words, env).rstrip(".")
         cause = f"{self.title} {cause}: {words}." if words else f"{self.title} {cause}."
         return AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
 
 
-def _encodable(text: str) -> str:
-    """JSON, from an editor or an agent, can carry half a surrogate pair. UTF-8 cannot."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+@dataclass
+class CheckedConversation:
+    session: Session
+    advice: Advice
+    env: Env  # its secrets are kept out of what is reported
+    multi_turn: bool = True  # as the transport is: the program stays after a turn
+    preface: str = ""
+    max_prompt: int | None = None
+    child: Child | None = None
+    used: bool = False
+
+    async def ready(self) -> None:
+        """Wait until the agent could take a prompt."""
+        try:
+            await self.session.ready()
+        except (TurnError, TooMuchOutputError) as error:
+            raise await self._explain(error) from None
+
+    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        answered, gap = False, ""
+        try:
+            async with aclosing(self.session.send(self._admit(prompt))) as events:
+                async for event in events:
+                    if answered and isinstance(event, ToolUse | NewPart):
+                        gap = "\n\n"
+                    if isinstance(event, ToolUse):
+                        yield ToolUse(quote(event.summary, self.env, keep=SUMMARY_CHARACTERS))
+                    elif not isinstance(event, Text):
+                        yield event
+                    elif event.text:
+                        yield Text(gap + well_formed(event.text))
+                        answered, gap = answered or not event.text.isspace(), ""
+            if not answered:
+                raise TurnError("", "no_answer")
+        except (TurnError, TooMuchOutputError) as error:
+            raise await self._explain(error) from None  # its own words may hold a secret
+        if self.child:
+            yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
+
+    def _admit(self, prompt: str) -> str:
+        if self.used and not self.multi_turn:
+            raise second_turn()
+        prompt = well_formed(self.preface + prompt)
+        if self.max_prompt and len(prompt) > self.max_prompt:
+            sizes = f"{len(prompt):,} characters, and its limit is {self.max_prompt:,}"
+            raise TurnError(sizes, "prompt_too_large", abandoned=True)
+        self.used = True
+        return prompt
+
+    async def _explain(self, error: TurnError | TooMuchOutputError) -> AgentError:
+        if isinstance(error, TooMuchOutputError):
+            error = TurnError(error.cause, "flooded", abandoned=True)
+        explained = self.advice.explain(error, self.env)
+        if self.child:
+            patience = CRASH_SECONDS if self.multi_turn else EXIT_SECONDS
+            explained.process = await self._report(self.child, 0 if error.abandoned else patience)
+        return explained
+
+    async def _report(self, child: Child, seconds: float) -> ProcessReport:
+        status = None
+        if seconds:
+            with anyio.move_on_after(seconds):
+                status = await child.wait()
+        stderr = masked(unstyled(child.stderr.decode(errors="replace")), self.env)
+        stderr = printable(stderr[-STDERR_CHARACTERS:])
+        if status is None or status >= 0:
+            return ProcessReport(stderr, exit_code=status)
+        names = {member.value: member.name for member in signal.Signals}
+        return ProcessReport(stderr, signal=names.get(-status, str(-status)))
+
+
+def second_turn() -> TurnError:
+    return TurnError("it takes one prompt each time it is started", "refused", abandoned=True)

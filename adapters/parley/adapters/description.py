@@ -1,6 +1,7 @@
 """The form in which an agent's module describes its program: data and pure functions."""
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from parley.adapters.base import Setup, Spec
 from parley.adapters.environment import Env
 from parley.adapters.routing import Routing
 from parley.adapters.transports.session import Transport
+from parley.core.paths import data_folder
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Account(NamedTuple):
 
 
 SUBSCRIPTION = "subscription"
+# The keys that an agent which works with any provider picks up by itself.
+PROVIDER_KEYS = "(ANTHROPIC|OPENAI|OPENROUTER|GEMINI|DEEPSEEK|GROQ|MISTRAL|XAI)_API_KEY"
 
 
 def metered(source: str) -> str:
@@ -66,6 +70,8 @@ class Cli:
     read_only: bool = False  # whether `launch` is proven to hold it to read access
     can_edit: bool = False  # whether `launch` also gives edit access
     account: Callable[[Env], Account] = lambda env: Account()
+    takes_effort: bool = True
+    exclusive: bool = False  # two copies must not run at once
     help_args: tuple[str, ...] = ()  # print every flag in `launch`; without them it is not probed
     max_prompt: int | None = None  # in characters
     aliases: tuple[str, ...] = ()
@@ -87,6 +93,16 @@ class Cli:
 
 def option(flag: str, value: str | None) -> list[str]:
     return [flag, value] if value else []
+
+
+def neutral_folder(name: str) -> Path:
+    """Where to start a program that takes settings, hooks or a `.env` from its working folder."""
+    return data_folder() / "agents" / name
+
+
+def first_set(env: Env, pattern: str) -> str | None:
+    """The name of a variable that matches `pattern` and is not empty."""
+    return next((name for name in sorted(env) if re.fullmatch(pattern, name) and env[name]), None)
 
 
 def project_preface(spec: Spec) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 _UNDER_HOME = (
     ".local/bin",
     ".claude/local",
+    ".opencode/bin",
+    ".kimi-code/bin",
     ".npm-global/bin",
     ".bun/bin",
     ".volta/bin",

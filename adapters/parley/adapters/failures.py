@@ -14,11 +14,11 @@ _SIGNS: dict[Failure, str] = {
     "not_logged_in": _STATUS.format(401)
     + r"|not logged in|unauthori[sz]ed|unauthenticated|authentication (required|failed)"
     r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
-    r"|(log|sign) ?in again",
+    r"|(log|sign) ?in again|no authentication information|/login to sign in",
     "rate_limited": _STATUS.format(429)
     + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota\b|resource.exhausted"
     r"|too many requests|credit balance",
-    "prompt_too_large": r"prompt is too long|context (window|length)|exceeds the maximum"
+    "prompt_too_large": r"prompt is too long|context (window|length|size)|exceeds the maximum"
     r"|request.too.large",
     "unknown_model": _STATUS.format(404)
     + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model"
@@ -33,11 +33,17 @@ class TurnError(Exception):
     """A failure in the agent's own words. Its `Agent` names it, masks it and adds the remedy."""
 
     def __init__(
-        self, words: str, kind: Failure | None = None, *, resets_at: float | None = None
+        self,
+        words: str,
+        kind: Failure | None = None,
+        *,
+        resets_at: float | None = None,
+        abandoned: bool = False,
     ) -> None:
         super().__init__(words)
         message = _API_MESSAGE.search(words)  # agents pass on an API's JSON as it came
         self.words = message[1] if message else words
+        self.abandoned = abandoned  # Parley gave up on the program, which has not given up itself
         self.kind = kind or classify(words)
         self.resets_at = (resets_at or _reset_time(words)) if self.kind == "rate_limited" else None
 
@@ -45,6 +51,11 @@ class TurnError(Exception):
 def classify(words: str) -> Failure:
     found = (kind for kind, sign in _SIGNS.items() if re.search(sign, words, re.IGNORECASE))
     return next(found, "crashed")
+
+
+def is_lasting(words: str) -> bool:
+    """Whether retrying would only keep the user waiting."""
+    return classify(words) in ("not_logged_in", "rate_limited")
 
 
 def _reset_time(words: str) -> float | None:

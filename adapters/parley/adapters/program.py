@@ -8,18 +8,27 @@ from pathlib import Path
 
 import anyio
 
-from parley.adapters.base import Agent, AgentError, AgentStatus, Invocation, Route, Spec
-from parley.adapters.conversation import CheckedConversation
+from parley.adapters.base import (
+    Agent,
+    AgentError,
+    AgentStatus,
+    Conversation,
+    Invocation,
+    Route,
+    Spec,
+)
+from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import Cli, Launch
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, user_environment
+from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import quote, shown, unstyled
 from parley.adapters.routing import qualified, spell
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
-from parley.core.process import Finished, run, spawn
+from parley.core.process import Finished, background, run, spawn
 
 DIAGNOSIS_SECONDS = 60
 LISTING_SECONDS = 20
@@ -32,7 +41,8 @@ class ProgramAgent(Agent):
         self.name = name
         self.title = cli.title if name == cli.name else f"{cli.title} ({name})"
         self.vendor = cli.vendor
-        self.multi_turn, self.can_edit = cli.connect.multi_turn, cli.can_edit
+        self.multi_turn = cli.connect.multi_turn and not cli.exclusive
+        self.can_edit = cli.can_edit
         if name == cli.name:
             self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
             self.shim_is_headless = cli.shim_is_headless
@@ -58,7 +68,7 @@ class ProgramAgent(Agent):
 
     async def diagnose(self) -> AgentStatus:
         status = self.status()
-        if status.path and self._cli.help_args:
+        if status.path and (self._cli.help_args or self.multi_turn):
             try:
                 with anyio.fail_after(DIAGNOSIS_SECONDS):
                     await self._examine(Path(status.path), status)
@@ -95,13 +105,25 @@ class ProgramAgent(Agent):
     def invocation(self, spec: Spec) -> Invocation:
         launch = self._launch(spec)
         command = str(self._find() or self._cli.program)
-        return Invocation(command=command, args=launch.args, env=launch.env)
+        return Invocation(command=command, args=launch.args, env=shown(launch.env))
 
     @asynccontextmanager
-    async def open(self, spec: Spec) -> AsyncIterator[CheckedConversation]:
+    async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
+        if not self._cli.exclusive:
+            async with self._start(spec) as conversation:
+                yield conversation
+            return
+        lock_file = private_folder(data_folder()) / f"{self._cli.name}.lock"
+        refusal = self._advice().explain(second_turn(), {})
+        async with background() as tasks:
+            yield QueuedConversation(lambda: self._start(spec), lock_file, tasks, refusal)
+
+    @asynccontextmanager
+    async def _start(self, spec: Spec) -> AsyncIterator[CheckedConversation]:
         program = self._find()
         if not program:
             raise AgentError("not_installed", f"{self.title} is not installed.", self._cli.install)
+        spec = self._checked(spec)
         launch = self._launch(spec)
         cwd = launch.cwd or spec.folder
         env = child_environment({**self._env(), **launch.env}, program, self._folders, cwd)
@@ -113,9 +135,21 @@ class ProgramAgent(Agent):
             except OSError as cause:
                 problem = f"{self.title} could not be started: {cause}."
                 raise AgentError("crashed", problem, self._cli.install) from cause
-            connecting = self._cli.connect(child, launch.session_folder or cwd)
+            connecting = self._cli.connect(child, launch.session_folder or cwd, spec)
             session = await stack.enter_async_context(connecting)
-            yield CheckedConversation(session, self._cli, self.title, env, launch.preface)
+            yield CheckedConversation(
+                session,
+                self._advice(),
+                env,
+                self._cli.connect.multi_turn,
+                launch.preface,
+                self._cli.max_prompt,
+                child,
+            )
+
+    def _advice(self) -> Advice:
+        by_hand = f"Run `parley doctor`, or try `{self._cli.program}` in a terminal."
+        return Advice(self.title, self._cli.login, by_hand, self._cli.models)
 
     def _find(self) -> Path | None:
         find = find_command if self._definition.command else find_program
@@ -125,6 +159,12 @@ class ProgramAgent(Agent):
         return user_environment(self._definition)
 
     def _launch(self, spec: Spec) -> Launch:
+        return self._cli.launch(self._checked(spec), self._env())
+
+    def _checked(self, spec: Spec) -> Spec:
+        if spec.effort and not self._cli.takes_effort:
+            problem = f"{self.title} cannot be given an effort."
+            raise AgentError("refused", problem, f"Leave @{spec.effort} out of the target.")
         if spec.access != "read" and not (spec.access == "edit" and self.can_edit):
             problem = f"{self.title} cannot be given {spec.access} access."
             raise AgentError("refused", problem, "Ask for read access.")
@@ -133,9 +173,7 @@ class ProgramAgent(Agent):
             problem = f"{spec.model!r} is not a model's name."
             raise AgentError("unknown_model", problem, "Write a target as agent:model@effort.")
         model = None if spec.model == "default" else spec.model
-        return self._cli.launch(
-            replace(spec, folder=spec.folder.absolute(), model=model), self._env()
-        )
+        return replace(spec, folder=spec.folder.absolute(), model=model)
 
     def _note_login(self, status: AgentStatus, present: bool) -> None:
         status.state = "ready" if present else "not_logged_in"
@@ -148,10 +186,15 @@ class ProgramAgent(Agent):
         return await run([program, *args], cwd=spec.folder, env=env)
 
     async def _examine(self, program: Path, status: AgentStatus) -> None:
+        if self._cli.help_args:
+            await self._check_version(program, status)
+        await self._check_login(program, status)
+
+    async def _check_version(self, program: Path, status: AgentStatus) -> None:
         about = await self._ask(program, "--version")
         if about.returncode != 0:
             raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
-        version = re.search(rb"\d+\.\d+[\w.-]*", about.stdout)
+        version = re.search(rb"\d+(?:[.-]\w+)+", about.stdout)
         status.version = version[0].decode() if version else None
 
         helped = await self._ask(program, *self._cli.help_args)
@@ -162,11 +205,14 @@ class ProgramAgent(Agent):
             status.read_only = False
             raise ParleyError(f"This version lacks {', '.join(sorted(missing))}.")
 
+    async def _check_login(self, program: Path, status: AgentStatus) -> None:
         if check := self._cli.account(self._env()).check:
             self._note_login(status, (await self._ask(program, *check)).returncode == 0)
             return
+        if not self.multi_turn:  # it has no handshake, and would only wait for a prompt
+            return
         try:
-            async with self.open(_nowhere()) as conversation:
+            async with self._start(_nowhere()) as conversation:
                 await conversation.ready()
         except AgentError as error:
             if error.kind != "not_logged_in":
@@ -180,6 +226,9 @@ def _nowhere() -> Spec:
 
 
 def _write_files(launch: Launch) -> None:
+    if launch.cwd:
+        private_folder(data_folder())
+        private_folder(launch.cwd)
     for path, text in launch.files.items():
         if not path.is_file() or path.read_bytes() != text.encode():
             private_folder(path.parent)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from parley.adapters import command
 from parley.adapters.agents import (
@@ -21,8 +22,9 @@ from parley.adapters.agents import (
     qwen,
 )
 from parley.adapters.base import Agent
-from parley.adapters.definitions import AgentDefinition
+from parley.adapters.definitions import PRESETS, AgentDefinition
 from parley.adapters.description import Cli
+from parley.adapters.endpoint import EndpointAgent
 from parley.adapters.program import ProgramAgent
 from parley.core.errors import UsageError
 
@@ -53,25 +55,49 @@ def load_agents(
 ) -> dict[str, Agent]:
     """Every agent by name, installed or not. `folders` comes from `search_path`."""
     everyone = {**dict.fromkeys(BUILT_IN, AgentDefinition()), **definitions}
-    return {
-        name: ProgramAgent(name, _describe(name, definition), definition, folders)
-        for name, definition in everyone.items()
-    }
+    return {name: _load(name, everyone, folders) for name in everyone}
 
 
-def _describe(name: str, definition: AgentDefinition) -> Cli:
+def load_presets() -> dict[str, Agent]:
+    """APIs that a target may name with no config. They are listed only once config names them."""
+    return {name: _load(name, {name: AgentDefinition()}, ()) for name in PRESETS}
+
+
+def _load(name: str, everyone: Mapping[str, AgentDefinition], folders: Sequence[Path]) -> Agent:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError(
             f"{name!r} cannot be written in a target.",
             "Name the agent with letters, digits, dots and dashes.",
         )
+    definition = everyone[name]
+    origin = definition.extends or name
+    api: dict[str, Any] = (
+        PRESETS.get(origin, {}) | _given(everyone.get(origin)) | _given(definition)
+    )
+    if "base_url" in api and not definition.command:
+        return EndpointAgent(name, origin, AgentDefinition.model_construct(**api))
+    cli = _describe(name, definition)
+    if stray := _given(definition).keys() & {"api_key_env", "model", "temperature"}:
+        raise UsageError(
+            f"agents.{name} sets {', '.join(sorted(stray))}, which only an API takes.",
+            f"Remove that. To choose a model, write the target as {name}:MODEL.",
+        )
+    return ProgramAgent(name, cli, definition, folders)
+
+
+def _given(definition: AgentDefinition | None) -> dict[str, Any]:
+    fields = definition.model_fields_set if definition else ()
+    return {name: value for name in fields if (value := getattr(definition, name)) is not None}
+
+
+def _describe(name: str, definition: AgentDefinition) -> Cli:
     if definition.command:
-        own = command.describe(name, definition.command)
+        own = command.describe(name, definition)
         return replace(own, title=BUILT_IN[name].title) if name in BUILT_IN else own
     if cli := BUILT_IN.get(definition.extends or name):
         return cli
     problem = f"extends {definition.extends!r}" if definition.extends else "has no command"
     raise UsageError(
         f"agents.{name} {problem}, and is not a built-in agent.",
-        f"Give it a command, or set extends to one of: {', '.join(BUILT_IN)}.",
+        f"Give it a command or a base_url, or set extends to one of: {', '.join(BUILT_IN)}.",
     )

@@ -1,13 +1,45 @@
-"""aider, which prints only text: a banner, the reply, then what it cost."""
+"""aider, in its ask mode. It prints only text: a banner, the reply, then what it cost.
+
+It has no tools to read with, and obeys the config in its working folder. So it starts in one of
+Parley's, and sees nothing but the prompt.
+"""
 
 import os
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from pathlib import Path
 
-from parley.adapters.base import Setup, Spec
-from parley.adapters.description import Cli, Launch, option, project_preface
+from parley.adapters.base import AgentEvent, Setup, Spec, Text, Usage
+from parley.adapters.description import (
+    PROVIDER_KEYS,
+    Account,
+    Cli,
+    Launch,
+    first_set,
+    metered,
+    neutral_folder,
+    option,
+)
 from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError, is_lasting
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.plain import Plain
 
+_ASK = (
+    *("--message-file", "/dev/stdin", "--edit-format", "ask", "--no-git", "--no-detect-urls"),
+    *("--no-pretty", "--no-fancy-input", "--stream", "--encoding", "utf-8"),
+    *("--no-check-update", "--no-analytics", "--no-show-model-warnings", "--no-show-release-notes"),
+    "--no-check-model-accepts-settings",  # or it drops an effort for a model newer than itself
+    *("--chat-history-file", os.devnull, "--input-history-file", os.devnull),
+)
+_VARIABLES = {
+    "BROWSER": "true",  # it would open each address in an error message
+    "COLUMNS": "1000000",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+}
+_RETRY = r"Retrying in [\d.]+ seconds\.\.\."
+_COST = r"\nTokens: ([\d.]+k?) sent.*, ([\d.]+k?) received\.(?:\sCost: \$([\d.]+) message.*)?\s*\Z"
 _ROUTING = Routing(
     # Not on stdin: there it reads the end of input as a yes to each of its questions.
     headless=Mode(prompt="--message-file {file}"),
@@ -24,14 +56,62 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    args = [
-        *("--message-file", "/dev/stdin", "--chat-mode", "ask", "--no-git", "--no-pretty"),
-        *("--no-check-update", "--no-analytics", "--no-show-model-warnings"),
-        *("--no-show-release-notes", "--no-fancy-input", "--no-detect-urls"),
-        *("--chat-history-file", os.devnull, "--input-history-file", os.devnull),
-        *option("--model", spec.model),
-    ]
-    return Launch(args, preface=project_preface(spec))
+    return Launch(
+        [*_ASK, *option("--model", spec.model), *option("--reasoning-effort", spec.effort)],
+        env=_VARIABLES,
+        cwd=neutral_folder("aider"),
+        preface="Answer from this message alone: no files can be added to the chat.\n\n",
+    )
+
+
+def account(env: Env) -> Account:
+    if key := first_set(env, PROVIDER_KEYS):
+        return Account(billing=metered(key))
+    files = (".aider.conf.yml", ".aider/oauth-keys.env", ".env")
+    return Account("AIDER_MODEL" in env or any((Path.home() / name).exists() for name in files))
+
+
+async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
+    await _skip_banner(lines)
+    output: list[str] = []
+    retried = False
+    async for line in lines:
+        if re.fullmatch(_RETRY, line) and (error := _api_error(output)):
+            if retried and is_lasting(error):
+                raise TurnError(error, abandoned=True)
+            output, retried = [], True
+        else:
+            output.append(line)
+    text = "\n".join(output)
+    cost = re.search(_COST, text)
+    if not cost:  # it exits 0 whatever went wrong
+        raise TurnError(_api_error(output) or text, None if text.strip() else "no_answer")
+    reply = text[: cost.start()].split("► **ANSWER**", 1)[-1].strip("\n")
+    yield Text("" if reply.startswith("Empty response received from LLM.") else reply)
+    yield Usage(
+        input_tokens=_tokens(cost[1]),
+        output_tokens=_tokens(cost[2]),
+        cost_usd=float(cost[3]) if cost[3] else None,
+    )
+
+
+async def _skip_banner(lines: AsyncIterator[str]) -> None:
+    ending = False
+    async for line in lines:
+        if line.startswith("No LLM model was specified"):  # it would wait for a browser login
+            raise TurnError(line, "not_logged_in", abandoned=True)
+        if ending and not line:
+            return
+        ending |= line.startswith("Repo-map:")
+
+
+def _api_error(output: list[str]) -> str:
+    error = re.search(r"litellm\.\w+Error: .*", "\n".join(output), re.DOTALL)
+    return error[0] if error else ""
+
+
+def _tokens(count: str) -> int:
+    return round(float(count.removesuffix("k")) * (1000 if count.endswith("k") else 1))
 
 
 CLI = Cli(
@@ -41,7 +121,9 @@ CLI = Cli(
     program="aider",
     aliases=("a", "ai"),
     launch=launch,
-    connect=Plain(),
+    connect=Plain(read_turn),
+    account=account,
+    read_only=True,
     help_args=("--help",),
     routing=_ROUTING,
     setup=Setup(

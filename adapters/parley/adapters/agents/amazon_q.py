@@ -1,6 +1,6 @@
 """Amazon Q Developer's `q chat`, which prints only text that is styled for a terminal."""
 
-import re
+from collections.abc import AsyncGenerator, AsyncIterator
 
 from parley.adapters.base import AgentEvent, Setup, Spec, Text
 from parley.adapters.description import Cli, Launch, option, project_preface
@@ -26,8 +26,9 @@ def launch(spec: Spec, env: Env) -> Launch:
     return Launch(args, {"NO_COLOR": "1"}, preface=project_preface(spec))
 
 
-def extract(output: str) -> list[AgentEvent]:
-    return [Text(re.sub(r"^> ", "", unstyled(output).strip()))]
+async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
+    output = "\n".join([unstyled(line) async for line in lines])
+    yield Text(output.strip().removeprefix("> "))
 
 
 CLI = Cli(
@@ -37,7 +38,8 @@ CLI = Cli(
     program="q",
     aliases=("aq", "amazonq", "aws-q", "amazon"),
     launch=launch,
-    connect=Plain(extract),
+    connect=Plain(read_turn),
+    takes_effort=False,
     help_args=("chat", "--help"),
     routing=_ROUTING,
     setup=Setup("https://github.com/aws/amazon-q-developer-cli", update=("q", "update")),

@@ -51,7 +51,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 streamed = True
                 yield Text(text)
             case {"step_update": {"step_type": "tool", "state": "DONE", "tool_name": str(tool)}}:
-                yield ToolUse(tool)
+                given = table(event, "step_update", "tool_info", "parameters")
+                yield ToolUse(f"{tool} {next(iter(given.values()), '')}")
             case {"event": "result", "result": dict(result)}:
                 usage = table(result, "usage")
                 yield Usage(
@@ -75,6 +76,7 @@ CLI = Cli(
     launch=launch,
     connect=LineProtocol(read_turn, wrap_prompt),
     can_edit=True,
+    exclusive=True,  # two at once deadlock on its database of conversations
     help_args=("--help",),
     routing=_ROUTING,
     setup=Setup(

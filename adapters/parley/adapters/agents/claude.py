@@ -1,6 +1,8 @@
 """Claude Code, in its streaming JSON mode."""
 
+import json
 import sys
+import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from parley.adapters.description import (
     Cli,
     Launch,
     metered,
+    neutral_folder,
     npm,
     option,
     project_preface,
@@ -28,12 +31,17 @@ _STREAMING = (
     *("--print", "--verbose", "--include-partial-messages", "--no-session-persistence"),
     *("--input-format", "stream-json", "--output-format", "stream-json"),
 )
+_BARE = ("--safe-mode", "--strict-mcp-config")
 _READ_ONLY = (
     *("--tools", "Read,Grep,Glob"),  # no permission mode outranks the user's allow rules
     *("--permission-mode", "dontAsk"),  # refuses reads outside the project
     *("--setting-sources", "user"),  # a project's settings can run commands and redirect the API
-    *("--safe-mode", "--strict-mcp-config"),
 )
+_EDIT = (
+    *("--tools", "Read,Grep,Glob,Edit,Write", "--permission-mode", "acceptEdits"),
+    "--restricted",  # holds the tools to the project, whatever the user's rules allow
+)
+_HARMLESS = ("model", "effortLevel", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _STATUSES: dict[object, Failure] = {
     401: "not_logged_in",
     404: "unknown_model",
@@ -77,16 +85,32 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    args = [*_STREAMING, *_READ_ONLY, *option("--model", spec.model)]
-    variables = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
+    access = _editing(env) if spec.access == "edit" else Launch(list(_READ_ONLY))
+    args = [*_STREAMING, *_BARE, *access.args, *option("--model", spec.model)]
+    variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = "low" if spec.effort == "minimal" else spec.effort
-    return Launch(args, variables, preface=project_preface(spec))
+    return Launch(args, variables, files=access.files, preface=project_preface(spec))
+
+
+def _editing(env: Env) -> Launch:
+    """Restricted mode drops the user's settings. Those that grant nothing are handed back."""
+    settings = read_settings(_home(env) / "settings.json")
+    kept = {name: settings[name] for name in _HARMLESS if name in settings}
+    text = json.dumps(
+        kept | {"permissions": {"deny": table(settings, "permissions").get("deny", [])}}
+    )
+    file = neutral_folder("claude") / f"{zlib.crc32(bytes(_home(env))):08x}.json"  # one a profile
+    variables = {name: str(value) for name, value in table(settings, "env").items()}
+    return Launch([*_EDIT, "--settings", str(file)], variables, files={file: text})
+
+
+def _home(env: Env) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
 
 def account(env: Env) -> Account:
-    moved = env.get("CLAUDE_CONFIG_DIR")
-    folder = Path(moved) if moved else Path.home() / ".claude"
+    folder, moved = _home(env), env.get("CLAUDE_CONFIG_DIR")
     settings = read_settings(folder / "settings.json")
     variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
     found = Account(check=("auth", "status"))
@@ -123,7 +147,9 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
             case {"rate_limit_info": {"status": "rejected", "resetsAt": int(time) | float(time)}}:
                 resets_at = time
             case {"subtype": "api_retry", "error_status": 401 | 429 as code} if _hopeless(event):
-                raise TurnError(f"the API answered {code}", _STATUSES[code], resets_at=resets_at)
+                raise TurnError(
+                    f"the API answered {code}", _STATUSES[code], resets_at=resets_at, abandoned=True
+                )
             case {"type": "result"}:
                 yield _usage(event)
                 _check(event, resets_at)
@@ -174,6 +200,7 @@ CLI = Cli(
     account=account,
     help_args=("--help",),
     read_only=True,
+    can_edit=True,
     routing=_ROUTING,
     setup=npm("@anthropic-ai/claude-code", "https://code.claude.com/docs", ("claude", "update")),
     shim="claudey",

@@ -26,14 +26,17 @@ from parley.adapters.description import (
     table,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, classify
+from parley.adapters.failures import TurnError, is_lasting
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
-_EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check")
-_READ_ONLY = ("--sandbox", "read-only", "--ignore-rules")
+_EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules")
+_ONLY_THE_PROJECT = (
+    "sandbox_workspace_write={writable_roots=[],network_access=false,"
+    "exclude_slash_tmp=true,exclude_tmpdir_env_var=true}"
+)
 # These reach past the sandbox, or outlast the turn.
 _FEATURES_OFF = (
     "apps",
@@ -95,8 +98,11 @@ def launch(spec: Spec, env: Env) -> Launch:
         settings.append(f"skills.config=[{','.join(entries)}]")
     if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
         settings.append(f'model_reasoning_effort="{effort}"')
+    if spec.access == "edit":
+        settings.append(_ONLY_THE_PROJECT)
+    sandbox = ["--sandbox", "workspace-write" if spec.access == "edit" else "read-only"]
     overrides = [word for setting in settings for word in ("--config", setting)]
-    return Launch([*_EXEC, *_READ_ONLY, *overrides, *option("--model", spec.model), "-"])
+    return Launch([*_EXEC, *sandbox, *overrides, *option("--model", spec.model), "-"])
 
 
 def _each(keys: Iterable[str], value: str) -> str:
@@ -151,9 +157,11 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield NewPart(text)
             case {"type": "item.started", "item": {"command": str(command)}}:
                 yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
+            case {"type": "item.completed", "item": {"changes": [{"path": path}, *_]}}:
+                yield ToolUse(f"Edit {path}")
             # Other errors are warnings, or retries that may yet succeed.
             case {"type": "error", "message": str(words)} if _hopeless(words):
-                raise TurnError(words, resets_at=_reset_time(words))
+                raise TurnError(words, resets_at=_reset_time(words), abandoned=True)
             case {"type": "turn.failed"}:
                 words = str(table(event, "error").get("message", ""))
                 raise TurnError(words, resets_at=_reset_time(words))
@@ -168,8 +176,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 
 def _hopeless(words: str) -> bool:
-    second_retry = words.startswith("Reconnecting... 2/")
-    return second_retry and classify(words) in ("not_logged_in", "rate_limited")
+    return words.startswith("Reconnecting... 2/") and is_lasting(words)
 
 
 def _reset_time(words: str) -> float | None:
@@ -195,6 +202,7 @@ CLI = Cli(
     help_args=("exec", "--help"),
     max_prompt=2**20,
     read_only=True,
+    can_edit=True,
     routing=_ROUTING,
     setup=npm("@openai/codex", "https://developers.openai.com/codex/cli", ("codex", "update")),
     shim="codexy",

@@ -1,11 +1,38 @@
-"""GitHub Copilot CLI, over the Agent Client Protocol."""
+"""GitHub Copilot CLI, in its JSON mode. Over ACP its notices and errors arrive as the reply.
 
-from parley.adapters.base import Spec
-from parley.adapters.description import Cli, Launch, npm, option, project_preface
+It runs the hooks of a folder that the user has trusted, so it starts in one of Parley's.
+"""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from pathlib import Path
+
+from parley.adapters.base import AgentEvent, Spec, Text, ToolUse
+from parley.adapters.description import (
+    SUBSCRIPTION,
+    Account,
+    Cli,
+    Launch,
+    Listing,
+    first_set,
+    metered,
+    neutral_folder,
+    npm,
+    option,
+    project_preface,
+    read_settings,
+    table,
+)
 from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.acp import Acp
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
 
+_BARE = (
+    *("--output-format", "json", "--no-custom-instructions", "--no-remote-export"),
+    *("--disable-builtin-mcps", "--disallow-temp-dir"),
+)
 _ROUTING = Routing(
     headless=Mode(
         options={
@@ -26,8 +53,59 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    args = ["--acp", "--available-tools=view,grep,glob", *option("--model", spec.model)]
-    return Launch(args, preface=project_preface(spec))
+    servers = table(read_settings(_home(env) / "mcp-config.json"), "mcpServers")
+    return Launch(
+        [
+            *_BARE,
+            "--available-tools=view,grep,rg,glob",  # some models get rg in place of grep
+            *(f"--disable-mcp-server={name}" for name in servers),
+            *("--add-dir", str(spec.folder)),
+            *option("--model", spec.model),
+            *option("--reasoning-effort", spec.effort),
+        ],
+        env={"COPILOT_ALLOW_ALL": "false"},
+        cwd=neutral_folder("copilot"),
+        preface=project_preface(spec),
+    )
+
+
+def _home(env: Env) -> Path:
+    return Path(env.get("COPILOT_HOME") or Path.home() / ".copilot")
+
+
+def account(env: Env) -> Account:
+    if env.get("COPILOT_PROVIDER_BASE_URL"):
+        return Account(billing=metered("COPILOT_PROVIDER_BASE_URL"))
+    # Its token is in the keychain, or is gh's. That it has been set up is all that files tell.
+    token = first_set(env, "(COPILOT_GITHUB|GH|GITHUB)_TOKEN")
+    return (
+        Account(True, SUBSCRIPTION)
+        if token or (_home(env) / "config.json").exists()
+        else Account(False)
+    )
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    streamed = None
+    async for event in events:
+        match event.get("type"), table(event, "data"):
+            case "assistant.message_start", _:
+                yield NewPart("")
+            case "assistant.message_delta", {"messageId": message, "deltaContent": str(text)}:
+                streamed = message
+                yield Text(text)
+            case "assistant.message", {"messageId": message, "content": str(text)}:
+                yield NewPart("" if message == streamed else text)
+            case "tool.execution_start", {"toolName": str(tool), "arguments": dict(given)}:
+                yield ToolUse(
+                    f"{tool.capitalize()} {given.get('path') or given.get('pattern', '')}"
+                )
+            case "model.call_failure", {"statusCode": 429, "retryAttempt": 1}:
+                raise TurnError("the API answered 429", "rate_limited", abandoned=True)
+            case "session.error", {"message": str(words)}:
+                raise TurnError(words)
+            case "result", _:
+                return
 
 
 CLI = Cli(
@@ -37,10 +115,13 @@ CLI = Cli(
     program="copilot",
     aliases=("cp", "github-copilot"),
     launch=launch,
-    connect=Acp(),
+    connect=LineProtocol(read_turn),
+    account=account,
+    read_only=True,
     help_args=("--help",),
     routing=_ROUTING,
     setup=npm("@github/copilot", "https://github.com/github/copilot-cli", ("copilot", "update")),
     shim="copiloty",
+    listing=Listing(("help", "config"), r'^ +- "((?:claude|gemini|gpt)[^"]*)"$'),
     login="Run `copilot login`.",
 )

@@ -59,6 +59,7 @@ CLI = Cli(
     aliases=("cu", "cursor-agent"),
     launch=launch,
     connect=LineProtocol(read_turn),
+    takes_effort=False,
     help_args=("--help",),
     routing=_ROUTING,
     setup=Setup(

@@ -39,10 +39,14 @@ toolName = ["read_file", "list_directory", "glob", "grep_search"]
 decision = "allow"
 priority = 999
 """
-_READ_ONLY = (
-    *("--approval-mode", "default", "--policy", "read-only.toml"),
-    *("--allowed-mcp-server-names", "none", "--extensions", "none"),
-)
+# It asks Parley, which allows what is in the project.
+_EDITS = """
+[[rule]]
+toolName = ["write_file", "replace"]
+decision = "ask_user"
+priority = 999
+"""
+_BARE = ("--approval-mode", "default", "--allowed-mcp-server-names", "none", "--extensions", "none")
 _SETTINGS: Json = {
     "advanced": {"ignoreLocalEnv": True},
     "general": {"maxAttempts": 4},
@@ -65,7 +69,7 @@ _THINKING: dict[Effort, tuple[str, int]] = {
 _LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
 _RETRY = r"(?<=\[WARN\] )Attempt "
 _ALARMS: Alarms = {
-    _RETRY + r"\d+ failed with (status )?429": "rate_limited",
+    _RETRY + r"\d+ failed with (?:status )?429": "rate_limited",
     # When the API asks for a wait, two are allowed if each is under 20 seconds.
     _RETRY + r"[3-9] failed: .*(?=\. Retrying after)": "rate_limited",
     _RETRY + r"\d+ failed: .*(?=\. Retrying after [2-9]\d{4}ms)": "rate_limited",
@@ -99,7 +103,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     session = start / f"parley-{spec.effort or 'default'}"
     session_settings = _SETTINGS | _PROJECT | _thinking(spec.effort)
     return Launch(
-        ["--acp", *_READ_ONLY, *option("--model", spec.model)],
+        ["--acp", *_BARE, "--policy", f"{spec.access}.toml", *option("--model", spec.model)],
         env={
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
@@ -111,7 +115,8 @@ def launch(spec: Spec, env: Env) -> Launch:
         cwd=start,
         session_folder=session,
         files={
-            start / "read-only.toml": _POLICY,
+            start / "read.toml": _POLICY,
+            start / "edit.toml": _POLICY + _EDITS,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
             session / ".gemini/settings.json": json.dumps(session_settings),
             session / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
@@ -171,6 +176,7 @@ CLI = Cli(
     account=account,
     help_args=("--help",),
     read_only=True,
+    can_edit=True,
     routing=_ROUTING,
     setup=npm("@google/gemini-cli", "https://geminicli.com/docs"),
     shim="geminiy",

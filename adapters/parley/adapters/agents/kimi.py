@@ -1,11 +1,44 @@
-"""Kimi Code, over the Agent Client Protocol."""
+"""Kimi Code, in its prompt mode. Over ACP it takes no list of tools, and writes without asking.
 
-from parley.adapters.base import Spec
-from parley.adapters.description import Cli, Launch, npm, option, project_preface
+It starts in a folder of Parley's, so its sessions are not filed under the project.
+"""
+
+import re
+import tomllib
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from parley.adapters.base import AgentEvent, Spec, ToolUse
+from parley.adapters.description import (
+    Account,
+    Cli,
+    Launch,
+    Listing,
+    metered,
+    neutral_folder,
+    npm,
+    option,
+    project_preface,
+    read_settings,
+    table,
+)
 from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.acp import Acp
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
 
+_PROMPT_MODE = ("--prompt", "--stdin", "--output-format", "stream-json")
+_AGENT = """\
+---
+name: parley
+description: Reads a project and answers.
+tools: [Read, Grep, Glob]
+---
+${base_prompt}
+"""
 _ROUTING = Routing(
     headless=Mode(
         "--prompt --stdin",
@@ -30,7 +63,50 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    return Launch([*option("--model", spec.model), "acp"], preface=project_preface(spec))
+    folder = neutral_folder("kimi")
+    return Launch(
+        [
+            *_PROMPT_MODE,
+            "--agent-file",
+            "parley.md",
+            "--add-dir",
+            str(spec.folder),
+            *option("--model", spec.model),
+        ],
+        env={"KIMI_MODEL_THINKING_EFFORT": spec.effort} if spec.effort else {},
+        cwd=folder,
+        files={folder / "parley.md": _AGENT},
+        preface=project_preface(spec),
+    )
+
+
+def account(env: Env) -> Account:
+    if env.get("KIMI_MODEL_NAME") and env.get("KIMI_MODEL_API_KEY"):
+        return Account(billing=metered("KIMI_MODEL_API_KEY"))
+    home = Path(env.get("KIMI_CODE_HOME") or Path.home() / ".kimi-code")
+    return Account(bool(read_settings(home / "config.toml", tomllib.loads).get("providers")))
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    async for event in events:
+        match event:
+            case {"role": "assistant"}:
+                yield NewPart(event.get("content") or "")
+                for call in event.get("tool_calls") or []:
+                    yield ToolUse(_summary(table(call, "function")))
+            case {"status_code": 429, "error_message": str(words)} if _hopeless(event):
+                raise TurnError(words, "rate_limited", abandoned=True)
+            case {"type": "session.resume_hint"}:
+                return
+
+
+def _summary(function: Mapping[str, Any]) -> str:
+    subject = re.search(r'"(?:path|pattern)": ?"([^"]*)', str(function.get("arguments")))
+    return f"{function.get('name')} {subject[1] if subject else ''}"
+
+
+def _hopeless(retry: Json) -> bool:
+    return bool(retry.get("failed_attempt", 0) > 1 or retry.get("delay_ms", 0) > 5000)
 
 
 CLI = Cli(
@@ -40,12 +116,15 @@ CLI = Cli(
     program="kimi",
     aliases=("k", "moonshot", "kimi-code"),
     launch=launch,
-    connect=Acp(),
+    connect=LineProtocol(read_turn),
+    account=account,
+    read_only=True,
     help_args=("--help",),
     routing=_ROUTING,
     setup=npm(
         "@moonshot-ai/kimi-code", "https://moonshotai.github.io/kimi-code", ("kimi", "upgrade")
     ),
     shim="kimiy",
+    listing=Listing(("provider", "list", "--json"), r'^    "([^"]+)": \{\n      "provider"'),
     login="Run `kimi login`.",
 )

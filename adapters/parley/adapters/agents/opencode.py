@@ -1,13 +1,43 @@
-"""opencode, over the Agent Client Protocol."""
+"""opencode, through `opencode run`.
+
+It runs the plugins in its working folder whatever it is told, so it starts in one of Parley's.
+Its ACP mode would stream, but opens a port with no password and counts only a turn's last request.
+"""
 
 import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from pathlib import Path
 
-from parley.adapters.base import Spec
-from parley.adapters.description import Cli, Launch, Listing, npm, project_preface
+from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.description import (
+    PROVIDER_KEYS,
+    Account,
+    Cli,
+    Launch,
+    Listing,
+    first_set,
+    metered,
+    neutral_folder,
+    npm,
+    option,
+    project_preface,
+    read_settings,
+    table,
+)
 from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.acp import Acp
+from parley.adapters.transports.channel import Alarms, Json
+from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.transports.session import NewPart
 
+_RUN = (
+    *("run", "--format", "json", "--agent", "parley"),
+    *("--title", "Parley"),  # or it asks the model for one
+    *("--print-logs", "--log-level", "ERROR"),  # only its log tells of retries
+)
+_LIMITED = r'error\.error="\w+: ([^"\n]*(?:rate.?limit|usage limit|quota|too many requests)[^"\n]*)'
+_ALARMS: Alarms = {f"(?is){_LIMITED}.*{_LIMITED}": "rate_limited"}
 _ROUTING = Routing(
     headless=Mode(
         "run",
@@ -28,9 +58,72 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    config = {"permission": {"*": "ask"}} | ({"model": spec.model} if spec.model else {})
-    variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-    return Launch(["acp"], variables, preface=project_preface(spec))
+    permission: Json = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}
+    folders = dict.fromkeys((spec.folder, spec.folder.resolve()))
+    permission["external_directory"] = {str(folder / "*"): "allow" for folder in folders}
+    config = {
+        "agent": {"parley": {"mode": "primary", "permission": permission}},
+        "formatter": False,
+        "lsp": False,
+        "share": "disabled",
+        "snapshot": False,
+    }
+    # It puts a file in place of {file:...} anywhere in this text, and a folder can have that name.
+    content = json.dumps(config).replace("{file:", r"\u007bfile:").replace("{env:", r"\u007benv:")
+    return Launch(
+        [*_RUN, *option("--model", spec.model), *option("--variant", spec.effort)],
+        env={
+            "OPENCODE_CONFIG_CONTENT": content,
+            "OPENCODE_DB": ":memory:",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+        },
+        cwd=neutral_folder("opencode"),
+        preface=project_preface(spec),
+    )
+
+
+def account(env: Env) -> Account:
+    """With nothing set up it would use a free hosted model, which nobody chose to send code to."""
+    data = Path(env.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
+    if read_settings(data / "auth.json"):
+        return Account()
+    if key := first_set(env, PROVIDER_KEYS):
+        return Account(billing=metered(key))
+    config = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    files = [file for file in config.glob("opencode.json*") if file.is_file()]
+    return Account("OPENCODE_CONFIG" in env or any(b'"model' in f.read_bytes() for f in files))
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    usage = Usage(cost_usd=0)
+    async for event in events:
+        match event:
+            case {"type": "text", "part": {"text": str(text)}}:
+                yield NewPart(text)
+            case {"type": "tool_use", "part": {"tool": str(tool)} as part}:
+                given = table(part, "state", "input")
+                subject = given.get("filePath") or given.get("pattern") or ""
+                yield ToolUse(f"{tool.capitalize()} {subject}")
+            case {"type": "error", "error": dict(error)}:
+                data = table(error, "data")
+                status = f" (status {data['statusCode']})" if "statusCode" in data else ""
+                raise TurnError(f"{data.get('message') or error.get('name')}{status}")
+            case {"type": "step_finish", "part": {"reason": reason} as step}:
+                _count(usage, step)
+                if reason not in ("tool-calls", "unknown"):
+                    yield usage
+                    if reason != "stop":
+                        raise TurnError(f"it stopped early ({reason})", "crashed")
+                    return
+
+
+def _count(usage: Usage, step: Json) -> None:
+    tokens, cache = table(step, "tokens"), table(step, "tokens", "cache")
+    usage.input_tokens += tokens.get("input", 0) + cache.get("read", 0) + cache.get("write", 0)
+    usage.output_tokens += tokens.get("output", 0) + tokens.get("reasoning", 0)
+    usage.cached_tokens += cache.get("read", 0)
+    usage.cost_usd += step.get("cost", 0)
 
 
 CLI = Cli(
@@ -40,8 +133,10 @@ CLI = Cli(
     program="opencode",
     aliases=("oc", "open-code"),
     launch=launch,
-    connect=Acp(),
-    help_args=("acp", "--help"),
+    connect=LineProtocol(read_turn, alarms=_ALARMS),
+    account=account,
+    read_only=True,
+    help_args=("run", "--help"),
     routing=_ROUTING,
     setup=npm("opencode-ai", "https://opencode.ai/docs", ("opencode", "upgrade")),
     shim="opencodey",

@@ -1,11 +1,44 @@
-"""Qwen Code, over the Agent Client Protocol."""
+"""Qwen Code, over the Agent Client Protocol: in its other modes `@path` attaches a file.
 
-from parley.adapters.base import Spec
-from parley.adapters.description import Cli, Launch, npm, option, project_preface
+It takes a `.env` from its working folder even in safe mode, so it starts in one of Parley's.
+"""
+
+import json
+from pathlib import Path
+
+from parley.adapters.base import AgentError, Spec
+from parley.adapters.description import (
+    Account,
+    Cli,
+    Launch,
+    metered,
+    neutral_folder,
+    npm,
+    option,
+    project_preface,
+    read_settings,
+    table,
+)
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
+from parley.adapters.transports.channel import Json
 
+_BARE = ("--acp", "--safe-mode", "--approval-mode", "default", "--chat-recording=false")
+# Each of these would be another request to the model.
+_SETTINGS: Json = {
+    "ui": {"enableFollowupSuggestions": False},
+    "experimental": {"emitToolUseSummaries": False},
+}
+_EDIT_TOOLS = ("edit", "write_file")
+# Safe mode takes no list of the tools to keep. One that is missing here must still ask.
+_OTHER_TOOLS = (
+    *("agent", "artifact", "ask_user_question", "create_sub_session", "cron_create", "cron_delete"),
+    *("enter_plan_mode", "enter_worktree", "exec", "exit_plan_mode", "exit_worktree", "get_goal"),
+    *("image_gen", "list_agents", "loop_wakeup", "monitor", "notebook_edit", "record_artifact"),
+    *("run_shell_command", "save_memory", "send_message", "skill", "team_create", "tool_call"),
+    *("tool_search", "update_goal", "web_fetch", "web_search", "workflow"),
+)
 _ROUTING = Routing(
     headless=Mode(
         options={"output_format": "--output-format {}", "input_format": "--input-format {}"}
@@ -28,8 +61,35 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    args = ["--acp", "--safe-mode", "--approval-mode", "default", *option("--model", spec.model)]
-    return Launch(args, preface=project_preface(spec))
+    if "," in str(spec.folder):  # it splits the flag there, and safe mode drops the setting
+        problem = f"Qwen cannot read {spec.folder}, which has a comma in its path."
+        raise AgentError("refused", problem, "Move the project, or use another agent.")
+    folder = neutral_folder(f"qwen-{spec.effort or 'default'}")
+    model: Json = {"generationConfig": {"maxRetries": 0}}  # or a rate limit takes it 40 minutes
+    if spec.effort:
+        model["reasoningEffort"] = "low" if spec.effort == "minimal" else spec.effort
+    excluded = _OTHER_TOOLS if spec.access == "edit" else _OTHER_TOOLS + _EDIT_TOOLS
+    return Launch(
+        [
+            *_BARE,
+            *("--exclude-tools", ",".join(excluded)),
+            *("--include-directories", str(spec.folder)),
+            *option("--model", spec.model),
+        ],
+        env={"QWEN_CODE_NO_RELAUNCH": "true", "QWEN_SANDBOX": "false"},
+        cwd=folder,
+        files={folder / ".qwen/settings.json": json.dumps(_SETTINGS | {"model": model})},
+        preface=project_preface(spec),
+    )
+
+
+def account(env: Env) -> Account:
+    home = Path(env.get("QWEN_HOME") or Path.home() / ".qwen")
+    if table(read_settings(home / "settings.json"), "security", "auth").get("selectedType"):
+        return Account()
+    if env.get("OPENAI_API_KEY") and (env.get("OPENAI_MODEL") or env.get("QWEN_MODEL")):
+        return Account(billing=metered("OPENAI_API_KEY"))
+    return Account((home / ".env").exists())
 
 
 CLI = Cli(
@@ -40,6 +100,9 @@ CLI = Cli(
     aliases=("q",),
     launch=launch,
     connect=Acp(),
+    account=account,
+    read_only=True,
+    can_edit=True,
     help_args=("--help",),
     routing=_ROUTING,
     setup=npm("@qwen-code/qwen-code", "https://github.com/QwenLM/qwen-code", ("qwen", "update")),

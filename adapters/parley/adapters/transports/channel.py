@@ -14,6 +14,7 @@ from parley.core.process import Child
 Json = dict[str, Any]
 
 # Patterns in what a program prints outside its protocol, which mean that waiting is pointless.
+# A group marks the words to repeat.
 Alarms = Mapping[str, Failure]
 
 
@@ -46,5 +47,5 @@ class Channel:
     def _listen(self, text: str) -> None:
         for pattern, kind in self._alarms.items():
             if not self._alarm and (match := re.search(pattern, text)):
-                self._alarm = TurnError(match[0], kind)
+                self._alarm = TurnError(match[match.lastindex or 0], kind, abandoned=True)
                 self._child.kill()

@@ -2,27 +2,27 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from parley.adapters.base import AgentEvent, Usage
-from parley.adapters.transports.channel import Channel, Json
+from parley.adapters.base import AgentEvent, Spec, Usage
+from parley.adapters.transports.channel import Alarms, Channel, Json
 from parley.adapters.transports.session import Session
 from parley.core.process import Child
 
 
-@dataclass(frozen=True)
-class LineProtocol:
+class LineProtocol(NamedTuple):
     # Translates one turn's events and returns at its end. A cost is the conversation's so far.
     read_turn: Callable[[AsyncIterator[Json]], AsyncGenerator[AgentEvent]]
     # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
     wrap_prompt: Callable[[str], Json] | None = None
+    alarms: Alarms = {}
 
     @property
     def multi_turn(self) -> bool:
         return self.wrap_prompt is not None
 
-    def __call__(self, child: Child, cwd: Path) -> nullcontext[Session]:
+    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
         return nullcontext(_Lines(self, child))
 
 
@@ -30,7 +30,7 @@ class _Lines(Session):
     def __init__(self, protocol: LineProtocol, child: Child) -> None:
         self._protocol = protocol
         self._child = child
-        self._channel = Channel(child)
+        self._channel = Channel(child, protocol.alarms)
         self._spent = 0.0
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:

@@ -1,47 +1,60 @@
 """The simplest transport: the prompt on stdin, the reply on stdout."""
 
 import codecs
-from collections.abc import AsyncGenerator, Callable
-from contextlib import nullcontext
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from parley.adapters.base import AgentEvent, Text
+from parley.adapters.base import AgentEvent, Spec, Text
 from parley.adapters.transports.session import Session, exit_error
 from parley.core.process import OUTPUT_LIMIT, Child, TooMuchOutputError
 
 
 class Plain(NamedTuple):
-    # Finds the reply in all of the output, for a program that prints more than the reply.
-    extract: Callable[[str], list[AgentEvent]] | None = None
+    # Finds the reply in the lines of a program that prints more than the reply.
+    read_turn: Callable[[AsyncIterator[str]], AsyncGenerator[AgentEvent]] | None = None
 
     @property
     def multi_turn(self) -> bool:
         return False
 
-    def __call__(self, child: Child, cwd: Path) -> nullcontext[Session]:
+    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
         return nullcontext(_Plain(self, child))
 
 
 class _Plain(Session):
     def __init__(self, transport: Plain, child: Child) -> None:
-        self._extract = transport.extract
+        self._read_turn = transport.read_turn
         self._child = child
 
-    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         self._child.write(prompt.encode())
         self._child.close_stdin()
+        return self._found() if self._read_turn else self._verbatim()
+
+    async def _verbatim(self) -> AsyncGenerator[AgentEvent]:
         decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        output = ""
+        text = ""
         async for data in self._child.stdout:
-            if self._extract:
-                output += decoder.decode(data)
-                if len(output) > OUTPUT_LIMIT:
-                    raise TooMuchOutputError(self._child.name, OUTPUT_LIMIT)
-            else:
-                yield Text(output := decoder.decode(data))
+            yield Text(text := decoder.decode(data))
+        yield Text(decoder.decode(b"", final=True))
+        await self._check(text)
+
+    async def _found(self) -> AsyncGenerator[AgentEvent]:
+        assert self._read_turn
+        async with aclosing(self._lines()) as lines, aclosing(self._read_turn(lines)) as events:
+            async for event in events:
+                yield event
+
+    async def _lines(self) -> AsyncGenerator[str]:
+        text, size = "", 0
+        while (line := await self._child.read_line()) is not None:
+            if (size := size + len(line) + 1) > OUTPUT_LIMIT:
+                raise TooMuchOutputError(self._child.name, OUTPUT_LIMIT)
+            yield (text := line.decode(errors="replace").removesuffix("\r"))
+        await self._check(text)
+
+    async def _check(self, last_output: str) -> None:
         if await self._child.wait() != 0:
-            raise await exit_error(self._child, output)
-        rest = decoder.decode(b"", final=True)
-        for event in self._extract(output + rest) if self._extract else [Text(rest)]:
-            yield event
+            raise await exit_error(self._child, last_output)

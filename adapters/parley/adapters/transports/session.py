@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
-from parley.adapters.base import AgentEvent, Text
+from parley.adapters.base import AgentEvent, Spec, Text
 from parley.adapters.failures import TurnError
 from parley.core.process import Child
 
@@ -32,7 +32,7 @@ class Transport(Protocol):
     @property
     def multi_turn(self) -> bool: ...
 
-    def __call__(self, child: Child, cwd: Path) -> AbstractAsyncContextManager[Session]:
+    def __call__(self, child: Child, cwd: Path, spec: Spec) -> AbstractAsyncContextManager[Session]:
         """Connect to the program. `cwd` is the folder that its session works in."""
 
 

@@ -103,7 +103,7 @@ class Screen:
                 continue
             settings = self._project.settings.model_copy(update={"allowed_agents": allowed})
             roster = Roster(settings, self._project.database)
-            if barred := [a for a in self._agents if not roster.allows(roster.agents[a])]:
+            if barred := [a for a in self._agents if not roster.allows(roster.find(a))]:
                 return f"{name} does not allow {', '.join(barred)}"
         return None
 

@@ -1,0 +1,180 @@
+"""OpenAI's Chat Completions API, which most model servers imitate. Import it on first use."""
+
+import json
+import math
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import anyio
+import httpx
+
+from parley.adapters.base import AgentEvent, Failure, Text, Usage
+from parley.adapters.description import table
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import Json
+from parley.adapters.transports.session import Session
+from parley.core.process import OUTPUT_LIMIT
+from parley.core.text import well_formed
+
+RETRIES = 2
+LONGEST_WAIT_SECONDS = 10
+UNSTATED_WAIT_SECONDS = 1
+CONNECT_SECONDS = 10
+
+_PASSING = (429, 500, 502, 503, 504)
+_STATUSES: dict[int, Failure] = {
+    401: "not_logged_in",
+    402: "rate_limited",  # out of credit
+    413: "prompt_too_large",
+    429: "rate_limited",
+}
+
+
+@asynccontextmanager
+async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
+    local = httpx.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
+    client = httpx.AsyncClient(
+        base_url=base_url,
+        headers={"Authorization": f"Bearer {key}"} if key else {},
+        timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the run has its own deadline
+        follow_redirects=False,  # the key and the code go where the user said, and nowhere else
+        trust_env=not local,  # nor does a local model's traffic go through a proxy
+    )
+    try:
+        yield ChatApi(client)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await client.aclose()
+
+
+class ChatApi:
+    def __init__(self, client: httpx.AsyncClient) -> None:
+        self._client = client
+
+    def chat(self, parameters: Json) -> Session:
+        return _Chat(self, parameters)
+
+    async def models(self) -> list[str]:
+        async with self.request("GET", "models") as response:
+            listed = _parse(await _body(response)).get("data") or []
+        return [str(model["id"]) for model in listed if isinstance(model, dict) and "id" in model]
+
+    @asynccontextmanager
+    async def request(
+        self, method: str, path: str, body: Json | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        """A successful response, not yet read. Any failure is a `TurnError`."""
+        try:
+            for retries_left in range(RETRIES, -1, -1):
+                async with self._client.stream(method, path, json=body) as response:
+                    if response.is_success:
+                        yield response
+                        return
+                    stated = _retry_after(response)
+                    wait = UNSTATED_WAIT_SECONDS if stated is None else stated
+                    passing = response.status_code in _PASSING and wait <= LONGEST_WAIT_SECONDS
+                    if not (passing and retries_left):
+                        raise await _refusal(response, stated)
+                await anyio.sleep(wait)
+        except httpx.HTTPError as error:
+            raise TurnError(str(error) or type(error).__name__, "crashed") from None
+
+
+class _Chat(Session):
+    def __init__(self, api: ChatApi, parameters: Json) -> None:
+        self._api = api
+        self._parameters = parameters | {"stream": True, "stream_options": {"include_usage": True}}
+        self._history: list[Json] = []
+
+    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        messages = [*self._history, {"role": "user", "content": prompt}]
+        body = self._parameters | {"messages": messages}
+        reply, ending, usage = [], None, None
+        async with (
+            self._api.request("POST", "chat/completions", body) as response,
+            aclosing(_chunks(response)) as chunks,
+        ):
+            async for chunk in chunks:
+                match chunk:
+                    case {"error": error} if error:
+                        raise TurnError(json.dumps(error, ensure_ascii=False))
+                    case {"choices": [dict(choice), *_]}:
+                        ending = choice.get("finish_reason") or ending
+                        if isinstance(text := table(choice, "delta").get("content"), str):
+                            reply.append(text)
+                            yield Text(text)
+                usage = table(chunk, "usage") or usage
+        if usage:
+            yield _usage(dict(usage))
+        if ending in ("length", "content_filter", "error") or (reply and not ending):
+            raise TurnError(f"it stopped early ({ending or 'the stream broke off'})", "crashed")
+        self._history = [*messages, {"role": "assistant", "content": well_formed("".join(reply))}]
+
+
+async def _chunks(response: httpx.Response) -> AsyncGenerator[Json]:
+    # Not aiter_lines: it also ends a line at U+2028, which JSON can hold.
+    rest = b""
+    async for data in response.aiter_bytes():
+        *lines, rest = _bounded(rest + data).split(b"\n")
+        for chunk in _data(lines):
+            yield chunk
+    for chunk in _data([rest]):
+        yield chunk
+
+
+def _data(lines: list[bytes]) -> Iterator[Json]:
+    return (_parse(line[5:]) for line in lines if line.startswith(b"data:"))
+
+
+def _parse(data: bytes) -> Json:
+    parsed: Any = None
+    with suppress(ValueError):
+        parsed = json.loads(data)
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _bounded(data: bytes) -> bytes:
+    if len(data) > OUTPUT_LIMIT:
+        raise TurnError(f"more than {OUTPUT_LIMIT:,} bytes at once", "flooded")
+    return data
+
+
+async def _body(response: httpx.Response) -> bytes:
+    body = b""
+    async for data in response.aiter_bytes():
+        body = _bounded(body + data)
+    return body
+
+
+async def _refusal(response: httpx.Response, wait: float | None) -> TurnError:
+    status = response.status_code
+    if response.is_redirect:
+        target = response.headers.get("Location", "elsewhere")
+        return TurnError(f"it redirects to {target}, and Parley does not follow", "crashed")
+    words = (await _body(response)).decode(errors="replace")
+    # A 404 that says nothing of a model is a wrong address.
+    kind = "crashed" if status == 404 and "model" not in words.lower() else _STATUSES.get(status)
+    resets_at = None if wait is None else time.time() + wait
+    return TurnError(f"{words} (status {status})", kind, resets_at=resets_at)
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """Seconds. The header gives them, or a date."""
+    value = response.headers.get("Retry-After", "")
+    for read in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
+        with suppress(ValueError):
+            if math.isfinite(seconds := read(value)):
+                return max(seconds, 0)
+    return None
+
+
+def _usage(usage: Json) -> Usage:
+    return Usage(
+        input_tokens=usage.get("prompt_tokens") or 0,
+        output_tokens=usage.get("completion_tokens") or 0,
+        cached_tokens=table(usage, "prompt_tokens_details").get("cached_tokens") or 0,
+        cost_usd=usage.get("cost"),
+    )
