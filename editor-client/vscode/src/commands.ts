@@ -167,11 +167,6 @@ export const COMMANDS: Record<string, Entry> = {
     places: [overView],
     run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
   },
-  convert: {
-    title: "Convert Agent Configuration…",
-    places: [inMenu("9_more")],
-    run: (ui) => ui.run("parley.convert", ui.prompts.here()),
-  },
   delete: { title: "Delete a Run…", run: (ui) => ui.deleteRun() },
   cancel: { title: "Cancel Run", run: (ui) => ui.cancel() },
   help: { title: "Get Started", run: (ui) => ui.openWalkthrough() },

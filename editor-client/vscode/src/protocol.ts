@@ -1386,7 +1386,10 @@ export interface ReportArguments {
   show?: boolean;
 }
 export interface Report {
-  uri: string;
+  /**
+   * Null when history is off and it is not shown.
+   */
+  uri: string | null;
   markdown: string;
 }
 export interface OfFinding {
