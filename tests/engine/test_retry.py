@@ -17,7 +17,7 @@ from parley.engine.retry import retry
 from parley.engine.stats import stats
 from tests.support.editing import add_editor, writing
 from tests.support.engine import carry_out
-from tests.support.samples import LEAK, VERDICT, findings
+from tests.support.samples import CLEAN, LEAK, VERDICT, findings
 
 FILE = Selection(path="ledger.py")
 BOTH = ["ann", "bob"]
@@ -91,3 +91,21 @@ async def test_patches_and_their_checks_are_kept(project):
     add_editor("bob", writing("b", "b"))
     bobs, anns = (await again(first)).patches
     assert (bobs.files[0].path, bobs.check.status, anns) == ("b", "passed", first.patches[1])
+
+
+async def test_a_large_review_is_cut_as_before_though_finished_files_drop_out(
+    agents, project, home
+):
+    (project / "ledger.py").unlink()
+    for name, size in {"a": 30, "b": 90, "c": 30}.items():
+        (project / f"{name}.py").write_text(f"{name * 97} = 1\n" * size * 10)
+    agents.add("ann", CLEAN)
+    willing = "'b.py' in prompt or (Path.home() / 'willing').exists()"
+    add_editor("bob", f"print({CLEAN!r}) if {willing} else sys.exit(1)")
+    first = await carry_out(ReviewRequest(selections=[Selection(path=".")], panel=BOTH), project)
+    assert (len(first.failures), len(agents.prompts("ann"))) == (2, 3)
+
+    (home / "willing").touch()
+    second = await again(first)
+    assert second.status == "complete"
+    assert [attempt.target for attempt in second.attempts if not attempt.reused] == ["bob", "bob"]

@@ -82,7 +82,7 @@ def wait(run: RunId = LAST, output: Format = "text") -> None:
 
 @app.command()
 def cancel(run: RunId = LAST, output: Format = "text") -> None:
-    """End a run's agents, wherever it was started, and print what had arrived."""
+    """End a run's agents, and print what had arrived."""
     with _history() as history:
         history.request_cancel(run := _id(history, run))
         _print(_finished(history, run), output)
@@ -120,7 +120,7 @@ def retry(
 
 @app.command()
 def diff(run: RunId = LAST, target: Whose = None) -> None:
-    """Print a target's patch from `compare --write`, as `git apply` takes it."""
+    """Print a target's patch, as `git apply` takes it."""
     from parley.engine.compare.applying import chosen_patch
 
     with _history() as history:
@@ -156,7 +156,7 @@ def prune(
         bool, Option("--all", help="Every run that has ended, every finding and dismissal.")
     ] = False,
 ) -> None:
-    """Delete every project's old runs, except those with open findings."""
+    """Delete old runs. It covers every project, and spares those with open findings."""
     from parley.engine.forgetting import prune
 
     if older_than.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds

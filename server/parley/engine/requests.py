@@ -119,6 +119,7 @@ class ReviewRequest(Request):
     fresh: bool = False
     verify: bool = False
     kept: list[Attempt] = Field([], description="In a retry, the replies to reuse.")
+    openers: list[str] = Field([], description="In a retry, the files that began its parts.")
 
 
 AnyRequest = Annotated[

@@ -70,7 +70,7 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
         agenda.to_send = {
             s.path: s for s in (subjects if request.fresh else _unread(agenda, request))
         }
-        for part in split(list(agenda.to_send.values())):
+        for part in split(list(agenda.to_send.values()), request.openers):
             preamble = [
                 await project_instructions(project, paths_of(part), agenda.notes),
                 context,

@@ -20,7 +20,7 @@ from parley.engine.review import verifying
 from parley.engine.review.agenda import Agenda, paths_of, prepare
 from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Ledger, digest
-from parley.engine.review.parts import Part
+from parley.engine.review.parts import Part, openers_of
 from parley.engine.review.register import Register
 from parley.engine.review.replies import Reply, prose, resolved_ids
 from parley.engine.review.sheet import Sheet
@@ -53,7 +53,8 @@ class Review(Run[ReviewResult]):
         # The request is saved, and what the user has typed into other files is not ours to keep.
         files = {project.key(subject.path) for subject in self._material.subjects}
         buffers = {file: text for file, text in request.buffers.items() if file in files}
-        super().__init__(project, request.model_copy(update={"buffers": buffers}), result)
+        saved = {"buffers": buffers, "openers": openers_of([part for part, _ in agenda.prompts])}
+        super().__init__(project, request.model_copy(update=saved), result)
         self.folder = project.exposed(project.root)
 
     @classmethod

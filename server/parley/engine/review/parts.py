@@ -1,6 +1,6 @@
 """Splitting a review into prompts of a size that a model reads with care."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -32,13 +32,17 @@ class _Row(NamedTuple):
     number: int  # in the new text; a removed line has that of the line in its place
 
 
-def split(subjects: Sequence[Subject]) -> list[Part]:
-    """Every line under review is in exactly one piece. A file that fits in a part stays whole."""
+def split(subjects: Sequence[Subject], openers: Collection[str] = ()) -> list[Part]:
+    """Every line under review is in exactly one piece. A file that fits in a part stays whole.
+
+    Each file in `openers` begins a part.
+    """
     parts: list[Part] = []
     room = 0
     for subject in subjects:
         pieces = _pieces(subject)
-        if room < sum(len(piece.shown) for piece in pieces) <= PART_CHARACTERS:
+        size = sum(len(piece.shown) for piece in pieces)
+        if room < size <= PART_CHARACTERS or subject.path in openers:
             room = 0
         for piece in pieces:
             if len(piece.shown) > room:
@@ -49,6 +53,12 @@ def split(subjects: Sequence[Subject]) -> list[Part]:
         if len(parts) > MAX_PARTS:
             raise too_much(f"{MAX_PARTS} prompts for each reviewer")
     return parts
+
+
+def openers_of(parts: Sequence[Part]) -> list[str]:
+    """With these, `split` makes the same parts again, even if some have been left out."""
+    first = {piece.subject.path: piece for part in reversed(parts) for piece in reversed(part)}
+    return [part[0].subject.path for part in parts if first[part[0].subject.path] is part[0]]
 
 
 def _pieces(subject: Subject) -> list[Piece]:
