@@ -145,6 +145,11 @@ def test_a_killed_run_is_finished_by_the_next_even_if_the_source_has_moved_on(
     assert snapshot(project) == snapshot(tmp_path / "calm")
 
 
+def test_a_commands_name_cannot_lead_out_of_its_folder(project):
+    result = run(lay(project, {".claude/commands/..:..:up.md": "Hi."}), "gemini")
+    assert list(changed(result)) == [".gemini/commands/up.toml"]
+
+
 def test_a_record_cannot_have_just_any_file_removed(project):
     run(lay(project, PACK), "gemini")
     shutil.copy(project / COPY, project / "victim.toml")

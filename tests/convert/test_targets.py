@@ -324,6 +324,32 @@ def test_there_and_back_again(project, source):
     assert result.conflicts == run(project, source=source, permissions=True).changes == []
 
 
+def test_cursors_rules_as_the_source(project):
+    rules = {
+        ".cursor/rules/base.mdc": "---\ndescription:\nglobs:\nalwaysApply: true\n---\nBe kind.",
+        ".cursor/rules/ts.mdc": "---\nglobs: *.ts,src/**/*.tsx\nalwaysApply: false\n---\nNo any.",
+        ".cursor/rules/db.mdc": "---\ndescription: When migrating\n---\nBack up.",
+    }
+    run(lay(project, rules), source="cursor")
+    assert strictly(project / ".claude/rules/ts.md") == {"paths": ["*.ts", "src/**/*.tsx"]}
+    for name in ("CLAUDE.md", "AGENTS.md"):
+        assert text(project, name).count("Be kind.") == 1
+        assert "rules/db.md`: When migrating" in text(project, name)
+    assert run(project, source="cursor").changes == []
+
+
+def test_a_file_that_joins_the_source_loses_its_block(project):
+    run(lay(project, {"CLAUDE.md": "Extra.", "AGENTS.md": "Base.\n"}))
+    assert run(lay(project, {"CLAUDE.md": "@AGENTS.md\n\nExtra."})).conflicts == []
+    assert text(project, "AGENTS.md").strip() == "Base."
+
+
+def test_a_dialogue_in_a_description_stays_in_it(project):
+    agent = '---\nname: a\ndescription: Example:\nuser: "it fails"\nmodel: inherit\n---\nHi.'
+    run(lay(project, {".claude/agents/a.md": agent}), "gemini")
+    assert strictly(project / ".gemini/agents/a.md")["description"] == 'Example: user: "it fails"'
+
+
 def test_a_plugins_folders_are_a_pack(project):
     marketplace = '{"plugins": [{"source": "./"}, {"source": "./plugins/x"}]}'
     files = {

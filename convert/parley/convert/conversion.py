@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from posixpath import basename
 
@@ -100,18 +101,18 @@ class Conversion:
         return sorted(names)
 
     def _generated(self, source: Layout) -> Marks:
-        """Copies of another pack that is still here. Once that has gone, they are the originals."""
+        """Copies of a pack that is still here. Once it has gone, they are the originals."""
         origins = {origin for origin, _ in self.record.targets if origin != source.name}
-        here = set(filter(self._has_pack, origins & self.layouts.keys()))
+        here = set(filter(self._has_pack, origins & self.layouts.keys())) | {source.name}
         return {
             path: copies
-            for path, parts in (self.record.marks.items() if here else ())
+            for path, parts in self.record.marks.items()
             if (copies := {part: mark for part, mark in parts.items() if mark.source in here})
         }
 
     def _has_pack(self, name: str) -> bool:
         layout = self.layouts[name]
-        files = [*layout.instructions[:1], *layout.servers[:1], *self.tree.files(layout.home)]
+        files = chain(layout.instructions[:1], layout.servers[:1], self.tree.files(layout.home))
         return any(self.tree.exists(path) and path not in self.record.marks for path in files)
 
     def _is_output_place(self, path: str) -> bool:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import yaml
 
 _FRONT_MATTER = re.compile(r"\A\s*?^---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([a-z_][\w-]*)[ \t]*:(?=\s|\Z)", re.MULTILINE)
+# A description's examples are often a dialogue, whose lines are not fields.
+_KEY = re.compile(r"^(?!user:|assistant:)([a-z_][\w-]*)[ \t]*:(?=\s|\Z)", re.MULTILINE)
 _FENCE = re.compile(
     r"^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,}).*(?:\n.*)*?(?:\n[ \t>]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
 )
@@ -36,7 +37,7 @@ def parse(text: str) -> Page:
     fields = _load(head)
     if fields is None and not re.sub("#.*", "", head).strip():
         return Page({}, body)
-    if isinstance(fields, dict) and all(isinstance(fields.get(k, ""), str) for k in _TEXT_FIELDS):
+    if isinstance(fields, dict) and _is_as_meant(fields):
         return Page(fields, body)
     _, *pieces = _KEY.split(head)
     if not pieces:  # two rules with prose between them
@@ -87,6 +88,12 @@ def _load(text: str) -> Any:
         return yaml.load(text, _LOADER)
     except yaml.YAMLError:
         return None
+
+
+def _is_as_meant(fields: dict[str, Any]) -> bool:
+    """`argument-hint: [file]` is valid YAML, but not a list to its author."""
+    texts = all(isinstance(fields.get(key, ""), str) for key in _TEXT_FIELDS)
+    return texts and not fields.keys() & {"user", "assistant"}
 
 
 def _loose(key: str, raw: str) -> Any:

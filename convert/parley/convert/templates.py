@@ -34,6 +34,7 @@ def parse_dollars(
     A price, an awk field and a shell function's `$1` look like arguments. Unless the command has
     `declared` arguments, a number is one only outside code blocks and counting up from the start.
     """
+    prose = without_code(body) if "@" in body else body
     digits: set[int] = set()
     if re.search(r"\$\d", body):
         visible = _AWK.sub(lambda m: " " * len(m[0]), body if declared else without_fences(body))
@@ -45,7 +46,7 @@ def parse_dollars(
         if match["shell"]:
             return Slot("shell", command=tuple(split(*match.span("shell"))))
         if match["path"]:
-            live = is_file(match["path"]) and without_code(body)[match.start()] == "@"
+            live = is_file(match["path"]) and prose[match.start()] == "@"
             return Slot("file", path=match["path"]) if live else match[0]
         if match["digit"]:
             live = match.start() in digits

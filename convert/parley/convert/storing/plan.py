@@ -10,7 +10,7 @@ from typing import Literal
 
 from parley.convert.pack import Pack
 from parley.convert.storing.containers import Container, container
-from parley.convert.storing.outputs import File, Output
+from parley.convert.storing.outputs import Entry, File, Output
 from parley.convert.storing.record import Mark, Marks, Record
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, replace_file
@@ -119,7 +119,8 @@ class Plan:
         if not (wanted or stale):
             self._marks[path] = marks
             return
-        real, before = self._read(path)
+        # A file can join the source with a block in it, which must then come out.
+        real, before = self._read(path, may_be_source=not wanted and stale[0].startswith("block"))
         holder = container(path, before, next(iter(wanted or stale)))
         created = before is None or any(mark.created for mark in marks.values())
         adopted = holder.from_par and not marks
@@ -159,12 +160,12 @@ class Plan:
                     stale.append(part)
         return stale
 
-    def _read(self, path: str) -> tuple[str, bytes | None]:
+    def _read(self, path: str, *, may_be_source: bool) -> tuple[str, bytes | None]:
         tree = self.pack.tree
         real = tree.real(path)
         if real is None or ".git" in real.lower().split("/"):
             raise UsageError("It is behind a link that leads out of the project.")
-        if self.pack.holds(path):
+        if self.pack.holds(path) and not may_be_source:
             raise UsageError("It is part of the source, or a link to it.")
         if self._taken.setdefault(real, path) != path:
             raise UsageError(f"A link makes it the same file as {self._taken[real]}.")
@@ -198,7 +199,10 @@ class Plan:
         # A power cut can leave a new file empty.
         if current is None or adopted or (mark and (current in mark.digests or before == b"")):
             return "write"
-        cause = "It was edited after Parley wrote it." if mark else "Parley did not write it."
+        what = (
+            ".".join(output.keys) if isinstance(output, Entry) else f"the {output.part.split()[0]}"
+        )
+        cause = f"Someone edited {what}." if mark else f"Parley did not write {what}."
         remedy = "Move what you need into the source, then delete it to have it generated."
         self.conflicts.append(Conflict(output.path, f"{cause} {remedy}", output.part))
         self._refused.add(output.path)
