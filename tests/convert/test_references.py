@@ -39,7 +39,7 @@ def test_a_dead_reference_has_a_place_and_a_suggestion(project, text, suggestion
         "Use /tmp, /usr/bin/env or /dev/null, and/or `/etc/hosts`.",
         "Run /compact, then use /help.",
         "Use the /users endpoint: GET /orders/new.",
-        "Do not use /old-way.",
+        "Do not use /old-way, nor a `/worktree` command or /path/to/it.",
         "Install @types/node, and write to me@example.com.",
         "See ~/.claude/agents/mine.md, .claude/agents/*.md and .claude/skills/<name>/SKILL.md.",
         "Make a **new** skill, or ask the **general-purpose** agent.",

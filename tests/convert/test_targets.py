@@ -350,6 +350,12 @@ def test_a_dialogue_in_a_description_stays_in_it(project):
     assert strictly(project / ".gemini/agents/a.md")["description"] == 'Example: user: "it fails"'
 
 
+def test_one_wrong_server_does_not_cost_the_others(project):
+    result = run(lay(project, {".mcp.json": servers(bad="npx", good={"command": "x"})}), "gemini")
+    assert "mcpServers.bad in .mcp.json" in result.problems[0].message
+    assert list(strictly(project / ".gemini/settings.json")["mcpServers"]) == ["good"]
+
+
 def test_a_plugins_folders_are_a_pack(project):
     marketplace = '{"plugins": [{"source": "./"}, {"source": "./plugins/x"}]}'
     files = {

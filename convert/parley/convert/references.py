@@ -136,7 +136,9 @@ class Index:
             target, in_code = self._find("command", name), prose[at] == " "
             noun = _NOUN.match(text, match.end())
             ours = re.split("[:/]", name)[0] in {*self._namespaces, "project"}
-            invoked = _INVOKED.search(text, max(0, at - 20), at) or (noun and noun[1] == "command")
+            before = text[max(0, at - 20) : at]
+            called = noun and noun[1] == "command" and not re.search(r"\b[Aa] [`*]*$", before)
+            invoked = called or _INVOKED.search(before)
             opens_line = not text[text.rfind("\n", 0, at) + 1 : at].strip()
             if not target and (
                 _SYSTEM_FOLDERS.match(name)

@@ -4,17 +4,17 @@ import ast
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from posixpath import dirname
 from typing import Any, TypeVar
 
-from parley.convert.pack import Item, Note, Pack
+from parley.convert.pack import Item, Note, Pack, Problem
 from parley.convert.secrets import replace_with_variables
 from parley.convert.storing.containers import parse_settings
 from parley.convert.storing.outputs import Entry
 from parley.convert.storing.record import Marks
-from parley.convert.vocabulary import TOOLS, Rule, event_from, rule, tool_from
+from parley.convert.vocabulary import EVENTS, TOOLS, Rule, event_from, rule, tool_from
 from parley.core.errors import UsageError
 
 T = TypeVar("T")
@@ -38,13 +38,13 @@ _BOOKKEEPING = {"$schema", "version", "disabledMcpjsonServers"}
 
 
 def items(pack: Pack, path: str, values: dict[str, Any], generated: Marks) -> list[Item]:
-    file = _File(pack.source.name, path, generated)
+    file = _File(pack, path, generated)
     found: list[Item] = []
     for key, value in values.items():
         if key in _SERVER_KEYS and (key != "mcp" or file.source == "opencode"):
-            found += file.servers(key, value)
-        elif key == "hooks":
-            found += file.hooks(value)
+            found += file.entries(key, value, file.server)
+        elif key == "hooks" and file.source in EVENTS:
+            found += file.entries(key, value, file.hooks)
         elif key in ("permissions", "permission") or (key, file.source) == ("tools", "gemini"):
             found += file.permissions(key, value)
         elif key not in _BOOKKEEPING:
@@ -86,8 +86,9 @@ def _permission(path: str, decision: str, what: Rule) -> Item:
 
 
 class _File:
-    def __init__(self, source: str, path: str, generated: Marks) -> None:
-        self.source, self.path, self._generated = source, path, generated.get(path, {})
+    def __init__(self, pack: Pack, path: str, generated: Marks) -> None:
+        self._pack, self.source, self.path = pack, pack.source.name, path
+        self._generated = generated.get(path, {})
 
     def setting(self, key: str) -> Item:
         guards = re.search("(?i)sandbox|approval|disable|mode$", key) is not None
@@ -98,20 +99,33 @@ class _File:
             notes=[Note("dropped", "", "it is a setting of the source's own", guards)],
         )
 
-    def servers(self, key: str, table: object) -> Iterator[Item]:
+    def entries(
+        self, key: str, table: object, read: Callable[[str, str, Any], Iterable[Item]]
+    ) -> Iterator[Item]:
+        """One entry that is wrong does not cost the others."""
         for name, given in self._expect(dict, table, key).items():
-            if not self._is_generated((key, name), given):
-                fields = self._server(self._expect(dict, given, f"{key}.{name}"), name)
-                server = Item("server", name, self.path, fields)
-                replace_with_variables(server)
-                yield server
+            try:
+                yield from list(read(key, name, given))
+            except UsageError as error:
+                self._pack.problems.append(Problem(self.path, str(error)))
+                self._pack.whole = False
+                note = Note("dropped", "", "it cannot be read")
+                yield Item("other", f"{key}.{name}", self.path, notes=[note])
 
-    def hooks(self, table: object) -> Iterator[Item]:
-        for event, groups in self._expect(dict, table, "hooks").items():
-            where = f"hooks.{event}"
-            for group in self._expect(list, groups, where):
-                if self._is_generated(("hooks", event), group, in_list=True):
-                    continue
+    def server(self, key: str, name: str, given: object) -> Iterator[Item]:
+        if not self._is_generated((key, name), given):
+            fields = self._server(self._expect(dict, given, f"{key}.{name}"), name)
+            server = Item("server", name, self.path, fields)
+            replace_with_variables(server)
+            yield server
+
+    def hooks(self, key: str, event: str, groups: object) -> Iterator[Item]:
+        where = f"{key}.{event}"
+        if not isinstance(groups, list) and event not in EVENTS[self.source].values():
+            yield self.setting(where)
+            return
+        for group in self._expect(list, groups, where):
+            if not self._is_generated((key, event), group, in_list=True):
                 handlers = self._expect(dict, group, where).get("hooks", [group])
                 for handler in self._expect(list, handlers, where):
                     yield self._hook(
