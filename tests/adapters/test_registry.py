@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from parley.adapters.base import Spec
+from parley.adapters.base import AgentError, Spec
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.registry import BUILT_IN, load_agents
 from parley.core.errors import UsageError
@@ -54,6 +54,11 @@ def test_an_invocation_writes_nothing_and_shows_no_secret(name, home, tmp_path):
     assert "--model" not in invocation.args
     assert "hunter2" not in invocation.model_dump_json()
     assert [path.name for path in home.iterdir()] == ["bin"]
+
+
+def test_qwen_is_not_started_on_a_folder_that_it_could_not_read(tmp_path):
+    with pytest.raises(AgentError, match="comma"):
+        load("qwen").invocation(Spec(tmp_path / "Acme, Inc"))
 
 
 def test_the_table_in_the_docs_is_current():

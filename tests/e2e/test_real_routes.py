@@ -24,7 +24,8 @@ async def start(name, route):
 async def test_a_long_prompt_is_answered_and_the_session_resumed(name, model, project):
     prompt = f"--first-marker {'żółć words ' * 10_000}End."
     assert len(prompt.encode()) > 128 * 1024
-    extra = {"codex": ["--skip-git-repo-check"], "aider": ["--no-git", "--no-show-model-warnings"]}
+    unsummarised = "--max-chat-history-tokens=1000000"
+    extra = {"codex": ["--skip-git-repo-check"], "aider": ["--no-git", unsummarised]}
     common = {"folder": project, "extra": extra.get(name, [])}
     assert Script.text in await start(name, Route(prompt, **common))
     assert any(prompt in request.text for request in model.requests)

@@ -84,6 +84,7 @@ def _variables(name, url):
             "OPENAI_API_BASE": f"{url}/v1",
             "AIDER_CHECK_UPDATE": "false",
             "AIDER_ANALYTICS": "false",
+            "AIDER_SHOW_MODEL_WARNINGS": "false",
             "AIDER_SHOW_RELEASE_NOTES": "false",
             "BROWSER": "true",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",

@@ -38,6 +38,7 @@ _OTHER_TOOLS = (
     *("image_gen", "list_agents", "loop_wakeup", "monitor", "notebook_edit", "record_artifact"),
     *("run_shell_command", "save_memory", "send_message", "skill", "team_create", "tool_call"),
     *("tool_search", "update_goal", "web_fetch", "web_search", "workflow"),
+    *("cron_list", "read_mcp_resource", "report_findings", "task_stop", "zoom_image"),
 )
 _ROUTING = Routing(
     headless=Mode(
@@ -65,7 +66,7 @@ def launch(spec: Spec, env: Env) -> Launch:
         problem = f"Qwen cannot read {spec.folder}, which has a comma in its path."
         raise AgentError("refused", problem, "Move the project, or use another agent.")
     folder = neutral_folder(f"qwen-{spec.effort or 'default'}")
-    model: Json = {"generationConfig": {"maxRetries": 0}}  # or a rate limit takes it 40 minutes
+    model: Json = {"generationConfig": {"maxRetries": 0}}  # or a rate limit takes it many minutes
     if spec.effort:
         model["reasoningEffort"] = "low" if spec.effort == "minimal" else spec.effort
     excluded = _OTHER_TOOLS if spec.access == "edit" else _OTHER_TOOLS + _EDIT_TOOLS
