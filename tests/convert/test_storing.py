@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from parley.convert.storing import jsonc
+from parley.core import jsonc
 from parley.core.errors import UsageError
 from tests.support.packs import LOCK, PACK, lay, outcome, run, servers, snapshot, strictly
 

@@ -356,6 +356,18 @@ def test_one_wrong_server_does_not_cost_the_others(project):
     assert list(strictly(project / ".gemini/settings.json")["mcpServers"]) == ["good"]
 
 
+@pytest.mark.parametrize("timeout", ["NaN", "Infinity", '"5"', "-1"])
+def test_a_timeout_that_is_no_duration_is_a_problem(project, timeout):
+    settings = f'{{"hooks": {{"Stop": [{{"command": "x", "timeout": {timeout}}}]}}}}'
+    result = run(lay(project, {".claude/settings.json": settings}), hooks=True)
+    assert "timeout of hooks.Stop" in result.problems[0].message
+
+
+def test_half_a_character_in_json_is_a_problem(project):
+    result = run(lay(project, {".mcp.json": servers(a={"command": "\ud800"})}))
+    assert ".mcp.json is not valid JSON" in result.problems[0].message
+
+
 def test_a_plugins_folders_are_a_pack(project):
     marketplace = '{"plugins": [{"source": "./"}, {"source": "./plugins/x"}]}'
     files = {

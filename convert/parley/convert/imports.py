@@ -53,7 +53,7 @@ class Expansion:
             if text and not alone:
                 appended.append(f"`{match[1]}`:\n\n{text}")
             start = match.end()
-        return "\n\n".join(["".join([*pieces, body[start:]]).strip("\n"), *appended])
+        return "\n\n".join(["".join([*pieces, body[start:]]).lstrip("\n").rstrip(), *appended])
 
     def _import(self, path: str, name: str, hops: int) -> str | None:
         tree, real = self._tree, self._tree.real(path)

@@ -69,7 +69,7 @@ class Item:
         """The one given or, as some agents need one, the first line of the body."""
         if given := str(self.fields.get("description") or "").strip():
             return given
-        first = re.search(r"^[#>*\s-]*(\w.{0,200})", self.body, re.MULTILINE)
+        first = re.search(r"^[#>* \t-]*(\w.{0,200})", self.body, re.MULTILINE)
         return first[1].strip() if first else self.name
 
 

@@ -85,7 +85,7 @@ class Index:
         home = re.escape(pack.source.home)
         self._path = re.compile(
             rf"{home}/(?<![\w~/]/{home}/)(?<![\w-]{home}/)(?:agents|references|skills|commands|rules|hooks)/"
-            r"[\w./-]*\w(?![\w./-]*[*<{\[$])"
+            r"(?![\w./-]*+[*<{\[$])[\w./-]*\w"
         )
         self._suggestions: dict[tuple[Sort, str, int], str | None] = {}
 

@@ -23,7 +23,7 @@ _DOLLARS = re.compile(
     r"|\$(?P<name>[A-Za-z_]\w*)|!(?<![^\s(\"'=:]!)`(?P<shell>[^`\n]+)`"
     r"|@(?<!\S@)(?P<path>[\w./-]*\w)"
 )
-_AWK = re.compile(r"awk\b[^'\n]*'[^']*'")
+_AWK = re.compile(r"awk\b[^'\n]{0,80}'[^']*'")
 
 
 def parse_dollars(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from parley.core.errors import UsageError
 from parley.core.files import decode
+from parley.core.text import well_formed
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -85,6 +86,8 @@ class Tree:
         above = (*above, self.real(folder))
         for entry in self._entries(folder):
             path = join(folder, entry.name)
+            if well_formed(path) != path:
+                raise UsageError(f"The name of {well_formed(path)} is not UTF-8.", "Rename it.")
             if not os.path.isdir(entry) or self.real(path) is None:
                 yield path
             elif self.real(path) not in above:

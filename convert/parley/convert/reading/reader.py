@@ -65,7 +65,8 @@ class _Reader:
         if self.source.name != "claude" or not self.tree.is_folder(".claude-plugin"):
             return []
         plugins = self._values(".claude-plugin/marketplace.json").get("plugins")
-        listed = [p.get("source") for p in plugins or () if isinstance(p, dict)]
+        entries = plugins if isinstance(plugins, list) else []
+        listed = [p.get("source") for p in entries if isinstance(p, dict)]
         roots = (self.tree.real(root) for root in listed if isinstance(root, str))
         return list(dict.fromkeys(["", *(root for root in roots if root)]))
 

@@ -3,6 +3,7 @@
 import ast
 import itertools
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -79,6 +80,10 @@ def prefix_rules(path: str, text: str) -> list[Item]:
     except (SyntaxError, ValueError, KeyError, TypeError) as cause:
         raise UsageError(f"{path} holds more than plain prefix_rule calls.") from cause
     return found
+
+
+def _is_duration(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < math.inf
 
 
 def _permission(path: str, decision: str, what: Rule) -> Item:
@@ -174,7 +179,7 @@ class _File:
         if matcher and matcher not in ("*", ".*"):
             fields["matcher"] = "|".join(tool_from(self.source, n) for n in str(matcher).split("|"))
         if "timeout" in fields:
-            if not isinstance(fields["timeout"], int | float):
+            if not _is_duration(fields["timeout"]):
                 raise UsageError(f"A timeout of hooks.{event} in {self.path} is not a number.")
             fields["timeout"] /= 1000 if self.source == "gemini" else 1
         return Item("hook", f"{event} {fields.get('matcher', '')}".strip(), self.path, fields)
@@ -213,7 +218,7 @@ class _File:
         extend("headers", {header: f"${{{variable}}}" for header, variable in named.items()})
         if token := fields.pop("bearer_token_env_var", None):
             extend("headers", {"Authorization": f"Bearer ${{{token}}}"})
-        if isinstance(fields.get("tool_timeout_sec"), int | float):
+        if _is_duration(fields.get("tool_timeout_sec")):
             fields["timeout"] = round(fields.pop("tool_timeout_sec") * 1000)
 
     def _text(self, value: object) -> str:

@@ -7,8 +7,9 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Protocol
 
-from parley.convert.storing import jsonc, toml
+from parley.convert.storing import toml
 from parley.convert.storing.outputs import digest, value_digest
+from parley.core import jsonc
 from parley.core.errors import UsageError
 from parley.core.files import decode
 
@@ -37,6 +38,7 @@ def parse_settings(path: str, text: str) -> dict[str, Any]:
     syntax = "TOML" if path.endswith(".toml") else "JSON"
     try:
         values = tomllib.loads(text) if syntax == "TOML" else jsonc.loads(text)
+        json.dumps(values, ensure_ascii=False, default=str).encode()  # half of a character fails
     except (ValueError, RecursionError) as cause:
         raise UsageError(f"{path} is not valid {syntax}: {cause}.") from cause
     if not isinstance(values, dict):

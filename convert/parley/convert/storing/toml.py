@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any
 
-from parley.convert.storing.jsonc import Key
+from parley.core.jsonc import Key
 
 _STRING = r'"""(?:\\.|.)*?"""|' r"'''.*?'''|" r'"(?:[^"\\\n]|\\.)*"|' r"'[^'\n]*'"
 _COMMENT = re.compile(rf"{_STRING}|(#[^\r\n]*)", re.DOTALL)

@@ -7,11 +7,11 @@ from typing import Any
 from parley.convert import markup, templates
 from parley.convert.pack import Attachment, Item, listed
 from parley.convert.secrets import scrub, scrubbed
-from parley.convert.storing.jsonc import dumps
 from parley.convert.storing.outputs import File
 from parley.convert.storing.plan import SIGNATURE
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
+from parley.core.jsonc import dumps
 
 _MANUAL = "disable-model-invocation"
 _POLICY = "agents/openai.yaml"
