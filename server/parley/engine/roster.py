@@ -10,7 +10,7 @@ from pathlib import Path
 
 from parley.adapters.base import Agent, AgentStatus, Analyser, Spec
 from parley.adapters.discovery import search_path
-from parley.adapters.registry import load_agents
+from parley.adapters.registry import load_agents, load_presets
 from parley.core.errors import ParleyError, UsageError
 from parley.core.paths import config_file
 from parley.engine import remote
@@ -74,7 +74,7 @@ class Roster:
 
     def usable(self) -> list[AgentStatus]:
         ready = (status for status in self.statuses() if status.state == "ready")
-        return [status for status in ready if status.read_only]
+        return [status for status in ready if status.read_only and not status.needs_model]
 
     def detected(self, *, editing: bool = False) -> list[str]:
         """The default panel: the first usable agent of each vendor."""
@@ -168,7 +168,7 @@ class Roster:
     def _by_name(self) -> dict[str, Agent]:
         aliases = {alias: agent for agent in self.agents.values() for alias in agent.aliases}
         names = {name.lower(): agent for name, agent in self.agents.items()}
-        return aliases | names
+        return (load_presets() if self._finds_agents else {}) | aliases | names
 
     def allows(self, agent: Agent) -> bool:
         allowed = self._settings.allowed_agents
