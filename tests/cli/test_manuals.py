@@ -1,7 +1,7 @@
 """The examples in the manuals of par and Parallm, run by a shell with only the name changed.
 
 An expectation is one agent's call: its argv, in which * stands for Parley's read-only flags, and
-its prompt, in which * stands for the context that Parley adds.
+its prompt, in which * stands for the context that Parley adds. & joins patterns that must all hold.
 """
 
 import json
@@ -23,11 +23,11 @@ REPOSITORY = "Review this repository"
 
 
 def codex(effort):
-    return f'{CODEX}model_reasoning_effort="{effort}"*'
+    return f'{CODEX} & *model_reasoning_effort="{effort}"*'
 
 
 def claude(model):
-    return f"claude *--model {model} *--tools Read,Grep,Glob *"
+    return f"{CLAUDE} & *--model {model}*"
 
 
 def fused(prompt, panel=(CLAUDE, CODEX, GEMINI), judge=CLAUDE):
@@ -70,7 +70,9 @@ ASKING = {
     'par fuse "is this migration safe to run on a live DB?" --panel cl,co,k': fused(
         "on a live DB?", (CLAUDE, CODEX, KIMI)
     ),
-    'par fuse "..." --judge co --judge-model gpt-5.4': fused("...", judge=f"{CODEX}gpt-5.4*"),
+    'par fuse "..." --judge co --judge-model gpt-5.4': fused(
+        "...", judge=f"{CODEX} & *--model gpt-5.4*"
+    ),
     'par fuse "..." --context-from cl': fused("Claude chose Redis*..."),
 }
 COMPARING = {
@@ -80,7 +82,7 @@ COMPARING = {
         (f"{CLAUDE}effort=high", "*most serious bug"),
     ],
     f'parallm run "{FLOW}" --target codex:MODEL_ID_A --target codex:MODEL_ID_B': [
-        (f"{CODEX}--model MODEL_ID_{letter}*", f"*{FLOW}") for letter in "AB"
+        (f"{CODEX} & *--model MODEL_ID_{letter}*", f"*{FLOW}") for letter in "AB"
     ],
     f'parallm run "{FLOW}" --target claude:sonnet --target claude:opus': [
         (claude(model), f"*{FLOW}") for model in ("sonnet", "opus")
@@ -148,6 +150,10 @@ def shell(home, repo, project, impostors, monkeypatch):
     return shell
 
 
+def fits(text, patterns):
+    return all(fnmatchcase(text, pattern) for pattern in patterns.split(" & "))
+
+
 def described(call):
     effort = call["env"].get("CLAUDE_CODE_EFFORT_LEVEL")
     return " ".join([*call["argv"], *([f"effort={effort}"] if effort else [])]), call["prompt"]
@@ -158,7 +164,7 @@ def test_each_agent_receives_what_the_example_says(shell, impostors, line):
     assert "The answer of" in shell(line)
     calls = [described(call) for call in impostors.calls]
     for expected in EXAMPLES[line]:
-        matches = [call for call in calls if all(map(fnmatchcase, call, expected))]
+        matches = [call for call in calls if all(map(fits, call, expected))]
         assert matches, f"{expected} is not among {calls}"
         calls.remove(matches[0])
     assert calls == []

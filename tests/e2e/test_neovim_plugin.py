@@ -182,6 +182,15 @@ def test_the_picker_sets_seats_models_effort_and_the_judge(editor, agents):
     editor.told("The panel is bob, ann, judged by ann.")
 
 
+def test_the_picker_asks_the_agent_for_its_models(editor, impostors):
+    impostors.list_models("a/b", "c/d")
+    configure('panel = ["opencode"]')
+    editor.command("Parley panel")
+    for label in ("[x] opencode", "Model", "c/d"):
+        editor.choose(label)
+    assert "[x] opencode:c/d" in editor.menu()
+
+
 def test_completion(editor, agents):
     agents.add("ann")
     agents.add("bob")

@@ -18,9 +18,10 @@ local function explain(agent)
 end
 
 --- Change the model or the effort of `agent[:model][@effort]`, or unseat it with nil.
+---@param call parley.Call
 ---@param target string
 ---@param replace fun(target: string?)
-local function edit_seat(lineup, target, replace)
+local function edit_seat(call, lineup, target, replace)
   local rest, effort = target:match("^(.*)@(%a+)$")
   local name, model = (rest or target):match("^([^:]*):?(.*)$")
   local function set(new_model, new_effort)
@@ -34,11 +35,8 @@ local function edit_seat(lineup, target, replace)
       set(vim.trim(chosen), effort)
     end
   end
-  local function pick_model()
-    local agent = vim.iter(lineup.agents):find(function(each)
-      return each.name == name
-    end)
-    local models = vim.iter({ "default", agent and agent.models or {}, "Other…" }):flatten()
+  local function offer_models(listed)
+    local models = vim.iter({ "default", listed, "Other…" }):flatten()
     picker.select("Model", models:totable(), tostring, function(chosen)
       if chosen == "Other…" then
         vim.ui.input({ prompt = "Model: ", default = model }, set_model)
@@ -46,6 +44,9 @@ local function edit_seat(lineup, target, replace)
         set_model(chosen)
       end
     end)
+  end
+  local function pick_model()
+    server.execute(call.client, "models", { uri = call.uri, agent = name }, offer_models)
   end
   local function pick_effort()
     picker.select("Effort", { "default", unpack(lineup.efforts) }, tostring, function(chosen)
@@ -90,7 +91,7 @@ local function main_menu(call, lineup)
   for position, target in ipairs(lineup.panel) do
     seated[target:match("^[^:@]*")] = true
     add("[x] " .. target, function()
-      edit_seat(lineup, target, function(replacement)
+      edit_seat(call, lineup, target, function(replacement)
         local panel = vim.list_slice(lineup.panel)
         table.remove(panel, position)
         if replacement then
