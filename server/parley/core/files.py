@@ -1,11 +1,12 @@
 """Reading users' files, and writing without ever leaving half a file."""
 
 import os
+import stat
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 
 
 def decode(data: bytes, name: str | Path) -> str:
@@ -59,3 +60,13 @@ def replace_file(
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def rewrite(path: Path, content: str | bytes, mode: int = 0o600) -> None:
+    """Replace a file of the user's. A link to it stays a link, and only a new one gets `mode`."""
+    file = path.resolve()
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(file, content, stat.S_IMODE(file.stat().st_mode) if file.exists() else mode)
+    except OSError as cause:
+        raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause

@@ -1,13 +1,11 @@
 """Changing the user's own config, and nothing else in that file."""
 
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import tomlkit
 
-from parley.core.errors import ParleyError
-from parley.core.files import private_folder, read_text, replace_file
+from parley.core.files import private_folder, read_text, rewrite
 from parley.core.paths import config_file
 from parley.engine.config import user_settings
 
@@ -19,9 +17,6 @@ def editing_config() -> Iterator[tomlkit.TOMLDocument]:
     file = config_file().resolve()  # it may be a link into the user's dotfiles
     config = tomlkit.parse(read_text(file) if file.exists() else "")
     yield config
-    try:
+    with suppress(OSError):  # `rewrite` explains
         private_folder(file.parent)
-        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
-        replace_file(file, tomlkit.dumps(config), mode)
-    except OSError as cause:
-        raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+    rewrite(file, tomlkit.dumps(config))

@@ -6,8 +6,8 @@ from typing import Any
 
 from parley.convert import markup, templates
 from parley.convert.pack import Item, Kind, Note, Pack, Problem, listed
-from parley.convert.storing.containers import parse_settings
 from parley.convert.vocabulary import TOOLS, tool_from
+from parley.core.editing import parse_settings
 
 _BODY_KEYS = {"command": "prompt", "subagent": "developer_instructions"}
 _RENAMED = {"max_turns": "maxTurns", "steps": "maxTurns", "globs": "paths"}

@@ -8,9 +8,10 @@ from parley.convert.imports import FOLLOWED_BY, Expansion
 from parley.convert.layouts import SHARED_SKILLS, Layout
 from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, slug
 from parley.convert.reading import pages, settings
-from parley.convert.storing.containers import block_pattern, parse_settings
+from parley.convert.storing.containers import block_pattern
 from parley.convert.storing.record import Marks
 from parley.convert.tree import Tree
+from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 from parley.core.secrets import is_credential_file
 

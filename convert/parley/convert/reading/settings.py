@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from parley.convert.pack import Item, Note, Pack, Problem
 from parley.convert.secrets import replace_with_variables
-from parley.convert.storing.containers import parse_settings
 from parley.convert.storing.outputs import Entry
 from parley.convert.storing.record import Marks
 from parley.convert.vocabulary import EVENTS, TOOLS, Rule, event_from, rule, tool_from
+from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
 T = TypeVar("T")

@@ -1,0 +1,113 @@
+"""Changing a part of someone else's file, and keeping the rest as they wrote it."""
+
+import codecs
+import json
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from parley.core import jsonc, toml
+from parley.core.errors import UsageError
+from parley.core.files import decode
+
+
+def parse_settings(path: str, text: str) -> dict[str, Any]:
+    syntax = "TOML" if path.endswith(".toml") else "JSON"
+    try:
+        values = tomllib.loads(text) if syntax == "TOML" else jsonc.loads(text)
+        json.dumps(values, ensure_ascii=False, default=str).encode()  # half of a character fails
+    except (ValueError, RecursionError) as cause:
+        raise UsageError(f"{path} is not valid {syntax}: {cause}.") from cause
+    if not isinstance(values, dict):
+        raise UsageError(f"{path} does not hold a JSON object.")
+    return values
+
+
+class TextFile:
+    """Edited with LF, and given back with the mark and the line ends that it came with."""
+
+    def __init__(self, path: str, data: bytes | None) -> None:
+        self.path, data = path, data or b""
+        self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        self._crlf = data.count(b"\r\n") == data.count(b"\n") > 0
+        text = decode(data, path)
+        self.text = text.replace("\r\n", "\n") if self._crlf else text
+
+    def content(self) -> bytes:
+        return self._bom + (self.text.replace("\n", "\r\n") if self._crlf else self.text).encode()
+
+
+class SettingsFile(TextFile):
+    """TOML, or JSON with comments."""
+
+    def __init__(self, path: str, data: bytes | None) -> None:
+        super().__init__(path, data)
+        self.values = parse_settings(path, self.text)
+        self._syntax = toml if path.endswith(".toml") else jsonc
+        self._edits: list[tuple[tuple[jsonc.Key, ...], Any]] = []  # None removes
+        self._regular = self._syntax is jsonc and self.text in ("", jsonc.dumps(self.values) + "\n")
+
+    def at(self, keys: Sequence[str]) -> Any:
+        value: Any = self.values
+        for depth, key in enumerate(keys):
+            if not isinstance(value, dict):
+                raise UsageError(f"{'.'.join(keys[:depth])} in {self.path} is not a table of keys.")
+            if key not in value:
+                return None
+            value = value[key]
+        return value
+
+    def assign(self, keys: Sequence[str], value: Any) -> None:
+        self._holder(keys)[keys[-1]] = value
+        self._edits.append((tuple(keys), value))
+
+    def append(self, keys: Sequence[str], value: Any) -> None:
+        members = self._holder(keys).setdefault(keys[-1], [])
+        self._edits.append(((*keys, len(members)), value))
+        members.append(value)
+
+    def delete(self, above: Sequence[str], key: jsonc.Key) -> None:
+        del self.at(above)[key]
+        self._edits.append(((*above, key), None))
+
+    def content(self) -> bytes:
+        if self._regular:  # nothing but data in it, so there is no layout to keep
+            self.text = jsonc.dumps(self.values) + "\n"
+        elif self._edits:
+            self.text = self._edited()
+        self._edits = []
+        return super().content()
+
+    def is_empty(self) -> bool:
+        return not _pruned(self.values) and not self._syntax.comments(self.text)
+
+    def _holder(self, keys: Sequence[str]) -> dict[str, Any]:
+        holder = self.values
+        for key in keys[:-1]:
+            holder = holder.setdefault(key, {})
+        return holder
+
+    def _edited(self) -> str:
+        syntax, text = self._syntax, self.text
+        with suppress(ValueError, TypeError, LookupError, UsageError):
+            for keys, value in self._edits:
+                text = syntax.remove(text, keys) if value is None else syntax.put(text, keys, value)
+            # A comment inside an entry that has gone is still the user's.
+            lost = Counter(syntax.comments(self.text)) - Counter(syntax.comments(text))
+            text += "".join(f"\n{comment}\n" for comment in lost.elements())
+            if _canonical(parse_settings(self.path, text)) == _canonical(self.values):
+                return text
+        raise UsageError("The file is laid out in a way that cannot be edited safely.")
+
+
+def _canonical(values: dict[str, Any]) -> str:
+    return json.dumps(_pruned(values), sort_keys=True, default=str)
+
+
+def _pruned(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    pruned = {key: _pruned(inner) for key, inner in value.items()}
+    return {key: inner for key, inner in pruned.items() if inner not in ({}, [])}
