@@ -34,6 +34,8 @@ COMMANDS = {
     "shims": "shims:shims",
     "completion": "completion:completion",
     "doctor": "doctor:doctor",
+    "hook": "hook:app",
+    "mcp": "mcp:app",
     "lsp": "general:lsp",
 }
 ALIASES = {

@@ -1,6 +1,7 @@
 """Where Parley keeps things, and which paths belong to a project."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -17,6 +18,13 @@ def data_folder() -> Path:
 def _home() -> Path | None:
     home = os.environ.get("PARLEY_HOME")
     return Path(home).expanduser().absolute() if home else None
+
+
+def own_command() -> list[str]:
+    """How another program starts this Parley, whatever its PATH."""
+    script = Path(sys.executable).with_name("parley.exe" if sys.platform == "win32" else "parley")
+    # Without -P, Python would import from the current folder, which may be a stranger's.
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "parley.cli"]
 
 
 def inside(root: Path, path: str | Path) -> Path | None:

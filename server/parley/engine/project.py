@@ -39,6 +39,11 @@ def empty_folder(database: Database) -> Path:
         return private_folder(database.folder / "empty")
 
 
+def is_private(folder: Path) -> bool:
+    """Whether it holds the user's home, or credentials."""
+    return Path.home().resolve().is_relative_to(folder) or is_credential_file(str(folder / "_"))
+
+
 def repository(folder: Path) -> Path | None:
     """The checkout that holds `folder`. Dotfiles kept in git do not make one of a whole home."""
     for parent in (folder, *folder.parents):
@@ -91,10 +96,8 @@ class Project:
 
     def exposed(self, folder: Path) -> Path:
         """Where agents start, and so what they can read. A loose file does not open up a home."""
-        is_private = Path.home().resolve().is_relative_to(folder) or is_credential_file(
-            str(folder / "_")
-        )
-        return empty_folder(self.database) if self._is_about_a_file and is_private else folder
+        is_hidden = self._is_about_a_file and is_private(folder)
+        return empty_folder(self.database) if is_hidden else folder
 
     def key(self, path: str) -> str:
         """The one name by which a file is stored: its real path, or a buffer's URI."""

@@ -1,0 +1,50 @@
+"""Parley's entry in a host's list of servers."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.description import table
+from parley.adapters.environment import user_environment
+from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
+from parley.core.secrets import is_secret_variable
+
+Entry = Mapping[str, Any]
+
+# A host that is started from the desktop would not have these.
+_PINNED = ("PARLEY_HOME", "PARLEY_AGENT_PATH")
+# What decides an agent's login, and where its requests go.
+_OF_AGENTS = re.compile(
+    "(?i)(PARLEY|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|COPILOT|QWEN|KIMI|OPENCODE|AIDER"
+    "|XDG|SSL_CERT)_.+|.+_(API_KEY|PROXY)|AWS_(PROFILE|REGION)|NODE_EXTRA_CA_CERTS"
+)
+
+
+def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
+    """What the user has added to the `old` one stays. No secret's value is ever in it."""
+    env = dict(variables(host, old)) | ({HOST_VARIABLE: host.name} if host.name else {})
+    env |= {name: os.environ[name] for name in _PINNED if name in os.environ}
+    needed = sorted(filter(_OF_AGENTS.fullmatch, user_environment(AgentDefinition()).keys() - env))
+    command = (
+        {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
+    )
+    entry: dict[str, Any] = {**host.fixed, **old, **command}
+    if host.withholds == "secrets":
+        env |= {name: f"${{{name}:-}}" for name in filter(is_secret_variable, needed)}
+    if host.withholds == "all":
+        named = old.get("env_vars", [])
+        if news := [name for name in needed if name not in named]:
+            entry["env_vars"] = [*named, *news]
+    return entry | ({host.env_key: env} if env else {})
+
+
+def command_line(host: McpHost, entry: Entry) -> list[str]:
+    command, args = entry.get("command"), entry.get("args", [])
+    words = command if host.joins_argv else [command, *args] if isinstance(args, list) else []
+    return list(map(str, words)) if isinstance(words, list) else []
+
+
+def variables(host: McpHost, entry: Entry) -> Mapping[str, Any]:
+    return table(entry, host.env_key)

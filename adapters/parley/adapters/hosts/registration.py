@@ -1,0 +1,139 @@
+"""Adding Parley to a host, and taking it out. A step is described before it is taken."""
+
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.environment import child_environment, user_environment
+from parley.adapters.failures import quote
+from parley.adapters.hosts.entries import Entry, command_line, entry_for, variables
+from parley.adapters.hosts.table import SERVER, McpHost
+from parley.core import process
+from parley.core.editing import SettingsFile
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import read_text, rewrite
+from parley.core.paths import own_command
+
+COMMAND_SECONDS = 60
+SKILL = Path(__file__).with_name("SKILL.md")
+_SKILL_MARK = "<!-- Written by `parley mcp connect`"
+
+
+class Step(NamedTuple):
+    description: str  # such as "run ..." or "write ..."
+    take: Callable[[], None]
+
+
+class Registration:
+    def __init__(self, host: McpHost, folders: Sequence[Path]) -> None:
+        """`folders` are searched for the host's program."""
+        self.host, self._folders = host, folders
+        self._keys = (host.table, SERVER)
+        self._skill = host.skills and host.skills / SERVER / SKILL.name
+
+    def entry(self) -> Entry:
+        """Empty if there is none. Raises for a file that cannot be parsed."""
+        entry = self._settings().at(self._keys)
+        if entry is None:
+            return {}
+        if not isinstance(entry, dict) or "mcp" not in command_line(self.host, entry):
+            raise UsageError(
+                f"{self.host.file} has another server called {SERVER}.", "Rename or remove it."
+            )
+        return entry
+
+    def wanted(self, options: Sequence[str] | None) -> Entry:
+        """`options` are for `parley mcp`. Without any, it keeps those that it has."""
+        old = self.entry()
+        if options is None:
+            words = command_line(self.host, old) if old else ["mcp"]
+            options = words[words.index("mcp") + 1 :]
+        return entry_for(self.host, [*own_command(), "mcp", *options], old)
+
+    def has_skill(self) -> bool:
+        return bool(self._skill and self._skill.is_file() and _SKILL_MARK in read_text(self._skill))
+
+    def connecting(self, options: Sequence[str] | None, *, skill: bool) -> Iterator[Step]:
+        host, old, wanted = self.host, self.entry(), self.wanted(options)
+        program = host.program(self._folders)
+        if old != wanted:
+            merge = partial(self._merge, wanted)
+            # A host's own command refuses to change an entry, or drops what the user added to it.
+            if host.add and program and not old:
+                env = [w for n, v in variables(host, wanted).items() for w in ("--env", f"{n}={v}")]
+                words = [*host.add, SERVER, *env, "--", *command_line(host, wanted)]
+                yield self._running(program, words)
+                if "env_vars" in wanted:  # there is no option for it
+                    yield Step(f"name the agents' variables in {host.file}", merge)
+            else:
+                yield Step(f"set {'.'.join(self._keys)} in {host.file}", merge)
+        if self._skill and (skill or self.has_skill()):
+            if self._skill.exists() and not self.has_skill():
+                raise UsageError(f"{self._skill} is not Parley's own.", "Remove it to get that.")
+            if not self._skill.exists() or read_text(self._skill) != read_text(SKILL):
+                yield Step(f"write {self._skill}", partial(rewrite, self._skill, read_text(SKILL)))
+
+    def disconnecting(self) -> Iterator[Step]:
+        if self.entry():
+            if self.host.remove and (program := self.host.program(self._folders)):
+                yield self._running(program, [*self.host.remove, SERVER])
+            else:
+                yield Step(f"remove {'.'.join(self._keys)} from {self.host.file}", self._remove)
+        if self._skill and self.has_skill():
+            yield Step(f"remove {self._skill}", partial(_remove_skill, self._skill))
+
+    def _settings(self) -> SettingsFile:
+        file = self.host.file
+        return SettingsFile(str(file), file.read_bytes() if file.exists() else None)
+
+    def _merge(self, entry: Entry) -> None:
+        settings = self._settings()
+        settings.assign(self._keys, entry)
+        rewrite(self.host.file, settings.content())
+
+    def _remove(self) -> None:
+        settings = self._settings()
+        settings.delete([self.host.table], SERVER)
+        rewrite(self.host.file, settings.content())
+
+    def _running(self, program: Path, words: Sequence[str]) -> Step:
+        return Step(
+            f"run {shlex.join([program.name, *words])}",
+            partial(anyio.run, self._run, program, words),
+        )
+
+    async def _run(self, program: Path, words: Sequence[str]) -> None:
+        self.host.file.parent.mkdir(parents=True, exist_ok=True)
+        # Not in the current folder, whose settings the host would load.
+        with tempfile.TemporaryDirectory() as nowhere, anyio.move_on_after(COMMAND_SECONDS):
+            inherited = user_environment(AgentDefinition())
+            env = child_environment(inherited, program, self._folders, Path(nowhere))
+            done = await process.run([program, *words], cwd=Path(nowhere), env=env)
+            if done.returncode == 0:
+                return
+            said = quote((done.stderr or done.stdout).decode(errors="replace"), env)
+            raise ParleyError(f"{program.name} refused: {said}", self._by_hand)
+        raise ParleyError(f"{program.name} did not answer in {COMMAND_SECONDS} s.", self._by_hand)
+
+    @property
+    def _by_hand(self) -> str:
+        return f"`parley mcp connect {self.host.name} --print` shows its entry in {self.host.file}."
+
+
+def snippet(host: McpHost, entry: Entry) -> str:
+    """A file of the host's kind that holds only `entry`."""
+    settings = SettingsFile(host.file.name, None)
+    settings.assign((host.table, SERVER), entry)
+    return settings.content().decode()
+
+
+def _remove_skill(file: Path) -> None:
+    file.unlink()
+    if not any(file.parent.iterdir()):
+        file.parent.rmdir()

@@ -1,0 +1,115 @@
+"""Where each host keeps the user's MCP servers, and in what shape."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from parley.adapters.discovery import find_program
+from parley.adapters.registry import BUILT_IN
+from parley.core.errors import UsageError
+
+SERVER = "parley"
+HOST_VARIABLE = "PARLEY_MCP_HOST"  # tells the server who is calling
+
+
+@dataclass(frozen=True)
+class McpHost:
+    name: str
+    file: Path
+    skills: Path | None = None
+    table: str = "mcpServers"
+    fixed: Mapping[str, object] = field(default_factory=dict)  # what every entry must have
+    joins_argv: bool = False  # `command` is a list, which includes the arguments
+    env_key: str = "env"
+    # Which variables it keeps from a server unless the entry names them.
+    withholds: Literal["all", "secrets"] | None = None
+    add: tuple[str, ...] = ()  # its own commands
+    remove: tuple[str, ...] = ()
+    is_app: bool = False  # it has no program to find, so its folder shows that it is installed
+
+    def program(self, folders: Sequence[Path]) -> Path | None:
+        return find_program(BUILT_IN[self.name].program, folders) if self.name in BUILT_IN else None
+
+    def is_installed(self, folders: Sequence[Path]) -> bool:
+        return bool(self.program(folders)) or (self.is_app and self.file.parent.is_dir())
+
+
+ANY_HOST = McpHost("", Path("mcp.json"))  # the shape that most take
+
+
+def hosts() -> list[McpHost]:
+    home, apps = Path.home(), platformdirs.user_config_path(roaming=True)
+    claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
+    codex = _folder("CODEX_HOME", ".codex")
+    gemini = _folder("GEMINI_CLI_HOME", "") / ".gemini"
+    copilot = _folder("COPILOT_HOME", ".copilot")
+    opencode = _folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    commented = opencode / "opencode.jsonc"
+    qwen = _folder("QWEN_HOME", ".qwen")
+    kimi = _folder("KIMI_CODE_HOME", ".kimi-code")
+    antigravity = home / ".gemini" / "config"
+    stdio = {"type": "stdio"}
+    return [
+        McpHost(
+            "claude", _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",
+            claude / "skills", fixed=stdio,
+            add=("mcp", "add", "--scope", "user"), remove=("mcp", "remove", "--scope", "user"),
+        ),
+        McpHost(
+            "codex", codex / "config.toml", codex / "skills", "mcp_servers",
+            withholds="all", add=("mcp", "add"), remove=("mcp", "remove"),
+        ),
+        # `gemini mcp add` and `qwen mcp add` write out the values of other servers' $VARIABLES.
+        McpHost(
+            "gemini", gemini / "settings.json", gemini / "skills",
+            withholds="secrets",
+        ),
+        McpHost("qwen", qwen / "settings.json", qwen / "skills"),
+        McpHost(
+            "copilot", copilot / "mcp-config.json", copilot / "skills",
+            fixed={"type": "local", "tools": ["*"]}, add=("mcp", "add"), remove=("mcp", "remove"),
+        ),
+        McpHost(
+            "opencode", commented if commented.exists() else opencode / "opencode.json",
+            opencode / "skills", "mcp",
+            fixed={"type": "local"}, joins_argv=True, env_key="environment",
+        ),
+        McpHost("kimi", kimi / "mcp.json", kimi / "skills"),
+        McpHost("amazon-q", home / ".aws/amazonq/mcp.json"),
+        McpHost(
+            "antigravity", antigravity / "mcp_config.json", antigravity / "skills"
+        ),
+        McpHost(
+            "cursor", home / ".cursor/mcp.json", home / ".cursor/skills",
+            fixed=stdio, is_app=True,
+        ),
+        McpHost("windsurf", home / ".codeium/windsurf/mcp_config.json", is_app=True),
+        McpHost(
+            "claude-desktop", apps / "Claude/claude_desktop_config.json",
+            is_app=True,
+        ),
+        McpHost(
+            "vscode", apps / "Code/User/mcp.json",
+            table="servers", fixed=stdio, is_app=True,
+        ),
+    ]  # fmt: skip
+
+
+def find_host(name: str) -> McpHost:
+    for host in (known := hosts()):
+        aliases = BUILT_IN[host.name].aliases if host.name in BUILT_IN else ()
+        if name.lower() in (host.name, *aliases):
+            return host
+    raise UsageError(
+        f"Parley cannot register itself with {name!r}.",
+        f"Choose from {', '.join(host.name for host in known)},"
+        " or paste in what `parley mcp connect --print` shows.",
+    )
+
+
+def _folder(variable: str, under_home: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / under_home).absolute()

@@ -1,0 +1,95 @@
+"""`parley hook`: a review of each commit, in the background."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Typer
+
+from parley.cli.options import HERE, Cwd, DataFormat
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.engine.results import RunResult
+    from parley.engine.review.hook import Hook
+    from parley.engine.run import Run
+
+app = Typer(rich_markup_mode=None, help="Have each commit reviewed in the background.")
+T = TypeVar("T")
+
+
+@app.command()
+def install(cwd: Cwd = HERE) -> None:
+    """Add a post-commit hook to this repository. It never delays or fails a commit."""
+    hook = _hook(cwd)
+    _do(hook.install())
+    print(printable(f"Each commit will be reviewed, through {hook.file}."))
+
+
+@app.command()
+def remove(cwd: Cwd = HERE) -> None:
+    """Stop reviewing this repository's commits."""
+    _do(_hook(cwd).remove())
+    print("Commits are not reviewed.")
+
+
+@app.command()
+def status(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+    """Say whether commits are reviewed, and how the last review went."""
+    from parley.cli.output import show_json
+
+    hook = _hook(cwd)
+    is_on, last = _do(hook.is_on()), hook.last_outcome()
+    if output == "json":
+        show_json({"on": is_on, "file": str(hook.file), "last": last})
+        return
+    print("Each commit is reviewed." if is_on else "Commits are not reviewed.")
+    if last:
+        print(printable(last))
+
+
+@app.command()
+def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
+    """What the hook starts: review a commit, unless its diff has been reviewed."""
+    from parley.cli.running import carry_out
+    from parley.engine.git import OF_A_HOOK
+    from parley.engine.report import summary
+    from parley.engine.requests import ReviewRequest
+    from parley.engine.review.hook import record
+
+    for name in OF_A_HOOK:  # they describe a commit that is over, and agents would inherit them
+        os.environ.pop(name, None)
+    if not (claim := _do(_hook(cwd).claim(commit))):
+        return
+    try:
+        result = carry_out(ReviewRequest(commit=commit), cwd, "text", approve=_refuse_if_large)
+    except ParleyError as error:
+        record(claim, commit, f"Not reviewed. {error}")
+        raise
+    record(claim, commit, f"{summary(result)} Run {result.run}.")
+
+
+def _refuse_if_large(run: "Run[RunResult]") -> None:
+    from parley.engine.review.gate import warning_of_size
+
+    if warning := warning_of_size(run):
+        raise UsageError(warning, "To start it, use `parley review --commit`.")
+
+
+def _hook(folder: Path) -> "Hook":
+    from parley.engine.project import repository
+    from parley.engine.review.hook import Hook
+
+    if not (root := repository(folder.resolve())):
+        raise UsageError(f"{folder.resolve()} is not in a git repository.")
+    return _do(Hook.of(root))
+
+
+def _do(work: Coroutine[None, None, T]) -> T:
+    try:
+        return asyncio.run(work)
+    except OSError as cause:
+        raise ParleyError(f"Cannot use {cause.filename}: {cause.strerror}.") from cause

@@ -1,0 +1,185 @@
+"""`parley mcp`: the server that agents call, and registering it with them."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from parley.cli.options import DataFormat
+from parley.core.errors import ParleyError
+from parley.core.text import count, printable
+from parley.mcp.tools import GROUPS, chosen
+
+if TYPE_CHECKING:
+    from parley.adapters.hosts.registration import Registration, Step
+
+app = Typer(rich_markup_mode=None)
+
+Names = Annotated[
+    list[str] | None, Argument(metavar="[HOST]...", help="All that are installed if none.")
+]
+Harness = Annotated[str | None, Option("--harness", "-h", metavar="HOST", help="The same.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
+Verify = Annotated[bool, Option("--verify", help="Start the server as the host would.")]
+Tools = Annotated[
+    str | None, Option(metavar="GROUPS", help=f"Joined by commas: default, {', '.join(GROUPS)}.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def mcp(
+    context: Context,
+    tools: Tools = None,
+    wait: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="A longer run returns its id instead.")
+    ] = 45,
+) -> None:
+    """Serve agents over MCP on standard input and output, or register with them."""
+    if not context.invoked_subcommand:
+        from parley.mcp.server import serve
+
+        serve(chosen(tools), wait)
+
+
+@app.command("on", hidden=True)
+@app.command()
+def connect(
+    names: Names = None,
+    harness: Harness = None,
+    skill: Annotated[bool, Option("--skill", help="Add the /parley skill too.")] = False,
+    tools: Tools = None,
+    only_print: Annotated[bool, Option("--print", help="Print the entry to paste in.")] = False,
+    verify: Verify = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Register Parley with agents and editors. Alias: on."""
+    options = None if tools is None else [] if tools == "default" else ["--tools", tools]
+    chosen(tools)
+    if only_print:
+        _print(names, harness, options or [])
+        return
+    registrations = _registrations(names, harness)
+
+    def register(registration: "Registration") -> str:
+        steps = registration.connecting(options, skill=skill)
+        done = _take(steps, dry_run=dry_run) or "already connected"
+        return f"{done}\n  {_verified(registration)}" if verify and not dry_run else done
+
+    _for_each(registrations, register)
+    if not skill and any(r.host.skills and not r.has_skill() for r in registrations):
+        print("For a /parley skill as well, add --skill.", file=sys.stderr)
+
+
+@app.command()
+def off(names: Names = None, harness: Harness = None, dry_run: DryRun = False) -> None:
+    """Remove Parley, and its skill, from agents and editors."""
+    _for_each(
+        _registrations(names, harness),
+        lambda each: _take(each.disconnecting(), dry_run=dry_run) or "not connected",
+    )
+
+
+@app.command()
+def status(
+    names: Names = None,
+    harness: Harness = None,
+    verify: Verify = False,
+    output: DataFormat = "text",
+) -> None:
+    """Say where Parley is registered."""
+    from parley.adapters.hosts.entries import command_line
+    from parley.cli.output import show_json
+
+    rows = []
+
+    def describe(registration: "Registration") -> str:
+        host, entry = registration.host, registration.entry()
+        argv, skill = command_line(host, entry) if entry else None, registration.has_skill()
+        facts = {"connected": bool(argv), "command": argv, "skill": skill, "file": str(host.file)}
+        rows.append({"host": host.name} | facts)
+        if not argv:
+            return "not connected"
+        gone = Path(argv[0]).is_absolute() and not Path(argv[0]).exists()
+        if gone:
+            raise ParleyError(f"{argv[0]} is gone.", "Run `parley mcp connect`.")
+        line = f"connected{', with the skill' if skill else ''}: {shlex.join(argv)}"
+        return f"{line}\n  {_verified(registration)}" if verify else line
+
+    try:
+        _for_each(_registrations(names, harness), describe, quiet=output == "json")
+    finally:
+        if output == "json":
+            show_json(rows)
+
+
+def _registrations(names: list[str] | None, harness: str | None) -> list["Registration"]:
+    from parley.adapters.discovery import search_path
+    from parley.adapters.hosts.registration import Registration
+    from parley.adapters.hosts.table import find_host, hosts
+    from parley.engine.config import load_settings
+
+    folders = search_path(load_settings(Path.home()).agent_path)
+    named = [find_host(name) for name in filter(None, [*(names or ()), harness]) if name != "all"]
+    found = named or [host for host in hosts() if host.is_installed(folders)]
+    if not found:
+        known = ", ".join(host.name for host in hosts())
+        raise ParleyError("No host of MCP servers was found.", f"Name one of {known}.")
+    return [Registration(host, folders) for host in found]
+
+
+def _for_each(
+    registrations: Iterable["Registration"],
+    work: Callable[["Registration"], str],
+    *,
+    quiet: bool = False,
+) -> None:
+    """One host's failure does not keep the others from their turn."""
+    failed = False
+    for registration in registrations:
+        try:
+            outcome = work(registration)
+        except (ParleyError, OSError) as error:
+            print(printable(f"{registration.host.name}: {error}"), file=sys.stderr)
+            failed = True
+        else:
+            if not quiet:
+                print(printable(f"{registration.host.name}: {outcome}"), flush=True)
+    if failed:
+        raise Exit(1)
+
+
+def _take(steps: Iterable["Step"], *, dry_run: bool) -> str:
+    planned = list(steps)  # whatever is wrong comes out before the first is taken
+    for step in () if dry_run else planned:
+        step.take()
+    lines = [f"{'would ' if dry_run else ''}{step.description}" for step in planned]
+    return "\n  ".join(["dry run" if dry_run else "done", *lines]) if lines else ""
+
+
+def _verified(registration: "Registration") -> str:
+    import asyncio
+
+    from parley.adapters.hosts.entries import command_line, variables
+    from parley.mcp.verify import served_tools
+
+    host, entry = registration.host, registration.entry()
+    env = {name: str(value) for name, value in variables(host, entry).items()}
+    tools = asyncio.run(served_tools(command_line(host, entry), env))
+    return f"it starts, and serves {count(len(tools), 'tool')}"
+
+
+def _print(names: list[str] | None, harness: str | None, options: list[str]) -> None:
+    from parley.adapters.hosts.entries import entry_for
+    from parley.adapters.hosts.registration import snippet
+    from parley.adapters.hosts.table import ANY_HOST
+    from parley.core.paths import own_command
+
+    hosts = [each.host for each in _registrations(names, harness)] if names or harness else []
+    for host in hosts or [ANY_HOST]:
+        if hosts:
+            print(f"In {host.file}:", file=sys.stderr, flush=True)
+        entry = entry_for(host, [*own_command(), "mcp", *options], {})
+        print(snippet(host, entry), end="", flush=True)

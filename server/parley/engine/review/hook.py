@@ -1,0 +1,121 @@
+"""The opt-in git hook that has each commit reviewed in the background."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from parley.core.editing import TextFile
+from parley.core.errors import UsageError
+from parley.core.files import private_folder, replace_file, rewrite
+from parley.core.paths import data_folder, own_command
+from parley.engine.git import Git
+
+SETTING = "parley.hook"  # in the repository's own git config, which is never cloned or committed
+
+# It names no path and does nothing without the setting, so a shared hooks folder can hold it.
+# A rebase replays commits, which are not new work.
+_BLOCK = f"""\
+# parley:begin, version 1 (`parley hook remove` takes this out)
+if parley_hook=$(git config --local {SETTING} 2>/dev/null) &&
+  [ ! -d "$(git rev-parse --git-path rebase-merge)" ]; then
+  nohup sh -c "$parley_hook $(git rev-parse HEAD)" </dev/null >/dev/null 2>&1 &
+fi
+# parley:end
+"""
+_ANY_BLOCK = re.compile(r"(?ms)^# parley:begin.*?^# parley:end\n?")
+_NEW = "#!/bin/sh\n"
+_SHELL = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
+_PLACE = re.compile(rb"(?m)^(?:index|@@) .*\n")
+
+
+class Hook:
+    def __init__(self, git: Git, file: Path, is_shared: bool) -> None:
+        self._git, self.file = git, file
+        self.is_shared = is_shared  # other repositories may run the same file
+        self._claims = data_folder() / "hook-v1" / _digest(os.fsencode(git.root))
+
+    @classmethod
+    async def of(cls, root: Path) -> Self:
+        git = Git(root)
+        common = (root / str(await git.line("rev-parse", "--git-common-dir"))).resolve()
+        # The last is the one with which `Git` switches hooks off.
+        *paths, _ = await git.fields("config", "-z", "--path", "--get-all", "core.hooksPath")
+        folder = (root / paths[-1] if paths else common / "hooks").resolve()
+        is_own = folder.is_relative_to(root) or folder.is_relative_to(common)
+        return cls(git, folder / "post-commit", is_shared=not is_own)
+
+    async def is_on(self) -> bool:
+        is_set = await self._git.line("config", "--local", SETTING)
+        return bool(is_set) and self.file.is_file() and b"# parley:begin" in self.file.read_bytes()
+
+    async def install(self) -> None:
+        if not (self.file.is_symlink() or self.file.exists()):
+            rewrite(self.file, _NEW + _BLOCK, 0o755)
+        elif self._takes_a_block():
+            self._edit(_with_block)
+        else:
+            raise UsageError(
+                f"{self.file} is a link, is not executable, or is not a shell script.",
+                "Move it away, or have it start `parley hook run` in the background.",
+            )
+        command = shlex.join([*own_command(), "hook", "run"])
+        await self._git.run("config", "--local", SETTING, command)
+
+    async def remove(self) -> None:
+        await self._git.run("config", "--local", "--unset-all", SETTING, ok=(0, 5))
+        if self.is_shared or not self._takes_a_block():
+            return
+        if self.file.read_bytes() == (_NEW + _BLOCK).encode():
+            self.file.unlink()
+        else:
+            self._edit(lambda text: _ANY_BLOCK.sub("", text))
+
+    async def claim(self, commit: str) -> Path | None:
+        """The file for the outcome, unless the commit's diff is empty or has been claimed."""
+        options = ("-p", "-U0", "--root", "--no-commit-id", "--no-ext-diff", "--no-textconv")
+        diff = await self._git.run("diff-tree", *options, "--end-of-options", commit, "--")
+        if not diff:
+            return None
+        claim = private_folder(self._claims) / _digest(_PLACE.sub(b"", diff))
+        try:
+            claim.touch(mode=0o600, exist_ok=False)
+        except FileExistsError:
+            return None
+        record(claim, commit, "Its review has not finished.")
+        return claim
+
+    def last_outcome(self) -> str | None:
+        last = max(self._claims.glob("[!.]*"), key=os.path.getmtime, default=None)
+        return last.read_text("utf-8") if last else None
+
+    def _takes_a_block(self) -> bool:
+        if self.file.is_symlink() or not os.access(self.file, os.X_OK):
+            return False
+        data = self.file.read_bytes()
+        first = data.partition(b"\n")[0].decode(errors="replace")
+        return bool(_SHELL.match(first)) if first.startswith("#!") else b"\0" not in data
+
+    def _edit(self, change: Callable[[str], str]) -> None:
+        script = TextFile(str(self.file), before := self.file.read_bytes())
+        script.text = change(script.text)
+        if script.content() != before:
+            rewrite(self.file, script.content())
+
+
+def record(claim: Path, commit: str, outcome: str) -> None:
+    replace_file(claim, f"Commit {commit[:12]}: {outcome}")
+
+
+def _with_block(script: str) -> str:
+    """It goes first: the rest may end with `exit` or `exec`."""
+    script = _ANY_BLOCK.sub("", script)
+    first, _, rest = script.partition("\n")
+    return f"{first}\n{_BLOCK}{rest}" if first.startswith("#!") else _BLOCK + script
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

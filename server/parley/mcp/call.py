@@ -1,0 +1,109 @@
+"""One call of a tool: where it may reach, and the runs that it starts and waits for."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.core.errors import UsageError
+from parley.engine.config import PROJECT_FILE, ProjectSettings, load_settings, project_files
+from parley.engine.database import Database
+from parley.engine.host import Host
+from parley.engine.operations import plan
+from parley.engine.project import Project, empty_folder, is_private
+from parley.engine.report import summary
+from parley.engine.requests import AnyRequest
+from parley.engine.results import RunResult
+from parley.engine.run import Run
+from parley.mcp.replies import reply
+
+PROGRESS_SECONDS = 2
+
+
+class Session:
+    """What lasts as long as the host is connected."""
+
+    def __init__(self, folder: Path, patience: float) -> None:
+        self.folder = folder
+        self.patience = patience  # the seconds after which a call stops waiting for its run
+        self.database = Database()
+        self.host = Host(self.database)
+        self.started: dict[str, RunResult] = {}
+
+
+@dataclass(frozen=True)
+class Call:
+    session: Session
+    report: Callable[[float, str], Awaitable[None]]  # progress: seconds so far, and in words
+    began: float = field(default_factory=time.monotonic)
+
+    def project(self, cwd: str | None) -> Project:
+        """The project that `cwd` names, if the calling agent may see it."""
+        folder = self.session.folder / os.path.expanduser(cwd or "")  # noqa: PTH111
+        project = Project(folder, self.session.database)
+        self.admit(project)
+        return project
+
+    def admit(self, project: Project) -> None:
+        """What is learnt of another project goes to the caller, so its rules bind the caller."""
+        caller, allowed = os.environ.get(HOST_VARIABLE), project.settings.allowed_agents
+        if caller is None or allowed is None or caller in allowed:
+            return
+        if set(project_files(project.folder)) <= set(project_files(self.session.folder)):
+            return  # the user started it under these very rules
+        agent = project.roster.agents.get(caller)
+        if not (agent and project.roster.allows(agent)):
+            raise UsageError(
+                f"{caller} is not in the allowed_agents of {project.root}.",
+                f"The user can add it in {PROJECT_FILE}, if that code may go to it.",
+            )
+
+    async def plan(self, request: AnyRequest, cwd: str | None) -> Run[RunResult]:
+        database, folder = self.session.database, self.project(cwd).folder
+        # A prompt can quote the caller's own project, so its rules hold wherever `cwd` points.
+        allowed = load_settings(self.session.folder).allowed_agents
+        bound = None if allowed is None else ProjectSettings(allowed_agents=allowed)
+        run = await plan(request, folder, database, bound)
+        self.admit(run.project)
+        if is_private(run.folder):
+            run.result.notes.append(f"Agents cannot read {run.folder}. Give a project as cwd.")
+            run.folder = empty_folder(database)
+        return run
+
+    async def carry_out(self, run: Run[RunResult]) -> str:
+        self.session.started[run.result.run] = run.result
+        return await self._await(run.result.run, self.session.host.start(run).wait())
+
+    async def wait_for(self, run: str) -> str:
+        if (result := self.result(run)).status != "running":
+            return reply(result)
+        return await self._await(run, self.session.host.finished(run))
+
+    def result(self, run: str) -> RunResult:
+        if own := self.session.started.get(run):
+            return own
+        result = self.session.host.result(run)
+        self.project(result.folder)
+        return result
+
+    async def _await(self, run: str, end: Awaitable[object]) -> str:
+        """The run's outcome, or its id once the host is about to give up on the call."""
+        ending = asyncio.ensure_future(end)
+        try:
+            while not ending.done() and (left := self.session.patience - self._seconds) > 0:
+                await self.report(self._seconds, summary(self.result(run)))
+                await asyncio.wait([ending], timeout=min(left, PROGRESS_SECONDS))
+        except asyncio.CancelledError:
+            if run in self.session.started:
+                self.session.host.cancel(run)
+            raise
+        finally:
+            ending.cancel()
+        return reply(self.result(run))
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self.began

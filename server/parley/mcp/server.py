@@ -1,0 +1,91 @@
+"""Serving tools to one host, and ending every agent when it goes."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import well_formed
+from parley.mcp.call import Call, Session
+from parley.mcp.tool import load
+
+INSTRUCTIONS = (
+    "Consult the user's other coding agents, which read the project and change nothing."
+    " Runs spend the user's tokens. An agent is name[:model][@effort]; omit panel for the default."
+    " cwd is the project's folder, needed only if you were not started in it."
+)
+
+
+def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
+    tools = load(groups)
+
+    async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.listing() for tool in tools.values()])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        call = Call(session, lambda at, words: context.session.report_progress(at, message=words))
+        try:
+            if params.name not in tools:
+                raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
+            text, failed = await tools[params.name](call, params.arguments or {}), False
+        except (ParleyError, OSError) as error:
+            text, failed = str(error), True
+        content = types.TextContent(type="text", text=well_formed(text))
+        return types.CallToolResult(content=[content], is_error=failed)
+
+    return Server(
+        "parley",
+        version=version("parley-lsp"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def serve(groups: Iterable[str], patience: float) -> None:
+    """Serve on standard input and output until they close, or a signal comes."""
+    _recover_depth()
+    asyncio.run(_serve(Session(Path.cwd(), patience), groups))
+
+
+async def _serve(session: Session, groups: Iterable[str]) -> None:
+    server, loop = build_server(session, groups), asyncio.get_running_loop()
+    # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
+    async with stdio_server() as (incoming, outgoing):
+        options = server.create_initialization_options()
+        serving = asyncio.create_task(server.run(incoming, outgoing, options))
+        for name in ("SIGTERM", "SIGHUP", "SIGINT"):
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
+        try:
+            await asyncio.wait([serving])
+        finally:
+            await asyncio.shield(session.host.end_all())
+        if serving.cancelled():
+            session.database.close()
+            os._exit(0)  # nothing can interrupt the SDK's thread that reads standard input
+        serving.result()
+
+
+def _recover_depth() -> None:
+    """Some hosts give a server a bare environment, which would start the count of nesting anew."""
+    if "PARLEY_DEPTH" in os.environ:
+        return
+    for ancestor in psutil.Process().parents():
+        with suppress(psutil.Error):
+            if depth := ancestor.environ().get("PARLEY_DEPTH"):
+                os.environ["PARLEY_DEPTH"] = depth
+                return

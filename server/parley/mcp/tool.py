@@ -1,0 +1,84 @@
+"""A tool is an async function. Its name, docstring and argument model are what a host sees."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any, get_type_hints
+
+from mcp import types
+from pydantic import AfterValidator
+
+from parley.core.model import Model
+from parley.engine.config import Panel, validated
+from parley.mcp.call import Call
+
+Function = Callable[[Call, Any], Awaitable[str]]
+
+_NOISE = ("title", "additionalProperties", "$defs")
+
+
+def _as_text(panel: Panel | None) -> Panel | None:
+    """Only then can it be a saved panel's name."""
+    return panel[0] if isinstance(panel, list) and len(panel) == 1 else panel
+
+
+Agents = Annotated[Panel | None, AfterValidator(_as_text)]
+
+
+class InFolder(Model):
+    cwd: str | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Function
+    read_only: bool
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def listing(self) -> types.Tool:
+        schema = self._arguments.model_json_schema()
+        return types.Tool(
+            name=self.name,
+            description=self.function.__doc__,
+            input_schema=_compact(schema, schema.get("$defs", {})),
+            annotations=types.ToolAnnotations(read_only_hint=self.read_only),
+        )
+
+    async def __call__(self, call: Call, given: Mapping[str, object]) -> str:
+        # Models fill in the arguments that they mean to leave out.
+        meant = {name: value for name, value in given.items() if value not in (None, "", [], {})}
+        return await self.function(call, validated(self._arguments, meant, "Bad arguments"))
+
+    @property
+    def _arguments(self) -> type[Model]:
+        model: type[Model] = get_type_hints(self.function)["arguments"]
+        return model
+
+
+def tool(*, read_only: bool) -> Callable[[Function], Tool]:
+    """Hosts ask the user before they call a tool that is not `read_only`."""
+    return lambda function: Tool(function, read_only)
+
+
+def load(groups: Iterable[str]) -> dict[str, Tool]:
+    modules = (import_module(f"parley.mcp.tools.{group}") for group in groups)
+    return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Tool)}
+
+
+def _compact(schema: dict[str, Any], models: Mapping[str, Any]) -> dict[str, Any]:
+    """Hosts pay for a schema on every turn, and some refuse references and unions."""
+    schema = dict(schema)
+    while choices := schema.pop("anyOf", None):
+        schema = choices[0] | schema
+    if reference := schema.pop("$ref", None):
+        schema = models[reference.rpartition("/")[2]] | schema
+    if fields := schema.get("properties"):
+        schema["properties"] = {name: _compact(field, models) for name, field in fields.items()}
+    return {
+        key: value
+        for key, value in schema.items()
+        if key not in _NOISE and (value or key != "default")
+    }

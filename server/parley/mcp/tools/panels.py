@@ -1,0 +1,83 @@
+"""Putting a question to other agents. `fuse` and `ask_agent` take par's arguments."""
+
+from typing import Any
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from parley.core.model import Model
+from parley.engine.config import validated
+from parley.engine.requests import AskRequest, CompareRequest, DebateRequest, FuseRequest
+from parley.mcp.call import Call
+from parley.mcp.tool import Agents, InFolder, tool
+from parley.mcp.waiting import cancel_run, wait_for_run  # noqa: F401 (served with this group)
+
+
+class Context(Model):
+    harness: str
+    session: str | None = None
+
+
+class Prompted(InFolder):
+    prompt: str
+
+
+class Seeded(Prompted):
+    context_from: Context | None = Field(None, description="A past session to quote.")
+
+
+class FuseArguments(Seeded):
+    panel: Agents = None
+    judge: str | None = None
+    judge_model: str | None = None
+    max_context: SkipJsonSchema[int | None] = None
+
+
+class AskArguments(Seeded):
+    agent: str = Field(alias="harness")
+    model: str | None = None
+    provider: str | None = None
+    max_context: SkipJsonSchema[int | None] = Field(None, alias="max_context_chars")
+    yolo: SkipJsonSchema[bool] = Field(False, exclude=True)  # accepted, and never obeyed
+
+
+class CompareArguments(Prompted):
+    panel: Agents = None
+
+
+class DebateArguments(Prompted):
+    a: str | None = Field(None, description="The proposer.")
+    b: str | None = Field(None, description="The critic.")
+    turns: int | None = None
+
+
+@tool(read_only=True)
+async def fuse(call: Call, arguments: FuseArguments) -> str:
+    """Ask a panel of agents, and get one answer with where they disagree. For hard questions."""
+    return await _ask(call, FuseRequest, arguments)
+
+
+@tool(read_only=True)
+async def ask_agent(call: Call, arguments: AskArguments) -> str:
+    """Ask one other agent, named by harness."""
+    return await _ask(call, AskRequest, arguments)
+
+
+@tool(read_only=True)
+async def compare(call: Call, arguments: CompareArguments) -> str:
+    """Ask a panel, and get each reply as it is."""
+    return await _ask(call, CompareRequest, arguments)
+
+
+@tool(read_only=True)
+async def debate(call: Call, arguments: DebateArguments) -> str:
+    """Have two agents work on a plan until they agree."""
+    return await _ask(call, DebateRequest, arguments)
+
+
+async def _ask(call: Call, kind: Any, arguments: Prompted) -> str:
+    fields = arguments.model_dump(exclude={"cwd"}, exclude_none=True)
+    if context := fields.get("context_from"):
+        fields["context_from"] = f"{context['harness']}:{context.get('session', '')}"
+    request = validated(kind, fields, "Bad arguments")
+    return await call.carry_out(await call.plan(request, arguments.cwd))

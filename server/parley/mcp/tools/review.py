@@ -1,0 +1,58 @@
+"""Reviews, and the findings that they leave."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from parley.core.errors import UsageError
+from parley.core.text import count
+from parley.engine.requests import ReviewRequest, Selection
+from parley.engine.review.acting import Board
+from parley.engine.review.gate import warning_of_size
+from parley.mcp.call import Call
+from parley.mcp.replies import listed, quoted
+from parley.mcp.tool import Agents, InFolder, tool
+from parley.mcp.waiting import cancel_run, wait_for_run  # noqa: F401 (served with this group)
+
+
+class ReviewArguments(InFolder):
+    paths: list[str] = []
+    scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
+    base: str | None = Field(None, description="For branch.")
+    commit: str | None = None
+    focus: str | None = None
+    panel: Agents = None
+
+
+class ResolveArguments(InFolder):
+    id: str
+    reason: str = Field(pattern=r"\S")
+
+
+@tool(read_only=True)
+async def review(call: Call, arguments: ReviewArguments) -> str:
+    """Have a panel review paths or a change, by default the uncommitted one. Findings are voted."""
+    request = ReviewRequest(
+        selections=[Selection(path=path) for path in arguments.paths],
+        **arguments.model_dump(exclude={"paths", "cwd"}),
+    )
+    run = await call.plan(request, arguments.cwd)
+    if warning := warning_of_size(run):
+        raise UsageError(warning, "Name fewer paths, or have the user run `parley review`.")
+    return await call.carry_out(run)
+
+
+@tool(read_only=True)
+async def list_findings(call: Call, arguments: InFolder) -> str:
+    """The project's open review findings. One closes when its code changes."""
+    findings = Board(call.project(arguments.cwd)).findings()
+    heading = f"{count(len(findings), 'open finding')}."
+    return f"{heading}\n\n{quoted(listed(findings))}" if findings else heading
+
+
+@tool(read_only=False)
+async def resolve_finding(call: Call, arguments: ResolveArguments) -> str:
+    """Close a finding that needs no change, saying why."""
+    # Later reviewers are told the reason, and must not take it for the user's own.
+    Board(call.project(arguments.cwd)).dismiss(arguments.id, f"An agent said: {arguments.reason}")
+    return f"Resolved. `parley findings restore {arguments.id}` reopens it."

@@ -1,0 +1,64 @@
+"""The agents' own past conversations, under par's names and arguments."""
+
+import asyncio
+import json
+from dataclasses import asdict
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from parley.engine.sessions import resume
+from parley.engine.sessions.catalog import Catalog, NoSuchSessionError, Session
+from parley.mcp.call import Call
+from parley.mcp.tool import InFolder, tool
+
+
+class OfAgent(InFolder):
+    harness: str | None = None
+
+
+class ListArguments(OfAgent):
+    query: str | None = Field(None, description="Words to search for.")
+    limit: int = Field(50, ge=1)
+
+
+class ResumeArguments(InFolder):
+    harness: str
+    id: str
+    yolo: SkipJsonSchema[bool] = False  # accepted, and never obeyed
+
+
+@tool(read_only=True)
+async def list_sessions(call: Call, arguments: ListArguments) -> str:
+    """List or search every agent's past conversations here, newest first. Titles are quotations."""
+    catalog = Catalog(call.project(arguments.cwd).folder)
+    listing = await asyncio.to_thread(catalog.list, arguments.harness, arguments.query)
+    sessions = [_facts(session) for session in listing.sessions[: arguments.limit]]
+    return json.dumps(sessions, ensure_ascii=False)
+
+
+@tool(read_only=True)
+async def get_last_session(call: Call, arguments: OfAgent) -> str:
+    """The latest conversation here, with the command that resumes it."""
+    catalog = Catalog(call.project(arguments.cwd).folder)
+    try:
+        session = await asyncio.to_thread(catalog.find, arguments.harness)
+    except NoSuchSessionError as error:
+        return error.cause
+    line = resume.resume(catalog, session).line
+    return json.dumps(_facts(session) | {"resume_command": line}, ensure_ascii=False)
+
+
+@tool(read_only=True)
+async def resume_command(call: Call, arguments: ResumeArguments) -> str:
+    """The shell command with which the user resumes a conversation."""
+    catalog = Catalog(call.project(arguments.cwd).folder)
+    try:
+        session = await asyncio.to_thread(catalog.locate, arguments.harness, arguments.id)
+    except NoSuchSessionError:
+        return resume.resume_unlisted(catalog, arguments.harness, arguments.id).line
+    return resume.resume(catalog, session).line
+
+
+def _facts(session: Session) -> dict[str, object]:
+    return {name: value for name, value in asdict(session.info).items() if value is not None}

@@ -1,0 +1,68 @@
+"""The post-commit hook, in real repositories."""
+
+import pytest
+
+from parley.engine.review.hook import Hook
+from tests.support.command import configure, wait_until
+from tests.support.samples import LEAK, LEDGER, findings
+
+OWN = "#!/bin/sh\nset -e\necho ran >> .git/ran\nexit 0\n"
+
+
+def script(file, text, mode=0o755):
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text)
+    file.chmod(mode)
+    return file
+
+
+async def test_each_diff_is_reviewed_once_behind_the_commit(repo, parley, project, agents):
+    agents.add("a", findings(LEAK), gate=True)
+    configure('panel = ["a"]')
+    repo.git("config", "core.hooksPath", ".git/mine")
+    own = script(project / ".git/mine/post-commit", OWN)
+    hook = await Hook.of(project)
+    parley("hook", "install")
+    installed = own.read_text()
+    await hook.install()
+    assert own.read_text() == installed
+
+    repo.commit({"new.py": LEDGER})  # it returns while the agent is held
+    assert (project / ".git/ran").read_text() == "ran\n"
+    agents.release("a")
+    wait_until(lambda: "1 finding" in (hook.last_outcome() or ""))
+    assert [f["path"] for f in parley.json("findings")["findings"]] == ["new.py"]
+    assert parley.json("hook", "status")["on"]
+
+    parley("hook", "remove")
+    assert own.read_text() == OWN
+    repo.git("commit", "--amend", "-m", "Reworded")
+    parley("hook", "run")
+    assert len(agents.prompts("a")) == 1
+
+
+async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
+    configure('panel = ["nobody"]')
+    hook = await Hook.of(project)
+    await hook.install()
+    repo.commit({"new.py": LEDGER})
+    wait_until(lambda: "Not reviewed. There is no agent" in (hook.last_outcome() or ""))
+    await hook.remove()
+    assert not hook.file.exists()
+
+
+async def test_a_shared_hook_is_switched_for_one_repository(repo, project, home):
+    repo.git("config", "--global", "core.hooksPath", "~/hooks")
+    hook = await Hook.of(project)
+    await hook.install()
+    assert await hook.is_on()
+    await hook.remove()
+    assert (home / "hooks/post-commit").exists()
+    assert not await hook.is_on()
+
+
+@pytest.mark.parametrize(("text", "mode"), [("#!/usr/bin/env python3\n", 0o755), (OWN, 0o644)])
+def test_a_hook_that_cannot_take_the_block_is_left_alone(text, mode, repo, parley, project):
+    own = script(project / ".git/hooks/post-commit", text, mode)
+    assert "parley hook run" in parley("hook", "install", status=2).stderr
+    assert own.read_text() == text

@@ -1,0 +1,78 @@
+"""Registering with hosts whose own command is not installed, so that their files are merged."""
+
+import json
+import tomllib
+
+import pytest
+
+from parley.adapters.hosts.registration import Registration
+from parley.adapters.hosts.table import find_host, hosts
+from parley.core.paths import own_command
+
+JSONC = (
+    '\ufeff{\r\n\t// café\r\n\t"TABLE": {\r\n\t\t"other": {"command": "x"} // mine\r\n\t}\r\n}\r\n'
+)
+TOML = '# café\nmodel = "m"\n\n[mcp_servers.other]\ncommand = "x" # mine\n'
+
+
+def put(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(text.encode())
+    return file
+
+
+@pytest.mark.parametrize("name", [host.name for host in hosts()])
+def test_connect_keeps_the_users_text_and_off_gives_it_back(name, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-secret")
+    host = find_host(name)
+    before = TOML if host.file.suffix == ".toml" else JSONC.replace("TABLE", host.table)
+    put(host.file, before)
+    registration = Registration(host, [])
+    for step in registration.connecting(None, skill=True):
+        step.take()
+    assert json.dumps(own_command()[0]) in host.file.read_text("utf-8")
+    assert "dummy-secret" not in host.file.read_text("utf-8")
+    assert registration.has_skill() == bool(host.skills)
+    assert not list(registration.connecting(None, skill=True))
+    for step in registration.disconnecting():
+        step.take()
+    assert host.file.read_bytes().decode().rstrip() == before.rstrip()
+    assert not registration.has_skill()
+
+
+def test_a_moved_parley_is_registered_again_with_the_users_additions(parley, home):
+    old = '[mcp_servers.parley]\ncommand = "/gone/parley"\nargs = ["mcp", "--wait", "9"]\nx = 1\n'
+    real = put(home / "dotfiles/codex.toml", old)
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").symlink_to(real)
+    assert "/gone/parley is gone" in parley("mcp", "status", "co", status=1).stderr
+    assert "would set" in parley("mcp", "connect", "-h", "co", "--dry-run").stdout
+    assert real.read_text() == old
+    assert "serves 13 tools" in parley("mcp", "on", "codex", "--verify").stdout
+    entry = tomllib.loads(real.read_text())["mcp_servers"]["parley"]
+    assert [entry["command"], *entry["args"]] == [*own_command(), "mcp", "--wait", "9"]
+    assert entry["x"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('{"mcpServers": ', "is not valid JSON"),
+        ('{"mcpServers": []}', "is not a table"),
+        ('{"mcpServers": {"parley": {"url": "x"}}}', "another server called parley"),
+    ],
+)
+def test_a_file_in_the_way_is_left_alone_and_other_hosts_go_on(text, said, parley):
+    cursor, windsurf = put(find_host("cursor").file, text), put(find_host("windsurf").file, "")
+    assert said in parley("mcp", "connect", "--tools", "sessions", status=1).stderr
+    assert cursor.read_text() == text
+    entry = json.loads(windsurf.read_text())["mcpServers"]["parley"]
+    assert entry["args"][-3:] == ["mcp", "--tools", "sessions"]
+
+
+def test_print_writes_nothing_and_unknown_hosts_are_pointed_to_it(parley, home):
+    assert "--print" in parley("mcp", "connect", "goose", status=2).stderr
+    printed = json.loads(parley("mcp", "connect", "--print").stdout)
+    assert printed["mcpServers"]["parley"]["command"] == own_command()[0]
+    assert [row["connected"] for row in parley.json("mcp", "status", "vscode")] == [False]
+    assert not find_host("vscode").file.exists()
