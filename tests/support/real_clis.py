@@ -179,12 +179,17 @@ class RealAgents:
 
 def alive(home):
     """The command lines of the processes that Parley started in this home, and theirs."""
-    found = []
+    return list(started(home).values())
+
+
+def started(home):
+    """The same, by process id."""
+    found = {}
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             env = process.environ()
             if env.get("HOME") == str(home) and "PARLEY_DEPTH" in env:
-                found.append(process.cmdline())
+                found[process.pid] = process.cmdline()
     return found
 
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,8 @@ from parley.core.model import Model
 
 Access = Literal["read", "edit", "full"]
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+# When an agent asks before it changes something, with no bypass given.
+Asking = Literal["always", "if configured", "on a terminal", "never"]
 Failure = Literal[
     "not_installed",
     "not_logged_in",
@@ -60,6 +62,7 @@ class Spec:
     model: str | None = None
     effort: Effort | None = None
     access: Access = "read"
+    tools: bool = True  # False when the prompt holds all that it needs, and it can do without
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,21 @@ class Conversation(Protocol):
         """
 
 
+class Standby(Conversation, Protocol):
+    """A conversation that can wait for its first prompt, at no cost but memory."""
+
+    async def lapsed(self) -> None:
+        """Return once it could no longer take a prompt."""
+
+    def memory(self) -> int:
+        """In bytes."""
+
+
+class Startup(NamedTuple):
+    footing: object  # all that the agent reads as it starts: when this changes, start it anew
+    open: Callable[[], AbstractAsyncContextManager[Standby]]
+
+
 class Invocation(Model):
     """How an agent would be started. What it dumps is fit to show: it never holds a secret."""
 
@@ -127,6 +145,7 @@ class Invocation(Model):
     stdin: str | None = Field(None, exclude=True)  # to write and close; None: the terminal's
     files: dict[Path, str] = Field({}, exclude=True)
     ignored: list[str] = Field([], exclude=True)  # fields of the `Route` that it cannot honour
+    asks: Asking = Field("always", exclude=True)
 
     @property
     def changes(self) -> dict[str, str | None]:
@@ -207,6 +226,10 @@ class Agent(ABC):
             f"{self.title} has no command line of its own to start.",
             f"Use `parley ask -h {self.name}`.",
         )
+
+    def startup(self, spec: Spec) -> Startup | None:
+        """How to start it ahead of need. None unless that is known to be safe and to pay."""
+        return None
 
     @abstractmethod
     def invocation(self, spec: Spec) -> Invocation:

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,6 +69,15 @@ class CheckedConversation:
         except (TurnError, TooMuchOutputError) as error:
             raise await self._explain(error) from None
 
+    async def lapsed(self) -> None:
+        assert self.child
+        with suppress(TurnError, TooMuchOutputError):
+            await self.session.ready()
+            await self.child.wait()
+
+    def memory(self) -> int:
+        return self.child.memory() if self.child else 0
+
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         answered, gap = False, ""
         try:
@@ -87,8 +96,19 @@ class CheckedConversation:
                 raise TurnError("", "no_answer")
         except (TurnError, TooMuchOutputError) as error:
             raise await self._explain(error) from None  # its own words may hold a secret
+        except anyio.get_cancelled_exc_class():
+            yield self.report()  # what it logged may be all that tells why it took so long
+            raise
         if self.child:
             yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
+
+    def report(self, status: int | None = None) -> ProcessReport:
+        logged = self.child.stderr.decode(errors="replace") if self.child else ""
+        stderr = printable(masked(unstyled(logged), self.env)[-STDERR_CHARACTERS:])
+        if status is None or status >= 0:
+            return ProcessReport(stderr, exit_code=status)
+        names = {member.value: member.name for member in signal.Signals}
+        return ProcessReport(stderr, signal=names.get(-status, str(-status)))
 
     def _admit(self, prompt: str) -> str:
         if self.used and not self.multi_turn:
@@ -114,12 +134,7 @@ class CheckedConversation:
         if seconds:
             with anyio.move_on_after(seconds):
                 status = await child.wait()
-        stderr = masked(unstyled(child.stderr.decode(errors="replace")), self.env)
-        stderr = printable(stderr[-STDERR_CHARACTERS:])
-        if status is None or status >= 0:
-            return ProcessReport(stderr, exit_code=status)
-        names = {member.value: member.name for member in signal.Signals}
-        return ProcessReport(stderr, signal=names.get(-status, str(-status)))
+        return self.report(status)
 
 
 def second_turn() -> TurnError:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,6 +71,8 @@ class Cli:
     read_only: bool = False  # whether `launch` is proven to hold it to read access
     can_edit: bool = False  # whether `launch` also gives edit access
     account: Callable[[Env], Account] = lambda env: Account()
+    # What it reads of its user's as it starts. With this, it may be started ahead of need.
+    footing: Callable[[Env], object] | None = None
     takes_effort: bool = True
     exclusive: bool = False  # two copies must not run at once
     help_args: tuple[str, ...] = ()  # print every flag in `launch`; without them it is not probed
@@ -117,6 +120,16 @@ def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[
     except (OSError, ValueError):
         return {}
     return settings if isinstance(settings, dict) else {}
+
+
+def stamps(folder: Path, *names: str) -> list[object]:
+    """Values that change when one of these files does."""
+    found: list[object] = []
+    for name in names:
+        with suppress(OSError):
+            status = (folder / name).stat()
+            found.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
+    return found
 
 
 def table(settings: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:

@@ -16,10 +16,11 @@ from parley.adapters.base import (
     Invocation,
     Route,
     Spec,
+    Startup,
 )
 from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.description import Cli, Launch
+from parley.adapters.description import Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, user_environment
 from parley.adapters.exclusive import QueuedConversation
@@ -106,6 +107,14 @@ class ProgramAgent(Agent):
         launch = self._launch(spec)
         command = str(self._find() or self._cli.program)
         return Invocation(command=command, args=launch.args, env=shown(launch.env))
+
+    def startup(self, spec: Spec) -> Startup | None:
+        if not (self._cli.footing and spec.access == "read" and (program := self._find())):
+            return None
+        env, real = self._env(), program.resolve()
+        binary = real, stamps(real.parent, real.name)
+        footing = binary, self._folders, self._launch(spec), env, self._cli.footing(env)
+        return Startup(footing, lambda: self._start(spec))
 
     @asynccontextmanager
     async def open(self, spec: Spec) -> AsyncIterator[Conversation]:

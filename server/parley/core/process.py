@@ -77,6 +77,15 @@ class Child:
         await self._drained.wait()
         return await self._process.wait()
 
+    def memory(self) -> int:
+        """The resident bytes of the program and of all that it started."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            leader = psutil.Process(self._process.pid)
+            return sum(each.memory_info().rss for each in (leader, *leader.children(True)))
+        return 0
+
     def kill(self) -> None:
         """End the program and all that it started. What it has printed can still be read."""
         _groups.end(self._process.pid)

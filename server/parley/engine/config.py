@@ -78,6 +78,12 @@ class ConvertSettings(Model):
     )
 
 
+class PoolSettings(Model):
+    enabled: bool = Field(True, description="Whether servers start agents ahead of need.")
+    size: int = Field(6, ge=1, le=32, description="The most agents that may wait at once.")
+    idle: Duration = Field(300, description="How long an agent waits before it is ended.")
+
+
 class ProjectSettings(Choices):
     """What a project's own file may set."""
 
@@ -103,6 +109,7 @@ class Settings(ProjectSettings):
         None, description="Folders to search for agents, instead of PATH and the usual places."
     )
     history: bool = Field(True, description="False keeps no prompt, reply or code on disk.")
+    pool: PoolSettings = Field(default_factory=PoolSettings)
     max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
 
 

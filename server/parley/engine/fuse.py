@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import anyio
@@ -10,6 +11,7 @@ from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import headline
 from parley.engine.ask import question_prompt
+from parley.engine.config import Panel
 from parley.engine.judging import Hearing, Verdict, deeper_question
 from parley.engine.project import Project
 from parley.engine.requests import FuseRequest
@@ -20,25 +22,38 @@ from parley.engine.run import PlannedCall, Run
 QUORUM = 2
 
 
+def choose_lineup(
+    project: Project, panel: Panel | None, judge: str | None
+) -> tuple[list[Seat], Seat, list[str]]:
+    """The panel, the judge, and notes on how they were chosen."""
+    roster = project.roster
+    named = roster.named(panel)
+    targets = named or roster.detected()
+    notes = [] if named else roster.left_out()
+    if not targets:
+        raise roster.nobody()
+    if len(targets) == 1:
+        if project.settings.max_panel == 1:
+            raise UsageError("A fuse needs two seats, and max_panel is 1.")
+        notes.append(f"{targets[0]} is the only panelist, so it answers twice, independently.")
+        targets = targets * 2
+    seats = roster.seats(targets)
+    judge = judge or project.settings.judge
+    ready = (seat for seat in seats if seat.agent.status().state == "ready")
+    return seats, _as_judge(roster.seat(judge) if judge else next(ready, seats[0])), notes
+
+
+def _as_judge(seat: Seat) -> Seat:
+    """All that a judge weighs is in its prompt, and each tool call would be another round trip."""
+    return replace(seat, tools=False)
+
+
 class Fuse(Run[FuseResult]):
     def __init__(self, project: Project, request: FuseRequest) -> None:
-        roster = project.roster
-        named = roster.named(request.panel)
-        targets = named or roster.detected()
-        notes = [] if named else roster.left_out()
-        if not targets:
-            raise roster.nobody()
-        if len(targets) == 1:
-            if project.settings.max_panel == 1:
-                raise UsageError("A fuse needs two seats, and max_panel is 1.")
-            notes.append(f"{targets[0]} is the only panelist, so it answers twice, independently.")
-            targets = targets * 2
-        self._seats = roster.seats(targets)
-        judge = request.judge or project.settings.judge
-        ready = (seat for seat in self._seats if seat.agent.status().state == "ready")
-        self._judge = roster.seat(judge) if judge else next(ready, self._seats[0])
+        self._seats, self._judge, notes = choose_lineup(project, request.panel, request.judge)
         if request.judge_model:
-            self._judge = roster.seat(str(self._judge.target.with_model(request.judge_model)))
+            target = self._judge.target.with_model(request.judge_model)
+            self._judge = _as_judge(project.roster.seat(str(target)))
         self._prompt, self._rounds = "", request.rounds
         self._kept_verdict = request.kept_verdict
         self._first_replies = [
@@ -125,7 +140,7 @@ class Fuse(Run[FuseResult]):
                 self.note(
                     f"{self._judge.label} could not judge, so {seat.label} was asked instead."
                 )
-                async with self.seated(seat) as judge:
+                async with self.seated(_as_judge(seat)) as judge:
                     verdict = await self._judged(seat, judge, prompt, heard)
         return verdict
 

@@ -2,14 +2,20 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.database import Database
 from parley.engine.events import Event, Listener, StatusChanged
 from parley.engine.history import History
+from parley.engine.pool import Pool
+from parley.engine.project import Project
 from parley.engine.results import RunResult
 from parley.engine.run import Run
+from parley.engine.seating import warm
+
+REFILL_SECONDS = 0.1  # the answer is shown first
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +29,7 @@ class _Owned:
 class Host:
     def __init__(self, database: Database) -> None:
         self.history = History(database)
+        self._pool = Pool()
         self._owned: dict[str, _Owned] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -32,6 +39,17 @@ class Host:
         self._tasks.add(task := asyncio.create_task(self._carry_out(owned, listener)))
         task.add_done_callback(self._tasks.discard)
         return owned.settled
+
+    def prepare(self, project: Project) -> None:
+        """The user seems about to ask: start the default panel and its judge."""
+        from parley.engine.fuse import choose_lineup
+
+        if any(not owned.settled.is_set() for owned in self._owned.values()):
+            return  # they would slow that run down, and its end refills the pool
+        with suppress(ParleyError):  # the run will say what is wrong
+            seats, judge, _ = choose_lineup(project, None, None)
+            folder = project.exposed(project.folder)
+            warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)])
 
     def latest(self) -> str:
         running = [name for name, owned in self._owned.items() if not owned.settled.is_set()]
@@ -62,9 +80,11 @@ class Host:
             self.history.request_steering(run, text)
 
     async def end_all(self) -> None:
+        self._pool.stop_warming()
         for owned in self._owned.values():
             owned.run.cancel()
         await asyncio.gather(*self._tasks)
+        await self._pool.aclose()
 
     async def _carry_out(self, owned: _Owned, listener: Listener | None) -> None:
         def listen(event: Event) -> None:
@@ -74,7 +94,7 @@ class Host:
                 owned.settled.set()
 
         try:
-            await owned.run.execute(listen, linger=True)
+            await owned.run.execute_in(self._pool, listen, linger=True)
         except ParleyError:
             pass  # the result has failed, and says why
         except Exception:
@@ -82,3 +102,5 @@ class Host:
         finally:
             owned.settled.set()
             del self._owned[owned.run.result.run]
+        await asyncio.sleep(REFILL_SECONDS)
+        warm(self._pool, owned.run.project, owned.run.seating.pooled)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from parley.adapters.base import Agent, AgentStatus, Analyser, Spec
+from parley.adapters.base import Access, Agent, AgentStatus, Analyser, Spec
 from parley.adapters.discovery import search_path
 from parley.adapters.registry import load_agents, load_presets
 from parley.core.errors import ParleyError, UsageError
@@ -27,9 +27,11 @@ class Seat:
     label: str
     agent: Agent
     target: Target
+    tools: bool = True
 
     def spec(self, folder: Path, *, editing: bool = False) -> Spec:
-        return Spec(folder, self.target.model, self.target.effort, "edit" if editing else "read")
+        access: Access = "edit" if editing else "read"
+        return Spec(folder, self.target.model, self.target.effort, access, self.tools)
 
 
 class Roster:

@@ -1,30 +1,20 @@
 """The life of a run: planned without spending, then carried out, saved and reported as it goes."""
 
-import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar, TypeVarTuple
 
 import anyio
 
-from parley.adapters.base import (
-    AgentError,
-    AgentEvent,
-    Conversation,
-    Invocation,
-    ProcessReport,
-    Text,
-    ToolUse,
-)
+from parley.adapters.base import AgentError, Conversation, Invocation, ProcessReport, Text, ToolUse
 from parley.core.errors import UsageError
-from parley.core.files import private_folder
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.text import headline, well_formed
+from parley.engine import attempts
 from parley.engine.database import StorageError
 from parley.engine.events import (
     AttemptChanged,
@@ -35,17 +25,15 @@ from parley.engine.events import (
     TextAdded,
     ToolUsed,
 )
+from parley.engine.pool import Pool
 from parley.engine.project import Project
 from parley.engine.requests import Request
 from parley.engine.results import Attempt, Role, RunResult, RunStatus
 from parley.engine.roster import Seat
+from parley.engine.seating import Seating
 
-MAX_REPLY_CHARACTERS = 4_000_000
-KEPT_OF_A_FLOOD = 10_000
 SAVE_INTERVAL_SECONDS = 0.2
-_IN_A_COPY = "{} has no proven read-only mode, so it works in a throwaway copy of the project."
 
-logger = logging.getLogger(__name__)
 Ts = TypeVarTuple("Ts")
 R_co = TypeVar("R_co", bound=RunResult, covariant=True)
 
@@ -59,16 +47,6 @@ class PlannedCall(Model):
     prompt: str | None
 
 
-@dataclass(frozen=True)
-class _Absent:
-    """An agent that could not start. It fails when its turn comes, like any other."""
-
-    error: Exception
-
-    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        raise self.error
-
-
 class Run(ABC, Generic[R_co]):
     """Making one checks the request. Nothing is started or stored until `execute`."""
 
@@ -78,6 +56,7 @@ class Run(ABC, Generic[R_co]):
         self.result = result
         result.cwd, result.is_saved = str(project.folder), project.settings.history
         self.folder = project.exposed(project.folder)
+        self.seating = Seating(project, self.note)
         timeout = project.settings.timeout if request.timeout is None else request.timeout
         self._timeout = timeout or None
         self._listener: Listener | None = None
@@ -95,8 +74,16 @@ class Run(ABC, Generic[R_co]):
     def conclude(self) -> None:
         """Make the best of what has arrived. Called last, however the run ends."""
 
-    async def execute(self, listener: Listener | None = None, *, linger: bool = False) -> R_co:
+    async def execute(self, listener: Listener | None = None) -> R_co:
+        """Carry it out alone. Every agent has ended when this returns."""
+        async with aclosing(Pool()) as pool:
+            return await self.execute_in(pool, listener)
+
+    async def execute_in(
+        self, pool: Pool, listener: Listener | None, *, linger: bool = False
+    ) -> R_co:
         """With `linger`, the run ends as usual, and then stays for replies still on their way."""
+        self._pool = pool
         self._listener = listener
         self.result.started, began = time.time(), time.monotonic()
         status: RunStatus = "cancelled"
@@ -159,12 +146,7 @@ class Run(ABC, Generic[R_co]):
     def planned(
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
     ) -> PlannedCall:
-        if not editing and _needs_a_copy(seat):
-            self.note(_IN_A_COPY.format(seat.agent.name))
-        try:
-            invocation = seat.agent.invocation(seat.spec(self.folder, editing=editing))
-        except AgentError:
-            invocation = None
+        invocation = self.seating.invocation(seat, self.folder, editing=editing)
         return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
 
     async def ask(self, seat: Seat, prompt: str, role: Role = "panelist") -> Attempt:
@@ -174,20 +156,12 @@ class Run(ABC, Generic[R_co]):
                 await self.hear(attempt, conversation, prompt)
         return attempt
 
-    @asynccontextmanager
-    async def seated(self, seat: Seat, worktree: Path | None = None) -> AsyncIterator[Conversation]:
+    def seated(
+        self, seat: Seat, worktree: Path | None = None
+    ) -> AbstractAsyncContextManager[Conversation]:
         """It may edit a `worktree`. Without one, it can change nothing of the user's."""
-        async with AsyncExitStack() as stack:
-            conversation: Conversation
-            try:
-                folder = worktree or self.folder
-                if not worktree and _needs_a_copy(seat):
-                    folder = await stack.enter_async_context(self._copy_for(seat))
-                opening = seat.agent.open(seat.spec(folder, editing=worktree is not None))
-                conversation = await stack.enter_async_context(opening)
-            except Exception as error:
-                conversation = _Absent(error)
-            yield conversation
+        folder = worktree or self.folder
+        return self.seating.seat(self._pool, seat, folder, editing=worktree is not None)
 
     def add(self, attempt: Attempt) -> None:
         """Record an attempt for which no agent is asked."""
@@ -205,7 +179,10 @@ class Run(ABC, Generic[R_co]):
             with anyio.fail_after(self._timeout):
                 yield attempt
         except Exception as error:
-            self._record_failure(attempt, error)
+            failure = attempts.fail(attempt, error, self._timeout)
+            if failure.kind == "rate_limited":
+                with self.storing():
+                    self.project.roster.out_of_quota(agent, failure.resets_at)
         else:
             attempt.status = "complete"
             with self.storing():
@@ -229,14 +206,14 @@ class Run(ABC, Generic[R_co]):
             async for event in events:
                 if isinstance(event, Text):
                     piece = well_formed(event.text)
-                    _append(attempt, piece)
+                    attempts.append(attempt, piece)
                     self.emit(TextAdded(index=index, text=piece))
                     if on_text:
                         on_text(piece)
                 elif isinstance(event, ToolUse):
                     self.emit(ToolUsed(index=index, summary=headline(well_formed(event.summary))))
                 elif isinstance(event, ProcessReport):
-                    _note_process(attempt, event)
+                    attempts.note_process(attempt, event)
                 else:
                     attempt.usage = event
         if not attempt.text.strip():
@@ -252,15 +229,6 @@ class Run(ABC, Generic[R_co]):
             for text in self.project.history.take_steering(self.result.run):
                 self.steer(text)
 
-    @asynccontextmanager
-    async def _copy_for(self, seat: Seat) -> AsyncIterator[Path]:
-        from parley.engine.copies import duplicate
-
-        root = self.project.root if self.folder == self.project.folder else self.folder
-        async with duplicate(root) as copy:
-            self.note(_IN_A_COPY.format(seat.agent.name))
-            yield private_folder(copy / self.folder.relative_to(root))
-
     def _is_awaiting_replies(self) -> bool:
         return any(attempt.status == "running" for attempt in self.result.attempts)
 
@@ -272,28 +240,6 @@ class Run(ABC, Generic[R_co]):
         self.save()  # first, so that whoever is told of the end can read the run
         if self._listener:
             self._listener(last)
-
-    def _record_failure(self, attempt: Attempt, error: Exception) -> None:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, TimeoutError):
-            error = AgentError(
-                "timed_out",
-                f"{attempt.agent} timed out after {self._timeout or 0:g} s.",
-                "Allow more time with --timeout or the timeout setting.",
-            )
-        elif not isinstance(error, AgentError):
-            logger.debug("%s failed", attempt.target, exc_info=error)
-            error = AgentError(
-                "crashed", f"{attempt.agent} failed: {error}", "Run `parley doctor` to check it."
-            )
-        attempt.status, attempt.failure = "failed", error.kind
-        attempt.error = well_formed(str(error))
-        if error.process:
-            _note_process(attempt, error.process)
-        if error.kind == "rate_limited":
-            with self.storing():
-                self.project.roster.out_of_quota(attempt.agent, error.resets_at)
 
     def _announce(self, attempt: Attempt) -> None:
         bare = attempt.model_copy(update={"text": ""})
@@ -316,27 +262,6 @@ class Run(ABC, Generic[R_co]):
                 result = self.result if changed else None
                 self.project.history.save(self.result.run, self._unsaved, result)
                 self._unsaved = []
-
-
-def _needs_a_copy(seat: Seat) -> bool:
-    status = seat.agent.status()
-    return not status.read_only and status.state != "not_installed"
-
-
-def _append(attempt: Attempt, piece: str) -> None:
-    if len(attempt.text) + len(piece) > MAX_REPLY_CHARACTERS:
-        attempt.text = (attempt.text or piece)[:KEPT_OF_A_FLOOD]
-        raise AgentError(
-            "flooded",
-            f"{attempt.agent} printed more than the limit of {MAX_REPLY_CHARACTERS:,} characters.",
-            "Check that it prints only its answer, and ask for a shorter one.",
-        )
-    attempt.text += piece
-
-
-def _note_process(attempt: Attempt, report: ProcessReport) -> None:
-    attempt.stderr, attempt.signal = report.stderr, report.signal
-    attempt.exit_code = report.exit_code
 
 
 def _since(began: float) -> float:

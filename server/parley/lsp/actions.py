@@ -26,6 +26,7 @@ def code_actions(
         actions += _for_findings(session, document, params.range)
     if not only and session.editor.options.trusted and not _is_cursor(document, params.range):
         actions += _for_selection(session, document, params.range)
+        session.runs.prepare_soon(document.uri)
     return actions
 
 

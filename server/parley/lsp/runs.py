@@ -29,6 +29,7 @@ from parley.lsp.hover import answer_markdown
 from parley.lsp.progress import show_progress
 
 NOTIFICATION = "parley/run"
+SELECTING_SECONDS = 0.1
 # Vim would obey a modeline in a reply. It reads no further ones after this.
 REPORT_HEADER = "<!-- vim: set nomodeline: -->\n"
 
@@ -48,6 +49,7 @@ class Runs(Host):
         super().__init__(editor.database)
         self._editor, self._findings = editor, findings
         self._presenting: dict[str, asyncio.Task[None]] = {}
+        self._preparing: asyncio.Task[None] | None = None
 
     def show(
         self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
@@ -78,6 +80,22 @@ class Runs(Host):
         if self._editor.options.announce_runs:
             self._editor.spawn(show_progress(self._editor.server, run, news, token))
         self._presenting[name] = self._editor.spawn(present())
+
+    def prepare_soon(self, uri: str) -> None:
+        """Once the selection has stopped changing: editors ask for actions at each step."""
+
+        async def prepare() -> None:
+            await asyncio.sleep(SELECTING_SECONDS)
+            self.prepare_for(uri)
+
+        if self._preparing:
+            self._preparing.cancel()
+        self._preparing = self._editor.spawn(prepare())
+
+    def prepare_for(self, uri: str | None) -> None:
+        if self._editor.options.trusted:
+            with suppress(ParleyError):  # a mistake in the config is explained by a run
+                self.prepare(self._editor.project(uri))
 
     async def finished(self, run: str) -> RunResult:
         """Only once its hover is in place."""

@@ -18,6 +18,7 @@ from parley.adapters.description import (
     option,
     project_preface,
     read_settings,
+    stamps,
     table,
 )
 from parley.adapters.environment import Env
@@ -32,8 +33,8 @@ _STREAMING = (
     *("--input-format", "stream-json", "--output-format", "stream-json"),
 )
 _BARE = ("--safe-mode", "--strict-mcp-config")
+_READING_TOOLS = "Read,Grep,Glob"  # no permission mode outranks the user's allow rules
 _READ_ONLY = (
-    *("--tools", "Read,Grep,Glob"),  # no permission mode outranks the user's allow rules
     *("--permission-mode", "dontAsk"),  # refuses reads outside the project
     *("--setting-sources", "user"),  # a project's settings can run commands and redirect the API
 )
@@ -85,7 +86,8 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    access = _editing(env) if spec.access == "edit" else Launch(list(_READ_ONLY))
+    reading = Launch(["--tools", _READING_TOOLS if spec.tools else "", *_READ_ONLY])
+    access = _editing(env) if spec.access == "edit" else reading
     args = [*_STREAMING, *_BARE, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
@@ -109,8 +111,20 @@ def _home(env: Env) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
 
+def _state(env: Env) -> Json:
+    folder = _home(env) if env.get("CLAUDE_CONFIG_DIR") else Path.home()
+    return read_settings(folder / ".claude.json")
+
+
+def footing(env: Env) -> object:
+    state = _state(env)  # it rewrites this file each time that it starts
+    who = [table(state, "oauthAccount").get(key) for key in ("accountUuid", "organizationUuid")]
+    files = stamps(_home(env), "settings.json", ".credentials.json", "CLAUDE.md")
+    return who, state.get("primaryApiKey"), files
+
+
 def account(env: Env) -> Account:
-    folder, moved = _home(env), env.get("CLAUDE_CONFIG_DIR")
+    folder = _home(env)
     settings = read_settings(folder / "settings.json")
     variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
     found = Account(check=("auth", "status"))
@@ -119,7 +133,7 @@ def account(env: Env) -> Account:
     stored = read_settings(folder / ".credentials.json")
     if variables.get("CLAUDE_CODE_OAUTH_TOKEN") or "claudeAiOauth" in stored:
         return found._replace(billing=SUBSCRIPTION)
-    state = read_settings((folder if moved else Path.home()) / ".claude.json")
+    state = _state(env)
     if "primaryApiKey" in state:
         return found._replace(billing=metered("saved API key"))
     in_keychain = sys.platform == "darwin" or "oauthAccount" in state
@@ -198,6 +212,7 @@ CLI = Cli(
     launch=launch,
     connect=LineProtocol(read_turn, wrap_prompt),
     account=account,
+    footing=footing,
     help_args=("--help",),
     read_only=True,
     can_edit=True,

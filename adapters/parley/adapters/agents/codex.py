@@ -23,6 +23,7 @@ from parley.adapters.description import (
     npm,
     option,
     read_settings,
+    stamps,
     table,
 )
 from parley.adapters.environment import Env
@@ -53,6 +54,7 @@ _FEATURES_OFF = (
     "tool_suggest",
     "unbounded_connection_retries",
 )
+_TOOL_FEATURES = ("shell_tool", "view_image")
 
 _RESUME = {"latest": "resume --last", ANY: "resume {}"}  # a subcommand, so it comes last
 _ROUTING = Routing(
@@ -88,7 +90,7 @@ def launch(spec: Spec, env: Env) -> Launch:
         'web_search="disabled"',
         "agents.enabled=false",
         "notify=[]",
-        "features=" + _each(_FEATURES_OFF, "false"),
+        "features=" + _each(_FEATURES_OFF + (() if spec.tools else _TOOL_FEATURES), "false"),
         "projects=" + _each(map(str, folders), '{trust_level="untrusted"}'),
         "mcp_servers=" + _each(table(_config(env), "mcp_servers"), "{enabled=false}"),
         "skills={include_instructions=false,bundled={enabled=false}}",
@@ -128,6 +130,10 @@ def _home(env: Env) -> Path:
 
 def _config(env: Env) -> Json:
     return read_settings(_home(env) / "config.toml", tomllib.loads)
+
+
+def footing(env: Env) -> object:
+    return stamps(_home(env), "config.toml", "auth.json", ".env", "AGENTS.md", "AGENTS.override.md")
 
 
 def account(env: Env) -> Account:
@@ -199,6 +205,7 @@ CLI = Cli(
     launch=launch,
     connect=LineProtocol(read_turn),
     account=account,
+    footing=footing,
     help_args=("exec", "--help"),
     max_prompt=2**20,
     read_only=True,

@@ -20,6 +20,7 @@ from parley.adapters.description import (
     option,
     project_preface,
     read_settings,
+    stamps,
     table,
 )
 from parley.adapters.environment import Env
@@ -28,12 +29,13 @@ from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json
 
 # Plan mode is no substitute: the model can leave it by itself.
-_POLICY = """\
+_DENIAL = """\
 [[rule]]
 toolName = "*"
 decision = "deny"
 priority = 998
-
+"""
+_READS = """
 [[rule]]
 toolName = ["read_file", "list_directory", "glob", "grep_search"]
 decision = "allow"
@@ -102,8 +104,9 @@ def launch(spec: Spec, env: Env) -> Launch:
     start = _home(env) / "parley"
     session = start / f"parley-{spec.effort or 'default'}"
     session_settings = _SETTINGS | _PROJECT | _thinking(spec.effort)
+    policy = spec.access if spec.tools else "none"
     return Launch(
-        ["--acp", *_BARE, "--policy", f"{spec.access}.toml", *option("--model", spec.model)],
+        ["--acp", *_BARE, "--policy", f"{policy}.toml", *option("--model", spec.model)],
         env={
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
@@ -115,8 +118,9 @@ def launch(spec: Spec, env: Env) -> Launch:
         cwd=start,
         session_folder=session,
         files={
-            start / "read.toml": _POLICY,
-            start / "edit.toml": _POLICY + _EDITS,
+            start / "none.toml": _DENIAL,
+            start / "read.toml": _DENIAL + _READS,
+            start / "edit.toml": _DENIAL + _READS + _EDITS,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
             session / ".gemini/settings.json": json.dumps(session_settings),
             session / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
@@ -147,6 +151,11 @@ def _home(env: Env) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini"
 
 
+def footing(env: Env) -> object:
+    login = ("oauth_creds.json", "google_accounts.json", ".env", "../.env")
+    return stamps(_home(env), "settings.json", "GEMINI.md", *login)
+
+
 def account(env: Env) -> Account:
     home = _home(env)
     settings = read_settings(home / "settings.json")
@@ -174,6 +183,7 @@ CLI = Cli(
     launch=launch,
     connect=Acp(_ALARMS),
     account=account,
+    footing=footing,
     help_args=("--help",),
     read_only=True,
     can_edit=True,

@@ -59,7 +59,8 @@ class _AcpSession(Session):
                 await self._choose(session, "thought_level", self._spec.effort)
         except (TurnError, TooMuchOutputError) as error:
             self._failure = error  # for whoever sends the first prompt
-        self._shaken.set()
+        finally:
+            self._shaken.set()
 
     async def ready(self) -> None:
         await self._shaken.wait()

@@ -149,6 +149,7 @@ function M.choose(call)
   server.execute(call.client, "agents", { uri = call.uri }, function(lineup)
     local judge = call.options.judge
     if not (call.text or judge) then
+      server.execute(call.client, "prepare", { uri = call.uri })
       return main_menu(call, lineup)
     end
     save(call, call.text or chosen_panel(lineup), judge or lineup.judge, function(changed)

@@ -55,6 +55,9 @@ local function question(command)
     if call.range and not call.uri then
       return server.complain(NOT_A_FILE)
     end
+    if not call.text then -- the agents start while the user types
+      server.execute(call.client, "prepare", { uri = call.uri })
+    end
     with_text(
       call,
       call.uri and "Question (empty for the default): " or "Question: ",

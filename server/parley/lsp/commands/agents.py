@@ -52,6 +52,12 @@ async def agents(session: Session, arguments: InFolder) -> Lineup:
     )
 
 
+@command("parley.prepare")
+async def prepare(session: Session, arguments: InFolder) -> None:
+    """Start the default panel, which spends nothing. Call it when the user is about to ask."""
+    session.runs.prepare_for(arguments.uri)
+
+
 @command("parley.models")
 async def models(session: Session, arguments: ModelsArguments) -> list[str]:
     """List an agent's models. It may start the agent to ask, which spends nothing."""

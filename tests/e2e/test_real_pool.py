@@ -1,0 +1,41 @@
+"""The real CLIs, started ahead of need."""
+
+import json
+
+import pytest
+
+from tests.support.editor import editor_on, until
+from tests.support.mock_model import Script
+from tests.support.real_clis import NAMES, read_call, started
+from tests.support.samples import VERDICT
+
+pytestmark = pytest.mark.sealed
+
+
+async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
+    project, home, model, real_agents, parley
+):
+    model.script = Script(VERDICT)
+    async with editor_on(project) as editor:
+        for question in ("FIRST QUESTION", "SECOND QUESTION"):
+            await editor.command("prepare")
+            await until(lambda: len(started(home)) >= 4)
+            assert len(model.requests) in (0, 4)
+            assert (await editor.command("fuse", prompt=question))["status"] == "complete"
+        assert ["FIRST" in request.text for request in model.requests] == [True] * 4 + [False] * 4
+        await until(lambda: len(list(home.glob(".gemini/tmp/*/chats/*"))) == 3)
+    await until(lambda: not real_agents.alive())
+    assert len(model.requests) == 8
+    assert json.loads(parley("resume", "--list", "--all", "--json").stdout) == []
+    assert not [*home.glob(".claude/projects/*/*.jsonl"), *home.glob(".codex/sessions/**/*.jsonl")]
+    assert {path.name for path in home.glob(".gemini/tmp/*/")} <= {"parley", "parley-default"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_judge_cannot_read_files(name, project, model, real_agents, parley, agents):
+    (project / "notes.txt").write_text("NOT IN THE PROMPT")
+    agents.add("a", "Yes.")
+    model.script = Script(VERDICT, calls=[read_call(name, project / "notes.txt")])
+    assert parley.json("fuse", "Why?", "--panel", "a,a", "--judge", name)["judge"] == name
+    assert len(model.requests) == 2
+    assert "NOT IN THE PROMPT" not in model.requests[-1].text

@@ -1,0 +1,164 @@
+"""Agents that a server starts ahead of need."""
+
+import os
+import signal
+from contextlib import closing
+
+import anyio
+import psutil
+import pytest
+
+from parley.engine import pool
+from parley.engine.config import PoolSettings
+from parley.engine.database import Database
+from parley.engine.host import Host
+from parley.engine.operations import plan
+from parley.engine.project import Project
+from parley.engine.requests import AskRequest, CompareRequest, FuseRequest, ReviewRequest
+from tests.support.command import configure
+from tests.support.editor import until
+from tests.support.real_clis import started
+
+
+class Server:
+    def __init__(self, database, folder, home, impostors):
+        self.host, self._database, self._folder = Host(database), database, folder
+        self._home, self._impostors = home, impostors
+
+    @property
+    def project(self):
+        return Project(self._folder, self._database)
+
+    async def waiting(self, count):
+        """The process ids of the agents, once there are that many."""
+        await until(lambda: len(started(self._home)) == count)
+        return set(started(self._home))
+
+    async def prepared(self, count=4):
+        self.host.prepare(self.project)
+        return await self.waiting(count)
+
+    async def served(self, request):
+        """The process ids of those that got a prompt."""
+        before = len(self._impostors.calls)
+        run = await plan(request, self._folder, self._database)
+        await self.host.start(run).wait()
+        assert not [a.error for a in run.result.failures if a.failure != "unreadable"]
+        return {call["pid"] for call in self._impostors.calls[before:]}
+
+    async def starts_nobody(self):
+        """Ask claude last, so that a process for it shows that the pool has had its turn."""
+        await self.served(AskRequest(prompt="Why?", agent="claude:last"))
+        await until(lambda: ["last" in argv for argv in started(self._home).values()] == [True])
+
+
+@pytest.fixture
+async def server(project, home, impostors):
+    with closing(Database()) as database:
+        yield (server := Server(database, project, home, impostors))
+        await server.host.end_all()
+    assert not started(home)
+
+
+FUSE = FuseRequest(prompt="Why?")
+
+
+async def test_each_agent_serves_one_run_and_is_replaced(server, impostors):
+    first = await server.prepared()
+    assert await server.prepared() == first
+    assert not impostors.calls
+    assert await server.served(FUSE) == first
+
+    await until(lambda: not any(map(psutil.pid_exists, first)))
+    second = await server.waiting(4)
+    assert await server.served(FUSE) == second
+
+
+async def test_a_target_named_twice_gets_two(server):
+    configure('panel = ["codex", "codex"]')
+    waiting = await server.prepared(3)
+    assert await server.served(FUSE) == waiting
+
+
+async def test_one_that_has_died_is_started_anew(server):
+    waiting = await server.prepared()
+    for pid in waiting:
+        os.kill(pid, signal.SIGKILL)
+    await until(lambda: not any(map(psutil.pid_exists, waiting)))
+    await anyio.wait_all_tasks_blocked()
+    assert len(await server.served(FUSE) - waiting) == 4
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "replaced"),
+    [
+        (".claude/settings.json", "{}", 2),  # a panelist and the judge
+        (".claude/.credentials.json", "{}", 2),
+        (".claude.json", '{"oauthAccount": {"accountUuid": "another"}}', 2),
+        (".claude.json", '{"numStartups": 2}', 0),
+        (".codex/auth.json", "{}", 1),
+        (".codex/AGENTS.md", "Be brief.", 1),
+        (".gemini/settings.json", "{}", 1),
+        ("bin/gemini", "# a new release", 1),
+        ("parley/config.toml", '[agents.codex]\nenv = { A = "b" }', 1),
+    ],
+)
+async def test_one_that_is_out_of_date_gets_no_prompt(server, home, file, text, replaced):
+    waiting = await server.prepared()
+    (home / file).parent.mkdir(exist_ok=True)
+    with (home / file).open("a") as changed:
+        changed.write(text)
+    assert len(await server.served(FUSE) - waiting) == replaced
+    await until(lambda: not any(map(psutil.pid_exists, waiting)))
+
+
+async def test_the_latest_wanted_take_the_places(server):
+    configure("pool = { size = 2 }")
+    first = await server.prepared(2)
+    await server.served(AskRequest(prompt="Why?", agent="gemini"))
+    await until(lambda: sum(map(psutil.pid_exists, first)) == 1)
+    assert len(await server.waiting(2) & first) == 1
+
+
+async def test_they_end_when_idle(server):
+    waiting = await server.prepared()
+    configure('pool = { idle = "1ms" }')
+    assert not await server.prepared(0) & waiting
+
+
+async def test_switching_it_off_ends_them(server):
+    await server.prepared()
+    configure("pool = { enabled = false }")
+    await server.prepared(0)
+    assert len(await server.served(FUSE)) == 4
+
+
+async def test_they_are_held_to_a_limit_of_memory(server, project, home, monkeypatch):
+    monkeypatch.setattr(pool, "WEIGHING_SECONDS", 0.5)
+    seat, small = server.project.roster.seat("claude"), pool.Pool(most_bytes=1)
+    small.warm([(seat.agent, seat.spec(project))], PoolSettings())
+    await server.waiting(1)
+    await server.waiting(0)
+    await small.aclose()
+
+
+async def test_no_program_of_the_users_own_is_started_ahead(server, home):
+    configure(f'panel = ["mine", "mine"]\nagents.mine.command = ["{home}/bin/codex"]')
+    server.host.prepare(server.project)
+    await server.served(FUSE)
+    await server.starts_nobody()
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        CompareRequest(prompt="Add it.", panel=["claude"], write=True),
+        ReviewRequest(scope="staged", panel="claude"),
+    ],
+    ids=["worktree", "export"],
+)
+async def test_nobody_waits_in_a_folder_that_goes_with_its_run(server, repo, project, wanted):
+    (project / "new.py").write_text("x = 1\n")
+    repo.git("add", "new.py")
+    assert await server.served(wanted)
+    await server.starts_nobody()

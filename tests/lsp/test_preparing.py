@@ -1,0 +1,33 @@
+"""Which of an editor's requests start agents ahead of need."""
+
+import pytest
+
+from tests.support.editor import editor_on, span, until
+from tests.support.real_clis import started
+
+SELECTION = span(3, 0, 8, 0)
+
+
+@pytest.mark.parametrize("sign", ["selection", "command"])
+async def test_agents_start_at_the_first_sign_of_intent(sign, impostors, project, home):
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        await editor.command("agents")
+        await editor.actions(uri, span(3, 0, 3, 0))
+        await editor.hover(uri, 3)
+        assert not started(home)
+
+        await (editor.actions(uri, SELECTION) if sign == "selection" else editor.command("prepare"))
+        await until(lambda: len(started(home)) == 4)
+        waiting = set(started(home))
+        await editor.command("fuse", uri=uri, range=SELECTION)
+        assert {call["pid"] for call in impostors.calls} == waiting
+    await until(lambda: not started(home))
+
+
+async def test_an_untrusted_workspace_starts_none(impostors, project, home):
+    async with editor_on(project, trusted=False) as editor:
+        await editor.actions(editor.open(project / "ledger.py"), SELECTION)
+        await editor.command("prepare")
+        await editor.command("agents")
+        assert not started(home)
