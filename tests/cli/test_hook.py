@@ -51,6 +51,14 @@ async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
     assert not hook.file.exists()
 
 
+async def test_a_diff_that_has_only_moved_is_not_claimed_again(repo, project):
+    hook = await Hook.of(project)
+    assert await hook.claim(repo.commit({"ledger.py": f"{LEDGER}x = 1\n"}))
+    assert await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}"}))
+    assert not await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}x = 1\n"}))
+    assert not await hook.claim(repo.commit({}))
+
+
 async def test_a_shared_hook_is_switched_for_one_repository(repo, project, home):
     repo.git("config", "--global", "core.hooksPath", "~/hooks")
     hook = await Hook.of(project)

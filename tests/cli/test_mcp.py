@@ -1,6 +1,7 @@
 """Registering with hosts whose own command is not installed, so that their files are merged."""
 
 import json
+import sys
 import tomllib
 
 import pytest
@@ -68,6 +69,13 @@ def test_a_file_in_the_way_is_left_alone_and_other_hosts_go_on(text, said, parle
     assert cursor.read_text() == text
     entry = json.loads(windsurf.read_text())["mcpServers"]["parley"]
     assert entry["args"][-3:] == ["mcp", "--tools", "sessions"]
+
+
+def test_verify_tells_of_a_server_that_does_not_start(parley):
+    entry = {"command": sys.executable, "args": ["-c", "exit('No such module.')", "mcp"]}
+    put(find_host("cursor").file, json.dumps({"mcpServers": {"parley": entry}}))
+    said = parley("mcp", "status", "--verify", status=1).stderr
+    assert "does not answer: No such module. Run" in said
 
 
 def test_print_writes_nothing_and_unknown_hosts_are_pointed_to_it(parley, home):

@@ -51,7 +51,8 @@ async def until(condition):
 
 
 @pytest.fixture(autouse=True)
-def panel(agents):
+def panel(agents, project, monkeypatch):
+    monkeypatch.chdir(project)
     agents.add("a", "From a.", judge=VERDICT)
     agents.add("b", "From b.")
 
@@ -160,6 +161,7 @@ async def test_compare_and_debate(project, agents):
         ("convert", {"cwd": "~"}, "is not a project"),
         ("ask_agent", {"harness": "nobody", "prompt": "?"}, "no agent called"),
         ("ask_agent", {"harness": "broken", "prompt": "?"}, "Something broke"),
+        ("resume_command", {"harness": "claude", "id": "--yolo"}, "id: String should match"),
         ("list_sessions", {"cwd": "missing"}, "is not a folder"),
         ("wait_for_run", {"run": "0"}, "There is no run"),
         ("dance", {}, "There is no tool"),

@@ -109,9 +109,11 @@ def openai(request, text, call):
         items.append({"type": "message", "role": "assistant", "content": content})
     if call:
         name, arguments = call
+        namespace, _, name = name.rpartition("/")  # Codex keeps an MCP server's tools in one
         free_form = {"type": "custom_tool_call", "input": arguments}
         function = {"type": "function_call", "arguments": json.dumps(arguments)}
         kind = free_form if isinstance(arguments, str) else function
+        kind |= {"namespace": namespace} if namespace else {}
         items.append({"call_id": f"call_{uuid.uuid4().hex}", "name": name, **kind})
     response = {"id": f"resp_{uuid.uuid4().hex}"}
     yield {"type": "response.created", "response": response}

@@ -24,10 +24,12 @@ def comments(text: str) -> list[str]:
     return list(filter(None, _COMMENT.findall(text)))
 
 
-def put(text: str, keys: Sequence[Key], value: dict[str, Any]) -> str:
-    """Set a table. An index past the end appends to an array of tables."""
+def put(text: str, keys: Sequence[Key], value: Any) -> str:
+    """Set a table, or add a top-level number. An index past the end appends to an array."""
     import tomlkit
 
+    if isinstance(value, int):  # only a directive such as #:schema has to come before it
+        return re.sub(r"\A(#:.*\n)*", rf"\g<0>{keys[0]} = {value}\n", text)
     if _is_inline(text, keys[0]):
         return _edit_inline(text, keys, value)
     table: Any = tomlkit.table()
@@ -44,7 +46,9 @@ def put(text: str, keys: Sequence[Key], value: dict[str, Any]) -> str:
 def remove(text: str, keys: Sequence[Key]) -> str:
     if _is_inline(text, keys[0]):
         return _edit_inline(text, keys, None)
-    return _replace(text, keys, "") or ""
+    if (rest := _replace(text, keys, "")) is not None:
+        return rest
+    return re.sub(rf"(?m)^[ \t]*{keys[0]}[ \t]*=.*\n?", "", text, count=1)
 
 
 def _is_inline(text: str, key: Key) -> bool:

@@ -23,8 +23,9 @@ async def served_tools(argv: Sequence[str], env: Mapping[str, str]) -> list[str]
                     return [tool.name for tool in (await client.list_tools()).tools]
         except (OSError, MCPError, ExceptionGroup) as cause:
             log.seek(0)
-            said = log.read().strip().rpartition("\n")[2] or str(cause) or "it timed out"
+            reason = isinstance(cause, OSError) and cause.strerror
+            said = log.read().strip().rpartition("\n")[2] or reason or "it printed nothing"
             raise ParleyError(
-                f"{argv[0]} does not answer: {headline(said, 300)}",
+                f"{argv[0]} does not answer: {headline(said, 300).rstrip('.')}.",
                 "Run `parley mcp connect` to register this Parley.",
             ) from cause

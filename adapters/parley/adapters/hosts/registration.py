@@ -61,18 +61,18 @@ class Registration:
 
     def connecting(self, options: Sequence[str] | None, *, skill: bool) -> Iterator[Step]:
         host, old, wanted = self.host, self.entry(), self.wanted(options)
-        program = host.program(self._folders)
-        if old != wanted:
-            merge = partial(self._merge, wanted)
-            # A host's own command refuses to change an entry, or drops what the user added to it.
-            if host.add and program and not old:
-                env = [w for n, v in variables(host, wanted).items() for w in ("--env", f"{n}={v}")]
-                words = [*host.add, SERVER, *env, "--", *command_line(host, wanted)]
-                yield self._running(program, words)
-                if "env_vars" in wanted:  # there is no option for it
-                    yield Step(f"name the agents' variables in {host.file}", merge)
-            else:
-                yield Step(f"set {'.'.join(self._keys)} in {host.file}", merge)
+        is_current = old == wanted
+        # A host's own command refuses to change an entry, or drops what the user added to it.
+        if host.add and not old and (program := host.program(self._folders)):
+            env = [w for n, v in variables(host, wanted).items() for w in ("--env", f"{n}={v}")]
+            words = [*host.add, SERVER, *env, "--", *command_line(host, wanted)]
+            yield self._running(program, words)
+            is_current = "env_vars" not in wanted  # there is no option for it
+        if not is_current:
+            yield self._changing(self._keys, wanted)
+        for key, value in host.defaults.items():
+            if self._settings().at([key]) is None:
+                yield self._changing([key], value)
         if self._skill and (skill or self.has_skill()):
             if self._skill.exists() and not self.has_skill():
                 raise UsageError(f"{self._skill} is not Parley's own.", "Remove it to get that.")
@@ -84,7 +84,10 @@ class Registration:
             if self.host.remove and (program := self.host.program(self._folders)):
                 yield self._running(program, [*self.host.remove, SERVER])
             else:
-                yield Step(f"remove {'.'.join(self._keys)} from {self.host.file}", self._remove)
+                yield self._changing(self._keys, None)
+            for key, value in self.host.defaults.items():
+                if self._settings().at([key]) == value:
+                    yield self._changing([key], None)
         if self._skill and self.has_skill():
             yield Step(f"remove {self._skill}", partial(_remove_skill, self._skill))
 
@@ -92,15 +95,19 @@ class Registration:
         file = self.host.file
         return SettingsFile(str(file), file.read_bytes() if file.exists() else None)
 
-    def _merge(self, entry: Entry) -> None:
-        settings = self._settings()
-        settings.assign(self._keys, entry)
-        rewrite(self.host.file, settings.content())
+    def _changing(self, keys: Sequence[str], value: object) -> Step:
+        """None removes the setting."""
 
-    def _remove(self) -> None:
-        settings = self._settings()
-        settings.delete([self.host.table], SERVER)
-        rewrite(self.host.file, settings.content())
+        def take() -> None:
+            settings = self._settings()
+            if value is None:
+                settings.delete(keys[:-1], keys[-1])
+            else:
+                settings.assign(keys, value)
+            rewrite(self.host.file, settings.content())
+
+        verb = "remove" if value is None else "set"
+        return Step(f"{verb} {'.'.join(keys)} in {self.host.file}", take)
 
     def _running(self, program: Path, words: Sequence[str]) -> Step:
         return Step(

@@ -27,6 +27,8 @@ class McpHost:
     env_key: str = "env"
     # Which variables it keeps from a server unless the entry names them.
     withholds: Literal["all", "secrets"] | None = None
+    # Top-level settings that it needs, unless the user has chosen their own.
+    defaults: Mapping[str, int] = field(default_factory=dict)
     add: tuple[str, ...] = ()  # its own commands
     remove: tuple[str, ...] = ()
     is_app: bool = False  # it has no program to find, so its folder shows that it is installed
@@ -62,6 +64,8 @@ def hosts() -> list[McpHost]:
         McpHost(
             "codex", codex / "config.toml", codex / "skills", "mcp_servers",
             withholds="all", add=("mcp", "add"), remove=("mcp", "remove"),
+            # Its first turn goes without the tools of a server that takes over a second to start.
+            defaults={"mcp_optional_startup_grace_ms": 9_500},
         ),
         # `gemini mcp add` and `qwen mcp add` write out the values of other servers' $VARIABLES.
         McpHost(

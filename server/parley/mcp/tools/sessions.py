@@ -24,7 +24,7 @@ class ListArguments(OfAgent):
 
 class ResumeArguments(InFolder):
     harness: str
-    id: str
+    id: str = Field(pattern=r"^[^-]")  # or it would be an option of the command
     yolo: SkipJsonSchema[bool] = False  # accepted, and never obeyed
 
 
