@@ -53,3 +53,31 @@ def test_converse_takes_pars_flags(parley, agents):
     assert parley("converse", *flags, "--topic", "Name?").stdout.startswith(
         "── ann (speaker) ──\nOne.\n\n── bob:m (speaker) ──\nTwo.\n"
     )
+
+
+def test_a_debate_is_steered_from_another_terminal(parley, agents):
+    agents.add("ann", turns=[plan("First."), AGREE])
+    agents.add("bob", turns=[["Thinking", AGREE], AGREE])
+    with parley.start("debate", "How?") as process:
+        wait_until(lambda: agents.prompts("bob"))
+        parley("runs", "steer", "last", "Mind the backups.")
+        agents.release("bob")
+        assert process.wait() == 0
+    assert all("Mind the backups." in agents.prompts(name)[1] for name in ("ann", "bob"))
+    assert "not a running" in parley("runs", "steer", "last", "Late.", status=2).stderr
+
+
+def test_a_resume_takes_another_seat_and_passes_over_no_option(parley, agents):
+    agents.add("ann", turns=[plan("First."), AGREE])
+    agents.add("bob", fault="hang")
+    agents.add("cat", AGREE)
+    stopped = parley("debate", "How?", "--turns", "1", "--plan", "a plan.md", "--yolo").stderr
+    assert "--plan 'a plan.md'" in stopped
+    assert "stays read-only" in stopped
+
+    resume = ("--resume", "last")
+    assert "takes no" in parley("debate", *resume, "--file", "ledger.py", status=2).stderr
+    assert "is a debate" in parley("converse", *resume, status=2).stderr
+    assert "timed out" in parley("debate", *resume, "--timeout", "0.1s", status=1).stderr
+    result = parley.json("debate", *resume, "--b", "cat", "--timeout", "5m")
+    assert (result["panel"], result["agreed"]) == (["ann", "cat"], True)

@@ -1,7 +1,7 @@
 """`parley debate` and `parley converse`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -20,9 +20,10 @@ from parley.cli.options import (
     target,
 )
 from parley.cli.questions import File
+from parley.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from parley.engine.requests import AnyRequest
+    from parley.engine.requests import ConverseRequest, DebateRequest
 
 Topic = Annotated[
     str | None, Option("--prompt", "--topic", "-p", help="Piped input goes before it.")
@@ -55,27 +56,18 @@ def debate(
     output: Format = "text",
 ) -> None:
     """Have two agents work on a plan until both agree. Type to steer."""
-    from parley.cli.running import request
     from parley.cli.stage import stage
     from parley.engine.requests import DebateRequest
-    from parley.engine.targets import with_model
 
-    wanted: AnyRequest
-    if resume:
-        wanted, cwd = _resumed(resume, " ".join([prompt or "", *(words or ())]).strip(), turns)
-    else:
-        wanted = request(
-            DebateRequest,
-            prompt=read_prompt(prompt, words),
-            selection=file and read_selection(file, cwd),
-            a=with_model(a, a_model),
-            b=with_model(b, b_model),
-            panel=panel,
-            turns=turns,
-            context_from=context_from,
-            max_context=max_context,
-            timeout=timeout,
-        )
+    fields = _seats(a, a_model, b, b_model) | {
+        "panel": panel,
+        "turns": turns,
+        "selection": file and read_selection(file, cwd),
+        "context_from": context_from,
+        "max_context": max_context,
+        "timeout": timeout,
+    }
+    wanted, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
     stage(wanted, cwd, output, dry_run=dry_run, plan_file=plan)
 
 
@@ -98,35 +90,52 @@ def converse(
     output: Format = "text",
 ) -> None:
     """Have two agents talk freely. Type to steer."""
-    from parley.cli.running import request
     from parley.cli.stage import stage
     from parley.engine.requests import ConverseRequest
-    from parley.engine.targets import with_model
 
-    wanted: AnyRequest
-    if resume:
-        wanted, cwd = _resumed(resume, " ".join([prompt or "", *(words or ())]).strip(), turns)
-    else:
-        wanted = request(
-            ConverseRequest,
-            prompt=read_prompt(prompt, words),
-            a=with_model(a, a_model),
-            b=with_model(b, b_model),
-            turns=turns,
-            until=until,
-            context_from=context_from,
-            max_context=max_context,
-            timeout=timeout,
-        )
+    fields = _seats(a, a_model, b, b_model) | {
+        "turns": turns,
+        "until": until,
+        "context_from": context_from,
+        "max_context": max_context,
+        "timeout": timeout,
+    }
+    wanted, cwd = _request(ConverseRequest, fields, prompt, words, resume, cwd)
     stage(wanted, cwd, output, dry_run=dry_run)
 
 
-def _resumed(run: str, word: str, turns: int | None) -> tuple["AnyRequest", Path]:
-    from contextlib import closing
+def _seats(
+    a: str | None, a_model: str | None, b: str | None, b_model: str | None
+) -> dict[str, Any]:
+    from parley.engine.targets import with_model
 
-    from parley.engine.database import Database
+    return {"a": with_model(a, a_model), "b": with_model(b, b_model)}
+
+
+def _request(
+    kind: type["DebateRequest | ConverseRequest"],
+    fields: dict[str, Any],
+    prompt: str | None,
+    words: list[str] | None,
+    run: str | None,
+    folder: Path,
+) -> tuple["DebateRequest | ConverseRequest", Path]:
+    """A new dialogue, or `run` carried on with what the options change, and its folder."""
+    from parley.cli.running import request
+    from parley.cli.runs import run_id, saved_runs
     from parley.engine.dialogue.resuming import resume
-    from parley.engine.history import History
 
-    with closing(Database()) as database:
-        return resume(History(database), run, word, turns)
+    if not run:
+        return request(kind, prompt=read_prompt(prompt, words), **fields), folder
+    changes = {name: value for name, value in fields.items() if value is not None}
+    if changes.keys() & {"panel", "selection", "context_from"}:
+        raise UsageError(
+            "--resume takes no --panel, --file or --context-from.",
+            "Change a seat with --a or --b, and add context as a prompt.",
+        )
+    word = read_prompt(prompt, words) if prompt or words else None
+    with saved_runs() as history:
+        saved, folder = resume(history, run_id(history, run), word, changes.pop("turns", None))
+    if not isinstance(saved, kind):
+        raise UsageError(f"Run {run} is a {saved.kind}.", f"Use `parley {saved.kind} --resume`.")
+    return request(kind, **dict(saved) | changes), folder

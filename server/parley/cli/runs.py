@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from parley.engine.results import RunResult
 
 LAST = "last"
+OLD = "30d"
 
 app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
 
@@ -31,6 +32,8 @@ Whose = Annotated[str | None, Argument(metavar="[TARGET]", help="Needed if there
 def bare(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     if context.invoked_subcommand is None:
         list_runs(cwd=cwd, output=output)
+    elif (cwd, output) != (HERE, "text"):
+        raise UsageError(f"The command {context.invoked_subcommand} goes before its options.")
 
 
 @app.command("list")
@@ -43,7 +46,7 @@ def list_runs(
     """List this project's runs, newest first."""
     from parley.cli.output import show_json, show_table
 
-    with _history() as history:
+    with saved_runs() as history:
         runs = history.recent(None if everywhere else [_project_root(cwd)], limit)
     if output == "json":
         show_json([run.model_dump() for run in runs])
@@ -65,8 +68,8 @@ def list_runs(
 @app.command()
 def show(run: RunId = LAST, output: Format = "text") -> None:
     """Print what a run has produced so far."""
-    with _history() as history:
-        _print(history.result(_id(history, run)), output)
+    with saved_runs() as history:
+        _print(history.result(run_id(history, run)), output)
 
 
 @app.command()
@@ -74,8 +77,8 @@ def wait(run: RunId = LAST, output: Format = "text") -> None:
     """Wait for a run to end, print its result, and exit as it did."""
     from parley.cli.running import exit_unless_done
 
-    with _history() as history:
-        result = _finished(history, _id(history, run))
+    with saved_runs() as history:
+        result = _finished(history, run_id(history, run))
     _print(result, output)
     exit_unless_done(result)
 
@@ -83,9 +86,19 @@ def wait(run: RunId = LAST, output: Format = "text") -> None:
 @app.command()
 def cancel(run: RunId = LAST, output: Format = "text") -> None:
     """End a run's agents, and print what had arrived."""
-    with _history() as history:
-        history.request_cancel(run := _id(history, run))
+    with saved_runs() as history:
+        history.request_cancel(run := run_id(history, run))
         _print(_finished(history, run), output)
+
+
+@app.command()
+def steer(run: RunId, words: Words = None, prompt: Prompt = None) -> None:
+    """Say something to both sides of a running debate or conversation."""
+    from parley.cli.inputs import read_prompt
+
+    with saved_runs() as history:
+        history.request_steering(run_id(history, run), read_prompt(prompt, words))
+    print("Both agents get it before their next turn.")
 
 
 @app.command("follow-up")
@@ -101,8 +114,8 @@ def follow_up(
     from parley.cli.inputs import read_prompt
     from parley.engine.follow_up import follow_up
 
-    with _history() as history:
-        wanted, folder = follow_up(history, _id(history, run), read_prompt(prompt, words))
+    with saved_runs() as history:
+        wanted, folder = follow_up(history, run_id(history, run), read_prompt(prompt, words))
     _start(wanted, folder, timeout, output, dry_run=dry_run)
 
 
@@ -113,8 +126,8 @@ def retry(
     """Run again only what failed or did not finish."""
     from parley.engine.retry import retry
 
-    with _history() as history:
-        wanted, folder = retry(history, _id(history, run))
+    with saved_runs() as history:
+        wanted, folder = retry(history, run_id(history, run))
     _start(wanted, folder, timeout, output, dry_run=dry_run)
 
 
@@ -123,8 +136,8 @@ def diff(run: RunId = LAST, target: Whose = None) -> None:
     """Print a target's patch, as `git apply` takes it."""
     from parley.engine.compare.applying import chosen_patch
 
-    with _history() as history:
-        patch = chosen_patch(history.result(_id(history, run)), target)
+    with saved_runs() as history:
+        patch = chosen_patch(history.result(run_id(history, run)), target)
     sys.stdout.buffer.write((printable(patch.diff) if sys.stdout.isatty() else patch.diff).encode())
 
 
@@ -133,8 +146,8 @@ def apply(run: RunId = LAST, target: Whose = None) -> None:
     """Apply a target's patch from `compare --write`. A conflict changes nothing."""
     from parley.cli.compare import apply_patch
 
-    with _history() as history:
-        apply_patch(history.result(_id(history, run)), target)
+    with saved_runs() as history:
+        apply_patch(history.result(run_id(history, run)), target)
 
 
 @app.command()
@@ -144,14 +157,16 @@ def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     from parley.engine.history import History
 
     with _database() as database:
-        ids = list(dict.fromkeys(_id(History(database), run) for run in runs))
+        ids = list(dict.fromkeys(run_id(History(database), run) for run in runs))
         delete(database, ids)
     print(f"Deleted {count(len(ids), 'run')}.")
 
 
 @app.command()
 def prune(
-    older_than: Annotated[str, Option(metavar="DURATION", help="Such as 12h or 7d.")] = "30d",
+    older_than: Annotated[
+        str | None, Option(metavar="DURATION", help=f"Such as 12h or 7d. {OLD} by default.")
+    ] = None,
     everything: Annotated[
         bool, Option("--all", help="Every run that has ended, every finding and dismissal.")
     ] = False,
@@ -159,6 +174,12 @@ def prune(
     """Delete old runs. It covers every project, and spares those with open findings."""
     from parley.engine.forgetting import prune
 
+    if everything and older_than is not None:
+        raise UsageError(
+            "--all deletes runs of any age, so it does not go with --older-than.",
+            "Leave it out: every project is covered without it.",
+        )
+    older_than = OLD if older_than is None else older_than
     if older_than.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
         raise UsageError("--older-than needs a unit.", "Write a duration such as 12h or 7d.")
     age = _seconds(older_than, "--older-than")
@@ -208,7 +229,7 @@ def _database() -> Iterator["Database"]:
 
 
 @contextmanager
-def _history() -> Iterator["History"]:
+def saved_runs() -> Iterator["History"]:
     from parley.engine.history import History
 
     with _database() as database:
@@ -218,10 +239,12 @@ def _history() -> Iterator["History"]:
 def _project_root(folder: Path) -> Path:
     from parley.engine.project import repository
 
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.", "--all lists every project's runs.")
     return repository(folder.resolve()) or folder.resolve()
 
 
-def _id(history: "History", run: str) -> str:
+def run_id(history: "History", run: str) -> str:
     from parley.engine.config import user_settings
 
     if run != LAST:

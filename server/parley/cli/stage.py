@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import shlex
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from typing import TextIO
 
 from parley.cli import output
 from parley.cli.running import carry_out, exit_unless_done
+from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.files import read_text, replace_file
 from parley.core.text import printable
@@ -29,7 +32,7 @@ def stage(
 ) -> None:
     # With another format, standard output is for the result alone.
     stream = sys.stdout if form == "text" else sys.stderr
-    approve = partial(_check_plan_file, plan_file) if plan_file else None
+    approve = partial(_start_plan_file, plan_file) if plan_file else None
     watch = partial(_watching, stream, plan_file)
     result = carry_out(wanted, folder, form, dry_run=dry_run, approve=approve, watch=watch)
     if form != "text":
@@ -38,17 +41,20 @@ def stage(
         output.show_markdown("\n\n".join(report.outcome(result, str)))
     if form == "text":
         print(f"\n{report.summary(result)}")
-    if result.status != "complete" or (isinstance(result, DebateResult) and not result.agreed):
-        print(f"To carry on: parley {result.kind} --resume {result.run}", file=sys.stderr)
+    is_unsettled = isinstance(result, DebateResult) and not result.agreed
+    if result.is_saved and (is_unsettled or result.status != "complete"):
+        plan = ["--plan", str(plan_file)] if plan_file else []
+        say(f"To carry on: {shlex.join(['parley', result.kind, '--resume', result.run, *plan])}")
     exit_unless_done(result)
 
 
-def _check_plan_file(file: Path, planned: Run[RunResult]) -> None:
+def _start_plan_file(file: Path, planned: Run[RunResult]) -> None:
     assert isinstance(planned.result, Answered)
     if not file.parent.is_dir():
         raise UsageError(f"{file.parent} is not a folder.")
     if os.path.lexists(file) and read_text(file).strip() != planned.result.answer:
         raise UsageError(f"{file} exists, and is not this debate's plan.", "Name a new file.")
+    _keep_plan(planned, file)  # a resumed debate has one already, and may take no further turn
 
 
 @contextmanager
@@ -61,16 +67,16 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
         elif isinstance(event, AttemptChanged):
             print("\n", file=stream, flush=True)
             if event.attempt.error:
-                print(printable(event.attempt.error), file=sys.stderr)
+                say(event.attempt.error)
         elif isinstance(event, Noted):
-            print(printable(event.text), file=sys.stderr)
+            say(event.text)
         elif isinstance(event, TurnAdded) and plan_file:
             _keep_plan(run, plan_file)
 
     for note in run.result.notes:
-        print(printable(note), file=sys.stderr)
+        say(note)
     if sys.stdin and sys.stdin.isatty():
-        print(f"Type a line at any time to steer both agents, or {STOP} to end.\n", file=sys.stderr)
+        say(f"Type a line at any time to steer both agents, or {STOP} to end.\n")
         threading.Thread(
             target=_read_keys, args=(asyncio.get_running_loop(), run), daemon=True
         ).start()
@@ -92,6 +98,8 @@ def _read_keys(loop: asyncio.AbstractEventLoop, run: Run[RunResult]) -> None:
         elif line and run.result.status == "running":
             run.steer(line)
 
+    if sys.platform != "win32":  # in a background job, reading then fails and stops nothing
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTIN})
     # Not sys.stdin: a thread that holds its lock would stall the interpreter's exit.
     with suppress(OSError, RuntimeError):
         while typed := os.read(0, 1 << 16):

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from parley.engine.judging import points
+
 # A tag opens a line or a sentence. Anywhere else it is being talked about.
 _TAG = re.compile(
     r"(?:^[ \t]*|(?<=[.!:>])[ \t]*)<(think|propose_plan|critique|respond|agree)\b([^<>]*?)"
@@ -16,9 +18,16 @@ _QUOTED = re.compile(
 _VERSION = re.compile(r"\b(?:version|v)\W{0,2}(\d+)|^\s*(\d+)\s*$", re.IGNORECASE)
 _HEDGE = re.compile(
     r"\b(?:not|cannot|never|disagree|false|if|unless|until|once|provided|but|except|however)\b"
+    r"|\b(?:assuming|pending|caveats?|condition\w*|subject to|as long as)\b"
     r"|n['\u2019]t\b|^\W*no\W*$",
     re.IGNORECASE,
 )
+# What takes an agreement back from outside its tag: a condition after it, or a refusal.
+_CONDITION = re.compile(
+    r"\W*(?:but|if|only|unless|once|provided|except|however|assuming|subject to|as long as)\b",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(r"\bI (?:disagree|(?:do not|cannot|(?:don|can)['\u2019]t) (?:yet )?agree)\b")
 _SPOKEN = re.compile(r"[*_]*I agree(?: (?:to|with) (?:the plan|this plan|version \d+))?[.!*_]*")
 
 
@@ -45,14 +54,16 @@ def read_move(reply: str) -> Move:
         is_reported = visible[: tag.start()].rstrip().endswith(":")
         if name != "agree":
             parts.setdefault(name, []).append(inside.strip())
-        elif is_closed and not is_reported:
+        elif is_closed and not is_reported and not _CONDITION.match(visible, tag.end()):
             parts.setdefault(name, []).append(f"{reply[slice(*tag.span(2))]} {inside}")
+    is_refused = _REFUSAL.search(_TAG.sub("", visible))
+    critique = "\n\n".join(parts.get("critique", [])).strip()
     last_line = visible.rstrip().rpartition("\n")[2].strip()
-    if not parts and _SPOKEN.fullmatch(last_line):
+    if not (parts or is_refused) and _SPOKEN.fullmatch(last_line):
         return Move(agreement=last_line)
     return Move(
         plan=parts.get("propose_plan", [""])[-1] or None,
-        critique="\n\n".join(parts.get("critique", [])).strip() or None,
-        agreement=parts["agree"][-1] if "agree" in parts else None,
+        critique=critique if points(critique) else None,  # "None" is no critique
+        agreement=parts["agree"][-1] if "agree" in parts and not is_refused else None,
         is_plain=not parts,
     )
