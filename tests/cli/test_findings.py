@@ -31,6 +31,7 @@ def test_dismiss_and_restore(parley, ids):
     assert "Short-lived." in parley("findings", "--dismissed").stdout
     parley("findings", "restore", ids[0])
     assert lines(parley) == [5, 10]
+    assert "goes before" in parley("findings", "--cwd", "..", "dismiss", ids[0], status=2).stderr
     assert "no dismissed finding" in parley("findings", "restore", ids[0], status=2).stderr
 
 
@@ -89,3 +90,23 @@ def test_stats_say_what_became_of_each_agents_findings(parley, agents, ids):
     rows = [[agent[column] for column in columns] for agent in parley.json("runs", "stats")]
     assert rows == [["ann", 2, 0, 2, 1, 1, 1], ["bob", 2, 1, 1, 1, 1, 0]]
     assert parley("runs", "stats").stdout.splitlines()[1].split()[:3] == ["ann", "2", "0"]
+
+
+def test_a_run_is_handed_over_in_its_own_project_without_what_was_dismissed(parley, home, ids):
+    parley("findings", "dismiss", ids[0])
+    (elsewhere := home / "elsewhere").mkdir()
+    task = parley("findings", "fix", "--run", "last", "--cwd", str(elsewhere)).stdout
+    assert [finding["message"] in task for finding in (LEAK, DIVISION)] == [False, True]
+
+
+def test_asking_takes_the_options_of_a_run(parley, ids):
+    planned = parley.json("findings", "ask", ids[0], "--dry-run", "--timeout", "9s")
+    assert [call["role"] for call in planned["calls"]] == ["panelist", "panelist", "judge"]
+
+
+def test_a_reused_review_is_followed_up_by_who_made_it(parley, agents):
+    agents.add("ann", findings(LEAK))
+    for _ in range(2):
+        parley("review", "ledger.py", "--panel", "ann,ruff")
+    planned = parley.json("runs", "follow-up", "last", "Why?", "--dry-run")
+    assert [call["target"] for call in planned["calls"]] == ["ann"]

@@ -182,3 +182,8 @@ def test_github_annotations(parley):
     )
     assert unplaced.startswith("::notice title=Parley%2C 1 vote%3A ann::Somewhere")
     assert summary.startswith("::warning title=Parley::Review incomplete: bob failed.")
+
+
+def test_an_empty_pipe_does_not_pass_a_gate(parley, edited):
+    refusal = parley("review", "-", "--fail-on", "error", stdin="", status=2)
+    assert "The piped diff is empty" in refusal.stderr

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from parley.cli.options import HERE, Cwd, DataFormat, Format, Panel, Prompt
+from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout
+from parley.core.errors import UsageError
 
 if TYPE_CHECKING:
     from parley.engine.project import Project
@@ -38,6 +39,8 @@ def findings(
 ) -> None:
     """List the project's open findings, or act on one."""
     if context.invoked_subcommand:
+        if (dismissed, cwd, output) != (False, HERE, "text"):
+            raise UsageError(f"The command {context.invoked_subcommand} goes before its options.")
         return
     from parley.cli.output import show_finding, show_json
     from parley.core.text import count
@@ -89,16 +92,18 @@ def ask(
     finding: Id,
     prompt: Prompt = None,
     panel: Panel = None,
+    timeout: Timeout = None,
     cwd: Cwd = HERE,
+    dry_run: DryRun = False,
     output: Format = "text",
 ) -> None:
     """Ask the panel whether a finding is right, and how to fix it."""
-    from parley.cli.running import run
+    from parley.cli.running import request, run
 
     with _board(cwd) as (_, board):
         question = board.question(finding, prompt)
-    question.panel = panel
-    run(question, cwd, output)
+    wanted = request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
+    run(wanted, cwd, output, dry_run=dry_run)
 
 
 @app.command()
@@ -114,10 +119,12 @@ def fix(
 ) -> None:
     """Hand findings or an answer to an interactive agent session."""
     from parley.cli.launching import hand_terminal_to
+    from parley.cli.runs import run_id
     from parley.core.text import printable
     from parley.engine.fixing import hand_over
 
     with _board(cwd) as (project, board):
+        run = run and run_id(project.history, run)
         handover = hand_over(project, board, ids or [], run, agent)
     if handover.argv is None:
         print(printable(handover.prompt))

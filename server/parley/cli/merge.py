@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,7 @@ def merge(
         list[Path],
         typer.Argument(metavar="FILE...", help="One reviewer's findings each, as JSON or SARIF."),
     ],
+    output: Annotated[Literal["json"], typer.Option("--format", hidden=True)] = "json",
 ) -> None:
     """Merge saved findings by meaning and place, and count their votes. No agent runs."""
     from parley.engine.review.saved import merge_files

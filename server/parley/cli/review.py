@@ -76,6 +76,8 @@ def review(
         if sys.stdin is None or sys.stdin.isatty():
             raise UsageError("No diff is piped in.", "Try `git diff | parley review -`.")
         diff = read_piped(optional=False)
+        if fail_on and not diff.strip():  # as when the command before ours has failed
+            raise UsageError("The piped diff is empty.", "Check the command that prints it.")
     elif not (paths or staged) and base is None and commit is None:
         diff = read_piped(optional=True).lstrip("\r\n") or None
     wanted = request(

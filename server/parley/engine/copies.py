@@ -130,6 +130,12 @@ def is_direct(root: Path, name: str) -> bool:
     return not any((root / up).is_symlink() for up in PurePath(name).parents[:-1])
 
 
+def original(path: str) -> str:
+    """A path into any copy as the project's own, from its root. Any other stays as it is."""
+    file = inside(_home(), path) if Path(path).is_absolute() else None
+    return "/".join(file.relative_to(_home().resolve()).parts[1:]) if file else path
+
+
 def abandoned(home: Path) -> Iterator[Path]:
     """The throwaway folders in `home` whose owners have died. Each is removed after its turn."""
     for folder in home.glob("*/"):
@@ -216,5 +222,12 @@ def _home() -> Path:
 
 def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Go, and git on Windows, make what they write read-only
+        for parent, folders, files in os.walk(folder):
+            for path in (Path(parent, name) for name in folders + files * (os.name == "nt")):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         folder.with_suffix(".lock").unlink()

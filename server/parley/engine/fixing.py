@@ -1,6 +1,7 @@
 """Handing findings or an answer to an interactive agent, which the user then watches and steers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import Field
 
@@ -28,7 +29,12 @@ def hand_over(
 ) -> Handover:
     """The task is these findings, or that run's outcome, or else every open finding."""
     if run:
-        task = _run_task(project, run)
+        if findings:
+            raise UsageError("Findings and a run are both named.", "Hand over one or the other.")
+        if (folder := Path(project.history.result(run).folder)) != project.root:
+            project = Project(folder, project.database)  # its files, and its rules on agents
+            board = Board(project)
+        task = _run_task(project, board, run)
     else:
         standing = (finding for finding in board.findings() if not finding.refuted)
         task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
@@ -53,14 +59,20 @@ def hand_over(
             effort=seat.target.effort,
         )
         invocation = seat.agent.route(route)
+        if "prompt" in invocation.ignored:
+            raise UsageError(
+                f"{seat.agent.title} cannot be started with a prompt.",
+                f"Start it yourself, and give it the task in {file}.",
+            )
         handover.argv, handover.env = [invocation.command, *invocation.args], invocation.changes
     return handover
 
 
-def _run_task(project: Project, run: str) -> str:
+def _run_task(project: Project, board: Board, run: str) -> str:
     request, result = project.history.request(run), project.history.result(run)
     if isinstance(result, ReviewResult):
-        return fixing_task([finding for finding in result.findings if not finding.refuted])
+        dismissed = {finding.id for finding in board.findings("dismissed")}
+        return fixing_task([f for f in result.findings if not (f.refuted or f.id in dismissed)])
     answer = result.answer if isinstance(result, Answered) else ""
     if not (isinstance(request, Question) and answer):
         raise UsageError(f"Run {run} has no answer to act on.")

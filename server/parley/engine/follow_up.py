@@ -1,6 +1,7 @@
 """A further question to those who answered in a run. It is a new run, told what was said."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from parley.core.errors import UsageError
@@ -33,7 +34,7 @@ def follow_up(
         raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
     if isinstance(earlier, ReviewRequest):
         assert isinstance(result, ReviewResult)
-        request: AnyRequest = _about_review(earlier, result, prompt)
+        request: AnyRequest = _about_review(earlier, result, _reviewers(history, result), prompt)
     elif isinstance(earlier, DialogueRequest):
         request = resume(history, run, prompt)[0]
     else:
@@ -51,8 +52,17 @@ def follow_up(
     return request, Path(result.cwd)
 
 
+def _reviewers(history: History, result: ReviewResult) -> list[str]:
+    """The agents who answered. An analyser's attempt has no text, and it takes no question."""
+    with suppress(UsageError):  # the run that was reused may have been deleted
+        while result.reused and isinstance(first := history.result(result.reused), ReviewResult):
+            result = first
+    answered = {a.target for a in result.attempts if a.text and a.role == "panelist"}
+    return [label.partition("#")[0] for label in result.panel if label in answered]
+
+
 def _about_review(
-    review: ReviewRequest, result: ReviewResult, prompt: str
+    review: ReviewRequest, result: ReviewResult, panel: list[str], prompt: str
 ) -> AskRequest | FuseRequest:
     files = [selection for selection in review.selections if not Path(selection.path).is_dir()]
     question = Question(
@@ -63,9 +73,6 @@ def _about_review(
         max_context=review.max_context,
         earlier=[Exchange(question=f"Review {result.title}.", answer=plain_findings(result))],
     )
-    # An analyser's attempt has no text, and it could not take a question.
-    answered = {attempt.target for attempt in result.attempts if attempt.text}
-    panel = [label.partition("#")[0] for label in result.panel if label in answered]
     if len(panel) == 1:
         return AskRequest(**dict(question), agent=panel[0])
     return FuseRequest(**dict(question), panel=panel or review.panel)

@@ -9,6 +9,7 @@ from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.review.acting import Board
 from tests.support.engine import review
+from tests.support.repository import Repository
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
 
 FAR_AWAY = "FAR_AWAY = 1\n" + "".join(f"step_{n} = {n}\n" for n in range(60))
@@ -212,3 +213,87 @@ async def test_an_unplaced_finding_lapses_unless_it_is_repeated(project, agents)
     assert labels(await review(project, "ledger.py", focus="one")) == ["Somewhere. still_open"]
     agents.add("ann", CLEAN)
     assert (await review(project, "ledger.py", focus="two")).findings == []
+
+
+async def test_an_unplaced_finding_that_lapses_is_not_called_fixed(project, agents, board):
+    agents.add("ann", findings({"path": "ledger.py", "quote": "nowhere()", "message": "Odd."}))
+    await review(project, "ledger.py")
+    agents.add("ann", CLEAN)
+    assert labels(await review(project, "ledger.py", focus="again")) == []
+    assert board.findings() == []
+
+
+CALLER = {"path": "caller.py", "quote": "mean([])", "message": "Passes nothing."}
+
+
+async def test_a_finding_outside_the_scope_survives_an_unrelated_edit(project, agents):
+    (project / "caller.py").write_text("mean([])\n")
+    (project / "notes.txt").write_text("one\n")
+    agents.add("ann", findings(CALLER))
+    await review(project, "ledger.py", "notes.txt")
+    (project / "notes.txt").write_text("two\n")
+    assert labels(await review(project, "ledger.py", "notes.txt")) == ["Passes still_open"]
+    assert LEDGER in agents.prompts("ann")[1]
+
+
+async def test_a_reused_finding_outside_a_revisions_change_is_on_that_revision(project, agents):
+    repository = Repository(project)
+    repository.commit({"caller.py": "mean([])\n"})
+    repository.stage({"ledger.py": GUARDED})
+    repository.write({"caller.py": None})
+    agents.add("ann", findings(CALLER))
+    first, second = [await review(project, scope="staged") for _ in range(2)]
+    assert (second.reused, labels(second)) == (first.run, ["Passes new"])
+    assert second.findings == first.findings
+
+
+async def test_a_staged_fix_is_labelled_fixed(project, agents):
+    repository = Repository(project)
+    repository.stage({})
+    agents.add("ann", findings(DIVISION))
+    await review(project, scope="staged")
+    repository.stage({"ledger.py": GUARDED})
+    agents.add("ann", CLEAN)
+    assert labels(await review(project, scope="staged")) == ["Division fixed"]
+
+
+async def test_a_fix_that_is_only_staged_leaves_the_finding_on_the_users_file(
+    project, agents, board
+):
+    repository = Repository(project)
+    agents.add("ann", findings(DIVISION))
+    await review(project, "ledger.py")
+    repository.stage({"ledger.py": GUARDED})
+    repository.write({"ledger.py": LEDGER})
+    agents.add("ann", CLEAN)
+    assert labels(await review(project, scope="staged")) == []
+    assert [finding.message for finding in board.findings()] == [DIVISION["message"]]
+
+
+async def test_a_reused_review_repeats_what_a_reviewer_remarked(project, agents):
+    agents.add("ann", f"I could not open the files. {CLEAN}")
+    for _ in range(3):
+        notes = (await review(project, "ledger.py")).notes
+        assert sum("I could not open the files." in note for note in notes) == 1
+
+
+async def test_an_applied_fix_is_checked_like_any_other(project, agents, board):
+    (project / "ledger.py").write_text(FAR_AWAY + LEDGER)
+    agents.add("ann", findings(DIVISION | {"replacement": "return fmean(amounts)"}))
+    board.apply((await review(project, "ledger.py")).findings[0].id)
+    agents.add("ann", CLEAN)
+    assert labels(await review(project, "ledger.py")) == ["Division fixed"]
+    assert "FAR_AWAY" not in agents.prompts("ann")[1]
+
+
+async def test_a_fix_that_only_adds_code_is_not_offered_twice(project, agents, board):
+    (project / "a.py").write_text("use(x)\n")
+    guard = {"quote": "use(x)", "message": "Unchecked.", "replacement": "check(x)\nuse(x)"}
+    agents.add("ann", findings(guard))
+    (finding,) = (await review(project, "a.py")).findings
+    (project / "a.py").write_text("check(x)\nuse(x)\n")
+    assert [each.replacement for each in board.findings()] == [None]
+
+    (project / "a.py").write_text("use(x)\n")
+    board.apply(finding.id)
+    assert board.findings() == []

@@ -3,6 +3,7 @@ import pytest
 from parley.core.errors import UsageError
 from parley.engine.report import summary
 from parley.engine.review.parts import PART_CHARACTERS
+from tests.support.editing import add_editor
 from tests.support.engine import review
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
 
@@ -157,3 +158,16 @@ async def test_a_link_out_of_the_project_is_not_followed(project, agents, home):
     (project / "util.py").symlink_to(home / "key")
     with pytest.raises(UsageError, match="is a link to"):
         await review(project, "ledger.py", "util.py")
+
+
+async def test_absolute_paths_into_a_throwaway_copy_are_placed(project):
+    (project / "caller.py").write_text("mean([])\n")
+    claim = "{'path': os.path.abspath('caller.py'), 'quote': 'mean([])', 'message': 'Empty.'}"
+    add_editor("ann", f"import json; print(json.dumps({claim}))", read_only=False)
+    (finding,) = (await review(project, "ledger.py", panel="ann")).findings
+    assert (finding.path, finding.start_line) == ("caller.py", 1)
+
+
+async def test_a_line_of_a_file_that_does_not_exist_is_not_pinned_to_another(project, agents):
+    agents.add("ann", findings({"path": "gone.py", "line": 2, "message": "Odd."}))
+    assert [f.start_line for f in (await review(project, "ledger.py")).findings] == [None]

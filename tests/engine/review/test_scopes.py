@@ -93,7 +93,7 @@ async def test_every_file_of_a_change_is_accounted_for(check, repo, project, sco
     by_path = {subject.path: subject for subject in material.subjects}
     assert (by_path["ledger.py"].before, by_path["ledger.py"].text) == (LEDGER, EDITED)
     assert by_path["new.py"].before == ""
-    assert by_path["new.py"].is_current == (scope not in ("staged", "commit"))
+    assert by_path["new.py"].is_current
 
 
 @pytest.mark.parametrize("scope", SCOPES[1:])

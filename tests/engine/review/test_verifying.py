@@ -53,3 +53,13 @@ async def test_a_verifier_is_bound_by_allowed_agents(project, agents):
 )
 def test_verdicts(reply, reason):
     assert refutation(reply, "ann") == reason
+
+
+@pytest.mark.parametrize("place", [{"line": 2}, {"quote": "DEBUG = True"}])
+async def test_a_finding_does_not_bring_out_a_file_outside_the_review(project, agents, place):
+    (project / "local.py").write_text("DEBUG = True\nTOKEN = 'hunter2'\n")
+    agents.add("ann", findings({"path": "local.py", "message": "Odd.", **place}))
+    agents.add("bob", "STANDS: it is.")
+    result = await review(project, "ledger.py", panel="ann", verify=True)
+    assert [(f.path, f.verifier) for f in result.findings] == [("local.py", "bob")]
+    assert "hunter2" not in result.model_dump_json() + agents.prompts("bob")[0]

@@ -59,7 +59,10 @@ class Board:
             replace_file(file, fixed, stat.S_IMODE(file.stat().st_mode))
         except OSError as cause:
             raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
-        return self._ledger.restate(self._entry(id_, "open"), "fixed")
+        entry = self._entry(id_, "open")
+        if any(self._standing([entry])):  # the fix only added code, so nothing else would end it
+            return self._ledger.restate(entry, "fixed")
+        return finding
 
     def question(self, id_: str, prompt: str | None) -> FuseRequest:
         finding = self.finding(id_)

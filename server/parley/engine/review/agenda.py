@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 
 from parley.core.text import count, fenced
+from parley.engine import copies
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import ReviewResult
+from parley.engine.results import Finding, ReviewResult
 from parley.engine.review.memory import Memory
 from parley.engine.review.panel import Reviewers, choose_reviewers
 from parley.engine.review.parts import Part, split
 from parley.engine.review.prompts import review_prompt
+from parley.engine.review.replies import REMARKED
 from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
@@ -61,7 +63,8 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     if not request.fresh and agenda.fingerprint:
         agenda.reused = memory.complete_review(agenda.fingerprint)
     if agenda.reused:
-        agenda.tally.reuse([*agenda.reused.findings, *agenda.reused.dismissed])
+        await _take_over(project, agenda, [*agenda.reused.findings, *agenda.reused.dismissed])
+        agenda.notes += [note for note in agenda.reused.notes if REMARKED in note]
         agenda.notes.append(
             f"Nothing has changed since run {agenda.reused.run}, so its review is reused."
             " A fresh review (--fresh) asks again."
@@ -84,6 +87,14 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
 
 def paths_of(part: Part) -> list[str]:
     return list(dict.fromkeys(piece.subject.path for piece in part))
+
+
+async def _take_over(project: Project, agenda: Agenda, findings: list[Finding]) -> None:
+    """Those outside a revision's change are about its files too, and not about the user's."""
+    paths, revision = {finding.path for finding in findings}, agenda.material.revision
+    needed = revision and {path: entry for path, entry in revision.items() if path in paths}
+    async with copies.exported(project.root, needed) as agenda.tally.export:
+        agenda.tally.reuse(findings)
 
 
 def _unread(agenda: Agenda, request: ReviewRequest) -> list[Subject]:

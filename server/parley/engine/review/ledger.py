@@ -72,6 +72,10 @@ def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
     """The finding's replacement, if the code in `span` is to the letter what it was written for."""
     if finding.replacement is None or span.text(lines) != finding.quote:
         return None
+    reach = finding.replacement.count("\n")
+    around = "".join(lines[max(span.line - reach, 0) : span.end_line + 1 + reach])
+    if finding.quote in finding.replacement and finding.replacement in around:
+        return None  # it adds to the code, and has been applied
     is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
     return finding.replacement if is_indented_alike else None
 

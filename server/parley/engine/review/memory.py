@@ -68,11 +68,16 @@ class Memory:
     def remember(
         self, result: ReviewResult, read: Iterable[Subject], fingerprint: str | None
     ) -> None:
-        """Note the files that every reviewer finished. An unplaced finding has to be asked anew."""
+        """Note the files that every reviewer finished.
+
+        A finding that is unplaced, or outside the scope, is only found again by asking anew.
+        """
         unplaced = {finding.path for finding in result.findings if finding.start_line is None}
+        scope = {file.path for file in result.reviewed}
+        has_strays = any(finding.path not in scope for finding in result.findings)
         with self._database.transaction() as connection:
             for subject in read:
-                if unplaced & {subject.path, None}:
+                if has_strays or subject.path in unplaced:
                     connection.execute(
                         "delete from coverage where file = ? and setup = ?", self._key(subject)
                     )

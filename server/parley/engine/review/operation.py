@@ -22,7 +22,7 @@ from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Ledger, digest
 from parley.engine.review.parts import Part, openers_of
 from parley.engine.review.register import Register
-from parley.engine.review.replies import Reply, prose, resolved_ids
+from parley.engine.review.replies import REMARKED, Reply, prose, resolved_ids
 from parley.engine.review.sheet import Sheet
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
@@ -73,8 +73,10 @@ class Review(Run[ReviewResult]):
         for subject in self._material.subjects:
             if self._seats and subject.path not in self._agenda.to_send:
                 self._tally.heard(subject.path)
+        will_read = self._agenda.prompts or self._analysers or self._verify
+        revision = self._material.revision if will_read else None
         async with (
-            copies.exported(self.project.root, self._material.revision) as export,
+            copies.exported(self.project.root, revision) as export,
             anyio.create_task_group() as background,
         ):
             self.folder, self._tally.export = export or self.folder, export
@@ -127,7 +129,7 @@ class Review(Run[ReviewResult]):
         resolved = resolved_ids(text)
         reply.finish(resolves_some=bool(resolved))
         if not reply.taken and (remark := prose(text)):
-            self.note(f"{seat.label} reported nothing new, and wrote: {headline(remark, 300)}")
+            self.note(f"{seat.label} {REMARKED} {headline(remark, 300)}")
         for piece in part:
             self._register.mark(piece.subject.path, seat.label, piece.spans)
             self._credit(piece.subject.path, seat.label, resolved)
@@ -172,7 +174,9 @@ class Review(Run[ReviewResult]):
             self.note("No agent is ready to verify findings.")
             return
         instructions = await project_instructions(self.project, [finding.path or ""], [])
-        prompt = verifying.verification_prompt(finding, self._tally.sheet_of(finding), instructions)
+        is_subject = any(subject.path == finding.path for subject in self._material.subjects)
+        lines = self._tally.sheet_of(finding).lines if is_subject else None
+        prompt = verifying.verification_prompt(finding, lines, instructions)
         async with self._turns[seat.label]:
             if self.has_given_out(seat):
                 return

@@ -9,6 +9,7 @@ from parley.engine.review.reading import ClaimStream
 from parley.engine.review.subjects import Subject
 
 MAX_CLAIMS = 2_000
+REMARKED = "reported nothing new, and wrote:"
 
 
 def resolved_ids(reply: str) -> list[str]:

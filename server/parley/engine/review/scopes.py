@@ -187,7 +187,8 @@ class _Gathering:
         self._screen.check_privacy(file.old_path or file.path)
         # A sparse checkout lacks some of the files that its branch changed.
         if file.new and (is_stored or not self._texts.exists(file.path)):
-            text, is_current = await stored_text(blobs, file.new), False
+            text = await stored_text(blobs, file.new)
+            is_current = self._texts.holds(file.path, text)
         else:
             text, is_current = self._texts.working(file.path), True
         before = await replaced_text(blobs, file.old)

@@ -126,7 +126,8 @@ class Sheet:
             ]
         if not opinions:  # changed code alone is no proof: one who raised it must have looked
             checked = any((old.id, reviewer) in self._withdrawn for reviewer in old.sources)
-            return old.model_copy(update={"status": "fixed"}) if checked else None
+            is_fixed = checked and old.start_line  # an unplaced one has only lapsed
+            return old.model_copy(update={"status": "fixed"}) if is_fixed else None
         keeps_its_place = earlier.stands and not any(placed.span for placed in fresh)
         finding = old if keeps_its_place else self._shown(fresh, opinions)
         changes = {"id": old.id, "status": "still_open", **_votes(opinions)}

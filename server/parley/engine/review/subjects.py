@@ -22,7 +22,7 @@ class Subject:
     text: str
     spans: tuple[Lines, ...]  # in order, and not overlapping
     before: str | None = None  # when a change is under review, the text that it replaced
-    is_current: bool = True  # False for a revision's text, which the user's file may not hold
+    is_current: bool = True  # False for a revision's text that the user's file does not hold
 
     @cached_property
     def lines(self) -> list[str]:

@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from parley.core.errors import UsageError
 from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
+from parley.engine import copies
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding
 from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Entry, Ledger
-from parley.engine.review.sheet import Earlier, Sheet, without
+from parley.engine.review.sheet import Earlier, Placed, Sheet, without
 from parley.engine.review.subjects import Subject
 
 
@@ -34,7 +36,7 @@ class Tally:
         self._seen: dict[tuple[str, str], Entry] = {}
         self._stale: set[Sheet] = set()
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
-        self.export: Path | None = None  # where the agents are, if they read a revision
+        self.export: Path | None = None  # a copy of the revision under review, if it is one
         for s in subjects:
             self._open(s.path, Sheet(s.path, s.text, s.spans, is_current=s.is_current))
 
@@ -58,11 +60,9 @@ class Tally:
 
     def add(self, claim: Claim, shown: Collection[str]) -> None:
         """Place a claim from a reviewer who was shown the files in `shown`."""
-        tried = [(sheet, sheet.place(claim)) for sheet in self._candidates(claim.path, shown)]
+        tried = [(sheet, self._place(claim, sheet)) for sheet in self._candidates(claim, shown)]
         found = [(sheet, placed) for sheet, placed in tried if placed.span]
-        if (
-            claim.path and claim.quote and not found
-        ):  # the right name, in a folder of its own making
+        if claim.path and claim.quote and not found:  # the right name, in the wrong folder
             name = PureWindowsPath(claim.path).name
             namesakes = (self._sheets[path] for path in shown if Path(path).name == name)
             found = [(s, placed) for s in namesakes if (placed := s.place(claim)).span]
@@ -137,20 +137,23 @@ class Tally:
         first = finding.start_line and min(finding.start_line, len(subject.lines))
         return not (first and finding.end_line) or subject.covers(first, finding.end_line)
 
-    def _candidates(self, path: str | None, shown: Collection[str]) -> list[Sheet]:
-        """The files that a reviewer may mean by `path`."""
-        if path in self._subjects:
+    def _place(self, claim: Claim, sheet: Sheet) -> Placed:
+        """A bare line number must not bring out the text of a file outside the review."""
+        is_placeable = sheet.path in self._subjects or (claim.quote or "").strip()
+        return sheet.place(claim if is_placeable else replace(claim, start_line=None))
+
+    def _candidates(self, claim: Claim, shown: Collection[str]) -> list[Sheet]:
+        """The files that a reviewer may mean."""
+        if (path := claim.path) in self._subjects:
             return [self._sheets[path]]
         if path:
-            path = path.replace("\\", "/")
-            if self.export and (exported := inside(self.export, path)):
-                path = exported.relative_to(self.export).as_posix()
-            file = inside(self._project.root, path)
+            file = inside(self._project.root, copies.original(path.replace("\\", "/")))
             if file is None:
                 return []
             if sheet := self._sheet(self._project.name(str(file))):
                 return [sheet]
-            shown = [other for other in shown if Path(other).name == file.name] or shown
+            namesakes = [other for other in shown if Path(other).name == file.name]
+            shown = namesakes or (shown if claim.quote else [])
         return [self._sheets[name] for name in shown]
 
     def _sheet(self, name: str) -> Sheet | None:

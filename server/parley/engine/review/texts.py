@@ -40,6 +40,13 @@ class Texts:
         paths = [file.relative_to(self._root).as_posix() for file in files]
         return [path for path in paths if self.is_ours(path) and not path.startswith(".git/")]
 
+    def holds(self, path: str, text: str) -> bool:
+        """Whether the user's file is this text, which git may have stored with other line ends."""
+        try:
+            return self.working(path).splitlines() == text.splitlines()
+        except LeftOutError:
+            return False
+
     def working(self, path: str) -> str:
         file = self._root / path
         try:

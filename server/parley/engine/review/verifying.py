@@ -9,7 +9,6 @@ from parley.core.text import fenced
 from parley.engine.excerpts import CONTEXT_CHARACTERS, UNSAVED, show
 from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding
-from parley.engine.review.sheet import Sheet
 from parley.engine.roster import Seat
 
 MOST_VERIFICATIONS = 25
@@ -47,13 +46,19 @@ def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -
     return min(candidates, key=lambda seat: seat.agent.vendor in raised_by, default=None)
 
 
-def verification_prompt(finding: Finding, sheet: Sheet, instructions: str) -> str:
+def verification_prompt(finding: Finding, lines: list[str] | None, instructions: str) -> str:
+    """`lines` are its file's, unless that is outside the review and so not ours to send."""
     sections = [_BRIEF, instructions]
-    if finding.start_line and finding.end_line:
+    if finding.start_line and lines is None:
+        sections += [
+            f"# File {finding.path}, line {finding.start_line}",
+            fenced(finding.quote or ""),
+        ]
+    elif lines and finding.start_line and finding.end_line:
         span = finding.start_line, finding.end_line
         sections += [
             f"# File {finding.path}",
-            show(sheet.lines, span, "in question", CONTEXT_CHARACTERS),
+            show(lines, span, "in question", CONTEXT_CHARACTERS),
         ]
     else:
         sections += [f"The claim is about {finding.path or 'the project'}, at no known line."]
