@@ -1,6 +1,6 @@
 """Time listing, searching and quoting sessions on a heavy user's store, beside par if given.
 
-    python benchmarks/sessions.py [--par PATH] [--scale F] [--rounds N]
+    python -m benchmarks.sessions [--par PATH] [--scale F] [--rounds N]
 
 It writes about 1 GB to a temporary folder, and removes it. The contenders take turns within each
 round, so that a busy machine slows them alike. Linux and macOS only.
@@ -20,39 +20,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
+from benchmarks.clients import PARLEY, Lsp
 
-PARLEY = str(Path(sys.executable).with_name("parley"))
 QUERY = "rate limiter"
 
 
-class Server:
-    """`parley lsp`, and the least of a client."""
-
-    def __init__(self, project: Path) -> None:
-        self.process = subprocess.Popen(
-            [PARLEY, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self.request("initialize", {"rootUri": project.as_uri(), "capabilities": {}})
-
-    def request(self, method: str, params: object) -> Any:
-        assert self.process.stdin
-        assert self.process.stdout
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        self.process.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
-        self.process.stdin.flush()
-        while True:
-            headers = list(iter(self.process.stdout.readline, b"\r\n"))
-            message = json.loads(self.process.stdout.read(int(headers[0].split()[1])))
-            if "method" not in message:
-                return message["result"]
-
+class Server(Lsp):
     def sessions(self, **arguments: object) -> list[object]:
-        params = {"command": "parley.sessions.list", "arguments": [arguments]}
-        return list(self.request("workspace/executeCommand", params))
-
-    def cpu_seconds(self) -> float:
-        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+        return list(self.command("sessions.list", **arguments))
 
 
 def command(*argv: str) -> Callable[[], bytes]:

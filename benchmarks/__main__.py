@@ -1,0 +1,60 @@
+"""Run the benchmarks, each in a scratch home.
+
+    scripts/sealed python -m benchmarks [SECTION...] [--par PATH] [--rulesync PATH]
+
+It needs the test tools (.ci/install-tools), and Linux.
+"""
+
+import argparse
+import os
+import platform
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import editing, endurance, runs, starting
+from benchmarks.bench import Bench
+
+OWN = {"runs": runs, "editing": editing, "starting": starting, "endurance": endurance}
+# These are also commands, with more options.
+OTHERS = {"sessions": ("par", "--scale=0.2"), "convert": ("rulesync",)}
+
+
+def _file(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def main() -> None:
+    names = [*OWN, *OTHERS]
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Run the benchmarks.")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(names)}; default: all")
+    parser.add_argument("--par", type=_file, help="a par binary; default: its method, imitated")
+    parser.add_argument("--rulesync", type=_file)
+    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    given = parser.parse_args()
+    if unknown := set(given.sections) - set(names):
+        parser.error(f"there is no section {unknown.pop()!r}")
+    sections = given.sections or names
+    if "runs" in sections and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        parser.error("the agent CLIs would call home: run this under scripts/sealed")
+
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, seed {given.seed}")
+    environment = dict(os.environ)
+    for name in sections:
+        print(f"\n== {name} (load {os.getloadavg()[0]:.1f})", flush=True)
+        if name in OWN:
+            with tempfile.TemporaryDirectory() as scratch:
+                OWN[name].main(Bench.at(_file(scratch), given.seed, given.rounds, given.par))
+            os.environ.update(environment)
+        else:
+            peer, *options = OTHERS[name]
+            options += [f"--{peer}={path}"] if (path := vars(given).get(peer)) else []
+            command = [sys.executable, "-m", f"benchmarks.{name}", f"--rounds={given.rounds}"]
+            subprocess.run([*command, *options], env=environment, check=True)
+
+
+main()
