@@ -1,5 +1,7 @@
 """The `parley` command. Each command imports the engine only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -25,6 +27,9 @@ COMMANDS = {
     "resume": "resume:resume",
     "convert": "convert:convert",
     "check": "convert:check",
+    "share": "sharing:share",
+    "join": "sharing:join",
+    "hub": "hub:app",
     "default": "agents:default",
     "current": "agents:current",
     "list": "agents:names",
@@ -70,6 +75,9 @@ def build_app() -> "typer.Typer":
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and what is left at exit needs no collecting.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -1,6 +1,8 @@
 """Wiring: each LSP method goes to the module that does its job."""
 
 import asyncio
+import gc
+import sys
 from functools import partial
 from importlib.metadata import version
 
@@ -33,11 +35,19 @@ async def _serve() -> int:
     _route_requests(server, session)
     for name, command in COMMANDS.items():
         server.protocol.fm.commands[name] = partial(command, session)
+    _keep_pauses_short()
     try:
         await serve_stdio(server.protocol)
     finally:
         await session.runs.end_all()
     return server.protocol.exit_status
+
+
+def _keep_pauses_short() -> None:
+    """A hover waits for any collection of garbage, and for any thread that is merging findings."""
+    gc.freeze()
+    gc.set_threshold(2000)
+    sys.setswitchinterval(0.0005)
 
 
 def _route_lifecycle(server: LanguageServer, session: Session) -> None:
