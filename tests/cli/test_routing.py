@@ -237,3 +237,34 @@ def test_ask_takes_a_model_and_a_provider(run, line, target, note):
     plan = json.loads(run(f"ask -p -x {line} --dry-run --format json").stdout)
     assert [(call["target"], call["prompt"]) for call in plan["calls"]] == [(target, "-x")]
     assert any("provider" in text for text in plan["notes"]) == note
+
+
+@pytest.mark.parametrize(
+    ("line", "notice"),
+    [
+        ("-h kimi x", "without asking, even without --yolo"),
+        ("PARLEY_HARNESS=k -p x", "without asking, even without --yolo"),
+        ("-h goose x", "unless its own settings say otherwise"),
+        ("-h opencode x", "unless its own settings say otherwise"),
+        ("-h aider x", "With no terminal to read from"),
+        ("-h kimi x --yolo", ""),
+        ("-h goose x --permission-mode approve", ""),
+    ],
+)
+def test_an_agent_that_does_not_ask_is_named(run, line, notice):
+    said = run(line).stderr
+    assert notice in said if notice else said == ""
+
+
+@pytest.mark.parametrize(
+    ("rule", "line"),
+    [
+        ("default_agent = 'kimi'", "-p x"),
+        ("allowed_agents = ['k']", "-p x"),
+        ("", "-h k x --no-yolo"),
+    ],
+)
+def test_only_the_user_can_choose_an_agent_that_never_asks(run, project, impostors, rule, line):
+    (project / ".parley.toml").write_text(rule)
+    assert "Add --yolo" in run(line, status=2).stderr
+    assert impostors.calls == []

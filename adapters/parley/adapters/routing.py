@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from parley.adapters.base import Invocation, Route
+from parley.adapters.base import Asking, Invocation, Route
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
 
@@ -29,6 +29,7 @@ class Mode(NamedTuple):
     start: Words = ""
     prompt: Words | None = ON_STDIN  # {file} stands for a file that holds it; None: it takes none
     options: Mapping[str, Words | ByValue] = {}  # by the name of the field in `Route`
+    asks: Asking = "always"
 
 
 class Routing(NamedTuple):
@@ -44,7 +45,7 @@ def spell(routing: Routing, route: Route, command: str) -> Invocation:
         mode = routing.interactive
     else:
         mode = (routing.opening or routing.interactive) if route.interactive else routing.headless
-    call = Invocation(command=command, args=mode.start.split())
+    call = Invocation(command=command, args=mode.start.split(), asks=mode.asks)
     given = _options(qualified(route) if routing.provider_in_model else route)
     for option, words in {**routing.options, **mode.options}.items():
         if option in given:

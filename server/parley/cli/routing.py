@@ -1,6 +1,7 @@
 """The plain run: `parley -p`, and `parley` alone."""
 
 import json
+import sys
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -119,6 +120,8 @@ def route(
     )
     call = choice.agent.route(asked)
     _report_ignored(choice.agent, asked, call)
+    if not (asked.yolo or (permission_mode and "permission_mode" not in call.ignored)):
+        _report_not_asking(choice.agent, call, consented=choice.is_the_users and yolo is None)
     if asked.prompt == "":
         call.stdin = None
     if dry_run:
@@ -158,6 +161,20 @@ def _report_ignored(agent: "Agent", asked: "Route", call: "Invocation") -> None:
         if option in vital:
             raise UsageError(f"{problem}.", "Leave that out, or choose another agent with -h.")
         say(f"{problem}, so that is left out.")
+
+
+def _report_not_asking(agent: "Agent", call: "Invocation", *, consented: bool) -> None:
+    """Some agents bypass their permissions without being told to."""
+    acts = f"{agent.title} changes files and runs commands without asking"
+    if call.asks == "never":
+        if not consented:
+            remedy = f"Add --yolo to allow that. `parley ask -h {agent.name}` is read-only."
+            raise UsageError(f"Given a prompt, {acts}.", remedy)
+        say(f"Given a prompt, {acts}, even without --yolo.")
+    elif call.asks == "if configured":
+        say(f"{acts}, unless its own settings say otherwise.")
+    elif call.asks == "on a terminal" and not (sys.stdin and sys.stdin.isatty()):
+        say(f"With no terminal to read from, {acts}.")
 
 
 def _spelled(asked: "Route", option: str) -> str:

@@ -25,17 +25,15 @@ class Choice:
     model: str | None
     effort: Effort | None
     provider: str | None
+    is_the_users: bool  # whether they named the agent, rather than a project or detection
 
 
 def choose(project: Project, asked: Wish) -> Choice:
     """The strongest source names the agent. One that names another has no say in the model."""
     roster, saved, env = project.roster, user_settings(), os.environ
-    wishes = [
-        asked,
-        Wish(env.get("PARLEY_HARNESS"), env.get("PARLEY_MODEL"), env.get("PARLEY_PROVIDER")),
-        Wish(project.settings.default_agent),
-        Wish(saved.default_agent, provider=saved.default_provider),
-    ]
+    variables = Wish(env.get("PARLEY_HARNESS"), env.get("PARLEY_MODEL"), env.get("PARLEY_PROVIDER"))
+    usual = Wish(saved.default_agent, provider=saved.default_provider)
+    wishes = [asked, variables, Wish(project.settings.default_agent), usual]
     named = next((wish.target for wish in wishes if wish.target), None)
     agent = roster.find(Target.parse(named).agent) if named else _first_agent(roster)
     wishes = [wish for wish in wishes if not wish.target or _names(wish.target, agent)]
@@ -46,6 +44,7 @@ def choose(project: Project, asked: Wish) -> Choice:
         None if model == "default" else model,
         next((target.effort for target in targets if target.effort), None),
         next((wish.provider for wish in wishes if wish.provider), None),
+        any(wish.target and _names(wish.target, agent) for wish in (asked, variables, usual)),
     )
 
 

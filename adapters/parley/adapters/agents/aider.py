@@ -42,7 +42,7 @@ _RETRY = r"Retrying in [\d.]+ seconds\.\.\."
 _COST = r"\nTokens: ([\d.]+k?) sent.*, ([\d.]+k?) received\.(?:\sCost: \$([\d.]+) message.*)?\s*\Z"
 _ROUTING = Routing(
     # Not on stdin: there it reads the end of input as a yes to each of its questions.
-    headless=Mode(prompt="--message-file {file}"),
+    headless=Mode(prompt="--message-file {file}", asks="on a terminal"),
     interactive=Mode(prompt=None),
     options={
         "model": "--model {}",

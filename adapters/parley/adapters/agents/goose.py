@@ -7,7 +7,11 @@ from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
 
 _ROUTING = Routing(
-    headless=Mode("run --instructions -", options={"output_format": "--output-format {}"}),
+    headless=Mode(
+        "run --instructions -",
+        options={"output_format": "--output-format {}"},
+        asks="if configured",
+    ),
     interactive=Mode("session"),
     opening=Mode("run --interactive", prompt="--text={}"),
     options={

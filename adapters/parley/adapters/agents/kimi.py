@@ -47,8 +47,9 @@ _ROUTING = Routing(
                 "json": "--output-format stream-json",
                 "stream-json": "--output-format stream-json",
             },
-            "yolo": "",  # this mode never asks, and refuses the flag
+            "yolo": "",  # this mode refuses the flag
         },
+        asks="never",
     ),
     # Its --yolo still asks about what it finds risky.
     interactive=Mode(

@@ -45,6 +45,7 @@ _ROUTING = Routing(
             "effort": "--variant {}",
             "output_format": {"json": "--format json", "stream-json": "--format json"},
         },
+        asks="if configured",
     ),
     interactive=Mode(prompt="--prompt={}"),
     options={
