@@ -116,6 +116,22 @@ async def test_a_stream_as_servers_send_it(api, model, tmp_path):
     assert events[-1] == Usage(input_tokens=5, cached_tokens=2, cost_usd=0.5)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        Script(raw=f"{stream(piece('Whole'))}data: [DONE]\r\n\r\n"),
+        Script(
+            raw=json.dumps({"choices": [{"message": {"content": "Whole"}}]}),
+            headers={"Content-Type": "application/json"},
+        ),
+    ],
+    ids=["no reason for stopping", "not streamed"],
+)
+async def test_a_plainer_server_is_understood(script, api, model, tmp_path):
+    model.script = script
+    assert text_of(await turn(api, tmp_path)) == "Whole"
+
+
 async def test_a_server_that_is_down_is_named(tmp_path):
     with MockModel() as stopped:
         agent = load("api", base_url=stopped.url, model="m1")

@@ -101,9 +101,13 @@ class _Chat(Session):
                 match chunk:
                     case {"error": error} if error:
                         raise TurnError(json.dumps(error, ensure_ascii=False))
+                    case None:  # some servers give no reason for stopping
+                        ending = ending or "stop"
+                        break
                     case {"choices": [dict(choice), *_]}:
                         ending = choice.get("finish_reason") or ending
-                        if isinstance(text := table(choice, "delta").get("content"), str):
+                        said = table(choice, "delta") or table(choice, "message")
+                        if isinstance(text := said.get("content"), str):
                             reply.append(text)
                             yield Text(text)
                 usage = table(chunk, "usage") or usage
@@ -114,7 +118,12 @@ class _Chat(Session):
         self._history = [*messages, {"role": "assistant", "content": well_formed("".join(reply))}]
 
 
-async def _chunks(response: httpx.Response) -> AsyncGenerator[Json]:
+async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
+    """None marks the end of the reply, if the server does."""
+    if response.headers.get("Content-Type", "").startswith("application/json"):  # not streamed
+        yield _parse(await _body(response))
+        yield None
+        return
     # Not aiter_lines: it also ends a line at U+2028, which JSON can hold.
     rest = b""
     async for data in response.aiter_bytes():
@@ -125,8 +134,9 @@ async def _chunks(response: httpx.Response) -> AsyncGenerator[Json]:
         yield chunk
 
 
-def _data(lines: list[bytes]) -> Iterator[Json]:
-    return (_parse(line[5:]) for line in lines if line.startswith(b"data:"))
+def _data(lines: list[bytes]) -> Iterator[Json | None]:
+    fields = (line[5:].strip() for line in lines if line.startswith(b"data:"))
+    return (None if field == b"[DONE]" else _parse(field) for field in fields)
 
 
 def _parse(data: bytes) -> Json:
