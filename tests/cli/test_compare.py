@@ -1,5 +1,6 @@
 """`compare`, as a script and a person see it."""
 
+import json
 import signal
 
 import pytest
@@ -103,3 +104,23 @@ def test_write_mode_shows_patches_side_by_side_and_applies_the_chosen_one(repo, 
         assert terminal.exit_status() == 0
     assert repo.git("status", "--short") == "?? n.txt\n"
     assert (project / "n.txt").read_text() == "two\n"
+
+
+def test_an_attempt_that_is_cut_off_keeps_its_stderr(parley, home, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "plainwords")
+    script = home / "bin/agy"  # which waits its turn, and so is reached by another way
+    script.write_text(
+        f"#!/bin/sh\necho retrying $MY_TOKEN >&2\nread -r line\necho > {home}/up\n"
+        """echo '{"step_update": {"step_type": "agent_response", "text_delta": "Half"}}'\n"""
+        "sleep 600\n"
+    )
+    script.chmod(0o700)
+    configure(f'agents.ann.command = ["{script}"]')
+    with parley.start("compare", "Why?\n", "--panel", "ann,agy", "--format", "json") as process:
+        wait_until((home / "up").exists)
+        wait_until(
+            lambda: [bool(a["text"]) for a in parley.json("runs", "show")["attempts"]] == [True] * 2
+        )
+        process.terminate()
+        attempts = json.load(process.stdout)["attempts"]
+    assert [(a["status"], a["stderr"]) for a in attempts] == [("cancelled", "retrying ***\n")] * 2

@@ -10,7 +10,8 @@ import anyio
 from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
-from parley.adapters.base import AgentError, AgentEvent, Conversation
+from parley.adapters.base import AgentError, AgentEvent
+from parley.adapters.conversation import CheckedConversation
 
 POLL_SECONDS = 0.1
 
@@ -22,11 +23,12 @@ class QueuedConversation:
     One that held the lock while it waited for a prompt would stall the panel that it is to judge.
     """
 
-    start: Callable[[], AbstractAsyncContextManager[Conversation]]
+    start: Callable[[], AbstractAsyncContextManager[CheckedConversation]]
     lock_file: Path
     tasks: TaskGroup
     second_turn: AgentError
     used: bool = False
+    started: CheckedConversation | None = None
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         if self.used:
@@ -41,6 +43,10 @@ class QueuedConversation:
                 if isinstance(event, AgentError):
                     raise event
                 yield event
+        except anyio.get_cancelled_exc_class():
+            if self.started:
+                yield self.started.report()
+            raise
         finally:
             scope.cancel()
 
@@ -54,8 +60,8 @@ class QueuedConversation:
             try:
                 async with (
                     _locked(self.lock_file),
-                    self.start() as conversation,
-                    aclosing(conversation.send(prompt)) as events,
+                    self.start() as self.started,
+                    aclosing(self.started.send(prompt)) as events,
                 ):
                     async for event in events:
                         await sink.send(event)

@@ -84,7 +84,7 @@ def finish(result: "RunResult", form: str) -> None:
     from parley.engine.results import CompareResult
 
     show(result, form)
-    if isinstance(result, CompareResult) and form == "text" and result.status != "cancelled":
+    if isinstance(result, CompareResult) and form == "text":
         _offer_patches(result)
     exit_unless_done(result)
 
@@ -100,7 +100,7 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
 
 def _offer_patches(result: "CompareResult") -> None:
     targets = [patch.target for patch in result.patches if patch.files]
-    if targets and _is_attended() and sys.stdout.isatty():
+    if targets and result.status != "cancelled" and _is_attended() and sys.stdout.isatty():
         menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
         while answer := _ask(f"Apply a patch? {menu}, or Enter for none: "):
             try:

@@ -174,3 +174,17 @@ async def test_a_patch_that_cannot_be_written_whole_changes_nothing(repo, projec
     with pytest.raises(ParleyError):
         await apply_diff(adding("a/first") + diff, project)
     assert (sorted(tmp_path.rglob("*")), repo.snapshot()) == before
+
+
+async def test_a_worktree_with_read_only_folders_is_removed(project, home):
+    add_editor("ann", writing("n.txt", "one"))
+    await write(project, "ann", check="mkdir -p cache/mod && touch cache/mod/f && chmod -R a-w .")
+    assert list(home.glob("parley/worktrees/*")) == []
+
+
+async def test_a_file_that_the_agent_stops_ignoring_is_in_its_patch(repo, project):
+    repo.commit({".gitignore": "*.log\n"})
+    edits = (writing(".gitignore", "*.log\n!a.log\n"), writing("a.log", "a"), writing("b.log", "b"))
+    add_editor("ann", "\n".join(edits))
+    (patch,) = (await write(project, "ann")).patches
+    assert [file.path for file in patch.files] == [".gitignore", "a.log"]

@@ -33,7 +33,7 @@ async def run_check(line: str, folder: Path, project: Path, seconds: float | Non
                 exit_code = await child.wait()
             output += child.stderr
         status = "timed_out" if exit_code is None else "failed" if exit_code else "passed"
-    except OSError as cause:
+    except (OSError, ValueError) as cause:
         status, output = "failed", str(cause).encode(errors="replace")
     return Check(
         status=status,

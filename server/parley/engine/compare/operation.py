@@ -80,6 +80,7 @@ class Compare(Run[CompareResult]):
                     await tasks.start(self._take_turn, seat, slots)
                 else:
                     self._carry_over(seat)
+                    tasks.start_soon(self._finish_check, seat, slots)
         failed = len(self.result.failures)
         return "failed" if failed == len(self._seats) else "partial" if failed else "complete"
 
@@ -149,10 +150,27 @@ class Compare(Run[CompareResult]):
             finally:
                 with anyio.CancelScope(shield=True):  # half a change was paid for too
                     patch = await self._keep_patch(seat, worktrees)
-        if self.request.check and attempt.status == "complete":
-            patch.check = await run_check(
-                self.request.check, folder, self.project.root, self._timeout
-            )
+        if attempt.status == "complete":
+            await self._check(patch, folder)
+
+    async def _finish_check(self, seat: Seat, slots: anyio.Semaphore) -> None:
+        """A patch that is reused may be of a run that ended before its check did."""
+        patch, worktrees = self.result.patch(seat.label), self._worktrees
+        if not (self.request.check and worktrees and patch) or patch.check:
+            return
+        async with slots:
+            try:
+                tree = await worktrees.make(seat.label)
+                if patch.diff:
+                    await apply_diff(patch.diff, tree)
+            except ParleyError as error:
+                self.note(f"The patch of {seat.label} was not checked. {error.cause}")
+            else:
+                await self._check(patch, self._within(tree))
+
+    async def _check(self, patch: Patch, folder: Path) -> None:
+        if line := self.request.check:
+            patch.check = await run_check(line, folder, self.project.root, self._timeout)
             self._publish(patch)
 
     async def _prepare(self, seat: Seat, worktrees: Worktrees) -> Path:
@@ -162,6 +180,10 @@ class Compare(Run[CompareResult]):
                 await apply_diff(draft, tree)
             except ParleyError:
                 self.note(f"{seat.label} starts from your files: its last patch no longer applies.")
+        return self._within(tree)
+
+    def _within(self, tree: Path) -> Path:
+        """The worktree's counterpart of the folder that the user is in."""
         folder = tree / self.folder.relative_to(self.project.root)
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -50,7 +50,10 @@ class Worktrees:
 
     async def patch(self, target: str) -> Patch:
         before, after = await anyio.to_thread.run_sync(_changes, self._base, self._tree(target))
-        ignored = await git.ignored(self._root, [name for name in after if not before[name]])
+        # The user's own rules hold too, unless the patch changes what git ignores.
+        has_new_rules = any(Path(name).name == ".gitignore" for name in after)
+        new = [] if has_new_rules else [name for name in after if not before[name]]
+        ignored = await git.ignored(self._root, new)
         diff, files = await difference(before, {n: c for n, c in after.items() if n not in ignored})
         return Patch(target=target, diff=diff, files=files)
 
