@@ -1,10 +1,14 @@
 import asyncio
+import re
 import subprocess
 import sys
+from inspect import getsource
 from pathlib import Path
 
 import pytest
 
+from parley import api
+from parley.adapters import fake
 from parley.api import (
     AgentError,
     AsyncParley,
@@ -84,3 +88,15 @@ def test_a_listeners_error_is_the_callers(project):
     client = Parley(project, agents=[FakeAgent("ann", "Hi.")], on_event=lambda _, e: e.text)
     with client, pytest.raises(AttributeError):
         client.ask("Why?")
+
+
+async def test_the_blocking_client_in_an_event_loop_names_the_other(project):
+    with Parley(project, agents=[]) as parley, pytest.raises(UsageError, match="AsyncParley"):
+        parley.ask("Why?")
+
+
+def test_the_smallest_agent_needs_only_what_is_exported():
+    imports = re.search(r"from parley.adapters.base import \((.*?)\)", getsource(fake), re.DOTALL)
+    needed = set(re.findall(r"\w+", imports[1]))
+    assert "Spec" in needed
+    assert needed <= set(api.__all__)

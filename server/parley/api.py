@@ -8,7 +8,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-from parley.adapters.base import Agent, AgentError
+from parley.adapters.base import (
+    Agent,
+    AgentError,
+    AgentEvent,
+    AgentStatus,
+    Conversation,
+    Invocation,
+    Spec,
+    Text,
+    ToolUse,
+    Usage,
+)
 from parley.adapters.fake import FakeAgent
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.compare.applying import apply
@@ -44,10 +55,12 @@ from parley.engine.results import (
 from parley.engine.retry import retry
 
 __all__ = [
-    "Agent", "AgentError", "AskRequest", "AskResult", "AsyncParley", "Attempt", "CompareRequest",
-    "CompareResult", "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event",
-    "FakeAgent", "Finding", "FuseRequest", "FuseResult", "Parley", "ParleyError", "Patch",
-    "ReviewRequest", "ReviewResult", "Selection", "UsageError", "report",
+    "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
+    "AskResult", "AsyncParley", "Attempt", "CompareRequest", "CompareResult", "Conversation",
+    "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
+    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
+    "ReviewRequest", "ReviewResult", "Selection", "Spec", "Text", "ToolUse", "Usage", "UsageError",
+    "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -158,9 +171,18 @@ def _blocking(
 ) -> Callable[Concatenate[_Client, P], R]:
     @wraps(method)
     def call(client: _Client, /, *arguments: P.args, **options: P.kwargs) -> R:
+        if _loop_is_running():
+            raise UsageError("Parley would block the event loop.", "Here, await AsyncParley.")
         return asyncio.run(method(client, *arguments, **options))
 
     return call
+
+
+def _loop_is_running() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
 
 
 class AsyncParley(_Client):
