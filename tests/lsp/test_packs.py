@@ -112,13 +112,24 @@ async def test_convert_shows_the_plan_and_writes_only_when_told_to(pack, editor,
     assert result["written"] == (pack / "GEMINI.md").exists() == (answer == "Write")
 
 
+@pytest.mark.parametrize("arguments", [{}, {"dryRun": True}, {"dryRun": False}])
+async def test_a_client_that_cannot_ask_writes_only_if_the_caller_says_so(pack, editor, arguments):
+    before, told = snapshot(pack), arguments == {"dryRun": False}
+    result = await editor.command("convert", to=["gemini"], **arguments)
+    assert (result["written"], snapshot(pack) != before) == (told, told)
+    if not arguments:
+        await until(lambda: any("dryRun: false" in m.message for m in editor.client.messages))
+
+
 async def test_an_untrusted_workspace_gets_a_plan_and_no_files(pack):
+    before = snapshot(pack)
     async with editor_on(pack, trusted=False) as editor:
         plan = await editor.command("convert", to="codex", dryRun=True)
         assert "+Indent with seven spaces." in plan["changes"][0]["diff"]
-        with pytest.raises(JsonRpcException, match="not trusted"):
-            await editor.command("convert", dryRun=False)
-    assert not (pack / "AGENTS.md").exists()
+        for arguments in ({}, {"dryRun": False}):
+            with pytest.raises(JsonRpcException, match="not trusted, so nothing was written"):
+                await editor.command("convert", **arguments)
+    assert snapshot(pack) == before
 
 
 @pytest.mark.parametrize("source", SOURCES)

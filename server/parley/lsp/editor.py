@@ -66,11 +66,9 @@ class Editor:
         message = printable(message).replace("](", "] (")
         self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))
 
-    def require_trust(self) -> None:
+    def require_trust(self, outcome: str = "no agent was started") -> None:
         if not self.options.trusted:
-            raise UsageError(
-                "This workspace is not trusted, so no agent was started.", "Trust it first."
-            )
+            raise UsageError(f"This workspace is not trusted, so {outcome}.", "Trust it first.")
 
     def new_document(self, uri: str, text: str, version: int | None = None) -> Document:
         encoding = types.PositionEncodingKind(self.server.workspace.position_encoding or "utf-16")

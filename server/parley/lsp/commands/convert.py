@@ -32,7 +32,7 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
     """Write the saved configuration of one agent for the others."""
     editor = session.editor
     if not arguments.dry_run:
-        editor.require_trust()
+        editor.require_trust("nothing was written")
     folder = editor.folder(arguments.uri)
     to = arguments.to.replace(",", " ").split() if isinstance(arguments.to, str) else arguments.to
     options = arguments.model_dump(include={"source", "hooks", "permissions"})
@@ -70,7 +70,10 @@ async def _is_confirmed(session: Session, plan: engine.ConvertResult) -> bool:
     )
     try:
         answer = await session.editor.server.window_show_message_request_async(question)
-    except JsonRpcException as error:
-        # A client that cannot ask has only the command itself with which to say yes.
-        return error.code == types.ErrorCodes.MethodNotFound
+    except JsonRpcException:
+        session.editor.tell(
+            "Nothing was written, as this editor cannot ask you first. "
+            "Run parley.convert with dryRun: false, or `parley convert` in a terminal."
+        )
+        return False
     return answer is not None and answer.title == CONFIRMATION
