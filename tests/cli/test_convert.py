@@ -23,6 +23,14 @@ def test_targets_come_from_the_command_then_the_settings_then_all(project, parle
     assert parley.json("convert", "--from", "claude", "--to", "all")["targets"] == list(TARGETS)
 
 
+def test_a_warning_names_only_the_targets_that_it_is_true_of(project, parley):
+    lay(project, {".claude/settings.json": '{"permissions": {"deny": ["Bash(rm *)", "Read(a)"]}}'})
+    lines = parley("convert", "gemini", "codex", "qwen", "--permissions").stdout.splitlines()
+    lost = "not expressible, so it does not restrict there"
+    assert f"warning: permission deny Bash(rm *): {lost} (gemini)" in lines
+    assert f"warning: permission deny Read(a): {lost} (gemini, codex)" in lines
+
+
 def test_a_dead_reference_fails_but_the_files_are_written(project, parley):
     lay(project, PACK | {"CLAUDE.md": "Hi \x1b[2J.\nRun /db:migrat."})
     line = "CLAUDE.md:2:6: error: There is no command /db:migrat. Did you mean /db:migrate?"

@@ -45,10 +45,17 @@ def test_a_dead_reference_has_a_place_and_a_suggestion(project, text, suggestion
         "Make a **new** skill, or ask the **general-purpose** agent.",
         "```sh\ncd /srv-data && cat /db/dump\n```",
         "@CLAUDE.local.md",
+        "See [the report](build/report.md) and [the other project](../../other/README.md).",
+        "Invoke the `auditor` skill.",
     ],
 )
 def test_what_is_no_dead_reference(project, text):
-    assert problems(project, text) == []
+    assert problems(project, text, **{".gitignore": "build/"}) == []
+
+
+def test_a_path_in_a_comment_may_be_an_example(project):
+    text = "<!-- ln -s ~/rules .claude/rules/shared -->"
+    assert problems(project, text) == [("warning", "CLAUDE.md", 2, None)]
 
 
 def test_what_a_plugin_may_provide_is_a_warning_until_it_is_declared(project):

@@ -245,6 +245,27 @@ def test_no_byte_that_the_user_wrote_is_lost(files, start, newline, steps):
             assert {key: value for key, value in after.items() if key in before or value} == before
 
 
+@pytest.mark.parametrize(
+    "mine", ['{"mcpServers": {"shop": null}}', '{"permissions": {"deny": null}}']
+)
+def test_a_null_is_the_users_too(project, mine):
+    denied = {".claude/settings.json": '{"permissions": {"deny": ["Bash"]}}'}
+    lay(project, PACK | denied | {".qwen/settings.json": mine})
+    assert conflicts(run(project, "qwen", permissions=True)) == [".qwen/settings.json"]
+    assert "null" in (project / ".qwen/settings.json").read_text()
+
+
+def test_a_block_in_a_linked_dotfiles_folder_stays_generated(home, project):
+    own = {"dot/codex/AGENTS.md": "Mine.\n", ".codex": "-> dot/codex"}
+    lay(home, own | {".claude/CLAUDE.md": "Be brief.", ".claude/commands/a.md": "A."})
+    run(project, "codex", user=True)
+    run(project, "qwen", source="codex", user=True)
+    assert "Be brief." not in (home / ".qwen/QWEN.md").read_text()
+    lay(home, {".claude/CLAUDE.md": None})
+    run(project, "codex", user=True)
+    assert (home / ".codex/AGENTS.md").read_text().strip() == "Mine."
+
+
 def test_servers_in_an_inline_table_are_merged(project):
     mine = 'mcp_servers = { mine = { command = "x" } }  # all of them\n'
     run(lay(project, PACK | {".codex/config.toml": mine}), "codex")

@@ -1,6 +1,7 @@
 """The package's door: open a pack, check it, and plan its conversion."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -32,7 +33,6 @@ class Conversion:
         buffers: Mapping[str, str] | None = None,
     ) -> None:
         """With `buffers`, by path from the root, no subfolder is searched: typing cannot wait."""
-        self.user = user
         self.layouts = layouts(root, user=user)
         layout = self.layouts[choose(source or DEFAULT_SOURCE, SOURCES, "source")]
         annexes = [other.home for other in self.layouts.values() if Path(other.home).is_absolute()]
@@ -50,12 +50,14 @@ class Conversion:
         """Without one, a conversion would remove all that the last one wrote."""
         source = self.pack.source
         emptied = any(origin == source.name for origin, _ in self.record.targets)
-        if self.pack.items or (emptied and self.tree.is_folder(source.home)):
+        found = self.pack.problems or any(item.kind != "other" for item in self.pack.items)
+        if found or (emptied and self.tree.is_folder(source.home)):
             return
         others = [name for name in SOURCES if name != source.name and self._has_pack(name)]
+        start = f"Write {source.instructions[0]}, or run this in the folder that has it."
         raise UsageError(
             f"There is no {source.title} configuration of your own in {self.tree.root}.",
-            f"Try --from {others[0]}." if others else f"Start with {source.instructions[0]}.",
+            f"Try --from {others[0]}." if others else start,
         )
 
     def problems(self, items: Sequence[Item] | None = None) -> list[Problem]:
@@ -69,7 +71,7 @@ class Conversion:
         source = self.pack.source.name
         earlier = {owner for origin, owner in self.record.targets if origin == source}
         audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = Job(self.pack, targets, audience, self.user, self._servers())
+        job = Job(self.pack, targets, audience, self._servers())
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
@@ -113,11 +115,16 @@ class Conversion:
     def _has_pack(self, name: str) -> bool:
         layout = self.layouts[name]
         files = chain(layout.instructions[:1], layout.servers[:1], self.tree.files(layout.home))
-        return any(self.tree.exists(path) and path not in self.record.marks for path in files)
+        return any(
+            self.tree.exists(path) and not {path, self.tree.real(path)} & self.record.marks.keys()
+            for path in files
+        )
 
     def _is_output_place(self, path: str) -> bool:
         """The record comes with the repository, so it cannot have just any file removed."""
+        if all(part.startswith("block") for part in self.record.marks[path]):
+            return True  # a block is plainly Parley's, wherever a link has put it
         places = [place for layout in self.layouts.values() for place in layout.places]
         places += [OVERFLOW, self.layouts["antigravity"].commands[0].removesuffix("/skills")]
         inside = any(path == place or path.startswith(f"{place}/") for place in places)
-        return os.pardir not in path.split("/") and (inside or basename(path) in places)
+        return os.pardir not in re.split(r"[/\\]", path) and (inside or basename(path) in places)

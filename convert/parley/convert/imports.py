@@ -8,7 +8,6 @@ from parley.convert.markup import without_code
 from parley.convert.storing.containers import block_pattern
 from parley.convert.tree import Tree
 from parley.core.errors import UsageError
-from parley.core.secrets import is_credential_file
 from parley.core.text import fenced
 
 FOLLOWED_BY = {"claude", "gemini", "qwen", "copilot"}
@@ -65,8 +64,7 @@ class Expansion:
             return None
         if real in self._skip or real in self.files:
             return ""
-        personal = ".local." in real or (tree.ignored(real) and not tree.ignored(self._path))
-        if personal or is_credential_file(real):
+        if tree.why_private(path, self._path):
             self.refused.append(f"{name} is private")
             return None
         try:

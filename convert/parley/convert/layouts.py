@@ -1,10 +1,14 @@
 """Where each agent keeps its configuration, in a project and in a home folder."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from parley.convert.tree import Tree
+from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
 
@@ -178,7 +182,20 @@ def layouts(root: Path, *, user: bool = False) -> dict[str, Layout]:
     opencode = found["opencode"]
     if (root / (commented := f"{opencode.servers[0]}c")).exists():
         found["opencode"] = replace(opencode, servers=(commented,), permissions=(commented,))
+    if not user and (names := _context_files(Tree(root), found["gemini"].servers[0])):
+        found["gemini"] = replace(found["gemini"], instructions=names)
     return found
+
+
+def _context_files(tree: Tree, settings: str) -> tuple[str, ...]:
+    """What Gemini CLI is set to read instead of GEMINI.md. The one that others share is first."""
+    with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
+        given = parse_settings(settings, tree.text(settings))["context"]["fileName"]
+        names = filter(
+            re.compile(r"[\w-]+\.md").fullmatch, [given] if isinstance(given, str) else given
+        )
+        return tuple(sorted(names, key=lambda name: name != "AGENTS.md"))
+    return ()
 
 
 def choose(name: str, names: tuple[str, ...], role: str) -> str:

@@ -58,6 +58,7 @@ class Item:
     fields: dict[str, Any] = field(default_factory=dict)
     body: str = ""
     text: str = ""  # the whole file, in which problems are placed
+    full_name: str = ""  # with its plugin's name in front, if it is a plugin's
     slug: str = ""  # a name that every agent accepts, unique among its like
     standard: bool = True  # other agents that look in its folder can load it as it is
     notes: list[Note] = field(default_factory=list)  # true of every copy
@@ -77,6 +78,8 @@ class Item:
 class Pack:
     tree: Tree
     source: Layout
+    user: bool  # it is in a home folder, not in a project
+    plugins: dict[str, str] = field(default_factory=dict)  # their names, by folder
     items: list[Item] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     files: set[str] = field(default_factory=set)  # the real paths of all that was read
@@ -95,6 +98,23 @@ class Pack:
         while folder and folder not in self.folders:
             folder = folder.rpartition("/")[0]
         return bool(folder) or real in self.files
+
+    def bad_link(self, path: str) -> str:
+        """Where a link would take a write to `path`, if that is somewhere it must not go."""
+        real = self.tree.real(path)
+        if real is None:
+            return f"out of {'your home folder' if self.user else 'the project'}"
+        if real == path:
+            return ""
+        if real.startswith(f"{self.tree.real(self.source.home)}/"):
+            return "into the source"
+        # The links in a home folder are the user's own. A project's come with the repository.
+        return "to a private file" if not self.user and self.tree.why_private(path, path) else ""
+
+
+def other(path: str, reason: str, *, name: str = "", warning: bool = False) -> Item:
+    """Something that is not converted, for the report to say so."""
+    return Item("other", name or path, path, notes=[Note("dropped", "", reason, warning)])
 
 
 def slug(name: str) -> str:

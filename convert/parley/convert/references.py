@@ -75,6 +75,8 @@ class Index:
             "skill": skills,
             "subagent": {item.name: item for item in pack.of("subagent")},
         }
+        for named in self.names.values():
+            named |= {item.full_name: item for item in named.values() if item.full_name}
         self._namespaces = {name.partition(":")[0] for name in self.names["command"] if ":" in name}
         self._aliases: dict[tuple[Sort, str], Item] = {}
         for sort, items in self.names.items():
@@ -158,7 +160,10 @@ class Index:
             sort: Sort = "skill" if match[3] == "skill" else "subagent"
             the = prose.endswith(("the ", "The "), 0, match.start()) and match[2] != "main"
             certainty: Certainty = "sure" if "-" in match[2] or the else "maybe"
-            target = self._find(sort, match[2]) or self._find("command", match[2])
+            # Authors are loose with these nouns.
+            target = next(
+                filter(None, (self._find(s, match[2]) for s in (sort, *self.names))), None
+            )
             yield Reference(sort, match[2], match.start(2), certainty, target)
         for match in _AT_AGENT.finditer(prose):
             yield Reference(
@@ -174,21 +179,25 @@ class Index:
     def _files(self, item: Item, prose: str) -> Iterator[Reference]:
         tree = self.pack.tree
 
-        def file(name: str, at: int, certainty: Certainty, *paths: str) -> Reference:
-            return Reference("file", name, at, certainty, next(filter(tree.exists, paths), None))
+        def file(name: str, at: int, certainty: Certainty, *paths: str) -> Iterator[Reference]:
+            target = next(filter(tree.exists, paths), None)
+            if target or not tree.why_private(paths[0], item.path):  # each clone has its own
+                yield Reference("file", name, at, certainty, target)
 
         for match in self._path.finditer(item.text):
-            # Code blocks hold examples, and hooks keep files that only a run creates.
-            unsure = prose[match.start()] == " " or "/hooks/" in match[0]
+            # Code blocks and comments hold examples, and hooks keep files that only a run creates.
+            at = match.start()
+            comment = prose.rfind("<!--", 0, at) > prose.rfind("-->", 0, at)
+            unsure = prose[at] == " " or comment or "/hooks/" in match[0]
             certainty: Certainty = "likely" if unsure else "sure"
-            yield file(match[0], match.start(), certainty, match[0], f"{match[0]}.md")
+            yield from file(match[0], at, certainty, match[0], f"{match[0]}.md")
         if "](" in prose:
             for match in _LINK.finditer(without_code(prose)):
                 # Only a skill is sure to ship what it links to. Others show templates.
                 ships = item.kind in ("skill", "instructions") and ".." not in match[1]
                 certainty = "sure" if ships else "likely"
                 path = unquote(match[1])
-                yield file(
+                yield from file(
                     match[1],
                     match.start(1),
                     certainty,
@@ -198,11 +207,8 @@ class Index:
         if item.kind in ("instructions", "rule") and self.pack.source.name in imports.FOLLOWED_BY:
             for match in imports.mentions(item.text):
                 path = imports.imported(tree, item.path, match[1])
-                shared = tree.real(path) and ".local." not in path and not tree.ignored(path)
-                if shared and (
-                    tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path)
-                ):
-                    yield file(match[1], match.start(1), "sure", path)
+                if tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path):
+                    yield from file(match[1], match.start(1), "sure", path)
 
     def _is_provided(self, reference: Reference) -> bool:
         name = reference.name

@@ -17,21 +17,39 @@ _ISSUED = [
         ("github_pat_", r"\w{30,}"),
         ("glpat-", r"[\w-]{20,}"),
         ("xox", r"[bpas]-[\w-]{20,}"),
+        ("hf_", r"[A-Za-z\d]{30,}"),
+        ("npm_", r"[A-Za-z\d]{30,}"),
+        ("gsk_", r"[A-Za-z\d]{30,}"),
+        ("xai-", r"[A-Za-z\d]{30,}"),
         ("AKIA", r"[A-Z\d]{16}\b"),
         ("AIza", r"[\w-]{35}"),
         ("-----BEGIN ", r"[A-Z ]*PRIVATE KEY-----[\w+/=\s\\]{100,}-----END [A-Z ]*-----"),
     )
 ]
+# And what is too long and random for an example, where a secret would stand. It is the group.
+_RANDOM = r"(?!0x)([A-Za-z\d]{24}[\w+/=.-]*+)(?<!\.\.\.)(?![(\[])"
+_PLACED = [
+    re.compile(shape, re.ASCII)
+    for shape in (
+        r"://[\w.-]{0,64}:(?![^@]{0,64}(?i:pass|secret))([\w%+=.~-]{12,200})(?=@)",
+        r"hooks\.slack\.com/services/\w+/\w+/(\w{20,})",
+        f"Bearer {_RANDOM}",
+        rf"_(?:KEY(?<!PUBLIC_KEY)|TOKEN|SECRET|PASSWORD)[\"']? ?[:=] ?[\"']?{_RANDOM}",
+    )
+]
+_KEY_IN_PATH = re.compile(r"^https?://.*/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{24,}=*(?:/|$)")
+_SECRET_LABEL = re.compile(r"(?i)auth(orization)?$|passw|cookie|[_-](pass|pwd|pat)$")
 _HARMLESS = re.compile(r"(?i)|true|false|\d{1,6}|[~./].*|[a-z]:\\.*|https?://[^?@]*")
 _NOT_THE_SECRET = re.compile(r"(?i)(?:path|file|dir|url|name|type|mode|limit|tokens)$")
 
 
 def scrub(text: str) -> str:
     def hide(match: re.Match[str]) -> str:
-        made_up = re.search("(?i)example|your|xxxx", match[0]) or not re.search(r"\d", match[0])
-        return match[0] if made_up else MARK
+        secret = match[match.re.groups]
+        made_up = re.search("(?i)example|your|xxxx", secret) or not re.search(r"\d", secret)
+        return match[0] if made_up else match[0].removesuffix(secret) + MARK
 
-    for shape in _ISSUED:
+    for shape in (*_ISSUED, *_PLACED):
         text = shape.sub(hide, text)
     return text
 
@@ -51,7 +69,7 @@ def replace_with_variables(server: Item) -> None:
     def hide(field: str, value: str, label: str, variable: str) -> str:
         variable = re.sub(r"\W", "_", variable, flags=re.ASCII)
         named = (
-            is_secret_variable(label) or re.search(r"(?i)auth(orization)?$|passw|cookie", label)
+            is_secret_variable(label) or _SECRET_LABEL.search(label)
         ) and not _NOT_THE_SECRET.search(label)
         hidden = VARIABLE.sub(_without_secret_default, value)
         if _is_secret(VARIABLE.sub("", hidden), bool(named) and not VARIABLE.search(hidden)):
@@ -87,4 +105,4 @@ def _without_secret_default(variable: re.Match[str]) -> str:
 def _is_secret(value: str, named: bool) -> bool:
     if named and not _HARMLESS.fullmatch(value):
         return True
-    return mask(value).secrets > 0
+    return mask(value).secrets > 0 or _KEY_IN_PATH.match(value) is not None

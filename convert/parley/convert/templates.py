@@ -86,6 +86,11 @@ def parse_braces(body: str) -> list[Part]:
     return _joined([*parts, body[start:]])
 
 
+def without_shell(text: str) -> str:
+    """Text from which Claude Code runs no command."""
+    return re.sub(r"(?<!\S)!`", "! `", text)
+
+
 class Rendering:
     """A body for an agent with no slots at all. Subclasses put back those that theirs has."""
 
@@ -150,10 +155,9 @@ class Kimi(Rendering):
 
 class Claude(Kimi):
     def literal(self, text: str) -> str:
-        text, inert = re.subn(r"(?<!\S)!`", "! `", text)
-        if inert:
+        if (inert := without_shell(text)) != text:
             self.changes["text"] = "a space keeps !` from running a command"
-        return re.sub(r"\$(?=\d|ARGUMENTS)", r"\\$", text)
+        return re.sub(r"\$(?=\d|ARGUMENTS)", r"\\$", inert)
 
     def shell(self, command: str) -> str:
         return super().shell(command) if re.search("[`\n]", command) else f"!`{command}`"

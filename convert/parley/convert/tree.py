@@ -4,13 +4,16 @@
 # ruff: noqa: PTH112, PTH113, PTH114, PTH116, PTH117, PTH123
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from posixpath import join, normpath
 from typing import TYPE_CHECKING
 
 from parley.core.errors import UsageError
 from parley.core.files import decode
+from parley.core.secrets import is_credential_file
 from parley.core.text import well_formed
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 50_000_000
 
 _LITTER = {".git", ".DS_Store", "Thumbs.db", "__pycache__", "node_modules", ".venv"}
+_OFTEN_LINKS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md", "copilot-instructions.md"}
 
 
 class Tree:
@@ -43,6 +47,8 @@ class Tree:
             above = None if os.path.isabs(path) and not folder else self.real(folder)
             if above is None or name in ("", ".", "..") or os.path.islink(self.absolute(path)):
                 self._real[path] = self._resolve(path)
+            elif name in _OFTEN_LINKS and (target := self._link_as_text(path)):
+                self._real[path] = self._resolve(target)
             else:
                 self._real[path] = join(above, name)
         return self._real[path]
@@ -60,12 +66,12 @@ class Tree:
         return os.name == "posix" and bool(os.stat(self.absolute(path)).st_mode & 0o100)
 
     def data(self, path: str) -> bytes:
-        if self.real(path) is None:
+        if (real := self.real(path)) is None:
             raise UsageError(f"{path} is a link to somewhere outside {self.root}.")
         if not os.path.isfile(self.absolute(path)):
             raise UsageError(f"{path} is not a file, or is a link to nothing.")
         try:
-            with open(self.absolute(path), "rb") as file:
+            with open(self.absolute(real), "rb") as file:
                 if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                     raise UsageError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB.")
                 return file.read()
@@ -82,15 +88,18 @@ class Tree:
         return [join(folder, entry.name) for entry in self._entries(folder)]
 
     def files(self, folder: str, above: tuple[str | None, ...] = ()) -> Iterator[str]:
-        """All below `folder`. A link that is broken or leads outside is listed as a file."""
+        """All below `folder`. A link that is broken, or leads outside or up, counts as a file."""
+        if self.is_folder(folder) and not os.access(self.absolute(folder), os.R_OK | os.X_OK):
+            raise UsageError(f"Cannot look into {folder}.", "Check its permissions.")
         above = (*above, self.real(folder))
         for entry in self._entries(folder):
             path = join(folder, entry.name)
             if well_formed(path) != path:
                 raise UsageError(f"The name of {well_formed(path)} is not UTF-8.", "Rename it.")
-            if not os.path.isdir(entry) or self.real(path) is None:
+            real = self.real(path) if os.path.isdir(entry) else None
+            if not real or any(f"{up}/".startswith(f"{real}/") for up in above):
                 yield path
-            elif self.real(path) not in above:
+            else:
                 yield from self.files(path, above)
 
     def nested(self, name: str, folder: str = "") -> Iterator[str]:
@@ -116,11 +125,32 @@ class Tree:
                     return verdict
         return False
 
+    def why_private(self, path: str, user: str) -> str:
+        """Why what is at `path` is not for sharing, given the file or folder that would use it."""
+        real = self.real(path)
+        if real is None:
+            return "it is outside the project"
+        if real and is_credential_file(real):
+            return "it is named like a file of credentials"
+        if re.search(r"\.local\.\w+$", real):
+            return "it is personal"
+        return "git ignores it" if self.ignored(real) and not self.ignored(user) else ""
+
     def beside(self, path: str, name: str) -> str:
         """The path that `name` means when written in the file `path`."""
         return normpath(join(path.rpartition("/")[0], name))
 
+    def _link_as_text(self, path: str) -> str | None:
+        """Where links are off, as on Windows, git checks one out as a file that holds its path."""
+        with suppress(OSError, ValueError):
+            if os.path.isfile(file := self.absolute(path)) and os.stat(file).st_size < 256:
+                target = self.beside(path, Path(file).read_text("utf-8"))
+                return target if self.is_file(target) else None
+        return None
+
     def _resolve(self, path: str) -> str | None:
+        if "\0" in path:
+            return None
         real = Path(os.path.realpath(self.absolute(path))).as_posix() + "/"
         if real.startswith(self._prefix):
             return real[len(self._prefix) : -1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from parley.convert.pack import listed
 
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 WRITING_TOOLS = {"Edit", "Write", "NotebookEdit"}
 
 

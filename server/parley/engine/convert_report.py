@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from parley.core.text import count
-from parley.engine.convert import CheckResult, ConvertResult, ItemOutcome, PackProblem
+from parley.engine.convert import CheckResult, ConvertResult, ItemNote, ItemOutcome, PackProblem
 
 STATUSES = ("carried", "adapted", "dropped", "conflict")
 MOST_NAMES = 3
@@ -30,18 +30,17 @@ def table(result: ConvertResult) -> list[list[str]]:
 
 def remarks(result: ConvertResult, *, warnings: bool) -> list[str]:
     """What was warned of, or else what was left out: each once, with whom it concerns."""
-    concerned: dict[tuple[str, str], list[ItemOutcome]] = defaultdict(list)
+    concerned: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for item in result.items:
         for note in item.notes:
             if note.warning if warnings else note.status == "dropped" and not note.warning:
-                concerned[
-                    item.kind, f"{note.field}: {note.text}" if note.field else note.text
-                ].append(item)
+                concerned[item.kind, _note_words(note), item.name].append(item.target)
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for (kind, words, name), targets in concerned.items():
+        alike[kind, words, *dict.fromkeys(targets)].append(name)
     lines = []
-    for (kind, words), items in concerned.items():
-        names = list(dict.fromkeys(item.name for item in items))
+    for (kind, words, *targets), names in alike.items():
         more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-        targets = list(dict.fromkeys(item.target for item in items))
         whom = "every target" if len(targets) == len(result.targets) > 1 else ", ".join(targets)
         label = "" if kind in ("other", "instructions") else f"{kind} "
         lines.append(f"{label}{', '.join(names[:MOST_NAMES])}{more}: {words} ({whom})")
@@ -49,11 +48,13 @@ def remarks(result: ConvertResult, *, warnings: bool) -> list[str]:
 
 
 def item_line(item: ItemOutcome) -> str:
-    notes = "; ".join(f"{n.field}: {n.text}" if n.field else n.text for n in item.notes)
+    notes = f" ({'; '.join(map(_note_words, item.notes))})" if item.notes else ""
     place = f" -> {item.outputs[0]}" if item.outputs else ""
-    return f"{item.target}: {item.status}: {item.kind} {item.name}{place}" + f" ({notes})" * bool(
-        notes
-    )
+    return f"{item.target}: {item.status}: {item.kind} {item.name}{place}{notes}"
+
+
+def _note_words(note: ItemNote) -> str:
+    return f"{note.field}: {note.text}" if note.field else note.text
 
 
 def summary(result: CheckResult) -> str:

@@ -1,12 +1,12 @@
 """Rules, commands, skills and subagents: one file each."""
 
 import re
-from posixpath import basename
+from posixpath import basename, join
 from typing import Any
 
 from parley.convert import markup, templates
-from parley.convert.pack import Item, Kind, Note, Pack, Problem, listed
-from parley.convert.vocabulary import TOOLS, tool_from
+from parley.convert.pack import Item, Kind, Note, Pack, Problem, listed, other
+from parley.convert.vocabulary import PLUGIN_ROOT, TOOLS, tool_from
 from parley.core.editing import parse_settings
 
 _BODY_KEYS = {"command": "prompt", "subagent": "developer_instructions"}
@@ -39,13 +39,13 @@ def item(pack: Pack, kind: Kind, name: str, path: str, text: str) -> Item:
     source = pack.source.name
     needs_name = kind == "subagent" and source == "claude" and "name" not in fields
     if needs_name or (kind != "rule" and is_document(path) and kind != "skill" and not fields):
-        note = Note("dropped", "", f"it is a document, not a {kind}")
         if not needs_name or is_document(path):
-            return Item("other", path, path, notes=[note])
+            return other(path, f"it is a document, not a {kind}")
         found.standard = False
     if not page.strict:
         message = "The front matter is not valid YAML. Quote each value that holds a colon."
         pack.problems.append(Problem(path, message, "warning"))
+    _place_in_plugin(pack, found)
     if kind == "command":
         found.parts = _parts(pack, found)
     elif kind == "subagent":
@@ -64,6 +64,17 @@ def read_policy(skill: Item, text: str) -> None:
         skill.fields["disable-model-invocation"] = "true"
 
 
+def _place_in_plugin(pack: Pack, page: Item) -> None:
+    for root, plugin in pack.plugins.items():
+        if page.path.startswith(
+            tuple(join(root, f"{f}/") for f in ("skills", "commands", "agents"))
+        ):
+            page.full_name = f"{plugin}:{page.name}"
+            if PLUGIN_ROOT in page.body:
+                page.body = page.body.replace(PLUGIN_ROOT, root or ".")
+                page.notes.append(Note("adapted", "body", "the plugin's folder is named in full"))
+
+
 def _parts(pack: Pack, command: Item) -> list[templates.Part]:
     source = pack.source.name
     if source in ("gemini", "qwen"):
@@ -72,7 +83,7 @@ def _parts(pack: Pack, command: Item) -> list[templates.Part]:
         return [command.body]
     return templates.parse_dollars(
         command.body,
-        pack.tree.is_file,
+        lambda path: pack.tree.is_file(path) and not pack.tree.why_private(path, command.path),
         first=0 if source == "claude" else 1,
         names=re.findall(r"\w+", " ".join(listed(command.fields.get("arguments")))),
         declared=bool({"arguments", "argument-hint"} & command.fields.keys()),
@@ -107,17 +118,20 @@ def _subagent(source: str, agent: Item) -> None:
 
 def _opencode_subagent(fields: dict[str, Any]) -> None:
     """Its maps say what is switched off. Whatever else they say stays, to be reported."""
-    denied = set()
+    denied, known = set(), {"*", *TOOLS["opencode"].values(), *map(str.lower, TOOLS["opencode"])}
+    rest: dict[str, Any] = {}
     for key in ("tools", "permission"):
         if isinstance(given := fields.get(key), dict):
             denied |= {name for name, said in given.items() if said in ("false", "deny")}
-            if all(said in ("true", "false", "allow", "deny") for said in given.values()):
-                del fields[key]
             allowed = {name for name, said in given.items() if said in ("true", "allow")}
+            del fields[key]
+            rest |= {n: said for n, said in given.items() if n not in allowed | (denied & known)}
             if "*" in denied:
                 denied |= set(TOOLS["opencode"].values()) - allowed
+    if rest:
+        fields["permission"] = rest
     off = [tool for tool, own in TOOLS["opencode"].items() if {own, tool.lower()} & denied]
     if off:
-        fields["disallowedTools"] = off
+        fields["disallowedTools"] = off + ["NotebookEdit"] * ("Edit" in off)
     if fields.get("mode") == "subagent":
         del fields["mode"]

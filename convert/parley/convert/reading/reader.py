@@ -1,26 +1,27 @@
 """Finding the files of a pack, and giving each a place in it."""
 
 from collections.abc import Iterable, Iterator
-from posixpath import basename, dirname, join
+from posixpath import basename, dirname, join, normpath
 from typing import Any
 
 from parley.convert.imports import FOLLOWED_BY, Expansion
 from parley.convert.layouts import SHARED_SKILLS, Layout
-from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, slug
+from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, listed, other, slug
 from parley.convert.reading import pages, settings
 from parley.convert.storing.containers import block_pattern
 from parley.convert.storing.record import Marks
 from parley.convert.tree import Tree
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
-from parley.core.secrets import is_credential_file
+
+_MANIFEST = ".claude-plugin/plugin.json"
 
 
 def read(
     tree: Tree, source: Layout, generated: Marks, nested: Iterable[str] = (), *, user: bool = False
 ) -> Pack:
     """`generated` is left out: it would come back twice. `nested` are subfolders' instructions."""
-    reader = _Reader(Pack(tree, source), generated)
+    reader = _Reader(Pack(tree, source, user), generated)
     reader.instructions([*source.instructions, *nested])
     plugins = [] if user else reader.plugins()
     for folder in reader.folders(source.rules):
@@ -34,9 +35,9 @@ def read(
         reader.pages("subagent", folder)
     for folder in reader.folders([f"{source.home}/references"]):
         reader.pages("reference", folder)
-    reader.settings(plugins, user=user)
+    reader.settings(plugins)
     if not user:
-        reader.leftovers()
+        reader.leftovers(plugins)
     _name_uniquely(reader.pack, [*reader.pack.of("skill"), *reader.pack.of("command")])
     _name_uniquely(reader.pack, reader.pack.of("subagent"))
     _name_uniquely(reader.pack, reader.pack.of("rule"))
@@ -66,19 +67,21 @@ class _Reader:
         if self.source.name != "claude" or not self.tree.is_folder(".claude-plugin"):
             return []
         plugins = self._values(".claude-plugin/marketplace.json").get("plugins")
-        entries = plugins if isinstance(plugins, list) else []
-        listed = [p.get("source") for p in entries if isinstance(p, dict)]
-        roots = (self.tree.real(root) for root in listed if isinstance(root, str))
-        return list(dict.fromkeys(["", *(root for root in roots if root)]))
+        own = self._values(_MANIFEST) | {"source": "."}
+        for entry in (own, *(plugins if isinstance(plugins, list) else ())):
+            folder = entry.get("source") if isinstance(entry, dict) else None
+            if isinstance(folder, str) and (root := self.tree.real(folder)) is not None:
+                self.pack.plugins[root] = str(entry.get("name", ""))
+        return list(self.pack.plugins)
 
     def instructions(self, paths: list[str]) -> None:
         legacy = [".cursorrules"] if self.source.name == "cursor" else []
         for path in (*paths, *legacy):
             if self.tree.real(path) in self.pack.files or not self.tree.exists(path):
                 continue
-            if (text := self._text(path)) is None:
+            if self._withheld(path, path) or (text := self._text(path)) is None:
                 continue
-            marks = self._generated.get(path, {})
+            marks = self._generated.get(self.tree.real(path) or path, {})
             body = block_pattern().sub(lambda m: "" if f"block {m[1]}" in marks else m[2], text)  # noqa: B023
             folder = "" if path in self.source.instructions else dirname(path)
             if body.strip():
@@ -88,6 +91,8 @@ class _Reader:
     def pages(self, kind: Kind, folder: str) -> None:
         for path in self._files(folder):
             name, _, extension = path[len(folder) + 1 :].rpartition(".")
+            if self._withheld(path, f"{folder}/"):
+                continue
             if kind == "reference":
                 self._add(Item(kind, path, path, body=self._reference_text(path)))
             elif extension.lower() not in pages.extensions(self.source.name, kind):
@@ -109,44 +114,70 @@ class _Reader:
             if root := next((up for up in above if up in roots), None):
                 held.setdefault(root, []).append(path)
             elif dirname(path) == folder and path.endswith(".md") and not pages.is_document(path):
-                self._skill(basename(path).removesuffix(".md"), path, [], standard=False)
+                if not self._withheld(path, f"{folder}/"):
+                    self._skill(basename(path).removesuffix(".md"), path, [], standard=False)
             elif self.tree.real(path) is None:
                 self._text(path)
             else:
                 self._other(path, "it is in no folder with a SKILL.md")
         for root, paths in held.items():
             standard = roots[root] == f"{folder}/{basename(root)}/SKILL.md"
-            self._skill(basename(root), roots[root], paths, standard=standard)
-            self.pack.folders.add(self.tree.real(root) or root)
+            real = self.tree.real(root) or root
+            # Installers link a skill to a folder that git ignores, such as node_modules.
+            if not self._withheld(roots[root], f"{folder if real == root else real}/"):
+                self._skill(basename(root), roots[root], paths, standard=standard)
+            self.pack.folders.add(real)
 
-    def settings(self, plugins: list[str], *, user: bool) -> None:
+    def settings(self, plugins: list[str]) -> None:
         source = self.source
         places = [*source.servers[:1], *source.hooks[:1], *source.permissions[:1]]
         if source.name == "claude":  # where servers are often put by mistake
-            places += [f"{source.home}/mcp.json", *(join(root, ".mcp.json") for root in plugins)]
+            places += [f"{source.home}/mcp.json"]
+        places += [join(root, name) for root in plugins for name in (".mcp.json", _MANIFEST)]
         for path in dict.fromkeys(places):
             self.pack.files.add(self.tree.real(path) or path)
             if self.tree.is_folder(path):
                 self._command_rules(path)
                 continue
             values = self._values(path)
-            if user and path.endswith(".claude.json"):  # the rest is its state, not settings
-                values = {"mcpServers": values.get("mcpServers", {})}
+            if path.endswith((".claude.json", _MANIFEST)):  # the rest of these is not settings
+                servers = values.get("mcpServers")
+                values = {"mcpServers": servers} if isinstance(servers, dict) else {}
             try:
                 self.pack.items += settings.items(self.pack, path, values, self._generated)
             except UsageError as error:
                 self._unreadable(path, error)
         settings.switch_off(self.pack)
 
-    def leftovers(self) -> None:
+    def leftovers(self, plugins: list[str]) -> None:
         """Whatever else is in the source's folder, so that the report can speak of it."""
         local = self.source.instructions[0].replace(".md", ".local.md")
         for path in (*self.tree.children(self.source.home), local):
             if self.tree.exists(path) and not (self.pack.holds(path) or path in self._generated):
                 self._other(path, "it is personal" if ".local." in path else "it stays in place")
+        if self.tree.exists(hidden := f".{self.source.name}ignore"):
+            self._other(hidden, "other agents can read the files that it hides", warning=True)
+        for root in plugins:
+            manifest = self._values(join(root, _MANIFEST))
+            keys = ("commands", "agents", "skills", "hooks", "mcpServers")
+            named = [name for key in keys for name in listed(manifest.get(key))]
+            for path in dict.fromkeys(
+                normpath(join(root, n)) for n in (*named, "hooks/hooks.json")
+            ):
+                if self.tree.exists(path) and not self.pack.holds(path):
+                    self._other(path, "a plugin's hooks and extra places are not read")
 
     def _is_own(self, path: str) -> bool:
         return path.startswith(f"{self.source.home}/")
+
+    def _withheld(self, path: str, user: str) -> bool:
+        """A copy would publish it. One that is outside is a problem, found on reading it."""
+        real = self.tree.real(path)
+        if not (real and (reason := self.tree.why_private(path, user))):
+            return False
+        self._other(path, f"{reason}, so it is not copied", warning=True)
+        self.pack.files.add(real)
+        return True
 
     def _files(self, folder: str) -> Iterator[str]:
         return (p for p in self.tree.files(folder) if "file" not in self._generated.get(p, ()))
@@ -167,14 +198,9 @@ class _Reader:
         self._add(skill)
 
     def _held_back(self, file: str, skill: str) -> str:
-        real = self.tree.real(file)
-        if real is None or not self.tree.is_file(file):
-            return "it is a link to nothing, or to a file outside the project"
-        if is_credential_file(real):
-            return "it is named like a file of credentials"
-        if self.tree.ignored(real) and not self.tree.ignored(skill):
-            return "git ignores it"
-        return ""
+        if not self.tree.is_file(file):
+            return "it is a link to nothing, or to a folder above or outside"
+        return self.tree.why_private(file, self.tree.real(skill) or skill)
 
     def _command_rules(self, folder: str) -> None:
         for path in self._files(folder):
@@ -190,8 +216,7 @@ class _Reader:
             self.pack.files.update(Expansion(self.tree, item.path, item.body).files)
 
     def _other(self, path: str, reason: str, *, warning: bool = False) -> None:
-        note = Note("dropped", "", reason, warning)
-        self.pack.items.append(Item("other", path, path, notes=[note]))
+        self.pack.items.append(other(path, reason, warning=warning))
 
     def _reference_text(self, path: str) -> str:
         return (self._text(path) or "") if path.endswith(".md") else ""

@@ -10,11 +10,11 @@ from contextlib import suppress
 from posixpath import dirname
 from typing import Any, TypeVar
 
-from parley.convert.pack import Item, Note, Pack, Problem
+from parley.convert.pack import Item, Pack, Problem, other
 from parley.convert.secrets import replace_with_variables
 from parley.convert.storing.outputs import Entry
 from parley.convert.storing.record import Marks
-from parley.convert.vocabulary import EVENTS, TOOLS, Rule, event_from, rule, tool_from
+from parley.convert.vocabulary import EVENTS, PLUGIN_ROOT, TOOLS, Rule, event_from, rule, tool_from
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
@@ -35,6 +35,9 @@ _VARIABLES = {
     "qwen": r"\$([A-Za-z_]\w*)",
 }
 _FOLDERS = {"${workspaceFolder}": ".", "${userHome}": "${HOME}"}
+_GUARDS = re.compile(
+    r"(?i)sandbox|approval|disable|exclude|allow|permission|policy|security|(?:mode|tools|mcp|core)$"
+)
 _BOOKKEEPING = {"$schema", "version", "disabledMcpjsonServers"}
 
 
@@ -96,13 +99,9 @@ class _File:
         self._generated = generated.get(path, {})
 
     def setting(self, key: str) -> Item:
-        guards = re.search("(?i)sandbox|approval|disable|mode$", key) is not None
-        return Item(
-            "other",
-            key,
-            self.path,
-            notes=[Note("dropped", "", "it is a setting of the source's own", guards)],
-        )
+        guards = _GUARDS.search(key) is not None
+        reason = "it is a setting of the source's own" + ", so it does not restrict there" * guards
+        return other(self.path, reason, name=key, warning=guards)
 
     def entries(
         self, key: str, table: object, read: Callable[[str, str, Any], Iterable[Item]]
@@ -114,8 +113,7 @@ class _File:
             except UsageError as error:
                 self._pack.problems.append(Problem(self.path, str(error)))
                 self._pack.whole = False
-                note = Note("dropped", "", "it cannot be read")
-                yield Item("other", f"{key}.{name}", self.path, notes=[note])
+                yield other(self.path, "it cannot be read", name=f"{key}.{name}")
 
     def server(self, key: str, name: str, given: object) -> Iterator[Item]:
         if not self._is_generated((key, name), given):
@@ -189,7 +187,7 @@ class _File:
         if isinstance(fields.get("command"), list):
             fields["command"], *fields["args"] = fields["command"]
         enabled, disabled = fields.pop("enabled", True), fields.pop("disabled", False)
-        if disabled or not enabled:
+        if disabled or not enabled or [] in (given.get("enabled_tools"), given.get("includeTools")):
             fields["disabled"] = True
         for key in {"command", "url", "cwd"} & fields.keys():
             fields[key] = self._text(fields[key])
@@ -223,9 +221,8 @@ class _File:
 
     def _text(self, value: object) -> str:
         text = value if isinstance(value, str) else json.dumps(value, default=str)
-        for variable, folder in (
-            _FOLDERS | {"${CLAUDE_PLUGIN_ROOT}": dirname(self.path) or "."}
-        ).items():
+        plugin = dirname(self.path.replace(".claude-plugin/", "")) or "."
+        for variable, folder in (_FOLDERS | {PLUGIN_ROOT: plugin}).items():
             text = text.replace(variable, folder)
         return (
             re.sub(_VARIABLES[self.source], r"${\1}", text) if self.source in _VARIABLES else text

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
-from parley.convert.storing.outputs import digest, value_digest
+from parley.convert.storing.outputs import SIGNATURE, digest, value_digest
+from parley.convert.storing.record import FILE
 from parley.core.editing import SettingsFile, TextFile
 from parley.core.errors import UsageError
 
@@ -22,10 +24,16 @@ class Container(Protocol):
     def is_empty(self) -> bool: ...
 
 
-def container(path: str, data: bytes | None, part: str) -> Container:
-    if part == "file":
-        return Whole(path, data)
-    return Blocks(path, data) if part.startswith("block") else Settings(path, data)
+def container(path: str, data: bytes | None, parts: Collection[str]) -> Container:
+    known: dict[str, Callable[[str, bytes | None], Container]] = {"file": Whole, "block": Blocks}
+    kind, *others = {known.get(part.partition(" ")[0], Settings) for part in parts}
+    if others:
+        raise UsageError(f"{FILE} is wrong about this file.", "Remove its lines there.")
+    return kind(path, data)
+
+
+def is_signed(data: bytes | None) -> bool:
+    return SIGNATURE.encode() in (data or b"")
 
 
 def block_pattern(source: str = r"\w+") -> re.Pattern[str]:
@@ -38,7 +46,8 @@ def block_pattern(source: str = r"\w+") -> re.Pattern[str]:
 class Whole:
     def __init__(self, path: str, data: bytes | None) -> None:
         self._data = data
-        self.from_par = bool(data and path.endswith("/SKILL.md") and _PAR_SKILL.search(data))
+        marked = data and path.endswith("/SKILL.md") and _PAR_SKILL.search(data)
+        self.from_par = bool(marked) and not is_signed(data)
 
     def digest(self, part: str) -> str | None:
         return None if self._data is None else digest(self._data)
@@ -105,8 +114,7 @@ class Settings(SettingsFile):
         member, keys = address(part)
         if member:
             return member if member in self._digests(keys) else None
-        value = self.at(keys)
-        return None if value is None else value_digest(value)
+        return value_digest(self.at(keys)) if self._has(keys) else None
 
     def put(self, output: Any) -> None:
         self.text = PAR_HEADER.sub("", self.text)
@@ -126,12 +134,16 @@ class Settings(SettingsFile):
         else:
             self.delete(keys[:-1], keys[-1])
 
+    def _has(self, keys: tuple[str, ...]) -> bool:
+        """A `null` is there too: the user wrote it."""
+        return self.at(keys) is not None or keys[-1] in (self.at(keys[:-1]) or ())
+
     def _digests(self, keys: tuple[str, ...]) -> list[str]:
         if keys not in self._members:
-            members = self.at(keys)
-            if not isinstance(members, list | None):
+            members = self.at(keys) if self._has(keys) else []
+            if not isinstance(members, list):
                 raise UsageError(f"{'.'.join(keys)} in {self.path} is not a list.")
-            self._members[keys] = list(map(value_digest, members or ()))
+            self._members[keys] = list(map(value_digest, members))
         return self._members[keys]
 
 

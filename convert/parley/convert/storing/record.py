@@ -10,6 +10,9 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
 
 from parley.convert.tree import Tree
 from parley.core.errors import UsageError
@@ -18,6 +21,10 @@ from parley.core.paths import data_folder
 
 FILE = ".parley-convert.lock"
 VERSION = 1
+
+_KEY = r'"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
+_Part = Annotated[str, Field(pattern=rf"^(file|block [a-z]+|[0-9a-z]+ \[{_KEY}(, {_KEY})*\])$")]
+_Row = tuple[str, _Part, str, frozenset[str], frozenset[str], bool]
 
 
 @dataclass(frozen=True)
@@ -83,12 +90,10 @@ class Record:
 def _parse(text: str, file: Path) -> list[tuple[str, str, Mark]]:
     """One JSON value a line, so that git can merge it. After a conflict, both sides count."""
     lines = [line for line in text.splitlines() if line.startswith(("[", "{"))]
-    with suppress(ValueError, TypeError, LookupError):
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
         header, *rows = json.loads(f"[{','.join(lines)}]")
         if header["version"] > VERSION:
             raise UsageError(f"{file} was written by a newer Parley.", "Upgrade Parley.")
-        return [
-            (path + "", part + "", Mark(source, frozenset(owners), frozenset(digests), created))
-            for path, part, source, owners, digests, created in rows
-        ]
+        checked = TypeAdapter(list[_Row]).validate_python(rows)
+        return [(row[0], row[1], Mark(*row[2:])) for row in checked]
     raise UsageError(f"{file} is damaged.", "Restore it from git, or delete it.")

@@ -9,8 +9,7 @@ from parley.convert import imports, markup
 from parley.convert.layouts import OVERFLOW, Layout
 from parley.convert.pack import Item, Pack, slug
 from parley.convert.storing.containers import PAR_HEADER, block_pattern
-from parley.convert.storing.outputs import Block, Entry, File
-from parley.convert.storing.plan import SIGNATURE
+from parley.convert.storing.outputs import SIGNATURE, Block, Entry, File
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
 
@@ -46,7 +45,7 @@ def _destination(
 ) -> str | None:
     places = [place for place in _places(target, folder) if not pack.holds(place)]
     # Links between the usual names make one file of them.
-    places = [pack.tree.real(place) or place for place in places]
+    places = [p if pack.bad_link(p) else pack.tree.real(p) or p for p in places]
     if target.name == "copilot":  # it reads every agent's file, so one more would repeat them
         places.sort(key=lambda place: place not in chosen)
     return next(iter(places), None)
@@ -188,7 +187,7 @@ class _Sheet:
         return f"{pointer}\n\n{head}".rstrip("\n")
 
     def _put(self, text: str) -> None:
-        if any(reader.name in ("gemini", "qwen") for reader in self.neighbours):
+        if any(reader.name in ("claude", "gemini", "qwen") for reader in self.neighbours):
             text = _without_false_imports(text)
         block = Block(self.path or "", self.pack.source.name, text)
         for account in self.accounts:
@@ -243,7 +242,7 @@ def _without_braces(glob: str) -> list[str]:
 
 
 def _without_false_imports(text: str) -> str:
-    """Gemini CLI replaces `@types/node` with an error, as it finds no such file."""
+    """Text stays text. Gemini CLI even replaces `@types/node` with an error: no such file."""
     pieces, start = [], 0
     for match in imports.mentions(text):
         pieces += [text[start : match.start()], f"`{match[0]}`"]

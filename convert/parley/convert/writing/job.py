@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Note, Pack, Status
 from parley.convert.secrets import scrub
-from parley.convert.storing.outputs import File, Output
-from parley.convert.storing.plan import SIGNATURE, Wanted
+from parley.convert.storing.outputs import SIGNATURE, File, Output
+from parley.convert.storing.plan import Wanted
 
 # Fields that hold an agent back. Leaving one out lets it do more, which is never done quietly.
 RESTRICTIONS = {
     *("tools", "disallowedTools", "allowed-tools", "disallowed-tools", "permission", "maxTurns"),
     *("permissionMode", "approvalMode", "sandbox_mode", "disable-model-invocation", "disable"),
-    *("includeTools", "excludeTools", "hooks", "if"),
+    *("includeTools", "excludeTools", "disabledTools", "disabled", "isolation", "hooks", "if"),
 }
 _HIDDEN = Note("adapted", "", "a literal secret was not copied", warning=True)
 
@@ -23,7 +23,6 @@ class Job:
     pack: Pack
     targets: list[Layout]
     audience: list[Layout]  # with the targets of earlier runs, who read the same shared files
-    user: bool
     servers: list[str]  # the names of the MCP servers that the targets will have
     wanted: Wanted = field(default_factory=dict)
     accounts: list["Account"] = field(default_factory=list)
@@ -39,7 +38,7 @@ class Job:
 
     def shown(self, path: str) -> str:
         """How a text names a file, for an agent that may be in any folder."""
-        return f"~/{path}" if self.user and self.pack.tree.absolute(path) != path else path
+        return f"~/{path}" if self.pack.user and self.pack.tree.absolute(path) != path else path
 
     def scrub(self, text: str) -> str:
         if text not in self._scrubbed:

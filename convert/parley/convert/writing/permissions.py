@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from parley.convert.storing.outputs import Entry, File, Output
-from parley.convert.storing.plan import SIGNATURE
+from parley.convert.storing.outputs import SIGNATURE, Entry, File, Output
 from parley.convert.vocabulary import Rule, tool_for
 from parley.convert.writing.job import Account, Job
 from parley.core.secrets import mask

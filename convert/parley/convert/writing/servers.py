@@ -20,14 +20,19 @@ class _InexpressibleError(Exception):
 
 def write(job: Job) -> None:
     for target in job.targets:
+        taken: set[str] = set()
         for item in job.pack.of("server"):
             account = job.account(target, item)
             if item.path in target.servers:
-                account.in_place()
+                account.in_place(item.fields.keys() - {"disabled"})  # said in another file
                 continue
             name, key = item.name, {"codex": "mcp_servers", "opencode": "mcp"}.get(target.name)
             if target.name == "codex":
                 name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+            if name in taken:
+                account.skip("another server has the same name", warning=True)
+                continue
+            taken.add(name)
             account.named(name)
             account.carry("type")
             try:

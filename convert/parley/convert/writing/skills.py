@@ -7,8 +7,7 @@ from typing import Any
 from parley.convert import markup, templates
 from parley.convert.pack import Attachment, Item, listed
 from parley.convert.secrets import scrub, scrubbed
-from parley.convert.storing.outputs import File
-from parley.convert.storing.plan import SIGNATURE
+from parley.convert.storing.outputs import SIGNATURE, File
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
 from parley.core.jsonc import dumps
@@ -80,10 +79,12 @@ def _skill(account: Account) -> str | None:
     body = skill.body.replace("${CLAUDE_SKILL_DIR}", account.job.shown(folder))
     if body != skill.body:
         account.adapt("body", "the skill's folder is named in full")
-    if ("$ARGUMENTS" in body and target.name not in ("claude", "kimi")) or " !`" in body:
+    inert = templates.without_shell(body)
+    if ("$ARGUMENTS" in body and target.name not in ("claude", "kimi")) or inert != body:
         account.adapt(
             "body", "arguments and shell insertions stay as text, for the model to follow"
         )
+    body = inert if target.name == "claude" else body
     account.carry(*_STANDARD, *heeded)
     _write_skill(account, folder, _fields(skill, (*_STANDARD, *_HEEDED["claude"])), body)
     return f"{folder}/SKILL.md"
