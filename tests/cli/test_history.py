@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from tests.support import sessions
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, writing
 from tests.support.editor import editor_on
 from tests.support.samples import LEAK, findings
+from tests.support.sessions import stand_in
 
 
 def holding(home, *texts):
@@ -109,3 +111,50 @@ async def test_with_history_off_an_editor_works_and_nothing_is_kept(parley, proj
     assert holding(home, *secrets) == []
     assert [run["title"] for run in parley.json("runs")] == ["Saved."]
     assert "switched off" in parley("runs", "retry", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("prune --all --older-than 7d", "does not go with --older-than"),
+        ("--cwd .. delete last", "goes before its options"),
+        ("list --cwd missing", "is not a folder"),
+        ("--format json show", "goes before its options"),
+    ],
+)
+def test_an_option_is_never_ignored(parley, agents, words, message):
+    agents.add("ann")
+    parley("ask", "Why?")
+    assert message in parley("runs", *words.split(), status=2).stderr
+    assert len(parley.json("runs")) == 1
+
+
+def test_a_retry_runs_the_check_that_was_cut_off(parley, project, tmp_path):
+    add_editor("ann", writing("a.txt", "a\n"))
+    began = tmp_path / "began"
+    check = f"test -e {began} || {{ touch {began}; sleep 600; }}; cat a.txt"
+    with parley.start("compare", "Do.", "-t", "ann", "--write", "--check", check) as process:
+        wait_until(began.exists)
+        process.terminate()
+        assert "To apply one" in process.communicate()[1]
+    result = parley.json("runs", "retry")
+    assert result["attempts"][0]["reused"]
+    assert [(p["check"]["status"], p["check"]["output"]) for p in result["patches"]] == [
+        ("passed", "a\n")
+    ]
+
+
+def test_pruning_removes_the_briefs_that_were_handed_to_agents(parley, project, home):
+    stand_in("aider")
+    sessions.claude(project, "A private goal", "Done.")
+    parley("resume", "--latest", "--into", "aider")
+    assert holding(home, "# Goal")
+    parley("runs", "prune", "--all")
+    assert holding(home, "# Goal") == []
+
+
+def test_with_history_off_sessions_are_searched_and_not_indexed_on_disk(parley, project, home):
+    configure("history = false")
+    sessions.claude(project, "A private goal", "A zebra.")
+    assert "A private goal" in parley("resume", "--list", "--search", "zebra").stdout
+    assert holding(home, "private goal", "zebra") == []

@@ -112,6 +112,8 @@ def test_a_profiles_session_is_resumed_with_its_variables_in_its_folder(parley, 
     ("args", "status", "message"),
     [
         ("7", 2, "There is no number 7 in a list of 2."),
+        ("2 --latest", 2, "both choose the session"),
+        ("-h cl -- --verbose", 2, "takes no flags of the agent's"),
         ("nope", 2, "There is no session nope."),
         ("-h gemini --latest", 2, "There is no gemini session in"),
         ("-h clade", 2, "Did you mean claude?"),
@@ -224,3 +226,24 @@ def test_context_that_cannot_be_had_spends_nothing(source, parley, tmp_path, age
     sessions.codex(tmp_path, "another project's", id="elsewhere")
     parley("ask", "Why?", "-h", "mine", "--context-from", source, status=2)
     assert agents.started("mine") == 0
+
+
+@pytest.mark.parametrize("args", ["--latest", "-h codex unlisted", "-h cursor", "1 --cwd ."])
+def test_allowed_agents_bind_a_resume(args, parley, project, two):
+    (project / ".parley.toml").write_text('allowed_agents = ["claude"]')
+    assert "allowed_agents" in parley("resume", *args.split(), status=2).stderr
+
+
+def test_a_printed_command_goes_to_the_folder_that_cwd_names(parley, project, two):
+    (inner := project / "inner").mkdir()
+    sessions.claude(inner, "inside")
+    assert parley("resume", "--latest", "--print", "--cwd", inner).stdout.startswith(f"cd {inner} ")
+    assert "cd " not in parley("resume", "--latest", "--print").stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "reason"),
+    [("-h cu", "cannot read cursor's sessions"), ("--search zebra", "hold those words")],
+)
+def test_an_empty_list_says_why(args, reason, parley, two):
+    assert reason in parley("resume", "--list", *args.split()).stderr

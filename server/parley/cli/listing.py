@@ -34,11 +34,12 @@ def listed_at_once(words: Sequence[str]) -> bool:
     catalog, everywhere = Catalog(Path(values.get("--cwd", ""))), "--all" in flags
     listing = catalog.list(values.get("-h"), values.get("--search"), everywhere=everywhere)
     report_skipped(listing)
-    show(listing.sessions, as_json="--json" in flags, folders=everywhere)
+    show(listing, as_json="--json" in flags, folders=everywhere, query=values.get("--search"))
     return True
 
 
-def show(sessions: Sequence[Session], *, as_json: bool, folders: bool) -> None:
+def show(listing: Listing, *, as_json: bool, folders: bool, query: str | None) -> None:
+    sessions = listing.sessions
     if as_json:
         # The last two are par's. A native command for each would take longer than the listing.
         items = (
@@ -50,7 +51,7 @@ def show(sessions: Sequence[Session], *, as_json: bool, folders: bool) -> None:
     elif sessions:
         text = table(sessions, folders=folders)
     else:
-        say("No sessions." if folders else "No sessions in this folder. --all covers every folder.")
+        say(_why_none(listing, everywhere=folders, query=query))
         return
     try:
         print(text, flush=True)
@@ -83,6 +84,14 @@ def report_skipped(listing: Listing) -> None:
         say(f"Skipped {problem}.")
     if more := len(listing.skipped[SKIPS_SHOWN:]):
         say(f"Skipped {more:,} more.")
+
+
+def _why_none(listing: Listing, *, everywhere: bool, query: str | None) -> str:
+    if agent := listing.unreadable:
+        return f"Parley cannot read {agent}'s sessions. Try `parley resume -h {agent}`."
+    where = "" if everywhere else " in this folder"
+    which = " hold those words" if query else ""
+    return f"No sessions{where}{which}." + ("" if everywhere else " --all covers every folder.")
 
 
 def _amount(value: float, units: Sequence[tuple[int, str]]) -> str:

@@ -55,11 +55,16 @@ def resume(
     chosen = bool(selector or latest)
     if sum(map(bool, (only_list, into, export))) > 1 or (only_list and selector):
         raise UsageError("--list, --into and --export do not go together, nor --list and an id.")
+    if selector and latest:
+        raise UsageError(f"{selector} and --latest both choose the session.", "Give one of them.")
+    if selector and selector.startswith("-"):
+        raise UsageError("A resume takes no flags of the agent's.", "--print gives its command.")
     catalog = Catalog(cwd)
     listing = catalog.list(agent, search, everywhere=everywhere)
     report_skipped(listing)
     if only_list or (as_json and not (chosen or into or export)):
-        show(_newest(listing) if latest else listing.sessions, as_json=as_json, folders=everywhere)
+        listing = listing._replace(sessions=_newest(listing)) if latest else listing
+        show(listing, as_json=as_json, folders=everywhere, query=search)
         return
 
     # What Parley cannot find, the agent itself may.
@@ -89,8 +94,7 @@ def _choose(
     may_delegate: bool,
 ) -> Session | None:
     sessions = listing.sessions
-    unreadable = agent is not None and catalog.agent(agent) not in catalog.shelves
-    if unreadable and may_delegate:
+    if listing.unreadable and may_delegate:
         return None
     if selector and selector.isdecimal() and len(selector) <= LONGEST_NUMBER:
         if 1 <= int(selector) <= len(sessions):

@@ -58,9 +58,8 @@ def _erase(database: Database, runs: Sequence[str]) -> None:
 
 
 def _documents(database: Database, pattern: str) -> list[Path]:
-    return [
-        file for kind in ("reports", "tasks") for file in (database.folder / kind).glob(pattern)
-    ]
+    kinds = ("reports", "tasks", "prompts")
+    return [file for kind in kinds for file in (database.folder / kind).glob(pattern)]
 
 
 def _remove(files: Iterable[Path]) -> None:

@@ -279,3 +279,9 @@ def test_memory_does_not_grow_with_a_session(project):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3_000_000 < 20_000_000 < exported
+
+
+def test_a_row_with_no_time_costs_nothing(project):
+    with closing(sqlite3.connect(sessions.opencode(project, "timeless"))) as database, database:
+        database.execute("update session set time_updated = null")
+    assert titles(project) == ["timeless"]

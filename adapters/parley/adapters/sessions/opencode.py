@@ -26,7 +26,10 @@ from parley.core.paths import data_folder
 
 LOCK_PATIENCE_SECONDS = 0.3
 
-_SESSIONS = "select id, time_updated from session where parent_id is null and time_archived is null"
+_SESSIONS = """
+select id, cast(ifnull(time_updated, 0) as integer) from session
+where parent_id is null and time_archived is null
+"""
 _PART_COUNT = "select count(*) from part where session_id = ?"
 _MESSAGES = """
 select id, cast(data as blob) from message where session_id = ? order by time_created {0}, id {0}

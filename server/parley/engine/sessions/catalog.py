@@ -68,6 +68,7 @@ class Session(NamedTuple):
 class Listing(NamedTuple):
     sessions: list[Session]
     skipped: list[str]  # what could not be read, and why
+    unreadable: str | None = None  # the agent that was asked for, if it has no store that is known
 
 
 class NoSuchSessionError(UsageError):
@@ -99,8 +100,10 @@ class Catalog:
         self, agent: str | None = None, query: str | None = None, *, everywhere: bool = False
     ) -> Listing:
         """Newest first. With a `query`, those that have its words side by side come first."""
+        if agent and (agent := self.agent(agent)) not in self.shelves:
+            return Listing([], [], unreadable=agent)
         if agent:
-            chosen = [shelf] if (shelf := self.shelves.get(self.agent(agent))) else []
+            chosen = [self.shelves[agent]]
         else:
             chosen = [*{s.name: s for s in reversed(self.shelves.values())}.values()][::-1]
 
@@ -134,10 +137,11 @@ class Catalog:
             raise UsageError(f"{len(matches)} sessions' ids start with {name}.", "Give more of it.")
         if matches:
             return matches[0]
-        if agent and self.agent(agent) not in self.shelves:
+        if listing.unreadable:
             remedy = f"It can read those of {', '.join(self.shelves)}."
-            raise NoSuchSessionError(f"Parley cannot read {self.agent(agent)}'s sessions.", remedy)
-        wanted = " ".join(filter(None, [agent, "session", "" if name in LATEST else name]))
+            raise NoSuchSessionError(f"Parley cannot read {listing.unreadable}'s sessions.", remedy)
+        whose = agent and self.agent(agent)
+        wanted = " ".join(filter(None, [whose, "session", "" if name in LATEST else name]))
         where = "" if everywhere else f" in {self.folder}"
         skipped = "".join(f" Skipped {problem}." for problem in listing.skipped[:3])
         remedy = "`parley resume --list --all` shows those of every folder."

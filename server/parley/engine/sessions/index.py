@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from parley.core.errors import ParleyError
-from parley.core.files import private_folder
-from parley.core.paths import data_folder
+from parley.core.files import private_folder, read_toml
+from parley.core.paths import config_file, data_folder
 
 # Raise it when the tables change, or what a store makes of a record. The index is then rebuilt.
 VERSION = 1
@@ -42,7 +42,8 @@ def index_file() -> Path:
 
 def with_index(work: Callable[[sqlite3.Connection], T]) -> T:
     """Do `work` on the index: on a new one if it is damaged, and in memory if it is unusable."""
-    for _ in ("as it is", "anew"):
+    on_disk = read_toml(config_file()).get("history") is not False  # it holds prompts and replies
+    for _ in ("as it is", "anew") if on_disk else ():
         try:
             with closing(_open(index_file())) as index:
                 return work(index)
