@@ -69,6 +69,7 @@ class Cli:
     shim: str | None = None
     shim_is_headless: bool = False
     read_only: bool = False  # whether `launch` is proven to hold it to read access
+    toolless: bool = False  # whether `Spec.tools` is proven to take every tool away
     can_edit: bool = False  # whether `launch` also gives edit access
     account: Callable[[Env], Account] = lambda env: Account()
     # What it reads of its user's as it starts. With this, it may be started ahead of need.

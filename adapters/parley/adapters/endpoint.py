@@ -23,6 +23,7 @@ LISTING_SECONDS = 10
 
 class EndpointAgent(Agent):
     multi_turn = True
+    toolless = True
 
     def __init__(self, name: str, vendor: str, definition: AgentDefinition) -> None:
         assert definition.base_url

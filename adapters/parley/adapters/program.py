@@ -44,6 +44,7 @@ class ProgramAgent(Agent):
         self.vendor = cli.vendor
         self.multi_turn = cli.connect.multi_turn and not cli.exclusive
         self.can_edit = cli.can_edit
+        self.toolless = cli.toolless
         if name == cli.name:
             self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
             self.shim_is_headless = cli.shim_is_headless

@@ -51,6 +51,8 @@ class StorageError(ParleyError):
 class Database:
     """Opens on first use, so that a command which stores nothing touches nothing."""
 
+    steps: tuple[str, ...] = STEPS
+
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or data_folder()
         self.file = self.folder / "parley.db"
@@ -121,10 +123,10 @@ class Database:
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         (version,) = connection.execute("pragma user_version").fetchone()
-        if version > len(STEPS):
+        if version > len(self.steps):
             raise StorageError(f"{self.file} was written by a newer Parley.", "Upgrade Parley.")
         connection.executescript(
             "pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on"
         )
-        for number, step in enumerate(STEPS[version:], version + 1):
+        for number, step in enumerate(self.steps[version:], version + 1):
             connection.executescript(f"begin; {step}; pragma user_version = {number}; commit")

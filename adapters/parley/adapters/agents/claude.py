@@ -216,6 +216,7 @@ CLI = Cli(
     help_args=("--help",),
     read_only=True,
     can_edit=True,
+    toolless=True,
     routing=_ROUTING,
     setup=npm("@anthropic-ai/claude-code", "https://code.claude.com/docs", ("claude", "update")),
     shim="claudey",

@@ -187,6 +187,7 @@ CLI = Cli(
     help_args=("--help",),
     read_only=True,
     can_edit=True,
+    toolless=True,
     routing=_ROUTING,
     setup=npm("@google/gemini-cli", "https://geminicli.com/docs"),
     shim="geminiy",

@@ -1,0 +1,118 @@
+"""The hub's commands that stay running, or that another program calls."""
+
+import json
+import sys
+from contextlib import closing
+from typing import Annotated
+
+from typer import Argument, Option
+
+from parley.cli.sharing import As, Room, perform, show
+from parley.cli.stderr import say
+from parley.core import extras
+from parley.core.errors import ParleyError
+
+
+def start(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 7477,
+    database: Annotated[
+        str | None,
+        Option(envvar="PARLEY_HUB_DATABASE", help="An SQLite file, or a PostgreSQL URL."),
+    ] = None,
+    url: Annotated[str | None, Option(help="Its address to others, behind a proxy or NAT.")] = None,
+    public: Annotated[bool, Option("--public", help="Let anyone in, with no secret.")] = False,
+    name: Annotated[str, Option(help="The title of its page.")] = "Parley hub",
+    limit: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Change a limit.")] = None,
+    idle_exit: Annotated[float | None, Option(hidden=True)] = None,
+) -> None:
+    """Run a hub. Beyond this machine it needs PARLEY_HUB_SECRET, or --public."""
+    extras.require("hub")
+    from parley.engine.config import validated
+    from parley.hub import address
+    from parley.hub.server.limits import Limits
+    from parley.hub.server.main import run
+    from parley.hub.server.relay import Options
+
+    options = Options(
+        host=host,
+        port=port,
+        database=database or str(address.folder() / "hub.db"),
+        url=url and address.checked(url),
+        secret=address.join_secret(),
+        public=public,
+        name=name,
+        limits=validated(Limits, dict(pair.partition("=")[::2] for pair in limit or ()), "--limit"),
+        idle_exit=idle_exit,
+    )
+    run(options, lambda at: print(f"The hub is at {at}", flush=True))
+
+
+def stop() -> None:
+    """End the hub that runs on this machine's own data."""
+    extras.require("hub")
+    from parley.hub import address
+    from parley.hub.server import main
+
+    print("Stopped." if main.stop(str(address.folder() / "hub.db")) else "No hub is running.")
+
+
+def serve(
+    queue: Annotated[str, Argument(metavar="QUEUE")],
+    agent: Annotated[str, Option(metavar="TARGET", help="It runs with no tools.")],
+    daily_cap: Annotated[int, Option(min=1, help="The most jobs in 24 hours.")] = 20,
+    lease: Annotated[
+        int, Option(min=1, max=180, help="Seconds of silence before a job goes to another.")
+    ] = 30,
+    identity: As = None,
+) -> None:
+    """Answer a queue's jobs with your agent, which its members name as hub:QUEUE."""
+    extras.require("hub")
+    import asyncio
+
+    from parley.engine.database import Database
+    from parley.engine.project import Project, empty_folder
+    from parley.hub.client.client import open_client
+    from parley.hub.worker import Worker
+
+    async def work(database: Database) -> None:
+        folder = empty_folder(database)
+        seat = Project(folder, database).roster.seat(agent)
+        async with open_client(identity) as client:
+            worker = Worker(client, seat, folder, daily_cap, lease, say)
+            if not client.local.get(queue):
+                made = await asyncio.to_thread(perform, "Invite", identity, room=queue, queue=True)
+                show(made, "text")
+            room = await client.enter(queue)
+            say(f"Serving {queue} with {seat.label}, up to {daily_cap} jobs a day.")
+            await worker.serve(room)
+
+    with closing(Database()) as database:
+        asyncio.run(work(database))
+
+
+def wake(
+    room: Room = None,
+    max_turns: Annotated[int, Option(min=1, help="The most turns in a row.")] = 5,
+    wait: Annotated[int, Option(min=0, help="Seconds to wait for a peer.")] = 0,
+    identity: As = None,
+) -> None:
+    """A Stop hook for Claude Code: go on with what peers wrote."""
+    import asyncio
+
+    async def work(continuing: bool) -> str | None:
+        from parley.hub.client.client import open_client
+        from parley.hub.wake import wake
+
+        async with open_client(identity) as client:
+            return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
+
+    try:
+        extras.require("hub")
+        reason = asyncio.run(work(bool(json.load(sys.stdin)["stop_hook_active"])))
+    except (ValueError, LookupError, TypeError) as cause:
+        raise ParleyError("This command reads a Stop hook's JSON on standard input.") from cause
+    except ParleyError as cause:  # status 2 would make the agent go on, with the error
+        raise ParleyError(str(cause)) from cause
+    if reason:
+        print(json.dumps({"decision": "block", "reason": reason}))

@@ -1,0 +1,1 @@
+"""Rooms between machines, which the hub that carries them cannot read. The `hub` extra."""

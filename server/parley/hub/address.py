@@ -1,0 +1,53 @@
+"""Where a hub is."""
+
+import ipaddress
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from parley.core.errors import UsageError
+from parley.core.files import private_folder
+from parley.core.paths import data_folder
+
+PORT = 7477
+LOCAL = f"ws://127.0.0.1:{PORT}"
+SECRET_VARIABLE = "PARLEY_HUB_SECRET"
+
+
+def folder() -> Path:
+    return private_folder(data_folder() / "hub")
+
+
+def configured() -> str:
+    if address := os.environ.get("PARLEY_HUB"):
+        return checked(address)
+    from parley.engine.config import user_settings
+
+    return checked(user_settings().hub or LOCAL)
+
+
+def join_secret() -> str | None:
+    return os.environ.get(SECRET_VARIABLE, "").strip() or None
+
+
+def checked(address: str) -> str:
+    address = address.strip().rstrip("/")
+    try:
+        parts = urlsplit(address)
+        valid = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not address.isprintable() or set(address) & set(" @?#"):
+        raise UsageError("That is not a hub's address.", "Write ws://HOST:PORT or wss://HOST.")
+    return address
+
+
+def host_of(address: str) -> str:
+    return urlsplit(address).hostname or ""
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,178 @@
+"""The few things that every operation is made of: catching up, posting, and starting a room."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from typing import TypeVar
+
+from parley.core.errors import ParleyError
+from parley.core.secrets import mask, secret_values
+from parley.core.text import count, well_formed
+from parley.hub import address, crypto, wire
+from parley.hub.client.intake import take_in
+from parley.hub.client.link import Link
+from parley.hub.client.state import Local, Room
+from parley.hub.documents import Grant, Letter, RoomKind
+
+POLL_SECONDS = 20  # another process may have joined a room meanwhile
+ATTEMPTS = 5
+
+T = TypeVar("T")
+
+_STATES = {
+    "pending": "The owner of {} has not let you in yet.",
+    "rejected": "The owner of {} rejected your request.",
+    "removed": "You were removed from {}.",
+    "left": "You are no longer in {}. Join it again with a key that is still good.",
+    "gone": "The hub no longer has {}.",
+}
+
+
+class Client:
+    def __init__(self, local: Local) -> None:
+        self.local = local
+        self.me = local.identity
+        self.notes: list[str] = []  # for the user, beside the result
+        self._links: dict[str, Link] = {}
+
+    def link(self, hub: str | None = None) -> Link:
+        hub = hub or address.configured()
+        if hub not in self._links:
+            secret = address.join_secret()
+            own = secret and hub == address.configured()  # any other could try to guess it
+            self._links[hub] = Link(hub, self.me, secret if own else None)
+        return self._links[hub]
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.close()
+
+    async def refresh(self, room: Room, wait: float = 0) -> Room:
+        await self._sync(room.hub, room.id, wait)
+        return self.local.room(room.id)
+
+    async def enter(self, name: str | None) -> Room:
+        """The room, up to date, if this identity is a member."""
+        return admitted(await self.refresh(self.local.room(name)))
+
+    async def refresh_all(self, wait: float = 0) -> None:
+        """With `wait`, until any hub has news. One that is down does not hide the others."""
+        hubs = {room.hub for room in self.local.rooms() if room.live}
+        hubs |= set(self.local.fact("hubs").split())
+        if not hubs:
+            await asyncio.sleep(min(wait, 1))
+            return
+        tasks = [asyncio.create_task(self._sync(hub, None, wait)) for hub in hubs]
+        failures = []
+        try:
+            for finished in asyncio.as_completed(tasks):
+                try:
+                    await finished
+                except ParleyError as error:
+                    failures.append(error)
+                else:
+                    if wait:
+                        break
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        if len(failures) == len(hubs):
+            raise failures[0]
+        self.notes += [str(error) for error in failures if str(error) not in self.notes]
+
+    async def until(self, found: Callable[[], T], room: Room | None, seconds: float) -> T:
+        """Catch up, and then wait until `found` gives something or the time is over."""
+        deadline, wait = time.monotonic() + seconds, 0.0
+        while True:
+            await (self.refresh(room, wait) if room else self.refresh_all(wait))
+            wait = min(deadline - time.monotonic(), POLL_SECONDS)
+            if (result := found()) or wait <= 0:
+                return result
+
+    async def _sync(self, hub: str, only: str | None, wait: float) -> None:
+        while True:
+            rooms = self.local.rooms()
+            seen = {r.id: r.seen for r in rooms if r.hub == hub and only in (None, r.id)}
+            call = wire.Sync(rooms=seen, direct=only is None, wait=wait)
+            news = await self.link(hub).call(call, wire.News)
+            take_in(self.local, hub, news)
+            if not news.more:
+                return
+            wait = 0
+
+    async def attempt(self, room: Room, work: Callable[[Room], Awaitable[T]]) -> T:
+        """Do `work` again if the room's keys or members changed under it."""
+        for _ in range(ATTEMPTS):
+            try:
+                return await work(admitted(room))
+            except wire.RefusedError as refused:
+                if refused.code not in ("stale", "outsider"):
+                    raise
+            room = await self.refresh(room)
+        raise wire.RefusedError("stale")
+
+    def masked(self, text: str) -> str:
+        text, secrets = mask(well_formed(text), secret_values())
+        if secrets:
+            self.notes.append(f"Masked {count(secrets, 'secret')}.")
+        return text
+
+    async def post(
+        self, room: Room, letter: Letter, finishes: wire.Lease | None = None
+    ) -> tuple[str, int]:
+        """Returns the message's id and its place, once the hub has it on disk."""
+        if len(letter.text) > wire.MESSAGE_BYTES:
+            raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
+        name, job = crypto.token(), letter.kind == "job"
+        letter.name, letter.at = self.local.name, int(time.time())
+        letter.text = self.masked(letter.text)
+
+        async def send(room: Room) -> wire.Posted:
+            body = self.me.write(letter, room.keys[-1], room.id, room.epoch, name)
+            if len(body) > wire.MESSAGE_BYTES:
+                raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
+            call = wire.Post(
+                room=room.id, id=name, epoch=room.epoch, body=body, job=job, finishes=finishes
+            )
+            return await self.link(room.hub).call(call, wire.Posted)
+
+        return name, (await self.attempt(room, send)).seq
+
+    async def create(self, name: str, kind: RoomKind, peer: str | None = None) -> Room:
+        salt, link = crypto.token(), self.link()
+        names = {self.me.id: self.local.name}
+        grant = Grant(salt=salt, kind=kind, keys=[crypto.new_key()], names=names)
+        room = Room(id=wire.room_id(self.me.id, salt), name=name, hub=link.hub, owner=self.me.id)
+        room.state, room.grant = "member", grant
+        signed = self.me.sign(grant, room.id)
+        call = wire.Create(salt=salt, grant=crypto.seal(signed, self.me.id), peer=peer)
+        call.peer_grant = crypto.seal(signed, peer) if peer else None
+        await link.tell(call)
+        if peer:
+            self.local.set_member(room.id, peer, "member")
+        return self.local.add(room)
+
+    def signed_grant(self, room: Room, keys: Sequence[bytes]) -> bytes:
+        assert room.grant
+        peers, members = self.local.peers(), [self.me.id, *self.local.members(room.id, "member")]
+        names = {agent: peers[agent] for agent in members if agent in peers}
+        grant = room.grant.model_copy(update={"keys": list(keys), "names": names})
+        return self.me.sign(grant, room.id)
+
+
+def admitted(room: Room) -> Room:
+    if room.state != "member":
+        raise ParleyError(standing(room))
+    return room
+
+
+def standing(room: Room) -> str:
+    return _STATES.get(room.state, "You are in {}.").format(room.name)
+
+
+@asynccontextmanager
+async def open_client(profile: str | None = None) -> AsyncIterator[Client]:
+    with closing(Local(profile)) as local, closing(Client(local)) as client:
+        yield client

@@ -1,0 +1,121 @@
+"""Checking what a hub sends, and keeping what passes."""
+
+from contextlib import suppress
+
+from parley.hub import crypto
+from parley.hub.client.state import Local, Room
+from parley.hub.documents import Grant, Knock, Letter
+from parley.hub.key import wrapping_key
+from parley.hub.wire import Envelope, News, Standing, room_id
+
+
+def take_in(local: Local, hub: str, news: News) -> None:
+    """In one transaction with the cursors, so that nothing is lost or kept twice."""
+    with local.transaction():
+        for name in dict.fromkeys([*news.standings, *news.messages]):
+            standing = news.standings.get(name)
+            room = local.get(name) or _direct_room(local, hub, name, standing)
+            if not room or (room.hub, room.id) != (hub, name):
+                continue
+            if standing:
+                _update(local, room, standing)
+            for envelope in news.messages.get(name, []) if room.keys else []:
+                _receive(local, room, envelope)
+            local.save(room)
+
+
+def _direct_room(local: Local, hub: str, name: str, standing: Standing | None) -> Room | None:
+    if not (standing and standing.owner and standing.grant):
+        return None
+    room = Room(id=name, name=f"dm-{standing.owner[:8]}", hub=hub, owner=standing.owner)
+    try:
+        genuine = _grant(local, room, standing.grant).kind == "direct"
+    except crypto.ForgeryError:
+        genuine = False
+    # One that is forged is kept too, as rejected: it would be offered again at every call.
+    room.state = "member" if genuine else "rejected"
+    return local.add(room)
+
+
+def _update(local: Local, room: Room, standing: Standing) -> None:
+    if standing.state != "gone" and standing.revision < room.seen.revision:
+        return  # another process has taken in something later
+    room.seen.revision = standing.revision
+    if room.state == "rejected" and room.name.startswith("dm-") and not room.secret:
+        return
+    room.state, room.closed = standing.state, standing.closed
+    if standing.grant:
+        try:
+            grant = _grant(local, room, standing.grant)
+            if grant.keys[: len(room.keys)] == room.keys:  # never back to an earlier epoch
+                room.grant = grant
+                local_names = local.peers()
+                for agent in grant.names.keys() - local_names.keys():
+                    local.meet(agent, grant.names[agent])
+        except crypto.ForgeryError:
+            _warn(local, room, "Refused a room key that the owner did not sign.")
+    if room.state == "member" and not room.keys:
+        room.state = "pending"
+    if room.owner == local.identity.id:
+        local.rows("delete from members where room = ? and state = 'pending'", room.id)
+        for agent, box in standing.knocks.items():
+            with suppress(crypto.ForgeryError):
+                _hear(local, room, agent, box)
+
+
+def _grant(local: Local, room: Room, box: bytes) -> Grant:
+    try:
+        signed = local.identity.unseal(box)
+    except crypto.ForgeryError:
+        if not room.secret:
+            raise
+        signed = crypto.decrypt(wrapping_key(room.secret), box, room.id)
+    grant = crypto.verify(Grant, signed, room.owner, room.id)
+    if room_id(room.owner, grant.salt) != room.id:
+        raise crypto.ForgeryError
+    return grant
+
+
+def _hear(local: Local, room: Room, agent: str, box: bytes) -> None:
+    knock = crypto.verify(Knock, local.identity.unseal(box), agent, room.id)
+    found = local.rows(
+        "select open from invites where secret = ? and room = ?", knock.secret, room.id
+    )
+    if found and agent not in local.members(room.id, "refused"):
+        local.set_member(room.id, agent, "member" if found[0][0] else "pending", knock.secret)
+        local.meet(agent, knock.name)
+
+
+def _receive(local: Local, room: Room, envelope: Envelope) -> None:
+    if envelope.seq <= room.seen.seq:
+        return
+    if envelope.seq > room.seen.seq + 1:
+        _warn(local, room, f"The hub left out messages {room.seen.seq + 1} to {envelope.seq - 1}.")
+    room.seen.seq = envelope.seq
+    try:
+        if not room.floor <= envelope.epoch <= room.epoch:  # a removed member has the old keys
+            raise crypto.ForgeryError
+        letter = crypto.read(envelope, room.keys[envelope.epoch], room.id)
+    except crypto.ForgeryError:
+        _warn(local, room, f"Refused message {envelope.seq}: it was forged or altered.")
+        return
+    room.floor = envelope.epoch
+    local.meet(envelope.sender, letter.name)
+    quiet = envelope.sender == local.identity.id or letter.kind in ("memory", "job", "result")
+    if not _keep(local, room, envelope.sender, envelope.id, letter, read=quiet):
+        _warn(local, room, f"Refused message {envelope.seq}: it is a replay.")
+
+
+def _warn(local: Local, room: Room, text: str) -> None:
+    letter = Letter(kind="notice", name="Parley", text=text)
+    _keep(local, room, "", crypto.token(), letter, read=False)
+
+
+def _keep(local: Local, room: Room, sender: str, name: str, letter: Letter, *, read: bool) -> bool:
+    kept = local.rows(
+        "insert or ignore into messages values (null, ?, ?, ?, ?, ?, ?, ?) returning number",
+        *(room.id, room.seen.seq, sender, name, letter.kind, letter.model_dump_json(), read),
+    )
+    if kept and letter.kind == "memory":
+        local.rows("insert into memory (rowid, text) values (?, ?)", kept[0][0], letter.text)
+    return bool(kept)

@@ -1,0 +1,157 @@
+"""What one identity keeps on its own machine: its seed, its rooms' keys, and their plaintext."""
+
+import getpass
+import os
+import re
+from collections.abc import Iterable
+
+from parley.core.errors import UsageError
+from parley.engine.database import Database
+from parley.hub import address, crypto
+from parley.hub.documents import Grant
+from parley.hub.wire import Frame, Seen, State
+
+IDENTITY_VARIABLE = "PARLEY_IDENTITY"
+DEFAULT_IDENTITY = "me"
+SHORTEST_PREFIX = 8
+
+
+class Room(Frame):
+    id: str
+    name: str
+    hub: str
+    owner: str
+    state: State = "pending"
+    closed: bool = False
+    secret: str | None = None  # of the key by which it was joined
+    grant: Grant | None = None
+    seen: Seen = Seen()
+    floor: int = 0  # the latest epoch that its log has reached
+
+    @property
+    def keys(self) -> list[bytes]:
+        return self.grant.keys if self.grant else []
+
+    @property
+    def epoch(self) -> int:
+        return len(self.keys) - 1
+
+    @property
+    def kind(self) -> str:
+        return self.grant.kind if self.grant else "channel"
+
+    @property
+    def live(self) -> bool:
+        return self.state in ("member", "pending") and not self.closed
+
+
+class Local(Database):
+    steps = (
+        """
+        create table facts (name text primary key, value not null);
+        create table rooms (id text primary key, name text not null unique, body text not null);
+        create table invites (secret text primary key, room text not null, open integer not null);
+        create table members (
+            room text not null, id text not null, state text not null, secret text,
+            primary key (room, id)
+        );
+        create table peers (id text primary key, name text not null);
+        create table messages (
+            number integer primary key, room text not null, seq integer not null,
+            sender text not null, id text not null, kind text not null, letter text not null,
+            read integer not null, unique (room, sender, id)
+        );
+        create index unread on messages (number) where not read;
+        create virtual table memory using fts5 (text, tokenize = 'porter unicode61');
+        create table jobs_run (room text not null, at real not null)
+        """,
+    )
+
+    def __init__(self, profile: str | None = None) -> None:
+        self.profile = (profile or os.environ.get(IDENTITY_VARIABLE) or DEFAULT_IDENTITY).lower()
+        if not re.fullmatch(r"\w[\w.-]{0,30}", self.profile):
+            raise UsageError("An identity is named with up to 31 letters, digits and dashes.")
+        super().__init__(address.folder() / "identities")
+        self.file = self.folder / f"{self.profile}.db"
+        if not self.fact("seed"):
+            self.rows("insert or ignore into facts values ('seed', ?)", crypto.new_key().hex())
+        self.rows("pragma synchronous = full")  # a key that is lost cannot be had again
+        self.identity = crypto.Identity(bytes.fromhex(self.fact("seed")))
+
+    @property
+    def name(self) -> str:
+        if name := self.fact("name"):
+            return name
+        try:
+            user = getpass.getuser()[:32]
+        except (KeyError, OSError):  # a container's user may have no name
+            user = "someone"
+        return user if self.profile == DEFAULT_IDENTITY else f"{user}-{self.profile}"
+
+    def fact(self, name: str) -> str:
+        found = self.rows("select value from facts where name = ?", name)
+        return str(found[0][0]) if found else ""
+
+    def note(self, name: str, value: object) -> None:
+        self.rows("insert or replace into facts values (?, ?)", name, value)
+
+    def rooms(self) -> list[Room]:
+        found = self.rows("select body from rooms order by rowid")
+        return [Room.model_validate_json(body) for (body,) in found]
+
+    def get(self, room: str) -> Room | None:
+        found = self.rows("select body from rooms where ? in (id, name)", room)
+        return Room.model_validate_json(found[0][0]) if found else None
+
+    def room(self, name: str | None) -> Room:
+        """Without a name, the only one that is in use: a message never goes to a guess."""
+        if name and (room := self.get(name)):
+            return room
+        live = [room for room in self.rooms() if room.live and room.kind != "direct"]
+        if not name and len(live) == 1:
+            return live[0]
+        names = ", ".join(room.name for room in live)
+        raise UsageError(
+            f"You have no room called {name!r}." if name else "No room is named.",
+            f"Choose from {names}." if live else "Start one with `parley share`, or join one.",
+        )
+
+    def add(self, room: Room) -> Room:
+        if self.get(room.name):
+            room.name = f"{room.name[:39]}-{room.id[:8]}"
+        query = "insert or ignore into rooms values (?, ?, ?)"
+        self.rows(query, room.id, room.name, room.model_dump_json())
+        return room
+
+    def save(self, room: Room) -> None:
+        self.rows("update rooms set body = ? where id = ?", room.model_dump_json(), room.id)
+
+    def members(self, room: str, *states: str) -> list[str]:
+        """The owner's own record. Keys go to these, whatever a hub says."""
+        found = self.rows("select id, state from members where room = ? order by rowid", room)
+        return [agent for agent, state in found if state in states]
+
+    def set_member(self, room: str, agent: str, state: str, secret: str | None = None) -> None:
+        self.rows("insert or replace into members values (?, ?, ?, ?)", room, agent, state, secret)
+
+    def peers(self) -> dict[str, str]:
+        return dict(self.rows("select id, name from peers")) | {self.identity.id: self.name}
+
+    def meet(self, agent: str, name: str) -> None:
+        self.rows("insert or replace into peers values (?, ?)", agent, name)
+
+    def pick(self, who: str, among: Iterable[str], what: str) -> str:
+        """The one identity that has this id, an id that starts so, or this name."""
+        names, wanted = self.peers(), who.strip().casefold()
+        found = [
+            agent
+            for agent in dict.fromkeys(among)
+            if (len(wanted) >= SHORTEST_PREFIX and agent.startswith(wanted))
+            or (len(wanted) < 64 and names.get(agent, "").casefold() == wanted)
+        ]
+        if not found:
+            raise UsageError(f"{who!r} is not {what}.", "Check the name, or give the id.")
+        if found[1:]:
+            problem = f"{who!r} matches {len(found)} identities."
+            raise UsageError(problem, f"Give one of their ids: {', '.join(found)}.")
+        return found[0]

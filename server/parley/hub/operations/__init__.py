@@ -1,0 +1,39 @@
+"""Every operation of the hub's client, written once for all surfaces."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from parley.hub import requests as r
+from parley.hub.client.client import Client, open_client
+from parley.hub.operations import code, directory, membership, sharing, talk
+
+_OPERATIONS: dict[type, Callable[[Client, Any], Awaitable[Any]]] = {
+    r.Share: sharing.share,
+    r.Invite: sharing.invite,
+    r.Join: sharing.join,
+    r.Requests: membership.waiting,
+    r.Decide: membership.decide,
+    r.Remove: membership.remove,
+    r.Revoke: membership.revoke,
+    r.Close: membership.close,
+    r.Leave: membership.leave,
+    r.Rooms: membership.rooms,
+    r.Send: talk.send,
+    r.HandOff: talk.hand_off,
+    r.Receive: talk.receive,
+    r.Remember: talk.remember,
+    r.Recall: talk.recall,
+    r.Push: code.push,
+    r.Apply: code.apply,
+    r.Register: directory.register,
+    r.Discover: directory.discover,
+    r.Roster: directory.roster,
+    r.Announce: directory.announce,
+}
+
+
+async def perform(request: r.Request[r.R], identity: str | None = None) -> r.R:
+    async with open_client(identity) as client:
+        result: r.R = await _OPERATIONS[type(request)](client, request)
+        result.notes += client.notes
+        return result

@@ -1,0 +1,143 @@
+"""Who is in a room: letting in, shutting out, and ending it."""
+
+from parley.core.errors import UsageError
+from parley.core.text import count
+from parley.hub import crypto, requests, wire
+from parley.hub.client.client import Client
+from parley.hub.client.state import Room
+from parley.hub.documents import Letter
+from parley.hub.key import Key
+from parley.hub.results import Knock, Knocks, RoomInfo, RoomList, Said, who
+
+
+async def owned(client: Client, name: str | None) -> Room:
+    if client.local.room(name).owner != client.me.id:
+        raise wire.RefusedError("owner")
+    return await client.enter(name)
+
+
+def pending(client: Client, room: Room | None = None) -> list[Knock]:
+    local, names = client.local, client.local.peers()
+    return [
+        Knock(id=agent, name=names[agent], room=one.name)
+        for one in ([room] if room else local.rooms())
+        for agent in local.members(one.id, "pending")
+    ]
+
+
+async def waiting(client: Client, request: requests.Requests) -> Knocks:
+    room = client.local.room(request.room) if request.room else None
+    return Knocks(requests=await client.until(lambda: pending(client, room), room, request.wait))
+
+
+async def find_request(client: Client, name: str | None, asker: str) -> Knock:
+    knocks = (await waiting(client, requests.Requests(room=name))).requests
+    agent = client.local.pick(asker, (knock.id for knock in knocks), "waiting to join")
+    first, *others = (knock for knock in knocks if knock.id == agent)
+    if others:
+        raise UsageError("That identity asks to join several rooms.", "Name the room.")
+    return first
+
+
+async def decide(client: Client, request: requests.Decide) -> Said:
+    knock = await find_request(client, request.room, request.id)
+
+    async def tell(room: Room) -> None:
+        grant = crypto.seal(client.signed_grant(room, room.keys), knock.id)
+        call = wire.Decide(
+            room=room.id, agent=knock.id, epoch=room.epoch, grant=grant if request.approve else None
+        )
+        # First, so that a reply which is lost leaves no member whom the owner cannot remove.
+        client.local.set_member(room.id, knock.id, "member" if request.approve else "refused")
+        try:
+            await client.link(room.hub).tell(call)
+        except wire.RefusedError:
+            client.local.set_member(room.id, knock.id, "pending")
+            raise
+
+    await client.attempt(client.local.room(knock.room), tell)
+    verdict = "can now read" if request.approve else "was rejected from"
+    return Said(text=f"{who(knock.name, knock.id)} {verdict} {knock.room}.")
+
+
+async def remove(client: Client, request: requests.Remove) -> Said:
+    room, local = await owned(client, request.room), client.local
+    agent = local.pick(request.member, local.members(room.id, "member", "refused"), "a member")
+    local.set_member(room.id, agent, "refused")
+    text = f"{who(local.peers().get(agent, '?'), agent)} was removed from {room.name}."
+    await _rekey(client, room, text)
+    return Said(text=text)
+
+
+async def _rekey(client: Client, room: Room, notice: str) -> None:
+    """Start an epoch whose key goes only to those whom the owner let in."""
+    local = client.local
+    keys: list[bytes] = []
+
+    async def turn(room: Room) -> None:
+        keys[:] = [*room.keys, crypto.new_key()]
+        signed = client.signed_grant(room, keys)
+        members = [client.me.id, *local.members(room.id, "member")]
+        grants = {agent: crypto.seal(signed, agent) for agent in members}
+        call = wire.Rekey(room=room.id, revision=room.seen.revision, grants=grants)
+        await client.link(room.hub).tell(call)
+
+    await client.attempt(room, turn)
+    with local.transaction():  # now, as a hub could keep the owner's own grant back
+        room = local.room(room.id)
+        if room.grant and len(room.keys) < len(keys):
+            room.grant.keys = keys
+            local.save(room)
+        if local.rows("delete from invites where room = ? and open returning 1", room.id):
+            client.notes.append("The room's keys that need no approval no longer work.")
+    if not room.closed:  # once members have read this, they refuse the old key
+        await client.post(room, Letter(kind="notice", text=notice))
+
+
+async def revoke(client: Client, request: requests.Revoke) -> Said:
+    given = Key.parse(request.key) if request.key else None
+    room = await owned(client, given.room if given else request.room)
+    found = client.local.rows("select secret, open from invites where room = ?", room.id)
+    chosen = {secret: is_open for secret, is_open in found if not given or given.secret == secret}
+    invites = [Key(secret, "", "", "", "").invite for secret in chosen]
+    await client.link(room.hub).tell(wire.Revoke(room=room.id, invites=invites))
+    if any(chosen.values()):  # with the hub's help, its holder could still get the room's key
+        await _rekey(client, await client.refresh(room), "A key to this room was revoked.")
+    for secret in chosen:
+        client.local.rows("delete from invites where secret = ?", secret)
+    return Said(text=f"Revoked {count(len(chosen), 'key')} to {room.name}. Its members stay.")
+
+
+async def close(client: Client, request: requests.Close) -> Said:
+    room = await owned(client, request.room)
+    await client.link(room.hub).tell(wire.Close(room=room.id, erase=request.erase))
+    client.local.rows("delete from invites where room = ?", room.id)
+    await client.refresh(room)
+    return Said(text=f"{room.name} is {'erased from the hub' if request.erase else 'closed'}.")
+
+
+async def leave(client: Client, request: requests.Leave) -> Said:
+    room = client.local.room(request.room)
+    if room.owner == client.me.id:
+        raise UsageError(f"You own {room.name}.", "Close it instead.")
+    await client.link(room.hub).tell(wire.Leave(room=room.id))
+    await client.refresh(room)
+    return Said(text=f"You left {room.name}.")
+
+
+async def rooms(client: Client, _: requests.Rooms) -> RoomList:
+    await client.refresh_all()
+    local = client.local
+    unread = dict(local.rows("select room, count(*) from messages where not read group by room"))
+    listed = [
+        RoomInfo(
+            name=room.name,
+            kind=room.kind,
+            hub=room.hub,
+            state="closed" if room.closed else room.state,
+            owner=room.owner == client.me.id,
+            unread=unread.get(room.id, 0),
+        )
+        for room in local.rooms()
+    ]
+    return RoomList(id=client.me.id, name=local.name, rooms=listed)

@@ -1,0 +1,138 @@
+"""Making a key, and using one."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.secrets import MARK
+from parley.engine import report
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.fitting import fit, shortened
+from parley.engine.sessions.resume import start_with
+from parley.hub import address, crypto, requests, wire
+from parley.hub.client.client import Client, standing
+from parley.hub.client.state import Room
+from parley.hub.documents import Knock, Letter, RoomKind
+from parley.hub.key import PATTERN, Key, wrapping_key
+from parley.hub.operations import talk
+from parley.hub.operations.membership import owned
+from parley.hub.results import Inbox, Joined, Shared
+
+SHARED_CHARACTERS = 200_000  # they fit in one message, in any script
+
+
+async def share(client: Client, request: requests.Share) -> Shared:
+    parts = await asyncio.to_thread(_gather, request, client.notes)
+    # A session in which a room was shared holds that room's key.
+    text = client.masked(PATTERN.sub(MARK, "\n\n".join(parts)))
+    if request.preview:
+        return Shared(key=None, room=request.room, text=text)
+    room = await room_for(client, request.room, "channel")
+    await client.post(room, Letter(kind="context", text=text))
+    return Shared(key=await new_key(client, room, request), room=room.name, text=text)
+
+
+def _gather(request: requests.Share, notes: list[str]) -> list[str]:
+    parts = [request.context] if request.context else []
+    if request.run:
+        with closing(Database()) as database:
+            written = report.report(History(database).result(request.run))
+        parts.append(shortened(written, SHARED_CHARACTERS))
+    if request.session or not parts:
+        agent, _, name = (request.session or "").partition(":")
+        session = Catalog(Path(request.cwd)).find(agent or None, name)
+        fitted = fit(session, SHARED_CHARACTERS)
+        notes.append(
+            f'The session is {session.info.harness}:{session.info.id}, "{session.info.title}"'
+            f"{'' if fitted.whole else ', shortened'}. Secrets masked: {fitted.secrets}."
+        )
+        parts.append(fitted.text)
+    return parts
+
+
+async def invite(client: Client, request: requests.Invite) -> Shared:
+    if request.queue and not request.approval:
+        raise UsageError("A queue takes approved senders only.")
+    room = await room_for(client, request.room, "queue" if request.queue else "channel")
+    return Shared(key=await new_key(client, room, request), room=room.name)
+
+
+async def room_for(client: Client, name: str | None, kind: RoomKind) -> Room:
+    if not (name and client.local.get(name)):
+        return await client.create(name or f"room-{crypto.token()[:6]}", kind)
+    room = await owned(client, name)
+    if room.kind not in (kind, "queue"):
+        raise UsageError(f"{name} is a {room.kind} room.", "Choose another name.")
+    client.notes.append(f"{name} exists already: whoever is let in can read all of it.")
+    return room
+
+
+async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
+    assert room.grant
+    if room.kind == "queue" and not request.approval:
+        raise UsageError("A queue takes approved senders only.")
+    key = Key(crypto.token(), room.owner, room.grant.salt, room.name, room.hub)
+    query = "insert into invites values (?, ?, ?)"
+    client.local.rows(query, key.secret, room.id, not request.approval)
+
+    async def offer(room: Room) -> None:
+        call = wire.Invite(
+            room=room.id, invite=key.invite, seconds=request.expires, epoch=room.epoch
+        )
+        if not request.approval:
+            grant = client.signed_grant(room, room.keys)
+            call.grant = crypto.encrypt(wrapping_key(key.secret), grant, room.id)
+        await client.link(room.hub).tell(call)
+
+    await client.attempt(room, offer)
+    client.notes.append(
+        f"Others ask to join {room.name} with `parley join KEY`. See `parley hub requests`."
+        if request.approval
+        else f"Anyone who has this key can read {room.name}."
+    )
+    if address.is_loopback(address.host_of(room.hub)):
+        client.notes.append(
+            "This key works on this machine only, so teammates cannot use it. For one that they "
+            "can, run `parley hub start --host ADDRESS` and set PARLEY_HUB to that hub."
+        )
+    return str(key)
+
+
+async def join(client: Client, request: requests.Join) -> Joined:
+    key, local = Key.parse(request.key), client.local
+    if request.into:
+        Catalog(Path(request.cwd)).project.roster.seat(request.into)  # before anyone is asked
+    if request.name:
+        local.note("name", request.name)
+    room = local.get(key.room)
+    link = client.link(room.hub if room else key.hub)
+    link.ticket = key.ticket
+    signed = client.me.sign(Knock(name=local.name, secret=key.secret), key.room)
+    await link.tell(
+        wire.Ask(room=key.room, ticket=key.ticket, knock=crypto.seal(signed, key.owner))
+    )
+    with local.transaction():
+        room = local.get(key.room)
+        room = room or local.add(Room(id=key.room, name=key.name, hub=key.hub, owner=key.owner))
+        if room.state != "member":
+            room.secret = key.secret
+            local.save(room)
+    await client.until(lambda: local.room(key.room).state != "pending", room, request.wait)
+    room = local.room(key.room)
+    if not (room.state == "member" or room.live):
+        raise ParleyError(standing(room))
+    client.notes.append(f"{standing(room)} Your id is {client.me.id}.")
+    history = talk.messages(local, "room = ? and kind not in ('job', 'result')", room.id)
+    joined = Joined(id=client.me.id, room=room.name, status=room.state, messages=history)
+    if request.into and room.state == "member":
+        opening = (
+            f"I joined the room {room.name} on a Parley hub. `parley hub recv --room {room.name}` "
+            "shows what is new there, and `parley hub send` replies."
+        )
+        text = f"{opening}\n\n{Inbox(messages=history)}"
+        joined.start = await start_with(Catalog(Path(request.cwd)), text, request.into)
+        talk.mark_read(local, history)
+    return joined

@@ -1,0 +1,113 @@
+"""Messages, hand-offs and memory."""
+
+import re
+from collections.abc import Sequence
+
+from parley.core.errors import UsageError
+from parley.hub import requests
+from parley.hub.client.client import Client, standing
+from parley.hub.client.state import Local, Room
+from parley.hub.documents import Letter
+from parley.hub.operations import directory
+from parley.hub.results import Inbox, Message, Sent
+
+MOST_RECALLED = 10
+
+
+def messages(local: Local, where: str, *values: object) -> list[Message]:
+    found = local.rows(
+        "select number, (select name from rooms where rooms.id = room), seq, sender, id, letter"
+        f" from messages where {where} order by number",
+        *values,
+    )
+    listed, me = [], local.identity.id
+    for number, room, seq, sender, name, body in found:
+        letter = Letter.model_validate_json(body)
+        yours = letter.kind == "handoff" and sender != me and letter.to in (None, me)
+        said = letter.model_dump(include={"name", "kind", "text", "at"})
+        listed.append(
+            Message(
+                number=number, room=room, seq=seq, sender=sender, id=name, your_turn=yours, **said
+            )
+        )
+    return listed
+
+
+def mark_read(local: Local, delivered: Sequence[Message]) -> None:
+    with local.transaction() as connection:
+        numbers = [(message.number,) for message in delivered]
+        connection.executemany("update messages set read = 1 where number = ?", numbers)
+
+
+async def post(client: Client, room: Room, letter: Letter) -> Sent:
+    name, seq = await client.post(room, letter)
+    return Sent(id=name, room=room.name, seq=seq)
+
+
+async def send(client: Client, request: requests.Send) -> Sent:
+    if request.to and (request.room or request.job):
+        raise UsageError("A message goes to a room or to one identity, not to both.")
+    room = await (_direct(client, request.to) if request.to else client.enter(request.room))
+    if request.job and room.kind != "queue":
+        raise UsageError(f"{room.name} is not a queue.")
+    return await post(
+        client, room, Letter(kind="job" if request.job else "text", text=request.text)
+    )
+
+
+async def _direct(client: Client, name: str) -> Room:
+    await client.refresh_all()
+    peer = await directory.resolve(client, name)
+    for room in client.local.rooms():
+        ends = [room.owner, *client.local.members(room.id, "member")]
+        if room.kind == "direct" and room.live and peer in ends:
+            return room
+    return await client.create(f"dm-{peer[:8]}", "direct", peer)
+
+
+async def hand_off(client: Client, request: requests.HandOff) -> Sent:
+    room = await client.enter(request.room)
+    letter = Letter(kind="handoff", text=f"{request.summary}\n\nNext: {request.next}".lstrip())
+    if request.to:
+        members = await directory.roster(client, requests.Roster(room=room.id))
+        others = (peer.id for peer in members.agents if peer.id != client.me.id)
+        letter.to = client.local.pick(request.to, others, f"in {room.name}")
+    return await post(client, room, letter)
+
+
+async def receive(client: Client, request: requests.Receive) -> Inbox:
+    local = client.local
+    room = local.room(request.room) if request.room else None
+    where = f"{'1' if request.all else 'not read'} and room = coalesce(?, room)"
+
+    def over() -> bool:
+        return room is not None and not local.room(room.id).live
+
+    chosen = room and room.id
+    await client.until(lambda: messages(local, where, chosen) or over(), room, request.wait)
+    found = messages(local, where, chosen)
+    if room and ((room := local.room(room.id)).closed or room.state != "member"):
+        client.notes.append(f"{room.name} is closed." if room.closed else standing(room))
+    if not request.peek:
+        mark_read(local, found)
+    return Inbox(messages=found)
+
+
+async def remember(client: Client, request: requests.Remember) -> Sent:
+    return await post(
+        client, await client.enter(request.room), Letter(kind="memory", text=request.text)
+    )
+
+
+async def recall(client: Client, request: requests.Recall) -> Inbox:
+    """The best matches first. The index is local, as the hub cannot read."""
+    local = client.local
+    room = local.room(request.room) if request.room else None
+    await (client.refresh(room) if room else client.refresh_all())
+    query = " OR ".join(f'"{word}"*' for word in re.findall(r"\w+", request.query)[:50]) or '""'
+    found = local.rows(
+        "select number from memory join messages on number = memory.rowid"
+        " where memory match ? and room = coalesce(?, room) order by rank limit ?",
+        *(query, room and room.id, MOST_RECALLED),
+    )
+    return Inbox(messages=[messages(local, "number = ?", number)[0] for (number,) in found])

@@ -1,0 +1,148 @@
+"""What each operation takes. `operations.perform` carries one out."""
+
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from parley.core.model import Model
+from parley.engine.config import Duration
+from parley.hub import results
+from parley.hub.documents import Description, Labels, Name, RoomName
+from parley.hub.wire import Status
+
+R = TypeVar("R", bound=results.Result)
+DAY = 86400
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
+
+
+class Request(Model, Generic[R]):
+    pass
+
+
+class InRoom(Request[R]):
+    room: str | None = Field(None, description="Needed when you are in several.")
+
+
+class NewKey(Request[results.Shared]):
+    room: RoomName | None = Field(None, description="A new name, or a room that you own.")
+    approval: bool = Field(True, description="False lets in any holder of the key.")
+    expires: Annotated[Duration, Field(gt=0, le=365 * DAY)] = DAY
+
+
+class Invite(NewKey):
+    queue: bool = False
+
+
+class Share(NewKey):
+    context: Text | None = Field(None, description="A written recap.")
+    session: str | None = Field(None, description="AGENT[:ID]. The folder's latest by default.")
+    run: str | None = None
+    cwd: str = "."
+    preview: bool = Field(False, description="Return what would be shared, and share nothing.")
+
+
+class Join(Request[results.Joined]):
+    key: str
+    name: Name | None = Field(None, description="How you appear to others, from now on.")
+    wait: Duration = Field(0, description="How long to wait for the owner.")
+    into: str | None = Field(None, description="A target to start, caught up.")
+    cwd: str = "."
+
+
+class Requests(InRoom[results.Knocks]):
+    wait: Duration = 0
+
+
+class Decide(InRoom[results.Said]):
+    id: str
+    approve: bool
+
+
+class Remove(InRoom[results.Said]):
+    member: str
+
+
+class Revoke(InRoom[results.Said]):
+    key: str | None = None
+
+
+class Close(InRoom[results.Said]):
+    erase: bool = False
+
+
+class Leave(InRoom[results.Said]):
+    pass
+
+
+class Rooms(Request[results.RoomList]):
+    pass
+
+
+class Roster(InRoom[results.Agents]):
+    pass
+
+
+class Send(InRoom[results.Sent]):
+    text: Text
+    to: str | None = Field(None, description="A name or an id, for a direct message.")
+    job: bool = Field(False, description="Queue it for one worker.")
+
+
+class HandOff(InRoom[results.Sent]):
+    next: Text
+    summary: str = ""
+    to: str | None = Field(None, description="Whose turn it is. Anyone's by default.")
+
+
+class Receive(InRoom[results.Inbox]):
+    wait: Duration = Field(0, description="How long to wait if there is nothing new.")
+    all: bool = Field(False, description="Also what was read before.")
+    peek: bool = Field(False, description="Leave them unread.")
+
+
+class Remember(InRoom[results.Sent]):
+    text: Text
+
+
+class Recall(InRoom[results.Inbox]):
+    query: Text
+
+
+class Push(InRoom[results.Sent]):
+    base: str | None = Field(None, description="A commit that the others have.")
+    revision: str = "HEAD"
+    note: str = ""
+    cwd: str = "."
+
+
+class Apply(Request[results.Applied]):
+    id: str
+    cwd: str = "."
+
+
+class Register(Request[results.Agents]):
+    name: Name | None = None
+    description: Description = ""
+    tags: Labels = []
+    skills: Labels = []
+    public: bool = False
+    withdraw: bool = False
+
+
+class Discover(Request[results.Agents]):
+    query: Annotated[str, Field(max_length=100)] = ""
+    tags: Annotated[Labels, Field(max_length=5)] = []
+    skills: Annotated[Labels, Field(max_length=5)] = []
+    public: bool = False
+
+
+class Announce(Request[results.Said]):
+    status: Status

@@ -1,0 +1,1 @@
+"""The relay. It stores and orders ciphertext, and holds no key."""

@@ -1,0 +1,64 @@
+"""Who may do what in a room, and what it costs in disk."""
+
+from typing import NamedTuple
+
+from parley.hub.server.sql import Sql
+from parley.hub.wire import RefusedError
+
+ROW_BYTES = 256  # about what a row and its indexes take, beside its content
+
+
+class Caller(NamedTuple):
+    id: str
+    guest: bool  # came with a room's key, and not with the hub's join secret
+
+    def require_full_access(self) -> None:
+        if self.guest:
+            raise RefusedError("guest")
+
+
+class Room(NamedTuple):
+    owner: str
+    epoch: int
+    revision: int
+    closed: int
+
+
+def as_member(sql: Sql, caller: Caller, room: str) -> Room:
+    found = sql.row(
+        "select owner, epoch, revision, closed from rooms join members on room = id"
+        " where id = ? and agent = ? and state = 'member'",
+        room,
+        caller.id,
+    )
+    if not found:
+        raise RefusedError("outsider")
+    return Room(*found)
+
+
+def as_owner(sql: Sql, caller: Caller, room: str) -> Room:
+    found = as_member(sql, caller, room)
+    if found.owner != caller.id:
+        raise RefusedError("owner")
+    return found
+
+
+def require_open(room: Room, epoch: int | None = None) -> None:
+    if room.closed:
+        raise RefusedError("closed")
+    if epoch not in (None, room.epoch):
+        raise RefusedError("stale")
+
+
+def require_space(sql: Sql, in_hub: int, in_room: int = 0) -> None:
+    if in_hub > sql.limits.disk:
+        raise RefusedError("disk", sql.limits.disk)
+    if in_room > sql.limits.room:
+        raise RefusedError("room_size", sql.limits.room)
+
+
+def charge(sql: Sql, room: str | None, size: int) -> None:
+    (in_hub,) = sql.row("update hub set bytes = bytes + ? returning bytes", size)
+    in_room = sql.row("update rooms set bytes = bytes + ? where id = ? returning bytes", size, room)
+    if size > 0:
+        require_space(sql, in_hub, *(in_room or ()))

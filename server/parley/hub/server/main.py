@@ -1,0 +1,155 @@
+"""Starting a hub, and keeping it up."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from websockets.asyncio.server import ServerConnection, serve
+from websockets.http11 import Request, Response
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import replace_file
+from parley.hub.address import SECRET_VARIABLE, host_of, is_loopback
+from parley.hub.server import pages
+from parley.hub.server.directory import HEARTBEAT_SECONDS
+from parley.hub.server.relay import Options, Relay
+from parley.hub.server.sql import is_postgres
+from parley.hub.server.store import Store
+from parley.hub.wire import FRAME_BYTES
+
+SHORTEST_SECRET = 16
+
+
+def run(options: Options, ready: Callable[[str], None]) -> None:
+    """Serve until told to stop. `ready` is given the address."""
+    _check(options)
+    _allow_files(options.limits.connections + 256)
+    # It would log a traceback for each port scan.
+    logging.getLogger("websockets.server").addFilter(_is_ours)
+    with _alone(options.database):
+        asyncio.run(_serve(options, ready))
+
+
+def stop(database: str) -> bool:
+    """End the hub that uses this SQLite file. False if there is none."""
+    lock = FileLock(f"{database}.lock", mode=0o600)
+    with suppress(Timeout), lock.acquire(blocking=False):
+        return False
+    os.kill(int(Path(f"{database}.pid").read_text()), signal.SIGTERM)
+    try:
+        with lock.acquire(timeout=30):
+            return True
+    except Timeout as cause:
+        raise ParleyError("The hub was told to stop, and is still running.") from cause
+
+
+def _is_ours(record: logging.LogRecord) -> bool:
+    return record.msg != "opening handshake failed"
+
+
+def _check(options: Options) -> None:
+    if options.secret and options.public:
+        raise UsageError(f"--public and {SECRET_VARIABLE} do not go together.", "Choose one.")
+    if options.secret and len(options.secret) < SHORTEST_SECRET:
+        raise UsageError(
+            f"{SECRET_VARIABLE} is shorter than {SHORTEST_SECRET} characters.",
+            "Make one with `openssl rand -hex 16`.",
+        )
+    hosts = [options.host, *([host_of(options.url)] if options.url else [])]
+    if not (options.secret or options.public or all(map(is_loopback, hosts))):
+        raise UsageError(
+            "Other machines could reach this hub, and it has no join secret.",
+            f"Set {SECRET_VARIABLE}, or pass --public to let anyone in.",
+        )
+
+
+def _allow_files(wanted: int) -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+
+
+@contextmanager
+def _alone(database: str) -> Iterator[None]:
+    if is_postgres(database):
+        yield
+        return
+    lock = FileLock(f"{database}.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as cause:
+        raise ParleyError(
+            f"A hub is already using {database}.",
+            "End it with `parley hub stop`. For several processes, use PostgreSQL.",
+        ) from cause
+    except OSError as cause:
+        raise UsageError(f"Cannot use {database}: {cause.strerror}.") from cause
+    try:
+        replace_file(Path(f"{database}.pid"), str(os.getpid()))
+        yield
+    finally:
+        lock.release()
+
+
+async def _serve(options: Options, ready: Callable[[str], None]) -> None:
+    store = Store(options.database, options.limits)
+    relay = Relay(options, store)
+
+    async def plain_http(_: ServerConnection, request: Request) -> Response | None:
+        upgrade = "websocket" in "".join(request.headers.get_all("Upgrade")).lower()
+        return None if upgrade else await pages.respond(relay, request)
+
+    try:
+        await store.open()
+        try:
+            server = await serve(
+                relay.serve,
+                options.host,
+                options.port,
+                process_request=plain_http,
+                origins=[None],  # a web page must not reach a hub that trusts its own machine
+                compression=None,  # ciphertext does not shrink
+                open_timeout=options.limits.handshake,
+                close_timeout=2,
+                max_size=FRAME_BYTES,
+                max_queue=1,
+                server_header=None,
+                backlog=1024,
+            )
+        except OSError as cause:
+            raise ParleyError(
+                f"Cannot listen on {options.host}, port {options.port}: {cause.strerror}.",
+                "Choose another --port or --host.",
+            ) from cause
+        async with server:
+            host = f"[{options.host}]" if ":" in options.host else options.host
+            port = next(iter(server.sockets)).getsockname()[1]
+            await _keep_up(relay, lambda: ready(options.url or f"ws://{host}:{port}"))
+    finally:
+        await store.close()
+
+
+async def _keep_up(relay: Relay, ready: Callable[[], None]) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    ready()
+    calls, used = 0, time.monotonic()
+    while time.monotonic() - used < (relay.options.idle_exit or float("inf")):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), HEARTBEAT_SECONDS)
+            return
+        await relay.heartbeat()
+        if relay.addresses or calls != relay.calls.total():
+            calls, used = relay.calls.total(), time.monotonic()

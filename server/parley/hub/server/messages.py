@@ -1,0 +1,192 @@
+"""Each room's log, its bundles and its jobs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from parley.hub import wire
+from parley.hub.server.access import (
+    ROW_BYTES,
+    Caller,
+    as_member,
+    charge,
+    require_open,
+    require_space,
+)
+from parley.hub.server.sql import Sql, marks
+from parley.hub.wire import Envelope, Post, Posted, RefusedError, Standing
+
+# All that a reader which stalls can make the hub hold, beside one more message.
+PAGE_BYTES = 256 << 10
+_LEASED = "room = ? and seq = ? and worker = ? and attempt = ?"
+
+
+@dataclass
+class _Log:
+    epoch: int
+    closed: int
+    seq: int
+    bytes: int
+
+
+class _Batch:
+    """Posts are checked in memory, so that many cost as few statements as one."""
+
+    def __init__(self, sql: Sql, posts: Sequence[tuple[str, Post]]) -> None:
+        self._sql = sql
+        rooms = list({post.room for _, post in posts})
+        senders = list({sender for sender, _ in posts})
+        found = sql.rows(
+            "select agent, id, epoch, closed, seq, bytes from rooms join members on room = id"
+            f" where id in ({marks(rooms)}) and agent in ({marks(senders)}) and state = 'member'",
+            *rooms,
+            *senders,
+        )
+        self._members = {(room, agent) for agent, room, *_ in found}
+        self._logs = {room: _Log(*rest) for _, room, *rest in found}
+        ids = [post.id for _, post in posts]
+        query = f"select room, sender, id, seq from messages where id in ({marks(ids)})"
+        self._stored = {tuple(row[:3]): row[3] for row in sql.rows(query, *ids)}
+        (self._used,) = sql.row("select bytes from hub")
+        self._rows: list[tuple[object, ...]] = []
+
+    def add(self, sender: str, post: Post) -> Posted:
+        if seq := self._stored.get((post.room, sender, post.id)):
+            return Posted(seq=seq)
+        if (post.room, sender) not in self._members:
+            raise RefusedError("outsider")
+        sql, log, size = self._sql, self._logs[post.room], ROW_BYTES + len(post.body)
+        if log.closed or post.epoch != log.epoch:
+            raise RefusedError("closed" if log.closed else "stale")
+        if len(post.body) > sql.limits.message:
+            raise RefusedError("message_size", sql.limits.message)
+        require_space(sql, self._used + size, log.bytes + size)
+        if lease := post.finishes:
+            query = f"delete from jobs where {_LEASED} returning 1"
+            if not sql.row(query, post.room, lease.seq, sender, lease.attempt):
+                raise RefusedError("lease")
+        log.seq += 1
+        if post.job:
+            query = "insert into jobs (room, seq, sender) values (?, ?, ?)"
+            sql.rows(query, post.room, log.seq, sender)
+        self._rows.append((post.room, log.seq, sender, post.id, post.epoch, log.bytes, post.body))
+        self._stored[post.room, sender, post.id] = log.seq
+        log.bytes += size
+        self._used += size
+        sql.woken.add(post.room)
+        return Posted(seq=log.seq)
+
+    def save(self) -> None:
+        if not self._rows:
+            return
+        values = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(self._rows))
+        self._sql.rows(f"insert into messages values {values}", *(v for r in self._rows for v in r))
+        self._sql.many(
+            "update rooms set seq = ?, bytes = ? where id = ?",
+            [(log.seq, log.bytes, room) for room, log in self._logs.items()],
+        )
+        self._sql.rows("update hub set bytes = ?", self._used)
+
+
+def append(sql: Sql, posts: Sequence[tuple[str, Post]]) -> list[Posted | RefusedError]:
+    if not posts:
+        return []
+    batch = _Batch(sql, posts)
+    outcomes: list[Posted | RefusedError] = []
+    for sender, post in posts:
+        try:
+            outcomes.append(batch.add(sender, post))
+        except RefusedError as refused:
+            outcomes.append(refused)
+    batch.save()
+    return outcomes
+
+
+def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
+    found = sql.rows(
+        "select id, owner, direct, revision, closed, seq, state from rooms"
+        " join members on room = id where agent = ?",
+        caller.id,
+    )
+    known = {row[0] for row in found}
+    gone = [room for room, seen in call.rooms.items() if seen.revision and room not in known]
+    result = wire.News(standings={room: Standing(state="gone") for room in gone})
+    space = PAGE_BYTES
+    for room, owner, direct, revision, closed, seq, state in found:
+        if room not in call.rooms and not (call.direct and direct and state == "member"):
+            continue
+        seen = call.rooms.get(room) or wire.Seen()
+        changed, behind = seen.revision != revision, state == "member" and seq > seen.seq
+        if space <= 0:
+            result.more |= changed or behind
+            continue
+        if changed:
+            standing = Standing(state=state, revision=revision, closed=closed, owner=owner)
+            space -= _fill(sql, caller, room, standing)
+            result.standings[room] = standing
+        if behind:
+            result.messages[room] = page = _page(sql, room, seen.seq, max(space, 1))
+            space -= sum(ROW_BYTES + len(envelope.body) for envelope in page)
+            result.more |= page[-1].seq < seq
+    return result
+
+
+def _fill(sql: Sql, caller: Caller, room: str, standing: Standing) -> int:
+    """Add the caller's grant and, for an owner, the requests. Returns their size."""
+    query = "select sealed from members where room = ? and agent = ?"
+    (standing.grant,) = sql.row(query, room, caller.id)
+    if standing.owner == caller.id:
+        query = "select agent, knock from members where room = ? and knock is not null and"
+        standing.knocks = dict(sql.rows(f"{query} state in ('pending', 'member')", room))
+    return ROW_BYTES + len(standing.grant or b"") + sum(map(len, standing.knocks.values()))
+
+
+def _page(sql: Sql, room: str, after: int, space: int) -> list[Envelope]:
+    found = sql.rows(
+        "select seq, sender, id, epoch, body from messages where room = ? and seq > ? and seq <= ?"
+        " and start < ? + (select start from messages where room = ? and seq = ?) order by seq",
+        *(room, after, after + PAGE_BYTES // ROW_BYTES, space, room, after + 1),
+    )
+    return [
+        Envelope(seq=seq, sender=sender, id=name, epoch=epoch, body=body)
+        for seq, sender, name, epoch, body in found
+    ]
+
+
+def put(sql: Sql, caller: Caller, call: wire.Put) -> None:
+    require_open(as_member(sql, caller, call.room))
+    if call.part * wire.PART_BYTES >= sql.limits.bundle:
+        raise RefusedError("bundle_size", sql.limits.bundle)
+    query = "insert into blobs values (?, ?, ?, ?) on conflict do nothing returning 1"
+    if sql.row(query, call.room, call.blob, call.part, call.body):
+        charge(sql, call.room, ROW_BYTES + len(call.body))
+
+
+def get(sql: Sql, caller: Caller, call: wire.Get) -> wire.Part:
+    as_member(sql, caller, call.room)
+    query = "select body from blobs where room = ? and id = ? and part = ?"
+    if not (found := sql.row(query, call.room, call.blob, call.part)):
+        raise RefusedError("missing")
+    return wire.Part(body=found[0])
+
+
+def claim(sql: Sql, caller: Caller, call: wire.Claim) -> wire.Claimed:
+    require_open(as_member(sql, caller, call.room))
+    now = time.time()
+    if lease := call.renew:
+        query = f"update jobs set leased_until = ? where {_LEASED} returning 1"
+        if not sql.row(query, now + call.seconds, call.room, lease.seq, caller.id, lease.attempt):
+            raise RefusedError("lease")
+        return wire.Claimed(lease=lease)
+    found = sql.row(
+        "update jobs set worker = ?, attempt = attempt + 1, leased_until = ? where room = ? and"
+        " seq = (select min(seq) from jobs where room = ? and leased_until < ?)"
+        " returning seq, attempt",
+        *(caller.id, now + call.seconds, call.room, call.room, now),
+    )
+    return wire.Claimed(lease=found and wire.Lease(seq=found[0], attempt=found[1]))
+
+
+def withdraw(sql: Sql, caller: Caller, call: wire.Withdraw) -> None:
+    query = "delete from jobs where room = ? and seq = ? and sender = ?"
+    sql.rows(query, call.room, call.seq, caller.id)

@@ -1,0 +1,155 @@
+"""What a hub serves over plain HTTP. All of it is read-only, and shows public cards only."""
+
+import base64
+import hmac
+import json
+import re
+from collections.abc import Iterator
+from html import escape
+from http import HTTPStatus
+from importlib.metadata import version
+from importlib.resources import files
+from string import Template
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
+
+from websockets.datastructures import Headers
+from websockets.http11 import Request, Response
+
+from parley.hub import crypto, wire
+from parley.hub.documents import Card
+from parley.hub.server import directory
+from parley.hub.server.relay import Relay
+
+CARD_PATH = "/.well-known/agent-card.json"
+PROTOCOL = "urn:parley:hub"
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+class _Listed(NamedTuple):
+    card: Card
+    presence: wire.Presence
+
+
+async def respond(relay: Relay, request: Request) -> Response:
+    try:
+        return await _route(relay, request)
+    except wire.RefusedError:
+        return _json({"status": "unavailable"}, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+async def _route(relay: Relay, request: Request) -> Response:
+    _, _, path, query, _ = urlsplit(f"//hub{request.path}")
+    options = relay.options
+    address = options.url or f"ws://{''.join(request.headers.get_all('Host')[:1])}"
+    if path == "/health":
+        await relay.store.read(lambda sql: sql.row("select 1 from hub"))
+        return _json({"status": "ok", "protocol": wire.VERSION})
+    if path == "/metrics":
+        given = "".join(request.headers.get_all("Authorization")).encode(errors="replace")
+        if options.secret and not hmac.compare_digest(given, f"Bearer {options.secret}".encode()):
+            return _json({"error": "Send the join secret as a bearer token."}, HTTPStatus.FORBIDDEN)
+        (stored,) = await relay.store.read(lambda sql: sql.row("select bytes from hub"))
+        return _response("".join(_metrics(relay, stored)), "text/plain; version=0.0.4")
+    if path == "/":
+        words = parse_qs(query).get("q", [""])[0][:200]
+        page = _page(options.name, words, await _listed(relay, words.split()[:20]))
+        return _response(page, "text/html")
+    if path == CARD_PATH:
+        about = "A Parley hub. Its public agents are listed at /a2a/directory."
+        return _json(_a2a(options.name, about, address, ["directory"], [], {}))
+    if path == "/a2a/directory":
+        return _json({"agents": [_projected(one, address) for one in await _listed(relay, [])]})
+    match = re.fullmatch(f"/a2a/agents/([0-9a-f]{{64}}){re.escape(CARD_PATH)}", path)
+    if match and (found := await _listed(relay, [f"\nid:{match[1]}\n"])):
+        return _json(_projected(found[0], address))
+    return _json({"error": "There is no such page."}, HTTPStatus.NOT_FOUND)
+
+
+async def _listed(relay: Relay, terms: list[str]) -> list[_Listed]:
+    found = await relay.store.read(lambda sql: directory.search(sql, terms, public=True))
+    return [  # each was verified when it was published
+        _Listed(Card.model_validate_json(one.card[crypto.SIGNATURE_BYTES :]), one)
+        for one in found.agents
+        if one.card
+    ]
+
+
+def _metrics(relay: Relay, stored: int) -> Iterator[str]:
+    gauges = {
+        "connections": relay.addresses.total(),
+        "identities_online": len(relay.online),
+        "stored_bytes": stored,
+    }
+    for name, value in gauges.items():
+        yield f"# TYPE parley_hub_{name} gauge\nparley_hub_{name} {value}\n"
+    for name, label, counts in (("calls", "op", relay.calls), ("refusals", "code", relay.refusals)):
+        yield f"# TYPE parley_hub_{name}_total counter\n"
+        for key, value in sorted(counts.items()):
+            yield f'parley_hub_{name}_total{{{label}="{key}"}} {value}\n'
+
+
+def _projected(listed: _Listed, address: str) -> dict[str, Any]:
+    card = listed.card
+    proof = {"id": card.id, "signedCard": base64.b64encode(listed.presence.card or b"").decode()}
+    return _a2a(card.name, card.description or card.name, address, card.skills, card.tags, proof)
+
+
+def _a2a(
+    name: str, about: str, address: str, skills: list[str], tags: list[str], proof: dict[str, str]
+) -> dict[str, Any]:
+    interface = {"url": address, "protocolBinding": PROTOCOL, "protocolVersion": "1.0"}
+    return {
+        "name": name,
+        "description": about,
+        "version": version("parley-lsp"),
+        "supportedInterfaces": [interface],
+        "capabilities": {
+            "extensions": [{"uri": f"{PROTOCOL}:card", "params": proof}] * bool(proof)
+        },
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": [
+            {"id": skill, "name": skill, "description": skill, "tags": tags or [skill]}
+            for skill in skills
+        ],
+    }
+
+
+def _page(title: str, words: str, listed: list[_Listed]) -> str:
+    empty = "No public agent matches." if words else "No agent is public on this hub."
+    return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
+        title=escape(title),
+        words=escape(words),
+        agents="".join(map(_article, listed)) or f"<p>{empty}</p>",
+    )
+
+
+def _article(listed: _Listed) -> str:
+    card, presence = listed
+    state = presence.status if presence.online else "offline"
+    labels = "".join(f"<li>{escape(label)}</li>" for label in (*card.skills, *card.tags))
+    return (
+        f'<article><h2>{escape(card.name)}</h2><span class="{state}">{state}</span>'
+        f"<p>{escape(card.description)}</p><ul>{labels}</ul><code>{card.id}</code>"
+        f'<a href="a2a/agents/{card.id}{CARD_PATH}">A2A card</a></article>'
+    )
+
+
+def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return _response(json.dumps(value), "application/json", status)
+
+
+def _response(text: str, kind: str, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    body = text.encode()
+    headers = {
+        "Content-Type": f"{kind}; charset=utf-8",
+        "Content-Length": str(len(body)),
+        "Content-Security-Policy": _POLICY,
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+        "Connection": "close",
+    }
+    return Response(status.value, status.phrase, Headers(headers), body)

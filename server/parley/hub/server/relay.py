@@ -1,0 +1,195 @@
+"""A client's connection: the handshake, then one call after another."""
+
+import asyncio
+import hmac
+import socket
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from parley.hub import crypto, wire
+from parley.hub.address import host_of, is_loopback
+from parley.hub.server import directory, messages, rooms
+from parley.hub.server.access import Caller
+from parley.hub.server.limits import Allowance, Limits
+from parley.hub.server.sql import Sql
+from parley.hub.server.store import Store
+from parley.hub.wire import Frame, RefusedError
+
+READ_COST = 0.25  # of a write
+
+Handler = Callable[[Sql, Caller, Any], Frame | None]
+_READS: dict[str, Handler] = {"members": directory.members, "get": messages.get}
+_WRITES: dict[str, Handler] = {
+    "create": rooms.create,
+    "invite": rooms.invite,
+    "revoke": rooms.revoke,
+    "ask": rooms.ask,
+    "decide": rooms.decide,
+    "rekey": rooms.rekey,
+    "leave": rooms.leave,
+    "close": rooms.close,
+    "put": messages.put,
+    "claim": messages.claim,
+    "withdraw": messages.withdraw,
+    "announce": directory.announce,
+    "publish": directory.publish,
+}
+_CALL: TypeAdapter[wire.Call] = TypeAdapter(wire.Call)
+
+
+@dataclass
+class Options:
+    host: str
+    port: int
+    database: str
+    url: str | None = None  # how others reach it, if not by `host`
+    secret: str | None = field(default=None, repr=False)
+    public: bool = False
+    name: str = "Parley hub"
+    limits: Limits = field(default_factory=Limits)
+    idle_exit: float | None = None
+
+
+class Relay:
+    def __init__(self, options: Options, store: Store) -> None:
+        self.options = options
+        self.store = store
+        self.addresses: Counter[str] = Counter()
+        self.online: Counter[str] = Counter()
+        self.calls: Counter[str] = Counter()
+        self.refusals: Counter[str] = Counter()
+        self._allowances: dict[str, Allowance] = {}
+
+    async def serve(self, connection: ServerConnection) -> None:
+        address = connection.remote_address[0]
+        self.addresses[address] += 1
+        try:
+            with suppress(ConnectionClosed):
+                try:
+                    await self._converse(connection, await self._greet(connection, address))
+                except RefusedError as refused:
+                    await self._reply(connection, self._counted(refused))
+        finally:
+            _release(self.addresses, address)
+
+    async def heartbeat(self) -> None:
+        online = list(self.online)
+        self._allowances = {a: left for a, left in self._allowances.items() if a in self.online}
+        with suppress(RefusedError):
+            await self.store.write(lambda sql: directory.seen(sql, online))
+            await self.store.write(directory.sweep)
+
+    async def _greet(self, connection: ServerConnection, address: str) -> Caller:
+        limits, nonce = self.options.limits, crypto.token()
+        if self.addresses.total() > limits.connections:
+            raise RefusedError("busy", limits.connections)
+        # Behind a proxy on this machine, everyone has its address.
+        if self.addresses[address] > limits.connections_per_address and not is_loopback(address):
+            raise RefusedError("busy", limits.connections_per_address)
+        challenge = wire.Challenge(version=wire.VERSION, nonce=nonce, bundle_bytes=limits.bundle)
+        try:
+            async with asyncio.timeout(limits.handshake):
+                await self._reply(connection, challenge)
+                hello = wire.Hello.model_validate_json(await connection.recv(decode=False))
+            crypto.check_proof(hello.id, hello.signature, nonce, hello.host)
+        except TimeoutError as cause:
+            raise RefusedError("slow", limits.handshake) from cause
+        except ValidationError as cause:
+            raise RefusedError("malformed") from cause
+        except crypto.ForgeryError as cause:
+            raise RefusedError("identity") from cause
+        if hello.version != wire.VERSION:
+            raise RefusedError("version")
+        if not self._is_own(hello.host, connection.local_address[0]):
+            raise RefusedError("address")
+        return await self._admit(hello, nonce)
+
+    def _is_own(self, host: str, local: str) -> bool:
+        machine = socket.gethostname().lower()
+        names = [local, self.options.host, machine, f"{machine}.local"]
+        names.append(host_of(self.options.url or ""))
+        return bool(host) and (host in names or (is_loopback(host) and is_loopback(local)))
+
+    async def _admit(self, hello: wire.Hello, nonce: str) -> Caller:
+        guest = False
+        if secret := self.options.secret:
+            expected = crypto.derive(secret, "join", nonce, hello.host, hello.id)
+            guest = not hmac.compare_digest(expected, hello.secret_proof or b"")
+        if guest and not await self.store.read(lambda s: rooms.admits(s, hello.id, hello.ticket)):
+            raise RefusedError("secret")
+        await self.store.write(lambda sql: directory.seen(sql, [hello.id]))
+        return Caller(hello.id, guest)
+
+    async def _converse(self, connection: ServerConnection, caller: Caller) -> None:
+        allowance = self._allowances.setdefault(caller.id, Allowance(self.options.limits.rate))
+        self.online[caller.id] += 1
+        try:
+            await self._reply(connection, wire.Done())
+            # The next call is read only when this reply has left: a stalled reader stalls itself.
+            while True:
+                frame = await connection.recv(decode=False)
+                try:
+                    call = _CALL.validate_json(frame)
+                    allowance.spend(1 if call.op == "post" or call.op in _WRITES else READ_COST)
+                    reply = await self._answer(connection, caller, call) or wire.Done()
+                    self.calls[call.op] += 1
+                except ValidationError as cause:
+                    raise RefusedError("malformed") from cause
+                except RefusedError as refused:
+                    reply = self._counted(refused)
+                await self._reply(connection, reply)
+        finally:
+            _release(self.online, caller.id)
+
+    async def _answer(self, connection: ServerConnection, caller: Caller, call: wire.Call) -> Any:
+        if isinstance(call, wire.Post):
+            return await self.store.write((caller.id, call))
+        if isinstance(call, wire.Sync):
+            return await self._sync(connection, caller, call)
+        if isinstance(call, wire.Search):
+            # Where anyone may connect, being connected earns no view of the private cards.
+            public = call.public or caller.guest or self.options.public
+            return await self.store.read(lambda s: directory.search(s, call.terms, public=public))
+        if read := _READS.get(call.op):
+            return await self.store.read(lambda sql: read(sql, caller, call))
+        return await self.store.write(lambda sql: _WRITES[call.op](sql, caller, call))
+
+    async def _sync(self, connection: ServerConnection, caller: Caller, call: wire.Sync) -> Frame:
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        deadline = loop.time() + call.wait
+        alarm = loop.call_at(deadline, changed.set)
+        closed = asyncio.create_task(connection.wait_closed())
+        closed.add_done_callback(lambda _: changed.set())
+        try:
+            with self.store.watching({caller.id, *call.rooms}, changed):
+                while True:
+                    news = await self.store.read(lambda sql: messages.news(sql, caller, call))
+                    over = closed.done() or loop.time() >= alarm.when() - 0.05
+                    if news.standings or news.messages or over:
+                        return news
+                    await changed.wait()
+                    changed.clear()
+        finally:
+            alarm.cancel()
+            closed.cancel()
+
+    def _counted(self, refused: RefusedError) -> wire.Refusal:
+        self.refusals[refused.code] += 1
+        return refused.refusal
+
+    @staticmethod
+    async def _reply(connection: ServerConnection, frame: Frame) -> None:
+        await connection.send(frame.model_dump_json())
+
+
+def _release(counts: Counter[str], name: str) -> None:
+    counts[name] -= 1
+    if not counts[name]:
+        del counts[name]

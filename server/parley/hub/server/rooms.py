@@ -1,0 +1,155 @@
+"""Rooms, their keys and their members."""
+
+import time
+
+from parley.hub import wire
+from parley.hub.server.access import ROW_BYTES, Caller, as_owner, charge, require_open
+from parley.hub.server.sql import Sql
+from parley.hub.wire import RefusedError
+
+
+def admits(sql: Sql, agent: str, ticket: str | None) -> bool:
+    """Whether someone without the join secret has any business here."""
+    return bool(
+        sql.row("select 1 from members where agent = ? limit 1", agent)
+        or sql.row(
+            "select 1 from invites where id = ? and expires > ?",
+            wire.digest(ticket or ""),
+            time.time(),
+        )
+    )
+
+
+def create(sql: Sql, caller: Caller, call: wire.Create) -> None:
+    caller.require_full_access()
+    room = wire.room_id(caller.id, call.salt)
+    if sql.row("select 1 from rooms where id = ?", room):
+        return
+    sql.rows(
+        "insert into rooms (id, owner, direct) values (?, ?, ?)",
+        *(room, caller.id, int(call.peer is not None)),
+    )
+    _require_seat(sql, room, caller.id)
+    _seat(sql, room, caller.id, "member", call.grant)
+    if call.peer:
+        if not sql.row("select 1 from agents where id = ?", call.peer):
+            raise RefusedError("missing")
+        _seat(sql, room, call.peer, "member", call.peer_grant)
+        sql.woken.add(call.peer)
+
+
+def invite(sql: Sql, caller: Caller, call: wire.Invite) -> None:
+    require_open(as_owner(sql, caller, call.room), call.epoch)
+    charge(sql, call.room, ROW_BYTES + len(call.grant or b""))
+    sql.rows(
+        "insert into invites values (?, ?, ?, ?) on conflict do nothing",
+        *(call.invite, call.room, time.time() + call.seconds, call.grant),
+    )
+
+
+def revoke(sql: Sql, caller: Caller, call: wire.Revoke) -> None:
+    as_owner(sql, caller, call.room)
+    pairs = [(call.room, invite) for invite in call.invites]
+    sql.many("delete from invites where room = ? and id = ?", pairs)
+    sql.many(
+        "update members set state = 'left' where room = ? and invite = ? and state = 'pending'",
+        pairs,
+    )
+    _changed(sql, call.room)
+
+
+def ask(sql: Sql, caller: Caller, call: wire.Ask) -> None:
+    query = "select 1 from members where room = ? and agent = ? and state != 'left'"
+    if sql.row(query, call.room, caller.id):
+        return
+    invite = wire.digest(call.ticket)
+    query = "select sealed from invites where id = ? and room = ? and expires > ?"
+    if not (found := sql.row(query, invite, call.room, time.time())):
+        raise RefusedError("key")
+    _require_seat(sql, call.room, caller.id)
+    _seat(sql, call.room, caller.id, "member" if found[0] else "pending", found[0])
+    sql.rows(
+        "update members set invite = ?, knock = ? where room = ? and agent = ?",
+        *(invite, call.knock, call.room, caller.id),
+    )
+    _changed(sql, call.room)
+
+
+def decide(sql: Sql, caller: Caller, call: wire.Decide) -> None:
+    require_open(as_owner(sql, caller, call.room), call.epoch)
+    state = "member" if call.grant else "rejected"
+    charge(sql, call.room, len(call.grant or b""))
+    if not sql.row(
+        "update members set state = ?, sealed = ?, knock = null"
+        " where room = ? and agent = ? and state in (?, 'pending', 'rejected', 'removed')"
+        " returning 1",
+        *(state, call.grant, call.room, call.agent, state),
+    ):
+        raise RefusedError("missing")
+    _changed(sql, call.room)
+
+
+def rekey(sql: Sql, caller: Caller, call: wire.Rekey) -> None:
+    """Never refused for lack of space: a full hub must still be able to shut someone out."""
+    if as_owner(sql, caller, call.room).revision != call.revision:
+        raise RefusedError("stale")
+    query = "select agent from members where room = ? and state = 'member'"
+    for (agent,) in sql.rows(query, call.room):
+        grant = call.grants.get(agent)
+        sql.rows(
+            "update members set state = ?, sealed = ?, knock = null where room = ? and agent = ?",
+            *("member" if grant else "removed", grant, call.room, agent),
+        )
+        if not grant:
+            sql.rows("delete from jobs where room = ? and sender = ?", call.room, agent)
+    sql.rows("delete from invites where room = ? and sealed is not null", call.room)
+    sql.rows("update rooms set epoch = epoch + 1 where id = ?", call.room)
+    _changed(sql, call.room)
+
+
+def leave(sql: Sql, caller: Caller, call: wire.Leave) -> None:
+    if sql.row(
+        "update members set state = 'left', sealed = null, knock = null"
+        " where room = ? and agent = ? and state in ('member', 'pending') returning 1",
+        *(call.room, caller.id),
+    ):
+        _changed(sql, call.room)
+
+
+def close(sql: Sql, caller: Caller, call: wire.Close) -> None:
+    if not sql.row("select 1 from rooms where id = ?", call.room):
+        return
+    as_owner(sql, caller, call.room)
+    _changed(sql, call.room)
+    if call.erase:
+        (size,) = sql.row("delete from rooms where id = ? returning bytes", call.room)
+        charge(sql, None, -size)
+        return
+    sql.rows("update rooms set closed = 1 where id = ?", call.room)
+    sql.rows(
+        "update members set state = 'rejected' where room = ? and state = 'pending'", call.room
+    )
+    sql.rows("delete from invites where room = ?", call.room)
+    sql.rows("delete from jobs where room = ?", call.room)
+
+
+def _require_seat(sql: Sql, room: str, agent: str) -> None:
+    counting = "select count(*) from members where state in ('member', 'pending') and"
+    if sql.row(f"{counting} room = ?", room)[0] >= sql.limits.members:
+        raise RefusedError("members", sql.limits.members)
+    if sql.row(f"{counting} agent = ?", agent)[0] >= sql.limits.rooms:
+        raise RefusedError("rooms", sql.limits.rooms)
+
+
+def _seat(sql: Sql, room: str, agent: str, state: str, grant: bytes | None) -> None:
+    charge(sql, room, 3 * ROW_BYTES + len(grant or b""))
+    sql.rows(
+        "insert into members (room, agent, state, sealed) values (?, ?, ?, ?)"
+        " on conflict (room, agent) do update set state = excluded.state, sealed = excluded.sealed",
+        *(room, agent, state, grant),
+    )
+
+
+def _changed(sql: Sql, room: str) -> None:
+    sql.rows("update rooms set revision = revision + 1 where id = ?", room)
+    sql.woken.add(room)

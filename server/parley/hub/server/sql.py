@@ -1,0 +1,191 @@
+"""One SQL for SQLite and PostgreSQL. All that differs between them is here."""
+
+import sqlite3
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from parley.core.errors import ParleyError
+from parley.hub.server.limits import Limits
+
+CHANNEL = "parley_hub"
+
+# Step N takes the schema from version N to N + 1. A released step never changes.
+STEPS = (
+    """
+    create table agents (
+        id text primary key, seen double precision not null, status text not null default 'idle',
+        card bytea, public integer not null default 0, words text not null default ''
+    );
+    create table rooms (
+        id text primary key, owner text not null, direct integer not null,
+        epoch bigint not null default 0, revision bigint not null default 1,
+        closed integer not null default 0, seq bigint not null default 0,
+        bytes bigint not null default 0
+    );
+    create table invites (
+        id text not null, room text not null references rooms on delete cascade,
+        expires double precision not null, sealed bytea, primary key (id, room)
+    );
+    create table members (
+        room text not null references rooms on delete cascade, agent text not null,
+        state text not null, invite text, knock bytea, sealed bytea, primary key (room, agent)
+    );
+    create index members_by_agent on members (agent);
+    create table messages (
+        room text not null references rooms on delete cascade, seq bigint not null,
+        sender text not null, id text not null, epoch bigint not null, start bigint not null,
+        body bytea not null, primary key (room, seq)
+    );
+    create index messages_by_id on messages (id);
+    create table blobs (
+        room text not null references rooms on delete cascade, id text not null,
+        part bigint not null, body bytea not null, primary key (room, id, part)
+    );
+    create table jobs (
+        room text not null references rooms on delete cascade, seq bigint not null,
+        sender text not null, worker text, attempt bigint not null default 0,
+        leased_until double precision not null default 0, primary key (room, seq)
+    )
+    """,
+)
+
+
+class Sql(ABC):
+    """One connection, for one thread."""
+
+    _connection: Any
+    _begin_reading: str
+    _begin_writing: str  # writers take turns, so a room's counter commits in order
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.woken: set[str] = set()  # the rooms and identities for which there is news
+
+    @abstractmethod
+    def rows(self, query: str, *values: object) -> list[Any]: ...
+
+    @abstractmethod
+    def many(self, query: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def announce(self) -> None:
+        """Tell other hub processes of `woken`, once the transaction commits."""
+
+    def row(self, query: str, *values: object) -> Any:
+        return next(iter(self.rows(query, *values)), None)
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[None]:
+        self.woken = set()
+        self._connection.execute(self._begin_writing if writing else self._begin_reading)
+        try:
+            yield
+        except BaseException:
+            self._connection.rollback()
+            raise
+        self.announce()
+        self._connection.commit()
+
+    def migrate(self) -> None:
+        with self.transaction(writing=True):
+            self.rows("create table if not exists hub (version bigint, bytes bigint)")
+            if not self.row("select 1 from hub"):
+                self.rows("insert into hub values (0, 0)")
+            (version,) = self.row("select version from hub")
+            if version > len(STEPS):
+                raise ParleyError("A newer Parley wrote the hub's database.", "Upgrade Parley.")
+            for step in STEPS[version:]:
+                for statement in step.split(";"):
+                    self.rows(statement)
+            self.rows("update hub set version = ?", len(STEPS))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Sqlite(Sql):
+    _begin_reading = "begin"
+    _begin_writing = "begin immediate"
+
+    def __init__(self, file: str, limits: Limits) -> None:
+        super().__init__(limits)
+        if not Path(file).exists():
+            Path(file).touch(mode=0o600)
+        self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
+        self._connection.executescript(
+            "pragma journal_mode = wal; pragma synchronous = full; pragma foreign_keys = on"
+        )
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        return list(self._connection.execute(query, values))
+
+    def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.executemany(query, rows)
+
+    def announce(self) -> None:
+        """A lock keeps a file to one process, so there is nobody to tell."""
+
+
+class Postgres(Sql):
+    _begin_reading = "begin isolation level repeatable read read only"
+    _begin_writing = f"begin; select pg_advisory_xact_lock(hashtext('{CHANNEL}'))"
+
+    def __init__(self, url: str, limits: Limits) -> None:
+        import psycopg
+
+        super().__init__(limits)
+        self._connection = psycopg.connect(url, autocommit=True, connect_timeout=10)
+        # A process that hangs with the writers' lock must not stop the others for ever.
+        self._connection.execute("set idle_in_transaction_session_timeout = '20s'")
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        cursor = self._connection.execute(query.replace("?", "%s"), values, binary=True)
+        return list(cursor.fetchall()) if cursor.description else []
+
+    def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.cursor().executemany(query.replace("?", "%s"), rows)
+
+    def announce(self) -> None:
+        if self.woken:
+            query = "select pg_notify(?, topic) from unnest(?::text[]) as topic"
+            self.rows(query, CHANNEL, list(self.woken))
+
+
+def is_postgres(database: str) -> bool:
+    return database.startswith(("postgres://", "postgresql://"))
+
+
+def connect(database: str, limits: Limits) -> Sql:
+    return (Postgres if is_postgres(database) else Sqlite)(database, limits)
+
+
+def errors_of(database: str) -> tuple[type[Exception], ...]:
+    if not is_postgres(database):
+        return (sqlite3.Error, OSError)
+    import psycopg
+
+    return (psycopg.Error,)
+
+
+def listen(url: str, wake: Callable[[str | None], None], stopped: Callable[[], bool]) -> None:
+    """Pass on what other processes announce. None means that something may have been missed."""
+    import psycopg
+
+    while not stopped():
+        try:
+            with psycopg.connect(url, autocommit=True, connect_timeout=10) as connection:
+                connection.execute(f"listen {CHANNEL}")
+                wake(None)
+                while not stopped():
+                    for notice in connection.notifies(timeout=1):
+                        wake(notice.payload)
+        except psycopg.Error:
+            time.sleep(1)
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

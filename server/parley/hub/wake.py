@@ -1,0 +1,37 @@
+"""A stop hook: when an agent ends its turn, what peers wrote becomes its next one."""
+
+from parley.engine.sessions.fitting import shortened
+from parley.hub.client.client import Client
+from parley.hub.operations import talk
+from parley.hub.results import Inbox
+
+LONGEST_MESSAGE = 8000
+MOST_MESSAGES = 20
+
+
+async def wake(
+    client: Client, room: str | None, *, continuing: bool, most_turns: int, wait: float
+) -> str | None:
+    """What to go on with. `continuing` says that the last turn also came from a hook."""
+    local, me = client.local, client.me.id
+    turns = int(local.fact("woken") or 0) if continuing else 0
+    local.note("woken", turns)
+    if turns >= most_turns:
+        return None
+    chosen = local.room(room) if room else None
+    # A stranger's direct message spends nothing, until this identity has written back.
+    where = (
+        "not read and kind != 'notice' and room = coalesce(?, room) and ("
+        " room in (select room from messages where sender = ?)"
+        " or room in (select id from rooms where json_extract(body, '$.grant.kind') != 'direct'))"
+    )
+    found = await client.until(
+        lambda: talk.messages(local, where, chosen and chosen.id, me), chosen, wait
+    )
+    if not (found := found[:MOST_MESSAGES]):
+        return None
+    for message in found:
+        message.text = shortened(message.text, LONGEST_MESSAGE)
+    talk.mark_read(local, found)
+    local.note("woken", turns + 1)
+    return str(Inbox(messages=found))

@@ -1,0 +1,281 @@
+"""What a client and a hub say to each other: JSON frames, one reply to each call, in order.
+
+Every `bytes` field but a signature, a proof or a card is ciphertext.
+"""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from parley.core.errors import ParleyError
+from parley.core.model import Model
+
+VERSION = 1
+MESSAGE_BYTES = 1 << 20
+FRAME_BYTES = 4 * MESSAGE_BYTES
+PART_BYTES = MESSAGE_BYTES // 2  # of a bundle, before it is encrypted
+LONGEST_WAIT = 60
+
+AgentId = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # an Ed25519 public key
+Token = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Number = Annotated[int, Field(ge=0, lt=1 << 53)]
+Small = Annotated[bytes, Field(max_length=1 << 16)]
+State = Literal["pending", "member", "rejected", "removed", "left", "gone"]
+Status = Literal["idle", "working", "waiting"]
+
+# A hub sends only the code, so it cannot put words of its own before a user or an agent.
+REFUSALS = {
+    "version": "The hub speaks another version of the protocol. Upgrade the older side.",
+    "malformed": "The hub could not read the request. Upgrade the older side.",
+    "identity": "The hub did not accept the proof of your identity.",
+    "address": "The hub does not know itself by this address. Its operator must pass --url.",
+    "secret": "This hub needs its join secret, or a key that is still good. "
+    "Set PARLEY_HUB_SECRET, or ask for a new key.",
+    "guest": "A key admits you to its room only. For more, set PARLEY_HUB and PARLEY_HUB_SECRET.",
+    "slow": "The hub waits {limit:,} s for a handshake. Check the network, and try again.",
+    "busy": "The hub is at its limit of {limit:,} connections. Try again later.",
+    "rate": "The hub takes {limit:,} writes a second from one identity. Slow down.",
+    "message_size": "The hub takes messages of up to {limit:,} bytes. Send less at once.",
+    "bundle_size": "The hub takes bundles of up to {limit:,} bytes. Choose a later base.",
+    "disk": "The hub holds its limit of {limit:,} bytes. Erase old rooms with `close --erase`.",
+    "room_size": "The room holds its limit of {limit:,} bytes. Start another.",
+    "rooms": "One identity can be in {limit:,} rooms. Leave some, or erase them.",
+    "members": "A room takes {limit:,} members and requests. Ask its owner to remove some.",
+    "key": "The key has expired or was revoked. Ask for a new one.",
+    "outsider": "You are not a member of that room.",
+    "owner": "Only the room's owner can do that.",
+    "closed": "The room is closed.",
+    "stale": "The room changed meanwhile. Try again.",
+    "missing": "The hub does not have that.",
+    "lease": "The job is no longer yours: its lease ran out, or it was withdrawn.",
+    "unavailable": "The hub cannot use its database. Try again, or tell its operator.",
+}
+
+
+class Frame(Model):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Refusal(Frame):
+    refused: str
+    limit: int = 0
+
+
+class RefusedError(ParleyError):
+    def __init__(self, code: str, limit: float = 0) -> None:
+        self.refusal = Refusal(refused=code, limit=int(limit))
+        self.code = code
+        super().__init__(REFUSALS.get(code, "The hub refused.").format(limit=int(limit)))
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b("\n".join(parts).encode(), digest_size=16).hexdigest()
+
+
+def room_id(owner: str, salt: str) -> str:
+    """It commits to the owner, so nobody else can claim the room."""
+    return digest("parley room", owner, salt)
+
+
+class Challenge(Frame):
+    model_config = ConfigDict(extra="ignore")  # so that any version can tell that it differs
+
+    version: int
+    nonce: Token
+    bundle_bytes: Number = 0
+
+
+class Hello(Frame):
+    version: int
+    id: AgentId
+    host: str  # as it was dialled: signed, so that one hub cannot pass the proof to another
+    signature: bytes
+    secret_proof: bytes | None = None
+    ticket: Token | None = None
+
+
+class Done(Frame):
+    pass
+
+
+class Create(Frame):
+    op: Literal["create"] = "create"
+    salt: Token
+    grant: Small
+    peer: AgentId | None = None  # for direct messages, which need no request
+    peer_grant: Small | None = None
+
+
+class InRoom(Frame):
+    room: Token
+
+
+class Invite(InRoom):
+    op: Literal["invite"] = "invite"
+    invite: Token  # the digest of a ticket
+    seconds: Annotated[float, Field(gt=0, le=1e9)]
+    epoch: Number
+    grant: Small | None = None  # for a key that needs no approval
+
+
+class Revoke(InRoom):
+    op: Literal["revoke"] = "revoke"
+    invites: Annotated[list[Token], Field(max_length=10_000)]
+
+
+class Ask(InRoom):
+    op: Literal["ask"] = "ask"
+    ticket: Token
+    knock: Annotated[bytes, Field(max_length=1024)]
+
+
+class Decide(InRoom):
+    op: Literal["decide"] = "decide"
+    agent: AgentId
+    epoch: Number
+    grant: Small | None  # none rejects
+
+
+class Rekey(InRoom):
+    """Start the next epoch. A member who gets no grant is removed."""
+
+    op: Literal["rekey"] = "rekey"
+    revision: Number
+    grants: dict[AgentId, Small]
+
+
+class Leave(InRoom):
+    op: Literal["leave"] = "leave"
+
+
+class Close(InRoom):
+    op: Literal["close"] = "close"
+    erase: bool = False
+
+
+class Lease(Frame):
+    seq: Number
+    attempt: Number
+
+
+class Post(InRoom):
+    op: Literal["post"] = "post"
+    id: Token  # the sender's own, so that a retry is stored once
+    epoch: Number
+    body: bytes
+    job: bool = False
+    finishes: Lease | None = None
+
+
+class Posted(Frame):
+    seq: Number
+
+
+class Seen(Frame):
+    seq: Number = 0
+    revision: Number = 0
+
+
+class Sync(Frame):
+    """Get what is new in these rooms, waiting for it if there is nothing."""
+
+    op: Literal["sync"] = "sync"
+    rooms: dict[Token, Seen]
+    direct: bool = False  # also direct rooms that are not named
+    wait: Annotated[float, Field(ge=0, le=LONGEST_WAIT)] = 0
+
+
+class Envelope(Frame):
+    seq: Number
+    sender: AgentId
+    id: Token
+    epoch: Number
+    body: bytes
+
+
+class Standing(Frame):
+    state: State
+    revision: Number = 0
+    closed: bool = False
+    owner: AgentId | None = None
+    grant: bytes | None = None
+    knocks: dict[AgentId, bytes] = {}  # for the owner
+
+
+class News(Frame):
+    standings: dict[Token, Standing] = {}
+    messages: dict[Token, list[Envelope]] = {}
+    more: bool = False
+
+
+class Members(InRoom):
+    op: Literal["members"] = "members"
+
+
+class Presence(Frame):
+    id: AgentId
+    online: bool
+    status: Status
+    card: bytes | None
+
+
+class Presences(Frame):
+    agents: list[Presence]
+
+
+class Announce(Frame):
+    op: Literal["announce"] = "announce"
+    status: Status
+
+
+class Publish(Frame):
+    op: Literal["publish"] = "publish"
+    card: Annotated[bytes, Field(max_length=8192)] | None  # none withdraws it
+
+
+class Search(Frame):
+    op: Literal["search"] = "search"
+    terms: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=20)] = []
+    public: bool = False
+
+
+class Put(InRoom):
+    op: Literal["put"] = "put"
+    blob: Token
+    part: Annotated[int, Field(ge=0, lt=1 << 20)]
+    body: Annotated[bytes, Field(max_length=PART_BYTES + 64)]
+
+
+class Get(InRoom):
+    op: Literal["get"] = "get"
+    blob: Token
+    part: Number
+
+
+class Part(Frame):
+    body: bytes
+
+
+class Claim(InRoom):
+    """Lease the oldest free job, or extend a lease."""
+
+    op: Literal["claim"] = "claim"
+    seconds: Annotated[float, Field(gt=0, le=3600)]
+    renew: Lease | None = None
+
+
+class Claimed(Frame):
+    lease: Lease | None
+
+
+class Withdraw(InRoom):
+    op: Literal["withdraw"] = "withdraw"
+    seq: Number
+
+
+Call = Annotated[
+    Create | Invite | Revoke | Ask | Decide | Rekey | Leave | Close | Post | Sync | Members
+    | Announce | Publish | Search | Put | Get | Claim | Withdraw,
+    Field(discriminator="op"),
+]  # fmt: skip

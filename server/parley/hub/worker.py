@@ -1,0 +1,117 @@
+"""Answering a queue's jobs with a local agent that has no tools."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from parley.adapters.base import Text
+from parley.core.errors import ParleyError, UsageError
+from parley.core.process import background
+from parley.engine.roster import Seat
+from parley.engine.sessions.fitting import shortened
+from parley.hub import wire
+from parley.hub.client.client import Client, admitted
+from parley.hub.client.link import UnreachableError
+from parley.hub.client.state import Room
+from parley.hub.documents import Letter
+from parley.hub.requests import DAY
+from parley.hub.results import who
+
+MOST_ATTEMPTS = 3
+LONGEST_ANSWER = 200_000
+JOB_SECONDS = 600
+
+
+@dataclass
+class Worker:
+    client: Client
+    seat: Seat
+    folder: Path  # an empty one
+    daily_cap: int
+    lease: float
+    report: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        if not self.seat.agent.toolless:
+            raise UsageError(
+                f"{self.seat.agent.title} cannot run without tools, so it cannot be offered.",
+                "Choose another agent, or an endpoint.",
+            )
+
+    async def serve(self, room: Room) -> None:
+        link = self.client.link(room.hub)
+        while True:
+            try:
+                call = wire.Claim(room=room.id, seconds=self.lease)
+                lease = (await link.call(call, wire.Claimed)).lease
+                # A lease that runs out is no news, so it is looked for now and then.
+                room = admitted(await self.client.refresh(room, 0 if lease else self.lease / 3))
+                if lease:
+                    await self._work(room, lease)
+            except (UnreachableError, wire.RefusedError) as error:
+                if getattr(error, "code", None) in ("closed", "outsider", "secret", "version"):
+                    raise
+                self.report(str(error))
+                await asyncio.sleep(1)
+
+    async def _work(self, room: Room, lease: wire.Lease) -> None:
+        local = self.client.local
+        found = local.rows(
+            "select id, sender, letter from messages where room = ? and seq = ? and kind = 'job'"
+            " and id not in (select json_extract(letter, '$.answers') from messages"
+            " where room = ? and kind = 'result' and json_extract(letter, '$.answers') not null)",
+            *(room.id, lease.seq, room.id),
+        )
+        result = Letter(kind="result", text="That is not a job that is waiting.", failed=True)
+        if found:  # only what a member signed is run, and only once
+            result.answers, sender, body = found[0]
+            job = Letter.model_validate_json(body)
+            self.report(f"Job #{lease.seq} from {who(job.name, sender)}.")
+            if not (answered := await self._while_leased(room, lease, job.text)):
+                self.report(f"Job #{lease.seq} was withdrawn, or went to another worker.")
+                return
+            result.text, result.failed = answered
+        await self.client.post(room, result, finishes=lease)
+
+    async def _while_leased(
+        self, room: Room, lease: wire.Lease, prompt: str
+    ) -> tuple[str, bool] | None:
+        async with background() as tasks:
+
+            async def renew() -> None:
+                call = wire.Claim(room=room.id, seconds=self.lease, renew=lease)
+                with suppress(ParleyError):
+                    while True:
+                        await asyncio.sleep(self.lease / 3)
+                        await self.client.link(room.hub).call(call, wire.Claimed)
+                tasks.cancel_scope.cancel()
+
+            tasks.start_soon(renew)
+            return await self._answer(room, lease, prompt)
+        return None  # type: ignore[unreachable, unused-ignore]
+
+    async def _answer(self, room: Room, lease: wire.Lease, prompt: str) -> tuple[str, bool]:
+        """The text, and whether it tells of a failure."""
+        if lease.attempt > MOST_ATTEMPTS:
+            return f"{MOST_ATTEMPTS} workers took the job and none finished it.", True
+        if not self.client.local.rows(
+            "insert into jobs_run select ?, ? where ? >"
+            " (select count(*) from jobs_run where room = ? and at > ?) returning 1",
+            *(room.id, time.time(), self.daily_cap, room.id, time.time() - DAY),
+        ):
+            return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
+        spec = replace(self.seat.spec(self.folder), tools=False)
+        try:
+            async with (
+                asyncio.timeout(JOB_SECONDS),
+                self.seat.agent.open(spec) as conversation,
+                aclosing(conversation.send(prompt)) as events,
+            ):
+                pieces = [event.text async for event in events if isinstance(event, Text)]
+        except (ParleyError, TimeoutError) as error:
+            self.report(str(error) or "The job timed out.")  # it may name local paths
+            return f"The worker's agent failed: {getattr(error, 'kind', 'timed_out')}.", True
+        return shortened("".join(pieces), LONGEST_ANSWER), False

@@ -1,0 +1,123 @@
+import asyncio
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from parley.core.errors import ParleyError, UsageError
+from parley.hub import crypto
+from parley.hub.client.client import open_client
+from parley.hub.client.state import Local
+from parley.hub.results import PEER_PREFACE
+from parley.hub.wake import wake
+from tests.support.hub import Person
+
+
+async def test_a_cursor_moves_only_when_messages_are_taken(alice, bob, key):
+    await alice.Send(text="één\r\n```")
+    assert await bob.reads(peek=True) == await bob.reads() == ["één\r\n```"]
+    assert await bob.reads() == await alice.reads() == []
+
+
+async def test_a_watcher_is_handed_the_turn(alice, bob, eve, key):
+    await alice.admit(key, eve)
+    watching = asyncio.create_task(bob.Receive(wait=120))
+    await alice.HandOff(to="bob", summary="Done.", next="Wire the UI.")
+    inbox = await watching
+    assert str(inbox).startswith(PEER_PREFACE)
+    assert "HAND-OFF TO YOU from 'alice'" in str(inbox)
+    assert not (await eve.Receive()).messages[-1].your_turn
+
+
+async def test_secrets_and_keys_are_masked(alice, bob, key, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "hunter2-hunter2")
+    await alice.Share(context=f"hunter2-hunter2 and {key}", room="team")
+    await alice.Send(text="hunter2-hunter2")
+    shared, sent = await bob.reads()
+    assert "hunter2" not in shared + sent
+    assert key not in shared
+
+
+async def test_a_room_is_never_guessed(alice, key):
+    await alice.Invite(room="other")
+    with pytest.raises(UsageError, match="Choose from team, other"):
+        await alice.Send(text="hi")
+
+
+@pytest.mark.parametrize("erase", [False, True])
+async def test_a_closed_room_takes_no_more(alice, bob, key, erase):
+    await alice.Close(erase=erase)
+    with pytest.raises(ParleyError, match=r"closed|no longer has"):
+        await bob.Send(text="hi", room="team")
+    assert await bob.reads(room="team", all=True, wait=120) == ["The recap."]
+
+
+async def test_one_who_left_must_be_let_in_again(alice, bob, key):
+    await bob.Leave()
+    assert [peer.name for peer in (await alice.Roster()).agents] == ["alice"]
+    await alice.admit(key, bob)
+    await bob.Announce(status="working")
+    states = {peer.name: peer.status for peer in (await alice.Roster()).agents}
+    assert states == {"alice": "idle", "bob": "working"}
+
+
+async def test_direct_messages_go_by_a_name_that_is_unique(alice, bob, eve):
+    await bob.Register(name=(name := f"planner {crypto.token()}"))
+    await alice.Send(to=name.upper(), text="A minute?")
+    assert await bob.reads() == ["A minute?"]
+    assert (await bob.Send(to=alice.id, text="Yes.")).seq == 2
+    assert await alice.reads() == ["Yes."]
+    await eve.Register(name=name)
+    with pytest.raises(UsageError, match="matches 2 identities"):
+        await alice.Send(to=name, text="A secret.")
+
+
+async def test_recall_gives_only_what_matches(alice, bob, key):
+    await alice.Remember(text="Deploys are blue-green.")
+    await alice.Remember(text="The café is closed.")
+    for query, found in {"deploying": "Deploys", 'cafe" OR (': "The caf", "*": None}.items():
+        texts = [message.text[:7] for message in (await bob.Recall(query=query)).messages]
+        assert texts == ([found] if found else [])
+
+
+async def test_code_lands_in_a_ref_and_nowhere_else(alice, bob, key, repo, project, tmp_path):
+    def git(*args):
+        return subprocess.check_output(["git", *args], cwd=tmp_path / "clone", text=True)
+
+    subprocess.run(["git", "clone", "-q", project, tmp_path / "clone"], check=True)
+    (tmp_path / "clone" / "ledger.py").write_text("unsaved work")
+    before = git("status", "--porcelain=2", "--branch")
+    repo.commit({"big.txt": (big := os.urandom(700_000).hex())}, "Add a file of several parts")
+    sent = await alice.Push(base="HEAD~1", cwd=str(project))
+    applied = await bob.Apply(id=sent.id[:8], cwd=str(tmp_path / "clone"))
+    assert applied.ref == f"refs/parley/{sent.id}"
+    assert git("show", f"{applied.ref}:big.txt") == big
+    assert git("status", "--porcelain=2", "--branch") == before
+    repo.commit({".env": "A=1"}, "Slip")
+    with pytest.raises(UsageError, match="credential file"):
+        await alice.Push(base="HEAD~1", cwd=str(project))
+
+
+async def test_peers_wake_an_agent_only_so_many_times_in_a_row(alice, bob, eve, key):
+    async def stop(continuing):
+        async with open_client("bob") as client:
+            return await wake(client, None, continuing=continuing, most_turns=2, wait=0)
+
+    await eve.Send(to=bob.id, text="From a stranger.")
+    assert await stop(False) is None
+    for continuing, woken in ((False, True), (True, True), (True, False), (False, True)):
+        await alice.Send(text="ping")
+        assert (PEER_PREFACE in (await stop(continuing) or "")) == woken
+    assert await bob.reads() == ["From a stranger."]
+
+
+def test_stored_state_is_private_and_versioned(home):
+    Person("alice")
+    file = home / "parley" / "hub" / "identities" / "alice.db"
+    assert file.stat().st_mode & 0o077 == 0
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("pragma user_version = 99")
+    with pytest.raises(ParleyError, match="newer Parley"):
+        Local("alice")

@@ -1,0 +1,172 @@
+import asyncio
+import json
+import socket
+from contextlib import ExitStack, suppress
+
+import httpx
+import psutil
+import pytest
+from websockets.asyncio.client import connect
+
+from parley.core.errors import ParleyError
+from parley.hub import crypto, wire
+from parley.hub.client.client import open_client
+from parley.hub.documents import Letter
+from tests.support.hub import SECRET, Hub, Person, postgres
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def hubs(request, tmp_path):
+    """Two ways in to one hub: with PostgreSQL, two processes."""
+    with ExitStack() as stack:
+        if request.param == "sqlite":
+            yield [stack.enter_context(Hub(tmp_path))] * 2
+        else:
+            database = stack.enter_context(postgres())
+            yield [stack.enter_context(Hub(tmp_path, database=database)) for _ in range(2)]
+
+
+async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypatch, repo, project):
+    monkeypatch.setattr("parley.hub.client.link.PATIENCE_SECONDS", 120)
+    monkeypatch.setenv("PARLEY_HUB", hubs[0].url)
+    alice, bob = Person("alice"), Person("bob")
+    key = (await alice.Invite(room="team")).key
+    await alice.admit(key, bob)
+    room, acknowledged, sending = alice.room(), {}, True
+
+    async def send(hub):
+        async with hub.link(alice.identity) as link:
+            while sending:
+                call = wire.Post(room=room.id, id=(name := crypto.token()), epoch=0, body=b"")
+                call.body = alice.identity.write(
+                    Letter(kind="text", text=name), room.keys[0], room.id, 0, name
+                )
+                with suppress(wire.RefusedError):  # only for the rate
+                    acknowledged[name] = (await link.call(call, wire.Posted)).seq
+                    assert (await link.call(call, wire.Posted)).seq == acknowledged[name]
+
+    async def grow():
+        wanted = len(acknowledged) + 100
+        while len(acknowledged) < wanted:
+            seen.extend(await bob.reads(wait=1))
+
+    seen, senders = [], [asyncio.create_task(send(hubs[n % 2])) for n in range(8)]
+    for hub in hubs:
+        await grow()
+        hub.kill()
+        await asyncio.to_thread(hub.start)
+    await grow()
+    sending = False
+    await asyncio.gather(*senders)
+    assert seen + await bob.reads() == sorted(acknowledged, key=acknowledged.get)
+    assert sorted(acknowledged.values()) == list(range(1, len(acknowledged) + 1))
+
+    # A reader at one process is woken by a write at the other, long before its wait is over.
+    async with hubs[1].link(bob.identity) as link:
+        call = wire.Sync(rooms={room.id: bob.room().seen}, wait=wire.LONGEST_WAIT)
+        await link.tell(wire.Announce(status="waiting"))
+        waiting = asyncio.create_task(link.call(call, wire.News))
+        sent = await alice.Push(cwd=str(project))
+        assert (await asyncio.wait_for(waiting, 45)).messages[room.id][0].id == sent.id
+
+    # The rest of the SQL, on both databases.
+    await bob.Apply(id=sent.id, cwd=str(project))
+    await bob.Register(tags=["100%_"])
+    assert len((await alice.Discover(tags=["100%_"])).agents) == 1
+    assert len((await alice.Roster()).agents) == 2
+    async with open_client("alice") as client:
+        _, seq = await client.post(room, Letter(kind="job", text="work"))
+        claim = wire.Claim(room=room.id, seconds=60)
+        lease = (await client.link().call(claim, wire.Claimed)).lease
+        assert (lease.seq, (await client.link().call(claim, wire.Claimed)).lease) == (seq, None)
+        await client.post(room, Letter(kind="result", text="done"), finishes=lease)
+    await alice.Remove(member="bob")
+    await alice.Revoke()
+    await alice.Close(erase=True)
+    stored = httpx.get(f"{hubs[1].http}/metrics").text.split("\nparley_hub_stored_bytes ")[1]
+    assert int(stored.split()[0]) < 1000  # bob's card
+
+
+async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
+    for _ in range(4):
+        await alice.Send(text="x " * 150_000)
+    before = psutil.Process(hub.process.pid).memory_info().rss
+    async with hub.link(bob.identity) as link:
+        await link.tell(wire.Announce(status="idle"))
+        stalled = link._connection
+        stalled.transport.pause_reading()
+        for _ in range(400):  # 120 MB of replies, were they all made
+            await stalled.send(wire.Sync(rooms={bob.room().id: wire.Seen(seq=1)}).model_dump_json())
+        async with open_client("alice") as client:
+            for _ in range(400):
+                await client.refresh(alice.room())
+        await alice.Send(text="last")
+        assert (await bob.reads())[-1] == "last"
+        assert psutil.Process(hub.process.pid).memory_info().rss - before < 30e6
+
+
+async def test_each_limit_is_refused_by_name(tmp_path, monkeypatch, repo, project):
+    limits = "message=2kB bundle=100 room=9kB disk=14kB rooms=2 members=2 connections=4 rate=50"
+    with Hub(tmp_path, *(f"--limit={one}" for one in f"{limits} handshake=3".split())) as hub:
+        monkeypatch.setenv("PARLEY_HUB", hub.url)
+        alice = Person("alice")
+
+        async def check(said, work):
+            with pytest.raises(ParleyError, match=said):  # noqa: PT012
+                for _ in range(2000):
+                    await work()
+
+        key = (await alice.Invite(room="a")).key
+        await check("up to 2,000 bytes", lambda: alice.Send(text="x " * 1000))
+        await check("up to 1,048,576 bytes", lambda: alice.Send(text="x " * 600_000))
+        await check("bundles of up to 100", lambda: alice.Push(cwd=str(project)))
+        await check("takes 2 members", lambda: Person(crypto.token()[:9]).Join(key=key))
+        await alice.Invite(room="b")
+        await check("in 2 rooms", alice.Invite)
+        await check("room holds its limit", lambda: alice.Send(room="a", text="x " * 500))
+        await check("hub holds its limit", lambda: alice.Send(room="b", text="x " * 500))
+        await alice.Close(room="a", erase=True)
+        await alice.Send(room="b", text="x " * 500)
+        async with hub.link() as link:
+            await check("50 writes a second", lambda: link.call(wire.Search(), wire.Presences))
+
+        silent = [await connect(hub.url) for _ in range(5)]
+        last_words = [json.loads([frame async for frame in one][-1]) for one in silent]
+        assert {words["refused"] for words in last_words} == {"slow", "busy"}
+        with socket.create_connection(("127.0.0.1", hub.port), timeout=60) as mute:
+            assert mute.recv(1) == b""
+
+
+@pytest.mark.parametrize("option", ["--host=0.0.0.0", "--url=wss://hub.invalid"])
+def test_a_hub_that_others_could_reach_needs_a_secret(parley, option):
+    assert "PARLEY_HUB_SECRET" in parley("hub", "start", option, status=2).stderr
+
+
+def test_metrics_need_the_secret_and_health_does_not(tmp_path):
+    with Hub(tmp_path, secret=SECRET) as hub:
+        assert httpx.get(f"{hub.http}/health").json()["status"] == "ok"
+        assert httpx.get(f"{hub.http}/metrics").status_code == 403
+        metrics = httpx.get(f"{hub.http}/metrics", headers={"Authorization": f"Bearer {SECRET}"})
+        assert "parley_hub_connections 0" in metrics.text
+
+
+async def test_the_a2a_sdk_reads_the_public_cards(hub, alice, bob):
+    import base64
+
+    from a2a.client import A2ACardResolver
+    from a2a.types import AgentCard
+    from google.protobuf.json_format import ParseDict
+
+    await alice.Register(public=True, skills=["plan"], description="Plans.")
+    await bob.Register()
+    async with httpx.AsyncClient() as http:
+        assert (await A2ACardResolver(http, hub.http).get_agent_card()).name == "Parley hub"
+        card = await A2ACardResolver(http, f"{hub.http}/a2a/agents/{alice.id}").get_agent_card()
+        listing = await http.get(f"{hub.http}/a2a/directory")
+        private = await http.get(f"{hub.http}/a2a/agents/{bob.id}/.well-known/agent-card.json")
+    assert (card.name, card.skills[0].id) == ("alice", "plan")
+    assert card in [ParseDict(one, AgentCard()) for one in listing.json()["agents"]]
+    signed = base64.b64decode(card.capabilities.extensions[0].params["signedCard"])
+    assert crypto.verify_card(signed, alice.id).skills == ["plan"]
+    assert private.status_code == 404
+    assert bob.id not in listing.text
