@@ -30,7 +30,7 @@ def claude(model):
     return f"{CLAUDE} & *--model {model}*"
 
 
-def fused(prompt, panel=(CLAUDE, CODEX, GEMINI), judge=CLAUDE):
+def fused(prompt, panel=(CLAUDE, CODEX, GEMINI), judge="claude *--tools  --*"):  # no tools
     return [*((seat, f"*{prompt}") for seat in panel), (judge, JUDGING)]
 
 
