@@ -124,3 +124,9 @@ def test_an_attempt_that_is_cut_off_keeps_its_stderr(parley, home, monkeypatch):
         process.terminate()
         attempts = json.load(process.stdout)["attempts"]
     assert [(a["status"], a["stderr"]) for a in attempts] == [("cancelled", "retrying ***\n")] * 2
+
+
+def test_loose_words_after_run_are_not_a_paid_prompt(parley, agents):
+    agents.add("ann")
+    assert "in quotes" in parley("run", "the", "tests", status=2).stderr
+    assert agents.started("ann") == 0

@@ -60,6 +60,8 @@ def compare(
 
     if targets and panel:
         raise UsageError("--target and --panel both name the targets.", "Give one of them.")
+    if len(words or ()) > 1 and not (targets or panel or prompt):  # "parley run the tests"
+        raise UsageError("With no target named, compare takes its prompt in quotes or after -p.")
     question = request(
         CompareRequest,
         prompt=read_prompt(prompt, words),
