@@ -2,8 +2,10 @@
 
 import pytest
 
+from parley.core.errors import ParleyError
 from parley.engine.review.hook import Hook
 from tests.support.command import configure, wait_until
+from tests.support.editor import editor_on
 from tests.support.samples import LEAK, LEDGER, findings
 
 OWN = "#!/bin/sh\nset -e\necho ran >> .git/ran\nexit 0\n"
@@ -37,7 +39,7 @@ async def test_each_diff_is_reviewed_once_behind_the_commit(repo, parley, projec
     parley("hook", "remove")
     assert own.read_text() == OWN
     repo.git("commit", "--amend", "-m", "Reworded")
-    parley("hook", "run")
+    assert "Skipped" in parley("hook", "run").stdout
     assert len(agents.prompts("a")) == 1
 
 
@@ -47,8 +49,42 @@ async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
     await hook.install()
     repo.commit({"new.py": LEDGER})
     wait_until(lambda: "Not reviewed. There is no agent" in (hook.last_outcome() or ""))
+    assert await hook.claim("HEAD")  # nothing was spent, so it can be tried again
     await hook.remove()
     assert not hook.file.exists()
+
+
+async def test_findings_reach_an_editor_that_is_open(repo, project, agents):
+    agents.add("a", findings(LEAK))
+    configure('panel = ["a"]')
+    await (await Hook.of(project)).install()
+    async with editor_on(project) as editor:
+        repo.write({"new.py": LEDGER})
+        uri = editor.open(project / "new.py")
+        repo.commit({})
+        (shown,) = await editor.shows(uri, (4, 1))
+    assert "never closed" in shown.message
+
+
+async def test_status_tells_of_a_hook_that_cannot_work(repo, project, parley):
+    hook = await Hook.of(project)
+    script(hook.file, "#!/usr/bin/env fish\nparley hook run &\n")
+    assert "Take that line out" in parley("hook", "remove", status=1).stderr
+    script(hook.file, OWN)
+    await hook.install()
+    script(hook.file, OWN)  # as a manager of hooks would
+    with pytest.raises(ParleyError, match="no longer starts Parley"):
+        await hook.is_on()
+    repo.git("config", "parley.hook", "/moved/parley hook run")
+    with pytest.raises(ParleyError, match="/moved/parley, which is gone"):
+        await hook.is_on()
+
+
+async def test_worktrees_share_what_has_been_reviewed(repo, project, tmp_path):
+    commit = repo.commit({"new.py": LEDGER})
+    repo.git("worktree", "add", tmp_path / "tree")
+    assert await (await Hook.of(project)).claim(commit)
+    assert not await (await Hook.of(tmp_path / "tree")).claim(commit)
 
 
 async def test_a_diff_that_has_only_moved_is_not_claimed_again(repo, project):

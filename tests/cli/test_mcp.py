@@ -37,7 +37,7 @@ def test_connect_keeps_the_users_text_and_off_gives_it_back(name, monkeypatch):
     assert not list(registration.connecting(None, skill=True))
     for step in registration.disconnecting():
         step.take()
-    assert host.file.read_bytes().decode().rstrip() == before.rstrip()
+    assert host.file.read_bytes().decode() == before
     assert not registration.has_skill()
 
 
@@ -53,6 +53,18 @@ def test_a_moved_parley_is_registered_again_with_the_users_additions(parley, hom
     entry = tomllib.loads(real.read_text())["mcp_servers"]["parley"]
     assert [entry["command"], *entry["args"]] == [*own_command(), "mcp", "--wait", "9"]
     assert entry["x"] == 1
+
+
+def test_a_choice_of_tools_keeps_other_options_and_the_same_data(project, monkeypatch):
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("PARLEY_HOME", "data")
+    host = find_host("cursor")
+    entry = {"command": "parley", "args": ["mcp", "--tools", "review", "--wait", "9"]}
+    put(host.file, json.dumps({"mcpServers": {"parley": entry}}))
+    wanted = Registration(host, []).wanted
+    assert wanted("panels")["args"][-5:] == ["mcp", "--wait", "9", "--tools", "panels"]
+    assert wanted("default")["args"][-3:] == ["mcp", "--wait", "9"]
+    assert wanted(None)["env"]["PARLEY_HOME"] == str(project / "data")
 
 
 @pytest.mark.parametrize(
@@ -80,6 +92,7 @@ def test_verify_tells_of_a_server_that_does_not_start(parley):
 
 def test_print_writes_nothing_and_unknown_hosts_are_pointed_to_it(parley, home):
     assert "--print" in parley("mcp", "connect", "goose", status=2).stderr
+    assert "no effect" in parley("mcp", "--tools", "review", "connect", "vscode", status=2).stderr
     printed = json.loads(parley("mcp", "connect", "--print").stdout)
     assert printed["mcpServers"]["parley"]["command"] == own_command()[0]
     assert [row["connected"] for row in parley.json("mcp", "status", "vscode")] == [False]

@@ -5,16 +5,22 @@ import subprocess
 
 import pytest
 
+from parley.adapters.hosts.table import find_host
 from tests.support.mock_model import Script
 from tests.support.samples import VERDICT
 
 pytestmark = pytest.mark.sealed
 
 FUSE = {"prompt": "Why does it leak?", "panel": ["claude", "a"], "judge": "a"}
+APPROVED = 'mcp_servers.parley.default_tools_approval_mode="approve"'
 HOSTS = {
     "claude": (["--allowedTools=mcp__parley", "-p"], "mcp__parley__fuse"),
-    "codex": (["exec", "--skip-git-repo-check"], "mcp__parley/fuse"),
+    "codex": (["exec", "--skip-git-repo-check", "-c", APPROVED], "mcp__parley/fuse"),
     "gemini": (["--skip-trust", "--yolo", "-p"], "mcp_parley_fuse"),
+}
+OTHERS = {
+    "codex": "# Mine.\n[mcp_servers.o]  # too\ncommand = 'x'\n# enabled = false\nmine = 1",
+    "copilot": '{\n  // Mine.\n  "mcpServers": {\n    "o": {"command": "x", "mine": 1}\n  }\n}',
 }
 
 
@@ -55,3 +61,13 @@ def test_a_host_lists_the_server(name, parley, project, home, real_agents):
     assert "parley" in start(home, project, name, "mcp", "list")
     parley("mcp", "off", name)
     assert parley("mcp", "status", name).stdout == f"{name}: not connected\n"
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_servers_stay_as_they_were_written(name, parley, real_agents):
+    file = find_host(name).file
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(OTHERS[name])
+    parley("mcp", "connect", name)
+    parley("mcp", "off", name)
+    assert file.read_text().rstrip() == OTHERS[name]

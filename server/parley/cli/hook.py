@@ -32,7 +32,10 @@ def install(cwd: Cwd = HERE) -> None:
 @app.command()
 def remove(cwd: Cwd = HERE) -> None:
     """Stop reviewing this repository's commits."""
-    _do(_hook(cwd).remove())
+    hook = _hook(cwd)
+    _do(hook.remove())
+    if _do(hook.is_on()):
+        raise ParleyError(f"{hook.file} starts `parley hook run` itself.", "Take that line out.")
     print("Commits are not reviewed.")
 
 
@@ -58,18 +61,26 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
     from parley.engine.git import OF_A_HOOK
     from parley.engine.report import summary
     from parley.engine.requests import ReviewRequest
-    from parley.engine.review.hook import record
+    from parley.engine.review.hook import record, release
 
     for name in OF_A_HOOK:  # they describe a commit that is over, and agents would inherit them
         os.environ.pop(name, None)
-    if not (claim := _do(_hook(cwd).claim(commit))):
+    hook = _hook(cwd)
+    commit = _do(hook.resolve(commit))
+    if not (claim := _do(hook.claim(commit))):
+        print("Skipped: it is a merge, is empty, or has a diff that was sent for review before.")
         return
     try:
         result = carry_out(ReviewRequest(commit=commit), cwd, "text", approve=_refuse_if_large)
+    except UsageError as error:
+        release(claim, commit, str(error))
+        raise
     except ParleyError as error:
         record(claim, commit, f"Not reviewed. {error}")
         raise
-    record(claim, commit, f"{summary(result)} Run {result.run}.")
+    outcome = f"{summary(result)} Run {result.run}."
+    record(claim, commit, outcome)
+    print(printable(outcome))
 
 
 def _refuse_if_large(run: "Run[RunResult]") -> None:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 from parley.cli.options import DataFormat
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 from parley.mcp.tools import GROUPS, chosen
 
 if TYPE_CHECKING:
     from parley.adapters.hosts.registration import Registration, Step
+
+WAIT_SECONDS = 45  # hosts give up on a call after about a minute
 
 app = Typer(rich_markup_mode=None)
 
@@ -35,13 +37,22 @@ def mcp(
     tools: Tools = None,
     wait: Annotated[
         float, Option(min=0, metavar="SECONDS", help="A longer run returns its id instead.")
-    ] = 45,
+    ] = WAIT_SECONDS,
 ) -> None:
     """Serve agents over MCP on standard input and output, or register with them."""
-    if not context.invoked_subcommand:
-        from parley.mcp.server import serve
+    if context.invoked_subcommand:
+        if tools is not None or wait != WAIT_SECONDS:
+            raise UsageError(
+                "Options before the command would have no effect.", "Give --tools after `connect`."
+            )
+        return
 
-        serve(chosen(tools), wait)
+    from parley.mcp.server import serve
+
+    groups = chosen(tools)
+    if sys.stdin.isatty():
+        print("Waiting for an MCP host. To set one up, run `parley mcp connect`.", file=sys.stderr)
+    serve(groups, wait)
 
 
 @app.command("on", hidden=True)
@@ -56,15 +67,14 @@ def connect(
     dry_run: DryRun = False,
 ) -> None:
     """Register Parley with agents and editors. Alias: on."""
-    options = None if tools is None else [] if tools == "default" else ["--tools", tools]
     chosen(tools)
     if only_print:
-        _print(names, harness, options or [])
+        _print(names, harness, tools)
         return
     registrations = _registrations(names, harness)
 
     def register(registration: "Registration") -> str:
-        steps = registration.connecting(options, skill=skill)
+        steps = registration.connecting(tools, skill=skill)
         done = _take(steps, dry_run=dry_run) or "already connected"
         return f"{done}\n  {_verified(registration)}" if verify and not dry_run else done
 
@@ -102,8 +112,7 @@ def status(
         rows.append({"host": host.name} | facts)
         if not argv:
             return "not connected"
-        gone = Path(argv[0]).is_absolute() and not Path(argv[0]).exists()
-        if gone:
+        if Path(argv[0]).is_absolute() and not Path(argv[0]).exists():
             raise ParleyError(f"{argv[0]} is gone.", "Run `parley mcp connect`.")
         line = f"connected{', with the skill' if skill else ''}: {shlex.join(argv)}"
         return f"{line}\n  {_verified(registration)}" if verify else line
@@ -171,15 +180,14 @@ def _verified(registration: "Registration") -> str:
     return f"it starts, and serves {count(len(tools), 'tool')}"
 
 
-def _print(names: list[str] | None, harness: str | None, options: list[str]) -> None:
+def _print(names: list[str] | None, harness: str | None, tools: str | None) -> None:
     from parley.adapters.hosts.entries import entry_for
-    from parley.adapters.hosts.registration import snippet
+    from parley.adapters.hosts.registration import server_command, snippet
     from parley.adapters.hosts.table import ANY_HOST
-    from parley.core.paths import own_command
 
     hosts = [each.host for each in _registrations(names, harness)] if names or harness else []
     for host in hosts or [ANY_HOST]:
         if hosts:
             print(f"In {host.file}:", file=sys.stderr, flush=True)
-        entry = entry_for(host, [*own_command(), "mcp", *options], {})
+        entry = entry_for(host, server_command(tools), {})
         print(snippet(host, entry), end="", flush=True)

@@ -47,7 +47,8 @@ def remove(text: str, keys: Sequence[Key]) -> str:
     if _is_inline(text, keys[0]):
         return _edit_inline(text, keys, None)
     if (rest := _replace(text, keys, "")) is not None:
-        return rest
+        was_last = text.startswith(rest) and rest.endswith("\n\n")
+        return rest[:-1] if was_last else rest  # the empty line that `put` set before it
     return re.sub(rf"(?m)^[ \t]*{keys[0]}[ \t]*=.*\n?", "", text, count=1)
 
 

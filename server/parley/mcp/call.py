@@ -7,17 +7,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.core.errors import UsageError
-from parley.engine.config import PROJECT_FILE, ProjectSettings, load_settings, project_files
+from parley.engine.config import ProjectSettings, load_settings
 from parley.engine.database import Database
 from parley.engine.host import Host
 from parley.engine.operations import plan
-from parley.engine.project import Project, empty_folder, is_private
+from parley.engine.project import Project, empty_folder
 from parley.engine.report import summary
 from parley.engine.requests import AnyRequest
 from parley.engine.results import RunResult
 from parley.engine.run import Run
+from parley.mcp.reach import check_admitted, is_closed
 from parley.mcp.replies import reply
 
 PROGRESS_SECONDS = 2
@@ -27,7 +27,7 @@ class Session:
     """What lasts as long as the host is connected."""
 
     def __init__(self, folder: Path, patience: float) -> None:
-        self.folder = folder
+        self.folder = folder.resolve()
         self.patience = patience  # the seconds after which a call stops waiting for its run
         self.database = Database()
         self.host = Host(self.database)
@@ -44,22 +44,15 @@ class Call:
         """The project that `cwd` names, if the calling agent may see it."""
         folder = self.session.folder / os.path.expanduser(cwd or "")  # noqa: PTH111
         project = Project(folder, self.session.database)
-        self.admit(project)
+        check_admitted(project, self.session.folder)
         return project
 
-    def admit(self, project: Project) -> None:
-        """What is learnt of another project goes to the caller, so its rules bind the caller."""
-        caller, allowed = os.environ.get(HOST_VARIABLE), project.settings.allowed_agents
-        if caller is None or allowed is None or caller in allowed:
-            return
-        if set(project_files(project.folder)) <= set(project_files(self.session.folder)):
-            return  # the user started it under these very rules
-        agent = project.roster.agents.get(caller)
-        if not (agent and project.roster.allows(agent)):
-            raise UsageError(
-                f"{caller} is not in the allowed_agents of {project.root}.",
-                f"The user can add it in {PROJECT_FILE}, if that code may go to it.",
-            )
+    def open_project(self, cwd: str | None) -> Project:
+        """The same, for a tool that reads or writes its files."""
+        project = self.project(cwd)
+        if is_closed(project.folder, self.session.folder):
+            raise UsageError(f"{project.folder} is not a project.", "Give a project as cwd.")
+        return project
 
     async def plan(self, request: AnyRequest, cwd: str | None) -> Run[RunResult]:
         database, folder = self.session.database, self.project(cwd).folder
@@ -67,8 +60,8 @@ class Call:
         allowed = load_settings(self.session.folder).allowed_agents
         bound = None if allowed is None else ProjectSettings(allowed_agents=allowed)
         run = await plan(request, folder, database, bound)
-        self.admit(run.project)
-        if is_private(run.folder):
+        check_admitted(run.project, self.session.folder)
+        if is_closed(run.folder, self.session.folder):
             run.result.notes.append(f"Agents cannot read {run.folder}. Give a project as cwd.")
             run.folder = empty_folder(database)
         return run

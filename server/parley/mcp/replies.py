@@ -18,8 +18,9 @@ def reply(result: RunResult) -> str:
     """Raises for a run that failed, so that the host marks the call as an error."""
     if result.status == "running":
         return f'{report.summary(result)} Call wait_for_run with run "{result.run}" for the result.'
-    heading = "\n".join([f"{report.summary(result)} Run {result.run}.", *result.notes])
-    words = "\n\n".join(_words(result))
+    heading = f"{report.summary(result)} Run {result.run}."
+    # A note can quote a reviewer, or the title of a session.
+    words = "\n\n".join([*_words(result), *(f"Note: {note}" for note in result.notes)])
     if len(words) > MAX_QUOTED_CHARACTERS:
         heading += f"\nThis is shortened. `parley runs show {result.run}` prints all of it."
     text = f"{heading}\n\n{quoted(words)}" if words else heading
@@ -29,8 +30,11 @@ def reply(result: RunResult) -> str:
 
 
 def quoted(words: str) -> str:
-    shown = shortened(mask(words, secret_values()).text, MAX_QUOTED_CHARACTERS)
-    return f"{_PREFACE}\n{fenced(shown)}"
+    return f"{_PREFACE}\n{block(words)}"
+
+
+def block(text: str) -> str:
+    return fenced(shortened(mask(text, secret_values()).text, MAX_QUOTED_CHARACTERS))
 
 
 def listed(findings: Sequence[Finding]) -> str:

@@ -16,6 +16,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.secrets import mask, secret_values
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
 from parley.mcp.tool import load
@@ -42,7 +43,7 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
             text, failed = await tools[params.name](call, params.arguments or {}), False
         except (ParleyError, OSError) as error:
-            text, failed = str(error), True
+            text, failed = mask(str(error), secret_values()).text, True
         content = types.TextContent(type="text", text=well_formed(text))
         return types.CallToolResult(content=[content], is_error=failed)
 
@@ -82,7 +83,7 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
 
 def _recover_depth() -> None:
     """Some hosts give a server a bare environment, which would start the count of nesting anew."""
-    if "PARLEY_DEPTH" in os.environ:
+    if os.environ.get("PARLEY_DEPTH"):
         return
     for ancestor in psutil.Process().parents():
         with suppress(psutil.Error):

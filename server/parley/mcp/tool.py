@@ -32,7 +32,7 @@ class InFolder(Model):
 @dataclass(frozen=True)
 class Tool:
     function: Function
-    read_only: bool
+    annotations: types.ToolAnnotations
 
     @property
     def name(self) -> str:
@@ -44,13 +44,11 @@ class Tool:
             name=self.name,
             description=self.function.__doc__,
             input_schema=_compact(schema, schema.get("$defs", {})),
-            annotations=types.ToolAnnotations(read_only_hint=self.read_only),
+            annotations=self.annotations,
         )
 
     async def __call__(self, call: Call, given: Mapping[str, object]) -> str:
-        # Models fill in the arguments that they mean to leave out.
-        meant = {name: value for name, value in given.items() if value not in (None, "", [], {})}
-        return await self.function(call, validated(self._arguments, meant, "Bad arguments"))
+        return await self.function(call, validated(self._arguments, _meant(given), "Bad arguments"))
 
     @property
     def _arguments(self) -> type[Model]:
@@ -58,14 +56,23 @@ class Tool:
         return model
 
 
-def tool(*, read_only: bool) -> Callable[[Function], Tool]:
-    """Hosts ask the user before they call a tool that is not `read_only`."""
-    return lambda function: Tool(function, read_only)
+def tool(*, read_only: bool, destructive: bool | None = None) -> Callable[[Function], Tool]:
+    """Hosts ask the user before they call a tool that is not `read_only`. Spending is not."""
+    annotations = types.ToolAnnotations(read_only_hint=read_only)
+    if destructive is not None:
+        annotations.destructive_hint = destructive
+    return lambda function: Tool(function, annotations)
 
 
 def load(groups: Iterable[str]) -> dict[str, Tool]:
     modules = (import_module(f"parley.mcp.tools.{group}") for group in groups)
     return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Tool)}
+
+
+def _meant(given: Mapping[str, object]) -> dict[str, object]:
+    """Models fill in the arguments that they mean to leave out."""
+    inner = {name: _meant(v) if isinstance(v, dict) else v for name, v in given.items()}
+    return {name: value for name, value in inner.items() if value not in (None, "", [], {})}
 
 
 def _compact(schema: dict[str, Any], models: Mapping[str, Any]) -> dict[str, Any]:

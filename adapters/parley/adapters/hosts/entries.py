@@ -9,12 +9,12 @@ from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import table
 from parley.adapters.environment import user_environment
 from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
+from parley.core.errors import UsageError
+from parley.core.paths import data_folder
 from parley.core.secrets import is_secret_variable
 
 Entry = Mapping[str, Any]
 
-# A host that is started from the desktop would not have these.
-_PINNED = ("PARLEY_HOME", "PARLEY_AGENT_PATH")
 # What decides an agent's login, and where its requests go.
 _OF_AGENTS = re.compile(
     "(?i)(PARLEY|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|COPILOT|QWEN|KIMI|OPENCODE|AIDER"
@@ -25,7 +25,11 @@ _OF_AGENTS = re.compile(
 def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
     """What the user has added to the `old` one stays. No secret's value is ever in it."""
     env = dict(variables(host, old)) | ({HOST_VARIABLE: host.name} if host.name else {})
-    env |= {name: os.environ[name] for name in _PINNED if name in os.environ}
+    # A host that is started from the desktop would not have these.
+    if os.environ.get("PARLEY_HOME"):
+        env["PARLEY_HOME"] = str(data_folder())
+    if "PARLEY_AGENT_PATH" in os.environ:
+        env["PARLEY_AGENT_PATH"] = os.environ["PARLEY_AGENT_PATH"]
     needed = sorted(filter(_OF_AGENTS.fullmatch, user_environment(AgentDefinition()).keys() - env))
     command = (
         {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
@@ -34,7 +38,8 @@ def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
     if host.withholds == "secrets":
         env |= {name: f"${{{name}:-}}" for name in filter(is_secret_variable, needed)}
     if host.withholds == "all":
-        named = old.get("env_vars", [])
+        if not isinstance(named := old.get("env_vars", []), list):
+            raise UsageError(f"env_vars in {host.file} is not a list.", "Correct or remove it.")
         if news := [name for name in needed if name not in named]:
             entry["env_vars"] = [*named, *news]
     return entry | ({host.env_key: env} if env else {})

@@ -4,6 +4,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,19 +49,17 @@ class Registration:
             )
         return entry
 
-    def wanted(self, options: Sequence[str] | None) -> Entry:
-        """`options` are for `parley mcp`. Without any, it keeps those that it has."""
+    def wanted(self, tools: str | None) -> Entry:
+        """It keeps the options that it has, but for `tools` if they are given."""
         old = self.entry()
-        if options is None:
-            words = command_line(self.host, old) if old else ["mcp"]
-            options = words[words.index("mcp") + 1 :]
-        return entry_for(self.host, [*own_command(), "mcp", *options], old)
+        words = command_line(self.host, old) if old else ["mcp"]
+        return entry_for(self.host, server_command(tools, words[words.index("mcp") + 1 :]), old)
 
     def has_skill(self) -> bool:
         return bool(self._skill and self._skill.is_file() and _SKILL_MARK in read_text(self._skill))
 
-    def connecting(self, options: Sequence[str] | None, *, skill: bool) -> Iterator[Step]:
-        host, old, wanted = self.host, self.entry(), self.wanted(options)
+    def connecting(self, tools: str | None, *, skill: bool) -> Iterator[Step]:
+        host, old, wanted = self.host, self.entry(), self.wanted(tools)
         is_current = old == wanted
         # A host's own command refuses to change an entry, or drops what the user added to it.
         if host.add and not old and (program := host.program(self._folders)):
@@ -131,6 +130,17 @@ class Registration:
     @property
     def _by_hand(self) -> str:
         return f"`parley mcp connect {self.host.name} --print` shows its entry in {self.host.file}."
+
+
+def server_command(tools: str | None, options: Sequence[str] = ()) -> list[str]:
+    if tools is not None:
+        others = [
+            word
+            for before, word in pairwise(["", *options])
+            if "--tools" not in (before, word.partition("=")[0])
+        ]
+        options = others if tools == "default" else [*others, "--tools", tools]
+    return [*own_command(), "mcp", *options]
 
 
 def snippet(host: McpHost, entry: Entry) -> str:

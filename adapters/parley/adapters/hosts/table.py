@@ -68,14 +68,12 @@ def hosts() -> list[McpHost]:
             defaults={"mcp_optional_startup_grace_ms": 9_500},
         ),
         # `gemini mcp add` and `qwen mcp add` write out the values of other servers' $VARIABLES.
-        McpHost(
-            "gemini", gemini / "settings.json", gemini / "skills",
-            withholds="secrets",
-        ),
+        McpHost("gemini", gemini / "settings.json", gemini / "skills", withholds="secrets"),
         McpHost("qwen", qwen / "settings.json", qwen / "skills"),
+        # `copilot mcp add` drops comments, and the keys of other servers that it does not know.
         McpHost(
             "copilot", copilot / "mcp-config.json", copilot / "skills",
-            fixed={"type": "local", "tools": ["*"]}, add=("mcp", "add"), remove=("mcp", "remove"),
+            fixed={"type": "local", "tools": ["*"]},
         ),
         McpHost(
             "opencode", commented if commented.exists() else opencode / "opencode.json",
@@ -84,22 +82,14 @@ def hosts() -> list[McpHost]:
         ),
         McpHost("kimi", kimi / "mcp.json", kimi / "skills"),
         McpHost("amazon-q", home / ".aws/amazonq/mcp.json"),
-        McpHost(
-            "antigravity", antigravity / "mcp_config.json", antigravity / "skills"
-        ),
+        McpHost("antigravity", antigravity / "mcp_config.json", antigravity / "skills"),
         McpHost(
             "cursor", home / ".cursor/mcp.json", home / ".cursor/skills",
             fixed=stdio, is_app=True,
         ),
         McpHost("windsurf", home / ".codeium/windsurf/mcp_config.json", is_app=True),
-        McpHost(
-            "claude-desktop", apps / "Claude/claude_desktop_config.json",
-            is_app=True,
-        ),
-        McpHost(
-            "vscode", apps / "Code/User/mcp.json",
-            table="servers", fixed=stdio, is_app=True,
-        ),
+        McpHost("claude-desktop", apps / "Claude/claude_desktop_config.json", is_app=True),
+        McpHost("vscode", apps / "Code/User/mcp.json", table="servers", fixed=stdio, is_app=True),
     ]  # fmt: skip
 
 

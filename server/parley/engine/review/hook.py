@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from parley.core.editing import TextFile
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file, rewrite
 from parley.core.paths import data_folder, own_command
 from parley.engine.git import Git
@@ -27,16 +28,19 @@ fi
 # parley:end
 """
 _ANY_BLOCK = re.compile(r"(?ms)^# parley:begin.*?^# parley:end\n?")
+_REINSTALL = "Run `parley hook install`."
 _NEW = "#!/bin/sh\n"
 _SHELL = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
 _PLACE = re.compile(rb"(?m)^(?:index|@@) .*\n")
 
 
 class Hook:
-    def __init__(self, git: Git, file: Path, is_shared: bool) -> None:
+    def __init__(self, git: Git, file: Path, common: Path) -> None:
+        """`common` is the .git folder that the repository's worktrees share."""
         self._git, self.file = git, file
-        self.is_shared = is_shared  # other repositories may run the same file
-        self._claims = data_folder() / "hook-v1" / _digest(os.fsencode(git.root))
+        # Other repositories may run the same file.
+        self._is_shared = not (file.is_relative_to(git.root) or file.is_relative_to(common))
+        self._claims = data_folder() / "hook-v1" / _digest(os.fsencode(common))
 
     @classmethod
     async def of(cls, root: Path) -> Self:
@@ -45,12 +49,19 @@ class Hook:
         # The last is the one with which `Git` switches hooks off.
         *paths, _ = await git.fields("config", "-z", "--path", "--get-all", "core.hooksPath")
         folder = (root / paths[-1] if paths else common / "hooks").resolve()
-        is_own = folder.is_relative_to(root) or folder.is_relative_to(common)
-        return cls(git, folder / "post-commit", is_shared=not is_own)
+        return cls(git, folder / "post-commit", common)
 
     async def is_on(self) -> bool:
-        is_set = await self._git.line("config", "--local", SETTING)
-        return bool(is_set) and self.file.is_file() and b"# parley:begin" in self.file.read_bytes()
+        """Raises if it is on and cannot work."""
+        script = self.file.read_bytes() if os.access(self.file, os.X_OK) else b""
+        command = await self._git.line("config", "--local", SETTING)
+        if not command:
+            return b"parley hook run" in script  # the user's own hook starts it
+        if not shutil.which(program := shlex.split(command)[0]):
+            raise ParleyError(f"The hook starts {program}, which is gone.", _REINSTALL)
+        if b"# parley:begin" not in script:
+            raise ParleyError(f"{self.file} no longer starts Parley.", _REINSTALL)
+        return True
 
     async def install(self) -> None:
         if not (self.file.is_symlink() or self.file.exists()):
@@ -67,12 +78,18 @@ class Hook:
 
     async def remove(self) -> None:
         await self._git.run("config", "--local", "--unset-all", SETTING, ok=(0, 5))
-        if self.is_shared or not self._takes_a_block():
+        if self._is_shared or not self._takes_a_block():
             return
         if self.file.read_bytes() == (_NEW + _BLOCK).encode():
             self.file.unlink()
         else:
             self._edit(lambda text: _ANY_BLOCK.sub("", text))
+
+    async def resolve(self, revision: str) -> str:
+        """Its id, which stays the same when the next commit is made."""
+        if not (commit := await self._git.commit(revision)):
+            raise UsageError(f"There is no commit {revision!r} here.")
+        return commit
 
     async def claim(self, commit: str) -> Path | None:
         """The file for the outcome, unless the commit's diff is empty or has been claimed."""
@@ -108,6 +125,11 @@ class Hook:
 
 def record(claim: Path, commit: str, outcome: str) -> None:
     replace_file(claim, f"Commit {commit[:12]}: {outcome}")
+
+
+def release(claim: Path, commit: str, reason: str) -> None:
+    """Nothing was spent on the diff, so it may be claimed again."""
+    record(claim.replace(claim.with_name("released")), commit, f"Not reviewed. {reason}")
 
 
 def _with_block(script: str) -> str:

@@ -4,15 +4,11 @@ import asyncio
 
 from pydantic import Field
 
-from parley.adapters.hosts.table import hosts
-from parley.core.errors import ParleyError, UsageError
-from parley.core.text import fenced
+from parley.core.errors import ParleyError
 from parley.engine import convert as engine
 from parley.engine import convert_report
-from parley.engine.project import is_private
-from parley.engine.sessions.fitting import shortened
 from parley.mcp.call import Call
-from parley.mcp.replies import MAX_QUOTED_CHARACTERS
+from parley.mcp.replies import block
 from parley.mcp.tool import InFolder, tool
 
 
@@ -25,15 +21,11 @@ class ConvertArguments(InFolder):
 @tool(read_only=False)
 async def convert(call: Call, arguments: ConvertArguments) -> str:
     """Write one agent's project instructions, skills and MCP servers for the other agents."""
-    folder = call.project(arguments.cwd).folder
-    of_hosts = {path.parent.resolve() for h in hosts() for path in (h.file, h.skills) if path}
-    if is_private(folder) or folder in of_hosts:
-        raise UsageError(f"{folder} is not a project.", "The user can run `parley convert`.")
+    folder = call.open_project(arguments.cwd).folder
     request = engine.ConvertRequest(**arguments.model_dump(exclude={"cwd"}))
     # No diffs: a server's entry can hold a secret.
     result = await asyncio.to_thread(engine.convert, request, folder, diffs=False)
-    details = shortened(convert_report.markdown(result), MAX_QUOTED_CHARACTERS)
-    text = f"{convert_report.summary(result)}\n\n{fenced(details)}"
+    text = f"{convert_report.summary(result)}\n\n{block(convert_report.markdown(result))}"
     if result.failed:
         raise ParleyError(text)
     return text

@@ -51,25 +51,25 @@ class DebateArguments(Prompted):
     turns: int | None = None
 
 
-@tool(read_only=True)
+@tool(read_only=False, destructive=False)
 async def fuse(call: Call, arguments: FuseArguments) -> str:
     """Ask a panel of agents, and get one answer with where they disagree. For hard questions."""
     return await _ask(call, FuseRequest, arguments)
 
 
-@tool(read_only=True)
+@tool(read_only=False, destructive=False)
 async def ask_agent(call: Call, arguments: AskArguments) -> str:
     """Ask one other agent, named by harness."""
     return await _ask(call, AskRequest, arguments)
 
 
-@tool(read_only=True)
+@tool(read_only=False, destructive=False)
 async def compare(call: Call, arguments: CompareArguments) -> str:
     """Ask a panel, and get each reply as it is."""
     return await _ask(call, CompareRequest, arguments)
 
 
-@tool(read_only=True)
+@tool(read_only=False, destructive=False)
 async def debate(call: Call, arguments: DebateArguments) -> str:
     """Have two agents work on a plan until they agree."""
     return await _ask(call, DebateRequest, arguments)

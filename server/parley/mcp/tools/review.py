@@ -1,15 +1,20 @@
 """Reviews, and the findings that they leave."""
 
+from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from parley.core.errors import UsageError
 from parley.core.text import count
+from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest, Selection
+from parley.engine.results import Finding
 from parley.engine.review.acting import Board
 from parley.engine.review.gate import warning_of_size
 from parley.mcp.call import Call
+from parley.mcp.reach import admits, check_sendable
 from parley.mcp.replies import listed, quoted
 from parley.mcp.tool import Agents, InFolder, tool
 from parley.mcp.waiting import cancel_run, wait_for_run  # noqa: F401 (served with this group)
@@ -29,11 +34,13 @@ class ResolveArguments(InFolder):
     reason: str = Field(pattern=r"\S")
 
 
-@tool(read_only=True)
+@tool(read_only=False, destructive=False)
 async def review(call: Call, arguments: ReviewArguments) -> str:
     """Have a panel review paths or a change, by default the uncommitted one. Findings are voted."""
+    project = call.open_project(arguments.cwd)
+    await check_sendable(project, arguments.paths)
     request = ReviewRequest(
-        selections=[Selection(path=path) for path in arguments.paths],
+        selections=[Selection(path=str(project.folder / path)) for path in arguments.paths],
         **arguments.model_dump(exclude={"paths", "cwd"}),
     )
     run = await call.plan(request, arguments.cwd)
@@ -45,7 +52,7 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
 @tool(read_only=True)
 async def list_findings(call: Call, arguments: InFolder) -> str:
     """The project's open review findings. One closes when its code changes."""
-    findings = Board(call.project(arguments.cwd)).findings()
+    findings = _visible(call, call.open_project(arguments.cwd))
     heading = f"{count(len(findings), 'open finding')}."
     return f"{heading}\n\n{quoted(listed(findings))}" if findings else heading
 
@@ -53,6 +60,20 @@ async def list_findings(call: Call, arguments: InFolder) -> str:
 @tool(read_only=False)
 async def resolve_finding(call: Call, arguments: ResolveArguments) -> str:
     """Close a finding that needs no change, saying why."""
+    project = call.open_project(arguments.cwd)
+    if arguments.id not in (finding.id for finding in _visible(call, project)):
+        raise UsageError(f"There is no open finding {arguments.id!r}.", "Call list_findings.")
     # Later reviewers are told the reason, and must not take it for the user's own.
-    Board(call.project(arguments.cwd)).dismiss(arguments.id, f"An agent said: {arguments.reason}")
+    Board(project).dismiss(arguments.id, f"An agent said: {arguments.reason}")
     return f"Resolved. `parley findings restore {arguments.id}` reopens it."
+
+
+def _visible(call: Call, project: Project) -> list[Finding]:
+    """A folder can hold other projects, which have rules of their own."""
+
+    @cache
+    def is_admitted(folder: Path) -> bool:
+        return admits(Project(folder, project.database), call.session.folder)
+
+    findings = Board(project).findings()
+    return [f for f in findings if f.path and is_admitted(Path(project.key(f.path)).parent)]
