@@ -4,7 +4,7 @@ import pytest
 from pygls.exceptions import JsonRpcException
 
 from tests.support.editor import editor_on, span
-from tests.support.samples import DIVISION, LEAK, VERDICT, findings
+from tests.support.samples import DIVISION, LEAK, LEDGER, VERDICT, findings
 
 
 async def test_a_view_has_the_outcome_and_the_conversation(editor, uri, agents):
@@ -47,6 +47,26 @@ async def test_a_review_is_shown_without_what_was_dismissed_since(editor, projec
     assert [finding["id"] for finding in view["result"]["findings"]] == [second]
     assert [finding["dismissal"] for finding in view["result"]["dismissed"]] == ["Never empty."]
     assert view["files"] == {"ledger": script.as_uri()}
+
+
+async def test_a_review_is_shown_on_the_code_as_it_is_now(editor, project, agents):
+    agents.add("ann", findings(LEAK, DIVISION))
+    uri = editor.open(project / "ledger.py")
+    result = await editor.command("review", uri=uri)
+    editor.edit(uri, None, "\n" + LEDGER.replace(DIVISION["quote"], "mean(amounts)"))
+    view = await editor.command("view", run=result["run"])
+
+    division, leak = view["result"]["findings"]
+    assert (view["outdated"], leak["start_line"]) == ([division["id"]], 6)
+
+
+async def test_an_open_report_does_not_stand_for_a_project(editor, project, agents, home):
+    agents.add("ann")
+    first = await editor.command("ask", prompt="Why?")
+    await editor.command("report", run=first["run"])
+    (report,) = home.glob("parley/reports/*.md")
+    second = await editor.command("ask", prompt="And this?", uri=editor.open(report))
+    assert second["folder"] == str(project)
 
 
 async def test_a_client_that_announces_runs_itself_is_told_nothing_twice(project, agents):

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from parley.adapters.base import Agent
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
+from parley.core.paths import data_folder
 from parley.core.secrets import is_credential_file
 from parley.engine.config import Choices, Settings, load_settings
 from parley.engine.database import Database
@@ -29,7 +30,10 @@ def is_uri(name: str) -> bool:
 def file_behind(name: str) -> Path | None:
     """The file that a name is about. A notebook's cell or a view from git has one in its URI."""
     if not is_uri(name):
-        return Path(name)
+        file = Path(name)
+        # A report or a task is in no project. Its folder holds those of others, which stay unread.
+        is_ours = file.parent.name in ("reports", "tasks")
+        return None if is_ours and file.is_relative_to(data_folder().resolve()) else file
     path = Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
     return path if path.is_absolute() and path.name and path.parent.is_dir() else None
 

@@ -13,10 +13,11 @@ from parley.core.model import Model
 from parley.core.paths import inside
 from parley.core.text import printable
 from parley.engine import report
-from parley.engine.project import repository
+from parley.engine.project import is_uri, repository
 from parley.engine.requests import Exchange, Question, Selection
 from parley.engine.results import AnyResult, ReviewResult
 from parley.engine.review.ledger import Ledger
+from parley.lsp.findings import Findings
 from parley.lsp.session import Arguments, Session, command
 
 MOST_MENTIONS = 2000
@@ -37,6 +38,7 @@ class RunView(Model):
     about: Selection | None = Field(description="The code that the question is about.")
     earlier: list[Exchange] = Field(description="The conversation that the run follows up.")
     files: dict[str, str] = Field(description="The URI of each project file that is mentioned.")
+    outdated: list[str] = Field(description="The ids of findings that no longer mark any code.")
 
 
 @command("parley.view")
@@ -48,8 +50,11 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     root = repository(Path(result.folder)) or Path(result.folder)
     if (about := asked.selection) and Path(about.path).is_relative_to(root):
         about.path = Path(about.path).relative_to(root).as_posix()
+    outdated: list[str] = []
     if isinstance(result, ReviewResult):
         _set_aside_dismissed(result, session.findings.ledger, root)
+        if result.status != "running":
+            outdated = _follow_edits(result, session.findings, root)
     # The replies come last, so that the limit on mentions falls on them.
     said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
     mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
@@ -61,6 +66,7 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         about=about,
         earlier=asked.earlier,
         files=await asyncio.to_thread(_files, root, mentions),
+        outdated=outdated,
     )
 
 
@@ -73,6 +79,21 @@ def _set_aside_dismissed(result: ReviewResult, ledger: Ledger, root: Path) -> No
             finding.status, finding.dismissal = "dismissed", reasons[finding.id]
             result.dismissed.append(finding)
     result.findings = [finding for finding in result.findings if finding.is_open]
+
+
+def _follow_edits(result: ReviewResult, findings: Findings, root: Path) -> list[str]:
+    """Move findings to where their code is now, and return the ids of those that have lost it."""
+    findings.reload()
+    outdated = []
+    for finding in result.findings:
+        if not (finding.path and finding.start_line):
+            continue
+        places = findings.places(finding.path if is_uri(finding.path) else str(root / finding.path))
+        if places and (span := places.get(finding.id)):
+            finding.start_line, finding.end_line = span.line + 1, span.end_line + 1
+        elif places is not None:
+            outdated.append(finding.id)
+    return outdated
 
 
 def _mentions(value: object) -> Iterator[str]:
