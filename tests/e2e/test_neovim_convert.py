@@ -26,6 +26,9 @@ def test_the_plan_is_shown_and_nothing_is_written_before_a_yes(editor, project):
     assert "seven spaces" in (project / "GEMINI.md").read_text("utf-8")
     assert not (project / ".qwen").exists()
 
+    editor.command("Parley convert to=qwen")  # from the plan's own buffer
+    editor.window_with("- create .qwen")
+
 
 def test_a_reference_is_checked_as_it_is_typed_and_can_be_followed(editor):
     editor.press("GoThen /db:migrat<Esc>")

@@ -39,6 +39,8 @@ def test_dismiss_and_restore(editor):
     editor.command("1 | Parley dismiss")
     editor.choose(f"ledger.py:10  {DIVISION['message']}")
     editor.shows()
+    editor.command("Parley findings")
+    editor.told("There are no open findings.")
     editor.command("Parley restore")
     editor.choose("ledger.py:5")
     editor.shows((5, 1))

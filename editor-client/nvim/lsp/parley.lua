@@ -11,6 +11,17 @@ return {
     ["window/showMessage"] = function(_, params)
       require("parley.runs").relay(params)
     end,
+    -- A plan is no project's file, so commands given in it are about the working directory.
+    ["window/showDocument"] = function(problem, params, context)
+      local buffer = vim.uri_to_bufnr(params.uri)
+      vim.bo[buffer].buftype = "nowrite"
+      if vim.api.nvim_buf_is_loaded(buffer) then -- it holds an earlier one
+        vim.api.nvim_buf_call(buffer, function()
+          vim.cmd("silent edit!")
+        end)
+      end
+      return vim.lsp.handlers["window/showDocument"](problem, params, context)
+    end,
   },
   commands = {
     -- Its code action would otherwise only show the task, as it does in a client with no terminal.

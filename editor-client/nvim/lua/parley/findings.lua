@@ -63,6 +63,9 @@ end
 
 ---@param call parley.Call
 function M.list(call)
+  if #vim.diagnostic.get(nil, { namespace = namespace(call.client) }) == 0 then
+    server.tell("There are no open findings.")
+  end
   vim.diagnostic.setqflist({ namespace = namespace(call.client), title = "Parley", open = true })
 end
 
