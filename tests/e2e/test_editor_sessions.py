@@ -54,13 +54,19 @@ def test_neovim_previews_a_session_and_carries_it(home, project, session):
 
 def test_vscode_searches_previews_resumes_and_carries(home, project, session):
     claude, codex = stand_in("claude"), stand_in("codex")
+    sessions.claude(project.parent, "Draw", "A picture: ![pixel](https://127.0.0.1:9/a.png)")
     with vscode_on(project, home) as code:
         rows = code.page.locator(".quick-input-list .monaco-list-row")
         code.command("Parley: Resume a Session")
         code.find(".view-line", re.compile(r"They\sare\swritten")).wait_for()
         expect(rows).to_have_count(2)
         code.page.get_by_label("This folder, or all folders").click()
-        expect(rows).to_have_count(3)
+        expect(rows).to_have_count(4)
+        code.find(".quick-input-box input").fill("pixel")
+        code.find(".quick-input-list-label-meta .monaco-icon-label", "picture").hover()
+        expect(code.find(".monaco-hover", "picture")).to_contain_text("![pixel]")
+        assert [url for url in code.requests if "a.png" in url] == []
+        code.page.mouse.move(0, 0)
         code.find(".quick-input-box input").fill("limiter")
         expect(rows).to_have_count(1)
         expect(rows).to_contain_text("Fix $(bug) the login")

@@ -2,15 +2,16 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.command import wait_until
 from tests.support.editing import add_editor
+from tests.support.repository import Repository
 from tests.support.samples import (
     AGREE,
+    CRITIQUE,
     DIVISION,
     LEAK,
     LEAK_REWORDED,
@@ -124,6 +125,8 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.go(":10:14", "line 10")
         code.code_action("Apply the suggested fix")
         code.find(".view-line", "mean(amounts)").wait_for()
+        expect(code.view.locator("article:visible")).to_have_count(1)
+        expect(code.view.locator("summary", has_text="Outdated")).to_be_visible()
 
         code.go(":5:14", "line 5")
         code.code_action("Fix with")
@@ -135,12 +138,25 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         assert str(task) in call["args"][-1]
         assert "never closed" in task.read_text()
 
+        code.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        card.get_by_role("button", name="Fix with").click()
+        code.row("Copy the task").click()
+        code.toast("on the clipboard").wait_for()
+        assert code.page.evaluate("navigator.clipboard.readText()") == task.read_text()
+        card.get_by_role("button", name="Fix with").click()
+        code.row("bob").click()
+        code.toast("bob cannot be started with a prompt").wait_for()
+
 
 def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
     agents.add("ann", turns=[plan("Close it."), ["", AGREE], AGREE])
     agents.add("bob", AGREE)
     with vscode_on(project, home) as code:
+        code.command("Parley: Steer the Debate")
+        code.toast("No debate is running.").wait_for()
         code.command("Parley: Debate a Plan")
+        code.answer("Debate", " ")
+        code.find(".quick-input-message", "Type something").wait_for()
         code.answer("Debate", "Fix the leak.")
         expect(code.view.locator(".reply")).to_have_count(3)
         code.view.get_by_label("Say something to both").fill("Mind the encoding.")
@@ -151,7 +167,24 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         speakers = code.view.locator(".reply > summary strong")
         expect(speakers).to_have_text(["ann", "bob", "ann", "You", "bob", "ann"])
         expect(code.view.get_by_label("Outcome")).to_contain_text("Close it.")
-        assert all("Mind the encoding." in agents.prompts(name)[-1] for name in ("ann", "bob"))
+        heard = {
+            name: ["Mind the encoding." in prompt for prompt in agents.prompts(name)]
+            for name in ("ann", "bob")
+        }
+        assert heard == {"ann": [False, False, True], "bob": [False, True]}
+
+        agents.add("ann", plan("Log it."))
+        agents.add("bob", [CRITIQUE, ""], gate=True)
+        code.command("Parley: Debate a Plan")
+        code.answer("Debate", "Add logging.")
+        expect(code.view.get_by_label("Replies")).to_contain_text("No rollback.")
+        code.command("Parley: Cancel Run")
+        expect(code.view.get_by_role("status")).to_contain_text("cancelled")
+        for name in ("ann", "bob"):
+            agents.add(name, AGREE)
+        code.view.get_by_role("button", name="Continue").click()
+        expect(code.view.get_by_role("status")).to_contain_text("ann and bob agreed")
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Log it.")
 
         for name in ("cy", "di"):
             add_editor(name, f"open('ledger.py', 'a').write('# by {name}\\n')")
@@ -172,9 +205,16 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
 def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):
     agents.add("ann", findings(LEAK))
     agents.add("bob", ["Half a thought", ""], fault="hang")
-    subprocess.run(["git", "init", "--quiet", project], check=True)
+    Repository(project).stage({})
+    (project / "CLAUDE.md").write_text("Amounts are in cents.")
     with vscode_on(project, home) as code:
-        code.command("Parley: Review Uncommitted Changes")
+        code.command("Parley: Convert Agent Configuration")
+        code.find(".view-line", re.compile(r"create\sGEMINI")).wait_for()
+        assert not (project / "GEMINI.md").exists()
+        code.toast("Convert from claude").get_by_role("button", name="Write").click()
+        wait_until((project / "GEMINI.md").exists)
+
+        code.command("Parley: Review Staged Changes")  # the plan, still open, is not the project
         expect(code.status("progress")).to_have_text("Review 1/2")
         code.status("cancel").click()
         expect(code.view.get_by_role("status")).to_contain_text("Review cancelled. 1 finding")
@@ -252,6 +292,11 @@ def test_what_a_model_writes_stays_text(project, home, agents):
         refusal = code.toast("is not a target").locator(".notification-list-item-message")
         expect(refusal).to_contain_text("command:workbench")
         expect(refusal.locator("a")).to_have_count(0)
+        code.command("Parley: Choose Panel")
+        code.row("Save this panel").click()
+        prompt = code.find(".quick-input-message", "command:workbench")
+        prompt.wait_for()
+        expect(prompt.locator("a")).to_have_count(0)
         assert [url for url in code.requests if "pixel" in url] == []
 
 

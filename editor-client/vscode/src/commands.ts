@@ -55,9 +55,10 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("1_ask")],
     run: async (ui) => {
       const selection = ui.prompts.selection();
-      const ask = (prompt: string) => ui.prompts.input({ title: "Compare Edits", prompt });
+      const ask = (prompt: string, optional = false) =>
+        ui.prompts.input({ title: "Compare Edits", prompt, optional });
       const prompt = await ask("What is to change? Each agent edits a worktree of its own.");
-      const check = await ask("A command that checks each worktree, or nothing.");
+      const check = await ask("A command that checks each worktree, or nothing.", true);
       return ui.run("parley.compare", { ...selection, prompt, write: true, check: check || null });
     },
   },
@@ -69,8 +70,9 @@ export const COMMANDS: Record<string, Entry> = {
   steer: {
     title: "Steer the Debate…",
     run: async (ui) => {
+      const run = await ui.chooseRunning("Steer which debate?", "debate");
       const prompt = await ui.prompts.input({ title: "Say to Both Agents" });
-      return ui.run("parley.steer", { prompt });
+      return ui.run("parley.steer", { run, prompt });
     },
   },
   reviewSelection: {
@@ -168,7 +170,11 @@ export const COMMANDS: Record<string, Entry> = {
     run: (ui) => ui.run("parley.report", { run: ui.viewer.run }),
   },
   delete: { title: "Delete a Run…", run: (ui) => ui.deleteRun() },
-  cancel: { title: "Cancel Run", run: (ui) => ui.cancel() },
+  cancel: {
+    title: "Cancel Run",
+    run: async (ui) =>
+      ui.run("parley.cancel", { run: await ui.chooseRunning("Cancel which run?") }),
+  },
   help: { title: "Get Started", run: (ui) => ui.openWalkthrough() },
   install: { title: "Install Server…", run: (ui) => ui.install() },
   restart: { title: "Restart Server", run: (ui) => ui.server.restart() },

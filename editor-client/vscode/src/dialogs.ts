@@ -49,7 +49,8 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.dismiss": {
     before: async ({ reason }) => {
       const prompt = "A reason is optional. Later reviews are told of it.";
-      return { reason: (reason ?? (await input({ title: "Dismiss Finding", prompt }))) || null };
+      const asked = { title: "Dismiss Finding", prompt, optional: true };
+      return { reason: (reason ?? (await input(asked))) || null };
     },
     after: (_, { uri, finding }) =>
       tell("info", "The finding is dismissed.", { Undo: ["parley.restore", { uri, finding }] }),
@@ -84,6 +85,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
 };
 
 async function askPanel(args: Asking, server: Server): Promise<{ prompt: string }> {
+  await server.call("parley.prepare", { uri: args.uri }); // the agents start while the user types
   const lineup = await server.call("parley.agents", { uri: args.uri });
   const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
   return { ...WATCHED, prompt: await question(args, whom, lineup) };
@@ -97,6 +99,7 @@ async function question({ uri, prompt }: Asking, whom: string, lineup: Lineup): 
       title: `Ask ${whom}`,
       placeHolder: uri ? lineup.default_question : "Your question",
       prompt: uri ? "Leave it empty for the default question." : "",
+      optional: Boolean(uri),
     })
   );
 }

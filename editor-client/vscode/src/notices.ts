@@ -21,8 +21,13 @@ export class Fixable extends Error {
   }
 }
 
+/** VS Code makes a link of `[text](target)` in most places, and in some it loads an image. */
+export function unlinked(text: string): string {
+  return text.replace(/\s+/g, " ").replaceAll("](", "] (");
+}
+
 export function tell(tone: keyof typeof SHOW, message: string, buttons: Buttons = {}): void {
-  void SHOW[tone](message.replaceAll("](", "] ("), ...Object.keys(buttons)).then((title) => {
+  void SHOW[tone](unlinked(message), ...Object.keys(buttons)).then((title) => {
     const chosen = title && buttons[title];
     return chosen && commands.executeCommand(...chosen);
   });

@@ -7,7 +7,7 @@ import {
   window,
 } from "vscode";
 import { reporting, tell } from "./notices.ts";
-import { type Choice, heading, here, input, pick } from "./prompts.ts";
+import { type Choice, heading, here, inert, input, pick, plain } from "./prompts.ts";
 import type { AgentStatus, Lineup } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
@@ -41,18 +41,20 @@ export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] 
   const names = new Set([...first, ...lineup.panel, ...ready.map((agent) => agent.name)]);
   return [...names].map((target) => {
     const agent = lineup.agents.find(({ name }) => name === agentOf(target));
-    return { label: target, description: agent && stateOf(agent), value: target };
+    return { label: plain(target), description: agent && stateOf(agent), value: target };
   });
 }
 
 /** Show the picker until it is closed. It stays up while agents are added and removed. */
 export async function choosePanel(server: Server, onChange: () => void): Promise<void> {
-  const load = async () => new Menu(server, await server.call("parley.agents", here())).rows();
+  const load = async () =>
+    new Menu(server, await server.call("parley.agents", here())).rows().map(inert);
   const list = window.createQuickPick<Row>();
   list.title = "Parley Panel";
   list.placeholder = "Enter adds or removes an agent. Escape closes.";
   list.matchOnDescription = true;
   list.items = await load();
+  await server.call("parley.prepare", here());
 
   async function act(row?: Row, action?: () => unknown): Promise<void> {
     if (!row || !action || list.busy) {
@@ -112,7 +114,7 @@ class Menu {
       },
       heading("Saved panels"),
       ...Object.entries(panels).map(([name, members]) => ({
-        label: `$(bookmark) ${name}`,
+        label: `$(bookmark) ${plain(name)}`,
         description: members.join(", "),
         choose: () => this.set(name),
       })),
@@ -142,7 +144,7 @@ class Menu {
   private seatRow(target: string, agent?: AgentStatus): Row {
     const { panel } = this.lineup;
     return {
-      label: `$(pass-filled) ${target}`,
+      label: `$(pass-filled) ${plain(target)}`,
       description: agent && stateOf(agent),
       detail: agent?.remedy ?? undefined,
       buttons: [GEAR],

@@ -10,6 +10,7 @@ import {
   Uri,
   window,
 } from "vscode";
+import { unlinked } from "./notices.ts";
 import type { Range } from "./protocol.ts";
 
 export interface Choice<T> extends QuickPickItem {
@@ -20,18 +21,37 @@ export function heading(label: string): QuickPickItem {
   return { label, kind: QuickPickItemKind.Separator };
 }
 
-/** `text` for a row of a list, where `$(name)` would otherwise become an icon. */
+/** `text` for a label, where `$(name)` would otherwise become an icon. */
 export function plain(text: string): string {
-  return text.replace(/\$\([\w~-]+\)/g, "\\$&");
+  return unlinked(text).replace(/\$\([\w~-]+\)/g, "\\$&");
+}
+
+/** Every row of a list goes through this: its tooltips show these two fields as Markdown. */
+export function inert<Row extends QuickPickItem>(row: Row): Row {
+  const { description, detail } = row;
+  return {
+    ...row,
+    description: description && plain(description),
+    detail: detail && plain(detail),
+  };
 }
 
 export async function pick<T>(choices: Choice<T>[], options: QuickPickOptions): Promise<T> {
   const searched = { matchOnDescription: true, ...options };
-  return answered(await window.showQuickPick(choices, searched)).value;
+  return answered(await window.showQuickPick(choices.map(inert), searched)).value;
 }
 
-export async function input(options: InputBoxOptions): Promise<string> {
-  return answered(await window.showInputBox({ ignoreFocusOut: true, ...options }));
+/** A stray Enter must not start a paid run, so an empty answer is refused unless `optional`. */
+export async function input(options: InputBoxOptions & { optional?: boolean }): Promise<string> {
+  const { optional, prompt, validateInput } = options;
+  const answer = await window.showInputBox({
+    ignoreFocusOut: true,
+    ...options,
+    prompt: prompt && plain(prompt),
+    validateInput: (typed) =>
+      optional || typed.trim() ? validateInput?.(typed) : "Type something, or press Escape.",
+  });
+  return answered(answer);
 }
 
 export async function confirm(question: string, button: string): Promise<void> {

@@ -272,6 +272,13 @@ export interface Commands {
     result: Lineup;
   };
   /**
+   * Start the default panel, which spends nothing. Call it when the user is about to ask.
+   */
+  "parley.prepare": {
+    arguments: InFolder;
+    result: null;
+  };
+  /**
    * Open a run's Markdown report.
    */
   "parley.report": {
@@ -1680,6 +1687,10 @@ export interface RunView {
   files: {
     [k: string]: string;
   };
+  /**
+   * The ids of findings that no longer mark any code.
+   */
+  outdated: string[];
 }
 export interface AskResult {
   run: string;

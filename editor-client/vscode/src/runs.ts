@@ -1,5 +1,6 @@
 // The runs that this window's server is carrying out, kept current from its events.
 
+import { sep } from "node:path";
 import { EventEmitter } from "vscode";
 import type { RunNotification } from "./protocol.ts";
 import type { Server } from "./server.ts";
@@ -31,7 +32,7 @@ export class Runs {
       return;
     }
     Object.assign(live, { progress, summary });
-    const { attempts } = live.result;
+    const { attempts, folder } = live.result;
     if (event.type === "attempt") {
       attempts[event.index] = { ...event.attempt, text: attempts[event.index]?.text ?? "" };
       live.activity[event.index] ??= { since: Date.now() };
@@ -41,7 +42,8 @@ export class Runs {
       const [attempt, activity] = [attempts[event.index], live.activity[event.index]];
       if (attempt && activity) {
         attempt.text += event.type === "text" ? event.text : "";
-        activity.tool = event.type === "tool" ? event.summary : undefined;
+        activity.tool =
+          event.type === "tool" ? event.summary.replaceAll(folder + sep, "") : undefined;
       }
     }
   }

@@ -1,11 +1,12 @@
 // The language server: starting it, keeping it alive and calling its commands.
 
 import { homedir } from "node:os";
-import { commands, EventEmitter, window, workspace } from "vscode";
+import { CancellationError, commands, EventEmitter, window, workspace } from "vscode";
 import {
   DidChangeConfigurationNotification,
   ExecuteCommandRequest,
   LanguageClient,
+  LSPErrorCodes,
   State,
 } from "vscode-languageclient/node";
 import { locate } from "./locate.ts";
@@ -29,9 +30,11 @@ export class Server {
   readonly log = window.createOutputChannel("Parley", { log: true });
   private readonly changed = new EventEmitter<void>();
   private readonly notified = new EventEmitter<RunNotification>();
+  private readonly diagnosed = new EventEmitter<void>();
   /** It started, stopped or took new settings. */
   readonly onDidChange = this.changed.event;
   readonly onRunEvent = this.notified.event;
+  readonly onDidChangeFindings = this.diagnosed.event;
   private client: LanguageClient | undefined;
   private starting: Promise<unknown> = Promise.resolve();
 
@@ -63,7 +66,11 @@ export class Server {
       this.program(); // has the better explanation, if that is the cause
       throw new Fixable("Parley's server is not running.", REVIVE);
     }
-    return this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [args] });
+    const params = { command, arguments: [args] };
+    return this.client.sendRequest(ExecuteCommandRequest.type, params).catch((error) => {
+      // The user said no to a question of the server's.
+      throw error?.code === LSPErrorCodes.RequestCancelled ? new CancellationError() : error;
+    });
   }
 
   /** The server asks for its settings again when it is told this. */
@@ -106,6 +113,10 @@ export class Server {
         } satisfies InitializationOptions,
         middleware: {
           executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
+          handleDiagnostics: (uri, diagnostics, show) => {
+            show(uri, diagnostics);
+            this.diagnosed.fire();
+          },
         },
       },
     );

@@ -2,7 +2,7 @@
 
 import { CancellationError, TabInputText, ThemeIcon, Uri, window, workspace } from "vscode";
 import { messageOf, reporting } from "./notices.ts";
-import { type Choice, here, plain } from "./prompts.ts";
+import { type Choice, here, inert, plain } from "./prompts.ts";
 import type { SessionInfo } from "./protocol.ts";
 import type { Arguments, Server } from "./server.ts";
 import { moment } from "./view/words.ts";
@@ -26,7 +26,7 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     if (asked.all === all && asked.query === (list.value.trim() || null)) {
       list.title = `${title}: ${all ? "all folders" : "this folder"}`;
       list.placeholder = found.length ? "Search what was said" : "There are no sessions here.";
-      list.items = found.map((session) => choice(session, all));
+      list.items = found.map((session) => inert(choice(session, all)));
       list.busy = false;
     }
   };
@@ -36,7 +36,6 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     pause = setTimeout(() => reporting(search), TYPING_PAUSE_MS);
   };
   await search();
-  list.ignoreFocusOut = true; // so that the preview can be scrolled
   list.buttons = [FOLDERS];
   list.onDidChangeValue(searchSoon);
   list.onDidTriggerButton(() => {
@@ -87,8 +86,8 @@ function choice(session: SessionInfo, withFolder: boolean): Choice<SessionInfo> 
   const facts = [session.harness, moment(session.updated_ms / 1000), session.branch, size];
   return {
     label: plain(session.title),
-    description: plain([...facts, withFolder && session.cwd].filter(Boolean).join(" · ")),
-    detail: plain(session.match ?? ""),
+    description: [...facts, withFolder && session.cwd].filter(Boolean).join(" · "),
+    detail: session.match ?? undefined,
     alwaysShow: true, // the server has done the matching
     value: session,
   };

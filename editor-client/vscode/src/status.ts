@@ -2,7 +2,7 @@
 
 import { StatusBarAlignment, type StatusBarItem, window, workspace } from "vscode";
 import { messageOf } from "./notices.ts";
-import { here } from "./prompts.ts";
+import { here, plain } from "./prompts.ts";
 import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
 import { capitalized } from "./view/words.ts";
@@ -76,7 +76,7 @@ export class Status {
     }
     const more = panel.length > MOST_NAMES ? ` +${panel.length - MOST_NAMES}` : "";
     return {
-      text: `$(organization) ${panel.slice(0, MOST_NAMES).join(", ") || "No agents"}${more}`,
+      text: `$(organization) ${plain(panel.slice(0, MOST_NAMES).join(", ")) || "No agents"}${more}`,
       tooltip: panel.length
         ? `Parley panel: ${panel.join(", ")}\nJudge: ${judge ?? panel[0]}`
         : "Parley found no agent that is ready",

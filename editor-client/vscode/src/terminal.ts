@@ -8,5 +8,6 @@ type Place = Pick<Resumption, "cwd" | "env">;
 export function openTerminal(name: string, argv: string[], { cwd, env }: Place): void {
   const [shellPath, ...shellArgs] = argv;
   const options = { name: `Parley: ${name}`, shellPath, shellArgs, cwd, env, isTransient: true };
-  window.createTerminal(options).show();
+  // Into a terminal that is not born hidden, the Python extension types `source .../activate`.
+  window.createTerminal({ ...options, hideFromUser: true }).show();
 }

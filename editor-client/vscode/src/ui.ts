@@ -77,10 +77,14 @@ export class Ui {
     this.viewer.close(run);
   }
 
-  async cancel(): Promise<void> {
+  /** One of this window's runs in progress. Asks only if there are several. */
+  async chooseRunning(title: string, kind?: RunSummary["kind"]): Promise<string> {
     const live = [...this.runs.live.values()].map(({ result }) => result).reverse();
-    const run = live.length > 1 ? await chooseRun(live, "Cancel which run?") : undefined;
-    await this.run("parley.cancel", { run });
+    const [latest, ...others] = live.filter((run) => !kind || run.kind === kind);
+    if (!latest) {
+      throw new Error(kind ? `No ${kind} is running.` : "Nothing is running.");
+    }
+    return others.length ? chooseRun([latest, ...others], title) : latest.run;
   }
 
   async chooseFinding(

@@ -39,6 +39,7 @@ export class Viewer {
       }
     });
     server.onDidChange(() => this.fetch());
+    server.onDidChangeFindings(() => this.view?.result.kind === "review" && this.fetch());
   }
 
   show(run: string, { takeFocus = false } = {}): void {
@@ -78,6 +79,7 @@ export class Viewer {
     const own = webview.cspSource;
     const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${own}; font-src ${own}; base-uri 'none'; form-action 'none'`;
     this.panel = panel;
+    panel.iconPath = Uri.joinPath(this.assets, "..", "media", "icon.png");
     webview.options = { enableScripts: true, localResourceRoots: [this.assets] };
     webview.html = `<!DOCTYPE html>
       <html lang="en">
@@ -90,7 +92,7 @@ export class Viewer {
       </html>`;
     webview.onDidReceiveMessage((request: Request) => reporting(() => this.answer(request)));
     panel.onDidDispose(() => {
-      this.panel = this.run = this.view = undefined;
+      this.panel = this.run = this.view = this.problem = undefined;
     });
   }
 

@@ -5,10 +5,19 @@ import { act } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import { CodeBlock, FileLink, Icon } from "./parts.tsx";
 
-export function Findings({ result, uris }: { result: ReviewResult; uris: RunView["files"] }) {
+interface Review {
+  result: ReviewResult;
+  uris: RunView["files"];
+  outdated: RunView["outdated"];
+}
+
+export function Findings({ result, uris, outdated }: Review) {
   const { findings, fixed, dismissed, reviewed, skipped } = result;
+  const standing = findings.filter(({ id }) => !outdated.includes(id));
   const cards = (list: Finding[]) =>
-    list.map((f) => <Card key={f.id} finding={f} uri={uris[f.path ?? ""]} />);
+    list.map((f) => (
+      <Card key={f.id} finding={f} uri={uris[f.path ?? ""]} open={list === standing} />
+    ));
   const files = (list: { path: string; remark: string }[]) =>
     list.map(({ path, remark }) => (
       <p key={path}>
@@ -16,6 +25,7 @@ export function Findings({ result, uris }: { result: ReviewResult; uris: RunView
       </p>
     ));
   const folds = {
+    Outdated: cards(findings.filter(({ id }) => outdated.includes(id))),
     Fixed: cards(fixed),
     Dismissed: cards(dismissed),
     Reviewed: files(
@@ -28,8 +38,8 @@ export function Findings({ result, uris }: { result: ReviewResult; uris: RunView
   };
   return (
     <>
-      {findings.length > 0 && <h2>Findings</h2>}
-      {cards(findings)}
+      {standing.length > 0 && <h2>Findings</h2>}
+      {cards(standing)}
       {Object.entries(folds)
         .filter(([, items]) => items.length)
         .map(([title, items]) => (
@@ -44,7 +54,7 @@ export function Findings({ result, uris }: { result: ReviewResult; uris: RunView
   );
 }
 
-function Card({ finding, uri }: { finding: Finding; uri?: string }) {
+function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: boolean }) {
   const { path, start_line, end_line, severity, votes, sources, quote, replacement } = finding;
   const others = finding.opinions.filter(({ message }) => message !== finding.message);
   const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
@@ -59,7 +69,7 @@ function Card({ finding, uri }: { finding: Finding; uri?: string }) {
         <Icon name={severity} label={severity} />
         {path && <FileLink path={path} line={start_line} endLine={end_line} />}
         {start_line === null && <span class="quiet">unplaced</span>}
-        {finding.status === "still_open" && <span class="quiet">still open</span>}
+        {open && finding.status === "still_open" && <span class="quiet">still open</span>}
         <span class="votes">
           {sources.join(", ")}
           <span class={`badge ${votes > 1 ? "strong" : ""}`}>
@@ -88,7 +98,7 @@ function Card({ finding, uri }: { finding: Finding; uri?: string }) {
           ))}
         </details>
       )}
-      {(finding.status === "new" || finding.status === "still_open") && (
+      {open && (
         <p class="actions">
           {Object.entries(actions).map(([label, action]) => (
             <button type="button" class="link" key={label} onClick={action}>

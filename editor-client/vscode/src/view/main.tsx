@@ -37,12 +37,12 @@ function Run({ view, live }: { view: RunView; live?: Live }) {
   );
 }
 
-function Outcome({ view: { result, outcome, files } }: { view: RunView }) {
+function Outcome({ view: { result, outcome, files, outdated } }: { view: RunView }) {
   switch (result.kind) {
     case "ask":
       return null; // the one reply is the answer
     case "review":
-      return <Findings result={result} uris={files} />;
+      return <Findings result={result} uris={files} outdated={outdated} />;
     case "compare":
       return <Patches result={result} />;
     default:

@@ -123,6 +123,6 @@ function Clock({ since }: { since: number }) {
 
 function tokens({ input_tokens, output_tokens, cost_usd }: Usage): string {
   const { format } = new Intl.NumberFormat("en", { notation: "compact" });
-  const cost = cost_usd ? ` · $${cost_usd.toFixed(3)}` : "";
+  const cost = cost_usd ? ` · ${cost_usd < 0.001 ? "<$0.001" : `$${cost_usd.toFixed(3)}`}` : "";
   return `${format(input_tokens)} tokens in, ${format(output_tokens)} out${cost}`;
 }
