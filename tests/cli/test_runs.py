@@ -141,3 +141,13 @@ def test_a_loose_file_does_not_open_up_the_home_that_it_is_in(parley, home):
     (home / "note.py").write_text("pass\n")
     assert parley("ask", "Why?", "--file", home / "note.py").stdout == "[]\n"
     assert parley("ask", "Why?", "--file", "ledger.py").stdout == "['ledger.py']\n"
+
+
+def test_the_judges_answer_is_shown_as_it_is_written(project, agents):
+    agents.add("ann")
+    agents.add("cat", judge=["Close the file.\nThen test it.\n", "That is all."], gate=True)
+    with Terminal(project, "fuse", "Why?", "--panel", "ann,ann", "--judge", "cat") as terminal:
+        terminal.shows("Close the file.", "Then test it.")
+        agents.release("cat")
+        assert terminal.exit_status() == 0
+        assert terminal.screen.count("Close the file.") == 1

@@ -47,11 +47,11 @@ def path_folders(env: Mapping[str, str] | None = None) -> list[Path]:
 
 def find_program(name: str, folders: Sequence[Path]) -> Path | None:
     # Not shutil.which: on Windows it looks in the current folder first.
-    for folder in _absolute(folders):
+    for folder in folders:
         for suffix in _SUFFIXES:
-            program = folder / (name + suffix)
-            if os.access(program, os.X_OK) and program.is_file():
-                return program
+            program = f"{folder}{os.sep}{name}{suffix}"  # a menu tries hundreds, and Path is slow
+            if os.access(program, os.X_OK) and folder.is_absolute() and Path(program).is_file():
+                return Path(program)
     return None
 
 

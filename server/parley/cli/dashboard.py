@@ -8,7 +8,7 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
-from parley.core.text import count, headline
+from parley.core.text import count, headline, printable
 from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
 from parley.engine.report import cost, seat_name
@@ -16,6 +16,7 @@ from parley.engine.results import Attempt, CompareResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
 _MOST_ROWS = 12
+_MOST_LINES = 12  # of a judge's answer so far
 
 
 class Dashboard:
@@ -25,9 +26,10 @@ class Dashboard:
         self._began: dict[int, float] = {}
         self._doing: dict[int, str] = {}
         self._caption = ""
+        self._console = Console(stderr=True)
 
     def live(self) -> Live:
-        return Live(get_renderable=self._table, console=Console(stderr=True), transient=True)
+        return Live(get_renderable=self._table, console=self._console, transient=True)
 
     def listen(self, event: Event) -> None:
         if isinstance(event, AttemptChanged):
@@ -35,8 +37,9 @@ class Dashboard:
         elif isinstance(event, ToolUsed):
             self._doing[event.index] = event.summary
         elif isinstance(event, TextAdded):
-            text = self._result.attempts[event.index].text
-            self._doing[event.index] = headline(text[-200:].rstrip().rpartition("\n")[2])
+            attempt = self._result.attempts[event.index]
+            line = headline(attempt.text[-200:].rstrip().rpartition("\n")[2])
+            self._doing[event.index] = "writing" if attempt.role == "judge" else line
         elif isinstance(event, FindingsChanged):
             self._caption = f"{count(event.total, 'finding')} so far"
 
@@ -69,4 +72,14 @@ class Dashboard:
         if isinstance(self._result, CompareResult):
             for target in self._result.panel[len(self._began) :]:
                 table.add_row("·", Text(target, "bold"), Text("waiting", "dim"))
-        return Group(table, Text(self._caption, "dim"))
+        return Group(table, Text(self._caption, "dim"), *self._verdict_so_far())
+
+    def _verdict_so_far(self) -> list[Text]:
+        texts = [
+            a.text for a in self._result.attempts if (a.role, a.status) == ("judge", "running")
+        ]
+        if not any(texts):
+            return []
+        width = self._console.width
+        lines = Text(printable(texts[-1][-width * _MOST_LINES :])).wrap(self._console, width)
+        return list(lines)[-_MOST_LINES:]

@@ -64,6 +64,13 @@ class Document:
             end=self._position(span.end_line, span.end_column),
         )
 
+    def range_json(self, span: Span) -> dict[str, dict[str, int]]:
+        line, column, end_line, end_column = span
+        return {
+            "start": {"line": line, "character": self._character(line, column)},
+            "end": {"line": end_line, "character": self._character(end_line, end_column)},
+        }
+
     def _move_places(self, change: Change, old: list[str]) -> None:
         marks, lost = {}, {}
         for key, missing in self.lost.items():
@@ -94,5 +101,8 @@ class Document:
         return position.line, len(before)
 
     def _position(self, line: int, column: int) -> types.Position:
-        before = self._line(line)[:column].encode(self._codec)
-        return types.Position(line=line, character=len(before) // self._unit)
+        return types.Position(line=line, character=self._character(line, column))
+
+    def _character(self, line: int, column: int) -> int:
+        before = self._line(line)[:column]
+        return len(before) if before.isascii() else len(before.encode(self._codec)) // self._unit

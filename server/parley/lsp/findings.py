@@ -15,9 +15,9 @@ from parley.engine.project import is_uri
 from parley.engine.report import support
 from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
-from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.ledger import Entry, Ledger, Row
 from parley.engine.tracking import Change, Lost, Span
-from parley.lsp.diagnostics import SOURCE
+from parley.lsp.diagnostics import SOURCE, Json
 from parley.lsp.document import Document, key_of
 from parley.lsp.editor import Editor
 
@@ -33,8 +33,11 @@ class Findings:
         self._editor = editor
         self.ledger = Ledger(editor.database)
         self._entries: dict[str, list[Entry]] = {}
+        self._read: dict[Row, Entry] = {}
+        self._json: dict[int, Json] = {}  # diagnostics as last made, by the id() of an entry
+        self._placed: dict[Document, list[Entry]] = {}
         self._unopened: dict[str, tuple[object, Document]] = {}
-        self._published: dict[str, list[tuple[Finding, types.Range]] | None] = {}
+        self._published: dict[str, list[Json] | None] = {}
         self._edited: dict[str, asyncio.TimerHandle] = {}
 
     def shown(self, document: Document) -> Shown:
@@ -58,6 +61,7 @@ class Findings:
     def opened(self, document: Document) -> None:
         if self._published.get(document.uri):  # some clients drop what came before they opened it
             self._published[document.uri] = None
+        self._placed.pop(document, None)
         self.reload()
 
     def closed(self, document: Document) -> None:
@@ -107,8 +111,11 @@ class Findings:
             for file in self.ledger.files_under(str(folder.resolve()))
             if file not in files
         }
+        rows = self.ledger.rows([*files, *unopened], "open")
+        self._read = {row: self._read.get(row) or Entry.read(row) for row in rows}
+        self._json = {id(e): json for e in self._read.values() if (json := self._json.get(id(e)))}
         entries = defaultdict(list)
-        for entry in self.ledger.entries([*files, *unopened], "open"):
+        for entry in self._read.values():
             entries[entry.file].append(entry)
         self._entries = dict(entries)
         self._read_unopened(unopened)
@@ -117,9 +124,11 @@ class Findings:
         for uri in self._published.keys() - {document.uri for document in documents}:
             del self._published[uri]
             self._editor.diagnostics.publish("review", uri, None, [])
-        for document in documents:
-            self._place(document)
-            self._publish(document)
+        before, self._placed = self._placed, {d: self._entries.get(d.key, []) for d in documents}
+        for document, now in self._placed.items():
+            if now != before.get(document):
+                self._place(document)
+                self._publish(document)
 
     def _read_unopened(self, paths: dict[str, Path]) -> None:
         known, self._unopened = self._unopened, {}
@@ -159,11 +168,21 @@ class Findings:
         if timer := self._edited.pop(document.uri, None):
             timer.cancel()
         shown = sorted(self.shown(document), key=lambda shown: shown[1])
-        placed = [(entry.finding, document.range(span)) for entry, span in shown]
-        if placed != self._published.get(document.uri, []):
-            self._published[document.uri] = placed
-            diagnostics = [diagnostic(document.uri, finding, where) for finding, where in placed]
-            self._editor.diagnostics.publish("review", document.uri, document.version, diagnostics)
+        uri, diagnostics = document.uri, [self._diagnostic(document, *each) for each in shown]
+        if diagnostics != self._published.get(uri, []):
+            self._published[uri] = diagnostics
+            self._editor.diagnostics.publish("review", uri, document.version, diagnostics)
+
+    def _diagnostic(self, document: Document, entry: Entry, span: Span) -> Json:
+        if id(entry) not in self._json:
+            made = diagnostic(document.uri, entry.finding, document.range(span))
+            self._json[id(entry)] = self._editor.diagnostics.as_json(made)
+        where = document.range_json(span)
+        moved: Json = self._json[id(entry)] | {"range": where}
+        if related := moved.get("relatedInformation"):
+            location = {"uri": document.uri, "range": where}
+            moved["relatedInformation"] = [each | {"location": location} for each in related]
+        return moved
 
 
 def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnostic:

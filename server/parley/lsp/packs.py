@@ -147,4 +147,6 @@ class Packs:
     def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
         if diagnostics != self._shown.setdefault(document.uri, []):
             self._shown[document.uri] = diagnostics
-            self._editor.diagnostics.publish("pack", document.uri, document.version, diagnostics)
+            owner = self._editor.diagnostics
+            json = [*map(owner.as_json, diagnostics)]
+            owner.publish("pack", document.uri, document.version, json)

@@ -71,9 +71,11 @@ class Protocol(LanguageServerProtocol):
             raise
 
     def _serialize_message(self, data: Any) -> dict[str, Any]:
-        """A command's result is JSON already, and pygls would walk through all of it again."""
+        """These are JSON already, and pygls would walk through all of it again."""
         if isinstance(data, types.ExecuteCommandResponse):
             return {"jsonrpc": data.jsonrpc, "id": data.id, "result": data.result}
+        if isinstance(getattr(data, "params", None), dict) and not hasattr(data, "id"):
+            return {"jsonrpc": data.jsonrpc, "method": data.method, "params": data.params}
         return super()._serialize_message(data)
 
     def _execute_handler(

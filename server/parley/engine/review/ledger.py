@@ -20,6 +20,7 @@ from parley.engine.results import Finding, Status
 from parley.engine.tracking import Change, Span
 
 State = Literal["open", "dismissed", "fixed"]
+Row = tuple[str, str, str, str]
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Entry:
     run: str
     snapshot: str
     finding: Finding
+
+    @classmethod
+    def read(cls, row: Row) -> "Entry":
+        file, run, snapshot, body = row
+        return cls(file, run, snapshot, Finding.model_validate_json(body))
 
     @cached_property
     def span(self) -> Span | None:
@@ -99,16 +105,18 @@ class Ledger:
         self._database = database
 
     def entries(self, files: Iterable[str], state: State) -> list[Entry]:
-        rows = self._database.rows(
+        return [*map(Entry.read, self.rows(files, state))]
+
+    def rows(self, files: Iterable[str], state: State, *, not_of: str = "") -> list[Row]:
+        """Entries not yet parsed, which is most of the work. `not_of` is a run to leave out."""
+        return self._database.rows(
             "select file, run, snapshot, body from findings"
-            " where file in (select value from json_each(?)) and state = ? order by file, id",
+            " where file in (select value from json_each(?)) and state = ? and run != ?"
+            " order by file, id",
             json.dumps(list(files)),
             state,
+            not_of,
         )
-        return [
-            Entry(file, run, snapshot, Finding.model_validate_json(body))
-            for file, run, snapshot, body in rows
-        ]
 
     def files_under(self, folder: str, state: State = "open") -> list[str]:
         """The files in `folder` that have such findings."""

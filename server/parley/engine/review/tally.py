@@ -100,7 +100,7 @@ class Tally:
         if not sheet.path:
             return False
         file = [self._project.key(sheet.path)]
-        others = [entry for entry in self._ledger.entries(file, "open") if entry.run != run]
+        others = map(Entry.read, self._ledger.rows(file, "open", not_of=run))
         news = [
             e for e in (*others, *self._ledger.entries(file, "dismissed")) if not self._has_seen(e)
         ]
