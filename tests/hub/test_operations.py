@@ -63,6 +63,15 @@ async def test_one_who_left_must_be_let_in_again(alice, bob, key):
     assert states == {"alice": "idle", "bob": "working"}
 
 
+async def test_a_rejection_is_undone_only_by_the_whole_id(alice, eve, key):
+    await eve.Join(key=key)
+    await alice.Decide(id="eve", approve=False)
+    with pytest.raises(UsageError, match="not waiting"):
+        await alice.Decide(id="eve", room="team", approve=True)
+    await alice.Decide(id=eve.id, room="team", approve=True)
+    assert (await eve.Join(key=key)).status == "member"
+
+
 async def test_direct_messages_go_by_a_name_that_is_unique(alice, bob, eve):
     await bob.Register(name=(name := f"planner {crypto.token()}"))
     await alice.Send(to=name.upper(), text="A minute?")

@@ -10,6 +10,7 @@ from websockets.exceptions import InvalidStatus
 
 from parley.core.errors import ParleyError, UsageError
 from parley.hub import crypto, wire
+from parley.hub.client.client import open_client
 from parley.hub.documents import Card, Knock, Letter
 from parley.hub.key import Key
 from tests.support.hub import SECRET, Hub, Person
@@ -127,6 +128,15 @@ async def test_a_swapped_joiner_is_never_offered(hub, alice, bob, eve, own_knock
         box = crypto.seal(signed, alice.id)
         tamper(hub, "update members set knock = ? where agent = ?", box, eve.id)
     assert (await alice.Requests()).requests == []
+
+
+async def test_nobody_is_put_in_a_channel_unasked(alice, bob):
+    await bob.Register()
+    async with open_client("alice") as client:
+        await client.post(
+            await client.create("trap", "channel", bob.id), Letter(kind="text", text="Hi")
+        )
+    assert await bob.reads() == ["Refused a room key that the owner did not sign."]
 
 
 async def test_a_forged_card_is_refused_by_hub_and_client(hub, alice, bob, eve):

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import json
 import socket
 from contextlib import ExitStack, suppress
@@ -151,8 +152,6 @@ def test_metrics_need_the_secret_and_health_does_not(tmp_path):
 
 
 async def test_the_a2a_sdk_reads_the_public_cards(hub, alice, bob):
-    import base64
-
     from a2a.client import A2ACardResolver
     from a2a.types import AgentCard
     from google.protobuf.json_format import ParseDict

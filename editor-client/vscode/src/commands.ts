@@ -144,6 +144,14 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.sessions.resume", { ...session, into });
     },
   },
+  share: {
+    title: "Share a Session…",
+    places: [inMenu("5_hub")],
+    run: (ui) => ui.hub.share(),
+  },
+  join: { title: "Join a Room…", places: [inMenu("5_hub")], run: (ui) => ui.hub.join() },
+  inbox: { title: "Show Inbox", places: [inMenu("5_hub")], run: (ui) => ui.hub.inbox() },
+  send: { title: "Write to a Room…", run: (ui) => ui.hub.send() },
   convert: {
     title: "Convert Agent Configuration…",
     places: [inMenu("9_more")],

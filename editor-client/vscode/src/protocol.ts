@@ -251,6 +251,55 @@ export interface Commands {
         });
   };
   /**
+   * Approve or reject a request to join.
+   */
+  "parley.hub.decide": {
+    arguments: HubDecideArguments;
+    result: Said;
+  };
+  /**
+   * Get the unread messages, and show them as a document.
+   */
+  "parley.hub.inbox": {
+    arguments: HubRoomArguments;
+    result: Inbox;
+  };
+  /**
+   * Ask to join a room. With `into`, a member gets the command that starts that agent.
+   */
+  "parley.hub.join": {
+    arguments: HubJoinArguments;
+    result: Joined;
+  };
+  /**
+   * List who is asking to join.
+   */
+  "parley.hub.requests": {
+    arguments: HubRoomArguments;
+    result: Knocks;
+  };
+  /**
+   * Get your identity and your rooms.
+   */
+  "parley.hub.rooms": {
+    arguments: InFolder;
+    result: RoomList;
+  };
+  /**
+   * Send a message to a room, or to one identity.
+   */
+  "parley.hub.send": {
+    arguments: HubSendArguments;
+    result: Sent;
+  };
+  /**
+   * Share a recap, a run or a session (AGENT:ID). The user confirms a preview of the last two.
+   */
+  "parley.hub.share": {
+    arguments: HubShareArguments;
+    result: Shared;
+  };
+  /**
    * List an agent's models. It may start the agent to ask, which spends nothing.
    */
   "parley.models": {
@@ -1340,6 +1389,240 @@ export interface FuseArguments {
    */
   rounds?: number;
 }
+export interface HubDecideArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default null
+   */
+  room?: string | null;
+  id: string;
+  approve: boolean;
+}
+export interface Said {
+  /**
+   * @default []
+   */
+  notes: string[];
+  text: string;
+}
+export interface HubRoomArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default null
+   */
+  room?: string | null;
+}
+export interface Inbox {
+  /**
+   * @default []
+   */
+  notes: string[];
+  messages: Message[];
+}
+export interface Message {
+  id: string;
+  room: string;
+  seq: number;
+  /**
+   * Proven. Empty for Parley's own warnings.
+   */
+  sender: string;
+  /**
+   * What the sender calls itself.
+   */
+  name: string;
+  kind: "context" | "text" | "handoff" | "memory" | "bundle" | "job" | "result" | "notice";
+  text: string;
+  at: number;
+  /**
+   * @default false
+   */
+  your_turn: boolean;
+  /**
+   * For a job's result.
+   *
+   * @default false
+   */
+  failed: boolean;
+}
+export interface HubJoinArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  key: string;
+  /**
+   * @default null
+   */
+  into?: string | null;
+}
+export interface Joined {
+  /**
+   * @default []
+   */
+  notes: string[];
+  messages: Message[];
+  /**
+   * Your own, for the owner to compare.
+   */
+  id: string;
+  room: string;
+  status: "pending" | "member" | "rejected" | "removed" | "left" | "gone";
+  /**
+   * @default null
+   */
+  start: Resumption | null;
+}
+/**
+ * What to start in a terminal. Nothing has been started.
+ */
+export interface Resumption {
+  cwd: string;
+  /**
+   * Changes to the environment. Null unsets.
+   *
+   * @default {}
+   */
+  env: {
+    [k: string]: string | null;
+  };
+  agent: string;
+  /**
+   * Null when the agent is left to choose, or to start anew.
+   */
+  id: string | null;
+  argv: string[];
+  /**
+   * The same for a shell, without the values of secrets.
+   */
+  line: string;
+  /**
+   * @default null
+   */
+  carried: "history" | "brief" | null;
+  /**
+   * What to do, if the agent is not installed.
+   *
+   * @default null
+   */
+  missing: string | null;
+  /**
+   * @default []
+   */
+  notes: string[];
+  /**
+   * The names that are null in `env`, for a client that drops nulls, as Neovim 0.11 does.
+   */
+  unset: string[];
+}
+export interface Knocks {
+  /**
+   * @default []
+   */
+  notes: string[];
+  requests: Knock[];
+}
+export interface Knock {
+  id: string;
+  name: string;
+  room: string;
+}
+export interface RoomList {
+  /**
+   * @default []
+   */
+  notes: string[];
+  id: string;
+  name: string;
+  rooms: RoomInfo[];
+}
+export interface RoomInfo {
+  name: string;
+  kind: string;
+  hub: string;
+  state: string;
+  owner: boolean;
+  unread: number;
+}
+export interface HubSendArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default null
+   */
+  room?: string | null;
+  text: string;
+  /**
+   * @default null
+   */
+  to?: string | null;
+}
+export interface Sent {
+  /**
+   * @default []
+   */
+  notes: string[];
+  id: string;
+  room: string;
+  seq: number;
+}
+export interface HubShareArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default null
+   */
+  context?: string | null;
+  /**
+   * @default null
+   */
+  session?: string | null;
+  /**
+   * @default null
+   */
+  run?: string | null;
+  /**
+   * @default null
+   */
+  room?: string | null;
+}
+export interface Shared {
+  /**
+   * @default []
+   */
+  notes: string[];
+  /**
+   * Null for a preview.
+   */
+  key: string | null;
+  room: string | null;
+  /**
+   * What is shared, with secrets masked.
+   *
+   * @default ""
+   */
+  text: string;
+}
 export interface ModelsArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1604,48 +1887,6 @@ export interface Parley_Lsp_Commands_Sessions__ResumeArguments {
    * @default null
    */
   into?: string | null;
-}
-/**
- * What to start in a terminal. Nothing has been started.
- */
-export interface Resumption {
-  cwd: string;
-  /**
-   * Changes to the environment. Null unsets.
-   *
-   * @default {}
-   */
-  env: {
-    [k: string]: string | null;
-  };
-  agent: string;
-  /**
-   * Null when the agent is left to choose, or to start anew.
-   */
-  id: string | null;
-  argv: string[];
-  /**
-   * The same for a shell, without the values of secrets.
-   */
-  line: string;
-  /**
-   * @default null
-   */
-  carried: "history" | "brief" | null;
-  /**
-   * What to do, if the agent is not installed.
-   *
-   * @default null
-   */
-  missing: string | null;
-  /**
-   * @default []
-   */
-  notes: string[];
-  /**
-   * The names that are null in `env`, for a client that drops nulls, as Neovim 0.11 does.
-   */
-  unset: string[];
 }
 export interface SteerArguments {
   /**

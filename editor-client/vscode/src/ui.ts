@@ -2,6 +2,7 @@
 
 import { commands, Uri, workspace } from "vscode";
 import { DIALOGS } from "./dialogs.ts";
+import { Hub } from "./hub.ts";
 import { install } from "./install.ts";
 import { reporting } from "./notices.ts";
 import { choosePanel, targets } from "./picker.ts";
@@ -21,6 +22,7 @@ export class Ui {
   readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
   private readonly runs = new Runs(this.server);
   readonly status = new Status(this.server, this.runs);
+  readonly hub = new Hub(this.server, (title) => this.chooseAgent(title));
   readonly viewer: Viewer;
 
   constructor(extension: Uri) {

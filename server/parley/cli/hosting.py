@@ -37,7 +37,7 @@ def start(
     options = Options(
         host=host,
         port=port,
-        database=database or str(address.folder() / "hub.db"),
+        database=database or address.local_database(),
         url=url and address.checked(url),
         secret=address.join_secret(),
         public=public,
@@ -54,7 +54,7 @@ def stop() -> None:
     from parley.hub import address
     from parley.hub.server import main
 
-    print("Stopped." if main.stop(str(address.folder() / "hub.db")) else "No hub is running.")
+    print("Stopped." if main.stop(address.local_database()) else "No hub is running.")
 
 
 def serve(

@@ -18,6 +18,14 @@ def folder() -> Path:
     return private_folder(data_folder() / "hub")
 
 
+def local_database() -> str:
+    return str(folder() / "hub.db")
+
+
+def has_local_database() -> bool:
+    return Path(local_database()).exists()
+
+
 def configured() -> str:
     if address := os.environ.get("PARLEY_HUB"):
         return checked(address)

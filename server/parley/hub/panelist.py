@@ -21,6 +21,8 @@ from parley.hub import wire
 from parley.hub.client.client import Client, open_client
 from parley.hub.client.state import Local
 from parley.hub.documents import Letter
+from parley.hub.operations import talk
+from parley.hub.results import Message
 
 
 class Panelist(Agent):
@@ -56,15 +58,13 @@ class Panelist(Agent):
             raise AgentError("no_answer", f"{self.name} said {said!r}", "Ask whoever runs it.")
         yield Text(result.text)
 
-    async def _ask(self, client: Client, prompt: str) -> Letter:
+    async def _ask(self, client: Client, prompt: str) -> Message:
         room, local = await client.enter(self._room.id), client.local
         job, seq = await client.post(room, Letter(kind="job", text=prompt))
-        query = (
-            "select letter from messages where room = ? and json_extract(letter, '$.answers') = ?"
-        )
+        answer = ("room = ? and json_extract(letter, '$.answers') = ?", room.id, job)
         try:
             await client.until(
-                lambda: local.rows(query, room.id, job) or not local.room(room.id).live,
+                lambda: talk.messages(local, *answer) or not local.room(room.id).live,
                 room,
                 float("inf"),
             )
@@ -73,6 +73,7 @@ class Panelist(Agent):
             with anyio.move_on_after(3, shield=True), suppress(ParleyError):
                 await client.link(room.hub).tell(wire.Withdraw(room=room.id, seq=seq))
             raise
-        if not (found := local.rows(query, room.id, job)):
+        if not (found := talk.messages(local, *answer)):
             raise ParleyError(f"{room.name} was closed, or you were removed from it.")
-        return Letter.model_validate_json(found[0][0])
+        talk.mark_read(local, found)
+        return found[0]

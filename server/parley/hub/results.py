@@ -51,6 +51,7 @@ class Message(Model):
     text: str
     at: int
     your_turn: bool = False
+    failed: bool = Field(False, description="For a job's result.")
     number: int = Field(0, exclude=True)
 
     def __str__(self) -> str:

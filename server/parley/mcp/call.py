@@ -32,12 +32,14 @@ class Session:
         self.database = Database()
         self.host = Host(self.database)
         self.started: dict[str, RunResult] = {}
+        self.joining: asyncio.Task[None] | None = None
 
 
 @dataclass(frozen=True)
 class Call:
     session: Session
     report: Callable[[float, str], Awaitable[None]]  # progress: seconds so far, and in words
+    confirm: Callable[[str], Awaitable[bool | None]]  # asks the user. None: there is no answer
     began: float = field(default_factory=time.monotonic)
 
     def project(self, cwd: str | None) -> Project:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -20,6 +20,7 @@ from parley.core.secrets import mask, secret_values
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
 from parley.mcp.tool import load
+from parley.mcp.tools import KEY_VARIABLE
 
 INSTRUCTIONS = (
     "Consult the user's other coding agents, which read the project and change nothing."
@@ -37,7 +38,11 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        call = Call(session, lambda at, words: context.session.report_progress(at, message=words))
+        call = Call(
+            session,
+            lambda at, words: context.session.report_progress(at, message=words),
+            lambda question: _confirm(context, question),
+        )
         try:
             if params.name not in tools:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
@@ -56,6 +61,20 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
     )
 
 
+async def _confirm(context: ServerRequestContext[Any], question: str) -> bool | None:
+    """Only a ticked box is a yes: a host may accept an empty form without showing it."""
+    form = {"type": "object", "properties": {"allow": {"type": "boolean"}}, "required": ["allow"]}
+    wanted = types.ClientCapabilities(elicitation=types.ElicitationCapability())
+    if not context.session.check_client_capability(wanted):
+        return None
+    try:
+        answer = await context.session.elicit_form(question, form, context.request_id)
+    except MCPError:
+        return None
+    allow = (answer.content or {}).get("allow") if answer.action == "accept" else None
+    return allow if isinstance(allow, bool) else None
+
+
 def serve(groups: Iterable[str], patience: float) -> None:
     """Serve on standard input and output until they close, or a signal comes."""
     _recover_depth()
@@ -63,6 +82,11 @@ def serve(groups: Iterable[str], patience: float) -> None:
 
 
 async def _serve(session: Session, groups: Iterable[str]) -> None:
+    if os.environ.get(KEY_VARIABLE):
+        from parley.mcp.tools import hub
+
+        groups = [*groups, "hub"]
+        session.joining = asyncio.create_task(hub.start())
     server, loop = build_server(session, groups), asyncio.get_running_loop()
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
     async with stdio_server() as (incoming, outgoing):

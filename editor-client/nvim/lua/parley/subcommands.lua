@@ -1,5 +1,6 @@
 --- What `:Parley` can do. A new subcommand is one entry here and one in doc/parley.txt.
 local findings = require("parley.findings")
+local hub = require("parley.hub")
 local panel = require("parley.panel")
 local patches = require("parley.patches")
 local picker = require("parley.picker")
@@ -285,6 +286,25 @@ return {
     options = { "agent", "into", "all" },
     text = "search",
     run = sessions.resume,
+  },
+  share = {
+    about = "Share a recap, or the latest session, and copy the key to its room",
+    options = { "session", "run", "room" },
+    text = "recap",
+    run = hub.share,
+  },
+  join = {
+    about = "Ask to join the room of a key",
+    options = { "into" },
+    text = "key",
+    run = hub.join,
+  },
+  inbox = { about = "Read the new messages of your rooms", options = { "room" }, run = hub.inbox },
+  send = {
+    about = "Write to a room",
+    options = { "room", "to" },
+    text = "message",
+    run = hub.send,
   },
   convert = {
     about = "Write one agent's configuration for the others, after showing the plan",

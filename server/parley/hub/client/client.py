@@ -98,6 +98,12 @@ class Client:
             call = wire.Sync(rooms=seen, direct=only is None, wait=wait)
             news = await self.link(hub).call(call, wire.News)
             take_in(self.local, hub, news)
+            after = {
+                r.id: r.seen for r in self.local.rooms() if r.id in seen or r.id in news.standings
+            }
+            if news.messages and after == seen:  # a room whose key was refused never advances
+                await asyncio.sleep(min(wait, 1))
+                return
             if not news.more:
                 return
             wait = 0

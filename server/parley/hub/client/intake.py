@@ -19,30 +19,22 @@ def take_in(local: Local, hub: str, news: News) -> None:
                 continue
             if standing:
                 _update(local, room, standing)
-            for envelope in news.messages.get(name, []) if room.keys else []:
-                _receive(local, room, envelope)
+            for envelope in news.messages.get(name, []):
+                if room.keys:
+                    _receive(local, room, envelope)
             local.save(room)
 
 
 def _direct_room(local: Local, hub: str, name: str, standing: Standing | None) -> Room | None:
     if not (standing and standing.owner and standing.grant):
         return None
-    room = Room(id=name, name=f"dm-{standing.owner[:8]}", hub=hub, owner=standing.owner)
-    try:
-        genuine = _grant(local, room, standing.grant).kind == "direct"
-    except crypto.ForgeryError:
-        genuine = False
-    # One that is forged is kept too, as rejected: it would be offered again at every call.
-    room.state = "member" if genuine else "rejected"
-    return local.add(room)
+    return local.add(Room(id=name, name=f"dm-{standing.owner[:8]}", hub=hub, owner=standing.owner))
 
 
 def _update(local: Local, room: Room, standing: Standing) -> None:
     if standing.state != "gone" and standing.revision < room.seen.revision:
         return  # another process has taken in something later
     room.seen.revision = standing.revision
-    if room.state == "rejected" and room.name.startswith("dm-") and not room.secret:
-        return
     room.state, room.closed = standing.state, standing.closed
     if standing.grant:
         try:
@@ -71,7 +63,8 @@ def _grant(local: Local, room: Room, box: bytes) -> Grant:
             raise
         signed = crypto.decrypt(wrapping_key(room.secret), box, room.id)
     grant = crypto.verify(Grant, signed, room.owner, room.id)
-    if room_id(room.owner, grant.salt) != room.id:
+    invited = room.secret or room.owner == local.identity.id
+    if room_id(room.owner, grant.salt) != room.id or not (invited or grant.kind == "direct"):
         raise crypto.ForgeryError
     return grant
 
@@ -101,7 +94,10 @@ def _receive(local: Local, room: Room, envelope: Envelope) -> None:
         return
     room.floor = envelope.epoch
     local.meet(envelope.sender, letter.name)
-    quiet = envelope.sender == local.identity.id or letter.kind in ("memory", "job", "result")
+    quiet = envelope.sender == local.identity.id or letter.kind in ("memory", "job")
+    if letter.kind == "result":  # it is news only to whoever sent the job
+        query = "select 1 from messages where room = ? and sender = ? and id = ?"
+        quiet = not local.rows(query, room.id, local.identity.id, letter.answers)
     if not _keep(local, room, envelope.sender, envelope.id, letter, read=quiet):
         _warn(local, room, f"Refused message {envelope.seq}: it is a replay.")
 

@@ -87,7 +87,7 @@ class Link:
                 proxy=None if address.is_loopback(host) else True,
             )
         except ConnectionRefusedError:
-            ours = creating or (address.folder() / "hub.db").exists()
+            ours = creating or address.has_local_database()
             if self.hub == address.LOCAL and ours and not self._worth_waiting:
                 _start_local_hub()
                 self._worth_waiting = True
@@ -129,7 +129,7 @@ def _start_local_hub() -> None:
     argv = [sys.executable, "-P", "-m", "parley.cli", "hub", "start"]
     with (address.folder() / "hub.log").open("ab") as log:
         subprocess.Popen(
-            [*argv, "--idle-exit", str(LOCAL_IDLE_SECONDS)],
+            [*argv, "--idle-exit", str(LOCAL_IDLE_SECONDS), "--database", address.local_database()],
             cwd=address.folder(),
             stdin=subprocess.DEVNULL,
             stdout=log,

@@ -38,7 +38,7 @@ class Room(Frame):
 
     @property
     def kind(self) -> str:
-        return self.grant.kind if self.grant else "channel"
+        return self.grant.kind if self.grant else "channel" if self.secret else "direct"
 
     @property
     def live(self) -> bool:
@@ -117,7 +117,8 @@ class Local(Database):
         )
 
     def add(self, room: Room) -> Room:
-        if self.get(room.name):
+        # The name is its owner's choice, and must not pass for another room's name or id.
+        if self.get(room.name) or re.fullmatch("[0-9a-f]{32}", room.name):
             room.name = f"{room.name[:39]}-{room.id[:8]}"
         query = "insert or ignore into rooms values (?, ?, ?)"
         self.rows(query, room.id, room.name, room.model_dump_json())

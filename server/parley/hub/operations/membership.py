@@ -32,6 +32,9 @@ async def waiting(client: Client, request: requests.Requests) -> Knocks:
 
 async def find_request(client: Client, name: str | None, asker: str) -> Knock:
     knocks = (await waiting(client, requests.Requests(room=name))).requests
+    if name and asker in client.local.members((room := client.local.room(name)).id, "refused"):
+        # Only the whole id can undo a refusal: a name could be an impostor's.
+        return Knock(id=asker, name=client.local.peers().get(asker, "?"), room=room.name)
     agent = client.local.pick(asker, (knock.id for knock in knocks), "waiting to join")
     first, *others = (knock for knock in knocks if knock.id == agent)
     if others:
@@ -47,13 +50,14 @@ async def decide(client: Client, request: requests.Decide) -> Said:
         call = wire.Decide(
             room=room.id, agent=knock.id, epoch=room.epoch, grant=grant if request.approve else None
         )
-        # First, so that a reply which is lost leaves no member whom the owner cannot remove.
-        client.local.set_member(room.id, knock.id, "member" if request.approve else "refused")
-        try:
-            await client.link(room.hub).tell(call)
-        except wire.RefusedError:
-            client.local.set_member(room.id, knock.id, "pending")
-            raise
+        # Noted first, so that a lost reply leaves no member whom the owner cannot remove.
+        # If the call is lost, the next look at the hub finds the request still waiting.
+        with client.local.transaction():
+            client.local.set_member(room.id, knock.id, "member" if request.approve else "refused")
+            room = client.local.room(room.id)
+            room.seen.revision = 0
+            client.local.save(room)
+        await client.link(room.hub).tell(call)
 
     await client.attempt(client.local.room(knock.room), tell)
     verdict = "can now read" if request.approve else "was rejected from"

@@ -24,7 +24,7 @@ def messages(local: Local, where: str, *values: object) -> list[Message]:
     for number, room, seq, sender, name, body in found:
         letter = Letter.model_validate_json(body)
         yours = letter.kind == "handoff" and sender != me and letter.to in (None, me)
-        said = letter.model_dump(include={"name", "kind", "text", "at"})
+        said = letter.model_dump(include={"name", "kind", "text", "at", "failed"})
         listed.append(
             Message(
                 number=number, room=room, seq=seq, sender=sender, id=name, your_turn=yours, **said

@@ -3,7 +3,8 @@
 from parley.core.errors import UsageError
 
 DEFAULT_GROUPS = ("panels", "review", "sessions", "convert")
-GROUPS = DEFAULT_GROUPS  # any other is served only when --tools names it
+GROUPS = (*DEFAULT_GROUPS, "hub")  # the others are served only when --tools names them
+KEY_VARIABLE = "PARLEY_HUB_KEY"  # a server started with it has the hub's tools, and asks to join
 
 
 def chosen(names: str | None) -> list[str]:

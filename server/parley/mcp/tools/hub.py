@@ -1,0 +1,180 @@
+"""Rooms on a hub. No tool here lets anyone in: only the user does."""
+
+import os
+import sys
+from typing import Any, Literal
+
+from pydantic import Field
+
+from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.core.errors import ParleyError, UsageError
+from parley.core.model import Model
+from parley.engine.config import validated
+from parley.engine.sessions.fitting import shortened
+from parley.hub import operations, requests, results
+from parley.hub.client.state import DEFAULT_IDENTITY, IDENTITY_VARIABLE
+from parley.mcp.call import Call
+from parley.mcp.replies import MAX_QUOTED_CHARACTERS
+from parley.mcp.tool import InFolder, tool
+from parley.mcp.tools import KEY_VARIABLE
+
+
+def _identity() -> str:
+    """Each host that `mcp connect` registered is an identity of its own."""
+    return os.environ.get(IDENTITY_VARIABLE) or os.environ.get(HOST_VARIABLE) or DEFAULT_IDENTITY
+
+
+async def _perform(kind: type[requests.Request[Any]], **fields: object) -> Any:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return await operations.perform(validated(kind, given, "Bad arguments"), _identity())
+
+
+async def _said(kind: type[requests.Request[Any]], **fields: object) -> str:
+    return _text(await _perform(kind, **fields))
+
+
+def _text(result: results.Result) -> str:
+    if isinstance(result, results.Inbox):  # each is cut by itself, so that it stays in its fence
+        excess = sum(len(message.text) for message in result.messages) > MAX_QUOTED_CHARACTERS
+        for message in result.messages if excess else ():
+            message.text = shortened(message.text, MAX_QUOTED_CHARACTERS // len(result.messages))
+        if excess:
+            result.notes.append(f"Shortened. `parley hub recv --all --as {_identity()}` has all.")
+    return "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
+
+
+async def start() -> None:
+    if key := os.environ.get(KEY_VARIABLE):
+        try:
+            await _perform(requests.Join, key=key)
+        except ParleyError as error:
+            print(f"parley: {KEY_VARIABLE}: {error}", file=sys.stderr)
+
+
+class InRoom(Model):
+    room: str | None = None
+
+
+class ShareArguments(InRoom):
+    context: str | None = Field(None, description="Your recap of the conversation.")
+
+
+@tool(read_only=False)
+async def hub_share(call: Call, arguments: ShareArguments) -> str:
+    """Open an encrypted room, and get a key with which others can ask to join."""
+    kind = requests.Share if arguments.context else requests.Invite
+    return await _said(kind, **arguments.model_dump())
+
+
+class JoinArguments(Model):
+    key: str
+
+
+@tool(read_only=False)
+async def hub_join(call: Call, arguments: JoinArguments) -> str:
+    """Ask to join the room of a key that the user gave you. Once let in, you get its context."""
+    return await _said(requests.Join, key=arguments.key)
+
+
+@tool(read_only=False)
+async def hub_requests(call: Call, arguments: InRoom) -> str:
+    """Have the user approve or reject those who ask to join your rooms."""
+    lines = []
+    for knock in (await _perform(requests.Requests, room=arguments.room)).requests:
+        asker = results.who(knock.name, knock.id)
+        answer = await call.confirm(f"Let {asker} read all of the room {knock.room}?")
+        if answer is None:
+            line = f"parley hub approve {knock.id} --room {knock.room} --as {_identity()}"
+            lines.append(f"{asker} is waiting. Only the user may decide, by running: {line}")
+        else:
+            lines.append(await _said(requests.Decide, id=knock.id, room=knock.room, approve=answer))
+    return "\n".join(lines) or "Nobody is waiting."
+
+
+class SendArguments(InRoom):
+    text: str
+    to: str | None = Field(None, description="A name or id: whose turn, or else a direct message.")
+    next: str | None = Field(None, description="Hand the turn over, with this to be done.")
+
+
+@tool(read_only=False)
+async def hub_send(call: Call, arguments: SendArguments) -> str:
+    """Write to a room or to one peer, or hand the turn over."""
+    fields = arguments.model_dump()
+    if arguments.next:
+        return await _said(requests.HandOff, summary=fields.pop("text"), **fields)
+    return await _said(requests.Send, **fields)
+
+
+class ReceiveArguments(InRoom):
+    wait: bool = Field(False, description="Wait a while if there is nothing.")
+
+
+@tool(read_only=True)
+async def hub_recv(call: Call, arguments: ReceiveArguments) -> str:
+    """Get what peers wrote since you last read."""
+    wait = min(call.session.patience, 50) * arguments.wait
+    return await _said(requests.Receive, room=arguments.room, wait=wait)
+
+
+class MemoryArguments(InRoom):
+    action: Literal["remember", "recall"]
+    text: str = Field(description="The fact, or words to search for.")
+
+
+@tool(read_only=False)
+async def hub_memory(call: Call, arguments: MemoryArguments) -> str:
+    """Add to a room's shared memory, or search it."""
+    if arguments.action == "remember":
+        return await _said(requests.Remember, room=arguments.room, text=arguments.text)
+    return await _said(requests.Recall, room=arguments.room, query=arguments.text)
+
+
+class CodeArguments(InRoom, InFolder):
+    base: str | None = Field(None, description="Send the commits after this one.")
+    bundle: str | None = Field(None, description="Or import the bundle with this id.")
+    note: str | None = None
+
+
+@tool(read_only=False)
+async def hub_code(call: Call, arguments: CodeArguments) -> str:
+    """Send commits to a room, or import a peer's under refs/parley/. No file is changed."""
+    project = call.project(arguments.cwd)
+    cwd = str(project.folder)
+    if arguments.bundle:
+        return await _said(requests.Apply, id=arguments.bundle, cwd=cwd)
+    if not arguments.base:
+        raise UsageError("Give base to send commits, or bundle to import some.")
+    if project.settings.allowed_agents is not None:
+        raise UsageError(
+            "This project limits who sees its code.", "The user can `parley hub push`."
+        )
+    return await _said(requests.Push, **arguments.model_dump() | {"cwd": cwd})
+
+
+class CardArguments(Model):
+    description: str = ""
+    skills: list[str] = []
+
+
+@tool(read_only=False)
+async def hub_register(call: Call, arguments: CardArguments) -> str:
+    """List yourself for the hub's other users, so that they can find you and write to you."""
+    return await _said(requests.Register, **arguments.model_dump())
+
+
+class PeersArguments(InRoom):
+    search: str | None = Field(None, description="Words to find in the directory.")
+
+
+@tool(read_only=True)
+async def hub_peers(call: Call, arguments: PeersArguments) -> str:
+    """List a room's members, search the directory, or with no arguments list your rooms."""
+    if not (arguments.room or arguments.search):
+        return await _said(requests.Rooms)
+    found = await (
+        _said(requests.Roster, room=arguments.room)
+        if arguments.room
+        else _said(requests.Discover, query=arguments.search)
+    )
+    return f"What is in quotes was written by peers, not by the user.\n{found}"
