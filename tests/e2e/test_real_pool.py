@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from parley.adapters.registry import BUILT_IN
 from tests.support.editor import editor_on, until
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call, started
@@ -29,6 +30,23 @@ async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
     assert json.loads(parley("resume", "--list", "--all", "--json").stdout) == []
     assert not [*home.glob(".claude/projects/*/*.jsonl"), *home.glob(".codex/sessions/**/*.jsonl")]
     assert {path.name for path in home.glob(".gemini/tmp/*/")} <= {"parley", "parley-default"}
+
+
+@pytest.mark.parametrize("name", [name for name, cli in BUILT_IN.items() if cli.footing])
+async def test_the_agent_that_waited_is_the_one_that_answers(
+    name, project, home, model, real_agents
+):
+    def script(_):
+        answering.append(set(started(home)))
+        return Script()
+
+    answering, model.script = [], script
+    async with editor_on(project) as editor:
+        await editor.command("ask", agent=name, prompt="Why?")
+        waiting = await until(lambda: started(home).keys() - answering[0])
+        assert (await editor.command("ask", agent=name, prompt="Why?"))["status"] == "complete"
+    assert waiting & answering[1]
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -112,6 +112,18 @@ async def test_one_that_is_out_of_date_gets_no_prompt(server, home, file, text, 
     await until(lambda: not any(map(psutil.pid_exists, waiting)))
 
 
+async def test_none_is_left_in_a_folder_that_has_been_replaced(server, project):
+    waiting = await server.prepared()
+    project.rename(project.with_name("old"))
+    project.mkdir()
+    assert not await server.served(FUSE) & waiting
+
+
+async def test_a_target_that_cannot_start_does_not_hold_up_the_rest(server):
+    configure('panel = ["claude:--help", "codex"]\njudge = "gemini"')
+    await server.prepared(2)
+
+
 async def test_the_latest_wanted_take_the_places(server):
     configure("pool = { size = 2 }")
     first = await server.prepared(2)

@@ -114,7 +114,8 @@ class ProgramAgent(Agent):
             return None
         env, real = self._env(), program.resolve()
         binary = real, stamps(real.parent, real.name)
-        footing = binary, self._folders, self._launch(spec), env, self._cli.footing(env)
+        places = self._folders, spec.folder.stat().st_ino  # a project may have been cloned anew
+        footing = binary, places, self._launch(spec), env, self._cli.footing(env)
         return Startup(footing, lambda: self._start(spec))
 
     @asynccontextmanager

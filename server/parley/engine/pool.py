@@ -3,11 +3,11 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 
-from parley.adapters.base import Agent, Conversation, Spec, Standby, Startup
+from parley.adapters.base import Agent, AgentError, Conversation, Spec, Standby, Startup
 from parley.engine.config import PoolSettings
 
 MOST_BYTES = 1_500_000_000
@@ -68,9 +68,10 @@ class Pool:
         size = settings.size if settings.enabled and not self._is_closed else 0
         chosen: list[_Member] = []
         for agent, spec in wanted:
-            if len(chosen) < size and (startup := agent.startup(spec)):
-                chosen.append(member := self._member(agent, spec, startup, besides=chosen))
-                member.life.deadline = anyio.current_time() + settings.idle
+            with suppress(AgentError, OSError):  # a run will say why it cannot start
+                if len(chosen) < size and (startup := agent.startup(spec)):
+                    chosen.append(member := self._member(agent, spec, startup, besides=chosen))
+                    member.life.deadline = anyio.current_time() + settings.idle
         self._members = list(dict.fromkeys([*chosen, *self._members]))
         _end(self._waiting()[size:])
         if chosen and (self._weighing is None or self._weighing.done()):

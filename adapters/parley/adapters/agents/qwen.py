@@ -17,6 +17,7 @@ from parley.adapters.description import (
     option,
     project_preface,
     read_settings,
+    stamps,
     table,
 )
 from parley.adapters.environment import Env
@@ -84,8 +85,16 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
+def _home(env: Env) -> Path:
+    return Path(env.get("QWEN_HOME") or Path.home() / ".qwen")
+
+
+def footing(env: Env) -> object:
+    return stamps(_home(env), "settings.json", "QWEN.md", "oauth_creds.json", ".env", "../.env")
+
+
 def account(env: Env) -> Account:
-    home = Path(env.get("QWEN_HOME") or Path.home() / ".qwen")
+    home = _home(env)
     if table(read_settings(home / "settings.json"), "security", "auth").get("selectedType"):
         return Account()
     if env.get("OPENAI_API_KEY") and (env.get("OPENAI_MODEL") or env.get("QWEN_MODEL")):
@@ -102,6 +111,7 @@ CLI = Cli(
     launch=launch,
     connect=Acp(),
     account=account,
+    footing=footing,
     read_only=True,
     can_edit=True,
     help_args=("--help",),
