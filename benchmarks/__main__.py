@@ -19,8 +19,16 @@ from benchmarks import editing, endurance, runs, starting
 from benchmarks.bench import Bench
 
 OWN = {"runs": runs, "editing": editing, "starting": starting, "endurance": endurance}
-# These are also commands, with more options.
-OTHERS = {"sessions": ("par", "--scale=0.2"), "convert": ("rulesync",)}
+COMMANDS = ("sessions", "convert", "hub")  # each also runs alone, with more options
+
+
+def _options(command: str, given: argparse.Namespace) -> list[str]:
+    rounds = {"rounds": given.rounds}
+    options = {
+        "sessions": rounds | {"par": given.par, "scale": 0.2},
+        "convert": rounds | {"rulesync": given.rulesync, "seed": given.seed},
+    }.get(command, {})
+    return [f"--{name}={value}" for name, value in options.items() if value is not None]
 
 
 def _file(path: str) -> Path:
@@ -28,7 +36,7 @@ def _file(path: str) -> Path:
 
 
 def main() -> None:
-    names = [*OWN, *OTHERS]
+    names = [*OWN, *COMMANDS]
     parser = argparse.ArgumentParser("python -m benchmarks", description="Run the benchmarks.")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(names)}; default: all")
     parser.add_argument("--par", type=_file, help="a par binary; default: its method, imitated")
@@ -51,10 +59,8 @@ def main() -> None:
                 OWN[name].main(Bench.at(_file(scratch), given.seed, given.rounds, given.par))
             os.environ.update(environment)
         else:
-            peer, *options = OTHERS[name]
-            options += [f"--{peer}={path}"] if (path := vars(given).get(peer)) else []
-            command = [sys.executable, "-m", f"benchmarks.{name}", f"--rounds={given.rounds}"]
-            subprocess.run([*command, *options], env=environment, check=True)
+            command = [sys.executable, "-m", f"benchmarks.{name}", *_options(name, given)]
+            subprocess.run(command, env=environment, check=True)
 
 
 main()

@@ -26,8 +26,10 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._child.terminate()
-        self._child.communicate()
+        self.close()
+
+    def close(self) -> None:
+        self._child.communicate()  # a server exits when its input ends
 
     def notify(self, method: str, params: object, **more: object) -> None:
         body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more})

@@ -96,8 +96,7 @@ def compare(manifest: dict[str, Any], par: Path | None, rounds: int) -> None:
     measure(rival | contenders, rounds, server)
     for name, times in (("first search of every folder", 1), ("search of every folder", rounds)):
         measure({name: lambda: server.sessions(query=QUERY, all=True)}, times, server)
-    server.process.terminate()
-    server.process.wait()
+    server.close()
 
     print(f"\nThe index takes {index_file().stat().st_size / 10**6:.0f} MB.")
     session = Catalog(project).find(largest["agent"], largest["id"])

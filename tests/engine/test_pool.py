@@ -22,12 +22,12 @@ from tests.support.real_clis import started
 
 class Server:
     def __init__(self, database, folder, home, impostors):
-        self.host, self._database, self._folder = Host(database), database, folder
+        self.host, self._database, self.folder = Host(database), database, folder
         self._home, self._impostors = home, impostors
 
     @property
     def project(self):
-        return Project(self._folder, self._database)
+        return Project(self.folder, self._database)
 
     async def waiting(self, count):
         """The process ids of the agents, once there are that many."""
@@ -41,14 +41,15 @@ class Server:
     async def served(self, request):
         """The process ids of those that got a prompt."""
         before = len(self._impostors.calls)
-        run = await plan(request, self._folder, self._database)
+        run = await plan(request, self.folder, self._database)
         await self.host.start(run).wait()
         assert not [a.error for a in run.result.failures if a.failure != "unreadable"]
         return {call["pid"] for call in self._impostors.calls[before:]}
 
     async def starts_nobody(self):
         """Ask claude last, so that a process for it shows that the pool has had its turn."""
-        await self.served(AskRequest(prompt="Why?", agent="claude:last"))
+        (used,) = await self.served(AskRequest(prompt="Why?", agent="claude:last"))
+        await until(lambda: not psutil.pid_exists(used))
         await until(lambda: ["last" in argv for argv in started(self._home).values()] == [True])
 
 
@@ -119,8 +120,11 @@ async def test_none_is_left_in_a_folder_that_has_been_replaced(server, project):
     assert not await server.served(FUSE) & waiting
 
 
-async def test_a_target_that_cannot_start_does_not_hold_up_the_rest(server):
-    configure('panel = ["claude:--help", "codex"]\njudge = "gemini"')
+async def test_one_that_cannot_start_does_not_hold_up_the_rest(server, project, home):
+    (home / ".qwen").mkdir()
+    (home / ".qwen/.env").touch()
+    configure('panel = ["qwen", "codex"]\njudge = "gemini"')
+    server.folder = project.rename(project.with_name("a, which Qwen refuses"))
     await server.prepared(2)
 
 

@@ -82,6 +82,11 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
+        if sys.argv[1:] in (["lsp"], ["lsp", "--stdio"]):  # an editor is waiting: skip typer
+            gc.disable()  # until it serves
+            from parley.lsp.server import serve
+
+            sys.exit(serve())
         if sys.argv[1:2] == ["resume"]:
             from parley.cli.listing import listed_at_once
 

@@ -47,6 +47,7 @@ def _keep_pauses_short() -> None:
     """A hover waits for any collection of garbage, and for any thread that is merging findings."""
     gc.freeze()
     gc.set_threshold(2000)
+    gc.enable()
     sys.setswitchinterval(0.0005)
 
 

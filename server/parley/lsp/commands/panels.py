@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from parley.core.errors import UsageError
-from parley.engine.config_file import editing_config
 from parley.engine.review.panel import choose_reviewers
 from parley.lsp.commands.agents import InFolder, Lineup, agents
 from parley.lsp.session import Session, command
@@ -17,6 +16,8 @@ class SaveArguments(InFolder):
 @command("parley.panel.save")
 async def save_panel(session: Session, arguments: SaveArguments) -> Lineup:
     """Save a panel in the user's config, for every project and surface."""
+    from parley.engine.config_file import editing_config  # tomlkit is slow to load
+
     roster = session.editor.project(arguments.uri).roster  # refuses a config that is not valid
     name = arguments.name.strip()
     if name in ("", "auto", *roster.agents) or "," in name:
