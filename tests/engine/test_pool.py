@@ -100,6 +100,8 @@ async def test_one_that_has_died_is_started_anew(server):
         (".codex/auth.json", "{}", 1),
         (".codex/AGENTS.md", "Be brief.", 1),
         (".gemini/settings.json", "{}", 1),
+        (".gemini/oauth_creds.json", '{"refresh_token": "another"}', 1),
+        (".gemini/oauth_creds.json", '{"access_token": "renewed"}', 0),
         ("bin/gemini", "# a new release", 1),
         ("parley/config.toml", '[agents.codex]\nenv = { A = "b" }', 1),
     ],

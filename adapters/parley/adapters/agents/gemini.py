@@ -152,8 +152,9 @@ def _home(env: Env) -> Path:
 
 
 def footing(env: Env) -> object:
-    login = ("oauth_creds.json", "google_accounts.json", ".env", "../.env")
-    return stamps(_home(env), "settings.json", "GEMINI.md", *login)
+    home = _home(env)
+    login = read_settings(home / "oauth_creds.json").get("refresh_token")  # it renews the rest
+    return login, stamps(home, "settings.json", "GEMINI.md", ".env", "../.env")
 
 
 def account(env: Env) -> Account:
