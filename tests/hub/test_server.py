@@ -106,17 +106,21 @@ async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
         assert psutil.Process(hub.process.pid).memory_info().rss - before < 30e6
 
 
-async def test_each_limit_is_refused_by_name(tmp_path, monkeypatch, repo, project):
-    limits = "message=2kB bundle=100 room=9kB disk=14kB rooms=2 members=2 connections=4 rate=50"
-    with Hub(tmp_path, *(f"--limit={one}" for one in f"{limits} handshake=3".split())) as hub:
+def limited(folder, limits):
+    return Hub(folder, *(f"--limit={one}" for one in limits.split()))
+
+
+async def check(said, work):
+    """Doing `work` over and over is refused in these words."""
+    with pytest.raises(ParleyError, match=said):  # noqa: PT012
+        for _ in range(2000):
+            await work()
+
+
+async def test_each_limit_on_storage_is_refused_by_name(tmp_path, monkeypatch, repo, project):
+    with limited(tmp_path, "message=2kB bundle=100 room=9kB disk=14kB rooms=2 members=2") as hub:
         monkeypatch.setenv("PARLEY_HUB", hub.url)
         alice = Person("alice")
-
-        async def check(said, work):
-            with pytest.raises(ParleyError, match=said):  # noqa: PT012
-                for _ in range(2000):
-                    await work()
-
         key = (await alice.Invite(room="a")).key
         await check("up to 2,000 bytes", lambda: alice.Send(text="x " * 1000))
         await check("up to 1,048,576 bytes", lambda: alice.Send(text="x " * 600_000))
@@ -128,14 +132,24 @@ async def test_each_limit_is_refused_by_name(tmp_path, monkeypatch, repo, projec
         await check("hub holds its limit", lambda: alice.Send(room="b", text="x " * 500))
         await alice.Close(room="a", erase=True)
         await alice.Send(room="b", text="x " * 500)
-        async with hub.link() as link:
-            await check("50 writes a second", lambda: link.call(wire.Search(), wire.Presences))
 
-        silent = [await connect(hub.url) for _ in range(5)]
-        last_words = [json.loads([frame async for frame in one][-1]) for one in silent]
-        assert {words["refused"] for words in last_words} == {"slow", "busy"}
-        with socket.create_connection(("127.0.0.1", hub.port), timeout=60) as mute:
-            assert mute.recv(1) == b""
+
+async def test_too_many_calls_or_connections_are_refused(tmp_path):
+    with limited(tmp_path, "rate=1 connections=1") as hub:
+        async with hub.link() as first, hub.link() as second:
+            call = wire.Announce(status="idle")
+            await check("1 writes a second", lambda: first.tell(call))
+            await check("limit of 1 connections", lambda: second.tell(call))
+
+
+async def test_a_silent_connection_is_dropped(tmp_path):
+    with (
+        limited(tmp_path, "handshake=2") as hub,
+        socket.create_connection(("127.0.0.1", hub.port), timeout=60) as mute,
+    ):
+        frames = [json.loads(frame) async for frame in await connect(hub.url)]
+        assert frames[-1] == {"refused": "slow", "limit": 2}
+        assert mute.recv(1) == b""
 
 
 @pytest.mark.parametrize("option", ["--host=0.0.0.0", "--url=wss://hub.invalid"])

@@ -1,5 +1,6 @@
 """What identities sign. The hub sees only cards; the rest travels encrypted."""
 
+import re
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
@@ -13,10 +14,16 @@ def _one_line(text: str) -> str:
     return text
 
 
+def room_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,47}", text):
+        raise ValueError("use up to 48 letters, digits, dots and dashes")
+    return text
+
+
 Name = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_one_line)]
 Description = Annotated[str, Field(max_length=500), AfterValidator(_one_line)]
 Labels = Annotated[list[Name], Field(max_length=12)]
-RoomName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,47}$")]
+RoomName = Annotated[str, AfterValidator(room_name)]
 RoomKind = Literal["channel", "queue", "direct"]
 Kind = Literal["context", "text", "handoff", "memory", "bundle", "job", "result", "notice"]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from parley.core.errors import UsageError
 from parley.hub import address, crypto
+from parley.hub.documents import room_name
 from parley.hub.wire import digest, room_id
 
 VERSION = 1
@@ -52,8 +53,9 @@ class Key(NamedTuple):
             whole = base64.b32decode(match[2] + "=" * (-len(match[2]) % 8), casefold=True)
             data = whole[:-4]
             name, hub = data[64:].decode().split(" ")
-            if whole[-4:] != _checksum(data) or not re.fullmatch(r"\w[\w.-]{0,47}", name):
+            if whole[-4:] != _checksum(data):
                 raise ValueError
+            room_name(name)
         except ValueError as cause:
             raise UsageError("The key is cut short or mistyped.", "Copy all of it.") from cause
         return cls(

@@ -54,8 +54,6 @@ def _gather(request: requests.Share, notes: list[str]) -> list[str]:
 
 
 async def invite(client: Client, request: requests.Invite) -> Shared:
-    if request.queue and not request.approval:
-        raise UsageError("A queue takes approved senders only.")
     room = await room_for(client, request.room, "queue" if request.queue else "channel")
     return Shared(key=await new_key(client, room, request), room=room.name)
 

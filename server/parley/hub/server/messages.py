@@ -81,9 +81,11 @@ class _Batch:
             return
         values = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(self._rows))
         self._sql.rows(f"insert into messages values {values}", *(v for r in self._rows for v in r))
-        self._sql.many(
-            "update rooms set seq = ?, bytes = ? where id = ?",
-            [(log.seq, log.bytes, room) for room, log in self._logs.items()],
+        values = ", ".join(["(?, ?, ?)"] * len(self._logs))
+        self._sql.rows(
+            f"update rooms set seq = column2, bytes = column3 from (values {values}) as logs"
+            " where id = column1",
+            *(value for room, log in self._logs.items() for value in (room, log.seq, log.bytes)),
         )
         self._sql.rows("update hub set bytes = ?", self._used)
 

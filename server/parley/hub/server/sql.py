@@ -1,5 +1,6 @@
 """One SQL for SQLite and PostgreSQL. All that differs between them is here."""
 
+import secrets
 import sqlite3
 import time
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from parley.core.errors import ParleyError
 from parley.hub.server.limits import Limits
 
 CHANNEL = "parley_hub"
+_PROCESS = f"{secrets.token_hex(8)} "  # starts its announcements, which it has no need to hear
 
 # Step N takes the schema from version N to N + 1. A released step never changes.
 STEPS = (
@@ -152,7 +154,7 @@ class Postgres(Sql):
     def announce(self) -> None:
         if self.woken:
             query = "select pg_notify(?, topic) from unnest(?::text[]) as topic"
-            self.rows(query, CHANNEL, list(self.woken))
+            self.rows(query, CHANNEL, [_PROCESS + topic for topic in self.woken])
 
 
 def is_postgres(database: str) -> bool:
@@ -182,7 +184,8 @@ def listen(url: str, wake: Callable[[str | None], None], stopped: Callable[[], b
                 wake(None)
                 while not stopped():
                     for notice in connection.notifies(timeout=1):
-                        wake(notice.payload)
+                        if not notice.payload.startswith(_PROCESS):
+                            wake(notice.payload.partition(" ")[2])
         except psycopg.Error:
             time.sleep(1)
 
