@@ -16,5 +16,5 @@ def require(extra: str) -> None:
         raise UsageError(
             f"This needs Parley's {extra} extra, which is not installed.",
             f"In your clone of Parley, run `uv tool install --force '.[{extra}]'`; "
-            f"or give its git URL, as 'git+URL[{extra}]'.",
+            f"or give its git URL, as 'parley-lsp[{extra}] @ git+URL'.",
         )
