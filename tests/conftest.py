@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,11 @@ from tests.support.scripted import Agents
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Under nohup, or in a shell's background, children would inherit "ignore" and never get these.
+for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 # Everything else is dropped, so that no test sees a developer's keys or agent settings.
 KEPT = ("PATH", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PARLEY_TEST_", "SSL_CERT_")

@@ -17,7 +17,7 @@ async def test_a_view_has_the_outcome_and_the_conversation(editor, uri, agents):
     assert view["outcome"].startswith("## Answer\n\nUse a with block.")
     assert "Close it." not in view["outcome"]
     assert view["question"] == "Sure?"
-    assert view["earlier"] == [{"question": "Why?", "answer": "Use a with block."}]
+    assert view["earlier"] == [{"question": "Why?", "answer": "Use a with block.", "replies": {}}]
     assert (view["about"]["path"], view["about"]["start_line"]) == ("ledger.py", 4)
 
 
