@@ -38,9 +38,13 @@ class Root(TyperGroup):
         app = Typer(**SETTINGS)
         if isinstance(found, Typer):
             app.add_typer(found, name=name)
-            return get_command(app).commands[name]  # type: ignore[attr-defined]
-        app.command(name)(found)
-        return get_command(app)
+            command = get_command(app).commands[name]  # type: ignore[attr-defined]
+        else:
+            app.command(name)(found)
+            command = get_command(app)
+        # Left to typer, a summary that does not fit on its line is cut off.
+        command.short_help = (command.help or "").partition("\n")[0]
+        return command
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
