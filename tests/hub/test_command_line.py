@@ -1,7 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
+from parley.hub import requests
+from parley.mcp.tools import hub as tools
 from tests.support import sessions
+from tests.support.hub import Person
 
 # A module that is None in sys.modules is one that is not installed.
 WITHOUT_THE_EXTRA = """
@@ -16,11 +21,15 @@ finally:
 """
 
 
-def test_the_base_install_loads_none_of_it_and_says_how_to_get_it():
-    argv = [sys.executable, "-c", WITHOUT_THE_EXTRA, "hub", "recv"]
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+def check_asks_for_the_extra(*args):
+    argv = [sys.executable, "-c", WITHOUT_THE_EXTRA, *args]
+    done = subprocess.run(argv, input="", capture_output=True, text=True, check=False)
     assert done.returncode == 2
     assert "'.[hub]'" in done.stderr
+
+
+def test_the_base_install_loads_none_of_it_and_says_how_to_get_it():
+    check_asks_for_the_extra("hub", "recv")
 
 
 async def test_a_session_is_masked_and_previewed(parley, project, bob):
@@ -31,3 +40,35 @@ async def test_a_session_is_masked_and_previewed(parley, project, bob):
     for shown in (done.stderr, context.text):
         assert "We chose PKCE." in shown
         assert token not in shown
+
+
+@pytest.mark.parametrize(
+    ("args", "key"),
+    [(["--tools", "hub"], ""), (["connect", "vscode", "--tools", "hub"], ""), ([], "parley1_")],
+)
+def test_mcp_says_how_to_get_it_too(args, key, monkeypatch):
+    monkeypatch.setenv("PARLEY_HUB_KEY", key)
+    check_asks_for_the_extra("mcp", *args)
+
+
+def test_connecting_a_host_makes_its_identity(parley, home):
+    file = home / "parley" / "hub" / "identities" / "vscode.db"
+    parley("mcp", "connect", "vscode", "--tools", "default,hub", "--dry-run")
+    assert not file.exists()
+    said = parley("mcp", "connect", "vscode", "--tools", "default,hub").stdout
+    assert file.exists()
+    assert Person("vscode").id in said
+
+
+async def test_an_agent_is_told_whose_commands_those_are(hub, monkeypatch):
+    monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
+    assert "`--as codex`" in await tools._said(requests.Invite)
+
+
+async def test_what_join_printed_is_not_printed_again(parley, alice):
+    key = (await alice.Share(context="The recap.", approval=False)).key
+    assert "The recap." in parley("join", key).stdout
+    assert parley.json("hub", "recv") == []
+    with parley.start("hub", "recv", "--timeout", "2m") as watching:
+        await alice.Send(text="On it.")
+        assert "On it." in watching.stdout.read()

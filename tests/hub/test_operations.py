@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
-from parley.hub import crypto
+from parley.hub import address, crypto
 from parley.hub.client.client import open_client
 from parley.hub.client.state import Local
 from parley.hub.results import PEER_PREFACE
@@ -130,3 +130,59 @@ def test_stored_state_is_private_and_versioned(home):
         database.execute("pragma user_version = 99")
     with pytest.raises(ParleyError, match="newer Parley"):
         Local("alice")
+
+
+async def test_what_joining_showed_is_not_new_again(alice, bob):
+    key = (await alice.Share(context="The recap.", approval=False)).key
+    assert [message.text for message in (await bob.Join(key=key)).messages] == ["The recap."]
+    assert await bob.reads() == []
+
+
+async def test_a_watch_ends_when_nothing_more_can_come(alice, bob, eve, key):
+    async def notes(person):
+        return (await asyncio.wait_for(person.Receive(wait=3600), 30)).notes
+
+    assert "You are in no room" in (await notes(eve))[0]
+    await eve.Join(key=key)
+    assert (await eve.Receive()).notes == ["The owner of team has not let you in yet."]
+    await alice.Decide(id=eve.id, approve=False)
+    assert await notes(eve) == ["The owner of team rejected your request."]
+    await alice.Close()
+    assert await notes(bob) == ["team is closed."]
+
+
+async def test_a_message_to_oneself_goes_to_nobody_else(alice, bob, key):
+    await alice.Send(to=bob.id, text="For Bob.")
+    with pytest.raises(UsageError, match="your own id"):
+        await alice.Send(to=alice.id, text="A note to myself.")
+    assert await bob.reads() == ["For Bob."]
+
+
+async def test_a_name_never_passes_for_an_id(alice, bob, eve):
+    await eve.Join(key=(await alice.Invite()).key, name=bob.id[:16])
+    with pytest.raises(UsageError, match="not waiting"):
+        await alice.Decide(id=bob.id[:16], approve=True)
+
+
+async def test_no_surface_gets_a_peers_control_characters(alice, bob, key):
+    await alice.Send(text="\x1b[2J\x00\u202e")
+    assert "\ufffd[2J\ufffd\ufffd" in str(await bob.Receive())
+
+
+async def test_push_looks_for_credentials_in_what_it_would_send(alice, key, repo, project):
+    repo.git("switch", "-c", "side")
+    repo.commit({"side.txt": "1"}, "Side")
+    repo.git("switch", "main")
+    repo.commit({"main.txt": "1"}, "Main")
+    repo.git("merge", "--no-commit", "side")
+    repo.commit({".env": "A=1"}, "Merge, with a slip")
+    with pytest.raises(UsageError, match="credential file"):
+        await alice.Push(base="HEAD~1", cwd=str(project))
+    repo.commit({".env": None}, "Take it out")
+    assert (await alice.Push(base="HEAD~1", cwd=str(project))).room == "team"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])
+def test_an_address_to_listen_on_is_not_one_to_dial(host):
+    with pytest.raises(UsageError, match="name or address"):
+        address.checked(f"ws://{host}:7477")

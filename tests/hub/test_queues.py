@@ -98,3 +98,13 @@ async def test_an_agent_that_keeps_tools_cannot_be_offered(model, project, targe
 async def test_a_queue_has_no_open_keys(model, alice):
     with pytest.raises(UsageError, match="approved senders"):
         await alice.Invite(room="review", approval=False)
+
+
+async def test_only_a_queue_is_served(model, project, alice):
+    await alice.Invite(room="open", approval=False)
+    with closing(Database()) as database:
+        seat = Project(project, database).roster.seat("local:m")
+    async with open_client("alice") as client:
+        work = Worker(client, seat, project, 9, 3, print).serve(await client.enter("open"))
+        with pytest.raises(UsageError, match="not a queue"):
+            await asyncio.wait_for(work, 30)

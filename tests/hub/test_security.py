@@ -220,7 +220,7 @@ async def test_a_key_admits_a_guest_to_its_room_only(tmp_path, monkeypatch):
         with pytest.raises(ParleyError, match="needs its join secret"):
             await bob.Discover()
         await bob.Join(key=key)
-        assert await bob.reads() == ["The recap."]
+        assert await bob.reads(all=True) == ["The recap."]
         assert (await bob.Discover()).agents == []
         with pytest.raises(ParleyError, match="its room only"):
             await bob.Invite()

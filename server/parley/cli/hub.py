@@ -1,6 +1,5 @@
 """`parley hub`: each command only names a request."""
 
-from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -8,7 +7,7 @@ from typer import Argument, Option, Typer
 from parley.cli import hosting
 from parley.cli.inputs import read_piped
 from parley.cli.options import HERE, Cwd, DataFormat
-from parley.cli.sharing import FOR_EVER, Approval, As, Expires, Room, perform, show
+from parley.cli.sharing import FOR_EVER, Approval, As, Expires, Room, deliver, perform, show
 
 app = Typer(rich_markup_mode=None, help="Rooms between agents, people and machines.")
 for _command in (hosting.start, hosting.stop, hosting.serve, hosting.wake):
@@ -253,12 +252,6 @@ def recv(
     output: DataFormat = "text",
 ) -> None:
     """Print what is new in a room, or in all of them."""
-    wait = timeout if watch else 0
+    wait = timeout if watch or timeout != FOR_EVER else 0
     inbox = perform("Receive", identity, room=room, wait=wait, all=everything, peek=True)
-    show(inbox, output, "messages")
-
-    from parley.hub.client.state import Local
-    from parley.hub.operations.talk import mark_read
-
-    with closing(Local(identity)) as local:  # only now, so that a broken pipe loses nothing
-        mark_read(local, inbox.messages)
+    deliver(inbox, identity, output, "messages")

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +68,7 @@ def connect(
     dry_run: DryRun = False,
 ) -> None:
     """Register Parley with agents and editors. Alias: on."""
-    chosen(tools)
+    groups = chosen(tools)
     if only_print:
         _print(names, harness, tools)
         return
@@ -76,6 +77,11 @@ def connect(
     def register(registration: "Registration") -> str:
         steps = registration.connecting(tools, skill=skill)
         done = _take(steps, dry_run=dry_run) or "already connected"
+        if "hub" in groups and not dry_run:
+            from parley.hub.client.state import Local
+
+            with closing(Local(registration.host.name)) as local:
+                done += f"\n  its id on a hub is {local.identity.id}"
         return f"{done}\n  {_verified(registration)}" if verify and not dry_run else done
 
     _for_each(registrations, register)

@@ -1,6 +1,7 @@
 """`parley share` and `parley join`, and what all of the hub's commands have in common."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,6 +49,16 @@ def show(result: Any, form: str, listed: str | None = None) -> None:
     sys.stdout.flush()
     for note in result.notes:
         say(note)
+
+
+def deliver(inbox: Any, identity: str | None, form: str, listed: str | None = None) -> None:
+    """Messages count as read only once they are printed, so that a broken pipe loses nothing."""
+    from parley.hub.client.state import Local
+    from parley.hub.operations.talk import mark_read
+
+    show(inbox, form, listed)
+    with closing(Local(identity)) as local:
+        mark_read(local, inbox.messages)
 
 
 def share(
@@ -102,7 +113,7 @@ def join(
     from parley.cli.launching import hand_terminal_to
 
     key = read_piped(optional=False) if key == "-" else key
-    fields = {"key": key, "name": name, "into": into, "cwd": str(cwd)}
+    fields = {"key": key, "name": name, "into": into, "cwd": str(cwd), "peek": True}
     joined = perform("Join", identity, **fields)
     if joined.status == "pending" and (wait or into):
         say(f"{joined.notes[-1]} Waiting.")
@@ -111,4 +122,4 @@ def join(
         raise Exit(hand_terminal_to(joined.start.argv, joined.start.env, Path(joined.start.cwd)))
     if joined.start:
         joined.start.env = {}  # it may hold secrets
-    show(joined, output)
+    deliver(joined, identity, output)

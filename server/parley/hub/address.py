@@ -11,6 +11,7 @@ from parley.core.paths import data_folder
 
 PORT = 7477
 LOCAL = f"ws://127.0.0.1:{PORT}"
+EVERY_ADDRESS = ("0.0.0.0", "::", "")
 SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 
@@ -47,6 +48,10 @@ def checked(address: str) -> str:
         valid = False
     if not valid or not address.isprintable() or set(address) & set(" @?#"):
         raise UsageError("That is not a hub's address.", "Write ws://HOST:PORT or wss://HOST.")
+    if parts.hostname in EVERY_ADDRESS:  # in a key, it would send each joiner to their own machine
+        raise UsageError(
+            f"{parts.hostname} names no machine.", "Give the name or address of the hub's machine."
+        )
     return address
 
 

@@ -54,6 +54,7 @@ class Join(Request[results.Joined]):
     name: Name | None = Field(None, description="How you appear to others, from now on.")
     wait: Duration = Field(0, description="How long to wait for the owner.")
     into: str | None = Field(None, description="A target to start, caught up.")
+    peek: bool = Field(False, description="Leave the room's messages unread.")
     cwd: str = "."
 
 

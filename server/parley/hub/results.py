@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from parley.core.model import Model
-from parley.core.text import count, fenced
+from parley.core.text import count, fenced, printable
 from parley.engine.sessions.resume import Resumption
 from parley.hub.documents import Card, Kind
 from parley.hub.wire import State
@@ -58,7 +58,7 @@ class Message(Model):
         what = "HAND-OFF TO YOU" if self.your_turn else self.kind
         after = f"\nImport it with `parley hub apply {self.id}`." if self.kind == "bundle" else ""
         heading = f"[{self.room} #{self.seq}] {what} from {who(self.name, self.sender)}"
-        return f"{heading}\n{fenced(self.text)}{after}"
+        return f"{heading}\n{fenced(printable(self.text))}{after}"
 
 
 class Inbox(Result):

@@ -30,8 +30,10 @@ async def wake(
     )
     if not (found := found[:MOST_MESSAGES]):
         return None
+    cut = any(len(message.text) > LONGEST_MESSAGE for message in found)
     for message in found:
         message.text = shortened(message.text, LONGEST_MESSAGE)
     talk.mark_read(local, found)
     local.note("woken", turns + 1)
-    return str(Inbox(messages=found))
+    rest = f"`parley hub recv --all --as {local.profile}` has the whole of it."
+    return f"{Inbox(messages=found)}\n\n{rest}" if cut else str(Inbox(messages=found))

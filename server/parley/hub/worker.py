@@ -42,6 +42,8 @@ class Worker:
             )
 
     async def serve(self, room: Room) -> None:
+        if room.kind != "queue":  # a channel may be open to any holder of a key
+            raise UsageError(f"{room.name} is not a queue.", "Choose another name.")
         link = self.client.link(room.hub)
         while True:
             try:

@@ -13,7 +13,7 @@ from parley.hub.wire import Frame, Seen, State
 
 IDENTITY_VARIABLE = "PARLEY_IDENTITY"
 DEFAULT_IDENTITY = "me"
-SHORTEST_PREFIX = 8
+FIRST_ROOM = "Start one with `parley share`, or join one."
 
 
 class Room(Frame):
@@ -111,9 +111,10 @@ class Local(Database):
         if not name and len(live) == 1:
             return live[0]
         names = ", ".join(room.name for room in live)
+        unnamed = "You are in several rooms, and named none." if live else "You are in no room."
         raise UsageError(
-            f"You have no room called {name!r}." if name else "No room is named.",
-            f"Choose from {names}." if live else "Start one with `parley share`, or join one.",
+            f"You have no room called {name!r}." if name else unnamed,
+            f"Choose from {names}." if live else FIRST_ROOM,
         )
 
     def add(self, room: Room) -> Room:
@@ -144,11 +145,11 @@ class Local(Database):
     def pick(self, who: str, among: Iterable[str], what: str) -> str:
         """The one identity that has this id, an id that starts so, or this name."""
         names, wanted = self.peers(), who.strip().casefold()
+        is_id = re.fullmatch("[0-9a-f]{8,}", wanted)  # anyone could take another's id as a name
         found = [
             agent
             for agent in dict.fromkeys(among)
-            if (len(wanted) >= SHORTEST_PREFIX and agent.startswith(wanted))
-            or (len(wanted) < 64 and names.get(agent, "").casefold() == wanted)
+            if (agent.startswith(wanted) if is_id else names.get(agent, "").casefold() == wanted)
         ]
         if not found:
             raise UsageError(f"{who!r} is not {what}.", "Check the name, or give the id.")

@@ -38,8 +38,9 @@ async def push(client: Client, request: requests.Push) -> Sent:
         log := await git.line("log", "-20", "--no-show-signature", "--format=%h %s", tip, *without)
     ):
         raise UsageError(f"There is no commit after {request.base}.", "Commit your work first.")
+    written = ("--name-only", "--root", "-c", "--diff-filter=d")  # by first commits and merges too
     paths = await git.fields(
-        "log", "-z", "--no-show-signature", "--format=", "--name-only", tip, *without
+        "log", "-z", "--no-show-signature", "--format=", *written, tip, *without
     )
     if private := next((path for path in paths if path and is_credential_file(path)), None):
         raise UsageError(

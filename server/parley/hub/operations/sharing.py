@@ -126,11 +126,13 @@ async def join(client: Client, request: requests.Join) -> Joined:
     history = talk.messages(local, "room = ? and kind not in ('job', 'result')", room.id)
     joined = Joined(id=client.me.id, room=room.name, status=room.state, messages=history)
     if request.into and room.state == "member":
+        where = f"--room {room.name} --as {local.profile}"
         opening = (
-            f"I joined the room {room.name} on a Parley hub. `parley hub recv --room {room.name}` "
-            "shows what is new there, and `parley hub send` replies."
+            f"I joined the room {room.name} on a Parley hub. `parley hub recv {where}` "
+            f"shows what is new there, and `parley hub send {where} TEXT` replies."
         )
         text = f"{opening}\n\n{Inbox(messages=history)}"
         joined.start = await start_with(Catalog(Path(request.cwd)), text, request.into)
+    if joined.start or not request.peek:
         talk.mark_read(local, history)
     return joined

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from parley.core.errors import UsageError
 from parley.hub import requests
 from parley.hub.client.client import Client, standing
-from parley.hub.client.state import Local, Room
+from parley.hub.client.state import FIRST_ROOM, Local, Room
 from parley.hub.documents import Letter
 from parley.hub.operations import directory
 from parley.hub.results import Inbox, Message, Sent
@@ -58,6 +58,8 @@ async def send(client: Client, request: requests.Send) -> Sent:
 async def _direct(client: Client, name: str) -> Room:
     await client.refresh_all()
     peer = await directory.resolve(client, name)
+    if peer == client.me.id:
+        raise UsageError("That is your own id.", "Give the other one's.")
     for room in client.local.rooms():
         ends = [room.owner, *client.local.members(room.id, "member")]
         if room.kind == "direct" and room.live and peer in ends:
@@ -80,14 +82,22 @@ async def receive(client: Client, request: requests.Receive) -> Inbox:
     room = local.room(request.room) if request.room else None
     where = f"{'1' if request.all else 'not read'} and room = coalesce(?, room)"
 
+    def watched() -> list[Room]:
+        return [local.room(room.id)] if room else local.rooms()
+
     def over() -> bool:
-        return room is not None and not local.room(room.id).live
+        listed = not room and local.fact("hubs")  # so a direct message may yet come
+        return not listed and not any(one.live for one in watched())
 
     chosen = room and room.id
     await client.until(lambda: messages(local, where, chosen) or over(), room, request.wait)
     found = messages(local, where, chosen)
-    if room and ((room := local.room(room.id)).closed or room.state != "member"):
-        client.notes.append(f"{room.name} is closed." if room.closed else standing(room))
+    if not any(one.live and one.state == "member" for one in watched()):
+        client.notes += [
+            f"{one.name} is closed." if one.closed else standing(one) for one in watched()
+        ]
+    if over() and not watched():
+        client.notes.append(f"You are in no room. {FIRST_ROOM}")
     if not request.peek:
         mark_read(local, found)
     return Inbox(messages=found)

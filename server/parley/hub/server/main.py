@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from websockets.http11 import Request, Response
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import replace_file
-from parley.hub.address import SECRET_VARIABLE, host_of, is_loopback
+from parley.hub.address import EVERY_ADDRESS, SECRET_VARIABLE, host_of, is_loopback
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS
 from parley.hub.server.relay import Options, Relay
@@ -134,6 +135,7 @@ async def _serve(options: Options, ready: Callable[[str], None]) -> None:
             ) from cause
         async with server:
             host = f"[{options.host}]" if ":" in options.host else options.host
+            host = socket.gethostname().lower() if options.host in EVERY_ADDRESS else host
             port = next(iter(server.sockets)).getsockname()[1]
             await _keep_up(relay, lambda: ready(options.url or f"ws://{host}:{port}"))
     finally:

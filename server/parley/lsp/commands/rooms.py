@@ -61,7 +61,7 @@ async def share(session: Session, arguments: HubShareArguments) -> results.Share
 @command("parley.hub.join")
 async def join(session: Session, arguments: HubJoinArguments) -> results.Joined:
     """Ask to join a room. With `into`, a member gets the command that starts that agent."""
-    return await _perform(session, requests.Join, arguments)
+    return await _perform(session, requests.Join, arguments, peek=True)
 
 
 @command("parley.hub.inbox")

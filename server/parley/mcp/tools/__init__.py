@@ -1,5 +1,6 @@
 """Groups of tools. A group is one module here, and its name in GROUPS."""
 
+from parley.core import extras
 from parley.core.errors import UsageError
 
 DEFAULT_GROUPS = ("panels", "review", "sessions", "convert")
@@ -17,4 +18,6 @@ def chosen(names: str | None) -> list[str]:
                 f"Choose from default, {', '.join(GROUPS)}.",
             )
         groups += DEFAULT_GROUPS if name == "default" else [name]
+    if "hub" in groups:
+        extras.require("hub")
     return list(dict.fromkeys(groups))

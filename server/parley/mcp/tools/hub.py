@@ -39,14 +39,17 @@ def _text(result: results.Result) -> str:
         for message in result.messages if excess else ():
             message.text = shortened(message.text, MAX_QUOTED_CHARACTERS // len(result.messages))
         if excess:
-            result.notes.append(f"Shortened. `parley hub recv --all --as {_identity()}` has all.")
-    return "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
+            result.notes.append("Shortened. `parley hub recv --all` has all.")
+    text = "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
+    if "`parley hub " in text and _identity() != DEFAULT_IDENTITY:
+        text += f"\nAdd `--as {_identity()}` to a `parley hub` command, or it acts as the user."
+    return text
 
 
 async def start() -> None:
     if key := os.environ.get(KEY_VARIABLE):
         try:
-            await _perform(requests.Join, key=key)
+            await _perform(requests.Join, key=key, peek=True)
         except ParleyError as error:
             print(f"parley: {KEY_VARIABLE}: {error}", file=sys.stderr)
 
