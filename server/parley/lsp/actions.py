@@ -50,7 +50,7 @@ def _for_selection(
     yield _command("Fuse this selection", "parley.fuse", at)
     yield _command("Review with the panel", "parley.review", at)
     with suppress(ParleyError):  # a mistake in the config is explained when an action is run
-        for agent in session.editor.project(document.uri).roster.usable():
+        for agent in session.runs.usable(document.uri):
             alone = at | {"panel": [agent.name]}
             yield _command(f"Ask {agent.title} to review", "parley.review", alone)
 

@@ -9,6 +9,7 @@ from lsprotocol import types
 from pydantic import Field
 from pygls.exceptions import JsonRpcException
 
+from parley.adapters.base import AgentStatus
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
@@ -49,6 +50,7 @@ class Runs(Host):
         super().__init__(editor.database)
         self._editor, self._findings = editor, findings
         self._presenting: dict[str, asyncio.Task[None]] = {}
+        self._usable: dict[str, list[AgentStatus]] = {}
         self._preparing: asyncio.Task[None] | None = None
 
     def show(
@@ -76,10 +78,17 @@ class Runs(Host):
             finally:
                 del self._presenting[name]
 
+        self._usable = {}
         ended = self.start(run, listen)
         if self._editor.options.announce_runs:
             self._editor.spawn(show_progress(self._editor.server, run, news, token))
         self._presenting[name] = self._editor.spawn(present())
+
+    def usable(self, uri: str) -> list[AgentStatus]:
+        """Kept during a run, whose work would slow each of the many looks at the disk."""
+        if uri not in self._usable or not self._presenting:
+            self._usable = {uri: self._editor.project(uri).roster.usable()}
+        return self._usable[uri]
 
     def prepare_soon(self, uri: str) -> None:
         """Once the selection has stopped changing: editors ask for actions at each step."""
