@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -51,6 +51,18 @@ def test_agents_end_with_their_call(ending, project, agents, parley):
         else:
             server.stdin.close()
         assert server.wait() == 0
+    assert not agents.alive()
+    assert parley.json("runs", "show")["status"] == "cancelled"
+
+
+def test_a_signal_ends_it_quietly_with_messages_on_their_way(project, agents, parley, capfd):
+    agents.add("a", fault="hang")
+    with suppress(BrokenPipeError), asking(project) as server:
+        wait_until(lambda: len(agents.alive()) == 2)
+        server.send_signal(signal.SIGTERM)
+        while server.poll() is None:
+            send(server, "notifications/cancelled", {"requestId": 3})
+    assert (server.wait(), capfd.readouterr().err) == (0, "")
     assert not agents.alive()
     assert parley.json("runs", "show")["status"] == "cancelled"
 

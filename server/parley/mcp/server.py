@@ -89,7 +89,8 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
         session.joining = asyncio.create_task(hub.start())
     server, loop = build_server(session, groups), asyncio.get_running_loop()
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
-    async with stdio_server() as (incoming, outgoing):
+    # Its reader fails on a message that nobody can receive, so a clone stays open to the end.
+    async with stdio_server() as (incoming, outgoing), incoming.clone():
         options = server.create_initialization_options()
         serving = asyncio.create_task(server.run(incoming, outgoing, options))
         for name in ("SIGTERM", "SIGHUP", "SIGINT"):
@@ -99,7 +100,7 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
             await asyncio.wait([serving])
         finally:
             await asyncio.shield(session.host.end_all())
-        if serving.cancelled():
+        if serving.cancelling():  # a message on its way may have made it fail instead
             session.database.close()
             os._exit(0)  # nothing can interrupt the SDK's thread that reads standard input
         serving.result()
