@@ -1,13 +1,15 @@
 """Agents that a server starts ahead of need."""
 
+import asyncio
 import os
 import signal
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import anyio
 import psutil
 import pytest
 
+from parley.api import FakeAgent
 from parley.engine import pool
 from parley.engine.config import PoolSettings
 from parley.engine.database import Database
@@ -15,6 +17,9 @@ from parley.engine.host import Host
 from parley.engine.operations import plan
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, CompareRequest, FuseRequest, ReviewRequest
+from parley.engine.roster import Seat
+from parley.engine.seating import warm
+from parley.engine.targets import Target
 from tests.support.command import configure
 from tests.support.editor import until
 from tests.support.real_clis import started
@@ -130,6 +135,14 @@ async def test_one_that_cannot_start_does_not_hold_up_the_rest(server, project, 
     await server.prepared(2)
 
 
+async def test_a_remote_panelist_does_not_hold_up_the_rest(server, project):
+    remote = Seat("hub:team", FakeAgent("hub:team", "Hello."), Target("hub:team", None, None))
+    seats = remote, server.project.roster.seat("codex")
+    async with aclosing(pool.Pool()) as own:
+        warm(own, server.project, [(seat, project) for seat in seats])
+        await server.waiting(1)
+
+
 async def test_the_latest_wanted_take_the_places(server):
     configure("pool = { size = 2 }")
     first = await server.prepared(2)
@@ -149,6 +162,18 @@ async def test_switching_it_off_ends_them(server):
     configure("pool = { enabled = false }")
     await server.prepared(0)
     assert len(await server.served(FUSE)) == 4
+
+
+@pytest.mark.parametrize("line", ["pool = { enabled = false }", 'allowed_agents = ["codex"]'])
+async def test_a_rule_made_during_a_run_binds_the_refill(server, home, line):
+    run = await plan(
+        AskRequest(prompt="Why?", agent="claude"), server.folder, server.project.database
+    )
+    configure(line)
+    before = asyncio.all_tasks()
+    await server.host.start(run).wait()
+    await until(lambda: asyncio.all_tasks() <= before)  # a waiting agent would have one
+    assert not started(home)
 
 
 async def test_they_are_held_to_a_limit_of_memory(server, project, home, monkeypatch):

@@ -103,4 +103,5 @@ class Host:
             owned.settled.set()
             del self._owned[owned.run.result.run]
         await asyncio.sleep(REFILL_SECONDS)
-        warm(self._pool, owned.run.project, owned.run.seating.pooled)
+        with suppress(ParleyError):  # the config may have changed during the run
+            warm(self._pool, owned.run.project.anew(), owned.run.seating.pooled)

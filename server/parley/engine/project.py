@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -74,6 +74,7 @@ class Project:
         """
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
+        self.anew = partial(Project, folder, database, about=about, editor=editor, agents=agents)
         self.folder = near = folder.resolve()
         if about:
             about = (folder / about).resolve()

@@ -73,13 +73,12 @@ class Seating:
 
 def warm(pool: Pool, project: Project, places: Iterable[tuple[Seat, Path]]) -> None:
     """Start those that are ready to work. What is wrong with the rest is for a run to tell."""
-    with suppress(ParleyError):
-        wanted = [
-            (seat.agent, seat.spec(folder))
-            for seat, folder in places
-            if project.roster.qualify(seat.agent.status()).state == "ready"
-        ]
-        pool.warm(wanted, project.settings.pool)
+    wanted = []
+    for seat, folder in places:
+        with suppress(ParleyError):  # a remote target is not on the roster
+            if project.roster.qualify(seat.agent.status()).state == "ready":
+                wanted.append((seat.agent, seat.spec(folder)))
+    pool.warm(wanted, project.settings.pool)
 
 
 def _needs_a_copy(seat: Seat) -> bool:
