@@ -43,3 +43,6 @@ async def test_a_late_reply_is_kept_after_the_answer_was_given(editor, agents):
     agents.release("slow")
     await until(lambda: "slow has answered since" in editor.client.messages[-1].message)
     assert (await editor.command("result", run=result["run"]))["attempts"][0]["text"] == "Late."
+    again = await editor.command("retry", run=result["run"])
+    assert again["heard"] == ["slow", "ann", "bob"]
+    assert all(a["reused"] for a in again["attempts"] if a["role"] == "panelist")

@@ -157,6 +157,7 @@ class Fuse(Run[FuseResult]):
         attempt = await self.ask(seat, prompt)
         sitting.ended(seat, attempt)
         if seat.label in self.result.left_out and attempt.status == "complete":
+            self.save()  # first, since a retry reads the stored run
             self.note(f"{seat.label} has answered since. Retry this run to fold its reply in.")
 
     async def _await_panel(self, sitting: "_Sitting") -> None:
