@@ -5,7 +5,6 @@ import os
 import signal
 from contextlib import aclosing, closing
 
-import anyio
 import psutil
 import pytest
 
@@ -91,7 +90,6 @@ async def test_one_that_has_died_is_started_anew(server):
     for pid in waiting:
         os.kill(pid, signal.SIGKILL)
     await until(lambda: not any(map(psutil.pid_exists, waiting)))
-    await anyio.wait_all_tasks_blocked()
     assert len(await server.served(FUSE) - waiting) == 4
 
 

@@ -124,6 +124,8 @@ class Standby(Conversation, Protocol):
     async def lapsed(self) -> None:
         """Return once it could no longer take a prompt."""
 
+    def is_running(self) -> bool: ...
+
     def memory(self) -> int:
         """In bytes."""
 

@@ -75,6 +75,9 @@ class CheckedConversation:
             await self.session.ready()
             await self.child.wait()
 
+    def is_running(self) -> bool:
+        return self.child is not None and self.child.is_running()
+
     def memory(self) -> int:
         return self.child.memory() if self.child else 0
 

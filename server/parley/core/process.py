@@ -77,6 +77,14 @@ class Child:
         await self._drained.wait()
         return await self._process.wait()
 
+    def is_running(self) -> bool:
+        """Asks the system, which knows before the event loop has been told."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            return psutil.Process(self._process.pid).status() != psutil.STATUS_ZOMBIE
+        return False
+
     def memory(self) -> int:
         """The resident bytes of the program and of all that it started."""
         import psutil

@@ -30,6 +30,10 @@ class _Member:
     def is_waiting(self) -> bool:
         return not (self.is_taken or self.life.cancel_called)
 
+    @property
+    def has_died(self) -> bool:
+        return self.standby is not None and not self.standby.is_running()
+
     def take(self) -> None:
         self.is_taken, self.life.deadline = True, math.inf
 
@@ -111,7 +115,7 @@ class Pool:
     ) -> _Member:
         """One that is waiting and up to date, or else a new one."""
         alike = [member for member in self._waiting() if member.place == (agent.name, spec)]
-        _end(member for member in alike if member.footing != startup.footing)
+        _end(member for member in alike if member.footing != startup.footing or member.has_died)
         for member in alike:
             if member.is_waiting and member not in besides:
                 return member
