@@ -53,6 +53,7 @@ export async function choosePanel(server: Server, onChange: () => void): Promise
   list.title = "Parley Panel";
   list.placeholder = "Enter adds or removes an agent. Escape closes.";
   list.matchOnDescription = true;
+  list.ignoreFocusOut = true; // a webview that is still loading can take the focus
   list.items = await load();
   await server.call("parley.prepare", here());
 
