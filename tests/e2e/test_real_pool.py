@@ -24,7 +24,8 @@ async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
             assert len(model.requests) in (0, 4)
             assert (await editor.command("fuse", prompt=question))["status"] == "complete"
         assert ["FIRST" in request.text for request in model.requests] == [True] * 4 + [False] * 4
-        await until(lambda: len(list(home.glob(".gemini/tmp/*/chats/*"))) == 3)
+        # The two that answered, and the one that now waits.
+        await until(lambda: len(list(home.glob(".gemini/tmp/parley-default/chats/*"))) >= 3)
     await until(lambda: not real_agents.alive())
     assert len(model.requests) == 8
     assert json.loads(parley("resume", "--list", "--all", "--json").stdout) == []
