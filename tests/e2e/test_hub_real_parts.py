@@ -78,6 +78,7 @@ def test_share_approve_and_read_in_vscode(home, project):
         code.command("Parley: Share a Session")
         code.row("Design the login.").click()
         code.toast("Share what the preview shows?").get_by_role("button", name="Share").click()
+        code.page.mouse.move(0, 0)  # a toast under the pointer stays, and only three are shown
         expect(code.toast("is on the clipboard")).to_be_visible()
         me = Person("me")
         do(bob.Join(key=do(me.Invite(room=me.room(None).name)).key))

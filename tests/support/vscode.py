@@ -33,6 +33,7 @@ QUIET = {
     "telemetry.telemetryLevel": "off",
     "terminal.integrated.gpuAcceleration": "off",  # so that its text is in the page
     "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "remote.autoForwardPorts": False,  # its toast would hold one of ours back
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
 }
