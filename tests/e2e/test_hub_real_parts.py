@@ -78,11 +78,10 @@ def test_share_approve_and_read_in_vscode(home, project):
         code.command("Parley: Share a Session")
         code.row("Design the login.").click()
         code.toast("Share what the preview shows?").get_by_role("button", name="Share").click()
-        code.page.mouse.move(0, 0)  # a toast under the pointer stays, and only three are shown
-        expect(code.toast("is on the clipboard")).to_be_visible()
+        code.command("Notifications: Show Notifications")  # toasts in quick succession are hidden
+        expect(code.find(".notification-list-item", "is on the clipboard")).to_be_visible()
         me = Person("me")
         do(bob.Join(key=do(me.Invite(room=me.room(None).name)).key))
-        code.command("Notifications: Show Notifications")  # toasts in quick succession are hidden
         code.find(".notification-list-item", "asks to read").get_by_role(
             "button", name="Approve"
         ).click()
