@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def unlinked(text: str) -> str:
+    """`text`, printable, for where "[text](target)" would become a link, even to a command."""
+    return printable(text).replace("](", "] (")
+
+
 def fenced(text: str, language: str = "") -> str:
     """`text` as a Markdown code block that nothing inside it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`{3,}", text)), default=0))

@@ -21,7 +21,7 @@ from parley.engine.requests import (
     Question,
     ReviewRequest,
 )
-from parley.engine.results import CompareResult, ReviewResult
+from parley.engine.results import CompareResult, ReviewResult, target_of
 from parley.engine.tracking import Change, Span
 
 
@@ -58,7 +58,7 @@ def _reviewers(history: History, result: ReviewResult) -> list[str]:
         while result.reused and isinstance(first := history.result(result.reused), ReviewResult):
             result = first
     answered = {a.target for a in result.attempts if a.text and a.role == "panelist"}
-    return [label.partition("#")[0] for label in result.panel if label in answered]
+    return [target_of(label) for label in result.panel if label in answered]
 
 
 def _about_review(

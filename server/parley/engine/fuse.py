@@ -15,7 +15,7 @@ from parley.engine.config import Panel
 from parley.engine.judging import Hearing, Verdict, deeper_question
 from parley.engine.project import Project
 from parley.engine.requests import FuseRequest
-from parley.engine.results import Attempt, FuseResult, RunStatus
+from parley.engine.results import Attempt, FuseResult, RunStatus, target_of
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
@@ -136,7 +136,7 @@ class Fuse(Run[FuseResult]):
             verdict = await self._judged(self._judge, judge, prompt, heard) if can_judge else None
 
         for seat in (seat for seat in self._seats if seat.label in {r.target for r in heard}):
-            if not verdict and seat.label.partition("#")[0] not in self._failed_judges():
+            if not verdict and target_of(seat.label) not in self._failed_judges():
                 self.note(
                     f"{self._judge.label} could not judge, so {seat.label} was asked instead."
                 )
@@ -195,7 +195,7 @@ class Fuse(Run[FuseResult]):
         return {*(attempt.target for attempt in self.result.failures), *self.result.left_out}
 
     def _failed_judges(self) -> set[str]:
-        return {a.target.partition("#")[0] for a in self.result.failures if a.role == "judge"}
+        return {target_of(a.target) for a in self.result.failures if a.role == "judge"}
 
 
 class _Sitting:

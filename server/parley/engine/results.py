@@ -16,6 +16,11 @@ Role = Literal["panelist", "judge", "verifier", "proposer", "critic", "speaker"]
 Side = Literal["a", "b"]
 
 
+def target_of(label: str) -> str:
+    """A seat's label without the number that tells it from others of the same target."""
+    return label.partition("#")[0]
+
+
 class Attempt(Model):
     """One prompt given to one agent."""
 
@@ -56,7 +61,7 @@ class RunResult(RunSummary):
     @property
     def targets(self) -> list[str]:
         """The panel as a request would name it."""
-        return [label.partition("#")[0] for label in self.panel]
+        return [target_of(label) for label in self.panel]
 
     @property
     def failures(self) -> list[Attempt]:

@@ -8,7 +8,7 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.engine.database import Database
 from parley.engine.history import History
-from parley.engine.results import Attempt, Finding, ReviewResult
+from parley.engine.results import Attempt, Finding, ReviewResult, target_of
 from parley.engine.review.ledger import Ledger
 
 
@@ -32,7 +32,7 @@ def stats(database: Database) -> list[AgentStats]:
     latest: dict[tuple[str, str], Finding] = {}  # a finding counts once, in its last state
     for result in History(database).results():
         for attempt in (attempt for attempt in result.attempts if not attempt.reused):
-            attempts[_target(attempt.target)].append(attempt)
+            attempts[target_of(attempt.target)].append(attempt)
         if isinstance(result, ReviewResult):
             for finding in (*result.findings, *result.fixed, *result.dismissed):
                 latest[result.folder, finding.id] = finding
@@ -42,13 +42,9 @@ def stats(database: Database) -> list[AgentStats]:
 
     raised: dict[str, list[Finding]] = defaultdict(list)
     for finding in latest.values():
-        for target in set(map(_target, finding.sources)):
+        for target in set(map(target_of, finding.sources)):
             raised[target].append(finding)
     return [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
-
-
-def _target(label: str) -> str:
-    return label.partition("#")[0]
 
 
 def _totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:

@@ -16,7 +16,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
 from parley.core.secrets import is_credential_file
-from parley.core.text import printable
+from parley.core.text import unlinked
 from parley.engine.config import Choices, refuse_remote_targets, user_settings, validated
 from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder, file_behind, repository
@@ -62,8 +62,7 @@ class Editor:
         return task
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        # VS Code makes links, command links too, of "[text](target)" in a message.
-        message = printable(message).replace("](", "] (")
+        message = unlinked(message)
         self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))
 
     def require_trust(self, outcome: str = "no agent was started") -> None:

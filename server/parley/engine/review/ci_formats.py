@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
-from parley.core.text import printable
+from parley.core.text import printable, unlinked
 from parley.engine import report
 from parley.engine.results import Finding, ReviewResult
 
@@ -112,7 +112,7 @@ def _result(finding: Finding, review: ReviewResult) -> _Json:
 
 def _message(text: str) -> _Json:
     """SARIF makes a link of "[text](target)"."""
-    return {"text": printable(text).replace("](", "] (")}
+    return {"text": unlinked(text)}
 
 
 def _present(**fields: object) -> _Json:

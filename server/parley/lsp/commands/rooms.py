@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import replace_file
-from parley.core.text import count, printable
+from parley.core.text import count, printable, unlinked
 from parley.engine.config import validated
 from parley.hub import address, requests, results
 from parley.lsp.commands.agents import InFolder
@@ -149,7 +149,7 @@ async def _ask(session: Session, question: str, *answers: str) -> str | None:
     chosen = await session.editor.server.window_show_message_request_async(
         types.ShowMessageRequestParams(
             type=types.MessageType.Info,
-            message=printable(question).replace("](", "] ("),  # or a name could be a link
+            message=unlinked(question),  # or a name could be a link
             actions=[types.MessageActionItem(title=answer) for answer in answers],
         )
     )
