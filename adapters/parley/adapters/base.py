@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +55,36 @@ class AgentError(ParleyError):
 
 
 @dataclass(frozen=True)
+class Action:
+    """Something beyond an agent's access, for which it asks. Equal actions do the same thing."""
+
+    kind: Literal["command", "edit", "other"]
+    summary: str  # one line, such as "Run make deploy"
+    detail: str  # all of it: the whole command, or the file and the whole change
+
+
+class Verdict(NamedTuple):
+    allowed: bool
+    reason: str = ""  # for the agent, where it can be told
+
+
+class ToolServer(NamedTuple):
+    """An MCP server on streamable HTTP. The agent may use its tools without asking."""
+
+    name: str
+    url: str
+    token: str  # a bearer token
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """With this an agent has all its working tools, and asks before it goes beyond its access."""
+
+    server: ToolServer
+    approve: Callable[[Action], Awaitable[Verdict]]
+
+
+@dataclass(frozen=True)
 class Spec:
     """All that an agent needs in order to start. The prompt comes later."""
 
@@ -63,6 +93,7 @@ class Spec:
     effort: Effort | None = None
     access: Access = "read"
     tools: bool = True  # False when the prompt holds all that it needs, and it can do without
+    supervision: Supervision | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +127,8 @@ class Text:
 @dataclass(frozen=True)
 class ToolUse:
     summary: str  # one short line, such as "Read src/app.py"
+    reads: tuple[str, ...] = ()  # files, where the agent says which
+    changes: tuple[str, ...] = ()
 
 
 class Usage(Model):
@@ -206,6 +239,7 @@ class Agent(ABC):
     multi_turn = False  # whether a conversation takes further prompts
     toolless = False  # whether `Spec.tools` is proven to take every tool away
     can_edit = False  # whether it takes `edit` access
+    supervisable = False  # whether it takes a `Supervision`, with any access
 
     @abstractmethod
     def status(self) -> AgentStatus:

@@ -4,7 +4,12 @@ from importlib.util import find_spec
 
 from parley.core.errors import UsageError
 
-_LIBRARIES = {"hub": ("nacl", "websockets")}
+_LIBRARIES = {
+    "hub": ("nacl", "websockets"),
+    "crew": ("dbos", "cronsim", "tzlocal"),
+    "telegram": ("telegram",),
+    "memory": ("fastembed",),
+}
 
 
 def installed(extra: str) -> bool:

@@ -1,0 +1,1 @@
+"""The `crew` extra: named agents that keep working in the background."""
