@@ -38,6 +38,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
+def storable(text: str) -> str:
+    """`text`, well formed, without the NUL that PostgreSQL refuses."""
+    return well_formed(text).replace("\0", "\ufffd")
+
+
 def headline(text: str, width: int = 80) -> str:
     """The start of `text` on one line."""
     line = printable(" ".join(text[: width * 8].split()))

@@ -1,0 +1,133 @@
+"""The crew's database. Writers take turns, so a transaction never meets another's half-done work."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import anyio
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from parley.core.errors import UsageError
+from parley.core.files import private_folder
+from parley.crew import tables
+from parley.engine.database import StorageError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CHANGED = "parley_crew"  # what PostgreSQL notifies other workers on
+_WRITERS_LOCK = 0x63726577
+_IDLE_IN_TRANSACTION = "-c idle_in_transaction_session_timeout=10s"  # a frozen worker frees it
+
+
+class Store:
+    def __init__(self, place: Path | str) -> None:
+        """`place` is a SQLite file, or a PostgreSQL URL."""
+        self.is_shared = isinstance(place, str)
+        self.on_change: Callable[[], None] = lambda: None  # called in the writer's thread
+        self._writer = threading.Lock()  # SQLite's own lock makes a waiter sleep and poll
+        self._name = str(place) if isinstance(place, Path) else "the crew's PostgreSQL database"
+        with self._explained():
+            self.engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
+        with self.writing() as db:
+            self._migrate(db)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._explained(), self.engine.connect() as db:
+            if self.is_shared:
+                db.execution_options(isolation_level="REPEATABLE READ")
+            else:
+                db.exec_driver_sql("begin")
+            yield db
+
+    @contextmanager
+    def writing(self, *, quietly: bool = False) -> Iterator[Connection]:
+        """Unless it is done `quietly`, all who wait for a change are woken afterwards."""
+        with self._writer, self._explained(), self.engine.begin() as db:
+            if self.is_shared:
+                db.execute(sql.select(sql.func.pg_advisory_xact_lock(_WRITERS_LOCK)))
+            else:
+                db.exec_driver_sql("begin immediate")
+            yield db
+            if self.is_shared and not quietly:
+                db.exec_driver_sql(f"notify {CHANGED}")
+        if not quietly:
+            self.on_change()
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], R], *args: P.args, **named: P.kwargs
+    ) -> R:
+        def run() -> R:
+            with self.reading() as db:
+                return query(db, *args, **named)
+
+        return await anyio.to_thread.run_sync(run)
+
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], R], *args: P.args, **named: P.kwargs
+    ) -> R:
+        def run() -> R:
+            with self.writing() as db:
+                return change(db, *args, **named)
+
+        return await anyio.to_thread.run_sync(run)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self, db: Connection) -> None:
+        if not sql.inspect(db).has_table(tables.version.name):
+            tables.metadata.create_all(db)
+            db.execute(tables.version.insert().values(number=tables.VERSION))
+        elif db.execute(tables.version.select()).scalar_one() > tables.VERSION:
+            raise StorageError(f"A newer Parley wrote {self._name}.", "Upgrade Parley.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sql.exc.DBAPIError, OSError) as error:
+            cause = getattr(error, "orig", error)
+            if self.is_shared:
+                remedy = "Check that it is running, and its URL."
+            elif type(cause) is sqlite3.DatabaseError:
+                remedy = "Move the file away, and Parley will start a new one."
+            else:
+                remedy = "Check free space and permissions, or set PARLEY_HOME to another folder."
+            words = str(cause).splitlines()[0].rstrip(".")
+            raise StorageError(f"Cannot use {self._name}: {words}.", remedy) from error
+
+
+def private_sqlite(file: Path) -> sql.URL:
+    private_folder(file.parent)
+    if not file.exists():
+        file.touch(mode=0o600)
+    return sql.URL.create("sqlite", database=str(file))
+
+
+def _sqlite(file: Path) -> sql.Engine:
+    engine = sql.create_engine(private_sqlite(file), connect_args={"isolation_level": None})
+
+    @sql.event.listens_for(engine, "connect")
+    def prepare(connection: sqlite3.Connection, _: object) -> None:
+        # An approval is marked as used before its command runs, and a power cut must not undo that.
+        connection.executescript(
+            "pragma journal_mode = wal; pragma synchronous = full; pragma foreign_keys = on"
+        )
+
+    return engine
+
+
+def _postgres(url: str) -> sql.Engine:
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("postgresql", "postgres"):
+        raise UsageError("The crew's database is not a PostgreSQL URL.", "Write postgresql://...")
+    options = {"connect_timeout": 10, "options": _IDLE_IN_TRANSACTION}
+    return sql.create_engine(
+        f"postgresql+psycopg://{rest}", pool_pre_ping=True, connect_args=options
+    )

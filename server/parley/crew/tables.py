@@ -1,0 +1,141 @@
+"""All that a crew stores, on SQLite or PostgreSQL. Times are Unix seconds."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+VERSION = 1  # a change to a table needs a new number, and a migration in store.py
+
+metadata = MetaData()
+
+
+def _session(*, primary_key: bool = False) -> Column[str]:
+    owner = ForeignKey("crew_sessions.id", ondelete="cascade")
+    return Column("session", Text, owner, primary_key=primary_key, nullable=False, index=True)
+
+
+version = Table("crew_version", metadata, Column("number", Integer, nullable=False))
+
+sessions = Table(
+    "crew_sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("root", Text, nullable=False, index=True),
+    Column("parent", Text),
+    Column("persona", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("target", Text),  # null is the persona's
+    Column("access", Text, nullable=False),
+    Column("thread", Text),  # where its human is reached, as CHANNEL:CONVERSATION
+    Column("created", Double, nullable=False),
+    Column("updated", Double, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("note", Text, nullable=False, default=""),
+    Column("wake_at", Double, index=True),  # set only while Idle
+    Column("turn", Integer, nullable=False, default=0),
+    Column("lease", Text),  # the one attempt at that turn whose work counts
+    Column("draft", Text, nullable=False, default=""),  # what that attempt is saying
+    Column("todos", JSON, nullable=False, default=list),
+    Column("result", Text, nullable=False, default=""),
+    Column("logged", Integer, nullable=False, default=0),  # the number of its last entry
+    Column("read", Integer, nullable=False, default=0),  # the last that a finished turn saw
+    Column("brief", Text, nullable=False, default=""),
+    Column("briefed", Integer, nullable=False, default=0),  # the last that the brief replaces
+    # Used since a human last spoke to it.
+    Column("turns", Integer, nullable=False, default=0),
+    Column("seconds", Double, nullable=False, default=0),
+    Column("children", Integer, nullable=False, default=0),
+    Column("stalls", Integer, nullable=False, default=0),
+    Index("crew_sessions_by_state", "state"),
+)
+
+entries = Table(
+    "crew_entries",
+    metadata,
+    _session(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("files", JSON, nullable=False, default=dict),  # each is "read" or "changed"
+)
+
+asks = Table(
+    "crew_asks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _session(),
+    Column("at", Double, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("text", Text, nullable=False),
+    Column("detail", Text, nullable=False, default=""),
+    Column("action", Text),  # an approval's kind of action
+)
+
+# A session is owed an answer by a peer: after the turn that reads an entry or, with none, when
+# the peer is done.
+debts = Table(
+    "crew_debts",
+    metadata,
+    _session(),
+    Column("peer", Text, nullable=False, index=True),
+    Column("entry", Integer),
+    Column("blocks", Boolean, nullable=False),
+)
+
+# One row for each time that an agent was started. It outlasts its session, as the bill does.
+spending = Table(
+    "crew_spending",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("seconds", Double, nullable=False, default=0),
+    Column("cost", Double, nullable=False, default=0),
+)
+
+workers = Table(
+    "crew_workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("seen", Double, nullable=False),  # by the database's clock
+)
+
+# What a human should hear about, on a channel if there is a thread.
+notices = Table(
+    "crew_notices",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=True),
+    _session(),
+    Column("thread", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("ask", Text),
+    Column("receipt", Text, index=True),  # the channel's name for the message, once it is sent
+)
+
+memories = Table(
+    "crew_memories",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("persona", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("vector", LargeBinary),
+    Column("model", Text),
+    Column("created", Double, nullable=False),
+    Index("crew_memories_by_owner", "persona", "folder"),
+)
