@@ -1,0 +1,195 @@
+"""Personas: who an agent is, how it works and what it may use, as a folder of plain files."""
+
+import re
+import tempfile
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import Field
+
+from parley.adapters.base import Access
+from parley.core.editing import TextFile
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, read_text, read_toml, rewrite
+from parley.core.model import Model
+from parley.core.paths import config_file
+from parley.engine.config import validated
+from parley.engine.targets import Target
+
+VERSION = 1
+MAX_FILE_BYTES = 100_000
+SETTINGS, SOUL, INSTRUCTIONS = "persona.toml", "SOUL.md", "INSTRUCTIONS.md"
+BUILT_IN = Path(__file__).with_name("built_in")
+
+# Windows keeps some names for its devices.
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,39}")
+
+
+class Persona(Model):
+    name: str
+    description: str = Field("", description="What it is good for, on one line.")
+    soul: str = Field("", description="Who it is.")
+    instructions: str = Field("", description="How it works.")
+    target: str | None = Field(None, description="Your default agent when unset.")
+    access: Access = "read"
+    allow: list[str] = Field(["*"], description="Globs of the skills that it may use.")
+    deny: list[str] = Field([], description="Globs of those that it may not. These win.")
+
+    def may(self, skill: str) -> bool:
+        def is_among(globs: list[str]) -> bool:
+            return any(fnmatchcase(skill.lower(), glob.lower()) for glob in globs)
+
+        return is_among(self.allow) and not is_among(self.deny)
+
+
+class _Skills(Model):
+    allow: list[str] = ["*"]
+    deny: list[str] = []
+
+
+class _Settings(Model):
+    version: int = VERSION
+    description: str = ""
+    target: str | None = None
+    access: Access = "read"
+    skills: _Skills = Field(default_factory=_Skills)
+
+
+def home() -> Path:
+    return config_file().parent / "personas"
+
+
+def load(name: str) -> Persona:
+    """A user's folder is laid over the built-in of its name, which supplies what it leaves out."""
+    if name not in (known := _names()):
+        raise UsageError(
+            f"There is no persona called {name!r}.", f"Choose from {', '.join(known)}."
+        )
+    check_name(name)
+    values: dict[str, object] = {"name": name}
+    for folder in (BUILT_IN / name, home() / name):
+        settings = _settings(folder / SETTINGS).model_dump(exclude_unset=True, exclude={"version"})
+        values |= settings.pop("skills", {}) | settings
+        for field, file in (("soul", folder / SOUL), ("instructions", folder / INSTRUCTIONS)):
+            if file.exists():
+                values[field] = read_prose(file)
+    return _checked(values)
+
+
+def listing() -> tuple[list[Persona], list[str]]:
+    """The personas that work, and what is wrong with the others."""
+    personas, problems = [], []
+    for name in _names():
+        try:
+            personas.append(load(name))
+        except ParleyError as error:
+            problems.append(str(error))
+    return personas, problems
+
+
+def save(persona: Persona) -> None:
+    check_name(persona.name)
+    persona, folder = _checked(persona.model_dump()), home() / persona.name
+    # The settings go first: a persona that is saved by half must not have too much access.
+    contents = {
+        SETTINGS: _with_settings(folder / SETTINGS, persona),
+        SOUL: f"{persona.soul.strip()}\n".encode(),
+        INSTRUCTIONS: f"{persona.instructions.strip()}\n".encode(),
+    }
+    for file, content in contents.items():
+        _check_size(len(content), folder / file)
+    for file, content in contents.items():
+        rewrite(folder / file, content)
+
+
+def remove(name: str) -> Path:
+    """Set the user's folder aside, whole, and say where. A built-in of that name comes back."""
+    if name not in _folders(home()):
+        load(name)
+        raise UsageError(f"{name} is built in, so it cannot be removed.")
+    try:
+        removed = private_folder(home() / ".removed")
+        place = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=removed))
+        return (home() / name).rename(place / name)
+    except OSError as cause:
+        raise ParleyError(f"Cannot remove {home() / name}: {cause.strerror}.") from cause
+
+
+def character(persona: Persona) -> str:
+    """The section of a prompt that says who the agent is."""
+    sections = [
+        f"# Who you are\n\nYou are {persona.name}. {persona.description}",
+        persona.soul,
+        persona.instructions and f"# How you work\n\n{persona.instructions}",
+    ]
+    return "\n\n".join(section.strip() for section in sections if section)
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"{name!r} cannot be the name of a persona.",
+            "Use up to 40 of a-z, 0-9, - and _, and no device name such as con or nul.",
+        )
+
+
+def read_prose(file: Path) -> str:
+    """A file that goes into prompts."""
+    if file.is_file():
+        _check_size(file.stat().st_size, file)
+    return read_text(file).replace("\r\n", "\n").strip()
+
+
+def _check_size(size: int, file: Path) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UsageError(f"{file} is over the limit of {MAX_FILE_BYTES // 1000} kB.", "Shorten it.")
+
+
+def _names() -> list[str]:
+    return sorted(_folders(BUILT_IN) | _folders(home()))
+
+
+def _folders(parent: Path) -> set[str]:
+    return {path.name for path in parent.glob("[!.]*") if path.is_dir()}
+
+
+def _settings(file: Path) -> _Settings:
+    values = read_toml(file)
+    if isinstance(version := values.get("version"), int) and version > VERSION:
+        raise UsageError(f"{file} was written by a newer Parley.", "Upgrade Parley.")
+    return validated(_Settings, values, file)
+
+
+def _checked(values: dict[str, object]) -> Persona:
+    source = f"The persona {values['name']}"
+    persona = validated(Persona, values, source)
+    persona.target = (persona.target or "").strip() or None
+    try:
+        runs_on = persona.target and Target.parse(persona.target).agent.lower()
+    except UsageError as error:
+        raise UsageError(f"{source}: {error.cause}", error.remedy) from error
+    if runs_on == "crew":
+        raise UsageError(f"{source} has another persona as its target.", "Name an agent there.")
+    return persona
+
+
+def _with_settings(file: Path, persona: Persona) -> bytes:
+    """The file's content with the persona's settings. What has not changed stays as it is typed."""
+    import tomlkit
+
+    _settings(file)  # a file that is not valid is explained, and left as it is
+    stored = TextFile(str(file), file.read_bytes() if file.exists() else None)
+    document = tomlkit.parse(stored.text)
+    top = persona.model_dump(include={"description", "target", "access"})
+    for key, value in {"version": VERSION, **top}.items():
+        if value is None:
+            document.pop(key, None)
+        elif document.get(key) != value:
+            document[key] = value
+    skills = document.setdefault("skills", {})
+    for key, globs in (("allow", persona.allow), ("deny", persona.deny)):
+        if skills.get(key) != globs:
+            skills[key] = globs
+    stored.text = tomlkit.dumps(document)
+    return stored.content()

@@ -1,0 +1,36 @@
+"""Skills: Parley's own groups of tools, and the user's folders in the Agent Skills format."""
+
+import logging
+from typing import NamedTuple
+
+from parley.core.errors import UsageError
+from parley.core.paths import config_file
+from parley.crew.personas import Persona, read_prose
+
+BUILT_IN = ("todos", "ask", "spawn", "delegate", "consult", "message", "memory", "wiki")
+
+logger = logging.getLogger(__name__)
+
+
+class Skill(NamedTuple):
+    name: str  # of its folder
+    description: str
+    text: str
+
+
+def available(persona: Persona) -> list[Skill]:
+    """The user's skills that `persona` may use. One that cannot be read is logged and left out."""
+    from parley.convert import markup
+
+    skills = []
+    for file in sorted((config_file().parent / "skills").glob("[!.]*/SKILL.md")):
+        if not persona.may(name := file.parent.name):
+            continue
+        try:
+            page = markup.parse(read_prose(file))
+        except UsageError as error:
+            logger.warning("The skill %s is left out. %s", name, error)
+        else:
+            description = " ".join(str(page.fields.get("description", "")).split())
+            skills.append(Skill(name, description, page.body))
+    return skills
