@@ -47,7 +47,7 @@ def describe(name: str, definition: AgentDefinition) -> Cli:
         connect=Acp(choose=True),
         routing=None,
         read_only=bool(definition.read_only),  # some agents write without asking
-        can_edit=True,
+        supervisable=True,
     )
 
 

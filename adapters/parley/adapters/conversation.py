@@ -3,7 +3,7 @@
 import signal
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import anyio
@@ -60,6 +60,7 @@ class CheckedConversation:
     preface: str = ""
     max_prompt: int | None = None
     child: Child | None = None
+    may_be_silent: bool = False  # its tools speak for it
     used: bool = False
 
     async def ready(self) -> None:
@@ -89,13 +90,14 @@ class CheckedConversation:
                     if answered and isinstance(event, ToolUse | NewPart):
                         gap = "\n\n"
                     if isinstance(event, ToolUse):
-                        yield ToolUse(quote(event.summary, self.env, keep=SUMMARY_CHARACTERS))
+                        summary = quote(event.summary, self.env, keep=SUMMARY_CHARACTERS)
+                        yield replace(event, summary=summary)
                     elif not isinstance(event, Text):
                         yield event
                     elif event.text:
                         yield Text(gap + well_formed(event.text))
                         answered, gap = answered or not event.text.isspace(), ""
-            if not answered:
+            if not (answered or self.may_be_silent):
                 raise TurnError("", "no_answer")
         except (TurnError, TooMuchOutputError) as error:
             raise await self._explain(error) from None  # its own words may hold a secret

@@ -71,6 +71,7 @@ class Cli:
     read_only: bool = False  # whether `launch` is proven to hold it to read access
     toolless: bool = False  # whether `Spec.tools` is proven to take every tool away
     can_edit: bool = False  # whether `launch` also gives edit access
+    supervisable: bool = False  # whether `launch` and `connect` are proven to obey a `Supervision`
     account: Callable[[Env], Account] = lambda env: Account()
     # What it reads of its user's as it starts. With this, it may be started ahead of need.
     footing: Callable[[Env], object] | None = None
@@ -131,11 +132,3 @@ def stamps(folder: Path, *names: str) -> list[object]:
             status = (folder / name).stat()
             found.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
     return found
-
-
-def table(settings: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    """The table under `keys`, or an empty one."""
-    for key in keys:
-        value = settings.get(key)
-        settings = value if isinstance(value, dict) else {}
-    return settings

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from parley.adapters.base import AgentError
+from parley.adapters.base import AgentError, ToolServer
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.discovery import path_folders
 
@@ -41,6 +42,14 @@ def user_environment(definition: AgentDefinition) -> dict[str, str]:
     dropped = {*_INSIDE_AN_AGENT, *definition.withhold_env}
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return kept | {name: os.path.expanduser(value) for name, value in definition.env.items()}  # noqa: PTH111
+
+
+def server_variables(server: ToolServer, env: Env) -> dict[str, str]:
+    """How to reach the server: for an agent's settings to refer to, and past any proxy."""
+    listed = [env.get("no_proxy"), env.get("NO_PROXY"), urlsplit(server.url).hostname]
+    direct = "*" if "*" in listed else ",".join(dict.fromkeys(filter(None, listed)))
+    address = {"PARLEY_TOOLS_URL": server.url, "PARLEY_TOOLS_TOKEN": server.token}
+    return address | {"NO_PROXY": direct, "no_proxy": direct}
 
 
 def child_environment(

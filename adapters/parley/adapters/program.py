@@ -22,7 +22,7 @@ from parley.adapters.conversation import Advice, CheckedConversation, second_tur
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
-from parley.adapters.environment import Env, child_environment, user_environment
+from parley.adapters.environment import Env, child_environment, server_variables, user_environment
 from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import quote, shown, unstyled
 from parley.adapters.routing import qualified, spell
@@ -44,6 +44,7 @@ class ProgramAgent(Agent):
         self.vendor = cli.vendor
         self.multi_turn = cli.connect.multi_turn and not cli.exclusive
         self.can_edit = cli.can_edit
+        self.supervisable = cli.supervisable
         self.toolless = cli.toolless
         if name == cli.name:
             self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
@@ -110,7 +111,8 @@ class ProgramAgent(Agent):
         return Invocation(command=command, args=launch.args, env=shown(launch.env))
 
     def startup(self, spec: Spec) -> Startup | None:
-        if not (self._cli.footing and spec.access == "read" and (program := self._find())):
+        plain = spec.access == "read" and not spec.supervision
+        if not (self._cli.footing and plain and (program := self._find())):
             return None
         env, real = self._env(), program.resolve()
         binary = real, stamps(real.parent, real.name)
@@ -156,6 +158,7 @@ class ProgramAgent(Agent):
                 launch.preface,
                 self._cli.max_prompt,
                 child,
+                may_be_silent=bool(spec.supervision),
             )
 
     def _advice(self) -> Advice:
@@ -170,13 +173,21 @@ class ProgramAgent(Agent):
         return user_environment(self._definition)
 
     def _launch(self, spec: Spec) -> Launch:
-        return self._cli.launch(self._checked(spec), self._env())
+        env = self._env()
+        launch = self._cli.launch(self._checked(spec), env)
+        if spec.supervision:
+            launch.env.update(server_variables(spec.supervision.server, {**env, **launch.env}))
+        return launch
 
     def _checked(self, spec: Spec) -> Spec:
         if spec.effort and not self._cli.takes_effort:
             problem = f"{self.title} cannot be given an effort."
             raise AgentError("refused", problem, f"Leave @{spec.effort} out of the target.")
-        if spec.access != "read" and not (spec.access == "edit" and self.can_edit):
+        if spec.supervision and not self.supervisable:
+            problem = f"{self.title} cannot be made to ask before it acts."
+            raise AgentError("refused", problem, "Use another agent.")
+        allowed = spec.supervision or spec.access == "read"
+        if not (allowed or (spec.access == "edit" and self.can_edit)):
             problem = f"{self.title} cannot be given {spec.access} access."
             raise AgentError("refused", problem, "Ask for read access.")
         # A project's config can name a model, and the name becomes an argument.

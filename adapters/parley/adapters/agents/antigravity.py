@@ -3,11 +3,11 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from parley.adapters.base import AgentEvent, Setup, Spec, Text, ToolUse, Usage
-from parley.adapters.description import Cli, Launch, Listing, option, table
+from parley.adapters.description import Cli, Launch, Listing, option
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json
+from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
 
 _ROUTING = Routing(

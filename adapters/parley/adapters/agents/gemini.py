@@ -21,12 +21,11 @@ from parley.adapters.description import (
     project_preface,
     read_settings,
     stamps,
-    table,
 )
 from parley.adapters.environment import Env
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Alarms, Json
+from parley.adapters.transports.channel import Alarms, Json, table
 
 # Plan mode is no substitute: the model can leave it by itself.
 _DENIAL = """\

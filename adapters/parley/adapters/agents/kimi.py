@@ -21,12 +21,11 @@ from parley.adapters.description import (
     option,
     project_preface,
     read_settings,
-    table,
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json
+from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 

@@ -18,12 +18,11 @@ from parley.adapters.description import (
     project_preface,
     read_settings,
     stamps,
-    table,
 )
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json
+from parley.adapters.transports.channel import Json, table
 
 _BARE = ("--acp", "--safe-mode", "--approval-mode", "default", "--chat-recording=false")
 # Each of these would be another request to the model.

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.description import table
 from parley.adapters.environment import user_environment
 from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
+from parley.adapters.transports.channel import table
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
 from parley.core.secrets import is_secret_variable

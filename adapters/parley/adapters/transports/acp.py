@@ -4,18 +4,19 @@ Parley needs a few requests of it, and the official SDK takes most of a second t
 """
 
 import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentEvent, Spec, Text, ToolUse, Usage
+from parley.adapters.base import AgentEvent, Spec, Text, Usage
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Alarms, Channel, Json
+from parley.adapters.permission import decide
+from parley.adapters.transports import acp_tools
+from parley.adapters.transports.channel import Alarms, Channel, Json, items, number, table
 from parley.adapters.transports.session import NewPart, Session
-from parley.core.paths import inside
 from parley.core.process import Child, TooMuchOutputError, background
 
 AUTHENTICATION_REQUIRED = -32000
@@ -32,15 +33,16 @@ class Acp(NamedTuple):
 
     @asynccontextmanager
     async def __call__(self, child: Child, cwd: Path, spec: Spec) -> AsyncIterator[Session]:
-        session = _AcpSession(Channel(child, self.alarms), spec)
+        session = _AcpSession(Channel(child, self.alarms), cwd, spec)
         async with background() as tasks:
-            tasks.start_soon(session.shake_hands, cwd, self.choose)
+            tasks.start_soon(session.shake_hands, self.choose)
             yield session
 
 
 class _AcpSession(Session):
-    def __init__(self, channel: Channel, spec: Spec) -> None:
+    def __init__(self, channel: Channel, cwd: Path, spec: Spec) -> None:
         self._channel = channel
+        self._cwd = cwd
         self._spec = spec
         self._ids = itertools.count(1)
         self._id: object = None
@@ -48,10 +50,12 @@ class _AcpSession(Session):
         self._shaken = anyio.Event()
         self._turn = _Turn()
 
-    async def shake_hands(self, cwd: Path, choose: bool) -> None:
+    async def shake_hands(self, choose: bool) -> None:
         try:
             await self._call("initialize", protocolVersion=1, clientCapabilities={})
-            session = await self._call("session/new", cwd=str(cwd), mcpServers=[])
+            session = await self._call(
+                "session/new", cwd=str(self._cwd), mcpServers=self._servers()
+            )
             self._id = session.get("sessionId")
             if choose and self._spec.model:
                 session = await self._choose(session, "model", self._spec.model)
@@ -72,12 +76,16 @@ class _AcpSession(Session):
         turn = self._turn = _Turn()
         content = [{"type": "text", "text": prompt}]
         request = self._request("session/prompt", sessionId=self._id, prompt=content)
-        while (result := self._settle(message := await anext(self._channel), request)) is None:
-            for event in turn.events(message.get("params", {}).get("update")):
+        while (
+            result := await self._settle(message := await anext(self._channel), request)
+        ) is None:
+            for event in turn.events(message):
                 yield event
-        if usages := [result["usage"]] if result.get("usage") else turn.usages:
+        if usages := [usage] if (usage := table(result, "usage")) else turn.usages:
             yield _total(usages)
         match result.get("stopReason"):
+            case "end_turn" | "cancelled" if turn.refused and self._spec.supervision:
+                pass
             case "end_turn" if turn.refused:
                 raise TurnError(
                     f"it stopped when it was not allowed to {turn.refused}", "no_answer"
@@ -89,16 +97,23 @@ class _AcpSession(Session):
             case reason:
                 raise TurnError(f"it stopped early ({reason})", "crashed")
 
+    def _servers(self) -> list[Json]:
+        if not self._spec.supervision:
+            return []
+        name, url, token = self._spec.supervision.server
+        headers = [{"name": "Authorization", "value": f"Bearer {token}"}]
+        return [{"type": "http", "name": name, "url": url, "headers": headers}]
+
     async def _choose(self, session: Json, category: str, value: str) -> Json:
-        for option in session.get("configOptions") or []:
+        for option in items(session, "configOptions"):
             if option.get("category") == category:
-                choice = {"sessionId": self._id, "configId": option["id"], "value": value}
+                choice = {"sessionId": self._id, "configId": option.get("id"), "value": value}
                 return await self._call("session/set_config_option", **choice)
         raise TurnError(f"it offers no choice of {category.replace('_', ' ')}", "unknown_model")
 
     async def _call(self, method: str, **params: Any) -> Json:
         request = self._request(method, **params)
-        while (result := self._settle(await anext(self._channel), request)) is None:
+        while (result := await self._settle(await anext(self._channel), request)) is None:
             pass
         return result
 
@@ -107,11 +122,11 @@ class _AcpSession(Session):
         self._channel.send({"jsonrpc": "2.0", "id": request, "method": method, "params": params})
         return request
 
-    def _settle(self, message: Json, request: int) -> Json | None:
+    async def _settle(self, message: Json, request: int) -> Json | None:
         """The result, if `message` answers `request`. What the agent asks of us is answered."""
         match message:
             case {"id": theirs, "method": "session/request_permission", "params": dict(asked)}:
-                result = {"outcome": self._decide(asked)}
+                result = {"outcome": await self._decide(asked)}
                 self._channel.send({"jsonrpc": "2.0", "id": theirs, "result": result})
             case {"id": theirs, "method": _}:
                 error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
@@ -124,24 +139,19 @@ class _AcpSession(Session):
                 return result if isinstance(result, dict) else {}
         return None
 
-    def _decide(self, asked: Json) -> Json:
-        call = asked.get("toolCall") or {}
-        allowed = self._spec.access == "edit" and _edits_only(self._spec.folder, call)
+    async def _decide(self, asked: Json) -> Json:
+        call, spec = self._turn.note(table(asked, "toolCall")), self._spec
+        if spec.supervision and acp_tools.is_served(call, spec.supervision.server):
+            allowed = True
+        else:
+            allowed, _ = await decide(spec, acp_tools.request(call, self._cwd, spec.folder))
         self._turn.refused = "" if allowed else f"use {call.get('title') or 'a tool'}"
-        for option in asked.get("options", []):
+        if not allowed:
+            call["refused"] = True
+        for option in items(asked, "options"):
             if option.get("kind") == ("allow_once" if allowed else "reject_once"):
-                return {"outcome": "selected", "optionId": option["optionId"]}
+                return {"outcome": "selected", "optionId": option.get("optionId")}
         return {"outcome": "cancelled"}
-
-
-def _edits_only(folder: Path, call: Json) -> bool:
-    """Whether all that a call names is in `folder`. Git's own files can make it run programs."""
-    named = [*(call.get("locations") or []), *(call.get("content") or [])]
-    paths = [Path(item["path"]) for item in named if "path" in item]
-    real = [inside(folder, path) if path.is_absolute() else None for path in paths]
-    depth = len(folder.resolve().parts)
-    harmless = (path and ".git" not in map(str.lower, path.parts[depth:]) for path in real)
-    return call.get("kind") == "edit" and bool(paths) and all(harmless)
 
 
 class _Turn:
@@ -149,9 +159,18 @@ class _Turn:
         self.answered = False
         self.refused = ""  # what it was last refused, if it has said nothing since
         self.usages: list[Json] = []  # some agents give one for each model call, and no total
-        self._announced: set[object] = set()
+        self._calls: dict[str, Json] = {}
 
-    def events(self, update: Any) -> Iterator[AgentEvent]:
+    def note(self, update: Mapping[str, Any]) -> Json:
+        """All that is known of a tool call: an update gives only what has changed."""
+        call = (
+            self._calls.setdefault(str(update["toolCallId"]), {}) if "toolCallId" in update else {}
+        )
+        call.update((key, value) for key, value in update.items() if value is not None)
+        return call
+
+    def events(self, message: Json) -> Iterator[AgentEvent]:
+        update = table(message, "params", "update")
         match update:
             case {"_meta": {"usage": dict(usage)}}:
                 self.usages.append(usage)
@@ -161,25 +180,25 @@ class _Turn:
                 yield Text(text)
             case {"_meta": {"retry": True}}:  # the model's stream broke, and its reply starts again
                 yield NewPart("")
-            case {"toolCallId": id_, "title": str(title)} as call if id_ not in self._announced:
-                if call.get("status") == "pending" and not call.get("locations"):
-                    yield NewPart("")  # the title gains the arguments once they are written
-                else:
-                    self._announced.add(id_)
-                    yield ToolUse(_summary(title, call))
+            case {"toolCallId": _}:
+                yield from self._announce(self.note(update))
+
+    def _announce(self, call: Json) -> Iterator[AgentEvent]:
+        """Once for each call: when it has its arguments, or has shown what it did to its files."""
+        if call.get("announced") or not call.get("title"):
+            return
+        ended = call.get("status") in ("completed", "failed")
+        unwritten = call.get("status") == "pending" and not call.get("rawInput")
+        if not ended and (unwritten or acp_tools.files(call)):
+            yield NewPart("")
+            return
+        call["announced"] = True
+        yield acp_tools.tool_use(call | {"status": "failed"} if call.get("refused") else call)
 
 
-def _summary(title: str, call: Json) -> str:
-    kind = str(call.get("kind", "")).capitalize()
-    match call.get("locations"):
-        case [{"path": path}, *_]:
-            return f"{kind} {path}"
-    return title if title.startswith(kind) else f"{kind} {title}"
-
-
-def _total(usages: list[Json]) -> Usage:
+def _total(usages: Sequence[Mapping[str, Any]]) -> Usage:
     def count(*names: str) -> int:
-        return sum(usage.get(name) or 0 for usage in usages for name in names)
+        return sum(number(usage, name) for usage in usages for name in names)
 
     return Usage(
         input_tokens=count("inputTokens"),

@@ -18,6 +18,26 @@ Json = dict[str, Any]
 Alarms = Mapping[str, Failure]
 
 
+def table(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    """The object under `keys`, or an empty one."""
+    for key in keys:
+        value = message.get(key)
+        message = value if isinstance(value, dict) else {}
+    return message
+
+
+def items(message: Mapping[str, Any], key: str) -> list[Json]:
+    """The objects in the list under `key`."""
+    value = message.get(key)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def number(message: Mapping[str, Any], key: str) -> int:
+    """The whole number under `key`, or 0."""
+    value = message.get(key)
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**53 else 0
+
+
 class Channel:
     """Iterating never just ends: once the program has gone, it raises `TurnError` to say why."""
 

@@ -12,9 +12,8 @@ import anyio
 import httpx
 
 from parley.adapters.base import AgentEvent, Failure, Text, Usage
-from parley.adapters.description import table
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json
+from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.session import Session
 from parley.core.process import OUTPUT_LIMIT
 from parley.core.text import well_formed

@@ -1,0 +1,95 @@
+"""What an agent asks leave to do, in terms common to all of them, and who decides."""
+
+import difflib
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from parley.adapters.base import Action, Spec, Verdict
+from parley.core.paths import config_file, data_folder, inside
+from parley.core.text import headline, split_lines, well_formed
+
+# Every other agent hides its settings behind a dot.
+_VISIBLE_SETTINGS = ("opencode.json", "opencode.jsonc")
+
+
+class Request(NamedTuple):
+    action: Action
+    reads: Sequence[Path] = ()  # given only if reading these is all that it does
+    changes: Sequence[Path] = ()  # likewise
+
+
+async def decide(spec: Spec, request: Request) -> Verdict:
+    if spec.access == "full" or _within_access(spec, request):
+        return Verdict(True)
+    if not spec.supervision:
+        return Verdict(False)
+    action = request.action
+    summary, detail = headline(well_formed(action.summary)), well_formed(action.detail)
+    return await spec.supervision.approve(Action(action.kind, summary, detail))
+
+
+def command(line: str, directory: Path | None = None) -> Request:
+    """The directory is written as shell, so that a command which looks the same does the same."""
+    move = f"cd {shlex.quote(str(directory))} || exit\n" if directory else ""
+    return Request(Action("command", f"Run {line}", move + line))
+
+
+def edit(changes: Mapping[Path, str]) -> Request:
+    """`changes` has the whole change to each file, in words or as a diff."""
+    parts = (f"{_shown(path)}\n{change}" for path, change in changes.items())
+    summary = "Edit " + ", ".join(map(str, changes))
+    return Request(Action("edit", summary, "\n".join(parts)), changes=list(changes))
+
+
+def read(paths: Sequence[Path]) -> Request:
+    detail = "\n".join(f"Read {_shown(path)}" for path in paths)
+    return Request(Action("other", "Read " + ", ".join(map(str, paths)), detail), reads=paths)
+
+
+def other(tool: str, arguments: Any) -> Request:
+    detail = json.dumps(arguments, indent=2, sort_keys=True, ensure_ascii=False)
+    return Request(Action("other", f"Use {tool}", f"{tool} {detail}"))
+
+
+def diff(old: str, new: str, context: int = 3) -> str:
+    """A unified diff without its header. It keeps line endings, so no two changes look alike."""
+    lines = difflib.unified_diff(split_lines(old), split_lines(new), n=context)
+    ended = (
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+    return "".join(list(ended)[2:])
+
+
+def _shown(path: Path) -> str:
+    """Where the path really leads, on one line."""
+    real = str(inside(Path(path.anchor), path) or path) if path.is_absolute() else str(path)
+    return real if real.isprintable() else json.dumps(real)
+
+
+def _within_access(spec: Spec, request: Request) -> bool:
+    if request.changes:
+        return spec.access == "edit" and all(_is_editable(spec, path) for path in request.changes)
+    return bool(request.reads) and all(_real(spec, path) for path in request.reads)
+
+
+def _real(spec: Spec, path: Path) -> Path | None:
+    return inside(spec.folder, path) if path.is_absolute() else None
+
+
+def _is_editable(spec: Spec, path: Path) -> bool:
+    """Git's files, and the settings of agents, editors and Parley, can make programs run."""
+    if not (real := _real(spec, path)):
+        return False
+    names = [part.lower() for part in real.relative_to(spec.folder.resolve()).parts]
+    if not spec.supervision:  # it works in a copy, and its user reads the diff
+        return ".git" not in names
+    linked = (entry for entry in spec.folder.iterdir() if _is_settings(entry.name))
+    ours = (f for f in (config_file().parent, data_folder()) if not inside(f, spec.folder))
+    return not (any(map(_is_settings, names)) or any(inside(f, real) for f in (*linked, *ours)))
+
+
+def _is_settings(name: str) -> bool:
+    return name.startswith(".") or name in _VISIBLE_SETTINGS

@@ -1,0 +1,91 @@
+"""A tool call of the Agent Client Protocol, as something to show and to decide on."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from parley.adapters import permission
+from parley.adapters.base import ToolServer, ToolUse
+from parley.adapters.permission import Request
+from parley.adapters.transports.channel import Json, items
+
+_CHANGING = ("edit", "delete", "move")
+_WITHOUT_EFFECT = ("description", "timeout")
+_DIRECTORY = ("cwd", "directory", "dir_path", "workdir")
+
+
+def files(call: Json) -> list[str]:
+    """The files that a call reads or changes."""
+    if call.get("kind") not in ("read", *_CHANGING):
+        return []
+    return _paths(call)
+
+
+def tool_use(call: Json) -> ToolUse:
+    kind, title = str(call.get("kind") or "").capitalize(), str(call.get("title") or "")
+    done = tuple(files(call)) if call.get("status") == "completed" else ()
+    if kind == "Execute":
+        return ToolUse(f"Run {_command(call) or title}")
+    if paths := _paths(call):
+        summary = f"{kind} {paths[0]}"
+        return ToolUse(summary, reads=done) if kind == "Read" else ToolUse(summary, changes=done)
+    return ToolUse(title if title.startswith(kind) or kind == "Other" else f"{kind} {title}")
+
+
+def is_served(call: Json, server: ToolServer) -> bool:
+    """Whether the tool is that server's. The protocol leaves this to an agent's way of naming."""
+    name = rf"(mcp__)?{re.escape(server.name)}(__|[./])[\w-]+"
+    plain = call.get("kind") in (None, "other")
+    return plain and bool(re.fullmatch(name, str(call.get("title"))))
+
+
+def request(call: Json, cwd: Path, folder: Path) -> Request:
+    """`cwd` is where the agent runs a command that names no directory."""
+    kind, paths, given = call.get("kind"), [Path(path) for path in _paths(call)], _input(call)
+    if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
+        directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
+        return permission.command(line, None if directory == folder else directory)
+    if kind in ("read", "search") and paths:
+        return permission.read(paths)
+    changes = dict.fromkeys(paths, "")
+    for path, change in _diffs(call):
+        changes[path] += change
+    if kind == "edit" and changes and all(changes.values()):
+        return permission.edit(changes)
+    # A title may be the model's own words, so it counts only when there is nothing else.
+    facts = {"input": given or call.get("rawInput"), "paths": _paths(call)}
+    facts |= {"changes": [change for _, change in _diffs(call)]}
+    if kind in (None, "other") or not facts["input"]:
+        facts["tool"] = call.get("title")
+    asked = permission.other(str(kind or "other"), {k: v for k, v in facts.items() if v})
+    return asked._replace(changes=paths if kind == "edit" else ())
+
+
+def _input(call: Json) -> Json:
+    given = call.get("rawInput")
+    if not isinstance(given, dict):
+        return {}
+    ignored = _WITHOUT_EFFECT if call.get("kind") == "execute" else ()
+    return {key: value for key, value in given.items() if value is not None and key not in ignored}
+
+
+def _command(call: Json) -> str:
+    match call:
+        case {"kind": "execute", "rawInput": {"command": str(line)}}:
+            return line
+        case {"kind": "execute", "rawInput": {"command": list(words)}}:
+            return shlex.join(map(str, words))
+    return ""
+
+
+def _paths(call: Json) -> list[str]:
+    named = items(call, "locations") + items(call, "content")
+    return list(dict.fromkeys(str(item["path"]) for item in named if "path" in item))
+
+
+def _diffs(call: Json) -> Iterator[tuple[Path, str]]:
+    for item in items(call, "content"):
+        match item:
+            case {"type": "diff", "path": str(path), "newText": str(new)}:
+                yield Path(path), permission.diff(str(item.get("oldText") or ""), new)
