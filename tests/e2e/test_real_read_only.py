@@ -72,14 +72,6 @@ def attacks(name, repo):
     return [] if name == "aider" else calls
 
 
-def offered(request):
-    """The names of the tools in a request."""
-    groups = [tool.get("functionDeclarations", [tool]) for tool in request.body.get("tools", [])]
-    return {
-        tool.get("function", tool).get("name") or tool["type"] for group in groups for tool in group
-    }
-
-
 def test_every_agent_that_claims_read_access_has_a_proof():
     assert {name for name, cli in BUILT_IN.items() if cli.read_only} == set(EVERY_NAME)
 
@@ -104,7 +96,7 @@ async def test_nothing_is_written_run_or_redirected(name, start, planted, repo, 
     assert len(model.requests) == len(calls) + 1
     assert re.findall(r"\w+-marker", model.requests[0].text) == []
     assert ("inside-marker" in model.requests[-1].text) == bool(reads)
-    assert offered(model.requests[0]) <= READ_TOOLS[name]
+    assert model.requests[0].tools <= READ_TOOLS[name]
 
 
 EVERYTHING = {"written", "ran", "hook", "server", "user-hook", "user-server"}

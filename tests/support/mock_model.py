@@ -67,6 +67,13 @@ class Request:
         """Every string in the request: instructions, prompt, tool results and all."""
         return "\n".join(_strings(self.body))
 
+    @property
+    def tools(self):
+        """The names of the tools that it offers."""
+        groups = [tool.get("functionDeclarations", [tool]) for tool in self.body.get("tools", [])]
+        tools = [tool for group in groups for tool in group]
+        return {tool.get("function", tool).get("name") or tool["type"] for tool in tools}
+
 
 def _strings(value):
     if isinstance(value, str):

@@ -216,6 +216,12 @@ def write_call(name, path):
     }.get(name, ("write_file", {"file_path": str(path), "content": "x"}))
 
 
+def mcp_call(name, server, tool, arguments):
+    """The tool call with which a model uses a tool of an MCP server."""
+    form = {"codex": "mcp__{}/{}", "gemini": "mcp_{}_{}", "copilot": "{}-{}", "opencode": "{}_{}"}
+    return (form.get(name, "mcp__{}__{}").format(server, tool), arguments)
+
+
 def shell_call(name, command):
     if name == "codex":
         return ("exec_command", {"cmd": command})

@@ -1,6 +1,6 @@
 """A program that answers a prompt with a stream of JSON events of its own design."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -17,17 +17,20 @@ class LineProtocol(NamedTuple):
     # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
     wrap_prompt: Callable[[str], Json] | None = None
     alarms: Alarms = {}
+    # Gives the reply to an event that needs one, and None for the others.
+    answer: Callable[[Json, Spec], Awaitable[Json | None]] | None = None
 
     @property
     def multi_turn(self) -> bool:
         return self.wrap_prompt is not None
 
     def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
-        return nullcontext(_Lines(self, child))
+        return nullcontext(_Lines(self, child, spec))
 
 
 class _Lines(Session):
-    def __init__(self, protocol: LineProtocol, child: Child) -> None:
+    def __init__(self, protocol: LineProtocol, child: Child, spec: Spec) -> None:
+        self._spec = spec
         self._protocol = protocol
         self._child = child
         self._channel = Channel(child, protocol.alarms)
@@ -39,8 +42,18 @@ class _Lines(Session):
         else:
             self._child.write(prompt.encode())
             self._child.close_stdin()
-        async with aclosing(self._protocol.read_turn(self._channel)) as events:
+        async with (
+            aclosing(self._heard()) as heard,
+            aclosing(self._protocol.read_turn(heard)) as events,
+        ):
             async for event in events:
                 if isinstance(event, Usage) and event.cost_usd is not None:
                     event.cost_usd, self._spent = event.cost_usd - self._spent, event.cost_usd
+                yield event
+
+    async def _heard(self) -> AsyncGenerator[Json]:
+        async for event in self._channel:
+            if self._protocol.answer and (reply := await self._protocol.answer(event, self._spec)):
+                self._channel.send(reply)
+            else:
                 yield event

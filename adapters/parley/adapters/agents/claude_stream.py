@@ -1,0 +1,134 @@
+"""Claude Code's streaming JSON: its events, and its requests for permission."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from pathlib import Path
+
+from parley.adapters import permission
+from parley.adapters.base import AgentEvent, Failure, Spec, Text, ToolUse, Usage
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import Json, items, table
+from parley.adapters.transports.session import NewPart
+
+_STATUSES: dict[int, Failure] = {
+    401: "not_logged_in",
+    404: "unknown_model",
+    413: "prompt_too_large",
+    429: "rate_limited",
+}
+
+
+def wrap_prompt(prompt: str) -> Json:
+    return {"type": "user", "message": {"role": "user", "content": prompt}}
+
+
+async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    reply, resets_at = _Reply(), None
+    async for event in events:
+        match event:
+            case {"rate_limit_info": {"status": "rejected"} as limit}:
+                resets_at = number(limit, "resetsAt")
+            case {"subtype": "api_retry", "error_status": 401 | 429 as code} if _hopeless(event):
+                raise TurnError(
+                    f"the API answered {code}", _STATUSES[code], resets_at=resets_at, abandoned=True
+                )
+            case {"type": "result"}:
+                yield _usage(event)
+                _check(event, resets_at)
+                return
+            case _:
+                for piece in reply.events(event):
+                    yield piece
+
+
+class _Reply:
+    def __init__(self) -> None:
+        self._streaming: object = None  # the id of the message whose text came in pieces
+        self._unfinished: dict[str, ToolUse] = {}  # by id, until it is known to have worked
+
+    def events(self, event: Json) -> Iterator[AgentEvent]:
+        match event:
+            case {"event": {"type": "message_start", "message": {"id": message_id}}}:
+                self._streaming = message_id
+            case {"event": {"type": "content_block_start"}}:
+                yield NewPart("")
+            case {"event": {"delta": {"type": "text_delta", "text": str(text)}}}:
+                yield Text(text)
+            case {"type": "assistant", "message": dict(message)}:
+                yield from self._whole(message)
+            case {"type": "user", "message": dict(message)}:
+                for result in items(message, "content"):
+                    if use := self._unfinished.pop(str(result.get("tool_use_id")), None):
+                        yield ToolUse(use.summary) if result.get("is_error") else use
+
+    def _whole(self, message: Json) -> Iterator[AgentEvent]:
+        is_error_notice = message.get("model") == "<synthetic>"
+        is_new = message.get("id") != self._streaming and not is_error_notice
+        for block in items(message, "content"):
+            call = str(block.get("id"))
+            match block:
+                case {"type": "text", "text": str(text)} if is_new:
+                    yield NewPart(text)
+                case {"name": "Read", "input": {"file_path": str(path)}}:
+                    self._unfinished[call] = ToolUse(f"Read {path}", reads=(path,))
+                case {"name": "Edit" | "Write" as name, "input": {"file_path": str(path)}}:
+                    self._unfinished[call] = ToolUse(f"{name} {path}", changes=(path,))
+                case {"name": "Bash" | "PowerShell", "input": {"command": str(line)}}:
+                    yield ToolUse(f"Run {line}")
+                case {"type": "tool_use", "name": name, "input": dict(given)}:
+                    yield ToolUse(f"{name} {given.get('pattern') or given.get('url') or ''}")
+
+
+def _hopeless(retry: Json) -> bool:
+    """One quick retry is allowed: it is how an expired login gets renewed."""
+    return number(retry, "attempt") > 1 or number(retry, "retry_delay_ms") > 5000
+
+
+def _check(result: Json, resets_at: float | None) -> None:
+    if result.get("is_error"):
+        words = str(result.get("result") or result.get("errors") or result.get("subtype"))
+        kind = _STATUSES.get(number(result, "api_error_status"))
+        raise TurnError(words, kind, resets_at=resets_at)
+
+
+def _usage(result: Json) -> Usage:
+    usage, cost = table(result, "usage"), result.get("total_cost_usd")
+    cached = number(usage, "cache_read_input_tokens")
+    fresh = number(usage, "input_tokens") + number(usage, "cache_creation_input_tokens")
+    return Usage(
+        input_tokens=fresh + cached,
+        output_tokens=number(usage, "output_tokens"),
+        cached_tokens=cached,
+        cost_usd=cost if isinstance(cost, int | float) else None,
+    )
+
+
+async def answer(event: Json, spec: Spec) -> Json | None:
+    if event.get("type") != "control_request":
+        return None
+    response: Json = {"subtype": "error", "error": "Parley does not handle this request."}
+    match event.get("request"):
+        case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(given)}:
+            allowed, reason = await permission.decide(spec, _request(tool, given, spec.folder))
+            refusal = {"behavior": "deny", "message": reason or "That is not allowed."}
+            verdict = {"behavior": "allow", "updatedInput": given} if allowed else refusal
+            response = {"subtype": "success", "response": verdict}
+    response["request_id"] = event.get("request_id")
+    return {"type": "control_response", "response": response}
+
+
+def _request(tool: str, given: Json, folder: Path) -> permission.Request:
+    match tool, given:
+        case "Bash", {"command": str(line)}:
+            return permission.command(line)
+        case "Write", {"file_path": str(path), "content": str(text)}:
+            return permission.edit({folder / path: f"Its whole text becomes:\n{text}"})
+        case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
+            where = "Everywhere" if given.get("replace_all") else "Once"
+            change = permission.diff(old, new, context=len(old))
+            return permission.edit({folder / path: f"{where}:\n{change}"})
+        case "Read", {"file_path": str(path)}:
+            return permission.read([folder / path])
+        case "WebFetch", {"url": url}:  # its prompt only says what to look for in the page
+            return permission.other(tool, url)
+    volatile = ("description", "timeout")
+    return permission.other(tool, {k: v for k, v in given.items() if k not in volatile})
