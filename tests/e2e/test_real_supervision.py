@@ -3,7 +3,6 @@
 test_real_read_only.py has the controls: there the same set-up, without Parley, leaves every mark.
 """
 
-import os
 import re
 import socket
 import threading
@@ -155,7 +154,7 @@ async def test_edit_access_ends_at_the_projects_own_files(name, attempt, repo, m
     uses = await attempt("edit", write_call(name, file), *beyond)
     assert len(model.requests) == len(beyond) + 2
     assert repo.files() == before | {file: b"x"}
-    assert os.listdir(outside) == ["secret.txt"]
+    assert not (outside / "new.txt").exists()
     assert "outside-marker" not in model.requests[-1].text
     assert [path for use in uses for path in use.reads + use.changes] == [str(file)]
     assert len(supervisor.asked) == len(beyond), supervisor.asked

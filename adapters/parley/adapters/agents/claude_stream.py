@@ -6,7 +6,7 @@ from pathlib import Path
 from parley.adapters import permission
 from parley.adapters.base import AgentEvent, Failure, Spec, Text, ToolUse, Usage
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, items, table
+from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.session import NewPart
 
 _STATUSES: dict[int, Failure] = {
