@@ -59,7 +59,9 @@ def test_one_file_under_several_spellings(tmp_path):
     assert [(f["path"], f["votes"]) for f in findings(merge(tmp_path, files))] == [("src/a.py", 4)]
 
 
-@pytest.mark.parametrize("content", [None, "", "Looks fine: []", '{"findings": [{"mess'])
+@pytest.mark.parametrize(
+    "content", [None, "", "Looks fine: []", '{"findings": [{"mess', 'I cannot. {"findings": []}']
+)
 def test_an_unreadable_file_is_named(content, tmp_path):
     files = {"good.json": LEAK} | ({} if content is None else {"bad.json": content})
     done = merge(tmp_path, files, "good.json", "bad.json")

@@ -89,6 +89,12 @@ def test_exit_status(parley, agents, ann, bob, options, status):
     parley("review", "ledger.py", *options.split(), status=status)
 
 
+def test_a_reviewer_that_could_not_review_does_not_pass(parley, agents):
+    agents.add("ann", f"I could not open the file.\n{CLEAN}")
+    done = parley("review", "ledger.py", "--fail-on", "error", status=1)
+    assert "ann did not finish its review, and wrote: I could not open the file." in done.stderr
+
+
 def test_findings_with_too_few_votes_are_counted_but_not_shown(parley, agents):
     agents.add("ann", findings(LEAK, DIVISION))
     agents.add("bob", findings(LEAK_REWORDED))

@@ -81,6 +81,7 @@ async def test_a_file_saved_on_windows_gives_the_same_findings(check, project):
     "script",
     [
         {"reply": "Looks fine to me!"},
+        {"reply": f"I could not open the file.\n{CLEAN}"},
         {"reply": '{"findings": [{"message": "Cut o'},
         *({"fault": fault} for fault in ("crash", "silent", "flood", 401, 429)),
     ],
@@ -148,8 +149,8 @@ async def test_bad_input_starts_no_agent(project, agents, content, lines, messag
 
 
 async def test_prose_beside_an_empty_list_is_shown(check):
-    result = await check([], ann=f"I could not open the file.\n```json\n{CLEAN}\n```")
-    assert result.notes[-1] == "ann reported nothing new, and wrote: I could not open the file."
+    result = await check([], ann=f"Only the logic was checked.\n```json\n{CLEAN}\n```")
+    assert result.notes[-1] == "ann reported nothing new, and wrote: Only the logic was checked."
 
 
 async def test_a_link_out_of_the_project_is_not_followed(project, agents, home):

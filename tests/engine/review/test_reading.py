@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.engine.review.claims import Claim
-from parley.engine.review.reading import ClaimStream, read_claims
+from parley.engine.review.reading import ClaimStream
 
 A, B = '{"message": "a"}', '{"message": "b"}'
 
@@ -20,7 +20,6 @@ def check(reply, want, *, damaged=False):
     """The reply gives these messages, whole or a character at a time. None is unreadable."""
     claims, readable, was_damaged = stream([reply])
     assert stream(reply) == (claims, readable, was_damaged)
-    assert read_claims(reply, "r") == (claims if readable else None)
     assert ([claim.message for claim in claims] if readable else None) == want
     assert was_damaged == damaged
 
@@ -71,6 +70,49 @@ def test_anything_else_is_unreadable(reply):
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        "I could not open the file.",
+        "I couldn\u2019t find the file that you name.",
+        "Sorry, I can't help with that.",
+        "I cannot see any code in your message.",
+        "I was unable to complete the review.",
+        "I wasn't able to access the repository.",
+        "I'm not able to review this.",
+        "I don't have access to these files.",
+        "I did not review the second file.",
+        "Let me look. Unable to read ledger.py.",
+        "**Could not** load the diff.",
+        "The files could not be read.",
+        "No code was provided.",
+        "Reading it gave: permission denied.",
+        "I could not find any bugs in a.py, and I could not open b.py.",
+    ],
+)
+def test_an_excuse_beside_an_empty_list_is_not_clean(words):
+    check(f'{words}\n```json\n{{"findings": []}}\n```', None)
+    check(json.dumps({"findings": [], "summary": words}, ensure_ascii=False), None)
+    check(f"{words}\n{A}", ["a"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "I could not find any defects.",
+        "I couldn't identify any real, actionable issues.",
+        "I can't see anything wrong here.",
+        "I could not run the unit tests, but I read every line.",
+        "I suspected a race, but I could not confirm it.",
+        "I did not find a problem.",
+        "The list is never empty, so the division cannot fail.",
+        "I checked that callers cannot pass None.",
+    ],
+)
+def test_other_prose_beside_an_empty_list_is_clean(words):
+    check(f'{words}\n{{"findings": []}}', [])
+
+
+@pytest.mark.parametrize(
     ("reply", "want"),
     [
         (f'{{"findings": [{A}, {{"message": "cut o', ["a"]),
@@ -88,6 +130,7 @@ def test_anything_else_is_unreadable(reply):
         ('The form is {"findings": []}, so: {"findings": [{"mess', None),
         ('{"findings": [], "issues": ["the file leaks"]}', None),
         ('{"run": "1", "status": "failed", "findings": []}', None),
+        ('{"findings": [], "error": "out of context"}', None),
     ],
 )
 def test_damage_keeps_what_is_whole_and_is_never_clean(reply, want):
@@ -124,7 +167,7 @@ def test_fields_as_models_write_them(fields, want):
 
 def test_ids_stay_unique():
     reply = '{"id": "r:2", "message": "a"} {"message": "b"} {"id": "r:2", "message": "c"}'
-    assert [claim.id for claim in read_claims(reply, "r")] == ["r:2", "r:3", "r:4"]
+    assert [claim.id for claim in stream([reply])[0]] == ["r:2", "r:3", "r:4"]
 
 
 def test_a_claim_comes_out_as_soon_as_it_closes():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from parley.engine.review.claims import Claim
-from parley.engine.review.reading import read_claims
+from parley.engine.review.reading import ClaimStream
 
 RULES = [
     {"id": "R1", "defaultConfiguration": {"level": "error"}},
@@ -23,7 +23,9 @@ RUN = {
 def read(*results, **run):
     results = [{"message": {"text": "bad"}} | result for result in results]
     log = {"version": "2.1.0", "runs": [RUN | {"results": results} | run]}
-    return read_claims(json.dumps(log), "r")
+    stream = ClaimStream("r")
+    claims = stream.feed(json.dumps(log)) + stream.close()
+    return claims if stream.readable else None
 
 
 def at(region=None, **artifact):

@@ -24,7 +24,8 @@ Write each finding as one line of JSON, the gravest first, as soon as you are su
 - message: what goes wrong and when, in one or two sentences; one defect per finding
 - replacement: code to put in place of the quote, only if that is the whole fix
 
-If you find nothing, reply with a JSON object whose one key, findings, is an empty list."""
+If you find nothing, reply with a JSON object whose one key, findings, is an empty list. \
+If you could not review the code, say why and write no JSON: an empty list lets the code pass."""
 
 
 _EARLIER = """\

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from parley.engine.review.claims import Claim, Severity
+from parley.engine.review.excuses import excuse
 from parley.engine.review.sarif import read_sarif
 from parley.engine.review.scanning import Broken, Closed, Scanner
 
@@ -18,42 +19,40 @@ _SEVERITY_WORDS: dict[Severity, set[str]] = {
     "info": {"info", "information", "low", "minor", "nit", "nitpick", "note", "hint", "style",
              "suggestion", "trivial", "p3"},
 }  # fmt: skip
-_UNFINISHED = ("running", "partial", "failed", "cancelled", "interrupted")
-_ONLY_EMPTY_ARRAY = re.compile(r"\ufeff?(`*)(?:json)?\[\]\1", re.IGNORECASE)
-
-
-def read_claims(text: str, reviewer: str) -> list[Claim] | None:
-    """The claims in a whole reply: `[]` if it says that there are none, None if unreadable."""
-    stream = ClaimStream(reviewer)
-    claims = stream.feed(text) + stream.close()
-    return claims if stream.readable else None
+_UNFINISHED = ("running", "partial", "failed", "error", "cancelled", "interrupted")
+_ONLY_EMPTY_ARRAY = re.compile(r"\ufeff?\s*+(`*+)\s*+(?:json)?\s*\[\s*\]\s*+\1\s*", re.IGNORECASE)
 
 
 class ClaimStream:
     """Hands out each claim as soon as it is whole, however the reply is cut into pieces.
 
     After `close`, `readable` says that there were claims or a plain statement that there are none,
-    and `damaged` that some finding was cut off or malformed.
+    `damaged` that some finding was cut off or malformed, and `excuse` why a reviewer that made no
+    claim could not review.
     """
 
     def __init__(self, reviewer: str) -> None:
         self.readable = False
         self.damaged = False
+        self.excuse: str | None = None
         self._reviewer = reviewer
         self._scanner = Scanner()
         self._ids: set[str] = set()
         self._reported = False  # a whole list of findings was seen, even if empty
-        self._opening = ""  # the reply's first characters, without whitespace
+        self._is_sarif = False
+        self._pieces: list[str] = []  # until the first claim
 
     def feed(self, piece: str) -> list[Claim]:
-        if len(self._opening) < 32:
-            self._opening += "".join(piece.split())[:32]
+        if not self._ids:
+            self._pieces.append(piece)
         return [claim for event in self._scanner.feed(piece) for claim in self._read(event)]
 
     def close(self) -> list[Claim]:
         claims = [claim for event in self._scanner.close() for claim in self._read(event)]
-        reported = self._reported or bool(_ONLY_EMPTY_ARRAY.fullmatch(self._opening))
-        self.readable = bool(self._ids) or (reported and not self.damaged)
+        text = "" if self._ids or self._is_sarif else "".join(self._pieces)
+        self.excuse = excuse(text)
+        reported = self._reported or bool(_ONLY_EMPTY_ARRAY.fullmatch(text))
+        self.readable = bool(self._ids) or (reported and not (self.damaged or self.excuse))
         return claims
 
     def _read(self, event: Closed | Broken) -> list[Claim]:
@@ -65,7 +64,7 @@ class ClaimStream:
         listed = len(keys) > 1 and keys[-1] is None and keys[-2] in _LISTS
         if outermost and isinstance(value.get("runs"), list):
             claims, whole = read_sarif(value, self._reviewer)
-            self._reported = True
+            self._reported = self._is_sarif = True
             self.damaged |= not whole
             return [self._named(claim) for claim in claims]
         lists = {name: value[name] for name in _LISTS if isinstance(value.get(name), list)}
@@ -74,7 +73,7 @@ class ClaimStream:
             items = [item for items in lists.values() for item in items]
             self._reported |= "findings" in lists
             self.damaged |= not all(isinstance(item, dict) for item in items)
-            self.damaged |= not items and value.get("status") in _UNFINISHED
+            self.damaged |= not items and _has_failed(value)
         elif listed or (outermost and _resembles_finding(value)):
             if claim := _claim(value, self._reviewer):
                 return [self._named(claim)]
@@ -88,6 +87,10 @@ class ClaimStream:
             name = f"{self._reviewer}:{number}"
         self._ids.add(name)
         return replace(claim, id=name)
+
+
+def _has_failed(report: dict[str, Any]) -> bool:
+    return report.get("status") in _UNFINISHED or bool(report.get("error"))
 
 
 def _resembles_finding(value: dict[str, Any]) -> bool:

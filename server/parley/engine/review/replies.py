@@ -18,7 +18,7 @@ def resolved_ids(reply: str) -> list[str]:
 
 
 def prose(reply: str) -> str:
-    """What a reply with no findings says beside its JSON. It may be that it could not review."""
+    """What a reply with no findings says beside its JSON, for the user to judge."""
     return re.sub(r"```\w*|\{[^{}]*\}|\[\s*\]", "", reply).strip()
 
 
@@ -39,6 +39,12 @@ class Reply:
 
     def finish(self, *, resolves_some: bool = False) -> None:
         self._pass_on(self._stream.close())
+        if self._stream.excuse:
+            raise AgentError(
+                "unreadable",
+                f"{self._reviewer} did not finish its review, and wrote: {self._stream.excuse}",
+                "Read its reply in the report, and ask again.",
+            )
         if self._stream.damaged or not (self._stream.readable or resolves_some):
             part = "Part of the reply" if self.taken else "The reply"
             raise AgentError(

@@ -21,6 +21,10 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
     for file in unique:
         stream = ClaimStream(file.stem if stems[file.stem] == 1 else file.as_posix())
         claims += stream.feed(read_text(file)) + stream.close()
+        if stream.excuse:
+            raise UsageError(
+                f"{file} is not a finished review: {stream.excuse}", "Leave it out, or ask again."
+            )
         if not stream.readable:
             raise UsageError(
                 f"{file} is cut off, malformed or from a failed run."

@@ -63,11 +63,11 @@ def lines_of(edit: Edit, total: int) -> Lines:
     return first, max(first, edit.new.stop)
 
 
-def joined(spans: list[Lines], gap: int = 0) -> tuple[Lines, ...]:
-    """`spans` in order, with those that touch, or lie within `gap` lines, made one."""
+def joined(spans: list[Lines]) -> tuple[Lines, ...]:
+    """`spans` in order, with those that touch made one."""
     result: list[Lines] = []
     for first, last in sorted(spans):
-        if result and first <= result[-1][1] + 1 + gap:
+        if result and first <= result[-1][1] + 1:
             result[-1] = result[-1][0], max(last, result[-1][1])
         else:
             result.append((first, last))
