@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import sessions
-from tests.support.command import configure, wait_until
+from tests.support.command import PARLEY, configure, wait_until
 from tests.support.editing import add_editor, writing
 from tests.support.editor import editor_on
 from tests.support.samples import LEAK, findings
@@ -95,7 +95,7 @@ def test_pruning_spares_what_is_recent_or_has_open_findings(parley, project, age
 async def test_with_history_off_an_editor_works_and_nothing_is_kept(parley, project, agents, home):
     agents.add("ann", findings(LEAK))
     secrets = ("A private question", LEAK["quote"], LEAK["message"])
-    async with editor_on(project) as editor:
+    async with editor_on(project, command=PARLEY) as editor:
         uri = editor.open(project / "ledger.py")
         await editor.command("ask", prompt="Saved.", agent="claude")
         configure("history = false")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from parley.adapters.registry import BUILT_IN
+from tests.support.command import PARLEY
 from tests.support.editor import editor_on, until
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call, started
@@ -17,7 +18,7 @@ async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
     project, home, model, real_agents, parley
 ):
     model.script = Script(VERDICT)
-    async with editor_on(project) as editor:
+    async with editor_on(project, command=PARLEY) as editor:
         for question in ("FIRST QUESTION", "SECOND QUESTION"):
             await editor.command("prepare")
             await until(lambda: len(started(home)) >= 4)
@@ -42,7 +43,7 @@ async def test_the_agent_that_waited_is_the_one_that_answers(
         return Script()
 
     answering, model.script = [], script
-    async with editor_on(project) as editor:
+    async with editor_on(project, command=PARLEY) as editor:
         await editor.command("ask", agent=name, prompt="Why?")
         waiting = await until(lambda: started(home).keys() - answering[0])
         assert (await editor.command("ask", agent=name, prompt="Why?"))["status"] == "complete"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.command import configure
+from tests.support.command import PARLEY, configure
 from tests.support.editor import editor_on
 
 PLUGIN = """\
@@ -54,7 +54,7 @@ def test_allowed_agents_binds_it(parley, project):
 
 async def test_editor_settings_cannot_name_one_since_a_project_can_ship_them(project, agents):
     agents.add("ann")
-    async with editor_on(project, settings={"panel": ["far:zoe"]}) as editor:
+    async with editor_on(project, command=PARLEY, settings={"panel": ["far:zoe"]}) as editor:
         assert (await editor.command("compare", prompt="Who?"))["panel"] == ["ann"]
         await editor.command("panel.set", panel=["far:zoe"])
         assert (await editor.command("compare", prompt="Who?"))["panel"] == ["far:zoe"]

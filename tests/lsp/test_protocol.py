@@ -12,7 +12,15 @@ from pygls.lsp.server import LanguageServer
 from parley.engine.database import Database
 from parley.engine.history import History
 from parley.lsp.protocol import Protocol
-from tests.support.editor import span, until
+from tests.support.command import PARLEY
+from tests.support.editor import editor_on, span, until
+
+
+@pytest.fixture
+async def apart(project):
+    """An editor whose server is a process of its own."""
+    async with editor_on(project, command=PARLEY) as editor:
+        yield editor
 
 
 async def hanging_run(editor, agents):
@@ -37,21 +45,22 @@ async def test_cancelling_a_request_ends_its_agents(editor, agents):
     await until(lambda: not agents.alive())
 
 
-async def test_no_child_eats_requests(editor, uri, agents):
-    await hanging_run(editor, agents)
-    assert await asyncio.gather(*(editor.hover(uri, 1) for _ in range(20))) == [""] * 20
+async def test_no_child_eats_requests(apart, project, agents):
+    uri = apart.open(project / "ledger.py")
+    await hanging_run(apart, agents)
+    assert await asyncio.gather(*(apart.hover(uri, 1) for _ in range(20))) == [""] * 20
 
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP", "SIGINT", "SIGKILL", "EOF", "exit"])
-async def test_however_the_server_ends_no_agent_is_left_and_the_run_is_kept(editor, agents, ending):
-    saved = await hanging_run(editor, agents)
+async def test_however_the_server_ends_no_agent_is_left_and_the_run_is_kept(apart, agents, ending):
+    saved = await hanging_run(apart, agents)
     if ending == "EOF":
-        editor.process.stdin.close()
+        apart.process.stdin.close()
     elif ending == "exit":
-        editor.client.exit(None)
+        apart.client.exit(None)
     else:
-        editor.process.send_signal(getattr(signal, ending))
-    await until(lambda: editor.process.returncode is not None and not agents.alive())
+        apart.process.send_signal(getattr(signal, ending))
+    await until(lambda: apart.process.returncode is not None and not agents.alive())
     assert saved().status == ("interrupted" if ending == "SIGKILL" else "cancelled")
     assert saved().attempts[0].text == "Half an "
 
@@ -59,7 +68,7 @@ async def test_however_the_server_ends_no_agent_is_left_and_the_run_is_kept(edit
 async def test_invalid_parameters_get_an_answer(editor):
     waiting = editor.client.protocol._request_futures["bad"] = asyncio.Future()
     body = json.dumps({"jsonrpc": "2.0", "id": "bad", "method": "textDocument/hover", "params": {}})
-    editor.process.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+    editor.client.protocol.writer.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
     with pytest.raises(JsonRpcInvalidParams):
         await waiting
 

@@ -1,12 +1,19 @@
-"""An editor for tests: pytest-lsp's client, talking to the real server process."""
+"""An editor for tests: pytest-lsp's client, talking to the real server."""
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import cache
+from threading import Event
+from types import SimpleNamespace
 
 import pytest_lsp
 from lsprotocol import types
+from pygls.io_ import run_async
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import default_converter
 
-from tests.support.command import PARLEY
+from parley.lsp.protocol import Protocol
+from parley.lsp.server import serving
 
 VSCODE, NEOVIM = "visual-studio-code", "neovim"
 
@@ -26,16 +33,17 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def editor_on(*folders, like=VSCODE, command=PARLEY, settings=None, **options):
+async def editor_on(*folders, like=VSCODE, command=None, settings=None, **options):
+    """The server runs in this process, unless a `command` is given that starts Parley."""
     client = pytest_lsp.make_test_lsp_client()
+    client.protocol._converter = _client_converter()
     editor = Editor(client)
-    await client.start_io(*command, "lsp")
-    try:
+    async with _started(client, command) if command else _joined(client):
         if settings:
             client.set_configuration(settings, section="parley")
         editor.initialized = await client.initialize_session(
             types.InitializeParams(
-                capabilities=pytest_lsp.client_capabilities(like),
+                capabilities=_capabilities(like),
                 workspace_folders=[
                     types.WorkspaceFolder(uri=f.as_uri(), name=f.name) for f in folders
                 ],
@@ -43,10 +51,55 @@ async def editor_on(*folders, like=VSCODE, command=PARLEY, settings=None, **opti
             )
         )
         yield editor
+
+
+@asynccontextmanager
+async def _started(client, command):
+    await client.start_io(*command, "lsp")
+    try:
+        yield
     finally:
-        if editor.process.returncode is None:
+        if client._server.returncode is None:
             await client.shutdown_session()
         await client.stop()
+
+
+@asynccontextmanager
+async def _joined(client):
+    """The same bytes pass as between two processes."""
+    server = LanguageServer(
+        "parley", "0", protocol_cls=Protocol, converter_factory=_server_converter
+    )
+    to_server, to_client = asyncio.StreamReader(), asyncio.StreamReader()
+    client.protocol.set_writer(SimpleNamespace(write=to_server.feed_data))
+    server.protocol.set_writer(SimpleNamespace(write=to_client.feed_data))
+    hearing = run_async(Event(), to_client, client.protocol, None, client.report_server_error)
+    async with serving(server):
+        tasks = [*map(asyncio.create_task, (server.protocol.serve(to_server), hearing))]
+        try:
+            yield
+            await client.shutdown_session()
+        finally:
+            for task in tasks:
+                task.cancel()
+    assert client.error is None
+
+
+# A converter writes code for each type that it meets, which takes longer than most tests.
+_server_converter = cache(default_converter)
+_capabilities = cache(pytest_lsp.client_capabilities)
+
+
+@cache
+def _client_converter():
+    converter = default_converter()
+
+    def action(value, _):  # lsprotocol takes whatever has a command for a bare one
+        bare = isinstance(value.get("command"), str)
+        return converter.structure(value, types.Command if bare else types.CodeAction)
+
+    converter.register_structure_hook(types.Command | types.CodeAction, action)
+    return converter
 
 
 class Editor:
@@ -54,13 +107,6 @@ class Editor:
         self.client = client
         self.events = []
         self._version = 0
-        converter = client.protocol._converter
-
-        def action(value, _):  # lsprotocol takes whatever has a command for a bare one
-            bare = isinstance(value.get("command"), str)
-            return converter.structure(value, types.Command if bare else types.CodeAction)
-
-        converter.register_structure_hook(types.Command | types.CodeAction, action)
 
         @client.feature("parley/run")
         def record(params):

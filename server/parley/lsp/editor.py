@@ -61,6 +61,12 @@ class Editor:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.database.close()
+
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         message = unlinked(message)
         self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))

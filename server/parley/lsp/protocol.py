@@ -28,7 +28,7 @@ CommandHandler = Callable[[types.ExecuteCommandParams], Awaitable[object]]
 class Protocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         super().__init__(server, converter)
-        self.stop: Callable[[], object] = lambda: None
+        self._reading: asyncio.Task[None] | None = None
         # pygls also ends lines at form feeds and the like, so its edits land on the wrong line.
         for method in (
             types.TEXT_DOCUMENT_DID_OPEN,
@@ -36,6 +36,16 @@ class Protocol(LanguageServerProtocol):
             types.TEXT_DOCUMENT_DID_CLOSE,
         ):
             del self.fm.builtin_features[method]
+
+    async def serve(self, reader: asyncio.StreamReader) -> None:
+        """Handle messages until they end, or `stop` is called."""
+        self._reading = asyncio.create_task(run_async(threading.Event(), reader, self))
+        with suppress(asyncio.CancelledError, asyncio.IncompleteReadError):
+            await self._reading
+
+    def stop(self) -> None:
+        if self._reading:
+            self._reading.cancel()
 
     @property
     def exit_status(self) -> int:
@@ -111,15 +121,12 @@ async def serve_stdio(protocol: Protocol) -> None:
                     loop.call_soon_threadsafe(reader.feed_data, data)
             loop.call_soon_threadsafe(reader.feed_eof)
 
-    serving = asyncio.create_task(run_async(threading.Event(), reader, protocol))
-    protocol.stop = serving.cancel
     for name in ("SIGTERM", "SIGHUP", "SIGINT"):
         if number := getattr(signal, name, None):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(protocol.stop))
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     threading.Thread(target=pump, daemon=True).start()
-    with suppress(asyncio.CancelledError, asyncio.IncompleteReadError):
-        await serving
+    await protocol.serve(reader)
 
 
 class _Writer(StdoutWriter):

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 
@@ -29,18 +31,26 @@ def serve() -> int:
 async def _serve() -> int:
     server = LanguageServer("parley", version("parley-lsp"), protocol_cls=Protocol)
     assert isinstance(server.protocol, Protocol)
+    async with serving(server):
+        _keep_pauses_short()
+        await serve_stdio(server.protocol)
+    return server.protocol.exit_status
+
+
+@asynccontextmanager
+async def serving(server: LanguageServer) -> AsyncIterator[None]:
+    """Give `server` Parley's features. Leaving the block ends all that they started."""
     session = Session(server)
     _route_lifecycle(server, session)
     _route_documents(server, session)
     _route_requests(server, session)
     for name, command in COMMANDS.items():
         server.protocol.fm.commands[name] = partial(command, session)
-    _keep_pauses_short()
     try:
-        await serve_stdio(server.protocol)
+        yield
     finally:
         await session.runs.end_all()
-    return server.protocol.exit_status
+        await session.editor.aclose()
 
 
 def _keep_pauses_short() -> None:
