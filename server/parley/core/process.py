@@ -184,7 +184,7 @@ async def spawn(
 ) -> AsyncIterator[Child]:
     """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
     words = [os.fspath(word) for word in argv]
-    _refuse_batch_syntax(words)
+    refuse_batch_syntax(words)
     _groups.tell_reaper()
     with anyio.CancelScope(shield=True):
         process = await anyio.open_process(words, cwd=cwd, env=env, **_OWN_GROUP)
@@ -200,7 +200,7 @@ async def spawn(
             await child._end()
 
 
-def _refuse_batch_syntax(argv: Sequence[str]) -> None:
+def refuse_batch_syntax(argv: Sequence[str]) -> None:
     """Windows hands a batch file's arguments to its shell, where no quoting is safe."""
     if argv[0].lower().endswith((".cmd", ".bat")) and re.search("[&|<>^%\r\n]", "".join(argv[1:])):
         raise OSError(errno.EINVAL, "a batch file cannot be given any of & | < > ^ %")
