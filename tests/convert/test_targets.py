@@ -66,8 +66,14 @@ def test_a_skill_keeps_its_files_and_run_bits(project):
 
 def test_what_a_target_reads_in_place_is_not_copied(project):
     result = run(lay(project, PACK), "copilot")
-    for name in ("CLAUDE.md", "invoices", "tidy", "auditor", "shop"):
+    for name in ("CLAUDE.md", "api", "invoices", "tidy", "auditor", "shop"):
         assert outcome(result, "copilot", name).outputs == []
+
+
+def test_copilot_shares_the_rules_that_are_written_for_claude(project):
+    lay(project, {".cursor/rules/api.mdc": "---\nglobs: src/**\n---\nValidate."})
+    result = run(project, "claude", "copilot", source="cursor")
+    assert outcome(result, "copilot", "api").outputs == [".claude/rules/api.md"]
 
 
 @pytest.mark.parametrize(

@@ -86,9 +86,18 @@ def test_the_cli_loads_the_pack(name, start, model, project):
 
 
 def test_converted_for_alone_copilot_gets_everything_once(start, model, project):
+    rules = {"a.md": "Be terse. @b.txt", "b.txt": "Be bold.", "c.md": "---\npaths: zoo/*\n---\nC."}
+    lay(project / ".claude/rules", rules)
     run(lay(project, PACK), "copilot")
     start("copilot", *CASES["copilot"][0])
-    assert [sent(model).count(words) for words in (*INSTRUCTIONS, SKILL)] == [1, 1, 1]
+    wanted = (*INSTRUCTIONS, SKILL, "Be terse.", "Be bold.", "zoo/*")
+    assert {words: sent(model).count(words) for words in wanted} == dict.fromkeys(wanted, 1)
+
+
+def test_with_links_copilot_gets_the_instructions_once(start, model, project):
+    run(lay(project, PACK | dict.fromkeys(("AGENTS.md", "GEMINI.md"), "-> CLAUDE.md")))
+    start("copilot", *CASES["copilot"][0])
+    assert [sent(model).count(words) for words in INSTRUCTIONS] == [1, 1]
 
 
 def test_codex_enforces_a_converted_permission(start, project):

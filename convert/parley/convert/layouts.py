@@ -124,7 +124,7 @@ _PROJECT = (
     Layout(
         "copilot", "Copilot", ".github",
         instructions=(".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"),
-        rules=(".github/instructions",),
+        rules=(".github/instructions", ".claude/rules"),
         commands=(".github/skills", ".claude/commands"),
         skills=(SHARED_SKILLS, ".github/skills", ".claude/skills"),
         subagents=(".github/agents", ".claude/agents"),
@@ -161,6 +161,7 @@ _USER: dict[str, dict[str, Any]] = {
     "copilot": {
         "home": ".copilot",
         "instructions": (".github/copilot-instructions.md",),
+        "rules": (".github/instructions",),
         "commands": (".github/skills",),
         "skills": (SHARED_SKILLS, ".github/skills"),
         "subagents": (".github/agents",),

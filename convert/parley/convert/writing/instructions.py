@@ -65,7 +65,8 @@ class _Sheet:
         with suppress(UsageError):  # there is none, or the plan will say what is wrong
             if path and not PAR_HEADER.match(text := self.tree.text(path)):
                 self.around = block_pattern(self.pack.source.name).sub("", text)
-        self.seen = set.intersection(*map(self._reads, readers))
+        self.reads = {reader.name: self._reads(reader) for reader in readers}
+        self.seen = set.intersection(*self.reads.values())
         self.sections: list[str] = []
         self.pointers: list[str] = []
         self.accounts: list[Account] = []
@@ -91,6 +92,8 @@ class _Sheet:
         if self.path and self.path.endswith(_OVERRIDE):
             return set()
         places = _places(target, self.folder)
+        borrowed = tuple(f"{folder}/" for folder in target.rules[1:] if not self.folder)
+        places += [rule.path for rule in self.pack.of("rule") if rule.path.startswith(borrowed)]
         return {self.tree.real(p) for p in places if self.tree.is_file(p) and self.pack.holds(p)}
 
     def _expansion(self, item: Item, accounts: list[Account]) -> tuple[str, list[str]]:
@@ -109,24 +112,29 @@ class _Sheet:
         real = self.tree.real(item.path)
         if real in self.seen or f"\n{item.body.strip()}\n" in f"\n{self.around}\n":
             followed = all(reader.name in imports.FOLLOWED_BY for reader in self.readers)
+            followed &= item.kind != "rule"  # Copilot follows none in another agent's rules
             text = "" if followed else "\n\n".join(filter(None, imported))
         for account in accounts:
             account.carry("folder")
             if not text.strip():
                 account.notes.clear()
                 account.in_place()
-            elif real in self._reads(account.target) - self.seen:
+            elif real in self.reads[account.target.name] and real not in self.seen:
                 twice = f"it is read twice: in place, and in {self.path}, which others need"
                 account.adapt("", twice, warning=True)
         if text.strip():
             self._include(text, accounts)
 
     def _scoped(self, rule: Item, accounts: list[Account]) -> None:
-        text = self._expansion(rule, accounts)[0]
+        text, imported = self._expansion(rule, accounts)
         paths = rule.fields.get("paths")
         native = [reader for reader in self.readers if reader.rules and paths]
         for account in accounts:
-            if account.target in native:
+            if account.target not in native:
+                continue
+            if self.tree.real(rule.path) in self.reads[account.target.name] and not imported:
+                account.in_place(["paths"])
+            else:
                 account.carry("paths")
                 _write_rule(account, rule.slug, self._fit_rule(account, text), paths)
         if len(native) == len(self.readers):
@@ -214,7 +222,10 @@ class _Sheet:
 
 
 def _write_rule(account: Account, name: str, text: str, paths: list[str] | None) -> None:
-    target, description = account.target.name, account.item.fields.get("description")
+    # An agent that reads another target's rules shares that copy, or it would get two.
+    shared = (t for t in account.job.audience if set(t.rules[:1]) & set(account.target.rules[1:]))
+    layout = next(shared, account.target)
+    target, description = layout.name, account.item.fields.get("description")
     globs = ",".join(glob for path in paths or () for glob in _without_braces(path))
     fields: dict[str, object] = {}
     if description and account.item.name == name and target not in ("claude", "qwen"):
@@ -229,7 +240,7 @@ def _write_rule(account: Account, name: str, text: str, paths: list[str] | None)
         fields["paths"] = paths
     suffix = {"cursor": ".mdc", "copilot": ".instructions.md"}.get(target, ".md")
     remark = account.remark if account.item.slug == name else f"{SIGNATURE}."
-    account.write(f"{account.target.rules[0]}/{name}{suffix}", markup.page(fields, text, remark))
+    account.write(f"{layout.rules[0]}/{name}{suffix}", markup.page(fields, text, remark))
 
 
 def _without_braces(glob: str) -> list[str]:
