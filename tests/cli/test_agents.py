@@ -29,6 +29,15 @@ def test_saving_defaults_keeps_the_rest_of_the_config(parley, home):
     assert parley("default", "--path").stdout == f"{file}\n"
 
 
+def test_a_change_to_pars_default_is_saved_in_parleys_config(parley, home, monkeypatch):
+    (pars := home / "pars").write_text(text := "harness=opencode\nprovider=p\nmodel=m\n")
+    monkeypatch.setenv("PAR_DEFAULT_FILE", str(pars))
+    parley("default", "-m", "n")
+    assert pars.read_text() == text
+    pars.unlink()
+    assert parley("current").stdout == "harness=opencode\nprovider=p\nmodel=n\nyolo=false\n"
+
+
 def test_a_default_that_is_overridden_says_so(parley, monkeypatch):
     monkeypatch.setenv("PARLEY_YOLO", "1")
     assert "overrides yolo" in parley("default", "--no-yolo").stderr

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.support.command import configure, wait_until
+from tests.support.packs import lay
 from tests.support.terminal import Terminal
 
 BYPASS = "--dangerously-skip-permissions"
@@ -268,3 +269,21 @@ def test_only_the_user_can_choose_an_agent_that_never_asks(run, project, imposto
     (project / ".parley.toml").write_text(rule)
     assert "Add --yolo" in run(line, status=2).stderr
     assert impostors.calls == []
+
+
+@pytest.mark.parametrize(
+    ("pars", "saved", "line", "argv"),
+    [
+        ("harness=codex\nmodel=m\nyolo=true\n", "", "-p x", "codex exec --model m"),
+        ("\ufeffharness = oc\r\nprovider=p\r\nmodel=m", "", "-p x", "opencode run --model p/m"),
+        ("# harness=codex\nmodel=opus\n", "", "-p x", "claude -p --model opus"),
+        ("harness=codex\nmodel=m\n", "", "-h cl x", "claude -p"),
+        ("harness=codex\nmodel=m\n", "default_agent = 'co'", "-p x", "codex exec"),
+        ("harness=auto\nmodel=m\n", "", "-p x", "claude -p"),
+    ],
+)
+def test_pars_default_holds_until_one_is_saved(run, home, impostors, pars, saved, line, argv):
+    lay(home, {".config/par/default": pars})
+    configure(saved)
+    run(line)
+    assert impostors.received == [(argv, "x")]

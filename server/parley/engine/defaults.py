@@ -1,9 +1,13 @@
 """Which agent and model a plain run goes to, and saving that choice."""
 
 import os
+import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from parley.adapters.base import Agent, Effort
+from parley.core.errors import UsageError
+from parley.core.files import read_text
 from parley.engine.config import user_settings
 from parley.engine.project import Project
 from parley.engine.roster import Roster
@@ -30,9 +34,9 @@ class Choice:
 
 def choose(project: Project, asked: Wish) -> Choice:
     """The strongest source names the agent. One that names another has no say in the model."""
-    roster, saved, env = project.roster, user_settings(), os.environ
+    roster, env = project.roster, os.environ
     variables = Wish(env.get("PARLEY_HARNESS"), env.get("PARLEY_MODEL"), env.get("PARLEY_PROVIDER"))
-    usual = Wish(saved.default_agent, provider=saved.default_provider)
+    usual = _saved(roster)
     wishes = [asked, variables, Wish(project.settings.default_agent), usual]
     named = next((wish.target for wish in wishes if wish.target), None)
     agent = roster.find(Target.parse(named).agent) if named else _first_agent(roster)
@@ -52,24 +56,43 @@ def save(project: Project, asked: Wish, yolo: bool | None) -> None:
     """Change what is given. A new agent does not inherit the last one's model or provider."""
     from parley.engine.config_file import editing_config
 
-    saved = user_settings()
+    saved = _saved(project.roster)
     changes: dict[str, object] = {} if yolo is None else {"yolo": yolo}
     if asked != Wish():
-        text = asked.target or saved.default_agent or choose(project, Wish()).agent.name
+        text = asked.target or saved.target or choose(project, Wish()).agent.name
         target = Target.parse(text)
         agent = project.roster.find(target.agent)
         target = replace(target, agent=agent.name)
         if asked.model is not None:
             target = target.with_model(asked.model or "default")
         changes["default_agent"] = str(target)
-        if asked.provider is not None or not _names(saved.default_agent or text, agent):
-            changes["default_provider"] = asked.provider or None
+        keeps_provider = asked.provider is None and _names(saved.target or text, agent)
+        changes["default_provider"] = saved.provider if keeps_provider else asked.provider or None
     with editing_config() as config:
         for key, value in changes.items():
             if value is None:
                 config.pop(key, None)
             else:
                 config[key] = value
+
+
+def _saved(roster: Roster) -> Wish:
+    """The user's config or, until that has a default, the one that par saved, without its yolo."""
+    settings = user_settings()
+    own = Wish(settings.default_agent, provider=settings.default_provider)
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    file = Path(os.environ.get("PAR_DEFAULT_FILE") or folder / "par" / "default")
+    if own != Wish() or not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises if it is barred)
+        return own
+    pars = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", read_text(file)))
+    if not pars.keys() & {"harness", "model", "provider"}:
+        return own
+    try:
+        agent = roster.find(pars.get("harness") or next(iter(roster.agents)))
+        target = Target(agent.name).with_model(pars.get("model", "default"))
+    except UsageError:  # such as par's `auto`
+        return own
+    return Wish(str(target), provider=pars.get("provider"))
 
 
 def _first_agent(roster: Roster) -> Agent:
