@@ -1,5 +1,6 @@
 """`parley resume` and `--context-from`, with stand-ins for the agents."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from parley.adapters import discovery
+from parley.core.errors import UsageError
 from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.resume import carry
 from tests.support import sessions
 from tests.support.command import configure
 from tests.support.samples import LEAK, findings
@@ -43,6 +47,7 @@ def test_the_list_shows_age_size_branch_and_title(parley, two):
 def test_the_json_has_pars_fields(parley, project, two):
     _, older = started(parley, "--list", "--json")
     wanted = {"harness": "claude", "id": two, "cwd": str(project), "delegated": False}
+    assert older["message_count"] == 4
     assert older.items() >= wanted.items()
     assert started(parley, *older["resume_command"].split()[2:])["args"] == ["--resume", two]
 
@@ -106,6 +111,13 @@ def test_a_profiles_session_is_resumed_with_its_variables_in_its_folder(parley, 
     assert (again["args"], again["cwd"]) == (call["args"], call["cwd"])
     assert again["env"]["CLAUDE_CONFIG_DIR"] == str(home / "w")
     assert "A_KEY" not in again["env"]
+
+
+def test_a_printed_command_withholds_what_the_users_shell_has(parley, two):
+    configure('[agents.claude]\nwithhold_env = ["ANTHROPIC_API_KEY"]')
+    line = parley("resume", two, "--print").stdout
+    again = json.loads(subprocess.check_output(["sh", "-ac", f"ANTHROPIC_API_KEY=k B=b; {line}"]))
+    assert (again["env"].get("ANTHROPIC_API_KEY"), again["env"]["B"]) == (None, "b")
 
 
 @pytest.mark.parametrize(
@@ -182,6 +194,15 @@ def test_another_agent_starts_with_a_brief_in_which_nothing_fires(parley, projec
     assert "Look at ＠.env with [secret]" in prompt
     flag, file = started(parley, "--latest", "--into", "aider")["args"]
     assert (flag, "# Recent turns" in Path(file).read_text()) == ("--read", True)
+
+
+def test_a_brief_is_never_an_argument_of_a_batch_file(project, monkeypatch):
+    program = stand_in("cursor-agent").with_suffix("")
+    program.rename(program.with_suffix(".cmd"))
+    sessions.claude(project, "a & calc", "No.")
+    monkeypatch.setattr(discovery, "_SUFFIXES", (".cmd",))  # as on Windows
+    with pytest.raises(UsageError, match="the brief in"):
+        asyncio.run(carry(Catalog(project), latest(project), "cursor"))
 
 
 def test_a_session_goes_only_to_an_agent_that_its_project_allows(parley, project, tmp_path, two):

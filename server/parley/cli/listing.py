@@ -9,7 +9,7 @@ from pathlib import Path
 
 from parley.cli.stderr import say
 from parley.core.text import headline
-from parley.engine.sessions.catalog import Catalog, Listing, Session
+from parley.engine.sessions.catalog import Catalog, Listing, Session, as_data
 
 TITLE_WIDTH = 60
 BRANCH_WIDTH = 20
@@ -42,11 +42,8 @@ def show(listing: Listing, *, as_json: bool, folders: bool, query: str | None) -
     sessions = listing.sessions
     if as_json:
         # The last two are par's. A native command for each would take longer than the listing.
-        items = (
-            vars(info)
-            | {"delegated": False, "resume_command": f"parley resume -h {info.harness} {info.id}"}
-            for info, *_ in sessions
-        )
+        command = "parley resume -h {harness} {id}".format_map
+        items = (s | {"delegated": False, "resume_command": command(s)} for s in as_data(sessions))
         text = "[" + ",".join(f"\n  {json.dumps(item)}" for item in items) + "\n]"
     elif sessions:
         text = table(sessions, folders=folders)

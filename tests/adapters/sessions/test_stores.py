@@ -186,11 +186,24 @@ def test_aider_follows_no_link_out_of_the_project(project, tmp_path):
     assert titles(project) == []
 
 
+def test_aider_passes_over_a_history_that_came_with_the_repository(project, repo):
+    file = sessions.aider(project, "whose?")
+    assert titles(project) == ["whose?"]
+    repo.commit({file.name: file.read_text()}, "Add a history")
+    with (project / ".git/config").open("a") as config:
+        config.write("[core]\nfsmonitor = touch ran; false\n")
+    listing = Catalog(project).list()
+    assert listing.sessions == []
+    assert listing.skipped == [f"{file}: git tracks it, so it may be someone else's"]
+    assert not (project / "ran").exists()
+
+
 KEYS = "type message content payload role data name text parts id uuid parentUuid output toolCalls"
 WORDS = "user assistant gemini response_item tool_use tool_result user.message x \ud800"
 VALUES = st.recursive(
     st.none() | st.integers(0, 1) | st.sampled_from(WORDS.split()),
     lambda v: st.lists(v, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), v),
+    max_leaves=4,
 )
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import Catalog, as_data
 from parley.engine.sessions.export import Export
 from parley.engine.sessions.fitting import fit
 from parley.engine.sessions.index import index_file
@@ -80,6 +80,19 @@ def test_only_files_that_changed_are_read(project):
     assert titles(project) == ["before"]
     write(file)
     assert titles(project) == ["behind"]
+
+
+def test_messages_are_counted_again_when_a_session_grows(project):
+    def counts():
+        return [item["message_count"] for item in as_data(Catalog(project).list().sessions)]
+
+    wrapped = {"type": "progress", "data": {"message": said("assistant", "A sub-agent's.")}}
+    file = sessions.claude(project, '"type":"user"', wrapped, {"type": "summary"}, "b")
+    sessions.codex(project, "not counted")
+    assert counts() == counts() == [None, 2]
+    assert latest(project, "claude").row.messages == 2
+    write(file, said("user", "c"))
+    assert counts() == [3, None]
 
 
 def test_a_profile_has_its_own_store(project):
@@ -184,8 +197,9 @@ def test_reading_changes_no_store(project, home):
     assert contents() == before
 
 
-@pytest.mark.parametrize("mishap", ["deleted", "damaged", "newer", "locked", "unwritable"])
-def test_the_index_is_private_and_never_needed(mishap, project):
+@pytest.mark.parametrize("mishap", ["deleted", "damaged", "locked", "unwritable"])
+def test_the_index_is_private_and_never_needed(mishap, project, monkeypatch):
+    monkeypatch.setattr("parley.engine.sessions.index.LOCK_PATIENCE_SECONDS", 0.01)
     sessions.claude(project, "one", "zebra")
     assert titles(project, query="zebra") == ["one"]
     assert index_file().stat().st_mode & 0o777 == 0o600
@@ -196,8 +210,6 @@ def test_the_index_is_private_and_never_needed(mishap, project):
                 index_file().unlink()
             case "damaged":
                 index_file().write_bytes(b"not a database" * 999)
-            case "newer":
-                other.executescript("drop table sessions; pragma user_version = 99")
             case "locked":
                 other.execute("begin immediate")
             case "unwritable":

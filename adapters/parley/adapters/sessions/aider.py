@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 
+from parley.adapters.discovery import find_program, search_path
 from parley.adapters.sessions.base import Found, Head, Role, Scope, Store, StoreError, Turn
 from parley.adapters.sessions.files import Line, lines_backward, lines_forward
 from parley.adapters.sessions.turns import GAP, said
@@ -33,11 +34,14 @@ class AiderStore(Store):
             # A repository could ship a link to another project's conversations.
             if not os.path.isfile(path) or os.path.islink(path):
                 continue
+            if _is_tracked(path):
+                yield Found(path, 0, 0, "git tracks it, so it may be someone else's")
+                continue
             with open(path, "rb") as file:
                 starts = [(at, m[1]) for at, line in lines_forward(file) if (m := _starts(line))]
                 status = os.fstat(file.fileno())
             if status.st_size and not starts:
-                yield Found(f"0:{folder}", 0, 0)  # reading it will say what is wrong
+                yield Found(path, 0, 0, f"no session starts in {self.home}")
             for (start, began), (end, following) in pairwise([*starts, (status.st_size, b"")]):
                 updated = _nanoseconds(began) if following else status.st_mtime_ns
                 if (key := f"{start}:{folder}") not in ignored:
@@ -49,7 +53,7 @@ class AiderStore(Store):
         with open(path, "rb") as file:
             began = _starts(next(lines_forward(file, start), (0, None))[1])
         if not began:
-            raise StoreError(f"no session starts in {self.home}")
+            raise StoreError("it has just been rewritten")
         if not title:
             return None
         name = re.sub(r"\D", "-", began[1].decode())
@@ -93,6 +97,25 @@ class AiderStore(Store):
     def _end(self, key: str) -> int:
         ends = (start + len(line or b"") for start, line in self._lines(key))
         return max(ends, default=self._place(key)[1])
+
+
+def _is_tracked(path: str) -> bool:
+    """Whether it came with the repository. Nothing that the repository configures may run."""
+    import subprocess
+
+    if not (git := find_program("git", search_path(None))):
+        return False
+    folder, name = os.path.split(path)
+    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
+    listed = subprocess.run(
+        [git, "-c", "core.fsmonitor=false", "ls-files", "--", f":(icase,literal){name}"],
+        cwd=folder,
+        env=env | {"GIT_ALLOW_PROTOCOL": "none"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    return bool(listed.stdout)
 
 
 def _starts(line: bytes | None) -> re.Match[bytes] | None:

@@ -29,6 +29,7 @@ class Found(NamedTuple):
     key: str  # what its store needs to find it again
     updated_ns: int
     revision: int  # changes with the content, even within one tick of the clock
+    problem: str | None = None  # why it is not to be read
 
 
 class Head(NamedTuple):
@@ -81,6 +82,10 @@ class Store(ABC):
     @abstractmethod
     def head(self, key: str) -> Head | None:
         """None for what is no conversation of the user's."""
+
+    def message_count(self, key: str) -> int | None:
+        """How many messages it holds, those of tools included, if that is quick to count."""
+        return None
 
     @abstractmethod
     def forward(self, key: str) -> Iterator[Turn]:

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.files import lines_forward
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import call, prompt, said, texts
 
@@ -23,7 +24,7 @@ _COMMAND = (
 
 
 class ClaudeStore(LogStore):
-    revises = True
+    revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = os.path.join(located(env, "CLAUDE_CONFIG_DIR", ".claude"), "projects")
@@ -38,6 +39,13 @@ class ClaudeStore(LogStore):
             "title": record.get("customTitle"),
             "hidden": record.get("isSidechain") and record.get("parentUuid") is None,
         }
+
+    def message_count(self, key: str) -> int:
+        """Parsing would take several times as long. A progress record can wrap a message."""
+        kind = re.compile(rb'"type": ?"(?:(user|assistant)|progress)"')
+        with open(key, "rb", buffering=1 << 18) as file:
+            found = (kind.search(line or b"") for _, line in lines_forward(file))
+            return sum(1 for match in found if match and match[1])
 
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
         return log.unbranched(self, file)

@@ -1,15 +1,16 @@
 """Codex: `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`, with every folder's sessions together."""
 
+import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn, located
-from parley.adapters.sessions.files import children, lines_forward
+from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import call, prompt, said, texts
 
@@ -17,6 +18,8 @@ _INJECTED = r"[a-z]+(?:_[a-z]+)+|skill|image|permissions"
 _INJECTED_PLAIN = ("# AGENTS.md instructions", "</image>")
 _EDITOR_CONTEXT_END = "## My request for Codex:"
 _ID_LENGTH = 36
+_OPENING_BYTES = 1024
+_FOLDER = re.compile(rb'"session_meta", ?"payload": ?\{[^{}\n]*?"cwd": ?("(?:[^"\\]|\\.)*")')
 
 
 class CodexStore(LogStore):
@@ -28,11 +31,10 @@ class CodexStore(LogStore):
         return log.logs(log.below(log.below(years)))
 
     def folder(self, key: str) -> str | None:
-        with open(key, "rb") as file:
-            for _, record in log.records(islice(lines_forward(file), 1)):
-                if record and isinstance(folder := self.facts(record).get("folder"), str):
-                    return folder
-        return None
+        """The first record names it before its instructions, which are long."""
+        with open(key, "rb", buffering=0) as file:
+            start = _FOLDER.search(file.read(_OPENING_BYTES))
+        return json.loads(start[1]) if start else None
 
     def implied(self, path: str) -> Facts:
         return {"id": os.path.basename(path).removesuffix(".jsonl")[-_ID_LENGTH:]}

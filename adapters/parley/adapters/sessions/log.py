@@ -9,9 +9,8 @@ import zlib
 from abc import abstractmethod
 from array import array
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 from parley.adapters.sessions.base import Additions, Found, Head, Scope, Store, StoreError, Turn
 from parley.adapters.sessions.files import Line, children, lines_backward, lines_forward
@@ -27,7 +26,8 @@ _MARKED_BYTES = 256
 
 
 class LogStore(Store):
-    revises = False  # whether late records can rename the session or name another branch
+    # The facts that late records can change, each with bytes that such a record's line holds.
+    revisable: ClassVar[Mapping[str, bytes]] = {}
 
     @abstractmethod
     def files(self, scope: Scope) -> Iterable[str]: ...
@@ -54,8 +54,8 @@ class LogStore(Store):
                 status = os.stat(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            except OSError:
-                yield Found(path, 0, 0)  # reading it will say why
+            except OSError as error:
+                yield Found(path, 0, 0, error.strerror)
                 continue
             if stat.S_ISREG(status.st_mode):
                 yield Found(path, status.st_mtime_ns, status.st_size)
@@ -77,7 +77,7 @@ class LogStore(Store):
                 raise StoreError("it has no readable record" if size else "it is empty")
             if facts.get("hidden") or not spoken or is_ours(title or ""):
                 return None
-            facts = _stated(self.implied(key)) | facts | self._revised(file)
+            facts = _stated(self.implied(key)) | facts | self._revised(file, size)
         if "folder" not in facts:
             raise StoreError("it names no folder")
         name, branch = facts.get("title", title or ""), facts.get("branch")
@@ -89,8 +89,8 @@ class LogStore(Store):
         with open(key, "rb") as file:
             starts = array("q", (start for start, _ in self.standing(file)))
             for start in reversed(starts):
-                for _, record in records(islice(lines_forward(file, start), 1)):
-                    yield from self._turns(record)
+                for _, line in islice(lines_forward(file, start), 1):
+                    yield from self._turns(parsed(line))
 
     def backward(self, key: str) -> Iterator[Turn]:
         with open(key, "rb") as file:
@@ -114,13 +114,15 @@ class LogStore(Store):
     def _turns(self, record: Record | None) -> list[Turn]:
         return [GAP] if record is None else list(self.turns(record))
 
-    def _revised(self, file: BinaryIO) -> dict[str, object]:
+    def _revised(self, file: BinaryIO, size: int) -> dict[str, object]:
         """The latest word on what can change as a session goes on."""
         revised: dict[str, object] = {}
-        for start, record in records(lines_backward(file)) if self.revises else ():
-            facts = _stated(self.facts(record)) if record else {}
-            revised = {name: facts[name] for name in ("title", "branch") if name in facts} | revised
-            if start < os.fstat(file.fileno()).st_size - _TAIL_BYTES:
+        for start, line in lines_backward(file, size) if self.revisable else ():
+            for name, sign in self.revisable.items():
+                if name not in revised and line and sign in line:
+                    facts = _stated(self.facts(parsed(line) or {}))
+                    revised |= {name: facts[name]} if name in facts else {}
+            if start < size - _TAIL_BYTES:
                 break
         return revised
 
@@ -128,13 +130,17 @@ class LogStore(Store):
 def records(lines: Iterable[Line]) -> Iterator[Placed]:
     """A line with no end that does not parse is still being written, and is no loss."""
     for start, line in lines:
-        record = None
-        if line is not None:
-            with suppress(ValueError, RecursionError):
-                record = json.loads(line)
-            if record is None and (line.isspace() or not line.endswith(b"\n")):
-                continue
-        yield start, record if isinstance(record, dict) else None
+        record = parsed(line)
+        if record is not None or line is None or (line.endswith(b"\n") and not line.isspace()):
+            yield start, record
+
+
+def parsed(data: bytes | None) -> Record | None:
+    try:
+        record = json.loads(data or b"")
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
 
 
 def unbranched(store: LogStore, file: BinaryIO) -> Iterator[Placed]:
@@ -159,10 +165,8 @@ def unbranched(store: LogStore, file: BinaryIO) -> Iterator[Placed]:
 def _end_of(file: BinaryIO, uuid: object, before: int) -> int | None:
     wanted = json.dumps(uuid).encode()
     for start, line in lines_backward(file, before):
-        if line and wanted in line:
-            for _, record in records([(start, line)]):
-                if record and record.get("uuid") == uuid:
-                    return start + len(line)
+        if line and wanted in line and (parsed(line) or {}).get("uuid") == uuid:
+            return start + len(line)
     return None
 
 

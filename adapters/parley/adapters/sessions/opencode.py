@@ -20,7 +20,7 @@ from parley.adapters.sessions.base import (
     located,
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
-from parley.adapters.sessions.log import records
+from parley.adapters.sessions.log import parsed
 from parley.adapters.sessions.turns import GAP, call, is_ours, said
 from parley.core.paths import data_folder
 
@@ -119,8 +119,8 @@ class OpencodeStore(Store):
     def _messages(self, key: str, order: str) -> Iterator[list[Turn]]:
         with self._reading() as database:
             for message, data in database.execute(_MESSAGES.format(order), (key,)):
-                about, parts = _parsed(data), database.execute(_PARTS, (message,))
-                yield [turn for (part,) in parts for turn in _turns(about, _parsed(part))]
+                about, parts = parsed(data), database.execute(_PARTS, (message,))
+                yield [turn for (part,) in parts for turn in _turns(about, parsed(part))]
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
@@ -130,10 +130,6 @@ class OpencodeStore(Store):
                 yield database
         except sqlite3.Error as cause:
             raise StoreError(str(cause)) from cause
-
-
-def _parsed(data: bytes | None) -> object:
-    return next((record for _, record in records([(0, data)])), None)
 
 
 def _turns(message: object, part: object) -> Iterator[Turn]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn, located
@@ -14,7 +14,7 @@ _INJECTED = "system-reminder|task-notification|qwen:[\\w-]+"
 
 
 class QwenStore(LogStore):
-    revises = True
+    revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
         variable = "QWEN_RUNTIME_DIR" if env.get("QWEN_RUNTIME_DIR") else "QWEN_HOME"

@@ -1,5 +1,6 @@
 """A hand-off brief, for an agent that cannot take a whole history. No model is asked for it."""
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterable
@@ -50,11 +51,12 @@ def hand_off_brief(session: Session) -> str:
 
     steps = [*plan, *_sentences(mask(reply, secrets).text, _NEXT)]
     steps += [] if reply or not request else [f"Not answered yet: {request}"]
+    inside = session.info.cwd + os.sep
     sections = {
         "Goal": quoted(goal, 2_000),
         **({"The other agent's last summary": quoted(summary, 3_000)} if summary else {}),
         "Decisions": listed(decisions),
-        "Files touched": listed((path.removeprefix(session.info.cwd + "/") for path in files), 100),
+        "Files touched": listed((path.removeprefix(inside) for path in files), 100),
         "Next steps": listed(steps[:MOST_ITEMS]),
     }
     parts = [f"# {title}\n\n{text or 'None found.'}" for title, text in sections.items()]

@@ -2,17 +2,17 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from parley.adapters.sessions.base import Found, Scope, StoreError, Turn
 from parley.core.errors import ParleyError, UsageError
-from parley.engine.sessions.index import with_index
-from parley.engine.sessions.refresh import Row, reason, refresh
+from parley.engine.sessions.index import reason, with_index, writing
+from parley.engine.sessions.refresh import Row, refresh
 from parley.engine.sessions.shelves import Shelf, shelves
 
 if TYPE_CHECKING:
@@ -122,7 +122,10 @@ class Catalog:
 
             return search(index, listing, query)
 
-        return with_index(work)
+        unused: list[str] = []
+        listing = with_index(work, unused)
+        listing.skipped.extend(unused)
+        return listing
 
     def find(self, agent: str | None, name: str = "", *, everywhere: bool = False) -> Session:
         """The session with this id, or with one that starts so, or else the latest."""
@@ -160,6 +163,26 @@ class Catalog:
         """Some agents keep sessions in the project, so those are sought wherever any worked."""
         rows = index.execute("select distinct cwd from sessions where id is not null")
         return Scope([*self._spellings, *(cwd for (cwd,) in rows)], everywhere=True)
+
+
+def as_data(sessions: Sequence[Session]) -> list[dict[str, Any]]:
+    """What programs are told of each. Its messages are counted once, and again when it changes."""
+    items, counts = [], []
+    for info, shelf, found, row in sessions:
+        count = row.messages
+        with suppress(OSError):  # it has just gone
+            if count is None and (count := shelf.store.message_count(found.key)) is not None:
+                counts.append((count, shelf.name, os.fsencode(found.key), found.revision))
+        items.append(vars(info) | {"message_count": count})
+
+    def remember(index: sqlite3.Connection) -> None:
+        update = "update sessions set messages = ? where shelf = ? and key = ? and revision = ?"
+        with writing(index):
+            index.executemany(update, counts)
+
+    if counts:
+        with_index(remember, [])
+    return items
 
 
 def _gather(index: sqlite3.Connection, shelf: Shelf, scope: Scope, listing: Listing) -> None:

@@ -22,7 +22,8 @@ create table if not exists sessions (
     number integer primary key autoincrement,
     shelf text not null, key blob not null, folder blob not null,
     updated_ns integer, revision integer, id text, cwd text, title text, branch text, size integer,
-    problem text, searched integer, searched_mark text not null default '', unique (shelf, key)
+    problem text, messages integer, searched integer, searched_mark text not null default '',
+    unique (shelf, key)
 );
 create index if not exists sessions_by_folder on sessions (shelf, folder, key);
 create virtual table if not exists words using fts5 (
@@ -32,6 +33,7 @@ pragma user_version = {VERSION};
 commit
 """
 TURN_BITS = 24
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 T = TypeVar("T")
 
@@ -40,15 +42,25 @@ def index_file() -> Path:
     return data_folder() / "sessions.db"
 
 
-def with_index(work: Callable[[sqlite3.Connection], T]) -> T:
-    """Do `work` on the index: on a new one if it is damaged, and in memory if it is unusable."""
+class _NewerError(Exception):
+    """The index is a newer Parley's, which may be using it."""
+
+
+def with_index(work: Callable[[sqlite3.Connection], T], skipped: list[str]) -> T:
+    """Do `work` on the index: on a new one if it is damaged, and in memory if it is unusable.
+
+    That is as slow as a first listing, so the cause is added to `skipped`, unless it will pass.
+    """
     on_disk = read_toml(config_file()).get("history") is not False  # it holds prompts and replies
     for _ in ("as it is", "anew") if on_disk else ():
         try:
             with closing(_open(index_file())) as index:
                 return work(index)
-        except (OSError, sqlite3.DatabaseError) as error:
-            if isinstance(error, OSError) or "BUSY" in getattr(error, "sqlite_errorname", ""):
+        except (OSError, sqlite3.DatabaseError, _NewerError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if not isinstance(error, sqlite3.DatabaseError) or code not in _DAMAGE:
+                if code != sqlite3.SQLITE_BUSY:
+                    skipped.append(f"the index {index_file()}: {reason(error)}")
                 break
             with suppress(OSError):
                 for suffix in ("", "-wal", "-shm"):
@@ -60,6 +72,10 @@ def with_index(work: Callable[[sqlite3.Connection], T]) -> T:
     except sqlite3.Error as cause:
         remedy = "Install Parley with a Python whose SQLite has FTS5."
         raise ParleyError(f"Sessions cannot be indexed: {cause}.", remedy) from cause
+
+
+def reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
 
 
 @contextmanager
@@ -87,8 +103,10 @@ def _open(file: Path) -> sqlite3.Connection:
         (version,) = index.execute("pragma user_version").fetchone()
         if version == 0:
             index.executescript(f"pragma journal_mode = wal; {_TABLES}")
-        elif version != VERSION:
-            raise sqlite3.DatabaseError("it is of another version")
+        elif version > VERSION:
+            raise _NewerError("a newer Parley wrote it. Upgrade, or delete it")
+        elif version < VERSION:
+            raise sqlite3.DatabaseError("it is out of date")
         index.execute("pragma synchronous = off")  # if power fails, it is rebuilt
     except BaseException:
         index.close()

@@ -4,14 +4,14 @@ import os
 import re
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from parley.adapters.sessions.base import Found, Scope, Store, StoreError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import headline, well_formed
-from parley.engine.sessions.index import forget_words, writing
+from parley.engine.sessions.index import forget_words, reason, writing
 from parley.engine.sessions.shelves import Shelf
 
 TITLE_WIDTH = 120
@@ -32,6 +32,7 @@ class Row(NamedTuple):
     size: int = 0
     problem: str | None = None
     searched: bool = False  # whether its words are indexed up to this revision
+    messages: int | None = None  # counted only when it is asked for
     number: int = 0
 
 
@@ -41,7 +42,6 @@ _AT_PLACE = "sessions where shelf = ? and key = ?"
 _SAVE = f"""
 insert into sessions (shelf, key, {_COLUMNS}) values (?, ?{", ?" * len(_SAVED)})
 on conflict (shelf, key) do update set ({_COLUMNS}) = (excluded.{", excluded.".join(_SAVED)})
-returning number
 """
 
 
@@ -59,32 +59,28 @@ def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple
     """The store's sessions in `scope`, with those whose folder cannot be told."""
     here = None if scope.everywhere else identity(scope.folders[0])
     elsewhere = _elsewhere(index, shelf, here) if here else set()
+    rows, reader = _stored(index, shelf, here), _Reader(shelf.store, here)
+    present = {found.key: found for found in shelf.store.scan(scope, elsewhere)}
+    changed = {}
+    for key, found in present.items():
+        row = rows.get(key)
+        if row is None or row.updated_ns != found.updated_ns or row.revision != found.revision:
+            changed[key] = reader.read(found)
+    gone = rows.keys() - present.keys()
+    if changed or gone:
+        with writing(index):
+            news = ((shelf.name, os.fsencode(key), *row[:-1]) for key, row in changed.items())
+            index.executemany(_SAVE, news)
+            _forget(index, shelf, gone)
+            rows = _stored(index, shelf, here)
+    return [(found, rows[key]) for key, found in present.items() if key in rows]
+
+
+def _stored(index: sqlite3.Connection, shelf: Shelf, here: bytes | None) -> dict[str, Row]:
     query = f"select key, {_COLUMNS}, number from sessions where shelf = ?"
     values = (shelf.name, here) if here else (shelf.name,)
     stored = index.execute(f"{query} and folder in (?, x'')" if here else query, values)
-    known = {os.fsdecode(row[0]): Row._make(row[1:]) for row in stored}
-
-    reader = _Reader(shelf.store, here)
-    rows: dict[Found, Row] = {}
-    changed = []
-    for found in shelf.store.scan(scope, elsewhere):
-        row = known.pop(found.key, None)
-        if row is None or row.updated_ns != found.updated_ns or row.revision != found.revision:
-            row = reader.read(found)
-            changed.append(found)
-        rows[found] = row
-    if changed or known:
-        with writing(index):
-            for found in changed:
-                saved = rows[found][:-1]
-                ((number,),) = index.execute(_SAVE, (shelf.name, os.fsencode(found.key), *saved))
-                rows[found] = Row._make((*saved, number))
-            _forget(index, shelf, list(known))
-    return [item for item in rows.items() if here is None or item[1].folder in (here, b"")]
-
-
-def reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
+    return {os.fsdecode(row[0]): Row._make(row[1:]) for row in stored}
 
 
 def _elsewhere(index: sqlite3.Connection, shelf: Shelf, here: bytes) -> set[str]:
@@ -105,7 +101,7 @@ def _leads_to(folder: bytes, here: bytes) -> bool:
         return False
 
 
-def _forget(index: sqlite3.Connection, shelf: Shelf, keys: Sequence[str]) -> None:
+def _forget(index: sqlite3.Connection, shelf: Shelf, keys: Iterable[str]) -> None:
     for key in keys:
         place = (shelf.name, os.fsencode(key))
         for (number,) in index.execute(f"select number from {_AT_PLACE}", place).fetchall():
@@ -122,6 +118,8 @@ class _Reader:
 
     def read(self, found: Found) -> Row:
         folder = b""
+        if found.problem:
+            return Row(folder, problem=found.problem)
         try:
             if named := self._store.folder(found.key):
                 folder = self._identity(named)

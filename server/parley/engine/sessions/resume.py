@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -20,9 +21,10 @@ from parley.adapters.sessions.base import Draft, Turn
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
-from parley.core.process import run
+from parley.core.process import refuse_batch_syntax, run
 from parley.core.secrets import MARK
 from parley.core.text import count, fenced
+from parley.engine.config import user_settings
 from parley.engine.launch import Launch
 from parley.engine.roster import Seat
 from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
@@ -163,6 +165,9 @@ async def _write(draft: Draft, seat: Seat, folder: Path) -> None:
     try:
         with anyio.fail_after(IMPORT_SECONDS):
             done = await run([call.command, *call.args], cwd=folder, env=call.environment)
+    except TimeoutError as cause:
+        problem = f"{seat.agent.title} did not take in the session within {IMPORT_SECONDS} s."
+        raise ParleyError(problem, "Check that it starts, and try again.") from cause
     finally:
         for path in draft.files:
             path.unlink(missing_ok=True)
@@ -177,7 +182,9 @@ def _opening(seat: Seat, route: Route, brief: str, shelf: Shelf | None) -> Route
     opening = replace(route, prompt=prompt, interactive=True)
     call = seat.agent.route(opening)
     if call.stdin is None and "prompt" not in call.ignored:
-        return opening
+        with suppress(OSError):
+            refuse_batch_syntax([call.command, *call.args])
+            return opening
     file = data_folder() / "prompts" / f"brief-{os.urandom(8).hex()}.md"
     _save({file: brief})
     if shelf and (reading := shelf.store.reading(file)):
@@ -194,30 +201,34 @@ def _resumption(agent: Agent, route: Route, session: str | None) -> Resumption:
         wanted = "a session by its id" if session else "its latest session"
         raise UsageError(f"{agent.title} cannot be told to resume {wanted}.", "Start it yourself.")
     _save(call.files)  # they stay, as the caller may start it much later
+    # This process may lack a variable that the user's terminal has.
+    definition = user_settings().agents.get(agent.name)
+    withheld = [n for n in (definition.withhold_env if definition else ()) if n not in call.env]
     return Resumption(
         agent=agent.name,
         id=session,
         argv=[call.command, *call.args],
         cwd=str(route.folder),
-        env=call.changes,
-        line=_line(call, None if route.folder.samefile(".") else route.folder),
+        env=dict.fromkeys(withheld) | call.changes,
+        line=_line(call, withheld, None if route.folder.samefile(".") else route.folder),
         missing=_missing(agent),
         notes=[f"{agent.title} has no {option} option to set." for option in call.ignored],
     )
 
 
-def _masked(call: Invocation) -> list[str]:
-    return [name for name, value in call.env.items() if value != call.environment.get(name)]
-
-
-def _line(call: Invocation, folder: Path | None) -> str:
+def _line(call: Invocation, withheld: list[str], folder: Path | None) -> str:
     argv = [as_typed(call.command), *call.args]
-    env = {name: value for name, value in call.env.items() if name not in _masked(call)}
+    env = {name: value for name, value in call.env.items() if value == call.environment.get(name)}
+    masked = ", ".join(name for name in call.env if name not in env)
     if sys.platform == "win32":
-        steps = [f'set "{name}={value}"' for name, value in env.items()]
-        steps += [f'cd /d "{folder}"'] if folder else []
-        return " && ".join([*steps, subprocess.list2cmdline(argv)])
+        # Unsetting a variable that is not set counts as a failure, which would stop a `&&`.
+        settings = "".join(f'set "{name}={env.get(name, "")}" & ' for name in (*withheld, *env))
+        there = f'cd /d "{folder}" && ' if folder else ""
+        reminder = f" & rem first set {masked}" if masked else ""
+        return settings + there + subprocess.list2cmdline(argv) + reminder
+    if withheld:
+        argv[:0] = ["env", *(word for name in withheld for word in ("-u", name))]
     settings = "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
     there = f"cd {shlex.quote(str(folder))} && " if folder else ""
-    reminder = f"  # first set {', '.join(_masked(call))}" if _masked(call) else ""
+    reminder = f"  # first set {masked}" if masked else ""
     return there + settings + shlex.join(argv) + reminder

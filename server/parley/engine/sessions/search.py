@@ -10,8 +10,7 @@ from parley.adapters.sessions.base import StoreError, Turn
 from parley.core.secrets import mask, secret_values
 from parley.core.text import headline, well_formed
 from parley.engine.sessions.catalog import Listing, Session
-from parley.engine.sessions.index import TURN_BITS, forget_words, turn_rows, writing
-from parley.engine.sessions.refresh import reason
+from parley.engine.sessions.index import TURN_BITS, forget_words, reason, turn_rows, writing
 
 MATCHES_SHOWN = 200
 MATCH_WIDTH = 120

@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-from dataclasses import asdict
+from collections.abc import Sequence
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.engine.sessions import resume
-from parley.engine.sessions.catalog import Catalog, NoSuchSessionError, Session
+from parley.engine.sessions.catalog import Catalog, NoSuchSessionError, Session, as_data
 from parley.mcp.call import Call
 from parley.mcp.tool import InFolder, tool
 
@@ -33,8 +33,7 @@ async def list_sessions(call: Call, arguments: ListArguments) -> str:
     """List or search every agent's past conversations here, newest first. Titles are quotations."""
     catalog = Catalog(call.project(arguments.cwd).folder)
     listing = await asyncio.to_thread(catalog.list, arguments.harness, arguments.query)
-    sessions = [_facts(session) for session in listing.sessions[: arguments.limit]]
-    return json.dumps(sessions, ensure_ascii=False)
+    return json.dumps(await _facts(listing.sessions[: arguments.limit]), ensure_ascii=False)
 
 
 @tool(read_only=True)
@@ -46,7 +45,8 @@ async def get_last_session(call: Call, arguments: OfAgent) -> str:
     except NoSuchSessionError as error:
         return error.cause
     line = resume.resume(catalog, session).line
-    return json.dumps(_facts(session) | {"resume_command": line}, ensure_ascii=False)
+    (facts,) = await _facts([session])
+    return json.dumps(facts | {"resume_command": line}, ensure_ascii=False)
 
 
 @tool(read_only=True)
@@ -60,5 +60,6 @@ async def resume_command(call: Call, arguments: ResumeArguments) -> str:
     return resume.resume(catalog, session).line
 
 
-def _facts(session: Session) -> dict[str, object]:
-    return {name: value for name, value in asdict(session.info).items() if value is not None}
+async def _facts(sessions: Sequence[Session]) -> list[dict[str, object]]:
+    items = await asyncio.to_thread(as_data, sessions)
+    return [{name: value for name, value in item.items() if value is not None} for item in items]
