@@ -15,6 +15,7 @@ from parley.cli.options import DataFormat
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
+from parley.core.paths import own_command
 
 MARK = "Written by `parley shims`, version 1."
 SUFFIX = ".cmd" if sys.platform == "win32" else ""
@@ -77,9 +78,9 @@ def _is_ours(file: Path) -> bool:
         return MARK.encode() in script.read(200)
 
 
-def _script(args: Sequence[str]) -> str:
-    # Without -P, Python would import from the current folder, which may be a stranger's.
-    args = ["-P", "-m", "parley.cli", *args]
-    if sys.platform == "win32":
-        return f'@rem {MARK}\r\n@"{sys.executable}" {" ".join(args)} %*\r\n'
-    return f'#!/bin/sh\n# {MARK}\nexec {shlex.join([sys.executable, *args])} "$@"\n'
+def _script(args: Sequence[str]) -> bytes:
+    program, *args = [*own_command(), *args]
+    if sys.platform == "win32":  # cmd reads a script in the console's code page
+        line = f'@"{program.replace("%", "%%")}" {" ".join(args)} %*'
+        return f"@rem {MARK}\r\n{line}\r\n".encode("oem", "replace")
+    return os.fsencode(f'#!/bin/sh\n# {MARK}\nexec {shlex.join([program, *args])} "$@"\n')
