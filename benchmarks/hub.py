@@ -1,4 +1,6 @@
-"""The hub's throughput, delivery time and idle memory:  python benchmarks/hub.py [--postgres]
+"""The hub's throughput, delivery time and idle memory.
+
+    python benchmarks/hub.py [--postgres [--aged]]
 
 A real hub process with default limits, and its clients in this process. Each message is 200
 characters, signed and encrypted beforehand, and is acknowledged only after a commit to disk.
@@ -15,6 +17,7 @@ from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 
 import psutil
+import psycopg
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -109,6 +112,14 @@ async def idle(hub: Hub) -> None:
         await asyncio.gather(*waiting, return_exceptions=True)
 
 
+def age(database: str) -> None:
+    """Give a new PostgreSQL the spare log files that one in use has."""
+    with psycopg.connect(database, autocommit=True) as connection:
+        for _ in range(4):
+            connection.execute("select pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+        connection.execute("checkpoint")
+
+
 async def measure(hub: Hub) -> None:
     await load(hub, None)
     await load(hub, PACED_RATE)
@@ -124,5 +135,7 @@ if __name__ == "__main__":
         postgres() if "--postgres" in sys.argv else nullcontext() as database,
         Hub(Path(folder), database=database) as started,
     ):
+        if database and "--aged" in sys.argv:
+            age(database)
         asyncio.run(measure(started))
     print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")

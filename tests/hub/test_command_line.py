@@ -3,8 +3,6 @@ import sys
 
 import pytest
 
-from parley.hub import requests
-from parley.mcp.tools import hub as tools
 from tests.support import sessions
 from tests.support.hub import Person
 
@@ -58,11 +56,6 @@ def test_connecting_a_host_makes_its_identity(parley, home):
     said = parley("mcp", "connect", "vscode", "--tools", "default,hub").stdout
     assert file.exists()
     assert Person("vscode").id in said
-
-
-async def test_an_agent_is_told_whose_commands_those_are(hub, monkeypatch):
-    monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
-    assert "`--as codex`" in await tools._said(requests.Invite)
 
 
 async def test_what_join_printed_is_not_printed_again(parley, alice):

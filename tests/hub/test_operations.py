@@ -1,18 +1,14 @@
 import asyncio
 import os
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
 from parley.hub import address, crypto
 from parley.hub.client.client import open_client
-from parley.hub.client.state import Local
 from parley.hub.results import PEER_PREFACE
 from parley.hub.wake import wake
-from tests.support.hub import Person
 
 
 async def test_a_cursor_moves_only_when_messages_are_taken(alice, bob, key):
@@ -122,16 +118,6 @@ async def test_peers_wake_an_agent_only_so_many_times_in_a_row(alice, bob, eve, 
     assert await bob.reads() == ["From a stranger."]
 
 
-def test_stored_state_is_private_and_versioned(home):
-    Person("alice")
-    file = home / "parley" / "hub" / "identities" / "alice.db"
-    assert file.stat().st_mode & 0o077 == 0
-    with closing(sqlite3.connect(file)) as database:
-        database.execute("pragma user_version = 99")
-    with pytest.raises(ParleyError, match="newer Parley"):
-        Local("alice")
-
-
 async def test_what_joining_showed_is_not_new_again(alice, bob):
     key = (await alice.Share(context="The recap.", approval=False)).key
     assert [message.text for message in (await bob.Join(key=key)).messages] == ["The recap."]
@@ -156,6 +142,13 @@ async def test_a_message_to_oneself_goes_to_nobody_else(alice, bob, key):
     with pytest.raises(UsageError, match="your own id"):
         await alice.Send(to=alice.id, text="A note to myself.")
     assert await bob.reads() == ["For Bob."]
+
+
+async def test_a_direct_message_reaches_one_who_left_the_last(alice, bob, key):
+    await alice.Send(to=bob.id, text="First.")
+    await bob.Leave(room=(await bob.Receive()).messages[0].room)
+    await alice.Send(to=bob.id, text="Second.")
+    assert await bob.reads() == ["Second."]
 
 
 async def test_a_name_never_passes_for_an_id(alice, bob, eve):

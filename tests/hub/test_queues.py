@@ -1,18 +1,16 @@
 """Workers run in this process, on an endpoint that is the mock model API."""
 
 import asyncio
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.database import Database
-from parley.engine.project import Project
 from parley.engine.requests import AskRequest
 from parley.hub import wire
 from parley.hub.client.client import open_client
 from parley.hub.documents import Letter
-from parley.hub.worker import Worker
+from parley.hub.worker import open_worker
 from tests.support.command import configure
 from tests.support.engine import carry_out
 from tests.support.hub import Person
@@ -30,12 +28,10 @@ async def model(alice, bob):
 
 
 @asynccontextmanager
-async def serving(project, target="local:m", cap=9):
-    with closing(Database()) as database:
-        seat = Project(project, database).roster.seat(target)
-    async with open_client("alice") as client:
-        worker = Worker(client, seat, project, cap, 3, print)
-        task = asyncio.create_task(worker.serve(await client.enter("review")))
+async def serving(target="local:m", cap=9, queue="review"):
+    async with open_worker(target, cap, print, "alice") as worker:
+        room, _ = await worker.enter(queue)
+        task = asyncio.create_task(worker.serve(room))
         yield
         task.cancel()
         await asyncio.wait([task])
@@ -46,7 +42,7 @@ def ask(project):
 
 
 async def test_a_remote_panelist_answers_up_to_its_cap(model, project):
-    async with serving(project, cap=1):
+    async with serving(cap=1):
         first, second = await ask(project), await ask(project)
     assert first.answer == "Remote answer."
     assert "cap of 1 jobs a day" in second.attempts[0].error
@@ -54,7 +50,7 @@ async def test_a_remote_panelist_answers_up_to_its_cap(model, project):
 
 
 async def test_a_result_goes_to_the_inbox_of_whoever_sent_the_job(model, project, bob):
-    async with serving(project):
+    async with serving():
         await bob.Send(room="review", text="Look at this.", job=True)
         assert await bob.reads(wait=120) == ["Remote answer."]
         await ask(project)
@@ -67,10 +63,9 @@ async def test_a_dead_workers_job_goes_to_another(model, project, bob):
         room, lease = await dead.enter("review"), None
         while not lease:
             await dead.refresh(room, 1)
-            lease = (
-                await dead.link().call(wire.Claim(room=room.id, seconds=1), wire.Claimed)
-            ).lease
-        async with serving(project):
+            claim = wire.Claim(room=room.id, seconds=1e-6)
+            lease = (await dead.link().call(claim, wire.Claimed)).lease
+        async with serving():
             assert (await asking).answer == "Remote answer."
         with pytest.raises(wire.RefusedError, match="no longer yours"):
             await dead.post(room, Letter(kind="result", text="Late."), finishes=lease)
@@ -89,9 +84,9 @@ async def test_a_job_that_nobody_waits_for_is_withdrawn(model, project):
 
 
 @pytest.mark.parametrize("target", ["codex", "opencode"])
-async def test_an_agent_that_keeps_tools_cannot_be_offered(model, project, target):
+async def test_an_agent_that_keeps_tools_cannot_be_offered(model, target):
     with pytest.raises(UsageError, match="cannot run without tools"):
-        async with serving(project, target):
+        async with serving(target):
             pass
 
 
@@ -100,11 +95,26 @@ async def test_a_queue_has_no_open_keys(model, alice):
         await alice.Invite(room="review", approval=False)
 
 
-async def test_only_a_queue_is_served(model, project, alice):
+async def test_only_a_queue_is_served(model, alice):
     await alice.Invite(room="open", approval=False)
-    with closing(Database()) as database:
-        seat = Project(project, database).roster.seat("local:m")
-    async with open_client("alice") as client:
-        work = Worker(client, seat, project, 9, 3, print).serve(await client.enter("open"))
-        with pytest.raises(UsageError, match="not a queue"):
-            await asyncio.wait_for(work, 30)
+    with pytest.raises(UsageError, match="not a queue"):
+        async with serving(queue="open"):
+            pass
+
+
+async def test_a_panelist_has_the_identity_of_the_mcp_host(model, project, bob, monkeypatch):
+    monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
+    with pytest.raises(UsageError, match="As codex, you have no room called 'review'"):
+        await ask(project)
+    monkeypatch.setenv("PARLEY_MCP_HOST", "bob")
+    async with serving():
+        assert (await ask(project)).answer == "Remote answer."
+    assert (await bob.Receive(all=True)).messages[0].sender == bob.id
+
+
+async def test_the_jobs_of_one_who_left_are_not_run(model, hub, alice, bob):
+    await bob.Send(room="review", text="Look at this.", job=True)
+    await bob.Leave()
+    async with hub.link(alice.identity) as link:
+        claim = wire.Claim(room=alice.room("review").id, seconds=9)
+        assert (await link.call(claim, wire.Claimed)).lease is None

@@ -11,9 +11,11 @@ from websockets.exceptions import InvalidStatus
 from parley.core.errors import ParleyError, UsageError
 from parley.hub import crypto, wire
 from parley.hub.client.client import open_client
-from parley.hub.documents import Card, Knock, Letter
-from parley.hub.key import Key
+from parley.hub.documents import Card, Grant, Knock, Letter
+from parley.hub.key import Key, ticket_of
 from tests.support.hub import SECRET, Hub, Person
+
+LEFT = "A member left team, which now has a new key."
 
 
 def tamper(hub, query, *values):
@@ -39,7 +41,7 @@ async def test_the_hub_stores_and_logs_nothing_readable(hub, alice, bob, key, re
     stored = b"".join(file.read_bytes() for file in hub.folder.glob("hub.*"))
     parsed = Key.parse(key)
     assert parsed.room.encode() in stored
-    secrets = [parsed.secret.encode(), parsed.ticket.encode(), *alice.room().keys]
+    secrets = [parsed.secret.encode(), ticket_of(parsed.secret).encode(), *alice.room().keys]
     for plain in (b"canary-", b"The recap", b"git bundle", b'"alice"', *secrets):
         assert plain not in stored
         assert base64.urlsafe_b64encode(plain)[:-4] not in stored
@@ -107,6 +109,51 @@ async def test_a_removed_member_cannot_write_with_the_old_key(hub, alice, bob, e
     removal, warning = await bob.reads()
     assert "was removed" in removal
     assert warning.startswith("Refused")
+
+
+@pytest.mark.parametrize("asks_again", [False, True])
+async def test_leaving_changes_the_key_when_the_owner_looks(hub, alice, bob, eve, key, asks_again):
+    open_key = (await alice.Invite(room="team", approval=False)).key
+    await alice.admit(key, eve)
+    assert await eve.reads() == ["The recap."]
+    await eve.Leave()
+    if asks_again:
+        await eve.Join(key=key)
+    assert (await alice.Send(text="private")).notes == [LEFT]
+    assert (await alice.Rooms()).notes == []
+    assert await bob.reads() == [LEFT, "private"]
+    assert (await Person("new").Join(key=open_key)).messages[-1].text == "private"
+    tamper(hub, "update members set state = 'member' where agent = ?", eve.id)
+    assert "private" not in await eve.reads(room="team")
+    assert (alice.room().epoch, eve.room().epoch) == (1, 0)
+
+
+async def test_coming_and_going_by_an_open_key_uses_up_no_keys(hub, alice, eve):
+    key = (await alice.Invite(room="team", approval=False)).key
+    for step in (eve.Join(key=key), alice.Rooms(), eve.Leave(), alice.Rooms()):
+        await step
+    assert alice.room().epoch == 0
+    await alice.Revoke()
+    query = "select sealed from members where agent = ?"
+    assert (alice.room().epoch, tamper(hub, query, eve.id)) == (1, [(None,)])
+
+
+async def test_a_room_out_of_keys_says_so_and_can_be_closed(alice, bob, key, monkeypatch):
+    monkeypatch.setattr(wire, "MOST_EPOCHS", 1)
+    await bob.Leave()
+    assert "still has its key. team has had its limit" in (await alice.Close()).notes[0]
+
+
+def test_a_full_rooms_last_grants_fit_in_a_frame():
+    names = {crypto.token() * 2: "x" * 64 for _ in range(100)}
+    keys = [crypto.new_key()] * wire.MOST_EPOCHS
+    owner, grant = (
+        crypto.Identity(keys[0]),
+        Grant(salt="0" * 32, kind="queue", keys=keys, names=names),
+    )
+    grants = dict.fromkeys(names, crypto.seal(owner.sign(grant), owner.id))
+    call = wire.Rekey(room="0" * 32, revision=1, grants=grants)
+    assert len(call.model_dump_json()) < wire.FRAME_BYTES
 
 
 async def test_a_swapped_room_key_is_refused(hub, alice, bob, eve, key):

@@ -13,6 +13,7 @@ from parley.core.errors import ParleyError
 from parley.hub import crypto, wire
 from parley.hub.client.client import open_client
 from parley.hub.documents import Letter
+from parley.hub.tokens import directory_token
 from tests.support.hub import SECRET, Hub, Person, postgres
 
 
@@ -144,11 +145,11 @@ async def test_too_many_calls_or_connections_are_refused(tmp_path):
 
 async def test_a_silent_connection_is_dropped(tmp_path):
     with (
-        limited(tmp_path, "handshake=2") as hub,
+        limited(tmp_path, "handshake=1") as hub,
         socket.create_connection(("127.0.0.1", hub.port), timeout=60) as mute,
     ):
         frames = [json.loads(frame) async for frame in await connect(hub.url)]
-        assert frames[-1] == {"refused": "slow", "limit": 2}
+        assert frames[-1] == {"refused": "slow", "limit": 1}
         assert mute.recv(1) == b""
 
 
@@ -157,12 +158,33 @@ def test_a_hub_that_others_could_reach_needs_a_secret(parley, option):
     assert "PARLEY_HUB_SECRET" in parley("hub", "start", option, status=2).stderr
 
 
-def test_metrics_need_the_secret_and_health_does_not(tmp_path):
-    with Hub(tmp_path, secret=SECRET) as hub:
-        assert httpx.get(f"{hub.http}/health").json()["status"] == "ok"
-        assert httpx.get(f"{hub.http}/metrics").status_code == 403
-        metrics = httpx.get(f"{hub.http}/metrics", headers={"Authorization": f"Bearer {SECRET}"})
-        assert "parley_hub_connections 0" in metrics.text
+async def test_each_page_needs_its_own_credential(tmp_path, monkeypatch):
+    def get(path, bearer=None):
+        return http.get(path, headers={"Authorization": f"Bearer {bearer}"} if bearer else {})
+
+    with Hub(tmp_path, secret=SECRET) as hub, httpx.Client(base_url=hub.http) as http:
+        assert get("/health").json()["status"] == "ok"
+        assert "parley_hub_connections 0" in get("/metrics", SECRET).text
+        monkeypatch.setenv("PARLEY_HUB", hub.url)
+        monkeypatch.setenv("PARLEY_HUB_SECRET", SECRET)
+        alice = Person("alice")
+        await alice.Register()
+        token = (await alice.DirectoryToken()).text
+        for path in ("/", "/a2a/directory", f"/a2a/agents/{alice.id}/.well-known/agent-card.json"):
+            assert alice.id not in get(path).text
+            assert alice.id in get(path, token).text
+            assert alice.id in get(f"{path}?token={token}").text
+        expired, foreign = directory_token(SECRET, 1), directory_token("another secret", 10**11)
+        for bad in (expired, foreign, f"9{token}", "é"):
+            assert get(f"/?token={bad}").status_code == 403
+        assert get("/metrics").status_code == get("/metrics", token).status_code == 403
+        async with hub.link(secret=token) as link:
+            await check("needs its join secret", lambda: link.tell(wire.Announce(status="idle")))
+
+
+async def test_a_hub_with_no_secret_takes_no_token(hub, alice):
+    await alice.Register()
+    assert alice.id not in httpx.get(f"{hub.http}/?token={directory_token('', 10**11)}").text
 
 
 async def test_the_a2a_sdk_reads_the_public_cards(hub, alice, bob):

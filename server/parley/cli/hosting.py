@@ -2,12 +2,11 @@
 
 import json
 import sys
-from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Option
 
-from parley.cli.sharing import As, Room, perform, show
+from parley.cli.sharing import As, Room, show
 from parley.cli.stderr import say
 from parley.core import extras
 from parley.core.errors import ParleyError
@@ -51,44 +50,32 @@ def start(
 def stop() -> None:
     """End the hub that runs on this machine's own data."""
     extras.require("hub")
-    from parley.hub import address
-    from parley.hub.server import main
+    from parley.hub import address, process
 
-    print("Stopped." if main.stop(address.local_database()) else "No hub is running.")
+    print("Stopped." if process.stop(address.local_database()) else "No hub is running.")
 
 
 def serve(
     queue: Annotated[str, Argument(metavar="QUEUE")],
     agent: Annotated[str, Option(metavar="TARGET", help="It runs with no tools.")],
     daily_cap: Annotated[int, Option(min=1, help="The most jobs in 24 hours.")] = 20,
-    lease: Annotated[
-        int, Option(min=1, max=180, help="Seconds of silence before a job goes to another.")
-    ] = 30,
     identity: As = None,
 ) -> None:
     """Answer a queue's jobs with your agent, which its members name as hub:QUEUE."""
     extras.require("hub")
     import asyncio
 
-    from parley.engine.database import Database
-    from parley.engine.project import Project, empty_folder
-    from parley.hub.client.client import open_client
-    from parley.hub.worker import Worker
+    from parley.hub.worker import open_worker
 
-    async def work(database: Database) -> None:
-        folder = empty_folder(database)
-        seat = Project(folder, database).roster.seat(agent)
-        async with open_client(identity) as client:
-            worker = Worker(client, seat, folder, daily_cap, lease, say)
-            if not client.local.get(queue):
-                made = await asyncio.to_thread(perform, "Invite", identity, room=queue, queue=True)
+    async def work() -> None:
+        async with open_worker(agent, daily_cap, say, identity) as worker:
+            room, made = await worker.enter(queue)
+            if made:
                 show(made, "text")
-            room = await client.enter(queue)
-            say(f"Serving {queue} with {seat.label}, up to {daily_cap} jobs a day.")
+            say(f"Serving {queue} with {worker.seat.label}, up to {daily_cap} jobs a day.")
             await worker.serve(room)
 
-    with closing(Database()) as database:
-        asyncio.run(work(database))
+    asyncio.run(work())
 
 
 def wake(
@@ -108,10 +95,12 @@ def wake(
             return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
 
     try:
-        extras.require("hub")
-        reason = asyncio.run(work(bool(json.load(sys.stdin)["stop_hook_active"])))
+        continuing = bool(json.load(sys.stdin.buffer)["stop_hook_active"])
     except (ValueError, LookupError, TypeError) as cause:
         raise ParleyError("This command reads a Stop hook's JSON on standard input.") from cause
+    try:
+        extras.require("hub")
+        reason = asyncio.run(work(continuing))
     except ParleyError as cause:  # status 2 would make the agent go on, with the error
         raise ParleyError(str(cause)) from cause
     if reason:

@@ -231,6 +231,15 @@ def discover(
 
 
 @app.command()
+def token(
+    expires: Annotated[str, Option(metavar="DURATION", help="How long it is good for.")] = "1h",
+    output: DataFormat = "text",
+) -> None:
+    """Print a token that shows the hub's private cards in a browser, and allows nothing else."""
+    show(perform("DirectoryToken", None, expires=expires), output)
+
+
+@app.command()
 def presence(
     status: Annotated[str, Argument(metavar="STATUS")],
     identity: As = None,

@@ -2,10 +2,11 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder
 from parley.core.paths import data_folder
 
@@ -16,7 +17,13 @@ SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 
 def folder() -> Path:
-    return private_folder(data_folder() / "hub")
+    try:
+        return private_folder(data_folder() / "hub")
+    except OSError as cause:
+        raise ParleyError(
+            f"Cannot make {cause.filename}: {cause.strerror}.",
+            "Check free space and permissions, or set PARLEY_HOME to another folder.",
+        ) from cause
 
 
 def local_database() -> str:
@@ -43,10 +50,11 @@ def checked(address: str) -> str:
     address = address.strip().rstrip("/")
     try:
         parts = urlsplit(address)
-        valid = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0
+        # A name that IDNA cannot encode, such as a..b, cannot be looked up.
+        valid = parts.hostname and parts.hostname.encode("idna") and parts.port != 0
     except ValueError:
         valid = False
-    if not valid or not address.isprintable() or set(address) & set(" @?#"):
+    if not (valid and address.isprintable() and re.fullmatch("wss?://[^ @?#]{1,500}", address)):
         raise UsageError("That is not a hub's address.", "Write ws://HOST:PORT or wss://HOST.")
     if parts.hostname in EVERY_ADDRESS:  # in a key, it would send each joiner to their own machine
         raise UsageError(

@@ -11,8 +11,9 @@ from parley.hub.documents import room_name
 from parley.hub.wire import digest, room_id
 
 VERSION = 1
+LONGEST_TEXT = 10_000  # a key has under 1,500 characters
 # One word to a double click, and nothing that a chat or a shell would change.
-PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE)
+PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE | re.ASCII)
 
 
 class Key(NamedTuple):
@@ -26,16 +27,6 @@ class Key(NamedTuple):
     def room(self) -> str:
         return room_id(self.owner, self.salt)
 
-    @property
-    def ticket(self) -> str:
-        """What the hub is shown. The secret cannot be had from it."""
-        return crypto.derive(self.secret, "ticket")[:16].hex()
-
-    @property
-    def invite(self) -> str:
-        """What the hub stores."""
-        return digest(self.ticket)
-
     def __str__(self) -> str:
         data = bytes.fromhex(self.secret + self.owner + self.salt)
         data += f"{self.name} {self.hub}".encode()
@@ -44,8 +35,8 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = PATTERN.search("".join(text.split()))  # a mail program may have wrapped it
-        if not match:
+        # A mail program may have wrapped it.
+        if len(text) > LONGEST_TEXT or not (match := PATTERN.search("".join(text.split()))):
             raise UsageError("That is not a key.", f"A key starts with parley{VERSION}_.")
         if match[1] != str(VERSION):
             raise UsageError("The key was made by a newer Parley.", "Upgrade Parley.")
@@ -61,6 +52,16 @@ class Key(NamedTuple):
         return cls(
             data[:16].hex(), data[16:48].hex(), data[48:64].hex(), name, address.checked(hub)
         )
+
+
+def ticket_of(secret: str) -> str:
+    """What the hub is shown. The secret cannot be had from it."""
+    return crypto.derive(secret, "ticket")[:16].hex()
+
+
+def invite_of(secret: str) -> str:
+    """What the hub stores."""
+    return digest(ticket_of(secret))
 
 
 def wrapping_key(secret: str) -> bytes:

@@ -21,6 +21,7 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
+Lifetime = Annotated[Duration, Field(gt=0, le=365 * DAY)]
 
 
 class Request(Model, Generic[R]):
@@ -34,7 +35,7 @@ class InRoom(Request[R]):
 class NewKey(Request[results.Shared]):
     room: RoomName | None = Field(None, description="A new name, or a room that you own.")
     approval: bool = Field(True, description="False lets in any holder of the key.")
-    expires: Annotated[Duration, Field(gt=0, le=365 * DAY)] = DAY
+    expires: Lifetime = DAY
 
 
 class Invite(NewKey):
@@ -143,6 +144,10 @@ class Discover(Request[results.Agents]):
     tags: Annotated[Labels, Field(max_length=5)] = []
     skills: Annotated[Labels, Field(max_length=5)] = []
     public: bool = False
+
+
+class DirectoryToken(Request[results.Said]):
+    expires: Lifetime = 3600
 
 
 class Announce(Request[results.Said]):

@@ -16,6 +16,7 @@ MESSAGE_BYTES = 1 << 20
 FRAME_BYTES = 4 * MESSAGE_BYTES
 PART_BYTES = MESSAGE_BYTES // 2  # of a bundle, before it is encrypted
 LONGEST_WAIT = 60
+MOST_EPOCHS = 300  # a grant holds the key of each, and a full room's grants share one frame
 
 AgentId = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # an Ed25519 public key
 Token = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
@@ -143,6 +144,7 @@ class Rekey(InRoom):
     op: Literal["rekey"] = "rekey"
     revision: Number
     grants: dict[AgentId, Small]
+    invites: dict[Token, Small] = {}  # of the keys that need no approval, those that stay good
 
 
 class Leave(InRoom):
@@ -201,6 +203,7 @@ class Standing(Frame):
     owner: AgentId | None = None
     grant: bytes | None = None
     knocks: dict[AgentId, bytes] = {}  # for the owner
+    departed: list[AgentId] = []  # for the owner: those who left during this epoch
 
 
 class News(Frame):

@@ -2,27 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parley.adapters.base import Text
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
+from parley.engine.config import validated
+from parley.engine.database import Database
+from parley.engine.project import Project, empty_folder
 from parley.engine.roster import Seat
 from parley.engine.sessions.fitting import shortened
-from parley.hub import wire
-from parley.hub.client.client import Client, admitted
+from parley.hub import requests, wire
+from parley.hub.client.client import Client, admitted, open_client
 from parley.hub.client.link import UnreachableError
 from parley.hub.client.state import Room
 from parley.hub.documents import Letter
-from parley.hub.requests import DAY
-from parley.hub.results import who
+from parley.hub.operations.sharing import invite
+from parley.hub.results import Shared, who
 
 MOST_ATTEMPTS = 3
 LONGEST_ANSWER = 200_000
 JOB_SECONDS = 600
+LEASE_SECONDS = 30
 
 
 @dataclass
@@ -30,9 +34,8 @@ class Worker:
     client: Client
     seat: Seat
     folder: Path  # an empty one
-    daily_cap: int
-    lease: float
     report: Callable[[str], None]
+    daily_cap: int
 
     def __post_init__(self) -> None:
         if not self.seat.agent.toolless:
@@ -41,16 +44,26 @@ class Worker:
                 "Choose another agent, or an endpoint.",
             )
 
-    async def serve(self, room: Room) -> None:
+    async def enter(self, queue: str) -> tuple[Room, Shared | None]:
+        """The queue, and a key to it if it had to be made."""
+        made = None
+        if not self.client.local.get(queue):
+            request = validated(requests.Invite, {"room": queue, "queue": True}, "Bad input")
+            made = await invite(self.client, request)
+            made.notes += self.client.notes
+        room = await self.client.enter(queue)
         if room.kind != "queue":  # a channel may be open to any holder of a key
             raise UsageError(f"{room.name} is not a queue.", "Choose another name.")
+        return room, made
+
+    async def serve(self, room: Room) -> None:
         link = self.client.link(room.hub)
         while True:
             try:
-                call = wire.Claim(room=room.id, seconds=self.lease)
+                call = wire.Claim(room=room.id, seconds=LEASE_SECONDS)
                 lease = (await link.call(call, wire.Claimed)).lease
                 # A lease that runs out is no news, so it is looked for now and then.
-                room = admitted(await self.client.refresh(room, 0 if lease else self.lease / 3))
+                room = admitted(await self.client.refresh(room, 0 if lease else LEASE_SECONDS / 3))
                 if lease:
                     await self._work(room, lease)
             except (UnreachableError, wire.RefusedError) as error:
@@ -84,10 +97,10 @@ class Worker:
         async with background() as tasks:
 
             async def renew() -> None:
-                call = wire.Claim(room=room.id, seconds=self.lease, renew=lease)
+                call = wire.Claim(room=room.id, seconds=LEASE_SECONDS, renew=lease)
                 with suppress(ParleyError):
                     while True:
-                        await asyncio.sleep(self.lease / 3)
+                        await asyncio.sleep(LEASE_SECONDS / 3)
                         await self.client.link(room.hub).call(call, wire.Claimed)
                 tasks.cancel_scope.cancel()
 
@@ -102,7 +115,7 @@ class Worker:
         if not self.client.local.rows(
             "insert into jobs_run select ?, ? where ? >"
             " (select count(*) from jobs_run where room = ? and at > ?) returning 1",
-            *(room.id, time.time(), self.daily_cap, room.id, time.time() - DAY),
+            *(room.id, time.time(), self.daily_cap, room.id, time.time() - requests.DAY),
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
         spec = replace(self.seat.spec(self.folder), tools=False)
@@ -117,3 +130,14 @@ class Worker:
             self.report(str(error) or "The job timed out.")  # it may name local paths
             return f"The worker's agent failed: {getattr(error, 'kind', 'timed_out')}.", True
         return shortened("".join(pieces), LONGEST_ANSWER), False
+
+
+@asynccontextmanager
+async def open_worker(
+    target: str, daily_cap: int, report: Callable[[str], None], identity: str | None = None
+) -> AsyncIterator[Worker]:
+    with closing(Database()) as database:
+        folder = empty_folder(database)
+        seat = Project(folder, database).roster.seat(target)
+        async with open_client(identity) as client:
+            yield Worker(client, seat, folder, report, daily_cap)

@@ -82,10 +82,10 @@ def serve(groups: Iterable[str], patience: float) -> None:
 
 
 async def _serve(session: Session, groups: Iterable[str]) -> None:
-    if os.environ.get(KEY_VARIABLE):
+    groups = [*groups, "hub"] if os.environ.get(KEY_VARIABLE) else list(groups)
+    if "hub" in groups:
         from parley.mcp.tools import hub
 
-        groups = [*groups, "hub"]
         session.joining = asyncio.create_task(hub.start())
     server, loop = build_server(session, groups), asyncio.get_running_loop()
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.

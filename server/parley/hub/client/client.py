@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import TypeVar
 
 from parley.core.errors import ParleyError
@@ -14,6 +14,7 @@ from parley.hub.client.intake import take_in
 from parley.hub.client.link import Link
 from parley.hub.client.state import Local, Room
 from parley.hub.documents import Grant, Letter, RoomKind
+from parley.hub.key import invite_of, wrapping_key
 
 POLL_SECONDS = 20  # another process may have joined a room meanwhile
 ATTEMPTS = 5
@@ -35,6 +36,7 @@ class Client:
         self.me = local.identity
         self.notes: list[str] = []  # for the user, beside the result
         self._links: dict[str, Link] = {}
+        self._rekeying = False
 
     def link(self, hub: str | None = None) -> Link:
         hub = hub or address.configured()
@@ -50,6 +52,7 @@ class Client:
 
     async def refresh(self, room: Room, wait: float = 0) -> Room:
         await self._sync(room.hub, room.id, wait)
+        await self._rekey_if_left(self.local.room(room.id))
         return self.local.room(room.id)
 
     async def enter(self, name: str | None) -> Room:
@@ -58,8 +61,7 @@ class Client:
 
     async def refresh_all(self, wait: float = 0) -> None:
         """With `wait`, until any hub has news. One that is down does not hide the others."""
-        hubs = {room.hub for room in self.local.rooms() if room.live}
-        hubs |= set(self.local.fact("hubs").split())
+        hubs = {room.hub for room in self.local.rooms() if room.live} | self.local.listed_at()
         if not hubs:
             await asyncio.sleep(min(wait, 1))
             return
@@ -80,7 +82,10 @@ class Client:
             await asyncio.gather(*tasks, return_exceptions=True)
         if len(failures) == len(hubs):
             raise failures[0]
-        self.notes += [str(error) for error in failures if str(error) not in self.notes]
+        for failure in failures:
+            self._note(str(failure))
+        for room in self.local.rooms():
+            await self._rekey_if_left(room)
 
     async def until(self, found: Callable[[], T], room: Room | None, seconds: float) -> T:
         """Catch up, and then wait until `found` gives something or the time is over."""
@@ -159,6 +164,56 @@ class Client:
         if peer:
             self.local.set_member(room.id, peer, "member")
         return self.local.add(room)
+
+    async def rekey(self, room: Room, notice: str, *, keep_open_keys: bool = False) -> None:
+        """Start an epoch whose key goes only to those whom the owner let in."""
+        local = self.local
+
+        async def turn(room: Room) -> list[bytes]:
+            if len(keys := [*room.keys, crypto.new_key()]) > wire.MOST_EPOCHS:
+                problem = f"{room.name} has had its limit of {wire.MOST_EPOCHS} keys."
+                raise ParleyError(problem, "Close it, and start another.")
+            signed = self.signed_grant(room, keys)
+            members = [self.me.id, *local.members(room.id, "member")]
+            grants = {agent: crypto.seal(signed, agent) for agent in members}
+            call = wire.Rekey(room=room.id, revision=room.seen.revision, grants=grants)
+            for secret in local.open_secrets(room.id) if keep_open_keys else ():
+                wrapped = crypto.encrypt(wrapping_key(secret), signed, room.id)
+                call.invites[invite_of(secret)] = wrapped
+            await self.link(room.hub).tell(call)
+            return keys
+
+        self._rekeying = True
+        try:
+            keys = await self.attempt(room, turn)
+        finally:
+            self._rekeying = False
+        with local.transaction():  # now, as a hub could keep the owner's own grant back
+            room = local.room(room.id)
+            if room.grant and len(room.keys) < len(keys):
+                room.grant.keys = keys
+                local.save(room)
+            if not keep_open_keys and local.open_secrets(room.id):
+                local.rows("delete from invites where room = ? and open", room.id)
+                self.notes.append("The room's keys that need no approval no longer work.")
+        # Members who have read this refuse the old key. A room that is closed or full takes none.
+        with suppress(wire.RefusedError):
+            await self.post(room, Letter(kind="notice", text=notice))
+
+    async def _rekey_if_left(self, room: Room) -> None:
+        """Only an owner can change a room's key, so it is done when the owner hears of it."""
+        if self._rekeying or not (room.live and 0 <= room.epoch <= room.exposed):
+            return
+        notice = f"A member left {room.name}, which now has a new key."
+        try:
+            await self.rekey(room, notice, keep_open_keys=True)
+        except ParleyError as error:  # the next look tries again
+            notice = f"A member left {room.name}, and still has its key. {error}"
+        self._note(notice)
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def signed_grant(self, room: Room, keys: Sequence[bytes]) -> bytes:
         assert room.grant

@@ -50,6 +50,8 @@ def _update(local: Local, room: Room, standing: Standing) -> None:
         room.state = "pending"
     if room.owner == local.identity.id:
         local.rows("delete from members where room = ? and state = 'pending'", room.id)
+        for agent in standing.departed:
+            _see_off(local, room, agent)
         for agent, box in standing.knocks.items():
             with suppress(crypto.ForgeryError):
                 _hear(local, room, agent, box)
@@ -77,6 +79,17 @@ def _hear(local: Local, room: Room, agent: str, box: bytes) -> None:
     if found and agent not in local.members(room.id, "refused"):
         local.set_member(room.id, agent, "member" if found[0][0] else "pending", knock.secret)
         local.meet(agent, knock.name)
+
+
+def _see_off(local: Local, room: Room, agent: str) -> None:
+    found = local.rows(
+        "update members set state = 'left' where room = ? and id = ? and state = 'member'"
+        " returning secret",
+        *(room.id, agent),
+    )
+    # One who came by a key that needs no approval could fetch the next room key with it.
+    if found and found[0][0] not in local.open_secrets(room.id):
+        room.exposed = room.epoch
 
 
 def _receive(local: Local, room: Room, envelope: Envelope) -> None:

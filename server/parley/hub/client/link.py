@@ -1,8 +1,7 @@
 """A connection to one hub, made anew when it is lost."""
 
 import asyncio
-import subprocess
-import sys
+import ssl
 import time
 from functools import cache
 from typing import Any, TypeVar
@@ -11,14 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.hub import address, crypto, wire
+from parley.hub.process import OnDemand
 from parley.hub.wire import Frame, RefusedError
 
 PATIENCE_SECONDS = 15  # for a hub that was there to come back
 REPLY_SECONDS = 60
-LOCAL_IDLE_SECONDS = 3600
 
 F = TypeVar("F", bound=Frame)
 
@@ -32,6 +31,16 @@ def _reader(reply: Any) -> TypeAdapter[Any]:
     return TypeAdapter(wire.Refusal | reply)
 
 
+def _tls() -> ssl.SSLContext:
+    """It trusts what endpoints do. On macOS, Python's own default may trust nobody."""
+    import httpx
+
+    try:
+        return httpx.create_ssl_context()
+    except OSError as cause:
+        raise UsageError("SSL_CERT_FILE names no file of certificates.", "Correct it.") from cause
+
+
 class Link:
     def __init__(self, hub: str, identity: crypto.Identity, secret: str | None = None) -> None:
         self.hub = hub
@@ -40,6 +49,7 @@ class Link:
         self._identity = identity
         self._secret = secret
         self._connection: ClientConnection | None = None
+        self._started: OnDemand | None = None
         self._worth_waiting = False
         self._turn = asyncio.Lock()
 
@@ -85,12 +95,28 @@ class Link:
                 compression=None,
                 max_size=wire.FRAME_BYTES,
                 proxy=None if address.is_loopback(host) else True,
+                ssl=_tls() if self.hub.startswith("wss:") else None,
             )
+        except ssl.SSLCertVerificationError as cause:
+            reason = cause.verify_message.rstrip(".")
+            raise UnreachableError(
+                f"The certificate of {self.hub} is not trusted: {reason}.",
+                "If your own authority signed it, name that one's certificate in SSL_CERT_FILE.",
+            ) from cause
+        except ImportError as cause:  # websockets has SOCKS as an extra
+            raise UnreachableError(
+                f"Cannot reach the hub at {self.hub} through a SOCKS proxy.",
+                "Set an HTTP proxy, or name the hub in NO_PROXY.",
+            ) from cause
         except ConnectionRefusedError:
-            ours = creating or address.has_local_database()
-            if self.hub == address.LOCAL and ours and not self._worth_waiting:
-                _start_local_hub()
-                self._worth_waiting = True
+            if self._started:
+                self._started.check()
+            elif (
+                self.hub == address.LOCAL
+                and not self._worth_waiting
+                and (creating or address.has_local_database())
+            ):
+                self._started, self._worth_waiting = OnDemand(self._secret), True
             raise
         try:
             challenge = await self._exchange(None, wire.Challenge)
@@ -123,17 +149,3 @@ class Link:
         if isinstance(frame, wire.Refusal):
             raise RefusedError(frame.refused, frame.limit)
         return frame
-
-
-def _start_local_hub() -> None:
-    argv = [sys.executable, "-P", "-m", "parley.cli", "hub", "start"]
-    with (address.folder() / "hub.log").open("ab") as log:
-        subprocess.Popen(
-            [*argv, "--idle-exit", str(LOCAL_IDLE_SECONDS), "--database", address.local_database()],
-            cwd=address.folder(),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )

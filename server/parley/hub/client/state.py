@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.core.errors import UsageError
 from parley.engine.database import Database
 from parley.hub import address, crypto
@@ -14,6 +15,11 @@ from parley.hub.wire import Frame, Seen, State
 IDENTITY_VARIABLE = "PARLEY_IDENTITY"
 DEFAULT_IDENTITY = "me"
 FIRST_ROOM = "Start one with `parley share`, or join one."
+
+
+def own_profile() -> str:
+    """Each host that `mcp connect` registered is an identity of its own."""
+    return os.environ.get(IDENTITY_VARIABLE) or os.environ.get(HOST_VARIABLE) or DEFAULT_IDENTITY
 
 
 class Room(Frame):
@@ -27,6 +33,7 @@ class Room(Frame):
     grant: Grant | None = None
     seen: Seen = Seen()
     floor: int = 0  # the latest epoch that its log has reached
+    exposed: int = -1  # for its owner: the latest epoch whose key one who left has
 
     @property
     def keys(self) -> list[bytes]:
@@ -68,7 +75,7 @@ class Local(Database):
     )
 
     def __init__(self, profile: str | None = None) -> None:
-        self.profile = (profile or os.environ.get(IDENTITY_VARIABLE) or DEFAULT_IDENTITY).lower()
+        self.profile = (profile or own_profile()).lower()
         if not re.fullmatch(r"\w[\w.-]{0,30}", self.profile):
             raise UsageError("An identity is named with up to 31 letters, digits and dashes.")
         super().__init__(address.folder() / "identities")
@@ -84,7 +91,7 @@ class Local(Database):
             return name
         try:
             user = getpass.getuser()[:32]
-        except (KeyError, OSError):  # a container's user may have no name
+        except (KeyError, OSError, ImportError):  # a container's user may have no name
             user = "someone"
         return user if self.profile == DEFAULT_IDENTITY else f"{user}-{self.profile}"
 
@@ -94,6 +101,10 @@ class Local(Database):
 
     def note(self, name: str, value: object) -> None:
         self.rows("insert or replace into facts values (?, ?)", name, value)
+
+    def listed_at(self) -> set[str]:
+        """The hubs that have its card, where a direct message may be waiting."""
+        return set(self.fact("hubs").split())
 
     def rooms(self) -> list[Room]:
         found = self.rows("select body from rooms order by rowid")
@@ -111,9 +122,10 @@ class Local(Database):
         if not name and len(live) == 1:
             return live[0]
         names = ", ".join(room.name for room in live)
-        unnamed = "You are in several rooms, and named none." if live else "You are in no room."
+        you = "You" if self.profile == DEFAULT_IDENTITY else f"As {self.profile}, you"
+        unnamed = "are in several rooms, and named none" if live else "are in no room"
         raise UsageError(
-            f"You have no room called {name!r}." if name else unnamed,
+            f"{you} have no room called {name!r}." if name else f"{you} {unnamed}.",
             f"Choose from {names}." if live else FIRST_ROOM,
         )
 
@@ -135,6 +147,11 @@ class Local(Database):
 
     def set_member(self, room: str, agent: str, state: str, secret: str | None = None) -> None:
         self.rows("insert or replace into members values (?, ?, ?, ?)", room, agent, state, secret)
+
+    def open_secrets(self, room: str) -> list[str]:
+        """Those of the room's keys that need no approval."""
+        found = self.rows("select secret from invites where room = ? and open", room)
+        return [secret for (secret,) in found]
 
     def peers(self) -> dict[str, str]:
         return dict(self.rows("select id, name from peers")) | {self.identity.id: self.name}

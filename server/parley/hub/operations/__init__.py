@@ -27,6 +27,7 @@ _OPERATIONS: dict[type, Callable[[Client, Any], Awaitable[Any]]] = {
     r.Apply: code.apply,
     r.Register: directory.register,
     r.Discover: directory.discover,
+    r.DirectoryToken: directory.token,
     r.Roster: directory.roster,
     r.Announce: directory.announce,
 }

@@ -1,9 +1,12 @@
 """Cards, presence, and finding an identity by its name."""
 
 import re
+import time
 
-from parley.hub import crypto, requests, wire
+from parley.core.errors import UsageError
+from parley.hub import address, crypto, requests, tokens, wire
 from parley.hub.client.client import Client
+from parley.hub.client.state import DEFAULT_IDENTITY
 from parley.hub.documents import Card
 from parley.hub.results import Agents, Peer, Said
 
@@ -16,10 +19,20 @@ async def register(client: Client, request: requests.Register) -> Agents:
         id=client.me.id, name=local.name, **request.model_dump(exclude={"name", "withdraw"})
     )
     await link.tell(wire.Publish(card=None if request.withdraw else client.me.sign(card)))
-    hubs = set(local.fact("hubs").split()) - {link.hub}  # where direct messages may be waiting
+    local.note(f"chose at {link.hub}", 1)
+    hubs = local.listed_at() - {link.hub}
     local.note("hubs", " ".join(hubs if request.withdraw else hubs | {link.hub}))
     listed = Peer(id=card.id, name=card.name, status="idle", card=card)
     return Agents(agents=[] if request.withdraw else [listed])
+
+
+async def list_itself(client: Client) -> None:
+    """An agent's first card at a hub. It is private, and it starts no hub."""
+    hub = address.configured()
+    if client.local.profile == DEFAULT_IDENTITY or client.local.fact(f"chose at {hub}"):
+        return
+    if hub != address.LOCAL or address.has_local_database():
+        await register(client, requests.Register())
 
 
 async def discover(client: Client, request: requests.Discover) -> Agents:
@@ -30,6 +43,17 @@ async def discover(client: Client, request: requests.Discover) -> Agents:
         wire.Search(terms=terms, public=request.public), wire.Presences
     )
     return Agents(agents=[peer for peer in _checked(client, found) if peer.card])
+
+
+async def token(client: Client, request: requests.DirectoryToken) -> Said:
+    if not (secret := address.join_secret()):
+        raise UsageError(
+            "A token is made from the hub's join secret.", f"Set {address.SECRET_VARIABLE}."
+        )
+    made = tokens.directory_token(secret, int(time.time() + request.expires))
+    page = address.configured().replace("ws", "http", 1)
+    client.notes.append(f"Whoever has it sees every card, at {page}/?token={made}")
+    return Said(text=made)
 
 
 async def roster(client: Client, request: requests.Roster) -> Agents:

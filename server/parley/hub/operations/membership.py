@@ -5,8 +5,7 @@ from parley.core.text import count
 from parley.hub import crypto, requests, wire
 from parley.hub.client.client import Client
 from parley.hub.client.state import Room
-from parley.hub.documents import Letter
-from parley.hub.key import Key
+from parley.hub.key import Key, invite_of
 from parley.hub.results import Knock, Knocks, RoomInfo, RoomList, Said, who
 
 
@@ -66,36 +65,12 @@ async def decide(client: Client, request: requests.Decide) -> Said:
 
 async def remove(client: Client, request: requests.Remove) -> Said:
     room, local = await owned(client, request.room), client.local
-    agent = local.pick(request.member, local.members(room.id, "member", "refused"), "a member")
+    known = local.members(room.id, "member", "left", "refused")
+    agent = local.pick(request.member, known, "a member")
     local.set_member(room.id, agent, "refused")
     text = f"{who(local.peers().get(agent, '?'), agent)} was removed from {room.name}."
-    await _rekey(client, room, text)
+    await client.rekey(room, text)
     return Said(text=text)
-
-
-async def _rekey(client: Client, room: Room, notice: str) -> None:
-    """Start an epoch whose key goes only to those whom the owner let in."""
-    local = client.local
-    keys: list[bytes] = []
-
-    async def turn(room: Room) -> None:
-        keys[:] = [*room.keys, crypto.new_key()]
-        signed = client.signed_grant(room, keys)
-        members = [client.me.id, *local.members(room.id, "member")]
-        grants = {agent: crypto.seal(signed, agent) for agent in members}
-        call = wire.Rekey(room=room.id, revision=room.seen.revision, grants=grants)
-        await client.link(room.hub).tell(call)
-
-    await client.attempt(room, turn)
-    with local.transaction():  # now, as a hub could keep the owner's own grant back
-        room = local.room(room.id)
-        if room.grant and len(room.keys) < len(keys):
-            room.grant.keys = keys
-            local.save(room)
-        if local.rows("delete from invites where room = ? and open returning 1", room.id):
-            client.notes.append("The room's keys that need no approval no longer work.")
-    if not room.closed:  # once members have read this, they refuse the old key
-        await client.post(room, Letter(kind="notice", text=notice))
 
 
 async def revoke(client: Client, request: requests.Revoke) -> Said:
@@ -103,10 +78,10 @@ async def revoke(client: Client, request: requests.Revoke) -> Said:
     room = await owned(client, given.room if given else request.room)
     found = client.local.rows("select secret, open from invites where room = ?", room.id)
     chosen = {secret: is_open for secret, is_open in found if not given or given.secret == secret}
-    invites = [Key(secret, "", "", "", "").invite for secret in chosen]
+    invites = [invite_of(secret) for secret in chosen]
     await client.link(room.hub).tell(wire.Revoke(room=room.id, invites=invites))
     if any(chosen.values()):  # with the hub's help, its holder could still get the room's key
-        await _rekey(client, await client.refresh(room), "A key to this room was revoked.")
+        await client.rekey(await client.refresh(room), "A key to this room was revoked.")
     for secret in chosen:
         client.local.rows("delete from invites where secret = ?", secret)
     return Said(text=f"Revoked {count(len(chosen), 'key')} to {room.name}. Its members stay.")

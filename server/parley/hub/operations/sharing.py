@@ -16,7 +16,7 @@ from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import Client, standing
 from parley.hub.client.state import Room
 from parley.hub.documents import Knock, Letter, RoomKind
-from parley.hub.key import PATTERN, Key, wrapping_key
+from parley.hub.key import PATTERN, Key, invite_of, ticket_of, wrapping_key
 from parley.hub.operations import talk
 from parley.hub.operations.membership import owned
 from parley.hub.results import Inbox, Joined, Shared
@@ -78,7 +78,7 @@ async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
 
     async def offer(room: Room) -> None:
         call = wire.Invite(
-            room=room.id, invite=key.invite, seconds=request.expires, epoch=room.epoch
+            room=room.id, invite=invite_of(key.secret), seconds=request.expires, epoch=room.epoch
         )
         if not request.approval:
             grant = client.signed_grant(room, room.keys)
@@ -107,10 +107,10 @@ async def join(client: Client, request: requests.Join) -> Joined:
         local.note("name", request.name)
     room = local.get(key.room)
     link = client.link(room.hub if room else key.hub)
-    link.ticket = key.ticket
+    link.ticket = ticket_of(key.secret)
     signed = client.me.sign(Knock(name=local.name, secret=key.secret), key.room)
     await link.tell(
-        wire.Ask(room=key.room, ticket=key.ticket, knock=crypto.seal(signed, key.owner))
+        wire.Ask(room=key.room, ticket=link.ticket, knock=crypto.seal(signed, key.owner))
     )
     with local.transaction():
         room = local.get(key.room)

@@ -86,7 +86,7 @@ async def receive(client: Client, request: requests.Receive) -> Inbox:
         return [local.room(room.id)] if room else local.rooms()
 
     def over() -> bool:
-        listed = not room and local.fact("hubs")  # so a direct message may yet come
+        listed = not room and local.listed_at()  # so a direct message may yet come
         return not listed and not any(one.live for one in watched())
 
     chosen = room and room.id

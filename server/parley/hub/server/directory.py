@@ -44,6 +44,7 @@ def publish(sql: Sql, caller: Caller, call: wire.Publish) -> None:
         labels = [*(f"tag:{tag}" for tag in card.tags), *(f"skill:{s}" for s in card.skills)]
         lines = [f"id:{card.id}", f"name:{card.name}", *labels, f" {card.description}"]
         public, words = card.public, "".join(f"\n{line}\n" for line in lines).casefold()
+    seen(sql, [caller.id])
     (before,) = sql.row("select coalesce(length(card), 0) from agents where id = ?", caller.id)
     charge(sql, None, 2 * (len(call.card or b"") - before))
     sql.rows(

@@ -2,22 +2,19 @@
 
 import asyncio
 import logging
-import os
 import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 
-from filelock import FileLock, Timeout
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.files import replace_file
 from parley.hub.address import EVERY_ADDRESS, SECRET_VARIABLE, host_of, is_loopback
+from parley.hub.process import alone
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS
 from parley.hub.server.relay import Options, Relay
@@ -34,21 +31,8 @@ def run(options: Options, ready: Callable[[str], None]) -> None:
     _allow_files(options.limits.connections + 256)
     # It would log a traceback for each port scan.
     logging.getLogger("websockets.server").addFilter(_is_ours)
-    with _alone(options.database):
+    with nullcontext() if is_postgres(options.database) else alone(options.database):
         asyncio.run(_serve(options, ready))
-
-
-def stop(database: str) -> bool:
-    """End the hub that uses this SQLite file. False if there is none."""
-    lock = FileLock(f"{database}.lock", mode=0o600)
-    with suppress(Timeout), lock.acquire(blocking=False):
-        return False
-    os.kill(int(Path(f"{database}.pid").read_text()), signal.SIGTERM)
-    try:
-        with lock.acquire(timeout=30):
-            return True
-    except Timeout as cause:
-        raise ParleyError("The hub was told to stop, and is still running.") from cause
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
@@ -79,28 +63,6 @@ def _allow_files(wanted: int) -> None:
         with suppress(ValueError, OSError):
             most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
-
-
-@contextmanager
-def _alone(database: str) -> Iterator[None]:
-    if is_postgres(database):
-        yield
-        return
-    lock = FileLock(f"{database}.lock", mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as cause:
-        raise ParleyError(
-            f"A hub is already using {database}.",
-            "End it with `parley hub stop`. For several processes, use PostgreSQL.",
-        ) from cause
-    except OSError as cause:
-        raise UsageError(f"Cannot use {database}: {cause.strerror}.") from cause
-    try:
-        replace_file(Path(f"{database}.pid"), str(os.getpid()))
-        yield
-    finally:
-        lock.release()
 
 
 async def _serve(options: Options, ready: Callable[[str], None]) -> None:

@@ -37,17 +37,18 @@ class _Batch:
         rooms = list({post.room for _, post in posts})
         senders = list({sender for sender, _ in posts})
         found = sql.rows(
-            "select agent, id, epoch, closed, seq, bytes from rooms join members on room = id"
+            "select agent, id, (select bytes from hub), epoch, closed, seq, bytes"
+            " from rooms join members on room = id"
             f" where id in ({marks(rooms)}) and agent in ({marks(senders)}) and state = 'member'",
             *rooms,
             *senders,
         )
         self._members = {(room, agent) for agent, room, *_ in found}
-        self._logs = {room: _Log(*rest) for _, room, *rest in found}
+        self._logs = {room: _Log(*rest) for _, room, _, *rest in found}
+        self._used = found[0][2] if found else 0
         ids = [post.id for _, post in posts]
         query = f"select room, sender, id, seq from messages where id in ({marks(ids)})"
         self._stored = {tuple(row[:3]): row[3] for row in sql.rows(query, *ids)}
-        (self._used,) = sql.row("select bytes from hub")
         self._rows: list[tuple[object, ...]] = []
 
     def add(self, sender: str, post: Post) -> Posted:
@@ -105,6 +106,7 @@ def append(sql: Sql, posts: Sequence[tuple[str, Post]]) -> list[Posted | Refused
 
 
 def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
+    """The first query decides: no message is given that is later than the standing it found."""
     found = sql.rows(
         "select id, owner, direct, revision, closed, seq, state from rooms"
         " join members on room = id where agent = ?",
@@ -126,28 +128,30 @@ def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
             standing = Standing(state=state, revision=revision, closed=closed, owner=owner)
             space -= _fill(sql, caller, room, standing)
             result.standings[room] = standing
-        if behind:
-            result.messages[room] = page = _page(sql, room, seen.seq, max(space, 1))
+        if behind and (page := _page(sql, room, seen.seq, seq, max(space, 1))):
+            result.messages[room] = page
             space -= sum(ROW_BYTES + len(envelope.body) for envelope in page)
             result.more |= page[-1].seq < seq
     return result
 
 
 def _fill(sql: Sql, caller: Caller, room: str, standing: Standing) -> int:
-    """Add the caller's grant and, for an owner, the requests. Returns their size."""
+    """Add the caller's grant and, for an owner, who came and went. Returns their size."""
     query = "select sealed from members where room = ? and agent = ?"
-    (standing.grant,) = sql.row(query, room, caller.id)
+    (standing.grant,) = sql.row(query, room, caller.id) or (None,)  # erased meanwhile
     if standing.owner == caller.id:
         query = "select agent, knock from members where room = ? and knock is not null and"
         standing.knocks = dict(sql.rows(f"{query} state in ('pending', 'member')", room))
+        query = "select agent from members where room = ? and departed = 1 and state != 'member'"
+        standing.departed = [agent for (agent,) in sql.rows(query, room)]
     return ROW_BYTES + len(standing.grant or b"") + sum(map(len, standing.knocks.values()))
 
 
-def _page(sql: Sql, room: str, after: int, space: int) -> list[Envelope]:
+def _page(sql: Sql, room: str, after: int, last: int, space: int) -> list[Envelope]:
     found = sql.rows(
         "select seq, sender, id, epoch, body from messages where room = ? and seq > ? and seq <= ?"
         " and start < ? + (select start from messages where room = ? and seq = ?) order by seq",
-        *(room, after, after + PAGE_BYTES // ROW_BYTES, space, room, after + 1),
+        *(room, after, min(last, after + PAGE_BYTES // ROW_BYTES), space, room, after + 1),
     )
     return [
         Envelope(seq=seq, sender=sender, id=name, epoch=epoch, body=body)

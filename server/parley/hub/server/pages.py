@@ -1,22 +1,23 @@
-"""What a hub serves over plain HTTP. All of it is read-only, and shows public cards only."""
+"""What a hub serves over plain HTTP. It is read-only, and a private card needs a token."""
 
 import base64
 import hmac
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 from http import HTTPStatus
 from importlib.metadata import version
 from importlib.resources import files
 from string import Template
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
-from parley.hub import crypto, wire
+from parley.hub import crypto, tokens, wire
 from parley.hub.documents import Card
 from parley.hub.server import directory
 from parley.hub.server.relay import Relay
@@ -44,32 +45,39 @@ async def _route(relay: Relay, request: Request) -> Response:
     _, _, path, query, _ = urlsplit(f"//hub{request.path}")
     options = relay.options
     address = options.url or f"ws://{''.join(request.headers.get_all('Host')[:1])}"
+    fields = dict(parse_qsl(query))
+    bearer = "".join(request.headers.get_all("Authorization")).removeprefix("Bearer ")
     if path == "/health":
         await relay.store.read(lambda sql: sql.row("select 1 from hub"))
         return _json({"status": "ok", "protocol": wire.VERSION})
     if path == "/metrics":
-        given = "".join(request.headers.get_all("Authorization")).encode(errors="replace")
-        if options.secret and not hmac.compare_digest(given, f"Bearer {options.secret}".encode()):
+        given = bearer.encode(errors="replace")
+        if options.secret and not hmac.compare_digest(given, options.secret.encode()):
             return _json({"error": "Send the join secret as a bearer token."}, HTTPStatus.FORBIDDEN)
         (stored,) = await relay.store.read(lambda sql: sql.row("select bytes from hub"))
         return _response("".join(_metrics(relay, stored)), "text/plain; version=0.0.4")
-    if path == "/":
-        words = parse_qs(query).get("q", [""])[0][:200]
-        page = _page(options.name, words, await _listed(relay, words.split()[:20]))
-        return _response(page, "text/html")
     if path == CARD_PATH:
         about = "A Parley hub. Its public agents are listed at /a2a/directory."
         return _json(_a2a(options.name, about, address, ["directory"], [], {}))
+    token = (fields.get("token") or bearer) if options.secret else ""
+    if token and not tokens.is_good(token, options.secret or ""):
+        problem = "The token has expired or is wrong. `parley hub token` makes another."
+        return _json({"error": problem}, HTTPStatus.FORBIDDEN)
+    listed = partial(_listed, relay, public=not token)
+    if path == "/":
+        words = fields.get("q", "")[:200]
+        page = _page(options.name, words, token, await listed(words.split()[:20]))
+        return _response(page, "text/html")
     if path == "/a2a/directory":
-        return _json({"agents": [_projected(one, address) for one in await _listed(relay, [])]})
+        return _json({"agents": [_projected(one, address) for one in await listed([])]})
     match = re.fullmatch(f"/a2a/agents/([0-9a-f]{{64}}){re.escape(CARD_PATH)}", path)
-    if match and (found := await _listed(relay, [f"\nid:{match[1]}\n"])):
+    if match and (found := await listed([f"\nid:{match[1]}\n"])):
         return _json(_projected(found[0], address))
     return _json({"error": "There is no such page."}, HTTPStatus.NOT_FOUND)
 
 
-async def _listed(relay: Relay, terms: list[str]) -> list[_Listed]:
-    found = await relay.store.read(lambda sql: directory.search(sql, terms, public=True))
+async def _listed(relay: Relay, terms: list[str], *, public: bool) -> list[_Listed]:
+    found = await relay.store.read(lambda sql: directory.search(sql, terms, public=public))
     return [  # each was verified when it was published
         _Listed(Card.model_validate_json(one.card[crypto.SIGNATURE_BYTES :]), one)
         for one in found.agents
@@ -118,23 +126,25 @@ def _a2a(
     }
 
 
-def _page(title: str, words: str, listed: list[_Listed]) -> str:
-    empty = "No public agent matches." if words else "No agent is public on this hub."
+def _page(title: str, words: str, token: str, listed: list[_Listed]) -> str:
+    empty = "No agent matches." if words else "No agent is listed here."
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         words=escape(words),
-        agents="".join(map(_article, listed)) or f"<p>{empty}</p>",
+        token=f'<input type="hidden" name="token" value="{escape(token)}">' * bool(token),
+        agents="".join(_article(one, token) for one in listed) or f"<p>{empty}</p>",
     )
 
 
-def _article(listed: _Listed) -> str:
+def _article(listed: _Listed, token: str) -> str:
     card, presence = listed
     state = presence.status if presence.online else "offline"
     labels = "".join(f"<li>{escape(label)}</li>" for label in (*card.skills, *card.tags))
+    query = "" if card.public else f"?token={escape(token)}"
     return (
         f'<article><h2>{escape(card.name)}</h2><span class="{state}">{state}</span>'
         f"<p>{escape(card.description)}</p><ul>{labels}</ul><code>{card.id}</code>"
-        f'<a href="a2a/agents/{card.id}{CARD_PATH}">A2A card</a></article>'
+        f'<a href="a2a/agents/{card.id}{CARD_PATH}{query}">A2A card</a></article>'
     )
 
 
@@ -149,6 +159,7 @@ def _response(text: str, kind: str, status: HTTPStatus = HTTPStatus.OK) -> Respo
         "Content-Length": str(len(body)),
         "Content-Security-Policy": _POLICY,
         "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "no-referrer",
         "Cache-Control": "no-store",
         "Connection": "close",
     }

@@ -124,7 +124,8 @@ class Relay:
             guest = not hmac.compare_digest(expected, hello.secret_proof or b"")
         if guest and not await self.store.read(lambda s: rooms.admits(s, hello.id, hello.ticket)):
             raise RefusedError("secret")
-        await self.store.write(lambda sql: directory.seen(sql, [hello.id]))
+        with suppress(RefusedError):  # with its disk full, a hub can still be read
+            await self.store.write(lambda sql: directory.seen(sql, [hello.id]))
         return Caller(hello.id, guest)
 
     async def _converse(self, connection: ServerConnection, caller: Caller) -> None:

@@ -102,17 +102,26 @@ def rekey(sql: Sql, caller: Caller, call: wire.Rekey) -> None:
         )
         if not grant:
             sql.rows("delete from jobs where room = ? and sender = ?", call.room, agent)
-    sql.rows("delete from invites where room = ? and sealed is not null", call.room)
+    query = "select id from invites where room = ? and sealed is not null"
+    for (invite,) in sql.rows(query, call.room):
+        if grant := call.invites.get(invite):
+            query = "update invites set sealed = ? where room = ? and id = ?"
+            sql.rows(query, grant, call.room, invite)
+        else:
+            sql.rows("delete from invites where room = ? and id = ?", call.room, invite)
+    sql.rows("update members set departed = 0 where room = ? and departed = 1", call.room)
     sql.rows("update rooms set epoch = epoch + 1 where id = ?", call.room)
     _changed(sql, call.room)
 
 
 def leave(sql: Sql, caller: Caller, call: wire.Leave) -> None:
     if sql.row(
-        "update members set state = 'left', sealed = null, knock = null"
+        "update members set state = 'left', sealed = null, knock = null,"
+        " departed = case state when 'member' then 1 else departed end"
         " where room = ? and agent = ? and state in ('member', 'pending') returning 1",
         *(call.room, caller.id),
     ):
+        sql.rows("delete from jobs where room = ? and sender = ?", call.room, caller.id)
         _changed(sql, call.room)
 
 

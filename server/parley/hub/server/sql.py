@@ -34,7 +34,8 @@ STEPS = (
     );
     create table members (
         room text not null references rooms on delete cascade, agent text not null,
-        state text not null, invite text, knock bytea, sealed bytea, primary key (room, agent)
+        state text not null, invite text, knock bytea, sealed bytea,
+        departed integer not null default 0, primary key (room, agent)
     );
     create index members_by_agent on members (agent);
     create table messages (
@@ -60,8 +61,7 @@ class Sql(ABC):
     """One connection, for one thread."""
 
     _connection: Any
-    _begin_reading: str
-    _begin_writing: str  # writers take turns, so a room's counter commits in order
+    _begin: str  # writers take turns, so a room's counter commits in order
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -74,26 +74,25 @@ class Sql(ABC):
     def many(self, query: str, rows: Sequence[Sequence[object]]) -> None: ...
 
     @abstractmethod
-    def announce(self) -> None:
-        """Tell other hub processes of `woken`, once the transaction commits."""
+    def _commit(self) -> None:
+        """Also tells any other process of this hub of `woken`."""
 
     def row(self, query: str, *values: object) -> Any:
         return next(iter(self.rows(query, *values)), None)
 
     @contextmanager
-    def transaction(self, *, writing: bool) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         self.woken = set()
-        self._connection.execute(self._begin_writing if writing else self._begin_reading)
+        self._connection.execute(self._begin)
         try:
             yield
         except BaseException:
             self._connection.rollback()
             raise
-        self.announce()
-        self._connection.commit()
+        self._commit()
 
     def migrate(self) -> None:
-        with self.transaction(writing=True):
+        with self.writing():
             self.rows("create table if not exists hub (version bigint, bytes bigint)")
             if not self.row("select 1 from hub"):
                 self.rows("insert into hub values (0, 0)")
@@ -110,8 +109,7 @@ class Sql(ABC):
 
 
 class Sqlite(Sql):
-    _begin_reading = "begin"
-    _begin_writing = "begin immediate"
+    _begin = "begin immediate"
 
     def __init__(self, file: str, limits: Limits) -> None:
         super().__init__(limits)
@@ -119,7 +117,8 @@ class Sqlite(Sql):
             Path(file).touch(mode=0o600)
         self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
         self._connection.executescript(
-            "pragma journal_mode = wal; pragma synchronous = full; pragma foreign_keys = on"
+            "pragma journal_mode = wal; pragma synchronous = full; pragma foreign_keys = on;"
+            " pragma fullfsync = on"  # on macOS, a plain fsync stops at the drive's cache
         )
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -128,13 +127,12 @@ class Sqlite(Sql):
     def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         self._connection.executemany(query, rows)
 
-    def announce(self) -> None:
-        """A lock keeps a file to one process, so there is nobody to tell."""
+    def _commit(self) -> None:
+        self._connection.commit()  # a lock keeps the file to one process: there is nobody to tell
 
 
 class Postgres(Sql):
-    _begin_reading = "begin isolation level repeatable read read only"
-    _begin_writing = f"begin; select pg_advisory_xact_lock(hashtext('{CHANNEL}'))"
+    _begin = f"begin; select pg_advisory_xact_lock(hashtext('{CHANNEL}'))"
 
     def __init__(self, url: str, limits: Limits) -> None:
         import psycopg
@@ -151,10 +149,12 @@ class Postgres(Sql):
     def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         self._connection.cursor().executemany(query.replace("?", "%s"), rows)
 
-    def announce(self) -> None:
-        if self.woken:
-            query = "select pg_notify(?, topic) from unnest(?::text[]) as topic"
-            self.rows(query, CHANNEL, [_PROCESS + topic for topic in self.woken])
+    def _commit(self) -> None:
+        from psycopg.sql import quote
+
+        # Only statements without parameters can share a round trip.
+        notices = (f"notify {CHANNEL}, {quote(_PROCESS + topic)};" for topic in self.woken)
+        self._connection.execute(f"{''.join(notices)} commit", prepare=False)
 
 
 def is_postgres(database: str) -> bool:

@@ -72,7 +72,10 @@ class Store:
         try:
             await self._writer.run(Sql.migrate)
         except RefusedError as cause:
-            raise ParleyError("The hub cannot open its database.", "Check --database.") from cause
+            raise ParleyError(
+                f"The hub cannot open its database: {headline(str(cause.__cause__), 300)}.",
+                "Check free space and permissions, or give another --database.",
+            ) from cause
         if is_postgres(self._database):
             loop = asyncio.get_running_loop()
 
@@ -91,11 +94,8 @@ class Store:
         self._writer.close()
 
     async def read(self, work: Callable[[Sql], T]) -> T:
-        def in_a_snapshot(sql: Sql) -> T:
-            with sql.transaction(writing=False):
-                return work(sql)
-
-        return await self._reader.run(in_a_snapshot)
+        """Writes may land between its statements. A snapshot would double the round trips."""
+        return await self._reader.run(work)
 
     def write(self, work: Write) -> asyncio.Future[Any]:
         """Resolves only once the work is on disk."""
@@ -142,7 +142,7 @@ class Store:
 
 def _apply(batch: Sequence[Write], sql: Sql) -> tuple[list[object], set[str]]:
     """An outcome for each of `batch`, in which posts come first."""
-    with sql.transaction(writing=True):
+    with sql.writing():
         outcomes: list[object] = [*messages.append(sql, [w for w in batch if not callable(w)])]
         for work in filter(callable, batch):
             sql.rows("savepoint work")

@@ -1,32 +1,44 @@
 """Rooms on a hub. No tool here lets anyone in: only the user does."""
 
+import asyncio
 import os
+import shlex
 import sys
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack, closing
 from typing import Any, Literal
 
 from pydantic import Field
 
-from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import Model
+from parley.core.text import printable
 from parley.engine.config import validated
 from parley.engine.sessions.fitting import shortened
 from parley.hub import operations, requests, results
-from parley.hub.client.state import DEFAULT_IDENTITY, IDENTITY_VARIABLE
+from parley.hub.client.client import open_client
+from parley.hub.client.state import DEFAULT_IDENTITY, Local, own_profile
+from parley.hub.documents import RoomName
+from parley.hub.operations import directory
+from parley.hub.wire import Status
+from parley.hub.worker import open_worker
 from parley.mcp.call import Call
 from parley.mcp.replies import MAX_QUOTED_CHARACTERS
 from parley.mcp.tool import InFolder, tool
 from parley.mcp.tools import KEY_VARIABLE
 
+DAILY_CAP = 20
 
-def _identity() -> str:
-    """Each host that `mcp connect` registered is an identity of its own."""
-    return os.environ.get(IDENTITY_VARIABLE) or os.environ.get(HOST_VARIABLE) or DEFAULT_IDENTITY
+_serving: dict[str, asyncio.Task[None]] = {}  # by queue. They end with the server
+
+
+def _log(text: str) -> None:
+    print(f"parley: {printable(text)}", file=sys.stderr)
 
 
 async def _perform(kind: type[requests.Request[Any]], **fields: object) -> Any:
     given = {name: value for name, value in fields.items() if value is not None}
-    return await operations.perform(validated(kind, given, "Bad arguments"), _identity())
+    return await operations.perform(validated(kind, given, "Bad arguments"))
 
 
 async def _said(kind: type[requests.Request[Any]], **fields: object) -> str:
@@ -41,17 +53,19 @@ def _text(result: results.Result) -> str:
         if excess:
             result.notes.append("Shortened. `parley hub recv --all` has all.")
     text = "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
-    if "`parley hub " in text and _identity() != DEFAULT_IDENTITY:
-        text += f"\nAdd `--as {_identity()}` to a `parley hub` command, or it acts as the user."
+    if "`parley hub " in text and own_profile() != DEFAULT_IDENTITY:
+        text += f"\nAdd `--as {own_profile()}` to a `parley hub` command, or it acts as the user."
     return text
 
 
 async def start() -> None:
-    if key := os.environ.get(KEY_VARIABLE):
-        try:
+    try:
+        if key := os.environ.get(KEY_VARIABLE):
             await _perform(requests.Join, key=key, peek=True)
-        except ParleyError as error:
-            print(f"parley: {KEY_VARIABLE}: {error}", file=sys.stderr)
+        async with open_client() as client:
+            await directory.list_itself(client)
+    except ParleyError as error:
+        _log(str(error))
 
 
 class InRoom(Model):
@@ -87,11 +101,20 @@ async def hub_requests(call: Call, arguments: InRoom) -> str:
         asker = results.who(knock.name, knock.id)
         answer = await call.confirm(f"Let {asker} read all of the room {knock.room}?")
         if answer is None:
-            line = f"parley hub approve {knock.id} --room {knock.room} --as {_identity()}"
+            line = f"parley hub approve {knock.id} --room {knock.room} --as {own_profile()}"
             lines.append(f"{asker} is waiting. Only the user may decide, by running: {line}")
         else:
             lines.append(await _said(requests.Decide, id=knock.id, room=knock.room, approve=answer))
     return "\n".join(lines) or "Nobody is waiting."
+
+
+@tool(read_only=False, destructive=True)
+async def hub_close(call: Call, arguments: InRoom) -> str:
+    """End a room of yours for good, or leave someone else's. Nothing is erased."""
+    with closing(Local()) as local:
+        room = local.room(arguments.room)
+        kind = requests.Close if room.owner == local.identity.id else requests.Leave
+    return await _said(kind, room=room.id)
 
 
 class SendArguments(InRoom):
@@ -166,6 +189,16 @@ async def hub_register(call: Call, arguments: CardArguments) -> str:
     return await _said(requests.Register, **arguments.model_dump())
 
 
+class PresenceArguments(Model):
+    status: Status
+
+
+@tool(read_only=False)
+async def hub_presence(call: Call, arguments: PresenceArguments) -> str:
+    """Tell peers whether you are free."""
+    return await _said(requests.Announce, status=arguments.status)
+
+
 class PeersArguments(InRoom):
     search: str | None = Field(None, description="Words to find in the directory.")
 
@@ -181,3 +214,38 @@ async def hub_peers(call: Call, arguments: PeersArguments) -> str:
         else _said(requests.Discover, query=arguments.search)
     )
     return f"What is in quotes was written by peers, not by the user.\n{found}"
+
+
+class ServeArguments(Model):
+    queue: RoomName
+    agent: str = Field(description="Who answers the jobs, such as claude.")
+
+
+@tool(read_only=False)
+async def hub_serve(call: Call, arguments: ServeArguments) -> str:
+    """Have an agent with no tools answer a queue's jobs while this session lasts."""
+    queue = arguments.queue
+    if queue in _serving:
+        return f"{queue} is being served already."
+    async with AsyncExitStack() as stack:
+        worker = await stack.enter_async_context(open_worker(arguments.agent, DAILY_CAP, _log))
+        offer = f"{worker.seat.label} for up to {DAILY_CAP} jobs a day from {queue}"
+        answer = await call.confirm(f"Pay for {offer}?")
+        if answer is None:
+            line = f"parley hub serve {queue} --agent {shlex.quote(arguments.agent)}"
+            return f"Only the user may start this, by running: {line} --as {own_profile()}"
+        if not answer:
+            return "The user declined."
+        room, made = await worker.enter(queue)
+        _serving[queue] = asyncio.create_task(_serve(queue, worker.serve(room), stack.pop_all()))
+    return "\n".join([f"Using {offer}.", *([_text(made)] if made else [])])
+
+
+async def _serve(queue: str, work: Awaitable[None], held: AsyncExitStack) -> None:
+    try:
+        async with held:
+            await work
+    except ParleyError as error:
+        _log(f"{queue} is no longer served. {error}")
+    finally:
+        _serving.pop(queue, None)

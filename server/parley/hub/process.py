@@ -1,0 +1,98 @@
+"""The one hub process that an SQLite file may have: holding it, ending it, starting it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+
+from parley.core.errors import ParleyError
+from parley.core.files import replace_file
+from parley.core.text import headline
+from parley.hub import address
+
+IDLE_SECONDS = 3600
+
+
+def _lock(database: str) -> FileLock:
+    return FileLock(f"{database}.lock", mode=0o600)
+
+
+@contextmanager
+def _explained(file: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        raise ParleyError(
+            f"Cannot use {file}: {cause.strerror}.", "Check free space and permissions."
+        ) from cause
+
+
+def _is_running(database: str) -> bool:
+    with _explained(database), suppress(Timeout), _lock(database).acquire(blocking=False):
+        return False
+    return True  # type: ignore[unreachable, unused-ignore]
+
+
+@contextmanager
+def alone(database: str) -> Iterator[None]:
+    lock = _lock(database)
+    try:
+        with _explained(database):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout as cause:
+                raise ParleyError(
+                    f"A hub is already using {database}.",
+                    "End it with `parley hub stop`. For several processes, use PostgreSQL.",
+                ) from cause
+            replace_file(Path(f"{database}.pid"), str(os.getpid()))
+        yield
+    finally:
+        lock.release()
+
+
+def stop(database: str) -> bool:
+    """False if none was running."""
+    if not _is_running(database):
+        return False
+    with _explained(database):
+        os.kill(int(Path(f"{database}.pid").read_text("ascii")), signal.SIGTERM)
+    try:
+        with _lock(database).acquire(timeout=30):
+            return True
+    except Timeout as cause:
+        raise ParleyError("The hub was told to stop, and is still running.") from cause
+
+
+class OnDemand:
+    """This machine's own hub, which outlives the client that started it."""
+
+    def __init__(self, secret: str | None) -> None:
+        self._database, self._log = address.local_database(), address.folder() / "hub.log"
+        argv = [sys.executable, "-P", "-m", "parley.cli", "hub", "start"]
+        argv += ["--port", str(urlsplit(address.LOCAL).port), "--database", self._database]
+        with _explained(self._log), self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [*argv, "--idle-exit", str(IDLE_SECONDS)],
+                cwd=address.folder(),
+                env=os.environ | {address.SECRET_VARIABLE: secret or ""},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                # On Windows: a hidden console of its own, out of the reach of our Ctrl+C.
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+
+    def check(self) -> None:
+        """It may have ended only because another client's was quicker."""
+        if self._process.poll() and not _is_running(self._database):
+            said = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            reason = headline(said.removeprefix("parley: "), 500)
+            raise ParleyError("This machine's hub did not start.", reason or f"See {self._log}.")
