@@ -14,6 +14,8 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, read_text, read_toml, rewrite
 from parley.core.model import Model
 from parley.core.paths import config_file
+from parley.core.text import well_formed
+from parley.crew.filenames import is_portable
 from parley.engine.config import validated
 from parley.engine.targets import Target
 
@@ -21,9 +23,6 @@ VERSION = 1
 MAX_FILE_BYTES = 100_000
 SETTINGS, SOUL, INSTRUCTIONS = "persona.toml", "SOUL.md", "INSTRUCTIONS.md"
 BUILT_IN = Path(__file__).with_name("built_in")
-
-# Windows keeps some names for its devices.
-_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,39}")
 
 
 class Persona(Model):
@@ -94,8 +93,8 @@ def save(persona: Persona) -> None:
     # The settings go first: a persona that is saved by half must not have too much access.
     contents = {
         SETTINGS: _with_settings(folder / SETTINGS, persona),
-        SOUL: f"{persona.soul.strip()}\n".encode(),
-        INSTRUCTIONS: f"{persona.instructions.strip()}\n".encode(),
+        SOUL: well_formed(f"{persona.soul.strip()}\n").encode(),
+        INSTRUCTIONS: well_formed(f"{persona.instructions.strip()}\n").encode(),
     }
     for file, content in contents.items():
         _check_size(len(content), folder / file)
@@ -127,7 +126,7 @@ def character(persona: Persona) -> str:
 
 
 def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not (re.fullmatch("[a-z0-9][a-z0-9_-]{0,39}", name) and is_portable(name)):
         raise UsageError(
             f"{name!r} cannot be the name of a persona.",
             "Use up to 40 of a-z, 0-9, - and _, and no device name such as con or nul.",
@@ -191,5 +190,5 @@ def _with_settings(file: Path, persona: Persona) -> bytes:
     for key, globs in (("allow", persona.allow), ("deny", persona.deny)):
         if skills.get(key) != globs:
             skills[key] = globs
-    stored.text = tomlkit.dumps(document)
+    stored.text = well_formed(tomlkit.dumps(document))
     return stored.content()

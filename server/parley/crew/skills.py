@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from parley.core.errors import UsageError
 from parley.core.paths import config_file
+from parley.core.text import fenced
 from parley.crew.personas import Persona, read_prose
 
 BUILT_IN = ("todos", "ask", "spawn", "delegate", "consult", "message", "memory", "wiki")
@@ -34,3 +35,11 @@ def available(persona: Persona) -> list[Skill]:
             description = " ".join(str(page.fields.get("description", "")).split())
             skills.append(Skill(name, description, page.body))
     return skills
+
+
+def section(skills: list[Skill]) -> str:
+    """The part of a prompt that holds `skills`. Empty when there are none."""
+    return "\n\n".join(
+        f"# Skill: {skill.name}\n\n{skill.description}\n\n{fenced(skill.text, 'markdown')}"
+        for skill in skills
+    )

@@ -127,16 +127,33 @@ class Roster:
         if self._is_remote(kind := written.lower()):
             if not target.model:
                 raise UsageError(f"{text!r} names nobody.", f"Write {kind}:NAME.")
-            agent = remote.remote_agent(kind, target.model)
-            written, target = f"{written}:{target.model}", Target(agent.name, None, target.effort)
+            found, name = remote.remote_agent(kind, target.model), f"{kind}:{target.model}"
+            written, target = f"{written}:{target.model}", Target(name, None, target.effort)
+            if isinstance(found, remote.Guise):
+                agent = found.played_by(self.seat(found.target or self._default_besides(kind)))
+            else:
+                agent = self._allowed(found)
         else:
-            agent = self.find(written)
+            agent = self._allowed(self.find(written))
+            name = agent.name
+        return Seat(name + text.strip().removeprefix(written), agent, target)
+
+    def _allowed(self, agent: Agent) -> Agent:
         if not self.allows(agent):
             allowed = ", ".join(self._settings.allowed_agents or ()) or "no agent"
             raise UsageError(
                 f"{agent.name} is not in this project's allowed_agents.", f"It allows {allowed}."
             )
-        return Seat(agent.name + text.strip().removeprefix(written), agent, target)
+        return agent
+
+    def _default_besides(self, kind: str) -> str:
+        """The default agent may itself be a guise, which cannot play its own part."""
+        default = self._settings.default_agent
+        if default and Target.parse(default).agent.lower() != kind:
+            return default
+        if not (detected := self.detected()):
+            raise self.nobody()
+        return detected[0]
 
     def _is_remote(self, kind: str) -> bool:
         return self._finds_agents and kind not in self._by_name and kind in remote.kinds()

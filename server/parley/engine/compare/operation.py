@@ -102,7 +102,7 @@ class Compare(Run[CompareResult]):
                     name for name, agent in self.project.roster.agents.items() if agent.can_edit
                 ]
                 raise UsageError(
-                    f"{seat.agent.name} cannot be given edit access.",
+                    f"{seat.label} cannot be given edit access.",
                     f"Write mode works with {', '.join(able)}.",
                 )
 

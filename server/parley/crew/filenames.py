@@ -1,0 +1,30 @@
+"""Names for files that mean the same on Linux, macOS and Windows."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from parley.core.text import printable, well_formed
+
+_TROUBLE = re.compile(
+    r'[<>:"/\\|?*~\t\n]'  # with ~, Windows has a second name for .git
+    r"|\A[. ]|[. ]\Z|\A\Z"
+    r"|\A(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z)",  # its devices
+    re.IGNORECASE,
+)
+
+
+def is_portable(name: str) -> bool:
+    """Whether it names one visible file within a folder, on every system."""
+    return not _TROUBLE.search(name) and printable(well_formed(name)) == name
+
+
+def child(folder: Path, name: str) -> Path:
+    """As on macOS, names that differ in case or in how accents are typed are the same file."""
+    alike = sorted(path for path in folder.glob("*") if _folded(path.name) == _folded(name))
+    exact = [path for path in alike if path.name == name]
+    return next(iter(exact + alike), folder / unicodedata.normalize("NFC", name))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

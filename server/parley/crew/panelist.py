@@ -1,0 +1,67 @@
+"""The target `crew:NAME`: a persona played by its agent, which may only read. No daemon runs."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from parley.adapters.base import (
+    Agent,
+    AgentError,
+    AgentEvent,
+    AgentStatus,
+    Conversation,
+    Invocation,
+    Spec,
+)
+from parley.crew import personas, skills
+from parley.engine.remote import Guise
+from parley.engine.roster import Seat
+
+_HANDOVER = (
+    "# The request\n\nHere you work alone, and can only read. Where the request below asks for a"
+    " form of reply, use that form."
+)
+
+
+def guise(name: str) -> Guise:
+    persona = personas.load(name)
+    return Guise(persona.target, partial(Panelist, persona))
+
+
+class Panelist(Agent):
+    """It keeps its agent's name, so that quotas and a project's rules apply to that agent."""
+
+    def __init__(self, persona: personas.Persona, actor: Seat) -> None:
+        agent, self._actor = actor.agent, actor
+        self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
+        self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
+        known = skills.section(skills.available(persona))
+        self._opening = "\n\n".join(filter(None, [personas.character(persona), known, _HANDOVER]))
+
+    def status(self) -> AgentStatus:
+        return self._actor.agent.status()
+
+    def invocation(self, spec: Spec) -> Invocation:
+        return self._actor.agent.invocation(self._for_actor(spec))
+
+    @asynccontextmanager
+    async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
+        async with self._actor.agent.open(self._for_actor(spec)) as conversation:
+            yield _InCharacter(conversation, f"{self._opening}\n\n")
+
+    def _for_actor(self, spec: Spec) -> Spec:
+        if spec.access != "read" or spec.supervision:
+            raise AgentError("refused", f"{self.title} can only read.", "Name its agent instead.")
+        target = self._actor.target
+        return replace(spec, model=target.model, effort=spec.effort or target.effort)
+
+
+@dataclass
+class _InCharacter:
+    conversation: Conversation
+    opening: str
+
+    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        opening, self.opening = self.opening, ""
+        return self.conversation.send(opening + prompt)

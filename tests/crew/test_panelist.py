@@ -1,0 +1,96 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from parley.adapters.base import AgentError, Spec
+from parley.adapters.fake import FakeAgent
+from parley.core.errors import UsageError
+from parley.crew import personas
+from parley.crew.panelist import Panelist
+from parley.crew.personas import Persona
+from parley.engine.database import Database
+from parley.engine.project import Project
+from parley.engine.requests import AskRequest, CompareRequest, FuseRequest
+from parley.engine.roster import Seat
+from parley.engine.targets import Target
+from tests.support.command import configure
+from tests.support.engine import carry_out, review
+
+
+def test_a_review_names_its_sources_by_persona_and_loads_no_daemon(parley, agents, monkeypatch):
+    agents.add("ann", json.dumps({"path": "ledger.py", "line": 1, "message": "It leaks."}))
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = parley("review", "ledger.py", "--panel", "crew:security,crew:perf", "--format", "json")
+    [finding] = json.loads(done.stdout)["findings"]
+    assert sorted(finding["sources"]) == ["crew:perf", "crew:security"]
+    for name, prompt in zip(("perf", "security"), sorted(agents.prompts("ann")), strict=True):
+        assert prompt.startswith(personas.character(personas.load(name)))
+    assert "parley.crew.personas" in done.stderr
+    assert "sqlalchemy" not in done.stderr
+    assert "dbos" not in done.stderr
+
+
+async def test_a_fuse_gives_each_persona_its_agent_and_its_skills(project, agents, home):
+    agents.add("ann")
+    agents.add("bob")
+    configure('default_agent = "bob"')
+    (skill := home / "parley" / "skills" / "sql" / "SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("Explain first.")
+    personas.save(Persona(name="zoe", target="ann", deny=["sql"]))
+    result = await carry_out(FuseRequest(prompt="Why?", panel="crew:zoe,crew:perf"), project)
+    assert (result.status, result.panel) == ("complete", ["crew:zoe", "crew:perf"])
+    assert "Explain first." in agents.prompts("bob")[0]
+    assert "Explain first." not in agents.prompts("ann")[0]
+
+
+async def test_a_persona_can_be_the_default_agent(project, agents):
+    agents.add("ann", "Here.")
+    configure('default_agent = "crew:perf"')
+    result = await carry_out(AskRequest(prompt="Who?"), project)
+    assert (result.panel, result.answer) == (["crew:perf"], "Here.")
+
+
+async def test_allowed_agents_binds_the_agent_behind_it(project, agents):
+    agents.add("ann", '{"findings": []}')
+    personas.save(Persona(name="zoe", target="ann"))
+    (project / ".parley.toml").write_text('allowed_agents = ["crew:zoe"]')
+    with pytest.raises(UsageError, match="ann is not in this project's allowed_agents"):
+        await review(project, "ledger.py", panel="crew:zoe")
+
+    (project / ".parley.toml").write_text('allowed_agents = ["ann"]')
+    (project / "vault").mkdir()
+    (project / "vault" / ".parley.toml").write_text('allowed_agents = ["claude"]')
+    (project / "vault" / "core.py").write_text("crown = 'jewels'\n")
+    result = await review(project, ".", panel="crew:zoe")
+    assert "does not allow ann" in str(result.skipped)
+    assert ["jewels" in prompt for prompt in agents.prompts("ann")] == [False]
+
+
+async def test_even_a_builder_cannot_edit(repo, project, agents):
+    agents.add("ann")
+    with pytest.raises(UsageError, match="crew:builder cannot be given edit"):
+        await carry_out(CompareRequest(prompt="Go.", panel="crew:builder", write=True), project)
+
+
+@pytest.mark.parametrize(("written", "effort"), [("crew:zoe", "low"), ("crew:zoe@high", "high")])
+def test_it_has_its_agents_model_effort_and_status(project, written, effort):
+    personas.save(Persona(name="zoe", target="claude:opus@low", access="full"))
+    with closing(Database()) as database:
+        roster = Project(project, database).roster
+        seat, plain = roster.seat(written), roster.seat(f"claude:opus@{effort}")
+        assert seat.agent.invocation(seat.spec(project)) == plain.agent.invocation(
+            plain.spec(project)
+        )
+        assert seat.agent.status() == plain.agent.status()
+
+
+async def test_only_the_first_prompt_has_the_character(project):
+    actor = FakeAgent("ann", "Yes.")
+    panelist = Panelist(Persona(name="zoe", soul="Calm."), Seat("ann", actor, Target("ann")))
+    async with panelist.open(Spec(project)) as conversation:
+        for prompt in ("One?", "Two?"):
+            await anext(conversation.send(prompt))
+    assert ["Calm." in prompt for prompt in actor.prompts] == [True, False]
+    with pytest.raises(AgentError, match="only read"):
+        await panelist.open(Spec(project, access="edit")).__aenter__()
