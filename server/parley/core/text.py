@@ -5,6 +5,8 @@ import re
 
 # Control characters, and the invisible ones that reorder text on screen.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# A letter of a script that puts no spaces between words.
+UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]"
 
 
 def split_lines(text: str) -> list[str]:

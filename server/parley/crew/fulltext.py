@@ -1,0 +1,62 @@
+"""Ranking texts by the words that they share with a query, whichever database holds them."""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from unicodedata import normalize
+
+from parley.core.text import UNSPACED
+
+MAX_QUERY_CHARACTERS = 4_000
+# Of the words of the query or of the text, whichever has fewer. Below it, a match is chance.
+LEAST_SHARED = 1 / 3
+
+_GRAMMAR_WORDS = """
+    a about after again all also am an and any are as at be because been before but by can could d
+    did do does don for from had has have he her here his how i if in into is it its just let ll m
+    may me more must my no not now of on one only or our out please re s she should so some t than
+    that the their them then there these they this those to up us ve was we were what when where
+    which who why will with would you your
+"""
+_GRAMMAR = frozenset(_GRAMMAR_WORDS.split())
+# Nearly every request holds one of these, so they count only when they are all that it says.
+_ROUTINE = frozenset(("add", "code", "fix", "get", "make", "need", "tell", "use", "want"))
+_PAIR = re.compile(f"{UNSPACED}(?=({UNSPACED})?)")
+
+
+def rank(query: str, texts: Sequence[str], limit: int) -> list[int]:
+    """The positions of the texts that are about `query`, best first."""
+    query = query[:MAX_QUERY_CHARACTERS]
+    if not (terms := [f'"{word}"' for word in _keywords(query)]):
+        return []
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute(
+            "create virtual table texts using fts5"
+            " (text, content = '', tokenize = 'porter unicode61 remove_diacritics 2')"
+        )
+        index.executemany(
+            "insert into texts (rowid, text) values (?, ?)", enumerate(map(_spaced, texts))
+        )
+        holding = "select rowid from texts where texts match ?"
+        shared = Counter(n for term in terms for (n,) in index.execute(holding, (term,)))
+        ranked = index.execute(f"{holding} order by rank", (" OR ".join(terms),)).fetchall()
+    found: list[int] = []
+    for (n,) in ranked:
+        most = shared[n] / LEAST_SHARED
+        if len(found) < limit and (len(terms) <= most or len(_keywords(texts[n])) <= most):
+            found.append(n)
+    return found
+
+
+def _keywords(text: str) -> set[str]:
+    words = set(re.findall(r"[^\W_]+", _spaced(text).lower())) - _GRAMMAR
+    return words - _ROUTINE or words
+
+
+def _spaced(text: str) -> str:
+    """In scripts that put no spaces between words, each pair of letters stands for a word."""
+    if text.isascii():
+        return text
+    return _PAIR.sub(lambda pair: f" {pair[0]}{pair[1] or ''} ", normalize("NFC", text))

@@ -1,0 +1,109 @@
+"""The git repository behind a wiki: one holder at a time, and none of the user's git settings."""
+
+import os
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from filelock import AsyncFileLock, Timeout
+
+from parley.core.errors import ParleyError
+from parley.core.files import private_folder
+from parley.core.text import headline, well_formed
+from parley.crew.pages import Revision
+from parley.engine.git import Git
+
+PATIENCE_SECONDS = 60
+REVISIONS_SHOWN = 200
+
+_SETTINGS = (
+    "user.name=Parley",
+    "user.email=parley@localhost",
+    "commit.gpgSign=false",
+    "core.fsync=committed",
+    "gc.autoDetach=false",  # git's children are ended with it
+)
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_CONFLICTS = range(128)  # what merge-file exits with, unless it fails
+
+
+class Repository(Git):
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._argv += [word for setting in _SETTINGS for word in ("-c", setting)]
+        self._env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")} | {
+            "GIT_DIR": str(root / ".git"),  # never a repository further up
+            "GIT_CONFIG_GLOBAL": "/dev/null",  # git understands this on Windows too
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_LITERAL_PATHSPECS": "1",
+        }
+
+    async def record(self, path: str, author: str, summary: str) -> None:
+        """Commit that one file as it is on disk, if it has changed, appeared or gone."""
+        if any((self.root / ".git" / sign).exists() for sign in _UNFINISHED):
+            raise ParleyError(f"Git is part-way through a merge in {self.root}.", "Finish it.")
+        await self.run("update-index", "--add", "--remove", "--replace", "--", path)
+        if await self.run("diff", "--cached", "--name-only", "--", path):
+            name = headline(well_formed(re.sub("[<>]", " ", author)))
+            signed = f"--author={name if any(map(str.isalnum, name)) else 'unknown'} <>"
+            await self.run("commit", "--quiet", signed, f"--message={summary}", "--", path)
+
+    async def revisions(self, path: str, limit: int = REVISIONS_SHOWN) -> list[Revision]:
+        """Newest first."""
+        options = ("-z", f"-{limit}", "--format=%H%x00%an%x00%at%x00%s", "--ignore-missing")
+        found = await self.run("log", *options, "HEAD", "--", path)
+        fields = iter(found.decode(errors="replace").split("\0"))
+        return [
+            Revision(revision=revision, author=author, created=float(created), summary=summary)
+            for revision, author, created, summary in zip(*[fields] * 4, strict=False)
+        ]
+
+    async def content(self, path: str, revision: str) -> bytes | None:
+        """None if there is no such revision, or it has no such file."""
+        if not re.fullmatch("[0-9a-f]{7,64}", revision):
+            return None
+        blob = await self.line("rev-parse", "--quiet", "--verify", f"{revision}:{path}")
+        return await self.run("cat-file", "blob", blob) if blob else None
+
+    async def merge(self, ours: str, base: str, theirs: str) -> str | None:
+        """Both sets of changes to `base`, or None if they clash."""
+        with tempfile.TemporaryDirectory(dir=self.root / ".git") as scratch:
+            files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for file, text in zip(files, (ours, base, theirs), strict=True):
+                file.write_bytes(text.encode())
+            command = ("merge-file", "--stdout", *map(str, files))
+            # With no clash to settle, it makes no difference whose side is taken.
+            merged = await self.run(*command, "--ours")
+            return merged.decode() if merged == await self.run(*command, ok=_CONFLICTS) else None
+
+
+@asynccontextmanager
+async def holding(folder: Path) -> AsyncIterator[Repository]:
+    """The repository in `folder`, made if need be. Once it is held, the block is not cancelled."""
+    try:
+        store = private_folder(private_folder(folder) / ".git")
+        lock = AsyncFileLock(store / "parley-turn", timeout=PATIENCE_SECONDS, run_in_executor=False)
+        async with lock:
+            with anyio.CancelScope(shield=True):
+                repository, busy = Repository(folder), store / "parley-busy"
+                # The locks that git leaves are ours to break only if their holder was one of us.
+                if was_killed := busy.exists():
+                    for stale in (*store.glob("*.lock"), *store.glob("refs/heads/**/*.lock")):
+                        stale.unlink(missing_ok=True)
+                busy.touch()
+                try:
+                    if was_killed or not (store / "objects").exists():
+                        await repository.run("init", "--quiet", "--template=")
+                    yield repository
+                finally:
+                    busy.unlink()
+    except Timeout as cause:
+        raise ParleyError(f"The wiki in {folder} is busy.", "Try again.") from cause
+    except OSError as cause:
+        raise ParleyError(
+            f"Cannot use the wiki in {folder}: {cause.strerror}.",
+            "Check free space and permissions.",
+        ) from cause
