@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.command import Command
+from tests.support.crew import Cast, Daemon
 from tests.support.impostors import Impostors
 from tests.support.repository import Repository
 from tests.support.samples import LEDGER
@@ -34,6 +35,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(home))
     monkeypatch.setenv("PARLEY_HOME", str(home / "parley"))
     monkeypatch.setenv("PARLEY_AGENT_PATH", str(home / "bin"))
+    monkeypatch.setenv("PARLEY_EMBEDDINGS", "off")  # or a crew would download its model
     return home
 
 
@@ -72,6 +74,19 @@ def project(tmp_path):
 def parley(project):
     """The real command, run in `project`."""
     return Command(project)
+
+
+@pytest.fixture
+def cast(home):
+    """A scripted agent that plays every persona of a crew."""
+    return Cast(home / "cast")
+
+
+@pytest.fixture
+def daemon(home, project, cast):
+    """A running crew, for `project`."""
+    with Daemon(home, project) as daemon:
+        yield daemon
 
 
 @pytest.fixture

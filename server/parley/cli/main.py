@@ -30,6 +30,7 @@ COMMANDS = {
     "share": "sharing:share",
     "join": "sharing:join",
     "hub": "hub:app",
+    "crew": "crew:app",
     "default": "agents:default",
     "current": "agents:current",
     "list": "agents:names",

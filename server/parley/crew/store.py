@@ -1,4 +1,4 @@
-"""The crew's database. Writers take turns, so a transaction never meets another's half-done work."""
+"""The crew's database. Writers take turns, so none meets another's half-done work."""
 
 import sqlite3
 import threading

@@ -31,7 +31,7 @@ sessions = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("root", Text, nullable=False, index=True),
-    Column("parent", Text),
+    Column("parent", Text, index=True),
     Column("persona", Text, nullable=False),
     Column("title", Text, nullable=False),
     Column("folder", Text, nullable=False),
@@ -43,6 +43,7 @@ sessions = Table(
     Column("state", Text, nullable=False),
     Column("note", Text, nullable=False, default=""),
     Column("wake_at", Double, index=True),  # set only while Idle
+    Column("wake", Integer, nullable=False, default=0),  # how often it has become Idle
     Column("turn", Integer, nullable=False, default=0),
     Column("lease", Text),  # the one attempt at that turn whose work counts
     Column("draft", Text, nullable=False, default=""),  # what that attempt is saying
@@ -52,11 +53,9 @@ sessions = Table(
     Column("read", Integer, nullable=False, default=0),  # the last that a finished turn saw
     Column("brief", Text, nullable=False, default=""),
     Column("briefed", Integer, nullable=False, default=0),  # the last that the brief replaces
-    # Used since a human last spoke to it.
-    Column("turns", Integer, nullable=False, default=0),
-    Column("seconds", Double, nullable=False, default=0),
-    Column("children", Integer, nullable=False, default=0),
-    Column("stalls", Integer, nullable=False, default=0),
+    Column("renewed", Double, nullable=False),  # when a human last spoke: its budget starts there
+    Column("stalls", Integer, nullable=False, default=0),  # turns in a row without progress
+    Column("stopped", Boolean, nullable=False, default=False),
     Index("crew_sessions_by_state", "state"),
 )
 
@@ -70,9 +69,12 @@ entries = Table(
     Column("sender", Text, nullable=False),
     Column("why", Text, nullable=False),
     Column("text", Text, nullable=False),
+    Column("awaited", Boolean, nullable=False, default=False),  # a message that pays a debt
     Column("files", JSON, nullable=False, default=dict),  # each is "read" or "changed"
 )
 
+# The kind is question, halt (the crew's own question) or approval. Each is open, and later closed.
+# An approval is in between denied, or approved, then started, and cut if its turn did not finish.
 asks = Table(
     "crew_asks",
     metadata,
@@ -115,7 +117,7 @@ workers = Table(
     Column("seen", Double, nullable=False),  # by the database's clock
 )
 
-# What a human should hear about, on a channel if there is a thread.
+# What a human should hear about, in the thread of a channel.
 notices = Table(
     "crew_notices",
     metadata,

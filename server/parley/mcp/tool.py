@@ -9,12 +9,11 @@ from mcp import types
 from pydantic import AfterValidator
 
 from parley.core.model import Model
+from parley.core.tool_schemas import input_schema, meant
 from parley.engine.config import Panel, validated
 from parley.mcp.call import Call
 
 Function = Callable[[Call, Any], Awaitable[str]]
-
-_NOISE = ("title", "additionalProperties", "$defs")
 
 
 def _as_text(panel: Panel | None) -> Panel | None:
@@ -39,16 +38,15 @@ class Tool:
         return self.function.__name__
 
     def listing(self) -> types.Tool:
-        schema = self._arguments.model_json_schema()
         return types.Tool(
             name=self.name,
             description=self.function.__doc__,
-            input_schema=_compact(schema, schema.get("$defs", {})),
+            input_schema=input_schema(self._arguments),
             annotations=self.annotations,
         )
 
     async def __call__(self, call: Call, given: Mapping[str, object]) -> str:
-        return await self.function(call, validated(self._arguments, _meant(given), "Bad arguments"))
+        return await self.function(call, validated(self._arguments, meant(given), "Bad arguments"))
 
     @property
     def _arguments(self) -> type[Model]:
@@ -67,25 +65,3 @@ def tool(*, read_only: bool, destructive: bool | None = None) -> Callable[[Funct
 def load(groups: Iterable[str]) -> dict[str, Tool]:
     modules = (import_module(f"parley.mcp.tools.{group}") for group in groups)
     return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Tool)}
-
-
-def _meant(given: Mapping[str, object]) -> dict[str, object]:
-    """Models fill in the arguments that they mean to leave out."""
-    inner = {name: _meant(v) if isinstance(v, dict) else v for name, v in given.items()}
-    return {name: value for name, value in inner.items() if value not in (None, "", [], {})}
-
-
-def _compact(schema: dict[str, Any], models: Mapping[str, Any]) -> dict[str, Any]:
-    """Hosts pay for a schema on every turn, and some refuse references and unions."""
-    schema = dict(schema)
-    while choices := schema.pop("anyOf", None):
-        schema = choices[0] | schema
-    if reference := schema.pop("$ref", None):
-        schema = models[reference.rpartition("/")[2]] | schema
-    if fields := schema.get("properties"):
-        schema["properties"] = {name: _compact(field, models) for name, field in fields.items()}
-    return {
-        key: value
-        for key, value in schema.items()
-        if key not in _NOISE and (value or key != "default")
-    }

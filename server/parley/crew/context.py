@@ -1,0 +1,59 @@
+"""What the parts of one daemon share."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from parley.core.errors import ParleyError
+from parley.crew.changes import Changes
+from parley.crew.settings import CrewSettings, crew_settings
+from parley.crew.store import Store
+from parley.crew.turn.tool import Caller
+from parley.engine.database import Database
+
+RETRY_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class Crew:
+    def __init__(self, url: str) -> None:
+        self._settings = crew_settings()
+        self.store = Store(self._settings.place)
+        self.database = Database()
+        self.changes = Changes()
+        self.store.on_change = self.changes.announce
+        self.url = url
+        self.callers: dict[str, Caller] = {}  # of the turns running here, by their tokens
+        self.channel_problems: dict[str, str] = {}
+        self.closing = anyio.Event()
+
+    def settings(self) -> CrewSettings:
+        """A config that is broken in mid-edit leaves the last good limits in force."""
+        try:
+            self._settings = crew_settings()
+        except ParleyError as error:
+            logger.warning("%s", error)
+        return self._settings
+
+    def close(self) -> None:
+        self.store.on_change = lambda: None
+        self.store.close()
+        self.database.close()
+
+
+async def persist(work: Callable[[], Awaitable[object]], closing: anyio.Event) -> None:
+    """Do `work`, from its start again each time that it fails: a full disk can be mended."""
+    reported = ""
+    while True:
+        try:
+            await work()
+        except Exception as error:
+            if reported != (reported := str(error)):
+                logger.warning("%s", error, exc_info=not isinstance(error, ParleyError))
+            with anyio.move_on_after(RETRY_SECONDS):
+                await closing.wait()
+                return
+        else:
+            return

@@ -1,0 +1,1 @@
+"""The process that wakes sessions and serves the console. Only this package imports DBOS."""

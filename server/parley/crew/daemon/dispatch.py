@@ -1,0 +1,136 @@
+"""Waking sessions. Each wake is one short DBOS workflow, so a parked session holds nothing.
+
+DBOS starts a wake once, however many workers see that it is due, and starts it again if its worker
+dies. The session's lease then decides which attempt counts.
+"""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from sqlalchemy import Connection, select
+
+from parley.core.process import background
+from parley.crew.context import Crew, persist
+from parley.crew.home import crew_folder
+from parley.crew.state import turns
+from parley.crew.state.rows import Session
+from parley.crew.store import private_sqlite
+from parley.crew.tables import sessions
+from parley.crew.turn.turn import Turn
+
+# By default this is a hash of the code, and an upgrade would strand the turns in progress.
+WORKFLOW_VERSION = "1"
+MAX_RECOVERIES = 2**30  # each attempt counts against the budget, which is what ends a loop
+LONGEST_NAP_SECONDS = 30  # timers stand still while a laptop sleeps
+TIDY_SECONDS = 3600
+
+
+class Dispatcher:
+    def __init__(self, crew: Crew) -> None:
+        self._crew = crew
+        self._slots = anyio.Semaphore(crew.settings().workers)
+        self._offered: set[str] = set()
+        self._scopes: set[anyio.CancelScope] = set()
+
+        @DBOS.workflow(name="wake", max_recovery_attempts=MAX_RECOVERIES)
+        async def wake(session: str, number: int) -> None:
+            await self._wake(session, number)
+
+        self._workflow = wake
+
+    @asynccontextmanager
+    async def running(self, worker: str) -> AsyncIterator[None]:
+        """Leaving the block ends the agents, and gives their turns back."""
+        _launch(self._crew, worker)
+        try:
+            async with background() as tasks:
+                for chore in (self._dispatch, _tidy):
+                    tasks.start_soon(persist, chore, self._crew.closing)
+                yield
+        finally:
+            self._crew.closing.set()
+            with anyio.CancelScope(shield=True):
+                await self._end_turns()
+            DBOS.destroy()
+
+    async def _dispatch(self) -> None:
+        while True:
+            revision, free = self._crew.changes.revision, self._slots.value
+            idle = await self._crew.store.read(_soonest, free + len(self._offered))
+            wakes = {f"{row.id}:{row.wake}": row for row in idle}
+            self._offered &= wakes.keys()
+            nap = float(LONGEST_NAP_SECONDS)
+            for name, row in [wake for wake in wakes.items() if wake[0] not in self._offered][
+                :free
+            ]:
+                if (remaining := row.wake_at - time.time()) > 0:
+                    nap = min(nap, remaining)
+                    break
+                with SetWorkflowID(name):
+                    await DBOS.start_workflow_async(self._workflow, row.id, row.wake)
+                self._offered.add(name)
+                nap = 0  # another worker may have taken it, which leaves this slot free
+            await self._crew.changes.after(revision, nap)
+
+    async def _wake(self, session: str, number: int) -> None:
+        async def take_turn() -> None:
+            settings = self._crew.settings()
+            with anyio.CancelScope(shield=True):
+                lease = await self._crew.store.write(turns.begin, session, number, settings)
+            if lease:
+                await Turn(self._crew, lease, settings).take()
+
+        with anyio.CancelScope() as scope:
+            self._scopes.add(scope)
+            try:
+                async with self._slots:
+                    if not self._crew.closing.is_set():
+                        await persist(take_turn, self._crew.closing)
+            finally:
+                self._scopes.discard(scope)
+                self._crew.changes.announce()
+        if self._crew.closing.is_set():
+            await (
+                anyio.sleep_forever()
+            )  # it stays pending, in case that its turn was not given back
+
+    async def _end_turns(self) -> None:
+        for scope in self._scopes:
+            scope.cancel()
+        while self._scopes:
+            await self._crew.changes.after(self._crew.changes.revision)
+
+
+def _soonest(db: Connection, limit: int) -> Sequence[Session]:
+    idle = select(sessions.c.id, sessions.c.wake, sessions.c.wake_at)
+    return db.execute(idle.where(sessions.c.wake_at > 0).order_by("wake_at").limit(limit)).all()
+
+
+def _launch(crew: Crew, worker: str) -> None:
+    url = crew.store.engine.url
+    if not crew.store.is_shared:
+        url = private_sqlite(crew_folder() / "workflows.db")
+    DBOS(
+        config={
+            "name": "parley-crew",
+            "system_database_url": url.render_as_string(hide_password=False),
+            "application_version": WORKFLOW_VERSION,
+            "executor_id": worker,
+            "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
+            "log_level": logging.getLevelName(logging.ERROR),
+            "notification_listener_polling_interval_sec": 60,  # no workflow waits for a message
+        }
+    )
+    DBOS.launch()
+
+
+async def _tidy() -> None:
+    """A finished workflow holds nothing that the session's log does not."""
+    while True:
+        await anyio.sleep(TIDY_SECONDS)
+        while finished := await DBOS.list_workflows_async(status="SUCCESS", limit=500):
+            await DBOS.delete_workflows_async([each.workflow_id for each in finished])

@@ -1,0 +1,134 @@
+"""Starting the daemon, and closing it."""
+
+import asyncio
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
+from functools import partial
+
+import anyio
+import uvicorn
+from filelock import Timeout
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.files import private_folder, replace_file
+from parley.core.process import background
+from parley.crew.context import Crew, persist
+from parley.crew.daemon.dispatch import Dispatcher
+from parley.crew.daemon.web import build_app
+from parley.crew.home import Address, address_file, crew_folder, daemon_lock
+from parley.crew.state.rows import new_id
+
+LOCK_SECONDS = 1  # a client takes the lock for an instant, to see whether it is held
+
+
+def serve(port: int, on_ready: Callable[[Address], None]) -> None:
+    """Run until a signal comes, or a request to shut down."""
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+    with _alone(), _listening(port) as listener:
+        asyncio.run(_serve(listener, on_ready))
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    try:
+        private_folder(crew_folder())
+        lock = daemon_lock(LOCK_SECONDS).acquire()
+    except Timeout as cause:
+        raise UsageError("The crew is already running.", "Try `parley crew console`.") from cause
+    except OSError as cause:
+        problem = f"Cannot use {crew_folder()}: {cause.strerror}."
+        raise ParleyError(problem, "Set PARLEY_HOME to another folder.") from cause
+    with lock:
+        address_file().unlink(missing_ok=True)  # a killed daemon's
+        try:
+            yield
+        finally:
+            address_file().unlink(missing_ok=True)
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as cause:
+        problem = f"Cannot listen on port {port}: {os.strerror(cause.errno or 0)}."
+        raise UsageError(problem, "Choose another with --port.") from cause
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -> None:
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    address = Address(url=url, token=secrets.token_urlsafe(32))
+    with closing(Crew(url)) as crew:
+        _close_on_signals(crew)
+        async with (
+            _web(crew, listener, address.token),
+            _as_worker(crew) as worker,
+            Dispatcher(crew).running(worker),
+            background() as tasks,
+        ):
+            for chore in _chores(crew, worker):
+                tasks.start_soon(persist, chore, crew.closing)
+            replace_file(address_file(), address.model_dump_json())
+            on_ready(address)
+            await crew.closing.wait()
+
+
+def _chores(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
+    if crew.store.is_shared:
+        from parley.crew.daemon import cluster
+
+        yield partial(cluster.beat, crew, worker)
+        yield partial(cluster.listen, crew)
+
+
+@asynccontextmanager
+async def _as_worker(crew: Crew) -> AsyncIterator[str]:
+    """The name under which DBOS holds its turns. It resumes those of that name as it starts."""
+    if not crew.store.is_shared:
+        yield "local"
+        return
+    from parley.crew.daemon import cluster
+
+    cluster.enlist(crew.store, worker := new_id(), crew.settings().takeover)
+    yield worker
+    with suppress(ParleyError):
+        await crew.store.write(cluster.resign, worker)
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
+        return nullcontext()
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.is_done = anyio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is most of an idle crew's work."""
+        await self.is_done.wait()
+
+
+@asynccontextmanager
+async def _web(crew: Crew, listener: socket.socket, token: str) -> AsyncIterator[None]:
+    app = build_app(crew, token)
+    server = _Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2))
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.is_done.set()
+        await serving
+
+
+def _close_on_signals(crew: Crew) -> None:
+    loop = asyncio.get_running_loop()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(crew.closing.set))

@@ -1,0 +1,111 @@
+"""The daemon's one port: the console's files, the operations, and the agents' tools."""
+
+import logging
+import re
+import secrets
+from pathlib import Path
+
+from pydantic import ValidationError
+from starlette.applications import Starlette
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.model import explain
+from parley.core.text import well_formed
+from parley.crew.context import Crew
+from parley.crew.daemon.tools import tool_server
+from parley.crew.operations import table
+
+CONSOLE = Path(__file__).parents[1] / "console"
+MAX_BODY_BYTES = 4_000_000
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def build_app(crew: Crew, token: str) -> Starlette:
+    tools = tool_server()
+
+    async def operate(request: Request) -> Response:
+        if not secrets.compare_digest(_bearer(request).encode(), token.encode()):
+            return _refusal(401, "The token is wrong or old.", "Run `parley crew console`.")
+        if not (kind := table.REQUESTS.get(request.path_params["name"])):
+            return _refusal(404, "The running crew has no such operation.", "Start it again.")
+        try:
+            result = await table.perform(crew, kind.model_validate_json(await request.body()))
+        except ValidationError as error:
+            return _refusal(400, f"{explain(error)}.")
+        except ParleyError as error:
+            return _refusal(
+                400 if isinstance(error, UsageError) else 500, error.cause, error.remedy
+            )
+        except Exception as error:
+            logger.exception("%s failed.", kind.__name__)
+            return _refusal(500, f"The crew failed: {error!r}.", "Its log has more.")
+        return Response(result.model_dump_json(), media_type="application/json")
+
+    class ForAgents:
+        async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+            request = Request(scope)
+            if caller := crew.callers.get(_bearer(request)):
+                request.state.caller = caller
+                await tools.handle_request(scope, receive, send)
+            else:
+                await _refusal(403, "That is not the token of a turn.")(scope, receive, send)
+
+    return Starlette(
+        routes=[
+            Route("/api/{name}", operate, methods=["POST"]),
+            Route("/mcp", ForAgents()),
+            Mount("/", StaticFiles(directory=CONSOLE, html=True)),
+        ],
+        middleware=[Middleware(_OwnOriginOnly)],
+        lifespan=lambda _: tools.run(),
+        max_body_size=MAX_BODY_BYTES,
+    )
+
+
+class _OwnOriginOnly:
+    """Keeps out other sites' pages, also one whose name has been pointed at this machine."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http" and not _is_own(Headers(scope=scope)):
+            app = _refusal(403, "The crew answers only its own console.")
+        await app(scope, receive, send_guarded)
+
+
+def _is_own(headers: Headers) -> bool:
+    """Any port will do, as a tunnel may have changed it."""
+    own = f"http://{headers.get('host', '')}"
+    is_loopback = re.fullmatch(r"http://(127\.0\.0\.1|localhost)(:\d+)?", own)
+    return bool(is_loopback) and headers.get("origin", own) == own
+
+
+def _bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+def _refusal(status: int, cause: str, remedy: str = "") -> Response:
+    return JSONResponse({"cause": well_formed(cause), "remedy": well_formed(remedy)}, status)

@@ -1,0 +1,1 @@
+"""Every operation of the crew, written once for all surfaces."""

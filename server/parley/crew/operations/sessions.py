@@ -1,0 +1,147 @@
+"""Operations on sessions, and on the daemon itself."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import anyio
+from sqlalchemy import Connection
+
+from parley.core.errors import UsageError
+from parley.crew import memory, personas, results
+from parley.crew import requests as r
+from parley.crew.context import Crew
+from parley.crew.state import asking, lifecycle, limits, rows, views
+from parley.crew.turn.seats import least, seat_for, workplace
+
+WATCH_SECONDS = 25
+
+
+def opening(crew: Crew, request: r.Start, thread: str | None = None) -> Callable[[Connection], str]:
+    """Check that such a session could work. The result creates it, with no message yet."""
+    persona, project = personas.load(request.persona), workplace(request.folder, crew.database)
+    seat_for(project, request.target or persona.target)
+    access = request.access or persona.access
+    if least(access, persona.access) != access:
+        raise UsageError(
+            f"{persona.name} has {persona.access} access, and cannot be given {access}.",
+            "Change the persona, or choose another.",
+        )
+    return partial(
+        lifecycle.create,
+        persona=persona.name,
+        title=request.title or request.task,
+        folder=str(project.folder),
+        access=access,
+        target=request.target,
+        thread=thread,
+    )
+
+
+async def start(crew: Crew, request: r.Start) -> results.CrewSession:
+    create = opening(crew, request)
+
+    def begin(db: Connection) -> results.CrewSession:
+        lifecycle.tell(db, session := create(db), request.task, sender=request.sender, why="task")
+        return views.session(db, session)
+
+    return await crew.store.write(begin)
+
+
+async def listing(crew: Crew, request: r.ListSessions) -> results.CrewSessions:
+    return await crew.store.read(views.listing, request.folder, request.limit)
+
+
+async def show(crew: Crew, request: r.Show) -> results.Transcript:
+    return await crew.store.read(views.transcript, request.session, request.after)
+
+
+async def send(crew: Crew, request: r.Send) -> results.CrewSession:
+    def speak(db: Connection) -> results.CrewSession:
+        session = rows.find(db, request.session).id
+        lifecycle.hear_human(db, session, request.text, sender=request.sender, why="message")
+        return views.session(db, session)
+
+    return await crew.store.write(speak)
+
+
+async def stop(crew: Crew, request: r.Stop) -> results.CrewSession:
+    def end(db: Connection) -> results.CrewSession:
+        lifecycle.stop(db, session := rows.find(db, request.session).id)
+        return views.session(db, session)
+
+    return await crew.store.write(end)
+
+
+async def delete(crew: Crew, request: r.Delete) -> results.Acknowledged:
+    await crew.store.write(lambda db: lifecycle.delete(db, rows.find(db, request.session)))
+    return results.Acknowledged()
+
+
+async def inbox(crew: Crew, _: r.Inbox) -> results.Asks:
+    return await crew.store.read(views.inbox)
+
+
+async def answer(crew: Crew, request: r.Answer) -> results.CrewSession:
+    return await crew.store.write(
+        lambda db: views.session(db, asking.answer(db, request.ask, request.text))
+    )
+
+
+async def decide(crew: Crew, request: r.Decide) -> results.CrewSession:
+    return await crew.store.write(
+        lambda db: views.session(db, asking.decide(db, request.ask, request.allow, request.reason))
+    )
+
+
+async def memories(crew: Crew, request: r.ListMemories) -> results.Memories:
+    found = await anyio.to_thread.run_sync(memory.listing, crew.store, request.persona)
+    return results.Memories(memories=found)
+
+
+async def forget(crew: Crew, request: r.Forget) -> results.Acknowledged:
+    await anyio.to_thread.run_sync(memory.forget, crew.store, request.memory)
+    return results.Acknowledged()
+
+
+async def status(crew: Crew, _: r.Status) -> results.CrewStatus:
+    settings = crew.settings()
+    return await crew.store.read(
+        lambda db: results.CrewStatus(
+            database="PostgreSQL" if crew.store.is_shared else "SQLite",
+            states=views.states(db),
+            asks=len(views.inbox(db).asks),
+            today=limits.used_today(db),
+            daily=settings.daily,
+            budget=settings.budget,
+            channels=crew.channel_problems,
+        )
+    )
+
+
+async def watch(crew: Crew, request: r.Watch) -> results.Changed:
+    await crew.changes.after(request.after, WATCH_SECONDS)
+    return results.Changed(revision=crew.changes.revision)
+
+
+async def shutdown(crew: Crew, _: r.Shutdown) -> results.Acknowledged:
+    crew.closing.set()
+    return results.Acknowledged()
+
+
+OPERATIONS: dict[type, Callable[[Crew, Any], Awaitable[Any]]] = {
+    r.Start: start,
+    r.ListSessions: listing,
+    r.Show: show,
+    r.Send: send,
+    r.Stop: stop,
+    r.Delete: delete,
+    r.Inbox: inbox,
+    r.Answer: answer,
+    r.Decide: decide,
+    r.ListMemories: memories,
+    r.Forget: forget,
+    r.Status: status,
+    r.Watch: watch,
+    r.Shutdown: shutdown,
+}

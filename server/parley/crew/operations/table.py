@@ -1,0 +1,23 @@
+"""All the operations that a daemon serves."""
+
+from typing import Any
+
+from parley.crew.context import Crew
+from parley.crew.operations import files, sessions
+from parley.crew.requests import R, Request
+
+_NEED_THE_DAEMON = sessions.OPERATIONS
+
+REQUESTS: dict[str, type[Request[Any]]] = {
+    kind.__name__: kind for kind in (*_NEED_THE_DAEMON, *files.OPERATIONS)
+}
+
+
+async def perform(crew: Crew, request: Request[R]) -> R:
+    kind = type(request)
+    result: R = await (
+        _NEED_THE_DAEMON[kind](crew, request)
+        if kind in _NEED_THE_DAEMON
+        else files.OPERATIONS[kind](request)
+    )
+    return result

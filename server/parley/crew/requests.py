@@ -1,0 +1,184 @@
+"""What each of the crew's operations takes. `client.perform` carries one out."""
+
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from parley.adapters.base import Access
+from parley.core.model import Model
+from parley.core.text import storable
+from parley.crew import results
+from parley.crew.pages import Page
+from parley.crew.personas import Persona
+
+R = TypeVar("R", bound=Model)
+
+MAX_MESSAGE_CHARACTERS = 200_000
+
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_MESSAGE_CHARACTERS),
+    AfterValidator(storable),
+]
+Name = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=1000)]
+
+
+class Request(Model, Generic[R]):
+    @classmethod
+    def returns(cls) -> type[R]:
+        given = (getattr(base, "__pydantic_generic_metadata__", {}) for base in cls.__mro__)
+        result: type[R] = next(each["args"][0] for each in given if each.get("args"))
+        return result
+
+
+class Status(Request[results.CrewStatus]):
+    pass
+
+
+class Watch(Request[results.Changed]):
+    """Returns once anything has changed, or after 25 seconds."""
+
+    after: int | None = Field(None, description="The revision last seen. Null returns at once.")
+
+
+class Shutdown(Request[results.Acknowledged]):
+    pass
+
+
+class Start(Request[results.CrewSession]):
+    persona: Name = "lead"
+    task: Text
+    folder: Name = Field(description="The project's absolute path.")
+    title: Text | None = None
+    target: Name | None = Field(None, description="Instead of the persona's.")
+    access: Access | None = Field(None, description="Less than the persona's; never more.")
+    sender: Name = Field("user", description="Who the task is recorded as coming from.")
+
+
+class ListSessions(Request[results.CrewSessions]):
+    folder: Name | None = Field(None, description="Only those in or below it.")
+    limit: int = Field(100, ge=1, le=5000, description="Trees.")
+
+
+class Show(Request[results.Transcript]):
+    session: Name = Field(description="Its id, or the start of it.")
+    after: int = Field(0, ge=0, lt=2**31, description="The number of the last entry already held.")
+
+
+class Send(Request[results.CrewSession]):
+    """It also answers the session's open questions."""
+
+    session: Name
+    text: Text
+    sender: Name = "user"
+
+
+class Stop(Request[results.CrewSession]):
+    """Ends it and those below it. A message starts it again."""
+
+    session: Name
+
+
+class Delete(Request[results.Acknowledged]):
+    """Removes a whole tree that is not working, with its logs."""
+
+    session: Name
+
+
+class Inbox(Request[results.Asks]):
+    pass
+
+
+class Answer(Request[results.CrewSession]):
+    ask: Name
+    text: Text
+
+
+class Decide(Request[results.CrewSession]):
+    ask: Name
+    allow: bool
+    reason: Text | None = None
+
+
+class ListPersonas(Request[results.Personas]):
+    pass
+
+
+class SavePersona(Request[Persona]):
+    persona: Persona
+
+
+class RemovePersona(Request[results.Removed]):
+    name: Name
+
+
+class DraftPersona(Request[Persona]):
+    """The assistant writes one, or revises `current`. Nothing is saved."""
+
+    name: Name
+    wish: Text
+    current: Persona | None = None
+    target: Name | None = None
+
+
+class ListMissions(Request[results.Missions]):
+    pass
+
+
+class SaveMission(Request[results.Mission]):
+    name: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+    cron: Name
+    timezone: Name | None = Field(None, description="Such as Europe/Paris. The daemon's if unset.")
+    persona: Name = "lead"
+    prompt: Text
+    folder: Name
+    reuse: bool = Field(False, description="One session for every run, not a fresh one for each.")
+    thread: Name | None = Field(None, description="CHANNEL:CONVERSATION, to report and ask in.")
+    replace: bool = Field(False, description="Whether one of this name may be overwritten.")
+
+
+class PauseMission(Request[results.Mission]):
+    name: Name
+    paused: bool = True
+
+
+class RunMission(Request[results.Mission]):
+    name: Name
+
+
+class RemoveMission(Request[results.Acknowledged]):
+    name: Name
+
+
+class ListPages(Request[results.Pages]):
+    pass
+
+
+class ReadPage(Request[Page]):
+    name: Name
+
+
+class WritePage(Request[Page]):
+    name: Name
+    text: str
+    base: Name | None = Field(None, description="The revision that was read. Null for a new page.")
+
+
+class RemovePage(Request[results.Acknowledged]):
+    name: Name
+
+
+class PageHistory(Request[results.Revisions]):
+    name: Name
+
+
+class SearchWiki(Request[results.PageHits]):
+    query: Text
+
+
+class ListMemories(Request[results.Memories]):
+    persona: Name | None = None
+
+
+class Forget(Request[results.Acknowledged]):
+    memory: Name

@@ -1,0 +1,155 @@
+"""What the crew's operations return. Times are Unix seconds."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from parley.adapters.base import Access
+from parley.core.model import Model
+from parley.crew.pages import Memory, PageHit, PageInfo, Revision
+from parley.crew.personas import Persona
+from parley.crew.settings import Budget, DailyCap
+
+State = Literal[
+    "Running", "Idle", "Dormant", "AwaitingHuman", "AwaitingPeer", "AwaitingApproval", "Done"
+]
+EntryKind = Literal["message", "reply", "tool", "event", "brief"]
+
+
+class Todo(Model):
+    text: str = Field(min_length=1, max_length=1000)
+    done: bool = False
+
+
+class CrewSession(Model):
+    id: str
+    root: str = Field(description="The session at the top of its tree.")
+    parent: str | None
+    persona: str
+    title: str
+    folder: str
+    target: str | None = Field(description="Null is the persona's own.")
+    access: Access
+    thread: str | None = Field(description="CHANNEL:CONVERSATION, where its human is reached.")
+    created: float
+    updated: float
+    state: State
+    note: str = Field(description="Why it is in that state, where that is not plain.")
+    turn: int = Field(description="How many turns it has begun.")
+    todos: list[Todo]
+    result: str = Field(description="What it last said.")
+
+
+class CrewSessions(Model):
+    sessions: list[CrewSession] = Field(description="Newest tree first; a child after its parent.")
+    more: bool = Field(description="Whether older trees were left out.")
+
+
+class Entry(Model):
+    """One item of a session's log, which is never rewritten."""
+
+    number: int
+    at: float
+    kind: EntryKind = Field(
+        description="A message to it, its reply, its use of a tool, an event, or a brief."
+    )
+    sender: str = Field(description="user, crew, PERSONA#SESSION, CHANNEL:SENDER or mission:NAME.")
+    why: str
+    text: str
+
+
+class Ask(Model):
+    """Something that a session needs from its human."""
+
+    id: str
+    session: str
+    persona: str
+    title: str = Field(description="The session's.")
+    folder: str
+    at: float
+    kind: Literal["question", "approval"]
+    text: str
+    detail: str = Field(description="The exact action, which a person must see whole to approve.")
+
+
+class Asks(Model):
+    asks: list[Ask] = Field(description="Oldest first.")
+
+
+class Used(Model):
+    turns: int
+    seconds: float
+    cost: float
+
+
+class Transcript(Model):
+    session: CrewSession
+    entries: list[Entry]
+    more: bool = Field(description="Whether there are later entries to ask for.")
+    draft: str = Field(description="What it is saying now.")
+    asks: list[Ask]
+    used: Used = Field(description="In its whole life.")
+
+
+class CrewStatus(Model):
+    database: Literal["SQLite", "PostgreSQL"]
+    states: dict[State, int]
+    asks: int
+    today: Used = Field(description="In the last 24 hours.")
+    daily: DailyCap
+    budget: Budget
+    channels: dict[str, str] = Field(description="For each, what is wrong with it, or nothing.")
+
+
+class Changed(Model):
+    revision: int
+
+
+class Acknowledged(Model):
+    pass
+
+
+class Removed(Model):
+    kept_in: str = Field(description="Where its files were set aside.")
+
+
+class Personas(Model):
+    personas: list[Persona]
+    problems: list[str] = Field(description="About those that cannot be read.")
+    skills: list[str] = Field(description="All that a persona could be allowed.")
+
+
+class Mission(Model):
+    name: str
+    cron: str
+    timezone: str
+    persona: str
+    prompt: str
+    folder: str
+    reuse: bool
+    thread: str | None
+    paused: bool
+    next_at: float | None
+    last_at: float | None
+    session: str | None = Field(description="That of its last run.")
+    note: str = Field(description="What became of its last tick.")
+
+
+class Missions(Model):
+    missions: list[Mission]
+
+
+class Pages(Model):
+    pages: list[PageInfo]
+
+
+class PageHits(Model):
+    hits: list[PageHit]
+
+
+class Revisions(Model):
+    revisions: list[Revision]
+
+
+class Memories(Model):
+    memories: list[Memory]

@@ -1,0 +1,142 @@
+"""Starting a session, speaking to it, and the one rule that gives it its state between turns."""
+
+import time
+
+from sqlalchemy import Connection, select
+
+from parley.adapters.base import Access
+from parley.core.errors import UsageError
+from parley.core.secrets import mask, secret_values
+from parley.core.text import headline, storable
+from parley.crew.results import State
+from parley.crew.state import rows
+from parley.crew.state.rows import Session
+from parley.crew.tables import asks, debts, entries, sessions
+
+AT_REST: tuple[State, ...] = ("Dormant", "Done")
+
+
+def create(
+    db: Connection,
+    *,
+    persona: str,
+    title: str,
+    folder: str,
+    access: Access,
+    target: str | None = None,
+    thread: str | None = None,
+    parent: Session | None = None,
+    session: str | None = None,
+) -> str:
+    """A Dormant session, which a message will wake."""
+    session, now = session or rows.new_id(), time.time()
+    place = {"root": parent.root if parent else session, "parent": parent.id if parent else None}
+    who = {"persona": persona, "access": access, "target": target}
+    about = {"title": storable(headline(title)), "folder": folder, "thread": thread}
+    times = {"created": now, "updated": now, "renewed": now}
+    db.execute(sessions.insert(), {"id": session, "state": "Dormant"} | place | who | about | times)
+    return session
+
+
+def hear_human(db: Connection, session: str, text: str, *, sender: str, why: str) -> None:
+    """A human's words answer the session's open questions, and let it ask again what was denied."""
+    questions = (asks.c.kind != "approval") & (asks.c.status == "open")
+    settled = (asks.c.session == session) & (questions | (asks.c.status == "denied"))
+    db.execute(asks.update().where(settled).values(status="closed"))
+    renew(db, session, text, sender=sender, why=why)
+
+
+def renew(db: Connection, session: str, text: str, *, sender: str, why: str) -> None:
+    """A message with a new budget, as only a human's or a mission's is."""
+    rows.update(db, session, renewed=time.time(), stalls=0, stopped=False)
+    tell(db, session, text, sender=sender, why=why)
+
+
+def tell(
+    db: Connection, session: str, text: str, *, sender: str, why: str, awaited: bool = False
+) -> int:
+    number = rows.log(db, session, "message", text, sender=sender, why=why, awaited=awaited)
+    park(db, session)
+    return number
+
+
+def park(db: Connection, session: str, *, pause: float = 0) -> None:
+    """Give a session the state that its affairs call for, unless a turn is in progress."""
+    row = rows.get(db, session)
+    if row.lease:
+        return
+    state, has_news = _due_state(db, row)
+    if state == "Idle":
+        idle(db, row, 0 if has_news else pause)
+        return
+    rows.update(db, session, state=state, wake_at=None, note="Stopped." if row.stopped else "")
+    if state == "Done":
+        outcome = "It was stopped before it finished." if row.stopped else row.result
+        pay(db, row, outcome, through=row.logged if row.stopped else 0, done=True)
+
+
+def idle(db: Connection, row: Session, seconds: float, note: str = "") -> None:
+    wake_at = time.time() + seconds
+    rows.update(db, row.id, state="Idle", wake_at=wake_at, wake=row.wake + 1, note=note)
+
+
+def _due_state(db: Connection, row: Session) -> tuple[State, bool]:
+    if row.stopped:
+        return "Done", False
+    asked = set(db.scalars(select(asks.c.kind).filter_by(session=row.id, status="open")))
+    if "halt" in asked:
+        return "AwaitingHuman", False
+    owed = set(db.scalars(select(debts.c.blocks).filter_by(session=row.id)))
+    messages = select(entries.c.awaited).filter_by(session=row.id, kind="message")
+    unread = set(db.scalars(messages.where(entries.c.number > row.read)))
+    # Results are read together, once all are in. Any other message wakes it whatever it waits
+    # for, and so two sessions that consult each other both answer.
+    if False in unread or (unread and True not in owed):
+        return "Idle", True
+    waits: list[tuple[object, State]] = [
+        ("approval" in asked, "AwaitingApproval"),
+        (asked, "AwaitingHuman"),
+        (True in owed, "AwaitingPeer"),
+        (any(not todo["done"] for todo in row.todos), "Idle"),
+        (owed, "AwaitingPeer"),
+        (row.parent or row.todos, "Done"),
+    ]
+    return next((state for holds, state in waits if holds), "Dormant"), False
+
+
+def pay(db: Connection, peer: Session, text: str, *, through: int = 0, done: bool = False) -> None:
+    """Answer those who consulted `peer` up to that entry and, once it is done, its parent."""
+    due = (debts.c.entry <= through) | (debts.c.entry.is_(None) & done)
+    paid = debts.delete().where((debts.c.peer == peer.id) & due)
+    for creditor, entry in db.execute(paid.returning(debts.c.session, debts.c.entry)).all():
+        words = mask(text, secret_values()).text or "It said nothing."
+        why = "answer" if entry else "result"
+        tell(db, creditor, words, sender=rows.label(peer), why=why, awaited=True)
+
+
+def stop(db: Connection, session: str) -> None:
+    """The worker that runs its turn sees the lease gone, and ends the agent."""
+    if rows.get(db, session).state not in AT_REST:
+        rows.log(db, session, "event", "Stopped.", sender="user")
+        rows.update(db, session, stopped=True, lease=None, draft="")
+        mine = asks.update().where(asks.c.session == session)
+        db.execute(mine.where(asks.c.status == "started").values(status="cut"))
+        db.execute(mine.where(asks.c.status.in_(("open", "approved"))).values(status="closed"))
+        db.execute(debts.delete().where(debts.c.session == session))
+        park(db, session)
+    for child in db.scalars(select(sessions.c.id).filter_by(parent=session)).all():
+        stop(db, child)
+
+
+def is_at_work(db: Connection, root: str) -> bool:
+    """Whether any session in that tree has something pending."""
+    busy = select(sessions.c.id).filter_by(root=root).where(sessions.c.state.not_in(AT_REST))
+    return db.scalar(busy.limit(1)) is not None
+
+
+def delete(db: Connection, row: Session) -> None:
+    if row.parent:
+        raise UsageError(f"{rows.label(row)} is part of a tree.", f"Delete {row.root}.")
+    if is_at_work(db, row.id):
+        raise UsageError(f"{rows.label(row)} has work pending.", "Stop it first.")
+    db.execute(sessions.delete().where(sessions.c.root == row.id))

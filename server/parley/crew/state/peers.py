@@ -1,0 +1,72 @@
+"""What passes between the sessions of one tree."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from parley.adapters.base import Access
+from parley.crew.state import lifecycle, rows
+from parley.crew.state.rows import Session
+from parley.crew.tables import debts, sessions
+
+
+@dataclass(frozen=True)
+class Child:
+    id: str
+    persona: str
+    target: str | None
+    access: Access
+    task: str
+    why: Literal["spawn", "delegate", "consult"]
+    blocks: bool
+
+
+def start(db: Connection, parent: Session, child: Child) -> None:
+    lifecycle.create(
+        db,
+        session=child.id,
+        persona=child.persona,
+        title=child.task,
+        folder=parent.folder,
+        access=child.access,
+        target=child.target,
+        thread=parent.thread,
+        parent=parent,
+    )
+    _pass(db, parent, rows.get(db, child.id), child.task, child.why)
+    db.execute(debts.insert(), {"session": parent.id, "peer": child.id, "blocks": child.blocks})
+
+
+def send(db: Connection, sender: Session, peer: str, text: str, why: str) -> None:
+    _pass(db, sender, rows.get(db, peer), text, why)
+
+
+def consult(db: Connection, asker: Session, peer: str, question: str) -> None:
+    entry = _pass(db, asker, asked := rows.get(db, peer), question, "consult")
+    db.execute(debts.insert(), {"session": asker.id, "peer": peer, "entry": entry, "blocks": True})
+    if asked.stopped:
+        lifecycle.park(db, peer)  # which answers for it
+
+
+def report(db: Connection, sender: Session, text: str, why: str) -> None:
+    rows.log(db, sender.id, "reply", text, sender=rows.label(sender), why=f"to the user: {why}")
+    rows.notify(db, sender, text)
+
+
+def named(db: Connection, session: Session, written: str) -> Session | None:
+    """Another session of the same tree: by its id, or the latest one of that persona."""
+    persona, _, identity = written.rpartition("#")
+    others = sessions.select().filter_by(root=session.root).where(sessions.c.id != session.id)
+    matches = (sessions.c.id == identity) | ((sessions.c.persona == identity) & (not persona))
+    return db.execute(others.where(matches).order_by(sessions.c.created.desc())).first()
+
+
+def depth(db: Connection, session: Session) -> int:
+    return 1 + depth(db, rows.get(db, session.parent)) if session.parent else 0
+
+
+def _pass(db: Connection, sender: Session, peer: Session, text: str, why: str) -> int:
+    name = rows.label(sender)
+    rows.log(db, sender.id, "event", text, sender=name, why=f"to {rows.label(peer)}: {why}")
+    return lifecycle.tell(db, peer.id, text, sender=name, why=why)

@@ -1,0 +1,76 @@
+"""A session's row, and its log."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from sqlalchemy import Column, Connection, Row
+
+from parley.core.errors import UsageError
+from parley.core.text import storable
+from parley.crew.results import EntryKind
+from parley.crew.tables import entries, notices, sessions
+
+Session: TypeAlias = Row[*tuple[Any, ...]]
+
+CREW = "crew"  # the sender of what Parley itself says
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)
+
+
+def label(session: Session) -> str:
+    return f"{session.persona}#{session.id}"
+
+
+def get(db: Connection, session: str) -> Session:
+    return db.execute(sessions.select().where(sessions.c.id == session)).one()
+
+
+def find(db: Connection, written: str) -> Session:
+    """The session that a user means by an id, the start of one, or PERSONA#ID."""
+    return by_prefix(db, sessions.c.id, written.rpartition("#")[2], "session", "sessions")
+
+
+def by_prefix(db: Connection, ids: Column[str], start: str, noun: str, command: str) -> Session:
+    query = ids.table.select().where(ids.startswith(start, autoescape=True)).limit(2)
+    found = db.execute(query).all() if start else []
+    if len(found) != 1:
+        problem = f"Several {noun}s start with" if found else f"There is no {noun}"
+        raise UsageError(f"{problem} {start!r}.", f"`parley crew {command}` lists them.")
+    return found[0]
+
+
+def update(db: Connection, session: str, **values: object) -> None:
+    db.execute(
+        sessions.update().where(sessions.c.id == session), {"updated": time.time(), **values}
+    )
+
+
+def log(
+    db: Connection,
+    session: str,
+    kind: EntryKind,
+    text: str,
+    *,
+    sender: str = CREW,
+    why: str = "",
+    awaited: bool = False,
+    files: Mapping[str, str] = {},
+) -> int:
+    """Add an entry, and return its number."""
+    counted = sessions.update().where(sessions.c.id == session).values(logged=sessions.c.logged + 1)
+    number: int = db.execute(counted.returning(sessions.c.logged)).scalar_one()
+    words = {"sender": storable(sender), "why": storable(why), "text": storable(text)}
+    entry = {"session": session, "number": number, "at": time.time(), "kind": kind, **words}
+    db.execute(entries.insert(), entry | {"awaited": awaited, "files": dict(files)})
+    return number
+
+
+def notify(db: Connection, session: Session, text: str, ask: str | None = None) -> None:
+    """Queue `text` for the session's thread, if it has one."""
+    if session.thread:
+        notice = {"session": session.id, "thread": session.thread, "text": storable(text)}
+        db.execute(notices.insert(), notice | {"ask": ask})

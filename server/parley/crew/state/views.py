@@ -1,0 +1,76 @@
+"""Sessions as users see them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from parley.core.model import Model
+from parley.crew import results
+from parley.crew.state import limits, rows
+from parley.crew.state.rows import Session
+from parley.crew.tables import asks, entries, sessions, spending
+
+M = TypeVar("M", bound=Model)
+
+ENTRIES_IN_A_PAGE = 500
+
+
+def session(db: Connection, identity: str) -> results.CrewSession:
+    return _shown(results.CrewSession, rows.get(db, identity))
+
+
+def listing(db: Connection, folder: str | None, limit: int) -> results.CrewSessions:
+    roots = select(sessions.c.root).group_by(sessions.c.root).limit(limit + 1)
+    if folder:
+        below = sessions.c.folder.startswith(folder.rstrip(os.sep) + os.sep, autoescape=True)
+        roots = roots.where((sessions.c.folder == folder) | below)
+    recent = db.scalars(roots.order_by(func.max(sessions.c.created).desc())).all()
+    members = sessions.select().where(sessions.c.root.in_(recent[:limit]))
+    children: dict[str | None, list[Session]] = defaultdict(list)
+    for row in db.execute(members.order_by(sessions.c.created)):
+        children[row.parent].append(row)
+    children[None].reverse()
+
+    def beneath(parent: str | None) -> Iterator[results.CrewSession]:
+        for row in children[parent]:
+            yield _shown(results.CrewSession, row)
+            yield from beneath(row.id)
+
+    return results.CrewSessions(sessions=list(beneath(None)), more=len(recent) > limit)
+
+
+def transcript(db: Connection, written: str, after: int) -> results.Transcript:
+    row = rows.find(db, written)
+    later = entries.select().filter_by(session=row.id).where(entries.c.number > after)
+    page = db.execute(later.order_by(entries.c.number).limit(ENTRIES_IN_A_PAGE))
+    return results.Transcript(
+        session=_shown(results.CrewSession, row),
+        entries=[_shown(results.Entry, entry) for entry in page],
+        more=row.logged > after + ENTRIES_IN_A_PAGE,
+        draft=row.draft,
+        asks=inbox(db, asks.c.session == row.id).asks,
+        used=limits.used(db, spending.c.session == row.id),
+    )
+
+
+def inbox(db: Connection, *conditions: ColumnElement[bool]) -> results.Asks:
+    about = select(asks, sessions.c.persona, sessions.c.title, sessions.c.folder).join(sessions)
+    found = db.execute(about.where(asks.c.status == "open", *conditions).order_by(asks.c.at))
+    return results.Asks(
+        asks=[
+            _shown(results.Ask, row, kind="question" if row.kind == "halt" else row.kind)
+            for row in found
+        ]
+    )
+
+
+def states(db: Connection) -> dict[results.State, int]:
+    counts = select(sessions.c.state, func.count()).group_by(sessions.c.state)
+    return dict(db.execute(counts).tuples().all())
+
+
+def _shown(model: type[M], row: Session, **others: object) -> M:
+    return model.model_validate({name: row._mapping[name] for name in model.model_fields} | others)

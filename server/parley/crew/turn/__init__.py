@@ -1,0 +1,1 @@
+"""One turn of a session: its prompt, its agent and its tools."""

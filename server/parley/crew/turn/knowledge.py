@@ -1,0 +1,85 @@
+"""Tools for skills, memory and the wiki."""
+
+import anyio
+from pydantic import Field
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.core.text import fenced
+from parley.crew import memory, skills
+from parley.crew.requests import Name, Text
+from parley.crew.state import rows
+from parley.crew.turn.tool import Caller, Words, tool
+from parley.crew.wiki import Wiki
+
+
+class Named(Model):
+    name: Name
+
+
+class Fact(Model):
+    fact: Words
+
+
+class Query(Model):
+    query: Text
+
+
+class Search(Model):
+    query: Text | None = Field(None, description="Leave it out to list every page.")
+
+
+class Revised(Named):
+    text: Words = Field(description="The whole page, in Markdown.")
+    base: Name | None = Field(None, description="The revision that you read, unless it is new.")
+
+
+@tool(None)
+async def skill(caller: Caller, given: Named) -> str:
+    """Read one of the skills that your prompt lists."""
+    for each in skills.available(caller.persona):
+        if each.name == given.name:
+            return each.text
+    raise UsageError(f"You have no skill called {given.name!r}.")
+
+
+@tool("memory")
+async def remember(caller: Caller, given: Fact) -> str:
+    """Keep one lasting fact for your later sessions in this project."""
+    owner = caller.persona.name, str(caller.project.root)
+    await anyio.to_thread.run_sync(memory.remember, caller.store, *owner, given.fact)
+    return "You will remember it."
+
+
+@tool("memory")
+async def recall(caller: Caller, given: Query) -> str:
+    """Search what you have remembered in this project."""
+    owner = caller.persona.name, str(caller.project.root)
+    found = await anyio.to_thread.run_sync(memory.recall, caller.store, *owner, given.query)
+    return "\n\n".join(fenced(each.text) for each in found) or "You remember nothing about that."
+
+
+@tool("wiki")
+async def wiki_search(caller: Caller, given: Search) -> str:
+    """Find pages of the wiki that the whole crew and the user share."""
+    wiki = Wiki(caller.settings.wiki_folder)
+    if given.query:
+        lines = [f"{hit.name}: {hit.excerpt}" for hit in await wiki.search(given.query)]
+    else:
+        lines = [f"{page.name}: {page.title}" for page in await wiki.pages()]
+    return "\n".join(lines) or "There is no such page."
+
+
+@tool("wiki")
+async def wiki_read(caller: Caller, given: Named) -> str:
+    """Read a page of the wiki."""
+    page = await Wiki(caller.settings.wiki_folder).read(given.name)
+    return f"Revision {page.revision}\n\n{fenced(page.text)}"
+
+
+@tool("wiki")
+async def wiki_write(caller: Caller, given: Revised) -> str:
+    """Write a page of the wiki. Another writer's changes are merged with yours."""
+    wiki, author = Wiki(caller.settings.wiki_folder), rows.label(caller.lease.session)
+    page = await wiki.write(given.name, f"{given.text}\n", author=author, base=given.base)
+    return f"It is now at revision {page.revision}."

@@ -1,0 +1,51 @@
+"""Which agent plays a persona in a folder, and with how much access."""
+
+from pathlib import Path
+from typing import get_args
+
+from parley.adapters.base import Access
+from parley.core.errors import UsageError
+from parley.core.paths import config_file, data_folder
+from parley.engine.database import Database
+from parley.engine.project import Project, is_private
+from parley.engine.roster import Seat
+
+
+def least(*levels: Access) -> Access:
+    return min(levels, key=get_args(Access).index)
+
+
+def workplace(folder: str, database: Database) -> Project:
+    path = Path(folder).expanduser()
+    if not path.is_absolute():
+        raise UsageError(f"{folder} is not an absolute path.")
+    project = Project(path, database)
+    # There an agent could read the console's token, or give its own persona more access.
+    ours = (config_file().parent.resolve(), data_folder().resolve())
+    overlaps = any(
+        own.is_relative_to(project.folder) or project.folder.is_relative_to(own) for own in ours
+    )
+    if overlaps or is_private(project.folder):
+        raise UsageError(
+            f"{project.folder} holds your home, credentials or Parley's own files.",
+            "Give the crew a project's folder.",
+        )
+    return project
+
+
+def seat_for(project: Project, target: str | None) -> Seat:
+    """Without a target: the default agent if it can work in a crew, or the first that can."""
+    roster = project.roster
+    able = [name for name, agent in roster.agents.items() if agent.supervisable]
+    remedy = f"A crew can use {', '.join(able)}."
+    if target:
+        if not (seat := roster.seat(target)).agent.supervisable:
+            raise UsageError(f"{seat.agent.name} cannot be made to ask before it acts.", remedy)
+        return seat
+    default = project.settings.default_agent
+    if default and (seat := roster.seat(default)).agent.supervisable:
+        return seat
+    for name in able:
+        if roster.qualify(roster.agents[name].status()).state == "ready":
+            return roster.seat(name)
+    raise UsageError("No agent that can work in a crew is ready.", f"{remedy} Run `parley doctor`.")

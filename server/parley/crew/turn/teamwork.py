@@ -1,0 +1,144 @@
+"""Tools for planning, and for working with the user and with other sessions."""
+
+from dataclasses import replace
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.core.text import count, storable
+from parley.crew import personas
+from parley.crew.requests import Name
+from parley.crew.results import Todo
+from parley.crew.state import asking, limits, peers, rows
+from parley.crew.state.peers import Child
+from parley.crew.state.turns import Effect
+from parley.crew.turn.seats import least, seat_for
+from parley.crew.turn.tool import Caller, Words, tool
+
+MAX_DEPTH = 3
+MAX_EFFECTS = 20
+
+_END_TURN = "End your turn when you have nothing else to do: the answer will wake you."
+
+
+class Todos(Model):
+    todos: list[Todo] = Field([], max_length=100)
+
+
+class Question(Model):
+    question: Words
+
+
+class Task(Model):
+    task: Words = Field(description="All that it needs to know: it has not seen your session.")
+    wait: bool = Field(True, description="False goes on with your todos while it works.")
+
+
+class Delegation(Task):
+    expert: Name
+
+
+class Consultation(Question):
+    peer: Name = Field(description="Another session, or an expert's name.")
+
+
+class Message(Model):
+    to: Name = Field(description="Another session, or user.")
+    text: Words
+    why: Words = Field(description="In a few words.")
+
+
+@tool("todos")
+async def set_todos(caller: Caller, given: Todos) -> str:
+    """Replace your whole todo list."""
+    todos = [{"text": storable(todo.text), "done": todo.done} for todo in given.todos]
+    await caller.store.write(lambda db: rows.update(db, caller.lease.check(db).id, todos=todos))
+    return f"You have {count(sum(not todo.done for todo in given.todos), 'open todo')}."
+
+
+@tool("ask")
+async def ask_user(caller: Caller, given: Question) -> str:
+    """Ask your human something that only they can tell you. It may take them hours."""
+    _later(caller, lambda db: asking.ask(db, caller.lease.session, "question", given.question))
+    return f"It will be asked. {_END_TURN}"
+
+
+@tool("spawn")
+async def spawn(caller: Caller, given: Task) -> str:
+    """Start a copy of yourself on a part of your task. Several can work at once."""
+    name, target = caller.persona.name, caller.lease.session.target
+    child = Child(rows.new_id(), name, target, caller.access, given.task, "spawn", given.wait)
+    return await _start(caller, child)
+
+
+@tool("delegate")
+async def delegate(caller: Caller, given: Delegation) -> str:
+    """Give a task to an expert. It gets no more access than you have."""
+    child = _expert(caller, given.expert, given.task)
+    return await _start(caller, replace(child, blocks=given.wait))
+
+
+@tool("consult")
+async def consult(caller: Caller, given: Consultation) -> str:
+    """Ask another session or an expert a question, and get its answer."""
+    session = caller.lease.session
+    if peer := await _peer(caller, given.peer):
+        _later(caller, lambda db: peers.consult(db, session, peer, given.question))
+        return f"It will be asked. {_END_TURN}"
+    child = _expert(caller, given.peer, given.question)
+    return await _start(caller, replace(child, why="consult", access="read"))
+
+
+@tool("message")
+async def send_message(caller: Caller, given: Message) -> str:
+    """Tell another session or the user something. No answer comes back."""
+    session = caller.lease.session
+    if given.to == "user":
+        _later(caller, lambda db: peers.report(db, session, given.text, given.why))
+    elif peer := await _peer(caller, given.to):
+        _later(caller, lambda db: peers.send(db, session, peer, given.text, given.why))
+    else:
+        raise UsageError(f"{given.to} is not another session of yours.", "Your prompt lists them.")
+    return "It will be sent when your turn ends."
+
+
+async def _peer(caller: Caller, written: str) -> str | None:
+    for identity, persona in reversed(caller.children.items()):
+        if written in (identity, persona, f"{persona}#{identity}"):
+            return identity
+    found = await caller.store.read(peers.named, caller.lease.session, written)
+    return found.id if found else None
+
+
+def _expert(caller: Caller, name: str, task: str) -> Child:
+    persona = personas.load(name)
+    target = None if persona.target else caller.lease.session.target
+    seat_for(caller.project, target or persona.target)  # so that the caller hears what is wrong
+    access = least(caller.access, persona.access)
+    return Child(rows.new_id(), name, target, access, task, "delegate", blocks=True)
+
+
+async def _start(caller: Caller, child: Child) -> str:
+    def standing(db: Connection) -> tuple[int, int]:
+        session = caller.lease.check(db)
+        return peers.depth(db, session), limits.children_started(db, session)
+
+    depth, started = await caller.store.read(standing)
+    if depth >= MAX_DEPTH:
+        raise UsageError("You are too deep in the tree to start a session.", "Do it yourself.")
+    if started + len(caller.children) >= (allowed := caller.settings.budget.children):
+        raise UsageError(
+            f"Your budget is {count(allowed, 'session')}.",
+            "Do it yourself, or ask the user: their answer renews it.",
+        )
+    _later(caller, lambda db: peers.start(db, caller.lease.session, child))
+    caller.children[child.id] = child.persona
+    return f"{child.persona}#{child.id} will start, with {child.access} access. {_END_TURN}"
+
+
+def _later(caller: Caller, effect: Effect) -> None:
+    if len(caller.effects) >= MAX_EFFECTS:
+        raise UsageError(f"A turn may send {MAX_EFFECTS} things.", "End your turn.")
+    caller.effects.append(effect)

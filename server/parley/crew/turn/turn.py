@@ -1,0 +1,223 @@
+"""Running a session's agent for one turn."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+from sqlalchemy import Connection
+
+from parley.adapters.base import (
+    Action,
+    AgentError,
+    AgentEvent,
+    Supervision,
+    Text,
+    ToolServer,
+    ToolUse,
+    Usage,
+    Verdict,
+)
+from parley.core.errors import ParleyError
+from parley.core.process import background
+from parley.core.text import storable
+from parley.crew import memory, personas
+from parley.crew.context import Crew, persist
+from parley.crew.settings import CrewSettings
+from parley.crew.state import asking, rows, turns
+from parley.crew.state.rows import Session
+from parley.crew.state.turns import Lease, SupersededError
+from parley.crew.turn import history, prompt
+from parley.crew.turn.seats import least, seat_for, workplace
+from parley.crew.turn.tool import Caller
+from parley.engine.database import StorageError
+from parley.engine.instructions import project_instructions
+from parley.engine.project import empty_folder
+from parley.engine.roster import UNSTATED_QUOTA_RESET_SECONDS, Seat
+
+SAVE_SECONDS = 0.25
+BILL_SECONDS = 5
+MAX_CHARACTERS = 1_000_000  # of all that an agent says in a turn
+
+logger = logging.getLogger(__name__)
+
+
+class Turn:
+    def __init__(self, crew: Crew, lease: Lease, settings: CrewSettings) -> None:
+        self._crew, self._store, self._lease, self._settings = crew, crew.store, lease, settings
+        self._session = lease.session
+        self._started = time.monotonic()
+        self._cost = 0.0
+        self._heard = 0
+        self._draft = ""  # since its last use of a tool
+        self._last_words = ""  # before that
+        self._changed_files = False
+        self._is_settled = False
+
+    async def take(self) -> None:
+        """However it ends, the session is left in a state from which it can go on."""
+        try:
+            async with background() as tasks:
+                tasks.start_soon(self._keep_saving)
+                with anyio.fail_after(self._settings.turn_timeout):
+                    await self._work()
+        except Exception as error:
+            await self._fail(error)
+        except anyio.get_cancelled_exc_class():  # the daemon is closing
+            with anyio.CancelScope(shield=True):
+                await self._settle(lambda db: turns.release(db, self._lease))
+            raise
+
+    async def _work(self) -> None:
+        session, persona = self._session, personas.load(self._session.persona)
+        project = workplace(session.folder, self._crew.database)
+        seat = seat_for(project, session.target or persona.target)
+        access = least(session.access, persona.access)
+        caller = Caller(self._store, self._settings, project, self._lease, persona, access)
+        server = ToolServer("crew", f"{self._crew.url}/mcp", secrets.token_urlsafe(32))
+        supervision = Supervision(server, self._approve)
+        spec = replace(seat.spec(project.folder), access=access, supervision=supervision)
+        self._crew.callers[server.token] = caller
+        try:
+            async with seat.agent.open(spec) as agent:  # it starts while its prompt is prepared
+                async with aclosing(agent.send(await self._prompt(caller, seat))) as events:
+                    await self._listen(events, project.folder)
+                with anyio.CancelScope(shield=True):
+                    await self._finish(caller)
+        finally:
+            del self._crew.callers[server.token]
+
+    async def _prompt(self, caller: Caller, seat: Seat) -> str:
+        session, brief = self._session, self._session.brief
+        shown = await self._store.read(history.since_brief, session)
+        if older := history.overflow(session, shown, self._settings.context):
+            if compactor := self._settings.compactor:
+                seat = caller.project.roster.seat(compactor)
+            brief = await self._compact(seat, older)
+            shown = shown[len(older) :]
+        news, memories = [entry for entry in shown if prompt.is_news(session, entry)], []
+        if caller.persona.may("memory"):
+            about = " ".join(entry.text for entry in news) or session.title
+            owner = session.persona, str(caller.project.root)
+            memories = await anyio.to_thread.run_sync(memory.recall, self._store, *owner, about)
+        sections = [
+            *prompt.standing(session, caller.persona, caller.access),
+            await project_instructions(caller.project, [], []),
+            *prompt.past(session, brief, shown),
+            *await self._store.read(prompt.affairs, session),
+            *prompt.present(session, news, memories),
+        ]
+        return "\n\n".join(filter(None, sections))
+
+    async def _compact(self, seat: Seat, older: Sequence[Session]) -> str:
+        spec = replace(seat.spec(empty_folder(self._crew.database)), tools=False)
+        question, summary = history.compaction_prompt(self._session, older), ""
+        async with seat.agent.open(spec) as agent, aclosing(agent.send(question)) as events:
+            async for event in events:
+                summary += self._count(event)
+        summary, through = storable(summary), older[-1].number
+        return await self._store.write(
+            history.keep_brief, self._lease, summary, through, seat.label
+        )
+
+    async def _listen(self, events: AsyncGenerator[AgentEvent], folder: Path) -> None:
+        async for event in events:
+            self._draft += self._count(event)
+            if isinstance(event, ToolUse):
+                said, self._draft = self._draft.strip(), ""
+                self._last_words = said or self._last_words
+                self._changed_files |= bool(event.changes)
+                await self._store.write(self._log_use, said, event, folder)
+
+    def _count(self, event: AgentEvent) -> str:
+        """The event's text, if it has any."""
+        if isinstance(event, Usage):
+            self._cost += event.cost_usd or 0
+        text = event.text if isinstance(event, Text) else ""
+        self._heard += len(text)
+        if self._heard > MAX_CHARACTERS:
+            raise ParleyError(f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn.")
+        return text
+
+    def _log_use(self, db: Connection, said: str, use: ToolUse, folder: Path) -> None:
+        session = self._lease.check(db)
+        files = {
+            storable(name.removeprefix(f"{folder}{os.sep}")): how
+            for how, names in (("read", use.reads), ("changed", use.changes))
+            for name in names
+        }
+        if said:
+            rows.log(db, session.id, "reply", said, sender=rows.label(session))
+        rows.log(db, session.id, "tool", use.summary, sender=rows.label(session), files=files)
+        rows.update(db, session.id, draft="")
+
+    async def _approve(self, action: Action) -> Verdict:
+        lease = self._lease
+        return await self._store.write(
+            lambda db: asking.permit(db, lease.check(db), action, lease.granted)
+        )
+
+    async def _keep_saving(self) -> None:
+        """Also ends the turn once it is another's, or would be if the database could say."""
+        draft, revision, saved = "", self._crew.changes.revision, time.monotonic()
+        while True:
+            await anyio.sleep(SAVE_SECONDS)
+            if self._is_settled:
+                return
+            try:
+                if draft != self._draft or time.monotonic() - saved > BILL_SECONDS:
+                    draft = await self._store.write(self._save)
+                    saved = time.monotonic()
+                elif revision != (revision := self._crew.changes.revision):
+                    await self._store.read(self._lease.check)
+            except StorageError:
+                if time.monotonic() - saved > self._settings.takeover:
+                    raise
+
+    def _save(self, db: Connection) -> str:
+        rows.update(db, self._lease.check(db).id, draft=storable(draft := self._draft))
+        self._bill(db)
+        return draft
+
+    def _bill(self, db: Connection) -> None:
+        turns.bill(db, self._lease, time.monotonic() - self._started, self._cost)
+
+    async def _finish(self, caller: Caller) -> None:
+        reply = self._draft.strip()
+        ending = turns.Ending(
+            reply,
+            answer=reply or self._last_words,
+            effects=caller.effects,
+            progressed=self._changed_files or bool(caller.children),
+        )
+        await self._settle(lambda db: turns.finish(db, self._lease, ending, self._settings.pause))
+
+    async def _fail(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        problem, retry_in = str(error), None
+        if isinstance(error, TimeoutError):
+            problem = f"Its turn took over {self._settings.turn_timeout:g} s, which is the limit."
+        elif isinstance(error, AgentError) and error.kind == "rate_limited":
+            resets_at = error.resets_at or time.time() + UNSTATED_QUOTA_RESET_SECONDS
+            retry_in = max(resets_at - time.time(), self._settings.pause)
+        elif not isinstance(error, ParleyError | SupersededError):
+            logger.warning("A turn of %s failed.", self._session.id, exc_info=error)
+            problem = f"Its turn failed: {error!r}."
+        await self._settle(lambda db: turns.fail(db, self._lease, problem, retry_in=retry_in))
+
+    async def _settle(self, outcome: turns.Effect) -> None:
+        """The turn has been paid for, so it is held until the database takes it."""
+
+        def record(db: Connection) -> None:
+            self._bill(db)
+            with suppress(SupersededError):
+                outcome(db)
+
+        self._is_settled = True
+        await persist(lambda: self._store.write(record), self._crew.closing)

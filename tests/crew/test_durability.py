@@ -1,0 +1,130 @@
+"""Killing the daemon loses nothing, and repeats nothing that had finished."""
+
+import os
+import signal
+from collections import Counter
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from tests.support.command import wait_until
+from tests.support.crew import Daemon, gate, run, say, set_config, todos, tool
+from tests.support.hub import postgres
+
+
+def restart(daemon):
+    daemon.kill()
+    daemon.start()
+
+
+def test_a_job_finishes_though_the_daemon_is_killed_in_every_state(daemon, cast, project):
+    plan = todos("Check", "Ship"), tool("delegate", expert="security", task="Check it")
+    cast.on("lead", "Hello", say("Ready."))
+    cast.on("lead", "Release", *plan, gate("planning"), say("Delegated."))
+    cast.on("security", "Check it", gate("checking"), say("It is safe."))
+    cast.on("lead", "It is safe", tool("ask_user", question="Which version?"))
+    cast.on("lead", "Answer: 2.0", run("echo shipped >> log"))
+    cast.on("lead", "Approved", run("echo shipped >> log"), todos("Check.", "Ship"))
+    cast.on("lead", "Nothing", todos("Check.", "Ship."), say("Released."))
+    lead, killed_in = daemon.task("Hello"), []
+
+    def kill_in(state):
+        daemon.reaches(lead, state)
+        killed_in.append(state)
+        restart(daemon)
+
+    kill_in("Dormant")
+    daemon.Send(session=lead, text="Release")
+    agent = cast.reaches("planning")
+    kill_in("Running")
+    wait_until(lambda: not psutil.pid_exists(agent["pid"]))
+    cast.open("planning")
+    cast.reaches("checking")
+    kill_in("AwaitingPeer")
+    cast.open("checking")
+    kill_in("AwaitingHuman")
+    daemon.Answer(ask=daemon.asked().id, text="2.0")
+    kill_in("AwaitingApproval")
+    set_config(crew={"pause": 2})
+    daemon.Decide(ask=daemon.asked().id, allow=True)
+    wait_until(lambda: (s := daemon.Show(session=lead).session).todos[0].done and s.state == "Idle")
+    killed_in.append("Idle")
+    restart(daemon)
+    kill_in("Done")
+
+    assert len(set(killed_in)) == 7
+    assert daemon.Show(session=lead).session.result == "Released."
+    assert (project / "log").read_text().split() == ["shipped"]
+    assert list(Counter(note["news"] for note in cast.notes("ended")).values()) == [1] * 7
+    _, expert = daemon.ListSessions().sessions
+    assert daemon.messages(expert.id) == [("lead", "delegate", "Check it")]
+    whys = [why for _, why, _ in daemon.messages(lead)]
+    assert whys == ["task", "message", "result", "answer", "approval"]
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_an_approved_command_that_was_cut_off_is_asked_about_again(daemon, cast, project, ending):
+    cast.on("lead", "Approved", run("echo paid >> log"), gate("paid"))
+    cast.on("lead", "Pay", run("echo paid >> log"))
+    session = daemon.task("Pay")
+    daemon.Decide(ask=daemon.reaches(session, "AwaitingApproval").asks[0].id, allow=True)
+    agent = cast.reaches("paid")
+    getattr(daemon.process, ending)()
+    daemon.process.wait()
+    wait_until(lambda: not psutil.pid_exists(agent["pid"]))
+    cast.open("paid")
+
+    (again,) = daemon.start().reaches(session, "AwaitingApproval").asks
+    assert "may have run" in again.text
+    assert (project / "log").read_text().split() == ["paid"]
+
+
+@pytest.fixture
+def workers(home, project, cast):
+    """Starts a daemon with a home of its own, on one PostgreSQL database."""
+    with postgres() as url, ExitStack() as stack:
+        set_config(crew={"database": url, "takeover": 2})
+
+        def start(name):
+            (folder := home / name).mkdir()
+            (folder / "config.toml").write_bytes((home / "parley" / "config.toml").read_bytes())
+            return stack.enter_context(Daemon(folder, project, PARLEY_HOME=str(folder)))
+
+        yield start
+
+
+def test_a_second_worker_takes_over_from_a_killed_one(workers, cast):
+    cast.on("lead", "Go\n", tool("delegate", expert="perf", task="Measure"), gate("going"))
+    cast.on("perf", "Measure", say("Fast."))
+    first = workers("first")
+    lead = first.task("Go")
+    cast.reaches("going")
+    second = workers("second")
+    first.kill()
+    wait_until(lambda: len(cast.notes("waiting")) == 2)
+    cast.open("going")
+
+    second.reaches(lead, "Dormant")
+    assert second.messages(lead) == [("user", "task", "Go"), ("perf", "result", "Fast.")]
+    assert [note["persona"] for note in cast.notes("ended")] == ["lead", "perf", "lead"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot freeze a process by signal")
+def test_workers_share_turns_and_one_that_was_frozen_adds_nothing(workers, cast):
+    cast.on("lead", "Go\n", tool("delegate", expert="perf", task="Measure"), gate("going"))
+    first = workers("first")
+    lead = first.task("Go")
+    stale = cast.reaches("going")
+    second = workers("second")
+    first.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: len(cast.notes("waiting")) == 2)
+    cast.open("going")
+    second.reaches(lead, "Dormant")
+    first.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: not psutil.pid_exists(stale["pid"]))
+    assert len(first.ListSessions().sessions) == 2
+
+    set_config(crew={"takeover": 60})
+    many = [(first, second)[number % 2].task(f"Job {number}") for number in range(12)]
+    assert [first.reaches(session, "Dormant").session.turn for session in many] == [1] * 12
