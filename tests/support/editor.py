@@ -181,7 +181,7 @@ class Editor:
         try:
             await until(lambda: self._marks(uri) == list(wanted))
         except TimeoutError:
-            assert self._marks(uri) == list(wanted)
+            assert self._marks(uri) == list(wanted), self._marks(uri)
         return self.diagnostics(uri)
 
     def _marks(self, uri):

@@ -96,6 +96,31 @@ def keep_snapshot(connection: sqlite3.Connection, text: str) -> str:
     return name
 
 
+def drop(connection: sqlite3.Connection, file: str, ids: Iterable[str]) -> None:
+    """Dismissals stand."""
+    connection.executemany(
+        "delete from findings where file = ? and id = ? and state != 'dismissed'",
+        [(file, id_) for id_ in ids],
+    )
+
+
+def keep(
+    connection: sqlite3.Connection, run: str, file: str, text: str, findings: Sequence[Finding]
+) -> None:
+    """Store findings that are placed on `text`. Dismissals stand."""
+    snapshot = keep_snapshot(connection, text) if findings else None
+    connection.executemany(
+        "insert into findings values (?, ?, ?, ?, ?, ?) on conflict do update"
+        " set run = excluded.run, state = excluded.state, snapshot = excluded.snapshot,"
+        " body = excluded.body where state != 'dismissed'",
+        [
+            (file, f.id, run, _state(f), snapshot, f.model_dump_json())
+            for f in findings
+            if f.status != "dismissed"
+        ],
+    )
+
+
 def _state(finding: Finding) -> str:
     return "open" if finding.is_open else finding.status
 
@@ -145,27 +170,6 @@ class Ledger:
             groups[entry.snapshot].append(entry.finding)
         return ((self.snapshot(name), findings) for name, findings in groups.items())
 
-    def record(
-        self, run: str, file: str, text: str, findings: Sequence[Finding], replacing: Iterable[str]
-    ) -> None:
-        """Put `findings` in the place of those with the ids in `replacing`. Dismissals stand."""
-        with self._database.transaction() as connection:
-            connection.executemany(
-                "delete from findings where file = ? and id = ? and state != 'dismissed'",
-                [(file, finding) for finding in replacing],
-            )
-            snapshot = keep_snapshot(connection, text) if findings else None
-            connection.executemany(
-                "insert into findings values (?, ?, ?, ?, ?, ?) on conflict do update"
-                " set run = excluded.run, state = excluded.state, snapshot = excluded.snapshot,"
-                " body = excluded.body where state != 'dismissed'",
-                [
-                    (file, f.id, run, _state(f), snapshot, f.model_dump_json())
-                    for f in findings
-                    if f.status != "dismissed"
-                ],
-            )
-
     def restate(self, entry: Entry, status: Status, dismissal: str | None = None) -> Finding:
         finding = entry.finding.model_copy(update={"status": status, "dismissal": dismissal})
         with self._database.transaction() as connection:
@@ -176,12 +180,18 @@ class Ledger:
         return finding
 
     def rename(self, old: str, new: str) -> None:
-        """Follow a file, or all that is in a folder, to its new name."""
+        """Follow a file, or all that is in a folder, to its new name. Dismissals there stand."""
+        moving = "(file = ?1 or substr(file, 1, length(?3)) = ?3)"
+        moved = "?2 || substr(file, length(?1) + 1)"
+        names = old, new, old + os.sep
         with self._database.transaction() as connection:
             connection.execute(
-                "update or replace findings set file = ?2 || substr(file, length(?1) + 1)"
-                " where file = ?1 or substr(file, 1, length(?3)) = ?3",
-                (old, new, old + os.sep),
+                f"delete from findings where {moving} and state != 'dismissed'"
+                f" and ({moved}, id) in (select file, id from findings where state = 'dismissed')",
+                names,
+            )
+            connection.execute(
+                f"update or replace findings set file = {moved} where {moving}", names
             )
 
     def forget(self, file: str) -> None:

@@ -208,9 +208,6 @@ class Review(Run[ReviewResult]):
         if not merged:
             return
         with self.storing():
-            merged |= _merged([s for s in merged if self._tally.catch_up(self.result.run, s)])
-        self._tally.update(merged)
-        with self.storing():
             self._tally.record(self.result.run, merged)
         findings = self._tally.findings()
         self.result.findings = [finding for finding in findings if finding.is_open]

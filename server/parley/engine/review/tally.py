@@ -13,7 +13,7 @@ from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding
 from parley.engine.review.claims import Claim
-from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.ledger import Entry, Ledger, drop, keep
 from parley.engine.review.sheet import Earlier, Placed, Sheet, without
 from parley.engine.review.subjects import Subject
 
@@ -95,27 +95,17 @@ class Tally:
         stale, self._stale = list(self._stale), set()
         return stale
 
-    def catch_up(self, run: str, sheet: Sheet) -> bool:
-        """Take in what another run, or the user's dismissal, has changed meanwhile, if anything."""
-        if not sheet.path:
-            return False
-        file = [self._project.key(sheet.path)]
-        others = map(Entry.read, self._ledger.rows(file, "open", not_of=run))
-        news = [
-            e for e in (*others, *self._ledger.entries(file, "dismissed")) if not self._has_seen(e)
-        ]
-        self._recall(sheet, news)
-        return bool(news)
-
-    def update(self, findings: Mapping[Sheet, list[Finding]]) -> None:
-        self._findings |= findings
-
-    def record(self, run: str, sheets: Collection[Sheet]) -> None:
-        for sheet in sheets:
-            if sheet.path:
-                findings, file = self._findings[sheet], self._project.key(sheet.path)
-                self._ledger.record(run, file, sheet.text, findings, self._recorded[sheet])
-                self._recorded[sheet] = {finding.id for finding in findings}
+    def record(self, run: str, merged: Mapping[Sheet, list[Finding]]) -> None:
+        """In one transaction, or a review that ends in another process would overwrite votes."""
+        self._findings |= merged
+        files = {sheet: self._project.key(sheet.path) for sheet in merged if sheet.path}
+        with self._project.database.transaction() as connection:
+            for sheet, file in files.items():
+                if self._catch_up(run, sheet, file):
+                    self._findings[sheet] = sheet.findings()
+                drop(connection, file, self._recorded[sheet])
+                keep(connection, run, file, sheet.text, self._findings[sheet])
+        self._recorded |= {sheet: {f.id for f in self._findings[sheet]} for sheet in files}
 
     def findings(self) -> list[Finding]:
         """What this panel has to say about this scope, the best supported first."""
@@ -181,6 +171,17 @@ class Tally:
                     sheet.recall([others], sheet.text)
         self._recall(sheet, self._ledger.entries(file, "dismissed"))
         return sheet
+
+    def _catch_up(self, run: str, sheet: Sheet, file: str) -> bool:
+        """Take in what another run, or the user's dismissal, has changed meanwhile, if anything."""
+        others = map(Entry.read, self._ledger.rows([file], "open", not_of=run))
+        news = [
+            e
+            for e in (*others, *self._ledger.entries([file], "dismissed"))
+            if not self._has_seen(e)
+        ]
+        self._recall(sheet, news)
+        return bool(news)
 
     def _has_seen(self, entry: Entry) -> bool:
         return self._seen.get((entry.file, entry.finding.id)) == entry
