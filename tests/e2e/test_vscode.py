@@ -140,12 +140,11 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
 
         code.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         card.get_by_role("button", name="Fix with").click()
+        code.row("Copy the task").wait_for()
+        expect(code.row("bob")).to_have_count(0)  # it cannot be started with a prompt
         code.row("Copy the task").click()
         code.toast("on the clipboard").wait_for()
         assert code.page.evaluate("navigator.clipboard.readText()") == task.read_text()
-        card.get_by_role("button", name="Fix with").click()
-        code.row("bob").click()
-        code.toast("bob cannot be started with a prompt").wait_for()
 
 
 def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):

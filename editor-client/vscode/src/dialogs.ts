@@ -3,7 +3,7 @@
 
 import { env, workspace } from "vscode";
 import { tell } from "./notices.ts";
-import { targets } from "./picker.ts";
+import { fixers, targets } from "./picker.ts";
 import { input, pick } from "./prompts.ts";
 import type { Lineup } from "./protocol.ts";
 import type { Arguments, Name, Result, Server } from "./server.ts";
@@ -68,7 +68,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   },
   "parley.fixWith": {
     before: async ({ uri, agent }, server) => {
-      const agents = targets(await server.call("parley.agents", { uri }));
+      const agents = fixers(await server.call("parley.agents", { uri }));
       const clipboard = { label: "$(copy) Copy the task", value: null };
       const options = { title: "Fix With", placeHolder: "An agent opens in a terminal" };
       return { show: false, agent: agent ?? (await pick([...agents, clipboard], options)) };

@@ -45,6 +45,13 @@ export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] 
   });
 }
 
+/** The targets that can be opened in a terminal on a task. */
+export function fixers(lineup: Lineup): Choice<string>[] {
+  return targets(lineup, lineup.fixers).filter(({ value }) =>
+    lineup.fixers.includes(agentOf(value)),
+  );
+}
+
 /** Show the picker until it is closed. It stays up while agents are added and removed. */
 export async function choosePanel(server: Server, onChange: () => void): Promise<void> {
   const load = async () =>

@@ -445,6 +445,10 @@ export interface InFolder {
 }
 export interface Lineup {
   agents: AgentStatus[];
+  /**
+   * The agents that `parley.fixWith` can start.
+   */
+  fixers: string[];
   panel: string[];
   /**
    * Whether the panel was detected rather than chosen.

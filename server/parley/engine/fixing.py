@@ -1,11 +1,12 @@
 """Handing findings or an answer to an interactive agent, which the user then watches and steers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
 
-from parley.adapters.base import Route
+from parley.adapters.base import AgentStatus, Invocation, Route
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.text import fenced
@@ -16,6 +17,7 @@ from parley.engine.requests import Question
 from parley.engine.results import Answered, ReviewResult
 from parley.engine.review.acting import Board, fixing_task
 from parley.engine.review.ledger import digest
+from parley.engine.roster import Seat
 
 
 class Handover(Launch):
@@ -50,22 +52,37 @@ def hand_over(
         seat = project.roster.seat(agent)
         if (status := seat.agent.status()).state == "not_installed":
             raise ParleyError(f"{status.title} is not installed.", status.remedy or "")
-        opening = f"Read the task in {file} and carry it out."
-        route = Route(
-            prompt=opening,
-            interactive=True,
-            folder=project.root,
-            model=seat.target.model,
-            effort=seat.target.effort,
-        )
-        invocation = seat.agent.route(route)
-        if "prompt" in invocation.ignored:
-            raise UsageError(
-                f"{seat.agent.title} cannot be started with a prompt.",
-                f"Start it yourself, and give it the task in {file}.",
-            )
+        invocation = _opening(seat, project.root, file)
         handover.argv, handover.env = [invocation.command, *invocation.args], invocation.changes
     return handover
+
+
+def fixers(project: Project, statuses: Iterable[AgentStatus]) -> list[str]:
+    """The agents that are ready, and that `hand_over` can start."""
+    names = []
+    for status in statuses:
+        with suppress(ParleyError):
+            if status.state == "ready":
+                _opening(project.roster.seat(status.name), project.root, Path("task.md"))
+                names.append(status.name)
+    return names
+
+
+def _opening(seat: Seat, folder: Path, task: Path) -> Invocation:
+    route = Route(
+        prompt=f"Read the task in {task} and carry it out.",
+        interactive=True,
+        folder=folder,
+        model=seat.target.model,
+        effort=seat.target.effort,
+    )
+    invocation = seat.agent.route(route)
+    if "prompt" in invocation.ignored:
+        raise UsageError(
+            f"{seat.agent.title} cannot be started with a prompt.",
+            f"Start it yourself, and give it the task in {task}.",
+        )
+    return invocation
 
 
 def _run_task(project: Project, board: Board, run: str) -> str:

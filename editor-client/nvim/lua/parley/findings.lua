@@ -92,7 +92,7 @@ function M.fix(client, task)
   server.execute(client, "agents", { uri = task.uri }, function(lineup)
     local entries = {}
     for _, agent in ipairs(lineup.agents) do
-      if agent.state == "ready" then
+      if vim.list_contains(lineup.fixers, agent.name) then
         table.insert(entries, {
           agent.title,
           function()

@@ -5,6 +5,7 @@ from pydantic import Field
 from parley.adapters.base import AgentStatus, Effort
 from parley.core.model import Model
 from parley.engine.config import Choices, Panel
+from parley.engine.fixing import fixers
 from parley.engine.review.panel import choose_reviewers
 from parley.engine.targets import EFFORTS
 from parley.lsp.commands.questions import DEFAULT_QUESTION
@@ -26,6 +27,7 @@ class ModelsArguments(InFolder):
 
 class Lineup(Model):
     agents: list[AgentStatus]
+    fixers: list[str] = Field(description="The agents that `parley.fixWith` can start.")
     panel: list[str]
     detected: bool = Field(description="Whether the panel was detected rather than chosen.")
     judge: str | None = Field(description="Null means the first panelist.")
@@ -39,9 +41,10 @@ class Lineup(Model):
 async def agents(session: Session, arguments: InFolder) -> Lineup:
     """List the agents with their state, and the panel in force. Starts none of them."""
     project = session.editor.project(arguments.uri)
-    named = project.roster.named(None)
+    named, statuses = project.roster.named(None), project.roster.statuses()
     return Lineup(
-        agents=project.roster.statuses(),
+        agents=statuses,
+        fixers=fixers(project, statuses),
         panel=named or project.roster.detected(),
         detected=named is None,
         judge=project.settings.judge,
