@@ -1,8 +1,10 @@
 """Acting on a finding from the editor."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 from tests.support.editor import editor_on, span, until
@@ -75,3 +77,26 @@ async def test_a_bare_client_is_shown_the_task(editor, uri, agents):
     (shown,) = await until(lambda: editor.client.shown_documents)
     assert LEAK["message"] in Path(to_fs_path(shown.uri)).read_text()
     assert "parley findings fix" in editor.client.messages[-1].message
+
+
+async def test_just_the_agents_that_take_a_task_are_offered(editor, uri, agents, impostors):
+    agents.add("ann", findings(LEAK))
+    await editor.command("review", uri=uri, panel=["ann"])
+    lineup, started = await editor.command("agents"), []
+    for agent in lineup["agents"]:
+        with suppress(JsonRpcException):
+            await editor.command("fixWith", agent=agent["name"])
+            started += [agent["name"]] if agent["state"] == "ready" else []
+    assert lineup["fixers"] == started
+    assert ("claude" in started, "ann" in started) == (True, False)
+
+
+async def test_findings_and_dismissals_follow_git_mv(editor, repo, project, agents):
+    agents.add("ann", findings(LEAK, DIVISION))
+    old, new = (project / "ledger.py").as_uri(), (project / "books.py").as_uri()
+    division, _ = (await editor.command("review", uri=old))["findings"]
+    await editor.command("dismiss", finding=division["id"])
+    repo.git("mv", "ledger.py", "books.py")
+    await editor.shows(new, (4, 1))
+    await editor.shows(old)
+    assert [finding["uri"] for finding in await editor.command("dismissed")] == [new]

@@ -21,13 +21,15 @@ Id = Annotated[str, Argument(metavar="ID")]
 
 @contextmanager
 def _board(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
+    import asyncio
+
     from parley.engine.database import Database
     from parley.engine.project import Project
     from parley.engine.review.acting import Board
 
     with closing(Database()) as database:
         project = Project(cwd, database)
-        yield project, Board(project)
+        yield project, asyncio.run(Board.of(project))
 
 
 @app.callback(invoke_without_command=True)

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress, islice
 
 from parley.engine.git import Entry, Git, GitError, Tree
 
 MAX_MESSAGES = 50
+REFLOG_DEPTH = 50  # how many moves of HEAD back a file's old name is looked for
+MAX_RENAME_SEARCHES = 5
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "main", "origin/master", "master")
 _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--find-renames", "--ignore-submodules=dirty")
@@ -61,6 +64,26 @@ async def commits(git: Git, revisions: str) -> Changes:
         title, messages = "commit", await _messages(git, "--no-walk", new)
     files = await _raw(git, "diff-tree", old, new)
     return Changes(f"{title} {revisions}", files, messages, await git.tree(new))
+
+
+async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
+    """The names that the index now has for files that were checked out lately.
+
+    The reflog knows what the history does not: that a checkout has undone a rename.
+    """
+    reflog = await git.run("rev-list", "--walk-reflogs", f"-{REFLOG_DEPTH}", "HEAD", "--")
+    visited = dict.fromkeys([await _head(git), *reflog.decode().split()])
+    pairs = [(commit, path) for commit in visited for path in gone if "\n" not in path]
+    held = await git.holds([f"{commit}:{path}" for commit, path in pairs])
+    last_seen: dict[str, str] = {}
+    for commit, path in compress(pairs, held):
+        last_seen.setdefault(path, commit)
+    return {
+        file.old_path: file.path
+        for commit in islice(dict.fromkeys(last_seen.values()), MAX_RENAME_SEARCHES)
+        for file in await _raw(git, "diff-index", "--cached", commit)
+        if file.old_path and last_seen.get(file.old_path) == commit
+    }
 
 
 async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[ChangedFile]:

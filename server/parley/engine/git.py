@@ -93,13 +93,15 @@ class Git:
             self._filters_off = _options([f"{key}=" for key in keys])
         return [*self._argv, *self._filters_off, *words]
 
-    async def run(self, *words: str, stdin: Sequence[str] = (), ok: Sequence[int] = (0,)) -> bytes:
-        """What the command prints. The items of `stdin` are each ended by a NUL."""
+    async def run(
+        self, *words: str, stdin: Sequence[str] = (), end: str = "\0", ok: Sequence[int] = (0,)
+    ) -> bytes:
+        """What the command prints. The items of `stdin` are each followed by `end`."""
         finished = await process.run(
             await self._command(*words),
             cwd=self.root,
             env=self._env,
-            stdin=os.fsencode("".join(f"{item}\0" for item in stdin)),
+            stdin=os.fsencode("".join(item + end for item in stdin)),
             limit=8 * process.OUTPUT_LIMIT,
         )
         if finished.returncode not in ok:
@@ -121,6 +123,11 @@ class Git:
         if revision.startswith(("-", "^")) or "\0" in revision:
             return None
         return await self.line("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    async def holds(self, names: Sequence[str]) -> list[bool]:
+        """Whether there is an object by each name, such as COMMIT:PATH. None may span lines."""
+        answers = await self.run("cat-file", "--batch-check=%(objecttype)", stdin=names, end="\n")
+        return [not line.endswith(b" missing") for line in answers.split(b"\n")[:-1]]
 
     async def tree(self, revision: str) -> Tree:
         return {

@@ -11,11 +11,12 @@ from lsprotocol import types
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
 from parley.core.text import printable, split_lines
-from parley.engine.project import is_uri
+from parley.engine.project import is_uri, repository
 from parley.engine.report import support
 from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
 from parley.engine.review.ledger import Entry, Ledger, Row
+from parley.engine.review.renames import follow_renames
 from parley.engine.tracking import Change, Lost, Span
 from parley.lsp.diagnostics import SOURCE, Json
 from parley.lsp.document import Document, key_of
@@ -94,10 +95,19 @@ class Findings:
     async def watch(self) -> None:
         """Notice the findings of other processes, and changes to files that are not open."""
         seen: object = None
+        followed: object = None
         while True:
             with suppress(ParleyError):  # whoever starts a run is told
-                now = self._editor.database.revision(), [_stamp(file) for file in self._entries]
-                if now != seen:
+                stamps = {file: _stamp(file) for file in self._entries}
+                gone = [Path(f) for f, stamp in stamps.items() if not (stamp or is_uri(f))]
+                # Git moves a file first, and notes it in the index afterwards.
+                indexes = {r: _stamp(r / ".git/index") for r in filter(None, map(repository, gone))}
+                if (moves := (gone, indexes)) != followed:
+                    followed = moves
+                    for root in indexes:
+                        await follow_renames(self._editor.database, root)
+                    seen = None
+                if (now := (self._editor.database.revision(), stamps)) != seen:
                     seen = now
                     self.reload()
             await asyncio.sleep(POLL_SECONDS)
@@ -209,7 +219,7 @@ def _mark(entry: Entry) -> tuple[str, Span | None]:
     return entry.snapshot, entry.span
 
 
-def _stamp(file: str) -> object:
+def _stamp(file: str | Path) -> object:
     with suppress(OSError):
         status = Path(file).stat()
         return status.st_mtime_ns, status.st_size, status.st_ino

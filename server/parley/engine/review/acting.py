@@ -1,17 +1,18 @@
 """What a user does with a finding: list it, dismiss it, apply its fix, or take it further."""
 
 import codecs
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
-from parley.core.errors import ParleyError, UsageError
-from parley.core.files import replace_file
+from parley.core.errors import UsageError
+from parley.core.files import rewrite
 from parley.core.text import fenced, split_lines
 from parley.engine.project import Project
 from parley.engine.requests import Exchange, FuseRequest, Selection
 from parley.engine.results import Finding
 from parley.engine.review.ledger import Entry, Ledger, State, carry_over, span_of
+from parley.engine.review.renames import follow_renames
 
 FINDING_QUESTION = "Is this finding right? If it is, what is the best fix?"
 
@@ -22,6 +23,12 @@ class Board:
     def __init__(self, project: Project, buffers: Mapping[str, str] | None = None) -> None:
         self._project, self._buffers = project, buffers or {}
         self._ledger = Ledger(project.database)
+
+    @classmethod
+    async def of(cls, project: Project, buffers: Mapping[str, str] | None = None) -> Self:
+        """With the findings of renamed files too."""
+        await follow_renames(project.database, project.root)
+        return cls(project, buffers)
 
     def findings(self, state: State = "open") -> list[Finding]:
         """Those whose code is unchanged, the best supported first."""
@@ -53,12 +60,8 @@ class Board:
         lines = split_lines(self._project.read(finding.path, {}))
         before = "".join(lines[: span.line]) + lines[span.line][: span.column]
         after = "".join(lines[span.end_line :])[span.end_column :]
-        try:
-            mark = codecs.BOM_UTF8 if file.read_bytes().startswith(codecs.BOM_UTF8) else b""
-            fixed = mark + (before + finding.replacement + after).encode()
-            replace_file(file, fixed, stat.S_IMODE(file.stat().st_mode))
-        except OSError as cause:
-            raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+        mark = codecs.BOM_UTF8 if file.read_bytes().startswith(codecs.BOM_UTF8) else b""
+        rewrite(file, mark + (before + finding.replacement + after).encode())
         entry = self._entry(id_, "open")
         if any(self._standing([entry])):  # the fix only added code, so nothing else would end it
             return self._ledger.restate(entry, "fixed")

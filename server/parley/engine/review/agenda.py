@@ -12,6 +12,7 @@ from parley.engine.review.memory import Memory
 from parley.engine.review.panel import Reviewers, choose_reviewers
 from parley.engine.review.parts import Part, split
 from parley.engine.review.prompts import review_prompt
+from parley.engine.review.renames import follow_renames
 from parley.engine.review.replies import REMARKED
 from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
@@ -35,6 +36,7 @@ class Agenda:
 
 async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     material = await gather(project, request)
+    await follow_renames(project.database, project.root)
     reviewers = choose_reviewers(project.roster, request.panel)
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus

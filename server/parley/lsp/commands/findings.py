@@ -43,21 +43,22 @@ class FixArguments(InFolder):
 @command("parley.findings")
 async def findings(session: Session, arguments: InFolder) -> list[Listed]:
     """List the project's open findings, the best supported first."""
-    project, board = _board(session, arguments)
+    project, board = await _board(session, arguments)
     return [_listed(project, finding) for finding in board.findings()]
 
 
 @command("parley.dismissed")
 async def dismissed(session: Session, arguments: InFolder) -> list[Listed]:
     """List the project's dismissed findings."""
-    project, board = _board(session, arguments)
+    project, board = await _board(session, arguments)
     return [_listed(project, finding) for finding in board.findings("dismissed")]
 
 
 @command("parley.dismiss")
 async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
     """Hide a finding, in later reviews too, for as long as its code is unchanged."""
-    finding = _board(session, arguments)[1].dismiss(arguments.finding, arguments.reason)
+    _, board = await _board(session, arguments)
+    finding = board.dismiss(arguments.finding, arguments.reason)
     session.findings.reload()
     return finding
 
@@ -65,7 +66,8 @@ async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
 @command("parley.restore")
 async def restore(session: Session, arguments: OfFinding) -> Finding:
     """Undo a dismissal."""
-    finding = _board(session, arguments)[1].restore(arguments.finding)
+    _, board = await _board(session, arguments)
+    finding = board.restore(arguments.finding)
     session.findings.reload()
     return finding
 
@@ -73,7 +75,7 @@ async def restore(session: Session, arguments: OfFinding) -> Finding:
 @command("parley.askAbout")
 async def ask_about(session: Session, arguments: AskAboutArguments) -> RunResult | Started:
     """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
-    project, board = _board(session, arguments)
+    project, board = await _board(session, arguments)
     request = board.question(arguments.finding, arguments.prompt)
     request.panel = arguments.panel
     finding = board.finding(arguments.finding)
@@ -87,7 +89,7 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
     """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
     if arguments.agent:
         session.editor.require_trust()
-    project, board = _board(session, arguments)
+    project, board = await _board(session, arguments)
     handover = hand_over(project, board, arguments.findings, arguments.run, arguments.agent)
     if arguments.show:
         await session.runs.show_report(Path(handover.file), take_focus=True)
@@ -99,14 +101,14 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
     return handover
 
 
-def _board(session: Session, arguments: InFolder) -> tuple[Project, Board]:
+async def _board(session: Session, arguments: InFolder) -> tuple[Project, Board]:
     project = session.editor.project(arguments.uri)
     buffers = {
         document.key: document.text
         for document in session.editor.documents.values()
         if is_uri(document.key) or Path(document.key).is_relative_to(project.root)
     }
-    return project, Board(project, buffers)
+    return project, await Board.of(project, buffers)
 
 
 def _listed(project: Project, finding: Finding) -> Listed:

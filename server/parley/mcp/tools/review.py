@@ -52,7 +52,7 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
 @tool(read_only=True)
 async def list_findings(call: Call, arguments: InFolder) -> str:
     """The project's open review findings. One closes when its code changes."""
-    findings = _visible(call, call.open_project(arguments.cwd))
+    findings = await _visible(call, call.open_project(arguments.cwd))
     heading = f"{count(len(findings), 'open finding')}."
     return f"{heading}\n\n{quoted(listed(findings))}" if findings else heading
 
@@ -61,19 +61,19 @@ async def list_findings(call: Call, arguments: InFolder) -> str:
 async def resolve_finding(call: Call, arguments: ResolveArguments) -> str:
     """Close a finding that needs no change, saying why."""
     project = call.open_project(arguments.cwd)
-    if arguments.id not in (finding.id for finding in _visible(call, project)):
+    if arguments.id not in (finding.id for finding in await _visible(call, project)):
         raise UsageError(f"There is no open finding {arguments.id!r}.", "Call list_findings.")
     # Later reviewers are told the reason, and must not take it for the user's own.
     Board(project).dismiss(arguments.id, f"An agent said: {arguments.reason}")
     return f"Resolved. `parley findings restore {arguments.id}` reopens it."
 
 
-def _visible(call: Call, project: Project) -> list[Finding]:
+async def _visible(call: Call, project: Project) -> list[Finding]:
     """A folder can hold other projects, which have rules of their own."""
 
     @cache
     def is_admitted(folder: Path) -> bool:
         return admits(Project(folder, project.database), call.session.folder)
 
-    findings = Board(project).findings()
+    findings = (await Board.of(project)).findings()
     return [f for f in findings if f.path and is_admitted(Path(project.key(f.path)).parent)]
