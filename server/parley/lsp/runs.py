@@ -1,6 +1,7 @@
 """The runs that this server owns, and how each one's outcome reaches the user."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,7 @@ from parley.lsp.progress import show_progress
 
 NOTIFICATION = "parley/run"
 SELECTING_SECONDS = 0.1
+COLLECTING_SECONDS = 5
 # Vim would obey a modeline in a reply. It reads no further ones after this.
 REPORT_HEADER = "<!-- vim: set nomodeline: -->\n"
 
@@ -52,6 +54,7 @@ class Runs(Host):
         self._presenting: dict[str, asyncio.Task[None]] = {}
         self._usable: dict[str, list[AgentStatus]] = {}
         self._preparing: asyncio.Task[None] | None = None
+        self._collecting: asyncio.Task[None] | None = None
 
     def show(
         self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
@@ -77,6 +80,8 @@ class Runs(Host):
                 self._editor.tell(str(error), types.MessageType.Error)
             finally:
                 del self._presenting[name]
+                if not self._collecting or self._collecting.done():
+                    self._collecting = self._editor.spawn(_collect_soon())
 
         self._usable = {}
         ended = self.start(run, listen)
@@ -179,3 +184,9 @@ class Runs(Host):
             for p in files
         )
         return not all(shown) or any(attempt.failure == "unreadable" for attempt in result.attempts)
+
+
+async def _collect_soon() -> None:
+    """A run leaves cycles of old objects, which Python would keep for hundreds of runs."""
+    await asyncio.sleep(COLLECTING_SECONDS)
+    gc.collect()
