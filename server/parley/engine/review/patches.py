@@ -8,7 +8,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from parley.core.errors import UsageError
-from parley.core.text import split_lines
+from parley.core.text import headline, split_lines
 from parley.engine.review.subjects import UNKNOWN_LINE
 from parley.engine.review.texts import ANOTHER_REPOSITORY, LeftOutError, check_size
 
@@ -28,8 +28,8 @@ def read_patch(diff: str) -> dict[str, PatchedFile]:
         raise UsageError("The input is the combined diff of a merge.", "Review it with --commit.")
     try:
         patch = PatchSet(diff.replace("\r\n", "\n"))
-    except UnidiffParseError as cause:
-        raise UsageError(f"The diff is damaged: {str(cause).strip()}.", _REMEDY) from cause
+    except (UnidiffParseError, ValueError) as cause:
+        raise UsageError(f"The diff is damaged: {headline(str(cause), 200)}.", _REMEDY) from cause
     if any("\r" in file.path for file in patch):
         raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
     if diff.strip() and not patch:
