@@ -129,6 +129,23 @@ notices = Table(
     Column("receipt", Text, index=True),  # the channel's name for the message, once it is sent
 )
 
+missions = Table(
+    "crew_missions",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("cron", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("persona", Text, nullable=False),
+    Column("prompt", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("reuse", Boolean, nullable=False),
+    Column("thread", Text),
+    Column("next_at", Double),  # null while it is paused
+    Column("last_at", Double),
+    Column("session", Text, ForeignKey("crew_sessions.id", ondelete="set null")),
+    Column("note", Text, nullable=False, default=""),
+)
+
 memories = Table(
     "crew_memories",
     metadata,

@@ -18,6 +18,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.process import background
 from parley.crew.context import Crew, persist
+from parley.crew.daemon import timetable
 from parley.crew.daemon.dispatch import Dispatcher
 from parley.crew.daemon.web import build_app
 from parley.crew.home import Address, address_file, crew_folder, daemon_lock
@@ -80,6 +81,7 @@ async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -
 
 
 def _chores(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
+    yield partial(timetable.keep, crew)
     if crew.store.is_shared:
         from parley.crew.daemon import cluster
 

@@ -1,0 +1,111 @@
+"""Operations on missions, and the ticks of their schedules."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from sqlalchemy import Connection
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import storable
+from parley.crew import requests as r
+from parley.crew import results, tables
+from parley.crew.context import Crew
+from parley.crew.operations.sessions import opening
+from parley.crew.results import Mission
+from parley.crew.schedule import local_zone, next_tick
+from parley.crew.state import missions
+from parley.crew.turn.seats import workplace
+from parley.engine.database import StorageError
+
+
+async def listing(crew: Crew, _: r.ListMissions) -> results.Missions:
+    return results.Missions(missions=await crew.store.read(missions.listing))
+
+
+async def save(crew: Crew, request: r.SaveMission) -> Mission:
+    zone = request.timezone or local_zone()
+    next_at = next_tick(request.cron, zone, time.time())
+    _opening(crew, request)
+    folder = str(workplace(request.folder, crew.database).folder)
+    values = {name: getattr(request, name) for name in ("persona", "prompt", "reuse", "thread")}
+    values |= {"cron": " ".join(request.cron.split()), "timezone": zone, "folder": folder}
+
+    def put(db: Connection) -> Mission:
+        if not (same := missions.listing(db, name=request.name)):
+            db.execute(tables.missions.insert().values(name=request.name, **values))
+        elif not request.replace:
+            problem = f"There is already a mission called {request.name!r}."
+            raise UsageError(problem, "Choose another name, or replace it.")
+        is_paused = same and same[0].paused
+        return missions.update(db, request.name, **values, next_at=None if is_paused else next_at)
+
+    return await crew.store.write(put)
+
+
+async def pause(crew: Crew, request: r.PauseMission) -> Mission:
+    def change(db: Connection) -> Mission:
+        mission = missions.get(db, request.name)
+        next_at = mission.next_at or next_tick(mission.cron, mission.timezone, time.time())
+        return missions.update(db, mission.name, next_at=None if request.paused else next_at)
+
+    return await crew.store.write(change)
+
+
+async def run(crew: Crew, request: r.RunMission) -> Mission:
+    create = _opening(crew, await crew.store.read(missions.get, request.name))
+    cap = crew.settings().daily
+    return await crew.store.write(
+        lambda db: missions.run(db, missions.get(db, request.name), create, cap, time.time())
+    )
+
+
+async def remove(crew: Crew, request: r.RemoveMission) -> results.Acknowledged:
+    def delete(db: Connection) -> None:
+        db.execute(tables.missions.delete().filter_by(name=missions.get(db, request.name).name))
+
+    await crew.store.write(delete)
+    return results.Acknowledged()
+
+
+async def tick(crew: Crew, mission: Mission, now: float) -> None:
+    """One transaction starts the run and moves the schedule past `now`, so a tick fires once."""
+    cap, next_at = crew.settings().daily, next_tick(mission.cron, mission.timezone, now)
+
+    def take(db: Connection, outcome: Callable[[Connection], object]) -> None:
+        if missions.listing(db, name=mission.name) == [mission]:  # unless edited, or taken
+            outcome(db)
+            missions.update(db, mission.name, next_at=next_at)
+
+    try:
+        create = _opening(crew, mission)
+        await crew.store.write(take, lambda db: missions.run(db, mission, create, cap, now))
+    except StorageError:
+        raise  # the tick stays due
+    except (ParleyError, OSError) as problem:
+        note = storable(f"Skipped. {problem}")
+        await crew.store.write(take, lambda db: missions.update(db, mission.name, note=note))
+
+
+def _opening(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connection], str]:
+    if mission.thread:
+        channel, _, conversation = mission.thread.partition(":")
+        known = crew.settings().channels
+        if not conversation or channel not in known:
+            raise UsageError(
+                f"{mission.thread!r} is not CHANNEL:CONVERSATION for a channel in your config.",
+                f"It has {', '.join(known) or 'none'}.",
+            )
+    start = r.Start(
+        persona=mission.persona, task=mission.prompt, folder=mission.folder, title=mission.name
+    )
+    return opening(crew, start, mission.thread)
+
+
+OPERATIONS: dict[type, Callable[[Crew, Any], Awaitable[Any]]] = {
+    r.ListMissions: listing,
+    r.SaveMission: save,
+    r.PauseMission: pause,
+    r.RunMission: run,
+    r.RemoveMission: remove,
+}

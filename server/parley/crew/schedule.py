@@ -1,0 +1,39 @@
+"""When a cron expression next holds, in a time zone."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+from tzlocal import get_localzone_name
+
+from parley.core.errors import UsageError
+
+_CRON = "Write minute, hour, day, month and weekday, such as '30 2 * * mon-fri'."
+_ZONE = "Give one such as Europe/Paris, or UTC."
+
+
+def local_zone() -> str:
+    try:
+        if name := get_localzone_name():
+            return name
+    except (LookupError, ValueError):
+        pass
+    raise UsageError("This machine's time zone has no name.", _ZONE)
+
+
+def next_tick(cron: str, timezone: str, after: float) -> float:
+    try:
+        zone = ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as cause:
+        raise UsageError(f"There is no time zone called {timezone!r}.", _ZONE) from cause
+    # cronsim also takes a field for seconds, and then ignores daylight saving.
+    if len(cron.split()) != 5:
+        raise UsageError(f"{cron!r} does not have five fields.", _CRON)
+    try:
+        # In an hour that is repeated, cronsim offers the times of its first pass again.
+        for tick in CronSim(cron, datetime.fromtimestamp(after, zone)):
+            if tick.timestamp() > after:
+                return tick.timestamp()
+    except CronSimError as cause:
+        raise UsageError(f"Cannot read {cron!r}: {str(cause).lower()}.", _CRON) from cause
+    raise UsageError(f"No time ever matches {cron!r}.", _CRON)
