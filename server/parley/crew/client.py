@@ -1,20 +1,35 @@
 """Carrying out an operation from another process: through the daemon, unless files are enough."""
 
-import httpx
+import html
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import anyio
 from filelock import Timeout
 from pydantic import ValidationError
 
+from parley.core import nesting
+from parley.core.detached import start_detached
 from parley.core.errors import ParleyError, UsageError
-from parley.crew.home import Address, address_file, daemon_lock
+from parley.core.files import private_folder, rewrite
+from parley.crew import requests as r
+from parley.crew.home import Address, address_file, crew_folder, daemon_lock
 from parley.crew.operations import files
 from parley.crew.requests import R, Request
+from parley.crew.results import Ask, Transcript
+from parley.engine.config import validated
 
 PATIENCE_SECONDS = 60
+
+_LOOKING = (
+    *(r.Status, r.Watch, r.ListSessions, r.Show, r.Inbox, r.ListPersonas, r.ListMissions),
+    *(r.ListPages, r.ReadPage, r.PageHistory, r.SearchWiki, r.ListMemories),
+)
 
 
 class DaemonDownError(ParleyError):
     def __init__(self) -> None:
-        super().__init__("The crew is not running.", "Start it with `parley crew up`.")
+        super().__init__("The crew is not running.", "Start it with `parley crew up --detach`.")
 
 
 def address() -> Address | None:
@@ -23,19 +38,39 @@ def address() -> Address | None:
         found = Address.model_validate_json(address_file().read_bytes())
     except (OSError, ValidationError):
         return None
-    try:
-        with daemon_lock():
-            return None
-    except Timeout:
-        return found
+    return found if _is_held() else None
+
+
+def require_human() -> None:
+    """An agent with a shell must not approve its own actions, or get more access through others."""
+    if nesting.depth():
+        raise UsageError(
+            "This is for the user to do, and it was asked for from inside an agent.",
+            "The user can do it in a terminal of their own.",
+        )
+
+
+async def call(kind: type[Request[R]], **fields: object) -> R:
+    """Perform a request made of what a user typed. None leaves a field to its default."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    return await perform(validated(kind, given, "Bad input"))
 
 
 async def perform(request: Request[R]) -> R:
+    is_signed = isinstance(request, r.Start | r.Send) and request.sender != "user"
+    if not (is_signed or isinstance(request, _LOOKING)):
+        require_human()
     if operation := files.OPERATIONS.get(type(request)):
         result: R = await operation(request)
         return result
     if not (daemon := address()):
         raise DaemonDownError
+    return await _post(daemon, request)
+
+
+async def _post(daemon: Address, request: Request[R]) -> R:
+    import httpx
+
     try:
         # No certificates are loaded, nor a proxy asked, for plain HTTP on loopback.
         async with httpx.AsyncClient(verify=False, trust_env=False) as http:
@@ -51,5 +86,98 @@ async def perform(request: Request[R]) -> R:
         raise DaemonDownError from cause
     if response.is_error:
         kind = UsageError if response.is_client_error else ParleyError
-        raise kind(**response.json())
-    return request.returns().model_validate_json(response.content)
+        try:
+            refusal = response.json()
+        except ValueError:  # the web server's own, as for a request that is too large
+            refusal = {"cause": f"The crew refused this: {response.reason_phrase}."}
+        raise kind(**refusal)
+    try:
+        return request.returns().model_validate_json(response.content)
+    except ValidationError as cause:
+        raise ParleyError(
+            "The running crew is of another version of Parley.", "Stop it, and start it again."
+        ) from cause
+
+
+async def changes() -> AsyncIterator[None]:
+    """Yields at once, and then whenever something has changed."""
+    seen = None
+    while True:
+        revision = (await perform(r.Watch(after=seen))).revision
+        if revision != seen:
+            yield
+            await anyio.sleep(0.1)  # an agent that is writing changes its draft all the time
+        seen = revision
+
+
+async def transcript(session: str, after: int = 0) -> Transcript:
+    """All of its entries after that one, however many pages they take."""
+    whole = await call(r.Show, session=session, after=after)
+    while whole.more:
+        earlier = whole.entries
+        whole = await call(r.Show, session=whole.session.id, after=earlier[-1].number)
+        whole.entries[:0] = earlier
+    return whole
+
+
+async def open_ask(start: str) -> Ask:
+    """The question or approval whose id starts so."""
+    found = [ask for ask in (await perform(r.Inbox())).asks if start and ask.id.startswith(start)]
+    if len(found) > 1:
+        raise UsageError(f"Several requests start with {start!r}.", "Give more of its id.")
+    if not found:
+        raise UsageError(f"No request {start!r} is waiting.", "It may have been settled already.")
+    return found[0]
+
+
+def log_file() -> Path:
+    return crew_folder() / "daemon.log"
+
+
+async def start_daemon(port: int = 0) -> None:
+    """Start one that outlives this process, and wait until it is ready."""
+    require_human()
+    try:
+        private_folder(crew_folder())
+        failure = await anyio.to_thread.run_sync(
+            start_detached, ["crew", "up", "--port", str(port)], log_file(), abandon_on_cancel=True
+        )
+    except OSError as cause:
+        raise ParleyError(f"Cannot use {log_file()}: {cause.strerror}.") from cause
+    if failure and _is_held():  # another client's was quicker
+        with anyio.move_on_after(PATIENCE_SECONDS):
+            while _is_held() and not address():  # noqa: ASYNC110
+                await anyio.sleep(0.1)
+    if failure and not address():
+        raise ParleyError("The crew did not start.", failure)
+
+
+async def stop_daemon() -> None:
+    await perform(r.Shutdown())
+    with anyio.move_on_after(PATIENCE_SECONDS):
+        while _is_held():  # noqa: ASYNC110
+            await anyio.sleep(0.05)
+        return
+    raise ParleyError("The crew was told to stop, and is still running.")
+
+
+def _is_held() -> bool:
+    try:
+        with daemon_lock():
+            return False
+    except Timeout:
+        return True
+
+
+def console() -> tuple[str, Path]:
+    """The console's link, and a private page that leads to it.
+
+    A browser is given the page, because other users can read its command line.
+    """
+    require_human()
+    if not (daemon := address()):
+        raise DaemonDownError
+    page = crew_folder() / "console.html"
+    refresh = f'<meta http-equiv="refresh" content="0; url={html.escape(daemon.console)}">'
+    rewrite(page, f"<!doctype html>\n<title>Parley crew</title>\n{refresh}\n")
+    return daemon.console, page

@@ -66,7 +66,7 @@ class Show(Request[results.Transcript]):
 
 
 class Send(Request[results.CrewSession]):
-    """It also answers the session's open questions."""
+    """From the user, it also answers the session's open questions and renews its budget."""
 
     session: Name
     text: Text

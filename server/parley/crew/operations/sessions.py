@@ -58,9 +58,12 @@ async def show(crew: Crew, request: r.Show) -> results.Transcript:
 
 async def send(crew: Crew, request: r.Send) -> results.CrewSession:
     def speak(db: Connection) -> results.CrewSession:
-        session = rows.find(db, request.session).id
-        lifecycle.hear_human(db, session, request.text, sender=request.sender, why="message")
-        return views.session(db, session)
+        row, is_human = rows.find(db, request.session), request.sender == "user"
+        if row.stopped and not is_human:
+            raise UsageError(f"{rows.label(row)} was stopped.", "Only the user can start it again.")
+        hear = lifecycle.hear_human if is_human else lifecycle.tell
+        hear(db, row.id, request.text, sender=request.sender, why="message")
+        return views.session(db, row.id)
 
     return await crew.store.write(speak)
 

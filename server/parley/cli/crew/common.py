@@ -1,0 +1,57 @@
+"""What the crew's commands share. Nothing of the crew is loaded until one of them runs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option, confirm
+
+from parley.cli.inputs import read_piped
+from parley.core.text import printable
+
+Access = Literal["read", "edit", "full"]
+Name = Annotated[str, Argument(metavar="NAME")]
+Words = Annotated[list[str], Argument(metavar="TEXT", help="- reads it from standard input.")]
+Persona = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+def text_of(words: list[str]) -> str:
+    return read_piped(optional=False) if words == ["-"] else " ".join(words)
+
+
+def perform(operation: str, /, **fields: object) -> Any:
+    """Carry out the request of that name in `parley.crew.requests`."""
+    import asyncio
+
+    from parley.crew import client, requests
+
+    return asyncio.run(client.call(getattr(requests, operation), **fields))
+
+
+def make_sure(question: str, *, yes: bool) -> None:
+    sys.stdout.flush()
+    if sys.stdin.isatty() and not yes and not confirm(question, err=True):
+        raise Exit(1)
+
+
+def show(result: Any, form: str, text: str) -> None:
+    if form == "json":
+        from parley.cli.output import show_json
+
+        show_json(result.model_dump(mode="json"))
+    else:
+        print(printable(text))
+
+
+def show_rows(
+    items: Sequence[Any], form: str, row: Callable[[Any], dict[str, object]], nothing: str
+) -> None:
+    from parley.cli.output import show_json, show_table
+
+    if form == "json":
+        show_json([item.model_dump(mode="json") for item in items])
+    elif rows := [row(item) for item in items]:
+        show_table(list(rows[0]), [list(cells.values()) for cells in rows])
+    else:
+        print(nothing)

@@ -1,0 +1,110 @@
+"""`parley crew wiki` and `parley crew memory`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from parley.cli.crew.common import Name, Words, perform, show, show_rows, text_of
+from parley.cli.options import DataFormat
+from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.core.text import headline
+
+wiki = Typer(rich_markup_mode=None, help="The crew's shared pages. These need no running crew.")
+memory = Typer(rich_markup_mode=None, help="What each persona remembers.")
+
+
+@wiki.command("list")
+def list_pages(output: DataFormat = "text") -> None:
+    """List the pages."""
+    from parley.crew.wording import when
+
+    show_rows(
+        perform("ListPages").pages,
+        output,
+        lambda page: {"name": page.name, "updated": when(page.updated), "title": page.title},
+        "The wiki has no pages.",
+    )
+
+
+@wiki.command()
+def read(name: Name, output: DataFormat = "text") -> None:
+    """Print a page."""
+    page = perform("ReadPage", name=name)
+    show(page, output, page.text.removesuffix("\n"))
+
+
+@wiki.command()
+def write(
+    name: Name,
+    file: Annotated[str, Argument(metavar="FILE", help="- is standard input.")],
+    base: Annotated[
+        str | None,
+        Option(metavar="REVISION", help="The one you read. Changes made since are merged."),
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Whatever it says now.")] = False,
+    output: DataFormat = "text",
+) -> None:
+    """Add a page, or change one with --base or --replace."""
+    text = text_of([file]) if file == "-" else read_text(Path(file))
+    if not base:
+        with suppress(UsageError):
+            base = perform("ReadPage", name=name).revision
+        if base and not replace:
+            raise UsageError(f"The page {name} exists already.", "Add --base or --replace.")
+    page = perform("WritePage", name=name, text=text, base=base)
+    show(page, output, f"Saved {page.name}, as revision {page.revision}.")
+
+
+@wiki.command()
+def search(words: Words, output: DataFormat = "text") -> None:
+    """Find pages, the best match first."""
+    show_rows(
+        perform("SearchWiki", query=text_of(words)).hits,
+        output,
+        lambda hit: {"name": hit.name, "excerpt": headline(hit.excerpt, 200)},
+        "No page matches.",
+    )
+
+
+@wiki.command()
+def history(name: Name, output: DataFormat = "text") -> None:
+    """List a page's revisions, newest first."""
+    from parley.crew.wording import when
+
+    show_rows(
+        perform("PageHistory", name=name).revisions,
+        output,
+        lambda each: each.model_dump() | {"created": when(each.created)},
+        "It has no revisions.",
+    )
+
+
+@wiki.command()
+def remove(name: Name) -> None:
+    """Remove a page. Its text stays in the wiki's git history."""
+    perform("RemovePage", name=name)
+    print("Removed.")
+
+
+@memory.command("list")
+def list_memories(
+    persona: Annotated[str | None, Option(metavar="NAME", help="Only this one's.")] = None,
+    output: DataFormat = "text",
+) -> None:
+    """List what is remembered."""
+    show_rows(
+        perform("ListMemories", persona=persona).memories,
+        output,
+        lambda each: {"id": each.id, "persona": each.persona, "text": " ".join(each.text.split())},
+        "Nothing is remembered.",
+    )
+
+
+@memory.command()
+def forget(identity: Annotated[str, Argument(metavar="ID")]) -> None:
+    """Remove one memory."""
+    perform("Forget", memory=identity)
+    print("Forgotten.")

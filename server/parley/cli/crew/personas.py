@@ -1,0 +1,123 @@
+"""`parley crew persona`."""
+
+from difflib import unified_diff
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from parley.cli.crew.common import Access, Name, Yes, make_sure, perform, show, show_rows
+from parley.cli.options import DataFormat, target
+from parley.cli.stderr import say
+from parley.core.errors import UsageError
+from parley.core.text import headline
+
+if TYPE_CHECKING:
+    from parley.crew.personas import Persona
+
+app = Typer(rich_markup_mode=None, help="Who the agents are. These need no running crew.")
+
+Target = Annotated[str | None, target("--target", about="The agent that plays it.")]
+Allowed = Annotated[Access | None, Option("--access", help="What it may do without approval.")]
+WISH = "Have the assistant write it, from this wish."
+
+
+@app.command("list")
+def list_personas(output: DataFormat = "text") -> None:
+    """List the personas."""
+
+    def row(persona: "Persona") -> dict[str, object]:
+        return {
+            "name": persona.name,
+            "access": persona.access,
+            "target": persona.target or "default",
+            "description": headline(persona.description, 100),
+        }
+
+    found = perform("ListPersonas")
+    show_rows(found.personas, output, row, "There are no personas.")
+    for problem in found.problems:
+        say(problem)
+
+
+@app.command("show")
+def show_persona(name: Name, output: DataFormat = "text") -> None:
+    """Print a persona, and say where its files are."""
+    from parley.crew import personas
+
+    persona = personas.load(name)
+    show(persona, output, _described(persona))
+    folder = personas.home() / name
+    copy = f"It is built in. `parley crew persona edit {name}` makes files that you can change."
+    say(f"Its files are in {folder}" if folder.is_dir() else copy)
+
+
+@app.command()
+def new(
+    name: Name,
+    wish: Annotated[str | None, Option("--about", metavar="WISH", help=WISH)] = None,
+    agent: Target = None,
+    access: Allowed = None,
+    output: DataFormat = "text",
+) -> None:
+    """Make a persona: empty files, or what the assistant writes."""
+    from parley.crew import personas
+
+    personas.check_name(name)
+    if any((parent / name).exists() for parent in (personas.home(), personas.BUILT_IN)):
+        raise UsageError(f"{name} exists already.", f"Use `parley crew persona edit {name}`.")
+    blank = personas.Persona(name=name)
+    _save(blank if wish is None else _drafted(name, wish, None), agent, access, output)
+
+
+@app.command()
+def edit(
+    name: Name,
+    wish: Annotated[str | None, Option("--ask", metavar="WISH", help=WISH)] = None,
+    agent: Target = None,
+    access: Allowed = None,
+    yes: Yes = False,
+    output: DataFormat = "text",
+) -> None:
+    """Change a persona, and say where its files are. A built-in one is copied there first."""
+    from parley.crew import personas
+
+    persona = current = personas.load(name)
+    if wish is not None:
+        persona = _drafted(name, wish, current)
+        before, after = (_described(each).splitlines() for each in (current, persona))
+        say("\n".join(unified_diff(before, after, "now", "revised", lineterm="")))
+        make_sure("Save it?", yes=yes)
+    _save(persona, agent, access, output)
+
+
+@app.command()
+def remove(name: Name) -> None:
+    """Set a persona's files aside. A built-in one of that name comes back."""
+    print(f"Its files are now in {perform('RemovePersona', name=name).kept_in}")
+
+
+def _drafted(name: str, wish: str, current: "Persona | None") -> "Persona":
+    say("The assistant is writing.")
+    draft: Persona = perform("DraftPersona", name=name, wish=wish, current=current)
+    return draft
+
+
+def _save(persona: "Persona", agent: str | None, access: Access | None, form: str) -> None:
+    from parley.crew import personas
+
+    persona.target = persona.target if agent is None else agent
+    persona.access = access or persona.access
+    saved = perform("SavePersona", persona=persona)
+    show(saved, form, f"Its files are in {personas.home() / saved.name}")
+
+
+def _described(persona: "Persona") -> str:
+    skills = ", ".join(persona.allow) or "none"
+    facts = [
+        f"{persona.name}: {persona.description}",
+        f"Target: {persona.target or 'default'}",
+        f"Access: {persona.access}",
+        f"Skills: {skills}{', except ' * bool(persona.deny)}{', '.join(persona.deny)}",
+    ]
+    texts = [f"# Soul\n\n{persona.soul}", f"# Instructions\n\n{persona.instructions}"]
+    return "\n\n".join(["\n".join(facts), *texts])

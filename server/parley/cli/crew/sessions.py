@@ -1,0 +1,159 @@
+"""Starting sessions, watching them and speaking to them."""
+
+import sys
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from parley.cli.crew.asks import print_ask
+from parley.cli.crew.common import (
+    Access,
+    Persona,
+    Words,
+    Yes,
+    make_sure,
+    perform,
+    show,
+    show_rows,
+    text_of,
+)
+from parley.cli.options import HERE, Cwd, DataFormat, target
+from parley.cli.stderr import say
+from parley.core.text import headline, printable
+
+if TYPE_CHECKING:
+    from parley.crew.results import CrewSession, Entry, Transcript
+
+app = Typer()
+
+Id = Annotated[str, Argument(metavar="ID", help="A session's id, or the start of it.")]
+Follow = Annotated[bool, Option("--follow", help="Watch it until it rests, or needs you.")]
+
+
+@app.command()
+def start(
+    task: Annotated[list[str], Argument(metavar="TASK", help="- reads it from standard input.")],
+    persona: Persona = None,
+    agent: Annotated[str | None, target("--target", about="Instead of the persona's.")] = None,
+    access: Annotated[Access | None, Option(help="Less than the persona's; never more.")] = None,
+    cwd: Cwd = HERE,
+    follow: Follow = False,
+    output: DataFormat = "text",
+) -> None:
+    """Give a task to a persona, in a new session."""
+    fields = {"persona": persona, "target": agent, "access": access}
+    session = perform("Start", task=text_of(task), folder=str(cwd.absolute()), **fields)
+    if follow:
+        say(f"Started {session.id}. Ctrl+C leaves it working.")
+        show_session(session.id, follow, output)
+    else:
+        show(session, output, session.id)
+
+
+@app.command()
+def sessions(
+    here: Annotated[bool, Option("--here", help="Only those in or below this folder.")] = False,
+    limit: Annotated[int, Option(metavar="N", help="The most trees.")] = 30,
+    output: DataFormat = "text",
+) -> None:
+    """List sessions, newest first, each below the one that started it."""
+    from parley.crew.wording import levels, when
+
+    found = perform("ListSessions", folder=str(HERE.resolve()) if here else None, limit=limit)
+    level = levels(found.sessions)
+
+    def row(session: "CrewSession") -> dict[str, object]:
+        return {
+            "id": session.id,
+            "persona": "  " * level[session.id] + session.persona,
+            "state": session.state,
+            "updated": when(session.updated),
+            "title": session.title,
+        }
+
+    show_rows(found.sessions, output, row, "There are no sessions.")
+    if found.more:
+        say("There are older ones. Raise --limit to see them.")
+
+
+@app.command("show")
+def show_session(session: Id, follow: Follow = False, output: DataFormat = "text") -> None:
+    """Print a session's transcript, its todos and what it is waiting for."""
+    import asyncio
+
+    from parley.crew import client, wording
+
+    if follow:
+        session = asyncio.run(_follow(session, aloud=output == "text"))
+    found: Transcript = asyncio.run(client.transcript(session))
+    if output == "json":
+        show(found, output, "")
+        return
+    for entry in () if follow else found.entries:
+        _print_entry(entry)
+    for part in (found.draft, wording.todos(found.session)):
+        print(printable(f"{part}\n\n") if part else "", end="")
+    for ask in found.asks:
+        print_ask(ask)
+    print(printable(f"{wording.standing(found.session)} It has used {wording.usage(found.used)}."))
+
+
+@app.command()
+def send(session: Id, words: Words, output: DataFormat = "text") -> None:
+    """Say something to a session. That also answers its questions, and renews its budget."""
+    _show_standing(perform("Send", session=session, text=text_of(words)), output)
+
+
+@app.command()
+def stop(session: Id, output: DataFormat = "text") -> None:
+    """End a session and those below it. A message starts it again."""
+    _show_standing(perform("Stop", session=session), output)
+
+
+@app.command()
+def delete(session: Id, yes: Yes = False) -> None:
+    """Remove a whole tree of sessions, with its logs."""
+    found = perform("Show", session=session).session
+    make_sure(f"Delete '{headline(found.title)}' for good?", yes=yes)
+    perform("Delete", session=found.id)
+    print("Deleted.")
+
+
+def _show_standing(session: "CrewSession", form: str) -> None:
+    from parley.crew.wording import standing
+
+    show(session, form, standing(session))
+
+
+def _print_entry(entry: "Entry") -> None:
+    from parley.cli.output import styled
+    from parley.crew.wording import heading
+
+    print(styled(heading(entry), bold=entry.kind != "tool", dim=entry.kind == "tool"))
+    print(indent(printable(entry.text), "  "), end="\n\n")
+
+
+async def _follow(session: str, *, aloud: bool) -> str:
+    """Ends also when a session below it needs the user, since it would wait for ever."""
+    from parley.crew import client, requests
+
+    last = 0
+    async for _ in client.changes():
+        found = await client.transcript(session, last)
+        session = found.session.id
+        for entry in found.entries:
+            last = entry.number
+            if aloud:
+                _print_entry(entry)
+        sys.stdout.flush()
+        if found.session.state not in ("Running", "Idle", "AwaitingPeer"):
+            break
+        if found.session.state == "AwaitingPeer":
+            for ask in (await client.perform(requests.Inbox())).asks:
+                if (await client.call(requests.Show, session=ask.session)).session.root == (
+                    found.session.root
+                ):
+                    say(f"{ask.persona}#{ask.session} needs you. See `parley crew inbox`.")
+                    return session
+    return session

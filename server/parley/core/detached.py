@@ -1,0 +1,42 @@
+"""Starting a Parley that outlives this one, and the terminal or editor that it runs in."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from parley.core.paths import data_folder
+from parley.core.text import headline
+
+# It ends at once. What it started is then nobody's child, and editors kill only their children.
+_GO_BETWEEN = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdout=1, stderr=2)"
+
+
+def start_detached(
+    arguments: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
+) -> str | None:
+    """Run `parley` in the log's folder, and wait for the line that it prints when it is ready.
+
+    Only its errors go to the log. Returns None, or why it ended without that line.
+    """
+    argv = [sys.executable, "-P", "-m", "parley.cli", *arguments]
+    home = {"PARLEY_HOME": str(data_folder())} if os.environ.get("PARLEY_HOME") else {}
+    log.touch(0o600)
+    with log.open("ab") as errors:
+        go_between = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _GO_BETWEEN, *argv],
+            cwd=log.parent,
+            env={**os.environ, **home, **(variables or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+            # On Windows: a hidden console of its own, out of the reach of our Ctrl+C.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    with go_between:
+        if go_between.stdout and go_between.stdout.readline():
+            return None
+    said = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    return headline(said.removeprefix("parley: "), 500) or f"See {log}."

@@ -1,0 +1,74 @@
+"""Sessions, transcripts and requests in words, for every surface that shows them as text."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from parley.core.text import count, fenced, printable
+from parley.crew.results import Ask, CrewSession, Entry, Transcript, Used
+from parley.engine.markdown import inert, literal
+
+
+def exact(action: str) -> str:
+    """An action to be approved, with what a screen would hide or obey spelled out."""
+    return "".join(letter if _is_plain(letter) else f"⟨U+{ord(letter):04X}⟩" for letter in action)
+
+
+def _is_plain(letter: str) -> bool:
+    return letter in "\n\t" or (letter.isprintable() and letter not in "⟨⟩")
+
+
+def when(moment: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else ""
+
+
+def usage(used: Used) -> str:
+    cost = f", ${used.cost:.2f}" if used.cost else ""
+    return f"{count(used.turns, 'turn')}, {used.seconds / 60:.1f} min{cost}"
+
+
+def levels(sessions: Sequence[CrewSession]) -> dict[str, int]:
+    """How deep each is in its tree. A parent comes before its children."""
+    found: dict[str, int] = {}
+    for session in sessions:
+        found[session.id] = found.get(session.parent or "", -1) + 1
+    return found
+
+
+def standing(session: CrewSession) -> str:
+    return f"{session.persona}#{session.id} is {session.state}. {session.note}".strip()
+
+
+def heading(entry: Entry) -> str:
+    return f"{entry.sender} ({entry.why or entry.kind}), {when(entry.at)}"
+
+
+def todos(session: CrewSession) -> str:
+    return "\n".join(f"[{'x' if todo.done else ' '}] {todo.text}" for todo in session.todos)
+
+
+def request(ask: Ask) -> str:
+    """Its first line. An approval's exact action must be shown as well."""
+    verb = "asks" if ask.kind == "question" else "wants approval"
+    return printable(f"{ask.persona} {verb}: {ask.text}")
+
+
+def report(transcript: Transcript) -> str:
+    """As Markdown in which nothing loads or runs."""
+    return "\n\n".join(filter(None, _sections(transcript))) + "\n"
+
+
+def _sections(transcript: Transcript) -> Iterator[str]:
+    session = transcript.session
+    yield f"# {literal(session.title)}"
+    yield literal(f"{standing(session)} Access: {session.access}. Used: {usage(transcript.used)}.")
+    yield fenced(printable(todos(session))) if session.todos else ""
+    for ask in transcript.asks:
+        yield f"**Waiting for you.** {literal(request(ask))}"
+        yield fenced(exact(ask.detail)) if ask.detail else ""
+    for entry in transcript.entries:
+        if entry.kind == "tool":
+            yield f"- {literal(entry.text)}"
+        else:
+            yield f"## {literal(heading(entry))}\n\n{inert(entry.text)}"
+    if transcript.draft:
+        yield f"## {literal(session.persona)} is writing\n\n{inert(transcript.draft)}"

@@ -1,0 +1,170 @@
+"""`parley crew`, against a real daemon."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from typer.testing import CliRunner
+
+from parley.cli.crew import app
+from parley.core.errors import ParleyError, UsageError
+from parley.crew import client
+from parley.crew.home import crew_folder
+from tests.support.command import PARLEY
+from tests.support.crew import gate, run, say, todos, tool
+
+
+@pytest.fixture(autouse=True)
+def _in_the_project(project, monkeypatch):
+    monkeypatch.chdir(project)
+
+
+def crew(line, stdin=None):
+    """In this process, which is far quicker."""
+    done = CliRunner().invoke(app, shlex.split(line), input=stdin, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout) if "--format json" in line else done.output
+
+
+def refused(line, why, error=UsageError):
+    with pytest.raises(error, match=why):
+        crew(line)
+
+
+def test_a_detached_crew_outlives_its_starter_and_logs_no_token(parley, cast, monkeypatch, home):
+    refused("status", "parley crew up", ParleyError)
+    assert "not running" in crew("down")
+    try:
+        parley("crew", "up", "--detach", "--port", 0)
+        assert "already running" in crew("up --detach")
+        assert "Sessions: none" in crew("status")
+        token = client.address().token
+        assert crew("console").strip().endswith(token)
+        page = crew_folder() / "console.html"
+        assert token in page.read_text()
+        assert sys.platform == "win32" or page.stat().st_mode & 0o077 == 0
+        doctor = parley("doctor").stdout
+        assert "Crew: running. Agents that can work in one: actor" in doctor
+        assert token not in doctor + client.log_file().read_text()
+        assert not any("crew" in child.cmdline() for child in psutil.Process().children(True))
+
+        port = client.address().url.rpartition(":")[2]
+        with monkeypatch.context() as other:
+            other.setenv("PARLEY_HOME", str(home / "other"))
+            refused(f"up --detach --port {port}", "did not start. Cannot listen", ParleyError)
+    finally:
+        assert crew("down") == "Stopped.\n"
+    assert client.address() is None
+
+
+def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, project):
+    cast.on("lead", "Ship", todos("Ask."), tool("ask_user", question="Which\x1b[2J port?"))
+    cast.on("lead", "Answer: 80", run("touch bad\u200b"), run("touch good"))
+    cast.on("lead", "Approved", run("touch good"), say("Shipped \x1b[31m."))
+    followed = crew("start Ship it --follow")
+    assert all(part in followed for part in ("  Ship it", "[x] Ask.", "is AwaitingHuman."))
+    (question,) = crew("inbox --format json")
+    refused(f"approve {question['id']}", "is a question")
+    crew(f"answer {question['id'][:5]} 80")
+
+    session = question["session"]
+    assert "| touch bad⟨U+200B⟩" in crew(f"show {session} --follow")
+    bad, good = (ask["id"] for ask in crew("inbox --format json"))
+    crew(f"deny {bad} --reason Never")
+    assert "| touch good" in crew(f"approve {good}")
+    refused(f"approve {good}", "settled already")
+    assert crew(f"show {session} --follow --format json")["session"]["state"] == "Done"
+    assert sorted(file.name for file in project.iterdir()) == ["good", "ledger.py"]
+    whole = crew(f"show {session}")
+    assert "Shipped" in whole
+    assert "\x1b" not in whole + followed
+    assert crew("inbox") == "Nothing is waiting for you.\n"
+
+
+def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
+    cast.on("lead", "Share", tool("delegate", expert="perf", task="Measure"))
+    cast.on("perf", "Measure", tool("ask_user", question="How?"))
+    cast.on("lead", "Again", gate("again"))
+    assert "needs you" in crew("start Share --follow")
+    _, lead, child = crew("sessions --here").splitlines()
+    assert child.index("perf") == lead.index("lead") + 2
+    session = lead.split()[0]
+    refused(f"delete {session}", "Stop it first")
+    assert "is Done. Stopped." in crew(f"stop {session}")
+    crew(f"send {session} Again")
+    cast.reaches("again")
+    crew(f"stop {session}")
+    crew(f"delete {session}")
+    assert crew("sessions --format json") == []
+    assert crew("memory list") == "Nothing is remembered.\n"
+    refused("start Go --access full", "cannot be given full")
+    refused("start ' '", "task")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("approve a", "deny a", "answer a yes", "send a Go", "start Go", "console", "up"),
+        *("up --detach", "persona edit lead --access full", "mission run nightly"),
+    ],
+)
+def test_an_agent_cannot_act_as_the_user(line, monkeypatch):
+    monkeypatch.setenv("PARLEY_DEPTH", "1")
+    refused(line, "from inside an agent")
+
+
+def test_nor_can_one_whose_shell_has_a_bare_environment():
+    bare = (
+        "import os, subprocess, sys; del os.environ['PARLEY_DEPTH']; subprocess.run(sys.argv[1:])"
+    )
+    argv = [sys.executable, "-c", bare, *PARLEY, "crew", "deny", "a"]
+    env = os.environ | {"PARLEY_DEPTH": "1"}
+    assert (
+        b"inside an agent" in subprocess.run(argv, env=env, capture_output=True, check=True).stderr
+    )
+
+
+def test_personas_need_no_daemon(cast):
+    texts = "<description>SQL</description><soul>Terse.</soul><instructions>Index.</instructions>"
+    cast.on(".*", "knows SQL", say(texts))
+    cast.on(".*", "kinder", say("<soul>Kind.</soul>"))
+    folder = Path(
+        crew("persona new dba --about 'knows SQL' --access edit").split(" in ")[1].strip()
+    )
+    refused("persona new dba", "exists already")
+    assert "-Terse.\n+Kind." in crew("persona edit dba --ask kinder")
+    assert (folder / "SOUL.md").read_text() == "Kind.\n"
+    assert crew("persona show dba --format json")["access"] == "edit"
+    assert "built in" in crew("persona show lead")
+    crew("persona remove dba")
+    assert "dba" not in crew("persona list")
+
+
+def test_a_wiki_page_is_never_overwritten_unasked(project):
+    (file := project / "page.md").write_text("# Deploys\n\nOn Fridays.\n")
+    first = crew("wiki write ops page.md --format json")["revision"]
+    file.write_text("# Deploys\n\nOn Mondays.\n")
+    refused("wiki write ops page.md", "--replace")
+    crew(f"wiki write ops page.md --base {first}")
+    assert crew("wiki read ops") == file.read_text()
+    file.write_text("# Deploys\n\nNever.\n")
+    crew("wiki write ops page.md --replace")
+    assert "Never." in crew("wiki search never")
+    assert "Deploys" in crew("wiki list")
+    crew("wiki remove ops")
+    assert len(crew("wiki history ops --format json")) == 4
+
+
+def test_only_the_daemon_loads_the_heavy_libraries():
+    code = (
+        "import sys, parley.cli.crew, parley.lsp.server, parley.mcp.server\n"
+        "assert not [name for name in sys.modules if name.startswith('parley.crew')]\n"
+        "import parley.crew.client, parley.crew.wording\n"
+        "assert not {'dbos', 'sqlalchemy'} & sys.modules.keys()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
