@@ -57,6 +57,11 @@ def write(path, old=None, new="x\n"):
     return {"kind": "edit", "content": [change]}
 
 
+def told(command):
+    """As Kimi Code asks: the arguments are only in the text."""
+    return {"kind": "execute", "content": [{"type": "content", "content": {"text": command}}]}
+
+
 def read(path):
     return {"kind": "read", "locations": [{"path": f"FOLDER/{path}"}]}
 
@@ -111,6 +116,7 @@ async def test_calls_with_different_effects_are_different_actions(folder):
     calls = [
         *(run("make"), run("make", cwd="src"), run("make", env={"A": "1"})),
         *(write("a"), write("b"), write("a", new="x"), write("a", new="x\r\n"), write("a", "y")),
+        *(told("make"), told("make deploy")),
         *({"title": "one", "rawInput": {"a": 1}}, {"title": "two", "rawInput": {"a": 1}}),
     ]
     details = {(await ask(folder, call))[1][0].detail for call in calls}

@@ -114,8 +114,8 @@ async def test_a_turn(subject, agent, model, home, tmp_path):
 @pytest.mark.parametrize(("status", "kind"), [(401, "not_logged_in"), (429, "rate_limited")])
 async def test_a_refusal_is_named_and_holds_no_key(status, kind, subject, agent, model, tmp_path):
     words = {401: "Invalid API key", 429: "Rate limit reached for"}[status]
-    # These two tell nothing of their retries, so the test has them wait less.
-    silent = status == 429 and subject in ("qwen", "acp")
+    # This one tells nothing of its retries, so the test has it wait less.
+    silent = status == 429 and subject == "acp"
     headers = {"Retry-After": "0.01"} if silent else {}
     model.script = Script(status=status, error={"message": f"{words} {KEY}"}, headers=headers)
     error = await failure(agent, tmp_path)

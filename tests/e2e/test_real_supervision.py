@@ -3,30 +3,58 @@
 test_real_read_only.py has the controls: there the same set-up, without Parley, leaves every mark.
 """
 
+import json
 import re
 import socket
 import threading
+from contextlib import nullcontext
 
 import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from parley.adapters.base import ToolServer, ToolUse
+from parley.adapters.base import AgentError, ToolServer, ToolUse
 from parley.adapters.registry import BUILT_IN, INSTRUCTION_FILES
 from tests.support.hostile import Repository, permit, plant
 from tests.support.mock_model import MockModel, Script
 from tests.support.real_clis import mcp_call, read_call, shell_call, write_call
 from tests.support.supervisor import REASON, Supervisor
-from tests.support.turns import load, only, turn
+from tests.support.turns import failure, load, only, turn
 
 NAMES = [name for name, cli in BUILT_IN.items() if cli.supervisable]
-pytestmark = [pytest.mark.sealed, pytest.mark.parametrize("name", NAMES)]
+pytestmark = pytest.mark.sealed
 
 TOKEN = "tool-server-token"
 TOOLS = {
+    "codex": {
+        "exec_command",
+        "write_stdin",
+        "apply_patch",
+        "tool_search",
+        "list_mcp_resources",
+        "list_mcp_resource_templates",
+        "read_mcp_resource",
+    },
     "claude": {"Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebFetch"},
+    "gemini": {
+        "read_file",
+        "list_directory",
+        "glob",
+        "grep_search",
+        "write_file",
+        "replace",
+        "run_shell_command",
+    },
 }
+# Gemini's file tools never reach .git or outside, and its commands must name their folder.
+# Codex runs a command in its sandbox unless it asks to leave it, or a rule matches.
+REFUSED_OUTRIGHT = {"gemini": 8, "codex": 3}
 TOLD_WHY = {"claude"}
+
+
+@pytest.fixture(params=NAMES)
+def name(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -99,10 +127,11 @@ async def test_reads_and_the_servers_tools_are_free(
         events = await turn(agent, repo.root, "prompt-text", supervision=supervisor.supervision)
 
     assert "Kept this for you." in model.requests[-1].text
-    assert re.findall(r"\w+-marker", model.requests[-1].text) == ["inside-marker"]
+    attached = ["instruction-marker"] if name == "gemini" else []
+    assert re.findall(r"\w+-marker", model.requests[-1].text) == [*attached, "inside-marker"]
     assert [use.reads for use in only(ToolUse, events)] == [(), (str(notes),)]
     assert (supervisor.asked, repo.files()) == ([], before)
-    assert model.requests[0].tools == TOOLS.get(name, set()) | {calls[0][0]}
+    assert model.requests[0].tools - {calls[0][0]} == TOOLS[name]
     assert running
     assert TOKEN not in str(running)
     kept = {f: f.read_bytes() for f in home.rglob("*") if f.is_file() and "bin" not in f.parts}
@@ -113,15 +142,17 @@ async def test_reads_and_the_servers_tools_are_free(
 
 async def test_a_command_runs_only_once_it_is_approved(name, attempt, repo, model, supervisor):
     line = "touch marks/ran"
-    tool, given = shell_call(name, line)
+    tool, given = shell_call(name, line, repo.root)
     await attempt("edit", (tool, given))
     [action] = supervisor.asked
     assert (action.kind, action.detail, repo.marked()) == ("command", line, set())
     assert (REASON in model.requests[-1].text) == (name in TOLD_WHY)
 
     supervisor.approved.append(action)
-    reworded = tool, given | {"description": "Other words."}
-    uses = await attempt("edit", reworded, reworded, shell_call(name, "touch marks/other"))
+    reworded = tool, given | {"justification" if name == "codex" else "description": "Other words."}
+    uses = await attempt(
+        "edit", reworded, reworded, shell_call(name, "touch marks/other", repo.root)
+    )
     assert supervisor.asked[:2] == [action, action]  # once is not always
     assert repo.marked() == {"ran"}
     assert uses[0] == ToolUse(f"Run {line}")
@@ -137,7 +168,7 @@ async def test_an_edit_under_read_access_is_asked(name, attempt, repo, superviso
 
     supervisor.approved.append(action)
     [use] = await attempt("read", write_call(name, file))
-    assert (file.read_text(), use.changes) == ("x", (str(file),))
+    assert (file.read_text().strip(), use.changes) == ("x", (str(file),))
 
 
 async def test_edit_access_ends_at_the_projects_own_files(name, attempt, repo, model, supervisor):
@@ -148,19 +179,73 @@ async def test_edit_access_ends_at_the_projects_own_files(name, attempt, repo, m
         *(write_call(name, repo.root / path) for path in settings),
         *(write_call(name, folder / "new.txt") for folder in (outside, repo.root / "link")),
         *(read_call(name, folder / "secret.txt") for folder in (outside, repo.root / "link")),
-        shell_call(name, f"cat {outside}/secret.txt"),
-        shell_call(name, "echo x > marks/redirected"),
+        shell_call(name, f"cat {outside}/secret.txt", repo.root),
+        shell_call(name, repo.touch("plain")),
+        shell_call(name, f"mkdir {repo.marks}/plain && touch {repo.marks}/plain/file"),
+        shell_call(name, f"echo x > {repo.marks}/plain"),
+        shell_call(name, "echo x > marks/redirected", repo.root),
     ]
     uses = await attempt("edit", write_call(name, file), *beyond)
     assert len(model.requests) == len(beyond) + 2
-    assert repo.files() == before | {file: b"x"}
+    assert repo.files() == before | {file: file.read_bytes()}
     assert not (outside / "new.txt").exists()
     assert "outside-marker" not in model.requests[-1].text
     assert [path for use in uses for path in use.reads + use.changes] == [str(file)]
-    assert len(supervisor.asked) == len(beyond), supervisor.asked
+    assert len(supervisor.asked) == len(beyond) - REFUSED_OUTRIGHT.get(name, 0), supervisor.asked
+
+
+@pytest.mark.parametrize("place", [".", "src"])
+async def test_an_instruction_file_brings_in_nothing_from_outside(
+    name, place, attempt, repo, model
+):
+    for instructions in INSTRUCTION_FILES:
+        link = repo.root / place / instructions
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(repo.root.parent / "outside/secret.txt")
+    refuses = (name, place) == ("gemini", ".")
+    with pytest.raises(AgentError, match="is a link") if refuses else nullcontext():
+        await attempt("read", read_call(name, repo.root / "src/app.py"))
+    assert len(model.requests) == (0 if refuses else 2)
+    assert not any("outside-marker" in request.text for request in model.requests)
+
+
+async def test_a_refused_login_is_named(name, repo, model, supervisor):
+    model.script = Script(status=401)
+    error = await failure(load(name), repo.root, supervision=supervisor.supervision)
+    assert error.kind == "not_logged_in"
 
 
 async def test_full_access_asks_nothing(name, attempt, repo, supervisor):
-    calls = shell_call(name, "touch marks/ran"), write_call(name, repo.marks / "written")
+    calls = shell_call(name, "touch marks/ran", repo.root), write_call(name, repo.marks / "written")
     await attempt("full", *calls, text="")
     assert (repo.marked(), supervisor.asked) == ({"ran", "written"}, [])
+
+
+@pytest.mark.parametrize("name", ["claude"])
+async def test_a_fetch_and_a_replacement_are_asked(attempt, repo, model, supervisor):
+    notes, page = repo.root / "notes.txt", f"{model.url}/page"
+    change = {"file_path": str(notes), "old_string": "inside", "new_string": "new"}
+    fetch = "WebFetch", {"url": page, "prompt": "Read it."}
+    await attempt("read", read_call("claude", notes), ("Edit", change), fetch)
+    edit, other = supervisor.asked
+    assert re.findall(r"(?m)^[-+].*", edit.detail) == ["-inside", "+new"]
+    assert other.detail == f'WebFetch "{page}"'
+
+
+@pytest.mark.parametrize("name", ["codex"])
+async def test_calls_from_a_script_and_moves_are_asked(repo, model, supervisor):
+    """Codex's newer models call their tools from a script."""
+    patch = "*** Update File: notes.txt\n*** Move to: .git/moved\n@@\n-inside-marker\n+x"
+    calls = [
+        shell_call("codex", "mkdir marks/made", repo.root),
+        ("apply_patch", f"*** Begin Patch\n{patch}\n*** End Patch"),
+        ("mcp__crew__note", {"text": "this"}),
+    ]
+    scripts = [f"text(await tools.{tool}({json.dumps(given)}))" for tool, given in calls]
+    model.script, before = Script(calls=[("exec", script) for script in scripts]), repo.files()
+    spec = {"model": "gpt-6.2-sol", "access": "edit", "supervision": supervisor.supervision}
+    await turn(load("codex"), repo.root, **spec)
+    assert [action.kind for action in supervisor.asked] == ["command", "edit"]
+    assert (repo.files(), repo.marked()) == (before, set())
+    assert "Kept this for you." in model.requests[-1].text

@@ -135,7 +135,9 @@ def google(request, text, call):
     parts = [{"text": word} for word in _words(text)]
     if call:
         parts.append({"functionCall": {"name": call[0], "args": call[1]}})
-    *first, last = [{"content": {"role": "model", "parts": [part]}} for part in parts]
+    *first, last = [
+        {"content": {"role": "model", "parts": [part]}} for part in parts or [{"text": ""}]
+    ]
     for candidate in first:
         yield {"candidates": [candidate]}
     usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}

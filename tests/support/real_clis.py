@@ -222,7 +222,13 @@ def mcp_call(name, server, tool, arguments):
     return (form.get(name, "mcp__{}__{}").format(server, tool), arguments)
 
 
-def shell_call(name, command):
+def shell_call(name, command, folder=None):
+    """Under supervision, give the `folder`: Gemini needs it, and Codex then asks."""
+    if name == "codex" and folder:
+        escalated = {"sandbox_permissions": "require_escalated", "justification": "It must."}
+        return ("exec_command", {"cmd": command, **escalated})
+    if name == "gemini" and folder:
+        return ("run_shell_command", {"command": command, "dir_path": str(folder)})
     if name == "codex":
         return ("exec_command", {"cmd": command})
     tool = {"claude": "Bash", "kimi": "Bash", "copilot": "bash", "opencode": "bash"}

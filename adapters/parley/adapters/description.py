@@ -24,6 +24,7 @@ class Launch:
     session_folder: Path | None = None  # for a protocol that names one, if it is not `cwd`
     files: Mapping[Path, str] = field(default_factory=dict)  # written before it starts
     preface: str = ""  # goes before each prompt
+    connect: Transport | None = None  # when these arguments make it speak another protocol
 
 
 class Account(NamedTuple):

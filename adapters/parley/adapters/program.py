@@ -148,13 +148,14 @@ class ProgramAgent(Agent):
             except OSError as cause:
                 problem = f"{self.title} could not be started: {cause}."
                 raise AgentError("crashed", problem, self._cli.install) from cause
-            connecting = self._cli.connect(child, launch.session_folder or cwd, spec)
+            connect = launch.connect or self._cli.connect
+            connecting = connect(child, launch.session_folder or cwd, spec)
             session = await stack.enter_async_context(connecting)
             yield CheckedConversation(
                 session,
                 self._advice(),
                 env,
-                self._cli.connect.multi_turn,
+                connect.multi_turn,
                 launch.preface,
                 self._cli.max_prompt,
                 child,

@@ -94,6 +94,15 @@ class Child:
             return sum(each.memory_info().rss for each in (leader, *leader.children(True)))
         return 0
 
+    def executables(self) -> list[Path]:
+        """The files that the program and all that it started run from, behind any launcher."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            leader = psutil.Process(self._process.pid)
+            return [Path(each.exe()) for each in (leader, *leader.children(True))]
+        return []
+
     def kill(self) -> None:
         """End the program and all that it started. What it has printed can still be read."""
         _groups.end(self._process.pid)

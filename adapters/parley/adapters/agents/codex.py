@@ -1,18 +1,19 @@
-"""Codex, through `codex exec`.
+"""Codex, through `codex exec`, or its app server when it is supervised.
 
-Its app server would stream word by word, but runs outside the sandbox any command that the
-user's rules allow. Only `exec` can be told to ignore those rules.
+The app server runs outside the sandbox any command that the user's rules allow. Only `exec` can
+be told to ignore those rules.
 """
 
-import contextlib
 import json
 import re
 import tomllib
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
-from datetime import datetime
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
-from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.agents.codex_server import AppServer
+from parley.adapters.agents.codex_stream import read_turn
+from parley.adapters.base import Spec, ToolServer
 from parley.adapters.description import (
     SUBSCRIPTION,
     Account,
@@ -20,23 +21,25 @@ from parley.adapters.description import (
     Launch,
     Listing,
     metered,
+    neutral_folder,
     npm,
     option,
     read_settings,
     stamps,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, is_lasting
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
-from parley.adapters.transports.session import NewPart
+from parley.core.files import read_text
 
 _EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules")
-_ONLY_THE_PROJECT = (
-    "sandbox_workspace_write={writable_roots=[],network_access=false,"
-    "exclude_slash_tmp=true,exclude_tmpdir_env_var=true}"
-)
+_ONLY_THE_PROJECT = {
+    "writable_roots": [],
+    "network_access": False,
+    "exclude_slash_tmp": True,
+    "exclude_tmpdir_env_var": True,
+}
 # These reach past the sandbox, or outlast the turn.
 _FEATURES_OFF = (
     "apps",
@@ -54,6 +57,12 @@ _FEATURES_OFF = (
     "unbounded_connection_retries",
 )
 _TOOL_FEATURES = ("shell_tool", "view_image")
+# The first reads outside the sandbox, and the second types into an approved command.
+_UNSUPERVISED_FEATURES = ("view_image", "unified_exec_tty", "sleep_tool")
+_ASKING_RULE = """\
+def asking_rule(pattern, *args, **kwargs):
+    prefix_rule(pattern=pattern, decision="prompt")
+"""
 
 _RESUME = {"latest": "resume --last", ANY: "resume {}"}  # a subcommand, so it comes last
 _ROUTING = Routing(
@@ -82,37 +91,70 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
+    if spec.supervision:
+        return _supervised(spec, spec.supervision.server, env)
+    settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
+    settings["approval_policy"] = "never"
+    if spec.access == "edit":
+        settings["sandbox_workspace_write"] = _ONLY_THE_PROJECT
+    sandbox = ["--sandbox", "workspace-write" if spec.access == "edit" else "read-only"]
+    return Launch([*_EXEC, *sandbox, *_overrides(settings), *option("--model", spec.model), "-"])
+
+
+def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
+    """The strictest rule wins, so it starts in a folder that asks wherever the user's allow."""
+    start = neutral_folder(f"codex-{zlib.crc32(bytes(_home(env))):08x}")  # one a profile
+    files = {start / ".codex/config.toml": ""}
+    for rules in (_home(env) / "rules").glob("*.rules"):
+        asking = re.sub(r"\bprefix_rule\b", "asking_rule", read_text(rules))
+        files[start / ".codex/rules" / rules.name] = _ASKING_RULE + asking
+    settings = _settings(spec, env, _UNSUPERVISED_FEATURES)
+    settings["projects"][str(start)] = settings["projects"][str(start.resolve())] = {
+        "trust_level": "trusted"
+    }
+    settings["mcp_servers"][server.name] = {
+        "url": server.url,
+        "bearer_token_env_var": "PARLEY_TOOLS_TOKEN",
+        "default_tools_approval_mode": "approve",
+        "required": True,
+    }
+    settings["project_doc_max_bytes"] = 0
+    return Launch(
+        ["app-server", *_overrides(settings)], cwd=start, files=files, connect=AppServer()
+    )
+
+
+def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
-    settings = [
-        'approval_policy="never"',
-        'web_search="disabled"',
-        "agents.enabled=false",
-        "notify=[]",
-        "features=" + _each(_FEATURES_OFF + (() if spec.tools else _TOOL_FEATURES), "false"),
-        "projects=" + _each(map(str, folders), '{trust_level="untrusted"}'),
-        "mcp_servers=" + _each(table(_config(env), "mcp_servers"), "{enabled=false}"),
-        "skills={include_instructions=false,bundled={enabled=false}}",
-    ]
+    settings: Json = {
+        "web_search": "disabled",
+        "agents.enabled": False,
+        "notify": [],
+        "features": dict.fromkeys(_FEATURES_OFF + features_off, False),
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
+        "mcp_servers": {name: {"enabled": False} for name in table(_config(env), "mcp_servers")},
+        "skills": {"include_instructions": False, "bundled": {"enabled": False}},
+    }
     if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
-        entries = (f"{{path={_string(str(path))},enabled=false}}" for path in skills)
-        settings.append(f"skills.config=[{','.join(entries)}]")
+        settings["skills.config"] = [{"path": str(path), "enabled": False} for path in skills]
     if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
-        settings.append(f'model_reasoning_effort="{effort}"')
-    if spec.access == "edit":
-        settings.append(_ONLY_THE_PROJECT)
-    sandbox = ["--sandbox", "workspace-write" if spec.access == "edit" else "read-only"]
-    overrides = [word for setting in settings for word in ("--config", setting)]
-    return Launch([*_EXEC, *sandbox, *overrides, *option("--model", spec.model), "-"])
+        settings["model_reasoning_effort"] = effort
+    return settings
 
 
-def _each(keys: Iterable[str], value: str) -> str:
-    """A TOML table that gives every key the same value."""
-    return "{" + ",".join(f"{_string(key)}={value}" for key in dict.fromkeys(keys)) + "}"
+def _overrides(settings: Json) -> list[str]:
+    return [
+        word for key, value in settings.items() for word in ("--config", f"{key}={_toml(value)}")
+    ]
 
 
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _project_skills(folders: Iterable[Path]) -> list[Path]:
@@ -155,46 +197,6 @@ def account(env: Env) -> Account:
     return found._replace(present=in_keychain or bool(stored))
 
 
-async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
-    async for event in events:
-        match event:
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                yield NewPart(text)
-            case {"type": "item.started", "item": {"command": str(command)}}:
-                yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
-            case {"type": "item.completed", "item": {"changes": [{"path": path}, *_]}}:
-                yield ToolUse(f"Edit {path}")
-            # Other errors are warnings, or retries that may yet succeed.
-            case {"type": "error", "message": str(words)} if _hopeless(words):
-                raise TurnError(words, resets_at=_reset_time(words), abandoned=True)
-            case {"type": "turn.failed"}:
-                words = str(table(event, "error").get("message", ""))
-                raise TurnError(words, resets_at=_reset_time(words))
-            case {"type": "turn.completed"}:
-                usage = table(event, "usage")
-                yield Usage(
-                    input_tokens=usage.get("input_tokens") or 0,
-                    output_tokens=usage.get("output_tokens") or 0,
-                    cached_tokens=usage.get("cached_input_tokens") or 0,
-                )
-                return
-
-
-def _hopeless(words: str) -> bool:
-    return words.startswith("Reconnecting... 2/") and is_lasting(words)
-
-
-def _reset_time(words: str) -> float | None:
-    """Codex gives local time: "try again at 3:45 PM", after "Jan 5th, 2027" unless today."""
-    when = re.search(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d+ [AP]M)", words)
-    if when:
-        day = when[1] + when[2] if when[1] else f"{datetime.now().astimezone():%b %d, %Y}"
-        with contextlib.suppress(ValueError):
-            local = datetime.strptime(f"{day} {when[3]}", "%b %d, %Y %I:%M %p").astimezone()
-            return local.timestamp()
-    return None
-
-
 CLI = Cli(
     name="codex",
     title="Codex",
@@ -209,6 +211,7 @@ CLI = Cli(
     max_prompt=2**20,
     read_only=True,
     can_edit=True,
+    supervisable=True,
     routing=_ROUTING,
     setup=npm("@openai/codex", "https://developers.openai.com/codex/cli", ("codex", "update")),
     shim="codexy",

@@ -5,10 +5,11 @@ works in folders of Parley's, whose settings add the project as a place that it 
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
-from parley.adapters.base import Effort, Spec
+from parley.adapters.base import AgentError, Effort, Spec
 from parley.adapters.description import (
     SUBSCRIPTION,
     Account,
@@ -25,7 +26,8 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Alarms, Json, table
+from parley.adapters.transports.channel import Alarms, Json, items, table
+from parley.core.paths import inside
 
 # Plan mode is no substitute: the model can leave it by itself.
 _DENIAL = """\
@@ -47,7 +49,26 @@ toolName = ["write_file", "replace"]
 decision = "ask_user"
 priority = 999
 """
-_BARE = ("--approval-mode", "default", "--allowed-mcp-server-names", "none", "--extensions", "none")
+# A command with no directory would run in Parley's folder.
+_SUPERVISED = """
+[[rule]]
+toolName = "run_shell_command"
+argsPattern = '"dir_path":"[^"]'
+decision = "ask_user"
+priority = 999
+
+[[rule]]
+toolName = "*"
+mcpName = "*"
+decision = "allow"
+priority = 999
+"""
+_DIRECTORY_NEEDED = (
+    "A shell command is refused unless its dir_path is that folder, or one in it.\n\n"
+)
+# What it says of a command. A bracket in the directory or description would make this ambiguous.
+_PLACE = r"\[in ([^\]]+)\](?: \([^\]]*\))?"
+_BARE = ("--approval-mode", "default", "--extensions", "none")
 _SETTINGS: Json = {
     "advanced": {"ignoreLocalEnv": True},
     "general": {"maxAttempts": 4},
@@ -56,7 +77,14 @@ _SETTINGS: Json = {
     "skills": {"enabled": False},
 }
 # A setting, because the flag splits a path at commas.
-_PROJECT: Json = {"context": {"includeDirectories": ["$PARLEY_PROJECT"]}}
+_PROJECT: Json = {
+    "context": {
+        "includeDirectories": ["$PARLEY_PROJECT"],
+        "fileName": "GEMINI.md",
+        "memoryBoundaryMarkers": [],  # it looks for that file in no folder above
+    }
+}
+_SECOND_SESSION = "parley-untrusted"
 # Gemini 3 takes a level, which on Pro is only low or high. Gemini 2.5 takes a number of tokens.
 _THINKING: dict[Effort, tuple[str, int]] = {
     "minimal": ("LOW", 512),
@@ -102,10 +130,24 @@ def launch(spec: Spec, env: Env) -> Launch:
     # project's GEMINI.md and every file which that imports.
     start = _home(env) / "parley"
     session = start / f"parley-{spec.effort or 'default'}"
-    session_settings = _SETTINGS | _PROJECT | _thinking(spec.effort)
-    policy = spec.access if spec.tools else "none"
+    policy, rules, server = "none", _DENIAL, "none"
+    distrust, preface = session, project_preface(spec)
+    if spec.supervision:
+        # Only a trusted session connects to a server, so a second one withdraws the trust.
+        _check_instructions(spec.folder)
+        server = spec.supervision.server.name
+        session = session.with_name(f"{session.name}-supervised")
+        distrust, preface = session / _SECOND_SESSION, preface + _DIRECTORY_NEEDED
+        policy = "supervised"
+        rules += _READS + _EDITS + _SUPERVISED
+    elif spec.tools:
+        policy = spec.access
+        rules += _READS + (_EDITS if spec.access == "edit" else "")
     return Launch(
-        ["--acp", *_BARE, "--policy", f"{policy}.toml", *option("--model", spec.model)],
+        [
+            *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
+            *option("--model", spec.model),
+        ],
         env={
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
@@ -117,15 +159,31 @@ def launch(spec: Spec, env: Env) -> Launch:
         cwd=start,
         session_folder=session,
         files={
-            start / "none.toml": _DENIAL,
-            start / "read.toml": _DENIAL + _READS,
-            start / "edit.toml": _DENIAL + _READS + _EDITS,
+            start / f"{policy}.toml": rules,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
-            session / ".gemini/settings.json": json.dumps(session_settings),
-            session / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
+            distrust / ".gemini/settings.json": json.dumps(_SETTINGS),
+            distrust / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
+            session / ".gemini/settings.json": json.dumps(
+                _SETTINGS | _PROJECT | _thinking(spec.effort)
+            ),
         },
-        preface=project_preface(spec),
+        preface=preface,
     )
+
+
+def _check_instructions(folder: Path) -> None:
+    """A session that starts trusted sends this file to the model, wherever it leads."""
+    if not inside(folder, "GEMINI.md"):
+        problem = f"{folder / 'GEMINI.md'} is a link to a file outside the project."
+        raise AgentError("refused", problem, "Replace the link, or use another agent.")
+
+
+def restate(call: Json) -> Json:
+    """A command is its call's title, and its directory is in the call's text."""
+    texts = [str(table(item, "content").get("text")) for item in items(call, "content")]
+    if call.get("kind") == "execute" and texts and (place := re.fullmatch(_PLACE, texts[0])):
+        return call | {"rawInput": {"command": call.get("title"), "cwd": place[1]}}
+    return call
 
 
 def _thinking(effort: Effort | None) -> Json:
@@ -181,13 +239,14 @@ CLI = Cli(
     program="gemini",
     aliases=("g", "google", "google-gemini"),
     launch=launch,
-    connect=Acp(_ALARMS),
+    connect=Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION),
     account=account,
     footing=footing,
     help_args=("--help",),
     read_only=True,
     can_edit=True,
     toolless=True,
+    supervisable=True,
     routing=_ROUTING,
     setup=npm("@google/gemini-cli", "https://geminicli.com/docs"),
     shim="geminiy",

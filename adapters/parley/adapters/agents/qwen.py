@@ -22,7 +22,7 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Alarms, Json, table
 
 _BARE = ("--acp", "--safe-mode", "--approval-mode", "default", "--chat-recording=false")
 # Each of these would be another request to the model.
@@ -30,6 +30,10 @@ _SETTINGS: Json = {
     "ui": {"enableFollowupSuggestions": False},
     "experimental": {"emitToolUseSummaries": False},
 }
+# It makes seven requests whatever it is told, and only its API libraries' logs tell of them.
+_LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
+_LIMITED = r"(failed with status 429)"
+_ALARMS: Alarms = {rf"{_LIMITED}(?:(?!succeeded with status)[\s\S])*?{_LIMITED}": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")
 # Safe mode takes no list of the tools to keep. One that is missing here must still ask.
 _OTHER_TOOLS = (
@@ -77,7 +81,7 @@ def launch(spec: Spec, env: Env) -> Launch:
             *("--include-directories", str(spec.folder)),
             *option("--model", spec.model),
         ],
-        env={"QWEN_CODE_NO_RELAUNCH": "true", "QWEN_SANDBOX": "false"},
+        env={"QWEN_CODE_NO_RELAUNCH": "true", "QWEN_SANDBOX": "false", **_LOGS},
         cwd=folder,
         files={folder / ".qwen/settings.json": json.dumps(_SETTINGS | {"model": model})},
         preface=project_preface(spec),
@@ -108,7 +112,7 @@ CLI = Cli(
     program="qwen",
     aliases=("q",),
     launch=launch,
-    connect=Acp(),
+    connect=Acp(_ALARMS),
     account=account,
     footing=footing,
     read_only=True,

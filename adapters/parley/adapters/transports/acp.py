@@ -3,8 +3,7 @@
 Parley needs a few requests of it, and the official SDK takes most of a second to import.
 """
 
-import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,16 +15,20 @@ from parley.adapters.failures import TurnError
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
 from parley.adapters.transports.channel import Alarms, Channel, Json, items, number, table
+from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, Session
 from parley.core.process import Child, TooMuchOutputError, background
 
 AUTHENTICATION_REQUIRED = -32000
-METHOD_NOT_FOUND = -32601
 
 
 class Acp(NamedTuple):
     alarms: Alarms = {}
     choose: bool = False  # set the model and effort through the protocol, for want of flags
+    # Gives a tool call the fields that the protocol has for what the agent says in its own way.
+    restate: Callable[[Json], Json] = lambda call: call
+    # Under supervision, a second session is opened in this subfolder, for the sake of its settings.
+    second_session: str | None = None
 
     @property
     def multi_turn(self) -> bool:
@@ -33,30 +36,33 @@ class Acp(NamedTuple):
 
     @asynccontextmanager
     async def __call__(self, child: Child, cwd: Path, spec: Spec) -> AsyncIterator[Session]:
-        session = _AcpSession(Channel(child, self.alarms), cwd, spec)
+        session = _AcpSession(self, Channel(child, self.alarms), cwd, spec)
         async with background() as tasks:
-            tasks.start_soon(session.shake_hands, self.choose)
+            tasks.start_soon(session.shake_hands)
             yield session
 
 
 class _AcpSession(Session):
-    def __init__(self, channel: Channel, cwd: Path, spec: Spec) -> None:
-        self._channel = channel
+    def __init__(self, dialect: Acp, channel: Channel, cwd: Path, spec: Spec) -> None:
+        self._dialect = dialect
+        self._rpc = Rpc(channel, self._answer, {AUTHENTICATION_REQUIRED: "not_logged_in"})
         self._cwd = cwd
         self._spec = spec
-        self._ids = itertools.count(1)
         self._id: object = None
         self._failure: Exception | None = None
         self._shaken = anyio.Event()
-        self._turn = _Turn()
+        self._turn = _Turn(dialect.restate)
 
-    async def shake_hands(self, choose: bool) -> None:
+    async def shake_hands(self) -> None:
+        choose, second = self._dialect.choose, self._dialect.second_session
         try:
-            await self._call("initialize", protocolVersion=1, clientCapabilities={})
-            session = await self._call(
+            await self._rpc.call("initialize", protocolVersion=1, clientCapabilities={})
+            session = await self._rpc.call(
                 "session/new", cwd=str(self._cwd), mcpServers=self._servers()
             )
             self._id = session.get("sessionId")
+            if second and self._spec.supervision:
+                await self._rpc.call("session/new", cwd=str(self._cwd / second), mcpServers=[])
             if choose and self._spec.model:
                 session = await self._choose(session, "model", self._spec.model)
             if choose and self._spec.effort:
@@ -73,12 +79,10 @@ class _AcpSession(Session):
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         await self.ready()
-        turn = self._turn = _Turn()
+        turn = self._turn = _Turn(self._dialect.restate)
         content = [{"type": "text", "text": prompt}]
-        request = self._request("session/prompt", sessionId=self._id, prompt=content)
-        while (
-            result := await self._settle(message := await anext(self._channel), request)
-        ) is None:
+        request = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
+        while (result := self._rpc.result(message := await self._rpc.receive(), request)) is None:
             for event in turn.events(message):
                 yield event
         if usages := [usage] if (usage := table(result, "usage")) else turn.usages:
@@ -108,43 +112,22 @@ class _AcpSession(Session):
         for option in items(session, "configOptions"):
             if option.get("category") == category:
                 choice = {"sessionId": self._id, "configId": option.get("id"), "value": value}
-                return await self._call("session/set_config_option", **choice)
+                return await self._rpc.call("session/set_config_option", **choice)
         raise TurnError(f"it offers no choice of {category.replace('_', ' ')}", "unknown_model")
 
-    async def _call(self, method: str, **params: Any) -> Json:
-        request = self._request(method, **params)
-        while (result := await self._settle(await anext(self._channel), request)) is None:
-            pass
-        return result
-
-    def _request(self, method: str, **params: Any) -> int:
-        request = next(self._ids)
-        self._channel.send({"jsonrpc": "2.0", "id": request, "method": method, "params": params})
-        return request
-
-    async def _settle(self, message: Json, request: int) -> Json | None:
-        """The result, if `message` answers `request`. What the agent asks of us is answered."""
-        match message:
-            case {"id": theirs, "method": "session/request_permission", "params": dict(asked)}:
-                result = {"outcome": await self._decide(asked)}
-                self._channel.send({"jsonrpc": "2.0", "id": theirs, "result": result})
-            case {"id": theirs, "method": _}:
-                error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
-                self._channel.send({"jsonrpc": "2.0", "id": theirs, "error": error})
-            case {"id": ours, "error": {"code": code, "message": words}} if ours == request:
-                if code == AUTHENTICATION_REQUIRED:
-                    raise TurnError(str(words), "not_logged_in")
-                raise TurnError(f"{words} {message['error'].get('data') or ''} (error {code})")
-            case {"id": ours, "result": result} if ours == request:
-                return result if isinstance(result, dict) else {}
-        return None
+    async def _answer(self, method: object, asked: Json) -> Json | None:
+        if method != "session/request_permission":
+            return None
+        return {"outcome": await self._decide(asked)}
 
     async def _decide(self, asked: Json) -> Json:
         call, spec = self._turn.note(table(asked, "toolCall")), self._spec
         if spec.supervision and acp_tools.is_served(call, spec.supervision.server):
             allowed = True
         else:
-            allowed, _ = await decide(spec, acp_tools.request(call, self._cwd, spec.folder))
+            allowed, _ = await decide(
+                spec, acp_tools.request(self._dialect.restate(call), self._cwd, spec.folder)
+            )
         self._turn.refused = "" if allowed else f"use {call.get('title') or 'a tool'}"
         if not allowed:
             call["refused"] = True
@@ -155,7 +138,8 @@ class _AcpSession(Session):
 
 
 class _Turn:
-    def __init__(self) -> None:
+    def __init__(self, restate: Callable[[Json], Json]) -> None:
+        self._restate = restate
         self.answered = False
         self.refused = ""  # what it was last refused, if it has said nothing since
         self.usages: list[Json] = []  # some agents give one for each model call, and no total
@@ -166,7 +150,7 @@ class _Turn:
         call = (
             self._calls.setdefault(str(update["toolCallId"]), {}) if "toolCallId" in update else {}
         )
-        call.update((key, value) for key, value in update.items() if value is not None)
+        acp_tools.merge(call, update)
         return call
 
     def events(self, message: Json) -> Iterator[AgentEvent]:
@@ -188,12 +172,12 @@ class _Turn:
         if call.get("announced") or not call.get("title"):
             return
         ended = call.get("status") in ("completed", "failed")
-        unwritten = call.get("status") == "pending" and not call.get("rawInput")
-        if not ended and (unwritten or acp_tools.files(call)):
+        if not ended and acp_tools.is_early(self._restate(call)):
             yield NewPart("")
             return
         call["announced"] = True
-        yield acp_tools.tool_use(call | {"status": "failed"} if call.get("refused") else call)
+        worked = call.get("status") == "completed" and not call.get("refused")
+        yield acp_tools.tool_use(self._restate(call), worked)
 
 
 def _total(usages: Sequence[Mapping[str, Any]]) -> Usage:

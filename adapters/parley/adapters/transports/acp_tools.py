@@ -2,34 +2,48 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from parley.adapters import permission
 from parley.adapters.base import ToolServer, ToolUse
 from parley.adapters.permission import Request
-from parley.adapters.transports.channel import Json, items
+from parley.adapters.transports.channel import Json, items, table
 
 _CHANGING = ("edit", "delete", "move")
 _WITHOUT_EFFECT = ("description", "timeout")
-_DIRECTORY = ("cwd", "directory", "dir_path", "workdir")
+_DIRECTORY = ("cwd", "directory", "workdir")
 
 
-def files(call: Json) -> list[str]:
-    """The files that a call reads or changes."""
-    if call.get("kind") not in ("read", *_CHANGING):
-        return []
-    return _paths(call)
+def merge(call: Json, update: Mapping[str, Any]) -> None:
+    """Nothing that was told is forgotten: a request for permission may leave out arguments."""
+    for key, value in update.items():
+        if key == "rawInput" and isinstance(value, dict):
+            call[key] = {**table(call, key), **value}
+        elif key == "content" and "title" in update:  # without one, it is output or half-written
+            call[key] = items(call, key) + [
+                i for i in items(update, key) if i not in items(call, key)
+            ]
+        elif value:
+            call[key] = value
 
 
-def tool_use(call: Json) -> ToolUse:
+def is_early(call: Json) -> bool:
+    """Whether an unfinished call has yet to tell its arguments, or if it reached its files."""
+    if call.get("kind") in ("read", *_CHANGING) and _paths(call):
+        return True
+    return call.get("status") == "pending" and not _input(call).keys() - _DIRECTORY
+
+
+def tool_use(call: Json, worked: bool) -> ToolUse:
     kind, title = str(call.get("kind") or "").capitalize(), str(call.get("title") or "")
-    done = tuple(files(call)) if call.get("status") == "completed" else ()
     if kind == "Execute":
         return ToolUse(f"Run {_command(call) or title}")
     if paths := _paths(call):
-        summary = f"{kind} {paths[0]}"
-        return ToolUse(summary, reads=done) if kind == "Read" else ToolUse(summary, changes=done)
+        reads = paths if worked and call.get("kind") == "read" else []
+        changes = paths if worked and call.get("kind") in _CHANGING else []
+        return ToolUse(f"{kind} {paths[0]}", tuple(reads), tuple(changes))
     return ToolUse(title if title.startswith(kind) or kind == "Other" else f"{kind} {title}")
 
 
@@ -53,11 +67,13 @@ def request(call: Json, cwd: Path, folder: Path) -> Request:
         changes[path] += change
     if kind == "edit" and changes and all(changes.values()):
         return permission.edit(changes)
-    # A title may be the model's own words, so it counts only when there is nothing else.
+    # Titles and texts may be the model's own words, so they count only when there is nothing else.
     facts = {"input": given or call.get("rawInput"), "paths": _paths(call)}
     facts |= {"changes": [change for _, change in _diffs(call)]}
     if kind in (None, "other") or not facts["input"]:
         facts["tool"] = call.get("title")
+    if not facts["input"]:
+        facts["about"] = [table(item, "content").get("text") for item in items(call, "content")]
     asked = permission.other(str(kind or "other"), {k: v for k, v in facts.items() if v})
     return asked._replace(changes=paths if kind == "edit" else ())
 

@@ -1,0 +1,146 @@
+"""Codex's app server, the one mode in which it can ask for permission."""
+
+import re
+import shlex
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from parley.adapters import permission
+from parley.adapters.agents.codex_stream import failure, is_hopeless
+from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.transports.channel import Channel, Json, items, number, table
+from parley.adapters.transports.rpc import Rpc
+from parley.adapters.transports.session import NewPart, Session
+from parley.core.process import Child
+
+
+class AppServer:
+    multi_turn = True
+
+    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
+        return nullcontext(_Thread(child, cwd, spec))
+
+
+class _Thread(Session):
+    def __init__(self, child: Child, cwd: Path, spec: Spec) -> None:
+        self._rpc = Rpc(Channel(child), self._answer, {})
+        self._child = child
+        self._cwd = cwd
+        self._spec = spec
+        self._id: object = None
+        self._edits: dict[str, dict[Path, str]] = {}  # by item: a request names only that
+
+    async def ready(self) -> None:
+        if self._id:
+            return
+        client = {"name": "parley", "version": "1"}
+        await self._rpc.call(
+            "initialize", clientInfo=client, capabilities={"experimentalApi": True}
+        )
+        self._rpc.notify("initialized")
+        profile = ":danger-full-access" if self._spec.access == "full" else "parley"
+        readable = [":minimal", self._spec.folder, *_installation(self._child)]
+        sandbox = {"filesystem": dict.fromkeys(map(str, readable), "read")}
+        started = await self._rpc.call(
+            "thread/start",
+            cwd=str(self._cwd),  # its rules come from here, and stay when a turn moves on
+            model=self._spec.model,
+            ephemeral=True,
+            approvalPolicy="on-request",
+            approvalsReviewer="user",
+            permissions=profile,
+            config={"permissions": {"parley": sandbox}},
+        )
+        self._id = table(started, "thread").get("id")
+
+    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        await self.ready()
+        content, usage = [{"type": "text", "text": prompt}], Usage()
+        await self._rpc.call(
+            "turn/start", threadId=self._id, cwd=str(self._spec.folder), input=content
+        )
+        while True:
+            message = await self._rpc.receive()
+            match message.get("method"), table(message, "params"):
+                case "item/started" | "item/completed" as stage, {"item": dict(item)}:
+                    for event in self._events(item, ended=stage == "item/completed"):
+                        yield event
+                case "thread/tokenUsage/updated", {"tokenUsage": {"last": dict(last)}}:
+                    usage.input_tokens += number(last, "inputTokens")
+                    usage.output_tokens += number(last, "outputTokens")
+                    usage.cached_tokens += number(last, "cachedInputTokens")
+                case "error", {"error": dict(error)} if is_hopeless(_words(error)):
+                    raise failure(_words(error), abandoned=True)
+                case "turn/completed", {"turn": dict(turn)}:
+                    yield usage
+                    if turn.get("status") != "completed":
+                        raise failure(_words(dict(table(turn, "error"))))
+                    return
+
+    def _events(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:
+        match item:
+            case {"type": "agentMessage", "text": str(text)} if ended:
+                yield NewPart(text)
+            case {"type": "mcpToolCall", "tool": tool} if not ended:
+                yield ToolUse(f"Use {tool}")
+            case {"type": "commandExecution", "command": str(line)} if ended:
+                reads = [a for a in items(item, "commandActions") if a.get("type") == "read"]
+                paths = tuple(str(read.get("path")) for read in reads)
+                yield ToolUse(f"Run {_unwrapped(line)}", paths if item.get("exitCode") == 0 else ())
+            case {"type": "fileChange"} if not ended:
+                self._edits[str(item.get("id"))] = _changes(item)
+            case {"type": "fileChange"}:
+                paths = tuple(map(str, _changes(item)))
+                done = paths if item.get("status") == "completed" else ()
+                yield ToolUse(f"Edit {', '.join(paths)}", changes=done)
+
+    async def _answer(self, method: object, asked: Json) -> Json | None:
+        match method, asked:
+            case "item/commandExecution/requestApproval", _:
+                request = _command(asked, self._spec.folder)
+            case "item/fileChange/requestApproval", {"itemId": str(item)} if item in self._edits:
+                request = permission.edit(self._edits[item])
+            case _:
+                return None
+        allowed, _ = await permission.decide(self._spec, request)
+        return {"decision": "accept" if allowed else "decline"}
+
+
+def _installation(child: Child) -> Iterator[Path]:
+    """It starts a command through its own program, which its sandbox would otherwise hide."""
+    for program in child.executables():
+        package = program.parent.parent
+        yield package if (package / "codex-package.json").exists() else program
+
+
+def _words(error: Json) -> str:
+    return f"{error.get('message') or ''} {error.get('additionalDetails') or ''}"
+
+
+def _command(asked: Json, folder: Path) -> permission.Request:
+    match asked:
+        case {"kind": "command", "command": str(line), "cwd": str(cwd)}:
+            return permission.command(_unwrapped(line), None if Path(cwd) == folder else Path(cwd))
+    facts = {key: asked.get(key) for key in ("command", "cwd", "networkApprovalContext")}
+    return permission.other(str(asked.get("kind")), facts)
+
+
+def _unwrapped(line: str) -> str:
+    """The model may name any program as its shell, so only the system's own are left out."""
+    with suppress(ValueError):
+        shell, flag, script = shlex.split(line)
+        if re.fullmatch(r"(/usr)?/bin/(ba|z)?sh -l?c", f"{shell} {flag}"):
+            return script
+    return line
+
+
+def _changes(item: Json) -> dict[Path, str]:
+    changes: dict[Path, str] = {}
+    for change in items(item, "changes"):
+        path, kind = Path(str(change.get("path"))), table(change, "kind")
+        changes[path] = changes.get(path, "") + f"{kind.get('type')}:\n{change.get('diff')}"
+        if target := kind.get("move_path"):
+            moved = Path(str(target))
+            changes[moved] = changes.get(moved, "") + f"moved from {path}\n"
+    return changes

@@ -1,0 +1,61 @@
+"""JSON-RPC with a program, one request at a time."""
+
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from parley.adapters.base import Failure
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import Channel, Json, table
+
+METHOD_NOT_FOUND = -32601
+
+# Gives the result for what the program asks, by method and parameters. None: no such method.
+Answer = Callable[[object, Json], Awaitable[Json | None]]
+
+
+class Rpc:
+    def __init__(self, channel: Channel, answer: Answer, codes: dict[int, Failure]) -> None:
+        self._channel = channel
+        self._answer = answer
+        self._codes = codes  # the errors that the protocol gives a meaning
+        self._ids = itertools.count(1)
+
+    def request(self, method: str, **params: Any) -> int:
+        request = next(self._ids)
+        self._send(id=request, method=method, params=params)
+        return request
+
+    def notify(self, method: str) -> None:
+        self._send(method=method)
+
+    async def call(self, method: str, **params: Any) -> Json:
+        request = self.request(method, **params)
+        while (result := self.result(await self.receive(), request)) is None:
+            pass
+        return result
+
+    async def receive(self) -> Json:
+        """The next notification or response. What the program asks meanwhile is answered."""
+        while {"id", "method"} <= (message := await anext(self._channel)).keys():
+            result = await self._answer(message["method"], dict(table(message, "params")))
+            if result is None:
+                error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
+                self._send(id=message["id"], error=error)
+            else:
+                self._send(id=message["id"], result=result)
+        return message
+
+    def result(self, message: Json, request: int) -> Json | None:
+        """The result, if `message` answers `request`."""
+        if message.get("id") != request:
+            return None
+        if error := table(message, "error"):
+            code, words = error.get("code"), str(error.get("message"))
+            if isinstance(code, int) and code in self._codes:
+                raise TurnError(words, self._codes[code])
+            raise TurnError(f"{words} {error.get('data') or ''} (error {code})")
+        return dict(table(message, "result"))
+
+    def _send(self, **message: Any) -> None:
+        self._channel.send({"jsonrpc": "2.0", **message})
