@@ -104,15 +104,15 @@ async def start_with(catalog: Catalog, text: str, into: str) -> Resumption:
 
 
 async def _begin(seat: Seat, route: Route, shelf: Shelf | None, turns: list[Turn]) -> Resumption:
-    folder, session_id = route.folder, None
+    folder = route.folder
     try:
         if shelf and shelf.store.writable:
             draft = shelf.store.draft(str(folder), _alternating(turns))
+            # First, so that a target with no command line leaves no session behind.
+            resumption = _resumption(seat.agent, replace(route, resume_id=draft.id), draft.id)
             await _write(draft, seat, folder)
-            route, session_id = replace(route, resume_id=draft.id), draft.id
-        else:
-            route = _opening(seat, route, turns[0].text, shelf)
-        return _resumption(seat.agent, route, session_id)
+            return resumption
+        return _resumption(seat.agent, _opening(seat, route, turns[0].text, shelf), None)
     except OSError as cause:
         problem = f"The session cannot be written for {seat.agent.title}: {cause}."
         raise ParleyError(problem, "Check free space and permissions.") from cause
