@@ -10,6 +10,7 @@ from parley.crew import personas
 from parley.crew.panelist import Panelist
 from parley.crew.personas import Persona
 from parley.engine.database import Database
+from parley.engine.operations import plan
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, CompareRequest, FuseRequest
 from parley.engine.roster import Seat
@@ -83,6 +84,17 @@ def test_it_has_its_agents_model_effort_and_status(project, written, effort):
             plain.spec(project)
         )
         assert seat.agent.status() == plain.agent.status()
+
+
+async def test_an_agent_that_could_write_works_in_a_copy(project):
+    actor = FakeAgent("ann", "Yes.")
+    unproven = actor.status().model_copy(update={"read_only": False})
+    actor.status = lambda: unproven
+    panelist = Panelist(Persona(name="zoe"), Seat("ann", actor, Target("ann")))
+    with closing(Database()) as database:
+        run = await plan(AskRequest(prompt="?", agent="ann"), project, database, agents=[panelist])
+        result = await run.execute()
+    assert (result.answer, "throwaway copy" in result.notes[0]) == ("Yes.", True)
 
 
 async def test_only_the_first_prompt_has_the_character(project):

@@ -25,7 +25,7 @@ def test_the_built_in_ones_need_no_set_up_and_only_one_edits():
 
 
 def test_every_file_is_optional_and_may_come_from_any_editor():
-    write(personas.home(), {"zoe/SOUL.md": as_on_windows("Née ici.\nCalm.\n"), "bare/notes": ""})
+    write(personas.home(), {"zoe/soul.md": as_on_windows("Née ici.\nCalm.\n"), "bare/notes": ""})
     assert personas.load("zoe") == Persona(name="zoe", soul="Née ici.\nCalm.")
     assert personas.load("bare") == Persona(name="bare")
 

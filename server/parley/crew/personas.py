@@ -15,7 +15,7 @@ from parley.core.files import private_folder, read_text, read_toml, rewrite
 from parley.core.model import Model
 from parley.core.paths import config_file
 from parley.core.text import well_formed
-from parley.crew.filenames import is_portable
+from parley.crew.filenames import child, is_portable
 from parley.engine.config import validated
 from parley.engine.targets import Target
 
@@ -66,14 +66,10 @@ def load(name: str) -> Persona:
             f"There is no persona called {name!r}.", f"Choose from {', '.join(known)}."
         )
     check_name(name)
-    values: dict[str, object] = {"name": name}
-    for folder in (BUILT_IN / name, home() / name):
-        settings = _settings(folder / SETTINGS).model_dump(exclude_unset=True, exclude={"version"})
-        values |= settings.pop("skills", {}) | settings
-        for field, file in (("soul", folder / SOUL), ("instructions", folder / INSTRUCTIONS)):
-            if file.exists():
-                values[field] = read_prose(file)
-    return _checked(values)
+    try:
+        return _checked({"name": name} | _values(BUILT_IN / name) | _values(home() / name))
+    except OSError as cause:
+        raise UsageError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
 
 
 def listing() -> tuple[list[Persona], list[str]]:
@@ -92,14 +88,14 @@ def save(persona: Persona) -> None:
     persona, folder = _checked(persona.model_dump()), home() / persona.name
     # The settings go first: a persona that is saved by half must not have too much access.
     contents = {
-        SETTINGS: _with_settings(folder / SETTINGS, persona),
+        SETTINGS: _with_settings(child(folder, SETTINGS), persona),
         SOUL: well_formed(f"{persona.soul.strip()}\n").encode(),
         INSTRUCTIONS: well_formed(f"{persona.instructions.strip()}\n").encode(),
     }
     for file, content in contents.items():
         _check_size(len(content), folder / file)
     for file, content in contents.items():
-        rewrite(folder / file, content)
+        rewrite(child(folder, file), content)
 
 
 def remove(name: str) -> Path:
@@ -137,7 +133,7 @@ def read_prose(file: Path) -> str:
     """A file that goes into prompts."""
     if file.is_file():
         _check_size(file.stat().st_size, file)
-    return read_text(file).replace("\r\n", "\n").strip()
+    return re.sub("\r\n?", "\n", read_text(file)).strip()
 
 
 def _check_size(size: int, file: Path) -> None:
@@ -151,6 +147,16 @@ def _names() -> list[str]:
 
 def _folders(parent: Path) -> set[str]:
     return {path.name for path in parent.glob("[!.]*") if path.is_dir()}
+
+
+def _values(folder: Path) -> dict[str, object]:
+    """Only what the folder states."""
+    values = _settings(child(folder, SETTINGS)).model_dump(exclude_unset=True, exclude={"version"})
+    values |= values.pop("skills", {})
+    for field, name in (("soul", SOUL), ("instructions", INSTRUCTIONS)):
+        if (file := child(folder, name)).exists():
+            values[field] = read_prose(file)
+    return values
 
 
 def _settings(file: Path) -> _Settings:

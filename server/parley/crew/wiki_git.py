@@ -98,8 +98,10 @@ async def holding(folder: Path) -> AsyncIterator[Repository]:
                     if was_killed or not (store / "objects").exists():
                         await repository.run("init", "--quiet", "--template=")
                     yield repository
-                finally:
+                except Exception:  # anything else, such as Ctrl+C, may have cut git off
                     busy.unlink()
+                    raise
+                busy.unlink()
     except Timeout as cause:
         raise ParleyError(f"The wiki in {folder} is busy.", "Try again.") from cause
     except OSError as cause:
