@@ -71,8 +71,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def parley(project):
+def parley(project, request):
     """The real command, run in `project`."""
+    if request.node.get_closest_marker("forked"):
+        from tests.support.forked import ForkedCommand
+
+        return ForkedCommand(project)
     return Command(project)
 
 

@@ -7,8 +7,10 @@ import sys
 import pytest
 
 from parley.adapters.registry import BUILT_IN
-from tests.support.command import configure
+from tests.support.command import Command, configure
 from tests.support.terminal import Terminal
+
+pytestmark = pytest.mark.forked
 
 
 def test_saving_defaults_keeps_the_rest_of_the_config(parley, home):
@@ -145,11 +147,11 @@ def test_update_runs_the_installed_agents_own_command(parley, npm):
         ("pip", {}, "does not record where it came from"),
     ],
 )
-def test_parley_is_updated_from_its_source(parley, project, installer, origin, command):
+def test_parley_is_updated_from_its_source(project, installer, origin, command):
     found_first = project / "parley_lsp-1.dist-info"
     found_first.mkdir()
     (found_first / "METADATA").write_text("Name: parley-lsp\nVersion: 1\n")
     (found_first / "INSTALLER").write_text(installer)
     (found_first / "direct_url.json").write_text(json.dumps(origin))
-    done = parley("update", "--dry-run", status=0 if origin else 1)
+    done = Command(project)("update", "--dry-run", status=0 if origin else 1)
     assert command in done.stdout + done.stderr

@@ -3,13 +3,15 @@
 import json
 import shlex
 import signal
-import subprocess
+import socket
 
 import pytest
 
-from tests.support.command import configure, wait_until
+from tests.support.command import Command, configure, wait_until
 from tests.support.packs import lay
 from tests.support.terminal import Terminal
+
+pytestmark = pytest.mark.forked
 
 BYPASS = "--dangerously-skip-permissions"
 
@@ -90,9 +92,10 @@ def test_help_has_the_options_and_the_commands(run, impostors, line):
     assert impostors.calls == []
 
 
-def test_help_loads_no_engine(parley, monkeypatch):
+def test_help_loads_no_engine(project, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    loaded = {line.split("|")[-1].strip() for line in parley("--help").stderr.splitlines()}
+    timings = Command(project)("--help").stderr
+    loaded = {line.split("|")[-1].strip() for line in timings.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"pydantic", "anyio", "rich"}
 
@@ -172,7 +175,8 @@ def test_piped_input(run, impostors, line, piped, argv, prompt):
 
 
 def test_a_silent_pipe_does_not_hang_a_prompt(parley, impostors):
-    with parley.start("-p", "x", stdin=subprocess.PIPE) as process:
+    ours, theirs = socket.socketpair()  # what Node gives a child; a real pipe is waited for longer
+    with ours, theirs, parley.start("-p", "x", stdin=theirs) as process:
         assert process.wait() == 0
     assert impostors.received == [("claude -p", "x")]
 

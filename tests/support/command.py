@@ -15,17 +15,15 @@ class Command:
         self.folder = folder
 
     def __call__(self, *args, status=0, stdin=""):
-        done = subprocess.run(
-            [*PARLEY, *map(str, args)],
-            cwd=self.folder,
-            input=stdin.encode() if isinstance(stdin, str) else stdin,
-            capture_output=True,
-            check=False,
-        )
+        done = self._run([*map(str, args)], stdin.encode() if isinstance(stdin, str) else stdin)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def _run(self, args, stdin):
+        argv = [*PARLEY, *args]
+        return subprocess.run(argv, cwd=self.folder, input=stdin, capture_output=True, check=False)
 
     def json(self, *args, **options):
         return json.loads(self(*args, "--format", "json", **options).stdout)

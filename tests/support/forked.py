@@ -1,0 +1,60 @@
+"""The real command in a process of its own, forked from one that has already imported Parley."""
+
+import os
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing import get_context
+
+from parley.cli.main import COMMANDS, main
+from tests.support.command import Command
+
+_MODULES = (
+    *(f"cli.{place.partition(':')[0]}" for place in COMMANDS.values()),
+    *("cli.root", "cli.routing", "cli.inputs", "cli.running", "convert.conversion"),
+    *("engine.defaults", "engine.config_file", "engine.convert", "engine.operations"),
+    *("engine.sessions.resume", "adapters.hosts.registration"),
+)
+_FORKS = get_context("forkserver")
+_FORKS.set_forkserver_preload(["pytest", __name__, *(f"parley.{name}" for name in _MODULES)])
+
+
+class ForkedCommand(Command):
+    """Not for a test of what is imported, or of a variable that Python reads as it starts."""
+
+    def __init__(self, folder, *, disk_is_full=False):
+        super().__init__(folder)
+        self._disk_is_full = disk_is_full
+
+    def _run(self, args, stdin):
+        (given, feed), (out, printed), (err, said) = (_FORKS.Pipe(duplex=False) for _ in range(3))
+        with feed, out, err, ThreadPoolExecutor() as threads:
+            with given, printed, said:
+                setting = self.folder, dict(os.environ), (given, printed, said), self._disk_is_full
+                child = _FORKS.Process(target=_become_parley, args=(args, *setting))
+                child.start()
+            outputs = [threads.submit(_drain, pipe) for pipe in (out, err)]
+            with feed, suppress(BrokenPipeError):
+                os.write(feed.fileno(), stdin)
+            child.join()
+            return subprocess.CompletedProcess(args, child.exitcode, *(o.result() for o in outputs))
+
+
+def _drain(pipe):
+    return b"".join(iter(lambda: os.read(pipe.fileno(), 1 << 16), b""))
+
+
+def _become_parley(args, folder, env, pipes, disk_is_full):
+    for number, pipe in enumerate(pipes):
+        os.dup2(pipe.fileno(), number)
+        pipe.close()
+    sys.stdin, sys.stdout, sys.stderr = os.fdopen(0), os.fdopen(1, "w"), os.fdopen(2, "w", 1)
+    sys.argv = ["parley", *args]
+    os.environ.clear()
+    os.environ.update(env)
+    os.chdir(folder)
+    if disk_is_full:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    main()
