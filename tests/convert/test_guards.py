@@ -7,7 +7,7 @@ import pytest
 from parley.convert.layouts import SOURCES
 from parley.convert.storing.outputs import digest
 from parley.core.errors import UsageError
-from tests.support.packs import LOCK, PACK, lay, outcome, run, servers, snapshot, warnings
+from tests.support.packs import LOCK, PACK, lay, outcome, run, servers, snapshot, strictly, warnings
 
 SECRET = "hX7qL2mZ9vB4nR8tK3wY6cD1fG5jP0sA"
 SKILL = ".claude/skills/a/SKILL.md"
@@ -230,3 +230,25 @@ def test_gemini_gets_its_instructions_in_the_file_that_it_is_set_to_read(project
     settings = {".gemini/settings.json": '{"context": {"fileName": ["AGENTS.md"]}}'}
     result = run(lay(project, {"CLAUDE.md": "Hi."} | settings), "gemini")
     assert [change.path for change in result.changes] == ["AGENTS.md"]
+
+
+def test_a_file_of_rules_with_a_nul_is_a_problem_on_its_first_line(project):
+    result = run(lay(project, {".codex/rules/a.rules": "\0"}), source="codex")
+    assert [(problem.path, problem.line) for problem in result.problems] == [
+        (".codex/rules/a.rules", 1)
+    ]
+
+
+def test_a_shell_insertion_holds_no_other(project):
+    inner = "!{" * 2_000 + "}" * 2_000
+    lay(project, {".gemini/commands/a.toml": f'prompt = "!{{echo {inner}}}"'})
+    run(project, "claude", source="gemini")
+    assert f"!`echo {inner}`" in (project / ".claude/commands/a.md").read_text()
+
+
+@pytest.mark.parametrize("field", ["timeout", "includeTools"])
+def test_a_server_with_a_value_of_the_wrong_kind_is_not_passed_on(project, field):
+    given = servers(bad={"command": "x", field: "15"}, good={"command": "x"})
+    (problem,) = run(lay(project, {".mcp.json": given}), "gemini").problems
+    assert problem.message.startswith(f"bad.{field} in .mcp.json is not a")
+    assert list(strictly(project / ".gemini/settings.json")["mcpServers"]) == ["good"]

@@ -184,11 +184,11 @@ class Index:
             if target or not tree.why_private(paths[0], item.path):  # each clone has its own
                 yield Reference("file", name, at, certainty, target)
 
+        comments = [at for m in re.finditer(r"(?s)<!--.*?(?:-->|\Z)", prose) for at in m.span()]
         for match in self._path.finditer(item.text):
             # Code blocks and comments hold examples, and hooks keep files that only a run creates.
             at = match.start()
-            comment = prose.rfind("<!--", 0, at) > prose.rfind("-->", 0, at)
-            unsure = prose[at] == " " or comment or "/hooks/" in match[0]
+            unsure = prose[at] == " " or bisect_right(comments, at) % 2 or "/hooks/" in match[0]
             certainty: Certainty = "likely" if unsure else "sure"
             yield from file(match[0], at, certainty, match[0], f"{match[0]}.md")
         if "](" in prose:

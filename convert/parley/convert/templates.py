@@ -68,21 +68,23 @@ def parse_dollars(
     return split(0, len(body))
 
 
-def parse_braces(body: str) -> list[Part]:
-    """Gemini CLI's syntax, and Qwen Code's."""
+def parse_braces(body: str, signs: str = "!@") -> list[Part]:
+    """Gemini CLI's syntax, and Qwen Code's. A shell command holds no other."""
     parts: list[Part] = []
-    start = 0
-    while match := re.compile(r"\{\{args\}\}|[!@]\{").search(body, start):
+    start, closings = 0, _closings(body)
+    while match := re.compile(rf"\{{\{{args\}}\}}|[{signs}]\{{").search(body, start):
         parts.append(body[start : match.start()])
         start = match.end()
         if match[0] == "{{args}}":
             parts.append(Slot("arguments"))
-        elif (end := _closing(body, start)) is None:
+        elif (end := closings.get(start)) is None:
             parts.append(match[0])
         else:
             inner, start = body[start:end].strip(), end + 1
-            shell = Slot("shell", command=tuple(parse_braces(inner)))
-            parts.append(shell if match[0] == "!{" else Slot("file", path=inner))
+            if match[0] == "!{":
+                parts.append(Slot("shell", command=tuple(parse_braces(inner, "@"))))
+            else:
+                parts.append(Slot("file", path=inner))
     return _joined([*parts, body[start:]])
 
 
@@ -191,7 +193,7 @@ class Braces(Rendering):
         return "{{args}}"
 
     def shell(self, command: str) -> str:
-        intact = _closing(f"{command}}}", 0) == len(command)
+        intact = _closings(f"{{{command}}}").get(1) == len(command) + 1
         whole = intact and not re.search(r"<argument \d|\\\{", command)
         return f"!{{{command}}}" if whole else super().shell(command)
 
@@ -202,13 +204,15 @@ class Braces(Rendering):
         return "The arguments, in order: {{args}}"
 
 
-def _closing(text: str, start: int) -> int | None:
-    depth = 1
-    for brace in re.compile("[{}]").finditer(text, start):
-        depth += 1 if brace[0] == "{" else -1
-        if not depth:
-            return brace.start()
-    return None
+def _closings(text: str) -> dict[int, int]:
+    """Where each pair of braces closes, by where its content starts."""
+    closings, opened = {}, []
+    for brace in re.finditer("[{}]", text):
+        if brace[0] == "{":
+            opened.append(brace.end())
+        elif opened:
+            closings[opened.pop()] = brace.start()
+    return closings
 
 
 def _joined(parts: Sequence[Part]) -> list[Part]:

@@ -293,7 +293,17 @@ def test_memory_does_not_grow_with_a_session(project):
     assert peak < 3_000_000 < 20_000_000 < exported
 
 
-def test_a_row_with_no_time_costs_nothing(project):
-    with closing(sqlite3.connect(sessions.opencode(project, "timeless"))) as database, database:
-        database.execute("update session set time_updated = null")
-    assert titles(project) == ["timeless"]
+@pytest.mark.parametrize(
+    ("damage", "wanted"),
+    [
+        ("time_updated = null", ["good", "odd"]),
+        ("time_updated = -1e16", ["good", "odd"]),
+        ("id = null", ["good"]),
+        ("directory = x'9a'", ["good"]),
+    ],
+)
+def test_an_odd_row_costs_at_most_itself(damage, wanted, project):
+    with closing(sqlite3.connect(sessions.opencode(project, "odd"))) as database, database:
+        database.execute(f"update session set {damage}")
+    sessions.opencode(project, "good")
+    assert titles(project, everywhere=True) == wanted

@@ -18,7 +18,7 @@ _INJECTED = (
 )
 # The message comes first for a command that prompts the model, and second for one such as /clear.
 _COMMAND = (
-    r"(?s)<command-message>.*?<command-name>(.*?)</command-name>"
+    r"(?s)<command-message>.*?<command-name>([^<]*)</command-name>"
     r"(?:\s*<command-args>(.*)</command-args>)?"
 )
 

@@ -241,7 +241,7 @@ class _Reader:
         if self.tree.real(path) is None:  # the same on every run, so nothing is merely missing
             self.pack.problems.append(Problem(path, f"{error} It is not converted.", "warning"))
             return
-        line = getattr(error.__cause__, "lineno", 1)
+        line = getattr(error.__cause__, "lineno", None) or 1
         self.pack.problems.append(Problem(path, str(error), line=line))
         self.pack.whole = False
 

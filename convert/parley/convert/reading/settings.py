@@ -3,7 +3,6 @@
 import ast
 import itertools
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -86,7 +85,7 @@ def prefix_rules(path: str, text: str) -> list[Item]:
 
 
 def _is_duration(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value < math.inf
+    return isinstance(value, int | float) and 0 <= value < 10**12
 
 
 def _permission(path: str, decision: str, what: Rule) -> Item:
@@ -198,12 +197,21 @@ class _File:
         for key in {"env", "headers"} & fields.keys():
             pairs = self._expect(dict, fields[key], f"{name}.{key}").items()
             fields[key] = {label: self._text(value) for label, value in pairs}
+        self._check_limits(fields, name)
         if self.source == "codex":
             self._codex_variables(fields, name)
         sse = self.source == "qwen" and "url" in given and "type" not in given
         if fields.get("type") not in ("sse", "ws"):
             fields["type"] = "stdio" if "command" in fields else "sse" if sse else "http"
         return fields
+
+    def _check_limits(self, fields: dict[str, Any], name: str) -> None:
+        """These are copied as they are, into files whose other settings must still load."""
+        for key in sorted({"includeTools", "excludeTools"} & fields.keys()):
+            self._expect(list, fields[key], f"{name}.{key}")
+        for key in sorted({"timeout", "tool_timeout_sec"} & fields.keys()):
+            if not _is_duration(fields[key]):
+                raise UsageError(f"{name}.{key} in {self.path} is not a number.")
 
     def _codex_variables(self, fields: dict[str, Any], name: str) -> None:
         def extend(key: str, pairs: dict[str, str]) -> None:
@@ -216,7 +224,7 @@ class _File:
         extend("headers", {header: f"${{{variable}}}" for header, variable in named.items()})
         if token := fields.pop("bearer_token_env_var", None):
             extend("headers", {"Authorization": f"Bearer ${{{token}}}"})
-        if _is_duration(fields.get("tool_timeout_sec")):
+        if "tool_timeout_sec" in fields:
             fields["timeout"] = round(fields.pop("tool_timeout_sec") * 1000)
 
     def _text(self, value: object) -> str:

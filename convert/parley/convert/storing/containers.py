@@ -38,8 +38,9 @@ def is_signed(data: bytes | None) -> bool:
 
 def block_pattern(source: str = r"\w+") -> re.Pattern[str]:
     return re.compile(
-        rf"^<!-- parley:begin ({source})\b[^\n]*\n(.*?)^<!-- parley:end \1 -->(?:\r?\n)?",
-        re.DOTALL | re.MULTILINE,
+        rf"^<!-- parley:begin ({source})\b.*\n((?:(?!<!-- parley:(?:begin|end) ).*\n)*+)"
+        r"<!-- parley:end \1 -->(?:\r?\n)?",
+        re.MULTILINE,
     )
 
 

@@ -15,7 +15,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from parley.convert.tree import Tree
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, read_text, replace_file
 from parley.core.paths import data_folder
 
@@ -78,13 +78,14 @@ class Record:
             for part, mark in sorted(marks[path].items())
         ]
         text = "\n".join(lines) + "\n"
-        try:
-            private_folder(self.local.parent)
-            for file, mode in ((self.local, 0o600), (self.shared, 0o644)):
+        for file, mode in ((self.local, 0o600), (self.shared, 0o644)):
+            try:
                 if file and (file.read_text("utf-8-sig") != text if file.exists() else lines[1:]):
+                    private_folder(file.parent)
                     replace_file(file, text, mode)
-        except OSError as cause:
-            raise UsageError(f"Cannot write {cause.filename}: {cause.strerror}.") from cause
+            except OSError as cause:
+                remedy = "Check free space and permissions, and convert again."
+                raise ParleyError(f"Cannot write {file}: {cause.strerror}.", remedy) from cause
 
 
 def _parse(text: str, file: Path) -> list[tuple[str, str, Mark]]:

@@ -74,11 +74,12 @@ def _put(said: list[tuple[Account, str, Any]]) -> None:
 
 
 def _overlap(one: Rule, other: Rule) -> bool:
-    first, second = (re.split(r"[*?]", rule.pattern.lstrip("./"))[0] for rule in (one, other))
     family = {"Write": "Edit", "Grep": "Read", "Glob": "Read"}
     same = family.get(one.tool, one.tool) == family.get(other.tool, other.tool)
-    related = same or other.tool.startswith(f"{one.tool.removesuffix('__*')}__")
-    return related and (first.startswith(second.rstrip()) or second.startswith(first.rstrip()))
+    if not (same or other.tool.startswith(f"{one.tool.removesuffix('__*')}__")):
+        return False
+    first, second = (re.split(r"[*?]", rule.pattern.lstrip("./"))[0] for rule in (one, other))
+    return first.startswith(second.rstrip()) or second.startswith(first.rstrip())
 
 
 def _is_open(rule: Rule) -> bool:
