@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support.forked import ForkedCommand
+from tests.support.packs import LOCK, lay, run, snapshot
+
+STORED = Path(__file__).with_name("convert-lock") / "v1"
+PLACES = {
+    LOCK: "lock.jsonl",
+    "GEMINI.md": "block.txt",
+    ".gemini/commands/tidy.toml": "tidy.toml",
+    ".gemini/settings.json": "settings.json",
+}
+
+
+@pytest.fixture
+def converted(project):
+    """What version 1 wrote, from a pack that has since been emptied."""
+    (project / ".claude").mkdir()
+    return lay(project, {path: (STORED / name).read_bytes() for path, name in PLACES.items()})
+
+
+def test_version_1_knows_every_kind_of_part_for_its_own(converted):
+    assert run(converted, "gemini", permissions=True).conflicts == []
+    assert snapshot(converted).keys() == {LOCK, "ledger.py"}
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status", "message"),
+    [
+        ("newer", 2, "was written by a newer Parley. Upgrade"),
+        ("cut", 2, "is damaged. Restore it"),
+        ("full disk", 1, f"{LOCK}: File too large. Check free space"),
+        ("unwritable home", 1, f"{LOCK}: Not a directory. Check free space and permissions"),
+    ],
+)
+def test_a_record_that_cannot_be_kept_changes_nothing(mishap, status, message, converted, home):
+    text = (converted / LOCK).read_text()
+    damaged = {"newer": text.replace('"version": 1', '"version": 2'), "cut": text[:-9]}
+    lay(converted, {"CLAUDE.md": "New.", LOCK: damaged.get(mishap, text)})
+    if mishap == "unwritable home":
+        lay(home, {"parley/convert": "in the way"})
+    before = snapshot(converted)
+    parley = ForkedCommand(converted, disk_is_full=mishap == "full disk")
+    assert message in parley("convert", status=status).stderr
+    assert snapshot(converted) == before
