@@ -59,6 +59,11 @@ def test_one_file_under_several_spellings(tmp_path):
     assert [(f["path"], f["votes"]) for f in findings(merge(tmp_path, files))] == [("src/a.py", 4)]
 
 
+def test_an_accent_is_the_same_in_either_form(tmp_path):
+    files = {"a.json": LEAK | {"path": "\u00e9.py"}, "b.json": LEAK | {"path": "e\u0301.py"}}
+    assert [(f["path"], f["votes"]) for f in findings(merge(tmp_path, files))] == [("\u00e9.py", 2)]
+
+
 @pytest.mark.parametrize(
     "content", [None, "", "Looks fine: []", '{"findings": [{"mess', 'I cannot. {"findings": []}']
 )

@@ -12,6 +12,7 @@ from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder
 from parley.core.secrets import is_credential_file
+from parley.core.text import well_formed
 from parley.engine.config import Choices, Settings, load_settings
 from parley.engine.database import Database
 from parley.engine.roster import Roster
@@ -82,6 +83,8 @@ class Project:
             own = repository(near)
             if own != repository(self.folder) or not (own or near.is_relative_to(self.folder)):
                 self.folder = own or near
+        if (shown := well_formed(str(self.folder))) != str(self.folder):  # it could not be stored
+            raise UsageError(f"The name of {shown} is not valid UTF-8.", "Rename that folder.")
         self._is_about_a_file = about is not None
         self.root = repository(self.folder) or self.folder
         self.given_agents = agents

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from parley.core.errors import UsageError
@@ -172,3 +174,19 @@ async def test_absolute_paths_into_a_throwaway_copy_are_placed(project):
 async def test_a_line_of_a_file_that_does_not_exist_is_not_pinned_to_another(project, agents):
     agents.add("ann", findings({"path": "gone.py", "line": 2, "message": "Odd."}))
     assert [f.start_line for f in (await review(project, "ledger.py")).findings] == [None]
+
+
+@pytest.mark.parametrize("name", ["a b.py", "e\u0301.py", "-x.py", "a#b%20.py", "[a].py", "😀.py"])
+async def test_odd_file_names(repo, project, agents, name):
+    agents.add("ann", findings(LEAK | {"path": name}))
+    repo.stage({name: LEDGER})
+    for paths, scope in (([name], {}), ([], {}), ([], {"diff": repo.git("diff", "--cached")})):
+        result = await review(project, *paths, fresh=True, **scope)
+        assert [(finding.path, finding.start_line) for finding in result.findings] == [(name, 5)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+async def test_a_folder_whose_name_is_not_utf8_is_refused(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    with pytest.raises(UsageError, match="Rename that folder"):
+        await review(folder)

@@ -37,6 +37,7 @@ def at(region=None, **artifact):
     [
         ({}, {}),
         ({"ruleId": "R1"}, {"message": "bad (R1)", "severity": "error"}),
+        ({"level": "Error "}, {"severity": "error"}),
         ({"ruleIndex": 0, "level": "note"}, {"message": "bad (R1)", "severity": "info"}),
         (
             {"ruleId": "R2", "message": {"id": "m", "arguments": ["x"]}},

@@ -271,6 +271,7 @@ async def test_a_diff_cannot_draw_in_private_files(check, repo, project):
         ([], {"diff": "--- a\n+++ a\n@@ -1,5 +1,5 @@\n x\n"}, "damaged"),
         ([], {"diff": f"--- a\n+++ a\n@@ -{'9' * 5000} +1 @@\n"}, "damaged"),
         ([], {"diff": "diff --git a/a b/a\r--- a/a\r+++ b/a\r@@ -1 +1 @@\r-x\r+y\r"}, "CR alone"),
+        ([], {"diff": "--- a\r+++ a\r@@ -1 +1 @@\r-x\r+y\r"}, "CR alone"),
         ([], {"diff": "--- a\n+++ a\n@@ -1 +1 @@\n-x\n+y\n" * 2}, "more than once"),
     ],
 )

@@ -26,12 +26,12 @@ def read_patch(diff: str) -> dict[str, PatchedFile]:
     """The files of a diff, by path."""
     if "\n@@@ " in diff:
         raise UsageError("The input is the combined diff of a merge.", "Review it with --commit.")
+    if "\r@@ " in diff and "\n@@ " not in diff:
+        raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
     try:
         patch = PatchSet(diff.replace("\r\n", "\n"))
     except (UnidiffParseError, ValueError) as cause:
         raise UsageError(f"The diff is damaged: {headline(str(cause), 200)}.", _REMEDY) from cause
-    if any("\r" in file.path for file in patch):
-        raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
     if diff.strip() and not patch:
         raise UsageError("The input is not a unified diff.", _REMEDY)
     files = {_unquoted(file.path): file for file in patch}

@@ -81,7 +81,7 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
         id=_get(result, str, "guid") or "",
         reviewer=reviewer,
         message=f"{message} ({rule_id})" if rule_id else message,
-        severity=_LEVELS.get(level, "warning"),
+        severity=_LEVELS.get((level or "").strip().lower(), "warning"),
         path=_path(_get(place, dict, "artifactLocation"), run),
         quote=_get(place, str, "region", "snippet", "text"),
         start_line=start or None,

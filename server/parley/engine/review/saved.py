@@ -1,6 +1,7 @@
 """Merges findings that were saved in files, one reviewer to a file."""
 
 import posixpath
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -42,8 +43,8 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
 
 def _one_spelling(paths: set[str]) -> dict[str, str]:
     """One name for each file, though analysers give full paths, perhaps on another machine."""
-    here = Path.cwd().as_posix().removesuffix("/") + "/"
-    tidy = {path: posixpath.normpath(path.replace("\\", "/")).removeprefix(here) for path in paths}
+    here = _tidy(str(Path.cwd())).removesuffix("/") + "/"
+    tidy = {path: _tidy(path).removeprefix(here) for path in paths}
     relative = {path for path in tidy.values() if not PureWindowsPath(path).root}
 
     def shorten(path: str) -> str:
@@ -52,6 +53,11 @@ def _one_spelling(paths: set[str]) -> dict[str, str]:
         return next((tail for tail in tails if tail in relative), path)
 
     return {path: shorten(tidied) for path, tidied in tidy.items()}
+
+
+def _tidy(path: str) -> str:
+    """On macOS, a tool may give an accent as a character of its own."""
+    return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
 
 
 def _votes(group: list[Claim]) -> int:
