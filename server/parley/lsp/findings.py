@@ -40,6 +40,7 @@ class Findings:
         self._unopened: dict[str, tuple[object, Document]] = {}
         self._published: dict[str, list[Json] | None] = {}
         self._edited: dict[str, asyncio.TimerHandle] = {}
+        self._followed: object = None
 
     def shown(self, document: Document) -> Shown:
         """The findings whose code is still in `document`, and where."""
@@ -95,22 +96,24 @@ class Findings:
     async def watch(self) -> None:
         """Notice the findings of other processes, and changes to files that are not open."""
         seen: object = None
-        followed: object = None
         while True:
             with suppress(ParleyError):  # whoever starts a run is told
                 stamps = {file: _stamp(file) for file in self._entries}
-                gone = [Path(f) for f, stamp in stamps.items() if not (stamp or is_uri(f))]
-                # Git moves a file first, and notes it in the index afterwards.
-                indexes = {r: _stamp(r / ".git/index") for r in filter(None, map(repository, gone))}
-                if (moves := (gone, indexes)) != followed:
-                    followed = moves
-                    for root in indexes:
-                        await follow_renames(self._editor.database, root)
-                    seen = None
-                if (now := (self._editor.database.revision(), stamps)) != seen:
+                with suppress(OSError):
+                    await self._follow_renames([f for f, stamp in stamps.items() if not stamp])
+                if (now := (self._editor.database.revision(), stamps, self._followed)) != seen:
                     seen = now
                     self.reload()
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _follow_renames(self, gone: list[str]) -> None:
+        """Again whenever the index changes: git moves a file first, and notes that afterwards."""
+        roots = filter(None, (repository(Path(file)) for file in gone if not is_uri(file)))
+        indexes = {root: _stamp(root / ".git" / "index") for root in roots}
+        if (gone, indexes) != self._followed:
+            self._followed = gone, indexes
+            for root in indexes:
+                await follow_renames(self._editor.database, root)
 
     def _reload(self) -> None:
         documents = list(self._editor.documents.values())
