@@ -1,5 +1,7 @@
 """The post-commit hook, in real repositories."""
 
+import sys
+
 import pytest
 
 from parley.core.errors import ParleyError
@@ -110,3 +112,18 @@ def test_a_hook_that_cannot_take_the_block_is_left_alone(text, mode, repo, parle
     own = script(project / ".git/hooks/post-commit", text, mode)
     assert "parley hook run" in parley("hook", "install", status=2).stderr
     assert own.read_text() == text
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+async def test_a_full_disk_leaves_a_diff_unclaimed(repo, project):
+    import resource
+
+    hook, limits = await Hook.of(project), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        with pytest.raises(ParleyError, match="Cannot write"):
+            await hook.claim("HEAD")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (await hook.claim("HEAD")).write_bytes(b"Damaged \xff")
+    assert hook.last_outcome().startswith("Damaged")

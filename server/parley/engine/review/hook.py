@@ -11,7 +11,7 @@ from typing import Self
 
 from parley.core.editing import TextFile
 from parley.core.errors import ParleyError, UsageError
-from parley.core.files import private_folder, replace_file, rewrite
+from parley.core.files import private_folder, rewrite
 from parley.core.paths import data_folder, own_command
 from parley.engine.git import Git
 
@@ -102,12 +102,16 @@ class Hook:
             claim.touch(mode=0o600, exist_ok=False)
         except FileExistsError:
             return None
-        record(claim, commit, "Its review has not finished.")
+        try:
+            record(claim, commit, "Its review has not finished.")
+        except ParleyError:
+            claim.unlink()  # or this diff would never be reviewed
+            raise
         return claim
 
     def last_outcome(self) -> str | None:
         last = max(self._claims.glob("[!.]*"), key=os.path.getmtime, default=None)
-        return last.read_text("utf-8") if last else None
+        return last.read_text("utf-8", "replace") if last else None
 
     def _takes_a_block(self) -> bool:
         if self.file.is_symlink() or not os.access(self.file, os.X_OK):
@@ -124,7 +128,7 @@ class Hook:
 
 
 def record(claim: Path, commit: str, outcome: str) -> None:
-    replace_file(claim, f"Commit {commit[:12]}: {outcome}")
+    rewrite(claim, f"Commit {commit[:12]}: {outcome}")
 
 
 def release(claim: Path, commit: str, reason: str) -> None:

@@ -1,0 +1,46 @@
+"""What reviews store: findings, and the hook with its claims."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from parley.engine.database import STEPS, Database
+from parley.engine.project import Project
+from parley.engine.review.acting import Board
+from parley.engine.review.hook import Hook
+from parley.engine.review.memory import Coverage
+
+HERE = Path(__file__).parent
+CLAIM = "7a1a9ca46462c85beffb907ed6a31e5f"  # on the diff that adds ledger.py
+
+
+def test_findings(project, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "parley.db")) as connection, connection:
+        rows = (HERE / "findings/v1/findings.sql").read_text("utf-8")
+        connection.executescript(f"{STEPS[0]}; pragma user_version = 1; {rows}")
+        connection.execute("update findings set file = ?", [str(project / "ledger.py")])
+    with closing(Database(tmp_path)) as database:
+        board = Board(Project(project, database))
+        (leak,), (division,) = board.findings(), board.findings("dismissed")
+        ((coverage,),) = database.rows("select body from coverage")
+    assert (leak.start_line, leak.sources) == (5, ["ann", "bob"])
+    assert leak.replacement == "file = closing(open(path))"
+    assert (division.start_line, division.dismissal) == (10, "Never empty.")
+    assert Coverage.model_validate_json(coverage).findings == [leak.id, division.id]
+
+
+async def test_hook(repo, project):
+    hook = await Hook.of(project)
+    claim = await hook.claim("HEAD")
+    claim.unlink()
+    shutil.copy(HERE / "hook/v1" / CLAIM, claim.parent)
+    assert await hook.claim("HEAD") is None
+    assert hook.last_outcome() == "Commit 0123456789ab: No findings in 1 file, reviewed by ann."
+
+    shutil.copy(HERE / "hook/v1/post-commit", hook.file)
+    hook.file.chmod(0o755)
+    await hook.install()
+    assert await hook.is_on()
+    await hook.remove()
+    assert not hook.file.exists()
