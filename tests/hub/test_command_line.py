@@ -10,7 +10,7 @@ from tests.support.hub import Person
 WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(nacl=None, websockets=None, psycopg=None)
-import parley.lsp.server
+{also}
 from parley.cli.main import main
 try:
     main()
@@ -19,15 +19,15 @@ finally:
 """
 
 
-def check_asks_for_the_extra(*args):
-    argv = [sys.executable, "-c", WITHOUT_THE_EXTRA, *args]
+def check_asks_for_the_extra(*args, also=""):
+    argv = [sys.executable, "-c", WITHOUT_THE_EXTRA.format(also=also), *args]
     done = subprocess.run(argv, input="", capture_output=True, text=True, check=False)
     assert done.returncode == 2
     assert "'.[hub]'" in done.stderr
 
 
 def test_the_base_install_loads_none_of_it_and_says_how_to_get_it():
-    check_asks_for_the_extra("hub", "recv")
+    check_asks_for_the_extra("hub", "recv", also="import parley.lsp.server")
 
 
 async def test_a_session_is_masked_and_previewed(parley, project, bob):
@@ -56,6 +56,13 @@ def test_connecting_a_host_makes_its_identity(parley, home):
     said = parley("mcp", "connect", "vscode", "--tools", "default,hub").stdout
     assert file.exists()
     assert Person("vscode").id in said
+
+
+async def test_the_hook_reads_utf_8_in_any_locale(parley, alice, bob, key, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    await alice.Send(text="Your turn.")
+    event = '{"stop_hook_active": false, "last_assistant_message": "\u201d"}'
+    assert "Your turn." in parley("hub", "wake", "--as", "bob", stdin=event).stdout
 
 
 async def test_what_join_printed_is_not_printed_again(parley, alice):

@@ -36,6 +36,18 @@ async def test_secrets_and_keys_are_masked(alice, bob, key, monkeypatch):
     assert key not in shared
 
 
+async def test_bytes_that_are_not_text_get_an_ordinary_error(alice, key):
+    for operation in (alice.Receive(room="\udcff"), alice.Send(to="\udcff", text="hi")):
+        with pytest.raises(UsageError, match="\ufffd"):
+            await operation
+
+
+async def test_a_recap_that_is_too_long_leaves_no_room(alice):
+    with pytest.raises(ParleyError, match="up to 1,048,576 bytes"):
+        await alice.Share(context="é" * 600_000)
+    assert (await alice.Rooms()).rooms == []
+
+
 async def test_a_room_is_never_guessed(alice, key):
     await alice.Invite(room="other")
     with pytest.raises(UsageError, match="Choose from team, other"):
@@ -173,6 +185,12 @@ async def test_push_looks_for_credentials_in_what_it_would_send(alice, key, repo
         await alice.Push(base="HEAD~1", cwd=str(project))
     repo.commit({".env": None}, "Take it out")
     assert (await alice.Push(base="HEAD~1", cwd=str(project))).room == "team"
+
+
+@pytest.mark.parametrize("hub", ["ws://a..b", "WSS://hub", "ws://", "ws://[", "ws://" + "a." * 300])
+def test_an_address_that_cannot_be_dialled_is_refused(hub):
+    with pytest.raises(UsageError, match="not a hub's address"):
+        address.checked(hub)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])

@@ -82,7 +82,10 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
         lease = (await client.link().call(claim, wire.Claimed)).lease
         assert (lease.seq, (await client.link().call(claim, wire.Claimed)).lease) == (seq, None)
         await client.post(room, Letter(kind="result", text="done"), finishes=lease)
+    await alice.Invite(room="team", approval=False)
+    await bob.Leave()
     await alice.Remove(member="bob")
+    assert alice.room().epoch == 2
     await alice.Revoke()
     await alice.Close(erase=True)
     stored = httpx.get(f"{hubs[1].http}/metrics").text.split("\nparley_hub_stored_bytes ")[1]
@@ -180,6 +183,15 @@ async def test_each_page_needs_its_own_credential(tmp_path, monkeypatch):
         assert get("/metrics").status_code == get("/metrics", token).status_code == 403
         async with hub.link(secret=token) as link:
             await check("needs its join secret", lambda: link.tell(wire.Announce(status="idle")))
+
+
+@pytest.mark.parametrize(("path", "after"), [(b"[", b""), (b"/", b"\xff" * 20)])
+def test_a_bad_request_logs_no_traceback(hub, path, after):
+    with socket.create_connection(("127.0.0.1", hub.port), timeout=60) as connection:
+        connection.sendall(b"GET %s HTTP/1.1\r\n\r\n%s" % (path, after))
+        assert not connection.recv(12).startswith(b"HTTP/1.1 5")
+    assert httpx.get(hub.http).status_code == 200
+    assert "Traceback" not in (hub.folder / "hub.log").read_text()
 
 
 async def test_a_hub_with_no_secret_takes_no_token(hub, alice):

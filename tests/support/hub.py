@@ -53,7 +53,7 @@ class Hub:
 
     def __exit__(self, *_):
         self.kill()
-        assert "Traceback" not in (self.folder / "hub.log").read_text()
+        assert "Traceback" not in (log := (self.folder / "hub.log").read_text()), log[-3000:]
 
     @asynccontextmanager
     async def link(self, identity=None, secret=None):

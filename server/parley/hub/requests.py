@@ -2,9 +2,10 @@
 
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from parley.core.model import Model
+from parley.core.text import well_formed
 from parley.engine.config import Duration
 from parley.hub import results
 from parley.hub.documents import Description, Labels, Name, RoomName
@@ -25,7 +26,11 @@ Lifetime = Annotated[Duration, Field(gt=0, le=365 * DAY)]
 
 
 class Request(Model, Generic[R]):
-    pass
+    @field_validator("*", mode="before")
+    @classmethod
+    def _encodable(cls, value: object, field: ValidationInfo) -> object:
+        """A terminal or JSON can give text that UTF-8 cannot hold. Only a path may stay so."""
+        return well_formed(value) if isinstance(value, str) and field.field_name != "cwd" else value
 
 
 class InRoom(Request[R]):

@@ -134,16 +134,14 @@ class Client:
         self, room: Room, letter: Letter, finishes: wire.Lease | None = None
     ) -> tuple[str, int]:
         """Returns the message's id and its place, once the hub has it on disk."""
-        if len(letter.text) > wire.MESSAGE_BYTES:
-            raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
+        check_size(letter.text)
         name, job = crypto.token(), letter.kind == "job"
         letter.name, letter.at = self.local.name, int(time.time())
         letter.text = self.masked(letter.text)
 
         async def send(room: Room) -> wire.Posted:
             body = self.me.write(letter, room.keys[-1], room.id, room.epoch, name)
-            if len(body) > wire.MESSAGE_BYTES:
-                raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
+            check_size(body)
             call = wire.Post(
                 room=room.id, id=name, epoch=room.epoch, body=body, job=job, finishes=finishes
             )
@@ -221,6 +219,11 @@ class Client:
         names = {agent: peers[agent] for agent in members if agent in peers}
         grant = room.grant.model_copy(update={"keys": list(keys), "names": names})
         return self.me.sign(grant, room.id)
+
+
+def check_size(message: str | bytes) -> None:
+    if len(message) > wire.MESSAGE_BYTES:
+        raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
 
 
 def admitted(room: Room) -> Room:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import MARK
+from parley.core.text import well_formed
 from parley.engine import report
 from parley.engine.database import Database
 from parley.engine.history import History
@@ -13,7 +14,7 @@ from parley.engine.sessions.catalog import Catalog
 from parley.engine.sessions.fitting import fit, shortened
 from parley.engine.sessions.resume import start_with
 from parley.hub import address, crypto, requests, wire
-from parley.hub.client.client import Client, standing
+from parley.hub.client.client import Client, check_size, standing
 from parley.hub.client.state import Room
 from parley.hub.documents import Knock, Letter, RoomKind
 from parley.hub.key import PATTERN, Key, invite_of, ticket_of, wrapping_key
@@ -26,8 +27,9 @@ SHARED_CHARACTERS = 200_000  # they fit in one message, in any script
 
 async def share(client: Client, request: requests.Share) -> Shared:
     parts = await asyncio.to_thread(_gather, request, client.notes)
-    # A session in which a room was shared holds that room's key.
-    text = client.masked(PATTERN.sub(MARK, "\n\n".join(parts)))
+    text = well_formed("\n\n".join(parts))
+    check_size(text.encode())  # before a room is made for it
+    text = client.masked(PATTERN.sub(MARK, text))  # a session may hold the key to another room
     if request.preview:
         return Shared(key=None, room=request.room, text=text)
     room = await room_for(client, request.room, "channel")

@@ -29,13 +29,15 @@ def run(options: Options, ready: Callable[[str], None]) -> None:
     """Serve until told to stop. `ready` is given the address."""
     _check(options)
     _allow_files(options.limits.connections + 256)
-    # It would log a traceback for each port scan.
     logging.getLogger("websockets.server").addFilter(_is_ours)
     with nullcontext() if is_postgres(options.database) else alone(options.database):
         asyncio.run(_serve(options, ready))
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
+    """websockets logs a traceback for each port scan, and for junk that follows a request."""
+    if record.msg == "unexpected internal error":
+        return not (record.exc_info and record.exc_info[0] is AssertionError)
     return record.msg != "opening handshake failed"
 
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from string import Template
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
@@ -42,7 +42,7 @@ async def respond(relay: Relay, request: Request) -> Response:
 
 
 async def _route(relay: Relay, request: Request) -> Response:
-    _, _, path, query, _ = urlsplit(f"//hub{request.path}")
+    path, _, query = request.path.partition("?")
     options = relay.options
     address = options.url or f"ws://{''.join(request.headers.get_all('Host')[:1])}"
     fields = dict(parse_qsl(query))

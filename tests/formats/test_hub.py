@@ -1,0 +1,71 @@
+"""A hub's database, the identity of a room's owner there, and a key to that room."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from parley.hub import address, crypto, wire
+from parley.hub.client.state import Local
+from parley.hub.key import Key, invite_of
+from parley.hub.operations import talk
+from tests.support.hub import Hub
+
+HERE = Path(__file__).parent
+TEXTS = ["The recap.", "was removed from team.", "Deploys are blue-green."]
+
+
+def restore(dump, file):
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript((HERE / dump).read_text("utf-8"))
+
+
+def check_texts(letters):
+    assert all(one.text.endswith(text) for one, text in zip(letters, TEXTS, strict=True))
+
+
+@pytest.fixture
+def alice():
+    (folder := address.folder() / "identities").mkdir()
+    restore("hub_identity/v1/alice.sql", folder / "alice.db")
+    with closing(Local("alice")) as local:
+        yield local
+
+
+def test_version_1_of_an_identity_opens_whole(alice):
+    room, names = alice.room("team"), alice.peers()
+    assert [(one.name, one.kind) for one in alice.rooms()] == [
+        ("team", "channel"),
+        ("review", "queue"),
+    ]
+    assert (room.owner, room.epoch, room.seen.seq) == (alice.identity.id, 1, 3)
+    for state, name in {"member": "bob", "refused": "eve", "pending": "carol"}.items():
+        assert [names[agent] for agent in alice.members(room.id, state)] == [name]
+    check_texts(talk.messages(alice, "room = ?", room.id))
+    assert alice.rows("select rowid from memory where memory match 'deploying'") == [(3,)]
+
+
+def test_version_1_of_a_key_is_read_and_written_as_it_was(alice):
+    text = (HERE / "hub_key/v1/key.txt").read_text("utf-8").strip()
+    key = Key.parse(text)
+    assert (str(key), key.name, key.hub) == (text, "team", "wss://hub.invalid")
+    assert alice.rows("select room from invites where secret = ?", key.secret) == [(key.room,)]
+    assert invite_of(key.secret) in (HERE / "hub/v1/hub.sql").read_text("utf-8")
+
+
+async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
+    restore("hub/v1/hub.sql", tmp_path / "hub.db")
+    room, queue = alice.rooms()
+    with Hub(tmp_path) as hub:
+        async with hub.link(alice.identity) as link:
+            news = await link.call(wire.Sync(rooms={room.id: wire.Seen()}), wire.News)
+            (bob,) = (await link.call(wire.Search(), wire.Presences)).agents
+            part = await link.call(wire.Get(room=room.id, blob="0" * 32, part=0), wire.Part)
+            job = await link.call(wire.Claim(room=queue.id, seconds=9), wire.Claimed)
+    check_texts([crypto.read(e, room.keys[e.epoch], room.id) for e in news.messages[room.id]])
+    standing = news.standings[room.id]
+    assert alice.identity.unseal(standing.grant)
+    assert list(standing.knocks) == alice.members(room.id, "pending")
+    assert crypto.verify_card(bob.card, bob.id).skills == ["plan"]
+    assert (part.body, job.lease.seq) == (b"part", 1)
