@@ -3,7 +3,7 @@
 import signal
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import anyio
@@ -91,7 +91,8 @@ class CheckedConversation:
                         gap = "\n\n"
                     if isinstance(event, ToolUse):
                         summary = quote(event.summary, self.env, keep=SUMMARY_CHARACTERS)
-                        yield replace(event, summary=summary)
+                        files = (tuple(map(well_formed, f)) for f in (event.reads, event.changes))
+                        yield ToolUse(summary, *files)
                     elif not isinstance(event, Text):
                         yield event
                     elif event.text:

@@ -6,7 +6,7 @@ import time
 from parley.adapters.base import Failure
 from parley.adapters.environment import Env
 from parley.core.secrets import is_secret_variable, mask, secret_values
-from parley.core.text import printable
+from parley.core.text import printable, well_formed
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
@@ -63,7 +63,7 @@ def _reset_time(words: str) -> float | None:
     wait = re.search(
         r"(?:resets?|retry|try again) (?:after|in) ((?:[\d.]+ ?[a-z]+ ?)+)", words, re.IGNORECASE
     )
-    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", wait[1]) if wait else []
+    parts = re.findall(r"(?<![\d.])(\d{1,6}(?:\.\d+)?) ?(ms|[dhms])", wait[1]) if wait else []
     return time.time() + sum(float(n) * _SECONDS[unit] for n, unit in parts) if parts else None
 
 
@@ -83,5 +83,5 @@ def shown(variables: Env) -> dict[str, str]:
 
 def quote(words: str, env: Env, keep: int = 400) -> str:
     """What an agent said, as one short line that is safe to show and to store."""
-    line = printable(" ".join(masked(unstyled(words), env).split()))
+    line = printable(" ".join(masked(unstyled(well_formed(words)), env).split()))
     return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

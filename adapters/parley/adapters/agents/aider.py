@@ -39,7 +39,12 @@ _VARIABLES = {
     "PYTHONUTF8": "1",
 }
 _RETRY = r"Retrying in [\d.]+ seconds\.\.\."
-_COST = r"\nTokens: ([\d.]+k?) sent.*, ([\d.]+k?) received\.(?:\sCost: \$([\d.]+) message.*)?\s*\Z"
+_FIGURE = r"\d{1,9}(?:\.\d+)?"
+_COST = (
+    rf"\nTokens: ({_FIGURE}k?) sent.*, ({_FIGURE}k?) received\."
+    rf"(?:\sCost: \$({_FIGURE}) message.*)?\s*\Z"
+)
+
 _ROUTING = Routing(
     # Not on stdin: there it reads the end of input as a yes to each of its questions.
     headless=Mode(prompt="--message-file {file}", asks="on a terminal"),

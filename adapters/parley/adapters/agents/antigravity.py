@@ -7,7 +7,7 @@ from parley.adapters.description import Cli, Launch, Listing, option
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Json, number, table
 from parley.adapters.transports.lines import LineProtocol
 
 _ROUTING = Routing(
@@ -56,9 +56,9 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
             case {"event": "result", "result": dict(result)}:
                 usage = table(result, "usage")
                 yield Usage(
-                    input_tokens=usage.get("input_tokens") or 0,
-                    output_tokens=usage.get("output_tokens") or 0,
-                    cached_tokens=usage.get("cache_read_tokens") or 0,
+                    input_tokens=number(usage, "input_tokens"),
+                    output_tokens=number(usage, "output_tokens"),
+                    cached_tokens=number(usage, "cache_read_tokens"),
                 )
                 if result.get("status") != "SUCCESS":
                     raise TurnError(str(result.get("error") or result.get("status")))

@@ -6,7 +6,7 @@ from pathlib import Path
 from parley.adapters import permission
 from parley.adapters.base import AgentEvent, Failure, Spec, Text, ToolUse, Usage
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, items, number, table
+from parley.adapters.transports.channel import Json, amount, items, number, table
 from parley.adapters.transports.session import NewPart
 
 _STATUSES: dict[int, Failure] = {
@@ -91,14 +91,14 @@ def _check(result: Json, resets_at: float | None) -> None:
 
 
 def _usage(result: Json) -> Usage:
-    usage, cost = table(result, "usage"), result.get("total_cost_usd")
+    usage = table(result, "usage")
     cached = number(usage, "cache_read_input_tokens")
     fresh = number(usage, "input_tokens") + number(usage, "cache_creation_input_tokens")
     return Usage(
         input_tokens=fresh + cached,
         output_tokens=number(usage, "output_tokens"),
         cached_tokens=cached,
-        cost_usd=cost if isinstance(cost, int | float) else None,
+        cost_usd=amount(result, "total_cost_usd"),
     )
 
 

@@ -47,7 +47,7 @@ def is_hopeless(words: str) -> bool:
 
 def _reset_time(words: str) -> float | None:
     """Codex gives local time: "try again at 3:45 PM", after "Jan 5th, 2027" unless today."""
-    when = re.search(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d+ [AP]M)", words)
+    when = re.search(r"again at (?:(\w+ \d+)\w\w(, 20\d\d) )?(\d+:\d+ [AP]M)", words)
     if when:
         day = when[1] + when[2] if when[1] else f"{datetime.now().astimezone():%b %d, %Y}"
         with contextlib.suppress(ValueError):

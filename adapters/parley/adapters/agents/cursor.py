@@ -7,7 +7,7 @@ from parley.adapters.description import Cli, Launch, Listing, option, project_pr
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
@@ -32,8 +32,8 @@ def launch(spec: Spec, env: Env) -> Launch:
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     async for event in events:
         match event:
-            case {"type": "assistant", "message": {"content": list(blocks)}}:
-                yield NewPart("".join(block.get("text", "") for block in blocks))
+            case {"type": "assistant", "message": dict(message)}:
+                yield NewPart("".join(str(b.get("text") or "") for b in items(message, "content")))
             case {"type": "tool_call", "subtype": "started", "tool_call": dict(call)}:
                 for tool in (name for name in call if name.endswith("ToolCall")):
                     path = table(call, tool, "args").get("path", "")
@@ -42,10 +42,10 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 raise TurnError(str(event.get("result", "")))
             case {"type": "result"}:
                 if usage := table(event, "usage"):
-                    cached = usage.get("cacheReadTokens") or 0
+                    cached = number(usage, "cacheReadTokens")
                     yield Usage(
-                        input_tokens=(usage.get("inputTokens") or 0) + cached,
-                        output_tokens=usage.get("outputTokens") or 0,
+                        input_tokens=(number(usage, "inputTokens")) + cached,
+                        output_tokens=number(usage, "outputTokens"),
                         cached_tokens=cached,
                     )
                 return

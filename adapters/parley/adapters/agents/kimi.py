@@ -25,7 +25,7 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
@@ -91,8 +91,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     async for event in events:
         match event:
             case {"role": "assistant"}:
-                yield NewPart(event.get("content") or "")
-                for call in event.get("tool_calls") or []:
+                yield NewPart(str(event.get("content") or ""))
+                for call in items(event, "tool_calls"):
                     yield ToolUse(_summary(table(call, "function")))
             case {"status_code": 429, "error_message": str(words)} if _hopeless(event):
                 raise TurnError(words, "rate_limited", abandoned=True)
@@ -106,7 +106,7 @@ def _summary(function: Mapping[str, Any]) -> str:
 
 
 def _hopeless(retry: Json) -> bool:
-    return bool(retry.get("failed_attempt", 0) > 1 or retry.get("delay_ms", 0) > 5000)
+    return number(retry, "failed_attempt") > 1 or number(retry, "delay_ms") > 5000
 
 
 CLI = Cli(

@@ -26,7 +26,7 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Alarms, Json, table
+from parley.adapters.transports.channel import Alarms, Json, amount, number, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
@@ -120,10 +120,10 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 def _count(usage: Usage, step: Json) -> None:
     tokens, cache = table(step, "tokens"), table(step, "tokens", "cache")
-    usage.input_tokens += tokens.get("input", 0) + cache.get("read", 0) + cache.get("write", 0)
-    usage.output_tokens += tokens.get("output", 0) + tokens.get("reasoning", 0)
-    usage.cached_tokens += cache.get("read", 0)
-    usage.cost_usd += step.get("cost", 0)
+    usage.input_tokens += number(tokens, "input") + number(cache, "read") + number(cache, "write")
+    usage.output_tokens += number(tokens, "output") + number(tokens, "reasoning")
+    usage.cached_tokens += number(cache, "read")
+    usage.cost_usd = (usage.cost_usd or 0) + (amount(step, "cost") or 0)
 
 
 CLI = Cli(

@@ -18,6 +18,14 @@ Json = dict[str, Any]
 Alarms = Mapping[str, Failure]
 
 
+def parse(text: str | bytes) -> Json:
+    """The object that `text` holds, or an empty one."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(message := json.loads(text), dict):
+            return message
+    return {}
+
+
 def table(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
     """The object under `keys`, or an empty one."""
     for key in keys:
@@ -34,8 +42,13 @@ def items(message: Mapping[str, Any], key: str) -> list[Json]:
 
 def number(message: Mapping[str, Any], key: str) -> int:
     """The whole number under `key`, or 0."""
+    return int(amount(message, key) or 0)
+
+
+def amount(message: Mapping[str, Any], key: str) -> float | None:
+    """The figure under `key`, if it is one that a count or a cost could be."""
     value = message.get(key)
-    return int(value) if isinstance(value, int | float) and 0 < value < 2**53 else 0
+    return value if isinstance(value, int | float) and 0 <= value < 2**36 else None
 
 
 class Channel:
@@ -57,9 +70,8 @@ class Channel:
     async def __anext__(self) -> Json:
         while (line := await self._child.read_line()) is not None:
             text = line.decode(errors="replace")
-            with contextlib.suppress(ValueError):
-                if isinstance(message := json.loads(text), dict):
-                    return message
+            if message := parse(text):
+                return message
             self._stray = text[-2000:]
             self._listen(self._stray)
         raise self._alarm or await exit_error(self._child, self._stray)

@@ -6,14 +6,13 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 import anyio
 import httpx
 
 from parley.adapters.base import AgentEvent, Failure, Text, Usage
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Json, amount, items, number, parse, table
 from parley.adapters.transports.session import Session
 from parley.core.process import OUTPUT_LIMIT
 from parley.core.text import well_formed
@@ -58,8 +57,8 @@ class ChatApi:
 
     async def models(self) -> list[str]:
         async with self.request("GET", "models") as response:
-            listed = _parse(await _body(response)).get("data") or []
-        return [str(model["id"]) for model in listed if isinstance(model, dict) and "id" in model]
+            listed = items(parse(await _body(response)), "data")
+        return [str(model["id"]) for model in listed if "id" in model]
 
     @asynccontextmanager
     async def request(
@@ -120,42 +119,40 @@ class _Chat(Session):
 async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
     """None marks the end of the reply, if the server does."""
     if response.headers.get("Content-Type", "").startswith("application/json"):  # not streamed
-        yield _parse(await _body(response))
+        yield parse(await _body(response))
         yield None
         return
     # Not aiter_lines: it also ends a line at U+2028, which JSON can hold.
-    rest = b""
+    line = bytearray()
     async for data in response.aiter_bytes():
-        *lines, rest = _bounded(rest + data).split(b"\n")
-        for chunk in _data(lines):
-            yield chunk
-    for chunk in _data([rest]):
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            _extend(line, end)
+            for chunk in _data(bytes(line)):
+                yield chunk
+            line.clear()
+        _extend(line, rest)
+    for chunk in _data(bytes(line)):
         yield chunk
 
 
-def _data(lines: list[bytes]) -> Iterator[Json | None]:
-    fields = (line[5:].strip() for line in lines if line.startswith(b"data:"))
-    return (None if field == b"[DONE]" else _parse(field) for field in fields)
+def _data(line: bytes) -> Iterator[Json | None]:
+    if line.startswith(b"data:"):
+        field = line[5:].strip()
+        yield None if field == b"[DONE]" else parse(field)
 
 
-def _parse(data: bytes) -> Json:
-    parsed: Any = None
-    with suppress(ValueError):
-        parsed = json.loads(data)
-    return parsed if isinstance(parsed, dict) else {}
-
-
-def _bounded(data: bytes) -> bytes:
-    if len(data) > OUTPUT_LIMIT:
+def _extend(buffer: bytearray, data: bytes) -> None:
+    buffer += data
+    if len(buffer) > OUTPUT_LIMIT:
         raise TurnError(f"more than {OUTPUT_LIMIT:,} bytes at once", "flooded")
-    return data
 
 
 async def _body(response: httpx.Response) -> bytes:
-    body = b""
+    body = bytearray()
     async for data in response.aiter_bytes():
-        body = _bounded(body + data)
-    return body
+        _extend(body, data)
+    return bytes(body)
 
 
 async def _refusal(response: httpx.Response, wait: float | None) -> TurnError:
@@ -182,8 +179,8 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 def _usage(usage: Json) -> Usage:
     return Usage(
-        input_tokens=usage.get("prompt_tokens") or 0,
-        output_tokens=usage.get("completion_tokens") or 0,
-        cached_tokens=table(usage, "prompt_tokens_details").get("cached_tokens") or 0,
-        cost_usd=usage.get("cost"),
+        input_tokens=number(usage, "prompt_tokens"),
+        output_tokens=number(usage, "completion_tokens"),
+        cached_tokens=number(table(usage, "prompt_tokens_details"), "cached_tokens"),
+        cost_usd=amount(usage, "cost"),
     )
