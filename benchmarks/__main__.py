@@ -15,10 +15,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import editing, endurance, runs, starting
+from benchmarks import crew, editing, endurance, runs, starting
 from benchmarks.bench import Bench
 
-OWN = {"runs": runs, "editing": editing, "starting": starting, "endurance": endurance}
+OWN = {
+    "runs": runs,
+    "editing": editing,
+    "starting": starting,
+    "endurance": endurance,
+    "crew": crew,
+}
 COMMANDS = ("sessions", "convert", "hub")  # each also runs alone, with more options
 
 

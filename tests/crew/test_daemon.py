@@ -63,10 +63,9 @@ def test_a_port_in_use_is_explained(parley):
         assert "--port" in parley("crew", "up", "--port", taken.getsockname()[1], status=2).stderr
 
 
-@pytest.mark.parametrize("name", ["crew.db", "workflows.db"])
-def test_a_damaged_database_is_explained_and_left_alone(parley, name):
+def test_a_damaged_database_is_explained_and_left_alone(parley):
     crew_folder().mkdir(parents=True)
-    (file := crew_folder() / name).write_bytes(b"not a database" * 100)
+    (file := crew_folder() / "crew.db").write_bytes(b"not a database" * 100)
     assert f"Cannot use {file}" in parley("crew", "up", "--port", 0, status=1).stderr
     assert file.read_bytes() == b"not a database" * 100
 

@@ -23,7 +23,7 @@ def test_a_job_finishes_though_the_daemon_is_killed_in_every_state(daemon, cast,
     cast.on("lead", "Hello", say("Ready."))
     cast.on("lead", "Release", *plan, gate("planning"), say("Delegated."))
     cast.on("security", "Check it", gate("checking"), say("It is safe."))
-    cast.on("lead", "It is safe", tool("ask_user", question="Which version?"))
+    cast.on("lead", "It is safe", tool("ask_human", question="Which version?"))
     cast.on("lead", "Answer: 2.0", run("echo shipped >> log"))
     cast.on("lead", "Approved", run("echo shipped >> log"), todos("Check.", "Ship"))
     cast.on("lead", "Nothing", todos("Check.", "Ship."), say("Released."))

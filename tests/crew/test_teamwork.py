@@ -76,7 +76,7 @@ def test_a_session_reaches_only_its_own_tree_and_its_allowed_tools(daemon, cast)
         "quiet",
         "Try",
         tool("send_message", to=stranger, text="Psst", why="gossip"),
-        tool("ask_user", question="May I?"),
+        tool("ask_human", question="May I?"),
         tool("consult", peer="nobody", question="Who?"),
         tool("send_message", to="user", text="Halfway.", why="progress"),
     )

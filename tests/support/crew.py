@@ -95,7 +95,7 @@ class Daemon:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*PARLEY, "crew", "up", "--port", str(port)],
-                env=os.environ | {"PARLEY_EMBEDDINGS": "off"} | self._variables,
+                env=os.environ | self._variables,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,

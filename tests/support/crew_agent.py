@@ -33,7 +33,7 @@ class Turn:
     def note(self, event, **fields):
         about = {"event": event, "persona": self.persona, "session": self.id, "pid": os.getpid()}
         with (FOLDER / "notes").open("a") as file:
-            file.write(json.dumps(about | fields) + "\n")
+            file.write(json.dumps(about | fields | {"at": time.time()}) + "\n")
 
     def take(self):
         news = self.prompt.rpartition("\n# New\n")[2]
@@ -69,12 +69,13 @@ class Turn:
         asked = {"toolCall": call | {"rawInput": {"command": command}}, "options": options}
         send(id="may", method="session/request_permission", params=asked)
         if json.loads(input())["result"]["outcome"].get("optionId") == "allow_once":
-            update("tool_call", **call)
+            update("tool_call", **call, status="in_progress")
             subprocess.run(command, shell=True, check=True, stdout=subprocess.DEVNULL)
 
     def read(self, path):
         places = [{"path": os.path.join(self.session["cwd"], path)}]  # noqa: PTH118
-        update("tool_call", toolCallId=path, title=path, kind="read", locations=places)
+        call = {"toolCallId": path, "title": path, "kind": "read", "locations": places}
+        update("tool_call", **call, status="completed")
 
     def gate(self, name):
         self.note("waiting", gate=name)

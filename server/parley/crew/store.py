@@ -31,14 +31,14 @@ class Store:
         self.on_change: Callable[[], None] = lambda: None  # called in the writer's thread
         self._writer = threading.Lock()  # SQLite's own lock makes a waiter sleep and poll
         self._name = str(place) if isinstance(place, Path) else "the crew's PostgreSQL database"
-        with self._explained():
+        with self.explained():
             self.engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
         with self.writing() as db:
             self._migrate(db)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._explained(), self.engine.connect() as db:
+        with self.explained(), self.engine.connect() as db:
             if self.is_shared:
                 db.execution_options(isolation_level="REPEATABLE READ")
             else:
@@ -48,7 +48,7 @@ class Store:
     @contextmanager
     def writing(self, *, quietly: bool = False) -> Iterator[Connection]:
         """Unless it is done `quietly`, all who wait for a change are woken afterwards."""
-        with self._writer, self._explained(), self.engine.begin() as db:
+        with self._writer, self.explained(), self.engine.begin() as db:
             if self.is_shared:
                 db.execute(sql.select(sql.func.pg_advisory_xact_lock(_WRITERS_LOCK)))
             else:
@@ -88,7 +88,7 @@ class Store:
             raise StorageError(f"A newer Parley wrote {self._name}.", "Upgrade Parley.")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except (sql.exc.DBAPIError, OSError) as error:
@@ -103,15 +103,12 @@ class Store:
             raise StorageError(f"Cannot use {self._name}: {words}.", remedy) from error
 
 
-def private_sqlite(file: Path) -> sql.URL:
+def _sqlite(file: Path) -> sql.Engine:
     private_folder(file.parent)
     if not file.exists():
         file.touch(mode=0o600)
-    return sql.URL.create("sqlite", database=str(file))
-
-
-def _sqlite(file: Path) -> sql.Engine:
-    engine = sql.create_engine(private_sqlite(file), connect_args={"isolation_level": None})
+    url = sql.URL.create("sqlite", database=str(file))
+    engine = sql.create_engine(url, connect_args={"isolation_level": None, "timeout": 30})
 
     @sql.event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:

@@ -4,7 +4,6 @@ DBOS starts a wake once, however many workers see that it is due, and starts it 
 dies. The session's lease then decides which attempt counts.
 """
 
-import logging
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -15,10 +14,8 @@ from sqlalchemy import Connection, select
 
 from parley.core.process import background
 from parley.crew.context import Crew, persist
-from parley.crew.home import crew_folder
 from parley.crew.state import turns
 from parley.crew.state.rows import Session
-from parley.crew.store import private_sqlite
 from parley.crew.tables import sessions
 from parley.crew.turn.turn import Turn
 
@@ -111,9 +108,7 @@ def _soonest(db: Connection, limit: int) -> Sequence[Session]:
 
 
 def _launch(crew: Crew, worker: str) -> None:
-    url = crew.store.engine.url
-    if not crew.store.is_shared:
-        url = private_sqlite(crew_folder() / "workflows.db")
+    url = crew.store.engine.url  # one database, so that a backup holds both or neither
     DBOS(
         config={
             "name": "parley-crew",
@@ -121,11 +116,11 @@ def _launch(crew: Crew, worker: str) -> None:
             "application_version": WORKFLOW_VERSION,
             "executor_id": worker,
             "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
-            "log_level": logging.getLevelName(logging.ERROR),
-            "notification_listener_polling_interval_sec": 60,  # no workflow waits for a message
+            "log_level": "CRITICAL",  # it logs a traceback for each failure that it also raises or retries
         }
     )
-    DBOS.launch()
+    with crew.store.explained():
+        DBOS.launch()
 
 
 async def _tidy() -> None:

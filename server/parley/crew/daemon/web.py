@@ -44,8 +44,9 @@ def build_app(crew: Crew, token: str) -> Starlette:
             return _refusal(401, "The token is wrong or old.", "Run `parley crew console`.")
         if not (kind := table.REQUESTS.get(request.path_params["name"])):
             return _refusal(404, "The running crew has no such operation.", "Start it again.")
+        body = await request.body()
         try:
-            result = await table.perform(crew, kind.model_validate_json(await request.body()))
+            result = await table.perform(crew, kind.model_validate_json(body))
         except ValidationError as error:
             return _refusal(400, f"{explain(error)}.")
         except ParleyError as error:

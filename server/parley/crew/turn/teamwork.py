@@ -58,8 +58,8 @@ async def set_todos(caller: Caller, given: Todos) -> str:
     return f"You have {count(sum(not todo.done for todo in given.todos), 'open todo')}."
 
 
-@tool("ask")
-async def ask_user(caller: Caller, given: Question) -> str:
+@tool("ask")  # not ask_user, a name that some agents reserve and hide
+async def ask_human(caller: Caller, given: Question) -> str:
     """Ask your human something that only they can tell you. It may take them hours."""
     _later(caller, lambda db: asking.ask(db, caller.lease.session, "question", given.question))
     return f"It will be asked. {_END_TURN}"
