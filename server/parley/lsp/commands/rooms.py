@@ -8,8 +8,8 @@ from weakref import WeakSet
 from lsprotocol import types
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.files import replace_file
-from parley.core.text import count, printable, unlinked
+from parley.core.files import rewrite
+from parley.core.text import count, printable
 from parley.engine.config import validated
 from parley.hub import address, requests, results
 from parley.lsp.commands.agents import InFolder
@@ -52,7 +52,7 @@ async def share(session: Session, arguments: HubShareArguments) -> results.Share
     if arguments.session or arguments.run or not arguments.context:
         preview = await _perform(session, requests.Share, arguments, preview=True)
         await _show(session, "preview.txt", preview.text)
-        if await _ask(session, "Share what the preview shows?", "Share", "Cancel") != "Share":
+        if await session.editor.ask("Share what the preview shows?", "Share", "Cancel") != "Share":
             raise UsageError("Nothing was shared.")
         arguments = HubShareArguments(context=preview.text, room=arguments.room)
     return await _perform(session, requests.Share, arguments)
@@ -132,11 +132,11 @@ async def _watch(session: Session) -> None:
 async def _announce(session: Session, arrived: results.Knock | int) -> None:
     try:
         if isinstance(arrived, int):
-            if await _ask(session, f"{count(arrived, 'unread message')} on the hub.", "Read"):
+            if await session.editor.ask(f"{count(arrived, 'unread message')} on the hub.", "Read"):
                 await inbox(session, HubRoomArguments())
             return
         question = f"{results.who(arrived.name, arrived.id)} asks to read all of {arrived.room}."
-        if answer := await _ask(session, question, "Approve", "Reject"):
+        if answer := await session.editor.ask(question, "Approve", "Reject"):
             choice = HubDecideArguments(
                 id=arrived.id, room=arrived.room, approve=answer == "Approve"
             )
@@ -145,20 +145,9 @@ async def _announce(session: Session, arrived: results.Knock | int) -> None:
         session.editor.tell(str(error), types.MessageType.Error)
 
 
-async def _ask(session: Session, question: str, *answers: str) -> str | None:
-    chosen = await session.editor.server.window_show_message_request_async(
-        types.ShowMessageRequestParams(
-            type=types.MessageType.Info,
-            message=unlinked(question),  # or a name could be a link
-            actions=[types.MessageActionItem(title=answer) for answer in answers],
-        )
-    )
-    return chosen.title if chosen else None
-
-
 async def _show(session: Session, name: str, text: str) -> None:
     """As plain text, so that nothing a peer wrote is rendered."""
-    replace_file(file := address.folder() / name, printable(text))
+    rewrite(file := address.folder() / name, printable(text))
     window = session.editor.server.client_capabilities.window
     if window and window.show_document and window.show_document.support:
         shown = types.ShowDocumentParams(uri=file.as_uri(), take_focus=True)
