@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -71,13 +72,13 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def parley(project, request):
+def parley(project):
     """The real command, run in `project`."""
-    if request.node.get_closest_marker("forked"):
-        from tests.support.forked import ForkedCommand
+    if sys.platform == "win32":
+        return Command(project)
+    from tests.support.forked import ForkedCommand
 
-        return ForkedCommand(project)
-    return Command(project)
+    return ForkedCommand(project)
 
 
 @pytest.fixture

@@ -10,8 +10,6 @@ from parley.adapters.registry import BUILT_IN
 from tests.support.command import Command, configure
 from tests.support.terminal import Terminal
 
-pytestmark = pytest.mark.forked
-
 
 def test_saving_defaults_keeps_the_rest_of_the_config(parley, home):
     configure("# mine\n[panels]\nfast = ['cl']  # cheap")

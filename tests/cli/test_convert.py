@@ -2,8 +2,6 @@ import pytest
 
 from tests.support.packs import PACK, TARGETS, lay, snapshot
 
-pytestmark = pytest.mark.forked
-
 
 def test_dry_run_and_check_write_nothing_and_check_fails_on_drift(project, parley):
     before = snapshot(lay(project, PACK))

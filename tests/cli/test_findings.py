@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from tests.support.forked import ForkedCommand
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, findings
 
 FIX = {"replacement": "with open(path) as file:\n    pass"}
@@ -110,3 +111,10 @@ def test_a_reused_review_is_followed_up_by_who_made_it(parley, agents):
         parley("review", "ledger.py", "--panel", "ann,ruff")
     planned = parley.json("runs", "follow-up", "last", "Why?", "--dry-run")
     assert [call["target"] for call in planned["calls"]] == ["ann"]
+
+
+def test_on_a_full_disk_nothing_is_lost(parley, project, ids):
+    for action in ("apply", "dismiss", "fix"):
+        done = ForkedCommand(project, disk_is_full=True)("findings", action, ids[0], status=1)
+        assert done.stderr.startswith("parley: Cannot")
+    assert (lines(parley), (project / "ledger.py").read_text()) == ([5, 10], LEDGER)

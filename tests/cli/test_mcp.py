@@ -10,8 +10,6 @@ from parley.adapters.hosts.registration import Registration
 from parley.adapters.hosts.table import find_host, hosts
 from parley.core.paths import own_command
 
-pytestmark = pytest.mark.forked
-
 JSONC = (
     '\ufeff{\r\n\t// café\r\n\t"TABLE": {\r\n\t\t"other": {"command": "x"} // mine\r\n\t}\r\n}\r\n'
 )

@@ -18,8 +18,6 @@ from tests.support.samples import LEAK, findings
 from tests.support.sessions import KEY, latest, stand_in, titles, tool
 from tests.support.terminal import Terminal
 
-pytestmark = pytest.mark.forked
-
 
 @pytest.fixture
 def two(project):

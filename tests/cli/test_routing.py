@@ -11,8 +11,6 @@ from tests.support.command import Command, configure, wait_until
 from tests.support.packs import lay
 from tests.support.terminal import Terminal
 
-pytestmark = pytest.mark.forked
-
 BYPASS = "--dangerously-skip-permissions"
 
 

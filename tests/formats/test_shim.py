@@ -1,12 +1,9 @@
 import shutil
 from pathlib import Path
 
-import pytest
-
 from parley.core.paths import own_command
 
 
-@pytest.mark.forked
 def test_version_1_is_known_as_parleys_own_and_replaced(parley, home):
     folder = shutil.copytree(Path(__file__).with_name("shim") / "v1", home / "shims")
     parley("shims", "install", "--dir", folder)

@@ -1,5 +1,6 @@
 """The real command in a process of its own, forked from one that has already imported Parley."""
 
+import atexit
 import os
 import resource
 import subprocess
@@ -8,27 +9,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
 
-from parley.cli.main import COMMANDS, main
+from parley.cli.main import main
 from tests.support.command import Command
 
-_MODULES = (
-    *(f"cli.{place.partition(':')[0]}" for place in COMMANDS.values()),
-    *("cli.root", "cli.routing", "cli.inputs", "cli.running", "convert.conversion"),
-    *("engine.defaults", "engine.config_file", "engine.convert", "engine.operations"),
-    *("engine.sessions.resume", "adapters.hosts.registration"),
-)
+# Python reads these as it starts, and the last is read back from a process's first environment.
+_READ_AT_START = ("PYTHON", "LC_", "TZ", "PARLEY_DEPTH")
 _FORKS = get_context("forkserver")
-_FORKS.set_forkserver_preload(["pytest", __name__, *(f"parley.{name}" for name in _MODULES)])
+_FORKS.set_forkserver_preload(["pytest", __name__, "tests.support.preloaded"])
 
 
 class ForkedCommand(Command):
-    """Not for a test of what is imported, or of a variable that Python reads as it starts."""
-
     def __init__(self, folder, *, disk_is_full=False):
         super().__init__(folder)
         self._disk_is_full = disk_is_full
 
     def _run(self, args, stdin):
+        if any(name.startswith(_READ_AT_START) for name in os.environ):
+            return super()._run(args, stdin)
         (given, feed), (out, printed), (err, said) = (_FORKS.Pipe(duplex=False) for _ in range(3))
         with feed, out, err, ThreadPoolExecutor() as threads:
             with given, printed, said:
@@ -57,4 +54,8 @@ def _become_parley(args, folder, env, pipes, disk_is_full):
     os.chdir(folder)
     if disk_is_full:
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-    main()
+    atexit._clear()
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()  # a forked process skips them
