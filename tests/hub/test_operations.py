@@ -5,8 +5,9 @@ import subprocess
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
-from parley.hub import address, crypto
+from parley.hub import address, crypto, wire
 from parley.hub.client.client import open_client
+from parley.hub.client.intake import take_in
 from parley.hub.results import PEER_PREFACE
 from parley.hub.wake import wake
 
@@ -78,6 +79,17 @@ async def test_a_rejection_is_undone_only_by_the_whole_id(alice, eve, key):
         await alice.Decide(id="eve", room="team", approve=True)
     await alice.Decide(id=eve.id, room="team", approve=True)
     assert (await eve.Join(key=key)).status == "member"
+
+
+async def test_an_approval_survives_a_look_from_another_process(alice, bob):
+    await bob.Join(key=(await alice.Invite(room="team")).key)
+    async with open_client("alice") as other:
+        room = await other.enter("team")
+        earlier = await other.link().call(wire.Sync(rooms={room.id: wire.Seen()}), wire.News)
+        await alice.Decide(id=bob.id, approve=True)
+        take_in(other.local, room.hub, earlier)
+    assert (await alice.Requests()).requests == []
+    assert "was removed" in (await alice.Remove(member="bob")).text
 
 
 async def test_direct_messages_go_by_a_name_that_is_unique(alice, bob, eve):

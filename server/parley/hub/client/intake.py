@@ -50,6 +50,8 @@ def _update(local: Local, room: Room, standing: Standing) -> None:
         room.state = "pending"
     if room.owner == local.identity.id:
         local.rows("delete from members where room = ? and state = 'pending'", room.id)
+        query = "update members set state = 'member' where room = ? and state = 'approved'"
+        local.rows(query, room.id)
         for agent in standing.departed:
             _see_off(local, room, agent)
         for agent, box in standing.knocks.items():
@@ -77,7 +79,9 @@ def _hear(local: Local, room: Room, agent: str, box: bytes) -> None:
         "select open from invites where secret = ? and room = ?", knock.secret, room.id
     )
     if found and agent not in local.members(room.id, "refused"):
-        local.set_member(room.id, agent, "member" if found[0][0] else "pending", knock.secret)
+        # An approval may have been lost, or be on its way: it holds once the request is gone.
+        waiting = "approved" if agent in local.members(room.id, "member") else "pending"
+        local.set_member(room.id, agent, "member" if found[0][0] else waiting, knock.secret)
         local.meet(agent, knock.name)
 
 

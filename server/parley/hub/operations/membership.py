@@ -20,7 +20,7 @@ def pending(client: Client, room: Room | None = None) -> list[Knock]:
     return [
         Knock(id=agent, name=names[agent], room=one.name)
         for one in ([room] if room else local.rooms())
-        for agent in local.members(one.id, "pending")
+        for agent in local.members(one.id, "pending", "approved")
     ]
 
 
