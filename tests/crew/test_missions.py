@@ -107,13 +107,14 @@ async def test_runs_do_not_overlap(bench):
     [
         (lambda _: set_config(crew={"daily": {"turns": 0}}), "cap of 0 turns"),
         (lambda _: set_config(crew={"channels": {}}), "for a channel in your config"),
+        (lambda at: set_config(crew={"channels": {"chat": {"folder": str(at)}}}), "talk in '7'"),
         (lambda _: personas.remove("janitor"), "no persona called 'janitor'"),
         (shutil.rmtree, "is not a folder"),
     ],
 )
 async def test_a_tick_that_cannot_run_says_why(bench, project, mishap, words):
     personas.save(Persona(name="janitor"))
-    set_config(crew={"channels": {"chat": {"folder": str(project)}}})
+    set_config(crew={"channels": {"chat": {"folder": str(project), "allow": [7]}}})
     saved = await bench.save(persona="janitor", thread="chat:7")
     mishap(project)
     skipped = await bench.tick()

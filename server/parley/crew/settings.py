@@ -41,6 +41,15 @@ class ChannelSettings(Model):
     persona: str = Field("lead", description="Who answers.")
     folder: str = Field(description="The project that they work in.")
     allow: list[str | int] = Field([], description="The only senders who are heard.")
+    groups: list[str | int] = Field([], description="Where it may talk though others can read.")
+    token_env: str | None = Field(None, description="The variable that holds its secret.")
+
+    def hears(self, sender: str) -> bool:
+        return sender in map(str, self.allow)
+
+    def speaks_in(self, conversation: str) -> bool:
+        """A private conversation has the id of its sender."""
+        return self.hears(conversation) or conversation in map(str, self.groups)
 
 
 class CrewSettings(Model):

@@ -126,7 +126,30 @@ notices = Table(
     Column("thread", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("ask", Text),
+)
+
+# Notices and the crew's own answers, as the messages that a channel sends.
+posts = Table(
+    "crew_posts",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=True),
+    Column("session", Text, ForeignKey("crew_sessions.id", ondelete="cascade"), index=True),
+    Column("thread", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("ask", Text),
+    Column("offer", Boolean, nullable=False, default=False),  # its ask may be approved there
     Column("receipt", Text, index=True),  # the channel's name for the message, once it is sent
+    sqlite_autoincrement=True,  # one that is deleted while being sent leaves its id to no other
+)
+
+bindings = Table("crew_bindings", metadata, Column("thread", Text, primary_key=True), _session())
+
+# The messages of channels that have been acted on.
+heard = Table(
+    "crew_heard",
+    metadata,
+    Column("thread", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
 )
 
 missions = Table(

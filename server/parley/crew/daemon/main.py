@@ -17,6 +17,7 @@ from filelock import Timeout
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.process import background
+from parley.crew.channels.station import stations
 from parley.crew.context import Crew, persist
 from parley.crew.daemon import timetable
 from parley.crew.daemon.dispatch import Dispatcher
@@ -67,13 +68,14 @@ async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -
     address = Address(url=url, token=secrets.token_urlsafe(32))
     with closing(Crew(url)) as crew:
         _close_on_signals(crew)
+        channels = [station.run for station in stations(crew)]
         async with (
             _web(crew, listener, address.token),
             _as_worker(crew) as worker,
             Dispatcher(crew).running(worker),
             background() as tasks,
         ):
-            for chore in _chores(crew, worker):
+            for chore in (*_chores(crew, worker), *channels):
                 tasks.start_soon(persist, chore, crew.closing)
             replace_file(address_file(), address.model_dump_json())
             on_ready(address)

@@ -90,11 +90,15 @@ async def tick(crew: Crew, mission: Mission, now: float) -> None:
 def _opening(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connection], str]:
     if mission.thread:
         channel, _, conversation = mission.thread.partition(":")
-        known = crew.settings().channels
-        if not conversation or channel not in known:
+        if channel not in (known := crew.settings().channels):
             raise UsageError(
                 f"{mission.thread!r} is not CHANNEL:CONVERSATION for a channel in your config.",
                 f"It has {', '.join(known) or 'none'}.",
+            )
+        if not known[channel].speaks_in(conversation):
+            raise UsageError(
+                f"{channel} may not talk in {conversation!r}.",
+                f"Write {channel}:ID, with an id from its `allow` or `groups`.",
             )
     start = r.Start(
         persona=mission.persona, task=mission.prompt, folder=mission.folder, title=mission.name

@@ -19,7 +19,7 @@ def listing(db: Connection, /, **having: str) -> list[Mission]:
 def get(db: Connection, name: str) -> Mission:
     if not (found := listing(db, name=name)):
         problem = f"There is no mission called {name!r}."
-        raise UsageError(problem, "`parley crew missions` lists them.")
+        raise UsageError(problem, "`parley crew mission list` lists them.")
     return found[0]
 
 

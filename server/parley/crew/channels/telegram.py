@@ -1,0 +1,116 @@
+"""A Telegram bot, by long polling, so that no port is opened."""
+
+import logging
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import NoReturn
+
+from pydantic import HttpUrl
+
+from parley.core import extras
+from parley.core.errors import ParleyError, UsageError
+from parley.core.model import Model
+from parley.core.secrets import MARK
+from parley.crew.channels.base import Hear, Incoming, Setup, SlowDownError
+
+try:
+    from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, Message, Update
+    from telegram.constants import MessageLimit
+    from telegram.error import InvalidToken, RetryAfter, TelegramError
+    from telegram.request import HTTPXRequest
+except ImportError:
+    extras.require("telegram")
+    raise
+
+POLL_SECONDS = 50
+REPLY_SECONDS = 30
+
+_TOKEN = "Put the one from @BotFather in a variable, name that in token_env, and restart the crew."
+
+
+class Options(Model):
+    base_url: HttpUrl = HttpUrl("https://api.telegram.org")
+
+
+@asynccontextmanager
+async def connect(setup: Setup) -> AsyncIterator["Telegram"]:
+    server = str(setup.options(Options).base_url).rstrip("/")
+    if not re.fullmatch(r"\d+:[\w-]+", setup.token, re.ASCII):
+        raise UsageError("It has no Telegram bot token.", _TOKEN)
+    for library in ("httpx", "telegram"):  # they log URLs and error pages, which hold the token
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    # One pool for polling and sending, as each loads all the certificates.
+    http = HTTPXRequest(connection_pool_size=16, read_timeout=REPLY_SECONDS, pool_timeout=None)
+    with _explained(setup.token):
+        async with Bot(setup.token, f"{server}/bot", request=http, get_updates_request=http) as bot:
+            yield Telegram(bot)
+
+
+class Telegram:
+    limit = int(MessageLimit.MAX_TEXT_LENGTH)
+
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+
+    async def listen(self, hear: Hear) -> NoReturn:
+        kinds, offset = [Update.MESSAGE, Update.CALLBACK_QUERY], None
+        while True:
+            with _explained(self._bot.token):
+                updates = await self._bot.get_updates(
+                    offset, timeout=POLL_SECONDS, allowed_updates=kinds
+                )
+            for update in updates:
+                await self._take(update, hear)
+            # An offset acknowledges all before it. It is not kept: after a quiet week, Telegram
+            # numbers updates from a random start.
+            offset = updates[-1].update_id + 1 if updates else None
+
+    async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
+        row = [InlineKeyboardButton(label, callback_data=says) for label, says in buttons.items()]
+        with _explained(self._bot.token):
+            sent = await self._bot.send_message(
+                conversation,
+                text,
+                reply_markup=InlineKeyboardMarkup([row]) if row else None,
+                disable_web_page_preview=True,  # or Telegram would fetch a URL that a model wrote
+            )
+        return self._name(sent)
+
+    async def _take(self, update: Update, hear: Hear) -> None:
+        if not (update.effective_chat and update.effective_user):
+            return
+        where = str(update.effective_chat.id), str(update.effective_user.id)
+        if press := update.callback_query:
+            if await hear(Incoming(f"press:{press.id}", *where, press.data or "")):
+                with suppress(TelegramError):  # it only ends a spinner, and fails if it is late
+                    await press.answer()
+        elif (message := update.message) and (text := self._text(message)) is not None:
+            earlier = self._name(message.reply_to_message) if message.reply_to_message else None
+            await hear(Incoming(self._name(message), *where, text, earlier))
+
+    def _text(self, message: Message) -> str | None:
+        """None for an event, such as someone's joining, and for another bot's command."""
+        if not message.text:
+            return "" if message.effective_attachment else None
+        if addressed := re.fullmatch(r"(/\w+)@(\w+)(.*)", message.text, re.DOTALL):
+            command, bot, rest = addressed.groups()
+            return command + rest if bot.lower() == self._bot.username.lower() else None
+        return message.text
+
+    def _name(self, message: Message) -> str:
+        return f"{self._bot.id}:{message.id}"  # another bot would number the same chat anew
+
+
+@contextmanager
+def _explained(token: str) -> Iterator[None]:
+    """No cause is kept, as the library's errors can quote the token."""
+    try:
+        yield
+    except InvalidToken:
+        raise UsageError("Telegram refused the token.", _TOKEN) from None
+    except RetryAfter as error:
+        raise SlowDownError(error.retry_after) from None
+    except TelegramError as error:
+        words = error.message.replace(token.partition(":")[2], MARK)
+        raise ParleyError(f"Telegram: {words.rstrip('.: ')}.") from None
