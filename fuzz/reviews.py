@@ -20,7 +20,7 @@ from parley.core.text import split_lines, well_formed
 from parley.engine.excerpts import selected_lines
 from parley.engine.review import patches
 from parley.engine.review.claims import Claim
-from parley.engine.review.ledger import carry_over, span_of
+from parley.engine.review.following import carry_over, span_of
 from parley.engine.review.parts import split
 from parley.engine.review.reading import ClaimStream
 from parley.engine.review.sheet import Sheet

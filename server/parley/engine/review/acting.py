@@ -11,7 +11,8 @@ from parley.core.text import fenced, split_lines
 from parley.engine.project import Project
 from parley.engine.requests import Exchange, FuseRequest, Selection
 from parley.engine.results import Finding
-from parley.engine.review.ledger import Entry, Ledger, State, carry_over, span_of
+from parley.engine.review.following import carry_over, span_of
+from parley.engine.review.ledger import Entry, Ledger, State
 from parley.engine.review.renames import follow_renames
 
 FINDING_QUESTION = "Is this finding right? If it is, what is the best fix?"

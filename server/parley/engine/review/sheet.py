@@ -9,7 +9,8 @@ from parley.engine.excerpts import Lines
 from parley.engine.results import Finding, Opinion
 from parley.engine.review.claims import SEVERITIES, Claim
 from parley.engine.review.fitting import fit
-from parley.engine.review.ledger import carry_over, digest, place_fields
+from parley.engine.review.following import carry_over, place_fields
+from parley.engine.review.ledger import digest
 from parley.engine.review.merging import merge
 from parley.engine.review.placing import Code
 from parley.engine.tracking import Passage, Span, whole_lines

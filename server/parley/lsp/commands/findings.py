@@ -10,7 +10,7 @@ from parley.engine.fixing import Handover, hand_over
 from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding, RunResult
 from parley.engine.review.acting import Board
-from parley.engine.review.ledger import span_of
+from parley.engine.review.following import span_of
 from parley.lsp.commands.agents import InFolder
 from parley.lsp.commands.starting import Selected, Started, Starting, start
 from parley.lsp.session import Session, command
