@@ -1,23 +1,21 @@
 import json
-import subprocess
-import sys
 
 import pytest
+
+from tests.support.forked import ForkedCommand
 
 LEAK = {"id": "1", "path": "src/a.py", "line": 7, "message": "file is never closed"}
 
 
-def merge(folder, files, *names):
+def merge(folder, files, *names, status=0):
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         text = content if isinstance(content, str) else json.dumps(content)
         (folder / name).write_text(text, "utf-8")
-    argv = [sys.executable, "-m", "parley.cli", "merge", *(names or files)]
-    return subprocess.run(argv, cwd=folder, capture_output=True, encoding="utf-8", check=False)
+    return ForkedCommand(folder)("merge", *(names or files), status=status)
 
 
 def findings(done):
-    assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["findings"]
 
 
@@ -69,8 +67,8 @@ def test_an_accent_is_the_same_in_either_form(tmp_path):
 )
 def test_an_unreadable_file_is_named(content, tmp_path):
     files = {"good.json": LEAK} | ({} if content is None else {"bad.json": content})
-    done = merge(tmp_path, files, "good.json", "bad.json")
-    assert (done.returncode, done.stdout) == (2, "")
+    done = merge(tmp_path, files, "good.json", "bad.json", status=2)
+    assert done.stdout == ""
     assert "bad.json" in done.stderr
 
 

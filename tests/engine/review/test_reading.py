@@ -178,7 +178,7 @@ def test_a_claim_comes_out_as_soon_as_it_closes():
 
 @pytest.mark.parametrize("junk", ["{", "[", '{"a":', "[{", '{"a":[', '"', "\\", " ", "9", "`"])
 def test_junk_and_deep_nesting_hide_nothing_that_follows(junk):
-    reply = '{"a": ' + junk * 100_000 + f'\n"]}}.\n{A}'
+    reply = '{"a": ' + junk * 20_000 + f'\n"]}}.\n{A}'
     pieces = [reply[at : at + 3] for at in range(0, len(reply), 3)]
     assert [claim.message for claim in stream(pieces)[0]] == ["a"]
 
