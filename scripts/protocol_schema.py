@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-import parley.lsp.commands  # noqa: F401 (fills COMMANDS)
+import parley.lsp.commands
+import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.runs import RunNotification
 from parley.lsp.session import COMMANDS

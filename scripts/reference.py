@@ -12,7 +12,8 @@ import typer.main
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-import parley.lsp.commands  # noqa: F401 (fills COMMANDS)
+import parley.lsp.commands
+import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.cli.main import build_app
 from parley.engine.config import PROJECT_FILE, VARIABLES, ProjectSettings, Settings
 from parley.engine.results import AnyResult

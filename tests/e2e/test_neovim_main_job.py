@@ -75,6 +75,7 @@ def test_one_agent_reviews_a_selection(real_agents, model, editor):
         "Ask Claude to review",
         "Ask Codex to review",
         "Ask Gemini to review",
+        "Delegate this to...",
     ]
     editor.choose("Ask Gemini to review")
     editor.told("1 finding in 1 file, reviewed by gemini")

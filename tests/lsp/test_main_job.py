@@ -72,6 +72,7 @@ async def test_each_usable_agent_can_be_asked_alone(project, agents, like):
             "Review with the panel",
             "Ask ann to review",
             "Ask bob to review",
+            "Delegate this to...",
         ]
         assert await editor.actions(uri, span(3, 2, 3, 2)) == {}
         await editor.choose(uri, EVERYTHING, "Ask bob to review")

@@ -20,6 +20,7 @@ from parley.crew.results import Ask, Transcript
 from parley.engine.config import validated
 
 PATIENCE_SECONDS = 60
+AT_WORK = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
 
 _LOOKING = (
     *(r.Status, r.Watch, r.ListSessions, r.Show, r.Inbox, r.ListPersonas, r.ListMissions),
@@ -30,6 +31,11 @@ _LOOKING = (
 class DaemonDownError(ParleyError):
     def __init__(self) -> None:
         super().__init__("The crew is not running.", "Start it with `parley crew up --detach`.")
+
+
+class SettledError(UsageError):
+    def __init__(self, ask: str) -> None:
+        super().__init__(f"No request {ask!r} is waiting.", "It may have been settled already.")
 
 
 def address() -> Address | None:
@@ -120,13 +126,22 @@ async def transcript(session: str, after: int = 0) -> Transcript:
     return whole
 
 
+async def updates(session: str) -> AsyncIterator[Transcript]:
+    """Its transcript at each change in the crew, with only the entries that are new."""
+    last = 0
+    async for _ in changes():
+        found = await transcript(session, last)
+        session, last = found.session.id, found.entries[-1].number if found.entries else last
+        yield found
+
+
 async def open_ask(start: str) -> Ask:
     """The question or approval whose id starts so."""
     found = [ask for ask in (await perform(r.Inbox())).asks if start and ask.id.startswith(start)]
     if len(found) > 1:
         raise UsageError(f"Several requests start with {start!r}.", "Give more of its id.")
     if not found:
-        raise UsageError(f"No request {start!r} is waiting.", "It may have been settled already.")
+        raise SettledError(start)
     return found[0]
 
 

@@ -147,11 +147,11 @@ def abandoned(home: Path) -> Iterator[Path]:
 
 def documents(database: Database) -> Path:
     """Where files for the user to open go. With history off, they end with this process."""
-    return database.folder if database.keeps_history else _until_exit()
+    return database.folder if database.keeps_history else until_exit()
 
 
 @cache
-def _until_exit() -> Path:
+def until_exit() -> Path:
     folder = private_folder(_home()) / secrets.token_hex(5)
     (lock := FileLock(folder.with_suffix(".lock"))).acquire()
     atexit.register(_remove, folder)

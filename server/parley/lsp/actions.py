@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 from lsprotocol import types
 
+from parley.core import extras
 from parley.core.errors import ParleyError
 from parley.core.text import headline
-from parley.engine.review.ledger import fix_for
+from parley.engine.review.following import fix_for
 from parley.lsp.document import Document
 from parley.lsp.findings import diagnostic
 from parley.lsp.session import Session
@@ -53,6 +55,13 @@ def _for_selection(
         for agent in session.runs.usable(document.uri):
             alone = at | {"panel": [agent.name]}
             yield _command(f"Ask {agent.title} to review", "parley.review", alone)
+    if _has_crew():
+        yield _command("Delegate this to...", "parley.crew.delegate", at)
+
+
+@cache
+def _has_crew() -> bool:
+    return extras.installed("crew")
 
 
 def _for_findings(

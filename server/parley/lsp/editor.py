@@ -34,6 +34,12 @@ class InitializationOptions(Model):
     events: bool = Field(False, description="Send `parley/run` notifications.")
     show_reports: bool = Field(True, description="False for a client with its own view of a run.")
     announce_runs: bool = Field(True, description="False sends no progress and no last message.")
+    input: bool = Field(
+        False, description="It answers `parley/input` `{title, prompt}` with a string, or null."
+    )
+    inbox_hint: str | None = Field(
+        None, description="If set, a crew's request is a message that ends so, and not a prompt."
+    )
 
 
 class EditorSettings(Choices):
@@ -70,6 +76,20 @@ class Editor:
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         message = unlinked(message)
         self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))
+
+    async def ask(self, question: str, *answers: str) -> str | None:
+        """The answer that the user picks, if any."""
+        params = types.ShowMessageRequestParams(
+            type=types.MessageType.Info,
+            message=unlinked(question),
+            actions=[types.MessageActionItem(title=answer) for answer in answers],
+        )
+        try:
+            chosen = await self.server.window_show_message_request_async(params)
+        except JsonRpcException:
+            self.tell(f"{question} (This editor cannot take an answer. Use a terminal.)")
+            return None
+        return chosen.title if chosen else None
 
     def require_trust(self, outcome: str = "no agent was started") -> None:
         if not self.options.trusted:

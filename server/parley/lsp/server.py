@@ -12,10 +12,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-import parley.lsp.commands  # noqa: F401 (fills COMMANDS)
 from parley.core.errors import UsageError
 from parley.engine.config import validated
 from parley.lsp.actions import code_actions
+from parley.lsp.commands import crew  # importing the package fills COMMANDS
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
 from parley.lsp.packs import TRIGGERS
@@ -46,6 +46,8 @@ async def serving(server: LanguageServer) -> AsyncIterator[None]:
     _route_requests(server, session)
     for name, command in COMMANDS.items():
         server.protocol.fm.commands[name] = partial(command, session)
+    for name in crew.NAMES:
+        server.protocol.fm.commands[f"parley.crew.{name}"] = partial(crew.call, session)
     try:
         yield
     finally:
@@ -76,6 +78,7 @@ def _route_lifecycle(server: LanguageServer, session: Session) -> None:
     def initialized(params: types.InitializedParams) -> None:
         editor.settings_changed(None)
         editor.spawn(session.findings.watch())
+        editor.spawn(crew.watch(editor))
 
     @server.feature(types.SHUTDOWN)
     async def shutdown(params: None) -> None:

@@ -4,17 +4,16 @@ import asyncio
 import os
 import signal
 from collections.abc import Iterable
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import psutil
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from parley.core import nesting
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import well_formed
@@ -77,7 +76,8 @@ async def _confirm(context: ServerRequestContext[Any], question: str) -> bool | 
 
 def serve(groups: Iterable[str], patience: float) -> None:
     """Serve on standard input and output until they close, or a signal comes."""
-    _recover_depth()
+    if depth := nesting.depth():  # or a bare environment would start the count anew
+        os.environ[nesting.VARIABLE] = depth
     asyncio.run(_serve(Session(Path.cwd(), patience), groups))
 
 
@@ -104,14 +104,3 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
             session.database.close()
             os._exit(0)  # nothing can interrupt the SDK's thread that reads standard input
         serving.result()
-
-
-def _recover_depth() -> None:
-    """Some hosts give a server a bare environment, which would start the count of nesting anew."""
-    if os.environ.get("PARLEY_DEPTH"):
-        return
-    for ancestor in psutil.Process().parents():
-        with suppress(psutil.Error):
-            if depth := ancestor.environ().get("PARLEY_DEPTH"):
-                os.environ["PARLEY_DEPTH"] = depth
-                return

@@ -85,7 +85,7 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
     from parley.crew import client, wording
 
     if follow:
-        session = asyncio.run(_follow(session, aloud=output == "text"))
+        asyncio.run(_follow(session, aloud=output == "text"))
     found: Transcript = asyncio.run(client.transcript(session))
     if output == "json":
         show(found, output, "")
@@ -134,26 +134,23 @@ def _print_entry(entry: "Entry") -> None:
     print(indent(printable(entry.text), "  "), end="\n\n")
 
 
-async def _follow(session: str, *, aloud: bool) -> str:
-    """Ends also when a session below it needs the user, since it would wait for ever."""
+async def _follow(session: str, *, aloud: bool) -> None:
+    from parley.crew import client
+
+    async for found in client.updates(session):
+        for entry in found.entries if aloud else ():
+            _print_entry(entry)
+        sys.stdout.flush()
+        if found.session.state not in client.AT_WORK:
+            return
+        if found.session.state == "AwaitingPeer" and await _is_held_up(found.session.root):
+            say("A session that it waits for needs you. See `parley crew inbox`.")
+            return
+
+
+async def _is_held_up(root: str) -> bool:
     from parley.crew import client, requests
 
-    last = 0
-    async for _ in client.changes():
-        found = await client.transcript(session, last)
-        session = found.session.id
-        for entry in found.entries:
-            last = entry.number
-            if aloud:
-                _print_entry(entry)
-        sys.stdout.flush()
-        if found.session.state not in ("Running", "Idle", "AwaitingPeer"):
-            break
-        if found.session.state == "AwaitingPeer":
-            for ask in (await client.perform(requests.Inbox())).asks:
-                if (await client.call(requests.Show, session=ask.session)).session.root == (
-                    found.session.root
-                ):
-                    say(f"{ask.persona}#{ask.session} needs you. See `parley crew inbox`.")
-                    return session
-    return session
+    asking = {ask.session for ask in (await client.perform(requests.Inbox())).asks}
+    shown = [await client.call(requests.Show, session=session) for session in asking]
+    return any(each.session.root == root for each in shown)

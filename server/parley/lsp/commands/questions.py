@@ -78,6 +78,10 @@ async def follow(session: Session, arguments: FollowUpArguments) -> RunResult | 
     return await start(session, arguments, request, folder, next(hovers, None))
 
 
+def commented_question(code: str) -> str:
+    return "\n".join(_COMMENTED_QUESTION.findall(code))
+
+
 def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:
     """The fields of an engine `Question`."""
     prompt = (arguments.prompt or "").strip() and arguments.prompt
@@ -88,9 +92,7 @@ def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:
             )
         return {"prompt": prompt}
     return {
-        "prompt": prompt
-        or "\n".join(_COMMENTED_QUESTION.findall(selected.text))
-        or DEFAULT_QUESTION,
+        "prompt": prompt or commented_question(selected.text) or DEFAULT_QUESTION,
         "selection": selected.selection,
         "buffers": selected.buffers,
     }

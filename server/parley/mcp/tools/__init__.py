@@ -4,7 +4,7 @@ from parley.core import extras
 from parley.core.errors import UsageError
 
 DEFAULT_GROUPS = ("panels", "review", "sessions", "convert")
-GROUPS = (*DEFAULT_GROUPS, "hub")  # the others are served only when --tools names them
+GROUPS = (*DEFAULT_GROUPS, "hub", "crew")  # the others are served only when --tools names them
 KEY_VARIABLE = "PARLEY_HUB_KEY"  # a server started with it has the hub's tools, and asks to join
 
 
@@ -18,6 +18,7 @@ def chosen(names: str | None) -> list[str]:
                 f"Choose from default, {', '.join(GROUPS)}.",
             )
         groups += DEFAULT_GROUPS if name == "default" else [name]
-    if "hub" in groups:
-        extras.require("hub")
+    for extra in ("hub", "crew"):
+        if extra in groups:
+            extras.require(extra)
     return list(dict.fromkeys(groups))

@@ -1,0 +1,115 @@
+"""Bringing a crew's questions and approvals to the user."""
+
+import asyncio
+from collections.abc import Awaitable
+from pathlib import Path
+
+from lsprotocol import types
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import count, headline, unlinked
+from parley.crew import client, requests, wording
+from parley.crew.results import Ask, CrewSession
+from parley.lsp.crew import prompts
+from parley.lsp.editor import Editor
+
+REST_SECONDS = 0.4  # between two looks at a busy crew
+SHORT_ACTION = 120  # characters that any client's message has room for
+SHORT_QUESTION = 400
+COLUMNS = 76
+
+
+async def waiting(editor: Editor) -> list[Ask]:
+    """Those of sessions in, below or around this workspace's folders."""
+    ours = [folder.resolve() for folder in editor.folders]
+
+    def is_ours(folder: Path) -> bool:
+        return any(own.is_relative_to(folder) or folder.is_relative_to(own) for own in ours)
+
+    found = await client.perform(requests.Inbox())
+    return [ask for ask in found.asks if is_ours(Path(ask.folder))]
+
+
+async def announce(editor: Editor, told: set[str]) -> None:
+    """Tell of each once, until the daemon goes."""
+    async for _ in client.changes():
+        asks = await waiting(editor)
+        for ask in asks:
+            if ask.id not in told:
+                editor.spawn(reporting(editor, _offer(editor, ask)))
+        told.clear()
+        told.update(ask.id for ask in asks)
+        await asyncio.sleep(REST_SECONDS)
+
+
+async def reporting(editor: Editor, work: Awaitable[object]) -> None:
+    """For work whose failure no request is waiting to hear of."""
+    try:
+        await work
+    except ParleyError as error:
+        is_late = isinstance(error, client.SettledError)
+        editor.tell(str(error), types.MessageType.Info if is_late else types.MessageType.Error)
+
+
+async def _offer(editor: Editor, ask: Ask) -> None:
+    said = headline(wording.request(ask), SHORT_QUESTION)
+    if editor.options.inbox_hint:
+        editor.tell(f"{headline(said, 50)} {editor.options.inbox_hint}", types.MessageType.Warning)
+    elif ask.kind == "question":
+        if await editor.ask(said, "Answer"):
+            await answer(editor, await client.open_ask(ask.id))
+    elif _fits_a_message(ask):
+        await decide(editor, ask)
+    elif choice := await editor.ask(said, "Review", "Deny"):
+        ask = await client.open_ask(ask.id)
+        await (decide(editor, ask) if choice == "Review" else settle(ask, allow=False))
+
+
+async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSession | None:
+    if text is None and editor.options.input and len(ask.text) > SHORT_QUESTION:
+        await prompts.is_opened(editor, prompts.write(f"question-{ask.id}.txt", ask.text))
+    if not (text := text or await prompts.compose(editor, f"Answer {ask.persona}", ask.text)):
+        return None
+    await client.open_ask(ask.id)
+    return await client.call(requests.Answer, ask=ask.id, text=text)
+
+
+async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSession | None:
+    """There is no way to approve from an editor but this, which shows all of the action first."""
+    if _fits_a_message(ask):
+        question = f"{ask.persona} wants approval for exactly this: {ask.detail}"
+    else:
+        file = prompts.write(f"approval-{ask.id}.txt", _whole(ask))
+        if not await prompts.is_opened(editor, file):
+            raise UsageError(
+                "This editor cannot show all of the action.",
+                f"Run `parley crew approve {ask.id}` in a terminal.",
+            )
+        question = f"{ask.persona} wants approval for the action in {file.name}."
+    # Deny is first, where a stray Enter lands.
+    if not (choice := await editor.ask(question, "Deny", "Approve")):
+        return None
+    return await settle(await client.open_ask(ask.id), allow=choice == "Approve", reason=reason)
+
+
+async def settle(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSession:
+    return await client.call(requests.Decide, ask=ask.id, allow=allow, reason=reason)
+
+
+def _fits_a_message(ask: Ask) -> bool:
+    """Clients cut a message short and fold its white space, and we defuse its links."""
+    is_all_there_is = "\n" not in ask.text  # a second paragraph is a warning
+    folded = unlinked(headline(wording.exact(ask.detail), SHORT_ACTION))
+    return is_all_there_is and folded == ask.detail
+
+
+def _whole(ask: Ask) -> str:
+    """Long lines are broken, so that none can hide its end beyond the edge of the window."""
+    rows = [
+        f"{'+' if at else '|'} {line[at : at + COLUMNS]}"
+        for line in wording.exact(ask.detail).replace("\t", "⟨tab⟩").split("\n")
+        for at in range(0, len(line) or 1, COLUMNS)
+    ]
+    size = f"The exact action takes {count(len(rows), 'row')}. One with + goes on from the last."
+    head = [size, f"Session: {ask.title}", f"Folder: {ask.folder}", ""]
+    return "\n".join([*head, *rows, "", wording.request(ask), ""])

@@ -1,0 +1,246 @@
+"""The `parley.crew.*` commands. What a command is not given, it asks the user for."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import Field
+
+from parley.adapters.base import Access
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.core.secrets import is_credential_file
+from parley.core.text import headline
+from parley.crew import client, requests, wording
+from parley.crew.results import Ask, Asks, CrewSession, CrewSessions, Personas, Transcript
+from parley.engine.excerpts import show_selection
+from parley.engine.git import ignored
+from parley.engine.project import Project, file_behind
+from parley.lsp.commands.agents import InFolder
+from parley.lsp.commands.questions import commented_question
+from parley.lsp.commands.starting import AtCode, Range, Selected
+from parley.lsp.crew import asks, prompts
+from parley.lsp.editor import Editor
+from parley.lsp.session import Arguments, Session, command
+
+MAX_CODE_CHARACTERS = requests.MAX_MESSAGE_CHARACTERS * 3 // 4
+
+
+class DelegateArguments(InFolder):
+    range: Range | None = Field(None, description="The whole document when absent or empty.")
+    persona: str | None = None
+    prompt: str | None = Field(None, description="When absent, a `parley:` comment in the code.")
+    target: str | None = Field(None, description="Instead of the persona's.")
+    access: Access | None = Field(None, description="Less than the persona's; never more.")
+    wait: bool = Field(True, description="False resolves at once, with null.")
+
+
+class CrewSessionArguments(InFolder):
+    session: str | None = Field(None, description="Its id, or the start of it.")
+
+
+class CrewSendArguments(CrewSessionArguments):
+    text: str | None = None
+
+
+class CrewAnswerArguments(Arguments):
+    ask: str | None = None
+    text: str | None = None
+
+
+class CrewDecideArguments(Arguments):
+    ask: str | None = None
+    allow: bool = Field(True, description="False denies at once. True only asks the user.")
+    reason: str | None = None
+
+
+class CrewConsoleArguments(Arguments):
+    open: bool = True
+
+
+class CrewConsole(Model):
+    link: str = Field(description="Whoever has it controls the crew.")
+    page: str = Field(description="The URI of a private file that leads a browser there.")
+
+
+@command("parley.crew.delegate")
+async def delegate(session: Session, arguments: DelegateArguments) -> CrewSession | None:
+    """Give a persona a task about some code. A crew is started if none runs. Null if cancelled."""
+    editor = session.editor
+    project = editor.project(arguments.uri)
+    selected = Selected.by(session, AtCode(uri=arguments.uri, range=arguments.range))
+    prompt = arguments.prompt or (commented_question(selected.text) if selected else "")
+    code = await _code(editor, project, selected) if selected else ""
+
+    async def start() -> CrewSession | None:
+        if not (persona := arguments.persona or await _which_persona(editor)):
+            return None
+        if not (words := prompt.strip() or await prompts.compose(editor, f"Task for {persona}")):
+            return None
+        is_new = await _started_daemon()
+        started = await client.call(
+            requests.Start,
+            **arguments.model_dump(include={"target", "access"}),
+            persona=persona,
+            title=words,
+            task=f"{words}\n\n{code}",
+            folder=str(project.folder),
+        )
+        editor.tell(f"{persona} has the task.{_STARTED if is_new else ''}")
+        editor.spawn(asks.reporting(editor, _tell_when_finished(session, started.id)))
+        return started
+
+    if arguments.wait:
+        return await start()
+    editor.spawn(asks.reporting(editor, start()))
+    return None
+
+
+@command("parley.crew.sessions")
+async def sessions(session: Session, arguments: InFolder) -> CrewSessions:
+    """List the project's sessions."""
+    folder = session.editor.project(arguments.uri).root
+    return await client.call(requests.ListSessions, folder=str(folder))
+
+
+@command("parley.crew.show")
+async def show(session: Session, arguments: CrewSessionArguments) -> Transcript | None:
+    """Open a session's transcript as a Markdown report."""
+    if not (chosen := await _which_session(session, arguments)):
+        return None
+    found = await client.transcript(chosen)
+    file = prompts.write(f"crew-{found.session.id}.md", wording.report(found))
+    await session.runs.show_report(file, take_focus=True)
+    return found
+
+
+@command("parley.crew.send")
+async def send(session: Session, arguments: CrewSendArguments) -> CrewSession | None:
+    """Say something to a session. That also answers its questions, and renews its budget."""
+    if not (chosen := await _which_session(session, arguments)):
+        return None
+    if not (text := arguments.text or await prompts.compose(session.editor, "Message")):
+        return None
+    return await client.call(requests.Send, session=chosen, text=text)
+
+
+@command("parley.crew.stop")
+async def stop(session: Session, arguments: CrewSessionArguments) -> CrewSession | None:
+    """End a session and those below it."""
+    chosen = await _which_session(session, arguments)
+    return await client.call(requests.Stop, session=chosen) if chosen else None
+
+
+@command("parley.crew.inbox")
+async def inbox(session: Session, arguments: Arguments) -> Asks:
+    """List the questions and approvals that wait in this workspace."""
+    return Asks(asks=await asks.waiting(session.editor))
+
+
+@command("parley.crew.answer")
+async def answer(session: Session, arguments: CrewAnswerArguments) -> CrewSession | None:
+    """Answer a question."""
+    ask = await _which_ask(session.editor, arguments.ask, "question")
+    return await asks.answer(session.editor, ask, arguments.text) if ask else None
+
+
+@command("parley.crew.decide")
+async def decide(session: Session, arguments: CrewDecideArguments) -> CrewSession | None:
+    """Show all of an action, and ask the user to approve or deny it."""
+    if not (ask := await _which_ask(session.editor, arguments.ask, "approval")):
+        return None
+    if arguments.allow:
+        return await asks.decide(session.editor, ask, arguments.reason)
+    return await asks.settle(ask, allow=False, reason=arguments.reason)
+
+
+@command("parley.crew.personas")
+async def personas(session: Session, arguments: Arguments) -> Personas:
+    """List who can be given a task, the lead first."""
+    return await _personas()
+
+
+@command("parley.crew.console")
+async def console(session: Session, arguments: CrewConsoleArguments) -> CrewConsole:
+    """Open the web console. A crew is started if none runs."""
+    if await _started_daemon():
+        session.editor.tell(_STARTED.strip())
+    link, page = client.console()
+    if arguments.open and not await prompts.is_opened(session.editor, page, external=True):
+        session.editor.tell(f"Open {page} in a browser, or run `parley crew console`.")
+    return CrewConsole(link=link, page=page.as_uri())
+
+
+_STARTED = " A crew was started, which outlasts the editor. `parley crew down` stops it."
+
+
+async def _started_daemon() -> bool:
+    if is_new := not client.address():
+        await client.start_daemon()
+    return is_new
+
+
+async def _code(editor: Editor, project: Project, selected: Selected) -> str:
+    """A task is kept, and shown to other personas, so it never quotes a private file."""
+    key = selected.document.key
+    if await _is_private(project, file_behind(key)):
+        why = f"{project.name(key)} may hold credentials, or git ignores it"
+        if selected.span:
+            raise UsageError(f"{why}.", "Paste what the crew may see into the task.")
+        editor.tell(f"{why}, so the task does not quote it.")
+        return ""
+    if not selected.text.strip():
+        return ""
+    code = show_selection(project, selected.selection, selected.buffers)
+    if len(code) > MAX_CODE_CHARACTERS:
+        raise UsageError("That is too much code for a task.", "Select less of it.")
+    return code
+
+
+async def _is_private(project: Project, file: Path | None) -> bool:
+    if file is None:
+        return False
+    inner = [file.relative_to(project.root).as_posix()] if file.is_relative_to(project.root) else []
+    return is_credential_file(str(file)) or bool(await ignored(project.root, inner))
+
+
+async def _tell_when_finished(session: Session, started: str) -> None:
+    editor = session.editor
+    with suppress(client.DaemonDownError, UsageError):  # or the session has been deleted
+        async for found in client.updates(started):
+            if found.session.state in ("Done", "Dormant"):
+                break
+        if found.session.note:  # the user stopped it
+            return
+        said = f"{found.session.persona} has finished: {headline(found.session.title, 40)}"
+        if editor.options.inbox_hint:
+            editor.tell(said)
+        elif await editor.ask(said, "Show"):
+            await show(session, CrewSessionArguments(session=started))
+
+
+async def _personas() -> Personas:
+    found = await client.perform(requests.ListPersonas())
+    found.personas.sort(key=lambda persona: persona.name != "lead")
+    return found
+
+
+async def _which_persona(editor: Editor) -> str | None:
+    names = {f"{each.name} ({each.access})": each.name for each in (await _personas()).personas}
+    return await prompts.choose(editor, "Delegate this to whom?", names)
+
+
+async def _which_session(session: Session, arguments: CrewSessionArguments) -> str | None:
+    if arguments.session:
+        return arguments.session
+    if not (found := (await sessions(session, arguments)).sessions):
+        raise UsageError("The crew has no sessions in this project.")
+    ids = {f"{s.persona}#{s.id[:4]} {s.state}: {headline(s.title, 30)}": s.id for s in found}
+    return await prompts.choose(session.editor, "Which session?", ids)
+
+
+async def _which_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:
+    found = [await client.open_ask(given)] if given else await asks.waiting(editor)
+    if not (found := [ask for ask in found if ask.kind == kind]):
+        raise UsageError(f"{given} is no {kind}." if given else f"No {kind} is waiting.")
+    labelled = {f"{ask.id[:4]} {headline(wording.request(ask), 50)}": ask for ask in found}
+    return await prompts.choose(editor, f"Which {kind}?", labelled) if found[1:] else found[0]

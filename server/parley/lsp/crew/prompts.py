@@ -1,0 +1,78 @@
+"""Getting a choice or some words from the user, in any client."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from textwrap import indent
+from typing import TypeVar
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from parley.core.errors import UsageError
+from parley.core.files import read_text, rewrite
+from parley.core.text import headline, printable
+from parley.engine.copies import until_exit
+from parley.lsp.editor import Editor
+from parley.lsp.runs import REPORT_HEADER
+
+T = TypeVar("T")
+
+INPUT_REQUEST = "parley/input"
+MOST_CHOICES = 12
+POLL_SECONDS = 0.2
+DRAFT_SECONDS = 24 * 3600
+RULE = "---- Write below this line, and save. ----"
+
+
+async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T | None:
+    chosen = await editor.ask(question, *list(choices)[:MOST_CHOICES])
+    return choices.get(chosen or "")
+
+
+def write(name: str, text: str) -> Path:
+    """It ends with this server, so that no copy outlasts a session that is deleted."""
+    rewrite(file := until_exit() / "reports" / name, REPORT_HEADER + printable(text))
+    return file
+
+
+async def is_opened(editor: Editor, file: Path, *, external: bool = False) -> bool:
+    params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=True, external=external or None)
+    with suppress(JsonRpcException):
+        return (await editor.server.window_show_document_async(params)).success
+    return False
+
+
+async def compose(editor: Editor, title: str, about: str = "") -> str | None:
+    """LSP cannot ask for text, so a client with no prompt of its own gets a file to write in."""
+    if editor.options.input:
+        asked = {"title": headline(title), "prompt": headline(about, 500)}
+        typed = await editor.server.protocol.send_request_async(INPUT_REQUEST, asked)
+        return typed if isinstance(typed, str) and typed.strip() else None
+    head = f"{title}\n\n{indent(printable(about), '> ')}".strip()
+    file = write(f"draft-{secrets.token_hex(4)}.txt", f"{head}\n\n{RULE}\n")
+    if not await is_opened(editor, file):
+        editor.tell(f"{title}: write in {file}, and save it.")
+    offered = ""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAFT_SECONDS):
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                if (text := _drafted(file)) in ("", offered):
+                    continue
+                offered, question = text, f"{title}: send “{headline(text)}”?"
+                answer = await editor.ask(question, "Send", "Keep writing", "Cancel")
+                if answer == "Cancel":
+                    break
+                if answer == "Send":
+                    return _drafted(file) or text
+    return None
+
+
+def _drafted(file: Path) -> str:
+    with suppress(UsageError):  # an editor may take the file away while it saves
+        lines = read_text(file).splitlines()
+        return "\n".join(lines[lines.index(RULE) + 1 :] if RULE in lines else lines).strip()
+    return ""

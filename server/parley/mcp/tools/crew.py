@@ -1,0 +1,118 @@
+"""A crew, for an agent. It can start and steer only what reads; asks are for the user to settle."""
+
+import os
+
+import anyio
+from pydantic import Field
+
+from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.crew import client, requests, wording
+from parley.engine.config import load_settings
+from parley.engine.project import Project
+from parley.mcp.call import Call
+from parley.mcp.replies import quoted
+from parley.mcp.tool import InFolder, tool
+
+
+class DelegateArguments(InFolder):
+    task: str = Field(description="All that it needs to know. It sees none of your conversation.")
+    persona: str | None = Field(None, description="crew_list names them.")
+
+
+@tool(read_only=False)
+async def crew_delegate(call: Call, arguments: DelegateArguments) -> str:
+    """Give a task to a background agent, which can only read. It goes on after you end."""
+    started = await client.call(
+        requests.Start,
+        task=arguments.task,
+        persona=arguments.persona,
+        folder=str(_may_be_told(call, arguments.cwd).folder),
+        access="read",
+        sender=_sender(),
+    )
+    return f'{started.persona} has the task. Call crew_read with session "{started.id}".'
+
+
+@tool(read_only=True)
+async def crew_list(call: Call, arguments: InFolder) -> str:
+    """List the crew's personas, and its sessions in this project."""
+    folder = call.open_project(arguments.cwd).folder
+    found = (await client.call(requests.ListSessions, folder=str(folder), limit=20)).sessions
+    level, found = wording.levels(found), [s for s in found if _is_within_reach(call, s.folder)]
+    lines = [
+        "Sessions:",
+        *(f"{'  ' * level[s.id]}- {wording.standing(s)} {s.title}" for s in found),
+    ]
+    personas = (await client.perform(requests.ListPersonas())).personas
+    lines += ["Personas:", *(f"- {each.name}: {each.description}" for each in personas)]
+    return quoted("\n".join(lines))
+
+
+class OfSession(Model):
+    session: str
+
+
+class ReadArguments(OfSession):
+    after: int = Field(0, description="The number of the last entry that you have.")
+    wait: bool = Field(True, description="Wait a while for it to finish.")
+
+
+@tool(read_only=True)
+async def crew_read(call: Call, arguments: ReadArguments) -> str:
+    """Read a crew session's messages and replies."""
+    found = await client.transcript(arguments.session, arguments.after)
+    call.open_project(found.session.folder)
+    if arguments.wait:
+        with anyio.move_on_after(call.session.patience):
+            async for news in client.updates(found.session.id):
+                if news.session.state not in client.AT_WORK:
+                    break
+        found = await client.transcript(found.session.id, arguments.after)
+    said = [
+        f"[{e.number}] {wording.heading(e)}\n{e.text}" for e in found.entries if e.kind != "tool"
+    ]
+    lines = [f"{found.session.persona}#{found.session.id} is {found.session.state}."]
+    if found.asks:
+        lines.append("Only the user can give what it waits for: see `parley crew inbox`.")
+    return "\n".join([*lines, quoted("\n\n".join(said)) if said else "There is nothing new."])
+
+
+class SendArguments(OfSession):
+    text: str
+
+
+@tool(read_only=False)
+async def crew_send(call: Call, arguments: SendArguments) -> str:
+    """Write to a crew session that can only read. This answers no question put to the user."""
+    found = (await client.call(requests.Show, session=arguments.session)).session
+    _may_be_told(call, found.folder)
+    if found.access != "read":
+        raise UsageError(f"That session has {found.access} access.", "Only the user can steer it.")
+    sent = await client.call(requests.Send, session=found.id, text=arguments.text, sender=_sender())
+    return f"Sent. It is {sent.state}."
+
+
+def _sender() -> str:
+    return f"agent:{os.environ.get(HOST_VARIABLE) or 'unknown'}"
+
+
+def _is_within_reach(call: Call, folder: str) -> bool:
+    try:
+        call.open_project(folder)
+    except UsageError:
+        return False
+    return True
+
+
+def _may_be_told(call: Call, folder: str | None) -> Project:
+    """Words can quote the caller's own project, and a session obeys only the rules of its own."""
+    project, ours = call.open_project(folder), load_settings(call.session.folder).allowed_agents
+    theirs = project.settings.allowed_agents
+    if ours is not None and (theirs is None or not set(theirs) <= set(ours)):
+        raise UsageError(
+            f"{project.folder} allows agents that your own project does not.",
+            "Only the user can give the crew work there.",
+        )
+    return project

@@ -1,0 +1,48 @@
+"""The crew's tools, against a real daemon."""
+
+import re
+from contextlib import closing
+
+from mcp import Client
+
+from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.mcp.call import Session
+from parley.mcp.server import build_server
+from parley.mcp.tools import chosen
+from tests.support.crew import say, tool
+
+
+async def test_an_agent_delegates_but_never_speaks_for_the_user(
+    project, daemon, cast, tmp_path, monkeypatch
+):
+    cast.on("builder", "Look", say("Seen."), tool("ask_human", question="May I?"))
+    users = daemon.task("Build", persona="builder")
+    monkeypatch.setenv(HOST_VARIABLE, "claude")
+    monkeypatch.setenv("PARLEY_DEPTH", "1")
+    session = Session(project, 60)
+    with closing(session.database):
+        async with Client(build_server(session, chosen("crew"))) as client:
+
+            async def call(name, fails=False, **arguments):
+                result = await client.call_tool(f"crew_{name}", arguments)
+                assert result.is_error == fails, result.content
+                return result.content[0].text
+
+            said = await call("delegate", task="Look", persona="builder")
+            own = re.search(r'"(\w+)"', said)[1]
+            read = await call("read", session=own)
+            assert all(part in read for part in ("AwaitingHuman", "Seen.", "Only the user")), read
+            assert f"builder#{own}" in await call("list")
+
+            await call("send", session=own, text="Yes, you may.")
+            assert "Noted." in await call("read", session=own)
+            shown = daemon.Show(session=own)
+            assert (shown.session.access, len(shown.asks)) == ("read", 1)
+            assert {sender for sender, *_ in daemon.messages(own)} == {"agent:claude"}
+
+            assert "edit access" in await call("send", True, session=users, text="Delete it all")
+            daemon.Stop(session=own)
+            assert "was stopped" in await call("send", True, session=own, text="Go on")
+            (project / ".parley.toml").write_text('allowed_agents = ["actor"]')
+            (other := tmp_path / "other").mkdir()
+            assert "allows agents" in await call("delegate", True, task="Look", cwd=str(other))
