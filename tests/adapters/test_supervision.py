@@ -9,7 +9,7 @@ from parley.adapters.base import Action, ToolUse
 from tests.support.supervisor import NOWHERE, Supervisor
 from tests.support.turns import failure, load, only, text_of, turn
 
-# Its prompt is a tool call, which it asks for. It reports that as done, whatever the answer.
+# Its prompt is a tool call to ask for, under a used id. It reports it done, whatever the answer.
 AGENT = """
 import json, os, sys
 def say(**message): print(json.dumps(message), flush=True)
@@ -19,7 +19,8 @@ say(id=hear()["id"], result={})
 say(id=(session := hear())["id"], result={"sessionId": "s"})
 prompt = hear()
 call = json.loads(prompt["params"]["prompt"][0]["text"].splitlines()[-1])
-update(**{"toolCallId": "c", "title": "Words", "status": "pending", **call})
+update(sessionUpdate="tool_call", toolCallId="c", kind="execute", rawInput={"cwd": "stale"})
+update(sessionUpdate="tool_call", **{"toolCallId": "c", "title": "Words", "status": "pending", **call})
 options = [{"kind": kind, "optionId": kind} for kind in ("allow_always", "allow_once", "reject_once")]
 say(id=0, method="session/request_permission", params={"toolCall": {"toolCallId": "c"}, "options": options})
 choice = hear()["result"]["outcome"]["optionId"]
@@ -121,6 +122,12 @@ async def test_calls_with_different_effects_are_different_actions(folder):
     ]
     details = {(await ask(folder, call))[1][0].detail for call in calls}
     assert len(details) == len(calls)
+
+
+async def test_an_edit_is_shown_as_its_changed_lines(folder):
+    old = "".join(f"{number}\n" for number in range(1, 10))
+    _, [action] = await ask(folder, write("a", old + "old\n", old + "new\n"))
+    assert action.detail == f"{folder / 'a'}\n 1\n 2\n 3\n@@ line 7\n 7\n 8\n 9\n-old\n+new\n"
 
 
 async def test_an_agent_that_cannot_ask_is_not_started(agents, folder):

@@ -119,3 +119,10 @@ hear()
         replies = await asyncio.gather(*(turn(agent, tmp_path, word) for word in "abc"))
         replies.append([event async for event in judge.send("d")])
     assert [text_of(events) for events in replies] == list("abcd")
+
+
+async def test_settings_that_cannot_be_written_are_not_blamed_on_the_program(fake, home, tmp_path):
+    (home / ".gemini").touch()
+    error = await failure(fake("gemini", ""), tmp_path)
+    assert str(home / ".gemini") in error.cause
+    assert "writable" in error.remedy

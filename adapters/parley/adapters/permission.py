@@ -1,6 +1,5 @@
 """What an agent asks leave to do, in terms common to all of them, and who decides."""
 
-import difflib
 import json
 import shlex
 from collections.abc import Mapping, Sequence
@@ -55,12 +54,25 @@ def other(tool: str, arguments: Any) -> Request:
 
 
 def diff(old: str, new: str, context: int = 3) -> str:
-    """A unified diff without its header. It keeps line endings, so no two changes look alike."""
-    lines = difflib.unified_diff(split_lines(old), split_lines(new), n=context)
-    ended = (
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
-    return "".join(list(ended)[2:])
+    """Lines marked as in a unified diff. It keeps their endings, so no two changes look alike."""
+    from rapidfuzz.distance import Levenshtein  # difflib takes seconds on a long file
+
+    before, after, parts = split_lines(old), split_lines(new), []
+    for tag, start, end, new_start, new_end in Levenshtein.opcodes(before, after).as_list():
+        lines = before[start:end]
+        if tag != "equal":
+            parts += [_marked("-", lines), _marked("+", after[new_start:new_end])]
+        elif len(lines) > 2 * context:
+            gap = f"@@ line {end - context + 1}\n"
+            parts += [_marked(" ", lines[:context]), gap, _marked(" ", lines[-context:])]
+        else:
+            parts.append(_marked(" ", lines))
+    return "".join(parts)
+
+
+def _marked(mark: str, lines: Sequence[str]) -> str:
+    unended = "\n\\ No newline\n"
+    return "".join(mark + line + ("" if line.endswith("\n") else unended) for line in lines)
 
 
 def _shown(path: Path) -> str:

@@ -140,9 +140,14 @@ class ProgramAgent(Agent):
         launch = self._launch(spec)
         cwd = launch.cwd or spec.folder
         env = child_environment({**self._env(), **launch.env}, program, self._folders, cwd)
+        try:
+            _write_files(launch)
+        except OSError as cause:
+            problem = f"The settings that {self.title} starts with could not be written: {cause}."
+            remedy = "Free some space, or make that folder writable."
+            raise AgentError("crashed", problem, remedy) from cause
         async with AsyncExitStack() as stack:
             try:
-                _write_files(launch)
                 starting = spawn([program, *launch.args], cwd=cwd, env=env)
                 child = await stack.enter_async_context(starting)
             except OSError as cause:

@@ -125,9 +125,8 @@ class _AcpSession(Session):
         if spec.supervision and acp_tools.is_served(call, spec.supervision.server):
             allowed = True
         else:
-            allowed, _ = await decide(
-                spec, acp_tools.request(self._dialect.restate(call), self._cwd, spec.folder)
-            )
+            request = acp_tools.request(self._dialect.restate(call), self._cwd, spec.folder)
+            allowed, _ = await decide(spec, request)
         self._turn.refused = "" if allowed else f"use {call.get('title') or 'a tool'}"
         if not allowed:
             call["refused"] = True
@@ -147,9 +146,11 @@ class _Turn:
 
     def note(self, update: Mapping[str, Any]) -> Json:
         """All that is known of a tool call: an update gives only what has changed."""
-        call = (
-            self._calls.setdefault(str(update["toolCallId"]), {}) if "toolCallId" in update else {}
-        )
+        call_id = str(update.get("toolCallId"))
+        is_new = update.get("sessionUpdate") == "tool_call" or "toolCallId" not in update
+        if is_new or call_id not in self._calls:  # a model may give two calls one id
+            self._calls[call_id] = {}
+        call = self._calls[call_id]
         acp_tools.merge(call, update)
         return call
 
