@@ -47,7 +47,7 @@ def _wakes(bench: Bench, daemon: Daemon, cast: Cast) -> tuple[list[float], list[
         daemon.reaches(ask.session, "Dormant")
     latest = select(spending.c.session, func.max(spending.c.at)).group_by(spending.c.session)
     with closing(Store(crew_settings().place)) as store, store.reading() as db:
-        running = dict(db.execute(latest).tuples().all())
+        running = dict(db.execute(latest).all())
     prompted = {note["session"]: note["at"] for note in cast.notes("began")}
     return (
         [running[session] - at for session, at in sent.items()],

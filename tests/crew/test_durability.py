@@ -84,12 +84,13 @@ def test_an_approved_command_that_was_cut_off_is_asked_about_again(daemon, cast,
 def workers(home, project, cast):
     """Starts a daemon with a home of its own, on one PostgreSQL database."""
     with postgres() as url, ExitStack() as stack:
-        set_config(crew={"database": url, "takeover": 2})
+        set_config(crew={"takeover": 2})
 
         def start(name):
             (folder := home / name).mkdir()
             (folder / "config.toml").write_bytes((home / "parley" / "config.toml").read_bytes())
-            return stack.enter_context(Daemon(folder, project, PARLEY_HOME=str(folder)))
+            variables = {"PARLEY_HOME": str(folder), "PARLEY_CREW_DATABASE": url}
+            return stack.enter_context(Daemon(folder, project, **variables))
 
         yield start
 
@@ -99,7 +100,7 @@ def test_a_second_worker_takes_over_from_a_killed_one(workers, cast):
     cast.on("perf", "Measure", say("Fast."))
     first = workers("first")
     lead = first.task("Go")
-    cast.reaches("going")
+    assert "PARLEY_CREW_DATABASE" not in psutil.Process(cast.reaches("going")["pid"]).environ()
     second = workers("second")
     first.kill()
     wait_until(lambda: len(cast.notes("waiting")) == 2)
@@ -125,6 +126,5 @@ def test_workers_share_turns_and_one_that_was_frozen_adds_nothing(workers, cast)
     wait_until(lambda: not psutil.pid_exists(stale["pid"]))
     assert len(first.ListSessions().sessions) == 2
 
-    set_config(crew={"takeover": 60})
     many = [(first, second)[number % 2].task(f"Job {number}") for number in range(12)]
     assert [first.reaches(session, "Dormant").session.turn for session in many] == [1] * 12

@@ -1,13 +1,14 @@
 """What the parts of one daemon share."""
 
 import logging
+import os
 from collections.abc import Awaitable, Callable
 
 import anyio
 
 from parley.core.errors import ParleyError
 from parley.crew.changes import Changes
-from parley.crew.settings import CrewSettings, crew_settings
+from parley.crew.settings import DATABASE_VARIABLE, CrewSettings, crew_settings
 from parley.crew.store import Store
 from parley.crew.turn.tool import Caller
 from parley.engine.database import Database
@@ -21,6 +22,7 @@ class Crew:
     def __init__(self, url: str) -> None:
         self._settings = crew_settings()
         self.store = Store(self._settings.place)
+        os.environ.pop(DATABASE_VARIABLE, None)  # agents inherit the rest
         self.database = Database()
         self.changes = Changes()
         self.store.on_change = self.changes.announce

@@ -111,7 +111,7 @@ class Settings(ProjectSettings):
     history: bool = Field(True, description="False keeps no prompt, reply or code on disk.")
     pool: PoolSettings = Field(default_factory=PoolSettings)
     hub: str | None = Field(None, description="Where new rooms go, unless PARLEY_HUB says.")
-    crew: dict[str, Any] = Field({}, description="The crew's own settings.")
+    crew: dict[str, Any] = Field({}, description="See [Crew](#crew).")
     max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
 
 

@@ -42,7 +42,7 @@ def permit(db: Connection, session: Session, action: Action, granted: Collection
     if len(action.detail) > MAX_ACTION_CHARACTERS or storable(action.detail) != action.detail:
         return Verdict(False, "Nobody could review this. Do it in smaller steps, of plain text.")
     same = {"session": session.id, "action": action.kind, "detail": action.detail}
-    earlier = dict(db.execute(select(asks.c.status, asks.c.id).filter_by(**same)).tuples().all())
+    earlier = dict(db.execute(select(asks.c.status, asks.c.id).filter_by(**same)).all())
     if earlier.get("approved") in granted:
         _mark(db, earlier["approved"], "started")
         return Verdict(True)

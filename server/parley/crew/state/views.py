@@ -69,7 +69,7 @@ def inbox(db: Connection, *conditions: ColumnElement[bool]) -> results.Asks:
 
 def states(db: Connection) -> dict[results.State, int]:
     counts = select(sessions.c.state, func.count()).group_by(sessions.c.state)
-    return dict(db.execute(counts).tuples().all())
+    return dict(db.execute(counts).all())
 
 
 def _shown(model: type[M], row: Session, **others: object) -> M:
