@@ -12,12 +12,12 @@ _NOT_ABLE = (
 _HARMLESS = (
     r" (?:\w+ly )?(?:(?:find|spot|identify|detect|see|point to|think of) (?:[\w-]+,? ){0,4}"
     r"(?:bug|case|concern|defect|error|evidence|fault|finding|flaw|issue|problem|way"
-    r"|vulnerabilit(?:y|ie)|wrong|anything to (?:flag|report))s?\b"
+    r"|vulnerabilit(?:y|ie)|wrong)s?\b|find any(?:thing\b|\.)"
     r"|(?:run|execute) (?:\w+ ){0,2}\w*tests?\b|confirm|construct|reproduce|rule out|substantiate)"
 )
 _EXCUSE = re.compile(
     # The reviewer is the subject, or the sentence has none. Code that "cannot fail" is no excuse.
-    rf"(?:\b(?:I|we)(?:'m|'ve)? (?:\w+ ){{0,2}}?\w{{0,4}}?|(?:^|(?<=[.:\"*,] )|(?<=[\"*])))"
+    r"(?:\bI(?:'m|'ve)? (?:\w+ ){0,2}?(?:was|have)?|^[-*\s]{0,4}|(?:[.:] |\": ?\")\**|sorry, )"
     rf"{_NOT_ABLE}(?!{_HARMLESS})"
     r"|\bI (?:did|have) ?n[o']t (?:\w+ly )?(?:review|read|open|receive|look|finish)"
     rf"|\b(?:code|diff|files?|review) (?:was |were |is )?{_NOT_ABLE} be"
@@ -36,6 +36,6 @@ def excuse(reply: str) -> str | None:
     found = _EXCUSE.search(reply.replace("\u2019", "'"))
     if not found:
         return None
-    start = max(reply.rfind(mark, 0, found.start()) for mark in '\n"') + 1
+    start = max(reply.rfind(mark, 0, found.end()) for mark in '\n"') + 1
     rest = reply[max(start, found.start() - 80) :]
     return headline(re.split(r'\n|```|\{|"[,}]', rest, maxsplit=1)[0], 300)
