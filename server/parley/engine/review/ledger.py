@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from parley.core.text import split_lines
 from parley.engine.database import Database
 from parley.engine.results import Finding, Status
-from parley.engine.tracking import Change, Span
+from parley.engine.review.following import span_of
+from parley.engine.tracking import Span
 
 State = Literal["open", "dismissed", "fixed"]
 Row = tuple[str, str, str, str]
@@ -38,52 +38,6 @@ class Entry:
     @cached_property
     def span(self) -> Span | None:
         return span_of(self.finding)
-
-
-def span_of(finding: Finding) -> Span | None:
-    if not (
-        finding.start_line and finding.end_line and finding.start_column and finding.end_column
-    ):
-        return None
-    return Span(
-        finding.start_line - 1,
-        finding.start_column - 1,
-        finding.end_line - 1,
-        finding.end_column - 1,
-    )
-
-
-def place_fields(span: Span) -> dict[str, int]:
-    names = ("start_line", "start_column", "end_line", "end_column")
-    return {name: value + 1 for name, value in zip(names, span, strict=True)}
-
-
-def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tuple[Finding, bool]]:
-    """Each finding moved from one text to the next, and whether its code is still there."""
-    lines = split_lines(new)
-    change = Change(split_lines(old), lines)
-    for finding in findings:
-        before = span_of(finding)
-        if before is None or old == new:
-            yield finding, old == new
-        elif now := change.follow(before):
-            moved = {"quote": now.text(lines), "replacement": fix_for(finding, now, lines)}
-            yield finding.model_copy(update=place_fields(now) | moved), True
-        else:
-            near = change.stretch(before)
-            yield finding.model_copy(update=place_fields(near) if near else None), False
-
-
-def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
-    """The finding's replacement, if the code in `span` is to the letter what it was written for."""
-    if finding.replacement is None or span.text(lines) != finding.quote:
-        return None
-    reach = finding.replacement.count("\n")
-    around = "".join(lines[max(span.line - reach, 0) : span.end_line + 1 + reach])
-    if finding.quote in finding.replacement and finding.replacement in around:
-        return None  # it adds to the code, and has been applied
-    is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
-    return finding.replacement if is_indented_alike else None
 
 
 def digest(text: str) -> str:
