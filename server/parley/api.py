@@ -51,6 +51,7 @@ from parley.engine.results import (
     FuseResult,
     Patch,
     ReviewResult,
+    RunResult,
 )
 from parley.engine.retry import retry
 
@@ -64,6 +65,7 @@ __all__ = [
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
+Saved = str | RunResult  # a run's id, or its result
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -121,22 +123,22 @@ class _Client:
         """Carry out a request of any kind, with any of its options."""
         return await self._carry_out(request, self._folder)
 
-    async def _result(self, run: str) -> AnyResult:
+    async def _result(self, run: Saved) -> AnyResult:
         """A saved run, as far as it has come."""
         await recover(self._database)
-        return self._history.result(run)
+        return self._history.result(_id(run))
 
-    async def _follow_up(self, run: str, prompt: str) -> AnyResult:
+    async def _follow_up(self, run: Saved, prompt: str) -> AnyResult:
         """Put a further question to those who answered in a run."""
         await recover(self._database)
-        return await self._carry_out(*follow_up(self._history, run, prompt))
+        return await self._carry_out(*follow_up(self._history, _id(run), prompt))
 
-    async def _retry(self, run: str) -> AnyResult:
+    async def _retry(self, run: Saved) -> AnyResult:
         """Run again only what failed or did not finish."""
         await recover(self._database)
-        return await self._carry_out(*retry(self._history, run))
+        return await self._carry_out(*retry(self._history, _id(run)))
 
-    async def _apply(self, run: str, target: str | None = None) -> Patch:
+    async def _apply(self, run: Saved, target: str | None = None) -> Patch:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
         return await apply(await self._result(run), target)
 
@@ -160,6 +162,10 @@ class _Client:
         if failures:
             raise failures[0]
         return cast(AnyResult, result)
+
+
+def _id(run: Saved) -> str:
+    return run.run if isinstance(run, RunResult) else str(run)
 
 
 def _listed(panel: Panel) -> list[str] | str | None:

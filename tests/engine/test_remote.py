@@ -58,3 +58,16 @@ async def test_editor_settings_cannot_name_one_since_a_project_can_ship_them(pro
         assert (await editor.command("compare", prompt="Who?"))["panel"] == ["ann"]
         await editor.command("panel.set", panel=["far:zoe"])
         assert (await editor.command("compare", prompt="Who?"))["panel"] == ["far:zoe"]
+
+
+def test_a_persona_shows_in_a_dry_run_and_takes_no_model(parley, agents):
+    agents.add("ann")
+    (call,) = parley.json("ask", "-h", "crew:perf", "Why?", "--dry-run")["calls"]
+    parley("ask", "-h", "crew:perf", "Why?")
+    assert agents.prompts("ann") == [call["prompt"]]
+    for words in (
+        ("ask", "-h", "crew:perf", "--model"),
+        ("fuse", "--judge", "crew:perf", "--judge-model"),
+        ("debate", "--a", "crew:perf", "--a-model"),
+    ):
+        assert "crew:perf has its own model" in parley(*words, "big", "Why?", status=2).stderr

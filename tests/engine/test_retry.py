@@ -109,3 +109,35 @@ async def test_a_large_review_is_cut_as_before_though_finished_files_drop_out(
     second = await again(first)
     assert second.status == "complete"
     assert [attempt.target for attempt in second.attempts if not attempt.reused] == ["bob", "bob"]
+
+
+OPEN = "## Answer\nSo far.\n## Disagreements\n- Panelist A says no."
+
+
+def rounds_of(result):
+    return [(a.target, a.round) for a in result.attempts if not a.reused]
+
+
+async def test_a_fuse_carries_on_from_the_round_that_failed(agents, project):
+    agents.add("ann")
+    agents.add("bob", turns=["One.", "Two.", None, None, "Three."])
+    agents.add("judge", OPEN)
+    request = FuseRequest(prompt="Why?", panel=BOTH, judge="judge", rounds=3)
+    second = await again(await carry_out(request, project))
+    assert (second.status, second.rounds, rounds_of(second)) == ("partial", 2, [("bob", 3)])
+    third = await again(second)
+    assert (third.status, third.rounds) == ("complete", 3)
+    assert rounds_of(third) == [("bob", 3), ("judge", 3)]
+    assert agents.prompts("bob")[-1] == agents.prompts("ann")[-1]
+
+
+async def test_a_late_first_reply_is_folded_into_the_work_of_later_rounds(agents, project):
+    agents.add("ann")
+    agents.add("bob")
+    agents.add("cat", turns=[None, "At last."])
+    agents.add("judge", turns=[OPEN, OPEN.replace("So far", "Refined"), OPEN])
+    request = FuseRequest(prompt="Why?", panel=[*BOTH, "cat"], judge="judge", rounds=2)
+    second = await again(await carry_out(request, project))
+    assert (second.status, second.heard) == ("complete", [*BOTH, "cat"])
+    assert rounds_of(second) == [("cat", 1), ("judge", 1)]
+    assert all(text in agents.prompts("judge")[-1] for text in ("Refined.", "At last."))

@@ -236,6 +236,7 @@ class Agent(ABC):
     setup: Setup | None = None  # built-in agents only, as is the shim
     shim: str | None = None  # the name of a script that starts it with bypass on
     shim_is_headless = False  # whether that script answers and exits
+    opening = ""  # what its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
     toolless = False  # whether `Spec.tools` is proven to take every tool away
     can_edit = False  # whether it takes `edit` access

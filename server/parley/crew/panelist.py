@@ -37,7 +37,8 @@ class Panelist(Agent):
         self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
         self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
         known = skills.section(skills.available(persona))
-        self._opening = "\n\n".join(filter(None, [personas.character(persona), known, _HANDOVER]))
+        parts = filter(None, [personas.character(persona), known, _HANDOVER])
+        self.opening = "".join(f"{part}\n\n" for part in parts)
 
     def status(self) -> AgentStatus:
         return self._actor.agent.status()
@@ -48,7 +49,7 @@ class Panelist(Agent):
     @asynccontextmanager
     async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
         async with self._actor.agent.open(self._for_actor(spec)) as conversation:
-            yield _InCharacter(conversation, f"{self._opening}\n\n")
+            yield _InCharacter(conversation, self.opening)
 
     def _for_actor(self, spec: Spec) -> Spec:
         if spec.access != "read" or spec.supervision:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
@@ -15,14 +16,25 @@ from parley.engine.requests import (
     AnyRequest,
     AskRequest,
     CompareRequest,
-    DialogueRequest,
+    ConverseRequest,
+    DebateRequest,
     Exchange,
     FuseRequest,
     Question,
     ReviewRequest,
 )
-from parley.engine.results import CompareResult, ReviewResult, target_of
+from parley.engine.results import (
+    AskResult,
+    CompareResult,
+    FuseResult,
+    ReviewResult,
+    RunResult,
+    target_of,
+)
+from parley.engine.targets import numbered
 from parley.engine.tracking import Change, Span
+
+Q = TypeVar("Q", bound=Question)
 
 
 def follow_up(
@@ -32,24 +44,58 @@ def follow_up(
     earlier, result = history.request(run), history.result(run)
     if result.status == "running":
         raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
-    if isinstance(earlier, ReviewRequest):
-        assert isinstance(result, ReviewResult)
-        request: AnyRequest = _about_review(earlier, result, _reviewers(history, result), prompt)
-    elif isinstance(earlier, DialogueRequest):
-        request = resume(history, run, prompt)[0]
-    else:
-        said = Exchange(question=earlier.prompt, answer=getattr(result, "answer", ""))
-        request = earlier.model_copy(update={"prompt": prompt, "earlier": [*earlier.earlier, said]})
-    if isinstance(request, CompareRequest) and isinstance(result, CompareResult):
-        request.earlier[-1].replies = {attempt.target: attempt.text for attempt in result.attempts}
-        request.drafts = {patch.target: patch.diff for patch in result.patches}
-        request.panel = result.targets
-        request.kept, request.kept_patches = {}, {}
-    if isinstance(request, FuseRequest):
-        request.kept, request.kept_verdict = {}, None
-    assert isinstance(request, Question)
+    request: AskRequest | FuseRequest | CompareRequest | DebateRequest | ConverseRequest
+    match earlier, result:
+        case ReviewRequest(), ReviewResult():
+            request = _about_review(earlier, result, _reviewers(history, result), prompt)
+        case AskRequest(), AskResult():
+            request = _after(earlier, prompt, result.answer)
+            request.agent = result.targets[0]
+        case FuseRequest(), FuseResult():
+            request = _to_the_panel(_after(earlier, prompt, result.answer), result)
+        case CompareRequest(), CompareResult():
+            request = _to_each(_after(earlier, prompt, ""), result)
+        case _:
+            request = resume(history, run, prompt)[0]
     _bring_up_to_date(request, buffers or {})
     return request, Path(result.cwd)
+
+
+def _after(question: Q, prompt: str, answer: str) -> Q:
+    said = Exchange(question=question.prompt, answer=answer)
+    return question.model_copy(update={"prompt": prompt, "earlier": [*question.earlier, said]})
+
+
+def _answered(result: RunResult) -> list[str]:
+    """The seats that finished a reply. If none did, all get another chance."""
+    done = {a.target for a in result.attempts if (a.role, a.status) == ("panelist", "complete")}
+    return [label for label in result.panel if label in done] or result.panel
+
+
+def _to_the_panel(request: FuseRequest, result: FuseResult) -> AskRequest | FuseRequest:
+    panel = [target_of(label) for label in _answered(result)]
+    if len(panel) == 1:
+        return AskRequest(**request.model_dump(include=set(Question.model_fields)), agent=panel[0])
+    request.panel, request.kept, request.kept_verdict = panel, {}, None
+    if result.judge:
+        request.judge, request.judge_model = target_of(result.judge), None
+    return request
+
+
+def _to_each(request: CompareRequest, result: CompareResult) -> CompareRequest:
+    seats = _answered(result)
+    request.panel = panel = [target_of(label) for label in seats]
+    labels = dict(zip(seats, numbered(panel), strict=True))  # NAME#2 is NAME once NAME has gone
+
+    def moved(by_seat: Mapping[str, str]) -> dict[str, str]:
+        return {labels[seat]: text for seat, text in by_seat.items() if seat in labels}
+
+    request.earlier[-1].replies = {attempt.target: attempt.text for attempt in result.attempts}
+    for exchange in request.earlier:
+        exchange.replies = moved(exchange.replies)
+    request.drafts = moved({patch.target: patch.diff for patch in result.patches})
+    request.kept, request.kept_patches = {}, {}
+    return request
 
 
 def _reviewers(history: History, result: ReviewResult) -> list[str]:

@@ -12,7 +12,7 @@ from parley.core.errors import UsageError
 from parley.core.text import headline
 from parley.engine.ask import question_prompt
 from parley.engine.config import Panel
-from parley.engine.judging import Hearing, Verdict, deeper_question
+from parley.engine.judging import Hearing, Verdict, deeper_question, folding_question
 from parley.engine.project import Project
 from parley.engine.requests import FuseRequest
 from parley.engine.results import Attempt, FuseResult, RunStatus, target_of
@@ -55,7 +55,6 @@ class Fuse(Run[FuseResult]):
             target = self._judge.target.with_model(request.judge_model)
             self._judge = _as_judge(project.roster.seat(str(target)))
         self._prompt, self._rounds = "", request.rounds
-        self._kept_verdict = request.kept_verdict
         self._first_replies = [
             Attempt(
                 target=s.label,
@@ -76,6 +75,12 @@ class Fuse(Run[FuseResult]):
             notes=notes,
             attempts=self._first_replies,
         )
+        self._verdict: Verdict | None = None  # the latest, without names
+        if kept := request.kept_verdict:
+            for name in (*Verdict.__annotations__, "judge", "heard", "rounds"):
+                setattr(result, name, getattr(kept, name))
+            result.attempts += [a.model_copy(update={"reused": True}) for a in kept.attempts]
+            self._verdict = Verdict.unnamed(kept)
         super().__init__(project, request, result)
 
     @classmethod
@@ -85,23 +90,26 @@ class Fuse(Run[FuseResult]):
         return run
 
     def calls(self) -> list[PlannedCall]:
-        panel = [self.planned(seat, self._prompt) for seat in self._unheard]
+        if self._unheard or self._has_news(self._first_replies):
+            seats, prompt = self._unheard, self._prompt
+        elif further := self._further_round():
+            seats, prompt = further.awaited, further.prompt
+        else:
+            return []
+        panel = [self.planned(seat, prompt) for seat in seats]
         return [*panel, self.planned(self._judge, None, "judge")]
 
     async def work(self) -> RunStatus:
-        replies = self._first_replies
-        verdict = await self._round(self._unheard, self._prompt, replies)
-        if not replies:
+        await self._hold(_Sitting(1, self._prompt, self._unheard, self._first_replies))
+        if not self._first_replies:
             return "failed"
-        while verdict and verdict.leaves_questions and self.result.rounds < self._rounds:
-            seats = [seat for seat in self._seats if seat.label in self.result.heard]
-            self.result.expected += len(seats)
-            verdict = await self._round(
-                seats, deeper_question(self._prompt, verdict), replies := []
-            )
-            if not verdict:
+        while further := self._further_round():
+            self.result.expected += len(further.awaited) + len(further.replies)
+            await self._hold(further)
+            if self.result.rounds < further.number:
                 self.note("A further round failed, so the answer is that of the round before.")
-        is_whole = verdict and not (self.result.failures or self.result.left_out)
+                return "partial"
+        is_whole = self._verdict and not (self.result.failures or self.result.left_out)
         return "complete" if is_whole else "partial"
 
     def conclude(self) -> None:
@@ -120,45 +128,50 @@ class Fuse(Run[FuseResult]):
                 )
             )
 
-    async def _round(
-        self, seats: Sequence[Seat], prompt: str, replies: list[Attempt]
-    ) -> Verdict | None:
-        """Add the replies of `seats` to `replies`, and have them judged."""
-        sitting = _Sitting(seats, replies)
-        for seat in seats:
-            self.start_aside(self._hear, seat, prompt, sitting)
+    def _further_round(self) -> "_Sitting | None":
+        result, verdict = self.result, self._verdict
+        if not (verdict and verdict.leaves_questions and result.rounds < self._rounds):
+            return None
+        number = result.rounds + 1
+        kept = [a for a in result.attempts if a.reused and a.round == number]
+        failed = (a.target for a in result.failures if a.role == "panelist")
+        wanted = set(result.heard) - {*failed, *result.left_out, *(a.target for a in kept)}
+        seats = [seat for seat in self._seats if seat.label in wanted]
+        return _Sitting(number, deeper_question(self._prompt, verdict), seats, kept)
+
+    async def _hold(self, sitting: "_Sitting") -> None:
+        """Ask those whom it awaits, and have the replies judged."""
+        for seat in sitting.awaited:
+            self.start_aside(self._hear, seat, sitting)
         async with self.seated(self._judge) as judge:  # it starts up while the panel works
             await self._await_panel(sitting)
-            if len(replies) < QUORUM or self._reuses_verdict(replies):
-                return None
-            heard = list(replies)
+            heard = list(sitting.replies)
+            if len(heard) < QUORUM or (sitting.number == 1 and not self._has_news(heard)):
+                return
             can_judge = self._judge.label not in self._unfit()
-            verdict = await self._judged(self._judge, judge, prompt, heard) if can_judge else None
+            if can_judge and await self._judged(self._judge, judge, sitting, heard):
+                return
 
         for seat in (seat for seat in self._seats if seat.label in {r.target for r in heard}):
-            if not verdict and target_of(seat.label) not in self._failed_judges():
+            if target_of(seat.label) not in self._failed_judges():
                 self.note(
                     f"{self._judge.label} could not judge, so {seat.label} was asked instead."
                 )
                 async with self.seated(_as_judge(seat)) as judge:
-                    verdict = await self._judged(seat, judge, prompt, heard)
-        return verdict
+                    if await self._judged(seat, judge, sitting, heard):
+                        return
 
-    def _reuses_verdict(self, replies: Sequence[Attempt]) -> bool:
+    def _has_news(self, replies: Sequence[Attempt]) -> bool:
         """A retry that brings no new reply does not pay a judge again."""
-        kept, self._kept_verdict = self._kept_verdict, None
-        if kept is None or set(kept.heard) != {reply.target for reply in replies}:
-            return False
-        for name in (*Verdict.__annotations__, "judge", "heard", "rounds"):
-            setattr(self.result, name, getattr(kept, name))
-        return True
+        return any(reply.target not in self.result.heard for reply in replies)
 
-    async def _hear(self, seat: Seat, prompt: str, sitting: "_Sitting") -> None:
-        attempt = await self.ask(seat, prompt)
+    async def _hear(self, seat: Seat, sitting: "_Sitting") -> None:
+        attempt = await self.ask(seat, sitting.prompt, in_round=sitting.number)
         sitting.ended(seat, attempt)
         if seat.label in self.result.left_out and attempt.status == "complete":
             self.save()  # first, since a retry reads the stored run
-            self.note(f"{seat.label} has answered since. Retry this run to fold its reply in.")
+            advice = " Retry this run to fold its reply in." if sitting.number == 1 else ""
+            self.note(f"{seat.label} has answered since.{advice}")
 
     async def _await_panel(self, sitting: "_Sitting") -> None:
         began = time.monotonic()
@@ -169,27 +182,32 @@ class Fuse(Run[FuseResult]):
         )
         with anyio.move_on_after(grace or None):
             await sitting.over.wait()
-        for label in sitting.awaited:
+        for label in (seat.label for seat in sitting.awaited):
             self.result.left_out.append(label)
             self.note(
                 f"{label} was left out: it was still working {grace:.0f} s after two had answered."
             )
 
     async def _judged(
-        self, seat: Seat, conversation: Conversation, prompt: str, replies: Sequence[Attempt]
-    ) -> Verdict | None:
-        hearing, result, verdict = Hearing(replies), self.result, None
-        with self.attempt(seat.label, seat.agent.name, "judge") as attempt:
-            await self.hear(attempt, conversation, hearing.prompt(prompt))
-            verdict = hearing.verdict(attempt.text)
-            named = hearing.named(verdict)
-            result.judge, result.rounds = seat.label, result.rounds + 1
-            result.heard = [
-                label for label in result.panel if any(r.target == label for r in replies)
-            ]
+        self,
+        seat: Seat,
+        conversation: Conversation,
+        sitting: "_Sitting",
+        replies: Sequence[Attempt],
+    ) -> bool:
+        hearing, result, question = Hearing(replies), self.result, sitting.prompt
+        if self._verdict and sitting.number < result.rounds:
+            question = folding_question(question, self._verdict)
+        with self.attempt(seat.label, seat.agent.name, "judge", sitting.number) as attempt:
+            await self.hear(attempt, conversation, hearing.prompt(question))
+            self._verdict = hearing.verdict(attempt.text)
+            named = hearing.named(self._verdict)
+            result.judge, result.rounds = seat.label, max(result.rounds, sitting.number)
+            heard = {*result.heard, *(reply.target for reply in replies)}
+            result.heard = [label for label in result.panel if label in heard]
             result.answer, result.consensus = named.answer, named.consensus
             result.disagreements, result.blind_spots = named.disagreements, named.blind_spots
-        return verdict
+        return attempt.status == "complete"
 
     def _unfit(self) -> set[str]:
         return {*(attempt.target for attempt in self.result.failures), *self.result.left_out}
@@ -199,21 +217,23 @@ class Fuse(Run[FuseResult]):
 
 
 class _Sitting:
-    """One round's wait for the panel."""
+    """One round's question, and the wait for its replies."""
 
-    def __init__(self, seats: Sequence[Seat], replies: list[Attempt]) -> None:
-        self.awaited, self._replies = [seat.label for seat in seats], replies
+    def __init__(
+        self, number: int, prompt: str, seats: Sequence[Seat], replies: list[Attempt]
+    ) -> None:
+        self.number, self.prompt, self.awaited, self.replies = number, prompt, list(seats), replies
         self.quorate, self.over = anyio.Event(), anyio.Event()
         self._check()
 
     def ended(self, seat: Seat, attempt: Attempt) -> None:
-        self.awaited.remove(seat.label)
+        self.awaited.remove(seat)
         if attempt.status == "complete":
-            self._replies.append(attempt)
+            self.replies.append(attempt)
         self._check()
 
     def _check(self) -> None:
-        if len(self._replies) >= QUORUM or not self.awaited:
+        if len(self.replies) >= QUORUM or not self.awaited:
             self.quorate.set()
         if not self.awaited:
             self.over.set()

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from string import ascii_uppercase
 from textwrap import dedent
+from typing import Self
 
 from parley.core.text import fenced, split_lines, well_formed
-from parley.engine.results import Attempt
+from parley.engine.results import Attempt, FuseResult
 
 _BRIEF = """\
 # Your task
@@ -53,6 +54,14 @@ class Verdict:
     disagreements: list[str]
     blind_spots: list[str]
 
+    @classmethod
+    def unnamed(cls, result: FuseResult) -> Self:
+        """A stored verdict, with the names taken off its points again."""
+        labels = "|".join(map(re.escape, sorted(result.panel, key=len, reverse=True)))
+        hide = partial(re.sub, rf"(?<!\w)(?:{labels})(?!\w)", "someone")
+        lists = result.consensus, result.disagreements, result.blind_spots
+        return cls(result.answer, *([*map(hide, each)] for each in lists))
+
     @property
     def leaves_questions(self) -> bool:
         return bool(self.disagreements or self.blind_spots)
@@ -69,6 +78,15 @@ def deeper_question(question: str, verdict: Verdict) -> str:
             "Panelists work on just these open points, and say how the answer must change. The"
             " judge then gives the whole answer, revised, and lists only what is open after that.",
         ]
+    )
+
+
+def folding_question(question: str, verdict: Verdict) -> str:
+    """For a first reply that comes after further rounds, whose work must not be lost."""
+    return (
+        f"{question}\n\n# The answer so far\n\n{fenced(verdict.answer)}\n\n"
+        "It took several rounds, and has not weighed every reply below. The judge keeps it, and"
+        " revises it only where a reply shows it to be wrong or incomplete."
     )
 
 

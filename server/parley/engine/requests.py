@@ -59,7 +59,9 @@ class FuseRequest(Question):
         1, ge=1, le=MAX_ROUNDS, description="Further ones take up only what is still open."
     )
     kept: dict[str, str] = Field({}, description="Replies of an earlier run, by seat, to reuse.")
-    kept_verdict: FuseResult | None = Field(None, description="Stands if nobody else answers.")
+    kept_verdict: FuseResult | None = Field(
+        None, description="An earlier run's last verdict, with its replies to the round after."
+    )
 
 
 class CompareRequest(Question):

@@ -27,6 +27,7 @@ class Attempt(Model):
     target: str = Field(description="As written, with #2 and so on when it has several seats.")
     agent: str
     role: Role = "panelist"
+    round: int = Field(1, description="In a fuse, the round that it belongs to.")
     status: Literal["running", "complete", "failed", "cancelled", "interrupted"] = "running"
     text: str = ""
     error: str | None = Field(None, description="What went wrong, then what to do about it.")
@@ -79,9 +80,9 @@ class AskResult(Answered):
 class FuseResult(Answered):
     kind: Literal["fuse"] = "fuse"
     judge: str | None = Field(None, description="Who wrote the answer, if it was fused.")
-    heard: list[str] = Field([], description="The panelists whose replies were fused.")
+    heard: list[str] = Field([], description="The panelists who were fused, in any round.")
     left_out: list[str] = Field([], description="Those still working when the judge began.")
-    rounds: int = Field(0, description="How many verdicts were given.")
+    rounds: int = Field(0, description="How many rounds ended in a verdict.")
     consensus: list[str] = []
     disagreements: list[str] = []
     blind_spots: list[str] = []

@@ -27,15 +27,16 @@ def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
             request.agent = result.targets[0]
         case CompareRequest(), CompareResult():
             # A run that crashed may not have come to every reply that it was to reuse.
-            request.panel, request.kept = result.targets, request.kept | _first_replies(result)
+            request.panel, request.kept = result.targets, request.kept | _replies(result)
             request.kept_patches |= {
                 p.target: p for p in result.patches if p.target in request.kept
             }
         case FuseRequest(), FuseResult():
             request.panel = result.targets
-            request.kept = {label: reply.text for label, reply in _first_replies(result).items()}
-            if result.judge and len(result.heard) < len(result.panel):
-                request.kept_verdict = result.model_copy(update={"attempts": []})
+            request.kept = {label: reply.text for label, reply in _replies(result).items()}
+            if result.judge:
+                unjudged = list(_replies(result, result.rounds + 1).values())
+                request.kept_verdict = result.model_copy(update={"attempts": unjudged})
         case ReviewRequest(), _:
             request.panel = result.targets
             fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
@@ -45,7 +46,6 @@ def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
     return request, Path(result.cwd)
 
 
-def _first_replies(result: RunResult) -> dict[str, Attempt]:
-    """Later ones answer the questions of later rounds."""
-    first = {a.target: a for a in reversed(result.attempts) if a.role == "panelist"}
-    return {label: attempt for label, attempt in first.items() if attempt.status == "complete"}
+def _replies(result: RunResult, in_round: int = 1) -> dict[str, Attempt]:
+    wanted = ("panelist", "complete", in_round)
+    return {a.target: a for a in result.attempts if (a.role, a.status, a.round) == wanted}

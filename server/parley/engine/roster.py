@@ -2,7 +2,6 @@
 
 import difflib
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from parley.core.paths import config_file
 from parley.engine import remote
 from parley.engine.config import PROJECT_FILE, Panel, Settings
 from parley.engine.database import Database
-from parley.engine.targets import Target
+from parley.engine.targets import Target, numbered
 
 DEFAULT_PANEL_SIZE = 3
 UNSTATED_QUOTA_RESET_SECONDS = 300
@@ -114,12 +113,8 @@ class Roster:
     def seats(self, targets: Sequence[str]) -> list[Seat]:
         """A seat for each target. One that is named twice gets two, told apart by number."""
         seats = [self.seat(target) for target in targets]
-        taken: Counter[str] = Counter()
-        for position, seat in enumerate(seats):
-            taken[seat.label] += 1
-            if taken[seat.label] > 1:
-                seats[position] = replace(seat, label=f"{seat.label}#{taken[seat.label]}")
-        return seats
+        labels = numbered([seat.label for seat in seats])
+        return [replace(seat, label=label) for seat, label in zip(seats, labels, strict=True)]
 
     def seat(self, text: str) -> Seat:
         target = Target.parse(text)

@@ -147,11 +147,14 @@ class Run(ABC, Generic[R_co]):
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
     ) -> PlannedCall:
         invocation = self.seating.invocation(seat, self.folder, editing=editing)
+        prompt = prompt and seat.agent.opening + prompt
         return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
 
-    async def ask(self, seat: Seat, prompt: str, role: Role = "panelist") -> Attempt:
+    async def ask(
+        self, seat: Seat, prompt: str, role: Role = "panelist", in_round: int = 1
+    ) -> Attempt:
         """One whole turn in a conversation of its own."""
-        with self.attempt(seat.label, seat.agent.name, role) as attempt:
+        with self.attempt(seat.label, seat.agent.name, role, in_round) as attempt:
             async with self.seated(seat) as conversation:
                 await self.hear(attempt, conversation, prompt)
         return attempt
@@ -171,9 +174,11 @@ class Run(ABC, Generic[R_co]):
             self.emit(TextAdded(index=self._index(attempt), text=attempt.text))
 
     @contextmanager
-    def attempt(self, target: str, agent: str, role: Role = "panelist") -> Iterator[Attempt]:
+    def attempt(
+        self, target: str, agent: str, role: Role = "panelist", in_round: int = 1
+    ) -> Iterator[Attempt]:
         """Record the block as an attempt with a deadline. Its failure ends only the block."""
-        self.add(attempt := Attempt(target=target, agent=agent, role=role))
+        self.add(attempt := Attempt(target=target, agent=agent, role=role, round=in_round))
         began = time.monotonic()
         try:
             with anyio.fail_after(self._timeout):

@@ -1,11 +1,13 @@
 """The `agent[:model][@effort]` notation."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast, get_args
 
 from parley.adapters.base import Effort
 from parley.core.errors import UsageError
+from parley.engine import remote
 
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
@@ -37,6 +39,12 @@ class Target:
         return cls(match["agent"], model, cast(Effort | None, effort))
 
     def with_model(self, model: str) -> Self:
+        kind, _, name = self.agent.partition(":")
+        if (name := name or self.model or "") and kind.lower() in remote.kinds():
+            raise UsageError(
+                f"{kind}:{name} has its own model, so it cannot be given {model}.",
+                "Leave the model out, or name an agent instead.",
+            )
         other = self.parse(f"{self.agent}:{model}")
         return type(self)(self.agent, other.model, other.effort or self.effort)
 
@@ -52,3 +60,9 @@ def with_model(target: str | None, model: str | None) -> str | None:
     if not target:
         raise UsageError(f"The model {model} is given for no agent.", "Name the agent too.")
     return str(Target.parse(target).with_model(model))
+
+
+def numbered(targets: Sequence[str]) -> list[str]:
+    """The labels of their seats. A target that is named again gets #2, and so on."""
+    earlier = (targets[:position].count(target) for position, target in enumerate(targets))
+    return [f"{t}#{n + 1}" if n else t for t, n in zip(targets, earlier, strict=True)]
