@@ -208,12 +208,14 @@ def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):
     (project / "CLAUDE.md").write_text("Amounts are in cents.")
     with vscode_on(project, home) as code:
         code.command("Parley: Convert Agent Configuration")
-        code.find(".view-line", re.compile(r"create\sGEMINI")).wait_for()
+        expect(code.view.locator(".markdown-body li", has_text="create GEMINI")).to_be_visible()
         assert not (project / "GEMINI.md").exists()
         code.toast("Convert from claude").get_by_role("button", name="Write").click()
         wait_until((project / "GEMINI.md").exists)
 
-        code.command("Parley: Review Staged Changes")  # the plan, still open, is not the project
+        code.command("View: Close All Editors")
+        code.command("Parley: Review Afresh")
+        code.row("Staged changes").click()
         expect(code.status("progress")).to_have_text("Review 1/2")
         code.status("cancel").click()
         expect(code.view.get_by_role("status")).to_contain_text("Review cancelled. 1 finding")
@@ -334,10 +336,12 @@ def test_a_missing_server_is_installed_from_a_source_and_never_by_name(
         code.find(".quick-input-message", "not a name").wait_for()
         (uv.parent / "parley").symlink_to(SERVER)  # as the real uv would
         code.answer("Install Parley", str(project))
+        code.row("Telegram").click()
+        code.find(".quick-input-action .monaco-button", "OK").click()
         expect(code.status("panel")).to_have_text("ann")
         assert call_noted_in(uv)["args"] == [
             *("tool", "install", "--reinstall"),
-            f"parley-lsp @ {project.as_uri()}",
+            f"parley-lsp[hub,crew,telegram] @ {project.as_uri()}",
         ]
         code.command("Parley: Get Started")
         code.find(".getting-started-step", "Choose your panel").wait_for()

@@ -2,7 +2,13 @@
 return {
   cmd = { "parley", "lsp" },
   root_markers = { ".git", ".parley.toml" },
-  init_options = { events = true, showReports = false },
+  init_options = {
+    events = true,
+    showReports = false,
+    input = true,
+    -- A prompt that came unasked would take the keys that the user is typing.
+    inboxHint = "(:Parley crew)",
+  },
   handlers = {
     ["parley/run"] = function(_, notification, context)
       local client = vim.lsp.get_client_by_id(context.client_id)
@@ -11,14 +17,30 @@ return {
     ["window/showMessage"] = function(_, params)
       require("parley.runs").relay(params)
     end,
+    ["window/showMessageRequest"] = function(...)
+      vim.cmd.redraw() -- or the document that it asks about is not on the screen yet
+      return vim.lsp.handlers["window/showMessageRequest"](...)
+    end,
+    ["parley/input"] = function(_, params)
+      local waiting = coroutine.running()
+      local prompt = params.prompt == "" and params.title .. ": " or params.prompt .. " "
+      vim.schedule(function()
+        vim.ui.input({ prompt = prompt }, function(text)
+          coroutine.resume(waiting, text or vim.NIL)
+        end)
+      end)
+      return coroutine.yield()
+    end,
     -- A plan is no project's file, so commands given in it are about the working directory.
     ["window/showDocument"] = function(problem, params, context)
-      local buffer = vim.uri_to_bufnr(params.uri)
-      vim.bo[buffer].buftype = "nowrite"
-      if vim.api.nvim_buf_is_loaded(buffer) then -- it holds an earlier one
-        vim.api.nvim_buf_call(buffer, function()
-          vim.cmd("silent edit!")
-        end)
+      if not params.external then
+        local buffer = vim.uri_to_bufnr(params.uri)
+        vim.bo[buffer].buftype = "nowrite"
+        if vim.api.nvim_buf_is_loaded(buffer) then -- it holds an earlier one
+          vim.api.nvim_buf_call(buffer, function()
+            vim.cmd("silent edit!")
+          end)
+        end
       end
       return vim.lsp.handlers["window/showDocument"](problem, params, context)
     end,

@@ -102,6 +102,10 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("2_review")],
     run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "staged" }),
   },
+  reviewFresh: {
+    title: "Review Afresh…",
+    run: async (ui) => ui.run("parley.review", { ...(await ui.chooseScope()), fresh: true }),
+  },
   reviewBranch: {
     title: "Review Branch",
     places: [inMenu("2_review")],
@@ -152,6 +156,17 @@ export const COMMANDS: Record<string, Entry> = {
   join: { title: "Join a Room…", places: [inMenu("5_hub")], run: (ui) => ui.hub.join() },
   inbox: { title: "Show Inbox", places: [inMenu("5_hub")], run: (ui) => ui.hub.inbox() },
   send: { title: "Write to a Room…", run: (ui) => ui.hub.send() },
+  delegate: {
+    title: "Delegate This To…",
+    places: [inMenu("6_crew")],
+    run: (ui) => ui.run("parley.crew.delegate", ui.prompts.selection()),
+  },
+  crew: {
+    title: "Show Crew…",
+    places: [inMenu("6_crew")],
+    run: (ui) => ui.crew.showCrew(ui.server),
+  },
+  console: { title: "Open Crew Console", run: (ui) => ui.crew.openConsole(ui.server) },
   convert: {
     title: "Convert Agent Configuration…",
     places: [inMenu("9_more")],

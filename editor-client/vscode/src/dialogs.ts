@@ -2,6 +2,7 @@
 // A command that has no row here is sent as it is.
 
 import { env, workspace } from "vscode";
+import { choosePersona } from "./crew.ts";
 import { tell } from "./notices.ts";
 import { fixers, targets } from "./picker.ts";
 import { input, pick } from "./prompts.ts";
@@ -46,6 +47,12 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.followUp": { before: async () => WATCHED },
   "parley.retry": { before: async () => WATCHED },
   "parley.askAbout": { before: async () => WATCHED },
+  "parley.crew.delegate": {
+    before: async ({ persona }, server) => ({
+      wait: true,
+      persona: persona ?? (await choosePersona(server)),
+    }),
+  },
   "parley.dismiss": {
     before: async ({ reason }) => {
       const prompt = "A reason is optional. Later reviews are told of it.";

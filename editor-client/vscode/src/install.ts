@@ -8,10 +8,22 @@ import { pathToFileURL } from "node:url";
 import { ProgressLocation, Uri, window } from "vscode";
 import { expandHome, locate } from "./locate.ts";
 import { Fixable, tell } from "./notices.ts";
-import { input } from "./prompts.ts";
+import { input, pickMany } from "./prompts.ts";
 import type { Server } from "./server.ts";
 
 const UV_HELP = "https://docs.astral.sh/uv/getting-started/installation/";
+
+const EXTRAS = [
+  { label: "hub", description: "Rooms between machines", picked: true, value: ["hub"] },
+  {
+    label: "crew",
+    description: "Agents that work in the background",
+    picked: true,
+    value: ["crew"],
+  },
+  { label: "telegram", description: "A crew on Telegram", value: ["crew", "telegram"] },
+  { label: "memory", description: "A crew that recalls by meaning", value: ["crew", "memory"] },
+];
 
 /** Never a package name: `parley` on PyPI is someone else's. */
 function sourceUrl(typed: string): string | undefined {
@@ -39,7 +51,21 @@ export async function install(server: Server): Promise<void> {
     validateInput: (typed) =>
       sourceUrl(typed) ? undefined : "Give a git URL, or a full path that exists, not a name.",
   });
-  const args = ["tool", "install", "--reinstall", `parley-lsp @ ${sourceUrl(source)}`];
+  const chosen = await pickMany(EXTRAS, { title: "Which extras?", ignoreFocusOut: true });
+  const extras = [...new Set(chosen.flat())].join(",");
+  const requirement = `parley-lsp${extras && `[${extras}]`} @ ${sourceUrl(source)}`;
+  await server.stop(); // Windows cannot replace a program that is running
+  try {
+    await runUv(uv, ["tool", "install", "--reinstall", requirement], server);
+  } catch (error) {
+    await server.restart().catch(() => {}); // the old one, if there is one
+    throw error;
+  }
+  await server.restart();
+  tell("info", "Parley's server is installed.");
+}
+
+async function runUv(uv: string, args: string[], server: Server): Promise<void> {
   await window.withProgress(
     { location: ProgressLocation.Notification, title: "Installing Parley's server" },
     () =>
@@ -54,6 +80,4 @@ export async function install(server: Server): Promise<void> {
         child.stderr?.on("data", (text: string) => server.log.info(text.trimEnd()));
       }),
   );
-  await server.restart();
-  tell("info", "Parley's server is installed.");
 }

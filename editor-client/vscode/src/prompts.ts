@@ -41,6 +41,11 @@ export async function pick<T>(choices: Choice<T>[], options: QuickPickOptions): 
   return answered(await window.showQuickPick(choices.map(inert), searched)).value;
 }
 
+export async function pickMany<T>(choices: Choice<T>[], options: QuickPickOptions): Promise<T[]> {
+  const picked = await window.showQuickPick(choices.map(inert), { ...options, canPickMany: true });
+  return answered(picked).map(({ value }) => value);
+}
+
 /** A stray Enter must not start a paid run, so an empty answer is refused unless `optional`. */
 export async function input(options: InputBoxOptions & { optional?: boolean }): Promise<string> {
   const { optional, prompt, validateInput } = options;

@@ -30,6 +30,18 @@ export interface InitializationOptions {
    * @default true
    */
   announceRuns?: boolean;
+  /**
+   * It answers `parley/input` `{title, prompt}` with a string, or null.
+   *
+   * @default false
+   */
+  input?: boolean;
+  /**
+   * If set, a crew's request is a message that ends so, and not a prompt.
+   *
+   * @default null
+   */
+  inboxHint?: string | null;
   [k: string]: unknown;
 }
 export interface Commands {
@@ -126,6 +138,76 @@ export interface Commands {
   "parley.convert": {
     arguments: ConvertArguments;
     result: ConvertResult;
+  };
+  /**
+   * Answer a question.
+   */
+  "parley.crew.answer": {
+    arguments: CrewAnswerArguments;
+    result: CrewSession | null;
+  };
+  /**
+   * Open the web console. A crew is started if none runs.
+   */
+  "parley.crew.console": {
+    arguments: CrewConsoleArguments;
+    result: CrewConsole;
+  };
+  /**
+   * Show all of an action, and ask the user to approve or deny it.
+   */
+  "parley.crew.decide": {
+    arguments: CrewDecideArguments;
+    result: CrewSession | null;
+  };
+  /**
+   * Give a persona a task about some code. A crew is started if none runs. Null if cancelled.
+   */
+  "parley.crew.delegate": {
+    arguments: DelegateArguments;
+    result: CrewSession | null;
+  };
+  /**
+   * List the questions and approvals that wait in this workspace.
+   */
+  "parley.crew.inbox": {
+    arguments: Arguments;
+    result: Asks;
+  };
+  /**
+   * List who can be given a task, the lead first.
+   */
+  "parley.crew.personas": {
+    arguments: Arguments;
+    result: Personas;
+  };
+  /**
+   * Say something to a session. That also answers its questions, and renews its budget.
+   */
+  "parley.crew.send": {
+    arguments: CrewSendArguments;
+    result: CrewSession | null;
+  };
+  /**
+   * List the project's sessions.
+   */
+  "parley.crew.sessions": {
+    arguments: InFolder;
+    result: CrewSessions;
+  };
+  /**
+   * Open a session's transcript as a Markdown report.
+   */
+  "parley.crew.show": {
+    arguments: CrewSessionArguments;
+    result: Transcript | null;
+  };
+  /**
+   * End a session and those below it.
+   */
+  "parley.crew.stop": {
+    arguments: CrewSessionArguments;
+    result: CrewSession | null;
   };
   /**
    * Have two agents work on a plan until both agree to it.
@@ -973,6 +1055,300 @@ export interface ItemNote {
   text: string;
   warning: boolean;
 }
+export interface CrewAnswerArguments {
+  /**
+   * @default null
+   */
+  ask?: string | null;
+  /**
+   * @default null
+   */
+  text?: string | null;
+}
+export interface CrewSession {
+  id: string;
+  /**
+   * The session at the top of its tree.
+   */
+  root: string;
+  parent: string | null;
+  persona: string;
+  title: string;
+  folder: string;
+  /**
+   * Null is the persona's own.
+   */
+  target: string | null;
+  access: "read" | "edit" | "full";
+  /**
+   * CHANNEL:CONVERSATION, where its human is reached.
+   */
+  thread: string | null;
+  created: number;
+  updated: number;
+  state: "Running" | "Idle" | "Dormant" | "AwaitingHuman" | "AwaitingPeer" | "AwaitingApproval" | "Done";
+  /**
+   * Why it is in that state, where that is not plain.
+   */
+  note: string;
+  /**
+   * How many turns it has begun.
+   */
+  turn: number;
+  todos: Todo[];
+  /**
+   * What it last said.
+   */
+  result: string;
+}
+export interface Todo {
+  text: string;
+  /**
+   * @default false
+   */
+  done: boolean;
+}
+export interface CrewConsoleArguments {
+  /**
+   * @default true
+   */
+  open?: boolean;
+}
+export interface CrewConsole {
+  /**
+   * Whoever has it controls the crew.
+   */
+  link: string;
+  /**
+   * The URI of a private file that leads a browser there.
+   */
+  page: string;
+}
+export interface CrewDecideArguments {
+  /**
+   * @default null
+   */
+  ask?: string | null;
+  /**
+   * False denies at once. True only asks the user.
+   *
+   * @default true
+   */
+  allow?: boolean;
+  /**
+   * @default null
+   */
+  reason?: string | null;
+}
+export interface DelegateArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * @default null
+   */
+  persona?: string | null;
+  /**
+   * When absent, a `parley:` comment in the code.
+   *
+   * @default null
+   */
+  prompt?: string | null;
+  /**
+   * Instead of the persona's.
+   *
+   * @default null
+   */
+  target?: string | null;
+  /**
+   * Less than the persona's; never more.
+   *
+   * @default null
+   */
+  access?: "read" | "edit" | "full" | null;
+  /**
+   * False resolves at once, with null.
+   *
+   * @default true
+   */
+  wait?: boolean;
+}
+/**
+ * The one JSON object that a command takes.
+ */
+export interface Arguments {
+  [k: string]: never;
+}
+export interface Asks {
+  /**
+   * Oldest first.
+   */
+  asks: Ask[];
+}
+/**
+ * Something that a session needs from its human.
+ */
+export interface Ask {
+  id: string;
+  session: string;
+  persona: string;
+  /**
+   * The session's.
+   */
+  title: string;
+  folder: string;
+  at: number;
+  kind: "question" | "approval";
+  text: string;
+  /**
+   * The exact action, which a person must see whole to approve.
+   */
+  detail: string;
+}
+export interface Personas {
+  personas: Persona[];
+  /**
+   * About those that cannot be read.
+   */
+  problems: string[];
+  /**
+   * All that a persona could be allowed.
+   */
+  skills: string[];
+}
+export interface Persona {
+  name: string;
+  /**
+   * What it is good for, on one line.
+   *
+   * @default ""
+   */
+  description: string;
+  /**
+   * Who it is.
+   *
+   * @default ""
+   */
+  soul: string;
+  /**
+   * How it works.
+   *
+   * @default ""
+   */
+  instructions: string;
+  /**
+   * Your default agent when unset.
+   *
+   * @default null
+   */
+  target: string | null;
+  /**
+   * @default "read"
+   */
+  access: "read" | "edit" | "full";
+  /**
+   * Globs of the skills that it may use.
+   *
+   * @default ["*"]
+   */
+  allow: string[];
+  /**
+   * Globs of those that it may not. These win.
+   *
+   * @default []
+   */
+  deny: string[];
+}
+export interface CrewSendArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, or the start of it.
+   *
+   * @default null
+   */
+  session?: string | null;
+  /**
+   * @default null
+   */
+  text?: string | null;
+}
+export interface CrewSessions {
+  /**
+   * Newest tree first; a child after its parent.
+   */
+  sessions: CrewSession[];
+  /**
+   * Whether older trees were left out.
+   */
+  more: boolean;
+}
+export interface CrewSessionArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, or the start of it.
+   *
+   * @default null
+   */
+  session?: string | null;
+}
+export interface Transcript {
+  session: CrewSession;
+  entries: Entry[];
+  /**
+   * Whether there are later entries to ask for.
+   */
+  more: boolean;
+  /**
+   * What it is saying now.
+   */
+  draft: string;
+  asks: Ask[];
+  /**
+   * In its whole life.
+   */
+  used: Used;
+}
+/**
+ * One item of a session's log, which is never rewritten.
+ */
+export interface Entry {
+  number: number;
+  at: number;
+  /**
+   * A message to it, its reply, its use of a tool, an event, or a brief.
+   */
+  kind: "message" | "reply" | "tool" | "event" | "brief";
+  /**
+   * user, crew, PERSONA#SESSION, CHANNEL:SENDER or mission:NAME.
+   */
+  sender: string;
+  why: string;
+  text: string;
+}
+export interface Used {
+  turns: number;
+  seconds: number;
+  cost: number;
+}
 export interface DebateArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -1809,12 +2185,6 @@ export interface ReviewArguments {
    * @default false
    */
   verify?: boolean;
-}
-/**
- * The one JSON object that a command takes.
- */
-export interface Arguments {
-  [k: string]: never;
 }
 export interface SessionsArguments {
   /**

@@ -1,30 +1,36 @@
 // The language server: starting it, keeping it alive and calling its commands.
 
 import { homedir } from "node:os";
-import { CancellationError, commands, EventEmitter, window, workspace } from "vscode";
+import { CancellationError, commands, EventEmitter, Uri, window, workspace } from "vscode";
 import {
   DidChangeConfigurationNotification,
   ExecuteCommandRequest,
   LanguageClient,
   LSPErrorCodes,
+  type ShowDocumentResult,
   State,
 } from "vscode-languageclient/node";
 import { locate } from "./locate.ts";
 import { Fixable, messageOf } from "./notices.ts";
+import { input } from "./prompts.ts";
 import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
 
 export type Name = keyof Commands;
 export type Arguments<N extends Name> = Commands[N]["arguments"];
 export type Result<N extends Name> = Commands[N]["result"];
 
+const INSTALL: Fixable["buttons"] = { "Install…": ["parley.ui.install"] };
 const LOCATE: Fixable["buttons"] = {
-  "Install…": ["parley.ui.install"],
+  ...INSTALL,
   "Set Path": ["workbench.action.openSettings", "parley.server.path"],
 };
 const REVIVE: Fixable["buttons"] = {
   Restart: ["parley.ui.restart"],
   "Show Log": ["parley.ui.log"],
 };
+
+/** What is there to be read. A run's report is opened only by someone who wants its source. */
+const PREVIEWED = /\/reports\/(convert-plan|crew-\w+)\.md$/;
 
 export class Server {
   readonly log = window.createOutputChannel("Parley", { log: true });
@@ -68,6 +74,9 @@ export class Server {
     }
     const params = { command, arguments: [args] };
     return this.client.sendRequest(ExecuteCommandRequest.type, params).catch((error) => {
+      if (/extra, which is not installed/.test(messageOf(error))) {
+        throw new Fixable(messageOf(error), INSTALL);
+      }
       // The user said no to a question of the server's.
       throw error?.code === LSPErrorCodes.RequestCancelled ? new CancellationError() : error;
     });
@@ -110,9 +119,19 @@ export class Server {
           events: true,
           showReports: false,
           announceRuns: false,
+          input: true,
         } satisfies InitializationOptions,
         middleware: {
           executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
+          window: {
+            showDocument: async (params, token, show) => {
+              if (!PREVIEWED.test(params.uri)) {
+                return (await show(params, token)) as ShowDocumentResult;
+              }
+              await commands.executeCommand("markdown.showPreview", Uri.parse(params.uri));
+              return { success: true };
+            },
+          },
           handleDiagnostics: (uri, diagnostics, show) => {
             show(uri, diagnostics);
             this.diagnosed.fire();
@@ -121,6 +140,9 @@ export class Server {
       },
     );
     client.onNotification("parley/run", (event: RunNotification) => this.notified.fire(event));
+    client.onRequest("parley/input", (asked: { title: string; prompt: string }) =>
+      input(asked).catch(() => null),
+    );
     client.onDidChangeState(({ newState }) => {
       void commands.executeCommand("setContext", "parley.connected", newState === State.Running);
       if (newState !== State.Starting) {

@@ -1,6 +1,7 @@
 // The parts of the extension, put together. This is what a row in commands.ts works with.
 
 import { commands, Uri, workspace } from "vscode";
+import * as crew from "./crew.ts";
 import { DIALOGS } from "./dialogs.ts";
 import { Hub } from "./hub.ts";
 import { install } from "./install.ts";
@@ -19,6 +20,7 @@ const WALKTHROUGH = "parley-lsp.parley#start";
 
 export class Ui {
   readonly prompts = prompts;
+  readonly crew = crew;
   readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
   private readonly runs = new Runs(this.server);
   readonly status = new Status(this.server, this.runs);
@@ -51,6 +53,18 @@ export class Ui {
   async chooseAgent(title: string): Promise<string> {
     const lineup = await this.server.call("parley.agents", prompts.here());
     return prompts.pick(targets(lineup), { title, ignoreFocusOut: true });
+  }
+
+  chooseScope(): Promise<Arguments<"parley.review">> {
+    const { uri } = prompts.here();
+    const choices: prompts.Choice<Arguments<"parley.review">>[] = [
+      ...(uri ? [{ label: "The selection, or this file", value: prompts.selection() }] : []),
+      { label: "Uncommitted changes", value: { uri, scope: "uncommitted" } },
+      { label: "Staged changes", value: { uri, scope: "staged" } },
+      { label: "The branch", value: { uri, scope: "branch" } },
+    ];
+    const placeHolder = "The panel starts over, whatever earlier reviews found";
+    return prompts.pick(choices, { title: "Review Afresh", placeHolder });
   }
 
   chooseSession(title: string): Promise<Chosen> {

@@ -121,6 +121,15 @@ local VALUES = {
   agent = agents,
   judge = agents,
   into = agents,
+  target = agents,
+  persona = function()
+    local client = connect()
+    local found = client and server.await(client, "crew.personas", {}, COMPLETION_MS)
+    return vim.tbl_map(function(persona)
+      return persona.name
+    end, found and found.personas or {})
+  end,
+  access = { "read", "edit", "full" },
   contextFrom = agents,
   panel = function()
     return vim.list_extend(vim.fn.sort(vim.tbl_keys(lineup().panels)), agents())

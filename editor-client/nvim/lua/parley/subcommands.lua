@@ -1,4 +1,5 @@
 --- What `:Parley` can do. A new subcommand is one entry here and one in doc/parley.txt.
+local crew = require("parley.crew")
 local findings = require("parley.findings")
 local hub = require("parley.hub")
 local panel = require("parley.panel")
@@ -306,6 +307,19 @@ return {
     text = "message",
     run = hub.send,
   },
+  delegate = {
+    about = "Give a persona a task, which goes on after Neovim closes",
+    options = { "persona", "target", "access" },
+    text = "task",
+    run = function(call)
+      if call.range and not call.uri then
+        return server.complain(NOT_A_FILE)
+      end
+      crew.delegate(call)
+    end,
+  },
+  crew = { about = "See what waits for you, and the crew's sessions", run = crew.show },
+  console = { about = "Open the crew's web console", run = crew.console },
   convert = {
     about = "Write one agent's configuration for the others, after showing the plan",
     options = { "to", "source", "hooks", "permissions" },

@@ -1,0 +1,80 @@
+// A crew's sessions. The server shows transcripts, and puts questions and approvals to the user.
+
+import { env, Uri } from "vscode";
+import { tell } from "./notices.ts";
+import { type Choice, heading, here, pick, plain } from "./prompts.ts";
+import type { CrewSession } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import { moment } from "./view/words.ts";
+
+type Row = Choice<() => Promise<unknown>>;
+
+const ICONS: Record<CrewSession["state"], string> = {
+  Running: "loading~spin",
+  Idle: "watch",
+  Dormant: "circle-outline",
+  AwaitingHuman: "question",
+  AwaitingPeer: "organization",
+  AwaitingApproval: "shield",
+  Done: "pass",
+};
+
+export async function choosePersona(server: Server): Promise<string> {
+  const { personas } = await server.call("parley.crew.personas", {});
+  const choices = personas.map(({ name, access, description }) => ({
+    label: name,
+    description: `${access} access`,
+    detail: description,
+    value: name,
+  }));
+  return pick(choices, { title: "Delegate this to whom?" });
+}
+
+export async function showCrew(server: Server): Promise<unknown> {
+  const [{ asks }, { sessions }] = await Promise.all([
+    server.call("parley.crew.inbox", {}),
+    server.call("parley.crew.sessions", here()),
+  ]);
+  const waiting = asks.map(
+    ({ id, kind, persona, text }): Row => ({
+      label: `$(${kind === "question" ? "question" : "shield"}) ${plain(text)}`,
+      description: persona,
+      value: () =>
+        server.call(kind === "question" ? "parley.crew.answer" : "parley.crew.decide", { ask: id }),
+    }),
+  );
+  const levels = new Map<string | null, number>();
+  const tree = sessions.map((session): Row => {
+    const { id, parent, persona, state, title, updated } = session;
+    const level = (levels.get(parent) ?? -1) + 1;
+    levels.set(id, level);
+    return {
+      label: `${"\u2003".repeat(level)}$(${ICONS[state]}) ${plain(title)}`,
+      description: [persona, state, moment(updated)].join(" · "),
+      value: () => act(server, session),
+    };
+  });
+  const rows = [heading("Waiting for you"), ...waiting, heading("Sessions"), ...tree] as Row[];
+  const placeHolder = tree.length ? "Newest first" : "The crew has no sessions in this project.";
+  return (await pick(rows, { title: "Crew", placeHolder }))();
+}
+
+async function act(server: Server, { id, title }: CrewSession): Promise<unknown> {
+  const choices: Choice<`parley.crew.${"show" | "send" | "stop"}`>[] = [
+    { label: "$(markdown) Show the transcript", value: "parley.crew.show" },
+    { label: "$(comment) Send a message", value: "parley.crew.send" },
+    { label: "$(stop-circle) Stop it", value: "parley.crew.stop" },
+  ];
+  return server.call(await pick(choices, { title: plain(title) }), { session: id });
+}
+
+/** The link holds the token, which must stay off a browser's command line. */
+export async function openConsole(server: Server): Promise<void> {
+  const { link } = await server.call("parley.crew.console", { open: !env.remoteName });
+  if (env.remoteName) {
+    const { fragment } = Uri.parse(link);
+    const forwarded = await env.asExternalUri(Uri.parse(link));
+    await env.clipboard.writeText(forwarded.with({ fragment }).toString(true));
+    tell("info", "The console's link is on the clipboard. Paste it into a browser.");
+  }
+}

@@ -1,0 +1,99 @@
+"""A crew in real Neovim and real VS Code, which start it themselves."""
+
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from parley.crew import client
+from tests.support.command import wait_until
+from tests.support.crew import run, say, tool
+from tests.support.neovim import WITH_PLUGIN, neovim
+from tests.support.vscode import vscode_on
+
+pytestmark = [pytest.mark.sealed, pytest.mark.timeout(400)]
+
+LONG = "touch one\ntouch two"
+
+
+@pytest.fixture(autouse=True)
+def _story(cast, project):
+    (project / ".parley.toml").touch()
+    cast.on("builder", "Close the file", tool("ask_human", question="Which encoding?"))
+    cast.on("builder", "Answer: UTF-8", run(LONG))
+    cast.on("builder", "Approved", run(LONG), say("It is **closed** now."))
+    yield
+    if client.address():
+        asyncio.run(client.stop_daemon())
+
+
+def test_neovim(home, project, cast):
+    with neovim(home, project, WITH_PLUGIN) as editor:
+        editor.edit("ledger.py")
+        assert editor.completions("Parley delegate persona=bu") == ["persona=builder"]
+        editor.command("4,6Parley delegate")
+        editor.choose("builder")
+        editor.answer("Close the file")
+        editor.told("Which encoding? (:Parley crew)")
+        assert editor.value("menu") is None
+        editor.command("Parley crew")
+        editor.choose("Answer builder")
+        editor.answer("UTF-8")
+
+        editor.told("wants approval")
+        editor.command("Parley crew")
+        editor.choose("Decide for builder")
+        editor.window_with("| touch one\n| touch two")
+        editor.choose("Approve")
+        editor.told("builder has finished")
+        editor.command("Parley crew")
+        editor.choose("builder")
+        editor.choose("Show the transcript")
+        editor.window_with("It is **closed** now.")
+
+        editor.nvim.exec_lua("vim.ui.open = function(uri) _G.opened = uri end")
+        editor.command("Parley console")
+        assert wait_until(lambda: editor.value("opened")).endswith("/console.html")
+    assert (project / "two").exists()
+    assert "Lines 4-6, selected" in cast.notes("began")[0]["news"]
+    assert client.address()
+
+
+def test_vscode(home, project, cast):
+    (folder := home / ".local" / "bin").mkdir(parents=True)
+    (folder / "parley").symlink_to(Path(sys.executable).with_name("parley"))  # it has the extra
+    with vscode_on(project, home, installed=False) as code:
+        code.open("ledger.py")
+        code.select(4, 6)
+        code.code_action("Delegate this to")
+        code.answer("Delegate this to whom", "builder")
+        code.answer("Task for builder", "Close the file")
+        code.toast("Which encoding?").get_by_role("button", name="Answer").click()
+        code.answer("Answer builder", "UTF-8")
+        code.toast("wants approval").get_by_role("button", name="Review").click()
+        code.find(".view-line", re.compile(r"\|\stouch\stwo")).wait_for()
+        code.toast("the action in").wait_for()
+        code.page.screenshot(path=home / "approval.png")
+        code.toast("the action in").get_by_role("button", name="Approve").click()
+        code.toast("has finished").get_by_role("button", name="Show").click()
+        expect(code.view.locator(".markdown-body strong")).to_have_text("closed")
+
+        code.command("Parley: Show Crew")
+        code.row("Dormant").wait_for()
+        code.page.screenshot(path=home / "list.png")
+        code.row("Dormant").click()
+        code.row("Send a message").click()
+        code.answer("Message", "Thanks")
+        wait_until(lambda: any("Thanks" in note["news"] for note in cast.notes("began")))
+
+        code.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        code.command("Parley: Open Crew Console")
+        code.toast("on the clipboard").wait_for()
+        link = code.page.evaluate("navigator.clipboard.readText()")
+        assert link.endswith(f"#token={client.address().token}")
+    assert (project / "two").exists()
+    assert "Lines 4-6, selected" in cast.notes("began")[0]["news"]
+    assert client.address()
