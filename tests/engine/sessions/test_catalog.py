@@ -307,3 +307,11 @@ def test_an_odd_row_costs_at_most_itself(damage, wanted, project):
         database.execute(f"update session set {damage}")
     sessions.opencode(project, "good")
     assert titles(project, everywhere=True) == wanted
+
+
+def test_a_time_that_cannot_be_right_counts_as_the_oldest(project):
+    sessions.codex(project, "good")
+    write(project / ".aider.chat.history.md", b"# aider chat started at 9999-01-01 00:00:00\n")
+    write(project / ".aider.chat.history.md", b"#### odd  \n")
+    sessions.aider(project, "latest")
+    assert titles(project) == ["latest", "good", "odd"]

@@ -27,7 +27,7 @@ from parley.core.paths import data_folder
 LOCK_PATIENCE_SECONDS = 0.3
 
 _SESSIONS = """
-select id, iif(time_updated between 0 and 9e12, cast(time_updated as integer), 0) from session
+select id, cast(ifnull(time_updated, 0) as integer) from session
 where parent_id is null and time_archived is null
 and typeof(id) = 'text' and typeof(directory) = 'text'
 """

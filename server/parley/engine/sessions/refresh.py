@@ -17,6 +17,7 @@ from parley.engine.sessions.shelves import Shelf
 TITLE_WIDTH = 120
 UNTITLED = "(no readable prompt)"
 ID = r"\w[\w.:-]{0,200}"  # it becomes an argument, so it must not read as a flag
+_LATEST_NS = 2**63 - 1  # that SQLite can hold, in the year 2262
 
 
 class Row(NamedTuple):
@@ -60,7 +61,10 @@ def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple
     here = None if scope.everywhere else identity(scope.folders[0])
     elsewhere = _elsewhere(index, shelf, here) if here else set()
     rows, reader = _stored(index, shelf, here), _Reader(shelf.store, here)
-    present = {found.key: found for found in shelf.store.scan(scope, elsewhere)}
+    present = {
+        found.key: found if 0 <= found.updated_ns <= _LATEST_NS else found._replace(updated_ns=0)
+        for found in shelf.store.scan(scope, elsewhere)
+    }
     changed = {}
     for key, found in present.items():
         row = rows.get(key)
