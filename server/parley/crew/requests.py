@@ -182,3 +182,10 @@ class ListMemories(Request[results.Memories]):
 
 class Forget(Request[results.Acknowledged]):
     memory: Name
+
+
+class Render(Request[results.Rendered]):
+    """Markdown as HTML that loads and runs nothing."""
+
+    texts: list[str] = Field(max_length=1000)
+    page: Name | None = Field(None, description="The wiki page that relative links start from.")

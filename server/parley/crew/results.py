@@ -153,3 +153,7 @@ class Revisions(Model):
 
 class Memories(Model):
     memories: list[Memory]
+
+
+class Rendered(Model):
+    html: list[str] = Field(description="One for each text.")

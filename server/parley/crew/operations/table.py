@@ -3,10 +3,10 @@
 from typing import Any
 
 from parley.crew.context import Crew
-from parley.crew.operations import files, missions, sessions
+from parley.crew.operations import files, missions, rendering, sessions
 from parley.crew.requests import R, Request
 
-_NEED_THE_DAEMON = sessions.OPERATIONS | missions.OPERATIONS
+_NEED_THE_DAEMON = sessions.OPERATIONS | missions.OPERATIONS | rendering.OPERATIONS
 
 REQUESTS: dict[str, type[Request[Any]]] = {
     kind.__name__: kind for kind in (*_NEED_THE_DAEMON, *files.OPERATIONS)

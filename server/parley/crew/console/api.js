@@ -1,0 +1,55 @@
+// The daemon's operations, and the token that they need.
+
+/** @import { Operations } from "crew" */
+
+/** The daemon cannot be reached, or does not know this tab. */
+export class Disconnected extends Error {}
+
+const otherTabs = new BroadcastChannel("token");
+let isAccepted = false;
+
+// After a restart, the tab that is opened revives the old ones, with what is typed in them.
+otherTabs.onmessage = ({ data }) => {
+  if (!isAccepted) sessionStorage.setItem("token", data);
+};
+
+/**
+ * Move a token from the address bar to this tab's storage.
+ * @param {string} address what to show instead
+ */
+export function takeToken(address) {
+  const token = /^#token=([\w-]+)/.exec(location.hash)?.[1];
+  if (!token) return;
+  history.replaceState(null, "", address);
+  sessionStorage.setItem("token", token);
+  otherTabs.postMessage(token);
+}
+
+/**
+ * @template {keyof Operations} Name
+ * @param {Name} name
+ * @param {Operations[Name]["takes"]} request
+ * @returns {Promise<Operations[Name]["gives"]>}
+ */
+export async function call(name, request) {
+  const away = () => {
+    isAccepted = false;
+    throw new Disconnected("The crew is not answering. If it has stopped, run `parley crew up`.");
+  };
+  const response = await fetch(`api/${name}`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${sessionStorage.getItem("token")}` },
+    body: JSON.stringify(request),
+  }).catch(away);
+  const body = await response.text().catch(away);
+  isAccepted = response.status !== 401;
+  if (!isAccepted) {
+    throw new Disconnected(
+      "This tab has no valid token: it changes at each start. Run `parley crew console`.",
+    );
+  }
+  if (response.ok) return JSON.parse(body);
+  if (response.status === 413) throw new Error("That is too long to send. Shorten it.");
+  const { cause, remedy } = JSON.parse(body);
+  throw new Error(`${cause} ${remedy}`.trim());
+}

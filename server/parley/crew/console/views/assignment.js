@@ -1,0 +1,54 @@
+// The fields that say who does a task or a mission, and where.
+
+import { call } from "../api.js";
+import { field, fill, offer, row } from "../controls.js";
+import { h, render } from "../dom.js";
+
+export function assignment() {
+  const persona = h("select");
+  const folder = h("input", { required: true, list: "folders", spellcheck: "false" });
+  const folders = h("datalist", { id: "folders" });
+  const about = h("span");
+  /** @type {Map<string, string>} */
+  const descriptions = new Map();
+  const describe = () => render(about, descriptions.get(persona.value));
+  persona.onchange = describe;
+
+  /** @param {{ persona: string, folder: string }} saved */
+  function show(saved) {
+    const names = new Set([...descriptions.keys(), saved.persona]);
+    offer(
+      persona,
+      [...names].map((name) => [name, name]),
+    );
+    fill(persona, saved.persona);
+    fill(folder, saved.folder);
+    describe();
+  }
+
+  async function load() {
+    if (descriptions.size) return;
+    const [{ personas }, { sessions }] = await Promise.all([
+      call("ListPersonas", {}),
+      call("ListSessions", { limit: 30 }),
+    ]);
+    for (const { name, description } of personas) descriptions.set(name, description);
+    const recent = [...new Set(sessions.map((session) => session.folder))];
+    render(
+      folders,
+      recent.map((value) => h("option", { value })),
+    );
+    show({ persona: "lead", folder: folder.value || (recent[0] ?? "") });
+  }
+
+  return {
+    element: row(
+      field("Persona", persona, about),
+      field("Folder", folder, "The project's absolute path."),
+      folders,
+    ),
+    chosen: () => ({ persona: persona.value, folder: folder.value.trim() }),
+    show,
+    load,
+  };
+}

@@ -1,0 +1,151 @@
+// Tasks that run on a schedule.
+
+/** @import { Mission } from "crew" */
+import { call } from "../api.js";
+import {
+  actions,
+  button,
+  confirmed,
+  field,
+  fill,
+  form,
+  isEdited,
+  offer,
+  row,
+  submit,
+  tell,
+} from "../controls.js";
+import { h, render } from "../dom.js";
+import { address, moment } from "../format.js";
+import { heading, page, split } from "../panes.js";
+import { assignment } from "./assignment.js";
+
+const BLANK = {
+  name: "",
+  prompt: "",
+  cron: "",
+  timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+  thread: "",
+  reuse: false,
+};
+
+export function missions() {
+  /** @type {Mission[]} */
+  let all = [];
+  return split({
+    section: "missions",
+    create: "New mission",
+    async load() {
+      all = (await call("ListMissions", {})).missions;
+    },
+    rows: () => all.map((each) => ({ key: each.name, title: each.name, about: [nextRun(each)] })),
+    pane: (key) => editor(key, () => all.find(({ name }) => name === key)),
+  });
+}
+
+/** @param {Mission} mission */
+function nextRun({ paused, next_at }) {
+  const words = paused ? "Paused" : next_at ? `Next: ${moment(next_at)}` : "No further run";
+  return h("span", { class: `state ${paused ? "Dormant" : "Idle"}` }, words);
+}
+
+/**
+ * @param {string} key
+ * @param {() => Mission | undefined} find
+ */
+function editor(key, find) {
+  const name = h("input", { required: true, spellcheck: "false" });
+  const prompt = h("textarea", { rows: 5, required: true });
+  const cron = h("input", { required: true, class: "code", spellcheck: "false" });
+  const timezone = h("input", { list: "zones", spellcheck: "false" });
+  const zones = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
+  const thread = h("input", { placeholder: "Only here", spellcheck: "false" });
+  const reuse = offer(h("select"), [
+    ["false", "A fresh one for each run"],
+    ["true", "The same one for every run"],
+  ]);
+  const who = assignment();
+  const head = h("div", {}, !key && heading("New mission"));
+
+  /** @param {Pick<Mission, keyof typeof BLANK>} mission */
+  function show(mission) {
+    for (const [part, control] of Object.entries({ name, prompt, cron, timezone, thread, reuse })) {
+      fill(control, String(mission[/** @type {keyof typeof BLANK} */ (part)] ?? ""));
+    }
+  }
+
+  async function save() {
+    const saved = await call("SaveMission", {
+      ...who.chosen(),
+      name: name.value.trim(),
+      prompt: prompt.value,
+      cron: cron.value.trim(),
+      timezone: timezone.value.trim() || null,
+      thread: thread.value.trim() || null,
+      reuse: reuse.value === "true",
+      replace: Boolean(key),
+    });
+    show(key ? saved : BLANK);
+    who.show(saved);
+    tell(`Saved ${saved.name}.`);
+    location.hash = address("missions", saved.name);
+  }
+
+  const fields = form(
+    save,
+    !key && field("Name", name, "Letters, digits, dots, - and _."),
+    field("Prompt", prompt),
+    row(
+      field("Schedule", cron, "In cron's form: 0 9 * * 1-5 is 9:00 on weekdays."),
+      field("Time zone", timezone),
+      h("datalist", { id: "zones" }, zones),
+    ),
+    who.element,
+    row(
+      field("Session", reuse),
+      field("Thread", thread, "CHANNEL:CONVERSATION, to report and ask in."),
+    ),
+    actions(submit("Save")),
+  );
+  const element = page(head, fields);
+  show(BLANK);
+
+  async function refresh() {
+    await who.load();
+    if (!key) return;
+    const mission = find();
+    element.hidden = !mission && !isEdited(fields);
+    if (!mission) throw new Error(`There is no mission called ${key}.`);
+    render(head, summary(mission));
+    if (isEdited(fields)) return;
+    show(mission);
+    who.show(mission);
+  }
+
+  return { element, refresh };
+}
+
+/** @param {Mission} mission */
+function summary(mission) {
+  const { name, paused, last_at, session, note } = mission;
+  const remove = () =>
+    confirmed(
+      { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its sessions stay.")] },
+      async () => {
+        await call("RemoveMission", { name });
+        location.hash = address("missions");
+      },
+    );
+  const buttons = actions(
+    button("Run now", () => call("RunMission", { name })),
+    button(paused ? "Resume" : "Pause", () => call("PauseMission", { name, paused: !paused })),
+    button("Remove", remove),
+  );
+  const href = session && address("sessions", session);
+  const lastRun = last_at ? h("a", { href }, `Last: ${moment(last_at)}`) : "Not run yet";
+  return [
+    heading(name, buttons),
+    h("p", { class: "about" }, nextRun(mission), lastRun),
+    note && h("p", { class: "note" }, note),
+  ];
+}

@@ -1,0 +1,201 @@
+// The personas, and the form that writes one, by hand or with the assistant.
+
+/** @import { PersonaOutput as Persona, Personas } from "crew" */
+import { call } from "../api.js";
+import {
+  actions,
+  button,
+  confirmed,
+  field,
+  fill,
+  form,
+  frozen,
+  isEdited,
+  offer,
+  row,
+  submit,
+  tell,
+} from "../controls.js";
+import { h, render } from "../dom.js";
+import { address, worded } from "../format.js";
+import { heading, page, split } from "../panes.js";
+
+/** @type {Persona} */
+const BLANK = {
+  name: "",
+  description: "",
+  soul: "",
+  instructions: "",
+  target: null,
+  access: "read",
+  allow: ["*"],
+  deny: [],
+};
+const DRAFTED = /** @type {const} */ (["description", "soul", "instructions"]);
+
+export function personas() {
+  const problems = h("div");
+  /** @type {Personas} */
+  let listed = { personas: [], problems: [], skills: [] };
+
+  const view = split({
+    section: "personas",
+    create: "New persona",
+    below: [problems],
+    async load() {
+      listed = await call("ListPersonas", {});
+      render(
+        problems,
+        listed.problems.map((problem) => h("p", { class: "problem" }, worded(problem))),
+      );
+    },
+    rows: () =>
+      listed.personas.map(({ name, access, description }) => ({
+        key: name,
+        title: name,
+        about: [h("b", {}, access), h("span", { title: description }, description)],
+      })),
+    pane: (name) => editor(name, () => listed, reload),
+  });
+  /** @returns {Promise<unknown>} */
+  function reload() {
+    return view.refresh();
+  }
+  return view;
+}
+
+/**
+ * @param {string} key
+ * @param {() => Personas} listed
+ * @param {() => Promise<unknown>} reload
+ */
+function editor(key, listed, reload) {
+  const inputs = {
+    name: h("input", { required: true, spellcheck: "false" }),
+    description: h("input"),
+    soul: h("textarea", { rows: 4 }),
+    instructions: h("textarea", { rows: 8 }),
+    target: h("input", { placeholder: "Your default agent", spellcheck: "false" }),
+    access: offer(h("select"), [
+      ["read", "Read only"],
+      ["edit", "Edit files"],
+      ["full", "Full: runs any command unasked"],
+    ]),
+    allow: h("input", { spellcheck: "false" }),
+    deny: h("input", { spellcheck: "false" }),
+  };
+  const skills = h("span");
+  const wish = h("textarea", { rows: 1, required: true });
+  const undo = h("span");
+
+  let base = BLANK;
+
+  /** @param {Persona} persona */
+  function show(persona) {
+    base = persona;
+    for (const [name, control] of Object.entries(inputs)) {
+      fill(control, [persona[/** @type {keyof Persona} */ (name)] ?? ""].flat().join(", "));
+    }
+  }
+
+  /** @returns {Persona} */
+  const typed = () => ({
+    name: inputs.name.value.trim(),
+    description: inputs.description.value,
+    soul: inputs.soul.value,
+    instructions: inputs.instructions.value,
+    target: inputs.target.value.trim() || null,
+    access: /** @type {Persona["access"]} */ (inputs.access.value),
+    allow: globs(inputs.allow.value),
+    deny: globs(inputs.deny.value),
+  });
+
+  async function save() {
+    const persona = typed();
+    const { personas } = await call("ListPersonas", {});
+    const stored = personas.find(({ name }) => name === persona.name);
+    if (stored && !key) {
+      throw new Error(`There is already a persona called ${persona.name}. Choose another name.`);
+    }
+    if (stored && JSON.stringify(stored) !== JSON.stringify(base)) {
+      base = stored;
+      throw new Error("Its files have changed since you began. Save again to replace them.");
+    }
+    const saved = await call("SavePersona", { persona });
+    show(key ? saved : BLANK);
+    render(undo);
+    tell(`Saved ${saved.name}.`);
+    location.hash = address("personas", saved.name);
+    await reload();
+  }
+
+  async function draft() {
+    const before = typed();
+    if (!inputs.name.reportValidity()) return;
+    const current = DRAFTED.some((name) => before[name]) ? before : null;
+    const drafted = await call("DraftPersona", { name: before.name, wish: wish.value, current });
+    /** @param {Persona} persona */
+    const put = (persona) => {
+      for (const name of DRAFTED) inputs[name].value = persona[name];
+      render(undo, persona === drafted && button("Undo draft", () => put(before)));
+    };
+    put(drafted);
+    wish.value = "";
+  }
+
+  const remove = () =>
+    confirmed(
+      {
+        title: `Remove ${key}?`,
+        verb: "Remove",
+        body: [h("p", {}, "Its files are set aside. A built-in persona of that name comes back.")],
+      },
+      async () => {
+        const { kept_in } = await call("RemovePersona", { name: key });
+        show(BLANK);
+        tell(`Its files are now in ${kept_in}.`);
+        location.hash = address("personas");
+      },
+    );
+
+  const fields = form(
+    save,
+    !key && field("Name", inputs.name, "Lower-case letters, digits, - and _."),
+    field("Description", inputs.description),
+    field("Soul", inputs.soul, "Who it is."),
+    field("Instructions", inputs.instructions, "How it works."),
+    row(field("Target", inputs.target), field("Access", inputs.access)),
+    row(
+      field("Allowed skills", inputs.allow, skills),
+      field("Denied skills", inputs.deny, "Names or globs, with commas. These win."),
+    ),
+    actions(submit("Save")),
+  );
+  const assistant = form(
+    () => frozen(fields, draft),
+    field(`Tell the assistant what ${key ? "to change" : "it should be good at"}`, wish),
+    actions(h("button", {}, "Draft"), undo),
+  );
+  assistant.className = "assistant";
+  const element = page(
+    heading(key || "New persona", key && button("Remove", remove)),
+    assistant,
+    fields,
+  );
+  show(BLANK);
+
+  function refresh() {
+    render(skills, `* is all of: ${listed().skills.join(", ")}.`);
+    const persona = key ? listed().personas.find(({ name }) => name === key) : BLANK;
+    element.hidden = !persona && !isEdited(element);
+    if (!persona) throw new Error(`There is no persona called ${key}.`);
+    if (!isEdited(fields)) show(persona);
+  }
+
+  return { element, refresh };
+}
+
+/** @param {string} text */
+function globs(text) {
+  return text.split(",").flatMap((glob) => glob.trim() || []);
+}

@@ -1,0 +1,110 @@
+// The trees of sessions, and the form that starts one.
+
+/** @import { CrewSession } from "crew" */
+import { call } from "../api.js";
+import { actions, button, field, fill, form, offer, row, submit } from "../controls.js";
+import { h } from "../dom.js";
+import { address, STATES, stateBadge, when } from "../format.js";
+import { heading, page, split } from "../panes.js";
+import { assignment } from "./assignment.js";
+import { session } from "./session.js";
+
+const TREES_IN_A_PAGE = 100;
+const MOST_TREES = 5000;
+
+export function sessions() {
+  const words = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
+  const state = h("select", { "aria-label": "State" });
+  offer(state, [["", "Any state"], ...Object.entries(STATES)]);
+  const older = button("Show older", () => {
+    limit = Math.min(limit + TREES_IN_A_PAGE, MOST_TREES);
+    return view.refresh();
+  });
+  /** @type {CrewSession[]} */
+  let all = [];
+  let limit = TREES_IN_A_PAGE;
+  let hasUnloaded = false;
+
+  async function load() {
+    const isFiltered = words.value || state.value;
+    const listed = await call("ListSessions", { limit: isFiltered ? MOST_TREES : limit });
+    all = listed.sessions;
+    hasUnloaded = listed.more;
+  }
+
+  /** Those that pass the filter, and those above them. */
+  function matching() {
+    const wanted = words.value.toLowerCase().split(/\s+/);
+    const kept = new Set();
+    for (const each of all.toReversed()) {
+      const text = `${each.title} ${each.persona}#${each.id} ${each.folder}`.toLowerCase();
+      const fits = [each.state, ""].includes(state.value) && wanted.every((w) => text.includes(w));
+      if (fits || kept.has(each.id)) kept.add(each.id).add(each.parent);
+    }
+    return all.filter(({ id }) => kept.has(id));
+  }
+
+  function rows() {
+    const found = matching();
+    const end = found.filter(({ parent }) => !parent)[limit];
+    older.hidden = !end && !(hasUnloaded && limit < MOST_TREES);
+    const depths = new Map();
+    return found.slice(0, end && found.indexOf(end)).map((each) => {
+      const depth = each.parent ? depths.get(each.parent) + 1 : 0;
+      depths.set(each.id, depth);
+      const about = [stateBadge(each.state), h("span", {}, each.persona), when(each.updated)];
+      return { key: each.id, title: each.title, about, depth };
+    });
+  }
+
+  const view = split({
+    section: "sessions",
+    create: "New task",
+    above: [words, state],
+    below: [older],
+    load,
+    rows,
+    pane: (id) => (id ? session(id) : newTask()),
+  });
+  older.hidden = true;
+  words.oninput = state.onchange = () => {
+    view.draw();
+    if (hasUnloaded) view.refresh();
+  };
+  return view;
+}
+
+function newTask() {
+  const task = h("textarea", { rows: 7, required: true });
+  const target = h("input", { placeholder: "The persona's own", spellcheck: "false" });
+  const access = offer(h("select"), [
+    ["", "The persona's own"],
+    ["read", "Read only"],
+    ["edit", "Edit files"],
+  ]);
+  const who = assignment();
+
+  async function start() {
+    const { id } = await call("Start", {
+      ...who.chosen(),
+      task: task.value,
+      target: target.value.trim() || null,
+      access: /** @type {CrewSession["access"] | ""} */ (access.value) || null,
+    });
+    for (const control of [task, target, access]) fill(control, "");
+    who.show(who.chosen());
+    location.hash = address("sessions", id);
+  }
+
+  const fields = form(
+    start,
+    field("Task", task),
+    who.element,
+    row(
+      field("Target", target, "Such as claude:opus@high."),
+      field("Access", access, "Anything beyond it waits for your approval."),
+    ),
+    actions(submit("Start")),
+  );
+  return { element: page(heading("New task"), fields), refresh: who.load };
+}

@@ -1,0 +1,206 @@
+// The wiki: finding a page, reading it and its history, and editing it.
+
+/** @import { Page, PageHit, PageInfo } from "crew" */
+import { call } from "../api.js";
+import { actions, button, confirmed, field, fill, form, isEdited, submit } from "../controls.js";
+import { h, render } from "../dom.js";
+import { address, moment, when } from "../format.js";
+import { rendered } from "../markdown.js";
+import { heading, page, split } from "../panes.js";
+
+export function wiki() {
+  const query = h("input", { type: "search", placeholder: "Search", "aria-label": "Search" });
+  /** @type {PageInfo[]} */
+  let pages = [];
+  /** @type {PageHit[] | null} */
+  let hits = null;
+
+  /** @param {string} key as the daemon reads it, in any case */
+  const find = (key) =>
+    pages.find(({ name }) => name === key) ??
+    pages.find(({ name }) => name.toLowerCase() === key.toLowerCase());
+
+  const view = split({
+    section: "wiki",
+    create: "New page",
+    above: [query],
+    async load() {
+      const words = query.value.trim();
+      pages = (await call("ListPages", {})).pages;
+      hits = words ? (await call("SearchWiki", { query: words })).hits : null;
+    },
+    rows: () =>
+      (hits ?? pages).map((each) => ({
+        key: each.name,
+        title: each.title,
+        about:
+          "excerpt" in each
+            ? [h("span", { class: "excerpt" }, each.excerpt)]
+            : [h("span", {}, each.name), when(each.updated)],
+      })),
+    pane: (key) => (key ? reader(key, () => find(key), reload) : creator()),
+  });
+  /** @returns {Promise<unknown>} */
+  function reload() {
+    return view.refresh();
+  }
+  query.oninput = reload;
+  return view;
+}
+
+function creator() {
+  const name = h("input", { required: true, spellcheck: "false" });
+  const writer = editor(
+    () => name.value,
+    (saved) => {
+      name.value = "";
+      location.hash = address("wiki", saved?.name);
+    },
+  );
+  writer.element.prepend(field("Name", name, "With / between folders, as in ops/deploys."));
+  return { element: page(heading("New page"), writer.element), refresh() {} };
+}
+
+/**
+ * @param {string} name
+ * @param {() => PageInfo | undefined} find
+ * @param {() => Promise<unknown>} reload
+ */
+function reader(name, find, reload) {
+  const body = h("div");
+  const history = h("ul", { class: "records", "aria-label": "History", hidden: true });
+  const writer = editor(
+    () => name,
+    () => {
+      showEditor(false);
+      return reload();
+    },
+  );
+  /** @type {Page | null} */
+  let current = null;
+  /** @type {number | undefined} when the file was written that is on show */
+  let updated = -1;
+
+  /** @param {boolean} isShown */
+  function showEditor(isShown) {
+    writer.element.hidden = !isShown;
+    body.hidden = buttons.hidden = isShown;
+    history.hidden = true;
+  }
+
+  function edit() {
+    showEditor(true);
+    writer.begin(current);
+  }
+
+  async function toggleHistory() {
+    if (history.hidden) {
+      const { revisions } = await call("PageHistory", { name });
+      const items = revisions.map(({ revision, author, created, summary }) => {
+        const about = [h("b", {}, author), h("span", {}, summary), h("time", {}, moment(created))];
+        return h("li", { class: "about" }, h("code", {}, revision.slice(0, 7)), about);
+      });
+      render(history, items);
+    }
+    history.hidden = !history.hidden;
+  }
+
+  const remove = () =>
+    confirmed(
+      { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its text stays in git.")] },
+      async () => {
+        await call("RemovePage", { name });
+        location.hash = address("wiki");
+      },
+    );
+
+  async function refresh() {
+    const written = find()?.updated;
+    if (written === updated) return;
+    current = written ? await call("ReadPage", { name }) : null;
+    const missing = h("p", { class: "empty" }, "There is no such page. Edit it to make one.");
+    render(body, current ? await rendered([current.text], current.name) : missing);
+    updated = written;
+    buttons.hidden = body.hidden;
+  }
+
+  const buttons = actions(
+    button("Edit", edit),
+    button("History", toggleHistory),
+    button("Remove", remove),
+  );
+  writer.element.hidden = buttons.hidden = true;
+  const element = page(heading(name, buttons), history, body, writer.element);
+  element.classList.add("reader");
+  return { element, refresh };
+}
+
+/**
+ * @param {() => string} name
+ * @param {(saved: Page | null) => unknown} close
+ */
+function editor(name, close) {
+  const text = h("textarea", { rows: 16, class: "code" });
+  const conflict = h("div");
+  /** @type {string | null} */
+  let base = null;
+
+  /** @param {Page | null} from */
+  function reset(from) {
+    base = from?.revision ?? null;
+    fill(text, from?.text ?? "");
+    render(conflict);
+  }
+
+  async function save() {
+    const saved = await call("WritePage", { name: name(), text: text.value, base }).catch(
+      async (error) => {
+        await showConflict();
+        throw error;
+      },
+    );
+    reset(null);
+    await close(saved);
+  }
+
+  /** The daemon merges edits to different lines. What is left is the user's to settle. */
+  async function showConflict() {
+    const theirs = await call("ReadPage", { name: name() }).catch(() => null);
+    const latest = theirs?.revision ?? null;
+    if (latest === base) return;
+    const overwrite = () => {
+      base = latest;
+      element.requestSubmit();
+    };
+    const note = theirs
+      ? "The page now says this. Copy what you want to keep into your text."
+      : "The page cannot be read now. It may have been removed.";
+    const choice = button(theirs ? "Replace it with my text" : "Save as a new page", overwrite);
+    const shown = theirs && h("pre", {}, theirs.text);
+    render(conflict, h("div", { class: "ask" }, h("b", {}, note), shown, actions(choice)));
+  }
+
+  function cancel() {
+    const leave = async () => {
+      reset(null);
+      await close(null);
+    };
+    if (!isEdited(element)) return leave();
+    return confirmed({ title: "Discard your changes?", verb: "Discard", body: [] }, leave);
+  }
+
+  const element = form(
+    save,
+    field("Text", text, "Markdown. [Deploys](ops/deploys) links to another page."),
+    conflict,
+    actions(submit("Save"), button("Cancel", cancel)),
+  );
+  return {
+    element,
+    /** @param {Page | null} from */
+    begin(from) {
+      reset(from);
+      text.focus();
+    },
+  };
+}
