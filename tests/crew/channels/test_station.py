@@ -79,9 +79,18 @@ async def test_a_stuck_thread_blocks_no_other_and_catches_up_in_order(
     ]
 
 
+async def test_a_title_that_is_cut_short_shows_no_part_of_a_secret(slate, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", secret := "horse-" * 20)
+    async with relaying() as relay:
+        await slate.say(f"Log in with {secret}")
+        relay.notify(lead := relay.bound("chat:ann"), "Done.")
+        await relay.flushed()
+    assert slate.sent[0].text == f"lead#{lead} (Log in with …):\n\nDone."
+
+
 async def test_one_worker_runs_a_channel_and_another_takes_over(slate):
     with postgres() as url:
-        set_config(crew={"database": url, "takeover": 2})
+        set_config(crew={"database": url, "takeover": 10})
         leave, left = anyio.Event(), anyio.Event()
 
         async def first_worker():
