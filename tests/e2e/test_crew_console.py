@@ -64,7 +64,7 @@ def titles(page):
     return page.locator(".rows .title")
 
 
-def seed(folder, titled, entries=0):
+def seed(folder, titled, entries):
     """Sessions put straight into the store. Returns the last, which gets the entries."""
     with closing(Store(crew_settings().place)) as store, store.writing() as db:
         for title in titled:
@@ -73,6 +73,7 @@ def seed(folder, titled, entries=0):
             )
         for number in range(entries):
             rows.log(db, session, "reply" if number % 2 else "tool", f"Entry {number}")
+        rows.log(db, session, "brief", "## Goal", why="replaces entries 1 to 9")
     return session
 
 
@@ -188,10 +189,11 @@ def test_an_answer_is_kept_even_if_its_question_is_settled_elsewhere(page, daemo
 
 
 def test_a_big_crew_is_paged_and_updates_disturb_nothing(page, daemon, project):
-    session = seed(project, [f"Job {number}." for number in range(1000)], entries=5000)
+    session = seed(project, [f"Job {number}." for number in range(1000)], entries=4999)
     go(page, f"sessions/{session}")
     entries, scroller = page.locator(".entry"), page.locator(".transcript")
-    expect(entries.last).to_have_text(re.compile("Entry 4999"))
+    expect(entries.last.get_by_role("heading")).to_have_text("Goal")
+    expect(entries.last).to_contain_text("brief that replaces entries 1 to 9")
     expect(entries.last).to_be_in_viewport()
     expect(titles(page)).to_have_count(100)
     press(page, "Show older")
@@ -212,7 +214,7 @@ def test_a_big_crew_is_paged_and_updates_disturb_nothing(page, daemon, project):
     assert scroller.evaluate("it => it.scrollTop") == top
 
     titles(page).click()
-    expect(page.get_by_role("heading")).to_have_text("Job 123.")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Job 123.")
     page.go_back()
     expect(box(page, "Message")).to_have_value("Half a thou")
     expect(scroller).to_have_js_property("scrollTop", top)
@@ -227,11 +229,12 @@ def test_it_says_when_the_daemon_is_away_and_comes_back_with_a_new_token(page, d
     box(page, "Task").fill("Not sent yet")
     daemon.kill()
     expect(banner).to_contain_text("not answering")
+    set_config(crew={"channels": {"pigeon": {"folder": str(daemon.project), "allow": [1]}}})
     daemon.start(urlsplit(daemon.url).port)
     expect(banner).to_contain_text("parley crew console")
 
     page.context.new_page().goto(daemon.console)
-    expect(banner).to_be_empty()
+    expect(banner).to_have_text(re.compile("^Channel pigeon: .*pigeon"))
     set_config(crew={"daily": {"turns": 1}})
     daemon.task("Afterwards")
     expect(titles(page)).to_have_text(["Afterwards"])

@@ -91,7 +91,7 @@ export function session(id) {
     labelEarlier();
     log.append(...elements);
     draft.hidden = shown.session.state !== "Running";
-    render(draft, shown.draft);
+    render(draft, shown.draft.trimStart());
     asks.show(shown.asks);
     hideRepeats(shown.asks);
     if (follows) toEnd();
