@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,9 +9,9 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
+from parley.core.detached import start_detached
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
-from parley.core.text import headline
 from parley.hub import address
 
 IDLE_SECONDS = 3600
@@ -70,29 +68,12 @@ def stop(database: str) -> bool:
         raise ParleyError("The hub was told to stop, and is still running.") from cause
 
 
-class OnDemand:
+def start_on_demand(secret: str | None) -> None:
     """This machine's own hub, which outlives the client that started it."""
-
-    def __init__(self, secret: str | None) -> None:
-        self._database, self._log = address.local_database(), address.folder() / "hub.log"
-        argv = [sys.executable, "-P", "-m", "parley.cli", "hub", "start"]
-        argv += ["--port", str(urlsplit(address.LOCAL).port), "--database", self._database]
-        with _explained(self._log), self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                [*argv, "--idle-exit", str(IDLE_SECONDS)],
-                cwd=address.folder(),
-                env=os.environ | {address.SECRET_VARIABLE: secret or ""},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                # On Windows: a hidden console of its own, out of the reach of our Ctrl+C.
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-
-    def check(self) -> None:
-        """It may have ended only because another client's was quicker."""
-        if self._process.poll() and not _is_running(self._database):
-            said = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-            reason = headline(said.removeprefix("parley: "), 500)
-            raise ParleyError("This machine's hub did not start.", reason or f"See {self._log}.")
+    database, log = address.local_database(), address.folder() / "hub.log"
+    arguments = ["hub", "start", "--port", str(urlsplit(address.LOCAL).port)]
+    arguments += ["--database", database, "--idle-exit", str(IDLE_SECONDS)]
+    with _explained(log):
+        failure = start_detached(arguments, log, {address.SECRET_VARIABLE: secret or ""})
+    if failure and not _is_running(database):  # or else another client's was quicker
+        raise ParleyError("This machine's hub did not start.", failure)

@@ -13,7 +13,7 @@ from websockets.exceptions import WebSocketException
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.hub import address, crypto, wire
-from parley.hub.process import OnDemand
+from parley.hub.process import start_on_demand
 from parley.hub.wire import Frame, RefusedError
 
 PATIENCE_SECONDS = 15  # for a hub that was there to come back
@@ -49,7 +49,6 @@ class Link:
         self._identity = identity
         self._secret = secret
         self._connection: ClientConnection | None = None
-        self._started: OnDemand | None = None
         self._worth_waiting = False
         self._turn = asyncio.Lock()
 
@@ -109,14 +108,13 @@ class Link:
                 "Set an HTTP proxy, or name the hub in NO_PROXY.",
             ) from cause
         except ConnectionRefusedError:
-            if self._started:
-                self._started.check()
-            elif (
+            if (
                 self.hub == address.LOCAL
                 and not self._worth_waiting
                 and (creating or address.has_local_database())
             ):
-                self._started, self._worth_waiting = OnDemand(self._secret), True
+                await asyncio.to_thread(start_on_demand, self._secret)
+                self._worth_waiting = True
             raise
         try:
             challenge = await self._exchange(None, wire.Challenge)
