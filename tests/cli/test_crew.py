@@ -63,7 +63,7 @@ def test_a_detached_crew_outlives_its_starter_and_logs_no_token(parley, cast, mo
 
 
 def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, project):
-    cast.on("lead", "Ship", todos("Ask."), tool("ask_user", question="Which\x1b[2J port?"))
+    cast.on("lead", "Ship", todos("Ask."), tool("ask_human", question="Which\x1b[2J port?"))
     cast.on("lead", "Answer: 80", run("touch bad\u200b"), run("touch good"))
     cast.on("lead", "Approved", run("touch good"), say("Shipped \x1b[31m."))
     followed = crew("start Ship it --follow")
@@ -88,7 +88,7 @@ def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, proje
 
 def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
     cast.on("lead", "Share", tool("delegate", expert="perf", task="Measure"))
-    cast.on("perf", "Measure", tool("ask_user", question="How?"))
+    cast.on("perf", "Measure", tool("ask_human", question="How?"))
     cast.on("lead", "Again", gate("again"))
     assert "needs you" in crew("start Share --follow")
     _, lead, child = crew("sessions --here").splitlines()
@@ -143,6 +143,19 @@ def test_personas_need_no_daemon(cast):
     assert "built in" in crew("persona show lead")
     crew("persona remove dba")
     assert "dba" not in crew("persona list")
+
+
+def test_a_mission_is_added_paused_run_and_removed(daemon):
+    line = "mission add audit Find leaks --cron '0 3 * * *' --timezone Asia/Tokyo --persona perf"
+    assert "audit next runs at" in crew(line)
+    refused(line, "already a mission")
+    assert crew("mission pause audit") == "audit is paused.\n"
+    assert "0 3 * * * (Asia/Tokyo)  perf     paused" in crew("mission list")
+    assert not crew("mission resume audit --format json")["paused"]
+    session = crew("mission run audit --format json")["session"]
+    assert "Find leaks" in crew(f"show {session} --follow")
+    crew("mission remove audit")
+    assert crew("mission list --format json") == []
 
 
 def test_a_wiki_page_is_never_overwritten_unasked(project):

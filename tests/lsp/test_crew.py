@@ -78,7 +78,7 @@ async def test_delegating_starts_a_crew_that_outlasts_the_editor(project, cast):
             await editor.write("Twice")
             await editor.press("perf has finished", "Show")
             report = (await editor.opened("crew-")).read_text()
-            assert "Lines 1-1, selected:\n\n```\nnot_saved = 1\n```" in report
+            assert "> Lines 1-1, selected:\n> \n> ```\n> not_saved = 1\n> ```" in report
             assert "Done !\\[x]" in report
 
             console = await editor.command("crew.console")
@@ -109,7 +109,7 @@ async def test_an_action_is_shown_whole_before_it_can_be_approved(project, daemo
         assert [action.title for action in offer.actions] == ["Review", "Deny"]
         await editor.press("touch good", "Review")
         rows = (await editor.opened("approval-")).read_text().splitlines()
-        assert "".join(row[2:] for row in rows if row[:2] in ("| ", "+ ")) == first["detail"]
+        assert "".join(row[2:] for row in rows if row[:2] in ("| ", "↪ ")) == first["detail"]
         await editor.press("the action in approval-", "Approve")
         await until((project / "hidden").exists)
         assert not any("Not for this" in params.message for params, _ in editor.prompts)

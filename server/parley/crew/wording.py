@@ -47,7 +47,7 @@ def todos(session: CrewSession) -> str:
 
 
 def request(ask: Ask) -> str:
-    """Its first line. An approval's exact action must be shown as well."""
+    """An approval's `exact` action must be shown as well."""
     verb = "asks" if ask.kind == "question" else "wants approval"
     return printable(f"{ask.persona} {verb}: {ask.text}")
 
@@ -55,6 +55,11 @@ def request(ask: Ask) -> str:
 def report(transcript: Transcript) -> str:
     """As Markdown in which nothing loads or runs."""
     return "\n\n".join(filter(None, _sections(transcript))) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """Set apart, so that a heading in it cannot pass for another speaker's."""
+    return inert("> " + printable(text).strip("\n").replace("\n", "\n> "))
 
 
 def _sections(transcript: Transcript) -> Iterator[str]:
@@ -65,10 +70,12 @@ def _sections(transcript: Transcript) -> Iterator[str]:
     for ask in transcript.asks:
         yield f"**Waiting for you.** {literal(request(ask))}"
         yield fenced(exact(ask.detail)) if ask.detail else ""
+    if session.result:
+        yield f"## Its last words\n\n{_quoted(session.result)}"
     for entry in transcript.entries:
         if entry.kind == "tool":
             yield f"- {literal(entry.text)}"
         else:
-            yield f"## {literal(heading(entry))}\n\n{inert(entry.text)}"
+            yield f"## {literal(heading(entry))}\n\n{_quoted(entry.text)}"
     if transcript.draft:
-        yield f"## {literal(session.persona)} is writing\n\n{inert(transcript.draft)}"
+        yield f"## {literal(session.persona)} is writing\n\n{_quoted(transcript.draft)}"

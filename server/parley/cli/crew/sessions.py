@@ -79,7 +79,7 @@ def sessions(
 
 @app.command("show")
 def show_session(session: Id, follow: Follow = False, output: DataFormat = "text") -> None:
-    """Print a session's transcript, its todos and what it is waiting for."""
+    """Print a session's transcript, and what it waits for."""
     import asyncio
 
     from parley.crew import client, wording

@@ -106,10 +106,10 @@ def _fits_a_message(ask: Ask) -> bool:
 def _whole(ask: Ask) -> str:
     """Long lines are broken, so that none can hide its end beyond the edge of the window."""
     rows = [
-        f"{'+' if at else '|'} {line[at : at + COLUMNS]}"
+        f"{'↪' if at else '|'} {line[at : at + COLUMNS]}"
         for line in wording.exact(ask.detail).replace("\t", "⟨tab⟩").split("\n")
         for at in range(0, len(line) or 1, COLUMNS)
     ]
-    size = f"The exact action takes {count(len(rows), 'row')}. One with + goes on from the last."
-    head = [size, f"Session: {ask.title}", f"Folder: {ask.folder}", ""]
-    return "\n".join([*head, *rows, "", wording.request(ask), ""])
+    size = f"The exact action takes {count(len(rows), 'row')}. A ↪ continues the row above."
+    head = [wording.request(ask), "", f"Session: {ask.title}", f"Folder: {ask.folder}"]
+    return "\n".join([*head, "", size, "", *rows, ""])

@@ -76,7 +76,7 @@ async def delegate(session: Session, arguments: DelegateArguments) -> CrewSessio
             return None
         if not (words := prompt.strip() or await prompts.compose(editor, f"Task for {persona}")):
             return None
-        is_new = await _started_daemon()
+        await _start_daemon(editor)
         started = await client.call(
             requests.Start,
             **arguments.model_dump(include={"target", "access"}),
@@ -85,7 +85,7 @@ async def delegate(session: Session, arguments: DelegateArguments) -> CrewSessio
             task=f"{words}\n\n{code}",
             folder=str(project.folder),
         )
-        editor.tell(f"{persona} has the task.{_STARTED if is_new else ''}")
+        editor.tell(f"{persona} has the task.")
         editor.spawn(asks.reporting(editor, _tell_when_finished(session, started.id)))
         return started
 
@@ -162,21 +162,17 @@ async def personas(session: Session, arguments: Arguments) -> Personas:
 @command("parley.crew.console")
 async def console(session: Session, arguments: CrewConsoleArguments) -> CrewConsole:
     """Open the web console. A crew is started if none runs."""
-    if await _started_daemon():
-        session.editor.tell(_STARTED.strip())
+    await _start_daemon(session.editor)
     link, page = client.console()
     if arguments.open and not await prompts.is_opened(session.editor, page, external=True):
         session.editor.tell(f"Open {page} in a browser, or run `parley crew console`.")
     return CrewConsole(link=link, page=page.as_uri())
 
 
-_STARTED = " A crew was started, which outlasts the editor. `parley crew down` stops it."
-
-
-async def _started_daemon() -> bool:
-    if is_new := not client.address():
+async def _start_daemon(editor: Editor) -> None:
+    if not client.address():
         await client.start_daemon()
-    return is_new
+        editor.tell("A crew was started. It runs until `parley crew down`.")
 
 
 async def _code(editor: Editor, project: Project, selected: Selected) -> str:
