@@ -1,34 +1,87 @@
-"""`parley doctor`."""
+"""`parley doctor`. What it prints is fit for a bug report, so all of it is masked."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.core import extras
+from parley.core.errors import ParleyError
 
 if TYPE_CHECKING:
     from parley.adapters.base import AgentStatus
+    from parley.engine.doctor import Diagnosis, Installation
 
 
 def doctor(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
-    """Say which agents are installed, logged in and able to run read-only."""
+    """Say what is installed and which agents are ready, in a form fit for a bug report."""
+    import asyncio
+
+    from parley.cli.output import show_json
+    from parley.engine.doctor import installation
+
+    own = _masked(asyncio.run(installation(cwd.resolve())))
+    if output == "text":
+        _show_installation(own)
+    try:
+        found, able = _examine(cwd)
+    except ParleyError as error:
+        error.args = (_masked(str(error)),)
+        raise
+    crew = _crew_state()
+    if output == "json":
+        show_json(own.model_dump() | found.model_dump() | {"crew": {"state": crew, "agents": able}})
+    else:
+        _show_diagnosis(found)
+        print(f"Crew: {crew}. Agents that can work in one: {', '.join(able) or 'none'}")
+
+
+def _examine(folder: Path) -> tuple["Diagnosis", list[str]]:
+    """The diagnosis, and the agents that are ready to work in a crew."""
     import asyncio
     from contextlib import closing
 
-    from parley.cli.output import show_json, styled
     from parley.engine.database import Database
     from parley.engine.doctor import diagnose
     from parley.engine.project import Project
 
     with closing(Database()) as database:
-        found = asyncio.run(diagnose(project := Project(cwd, database)))
-        able = [name for name, agent in project.roster.agents.items() if agent.supervisable]
-    ready = [status.name for status in found.agents if status.state == "ready"]
-    crew, able = _crew_state(), [name for name in able if name in ready]
-    if output == "json":
-        show_json(found.model_dump(mode="json") | {"crew": {"state": crew, "agents": able}})
-        return
-    print(f"Parley {found.version}, Python {found.python}, {found.platform}")
-    print(f"Config: {', '.join(found.config)}\nData: {found.data}")
+        found = asyncio.run(diagnose(project := Project(folder, database)))
+    ready = (status.name for status in found.agents if status.state == "ready")
+    return _masked(found), [name for name in ready if project.roster.agents[name].supervisable]
+
+
+def _masked(value: Any) -> Any:
+    from parley.core.model import Model
+    from parley.core.secrets import mask, secret_values
+
+    match value:
+        case str():
+            return mask(value, secret_values()).text
+        case list():
+            return [*map(_masked, value)]
+        case Model():
+            return value.model_copy(update={name: _masked(field) for name, field in value})
+    return value
+
+
+def _show_installation(own: "Installation") -> None:
+    from parley.core.text import printable
+
+    have = [name for name, is_installed in own.extras.items() if is_installed]
+    for line in (
+        f"Parley {own.version}, Python {own.python}, SQLite {own.sqlite}, git {own.git or 'none'}",
+        f"Platform: {own.platform}",
+        f"Extras: {', '.join(have) or 'none'}",
+        f"Installed in: {own.prefix}",
+        f"Config: {', '.join(own.config)}",
+        f"Data: {own.data}",
+    ):
+        print(printable(line), flush=True)
+
+
+def _show_diagnosis(found: "Diagnosis") -> None:
+    from parley.cli.output import styled
+
     width = max(len(status.name) for status in (*found.agents, *found.analysers))
     for title, statuses in (("Agents", found.agents), ("Analysers", found.analysers)):
         print("\n" + styled(title, bold=True))
@@ -38,7 +91,6 @@ def doctor(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
             if status.remedy:
                 print(f"    {'':{width}}  {styled(status.remedy, dim=True)}")
     print(f"\nDefault panel: {', '.join(found.panel) or 'none, so reviews use the analysers'}")
-    print(f"Crew: {crew}. Agents that can work in one: {styled(', '.join(able) or 'none')}")
 
 
 def _crew_state() -> str:

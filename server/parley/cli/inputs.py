@@ -35,14 +35,17 @@ def read_piped(*, optional: bool) -> str:
     """All of standard input. If it is `optional`, a stream that stays silent is given up on."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    data = bytearray()
+    data, failures = bytearray(), list[OSError]()
     began = threading.Event()
     source = os.dup(0)  # a reader that is given up on must not hold, or read, what 0 is next
 
     def read() -> None:
-        while len(data) <= MAX_PIPED_BYTES and (chunk := os.read(source, 1 << 16)):
-            data.extend(chunk)
-            began.set()
+        try:
+            while len(data) <= MAX_PIPED_BYTES and (chunk := os.read(source, 1 << 16)):
+                data.extend(chunk)
+                began.set()
+        except OSError as error:
+            failures.append(error)
         began.set()
 
     reader = threading.Thread(target=read, daemon=True)
@@ -59,6 +62,8 @@ def read_piped(*, optional: bool) -> str:
             return ""
         print("Waiting for the piped input.", file=sys.stderr)  # a person built this pipeline
     reader.join()
+    if failures and (data or not optional):  # nohup leaves an input that cannot be read at all
+        raise UsageError(f"Cannot read the piped input: {failures[0].strerror}.")
     if len(data) > MAX_PIPED_BYTES:
         raise UsageError(f"The piped input is larger than {MAX_PIPED_BYTES // 10**6} MB.")
     return decode(bytes(data), "The piped input")

@@ -5,10 +5,11 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from parley.core.errors import ParleyError, UsageError
-from parley.core.text import printable
+from parley.cli.stderr import say
+from parley.core.errors import ParleyError, UsageError, explained, first_of
 
 if TYPE_CHECKING:
     import typer
@@ -77,25 +78,44 @@ def build_app() -> "typer.Typer":
 
 def main() -> None:
     # Imports make many objects and no garbage, and what is left at exit needs no collecting.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        if sys.argv[1:] in (["lsp"], ["lsp", "--stdio"]):  # an editor is waiting: skip typer
-            gc.disable()  # until it serves
-            from parley.lsp.server import serve
+        try:
+            _dispatch(sys.argv[1:])
+        finally:
+            sys.stdout.flush()  # at exit, it would be too late to explain a failure
+    except Exception as raised:
+        if not isinstance(error := first_of(raised), ParleyError | OSError):
+            raise
+        _fail(error)
 
-            sys.exit(serve())
-        if sys.argv[1:2] == ["resume"]:
-            from parley.cli.listing import listed_at_once
 
-            if listed_at_once(sys.argv[2:]):
-                return
-        # On Windows, typer would expand *, ~ and %NAME% in a prompt as it does in a path.
-        takes_paths = sys.argv[1:2] in (["review"], ["merge"])
-        build_app()(prog_name="parley", windows_expand_args=takes_paths)
-    except ParleyError as error:
-        print(f"parley: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+def _fail(error: ParleyError | OSError) -> None:
+    if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants
+        with suppress(OSError):
+            say(f"parley: {explained(error)}")
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it exits, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _dispatch(words: list[str]) -> None:
+    if words in (["lsp"], ["lsp", "--stdio"]):  # an editor is waiting: skip typer
+        gc.disable()  # until it serves
+        from parley.lsp.server import serve
+
+        sys.exit(serve())
+    if words[:1] == ["resume"]:
+        from parley.cli.listing import listed_at_once
+
+        if listed_at_once(words[1:]):
+            return
+    # On Windows, typer would expand *, ~ and %NAME% in a prompt as it does in a path.
+    build_app()(prog_name="parley", windows_expand_args=words[:1] in (["review"], ["merge"]))

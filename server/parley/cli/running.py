@@ -13,6 +13,7 @@ import typer
 from parley.cli import output
 from parley.cli.progress import progress
 from parley.core.model import Model
+from parley.core.process import ENDING_SIGNALS
 from parley.engine.config import validated
 from parley.engine.database import Database
 from parley.engine.events import Listener
@@ -75,9 +76,6 @@ async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
 def _cancelling_on_signals(cancel: Callable[[], None]) -> Iterator[None]:
     """The first signal ends the agents and keeps what has arrived. The second exits at once."""
     loop = asyncio.get_running_loop()
-    numbers = [
-        getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
-    ]
 
     def second(*_: object) -> None:
         if os.isatty(2):
@@ -89,7 +87,8 @@ def _cancelling_on_signals(cancel: Callable[[], None]) -> Iterator[None]:
         loop.call_soon_threadsafe(cancel)
 
     # A signal that the caller ignores, as nohup does, stays ignored.
-    before = {n: signal.signal(n, first) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    heeded = (number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
+    before = {number: signal.signal(number, first) for number in heeded}
     try:
         yield
     finally:

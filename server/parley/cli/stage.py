@@ -101,6 +101,7 @@ def _read_keys(loop: asyncio.AbstractEventLoop, run: Run[RunResult]) -> None:
     if sys.platform != "win32":  # in a background job, reading then fails and stops nothing
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTIN})
     # Not sys.stdin: a thread that holds its lock would stall the interpreter's exit.
-    with suppress(OSError, RuntimeError):
-        while typed := os.read(0, 1 << 16):
+    # Nor os.read, which a Windows console answers in its code page.
+    with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as keys:
+        while typed := keys.read(1 << 16):
             loop.call_soon_threadsafe(act, typed.decode(errors="replace").strip())

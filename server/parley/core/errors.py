@@ -1,5 +1,13 @@
 """The errors that a surface shows as a message, never as a traceback."""
 
+import errno
+import os
+
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space, and try again."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Check the permissions."),
+}
+
 
 class ParleyError(Exception):
     """Something went wrong that the user can act on: `cause` says what, `remedy` what to do."""
@@ -12,3 +20,27 @@ class ParleyError(Exception):
 
 class UsageError(ParleyError):
     """The request or the configuration is wrong. Nothing was started or spent."""
+
+
+def first_of(error: Exception) -> Exception:
+    """The error itself, where a group of tasks has wrapped it."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def remedy_for(error: OSError) -> str:
+    return _REMEDIES.get(error.errno or 0, "")
+
+
+def explained(error: ParleyError | OSError) -> ParleyError:
+    """What to tell the user, even of an error from the system that no code expected."""
+    if isinstance(error, ParleyError):
+        return error
+    try:
+        os.getcwd()  # noqa: PTH109 (pathlib is slow to import)
+    except FileNotFoundError:
+        return ParleyError("The current folder has been deleted.", "Change to one that exists.")
+    about = f"Cannot use {error.filename}: " if error.filename else ""
+    reason = error.strerror or str(error) or type(error).__name__
+    return ParleyError(f"{about}{reason}.", remedy_for(error))

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import ParleyError, UsageError, remedy_for
 
 
 def decode(data: bytes, name: str | Path) -> str:
@@ -33,7 +33,7 @@ def read_toml(file: Path) -> dict[str, Any]:
 
     try:
         return tomllib.loads(read_text(file))
-    except tomllib.TOMLDecodeError as cause:
+    except (ValueError, RecursionError) as cause:
         raise UsageError(f"{file} is not valid TOML: {cause}.") from cause
 
 
@@ -69,4 +69,4 @@ def rewrite(path: Path, content: str | bytes, mode: int = 0o600) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         replace_file(file, content, stat.S_IMODE(file.stat().st_mode) if file.exists() else mode)
     except OSError as cause:
-        raise ParleyError(f"Cannot write {file}: {cause.strerror}.") from cause
+        raise ParleyError(f"Cannot write {file}: {cause.strerror}.", remedy_for(cause)) from cause

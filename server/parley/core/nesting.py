@@ -17,7 +17,7 @@ def _inherited() -> str | None:
     import psutil
 
     for ancestor in psutil.Process().parents():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):  # macOS has both ways to refuse
             if found := ancestor.environ().get(VARIABLE):
                 return found
     return None

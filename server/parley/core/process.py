@@ -5,6 +5,7 @@ import errno
 import math
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -25,10 +26,12 @@ GRACE_SECONDS = 0.5
 
 _OWN_GROUP: dict[str, Any]
 if sys.platform == "win32":
+    ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
     _OWN_GROUP = {
         "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
     }
 else:
+    ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     _OWN_GROUP = {"start_new_session": True}  # and no terminal, so nothing can wait at a prompt
 
 

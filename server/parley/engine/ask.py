@@ -10,7 +10,6 @@ from parley.engine.project import Project
 from parley.engine.requests import AskRequest, Question
 from parley.engine.results import AskResult, RunStatus
 from parley.engine.run import PlannedCall, Run
-from parley.engine.sessions.context import session_context
 
 
 async def question_prompt(project: Project, question: Question, notes: list[str]) -> str:
@@ -23,7 +22,7 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     paths = [project.name(selection.path)] if selection else []
     sections = [
         await project_instructions(project, paths, notes),
-        session_context(project, question, notes),
+        _session(project, question, notes),
         show_selection(project, selection, question.buffers) if selection else "",
         *(
             f"# Earlier question\n\n{fenced(t.question)}\n\n# Its answer\n\n{fenced(t.answer)}"
@@ -32,6 +31,14 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     ]
     context = "\n\n".join(filter(None, sections))
     return f"{context}\n\n# Question\n\n{question.prompt}" if context else question.prompt
+
+
+def _session(project: Project, question: Question, notes: list[str]) -> str:
+    if question.context_from is None:
+        return ""
+    from parley.engine.sessions.context import session_context
+
+    return session_context(project, question, notes)
 
 
 class Ask(Run[AskResult]):

@@ -3,6 +3,7 @@
 import logging
 
 from parley.adapters.base import AgentError, ProcessReport
+from parley.core.errors import first_of
 from parley.core.text import well_formed
 from parley.engine.results import Attempt
 
@@ -20,7 +21,10 @@ def append(attempt: Attempt, piece: str) -> None:
             f"{attempt.agent} printed more than the limit of {MAX_REPLY_CHARACTERS:,} characters.",
             "Check that it prints only its answer, and ask for a shorter one.",
         )
-    attempt.text += piece
+    # Python extends a string in place, not by copying it, only if nothing else refers to it.
+    text, attempt.text = attempt.text, ""
+    text += piece
+    attempt.text = text
 
 
 def note_process(attempt: Attempt, report: ProcessReport) -> None:
@@ -30,8 +34,7 @@ def note_process(attempt: Attempt, report: ProcessReport) -> None:
 
 def fail(attempt: Attempt, error: Exception, timeout: float | None) -> AgentError:
     """Record `error`, and return it as the user is told it."""
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     if isinstance(error, TimeoutError):
         error = AgentError(
             "timed_out",

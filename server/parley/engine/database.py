@@ -86,7 +86,7 @@ class Database:
         except (sqlite3.Error, OSError) as cause:
             damaged = type(cause) is sqlite3.DatabaseError
             raise StorageError(
-                f"Cannot use {self.file}: {cause}.",
+                f"Cannot use {self.file}: {getattr(cause, 'strerror', None) or cause}.",
                 "Move the file away, and Parley will start a new one."
                 if damaged
                 else "Check free space and permissions, or set PARLEY_HOME to another folder.",

@@ -1,27 +1,57 @@
 """Doctor: what is ready to run here, and what to do about the rest."""
 
 import platform
+import sqlite3
+import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import anyio
 
 from parley.adapters.base import Agent, AgentStatus
+from parley.adapters.discovery import find_program, search_path
+from parley.core import extras, process
 from parley.core.model import Model
-from parley.core.paths import config_file
+from parley.core.paths import config_file, data_folder
 from parley.engine.config import project_files
 from parley.engine.project import Project
 from parley.engine.review.panel import choose_reviewers
 
 
-class Diagnosis(Model):
+class Installation(Model):
+    """What can be told even when the config or the history cannot be read."""
+
     version: str
     python: str
     platform: str
+    sqlite: str
+    git: str | None
+    extras: dict[str, bool]
+    prefix: str
     config: list[str]
     data: str
+
+
+class Diagnosis(Model):
     panel: list[str]
     agents: list[AgentStatus]
     analysers: list[AgentStatus]
+
+
+async def installation(folder: Path) -> Installation:
+    git = find_program("git", search_path(None))
+    said = (await process.run([git, "--version"], cwd=Path(sys.prefix))).stdout if git else b""
+    return Installation(
+        version=version("parley-lsp"),
+        python=platform.python_version(),
+        platform=platform.platform(),
+        sqlite=sqlite3.sqlite_version,
+        git=said.decode(errors="replace").removeprefix("git version").strip() or None,
+        extras=extras.states(),
+        prefix=sys.prefix,
+        config=[str(file) for file in (config_file(), *project_files(folder))],
+        data=str(data_folder()),
+    )
 
 
 async def diagnose(project: Project) -> Diagnosis:
@@ -37,11 +67,6 @@ async def diagnose(project: Project) -> Diagnosis:
     settings = project.settings
     roster.seats([target for target in (settings.judge, settings.default_agent) if target])
     return Diagnosis(
-        version=version("parley-lsp"),
-        python=platform.python_version(),
-        platform=platform.platform(terse=True),
-        config=[str(file) for file in (config_file(), *project_files(project.folder))],
-        data=str(project.database.folder),
         panel=choose_reviewers(roster, None).labels if roster.named(None) else roster.detected(),
         agents=[roster.qualify(statuses[name]) for name in roster.agents],
         analysers=[analyser.status() for analyser in roster.analysers.values()],

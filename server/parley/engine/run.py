@@ -10,7 +10,7 @@ from typing import Generic, TypeVar, TypeVarTuple
 import anyio
 
 from parley.adapters.base import AgentError, Conversation, Invocation, ProcessReport, Text, ToolUse
-from parley.core.errors import UsageError
+from parley.core.errors import UsageError, first_of
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.text import headline, well_formed
@@ -100,7 +100,7 @@ class Run(ABC, Generic[R_co]):
                             await anyio.sleep(SAVE_INTERVAL_SECONDS)
         except Exception as error:
             status = "failed"
-            self.note(str(error))
+            self.note(str(first_of(error)))
             raise
         finally:
             self._end(status, began)

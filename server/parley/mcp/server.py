@@ -14,7 +14,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from parley.core import nesting
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import ParleyError, UsageError, explained
+from parley.core.process import ENDING_SIGNALS
 from parley.core.secrets import mask, secret_values
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
@@ -47,7 +48,7 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
             text, failed = await tools[params.name](call, params.arguments or {}), False
         except (ParleyError, OSError) as error:
-            text, failed = mask(str(error), secret_values()).text, True
+            text, failed = mask(str(explained(error)), secret_values()).text, True
         content = types.TextContent(type="text", text=well_formed(text))
         return types.CallToolResult(content=[content], is_error=failed)
 
@@ -93,9 +94,8 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
     async with stdio_server() as (incoming, outgoing), incoming.clone():
         options = server.create_initialization_options()
         serving = asyncio.create_task(server.run(incoming, outgoing, options))
-        for name in ("SIGTERM", "SIGHUP", "SIGINT"):
-            if number := getattr(signal, name, None):
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
+        for number in ENDING_SIGNALS:
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
         try:
             await asyncio.wait([serving])
         finally:
