@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -49,7 +49,9 @@ def _folders(value: object) -> object:
     return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
 
 
-Duration = Annotated[float, BeforeValidator(_seconds, float | str), Field(ge=0)]
+Duration = Annotated[
+    float, BeforeValidator(_seconds, float | str), Field(ge=0, allow_inf_nan=False)
+]
 Panel = Annotated[list[str] | str, BeforeValidator(_panel)]
 
 
@@ -87,6 +89,7 @@ class PoolSettings(Model):
 class ProjectSettings(Choices):
     """What a project's own file may set."""
 
+    version: Literal[1] = Field(1, description="Of this file's format.")
     panels: dict[str, list[str]] = Field({}, description="Saved panels, by name.")
     grace: Duration = Field(
         60, description="How long a fuse waits for the rest once two have answered. 0 is for ever."
@@ -126,7 +129,14 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
 
 
 def user_settings() -> Settings:
-    return validated(Settings, read_toml(config_file()), config_file())
+    return validated(Settings, _read(config_file()), config_file())
+
+
+def _read(file: Path) -> dict[str, Any]:
+    values = read_toml(file)
+    if isinstance(version := values.get("version"), int) and version > 1:
+        raise UsageError(f"{file} was written for a newer Parley.", "Upgrade Parley.")
+    return values
 
 
 def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
@@ -167,7 +177,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
 
 
 def _project_layer(file: Path, user: Settings) -> ProjectSettings:
-    values = read_toml(file)
+    values = _read(file)
     user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
     if user_only:
         raise UsageError(

@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 
 import tomlkit
 
-from parley.core.files import private_folder, read_text, rewrite
+from parley.core.editing import TextFile
+from parley.core.files import private_folder, rewrite
 from parley.core.paths import config_file
 from parley.engine.config import user_settings
 
@@ -15,8 +16,9 @@ def editing_config() -> Iterator[tomlkit.TOMLDocument]:
     """The user's config, with its comments. It is written back when the block ends."""
     user_settings()  # a file that is not valid is explained, and left as it is
     file = config_file().resolve()  # it may be a link into the user's dotfiles
-    config = tomlkit.parse(read_text(file) if file.exists() else "")
-    yield config
+    saved = TextFile(str(file), file.read_bytes() if file.exists() else None)
+    yield (config := tomlkit.parse(saved.text))
+    saved.text = tomlkit.dumps(config)
     with suppress(OSError):  # `rewrite` explains
         private_folder(file.parent)
-    rewrite(file, tomlkit.dumps(config))
+    rewrite(file, saved.content())

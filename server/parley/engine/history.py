@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import anyio
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from parley.core.errors import UsageError
 from parley.core.files import private_folder
-from parley.engine.database import Database
+from parley.engine.database import Database, StorageError
 from parley.engine.events import Event
 from parley.engine.requests import AnyRequest, Request
 from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSummary
@@ -21,6 +22,14 @@ from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSumma
 @cache
 def _reader(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
+
+
+def _read(shape: Any, run: str, stored: str) -> Any:
+    try:
+        return _reader(shape).validate_json(stored)
+    except ValidationError as cause:
+        remedy = f"Remove it with `parley runs delete {run}`."
+        raise StorageError(f"The record of run {run} is damaged.", remedy) from cause
 
 
 class History:
@@ -88,12 +97,12 @@ class History:
     def recent(self, folders: Sequence[Path] | None, limit: int = 50) -> list[RunSummary]:
         """The latest runs in `folders`, or anywhere."""
         rows = self._database.rows(
-            "select summary from runs where ?1 is null"
+            "select id, summary from runs where ?1 is null"
             " or folder in (select value from json_each(?1)) order by started desc limit ?2",
             None if folders is None else json.dumps([str(folder) for folder in folders]),
             limit,
         )
-        summaries = [RunSummary.model_validate_json(summary) for (summary,) in rows]
+        summaries: list[RunSummary] = [_read(RunSummary, *row) for row in rows]
         for summary in summaries:
             if summary.status == "running":
                 summary.status = self.result(summary.run).status
@@ -102,16 +111,16 @@ class History:
     def results(self) -> Iterator[AnyResult]:
         """Every saved run, oldest first."""
         for (run,) in self._database.rows("select id from runs order by started"):
-            yield _reader(AnyResult).validate_json(self._column("result", run))
+            yield _read(AnyResult, run, self._column("result", run))
 
     def request(self, run: str) -> AnyRequest:
-        request: AnyRequest = _reader(AnyRequest).validate_json(self._column("request", run))
+        request: AnyRequest = _read(AnyRequest, run, self._column("request", run))
         return request
 
     def result(self, run: str) -> AnyResult:
         # The lock comes first: an owner saves its last state before it lets go.
         alive = self.is_live(run)
-        result: AnyResult = _reader(AnyResult).validate_json(self._column("result", run))
+        result: AnyResult = _read(AnyResult, run, self._column("result", run))
         texts = (
             self._streamed_texts(run) if any(a.status == "running" for a in result.attempts) else {}
         )
@@ -133,7 +142,7 @@ class History:
         return self._is_owned(self._column("id", run))
 
     def _is_running(self, run: str) -> bool:
-        summary = RunSummary.model_validate_json(self._column("summary", run))
+        summary: RunSummary = _read(RunSummary, run, self._column("summary", run))
         return summary.status == "running" and self._is_owned(run)
 
     def _streamed_texts(self, run: str) -> dict[int, list[str]]:
@@ -167,7 +176,8 @@ class History:
 
 def _discard(lock: BaseFileLock) -> None:
     lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    with suppress(OSError):  # on Windows, another process may have it open
+        Path(lock.lock_file).unlink()
 
 
 def _stored(result: RunResult) -> tuple[str, str]:
