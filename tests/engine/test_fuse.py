@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from parley.api import FakeAgent, Parley
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.requests import FuseRequest
 from tests.support.command import configure
@@ -49,7 +50,6 @@ async def test_the_judge_starts_while_the_panel_works(project, agents):
 @pytest.mark.parametrize(
     ("fault", "failure"),
     [
-        ("hang", "timed_out"),
         ("crash", "crashed"),
         ("silent", "no_answer"),
         ("flood", "flooded"),
@@ -63,7 +63,7 @@ async def test_a_failing_panelist_is_named_and_the_others_are_fused(
     agents.add("bad", fault=fault)
     agents.add("ann", judge=VERDICT)
     agents.add("bob", "Né à Zürich 😀", fault="split")
-    result = await fuse(project, timeout=5 if fault == "hang" else None)
+    result = await fuse(project)
 
     assert outcomes(result) == [
         f"panelist bad {failure}",
@@ -75,6 +75,17 @@ async def test_a_failing_panelist_is_named_and_the_others_are_fused(
     assert result.attempts[2].text == "Né à Zürich 😀"
     assert (result.status, result.answer) == ("partial", "Use a with block.")
     await until(lambda: not agents.alive())
+
+
+def test_a_panelist_that_times_out_is_named_and_the_others_are_fused(project):
+    async def never(prompt):
+        await asyncio.Event().wait()
+
+    agents = [FakeAgent("ann", VERDICT), FakeAgent("bob", "So."), FakeAgent("bad", never)]
+    with Parley(project, agents=agents) as parley:
+        result = parley.run(FuseRequest(prompt="Why?", panel="ann,bob,bad", timeout=0.5))
+    assert [(a.target, a.failure) for a in result.failures] == [("bad", "timed_out")]
+    assert (result.status, result.answer) == ("partial", "Use a with block.")
 
 
 async def test_a_panelist_that_is_not_installed_is_skipped_and_does_not_judge(project, agents):

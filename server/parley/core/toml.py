@@ -7,17 +7,20 @@ comments above one table for the end of the table before.
 import re
 import tomllib
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from parley.core.jsonc import Key
+from parley.core.text import split_lines
 
 _STRING = r'"""(?:\\.|.)*?"""|' r"'''.*?'''|" r'"(?:[^"\\\n]|\\.)*"|' r"'[^'\n]*'"
 _COMMENT = re.compile(rf"{_STRING}|(#[^\r\n]*)", re.DOTALL)
+_NAME = r"""(?:[\w. \t-]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')+"""
 _HEADER = re.compile(
-    rf"{_STRING}|#[^\n]*|^[ \t]*(\[\[?[\w\"'. \t-]+\]\]?)(?=[ \t]*(?:#|\r?$))",
+    rf"{_STRING}|#[^\n]*|^[ \t]*(\[\[?{_NAME}\]\]?)(?=[ \t]*(?:#|\r?$))",
     re.DOTALL | re.MULTILINE,
 )
-_TRAILER = re.compile(r"(?:^[ \t]*(?:#.*)?\r?\n)*\Z", re.MULTILINE)
+_IDLE_LINE = re.compile(r"[ \t]*(?:#.*)?\r?\n")
 
 
 def comments(text: str) -> list[str]:
@@ -82,7 +85,8 @@ def _replace(text: str, keys: Sequence[Key], new: str) -> str | None:
         spans = spans[index : index + 1]
     for start, end in reversed(spans):
         section = text[start:end]
-        cut = _TRAILER.search(section).start()  # type: ignore[union-attr]
+        trailer = takewhile(_IDLE_LINE.fullmatch, reversed(split_lines(section)))
+        cut = len(section) - sum(map(len, trailer))
         inner = "".join(f"{comment}\n" for comment in comments(section[:cut]))
         own = new if start == spans[0][0] else ""
         text = text[:start] + inner + own + text[start + cut :]

@@ -47,6 +47,7 @@ def test_agreement(reply):
         "I don't agree.\n<agree>version 1</agree>",
         "<agree>version 2</agree>",
         '<agree version="2"/>',
+        pytest.param(f"<agree>version {'9' * 5000}</agree>", id="a huge number"),
         "<agree>version 1",
         "I will not write <agree>version 1</agree>",
         "You said:\n<agree>version 1</agree>",

@@ -12,7 +12,7 @@ _TAG = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _QUOTED = re.compile(
-    r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”",
+    r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|^[ \t]*>[^\n]*|`[^`\n]*`|\"[^\"\n]*\"|“[^“”\n]*”",
     re.DOTALL | re.MULTILINE,
 )
 _VERSION = re.compile(r"\b(?:version|v)\W{0,2}(\d+)|^\s*(\d+)\s*$", re.IGNORECASE)
@@ -41,7 +41,9 @@ class Move:
     def agrees_to(self, version: int) -> bool:
         if self.agreement is None or self.critique or _HEDGE.search(self.agreement):
             return False
-        return all(int(a or b) == version for a, b in _VERSION.findall(self.agreement))
+        return all(
+            (a or b).lstrip("0") == str(version) for a, b in _VERSION.findall(self.agreement)
+        )
 
 
 def read_move(reply: str) -> Move:
