@@ -12,6 +12,12 @@ ROOT = Path(__file__).resolve().parents[1]
 UV_VERSION = "0.14.0"
 BIN = "Scripts" if os.name == "nt" else "bin"
 
+if sys.version_info < (3, 11):  # noqa: UP036 (the python3 that comes with macOS is older)
+    sys.exit(
+        f"Parley needs Python 3.11 or later, and this is {sys.version.split()[0]}. "
+        "Run it with a newer one, from https://www.python.org/downloads/ or your package manager."
+    )
+
 
 def install() -> Path:
     """Bring .venv in line with the lock file, and return its Python."""

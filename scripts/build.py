@@ -3,14 +3,13 @@
 import shutil
 import subprocess
 import sys
-import tomllib
 
 from bootstrap import ROOT, uv
 
 if not (npm := shutil.which("npm")):
     sys.exit("The extension needs Node 22 or later, and npm is not on the PATH.")
 
-version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+version = subprocess.check_output([uv(), "version", "--short"], cwd=ROOT, text=True).strip()
 for earlier in (ROOT / "dist").glob("parley*"):
     earlier.unlink()
 for command in (
