@@ -44,20 +44,30 @@ def test_a_reader_that_has_gone_is_no_news(project):
         assert in_shell('"$@" list', project, stdout=pipe) == (1, "")
 
 
+def with_small_disk(disk, line, folder):
+    mount, namespace = f"mount -t tmpfs -o size=1m tmpfs {disk}", ("unshare", "-rm")
+    if in_shell(f"{' '.join(namespace)} {mount}", folder)[0]:
+        pytest.skip("needs user namespaces")
+    return in_shell(f"{mount}; {line}", folder, *namespace)
+
+
 def test_an_answer_survives_a_disk_that_fills_while_it_is_written(project, home):
-    namespace = ("unshare", "--mount", "--map-root-user")
-    mount = 'mount -t tmpfs -o size=1m tmpfs "$PARLEY_HOME"'
     configure(
         "agents.ann.command = ['/bin/sh', '-c', 'cat /dev/zero >$PARLEY_HOME/junk; seq 9999']"
     )
     (home / "parley/config.toml").rename(home / "config.toml")
-    if in_shell(f"{' '.join(namespace)} {mount}", project)[0]:
-        pytest.skip("needs user namespaces")
-    line = f'{mount}; cp ~/config.toml "$PARLEY_HOME"; "$@" ask Why? >answer'
-    status, said = in_shell(line, project, *namespace)
+    line = 'cp ~/config.toml "$PARLEY_HOME"; "$@" ask Why? >answer'
+    status, said = with_small_disk("$PARLEY_HOME", line, project)
     assert (status, (project / "answer").read_text().split()[-1]) == (0, "9999")
     assert said.startswith("Saving this run failed.")
     assert "disk is full" in said
+
+
+def test_a_patch_for_which_there_is_no_room_is_made_once_there_is(project, home, parley):
+    configure("agents.ann.command = ['/bin/sh', '-c', 'yes a | head -c 2000000 >big; echo Done.']")
+    line = 'export TMPDIR=~/bin; "$@" compare --write -t ann Do.; "$@" runs'
+    assert "Free some space" in with_small_disk("~/bin", line, project)[1]
+    assert parley("runs", "diff").stdout.count("\n+a") == 1_000_000
 
 
 @pytest.mark.parametrize(

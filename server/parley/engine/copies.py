@@ -4,7 +4,7 @@ import atexit
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import islice
@@ -27,8 +27,13 @@ MAX_COPIED_BYTES = 5 * 10**9
 
 
 @asynccontextmanager
-async def throwaway(folder: Path | None = None) -> AsyncIterator[Path]:
-    """An empty private folder. It goes with the block or, after a crash, is `abandoned`."""
+async def throwaway(
+    folder: Path | None = None, is_needed: Callable[[], bool] = lambda: False
+) -> AsyncIterator[Path]:
+    """An empty private folder. It goes with the block.
+
+    After a crash, or if it `is_needed` still, it is `abandoned` instead.
+    """
     folder = folder or _home() / secrets.token_hex(5)
     folder = private_folder(folder.parent).resolve() / folder.name
     try:
@@ -36,7 +41,8 @@ async def throwaway(folder: Path | None = None) -> AsyncIterator[Path]:
             yield private_folder(folder)
     finally:
         with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(_remove, folder)
+            if not is_needed():
+                await anyio.to_thread.run_sync(_remove, folder)
 
 
 @asynccontextmanager

@@ -107,7 +107,9 @@ def _scratch() -> Iterator[Git]:
             (git.root / ".git/info/attributes").write_bytes(_AS_THEY_ARE.encode())
             yield git
     except OSError as cause:
-        raise ParleyError(f"Cannot use {cause.filename}: {cause.strerror}.") from cause
+        raise ParleyError(
+            f"Cannot use {cause.filename or 'a scratch file'}: {cause.strerror}."
+        ) from cause
 
 
 async def _stored(git: Git, contents: Contents) -> str:

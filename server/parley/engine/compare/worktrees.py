@@ -4,6 +4,7 @@ Each is a repository of its own that borrows the user's objects. Unlike `git wor
 writes nothing into the user's .git, and shares no branch, hook or setting with it.
 """
 
+import errno
 import os
 import shutil
 from collections.abc import AsyncIterator, Mapping
@@ -26,14 +27,15 @@ class Worktrees:
     def __init__(self, folder: Path, result: CompareResult) -> None:
         self._folder, self._result, self._root = folder, result, Path(result.folder)
         self._base = folder / "base"  # the user's files as the run found them
+        self._lacked_room = False
 
     @classmethod
     @asynccontextmanager
     async def of(
         cls, result: CompareResult, database: Database, buffers: Mapping[str, str]
     ) -> AsyncIterator["Worktrees"]:
-        async with copies.throwaway(database.worktrees / result.run) as folder:
-            worktrees = cls(folder, result)
+        worktrees = cls((database.worktrees / result.run).resolve(), result)
+        async with copies.throwaway(worktrees._folder, lambda: worktrees._lacked_room):
             await worktrees._take_base(buffers)
             yield worktrees
 
@@ -54,7 +56,15 @@ class Worktrees:
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
         ignored = await git.ignored(self._root, new)
-        diff, files = await difference(before, {n: c for n, c in after.items() if n not in ignored})
+        after = {name: file for name, file in after.items() if name not in ignored}
+        try:
+            diff, files = await difference(before, after)
+        except ParleyError as error:
+            if os.strerror(errno.ENOSPC) not in error.cause:  # git gives no number
+                raise
+            self._lacked_room = True
+            remedy = f"Free some space, then see `parley runs show {self._result.run}`."
+            raise StorageError(error.cause, remedy) from error
         return Patch(target=target, diff=diff, files=files)
 
     def saved(self, target: str) -> None:
@@ -67,6 +77,8 @@ class Worktrees:
             if self._unsaved_mark(target).exists() and not result.patch(target):
                 try:
                     result.add_patch(await self.patch(target))
+                except StorageError:
+                    raise
                 except ParleyError as error:
                     result.notes.append(f"The changes of {target} could not be kept. {error}")
 
