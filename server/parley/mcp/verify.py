@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from typing import TextIO, cast
 
 import anyio
 from mcp import Client, MCPError, StdioServerParameters
@@ -19,7 +20,8 @@ async def served_tools(argv: Sequence[str], env: Mapping[str, str]) -> list[str]
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
             with anyio.fail_after(STARTUP_SECONDS):
-                async with Client(stdio_client(parameters, log)) as client:
+                errors = cast(TextIO, log)  # on Windows, it is a wrapper around one
+                async with Client(stdio_client(parameters, errors)) as client:
                     return [tool.name for tool in (await client.list_tools()).tools]
         except (OSError, MCPError, ExceptionGroup) as cause:
             log.seek(0)
