@@ -98,7 +98,7 @@ def _open(file: Path) -> sqlite3.Connection:
     if not file.exists():
         private_folder(file.parent)
         file.touch(mode=0o600)
-    index = sqlite3.connect(file, LOCK_PATIENCE_SECONDS, isolation_level=None)
+    index = sqlite3.connect(file, timeout=LOCK_PATIENCE_SECONDS, isolation_level=None)
     try:
         (version,) = index.execute("pragma user_version").fetchone()
         if version == 0:
