@@ -33,4 +33,5 @@ def inside(root: Path, path: str | Path) -> Path | None:
         real = (root / path).resolve()
     except (OSError, RuntimeError, ValueError):  # a loop of links, or a NUL in the name
         return None
-    return real if real.is_relative_to(root.resolve()) else None
+    is_loop = os.path.islink(real)  # noqa: PTH114 (from Python 3.13 a loop resolves to a link)
+    return real if real.is_relative_to(root.resolve()) and not is_loop else None

@@ -127,7 +127,9 @@ class OpencodeStore(Store):
     def _reading(self) -> Iterator[sqlite3.Connection]:
         address = f"{Path(self.home).as_uri()}?mode=ro"
         try:
-            with closing(sqlite3.connect(address, LOCK_PATIENCE_SECONDS, uri=True)) as database:
+            with closing(
+                sqlite3.connect(address, timeout=LOCK_PATIENCE_SECONDS, uri=True)
+            ) as database:
                 yield database
         except sqlite3.Error as cause:
             raise StoreError(str(cause)) from cause
