@@ -15,6 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 import parley.lsp.commands
 import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.cli.main import build_app
+from parley.crew.settings import CrewSettings
 from parley.engine.config import PROJECT_FILE, VARIABLES, ProjectSettings, Settings
 from parley.engine.results import AnyResult
 from parley.lsp.editor import EditorSettings, InitializationOptions
@@ -168,7 +169,7 @@ def lsp_page() -> Iterator[str]:
 
 
 def settings_page() -> Iterator[str]:
-    types = Types("validation", {"settings": Settings}, "")
+    types = Types("validation", {"settings": Settings, "crew": CrewSettings}, "")
     variables = {key: code(name) for name, key in VARIABLES.items()}
     editor = {key: code(f"parley.{f.alias}") for key, f in EditorSettings.model_fields.items()}
     rows = types.rows(types.model("settings"))
@@ -190,6 +191,9 @@ def settings_page() -> Iterator[str]:
             for key in rows
         ]
     )
+    yield "## Crew"
+    yield "The keys of `[crew]`."
+    yield types.fields(types.model("crew"))
     yield from types.sections("##", without=types.roots)
 
 
