@@ -7,7 +7,7 @@ import os
 import sys
 
 name, args = os.path.basename(sys.argv[0]), sys.argv[1:]
-REPLY = f"The answer of {name}."
+REPLY = os.environ.get("IMPOSTOR_REPLY", f"The answer of {name}.")
 
 
 def note(prompt):
@@ -15,6 +15,9 @@ def note(prompt):
     for file in files:
         with open(file, encoding="utf-8") as message:
             prompt = message.read()
+    if edited := os.environ.get("IMPOSTOR_WRITES"):
+        with open(edited, "a", encoding="utf-8") as change:
+            change.write(f"The edit of {name}.\n")
     call = {"argv": [name, *args], "prompt": prompt, "cwd": os.getcwd(), "env": dict(os.environ)}
     with open(os.environ["IMPOSTOR_LOG"], "ab", buffering=0) as log:
         log.write(json.dumps(call | {"pid": os.getpid()}).encode() + b"\n")
