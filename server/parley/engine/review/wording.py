@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from parley.core.text import UNSPACED
+
 # English, then the commonest of German, French, Spanish, Portuguese, Italian and Russian.
 _FILLERS = """
     a also an and are as at be because been being but by can could do does for from had has have
@@ -38,8 +40,7 @@ _FAULT = re.compile(
     r"\b(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _FAULTS.items()) + r")\b",
     re.IGNORECASE,
 )
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, and CJK scripts
-_WORD = re.compile(f"[{_UNSPACED}]+|[^\\W{_UNSPACED}]+")
+_WORD = re.compile(rf"{UNSPACED}+|(?:(?!{UNSPACED})\w)+")
 _HUMP = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e|ions?|ly)$")
 _NAME = re.compile(
@@ -109,7 +110,7 @@ def _words(text: str) -> list[str]:
 @lru_cache(maxsize=2**14)
 def _stems(word: str) -> list[str]:
     """An identifier counts as itself and as its parts; unspaced text, as pairs of characters."""
-    if re.match(f"[{_UNSPACED}]", word):
+    if re.match(UNSPACED, word):
         pairs = (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
         return [pair for pair in pairs if not re.fullmatch("[\u3040-\u309f]+", pair)]  # grammar
     parts = [part.casefold() for part in _HUMP.split(word) if part]

@@ -8,7 +8,7 @@ from itertools import count
 
 from parley.adapters.sessions.base import StoreError, Turn
 from parley.core.secrets import mask, secret_values
-from parley.core.text import headline, well_formed
+from parley.core.text import UNSPACED, headline, well_formed
 from parley.engine.sessions.catalog import Listing, Session
 from parley.engine.sessions.index import TURN_BITS, forget_words, reason, turn_rows, writing
 
@@ -17,8 +17,7 @@ MATCH_WIDTH = 120
 MAX_QUERY_WORDS = 32
 _LONGEST_CALL = 300
 
-# Scripts that put no spaces between words: each of their letters is indexed as a word.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
+_UNSPACED = re.compile(UNSPACED)  # each such letter is indexed as a word
 _SEPARATOR = "\u200b"
 
 
