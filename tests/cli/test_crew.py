@@ -76,7 +76,9 @@ def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, proje
     assert "| touch bad⟨U+200B⟩" in crew(f"show {session} --follow")
     bad, good = (ask["id"] for ask in crew("inbox --format json"))
     crew(f"deny {bad} --reason Never")
-    assert "| touch good" in crew(f"approve {good}")
+    refused(f"approve {good}", "no terminal")
+    refused(f"approve {good[:9]} --yes", "whole id")
+    assert "| touch good" in crew(f"approve {good} --yes")
     refused(f"approve {good}", "settled already")
     assert crew(f"show {session} --follow --format json")["session"]["state"] == "Done"
     assert sorted(file.name for file in project.iterdir()) == ["good", "ledger.py"]
@@ -94,12 +96,13 @@ def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
     _, lead, child = crew("sessions --here").splitlines()
     assert child.index("perf") == lead.index("lead") + 2
     session = lead.split()[0]
-    refused(f"delete {session}", "Stop it first")
+    refused(f"delete {session} --yes", "Stop it first")
     assert "is Done. Stopped." in crew(f"stop {session}")
     crew(f"send {session} Again")
     cast.reaches("again")
     crew(f"stop {session}")
-    crew(f"delete {session}")
+    refused(f"delete {session}", "no terminal")
+    crew(f"delete {session} --yes")
     assert crew("sessions --format json") == []
     assert crew("memory list") == "Nothing is remembered.\n"
     refused("start Go --access full", "cannot be given full")
@@ -136,11 +139,15 @@ def test_personas_need_no_daemon(cast):
     folder = Path(
         crew("persona new dba --about 'knows SQL' --access edit").split(" in ")[1].strip()
     )
-    refused("persona new dba", "exists already")
-    assert "-Terse.\n+Kind." in crew("persona edit dba --ask kinder")
+    refused("persona new dba", "already a persona")
+    refused("persona edit dba --ask kinder", "no terminal")
+    assert len(cast.notes("began")) == 1
+    assert "-Terse.\n+Kind." in crew("persona edit dba --ask kinder --yes")
     assert (folder / "SOUL.md").read_text() == "Kind.\n"
     assert crew("persona show dba --format json")["access"] == "edit"
     assert "built in" in crew("persona show lead")
+    crew("persona edit lead --access edit")
+    assert "lead       built in, changed  edit" in crew("persona list")
     crew("persona remove dba")
     assert "dba" not in crew("persona list")
 
@@ -170,7 +177,11 @@ def test_a_wiki_page_is_never_overwritten_unasked(project):
     assert "Never." in crew("wiki search never")
     assert "Deploys" in crew("wiki list")
     crew("wiki remove ops")
-    assert len(crew("wiki history ops --format json")) == 4
+    removal, *earlier = crew("wiki history ops --format json")
+    assert len(earlier) == 3
+    assert crew(f"wiki read ops --revision {first[:7]}") == "# Deploys\n\nOn Fridays.\n"
+    for revision in (removal["revision"], "HEAD~1", "0" * 40):
+        refused(f"wiki read ops --revision {revision}", "no text at revision")
 
 
 def test_only_the_daemon_loads_the_heavy_libraries():

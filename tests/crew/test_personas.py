@@ -2,6 +2,7 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.crew import personas, skills
+from parley.crew.errors import ConflictError
 from parley.crew.personas import Persona
 
 
@@ -37,7 +38,9 @@ def test_a_folder_overrides_a_built_in_until_it_is_removed_with_nothing_lost():
     changes = {"access": "read", "deny": ["wiki"], "soul": "Me"}
     assert personas.load("builder") == built_in.model_copy(update=changes)
 
+    assert personas.origin("builder") == "built in, changed"
     kept = personas.remove("builder")
+    assert personas.origin("builder") == "built in"
     assert {name: (kept / name).read_text() for name in mine} == mine
     assert personas.load("builder") == built_in
     assert personas.listing()[1] == []
@@ -55,6 +58,23 @@ def test_saving_keeps_comments_and_line_ends(table):
     assert personas.load("zoe") == changed
     saved = (personas.home() / "zoe" / "persona.toml").read_bytes()
     assert saved.startswith(as_on_windows("# Mine\naccess = 'read'  # on trial\n"))
+
+
+def test_a_change_undoes_none_that_was_made_meanwhile():
+    base = Persona(name="zoe", soul="Old", access="full")
+    personas.save(stored := Persona(name="zoe", soul="Theirs", access="read"))
+    mine = base.model_copy(update={"instructions": "Mine"})
+    assert personas.merged(mine, base) == stored.model_copy(update={"instructions": "Mine"})
+    assert personas.merged(stored, base) == stored
+
+    write(personas.home(), {"broken/persona.toml": "="})
+    for persona, read, cause in [
+        (base.model_copy(update={"soul": "Mine"}), base, "The soul of zoe changed"),
+        *((Persona(name=name), None, "already a persona") for name in ("zoe", "lead", "broken")),
+        (Persona(name="gone"), Persona(name="gone"), "has been removed"),
+    ]:
+        with pytest.raises(ConflictError, match=cause):
+            personas.merged(persona, read)
 
 
 def test_half_a_character_from_a_browser_is_saved_as_a_mark():

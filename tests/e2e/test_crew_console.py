@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from parley.crew import personas
+from parley.crew import personas, wording
 from parley.crew.settings import crew_settings
 from parley.crew.state import lifecycle, rows
 from parley.crew.store import Store
@@ -171,6 +171,25 @@ def test_only_a_deliberate_click_approves_the_action_that_is_shown(page, daemon,
     assert (project / "ran").read_text().split() == ["c"]
 
 
+def test_every_surface_spells_out_what_the_console_does(page):
+    marked = page.evaluate("""async () => {
+        const { revealed } = await import("./format.js");
+        return [...Array(0x110000).keys()].filter(code => {
+            const letter = String.fromCodePoint(code);
+            return !/[\\p{Cn}\\p{Co}]/u.test(letter) && revealed(letter).length > 1;
+        });
+    }""")
+    assert 0x3164 in marked
+    assert [code for code in marked if wording.exact(chr(code)) == chr(code)] == []
+
+
+def test_any_number_of_texts_is_rendered(page):
+    script = (
+        """async () => (await (await import("./markdown.js")).rendered(Array(1001).fill("a")))"""
+    )
+    assert page.evaluate(f"{script}.length") == 1001
+
+
 def test_an_answer_is_kept_even_if_its_question_is_settled_elsewhere(page, daemon, cast):
     cast.on("lead", "Begin", *(tool("ask_human", question=q) for q in ("Which?", "When?")))
     session = daemon.task("Begin")
@@ -262,16 +281,20 @@ def test_a_persona_is_drafted_saved_changed_and_removed(page, cast):
     expect(box(page, "Soul")).to_have_value("Mine")
     box(page, "Access").select_option("edit")
     box(page, "Denied skills").fill("wiki, sp*")
-    personas.save(personas.Persona(name="editor", soul="From an editor"))
+    box(page, "Soul").fill("Mine too")
+    personas.save(personas.Persona(name="editor", soul="From an editor", instructions="Theirs"))
     press(page, "Save")
     expect(page.get_by_text("changed since you began")).to_be_visible()
     assert personas.load("editor").soul == "From an editor"
     press(page, "Save")
     expect(page.locator(".rows [aria-current]")).to_contain_text("editoredit")
     saved = personas.load("editor")
-    assert (saved.soul, saved.access, saved.deny) == ("Mine", "edit", ["wiki", "sp*"])
+    assert (saved.soul, saved.access, saved.deny) == ("Mine too", "edit", ["wiki", "sp*"])
+    assert saved.instructions == "Theirs"
     agree(page, "Remove")
     expect(titles(page).filter(has_text="editor")).to_have_count(0)
+    go(page, "personas/lead")
+    expect(page.locator(".heading")).to_have_text("leadBuilt in")
 
 
 def test_a_mission_is_added_edited_paused_run_and_removed(page, daemon, project):
@@ -324,6 +347,10 @@ def test_the_wiki_is_searched_and_edited_and_a_conflict_loses_no_text(page, daem
     expect(page.locator(".prose p")).to_have_text("Never on Mondays.")
     press(page, "History")
     expect(box(page, "History").get_by_role("listitem")).to_have_count(3)
+    press(page, first.revision[:7])
+    press(page.get_by_role("dialog"), "Edit from this text")
+    press(page, "Save")
+    expect(page.locator(".prose p")).to_have_text("Never on Fridays.")
     agree(page, "Remove")
     assert [each.name for each in daemon.ListPages().pages] == ["home"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from parley.crew import client
+from parley.crew import client, requests
 from tests.support.command import wait_until
 from tests.support.crew import run, say, tool
 from tests.support.neovim import WITH_PLUGIN, neovim
@@ -53,6 +53,9 @@ def test_neovim(home, project, cast):
         editor.choose("builder")
         editor.choose("Show the transcript")
         editor.window_with("It is **closed** now.")
+        (session,) = asyncio.run(client.call(requests.ListSessions)).sessions
+        asyncio.run(client.call(requests.Send, session=session.id, text="One more thing"))
+        editor.window_with("One more thing")
 
         editor.nvim.exec_lua("vim.ui.open = function(uri) _G.opened = uri end")
         editor.command("Parley console")
@@ -83,6 +86,7 @@ def test_vscode(home, project, cast):
         code.row("Dormant").click()
         code.row("Send a message").click()
         code.answer("Message", "Thanks")
+        expect(code.view.locator(".markdown-body")).to_contain_text("Thanks", timeout=60_000)
         wait_until(lambda: any("Thanks" in note["news"] for note in cast.notes("began")))
 
         code.page.context.grant_permissions(["clipboard-read", "clipboard-write"])

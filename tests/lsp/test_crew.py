@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
-from parley.crew import client
+from parley.crew import client, personas
 from parley.crew.results import Ask
 from parley.lsp.commands.crew import NAMES
 from parley.lsp.crew import asks
@@ -80,6 +80,11 @@ async def test_delegating_starts_a_crew_that_outlasts_the_editor(project, cast):
             report = (await editor.opened("crew-")).read_text()
             assert "> Lines 1-1, selected:\n> \n> ```\n> not_saved = 1\n> ```" in report
             assert "Done !\\[x]" in report
+            (listed,) = (await editor.command("crew.sessions"))["sessions"]
+            await editor.command("crew.send", session=listed["id"], text="And later")
+            file = await editor.opened("crew-")
+            await until(lambda: "> And later" in file.read_text())
+            assert file.read_text().count("not_saved = 1") == 1
 
             console = await editor.command("crew.console")
             assert editor.client.shown_documents[-1].uri == console["page"]
@@ -98,7 +103,7 @@ async def test_an_action_is_shown_whole_before_it_can_be_approved(project, daemo
     daemon.reaches(daemon.Start(task="Elsewhere", folder=str(other)).id, "AwaitingHuman")
     async with user_of(project) as editor:
         started = await editor.command("crew.delegate", persona="lead", prompt="Go")
-        await editor.prompt("touch bad")
+        await editor.prompt(f"in {project.name}, for exactly this: touch bad")
         first, late, bad = (await editor.command("crew.inbox"))["asks"]
         daemon.Decide(ask=late["id"], allow=False)
         await editor.press("touch late", "Approve")
@@ -127,10 +132,21 @@ async def test_an_action_is_shown_whole_before_it_can_be_approved(project, daemo
         ("ls", "ls -l", True),
         ("ls\n\nIt may have run.", "ls", False),
         *(("", each, False) for each in ("a\nb", "a  b", "[a](b)", "a\u200bb", "a" * 121, " a")),
+        *(("", each, False) for each in ("rm *a*", "ls <!-- ; rm a -->", "echo `rm a`", "a\\;b")),
     ],
 )
 def test_only_what_a_message_shows_unchanged_is_approved_from_one(text, detail, fits):
     assert asks._fits_a_message(Ask.model_construct(text=text, detail=detail)) == fits
+
+
+async def test_every_choice_can_be_reached(project, cast):
+    for number in range(12):
+        personas.save(personas.Persona(name=f"z{number:02}"))
+    async with user_of(project) as editor:
+        await editor.command("crew.delegate", wait=False)
+        await editor.press("to whom", "More…")
+        await editor.press("to whom", "z11 (read)")
+        assert "Task for z11" in (await editor.opened("draft-")).read_text()
 
 
 @pytest.mark.parametrize("name", [".env", "build/out.py"])

@@ -12,6 +12,7 @@ import tomlkit
 
 from parley.core.errors import ParleyError, UsageError
 from parley.crew import requests
+from parley.crew.errors import ConflictError
 from tests.support.command import PARLEY, wait_until
 
 PROGRAM = Path(__file__).with_name("crew_agent.py")
@@ -124,6 +125,8 @@ class Daemon:
         def perform(**fields):
             headers = {"Authorization": f"Bearer {self.token}"}
             response = self._http.post(f"{self.url}/api/{name}", json=fields, headers=headers)
+            if response.status_code == 409:
+                raise ConflictError(**response.json())
             if response.is_error:
                 raise (UsageError if response.is_client_error else ParleyError)(**response.json())
             return kind.returns().model_validate_json(response.content)

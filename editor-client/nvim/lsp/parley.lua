@@ -41,6 +41,9 @@ return {
             vim.cmd("silent edit!")
           end)
         end
+        if params.uri:match("/reports/crew%-%w+%.md$") then
+          require("parley.crew").follow(buffer)
+        end
       end
       return vim.lsp.handlers["window/showDocument"](problem, params, context)
     end,

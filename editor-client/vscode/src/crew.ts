@@ -3,13 +3,13 @@
 import { env, Uri } from "vscode";
 import { tell } from "./notices.ts";
 import { type Choice, heading, here, pick, plain } from "./prompts.ts";
-import type { CrewSession } from "./protocol.ts";
+import type { ListedSession } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { moment } from "./view/words.ts";
 
 type Row = Choice<() => Promise<unknown>>;
 
-const ICONS: Record<CrewSession["state"], string> = {
+const ICONS: Record<ListedSession["state"], string> = {
   Running: "loading~spin",
   Idle: "watch",
   Dormant: "circle-outline",
@@ -59,7 +59,7 @@ export async function showCrew(server: Server): Promise<unknown> {
   return (await pick(rows, { title: "Crew", placeHolder }))();
 }
 
-async function act(server: Server, { id, title }: CrewSession): Promise<unknown> {
+async function act(server: Server, { id, title }: ListedSession): Promise<unknown> {
   const choices: Choice<`parley.crew.${"show" | "send" | "stop"}`>[] = [
     { label: "$(markdown) Show the transcript", value: "parley.crew.show" },
     { label: "$(comment) Send a message", value: "parley.crew.send" },

@@ -196,7 +196,7 @@ export interface Commands {
     result: CrewSessions;
   };
   /**
-   * Open a session's transcript as a Markdown report.
+   * Open a session's transcript as a Markdown report. The last one opened stays up to date.
    */
   "parley.crew.show": {
     arguments: CrewSessionArguments;
@@ -740,6 +740,12 @@ export interface Attempt {
    */
   role: "panelist" | "judge" | "verifier" | "proposer" | "critic" | "speaker";
   /**
+   * In a fuse, the round that it belongs to.
+   *
+   * @default 1
+   */
+  round: number;
+  /**
    * @default "running"
    */
   status: "running" | "complete" | "failed" | "cancelled" | "interrupted";
@@ -1217,6 +1223,12 @@ export interface Ask {
 export interface Personas {
   personas: Persona[];
   /**
+   * By name. A built-in one cannot be removed.
+   */
+  origins: {
+    [k: string]: "built in" | "built in, changed" | "yours";
+  };
+  /**
    * About those that cannot be read.
    */
   problems: string[];
@@ -1288,13 +1300,44 @@ export interface CrewSendArguments {
 }
 export interface CrewSessions {
   /**
-   * Newest tree first; a child after its parent.
+   * Newest tree first, parents before children.
    */
-  sessions: CrewSession[];
+  sessions: ListedSession[];
   /**
    * Whether older trees were left out.
    */
   more: boolean;
+}
+export interface ListedSession {
+  id: string;
+  /**
+   * The session at the top of its tree.
+   */
+  root: string;
+  parent: string | null;
+  persona: string;
+  title: string;
+  folder: string;
+  /**
+   * Null is the persona's own.
+   */
+  target: string | null;
+  access: "read" | "edit" | "full";
+  /**
+   * CHANNEL:CONVERSATION, where its human is reached.
+   */
+  thread: string | null;
+  created: number;
+  updated: number;
+  state: "Running" | "Idle" | "Dormant" | "AwaitingHuman" | "AwaitingPeer" | "AwaitingApproval" | "Done";
+  /**
+   * Why it is in that state, where that is not plain.
+   */
+  note: string;
+  /**
+   * How many turns it has begun.
+   */
+  turn: number;
 }
 export interface CrewSessionArguments {
   /**
@@ -2427,7 +2470,7 @@ export interface FuseResult {
    */
   judge: string | null;
   /**
-   * The panelists whose replies were fused.
+   * The panelists who were fused, in any round.
    *
    * @default []
    */
@@ -2439,7 +2482,7 @@ export interface FuseResult {
    */
   left_out: string[];
   /**
-   * How many verdicts were given.
+   * How many rounds ended in a verdict.
    *
    * @default 0
    */

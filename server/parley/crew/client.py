@@ -22,11 +22,6 @@ from parley.engine.config import validated
 PATIENCE_SECONDS = 60
 AT_WORK = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
 
-_LOOKING = (
-    *(r.Status, r.Watch, r.ListSessions, r.Show, r.Inbox, r.ListPersonas, r.ListMissions),
-    *(r.ListPages, r.ReadPage, r.PageHistory, r.SearchWiki, r.ListMemories),
-)
-
 
 class DaemonDownError(ParleyError):
     def __init__(self) -> None:
@@ -64,7 +59,7 @@ async def call(kind: type[Request[R]], **fields: object) -> R:
 
 async def perform(request: Request[R]) -> R:
     is_signed = isinstance(request, r.Start | r.Send) and request.sender != "user"
-    if not (is_signed or isinstance(request, _LOOKING)):
+    if not (is_signed or isinstance(request, r.LOOKING)):
         require_human()
     if operation := files.OPERATIONS.get(type(request)):
         result: R = await operation(request)

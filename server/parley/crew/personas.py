@@ -5,6 +5,7 @@ import tempfile
 import time
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -15,6 +16,7 @@ from parley.core.files import private_folder, read_text, read_toml, rewrite
 from parley.core.model import Model
 from parley.core.paths import config_file
 from parley.core.text import well_formed
+from parley.crew.errors import ConflictError
 from parley.crew.filenames import child, is_portable
 from parley.engine.config import validated
 from parley.engine.targets import Target
@@ -23,6 +25,8 @@ VERSION = 1
 MAX_FILE_BYTES = 100_000
 SETTINGS, SOUL, INSTRUCTIONS = "persona.toml", "SOUL.md", "INSTRUCTIONS.md"
 BUILT_IN = Path(__file__).with_name("built_in")
+
+Origin = Literal["built in", "built in, changed", "yours"]
 
 
 class Persona(Model):
@@ -81,6 +85,37 @@ def listing() -> tuple[list[Persona], list[str]]:
         except ParleyError as error:
             problems.append(str(error))
     return personas, problems
+
+
+def origin(name: str) -> Origin | None:
+    if name not in _folders(BUILT_IN):
+        return "yours" if name in _folders(home()) else None
+    return "built in, changed" if name in _folders(home()) else "built in"
+
+
+def check_new(name: str) -> None:
+    check_name(name)
+    if origin(name):
+        raise ConflictError(
+            f"There is already a persona called {name}.", "Choose another name, or edit that one."
+        )
+
+
+def merged(persona: Persona, base: Persona | None) -> Persona:
+    """What its files say now, with the fields changed in which `persona` differs from `base`."""
+    if base is None:
+        check_new(persona.name)
+        return persona
+    if not origin(persona.name):
+        raise ConflictError(f"The persona {persona.name} has been removed, so nothing was saved.")
+    stored, was = load(persona.name), dict(base)
+    changes = {field: value for field, value in persona if value != was[field]}
+    if clashes := [f for f, now in stored if f in changes and now not in (was[f], changes[f])]:
+        raise ConflictError(
+            f"The {' and '.join(clashes)} of {persona.name} changed since you began.",
+            "Nothing was saved.",
+        )
+    return stored.model_copy(update=changes)
 
 
 def save(persona: Persona) -> None:

@@ -56,7 +56,11 @@ class Start(Request[results.CrewSession]):
 
 
 class ListSessions(Request[results.CrewSessions]):
+    """With `words` or `state`, only the sessions that fit and those above them."""
+
     folder: Name | None = Field(None, description="Only those in or below it.")
+    words: str = Field("", max_length=1000, description="Each is in its title, label or folder.")
+    state: results.State | None = None
     limit: int = Field(100, ge=1, le=5000, description="Trees.")
 
 
@@ -105,7 +109,10 @@ class ListPersonas(Request[results.Personas]):
 
 
 class SavePersona(Request[Persona]):
+    """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
+
     persona: Persona
+    base: Persona | None = Field(None, description="As it was read. Null for a new persona.")
 
 
 class RemovePersona(Request[results.Removed]):
@@ -156,6 +163,7 @@ class ListPages(Request[results.Pages]):
 
 class ReadPage(Request[Page]):
     name: Name
+    revision: Name | None = Field(None, description="One from its history. Null is the latest.")
 
 
 class WritePage(Request[Page]):
@@ -189,3 +197,10 @@ class Render(Request[results.Rendered]):
 
     texts: list[str] = Field(max_length=1000)
     page: Name | None = Field(None, description="The wiki page that relative links start from.")
+
+
+# Those that change nothing and spend nothing.
+LOOKING = (
+    *(Status, Watch, ListSessions, Show, Inbox, ListPersonas, ListMissions),
+    *(ListPages, ReadPage, PageHistory, SearchWiki, ListMemories, Render),
+)

@@ -7,7 +7,7 @@ from pydantic import Field
 from parley.adapters.base import Access
 from parley.core.model import Model
 from parley.crew.pages import Memory, PageHit, PageInfo, Revision
-from parley.crew.personas import Persona
+from parley.crew.personas import Origin, Persona
 from parley.crew.settings import Budget, DailyCap
 
 State = Literal[
@@ -21,7 +21,7 @@ class Todo(Model):
     done: bool = False
 
 
-class CrewSession(Model):
+class ListedSession(Model):
     id: str
     root: str = Field(description="The session at the top of its tree.")
     parent: str | None
@@ -36,12 +36,15 @@ class CrewSession(Model):
     state: State
     note: str = Field(description="Why it is in that state, where that is not plain.")
     turn: int = Field(description="How many turns it has begun.")
+
+
+class CrewSession(ListedSession):
     todos: list[Todo]
     result: str = Field(description="What it last said.")
 
 
 class CrewSessions(Model):
-    sessions: list[CrewSession] = Field(description="Newest tree first; a child after its parent.")
+    sessions: list[ListedSession] = Field(description="Newest tree first, parents before children.")
     more: bool = Field(description="Whether older trees were left out.")
 
 
@@ -115,6 +118,7 @@ class Removed(Model):
 
 class Personas(Model):
     personas: list[Persona]
+    origins: dict[str, Origin] = Field(description="By name. A built-in one cannot be removed.")
     problems: list[str] = Field(description="About those that cannot be read.")
     skills: list[str] = Field(description="All that a persona could be allowed.")
 

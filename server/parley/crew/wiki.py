@@ -9,10 +9,11 @@ from pathlib import Path
 import anyio
 
 from parley.core.editing import TextFile
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import UsageError
 from parley.core.files import decode, rewrite
 from parley.core.text import headline, well_formed
 from parley.crew import filenames, fulltext
+from parley.crew.errors import ConflictError
 from parley.crew.pages import Page, PageHit, PageInfo, Revision
 from parley.crew.wiki_git import Repository, holding
 
@@ -22,9 +23,7 @@ HITS_SHOWN = 20
 OUTSIDER = "outside Parley"  # the author of what is found on disk
 
 
-class WikiConflictError(ParleyError):
-    """Nothing was written, as it would have undone someone else's change."""
-
+class WikiConflictError(ConflictError):
     def __init__(self, name: str, what_happened: str) -> None:
         super().__init__(
             f"The page {name} {what_happened}, so your text was not saved.",
@@ -49,6 +48,18 @@ class Wiki:
         if not page:
             raise _missing(name)
         return page
+
+    async def read_revision(self, name: str, revision: str) -> Page:
+        """The page as it was then, even if it has been removed since."""
+        path = self._path(name)
+        async with holding(self.folder) as repository:
+            data = await repository.content(path, revision)
+        if data is None:
+            raise UsageError(
+                f"The page {_name(path)} has no text at revision {headline(revision)!r}.",
+                "Give at least 7 digits of one in its history.",
+            )
+        return Page(name=_name(path), text=_text(path, data), revision=revision)
 
     async def write(self, name: str, text: str, *, author: str, base: str | None) -> Page:
         """`base` is the revision that `text` was made from, or None for a new page."""

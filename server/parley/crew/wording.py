@@ -1,11 +1,18 @@
 """Sessions, transcripts and requests in words, for every surface that shows them as text."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 
 from parley.core.text import count, fenced, printable
-from parley.crew.results import Ask, CrewSession, Entry, Transcript, Used
+from parley.crew.results import Ask, CrewSession, Entry, ListedSession, Transcript, Used
 from parley.engine.markdown import inert, literal
+
+# Fillers, joiners and variation selectors: Python calls them printable, but they leave no mark.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
+)
 
 
 def exact(action: str) -> str:
@@ -14,7 +21,9 @@ def exact(action: str) -> str:
 
 
 def _is_plain(letter: str) -> bool:
-    return letter in "\n\t" or (letter.isprintable() and letter not in "⟨⟩")
+    return letter in "\n\t" or (
+        letter.isprintable() and letter not in "⟨⟩" and not _BLANK.match(letter)
+    )
 
 
 def when(moment: float | None) -> str:
@@ -26,7 +35,7 @@ def usage(used: Used) -> str:
     return f"{count(used.turns, 'turn')}, {used.seconds / 60:.1f} min{cost}"
 
 
-def levels(sessions: Sequence[CrewSession]) -> dict[str, int]:
+def levels(sessions: Sequence[ListedSession]) -> dict[str, int]:
     """How deep each is in its tree. A parent comes before its children."""
     found: dict[str, int] = {}
     for session in sessions:
@@ -34,7 +43,7 @@ def levels(sessions: Sequence[CrewSession]) -> dict[str, int]:
     return found
 
 
-def standing(session: CrewSession) -> str:
+def standing(session: ListedSession) -> str:
     return f"{session.persona}#{session.id} is {session.state}. {session.note}".strip()
 
 

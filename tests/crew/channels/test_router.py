@@ -2,6 +2,7 @@
 
 import pytest
 
+from parley.core.errors import ParleyError
 from parley.crew import tables
 from tests.support.channels import relaying
 
@@ -121,8 +122,20 @@ async def test_only_an_explicit_act_in_its_own_thread_approves(slate):
         assert (relay.status(ask), relay.messages(session)[0][0]) == ("approved", ANN)
 
 
+async def test_what_has_not_arrived_is_neither_answered_nor_approved(slate):
+    slate.broken["ann"] = ParleyError("The network is down.")
+    async with relaying() as relay:
+        question = relay.ask(relay.session(ANN), "May I drop the table?")
+        approval = relay.ask(relay.session(ANN), "Run it", "rm -r build")
+        await slate.say("Yes")
+        await slate.say(f"/approve {approval}")
+        assert (relay.status(question), relay.status(approval)) == ("open", "open")
+        assert relay.messages(relay.bound(ANN)) == [(ANN, "Yes")]
+
+
 @pytest.mark.parametrize(
-    "detail", ["echo " * 100, "API_TOKEN=abcdef123456 ./ship", "ls\rrm x", "ls \u202e", "l\u200bs"]
+    "detail",
+    ["echo " * 100, "API_TOKEN=abcdef123456 ./ship", *(f"l{c}s" for c in "\r\u202e\u200b\u3164")],
 )
 async def test_what_cannot_be_shown_exactly_can_only_be_denied(slate, detail):
     async with relaying() as relay:

@@ -85,7 +85,7 @@ async def test_a_title_that_is_cut_short_shows_no_part_of_a_secret(slate, monkey
         await slate.say(f"Log in with {secret}")
         relay.notify(lead := relay.bound("chat:ann"), "Done.")
         await relay.flushed()
-    assert slate.sent[0].text == f"lead#{lead} (Log in with …):\n\nDone."
+    assert slate.sent[0].text == f"lead#{lead} (Log in with [secret]):\n\nDone."
 
 
 async def test_one_worker_runs_a_channel_and_another_takes_over(slate):

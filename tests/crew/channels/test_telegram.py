@@ -1,11 +1,14 @@
 """The real library, against a mock of the Bot API."""
 
 import logging
+import sqlite3
+from contextlib import closing
 
 import psutil
 import pytest
 
 from parley.crew import tables
+from parley.crew.home import crew_folder
 from tests.support.channels import relaying, until
 from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, tool
@@ -21,6 +24,14 @@ def telegram(configure, monkeypatch):
         keys = {"base_url": mock.url, "token_env": "MY_BOT", "allow": [ANN], "groups": [GROUP]}
         configure(telegram=keys)
         yield mock
+
+
+def delivered(telegram, words):
+    """Once the crew knows that it was sent, which it does long before a person could reply."""
+    message = telegram.says(words)
+    with closing(sqlite3.connect(crew_folder() / "crew.db")) as db:
+        wait_until(lambda: not db.execute("select 1 from crew_posts where text != ''").fetchall())
+    return message
 
 
 def test_a_job_is_led_from_a_chat_through_a_kill(telegram, home, project, cast):
@@ -39,8 +50,8 @@ def test_a_job_is_led_from_a_chat_through_a_kill(telegram, home, project, cast):
         cast.open("leading")
         daemon.start()
 
-        telegram.write(ANN, "Mine", reply_to_message=telegram.says("Which machine?"))
-        request = telegram.says("echo shipped >> log")
+        telegram.write(ANN, "Mine", reply_to_message=delivered(telegram, "Which machine?"))
+        request = delivered(telegram, "echo shipped >> log")
         telegram.press(EVE, request, "Deny")
         telegram.press(ANN, request, "Approve")
         telegram.says("*Released* <b>")
@@ -75,6 +86,19 @@ async def test_what_is_read_in_a_group(telegram):
     assert [(m["chat"]["id"], m["text"]) for m in telegram.sent] == [
         (GROUP, "Only text can be read.")
     ]
+
+
+async def test_others_can_neither_jam_the_bot_nor_speak_through_the_user(telegram):
+    telegram.write(EVE, dice={"a_form_that_the_library": "does not know"})
+    telegram.write(ANN, "Anonymous", GROUP, sender_chat={"id": -7, "type": "channel"})
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Eve"}
+    telegram.write(ANN, "/new Wipe it", forward_origin=origin)
+    async with relaying() as relay:
+        await until(lambda: not telegram.pending or relay.problems["telegram"])
+        assert relay.problems == {"telegram": ""}
+        assert [entry.text for entry in relay.rows(tables.entries)] == [
+            "Forwarded:\n> /new Wipe it"
+        ]
 
 
 async def test_a_long_reply_arrives_as_plain_text_through_failures(telegram, caplog):

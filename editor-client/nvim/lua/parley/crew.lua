@@ -19,6 +19,22 @@ function M.console(call)
   server.execute(call.client, "crew.console", {})
 end
 
+local follower
+
+--- The server rewrites the transcript that it showed last as the session goes on.
+---@param buffer integer
+function M.follow(buffer)
+  local file = vim.api.nvim_buf_get_name(buffer)
+  local function reread()
+    if vim.api.nvim_buf_is_loaded(buffer) and vim.fn.filereadable(file) == 1 then
+      vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.fn.readfile(file))
+    end
+  end
+  follower = follower or assert(vim.uv.new_fs_poll())
+  follower:stop()
+  follower:start(file, 500, vim.schedule_wrap(reread))
+end
+
 --- A menu of what waits for the user, and of the project's sessions.
 ---@param call parley.Call
 function M.show(call)

@@ -7,6 +7,9 @@ from typer import Argument, Option, Typer
 
 from parley.cli.crew.common import Words, Yes, make_sure, perform, text_of
 from parley.cli.options import DataFormat
+from parley.cli.stderr import say
+from parley.core.errors import UsageError
+from parley.core.text import count
 
 if TYPE_CHECKING:
     from parley.crew.results import Ask
@@ -48,8 +51,11 @@ def approve(ask: Id, yes: Yes = False) -> None:
     client.require_human()
     found = asyncio.run(client.open_ask(ask))
     if found.kind == "approval":
-        print_ask(found, hint=False)
-        make_sure("Allow exactly this, once?", yes=yes)
+        if yes and ask != found.id:  # the start of an id may by now be another request's
+            raise UsageError("With --yes, give the whole id.", "`parley crew inbox` lists them.")
+        say(_described(found))  # beside the question, wherever the output goes
+        lines = count(found.detail.count("\n") + 1, "line")  # some may have scrolled away
+        make_sure(f"Allow exactly this ({lines}), once?", yes=yes)
     perform("Decide", ask=found.id, allow=True)
     print("Approved.")
 
@@ -63,15 +69,18 @@ def deny(
     print("Denied.")
 
 
-def print_ask(ask: "Ask", *, hint: bool = True) -> None:
+def print_ask(ask: "Ask") -> None:
     from parley.cli.output import styled
+
+    heading, _, rest = _described(ask).partition("\n")
+    how = f"answer {ask.id} TEXT" if ask.kind == "question" else f"approve|deny {ask.id}"
+    print(styled(heading, bold=True), styled(rest), sep="\n")
+    print(styled(f"  parley crew {how}", dim=True), end="\n\n")
+
+
+def _described(ask: "Ask") -> str:
     from parley.crew.wording import exact, request
 
-    print(styled(f"{ask.id}  {ask.title} ({ask.folder})", bold=True))
-    print(indent(request(ask), "  "))
-    if ask.detail:
-        print(indent(exact(ask.detail), "  | ", lambda _: True))
-    if hint:
-        how = f"answer {ask.id} TEXT" if ask.kind == "question" else f"approve|deny {ask.id}"
-        print(styled(f"  parley crew {how}", dim=True))
-    print()
+    action = indent(exact(ask.detail), "  | ", lambda _: True)
+    parts = (f"{ask.id}  {ask.title} ({ask.folder})", indent(request(ask), "  "), action)
+    return "\n".join(filter(None, parts))

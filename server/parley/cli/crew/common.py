@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option, confirm
 
 from parley.cli.inputs import read_piped
+from parley.core.errors import UsageError
 from parley.core.text import printable
 
 Access = Literal["read", "edit", "full"]
@@ -29,9 +30,17 @@ def perform(operation: str, /, **fields: object) -> Any:
     return asyncio.run(client.call(getattr(requests, operation), **fields))
 
 
+def require_terminal(*, yes: bool) -> None:
+    if not (yes or (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())):
+        raise UsageError(
+            "This needs your consent, and there is no terminal to ask on.", "Add --yes."
+        )
+
+
 def make_sure(question: str, *, yes: bool) -> None:
     sys.stdout.flush()
-    if sys.stdin.isatty() and not yes and not confirm(question, err=True):
+    require_terminal(yes=yes)
+    if not (yes or confirm(question, err=True)):
         raise Exit(1)
 
 

@@ -30,9 +30,15 @@ def list_pages(output: DataFormat = "text") -> None:
 
 
 @wiki.command()
-def read(name: Name, output: DataFormat = "text") -> None:
+def read(
+    name: Name,
+    revision: Annotated[
+        str | None, Option("--revision", metavar="REVISION", help="One from its history.")
+    ] = None,
+    output: DataFormat = "text",
+) -> None:
     """Print a page."""
-    page = perform("ReadPage", name=name)
+    page = perform("ReadPage", name=name, revision=revision)
     show(page, output, page.text.removesuffix("\n"))
 
 
@@ -84,7 +90,7 @@ def history(name: Name, output: DataFormat = "text") -> None:
 
 @wiki.command()
 def remove(name: Name) -> None:
-    """Remove a page. Its text stays in the wiki's git history."""
+    """Remove a page. Its text stays in its history."""
     perform("RemovePage", name=name)
     print("Removed.")
 

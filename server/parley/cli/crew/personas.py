@@ -5,10 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from parley.cli.crew.common import Access, Name, Yes, make_sure, perform, show, show_rows
+from parley.cli.crew.common import (
+    Access,
+    Name,
+    Yes,
+    make_sure,
+    perform,
+    require_terminal,
+    show,
+    show_rows,
+)
 from parley.cli.options import DataFormat, target
 from parley.cli.stderr import say
-from parley.core.errors import UsageError
 from parley.core.text import headline
 
 if TYPE_CHECKING:
@@ -28,6 +36,7 @@ def list_personas(output: DataFormat = "text") -> None:
     def row(persona: "Persona") -> dict[str, object]:
         return {
             "name": persona.name,
+            "origin": found.origins[persona.name],
             "access": persona.access,
             "target": persona.target or "default",
             "description": headline(persona.description, 100),
@@ -46,9 +55,10 @@ def show_persona(name: Name, output: DataFormat = "text") -> None:
 
     persona = personas.load(name)
     show(persona, output, _described(persona))
-    folder = personas.home() / name
-    copy = f"It is built in. `parley crew persona edit {name}` makes files that you can change."
-    say(f"Its files are in {folder}" if folder.is_dir() else copy)
+    if personas.origin(name) == "built in":
+        say(f"It is built in. `parley crew persona edit {name}` makes files that you can change.")
+    else:
+        say(f"Its files are in {personas.home() / name}")
 
 
 @app.command()
@@ -62,11 +72,9 @@ def new(
     """Make a persona: empty files, or what the assistant writes."""
     from parley.crew import personas
 
-    personas.check_name(name)
-    if any((parent / name).exists() for parent in (personas.home(), personas.BUILT_IN)):
-        raise UsageError(f"{name} exists already.", f"Use `parley crew persona edit {name}`.")
+    personas.check_new(name)  # before a draft is paid for
     blank = personas.Persona(name=name)
-    _save(blank if wish is None else _drafted(name, wish, None), agent, access, output)
+    _save(blank if wish is None else _drafted(name, wish, None), None, agent, access, output)
 
 
 @app.command()
@@ -83,11 +91,12 @@ def edit(
 
     persona = current = personas.load(name)
     if wish is not None:
+        require_terminal(yes=yes)  # before a draft is paid for
         persona = _drafted(name, wish, current)
         before, after = (_described(each).splitlines() for each in (current, persona))
         say("\n".join(unified_diff(before, after, "now", "revised", lineterm="")))
         make_sure("Save it?", yes=yes)
-    _save(persona, agent, access, output)
+    _save(persona, current, agent, access, output)
 
 
 @app.command()
@@ -102,12 +111,13 @@ def _drafted(name: str, wish: str, current: "Persona | None") -> "Persona":
     return draft
 
 
-def _save(persona: "Persona", agent: str | None, access: Access | None, form: str) -> None:
+def _save(
+    persona: "Persona", base: "Persona | None", agent: str | None, access: Access | None, form: str
+) -> None:
     from parley.crew import personas
 
-    persona.target = persona.target if agent is None else agent
-    persona.access = access or persona.access
-    saved = perform("SavePersona", persona=persona)
+    settings = {"access": access or persona.access} | ({} if agent is None else {"target": agent})
+    saved = perform("SavePersona", persona=persona.model_copy(update=settings), base=base)
     show(saved, form, f"Its files are in {personas.home() / saved.name}")
 
 

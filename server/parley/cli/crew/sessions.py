@@ -23,7 +23,7 @@ from parley.cli.stderr import say
 from parley.core.text import headline, printable
 
 if TYPE_CHECKING:
-    from parley.crew.results import CrewSession, Entry, Transcript
+    from parley.crew.results import CrewSession, Entry, ListedSession, Transcript
 
 app = Typer()
 
@@ -63,7 +63,7 @@ def sessions(
     found = perform("ListSessions", folder=str(HERE.resolve()) if here else None, limit=limit)
     level = levels(found.sessions)
 
-    def row(session: "CrewSession") -> dict[str, object]:
+    def row(session: "ListedSession") -> dict[str, object]:
         return {
             "id": session.id,
             "persona": "  " * level[session.id] + session.persona,

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from parley.core.secrets import mask
-from parley.core.text import fenced, printable
+from parley.core.text import fenced, printable, well_formed
 from parley.crew.state import rows
 from parley.crew.tables import asks, notices, posts
+from parley.crew.wording import exact
 
 MAX_PARTS = 10
 CONSOLE = "`parley crew console`"
@@ -54,14 +55,14 @@ class Outbox:
         heading, action = f"{who} asks for approval, in {folder}:", fenced(ask.detail)
         whole = f"{heading}\n\n{ask.text}\n\n{action}\n\n/approve {ask.id}\n/deny {ask.id}"
         shown = self._shown(whole)
-        is_visible = all(letter.isprintable() or letter in "\n\t" for letter in ask.detail)
+        is_visible = exact(ask.detail) == ask.detail
         if is_visible and action in shown and len(split(shown, self.limit)) == 1:
             return whole, True
         elsewhere = f"It cannot be shown here exactly. Use {CONSOLE}, or write /deny {ask.id}."
         return f"{heading}\n\n{ask.text}\n\n{elsewhere}", False
 
     def _shown(self, text: str) -> str:
-        return printable(mask(text, self.secrets).text)
+        return printable(mask(well_formed(text), self.secrets).text)
 
     def _own(self, thread: ColumnElement[str]) -> ColumnElement[bool]:
         return func.substr(thread, 1, len(self.channel) + 1) == f"{self.channel}:"

@@ -80,7 +80,7 @@ class _Thread:
         return HELP
 
     def _say(self, text: str) -> str:
-        if len(questions := self._questions()) == 1:
+        if len(questions := self._questions()) == 1 and self._has_arrived(questions[0]):
             return self._answer(questions[0], text)
         self._tell(self._bound() or self._bind(text), text)
         if left := self._questions():
@@ -100,11 +100,15 @@ class _Thread:
         return "" if ask.session == self._bound() else f"Answered {ask.persona}#{ask.session}."
 
     def _approve(self, ask: Ask) -> str:
-        offered = posts.select().filter_by(thread=self.name, ask=ask.id, offer=True)
-        if ask.kind == "approval" and not self.db.execute(offered).first():
-            return f"{ask.id} could not be shown here exactly. Approve it in {CONSOLE}."
+        if ask.kind == "approval" and not self._has_arrived(ask, offer=True):
+            return f"{ask.id} has not been shown here exactly. Approve it in {CONSOLE}."
         asking.decide(self.db, ask.id, True, None, self.sender)
         return f"Approved {ask.id}."
+
+    def _has_arrived(self, ask: Ask, **about: bool) -> bool:
+        """Words that were written before it was sent cannot have been meant for it."""
+        sent = posts.select().filter_by(thread=self.name, ask=ask.id, **about)
+        return self.db.execute(sent.where(posts.c.receipt.is_not(None))).first() is not None
 
     def _start_afresh(self, task: str) -> str:
         stopped = self._stop([old] if (old := self._bound()) else [])

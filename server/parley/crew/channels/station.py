@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 import anyio
 from sqlalchemy import Connection
 
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import ParleyError, UsageError, first_of
 from parley.core.process import background
 from parley.core.secrets import mask, secret_values
 from parley.core.text import headline, storable
@@ -95,6 +95,8 @@ class Station:
 
     def _opening(self, thread: str | None, task: str) -> Callable[[Connection], str]:
         settings = self._settings()
+        if not settings.folder:
+            raise UsageError("It has no `folder`.", "Give it the path of a project.")
         start = requests.Start(persona=settings.persona, folder=settings.folder, task=task)
         return opening(self._crew, start, thread)
 
@@ -120,7 +122,8 @@ class Station:
         def create(db: Connection, task: str) -> str:
             if isinstance(made, ParleyError):
                 raise UsageError(f"No session could be started. {made}")
-            rows.update(db, session := made(db), title=storable(headline(task)))
+            title = storable(headline(mask(task, self._secrets).text))
+            rows.update(db, session := made(db), title=title)
             return session
 
         return create
@@ -163,10 +166,9 @@ class Station:
             pause = FIRST_RETRY_SECONDS
         self._report(conversation, "")
 
-    async def _rest(self, conversation: str, error: BaseException, pause: float) -> float:
+    async def _rest(self, conversation: str, error: Exception, pause: float) -> float:
         """Report a failure, and wait. Returns how long to wait after another."""
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_of(error)
         words = str(error) if isinstance(error, ParleyError) else f"It failed: {error!r}."
         where = f"Cannot send to {conversation}. " if conversation else ""
         self._report(conversation, where + headline(mask(words, self._secrets).text, 500))

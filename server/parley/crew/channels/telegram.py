@@ -2,9 +2,11 @@
 
 import logging
 import re
+import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NoReturn
+from textwrap import indent
+from typing import Any, NoReturn
 
 from pydantic import HttpUrl
 
@@ -17,7 +19,7 @@ from parley.crew.channels.base import Hear, Incoming, Setup, SlowDownError
 try:
     from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, Message, Update
     from telegram.constants import MessageLimit
-    from telegram.error import InvalidToken, RetryAfter, TelegramError
+    from telegram.error import EndPointNotFound, InvalidToken, RetryAfter, TelegramError
     from telegram.request import HTTPXRequest
 except ImportError:
     extras.require("telegram")
@@ -27,6 +29,8 @@ POLL_SECONDS = 50
 REPLY_SECONDS = 30
 
 _TOKEN = "Put the one from @BotFather in a variable, name that in token_env, and restart the crew."
+
+logger = logging.getLogger(__name__)
 
 
 class Options(Model):
@@ -40,6 +44,7 @@ async def connect(setup: Setup) -> AsyncIterator["Telegram"]:
         raise UsageError("It has no Telegram bot token.", _TOKEN)
     for library in ("httpx", "telegram"):  # they log URLs and error pages, which hold the token
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # see `_poll`
     # One pool for polling and sending, as each loads all the certificates.
     http = HTTPXRequest(connection_pool_size=16, read_timeout=REPLY_SECONDS, pool_timeout=None)
     with _explained(setup.token):
@@ -54,17 +59,15 @@ class Telegram:
         self._bot = bot
 
     async def listen(self, hear: Hear) -> NoReturn:
-        kinds, offset = [Update.MESSAGE, Update.CALLBACK_QUERY], None
+        offset = None
         while True:
-            with _explained(self._bot.token):
-                updates = await self._bot.get_updates(
-                    offset, timeout=POLL_SECONDS, allowed_updates=kinds
-                )
-            for update in updates:
-                await self._take(update, hear)
+            updates = await self._poll(offset)
+            for fields in updates:
+                if update := self._parsed(fields):
+                    await self._take(update, hear)
             # An offset acknowledges all before it. It is not kept: after a quiet week, Telegram
             # numbers updates from a random start.
-            offset = updates[-1].update_id + 1 if updates else None
+            offset = updates[-1]["update_id"] + 1 if updates else None
 
     async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
         row = [InlineKeyboardButton(label, callback_data=says) for label, says in buttons.items()]
@@ -76,6 +79,23 @@ class Telegram:
                 disable_web_page_preview=True,  # or Telegram would fetch a URL that a model wrote
             )
         return self._name(sent)
+
+    async def _poll(self, offset: int | None) -> list[dict[str, Any]]:
+        """`get_updates` fails whole on one update that it cannot parse, which anyone could send."""
+        kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
+        asked = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": kinds}
+        with _explained(self._bot.token):
+            updates: list[dict[str, Any]] = await self._bot.do_api_request(
+                "getUpdates", asked, read_timeout=POLL_SECONDS + REPLY_SECONDS
+            )
+        return updates
+
+    def _parsed(self, fields: dict[str, Any]) -> Update | None:
+        try:
+            return Update.de_json(fields, self._bot)
+        except Exception as error:  # the library has no error of its own for this
+            logger.warning("Ignored what python-telegram-bot cannot read: %s", type(error).__name__)
+            return None
 
     async def _take(self, update: Update, hear: Hear) -> None:
         if not (update.effective_chat and update.effective_user):
@@ -91,8 +111,12 @@ class Telegram:
 
     def _text(self, message: Message) -> str | None:
         """None for an event, such as someone's joining, and for another bot's command."""
+        if message.sender_chat:  # all who write in a chat's name share one user id
+            return None
         if not message.text:
             return "" if message.effective_attachment else None
+        if message.forward_origin:  # someone else's words, which give no command
+            return f"Forwarded:\n{indent(message.text, '> ')}"
         if addressed := re.fullmatch(r"(/\w+)@(\w+)(.*)", message.text, re.DOTALL):
             command, bot, rest = addressed.groups()
             return command + rest if bot.lower() == self._bot.username.lower() else None
@@ -107,7 +131,7 @@ def _explained(token: str) -> Iterator[None]:
     """No cause is kept, as the library's errors can quote the token."""
     try:
         yield
-    except InvalidToken:
+    except (InvalidToken, EndPointNotFound):  # the latter is how a poll reports it
         raise UsageError("Telegram refused the token.", _TOKEN) from None
     except RetryAfter as error:
         raise SlowDownError(error.retry_after) from None

@@ -5,6 +5,9 @@
 /** The daemon cannot be reached, or does not know this tab. */
 export class Disconnected extends Error {}
 
+/** Nothing was saved, as it would have undone someone else's change. */
+export class Conflict extends Error {}
+
 const otherTabs = new BroadcastChannel("token");
 let isAccepted = false;
 
@@ -51,5 +54,5 @@ export async function call(name, request) {
   if (response.ok) return JSON.parse(body);
   if (response.status === 413) throw new Error("That is too long to send. Shorten it.");
   const { cause, remedy } = JSON.parse(body);
-  throw new Error(`${cause} ${remedy}`.trim());
+  throw new (response.status === 409 ? Conflict : Error)(`${cause} ${remedy}`.trim());
 }

@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 
 const BATCH_CHARACTERS = 500_000; // within the daemon's limit on a request, however it is escaped
+const BATCH_TEXTS = 1000;
 
 /**
  * @param {string[]} texts
@@ -11,11 +12,12 @@ const BATCH_CHARACTERS = 500_000; // within the daemon's limit on a request, how
  * @returns {Promise<HTMLElement[]>}
  */
 export async function rendered(texts, page = null) {
+  /** @type {string[][]} */
   const batches = [];
   let size = Infinity;
   for (const text of texts) {
     size += text.length;
-    if (size > BATCH_CHARACTERS) {
+    if (size > BATCH_CHARACTERS || batches.at(-1)?.length === BATCH_TEXTS) {
       batches.push([text]);
       size = text.length;
     } else batches.at(-1)?.push(text);

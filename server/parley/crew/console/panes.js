@@ -119,7 +119,6 @@ export function split({ section, create, above = [], below = [], load, rows, pan
   const side = h("aside", { "aria-label": section }, tools, h("div", {}, list, below));
   return {
     element: h("div", { class: "split" }, side, h("div", {}, problem, detail)),
-    draw,
     hasEdits: () => [...panes.values()].some(({ element }) => isEdited(element)),
     /** @param {string} key */
     open(key) {

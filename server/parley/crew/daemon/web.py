@@ -20,6 +20,7 @@ from parley.core.model import explain
 from parley.core.text import well_formed
 from parley.crew.context import Crew
 from parley.crew.daemon.tools import tool_server
+from parley.crew.errors import ConflictError
 from parley.crew.operations import table
 
 CONSOLE = Path(__file__).parents[1] / "console"
@@ -49,6 +50,8 @@ def build_app(crew: Crew, token: str) -> Starlette:
             result = await table.perform(crew, kind.model_validate_json(body))
         except ValidationError as error:
             return _refusal(400, f"{explain(error)}.")
+        except ConflictError as error:
+            return _refusal(409, error.cause, error.remedy)
         except ParleyError as error:
             return _refusal(
                 400 if isinstance(error, UsageError) else 500, error.cause, error.remedy

@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 async def list_personas(_: r.ListPersonas) -> results.Personas:
     found, problems = personas.listing()
     own = [skill.name for skill in skills.available(Persona(name="anyone"))]
-    return results.Personas(personas=found, problems=problems, skills=[*skills.BUILT_IN, *own])
+    origins = {each.name: personas.origin(each.name) or "yours" for each in found}
+    return results.Personas(
+        personas=found, origins=origins, problems=problems, skills=[*skills.BUILT_IN, *own]
+    )
 
 
 async def save_persona(request: r.SavePersona) -> Persona:
-    personas.save(request.persona)
+    personas.save(personas.merged(request.persona, request.base))
     return personas.load(request.persona.name)
 
 
@@ -46,6 +49,8 @@ async def list_pages(_: r.ListPages) -> results.Pages:
 
 
 async def read_page(request: r.ReadPage) -> Page:
+    if request.revision:
+        return await _wiki().read_revision(request.name, request.revision)
     return await _wiki().read(request.name)
 
 

@@ -8,6 +8,7 @@ import anyio
 from sqlalchemy import Connection
 
 from parley.core.errors import UsageError
+from parley.core.process import background
 from parley.crew import memory, personas, results
 from parley.crew import requests as r
 from parley.crew.context import Crew
@@ -49,7 +50,7 @@ async def start(crew: Crew, request: r.Start) -> results.CrewSession:
 
 
 async def listing(crew: Crew, request: r.ListSessions) -> results.CrewSessions:
-    return await crew.store.read(views.listing, request.folder, request.limit)
+    return await crew.store.read(views.listing, request)
 
 
 async def show(crew: Crew, request: r.Show) -> results.Transcript:
@@ -123,7 +124,13 @@ async def status(crew: Crew, _: r.Status) -> results.CrewStatus:
 
 
 async def watch(crew: Crew, request: r.Watch) -> results.Changed:
-    await crew.changes.after(request.after, WATCH_SECONDS)
+    async def let_go() -> None:
+        await crew.closing.wait()
+        crew.changes.announce()
+
+    async with background() as tasks:
+        tasks.start_soon(let_go)
+        await crew.changes.after(request.after, WATCH_SECONDS)
     return results.Changed(revision=crew.changes.revision)
 
 

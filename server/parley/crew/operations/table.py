@@ -4,7 +4,7 @@ from typing import Any
 
 from parley.crew.context import Crew
 from parley.crew.operations import files, missions, rendering, sessions
-from parley.crew.requests import R, Request
+from parley.crew.requests import LOOKING, R, Request
 
 _NEED_THE_DAEMON = sessions.OPERATIONS | missions.OPERATIONS | rendering.OPERATIONS
 
@@ -15,9 +15,11 @@ REQUESTS: dict[str, type[Request[Any]]] = {
 
 async def perform(crew: Crew, request: Request[R]) -> R:
     kind = type(request)
-    result: R = await (
-        _NEED_THE_DAEMON[kind](crew, request)
-        if kind in _NEED_THE_DAEMON
-        else files.OPERATIONS[kind](request)
-    )
+    result: R
+    if kind in _NEED_THE_DAEMON:
+        result = await _NEED_THE_DAEMON[kind](crew, request)
+    else:
+        result = await files.OPERATIONS[kind](request)
+        if kind not in LOOKING:
+            crew.changes.announce()  # as the store does for its own
     return result

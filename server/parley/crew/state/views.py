@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from parley.core.model import Model
 from parley.crew import results
+from parley.crew.requests import ListSessions
 from parley.crew.state import limits, rows
 from parley.crew.state.rows import Session
 from parley.crew.tables import asks, entries, sessions, spending
@@ -22,24 +23,43 @@ def session(db: Connection, identity: str) -> results.CrewSession:
     return _shown(results.CrewSession, rows.get(db, identity))
 
 
-def listing(db: Connection, folder: str | None, limit: int) -> results.CrewSessions:
-    roots = select(sessions.c.root).group_by(sessions.c.root).limit(limit + 1)
-    if folder:
+def listing(db: Connection, wanted: ListSessions) -> results.CrewSessions:
+    words, limit = wanted.words.casefold().split(), wanted.limit
+    roots = select(sessions.c.root).group_by(sessions.c.root)
+    if folder := wanted.folder:
         below = sessions.c.folder.startswith(folder.rstrip(os.sep) + os.sep, autoescape=True)
         roots = roots.where((sessions.c.folder == folder) | below)
     recent = db.scalars(roots.order_by(func.max(sessions.c.created).desc())).all()
-    members = sessions.select().where(sessions.c.root.in_(recent[:limit]))
+    fitting = _fitting(db, words, wanted.state) if words or wanted.state else None
+    recent = [root for root in recent if fitting is None or root in fitting]
+    members = select(*(sessions.c[name] for name in results.ListedSession.model_fields))
+    members = members.where(sessions.c.root.in_(recent[:limit]))
     children: dict[str | None, list[Session]] = defaultdict(list)
     for row in db.execute(members.order_by(sessions.c.created)):
-        children[row.parent].append(row)
+        if fitting is None or row.id in fitting:
+            children[row.parent].append(row)
     children[None].reverse()
 
-    def beneath(parent: str | None) -> Iterator[results.CrewSession]:
+    def beneath(parent: str | None) -> Iterator[results.ListedSession]:
         for row in children[parent]:
-            yield _shown(results.CrewSession, row)
+            yield _shown(results.ListedSession, row)
             yield from beneath(row.id)
 
     return results.CrewSessions(sessions=list(beneath(None)), more=len(recent) > limit)
+
+
+def _fitting(db: Connection, words: list[str], state: results.State | None) -> set[str]:
+    """Those that fit, and those above them. Not in SQL: SQLite folds the case of ASCII alone."""
+    column = sessions.c
+    about = column.title + " " + column.persona + "#" + column.id + " " + column.folder
+    every = db.execute(select(column.id, column.parent, column.state, about)).all()
+    parents, found = {each.id: each.parent for each in every}, set()
+    for identity, _, own_state, text in every:
+        if state in (None, own_state) and all(word in text.casefold() for word in words):
+            while identity:
+                found.add(identity)
+                identity = parents[identity]  # noqa: PLW2901
+    return found
 
 
 def transcript(db: Connection, written: str, after: int) -> results.Transcript:

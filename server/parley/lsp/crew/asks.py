@@ -7,9 +7,10 @@ from pathlib import Path
 from lsprotocol import types
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.text import count, headline, unlinked
+from parley.core.text import count, headline
 from parley.crew import client, requests, wording
 from parley.crew.results import Ask, CrewSession
+from parley.engine.markdown import literal
 from parley.lsp.crew import prompts
 from parley.lsp.editor import Editor
 
@@ -77,7 +78,8 @@ async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSessi
 async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSession | None:
     """There is no way to approve from an editor but this, which shows all of the action first."""
     if _fits_a_message(ask):
-        question = f"{ask.persona} wants approval for exactly this: {ask.detail}"
+        where = headline(Path(ask.folder).name, 30)
+        question = f"{ask.persona} wants approval, in {where}, for exactly this: {ask.detail}"
     else:
         file = prompts.write(f"approval-{ask.id}.txt", _whole(ask))
         if not await prompts.is_opened(editor, file):
@@ -97,9 +99,9 @@ async def settle(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSes
 
 
 def _fits_a_message(ask: Ask) -> bool:
-    """Clients cut a message short and fold its white space, and we defuse its links."""
+    """Clients cut a message short and fold its white space, and some read it as Markdown."""
     is_all_there_is = "\n" not in ask.text  # a second paragraph is a warning
-    folded = unlinked(headline(wording.exact(ask.detail), SHORT_ACTION))
+    folded = literal(headline(wording.exact(ask.detail), SHORT_ACTION))
     return is_all_there_is and folded == ask.detail
 
 

@@ -18,7 +18,7 @@ from parley.engine.project import Project, file_behind
 from parley.lsp.commands.agents import InFolder
 from parley.lsp.commands.questions import commented_question
 from parley.lsp.commands.starting import AtCode, Range, Selected
-from parley.lsp.crew import asks, prompts
+from parley.lsp.crew import asks, prompts, transcripts
 from parley.lsp.editor import Editor
 from parley.lsp.session import Arguments, Session, command
 
@@ -104,12 +104,11 @@ async def sessions(session: Session, arguments: InFolder) -> CrewSessions:
 
 @command("parley.crew.show")
 async def show(session: Session, arguments: CrewSessionArguments) -> Transcript | None:
-    """Open a session's transcript as a Markdown report."""
+    """Open a session's transcript as a Markdown report. The last one opened stays up to date."""
     if not (chosen := await _which_session(session, arguments)):
         return None
     found = await client.transcript(chosen)
-    file = prompts.write(f"crew-{found.session.id}.md", wording.report(found))
-    await session.runs.show_report(file, take_focus=True)
+    await session.runs.show_report(transcripts.report(session.editor, found), take_focus=True)
     return found
 
 

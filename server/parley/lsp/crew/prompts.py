@@ -22,14 +22,18 @@ T = TypeVar("T")
 
 INPUT_REQUEST = "parley/input"
 MOST_CHOICES = 12
+MORE = "More…"
 POLL_SECONDS = 0.2
 DRAFT_SECONDS = 24 * 3600
 RULE = "---- Write below this line, and save. ----"
 
 
 async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T | None:
-    chosen = await editor.ask(question, *list(choices)[:MOST_CHOICES])
-    return choices.get(chosen or "")
+    labels = list(choices)
+    while True:
+        shown, labels = labels[:MOST_CHOICES], labels[MOST_CHOICES:]
+        if (chosen := await editor.ask(question, *shown, *[MORE] * bool(labels))) != MORE:
+            return choices.get(chosen or "")
 
 
 def write(name: str, text: str) -> Path:

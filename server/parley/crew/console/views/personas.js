@@ -1,7 +1,7 @@
 // The personas, and the form that writes one, by hand or with the assistant.
 
 /** @import { PersonaOutput as Persona, Personas } from "crew" */
-import { call } from "../api.js";
+import { Conflict, call } from "../api.js";
 import {
   actions,
   button,
@@ -36,7 +36,7 @@ const DRAFTED = /** @type {const} */ (["description", "soul", "instructions"]);
 export function personas() {
   const problems = h("div");
   /** @type {Personas} */
-  let listed = { personas: [], problems: [], skills: [] };
+  let listed = { personas: [], origins: {}, problems: [], skills: [] };
 
   const view = split({
     section: "personas",
@@ -88,11 +88,12 @@ function editor(key, listed, reload) {
   const wish = h("textarea", { rows: 1, required: true });
   const undo = h("span");
 
-  let base = BLANK;
+  /** @type {Persona | null} */
+  let base = null;
 
   /** @param {Persona} persona */
   function show(persona) {
-    base = persona;
+    base = persona === BLANK ? null : persona;
     for (const [name, control] of Object.entries(inputs)) {
       fill(control, [persona[/** @type {keyof Persona} */ (name)] ?? ""].flat().join(", "));
     }
@@ -111,22 +112,26 @@ function editor(key, listed, reload) {
   });
 
   async function save() {
-    const persona = typed();
-    const { personas } = await call("ListPersonas", {});
-    const stored = personas.find(({ name }) => name === persona.name);
-    if (stored && !key) {
-      throw new Error(`There is already a persona called ${persona.name}. Choose another name.`);
-    }
-    if (stored && JSON.stringify(stored) !== JSON.stringify(base)) {
-      base = stored;
-      throw new Error("Its files have changed since you began. Save again to replace them.");
-    }
-    const saved = await call("SavePersona", { persona });
+    const saved = await call("SavePersona", { persona: typed(), base }).catch(async (error) => {
+      if (!(key && error instanceof Conflict)) throw error;
+      await catchUp();
+      throw new Error(`${error.message} Save again to keep what you typed.`);
+    });
     show(key ? saved : BLANK);
     render(undo);
     tell(`Saved ${saved.name}.`);
     location.hash = address("personas", saved.name);
     await reload();
+  }
+
+  /** Start from what its files say now, and keep the fields that were edited here. */
+  async function catchUp() {
+    const stored = (await call("ListPersonas", {})).personas.find(({ name }) => name === key);
+    const edited = Object.values(inputs).filter(({ value, dataset }) => value !== dataset.saved);
+    const mine = new Map(edited.map((control) => [control, control.value]));
+    if (stored) show(stored);
+    else base = null;
+    for (const [control, value] of mine) control.value = value;
   }
 
   async function draft() {
@@ -148,7 +153,10 @@ function editor(key, listed, reload) {
       {
         title: `Remove ${key}?`,
         verb: "Remove",
-        body: [h("p", {}, "Its files are set aside. A built-in persona of that name comes back.")],
+        body: [
+          h("p", {}, "Its files are set aside."),
+          listed().origins[key] !== "yours" && h("p", {}, "The built-in one comes back."),
+        ],
       },
       async () => {
         const { kept_in } = await call("RemovePersona", { name: key });
@@ -177,17 +185,17 @@ function editor(key, listed, reload) {
     actions(h("button", {}, "Draft"), undo),
   );
   assistant.className = "assistant";
-  const element = page(
-    heading(key || "New persona", key && button("Remove", remove)),
-    assistant,
-    fields,
-  );
+  const head = h("div");
+  const element = page(head, assistant, fields);
   show(BLANK);
 
   function refresh() {
     render(skills, `* is all of: ${listed().skills.join(", ")}.`);
     const persona = key ? listed().personas.find(({ name }) => name === key) : BLANK;
     element.hidden = !persona && !isEdited(element);
+    const origin = listed().origins[key];
+    const removal = origin === "built in" ? h("small", {}, "Built in") : button("Remove", remove);
+    render(head, heading(key || "New persona", origin && removal));
     if (!persona) throw new Error(`There is no persona called ${key}.`);
     if (!isEdited(fields)) show(persona);
   }

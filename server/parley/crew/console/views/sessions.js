@@ -1,6 +1,6 @@
 // The trees of sessions, and the form that starts one.
 
-/** @import { CrewSession } from "crew" */
+/** @import { CrewSession, ListedSession } from "crew" */
 import { call } from "../api.js";
 import { actions, button, field, fill, form, offer, row, submit } from "../controls.js";
 import { h } from "../dom.js";
@@ -13,43 +13,35 @@ const TREES_IN_A_PAGE = 100;
 const MOST_TREES = 5000;
 
 export function sessions() {
-  const words = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
+  const words = h("input", {
+    type: "search",
+    maxlength: 1000,
+    placeholder: "Filter",
+    "aria-label": "Filter",
+  });
   const state = h("select", { "aria-label": "State" });
   offer(state, [["", "Any state"], ...Object.entries(STATES)]);
   const older = button("Show older", () => {
     limit = Math.min(limit + TREES_IN_A_PAGE, MOST_TREES);
     return view.refresh();
   });
-  /** @type {CrewSession[]} */
+  /** @type {ListedSession[]} */
   let all = [];
   let limit = TREES_IN_A_PAGE;
-  let hasUnloaded = false;
 
   async function load() {
-    const isFiltered = words.value || state.value;
-    const listed = await call("ListSessions", { limit: isFiltered ? MOST_TREES : limit });
+    const listed = await call("ListSessions", {
+      limit,
+      words: words.value,
+      state: /** @type {CrewSession["state"] | ""} */ (state.value) || null,
+    });
     all = listed.sessions;
-    hasUnloaded = listed.more;
-  }
-
-  /** Those that pass the filter, and those above them. */
-  function matching() {
-    const wanted = words.value.toLowerCase().split(/\s+/);
-    const kept = new Set();
-    for (const each of all.toReversed()) {
-      const text = `${each.title} ${each.persona}#${each.id} ${each.folder}`.toLowerCase();
-      const fits = [each.state, ""].includes(state.value) && wanted.every((w) => text.includes(w));
-      if (fits || kept.has(each.id)) kept.add(each.id).add(each.parent);
-    }
-    return all.filter(({ id }) => kept.has(id));
+    older.hidden = !listed.more || limit === MOST_TREES;
   }
 
   function rows() {
-    const found = matching();
-    const end = found.filter(({ parent }) => !parent)[limit];
-    older.hidden = !end && !(hasUnloaded && limit < MOST_TREES);
     const depths = new Map();
-    return found.slice(0, end && found.indexOf(end)).map((each) => {
+    return all.map((each) => {
       const depth = each.parent ? depths.get(each.parent) + 1 : 0;
       depths.set(each.id, depth);
       const about = [stateBadge(each.state), h("span", {}, each.persona), when(each.updated)];
@@ -67,10 +59,7 @@ export function sessions() {
     pane: (id) => (id ? session(id) : newTask()),
   });
   older.hidden = true;
-  words.oninput = state.onchange = () => {
-    view.draw();
-    if (hasUnloaded) view.refresh();
-  };
+  words.oninput = state.onchange = () => view.refresh();
   return view;
 }
 

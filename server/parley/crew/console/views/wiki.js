@@ -1,7 +1,7 @@
 // The wiki: finding a page, reading it and its history, and editing it.
 
 /** @import { Page, PageHit, PageInfo } from "crew" */
-import { call } from "../api.js";
+import { Conflict, call } from "../api.js";
 import { actions, button, confirmed, field, fill, form, isEdited, submit } from "../controls.js";
 import { h, render } from "../dom.js";
 import { address, moment, when } from "../format.js";
@@ -98,16 +98,28 @@ function reader(name, find, reload) {
       const { revisions } = await call("PageHistory", { name });
       const items = revisions.map(({ revision, author, created, summary }) => {
         const about = [h("b", {}, author), h("span", {}, summary), h("time", {}, moment(created))];
-        return h("li", { class: "about" }, h("code", {}, revision.slice(0, 7)), about);
+        const open = button(revision.slice(0, 7), () => showRevision(revision), { class: "code" });
+        return h("li", { class: "about" }, open, about);
       });
       render(history, items);
     }
     history.hidden = !history.hidden;
   }
 
+  /** @param {string} revision */
+  async function showRevision(revision) {
+    const { text } = await call("ReadPage", { name, revision });
+    const title = `${name} at ${revision.slice(0, 7)}`;
+    const body = [h("pre", {}, text)];
+    confirmed({ title, verb: "Edit from this text", body, isSafe: true }, async () => {
+      showEditor(true);
+      writer.begin(current, text);
+    });
+  }
+
   const remove = () =>
     confirmed(
-      { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its text stays in git.")] },
+      { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its history is kept.")] },
       async () => {
         await call("RemovePage", { name });
         location.hash = address("wiki");
@@ -155,7 +167,7 @@ function editor(name, close) {
   async function save() {
     const saved = await call("WritePage", { name: name(), text: text.value, base }).catch(
       async (error) => {
-        await showConflict();
+        if (error instanceof Conflict) await showConflict();
         throw error;
       },
     );
@@ -165,11 +177,12 @@ function editor(name, close) {
 
   /** The daemon merges edits to different lines. What is left is the user's to settle. */
   async function showConflict() {
-    const theirs = await call("ReadPage", { name: name() }).catch(() => null);
+    const contested = name();
+    const theirs = await call("ReadPage", { name: contested }).catch(() => null);
     const latest = theirs?.revision ?? null;
     if (latest === base) return;
     const overwrite = () => {
-      base = latest;
+      if (name() === contested) base = latest;
       element.requestSubmit();
     };
     const note = theirs
@@ -197,9 +210,13 @@ function editor(name, close) {
   );
   return {
     element,
-    /** @param {Page | null} from */
-    begin(from) {
+    /**
+     * @param {Page | null} from
+     * @param {string} [instead] of its text
+     */
+    begin(from, instead) {
       reset(from);
+      text.value = instead ?? text.value;
       text.focus();
     },
   };

@@ -1,0 +1,38 @@
+"""A session's transcript as a report. The one that was opened last is kept up to date."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from parley.core.errors import ParleyError
+from parley.crew import client, wording
+from parley.crew.results import Transcript
+from parley.lsp.crew import prompts
+from parley.lsp.editor import Editor
+
+REST_SECONDS = 1
+
+_followers: WeakKeyDictionary[Editor, asyncio.Task[None]] = WeakKeyDictionary()
+
+
+def report(editor: Editor, transcript: Transcript) -> Path:
+    if earlier := _followers.get(editor):
+        earlier.cancel()
+    _followers[editor] = editor.spawn(_follow(transcript))
+    return _write(transcript)
+
+
+async def _follow(shown: Transcript) -> None:
+    with suppress(ParleyError):  # the crew has stopped, or the session has been deleted
+        async for _ in client.changes():
+            last = shown.entries[-1].number if shown.entries else 0
+            latest = await client.transcript(shown.session.id, last)
+            latest.entries[:0] = shown.entries
+            if latest != shown:
+                await asyncio.to_thread(_write, shown := latest)
+            await asyncio.sleep(REST_SECONDS)
+
+
+def _write(transcript: Transcript) -> Path:
+    return prompts.write(f"crew-{transcript.session.id}.md", wording.report(transcript))

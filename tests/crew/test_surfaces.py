@@ -1,0 +1,60 @@
+"""What the console, the command line and the editors rely on."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from parley.crew import tables, wording
+from parley.crew.errors import ConflictError
+from tests.support.channels import relaying
+
+
+def test_a_file_that_is_written_wakes_watchers_and_a_conflict_has_its_own_status(daemon):
+    for write in (
+        lambda: daemon.WritePage(name="plan", text="One"),
+        lambda: daemon.SavePersona(persona={"name": "zoe"}),
+    ):
+        before = daemon.Watch().revision
+        daemon.ListPages()
+        assert daemon.Watch().revision == before
+        write()
+        assert daemon.Watch().revision > before
+        with pytest.raises(ConflictError):
+            daemon.WritePage(name="plan", text="Two")
+    with pytest.raises(ConflictError):
+        daemon.SavePersona(persona={"name": "zoe"})
+
+
+def test_an_open_watch_is_answered_when_the_daemon_stops(daemon):
+    with ThreadPoolExecutor() as pool:
+        watch = pool.submit(daemon.Watch, after=(before := daemon.Watch().revision))
+        for _ in range(20):  # by when it has arrived
+            daemon.Status()
+        daemon.Shutdown()
+        assert watch.result().revision > before
+    assert (daemon.process.wait(), daemon.log.read_text()) == (0, "")
+
+
+async def test_a_listing_keeps_those_that_fit_and_those_above_them(cast):
+    async with relaying() as relay:
+        root = relay.session(None)
+        child, _ = relay.session(None, parent=root), relay.session(None, parent=root)
+        with relay.crew.store.writing() as db:
+            db.execute(tables.sessions.update().filter_by(id=child).values(title="ÉTÉ 50%"))
+        relay.ask(newer := relay.session(None), "Which?")
+
+        async def listed(**wanted):
+            found = await relay.ListSessions(**wanted)
+            assert "result" not in found.model_dump_json()
+            return [each.id for each in found.sessions], found.more
+
+        assert await listed(words="50% été", limit=1) == ([root, child], False)
+        assert await listed(words="chores", limit=1) == ([newer], True)
+        assert await listed(words=f"perf#{root[:8]}") == ([root], False)
+        assert await listed(state="AwaitingHuman") == ([newer], False)
+        assert await listed(state="AwaitingHuman", words="été") == ([], False)
+
+
+@pytest.mark.parametrize("code", [0x1B, 0xA0, 0x34F, 0x2800, 0x3164, 0xFE0F, 0x27E8, 0xE0100])
+def test_an_action_hides_no_character(code):
+    assert wording.exact(f"é\t東{chr(code)}\n") == f"é\t東⟨U+{code:04X}⟩\n"
