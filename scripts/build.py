@@ -6,8 +6,11 @@ import sys
 
 from bootstrap import ROOT, uv
 
-if not (npm := shutil.which("npm")):
-    sys.exit("The extension needs Node 22 or later, and npm is not on the PATH.")
+npm, node = shutil.which("npm"), shutil.which("node")
+# The extension's build script is TypeScript, which Node runs as it is from 22.18.
+CHECK = "process.exit(process.features.typescript ? 0 : 1)"
+if not (npm and node) or subprocess.call([node, "--eval", CHECK]):
+    sys.exit("The extension needs Node 22.18 or later, with npm. Put those first on the PATH.")
 
 version = subprocess.check_output([uv(), "version", "--short"], cwd=ROOT, text=True).strip()
 for earlier in (ROOT / "dist").glob("parley*"):
