@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from parley.engine.database import StorageError
 from parley.hub import address, crypto, wire
 from parley.hub.client.state import Local
 from parley.hub.key import Key, invite_of
@@ -69,3 +70,11 @@ async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
     assert list(standing.knocks) == alice.members(room.id, "pending")
     assert crypto.verify_card(bob.card, bob.id).skills == ["plan"]
     assert (part.body, job.lease.seq) == (b"part", 1)
+
+
+def test_a_damaged_identity_is_kept_and_says_what_goes_with_it():
+    (folder := address.folder() / "identities").mkdir()
+    (folder / "me.db").write_bytes(b"junk" * 999)
+    with pytest.raises(StorageError, match=r"only copy .* keys, so restore a backup"):
+        Local("me")
+    assert (folder / "me.db").read_bytes() == b"junk" * 999

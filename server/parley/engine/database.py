@@ -52,6 +52,7 @@ class Database:
     """Opens on first use, so that a command which stores nothing touches nothing."""
 
     steps: tuple[str, ...] = STEPS
+    when_damaged = "Move the file away, and Parley will start a new one."
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or data_folder()
@@ -87,7 +88,7 @@ class Database:
             damaged = type(cause) is sqlite3.DatabaseError
             raise StorageError(
                 f"Cannot use {self.file}: {getattr(cause, 'strerror', None) or cause}.",
-                "Move the file away, and Parley will start a new one."
+                self.when_damaged
                 if damaged
                 else "Check free space and permissions, or set PARLEY_HOME to another folder.",
             ) from cause

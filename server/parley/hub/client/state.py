@@ -73,6 +73,11 @@ class Local(Database):
         create table jobs_run (room text not null, at real not null)
         """,
     )
+    when_damaged = (
+        "It holds the only copy of this identity and of its rooms' keys, so restore a backup if you"
+        " have one. If you move it away, you start as someone new: you must be let into each room"
+        " again, and those that you own admit nobody."
+    )
 
     def __init__(self, profile: str | None = None) -> None:
         self.profile = (profile or own_profile()).lower()
