@@ -46,7 +46,7 @@ class SettingsFile(TextFile):
         super().__init__(path, data)
         self.values = parse_settings(path, self.text)
         self._syntax = toml if path.endswith(".toml") else jsonc
-        self._edits: list[tuple[tuple[jsonc.Key, ...], Any]] = []  # None removes
+        self._edits: list[jsonc.Edit] = []
         self._regular = self._syntax is jsonc and self.text in ("", jsonc.dumps(self.values) + "\n")
 
     def at(self, keys: Sequence[str]) -> Any:
@@ -90,10 +90,9 @@ class SettingsFile(TextFile):
         return holder
 
     def _edited(self) -> str:
-        syntax, text = self._syntax, self.text
+        syntax = self._syntax
         with suppress(ValueError, TypeError, LookupError, UsageError):
-            for keys, value in self._edits:
-                text = syntax.remove(text, keys) if value is None else syntax.put(text, keys, value)
+            text: str = syntax.edit(self.text, self._edits)
             # A comment inside an entry that has gone is still the user's.
             lost = Counter(syntax.comments(self.text)) - Counter(syntax.comments(text))
             text += "".join(f"\n{comment}\n" for comment in lost.elements())

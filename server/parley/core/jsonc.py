@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"?'  # an open one too, or each quote in it would start a search
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
@@ -12,13 +13,7 @@ _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 Key = str | int
-
-
-class _Member(NamedTuple):
-    key: Key
-    start: int
-    value: int
-    end: int
+Edit = tuple[tuple[Key, ...], Any]  # a value to set, or None to remove the member
 
 
 def loads(text: str) -> Any:
@@ -34,76 +29,114 @@ def comments(text: str) -> list[str]:
     return list(filter(None, _COMMENT.findall(text)))
 
 
-def put(text: str, keys: Sequence[Key], value: object) -> str:
-    """Set a member, making the objects on the way. An index past the end appends."""
+def edit(text: str, edits: Iterable[Edit]) -> str:
+    """The objects on the way to a member are made. An index past the end appends."""
     code = _blank(_COMMENT, text)
     if not code.strip():
-        return put(f"{text}\n{{}}\n".lstrip("\n"), keys, value)
+        return edit(f"{text}\n{{}}\n".lstrip("\n"), edits)
     first_indent = re.search(r'\n([ \t]+)"', code)
-    unit = first_indent[1] if first_indent else "  "
-    at = len(code) - len(code.lstrip())
-    for depth, key in enumerate(keys):
-        members, close = _members(code, at)
-        found = {member.key: member for member in members}.get(key)
-        if found is None:
-            for inner in reversed(keys[depth + 1 :]):
+    start, end = len(code) - len(code.lstrip()), len(code.rstrip())
+    root = _Holder(
+        text[start:end], _indent(code[:start]), first_indent[1] if first_indent else "  "
+    )
+    for keys, value in edits:
+        root.edit(keys, value)
+    return f"{text[:start]}{root}{text[end:]}"
+
+
+@dataclass(eq=False)
+class _Member:
+    label: str  # the key and the colon, in an object
+    value: "str | _Holder"  # taken apart only when an edit reaches into it
+    indent: str  # of the line that it starts on
+
+
+class _Holder:
+    """An object or an array, as its members and the gaps before, between and after them."""
+
+    def __init__(self, text: str, indent: str, unit: str) -> None:
+        self._brackets, self._indent, self._unit = text[0] + text[-1], indent, unit
+        self._members: list[_Member] = []
+        self._named: dict[Key, _Member] = {}
+        self._gaps: list[str] = []
+        code = _blank(_TRAILING_COMMA, _blank(_COMMENT, text))
+        previous, end = 0, 1
+        while code[start := _past_gap(code, end)] not in "]}":
+            self._gaps.append(text[end:start])
+            if "\n" in code[previous:start]:
+                indent = _indent(code[previous:start])
+            member, previous, value = _Member("", "", indent), start, start
+            if text[0] == "{":
+                key, after = _DECODER.raw_decode(code, start)
+                self._named[key], value = member, _past_gap(code, after)
+            end = _DECODER.raw_decode(code, value)[1]
+            member.label, member.value = text[start:value], text[value:end]
+            self._members.append(member)
+        self._gaps.append(text[end:start])
+
+    def __str__(self) -> str:
+        pairs = zip(self._members, self._gaps[1:], strict=True)
+        inner = "".join(f"{member.label}{member.value}{gap}" for member, gap in pairs)
+        return self._brackets[0] + self._gaps[0] + inner + self._brackets[1]
+
+    def edit(self, keys: tuple[Key, ...], value: object) -> None:
+        key, below = keys[0], keys[1:]
+        is_listed = isinstance(key, int) and key < len(self._members)
+        member = self._members[int(key)] if is_listed else self._named.get(key)
+        if member is None:
+            for inner in reversed(below):
                 value = [value] if isinstance(inner, int) else {inner: value}
-            outer = _indent(code, at)
-            entry = ("" if isinstance(key, int) else f"{dumps(key)}: ") + dumps(value, unit)
-            entry = f"\n{entry}".replace("\n", f"\n{outer}{unit}")
-            end = len(text[:close].rstrip())
-            tail = "" if "\n" in text[end:close] else f"\n{outer}"
-            last = members[-1].end if members else end
-            trailing = "," * ("," in code[last:close])  # a style to keep to
-            comma = "," * bool(members and not trailing)
-            return text[:last] + comma + text[last:end] + entry + trailing + tail + text[end:]
-        at = found.value
-    assert found
-    new = dumps(value, unit).replace("\n", "\n" + _indent(code, found.start))
-    return text[: found.value] + new + text[found.end :]
+            self._append(key, value)
+        elif below:
+            if isinstance(member.value, str):
+                member.value = _Holder(member.value, member.indent, self._unit)
+            member.value.edit(below, value)
+        elif value is None:
+            self._named.pop(key, None)
+            self._remove(key if isinstance(key, int) else self._members.index(member))
+        else:
+            member.value = self._written(value, member.indent)
 
+    def _append(self, key: Key, value: object) -> None:
+        indent, gap = self._indent + self._unit, self._gaps.pop()
+        remarks = gap.rstrip()
+        space = gap[len(remarks) :]
+        trailing = "," * ("," in _blank(_COMMENT, gap))  # a style to keep to
+        comma = "," * bool(self._members and not trailing)
+        line_break = "" if "\n" in space else f"\n{self._indent}"
+        self._gaps += [f"{comma}{remarks}\n{indent}", trailing + line_break + space]
+        self._members.append(member := _Member("", self._written(value, indent), indent))
+        if isinstance(key, str):
+            self._named[key], member.label = member, f"{dumps(key)}: "
 
-def remove(text: str, keys: Sequence[Key]) -> str:
-    code = _blank(_COMMENT, text)
-    at = len(code) - len(code.lstrip())
-    for key in keys:
-        members, close = _members(code, at)
-        found = {member.key: member for member in members}[key]
-        at = found.value
-    # The line break after a // comment must stay, unless another follows the member.
-    alone = re.compile(r",?[ \t]*\r?\n").match(text, found.end)
-    start = len(text[: found.start].rstrip()) if alone else found.start
-    following = re.compile(r"\s*,").match(code, found.end, close)
-    if following:
-        return text[:start] + text[found.end : following.end() - 1] + text[following.end() :]
-    text = text[:start] + text[found.end :]
-    comma = code.rfind(",", members[-2].end, found.start) if len(members) > 1 else -1
-    return text if comma < 0 else text[:comma] + text[comma + 1 :]
+    def _remove(self, index: int) -> None:
+        before, after = self._gaps[index : index + 2]
+        # The line break after a // comment must stay, unless another follows the member.
+        if re.match(r",?[ \t]*\r?\n", after):
+            before = before.rstrip()
+        if (rest := _without_comma(after)) == after:
+            before = _without_comma(before)
+        self._gaps[index : index + 2] = [before + rest]
+        del self._members[index]
+
+    def _written(self, value: object, indent: str) -> str:
+        return dumps(value, self._unit).replace("\n", f"\n{indent}")
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
-def _members(code: str, opener: int) -> tuple[list[_Member], int]:
-    """The members of the object or array at `opener`, and where it closes."""
-    plain, members = _blank(_TRAILING_COMMA, code), list[_Member]()
-
-    def skip(at: int) -> int:
-        return at + len(_GAP.match(plain, at)[0])  # type: ignore[index]
-
-    at = skip(opener + 1)
-    while plain[at] not in "]}":
-        key, value = len(members), at
-        if plain[opener] == "{":
-            key, after = _DECODER.raw_decode(plain, at)
-            value = skip(after)
-        end = _DECODER.raw_decode(plain, value)[1]
-        members.append(_Member(key, at, value, end))
-        at = skip(end)
-    return members, at
+def _past_gap(code: str, at: int) -> int:
+    return at + len(_GAP.match(code, at)[0])  # type: ignore[index]
 
 
-def _indent(text: str, at: int) -> str:
-    line = text[text.rfind("\n", 0, at) + 1 : at]
+def _without_comma(gap: str) -> str:
+    at = _blank(_COMMENT, gap).find(",")
+    return gap if at < 0 else gap[:at] + gap[at + 1 :]
+
+
+def _indent(text: str) -> str:
+    """That of the last line."""
+    line = text.rpartition("\n")[2]
     return line[: len(line) - len(line.lstrip(" \t"))]

@@ -6,11 +6,13 @@ comments above one table for the end of the table before.
 
 import re
 import tomllib
-from collections.abc import Sequence
-from itertools import takewhile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise, takewhile
 from typing import Any
 
-from parley.core.jsonc import Key
+from parley.core.jsonc import Edit, Key
 from parley.core.text import split_lines
 
 _STRING = r'"""(?:\\.|.)*?"""|' r"'''.*?'''|" r'"(?:[^"\\\n]|\\.)*"|' r"'[^'\n]*'"
@@ -27,46 +29,28 @@ def comments(text: str) -> list[str]:
     return list(filter(None, _COMMENT.findall(text)))
 
 
-def put(text: str, keys: Sequence[Key], value: Any) -> str:
-    """Set a table, or add a top-level number. An index past the end appends to an array."""
-    import tomlkit
-
-    if isinstance(value, int):  # only a directive such as #:schema has to come before it
-        return re.sub(r"\A(#:.*\n)*", rf"\g<0>{keys[0]} = {value}\n", text)
-    if _is_inline(text, keys[0]):
-        return _edit_inline(text, keys, value)
-    table: Any = tomlkit.table()
-    for key, inner in value.items():
-        table[key] = tomlkit.inline_table() if isinstance(inner, dict) else inner
-        if isinstance(inner, dict):
-            table[key].update(inner)
-    for outer in reversed(keys):
-        table = [table] if isinstance(outer, int) else {outer: table}
-    new = tomlkit.dumps(table).strip("\n") + "\n"
-    return _replace(text, keys, new) or (text + "\n" * bool(text) * (2 - text.endswith("\n")) + new)
+def edit(text: str, edits: Iterable[Edit]) -> str:
+    """Set or remove tables, and top-level numbers. An index past the end appends to an array."""
+    for top, group in groupby(edits, lambda edit: edit[0][0]):
+        if re.search(rf"(?m)^[ \t]*{top}[ \t]*=[ \t]*[{{\[]", text):
+            text = _edit_inline(text, group)
+        else:
+            tables = _Tables(text)
+            for keys, value in group:
+                tables.edit(keys, value)
+            text = str(tables)
+    return text
 
 
-def remove(text: str, keys: Sequence[Key]) -> str:
-    if _is_inline(text, keys[0]):
-        return _edit_inline(text, keys, None)
-    if (rest := _replace(text, keys, "")) is not None:
-        was_last = text.startswith(rest) and rest.endswith("\n\n")
-        return rest[:-1] if was_last else rest  # the empty line that `put` set before it
-    return re.sub(rf"(?m)^[ \t]*{keys[0]}[ \t]*=.*\n?", "", text, count=1)
-
-
-def _is_inline(text: str, key: Key) -> bool:
-    return re.search(rf"(?m)^[ \t]*{key}[ \t]*=[ \t]*[{{\[]", text) is not None
-
-
-def _edit_inline(text: str, keys: Sequence[Key], value: dict[str, Any] | None) -> str:
+def _edit_inline(text: str, edits: Iterable[Edit]) -> str:
     import tomlkit
 
     document = tomlkit.parse(text)
-    holder: Any = document[str(keys[0])]
-    if value is None:
-        del holder[keys[1]]
-    else:
+    for keys, value in edits:
+        holder: Any = document[str(keys[0])]
+        if value is None:
+            del holder[keys[1]]
+            continue
         (table := tomlkit.inline_table()).update(value)
         if isinstance(keys[1], int):
             holder.append(table)
@@ -75,29 +59,98 @@ def _edit_inline(text: str, keys: Sequence[Key], value: dict[str, Any] | None) -
     return tomlkit.dumps(document)
 
 
-def _replace(text: str, keys: Sequence[Key], new: str) -> str | None:
-    """`new` in place of the table and those below it, or None if there is no such table."""
-    headers = [match for match in _HEADER.finditer(text) if match[1]]
-    ends = [*(match.start() for match in headers[1:]), len(text)]
-    names = [key for key in keys if isinstance(key, str)]
-    spans = [(h.start(), end) for h, end in zip(headers, ends, strict=False) if _opens(h[1], names)]
-    if isinstance(index := keys[-1], int):
-        spans = spans[index : index + 1]
-    for start, end in reversed(spans):
-        section = text[start:end]
-        trailer = takewhile(_IDLE_LINE.fullmatch, reversed(split_lines(section)))
-        cut = len(section) - sum(map(len, trailer))
-        inner = "".join(f"{comment}\n" for comment in comments(section[:cut]))
-        own = new if start == spans[0][0] else ""
-        text = text[:start] + inner + own + text[start + cut :]
-    return text if spans else None
+@dataclass(eq=False)
+class _Section:
+    names: tuple[str, ...]  # in its header; none before the first, or once its table has gone
+    text: str
+
+    def holders(self) -> list[tuple[str, ...]]:
+        return [self.names[: depth + 1] for depth in range(len(self.names))]
+
+    def replace(self, new: str) -> None:
+        """Its comments stay, and so do the idle lines that lead up to the next header."""
+        trailer = takewhile(_IDLE_LINE.fullmatch, reversed(split_lines(self.text)))
+        cut = len(self.text) - sum(map(len, trailer))
+        inner = "".join(f"{comment}\n" for comment in comments(self.text[:cut]))
+        self.text = inner + new + self.text[cut:]
 
 
-def _opens(header: str, names: list[str]) -> bool:
+class _Tables:
+    """A text, cut at each header."""
+
+    def __init__(self, text: str) -> None:
+        headers = [match for match in _HEADER.finditer(text) if match[1]]
+        cuts = [*(header.start() for header in headers), len(text)]
+        self._sections = [_Section((), text[: cuts[0]])]
+        self._within: dict[tuple[str, ...], list[_Section]] = defaultdict(list)
+        for header, (start, end) in zip(headers, pairwise(cuts), strict=True):
+            if names := _names(header[1]):
+                self._add(_Section(names, text[start:end]))
+            else:
+                self._sections[-1].text += text[start:end]
+
+    def __str__(self) -> str:
+        return "".join(section.text for section in self._sections)
+
+    def edit(self, keys: Sequence[Key], value: Any) -> None:
+        names = tuple(key for key in keys if isinstance(key, str))
+        within, index = self._within[names], keys[-1]
+        found = within[index : index + 1] if isinstance(index, int) else within[:]
+        top, last = self._sections[0], self._sections[-1]
+        if isinstance(value, int):  # only a directive such as #:schema has to come before it
+            top.text = re.sub(r"\A(#:.*\n)*", rf"\g<0>{keys[0]} = {value}\n", top.text)
+        elif value is None and not found:
+            top.text = re.sub(rf"(?m)^[ \t]*{keys[0]}[ \t]*=.*\n?", "", top.text, count=1)
+        elif value is None:
+            self._remove(found)
+        elif found:
+            self._remove(found[1:])
+            found[0].replace(_written(keys, value))
+        else:
+            last.text += "\n" * bool(last.text) * (2 - last.text.endswith("\n"))
+            self._add(_Section(names, _written(keys, value)))
+
+    def _add(self, section: _Section) -> None:
+        self._sections.append(section)
+        for names in section.holders():
+            self._within[names].append(section)
+
+    def _remove(self, sections: list[_Section]) -> None:
+        for section in sections:
+            for names in section.holders():
+                self._within[names].remove(section)
+            section.names = ()
+            section.replace("")
+        leaves_nothing = sections == self._sections[-1:] and not sections[0].text
+        while len(self._sections) > 1 and not self._sections[-1].names:
+            rest = self._sections.pop().text
+            self._sections[-1].text += rest
+        last = self._sections[-1]
+        if leaves_nothing and last.text.endswith("\n\n"):
+            last.text = last.text[:-1]  # the empty line that was set before it when it was added
+
+
+def _written(keys: Sequence[Key], value: dict[str, Any]) -> str:
+    import tomlkit
+
+    table: Any = tomlkit.table()
+    for key, inner in value.items():
+        table[key] = tomlkit.inline_table() if isinstance(inner, dict) else inner
+        if isinstance(inner, dict):
+            table[key].update(inner)
+    for outer in reversed(keys):
+        table = [table] if isinstance(outer, int) else {outer: table}
+    return tomlkit.dumps(table).strip("\n") + "\n"
+
+
+def _names(header: str) -> tuple[str, ...]:
+    """None, if it is a row of an array that only looks like a header."""
     try:
         table: Any = tomllib.loads(header)
-        for name in names:
-            table = table[name]
-    except (tomllib.TOMLDecodeError, KeyError, TypeError):
-        return False
-    return True
+    except tomllib.TOMLDecodeError:
+        return ()
+    names = []
+    while isinstance(table, dict) and table:
+        ((name, table),) = table.items()
+        names.append(name)
+    return tuple(names)
