@@ -36,3 +36,11 @@ def unmark(text):
 )
 def test_code_is_followed_or_lost(before, after):
     check(before, after)
+
+
+def test_a_long_text_is_compared_as_exactly_as_a_short_one():
+    old = [f"line {number}\n" for number in range(15_000)]
+    new = ["changed\n" if number % 1000 == 999 else line for number, line in enumerate(old)]
+    new = [*new[10:], *old[:10]]  # moved past every place where it could be cut
+    changed = [range(number, number + 1) for number in range(999, 15_000, 1000)]
+    assert [edit.old for edit in Change(old, new).edits()] == [range(10), *changed]

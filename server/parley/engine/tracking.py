@@ -6,13 +6,16 @@ lists of lines, and the question of where a piece of the first went in the secon
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 # Code that is found again may have been spread over this many more lines.
 _REFLOW_LINES = 40
+# Comparing takes time in the square of the length, so long texts are compared in stretches.
+_LANDMARKS_A_STRETCH = 2_000
 
 
 class Span(NamedTuple):
@@ -70,6 +73,10 @@ class Passage:
             if not (_splits_word(text, match.start()) or _splits_word(text, match.end()))
         ]
 
+    @cached_property
+    def phrases(self) -> set[tuple[str, str, str]]:
+        return _phrases(self._text)
+
 
 class Change:
     """How one version of a text became another."""
@@ -101,6 +108,8 @@ class Change:
 
     def written(self, lost: "Lost") -> Span | None:
         """Where this change wrote the lines of `lost`, as a move or an undo does."""
+        if not _phrases(lost.lines) <= self._surroundings.phrases:  # which spares most searches
+            return None
         found = [
             span
             for span in self._surroundings.find(lost.lines)
@@ -182,22 +191,40 @@ def whole_lines(lines: Sequence[str], first: int, last: int) -> Span:
 
 def _common_blocks(old: Sequence[str], new: Sequence[str], head: int, tail: int) -> list[_Block]:
     """Starts with a block at line 0 and ends with one at the end; either may be empty."""
-    from rapidfuzz.distance import Indel
-
     old_middle = [line.rstrip("\r\n") for line in old[head : len(old) - tail]]
     new_middle = [line.rstrip("\r\n") for line in new[head : len(new) - tail]]
-    middle = Indel.opcodes(old_middle, new_middle).as_matching_blocks()
+    cuts = [(0, 0), *_cuts(old_middle, new_middle), (len(old_middle), len(new_middle))]
+    middle = [
+        _Block(head + a + block.old, head + b + block.new, block.size)
+        for (a, b), (a_end, b_end) in pairwise(cuts)
+        for block in _compare(old_middle[a:a_end], new_middle[b:b_end])
+    ]
     blocks = [_Block(0, 0, head)]
-    for block in (
-        *(_Block(head + match.a, head + match.b, match.size) for match in middle if match.size),
-        _Block(len(old) - tail, len(new) - tail, tail),
-    ):
+    for block in (*middle, _Block(len(old) - tail, len(new) - tail, tail)):
         last = blocks[-1]
         if (last.old + last.size, last.new + last.size) == (block.old, block.new):
             blocks[-1] = last._replace(size=last.size + block.size)
         else:
             blocks.append(block)
     return blocks
+
+
+def _cuts(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
+    """Places that surely match: deep in a run of landmarks, the lines that each text has once."""
+    once = ({line for line, times in Counter(text).items() if times == 1} for text in (old, new))
+    landmarks = set.intersection(*once)
+    olds, news = ([at for at, line in enumerate(text) if line in landmarks] for text in (old, new))
+    step = _LANDMARKS_A_STRETCH
+    for run in _compare([old[at] for at in olds], [new[at] for at in news]):
+        for depth in range(step, run.size - step, step):
+            yield olds[run.old + depth], news[run.new + depth]
+
+
+def _compare(old: list[str], new: list[str]) -> list[_Block]:
+    from rapidfuzz.distance import Indel
+
+    matches = Indel.opcodes(old, new).as_matching_blocks()
+    return [_Block(match.a, match.b, match.size) for match in matches if match.size]
 
 
 @lru_cache(maxsize=4096)
@@ -211,6 +238,11 @@ def _pattern(code: str) -> re.Pattern[str]:
         pattern += "['\"]" if token in "'\"" else re.escape(token)
         previous = token
     return re.compile(pattern)
+
+
+def _phrases(text: str) -> set[tuple[str, str, str]]:
+    words = re.findall(r"\w+", text)
+    return set(zip(words, words[1:], words[2:], strict=False))
 
 
 def _splits_word(text: str, offset: int) -> bool:

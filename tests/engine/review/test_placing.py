@@ -146,3 +146,14 @@ def test_any_line_is_found_where_it_is(lines, data):
     found = Code(text).place(lines[index], hint=index + 1)
     assert (found and found.start_line) == (index + 1 if lines[index].strip() else None)
     assert not found or text[found.start : found.end] == lines[index].strip()
+
+
+@pytest.mark.parametrize("quote", ["rows=parse(data)", "rows = parse(handle.read())\nif not rows:"])
+@pytest.mark.parametrize("filler", ["x = {}\n", "rows = parse({})\n"])
+@pytest.mark.parametrize("shift", range(3))
+def test_a_slip_anywhere_is_found_in_a_long_file(quote, filler, shift):
+    code = Code("".join(map(filler.format, range(200))) + "y" * shift + f"\n{quote}\n")
+    for at in range(len(quote) - 1):
+        if not any(map(str.isspace, quote[at : at + 2])):
+            swapped = quote[:at] + quote[at + 1] + quote[at] + quote[at + 2 :]
+            assert code.place(swapped).start_line == 202

@@ -11,20 +11,18 @@ from heapq import nsmallest
 from itertools import accumulate
 
 from parley.core.text import split_lines
+from parley.engine.review.misquotes import Misquotes
+from parley.engine.review.subjects import overlaps
 
 _MAX_ELIDED_LINES = 200
 _MIN_ELIDED_QUOTE = 6  # characters in the longest part
-_CHARACTERS_PER_SLIP = 16  # a misquote may get one character in this many wrong
-_MAX_SLIPS = 8
 
 _WORD = re.compile(r"[\w$]+")
 _MID_WORD = re.compile(r"(?<=[\w$])[\w$]|(?<=\d)\.\d|(?<=\d\.)\d")
-_NUMBER = re.compile(r"\d+")
 _FENCE = re.compile(r"\s*+(`++)(?:[\w+#-]*+[ \t\r]*+\n)?(.*[^`])\1\s*", re.DOTALL)
 _GUTTER = re.compile(r"[ \t]*+L?(\d{1,9})(?: *[|:\u2502\u2192] ?|[ \t]|\s*$)")
 _DIFF_HEADER = re.compile(r"@@ |diff --git |index \w+\.\.|--- |\+\+\+ |\\ No newline")
 _ELLIPSIS = re.compile(r"(?:(?:#|//|/\*|\[) ?)?(?:\.{3,}|\u2026)(?: ?(?:\*/|\]))?")
-_QUOTE_MARKS = str.maketrans("'`\u2018\u2019\u201c\u201d", '"' * 6)
 
 _Lines = tuple[int, int]
 _Span = tuple[int, int]  # offsets into the text without its whitespace
@@ -66,7 +64,7 @@ class Code:
         """Where `quote` is, or None if it is nowhere or could as well be in several places.
 
         Of several, those `within` the line ranges come first, then the nearest to the line `hint`.
-        `exact` rules out misquotes.
+        The ranges are in order, and apart. `exact` rules out misquotes.
         """
         readings = list(_readings(quote))
         if hint is None and (gutter := _GUTTER.match(quote)):
@@ -84,7 +82,7 @@ class Code:
     def _at_hint(self, quote: str, hint: int | None, within: Sequence[_Lines]) -> list[_Span]:
         """Matches that cover a hint which is in scope. None can beat them, so the search ends."""
         scope = within or [(1, len(self._lines))]
-        if not (hint and 0 < hint <= len(self._lines) and _overlaps((hint, hint), scope)):
+        if not (hint and 0 < hint <= len(self._lines) and overlaps((hint, hint), scope)):
             return []
         reach = len(_dense(quote)) - 1
         region = max(self._dense_starts[hint - 1] - reach, 0), self._dense_starts[hint] + reach
@@ -133,40 +131,12 @@ class Code:
         return [(start, end) for end, start in starts.items()]
 
     def _misquoted(self, quote: str) -> list[_Span]:
-        """The one run of whole lines that is a few slips from `quote`, and any copies of it."""
-        lines = [
-            _dense(line).translate(_QUOTE_MARKS) for line in split_lines(quote) if line.strip()
-        ]
-        wanted = "".join(lines)
-        slips = min(len(wanted) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
-        if not slips:
-            return []
-        from rapidfuzz import process
-        from rapidfuzz.distance import OSA
-
-        indexes, code = self._filled_lines
-        longest = max(lines, key=len)
-        numbers = _NUMBER.findall(wanted)
-        near: dict[str, list[_Span]] = {}
-        for *_, at in process.extract(
-            longest, code, scorer=OSA.distance, score_cutoff=slips, limit=None
-        ):
-            first = at - lines.index(longest)
-            stop = first + len(lines)
-            if first < 0 or stop > len(code):
-                continue
-            found = "".join(code[first:stop])
-            close = OSA.distance(wanted, found, score_cutoff=slips) <= slips
-            # Lines that differ in a number are siblings, not slips of the pen.
-            if close and _NUMBER.findall(found) == numbers:
-                span = self._dense_starts[indexes[first]], self._dense_starts[indexes[stop - 1] + 1]
-                near.setdefault(found, []).append(span)
-        return next(iter(near.values())) if len(near) == 1 else []
+        found = self._misquotes.find([_dense(line) for line in split_lines(quote)])
+        return [(self._dense_starts[first], self._dense_starts[last + 1]) for first, last in found]
 
     @cached_property
-    def _filled_lines(self) -> tuple[list[int], list[str]]:
-        indexes = [index for index, line in enumerate(self._dense_lines) if line]
-        return indexes, [self._dense_lines[index].translate(_QUOTE_MARKS) for index in indexes]
+    def _misquotes(self) -> Misquotes:
+        return Misquotes(self._dense_lines)
 
     def _choose(
         self, spans: list[_Span], hint: int | None, within: Sequence[_Lines], *, verbatim: bool
@@ -175,7 +145,7 @@ class Code:
             first, last = lines
             distance = 0 if hint is None else max(first - hint, hint - last, 0)
             # Matches can overlap, as in a run of closing braces: the hint is where one starts.
-            return not _overlaps(lines, within), distance, last if first == hint else math.inf
+            return not overlaps(lines, within), distance, last if first == hint else math.inf
 
         places: dict[_Lines, list[_Span]] = {}
         for start, end in spans:
@@ -197,10 +167,6 @@ class Code:
             characters = enumerate(self._lines[index], self._line_starts[index])
             self._offsets[index] = [at for at, character in characters if not character.isspace()]
         return self._offsets[index][dense_offset - self._dense_starts[index]]
-
-
-def _overlaps(lines: _Lines, ranges: Sequence[_Lines]) -> bool:
-    return any(low <= lines[1] and lines[0] <= high for low, high in ranges)
 
 
 def _dense(text: str) -> str:

@@ -1,5 +1,7 @@
 """What a review is about."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,7 +31,7 @@ class Subject:
         return split_lines(self.text)
 
     def covers(self, first: int, last: int) -> bool:
-        return any(start <= last and first <= end for start, end in self.spans)
+        return overlaps((first, last), self.spans)
 
 
 @dataclass
@@ -61,6 +63,12 @@ def lines_of(edit: Edit, total: int) -> Lines:
     """Where an edit is in a new text of `total` lines. A deletion counts as the line next to it."""
     first = min(edit.new.start + 1, total)
     return first, max(first, edit.new.stop)
+
+
+def overlaps(lines: Lines, spans: Sequence[Lines]) -> bool:
+    """`spans` are in order, and apart."""
+    at = bisect_left(spans, lines[0], key=lambda span: span[1])
+    return at < len(spans) and spans[at][0] <= lines[1]
 
 
 def joined(spans: list[Lines]) -> tuple[Lines, ...]:
