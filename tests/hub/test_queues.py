@@ -12,7 +12,7 @@ from parley.hub.client.client import open_client
 from parley.hub.documents import Letter
 from parley.hub.worker import open_worker
 from tests.support.command import configure
-from tests.support.engine import carry_out
+from tests.support.engine import carry_out, review
 from tests.support.hub import Person
 from tests.support.mock_model import MockModel, Script
 
@@ -118,3 +118,17 @@ async def test_the_jobs_of_one_who_left_are_not_run(model, hub, alice, bob):
     async with hub.link(alice.identity) as link:
         claim = wire.Claim(room=alice.room("review").id, seconds=9)
         assert (await link.call(claim, wire.Claimed)).lease is None
+
+
+async def test_a_nested_project_file_allows_or_bars_a_queue(model, project):
+    for folder, allowed in (("open", "hub:review"), ("closed", "claude")):
+        (project / folder).mkdir()
+        (project / folder / ".parley.toml").write_text(f"allowed_agents = ['{allowed}']")
+        (project / folder / "a.py").write_text(f"{folder}_marker = 1\n")
+    model.script = Script('{"findings": []}')
+    async with serving():
+        result = await review(project, "open/a.py", "closed/a.py", panel="hub:review")
+    (skipped,) = result.skipped
+    assert skipped.reason == "closed/.parley.toml does not allow hub:review"
+    assert "open_marker" in model.requests[0].text
+    assert "closed_marker" not in model.requests[0].text

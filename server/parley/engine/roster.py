@@ -186,6 +186,9 @@ class Roster:
 
     def allows(self, agent: Agent) -> bool:
         allowed = self._settings.allowed_agents
-        return allowed is None or any(
-            name == agent.name or self._by_name.get(name.lower()) is agent for name in allowed
-        )
+        return allowed is None or self.is_among(agent, allowed)
+
+    def is_among(self, agent: Agent, names: Sequence[str]) -> bool:
+        """By its own name, or by any other that it goes by."""
+        meant = filter(None, (self._by_name.get(name.lower()) for name in names))
+        return agent.name in (*names, *(each.name for each in meant))

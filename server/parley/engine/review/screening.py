@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from parley.adapters.base import Agent
 from parley.core.errors import UsageError
 from parley.core.files import decode, read_text
 from parley.core.secrets import is_credential_file
@@ -16,7 +17,6 @@ from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.review.panel import choose_reviewers
 from parley.engine.review.texts import MAX_BYTES, LeftOutError
-from parley.engine.roster import Roster
 
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
@@ -98,16 +98,15 @@ class Screen:
                 allowed = tomllib.loads(text).get("allowed_agents")
             except tomllib.TOMLDecodeError as cause:
                 raise LeftOutError(f"{name} is not valid TOML", failed=True) from cause
-            rules = validated(ProjectSettings, {"allowed_agents": allowed}, name)
-            if rules.allowed_agents is None:
+            allowed = validated(ProjectSettings, {"allowed_agents": allowed}, name).allowed_agents
+            if allowed is None:
                 continue
-            settings = self._project.settings.model_copy(update={"allowed_agents": allowed})
-            roster = Roster(settings, self._project.database)
-            if barred := [a for a in self._agents if not roster.allows(roster.find(a))]:
-                return f"{name} does not allow {', '.join(barred)}"
+            roster = self._project.roster
+            if barred := [a.name for a in self._agents if not roster.is_among(a, allowed)]:
+                return f"{name} does not allow {', '.join(dict.fromkeys(barred))}"
         return None
 
     @cached_property
-    def _agents(self) -> list[str]:
+    def _agents(self) -> list[Agent]:
         seats = choose_reviewers(self._project.roster, self._request.panel).seats
-        return list(dict.fromkeys(seat.agent.name for seat in seats))
+        return [seat.agent for seat in seats]
