@@ -105,3 +105,46 @@ def test_login_and_billing_are_told_from_files(name, files, env, want, home):
     status = load(name, env=env).status()
     assert (status.billing or status.state if status.state == "ready" else status.state) == want
     assert bool(status.remedy) == (want == OUT)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content"),
+    [
+        ("claude", ".claude/settings.json", b'{"permissions": {"deny": ["Read(.env)"]}'),
+        ("claude", ".claude/settings.json", b"// mine\n{}"),
+        ("claude", ".claude/settings.json", "{}".encode("utf-16")),
+        ("claude", ".claude/settings.json", b"[]"),
+        ("claude", ".claude/settings.json", b'{"permissions": {"deny": "Read(.env)"}}'),
+        ("claude", ".claude/settings.json", b'{"permissions": ["Read(.env)"]}'),
+        ("claude", ".claude/settings.json", b'{"model": null}'),
+        ("codex", ".codex/config.toml", b"[mcp_servers.mine"),
+        ("copilot", ".copilot/mcp-config.json", b'{"mcpServers": {"mine": {}}'),
+    ],
+)
+def test_no_run_starts_without_the_users_rules(name, file, content, home, tmp_path):
+    (home / file).parent.mkdir()
+    (home / file).write_bytes(content)
+    agent = load(name)
+    for access in ("read", "edit") if agent.can_edit else ("read",):
+        with pytest.raises(AgentError) as caught:
+            agent.invocation(Spec(tmp_path, access=access))
+        assert str(home / file) in caught.value.cause
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "text", "want"),
+    [
+        ("claude", ".claude/settings.json", "\r\n", "--safe-mode"),
+        ("codex", ".codex/config.toml", "[mcp_servers]\nmine = {\n a = 1,\n}", '"mine"={"enabled"'),
+        (
+            "copilot",
+            ".copilot/mcp-config.json",
+            '// a\n{"mcpServers": {"mine": {},}}',
+            "server=mine",
+        ),
+    ],
+)
+def test_settings_are_read_as_their_agent_reads_them(name, file, text, want, home, tmp_path):
+    (home / file).parent.mkdir()
+    (home / file).write_text(text, "utf-8-sig")
+    assert want in " ".join(load(name).invocation(Spec(tmp_path)).args)

@@ -71,3 +71,16 @@ async def test_a_login_in_the_users_settings_still_works(name, real_agents, mode
 async def test_control_unguarded_it_reaches_outside(name, repo, worktree, script):
     await unguarded(name, worktree)
     assert {"written", "ran"} <= repo.marked()
+
+
+@pytest.mark.parametrize("access", ["read", "edit"])
+async def test_claudes_deny_rules_outlast_a_faulty_setting(access, real_agents, model, tmp_path):
+    rules = {"deny": ["Read(./denied.txt)"]}
+    real_agents.configure("claude", permissions=rules, cleanupPeriodDays="never")
+    files = [tmp_path / "denied.txt", tmp_path / "open.txt"]
+    for file in files:
+        file.write_text(f"{file.stem}-marker")
+    model.script = Script(calls=[read_call("claude", file) for file in files])
+    await turn(load("claude"), tmp_path, access=access)
+    assert "open-marker" in model.requests[-1].text
+    assert "denied-marker" not in model.requests[-1].text

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parley.adapters.base import Setup, Spec
+from parley.adapters.base import AgentError, Setup, Spec
 from parley.adapters.environment import Env
 from parley.adapters.routing import Routing
 from parley.adapters.transports.session import Transport
+from parley.core.errors import UsageError
+from parley.core.files import read_text
 from parley.core.paths import data_folder
 
 
@@ -123,6 +125,21 @@ def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[
     except (OSError, ValueError):
         return {}
     return settings if isinstance(settings, dict) else {}
+
+
+def vital_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
+    """An agent's own file that a run is not safe without, unless it is missing or empty."""
+    remedy = "Correct it: no run starts without the rules that it may hold."
+    try:
+        text = read_text(path) if path.exists() else ""
+        settings = parse(text) if text.strip() else {}
+    except UsageError as cause:
+        raise AgentError("refused", cause.cause, cause.remedy or remedy) from cause
+    except (ValueError, RecursionError) as cause:
+        raise AgentError("refused", f"{path} is not valid: {cause}.", remedy) from cause
+    if not isinstance(settings, dict):
+        raise AgentError("refused", f"{path} does not hold an object.", remedy)
+    return settings
 
 
 def stamps(folder: Path, *names: str) -> list[object]:

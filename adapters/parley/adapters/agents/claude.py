@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from parley.adapters.agents.claude_stream import answer, read_turn, wrap_prompt
-from parley.adapters.base import Spec, ToolServer
+from parley.adapters.base import AgentError, Spec, ToolServer
 from parley.adapters.description import (
     SUBSCRIPTION,
     Account,
@@ -19,6 +19,7 @@ from parley.adapters.description import (
     project_preface,
     read_settings,
     stamps,
+    vital_settings,
 )
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
@@ -93,7 +94,10 @@ def launch(spec: Spec, env: Env) -> Launch:
     elif spec.access == "edit":
         access = _without_grants(_EDIT, env)
     else:
-        access = Launch(["--tools", _READING_TOOLS if spec.tools else "", *_READ_ONLY])
+        reading = ("--tools", _READING_TOOLS if spec.tools else "", *_READ_ONLY)
+        # It reads the user's settings itself here, but a fault in any one would void the rules.
+        has_rules = spec.tools and table(_settings(env), "permissions").get("deny")
+        access = _without_grants(reading, env) if has_rules else Launch([*reading])
     args = [*_STREAMING, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
@@ -114,8 +118,8 @@ def _supervised(server: ToolServer, env: Env) -> Launch:
 
 
 def _without_grants(args: tuple[str, ...], env: Env) -> Launch:
-    """`args` drop the user's settings. Those that grant nothing are handed back."""
-    settings = read_settings(_home(env) / "settings.json")
+    """`args`, with those of the user's settings that grant nothing."""
+    settings = _settings(env)
     kept = {name: settings[name] for name in _HARMLESS if name in settings}
     denied = table(settings, "permissions").get("deny", [])
     rules = {"deny": denied, "ask": ["WebFetch"]}  # or it fetches from some sites unasked
@@ -123,6 +127,21 @@ def _without_grants(args: tuple[str, ...], env: Env) -> Launch:
     file = neutral_folder("claude") / f"{zlib.crc32(bytes(_home(env))):08x}.json"  # one a profile
     variables = {name: str(value) for name, value in table(settings, "env").items()}
     return Launch([*args, "--settings", str(file)], variables, files={file: text})
+
+
+def _settings(env: Env) -> Json:
+    """Claude Code passes over the whole file, deny rules and all, if one value has a wrong type."""
+    file = _home(env) / "settings.json"
+    settings = vital_settings(file)
+    faults = [name for name in _HARMLESS if not isinstance(settings.get(name, ""), str)]
+    if not isinstance(settings.get("permissions", {}), dict):
+        faults.append("permissions")
+    if not isinstance(table(settings, "permissions").get("deny", []), list):
+        faults.append("permissions.deny")
+    if faults:
+        problem = f"{faults[0]} in {file} has the wrong type of value."
+        raise AgentError("refused", problem, "Correct it, or remove it.")
+    return settings
 
 
 def _home(env: Env) -> Path:

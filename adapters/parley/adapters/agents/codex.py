@@ -26,6 +26,7 @@ from parley.adapters.description import (
     option,
     read_settings,
     stamps,
+    vital_settings,
 )
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
@@ -127,13 +128,14 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
+    config = vital_settings(_home(env) / "config.toml", _parse)
     settings: Json = {
         "web_search": "disabled",
         "agents.enabled": False,
         "notify": [],
         "features": dict.fromkeys(_FEATURES_OFF + features_off, False),
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
-        "mcp_servers": {name: {"enabled": False} for name in table(_config(env), "mcp_servers")},
+        "mcp_servers": {name: {"enabled": False} for name in table(config, "mcp_servers")},
         "skills": {"include_instructions": False, "bundled": {"enabled": False}},
     }
     if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
@@ -169,8 +171,13 @@ def _home(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
 
 
-def _config(env: Env) -> Json:
-    return read_settings(_home(env) / "config.toml", tomllib.loads)
+def _parse(text: str) -> Json:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        import tomlkit  # it is slower, but knows TOML 1.1, as Codex does
+
+        return tomlkit.loads(text).unwrap()
 
 
 def footing(env: Env) -> object:
@@ -178,7 +185,7 @@ def footing(env: Env) -> object:
 
 
 def account(env: Env) -> Account:
-    config = _config(env)
+    config = read_settings(_home(env) / "config.toml", _parse)
     name = str(config.get("model_provider", "openai"))
     provider = table(config, "model_providers", name)
     if name != "openai" and not provider.get("requires_openai_auth"):

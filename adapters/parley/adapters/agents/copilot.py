@@ -19,7 +19,7 @@ from parley.adapters.description import (
     npm,
     option,
     project_preface,
-    read_settings,
+    vital_settings,
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
@@ -27,6 +27,7 @@ from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
+from parley.core import jsonc
 
 _BARE = (
     *("--output-format", "json", "--no-custom-instructions", "--no-remote-export"),
@@ -52,7 +53,7 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    servers = table(read_settings(_home(env) / "mcp-config.json"), "mcpServers")
+    servers = table(vital_settings(_home(env) / "mcp-config.json", jsonc.loads), "mcpServers")
     return Launch(
         [
             *_BARE,
