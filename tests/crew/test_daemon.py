@@ -9,10 +9,13 @@ from contextlib import closing
 import httpx
 import pytest
 
+from parley.core.errors import ParleyError
 from parley.crew import client, requests
 from parley.crew.home import address_file, crew_folder
+from parley.crew.store import Store
+from tests.support.channels import relaying
 from tests.support.command import wait_until
-from tests.support.crew import gate
+from tests.support.crew import gate, set_config
 
 
 def test_only_its_own_origin_with_the_right_token_is_answered(daemon, cast):
@@ -75,6 +78,28 @@ def test_a_newer_database_is_refused(parley):
     with closing(sqlite3.connect(crew_folder() / "crew.db")) as database:
         database.executescript("create table crew_version as select 99 as number")
     assert "Upgrade Parley" in parley("crew", "up", "--port", 0, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://crew:open@sesame@/crew",
+        "postgresql://crew:sesame/crew",
+        "postgresql:/crew:sesame@/crew",
+        "mysql://crew:sesame@/crew",
+        "postgresql://crew:sesame@/crew?host={folder}",
+    ],
+)
+def test_a_bad_url_is_explained_without_its_password(url, tmp_path):
+    with pytest.raises(ParleyError, match="PostgreSQL") as refusal:
+        Store(url.format(folder=tmp_path))
+    assert "sesame" not in str(refusal.value)
+
+
+async def test_a_channel_with_no_folder_says_so_and_stops_nothing_else(cast):
+    set_config(crew={"channels": {"telegram": {"allow": [7]}}})
+    async with relaying() as relay:
+        assert "no `folder`" in (await relay.Status()).channels["telegram"]
 
 
 def test_the_rest_of_parley_loads_none_of_the_crew():

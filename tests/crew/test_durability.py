@@ -2,12 +2,18 @@
 
 import os
 import signal
+import sys
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 
 import psutil
+import psycopg
 import pytest
 
+from parley.core.errors import ParleyError
+from parley.crew import tables
+from parley.crew.daemon import cluster
+from parley.crew.store import Store
 from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, set_config, todos, tool
 from tests.support.hub import postgres
@@ -80,10 +86,65 @@ def test_an_approved_command_that_was_cut_off_is_asked_about_again(daemon, cast,
     assert (project / "log").read_text().split() == ["paid"]
 
 
+def check_a_turn_outlasts(outage, daemon, cast):
+    delegate = tool("delegate", expert="perf", task="Measure")
+    cast.on("lead", "Go\n", delegate, gate("going"), ("read", "ledger.py"), say("Sent."))
+    cast.on("perf", "Measure", say("Fast."))
+    lead = daemon.task("Go")
+    cast.reaches("going")
+    with outage:
+        cast.open("going")
+        wait_until(lambda: cast.notes("ended"))
+        with pytest.raises(ParleyError, match="Cannot use"):
+            daemon.Send(session=lead, text="Refused")
+    log = daemon.reaches(lead, "Dormant").entries
+    assert daemon.messages(lead) == [("user", "task", "Go"), ("perf", "result", "Fast.")]
+    assert [entry.kind for entry in log[:4]] == ["message", "tool", "reply", "event"]
+    assert [note["persona"] for note in cast.notes("began")] == ["lead", "perf", "lead"]
+
+
+@contextmanager
+def full_disk(daemon):
+    process = psutil.Process(daemon.process.pid)
+    usual = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (4096, usual[1]))  # room for its log, and no page
+    yield
+    process.rlimit(psutil.RLIMIT_FSIZE, usual)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It sets another process's limits")
+def test_a_turn_outlasts_a_full_disk(daemon, cast):
+    check_a_turn_outlasts(full_disk(daemon), daemon, cast)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres() as url, psycopg.connect(url, autocommit=True) as admin:
+        yield url, admin
+
+
 @pytest.fixture
-def workers(home, project, cast):
+def url(server):
+    """That of an empty PostgreSQL database."""
+    url, admin = server
+    admin.execute("create database crew")
+    yield url.replace("/postgres?", "/crew?")
+    admin.execute("drop database crew (force)")
+
+
+@contextmanager
+def unreachable(server):
+    _, admin = server
+    admin.execute("alter database crew allow_connections false")
+    admin.execute("select pg_terminate_backend(pid) from pg_stat_activity where datname = 'crew'")
+    yield
+    admin.execute("alter database crew allow_connections true")
+
+
+@pytest.fixture
+def workers(home, project, cast, url):
     """Starts a daemon with a home of its own, on one PostgreSQL database."""
-    with postgres() as url, ExitStack() as stack:
+    with ExitStack() as stack:
         set_config(crew={"takeover": 2})
 
         def start(name):
@@ -93,6 +154,41 @@ def workers(home, project, cast):
             return stack.enter_context(Daemon(folder, project, **variables))
 
         yield start
+
+
+def test_a_turn_outlasts_a_restart_of_the_database(workers, cast, server):
+    set_config(crew={"takeover": 60})
+    check_a_turn_outlasts(unreachable(server), workers("only"), cast)
+
+
+def test_a_worker_that_loses_the_database_ends_its_agent_and_can_be_closed(workers, cast, server):
+    cast.on("lead", "Stay", gate("never"))
+    (worker := workers("only")).task("Stay")
+    agent = cast.reaches("never")
+    with unreachable(server):
+        wait_until(lambda: not psutil.pid_exists(agent["pid"]))
+        worker.process.terminate()
+        assert worker.process.wait(60) == 0
+
+
+def test_a_worker_that_was_cut_off_itself_declares_no_other_dead(url):
+    both = {"one", "other"}
+    with closing(Store(url)) as store:
+
+        def fall_silent(**who):
+            with store.writing() as db:
+                db.execute(tables.workers.update().filter_by(**who).values(seen=0))
+
+        def living_after_a_beat(name):
+            cluster.enlist(store, name, 600)
+            with store.reading() as db:
+                return cluster.living(db)
+
+        assert (living_after_a_beat("one"), living_after_a_beat("other")) == ({"one"}, both)
+        fall_silent()
+        assert living_after_a_beat("one") == both
+        fall_silent(id="other")
+        assert living_after_a_beat("one") == {"one"}
 
 
 def test_a_second_worker_takes_over_from_a_killed_one(workers, cast):

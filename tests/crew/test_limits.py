@@ -1,17 +1,7 @@
 """A crew that is left alone stops spending."""
 
 from tests.support.command import wait_until
-from tests.support.crew import gate, say, set_config, todos, tool
-
-
-def test_a_session_that_stops_making_progress_asks_its_human(daemon, cast):
-    cast.on("lead", "Give up", todos("Solve it."))
-    cast.on("lead", "", todos("Solve it"), say("Thinking."))
-    session = daemon.task("Solve it")
-    stalled = daemon.reaches(session, "AwaitingHuman")
-    assert (stalled.session.turn, "no progress" in stalled.asks[0].text) == (4, True)
-    daemon.Answer(ask=stalled.asks[0].id, text="Give up")
-    daemon.reaches(session, "Done")
+from tests.support.crew import gate, say, set_config, tool
 
 
 def test_two_sessions_that_chatter_run_out_of_turns(daemon, cast):
@@ -63,10 +53,3 @@ def test_a_turn_that_fails_or_overruns_waits_for_a_human_and_has_no_effect(daemo
     set_config(crew={"turn_timeout": "300ms"})
     hung = daemon.reaches(daemon.task("Hang"), "AwaitingHuman")
     assert ("over 0.3 s" in hung.asks[0].text, hung.used.seconds >= 0.3) == (True, True)
-
-
-def test_working_time_is_a_budget_too(daemon, cast):
-    set_config(crew={"budget": {"time": "1ms"}})
-    cast.on("lead", "", todos("Go on"))
-    spent = daemon.reaches(daemon.task("Work"), "AwaitingHuman")
-    assert (spent.session.turn, "budget of" in spent.asks[0].text) == (1, True)

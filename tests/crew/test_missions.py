@@ -122,6 +122,13 @@ async def test_a_tick_that_cannot_run_says_why(bench, project, mishap, words):
     assert (skipped.next_at, await bench.messages()) == (saved.next_at + HOUR, [])
 
 
+async def test_a_schedule_that_can_no_longer_be_read_pauses_its_mission(bench):
+    await bench.save()
+    await bench.crew.store.write(missions.update, "sweep", timezone="Europe/Atlantis")
+    paused = await bench.tick()
+    assert (paused.paused, "no time zone" in paused.note) == (True, True)
+
+
 async def test_a_session_is_not_reused_once_it_is_stopped_deleted_or_unfit(bench):
     await bench.save(reuse=True)
     await bench.do(r.Stop(session=(stopped := (await bench.tick()).session)))

@@ -86,6 +86,26 @@ def test_a_session_reaches_only_its_own_tree_and_its_allowed_tools(daemon, cast)
     assert (quiet.entries[-1].why, quiet.entries[-1].text) == ("to the user: progress", "Halfway.")
 
 
+def test_a_session_cannot_steer_one_with_more_access_or_one_that_was_stopped(daemon, cast):
+    personas.save(Persona(name="chief", access="edit"))
+    experts = (tool("delegate", expert=name, task="Begin") for name in ("builder", "perf"))
+    cast.on("chief", "Share out", *experts, tool("delegate", expert="security", task="Pry"))
+    cast.on("perf", "Begin", gate("never"))
+    chief = daemon.task("Share out", "chief")
+    wait_until(lambda: cast.notes("ended", persona="security") and cast.notes("waiting"))
+    _, builder, perf, security = (each.id for each in daemon.ListSessions().sessions)
+    daemon.Stop(session=perf)
+    writes = (tool("send_message", to=to, text="Edit", why="x") for to in (builder, perf, chief))
+    cast.on("security", "Again", *writes, tool("consult", peer="builder", question="Edit?"))
+    daemon.Send(session=security, text="Again")
+
+    wait_until(lambda: len(daemon.ListSessions().sessions) == 5)
+    mightier, stopped, parent, anew = (n["text"] for n in cast.notes("tool", persona="security"))
+    assert ("more access" in mightier, "was stopped" in stopped) == (True, True)
+    assert ("will be sent" in parent, "will start, with read access" in anew) == (True, True)
+    assert daemon.messages(builder) == [("chief", "delegate", "Begin")]
+
+
 def test_an_approval_is_for_one_exact_action_once(daemon, cast, project):
     cast.on("lead", "Approved", run("echo b >> ran"), run("echo a >> ran"), run("echo a >> ran"))
     cast.on("lead", "Denied", run("echo b >> ran"), say("Very well."))

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 class Crew:
     def __init__(self, url: str) -> None:
-        self._settings = crew_settings()
+        self._settings, self._config_problem = crew_settings(), ""
         self.store = Store(self._settings.place)
         os.environ.pop(DATABASE_VARIABLE, None)  # agents inherit the rest
         self.database = Database()
@@ -34,9 +34,11 @@ class Crew:
     def settings(self) -> CrewSettings:
         """A config that is broken in mid-edit leaves the last good limits in force."""
         try:
-            self._settings = crew_settings()
+            self._settings, self._config_problem = crew_settings(), ""
         except ParleyError as error:
-            logger.warning("%s", error)
+            if self._config_problem != str(error):
+                logger.warning("%s", error)
+            self._config_problem = str(error)
         return self._settings
 
     def close(self) -> None:
@@ -45,13 +47,17 @@ class Crew:
         self.database.close()
 
 
-async def persist(work: Callable[[], Awaitable[object]], closing: anyio.Event) -> None:
+async def persist(
+    work: Callable[[], Awaitable[object]],
+    closing: anyio.Event,
+    despite: type[Exception] = Exception,
+) -> None:
     """Do `work`, from its start again each time that it fails: a full disk can be mended."""
     reported = ""
     while True:
         try:
             await work()
-        except Exception as error:
+        except despite as error:
             if reported != (reported := str(error)):
                 logger.warning("%s", error, exc_info=not isinstance(error, ParleyError))
             with anyio.move_on_after(RETRY_SECONDS):

@@ -1,4 +1,4 @@
-"""The [crew] table of the user's config. It is read for each turn, so a change applies at once."""
+"""The [crew] table of the user's config. It is read anew for each turn."""
 
 import os
 from pathlib import Path
@@ -27,7 +27,7 @@ class Budget(Model):
 class DailyCap(Model):
     """What all sessions and missions together may use in any 24 hours."""
 
-    turns: int = Field(100, ge=0, description="Turns, and compactions.")
+    turns: int = Field(100, ge=0, description="Turns of agents.")
     time: Duration = Field(4 * 3600, description="Time that agents work.")
     cost: float = Field(20, ge=0, description="US dollars, where an agent reports a cost.")
 
@@ -39,7 +39,7 @@ class ChannelSettings(Model):
 
     kind: str | None = Field(None, description="telegram, hub or a plugin's. Its name if unset.")
     persona: str = Field("lead", description="Who answers.")
-    folder: str = Field(description="The project that they work in.")
+    folder: str | None = Field(None, description="The project that they work in. It needs one.")
     allow: list[str | int] = Field([], description="The only senders who are heard.")
     groups: list[str | int] = Field([], description="Where it may talk though others can read.")
     token_env: str | None = Field(None, description="The variable that holds its secret.")
@@ -54,7 +54,7 @@ class ChannelSettings(Model):
 
 class CrewSettings(Model):
     database: str | None = Field(None, description=f"A PostgreSQL URL, as {DATABASE_VARIABLE} is.")
-    workers: int = Field(4, ge=1, le=64, description="The most turns that a daemon runs at once.")
+    workers: int = Field(4, ge=1, le=64, description="The most turns at once, from the next start.")
     turn_timeout: Span = Field(900, description="How long one turn may take.")
     pause: Duration = Field(2, description="How long a session with open todos rests.")
     takeover: Span = Field(30, description="How long a silent worker keeps its turns.")

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -21,7 +21,14 @@ R = TypeVar("R")
 
 CHANGED = "parley_crew"  # what PostgreSQL notifies other workers on
 _WRITERS_LOCK = 0x63726577
-_IDLE_IN_TRANSACTION = "-c idle_in_transaction_session_timeout=10s"  # a frozen worker frees it
+_CONNECTION = {
+    "connect_timeout": 10,
+    "options": "-c idle_in_transaction_session_timeout=10s",  # a frozen worker frees the lock
+    # By the system's defaults, a server that has vanished is waited for, for hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
 
 
 class Store:
@@ -88,10 +95,10 @@ class Store:
             raise StorageError(f"A newer Parley wrote {self._name}.", "Upgrade Parley.")
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, driver: type[Exception] = sql.exc.DBAPIError) -> Iterator[None]:
         try:
             yield
-        except (sql.exc.DBAPIError, OSError) as error:
+        except (sql.exc.DBAPIError, driver, OSError) as error:
             cause = getattr(error, "orig", error)
             if self.is_shared:
                 remedy = "Check that it is running, and its URL."
@@ -99,7 +106,7 @@ class Store:
                 remedy = "Move the file away, and Parley will start a new one."
             else:
                 remedy = "Check free space and permissions, or set PARLEY_HOME to another folder."
-            words = str(cause).splitlines()[0].rstrip(".")
+            words = str(cause).partition("\n")[0].rstrip(".")
             raise StorageError(f"Cannot use {self._name}: {words}.", remedy) from error
 
 
@@ -120,11 +127,15 @@ def _sqlite(file: Path) -> sql.Engine:
     return engine
 
 
-def _postgres(url: str) -> sql.Engine:
-    scheme, _, rest = url.partition("://")
-    if scheme not in ("postgresql", "postgres"):
-        raise UsageError("The crew's database is not a PostgreSQL URL.", "Write postgresql://...")
-    options = {"connect_timeout": 10, "options": _IDLE_IN_TRANSACTION}
-    return sql.create_engine(
-        f"postgresql+psycopg://{rest}", pool_pre_ping=True, connect_args=options
+def _postgres(written: str) -> sql.Engine:
+    """No part of a URL that is misread may be shown: it could be the password."""
+    with suppress(sql.exc.ArgumentError, ValueError):
+        url = sql.make_url(written)
+        is_misread = "@" in f"{url.host}{url.database}"
+        if url.drivername in ("postgresql", "postgres") and not is_misread:
+            url = url.set(drivername="postgresql+psycopg")
+            return sql.create_engine(url, pool_pre_ping=True, connect_args=_CONNECTION)
+    raise UsageError(
+        "The crew's database is not a PostgreSQL URL.",
+        "Write postgresql://USER:PASSWORD@HOST/NAME, with %40 for an @ in the password.",
     )

@@ -1,7 +1,5 @@
 """Several workers on one PostgreSQL database: hearing the others' changes, and their silence."""
 
-from collections.abc import Sequence
-
 import anyio
 import psycopg
 from dbos import DBOS
@@ -18,42 +16,61 @@ _NOW = func.extract("epoch", func.clock_timestamp())  # one clock for all machin
 
 
 async def beat(crew: Crew, worker: str) -> None:
-    """DBOS recovers a dead worker's turns only when it is told that the worker is dead."""
     while True:
         patience = crew.settings().takeover
-        if silent := await anyio.to_thread.run_sync(enlist, crew.store, worker, patience):
-            await DBOS.recover_workflows_async(list(silent))
-            await crew.store.write(_forget, silent, patience)
+        await anyio.to_thread.run_sync(enlist, crew.store, worker, patience)
         await anyio.sleep(patience / BEATS_BEFORE_TAKEOVER)
 
 
-def enlist(store: Store, worker: str, patience: float) -> Sequence[str]:
-    """Say that this worker is alive. Returns those that have not said so for too long."""
+async def take_over(crew: Crew) -> None:
+    """DBOS recovers a dead worker's turns only when it is told that the worker is dead.
+
+    This is apart from the beat, as DBOS may wait for a minute after an outage.
+    """
+    while True:
+        with crew.store.explained():
+            # Listed first: a worker enlists before it takes any.
+            busy = {w.executor_id for w in await DBOS.list_workflows_async(status="PENDING")}
+            if dead := [name for name in busy - await crew.store.read(living) if name]:
+                await DBOS.recover_workflows_async(dead)
+        await anyio.sleep(crew.settings().takeover / BEATS_BEFORE_TAKEOVER)
+
+
+def living(db: Connection) -> set[str]:
+    return set(db.scalars(select(workers.c.id)))
+
+
+def enlist(store: Store, worker: str, patience: float) -> None:
+    """Say that this worker is alive, and strike off those that have been silent too long."""
     with store.writing(quietly=True) as db:
+        silence = db.scalar(select(_NOW - workers.c.seen).where(workers.c.id == worker))
+        if silence and silence > patience / 2:  # the database may have been down for them all
+            db.execute(workers.update().values(seen=_NOW))
         alive = insert(workers).values(id=worker, seen=_NOW)
         db.execute(alive.on_conflict_do_update(index_elements=["id"], set_={"seen": _NOW}))
-        return db.scalars(select(workers.c.id).where(workers.c.seen < _NOW - patience)).all()
+        db.execute(workers.delete().where(workers.c.seen < _NOW - patience))
 
 
 def resign(db: Connection, worker: str) -> None:
     """So that the others need not wait for its silence."""
-    db.execute(workers.update().filter_by(id=worker).values(seen=0))
-
-
-def _forget(db: Connection, silent: Sequence[str], patience: float) -> None:
-    db.execute(workers.delete().where(workers.c.id.in_(silent), workers.c.seen < _NOW - patience))
+    db.execute(workers.delete().filter_by(id=worker))
 
 
 async def listen(crew: Crew) -> None:
     """In a thread, as psycopg's own loop is not the one that starts processes on Windows."""
-    url = crew.store.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+    await anyio.to_thread.run_sync(_relay, crew)
 
-    def relay() -> None:
-        with psycopg.connect(url, autocommit=True, connect_timeout=10) as connection:
+
+def _relay(crew: Crew) -> None:
+    with crew.store.explained(psycopg.Error), crew.store.engine.connect() as db:
+        try:
+            connection = db.connection.driver_connection
+            assert isinstance(connection, psycopg.Connection)
+            connection.autocommit = True
             connection.execute(f"listen {CHANGED}")
             crew.changes.announce()  # for what was missed
             while not crew.closing.is_set():
                 for _ in connection.notifies(timeout=1):
                     crew.changes.announce()
-
-    await anyio.to_thread.run_sync(relay)
+        finally:
+            db.invalidate()  # back in the pool, it would go on listening

@@ -25,6 +25,9 @@ MAX_RECOVERIES = 2**30  # each attempt counts against the budget, which is what 
 LONGEST_NAP_SECONDS = 30  # timers stand still while a laptop sleeps
 TIDY_SECONDS = 3600
 
+_ALIVE = ["PENDING", "ENQUEUED"]
+_OVER = ["SUCCESS", "ERROR"]
+
 
 class Dispatcher:
     def __init__(self, crew: Crew) -> None:
@@ -45,7 +48,7 @@ class Dispatcher:
         _launch(self._crew, worker)
         try:
             async with background() as tasks:
-                for chore in (self._dispatch, _tidy):
+                for chore in (self._dispatch, self._reclaim, self._tidy):
                     tasks.start_soon(persist, chore, self._crew.closing)
                 yield
         finally:
@@ -58,16 +61,15 @@ class Dispatcher:
         while True:
             revision, free = self._crew.changes.revision, self._slots.value
             idle = await self._crew.store.read(_soonest, free + len(self._offered))
-            wakes = {f"{row.id}:{row.wake}": row for row in idle}
+            wakes = {_name(row): row for row in idle}
             self._offered &= wakes.keys()
             nap = float(LONGEST_NAP_SECONDS)
-            for name, row in [wake for wake in wakes.items() if wake[0] not in self._offered][
-                :free
-            ]:
+            for name in [name for name in wakes if name not in self._offered][:free]:
+                row = wakes[name]
                 if (remaining := row.wake_at - time.time()) > 0:
                     nap = min(nap, remaining)
                     break
-                with SetWorkflowID(name):
+                with SetWorkflowID(name), self._crew.store.explained():
                     await DBOS.start_workflow_async(self._workflow, row.id, row.wake)
                 self._offered.add(name)
                 nap = 0  # another worker may have taken it, which leaves this slot free
@@ -91,15 +93,41 @@ class Dispatcher:
                 self._scopes.discard(scope)
                 self._crew.changes.announce()
         if self._crew.closing.is_set():
-            await (
-                anyio.sleep_forever()
-            )  # it stays pending, in case that its turn was not given back
+            await anyio.sleep_forever()  # it stays pending, in case its turn was not given back
+
+    async def _reclaim(self) -> None:
+        """A workflow can end before its turn does, as when its worker was wrongly thought dead."""
+        while True:
+            if names := {*self._offered, *await self._crew.store.read(_running)}:
+                with self._crew.store.explained():
+                    alive = await DBOS.list_workflows_async(workflow_ids=[*names], status=_ALIVE)
+                for name in names - {each.workflow_id for each in alive}:
+                    session, number = name.split(":")
+                    await self._crew.store.write(turns.reclaim, session, int(number))
+            await anyio.sleep(self._crew.settings().takeover)
+
+    async def _tidy(self) -> None:
+        """A finished workflow holds nothing that the session's log does not."""
+        while True:
+            await anyio.sleep(TIDY_SECONDS)
+            with self._crew.store.explained():
+                while over := await DBOS.list_workflows_async(status=_OVER, limit=500):
+                    await DBOS.delete_workflows_async([each.workflow_id for each in over])
 
     async def _end_turns(self) -> None:
         for scope in self._scopes:
             scope.cancel()
         while self._scopes:
             await self._crew.changes.after(self._crew.changes.revision)
+
+
+def _name(row: Session) -> str:
+    return f"{row.id}:{row.wake}"
+
+
+def _running(db: Connection) -> list[str]:
+    running = select(sessions.c.id, sessions.c.wake).filter_by(state="Running")
+    return [_name(row) for row in db.execute(running)]
 
 
 def _soonest(db: Connection, limit: int) -> Sequence[Session]:
@@ -116,16 +144,8 @@ def _launch(crew: Crew, worker: str) -> None:
             "application_version": WORKFLOW_VERSION,
             "executor_id": worker,
             "serializer": DBOSPortableJSONSerializer(),  # the default is pickle
-            "log_level": "CRITICAL",  # it logs a traceback for each failure that it also raises or retries
+            "log_level": "CRITICAL",  # or it logs each failure that it also raises or retries
         }
     )
     with crew.store.explained():
         DBOS.launch()
-
-
-async def _tidy() -> None:
-    """A finished workflow holds nothing that the session's log does not."""
-    while True:
-        await anyio.sleep(TIDY_SECONDS)
-        while finished := await DBOS.list_workflows_async(status="SUCCESS", limit=500):
-            await DBOS.delete_workflows_async([each.workflow_id for each in finished])

@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import socket
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from functools import partial
@@ -25,6 +26,7 @@ from parley.crew.daemon.web import build_app
 from parley.crew.home import Address, address_file, crew_folder, daemon_lock
 from parley.crew.state.rows import new_id
 
+EXIT_SECONDS = 2
 LOCK_SECONDS = 1  # a client takes the lock for an instant, to see whether it is held
 
 
@@ -33,6 +35,10 @@ def serve(port: int, on_ready: Callable[[Address], None]) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     with _alone(), _listening(port) as listener:
         asyncio.run(_serve(listener, on_ready))
+    # While its database is down, DBOS's threads try again for ever, and Python waits for them.
+    last_resort = threading.Timer(EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 @contextmanager
@@ -50,15 +56,18 @@ def _alone() -> Iterator[None]:
         try:
             yield
         finally:
-            address_file().unlink(missing_ok=True)
+            with suppress(OSError):  # on Windows, while a client reads it
+                address_file().unlink()
 
 
 def _listening(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as cause:
-        problem = f"Cannot listen on port {port}: {os.strerror(cause.errno or 0)}."
-        raise UsageError(problem, "Choose another with --port.") from cause
+        reason = str(cause.strerror).partition(" (while")[0]
+        raise UsageError(
+            f"Cannot listen on port {port}: {reason}.", "Choose another with --port."
+        ) from cause
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener
 
@@ -66,8 +75,7 @@ def _listening(port: int) -> socket.socket:
 async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -> None:
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     address = Address(url=url, token=secrets.token_urlsafe(32))
-    with closing(Crew(url)) as crew:
-        _close_on_signals(crew)
+    with closing(Crew(url)) as crew, _closing_on_signals(crew):
         channels = [station.run for station in stations(crew)]
         async with (
             _web(crew, listener, address.token),
@@ -77,9 +85,12 @@ async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -
         ):
             for chore in (*_chores(crew, worker), *channels):
                 tasks.start_soon(persist, chore, crew.closing)
-            replace_file(address_file(), address.model_dump_json())
-            on_ready(address)
-            await crew.closing.wait()
+            try:
+                replace_file(address_file(), address.model_dump_json())
+                on_ready(address)
+                await crew.closing.wait()
+            finally:
+                crew.closing.set()  # a chore in a thread cannot be cancelled
 
 
 def _chores(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
@@ -88,6 +99,7 @@ def _chores(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
         from parley.crew.daemon import cluster
 
         yield partial(cluster.beat, crew, worker)
+        yield partial(cluster.take_over, crew)
         yield partial(cluster.listen, crew)
 
 
@@ -130,9 +142,16 @@ async def _web(crew: Crew, listener: socket.socket, token: str) -> AsyncIterator
         await serving
 
 
-def _close_on_signals(crew: Crew) -> None:
+@contextmanager
+def _closing_on_signals(crew: Crew) -> Iterator[None]:
     loop = asyncio.get_running_loop()
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(crew.closing.set))
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    known = (getattr(signal, name) for name in names if hasattr(signal, name))
+    heeded = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    for number in heeded:
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(crew.closing.set))
+    try:
+        yield
+    finally:
+        for number in heeded:
+            signal.signal(number, signal.SIG_DFL)

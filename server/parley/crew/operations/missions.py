@@ -70,7 +70,7 @@ async def remove(crew: Crew, request: r.RemoveMission) -> results.Acknowledged:
 
 async def tick(crew: Crew, mission: Mission, now: float) -> None:
     """One transaction starts the run and moves the schedule past `now`, so a tick fires once."""
-    cap, next_at = crew.settings().daily, next_tick(mission.cron, mission.timezone, now)
+    cap, next_at = crew.settings().daily, None  # a schedule that cannot be read any more pauses it
 
     def take(db: Connection, outcome: Callable[[Connection], object]) -> None:
         if missions.listing(db, name=mission.name) == [mission]:  # unless edited, or taken
@@ -78,6 +78,7 @@ async def tick(crew: Crew, mission: Mission, now: float) -> None:
             missions.update(db, mission.name, next_at=next_at)
 
     try:
+        next_at = next_tick(mission.cron, mission.timezone, now)
         create = _opening(crew, mission)
         await crew.store.write(take, lambda db: missions.run(db, mission, create, cap, now))
     except StorageError:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from parley.adapters.base import Action, Verdict
 from parley.core.errors import UsageError
-from parley.core.text import fenced, storable
+from parley.core.text import fenced, headline, storable
 from parley.crew.state import lifecycle, rows
 from parley.crew.state.rows import Session
 from parley.crew.tables import asks
@@ -62,7 +62,8 @@ def answer(db: Connection, written: str, text: str, sender: str = "user") -> str
     """Returns the session that asked."""
     asked = _open(db, written, approval=False)
     _mark(db, asked.id, "closed")
-    words = f"Question: {asked.text}\n\nAnswer: {text}"
+    # On one line, so that nothing in an agent's question can pass for the answer.
+    words = f"Question: {headline(asked.text, 300)}\n\nAnswer: {text}"
     lifecycle.renew(db, asked.session, words, sender=sender, why="answer")
     return str(asked.session)
 

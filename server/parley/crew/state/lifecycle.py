@@ -2,18 +2,22 @@
 
 import time
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select, true
 
 from parley.adapters.base import Access
 from parley.core.errors import UsageError
-from parley.core.secrets import mask, secret_values
-from parley.core.text import headline, storable
+from parley.core.text import headline
 from parley.crew.results import State
 from parley.crew.state import rows
 from parley.crew.state.rows import Session
 from parley.crew.tables import asks, debts, entries, sessions
 
 AT_REST: tuple[State, ...] = ("Dormant", "Done")
+
+_CUT_OFF = (
+    "A turn was cut off. Files that it changed stay changed. Whatever it sent, asked or delegated "
+    "with crew tools did not happen."
+)
 
 
 def create(
@@ -32,7 +36,7 @@ def create(
     session, now = session or rows.new_id(), time.time()
     place = {"root": parent.root if parent else session, "parent": parent.id if parent else None}
     who = {"persona": persona, "access": access, "target": target}
-    about = {"title": storable(headline(title)), "folder": folder, "thread": thread}
+    about = {"title": headline(rows.masked(title)), "folder": folder, "thread": thread}
     times = {"created": now, "updated": now, "renewed": now}
     db.execute(sessions.insert(), {"id": session, "state": "Dormant"} | place | who | about | times)
     return session
@@ -69,10 +73,14 @@ def park(db: Connection, session: str, *, pause: float = 0) -> None:
     if state == "Idle":
         idle(db, row, 0 if has_news else pause)
         return
-    rows.update(db, session, state=state, wake_at=None, note="Stopped." if row.stopped else "")
-    if state == "Done":
-        outcome = "It was stopped before it finished." if row.stopped else row.result
-        pay(db, row, outcome, through=row.logged if row.stopped else 0, done=True)
+    rows.update(db, session, state=state, wake_at=None, note="")
+    if row.stopped:
+        # What it had not read becomes history, and is no order to follow when it starts again.
+        rows.update(db, session, note="Stopped.", read=row.logged)
+        pay(db, row, "It was stopped before it finished.", true())
+    elif state == "Done":
+        awaits_result = select(debts.c.session).filter_by(peer=session, entry=None)
+        pay(db, row, row.result, debts.c.session.in_(awaits_result))
 
 
 def idle(db: Connection, row: Session, seconds: float, note: str = "") -> None:
@@ -87,8 +95,7 @@ def _due_state(db: Connection, row: Session) -> tuple[State, bool]:
     if "halt" in asked:
         return "AwaitingHuman", False
     owed = set(db.scalars(select(debts.c.blocks).filter_by(session=row.id)))
-    messages = select(entries.c.awaited).filter_by(session=row.id, kind="message")
-    unread = set(db.scalars(messages.where(entries.c.number > row.read)))
+    unread = set(db.scalars(select(entries.c.awaited).where(rows.unread(row))))
     # Results are read together, once all are in. Any other message wakes it whatever it waits
     # for, and so two sessions that consult each other both answer.
     if False in unread or (unread and True not in owed):
@@ -96,7 +103,8 @@ def _due_state(db: Connection, row: Session) -> tuple[State, bool]:
     waits: list[tuple[object, State]] = [
         ("approval" in asked, "AwaitingApproval"),
         (asked, "AwaitingHuman"),
-        (True in owed, "AwaitingPeer"),
+        # Once a turn brings no progress, the todos that are left depend on a child.
+        (True in owed or (owed and row.stalls), "AwaitingPeer"),
         (any(not todo["done"] for todo in row.todos), "Idle"),
         (owed, "AwaitingPeer"),
         (row.parent or row.todos, "Done"),
@@ -104,23 +112,30 @@ def _due_state(db: Connection, row: Session) -> tuple[State, bool]:
     return next((state for holds, state in waits if holds), "Dormant"), False
 
 
-def pay(db: Connection, peer: Session, text: str, *, through: int = 0, done: bool = False) -> None:
-    """Answer those who consulted `peer` up to that entry and, once it is done, its parent."""
-    due = (debts.c.entry <= through) | (debts.c.entry.is_(None) & done)
+def pay(db: Connection, peer: Session, text: str, due: ColumnElement[bool]) -> None:
+    """Settle those of `peer`'s debts that are `due`."""
     paid = debts.delete().where((debts.c.peer == peer.id) & due)
-    for creditor, entry in db.execute(paid.returning(debts.c.session, debts.c.entry)).all():
-        words = mask(text, secret_values()).text or "It said nothing."
-        why = "answer" if entry else "result"
+    owed = db.execute(paid.returning(debts.c.session, debts.c.entry)).all()
+    for creditor in sorted({debt.session for debt in owed}):  # once, however often it asked
+        words = rows.masked(text) or "It said nothing."
+        why = "result" if (creditor, None) in owed else "answer"
         tell(db, creditor, words, sender=rows.label(peer), why=why, awaited=True)
 
 
+def cut_off(db: Connection, session: str) -> None:
+    """End the turn in progress, with no effect. Its worker sees the lease gone."""
+    rows.log(db, session, "event", _CUT_OFF)
+    db.execute(asks.update().filter_by(session=session, status="started").values(status="cut"))
+    rows.update(db, session, lease=None, draft="")
+
+
 def stop(db: Connection, session: str) -> None:
-    """The worker that runs its turn sees the lease gone, and ends the agent."""
-    if rows.get(db, session).state not in AT_REST:
+    if (row := rows.get(db, session)).state not in AT_REST:
+        if row.lease:
+            cut_off(db, session)
         rows.log(db, session, "event", "Stopped.", sender="user")
-        rows.update(db, session, stopped=True, lease=None, draft="")
+        rows.update(db, session, stopped=True)
         mine = asks.update().where(asks.c.session == session)
-        db.execute(mine.where(asks.c.status == "started").values(status="cut"))
         db.execute(mine.where(asks.c.status.in_(("open", "approved"))).values(status="closed"))
         db.execute(debts.delete().where(debts.c.session == session))
         park(db, session)

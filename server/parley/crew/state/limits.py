@@ -44,13 +44,13 @@ def cap_reached(db: Connection, cap: DailyCap) -> str | None:
     return reached and f"The crew has reached its cap of {reached} in 24 hours."
 
 
-def reason_to_halt(db: Connection, session: Session, budget: Budget) -> str | None:
+def reason_to_halt(db: Connection, session: Session, budget: Budget, has_news: bool) -> str | None:
     spent = used_of_budget(db, session)
     if spent.turns >= budget.turns:
         return f"It has used its budget of {count(budget.turns, 'turn')}."
     if spent.seconds >= budget.time:
         return f"It has used its budget of {_minutes(budget.time)}."
-    if session.stalls >= MAX_STALLS:
+    if session.stalls >= MAX_STALLS and not has_news:
         return f"It has made no progress in {MAX_STALLS} turns."
     return None
 

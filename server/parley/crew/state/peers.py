@@ -43,7 +43,11 @@ def send(db: Connection, sender: Session, peer: str, text: str, why: str) -> Non
 
 
 def consult(db: Connection, asker: Session, peer: str, question: str) -> None:
-    entry = _pass(db, asker, asked := rows.get(db, peer), question, "consult")
+    asked = rows.get(db, peer)
+    entry: int | None = _pass(db, asker, asked, question, "consult")
+    if asked.parent == asker.id and asked.state == "Done" and not asked.stopped:
+        entry = None  # more work for a child, which may take it more than a turn
+        rows.update(db, peer, result="")
     db.execute(debts.insert(), {"session": asker.id, "peer": peer, "entry": entry, "blocks": True})
     if asked.stopped:
         lifecycle.park(db, peer)  # which answers for it

@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from sqlalchemy import Column, Connection, Row
+from sqlalchemy import Column, ColumnElement, Connection, Row, and_
 
 from parley.core.errors import UsageError
+from parley.core.secrets import mask, secret_values
 from parley.core.text import storable
 from parley.crew.results import EntryKind
 from parley.crew.tables import entries, notices, sessions
@@ -23,6 +24,16 @@ def new_id() -> str:
 
 def label(session: Session) -> str:
     return f"{session.persona}#{session.id}"
+
+
+def masked(text: str) -> str:
+    """For what may go to another vendor's agent, to a chat or into a list."""
+    return storable(mask(text, secret_values()).text)
+
+
+def unread(session: Session) -> ColumnElement[bool]:
+    is_later = entries.c.number > session.read
+    return and_(entries.c.session == session.id, entries.c.kind == "message", is_later)
 
 
 def get(db: Connection, session: str) -> Session:

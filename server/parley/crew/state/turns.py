@@ -7,6 +7,7 @@ its messages as read. So a turn that is cut off is taken again with nothing lost
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from sqlalchemy import Connection, select
 
@@ -14,16 +15,12 @@ from parley.core.text import storable
 from parley.crew.settings import CrewSettings
 from parley.crew.state import asking, lifecycle, limits, rows
 from parley.crew.state.rows import Session
-from parley.crew.tables import asks, entries, sessions, spending
+from parley.crew.tables import asks, debts, entries, sessions, spending
 
 Effect = Callable[[Connection], object]
 
 CAP_RECHECK_SECONDS = 60
 
-_CUT_OFF = (
-    "A turn was cut off. Files that it changed stay changed. Whatever it sent, asked or delegated "
-    "with crew tools did not happen."
-)
 _GO_ON = "Answer to let it go on, or stop it."
 _HELD = "It will go on when the cap allows."
 
@@ -36,7 +33,8 @@ class SupersededError(Exception):
 class Lease:
     session: Session  # as the turn found it
     granted: Sequence[str]  # approvals
-    has_news: bool
+    news: Sequence[Session]  # the messages that it reads
+    reads_all: bool  # or the rest did not fit, and are for the next turn
 
     def check(self, db: Connection) -> Session:
         """The session as it is now."""
@@ -56,12 +54,12 @@ class Ending:
 
 def begin(db: Connection, session: str, wake: int, settings: CrewSettings) -> Lease | None:
     """Take the turn that this wake is for, unless it is over or a limit forbids it."""
-    due = sessions.select().filter_by(id=session, wake=wake)
-    if not (row := db.execute(due.where(sessions.c.state.in_(("Idle", "Running")))).first()):
+    if not (row := _woken(db, session, wake)):
         return None
     if row.lease:
-        _cut_off(db, session)
-    if reason := limits.reason_to_halt(db, row, settings.budget):
+        lifecycle.cut_off(db, session)
+    unread = db.execute(entries.select().where(rows.unread(row)).order_by(entries.c.number)).all()
+    if reason := limits.reason_to_halt(db, row, settings.budget, bool(unread)):
         _halt(db, row, reason)
         return None
     if reached := limits.cap_reached(db, settings.daily):
@@ -73,9 +71,15 @@ def begin(db: Connection, session: str, wake: int, settings: CrewSettings) -> Le
     db.execute(spending.insert(), {"id": lease, "session": session, "at": time.time()})
     rows.update(db, session, state="Running", lease=lease, turn=row.turn + 1, wake_at=None, note="")
     granted = db.scalars(select(asks.c.id).filter_by(session=session, status="approved")).all()
-    unread = entries.select().filter_by(session=session, kind="message")
-    has_news = db.execute(unread.where(entries.c.number > row.read).limit(1)).first() is not None
-    return Lease(rows.get(db, session), granted, has_news)
+    sizes = accumulate(len(entry.text) for entry in unread)
+    news = unread[: max(1, sum(size <= settings.context for size in sizes))]
+    return Lease(rows.get(db, session), granted, news, reads_all=len(news) == len(unread))
+
+
+def reclaim(db: Connection, session: str, wake: int) -> None:
+    """Wake a session anew, if it still depends on a wake that no worker will carry out."""
+    if row := _woken(db, session, wake):
+        _give_back(db, row)
 
 
 def bill(db: Connection, lease: Lease, seconds: float, cost: float) -> None:
@@ -90,39 +94,44 @@ def finish(db: Connection, lease: Lease, ending: Ending, pause: float) -> None:
     for effect in ending.effects:
         effect(db)
     # An approval that its turn did not use must not fire at some later time.
-    db.execute(asks.update().where(asks.c.id.in_(lease.granted)).values(status="closed"))
-    progressed = ending.progressed or lease.has_news or _done(row) > _done(found)
+    spent = asks.c.id.in_(lease.granted) & ((asks.c.status == "started") | lease.reads_all)
+    db.execute(asks.update().where(spent).values(status="closed"))
+    progressed = ending.progressed or lease.news or _done(row) > _done(found)
     stalls = 0 if progressed else row.stalls + 1
-    outcome = {"read": found.logged, "stalls": stalls, "result": reply or row.result}
+    read = found.logged if lease.reads_all else lease.news[-1].number
+    outcome = {"read": read, "stalls": stalls, "result": reply or row.result}
     rows.update(db, row.id, lease=None, draft="", **outcome)
-    lifecycle.pay(db, row, reply, through=found.logged)
     lifecycle.park(db, row.id, pause=pause)
-    if reply and not row.parent and _is_worth_telling(db, rows.get(db, row.id)):
+    lifecycle.pay(db, row, reply, debts.c.entry <= read)
+    if reply and not row.parent and _is_worth_telling(db, lease):
         rows.notify(db, row, reply)
 
 
 def fail(db: Connection, lease: Lease, problem: str, *, retry_in: float | None = None) -> None:
     """A failure waits for a human, unless time alone will mend it."""
-    row = lease.check(db)
-    _cut_off(db, row.id)
+    row, problem = lease.check(db), rows.masked(problem)
+    lifecycle.cut_off(db, row.id)
     if retry_in is None or row.stalls + 1 >= limits.MAX_STALLS:
         _halt(db, row, problem)
     else:
         rows.update(db, row.id, stalls=row.stalls + 1)
-        lifecycle.idle(db, row, retry_in, storable(problem))
+        lifecycle.idle(db, row, retry_in, problem)
 
 
 def release(db: Connection, lease: Lease) -> None:
     """Give an unfinished turn back, for whichever worker comes next."""
-    row = lease.check(db)
-    _cut_off(db, row.id)
+    _give_back(db, lease.check(db))
+
+
+def _woken(db: Connection, session: str, wake: int) -> Session | None:
+    due = sessions.select().filter_by(id=session, wake=wake)
+    return db.execute(due.where(sessions.c.state.in_(("Idle", "Running")))).first()
+
+
+def _give_back(db: Connection, row: Session) -> None:
+    if row.lease:
+        lifecycle.cut_off(db, row.id)
     lifecycle.idle(db, row, 0)
-
-
-def _cut_off(db: Connection, session: str) -> None:
-    rows.log(db, session, "event", _CUT_OFF)
-    db.execute(asks.update().filter_by(session=session, status="started").values(status="cut"))
-    rows.update(db, session, lease=None, draft="")
 
 
 def _halt(db: Connection, row: Session, reason: str) -> None:
@@ -134,6 +143,8 @@ def _done(row: Session) -> int:
     return sum(todo["done"] for todo in row.todos)
 
 
-def _is_worth_telling(db: Connection, row: Session) -> bool:
+def _is_worth_telling(db: Connection, lease: Lease) -> bool:
     """A thread hears the answer to what its human said, and the end; not each step between."""
-    return row.state in lifecycle.AT_REST or limits.used_of_budget(db, row).turns == 1
+    tree = select(sessions.c.id, sessions.c.persona).filter_by(root=lease.session.id)
+    outsiders = {entry.sender for entry in lease.news} - set(map(rows.label, db.execute(tree)))
+    return bool(outsiders) or rows.get(db, lease.session.id).state in lifecycle.AT_REST

@@ -52,7 +52,7 @@ class Message(Model):
 
 @tool("todos")
 async def set_todos(caller: Caller, given: Todos) -> str:
-    """Replace your whole todo list."""
+    """Replace your whole todo list. While one is open, you are woken again."""
     todos = [{"text": storable(todo.text), "done": todo.done} for todo in given.todos]
     await caller.store.write(lambda db: rows.update(db, caller.lease.check(db).id, todos=todos))
     return f"You have {count(sum(not todo.done for todo in given.todos), 'open todo')}."
@@ -67,7 +67,7 @@ async def ask_human(caller: Caller, given: Question) -> str:
 
 @tool("spawn")
 async def spawn(caller: Caller, given: Task) -> str:
-    """Start a copy of yourself on a part of your task. Several can work at once."""
+    """Start a copy of yourself on a large part of your task. Several can work at once."""
     name, target = caller.persona.name, caller.lease.session.target
     child = Child(rows.new_id(), name, target, caller.access, given.task, "spawn", given.wait)
     return await _start(caller, child)
@@ -82,7 +82,7 @@ async def delegate(caller: Caller, given: Delegation) -> str:
 
 @tool("consult")
 async def consult(caller: Caller, given: Consultation) -> str:
-    """Ask another session or an expert a question, and get its answer."""
+    """Ask another session or an expert a question, or give a child that is done more to do."""
     session = caller.lease.session
     if peer := await _peer(caller, given.peer):
         _later(caller, lambda db: peers.consult(db, session, peer, given.question))
@@ -100,16 +100,25 @@ async def send_message(caller: Caller, given: Message) -> str:
     elif peer := await _peer(caller, given.to):
         _later(caller, lambda db: peers.send(db, session, peer, given.text, given.why))
     else:
-        raise UsageError(f"{given.to} is not another session of yours.", "Your prompt lists them.")
+        raise UsageError(f"{given.to} is no session that you can write to.", "Give its NAME#ID.")
     return "It will be sent when your turn ends."
 
 
 async def _peer(caller: Caller, written: str) -> str | None:
+    """None if it names no session, or only the persona of one that the caller may not write to."""
     for identity, persona in reversed(caller.children.items()):
         if written in (identity, persona, f"{persona}#{identity}"):
             return identity
-    found = await caller.store.read(peers.named, caller.lease.session, written)
-    return found.id if found else None
+    if not (found := await caller.store.read(peers.named, caller.lease.session, written)):
+        return None
+    # Or a session could have another do what it may not do itself.
+    is_mightier = least(found.access, caller.access) != found.access
+    if not found.stopped and (not is_mightier or found.id == caller.lease.session.parent):
+        return str(found.id)
+    if written == found.persona:
+        return None
+    problem = "was stopped by the user" if found.stopped else "has more access than you"
+    raise UsageError(f"{rows.label(found)} {problem}.", "Put it in your own answer instead.")
 
 
 def _expert(caller: Caller, name: str, task: str) -> Child:

@@ -8,18 +8,17 @@ from pydantic import AfterValidator
 
 from parley.adapters.base import Access
 from parley.core.model import Model
-from parley.core.secrets import mask, secret_values
 from parley.core.tool_schemas import meant
 from parley.crew.personas import Persona
 from parley.crew.requests import Text
 from parley.crew.settings import CrewSettings
+from parley.crew.state.rows import masked
 from parley.crew.state.turns import Effect, Lease
 from parley.crew.store import Store
 from parley.engine.config import validated
 from parley.engine.project import Project
 
-# What one agent writes may go to another vendor's, or to a chat.
-Words = Annotated[Text, AfterValidator(lambda text: mask(text, secret_values()).text)]
+Words = Annotated[Text, AfterValidator(masked)]
 
 
 @dataclass

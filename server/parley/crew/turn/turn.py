@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -23,7 +24,7 @@ from parley.adapters.base import (
     Usage,
     Verdict,
 )
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, first_of
 from parley.core.process import background
 from parley.core.text import storable
 from parley.crew import memory, personas
@@ -67,7 +68,7 @@ class Turn:
                 with anyio.fail_after(self._settings.turn_timeout):
                     await self._work()
         except Exception as error:
-            await self._fail(error)
+            await self._fail(first_of(error))
         except anyio.get_cancelled_exc_class():  # the daemon is closing
             with anyio.CancelScope(shield=True):
                 await self._settle(lambda db: turns.release(db, self._lease))
@@ -93,14 +94,13 @@ class Turn:
             del self._crew.callers[server.token]
 
     async def _prompt(self, caller: Caller, seat: Seat) -> str:
-        session, brief = self._session, self._session.brief
-        shown = await self._store.read(history.since_brief, session)
-        if older := history.overflow(session, shown, self._settings.context):
+        session, news, memories = self._session, self._lease.news, []
+        brief, briefed = session.brief, session.briefed
+        log = await self._store.read(history.since_brief, session)
+        for older in history.overflow(session, log, self._settings.context):
             if compactor := self._settings.compactor:
                 seat = caller.project.roster.seat(compactor)
-            brief = await self._compact(seat, older)
-            shown = shown[len(older) :]
-        news, memories = [entry for entry in shown if prompt.is_news(session, entry)], []
+            brief, briefed = await self._compact(seat, brief, older), older[-1].number
         if caller.persona.may("memory"):
             about = " ".join(entry.text for entry in news) or session.title
             owner = session.persona, str(caller.project.root)
@@ -108,21 +108,20 @@ class Turn:
         sections = [
             *prompt.standing(session, caller.persona, caller.access),
             await project_instructions(caller.project, [], []),
-            *prompt.past(session, brief, shown),
+            *prompt.past(session, brief, history.known(session, log, briefed)),
             *await self._store.read(prompt.affairs, session),
             *prompt.present(session, news, memories),
         ]
         return "\n\n".join(filter(None, sections))
 
-    async def _compact(self, seat: Seat, older: Sequence[Session]) -> str:
+    async def _compact(self, seat: Seat, brief: str, older: Sequence[Session]) -> str:
         spec = replace(seat.spec(empty_folder(self._crew.database)), tools=False)
-        question, summary = history.compaction_prompt(self._session, older), ""
+        question, summary = history.compaction_prompt(self._session, brief, older), ""
         async with seat.agent.open(spec) as agent, aclosing(agent.send(question)) as events:
             async for event in events:
                 summary += self._count(event)
-        summary, through = storable(summary), older[-1].number
         return await self._store.write(
-            history.keep_brief, self._lease, summary, through, seat.label
+            history.keep_brief, self._lease, summary, older[-1].number, seat.label
         )
 
     async def _listen(self, events: AsyncGenerator[AgentEvent], folder: Path) -> None:
@@ -132,7 +131,7 @@ class Turn:
                 said, self._draft = self._draft.strip(), ""
                 self._last_words = said or self._last_words
                 self._changed_files |= bool(event.changes)
-                await self._store.write(self._log_use, said, event, folder)
+                await self._record(partial(self._log_use, said, event, folder))
 
     def _count(self, event: AgentEvent) -> str:
         """The event's text, if it has any."""
@@ -144,7 +143,7 @@ class Turn:
             raise ParleyError(f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn.")
         return text
 
-    def _log_use(self, db: Connection, said: str, use: ToolUse, folder: Path) -> None:
+    def _log_use(self, said: str, use: ToolUse, folder: Path, db: Connection) -> None:
         session = self._lease.check(db)
         files = {
             storable(name.removeprefix(f"{folder}{os.sep}")): how
@@ -197,27 +196,29 @@ class Turn:
         )
         await self._settle(lambda db: turns.finish(db, self._lease, ending, self._settings.pause))
 
-    async def _fail(self, error: BaseException) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    async def _fail(self, error: Exception) -> None:
         problem, retry_in = str(error), None
         if isinstance(error, TimeoutError):
             problem = f"Its turn took over {self._settings.turn_timeout:g} s, which is the limit."
         elif isinstance(error, AgentError) and error.kind == "rate_limited":
             resets_at = error.resets_at or time.time() + UNSTATED_QUOTA_RESET_SECONDS
             retry_in = max(resets_at - time.time(), self._settings.pause)
+        elif isinstance(error, StorageError):  # mended by the time that this is recorded
+            retry_in = self._settings.pause
         elif not isinstance(error, ParleyError | SupersededError):
             logger.warning("A turn of %s failed.", self._session.id, exc_info=error)
             problem = f"Its turn failed: {error!r}."
         await self._settle(lambda db: turns.fail(db, self._lease, problem, retry_in=retry_in))
 
     async def _settle(self, outcome: turns.Effect) -> None:
-        """The turn has been paid for, so it is held until the database takes it."""
-
         def record(db: Connection) -> None:
             self._bill(db)
             with suppress(SupersededError):
                 outcome(db)
 
         self._is_settled = True
-        await persist(lambda: self._store.write(record), self._crew.closing)
+        await self._record(record)
+
+    async def _record(self, change: turns.Effect) -> None:
+        """The turn has been paid for, so it is held until the database takes it."""
+        await persist(partial(self._store.write, change), self._crew.closing, StorageError)
