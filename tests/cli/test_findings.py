@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.forked import ForkedCommand
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, findings
+from tests.support.terminal import Terminal
 
 FIX = {"replacement": "with open(path) as file:\n    pass"}
 
@@ -29,11 +30,13 @@ def test_findings_are_listed_where_their_code_now_is(parley, project, ids):
 def test_dismiss_and_restore(parley, ids):
     parley("findings", "dismiss", ids[0], "--reason", "Short-lived.")
     assert (lines(parley), lines(parley, "--dismissed")) == ([10], [5])
-    assert "Short-lived." in parley("findings", "--dismissed").stdout
+    assert "Dismissed: Short-lived." in parley("findings", "--dismissed").stdout
     parley("findings", "restore", ids[0])
     assert lines(parley) == [5, 10]
     assert "goes before" in parley("findings", "--cwd", "..", "dismiss", ids[0], status=2).stderr
-    assert "no dismissed finding" in parley("findings", "restore", ids[0], status=2).stderr
+    refusal = parley("findings", "restore", ids[0], status=2).stderr
+    assert "no dismissed finding" in refusal
+    assert "`parley findings --dismissed` lists them." in refusal
 
 
 def test_apply_changes_no_other_byte(parley, project, agents):
@@ -118,3 +121,18 @@ def test_on_a_full_disk_nothing_is_lost(parley, project, ids):
         done = ForkedCommand(project, disk_is_full=True)("findings", action, ids[0], status=1)
         assert done.stderr.startswith("parley: Cannot")
     assert (lines(parley), (project / "ledger.py").read_text()) == ([5, 10], LEDGER)
+
+
+def test_paths_are_given_from_the_folder_that_the_user_is_in(parley, repo, project, ids):
+    parley.folder = project / "docs"
+    parley.folder.mkdir()
+    for command in (["findings"], ["review", "../ledger.py"]):
+        assert "\n../ledger.py:10: error: " in parley(*command).stdout
+    assert parley.json("findings")["findings"][0]["path"] == "ledger.py"
+
+
+def test_a_narrow_terminal_breaks_no_word(project, ids):
+    with Terminal(project, "findings", columns=36) as terminal:
+        terminal.shows("2 open findings.")
+        assert f"error: {DIVISION['message']}" in " ".join(terminal.screen.split())
+        assert "\n    zero when" in terminal.screen

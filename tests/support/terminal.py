@@ -7,12 +7,11 @@ from tests.support.command import PARLEY, wait_until
 
 
 class Terminal:
-    def __init__(self, folder, *args):
-        self._screen = pyte.Screen(100, 60)
+    def __init__(self, folder, *args, columns=100):
+        self._screen = pyte.Screen(columns, 60)
         self._stream = pyte.ByteStream(self._screen)
-        self.child = pexpect.spawn(
-            "env", ["TERM=xterm-256color", *PARLEY, *args], cwd=folder, dimensions=(60, 100)
-        )
+        line = ["TERM=xterm-256color", f"COLUMNS={columns}", *PARLEY, *args]  # or readline's wins
+        self.child = pexpect.spawn("env", line, cwd=folder, dimensions=(60, columns))
         self.raw = b""
 
     def __enter__(self):

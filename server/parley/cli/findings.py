@@ -47,13 +47,13 @@ def findings(
     from parley.cli.output import show_finding, show_json
     from parley.core.text import count
 
-    with _board(cwd) as (_, board):
+    with _board(cwd) as (project, board):
         found = board.findings("dismissed" if dismissed else "open")
     if output == "json":
         show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
         return
     for finding in found:
-        show_finding(finding)
+        show_finding(finding, project.root)
     print(f"{count(len(found), 'dismissed finding' if dismissed else 'open finding')}.")
 
 

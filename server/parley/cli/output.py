@@ -2,14 +2,17 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Sequence
-from textwrap import indent
+from pathlib import Path
+from textwrap import TextWrapper, indent
 
 import typer
 
 from parley.core.text import printable
 from parley.engine import report
+from parley.engine.project import is_uri
 from parley.engine.results import Answered, CompareResult, Finding, ReviewResult, RunResult
 from parley.engine.run import PlannedCall
 
@@ -92,29 +95,56 @@ def _show_answer(result: Answered) -> None:
 
 
 def _show_review(result: ReviewResult) -> None:
+    root = Path(result.folder)
     for finding in result.findings:
-        show_finding(finding)
+        show_finding(finding, root)
     for finding in result.fixed:
-        print(styled("fixed", "green"), styled(f"{finding.path}: {finding.message}", dim=True))
+        gone = f"{_from_here(finding.path, root)}: {finding.message}"
+        print(styled("fixed", "green"), styled(_wrapped(gone, after="fixed "), dim=True))
     for attempt in result.failures:
         if attempt.failure == "unreadable" and attempt.text:
             print(styled(f"{attempt.target} wrote:", bold=True))
             print(indent(printable(attempt.text.strip()), "    "), end="\n\n")
     for file in result.skipped:
-        print(styled(f"skipped {file.path}: {file.reason}", dim=True))
-    print(styled(report.summary(result), None if result.status == "complete" else "red", bold=True))
+        print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
+    colour = None if result.status == "complete" else "red"
+    print(styled(_wrapped(report.summary(result)), colour, bold=True))
 
 
-def show_finding(finding: Finding) -> None:
+def show_finding(finding: Finding, root: Path) -> None:
+    place = report.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
     print(
-        styled(f"{report.location(finding)}:", bold=True),
+        styled(f"{place}:", bold=True),
         styled(f"{finding.severity}:", _COLOURS[finding.severity]),
-        styled(finding.message),
+        styled(_wrapped(finding.message, after=f"{place}: {finding.severity}: ")),
     )
     for mark, code, colour in (("| ", finding.quote, None), ("+ ", finding.replacement, "green")):
         if code:
             print(styled(indent(code, f"    {mark}", lambda _: True), colour, dim=colour is None))
-    if remark := finding.refuted or finding.dismissal:
-        print(styled(indent(remark, "    ")))
+    for title, remark in (("Refuted", finding.refuted), ("Dismissed", finding.dismissal)):
+        if remark:
+            print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
     label = finding.status.replace("_", " ")
-    print(styled(f"    {finding.id}, {label}, {report.support(finding)}", dim=True), end="\n\n")
+    facts = _wrapped(f"{finding.id}, {label}, {report.support(finding)}", after="    ")
+    print("   ", styled(facts, dim=True), end="\n\n")
+
+
+def _from_here(path: str | None, root: Path) -> str | None:
+    """In a subfolder of the project, the path that a click or an editor can open."""
+    here = Path.cwd()
+    if not path or is_uri(path) or Path(path).is_absolute() or root not in here.parents:
+        return path
+    return Path(os.path.relpath(root / path, here)).as_posix()
+
+
+def _wrapped(text: str, after: str = "") -> str:
+    """A terminal would break it in mid-word. `after` is what stands before it on its line."""
+    if not sys.stdout.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    wrapper = TextWrapper(
+        width, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    )
+    first, *rest = text.split("\n")
+    lines = [" " * (len(after) % width) + first, *(f"    {line}" for line in rest)]
+    return "\n".join(map(wrapper.fill, lines)).lstrip(" ")

@@ -89,7 +89,11 @@ class Board:
         for entry in self._entries(state):
             if entry.finding.id == id_:
                 return entry
-        raise UsageError(f"There is no {state} finding {id_!r} in {self._project.root}.")
+        listing = "parley findings --dismissed" if state == "dismissed" else "parley findings"
+        raise UsageError(
+            f"There is no {state} finding {id_!r} in {self._project.root}.",
+            f"`{listing}` lists them.",
+        )
 
     def _standing(self, entries: Sequence[Entry]) -> Iterator[Finding]:
         """`entries` are of one file."""
