@@ -111,7 +111,8 @@ def test_a_refuted_finding_does_not_fail_the_review(parley, agents):
 
 
 def test_a_fallback_to_analysers_does_not_pass(parley, repo):
-    parley("review", "--fail-on", "error")  # with nothing to review, nothing fell short
+    idle = parley("review", "--fail-on", "error")  # with nothing to review, nothing fell short
+    assert "Nothing is uncommitted. Try --base" in idle.stderr
     repo.write({"fine.py": "fine = 1\n"})
     assert "only static analysers" in parley("review", "--fail-on", "error", status=1).stderr
 

@@ -130,6 +130,11 @@ def test_doctor_gives_each_agents_state_and_remedy(parley, agents):
     assert found["agents"][0]["remedy"] in parley("doctor").stdout
 
 
+def test_doctor_tells_a_terminal_what_it_is_waiting_for(project):
+    with Terminal(project, "doctor") as terminal:
+        terminal.shows("Asking each installed agent", "Default panel")
+
+
 def test_half_an_answer_is_printed_when_the_agent_fails(parley, agents):
     agents.add("ann", ["Half an", " answer."], fault="crash")
     assert parley("ask", "Why?", status=1).stdout == "## ann (unfinished)\n\nHalf an\n"

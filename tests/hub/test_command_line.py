@@ -65,6 +65,11 @@ async def test_the_hook_reads_utf_8_in_any_locale(parley, alice, bob, key, monke
     assert "Your turn." in parley("hub", "wake", "--as", "bob", stdin=event).stdout
 
 
+async def test_a_joiner_who_is_not_let_in_yet_is_told_what_to_do(parley, alice):
+    key = (await alice.Share(context="The recap.")).key
+    assert "add --wait" in parley("join", key).stderr
+
+
 async def test_what_join_printed_is_not_printed_again(parley, alice):
     key = (await alice.Share(context="The recap.", approval=False)).key
     assert "The recap." in parley("join", key).stdout

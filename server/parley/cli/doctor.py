@@ -1,9 +1,11 @@
 """`parley doctor`. What it prints is fit for a bug report, so all of it is masked."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.stderr import say
 from parley.core import extras
 from parley.core.errors import ParleyError
 
@@ -22,6 +24,8 @@ def doctor(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     own = _masked(asyncio.run(installation(cwd.resolve())))
     if output == "text":
         _show_installation(own)
+    if sys.stderr.isatty():  # some agents take seconds to start
+        say("\nAsking each installed agent, which spends nothing...")
     try:
         found, able = _examine(cwd)
     except ParleyError as error:

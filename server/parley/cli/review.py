@@ -105,6 +105,8 @@ def review(
         say(note)
     _show(result, output)
     exit_unless_done(result)
+    if not (result.reviewed or result.skipped or paths or staged or base or commit or diff):
+        say("Nothing is uncommitted. Try --base BRANCH, --commit HEAD, or a path.")
     if fail_on:
         _gate(result, fail_on, min_votes)
 

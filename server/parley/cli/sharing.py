@@ -118,6 +118,8 @@ def join(
     if joined.status == "pending" and (wait or into):
         say(f"{joined.notes[-1]} Waiting.")
         joined = perform("Join", identity, wait=FOR_EVER, **fields)
+    elif joined.status == "pending":
+        joined.notes.append("Tell the owner that id. To wait for their answer, add --wait.")
     if joined.start and output == "text":
         raise Exit(hand_terminal_to(joined.start.argv, joined.start.env, Path(joined.start.cwd)))
     if joined.start:

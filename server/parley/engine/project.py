@@ -125,7 +125,7 @@ class Project:
             return buffers[key]
         file = Path(key)
         if not file.is_file():
-            raise UsageError(f"There is no file {self.name(path)}.")
+            raise UsageError(f"There is no file {self.name(path)}.", "Check its name and folder.")
         if file.stat().st_size > MAX_FILE_BYTES:
             raise UsageError(f"{self.name(path)} is larger than {MAX_FILE_BYTES // 10**6} MB.")
         return read_text(file)

@@ -138,7 +138,7 @@ async def test_a_conflict_changes_nothing_and_other_edits_are_kept(repo, project
 
     repo.write({"b.txt": LINES.replace("line 1\n", "mine\n")})
     before = files(project)
-    with pytest.raises(ParleyError, match=r"conflicts.*b\.txt.*Nothing was changed"):
+    with pytest.raises(ParleyError, match=r"conflicts.*b\.txt.*Nothing was changed.*runs diff"):
         await apply(result, "ann")
     assert files(project) == before
 

@@ -134,7 +134,7 @@ async def test_with_no_agent_the_analysers_review_and_it_says_so(project):
 @pytest.mark.parametrize(
     ("content", "lines", "message"),
     [
-        (None, (), "There is no file"),
+        (None, (), "There is no file .*Check its name"),
         ("é".encode("latin-1"), (), "not UTF-8"),
         ("x".encode("utf-16-le"), (), "not a text file"),
         (b"x\n", (5, 6), "has 1 line"),

@@ -200,7 +200,10 @@ async def _conflict(git: Git, apply: tuple[str, ...], error: GitError) -> Parley
         await git.run(*apply, "--reverse", "--check")
         return _refusal("The patch is already applied.")
     reason = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
-    return _refusal(f"The patch conflicts with the files as they are now ({reason}).")
+    return _refusal(
+        f"The patch conflicts with the files as they are now ({reason}).",
+        "Undo that change, or merge by hand what `parley runs diff` prints.",
+    )
 
 
 def _refusal(cause: str, remedy: str = "") -> ParleyError:

@@ -158,7 +158,7 @@ class _Gathering:
         for path in (*paths, *others) if unknown else ():
             unknown -= _with_folders(path)
         if unknown:
-            raise UsageError(f"There is no file {min(unknown)}.")
+            raise UsageError(f"There is no file {min(unknown)}.", "Check its name and folder.")
         wanted = [p for p in paths if not self._named or self._named.keys() & _with_folders(p)]
         if len(wanted) > MAX_FILES:
             raise too_much(count(MAX_FILES, "file"))
