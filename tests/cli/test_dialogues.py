@@ -46,6 +46,16 @@ def test_what_is_typed_steers_both_agents_and_can_stop_them(project, agents):
         assert terminal.exit_status() == 130
 
 
+def test_moves_are_shown_as_labels_and_not_as_tags(parley, agents):
+    agents.add("ann", plan("If a < b, é."), fault="split")
+    agents.add("bob", CRITIQUE, fault="split")
+    shown = parley("debate", "How?", "--turns", "2").stdout
+    for text in (shown, parley("runs", "show", "last", "--format", "markdown").stdout):
+        assert "Critique:\n- No rollback." in text
+        assert "critique>" not in text
+    assert "──\nPlan:\nIf a < b, é.\n\n── bob" in shown
+
+
 def test_converse_takes_pars_flags(parley, agents):
     agents.add("ann", "One.")
     agents.add("bob", "Two.")

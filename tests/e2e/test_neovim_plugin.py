@@ -64,6 +64,7 @@ def test_a_debate_is_steered_cancelled_and_continued(editor, agents):
     editor.command("Parley debate turns=10 plan the fix")
     view = editor.window_with("Thinking")
     assert view.cursor[0] == len(view.buffer)
+    assert "\nPlan:\nClose it.\n" in text(view)
     editor.command("Parley steer Mind the encoding.")
     editor.told("Both will hear")
     agents.release("ann")

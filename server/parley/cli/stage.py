@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import signal
 import sys
@@ -25,6 +26,8 @@ from parley.engine.results import Answered, DebateResult, RunResult
 from parley.engine.run import Run
 
 STOP = "/stop"
+
+_OPEN_END = re.compile(r"(?:</?\w{0,12}>?)?\Z")  # may turn out to be a tag and its line end
 
 
 def stage(
@@ -59,13 +62,21 @@ def _start_plan_file(file: Path, planned: Run[RunResult]) -> None:
 
 @contextmanager
 def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> Iterator[Listener]:
+    said = report.labelled if isinstance(run.result, DebateResult) else str
+    held = ""
+
     def listen(event: Event) -> None:
+        nonlocal held
         if isinstance(event, TextAdded):
-            print(printable(event.text), end="", file=stream, flush=True)
+            text = held + event.text
+            sure = _OPEN_END.sub("", text)
+            held = text[len(sure) :]
+            print(printable(said(sure)), end="", file=stream, flush=True)
         elif isinstance(event, AttemptChanged) and event.attempt.status == "running":
             print(f"── {report.seat_name(event.attempt)} ──", file=stream, flush=True)
         elif isinstance(event, AttemptChanged):
-            print("\n", file=stream, flush=True)
+            print(printable(said(held)).rstrip() + "\n", file=stream, flush=True)
+            held = ""
             if event.attempt.error:
                 say(event.attempt.error)
         elif isinstance(event, Noted):

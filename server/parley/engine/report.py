@@ -24,6 +24,8 @@ Clean = Callable[[str], str]
 
 MOST_WARNINGS = 5
 
+_MOVES = {"propose_plan": "Plan", "critique": "Critique", "agree": "Agree"}
+_MOVE_TAG = re.compile(rf"<(/?)({'|'.join(_MOVES)})>\n?")
 _WARNING = re.compile(r"(?i)\b(warn|warning|error)\b")
 
 
@@ -110,6 +112,11 @@ def seat_name(attempt: Attempt) -> str:
     return attempt.target if attempt.role == "panelist" else f"{attempt.target} ({attempt.role})"
 
 
+def labelled(turn: str) -> str:
+    """A debater's text, with the tags that mark its moves as labels."""
+    return _MOVE_TAG.sub(lambda tag: "\n" if tag[1] else f"{_MOVES[tag[2]]}:\n", turn)
+
+
 def cost(attempt: Attempt) -> str:
     parts = [f"{attempt.seconds:.1f} s"]
     if usage := attempt.usage:
@@ -130,9 +137,10 @@ def report(result: RunResult) -> str:
         return "\n\n".join([*sections, *comparison(result, inert)]) + "\n"
     sections += outcome(result, inert)
     if isinstance(result, DialogueResult):
+        said = labelled if isinstance(result, DebateResult) else str
         sections += [
             "## Transcript",
-            *(f"### {literal(t.speaker)}\n\n{inert(t.text)}" for t in result.turns),
+            *(f"### {literal(t.speaker)}\n\n{inert(said(t.text))}" for t in result.turns),
         ]
     elif not (isinstance(result, AskResult) and result.answer):
         sections += _replies(result)

@@ -25,6 +25,7 @@ local WINDOW_OPTIONS = {
   winbar = " %<%{b:parley_status}%=%#Comment# %{b:parley_keys} ",
 }
 local TONES = { running = "DiagnosticInfo", complete = "DiagnosticOk", failed = "DiagnosticError" }
+local MOVES = { propose_plan = "Plan:\n", critique = "Critique:\n", agree = "Agree:\n" }
 
 local namespace = api.nvim_create_namespace("parley")
 local buffer = -1
@@ -119,7 +120,11 @@ local function draw_replies(run)
     table.insert(lines, "")
     local aside = { { standing(attempt), TONES[attempt.status] or "Comment" } }
     add("▍" .. attempt.target .. role, "Title", aside)
-    add(table.concat(reply.pieces))
+    local text = table.concat(reply.pieces)
+    for tag, label in pairs(run.kind == "debate" and MOVES or {}) do
+      text = text:gsub("<" .. tag .. ">\n?", label):gsub("</" .. tag .. ">\n?", "\n")
+    end
+    add(text)
     add(attempt.status == "running" and reply.tool or "", "Comment")
     add(attempt.error or "", "DiagnosticError")
     add(reply.steered or "", "Question")
