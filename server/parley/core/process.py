@@ -6,33 +6,32 @@ import math
 import os
 import re
 import signal
-import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import anyio
 from anyio.abc import Process, TaskGroup
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from parley.core import reaper
 from parley.core.errors import ParleyError
 
 OUTPUT_LIMIT = 32 * 2**20
 STDERR_KEPT = 64 * 2**10
 GRACE_SECONDS = 0.5
 
-_OWN_GROUP: dict[str, Any]
 if sys.platform == "win32":
+    from parley.core.jobs import OPTIONS, Families
+
     ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
-    _OWN_GROUP = {
-        "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-    }
 else:
+    from parley.core.groups import OPTIONS, Families
+
     ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    _OWN_GROUP = {"start_new_session": True}  # and no terminal, so nothing can wait at a prompt
+
+_families = Families()
 
 
 class TooMuchOutputError(ParleyError):
@@ -108,7 +107,7 @@ class Child:
 
     def kill(self) -> None:
         """End the program and all that it started. What it has printed can still be read."""
-        _groups.end(self._process.pid)
+        _families.end(self._process.pid)
 
     async def _feed(self) -> None:
         assert self._process.stdin
@@ -132,7 +131,7 @@ class Child:
     async def _end(self) -> None:
         try:
             if self._process.returncode is None:  # let it drop its locks and temporary files
-                reaper.end_group(self._process.pid, gently=True)
+                _families.ask_to_end(self._process.pid)
                 with anyio.move_on_after(GRACE_SECONDS):
                     await self._process.wait()
         finally:
@@ -140,41 +139,6 @@ class Child:
             self._input.close()
             self._unwritten.close()
             await self._process.aclose()
-
-
-class _Groups:
-    """The process groups now running, of which the reaper always has a copy."""
-
-    def __init__(self) -> None:
-        self._leaders: set[int] = set()
-        self._reaper: subprocess.Popen[bytes] | None = None
-
-    def add(self, leader: int) -> None:
-        self._leaders.add(leader)
-        self.tell_reaper()
-
-    def end(self, leader: int) -> None:
-        if leader in self._leaders:  # only once: the number may since have gone to a stranger
-            reaper.end_group(leader)
-            self._leaders.remove(leader)
-            self.tell_reaper()
-
-    def tell_reaper(self) -> None:
-        if self._reaper is None or self._reaper.poll() is not None:
-            self._reaper = subprocess.Popen(
-                [sys.executable, "-I", "-S", reaper.__file__],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd=Path(sys.executable).anchor,
-                **_OWN_GROUP,
-            )
-        assert self._reaper.stdin
-        self._reaper.stdin.write(" ".join(map(str, self._leaders)).encode() + b"\n")
-
-
-_groups = _Groups()
 
 
 @asynccontextmanager
@@ -197,12 +161,12 @@ async def spawn(
     """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
     words = [os.fspath(word) for word in argv]
     refuse_batch_syntax(words)
-    _groups.tell_reaper()
+    _families.prepare()
     with anyio.CancelScope(shield=True):
-        process = await anyio.open_process(words, cwd=cwd, env=env, **_OWN_GROUP)
+        process = await anyio.open_process(words, cwd=cwd, env=env, **OPTIONS)
     child = Child(process, Path(words[0]).name)
     try:
-        _groups.add(process.pid)
+        _families.add(process.pid)
         async with background() as tasks:
             for chore in (child._feed, child._drain, child._end_orphans):
                 tasks.start_soon(chore)

@@ -9,24 +9,14 @@ import os
 import signal
 import sys
 
+assert sys.platform != "win32"
+
 
 def end_group(leader: int, *, gently: bool = False) -> None:
     """Stop a process and all that it started."""
-    if sys.platform == "win32":
-        import subprocess
-
-        taskkill = os.environ["SYSTEMROOT"] + r"\System32\taskkill.exe"
-        subprocess.run(
-            [taskkill, "/F", "/T", "/PID", str(leader)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            creationflags=subprocess.CREATE_NO_WINDOW,
-            check=False,
-        )
-    else:
-        # macOS answers "not permitted" for a group that holds only zombies.
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
+    # macOS answers "not permitted" for a group that holds only zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,55 @@
+"""A program and all that it starts, on Windows: a job object, which ends however Parley does."""
+
+import subprocess
+import sys
+from typing import Any
+
+import win32api
+import win32con
+import win32job
+
+assert sys.platform == "win32"
+
+OPTIONS: dict[str, Any] = {
+    "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP
+    | subprocess.CREATE_NO_WINDOW
+    | win32con.CREATE_SUSPENDED  # or it could start another before it is in its job
+}
+
+
+class Families:
+    """The jobs now running. Nothing may break away from one: Git Bash does whenever it may."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[int, int] = {}
+
+    def prepare(self) -> None:
+        """The system keeps watch, so there is no reaper to start."""
+
+    def add(self, leader: int) -> None:
+        import psutil
+
+        process = psutil.Process(leader)
+        try:
+            self._jobs[leader] = _job_around(leader)
+        except win32api.error as cause:
+            process.kill()
+            raise OSError(None, cause.strerror, None, cause.winerror) from cause
+        process.resume()
+
+    def end(self, leader: int) -> None:
+        if job := self._jobs.pop(leader, None):
+            win32job.TerminateJobObject(job, 1)  # closing it would end them with status 0
+
+    ask_to_end = end  # no signal reaches a program that has a console of its own
+
+
+def _job_around(leader: int) -> int:
+    job: int = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value, assignment]
+    kind = win32job.JobObjectExtendedLimitInformation
+    limits = win32job.QueryInformationJobObject(job, kind)
+    limits["BasicLimitInformation"]["LimitFlags"] = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    win32job.SetInformationJobObject(job, kind, limits)
+    rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
+    win32job.AssignProcessToJobObject(job, win32api.OpenProcess(rights, False, leader))
+    return job
