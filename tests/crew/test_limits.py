@@ -53,3 +53,12 @@ def test_a_turn_that_fails_or_overruns_waits_for_a_human_and_has_no_effect(daemo
     set_config(crew={"turn_timeout": "300ms"})
     hung = daemon.reaches(daemon.task("Hang"), "AwaitingHuman")
     assert ("over 0.3 s" in hung.asks[0].text, hung.used.seconds >= 0.3) == (True, True)
+
+
+def test_a_turn_sends_at_most_twenty_things(daemon, cast):
+    set_config(crew={"daily": {"turns": 1}})
+    note = tool("send_message", to="perf", text="More.", why="habit")
+    cast.on("lead", "Go", tool("delegate", expert="perf", task="Wait", wait=False), *[note] * 20)
+    daemon.task("Go")
+    (refusal,) = wait_until(lambda: cast.notes("tool", failed=True))
+    assert "may send 20 things" in refusal["text"]

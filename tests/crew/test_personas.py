@@ -60,6 +60,12 @@ def test_saving_keeps_comments_and_line_ends(table):
     assert saved.startswith(as_on_windows("# Mine\naccess = 'read'  # on trial\n"))
 
 
+def test_a_text_that_has_not_changed_is_left_as_it_was_typed():
+    write(personas.home(), {"zoe/SOUL.md": (typed := as_on_windows("Calm.\n\n"))})
+    personas.save(Persona(name="zoe", soul="Calm.", access="edit"))
+    assert (personas.home() / "zoe" / "SOUL.md").read_bytes() == typed
+
+
 def test_a_change_undoes_none_that_was_made_meanwhile():
     base = Persona(name="zoe", soul="Old", access="full")
     personas.save(stored := Persona(name="zoe", soul="Theirs", access="read"))
@@ -109,7 +115,7 @@ def test_a_broken_one_is_explained_and_hides_no_other(file, content, cause):
 @pytest.mark.parametrize(
     "fields",
     [
-        *({"name": name} for name in ("../up", "", "nul", "a\n", "newer")),
+        *({"name": name} for name in ("../up", "", "nul", "a\n", "a" * 41, "newer")),
         {"name": "zoe", "target": "crew:lead"},
         {"name": "zoe", "instructions": "x" * 100_001},
     ],

@@ -183,3 +183,18 @@ def test_titles_and_failures_hold_no_part_of_a_secret(board):
     turns.fail(board.db, board.begin(lead), f"{SECRET} was refused.")
     shown = board[lead].title, board.asks()[0].text, board.rows(tables.notices)[0].text
     assert [("[secret]" in text, "ghp_" in text) for text in shown] == [(True, False)] * 3
+
+
+def test_an_action_over_the_limit_is_refused_without_asking(board):
+    lease = board.begin(board.start())
+    assert (board.permit(lease, "x" * 100_001), board.asks()) == (False, [])
+    board.permit(lease, "x" * 100_000)
+    assert len(board.asks()) == 1
+
+
+def test_a_rate_limit_is_waited_out_twice(board):
+    lead, tries = board.start(), 0
+    while lease := board.begin(lead):
+        turns.fail(board.db, lease, "Out of quota.", retry_in=0)
+        tries += 1
+    assert (tries, board[lead].state) == (3, "AwaitingHuman")

@@ -132,3 +132,16 @@ async def test_a_nested_project_file_allows_or_bars_a_queue(model, project):
     assert skipped.reason == "closed/.parley.toml does not allow hub:review"
     assert "open_marker" in model.requests[0].text
     assert "closed_marker" not in model.requests[0].text
+
+
+async def test_a_job_is_given_up_after_three_workers_have_died(model, project):
+    asking = asyncio.create_task(ask(project))
+    async with open_client("bob") as dying:
+        room, deaths = await dying.enter("review"), 0
+        while deaths < 3:
+            await dying.refresh(room, 0.05)
+            claim = wire.Claim(room=room.id, seconds=1e-6)
+            deaths += bool((await dying.link().call(claim, wire.Claimed)).lease)
+    async with serving():
+        assert "3 workers took the job" in (await asking).attempts[0].error
+    assert model.requests == []

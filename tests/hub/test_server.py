@@ -217,3 +217,8 @@ async def test_the_a2a_sdk_reads_the_public_cards(hub, alice, bob):
     assert crypto.verify_card(signed, alice.id).skills == ["plan"]
     assert private.status_code == 404
     assert bob.id not in listing.text
+
+
+@pytest.mark.parametrize(("limit", "most"), [("message=2MiB", "1048576"), ("members=101", "100")])
+def test_a_limit_cannot_be_raised_past_the_most(parley, limit, most):
+    assert most in parley("hub", "start", "--port", 0, "--limit", limit, status=2).stderr

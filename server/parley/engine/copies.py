@@ -69,8 +69,9 @@ async def listed(root: Path) -> list[str]:
     """The files of a project that are not ignored, with those of the repositories within it."""
     if (root / ".git").exists():
         names = list(dict.fromkeys(await Git(root).files()))
-        for name in await anyio.to_thread.run_sync(_checkouts_among, root, names):
-            names += [f"{name.rstrip('/')}/{inner}" for inner in await listed(root / name)]
+        if len(names) <= MAX_COPIED_FILES:  # or the refusal would wait for a look at each
+            for name in await anyio.to_thread.run_sync(_checkouts_among, root, names):
+                names += [f"{name.rstrip('/')}/{inner}" for inner in await listed(root / name)]
     else:
         found = islice(unignored(root), MAX_COPIED_FILES + 1)
         names = await anyio.to_thread.run_sync(lambda: list(found))
