@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crew, editing, endurance, runs, starting
+from benchmarks import crew, editing, endurance, runs, scaling, starting
 from benchmarks.bench import Bench
 
 OWN = {
@@ -24,8 +24,9 @@ OWN = {
     "starting": starting,
     "endurance": endurance,
     "crew": crew,
+    "scaling": scaling,
 }
-COMMANDS = ("sessions", "convert", "hub")  # each also runs alone, with more options
+COMMANDS = ("sessions", "convert", "hub", "knowledge")  # each also runs alone
 
 
 def _options(command: str, given: argparse.Namespace) -> list[str]:

@@ -21,7 +21,7 @@ from parley.crew.wiki import Wiki
 MODELS = Path(__file__).parents[1] / ".tools" / "models"
 ROUNDS = 9
 
-chance = random.Random(1)
+chance = random.Random()
 
 
 def sentence() -> str:
