@@ -1,92 +1,89 @@
-"""Whatever happens in whichever order, no session is stuck, and nothing is lost or doubled."""
+"""Whatever happens in whichever order, no session is stuck, and nothing is lost or doubled.
+
+The walk is seeded and weighted by hand, as in so few steps hypothesis's rules seldom get far.
+"""
 
 from collections import Counter
+from contextlib import closing
 from itertools import count
+from random import Random
 
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from parley.crew import tables
 from parley.crew.state import asking, lifecycle, turns
+from parley.crew.state.lifecycle import AT_REST
 from parley.crew.state.turns import SupersededError
 from tests.support.crew_state import Board, ask, consult, delegate, send
 
-ONE = st.integers(0, 11)  # of whatever there is to choose from
-COMMANDS = ("make", "make deploy")
-KINDS = st.sampled_from(["wait", "go", "consult", "send", "ask"])
-EFFECTS = st.lists(st.tuples(KINDS, ONE), max_size=3)
+STEPS = 150
 
 
-def pick(items, one):
-    return items[one % len(items)]
-
-
-class Crew(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.board = Board(context=2000, budget={"turns": 5}, daily={"turns": 10_000})
-        self.db, self.numbers = self.board.db, count()
+class Walk:
+    def __init__(self, board, seed):
+        self.board, self.db, self.chance, self.numbers = board, board.db, Random(seed), count()
         self.leases = []  # with those that have been superseded, as a worker may not know
-        self.read, self.excused, self.permits = Counter(), set(), Counter()
-        self.board.turn(self.board.start(session="lead"), "", delegate("one"), delegate("other"))
-        self.read["lead", 1] = 1
+        self.read = Counter()
+        self.permits = {}  # the approvals that may still be used, by session and command
+        self.excused = set()  # the messages of sessions that were stopped
+        board.start(session="lead")
 
     def sessions(self, *states):
         found = self.board.rows(tables.sessions)
         return sorted(row.id for row in found if not states or row.state in states)
 
     def messages(self):
-        return {(e.session, e.number) for e in self.board.rows(tables.entries, kind="message")}
+        return self.board.rows(tables.entries, kind="message")
 
-    def end(self, lease, *ending, **changes):
-        self.board.finish(lease, *ending, **changes)
-        self.read.update((entry.session, entry.number) for entry in lease.news)
+    def step(self):
+        ready, asks = self.sessions("Idle", "Running"), self.board.asks()
+        choices = [
+            *[(self.begin, ready)] * 6,
+            *[(self.finish, self.leases)] * 8,
+            *[(self.settle, asks)] * 4,
+            *[(action, self.sessions()) for action in (self.speak, self.stop)],
+            (self.cut, self.leases),
+        ]
+        action, subjects = self.chance.choice([each for each in choices if each[1]])
+        action(self.chance.choice(subjects))
 
-    def is_current(self, lease):
-        return self.board[lease.session.id].lease == lease.session.lease
-
-    @precondition(lambda self: self.sessions("Idle", "Running"))
-    @rule(one=ONE, commands=st.lists(st.sampled_from(COMMANDS), max_size=2))
-    def begin_or_take_over(self, one, commands):
-        if lease := self.board.begin(pick(self.sessions("Idle", "Running"), one)):
+    def begin(self, session):
+        if lease := self.board.begin(session):
             self.leases.append(lease)
-            for command in commands:
-                self.permits[lease.session.id, command] -= self.board.permit(lease, command)
+            for command in self.chance.choices(("make", "make deploy"), k=self.chance.randrange(3)):
+                if self.board.permit(lease, command):
+                    assert self.permits.pop((session, command)) in lease.granted
 
-    @precondition(lambda self: self.leases)
-    @rule(one=ONE, reply=st.booleans(), plans=EFFECTS, todos=st.lists(st.booleans(), max_size=2))
-    def finish(self, one, reply, plans, todos):
-        lease = self.leases.pop(one % len(self.leases))
+    def finish(self, lease):
+        self.leases.remove(lease)
         if not self.is_current(lease):
             with pytest.raises(SupersededError):
                 self.board.finish(lease, "Late.")
             return
-        others = [each for each in self.sessions() if each != lease.session.id]
-        effects = [self.effect(kind, pick(others, whom)) for kind, whom in plans]
-        self.end(lease, "Said." * reply, *effects, todos=todos)
+        effects = [self.effect(lease.session.id) for _ in range(self.chance.randrange(3))]
+        todos = self.chance.choice(([], [], [True], [False]))
+        self.end(lease, self.chance.choice(("", "Said.")), *effects, todos=todos)
 
-    @precondition(lambda self: self.sessions("Idle"))
-    @rule(one=ONE, plans=EFFECTS, todos=st.lists(st.booleans(), max_size=2))
-    def take_a_whole_turn(self, one, plans, todos):
-        if lease := self.board.begin(pick(self.sessions("Idle"), one)):
-            self.leases.insert(0, lease)
-            self.finish(0, True, plans, todos)
+    def effect(self, session):
+        others = [each for each in self.sessions() if each != session]
+        effects = [ask("Which?")]
+        if len(others) < 4:
+            effects += [delegate(f"kid{next(self.numbers)}", blocks=b) for b in (True, False)]
+        for peer in others:
+            effects += [consult(peer, "?" * 1100), send(peer, "!" * 1100)]
+        return self.chance.choice(effects)
 
-    def effect(self, kind, peer):
-        return {
-            "wait": delegate(f"kid{next(self.numbers)}"),
-            "go": delegate(f"kid{next(self.numbers)}", blocks=False),
-            "consult": consult(peer, "?" * 1100),
-            "send": send(peer, "!" * 1100),
-            "ask": ask("Which?"),
-        }[kind]
+    def end(self, lease, *ending, **changes):
+        self.board.finish(lease, *ending, **changes)
+        self.read.update((entry.session, entry.number) for entry in lease.news)
+        if lease.reads_all:
+            self.permits = {k: v for k, v in self.permits.items() if v not in lease.granted}
 
-    @precondition(lambda self: self.leases)
-    @rule(one=ONE, how=st.sampled_from(["fail", "retry", "release", "reclaim"]))
-    def cut(self, one, how):
-        lease = pick(self.leases, one)
+    def is_current(self, lease):
+        return self.board[lease.session.id].lease == lease.session.lease
+
+    def cut(self, lease):
+        how = self.chance.choice(("fail", "retry", "release", "reclaim"))
         if how == "reclaim":
             turns.reclaim(self.db, lease.session.id, lease.session.wake)
         elif self.is_current(lease) and how == "release":
@@ -94,61 +91,63 @@ class Crew(RuleBasedStateMachine):
         elif self.is_current(lease):
             turns.fail(self.db, lease, "It failed.", retry_in=0 if how == "retry" else None)
 
-    @rule(one=ONE, stops=st.booleans())
-    def speak_or_stop(self, one, stops):
-        session = pick(self.sessions(), one)
-        lifecycle.stop(self.db, session) if stops else self.board.say(session, "Go on")
+    def speak(self, session):
+        self.board.say(session, "Go on")
 
-    @precondition(lambda self: self.board.asks())
-    @rule(one=ONE, allow=st.booleans())
-    def settle(self, one, allow):
-        asked = pick(self.board.asks(), one)
+    def stop(self, session):
+        lifecycle.stop(self.db, session)
+
+    def settle(self, asked):
         if asked.kind == "question":
             asking.answer(self.db, asked.id, "That one")
         else:
-            asking.decide(self.db, asked.id, allow)
-            self.permits[asked.session, asked.detail] += allow
+            asking.decide(self.db, asked.id, allow := self.chance.random() < 0.8)
+            if allow:
+                self.permits[asked.session, asked.detail] = asked.id
 
-    @invariant()
-    def every_wait_has_an_end(self):
+    def check(self):
         sessions = {row.id: row for row in self.board.rows(tables.sessions)}
-        debts, asking = self.board.rows(tables.debts), {ask.session for ask in self.board.asks()}
+        debts, asks = self.board.rows(tables.debts), self.board.rows(tables.asks, status="open")
         for row in sessions.values():
+            asked = {each.kind for each in asks if each.session == row.id}
             assert (row.state == "Running") == bool(row.lease)
             assert (row.state == "Idle") == bool(row.wake_at)
-            assert row.state not in ("AwaitingHuman", "AwaitingApproval") or row.id in asking
+            assert row.state not in ("AwaitingHuman", "AwaitingApproval") or asked
             assert row.state != "AwaitingPeer" or row.id in {debt.session for debt in debts}
-            assert row.state not in lifecycle.AT_REST or row.id not in asking
+            assert row.state not in AT_REST or not asked
             assert row.state == "Done" or not row.stopped
-        for debt in debts:
+        for debt in debts:  # each can still be paid
             creditor, peer = sessions[debt.session], sessions[debt.peer]
-            assert not {creditor.state, peer.state} & {*lifecycle.AT_REST}
+            assert not {creditor.state, peer.state} & {*AT_REST}
             assert debt.entry > peer.read if debt.entry else peer.parent == creditor.id
-        self.excused |= {each for each in self.messages() if sessions[each[0]].stopped}
+        halted = {each.session for each in asks if each.kind == "halt"}
+        for message in self.messages():
+            if (row := sessions[message.session]).stopped:
+                self.excused.add((row.id, message.number))
+            elif message.number > row.read and not message.awaited:
+                assert row.state in ("Idle", "Running") or row.id in halted
+        assert max(self.read.values(), default=1) == 1
 
-    @invariant()
-    def nothing_happens_twice(self):
-        assert set(self.read.values()) == {1}
-        assert min(self.permits.values(), default=0) >= 0
-
-    def teardown(self):
-        """With agents that finish and a human who answers, all comes to rest and has been read."""
-        try:
-            for _ in range(500):
-                if ready := self.sessions("Idle", "Running"):
-                    if lease := self.board.begin(ready[0]):
-                        self.end(lease, "Finished.", todos=[])
-                elif self.board.asks():
-                    self.settle(0, allow=False)
-                else:
-                    break
-            self.every_wait_has_an_end()
-            self.nothing_happens_twice()
-            assert self.sessions() == self.sessions(*lifecycle.AT_REST)
-            assert self.messages() - self.excused <= self.read.keys()
-        finally:
-            self.board.close()
+    def wind_down(self):
+        """As agents that finish, and a human who answers, would."""
+        for _ in range(STEPS):
+            if ready := self.sessions("Idle", "Running"):
+                if lease := self.board.begin(ready[0]):
+                    self.end(lease, "Finished.", todos=[])
+            elif asks := self.board.asks():
+                self.settle(asks[0])
+            else:
+                return
 
 
-TestCrew = Crew.TestCase
-TestCrew.settings = settings(max_examples=10, stateful_step_count=40)
+@pytest.mark.parametrize("seed", range(6))
+def test_all_comes_to_rest_with_every_message_read_once(seed):
+    with closing(Board(context=2000, budget={"turns": 4}, daily={"turns": 10_000})) as board:
+        walk = Walk(board, seed)
+        for _ in range(STEPS):
+            walk.step()
+            walk.check()
+        walk.wind_down()
+        walk.check()
+        assert walk.sessions() == walk.sessions(*AT_REST)
+        assert {(e.session, e.number) for e in walk.messages()} - walk.excused <= walk.read.keys()
