@@ -88,6 +88,26 @@ def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, proje
     assert crew("inbox") == "Nothing is waiting for you.\n"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_on_a_terminal_the_action_is_beside_the_question_and_enter_is_no(daemon, cast):
+    cast.on("lead", "Go", run("rm -r build\n\nls"))
+    daemon.task("Go")
+    ask = daemon.asked()
+    for typed, status, left in ((b"\n", 1, [ask]), (b"y\n", 0, [])):
+        keyboard, terminal = os.openpty()
+        os.write(keyboard, typed)
+        argv = [*PARLEY, "crew", "approve", ask.id[:4]]
+        streams = {"stdin": terminal, "stdout": subprocess.DEVNULL, "stderr": terminal}
+        assert subprocess.run(argv, **streams, check=False).returncode == status
+        screen = b""
+        while b"once?" not in screen:
+            screen += os.read(keyboard, 4096)
+        os.close(keyboard)
+        os.close(terminal)
+        assert b"| rm -r build\r\n  | \r\n  | ls\r\nAllow exactly this (3 lines)" in screen
+        assert daemon.Inbox().asks == left
+
+
 def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
     cast.on("lead", "Share", tool("delegate", expert="perf", task="Measure"))
     cast.on("perf", "Measure", tool("ask_human", question="How?"))

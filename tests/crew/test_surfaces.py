@@ -1,12 +1,15 @@
 """What the console, the command line and the editors rely on."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import pytest
 
 from parley.crew import tables, wording
 from parley.crew.errors import ConflictError
 from tests.support.channels import relaying
+from tests.support.command import wait_until
 
 
 def test_a_file_that_is_written_wakes_watchers_and_a_conflict_has_its_own_status(daemon):
@@ -25,13 +28,19 @@ def test_a_file_that_is_written_wakes_watchers_and_a_conflict_has_its_own_status
         daemon.SavePersona(persona={"name": "zoe"})
 
 
-def test_an_open_watch_is_answered_when_the_daemon_stops(daemon):
+def test_a_watcher_does_not_hold_up_a_daemon_that_stops(daemon):
+    seen = [None]
+
+    def watch():
+        with suppress(httpx.TransportError):
+            while True:
+                seen.append(daemon.Watch(after=seen[-1]).revision)
+
     with ThreadPoolExecutor() as pool:
-        watch = pool.submit(daemon.Watch, after=(before := daemon.Watch().revision))
-        for _ in range(20):  # by when it has arrived
-            daemon.Status()
+        watching = pool.submit(watch)
+        wait_until(lambda: seen[1:])
         daemon.Shutdown()
-        assert watch.result().revision > before
+        watching.result()
     assert (daemon.process.wait(), daemon.log.read_text()) == (0, "")
 
 

@@ -220,3 +220,8 @@ async def test_search_finds_pages_by_their_words_and_names(wiki):
     for query in ("Style", "code"):
         assert [hit.name for hit in await wiki.search(query)] == ["style"]
     assert await wiki.search("the weather code") == []
+
+
+async def test_a_folder_cannot_take_the_place_of_a_page(wiki):
+    with pytest.raises(UsageError, match="cannot be the name"):
+        await add(wiki, "plan.MD/steps")

@@ -122,11 +122,10 @@ def save(persona: Persona) -> None:
     check_name(persona.name)
     persona, folder = _checked(persona.model_dump()), home() / persona.name
     # The settings go first: a persona that is saved by half must not have too much access.
-    contents = {
-        SETTINGS: _with_settings(child(folder, SETTINGS), persona),
-        SOUL: well_formed(f"{persona.soul.strip()}\n").encode(),
-        INSTRUCTIONS: well_formed(f"{persona.instructions.strip()}\n").encode(),
-    }
+    contents = {SETTINGS: _with_settings(child(folder, SETTINGS), persona)}
+    for name, text in ((SOUL, persona.soul), (INSTRUCTIONS, persona.instructions)):
+        if not ((prose := child(folder, name)).exists() and read_prose(prose) == text.strip()):
+            contents[name] = well_formed(f"{text.strip()}\n").encode()
     for file, content in contents.items():
         _check_size(len(content), folder / file)
     for file, content in contents.items():

@@ -186,6 +186,8 @@ def _excerpt(query: str, text: str) -> str:
 
 
 def _is_name(name: str) -> bool:
+    if ".md/" in name.lower():  # that folder would be in the way of a page
+        return False
     return all(map(filenames.is_portable, name.split("/"))) and len(name.encode()) <= MAX_NAME_BYTES
 
 

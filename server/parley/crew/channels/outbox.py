@@ -1,6 +1,5 @@
 """Wording what a channel is to send, and keeping it until it is sent. Parts of transactions."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -35,8 +34,7 @@ class Outbox:
         own = self._own(notices.c.thread)
         for notice in db.execute(notices.select().where(own).order_by(notices.c.id)).all():
             session = rows.get(db, notice.session)
-            title = re.sub(r"\S*…$", "…", session.title)  # half a secret would not be recognised
-            who, offer = f"{rows.label(session)} ({title})", False
+            who, offer = f"{rows.label(session)} ({session.title})", False
             if not (ask := db.execute(asks.select().filter_by(id=notice.ask)).first()):
                 text = f"{who}:\n\n{notice.text}"
             elif ask.kind == "approval":
