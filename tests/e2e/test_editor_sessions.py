@@ -16,8 +16,9 @@ pytestmark = [pytest.mark.sealed, pytest.mark.timeout(400)]
 
 
 @pytest.fixture
-def session(project, monkeypatch):
+def session(project, agents, monkeypatch):
     """Three sessions, and two agents that are logged in. Returns the oldest one's id."""
+    agents.add("ann")  # ready too, but with no way to go on with one
     for name in ("ANTHROPIC_API_KEY", "CODEX_API_KEY"):
         monkeypatch.setenv(name, "dummy")
     oldest = sessions.claude(project, "Fix $(bug) the login", "The limiter leaks.").stem
@@ -77,6 +78,9 @@ def test_vscode_searches_previews_resumes_and_carries(home, project, session):
 
         code.command("Parley: Continue a Session in Another Agent")
         code.row("Write the docs").click()
+        code.find(".quick-input-title", "Continue in which agent").wait_for()
+        expect(rows).to_contain_text(["claude", "codex"])
+        expect(rows).to_have_count(2)
         code.answer("Continue in which agent", "codex")
         code.toast("Codex gets the history.").wait_for()
         assert arguments(codex)[0] == "resume"

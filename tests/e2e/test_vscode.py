@@ -11,6 +11,7 @@ from tests.support.editing import add_editor
 from tests.support.repository import Repository
 from tests.support.samples import (
     AGREE,
+    CLEAN,
     CRITIQUE,
     DIVISION,
     LEAK,
@@ -37,7 +38,7 @@ def call_noted_in(note):
 
 
 def test_pick_a_panel_fuse_a_selection_and_come_back_to_it(project, home, agents):
-    agents.add("ann", "Close it, at ledger.py:5.", judge=VERDICT)
+    agents.add("ann", "1. Close it, at ledger.py:5.\n\nThen\n\n4. Test.", judge=VERDICT)
     agents.add("bob", ["Name the encoding.\n\n" * 60, "é\n\n" * 20], gate=True, fault="split")
     agents.add("cy")
     with vscode_on(project, home) as code:
@@ -74,6 +75,8 @@ def test_pick_a_panel_fuse_a_selection_and_come_back_to_it(project, home, agents
         expect(code.status("progress")).to_be_hidden()
         assert "Lines 4-6" in agents.prompts("bob")[0]
         assert agents.started("cy") == 0
+        lists = code.view.locator(".reply ol")
+        assert lists.evaluate_all("lists => lists.map(list => list.start)") == [1, 4]
 
         expect(code.hover(5)).to_contain_text("Use a with block.")
         code.keys.press("Escape")
@@ -127,6 +130,11 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.find(".view-line", "mean(amounts)").wait_for()
         expect(code.view.locator("article:visible")).to_have_count(1)
         expect(code.view.locator("summary", has_text="Outdated")).to_be_visible()
+        code.keys.press("Control+Z")
+        expect(code.find(".view-line", "mean(amounts)")).to_have_count(0)
+        code.view.get_by_role("button", name="Apply the fix").click()
+        code.find(".view-line", "mean(amounts)").click()
+        expect(code.view.locator("article:visible")).to_have_count(1)
 
         code.go(":5:14", "line 5")
         code.code_action("Fix with")
@@ -146,9 +154,15 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.toast("on the clipboard").wait_for()
         assert code.page.evaluate("navigator.clipboard.readText()") == task.read_text()
 
+        agents.add("ann", findings({"quote": "import json", "message": "Unused."}))
+        agents.add("bob", turns=[CLEAN, CLEAN, "REFUTED: load uses it."])  # it has had one
+        code.command("Parley: Review and Verify")
+        code.row("this file").click()
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Refuted by bob: load uses it.")
+
 
 def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
-    agents.add("ann", turns=[plan("Close it."), ["", AGREE], AGREE])
+    agents.add("ann", turns=[plan("Close it." + "\n\nThen test." * 30), ["", AGREE], AGREE])
     agents.add("bob", AGREE)
     with vscode_on(project, home) as code:
         code.command("Parley: Steer the Debate")
@@ -163,6 +177,9 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         expect(code.view.get_by_label("Replies")).to_contain_text("Mind the encoding.")
         agents.release("ann")
         expect(code.view.get_by_role("status")).to_contain_text("ann and bob agreed")
+        code.view.locator("main").evaluate("page => page.scrollTop = page.scrollHeight")
+        expect(code.view.locator("h1")).not_to_be_in_viewport()
+        expect(code.view.get_by_role("status")).to_be_in_viewport()
         speakers = code.view.locator(".reply > summary strong")
         expect(speakers).to_have_text(["ann", "bob", "ann", "You", "bob", "ann"])
         expect(code.view.get_by_label("Outcome")).to_contain_text("Close it.")
@@ -343,5 +360,10 @@ def test_a_missing_server_is_installed_from_a_source_and_never_by_name(
             *("tool", "install", "--reinstall"),
             f"parley-lsp[hub,crew,telegram] @ {project.as_uri()}",
         ]
+
+        code.command("Parley: Show Inbox")  # this server has no extras after all
+        code.toast("needs Parley's hub extra").get_by_role("button", name="Install").click()
+        code.find(".quick-input-title", "Install Parley").wait_for()
+        code.keys.press("Escape")
         code.command("Parley: Get Started")
         code.find(".getting-started-step", "Choose your panel").wait_for()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
@@ -30,6 +31,25 @@ async def test_a_quick_fix_is_offered_only_while_the_code_is_unchanged(editor, u
     editor.edit(uri, span(5, 8, 5, 9), "")
     assert list(await editor.actions(uri, span(5, 6, 5, 6))) == list(actions)[1:]
     assert await editor.actions(uri, span(6, 6, 6, 6)) == {}
+
+
+async def test_a_fix_is_applied_by_the_editor_where_its_code_is_now(editor, uri, agents):
+    edits = []
+
+    @editor.client.feature(types.WORKSPACE_APPLY_EDIT)
+    def apply(params):
+        edits.extend(params.edit.changes[uri])
+        return types.ApplyWorkspaceEditResult(applied=len(edits) == 1)
+
+    agents.add("ann", findings(LEAK | {"replacement": "file = closing(open(path))"}, DIVISION))
+    found = (await editor.command("review", uri=uri))["findings"]
+    leak, division = (each["id"] for each in sorted(found, key=lambda each: each["start_line"]))
+    editor.edit(uri, span(0, 0, 0, 0), "\n")
+    await editor.command("applyFix", finding=leak)
+    assert edits == [types.TextEdit(span(5, 4, 5, 21), "file = closing(open(path))")]
+    for finding, refusal in ((leak, "did not change ledger"), (division, "No suggested fix")):
+        with pytest.raises(JsonRpcException, match=refusal):
+            await editor.command("applyFix", finding=finding)
 
 
 async def test_a_dismissal_outlasts_a_restart_and_can_be_undone(project, agents):

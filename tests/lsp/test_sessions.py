@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from pygls.exceptions import JsonRpcException
 
@@ -41,6 +43,18 @@ async def test_resuming_gives_argv_and_starts_nothing(editor, project, home):
     assert (other["carried"], other["argv"][1:]) == ("history", ["resume", other["id"]])
     assert titles(project, "codex") == ["Fix it"]
     assert not any(call.exists() for call in calls)
+
+
+async def test_just_the_agents_that_can_go_on_are_offered(editor, project, agents, impostors):
+    agents.add("ann")
+    sessions.claude(project, "Fix it", "Done.")
+    lineup, carried = await editor.command("agents"), []
+    for name in (agent["name"] for agent in lineup["agents"] if agent["state"] == "ready"):
+        with suppress(JsonRpcException):
+            await editor.command("sessions.resume", agent="claude", id="latest", into=name)
+            carried.append(name)
+    assert lineup["resumers"] == carried
+    assert ("aider" in carried, "ann" in carried) == (True, False)
 
 
 async def test_an_untrusted_workspace_resumes_nothing(project):

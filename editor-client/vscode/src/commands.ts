@@ -104,7 +104,19 @@ export const COMMANDS: Record<string, Entry> = {
   },
   reviewFresh: {
     title: "Review Afresh…",
-    run: async (ui) => ui.run("parley.review", { ...(await ui.chooseScope()), fresh: true }),
+    run: async (ui) => {
+      const hint = "The panel starts over, whatever earlier reviews found";
+      const scope = await ui.chooseScope("Review Afresh", hint);
+      return ui.run("parley.review", { ...scope, fresh: true });
+    },
+  },
+  reviewVerified: {
+    title: "Review and Verify…",
+    run: async (ui) => {
+      const hint = "Each lone finding costs one more run, of an agent that tries to refute it";
+      const scope = await ui.chooseScope("Review and Verify", hint);
+      return ui.run("parley.review", { ...scope, verify: true });
+    },
   },
   reviewBranch: {
     title: "Review Branch",

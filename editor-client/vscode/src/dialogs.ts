@@ -4,7 +4,7 @@
 import { env, workspace } from "vscode";
 import { choosePersona } from "./crew.ts";
 import { tell } from "./notices.ts";
-import { fixers, targets } from "./picker.ts";
+import { targets, targetsOf } from "./picker.ts";
 import { input, pick } from "./prompts.ts";
 import type { Lineup } from "./protocol.ts";
 import type { Arguments, Name, Result, Server } from "./server.ts";
@@ -75,7 +75,8 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   },
   "parley.fixWith": {
     before: async ({ uri, agent }, server) => {
-      const agents = fixers(await server.call("parley.agents", { uri }));
+      const lineup = await server.call("parley.agents", { uri });
+      const agents = targetsOf(lineup, lineup.fixers);
       const clipboard = { label: "$(copy) Copy the task", value: null };
       const options = { title: "Fix With", placeHolder: "An agent opens in a terminal" };
       return { show: false, agent: agent ?? (await pick([...agents, clipboard], options)) };

@@ -45,11 +45,9 @@ export function targets(lineup: Lineup, first: string[] = []): Choice<string>[] 
   });
 }
 
-/** The targets that can be opened in a terminal on a task. */
-export function fixers(lineup: Lineup): Choice<string>[] {
-  return targets(lineup, lineup.fixers).filter(({ value }) =>
-    lineup.fixers.includes(agentOf(value)),
-  );
+/** The targets of just the agents that are `able` to do something. */
+export function targetsOf(lineup: Lineup, able: string[]): Choice<string>[] {
+  return targets(lineup, able).filter(({ value }) => able.includes(agentOf(value)));
 }
 
 /** Show the picker until it is closed. It stays up while agents are added and removed. */

@@ -60,6 +60,13 @@ export interface Commands {
     result: Patch;
   };
   /**
+   * Have the editor make a finding's suggested fix, as an edit that can be undone.
+   */
+  "parley.applyFix": {
+    arguments: OfFinding;
+    result: null;
+  };
+  /**
    * Ask one agent.
    */
   "parley.ask": {
@@ -531,6 +538,10 @@ export interface Lineup {
    * The agents that `parley.fixWith` can start.
    */
   fixers: string[];
+  /**
+   * The agents in which a conversation can go on.
+   */
+  resumers: string[];
   panel: string[];
   /**
    * Whether the panel was detected rather than chosen.
@@ -623,6 +634,18 @@ export interface Check {
    */
   output: string;
   seconds: number;
+}
+export interface OfFinding {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
 }
 export interface AskArguments {
   /**
@@ -2104,18 +2127,6 @@ export interface Report {
    */
   uri: string | null;
   markdown: string;
-}
-export interface OfFinding {
-  /**
-   * A document. The first workspace folder when absent.
-   *
-   * @default null
-   */
-  uri?: string | null;
-  /**
-   * Its id, which is also in a diagnostic's `data`.
-   */
-  finding: string;
 }
 export interface ResultArguments {
   run: string;

@@ -5,8 +5,8 @@ import * as crew from "./crew.ts";
 import { DIALOGS } from "./dialogs.ts";
 import { Hub } from "./hub.ts";
 import { install } from "./install.ts";
-import { reporting } from "./notices.ts";
-import { choosePanel, targets } from "./picker.ts";
+import { Fixable, reporting } from "./notices.ts";
+import { choosePanel, targetsOf } from "./picker.ts";
 import * as prompts from "./prompts.ts";
 import type { RunSummary } from "./protocol.ts";
 import { Runs } from "./runs.ts";
@@ -50,12 +50,18 @@ export class Ui {
     return choosePanel(this.server, () => this.status.refresh());
   }
 
+  /** The agent in which a conversation is to go on. */
   async chooseAgent(title: string): Promise<string> {
     const lineup = await this.server.call("parley.agents", prompts.here());
-    return prompts.pick(targets(lineup), { title, ignoreFocusOut: true });
+    if (!lineup.resumers.length) {
+      throw new Fixable("No agent that can take over a conversation is ready.", {
+        "Show Agents": ["parley.ui.panel"],
+      });
+    }
+    return prompts.pick(targetsOf(lineup, lineup.resumers), { title, ignoreFocusOut: true });
   }
 
-  chooseScope(): Promise<Arguments<"parley.review">> {
+  chooseScope(title: string, placeHolder: string): Promise<Arguments<"parley.review">> {
     const { uri } = prompts.here();
     const choices: prompts.Choice<Arguments<"parley.review">>[] = [
       ...(uri ? [{ label: "The selection, or this file", value: prompts.selection() }] : []),
@@ -63,8 +69,7 @@ export class Ui {
       { label: "Staged changes", value: { uri, scope: "staged" } },
       { label: "The branch", value: { uri, scope: "branch" } },
     ];
-    const placeHolder = "The panel starts over, whatever earlier reviews found";
-    return prompts.pick(choices, { title: "Review Afresh", placeHolder });
+    return prompts.pick(choices, { title, placeHolder });
   }
 
   chooseSession(title: string): Promise<Chosen> {

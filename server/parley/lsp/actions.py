@@ -10,9 +10,8 @@ from lsprotocol import types
 from parley.core import extras
 from parley.core.errors import ParleyError
 from parley.core.text import headline
-from parley.engine.review.following import fix_for
 from parley.lsp.document import Document
-from parley.lsp.findings import diagnostic
+from parley.lsp.findings import diagnostic, fixing_edit
 from parley.lsp.session import Session
 
 MOST_FINDINGS = 3
@@ -71,16 +70,15 @@ def _for_findings(
     last -= where.end.character == 0 and last > first
     shown = session.findings.on_lines(document, first, last)[:MOST_FINDINGS]
     for entry, span in shown:
-        finding, place = entry.finding, document.range(span)
-        about = [diagnostic(document.uri, finding, place)]
+        finding = entry.finding
+        about = [diagnostic(document.uri, finding, document.range(span))]
         which = f": {headline(finding.message, 40)}" if len(shown) > 1 else ""
-        if (fix := fix_for(finding, span, document.lines)) is not None:
-            edit = types.TextEdit(range=place, new_text=fix)
+        if edit := fixing_edit(document, finding, span):
             yield types.CodeAction(
                 title=f"Apply the suggested fix{which}",
                 kind=QUICK_FIX,
                 diagnostics=about,
-                edit=types.WorkspaceEdit(changes={document.uri: [edit]}),
+                edit=edit,
             )
         if not (span.line <= first and last <= span.end_line):
             continue  # a wider selection is about more than this finding

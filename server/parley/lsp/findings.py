@@ -15,6 +15,7 @@ from parley.engine.project import is_uri, repository
 from parley.engine.report import support
 from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
+from parley.engine.review.following import fix_for
 from parley.engine.review.ledger import Entry, Ledger, Row
 from parley.engine.review.renames import follow_renames
 from parley.engine.tracking import Change, Lost, Span
@@ -196,6 +197,13 @@ class Findings:
             location = {"uri": document.uri, "range": where}
             moved["relatedInformation"] = [each | {"location": location} for each in related]
         return moved
+
+
+def fixing_edit(document: Document, finding: Finding, span: Span) -> types.WorkspaceEdit | None:
+    if (fix := fix_for(finding, span, document.lines)) is None:
+        return None
+    edit = types.TextEdit(range=document.range(span), new_text=fix)
+    return types.WorkspaceEdit(changes={document.uri: [edit]})
 
 
 def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnostic:

@@ -103,7 +103,7 @@ end
 local function lineup()
   local client = connect()
   return client and server.await(client, "agents", { uri = server.uri() }, COMPLETION_MS)
-    or { agents = {}, panels = {} }
+    or { agents = {}, resumers = {}, panels = {} }
 end
 
 local function agents()
@@ -120,7 +120,9 @@ end
 local VALUES = {
   agent = agents,
   judge = agents,
-  into = agents,
+  into = function()
+    return lineup().resumers
+  end,
   target = agents,
   persona = function()
     local client = connect()

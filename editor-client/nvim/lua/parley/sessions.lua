@@ -59,8 +59,8 @@ local function confirm(call, chosen, markdown, agents, back)
   local into = call.options.into
   local entries = { entry(into and "Continue in " .. into or "Resume in " .. chosen.agent, into) }
   for _, agent in ipairs(into and {} or agents) do
-    if agent.state == "ready" and agent.name ~= chosen.agent then
-      table.insert(entries, entry("Continue in " .. agent.name, agent.name))
+    if agent ~= chosen.agent then
+      table.insert(entries, entry("Continue in " .. agent, agent))
     end
   end
   table.insert(entries, { "Back", back })
@@ -85,7 +85,7 @@ function M.resume(call)
       local chosen = { uri = call.uri, agent = session.harness, id = session.id }
       server.execute(call.client, "sessions.preview", chosen, function(preview)
         server.execute(call.client, "agents", { uri = call.uri }, function(lineup)
-          confirm(call, chosen, preview.markdown, lineup.agents, function()
+          confirm(call, chosen, preview.markdown, lineup.resumers, function()
             M.resume(call)
           end)
         end)

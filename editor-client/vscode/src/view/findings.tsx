@@ -58,7 +58,9 @@ function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: bo
   const { path, start_line, end_line, severity, votes, sources, quote, replacement } = finding;
   const others = finding.opinions.filter(({ message }) => message !== finding.message);
   const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
+  const apply = () => act("parley.applyFix", { uri, finding: finding.id });
   const actions = {
+    ...(replacement !== null && start_line !== null && { "Apply the fix": apply }),
     "Ask the panel": () => act("parley.askAbout", { uri, finding: finding.id }),
     "Fix with…": () => act("parley.fixWith", { uri, findings: [finding.id] }),
     Dismiss: () => act("parley.dismiss", { uri, finding: finding.id }),

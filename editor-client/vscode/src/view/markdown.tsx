@@ -57,7 +57,8 @@ class Renderer {
 
   private parent(token: Token, children: ComponentChild[]): ComponentChild {
     if (token.type !== "link_open") {
-      return token.hidden ? children : h(token.tag, { start: token.attrGet("start") }, children);
+      const start = token.attrGet("start"); // a null one would number a list from 0
+      return token.hidden ? children : h(token.tag, start === null ? {} : { start }, children);
     }
     const href = String(token.attrGet("href"));
     const place = this.place(href);

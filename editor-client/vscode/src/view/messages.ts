@@ -25,6 +25,7 @@ export const ACTIONS = [
   "parley.steer",
   "parley.debate.resume",
   "parley.apply",
+  "parley.applyFix",
   "parley.askAbout",
   "parley.fixWith",
   "parley.dismiss",

@@ -7,6 +7,7 @@ from parley.core.model import Model
 from parley.engine.config import Choices, Panel
 from parley.engine.fixing import fixers
 from parley.engine.review.panel import choose_reviewers
+from parley.engine.sessions.shelves import shelves
 from parley.engine.targets import EFFORTS
 from parley.lsp.commands.questions import DEFAULT_QUESTION
 from parley.lsp.session import Arguments, Session, command
@@ -28,6 +29,7 @@ class ModelsArguments(InFolder):
 class Lineup(Model):
     agents: list[AgentStatus]
     fixers: list[str] = Field(description="The agents that `parley.fixWith` can start.")
+    resumers: list[str] = Field(description="The agents in which a conversation can go on.")
     panel: list[str]
     detected: bool = Field(description="Whether the panel was detected rather than chosen.")
     judge: str | None = Field(description="Null means the first panelist.")
@@ -42,9 +44,12 @@ async def agents(session: Session, arguments: InFolder) -> Lineup:
     """List the agents with their state, and the panel in force. Starts none of them."""
     project = session.editor.project(arguments.uri)
     named, statuses = project.roster.named(None), project.roster.statuses()
+    prompted = fixers(project, statuses)
+    able = {*prompted, *shelves()}  # one is given a brief as its prompt, the other a session
     return Lineup(
         agents=statuses,
-        fixers=fixers(project, statuses),
+        fixers=prompted,
+        resumers=[each.name for each in statuses if each.state == "ready" and each.name in able],
         panel=named or project.roster.detected(),
         detected=named is None,
         judge=project.settings.judge,

@@ -3,8 +3,10 @@
 import shlex
 from pathlib import Path
 
+from lsprotocol import types
 from pydantic import Field
 
+from parley.core.errors import UsageError
 from parley.engine.config import Panel
 from parley.engine.fixing import Handover, hand_over
 from parley.engine.project import Project, is_uri
@@ -13,6 +15,7 @@ from parley.engine.review.acting import Board
 from parley.engine.review.following import span_of
 from parley.lsp.commands.agents import InFolder
 from parley.lsp.commands.starting import Selected, Started, Starting, start
+from parley.lsp.findings import fixing_edit
 from parley.lsp.session import Session, command
 
 
@@ -70,6 +73,20 @@ async def restore(session: Session, arguments: OfFinding) -> Finding:
     finding = board.restore(arguments.finding)
     session.findings.reload()
     return finding
+
+
+@command("parley.applyFix")
+async def apply_fix(session: Session, arguments: OfFinding) -> None:
+    """Have the editor make a finding's suggested fix, as an edit that can be undone."""
+    project, board = await _board(session, arguments)
+    finding = _listed(project, board.finding(arguments.finding))
+    span = span_of(finding)
+    edit = span and fixing_edit(session.editor.document(finding.uri), finding, span)
+    if not edit:
+        raise UsageError("No suggested fix fits the code as it is now.", "Review it again.")
+    params = types.ApplyWorkspaceEditParams(edit=edit, label="Apply the suggested fix")
+    if not (await session.editor.server.workspace_apply_edit_async(params)).applied:
+        raise UsageError(f"The editor did not change {finding.path}.", "Is it read-only?")
 
 
 @command("parley.askAbout")
