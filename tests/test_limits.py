@@ -120,8 +120,9 @@ async def test_a_project_of_over_200_000_files_is_not_copied(repo, project):
         await write(project)
 
 
-async def test_changes_of_over_50_mb(project):
-    add_editor("ann", "open('large.bin', 'wb').truncate(50_000_001)")
+@pytest.mark.parametrize("size", [50_000_001, 2 * 10**9])
+async def test_changes_of_over_50_mb(project, size):
+    add_editor("ann", f"open('large.bin', 'wb').truncate({size})")
     (attempt,) = (await write(project)).attempts
     assert "more than 50 MB" in attempt.error
 

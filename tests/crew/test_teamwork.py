@@ -145,7 +145,7 @@ def test_stopping_ends_the_agents_of_the_whole_tree(daemon, cast):
     assert daemon.reaches(lead, "Done").session.turn == 2
 
 
-def test_memory_and_the_wiki_outlast_a_session(daemon, cast):
+def test_memory_and_the_wiki_outlast_a_session(daemon, cast, project):
     page = tool("wiki_write", name="deploys", text="# Deploys\n\nNever on Fridays.")
     cast.on("lead", "Learn", tool("remember", fact="The ledger rounds half to even."), page)
     cast.on("lead", "How does", tool("wiki_search", query="Fridays"))
@@ -154,6 +154,12 @@ def test_memory_and_the_wiki_outlast_a_session(daemon, cast):
     assert "rounds half to even" in cast.notes("began")[-1]["prompt"]
     assert cast.notes("tool")[-1]["text"].startswith("deploys")
     assert daemon.PageHistory(name="deploys").revisions[0].author.startswith("lead#")
+
+    (project / ".parley.toml").write_text('allowed_agents = ["actor"]')
+    cast.on("lead", "Tell all", tool("wiki_write", name="plans", text="Confidential."))
+    daemon.reaches(daemon.task("Tell all"), "Dormant")
+    assert "limits which agents" in cast.notes("tool")[-1]["text"]
+    assert [page.name for page in daemon.ListPages().pages] == ["deploys"]
 
 
 def test_a_long_session_is_compacted_by_the_chosen_target_and_its_log_stays(daemon, cast, agents):

@@ -80,6 +80,11 @@ async def wiki_read(caller: Caller, given: Named) -> str:
 @tool("wiki")
 async def wiki_write(caller: Caller, given: Revised) -> str:
     """Write a page of the wiki. Another writer's changes are merged with yours."""
+    if caller.project.settings.allowed_agents is not None:
+        raise UsageError(
+            "This project limits which agents may see it, and every agent can read the wiki.",
+            "Use your memory, which stays in the project.",
+        )
     wiki, author = Wiki(caller.settings.wiki_folder), rows.label(caller.lease.session)
     page = await wiki.write(given.name, f"{given.text}\n", author=author, base=given.base)
     return f"It is now at revision {page.revision}."

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,13 +36,17 @@ class Content(NamedTuple):
 Contents = Mapping[str, Content | None]  # by name; None where there is no file
 
 
-def content(root: Path, name: str) -> Content | None:
+def content(root: Path, name: str, at_most: int = sys.maxsize) -> Content | None:
     file = root / name
     if not is_direct(root, name):
         return None
     if file.is_symlink():
         return Content(stat.S_IFLNK, os.fsencode(file.readlink()))
-    return Content(file.stat().st_mode, file.read_bytes()) if file.is_file() else None
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        status = file.stat()
+        return Content(status.st_mode, stream.read(min(status.st_size, at_most)))
 
 
 def start_repository(folder: Path, hashes: str = "sha1") -> Git:

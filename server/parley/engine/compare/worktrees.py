@@ -16,7 +16,13 @@ import anyio
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
 from parley.engine import copies, git
-from parley.engine.compare.patches import Contents, content, difference, start_repository
+from parley.engine.compare.patches import (
+    MAX_CHANGED_BYTES,
+    Contents,
+    content,
+    difference,
+    start_repository,
+)
 from parley.engine.database import Database, StorageError
 from parley.engine.history import History
 from parley.engine.results import CompareResult, Patch
@@ -112,7 +118,9 @@ def _changes(base: Path, tree: Path) -> tuple[Contents, Contents]:
     try:
         names = {*walk(base, everything=True), *copies.unignored(tree)}
         for name in sorted(filter(copies.is_plain, names)):
-            if (old := content(base, name)) != (new := content(tree, name)):
+            old = content(base, name)
+            enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
+            if old != (new := content(tree, name, enough_to_refuse)):
                 before[name], after[name] = old, new
     except OSError as cause:
         raise ParleyError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
