@@ -58,6 +58,13 @@ def test_vscode_searches_previews_resumes_and_carries(home, project, session):
     sessions.claude(project.parent, "Draw", "A picture: ![pixel](https://127.0.0.1:9/a.png)")
     with vscode_on(project, home) as code:
         rows = code.page.locator(".quick-input-list .monaco-list-row")
+        code.command("Parley: Send a Session to the Panel")  # which takes no other project's
+        expect(rows).to_have_count(2)
+        expect(code.page.get_by_label("This folder, or all folders")).to_have_count(0)
+        code.find(".view-line", re.compile(r"They\sare\swritten")).wait_for()
+        code.keys.press("Escape")
+        expect(code.find(".tab", "Session preview")).to_be_hidden()
+
         code.command("Parley: Resume a Session")
         code.find(".view-line", re.compile(r"They\sare\swritten")).wait_for()
         expect(rows).to_have_count(2)

@@ -64,7 +64,7 @@ def test_resume_finds_a_conversation(editor, home, project):
     (store / f"{SESSION}.jsonl").write_text(json.dumps(record | {"message": message}) + "\n")
 
     editor.command("Parley resume parser")
-    editor.told("No conversation was found.")
+    editor.told("No conversation was found. all=true covers every folder.")
     editor.command("Parley resume limiter")
     (label,) = editor.menu()
     assert re.search("claude .* Add a rate limiter$", label)

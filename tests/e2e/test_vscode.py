@@ -149,6 +149,7 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         card.get_by_role("button", name="Fix with").click()
         code.row("Copy the task").wait_for()
+        code.view.locator("h1").click()  # the picker stays
         expect(code.row("bob")).to_have_count(0)  # it cannot be started with a prompt
         code.row("Copy the task").click()
         code.toast("on the clipboard").wait_for()
@@ -166,7 +167,7 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
     agents.add("bob", AGREE)
     with vscode_on(project, home) as code:
         code.command("Parley: Steer the Debate")
-        code.toast("No debate is running.").wait_for()
+        code.toast("No debate is running.").locator(".expanded").wait_for()
         code.command("Parley: Debate a Plan")
         code.answer("Debate", " ")
         code.find(".quick-input-message", "Type something").wait_for()
@@ -202,6 +203,13 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         expect(code.view.get_by_role("status")).to_contain_text("ann and bob agreed")
         expect(code.view.get_by_label("Outcome")).to_contain_text("Log it.")
 
+        agents.add("bob", CRITIQUE)
+        agents.add("ann", plan("Drop it."))
+        code.command("Parley: Debate a Plan")
+        code.answer("Debate", "Drop the table.")
+        expect(code.view.get_by_role("status")).to_contain_text("No agreement")
+        expect(code.view.locator(".standing .codicon-warning")).to_be_visible()
+
         for name in ("cy", "di"):
             add_editor(name, f"open('ledger.py', 'a').write('# by {name}\\n')")
         (project / ".parley.toml").write_text('panel = ["cy", "di"]')
@@ -227,6 +235,7 @@ def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):
         code.command("Parley: Convert Agent Configuration")
         expect(code.view.locator(".markdown-body li", has_text="create GEMINI")).to_be_visible()
         assert not (project / "GEMINI.md").exists()
+        code.find(".statusbar-item", "Parley is getting ready").wait_for()
         code.toast("Convert from claude").get_by_role("button", name="Write").click()
         wait_until((project / "GEMINI.md").exists)
 

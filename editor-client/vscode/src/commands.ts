@@ -149,13 +149,17 @@ export const COMMANDS: Record<string, Entry> = {
   resume: {
     title: "Resume a Session…",
     places: [inMenu("4_sessions")],
-    run: async (ui) => ui.run("parley.sessions.resume", await ui.chooseSession("Resume a Session")),
+    run: async (ui) =>
+      ui.run(
+        "parley.sessions.resume",
+        await ui.chooseSession("Resume a Session", { anywhere: true }),
+      ),
   },
   carry: {
     title: "Continue a Session in Another Agent…",
     places: [inMenu("4_sessions")],
     run: async (ui) => {
-      const session = await ui.chooseSession("Continue a Session");
+      const session = await ui.chooseSession("Continue a Session", { anywhere: true });
       const into = await ui.chooseAgent("Continue in which agent?");
       return ui.run("parley.sessions.resume", { ...session, into });
     },

@@ -78,7 +78,11 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
       const lineup = await server.call("parley.agents", { uri });
       const agents = targetsOf(lineup, lineup.fixers);
       const clipboard = { label: "$(copy) Copy the task", value: null };
-      const options = { title: "Fix With", placeHolder: "An agent opens in a terminal" };
+      const options = {
+        title: "Fix With",
+        placeHolder: "An agent opens in a terminal",
+        ignoreFocusOut: true, // the run view or a terminal can take the focus back
+      };
       return { show: false, agent: agent ?? (await pick([...agents, clipboard], options)) };
     },
     after: async (task, { agent }) => {

@@ -27,7 +27,11 @@ export function unlinked(text: string): string {
 }
 
 export function tell(tone: keyof typeof SHOW, message: string, buttons: Buttons = {}): void {
-  void SHOW[tone](unlinked(message), ...Object.keys(buttons)).then((title) => {
+  const titles = Object.keys(buttons);
+  if (tone !== "info" && !titles.length) {
+    titles.push("Close"); // with no button, all but the first line is hidden, and so the remedy
+  }
+  void SHOW[tone](unlinked(message), ...titles).then((title) => {
     const chosen = title && buttons[title];
     return chosen && commands.executeCommand(...chosen);
   });

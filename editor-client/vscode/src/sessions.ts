@@ -13,7 +13,12 @@ const FOLDERS = { iconPath: new ThemeIcon("globe"), tooltip: "This folder, or al
 
 export type Chosen = Arguments<"parley.sessions.resume">;
 
-export async function chooseSession(server: Server, title: string): Promise<Chosen> {
+/** Only a session that stays in its own project, as a resumed one does, may be from `anywhere`. */
+export async function chooseSession(
+  server: Server,
+  title: string,
+  { anywhere = false } = {},
+): Promise<Chosen> {
   const where = here();
   const chosen = ({ harness, id }: SessionInfo): Chosen => ({ ...where, agent: harness, id });
   const list = window.createQuickPick<Choice<SessionInfo>>();
@@ -25,7 +30,8 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     const found = await server.call("parley.sessions.list", asked);
     if (asked.all === all && asked.query === (list.value.trim() || null)) {
       list.title = `${title}: ${all ? "all folders" : "this folder"}`;
-      list.placeholder = found.length ? "Search what was said" : "There are no sessions here.";
+      const none = `There are no sessions here.${anywhere && !all ? " The globe shows all folders." : ""}`;
+      list.placeholder = found.length ? "Search what was said" : none;
       list.items = found.map((session) => inert(choice(session, all)));
       list.busy = false;
     }
@@ -36,7 +42,7 @@ export async function chooseSession(server: Server, title: string): Promise<Chos
     pause = setTimeout(() => reporting(search), TYPING_PAUSE_MS);
   };
   await search();
-  list.buttons = [FOLDERS];
+  list.buttons = anywhere ? [FOLDERS] : [];
   list.onDidChangeValue(searchSoon);
   list.onDidTriggerButton(() => {
     all = !all;

@@ -1,6 +1,6 @@
 // The parts of the extension, put together. This is what a row in commands.ts works with.
 
-import { commands, Uri, workspace } from "vscode";
+import { commands, ProgressLocation, Uri, window, workspace } from "vscode";
 import * as crew from "./crew.ts";
 import { DIALOGS } from "./dialogs.ts";
 import { Hub } from "./hub.ts";
@@ -36,7 +36,9 @@ export class Ui {
   async run<N extends Name>(name: N, given: Arguments<N>): Promise<Result<N>> {
     const dialog = DIALOGS[name];
     const args = { ...given, ...(await dialog?.before?.(given, this.server)) };
-    const result = await this.server.call(name, args);
+    // Gathering a large change takes seconds, before there is a run to show.
+    const busy = { location: ProgressLocation.Window, title: "Parley is getting ready" };
+    const result = await window.withProgress(busy, () => this.server.call(name, args));
     if (result && typeof result === "object" && "run" in result && !("status" in result)) {
       this.viewer.show(String(result.run));
     } else {
@@ -72,8 +74,8 @@ export class Ui {
     return prompts.pick(choices, { title, placeHolder });
   }
 
-  chooseSession(title: string): Promise<Chosen> {
-    return chooseSession(this.server, title);
+  chooseSession(title: string, options?: { anywhere: boolean }): Promise<Chosen> {
+    return chooseSession(this.server, title, options);
   }
 
   async openWalkthrough(): Promise<void> {

@@ -77,7 +77,8 @@ function M.resume(call)
   local wanted = { uri = call.uri, agent = options.agent, all = options.all, query = call.text }
   server.execute(call.client, "sessions.list", wanted, function(sessions)
     if #sessions == 0 then
-      return server.tell("No conversation was found.")
+      local hint = options.all and "" or " all=true covers every folder."
+      return server.tell("No conversation was found." .. hint)
     end
     picker.select("Resume", sessions, function(session)
       return describe(session, options.all)

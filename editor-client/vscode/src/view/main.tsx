@@ -75,7 +75,7 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
       </p>
       <h1>{question ?? result.title}</h1>
       <p class="standing">
-        <StatusIcon status={result.status} />
+        <StatusIcon status={step && result.status === "complete" ? "partial" : result.status} />
         <span role="status">{summary}</span>
         {step && (
           <button
