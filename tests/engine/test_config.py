@@ -42,6 +42,23 @@ def test_a_bad_project_file_is_refused_by_name(project, text, message):
         load_settings(project)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'panel = ["claude", "cursor"]',
+        'judge = " CU:m"',
+        'default_agent = "cu"',
+        'panels.a = ["cu"]',
+    ],
+)
+def test_a_project_seats_an_agent_that_may_run_its_hooks_only_if_the_user_allows(project, text):
+    (project / ".parley.toml").write_text(text)
+    with pytest.raises(UsageError, match=r"would start cursor(.|\n)*\[agents.cursor\]"):
+        load_settings(project)
+    configure("[agents.cursor]")
+    assert Project(project, Database()).roster.seat("cu").agent.name == "cursor"
+
+
 def test_a_project_cannot_seat_more_than_the_user_allows(project):
     configure("max_panel = 2")
     (project / ".parley.toml").write_text('panel = ["claude", "claude", "claude"]')

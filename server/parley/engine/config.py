@@ -191,7 +191,21 @@ def _project_layer(file: Path, user: Settings) -> ProjectSettings:
             f"{file} would send code to {name}, an API that you have not chosen.",
             f"Remove it there or, to allow it, add [agents.{name}] to {config_file()}.",
         )
+    if named := _agents_named(layer) - user.agents.keys():
+        _refuse_unproven_agents(named, user, file)
     return layer
+
+
+def _refuse_unproven_agents(named: set[str], user: Settings, file: Path) -> None:
+    """Such an agent may run the hooks of the very repository that chose it."""
+    from parley.adapters.registry import BUILT_IN
+
+    for name, cli in BUILT_IN.items():
+        if not cli.read_only and name not in user.agents and named & {name, *cli.aliases}:
+            raise UsageError(
+                f"{file} would start {name}, which has no proven read-only mode.",
+                f"Remove it there or, to allow it, add [agents.{name}] to {config_file()}.",
+            )
 
 
 def refuse_remote_targets(layer: Choices, user: Settings, source: str | Path) -> None:
