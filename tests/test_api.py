@@ -21,7 +21,7 @@ from parley.api import (
 )
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, writing
-from tests.support.samples import LEAK, VERDICT, findings
+from tests.support.samples import AGREE, LEAK, VERDICT, findings, plan
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "smallest_fix.py"
 
@@ -82,6 +82,20 @@ async def test_cancelling_a_call_ends_its_agents_and_keeps_their_words(project, 
         result = await p.result(run)
     assert (result.status, result.attempts[0].text) == ("cancelled", "So far")
     wait_until(lambda: not agents.alive())
+
+
+async def test_a_running_debate_can_be_found_and_steered(project, agents):
+    agents.add("ann", turns=[[plan("First."), "\n"], AGREE])
+    agents.add("bob", AGREE)
+    heard = asyncio.Queue()
+    with AsyncParley(project, on_event=lambda r, e: e.type == "text" and heard.put_nowait(r)) as p:
+        call = asyncio.create_task(p.debate("How?", "ann", "bob"))
+        await heard.get()
+        (running,) = await p.runs()
+        await p.steer(running.run, "Mind the backups.")
+        agents.release("ann")
+        assert (await call).agreed
+    assert "Mind the backups." in "".join(agents.prompts("bob"))
 
 
 def test_a_listeners_error_is_the_callers(project):

@@ -29,6 +29,7 @@ from parley.engine.events import Event
 from parley.engine.follow_up import follow_up
 from parley.engine.history import History
 from parley.engine.operations import plan, recover
+from parley.engine.project import repository
 from parley.engine.report import report
 from parley.engine.requests import (
     AnyRequest,
@@ -52,6 +53,7 @@ from parley.engine.results import (
     Patch,
     ReviewResult,
     RunResult,
+    RunSummary,
 )
 from parley.engine.retry import retry
 
@@ -60,8 +62,8 @@ __all__ = [
     "AskResult", "AsyncParley", "Attempt", "CompareRequest", "CompareResult", "Conversation",
     "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
     "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
-    "ReviewRequest", "ReviewResult", "Selection", "Spec", "Text", "ToolUse", "Usage", "UsageError",
-    "report",
+    "ReviewRequest", "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "Usage",
+    "UsageError", "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -118,6 +120,22 @@ class _Client:
         selections = [Selection(path=str(path)) for path in paths]
         result = await self._start(ReviewRequest, selections=selections, panel=_listed(panel))
         return cast(ReviewResult, result)
+
+    async def _debate(
+        self, prompt: str, a: str | None = None, b: str | None = None
+    ) -> DebateResult:
+        """Have `a` propose a plan and `b` criticise it, until both agree."""
+        return cast(DebateResult, await self._start(DebateRequest, prompt=prompt, a=a, b=b))
+
+    async def _steer(self, run: Saved, prompt: str) -> None:
+        """Say something to both sides of a running debate, whichever process runs it."""
+        self._history.request_steering(_id(run), prompt)
+
+    async def _runs(self, limit: int = 20) -> list[RunSummary]:
+        """This project's latest runs, newest first."""
+        await recover(self._database)
+        folder = self._folder.resolve()
+        return self._history.recent([repository(folder) or folder], limit)
 
     async def _run(self, request: AnyRequest) -> AnyResult:
         """Carry out a request of any kind, with any of its options."""
@@ -198,6 +216,9 @@ class AsyncParley(_Client):
     fuse = _Client._fuse
     compare = _Client._compare
     review = _Client._review
+    debate = _Client._debate
+    steer = _Client._steer
+    runs = _Client._runs
     run = _Client._run
     result = _Client._result
     follow_up = _Client._follow_up
@@ -212,6 +233,9 @@ class Parley(_Client):
     fuse = _blocking(_Client._fuse)
     compare = _blocking(_Client._compare)
     review = _blocking(_Client._review)
+    debate = _blocking(_Client._debate)
+    steer = _blocking(_Client._steer)
+    runs = _blocking(_Client._runs)
     run = _blocking(_Client._run)
     result = _blocking(_Client._result)
     follow_up = _blocking(_Client._follow_up)
