@@ -27,6 +27,12 @@ def test_saving_defaults_keeps_the_rest_of_the_config(parley, home):
     assert "Did you mean claude?" in parley("default", "clade", status=2).stderr
     assert file.read_text() == saved
     assert parley("default", "--path").stdout == f"{file}\n"
+    assert parley.json("default", "--path") == {"path": str(file)}
+
+
+@pytest.mark.parametrize("line", ["install all --dry-run", "shims install --dry-run"])
+def test_json_is_never_asked_for_in_vain(parley, line):
+    assert "Only the list" in parley(*line.split(), "--format", "json", status=2).stderr
 
 
 def test_a_change_to_pars_default_is_saved_in_parleys_config(parley, home, monkeypatch):

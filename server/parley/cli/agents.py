@@ -86,7 +86,7 @@ def default(
             if key in saved.model_fields_set and getattr(saved, key) != getattr(in_force, key):
                 say(f"Here, a variable or the project overrides {key}.")
     if path:
-        print(config_file())
+        print(json.dumps({"path": str(config_file())}) if output == "json" else config_file())
     else:
         current(output)
 

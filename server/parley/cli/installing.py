@@ -35,6 +35,8 @@ def install(
     if name == "list":
         _list(output)
         return
+    if output == "json":
+        raise UsageError("Only the list has a JSON form.", "Run `parley install --format json`.")
     failed = False
     for agent, setup in _chosen(name):
         if path := agent.status().path:

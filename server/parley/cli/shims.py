@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option
 from parley.cli.agents import here
 from parley.cli.options import DataFormat
 from parley.cli.stderr import say
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.files import replace_file
 from parley.core.paths import own_command
 
@@ -37,6 +37,8 @@ def shims(
             # :default keeps out a default model, which would clash with the agent's own --model.
             mode = "--print" if agent.shim_is_headless else "--interactive"
             wanted[agent.shim] = ["-h", f"{agent.name}:default", "--yolo", mode, "--"]
+    if action == "install" and output == "json":
+        raise UsageError("Only the list has a JSON form.", "Run `parley shims --format json`.")
     if action == "install":
         _install(wanted, folder.expanduser().absolute(), dry_run=dry_run)
     elif output == "json":
