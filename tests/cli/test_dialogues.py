@@ -23,6 +23,15 @@ def test_a_debate_killed_in_mid_turn_resumes_without_repeating_a_turn(parley, ag
     assert (project / "plan.md").read_text() == "Second.\n"
 
 
+def test_pars_debate_with_a_marker_is_a_conversation(parley, agents):
+    agents.add("ann", "Ledger?")
+    agents.add("bob", "AGREED")
+    line = ("debate", "--a", "ann", "--b", "bob", "-p", "Name?", "--until", "AGREED")
+    result = parley.json(*line)
+    assert (result["kind"], len(result["turns"])) == ("converse", 2)
+    assert "has no plan" in parley(*line, "--plan", "plan.md", status=2).stderr
+
+
 def test_the_plan_never_replaces_a_file_of_the_users(parley, agents):
     agents.add("ann")
     assert "Name a new file" in parley("debate", "How?", "--plan", "ledger.py", status=2).stderr

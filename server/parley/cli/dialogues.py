@@ -46,6 +46,7 @@ def debate(
     turns: Turns = None,
     resume: Resume = None,
     plan: Annotated[Path | None, Option(help="A new file to keep the latest plan in.")] = None,
+    until: Annotated[str | None, Option(help="Converse until this marker, as par does.")] = None,
     file: File = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -57,8 +58,10 @@ def debate(
 ) -> None:
     """Have two agents work on a plan until both agree. Type to steer."""
     from parley.cli.stage import stage
-    from parley.engine.requests import DebateRequest
+    from parley.engine.requests import ConverseRequest, DebateRequest
 
+    if until and plan:
+        raise UsageError("With --until it is a conversation, which has no plan.", "Drop one.")
     fields = _seats(a, a_model, b, b_model) | {
         "panel": panel,
         "turns": turns,
@@ -67,7 +70,12 @@ def debate(
         "max_context": max_context,
         "timeout": timeout,
     }
-    wanted, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
+    if until:
+        wanted, cwd = _request(
+            ConverseRequest, fields | {"until": until}, prompt, words, resume, cwd
+        )
+    else:
+        wanted, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
     stage(wanted, cwd, output, dry_run=dry_run, plan_file=plan)
 
 
