@@ -74,6 +74,7 @@ def test_a_dry_run_shows_the_calls_and_makes_none(parley, agents):
         (["review", "ledger.py"], 1, "Log in"),
         (["ask"], 2, "There is no prompt"),
         (["ask", "-h", "anne", "Why?"], 2, "Did you mean ann?"),
+        (["fuse", "--panel", "quick", "Why?"], 2, "no agent or saved panel called 'quick'"),
         (["ask", "Why?", "--timeout", "soon"], 2, "such as 90s"),
         (["ask", "Why?", "--cwd", "nowhere"], 2, "not a folder"),
         (["review", "ledger.py:0"], 2, "greater than or equal to 1"),

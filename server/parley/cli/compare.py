@@ -128,7 +128,7 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
         }
         if not ready:
             raise roster.nobody()
-        default = roster.named(None) or roster.detected(editing=editing)
+        default = roster.configured() or roster.detected(editing=editing)
         choices = ready | {name: f"panel: {', '.join(panel)}" for name, panel in saved.items()}
         for number, (name, about) in enumerate(choices.items(), 1):
             say(f"{number:>3}  {name:<{max(map(len, choices))}}  {about}".rstrip())

@@ -1,8 +1,9 @@
 """Who can sit on a panel here, and who does by default."""
 
 import difflib
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -96,6 +97,22 @@ class Roster:
     def named(self, panel: Panel | None) -> list[str] | None:
         """The targets that the request or the settings name, or None to use detection."""
         panel = self._settings.panel if panel is None else panel
+        word = panel.strip() if isinstance(panel, str) and panel != "auto" else ""
+        if re.fullmatch(r"[\w. -]+", word) and not self._knows(word):
+            choices = [*self._settings.panels, *self.agents]
+            remedy = _suggestion(word, choices, self.analysers)
+            raise UsageError(f"There is no agent or saved panel called {word!r}.", remedy)
+        return self._targets(panel)
+
+    def configured(self) -> list[str] | None:
+        """What the settings name, even if it is unknown: the user may be about to correct it."""
+        return self._targets(self._settings.panel)
+
+    def _knows(self, word: str) -> bool:
+        is_target = word.lower() in self._by_name or self._is_remote(word.lower())
+        return word in self._settings.panels or is_target or word in self.analysers
+
+    def _targets(self, panel: Panel | None) -> list[str] | None:
         if panel is None or panel == "auto":
             return None
         if isinstance(panel, str):
@@ -172,10 +189,7 @@ class Roster:
     def find(self, name: str) -> Agent:
         if agent := self._by_name.get(name.lower()):
             return agent
-        close = difflib.get_close_matches(
-            name, [*self.agents, *self._settings.panels, *self.analysers], n=1
-        )
-        remedy = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(self.agents)}."
+        remedy = _suggestion(name, list(self.agents), self.analysers)
         raise UsageError(f"There is no agent called {name!r}.", remedy)
 
     @cached_property
@@ -192,3 +206,8 @@ class Roster:
         """By its own name, or by any other that it goes by."""
         meant = filter(None, (self._by_name.get(name.lower()) for name in names))
         return agent.name in (*names, *(each.name for each in meant))
+
+
+def _suggestion(name: str, choices: Sequence[str], others: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, {*choices, *others} - {name}, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}."

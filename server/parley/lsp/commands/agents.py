@@ -43,7 +43,7 @@ class Lineup(Model):
 async def agents(session: Session, arguments: InFolder) -> Lineup:
     """List the agents with their state, and the panel in force. Starts none of them."""
     project = session.editor.project(arguments.uri)
-    named, statuses = project.roster.named(None), project.roster.statuses()
+    named, statuses = project.roster.configured(), project.roster.statuses()
     prompted = fixers(project, statuses)
     able = {*prompted, *shelves()}  # one is given a brief as its prompt, the other a session
     return Lineup(
