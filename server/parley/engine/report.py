@@ -79,20 +79,30 @@ def _review_outcome(result: ReviewResult) -> str:
             else "Nothing was reviewed."
         )
     unplaced = sum(finding.start_line is None for finding in result.findings)
-    readers = sorted({reader for file in result.reviewed for reader in file.by})
     return "".join(
         [
             count(len(result.findings), "finding") if result.findings else "No findings",
             f" ({unplaced} unplaced)" if unplaced else "",
-            f" in {count(len(result.reviewed), 'file')}, reviewed by {', '.join(readers)}"
-            if readers
-            else "",
+            _extent(result),
             f"; {len(result.fixed)} fixed" if result.fixed else "",
             f"; {len(result.dismissed)} dismissed" if result.dismissed else "",
             f"; {count(len(result.skipped), 'file')} skipped" if result.skipped else "",
             ".",
         ]
     )
+
+
+def _extent(result: ReviewResult) -> str:
+    """Where the findings are, and what was read for them."""
+    readers = ", ".join(sorted({reader for file in result.reviewed for reader in file.by}))
+    if not readers:
+        return ""
+    read = count(len(result.reviewed), "file")
+    faulted = {finding.path for finding in result.findings if finding.path}
+    if not result.findings or faulted == {file.path for file in result.reviewed}:
+        return f" in {read}, reviewed by {readers}"
+    where = f" in {count(len(faulted), 'file')}" if faulted else ""
+    return f"{where}; {read} reviewed by {readers}"
 
 
 def location(finding: Finding) -> str:

@@ -103,6 +103,12 @@ async def test_a_review_that_fell_short_never_looks_clean(project, agents, scrip
     assert not partial.findings[0].demoted
 
 
+async def test_the_summary_tells_files_with_findings_from_files_read(project, check):
+    (project / "clean.py").write_text("answer = 42\n")
+    result = await check(["ledger.py:5 ann"], scope=".", ann=[LEAK])
+    assert summary(result) == "1 finding in 1 file; 2 files reviewed by ann."
+
+
 async def test_a_clean_review_says_who_read_what(check):
     result = await check([], ann=CLEAN)
     assert summary(result) == "No findings in 1 file, reviewed by ann."

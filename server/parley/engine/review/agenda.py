@@ -69,7 +69,7 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
         agenda.notes += [note for note in agenda.reused.notes if REMARKED in note]
         agenda.notes.append(
             f"Nothing has changed since run {agenda.reused.run}, so its review is reused."
-            " A fresh review (--fresh) asks again."
+            " A fresh review asks again."
         )
     elif reviewers.seats:
         agenda.to_send = {
@@ -113,6 +113,6 @@ def _unread(agenda: Agenda, request: ReviewRequest) -> list[Subject]:
     if unread != subjects:
         agenda.notes.append(
             f"Only what has changed since the last review is sent: {count(len(unread), 'file')}"
-            f" of {len(subjects)}. A fresh review (--fresh) sends it all."
+            f" of {len(subjects)}. A fresh review sends it all."
         )
     return unread
