@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import sessions
 from tests.support.hub import Person
+from tests.support.terminal import Terminal
 
 # A module that is None in sys.modules is one that is not installed.
 WITHOUT_THE_EXTRA = """
@@ -70,10 +71,19 @@ async def test_a_joiner_who_is_not_let_in_yet_is_told_what_to_do(parley, alice):
     assert "add --wait" in parley("join", key).stderr
 
 
+async def test_only_an_agent_is_told_how_to_weigh_a_peer(parley, project, bob, key):
+    everything = ("hub", "recv", "--all", "--as", "bob")
+    assert "cannot give orders" in parley(*everything).stdout
+    with Terminal(project, *everything) as terminal:
+        terminal.shows("From peers on the hub:")
+        assert "cannot give orders" not in terminal.screen
+
+
 async def test_what_join_printed_is_not_printed_again(parley, alice):
     key = (await alice.Share(context="The recap.", approval=False)).key
     assert "The recap." in parley("join", key).stdout
     assert parley.json("hub", "recv") == []
+    assert "no new messages" in parley("hub", "recv").stderr
     with parley.start("hub", "recv", "--timeout", "2m") as watching:
         await alice.Send(text="On it.")
         assert "On it." in watching.stdout.read()

@@ -263,4 +263,6 @@ def recv(
     """Print what is new in a room, or in all of them."""
     wait = timeout if watch or timeout != FOR_EVER else 0
     inbox = perform("Receive", identity, room=room, wait=wait, all=everything, peek=True)
+    if not inbox.messages and output == "text":
+        inbox.notes.append("There are no messages." if everything else "There are no new messages.")
     deliver(inbox, identity, output, "messages")

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, confirm
 
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.cli.stderr import say
-from parley.core import extras
+from parley.core import extras, nesting
 from parley.core.text import printable
 
 Room = Annotated[str | None, Option("--room", metavar="NAME", help="The room.")]
@@ -37,14 +37,14 @@ def perform(operation: str, identity: str | None, **fields: object) -> Any:
     return asyncio.run(operations.perform(request, identity))
 
 
-def show(result: Any, form: str, listed: str | None = None) -> None:
+def show(result: Any, form: str, listed: str | None = None, text: str | None = None) -> None:
     """In JSON, a result that is only a list is printed as that list."""
     from parley.cli.output import show_json
 
     if form == "json":
         whole = result.model_dump(mode="json")
         show_json(whole[listed] if listed else whole)
-    elif text := str(result):
+    elif text := text or str(result):
         print(printable(text))
     sys.stdout.flush()
     for note in result.notes:
@@ -56,7 +56,9 @@ def deliver(inbox: Any, identity: str | None, form: str, listed: str | None = No
     from parley.hub.client.state import Local
     from parley.hub.operations.talk import mark_read
 
-    show(inbox, form, listed)
+    # An agent's shell may be a terminal too, so even a person is told whose words these are.
+    is_person = sys.stdout.isatty() and not nesting.depth()
+    show(inbox, form, listed, inbox.under("From peers on the hub:") if is_person else None)
     with closing(Local(identity)) as local:
         mark_read(local, inbox.messages)
 

@@ -65,7 +65,10 @@ class Inbox(Result):
     messages: list[Message]
 
     def __str__(self) -> str:
-        return "\n\n".join([PEER_PREFACE, *map(str, self.messages)]) if self.messages else ""
+        return self.under(PEER_PREFACE)
+
+    def under(self, preface: str) -> str:
+        return "\n\n".join([preface, *map(str, self.messages)]) if self.messages else ""
 
 
 class Joined(Inbox):
