@@ -152,6 +152,13 @@ def test_nor_can_one_whose_shell_has_a_bare_environment():
     )
 
 
+def test_help_needs_no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dbos", None)  # as if it were not installed
+    for line in ("up", "persona list"):
+        assert "Usage:" in crew(f"{line} --help")
+        refused(line, "crew extra")
+
+
 def test_personas_need_no_daemon(cast):
     texts = "<description>SQL</description><soul>Terse.</soul><instructions>Index.</instructions>"
     cast.on(".*", "knows SQL", say(texts))
@@ -161,6 +168,8 @@ def test_personas_need_no_daemon(cast):
     )
     refused("persona new dba", "already a persona")
     refused("persona edit dba --ask kinder", "no terminal")
+    refused("persona new zoe --about 'knows SQL' --target nobody", "no agent called")
+    refused("persona edit dba --target nobody:big", "no agent called")
     assert len(cast.notes("began")) == 1
     assert "-Terse.\n+Kind." in crew("persona edit dba --ask kinder --yes")
     assert (folder / "SOUL.md").read_text() == "Kind.\n"

@@ -18,7 +18,8 @@ from parley.core.paths import config_file
 from parley.core.text import well_formed
 from parley.crew.errors import ConflictError
 from parley.crew.filenames import child, is_portable
-from parley.engine.config import validated
+from parley.engine import remote
+from parley.engine.config import user_settings, validated
 from parley.engine.targets import Target
 
 VERSION = 1
@@ -161,6 +162,16 @@ def check_name(name: str) -> None:
             f"{name!r} cannot be the name of a persona.",
             "Use up to 40 of a-z, 0-9, - and _, and no device name such as con or nul.",
         )
+
+
+def check_agent(target: str | None) -> None:
+    """Not done on loading: a persona's files may come from a machine that has other agents."""
+    from parley.engine.database import Database
+    from parley.engine.roster import Roster
+
+    agent = Target.parse(target).agent if target and target.strip() else None
+    if agent and agent.lower() not in remote.kinds():
+        Roster(user_settings(), Database()).find(agent)
 
 
 def read_prose(file: Path) -> str:

@@ -1,6 +1,9 @@
 """`parley crew`: each command only names a request."""
 
+from typing import Any
+
 from typer import Typer
+from typer.core import TyperCommand
 
 from parley.cli.crew import asks, daemon, knowledge, missions, personas, sessions
 from parley.core import extras
@@ -14,6 +17,15 @@ app.add_typer(knowledge.wiki, name="wiki")
 app.add_typer(knowledge.memory, name="memory")
 
 
-@app.callback()
-def _needs_the_extra() -> None:
-    extras.require("crew")
+class _NeedsTheExtra(TyperCommand):
+    """A callback of the group's would run before a command's --help is seen."""
+
+    def invoke(self, ctx: Any) -> Any:
+        extras.require("crew")
+        return super().invoke(ctx)
+
+
+for _group in app.registered_groups:
+    assert _group.typer_instance
+    for _command in _group.typer_instance.registered_commands:
+        _command.cls = _NeedsTheExtra

@@ -73,6 +73,7 @@ def new(
     from parley.crew import personas
 
     personas.check_new(name)  # before a draft is paid for
+    personas.check_agent(agent)
     blank = personas.Persona(name=name)
     _save(blank if wish is None else _drafted(name, wish, None), None, agent, access, output)
 
@@ -92,6 +93,7 @@ def edit(
     persona = current = personas.load(name)
     if wish is not None:
         require_terminal(yes=yes)  # before a draft is paid for
+        personas.check_agent(agent)
         persona = _drafted(name, wish, current)
         before, after = (_described(each).splitlines() for each in (current, persona))
         say("\n".join(unified_diff(before, after, "now", "revised", lineterm="")))

@@ -24,6 +24,8 @@ async def list_personas(_: r.ListPersonas) -> results.Personas:
 
 
 async def save_persona(request: r.SavePersona) -> Persona:
+    if request.persona.target != (request.base and request.base.target):
+        personas.check_agent(request.persona.target)
     personas.save(personas.merged(request.persona, request.base))
     return personas.load(request.persona.name)
 
