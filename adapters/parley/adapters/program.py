@@ -214,9 +214,24 @@ class ProgramAgent(Agent):
         return await run([program, *args], cwd=spec.folder, env=env)
 
     async def _examine(self, program: Path, status: AgentStatus) -> None:
-        if self._cli.help_args:
-            await self._check_version(program, status)
-        await self._check_login(program, status)
+        """The checks run together, as each start may take seconds. The earliest has the say."""
+        checks = [self._check_version, self._check_flags] if self._cli.help_args else []
+        checks.append(self._check_login)
+        copies = anyio.Semaphore(1 if self._cli.exclusive else len(checks))
+        failures: dict[int, Exception] = {}
+
+        async def check(number: int) -> None:
+            try:
+                async with copies:
+                    await checks[number](program, status)
+            except (OSError, ParleyError) as error:
+                failures[number] = error
+
+        async with anyio.create_task_group() as tasks:
+            for number in range(len(checks)):
+                tasks.start_soon(check, number)
+        if failures:
+            raise failures[min(failures)]
 
     async def _check_version(self, program: Path, status: AgentStatus) -> None:
         about = await self._ask(program, "--version")
@@ -225,6 +240,7 @@ class ProgramAgent(Agent):
         version = re.search(rb"\d+(?:[.-]\w+)+", about.stdout)
         status.version = version[0].decode() if version else None
 
+    async def _check_flags(self, program: Path, status: AgentStatus) -> None:
         helped = await self._ask(program, *self._cli.help_args)
         usage = (helped.stdout + helped.stderr).decode(errors="replace")
         args = self._launch(_nowhere()).args
