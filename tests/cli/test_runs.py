@@ -78,7 +78,7 @@ def test_a_dry_run_shows_the_calls_and_makes_none(parley, agents):
         (["ask", "Why?", "--timeout", "soon"], 2, "such as 90s"),
         (["ask", "Why?", "--cwd", "nowhere"], 2, "not a folder"),
         (["review", "ledger.py:0"], 2, "greater than or equal to 1"),
-        (["review", "x" * 300], 2, "x" * 20),
+        (["review", "x" * 300], 2, "too long" if sys.version_info < (3, 14) else "no file"),
         (["ask", "caf\udce9?"], 2, "UTF-8"),
         (["reveiw"], 2, "review"),
     ],
