@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from parley.core.paths import data_folder
 from parley.core.text import headline
@@ -24,19 +26,27 @@ def start_detached(
     home = {"PARLEY_HOME": str(data_folder())} if os.environ.get("PARLEY_HOME") else {}
     log.touch(0o600)
     with log.open("ab") as errors:
-        go_between = subprocess.Popen(
+        go_between = _start_apart(
             [sys.executable, "-I", "-S", "-c", _GO_BETWEEN, *argv],
             cwd=log.parent,
             env={**os.environ, **home, **(variables or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
-            start_new_session=True,
-            # On Windows: a hidden console of its own, out of the reach of our Ctrl+C.
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     with go_between:
         if go_between.stdout and go_between.stdout.readline():
             return None
     said = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
     return headline(said.removeprefix("parley: "), 500) or f"See {log}."
+
+
+def _start_apart(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    if sys.platform == "win32":
+        hidden = subprocess.CREATE_NO_WINDOW  # a console of its own, out of our Ctrl+C's reach
+        # An SSH session ends all that is in its job. Not every job may be left.
+        with suppress(PermissionError):
+            flags = hidden | subprocess.CREATE_BREAKAWAY_FROM_JOB
+            return subprocess.Popen(argv, creationflags=flags, **options)
+        return subprocess.Popen(argv, creationflags=hidden, **options)
+    return subprocess.Popen(argv, start_new_session=True, **options)
