@@ -101,5 +101,5 @@ async def test_a_missing_program_is_an_os_error(tmp_path):
 
 
 async def test_a_batch_file_is_given_no_shell_syntax(tmp_path):
-    with pytest.raises(OSError, match="batch file"):
+    with pytest.raises(OSError, match=r"batch file.*a&b"):
         await run([tmp_path / "agent.CMD", "a&b"], cwd=tmp_path)

@@ -162,8 +162,12 @@ async def spawn(
     words = [os.fspath(word) for word in argv]
     refuse_batch_syntax(words)
     _families.prepare()
-    with anyio.CancelScope(shield=True):
-        process = await anyio.open_process(words, cwd=cwd, env=env, **OPTIONS)
+    try:
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(words, cwd=cwd, env=env, **OPTIONS)
+    except NotADirectoryError as error:
+        error.filename = error.filename or os.fspath(cwd)  # Windows does not say which
+        raise
     child = Child(process, Path(words[0]).name)
     try:
         _families.add(process.pid)
@@ -178,8 +182,11 @@ async def spawn(
 
 def refuse_batch_syntax(argv: Sequence[str]) -> None:
     """Windows hands a batch file's arguments to its shell, where no quoting is safe."""
-    if argv[0].lower().endswith((".cmd", ".bat")) and re.search("[&|<>^%\r\n]", "".join(argv[1:])):
-        raise OSError(errno.EINVAL, "a batch file cannot be given any of & | < > ^ %")
+    if argv[0].lower().endswith((".cmd", ".bat")):
+        for word in argv[1:]:
+            if found := re.search(".{0,30}[&|<>^%\r\n].{0,30}", word):
+                problem = f"a batch file cannot be given any of & | < > ^ %, as in {found[0]!r}"
+                raise OSError(errno.EINVAL, problem)
 
 
 async def run(
