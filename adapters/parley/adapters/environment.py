@@ -40,6 +40,8 @@ _INSIDE_AN_AGENT = (
 def user_environment(definition: AgentDefinition) -> dict[str, str]:
     """Parley's own variables, as the user's definition of an agent changes them."""
     dropped = {*_INSIDE_AN_AGENT, *definition.withhold_env}
+    if os.name == "nt":  # case does not count there, and Python gives every name in capitals
+        dropped = {name.upper() for name in dropped}
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return kept | {name: os.path.expanduser(value) for name, value in definition.env.items()}  # noqa: PTH111
 

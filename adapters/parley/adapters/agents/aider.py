@@ -6,10 +6,11 @@ Parley's, and sees nothing but the prompt.
 
 import os
 import re
+import sys
 from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 
-from parley.adapters.base import AgentEvent, Setup, Spec, Text, Usage
+from parley.adapters.base import AgentError, AgentEvent, Setup, Spec, Text, Usage
 from parley.adapters.description import (
     PROVIDER_KEYS,
     Account,
@@ -61,6 +62,9 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
+    if sys.platform == "win32":
+        problem = "aider takes its prompt from /dev/stdin, which Windows does not have."
+        raise AgentError("refused", problem, "Use another agent, or run Parley in WSL.")
     return Launch(
         [*_ASK, *option("--model", spec.model), *option("--reasoning-effort", spec.effort)],
         env=_VARIABLES,
