@@ -1,11 +1,9 @@
 import os
 import signal
-import sys
 
 import pytest
 from hypothesis import settings
 
-from tests.support.command import Command
 from tests.support.crew import Cast, Daemon
 from tests.support.impostors import Impostors
 from tests.support.repository import Repository
@@ -22,6 +20,7 @@ for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
 
 # Everything else is dropped, so that no test sees a developer's keys or agent settings.
 KEPT = ("PATH", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PARLEY_TEST_", "SSL_CERT_")
+KEPT += ("COMSPEC", "SYSTEMDRIVE", "TMP", "WINDIR")
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +33,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # Git for Windows converts line ends there
     monkeypatch.setenv("PARLEY_HOME", str(home / "parley"))
     monkeypatch.setenv("PARLEY_AGENT_PATH", str(home / "bin"))
     monkeypatch.setenv("PARLEY_EMBEDDINGS", "off")  # or a crew would download its model
@@ -67,15 +67,13 @@ def project(tmp_path):
     """A folder with one small file in it, ledger.py."""
     folder = tmp_path / "project"
     folder.mkdir()
-    (folder / "ledger.py").write_text(LEDGER)
+    (folder / "ledger.py").write_bytes(LEDGER.encode())
     return folder.resolve()
 
 
 @pytest.fixture
 def parley(project):
     """The real command, run in `project`."""
-    if sys.platform == "win32":
-        return Command(project)
     from tests.support.forked import ForkedCommand
 
     return ForkedCommand(project)

@@ -9,6 +9,7 @@ from parley.adapters.base import AgentError, Spec
 from parley.adapters.conversation import STDERR_CHARACTERS
 from parley.adapters.environment import MAX_DEPTH
 from tests.support.command import configure
+from tests.support.platforms import posix_only
 from tests.support.turns import failure, load, text_of, turn, until
 
 
@@ -135,14 +136,15 @@ async def test_a_missing_program_or_folder_is_named(tmp_path):
     [
         ("print('Done.')", 0, None),
         ("sys.exit(3)", 3, None),
-        ("os.kill(os.getpid(), 9)", None, "SIGKILL"),
+        pytest.param("os.kill(os.getpid(), 9)", None, "SIGKILL", marks=posix_only("signals")),
     ],
 )
 def test_an_attempt_says_how_its_program_ended(ending, exit_code, signal, parley, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
-    code = f"import os, sys; print('x ' * 9000, os.environ['MY_TOKEN'], file=sys.stderr); {ending}"
+    said = "b'x ' * 9000 + os.environ['MY_TOKEN'].encode() + b'\\n'"
+    code = f"import os, sys; os.write(2, {said}); {ending}"
     configure(f"agents.mine.command = {json.dumps([sys.executable, '-c', code])}")
     [attempt] = parley.json("ask", "-h", "mine", "Hi", status=int(exit_code != 0))["attempts"]
     assert (attempt["exit_code"], attempt["signal"]) == (exit_code, signal)
-    assert attempt["stderr"].endswith("x  ***\n")
+    assert attempt["stderr"].endswith("x ***\n")
     assert len(attempt["stderr"]) == STDERR_CHARACTERS

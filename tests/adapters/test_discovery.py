@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 from parley.adapters.discovery import find_command, find_program, search_path
+from tests.support.platforms import posix_only
 
 
 def install(folder, name="agent", mode=0o755):
@@ -31,6 +32,7 @@ def test_the_current_folder_is_never_searched(tmp_path, monkeypatch):
     assert find_command("agent", []) is None
 
 
+@posix_only("execute permission")
 def test_only_an_executable_file_counts(tmp_path):
     install(tmp_path / "a", mode=0o644)
     (tmp_path / "b/agent").mkdir(parents=True)

@@ -6,6 +6,7 @@ import pytest
 from parley.adapters.base import Route
 from parley.adapters.registry import BUILT_IN
 from parley.core.errors import UsageError
+from tests.support.platforms import WINDOWS
 from tests.support.turns import load
 
 each_agent = pytest.mark.parametrize("name", BUILT_IN)
@@ -72,7 +73,7 @@ def test_a_long_opening_prompt_waits_in_a_private_file():
     assert not file.exists()
     with call.staged():
         assert file.read_text("utf-8") == "é" * 200_000
-        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+        assert WINDOWS or stat.S_IMODE(file.stat().st_mode) == 0o600
     assert not file.exists()
 
 

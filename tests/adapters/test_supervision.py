@@ -44,7 +44,7 @@ def folder(tmp_path):
 async def ask(folder, call, access="read", supervisor=None):
     supervisor = supervisor or Supervisor()
     agent = load("mine", command=[sys.executable, "-ISc", AGENT], protocol="acp")
-    prompt = json.dumps(call).replace("FOLDER", str(folder))
+    prompt = json.dumps(call).replace("FOLDER", folder.as_posix())
     events = await turn(agent, folder, prompt, access=access, supervision=supervisor.supervision)
     return events, supervisor.asked
 
@@ -99,7 +99,6 @@ async def test_what_is_beyond_its_access_is_asked(access, call, asks, folder):
 
 async def test_an_approved_command_is_allowed_once(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "example.com")
-    monkeypatch.delenv("NO_PROXY", raising=False)
     supervisor = Supervisor()
     supervisor.approved = [Action("command", "Run make deploy", "make deploy")]
     events, _ = await ask(folder, run("make deploy", description="Ship."), supervisor=supervisor)

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from parley.adapters.base import Spec, Usage
+from tests.support.platforms import install_script, posix_only
 from tests.support.turns import failure, load, only, text_of, turn
 
 PRELUDE = """
@@ -27,9 +28,7 @@ def stop(reason): say(id=prompt, result={"stopReason": reason})
 @pytest.fixture
 def fake(home):
     def install(name, code):
-        program = home / "bin" / name
-        program.write_text(f"#!{sys.executable} -IS{PRELUDE}{code}")
-        program.chmod(0o755)
+        install_script(home / "bin" / name, PRELUDE + code)
         return load(name)
 
     return install
@@ -103,6 +102,7 @@ async def test_diagnosis_reports_a_program_that_does_not_start(fake):
     assert "Node is too old." in status.remedy
 
 
+@posix_only("flock")
 async def test_an_exclusive_agent_never_runs_twice_at_once(home, tmp_path):
     program = home / "bin/agy"
     program.write_text(f"""#!{sys.executable} -IS{PRELUDE}
@@ -124,5 +124,5 @@ hear()
 async def test_settings_that_cannot_be_written_are_not_blamed_on_the_program(fake, home, tmp_path):
     (home / ".gemini").touch()
     error = await failure(fake("gemini", ""), tmp_path)
-    assert str(home / ".gemini") in error.cause
+    assert repr(str(home / ".gemini"))[1:-1] in error.cause
     assert "writable" in error.remedy

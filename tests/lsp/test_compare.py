@@ -24,7 +24,7 @@ async def test_a_patch_builds_on_the_buffer_and_waits_for_it_to_be_saved(editor,
     second = await editor.command("followUp", run=first["run"], prompt="Again.")
     with pytest.raises(JsonRpcException, match="has unsaved changes"):
         await editor.command("apply", run=second["run"])
-    file.write_text("unsaved\n")
+    file.write_bytes(b"unsaved\n")
     assert (await editor.command("apply", run=second["run"]))["target"] == "ann"
     assert file.read_text() == "unsaved\nmore\nmore\n"
 

@@ -14,6 +14,7 @@ from parley.engine.history import History
 from parley.lsp.protocol import Protocol
 from tests.support.command import PARLEY
 from tests.support.editor import editor_on, span, until
+from tests.support.platforms import needs_posix
 
 
 @pytest.fixture
@@ -53,6 +54,8 @@ async def test_no_child_eats_requests(apart, project, agents):
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP", "SIGINT", "SIGKILL", "EOF", "exit"])
 async def test_however_the_server_ends_no_agent_is_left_and_the_run_is_kept(apart, agents, ending):
+    if ending.startswith("SIG"):
+        needs_posix("signals")
     saved = await hanging_run(apart, agents)
     if ending == "EOF":
         apart.process.stdin.close()

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.support.command import PARLEY, wait_until
+from tests.support.platforms import needs_posix, posix_only
 
 CLIENT = {"name": "test", "version": "0"}
 HELLO = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": CLIENT}
@@ -40,6 +41,8 @@ def asking(project, *host, env=None):
 
 @pytest.mark.parametrize("ending", ["cancel", "eof", "signal"])
 def test_agents_end_with_their_call(ending, project, agents, parley):
+    if ending == "signal":
+        needs_posix("signals")
     agents.add("a", fault="hang")
     with asking(project) as server:
         wait_until(lambda: len(agents.alive()) == 2)
@@ -55,6 +58,7 @@ def test_agents_end_with_their_call(ending, project, agents, parley):
     assert parley.json("runs", "show")["status"] == "cancelled"
 
 
+@posix_only("signals")
 def test_a_signal_ends_it_quietly_with_messages_on_their_way(project, agents, parley, capfd):
     agents.add("a", fault="hang")
     with suppress(BrokenPipeError), asking(project) as server:

@@ -16,7 +16,7 @@ class Command:
 
     def __call__(self, *args, status=0, stdin=""):
         done = self._run([*map(str, args)], stdin.encode() if isinstance(stdin, str) else stdin)
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        done.stdout, done.stderr = _text(done.stdout), _text(done.stderr)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
@@ -39,11 +39,15 @@ class Command:
         )
 
 
+def _text(output):
+    return output.decode().replace(os.linesep, "\n")
+
+
 def configure(text):
     """Put top-level settings in front of the user's config."""
     file = Path(os.environ["PARLEY_HOME"]) / "config.toml"
     file.parent.mkdir(exist_ok=True)
-    file.write_text(f"{text}\n{file.read_text() if file.exists() else ''}")
+    file.write_bytes(f"{text}\n".encode() + (file.read_bytes() if file.exists() else b""))
 
 
 def wait_until(condition, seconds=60):

@@ -45,10 +45,10 @@ def set_config(**values):
     """Merge settings into the user's config."""
     file = Path(os.environ["PARLEY_HOME"]) / "config.toml"
     file.parent.mkdir(exist_ok=True)
-    config = tomlkit.parse(file.read_text() if file.exists() else "").unwrap()
+    config = tomlkit.parse(file.read_bytes() if file.exists() else "").unwrap()
     for key, value in values.items():
         config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
-    (draft := file.with_suffix(".new")).write_text(tomlkit.dumps(config))
+    (draft := file.with_suffix(".new")).write_bytes(tomlkit.dumps(config).encode())
     draft.replace(file)
 
 

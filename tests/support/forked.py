@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,20 +10,26 @@ from multiprocessing import get_context
 
 from parley.cli.main import main
 from tests.support.command import Command
+from tests.support.platforms import WINDOWS, needs_posix
 
 # Python reads these as it starts, and the last is read back from a process's first environment.
 _READ_AT_START = ("PYTHON", "LC_", "TZ", "PARLEY_DEPTH")
-_FORKS = get_context("forkserver")
-_FORKS.set_forkserver_preload(["pytest", __name__, "tests.support.preloaded"])
+if not WINDOWS:
+    import resource
+
+    _FORKS = get_context("forkserver")
+    _FORKS.set_forkserver_preload(["pytest", __name__, "tests.support.preloaded"])
 
 
 class ForkedCommand(Command):
     def __init__(self, folder, *, disk_is_full=False):
         super().__init__(folder)
+        if disk_is_full:
+            needs_posix("limit on the size of files")
         self._disk_is_full = disk_is_full
 
     def _run(self, args, stdin):
-        if any(name.startswith(_READ_AT_START) for name in os.environ):
+        if WINDOWS or any(name.startswith(_READ_AT_START) for name in os.environ):
             return super()._run(args, stdin)
         (given, feed), (out, printed), (err, said) = (_FORKS.Pipe(duplex=False) for _ in range(3))
         with feed, out, err, ThreadPoolExecutor() as threads:

@@ -61,9 +61,9 @@ def plain():
     note(None if sys.stdin.isatty() else sys.stdin.buffer.read().decode())
     print(REPLY, flush=True)
     if "--hang" in args:
-        import signal
+        import time
 
-        signal.pause()
+        time.sleep(600)
     sys.exit(int(os.environ.get("IMPOSTOR_STATUS", "0")))
 
 

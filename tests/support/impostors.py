@@ -2,10 +2,10 @@
 
 import json
 import shlex
-import sys
 from pathlib import Path
 
 from parley.adapters.registry import BUILT_IN
+from tests.support.platforms import install_script
 
 SOURCE = Path(__file__).with_name("impostor.py").read_text("utf-8")
 LOGINS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY")
@@ -22,17 +22,17 @@ class Impostors:
             self.add(cli.program)
 
     def add(self, program):
-        (self.folder / program).write_text(f"#!{sys.executable} -IS\n{SOURCE}", "utf-8")
-        (self.folder / program).chmod(0o700)
+        install_script(self.folder / program, SOURCE)
 
     def list_models(self, *models):
         """Make opencode a program that only lists these."""
-        lines = "".join(f"echo {model}\n" for model in models)
-        (self.folder / "opencode").write_text(f'#!/bin/sh\n[ "$1" = models ] || exit\n{lines}')
+        code = f"import sys\nif sys.argv[1] == 'models': print(*{models}, sep='\\n')"
+        install_script(self.folder / "opencode", code)
 
     def remove(self, *programs):
         for program in programs:
             (self.folder / program).unlink()
+            (self.folder / f"{program}.cmd").unlink(missing_ok=True)
 
     @property
     def calls(self):

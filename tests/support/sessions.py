@@ -5,12 +5,12 @@ import json
 import os
 import re
 import sqlite3
-import sys
 import uuid
 from contextlib import closing
 from pathlib import Path
 
 from parley.engine.sessions.catalog import Catalog
+from tests.support.platforms import install_script
 
 KEY = "sk-" + "ant-a1B2c3D4e5F6g7H8"
 _clock = itertools.count(1_780_000_000, 10)
@@ -153,12 +153,12 @@ def latest(folder, agent=None):
 def stand_in(program):
     """Install a program that prints how it was started, and notes that in PROGRAM.json."""
     file = Path(os.environ["PARLEY_AGENT_PATH"], program)
-    file.write_text(
-        f"#!{sys.executable}\nimport json, os, sys\n"
+    install_script(
+        file,
+        "import json, os, sys\n"
         "call = json.dumps({'args': sys.argv[1:], 'cwd': os.getcwd(), 'env': dict(os.environ)})\n"
         "open(sys.argv[0] + '.tmp', 'w').write(call)\n"
         "os.replace(sys.argv[0] + '.tmp', sys.argv[0] + '.json')\n"
-        "print(call)\n"
+        "print(call)\n",
     )
-    file.chmod(0o700)
     return file.with_name(f"{program}.json")

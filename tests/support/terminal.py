@@ -4,10 +4,12 @@ import pexpect
 import pyte
 
 from tests.support.command import PARLEY, wait_until
+from tests.support.platforms import needs_posix
 
 
 class Terminal:
     def __init__(self, folder, *args, columns=100):
+        needs_posix("pseudo-terminal")
         self._screen = pyte.Screen(columns, 60)
         self._stream = pyte.ByteStream(self._screen)
         line = ["TERM=xterm-256color", f"COLUMNS={columns}", *PARLEY, *args]  # or readline's wins
