@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.database import StorageError
+from parley.core.storage import StorageError
 from parley.hub import address, crypto, wire
 from parley.hub.client.state import Local
 from parley.hub.key import Key, invite_of

@@ -93,7 +93,7 @@ def test_an_identity_is_private_and_never_replaced(fault):
 
 def test_a_home_that_cannot_be_written_is_named(home):
     (home / "parley").touch()  # unlike permissions, this stops root too
-    with pytest.raises(ParleyError, match=r"Cannot make .*parley.*PARLEY_HOME"):
+    with pytest.raises(ParleyError, match=r"Cannot use .*parley.*PARLEY_HOME"):
         Local()
 
 

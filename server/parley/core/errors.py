@@ -22,6 +22,17 @@ class UsageError(ParleyError):
     """The request or the configuration is wrong. Nothing was started or spent."""
 
 
+def too_new(what: object, kind: type[ParleyError] = UsageError) -> ParleyError:
+    """For stored data whose version is above any that this release knows."""
+    return kind(f"{what} was written by a newer Parley.", "Upgrade Parley.")
+
+
+def reason(error: Exception) -> str:
+    """What a library or the system said, to end a sentence with."""
+    words = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return words.partition("\n")[0].rstrip(".")
+
+
 def first_of(error: Exception) -> Exception:
     """The error itself, where a group of tasks has wrapped it."""
     while isinstance(error, ExceptionGroup):
@@ -42,5 +53,4 @@ def explained(error: ParleyError | OSError) -> ParleyError:
     except FileNotFoundError:
         return ParleyError("The current folder has been deleted.", "Change to one that exists.")
     about = f"Cannot use {error.filename}: " if error.filename else ""
-    reason = error.strerror or str(error) or type(error).__name__
-    return ParleyError(f"{about}{reason}.", remedy_for(error))
+    return ParleyError(f"{about}{reason(error)}.", remedy_for(error))

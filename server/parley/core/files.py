@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from parley.core.errors import ParleyError, UsageError, remedy_for
+from parley.core.errors import ParleyError, UsageError, remedy_for, too_new
 
 
 def decode(data: bytes, name: str | Path) -> str:
@@ -35,6 +35,13 @@ def read_toml(file: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(file))
     except (ValueError, RecursionError) as cause:
         raise UsageError(f"{file} is not valid TOML: {cause}.") from cause
+
+
+def read_versioned_toml(file: Path, newest: int) -> dict[str, Any]:
+    values = read_toml(file)
+    if isinstance(version := values.get("version"), int) and version > newest:
+        raise too_new(file)
+    return values
 
 
 def private_folder(path: Path) -> Path:

@@ -12,6 +12,7 @@ from parley.core import nesting
 from parley.core.detached import start_detached
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, rewrite
+from parley.core.storage import using
 from parley.crew import requests as r
 from parley.crew.home import Address, address_file, crew_folder, daemon_lock
 from parley.crew.operations import files
@@ -147,13 +148,11 @@ def log_file() -> Path:
 async def start_daemon(port: int = 0) -> None:
     """Start one that outlives this process, and wait until it is ready."""
     require_human()
-    try:
+    with using(log_file()):
         private_folder(crew_folder())
         failure = await anyio.to_thread.run_sync(
             start_detached, ["crew", "up", "--port", str(port)], log_file(), abandon_on_cancel=True
         )
-    except OSError as cause:
-        raise ParleyError(f"Cannot use {log_file()}: {cause.strerror}.") from cause
     if failure and _is_held():  # another client's was quicker
         with anyio.move_on_after(PATIENCE_SECONDS):
             while _is_held() and not address():  # noqa: ASYNC110

@@ -11,12 +11,12 @@ import sqlalchemy as sql
 
 from parley.core.errors import UsageError
 from parley.core.secrets import mask, secret_values
+from parley.core.storage import StorageError
 from parley.core.text import headline, printable, well_formed
 from parley.crew import embeddings, fulltext
 from parley.crew.pages import Memory
 from parley.crew.store import Store
 from parley.crew.tables import memories
-from parley.engine.database import StorageError
 
 MAX_CHARACTERS = 2_000
 LEAST_SIMILARITY = 0.25

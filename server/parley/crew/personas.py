@@ -12,7 +12,7 @@ from pydantic import Field
 from parley.adapters.base import Access
 from parley.core.editing import TextFile
 from parley.core.errors import ParleyError, UsageError
-from parley.core.files import private_folder, read_text, read_toml, rewrite
+from parley.core.files import private_folder, read_text, read_versioned_toml, rewrite
 from parley.core.model import Model
 from parley.core.paths import config_file
 from parley.core.text import well_formed
@@ -205,10 +205,7 @@ def _values(folder: Path) -> dict[str, object]:
 
 
 def _settings(file: Path) -> _Settings:
-    values = read_toml(file)
-    if isinstance(version := values.get("version"), int) and version > VERSION:
-        raise UsageError(f"{file} was written by a newer Parley.", "Upgrade Parley.")
-    return validated(_Settings, values, file)
+    return validated(_Settings, read_versioned_toml(file, VERSION), file)
 
 
 def _checked(values: dict[str, object]) -> Persona:

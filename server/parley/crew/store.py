@@ -11,10 +11,10 @@ import anyio
 import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from parley.core.errors import UsageError
+from parley.core.errors import UsageError, too_new
 from parley.core.files import private_folder
+from parley.core.storage import MOVE_HOME, StorageError, private_database, unusable
 from parley.crew import tables
-from parley.engine.database import StorageError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -92,29 +92,20 @@ class Store:
             tables.metadata.create_all(db)
             db.execute(tables.version.insert().values(number=tables.VERSION))
         elif db.execute(tables.version.select()).scalar_one() > tables.VERSION:
-            raise StorageError(f"A newer Parley wrote {self._name}.", "Upgrade Parley.")
+            raise too_new("The crew's database" if self.is_shared else self._name, StorageError)
 
     @contextmanager
     def explained(self, driver: type[Exception] = sql.exc.DBAPIError) -> Iterator[None]:
         try:
             yield
         except (sql.exc.DBAPIError, driver, OSError) as error:
-            cause = getattr(error, "orig", error)
-            if self.is_shared:
-                remedy = "Check that it is running, and its URL."
-            elif type(cause) is sqlite3.DatabaseError:
-                remedy = "Move the file away, and Parley will start a new one."
-            else:
-                remedy = "Check free space and permissions, or set PARLEY_HOME to another folder."
-            words = str(cause).partition("\n")[0].rstrip(".")
-            raise StorageError(f"Cannot use {self._name}: {words}.", remedy) from error
+            remedy = "Check that it is running, and its URL." if self.is_shared else MOVE_HOME
+            raise unusable(self._name, getattr(error, "orig", error), remedy) from error
 
 
 def _sqlite(file: Path) -> sql.Engine:
     private_folder(file.parent)
-    if not file.exists():
-        file.touch(mode=0o600)
-    url = sql.URL.create("sqlite", database=str(file))
+    url = sql.URL.create("sqlite", database=str(private_database(file)))
     engine = sql.create_engine(url, connect_args={"isolation_level": None, "timeout": 30})
 
     @sql.event.listens_for(engine, "connect")

@@ -12,6 +12,7 @@ from filelock import AsyncFileLock, Timeout
 
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
+from parley.core.storage import MAKE_ROOM, unusable
 from parley.core.text import headline, well_formed
 from parley.crew.pages import Revision
 from parley.engine.git import Git
@@ -105,7 +106,4 @@ async def holding(folder: Path) -> AsyncIterator[Repository]:
     except Timeout as cause:
         raise ParleyError(f"The wiki in {folder} is busy.", "Try again.") from cause
     except OSError as cause:
-        raise ParleyError(
-            f"Cannot use the wiki in {folder}: {cause.strerror}.",
-            "Check free space and permissions.",
-        ) from cause
+        raise unusable(f"the wiki in {folder}", cause, MAKE_ROOM) from cause

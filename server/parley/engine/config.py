@@ -10,11 +10,12 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from parley.adapters.definitions import PRESETS, AgentDefinition, AnalyserDefinition
 from parley.core.errors import UsageError
-from parley.core.files import read_toml
+from parley.core.files import read_versioned_toml
 from parley.core.model import Model, explain
 from parley.core.paths import config_file
 from parley.engine import remote
 
+VERSION = 1
 PROJECT_FILE = ".parley.toml"
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -129,14 +130,7 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
 
 
 def user_settings() -> Settings:
-    return validated(Settings, _read(config_file()), config_file())
-
-
-def _read(file: Path) -> dict[str, Any]:
-    values = read_toml(file)
-    if isinstance(version := values.get("version"), int) and version > 1:
-        raise UsageError(f"{file} was written for a newer Parley.", "Upgrade Parley.")
-    return values
+    return validated(Settings, read_versioned_toml(config_file(), VERSION), config_file())
 
 
 def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
@@ -177,7 +171,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
 
 
 def _project_layer(file: Path, user: Settings) -> ProjectSettings:
-    values = _read(file)
+    values = read_versioned_toml(file, VERSION)
     user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
     if user_only:
         raise UsageError(

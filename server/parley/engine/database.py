@@ -2,14 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from parley.core.errors import ParleyError
+from parley.core.errors import too_new
 from parley.core.files import private_folder
 from parley.core.paths import data_folder
+from parley.core.storage import START_ANEW, StorageError, private_database, using
 
 # Step N takes the file from version N to N + 1. A released step never changes.
 STEPS = (
@@ -44,15 +45,11 @@ STEPS = (
 _NOT_HISTORY = ("quota", "choices")  # tables
 
 
-class StorageError(ParleyError):
-    """Parley's own data cannot be read or written."""
-
-
 class Database:
     """Opens on first use, so that a command which stores nothing touches nothing."""
 
     steps: tuple[str, ...] = STEPS
-    when_damaged = "Move the file away, and Parley will start a new one."
+    when_damaged = START_ANEW
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or data_folder()
@@ -80,18 +77,8 @@ class Database:
             connection.close()
             self._is_shadowed = False
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as cause:
-            damaged = type(cause) is sqlite3.DatabaseError
-            raise StorageError(
-                f"Cannot use {self.file}: {getattr(cause, 'strerror', None) or cause}.",
-                self.when_damaged
-                if damaged
-                else "Check free space and permissions, or set PARLEY_HOME to another folder.",
-            ) from cause
+    def explained(self) -> AbstractContextManager[None]:
+        return using(self.file, when_damaged=self.when_damaged)
 
     def _connected(self) -> sqlite3.Connection:
         """With history off, tables in memory hide those on disk that have the same names."""
@@ -112,9 +99,9 @@ class Database:
 
         # SQLite's own lock does not make a second process wait while the first turns on WAL.
         with FileLock(private_folder(self.folder) / "parley.db.lock", timeout=10, mode=0o600):
-            if not self.file.exists():
-                self.file.touch(mode=0o600)
-            connection = sqlite3.connect(self.file, timeout=10, isolation_level=None)
+            connection = sqlite3.connect(
+                private_database(self.file), timeout=10, isolation_level=None
+            )
             try:
                 self._migrate(connection)
             except BaseException:
@@ -125,7 +112,7 @@ class Database:
     def _migrate(self, connection: sqlite3.Connection) -> None:
         (version,) = connection.execute("pragma user_version").fetchone()
         if version > len(self.steps):
-            raise StorageError(f"{self.file} was written by a newer Parley.", "Upgrade Parley.")
+            raise too_new(self.file, StorageError)
         connection.executescript(
             "pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on"
         )

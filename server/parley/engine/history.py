@@ -13,7 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from parley.core.errors import UsageError
 from parley.core.files import private_folder
-from parley.engine.database import Database, StorageError
+from parley.core.storage import StorageError
+from parley.engine.database import Database
 from parley.engine.events import Event
 from parley.engine.requests import AnyRequest, Request
 from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSummary

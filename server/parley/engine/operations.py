@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from parley.adapters.base import Agent
-from parley.core.errors import UsageError
+from parley.core.errors import UsageError, reason
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
 from parley.engine.config import Choices
@@ -106,9 +106,7 @@ def _real(path: str, folder: Path) -> str:
         real, root = (folder / path).resolve(), repository(folder) or folder
         real.exists()
     except (OSError, RuntimeError, ValueError) as cause:
-        raise UsageError(
-            f"Cannot read {headline(path)}: {getattr(cause, 'strerror', cause)}."
-        ) from cause
+        raise UsageError(f"Cannot read {headline(Path(path).name)}: {reason(cause)}.") from cause
     # In a stranger's clone, `*.py` can match a link to a private key.
     leads_away = not real.is_relative_to(root) or is_credential_file(str(real))
     if named != real and named.is_relative_to(root) and leads_away:

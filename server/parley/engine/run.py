@@ -13,9 +13,9 @@ from parley.adapters.base import AgentError, Conversation, Invocation, ProcessRe
 from parley.core.errors import UsageError, first_of
 from parley.core.model import Model
 from parley.core.process import background
+from parley.core.storage import StorageError
 from parley.core.text import headline, well_formed
 from parley.engine import attempts
-from parley.engine.database import StorageError
 from parley.engine.events import (
     AttemptChanged,
     Event,

@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import UsageError
 from parley.core.files import private_folder
 from parley.core.paths import data_folder
+from parley.core.storage import using
 
 PORT = 7477
 LOCAL = f"ws://127.0.0.1:{PORT}"
@@ -17,13 +18,8 @@ SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 
 def folder() -> Path:
-    try:
-        return private_folder(data_folder() / "hub")
-    except OSError as cause:
-        raise ParleyError(
-            f"Cannot make {cause.filename}: {cause.strerror}.",
-            "Check free space and permissions, or set PARLEY_HOME to another folder.",
-        ) from cause
+    with using(path := data_folder() / "hub"):
+        return private_folder(path)
 
 
 def local_database() -> str:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from parley.core.detached import start_detached
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
+from parley.core.storage import MAKE_ROOM, using
 from parley.hub import address
 
 IDLE_SECONDS = 3600
@@ -21,18 +22,8 @@ def _lock(database: str) -> FileLock:
     return FileLock(f"{database}.lock", mode=0o600)
 
 
-@contextmanager
-def _explained(file: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as cause:
-        raise ParleyError(
-            f"Cannot use {file}: {cause.strerror}.", "Check free space and permissions."
-        ) from cause
-
-
 def _is_running(database: str) -> bool:
-    with _explained(database), suppress(Timeout), _lock(database).acquire(blocking=False):
+    with using(database, MAKE_ROOM), suppress(Timeout), _lock(database).acquire(blocking=False):
         return False
     return True  # type: ignore[unreachable, unused-ignore]
 
@@ -41,7 +32,7 @@ def _is_running(database: str) -> bool:
 def alone(database: str) -> Iterator[None]:
     lock = _lock(database)
     try:
-        with _explained(database):
+        with using(database, MAKE_ROOM):
             try:
                 lock.acquire(blocking=False)
             except Timeout as cause:
@@ -59,7 +50,7 @@ def stop(database: str) -> bool:
     """False if none was running."""
     if not _is_running(database):
         return False
-    with _explained(database):
+    with using(database, MAKE_ROOM):
         os.kill(int(Path(f"{database}.pid").read_text("ascii")), signal.SIGTERM)
     try:
         with _lock(database).acquire(timeout=30):
@@ -73,7 +64,7 @@ def start_on_demand(secret: str | None) -> None:
     database, log = address.local_database(), address.folder() / "hub.log"
     arguments = ["hub", "start", "--port", str(urlsplit(address.LOCAL).port)]
     arguments += ["--database", database, "--idle-exit", str(IDLE_SECONDS)]
-    with _explained(log):
+    with using(log):
         failure = start_detached(arguments, log, {address.SECRET_VARIABLE: secret or ""})
     if failure and not _is_running(database):  # or else another client's was quicker
         raise ParleyError("This machine's hub did not start.", failure)

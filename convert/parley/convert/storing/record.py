@@ -15,7 +15,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from parley.convert.tree import Tree
-from parley.core.errors import ParleyError, UsageError
+from parley.core.errors import ParleyError, UsageError, too_new
 from parley.core.files import private_folder, read_text, replace_file
 from parley.core.paths import data_folder
 
@@ -94,7 +94,7 @@ def _parse(text: str, file: Path) -> list[tuple[str, str, Mark]]:
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         header, *rows = json.loads(f"[{','.join(lines)}]")
         if header["version"] > VERSION:
-            raise UsageError(f"{file} was written by a newer Parley.", "Upgrade Parley.")
+            raise too_new(file)
         checked = TypeAdapter(list[_Row]).validate_python(rows)
         return [(row[0], row[1], Mark(*row[2:])) for row in checked]
     raise UsageError(f"{file} is damaged.", "Restore it from git, or delete it.")

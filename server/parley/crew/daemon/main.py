@@ -18,6 +18,7 @@ from filelock import Timeout
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.process import background
+from parley.core.storage import unusable
 from parley.crew.channels.station import stations
 from parley.crew.context import Crew, persist
 from parley.crew.daemon import timetable
@@ -49,8 +50,7 @@ def _alone() -> Iterator[None]:
     except Timeout as cause:
         raise UsageError("The crew is already running.", "Try `parley crew console`.") from cause
     except OSError as cause:
-        problem = f"Cannot use {crew_folder()}: {cause.strerror}."
-        raise ParleyError(problem, "Set PARLEY_HOME to another folder.") from cause
+        raise unusable(crew_folder(), cause) from cause
     with lock:
         address_file().unlink(missing_ok=True)  # a killed daemon's
         try:

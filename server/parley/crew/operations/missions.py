@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.storage import StorageError
 from parley.core.text import storable
 from parley.crew import requests as r
 from parley.crew import results, tables
@@ -16,7 +17,6 @@ from parley.crew.results import Mission
 from parley.crew.schedule import local_zone, next_tick
 from parley.crew.state import missions
 from parley.crew.turn.seats import workplace
-from parley.engine.database import StorageError
 
 
 async def listing(crew: Crew, _: r.ListMissions) -> results.Missions:

@@ -26,6 +26,7 @@ from parley.adapters.base import (
 )
 from parley.core.errors import ParleyError, first_of
 from parley.core.process import background
+from parley.core.storage import StorageError
 from parley.core.text import storable
 from parley.crew import memory, personas
 from parley.crew.context import Crew, persist
@@ -36,7 +37,6 @@ from parley.crew.state.turns import Lease, SupersededError
 from parley.crew.turn import history, prompt
 from parley.crew.turn.seats import least, seat_for, workplace
 from parley.crew.turn.tool import Caller
-from parley.engine.database import StorageError
 from parley.engine.instructions import project_instructions
 from parley.engine.project import empty_folder
 from parley.engine.roster import UNSTATED_QUOTA_RESET_SECONDS, Seat

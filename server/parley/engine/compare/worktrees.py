@@ -15,6 +15,7 @@ import anyio
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
+from parley.core.storage import StorageError
 from parley.engine import copies, git
 from parley.engine.compare.patches import (
     MAX_CHANGED_BYTES,
@@ -23,7 +24,7 @@ from parley.engine.compare.patches import (
     difference,
     start_repository,
 )
-from parley.engine.database import Database, StorageError
+from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.results import CompareResult, Patch
 from parley.engine.tree import walk

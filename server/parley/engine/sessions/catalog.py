@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from parley.adapters.sessions.base import Found, Scope, StoreError, Turn
-from parley.core.errors import ParleyError, UsageError
-from parley.engine.sessions.index import reason, with_index, writing
+from parley.core.errors import ParleyError, UsageError, reason
+from parley.engine.sessions.index import with_index, writing
 from parley.engine.sessions.refresh import Row, refresh
 from parley.engine.sessions.shelves import Shelf, shelves
 

@@ -6,9 +6,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, reason
 from parley.core.files import private_folder, read_toml
 from parley.core.paths import config_file, data_folder
+from parley.core.storage import private_database
 
 # Raise it when the tables change, or what a store makes of a record. The index is then rebuilt.
 VERSION = 1
@@ -74,10 +75,6 @@ def with_index(work: Callable[[sqlite3.Connection], T], skipped: list[str]) -> T
         raise ParleyError(f"Sessions cannot be indexed: {cause}.", remedy) from cause
 
 
-def reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
-
-
 @contextmanager
 def writing(index: sqlite3.Connection) -> Iterator[None]:
     with index:
@@ -95,10 +92,10 @@ def forget_words(index: sqlite3.Connection, number: int) -> None:
 
 
 def _open(file: Path) -> sqlite3.Connection:
-    if not file.exists():
-        private_folder(file.parent)
-        file.touch(mode=0o600)
-    index = sqlite3.connect(file, timeout=LOCK_PATIENCE_SECONDS, isolation_level=None)
+    private_folder(file.parent)
+    index = sqlite3.connect(
+        private_database(file), timeout=LOCK_PATIENCE_SECONDS, isolation_level=None
+    )
     try:
         (version,) = index.execute("pragma user_version").fetchone()
         if version == 0:

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from parley.adapters.sessions.base import Found, Scope, Store, StoreError
+from parley.core.errors import reason
 from parley.core.secrets import mask, secret_values
 from parley.core.text import headline, well_formed
-from parley.engine.sessions.index import forget_words, reason, writing
+from parley.engine.sessions.index import forget_words, writing
 from parley.engine.sessions.shelves import Shelf
 
 TITLE_WIDTH = 120

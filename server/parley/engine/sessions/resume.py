@@ -23,6 +23,7 @@ from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
 from parley.core.process import refuse_batch_syntax, run
 from parley.core.secrets import MARK
+from parley.core.storage import MAKE_ROOM
 from parley.core.text import count, fenced
 from parley.engine.config import user_settings
 from parley.engine.launch import Launch
@@ -115,7 +116,7 @@ async def _begin(seat: Seat, route: Route, shelf: Shelf | None, turns: list[Turn
         return _resumption(seat.agent, _opening(seat, route, turns[0].text, shelf), None)
     except OSError as cause:
         problem = f"The session cannot be written for {seat.agent.title}: {cause}."
-        raise ParleyError(problem, "Check free space and permissions.") from cause
+        raise ParleyError(problem, MAKE_ROOM) from cause
 
 
 def _folder(catalog: Catalog, session: Session) -> Path:

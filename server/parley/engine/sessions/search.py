@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from parley.adapters.sessions.base import StoreError, Turn
+from parley.core.errors import reason
 from parley.core.secrets import mask, secret_values
 from parley.core.text import UNSPACED, headline, well_formed
 from parley.engine.sessions.catalog import Listing, Session
-from parley.engine.sessions.index import TURN_BITS, forget_words, reason, turn_rows, writing
+from parley.engine.sessions.index import TURN_BITS, forget_words, turn_rows, writing
 
 MATCHES_SHOWN = 200
 MATCH_WIDTH = 120

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from parley.core.errors import ParleyError
+from parley.core.errors import too_new
+from parley.core.storage import StorageError, private_database
 from parley.hub.server.limits import Limits
 
 CHANNEL = "parley_hub"
@@ -98,7 +99,7 @@ class Sql(ABC):
                 self.rows("insert into hub values (0, 0)")
             (version,) = self.row("select version from hub")
             if version > len(STEPS):
-                raise ParleyError("A newer Parley wrote the hub's database.", "Upgrade Parley.")
+                raise too_new("The hub's database", StorageError)
             for step in STEPS[version:]:
                 for statement in step.split(";"):
                     self.rows(statement)
@@ -113,8 +114,7 @@ class Sqlite(Sql):
 
     def __init__(self, file: str, limits: Limits) -> None:
         super().__init__(limits)
-        if not Path(file).exists():
-            Path(file).touch(mode=0o600)
+        private_database(Path(file))
         self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
         self._connection.executescript(
             "pragma journal_mode = wal; pragma synchronous = full; pragma foreign_keys = on;"

@@ -1,0 +1,41 @@
+"""Parley's own files and databases: making one, and saying why one cannot be used."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from parley.core.errors import ParleyError, reason
+
+MAKE_ROOM = "Check free space and permissions."
+MOVE_HOME = "Check free space and permissions, or set PARLEY_HOME to another folder."
+START_ANEW = "Move the file away, and Parley will start a new one."
+
+
+class StorageError(ParleyError):
+    """Parley's own data cannot be read or written."""
+
+
+def unusable(
+    what: str | Path, cause: Exception, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
+) -> StorageError:
+    is_damaged = type(cause) is sqlite3.DatabaseError  # its other failures are subclasses
+    problem = f"Cannot use {what}: {reason(cause)}."
+    return StorageError(problem, when_damaged if is_damaged else remedy)
+
+
+@contextmanager
+def using(
+    what: str | Path, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
+) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as cause:
+        raise unusable(what, cause, remedy, when_damaged) from cause
+
+
+def private_database(file: Path) -> Path:
+    """SQLite would let others read a new one, and closing an old one here would drop its locks."""
+    if not file.exists():
+        file.touch(mode=0o600)
+    return file
