@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +12,7 @@ import typer
 from parley.cli import output
 from parley.cli.progress import progress
 from parley.core.model import Model
-from parley.core.process import ENDING_SIGNALS
+from parley.core.signals import on_ending_signal
 from parley.engine.config import validated
 from parley.engine.database import Database
 from parley.engine.events import Listener
@@ -68,29 +67,12 @@ def exit_unless_done(result: RunResult) -> None:
 
 
 async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
-    with _cancelling_on_signals(planned.cancel), watch(planned) as listener:
+    """The first signal ends the agents and keeps what has arrived."""
+    with on_ending_signal(planned.cancel, _exit_at_once), watch(planned) as listener:
         return await planned.execute(listener)
 
 
-@contextmanager
-def _cancelling_on_signals(cancel: Callable[[], None]) -> Iterator[None]:
-    """The first signal ends the agents and keeps what has arrived. The second exits at once."""
-    loop = asyncio.get_running_loop()
-
-    def second(*_: object) -> None:
-        if os.isatty(2):
-            os.write(2, b"\x1b[?25h\n")  # the dashboard has hidden the cursor
-        os._exit(CANCELLED)
-
-    def first(*_: object) -> None:
-        signal.signal(signal.SIGINT, second)
-        loop.call_soon_threadsafe(cancel)
-
-    # A signal that the caller ignores, as nohup does, stays ignored.
-    heeded = (number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
-    before = {number: signal.signal(number, first) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _exit_at_once(*_: object) -> None:
+    if os.isatty(2):
+        os.write(2, b"\x1b[?25h\n")  # the dashboard has hidden the cursor
+    os._exit(CANCELLED)

@@ -6,7 +6,6 @@ The overrides use private names, so pygls is pinned and each has a test in test_
 import asyncio
 import logging
 import os
-import signal
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -106,7 +105,7 @@ class Protocol(LanguageServerProtocol):
 
 
 async def serve_stdio(protocol: Protocol) -> None:
-    """Serve until the client says to exit, goes away, or a signal comes."""
+    """Serve until the client says to exit or goes away, or `protocol` is stopped."""
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     # The streams move off descriptors 0 and 1, out of the reach of children and stray prints.
     incoming, outgoing = os.dup(0), os.fdopen(os.dup(1), "wb")
@@ -121,9 +120,6 @@ async def serve_stdio(protocol: Protocol) -> None:
                     loop.call_soon_threadsafe(reader.feed_data, data)
             loop.call_soon_threadsafe(reader.feed_eof)
 
-    for name in ("SIGTERM", "SIGHUP", "SIGINT"):
-        if number := getattr(signal, name, None):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(protocol.stop))
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     threading.Thread(target=pump, daemon=True).start()
     await protocol.serve(reader)

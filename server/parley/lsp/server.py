@@ -13,6 +13,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from parley.core.errors import UsageError
+from parley.core.signals import on_ending_signal
 from parley.engine.config import validated
 from parley.lsp.actions import code_actions
 from parley.lsp.commands import crew  # importing the package fills COMMANDS
@@ -31,9 +32,10 @@ def serve() -> int:
 async def _serve() -> int:
     server = LanguageServer("parley", version("parley-lsp"), protocol_cls=Protocol)
     assert isinstance(server.protocol, Protocol)
-    async with serving(server):
-        _keep_pauses_short()
-        await serve_stdio(server.protocol)
+    with on_ending_signal(server.protocol.stop):  # an editor may send one while the agents end
+        async with serving(server):
+            _keep_pauses_short()
+            await serve_stdio(server.protocol)
     return server.protocol.exit_status
 
 

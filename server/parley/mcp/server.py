@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -15,8 +14,8 @@ from mcp.server.stdio import stdio_server
 
 from parley.core import nesting
 from parley.core.errors import ParleyError, UsageError, explained
-from parley.core.process import ENDING_SIGNALS
 from parley.core.secrets import mask, secret_values
+from parley.core.signals import on_ending_signal
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
 from parley.mcp.tool import load
@@ -88,18 +87,17 @@ async def _serve(session: Session, groups: Iterable[str]) -> None:
         from parley.mcp.tools import hub
 
         session.joining = asyncio.create_task(hub.start())
-    server, loop = build_server(session, groups), asyncio.get_running_loop()
+    server = build_server(session, groups)
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
     # Its reader fails on a message that nobody can receive, so a clone stays open to the end.
     async with stdio_server() as (incoming, outgoing), incoming.clone():
         options = server.create_initialization_options()
         serving = asyncio.create_task(server.run(incoming, outgoing, options))
-        for number in ENDING_SIGNALS:
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel))
-        try:
-            await asyncio.wait([serving])
-        finally:
-            await asyncio.shield(session.host.end_all())
+        with on_ending_signal(serving.cancel):
+            try:
+                await asyncio.wait([serving])
+            finally:
+                await asyncio.shield(session.host.end_all())
         if serving.cancelling():  # a message on its way may have made it fail instead
             session.database.close()
             os._exit(0)  # nothing can interrupt the SDK's thread that reads standard input

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import secrets
-import signal
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -18,6 +17,7 @@ from filelock import Timeout
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.process import background
+from parley.core.signals import on_ending_signal
 from parley.core.storage import unusable
 from parley.crew.channels.station import stations
 from parley.crew.context import Crew, persist
@@ -75,7 +75,7 @@ def _listening(port: int) -> socket.socket:
 async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -> None:
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     address = Address(url=url, token=secrets.token_urlsafe(32))
-    with closing(Crew(url)) as crew, _closing_on_signals(crew):
+    with closing(Crew(url)) as crew, on_ending_signal(crew.closing.set):
         channels = [station.run for station in stations(crew)]
         async with (
             _web(crew, listener, address.token),
@@ -140,18 +140,3 @@ async def _web(crew: Crew, listener: socket.socket, token: str) -> AsyncIterator
     finally:
         server.is_done.set()
         await serving
-
-
-@contextmanager
-def _closing_on_signals(crew: Crew) -> Iterator[None]:
-    loop = asyncio.get_running_loop()
-    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    known = (getattr(signal, name) for name in names if hasattr(signal, name))
-    heeded = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]  # nohup
-    for number in heeded:
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(crew.closing.set))
-    try:
-        yield
-    finally:
-        for number in heeded:
-            signal.signal(number, signal.SIG_DFL)

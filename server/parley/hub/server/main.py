@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 import sys
 import time
@@ -13,6 +12,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.signals import on_ending_signal
 from parley.hub.address import EVERY_ADDRESS, SECRET_VARIABLE, host_of, is_loopback
 from parley.hub.process import alone
 from parley.hub.server import pages
@@ -31,7 +31,7 @@ def run(options: Options, ready: Callable[[str], None]) -> None:
     _allow_files(options.limits.connections + 256)
     logging.getLogger("websockets.server").addFilter(_is_ours)
     with nullcontext() if is_postgres(options.database) else alone(options.database):
-        asyncio.run(_serve(options, ready))
+        asyncio.run(_serve_until_signal(options, ready))
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
@@ -67,7 +67,13 @@ def _allow_files(wanted: int) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
-async def _serve(options: Options, ready: Callable[[str], None]) -> None:
+async def _serve_until_signal(options: Options, ready: Callable[[str], None]) -> None:
+    stopping = asyncio.Event()
+    with on_ending_signal(stopping.set):
+        await _serve(options, ready, stopping)
+
+
+async def _serve(options: Options, ready: Callable[[str], None], stopping: asyncio.Event) -> None:
     store = Store(options.database, options.limits)
     relay = Relay(options, store)
 
@@ -101,16 +107,13 @@ async def _serve(options: Options, ready: Callable[[str], None]) -> None:
             host = f"[{options.host}]" if ":" in options.host else options.host
             host = socket.gethostname().lower() if options.host in EVERY_ADDRESS else host
             port = next(iter(server.sockets)).getsockname()[1]
-            await _keep_up(relay, lambda: ready(options.url or f"ws://{host}:{port}"))
+            ready(options.url or f"ws://{host}:{port}")
+            await _keep_up(relay, stopping)
     finally:
         await store.close()
 
 
-async def _keep_up(relay: Relay, ready: Callable[[], None]) -> None:
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
-    ready()
+async def _keep_up(relay: Relay, stopping: asyncio.Event) -> None:
     calls, used = 0, time.monotonic()
     while time.monotonic() - used < (relay.options.idle_exit or float("inf")):
         with suppress(TimeoutError):

@@ -1,0 +1,30 @@
+"""Ending in good order when the system, or the user, asks a process to end."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from parley.core.process import ENDING_SIGNALS
+
+
+@contextmanager
+def on_ending_signal(
+    end: Callable[[], object], insist: Callable[..., None] | None = None
+) -> Iterator[None]:
+    """Have the running loop call `end`. A Ctrl+C after that calls `insist`, however busy it is."""
+    loop = asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        if insist:
+            signal.signal(signal.SIGINT, insist)
+        loop.call_soon_threadsafe(end)
+
+    # A signal that the caller ignores, as nohup does, stays ignored.
+    heeded = (number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
+    before = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
