@@ -7,6 +7,7 @@ from parley.adapters.base import Failure
 from parley.adapters.environment import Env
 from parley.core.secrets import is_secret_variable, mask, secret_values
 from parley.core.text import printable, well_formed
+from parley.core.times import UNITS
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
@@ -24,7 +25,6 @@ _SIGNS: dict[Failure, str] = {
     + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model"
     r"|requested entity was not found",
 }
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _API_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+)"')
 
@@ -64,7 +64,7 @@ def _reset_time(words: str) -> float | None:
         r"(?:resets?|retry|try again) (?:after|in) ((?:[\d.]+ ?[a-z]+ ?)+)", words, re.IGNORECASE
     )
     parts = re.findall(r"(?<![\d.])(\d{1,6}(?:\.\d+)?) ?(ms|[dhms])", wait[1]) if wait else []
-    return time.time() + sum(float(n) * _SECONDS[unit] for n, unit in parts) if parts else None
+    return time.time() + sum(float(n) * UNITS[unit] for n, unit in parts) if parts else None
 
 
 def unstyled(text: str) -> str:

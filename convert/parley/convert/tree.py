@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from parley.core.errors import UsageError
 from parley.core.files import decode
 from parley.core.secrets import is_credential_file
-from parley.core.text import well_formed
+from parley.core.text import well_formed, with_lf
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -81,8 +81,7 @@ class Tree:
     def text(self, path: str) -> str:
         """The same text however the file was saved: no byte-order mark, and LF."""
         text = self.buffers.get(self.real(path) or path)
-        text = decode(self.data(path), path) if text is None else text
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return with_lf(decode(self.data(path), path) if text is None else text)
 
     def children(self, folder: str) -> list[str]:
         return [join(folder, entry.name) for entry in self._entries(folder)]

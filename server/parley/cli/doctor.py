@@ -56,11 +56,11 @@ def _examine(folder: Path) -> tuple["Diagnosis", list[str]]:
 
 def _masked(value: Any) -> Any:
     from parley.core.model import Model
-    from parley.core.secrets import mask, secret_values
+    from parley.core.secrets import without_secrets
 
     match value:
         case str():
-            return mask(value, secret_values()).text
+            return without_secrets(value)
         case list():
             return [*map(_masked, value)]
         case Model():

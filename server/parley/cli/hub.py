@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli import hosting
-from parley.cli.inputs import read_piped
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.inputs import text_of
+from parley.cli.options import HERE, Cwd, DataFormat, Text
 from parley.cli.sharing import FOR_EVER, Approval, As, Expires, Room, deliver, perform, show
 
 app = Typer(rich_markup_mode=None, help="Rooms between agents, people and machines.")
@@ -14,14 +14,9 @@ for _command in (hosting.start, hosting.stop, hosting.serve, hosting.wake):
     app.command()(_command)
 
 Id = Annotated[str, Argument(metavar="ID", help="An id, the start of one, or a name.")]
-Words = Annotated[list[str], Argument(metavar="TEXT", help="- reads it from standard input.")]
 Tags = Annotated[list[str] | None, Option("--tag")]
 Skills = Annotated[list[str] | None, Option("--skill")]
 Watch = Annotated[bool, Option("--watch", help="Wait until there is something.")]
-
-
-def _text(words: list[str]) -> str:
-    return read_piped(optional=False) if words == ["-"] else " ".join(words)
 
 
 @app.command()
@@ -110,7 +105,7 @@ def roster(room: Room = None, identity: As = None, output: DataFormat = "text") 
 
 @app.command()
 def send(
-    words: Words,
+    words: Text,
     room: Room = None,
     to: Annotated[str | None, Option(metavar="WHO", help="A name or an id.")] = None,
     service: Annotated[str | None, Option(metavar="QUEUE", help="Queue it as a job.")] = None,
@@ -120,7 +115,7 @@ def send(
     """Send a message to a room or to one identity, or a job to a queue."""
     show(
         perform(
-            "Send", identity, text=_text(words), room=service or room, to=to, job=bool(service)
+            "Send", identity, text=text_of(*words), room=service or room, to=to, job=bool(service)
         ),
         output,
     )
@@ -141,18 +136,18 @@ def handoff(
 
 @app.command()
 def remember(
-    words: Words, room: Room = None, identity: As = None, output: DataFormat = "text"
+    words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """Add a fact to a room's memory."""
-    show(perform("Remember", identity, text=_text(words), room=room), output)
+    show(perform("Remember", identity, text=text_of(*words), room=room), output)
 
 
 @app.command()
 def recall(
-    words: Words, room: Room = None, identity: As = None, output: DataFormat = "text"
+    words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """Search the memory of your rooms."""
-    show(perform("Recall", identity, query=_text(words), room=room), output, "messages")
+    show(perform("Recall", identity, query=text_of(*words), room=room), output, "messages")
 
 
 @app.command()

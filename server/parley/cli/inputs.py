@@ -31,6 +31,11 @@ def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
     return prompt
 
 
+def text_of(*words: str) -> str:
+    """The words, or standard input for a lone dash."""
+    return read_piped(optional=False) if words == ("-",) else " ".join(words)
+
+
 def read_piped(*, optional: bool) -> str:
     """All of standard input. If it is `optional`, a stream that stays silent is given up on."""
     if sys.stdin is None or sys.stdin.isatty():

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, confirm
+from typer import Argument, Exit, confirm
 
 from parley.cli import completion
 from parley.cli.agents import here
-from parley.cli.options import DataFormat, DryRun
+from parley.cli.options import DataFormat, DryRun, Yes
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from parley.adapters.base import Agent, Command, Setup
 
 DISTRIBUTION = "parley-lsp"
-
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def install(

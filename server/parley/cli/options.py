@@ -9,6 +9,7 @@ from parley.cli import completion
 from parley.cli.stderr import say
 
 Words = Annotated[list[str] | None, Argument(metavar="PROMPT", show_default=False)]
+Text = Annotated[list[str], Argument(metavar="TEXT", help="- reads it from standard input.")]
 Prompt = Annotated[
     str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
 ]
@@ -38,6 +39,7 @@ MaxContext = Annotated[
 ]
 Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]
 DataFormat = Annotated[Literal["text", "json"], Option("--format")]
 

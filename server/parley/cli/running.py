@@ -13,7 +13,7 @@ from parley.cli import output
 from parley.cli.progress import progress
 from parley.core.model import Model
 from parley.core.signals import on_ending_signal
-from parley.engine.config import validated
+from parley.engine.config import from_input
 from parley.engine.database import Database
 from parley.engine.events import Listener
 from parley.engine.operations import plan
@@ -27,8 +27,7 @@ M = TypeVar("M", bound=Model)
 
 
 def request(model: type[M], /, **fields: object) -> M:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return validated(model, given, "Bad option")
+    return from_input(model, fields, "Bad option")
 
 
 def run(wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool = False) -> RunResult:

@@ -1,7 +1,6 @@
 """`parley runs`: the user's own history."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typer import Argument, Context, Option, Typer
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, Timeout, Words
 from parley.core.errors import UsageError
 from parley.core.text import count, printable
+from parley.core.times import when
 
 if TYPE_CHECKING:
     from parley.engine.database import Database
@@ -57,7 +57,7 @@ def list_runs(
             ["run", "started", "kind", "status", *["folder"] * everywhere, "title"],
             [
                 [
-                    *(r.run, time.strftime("%Y-%m-%d %H:%M", time.localtime(r.started))),
+                    *(r.run, when(r.started)),
                     *(r.kind, r.status, *[r.folder] * everywhere, r.title),
                 ]
                 for r in runs

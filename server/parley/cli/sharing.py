@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, confirm
 
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.inputs import text_of
+from parley.cli.options import HERE, Cwd, DataFormat, Yes
 from parley.cli.stderr import say
 from parley.core import extras, nesting
 from parley.core.text import printable
@@ -29,11 +30,10 @@ def perform(operation: str, identity: str | None, **fields: object) -> Any:
     extras.require("hub")
     import asyncio
 
-    from parley.engine.config import validated
+    from parley.engine.config import from_input
     from parley.hub import operations, requests
 
-    given = {name: value for name, value in fields.items() if value is not None}
-    request = validated(getattr(requests, operation), given, "Bad input")
+    request = from_input(getattr(requests, operation), fields)
     return asyncio.run(operations.perform(request, identity))
 
 
@@ -73,16 +73,15 @@ def share(
     approval: Approval = True,
     expires: Expires = "1d",
     dry_run: Annotated[bool, Option("--dry-run", help="Print all of it; share nothing.")] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     cwd: Cwd = HERE,
     identity: As = None,
     output: DataFormat = "text",
 ) -> None:
     """Put a session, a run or a recap in an encrypted room, and print a key to it."""
-    from parley.cli.inputs import read_piped
     from parley.engine.sessions.fitting import shortened
 
-    context = read_piped(optional=False) if context == "-" else context
+    context = context and text_of(context)
     if dry_run or session or run or context is None:
         source = {"context": context, "session": session, "run": run, "cwd": str(cwd)}
         preview = perform("Share", identity, preview=True, **source)
@@ -111,11 +110,9 @@ def join(
     output: DataFormat = "text",
 ) -> None:
     """Ask to join a room. Once you are let in, print what it holds."""
-    from parley.cli.inputs import read_piped
     from parley.cli.launching import hand_terminal_to
 
-    key = read_piped(optional=False) if key == "-" else key
-    fields = {"key": key, "name": name, "into": into, "cwd": str(cwd), "peek": True}
+    fields = {"key": text_of(key), "name": name, "into": into, "cwd": str(cwd), "peek": True}
     joined = perform("Join", identity, **fields)
     if joined.status == "pending" and (wait or into):
         say(f"{joined.notes[-1]} Waiting.")

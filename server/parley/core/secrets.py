@@ -98,6 +98,11 @@ def mask(text: str, known: Sequence[str] = (), mark: str = MARK) -> Masked:
     return Masked(text, max(0, text.count(mark) - marks_before))
 
 
+def without_secrets(text: str) -> str:
+    """`text`, masked for this process's own secrets as well."""
+    return mask(text, secret_values()).text
+
+
 def is_credential_file(path: str) -> bool:
     *folders, name = PurePath(path.lower()).parts
     if _CREDENTIAL_FOLDERS.intersection(folders):

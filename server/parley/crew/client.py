@@ -18,7 +18,7 @@ from parley.crew.home import Address, address_file, crew_folder, daemon_lock
 from parley.crew.operations import files
 from parley.crew.requests import R, Request
 from parley.crew.results import Ask, Transcript
-from parley.engine.config import validated
+from parley.engine.config import from_input
 
 PATIENCE_SECONDS = 60
 AT_WORK = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
@@ -53,9 +53,8 @@ def require_human() -> None:
 
 
 async def call(kind: type[Request[R]], **fields: object) -> R:
-    """Perform a request made of what a user typed. None leaves a field to its default."""
-    given = {name: value for name, value in fields.items() if value is not None}
-    return await perform(validated(kind, given, "Bad input"))
+    """Perform a request made of what a user typed."""
+    return await perform(from_input(kind, fields))
 
 
 async def perform(request: Request[R]) -> R:

@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from parley.core.errors import UsageError
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import without_secrets
 from parley.core.storage import StorageError
 from parley.core.text import headline, printable, well_formed
 from parley.crew import embeddings, fulltext
@@ -34,7 +34,7 @@ def remember(store: Store, persona: str, folder: Path | str, text: str) -> Memor
             f"That is over the limit of {MAX_CHARACTERS:,} characters for a memory.",
             "Keep it to one fact, or write a page of the wiki.",
         )
-    if not (text := mask(_plain(text), secret_values()).text):
+    if not (text := without_secrets(_plain(text))):
         raise UsageError("There is nothing to remember.", "Give the text.")
     key = hashlib.sha256("\0".join([persona, str(folder), *text.split()]).encode()).hexdigest()[:16]
     memory = Memory(id=key, persona=persona, folder=str(folder), text=text, created=time.time())

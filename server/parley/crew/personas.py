@@ -15,7 +15,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, read_text, read_versioned_toml, rewrite
 from parley.core.model import Model
 from parley.core.paths import config_file
-from parley.core.text import well_formed
+from parley.core.text import well_formed, with_lf
 from parley.crew.errors import ConflictError
 from parley.crew.filenames import child, is_portable
 from parley.engine import remote
@@ -178,7 +178,7 @@ def read_prose(file: Path) -> str:
     """A file that goes into prompts."""
     if file.is_file():
         _check_size(file.stat().st_size, file)
-    return re.sub("\r\n?", "\n", read_text(file)).strip()
+    return with_lf(read_text(file)).strip()
 
 
 def _check_size(size: int, file: Path) -> None:

@@ -11,7 +11,7 @@ import anyio
 from parley.core.editing import TextFile
 from parley.core.errors import UsageError
 from parley.core.files import decode, rewrite
-from parley.core.text import headline, well_formed
+from parley.core.text import headline, well_formed, with_lf
 from parley.crew import filenames, fulltext
 from parley.crew.errors import ConflictError
 from parley.crew.pages import Page, PageHit, PageInfo, Revision
@@ -203,7 +203,7 @@ def _clean(name: str, text: str) -> str:
     _check_size(name, len(text.encode(errors="replace")))
     if "\0" in text:
         raise UsageError("The page holds a NUL character.", "Write it as plain text.")
-    return re.sub("\r\n?", "\n", well_formed(text)).lstrip("\ufeff")
+    return with_lf(well_formed(text)).lstrip("\ufeff")
 
 
 def _check_size(name: str, size: int) -> None:

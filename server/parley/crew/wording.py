@@ -1,10 +1,10 @@
 """Sessions, transcripts and requests in words, for every surface that shows them as text."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
 
 from parley.core.text import count, fenced, printable
+from parley.core.times import when
 from parley.crew.results import Ask, CrewSession, Entry, ListedSession, Transcript, Used
 from parley.engine.markdown import inert, literal
 
@@ -24,10 +24,6 @@ def _is_plain(letter: str) -> bool:
     return letter in "\n\t" or (
         letter.isprintable() and letter not in "⟨⟩" and not _BLANK.match(letter)
     )
-
-
-def when(moment: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else ""
 
 
 def usage(used: Used) -> str:

@@ -13,12 +13,12 @@ from parley.core.errors import UsageError
 from parley.core.files import read_versioned_toml
 from parley.core.model import Model, explain
 from parley.core.paths import config_file
+from parley.core.times import UNITS
 from parley.engine import remote
 
 VERSION = 1
 PROJECT_FILE = ".parley.toml"
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 VARIABLES = {
     "PARLEY_HARNESS": "default_agent",
     "PARLEY_PANEL": "panel",
@@ -35,7 +35,7 @@ def _seconds(value: object) -> object:
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*", value)
     if not match:
         raise ValueError("write a duration such as 90s or 5m")
-    return float(match[1]) * _UNITS[match[2] or "s"]
+    return float(match[1]) * UNITS[match[2] or "s"]
 
 
 def _panel(value: object) -> object:
@@ -127,6 +127,12 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
         return model.model_validate(values)
     except ValidationError as cause:
         raise UsageError(f"{source}: {explain(cause)}.") from cause
+
+
+def from_input(model: type[M], fields: Mapping[str, object], source: str = "Bad input") -> M:
+    """What a user or an agent gave. None leaves a field to its default."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    return validated(model, given, source)
 
 
 def user_settings() -> Settings:

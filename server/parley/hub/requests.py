@@ -6,13 +6,13 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from parley.core.model import Model
 from parley.core.text import well_formed
+from parley.core.times import DAY
 from parley.engine.config import Duration
 from parley.hub import results
 from parley.hub.documents import Description, Labels, Name, RoomName
 from parley.hub.wire import Status
 
 R = TypeVar("R", bound=results.Result)
-DAY = 86400
 
 
 def _not_blank(text: str) -> str:

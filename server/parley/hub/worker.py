@@ -10,7 +10,8 @@ from pathlib import Path
 from parley.adapters.base import Text
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
-from parley.engine.config import validated
+from parley.core.times import DAY
+from parley.engine.config import from_input
 from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder
 from parley.engine.roster import Seat
@@ -48,7 +49,7 @@ class Worker:
         """The queue, and a key to it if it had to be made."""
         made = None
         if not self.client.local.get(queue):
-            request = validated(requests.Invite, {"room": queue, "queue": True}, "Bad input")
+            request = from_input(requests.Invite, {"room": queue, "queue": True})
             made = await invite(self.client, request)
             made.notes += self.client.notes
         room = await self.client.enter(queue)
@@ -115,7 +116,7 @@ class Worker:
         if not self.client.local.rows(
             "insert into jobs_run select ?, ? where ? >"
             " (select count(*) from jobs_run where room = ? and at > ?) returning 1",
-            *(room.id, time.time(), self.daily_cap, room.id, time.time() - requests.DAY),
+            *(room.id, time.time(), self.daily_cap, room.id, time.time() - DAY),
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
         spec = replace(self.seat.spec(self.folder), tools=False)

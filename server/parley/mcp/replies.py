@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from parley.core.errors import ParleyError
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import without_secrets
 from parley.core.text import fenced
 from parley.engine import report
 from parley.engine.results import Answered, CompareResult, Finding, ReviewResult, RunResult
@@ -34,7 +34,7 @@ def quoted(words: str) -> str:
 
 
 def block(text: str) -> str:
-    return fenced(shortened(mask(text, secret_values()).text, MAX_QUOTED_CHARACTERS))
+    return fenced(shortened(without_secrets(text), MAX_QUOTED_CHARACTERS))
 
 
 def listed(findings: Sequence[Finding]) -> str:

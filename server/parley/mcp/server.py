@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 
 from parley.core import nesting
 from parley.core.errors import ParleyError, UsageError, explained
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import without_secrets
 from parley.core.signals import on_ending_signal
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
@@ -47,7 +47,7 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
             text, failed = await tools[params.name](call, params.arguments or {}), False
         except (ParleyError, OSError) as error:
-            text, failed = mask(str(explained(error)), secret_values()).text, True
+            text, failed = without_secrets(str(explained(error))), True
         content = types.TextContent(type="text", text=well_formed(text))
         return types.CallToolResult(content=[content], is_error=failed)
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from parley.cli.crew.common import Words, Yes, make_sure, perform, text_of
-from parley.cli.options import DataFormat
+from parley.cli.crew.common import make_sure, perform
+from parley.cli.inputs import text_of
+from parley.cli.options import DataFormat, Text, Yes
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -35,9 +36,9 @@ def inbox(output: DataFormat = "text") -> None:
 
 
 @app.command()
-def answer(ask: Id, words: Words) -> None:
+def answer(ask: Id, words: Text) -> None:
     """Answer a question."""
-    perform("Answer", ask=ask, text=text_of(words))
+    perform("Answer", ask=ask, text=text_of(*words))
     print("Answered.")
 
 

@@ -6,19 +6,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, confirm
 
-from parley.cli.inputs import read_piped
 from parley.core.errors import UsageError
 from parley.core.text import printable
 
 Access = Literal["read", "edit", "full"]
 Name = Annotated[str, Argument(metavar="NAME")]
-Words = Annotated[list[str], Argument(metavar="TEXT", help="- reads it from standard input.")]
 Persona = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-
-
-def text_of(words: list[str]) -> str:
-    return read_piped(optional=False) if words == ["-"] else " ".join(words)
 
 
 def perform(operation: str, /, **fields: object) -> Any:

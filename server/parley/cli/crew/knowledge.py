@@ -6,11 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from parley.cli.crew.common import Name, Words, perform, show, show_rows, text_of
-from parley.cli.options import DataFormat
+from parley.cli.crew.common import Name, perform, show, show_rows
+from parley.cli.inputs import text_of
+from parley.cli.options import DataFormat, Text
 from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.text import headline
+from parley.core.times import when
 
 wiki = Typer(rich_markup_mode=None, help="The crew's shared pages. These need no running crew.")
 memory = Typer(rich_markup_mode=None, help="What each persona remembers.")
@@ -19,7 +21,6 @@ memory = Typer(rich_markup_mode=None, help="What each persona remembers.")
 @wiki.command("list")
 def list_pages(output: DataFormat = "text") -> None:
     """List the pages."""
-    from parley.crew.wording import when
 
     show_rows(
         perform("ListPages").pages,
@@ -54,7 +55,7 @@ def write(
     output: DataFormat = "text",
 ) -> None:
     """Add a page, or change one with --base or --replace."""
-    text = text_of([file]) if file == "-" else read_text(Path(file))
+    text = text_of(file) if file == "-" else read_text(Path(file))
     if not base:
         with suppress(UsageError):
             base = perform("ReadPage", name=name).revision
@@ -65,10 +66,10 @@ def write(
 
 
 @wiki.command()
-def search(words: Words, output: DataFormat = "text") -> None:
+def search(words: Text, output: DataFormat = "text") -> None:
     """Find pages, the best match first."""
     show_rows(
-        perform("SearchWiki", query=text_of(words)).hits,
+        perform("SearchWiki", query=text_of(*words)).hits,
         output,
         lambda hit: {"name": hit.name, "excerpt": headline(hit.excerpt, 200)},
         "No page matches.",
@@ -78,7 +79,6 @@ def search(words: Words, output: DataFormat = "text") -> None:
 @wiki.command()
 def history(name: Name, output: DataFormat = "text") -> None:
     """List a page's revisions, newest first."""
-    from parley.crew.wording import when
 
     show_rows(
         perform("PageHistory", name=name).revisions,

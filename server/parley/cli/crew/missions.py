@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from parley.cli.crew.common import Name, Persona, Words, perform, show, show_rows, text_of
-from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.crew.common import Name, Persona, perform, show, show_rows
+from parley.cli.inputs import text_of
+from parley.cli.options import HERE, Cwd, DataFormat, Text
+from parley.core.times import when
 
 if TYPE_CHECKING:
     from parley.crew.results import Mission
@@ -16,7 +18,6 @@ app = Typer(rich_markup_mode=None, help="Tasks that run on a schedule.")
 @app.command("list")
 def list_missions(output: DataFormat = "text") -> None:
     """List the missions. Times are this machine's."""
-    from parley.crew.wording import when
 
     def row(mission: "Mission") -> dict[str, object]:
         return {
@@ -35,7 +36,7 @@ def list_missions(output: DataFormat = "text") -> None:
 @app.command()
 def add(
     name: Name,
-    words: Words,
+    words: Text,
     cron: Annotated[str, Option(metavar="SCHEDULE", help="Such as '0 9 * * mon-fri'.")],
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Such as Europe/Paris.")] = None,
     persona: Persona = None,
@@ -48,7 +49,7 @@ def add(
     output: DataFormat = "text",
 ) -> None:
     """Have a persona do a task on a schedule."""
-    what = {"name": name, "prompt": text_of(words), "persona": persona, "replace": replace}
+    what = {"name": name, "prompt": text_of(*words), "persona": persona, "replace": replace}
     where = {"folder": str(cwd.absolute()), "reuse": reuse, "thread": thread}
     _show(perform("SaveMission", cron=cron, timezone=timezone, **what, **where), output)
 
@@ -80,7 +81,6 @@ def remove(name: Name) -> None:
 
 
 def _show(mission: "Mission", form: str) -> None:
-    from parley.crew.wording import when
 
     standing = "is paused" if mission.paused else f"next runs at {when(mission.next_at)}"
     show(mission, form, f"{mission.name} {standing}.")

@@ -8,14 +8,13 @@ from typer import Option, Typer
 from parley.cli.crew.common import (
     Access,
     Name,
-    Yes,
     make_sure,
     perform,
     require_terminal,
     show,
     show_rows,
 )
-from parley.cli.options import DataFormat, target
+from parley.cli.options import DataFormat, Yes, target
 from parley.cli.stderr import say
 from parley.core.text import headline
 

@@ -7,20 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli.crew.asks import print_ask
-from parley.cli.crew.common import (
-    Access,
-    Persona,
-    Words,
-    Yes,
-    make_sure,
-    perform,
-    show,
-    show_rows,
-    text_of,
-)
-from parley.cli.options import HERE, Cwd, DataFormat, target
+from parley.cli.crew.common import Access, Persona, make_sure, perform, show, show_rows
+from parley.cli.inputs import text_of
+from parley.cli.options import HERE, Cwd, DataFormat, Text, Yes, target
 from parley.cli.stderr import say
 from parley.core.text import headline, printable
+from parley.core.times import when
 
 if TYPE_CHECKING:
     from parley.crew.results import CrewSession, Entry, ListedSession, Transcript
@@ -43,7 +35,7 @@ def start(
 ) -> None:
     """Give a task to a persona, in a new session."""
     fields = {"persona": persona, "target": agent, "access": access}
-    session = perform("Start", task=text_of(task), folder=str(cwd.absolute()), **fields)
+    session = perform("Start", task=text_of(*task), folder=str(cwd.absolute()), **fields)
     if follow:
         say(f"Started {session.id}. Ctrl+C leaves it working.")
         show_session(session.id, follow, output)
@@ -58,7 +50,7 @@ def sessions(
     output: DataFormat = "text",
 ) -> None:
     """List sessions, newest first, each below the one that started it."""
-    from parley.crew.wording import levels, when
+    from parley.crew.wording import levels
 
     found = perform("ListSessions", folder=str(HERE.resolve()) if here else None, limit=limit)
     level = levels(found.sessions)
@@ -100,9 +92,9 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
 
 
 @app.command()
-def send(session: Id, words: Words, output: DataFormat = "text") -> None:
+def send(session: Id, words: Text, output: DataFormat = "text") -> None:
     """Say something to a session. That also answers its questions, and renews its budget."""
-    _show_standing(perform("Send", session=session, text=text_of(words)), output)
+    _show_standing(perform("Send", session=session, text=text_of(*words)), output)
 
 
 @app.command()

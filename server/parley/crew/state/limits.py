@@ -5,12 +5,12 @@ import time
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from parley.core.text import count
+from parley.core.times import DAY
 from parley.crew.results import Used
 from parley.crew.settings import Budget, DailyCap
 from parley.crew.state.rows import Session
 from parley.crew.tables import sessions, spending
 
-DAY = 86400
 MAX_STALLS = 3
 
 

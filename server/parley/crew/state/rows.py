@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from sqlalchemy import Column, ColumnElement, Connection, Row, and_
 
 from parley.core.errors import UsageError
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import without_secrets
 from parley.core.text import storable
 from parley.crew.results import EntryKind
 from parley.crew.tables import entries, notices, sessions
@@ -28,7 +28,7 @@ def label(session: Session) -> str:
 
 def masked(text: str) -> str:
     """For what may go to another vendor's agent, to a chat or into a list."""
-    return storable(mask(text, secret_values()).text)
+    return storable(without_secrets(text))
 
 
 def unread(session: Session) -> ColumnElement[bool]:

@@ -9,7 +9,7 @@ import anyio
 
 from parley.adapters.failures import unstyled
 from parley.core.process import spawn
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import without_secrets
 from parley.engine.git import OF_A_HOOK
 from parley.engine.results import Check
 
@@ -38,6 +38,6 @@ async def run_check(line: str, folder: Path, project: Path, seconds: float | Non
     return Check(
         status=status,
         exit_code=exit_code,
-        output=mask(unstyled(output.decode(errors="replace")), secret_values()).text,
+        output=without_secrets(unstyled(output.decode(errors="replace"))),
         seconds=round(time.monotonic() - began, 3),
     )

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from parley.core.times import DAY
 from parley.hub import crypto, wire
 from parley.hub.server.access import Caller, as_member, charge
 from parley.hub.server.sql import Sql
 
 HEARTBEAT_SECONDS = 20
 ONLINE_SECONDS = 3 * HEARTBEAT_SECONDS
-FORGOTTEN_SECONDS = 30 * 86400
+FORGOTTEN_SECONDS = 30 * DAY
 MOST_RESULTS = 200
 
 

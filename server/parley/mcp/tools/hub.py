@@ -13,7 +13,7 @@ from pydantic import Field
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import Model
 from parley.core.text import printable
-from parley.engine.config import validated
+from parley.engine.config import from_input
 from parley.engine.sessions.fitting import shortened
 from parley.hub import operations, requests, results
 from parley.hub.client.client import open_client
@@ -37,8 +37,7 @@ def _log(text: str) -> None:
 
 
 async def _perform(kind: type[requests.Request[Any]], **fields: object) -> Any:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return await operations.perform(validated(kind, given, "Bad arguments"))
+    return await operations.perform(from_input(kind, fields, "Bad arguments"))
 
 
 async def _said(kind: type[requests.Request[Any]], **fields: object) -> str:
