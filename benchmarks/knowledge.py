@@ -13,7 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.bench import FLAWS, NOUNS
-from parley.crew import embeddings, memory
+from parley.crew import memory
+from parley.crew.memory import embeddings
 from parley.crew.store import Store
 from parley.crew.tables import memories
 from parley.crew.wiki import Wiki

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parley.core.errors import ParleyError
-from parley.crew import drafting, fulltext, personas
+from parley.crew import fulltext, personas
+from parley.crew.personas import drafting
 from parley.crew.wiki import Wiki
 from parley.engine.git import GitError
 

@@ -6,8 +6,8 @@ from parley.adapters.base import AgentError
 from parley.adapters.fake import FakeAgent
 from parley.core.errors import ParleyError
 from parley.crew import personas
-from parley.crew.drafting import draft
 from parley.crew.personas import Persona
+from parley.crew.personas.drafting import draft
 from parley.engine.database import Database
 from parley.engine.project import Project
 

@@ -9,7 +9,8 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.core.extras import installed
-from parley.crew import embeddings, memory
+from parley.crew import memory
+from parley.crew.memory import embeddings
 from parley.crew.store import Store
 from parley.crew.tables import memories
 from tests.support.command import wait_until

@@ -1,9 +1,9 @@
 import pytest
 
 from parley.core.errors import UsageError
-from parley.crew import personas, skills
+from parley.crew import personas
 from parley.crew.errors import ConflictError
-from parley.crew.personas import Persona
+from parley.crew.personas import Persona, skills
 
 
 def write(folder, files):

@@ -14,7 +14,8 @@ from parley.adapters.base import (
     Invocation,
     Spec,
 )
-from parley.crew import personas, skills
+from parley.crew import personas
+from parley.crew.personas import skills
 from parley.engine.remote import Guise
 from parley.engine.roster import Seat
 

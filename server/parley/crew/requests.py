@@ -8,8 +8,8 @@ from parley.adapters.base import Access
 from parley.core.model import Model
 from parley.core.text import storable
 from parley.crew import results
-from parley.crew.pages import Page
 from parley.crew.personas import Persona
+from parley.crew.results import Page
 
 R = TypeVar("R", bound=Model)
 

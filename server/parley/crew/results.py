@@ -6,7 +6,6 @@ from pydantic import Field
 
 from parley.adapters.base import Access
 from parley.core.model import Model
-from parley.crew.pages import Memory, PageHit, PageInfo, Revision
 from parley.crew.personas import Origin, Persona
 from parley.crew.settings import Budget, DailyCap
 
@@ -143,6 +142,31 @@ class Missions(Model):
     missions: list[Mission]
 
 
+class PageInfo(Model):
+    name: str
+    title: str
+    updated: float
+
+
+class Page(Model):
+    name: str
+    text: str
+    revision: str = Field(description="Give it as the base of your next write.")
+
+
+class Revision(Model):
+    revision: str
+    author: str
+    created: float
+    summary: str
+
+
+class PageHit(Model):
+    name: str
+    title: str
+    excerpt: str
+
+
 class Pages(Model):
     pages: list[PageInfo]
 
@@ -153,6 +177,14 @@ class PageHits(Model):
 
 class Revisions(Model):
     revisions: list[Revision]
+
+
+class Memory(Model):
+    id: str
+    persona: str
+    folder: str
+    text: str
+    created: float
 
 
 class Memories(Model):

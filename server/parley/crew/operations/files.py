@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from parley.crew import personas, results, skills
+from parley.crew import personas, results
 from parley.crew import requests as r
-from parley.crew.pages import Page
-from parley.crew.personas import Persona
+from parley.crew.personas import Persona, skills
+from parley.crew.results import Page
 from parley.crew.settings import crew_settings
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ async def remove_persona(request: r.RemovePersona) -> results.Removed:
 
 
 async def draft_persona(request: r.DraftPersona) -> Persona:
-    from parley.crew.drafting import draft
+    from parley.crew.personas.drafting import draft
     from parley.engine.database import Database
     from parley.engine.project import Project, empty_folder
 

@@ -6,7 +6,8 @@ from pydantic import Field
 from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.core.text import fenced
-from parley.crew import memory, skills
+from parley.crew import memory
+from parley.crew.personas import skills
 from parley.crew.requests import Name, Text
 from parley.crew.state import rows
 from parley.crew.turn.tool import Caller, Words, tool

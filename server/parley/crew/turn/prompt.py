@@ -6,9 +6,9 @@ from sqlalchemy import Connection, select
 
 from parley.adapters.base import Access
 from parley.core.text import fenced, headline
-from parley.crew import personas, skills
-from parley.crew.pages import Memory
-from parley.crew.personas import Persona
+from parley.crew import personas
+from parley.crew.personas import Persona, skills
+from parley.crew.results import Memory
 from parley.crew.state import rows
 from parley.crew.state.lifecycle import AT_REST
 from parley.crew.state.rows import Session

@@ -13,8 +13,9 @@ from parley.core.errors import UsageError
 from parley.core.secrets import without_secrets
 from parley.core.storage import StorageError
 from parley.core.text import headline, printable, well_formed
-from parley.crew import embeddings, fulltext
-from parley.crew.pages import Memory
+from parley.crew import fulltext
+from parley.crew.memory import embeddings
+from parley.crew.results import Memory
 from parley.crew.store import Store
 from parley.crew.tables import memories
 

@@ -14,7 +14,7 @@ from parley.core.errors import ParleyError
 from parley.core.files import private_folder
 from parley.core.storage import MAKE_ROOM, unusable
 from parley.core.text import headline, well_formed
-from parley.crew.pages import Revision
+from parley.crew.results import Revision
 from parley.engine.git import Git
 
 PATIENCE_SECONDS = 60

@@ -14,8 +14,8 @@ from parley.core.files import decode, rewrite
 from parley.core.text import headline, well_formed, with_lf
 from parley.crew import filenames, fulltext
 from parley.crew.errors import ConflictError
-from parley.crew.pages import Page, PageHit, PageInfo, Revision
-from parley.crew.wiki_git import Repository, holding
+from parley.crew.results import Page, PageHit, PageInfo, Revision
+from parley.crew.wiki.repository import Repository, holding
 
 MAX_PAGE_BYTES = 200_000
 MAX_NAME_BYTES = 120
