@@ -1,11 +1,11 @@
 """The hub's commands that stay running, or that another program calls."""
 
-import json
 import sys
 from typing import Annotated
 
 from typer import Argument, Option
 
+from parley.adapters.hosts import stop_hook
 from parley.cli.sharing import As, Room, show
 from parley.cli.stderr import say
 from parley.core import extras
@@ -84,7 +84,7 @@ def wake(
     wait: Annotated[int, Option(min=0, help="Seconds to wait for a peer.")] = 0,
     identity: As = None,
 ) -> None:
-    """A Stop hook for Claude Code: go on with what peers wrote."""
+    """An agent's Stop hook: go on with what peers wrote."""
     import asyncio
 
     async def work(continuing: bool) -> str | None:
@@ -94,14 +94,11 @@ def wake(
         async with open_client(identity) as client:
             return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
 
-    try:
-        continuing = bool(json.load(sys.stdin.buffer)["stop_hook_active"])
-    except (ValueError, LookupError, TypeError) as cause:
-        raise ParleyError("This command reads a Stop hook's JSON on standard input.") from cause
+    continuing = stop_hook.is_continuing(sys.stdin.buffer)
     try:
         extras.require("hub")
         reason = asyncio.run(work(continuing))
     except ParleyError as cause:  # status 2 would make the agent go on, with the error
         raise ParleyError(str(cause)) from cause
     if reason:
-        print(json.dumps({"decision": "block", "reason": reason}))
+        print(stop_hook.go_on(reason))

@@ -19,7 +19,7 @@ def verdict(check: Check | None) -> str:
 
 
 def standing(result: CompareResult) -> str:
-    """Such as "2 patches; the check passed for claude." """
+    """How many patches there are, and whose passed the check."""
     patches = [patch for patch in result.patches if patch.files]
     if not patches:
         return "No target changed anything."

@@ -217,7 +217,7 @@ async def hub_peers(call: Call, arguments: PeersArguments) -> str:
 
 class ServeArguments(Model):
     queue: RoomName
-    agent: str = Field(description="Who answers the jobs, such as claude.")
+    agent: str = Field(description="The agent that answers the jobs.")
 
 
 @tool(read_only=False)

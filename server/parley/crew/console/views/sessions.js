@@ -90,7 +90,7 @@ function newTask() {
     field("Task", task),
     who.element,
     row(
-      field("Target", target, "Such as claude:opus@high."),
+      field("Target", target, "Written agent[:model][@effort]."),
       field("Access", access, "Anything beyond it waits for your approval."),
     ),
     actions(submit("Start")),
