@@ -11,7 +11,7 @@ from rich.text import Text
 from parley.core.text import count, headline, printable
 from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
-from parley.engine.report import cost, seat_name
+from parley.engine.phrases import cost, seat_name
 from parley.engine.results import Attempt, CompareResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}

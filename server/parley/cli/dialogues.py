@@ -130,7 +130,7 @@ def _request(
 ) -> tuple["DebateRequest | ConverseRequest", Path]:
     """A new dialogue, or `run` carried on with what the options change, and its folder."""
     from parley.cli.running import request
-    from parley.cli.runs import run_id, saved_runs
+    from parley.cli.saved import run_id, saved_runs
     from parley.engine.dialogue.resuming import resume
 
     if not run:

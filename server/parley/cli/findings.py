@@ -81,7 +81,7 @@ def restore(finding: Id, cwd: Cwd = HERE) -> None:
 def apply(finding: Id, cwd: Cwd = HERE) -> None:
     """Write a finding's suggested replacement into its file."""
     from parley.core.text import printable
-    from parley.engine.report import location
+    from parley.engine.phrases import location
 
     with _board(cwd) as (_, board):
         place = location(board.finding(finding))
@@ -121,7 +121,7 @@ def fix(
 ) -> None:
     """Hand findings or an answer to an interactive agent session."""
     from parley.cli.launching import hand_terminal_to
-    from parley.cli.runs import run_id
+    from parley.cli.saved import run_id
     from parley.core.text import printable
     from parley.engine.fixing import hand_over
 

@@ -11,7 +11,7 @@ from textwrap import TextWrapper, indent
 import typer
 
 from parley.core.text import printable
-from parley.engine import report
+from parley.engine import phrases, report
 from parley.engine.project import is_uri
 from parley.engine.results import Answered, CompareResult, Finding, ReviewResult, RunResult
 from parley.engine.run import PlannedCall
@@ -30,7 +30,7 @@ def show(result: RunResult, form: str) -> None:
         for section in report.comparison(result, str):
             show_markdown(section)
             print()
-        print(report.summary(result), file=sys.stderr)
+        print(phrases.summary(result), file=sys.stderr)
     elif isinstance(result, Answered):
         _show_answer(result)
 
@@ -91,7 +91,7 @@ def _show_answer(result: Answered) -> None:
             if attempt.text and attempt.failure != "flooded":
                 show_markdown(f"## {attempt.target} (unfinished)\n\n{attempt.text}")
     if result.status != "complete" or result.kind != "ask":
-        print(report.summary(result), file=sys.stderr)
+        print(phrases.summary(result), file=sys.stderr)
 
 
 def _show_review(result: ReviewResult) -> None:
@@ -108,11 +108,11 @@ def _show_review(result: ReviewResult) -> None:
     for file in result.skipped:
         print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
     colour = None if result.status == "complete" else "red"
-    print(styled(_wrapped(report.summary(result)), colour, bold=True))
+    print(styled(_wrapped(phrases.summary(result)), colour, bold=True))
 
 
 def show_finding(finding: Finding, root: Path) -> None:
-    place = report.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
+    place = phrases.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
     print(
         styled(f"{place}:", bold=True),
         styled(f"{finding.severity}:", _COLOURS[finding.severity]),
@@ -125,7 +125,7 @@ def show_finding(finding: Finding, root: Path) -> None:
         if remark:
             print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
     label = finding.status.replace("_", " ")
-    facts = _wrapped(f"{finding.id}, {label}, {report.support(finding)}", after="    ")
+    facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")
 
 

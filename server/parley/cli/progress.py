@@ -11,7 +11,7 @@ from parley.engine.events import (
     Listener,
     Noted,
 )
-from parley.engine.report import seat_name
+from parley.engine.phrases import seat_name
 from parley.engine.results import RunResult
 
 

@@ -1,25 +1,22 @@
 """`parley runs`: the user's own history."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, Timeout, Words
+from parley.cli.saved import LAST, project_root, recovered_database, run_id, saved_runs
 from parley.core.errors import UsageError
 from parley.core.text import count, printable
 from parley.core.times import when
 
 if TYPE_CHECKING:
-    from parley.engine.database import Database
     from parley.engine.history import History
     from parley.engine.requests import AnyRequest
     from parley.engine.results import RunResult
 
-LAST = "last"
 OLD = "30d"
 
 app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
@@ -47,7 +44,7 @@ def list_runs(
     from parley.cli.output import show_json, show_table
 
     with saved_runs() as history:
-        runs = history.recent(None if everywhere else [_project_root(cwd)], limit)
+        runs = history.recent(None if everywhere else [project_root(cwd)], limit)
     if output == "json":
         show_json([run.model_dump() for run in runs])
     elif not runs:
@@ -156,7 +153,7 @@ def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     from parley.engine.forgetting import delete
     from parley.engine.history import History
 
-    with _database() as database:
+    with recovered_database() as database:
         ids = list(dict.fromkeys(run_id(History(database), run) for run in runs))
         delete(database, ids)
     print(f"Deleted {count(len(ids), 'run')}.")
@@ -183,7 +180,7 @@ def prune(
     if older_than.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
         raise UsageError("--older-than needs a unit.", "Write a duration such as 12h or 7d.")
     age = _seconds(older_than, "--older-than")
-    with _database() as database:
+    with recovered_database() as database:
         print(f"Deleted {count(len(prune(database, None if everything else age)), 'run')}.")
 
 
@@ -193,7 +190,7 @@ def stats(output: DataFormat = "text") -> None:
     from parley.cli.output import show_json, show_table
     from parley.engine.stats import stats
 
-    with _database() as database:
+    with recovered_database() as database:
         agents = stats(database)
     if output == "json":
         show_json([agent.model_dump() for agent in agents])
@@ -214,46 +211,6 @@ def stats(output: DataFormat = "text") -> None:
                 for a in agents
             ],
         )
-
-
-@contextmanager
-def _database() -> Iterator["Database"]:
-    import asyncio
-
-    from parley.engine.database import Database
-    from parley.engine.operations import recover
-
-    with closing(Database()) as database:
-        asyncio.run(recover(database))
-        yield database
-
-
-@contextmanager
-def saved_runs() -> Iterator["History"]:
-    from parley.engine.history import History
-
-    with _database() as database:
-        yield History(database)
-
-
-def _project_root(folder: Path) -> Path:
-    from parley.engine.project import repository
-
-    if not folder.is_dir():
-        raise UsageError(f"{folder} is not a folder.", "--all lists every project's runs.")
-    return repository(folder.resolve()) or folder.resolve()
-
-
-def run_id(history: "History", run: str) -> str:
-    from parley.engine.config import user_settings
-
-    if run != LAST:
-        return run
-    if not user_settings().history:  # the latest that was saved is not the user's last
-        raise UsageError("History is switched off, so the last run was not saved.")
-    for latest in history.recent([_project_root(HERE)], 1):
-        return latest.run
-    raise UsageError("No run has been saved here yet.", "`parley runs list --all` has the others.")
 
 
 def _finished(history: "History", run: str) -> "RunResult":

@@ -19,7 +19,7 @@ from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.files import read_text, replace_file
 from parley.core.text import printable
-from parley.engine import report
+from parley.engine import phrases, report
 from parley.engine.events import AttemptChanged, Event, Listener, Noted, TextAdded, TurnAdded
 from parley.engine.requests import AnyRequest
 from parley.engine.results import Answered, DebateResult, RunResult
@@ -43,7 +43,7 @@ def stage(
     elif isinstance(result, DebateResult):
         output.show_markdown("\n\n".join(report.outcome(result, str)))
     if form == "text":
-        print(f"\n{report.summary(result)}")
+        print(f"\n{phrases.summary(result)}")
     is_unsettled = isinstance(result, DebateResult) and not result.agreed
     if result.is_saved and (is_unsettled or result.status != "complete"):
         plan = ["--plan", str(plan_file)] if plan_file else []
@@ -62,7 +62,7 @@ def _start_plan_file(file: Path, planned: Run[RunResult]) -> None:
 
 @contextmanager
 def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> Iterator[Listener]:
-    said = report.labelled if isinstance(run.result, DebateResult) else str
+    said = phrases.labelled if isinstance(run.result, DebateResult) else str
     held = ""
 
     def listen(event: Event) -> None:
@@ -73,7 +73,7 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
             held = text[len(sure) :]
             print(printable(said(sure)), end="", file=stream, flush=True)
         elif isinstance(event, AttemptChanged) and event.attempt.status == "running":
-            print(f"── {report.seat_name(event.attempt)} ──", file=stream, flush=True)
+            print(f"── {phrases.seat_name(event.attempt)} ──", file=stream, flush=True)
         elif isinstance(event, AttemptChanged):
             print(printable(said(held)).rstrip() + "\n", file=stream, flush=True)
             held = ""

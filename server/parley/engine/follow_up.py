@@ -10,8 +10,8 @@ from parley.core.files import read_text
 from parley.core.text import split_lines
 from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
+from parley.engine.phrases import plain_findings
 from parley.engine.project import is_uri
-from parley.engine.report import plain_findings
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,

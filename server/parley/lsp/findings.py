@@ -11,8 +11,8 @@ from lsprotocol import types
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
 from parley.core.text import printable, split_lines
+from parley.engine.phrases import support
 from parley.engine.project import is_uri, repository
-from parley.engine.report import support
 from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
 from parley.engine.review.following import fix_for

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from parley.engine import report
+from parley.engine import phrases, report
 from parley.engine.markdown import inert, literal
 from parley.engine.results import Answered, Finding
 from parley.engine.tracking import Span
@@ -71,7 +71,7 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
 
 
 def _finding_markdown(finding: Finding) -> str:
-    heading = f"**Parley:** {finding.severity}, {literal(report.support(finding))}"
+    heading = f"**Parley:** {finding.severity}, {literal(phrases.support(finding))}"
     return "\n\n".join([heading, *report.finding_details(finding)])
 
 

@@ -14,7 +14,7 @@ from parley.adapters.base import AgentStatus
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
-from parley.engine import report
+from parley.engine import phrases, report
 from parley.engine.events import Event, FindingsChanged, Noted, StatusChanged, TextAdded, ToolUsed
 from parley.engine.host import Host
 from parley.engine.project import is_uri
@@ -140,8 +140,8 @@ class Runs(Host):
         notification = RunNotification.model_construct(
             run=result.run,
             event=event,
-            progress=report.progress(result),
-            summary=report.summary(result),
+            progress=phrases.progress(result),
+            summary=phrases.summary(result),
             result=result if isinstance(event, StatusChanged) else None,  # type: ignore[arg-type]
         )
         self._editor.server.protocol.notify(NOTIFICATION, notification.model_dump(mode="json"))
@@ -155,7 +155,7 @@ class Runs(Host):
         problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)
         if isinstance(result, ReviewResult) and not (problems or result.reviewed):
             problems = dict.fromkeys(f"{file.path}: {file.reason}." for file in result.skipped[:3])
-        message = " ".join([*result.notes, report.summary(result), *problems])
+        message = " ".join([*result.notes, phrases.summary(result), *problems])
         if withheld:
             message += " History is off, so no report was written. parley.report opens one."
         window = self._editor.server.client_capabilities.window

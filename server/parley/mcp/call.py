@@ -12,8 +12,8 @@ from parley.engine.config import ProjectSettings, load_settings
 from parley.engine.database import Database
 from parley.engine.host import Host
 from parley.engine.operations import plan
+from parley.engine.phrases import summary
 from parley.engine.project import Project, empty_folder
-from parley.engine.report import summary
 from parley.engine.requests import AnyRequest
 from parley.engine.results import RunResult
 from parley.engine.run import Run

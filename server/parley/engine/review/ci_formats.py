@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from parley.core.text import printable, unlinked
-from parley.engine import report
+from parley.engine import phrases
 from parley.engine.results import Finding, ReviewResult
 
 _Json = dict[str, object]
@@ -51,7 +51,7 @@ def annotations(result: ReviewResult) -> Iterator[str]:
         yield _annotation(
             "notice" if finding.severity == "info" or finding.refuted else finding.severity,
             finding.message + (f"\nRefuted: {finding.refuted}" if finding.refuted else ""),
-            title=f"Parley, {report.support(finding)}",
+            title=f"Parley, {phrases.support(finding)}",
             file=finding.path,
             line=finding.start_line,
             endLine=finding.end_line,
@@ -61,7 +61,7 @@ def annotations(result: ReviewResult) -> Iterator[str]:
     # One annotation for them all, since GitHub shows only ten of a kind.
     remarks = [text for _, text in _remarks(result)]
     level = "notice" if result.status == "complete" and not result.fell_back else "warning"
-    yield _annotation(level, "\n".join([report.summary(result), *remarks]), title="Parley")
+    yield _annotation(level, "\n".join([phrases.summary(result), *remarks]), title="Parley")
 
 
 def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
@@ -81,7 +81,7 @@ def _result(finding: Finding, review: ReviewResult) -> _Json:
     entry: _Json = {
         "ruleId": _RULE,
         "level": "note" if finding.severity == "info" or finding.refuted else finding.severity,
-        "message": _message(f"{finding.message} ({report.support(finding)})"),
+        "message": _message(f"{finding.message} ({phrases.support(finding)})"),
         "partialFingerprints": {"parley/v1": finding.id},
         "properties": {"votes": finding.votes, "sources": finding.sources},
     }
@@ -93,7 +93,7 @@ def _result(finding: Finding, review: ReviewResult) -> _Json:
     place: _Json = {"artifactLocation": artifact}
     entry["locations"] = [{"physicalLocation": place}]
     if finding.start_line is None:
-        entry["message"] = _message(f"Unplaced: {finding.message} ({report.support(finding)})")
+        entry["message"] = _message(f"Unplaced: {finding.message} ({phrases.support(finding)})")
         return entry
     region = _present(
         startLine=finding.start_line,

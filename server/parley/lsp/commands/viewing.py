@@ -12,7 +12,7 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.core.paths import inside
 from parley.core.text import printable
-from parley.engine import report
+from parley.engine import phrases, report
 from parley.engine.project import is_uri, repository
 from parley.engine.requests import Exchange, Question, Selection
 from parley.engine.results import AnyResult, ReviewResult
@@ -60,7 +60,7 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
     return RunView.model_construct(
         result=result,  # type: ignore[arg-type]
-        summary=report.summary(result),
+        summary=phrases.summary(result),
         outcome="\n\n".join(report.outcome(result, printable)),
         question=asked.prompt or None,
         about=about,

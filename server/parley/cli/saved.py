@@ -1,0 +1,55 @@
+"""Opening the history, and finding the run that a command means."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parley.cli.options import HERE
+from parley.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from parley.engine.database import Database
+    from parley.engine.history import History
+
+LAST = "last"
+
+
+@contextmanager
+def recovered_database() -> Iterator["Database"]:
+    import asyncio
+
+    from parley.engine.database import Database
+    from parley.engine.operations import recover
+
+    with closing(Database()) as database:
+        asyncio.run(recover(database))
+        yield database
+
+
+@contextmanager
+def saved_runs() -> Iterator["History"]:
+    from parley.engine.history import History
+
+    with recovered_database() as database:
+        yield History(database)
+
+
+def project_root(folder: Path) -> Path:
+    from parley.engine.project import repository
+
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder.", "--all lists every project's runs.")
+    return repository(folder.resolve()) or folder.resolve()
+
+
+def run_id(history: "History", run: str) -> str:
+    from parley.engine.config import user_settings
+
+    if run != LAST:
+        return run
+    if not user_settings().history:  # the latest that was saved is not the user's last
+        raise UsageError("History is switched off, so the last run was not saved.")
+    for latest in history.recent([project_root(HERE)], 1):
+        return latest.run
+    raise UsageError("No run has been saved here yet.", "`parley runs list --all` has the others.")
