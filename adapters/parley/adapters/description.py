@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -94,7 +95,8 @@ class Cli:
             return (
                 f"Install `{self.program}`, or correct agents.{self.name}.command in your config."
             )
-        if not (command := self.setup.install):
+        command = self.setup.install
+        if not command or (isinstance(command, str) and sys.platform == "win32"):  # a line for sh
             return f"See {self.setup.page}."
         return f"Run `{command if isinstance(command, str) else shlex.join(command)}`."
 

@@ -86,7 +86,8 @@ class ProgramAgent(Agent):
         if (listing := self._cli.listing) and (program := self._find()):
             with suppress(OSError, ParleyError), anyio.move_on_after(LISTING_SECONDS):
                 output = (await self._ask(program, *listing.args)).stdout.decode(errors="replace")
-                found = re.findall(listing.pattern, unstyled(output), re.MULTILINE)
+                lines = unstyled(output).replace("\r\n", "\n")
+                found = re.findall(listing.pattern, lines, re.MULTILINE)
         return list(dict.fromkeys(found or self._cli.models))
 
     def provided(self, model: str, provider: str) -> str | None:
