@@ -1,5 +1,6 @@
 """A text as the editor holds it, with places in it that follow its edits."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 
@@ -13,7 +14,8 @@ _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32
 
 
 def path_of(uri: str) -> Path | None:
-    path = Path(to_fs_path(uri) or "")
+    # pygls lowers a drive's letter, which Windows and most editors write as a capital.
+    path = Path(re.sub("^[a-z]:", lambda drive: drive[0].upper(), to_fs_path(uri) or ""))
     return path if path.name else None  # Neovim calls a buffer with no name "file://"
 
 
