@@ -29,11 +29,13 @@ def hand_terminal_to(
         if stdin is not None:
             _replace_stdin(stdin)
         if sys.platform == "win32":
+            from parley.core.jobs import killed_with_parley
             from parley.core.process import refuse_batch_syntax
 
             refuse_batch_syntax(argv)
             signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the agent's
-            return subprocess.call(argv, cwd=cwd, env=environment)
+            with killed_with_parley():
+                return subprocess.call(argv, cwd=cwd, env=environment)
         if files:
             _delete_at_exit(files)
         os.chdir(cwd)

@@ -1,7 +1,10 @@
 """A program and all that it starts, on Windows: a job object, which ends however Parley does."""
 
+import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import win32api
@@ -44,12 +47,26 @@ class Families:
     ask_to_end = end  # no signal reaches a program that has a console of its own
 
 
-def _job_around(leader: int) -> int:
+@contextmanager
+def killed_with_parley() -> Iterator[None]:
+    """What is started in the block ends if Parley is killed in it, and is free afterwards."""
+    job = _job_around(os.getpid(), win32job.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+    try:
+        yield
+    finally:
+        _set_limits(job, 0)
+
+
+def _job_around(leader: int, limits: int = 0) -> int:
     job: int = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value, assignment]
-    kind = win32job.JobObjectExtendedLimitInformation
-    limits = win32job.QueryInformationJobObject(job, kind)
-    limits["BasicLimitInformation"]["LimitFlags"] = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-    win32job.SetInformationJobObject(job, kind, limits)
+    _set_limits(job, limits | win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
     rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
     win32job.AssignProcessToJobObject(job, win32api.OpenProcess(rights, False, leader))
     return job
+
+
+def _set_limits(job: int, limits: int) -> None:
+    kind = win32job.JobObjectExtendedLimitInformation
+    information = win32job.QueryInformationJobObject(job, kind)
+    information["BasicLimitInformation"]["LimitFlags"] = limits
+    win32job.SetInformationJobObject(job, kind, information)
