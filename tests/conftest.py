@@ -21,6 +21,7 @@ for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
 # Everything else is dropped, so that no test sees a developer's keys or agent settings.
 KEPT = ("PATH", "LANG", "SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_", "PARLEY_TEST_", "SSL_CERT_")
 KEPT += ("COMSPEC", "SYSTEMDRIVE", "TMP", "WINDIR")
+PRIVILEGE_NOT_HELD = 1314
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +61,19 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"PARLEY_TEST_NO_SKIPS is set. {report.longrepr[-1]}"
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except OSError as error:
+        if getattr(error, "winerror", None) == PRIVILEGE_NOT_HELD:
+            pytest.skip("Windows makes symbolic links only in Developer Mode")
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture

@@ -21,11 +21,13 @@ from parley.api import (
 )
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, writing
+from tests.support.platforms import posix_only
 from tests.support.samples import AGREE, LEAK, VERDICT, findings, plan
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "smallest_fix.py"
 
 
+@posix_only("grep")
 def test_the_example(project):
     add_editor("ann", writing("n", "yes, at length"))
     add_editor("bob", writing("n", "yes"))

@@ -18,6 +18,7 @@ from tests.support.crew import Daemon
 from tests.support.hub import Hub
 from tests.support.manual import PAGES, commands
 from tests.support.packs import PACK, lay
+from tests.support.platforms import posix_only
 from tests.support.samples import CLEAN, LEAK, LEAK_REWORDED, LEDGER, findings
 
 # test_docs.py still checks the flags of Parley and of the benchmarks.
@@ -154,6 +155,7 @@ def shell(home, repo, project, impostors, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if script(page)])
+@posix_only("sh")
 def test_each_command_succeeds(page, shell, home, project, impostors, monkeypatch):
     text = "\n".join(lines := script(page))
     wanted = f"claude codex gemini {text}"  # some commands start a process for each agent there is

@@ -1,6 +1,7 @@
 """`default`, `list`, `models`, `shims`, `install` and `update`."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from parley.adapters.registry import BUILT_IN
 from tests.support.command import Command, configure
+from tests.support.platforms import posix_only
 from tests.support.terminal import Terminal
 
 
@@ -67,6 +69,7 @@ def test_models_are_asked_of_the_agent(parley, impostors):
     assert "lists no models" in parley("models", "goose").stderr
 
 
+@posix_only("sh")
 def test_shims_leave_other_files_alone(parley, home, project, impostors, monkeypatch):
     folder = home / "my shims"
     monkeypatch.setenv("PAR_SHIM_DIR", str(folder))
@@ -125,6 +128,7 @@ def test_install_without_a_terminal_needs_a_yes(parley, npm, monkeypatch):
     assert "failed with status 7" in parley("install", "all", "--yes", status=1).stderr
 
 
+@posix_only("sh")
 def test_a_failed_download_is_a_failed_install(parley, home, monkeypatch):
     (home / "bin" / "curl").write_text("#!/bin/sh\nexit 22")
     (home / "bin" / "curl").chmod(0o700)
@@ -141,7 +145,11 @@ def test_update_runs_the_installed_agents_own_command(parley, npm):
 @pytest.mark.parametrize(
     ("installer", "origin", "command"),
     [
-        ("uv", {"url": "file:///a%20b", "dir_info": {"editable": True}}, "git -C '/a b' pull"),
+        (
+            "uv",
+            {"url": "file:///a%20b", "dir_info": {"editable": True}},
+            f"git -C '{os.sep}a b' pull",
+        ),
         ("uv", {"url": "file:///clone", "dir_info": {}}, "parley-lsp file:///clone"),
         (
             "pip",

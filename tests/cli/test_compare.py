@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, writing
+from tests.support.platforms import posix_only
 from tests.support.terminal import Terminal
 
 
@@ -106,6 +107,7 @@ def test_write_mode_shows_patches_side_by_side_and_applies_the_chosen_one(repo, 
     assert (project / "n.txt").read_text() == "two\n"
 
 
+@posix_only("sh")
 def test_an_attempt_that_is_cut_off_keeps_its_stderr(parley, home, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "plainwords")
     script = home / "bin/agy"  # which waits its turn, and so is reached by another way

@@ -6,6 +6,7 @@ import pexpect
 import pytest
 
 from tests.support.command import PARLEY, configure
+from tests.support.platforms import posix_only
 
 CASES = {
     "parley shi": "parley shims ",
@@ -22,6 +23,7 @@ CASES = {
 }
 
 
+@posix_only("pseudo-terminal")
 def test_bash_completes_commands_targets_panels_and_files(home, project, monkeypatch):
     configure("[panels]\nsecurity = ['cl']")
     (project / ".parley.toml").write_text("[panels]\n'trick$(true)' = ['cl']")

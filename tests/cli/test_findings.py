@@ -1,8 +1,7 @@
-import sys
-
 import pytest
 
 from tests.support.forked import ForkedCommand
+from tests.support.platforms import install_script
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, findings
 from tests.support.terminal import Terminal
 
@@ -74,12 +73,8 @@ def test_fix_prints_the_task(parley, ids):
 
 
 def test_fix_with_starts_an_agent_on_the_task(parley, home, ids):
-    agent = home / "bin" / "claude"
-    agent.write_text(
-        f"#!{sys.executable}\nimport re, sys\n"
-        "print(open(re.search(r'/\\S+\\.md', sys.argv[-1])[0]).read())\nsys.exit(7)"
-    )
-    agent.chmod(0o755)
+    code = r"print(open(re.search(r' in (.+\.md)', sys.argv[-1])[1], encoding='utf-8').read())"
+    install_script(home / "bin" / "claude", f"import re, sys; {code}; sys.exit(7)")
     assert LEAK["message"] in parley("findings", "fix", "--with", "claude", status=7).stdout
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import sessions
 from tests.support.command import PARLEY
+from tests.support.platforms import needs_posix
 
 BYPASS = "--dangerously-skip-permissions"
 CLAUDE, CODEX = "claude *--tools Read,Grep,Glob *", "codex exec *--sandbox read-only *"
@@ -130,6 +131,7 @@ PRINTING = {
 
 @pytest.fixture
 def shell(home, repo, project, impostors, monkeypatch):
+    needs_posix("sh")
     for name in ("par", "parallm"):
         (impostors.folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(PARLEY)} "$@"')
         (impostors.folder / name).chmod(0o700)

@@ -14,6 +14,7 @@ from parley.engine.sessions.catalog import Catalog
 from parley.engine.sessions.resume import carry
 from tests.support import sessions
 from tests.support.command import configure
+from tests.support.platforms import WINDOWS, posix_only
 from tests.support.samples import LEAK, findings
 from tests.support.sessions import KEY, latest, stand_in, titles, tool
 from tests.support.terminal import Terminal
@@ -97,6 +98,7 @@ def test_an_agent_whose_store_cannot_be_read_resumes_by_itself(parley):
     assert started(parley, "-h", "cu")["args"] == ["--continue"]
 
 
+@posix_only("sh")
 def test_a_profiles_session_is_resumed_with_its_variables_in_its_folder(parley, tmp_path, home):
     configure('[agents.work]\nextends = "claude"\nenv = { CLAUDE_CONFIG_DIR = "~/w", A_KEY = "k" }')
     stand_in("claude")
@@ -113,6 +115,7 @@ def test_a_profiles_session_is_resumed_with_its_variables_in_its_folder(parley, 
     assert "A_KEY" not in again["env"]
 
 
+@posix_only("sh")
 def test_a_printed_command_withholds_what_the_users_shell_has(parley, two):
     configure('[agents.claude]\nwithhold_env = ["ANTHROPIC_API_KEY"]')
     line = parley("resume", two, "--print").stdout
@@ -175,7 +178,7 @@ def test_carrying_writes_a_new_session_and_leaves_the_old(parley, project, two):
         "Fix the rate limiter",
         "[Tool] Bash env\n\n```\n[secret]\n```\n\nIt leaks.",
     ]
-    assert Path(carried.found.key).stat().st_mode & 0o777 == 0o600
+    assert WINDOWS or Path(carried.found.key).stat().st_mode & 0o777 == 0o600
     assert source.read_bytes() == before
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from parley.engine.review.parts import PART_CHARACTERS
 from tests.support.command import PARLEY
+from tests.support.platforms import posix_only
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
 from tests.support.terminal import Terminal
 
@@ -54,6 +55,7 @@ def test_an_open_and_silent_input_is_not_waited_for(parley, edited):
         assert reviewed(json.load(process.stdout)) == ["staged.py", "untracked.py"]
 
 
+@posix_only("sh")
 def test_a_git_hook_reviews_what_is_being_committed(repo, project, agents):
     agents.add("ann", findings(DIVISION))
     hook = project / ".git/hooks/pre-commit"

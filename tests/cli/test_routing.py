@@ -5,10 +5,12 @@ import shlex
 import signal
 import socket
 
+import psutil
 import pytest
 
 from tests.support.command import Command, configure, wait_until
 from tests.support.packs import lay
+from tests.support.platforms import posix_only
 from tests.support.terminal import Terminal
 
 BYPASS = "--dangerously-skip-permissions"
@@ -189,6 +191,7 @@ def test_the_folder_and_the_exit_status_pass_through(run, project, impostors, mo
     assert (call["env"]["GOOSE_MODEL"], call["env"].get("CLAUDECODE")) == ("m", None)
 
 
+@posix_only("exec")
 def test_killing_parley_kills_the_agent_and_leaves_no_prompt(parley, home, impostors):
     with parley.start("-h", "aider", "private words", "--", "--hang") as process:
         [call] = wait_until(lambda: impostors.calls)
@@ -198,6 +201,13 @@ def test_killing_parley_kills_the_agent_and_leaves_no_prompt(parley, home, impos
         process.kill()
         assert process.wait() == -signal.SIGKILL
     wait_until(lambda: not list(prompts.iterdir()))
+
+
+def test_an_agent_that_was_given_the_terminal_ends_when_parley_is_killed(parley, impostors):
+    with parley.start("-h", "claude", "Hi", "--", "--hang") as process:
+        [call] = wait_until(lambda: impostors.calls)
+        process.kill()
+    wait_until(lambda: not psutil.pid_exists(call["pid"]))
 
 
 def test_with_no_prompt_the_agent_gets_the_terminal(project, impostors):

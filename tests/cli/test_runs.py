@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.command import configure, wait_until
+from tests.support.platforms import posix_only
 from tests.support.samples import DIVISION, LEAK, VERDICT, findings
 from tests.support.terminal import Terminal
 
@@ -89,6 +90,7 @@ def test_exit_statuses(parley, agents, args, status, message):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@posix_only("signals")
 def test_a_signal_ends_the_agents_and_keeps_what_had_arrived(parley, agents, name):
     agents.add("ann", "Done.")
     agents.add("bob", fault="hang")

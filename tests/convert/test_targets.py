@@ -21,6 +21,7 @@ from tests.support.packs import (
     strictly,
     warnings,
 )
+from tests.support.platforms import posix_only
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -228,6 +229,7 @@ def test_a_remote_server(project, path, wanted):
     assert list(strictly(project / path).values()) == [{"web": wanted}]
 
 
+@posix_only("sh")
 def test_the_shell_that_expands_variables_runs_nothing_else(project):
     words = ["%s|", "$(touch x) `y` \"'\\", "${A}-${B:-$(z) b}"]
     run(lay(project, {".mcp.json": servers(s={"command": "printf", "args": words})}), "codex")

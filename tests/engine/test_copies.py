@@ -9,6 +9,7 @@ from parley.engine.requests import AskRequest
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, files
 from tests.support.engine import carry_out, review
+from tests.support.platforms import posix_only
 from tests.support.repository import Repository
 from tests.support.samples import CLEAN, LEDGER
 
@@ -38,6 +39,7 @@ async def test_agents_read_the_revision_and_their_paths_resolve(repo, project, h
 
 
 @pytest.mark.parametrize("scope", ["uncommitted", "staged", "branch", "commit"])
+@posix_only("sh")
 async def test_nothing_of_the_repository_runs_or_changes(repo, project, agents, tmp_path, scope):
     agents.add("ann", CLEAN)
     repo.commit({".gitattributes": "*.txt filter=Spy.x diff=spy\n", "a.txt": "a\n", "b.py": "b\n"})
@@ -101,10 +103,8 @@ async def test_an_agent_that_may_write_works_in_a_copy_without_secrets(project, 
     tree.write({".gitignore": "*.log\n", "sub/.gitignore": "!kept.log\n", "sub/kept.log": ""})
     tree.write({"a.log": "", ".env": "KEY=1", "sub/id_rsa": ""})
     (project / "back").symlink_to(project)
-    listing = (
-        "print(*sorted(str(f) for f in Path().rglob('*') if not f.is_dir() or f.is_symlink()))"
-    )
-    add_editor("ann", f"{listing}; os.remove('ledger.py')", read_only=False)
+    found = "f.as_posix() for f in Path().rglob('*') if not f.is_dir() or f.is_symlink()"
+    add_editor("ann", f"print(*sorted({found})); os.remove('ledger.py')", read_only=False)
     before = files(project)
 
     result = await carry_out(AskRequest(prompt="Why?", agent="ann"), project)

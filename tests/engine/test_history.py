@@ -7,6 +7,7 @@ import pytest
 from parley.engine.database import Database
 from parley.engine.history import History
 from tests.support.command import wait_until
+from tests.support.platforms import WINDOWS
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def test_a_run_reopens_whole_and_is_private(parley, agents, history, home):
     assert history.result(printed["run"]).model_dump(mode="json") == printed
     assert history.request(printed["run"]).prompt == "Why?"
     modes = {stat.S_IMODE(file.stat().st_mode) for file in home.glob("parley/parley.db*")}
-    assert modes == {0o600}
+    assert WINDOWS or modes == {0o600}
     assert list(home.glob("parley/locks/*")) == []
 
 

@@ -21,7 +21,10 @@ from parley.engine.seating import warm
 from parley.engine.targets import Target
 from tests.support.command import configure
 from tests.support.editor import until
+from tests.support.platforms import posix_only
 from tests.support.real_clis import started
+
+pytestmark = posix_only("exec, so an agent and its shim have different process ids")
 
 
 class Server:

@@ -85,7 +85,7 @@ async def test_a_review_of_code_that_has_changed_reuses_nothing(agents, project)
 async def test_patches_and_their_checks_are_kept(project):
     add_editor("ann", writing("a", "a"))
     add_editor("bob", "sys.exit(1)")
-    request = CompareRequest(prompt="Do.", panel=["bob", "ann"], write=True, check="true")
+    request = CompareRequest(prompt="Do.", panel=["bob", "ann"], write=True, check="exit 0")
     first = await carry_out(request, project)
     add_editor("ann", "sys.exit(1)")
     add_editor("bob", writing("b", "b"))

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.forked import ForkedCommand
 from tests.support.packs import LOCK, lay, run, snapshot
+from tests.support.platforms import posix_only
 
 STORED = Path(__file__).with_name("convert-lock") / "v1"
 PLACES = {
@@ -32,7 +33,10 @@ def test_version_1_knows_every_kind_of_part_for_its_own(converted):
         ("newer", 2, "was written by a newer Parley. Upgrade"),
         ("cut", 2, "is damaged. Restore it"),
         ("full disk", 1, f"{LOCK}: File too large. Check free space"),
-        ("unwritable home", 1, f"{LOCK}: Not a directory. Check free space and permissions"),
+        pytest.param(
+            *("unwritable home", 1, f"{LOCK}: Not a directory. Check free space and permissions"),
+            marks=posix_only("such error"),
+        ),
     ],
 )
 def test_a_record_that_cannot_be_kept_changes_nothing(mishap, status, message, converted, home):

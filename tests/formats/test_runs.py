@@ -11,6 +11,7 @@ from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.retry import retry
 from tests.support.forked import ForkedCommand
+from tests.support.platforms import posix_only
 
 HERE = Path(__file__).parent
 CRASHED = "0123456789"
@@ -55,6 +56,7 @@ def test_a_worktree_of_version_1_stays_until_its_patch_is_saved(data, parley, pr
     assert not any((data / "worktrees").iterdir())
 
 
+@posix_only("paths like the stored ones")
 def test_a_damaged_run_is_named_and_can_be_deleted(data, parley):
     change(data, f"update runs set summary = '{{', result = '{{' where id = '{CRASHED}'")
     for words in (["list"], ["stats"], ["show", CRASHED]):

@@ -24,7 +24,7 @@ def check_asks_for_the_extra(*args, also=""):
     argv = [sys.executable, "-c", WITHOUT_THE_EXTRA.format(also=also), *args]
     done = subprocess.run(argv, input="", capture_output=True, text=True, check=False)
     assert done.returncode == 2
-    assert "'parley-lsp[hub," in done.stderr
+    assert "parley-lsp[hub," in done.stderr
 
 
 def test_the_base_install_loads_none_of_it_and_says_how_to_get_it():

@@ -15,6 +15,7 @@ from parley.hub.client.state import Local
 from parley.hub.server.limits import Limits
 from parley.hub.server.store import Store
 from tests.support.hub import Hub, Person
+from tests.support.platforms import WINDOWS
 
 NOT_A_DATABASE = b"These bytes are not a database. " * 200
 
@@ -81,7 +82,7 @@ async def test_a_hub_leaves_a_database_that_it_cannot_read(tmp_path, fault):
 def test_an_identity_is_private_and_never_replaced(fault):
     Person("alice")
     file = address.folder() / "identities" / "alice.db"
-    assert file.stat().st_mode & 0o077 == 0
+    assert WINDOWS or file.stat().st_mode & 0o077 == 0
     edit(file, "pragma user_version = 99")
     if fault == "not a database":
         file.write_bytes(NOT_A_DATABASE)

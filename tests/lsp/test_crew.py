@@ -113,7 +113,7 @@ async def test_an_action_is_shown_whole_before_it_can_be_approved(project, daemo
         offer, _ = await editor.prompt("touch good")
         assert [action.title for action in offer.actions] == ["Review", "Deny"]
         await editor.press("touch good", "Review")
-        rows = (await editor.opened("approval-")).read_text().splitlines()
+        rows = (await editor.opened("approval-")).read_text("utf-8").splitlines()
         assert "".join(row[2:] for row in rows if row[:2] in ("| ", "↪ ")) == first["detail"]
         await editor.press("the action in approval-", "Approve")
         await until((project / "hidden").exists)

@@ -70,6 +70,8 @@ class Turn:
         send(id="may", method="session/request_permission", params=asked)
         if json.loads(input())["result"]["outcome"].get("optionId") == "allow_once":
             update("tool_call", **call, status="in_progress")
+            if os.name == "nt":
+                command = command.replace("touch ", "type nul >> ")
             subprocess.run(command, shell=True, check=True, stdout=subprocess.DEVNULL)
 
     def read(self, path):

@@ -22,7 +22,7 @@ def add_editor(name, code, **definition):
 
 
 def writing(name, text, reply="Done."):
-    return f"Path({name!r}).write_text({text!r}); print({json.dumps(reply)}, flush=True)"
+    return f"Path({name!r}).write_bytes({text.encode()!r}); print({json.dumps(reply)}, flush=True)"
 
 
 def files(folder):

@@ -11,6 +11,7 @@ from parley.engine.compare.patches import apply_diff
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor, files, writing
 from tests.support.engine import carry_out
+from tests.support.platforms import needs_posix, posix_only
 from tests.support.repository import Repository
 
 LINES = "".join(f"line {number}\n" for number in range(30))
@@ -46,6 +47,8 @@ async def write(project, *panel, **fields):
 
 @pytest.mark.parametrize("edit", EDITS)
 async def test_applying_a_patch_does_what_the_agent_did(repo, project, tmp_path, home, edit):
+    if edit in ("new", "mode", "link"):
+        needs_posix("quotes in names, execute permission or ready links")
     repo.commit(START)
     (project / "crlf.txt").chmod(0o600)
     wanted = shutil.copytree(project, tmp_path / "wanted")
@@ -62,6 +65,7 @@ async def test_applying_a_patch_does_what_the_agent_did(repo, project, tmp_path,
     assert all(file.read_bytes() == data for file, data in before.items() if ".git" in file.parts)
 
 
+@posix_only("sh")
 async def test_a_worktree_holds_the_users_changes_and_history_but_no_secrets(repo, project):
     repo.commit({".gitignore": "*.log\n", "gone.py": "", "test.pem": "fixture"}, "Second")
     Repository(project / "inner").commit({"lib.py": ""})
@@ -89,6 +93,7 @@ async def test_outside_git_and_in_a_subfolder(project):
     assert sorted(files(project / "sub")) == ["b.py", "c.py"]
 
 
+@posix_only("sh")
 async def test_checks_run_in_each_worktree_and_leave_no_trace_in_the_patch(repo, project, agents):
     add_editor("ann", writing("n.txt", "1"))
     add_editor("bob", writing("n.txt", "2"))
@@ -107,6 +112,7 @@ async def test_checks_run_in_each_worktree_and_leave_no_trace_in_the_patch(repo,
         await apply(result, None)
 
 
+@posix_only("sh")
 async def test_nothing_of_the_repository_runs(repo, project, tmp_path):
     repo.commit({".gitattributes": "* filter=spy diff=spy\n"})
     spy = tmp_path / "spy"

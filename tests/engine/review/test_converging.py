@@ -123,12 +123,12 @@ async def test_a_fix_made_elsewhere_closes_it_once_all_who_raised_it_agree(proje
 async def test_undoing_a_fix_brings_the_finding_back(project, agents, board):
     agents.add("ann", findings(DIVISION))
     await review(project, "ledger.py")
-    (project / "ledger.py").write_text(GUARDED)
+    (project / "ledger.py").write_bytes(GUARDED.encode())
     agents.add("ann", CLEAN)
     await review(project, "ledger.py", focus="anything")
     assert board.findings() == []
 
-    (project / "ledger.py").write_text(LEDGER)
+    (project / "ledger.py").write_bytes(LEDGER.encode())
     (project / "other.py").write_text("pass\n")
     agents.add("ann", findings(DIVISION | {"path": "ledger.py"}))
     result = await review(project, "ledger.py", "other.py")
@@ -139,7 +139,7 @@ async def test_undoing_a_fix_brings_the_finding_back(project, agents, board):
 async def test_a_wider_selection_is_sent_whole(project, agents):
     agents.add("ann", CLEAN)
     await review(project, ("ledger.py", 4, 6))
-    (project / "ledger.py").write_text(GUARDED)
+    (project / "ledger.py").write_bytes(GUARDED.encode())
     await review(project, "ledger.py")
     assert GUARDED in agents.prompts("ann")[1]
 
@@ -198,12 +198,12 @@ async def test_changed_code_is_not_called_fixed_until_who_raised_it_has_looked(
     agents.add("ann", findings(DIVISION))
     agents.add("bob", CLEAN)
     await review(project, "ledger.py", panel="ann")
-    (project / "ledger.py").write_text(GUARDED)
+    (project / "ledger.py").write_bytes(GUARDED.encode())
     agents.add("ann", [findings(LEAK), ""], fault="crash")
     for scope, panel in ((("ledger.py",), "ann,bob"), (("ledger.py", 1, 2), "bob")):
         assert (await review(project, scope, panel=panel)).fixed == []
 
-    (project / "ledger.py").write_text(LEDGER)
+    (project / "ledger.py").write_bytes(LEDGER.encode())
     assert DIVISION["message"] in [finding.message for finding in board.findings()]
 
 

@@ -117,7 +117,7 @@ async def test_a_clean_review_says_who_read_what(check):
 async def test_a_large_file_is_split_and_all_of_it_is_sent(project, agents):
     agents.add("ann", CLEAN)
     lines = [f"value_{number} = 'é{number}'\n" for number in range(12_000)]
-    (project / "large.py").write_text("".join(lines))
+    (project / "large.py").write_bytes("".join(lines).encode())
     result = await review(project, "large.py")
     prompts = agents.prompts("ann")
 

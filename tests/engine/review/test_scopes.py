@@ -10,6 +10,7 @@ from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.review.parts import split
 from parley.engine.review.scopes import gather
 from tests.support.engine import review
+from tests.support.platforms import posix_only
 from tests.support.repository import Repository
 from tests.support.samples import CLEAN, LEDGER
 
@@ -56,6 +57,7 @@ def made(repo, scope):
 
 
 @pytest.mark.parametrize("scope", SCOPES)
+@posix_only("such file names")
 async def test_every_file_of_a_change_is_accounted_for(check, repo, project, scope):
     repo.commit(
         {
@@ -106,6 +108,7 @@ async def test_a_rename_is_reviewed_for_what_it_changed(check, repo, scope):
     assert scope == "diff" or "Renamed: ledger.py to books.py" in material.intent
 
 
+@posix_only("such file names")
 async def test_files_that_cannot_be_read_are_failures(check, repo, project):
     repo.write({"old.py": "é".encode("latin-1"), "wide.py": "x".encode("utf-16"), "a\nb": "x"})
     (project / os.fsdecode(b"\xff.py")).write_text("x")

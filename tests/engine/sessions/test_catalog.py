@@ -20,6 +20,7 @@ from parley.engine.sessions.fitting import fit
 from parley.engine.sessions.index import index_file
 from tests.support import sessions
 from tests.support.command import configure
+from tests.support.platforms import WINDOWS, posix_only
 from tests.support.sessions import KEY, WRITERS, latest, said, titles, tool, write
 
 
@@ -136,6 +137,7 @@ def test_a_session_whose_only_prompt_is_lost_is_still_listed(project):
     assert titles(project) == ["(no readable prompt)"]
 
 
+@posix_only("named pipes among files")
 def test_an_unreadable_session_is_reported_and_costs_only_itself(project):
     good = sessions.claude(project, "good")
     empty = write(good.with_name("empty.jsonl"))
@@ -202,7 +204,7 @@ def test_the_index_is_private_and_never_needed(mishap, project, monkeypatch):
     monkeypatch.setattr("parley.engine.sessions.index.LOCK_PATIENCE_SECONDS", 0.01)
     sessions.claude(project, "one", "zebra")
     assert titles(project, query="zebra") == ["one"]
-    assert index_file().stat().st_mode & 0o777 == 0o600
+    assert WINDOWS or index_file().stat().st_mode & 0o777 == 0o600
     sessions.codex(project, "two", "zebra")
     with closing(sqlite3.connect(index_file())) as other:
         match mishap:
