@@ -91,6 +91,20 @@ class Editor:
             return None
         return chosen.title if chosen else None
 
+    @property
+    def says_it_shows(self) -> bool:
+        window = self.server.client_capabilities.window
+        return bool(window and window.show_document and window.show_document.support)
+
+    async def show(self, file: Path, *, take_focus: bool = True, external: bool = False) -> bool:
+        """Whether it was opened. Any client can be asked: Helix does it, without saying so."""
+        params = types.ShowDocumentParams(
+            uri=file.as_uri(), take_focus=take_focus, external=external or None
+        )
+        with suppress(JsonRpcException):
+            return (await self.server.window_show_document_async(params)).success
+        return False
+
     def require_trust(self, outcome: str = "no agent was started") -> None:
         if not self.options.trusted:
             raise UsageError(f"This workspace is not trusted, so {outcome}.", "Trust it first.")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from lsprotocol import types
 from pydantic import Field
-from pygls.exceptions import JsonRpcException
 
 from parley.adapters.base import AgentStatus
 from parley.core.errors import ParleyError
@@ -130,11 +129,8 @@ class Runs(Host):
         return file
 
     async def show_report(self, file: Path, *, take_focus: bool) -> None:
-        params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=take_focus)
-        with suppress(JsonRpcException):  # asked of any client: Helix can, without saying so
-            await self._editor.server.window_show_document_async(params)
-            return
-        self._editor.tell(f"The report is in {file}")
+        if not await self._editor.show(file, take_focus=take_focus):
+            self._editor.tell(f"The report is in {file}")
 
     def _notify(self, result: RunResult, event: Event) -> None:
         notification = RunNotification.model_construct(
@@ -158,8 +154,7 @@ class Runs(Host):
         message = " ".join([*result.notes, phrases.summary(result), *problems])
         if withheld:
             message += " History is off, so no report was written. parley.report opens one."
-        window = self._editor.server.client_capabilities.window
-        opens = window and window.show_document and window.show_document.support
+        opens = self._editor.says_it_shows
         if reported and not opens:  # in the one message, as a second would take its place
             message += f" The report is in {await self.write_report(result)}"
         if self._editor.options.announce_runs:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
 from lsprotocol import types
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_core import to_jsonable_python
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
@@ -32,6 +32,10 @@ class Arguments(Model):
     model_config = CAMEL_CASE
 
     _progress_token: int | str | None = None
+
+
+class InFolder(Arguments):
+    uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
 
 
 Handler = TypeVar("Handler", bound=Callable[[Session, Any], Awaitable[object]])

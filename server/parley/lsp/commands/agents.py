@@ -10,11 +10,7 @@ from parley.engine.review.panel import choose_reviewers
 from parley.engine.sessions.shelves import shelves
 from parley.engine.targets import EFFORTS
 from parley.lsp.commands.questions import DEFAULT_QUESTION
-from parley.lsp.session import Arguments, Session, command
-
-
-class InFolder(Arguments):
-    uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
+from parley.lsp.session import InFolder, Session, command
 
 
 class PanelArguments(InFolder):

@@ -11,13 +11,12 @@ from parley.engine import convert as engine
 from parley.engine import convert_report
 from parley.engine.copies import documents
 from parley.lsp.runs import REPORT_HEADER
-from parley.lsp.session import Arguments, Session, command
+from parley.lsp.session import InFolder, Session, command
 
 CONFIRMATION = "Write"
 
 
-class ConvertArguments(Arguments):
-    uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
+class ConvertArguments(InFolder):
     to: list[str] | str = Field([], description="The targets. The settings' or all when absent.")
     source: str | None = Field(None, description="The agent whose configuration is the original.")
     hooks: bool = Field(False, description="Convert hooks too. They run code.")

@@ -13,10 +13,9 @@ from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding, RunResult
 from parley.engine.review.acting import Board
 from parley.engine.review.following import span_of
-from parley.lsp.commands.agents import InFolder
 from parley.lsp.commands.starting import Selected, Started, Starting, start
 from parley.lsp.findings import fixing_edit
-from parley.lsp.session import Session, command
+from parley.lsp.session import InFolder, Session, command
 
 
 class Listed(Finding):

@@ -4,8 +4,8 @@ from pydantic import Field
 
 from parley.core.errors import UsageError
 from parley.engine.review.panel import choose_reviewers
-from parley.lsp.commands.agents import InFolder, Lineup, agents
-from parley.lsp.session import Session, command
+from parley.lsp.commands.agents import Lineup, agents
+from parley.lsp.session import InFolder, Session, command
 
 
 class SaveArguments(InFolder):

@@ -12,8 +12,7 @@ from parley.core.files import rewrite
 from parley.core.text import count, printable
 from parley.engine.config import validated
 from parley.hub import address, requests, results
-from parley.lsp.commands.agents import InFolder
-from parley.lsp.session import Session, command
+from parley.lsp.session import InFolder, Session, command
 
 RETRY_SECONDS = 10
 
@@ -148,9 +147,5 @@ async def _announce(session: Session, arrived: results.Knock | int) -> None:
 async def _show(session: Session, name: str, text: str) -> None:
     """As plain text, so that nothing a peer wrote is rendered."""
     rewrite(file := address.folder() / name, printable(text))
-    window = session.editor.server.client_capabilities.window
-    if window and window.show_document and window.show_document.support:
-        shown = types.ShowDocumentParams(uri=file.as_uri(), take_focus=True)
-        await session.editor.server.window_show_document_async(shown)
-    else:
+    if not (session.editor.says_it_shows and await session.editor.show(file)):
         session.editor.tell(f"It is in {file}.")

@@ -9,8 +9,7 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.engine.sessions import export, resume
 from parley.engine.sessions.catalog import Catalog, SessionInfo
-from parley.lsp.commands.agents import InFolder
-from parley.lsp.session import Session, command
+from parley.lsp.session import InFolder, Session, command
 
 _reported: set[str] = set()  # a picker lists at each keystroke, and the user is told once
 _indexing = asyncio.Lock()

@@ -68,7 +68,7 @@ async def _offer(editor: Editor, ask: Ask) -> None:
 
 async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSession | None:
     if text is None and editor.options.input and len(ask.text) > SHORT_QUESTION:
-        await prompts.is_opened(editor, prompts.write(f"question-{ask.id}.txt", ask.text))
+        await editor.show(prompts.write(f"question-{ask.id}.txt", ask.text))
     if not (text := text or await prompts.compose(editor, f"Answer {ask.persona}", ask.text)):
         return None
     await client.open_ask(ask.id)
@@ -82,7 +82,7 @@ async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSes
         question = f"{ask.persona} wants approval, in {where}, for exactly this: {ask.detail}"
     else:
         file = prompts.write(f"approval-{ask.id}.txt", _whole(ask))
-        if not await prompts.is_opened(editor, file):
+        if not await editor.show(file):
             raise UsageError(
                 "This editor cannot show all of the action.",
                 f"Run `parley crew approve {ask.id}` in a terminal.",

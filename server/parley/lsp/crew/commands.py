@@ -15,12 +15,11 @@ from parley.crew.results import Ask, Asks, CrewSession, CrewSessions, Personas, 
 from parley.engine.excerpts import show_selection
 from parley.engine.git import ignored
 from parley.engine.project import Project, file_behind
-from parley.lsp.commands.agents import InFolder
 from parley.lsp.commands.questions import commented_question
 from parley.lsp.commands.starting import AtCode, Range, Selected
 from parley.lsp.crew import asks, prompts, transcripts
 from parley.lsp.editor import Editor
-from parley.lsp.session import Arguments, Session, command
+from parley.lsp.session import Arguments, InFolder, Session, command
 
 MAX_CODE_CHARACTERS = requests.MAX_MESSAGE_CHARACTERS * 3 // 4
 
@@ -163,7 +162,7 @@ async def console(session: Session, arguments: CrewConsoleArguments) -> CrewCons
     """Open the web console. A crew is started if none runs."""
     await _start_daemon(session.editor)
     link, page = client.console()
-    if arguments.open and not await prompts.is_opened(session.editor, page, external=True):
+    if arguments.open and not await session.editor.show(page, external=True):
         session.editor.tell(f"Open {page} in a browser, or run `parley crew console`.")
     return CrewConsole(link=link, page=page.as_uri())
 

@@ -8,9 +8,6 @@ from pathlib import Path
 from textwrap import indent
 from typing import TypeVar
 
-from lsprotocol import types
-from pygls.exceptions import JsonRpcException
-
 from parley.core.errors import UsageError
 from parley.core.files import read_text, rewrite
 from parley.core.text import headline, printable
@@ -42,13 +39,6 @@ def write(name: str, text: str) -> Path:
     return file
 
 
-async def is_opened(editor: Editor, file: Path, *, external: bool = False) -> bool:
-    params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=True, external=external or None)
-    with suppress(JsonRpcException):
-        return (await editor.server.window_show_document_async(params)).success
-    return False
-
-
 async def compose(editor: Editor, title: str, about: str = "") -> str | None:
     """LSP cannot ask for text, so a client with no prompt of its own gets a file to write in."""
     if editor.options.input:
@@ -57,7 +47,7 @@ async def compose(editor: Editor, title: str, about: str = "") -> str | None:
         return typed if isinstance(typed, str) and typed.strip() else None
     head = f"{title}\n\n{indent(printable(about), '> ')}".strip()
     file = write(f"draft-{secrets.token_hex(4)}.txt", f"{head}\n\n{RULE}\n")
-    if not await is_opened(editor, file):
+    if not await editor.show(file):
         editor.tell(f"{title}: write in {file}, and save it.")
     offered = ""
     with suppress(TimeoutError):
