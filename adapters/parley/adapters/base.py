@@ -1,6 +1,8 @@
 """The seam between the engine and any agent or analyser."""
 
 import os
+import shlex
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
@@ -202,6 +204,13 @@ class Invocation(Model):
 
 
 Command = tuple[str, ...] | str  # argv, or a line for a POSIX shell
+
+
+def as_typed(command: Command | None) -> str | None:
+    """None if there is no command, or this system cannot run it."""
+    if isinstance(command, str):
+        return None if sys.platform == "win32" else command
+    return shlex.join(command) if command else None
 
 
 class Setup(NamedTuple):

@@ -2,15 +2,13 @@
 
 import json
 import re
-import shlex
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parley.adapters.base import AgentError, Setup, Spec
+from parley.adapters.base import AgentError, Setup, Spec, as_typed
 from parley.adapters.environment import Env
 from parley.adapters.routing import Routing
 from parley.adapters.transports.session import Transport
@@ -95,10 +93,8 @@ class Cli:
             return (
                 f"Install `{self.program}`, or correct agents.{self.name}.command in your config."
             )
-        command = self.setup.install
-        if not command or (isinstance(command, str) and sys.platform == "win32"):  # a line for sh
-            return f"See {self.setup.page}."
-        return f"Run `{command if isinstance(command, str) else shlex.join(command)}`."
+        line = as_typed(self.setup.install)
+        return f"Run `{line}`." if line else f"See {self.setup.page}."
 
 
 def option(flag: str, value: str | None) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from parley.cli.inputs import read_prompt, read_selection
+from parley.cli.inputs import is_attended, read_prompt, read_selection
 from parley.cli.options import (
     HERE,
     ContextFrom,
@@ -74,7 +74,7 @@ def compare(
         max_context=max_context,
         timeout=timeout,
     )
-    if question.panel is None and _is_attended():
+    if question.panel is None and is_attended():
         question.panel = _pick_targets(cwd, editing=write)
     finish(carry_out(question, cwd, output, dry_run=dry_run), output)
 
@@ -102,7 +102,7 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
 
 def _offer_patches(result: "CompareResult") -> None:
     targets = [patch.target for patch in result.patches if patch.files]
-    if targets and result.status != "cancelled" and _is_attended() and sys.stdout.isatty():
+    if targets and result.status != "cancelled" and is_attended() and sys.stdout.isatty():
         menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
         while answer := _ask(f"Apply a patch? {menu}, or Enter for none: "):
             try:
@@ -151,10 +151,6 @@ def _numbered(word: str, names: Sequence[str]) -> str:
     match = re.fullmatch(r"(\d{1,3})([:@].*)?", word)
     is_listed = match and 1 <= int(match[1]) <= len(names)
     return names[int(match[1]) - 1] + (match[2] or "") if match and is_listed else word
-
-
-def _is_attended() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
 def _ask(question: str) -> str | None:

@@ -22,6 +22,11 @@ PIPE_PATIENCE_SECONDS = 3
 SOCKET_PATIENCE_SECONDS = 0.2
 
 
+def is_attended() -> bool:
+    """Whether someone is there to see a question, and to answer it."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
 def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
     typed = " ".join(filter(None, [option, *(word for word in words or () if word != "-")]))
     piped = read_piped(optional=bool(typed) and "-" not in (words or ()))

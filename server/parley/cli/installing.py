@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -77,11 +76,13 @@ def _chosen(name: str) -> list[tuple["Agent", "Setup"]]:
 
 
 def _list(output: str) -> None:
+    from parley.adapters.base import as_typed
+
     rows = [
         {
             "agent": agent.name,
             "installed": bool(agent.status().path),
-            "command": setup.install and _line(setup.install),
+            "command": as_typed(setup.install),
             "page": setup.page,
         }
         for agent, setup in _chosen("all")
@@ -96,10 +97,12 @@ def _list(output: str) -> None:
 
 def _offer(name: str, command: "Command | None", page: str, *, yes: bool, dry_run: bool) -> bool:
     """Show `command`, and run it if the user agrees. False if it then fails."""
-    if not command or (isinstance(command, str) and sys.platform == "win32"):
+    from parley.adapters.base import as_typed
+
+    if not (command and (line := as_typed(command))):
         print(f"{name}: there is no command for this system. See {page}")
         return True
-    print(f"{name}: {_line(command)}", flush=True)
+    print(f"{name}: {line}", flush=True)
     if dry_run:
         return True
     if not yes and not sys.stdin.isatty():
@@ -130,10 +133,6 @@ def _run(command: "Command") -> str | None:
     except OSError as cause:
         return f"{program} cannot be started: {cause.strerror}."
     return f"the command failed with status {status}." if status else None
-
-
-def _line(command: "Command") -> str:
-    return command if isinstance(command, str) else shlex.join(command)
 
 
 def _own_update() -> tuple[str, ...]:

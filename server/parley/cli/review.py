@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from parley.cli.inputs import read_piped, read_selection
+from parley.cli.inputs import is_attended, read_piped, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
@@ -123,7 +123,7 @@ def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
     if not (warning := warning_of_size(run)):
         return
     say(warning)
-    if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+    if not yes and is_attended():
         with suppress(typer.Abort):
             if typer.confirm("Start it?", err=True):
                 return

@@ -6,7 +6,8 @@ import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from parley.core import jsonc, toml
 from parley.core.errors import UsageError
@@ -34,6 +35,11 @@ class TextFile:
         self._crlf = data.count(b"\r\n") == data.count(b"\n") > 0
         text = decode(data, path)
         self.text = text.replace("\r\n", "\n") if self._crlf else text
+
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        """Empty if there is no such file."""
+        return cls(str(file), file.read_bytes() if file.exists() else None)
 
     def content(self) -> bytes:
         return self._bom + (self.text.replace("\n", "\r\n") if self._crlf else self.text).encode()

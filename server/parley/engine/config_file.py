@@ -16,7 +16,7 @@ def editing_config() -> Iterator[tomlkit.TOMLDocument]:
     """The user's config, with its comments. It is written back when the block ends."""
     user_settings()  # a file that is not valid is explained, and left as it is
     file = config_file().resolve()  # it may be a link into the user's dotfiles
-    saved = TextFile(str(file), file.read_bytes() if file.exists() else None)
+    saved = TextFile.of(file)
     yield (config := tomlkit.parse(saved.text))
     saved.text = tomlkit.dumps(config)
     with suppress(OSError):  # `rewrite` explains

@@ -41,9 +41,7 @@ def follow_up(
     history: History, run: str, prompt: str, buffers: Mapping[str, str] | None = None
 ) -> tuple[AnyRequest, Path]:
     """The request, and the folder to make it in. `buffers` are the editor's, as they are now."""
-    earlier, result = history.request(run), history.result(run)
-    if result.status == "running":
-        raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
+    earlier, result = history.request(run), history.ended(run)
     request: AskRequest | FuseRequest | CompareRequest | DebateRequest | ConverseRequest
     match earlier, result:
         case ReviewRequest(), ReviewResult():

@@ -118,6 +118,11 @@ class History:
         request: AnyRequest = _read(AnyRequest, run, self._column("request", run))
         return request
 
+    def ended(self, run: str) -> AnyResult:
+        if (result := self.result(run)).status == "running":
+            raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
+        return result
+
     def result(self, run: str) -> AnyResult:
         # The lock comes first: an owner saves its last state before it lets go.
         alive = self.is_live(run)

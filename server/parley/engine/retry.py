@@ -17,9 +17,7 @@ from parley.engine.results import Attempt, CompareResult, FuseResult, RunResult
 
 def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
     """The request, and the folder to make it in."""
-    request, result = history.request(run), history.result(run)
-    if result.status == "running":
-        raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
+    request, result = history.request(run), history.ended(run)
     if result.status == "complete":
         raise UsageError(f"Nothing failed in run {run}.")
     match request, result:

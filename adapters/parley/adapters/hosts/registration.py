@@ -92,7 +92,7 @@ class Registration:
 
     def _settings(self) -> SettingsFile:
         file = self.host.file
-        return SettingsFile(str(file), file.read_bytes() if file.exists() else None)
+        return SettingsFile.of(file)
 
     def _changing(self, keys: Sequence[str], value: object) -> Step:
         """None removes the setting."""

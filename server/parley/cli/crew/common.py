@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option, confirm
 
+from parley.cli.inputs import is_attended
 from parley.core.errors import UsageError
 from parley.core.text import printable
 
@@ -24,7 +25,7 @@ def perform(operation: str, /, **fields: object) -> Any:
 
 
 def require_terminal(*, yes: bool) -> None:
-    if not (yes or (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())):
+    if not (yes or is_attended()):
         raise UsageError(
             "This needs your consent, and there is no terminal to ask on.", "Add --yes."
         )

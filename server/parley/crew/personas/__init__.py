@@ -226,7 +226,7 @@ def _with_settings(file: Path, persona: Persona) -> bytes:
     import tomlkit
 
     _settings(file)  # a file that is not valid is explained, and left as it is
-    stored = TextFile(str(file), file.read_bytes() if file.exists() else None)
+    stored = TextFile.of(file)
     document = tomlkit.parse(stored.text)
     top = persona.model_dump(include={"description", "target", "access"})
     for key, value in {"version": VERSION, **top}.items():
