@@ -14,7 +14,11 @@ from parley.engine.project import repository
 
 LINK, SUBMODULE = "120000", "160000"  # modes
 
-_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
+_SETTINGS = (
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    "core.longpaths=true",  # or Git for Windows stops at 260 characters, and our copies lie deep
+)
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",  # or `status` rewrites the index
     "GIT_ALLOW_PROTOCOL": "none",  # or a partial clone fetches, with a command of its choosing
