@@ -1,12 +1,13 @@
 """A document against a plain string, under random edits."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lsprotocol import types
 
 from parley.core.text import split_lines
 from parley.engine.tracking import Change, Passage
-from parley.lsp.document import Document
+from parley.lsp.document import Document, path_of
 
 CODE = "total = price * 😀count"
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -73,3 +74,8 @@ def test_a_finding_is_never_on_other_code(before, after, edits, encoding):
         assert document.lines == split_lines(text)
         if mark := document.marks.get("finding"):
             assert "".join(mark.text(document.lines).split()) == "".join(CODE.split())
+
+
+@pytest.mark.parametrize("uri", ["file:///c%3A/caf%C3%A9/a.py", "file:///C:/café/a.py"])
+def test_a_drive_has_one_spelling(uri):
+    assert path_of(uri).as_posix() == "C:/café/a.py"

@@ -25,8 +25,9 @@ class Impostors:
         install_script(self.folder / program, SOURCE)
 
     def list_models(self, *models):
-        """Make opencode a program that only lists these."""
-        code = f"import sys\nif sys.argv[1] == 'models': print(*{models}, sep='\\n')"
+        """Make opencode a program that only lists these, with the line ends of Windows."""
+        lines = "".join(f"{model}\r\n" for model in models).encode()
+        code = f"import sys\nif sys.argv[1] == 'models': sys.stdout.buffer.write({lines})"
         install_script(self.folder / "opencode", code)
 
     def remove(self, *programs):
