@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.report import summary
+from parley.engine.phrases import summary
 from parley.engine.review.parts import PART_CHARACTERS
 from tests.support.editing import add_editor
 from tests.support.engine import review
