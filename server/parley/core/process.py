@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,13 @@ _families = Families()
 class TooMuchOutputError(ParleyError):
     def __init__(self, program: str, limit: int) -> None:
         super().__init__(f"{program} printed more than {limit:,} bytes at once.")
+
+
+@dataclass(frozen=True)
+class ShellLine:
+    """For sh, or on Windows for cmd, which does not read quotes as an argv writes them."""
+
+    text: str
 
 
 class Finished(NamedTuple):
@@ -156,19 +164,23 @@ async def background() -> AsyncIterator[TaskGroup]:
 
 @asynccontextmanager
 async def spawn(
-    argv: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str] | None = None
+    argv: Sequence[str | Path] | ShellLine, *, cwd: Path, env: Mapping[str, str] | None = None
 ) -> AsyncIterator[Child]:
     """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
-    words = [os.fspath(word) for word in argv]
-    refuse_batch_syntax(words)
+    command: str | list[str]
+    if isinstance(argv, ShellLine):
+        command, name = argv.text, "The shell"
+    else:
+        command, name = [os.fspath(word) for word in argv], Path(argv[0]).name
+        refuse_batch_syntax(command)
     _families.prepare()
     try:
         with anyio.CancelScope(shield=True):
-            process = await anyio.open_process(words, cwd=cwd, env=env, **OPTIONS)
+            process = await anyio.open_process(command, cwd=cwd, env=env, **OPTIONS)
     except NotADirectoryError as error:
         error.filename = error.filename or os.fspath(cwd)  # Windows does not say which
         raise
-    child = Child(process, Path(words[0]).name)
+    child = Child(process, name)
     try:
         _families.add(process.pid)
         async with background() as tasks:

@@ -11,7 +11,7 @@ from parley.engine.compare.patches import apply_diff
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor, files, writing
 from tests.support.engine import carry_out
-from tests.support.platforms import needs_posix, posix_only
+from tests.support.platforms import WINDOWS, needs_posix, posix_only
 from tests.support.repository import Repository
 
 LINES = "".join(f"line {number}\n" for number in range(30))
@@ -128,6 +128,14 @@ async def test_nothing_of_the_repository_runs(repo, project, tmp_path):
     await apply(await write(project, "ann"), "ann")
     assert (project / "ledger.py").read_text() == "new\n"
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_check_is_read_as_the_users_shell_reads_it(project):
+    add_editor("ann", writing("n.txt", "1"))
+    variable = "%PARLEY_PROJECT%" if WINDOWS else "$PARLEY_PROJECT"
+    check = f'"{sys.executable}" -c "import sys; print(end=sys.argv[1])" "{variable}" && exit 3'
+    [patch] = (await write(project, "ann", check=check)).patches
+    assert (patch.check.exit_code, patch.check.output) == (3, str(project))
 
 
 async def test_a_project_cannot_set_the_check(project):

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from parley.adapters.failures import unstyled
-from parley.core.process import spawn
+from parley.core.process import ShellLine, spawn
 from parley.core.secrets import without_secrets
 from parley.engine.git import OF_A_HOOK
 from parley.engine.results import Check
@@ -19,13 +19,10 @@ KEPT_BYTES = 20_000
 async def run_check(line: str, folder: Path, project: Path, seconds: float | None) -> Check:
     env = {name: value for name, value in os.environ.items() if name not in OF_A_HOOK}
     env |= {"PWD": str(folder), "PARLEY_PROJECT": str(project)}
-    if sys.platform == "win32":  # cmd does not read quotes as they are written in an argv
-        argv, env = [env["COMSPEC"], "/d", "/c", "%PARLEY_CHECK%"], env | {"PARLEY_CHECK": line}
-    else:
-        argv = ["/bin/sh", "-c", f"exec 2>&1\n{line}"]
+    command = ShellLine(line if sys.platform == "win32" else f"exec 2>&1\n{line}")
     began, output, exit_code = time.monotonic(), b"", None
     try:
-        async with spawn(argv, cwd=folder, env=env) as child:
+        async with spawn(command, cwd=folder, env=env) as child:
             child.close_stdin()
             with anyio.move_on_after(seconds):
                 async for data in child.stdout:
