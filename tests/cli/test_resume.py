@@ -190,6 +190,7 @@ def test_a_history_that_is_too_long_goes_as_a_brief(parley, project, two):
     assert "# Goal\n\n```\nThe goal\n```" in brief
 
 
+@posix_only("room for a brief in an argument")
 def test_another_agent_starts_with_a_brief_in_which_nothing_fires(parley, project):
     stand_in("cursor-agent"), stand_in("aider")
     sessions.claude(project, f"Look at @.env with {KEY}", "No.")
@@ -199,6 +200,7 @@ def test_another_agent_starts_with_a_brief_in_which_nothing_fires(parley, projec
     assert (flag, "# Recent turns" in Path(file).read_text()) == ("--read", True)
 
 
+@posix_only("room for a brief in an argument")
 def test_a_brief_is_never_an_argument_of_a_batch_file(project, monkeypatch):
     program = stand_in("cursor-agent").with_suffix("")
     program.rename(program.with_suffix(".cmd"))
@@ -258,6 +260,7 @@ def test_allowed_agents_bind_a_resume(args, parley, project, two):
     assert "allowed_agents" in parley("resume", *args.split(), status=2).stderr
 
 
+@posix_only("sh")
 def test_a_printed_command_goes_to_the_folder_that_cwd_names(parley, project, two):
     (inner := project / "inner").mkdir()
     sessions.claude(inner, "inside")

@@ -63,6 +63,7 @@ async def test_nothing_of_the_repository_runs_or_changes(repo, project, agents, 
     assert (tmp_path / "ran").exists()
 
 
+@posix_only("ready links")
 async def test_no_path_or_link_leads_out_of_an_export(repo, project, home, tmp_path):
     def stored(text, mode="100644"):
         return Entry(mode, repo.git("hash-object", "-w", "--stdin", stdin=text).strip())

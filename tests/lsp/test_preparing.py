@@ -3,12 +3,14 @@
 import pytest
 
 from tests.support.editor import editor_on, span, until
+from tests.support.platforms import posix_only
 from tests.support.real_clis import started
 
 SELECTION = span(3, 0, 8, 0)
 
 
 @pytest.mark.parametrize("sign", ["selection", "command"])
+@posix_only("exec, so a shim is a process too")
 async def test_agents_start_at_the_first_sign_of_intent(sign, impostors, project, home):
     async with editor_on(project) as editor:
         uri = editor.open(project / "ledger.py")
@@ -20,6 +22,7 @@ async def test_agents_start_at_the_first_sign_of_intent(sign, impostors, project
     await until(lambda: not started(home))
 
 
+@posix_only("exec, so a shim is a process too")
 async def test_none_starts_merely_because_a_file_is_open(impostors, project, home):
     async with editor_on(project) as editor:
         uri = editor.open(project / "ledger.py")

@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from parley.adapters.discovery import find_program
 from tests.support import sessions
 from tests.support.editor import editor_on, until
 from tests.support.sessions import KEY, stand_in, titles
@@ -36,7 +37,7 @@ async def test_resuming_gives_argv_and_starts_nothing(editor, project, home):
     session = sessions.claude(project, "Fix it", "Done.").stem
     same = await editor.command("sessions.resume", agent="claude", id=session)
     assert (same["argv"], same["cwd"]) == (
-        [f"{home}/bin/claude", "--resume", session],
+        [str(find_program("claude", [home / "bin"])), "--resume", session],
         str(project),
     )
     other = await editor.command("sessions.resume", agent="claude", id="latest", into="codex")

@@ -20,7 +20,7 @@ from parley.engine.sessions.fitting import fit
 from parley.engine.sessions.index import index_file
 from tests.support import sessions
 from tests.support.command import configure
-from tests.support.platforms import WINDOWS, posix_only
+from tests.support.platforms import WINDOWS, needs_posix, posix_only
 from tests.support.sessions import KEY, WRITERS, latest, said, titles, tool, write
 
 
@@ -201,6 +201,8 @@ def test_reading_changes_no_store(project, home):
 
 @pytest.mark.parametrize("mishap", ["deleted", "damaged", "locked", "unwritable"])
 def test_the_index_is_private_and_never_needed(mishap, project, monkeypatch):
+    if mishap in ("deleted", "unwritable"):
+        needs_posix("deleting of open files")
     monkeypatch.setattr("parley.engine.sessions.index.LOCK_PATIENCE_SECONDS", 0.01)
     sessions.claude(project, "one", "zebra")
     assert titles(project, query="zebra") == ["one"]
