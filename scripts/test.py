@@ -3,13 +3,21 @@
 Tests marked `sealed` run third-party programs, so they get a network with no route out.
 """
 
+import argparse
 import shutil
 import subprocess
 import sys
 
 from bootstrap import ROOT, install
 
+parser = argparse.ArgumentParser(description="Run the tests.")
+parser.add_argument("--quick", action="store_true", help="leave out the slow and sealed ones")
+quick = parser.parse_args().quick
+
 pytest = [install(), "-m", "pytest", "--quiet", "--numprocesses", "auto", "--maxprocesses", "4"]
+if quick:
+    sys.exit(subprocess.call([*pytest, "-m", "not slow and not sealed"], cwd=ROOT))
+
 sealed = ROOT / "scripts" / "sealed"
 can_seal = (
     shutil.which("unshare") and subprocess.call([sealed, "true"], stderr=subprocess.DEVNULL) == 0

@@ -53,6 +53,11 @@ def impostors(home, monkeypatch):
     return Impostors(home, monkeypatch)
 
 
+def pytest_itemcollected(item):
+    if {"daemon", "hub", "hubs"} & set(item.fixturenames):
+        item.add_marker("slow")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """Where every tool is meant to be installed, a skipped test is a failed one."""

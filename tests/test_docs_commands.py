@@ -21,6 +21,8 @@ from tests.support.packs import PACK, lay
 from tests.support.platforms import posix_only
 from tests.support.samples import CLEAN, LEAK, LEAK_REWORDED, LEDGER, findings
 
+pytestmark = pytest.mark.slow
+
 # test_docs.py still checks the flags of Parley and of the benchmarks.
 NOT_RUN = {
     "python3 scripts/run.py *": "It installs. tests/e2e/test_install.py runs it.",

@@ -17,6 +17,8 @@ from tests.support.channels import relaying
 from tests.support.command import wait_until
 from tests.support.crew import gate, set_config
 
+pytestmark = pytest.mark.slow
+
 
 def test_only_its_own_origin_with_the_right_token_is_answered(daemon, cast):
     cast.on("lead", "", gate("held"))

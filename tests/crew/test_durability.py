@@ -18,6 +18,8 @@ from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, set_config, todos, tool
 from tests.support.hub import postgres
 
+pytestmark = pytest.mark.slow
+
 
 def restart(daemon):
     daemon.kill()

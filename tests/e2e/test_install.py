@@ -18,6 +18,8 @@ from tests.support.crew import say
 from tests.support.editor import editor_on, span
 from tests.support.samples import LEAK, findings
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 # Read before the `home` fixture empties it: installers need their proxy, index and cache settings.
 INSTALLER_ENVIRONMENT = dict(os.environ)

@@ -10,6 +10,8 @@ from parley.crew import tables
 from parley.crew.home import crew_folder
 from tests.support.crew import Daemon, run, say, todos
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

@@ -17,6 +17,8 @@ from parley.hub.server.store import Store
 from tests.support.hub import Hub, Person
 from tests.support.platforms import WINDOWS
 
+pytestmark = pytest.mark.slow
+
 NOT_A_DATABASE = b"These bytes are not a database. " * 200
 
 

@@ -4,6 +4,8 @@ from pygls.exceptions import JsonRpcException
 from tests.support.editor import editor_on
 from tests.support.hub import Hub, Person
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_bare_client_joins_writes_and_reads(project, tmp_path, monkeypatch):
     with Hub(tmp_path) as hub:

@@ -1,9 +1,12 @@
 """A crew in a room of a real hub."""
 
 import anyio
+import pytest
 
 from tests.support.channels import relaying, until
 from tests.support.hub import Hub, Person
+
+pytestmark = pytest.mark.slow
 
 
 async def hears(person, words):

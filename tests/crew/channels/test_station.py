@@ -3,6 +3,7 @@
 import os
 
 import anyio
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import text
@@ -12,6 +13,8 @@ from parley.crew.channels.outbox import MAX_PARTS, split
 from tests.support.channels import relaying, until
 from tests.support.crew import set_config
 from tests.support.hub import postgres
+
+pytestmark = pytest.mark.slow
 
 
 @given(st.text("a \né😀", max_size=2 * MAX_PARTS), st.integers(8, 20))

@@ -14,6 +14,8 @@ from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, tool
 from tests.support.mock_telegram import TOKEN, MockTelegram, RefusalError
 
+pytestmark = pytest.mark.slow
+
 ANN, EVE, GROUP = 1001, 666, -500
 
 
