@@ -34,6 +34,9 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
+    # On Windows platformdirs asks the system, and would find the developer's own editor settings.
+    monkeypatch.setenv("WIN_PD_OVERRIDE_APPDATA", str(home / "AppData/Roaming"))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "AppData/Local"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")  # Git for Windows converts line ends there
     monkeypatch.setenv("PARLEY_HOME", str(home / "parley"))
     monkeypatch.setenv("PARLEY_AGENT_PATH", str(home / "bin"))
