@@ -15,6 +15,7 @@ parser.add_argument("--quick", action="store_true", help="leave out the slow and
 quick = parser.parse_args().quick
 
 pytest = [install(), "-m", "pytest", "--quiet", "--numprocesses", "auto", "--maxprocesses", "4"]
+pytest += ["--dist", "worksteal"]
 if quick:
     sys.exit(subprocess.call([*pytest, "-m", "not slow and not sealed"], cwd=ROOT))
 

@@ -57,7 +57,7 @@ def impostors(home, monkeypatch):
 
 
 def pytest_itemcollected(item):
-    if {"daemon", "hub", "hubs"} & set(item.fixturenames):
+    if {"parley", "daemon", "hub", "hubs"} & set(item.fixturenames):
         item.add_marker("slow")
 
 

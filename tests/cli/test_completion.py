@@ -8,6 +8,8 @@ import pytest
 from tests.support.command import PARLEY, configure
 from tests.support.platforms import posix_only
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     "parley shi": "parley shims ",
     "parley --resu": "parley --resume-id ",

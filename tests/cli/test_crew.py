@@ -18,6 +18,8 @@ from parley.crew.home import crew_folder
 from tests.support.command import PARLEY
 from tests.support.crew import gate, run, say, todos, tool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _in_the_project(project, monkeypatch):

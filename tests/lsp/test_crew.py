@@ -64,6 +64,7 @@ def test_every_command_is_offered_before_it_is_loaded():
     assert {f"parley.crew.{name}" for name in NAMES} == {c for c in COMMANDS if ".crew." in c}
 
 
+@pytest.mark.slow
 async def test_delegating_starts_a_crew_that_outlasts_the_editor(project, cast):
     cast.on("perf", "Speed it up", tool("ask_human", question="How [fast](command:x)?"))
     cast.on("perf", "Answer: Twice", say("Done ![x](http://127.0.0.1:9/x.png)"))

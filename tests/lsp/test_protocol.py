@@ -16,6 +16,8 @@ from tests.support.command import PARLEY
 from tests.support.editor import editor_on, span, until
 from tests.support.platforms import needs_posix
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def apart(project):

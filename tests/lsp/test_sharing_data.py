@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.command import PARLEY
 from tests.support.editor import editor_on, until
 from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, findings
+
+pytestmark = pytest.mark.slow
 
 
 async def test_runs_findings_dismissals_and_cancelling_are_shared(project, agents, parley):

@@ -12,6 +12,8 @@ import pytest
 from tests.support.command import PARLEY, wait_until
 from tests.support.platforms import needs_posix, posix_only
 
+pytestmark = pytest.mark.slow
+
 CLIENT = {"name": "test", "version": "0"}
 HELLO = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": CLIENT}
 STRIPPING = (
