@@ -4,6 +4,7 @@ Tests marked `sealed` run third-party programs, so they get a network with no ro
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -14,8 +15,17 @@ parser = argparse.ArgumentParser(description="Run the tests.")
 parser.add_argument("--quick", action="store_true", help="leave out the slow and sealed ones")
 quick = parser.parse_args().quick
 
-pytest = [install(), "-m", "pytest", "--quiet", "--numprocesses", "auto", "--maxprocesses", "4"]
-pytest += ["--dist", "worksteal"]
+workers = str((os.cpu_count() or 1) + quick)  # one more than there are cores fills their waits
+pytest = [
+    install(),
+    "-m",
+    "pytest",
+    "--quiet",
+    "--dist=worksteal",
+    "--maxprocesses=4",
+    "-n",
+    workers,
+]
 if quick:
     sys.exit(subprocess.call([*pytest, "-m", "not slow and not sealed"], cwd=ROOT))
 

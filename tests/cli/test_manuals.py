@@ -15,6 +15,8 @@ from tests.support import sessions
 from tests.support.command import PARLEY
 from tests.support.platforms import needs_posix
 
+pytestmark = pytest.mark.slow
+
 BYPASS = "--dangerously-skip-permissions"
 CLAUDE, CODEX = "claude *--tools Read,Grep,Glob *", "codex exec *--sandbox read-only *"
 GEMINI, KIMI = "gemini *--acp*", "kimi *--agent-file*"
