@@ -15,17 +15,9 @@ parser = argparse.ArgumentParser(description="Run the tests.")
 parser.add_argument("--quick", action="store_true", help="leave out the slow and sealed ones")
 quick = parser.parse_args().quick
 
-workers = str((os.cpu_count() or 1) + quick)  # one more than there are cores fills their waits
-pytest = [
-    install(),
-    "-m",
-    "pytest",
-    "--quiet",
-    "--dist=worksteal",
-    "--maxprocesses=4",
-    "-n",
-    workers,
-]
+workers = (os.cpu_count() or 1) + 1 if quick else "auto"  # the extra one fills their waits
+pytest = [install(), "-m", "pytest", "--quiet"]
+pytest += ["--dist=worksteal", "--maxprocesses=4", f"--numprocesses={workers}"]
 if quick:
     sys.exit(subprocess.call([*pytest, "-m", "not slow and not sealed"], cwd=ROOT))
 
