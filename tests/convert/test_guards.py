@@ -221,6 +221,13 @@ def test_a_plugins_own_names_resolve_and_all_of_it_is_reported(project):
     assert all(path in written(project, result) for path in ('"p/s"', " p/x.sh"))
 
 
+@pytest.mark.parametrize("source", ["\\u0000", "p/\\u0000/q", "\\ud800"])
+def test_a_plugin_in_a_folder_that_cannot_exist_costs_only_itself(project, source):
+    listing = f'{{"plugins": [{{"name": "a", "source": "{source}"}}]}}'
+    files = {".claude-plugin/marketplace.json": listing, "commands/go.md": "Go."}
+    assert run(lay(project, files), "gemini").found["command"] == 1
+
+
 def test_personal_settings_alone_are_no_pack(project):
     with pytest.raises(UsageError, match="--from codex"):
         run(lay(project, {".claude/settings.local.json": "{}", "AGENTS.md": "Hi."}))

@@ -43,6 +43,8 @@ class Tree:
     def real(self, path: str) -> str | None:
         """Where `path` is once links are followed, or None if that is outside."""
         if path not in self._real:
+            if "\0" in path:
+                return None
             folder, _, name = path.rpartition("/")
             above = None if os.path.isabs(path) and not folder else self.real(folder)
             if above is None or name in ("", ".", "..") or os.path.islink(self.absolute(path)):
@@ -148,8 +150,6 @@ class Tree:
         return None
 
     def _resolve(self, path: str) -> str | None:
-        if "\0" in path:
-            return None
         real = Path(os.path.realpath(self.absolute(path))).as_posix() + "/"
         if real.startswith(self._prefix):
             return real[len(self._prefix) : -1]
