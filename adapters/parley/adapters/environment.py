@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from parley.adapters.base import AgentError, ToolServer
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.discovery import path_folders
+from parley.core import nesting
 
 Env = Mapping[str, str]
 
@@ -58,7 +59,7 @@ def child_environment(
     env: Env, program: Path, folders: Sequence[Path], cwd: Path
 ) -> dict[str, str]:
     """`env`, made fit for starting `program`. Refuses when agents are nested too deep."""
-    depth = os.environ.get("PARLEY_DEPTH", "")
+    depth = os.environ.get(nesting.VARIABLE, "")
     level = int(depth) if depth.isdecimal() else 0
     if level >= MAX_DEPTH:
         raise AgentError(
@@ -73,6 +74,6 @@ def child_environment(
         **env,
         "PATH": os.pathsep.join(map(str, path)),
         "PWD": str(cwd),
-        "PARLEY_DEPTH": str(level + 1),
+        nesting.VARIABLE: str(level + 1),
         "NoDefaultCurrentDirectoryInExePath": "1",  # or a Windows shim runs a repository's node
     }

@@ -1,16 +1,16 @@
-"""A tool is an async function. Its name, docstring and argument model are what a host sees."""
+"""The tools of the MCP server, and what a host is told of each."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from mcp import types
 from pydantic import AfterValidator
 
 from parley.core.model import Model
-from parley.core.tool_schemas import input_schema, meant
-from parley.engine.config import Panel, validated
+from parley.engine.config import Panel
+from parley.engine.tools import FunctionTool
 from parley.mcp.call import Call
 
 Function = Callable[[Call, Any], Awaitable[str]]
@@ -29,29 +29,16 @@ class InFolder(Model):
 
 
 @dataclass(frozen=True)
-class Tool:
-    function: Function
+class Tool(FunctionTool[Call]):
     annotations: types.ToolAnnotations
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
 
     def listing(self) -> types.Tool:
         return types.Tool(
             name=self.name,
             description=self.function.__doc__,
-            input_schema=input_schema(self._arguments),
+            input_schema=self.schema,
             annotations=self.annotations,
         )
-
-    async def __call__(self, call: Call, given: Mapping[str, object]) -> str:
-        return await self.function(call, validated(self._arguments, meant(given), "Bad arguments"))
-
-    @property
-    def _arguments(self) -> type[Model]:
-        model: type[Model] = get_type_hints(self.function)["arguments"]
-        return model
 
 
 def tool(*, read_only: bool, destructive: bool | None = None) -> Callable[[Function], Tool]:

@@ -10,7 +10,6 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import well_formed
-from parley.core.tool_schemas import input_schema
 from parley.crew.state.turns import SupersededError
 from parley.crew.turn import knowledge, teamwork
 from parley.crew.turn.tool import Caller, Tool
@@ -34,9 +33,7 @@ def _allowed(context: ServerRequestContext[Any]) -> tuple[Caller, dict[str, Tool
 
 async def _list(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
     listing = [
-        types.Tool(
-            name=name, description=t.function.__doc__, input_schema=input_schema(t.arguments)
-        )
+        types.Tool(name=name, description=t.function.__doc__, input_schema=t.schema)
         for name, t in _allowed(context)[1].items()
     ]
     return types.ListToolsResult(tools=listing)

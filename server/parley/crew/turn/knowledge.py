@@ -36,50 +36,50 @@ class Revised(Named):
 
 
 @tool(None)
-async def skill(caller: Caller, given: Named) -> str:
+async def skill(caller: Caller, arguments: Named) -> str:
     """Read one of the skills that your prompt lists."""
     for each in skills.available(caller.persona):
-        if each.name == given.name:
+        if each.name == arguments.name:
             return each.text
-    raise UsageError(f"You have no skill called {given.name!r}.")
+    raise UsageError(f"You have no skill called {arguments.name!r}.")
 
 
 @tool("memory")
-async def remember(caller: Caller, given: Fact) -> str:
+async def remember(caller: Caller, arguments: Fact) -> str:
     """Keep one lasting fact for your later sessions in this project."""
-    owner = caller.persona.name, str(caller.project.root)
-    await anyio.to_thread.run_sync(memory.remember, caller.store, *owner, given.fact)
+    owner = caller.memory_owner
+    await anyio.to_thread.run_sync(memory.remember, caller.store, *owner, arguments.fact)
     return "You will remember it."
 
 
 @tool("memory")
-async def recall(caller: Caller, given: Query) -> str:
+async def recall(caller: Caller, arguments: Query) -> str:
     """Search what you have remembered in this project."""
-    owner = caller.persona.name, str(caller.project.root)
-    found = await anyio.to_thread.run_sync(memory.recall, caller.store, *owner, given.query)
+    owner = caller.memory_owner
+    found = await anyio.to_thread.run_sync(memory.recall, caller.store, *owner, arguments.query)
     return "\n\n".join(fenced(each.text) for each in found) or "You remember nothing about that."
 
 
 @tool("wiki")
-async def wiki_search(caller: Caller, given: Search) -> str:
+async def wiki_search(caller: Caller, arguments: Search) -> str:
     """Find pages of the wiki that the whole crew and the user share."""
     wiki = Wiki(caller.settings.wiki_folder)
-    if given.query:
-        lines = [f"{hit.name}: {hit.excerpt}" for hit in await wiki.search(given.query)]
+    if arguments.query:
+        lines = [f"{hit.name}: {hit.excerpt}" for hit in await wiki.search(arguments.query)]
     else:
         lines = [f"{page.name}: {page.title}" for page in await wiki.pages()]
     return "\n".join(lines) or "There is no such page."
 
 
 @tool("wiki")
-async def wiki_read(caller: Caller, given: Named) -> str:
+async def wiki_read(caller: Caller, arguments: Named) -> str:
     """Read a page of the wiki."""
-    page = await Wiki(caller.settings.wiki_folder).read(given.name)
+    page = await Wiki(caller.settings.wiki_folder).read(arguments.name)
     return f"Revision {page.revision}\n\n{fenced(page.text)}"
 
 
 @tool("wiki")
-async def wiki_write(caller: Caller, given: Revised) -> str:
+async def wiki_write(caller: Caller, arguments: Revised) -> str:
     """Write a page of the wiki. Another writer's changes are merged with yours."""
     if caller.project.settings.allowed_agents is not None:
         raise UsageError(
@@ -87,5 +87,7 @@ async def wiki_write(caller: Caller, given: Revised) -> str:
             "Use your memory, which stays in the project.",
         )
     wiki, author = Wiki(caller.settings.wiki_folder), rows.label(caller.lease.session)
-    page = await wiki.write(given.name, f"{given.text}\n", author=author, base=given.base)
+    page = await wiki.write(
+        arguments.name, f"{arguments.text}\n", author=author, base=arguments.base
+    )
     return f"It is now at revision {page.revision}."

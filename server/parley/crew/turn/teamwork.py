@@ -51,56 +51,60 @@ class Message(Model):
 
 
 @tool("todos")
-async def set_todos(caller: Caller, given: Todos) -> str:
+async def set_todos(caller: Caller, arguments: Todos) -> str:
     """Replace your whole todo list. While one is open, you are woken again."""
-    todos = [{"text": storable(todo.text), "done": todo.done} for todo in given.todos]
+    todos = [{"text": storable(todo.text), "done": todo.done} for todo in arguments.todos]
     await caller.store.write(lambda db: rows.update(db, caller.lease.check(db).id, todos=todos))
-    return f"You have {count(sum(not todo.done for todo in given.todos), 'open todo')}."
+    return f"You have {count(sum(not todo.done for todo in arguments.todos), 'open todo')}."
 
 
 @tool("ask")  # not ask_user, a name that some agents reserve and hide
-async def ask_human(caller: Caller, given: Question) -> str:
+async def ask_human(caller: Caller, arguments: Question) -> str:
     """Ask your human something that only they can tell you. It may take them hours."""
-    _later(caller, lambda db: asking.ask(db, caller.lease.session, "question", given.question))
+    _later(caller, lambda db: asking.ask(db, caller.lease.session, "question", arguments.question))
     return f"It will be asked. {_END_TURN}"
 
 
 @tool("spawn")
-async def spawn(caller: Caller, given: Task) -> str:
+async def spawn(caller: Caller, arguments: Task) -> str:
     """Start a copy of yourself on a large part of your task. Several can work at once."""
     name, target = caller.persona.name, caller.lease.session.target
-    child = Child(rows.new_id(), name, target, caller.access, given.task, "spawn", given.wait)
+    child = Child(
+        rows.new_id(), name, target, caller.access, arguments.task, "spawn", arguments.wait
+    )
     return await _start(caller, child)
 
 
 @tool("delegate")
-async def delegate(caller: Caller, given: Delegation) -> str:
+async def delegate(caller: Caller, arguments: Delegation) -> str:
     """Give a task to an expert. It gets no more access than you have."""
-    child = _expert(caller, given.expert, given.task)
-    return await _start(caller, replace(child, blocks=given.wait))
+    child = _expert(caller, arguments.expert, arguments.task)
+    return await _start(caller, replace(child, blocks=arguments.wait))
 
 
 @tool("consult")
-async def consult(caller: Caller, given: Consultation) -> str:
+async def consult(caller: Caller, arguments: Consultation) -> str:
     """Ask another session or an expert a question, or give a child that is done more to do."""
     session = caller.lease.session
-    if peer := await _peer(caller, given.peer):
-        _later(caller, lambda db: peers.consult(db, session, peer, given.question))
+    if peer := await _peer(caller, arguments.peer):
+        _later(caller, lambda db: peers.consult(db, session, peer, arguments.question))
         return f"It will be asked. {_END_TURN}"
-    child = _expert(caller, given.peer, given.question)
+    child = _expert(caller, arguments.peer, arguments.question)
     return await _start(caller, replace(child, why="consult", access="read"))
 
 
 @tool("message")
-async def send_message(caller: Caller, given: Message) -> str:
+async def send_message(caller: Caller, arguments: Message) -> str:
     """Tell another session or the user something. No answer comes back."""
     session = caller.lease.session
-    if given.to == "user":
-        _later(caller, lambda db: peers.report(db, session, given.text, given.why))
-    elif peer := await _peer(caller, given.to):
-        _later(caller, lambda db: peers.send(db, session, peer, given.text, given.why))
+    if arguments.to == "user":
+        _later(caller, lambda db: peers.report(db, session, arguments.text, arguments.why))
+    elif peer := await _peer(caller, arguments.to):
+        _later(caller, lambda db: peers.send(db, session, peer, arguments.text, arguments.why))
     else:
-        raise UsageError(f"{given.to} is no session that you can write to.", "Give its NAME#ID.")
+        raise UsageError(
+            f"{arguments.to} is no session that you can write to.", "Give its NAME#ID."
+        )
     return "It will be sent when your turn ends."
 
 

@@ -1,22 +1,20 @@
-"""A crew tool is an async function. Its name, docstring and arguments are what an agent sees."""
+"""A crew's tool, and the turn that calls it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
 from parley.adapters.base import Access
-from parley.core.model import Model
-from parley.core.tool_schemas import meant
 from parley.crew.personas import Persona
 from parley.crew.requests import Text
 from parley.crew.settings import CrewSettings
 from parley.crew.state.rows import masked
 from parley.crew.state.turns import Effect, Lease
 from parley.crew.store import Store
-from parley.engine.config import validated
 from parley.engine.project import Project
+from parley.engine.tools import FunctionTool
 
 Words = Annotated[Text, AfterValidator(masked)]
 
@@ -34,23 +32,14 @@ class Caller:
     effects: list[Effect] = field(default_factory=list)  # for when the turn ends
     children: dict[str, str] = field(default_factory=dict)  # among those; personas by id
 
+    @property
+    def memory_owner(self) -> tuple[str, str]:
+        return self.persona.name, str(self.project.root)
+
 
 @dataclass(frozen=True)
-class Tool:
-    function: Callable[[Caller, Any], Awaitable[str]]
+class Tool(FunctionTool[Caller]):
     skill: str | None  # which a persona must be allowed
-
-    @property
-    def name(self) -> str:
-        return self.function.__name__
-
-    @property
-    def arguments(self) -> type[Model]:
-        model: type[Model] = get_type_hints(self.function)["given"]
-        return model
-
-    async def __call__(self, caller: Caller, given: Mapping[str, object]) -> str:
-        return await self.function(caller, validated(self.arguments, meant(given), "Bad arguments"))
 
 
 def tool(skill: str | None) -> Callable[[Callable[[Caller, Any], Awaitable[str]]], Tool]:

@@ -103,7 +103,7 @@ class Turn:
             brief, briefed = await self._compact(seat, brief, older), older[-1].number
         if caller.persona.may("memory"):
             about = " ".join(entry.text for entry in news) or session.title
-            owner = session.persona, str(caller.project.root)
+            owner = caller.memory_owner
             memories = await anyio.to_thread.run_sync(memory.recall, self._store, *owner, about)
         sections = [
             *prompt.standing(session, caller.persona, caller.access),

@@ -1,0 +1,60 @@
+"""A tool is an async function. Its name, docstring and argument model are what an agent sees."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from parley.core.model import Model
+from parley.engine.config import validated
+
+C = TypeVar("C")  # whom a tool acts for
+
+_NOISE = ("title", "additionalProperties", "$defs")
+
+
+@dataclass(frozen=True)
+class FunctionTool(Generic[C]):
+    function: Callable[[C, Any], Awaitable[str]]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = self._arguments.model_json_schema()
+        return _compact(schema, schema.get("$defs", {}))
+
+    async def __call__(self, caller: C, given: Mapping[str, object]) -> str:
+        arguments = validated(self._arguments, _meant(given), "Bad arguments")
+        return await self.function(caller, arguments)
+
+    @cached_property
+    def _arguments(self) -> type[Model]:
+        model: type[Model] = get_type_hints(self.function)["arguments"]
+        return model
+
+
+def _meant(given: Mapping[str, object]) -> dict[str, object]:
+    """Models fill in the arguments that they mean to leave out."""
+    inner = {name: _meant(v) if isinstance(v, dict) else v for name, v in given.items()}
+    return {name: value for name, value in inner.items() if value not in (None, "", [], {})}
+
+
+def _compact(schema: dict[str, Any], models: Mapping[str, Any]) -> dict[str, Any]:
+    """Hosts pay for a schema on every turn, and some refuse references and unions."""
+    schema = dict(schema)
+    while choices := schema.pop("anyOf", None):
+        schema = choices[0] | schema
+    if reference := schema.pop("$ref", None):
+        schema = models[reference.rpartition("/")[2]] | schema
+    if fields := schema.get("properties"):
+        schema["properties"] = {name: _compact(field, models) for name, field in fields.items()}
+    if items := schema.get("items"):
+        schema["items"] = _compact(items, models)
+    return {
+        key: value
+        for key, value in schema.items()
+        if key not in _NOISE and (value or key != "default")
+    }
