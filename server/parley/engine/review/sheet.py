@@ -2,24 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from parley.core.text import split_lines
-from parley.engine.excerpts import Lines
 from parley.engine.results import Finding, Opinion
 from parley.engine.review.claims import SEVERITIES, Claim
-from parley.engine.review.fitting import fit
 from parley.engine.review.following import carry_over, place_fields
 from parley.engine.review.ledger import digest
 from parley.engine.review.merging import merge
-from parley.engine.review.placing import Code
-from parley.engine.tracking import Passage, Span, whole_lines
-
-
-@dataclass(frozen=True)
-class Placed:
-    claim: Claim
-    span: Span | None
+from parley.engine.review.placer import Placed, Placer
 
 
 @dataclass(frozen=True)
@@ -35,9 +25,10 @@ class Earlier:
 
 class Sheet:
     def __init__(
-        self, path: str | None, text: str, spans: Sequence[Lines] = (), *, is_current: bool = True
+        self, path: str | None, text: str, placer: Placer | None = None, *, is_current: bool = True
     ) -> None:
-        self.path, self.text, self._spans = path, text, spans
+        self.path, self.text = path, text
+        self._placer = placer or Placer.outside(path, text)
         self._is_current = is_current
         self.lines = split_lines(text)
         self._claims: dict[str, Placed] = {}
@@ -48,19 +39,7 @@ class Sheet:
         self._verdicts: dict[str, dict[str, str | None]] = {}
 
     def place(self, claim: Claim) -> Placed:
-        """The claim with the lines of the code that it quotes, or with none."""
-        span, replacement = None, None
-        if claim.quote and claim.quote.strip():
-            if found := self._code.place(claim.quote, hint=claim.start_line, within=self._spans):
-                span = self._passage.span(found.start, found.end)
-                if found.verbatim and claim.replacement is not None:
-                    replacement = fit(claim.replacement, claim.quote, span, self.lines)
-        elif claim.start_line and 1 <= claim.start_line <= len(self.lines):
-            last = min(max(claim.end_line or 0, claim.start_line), len(self.lines))
-            span = whole_lines(self.lines, claim.start_line - 1, last - 1)
-        start, end = (span.line + 1, span.end_line + 1) if span else (None, None)
-        placed = replace(claim, path=self.path, start_line=start, end_line=end)
-        return Placed(replace(placed, replacement=replacement), span)
+        return self._placer.place(claim)
 
     def add(self, placed: Placed) -> None:
         # An id made of the content keeps the merge from depending on the order of arrival.
@@ -156,14 +135,6 @@ class Sheet:
                 **_votes(opinions),
             }
         )
-
-    @cached_property
-    def _code(self) -> Code:
-        return Code(self.text)
-
-    @cached_property
-    def _passage(self) -> Passage:
-        return Passage(self.lines)
 
 
 def without(finding: Finding, reviewers: Collection[str]) -> Finding | None:

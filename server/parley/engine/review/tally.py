@@ -14,7 +14,8 @@ from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding
 from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Entry, Ledger, drop, keep
-from parley.engine.review.sheet import Earlier, Placed, Sheet, without
+from parley.engine.review.placer import Placed, Placer
+from parley.engine.review.sheet import Earlier, Sheet, without
 from parley.engine.review.subjects import Subject
 
 
@@ -38,7 +39,7 @@ class Tally:
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
         self.export: Path | None = None  # a copy of the revision under review, if it is one
         for s in subjects:
-            self._open(s.path, Sheet(s.path, s.text, s.spans, is_current=s.is_current))
+            self._open(s.path, Sheet(s.path, s.text, Placer(s), is_current=s.is_current))
 
     def earlier(self, path: str) -> list[Earlier]:
         """What this panel said before and what the user dismissed. Others' words would sway it."""
