@@ -3,7 +3,22 @@ import socket
 import pytest
 
 from tests.support.mock_model import MockModel
-from tests.support.real_clis import RealAgents
+from tests.support.real_clis import NAMES, RealAgents
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("also_old"):
+        metafunc.parametrize("real_agents", ["pinned", "old"], indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    """Only three of the CLIs have an old release here."""
+
+    def is_possible(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        return given.get("real_agents") != "old" or given.get("name", NAMES[0]) in NAMES
+
+    items[:] = filter(is_possible, items)
 
 
 def pytest_runtest_setup(item):
@@ -26,7 +41,8 @@ def model():
 def real_agents(request, home, model, monkeypatch):
     """The three real CLIs, as Parley finds them from this process or a child, using `model`."""
     assert request.node.get_closest_marker("sealed"), "real CLIs run only in sealed tests"
-    agents = RealAgents(home, model.url, monkeypatch.setenv)
+    old = getattr(request, "param", None) == "old"
+    agents = RealAgents(home, model.url, monkeypatch.setenv, old)
     if "name" in request.fixturenames:  # the test is about one CLI, which may be another
         agents.add(request.getfixturevalue("name"))
     return agents

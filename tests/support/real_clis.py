@@ -22,11 +22,14 @@ PLACES = {
     "qwen": "agents/node_modules/.bin/qwen",
     "kimi": "agents/node_modules/.bin/kimi",
     "aider": "runtimes/bin/aider",
+    "goose": "goose/node_modules/@aaif/goose-binary-*/bin/goose",
     "agent-node": "runtimes/bin/node",
     "llama-server": "runtimes/bin/llama-server",
     "tiny-model": "runtimes/tiny.gguf",
 }
 NAMES = ("claude", "codex", "gemini")
+# Releases of these from three months before the pinned ones.
+PLACES |= {f"old-{name}": f"old-{PLACES[name]}" for name in NAMES}
 EVERY_NAME = (*NAMES, "copilot", "opencode", "qwen", "kimi", "aider")
 SETTINGS = {
     "claude": ".claude/settings.json",
@@ -51,6 +54,7 @@ def pinned(name):
     """The version of an agent CLI that the tests run."""
     folder = TOOLS.parent / ".ci/agents"
     packages = json.loads((folder / "package.json").read_text())["dependencies"]
+    packages |= json.loads((folder / "goose/package.json").read_text())["dependencies"]
     packages |= re.findall(r"(\S+)==(\S+)", (folder / "requirements.txt").read_text())
     return next((version for package, version in packages.items() if name in package), None)
 
@@ -88,6 +92,15 @@ def _variables(name, url):
             "AIDER_SHOW_RELEASE_NOTES": "false",
             "BROWSER": "true",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            **openai,
+        },
+        "goose": {
+            "GOOSE_PROVIDER": "openai",
+            "GOOSE_MODEL": "m1",
+            "OPENAI_HOST": url,
+            "GOOSE_DISABLE_KEYRING": "1",
+            "GOOSE_DISABLE_SESSION_NAMING": "true",  # or it asks the model for a title
+            "GOOSE_TELEMETRY_OFF": "1",
             **openai,
         },
     }[name]
@@ -141,8 +154,9 @@ def _settings(name, url):
 class RealAgents:
     """Claude Code, Codex and Gemini CLI in a scratch home, set up to use the model at `url`."""
 
-    def __init__(self, home, url, setenv):
+    def __init__(self, home, url, setenv, old=False):
         self.home = home
+        self.old = old
         self.env = {}
         self._url = url
         self._setenv = setenv
@@ -153,9 +167,9 @@ class RealAgents:
             self.add(name)
 
     def add(self, name):
-        """Install another of EVERY_NAME."""
+        """Install another of EVERY_NAME, or goose."""
         if not (self.home / "bin" / name).exists():
-            (self.home / "bin" / name).symlink_to(tool(name))
+            (self.home / "bin" / name).symlink_to(tool(f"old-{name}" if self.old else name))
             self.set(**_variables(name, self._url))
             if settings := _settings(name, self._url):
                 self.configure(name, **settings)
