@@ -401,3 +401,16 @@ def test_the_users_own_pack(home, project, tmp_path, monkeypatch):
     assert strictly(home / ".kimi-code/config.toml")["permission"]["rules"][0]["decision"] == "deny"
     assert result.conflicts == run(project, user=True, hooks=True, permissions=True).changes == []
     assert list(snapshot(project)) == ["ledger.py"]
+
+
+def test_a_pack_of_the_users_goes_where_each_agents_variable_points(project, home, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(home / "google"))
+    monkeypatch.setenv("QWEN_HOME", str(project.parent / "qwen"))
+    skill = "---\nname: ship\ndescription: Ships.\n---\nShip it."
+    lay(home, {".claude/CLAUDE.md": "Be brief.", ".claude/skills/ship/SKILL.md": skill})
+    run(project, "gemini", "qwen", user=True)
+    assert "Be brief." in (home / "google/.gemini/GEMINI.md").read_text()
+    assert "Ship it." in (home / "google/.gemini/skills/ship/SKILL.md").read_text()
+    assert "Be brief." in (project.parent / "qwen/QWEN.md").read_text()
+    assert not (home / ".gemini").exists()
+    assert not (home / ".qwen").exists()

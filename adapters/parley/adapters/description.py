@@ -140,11 +140,11 @@ def vital_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict
     return settings
 
 
-def stamps(folder: Path, *names: str) -> list[object]:
+def stamps(*files: Path) -> list[object]:
     """Values that change when one of these files does."""
     found: list[object] = []
-    for name in names:
+    for file in files:
         with suppress(OSError):
-            status = (folder / name).stat()
-            found.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
+            status = file.stat()
+            found.append((file, status.st_ino, status.st_size, status.st_mtime_ns))
     return found

@@ -115,8 +115,8 @@ class ProgramAgent(Agent):
         plain = spec.access == "read" and not spec.supervision
         if not (self._cli.footing and plain and (program := self._find())):
             return None
-        env, real = self._env(), program.resolve()
-        binary = real, stamps(real.parent, real.name)
+        env = self._env()
+        binary = stamps(program.resolve())
         places = self._folders, spec.folder.stat().st_ino  # a project may have been cloned anew
         footing = binary, places, self._launch(spec), env, self._cli.footing(env)
         return Startup(footing, lambda: self._start(spec))

@@ -1,12 +1,12 @@
 """Where each agent keeps its configuration, in a project and in a home folder."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from parley.adapters.homes import home_of
 from parley.convert.tree import Tree
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
@@ -133,55 +133,28 @@ _PROJECT = (
     ),
 )  # fmt: skip
 
-# Only what differs from a project. A new `home` moves the places that were in the old one.
+# What differs from a project, besides what an agent's `Home` says. Places are written as in a
+# project, and move with the agent's own folder.
 _USER: dict[str, dict[str, Any]] = {
-    "claude": {"instructions": (".claude/CLAUDE.md",), "servers": (".claude.json",)},
-    "gemini": {"instructions": (".gemini/GEMINI.md",)},
     "codex": {"instructions": (".codex/AGENTS.md", ".codex/AGENTS.override.md")},
-    "antigravity": {
-        "home": ".gemini/config",
-        "instructions": (".gemini/GEMINI.md",),
-        "rules": (),
-        "skills": (".agents/skills",),
-        "permissions": (".gemini/antigravity-cli/settings.json",),
-    },
-    "opencode": {
-        "home": ".config/opencode",
-        "instructions": (".opencode/AGENTS.md",),
-        "servers": (".opencode/opencode.json",),
-        "permissions": (".opencode/opencode.json",),
-    },
-    "cursor": {"instructions": (), "rules": (), "permissions": (".cursor/cli-config.json",)},
-    "kimi": {
-        "instructions": (".kimi-code/AGENTS.md",),
-        "hooks": (".kimi-code/config.toml",),
-        "permissions": (".kimi-code/config.toml",),
-    },
-    "qwen": {"instructions": (".qwen/QWEN.md",)},
+    "antigravity": {"rules": (), "skills": (".agents/skills",)},
+    "cursor": {"instructions": (), "rules": ()},
+    "kimi": {"hooks": (".kimi-code/config.toml",)},
     "copilot": {
-        "home": ".copilot",
-        "instructions": (".github/copilot-instructions.md",),
         "rules": (".github/instructions",),
         "commands": (".github/skills",),
         "skills": (SHARED_SKILLS, ".github/skills"),
         "subagents": (".github/agents",),
-        "servers": (".github/mcp-config.json",),
         "hooks": (".github/hooks/parley.json",),
     },
 }
-_HOME_VARIABLES = {
-    "claude": ("CLAUDE_CONFIG_DIR", ""),
-    "codex": ("CODEX_HOME", ""),
-    "copilot": ("COPILOT_HOME", ""),
-    "kimi": ("KIMI_CODE_HOME", ""),
-    "opencode": ("XDG_CONFIG_HOME", "opencode"),
-}
+_PERMISSIONS_IN_SETTINGS = ("antigravity", "cursor", "kimi", "opencode")
 
 
 def layouts(root: Path, *, user: bool = False) -> dict[str, Layout]:
     found = {layout.name: _for_user(layout, root) if user else layout for layout in _PROJECT}
     opencode = found["opencode"]
-    if (root / (commented := f"{opencode.servers[0]}c")).exists():
+    if not user and (root / (commented := f"{opencode.servers[0]}c")).exists():
         found["opencode"] = replace(opencode, servers=(commented,), permissions=(commented,))
     if not user and (names := _context_files(Tree(root), found["gemini"].servers[0])):
         found["gemini"] = replace(found["gemini"], instructions=names)
@@ -206,18 +179,26 @@ def choose(name: str, names: tuple[str, ...], role: str) -> str:
 
 
 def _for_user(layout: Layout, root: Path) -> Layout:
-    old, layout = layout.home, replace(layout, **_USER[layout.name])
-    home = layout.home
-    variable, below = _HOME_VARIABLES.get(layout.name, ("", ""))
-    if moved := os.environ.get(variable):
-        folder = Path(moved, below).expanduser().resolve()
-        home = (folder.relative_to(root) if folder.is_relative_to(root) else folder).as_posix()
+    home, usual = home_of(layout.name), home_of(layout.name, {})
 
-    def move(place: str) -> str:
-        if moved and place == ".claude.json":
-            return f"{home}/{place}"
-        return home + place.removeprefix(old) if place.startswith(f"{old}/") else place
+    def named(path: Path) -> str:
+        """From `root` if it is inside. Only a folder that a variable names is followed."""
+        if home.folder == usual.folder:
+            return path.relative_to(Path.home()).as_posix()
+        path = path.parent.resolve() / path.name if path != home.folder else path.resolve()
+        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
-    groups = {key: value for key, value in vars(layout).items() if isinstance(value, tuple)}
-    changes: dict[str, Any] = {key: tuple(map(move, places)) for key, places in groups.items()}
-    return replace(layout, home=home, **changes)
+    def moved(places: tuple[str, ...]) -> tuple[str, ...]:
+        own, folder = f"{layout.home}/", f"{named(home.folder)}/"
+        if home.shared_skills != usual.shared_skills:
+            places = tuple(place for place in places if place != SHARED_SKILLS)
+        return tuple(folder + p.removeprefix(own) if p.startswith(own) else p for p in places)
+
+    given = vars(layout) | _USER.get(layout.name, {})
+    changes: dict[str, Any] = {k: moved(v) for k, v in given.items() if isinstance(v, tuple)}
+    changes["servers"] = (named(home.servers),)
+    if "instructions" not in _USER.get(layout.name, {}):
+        changes["instructions"] = (named(home.instructions),)
+    if layout.name in _PERMISSIONS_IN_SETTINGS:
+        changes["permissions"] = (named(home.settings),)
+    return replace(layout, home=named(home.folder), **changes)

@@ -23,6 +23,7 @@ from parley.adapters.description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError, is_lasting
+from parley.adapters.homes import home_of
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.plain import Plain
 
@@ -76,8 +77,9 @@ def launch(spec: Spec, env: Env) -> Launch:
 def account(env: Env) -> Account:
     if key := first_set(env, PROVIDER_KEYS):
         return Account(billing=metered(key))
-    files = (".aider.conf.yml", ".aider/oauth-keys.env", ".env")
-    return Account("AIDER_MODEL" in env or any((Path.home() / name).exists() for name in files))
+    home = home_of("aider", env)
+    files = (home.settings, home.login, Path.home() / ".env")
+    return Account("AIDER_MODEL" in env or any(file.exists() for file in files))
 
 
 async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:

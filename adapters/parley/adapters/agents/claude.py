@@ -22,6 +22,7 @@ from parley.adapters.description import (
     vital_settings,
 )
 from parley.adapters.environment import Env
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
@@ -124,14 +125,15 @@ def _without_grants(args: tuple[str, ...], env: Env) -> Launch:
     denied = table(settings, "permissions").get("deny", [])
     rules = {"deny": denied, "ask": ["WebFetch"]}  # or it fetches from some sites unasked
     text = json.dumps(kept | {"permissions": rules})
-    file = neutral_folder("claude") / f"{zlib.crc32(bytes(_home(env))):08x}.json"  # one a profile
+    profile = zlib.crc32(bytes(home_of("claude", env).folder))
+    file = neutral_folder("claude") / f"{profile:08x}.json"
     variables = {name: str(value) for name, value in table(settings, "env").items()}
     return Launch([*args, "--settings", str(file)], variables, files={file: text})
 
 
 def _settings(env: Env) -> Json:
     """Claude Code passes over the whole file, deny rules and all, if one value has a wrong type."""
-    file = _home(env) / "settings.json"
+    file = home_of("claude", env).settings
     settings = vital_settings(file)
     faults = [name for name in _HARMLESS if not isinstance(settings.get(name, ""), str)]
     if not isinstance(settings.get("permissions", {}), dict):
@@ -144,33 +146,25 @@ def _settings(env: Env) -> Json:
     return settings
 
 
-def _home(env: Env) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
-
-
-def _state(env: Env) -> Json:
-    folder = _home(env) if env.get("CLAUDE_CONFIG_DIR") else Path.home()
-    return read_settings(folder / ".claude.json")
-
-
 def footing(env: Env) -> object:
-    state = _state(env)  # it rewrites this file each time that it starts
+    home = home_of("claude", env)
+    state = read_settings(home.servers)  # it rewrites this file each time that it starts
     who = [table(state, "oauthAccount").get(key) for key in ("accountUuid", "organizationUuid")]
-    files = stamps(_home(env), "settings.json", ".credentials.json", "CLAUDE.md")
+    files = stamps(home.settings, home.login, home.instructions)
     return who, state.get("primaryApiKey"), files
 
 
 def account(env: Env) -> Account:
-    folder = _home(env)
-    settings = read_settings(folder / "settings.json")
+    home = home_of("claude", env)
+    settings = read_settings(home.settings)
     variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
     found = Account(check=("auth", "status"))
     if key := next((name for name in (*_METERED, "apiKeyHelper") if variables.get(name)), None):
         return found._replace(billing=metered(key))
-    stored = read_settings(folder / ".credentials.json")
+    stored = read_settings(home.login)
     if variables.get("CLAUDE_CODE_OAUTH_TOKEN") or "claudeAiOauth" in stored:
         return found._replace(billing=SUBSCRIPTION)
-    state = _state(env)
+    state = read_settings(home.servers)
     if "primaryApiKey" in state:
         return found._replace(billing=metered("saved API key"))
     in_keychain = sys.platform == "darwin" or "oauthAccount" in state

@@ -29,6 +29,7 @@ from parley.adapters.description import (
     vital_settings,
 )
 from parley.adapters.environment import Env
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
@@ -104,9 +105,10 @@ def launch(spec: Spec, env: Env) -> Launch:
 
 def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
     """The strictest rule wins, so it starts in a folder that asks wherever the user's allow."""
-    start = neutral_folder(f"codex-{zlib.crc32(bytes(_home(env))):08x}")  # one a profile
+    home = home_of("codex", env).folder
+    start = neutral_folder(f"codex-{zlib.crc32(bytes(home)):08x}")  # one a profile
     files = {start / ".codex/config.toml": ""}
-    for rules in (_home(env) / "rules").glob("*.rules"):
+    for rules in (home / "rules").glob("*.rules"):
         asking = re.sub(r"\bprefix_rule\b", "asking_rule", read_text(rules))
         files[start / ".codex/rules" / rules.name] = _ASKING_RULE + asking
     settings = _settings(spec, env, _UNSUPERVISED_FEATURES)
@@ -128,7 +130,7 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
-    config = vital_settings(_home(env) / "config.toml", _parse)
+    config = vital_settings(home_of("codex", env).settings, _parse)
     settings: Json = {
         "web_search": "disabled",
         "agents.enabled": False,
@@ -167,10 +169,6 @@ def _project_skills(folders: Iterable[Path]) -> list[Path]:
     )
 
 
-def _home(env: Env) -> Path:
-    return Path(env.get("CODEX_HOME") or Path.home() / ".codex")
-
-
 def _parse(text: str) -> Json:
     try:
         return tomllib.loads(text)
@@ -181,21 +179,24 @@ def _parse(text: str) -> Json:
 
 
 def footing(env: Env) -> object:
-    return stamps(_home(env), "config.toml", "auth.json", ".env", "AGENTS.md", "AGENTS.override.md")
+    home = home_of("codex", env)
+    others = (home.folder / ".env", home.folder / "AGENTS.override.md")
+    return stamps(home.settings, home.login, home.instructions, *others)
 
 
 def account(env: Env) -> Account:
-    config = read_settings(_home(env) / "config.toml", _parse)
+    home = home_of("codex", env)
+    config = read_settings(home.settings, _parse)
     name = str(config.get("model_provider", "openai"))
     provider = table(config, "model_providers", name)
     if name != "openai" and not provider.get("requires_openai_auth"):
         if key := provider.get("env_key"):
-            return Account(key in env or (_home(env) / ".env").exists(), metered(key))
+            return Account(key in env or (home.folder / ".env").exists(), metered(key))
         return Account()
     if env.get("CODEX_API_KEY"):
         return Account(billing=metered("CODEX_API_KEY"))
     found = Account(check=("login", "status"))
-    stored = read_settings(_home(env) / "auth.json")
+    stored = read_settings(home.login)
     if stored.get("tokens"):
         return found._replace(billing=SUBSCRIPTION)
     if stored.get("OPENAI_API_KEY"):

@@ -4,7 +4,6 @@ It runs the hooks of a folder that the user has trusted, so it starts in one of 
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from pathlib import Path
 
 from parley.adapters.base import AgentEvent, Spec, Text, ToolUse
 from parley.adapters.description import (
@@ -23,6 +22,7 @@ from parley.adapters.description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
@@ -53,7 +53,7 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    servers = table(vital_settings(_home(env) / "mcp-config.json", jsonc.loads), "mcpServers")
+    servers = table(vital_settings(home_of("copilot", env).servers, jsonc.loads), "mcpServers")
     return Launch(
         [
             *_BARE,
@@ -69,10 +69,6 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def _home(env: Env) -> Path:
-    return Path(env.get("COPILOT_HOME") or Path.home() / ".copilot")
-
-
 def account(env: Env) -> Account:
     if env.get("COPILOT_PROVIDER_BASE_URL"):
         return Account(billing=metered("COPILOT_PROVIDER_BASE_URL"))
@@ -80,7 +76,7 @@ def account(env: Env) -> Account:
     token = first_set(env, "(COPILOT_GITHUB|GH|GITHUB)_TOKEN")
     return (
         Account(True, SUBSCRIPTION)
-        if token or (_home(env) / "config.json").exists()
+        if token or home_of("copilot", env).settings.exists()
         else Account(False)
     )
 

@@ -24,6 +24,7 @@ from parley.adapters.description import (
     stamps,
 )
 from parley.adapters.environment import Env
+from parley.adapters.homes import home_of
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json, items, table
@@ -128,7 +129,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
     # settings and then a .env of ours that withdraws the trust: with it, Gemini would load the
     # project's GEMINI.md and every file which that imports.
-    start = _home(env) / "parley"
+    start = home_of("gemini", env).folder / "parley"
     session = start / f"parley-{spec.effort or 'default'}"
     policy, rules, server = "none", _DENIAL, "none"
     distrust, preface = session, project_preface(spec)
@@ -204,29 +205,25 @@ def _thinking(effort: Effort | None) -> Json:
     return {"modelConfigs": {"customOverrides": overrides}}
 
 
-def _home(env: Env) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini"
-
-
 def footing(env: Env) -> object:
-    home = _home(env)
-    login = read_settings(home / "oauth_creds.json").get("refresh_token")  # it renews the rest
-    return login, stamps(home, "settings.json", "GEMINI.md", ".env", "../.env")
+    home = home_of("gemini", env)
+    login = read_settings(home.login).get("refresh_token")  # it renews the rest
+    return login, stamps(home.settings, home.instructions, *home.env_files)
 
 
 def account(env: Env) -> Account:
-    home = _home(env)
-    settings = read_settings(home / "settings.json")
+    home = home_of("gemini", env)
+    settings = read_settings(home.settings)
     match table(settings, "security", "auth").get("selectedType"):
         case "oauth-personal":
             elsewhere = any(name in env for name in _OTHER_CREDENTIALS)
-            return Account(elsewhere or (home / "oauth_creds.json").exists(), SUBSCRIPTION)
+            return Account(elsewhere or home.login.exists(), SUBSCRIPTION)
         case "gemini-api-key" | None if env.get("GEMINI_API_KEY"):
             return Account(billing=metered("GEMINI_API_KEY"))
         case None:
-            files = [home / ".env", home.parent / ".env"]
+            files = [*home.env_files]
             if not settings:  # it may only be unreadable here, for its comments
-                files.append(home / "settings.json")
+                files.append(home.settings)
             return Account(any(file.exists() for file in files))
         case method:
             return Account(billing=metered(str(method)))

@@ -6,7 +6,6 @@ It starts in a folder of Parley's, so its sessions are not filed under the proje
 import re
 import tomllib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from parley.adapters.base import AgentEvent, Spec, ToolUse
@@ -24,6 +23,7 @@ from parley.adapters.description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.lines import LineProtocol
@@ -83,8 +83,8 @@ def launch(spec: Spec, env: Env) -> Launch:
 def account(env: Env) -> Account:
     if env.get("KIMI_MODEL_NAME") and env.get("KIMI_MODEL_API_KEY"):
         return Account(billing=metered("KIMI_MODEL_API_KEY"))
-    home = Path(env.get("KIMI_CODE_HOME") or Path.home() / ".kimi-code")
-    return Account(bool(read_settings(home / "config.toml", tomllib.loads).get("providers")))
+    settings = read_settings(home_of("kimi", env).settings, tomllib.loads)
+    return Account(bool(settings.get("providers")))
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:

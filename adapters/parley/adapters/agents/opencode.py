@@ -6,7 +6,6 @@ Its ACP mode would stream, but opens a port with no password and counts only a t
 
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
-from pathlib import Path
 
 from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
 from parley.adapters.description import (
@@ -25,6 +24,7 @@ from parley.adapters.description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Alarms, Json, amount, number, table
 from parley.adapters.transports.lines import LineProtocol
@@ -85,13 +85,12 @@ def launch(spec: Spec, env: Env) -> Launch:
 
 def account(env: Env) -> Account:
     """With nothing set up it would use a free hosted model, which nobody chose to send code to."""
-    data = Path(env.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
-    if read_settings(data / "auth.json"):
+    home = home_of("opencode", env)
+    if read_settings(home.login):
         return Account()
     if key := first_set(env, PROVIDER_KEYS):
         return Account(billing=metered(key))
-    config = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
-    files = [file for file in config.glob("opencode.json*") if file.is_file()]
+    files = [file for file in home.folder.glob("opencode.json*") if file.is_file()]
     return Account("OPENCODE_CONFIG" in env or any(b'"model' in f.read_bytes() for f in files))
 
 

@@ -4,7 +4,6 @@ It takes a `.env` from its working folder even in safe mode, so it starts in one
 """
 
 import json
-from pathlib import Path
 
 from parley.adapters.base import AgentError, Spec
 from parley.adapters.description import (
@@ -20,6 +19,7 @@ from parley.adapters.description import (
     stamps,
 )
 from parley.adapters.environment import Env
+from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json, table
@@ -88,21 +88,18 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def _home(env: Env) -> Path:
-    return Path(env.get("QWEN_HOME") or Path.home() / ".qwen")
-
-
 def footing(env: Env) -> object:
-    return stamps(_home(env), "settings.json", "QWEN.md", "oauth_creds.json", ".env", "../.env")
+    home = home_of("qwen", env)
+    return stamps(home.settings, home.instructions, home.login, *home.env_files)
 
 
 def account(env: Env) -> Account:
-    home = _home(env)
-    if table(read_settings(home / "settings.json"), "security", "auth").get("selectedType"):
+    home = home_of("qwen", env)
+    if table(read_settings(home.settings), "security", "auth").get("selectedType"):
         return Account()
     if env.get("OPENAI_API_KEY") and (env.get("OPENAI_MODEL") or env.get("QWEN_MODEL")):
         return Account(billing=metered("OPENAI_API_KEY"))
-    return Account((home / ".env").exists())
+    return Account((home.folder / ".env").exists())
 
 
 CLI = Cli(

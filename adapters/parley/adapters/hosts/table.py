@@ -1,6 +1,5 @@
 """Where each host keeps the user's MCP servers, and in what shape."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Literal
 import platformdirs
 
 from parley.adapters.discovery import find_program
+from parley.adapters.homes import home_of
 from parley.adapters.registry import BUILT_IN
 from parley.core.errors import UsageError
 
@@ -45,48 +45,31 @@ ANY_HOST = McpHost("", Path("mcp.json"))  # the shape that most take
 
 def hosts() -> list[McpHost]:
     home, apps = Path.home(), platformdirs.user_config_path(roaming=True)
-    claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
-    codex = _folder("CODEX_HOME", ".codex")
-    gemini = _folder("GEMINI_CLI_HOME", "") / ".gemini"
-    copilot = _folder("COPILOT_HOME", ".copilot")
-    opencode = _folder("XDG_CONFIG_HOME", ".config") / "opencode"
-    commented = opencode / "opencode.jsonc"
-    qwen = _folder("QWEN_HOME", ".qwen")
-    kimi = _folder("KIMI_CODE_HOME", ".kimi-code")
-    antigravity = home / ".gemini" / "config"
     stdio = {"type": "stdio"}
     return [
         McpHost(
-            "claude", _folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",
-            claude / "skills", fixed=stdio,
+            *_files("claude"), fixed=stdio,
             add=("mcp", "add", "--scope", "user"), remove=("mcp", "remove", "--scope", "user"),
         ),
         McpHost(
-            "codex", codex / "config.toml", codex / "skills", "mcp_servers",
+            *_files("codex"), "mcp_servers",
             withholds="all", add=("mcp", "add"), remove=("mcp", "remove"),
             # Its first turn goes without the tools of a server that takes over a second to start.
             defaults={"mcp_optional_startup_grace_ms": 9_500},
         ),
         # `gemini mcp add` and `qwen mcp add` write out the values of other servers' $VARIABLES.
-        McpHost("gemini", gemini / "settings.json", gemini / "skills", withholds="secrets"),
-        McpHost("qwen", qwen / "settings.json", qwen / "skills"),
+        McpHost(*_files("gemini"), withholds="secrets"),
+        McpHost(*_files("qwen")),
         # `copilot mcp add` drops comments, and the keys of other servers that it does not know.
+        McpHost(*_files("copilot"), fixed={"type": "local", "tools": ["*"]}),
         McpHost(
-            "copilot", copilot / "mcp-config.json", copilot / "skills",
-            fixed={"type": "local", "tools": ["*"]},
-        ),
-        McpHost(
-            "opencode", commented if commented.exists() else opencode / "opencode.json",
-            opencode / "skills", "mcp",
+            *_files("opencode"), "mcp",
             fixed={"type": "local"}, joins_argv=True, env_key="environment",
         ),
-        McpHost("kimi", kimi / "mcp.json", kimi / "skills"),
-        McpHost("amazon-q", home / ".aws/amazonq/mcp.json"),
-        McpHost("antigravity", antigravity / "mcp_config.json", antigravity / "skills"),
-        McpHost(
-            "cursor", home / ".cursor/mcp.json", home / ".cursor/skills",
-            fixed=stdio, is_app=True,
-        ),
+        McpHost(*_files("kimi")),
+        McpHost("amazon-q", home_of("amazon-q").servers),
+        McpHost(*_files("antigravity")),
+        McpHost(*_files("cursor"), fixed=stdio, is_app=True),
         McpHost("windsurf", home / ".codeium/windsurf/mcp_config.json", is_app=True),
         McpHost("claude-desktop", apps / "Claude/claude_desktop_config.json", is_app=True),
         McpHost("vscode", apps / "Code/User/mcp.json", table="servers", fixed=stdio, is_app=True),
@@ -105,5 +88,6 @@ def find_host(name: str) -> McpHost:
     )
 
 
-def _folder(variable: str, under_home: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / under_home).absolute()
+def _files(agent: str) -> tuple[str, Path, Path]:
+    home = home_of(agent)
+    return agent, home.servers, home.skills

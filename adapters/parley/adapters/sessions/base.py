@@ -1,6 +1,5 @@
 """The seam between the engine and any agent's store of sessions."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -110,9 +109,3 @@ class Store(ABC):
     def reading(self, file: Path) -> tuple[str, ...]:
         """Arguments that put `file` before the model, for an agent that takes no first prompt."""
         return ()
-
-
-def located(env: Mapping[str, str], variable: str, *default: str) -> str:
-    """The folder that `variable` names, or else `default` in the home folder."""
-    home = env.get("USERPROFILE" if os.name == "nt" else "HOME") or "~"
-    return os.path.abspath(os.path.expanduser(env.get(variable) or os.path.join(home, *default)))

@@ -1,13 +1,13 @@
 """Claude Code: `projects/SLUG/ID.jsonl`, a tree of records among much bookkeeping."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import lines_forward
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import call, prompt, said, texts
@@ -27,7 +27,7 @@ class ClaudeStore(LogStore):
     revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self.home = os.path.join(located(env, "CLAUDE_CONFIG_DIR", ".claude"), "projects")
+        self.home = str(home_of("claude", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
         return log.logs(log.slugged(self.home, scope))

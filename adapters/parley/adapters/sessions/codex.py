@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import call, prompt, said, texts
@@ -24,7 +25,7 @@ _FOLDER = re.compile(rb'"session_meta", ?"payload": ?\{[^{}\n]*?"cwd": ?("(?:[^"
 
 class CodexStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
-        self.home = os.path.join(located(env, "CODEX_HOME", ".codex"), "sessions")
+        self.home = str(home_of("codex", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
         years = children(self.home)

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Record
 from parley.adapters.sessions.turns import call, prompt, said
@@ -15,7 +16,7 @@ _INJECTED = "system_notification|system_reminder|skill-context|reminder"
 
 class CopilotStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
-        self.home = os.path.join(located(env, "COPILOT_HOME", ".copilot"), "session-state")
+        self.home = str(home_of("copilot", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
         return [f"{session}{os.sep}events.jsonl" for session in children(self.home)]

@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Head, Scope, Turn, located
+from parley.adapters.sessions.base import Draft, Head, Scope, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import call, function_parts, prompt, said, texts
@@ -19,8 +20,8 @@ _ATTACHED = "--- Content from referenced files ---"
 
 class GeminiStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._gemini = os.path.join(located(env, "GEMINI_CLI_HOME"), ".gemini")
-        self.home = os.path.join(self._gemini, "tmp")
+        self._gemini = home_of("gemini", env).folder
+        self.home = str(home_of("gemini", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
         return log.logs(f"{project}{os.sep}chats" for project in children(self.home))
@@ -33,7 +34,7 @@ class GeminiStore(LogStore):
 
     def head(self, key: str) -> Head | None:
         folder = self.folder(key)
-        ours = folder and Path(folder).is_relative_to(Path(self._gemini, "parley").resolve())
+        ours = folder and Path(folder).is_relative_to((self._gemini / "parley").resolve())
         return None if ours else super().head(key)
 
     def facts(self, record: Record) -> Facts:

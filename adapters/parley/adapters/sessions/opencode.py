@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions.base import (
     Draft,
     Found,
@@ -17,7 +18,6 @@ from parley.adapters.sessions.base import (
     Store,
     StoreError,
     Turn,
-    located,
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
 from parley.adapters.sessions.log import parsed
@@ -51,9 +51,8 @@ from session where id = ?1
 
 class OpencodeStore(Store):
     def __init__(self, env: Mapping[str, str]) -> None:
-        folder = os.path.join(located(env, "XDG_DATA_HOME", ".local", "share"), "opencode")
-        self.home = os.path.join(folder, env.get("OPENCODE_DB") or "opencode.db")
-        self._config = located(env, "XDG_CONFIG_HOME", ".config")
+        self.home = str(home_of("opencode", env).sessions)
+        self._settings = home_of("opencode", env).settings
 
     def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
         if os.path.isfile(self.home):
@@ -109,8 +108,9 @@ class OpencodeStore(Store):
     def _usual_model(self) -> dict[str, str]:
         """A session must name a model, and goes on with it. Its screen replaces an unknown one."""
         from parley.adapters.description import read_settings
+        from parley.core import jsonc
 
-        name = read_settings(Path(self._config, "opencode", "opencode.json")).get("model")
+        name = read_settings(self._settings, jsonc.loads).get("model")
         if not name:
             with suppress(StoreError), self._reading() as database:
                 (name,) = database.execute(_LAST_MODEL).fetchone() or (None,)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
+from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn, located
+from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
 from parley.adapters.sessions.turns import function_parts, prompt, said, texts
 
@@ -17,8 +18,7 @@ class QwenStore(LogStore):
     revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        variable = "QWEN_RUNTIME_DIR" if env.get("QWEN_RUNTIME_DIR") else "QWEN_HOME"
-        self.home = os.path.join(located(env, variable, ".qwen"), "projects")
+        self.home = str(home_of("qwen", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
         return log.logs(f"{project}{os.sep}chats" for project in log.slugged(self.home, scope))

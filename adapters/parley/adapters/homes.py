@@ -1,0 +1,183 @@
+"""Where each agent keeps its user's files. Launching, sessions, MCP and convert all ask here."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+ABSENT = Path(os.devnull)  # stands for a file that an agent does not have, and reads as empty
+
+
+class Home(NamedTuple):
+    """One agent's own folder, and its files."""
+
+    folder: Path
+    settings: Path = ABSENT
+    servers: Path = ABSENT  # the file that lists the user's MCP servers
+    instructions: Path = ABSENT
+    login: Path = ABSENT
+    sessions: Path = ABSENT
+    shared_skills: Path = ABSENT  # where it looks for the skills that agents have in common
+
+    @property
+    def skills(self) -> Path:
+        return self.folder / "skills"
+
+    @property
+    def env_files(self) -> tuple[Path, Path]:
+        """Where an agent that takes variables from a file looks for its user's."""
+        return self.folder / ".env", self.folder.parent / ".env"
+
+
+def home_of(agent: str, env: Mapping[str, str] = os.environ) -> Home:
+    """The files of a built-in agent that is started with the variables `env`."""
+    return _HOMES[agent](env)
+
+
+def _located(env: Mapping[str, str], variable: str = "", default: str = "") -> Path:
+    """The folder that `variable` names, or else `default` in the user's home."""
+    home = env.get("USERPROFILE" if os.name == "nt" else "HOME") or "~"
+    folder = env.get(variable) or os.path.join(home, default)  # noqa: PTH118
+    return Path(os.path.abspath(os.path.expanduser(folder)))  # noqa: PTH100, PTH111
+
+
+def _shared_skills(env: Mapping[str, str], variable: str = "") -> Path:
+    return _located(env, variable) / ".agents/skills"
+
+
+def _claude(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "CLAUDE_CONFIG_DIR", ".claude")
+    return Home(
+        folder,
+        settings=folder / "settings.json",
+        servers=_located(env, "CLAUDE_CONFIG_DIR") / ".claude.json",
+        instructions=folder / "CLAUDE.md",
+        login=folder / ".credentials.json",
+        sessions=folder / "projects",
+    )
+
+
+def _codex(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "CODEX_HOME", ".codex")
+    return Home(
+        folder,
+        settings=folder / "config.toml",
+        servers=folder / "config.toml",
+        instructions=folder / "AGENTS.md",
+        login=folder / "auth.json",
+        sessions=folder / "sessions",
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _gemini(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "GEMINI_CLI_HOME") / ".gemini"  # the variable stands for a whole home
+    return Home(
+        folder,
+        settings=folder / "settings.json",
+        servers=folder / "settings.json",
+        instructions=folder / "GEMINI.md",
+        login=folder / "oauth_creds.json",
+        sessions=folder / "tmp",
+        shared_skills=_shared_skills(env, "GEMINI_CLI_HOME"),
+    )
+
+
+def _copilot(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "COPILOT_HOME", ".copilot")
+    return Home(
+        folder,
+        settings=folder / "config.json",
+        servers=folder / "mcp-config.json",
+        instructions=folder / "copilot-instructions.md",
+        sessions=folder / "session-state",
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _opencode(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    data = _located(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+    commented = folder / "opencode.jsonc"
+    settings = commented if commented.exists() else folder / "opencode.json"
+    return Home(
+        folder,
+        settings=settings,
+        servers=settings,
+        instructions=folder / "AGENTS.md",
+        login=data / "auth.json",
+        sessions=data / (env.get("OPENCODE_DB") or "opencode.db"),
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _qwen(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "QWEN_HOME", ".qwen")
+    runtime = _located(env, "QWEN_RUNTIME_DIR") if env.get("QWEN_RUNTIME_DIR") else folder
+    return Home(
+        folder,
+        settings=folder / "settings.json",
+        servers=folder / "settings.json",
+        instructions=folder / "QWEN.md",
+        login=folder / "oauth_creds.json",
+        sessions=runtime / "projects",
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _kimi(env: Mapping[str, str]) -> Home:
+    folder = _located(env, "KIMI_CODE_HOME", ".kimi-code")
+    return Home(
+        folder,
+        settings=folder / "config.toml",
+        servers=folder / "mcp.json",
+        instructions=folder / "AGENTS.md",
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _aider(env: Mapping[str, str]) -> Home:
+    home = _located(env)
+    folder = home / ".aider"
+    return Home(folder, settings=home / ".aider.conf.yml", login=folder / "oauth-keys.env")
+
+
+def _cursor(env: Mapping[str, str]) -> Home:
+    folder = _located(env, default=".cursor")
+    return Home(
+        folder,
+        settings=folder / "cli-config.json",
+        servers=folder / "mcp.json",
+        shared_skills=_shared_skills(env),
+    )
+
+
+def _amazon_q(env: Mapping[str, str]) -> Home:
+    folder = _located(env, default=".aws/amazonq")
+    return Home(folder, servers=folder / "mcp.json")
+
+
+def _antigravity(env: Mapping[str, str]) -> Home:
+    google = _located(env, default=".gemini")
+    folder = google / "config"
+    return Home(
+        folder,
+        settings=google / "antigravity-cli/settings.json",
+        servers=folder / "mcp_config.json",
+        instructions=google / "GEMINI.md",
+    )
+
+
+_HOMES: dict[str, Callable[[Mapping[str, str]], Home]] = {
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+    "copilot": _copilot,
+    "opencode": _opencode,
+    "qwen": _qwen,
+    "kimi": _kimi,
+    "aider": _aider,
+    "cursor": _cursor,
+    "amazon-q": _amazon_q,
+    "antigravity": _antigravity,
+}
