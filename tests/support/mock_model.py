@@ -49,6 +49,8 @@ class Script:
     error: dict = field(default_factory=dict)  # more fields for the error of a failing status
     headers: dict = field(default_factory=dict)
     raw: str = ""  # sent in place of the stream
+    broken: bool = False  # the stream ends after its text, before the reply does
+    stop: str = ""  # the API's reason for stopping, in place of the usual one
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,12 @@ def anthropic(request, text, call):
     yield {"type": "message_stop"}
 
 
+def _unstreamed(request, text):
+    """How Claude Code asks again after an error in the middle of a stream."""
+    message = next(anthropic(request, text, None))["message"]
+    return message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
+
+
 def openai(request, text, call):
     items = []
     if text:
@@ -160,6 +168,15 @@ def chat(request, text, call):
 
 
 DIALECTS = {"anthropic": anthropic, "openai": openai, "google": google, "chat": chat}
+CLOSING_EVENTS = {"anthropic": 3, "openai": 1, "google": 1, "chat": 2}
+USUAL_STOP = re.compile(r'(?<=eason": ")(end_turn|STOP|stop)(?=")')
+
+
+def _events(request, script, text, call):
+    events = list(DIALECTS[request.vendor](request, text, call))
+    if script.stop:
+        events = json.loads(USUAL_STOP.sub(script.stop, json.dumps(events)))
+    return events[: -CLOSING_EVENTS[request.vendor]] if script.broken else events
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -186,11 +203,13 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(script)
         pending = script.calls[len(TOOL_RESULT.findall(json.dumps(request.body))) :]
         text, call = (script.aside, pending[0]) if pending else (script.text, None)
+        if request.vendor == "anthropic" and not request.body.get("stream"):
+            return self.reply(script, "application/json", json.dumps(_unstreamed(request, text)))
         frames = []
-        for event in DIALECTS[request.vendor](request, text, call):
+        for event in _events(request, script, text, call):
             name = f"event: {event['type']}\n" if "type" in event else ""
             frames.append(f"{name}data: {json.dumps(event)}\n\n")
-        if request.vendor == "chat":
+        if request.vendor == "chat" and not script.broken:
             frames.append("data: [DONE]\n\n")
         return self.reply(script, "text/event-stream", script.raw or "".join(frames))
 

@@ -15,6 +15,7 @@ from parley.adapters.conversation import Advice, CheckedConversation
 from parley.adapters.registry import BUILT_IN
 from parley.adapters.transports.chat import ChatApi
 from tests.support.supervisor import Supervisor
+from tests.support.turns import text_of
 
 ODD = (None, True, -1, 10**400, math.nan, "", "\0\ud800", [], [None], {}, {"path": []})
 
@@ -130,7 +131,7 @@ async def play(name, messages, folder):
             events = [event async for event in conversation.send("Hello?")]
             for event in events:
                 _check(event)
-            return "".join(event.text for event in events if isinstance(event, Text))
+            return text_of(events)
     return None
 
 
@@ -138,7 +139,7 @@ def _check(event):
     """It can be stored, and added up."""
     if isinstance(event, Usage):
         assert all(0 <= figure < 2**63 for figure in event.model_dump().values() if figure)
-    else:
+    elif isinstance(event, Text | ToolUse):
         use = isinstance(event, ToolUse)
         "".join([event.summary, *event.reads, *event.changes] if use else [event.text]).encode()
 

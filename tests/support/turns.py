@@ -5,7 +5,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from parley.adapters.base import AgentError, Spec, Text
+from parley.adapters.base import AgentError, Retracted, Spec, Text, ToolUse
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.registry import load_agents
 
@@ -25,7 +25,16 @@ def only(kind, events):
 
 
 def text_of(events):
-    return "".join(event.text for event in only(Text, events))
+    """The reply, without what was taken back."""
+    settled = message = ""
+    for event in events:
+        if isinstance(event, Text):
+            message += event.text
+        elif isinstance(event, ToolUse):
+            settled += message
+        if isinstance(event, ToolUse | Retracted):
+            message = ""
+    return settled + message
 
 
 async def failure(agent, folder, prompt="Hello?", **spec):

@@ -121,9 +121,14 @@ class Route:
 
 @dataclass(frozen=True)
 class Text:
-    """The next piece of the reply. The pieces, joined, are the whole reply."""
+    """The next piece of the reply. The pieces that are not taken back, joined, are all of it."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Retracted:
+    """The text since the last use of a tool is taken back, as when the model starts again."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,7 @@ class Usage(Model):
     cost_usd: float | None = None
 
 
-AgentEvent = Text | ToolUse | Usage | ProcessReport
+AgentEvent = Text | Retracted | ToolUse | Usage | ProcessReport
 
 
 class Conversation(Protocol):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, AgentEvent, ProcessReport, Text, ToolUse
+from parley.adapters.base import AgentError, AgentEvent, ProcessReport, Retracted, Text, ToolUse
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError, masked, quote, unstyled
 from parley.adapters.transports.session import NewPart, Session
@@ -51,6 +51,28 @@ class Advice(NamedTuple):
         return AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
 
 
+class _Spacing:
+    """Puts a blank line between the parts of a reply."""
+
+    def __init__(self) -> None:
+        self.answered = False
+        self._answered_before_tool = False
+        self._gap = ""
+
+    def note(self, event: AgentEvent) -> None:
+        if isinstance(event, ToolUse):
+            self._answered_before_tool = self.answered
+        elif isinstance(event, Retracted):
+            self.answered = self._answered_before_tool
+        if isinstance(event, ToolUse | NewPart | Retracted):
+            self._gap = "\n\n" if self.answered else ""
+
+    def spaced(self, piece: Text) -> Text:
+        text, self._gap = self._gap + well_formed(piece.text), ""
+        self.answered |= not text.isspace()
+        return Text(text)
+
+
 @dataclass
 class CheckedConversation:
     session: Session
@@ -83,12 +105,11 @@ class CheckedConversation:
         return self.child.memory() if self.child else 0
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        answered, gap = False, ""
+        spacing = _Spacing()
         try:
             async with aclosing(self.session.send(self._admit(prompt))) as events:
                 async for event in events:
-                    if answered and isinstance(event, ToolUse | NewPart):
-                        gap = "\n\n"
+                    spacing.note(event)
                     if isinstance(event, ToolUse):
                         summary = quote(event.summary, self.env, keep=SUMMARY_CHARACTERS)
                         files = (tuple(map(well_formed, f)) for f in (event.reads, event.changes))
@@ -96,9 +117,8 @@ class CheckedConversation:
                     elif not isinstance(event, Text):
                         yield event
                     elif event.text:
-                        yield Text(gap + well_formed(event.text))
-                        answered, gap = answered or not event.text.isspace(), ""
-            if not (answered or self.may_be_silent):
+                        yield spacing.spaced(event)
+            if not (spacing.answered or self.may_be_silent):
                 raise TurnError("", "no_answer")
         except (TurnError, TooMuchOutputError) as error:
             raise await self._explain(error) from None  # its own words may hold a secret

@@ -2889,7 +2889,16 @@ export interface Exchange {
 }
 export interface RunNotification {
   run: string;
-  event: StatusChanged | AttemptChanged | TextAdded | ToolUsed | FindingsChanged | PatchChanged | TurnAdded | Noted;
+  event:
+    | StatusChanged
+    | AttemptChanged
+    | TextAdded
+    | TextReplaced
+    | ToolUsed
+    | FindingsChanged
+    | PatchChanged
+    | TurnAdded
+    | Noted;
   /**
    * For a status line: "2/3".
    */
@@ -2929,6 +2938,17 @@ export interface TextAdded {
    * @default "text"
    */
   type: "text";
+  index: number;
+  text: string;
+}
+/**
+ * The agent took back some of its text. This is all that stands.
+ */
+export interface TextReplaced {
+  /**
+   * @default "text_replaced"
+   */
+  type: "text_replaced";
   index: number;
   text: string;
 }

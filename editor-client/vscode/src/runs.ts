@@ -38,6 +38,8 @@ export class Runs {
       live.activity[event.index] ??= { since: Date.now() };
     } else if (event.type === "turn" && "turns" in live.result) {
       live.result.turns.push(event.turn);
+    } else if (event.type === "text_replaced") {
+      Object.assign(attempts[event.index] ?? {}, { text: event.text });
     } else if (event.type === "text" || event.type === "tool") {
       const [attempt, activity] = [attempts[event.index], live.activity[event.index]];
       if (attempt && activity) {

@@ -20,7 +20,15 @@ from parley.core.errors import UsageError
 from parley.core.files import read_text, replace_file
 from parley.core.text import printable
 from parley.engine import phrases, report
-from parley.engine.events import AttemptChanged, Event, Listener, Noted, TextAdded, TurnAdded
+from parley.engine.events import (
+    AttemptChanged,
+    Event,
+    Listener,
+    Noted,
+    TextAdded,
+    TextReplaced,
+    TurnAdded,
+)
 from parley.engine.requests import AnyRequest
 from parley.engine.results import Answered, DebateResult, RunResult
 from parley.engine.run import Run
@@ -72,6 +80,9 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
             sure = _OPEN_END.sub("", text)
             held = text[len(sure) :]
             print(printable(said(sure)), end="", file=stream, flush=True)
+        elif isinstance(event, TextReplaced):
+            held = ""
+            print("\n(That was taken back.)", file=stream, flush=True)
         elif isinstance(event, AttemptChanged) and event.attempt.status == "running":
             print(f"── {phrases.seat_name(event.attempt)} ──", file=stream, flush=True)
         elif isinstance(event, AttemptChanged):
@@ -86,12 +97,16 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
 
     for note in run.result.notes:
         say(note)
+    _take_steering(run)
+    yield listen
+
+
+def _take_steering(run: Run[RunResult]) -> None:
     if sys.stdin and sys.stdin.isatty():
         say(f"Type a line at any time to steer both agents, or {STOP} to end.\n")
         threading.Thread(
             target=_read_keys, args=(asyncio.get_running_loop(), run), daemon=True
         ).start()
-    yield listen
 
 
 def _keep_plan(run: Run[RunResult], file: Path) -> None:

@@ -30,6 +30,14 @@ class TextAdded(Model):
     text: str
 
 
+class TextReplaced(Model):
+    """The agent took back some of its text. This is all that stands."""
+
+    type: Literal["text_replaced"] = "text_replaced"
+    index: int
+    text: str
+
+
 class ToolUsed(Model):
     type: Literal["tool"] = "tool"
     index: int
@@ -62,6 +70,7 @@ Event = Annotated[
     StatusChanged
     | AttemptChanged
     | TextAdded
+    | TextReplaced
     | ToolUsed
     | FindingsChanged
     | PatchChanged

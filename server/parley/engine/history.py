@@ -158,6 +158,8 @@ class History:
         ):
             if (event := json.loads(body))["type"] == "text":
                 texts.setdefault(event["index"], []).append(event["text"])
+            elif event["type"] == "text_replaced":
+                texts[event["index"]] = [event["text"]]
         return texts
 
     def _column(self, name: str, run: str) -> str:

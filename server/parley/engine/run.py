@@ -9,13 +9,13 @@ from typing import Generic, TypeVar, TypeVarTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, Conversation, Invocation, ProcessReport, Text, ToolUse
+from parley.adapters.base import AgentError, Conversation, Invocation, Retracted, Text, ToolUse
 from parley.core.errors import UsageError, first_of
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.storage import StorageError
 from parley.core.text import headline, well_formed
-from parley.engine import attempts
+from parley.engine import attempts, thinking
 from parley.engine.events import (
     AttemptChanged,
     Event,
@@ -23,10 +23,12 @@ from parley.engine.events import (
     Noted,
     StatusChanged,
     TextAdded,
+    TextReplaced,
     ToolUsed,
 )
 from parley.engine.pool import Pool
 from parley.engine.project import Project
+from parley.engine.reply import Reply
 from parley.engine.requests import Request
 from parley.engine.results import Attempt, Role, RunResult, RunStatus
 from parley.engine.roster import Seat
@@ -204,27 +206,45 @@ class Run(ABC, Generic[R_co]):
         conversation: Conversation,
         prompt: str,
         on_text: Callable[[str], None] | None = None,
-    ) -> None:
-        """Send `prompt`, and stream the reply into `attempt`."""
+        *,
+        on_retract: Callable[[], None] | None = None,
+        on_message: Callable[[], None] | None = None,
+    ) -> str:
+        """Send `prompt`, stream the reply into `attempt`, and return the reply's last message.
+
+        A message is the text between two uses of a tool. `on_message` is called before the first
+        text of each message but the first, and `on_retract` when the current one is taken back.
+        """
         index = self._index(attempt)
-        async with aclosing(conversation.send(prompt)) as events:
-            async for event in events:
-                if isinstance(event, Text):
-                    piece = well_formed(event.text)
-                    attempts.append(attempt, piece)
-                    self.emit(TextAdded(index=index, text=piece))
-                    if on_text:
-                        on_text(piece)
-                elif isinstance(event, ToolUse):
-                    self.emit(ToolUsed(index=index, summary=headline(well_formed(event.summary))))
-                elif isinstance(event, ProcessReport):
-                    attempts.note_process(attempt, event)
-                else:
-                    attempt.usage = event
+        reply = Reply(attempt, keep_thinking=self._keeps_thinking(prompt))
+        follows_message = False
+        async with aclosing(reply.read(conversation, prompt)) as steps:
+            async for step in steps:
+                match step:
+                    case Text():
+                        self.emit(TextAdded(index=index, text=step.text))
+                        if on_message and follows_message:
+                            on_message()
+                        follows_message = False
+                        if on_text:
+                            on_text(step.text)
+                    case Retracted():
+                        self.emit(TextReplaced(index=index, text=attempt.text))
+                        if on_retract:
+                            on_retract()
+                    case ToolUse():
+                        follows_message = bool(reply.last_words)
+                        summary = headline(well_formed(step.summary))
+                        self.emit(ToolUsed(index=index, summary=summary))
         if not attempt.text.strip():
             raise AgentError(
                 "no_answer", f"{attempt.agent} gave no answer.", "Run `parley doctor` to check it."
             )
+        return reply.last_words
+
+    def _keeps_thinking(self, prompt: str) -> bool:
+        """In a review, a tag that the prompt holds is part of the code and asks for nothing."""
+        return self.result.kind != "review" and thinking.is_asked_for(prompt)
 
     def take_requests(self) -> None:
         """Do what other processes have asked of this run."""

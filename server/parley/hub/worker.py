@@ -3,17 +3,18 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from parley.adapters.base import Text
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
 from parley.core.times import DAY
 from parley.engine.config import from_input
 from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder
+from parley.engine.reply import Reply
+from parley.engine.results import Attempt
 from parley.engine.roster import Seat
 from parley.engine.sessions.fitting import shortened
 from parley.hub import requests, wire
@@ -120,17 +121,14 @@ class Worker:
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
         spec = replace(self.seat.spec(self.folder), tools=False)
+        reply = Reply(Attempt(target=self.seat.label, agent=self.seat.agent.name))
         try:
-            async with (
-                asyncio.timeout(JOB_SECONDS),
-                self.seat.agent.open(spec) as conversation,
-                aclosing(conversation.send(prompt)) as events,
-            ):
-                pieces = [event.text async for event in events if isinstance(event, Text)]
+            async with asyncio.timeout(JOB_SECONDS), self.seat.agent.open(spec) as conversation:
+                answer = await reply.read_all(conversation, prompt)
         except (ParleyError, TimeoutError) as error:
             self.report(str(error) or "The job timed out.")  # it may name local paths
             return f"The worker's agent failed: {getattr(error, 'kind', 'timed_out')}.", True
-        return shortened("".join(pieces), LONGEST_ANSWER), False
+        return shortened(answer, LONGEST_ANSWER), False
 
 
 @asynccontextmanager

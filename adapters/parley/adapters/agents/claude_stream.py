@@ -1,10 +1,11 @@
 """Claude Code's streaming JSON: its events, and its requests for permission."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from parley.adapters import permission
-from parley.adapters.base import AgentEvent, Failure, Spec, Text, ToolUse, Usage
+from parley.adapters.base import AgentEvent, Failure, Retracted, Spec, Text, ToolUse, Usage
 from parley.adapters.failures import TurnError
 from parley.adapters.transports.channel import Json, amount, items, number, table
 from parley.adapters.transports.session import NewPart
@@ -40,18 +41,42 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     yield piece
 
 
+@dataclass
+class _Block:
+    """A block of a message, as far as its text has come."""
+
+    message: object
+    index: int = 0
+    text: str = ""
+    is_whole: bool = False
+
+
 class _Reply:
     def __init__(self) -> None:
         self._streaming: object = None  # the id of the message whose text came in pieces
         self._unfinished: dict[str, ToolUse] = {}  # by id, until it is known to have worked
+        self._blocks: list[_Block] = []  # since it last used a tool
 
     def events(self, event: Json) -> Iterator[AgentEvent]:
+        for each in self._translate(event):
+            if isinstance(each, ToolUse):
+                self._blocks = []
+            yield each
+
+    def _translate(self, event: Json) -> Iterator[AgentEvent]:
         match event:
+            case {"abandoned_blocks": dict(abandoned)}:
+                message, first = self._streaming, number(abandoned, "from_block_index")
+                yield from self._keep(lambda block: block.message != message or block.index < first)
             case {"event": {"type": "message_start", "message": {"id": message_id}}}:
+                yield from self._keep(_is_whole)  # older versions do not say what they abandon
                 self._streaming = message_id
-            case {"event": {"type": "content_block_start"}}:
+            case {"event": {"type": "content_block_start"} as start}:
+                self._blocks.append(_Block(self._streaming, number(start, "index")))
                 yield NewPart("")
             case {"event": {"delta": {"type": "text_delta", "text": str(text)}}}:
+                if self._blocks:
+                    self._blocks[-1].text += text
                 yield Text(text)
             case {"type": "assistant", "message": dict(message)}:
                 yield from self._whole(message)
@@ -60,13 +85,26 @@ class _Reply:
                     if use := self._unfinished.pop(str(result.get("tool_use_id")), None):
                         yield ToolUse(use.summary) if result.get("is_error") else use
 
+    def _keep(self, stands: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
+        """Take back the text of the other blocks."""
+        loses_text = any(block.text and not stands(block) for block in self._blocks)
+        self._blocks = list(filter(stands, self._blocks))
+        if loses_text:
+            yield Retracted()
+            yield from (NewPart(block.text) for block in self._blocks)
+
     def _whole(self, message: Json) -> Iterator[AgentEvent]:
         is_error_notice = message.get("model") == "<synthetic>"
         is_new = message.get("id") != self._streaming and not is_error_notice
+        if is_new:  # it asked again, without streaming
+            yield from self._keep(_is_whole)
+        elif self._blocks and not is_error_notice:
+            self._blocks[-1].is_whole = True
         for block in items(message, "content"):
             call = str(block.get("id"))
             match block:
                 case {"type": "text", "text": str(text)} if is_new:
+                    self._blocks.append(_Block(message.get("id"), text=text, is_whole=True))
                     yield NewPart(text)
                 case {"name": "Read", "input": {"file_path": str(path)}}:
                     self._unfinished[call] = ToolUse(f"Read {path}", reads=(path,))
@@ -76,6 +114,10 @@ class _Reply:
                     yield ToolUse(f"Run {line}")
                 case {"type": "tool_use", "name": name, "input": dict(given)}:
                     yield ToolUse(f"{name} {given.get('pattern') or given.get('url') or ''}")
+
+
+def _is_whole(block: _Block) -> bool:
+    return block.is_whole
 
 
 def _hopeless(retry: Json) -> bool:

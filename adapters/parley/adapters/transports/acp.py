@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentEvent, Spec, Text, Usage
+from parley.adapters.base import AgentEvent, Retracted, Spec, Text, Usage
 from parley.adapters.failures import TurnError
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
@@ -159,12 +159,12 @@ class _Turn:
         match update:
             case {"_meta": {"usage": dict(usage)}}:
                 self.usages.append(usage)
+        if table(update, "_meta").get("retry"):  # the model's stream broke, and it starts again
+            yield Retracted()
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if text:
                 self.answered, self.refused = True, ""
                 yield Text(text)
-            case {"_meta": {"retry": True}}:  # the model's stream broke, and its reply starts again
-                yield NewPart("")
             case {"toolCallId": _}:
                 yield from self._announce(self.note(update))
 

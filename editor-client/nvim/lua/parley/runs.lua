@@ -56,6 +56,9 @@ local APPLY = {
     table.insert(reply.pieces, event.text)
     reply.tool = nil
   end,
+  text_replaced = function(run, event)
+    run.replies[event.index + 1].pieces = { event.text }
+  end,
   tool = function(run, event)
     run.replies[event.index + 1].tool = event.summary
   end,

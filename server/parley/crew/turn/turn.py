@@ -16,12 +16,9 @@ from sqlalchemy import Connection
 from parley.adapters.base import (
     Action,
     AgentError,
-    AgentEvent,
     Supervision,
-    Text,
     ToolServer,
     ToolUse,
-    Usage,
     Verdict,
 )
 from parley.core.errors import ParleyError, first_of
@@ -39,6 +36,8 @@ from parley.crew.turn.seats import least, seat_for, workplace
 from parley.crew.turn.tool import Caller
 from parley.engine.instructions import project_instructions
 from parley.engine.project import empty_folder
+from parley.engine.reply import Progress, Reply
+from parley.engine.results import Attempt
 from parley.engine.roster import UNSTATED_QUOTA_RESET_SECONDS, Seat
 
 SAVE_SECONDS = 0.25
@@ -53,10 +52,8 @@ class Turn:
         self._crew, self._store, self._lease, self._settings = crew, crew.store, lease, settings
         self._session = lease.session
         self._started = time.monotonic()
-        self._cost = 0.0
-        self._heard = 0
-        self._draft = ""  # since its last use of a tool
-        self._last_words = ""  # before that
+        self._replies: list[Reply] = []  # those that shorten its log, and then its own
+        self._reply: Reply | None = None  # its own
         self._changed_files = False
         self._is_settled = False
 
@@ -86,10 +83,12 @@ class Turn:
         self._crew.callers[server.token] = caller
         try:
             async with seat.agent.open(spec) as agent:  # it starts while its prompt is prepared
-                async with aclosing(agent.send(await self._prompt(caller, seat))) as events:
-                    await self._listen(events, project.folder)
+                question = await self._prompt(caller, seat)
+                self._reply = reply = self._new_reply(seat)
+                async with aclosing(reply.read(agent, question)) as steps:
+                    await self._listen(reply, steps, project.folder)
                 with anyio.CancelScope(shield=True):
-                    await self._finish(caller)
+                    await self._finish(caller, reply)
         finally:
             del self._crew.callers[server.token]
 
@@ -116,32 +115,31 @@ class Turn:
 
     async def _compact(self, seat: Seat, brief: str, older: Sequence[Session]) -> str:
         spec = replace(seat.spec(empty_folder(self._crew.database)), tools=False)
-        question, summary = history.compaction_prompt(self._session, brief, older), ""
-        async with seat.agent.open(spec) as agent, aclosing(agent.send(question)) as events:
-            async for event in events:
-                summary += self._count(event)
+        question = history.compaction_prompt(self._session, brief, older)
+        async with seat.agent.open(spec) as agent:
+            summary = await self._new_reply(seat).read_all(agent, question)
         return await self._store.write(
             history.keep_brief, self._lease, summary, older[-1].number, seat.label
         )
 
-    async def _listen(self, events: AsyncGenerator[AgentEvent], folder: Path) -> None:
-        async for event in events:
-            self._draft += self._count(event)
-            if isinstance(event, ToolUse):
-                said, self._draft = self._draft.strip(), ""
-                self._last_words = said or self._last_words
-                self._changed_files |= bool(event.changes)
-                await self._record(partial(self._log_use, said, event, folder))
+    def _new_reply(self, seat: Seat) -> Reply:
+        self._replies.append(Reply(Attempt(target=seat.label, agent=seat.agent.name)))
+        return self._replies[-1]
 
-    def _count(self, event: AgentEvent) -> str:
-        """The event's text, if it has any."""
-        if isinstance(event, Usage):
-            self._cost += event.cost_usd or 0
-        text = event.text if isinstance(event, Text) else ""
-        self._heard += len(text)
-        if self._heard > MAX_CHARACTERS:
-            raise ParleyError(f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn.")
-        return text
+    @property
+    def _draft(self) -> str:
+        """What the agent has said since its last use of a tool."""
+        return self._reply.message if self._reply else ""
+
+    async def _listen(self, reply: Reply, steps: AsyncGenerator[Progress], folder: Path) -> None:
+        async for step in steps:
+            if len(reply.attempt.text) > MAX_CHARACTERS:
+                raise ParleyError(
+                    f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn."
+                )
+            if isinstance(step, ToolUse):
+                self._changed_files |= bool(step.changes)
+                await self._record(partial(self._log_use, reply.message_before_tool, step, folder))
 
     def _log_use(self, said: str, use: ToolUse, folder: Path, db: Connection) -> None:
         session = self._lease.check(db)
@@ -184,13 +182,14 @@ class Turn:
         return draft
 
     def _bill(self, db: Connection) -> None:
-        turns.bill(db, self._lease, time.monotonic() - self._started, self._cost)
+        usages = filter(None, (reply.attempt.usage for reply in self._replies))
+        cost = sum(usage.cost_usd or 0 for usage in usages)
+        turns.bill(db, self._lease, time.monotonic() - self._started, cost)
 
-    async def _finish(self, caller: Caller) -> None:
-        reply = self._draft.strip()
+    async def _finish(self, caller: Caller, reply: Reply) -> None:
         ending = turns.Ending(
-            reply,
-            answer=reply or self._last_words,
+            reply.message,
+            answer=reply.last_words,
             effects=caller.effects,
             progressed=self._changed_files or bool(caller.children),
         )

@@ -1,0 +1,94 @@
+"""Reading an agent's reply. Runs, crews and hub workers all do it here."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+
+from parley.adapters.base import (
+    AgentEvent,
+    Conversation,
+    ProcessReport,
+    Retracted,
+    Text,
+    ToolUse,
+    Usage,
+)
+from parley.core.text import well_formed
+from parley.engine import attempts
+from parley.engine.results import Attempt
+from parley.engine.thinking import ThinkingFilter
+
+Progress = Text | Retracted | ToolUse
+
+
+class Reply:
+    """One turn of an agent, written into an attempt as it arrives.
+
+    A message is what the agent says between two uses of a tool.
+    """
+
+    def __init__(self, attempt: Attempt, *, keep_thinking: bool = False) -> None:
+        self.attempt = attempt
+        self.message_before_tool = ""  # empty if it used two tools in a row
+        self._keep_thinking = keep_thinking
+        self._thinking = ThinkingFilter()
+        self._start = len(attempt.text)  # of the current message
+        self._earlier_message = ""
+
+    @property
+    def message(self) -> str:
+        """What it has said since it last used a tool."""
+        return self.attempt.text[self._start :].strip()
+
+    @property
+    def last_words(self) -> str:
+        """Its last message that is not empty."""
+        return self.message or self._earlier_message
+
+    async def read(self, conversation: Conversation, prompt: str) -> AsyncGenerator[Progress]:
+        """Send `prompt`, and yield each step of the reply once the attempt holds it."""
+        async with aclosing(conversation.send(prompt)) as events:
+            async for event in events:
+                for step in self._take(event):
+                    yield step
+        for step in self._end_message():
+            yield step
+
+    async def read_all(self, conversation: Conversation, prompt: str) -> str:
+        """Send `prompt`, and return the whole reply."""
+        async for _ in self.read(conversation, prompt):
+            pass
+        return self.attempt.text
+
+    def _take(self, event: AgentEvent) -> Iterator[Progress]:
+        match event:
+            case Text() if self._keep_thinking:
+                yield from self._write(event)
+            case Text():
+                for step in self._thinking.feed(event.text):
+                    yield from self._write(step)
+            case Retracted():
+                self._thinking = ThinkingFilter()
+                yield from self._write(event)
+            case ToolUse():
+                yield from self._end_message()
+                self.message_before_tool, self._earlier_message = self.message, self.last_words
+                self._start = len(self.attempt.text)
+                yield event
+            case ProcessReport():
+                attempts.note_process(self.attempt, event)
+            case Usage():
+                self.attempt.usage = event
+
+    def _end_message(self) -> Iterator[Progress]:
+        for step in self._thinking.close():
+            yield from self._write(step)
+        self._thinking = ThinkingFilter()
+
+    def _write(self, step: Text | Retracted) -> Iterator[Progress]:
+        if isinstance(step, Text):
+            piece = well_formed(step.text)
+            attempts.append(self.attempt, piece)
+            yield Text(piece)
+        elif len(self.attempt.text) > self._start:
+            self.attempt.text = self.attempt.text[: self._start]
+            yield step
