@@ -9,8 +9,9 @@ from email.utils import parsedate_to_datetime
 
 import anyio
 import httpx
+from socksio import SOCKSError
 
-from parley.adapters.base import AgentEvent, Failure, Text, Usage
+from parley.adapters.base import AgentError, AgentEvent, Failure, Text, Usage
 from parley.adapters.failures import TurnError
 from parley.adapters.transports.channel import Json, amount, items, number, parse, table
 from parley.adapters.transports.session import Session
@@ -34,13 +35,21 @@ _STATUSES: dict[int, Failure] = {
 @asynccontextmanager
 async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
     local = httpx.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
-    client = httpx.AsyncClient(
-        base_url=base_url,
-        headers={"Authorization": f"Bearer {key}"} if key else {},
-        timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the run has its own deadline
-        follow_redirects=False,  # the key and the code go where the user said, and nowhere else
-        trust_env=not local,  # nor does a local model's traffic go through a proxy
-    )
+    try:
+        client = httpx.AsyncClient(
+            base_url=base_url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the run has its own deadline
+            follow_redirects=False,  # the key and the code go where the user said, and nowhere else
+            trust_env=not local,  # nor does a local model's traffic go through a proxy
+        )
+    except (ValueError, httpx.InvalidURL):  # its message may hold the proxy's password
+        problem = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY cannot be used."
+        remedy = "Write a proxy as http://HOST:PORT or socks5://HOST:PORT."
+        raise AgentError("refused", problem, remedy) from None
+    except OSError as cause:
+        problem = f"The trusted certificates cannot be read: {cause.strerror}."
+        raise AgentError("refused", problem, "Correct SSL_CERT_FILE or SSL_CERT_DIR.") from cause
     try:
         yield ChatApi(client)
     finally:
@@ -77,7 +86,7 @@ class ChatApi:
                     if not (passing and retries_left):
                         raise await _refusal(response, stated)
                 await anyio.sleep(wait)
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, SOCKSError) as error:
             raise TurnError(str(error) or type(error).__name__, "crashed") from None
 
 
