@@ -22,6 +22,21 @@ def put(file, text):
     return file
 
 
+def test_codex_is_told_to_pass_on_what_a_cloud_login_needs(monkeypatch):
+    needed = {
+        *("CLAUDE_CODE_USE_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+        *("AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE"),
+        *("CLOUD_ML_REGION", "VERTEX_REGION_CLAUDE_4_0_OPUS", "GCLOUD_PROJECT", "CLOUDSDK_CONFIG"),
+        *("AZURE_CLIENT_SECRET", "DBUS_SESSION_BUS_ADDRESS"),
+    }
+    for name in (*needed, "DATABASE_PASSWORD"):
+        monkeypatch.setenv(name, "dummy-value")
+    entry = Registration(find_host("codex"), []).wanted(None)
+    assert needed <= set(entry["env_vars"])
+    assert "DATABASE_PASSWORD" not in entry["env_vars"]
+    assert "dummy-value" not in json.dumps(entry)
+
+
 @pytest.mark.parametrize("name", [host.name for host in hosts()])
 def test_connect_keeps_the_users_text_and_off_gives_it_back(name, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-secret")

@@ -5,6 +5,7 @@ import sys
 import zlib
 from pathlib import Path
 
+from parley.adapters.agents.claude_provider import PROVIDER_SETTINGS, faulty_provider_settings
 from parley.adapters.agents.claude_stream import answer, read_turn, wrap_prompt
 from parley.adapters.base import AgentError, Spec, ToolServer
 from parley.adapters.description import (
@@ -52,7 +53,6 @@ _SUPERVISED_VARIABLES = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
 }
-_HARMLESS = ("model", "effortLevel", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _METERED = (
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
@@ -121,7 +121,7 @@ def _supervised(server: ToolServer, env: Env) -> Launch:
 def _without_grants(args: tuple[str, ...], env: Env) -> Launch:
     """`args`, with those of the user's settings that grant nothing."""
     settings = _settings(env)
-    kept = {name: settings[name] for name in _HARMLESS if name in settings}
+    kept = {name: settings[name] for name in PROVIDER_SETTINGS if name in settings}
     denied = table(settings, "permissions").get("deny", [])
     rules = {"deny": denied, "ask": ["WebFetch"]}  # or it fetches from some sites unasked
     text = json.dumps(kept | {"permissions": rules})
@@ -135,7 +135,7 @@ def _settings(env: Env) -> Json:
     """Claude Code passes over the whole file, deny rules and all, if one value has a wrong type."""
     file = home_of("claude", env).settings
     settings = vital_settings(file)
-    faults = [name for name in _HARMLESS if not isinstance(settings.get(name, ""), str)]
+    faults = faulty_provider_settings(settings)
     if not isinstance(settings.get("permissions", {}), dict):
         faults.append("permissions")
     if not isinstance(table(settings, "permissions").get("deny", []), list):

@@ -18,7 +18,9 @@ Entry = Mapping[str, Any]
 # What decides an agent's login, and where its requests go.
 _OF_AGENTS = re.compile(
     "(?i)(PARLEY|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|COPILOT|QWEN|KIMI|OPENCODE|AIDER"
-    "|XDG|SSL_CERT)_.+|.+_(API_KEY|PROXY)|AWS_(PROFILE|REGION)|NODE_EXTRA_CA_CERTS"
+    "|GOOSE|KIRO|AGY|XDG|SSL_CERT)_.+|.+_(API_KEY|PROXY|CA_BUNDLE)|NODE_EXTRA_CA_CERTS"
+    "|(AWS|AZURE|CLOUD_ML|CLOUDSDK|GCLOUD|VERTEX)_.+"  # the clouds that resell the models
+    "|DBUS_SESSION_BUS_ADDRESS"  # leads to the keyring on Linux
 )
 
 
