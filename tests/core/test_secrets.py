@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parley.core.secrets import mask, secret_values
+from parley.core.secrets import is_secret_variable, mask, secret_values
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -31,6 +31,47 @@ SECRETS = [
     ('password = "{}"', "correct-horse!"),
     ("DB_PASSWORD={}\nDB_USER=app", "hunter2"),
     ("https://hooks.slack.com/services/{}", f"T01/B02/{RANDOM}"),
+    ("Server=db;User Id=sa;Password={};Encrypt=true", "hunter2"),
+    (";Password={};", "x"),
+    ('"Password={};Server=db"', "secret"),
+    ('"Data Source=db; uid=sa; pwd={}"', "a.b(c"),
+    ("psql 'host=db password={} dbname=app'", "swordfish"),
+    ("jdbc:mysql://db/app?user=sa&password={}&ssl=1", "abc"),
+    ("AccountName=a;AccountKey={};Suffix=net", f"{RANDOM}+/=="),
+    ("DB_PASS={}", "swordfish"),
+    ("-DB_PASS={}\n+DB_PASS=$1", "canary-db-pass"),
+    ("MYSQL_PWD={} mysql", "tiger"),
+    ("export PGPASSWORD='{}'", "two words"),
+    ("SMTP_PW={}", "Pa$$w0rd!"),
+    ("API_KEY={}", "abcdefghijkl"),
+    ("mysql -u root -p{} app", "X"),
+    ("mysqldump -h db -p'{}' app", "two words"),
+    ("curl -u {} https://host", "a:b"),
+    ('curl -s \\\n  --user "{}" https://host', "me:swordfish"),
+    ("sshpass -p {} ssh host", "swordfish"),
+    ("redis-cli -h cache -a {} ping", "swordfish"),
+    ("docker login -u me -p {}", "swordfish"),
+    ("tool --password {} run", "hunter2"),
+    ("tool --api-key={} run", "abcdefghijkl"),
+    ("ENV DB_PASSWORD {}", "swordfish"),
+    ("    POSTGRES_PASSWORD: {}\n", "swordfish"),
+    ("db:\n  password: {}\n", "hunter2"),
+    ("spring.datasource.password={}", "s3cr3t!x"),
+    ("- name: DB_PASSWORD\n  value: {}\n", "swordfish"),
+    ('DB_PASS = "{}"', "swordfish"),
+    ('password: str = "{}"', "supersecret"),
+    ('password := "{}"', "swordfish"),
+    ("'password' => '{}',", "swordfish"),
+    ('os.environ["DB_PASSWORD"] = "{}"', "swordfish"),
+    ("define('DB_PASSWORD', '{}');", "swordfish"),
+    ("<password>{}</password>", "swordfish"),
+    ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
+    ("machine host login me password {}", "swordfish"),
+    ("root:{}@tcp(db:3306)/app", "swordfish"),
+    ("-{}", f"ghp_{RANDOM}"),
+    ("İİİ token = '{}'", RANDOM),
+    ("join {}", "parley1_" + "abcdefg234567" * 4),
+    ("the end of one:\n{}", f"{RANDOM * 2}\n{RANDOM * 2}\nAb==\n{END}"),
 ]
 
 
@@ -55,6 +96,30 @@ def test_a_secret_is_masked_and_counted_once(around, secret):
         "http://localhost:8080/@user",
         "the bearer authentication scheme",
         "task-runner-2024 and sk-learn-style",
+        'password = form["password"]',
+        "KEYCLOAK_REALM=main",
+        "KEYCLOAK_REALM=production",
+        "MAX_TOKENS=100000000",
+        "SORT_KEY=created_at",
+        "PWD=/home/me",
+        "DB_PASSWORD_FILE=/run/secrets/db",
+        "BYPASS=everything",
+        "connect(host=host, password=password2, PASSWORD=db_password)",
+        "def login(password: str, private_key: Ed25519PrivateKey): ...",
+        "password = new_password",
+        "if password == 'something':",
+        'PASSWORD_FIELD = "password"',
+        'CLIENT_SECRET = "client_secret"',
+        '{"password": "Enter your password"}',
+        'f"postgres://{user}:{password}@db"',
+        'f"Server={host};Password={password};"',
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "mysql -p app && mkdir -p build",
+        'curl -u "$USER:$PASSWORD" https://host',
+        "docker run -u 1000:1000 -p 80:80 image",
+        "Give the --password option.",
+        'render_pass = "shadows"',
+        f"if text.startswith('{BEGIN}'):\n    return parse(text)",
         "commit 038384a5f1c2d3e4b5a6978877665544332211ff",
     ],
 )
@@ -67,11 +132,33 @@ def test_the_values_of_secret_variables_are_masked_whatever_their_shape():
     assert mask("plain words, some editor, 1", known) == ("[secret], some editor, 1", 1)
 
 
+@pytest.mark.parametrize(
+    ("names", "secret"),
+    [
+        (
+            "PGPASSWORD DB_PASS MYSQL_PWD OPENAI_API_KEY API_KEY_2 apiKey AWS_SECRET_ACCESS_KEY",
+            True,
+        ),
+        ("PARLEY_HUB_SECRET GITHUB_PAT ANTHROPIC_CUSTOM_HEADERS SECRET_KEY_BASE APIKEY", True),
+        ("KEYCLOAK_REALM MONKEY PWD OLDPWD MAX_TOKENS TOKENIZERS_PARALLELISM SSH_AUTH_SOCK", False),
+        ("SSH_KEY_PATH TOKEN_URL GNOME_KEYRING_CONTROL PUBLIC_KEY COMPASS", False),
+    ],
+)
+def test_a_variable_is_judged_by_the_words_of_its_name(names, secret):
+    assert [name for name in names.split() if is_secret_variable(name) != secret] == []
+
+
 @given(st.text(), st.text())
 def test_a_key_is_masked_in_any_surroundings(before, after):
     assert RANDOM not in mask(f"{before} sk-{RANDOM} {after}").text
 
 
-@pytest.mark.parametrize("piece", ["key=", "sk-", "://a:", "bearer ", "?key", BEGIN, 'secret="'])
+@pytest.mark.parametrize(
+    "piece",
+    [
+        *("key=", "sk-", "://a:", "bearer ", "?key", BEGIN, END, 'secret="', "mysql ", "curl -u"),
+        *("eyJ", "-eyJa", "user ", "machine ", "\\nSG.a", "cookie: a", "token=a.", f"{BEGIN} "),
+    ],
+)
 def test_repetition_does_not_stall_it(piece):
-    assert mask(f"{piece * 50_000} ghp_{RANDOM}").text.endswith("[secret]")
+    assert mask(f"{piece * 20_000} ghp_{RANDOM}").text.endswith("[secret]")

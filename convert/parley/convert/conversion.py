@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from posixpath import basename
 
 from parley.convert.layouts import OVERFLOW, SOURCES, Layout, choose, layouts
 from parley.convert.pack import Item, Pack, Problem
+from parley.convert.privacy import Privacy, exposed_sources
 from parley.convert.reading.reader import read
 from parley.convert.references import Index
 from parley.convert.storing.containers import address
@@ -31,19 +33,24 @@ class Conversion:
         user: bool = False,
         external: Collection[str] = (),
         buffers: Mapping[str, str] | None = None,
+        privacy: Privacy | None = None,
     ) -> None:
         """With `buffers`, by path from the root, no subfolder is searched: typing cannot wait."""
         self.layouts = layouts(root, user=user)
         layout = self.layouts[choose(source or DEFAULT_SOURCE, SOURCES, "source")]
         annexes = [other.home for other in self.layouts.values() if Path(other.home).is_absolute()]
         self.tree = tree = Tree(root, buffers, annexes)
+        self._privacy = privacy
+        if privacy:
+            tree.is_restricted = privacy.is_restricted
         self.record = Record.load(tree, user=user)
         name = basename(next(iter(layout.instructions), ""))
         if buffers is not None:
             nested = [path for path in buffers if path.endswith(f"/{name}")]
         else:
             nested = [] if user else list(tree.nested(name))
-        self.pack: Pack = read(tree, layout, self._generated(layout), nested, user=user)
+        self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)
+        self.pack: Pack = self._read()
         self.index = Index(self.pack, external)
 
     def require_pack(self) -> None:
@@ -68,6 +75,18 @@ class Conversion:
     def plan(
         self, targets: list[Layout], *, with_hooks: bool, with_permissions: bool
     ) -> tuple[Plan, list[Account]]:
+        job = self._job(targets, with_hooks, with_permissions)
+        if self._privacy and (exposed := exposed_sources(self.pack, job.accounts, self._privacy)):
+            self.tree.exposed = exposed  # only a first pass shows where each source goes
+            self.pack = self._read()
+            job = self._job(targets, with_hooks, with_permissions)
+        extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
+        owners = {target.name + extra for target in targets for extra in extras}
+        plan = Plan(self.pack, self.record, owners, self._is_output_place)
+        plan.make(job.wanted)
+        return plan, [account for account in job.accounts if account.target.name in owners]
+
+    def _job(self, targets: list[Layout], with_hooks: bool, with_permissions: bool) -> Job:
         source = self.pack.source.name
         earlier = {owner for origin, owner in self.record.targets if origin == source}
         audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
@@ -79,11 +98,7 @@ class Conversion:
         for target in targets:
             for item in self.pack.of("other"):
                 job.account(target, item).skip(item.notes[0].text, warning=item.notes[0].warning)
-        extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
-        owners = {target.name + extra for target in targets for extra in extras}
-        plan = Plan(self.pack, self.record, owners, self._is_output_place)
-        plan.make(job.wanted)
-        return plan, [account for account in job.accounts if account.target.name in owners]
+        return job
 
     def targets(self, names: Sequence[str]) -> list[Layout]:
         source = self.pack.source.name

@@ -89,6 +89,10 @@ class Pack:
     def of(self, *kinds: Kind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
 
+    def is_exposed(self, path: str) -> bool:
+        """Whether git ignores this source, but not a file that is written from it."""
+        return self.tree.real(path) in self.tree.exposed
+
     def holds(self, path: str) -> bool:
         """Whether writing to `path` would change the source."""
         real = self.tree.real(path)

@@ -1,57 +1,29 @@
 """Keeping a literal secret out of the files that are written."""
 
 import re
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from parley.convert.pack import Item, Note
+from parley.convert.plainness import is_plain_value
 from parley.convert.vocabulary import VARIABLE
-from parley.core.secrets import MARK, is_secret_variable, mask
+from parley.core.secrets import find_secrets, hide, is_secret_variable
+from parley.core.secrets.values import is_random
 
-# Prose is full of example passwords, so there only what a service has issued counts. Each
-# pattern starts with a literal, which makes searching megabytes quick.
-_ISSUED = [
-    re.compile(rf"{start}(?<![\w-]{start}){rest}", re.ASCII)
-    for start, rest in (
-        ("sk", r"(?:-|_live_)[\w-]{24,}"),
-        ("gh", r"[pousr]_[A-Za-z\d]{30,}"),
-        ("github_pat_", r"\w{30,}"),
-        ("glpat-", r"[\w-]{20,}"),
-        ("xox", r"[bpas]-[\w-]{20,}"),
-        ("hf_", r"[A-Za-z\d]{30,}"),
-        ("npm_", r"[A-Za-z\d]{30,}"),
-        ("gsk_", r"[A-Za-z\d]{30,}"),
-        ("xai-", r"[A-Za-z\d]{30,}"),
-        ("AKIA", r"[A-Z\d]{16}\b"),
-        ("AIza", r"[\w-]{35}"),
-        ("-----BEGIN ", r"[A-Z ]*PRIVATE KEY-----[\w+/=\s\\]{100,}-----END [A-Z ]*-----"),
-    )
-]
-# And what is too long and random for an example, where a secret would stand. It is the group.
-_RANDOM = r"(?!0x)([A-Za-z\d]{24}[\w+/=.-]*+)(?<!\.\.\.)(?![(\[])"
-_PLACED = [
-    re.compile(shape, re.ASCII)
-    for shape in (
-        r"://[\w.-]{0,64}:(?![^@]{0,64}(?i:pass|secret))([\w%+=.~-]{12,200})(?=@)",
-        r"hooks\.slack\.com/services/\w+/\w+/(\w{20,})",
-        f"Bearer {_RANDOM}",
-        rf"_(?:KEY(?<!PUBLIC_KEY)|TOKEN|SECRET|PASSWORD)[\"']? ?[:=] ?[\"']?{_RANDOM}",
-    )
-]
 _KEY_IN_PATH = re.compile(r"^https?://.*/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{24,}=*(?:/|$)")
-_SECRET_LABEL = re.compile(r"(?i)auth(orization)?$|passw|cookie|[_-](pass|pwd|pat)$")
 _HARMLESS = re.compile(r"(?i)|true|false|\d{1,6}|[~./].*|[a-z]:\\.*|https?://[^?@]*")
-_NOT_THE_SECRET = re.compile(r"(?i)(?:path|file|dir|url|name|type|mode|limit|tokens)$")
 
 
 def scrub(text: str) -> str:
-    def hide(match: re.Match[str]) -> str:
-        secret = match[match.re.groups]
-        made_up = re.search("(?i)example|your|xxxx", secret) or not re.search(r"\d", secret)
-        return match[0] if made_up else match[0].removesuffix(secret) + MARK
+    """Prose is full of example passwords, so only what is too long and random for one is masked."""
 
-    for shape in (*_ISSUED, *_PLACED):
-        text = shape.sub(hide, text)
-    return text
+    def is_real(value: str) -> bool:
+        is_example = re.search(r"(?i)example|your|xxxx|\A0x", value)
+        is_noise = is_random(value) or re.search(r"(?=[A-Za-z]{0,30}\d)[A-Za-z\d]{20}", value)
+        return len(value) >= 12 and bool(is_noise) and not is_example
+
+    return hide(text, [s for s in find_secrets(text) if is_real(text[s.start : s.end])])
 
 
 def scrubbed(value: Any) -> Any:
@@ -62,47 +34,64 @@ def scrubbed(value: Any) -> Any:
     return scrub(value) if isinstance(value, str) else value
 
 
-def replace_with_variables(server: Item) -> None:
-    """Put a variable where a server's settings hold a secret."""
-    fields = server.fields
+def replace_with_variables(server: Item, *, is_private: bool) -> None:
+    """Put a variable where a server's settings hold a secret.
 
-    def hide(field: str, value: str, label: str, variable: str) -> str:
+    If its file `is_private`, that is wherever they hold anything but what is plainly none.
+    """
+    fields = server.fields
+    is_secret = partial(_is_secret, is_private=is_private)
+
+    def without_secret_default(variable: re.Match[str]) -> str:
+        name, default = variable.groups()
+        return f"${{{name}}}" if default and is_secret(default, name) else variable[0]
+
+    def replaced(field: str, value: str, label: str, variable: str, *, force: bool = False) -> str:
         variable = re.sub(r"\W", "_", variable, flags=re.ASCII)
-        named = (
-            is_secret_variable(label) or _SECRET_LABEL.search(label)
-        ) and not _NOT_THE_SECRET.search(label)
-        hidden = VARIABLE.sub(_without_secret_default, value)
-        if _is_secret(VARIABLE.sub("", hidden), bool(named) and not VARIABLE.search(hidden)):
+        hidden = VARIABLE.sub(without_secret_default, value)
+        if force or is_secret(VARIABLE.sub("", hidden), "" if VARIABLE.search(hidden) else label):
             scheme = re.match("(?:Bearer|Basic|token) ", hidden)
             hidden = f"{scheme[0] if scheme else ''}${{{variable}}}"
         if hidden != value:
             wanted = ", ".join(match[1] for match in VARIABLE.finditer(hidden))
-            text = f"a literal secret was not copied: set {wanted} in the environment"
+            what = "a value that git ignores" if is_private else "a literal secret"
+            text = f"{what} was not copied: set {wanted} in the environment"
             server.notes.append(Note("adapted", field, text, warning=True))
         return hidden
 
     for key, value in fields.get("env", {}).items():
-        fields["env"][key] = hide("env", value, key, key)
+        fields["env"][key] = replaced("env", value, key, key)
     for key, value in fields.get("headers", {}).items():
-        fields["headers"][key] = hide("headers", value, key, f"{server.name}_{key}".upper())
+        fields["headers"][key] = replaced("headers", value, key, f"{server.name}_{key}".upper())
     before = ""
+    passwords = _secret_arguments(fields.get("command", ""), fields.get("args", []))
     for index, word in enumerate(fields.get("args", [])):
-        assignment = re.fullmatch(r"(--?[\w-]+=|\w+=|[\w-]+: ?(?!//))(.*)", word, re.DOTALL)
+        assignment = re.fullmatch(r"(--?[\w-]+=|\w+=(?!.*;)|[\w-]+: ?(?!//))(.*)", word, re.DOTALL)
         start, value = assignment.groups() if assignment else ("", word)
         label = start.strip("=: ") or (before if before[:1] == "-" and word[:1] != "-" else "")
         variable = f"{server.name}_{label.strip('-') or f'argument_{index + 1}'}".upper()
-        fields["args"][index], before = start + hide("args", value, label, variable), word
-    for key in {"url", "command"} & fields.keys():
-        fields[key] = hide(key, fields[key], "", f"{server.name}_{key}".upper())
+        hidden = replaced("args", value, label, variable, force=index in passwords)
+        fields["args"][index] = start + hidden
+        before = word
+    for key in {"url", "command", "cwd"} & fields.keys():
+        fields[key] = replaced(key, fields[key], "", f"{server.name}_{key}".upper())
 
 
-def _without_secret_default(variable: re.Match[str]) -> str:
-    name, default = variable.groups()
-    secret = default and _is_secret(default, is_secret_variable(name))
-    return f"${{{name}}}" if secret else variable[0]
+def _secret_arguments(command: str, arguments: list[str]) -> set[int]:
+    """Those that only the whole command shows to be secrets, as in `mysql -pX`."""
+    words = [command, *arguments]
+    starts = list(accumulate(len(word) + 1 for word in words))
+    found = {
+        sum(start <= secret.start for start in starts) - 1
+        for secret in find_secrets(" ".join(words))
+    }
+    return {index for index in found if index >= 0 and not VARIABLE.search(arguments[index])}
 
 
-def _is_secret(value: str, named: bool) -> bool:
-    if named and not _HARMLESS.fullmatch(value):
+def _is_secret(value: str, label: str, *, is_private: bool) -> bool:
+    is_named = is_secret_variable(label) or label.lower() in ("authorization", "cookie")
+    if is_named and not _HARMLESS.fullmatch(value):
         return True
-    return mask(value).secrets > 0 or _KEY_IN_PATH.match(value) is not None
+    if is_private and not is_plain_value(value):
+        return True
+    return bool(find_secrets(value) or _KEY_IN_PATH.match(value))

@@ -5,12 +5,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from posixpath import join, normpath
 from typing import TYPE_CHECKING
 
+from parley.convert.plainness import is_plain_text
 from parley.core.errors import UsageError
 from parley.core.files import decode
 from parley.core.secrets import is_credential_file
@@ -35,6 +36,8 @@ class Tree:
         self._prefix = root.as_posix().rstrip("/") + "/"
         self._annexes = tuple(f"{annex}/" for annex in annexes)
         self._real: dict[str, str | None] = {"": "", **{annex: annex for annex in annexes}}
+        self.exposed: set[str] = set()  # git ignores these, but not the files written from them
+        self.is_restricted: Callable[[str, str], bool] = lambda path, user: False
         self._ignores: dict[str, GitIgnoreSpec | None] = {}
 
     def absolute(self, path: str) -> str:
@@ -135,7 +138,19 @@ class Tree:
             return "it is named like a file of credentials"
         if re.search(r"\.local\.\w+$", real):
             return "it is personal"
-        return "git ignores it" if self.ignored(real) and not self.ignored(user) else ""
+        if self.ignored(real) and not self.ignored(user):
+            return "git ignores it"
+        if self.is_restricted(real, user):
+            return "its folder allows only some agents"
+        if real in self.exposed and not self._is_plain(real):
+            return "git ignores it but not its copies, and it may hold a secret"
+        return ""
+
+    def _is_plain(self, path: str) -> bool:
+        try:
+            return is_plain_text(self.text(path))
+        except UsageError:
+            return False
 
     def beside(self, path: str, name: str) -> str:
         """The path that `name` means when written in the file `path`."""

@@ -15,6 +15,17 @@ def data_folder() -> Path:
     return _home() or platformdirs.user_data_path("parley", appauthor=False)
 
 
+def is_parleys_own(path: Path) -> bool:
+    """Whether it is among Parley's data or config. Those hold keys, and are never a project."""
+    real = Path(os.path.realpath(path))
+    folders = (data_folder().resolve(), config_file().parent.resolve())
+    # A PARLEY_HOME that is the user's whole home does not make every project Parley's.
+    return any(
+        real.is_relative_to(own) and not Path.home().resolve().is_relative_to(own)
+        for own in folders
+    )
+
+
 def _home() -> Path | None:
     home = os.environ.get("PARLEY_HOME")
     return Path(home).expanduser().absolute() if home else None

@@ -1,18 +1,25 @@
 """Convert: one agent's configuration, checked and written for the others. No agent runs."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
+from posixpath import dirname
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import ConfigDict, Field
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.engine.config import load_settings
+from parley.engine import git
+from parley.engine.config import PROJECT_FILE, load_settings
+from parley.engine.project import refuse_own_folder, repository
 
 if TYPE_CHECKING:
     from parley.convert.assistance import Assistant
     from parley.convert.conversion import Conversion
+    from parley.convert.privacy import Privacy
 
 Fate = Literal["carried", "adapted", "dropped"]
 
@@ -166,7 +173,39 @@ def _open(
     root = _root(request, folder)
     settings = load_settings(root).convert
     source = request.source or settings.source
-    return Conversion(root, source, user=request.user, external=settings.external, buffers=buffers)
+    return Conversion(
+        root,
+        source,
+        user=request.user,
+        external=settings.external,
+        buffers=buffers,
+        privacy=None if request.user else _privacy(root),
+    )
+
+
+def _privacy(root: Path) -> "Privacy":
+    from parley.convert.privacy import Privacy
+
+    top = repository(root) or root
+
+    def ignored(paths: Sequence[str]) -> set[str]:
+        names = {(root.relative_to(top) / path).as_posix(): path for path in paths}
+        with ThreadPoolExecutor(1) as thread:  # the caller may be in an event loop of its own
+            found = thread.submit(asyncio.run, git.ignored(top, list(names))).result()
+        return {names[name] for name in found}
+
+    @cache
+    def allowed(folder: str) -> set[str] | None:
+        if folder and not (root / folder / PROJECT_FILE).is_file():
+            return allowed(dirname(folder)) if folder != dirname(folder) else None
+        names = load_settings(root / folder).allowed_agents
+        return None if names is None else set(names)
+
+    def is_restricted(path: str, user: str) -> bool:
+        theirs, ours = allowed(dirname(path)), allowed(dirname(user))
+        return theirs is not None and (ours is None or not ours <= theirs)
+
+    return Privacy(ignored, is_restricted)
 
 
 def _checked(conversion: "Conversion") -> CheckResult:
@@ -188,4 +227,6 @@ def _root(request: CheckRequest, folder: Path) -> Path:
         raise UsageError(f"{folder} is not a folder.")
     if folder.resolve() == home and not request.user:
         raise UsageError("This is your home folder, not a project.", "Use --global.")
+    if not request.user:
+        refuse_own_folder(folder)
     return home if request.user else folder.resolve()

@@ -20,7 +20,7 @@ from parley.core.secrets import is_credential_file
 from parley.engine.database import Database
 from parley.engine.git import LINK, SUBMODULE, Git, Tree
 from parley.engine.project import MAX_FILE_BYTES
-from parley.engine.tree import walk
+from parley.engine.tree import unignored
 
 MAX_COPIED_FILES = 200_000
 MAX_COPIED_BYTES = 5 * 10**9
@@ -81,26 +81,6 @@ async def listed(root: Path) -> list[str]:
     if own.is_relative_to(root):
         return [name for name in names if not (root / name).is_relative_to(own)]
     return names
-
-
-def unignored(folder: Path) -> Iterator[str]:
-    """What `walk` finds and no .gitignore in the folder rules out. It needs no repository."""
-    from pathspec import GitIgnoreSpec
-
-    @cache
-    def rules(parent: PurePath) -> GitIgnoreSpec:
-        file = folder / parent / ".gitignore"
-        text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
-        try:
-            return GitIgnoreSpec.from_lines(text.splitlines())
-        except ValueError as cause:
-            raise UsageError(f"{file}: {cause}.") from cause
-
-    for name in walk(folder):
-        path = PurePath(name)
-        verdicts = (rules(up).check_file(path.relative_to(up)).include for up in path.parents)
-        if not next((verdict for verdict in verdicts if verdict is not None), False):
-            yield name
 
 
 def copy_files(root: Path, names: Sequence[str], folder: Path, buffers: Mapping[str, str]) -> None:

@@ -12,6 +12,7 @@ from parley.core.files import private_folder, replace_file
 from parley.core.text import fenced
 from parley.engine.copies import documents
 from parley.engine.launch import Launch
+from parley.engine.outgoing import masked_prompt
 from parley.engine.project import Project
 from parley.engine.requests import Question
 from parley.engine.results import Answered, ReviewResult
@@ -40,6 +41,7 @@ def hand_over(
     else:
         standing = (finding for finding in board.findings() if not finding.refuted)
         task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
+    task = masked_prompt(task)
     # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
     file = documents(project.database) / "tasks" / f"{digest(task)[:12]}-{run or 'findings'}.md"
     try:

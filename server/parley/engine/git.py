@@ -10,6 +10,7 @@ from parley.adapters.discovery import find_program, search_path
 from parley.core import process
 from parley.core.errors import UsageError
 from parley.core.text import headline
+from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import repository
 
 LINK, SUBMODULE = "120000", "160000"  # modes
@@ -193,11 +194,11 @@ class Git:
 
 
 async def ignored(root: Path, paths: Sequence[str]) -> set[str]:
-    """Those of `paths` that git ignores, in a folder where git may have nothing to say."""
+    """Those of `paths` that git ignores. Where git cannot say, the .gitignore files do."""
     try:
         return await Git(root).ignored(paths)
     except GitError:
-        return set()
+        return set(filter(IgnoreRules(root).ignores, paths))
 
 
 def _failure(command: str, stderr: bytes) -> GitError:

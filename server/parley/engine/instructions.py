@@ -11,6 +11,7 @@ from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
 from parley.core.text import fenced
 from parley.engine import git
+from parley.engine.config import load_settings, project_files
 from parley.engine.project import Project
 
 MAX_CHARACTERS = 100_000
@@ -19,7 +20,10 @@ _IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdx|txt|rst))\b")
 
 
 async def project_instructions(project: Project, paths: Iterable[str], notes: list[str]) -> str:
-    """A prompt section with the instructions that apply to `paths`, the same for every agent."""
+    """A prompt section with the instructions that apply to `paths`.
+
+    A file in a folder with `allowed_agents` of its own goes only to those agents.
+    """
     folders = {project.root, project.folder}
     folders |= {project.root / up for path in paths for up in PurePosixPath(path).parents}
     candidates = [folder / name for folder in sorted(folders) for name in INSTRUCTION_FILES]
@@ -27,7 +31,9 @@ async def project_instructions(project: Project, paths: Iterable[str], notes: li
     private = await git.ignored(project.root, list(texts))
 
     sections: dict[str, str] = {}  # by text: one file is often a copy of another
-    for name, text in texts.items():
+    allowed = {name: _allowed_agents(project, name) for name in texts}
+    for name in sorted(texts, key=lambda name: allowed[name] is not None):
+        text = texts[name]
         if name in private or not text or text in sections:
             continue
         if len(text) + sum(map(len, sections)) > MAX_CHARACTERS:
@@ -35,8 +41,30 @@ async def project_instructions(project: Project, paths: Iterable[str], notes: li
                 f"{name} was not sent: instructions may total {MAX_CHARACTERS:,} characters."
             )
         else:
-            sections[text] = f"From {name}:\n\n{fenced(text)}"
+            sections[text] = _section(project, f"From {name}:\n\n{fenced(text)}", allowed[name])
     return "\n\n".join(["# Project instructions", *sections.values()]) if sections else ""
+
+
+def _allowed_agents(project: Project, name: str) -> list[str] | None:
+    """Who may read a file, if a subfolder has a say. The root's rules bind every seat already."""
+    folder = (project.root / name).parent
+    if project_files(folder) == project_files(project.root):
+        return None
+    try:
+        return load_settings(folder).allowed_agents
+    except UsageError:  # rules that cannot be read allow nobody
+        return []
+
+
+def _section(project: Project, text: str, allowed: list[str] | None) -> str:
+    if allowed is None:
+        return text
+
+    def may_read(name: str) -> bool:
+        agent = project.roster.agents.get(name)
+        return project.roster.is_among(agent, allowed) if agent else name in allowed
+
+    return project.restricted.add(text, may_read)
 
 
 def _read_with_imports(project: Project, files: list[Path], notes: list[str]) -> dict[str, str]:

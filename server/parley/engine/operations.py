@@ -12,7 +12,7 @@ from parley.core.secrets import is_credential_file
 from parley.core.text import headline
 from parley.engine.config import Choices
 from parley.engine.database import Database
-from parley.engine.project import Project, file_behind, is_uri, repository
+from parley.engine.project import Project, file_behind, is_uri, refuse_own_folder, repository
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
@@ -39,7 +39,10 @@ async def plan(
     await recover(database)
     request = _with_real_paths(request, folder)
     files = filter(None, (file_behind(selection.path) for selection in _selections(request)))
-    project = Project(folder, database, about=next(files, None), editor=editor, agents=agents)
+    about = next(files, None)
+    if about is None:
+        refuse_own_folder(folder)
+    project = Project(folder, database, about=about, editor=editor, agents=agents)
     match request:
         case AskRequest():
             from parley.engine.ask import Ask

@@ -10,17 +10,20 @@ from urllib.parse import unquote, urlsplit
 from parley.adapters.base import Agent
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
-from parley.core.paths import data_folder
+from parley.core.paths import data_folder, is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import well_formed
 from parley.engine.config import Choices, Settings, load_settings
 from parley.engine.database import Database
+from parley.engine.outgoing import RestrictedTexts
 from parley.engine.roster import Roster
 
 if TYPE_CHECKING:
     from parley.engine.history import History
 
 MAX_FILE_BYTES = 10_000_000
+
+_EMPTY = "empty"
 
 
 def is_uri(name: str) -> bool:
@@ -30,18 +33,27 @@ def is_uri(name: str) -> bool:
 
 def file_behind(name: str) -> Path | None:
     """The file that a name is about. A notebook's cell or a view from git has one in its URI."""
-    if not is_uri(name):
-        file = Path(name)
-        # A report or a task is in no project. Its folder holds those of others, which stay unread.
-        is_ours = file.parent.name in ("reports", "tasks")
-        return None if is_ours and file.is_relative_to(data_folder().resolve()) else file
-    path = Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
-    return path if path.is_absolute() and path.name and path.parent.is_dir() else None
+    path = Path(name)
+    if is_uri(name):
+        path = Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
+        if not (path.is_absolute() and path.name and path.parent.is_dir()):
+            return None
+    return None if is_parleys_own(path) else path  # a report or an inbox is in no project
+
+
+def refuse_own_folder(folder: Path) -> None:
+    """Raise if an agent would be put to work among Parley's keys and history."""
+    is_the_empty_one = folder.resolve() == (data_folder() / _EMPTY).resolve()
+    if is_parleys_own(folder) and not is_the_empty_one:
+        raise UsageError(
+            f"{folder.resolve()} is Parley's own folder, not a project.",
+            "Run this in a project's folder.",
+        )
 
 
 def empty_folder(database: Database) -> Path:
     with database.explained():
-        return private_folder(database.folder / "empty")
+        return private_folder(database.folder / _EMPTY)
 
 
 def is_private(folder: Path) -> bool:
@@ -83,10 +95,13 @@ class Project:
             own = repository(near)
             if own != repository(self.folder) or not (own or near.is_relative_to(self.folder)):
                 self.folder = own or near
+        if is_own := is_parleys_own(self.folder):
+            self.folder = empty_folder(database).resolve()
         if (shown := well_formed(str(self.folder))) != str(self.folder):  # it could not be stored
             raise UsageError(f"The name of {shown} is not valid UTF-8.", "Rename that folder.")
         self._is_about_a_file = about is not None
-        self.root = repository(self.folder) or self.folder
+        self.root = self.folder if is_own else repository(self.folder) or self.folder
+        self.restricted = RestrictedTexts()
         self.given_agents = agents
         self.settings = load_settings(near, editor) if agents is None else Settings()
         self.database = database

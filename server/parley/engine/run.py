@@ -26,6 +26,7 @@ from parley.engine.events import (
     TextReplaced,
     ToolUsed,
 )
+from parley.engine.outgoing import masked_prompt
 from parley.engine.pool import Pool
 from parley.engine.project import Project
 from parley.engine.reply import Reply
@@ -149,7 +150,9 @@ class Run(ABC, Generic[R_co]):
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
     ) -> PlannedCall:
         invocation = self.seating.invocation(seat, self.folder, editing=editing)
-        prompt = prompt and seat.agent.opening + prompt
+        if prompt:
+            prompt = self.project.restricted.for_agent(seat.agent.name, prompt)
+            prompt = seat.agent.opening + masked_prompt(prompt)
         return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
 
     async def ask(
@@ -216,9 +219,10 @@ class Run(ABC, Generic[R_co]):
         text of each message but the first, and `on_retract` when the current one is taken back.
         """
         index = self._index(attempt)
+        prompt = self.project.restricted.for_agent(attempt.agent, prompt)
         reply = Reply(attempt, keep_thinking=self._keeps_thinking(prompt))
         follows_message = False
-        async with aclosing(reply.read(conversation, prompt)) as steps:
+        async with aclosing(reply.read(conversation, masked_prompt(prompt))) as steps:
             async for step in steps:
                 match step:
                     case Text():

@@ -2,18 +2,22 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
+from itertools import filterfalse, islice
+from pathlib import Path, PurePosixPath
 
 import anyio
 
 from parley.core.errors import ParleyError
+from parley.core.paths import config_file, data_folder
 from parley.engine.git import SUBMODULE, Git
+from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import Project
 
 MAX_FILES = 20_000
 HASHED_BYTES = 1_000_000  # a larger file is known by its size and time
+
+_TOOLS_FOLDERS = (".git", ".hg", ".svn", ".jj", ".sl", "node_modules", "__pycache__")
 
 
 async def tree_state(project: Project) -> str | None:
@@ -28,19 +32,26 @@ async def tree_state(project: Project) -> str | None:
 
 def walk(folder: Path, *, everything: bool = False) -> Iterator[str]:
     """The files under a folder that is not in git, without those in tools' own folders."""
+    ours = {data_folder().resolve(), config_file().parent.resolve()}
     for parent, folders, files in os.walk(folder):
         here = Path(parent)
         files += [name for name in folders if (here / name).is_symlink()]
         folders[:] = sorted(
-            name for name in folders if everything or not _is_a_tools_own(here / name)
+            name for name in folders if everything or not _is_a_tools_own(here / name, ours)
         )
         yield from ((here / name).relative_to(folder).as_posix() for name in sorted(files))
 
 
-def _is_a_tools_own(folder: Path) -> bool:
-    return folder.name in (".git", ".hg", ".svn", "node_modules", "__pycache__") or any(
-        os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "CACHEDIR.TAG")
-    )
+def unignored(root: Path, folder: str = "") -> Iterator[str]:
+    """What `walk` finds in `folder` and no .gitignore rules out, by its path from `root`."""
+    names = (PurePosixPath(folder, name).as_posix() for name in walk(root / folder))
+    return filterfalse(IgnoreRules(root).ignores, names)
+
+
+def _is_a_tools_own(folder: Path, ours: Collection[Path]) -> bool:
+    if folder.name in _TOOLS_FOLDERS or folder in ours:
+        return True
+    return any(os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "CACHEDIR.TAG"))
 
 
 async def _checkout_state(root: Path) -> str | None:

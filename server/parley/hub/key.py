@@ -13,7 +13,7 @@ from parley.hub.wire import digest, room_id
 VERSION = 1
 LONGEST_TEXT = 10_000  # a key has under 1,500 characters
 # One word to a double click, and nothing that a chat or a shell would change.
-PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE | re.ASCII)
+_PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE | re.ASCII)
 
 
 class Key(NamedTuple):
@@ -36,7 +36,7 @@ class Key(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         # A mail program may have wrapped it.
-        if len(text) > LONGEST_TEXT or not (match := PATTERN.search("".join(text.split()))):
+        if len(text) > LONGEST_TEXT or not (match := _PATTERN.search("".join(text.split()))):
             raise UsageError("That is not a key.", f"A key starts with parley{VERSION}_.")
         if match[1] != str(VERSION):
             raise UsageError("The key was made by a newer Parley.", "Upgrade Parley.")

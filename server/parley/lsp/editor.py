@@ -15,6 +15,7 @@ from pygls.lsp.server import LanguageServer
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
+from parley.core.paths import is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import unlinked
 from parley.engine.config import Choices, refuse_remote_targets, user_settings, validated
@@ -152,7 +153,8 @@ class Editor:
     def folders(self) -> list[Path]:
         workspace = self.server.workspace
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri]
-        return [path for uri in uris if uri and (path := path_of(uri))]
+        paths = (path_of(uri) for uri in uris if uri)
+        return [path for path in paths if path and not is_parleys_own(path)]
 
     def folder(self, uri: str | None) -> Path:
         """Where agents work on this document. With no project, they get an empty folder."""

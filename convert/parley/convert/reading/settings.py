@@ -118,7 +118,7 @@ class _File:
         if not self._is_generated((key, name), given):
             fields = self._server(self._expect(dict, given, f"{key}.{name}"), name)
             server = Item("server", name, self.path, fields)
-            replace_with_variables(server)
+            replace_with_variables(server, is_private=self._pack.is_exposed(self.path))
             yield server
 
     def hooks(self, key: str, event: str, groups: object) -> Iterator[Item]:

@@ -7,7 +7,6 @@ from typing import Any
 from parley.convert.storing.outputs import Entry
 from parley.convert.vocabulary import EVENTS, rule, tool_for
 from parley.convert.writing.job import Account, Job
-from parley.core.secrets import mask
 
 _PROJECT_FOLDER = re.compile(r"\$(\{)?(?:CLAUDE|GEMINI|CURSOR|QWEN)_PROJECT_DIR(?(1)\}|\b)")
 _LONGEST_TIMEOUT = {"kimi": 600, "qwen": 999}  # Qwen Code takes more as milliseconds
@@ -27,8 +26,8 @@ def write(job: Job, *, requested: bool) -> None:
                 account.skip("hooks run code, so they are converted only with --hooks")
             elif hook.fields.get("type", "command") != "command" or not isinstance(command, str):
                 account.skip("only hooks that run a command are converted", warning=True)
-            elif mask(command).secrets:
-                account.skip("its command holds a literal secret", warning=True)
+            elif job.may_be_secret(hook, command):
+                account.skip("its command may hold a literal secret", warning=True)
             else:
                 _hook(account, event, command)
 

@@ -1,13 +1,16 @@
 """One conversion in the making: what is wanted on disk, and what became of each item."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Note, Pack, Status
+from parley.convert.plainness import is_plain_text, is_plain_value
 from parley.convert.secrets import scrub
 from parley.convert.storing.outputs import SIGNATURE, File, Output
 from parley.convert.storing.plan import Wanted
+from parley.core.secrets import find_secrets
 
 # Fields that hold an agent back. Leaving one out lets it do more, which is never done quietly.
 RESTRICTIONS = {
@@ -39,6 +42,14 @@ class Job:
     def shown(self, path: str) -> str:
         """How a text names a file, for an agent that may be in any folder."""
         return f"~/{path}" if self.pack.user and self.pack.tree.absolute(path) != path else path
+
+    def may_be_secret(self, item: Item, command: str) -> bool:
+        """Whether a command or a rule of `item` has a secret, or could have one unseen."""
+        if find_secrets(command):
+            return True
+        words = re.findall(r"[^\s\"'()|&;<>]+", re.sub(r"\$\{?\w+\}?", "", command))
+        is_plain = is_plain_text(command) and all(map(is_plain_value, words))
+        return self.pack.is_exposed(item.path) and not is_plain
 
     def scrub(self, text: str) -> str:
         if text not in self._scrubbed:

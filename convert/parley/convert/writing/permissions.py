@@ -8,7 +8,6 @@ from typing import Any
 from parley.convert.storing.outputs import SIGNATURE, Entry, File, Output
 from parley.convert.vocabulary import Rule, tool_for
 from parley.convert.writing.job import Account, Job
-from parley.core.secrets import mask
 
 _WEAKEST_FIRST = ("allow", "ask", "deny")
 
@@ -29,7 +28,7 @@ def write(job: Job, *, requested: bool) -> None:
                 account.skip(
                     reason + ", so it does not restrict there" * restricts, warning=restricts
                 )
-            elif words is None or mask(rule.pattern).secrets:
+            elif words is None or job.may_be_secret(item, rule.pattern):
                 reason = "not expressible" + ", so it does not restrict there" * restricts
                 account.skip(reason, warning=restricts)
                 lost += [rule] * restricts

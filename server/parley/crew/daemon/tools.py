@@ -9,6 +9,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.secrets import without_secrets
 from parley.core.text import well_formed
 from parley.crew.state.turns import SupersededError
 from parley.crew.turn import knowledge, teamwork
@@ -52,5 +53,5 @@ async def _call(
         text, failed = "Your turn is over.", True
     except ParleyError as error:
         text, failed = str(error), True
-    content = types.TextContent(type="text", text=well_formed(text))
+    content = types.TextContent(type="text", text=without_secrets(well_formed(text)))
     return types.CallToolResult(content=[content], is_error=failed)

@@ -94,6 +94,7 @@ class Turn:
 
     async def _prompt(self, caller: Caller, seat: Seat) -> str:
         session, news, memories = self._session, self._lease.news, []
+        agent = seat.agent.name  # `seat` may become the compactor's
         brief, briefed = session.brief, session.briefed
         log = await self._store.read(history.since_brief, session)
         for older in history.overflow(session, log, self._settings.context):
@@ -111,7 +112,8 @@ class Turn:
             *await self._store.read(prompt.affairs, session),
             *prompt.present(session, news, memories),
         ]
-        return "\n\n".join(filter(None, sections))
+        text = "\n\n".join(filter(None, sections))
+        return caller.project.restricted.for_agent(agent, text)
 
     async def _compact(self, seat: Seat, brief: str, older: Sequence[Session]) -> str:
         spec = replace(seat.spec(empty_folder(self._crew.database)), tools=False)

@@ -27,7 +27,7 @@ from parley.engine.compare.patches import (
 from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.results import CompareResult, Patch
-from parley.engine.tree import walk
+from parley.engine.tree import unignored, walk
 
 
 class Worktrees:
@@ -117,7 +117,7 @@ async def rescue_all(database: Database) -> None:
 def _changes(base: Path, tree: Path) -> tuple[Contents, Contents]:
     before, after = {}, {}
     try:
-        names = {*walk(base, everything=True), *copies.unignored(tree)}
+        names = {*walk(base, everything=True), *unignored(tree)}
         for name in sorted(filter(copies.is_plain, names)):
             old = content(base, name)
             enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1

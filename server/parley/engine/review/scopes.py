@@ -13,14 +13,14 @@ from parley.core.text import count, split_lines, well_formed
 from parley.engine import changes
 from parley.engine.changes import ChangedFile, Changes
 from parley.engine.excerpts import Lines, selected_lines
-from parley.engine.git import Blobs, Git
+from parley.engine.git import Blobs, Git, ignored
 from parley.engine.project import Project, is_uri, repository
 from parley.engine.requests import ChangeScope, ReviewRequest, Selection
 from parley.engine.results import Skipped
 from parley.engine.review.screening import Screen
 from parley.engine.review.subjects import Material, Subject, changed_spans, joined, too_much
 from parley.engine.review.texts import LeftOutError, Texts, replaced_text, stored_text
-from parley.engine.tree import MAX_FILES, walk
+from parley.engine.tree import MAX_FILES, unignored
 
 MAX_TOTAL_CHARACTERS = 100_000_000
 MAX_MESSAGE_CHARACTERS = 8_000
@@ -104,9 +104,8 @@ class _Gathering:
         files = {self._locate(path): file for path, file in patches.read_patch(diff).items()}
         paths = self._wanted(files)
         ours = [path for path in paths if self._texts.is_ours(path) and path not in self._named]
-        private: set[str] = set()
+        private = await ignored(self._root, ours)
         if git := self._git():
-            private = await git.ignored(ours)
             await self._screen.read_attributes(git, ours)
         for path in paths:
             with self._accounting_for(path):
@@ -143,9 +142,9 @@ class _Gathering:
             found = [path for path in await git.files() if self._texts.exists(path)]
         else:
             found = [
-                (PurePosixPath(folder) / path).as_posix()
+                path
                 for folder in self._named
-                for path in islice(walk(self._root / folder), MAX_FILES + 1)
+                for path in islice(unignored(self._root, folder), MAX_FILES + 1)
             ]
         paths = self._wanted({path for path in found if path not in self._named})
         if git:

@@ -22,11 +22,12 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
 from parley.core.process import refuse_batch_syntax, run
-from parley.core.secrets import MARK
+from parley.core.secrets import MARK, without_secrets
 from parley.core.storage import MAKE_ROOM
 from parley.core.text import count, fenced
 from parley.engine.config import user_settings
 from parley.engine.launch import Launch
+from parley.engine.project import refuse_own_folder
 from parley.engine.roster import Seat
 from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
 from parley.engine.sessions.catalog import LATEST, Catalog, Session
@@ -93,6 +94,7 @@ async def carry(catalog: Catalog, session: Session, into: str, *, yolo: bool = F
 async def start_with(catalog: Catalog, text: str, into: str) -> Resumption:
     """A new session of `into` that has already been told `text`."""
     seat = _seat(catalog.folder, into)
+    text = without_secrets(text)
     if missing := _missing(seat.agent):
         raise ParleyError(missing)
     route = Route(folder=catalog.folder, model=seat.target.model, effort=seat.target.effort)
@@ -127,6 +129,7 @@ def _folder(catalog: Catalog, session: Session) -> Path:
 
 def _seat(folder: Path, target: str) -> Seat:
     """The allowed_agents that decide are those of the folder where the agent will work."""
+    refuse_own_folder(folder)
     return Catalog(folder).project.roster.seat(target)
 
 

@@ -5,11 +5,11 @@ from contextlib import closing
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
-from parley.core.secrets import MARK
 from parley.core.text import well_formed
 from parley.engine import report
 from parley.engine.database import Database
 from parley.engine.history import History
+from parley.engine.project import refuse_own_folder
 from parley.engine.sessions.catalog import Catalog
 from parley.engine.sessions.fitting import fit, shortened
 from parley.engine.sessions.resume import start_with
@@ -17,7 +17,7 @@ from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import Client, check_size, standing
 from parley.hub.client.state import Room
 from parley.hub.documents import Knock, Letter, RoomKind
-from parley.hub.key import PATTERN, Key, invite_of, ticket_of, wrapping_key
+from parley.hub.key import Key, invite_of, ticket_of, wrapping_key
 from parley.hub.operations import talk
 from parley.hub.operations.membership import owned
 from parley.hub.results import Inbox, Joined, Shared
@@ -29,7 +29,7 @@ async def share(client: Client, request: requests.Share) -> Shared:
     parts = await asyncio.to_thread(_gather, request, client.notes)
     text = well_formed("\n\n".join(parts))
     check_size(text.encode())  # before a room is made for it
-    text = client.masked(PATTERN.sub(MARK, text))  # a session may hold the key to another room
+    text = client.masked(text)
     if request.preview:
         return Shared(key=None, room=request.room, text=text)
     room = await room_for(client, request.room, "channel")
@@ -104,6 +104,7 @@ async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
 async def join(client: Client, request: requests.Join) -> Joined:
     key, local = Key.parse(request.key), client.local
     if request.into:
+        refuse_own_folder(Path(request.cwd))
         Catalog(Path(request.cwd)).project.roster.seat(request.into)  # before anyone is asked
     if request.name:
         local.note("name", request.name)

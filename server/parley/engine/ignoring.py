@@ -1,0 +1,60 @@
+"""What .gitignore files rule out, in a folder where git cannot be asked."""
+
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from parley.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_CHECKOUT_MARKERS = (".jj", ".sl", ".git")  # of the tools that follow .gitignore
+
+
+class IgnoreRules:
+    """The .gitignore files that bear on one folder, up to the top of its checkout if it has one."""
+
+    def __init__(self, folder: Path) -> None:
+        marked = (
+            up
+            for up in (folder, *folder.parents)
+            if up != Path.home() and any((up / name).exists() for name in _CHECKOUT_MARKERS)
+        )
+        self._top = next(marked, folder)
+        self._prefix = folder.relative_to(self._top)
+        self._rules: dict[PurePath, GitIgnoreSpec | None] = {}
+        self._folders: dict[PurePath, bool] = {PurePath(): False}
+
+    def ignores(self, name: str) -> bool:
+        """`name` is a file's path from the folder."""
+        path = self._prefix / name
+        return self._ignores_folder(path.parent) or self._matches(path, "")
+
+    def _ignores_folder(self, path: PurePath) -> bool:
+        """As in git, nothing in an ignored folder can be brought back."""
+        if path not in self._folders:
+            self._folders[path] = self._ignores_folder(path.parent) or self._matches(path, "/")
+        return self._folders[path]
+
+    def _matches(self, path: PurePath, suffix: str) -> bool:
+        for folder in path.parents:
+            if rules := self._read(folder):
+                verdict = rules.check_file(path.relative_to(folder).as_posix() + suffix).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    def _read(self, folder: PurePath) -> "GitIgnoreSpec | None":
+        if folder not in self._rules:
+            file = self._top / folder / ".gitignore"
+            self._rules[folder] = _parse(file) if file.is_file() else None
+        return self._rules[folder]
+
+
+def _parse(file: Path) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines())
+    except ValueError as cause:
+        raise UsageError(f"{file}: {cause}.") from cause
