@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.engine.review.claims import Claim
-from parley.engine.review.merging import merge
+from parley.engine.review.merging import clearest_first, merge
 
 
 def claim(spec):
@@ -78,9 +78,123 @@ def test_two_bugs_on_one_line_stay_two(one, other):
         ("?", "?", True),
     ],
 )
-def test_the_same_words_merge_only_in_the_same_place(one, other, together):
+def test_a_stock_phrase_merges_only_in_the_same_place(one, other, together):
     a, b = f"a {one} undefined name x", f"b {other} undefined name x"
     check([a, b]) if together else check([a], [b])
+
+
+@pytest.mark.parametrize("quoted", [True, False])
+@pytest.mark.parametrize(
+    ("quote", "messages"),
+    [
+        (
+            "if item not in seen:",
+            [
+                "`seen` is never added to, so this check always passes and duplicates get through.",
+                "Removing `seen.add(item)` breaks deduplication: every element is in the result.",
+                "The set stays empty, so the function no longer filters out repeated items.",
+            ],
+        ),
+        (
+            "if key in seen:",
+            [
+                "Nothing populates `seen` any more, so the same key is emitted twice.",
+                "Duplicate keys are no longer skipped, as the line that recorded them was deleted.",
+                "This condition can never be true: the set starts empty. Restore seen.add(key).",
+            ],
+        ),
+        (
+            "result.append(x)",
+            [
+                "seen is never updated, so duplicates are not removed.",
+                "The function returns repeated values because nothing is added to the seen set.",
+                "Deduplication is broken: the membership test is always false.",
+            ],
+        ),
+        (
+            "db.save(order)",
+            [
+                "The coroutine is never awaited, so the order is not written.",
+                "Missing `await`: save() returns before anything is persisted and errors are lost.",
+                "db.save is async; calling it like this only creates a coroutine.",
+            ],
+        ),
+        (
+            "time.sleep(timeout_ms)",
+            [
+                "`sleep` takes seconds but is given milliseconds, so it waits 1000 times too long.",
+                "Unit mismatch: a 500 ms timeout becomes more than eight minutes.",
+                "The conversion to seconds was dropped. Divide timeout_ms by 1000.",
+            ],
+        ),
+        (
+            "while attempts < MAX_RETRIES:",
+            [
+                "`attempts` is never incremented, so a failing request is retried for ever.",
+                "Infinite loop: the counter stays at 0 after the increment was removed.",
+                "The retry limit has no effect because nothing increases attempts.",
+            ],
+        ),
+    ],
+)
+def test_three_reviewers_on_one_line_in_their_own_words_are_one_finding(quote, messages, quoted):
+    ending = f" | {quote}" if quoted else ""
+    check([f"{reviewer} f:7 {messages[n]}{ending}" for n, reviewer in enumerate("abc")])
+
+
+def test_a_third_reviewer_who_names_another_fault_on_the_line_stands_alone():
+    check(
+        ["a f:7 SQL injection through `name`.", "b f:7 Use a parameterized query for `name`."],
+        ["c f:7 `name` may be None, which makes the query fail."],
+    )
+
+
+def test_two_faults_that_everyone_finds_on_one_line_are_paired_off():
+    check(
+        ["a f:7 The cache key omits the currency.", "b f:7 Cached prices ignore the currency."],
+        ["a f:7 The cache is never evicted.", "b f:7 This cache grows without bound."],
+    )
+
+
+@pytest.mark.parametrize("elsewhere", ["config.py:400", "main.py:3"])
+def test_one_bug_anchored_in_two_places_is_one_finding(elsewhere):
+    check(
+        [
+            "a config.py:9 `read_config` now returns None for a missing file, and start() uses it.",
+            f"b {elsewhere} start() crashes if the file is missing, as `read_config` returns None.",
+        ]
+    )
+
+
+AT_THE_CAUSE = (
+    "`to_cents` now truncates the amount instead of rounding it, so a price such as 19.99, which "
+    "binary floating point stores as 19.98999, becomes 1998. Invoices built from these amounts are "
+    "a cent short, and their totals stop matching what the payment provider charged the customer."
+)
+AT_THE_EFFECT = (
+    "Round before converting. The invoice total sums values from `to_cents`, which truncates "
+    "floating point prices. Whenever a line holds an amount like 0.29, the customer is billed one "
+    "cent less, and the nightly reconciliation with the payment provider rejects the whole batch."
+)
+ANOTHER_FAULT = (
+    "`to_cents` assumes that every currency has two decimal places. Yen have none and dinars have "
+    "three, so orders from Japan are multiplied a hundredfold while Kuwaiti ones shrink tenfold. "
+    "Look the exponent up in the ISO table, which the settings module already loads at startup."
+)
+
+
+def test_long_messages_are_grouped_by_their_words_more_than_their_places():
+    check(
+        [f"a money.py:7 {AT_THE_CAUSE}", f"b invoice.py:80 {AT_THE_EFFECT}"],
+        [f"c money.py:7 {ANOTHER_FAULT}"],
+    )
+
+
+@pytest.mark.parametrize("message", ["Line too long", "`os` imported but unused", AT_THE_CAUSE])
+def test_an_analysers_message_is_a_finding_in_each_place(message):
+    places = [f"{path}:{line}" for path in "fgh" for line in (1, 2, 3, 90)]
+    check(*([f"lint {place} {message}"] for place in places))
+    check(*([f"lint {place} {message}", f"other {place} {message}"] for place in places))
 
 
 def test_a_weak_likeness_needs_the_same_spot():
@@ -136,4 +250,4 @@ def test_any_order_gives_the_same_partition(claims, data):
     groups = merge(claims)
     assert merge(data.draw(st.permutations(claims))) == groups
     assert sorted(c.id for group in groups for c in group) == sorted(c.id for c in claims)
-    assert all(len({c.path for c in group} - {None}) <= 1 for group in groups)
+    assert all(clearest_first(group[::-1]) == group for group in groups)

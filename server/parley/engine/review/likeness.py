@@ -1,0 +1,118 @@
+"""Weighs whether two claims are one problem, by their words and places. See docs/merging.md."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import product
+
+from parley.engine.review.claims import Claim
+from parley.engine.review.terms import Terms, cosine, terms_of, vector
+
+# How alike two messages must be, as a cosine. Long ones are compared by their rarer roots,
+_LONG_NEARBY = 0.08
+_LONG_APART = 0.16
+# short ones by all their roots,
+_SHORT_ON_ONE_SPOT = 0.006  # for each root of the longer message
+_SHORT = 0.3
+_SHORT_OTHER_FAULT = 0.4
+# and those without a line, or from one reviewer, by counts of their stems.
+_UNPLACED = 0.48
+_REPEATED = 0.8
+
+_LONG_MESSAGE = 25  # roots, or about three sentences
+_NEARBY_LINES = 15
+_SHARED_APART = 5  # roots
+_LARGE_REVIEW = 50  # claims; in a larger one, the subject of a single file would seem rare
+
+_NEVER = -math.inf
+
+
+class Likeness:
+    """Compares the claims of one review, which are known by their index."""
+
+    def __init__(self, claims: Sequence[Claim]) -> None:
+        self._claims = claims
+        self.terms = [terms_of(claim.message, claim.quote) for claim in claims]
+        uses = Counter(root for terms in self.terms for root in terms.roots)
+        # Two more than there are, so that a root which every claim uses still counts.
+        total = min(len(claims), _LARGE_REVIEW) + 2
+        rarity = {root: math.log(total / min(count, total - 2)) for root, count in uses.items()}
+        self._rare_roots = [
+            vector({root: weight * rarity[root] for root, weight in terms.roots.items()})
+            for terms in self.terms
+        ]
+        self._reviewers_at: dict[tuple[str | None, int], set[str]] = defaultdict(set)
+        for claim in claims:
+            for line in _spot(claim):
+                self._reviewers_at[claim.path, line].add(claim.reviewer)
+
+    def margin(self, i: int, j: int) -> float:
+        """How much more alike two claims are than they need to be, given where they point."""
+        a, b = self.terms[i], self.terms[j]
+        if a.differs_only_in_names(b):
+            return _NEVER
+        gap = _gap(self._claims[i], self._claims[j])
+        is_long = max(len(a.roots), len(b.roots)) >= _LONG_MESSAGE
+        if self._claims[i].reviewer == self._claims[j].reviewer:
+            # It meant them as two, unless it repeats itself in one place, or traces one cause to a
+            # second place at length. The same words in two places are a mistake made twice.
+            if not gap:
+                excess = cosine(a.counts, b.counts) - _REPEATED
+                return excess if excess >= 0 else _NEVER
+            if not is_long or cosine(a.counts, b.counts) >= _REPEATED:
+                return _NEVER
+        if gap is None:
+            return cosine(a.counts, b.counts) - _UNPLACED
+        if is_long:
+            needed = _LONG_NEARBY if gap <= _NEARBY_LINES else _LONG_APART
+            return cosine(self._rare_roots[i], self._rare_roots[j]) - needed
+        if gap <= _NEARBY_LINES:
+            return cosine(a.roots, b.roots) - self._needed_nearby(i, j)
+        return cosine(a.roots, b.roots) - _SHORT if _share_a_subject(a, b) else _NEVER
+
+    def are_alike(self, some: list[int], others: list[int]) -> bool:
+        """Whether two groups of claims are alike on average, and no pair of them is ruled out."""
+        total = 0.0
+        for i, j in product(some, others):
+            total += self.margin(i, j)
+            if total == _NEVER:
+                break
+        return total >= 0
+
+    def _needed_nearby(self, i: int, j: int) -> float:
+        """The cosine that short messages need. They share little, so one spot counts for much."""
+        first, second = self._claims[i], self._claims[j]
+        lines = set(_spot(first)) & set(_spot(second))
+        if not lines:
+            return _SHORT
+        a, b = self.terms[i], self.terms[j]
+        here = self._reviewers_at[first.path or second.path, min(lines)]
+        other_reviewers = len(here | {first.reviewer, second.reviewer}) - 1
+        # A fault that only one of them names is outweighed by a third reviewer on the spot.
+        name_faults = (a.faults or b.faults) if other_reviewers == 1 else (a.faults and b.faults)
+        if name_faults and not a.faults & b.faults:
+            return _SHORT_OTHER_FAULT
+        return _SHORT_ON_ONE_SPOT * max(len(a.roots), len(b.roots)) / other_reviewers
+
+
+def _share_a_subject(a: Terms, b: Terms) -> bool:
+    """Whether two messages have more in common than a stock phrase such as "file never closed"."""
+    shared = a.roots.keys() & b.roots.keys()
+    return len(shared) >= _SHARED_APART and bool(shared & (a.code | b.code))
+
+
+def _spot(claim: Claim) -> range:
+    """The lines that a claim points at, or none if they are too many to say much."""
+    first = claim.start_line or 0
+    last = claim.end_line or first
+    return range(first, last + 1) if first and last - first < _NEARBY_LINES else range(0)
+
+
+def _gap(a: Claim, b: Claim) -> float | None:
+    """How many lines apart two claims are: 0 if they overlap, and None if that is not known."""
+    if a.path and b.path and a.path != b.path:
+        return math.inf
+    if not (a.start_line and b.start_line):
+        return None
+    first_end = min(a.end_line or a.start_line, b.end_line or b.start_line)
+    return max(a.start_line - first_end, b.start_line - first_end, 0)
