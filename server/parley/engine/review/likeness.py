@@ -12,7 +12,7 @@ from parley.engine.review.terms import Terms, cosine, terms_of, vector
 _LONG_NEARBY = 0.08
 _LONG_APART = 0.16
 # short ones by all their roots,
-_SHORT_ON_ONE_SPOT = 0.006  # for each root of the longer message
+_SHORT_ON_ONE_SPOT = 0.012  # for each root of the longer message, between two reviewers
 _SHORT = 0.3
 _SHORT_OTHER_FAULT = 0.4
 # and those without a line, or from one reviewer, by counts of their stems.
@@ -92,7 +92,7 @@ class Likeness:
         name_faults = (a.faults or b.faults) if other_reviewers == 1 else (a.faults and b.faults)
         if name_faults and not a.faults & b.faults:
             return _SHORT_OTHER_FAULT
-        return _SHORT_ON_ONE_SPOT * max(len(a.roots), len(b.roots)) / other_reviewers
+        return _SHORT_ON_ONE_SPOT * max(len(a.roots), len(b.roots)) / other_reviewers**2
 
 
 def _share_a_subject(a: Terms, b: Terms) -> bool:
