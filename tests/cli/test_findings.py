@@ -87,7 +87,7 @@ def test_stats_say_what_became_of_each_agents_findings(parley, agents, ids):
 
     columns = ("target", "attempts", "failures", "findings", "seconded", "fixed", "dismissed")
     rows = [[agent[column] for column in columns] for agent in parley.json("runs", "stats")]
-    assert rows == [["ann", 2, 0, 2, 1, 1, 1], ["bob", 2, 1, 1, 1, 1, 0]]
+    assert rows == [["ann", 3, 0, 2, 1, 1, 1], ["bob", 2, 1, 1, 1, 1, 0]]
     assert parley("runs", "stats").stdout.splitlines()[1].split()[:3] == ["ann", "2", "0"]
 
 

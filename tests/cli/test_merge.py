@@ -32,10 +32,18 @@ def test_prints_voted_findings_most_votes_first(tmp_path):
             "severity": "error",
             "message": "leaks the file handle",
             "votes": 2,
+            "vendors": 2,
             "sources": ["x", "1"],
             "replacement": "with f:",
         },
-        {"id": "a:1", "start_line": None, "end_line": None, "votes": 1, "sources": ["a:1"]}
+        {
+            "id": "a:1",
+            "start_line": None,
+            "end_line": None,
+            "votes": 1,
+            "vendors": 1,
+            "sources": ["a:1"],
+        }
         | {"replacement": None, **lone},
     ]
     again = findings(merge(tmp_path, {"merged.json": done.stdout}))

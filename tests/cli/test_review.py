@@ -147,7 +147,7 @@ def test_a_large_review_is_confirmed_on_a_terminal(project, agents, keys, status
             terminal.shows("12 agent runs", "Start it?")
             terminal.child.send(keys)
         assert terminal.exit_status() == status
-    assert agents.started("ann") == (0 if status else 4)
+    assert agents.started("bob") == (0 if status else 4)
 
 
 @pytest.fixture

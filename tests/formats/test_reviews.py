@@ -24,7 +24,7 @@ def test_findings(project, tmp_path):
         board = Board(Project(project, database))
         (leak,), (division,) = board.findings(), board.findings("dismissed")
         ((coverage,),) = database.rows("select body from coverage")
-    assert (leak.start_line, leak.sources) == (5, ["ann", "bob"])
+    assert (leak.start_line, leak.sources, leak.vendors) == (5, ["ann", "bob"], 2)
     assert leak.replacement == "file = closing(open(path))"
     assert (division.start_line, division.dismissal) == (10, "Never empty.")
     assert Coverage.model_validate_json(coverage).findings == [leak.id, division.id]

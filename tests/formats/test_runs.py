@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.database import Database
+from parley.engine.database import STEPS, Database
 from parley.engine.history import History
 from parley.engine.retry import retry
 from tests.support.forked import ForkedCommand
@@ -49,9 +49,9 @@ def test_version_1_opens_whole(data):
 def test_a_worktree_of_version_1_stays_until_its_patch_is_saved(data, parley, project):
     shutil.copytree(HERE / "worktrees/v1", data / "worktrees")
     ForkedCommand(project, disk_is_full=True)("runs", "diff", CRASHED, status=1)
-    change(data, "pragma user_version = 2")
+    change(data, f"pragma user_version = {len(STEPS) + 1}")
     assert "newer Parley" in parley("runs", "diff", CRASHED, status=1).stderr
-    change(data, "pragma user_version = 1")
+    change(data, f"pragma user_version = {len(STEPS)}")
     assert parley("runs", "diff", CRASHED).stdout.endswith("-old\n+new\n")
     assert not any((data / "worktrees").iterdir())
 

@@ -43,6 +43,10 @@ def findings(*found):
     return "".join(json.dumps(finding) + "\n" for finding in found)
 
 
+def closing(count=0, summary="I read all of it.", finished=True):
+    return json.dumps({"finished": finished, "count": count, "summary": summary}) + "\n"
+
+
 AGREE = "\n<agree>yes</agree>"
 CRITIQUE = "<critique>\n- No rollback.\n- No tests.\n</critique>"
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 import tomlkit
 
+from tests.support.samples import LEAK, LEAK_REWORDED
+
 PROGRAM = Path(__file__).with_name("scripted_agent.py")
 SAME = object()
 
@@ -17,7 +19,7 @@ class Agents:
         self.config = home / "parley" / "config.toml"
         self._root = home / "scripted"
 
-    def add(self, name, reply="An answer.", judge=SAME, gate=False, fault=None, turns=()):
+    def add(self, name, reply="An answer.", judge=SAME, gate=False, fault=None, turns=(), **review):
         """Register an agent, or change what it does from its next prompt on.
 
         reply: text, or a list of pieces. The gate and the fault come after the first piece.
@@ -25,6 +27,12 @@ class Agents:
         gate:  answer only after `release`.
         turns: the reply to each prompt in order; the last repeats, and one in pieces is gated.
         fault: hang, crash, silent, flood, split, 401 or 429.
+
+        In a review it does as the prompt says, and leaves out what it is told not to repeat:
+        same:     lists of messages that it knows to mean the same.
+        stubborn: repeat them all the same.
+        groups:   the reply to a grouping call, in place of the right one. None crashes on it.
+        restated: the reply when it is asked to restate, in place of `reply`.
         """
         folder = self._root / name
         folder.mkdir(parents=True, exist_ok=True)
@@ -35,6 +43,8 @@ class Agents:
             "gate": gate,
             "turns": turns,
             "fault": fault and str(fault),
+            "same": [[LEAK["message"], LEAK_REWORDED["message"]]],
+            **review,
         }
         (folder / "script.json").write_text(json.dumps(script))
         self.config.parent.mkdir(exist_ok=True)
@@ -52,6 +62,10 @@ class Agents:
 
     def prompts(self, name):
         return _notes(self._root / name / "prompts")
+
+    def groupings(self, name):
+        """The prompts of its grouping calls, which `prompts` leaves out, and each one's effort."""
+        return _notes(self._root / name / "groupings")
 
     def started(self, name):
         """How many times it was started, whether or not a prompt followed."""

@@ -58,20 +58,54 @@ FAULTS = {
 }
 
 
+def meanings(message, script):
+    return next((alike for alike in script["same"] if message in alike), [message])
+
+
+def group(prompt, script):
+    note("groupings", {"prompt": prompt, "effort": os.environ.get("PARLEY_TARGET_EFFORT")})
+    if script.get("groups", "") is None:
+        sys.exit("Something broke.")
+    groups = {}
+    for finding in (json.loads(line) for line in prompt.splitlines() if line.startswith("{")):
+        alike = meanings(finding["says"], script)
+        meaning = alike[0] if len(alike) > 1 else (alike[0], finding.get("place"))
+        groups.setdefault(meaning, []).append(finding["number"])
+    right = json.dumps({"groups": [numbers for numbers in groups.values() if len(numbers) > 1]})
+    say(script.get("groups", right).encode())
+
+
+def without_repeats(reply, prompt, script):
+    """The reply without the findings that the prompt lists as open or dismissed."""
+    listed = [line for line in prompt.splitlines() if " (open): " in line or "(dismissed " in line]
+    told = [m for line in listed for m in meanings(line.rpartition("): ")[2], script)]
+    if script.get("stubborn") or not (told and isinstance(reply, str)):
+        return reply
+    lines = reply.splitlines(keepends=True)
+    kept = [line for line in lines if not any(json.dumps(message) in line for message in told)]
+    return "".join(kept) or '{"finished": true, "count": 0}'
+
+
 def main():
     note("pids", os.getpid())
     note("starts", os.getpid())
     prompt = sys.stdin.buffer.read().decode()
     if not prompt:
         return
-    note("prompts", prompt)
     with open(os.path.join(folder, "script.json"), "rb") as file:
         script = json.load(file)
+    if prompt.startswith("Several reviewers read the same code"):
+        group(prompt, script)
+        return
+    note("prompts", prompt)
     reply = script["judge" if "You are the judge" in prompt else "reply"]
     if script["turns"]:
         with open(os.path.join(folder, "prompts"), "rb") as file:
             reply = script["turns"][min(len(file.readlines()), len(script["turns"])) - 1]
         script["gate"] = isinstance(reply, list)
+    if prompt.startswith("Your review could not be read"):
+        reply = script.get("restated", reply)
+    reply = without_repeats(reply, prompt, script)
     fault = "crash" if reply is None else script["fault"]
     first, *rest = reply if isinstance(reply, list) else ["", reply or ""]
     say(first.encode())

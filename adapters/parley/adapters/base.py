@@ -146,6 +146,19 @@ class Usage(Model):
     cached_tokens: int = 0
     cost_usd: float | None = None
 
+    def plus(self, other: "Usage | None") -> "Usage":
+        if other is None:
+            return self
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return self.model_copy(
+            update={
+                "input_tokens": self.input_tokens + other.input_tokens,
+                "output_tokens": self.output_tokens + other.output_tokens,
+                "cached_tokens": self.cached_tokens + other.cached_tokens,
+                "cost_usd": sum(costs) if costs else None,
+            }
+        )
+
 
 AgentEvent = Text | Retracted | ToolUse | Usage | ProcessReport
 
@@ -253,6 +266,7 @@ class Agent(ABC):
     opening = ""  # what its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
     toolless = False  # whether `Spec.tools` is proven to take every tool away
+    takes_any_effort = False  # whether it can be given an effort, whatever its model
     can_edit = False  # whether it takes `edit` access
     supervisable = False  # whether it takes a `Supervision`, with any access
 

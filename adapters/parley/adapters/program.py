@@ -46,6 +46,8 @@ class ProgramAgent(Agent):
         self.can_edit = cli.can_edit
         self.supervisable = cli.supervisable
         self.toolless = cli.toolless
+        # An agent of the user's that speaks ACP fails if it has no such option to set.
+        self.takes_any_effort = cli.takes_effort and definition.protocol != "acp"
         if name == cli.name:
             self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
             self.shim_is_headless = cli.shim_is_headless

@@ -761,7 +761,7 @@ export interface Attempt {
   /**
    * @default "panelist"
    */
-  role: "panelist" | "judge" | "verifier" | "proposer" | "critic" | "speaker";
+  role: "panelist" | "judge" | "grouper" | "verifier" | "proposer" | "critic" | "speaker";
   /**
    * In a fuse, the round that it belongs to.
    *
@@ -830,6 +830,12 @@ export interface Attempt {
    * @default null
    */
   about: string | null;
+  /**
+   * In a review, where in `text` its final words begin.
+   *
+   * @default 0
+   */
+  final_from: number;
   /**
    * It was paid for by the run that this one retries.
    *
@@ -1539,6 +1545,9 @@ export interface DismissArguments {
    */
   reason?: string | null;
 }
+/**
+ * One problem, with the words of everyone who raised it.
+ */
 export interface Finding {
   id: string;
   path: string | null;
@@ -1565,6 +1574,10 @@ export interface Finding {
   severity: "error" | "warning" | "info";
   message: string;
   votes: number;
+  /**
+   * How many different vendors raised it.
+   */
+  vendors: number;
   /**
    * The reviewers who raised it.
    */
@@ -1613,6 +1626,18 @@ export interface Finding {
    * @default null
    */
   dismissal: string | null;
+  /**
+   * All who raised it call it older than the change.
+   *
+   * @default false
+   */
+  preexisting: boolean;
+  /**
+   * A grouping call has decided which opinions it holds.
+   *
+   * @default false
+   */
+  settled: boolean;
 }
 /**
  * One reviewer's own words about a finding.
@@ -1621,6 +1646,24 @@ export interface Opinion {
   reviewer: string;
   severity: "error" | "warning" | "info";
   message: string;
+  /**
+   * The file it pointed at, if not the finding's own.
+   *
+   * @default null
+   */
+  path: string | null;
+  /**
+   * The first line that it pointed at.
+   *
+   * @default null
+   */
+  line: number | null;
+  /**
+   * It holds the defect to be older than the change.
+   *
+   * @default false
+   */
+  preexisting: boolean;
 }
 export interface Listed {
   id: string;
@@ -1649,6 +1692,10 @@ export interface Listed {
   message: string;
   votes: number;
   /**
+   * How many different vendors raised it.
+   */
+  vendors: number;
+  /**
    * The reviewers who raised it.
    */
   sources: string[];
@@ -1696,6 +1743,18 @@ export interface Listed {
    * @default null
    */
   dismissal: string | null;
+  /**
+   * All who raised it call it older than the change.
+   *
+   * @default false
+   */
+  preexisting: boolean;
+  /**
+   * A grouping call has decided which opinions it holds.
+   *
+   * @default false
+   */
+  settled: boolean;
   uri: string;
 }
 export interface FixArguments {
@@ -2632,11 +2691,27 @@ export interface ReviewResult {
    */
   is_saved: boolean;
   /**
-   * The open ones, most votes first.
+   * The open ones, most vendors and votes first.
    *
    * @default []
    */
   findings: Finding[];
+  /**
+   * How many findings `--min-votes` has left out.
+   *
+   * @default 0
+   */
+  hidden: number;
+  /**
+   * Whether a grouping call has settled which findings are one.
+   *
+   * @default "offline"
+   */
+  grouping: "offline" | "settled" | "failed";
+  /**
+   * @default []
+   */
+  closing_words: ClosingWords[];
   /**
    * No agent was ready, so analysers stood in.
    *
@@ -2665,6 +2740,13 @@ export interface ReviewResult {
    * @default []
    */
   skipped: Skipped[];
+}
+/**
+ * What a reviewer said of its own review, including what it could not check.
+ */
+export interface ClosingWords {
+  reviewer: string;
+  text: string;
 }
 export interface Reviewed {
   path: string;

@@ -102,9 +102,11 @@ def _show_review(result: ReviewResult) -> None:
         gone = f"{_from_here(finding.path, root)}: {finding.message}"
         print(styled("fixed", "green"), styled(_wrapped(gone, after="fixed "), dim=True))
     for attempt in result.failures:
-        if attempt.failure == "unreadable" and attempt.text:
+        if attempt.failure == "unreadable" and attempt.text and attempt.role != "grouper":
             print(styled(f"{attempt.target} wrote:", bold=True))
             print(indent(printable(attempt.text.strip()), "    "), end="\n\n")
+    for words in result.closing_words:
+        print(styled(_wrapped(f"{words.reviewer}: {words.text}"), dim=True))
     for file in result.skipped:
         print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
     colour = None if result.status == "complete" else "red"
@@ -124,6 +126,10 @@ def show_finding(finding: Finding, root: Path) -> None:
     for title, remark in (("Refuted", finding.refuted), ("Dismissed", finding.dismissal)):
         if remark:
             print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
+    for opinion in finding.opinions:
+        if opinion.path:  # the same problem, seen in another file
+            said = f"{phrases.author(opinion)}: {opinion.message}"
+            print("   ", styled(_wrapped(said, after="    ")))
     label = finding.status.replace("_", " ")
     facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")

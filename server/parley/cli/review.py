@@ -108,7 +108,7 @@ def review(
     if not (result.reviewed or result.skipped or paths or staged or base or commit or diff):
         say("Nothing is uncommitted. Try --base BRANCH, --commit HEAD, or a path.")
     if fail_on:
-        _gate(result, fail_on, min_votes)
+        _gate(whole, fail_on, min_votes)
 
 
 def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
@@ -149,7 +149,8 @@ def _gate(result: "ReviewResult", severity: "Severity", votes: int) -> None:
     from parley.cli.running import FAILED
     from parley.engine.review.gate import reaching, shortfalls
 
-    reasons, findings = shortfalls(result, votes), reaching(result, severity)
+    reasons = shortfalls(result, severity, votes)
+    findings = reaching(result, severity, votes)
     for reason in reasons:
         say(f"The review fell short. {reason}")
     if findings:

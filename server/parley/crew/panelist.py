@@ -37,6 +37,7 @@ class Panelist(Agent):
         agent, self._actor = actor.agent, actor
         self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
         self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
+        self.takes_any_effort = agent.takes_any_effort
         known = skills.section(skills.available(persona))
         parts = filter(None, [personas.character(persona), known, _HANDOVER])
         self.opening = "".join(f"{part}\n\n" for part in parts)

@@ -71,6 +71,9 @@ class ReviewSettings(Model):
         {}, description="Guidance for the paths that a glob matches."
     )
     ignore: list[str] = Field([], description="Globs, as in .gitignore, of files to leave out.")
+    grouping: bool = Field(
+        True, description="Whether one short call to a panelist settles which findings are one."
+    )
 
 
 class ConvertSettings(Model):
@@ -172,6 +175,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
             focus=stronger.focus or weaker.focus,
             instructions=weaker.instructions | stronger.instructions,
             ignore=weaker.ignore + stronger.ignore,
+            grouping=(stronger if "grouping" in stronger.model_fields_set else weaker).grouping,
         )
     return weaker | stronger if isinstance(stronger, Mapping) else stronger
 

@@ -41,6 +41,8 @@ STEPS = (
         fingerprint text primary key, run text not null references runs on delete cascade
     )
     """,
+    # Runs and findings have more fields, which version 1 would take for damage.
+    "select 1",
 )
 _NOT_HISTORY = ("quota", "choices")  # tables
 

@@ -19,19 +19,23 @@ MAX_CHARACTERS = 100_000
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdx|txt|rst))\b")
 
 
-async def project_instructions(project: Project, paths: Iterable[str], notes: list[str]) -> str:
+async def project_instructions(
+    project: Project, paths: Iterable[str], notes: list[str], also: Iterable[str] = ()
+) -> str:
     """A prompt section with the instructions that apply to `paths`.
 
-    A file in a folder with `allowed_agents` of its own goes only to those agents.
+    A file in a folder with `allowed_agents` of its own goes only to those agents. `also` names
+    further files that hold instructions for this kind of run.
     """
     folders = {project.root, project.folder}
     folders |= {project.root / up for path in paths for up in PurePosixPath(path).parents}
-    candidates = [folder / name for folder in sorted(folders) for name in INSTRUCTION_FILES]
+    names = [*also, *INSTRUCTION_FILES]
+    candidates = [folder / name for folder in sorted(folders) for name in names]
     texts = _read_with_imports(project, candidates, notes)
     private = await git.ignored(project.root, list(texts))
 
     sections: dict[str, str] = {}  # by text: one file is often a copy of another
-    allowed = {name: _allowed_agents(project, name) for name in texts}
+    allowed = {name: allowed_agents(project, name) for name in texts}
     for name in sorted(texts, key=lambda name: allowed[name] is not None):
         text = texts[name]
         if name in private or not text or text in sections:
@@ -45,7 +49,7 @@ async def project_instructions(project: Project, paths: Iterable[str], notes: li
     return "\n\n".join(["# Project instructions", *sections.values()]) if sections else ""
 
 
-def _allowed_agents(project: Project, name: str) -> list[str] | None:
+def allowed_agents(project: Project, name: str) -> list[str] | None:
     """Who may read a file, if a subfolder has a say. The root's rules bind every seat already."""
     folder = (project.root / name).parent
     if project_files(folder) == project_files(project.root):

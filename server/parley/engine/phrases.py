@@ -1,6 +1,7 @@
 """Results, attempts and findings in a few plain words, for a status bar or a list."""
 
 import re
+from collections import Counter
 
 from parley.core.text import count
 from parley.engine.compare import wording
@@ -11,6 +12,7 @@ from parley.engine.results import (
     DialogueResult,
     Finding,
     FuseResult,
+    Opinion,
     ReviewResult,
     RunResult,
 )
@@ -24,10 +26,10 @@ def summary(result: RunResult) -> str:
     kind = result.kind.capitalize()
     if result.status == "running":
         return f"{kind} running: {progress(result)}."
-    failed = ", ".join(dict.fromkeys(attempt.target for attempt in result.failures))
+    failed = ", ".join(_failures(result))
     shortfall = {
         "complete": "",
-        "partial": f"{kind} incomplete" + (f": {failed} failed." if failed else "."),
+        "partial": f"{kind} incomplete" + (f": {failed}." if failed else "."),
     }.get(result.status, f"{kind} {result.status}.")
     if isinstance(result, ReviewResult):
         return f"{shortfall} {_review_outcome(result)}".strip()
@@ -51,6 +53,26 @@ def progress(result: RunResult) -> str:
     return f"{done}/{result.expected}"
 
 
+def _failures(result: RunResult) -> list[str]:
+    """Who fell short, and how. A reviewer has "failed" only if it finished no file."""
+    failed = dict.fromkeys(attempt.target for attempt in result.failures)
+    if not isinstance(result, ReviewResult):
+        return [f"{', '.join(failed)} failed"] if failed else []
+    finished = Counter(reader for file in result.reviewed for reader in file.by)
+    reviewers = _failed_reviewers(result)
+    idle = [reviewer for reviewer in reviewers if not finished[reviewer]]
+    verifiers = dict.fromkeys(a.target for a in result.failures if a.role == "verifier")
+    return [
+        *([f"{', '.join(idle)} failed"] if idle else []),
+        *(f"{name} finished only a part" for name in reviewers if finished[name]),
+        *(f"{name} could not verify a finding" for name in verifiers),
+    ]
+
+
+def _failed_reviewers(result: ReviewResult) -> list[str]:
+    return list(dict.fromkeys(a.target for a in result.failures if a.role == "panelist"))
+
+
 def _dialogue_outcome(result: DialogueResult) -> str:
     pair = " and ".join(result.panel)
     turns = count(sum(turn.side != "human" for turn in result.turns), "turn")
@@ -62,7 +84,7 @@ def _dialogue_outcome(result: DialogueResult) -> str:
 
 
 def _review_outcome(result: ReviewResult) -> str:
-    if not (result.reviewed or result.findings):
+    if not (result.reviewed or result.findings or result.hidden):
         return (
             "There was nothing to review."
             if result.status == "complete"
@@ -71,9 +93,10 @@ def _review_outcome(result: ReviewResult) -> str:
     unplaced = sum(finding.start_line is None for finding in result.findings)
     return "".join(
         [
-            count(len(result.findings), "finding") if result.findings else "No findings",
+            _how_many(result),
             f" ({unplaced} unplaced)" if unplaced else "",
             _extent(result),
+            f"; {result.hidden:,} more hidden" if result.findings and result.hidden else "",
             f"; {len(result.fixed)} fixed" if result.fixed else "",
             f"; {len(result.dismissed)} dismissed" if result.dismissed else "",
             f"; {count(len(result.skipped), 'file')} skipped" if result.skipped else "",
@@ -82,17 +105,27 @@ def _review_outcome(result: ReviewResult) -> str:
     )
 
 
+def _how_many(result: ReviewResult) -> str:
+    if result.findings:
+        return count(len(result.findings), "finding")
+    if result.hidden:
+        return count(result.hidden, "hidden finding")
+    return "No open findings" if result.dismissed else "No findings"
+
+
 def _extent(result: ReviewResult) -> str:
-    """Where the findings are, and what was read for them."""
-    readers = ", ".join(sorted({reader for file in result.reviewed for reader in file.by}))
-    if not readers:
+    """Where the findings are, and what was read for them by those who did not fail."""
+    if not result.reviewed:
         return ""
+    everyone = {reader for file in result.reviewed for reader in file.by}
+    readers = ", ".join(sorted(everyone - set(_failed_reviewers(result))))
+    by = f" by {readers}" if readers else " in part"
     read = count(len(result.reviewed), "file")
     faulted = {finding.path for finding in result.findings if finding.path}
     if not result.findings or faulted == {file.path for file in result.reviewed}:
-        return f" in {read}, reviewed by {readers}"
+        return f" in {read}, reviewed{by}"
     where = f" in {count(len(faulted), 'file')}" if faulted else ""
-    return f"{where}; {read} reviewed by {readers}"
+    return f"{where}; {read} reviewed{by}"
 
 
 def location(finding: Finding) -> str:
@@ -103,9 +136,23 @@ def location(finding: Finding) -> str:
 
 
 def support(finding: Finding) -> str:
-    verdict = "refuted" if finding.refuted else "upheld"
-    verified = f"; {verdict} by {finding.verifier}" if finding.verifier else ""
-    return f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}{verified}"
+    """Who raised a finding, and what else bears on how much it weighs."""
+    facts = [f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}"]
+    if finding.vendors < finding.votes:
+        facts.append(count(finding.vendors, "vendor"))
+    if finding.verifier:
+        facts.append(f"{'refuted' if finding.refuted else 'upheld'} by {finding.verifier}")
+    if finding.preexisting:
+        facts.append("older than the change")
+    return "; ".join(facts)
+
+
+def author(opinion: Opinion) -> str:
+    """An opinion's reviewer, and where it pointed if that was in another file."""
+    if not opinion.path:
+        return opinion.reviewer
+    line = f":{opinion.line}" if opinion.line else ""
+    return f"{opinion.reviewer}, at {opinion.path}{line}"
 
 
 def seat_name(attempt: Attempt) -> str:

@@ -33,6 +33,7 @@ class Reply:
         self._thinking = ThinkingFilter()
         self._start = len(attempt.text)  # of the current message
         self._earlier_message = ""
+        self._earlier_usage = attempt.usage  # an attempt may hold more than one turn
 
     @property
     def message(self) -> str:
@@ -46,6 +47,8 @@ class Reply:
 
     async def read(self, conversation: Conversation, prompt: str) -> AsyncGenerator[Progress]:
         """Send `prompt`, and yield each step of the reply once the attempt holds it."""
+        for step in self._write(Text("\n\n")) if self.attempt.text else ():
+            yield step
         async with aclosing(conversation.send(prompt)) as events:
             async for event in events:
                 for step in self._take(event):
@@ -77,7 +80,7 @@ class Reply:
             case ProcessReport():
                 attempts.note_process(self.attempt, event)
             case Usage():
-                self.attempt.usage = event
+                self.attempt.usage = event.plus(self._earlier_usage)
 
     def _end_message(self) -> Iterator[Progress]:
         for step in self._thinking.close():

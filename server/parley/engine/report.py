@@ -8,6 +8,7 @@ from parley.core.text import fenced, headline
 from parley.engine.compare import wording
 from parley.engine.markdown import inert, literal
 from parley.engine.phrases import (
+    author,
     cost,
     labelled,
     location,
@@ -107,7 +108,7 @@ def finding_details(finding: Finding) -> Iterator[str]:
     yield inert(finding.message)
     others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
     if others:
-        yield inert(_bullets([f"**{literal(o.reviewer)}:** {o.message}" for o in others]))
+        yield inert(_bullets([f"**{literal(author(o))}:** {o.message}" for o in others]))
     if finding.refuted:
         yield inert(f"**Refuted by {literal(finding.verifier or '')}:** {finding.refuted}")
     if finding.replacement is not None:
@@ -127,6 +128,9 @@ def _review(result: ReviewResult) -> Iterator[str]:
             if finding.quote and finding.replacement is None:
                 yield fenced(finding.quote)
             yield from finding_details(finding)
+    if result.closing_words:
+        yield "## What the reviewers said"
+        yield _bullets([literal(f"{each.reviewer}: {each.text}") for each in result.closing_words])
     if result.reviewed:
         yield "## Reviewed"
         yield _bullets(
@@ -145,7 +149,9 @@ def _review(result: ReviewResult) -> Iterator[str]:
 
 def _replies(result: RunResult) -> Iterator[str]:
     # What was read as a verdict or as findings stands above already.
-    digested = ("verifier", "panelist") if isinstance(result, ReviewResult) else ("judge",)
+    digested = (
+        ("verifier", "grouper", "panelist") if isinstance(result, ReviewResult) else ("judge",)
+    )
     attempts = [
         attempt
         for attempt in result.attempts

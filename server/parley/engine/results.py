@@ -4,15 +4,15 @@ import secrets
 import time
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from parley.adapters.base import Failure, Usage
 from parley.core.model import Model
-from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.claims import SEVERITIES, Severity, agent_of
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
 Status = Literal["new", "still_open", "fixed", "dismissed"]
-Role = Literal["panelist", "judge", "verifier", "proposer", "critic", "speaker"]
+Role = Literal["panelist", "judge", "grouper", "verifier", "proposer", "critic", "speaker"]
 Side = Literal["a", "b"]
 
 
@@ -38,6 +38,7 @@ class Attempt(Model):
     exit_code: int | None = Field(None, description="Null unless its program exited by itself.")
     signal: str | None = Field(None, description="The signal that killed it, such as SIGKILL.")
     about: str | None = Field(None, description="In a review, a digest of the code that it read.")
+    final_from: int = Field(0, description="In a review, where in `text` its final words begin.")
     reused: bool = Field(False, description="It was paid for by the run that this one retries.")
 
 
@@ -159,9 +160,14 @@ class Opinion(Model):
     reviewer: str
     severity: Severity
     message: str
+    path: str | None = Field(None, description="The file it pointed at, if not the finding's own.")
+    line: int | None = Field(None, description="The first line that it pointed at.")
+    preexisting: bool = Field(False, description="It holds the defect to be older than the change.")
 
 
 class Finding(Model):
+    """One problem, with the words of everyone who raised it."""
+
     id: str
     path: str | None
     start_line: int | None = Field(description="From 1. Null when the finding is unplaced.")
@@ -171,6 +177,7 @@ class Finding(Model):
     severity: Severity
     message: str
     votes: int
+    vendors: int = Field(description="How many different vendors raised it.")
     sources: list[str] = Field(description="The reviewers who raised it.")
     quote: str | None = Field(None, description="The code that it is about.")
     replacement: str | None = Field(None, description="What to put in place of `quote`.")
@@ -180,17 +187,28 @@ class Finding(Model):
     verifier: str | None = Field(None, description="Who tried to refute it.")
     refuted: str | None = Field(None, description="Why the verifier holds it to be wrong.")
     dismissal: str | None = Field(None, description="The reason that the user gave, if any.")
+    preexisting: bool = Field(False, description="All who raised it call it older than the change.")
+    settled: bool = Field(False, description="A grouping call has decided which opinions it holds.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_vendors(cls, fields: object) -> object:
+        """Version 1 of the history has no vendors, so there each agent counts as one."""
+        if isinstance(fields, dict) and "vendors" not in fields:
+            return fields | {"vendors": len(set(map(agent_of, fields.get("sources", ()))))}
+        return fields
 
     @property
     def is_open(self) -> bool:
         return self.status in ("new", "still_open")
 
     @property
-    def rank(self) -> tuple[bool, int, int, str, int, str]:
+    def rank(self) -> tuple[bool, int, int, int, str, int, str]:
         """Sorts the best supported first."""
         gravity = SEVERITIES.index(self.severity)
         return (
             bool(self.refuted),
+            -self.vendors,
             -self.votes,
             gravity,
             self.path or "",
@@ -211,9 +229,21 @@ class Skipped(Model):
     failed: bool = Field(False, description="It should have been reviewed, and could not be.")
 
 
+class ClosingWords(Model):
+    """What a reviewer said of its own review, including what it could not check."""
+
+    reviewer: str
+    text: str
+
+
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
-    findings: list[Finding] = Field([], description="The open ones, most votes first.")
+    findings: list[Finding] = Field([], description="The open ones, most vendors and votes first.")
+    hidden: int = Field(0, description="How many findings `--min-votes` has left out.")
+    grouping: Literal["offline", "settled", "failed"] = Field(
+        "offline", description="Whether a grouping call has settled which findings are one."
+    )
+    closing_words: list[ClosingWords] = []
     fell_back: bool = Field(False, description="No agent was ready, so analysers stood in.")
     reused: str | None = Field(None, description="The run whose findings these are.")
     fixed: list[Finding] = []

@@ -12,13 +12,14 @@ from parley.engine.requests import (
     FuseRequest,
     ReviewRequest,
 )
-from parley.engine.results import Attempt, CompareResult, FuseResult, RunResult
+from parley.engine.results import Attempt, CompareResult, FuseResult, ReviewResult, RunResult
 
 
 def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
     """The request, and the folder to make it in."""
     request, result = history.request(run), history.ended(run)
-    if result.status == "complete":
+    is_ungrouped = isinstance(result, ReviewResult) and result.grouping == "failed"
+    if result.status == "complete" and not is_ungrouped:
         raise UsageError(f"Nothing failed in run {run}.")
     match request, result:
         case AskRequest(), _:

@@ -11,7 +11,7 @@ from lsprotocol import types
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
 from parley.core.text import printable, split_lines
-from parley.engine.phrases import support
+from parley.engine.phrases import author, support
 from parley.engine.project import is_uri, repository
 from parley.engine.results import Finding
 from parley.engine.review.claims import SEVERITIES
@@ -59,7 +59,7 @@ class Findings:
 
     def on_lines(self, document: Document, first: int, last: int) -> Shown:
         here = [(e, s) for e, s in self.shown(document) if s.line <= last and first <= s.end_line]
-        return sorted(here, key=lambda shown: -shown[0].finding.votes)
+        return sorted(here, key=lambda shown: shown[0].finding.rank)
 
     def opened(self, document: Document) -> None:
         if self._published.get(document.uri):  # some clients drop what came before they opened it
@@ -211,7 +211,7 @@ def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnost
     related = [
         types.DiagnosticRelatedInformation(
             location=types.Location(uri=uri, range=where),
-            message=printable(f"{opinion.reviewer}: {opinion.message}"),
+            message=printable(f"{author(opinion)}: {opinion.message}"),
         )
         for opinion in finding.opinions
         if opinion.message != finding.message
@@ -222,7 +222,7 @@ def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnost
         severity=types.DiagnosticSeverity(rank + 1),
         source=SOURCE,
         related_information=related or None,
-        data={"id": finding.id, "votes": finding.votes, "sources": finding.sources},
+        data=finding.model_dump(include={"id", "votes", "vendors", "sources"}),
     )
 
 

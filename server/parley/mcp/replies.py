@@ -64,6 +64,7 @@ def _words(result: RunResult) -> Iterator[str]:
     if isinstance(result, ReviewResult):
         yield from (f"Skipped {file.path}: {file.reason}" for file in result.skipped)
         yield from (listed([finding]) for finding in result.findings)
+        yield from (f"{each.reviewer} said: {each.text}" for each in result.closing_words)
     elif isinstance(result, Answered) and result.answer:
         yield from report.answer(result, "##", str)
     else:

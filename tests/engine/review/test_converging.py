@@ -273,8 +273,8 @@ async def test_a_fix_that_is_only_staged_leaves_the_finding_on_the_users_file(
 async def test_a_reused_review_repeats_what_a_reviewer_remarked(project, agents):
     agents.add("ann", f"Only the logic was checked. {CLEAN}")
     for _ in range(3):
-        notes = (await review(project, "ledger.py")).notes
-        assert sum("Only the logic was checked." in note for note in notes) == 1
+        (words,) = (await review(project, "ledger.py")).closing_words
+        assert words.text == "Only the logic was checked."
 
 
 async def test_an_applied_fix_is_checked_like_any_other(project, agents, board):

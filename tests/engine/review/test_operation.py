@@ -158,7 +158,7 @@ async def test_bad_input_starts_no_agent(project, agents, content, lines, messag
 
 async def test_prose_beside_an_empty_list_is_shown(check):
     result = await check([], ann=f"Only the logic was checked.\n```json\n{CLEAN}\n```")
-    assert result.notes[-1] == "ann reported nothing new, and wrote: Only the logic was checked."
+    assert [words.text for words in result.closing_words] == ["Only the logic was checked."]
 
 
 async def test_a_link_out_of_the_project_is_not_followed(project, agents, home):

@@ -109,6 +109,11 @@ def test_an_excuse_beside_an_empty_list_is_not_clean(words):
         'The message "cannot open file" is right.',
         "The list is never empty, so the division cannot fail.",
         "I checked that callers cannot pass None.",
+        "It returns 403 when permission is denied, which is right.",
+        "Access denied is reported to the caller.",
+        "When the file cannot be opened, it falls back to the default.",
+        "Cannot overflow, as the sum is bounded.",
+        "I could not verify the migration on a live database.",
     ],
 )
 def test_other_prose_beside_an_empty_list_is_clean(words):

@@ -40,6 +40,11 @@ export function Findings({ result, uris, outdated }: Review) {
     <>
       {standing.length > 0 && <h2>Findings</h2>}
       {cards(standing)}
+      {result.closing_words.map(({ reviewer, text }) => (
+        <p class="quiet" key={reviewer + text}>
+          {reviewer}: {text}
+        </p>
+      ))}
       {Object.entries(folds)
         .filter(([, items]) => items.length)
         .map(([title, items]) => (
@@ -56,6 +61,7 @@ export function Findings({ result, uris, outdated }: Review) {
 
 function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: boolean }) {
   const { path, start_line, end_line, severity, votes, sources, quote, replacement } = finding;
+  const { vendors } = finding;
   const others = finding.opinions.filter(({ message }) => message !== finding.message);
   const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
   const apply = () => act("parley.applyFix", { uri, finding: finding.id });
@@ -72,10 +78,12 @@ function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: bo
         {path && <FileLink path={path} line={start_line} endLine={end_line} />}
         {start_line === null && <span class="quiet">unplaced</span>}
         {open && finding.status === "still_open" && <span class="quiet">still open</span>}
+        {finding.preexisting && <span class="quiet">older than the change</span>}
         <span class="votes">
           {sources.join(", ")}
-          <span class={`badge ${votes > 1 ? "strong" : ""}`}>
+          <span class={`badge ${vendors > 1 ? "strong" : ""}`}>
             {votes} {votes === 1 ? "vote" : "votes"}
+            {vendors < votes && `, ${vendors} ${vendors === 1 ? "vendor" : "vendors"}`}
           </span>
         </span>
       </header>

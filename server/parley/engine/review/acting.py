@@ -99,8 +99,8 @@ class Board:
         """`entries` are of one file."""
         try:
             text = self._project.read(entries[0].file, self._buffers)
-        except UsageError:  # it is gone, or no longer text
-            return
+        except UsageError:  # only a finding that is about a missing file stands on that
+            text = ""
         for snapshot, findings in self._ledger.by_snapshot(entries):
             for finding, stands in carry_over(findings, snapshot, text):
                 if stands:

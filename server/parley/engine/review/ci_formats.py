@@ -70,6 +70,7 @@ def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
     return [
         *(("error", failure) for failure in failures),
         *(("warning", note) for note in result.notes),
+        *(("note", f"{words.reviewer}: {words.text}") for words in result.closing_words),
         *(
             ("error" if file.failed else "note", f"Skipped {file.path}: {file.reason}.")
             for file in result.skipped
@@ -83,7 +84,7 @@ def _result(finding: Finding, review: ReviewResult) -> _Json:
         "level": "note" if finding.severity == "info" or finding.refuted else finding.severity,
         "message": _message(f"{finding.message} ({phrases.support(finding)})"),
         "partialFingerprints": {"parley/v1": finding.id},
-        "properties": {"votes": finding.votes, "sources": finding.sources},
+        "properties": finding.model_dump(include={"votes", "vendors", "sources", "preexisting"}),
     }
     if finding.refuted:
         entry["suppressions"] = [{"kind": "external", "justification": finding.refuted}]

@@ -35,10 +35,22 @@ def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tupl
             yield finding, old == new
         elif now := change.follow(before):
             moved = {"quote": now.text(lines), "replacement": fix_for(finding, now, lines)}
-            yield finding.model_copy(update=place_fields(now) | moved), True
+            yield _moved(finding, now).model_copy(update=moved), True
         else:
             near = change.stretch(before)
-            yield finding.model_copy(update=place_fields(near) if near else None), False
+            yield _moved(finding, near) if near else finding, False
+
+
+def _moved(finding: Finding, span: Span) -> Finding:
+    """The finding at `span`, with the lines of its opinions in that file moved as far."""
+    shift = span.line + 1 - (finding.start_line or 0)
+    opinions = [
+        opinion.model_copy(update={"line": max(opinion.line + shift, 1)})
+        if shift and opinion.line and not opinion.path
+        else opinion
+        for opinion in finding.opinions
+    ]
+    return finding.model_copy(update={**place_fields(span), "opinions": opinions})
 
 
 def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:

@@ -3,6 +3,7 @@
 from parley.core.text import count
 from parley.engine.results import Finding, ReviewResult, RunResult
 from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.subjects import overlaps
 from parley.engine.run import Run
 
 MOST_RUNS_UNANNOUNCED = 10
@@ -10,7 +11,7 @@ MOST_RUNS_UNANNOUNCED = 10
 
 def warning_of_size(run: Run[RunResult]) -> str | None:
     """What the user must hear before a large review starts."""
-    runs = len(run.calls())
+    runs = sum(call.role != "grouper" for call in run.calls())  # that one is short, if it is made
     return f"This review takes {runs:,} agent runs." if runs > MOST_RUNS_UNANNOUNCED else None
 
 
@@ -20,23 +21,50 @@ def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
     hidden = len(result.findings) - len(kept)
     note = f"Not shown: {count(hidden, 'finding')} with fewer than {needed} votes."
     notes = [*result.notes, note] if hidden else result.notes
-    return result.model_copy(update={"findings": kept, "notes": notes})
+    return result.model_copy(update={"findings": kept, "hidden": hidden, "notes": notes})
 
 
-def reaching(result: ReviewResult, severity: Severity) -> list[Finding]:
-    grave = SEVERITIES[: SEVERITIES.index(severity) + 1]
-    return [f for f in result.findings if f.severity in grave and not f.refuted]
+def reaching(result: ReviewResult, severity: Severity, votes: int) -> list[Finding]:
+    """The findings that fail a gate."""
+    return [finding for finding in _grave(result, severity) if finding.votes >= votes]
 
 
-def shortfalls(result: ReviewResult, votes: int) -> list[str]:
-    """Why having no findings would prove nothing."""
+def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str]:
+    """Why having no findings would prove nothing. `result` still holds those with few votes."""
     reasons = []
     failed = [file.path for file in result.skipped if file.failed]
     thin = [file.path for file in result.reviewed if len(file.by) < votes]
+    hidden = [finding for finding in _grave(result, severity) if finding.votes < votes]
     if result.fell_back and (result.reviewed or result.status != "complete"):
         reasons.append("No agent was ready, so only static analysers ran.")
     if failed:
         reasons.append(f"{count(len(failed), 'file')} could not be reviewed.")
-    if thin and result.failures:
+    if thin and any(attempt.role == "panelist" for attempt in result.failures):
         reasons.append(f"Fewer than {votes} reviewers finished {count(len(thin), 'file')}.")
+    if hidden and result.grouping == "failed":
+        reasons.append(
+            f"Grouping failed, so {count(len(hidden), 'hidden finding')} may have more votes."
+        )
     return reasons
+
+
+def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:
+    levels = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    return [
+        finding
+        for finding in result.findings
+        if finding.severity in levels and not (finding.refuted or _is_older(finding, result))
+    ]
+
+
+def _is_older(finding: Finding, result: ReviewResult) -> bool:
+    """Whether all who raised it say that it was there before, and it is off the changed lines."""
+    if not (finding.preexisting and finding.start_line and finding.end_line):
+        return False
+    places = [(finding.path, (finding.start_line, finding.end_line))]
+    places += [(o.path or finding.path, (o.line, o.line)) for o in finding.opinions if o.line]
+    changed = {file.path: file.lines for file in result.reviewed}
+    unknown = {file.path for file in result.skipped}
+    return not any(
+        path in unknown or overlaps(lines, changed.get(path or "", ())) for path, lines in places
+    )

@@ -2,28 +2,32 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
 import anyio
 
-from parley.adapters.base import Analyser
+from parley.adapters.base import AgentError, Analyser, Conversation
 from parley.core.text import count, headline
 from parley.engine import copies
 from parley.engine.events import FindingsChanged
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Finding, ReviewResult, RunStatus
-from parley.engine.review import verifying
-from parley.engine.review.agenda import Agenda, paths_of, prepare
+from parley.engine.results import Attempt, ClosingWords, Finding, ReviewResult, RunStatus
+from parley.engine.review import grouping, verifying
+from parley.engine.review.agenda import REVIEW_FILES, Agenda, Batch, code_digest, paths_of, prepare
 from parley.engine.review.claims import Claim
-from parley.engine.review.ledger import Ledger, digest
-from parley.engine.review.parts import Part, openers_of
+from parley.engine.review.ledger import Ledger
+from parley.engine.review.panel import may_see
+from parley.engine.review.parts import openers_of
+from parley.engine.review.prompts import restating_prompt
 from parley.engine.review.register import Register
-from parley.engine.review.replies import REMARKED, Reply, prose, resolved_ids
-from parley.engine.review.sheet import Sheet
+from parley.engine.review.replies import ReviewReply
+from parley.engine.review.tally import Count
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
@@ -31,10 +35,18 @@ TURNS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
 
 class Review(Run[ReviewResult]):
+    """The panel's turns, then the grouping call, then the verifiers."""
+
     def __init__(self, project: Project, request: ReviewRequest, agenda: Agenda) -> None:
-        self._agenda, self._tally, self._verify = agenda, agenda.tally, request.verify
-        self._material, self._seats = agenda.material, agenda.reviewers.seats
+        self._agenda = agenda
+        self._tally = agenda.tally
+        self._verify = request.verify
+        self._material = agenda.material
+        self._subjects = {subject.path: subject for subject in agenda.material.subjects}
+        self._seats = agenda.reviewers.seats
         self._analysers = [] if agenda.reused else agenda.reviewers.analysers
+        self._grouper = _choose_grouper(project, agenda)
+        self._takes_age = agenda.shows_whole_change
         self._news = anyio.Event()
         self._counting = anyio.Lock()
         self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
@@ -44,16 +56,21 @@ class Review(Run[ReviewResult]):
             title=headline(self._material.title),
             folder=str(project.root),
             panel=agenda.reviewers.labels,
-            expected=len(self._seats) * len(agenda.prompts) + len(self._analysers),
+            expected=len(self._seats) * len(agenda.batches) + len(self._analysers),
             notes=agenda.notes,
             skipped=self._material.skipped,
             fell_back=agenda.reviewers.fell_back,
-            reused=agenda.reused.run if agenda.reused else None,
         )
+        if reused := agenda.reused:
+            result.reused = reused.run
+            result.grouping = reused.grouping
+            result.closing_words = reused.closing_words
+            if reused.grouping == "failed":
+                result.notes.insert(0, grouping.failure_note(reused.run))
         # The request is saved, and what the user has typed into other files is not ours to keep.
-        files = {project.key(subject.path) for subject in self._material.subjects}
+        files = {project.key(path) for path in self._subjects}
         buffers = {file: text for file, text in request.buffers.items() if file in files}
-        saved = {"buffers": buffers, "openers": openers_of([part for part, _ in agenda.prompts])}
+        saved = {"buffers": buffers, "openers": openers_of([b.part for b in agenda.batches])}
         super().__init__(project, request.model_copy(update=saved), result)
         self.folder = project.exposed(project.root)
 
@@ -62,24 +79,26 @@ class Review(Run[ReviewResult]):
         return cls(project, request, await prepare(project, request))
 
     def calls(self) -> list[PlannedCall]:
-        return [
-            self.planned(seat, prompt)
+        panel = [
+            self.planned(seat, batch.prompts[seat.label])
             for seat in self._seats
-            for part, prompt in self._agenda.prompts
-            if (seat.label, _code_digest(part)) not in self._kept
+            for batch in self._agenda.batches
+            if (seat.label, code_digest(batch.part)) not in self._kept
         ]
+        return [*panel, self.planned(self._grouper, None, "grouper")] if self._grouper else panel
 
     async def work(self) -> RunStatus:
-        for subject in self._material.subjects:
-            if self._seats and subject.path not in self._agenda.to_send:
-                self._tally.heard(subject.path)
-        will_read = self._agenda.prompts or self._analysers or self._verify
+        for path in self._subjects:
+            if self._seats and path not in self._agenda.to_send:
+                self._tally.heard(path)
+        will_read = self._agenda.batches or self._analysers or self._verify
         revision = self._material.revision if will_read else None
         async with (
             copies.exported(self.project.root, revision) as export,
             anyio.create_task_group() as background,
         ):
-            self.folder, self._tally.export = export or self.folder, export
+            self.folder = export or self.folder
+            self._tally.export = export
             background.start_soon(self._keep_counting)
             await self._hear_panel()
             if self._verify:
@@ -90,31 +109,47 @@ class Review(Run[ReviewResult]):
         unfinished += [file for file in self._material.skipped if file.failed]
         if unfinished and not reviewed:
             return "failed"
-        return "partial" if unfinished or self.result.failures else "complete"
+        failures = [attempt for attempt in self.result.failures if attempt.role != "grouper"]
+        return "partial" if unfinished or failures else "complete"
 
     def conclude(self) -> None:
-        self._publish(_merged(self._tally.take_stale()))
+        self._publish(self._tally.count())
         self.result.reviewed, unfinished = self._register.account()
         self.result.skipped += unfinished
+        self.result.closing_words.sort(key=lambda words: words.reviewer)
         with self.storing():
             read = self._register.read_by_every_agent()
             self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
             Ledger(self.project.database).drop_unused_snapshots()
 
     async def _hear_panel(self) -> None:
-        async with anyio.create_task_group() as panel:
-            for seat in self._seats:
-                for part, prompt in self._agenda.prompts:
-                    panel.start_soon(self._consult, seat, part, prompt)
-            for analyser in self._analysers:
-                panel.start_soon(self._analyse, analyser)
+        async with AsyncExitStack() as stack:
+            waiting = None
+            if self._grouper:  # it starts up while the panel works
+                waiting = await stack.enter_async_context(self.seated(self._grouper))
+            async with anyio.create_task_group() as panel:
+                for seat in self._seats:
+                    for batch in self._agenda.batches:
+                        panel.start_soon(self._consult, seat, batch)
+                for analyser in self._analysers:
+                    panel.start_soon(self._analyse, analyser)
+            if not (self._grouper and self._tally.unsettled()):
+                return
+            failed = {attempt.target for attempt in self.result.failures}
+            working = [seat for seat in self._seats if seat.label not in failed]
+            stand_in = grouping.choose_grouper(self.project, working)
+            if self._grouper.label in failed and stand_in:
+                await self._group(stand_in, await stack.enter_async_context(self.seated(stand_in)))
+            elif waiting:
+                await self._group(self._grouper, waiting)
 
-    async def _consult(self, seat: Seat, part: Part, prompt: str) -> None:
-        reply, about = Reply(seat.label, partial(self._take, paths_of(part))), _code_digest(part)
+    async def _consult(self, seat: Seat, batch: Batch) -> None:
+        reply = ReviewReply(seat.label, partial(self._take, paths_of(batch.part)), self._take_back)
+        about = code_digest(batch.part)
         if kept := self._kept.get((seat.label, about)):
             self.add(kept.model_copy(update={"reused": True}))
-            reply.feed(kept.text)
-            self._finish(reply, kept.text, seat, part)
+            reply.read_whole(kept.text[kept.final_from :])
+            self._credit(seat, batch, reply)
             return
         async with self._turns[seat.label]:
             if self.has_given_out(seat):
@@ -122,39 +157,94 @@ class Review(Run[ReviewResult]):
             with self.attempt(seat.label, seat.agent.name) as attempt:
                 attempt.about = about
                 async with self.seated(seat) as conversation:
-                    await self.hear(attempt, conversation, prompt, reply.feed)
-                self._finish(reply, attempt.text, seat, part)
+                    await self._read(attempt, conversation, batch.prompts[seat.label], reply)
+                    if reply.needs_restating:
+                        await self._have_restated(seat, attempt, conversation, reply)
+                reply.finish()
+                attempt.final_from = max(attempt.text.rfind(reply.final_text), 0)
+                self._credit(seat, batch, reply)
 
-    def _finish(self, reply: Reply, text: str, seat: Seat, part: Part) -> None:
-        resolved = resolved_ids(text)
-        reply.finish(resolves_some=bool(resolved))
-        if not reply.taken and (remark := prose(text)):
-            self.note(f"{seat.label} {REMARKED} {headline(remark, 300)}")
-        for piece in part:
+    async def _read(
+        self, attempt: Attempt, conversation: Conversation, prompt: str, reply: ReviewReply
+    ) -> None:
+        await self.hear(
+            attempt,
+            conversation,
+            prompt,
+            reply.feed,
+            on_retract=reply.retract,
+            on_message=reply.next_message,
+        )
+        reply.end_turn()
+
+    async def _have_restated(
+        self, seat: Seat, attempt: Attempt, conversation: Conversation, reply: ReviewReply
+    ) -> None:
+        """Ask once for the review in the right form. If that fails, the first reply stands."""
+        reply.begin_restating()
+        try:
+            if seat.agent.multi_turn:
+                await self._read(attempt, conversation, restating_prompt(None), reply)
+            else:
+                async with self.seated(replace(seat, tools=False)) as anew:
+                    await self._read(attempt, anew, restating_prompt(attempt.text), reply)
+        except AgentError:
+            reply.retract()
+            reply.end_turn()
+
+    def _credit(self, seat: Seat, batch: Batch, reply: ReviewReply) -> None:
+        """Note that an agent has finished a batch, and what it no longer holds."""
+        words = ClosingWords(reviewer=seat.label, text=reply.closing_words)
+        if words.text and words not in self.result.closing_words:
+            self.result.closing_words.append(words)
+        resolved = set(reply.resolved)
+        for piece in batch.part:
             self._register.mark(piece.subject.path, seat.label, piece.spans)
-            self._credit(piece.subject.path, seat.label, resolved)
+        for path in paths_of(batch.part):
+            self._tally.withdraw(path, seat.label, lambda earlier: earlier.finding.id in resolved)
+            if seat.label in self._register.finishers(path):
+                self._tally.withdraw(path, seat.label, lambda earlier: earlier.needs_repeating)
+            self._tally.heard(path, seat.label)
         self._news.set()
 
-    def _credit(self, path: str, agent: str, resolved: Sequence[str]) -> None:
-        self._tally.withdraw(path, agent, lambda earlier: earlier.finding.id in resolved)
-        if agent in self._register.finishers(path):
-            self._tally.withdraw(path, agent, lambda earlier: earlier.needs_repeating)
-        self._tally.heard(path, agent)
-
     async def _analyse(self, analyser: Analyser) -> None:
-        subjects = {s.path: s for s in self._material.subjects if analyser.reads(s.path)}
+        subjects = {path: s for path, s in self._subjects.items() if analyser.reads(path)}
         if not subjects:
             return
+
+        def take(claim: Claim) -> str | None:
+            """An analyser reads whole files, whichever lines were asked about."""
+            subject, first = subjects.get(claim.path or ""), claim.start_line
+            is_wanted = subject and (not first or subject.covers(first, claim.end_line or first))
+            return self._take(list(subjects), claim) if is_wanted else None
+
         with self.attempt(analyser.name, analyser.name):
             sarif = await analyser.check(self.folder, {p: s.text for p, s in subjects.items()})
-            reply = Reply(analyser.name, partial(self._take, list(subjects)), within=subjects)
-            reply.feed(sarif)
+            reply = ReviewReply(analyser.name, take, self._take_back)
+            reply.read_whole(sarif)
             reply.finish()
             for path, subject in subjects.items():
                 self._register.mark(path, analyser.name, subject.spans)
                 self._tally.withdraw(path, analyser.name, lambda _: True)  # it repeats what holds
                 self._tally.heard(path)
             self._news.set()
+
+    async def _group(self, seat: Seat, conversation: Conversation) -> None:
+        """Have `seat` settle which findings are one. If it cannot, the offline groups stand."""
+        claims = [
+            claim if claim.path in self._subjects else replace(claim, quote=None)
+            for claim in self._tally.unsettled()
+            if claim.path in self._subjects or may_see(self.project, seat.agent, claim.path)
+        ]
+        call = grouping.GroupingCall(claims)
+        with self.attempt(seat.label, seat.agent.name, "grouper") as attempt:
+            with grouping.deadline(seat.label):
+                reply = await self.hear(attempt, conversation, call.prompt())
+            self._tally.settle(call.settlement(reply, seat.label))
+            self._news.set()
+        self.result.grouping = "settled" if attempt.status == "complete" else "failed"
+        if attempt.status != "complete":
+            self.note(grouping.failure_note(self.result.run))
 
     async def _verify_doubtful(self) -> None:
         doubtful = [
@@ -173,59 +263,69 @@ class Review(Run[ReviewResult]):
         if seat is None:
             self.note("No agent is ready to verify findings.")
             return
-        instructions = await project_instructions(self.project, [finding.path or ""], [])
-        is_subject = any(subject.path == finding.path for subject in self._material.subjects)
-        lines = self._tally.sheet_of(finding).lines if is_subject else None
-        prompt = verifying.verification_prompt(finding, lines, instructions)
+        visible = (
+            subject
+            for path, subject in self._subjects.items()
+            if seat in self._seats or may_see(self.project, seat.agent, path)
+        )
+        context = [
+            await project_instructions(self.project, [finding.path or ""], [], REVIEW_FILES),
+            verifying.the_change(list(visible), finding, self._material.intent),
+        ]
+        lines = self._tally.sheet_of(finding).lines if finding.path in self._subjects else None
+        prompt = verifying.verification_prompt(finding, lines, context)
         async with self._turns[seat.label]:
             if self.has_given_out(seat):
                 return
             with self.attempt(seat.label, seat.agent.name, "verifier") as attempt:
                 async with self.seated(seat) as conversation:
-                    await self.hear(attempt, conversation, prompt)
-                self._tally.verified(
-                    finding, seat.label, verifying.refutation(attempt.text, seat.label)
-                )
+                    verdict = await self.hear(attempt, conversation, prompt)
+                self._tally.verified(finding, seat.label, verifying.refutation(verdict, seat.label))
                 self._news.set()
 
-    def _take(self, shown: Sequence[str], claim: Claim) -> None:
-        self._tally.add(claim, shown)
+    def _take(self, shown: Sequence[str], claim: Claim) -> str:
+        self._news.set()
+        is_older = claim.preexisting and self._takes_age
+        return self._tally.add(replace(claim, preexisting=is_older), shown)
+
+    def _take_back(self, claims: Iterable[str]) -> None:
+        self._tally.remove(claims)
         self._news.set()
 
     async def _keep_counting(self) -> None:
         while True:
             await self._news.wait()
-            self._news, began = anyio.Event(), time.monotonic()
+            self._news = anyio.Event()
+            began = time.monotonic()
             await self._count()
             await anyio.sleep(2 * (time.monotonic() - began))  # leave the editor most of the time
 
     async def _count(self) -> None:
         async with self._counting:
             with anyio.CancelScope(shield=True):
-                self._publish(await anyio.to_thread.run_sync(_merged, self._tally.take_stale()))
+                self._publish(await anyio.to_thread.run_sync(self._tally.count))
 
-    def _publish(self, merged: dict[Sheet, list[Finding]]) -> None:
-        if not merged:
-            return
+    def _publish(self, counted: Count) -> None:
         with self.storing():
-            self._tally.record(self.result.run, merged)
+            if not self._tally.record(self.result.run, counted):
+                return
         findings = self._tally.findings()
         self.result.findings = [finding for finding in findings if finding.is_open]
         self.result.fixed = [finding for finding in findings if finding.status == "fixed"]
         self.result.dismissed = [finding for finding in findings if finding.status == "dismissed"]
         if reused := self._agenda.reused:
             labels = {finding.id: finding.status for finding in reused.findings}
-            for finding in self.result.findings:
-                finding.status = labels.get(finding.id, finding.status)
+            self.result.findings = [
+                finding.model_copy(update={"status": labels.get(finding.id, finding.status)})
+                for finding in self.result.findings
+            ]
         self.emit(FindingsChanged(total=len(self.result.findings)))
 
 
-def _code_digest(part: Part) -> str:
-    """Not of the prompt, which also changes with what has been found so far."""
-    return digest(
-        ascii([(p.subject.path, p.spans, p.subject.text, p.subject.before) for p in part])
-    )
-
-
-def _merged(sheets: Sequence[Sheet]) -> dict[Sheet, list[Finding]]:
-    return {sheet: sheet.findings() for sheet in sheets}
+def _choose_grouper(project: Project, agenda: Agenda) -> Seat | None:
+    """Nobody, unless this review could end with findings from two agents."""
+    seats = agenda.reviewers.seats
+    agents = {seat.label for seat in seats} | agenda.tally.agents_with_findings()
+    may_group = project.settings.review.grouping and len(agents) > 1 and not agenda.reused
+    has_work = agenda.batches or agenda.tally.unsettled()
+    return grouping.choose_grouper(project, seats) if may_group and has_work else None

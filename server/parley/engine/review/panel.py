@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from parley.adapters.base import Analyser
+from parley.adapters.base import Agent, Analyser
 from parley.core.errors import ParleyError
 from parley.engine.config import Panel
+from parley.engine.instructions import allowed_agents
+from parley.engine.project import Project, is_uri
 from parley.engine.roster import Roster, Seat
 
 
@@ -40,3 +42,9 @@ def choose_reviewers(roster: Roster, panel: Panel | None) -> Reviewers:
         " `parley doctor` says how to set one up."
     )
     return Reviewers([], ready, [fallback, *notes], fell_back=True)
+
+
+def may_see(project: Project, agent: Agent, path: str | None) -> bool:
+    """Whether the `allowed_agents` of the folders above a file admit an agent."""
+    allowed = allowed_agents(project, path) if path and not is_uri(path) else None
+    return allowed is None or project.roster.is_among(agent, allowed)

@@ -1,11 +1,12 @@
 """Reads a reviewer's reply into claims. An unreadable reply never passes for a clean one."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from parley.core.text import headline
 from parley.engine.review.claims import Claim, Severity
-from parley.engine.review.excuses import excuse
+from parley.engine.review.refusals import refusal
 from parley.engine.review.sarif import read_sarif
 from parley.engine.review.scanning import Broken, Closed, Scanner
 
@@ -13,46 +14,67 @@ _LISTS = ("findings", "issues", "comments")
 _MESSAGE = ("message", "description", "comment", "body", "issue")
 _PATH = ("path", "file", "file_path", "filename")
 _LINE = ("line", "start_line", "lines", "line_number", "startLine")
-_TELLTALES = frozenset({*_LISTS, *_PATH, *_LINE, "message", "quote", "severity", "runs"})
+_TELLTALES = frozenset(
+    {*_LISTS, *_PATH, *_LINE, "message", "quote", "severity", "runs", "finished"}
+)
 _SEVERITY_WORDS: dict[Severity, set[str]] = {
     "error": {"error", "critical", "high", "blocker", "fatal", "severe", "major", "p0", "p1"},
     "info": {"info", "information", "low", "minor", "nit", "nitpick", "note", "hint", "style",
              "suggestion", "trivial", "p3"},
 }  # fmt: skip
+_CLOSING = ("count", "summary", "message", "findings")
 _UNFINISHED = ("running", "partial", "failed", "error", "cancelled", "interrupted")
 _ONLY_EMPTY_ARRAY = re.compile(r"\ufeff?\s*+(`*+)\s*+(?:json)?\s*\[\s*\]\s*+\1\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Closing:
+    """The record with which a reviewer ends its reply."""
+
+    finished: bool
+    count: int  # of its findings
+    summary: str
 
 
 class ClaimStream:
     """Hands out each claim as soon as it is whole, however the reply is cut into pieces.
 
     After `close`, `readable` says that there were claims or a plain statement that there are none,
-    `damaged` that some finding was cut off or malformed, and `excuse` why a reviewer that made no
-    claim could not review.
+    `damaged` that some finding was cut off or malformed, and `refusal` why the reviewer could not
+    finish. Its `closing` record decides that, if it wrote one.
     """
 
     def __init__(self, reviewer: str) -> None:
         self.readable = False
         self.damaged = False
-        self.excuse: str | None = None
+        self.refusal: str | None = None
+        self.closing: Closing | None = None
+        self.resolved: list[str] = []  # the ids of earlier findings that no longer hold
         self._reviewer = reviewer
         self._scanner = Scanner()
         self._ids: set[str] = set()
         self._reported = False  # a whole list of findings was seen, even if empty
         self._is_sarif = False
-        self._pieces: list[str] = []  # until the first claim
+        self._pieces: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
 
     def feed(self, piece: str) -> list[Claim]:
-        if not self._ids:
-            self._pieces.append(piece)
+        self._pieces.append(piece)
         return [claim for event in self._scanner.feed(piece) for claim in self._read(event)]
 
     def close(self) -> list[Claim]:
         claims = [claim for event in self._scanner.close() for claim in self._read(event)]
-        text = "" if self._ids or self._is_sarif else "".join(self._pieces)
-        self.excuse = excuse(text)
-        reported = self._reported or bool(_ONLY_EMPTY_ARRAY.fullmatch(text))
-        self.readable = bool(self._ids) or (reported and not (self.damaged or self.excuse))
+        text = "" if self._ids or self._is_sarif else self.text
+        if self.closing is None:
+            self.refusal = refusal(text)
+        elif not self.closing.finished:
+            self.refusal = headline(self.closing.summary, 300) or "It gave no reason."
+        reported = self._reported or self.closing or self.resolved
+        is_clean = bool(reported or _ONLY_EMPTY_ARRAY.fullmatch(text))
+        self.readable = bool(self._ids) or (is_clean and not (self.damaged or self.refusal))
         return claims
 
     def _read(self, event: Closed | Broken) -> list[Claim]:
@@ -67,6 +89,8 @@ class ClaimStream:
             self._reported = self._is_sarif = True
             self.damaged |= not whole
             return [self._named(claim) for claim in claims]
+        if not listed:
+            self._read_remarks(value)
         lists = {name: value[name] for name in _LISTS if isinstance(value.get(name), list)}
         if not listed and ("findings" in lists or any(lists.values())):
             # Its findings were read as each one closed. What is left is whether they were all.
@@ -74,11 +98,22 @@ class ClaimStream:
             self._reported |= "findings" in lists
             self.damaged |= not all(isinstance(item, dict) for item in items)
             self.damaged |= not items and _has_failed(value)
-        elif listed or (outermost and _resembles_finding(value)):
+        elif listed or (outermost and _resembles_finding(value) and "finished" not in value):
             if claim := _claim(value, self._reviewer):
                 return [self._named(claim)]
             self.damaged = True
         return []
+
+    def _read_remarks(self, value: dict[str, Any]) -> None:
+        """Take note of what is no finding: the closing record, and resolved findings."""
+        names = value.get("resolved")
+        if value.keys() == {"resolved"} and isinstance(names, str | int | list):
+            self.resolved += map(str, names if isinstance(names, list) else [names])
+        is_closing = value.keys() == {"finished"} or not value.keys().isdisjoint(_CLOSING)
+        if "finished" in value and is_closing:
+            count = max(_numbers(value.get("count")), default=0)
+            summary = _text(value, "summary", "message") or ""
+            self.closing = Closing(_is_true(value["finished"]), count, summary)
 
     def _named(self, claim: Claim) -> Claim:
         name, number = claim.id, len(self._ids)
@@ -120,7 +155,12 @@ def _claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
         start_line=min(lines, default=None),
         end_line=max(lines, default=None),
         replacement=replacement if isinstance(replacement, str) else None,
+        preexisting=_is_true(finding.get("preexisting")),
     )
+
+
+def _is_true(value: object) -> bool:
+    return str(value).lower() in ("true", "yes")
 
 
 def _text(finding: dict[str, Any], *names: str) -> str | None:

@@ -15,8 +15,8 @@ class Register:
         self._agents = [seat.label for seat in agenda.reviewers.seats]
         self._read: dict[str, dict[str, list[Lines]]] = defaultdict(lambda: defaultdict(list))
         self._sent: dict[str, list[Lines]] = defaultdict(list)
-        for part, _ in agenda.prompts:
-            for piece in part:
+        for batch in agenda.batches:
+            for piece in batch.part:
                 self._sent[piece.subject.path] += piece.spans
 
     def mark(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
-from parley.engine.review.claims import SEVERITIES, Claim
+from parley.engine.review.claims import SEVERITIES, Claim, agent_of
 from parley.engine.review.merging import merge
 from parley.engine.review.reading import ClaimStream
 
@@ -22,9 +22,9 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
     for file in unique:
         stream = ClaimStream(file.stem if stems[file.stem] == 1 else file.as_posix())
         claims += stream.feed(read_text(file)) + stream.close()
-        if stream.excuse:
+        if stream.refusal:
             raise UsageError(
-                f"{file} is not a finished review: {stream.excuse}", "Leave it out, or ask again."
+                f"{file} is not a finished review: {stream.refusal}", "Leave it out, or ask again."
             )
         if not stream.readable:
             raise UsageError(
@@ -37,7 +37,7 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
             warn(f"Part of {file} is cut off or malformed. Only its whole findings were merged.")
     paths = _one_spelling({claim.path for claim in claims if claim.path})
     groups = merge([replace(claim, path=paths.get(claim.path or "")) for claim in claims])
-    groups.sort(key=lambda group: (-_votes(group), _gravest(group)))
+    groups.sort(key=lambda group: (-_vendors(group), -_votes(group), _gravest(group)))
     return [_finding(group) for group in groups]
 
 
@@ -64,6 +64,11 @@ def _votes(group: list[Claim]) -> int:
     return len({claim.reviewer for claim in group})
 
 
+def _vendors(group: list[Claim]) -> int:
+    """Files that are named as targets of one agent, such as `a.json` and `a@high.json`, are one."""
+    return len({agent_of(claim.reviewer) for claim in group})
+
+
 def _gravest(group: list[Claim]) -> int:
     return min(SEVERITIES.index(claim.severity) for claim in group)
 
@@ -78,6 +83,7 @@ def _finding(group: list[Claim]) -> dict[str, object]:
         "severity": SEVERITIES[_gravest(group)],
         "message": shown.message,
         "votes": _votes(group),
+        "vendors": _vendors(group),
         "sources": [claim.id for claim in group],
         "replacement": shown.replacement,
     }

@@ -1,50 +1,64 @@
-"""Sorting claims by file, and keeping the ledger in step with what has been heard."""
+"""Collects a review's claims, and keeps the ledger in step with the findings that they make."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
 from parley.engine import copies
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Finding
+from parley.engine.results import Finding, target_of
 from parley.engine.review.claims import Claim
 from parley.engine.review.ledger import Entry, Ledger, drop, keep
+from parley.engine.review.matching import Matching, Settlement, as_claim
+from parley.engine.review.panel import Reviewers
 from parley.engine.review.placer import Placed, Placer
-from parley.engine.review.sheet import Earlier, Sheet, without
+from parley.engine.review.sheet import Earlier, Sheet
 from parley.engine.review.subjects import Subject
+from parley.engine.review.voting import Voting, with_unique_ids
+
+Count = dict[Sheet, list[Finding]]
 
 
 class Tally:
+    """All that has been said about the files of one review, by it and by earlier ones."""
+
     def __init__(
         self,
         project: Project,
         request: ReviewRequest,
         subjects: Sequence[Subject],
-        panel: Collection[str],
+        reviewers: Reviewers,
     ) -> None:
-        self._project, self._request, self._panel = project, request, set(panel)
+        self._project = project
+        self._request = request
+        self._panel = set(reviewers.labels)
         self._ledger = Ledger(project.database)
         self._subjects = {subject.path: subject for subject in subjects}
-        self._nowhere = Sheet(None, "")
-        self._sheets: dict[str, Sheet] = {}
+        self._sheets: dict[str | None, Sheet] = {None: Sheet(None, "")}
+        self._vendors = {seat.label: seat.agent.vendor for seat in reviewers.seats}  # agents only
+        self._voting = Voting(self._sheets, self._subjects, self._vendors)
+        self._claims: dict[str, Placed] = {}
+        self._settlement: Settlement = ()
+        self._verdicts: dict[tuple[str | None, str], dict[str, str | None]] = {}
+        self._touched: set[Sheet] = set()  # the others are left as they are
+        self._findings: Count = {}
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)
-        self._findings: dict[Sheet, list[Finding]] = {}
         self._seen: dict[tuple[str, str], Entry] = {}
-        self._stale: set[Sheet] = set()
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
         self.export: Path | None = None  # a copy of the revision under review, if it is one
         for s in subjects:
             self._open(s.path, Sheet(s.path, s.text, Placer(s), is_current=s.is_current))
 
     def earlier(self, path: str) -> list[Earlier]:
-        """What this panel said before and what the user dismissed. Others' words would sway it."""
+        """What this panel said before about a file's scope, and what the user dismissed there."""
         known = self._sheets[path].earlier.values()
-        return [each for each in known if self._is_ours(each.finding)]
+        return [each for each in known if self._is_in_scope(each.finding)]
 
     def on_record(self, path: str) -> Collection[str]:
         return self._sheets[path].earlier.keys()
@@ -53,72 +67,128 @@ class Tally:
         """Take over the findings of a review of this very text."""
         for finding in findings:
             self.inherited.add(finding.id)
-            sheet = self._sheet(finding.path) if finding.path else self._nowhere
-            if sheet:
+            if sheet := self._sheet(finding.path) or self._missing(finding.path):
                 if finding.id not in sheet.earlier:
+                    self._learn_vendors([finding])
                     sheet.recall([finding], sheet.text)
-                self._stale.add(sheet)
+                self._touched.add(sheet)
 
-    def add(self, claim: Claim, shown: Collection[str]) -> None:
-        """Place a claim from a reviewer who was shown the files in `shown`."""
-        tried = [(sheet, self._place(claim, sheet)) for sheet in self._candidates(claim, shown)]
-        found = [(sheet, placed) for sheet, placed in tried if placed.span]
-        if claim.path and claim.quote and not found:  # the right name, in the wrong folder
-            name = PureWindowsPath(claim.path).name
-            namesakes = (self._sheets[path] for path in shown if Path(path).name == name)
-            found = [(s, placed) for s in namesakes if (placed := s.place(claim)).span]
-        settled = found or tried
-        if len(settled) != 1:
-            settled = [(self._nowhere, self._nowhere.place(claim))]
-        ((sheet, placed),) = settled
-        sheet.add(placed)
-        self._stale.add(sheet)
+    def add(self, claim: Claim, shown: Collection[str]) -> str:
+        """Place a claim from a reviewer who was shown the files in `shown`. Returns its id."""
+        placed = self._locate(claim, shown)
+        # An id made of the content keeps the merge from depending on the order of arrival.
+        name = repr((replace(placed.claim, id=""), placed.span))
+        self._claims[name] = replace(placed, claim=replace(placed.claim, id=name))
+        self._touched.add(self._sheets[placed.claim.path])
+        return name
+
+    def remove(self, claims: Iterable[str]) -> None:
+        """Forget claims that their reviewer has taken back, by the ids that `add` gave."""
+        for name in claims:
+            self._claims.pop(name, None)
 
     def heard(self, path: str, agent: str | None = None) -> None:
         """An agent has been through this file, or else an analyser or an earlier review has."""
         sheet = self._sheets[path]
-        sheet.agents_heard |= {agent} if agent else set()
-        self._stale.add(sheet)
+        if agent:
+            sheet.agents_heard = sheet.agents_heard | {agent}  # another thread may be reading it
+        self._touched.add(sheet)
 
     def withdraw(self, path: str, reviewer: str, is_settled: Callable[[Earlier], bool]) -> None:
         """Take back what `reviewer` said in earlier reviews, unless it has said it again."""
         for earlier in filter(is_settled, self.earlier(path)):
-            self._sheets[path].withdraw(earlier.finding.id, reviewer)
+            self._sheets[path].withdrawn.add((earlier.finding.id, reviewer))
 
     def sheet_of(self, finding: Finding) -> Sheet:
-        return self._sheets[finding.path] if finding.path else self._nowhere
+        return self._sheets[finding.path]
 
     def verified(self, finding: Finding, verifier: str, refutation: str | None) -> None:
-        self.sheet_of(finding).verified(finding.id, verifier, refutation)
-        self._stale.add(self.sheet_of(finding))
+        self._verdicts[finding.path, finding.id] = {"verifier": verifier, "refuted": refutation}
 
-    def take_stale(self) -> list[Sheet]:
-        stale, self._stale = list(self._stale), set()
-        return stale
+    def agents_with_findings(self) -> set[str]:
+        """Those with a claim in this review, or an open finding that one could join."""
+        reviewers = {placed.claim.reviewer for placed in self._claims.values()}
+        for known in self._earlier():
+            reviewers.update(known.finding.sources if known.finding.is_open else ())
+        return reviewers & self._vendors.keys()
 
-    def record(self, run: str, merged: Mapping[Sheet, list[Finding]]) -> None:
-        """In one transaction, or a review that ends in another process would overwrite votes."""
-        self._findings |= merged
-        files = {sheet: self._project.key(sheet.path) for sheet in merged if sheet.path}
+    def unsettled(self) -> list[Claim]:
+        """What a grouping call would be given. Nothing, if it could change no vote."""
+        earlier = list(self._earlier())
+        loose = Matching(self._claims, earlier).loose
+        files = {claim.path for claim in loose}
+        known = [k for k in earlier if k.finding.path in files or self._is_in_scope(k.finding)]
+        is_news = loose or any(k.finding.is_open and not k.finding.settled for k in known)
+        claims = [*loose, *(as_claim(each, ", ".join(each.finding.sources)) for each in known)]
+        return (
+            claims if is_news and len(claims) > 1 and len(self.agents_with_findings()) > 1 else []
+        )
+
+    def settle(self, settlement: Settlement) -> None:
+        self._settlement = settlement
+
+    def count(self) -> Count:
+        """Each file's findings. It is safe to call on another thread while claims still arrive."""
+        claims = dict(self._claims)
+        count: Count = {sheet: [] for sheet in set(self._touched)}
+        said = {(placed.claim.reviewer, placed.claim.message) for placed in claims.values()}
+        groups = Matching(claims, self._earlier()).groups(self._settlement)
+        for group in groups:
+            if group.fresh or len(group.earlier) > 1:
+                count |= {self.sheet_of(known.finding): [] for known in group.earlier}
+        for finding in with_unique_ids(filter(None, map(self._voting.finding, groups))):
+            if (sheet := self.sheet_of(finding)) in count:
+                count[sheet].append(self._weighed(finding, _is_said(finding, said)))
+        return count
+
+    def record(self, run: str, count: Count) -> bool:
+        """Store what has changed, and say whether anything has.
+
+        It is one transaction, or a review that ends in another process would overwrite votes.
+        """
+        self._touched |= count.keys()
+        if not (changed := self._changed(count)):
+            return False
+        self._findings |= count
         with self._project.database.transaction() as connection:
-            for sheet, file in files.items():
-                if self._catch_up(run, sheet, file):
-                    self._findings[sheet] = sheet.findings()
-                drop(connection, file, self._recorded[sheet])
-                keep(connection, run, file, sheet.text, self._findings[sheet])
-        self._recorded |= {sheet: {f.id for f in self._findings[sheet]} for sheet in files}
+            if any([self._catch_up(run, sheet) for sheet in changed]):  # noqa: C419 (all must)
+                count = self.count()
+                changed |= self._changed(count)
+                self._findings |= count
+            for sheet in changed:
+                if sheet.path:
+                    file = self._project.key(sheet.path)
+                    drop(connection, file, self._recorded[sheet])
+                    keep(connection, run, file, sheet.text, self._findings[sheet])
+        self._recorded |= {sheet: {f.id for f in self._findings[sheet]} for sheet in changed}
+        return True
 
     def findings(self) -> list[Finding]:
         """What this panel has to say about this scope, the best supported first."""
-        ours = (f for findings in self._findings.values() for f in findings if self._is_ours(f))
+        said = {(placed.claim.reviewer, placed.claim.message) for placed in self._claims.values()}
+        everything = (finding for findings in self._findings.values() for finding in findings)
+        ours = (f for f in everything if _is_said(f, said) or self._is_in_scope(f))
         return sorted(ours, key=lambda finding: finding.rank)
 
-    def _is_ours(self, finding: Finding) -> bool:
-        if (
-            not finding.path
-            or finding.id in self.inherited
-            or self.sheet_of(finding).raised(finding)
-        ):
+    def _changed(self, count: Count) -> set[Sheet]:
+        return {sheet for sheet, found in count.items() if found != self._findings.get(sheet)}
+
+    def _earlier(self) -> Iterator[Earlier]:
+        for sheet in list(self._sheets.values()):
+            yield from list(sheet.earlier.values())
+
+    def _weighed(self, finding: Finding, is_said: bool) -> Finding:
+        """Apply its verifier's verdict, and demote it if others read its code and said nothing."""
+        changes: dict[str, object] = dict(self._verdicts.get((finding.path, finding.id), {}))
+        others = self.sheet_of(finding).agents_heard - set(finding.sources)
+        is_lone = finding.votes == 1 and others and (is_said or self._is_in_scope(finding))
+        if finding.is_open and (is_lone or changes.get("refuted")):
+            changes["demoted"] = True
+        return finding.model_copy(update=changes) if changes else finding
+
+    def _is_in_scope(self, finding: Finding) -> bool:
+        """Whether it is this panel's, or dismissed, and on the lines under review."""
+        if not finding.path or finding.id in self.inherited:
             return True
         subject = self._subjects.get(finding.path)
         is_others = finding.status != "dismissed" and self._panel.isdisjoint(finding.sources)
@@ -128,28 +198,45 @@ class Tally:
         first = finding.start_line and min(finding.start_line, len(subject.lines))
         return not (first and finding.end_line) or subject.covers(first, finding.end_line)
 
+    def _locate(self, claim: Claim, shown: Collection[str]) -> Placed:
+        """Place a claim in the file that it names or, if that is no file, in the one it quotes."""
+        name = self._name(claim.path) if claim.path else None
+        named = self._sheet(name) if name else None
+        if named and (placed := self._place(claim, named)).span:
+            return placed
+
+        others = [self._sheets[path] for path in shown]
+        if claim.path:
+            basename = PureWindowsPath(claim.path).name
+            namesakes = [s for s in others if PurePosixPath(s.path or "").name == basename]
+            others = namesakes or ([] if named or not name else others)
+        if claim.quote or not claim.path:
+            found = [p for sheet in others if (p := self._place(claim, sheet)).span]
+            if len(found) == 1:
+                return found[0]
+        if named:
+            return placed
+        if name:
+            others = [s for s in others if _is_misspelling(name, s.path or "")]
+        if len(others) == 1 and (name or not claim.path):
+            return self._place(claim, others[0])
+        return (self._missing(name) or self._sheets[None]).placer.place(claim)
+
     def _place(self, claim: Claim, sheet: Sheet) -> Placed:
         """A bare line number must not bring out the text of a file outside the review."""
         is_placeable = sheet.path in self._subjects or (claim.quote or "").strip()
-        return sheet.place(claim if is_placeable else replace(claim, start_line=None))
+        return sheet.placer.place(claim if is_placeable else replace(claim, start_line=None))
 
-    def _candidates(self, claim: Claim, shown: Collection[str]) -> list[Sheet]:
-        """The files that a reviewer may mean."""
-        if (path := claim.path) in self._subjects:
-            return [self._sheets[path]]
-        if path:
-            file = inside(self._project.root, copies.original(path.replace("\\", "/")))
-            if file is None:
-                return []
-            if sheet := self._sheet(self._project.name(str(file))):
-                return [sheet]
-            namesakes = [other for other in shown if Path(other).name == file.name]
-            shown = namesakes or (shown if claim.quote else [])
-        return [self._sheets[name] for name in shown]
+    def _name(self, path: str) -> str | None:
+        """The project's name for the path that a reviewer wrote. None if it leads outside."""
+        if path in self._subjects:
+            return path
+        file = inside(self._project.root, copies.original(path.replace("\\", "/")))
+        return self._project.name(str(file)) if file else None
 
-    def _sheet(self, name: str) -> Sheet | None:
+    def _sheet(self, name: str | None) -> Sheet | None:
         """Reviewers may also point at a file that they went and read."""
-        if name in self._sheets:
+        if name is None or name in self._sheets:
             return self._sheets[name]
         try:
             file = str(self.export / name) if self.export else name
@@ -158,6 +245,10 @@ class Tally:
             return None
         text = "" if is_credential_file(name) else text
         return self._open(name, Sheet(name, text, is_current=not self.export))
+
+    def _missing(self, name: str | None) -> Sheet | None:
+        """An empty sheet for a file that a reviewer says should exist, or that is not text."""
+        return self._open(name, Sheet(name, "", is_current=False)) if name else None
 
     def _open(self, name: str, sheet: Sheet) -> Sheet:
         self._sheets[name] = sheet
@@ -168,26 +259,40 @@ class Tally:
         if self._request.fresh:
             for earlier in self.earlier(name):
                 self._recorded[sheet].add(sheet.earlier.pop(earlier.finding.id).finding.id)
-                if earlier.stands and (others := without(earlier.finding, self._panel)):
+                others = self._voting.without(earlier.finding, self._panel)
+                if earlier.stands and others:
                     sheet.recall([others], sheet.text)
         self._recall(sheet, self._ledger.entries(file, "dismissed"))
         return sheet
 
-    def _catch_up(self, run: str, sheet: Sheet, file: str) -> bool:
+    def _catch_up(self, run: str, sheet: Sheet) -> bool:
         """Take in what another run, or the user's dismissal, has changed meanwhile, if anything."""
-        others = map(Entry.read, self._ledger.rows([file], "open", not_of=run))
-        news = [
-            e
-            for e in (*others, *self._ledger.entries([file], "dismissed"))
-            if not self._has_seen(e)
-        ]
+        files = [self._project.key(sheet.path)] if sheet.path else []
+        others = map(Entry.read, self._ledger.rows(files, "open", not_of=run))
+        entries = [*others, *self._ledger.entries(files, "dismissed")]
+        news = [e for e in entries if self._seen.get((e.file, e.finding.id)) != e]
         self._recall(sheet, news)
         return bool(news)
 
-    def _has_seen(self, entry: Entry) -> bool:
-        return self._seen.get((entry.file, entry.finding.id)) == entry
-
     def _recall(self, sheet: Sheet, entries: Sequence[Entry]) -> None:
         self._seen |= {(entry.file, entry.finding.id): entry for entry in entries}
+        self._learn_vendors([entry.finding for entry in entries])
         for snapshot, findings in self._ledger.by_snapshot(entries):
             sheet.recall([f.model_copy(update={"path": sheet.path}) for f in findings], snapshot)
+
+    def _learn_vendors(self, findings: Sequence[Finding]) -> None:
+        """Look up the vendors of earlier reviewers that are not on this panel."""
+        sources = {source for finding in findings for source in finding.sources}
+        for label in sources - self._panel - self._vendors.keys():
+            with suppress(ParleyError):  # it is an analyser, or no longer in the config
+                self._vendors[label] = self._project.roster.seat(target_of(label)).agent.vendor
+
+
+def _is_said(finding: Finding, said: Collection[tuple[str, str]]) -> bool:
+    """Whether this review raised it, and not an earlier one alone."""
+    return any((opinion.reviewer, opinion.message) in said for opinion in finding.opinions)
+
+
+def _is_misspelling(written: str, path: str) -> bool:
+    """Whether `written` is `path` with a diff's prefix, or without its outer folders."""
+    return written in (f"a/{path}", f"b/{path}") or path.endswith(f"/{written}")

@@ -9,9 +9,12 @@ from parley.core.text import fenced
 from parley.engine.excerpts import CONTEXT_CHARACTERS, UNSAVED, show
 from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding
+from parley.engine.review.parts import PART_CHARACTERS, split
+from parley.engine.review.subjects import Subject, overlaps
 from parley.engine.roster import Seat
 
 MOST_VERIFICATIONS = 25
+DIFF_CHARACTERS = PART_CHARACTERS
 
 _BRIEF = f"""\
 A code reviewer made the claim below. Try to refute it: look for what would make it wrong, such as \
@@ -46,9 +49,30 @@ def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -
     return min(candidates, key=lambda seat: seat.agent.vendor in raised_by, default=None)
 
 
-def verification_prompt(finding: Finding, lines: list[str] | None, instructions: str) -> str:
+def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> str:
+    """A section with as much of the diff as fits, starting from the finding's own file."""
+    changed = [subject for subject in subjects if subject.before is not None]
+    changed.sort(key=lambda subject: subject.path != finding.path)
+    sections, room = [], DIFF_CHARACTERS
+    for subject in changed:
+        pieces = [piece for part in split([subject]) for piece in part]
+        if subject.path == finding.path:  # a long file's diff must not crowd out its hunk
+            line = finding.start_line or 0
+            pieces.sort(key=lambda piece: not overlaps((line, finding.end_line or 0), piece.spans))
+        for piece in pieces:
+            room -= len(piece.shown)
+            if room >= 0:
+                sections.append(f"In {subject.path}: {piece.shown}")
+        if room < 0:
+            sections.append("The rest of the change is not shown.")
+            break
+    purpose = [f"What it is for:\n\n{fenced(intent)}"] if intent else []
+    return "\n\n".join(["# The change under review", *purpose, *sections]) if sections else ""
+
+
+def verification_prompt(finding: Finding, lines: list[str] | None, context: Sequence[str]) -> str:
     """`lines` are its file's, unless that is outside the review and so not ours to send."""
-    sections = [_BRIEF, instructions]
+    sections = [_BRIEF, *context]
     if finding.start_line and lines is None:
         sections += [
             f"# File {finding.path}, line {finding.start_line}",

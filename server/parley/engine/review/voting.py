@@ -1,0 +1,143 @@
+"""Makes a finding of each group of claims: its place, its words, its votes and its status."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from parley.engine.results import Finding, Opinion
+from parley.engine.review.claims import SEVERITIES, Claim, agent_of
+from parley.engine.review.following import place_fields
+from parley.engine.review.ledger import digest
+from parley.engine.review.matching import NEARBY_LINES, Group
+from parley.engine.review.merging import clearest_first
+from parley.engine.review.placer import Placed
+from parley.engine.review.sheet import Earlier, Sheet
+
+
+class Voting:
+    """Counts votes. `vendors` gives each reviewer's; `scope` holds the paths under review."""
+
+    def __init__(
+        self, sheets: Mapping[str | None, Sheet], scope: Collection[str], vendors: Mapping[str, str]
+    ) -> None:
+        self._sheets = sheets
+        self._scope = scope
+        self._vendors = vendors
+
+    def finding(self, group: Group) -> Finding | None:
+        """None for an earlier finding that has lapsed, or that nobody has checked."""
+        fresh = self._best_first(group.fresh)
+        if not group.earlier:
+            return self._with_votes(self._shown(fresh), [*map(_opinion, fresh)], group)
+        earlier = group.earlier[0]
+        old = earlier.finding
+        if not old.is_open:
+            return old
+
+        spoke = {placed.claim.reviewer for placed in fresh}
+        held = [o for known in group.earlier for o in self._still_held(known)]
+        opinions = [*map(_opinion, fresh), *(o for o in held if o.reviewer not in spoke)]
+        if not opinions:  # changed code alone is no proof: one who raised it must have looked
+            withdrawn = self._sheets[old.path].withdrawn
+            is_checked = any((old.id, reviewer) in withdrawn for reviewer in old.sources)
+            is_fixed = is_checked and old.start_line  # an unplaced one has only lapsed
+            return old.model_copy(update={"status": "fixed"}) if is_fixed else None
+
+        here = [placed for placed in fresh if placed.claim.path == old.path]
+        keeps_its_place = not here or (earlier.stands and not any(p.span for p in here))
+        finding = self._with_votes(old if keeps_its_place else self._shown(here), opinions, group)
+        changes: dict[str, object] = {"id": old.id, "status": "still_open"}
+        if earlier.stands and finding.votes == old.votes:
+            changes |= {"verifier": old.verifier, "refuted": old.refuted, "demoted": old.demoted}
+        else:
+            changes |= {"verifier": None, "refuted": None, "demoted": False}
+        return finding.model_copy(update=changes)
+
+    def without(self, finding: Finding, reviewers: Collection[str]) -> Finding | None:
+        """The finding as the other reviewers raised it, if any did."""
+        opinions = [opinion for opinion in finding.opinions if opinion.reviewer not in reviewers]
+        return finding.model_copy(update=self._votes(opinions)) if opinions else None
+
+    def _best_first(self, fresh: Sequence[Placed]) -> list[Placed]:
+        """The clearest claim leads, but one that is placed in the scope comes before the others."""
+        by_id = {placed.claim.id: placed for placed in fresh}
+        ordered = [by_id[claim.id] for claim in clearest_first([p.claim for p in fresh])]
+        return sorted(ordered, key=lambda p: (not p.span, p.claim.path not in self._scope))
+
+    def _still_held(self, earlier: Earlier) -> list[Opinion]:
+        """The opinions that need no repeating, each with its file named."""
+        finding = earlier.finding
+        withdrawn = self._sheets[finding.path].withdrawn
+        return [
+            opinion.model_copy(update={"path": opinion.path or finding.path})
+            for opinion in finding.opinions
+            if earlier.stands and (finding.id, opinion.reviewer) not in withdrawn
+        ]
+
+    def _shown(self, fresh: Sequence[Placed]) -> Finding:
+        """A finding in the words of the first claim, with a neighbour's fix if it has none."""
+        first = fresh[0]
+        fixes = (
+            p for p in fresh if p.claim.replacement is not None and _is_near(p.claim, first.claim)
+        )
+        where = next(fixes, first)
+        path, message = first.claim.path, first.claim.message
+        quote = where.span.text(self._sheets[path].lines) if where.span else where.claim.quote
+        place = place_fields(where.span) if where.span else {"start_line": None, "end_line": None}
+        return Finding.model_validate(
+            {
+                "id": digest(f"{path}\0{quote}\0{message}")[:8],
+                "path": path,
+                **place,
+                "message": message,
+                "quote": quote,
+                "replacement": where.claim.replacement,
+                **self._votes([_opinion(first)]),
+            }
+        )
+
+    def _with_votes(self, finding: Finding, opinions: list[Opinion], group: Group) -> Finding:
+        own_file = {"path": None}
+        opinions = [
+            o.model_copy(update=own_file) if o.path == finding.path else o for o in opinions
+        ]
+        return finding.model_copy(update=self._votes(opinions) | {"settled": group.settled})
+
+    def _votes(self, opinions: list[Opinion]) -> dict[str, object]:
+        sources = sorted({opinion.reviewer for opinion in opinions})
+        return {
+            "severity": min((opinion.severity for opinion in opinions), key=SEVERITIES.index),
+            "votes": len(sources),
+            "vendors": len({self._vendors.get(source) or agent_of(source) for source in sources}),
+            "sources": sources,
+            "opinions": opinions,
+            "preexisting": all(opinion.preexisting for opinion in opinions),
+        }
+
+
+def with_unique_ids(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The same words about the same code, at two places in a file, would share an id."""
+    taken = set()
+    for finding in sorted(findings, key=lambda f: (f.status == "new", f.start_line or 0, f.id)):
+        unique = finding.id
+        while (finding.path, unique) in taken:
+            unique = digest(unique)[:8]
+        taken.add((finding.path, unique))
+        yield finding if unique == finding.id else finding.model_copy(update={"id": unique})
+
+
+def _opinion(placed: Placed) -> Opinion:
+    claim = placed.claim
+    return Opinion(
+        reviewer=claim.reviewer,
+        severity=claim.severity,
+        message=claim.message,
+        path=claim.path,
+        line=claim.start_line,
+        preexisting=claim.preexisting,
+    )
+
+
+def _is_near(a: Claim, b: Claim) -> bool:
+    if not (a.start_line and b.start_line and a.path == b.path):
+        return False
+    gap = max(a.start_line, b.start_line) - min(a.end_line or 0, b.end_line or 0)
+    return gap <= NEARBY_LINES
