@@ -39,3 +39,16 @@ def test_harmless_markdown_is_untouched(text):
 
 def test_only_the_live_part_is_escaped():
     assert inert("**A** <b> `<b>`\n\n```\n<b>\n```") == "**A** \\<b> `<b>`\n\n```\n<b>\n```"
+
+
+@given(st.text("_a. /é1", max_size=12).map(lambda text: f"x/{text}/x"))
+def test_a_literal_name_is_shown_as_it_is(name):
+    assert MarkdownIt().renderInline(literal(name)) == " ".join(name.split())
+
+
+def test_a_name_in_underscores_is_not_bold():
+    text = "**So** pkg/__init__.py sets __all__, see `__init__` [here](https://x.test/__init__)"
+    assert MarkdownIt().renderInline(inert(text)) == (
+        "<strong>So</strong> pkg/__init__.py sets __all__, see <code>__init__</code>"
+        ' <a href="https://x.test/__init__">here</a>'
+    )

@@ -1,7 +1,8 @@
 """Making a model's Markdown safe to render: it stays formatted, but loads and runs nothing."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from parley.core.text import fenced, printable, split_lines
@@ -12,24 +13,32 @@ if TYPE_CHECKING:
 MAX_FORMATTED_CHARACTERS = 100_000  # parsing more would stall the server
 
 _CODE_SPAN_OR_OPENER = re.compile(r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|(?P<opener>[<\[])")
+_CODE_SPAN_OR_DUNDER = re.compile(
+    r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|https?://\S+|(?P<dunder>\b__[a-z]\w*__\b)"
+)
 
 
 def inert(markdown: str) -> str:
     """`markdown` with HTML, images and all but web links shown as the text that they are."""
     markdown = printable(markdown).strip("\n")
+    if "__" in markdown and len(markdown) <= MAX_FORMATTED_CHARACTERS:
+        # Models write bold with asterisks, so __init__ is a name.
+        markdown = _outside_code(markdown, partial(_CODE_SPAN_OR_DUNDER.sub, _escape_dunder))
     if not re.search(r"[<\[]|```|~~~", markdown):
         return markdown
     if len(markdown) > MAX_FORMATTED_CHARACTERS:
         return fenced(markdown)
     if _is_inert(markdown):
         return markdown
-    escaped = _escape_outside_code(markdown)
+    escaped = _outside_code(markdown, partial(_CODE_SPAN_OR_OPENER.sub, _escape_opener))
     return escaped if _is_inert(escaped) else fenced(markdown)
 
 
 def literal(text: str) -> str:
     """`text` on one line, with nothing in it read as Markdown."""
-    return re.sub(r"[\\`*\[\]<&|~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
+    # Only an underscore between two letters or digits can never mark emphasis.
+    marks = r"[\\`*\[\]<&|~]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(marks, r"\\\g<0>", printable(" ".join(text.split())))
 
 
 @cache
@@ -57,7 +66,7 @@ def _is_inert(markdown: str) -> bool:
     return True
 
 
-def _escape_outside_code(markdown: str) -> str:
+def _outside_code(markdown: str, escape: Callable[[str], str]) -> str:
     code_lines = {
         number
         for token in _parser().parse(markdown)
@@ -65,9 +74,13 @@ def _escape_outside_code(markdown: str) -> str:
         for number in range(*token.map)
     }
     return "".join(
-        line if number in code_lines else _CODE_SPAN_OR_OPENER.sub(_escape_opener, line)
+        line if number in code_lines else escape(line)
         for number, line in enumerate(split_lines(markdown))
     )
+
+
+def _escape_dunder(match: re.Match[str]) -> str:
+    return literal(match[0]) if match["dunder"] else match[0]
 
 
 def _escape_opener(match: re.Match[str]) -> str:
