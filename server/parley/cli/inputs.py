@@ -42,9 +42,13 @@ def text_of(*words: str) -> str:
 
 
 def read_piped(*, optional: bool) -> str:
+    return decode(read_piped_bytes(optional=optional), "The piped input")
+
+
+def read_piped_bytes(*, optional: bool) -> bytes:
     """All of standard input. If it is `optional`, a stream that stays silent is given up on."""
     if sys.stdin is None or sys.stdin.isatty():
-        return ""
+        return b""
     data, failures = bytearray(), list[OSError]()
     began = threading.Event()
     source = os.dup(0)  # a reader that is given up on must not hold, or read, what 0 is next
@@ -64,19 +68,19 @@ def read_piped(*, optional: bool) -> str:
     patience = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
     if optional and not began.wait(patience):
         if is_socket:
-            return ""
+            return b""
         if not sys.stderr.isatty():
             print(
                 f"Nothing was piped in within {patience} s. Pass - to wait for it.", file=sys.stderr
             )
-            return ""
+            return b""
         print("Waiting for the piped input.", file=sys.stderr)  # a person built this pipeline
     reader.join()
     if failures and (data or not optional):  # nohup leaves an input that cannot be read at all
         raise UsageError(f"Cannot read the piped input: {failures[0].strerror}.")
     if len(data) > MAX_PIPED_BYTES:
         raise UsageError(f"The piped input is larger than {MAX_PIPED_BYTES // 10**6} MB.")
-    return decode(bytes(data), "The piped input")
+    return bytes(data)
 
 
 def read_selection(word: str, folder: Path) -> "Selection":

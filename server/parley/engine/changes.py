@@ -1,29 +1,36 @@
 """What differs between two states of a checkout."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import compress, islice
+from pathlib import Path
 
-from parley.engine.git import Entry, Git, GitError, Tree
+from parley.engine.git import LINK, SUBMODULE, Entry, Git, GitError, Tree
 
 MAX_MESSAGES = 50
 REFLOG_DEPTH = 50  # how many moves of HEAD back a file's old name is looked for
 MAX_RENAME_SEARCHES = 5
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "main", "origin/master", "master")
+_OTHER_TRUNKS = ("trunk", "develop", "development", "dev", "default", "mainline")
 _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--find-renames", "--ignore-submodules=dirty")
 _DEEPEN = "If this is a shallow clone, run `git fetch --unshallow`."
 
 
 @dataclass(frozen=True)
 class ChangedFile:
+    """One file of a change. A submodule, or a repository within this one, counts as a file."""
+
     path: str
     old: Entry | None = None
     new: Entry | None = None  # None when git has not stored what is on disk
     old_path: str | None = None  # if it was renamed
     is_deleted: bool = False
     has_conflict: bool = False
+    mode: str | None = None  # the new one, where it is known
+    staged: Entry | None = None  # for a file on disk, what the index has if that is not in HEAD
 
 
 @dataclass(frozen=True)
@@ -88,17 +95,71 @@ async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
 
 async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[ChangedFile]:
     status = await git.status()
+    indexed = {file.path: file for file in await _raw(git, "diff-index", "--cached", old)}
     # Alone, diff-index would also name every file that was merely touched.
-    differing = status.changed | {
-        file.path for file in await _raw(git, "diff-index", "--cached", old)
-    }
+    differing = status.changed | indexed.keys()
     files = {f.path: f for f in await _raw(git, "diff-index", old) if f.path in differing}
+    for path in status.changed & indexed.keys():  # the next commit has these, whatever the disk has
+        if (file := indexed[path]).new and file.mode not in (LINK, SUBMODULE):
+            files[path] = replace(files.get(path, file), staged=file.new)
     others = {*status.untracked, *unsaved} - await git.ignored(list(unsaved))
     tree = await git.tree(old) if others else {}
-    for path in others:
+    for name in others:
+        path = name.removesuffix("/")
         known = files.get(path) or ChangedFile(path, tree.get(path))
-        files[path] = replace(known, is_deleted=False)
+        mode = LINK if (git.root / path).is_symlink() else known.mode
+        if name == path:
+            files[path] = replace(known, is_deleted=False, mode=mode)
+        elif not _is_worktree(git.root / path):
+            files[path] = ChangedFile(path, mode=SUBMODULE)
+    for path in await _edited_submodules(git):
+        files.setdefault(path, ChangedFile(path, mode=SUBMODULE))
     return sorted(files.values(), key=lambda file: file.path)
+
+
+def _is_worktree(folder: Path) -> bool:
+    """Whether it is a further checkout that `git worktree` made, and so no part of this one."""
+    marker = folder / ".git"
+    return (
+        marker.is_file() and Path(marker.read_text("utf-8", "replace")).parent.name == "worktrees"
+    )
+
+
+async def _edited_submodules(git: Git) -> list[str]:
+    """Those with uncommitted changes. Each is asked by itself, so that its filters are off too."""
+    paths = [
+        path
+        for path, entry in (await git.index()).items()
+        if entry.mode == SUBMODULE and _is_checkout(git.root / path)
+    ]
+    ignoring = await _submodule_ignores(git) if paths else {}
+    edited = []
+    for path in paths:
+        if ignoring.get(path) in ("dirty", "all"):
+            continue
+        try:
+            status = await (inner := Git(git.root / path)).status()
+            has_untracked = status.untracked and ignoring.get(path) != "untracked"
+            if status.changed or has_untracked or await _edited_submodules(inner):
+                edited.append(path)
+        except GitError:  # there is no telling, which must not look like no change
+            edited.append(path)
+    return edited
+
+
+def _is_checkout(folder: Path) -> bool:
+    return not folder.is_symlink() and (folder / ".git").exists()
+
+
+async def _submodule_ignores(git: Git) -> dict[str, str | None]:
+    """What the user has told git not to show of each submodule, by its path."""
+    pattern = r"^submodule\."
+    settings = await git.settings(pattern, "--file", ".gitmodules") | await git.settings(pattern)
+    return {
+        path: settings.get(f"{name.removesuffix('.path')}.ignore")
+        for name, path in settings.items()
+        if name.endswith(".path")
+    }
 
 
 async def _raw(git: Git, command: str, *arguments: str) -> list[ChangedFile]:
@@ -108,7 +169,10 @@ async def _raw(git: Git, command: str, *arguments: str) -> list[ChangedFile]:
         old_mode, new_mode, old_id, new_id, letter = header.removeprefix(":").split()
         old_path = next(fields) if letter.startswith("R") else None
         old, new = _entry(old_mode, old_id), _entry(new_mode, new_id)
-        files.append(ChangedFile(next(fields), old, new, old_path, letter == "D", letter == "U"))
+        mode = new_mode if new_mode.strip("0") else None
+        files.append(
+            ChangedFile(next(fields), old, new, old_path, letter == "D", letter == "U", mode)
+        )
     return files
 
 
@@ -146,10 +210,23 @@ async def _fork(git: Git, base: str, tip: str) -> str:
 
 
 async def _default_base(git: Git) -> str:
-    for name in _USUAL_BASES:
-        if await git.commit(name):
-            return name
-    raise GitError("There is no main or master branch to compare with.", "Name the base.")
+    """The trunk: by a remote's word, by its name, or as the only other branch."""
+    listed = await git.run("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    refs = os.fsdecode(listed).splitlines()
+    names = [ref.split("/", 2)[2] for ref in refs]
+    trunks = [*(await git.settings(r"^init\.defaultbranch$")).values(), *_OTHER_TRUNKS]
+    candidates = [
+        *_USUAL_BASES,
+        *(name for name in names if name.endswith("/HEAD")),
+        *(name for trunk in trunks for name in (f"origin/{trunk}", trunk)),
+    ]
+    if name := next((name for name in candidates if name in names), None):
+        return name
+    current = await git.line("symbolic-ref", "--quiet", "HEAD")
+    others = [ref for ref in refs if ref.startswith("refs/heads/") and ref != current]
+    if len(others) == 1:
+        return others[0].removeprefix("refs/heads/")
+    raise GitError("There is no telling which branch this one left.", "Name the base.")
 
 
 async def _messages(git: Git, *revisions: str) -> str:

@@ -13,7 +13,11 @@ from parley.core.text import headline
 from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import repository
 
-LINK, SUBMODULE = "120000", "160000"  # modes
+# The modes that git gives a file.
+REGULAR = "100644"
+EXECUTABLE = "100755"
+LINK = "120000"
+SUBMODULE = "160000"
 
 _SETTINGS = (
     "core.fsmonitor=false",
@@ -128,6 +132,11 @@ class Git:
         if revision.startswith(("-", "^")) or "\0" in revision:
             return None
         return await self.line("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    async def settings(self, pattern: str, *options: str) -> dict[str, str]:
+        """The settings whose names match a regular expression."""
+        found = await self.fields("config", "-z", *options, "--get-regexp", pattern, ok=(0, 1))
+        return {name: value for name, _, value in (field.partition("\n") for field in found)}
 
     async def holds(self, names: Sequence[str]) -> list[bool]:
         """Whether there is an object by each name, such as COMMIT:PATH. None may span lines."""

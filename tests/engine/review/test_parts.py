@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.core.errors import UsageError
-from parley.engine.review.parts import MAX_PARTS, PART_CHARACTERS, split
+from parley.engine.review.parts import MAX_PARTS, PART_CHARACTERS, openers_of, split
 from parley.engine.review.subjects import Subject, changed_spans, joined
 
 NUMBERED = "".join(f"line {number}\n" for number in range(1, 101))
@@ -60,6 +60,69 @@ def test_the_pieces_add_up_to_what_changed(before, text):
 
 
 def test_too_many_prompts_are_refused():
-    subject = Subject("a.py", "x" * (PART_CHARACTERS // 2), ((1, 1),))
     with pytest.raises(UsageError, match="limit of 200 prompts"):
-        split([subject] * (MAX_PARTS + 1))
+        split([sized(f"{n}.py", PART_CHARACTERS // 2) for n in range(MAX_PARTS + 1)])
+
+
+def sized(path, size):
+    return Subject(path, "x" * size, ((1, 1),))
+
+
+def paths(parts):
+    return [[piece.subject.path for piece in part] for part in parts]
+
+
+@pytest.mark.parametrize(
+    ("source", "test"),
+    [
+        ("app/cart.py", "tests/test_cart.py"),
+        ("app/cart/__init__.py", "tests/test_cart.py"),
+        ("app/cart.go", "zoo/cart_test.go"),
+        ("app/shopping-cart.tsx", "web/__tests__/ShoppingCart.test.tsx"),
+        ("app/main/Cart.java", "src/test/CartTest.java"),
+        ("app/cart.rb", "spec/cart_spec.rb"),
+        ("app/cart.rs", "tests/cart.rs"),
+    ],
+)
+def test_a_file_stays_with_its_test(source, test):
+    names = [source, *(f"lib/{number}.py" for number in range(6)), "other/cart.md", test]
+    parts = paths(split([sized(name, 30_000) for name in names]))
+    assert len(parts) == 3
+    assert any(source in part and test in part for part in parts)
+
+
+def test_parts_are_even():
+    parts = split([sized(f"{number:02}.py", 9_000) for number in range(34)])
+    assert [len(part) for part in parts] == [9, 9, 8, 8]
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=14), st.randoms())
+def test_a_retry_finds_the_parts_that_are_left(sizes, random):
+    names = [
+        f"{'tests/test_' if n % 3 else 'src/'}{n // 3}{n % 3 // 2 * '.spec'}.py" for n in range(14)
+    ]
+    subjects = sorted(map(sized, names, [size * 1000 for size in sizes]), key=lambda s: s.path)
+    parts = split(subjects)
+    lengths = [sum(len(piece.shown + piece.subject.path) for piece in part) for part in parts]
+    assert lengths == sorted(lengths, reverse=True)
+    assert lengths[0] <= PART_CHARACTERS
+    left = [part for part in paths(parts) if random.random() < 0.6]
+    rest = [subject for subject in subjects if any(subject.path in part for part in left)]
+    assert sorted(paths(split(rest, openers_of(parts)))) == sorted(left)
+
+
+LONG = "".join(f"{number}," for number in range(50_000)) + "\n"
+
+
+@pytest.mark.parametrize("before", [None, "", "short\n", LONG.replace(",", ";")], ids=range(4))
+def test_a_line_too_long_for_a_prompt_is_cut_and_loses_nothing(before):
+    found = pieces(before, LONG, ((1, 1),))
+    assert max(len(piece.shown) for piece in found) <= PART_CHARACTERS
+    assert sum(piece.shown.count(",") for piece in found) >= LONG.count(",")
+
+
+def test_what_a_change_left_alone_of_a_long_line_is_cut_short():
+    (piece,) = pieces(LONG + LONG, LONG + LONG.replace(",25000,", ",wrong,"))
+    assert ",24999,25000,25001," in piece.shown
+    assert ",24999,wrong,25001," in piece.shown
+    assert len(piece.shown) < 10_000

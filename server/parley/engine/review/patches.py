@@ -1,7 +1,9 @@
 """A unified diff, as the whole texts before and after it, so far as they can be known."""
 
 import codecs
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from unidiff.errors import UnidiffParseError
@@ -9,10 +11,30 @@ from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from parley.core.errors import UsageError
 from parley.core.text import headline, split_lines
+from parley.engine.changes import ChangedFile
+from parley.engine.git import REGULAR, SUBMODULE, Entry
 from parley.engine.review.subjects import UNKNOWN_LINE
-from parley.engine.review.texts import ANOTHER_REPOSITORY, LeftOutError, check_size
+from parley.engine.review.texts import check_size
 
 _REMEDY = "Pipe in what `git diff` or `diff -u` prints, without colour."
+_SECTION = re.compile(r"^(?=diff -)", re.MULTILINE)
+_HEADER = re.compile(r'diff (?:--cc |--combined |.*? (?="?b/)|.* )(.+)')
+_SUBMODULE = re.compile(
+    r"^Submodule (.+?) (?:contains \w+ content|[0-9a-f]+\.{2,3}[0-9a-f]+.*)$", re.MULTILINE
+)
+_UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What a diff says about one file."""
+
+    file: ChangedFile
+    hunks: Sequence[Hunk] = ()
+    source: str | None = None  # the name of its old side, which need not mean a rename
+    is_binary: bool = False  # the diff says only that it differs
+    is_copy: bool = False  # it is a new file, shown as an edit of another
+    fault: str | None = None  # why this part of the diff cannot be read
 
 
 class _Side(NamedTuple):
@@ -22,55 +44,87 @@ class _Side(NamedTuple):
     lines: list[str]
 
 
-def read_patch(diff: str) -> dict[str, PatchedFile]:
-    """The files of a diff, by path."""
-    if "\n@@@ " in diff:
-        raise UsageError("The input is the combined diff of a merge.", "Review it with --commit.")
+def read_patch(diff: str) -> list[Patch]:
+    """The files of a diff. It is refused only if none of them can be read."""
     if "\r@@ " in diff and "\n@@ " not in diff:
         raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
-    try:
-        patch = PatchSet(diff.replace("\r\n", "\n"))
-    except (UnidiffParseError, ValueError) as cause:
-        raise UsageError(f"The diff is damaged: {headline(str(cause), 200)}.", _REMEDY) from cause
-    if diff.strip() and not patch:
+    diff = diff.replace("\r\n", "\n")
+    patches: dict[str, Patch] = {}
+    for section in _SECTION.split(diff):
+        for patch in _read_section(section):
+            earlier = patches.get(path := patch.file.path)
+            patches[path] = _combined(earlier, patch) if earlier else patch
+    for path in _SUBMODULE.findall(diff):
+        patches[path] = Patch(ChangedFile(path, mode=SUBMODULE))
+    for path in _UNMERGED.findall(diff):
+        patches[path] = Patch(ChangedFile(path, has_conflict=True))
+    if diff.strip() and not patches:
         raise UsageError("The input is not a unified diff.", _REMEDY)
-    files = {_unquoted(file.path): file for file in patch}
-    if len(files) < len(patch):
-        raise UsageError(
-            "The diff changes a file more than once.", "Review several commits with --commit A..B."
-        )
-    return files
+    if patches and all(patch.fault for patch in patches.values()):
+        raise UsageError(f"No file can be reviewed: {next(iter(patches.values())).fault}.", _REMEDY)
+    return list(patches.values())
 
 
-def old_path(file: PatchedFile) -> str:
-    source = file.target_file if file.source_file == "/dev/null" else file.source_file
-    return _unquoted(PatchedFile(source=source, target=source).path)
-
-
-def check_kind(file: PatchedFile) -> None:
-    if file.target_file == "/dev/null":
-        raise LeftOutError("deleted")
-    if file.is_binary_file or file.is_submodule or file.is_symlink:
-        kind = ANOTHER_REPOSITORY if file.is_submodule else "a symbolic link"
-        raise LeftOutError("binary" if file.is_binary_file else kind)
-    if not file:
-        raise LeftOutError("no line changed")
-
-
-def versions(file: PatchedFile, working: str) -> tuple[str, str]:
+def versions(patch: Patch, working: str) -> tuple[str, str]:
     """The old text and the new. The user's `working` text fills them out, if it is either."""
-    old, new = [_side(hunk, "-") for hunk in file], [_side(hunk, "+") for hunk in file]
-    check_size(0, max(side.start + len(side.lines) for side in old + new))
+    old = [_side(hunk, "-") for hunk in patch.hunks]
+    new = [_side(hunk, "+") for hunk in patch.hunks]
+    check_size(0, max((side.start + len(side.lines) for side in old + new), default=0))
+    if patch.file.is_deleted:
+        return _sketch(old), ""
     lines = split_lines(working)
     undone, applied = _swapped(lines, new, old), _swapped(lines, old, new)
-    if file.source_file == "/dev/null":
-        return "", working if undone == "" else "".join(new[0].lines)
+    if patch.file.old is None:
+        return "", working if undone == "" else _sketch(new)
     # Where lines were added or removed at the very end, the shorter version also fits the longer.
-    if undone is not None and (applied is None or file.added >= file.removed):
+    has_grown = sum(hunk.added - hunk.removed for hunk in patch.hunks) >= 0
+    if undone is not None and (applied is None or has_grown):
         return undone, working
     if applied is not None and working:
         return working, applied
     return _sketch(old), _sketch(new)
+
+
+def _read_section(section: str) -> Iterator[Patch]:
+    fault = "the diff is the combined diff of a merge, which --commit reviews"
+    if not section.startswith(("diff --cc ", "diff --combined ")):
+        try:
+            yield from map(_patch, PatchSet(section))
+            return
+        except (UnidiffParseError, ValueError) as cause:
+            fault = f"the diff is damaged ({headline(str(cause), 200)})"
+    header = _HEADER.match(section)
+    yield Patch(ChangedFile(_path(header[1]) if header else "the diff"), fault=fault)
+
+
+def _patch(file: PatchedFile) -> Patch:
+    is_new, is_deleted = file.source_file == "/dev/null", file.target_file == "/dev/null"
+    path = _unquoted(file.path)
+    source = None if is_new else _path(file.source_file)
+    header = str(file.patch_info or "")
+    changed = ChangedFile(
+        path,
+        None if is_new else Entry(file.source_mode or REGULAR, ""),
+        old_path=source if "\nrename from " in header else None,
+        is_deleted=is_deleted,
+        mode=None if is_deleted else file.target_mode,
+    )
+    return Patch(changed, list(file), source, file.is_binary_file, "\ncopy from " in header)
+
+
+def _combined(first: Patch, second: Patch) -> Patch:
+    """Git shows a file that became a link, or the reverse, as deleted and then added."""
+    if first.file.is_deleted and second.file.old is None and not second.fault:
+        old = first.file.old
+        if old and second.file.mode and old.mode != second.file.mode:
+            return replace(second, file=replace(second.file, old=old))
+    fault = "the diff changes a file more than once, as with commits that --commit A..B reviews"
+    return replace(second, fault=fault)
+
+
+def _path(name: str) -> str:
+    """A name in a diff's header, without its quotes and its prefix."""
+    return _unquoted(PatchedFile(source=name, target=name).path)
 
 
 def _side(hunk: Hunk, mark: str) -> _Side:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from parley.core.text import split_lines
 from parley.engine.review.claims import Claim
 from parley.engine.review.fitting import fit
-from parley.engine.review.placing import Code
-from parley.engine.review.subjects import Subject
-from parley.engine.tracking import Passage, Span, whole_lines
+from parley.engine.review.notebooks import Cells, is_notebook
+from parley.engine.review.placing import Code, Placement
+from parley.engine.review.subjects import NUL_SIGN, Subject, lines_of
+from parley.engine.tracking import Change, Edit, Passage, Span, whole_lines
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Placed:
 
     claim: Claim
     span: Span | None
+
+
+_Found = tuple[Span | None, str | None]  # a place, and the replacement if it fits there
 
 
 class Placer:
@@ -30,24 +35,95 @@ class Placer:
         return cls(Subject(path or "", text, ()))
 
     def place(self, claim: Claim) -> Placed:
-        """The claim with the lines of the code that it quotes, or with none."""
-        lines, spans = self._subject.lines, self._subject.spans
-        span, replacement = None, None
-        if claim.quote and claim.quote.strip():
-            if found := self._code.place(claim.quote, hint=claim.start_line, within=spans):
-                span = self._passage.span(found.start, found.end)
-                if found.verbatim and claim.replacement is not None:
-                    replacement = fit(claim.replacement, claim.quote, span, lines)
-        elif claim.start_line and 1 <= claim.start_line <= len(lines):
-            last = min(max(claim.end_line or 0, claim.start_line), len(lines))
-            span = whole_lines(lines, claim.start_line - 1, last - 1)
+        """The claim with the lines of the code that it quotes, or with none.
+
+        A quote of code that the change removed is put where that code was.
+        """
+        span, replacement = self._find(claim)
         start, end = (span.line + 1, span.end_line + 1) if span else (None, None)
         placed = replace(claim, path=self._subject.path or None, start_line=start, end_line=end)
         return Placed(replace(placed, replacement=replacement), span)
 
+    def _find(self, claim: Claim) -> _Found:
+        subject = self._subject
+        if subject.cells and (found := self._in_cells(claim, subject.cells))[0]:
+            return found
+        if not subject.lines:
+            return None, None
+        if claim.quote and claim.quote.strip():
+            span, replacement = self._by_quote(claim, claim.quote)
+            # Code put into a notebook's JSON as it stands could leave that invalid.
+            is_unsafe = is_notebook(subject.path) or NUL_SIGN in (replacement or "")
+            return span, None if is_unsafe else replacement
+        if claim.start_line and 1 <= claim.start_line <= len(subject.lines):
+            last = min(max(claim.end_line or 0, claim.start_line), len(subject.lines))
+            return whole_lines(subject.lines, claim.start_line - 1, last - 1), None
+        return None, None
+
+    def _by_quote(self, claim: Claim, quote: str) -> _Found:
+        subject, hint = self._subject, claim.start_line
+        quote = quote.replace("\0", NUL_SIGN)
+        found = self._code.place(quote, hint=hint, within=subject.spans)
+        if not self._is_certain(found, hint) and (span := self._where_it_was(quote, hint, found)):
+            return span, None
+        if not found:
+            return None, None
+        span = self._passage.span(found.start, found.end)
+        if found.verbatim and claim.replacement is not None:
+            return span, fit(claim.replacement, quote, span, subject.lines)
+        return span, None
+
+    def _is_certain(self, found: Placement | None, hint: int | None) -> bool:
+        """Whether the reviewer means this code, even if the change removed some that is like it."""
+        if not (found and found.verbatim):
+            return False
+        is_at_hint = hint is not None and found.start_line <= hint <= found.end_line
+        return is_at_hint or self._subject.covers(found.start_line, found.end_line)
+
+    def _where_it_was(self, quote: str, hint: int | None, rival: Placement | None) -> Span | None:
+        """The line that now stands in place of a removed one. `rival` is in the present text."""
+        removals = [edit for edit in self._edits if edit.old]
+        if not removals:
+            return None
+        if hint is not None:
+            hint += sum(len(e.old) - len(e.new) for e in self._edits if e.new.stop + 1 < hint)
+        removed = [(edit.old.start + 1, edit.old.stop) for edit in removals]
+        was = self._old_code.place(quote, hint=hint, within=removed, exact=rival is not None)
+        if was is None:
+            return None
+        for edit in removals:
+            if edit.old.start < was.end_line and was.start_line <= edit.old.stop:
+                first, last = lines_of(edit, len(self._subject.lines))
+                line = min(first + max(was.start_line - 1 - edit.old.start, 0), last)
+                return whole_lines(self._subject.lines, line - 1, line - 1)
+        return None
+
+    def _in_cells(self, claim: Claim, cells: Cells) -> _Found:
+        span, replacement = self._cell_placer._find(claim)
+        if span is None:
+            return None, None
+        lines = self._subject.readable.lines
+        start = sum(map(len, lines[: span.line])) + span.column
+        end = start + len(span.text(lines))
+        escaped = None if replacement is None else cells.escaped(replacement, start, end)
+        return cells.span(start, end), escaped
+
+    @cached_property
+    def _cell_placer(self) -> "Placer":
+        return Placer(self._subject.readable)
+
     @cached_property
     def _code(self) -> Code:
-        return Code(self._subject.text)
+        return Code(self._subject.text.replace("\0", NUL_SIGN))
+
+    @cached_property
+    def _old_code(self) -> Code:
+        return Code((self._subject.before or "").replace("\0", NUL_SIGN), is_old=True)
+
+    @cached_property
+    def _edits(self) -> list[Edit]:
+        before = self._subject.before
+        return Change(split_lines(before), self._subject.lines).edits() if before else []
 
     @cached_property
     def _passage(self) -> Passage:

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import nsmallest
 from itertools import accumulate
 
@@ -40,8 +40,10 @@ class Placement:
 class Code:
     """One file, indexed without its whitespace, which is what models copy least faithfully."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_old: bool = False) -> None:
+        """`is_old` says which side of a quoted diff to look for: the one that was replaced."""
         self._text = text
+        self._marks = ("-", "+") if is_old else ("+", "-")
         self._lines = split_lines(text)
         self._line_starts = [0, *accumulate(map(len, self._lines))]
         self._dense_lines = [_dense(line) for line in self._lines]
@@ -66,7 +68,7 @@ class Code:
         Of several, those `within` the line ranges come first, then the nearest to the line `hint`.
         The ranges are in order, and apart. `exact` rules out misquotes.
         """
-        readings = list(_readings(quote))
+        readings = list(_readings(quote, *self._marks))
         if hint is None and (gutter := _GUTTER.match(quote)):
             hint = int(gutter[1])
         for reading in readings:
@@ -173,10 +175,11 @@ def _dense(text: str) -> str:
     return "".join(text.split())
 
 
-def _readings(quote: str) -> Iterator[str]:
+def _readings(quote: str, ours: str, theirs: str) -> Iterator[str]:
     """The quote as it came, then with each layer of decoration taken off."""
     yield quote
-    for undress in (_unfenced, _unnumbered, _new_side, _unnumbered):
+    one_side = partial(_one_side, ours=ours, theirs=theirs)
+    for undress in (_unfenced, _unnumbered, one_side, _unnumbered):
         if (bare := undress(quote)) != quote:
             yield (quote := bare)
 
@@ -197,8 +200,8 @@ def _unnumbered(quote: str) -> str:
     return "".join(line[gutter.end() :] if gutter else line for line, gutter in pairs)
 
 
-def _new_side(quote: str) -> str:
-    """What a piece of a diff leaves in the file."""
+def _one_side(quote: str, ours: str, theirs: str) -> str:
+    """A piece of a diff, without the lines that are marked as `theirs`."""
     lines = [line for line in split_lines(quote) if not _DIFF_HEADER.match(line)]
-    kept = (line for line in lines if not line.lstrip().startswith("-"))
-    return "".join(re.sub(r"^\s*\+", "", line) for line in kept)
+    kept = (line for line in lines if not line.lstrip().startswith(theirs))
+    return "".join(re.sub(rf"^\s*[{ours}]", "", line) for line in kept)

@@ -1,9 +1,10 @@
 """From what the user pointed at to the texts under review."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import accumulate, islice
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from anyio.lowlevel import checkpoint
@@ -13,18 +14,35 @@ from parley.core.text import count, split_lines, well_formed
 from parley.engine import changes
 from parley.engine.changes import ChangedFile, Changes
 from parley.engine.excerpts import Lines, selected_lines
-from parley.engine.git import Blobs, Git, ignored
+from parley.engine.git import Git, ignored
 from parley.engine.project import Project, is_uri, repository
 from parley.engine.requests import ChangeScope, ReviewRequest, Selection
 from parley.engine.results import Skipped
-from parley.engine.review.screening import Screen
-from parley.engine.review.subjects import Material, Subject, changed_spans, joined, too_much
-from parley.engine.review.texts import LeftOutError, Texts, replaced_text, stored_text
+from parley.engine.review.notebooks import is_notebook
+from parley.engine.review.screening import ATTRIBUTES_FILE, Screen
+from parley.engine.review.subjects import (
+    Material,
+    Subject,
+    changed_spans,
+    joined,
+    too_much,
+)
+from parley.engine.review.texts import LeftOutError, Texts, check_size, looks_binary
+from parley.engine.review.versions import (
+    GitReader,
+    PatchReader,
+    Versions,
+    check_kind,
+    described,
+    moved_out,
+)
 from parley.engine.tree import MAX_FILES, unignored
 
 MAX_TOTAL_CHARACTERS = 100_000_000
 MAX_MESSAGE_CHARACTERS = 8_000
 MAX_MOVES_LISTED = 50
+
+_Read = Callable[[ChangedFile], Awaitable[Versions]]
 
 
 async def gather(project: Project, request: ReviewRequest) -> Material:
@@ -74,6 +92,7 @@ class _Gathering:
         for path in paths:
             with self._accounting_for(path):
                 self._screen.check_name(path)
+                self._screen.check_filter(path)
                 self._add(path, self._texts.working(path))
             await checkpoint()
         if folders and not paths and not self.material.subjects:
@@ -83,43 +102,42 @@ class _Gathering:
     async def change(self, scope: ChangeScope) -> None:
         git = Git(self._root)
         found = await self._changes(git, scope)
-        by_path = {file.path: file for file in found.files}
-        paths = self._wanted(by_path, found.revision or ())
-        await self._screen.read_attributes(git, paths)
+        files = self._wanted_files(found.files, found.revision or ())
+        await self._screen.read_attributes(git, _names(files))
         async with git.blobs() as blobs:
             await self._screen.read_rules(blobs, found.revision or {})
-            for path in paths:
-                with self._accounting_for(path):
-                    await self._add_changed(by_path[path], blobs, found.revision is not None)
-                await checkpoint()
+            is_stored = found.revision is not None
+            reader = GitReader(self._root, self._texts, self._screen, blobs, is_stored=is_stored)
+            await self._add_changes(files, found.files, reader.read)
         self.material.title = self._within(found.title)
         self.material.revision = found.revision
         purpose = self._request.intent or found.messages[:MAX_MESSAGE_CHARACTERS]
-        moves = _moves([by_path[path] for path in paths])
-        self.material.intent = "\n\n".join(filter(None, [purpose, moves]))
+        self.material.intent = "\n\n".join(filter(None, [purpose, _moves(files)]))
 
     async def patch(self, diff: str) -> None:
-        from parley.engine.review import patches
+        from parley.engine.review.patches import read_patch
 
-        files = {self._locate(path): file for path, file in patches.read_patch(diff).items()}
-        paths = self._wanted(files)
-        ours = [path for path in paths if self._texts.is_ours(path) and path not in self._named]
-        private = await ignored(self._root, ours)
+        patches = {self._locate(patch.file.path): patch for patch in read_patch(diff)}
+        everything = [
+            replace(p.file, path=path, old_path=p.file.old_path and self._locate(p.file.old_path))
+            for path, p in patches.items()
+        ]
+        files = self._wanted_files(everything)
+        ours = [path for path in _names(files) if self._texts.is_in_project(path)]
+        private = await ignored(self._root, [path for path in ours if path not in self._named])
         if git := self._git():
             await self._screen.read_attributes(git, ours)
-        for path in paths:
-            with self._accounting_for(path):
-                patches.check_kind(files[path])
-                if not self._texts.is_ours(path):
-                    raise LeftOutError("not a file of this project", failed=True)
-                self._screen.check_name(path)
-                self._screen.check_privacy(self._locate(patches.old_path(files[path])))
-                if path in private:
-                    raise LeftOutError("ignored by git")
-                working = self._texts.working(path) if self._texts.exists(path) else ""
-                before, text = patches.versions(files[path], working)
-                self._add(path, text, before, is_current=text == working)
-            await checkpoint()
+        reader = PatchReader(self._texts, self._screen, patches)
+
+        async def read(file: ChangedFile) -> Versions:
+            if not self._texts.is_in_project(file.path):
+                raise LeftOutError("not a file of this project", failed=True)
+            if file.path in private:
+                raise LeftOutError("ignored by git", failed=not file.is_deleted)
+            self._screen.check_privacy(self._locate(patches[file.path].source or file.path))
+            return await reader.read(file)
+
+        await self._add_changes(files, everything, read)
         self.material.title = self._within("a diff")
 
     def _git(self) -> Git | None:
@@ -139,29 +157,40 @@ class _Gathering:
 
     async def _files_in_folders(self) -> list[str]:
         if git := self._git():
-            found = [path for path in await git.files() if self._texts.exists(path)]
+            found = (path for path in await git.files() if self._texts.exists(path))
         else:
-            found = [
-                path
-                for folder in self._named
-                for path in islice(unignored(self._root, folder), MAX_FILES + 1)
-            ]
-        paths = self._wanted({path for path in found if path not in self._named})
+            found = (path for folder in self._named for path in unignored(self._root, folder))
+        paths = self._counted(p for p in found if p not in self._named and self._is_wanted(p))
         if git:
             await self._screen.read_attributes(git, paths)
         return paths
 
-    def _wanted(self, paths: Collection[str], others: Collection[str] = ()) -> list[str]:
-        """Those of `paths` that the user's own paths take in, which may also name `others`."""
+    def _wanted_files(
+        self, files: Sequence[ChangedFile], others: Collection[str] = ()
+    ) -> list[ChangedFile]:
+        """Those of `files` that the user's own paths take in, which may also name `others`."""
         unknown = {name for name in self._named if not self._texts.exists(name)}
-        for path in (*paths, *others) if unknown else ():
+        for path in (*_names(files), *others) if unknown else ():
             unknown -= _with_folders(path)
         if unknown:
             raise UsageError(f"There is no file {min(unknown)}.", "Check its name and folder.")
-        wanted = [p for p in paths if not self._named or self._named.keys() & _with_folders(p)]
-        if len(wanted) > MAX_FILES:
-            raise too_much(count(MAX_FILES, "file"))
-        return sorted(wanted)
+        self._screen.changed = {file.path for file in files}
+        wanted = {file.path: file for file in files if any(map(self._is_wanted, _names([file])))}
+        return [wanted[path] for path in self._counted(wanted)]
+
+    def _is_wanted(self, path: str) -> bool:
+        return not self._named or bool(self._named.keys() & _with_folders(path))
+
+    def _counted(self, paths: Iterable[str]) -> list[str]:
+        """`paths` in order. Those that a rule leaves out do not count towards the limit."""
+        found: set[str] = set()
+        counted = 0
+        for path in paths:
+            counted += path not in found and not self._screen.rule_for(path)
+            found.add(path)
+            if counted > MAX_FILES:
+                raise too_much(count(MAX_FILES, "file"))
+        return sorted(found)
 
     def _locate(self, path: str) -> str:
         """Git names files from the root of the project, and other programs from where they ran."""
@@ -170,44 +199,86 @@ class _Gathering:
         return nearby if is_nearby else PurePosixPath(path).as_posix()
 
     def _add_named(self, name: str, key: str) -> None:
-        text = self._project.read(key, self._request.buffers)
-        if "\0" in text:
-            raise UsageError(f"{name} is not a text file.", "If it should be, save it as UTF-8.")
         with self._accounting_for(name):
+            try:
+                text = self._project.read(key, self._request.buffers)
+                if looks_binary(text.encode(errors="replace")):
+                    remedy = "If it should be, save it as UTF-8."
+                    raise UsageError(f"{name} is not a text file.", remedy)
+            except UsageError:
+                if len(self._named) == 1 or not self._texts.exists(name):
+                    raise
+                text = self._texts.working(name)  # which says why it is left out
             self._screen.check_privacy(name)
             self._add(name, text)
 
-    async def _add_changed(self, file: ChangedFile, blobs: Blobs, is_stored: bool) -> None:
-        if file.is_deleted:
-            raise LeftOutError("deleted")
-        if file.has_conflict:
-            raise LeftOutError("has a merge conflict", failed=True)
-        self._screen.check_name(file.path)
-        self._screen.check_privacy(file.old_path or file.path)
-        # A sparse checkout lacks some of the files that its branch changed.
-        if file.new and (is_stored or not self._texts.exists(file.path)):
-            text = await stored_text(blobs, file.new)
-            is_current = self._texts.holds(file.path, text)
-        else:
-            text, is_current = self._texts.working(file.path), True
-        before = await replaced_text(blobs, file.old)
-        self._add(file.path, text, before, is_current=is_current)
+    async def _add_changes(
+        self, files: Sequence[ChangedFile], everything: Sequence[ChangedFile], read: _Read
+    ) -> None:
+        """Account for each of `files`, which are the wanted ones of `everything` that changed."""
+        for file in everything:
+            if PurePosixPath(file.path).name == ATTRIBUTES_FILE:
+                with suppress(LeftOutError):
+                    before, text, *_ = await read(file)
+                    self._screen.distrust_attributes(
+                        file.path, "" if file.old_path else before, text
+                    )
+        for file in files:
+            with self._accounting_for(file.path):
+                try:
+                    self._screen.check_name(file.path)
+                except LeftOutError:
+                    self._add_old_name(file)
+                    raise
+                self._screen.check_privacy(file.old_path or file.path)
+                check_kind(file)
+                versions = described(file, await read(file))
+                if file.old_path and self._screen.rule_for(file.old_path):
+                    versions = versions._replace(before="")  # no review has seen any of it
+                self._add_changed(file.path, versions)
+            await checkpoint()
+
+    def _add_old_name(self, file: ChangedFile) -> None:
+        """To the files that remain, a move to where nothing is reviewed is a deletion."""
+        path = file.old_path
+        if path and path not in self._screen.changed and self._texts.is_in_project(path):
+            with suppress(LeftOutError):
+                self._screen.check_name(path)
+                self._add_changed(path, moved_out(file))
+
+    def _add_changed(self, path: str, versions: Versions) -> None:
+        before, text, is_current, note = versions
+        try:
+            self._project.key(path)
+        except (OSError, RuntimeError) as cause:
+            raise LeftOutError("a loop of symbolic links", failed=True) from cause
+        self._add(path, text, before, is_current=is_current, note=note)
 
     def _add(
-        self, path: str, text: str, before: str | None = None, *, is_current: bool = True
+        self,
+        path: str,
+        text: str,
+        before: str | None = None,
+        *,
+        is_current: bool = True,
+        note: str = "",
     ) -> None:
-        total = len(split_lines(text))
+        total = len(split_lines(text or before or ""))
         selections = self._named.get(path, ())
         chosen = joined([selected_lines(each, path, total) for each in selections] or [(1, total)])
-        self._screen.check_text(path, text)
-        spans = chosen if before is None else _overlap(changed_spans(before, text), chosen)
-        if not spans:
-            raise LeftOutError("no line changed")
-        self._size += len(text)
+        if not (text.strip() or note):
+            raise LeftOutError("empty")
+        self._screen.check_header(path, text, before)
+        name = self._project.name(selections[0].path) if selections else _shown(path)
+        whole = Subject(name, text, chosen, before, is_current, note)
+        # A diff may show only some lines of a notebook, and then those are reviewed as they are.
+        if is_notebook(path) and not whole.cells and self._request.diff is None:
+            raise LeftOutError("not a valid notebook", failed=True)
+        subject = replace(whole, spans=_spans_to_review(whole))
+        self._size += len(text or before or "")
         if self._size > MAX_TOTAL_CHARACTERS:
             raise too_much(f"{MAX_TOTAL_CHARACTERS // 10**6} MB of text")
-        name = self._project.name(selections[0].path) if selections else _shown(path)
-        self.material.subjects.append(Subject(name, text, spans, before, is_current))
+        self.material.subjects.append(subject)
 
     @contextmanager
     def _accounting_for(self, path: str) -> Iterator[None]:
@@ -248,6 +319,29 @@ def _with_folders(path: str) -> set[str]:
 
 def _shown(path: str) -> str:
     return f"./{path}" if is_uri(path) else path
+
+
+def _names(files: Iterable[ChangedFile]) -> list[str]:
+    return [path for file in files for path in (file.path, file.old_path) if path]
+
+
+def _spans_to_review(subject: Subject) -> tuple[Lines, ...]:
+    """Those of its chosen lines that changed and, in a notebook, that are in a cell's source."""
+    readable = subject.readable
+    if subject.cells:
+        check_size(len(readable.text), len(readable.lines))
+    if readable.before is None:
+        spans = readable.spans
+    elif readable.lines:
+        spans = _overlap(changed_spans(readable.before, readable.text), readable.spans)
+    else:
+        spans = ((1, len(split_lines(readable.before))),) if readable.before else ()
+    if not (spans or subject.note):
+        kind = "cell" if subject.cells else "line"
+        raise LeftOutError(
+            f"no {kind} is selected" if subject.before is None else f"no {kind} changed"
+        )
+    return subject.in_file(spans or ((1, 1),))
 
 
 def _overlap(spans: Sequence[Lines], others: Sequence[Lines]) -> tuple[Lines, ...]:

@@ -1,8 +1,10 @@
 """Which files of a scope are left out, and why."""
 
+import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -15,19 +17,21 @@ from parley.engine.config import PROJECT_FILE, ProjectSettings, validated
 from parley.engine.git import LINK, SUBMODULE, Blobs, Git, Tree
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
+from parley.engine.review.notebooks import is_notebook
 from parley.engine.review.panel import choose_reviewers
-from parley.engine.review.texts import MAX_BYTES, LeftOutError
+from parley.engine.review.texts import MAX_BYTES, LeftOutError, is_source
 
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
     *("npm-shrinkwrap.json", "go.sum", "go.work.sum", ".terraform.lock.hcl", "Package.resolved"),
 )
 _GENERATED = ("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*_pb2.py", "*_pb2.pyi", "*.pb.go")
-_ATTRIBUTES = {
-    "linguist-generated": "generated",
-    "linguist-vendored": "vendored",
-    "filter": "stored through a git filter",  # as a pointer, or as a cipher of what is secret
-}
+ATTRIBUTES_FILE = ".gitattributes"
+_ATTRIBUTES = {"linguist-generated": "generated", "linguist-vendored": "vendored"}
+# Filters are never run, so their names must say what they do.
+_CIPHER = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|\bage\b", re.IGNORECASE)
+_STRIPS_OUTPUTS = re.compile(r"nb|notebook|jupyter|strip|output", re.IGNORECASE)
+_ATTRIBUTE_PATTERN = re.compile(r'\s*(?:"([^"]*)"|(\S+))')
 _GENERATED_HEADER = re.compile(r"^\W*(@generated\b|Code generated .* DO NOT EDIT)", re.MULTILINE)
 _HEADER_CHARACTERS = 500
 
@@ -49,28 +53,76 @@ class Screen:
             raise UsageError(f"review.ignore: {cause}.", "Write it as in .gitignore.") from cause
         self._attributes: Mapping[tuple[str, str], str] = {}
         self._barred: dict[PurePosixPath, str | None] = {}
-        self._stored_rules: dict[str, str] = {}
+        self._stored_rules: dict[str, bytes] = {}
+        self.changed: Collection[str] = ()  # the paths of the change, if one is under review
+        self._new_attributes: list[tuple[str, GitIgnoreSpec]] = []  # each with its folder
 
     async def read_rules(self, blobs: Blobs, revision: Tree) -> None:
         """A revision's project files bind too, whether or not they are checked out."""
         for path, entry in revision.items():
             if f"/{path}".endswith(f"/{PROJECT_FILE}") and entry.mode not in (LINK, SUBMODULE):
-                self._stored_rules[path] = decode(await blobs.read(entry, MAX_BYTES), path)
+                self._stored_rules[path] = await blobs.read(entry, MAX_BYTES)
 
     async def read_attributes(self, git: Git, paths: list[str]) -> None:
-        self._attributes = await git.attributes(paths, *_ATTRIBUTES)
+        found = await git.attributes(paths, "filter", *_ATTRIBUTES)
+        self._attributes = {key: v for key, v in found.items() if v not in ("unset", "false")}
+
+    def distrust_attributes(self, path: str, before: str, text: str) -> None:
+        """Take in a changed .gitattributes. A change cannot exempt its own files from review."""
+        from pathspec import GitIgnoreSpec
+
+        for line in set(before.splitlines()) ^ set(text.splitlines()):
+            found = _ATTRIBUTE_PATTERN.match(line)
+            if not found or re.fullmatch(r"(\s+-?(text|eol)\S*)*\s*", line[found.end() :]):
+                continue
+            pattern = "*" if line.lstrip().startswith("[attr]") else found[1] or found[2] or ""
+            with suppress(ValueError):
+                globs = GitIgnoreSpec.from_lines([pattern])
+                self._new_attributes.append((path.removesuffix(ATTRIBUTES_FILE), globs))
+
+    def rule_for(self, path: str) -> str | None:
+        """The reason for leaving out every file of this name, if there is one."""
+        is_rules = PurePosixPath(path).name in (PROJECT_FILE, ATTRIBUTES_FILE)
+        if path in self._named or (is_rules and path in self.changed):
+            return None
+        return next((why for why, globs in self._globs.items() if globs.match_file(path)), None)
 
     def check_name(self, path: str) -> None:
+        if reason := self.rule_for(path):
+            raise LeftOutError(reason)
         if "\n" in path or printable(well_formed(path)) != path:
             raise LeftOutError("its name is not printable UTF-8", failed=True)
         self.check_privacy(path)
-        if path in self._named:
+        if path not in self._named:
+            self._check_attributes(path)
+
+    def is_filtered(self, path: str) -> bool:
+        """Whether git stores it through a program that may keep some of its text private."""
+        name = self._attributes.get((path, "filter"))
+        if path in self._named or name in (None, "lfs"):
+            return False
+        return not (is_notebook(path) and _STRIPS_OUTPUTS.search(name))
+
+    def check_filter(self, path: str) -> None:
+        if self.is_filtered(path):
+            reason = "stored through a git filter that Parley does not run; name it, or stage it"
+            raise LeftOutError(reason, failed=True)
+
+    def _check_attributes(self, path: str) -> None:
+        filter_name = self._attributes.get((path, "filter"), "")
+        is_new = any(
+            path.startswith(folder) and globs.match_file(path.removeprefix(folder))
+            for folder, globs in self._new_attributes
+        )
+        if _CIPHER.search(filter_name):
+            since = " that this change sets" if is_new else ""
+            raise LeftOutError(f"encrypted by a git filter{since}", failed=is_new)
+        if is_new:
             return
-        for reason, globs in self._globs.items():
-            if globs.match_file(path):
-                raise LeftOutError(reason)
+        if filter_name == "lfs" and not is_source(path):
+            raise LeftOutError("stored in Git LFS")
         for attribute, reason in _ATTRIBUTES.items():
-            if self._attributes.get((path, attribute), "unset") not in ("unset", "false"):
+            if (path, attribute) in self._attributes:
                 raise LeftOutError(reason)
 
     def check_privacy(self, path: str) -> None:
@@ -80,31 +132,36 @@ class Screen:
             if folder not in self._barred:
                 self._barred[folder] = self._bar(folder)
             if reason := self._barred[folder]:
-                raise LeftOutError(reason, failed=path in self._named)
+                is_new = (folder / PROJECT_FILE).as_posix() in self.changed
+                raise LeftOutError(reason, failed=is_new or path in self._named)
 
-    def check_text(self, path: str, text: str) -> None:
-        if not text.strip():
-            raise LeftOutError("empty")
-        if path not in self._named and _GENERATED_HEADER.search(text[:_HEADER_CHARACTERS]):
+    def check_header(self, path: str, text: str, before: str | None) -> None:
+        """A header that says "generated" counts only if the change did not bring it."""
+        texts = [text] if before is None else [before, text or before]
+        is_generated = all(_GENERATED_HEADER.search(each[:_HEADER_CHARACTERS]) for each in texts)
+        if is_generated and path not in self._named:
             raise LeftOutError("generated")
 
     def _bar(self, folder: PurePosixPath) -> str | None:
         """Why what is in `folder` may not go to this panel, if its own project file says so."""
         name = (folder / PROJECT_FILE).as_posix()
-        file = self._project.root / name
-        texts = [self._stored_rules.get(name), read_text(file) if file.is_file() else None]
-        for text in filter(None, texts):
-            try:
-                allowed = tomllib.loads(text).get("allowed_agents")
-            except tomllib.TOMLDecodeError as cause:
-                raise LeftOutError(f"{name} is not valid TOML", failed=True) from cause
-            allowed = validated(ProjectSettings, {"allowed_agents": allowed}, name).allowed_agents
-            if allowed is None:
-                continue
+        for allowed in self._allowed_agents(name):
             roster = self._project.roster
             if barred := [a.name for a in self._agents if not roster.is_among(a, allowed)]:
                 return f"{name} does not allow {', '.join(dict.fromkeys(barred))}"
         return None
+
+    def _allowed_agents(self, name: str) -> list[list[str]]:
+        """The lists in a project file, as it is stored and as it is on disk."""
+        file = self._project.root / name
+        try:
+            texts = [decode(self._stored_rules.get(name, b""), name)]
+            texts += [read_text(file)] if os.path.isfile(file) else []  # noqa: PTH113 (never raises)
+            lists = [{"allowed_agents": tomllib.loads(t).get("allowed_agents")} for t in texts]
+            settings = [validated(ProjectSettings, each, name) for each in lists]
+        except (tomllib.TOMLDecodeError, UsageError) as cause:
+            raise LeftOutError(f"{name} is not a valid project file", failed=True) from cause
+        return [each.allowed_agents for each in settings if each.allowed_agents is not None]
 
     @cached_property
     def _agents(self) -> list[Agent]:

@@ -10,21 +10,28 @@ from parley.core.text import split_lines
 from parley.engine.excerpts import Lines
 from parley.engine.git import Tree
 from parley.engine.results import Skipped
+from parley.engine.review.notebooks import Cells, is_notebook
 from parley.engine.tracking import Change, Edit
 
 # Stands for each line of a file that is known only from a diff, and lies between its hunks.
 UNKNOWN_LINE = "(a line that the diff does not show)\n"
+NUL_SIGN = "\u2400"  # stands for a NUL in a prompt, which some agents could not be given
 
 
 @dataclass(frozen=True)
 class Subject:
-    """One file, and the lines of it that are under review."""
+    """One file, and the lines of it that are under review.
+
+    A deleted or emptied file has no text, and its spans are the lines that it had. Where only the
+    `note` is under review, the span is line 1.
+    """
 
     path: str  # as `Project.name` gives it
     text: str
     spans: tuple[Lines, ...]  # in order, and not overlapping
     before: str | None = None  # when a change is under review, the text that it replaced
     is_current: bool = True  # False for a revision's text that the user's file does not hold
+    note: str = ""  # what the change did besides editing lines, such as renaming or deleting it
 
     @cached_property
     def lines(self) -> list[str]:
@@ -32,6 +39,32 @@ class Subject:
 
     def covers(self, first: int, last: int) -> bool:
         return overlaps((first, last), self.spans)
+
+    @cached_property
+    def cells(self) -> Cells | None:
+        """Its cells, if it is a valid notebook or a deleted one."""
+        if not is_notebook(self.path):
+            return None
+        return Cells.read(self.text) if self.text else Cells("", [])
+
+    @cached_property
+    def readable(self) -> "Subject":
+        """What reviewers read: a notebook's cells as a text of their own, or else this file."""
+        if not self.cells:
+            return self
+        before = self.before and (old.text if (old := Cells.read(self.before)) else "")
+        numbers = enumerate(self.cells.line_numbers, 1)
+        spans = joined([(at, at) for at, number in numbers if self.covers(number, number)])
+        if self.note and not spans:
+            spans = ((1, 1),)
+        return Subject("", self.cells.text, spans, before, self.is_current, self.note)
+
+    def in_file(self, spans: Sequence[Lines]) -> tuple[Lines, ...]:
+        """Where lines of `readable` are in the file."""
+        if not self.cells:
+            return tuple(spans)
+        numbers = [n for first, last in spans for n in self.cells.line_numbers[first - 1 : last]]
+        return joined([(number, number) for number in numbers]) or ((1, 1),)
 
 
 @dataclass

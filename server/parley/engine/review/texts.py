@@ -2,16 +2,37 @@
 
 import codecs
 import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from parley.core.paths import inside
-from parley.engine.git import LINK, SUBMODULE, Blobs, Entry
-from parley.engine.project import Project, repository
+from parley.engine.git import Blobs, Entry
+from parley.engine.project import MAX_FILE_BYTES, Project, repository
+from parley.engine.review.notebooks import is_notebook
 
 ANOTHER_REPOSITORY = "a submodule, or another repository"
+BINARY = "binary"
 MAX_BYTES = 1_000_000
 MAX_LINES = 50_000  # comparing two texts takes memory in the square of this
+
+# A name settles whether a file is code or data only where its content leaves a doubt.
+_SOURCE_SUFFIXES = re.compile(
+    r"\.(py[iw]?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|swift|rb|php|pl|lua|r|dart"
+    r"|[ch](pp|xx)?|cc|cs|(ba|z)?sh|ps1|bat|cmd|sql|html?|css|ya?ml|toml|tf)",
+    re.IGNORECASE,
+)
+_BINARY_SUFFIXES = re.compile(
+    r"\.(png|jpe?g|gif|webp|avif|heic|bmp|tiff?|ico|icns|psd|pdf|(doc|xls|ppt)x?|od[tsp]"
+    r"|woff2?|[ot]tf|eot|mp[34]|m4a|wav|ogg|flac|mov|avi|webm|zip|t?gz|bz2|xz|zst|7z|tar|jar|whl"
+    r"|exe|dll|so|dylib|[oa]|class|pyc|wasm|mo|bin|dat|db|sqlite3?|parquet|np[yz]|pkl|h5|onnx"
+    r"|pth?|safetensors)",
+    re.IGNORECASE,
+)
+_SNIFFED_BYTES = 8_000  # as in git
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+_UTF_16 = re.compile(rb"\0?(?:[\t\n\r -~]\0){8}")  # without a byte-order mark
+_LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 
 class LeftOutError(Exception):
@@ -35,6 +56,11 @@ class Texts:
         file = self._root / path
         return inside(self._root, path) == file and repository(file) in (None, self._root)
 
+    def is_in_project(self, path: str) -> bool:
+        """As `is_ours`, but the last step may be a link or another repository."""
+        name = PurePosixPath(path)
+        return name.name not in ("", "..") and self.is_ours(str(name.parent))
+
     def unsaved(self) -> list[str]:
         files = [Path(key) for key in self._buffers if Path(key).is_relative_to(self._root)]
         paths = [file.relative_to(self._root).as_posix() for file in files]
@@ -55,41 +81,61 @@ class Texts:
             if file.is_dir() or repository(file.parent) not in (None, self._root):
                 raise LeftOutError(ANOTHER_REPOSITORY)
             if str(file) in self._buffers:
-                return _as_text(self._buffers[str(file)].encode(errors="replace"))
+                return _as_text(path, self._buffers[str(file)].encode(errors="replace"))
             if not file.is_file():
                 raise LeftOutError("not a regular file")
             with file.open("rb") as stream:
-                return _as_text(stream.read(MAX_BYTES + 1))
+                return _as_text(path, stream.read(_byte_limit(path) + 1))
         except OSError as cause:
             raise LeftOutError(f"cannot be read: {cause.strerror}", failed=True) from cause
 
 
-async def stored_text(blobs: Blobs, entry: Entry, errors: str = "strict") -> str:
-    if entry.mode in (LINK, SUBMODULE):
-        raise LeftOutError("a symbolic link" if entry.mode == LINK else ANOTHER_REPOSITORY)
-    return _as_text(await blobs.read(entry, MAX_BYTES + 1), errors)
+async def stored_text(blobs: Blobs, entry: Entry, path: str, errors: str = "strict") -> str:
+    return _as_text(path, await blobs.read(entry, _byte_limit(path) + 1), errors)
 
 
-async def replaced_text(blobs: Blobs, entry: Entry | None) -> str:
-    """The old side of a change. With none to compare, all of the new text is reviewed."""
+def is_source(path: str) -> bool:
+    return bool(_SOURCE_SUFFIXES.fullmatch(PurePosixPath(path).suffix))
+
+
+def has_binary_name(path: str) -> bool:
+    return bool(_BINARY_SUFFIXES.fullmatch(PurePosixPath(path).suffix))
+
+
+def looks_binary(data: bytes) -> bool:
+    """Whether it starts with a NUL among much else that is no text. Code can hold a stray NUL."""
+    start = data[:_SNIFFED_BYTES].decode(errors="replace")
+    return "\0" in start and len(_NOT_TEXT.findall(start)) > len(start) / 5
+
+
+def check_size(size: int, lines: int, limit: int = MAX_BYTES) -> None:
+    if size > limit or lines > MAX_LINES:
+        reason = f"over the limit of {limit // 10**6} MB or {MAX_LINES:,} lines"
+        raise LeftOutError(reason, failed=True)
+
+
+def check_pointer(path: str, text: str) -> None:
+    if text.startswith(_LFS_POINTER):
+        raise LeftOutError("only its Git LFS pointer is here", failed=not has_binary_name(path))
+
+
+def _byte_limit(path: str) -> int:
+    """Most of a large notebook is outputs, which are not sent."""
+    return MAX_FILE_BYTES if is_notebook(path) else MAX_BYTES
+
+
+def _as_text(path: str, data: bytes, errors: str = "strict") -> str:
+    """`data` is a whole file, or more than its limit of its start."""
+    if has_binary_name(path) and _NOT_TEXT.search(data.decode(errors="replace")):
+        raise LeftOutError(BINARY)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _UTF_16.match(data):
+        raise LeftOutError("not UTF-8 text", failed=True)
+    if looks_binary(data) and not is_source(path):
+        raise LeftOutError(BINARY)
+    check_size(len(data), max(data.count(b"\n"), data.count(b"\r")), _byte_limit(path))
     try:
-        return await stored_text(blobs, entry, errors="replace") if entry else ""
-    except LeftOutError:
-        return ""
-
-
-def _as_text(data: bytes, errors: str = "strict") -> str:
-    """`data` is a whole file, or more than `MAX_BYTES` of its start."""
-    if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise LeftOutError("binary")
-    check_size(len(data), max(data.count(b"\n"), data.count(b"\r")))
-    try:
-        return data.decode("utf-8-sig", errors)
+        text = data.decode("utf-8-sig", errors)
     except UnicodeDecodeError as cause:
         raise LeftOutError("not UTF-8 text", failed=True) from cause
-
-
-def check_size(size: int, lines: int) -> None:
-    if size > MAX_BYTES or lines > MAX_LINES:
-        limit = f"{MAX_BYTES // 10**6} MB or {MAX_LINES:,} lines"
-        raise LeftOutError(f"over the limit of {limit}", failed=True)
+    check_pointer(path, text)
+    return text

@@ -1,0 +1,101 @@
+"""A Jupyter notebook's cells as plain text, and where each character of that is in the file."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from parley.core.text import split_lines, well_formed
+from parley.engine.tracking import Passage, Span
+
+_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?')
+_CHARACTER = re.compile(
+    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.|.",  # a surrogate pair is one character
+    re.DOTALL,
+)
+
+
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+class _Run(NamedTuple):
+    """Some characters of the cells' text, and the JSON string that they stand for."""
+
+    text: str
+    start: int  # offsets into the file, within the quotes
+    end: int
+    is_source: bool  # or else a heading or a line end, which the file does not hold
+
+
+class Cells:
+    """The sources of a notebook's cells, each under a heading, without outputs or metadata."""
+
+    def __init__(self, file: str, runs: list[_Run]) -> None:
+        self._file, self._runs = file, runs
+        self.text = "".join(run.text for run in runs)
+
+    @classmethod
+    def read(cls, file: str) -> Self | None:
+        """None if `file` is not a valid notebook."""
+        try:
+            json.loads(file)
+            return cls(file, list(_runs(file)))
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return None
+
+    @cached_property
+    def line_numbers(self) -> list[int]:
+        """For each line of the text, the line of the file on which it starts."""
+        numbers, offset = [], 0
+        for line in split_lines(self.text):
+            numbers.append(self.span(offset, offset + 1).line + 1)
+            offset += len(line)
+        return numbers
+
+    def span(self, start: int, end: int) -> Span:
+        """Where the text between two offsets is in the file."""
+        first, last = self._characters[start], self._characters[max(start, end - 1)]
+        return self._passage.span(min(first[0], last[0]), max(first[1], last[1]))
+
+    def escaped(self, replacement: str, start: int, end: int) -> str | None:
+        """`replacement` as the file must hold it, if the offsets lie within one cell's source."""
+        if all(is_source for *_, is_source in self._characters[start:end]):
+            return json.dumps(replacement, ensure_ascii=False)[1:-1]
+        return None
+
+    @cached_property
+    def _characters(self) -> list[tuple[int, int, bool]]:
+        found: list[tuple[int, int, bool]] = []
+        for run in self._runs:
+            if run.is_source:
+                matches = _CHARACTER.finditer(self._file, run.start, run.end)
+                found += [(*match.span(), True) for match in matches]
+            else:
+                found += [(run.start, run.end, False)] * len(run.text)
+        return found
+
+    @cached_property
+    def _passage(self) -> Passage:
+        return Passage(split_lines(self._file))
+
+
+def _runs(file: str) -> Iterator[_Run]:
+    # The JSON parser does not say where a value was, so each string gives way to its own offset.
+    outline = json.loads(_STRING.sub(lambda m: m[0] if m[2] else f'"{m.start()}"', file))
+    for cell in outline["cells"]:
+        kind = _string_at(file, cell["cell_type"])
+        yield kind._replace(text=f"# %% [{kind.text}]\n", is_source=False)
+        offsets = cell["source"] if isinstance(cell["source"], list) else [cell["source"]]
+        runs = [run for offset in offsets if (run := _string_at(file, offset)).text]
+        yield from runs
+        if runs and not runs[-1].text.endswith("\n"):
+            yield _Run("\n", runs[-1].end, runs[-1].end, is_source=False)
+
+
+def _string_at(file: str, offset: object) -> _Run:
+    if not isinstance(offset, str):
+        raise TypeError("not a string")
+    text, end = json.JSONDecoder().raw_decode(file, int(offset))
+    return _Run(well_formed(text), int(offset) + 1, end - 1, is_source=True)

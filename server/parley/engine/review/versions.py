@@ -1,0 +1,168 @@
+"""The two sides of a changed file, and what the change did to it besides editing lines."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from parley.core.text import split_lines, well_formed
+from parley.engine.changes import ChangedFile
+from parley.engine.git import EXECUTABLE, LINK, REGULAR, SUBMODULE, Blobs
+from parley.engine.review.screening import Screen
+from parley.engine.review.texts import (
+    BINARY,
+    LeftOutError,
+    Texts,
+    check_pointer,
+    has_binary_name,
+    stored_text,
+)
+
+if TYPE_CHECKING:
+    from parley.engine.review.patches import Patch
+
+_DEPENDENTS = "Check whatever still relies on it as it was."
+_MODE_CHANGES: dict[tuple[str | None, str | None], str] = {
+    (REGULAR, EXECUTABLE): "The change makes this file executable.",
+    (EXECUTABLE, REGULAR): "This file is no longer executable.",
+}
+
+
+class Versions(NamedTuple):
+    """A file's text before a change and after it. The text of a link is its target."""
+
+    before: str
+    text: str
+    is_current: bool = True  # the user's own file holds `text`
+    note: str = ""
+
+
+class GitReader:
+    """Reads the files of a change from git and, unless it `is_stored` whole, from the disk."""
+
+    def __init__(
+        self, root: Path, texts: Texts, screen: Screen, blobs: Blobs, *, is_stored: bool
+    ) -> None:
+        self._root, self._texts, self._screen = root, texts, screen
+        self._blobs = blobs
+        self._is_stored = is_stored
+
+    async def read(self, file: ChangedFile) -> Versions:
+        before = await self._before(file)
+        if file.is_deleted:
+            return Versions(before, "")
+        try:
+            text, is_current = await self._after(file)
+        except LeftOutError as left:
+            if left.reason == BINARY and before.strip() and not has_binary_name(file.path):
+                raise LeftOutError("was text, and is now binary", failed=True) from left
+            raise
+        if file.staged and split_lines(text) == split_lines(before):
+            staged = await stored_text(self._blobs, file.staged, file.path)
+            if staged != before:
+                note = "This is what is staged. The file on disk has undone it."
+                return Versions(before, staged, is_current=False, note=note)
+        return Versions(before, text, is_current)
+
+    async def _before(self, file: ChangedFile) -> str:
+        """With no old text to compare, all of the new one is reviewed."""
+        if file.old is None or file.old.mode == SUBMODULE:
+            return ""
+        try:
+            return await stored_text(self._blobs, file.old, file.old_path or file.path, "replace")
+        except LeftOutError as left:
+            if file.is_deleted and left.reason == BINARY:
+                raise
+            return ""
+
+    async def _after(self, file: ChangedFile) -> tuple[str, bool]:
+        path = file.path
+        # A sparse checkout lacks some of the files that its branch changed.
+        is_absent = not self._texts.exists(path)
+        if file.new and (self._is_stored or is_absent or self._screen.is_filtered(path)):
+            text = await stored_text(self._blobs, file.new, path)
+            return text, self._texts.holds(path, text)
+        if file.mode == LINK and (self._root / path).is_symlink():
+            return os.fspath((self._root / path).readlink()), False
+        self._screen.check_filter(path)
+        return self._texts.working(path), True
+
+
+class PatchReader:
+    """Reads the files of a change from a diff, with context from the user's own files."""
+
+    def __init__(self, texts: Texts, screen: Screen, patches: dict[str, "Patch"]) -> None:
+        self._texts, self._screen, self._patches = texts, screen, patches
+
+    async def read(self, file: ChangedFile) -> Versions:
+        from parley.engine.review.patches import versions
+
+        patch, path = self._patches[file.path], file.path
+        if patch.fault:
+            raise LeftOutError(patch.fault, failed=True)
+        working, is_binary = "", has_binary_name(path)
+        if self._texts.exists(path) and not self._screen.is_filtered(path):
+            try:
+                working, is_binary = self._texts.working(path), False
+            except LeftOutError as left:  # the diff may still show all that changed
+                is_binary = left.reason == BINARY
+        if is_binary and (patch.is_binary or not patch.hunks):
+            raise LeftOutError(BINARY)
+        if patch.is_binary and not file.is_deleted:
+            raise LeftOutError("the diff lacks its lines; `git diff --text` has them", failed=True)
+        before, text = versions(patch, working)
+        check_pointer(path, text)
+        note = f"This is a new copy of {_quoted(patch.source or '')}." if patch.is_copy else ""
+        return Versions(before, text, text == working, note)
+
+
+def check_kind(file: ChangedFile) -> None:
+    """Raise for a change that has no two texts to compare."""
+    if file.has_conflict:
+        raise LeftOutError("has a merge conflict", failed=True)
+    if file.mode == SUBMODULE:
+        # Another project has its own rules on who may see its code.
+        reason = "a submodule or another repository, which changed; review it from its own folder"
+        raise LeftOutError(reason, failed=True)
+
+
+def described(file: ChangedFile, versions: Versions) -> Versions:
+    """`versions` with a note of all that their lines do not show, and with no link as a text."""
+    before, text, is_current, note = versions
+    old_mode = file.old.mode if file.old else None
+    notes = [note]
+    if file.old_path:
+        notes.append(f"The change renames this file from {_quoted(file.old_path)}.")
+    if old_mode == SUBMODULE:
+        notes.append("This was a submodule.")
+    if old_mode == LINK:
+        notes.append(f"This was a symbolic link{f' to {_quoted(before)}' if before else ''}.")
+        before = ""
+    if file.is_deleted:
+        notes.append("The change deletes this file.")
+    elif file.mode == LINK:
+        notes.append(f"This is now a symbolic link{f' to {_quoted(text)}' if text else ''}.")
+        text, is_current = "", False
+    elif before.strip() and not text.strip():
+        notes.append("The change empties this file.")
+        text, is_current = "", is_current and not text
+    notes.append(_MODE_CHANGES.get((old_mode, file.mode), ""))
+    if _has_broken_shebang(text) and before and not _has_broken_shebang(before):
+        notes.append("Its #! line now ends in CR LF.")
+    if any(notes) and file.old and (file.old_path or not text):
+        notes.append(_DEPENDENTS)
+    return Versions(before, text, is_current, " ".join(filter(None, notes)))
+
+
+def moved_out(file: ChangedFile) -> Versions:
+    """For the old name of a file whose new name is left out of the review."""
+    note = f"The change renames this file to {_quoted(file.path)}, which is not under review."
+    return Versions("", "", note=f"{note} {_DEPENDENTS}")
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(well_formed(name.removesuffix("\n")[:1000]), ensure_ascii=False)
+
+
+def _has_broken_shebang(text: str) -> bool:
+    return text.startswith("#!") and text.partition("\n")[0].endswith("\r")
