@@ -1,8 +1,10 @@
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from tests.support.editing import add_editor
 from tests.support.editor import editor_on
 from tests.support.hub import Hub, Person
+from tests.support.packs import lay
 
 pytestmark = pytest.mark.slow
 
@@ -24,3 +26,17 @@ async def test_an_untrusted_workspace_reaches_no_hub(project):
     async with editor_on(project, trusted=False) as editor:
         with pytest.raises(JsonRpcException, match="no hub was contacted"):
             await editor.command("hub.rooms")
+
+
+@pytest.mark.parametrize("is_the_root", [False, True])
+async def test_the_inbox_is_never_taken_for_the_project(project, home, is_the_root):
+    add_editor("ann", "import os; open('seen.txt', 'w').write(' '.join(os.listdir()))")
+    hub = lay(home / "parley/hub", {"inbox.txt": "Hello.", "identity.db": "KEYS"})
+    # Some editors start a server for each file's folder.
+    async with editor_on(*[hub] * is_the_root, project) as editor:
+        uri = editor.open(hub / "inbox.txt")
+        result = await editor.command("compare", uri=uri, prompt="Go.", panel=["ann"], write=True)
+        assert result["folder"] == str(project)
+        await editor.command("apply", run=result["run"])
+    assert (project / "seen.txt").read_text().count("ledger.py") == 1
+    assert "identity.db" not in (project / "seen.txt").read_text()

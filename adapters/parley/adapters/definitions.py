@@ -37,6 +37,9 @@ class AgentDefinition(Model):
     extends: str | None = Field(None, description="A built-in agent, or an API, to start from.")
     env: dict[str, str] = Field({}, description="Variables to set for it.")
     withhold_env: list[str] = Field([], description="Variables to keep from it.")
+    ignore_project_provider: bool = Field(
+        False, description="Use your own provider, also where a project's settings name another."
+    )
 
     @field_validator("base_url")
     @classmethod

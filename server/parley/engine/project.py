@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from parley.adapters.base import Agent
+from parley.adapters.definitions import AgentDefinition
+from parley.adapters.providers import refuse_other_provider
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, is_parleys_own
@@ -16,7 +18,7 @@ from parley.core.text import well_formed
 from parley.engine.config import Choices, Settings, load_settings
 from parley.engine.database import Database
 from parley.engine.outgoing import RestrictedTexts
-from parley.engine.roster import Roster
+from parley.engine.roster import Roster, Seat
 
 if TYPE_CHECKING:
     from parley.engine.history import History
@@ -121,6 +123,15 @@ class Project:
         """Where agents start, and so what they can read. A loose file does not open up a home."""
         is_hidden = self._is_about_a_file and is_private(folder)
         return empty_folder(self.database) if is_hidden else folder
+
+    def check_provider(self, seat: Seat) -> None:
+        """Raise if the agent's own settings in this project choose another provider for it."""
+        if self.given_agents is None:
+            name = seat.agent.name
+            steps = (*reversed(self.folder.parents), self.folder)
+            folders = [folder for folder in steps if folder.is_relative_to(self.root)]
+            definition = self.settings.agents.get(name, AgentDefinition())
+            refuse_other_provider(name, definition, folders, seat.target.model)
 
     def key(self, path: str) -> str:
         """The one name by which a file is stored: its real path, or a buffer's URI."""

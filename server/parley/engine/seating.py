@@ -33,6 +33,11 @@ class Seating:
     def invocation(self, seat: Seat, folder: Path, *, editing: bool) -> Invocation | None:
         if not editing and _needs_a_copy(seat):
             self._note(_IN_A_COPY.format(seat.agent.name))
+        try:
+            self._project.check_provider(seat)
+        except AgentError as refusal:
+            self._note(str(refusal))
+            return None
         with suppress(AgentError):
             return seat.agent.invocation(seat.spec(folder, editing=editing))
         return None
@@ -44,6 +49,7 @@ class Seating:
         async with AsyncExitStack() as stack:
             conversation: Conversation
             try:
+                self._project.check_provider(seat)
                 if not editing and _needs_a_copy(seat):
                     folder = await stack.enter_async_context(self._copy_for(seat, folder))
                 spec = seat.spec(folder, editing=editing)

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 from itertools import accumulate
-from pathlib import PurePath
 from typing import NamedTuple
 
 from parley.core.secrets.assignments import assigned_secrets, name_kind
@@ -103,8 +103,12 @@ def without_secrets(text: str) -> str:
 
 
 def is_credential_file(path: str) -> bool:
-    *folders, name = PurePath(path.lower()).parts
-    if _CREDENTIAL_FOLDERS.intersection(folders):
+    *folders, name = path.lower().replace(os.sep, "/").rstrip("/").split("/")
+    if not _CREDENTIAL_FOLDERS.isdisjoint(folders):
         return True
-    named = any(fnmatchcase(name, pattern) for pattern in _CREDENTIAL_NAMES)
-    return named and not name.endswith(_TEMPLATES)
+    return _credential_name().match(name) is not None and not name.endswith(_TEMPLATES)
+
+
+@cache
+def _credential_name() -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, _CREDENTIAL_NAMES)))

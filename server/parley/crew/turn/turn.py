@@ -75,6 +75,7 @@ class Turn:
         session, persona = self._session, personas.load(self._session.persona)
         project = workplace(session.folder, self._crew.database)
         seat = seat_for(project, session.target or persona.target)
+        project.check_provider(seat)
         access = least(session.access, persona.access)
         caller = Caller(self._store, self._settings, project, self._lease, persona, access)
         server = ToolServer("crew", f"{self._crew.url}/mcp", secrets.token_urlsafe(32))
@@ -100,6 +101,7 @@ class Turn:
         for older in history.overflow(session, log, self._settings.context):
             if compactor := self._settings.compactor:
                 seat = caller.project.roster.seat(compactor)
+                caller.project.check_provider(seat)
             brief, briefed = await self._compact(seat, brief, older), older[-1].number
         if caller.persona.may("memory"):
             about = " ".join(entry.text for entry in news) or session.title
