@@ -102,12 +102,15 @@ def _patch(file: PatchedFile) -> Patch:
     path = _unquoted(file.path)
     source = None if is_new else _path(file.source_file)
     header = str(file.patch_info or "")
+    # For edits within a submodule, git prints no mode.
+    is_submodule = not file.target_mode and "\n+Subproject commit " in str(file)
+    mode = SUBMODULE if is_submodule else file.target_mode
     changed = ChangedFile(
         path,
         None if is_new else Entry(file.source_mode or REGULAR, ""),
         old_path=source if "\nrename from " in header else None,
         is_deleted=is_deleted,
-        mode=None if is_deleted else file.target_mode,
+        mode=None if is_deleted else mode,
     )
     return Patch(changed, list(file), source, file.is_binary_file, "\ncopy from " in header)
 

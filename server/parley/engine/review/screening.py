@@ -105,7 +105,9 @@ class Screen:
 
     def check_filter(self, path: str) -> None:
         if self.is_filtered(path):
-            reason = "stored through a git filter that Parley does not run; name it, or stage it"
+            reason = (
+                "stored through a git filter that Parley does not run; name it, or review it staged"
+            )
             raise LeftOutError(reason, failed=True)
 
     def _check_attributes(self, path: str) -> None:
