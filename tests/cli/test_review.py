@@ -5,6 +5,7 @@ from importlib.metadata import distribution
 
 import jsonschema
 import pytest
+from markdown_it import MarkdownIt
 
 from parley.engine.review.parts import PART_CHARACTERS
 from tests.support.command import PARLEY
@@ -36,6 +37,9 @@ def edited(repo, agents):
         (["--commit", "HEAD"], ["committed.py"]),
         (["--base", "HEAD~"], ["committed.py", "staged.py", "untracked.py"]),
         (["--base", "HEAD~", "staged.py"], ["staged.py"]),
+        (["HEAD"], ["committed.py"]),
+        (["HEAD~1"], ["ledger.py"]),
+        (["HEAD~..HEAD", "committed.py"], ["committed.py"]),
         (["."], ["committed.py", "ledger.py", "staged.py", "untracked.py"]),
     ],
 )
@@ -48,6 +52,44 @@ def test_a_piped_diff_is_the_scope(parley, edited, agents, args):
     result = parley.json("review", *args, "--intent", "Be quick", stdin=edited.git("show"))
     assert reviewed(result) == ["committed.py"]
     assert "Be quick" in agents.prompts("ann")[0]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["main"], "Use --base main"),
+        (["HEAD~9"], "no commit 'HEAD~9'"),
+        (["mian..HEAD"], "no commit 'mian'"),
+        (["HEAD~", "HEAD"], "Try HEAD~..HEAD"),
+        (["../typo.py"], "There is no file"),
+        (["--staged", "--base"], "one scope"),
+    ],
+)
+def test_a_doubtful_revision_is_explained(parley, edited, args, message):
+    assert message in parley("review", *args, status=2).stderr
+
+
+@pytest.mark.parametrize("trunk", ["main", "trunk", "stable"])
+def test_a_bare_base_is_the_trunk(parley, edited, trunk):
+    edited.git("branch", "--move", "--force", trunk)
+    edited.git("switch", "-c", "work")
+    edited.commit({})
+    result = parley.json("review", "--base")
+    assert result["title"] == f"changes since {trunk}"
+    assert reviewed(result) == ["staged.py", "untracked.py"]
+    assert f"changes since {trunk}" in parley("review", "--format", "markdown", "--base").stdout
+
+
+def test_json_on_the_input_is_no_diff(parley, edited):
+    event = json.dumps({"hook_event_name": "Stop"})
+    assert reviewed(parley.json("review", stdin=event)) == ["staged.py", "untracked.py"]
+    assert "JSON, not a diff" in parley("review", "-", stdin=event, status=2).stderr
+
+
+def test_a_markdown_report_keeps_underscores(parley, edited):
+    edited.write({"pkg/__init__.py": "x\n"})
+    report = parley("review", "--format", "markdown").stdout
+    assert "pkg/__init__.py, lines 1-1" in MarkdownIt().render(report)
 
 
 def test_an_open_and_silent_input_is_not_waited_for(parley, edited):

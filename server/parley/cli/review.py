@@ -1,14 +1,14 @@
 """`parley review`."""
 
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from parley.cli.inputs import is_attended, read_piped, read_selection
+from parley.cli.inputs import is_attended, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout
+from parley.cli.review_inputs import piped_diff, revision_among
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -26,14 +26,21 @@ def review(
         list[str] | None,
         Argument(
             metavar="[PATH[:A-B]]...",
-            help="Files, folders or lines; with a change, only these. - reads a diff from a pipe.",
+            help="Files, folders or lines; with a change, only these. A revision stands for"
+            " --commit, and - reads a diff from a pipe.",
             show_default=False,
         ),
     ] = None,
     staged: Annotated[bool, Option("--staged", help="Review what is staged.")] = False,
     base: Annotated[
-        str | None, Option(metavar="REF", help="Review all changes since this branch left REF.")
+        str | None,
+        Option(
+            metavar="[REF]",
+            help="Review all changes since this branch left REF, by default the main branch.",
+        ),
     ] = None,
+    # `Root` puts this in place of a --base that has no value.
+    default_base: Annotated[bool, Option("--default-base", hidden=True)] = False,
     commit: Annotated[
         str | None, Option(metavar="REV", help="Review a commit, or the range A..B.")
     ] = None,
@@ -71,19 +78,25 @@ def review(
     from parley.engine.results import ReviewResult
     from parley.engine.review.gate import with_votes
 
+    if staged and default_base:
+        raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
+    scope = "staged" if staged else "branch" if default_base else None
+    words = [path for path in paths or () if path != "-"]
+    if commit is None and (commit := revision_among(words, cwd)):
+        words.remove(commit)
+        if ".." not in commit:
+            say(f"Reviewing the commit {commit}. For all changes since, use --base {commit}.")
     diff = None
     if "-" in (paths or ()):
-        if sys.stdin is None or sys.stdin.isatty():
-            raise UsageError("No diff is piped in.", "Try `git diff | parley review -`.")
-        diff = read_piped(optional=False)
-        if fail_on and not diff.strip():  # as when the command before ours has failed
+        diff = piped_diff(is_required=True)
+        if fail_on and not (diff or "").strip():  # as when the command before ours has failed
             raise UsageError("The piped diff is empty.", "Check the command that prints it.")
-    elif not (paths or staged) and base is None and commit is None:
-        diff = read_piped(optional=True).lstrip("\r\n") or None
+    elif not (paths or scope) and base is None and commit is None:
+        diff = piped_diff(is_required=False)
     wanted = request(
         ReviewRequest,
-        selections=[read_selection(path, cwd) for path in paths or () if path != "-"],
-        scope="staged" if staged else None,
+        selections=[read_selection(path, cwd) for path in words],
+        scope=scope,
         base=base,
         commit=commit,
         diff=diff,
@@ -105,8 +118,8 @@ def review(
         say(note)
     _show(result, output)
     exit_unless_done(result)
-    if not (result.reviewed or result.skipped or paths or staged or base or commit or diff):
-        say("Nothing is uncommitted. Try --base BRANCH, --commit HEAD, or a path.")
+    if not (result.reviewed or result.skipped or paths or scope or base or commit or diff):
+        say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
     if fail_on:
         _gate(whole, fail_on, min_votes)
 

@@ -3,6 +3,7 @@
 import re
 from difflib import get_close_matches
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 from typer import Typer
@@ -52,6 +53,8 @@ class Root(TyperGroup):
                 args = [*args[:-1], "--help"]
             if not args or args[0] not in (*COMMANDS, *ALIASES):
                 args = self._sort(ctx, args)
+            elif args[0] == "review":
+                args = _with_default_base(args)
         return super().parse_args(ctx, args)
 
     def _sort(self, ctx: Any, args: list[str]) -> list[str]:
@@ -82,6 +85,15 @@ class Root(TyperGroup):
             _check_is_a_phrase(words, uninvited)
         ctx.meta.update(words=words, extra=rest)
         return options
+
+
+def _with_default_base(args: list[str]) -> list[str]:
+    """Turn a --base with no value into a flag: typer has no option whose value is optional."""
+    end = args.index("--") if "--" in args else len(args)
+    return [
+        "--default-base" if word == "--base" and at < end and _FLAG.fullmatch(following) else word
+        for at, (word, following) in enumerate(pairwise([*args, "--"]))
+    ]
 
 
 def _check_is_a_phrase(words: list[str], uninvited: int) -> None:

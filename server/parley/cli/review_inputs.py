@@ -1,0 +1,88 @@
+"""What `parley review` was given in place of paths: a revision, or a diff through a pipe."""
+
+import codecs
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from parley.cli.inputs import read_piped_bytes
+from parley.cli.stderr import say
+from parley.core.errors import UsageError
+
+_REVISION_SYNTAX = re.compile(r"HEAD$|[\w/.@-]+(?:~\d+|\^\d*|@\{.+\})+$|HEAD[~^]")
+
+
+def piped_diff(*, is_required: bool) -> str | None:
+    """The diff on standard input. Unless it `is_required`, there may be none."""
+    if is_required and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("No diff is piped in.", "Try `git diff | parley review -`.")
+    data = read_piped_bytes(optional=not is_required)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UsageError("The piped input is not UTF-8 text.", "Save it as UTF-8.")
+    # A diff holds each file's own bytes, and one file in another encoding must not spoil it.
+    text = data.decode("utf-8-sig", "replace")
+    if not _is_json(text):
+        return text if is_required else text.lstrip("\r\n") or None
+    if is_required:
+        raise UsageError(
+            "The piped input is JSON, not a diff.", "Check the command that prints it."
+        )
+    # An agent's hook, for one, is given its event that way.
+    say("The piped input is JSON, not a diff, so the uncommitted changes are reviewed.")
+    return None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        value, _ = json.JSONDecoder().raw_decode(text.lstrip())
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(value, dict | list) and "\n@@ " not in text
+
+
+def revision_among(words: Sequence[str], folder: Path) -> str | None:
+    """The word that names no file, but a commit or a range of them."""
+    unknown = [
+        word for word in words if not os.path.lexists(folder / re.sub(r":[\d-]+$", "", word))
+    ]
+    if not unknown:
+        return None
+
+    import asyncio
+
+    from parley.engine.project import repository
+
+    root = repository(folder.resolve())
+    revisions = asyncio.run(_revisions(unknown, root)) if root else []
+    if len(revisions) > 1:
+        first, second, *_ = revisions
+        raise UsageError("A review takes one commit or range.", f"Try {first}..{second}.")
+    return revisions[0] if revisions else None
+
+
+async def _revisions(words: Sequence[str], root: Path) -> list[str]:
+    from parley.engine.git import Git
+
+    git = Git(root)
+    found = []
+    for word in words:
+        branches = [f"refs/heads/{word}", f"refs/remotes/{word}"]
+        if (
+            re.fullmatch(r"[^~^@:\s]+", word)
+            and ".." not in word
+            and any(await git.holds(branches))
+        ):
+            raise UsageError(
+                f"{word} is a branch, which could mean two things.",
+                f"Use --base {word} for what has changed since, or --commit BASE..{word} for what"
+                " it has changed.",
+            )
+        ends = [end for end in re.split(r"\.{2,3}(?!/)", word, maxsplit=1) if end]
+        is_known = [await git.commit(end) for end in ends]
+        # A mistyped revision is passed on too, to be refused as one.
+        if any(is_known) or any(map(_REVISION_SYNTAX.match, ends)):
+            found.append(word)
+    return found
