@@ -99,7 +99,7 @@ def diff(bench: Bench, size: int) -> Job:
     patch = "".join(["--- a.py\n+++ a.py\n", *hunks])
 
     def job() -> bool:
-        before, text = patches.versions(patches.read_patch(patch)["a.py"], new)
+        before, text = patches.versions(patches.read_patch(patch)[0], new)
         subject = Subject("a.py", text, changed_spans(before, text), before)
         return bool(split([subject])) and len(subject.spans) == size
 

@@ -144,12 +144,10 @@ def quotes(before: str, code: str, after: str, other: str, line: int | None, is_
 def parts_of(diff: str, working: str) -> list[tuple[str, str]]:
     versions = []
     with suppress(UsageError, LeftOutError):
-        for path, file in patches.read_patch(diff).items():
-            patches.check_kind(file)
-            patches.old_path(file)
-            old, new = patches.versions(file, working)
+        for patch in patches.read_patch(diff):
+            old, new = patches.versions(patch, working)
             if spans := changed_spans(old, new):
-                split([Subject(path, new, spans, old)])
+                split([Subject(patch.file.path, new, spans, old)])
             versions.append((old, new))
     return versions
 

@@ -26,6 +26,8 @@ def test_deleting_or_emptying_an_imported_module(parley, repo, agents, left):
     (finding,) = parley.json(*GATE, status=FOUND)["findings"]
     assert (finding["path"], finding["start_line"]) == ("ledger.py", None)
     assert "-def average(amounts):" in agents.prompts("ann")[0]
+    for form in ("text", "markdown", "sarif", "github"):
+        assert "ledger.py" in parley(*GATE, "--format", form, status=FOUND).stdout
 
 
 def test_a_deletion_that_no_reviewer_finished(parley, repo, agents):
@@ -93,6 +95,40 @@ def test_one_long_line_makes_no_long_prompt(parley, repo, agents):
     prompts = agents.prompts("ann")
     assert max(map(len, prompts)) < 110_000
     assert sum(prompt.count("b") for prompt in prompts) > 300_000
+
+
+def test_a_long_line_counts_as_reviewed_only_if_all_of_it_was(parley, repo, agents):
+    agents.add("ann", turns=[CLEAN, CLEAN, None])
+    repo.write({"data.py": "a" * 90_000 + "b" * 90_000 + "c" * 90_000})
+    (skipped,) = parley.json(*GATE, status=FELL_SHORT)["skipped"]
+    assert skipped["reason"] == "no reviewer finished all of it"
+
+
+@posix_only("modes")
+def test_a_second_review_sees_what_no_line_shows(parley, repo, project, agents):
+    agents.add("ann", CLEAN)
+    repo.commit({"a.ipynb": notebook("a = 1\ncheck(a)\n", "b = 2\n")})
+    repo.write({"run.sh": "ls\n", "a.ipynb": notebook("a = 2\ncheck(a)\n", "b = 3\n")})
+    repo.git("update-index", "--chmod=+x", "ledger.py")
+    repo.git("commit", "-m", "Make it a script")
+    repo.write({"ledger.py": LEDGER + "# more\n"})
+    (project / "ledger.py").chmod(0o755)
+    parley(*GATE)
+    (project / "ledger.py").chmod(0o644)
+    repo.write({"run.sh": "pwd\n", "a.ipynb": notebook("a = 2\n", "b = 3\n")})
+    parley(*GATE)
+    assert "no longer executable" in agents.prompts("ann")[-1]
+    assert "-check(a)" in agents.prompts("ann")[-1]
+
+
+def test_a_verifier_is_shown_no_outputs(parley, repo, agents):
+    agents.add("ann", error("a.ipynb", "rate = 1 / 0"))
+    agents.add("bob", "STANDS: It does.")
+    repo.write({"a.ipynb": notebook("x = 1\nrate = 1 / 0\n", output="PRINTED")})
+    parley(*GATE, "a.ipynb", "--panel", "ann", "--verify", status=FOUND)
+    (prompt,) = agents.prompts("bob")
+    assert "x = 1" in prompt
+    assert "PRINTED" not in prompt
 
 
 @pytest.mark.parametrize("way", ["diff", "names"])

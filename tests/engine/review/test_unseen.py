@@ -157,6 +157,8 @@ async def test_an_edited_submodule(check, repo, library):
     await check({}, scope="staged")
     for form in ("short", "log"):
         await check({"lib": OTHER}, diff=repo.git("diff", f"--submodule={form}"))
+    repo.commit({".parley.toml": "review.ignore = ['lib/']\n"})
+    await check({"lib": "matches review.ignore"})
     repo.git("config", "submodule.lib.ignore", "dirty")
     await check({})
 
@@ -195,6 +197,14 @@ async def test_a_diff_in_the_middle_of_a_merge(check, repo):
     combined = "!the diff is the combined diff of a merge, which --commit reviews"
     await check({"b.py": LINE, "ledger.py": combined}, diff=repo.git("diff"))
     await check({"ledger.py": "!has a merge conflict"}, diff=repo.git("diff", "--cached"))
+
+
+async def test_a_diff_that_deletes_an_ignored_file(check, repo):
+    repo.commit({"local.py": "PRIVATE\n"})
+    repo.commit({".gitignore": "local.py\n"})
+    repo.commit({"local.py": None})
+    material = await check({"local.py": LINE}, diff=repo.git("show"))
+    assert "PRIVATE" not in shown(material)["local.py"]
 
 
 async def test_a_diff_that_is_cut_off(check, repo):

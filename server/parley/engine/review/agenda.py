@@ -114,7 +114,7 @@ def paths_of(part: Part) -> list[str]:
 def code_digest(part: Part) -> str:
     """Names a batch by its code. Its prompt also changes with what has been found so far."""
     return digest(
-        ascii([(p.subject.path, p.spans, p.subject.text, p.subject.before) for p in part])
+        ascii([(p.subject.path, p.shown, p.subject.text, p.subject.before) for p in part])
     )
 
 

@@ -30,7 +30,9 @@ class Memory:
         self._setup = json.dumps(setup, sort_keys=True)
 
     def fingerprint(self, tree: str, subjects: Sequence[Subject], rest: object) -> str:
-        texts = [(s.path, s.spans, digest(s.text), digest(s.before or "")) for s in subjects]
+        texts = [
+            (s.path, s.spans, s.note, digest(s.text), digest(s.before or "")) for s in subjects
+        ]
         return digest(json.dumps([self._setup, str(self._project.root), tree, texts, rest]))
 
     def complete_review(self, fingerprint: str) -> ReviewResult | None:
@@ -55,6 +57,8 @@ class Memory:
         )
         if not all(finding in on_record for finding in coverage.findings):
             return subject, []  # another review has closed them since, on another text
+        if subject.cells and read != subject.text:
+            return subject, []  # the lines of its file do not tell what changed in its cells
         changed = changed_spans(read, subject.text)
         known = joined([*changed, *_moved(coverage.spans, read, subject)])
         if not all(_is_within(span, known) for span in subject.spans):
@@ -105,7 +109,8 @@ class Memory:
                 )
 
     def _key(self, subject: Subject) -> tuple[str, str]:
-        return self._project.key(subject.path), digest(self._setup + (subject.before or ""))
+        change = subject.note + (subject.before or "")
+        return self._project.key(subject.path), digest(self._setup + change)
 
 
 def _moved(spans: Sequence[Lines], read: str, subject: Subject) -> list[Lines]:

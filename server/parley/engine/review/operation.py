@@ -208,7 +208,9 @@ class Review(Run[ReviewResult]):
         self._news.set()
 
     async def _analyse(self, analyser: Analyser) -> None:
-        subjects = {path: s for path, s in self._subjects.items() if analyser.reads(path)}
+        subjects = {
+            path: s for path, s in self._subjects.items() if s.text and analyser.reads(path)
+        }
         if not subjects:
             return
 
@@ -272,8 +274,8 @@ class Review(Run[ReviewResult]):
             await project_instructions(self.project, [finding.path or ""], [], REVIEW_FILES),
             verifying.the_change(list(visible), finding, self._material.intent),
         ]
-        lines = self._tally.sheet_of(finding).lines if finding.path in self._subjects else None
-        prompt = verifying.verification_prompt(finding, lines, context)
+        subject = self._subjects.get(finding.path or "")
+        prompt = verifying.verification_prompt(finding, subject, context)
         async with self._turns[seat.label]:
             if self.has_given_out(seat):
                 return

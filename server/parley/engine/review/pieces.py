@@ -56,11 +56,18 @@ def pieces(subject: Subject) -> list[Piece]:
     return blocks
 
 
-def around(subject: Subject, lines: Lines | None) -> str:
-    """The piece that shows `lines` of the file. If none does, the first piece."""
-    found = pieces(subject)
-    near = (p for p in found for a, b in p.spans if lines and a <= lines[1] and lines[0] <= b)
-    return next(near, found[0]).shown if found else ""
+def around(subject: Subject, lines: Lines) -> str | None:
+    """Some lines of a file among their neighbours, unless they are too long or in no cell."""
+    first, last = lines
+    if subject.cells:
+        numbers = enumerate(subject.cells.line_numbers, 1)
+        if not (within := [at for at, number in numbers if first <= number <= last]):
+            return None
+        first, last = within[0], within[-1]
+    code = subject.readable.lines
+    if sum(map(len, code[first - 1 : last])) > PIECE_CHARACTERS:
+        return None
+    return show(code, (first, last), "in question", CONTEXT_CHARACTERS).replace("\0", NUL_SIGN)
 
 
 def even_cuts(sizes: Sequence[int], limit: int) -> Iterator[slice]:

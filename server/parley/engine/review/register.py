@@ -1,6 +1,6 @@
 """Who has read what, so that the result accounts for every file."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from parley.engine.excerpts import Lines
@@ -14,13 +14,14 @@ class Register:
         self._agenda = agenda
         self._agents = [seat.label for seat in agenda.reviewers.seats]
         self._read: dict[str, dict[str, list[Lines]]] = defaultdict(lambda: defaultdict(list))
-        self._sent: dict[str, list[Lines]] = defaultdict(list)
-        for batch in agenda.batches:
-            for piece in batch.part:
-                self._sent[piece.subject.path] += piece.spans
+        # Pieces are counted, since several can show parts of one line.
+        self._sent = Counter(piece.subject.path for batch in agenda.batches for piece in batch.part)
+        self._finished = Counter[tuple[str, str]]()
 
     def mark(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:
+        """Note that an agent has finished one piece of a file, or an analyser the whole of it."""
         self._read[path][reviewer] += spans
+        self._finished[path, reviewer] += 1
 
     def account(self) -> tuple[list[Reviewed], list[Skipped]]:
         """What was reviewed, and the files that nobody finished."""
@@ -35,7 +36,8 @@ class Register:
             if lines := joined([span for spans in read.values() for span in spans]):
                 reviewed.append(Reviewed(path=path, lines=list(lines), by=sorted(read)))
             analysers = self._agenda.reviewers.analysers
-            if failed := bool(self._agents) or any(tool.reads(path) for tool in analysers):
+            is_analysed = bool(subject.text) and any(tool.reads(path) for tool in analysers)
+            if failed := bool(self._agents) or is_analysed:
                 reason = "no reviewer finished " + ("all of it" if lines else "it")
             else:
                 reason = "none of the analysers reads this kind of file"
@@ -48,6 +50,7 @@ class Register:
 
     def finishers(self, path: str) -> list[str]:
         """What was not sent to the agents, they had read in an earlier review."""
-        read, sent = self._read[path], joined(self._sent[path])
-        agents = [agent for agent in self._agents if joined(read.get(agent, [])) == sent]
-        return sorted([*agents, *(read.keys() - set(self._agents))])
+        agents = [
+            agent for agent in self._agents if self._finished[path, agent] == self._sent[path]
+        ]
+        return sorted([*agents, *(self._read[path].keys() - set(self._agents))])

@@ -14,7 +14,7 @@ from parley.core.text import count, split_lines, well_formed
 from parley.engine import changes
 from parley.engine.changes import ChangedFile, Changes
 from parley.engine.excerpts import Lines, selected_lines
-from parley.engine.git import Git, ignored
+from parley.engine.git import SUBMODULE, Git, ignored
 from parley.engine.project import Project, is_uri, repository
 from parley.engine.requests import ChangeScope, ReviewRequest, Selection
 from parley.engine.results import Skipped
@@ -132,8 +132,10 @@ class _Gathering:
         async def read(file: ChangedFile) -> Versions:
             if not self._texts.is_in_project(file.path):
                 raise LeftOutError("not a file of this project", failed=True)
+            if file.path in private and file.is_deleted:
+                return Versions("", "")  # that it is gone is no secret, though its text may be
             if file.path in private:
-                raise LeftOutError("ignored by git", failed=not file.is_deleted)
+                raise LeftOutError("ignored by git", failed=True)
             self._screen.check_privacy(self._locate(patches[file.path].source or file.path))
             return await reader.read(file)
 
@@ -231,6 +233,8 @@ class _Gathering:
                     self._add_old_name(file)
                     raise
                 self._screen.check_privacy(file.old_path or file.path)
+                if file.mode == SUBMODULE and (reason := self._screen.rule_for(f"{file.path}/")):
+                    raise LeftOutError(reason)
                 check_kind(file)
                 versions = described(file, await read(file))
                 if file.old_path and self._screen.rule_for(file.old_path):

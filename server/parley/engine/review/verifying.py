@@ -6,11 +6,12 @@ from pathlib import Path
 
 from parley.adapters.base import AgentError
 from parley.core.text import fenced
-from parley.engine.excerpts import CONTEXT_CHARACTERS, UNSAVED, show
+from parley.engine.excerpts import CONTEXT_CHARACTERS, UNSAVED
 from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding
-from parley.engine.review.parts import PART_CHARACTERS, split
-from parley.engine.review.subjects import Subject, overlaps
+from parley.engine.review.parts import PART_CHARACTERS
+from parley.engine.review.pieces import around, pieces
+from parley.engine.review.subjects import NUL_SIGN, Subject, overlaps
 from parley.engine.roster import Seat
 
 MOST_VERIFICATIONS = 25
@@ -55,11 +56,11 @@ def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> st
     changed.sort(key=lambda subject: subject.path != finding.path)
     sections, room = [], DIFF_CHARACTERS
     for subject in changed:
-        pieces = [piece for part in split([subject]) for piece in part]
+        found = pieces(subject)
         if subject.path == finding.path:  # a long file's diff must not crowd out its hunk
             line = finding.start_line or 0
-            pieces.sort(key=lambda piece: not overlaps((line, finding.end_line or 0), piece.spans))
-        for piece in pieces:
+            found.sort(key=lambda piece: not overlaps((line, finding.end_line or 0), piece.spans))
+        for piece in found:
             room -= len(piece.shown)
             if room >= 0:
                 sections.append(f"In {subject.path}: {piece.shown}")
@@ -70,20 +71,15 @@ def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> st
     return "\n\n".join(["# The change under review", *purpose, *sections]) if sections else ""
 
 
-def verification_prompt(finding: Finding, lines: list[str] | None, context: Sequence[str]) -> str:
-    """`lines` are its file's, unless that is outside the review and so not ours to send."""
+def verification_prompt(finding: Finding, subject: Subject | None, context: Sequence[str]) -> str:
+    """`subject` is its file, unless that is outside the review and so not ours to send."""
     sections = [_BRIEF, *context]
-    if finding.start_line and lines is None:
-        sections += [
-            f"# File {finding.path}, line {finding.start_line}",
-            fenced(finding.quote or ""),
-        ]
-    elif lines and finding.start_line and finding.end_line:
-        span = finding.start_line, finding.end_line
-        sections += [
-            f"# File {finding.path}",
-            show(lines, span, "in question", CONTEXT_CHARACTERS),
-        ]
+    first, last = finding.start_line, finding.end_line
+    if subject and first and last and (code := around(subject, (first, last))):
+        sections += [f"# File {finding.path}", code]
+    elif first:
+        quote = (finding.quote or "")[:CONTEXT_CHARACTERS].replace("\0", NUL_SIGN)
+        sections += [f"# File {finding.path}, line {first}", fenced(quote)]
     else:
         sections += [f"The claim is about {finding.path or 'the project'}, at no known line."]
     return "\n\n".join(filter(None, [*sections, "# Claim", fenced(finding.message)]))
