@@ -14,6 +14,7 @@ from parley.adapters.base import (
     Invocation,
     Spec,
 )
+from parley.core.secrets import without_secrets
 from parley.crew import personas
 from parley.crew.personas import skills
 from parley.engine.remote import Guise
@@ -40,7 +41,7 @@ class Panelist(Agent):
         self.takes_any_effort = agent.takes_any_effort
         known = skills.section(skills.available(persona))
         parts = filter(None, [personas.character(persona), known, _HANDOVER])
-        self.opening = "".join(f"{part}\n\n" for part in parts)
+        self.opening = without_secrets("".join(f"{part}\n\n" for part in parts))
 
     def status(self) -> AgentStatus:
         return self._actor.agent.status()

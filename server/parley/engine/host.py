@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.database import Database
@@ -14,6 +15,7 @@ from parley.engine.project import Project
 from parley.engine.results import RunResult
 from parley.engine.run import Run
 from parley.engine.seating import warm
+from parley.engine.tree import content_of
 
 REFILL_SECONDS = 0.1  # the answer is shown first
 
@@ -50,6 +52,13 @@ class Host:
             seats, judge, _ = choose_lineup(project, None, None)
             folder = project.exposed(project.folder)
             warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)])
+
+    def saved(self, file: str) -> None:
+        """The editor has written or moved this file, so no run need report that it changed."""
+        for owned in self._owned.values():
+            project = owned.run.project
+            with suppress(OSError):
+                project.saved_in_editor[project.name(file)] = content_of(Path(file))
 
     def latest(self) -> str:
         running = [name for name, owned in self._owned.items() if not owned.settled.is_set()]

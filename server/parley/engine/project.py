@@ -104,6 +104,7 @@ class Project:
         self._is_about_a_file = about is not None
         self.root = self.folder if is_own else repository(self.folder) or self.folder
         self.restricted = RestrictedTexts()
+        self.saved_in_editor: dict[str, object] = {}  # during the run: `content_of` each, by name
         self.given_agents = agents
         self.settings = load_settings(near, editor) if agents is None else Settings()
         self.database = database

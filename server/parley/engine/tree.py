@@ -78,11 +78,12 @@ def _fingerprint(root: Path, names: Iterable[str]) -> str | None:
         return None
     digest = hashlib.sha256()
     for name in names:
-        digest.update(ascii((name, _content(root / name))).encode())
+        digest.update(ascii((name, content_of(root / name))).encode())
     return digest.hexdigest()
 
 
-def _content(file: Path) -> object:
+def content_of(file: Path) -> object:
+    """A value that changes when the file does."""
     if file.is_symlink():
         return str(file.readlink())
     if not file.is_file():

@@ -17,6 +17,7 @@ from parley.core.signals import on_ending_signal
 from parley.engine.config import validated
 from parley.lsp.actions import code_actions
 from parley.lsp.commands import crew  # importing the package fills COMMANDS
+from parley.lsp.document import key_of
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
 from parley.lsp.packs import TRIGGERS
@@ -113,6 +114,10 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
             findings.edited(document)
             session.packs.edited(document)
 
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    def saved(params: types.DidSaveTextDocumentParams) -> None:
+        session.runs.saved(key_of(params.text_document.uri))
+
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def closed(params: types.DidCloseTextDocumentParams) -> None:
         if document := editor.close(params.text_document.uri):
@@ -127,6 +132,8 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
     def renamed(params: types.RenameFilesParams) -> None:
         for file in params.files:
             findings.renamed(file.old_uri, file.new_uri)
+            session.runs.saved(key_of(file.old_uri))
+            session.runs.saved(key_of(file.new_uri))
         session.packs.files_changed()
 
 

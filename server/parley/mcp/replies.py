@@ -47,9 +47,11 @@ def _finding(finding: Finding) -> Iterator[str]:
     facts = f"{finding.severity}, {phrases.support(finding)}"
     yield f"[{finding.id}] {phrases.location(finding)} ({facts})"
     yield finding.message
+    # The caller would write a masked one into the file as it stands.
+    fix = finding.replacement
     for label, text in (
         ("Code", finding.quote),
-        ("Replacement", finding.replacement),
+        ("Replacement", fix if fix and without_secrets(fix) == fix else None),
         ("Against it", finding.refuted),
     ):
         if text:

@@ -11,10 +11,11 @@ from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
 from parley.adapters.transports.channel import table
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
-from parley.core.secrets import is_secret_variable
 
 Entry = Mapping[str, Any]
 
+# The host's own idea of a secret's name, which is wider than Parley's.
+_WITHHELD = re.compile("(?i)KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS")
 # What decides an agent's login, and where its requests go.
 _OF_AGENTS = re.compile(
     "(?i)(PARLEY|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|COPILOT|QWEN|KIMI|OPENCODE|AIDER"
@@ -38,7 +39,7 @@ def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
     )
     entry: dict[str, Any] = {**host.fixed, **old, **command}
     if host.withholds == "secrets":
-        env |= {name: f"${{{name}:-}}" for name in filter(is_secret_variable, needed)}
+        env |= {name: f"${{{name}:-}}" for name in filter(_WITHHELD.search, needed)}
     if host.withholds == "all":
         if not isinstance(named := old.get("env_vars", []), list):
             raise UsageError(f"env_vars in {host.file} is not a list.", "Correct or remove it.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from parley.core.errors import UsageError
+from parley.core.secrets import MARK, mask, secret_values
 from parley.engine.compare.patches import apply_diff
 from parley.engine.results import CompareResult, Patch, RunResult
 
@@ -29,5 +30,16 @@ async def apply(
     patch, root = chosen_patch(result, target), Path(result.folder)
     if not root.is_dir():  # noqa: ASYNC240
         raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
+    if _masks_a_secret(patch.diff):
+        raise UsageError(
+            f"The patch of {patch.target} writes {MARK} in place of a secret that it saw masked.",
+            "`parley runs diff` prints the patch, for you to correct and apply.",
+        )
     await apply_diff(patch.diff, root, buffers)
     return patch
+
+
+def _masks_a_secret(diff: str) -> bool:
+    lines = diff.split("\n")
+    added, removed = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "+-")
+    return added.count(MARK) > removed.count(MARK) and mask(removed, secret_values()).secrets > 0

@@ -34,7 +34,8 @@ def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tupl
         if before is None or old == new:
             yield finding, old == new
         elif now := change.follow(before):
-            moved = {"quote": now.text(lines), "replacement": fix_for(finding, now, lines)}
+            quote = finding.quote and now.text(lines)  # a warning about a secret has none
+            moved = {"quote": quote, "replacement": fix_for(finding, now, lines)}
             yield _moved(finding, now).model_copy(update=moved), True
         else:
             near = change.stretch(before)

@@ -3,6 +3,7 @@
 from parley.core.text import count
 from parley.engine.results import Finding, ReviewResult, RunResult
 from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.leaks import is_leak
 from parley.engine.review.subjects import overlaps
 from parley.engine.run import Run
 
@@ -17,7 +18,7 @@ def warning_of_size(run: Run[RunResult]) -> str | None:
 
 def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
     """`result` without the findings that have too few votes, and saying how many those were."""
-    kept = [finding for finding in result.findings if finding.votes >= needed]
+    kept = [finding for finding in result.findings if _has_votes(finding, needed)]
     hidden = len(result.findings) - len(kept)
     note = f"Not shown: {count(hidden, 'finding')} with fewer than {needed} votes."
     notes = [*result.notes, note] if hidden else result.notes
@@ -26,7 +27,7 @@ def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
 
 def reaching(result: ReviewResult, severity: Severity, votes: int) -> list[Finding]:
     """The findings that fail a gate."""
-    return [finding for finding in _grave(result, severity) if finding.votes >= votes]
+    return [finding for finding in _grave(result, severity) if _has_votes(finding, votes)]
 
 
 def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str]:
@@ -34,7 +35,7 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
     reasons = []
     failed = [file.path for file in result.skipped if file.failed]
     thin = [file.path for file in result.reviewed if len(file.by) < votes]
-    hidden = [finding for finding in _grave(result, severity) if finding.votes < votes]
+    hidden = [finding for finding in _grave(result, severity) if not _has_votes(finding, votes)]
     if result.fell_back and (result.reviewed or result.status != "complete"):
         reasons.append("No agent was ready, so only static analysers ran.")
     if failed:
@@ -46,6 +47,10 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
             f"Grouping failed, so {count(len(hidden), 'hidden finding')} may have more votes."
         )
     return reasons
+
+
+def _has_votes(finding: Finding, needed: int) -> bool:
+    return finding.votes >= needed or is_leak(finding)
 
 
 def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:

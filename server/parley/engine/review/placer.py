@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from parley.core.secrets import MARK
 from parley.core.text import split_lines
 from parley.engine.review.claims import Claim
 from parley.engine.review.fitting import fit
+from parley.engine.review.masking import MaskedFile
 from parley.engine.review.notebooks import Cells, is_notebook
 from parley.engine.review.placing import Code, Placement
 from parley.engine.review.subjects import NUL_SIGN, Subject, lines_of
@@ -39,10 +41,17 @@ class Placer:
 
         A quote of code that the change removed is put where that code was.
         """
-        span, replacement = self._find(claim)
+        is_masked = MARK in f"{claim.quote}{claim.replacement}"
+        span, replacement = self._find_masked(claim) if is_masked else self._find(claim)
         start, end = (span.line + 1, span.end_line + 1) if span else (None, None)
         placed = replace(claim, path=self._subject.path or None, start_line=start, end_line=end)
         return Placed(replace(placed, replacement=replacement), span)
+
+    def _find_masked(self, claim: Claim) -> _Found:
+        span, replacement = self._masked_placer._find(claim)
+        if span:
+            return self._masked.restore(span, replacement)
+        return self._find(claim)[0], None  # the reviewer has read the secret in the file itself
 
     def _find(self, claim: Claim) -> _Found:
         subject = self._subject
@@ -107,6 +116,14 @@ class Placer:
         end = start + len(span.text(lines))
         escaped = None if replacement is None else cells.escaped(replacement, start, end)
         return cells.span(start, end), escaped
+
+    @cached_property
+    def _masked(self) -> MaskedFile:
+        return MaskedFile(self._subject)
+
+    @cached_property
+    def _masked_placer(self) -> "Placer":
+        return Placer(self._masked.shown)
 
     @cached_property
     def _cell_placer(self) -> "Placer":

@@ -14,6 +14,7 @@ from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, target_of
 from parley.engine.review.claims import Claim
+from parley.engine.review.leaks import added_secrets, is_leak, with_history
 from parley.engine.review.ledger import Entry, Ledger, drop, keep
 from parley.engine.review.matching import Matching, Settlement, as_claim
 from parley.engine.review.panel import Reviewers
@@ -54,11 +55,15 @@ class Tally:
         self.export: Path | None = None  # a copy of the revision under review, if it is one
         for s in subjects:
             self._open(s.path, Sheet(s.path, s.text, Placer(s), is_current=s.is_current))
+        self._leaks = {self._sheets[s.path]: found for s in subjects if (found := added_secrets(s))}
+        self._touched.update(self._leaks)
 
     def earlier(self, path: str) -> list[Earlier]:
         """What this panel said before about a file's scope, and what the user dismissed there."""
         known = self._sheets[path].earlier.values()
-        return [each for each in known if self._is_in_scope(each.finding)]
+        return [
+            each for each in known if self._is_in_scope(each.finding) and not is_leak(each.finding)
+        ]
 
     def on_record(self, path: str) -> Collection[str]:
         return self._sheets[path].earlier.keys()
@@ -139,6 +144,9 @@ class Tally:
         for finding in with_unique_ids(filter(None, map(self._voting.finding, groups))):
             if (sheet := self.sheet_of(finding)) in count:
                 count[sheet].append(self._weighed(finding, _is_said(finding, said)))
+        for sheet, findings in count.items():
+            if leaks := [*with_history(self._leaks.get(sheet, ()), list(sheet.earlier.values()))]:
+                findings[:] = with_unique_ids([*findings, *leaks])
         return count
 
     def record(self, run: str, count: Count) -> bool:
@@ -175,7 +183,7 @@ class Tally:
 
     def _earlier(self) -> Iterator[Earlier]:
         for sheet in list(self._sheets.values()):
-            yield from list(sheet.earlier.values())
+            yield from (each for each in list(sheet.earlier.values()) if not is_leak(each.finding))
 
     def _weighed(self, finding: Finding, is_said: bool) -> Finding:
         """Apply its verifier's verdict, and demote it if others read its code and said nothing."""
@@ -192,7 +200,7 @@ class Tally:
             return True
         subject = self._subjects.get(finding.path)
         is_others = finding.status != "dismissed" and self._panel.isdisjoint(finding.sources)
-        if not subject or is_others:
+        if not subject or (is_others and not is_leak(finding)):
             return False
         # A finding whose lines were deleted may lie past the end.
         first = finding.start_line and min(finding.start_line, len(subject.lines))
