@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.command import wait_until
 from tests.support.editing import add_editor
+from tests.support.packs import lay
 from tests.support.repository import Repository
 from tests.support.samples import (
     AGREE,
@@ -213,6 +214,9 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         for name in ("cy", "di"):
             add_editor(name, f"open('ledger.py', 'a').write('# by {name}\\n')")
         (project / ".parley.toml").write_text('panel = ["cy", "di"]')
+        inbox = lay(home / "parley/hub", {"inbox.txt": "Hello."}) / "inbox.txt"
+        code.go(str(inbox), "inbox.txt")  # the active tab, as after Show Inbox, is no project
+        code.find(".tab.active", "inbox.txt").wait_for()
         code.command("Parley: Compare Edits")
         code.answer("Compare Edits", "Sign it.")
         code.find(".quick-input-message", "checks each worktree").wait_for()

@@ -2,7 +2,7 @@
 
 Agents start with a project's settings off, as an address in them may be a stranger's. But running
 without them would send the code to a provider that the project did not choose, so it is refused.
-Codex and Copilot take no provider from a project, and are not listed here.
+Codex takes no provider from a project, so it is not listed here.
 """
 
 import json

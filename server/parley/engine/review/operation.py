@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -21,6 +21,7 @@ from parley.engine.results import Attempt, ClosingWords, Finding, ReviewResult, 
 from parley.engine.review import grouping, verifying
 from parley.engine.review.agenda import REVIEW_FILES, Agenda, Batch, code_digest, paths_of, prepare
 from parley.engine.review.claims import Claim
+from parley.engine.review.leaks import is_leak
 from parley.engine.review.ledger import Ledger
 from parley.engine.review.panel import may_see
 from parley.engine.review.parts import openers_of
@@ -30,6 +31,7 @@ from parley.engine.review.replies import ReviewReply
 from parley.engine.review.tally import Count
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
+from parley.engine.watching import watching_tree
 
 TURNS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
@@ -94,6 +96,7 @@ class Review(Run[ReviewResult]):
         will_read = self._agenda.batches or self._analysers or self._verify
         revision = self._material.revision if will_read else None
         async with (
+            watching_tree(self.project, self.note) if will_read else nullcontext(),
             copies.exported(self.project.root, revision) as export,
             anyio.create_task_group() as background,
         ):
@@ -252,7 +255,8 @@ class Review(Run[ReviewResult]):
         doubtful = [
             finding
             for finding in self.result.findings
-            if verifying.is_doubtful(finding, len(self._tally.sheet_of(finding).agents_heard))
+            if not is_leak(finding)
+            and verifying.is_doubtful(finding, len(self._tally.sheet_of(finding).agents_heard))
         ]
         if surplus := doubtful[verifying.MOST_VERIFICATIONS :]:
             self.note(f"{count(len(surplus), 'finding')} went unverified; run it again for more.")
