@@ -21,10 +21,10 @@ These count as defects:
 - Wrong behaviour: bugs, security holes, data loss, races, leaks, and broken callers or contracts.
 - An input or a failure that can really occur and is not handled.
 - Code that does not do what its stated purpose says.
-- A test that was weakened or cannot fail, and docs or comments that say something false.
+- A test that was weakened or cannot fail, and docs that would lead a user into a mistake.
 
-These do not: style, a wish for more tests or docs, behaviour that the author plainly means to \
-change, and anything for which you cannot name a case that goes wrong.
+These do not: style, the wording of a comment, a wish for more tests or docs, behaviour that the \
+author plainly means to change, and anything for which you cannot name a case that goes wrong.
 
 Read the other files of the project that you need. Check the callers of the code, its tests and \
 its stated purpose. Where it has changed, work out what the old and the new code each do with \
@@ -51,9 +51,9 @@ Always end with one more line of JSON, also when you found nothing. Its keys:
 - summary: one or two sentences on what you checked, and on anything that you could not check"""
 
 OLDER_DEFECTS = """\
-This is a change. Review what it does, also to code that it leaves untouched. If you come upon a \
-defect that was there before it, and that it does not make worse, report that too, with one more \
-key: preexisting, set to true."""
+This is a change. Review what it does, also to code that it leaves untouched. Leave out a defect \
+that was there before it and that it does not make worse, unless that defect defeats the change's \
+own purpose. Then report it with one more key: preexisting, set to true."""
 
 _EARLIER = """\
 Below are your own findings from earlier reviews of this file, and those that its author has \
