@@ -54,7 +54,7 @@ async def test_a_large_review_is_asked_about_unless_the_caller_waits(project, ag
         assert agents.started("ann") == 0
 
         await editor.command("review", uri=project.as_uri(), wait=False)
-        await until(lambda: agents.started("ann") == 4)
+        await until(lambda: agents.started("bob") == 4)
 
         await editor.command("review", uri=project.as_uri(), fresh=True)
         await until(lambda: any(told.message == warning for told in editor.client.messages))
