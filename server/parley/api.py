@@ -151,10 +151,10 @@ class _Client:
         await recover(self._database)
         return await self._carry_out(*follow_up(self._history, _id(run), prompt))
 
-    async def _retry(self, run: Saved) -> AnyResult:
-        """Run again only what failed or did not finish."""
+    async def _retry(self, run: Saved, substitute: str | None = None) -> AnyResult:
+        """Run again only what failed or did not finish, with `substitute` in its seat if given."""
         await recover(self._database)
-        return await self._carry_out(*retry(self._history, _id(run)))
+        return await self._carry_out(*retry(self._history, _id(run), substitute))
 
     async def _apply(self, run: Saved, target: str | None = None) -> Patch:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""

@@ -1,14 +1,43 @@
 """The real CLIs on an API that stumbles: what passes is ridden out, and what lasts is named."""
 
 import json
+import time
 
 import pytest
 
+from parley.core.errors import ParleyError
+from parley.engine.events import WaitChanged
+from parley.engine.requests import AskRequest
+from tests.support.engine import carry_out, review
 from tests.support.mock_model import Script, anthropic
-from tests.support.real_clis import read_call
-from tests.support.turns import load, text_of, turn
+from tests.support.real_clis import EVERY_NAME, read_call
+from tests.support.turns import failure, load, text_of, turn
 
 pytestmark = [pytest.mark.sealed, pytest.mark.usefixtures("real_agents")]
+
+CLEAN = '{"findings": [], "summary": "I found no fault."}'
+TOMORROW = int(time.time()) + 86400
+NO_CREDIT = {
+    "type": "insufficient_quota",
+    "code": "insufficient_quota",
+    "message": "You exceeded your current quota, please check your plan and billing details.",
+}
+
+
+def unified(**fields):
+    """The headers in which Anthropic tells a subscriber of their quota."""
+    names = (f"anthropic-ratelimit-unified-{name.strip('_').replace('_', '-')}" for name in fields)
+    return dict(zip(names, map(str, fields.values()), strict=True))
+
+
+@pytest.fixture
+def subscriber(real_agents, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
+
+
+def status_of(name, parley):
+    return next(agent for agent in parley.json("doctor")["agents"] if agent["name"] == name)
 
 
 @pytest.mark.parametrize(("name", "breaks_at"), [("claude", 1), ("claude", 2), ("gemini", 1)])
@@ -29,3 +58,123 @@ async def test_claude_takes_back_half_an_answer_when_the_api_is_overloaded(model
 
     model.script = script
     assert text_of(await turn(load("claude"), tmp_path)) == "Whole."
+
+
+@pytest.mark.parametrize("name", EVERY_NAME)
+async def test_a_passing_rate_limit_is_waited_out_visibly(name, model, project):
+    refusals = {"gemini": 1, "copilot": 1, "aider": 3}.get(name, 2)
+    model.script = lambda request: Script(status=429 if len(model.requests) <= refusals else 200)
+    events = []
+    result = await carry_out(AskRequest(prompt="Why?", agent=name), project, events.append)
+    assert (result.status, result.answer) == ("complete", Script.text), result.attempts[0].error
+    assert [e.reason for e in events if isinstance(e, WaitChanged)] == ["rate limited", None]
+
+
+async def test_a_wait_that_gemini_finds_too_long_may_still_pass(model, project):
+    model.script = Script(status=429, error={"message": "Quota exceeded. Please retry in 45s."})
+    error = await failure(load("gemini"), project)
+    assert (error.may_pass, len(model.requests)) == (True, 1)
+    model.script = Script(status=429, error={"message": "Quota exceeded. Please retry in 4500s."})
+    assert not (await failure(load("gemini"), project)).may_pass
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("claude", Script(status=400, error={"message": "Your credit balance is too low."})),
+        ("codex", Script(status=429, error=NO_CREDIT)),
+        ("copilot", Script(status=429, error=NO_CREDIT)),
+    ],
+)
+async def test_an_empty_account_is_not_told_to_wait(name, script, model, project):
+    model.script = script
+    [attempt] = (await carry_out(AskRequest(prompt="Why?", agent=name), project)).attempts
+    assert (attempt.failure, len(model.requests)) == ("out_of_credit", 1), attempt.error
+    assert "Add credit" in attempt.error
+
+
+@pytest.mark.usefixtures("subscriber")
+async def test_a_limit_on_opus_leaves_claude_its_other_models(model, project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_MODEL", "opus")
+    headers = unified(status="rejected", reset=TOMORROW, representative_claim="seven_day_opus")
+    spent = Script(status=429, headers=headers)
+    model.script = lambda request: spent if "opus" in request.model else Script()
+    for _ in range(2):  # it finds out, and then remembers
+        result = await carry_out(AskRequest(prompt="Why?"), project)
+        assert (result.status, result.panel) == ("complete", ["claude:sonnet"])
+        assert "claude:sonnet takes" in result.notes[0]
+    assert ["opus" in request.model for request in model.requests] == [True, False, False]
+
+
+@pytest.mark.usefixtures("subscriber")
+async def test_a_spent_subscription_is_not_replaced_by_a_metered_agent(model, project):
+    headers = unified(status="rejected", reset=TOMORROW, representative_claim="five_hour")
+    model.script = Script(status=429, headers=headers)
+    result = await carry_out(AskRequest(prompt="Why?"), project)
+    assert [attempt.failure for attempt in result.attempts] == ["rate_limited"]
+    with pytest.raises(ParleyError, match="codex is metered"):
+        await carry_out(AskRequest(prompt="Why?"), project)
+    assert len(model.requests) == 1
+
+
+async def test_a_limit_on_one_of_codexs_models_names_it(model, tmp_path):
+    spent = {"type": "usage_limit_reached", "code": None, "resets_at": TOMORROW}
+    headers = {"x-codex-active-limit": "codex_spark", "x-codex-spark-limit-name": "Spark-2.5"}
+    headers |= {"x-codex-spark-primary-used-percent": "100"}
+    model.script = Script(status=429, error=spent, headers=headers)
+    error = await failure(load("codex"), tmp_path)
+    assert (error.model, error.may_pass) == ("spark-2.5", False)
+
+
+@pytest.mark.usefixtures("subscriber")
+def test_doctor_shows_the_share_of_claudes_quota(model, parley):
+    assert status_of("claude", parley)["quota"] is None
+    shares = {"_5h_utilization": 0.42, "_5h_reset": TOMORROW}
+    shares |= {"_7d_utilization": 0.1, "_7d_reset": TOMORROW}
+    model.script = Script(headers=unified(status="allowed", reset=TOMORROW, **shares))
+    parley("ask", "-h", "claude", "Why?")
+    assert "42% of 5-hour quota used, 10% of weekly quota used" in parley("doctor").stdout
+
+
+@pytest.mark.parametrize("name", ["goose"])
+@pytest.mark.parametrize(
+    ("script", "kind"),
+    [
+        (Script(status=429), "rate_limited"),
+        (Script(status=400, error={"message": "maximum context length"}), "prompt_too_large"),
+        (Script(""), "crashed"),
+    ],
+)
+async def test_gooses_errors_are_no_answer(name, script, kind, model, tmp_path):
+    model.script = script
+    assert (await failure(load(name), tmp_path)).kind == kind
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "copilot", "opencode", "qwen"])
+async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(name, model, project):
+    missing, present = (read_call(name, project / file) for file in ("gone.py", "ledger.py"))
+    model.script = Script(CLEAN, calls=[missing])
+    blind = await review(project, "ledger.py", panel=name)
+    assert (blind.status, blind.attempts[0].failure) == ("failed", "could_not_read")
+    model.script = Script(CLEAN, calls=[missing, present])
+    assert (await review(project, "ledger.py", panel=name)).status == "complete"
+
+
+@pytest.mark.also_old
+@pytest.mark.parametrize(
+    "complaint",
+    ["loopback: Failed RTM_NEWADDR: Operation not permitted", "Creating new namespace failed"],
+)
+def test_a_broken_sandbox_fails_the_gate(complaint, model, parley, project, home):
+    gate = ("review", "ledger.py", "--panel", "codex", "--fail-on", "error", "--fresh")
+    model.script = Script(CLEAN, calls=[("exec_command", {"cmd": "grep absent ledger.py"})])
+    parley(*gate)
+
+    (bwrap := home / "bin/bwrap").write_text(
+        '#!/bin/sh\n[ "$1" = --help ] && echo --argv0 --perms --as-pid-1 --ro-bind-fd && exit\n'
+        f"echo 'bwrap: {complaint}' >&2; exit 1\n"
+    )
+    bwrap.chmod(0o755)
+    done = parley(*gate, status=1)
+    assert "Every read that codex tried failed" in done.stderr
+    assert "No findings" not in done.stdout

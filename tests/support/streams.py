@@ -39,7 +39,8 @@ TURNS = {
             "subtype": "can_use_tool", "tool_name": "Edit",
             "input": {"file_path": "a", "old_string": "a", "new_string": "b"}}},
         {"type": "user", "message": {"content": [{"tool_use_id": "t", "is_error": False}]}},
-        {"rate_limit_info": {"status": "rejected", "resetsAt": 1}},
+        {"rate_limit_info": {"status": "rejected", "resetsAt": 1, "rateLimitType": "seven_day_opus",
+                             "unifiedWindows": {"five_hour": {"utilization": 1, "resetsAt": 1}}}},
         {"subtype": "api_retry", "error_status": 429, "attempt": 1, "retry_delay_ms": 1},
         {"type": "result", "is_error": False, "api_error_status": 429, "total_cost_usd": 0.1,
          "usage": {"input_tokens": 1, "output_tokens": 1}},
@@ -48,6 +49,7 @@ TURNS = {
         {"type": "item.completed", "item": {"type": "agent_message", "text": "Hi"}},
         {"type": "item.started", "item": {"command": "sh -c a"}},
         {"type": "item.completed", "item": _CHANGE},
+        {"type": "item.completed", "item": {"exit_code": 1, "aggregated_output": "No."}},
         {"type": "error", "message": "Reconnecting... 1/5"},
         {"type": "turn.completed", "usage": {"input_tokens": 1}},
     ],
@@ -59,6 +61,8 @@ TURNS = {
         {"method": "item/completed", "params": {"item": _COMMAND | {
             "type": "commandExecution", "exitCode": 0, "commandActions": [{"type": "read", "path": "/a"}]}}},
         {"method": "item/completed", "params": {"item": {"type": "agentMessage", "text": "Hi"}}},
+        {"method": "account/rateLimits/updated", "params": {"rateLimits": {
+            "primary": {"usedPercent": 1, "windowDurationMins": 300, "resetsAt": 1}}}},
         {"method": "thread/tokenUsage/updated", "params": {"tokenUsage": {"last": {"inputTokens": 1}}}},
         {"method": "turn/completed", "params": {"turn": {"status": "completed", "error": {"message": "m"}}}},
     ],
@@ -159,6 +163,7 @@ def _session(name, lines, spec):
         return 0
 
     child = SimpleNamespace(read_line=read_line, wait=wait, stderr=b"", executables=list)
+    child.stray, child.stdout = b"", SimpleNamespace(buffer=b"")
     child.write = child.close_stdin = child.kill = lambda *_: None
     connect = AppServer() if name == "codex-server" else BUILT_IN[name].connect
     return connect(child, spec.folder, spec)

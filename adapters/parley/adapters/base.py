@@ -24,6 +24,7 @@ Failure = Literal[
     "not_installed",
     "not_logged_in",
     "rate_limited",
+    "out_of_credit",
     "unknown_model",
     "prompt_too_large",
     "timed_out",
@@ -31,6 +32,7 @@ Failure = Literal[
     "no_answer",
     "flooded",
     "unreadable",
+    "could_not_read",  # every time that it tried to read the project, it failed
     "refused",  # Parley would not start it as asked
 ]
 
@@ -39,7 +41,7 @@ Failure = Literal[
 class ProcessReport:
     """An agent's program, at the end of a turn. With no code or signal, it was still running."""
 
-    stderr: str  # the end of it, masked
+    stderr: str  # the end of it, and of any stray standard output, masked
     exit_code: int | None = None
     signal: str | None = None  # such as "SIGKILL"
 
@@ -53,6 +55,8 @@ class AgentError(ParleyError):
         super().__init__(cause, remedy)
         self.kind = kind
         self.resets_at = resets_at  # Unix time, when the agent says how long its quota is gone
+        self.model: str | None = None  # the model or family that a limit is on, if not on all
+        self.may_pass = False  # a limit that the agent did not wait out, though it could be
         self.process: ProcessReport | None = None
 
 
@@ -138,6 +142,34 @@ class ToolUse:
     changes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class ReadEnded:
+    """The agent has read or searched the project, or has failed to."""
+
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Working:
+    """The model is at work, with nothing to show yet."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A request to the model failed, and will be made again."""
+
+    reason: str  # such as "rate limited"
+
+
+@dataclass(frozen=True)
+class QuotaShare:
+    """How much of one of a subscription's quotas is used."""
+
+    window: str  # such as "5-hour"
+    percent: float
+    resets_at: float  # Unix time
+
+
 class Usage(Model):
     """What one turn cost. Input tokens include cached ones."""
 
@@ -160,7 +192,9 @@ class Usage(Model):
         )
 
 
-AgentEvent = Text | Retracted | ToolUse | Usage | ProcessReport
+AgentEvent = (
+    Text | Retracted | ToolUse | ReadEnded | Working | Waiting | QuotaShare | Usage | ProcessReport
+)
 
 
 class Conversation(Protocol):
@@ -249,6 +283,7 @@ class AgentStatus(Model):
     read_only: bool
     remedy: str | None = None
     billing: str | None = None
+    quota: str | None = Field(None, description="How much of it is used, as the agent last said.")
     path: str | None = None
     version: str | None = None
     models: list[str] = []

@@ -1,6 +1,7 @@
 """What holds for every turn, whatever the agent and its transport."""
 
 import signal
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -8,10 +9,29 @@ from typing import NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, AgentEvent, ProcessReport, Retracted, Text, ToolUse
+from parley.adapters.base import (
+    AgentError,
+    AgentEvent,
+    ProcessReport,
+    ReadEnded,
+    Retracted,
+    Text,
+    ToolUse,
+    Usage,
+    Waiting,
+    Working,
+)
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, masked, quote, unstyled
-from parley.adapters.transports.session import NewPart, Session
+from parley.adapters.failures import (
+    PATIENCE_SECONDS,
+    TurnError,
+    last_words,
+    masked,
+    quote,
+    unstyled,
+)
+from parley.adapters.transports.session import NewPart, Retrying, Session, logged
+from parley.adapters.truncation import CutPromptError, check_read_whole
 from parley.core.process import Child, TooMuchOutputError
 from parley.core.text import printable, well_formed
 
@@ -31,24 +51,49 @@ class Advice(NamedTuple):
 
     def explain(self, error: TurnError, env: Env) -> AgentError:
         examples = f", such as {' or '.join(self.models[:2])}" if self.models else ""
+        other = "another model" if error.model else "another agent"
+        smaller = "Select less, or fewer files."
+        if isinstance(error, CutPromptError):
+            smaller = "Raise the server's context size (OLLAMA_CONTEXT_LENGTH), or select less."
         cause, remedy = {
             "not_logged_in": ("is not logged in", self.login),
-            "rate_limited": (
-                "is rate limited",
-                "Wait for the limit to reset, or use another agent.",
+            "rate_limited": ("is rate limited", f"Wait for the limit to reset, or use {other}."),
+            "out_of_credit": (
+                "is out of credit",
+                "Add credit, or use another agent.",
             ),
             "unknown_model": (
                 "cannot use that model",
                 f"Name one that your account has{examples}.",
             ),
-            "prompt_too_large": ("cannot take a prompt this large", "Select less, or fewer files."),
+            "prompt_too_large": ("cannot take a prompt this large", smaller),
             "no_answer": ("ended without an answer", self.otherwise),
             "flooded": ("printed too much", self.otherwise),
             "refused": ("cannot go on", "Start a new conversation."),
         }.get(error.kind, ("failed", self.otherwise))
         words = quote(error.words, env).rstrip(".")
         cause = f"{self.title} {cause}: {words}." if words else f"{self.title} {cause}."
-        return AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
+        explained = AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
+        explained.model, explained.may_pass = error.model, error.may_pass
+        return explained
+
+
+class _Patience:
+    """Lets an agent retry until its fault is known to last, or a rate limit has held for long."""
+
+    def __init__(self) -> None:
+        self._limited_since: float | None = None
+
+    def note(self, event: AgentEvent) -> None:
+        if not isinstance(event, Retrying):
+            if isinstance(event, Text | ToolUse | Working):
+                self._limited_since = None
+        elif event.error.is_lasting:
+            raise event.error
+        elif event.error.kind == "rate_limited":
+            self._limited_since = self._limited_since or time.monotonic()
+            if time.monotonic() - self._limited_since >= PATIENCE_SECONDS:
+                raise event.error
 
 
 class _Spacing:
@@ -105,19 +150,18 @@ class CheckedConversation:
         return self.child.memory() if self.child else 0
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        spacing = _Spacing()
+        spacing, patience, usage = _Spacing(), _Patience(), None
         try:
             async with aclosing(self.session.send(self._admit(prompt))) as events:
                 async for event in events:
+                    patience.note(event)
                     spacing.note(event)
-                    if isinstance(event, ToolUse):
-                        summary = quote(event.summary, self.env, keep=SUMMARY_CHARACTERS)
-                        files = (tuple(map(well_formed, f)) for f in (event.reads, event.changes))
-                        yield ToolUse(summary, *files)
-                    elif not isinstance(event, Text):
-                        yield event
+                    usage = event if isinstance(event, Usage) else usage
+                    if not isinstance(event, Text):
+                        yield self._fit_to_show(event)
                     elif event.text:
                         yield spacing.spaced(event)
+            check_read_whole(prompt, usage, is_exact=self.child is None)
             if not (spacing.answered or self.may_be_silent):
                 raise TurnError("", "no_answer")
         except (TurnError, TooMuchOutputError) as error:
@@ -129,12 +173,23 @@ class CheckedConversation:
             yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
 
     def report(self, status: int | None = None) -> ProcessReport:
-        logged = self.child.stderr.decode(errors="replace") if self.child else ""
-        stderr = printable(masked(unstyled(logged), self.env)[-STDERR_CHARACTERS:])
+        log = logged(self.child) if self.child else ""
+        stderr = printable(masked(unstyled(log), self.env)[-STDERR_CHARACTERS:])
         if status is None or status >= 0:
             return ProcessReport(stderr, exit_code=status)
         names = {member.value: member.name for member in signal.Signals}
         return ProcessReport(stderr, signal=names.get(-status, str(-status)))
+
+    def _fit_to_show(self, event: AgentEvent) -> AgentEvent:
+        match event:
+            case ToolUse():
+                files = (tuple(map(well_formed, f)) for f in (event.reads, event.changes))
+                return ToolUse(quote(event.summary, self.env, keep=SUMMARY_CHARACTERS), *files)
+            case Waiting():
+                return Waiting(quote(event.reason, self.env, keep=SUMMARY_CHARACTERS))
+            case ReadEnded():
+                return ReadEnded(quote(event.error, self.env))
+        return event
 
     def _admit(self, prompt: str) -> str:
         if self.used and not self.multi_turn:
@@ -149,10 +204,13 @@ class CheckedConversation:
     async def _explain(self, error: TurnError | TooMuchOutputError) -> AgentError:
         if isinstance(error, TooMuchOutputError):
             error = TurnError(error.cause, "flooded", abandoned=True)
-        explained = self.advice.explain(error, self.env)
+        report = None
         if self.child:
-            patience = CRASH_SECONDS if self.multi_turn else EXIT_SECONDS
-            explained.process = await self._report(self.child, 0 if error.abandoned else patience)
+            seconds = CRASH_SECONDS if self.multi_turn else EXIT_SECONDS
+            report = await self._report(self.child, 0 if error.abandoned else seconds)
+            error.words = error.words or last_words(report.stderr)
+        explained = self.advice.explain(error, self.env)
+        explained.process = report
         return explained
 
     async def _report(self, child: Child, seconds: float) -> ProcessReport:

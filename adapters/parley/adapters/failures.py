@@ -9,6 +9,9 @@ from parley.core.secrets import is_secret_variable, mask, secret_values
 from parley.core.text import printable, well_formed
 from parley.core.times import UNITS
 
+PATIENCE_SECONDS = 60  # with a rate limit; most are counted by the minute
+THIS_MODEL = "this model"  # a limit is on whichever model was asked
+
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
 _SIGNS: dict[Failure, str] = {
@@ -16,15 +19,33 @@ _SIGNS: dict[Failure, str] = {
     + r"|not logged in|unauthori[sz]ed|unauthenticated|authentication (required|failed)"
     r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
     r"|(log|sign) ?in again|no authentication information|/login to sign in",
+    "out_of_credit": r"credit balance|insufficient.(quota|credit|balance|funds)|out of credits"
+    r"|add credits|quota exceeded\. check your plan|spend(ing)? cap",
     "rate_limited": _STATUS.format(429)
     + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota\b|resource.exhausted"
-    r"|too many requests|credit balance",
+    r"|too many requests|reached your .{0,20}limit",
     "prompt_too_large": r"prompt is too long|context (window|length|size)|exceeds the maximum"
     r"|request.too.large",
     "unknown_model": _STATUS.format(404)
     + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model"
     r"|requested entity was not found",
 }
+# A quota that is spent, as against a busy minute.
+_SPENT = re.compile(
+    r"usage limit|(hit|reached) your (?!rate).{0,20}limit|daily|per.?day|limit: 0\b", re.IGNORECASE
+)
+_ON_THIS_MODEL = re.compile(r"on this model|(for|on) model|, model: ", re.IGNORECASE)
+_NOISE = re.compile(
+    r"^[ \t]+at .*"  # a stack frame
+    r"|^.*(\[DEBUG\]| codex_otel\.|\[STARTUP\]|Ripgrep is not available).*(\n[ \t}].*)*",
+    re.MULTILINE,
+)
+_SIGN_IN_PROMPT = re.compile(
+    r"\b(sign|log)[ -]?in\b|authenticat|authori[sz]|(device|one-time) code"
+    r"|enter .{0,20}(key|token)",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(r"\b(denied|not (allowed|permitted)|blocked|forbidden)\b", re.IGNORECASE)
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _API_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+)"')
 
@@ -39,13 +60,33 @@ class TurnError(Exception):
         *,
         resets_at: float | None = None,
         abandoned: bool = False,
+        model: str | None = None,
+        untried: bool = False,
     ) -> None:
+        """`untried` says that the agent gave up without waiting for the fault to pass."""
         super().__init__(words)
         message = _API_MESSAGE.search(words)  # agents pass on an API's JSON as it came
         self.words = message[1] if message else words
         self.abandoned = abandoned  # Parley gave up on the program, which has not given up itself
         self.kind = kind or classify(words)
         self.resets_at = (resets_at or _reset_time(words)) if self.kind == "rate_limited" else None
+        self.model = model or (THIS_MODEL if _ON_THIS_MODEL.search(words) else None)
+        self._untried = untried
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether waiting for another try would only keep the user waiting."""
+        if self.resets_at:
+            return self.resets_at > time.time() + PATIENCE_SECONDS
+        if self.kind == "rate_limited":
+            return bool(_SPENT.search(self.words))
+        return self.kind == "out_of_credit"
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it is a rate limit that is worth waiting out, though the agent has given up."""
+        is_worth_it = self._untried or (self.resets_at is not None and not self.abandoned)
+        return self.kind == "rate_limited" and is_worth_it and not self.is_lasting
 
 
 def classify(words: str) -> Failure:
@@ -53,9 +94,26 @@ def classify(words: str) -> Failure:
     return next(found, "crashed")
 
 
-def is_lasting(words: str) -> bool:
-    """Whether retrying would only keep the user waiting."""
-    return classify(words) in ("not_logged_in", "rate_limited")
+def limit(words: str) -> TurnError:
+    """The error for an API's 429, which some also send when the credit has run out."""
+    is_credit = classify(words) == "out_of_credit"
+    return TurnError(words, "out_of_credit" if is_credit else "rate_limited")
+
+
+def last_words(output: str) -> str:
+    """The end of what a program printed, without its routine logging."""
+    lines = _NOISE.sub("", unstyled(output)).splitlines()
+    return "\n".join([line for line in lines if line.strip()][-6:])
+
+
+def denial(output: str) -> str:
+    """The last line in which a program says that it was not allowed something."""
+    lines = _NOISE.sub("", output).splitlines()
+    return next((line for line in reversed(lines) if _DENIAL.search(line)), "")
+
+
+def asks_to_sign_in(words: str) -> bool:
+    return classify(words) == "not_logged_in" or bool(_SIGN_IN_PROMPT.search(words))
 
 
 def _reset_time(words: str) -> float | None:

@@ -30,6 +30,7 @@ function stateOf(agent: AgentStatus): string {
     agent.title.toLowerCase() === agent.name ? "" : agent.title,
     agent.state.replaceAll("_", " "),
     agent.state === "ready" && agent.billing,
+    agent.quota,
     agent.state === "ready" && !agent.read_only && "no read-only mode",
   ];
   return facts.filter(Boolean).join(" · ");

@@ -576,6 +576,12 @@ export interface AgentStatus {
    */
   billing: string | null;
   /**
+   * How much of it is used, as the agent last said.
+   *
+   * @default null
+   */
+  quota: string | null;
+  /**
    * @default null
    */
   path: string | null;
@@ -789,6 +795,7 @@ export interface Attempt {
     | "not_installed"
     | "not_logged_in"
     | "rate_limited"
+    | "out_of_credit"
     | "unknown_model"
     | "prompt_too_large"
     | "timed_out"
@@ -796,8 +803,15 @@ export interface Attempt {
     | "no_answer"
     | "flooded"
     | "unreadable"
+    | "could_not_read"
     | "refused"
     | null;
+  /**
+   * Why it is waiting to try again, while it is.
+   *
+   * @default null
+   */
+  waiting: string | null;
   /**
    * @default 0
    */
@@ -2220,6 +2234,12 @@ export interface RetryArguments {
    */
   maxContext?: number | null;
   run: string;
+  /**
+   * Who takes the seats that failed, in order.
+   *
+   * @default null
+   */
+  substitute?: string | null;
 }
 export interface ReviewArguments {
   /**
@@ -2977,6 +2997,7 @@ export interface RunNotification {
     | TextAdded
     | TextReplaced
     | ToolUsed
+    | WaitChanged
     | FindingsChanged
     | PatchChanged
     | TurnAdded
@@ -3041,6 +3062,17 @@ export interface ToolUsed {
   type: "tool";
   index: number;
   summary: string;
+}
+/**
+ * An agent began or ceased to wait for a passing fault, such as a rate limit.
+ */
+export interface WaitChanged {
+  /**
+   * @default "wait"
+   */
+  type: "wait";
+  index: number;
+  reason: string | null;
 }
 export interface FindingsChanged {
   /**

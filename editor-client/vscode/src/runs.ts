@@ -38,6 +38,9 @@ export class Runs {
       live.activity[event.index] ??= { since: Date.now() };
     } else if (event.type === "turn" && "turns" in live.result) {
       live.result.turns.push(event.turn);
+    } else if (event.type === "wait") {
+      const tool = event.reason ? `Waiting to try again (${event.reason})` : undefined;
+      Object.assign(live.activity[event.index] ?? {}, { tool });
     } else if (event.type === "text_replaced") {
       Object.assign(attempts[event.index] ?? {}, { text: event.text });
     } else if (event.type === "text" || event.type === "tool") {

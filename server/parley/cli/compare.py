@@ -122,7 +122,7 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
         project = Project(folder, database)
         roster, saved = project.roster, project.settings.panels
         ready = {
-            status.name: ", ".join(filter(None, [status.billing, *status.models[:4]]))
+            status.name: ", ".join(filter(None, [status.billing, status.quota, *status.models[:4]]))
             for status in roster.statuses()
             if status.state == "ready" and (roster.agents[status.name].can_edit or not editing)
         }

@@ -11,7 +11,7 @@ from rich.text import Text
 from parley.core.text import count, headline, printable
 from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
-from parley.engine.phrases import cost, seat_name
+from parley.engine.phrases import cost, seat_name, waiting
 from parley.engine.results import Attempt, CompareResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
@@ -64,7 +64,8 @@ class Dashboard:
             attempt = self._result.attempts[index]
             name = Text(seat_name(attempt), "bold")
             if attempt.status == "running":
-                doing = f"{time.monotonic() - began:.0f} s  {self._doing.get(index, 'thinking')}"
+                work = waiting(attempt.waiting) if attempt.waiting else self._doing.get(index)
+                doing = f"{time.monotonic() - began:.0f} s  {work or 'thinking'}"
                 table.add_row(self._spinner, name, Text(doing, "dim"))
             else:
                 mark = Text(*_MARKS.get(attempt.status, ("-", "")))

@@ -109,4 +109,4 @@ def _describe(status: "AgentStatus") -> str:
     facts = [status.state.replace("_", " "), status.version]
     if status.state == "ready":
         facts += ["read-only" if status.read_only else "no read-only mode", status.billing]
-    return ", ".join(filter(None, [*facts, status.path]))
+    return ", ".join(filter(None, [*facts, status.quota, status.path]))

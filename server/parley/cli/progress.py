@@ -1,4 +1,4 @@
-"""Progress on standard error: a live table on a terminal, and a line per failure in a log."""
+"""Progress on standard error: a live table on a terminal, and lines in a log."""
 
 import sys
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ from parley.engine.events import (
     Event,
     Listener,
     Noted,
+    WaitChanged,
 )
-from parley.engine.phrases import seat_name
+from parley.engine.phrases import seat_name, waiting
 from parley.engine.results import RunResult
 
 
@@ -20,7 +21,13 @@ def progress(result: RunResult) -> Iterator[Listener]:
     for note in result.notes:
         say(note)
     if not sys.stderr.isatty():
-        yield _log
+
+        def log(event: Event) -> None:
+            _log(event)
+            if isinstance(event, WaitChanged) and event.reason:
+                say(f"{seat_name(result.attempts[event.index])}: {waiting(event.reason)}")
+
+        yield log
         return
 
     from parley.cli.dashboard import Dashboard

@@ -118,13 +118,20 @@ def follow_up(
 
 @app.command()
 def retry(
-    run: RunId = LAST, timeout: Timeout = None, dry_run: DryRun = False, output: Format = "text"
+    run: RunId = LAST,
+    substitute: Annotated[
+        str | None,
+        Option("--with", metavar="TARGETS", help="Who takes the seats that failed, in order."),
+    ] = None,
+    timeout: Timeout = None,
+    dry_run: DryRun = False,
+    output: Format = "text",
 ) -> None:
     """Run again only what failed or did not finish."""
     from parley.engine.retry import retry
 
     with saved_runs() as history:
-        wanted, folder = retry(history, run_id(history, run))
+        wanted, folder = retry(history, run_id(history, run), substitute)
     _start(wanted, folder, timeout, output, dry_run=dry_run)
 
 
@@ -231,7 +238,7 @@ def _print(result: "RunResult", form: str) -> None:
 def _seconds(duration: str, option: str) -> float:
     from parley.engine.config import Choices, validated
 
-    return validated(Choices, {"timeout": duration}, option).timeout
+    return validated(Choices, {"timeout": duration}, option).timeout or 0
 
 
 def _start(

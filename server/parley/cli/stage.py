@@ -28,6 +28,7 @@ from parley.engine.events import (
     TextAdded,
     TextReplaced,
     TurnAdded,
+    WaitChanged,
 )
 from parley.engine.requests import AnyRequest
 from parley.engine.results import Answered, DebateResult, RunResult
@@ -90,8 +91,8 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
             held = ""
             if event.attempt.error:
                 say(event.attempt.error)
-        elif isinstance(event, Noted):
-            say(event.text)
+        elif remark := _remark(event):
+            say(remark)
         elif isinstance(event, TurnAdded) and plan_file:
             _keep_plan(run, plan_file)
 
@@ -99,6 +100,12 @@ def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> It
         say(note)
     _take_steering(run)
     yield listen
+
+
+def _remark(event: Event) -> str | None:
+    if isinstance(event, WaitChanged) and event.reason:
+        return f"({phrases.waiting(event.reason)})"
+    return event.text if isinstance(event, Noted) else None
 
 
 def _take_steering(run: Run[RunResult]) -> None:

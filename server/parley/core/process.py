@@ -61,7 +61,8 @@ class Child:
         self.name = name
         self.stdout = BufferedByteReceiveStream(process.stdout)
         self.stderr = b""  # the last STDERR_KEPT bytes so far
-        self.on_stderr: Callable[[], None] = lambda: None
+        self.stray = b""  # for its reader to note what it printed outside its protocol
+        self.on_stderr: Callable[[bytes], None] = lambda data: None
         self._process = process
         self._input, self._unwritten = anyio.create_memory_object_stream[bytes](math.inf)
         self._drained = anyio.Event()
@@ -128,7 +129,7 @@ class Child:
         assert self._process.stderr
         async for data in self._process.stderr:
             self.stderr = (self.stderr + data)[-STDERR_KEPT:]
-            self.on_stderr()
+            self.on_stderr(data)
         self._drained.set()
 
     async def _end_orphans(self) -> None:

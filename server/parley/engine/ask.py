@@ -44,13 +44,14 @@ def _session(project: Project, question: Question, notes: list[str]) -> str:
 class Ask(Run[AskResult]):
     def __init__(self, project: Project, request: AskRequest) -> None:
         roster = project.roster
-        target = (
-            request.agent or project.settings.default_agent or next(iter(roster.detected()), "")
-        )
+        target, notes = request.agent or project.settings.default_agent, []
+        if not target:
+            default = roster.default_panel(size=1)
+            target, notes = next(iter(default.targets), None), default.changes
         if not target:
             raise roster.nobody()
         self._seat = roster.seat(target)
-        model, notes = request.model or self._seat.target.model, []
+        model = request.model or self._seat.target.model
         if request.provider:
             if provided := model and self._seat.agent.provided(model, request.provider):
                 model = provided
@@ -76,6 +77,10 @@ class Ask(Run[AskResult]):
 
     async def work(self) -> RunStatus:
         attempt = await self.ask(self._seat, self._prompt)
+        while substitute := self.substitute(self._seat):
+            self._seat = substitute
+            self.result.expected += 1
+            attempt = await self.ask(substitute, self._prompt)
         if attempt.status != "complete":
             return "failed"
         self.result.answer = attempt.text.strip()

@@ -1,7 +1,9 @@
 """Filling in an attempt from what its agent says, or from how it fails."""
 
 import logging
+import os
 
+from parley.adapters import failures
 from parley.adapters.base import AgentError, ProcessReport
 from parley.core.errors import first_of
 from parley.core.text import well_formed
@@ -9,6 +11,7 @@ from parley.engine.results import Attempt
 
 MAX_REPLY_CHARACTERS = 4_000_000
 KEPT_OF_A_FLOOD = 10_000
+LAST_CHARACTERS = 400
 
 logger = logging.getLogger(__name__)
 
@@ -32,22 +35,35 @@ def note_process(attempt: Attempt, report: ProcessReport) -> None:
     attempt.exit_code = report.exit_code
 
 
-def fail(attempt: Attempt, error: Exception, timeout: float | None) -> AgentError:
-    """Record `error`, and return it as the user is told it."""
+def fail(attempt: Attempt, error: Exception) -> None:
+    """Record `error` as the user is told it."""
     error = first_of(error)
     if isinstance(error, TimeoutError):
-        error = AgentError(
-            "timed_out",
-            f"{attempt.agent} timed out after {timeout or 0:g} s.",
-            "Allow more time with --timeout or the timeout setting.",
-        )
+        error = _timed_out(attempt, str(error))
     elif not isinstance(error, AgentError):
         logger.debug("%s failed", attempt.target, exc_info=error)
         error = AgentError(
             "crashed", f"{attempt.agent} failed: {error}", "Run `parley doctor` to check it."
         )
+    elif error.kind == "unreadable" and (denial := failures.denial(attempt.stderr)):
+        error = AgentError(error.kind, f"{error.cause} It logged: {_quoted(denial)}", error.remedy)
     attempt.status, attempt.failure = "failed", error.kind
     attempt.error = well_formed(str(error))
     if error.process:
         note_process(attempt, error.process)
-    return error
+
+
+def _timed_out(attempt: Attempt, when: str) -> AgentError:
+    cause = f"{attempt.agent} timed out {when}".rstrip() + "."
+    remedy = "Allow more time with --timeout or the timeout setting."
+    said, logged = attempt.text[-LAST_CHARACTERS:].strip(), failures.last_words(attempt.stderr)
+    if words := logged or said:
+        cause += f" Its last words: {_quoted(words)}"
+    # A prompt is short. A long reply that speaks of signing in is about the user's code.
+    if failures.asks_to_sign_in(f"{logged}\n{said if len(attempt.text) < LAST_CHARACTERS else ''}"):
+        remedy = "It seems to be waiting for a login. Start it in a terminal, and sign in."
+    return AgentError("timed_out", cause, remedy)
+
+
+def _quoted(words: str) -> str:
+    return failures.quote(words, os.environ).rstrip(".") + "."

@@ -62,7 +62,11 @@ class Choices(Model):
     default_agent: str | None = Field(None, description="The target of `ask` and of a plain run.")
     panel: Panel | None = Field(None, description="The default panel. Detected when unset.")
     judge: str | None = Field(None, description="Who fuses. The first panelist when unset.")
-    timeout: Duration = Field(600, description="How long one agent may take. 0 is no limit.")
+    timeout: Duration | None = Field(
+        None,
+        description="How long one agent may take. 0 is no limit. When unset, it has 30 minutes,"
+        " unless it makes no progress for 10.",
+    )
 
 
 class ReviewSettings(Model):
@@ -95,8 +99,10 @@ class ProjectSettings(Choices):
 
     version: Literal[1] = Field(1, description="Of this file's format.")
     panels: dict[str, list[str]] = Field({}, description="Saved panels, by name.")
-    grace: Duration = Field(
-        60, description="How long a fuse waits for the rest once two have answered. 0 is for ever."
+    grace: Duration | None = Field(
+        None,
+        description="How long a fuse waits for the rest once two have answered. 0 is for ever."
+        " When unset, 60 s in an editor or MCP server, and 6 minutes elsewhere.",
     )
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     convert: ConvertSettings = Field(default_factory=ConvertSettings)

@@ -41,10 +41,22 @@ STEPS = (
         fingerprint text primary key, run text not null references runs on delete cascade
     )
     """,
-    # Runs and findings have more fields, which version 1 would take for damage.
-    "select 1",
+    # Runs and findings also have more fields, which version 1 would take for damage.
+    """
+    alter table quota rename to quota_of_agents;
+    create table quota (
+        agent text not null, model text not null, resets_at real not null,
+        is_on_default integer not null, is_credit integer not null, primary key (agent, model)
+    );
+    insert into quota select agent, '', resets_at, 1, 0 from quota_of_agents;
+    drop table quota_of_agents;
+    create table quota_shares (
+        agent text not null, name text not null, percent real not null, resets_at real not null,
+        primary key (agent, name)
+    )
+    """,
 )
-_NOT_HISTORY = ("quota", "choices")  # tables
+_NOT_HISTORY = ("quota", "quota_shares", "choices")  # tables
 
 
 class Database:

@@ -44,6 +44,14 @@ class ToolUsed(Model):
     summary: str
 
 
+class WaitChanged(Model):
+    """An agent began or ceased to wait for a passing fault, such as a rate limit."""
+
+    type: Literal["wait"] = "wait"
+    index: int
+    reason: str | None
+
+
 class FindingsChanged(Model):
     type: Literal["findings"] = "findings"
     total: int
@@ -72,6 +80,7 @@ Event = Annotated[
     | TextAdded
     | TextReplaced
     | ToolUsed
+    | WaitChanged
     | FindingsChanged
     | PatchChanged
     | TurnAdded

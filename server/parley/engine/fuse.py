@@ -20,6 +20,8 @@ from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
 QUORUM = 2
+GRACE_SECONDS = 60  # in a server, which keeps a reply that comes later
+LAST_GRACE_SECONDS = 360  # elsewhere, where it would be lost: the slowest of real reviews took this
 
 
 def choose_lineup(
@@ -109,7 +111,7 @@ class Fuse(Run[FuseResult]):
             if self.result.rounds < further.number:
                 self.note("A further round failed, so the answer is that of the round before.")
                 return "partial"
-        is_whole = self._verdict and not (self.result.failures or self.result.left_out)
+        is_whole = self._verdict and not (self.result.shortfalls or self.result.left_out)
         return "complete" if is_whole else "partial"
 
     def conclude(self) -> None:
@@ -167,6 +169,13 @@ class Fuse(Run[FuseResult]):
 
     async def _hear(self, seat: Seat, sitting: "_Sitting") -> None:
         attempt = await self.ask(seat, sitting.prompt, in_round=sitting.number)
+        is_awaited = sitting.number == 1 and seat.label not in self.result.left_out
+        if is_awaited and (other := self.substitute(seat)):
+            self._seats[self._seats.index(seat)] = other
+            sitting.awaited[sitting.awaited.index(seat)] = other
+            self.result.expected += 1
+            await self._hear(other, sitting)
+            return
         sitting.ended(seat, attempt)
         if seat.label in self.result.left_out and attempt.status == "complete":
             self.save()  # first, since a retry reads the stored run
@@ -176,10 +185,10 @@ class Fuse(Run[FuseResult]):
     async def _await_panel(self, sitting: "_Sitting") -> None:
         began = time.monotonic()
         await sitting.quorate.wait()
+        if (grace := self.project.settings.grace) is None:
+            grace = GRACE_SECONDS if self.lingers else LAST_GRACE_SECONDS
         # Slow questions are slow for everyone, so the grace is at least the time taken so far.
-        grace = self.project.settings.grace and max(
-            self.project.settings.grace, time.monotonic() - began
-        )
+        grace = grace and max(grace, time.monotonic() - began)
         with anyio.move_on_after(grace or None):
             await sitting.over.wait()
         for label in (seat.label for seat in sitting.awaited):

@@ -47,10 +47,17 @@ def summary(result: RunResult) -> str:
 
 def progress(result: RunResult) -> str:
     working = [a for a in result.attempts if a.status == "running" and a.role != "panelist"]
+    waits = "".join(
+        f", {seat_name(a)} is {waiting(a.waiting)}" for a in result.attempts if a.waiting
+    )
     if working:
-        return seat_name(working[0])
+        return seat_name(working[0]) + waits
     done = sum(a.status != "running" for a in result.attempts if a.role == "panelist")
-    return f"{done}/{result.expected}"
+    return f"{done}/{result.expected}{waits}"
+
+
+def waiting(reason: str) -> str:
+    return f"waiting to try again ({reason})"
 
 
 def _failures(result: RunResult) -> list[str]:

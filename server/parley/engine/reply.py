@@ -4,30 +4,41 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
 from parley.adapters.base import (
+    AgentError,
     AgentEvent,
     Conversation,
     ProcessReport,
+    QuotaShare,
+    ReadEnded,
     Retracted,
     Text,
     ToolUse,
     Usage,
+    Waiting,
+    Working,
 )
 from parley.core.text import well_formed
 from parley.engine import attempts
-from parley.engine.results import Attempt
+from parley.engine.quotas import Quotas
+from parley.engine.results import Attempt, target_of
+from parley.engine.targets import Target
 from parley.engine.thinking import ThinkingFilter
 
-Progress = Text | Retracted | ToolUse
+Progress = Text | Retracted | ToolUse | Waiting | Working
 
 
 class Reply:
     """One turn of an agent, written into an attempt as it arrives.
 
-    A message is what the agent says between two uses of a tool.
+    What it shows of the agent's quota is stored. A message is what the agent says between
+    two uses of a tool.
     """
 
-    def __init__(self, attempt: Attempt, *, keep_thinking: bool = False) -> None:
+    def __init__(self, attempt: Attempt, quotas: Quotas, *, keep_thinking: bool = False) -> None:
         self.attempt = attempt
+        self._quotas = quotas
+        self._has_read = False
+        self._read_error = ""
         self.message_before_tool = ""  # empty if it used two tools in a row
         self._keep_thinking = keep_thinking
         self._thinking = ThinkingFilter()
@@ -45,14 +56,24 @@ class Reply:
         """Its last message that is not empty."""
         return self.message or self._earlier_message
 
+    @property
+    def read_error(self) -> str:
+        """If it tried to read the project and failed every time, the first reason."""
+        return "" if self._has_read else self._read_error
+
     async def read(self, conversation: Conversation, prompt: str) -> AsyncGenerator[Progress]:
         """Send `prompt`, and yield each step of the reply once the attempt holds it."""
         for step in self._write(Text("\n\n")) if self.attempt.text else ():
             yield step
-        async with aclosing(conversation.send(prompt)) as events:
-            async for event in events:
-                for step in self._take(event):
-                    yield step
+        try:
+            async with aclosing(conversation.send(prompt)) as events:
+                async for event in events:
+                    for step in self._take(event):
+                        yield step
+        except AgentError as error:
+            self._quotas.note_failure(self.attempt.agent, self._model(), error)
+            raise
+        self._quotas.note_answer(self.attempt.agent, self._model())
         for step in self._end_message():
             yield step
 
@@ -77,10 +98,25 @@ class Reply:
                 self.message_before_tool, self._earlier_message = self.message, self.last_words
                 self._start = len(self.attempt.text)
                 yield event
+            case Waiting() | Working():
+                yield event
+            case _:
+                self._record(event)
+
+    def _record(self, event: AgentEvent) -> None:
+        match event:
+            case ReadEnded():
+                self._has_read |= not event.error
+                self._read_error = self._read_error or event.error
+            case QuotaShare():
+                self._quotas.note_share(self.attempt.agent, event)
             case ProcessReport():
                 attempts.note_process(self.attempt, event)
             case Usage():
                 self.attempt.usage = event.plus(self._earlier_usage)
+
+    def _model(self) -> str | None:
+        return Target.parse(target_of(self.attempt.target)).model
 
     def _end_message(self) -> Iterator[Progress]:
         for step in self._thinking.close():

@@ -32,6 +32,7 @@ class Attempt(Model):
     text: str = ""
     error: str | None = Field(None, description="What went wrong, then what to do about it.")
     failure: Failure | None = None
+    waiting: str | None = Field(None, description="Why it is waiting to try again, while it is.")
     seconds: float = 0
     usage: Usage | None = None
     stderr: str = Field("", description="The end of what its program logged, with secrets masked.")
@@ -68,6 +69,11 @@ class RunResult(RunSummary):
     @property
     def failures(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.status == "failed"]
+
+    @property
+    def shortfalls(self) -> list[Attempt]:
+        """The failures, but for those of a panelist whose seat another agent took."""
+        return [a for a in self.failures if a.role != "panelist" or a.target in self.panel]
 
 
 class Answered(RunResult):

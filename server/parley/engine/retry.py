@@ -1,8 +1,11 @@
 """Trying again what failed in a run. It is a new run, which reuses all that was paid for."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from parley.core.errors import UsageError
+from parley.engine.config import Panel
 from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
 from parley.engine.requests import (
@@ -12,15 +15,33 @@ from parley.engine.requests import (
     FuseRequest,
     ReviewRequest,
 )
-from parley.engine.results import Attempt, CompareResult, FuseResult, ReviewResult, RunResult
+from parley.engine.results import (
+    Attempt,
+    CompareResult,
+    FuseResult,
+    Patch,
+    ReviewResult,
+    RunResult,
+    target_of,
+)
+from parley.engine.targets import Target, numbered
+
+Work = TypeVar("Work", Attempt, Patch)
+_SEATED = ("panelist", "proposer", "critic", "speaker")
 
 
-def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
-    """The request, and the folder to make it in."""
+def retry(history: History, run: str, substitute: Panel | None = None) -> tuple[AnyRequest, Path]:
+    """The request, and the folder to make it in.
+
+    The targets in `substitute` take the seats of those that did not finish, in order.
+    """
     request, result = history.request(run), history.ended(run)
     is_ungrouped = isinstance(result, ReviewResult) and result.grouping == "failed"
     if result.status == "complete" and not is_ungrouped:
         raise UsageError(f"Nothing failed in run {run}.")
+    if substitute:
+        targets = substitute.split(",") if isinstance(substitute, str) else substitute
+        _reseat(request, result, [str(Target.parse(target)) for target in targets])
     match request, result:
         case AskRequest(), _:
             request.agent = result.targets[0]
@@ -42,7 +63,44 @@ def retry(history: History, run: str) -> tuple[AnyRequest, Path]:
             request.kept += [attempt for attempt in fresh if attempt.about]
         case _:
             request = resume(history, run)[0]
+            request.a, request.b = result.targets
     return request, Path(result.cwd)
+
+
+def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) -> None:
+    """Change who sits, keeping each reply with the seat that gave it."""
+    unfinished = {a.target for a in result.attempts if a.status != "complete" and a.role in _SEATED}
+    asked = {attempt.target for attempt in result.attempts}
+    vacant = [label for label in result.panel if label in unfinished]
+    vacant += [label for label in result.panel if label not in asked]
+    if isinstance(request, FuseRequest) and not vacant and len(substitutes) == 1:
+        request.judge, request.judge_model = substitutes[0], None  # only the judge failed
+        return
+    if len(substitutes) > len(vacant):
+        seats = ", ".join(vacant) or "none"
+        raise UsageError("There are more substitutes than free seats.", f"The free seats: {seats}.")
+    taking = dict(zip(vacant, substitutes, strict=False))
+    labels = numbered([taking.get(label) or target_of(label) for label in result.panel])
+    staying = {old: new for old, new in zip(result.panel, labels, strict=True) if old not in taking}
+    result.panel = labels
+    result.attempts = _moved(result.attempts, staying)
+    match request, result:
+        case AskRequest(), _:
+            request.model = request.provider = None
+        case CompareRequest(), CompareResult():
+            request.kept = {a.target: a for a in _moved(request.kept.values(), staying)}
+            result.patches = _moved([*request.kept_patches.values(), *result.patches], staying)
+            request.kept_patches = {}
+        case FuseRequest(), FuseResult():
+            result.heard = [staying[label] for label in result.heard if label in staying]
+            if request.judge in [target_of(label) for label in taking]:
+                request.judge = request.judge_model = None
+        case ReviewRequest(), _:
+            request.kept = _moved(request.kept, staying)
+
+
+def _moved(work: Iterable[Work], labels: Mapping[str, str]) -> list[Work]:
+    return [w.model_copy(update={"target": labels[w.target]}) for w in work if w.target in labels]
 
 
 def _replies(result: RunResult, in_round: int = 1) -> dict[str, Attempt]:

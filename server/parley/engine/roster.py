@@ -2,8 +2,7 @@
 
 import difflib
 import re
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +15,11 @@ from parley.core.paths import config_file
 from parley.engine import remote
 from parley.engine.config import PROJECT_FILE, Panel, Settings
 from parley.engine.database import Database
+from parley.engine.default_panel import DefaultPanel, choose_default_panel
+from parley.engine.quotas import Quotas
 from parley.engine.targets import Target, numbered
 
 DEFAULT_PANEL_SIZE = 3
-UNSTATED_QUOTA_RESET_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Roster:
         """`only` takes the place of all the agents that it would find."""
         self._finds_agents = only is None
         self._settings = settings
-        self._database = database
+        self.quotas = Quotas(database)
         self._folders = search_path(settings.agent_path)
         self.agents = (
             load_agents(settings.agents, self._folders)
@@ -63,36 +63,31 @@ class Roster:
         if not self.allows(self.find(status.name)):
             remedy = f"Add it to allowed_agents in {PROJECT_FILE}, if this code may go to it."
             return status.model_copy(update={"state": "not_allowed", "remedy": remedy})
-        resets = self._database.rows(
-            "select resets_at from quota where agent = ? and resets_at > ?",
-            status.name,
-            time.time(),
-        )
-        if resets and status.state == "ready":
-            when = time.strftime("%a %H:%M", time.localtime(resets[0][0]))
-            remedy = f"Wait until {when}, or name it to try it anyway."
-            return status.model_copy(update={"state": "out_of_quota", "remedy": remedy})
-        return status
+        return self.quotas.qualify(status)
 
     def usable(self) -> list[AgentStatus]:
-        ready = (status for status in self.statuses() if status.state == "ready")
-        return [status for status in ready if status.read_only and not status.needs_model]
+        return [s for s in self.statuses() if s.state == "ready" and _may_sit_unasked(s)]
+
+    def default_panel(
+        self, *, size: int | None = None, editing: bool = False, out: Collection[str] = ()
+    ) -> DefaultPanel:
+        """`out` names agents that have failed in a way that their status may not show."""
+        able = [
+            status.model_copy(update={"state": "broken"}) if status.name in out else status
+            for status in filter(_may_sit_unasked, self.statuses())
+            if self.agents[status.name].can_edit or not editing
+        ]
+        size = min(size or DEFAULT_PANEL_SIZE, self._settings.max_panel)
+        return choose_default_panel(able, size, self.quotas)
 
     def detected(self, *, editing: bool = False) -> list[str]:
-        """The default panel: the first usable agent of each vendor."""
-        by_vendor: dict[str, str] = {}
-        for status in self.usable():
-            if self.agents[status.name].can_edit or not editing:
-                by_vendor.setdefault(status.vendor, status.name)
-        return list(by_vendor.values())[: min(DEFAULT_PANEL_SIZE, self._settings.max_panel)]
+        """The targets of the default panel."""
+        return self.default_panel(editing=editing).targets
 
-    def left_out(self) -> list[str]:
+    def left_out(self, *, editing: bool = False) -> list[str]:
         """Notes on the agents that a default panel would hold if they were ready."""
-        return [
-            f"{status.name} was left out: it is {status.state.replace('_', ' ')}. {status.remedy}"
-            for status in self.statuses()
-            if status.state in ("not_logged_in", "out_of_quota")
-        ]
+        panel = self.default_panel(editing=editing)
+        return panel.changes + panel.absences
 
     def named(self, panel: Panel | None) -> list[str] | None:
         """The targets that the request or the settings name, or None to use detection."""
@@ -175,16 +170,11 @@ class Roster:
         remedies = [
             f"{status.name}: {status.remedy}" for status in self.statuses() if status.remedy
         ]
+        if self.usable():  # but not at a price that the user has agreed to
+            return ParleyError(
+                "No default agent is ready.", "\n".join(self.default_panel(size=1).changes)
+            )
         return ParleyError("No agent is ready.", "\n".join(["Set up one of these:", *remedies]))
-
-    def out_of_quota(self, agent: str, resets_at: float | None) -> None:
-        resets_at = resets_at or time.time() + UNSTATED_QUOTA_RESET_SECONDS
-        with self._database.transaction() as connection:
-            connection.execute("insert or replace into quota values (?, ?)", (agent, resets_at))
-
-    def answered(self, agent: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute("delete from quota where agent = ?", (agent,))
 
     def find(self, name: str) -> Agent:
         if agent := self._by_name.get(name.lower()):
@@ -206,6 +196,10 @@ class Roster:
         """By its own name, or by any other that it goes by."""
         meant = filter(None, (self._by_name.get(name.lower()) for name in names))
         return agent.name in (*names, *(each.name for each in meant))
+
+
+def _may_sit_unasked(status: AgentStatus) -> bool:
+    return status.read_only and not status.needs_model
 
 
 def _suggestion(name: str, choices: Sequence[str], others: Iterable[str]) -> str:

@@ -4,18 +4,28 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar, TypeVarTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, Conversation, Invocation, Retracted, Text, ToolUse
+from parley.adapters.base import (
+    AgentError,
+    Conversation,
+    Invocation,
+    Retracted,
+    Text,
+    ToolUse,
+    Waiting,
+)
 from parley.core.errors import UsageError, first_of
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.storage import StorageError
 from parley.core.text import headline, well_formed
 from parley.engine import attempts, thinking
+from parley.engine.deadline import Deadline
 from parley.engine.events import (
     AttemptChanged,
     Event,
@@ -25,17 +35,20 @@ from parley.engine.events import (
     TextAdded,
     TextReplaced,
     ToolUsed,
+    WaitChanged,
 )
 from parley.engine.outgoing import masked_prompt
 from parley.engine.pool import Pool
 from parley.engine.project import Project
 from parley.engine.reply import Reply
-from parley.engine.requests import Request
-from parley.engine.results import Attempt, Role, RunResult, RunStatus
+from parley.engine.requests import AskRequest, FuseRequest, Request, ReviewRequest
+from parley.engine.results import Attempt, Role, RunResult, RunStatus, target_of
 from parley.engine.roster import Seat
 from parley.engine.seating import Seating
 
 SAVE_INTERVAL_SECONDS = 0.2
+_OUT = ("not_logged_in", "rate_limited", "out_of_credit")
+_LASTING = (*_OUT, "not_installed", "unknown_model")
 
 Ts = TypeVarTuple("Ts")
 R_co = TypeVar("R_co", bound=RunResult, covariant=True)
@@ -60,8 +73,9 @@ class Run(ABC, Generic[R_co]):
         result.cwd, result.is_saved = str(project.folder), project.settings.history
         self.folder = project.exposed(project.folder)
         self.seating = Seating(project, self.note)
-        timeout = project.settings.timeout if request.timeout is None else request.timeout
-        self._timeout = timeout or None
+        self.timeout = project.settings.timeout if request.timeout is None else request.timeout
+        self.lingers = False
+        self._deadlines: dict[int, Deadline] = {}  # by attempt
         self._listener: Listener | None = None
         self._unsaved: list[Event] = []
         self._scope = anyio.CancelScope()
@@ -88,6 +102,7 @@ class Run(ABC, Generic[R_co]):
         """With `linger`, the run ends as usual, and then stays for replies still on their way."""
         self._pool = pool
         self._listener = listener
+        self.lingers = linger
         self.result.started, began = time.time(), time.monotonic()
         status: RunStatus = "cancelled"
         try:
@@ -143,8 +158,29 @@ class Run(ABC, Generic[R_co]):
 
     def has_given_out(self, seat: Seat) -> bool:
         """Whether it has failed in this run in a way that it would again."""
-        lasting = ("not_installed", "not_logged_in", "rate_limited", "unknown_model")
-        return any(a.target == seat.label and a.failure in lasting for a in self.result.failures)
+        return any(a.target == seat.label and a.failure in _LASTING for a in self.result.failures)
+
+    def substitute(self, seat: Seat) -> Seat | None:
+        """Give another agent the seat of a default panelist that has turned out to be out.
+
+        None if it is not out, or nobody can take its seat. A named panel is never changed.
+        """
+        result, roster = self.result, self.project.roster
+        failures = [a for a in result.failures if a.failure in _OUT]
+        if not (self._has_default_panel() and seat.label in {a.target for a in failures}):
+            return None
+        refused = {a.agent for a in failures if a.failure == "not_logged_in"}
+        taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
+        targets = roster.default_panel(
+            size=1 if result.kind == "ask" else None, out=refused
+        ).targets
+        target = next((target for target in targets if target not in taken), None)
+        if not target or seat.label not in result.panel:
+            return None
+        other = replace(roster.seat(target), tools=seat.tools)
+        result.panel[result.panel.index(seat.label)] = other.label
+        self.note(f"{seat.label} is out, so {other.label} takes its seat.")
+        return other
 
     def planned(
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
@@ -185,19 +221,16 @@ class Run(ABC, Generic[R_co]):
         """Record the block as an attempt with a deadline. Its failure ends only the block."""
         self.add(attempt := Attempt(target=target, agent=agent, role=role, round=in_round))
         began = time.monotonic()
+        self._deadlines[self._index(attempt)] = deadline = Deadline(self.timeout)
         try:
-            with anyio.fail_after(self._timeout):
+            with deadline.enforced():
                 yield attempt
         except Exception as error:
-            failure = attempts.fail(attempt, error, self._timeout)
-            if failure.kind == "rate_limited":
-                with self.storing():
-                    self.project.roster.out_of_quota(agent, failure.resets_at)
+            attempts.fail(attempt, error)
         else:
             attempt.status = "complete"
-            with self.storing():
-                self.project.roster.answered(agent)
         finally:
+            attempt.waiting = None
             if attempt.status == "running":
                 attempt.status = "cancelled"
             attempt.seconds = _since(began)
@@ -220,10 +253,14 @@ class Run(ABC, Generic[R_co]):
         """
         index = self._index(attempt)
         prompt = self.project.restricted.for_agent(attempt.agent, prompt)
-        reply = Reply(attempt, keep_thinking=self._keeps_thinking(prompt))
+        reply = Reply(
+            attempt, self.project.roster.quotas, keep_thinking=self._keeps_thinking(prompt)
+        )
         follows_message = False
         async with aclosing(reply.read(conversation, masked_prompt(prompt))) as steps:
             async for step in steps:
+                self._deadlines[index].note_progress()
+                self._note_wait(attempt, step.reason if isinstance(step, Waiting) else None)
                 match step:
                     case Text():
                         self.emit(TextAdded(index=index, text=step.text))
@@ -240,11 +277,23 @@ class Run(ABC, Generic[R_co]):
                         follows_message = bool(reply.last_words)
                         summary = headline(well_formed(step.summary))
                         self.emit(ToolUsed(index=index, summary=summary))
-        if not attempt.text.strip():
-            raise AgentError(
-                "no_answer", f"{attempt.agent} gave no answer.", "Run `parley doctor` to check it."
-            )
+        self._check_reply(reply)
         return reply.last_words
+
+    def _check_reply(self, reply: Reply) -> None:
+        agent, remedy = reply.attempt.agent, "Run `parley doctor` to check it."
+        if not reply.attempt.text.strip():
+            raise AgentError("no_answer", f"{agent} gave no answer.", remedy)
+        if reply.read_error:
+            cause = f"Every read that {agent} tried failed: {reply.read_error.rstrip('.')}."
+            if self.result.kind == "review":
+                raise AgentError("could_not_read", cause, remedy)
+            self.note(cause)
+
+    def _note_wait(self, attempt: Attempt, reason: str | None) -> None:
+        if attempt.waiting != reason:
+            attempt.waiting = reason
+            self.emit(WaitChanged(index=self._index(attempt), reason=reason))
 
     def _keeps_thinking(self, prompt: str) -> bool:
         """In a review, a tag that the prompt holds is part of the code and asks for nothing."""
@@ -257,6 +306,14 @@ class Run(ABC, Generic[R_co]):
                 self.cancel()
             for text in self.project.history.take_steering(self.result.run):
                 self.steer(text)
+
+    def _has_default_panel(self) -> bool:
+        match self.request:
+            case AskRequest(agent=None, model=None):
+                return not self.project.settings.default_agent
+            case FuseRequest(panel=panel) | ReviewRequest(panel=panel):
+                return self.project.roster.named(panel) is None
+        return False
 
     def _is_awaiting_replies(self) -> bool:
         return any(attempt.status == "running" for attempt in self.result.attempts)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Spec
@@ -10,6 +11,7 @@ from parley.core.errors import ParleyError
 from parley.core.files import private_folder
 from parley.engine.pool import Pool
 from parley.engine.project import Project
+from parley.engine.resending import resending
 from parley.engine.roster import Seat
 
 _IN_A_COPY = "{} has no proven read-only mode, so it works in a throwaway copy of the project."
@@ -55,8 +57,8 @@ class Seating:
                 spec = seat.spec(folder, editing=editing)
                 if may_pool := self._outlasts_the_run(spec):
                     self.pooled[seat, folder] = None
-                opening = pool.open(seat.agent, spec) if may_pool else seat.agent.open(spec)
-                conversation = await stack.enter_async_context(opening)
+                opener = partial(pool.open, seat.agent) if may_pool else seat.agent.open
+                conversation = await stack.enter_async_context(resending(partial(opener, spec)))
             except Exception as error:
                 conversation = _Absent(error)
             yield conversation

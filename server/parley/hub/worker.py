@@ -5,15 +5,20 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from parley.adapters.base import Waiting
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
 from parley.core.times import DAY
 from parley.engine.config import from_input
 from parley.engine.database import Database
+from parley.engine.phrases import waiting
 from parley.engine.project import Project, empty_folder
+from parley.engine.quotas import Quotas
 from parley.engine.reply import Reply
+from parley.engine.resending import resending
 from parley.engine.results import Attempt
 from parley.engine.roster import Seat
 from parley.engine.sessions.fitting import shortened
@@ -38,6 +43,7 @@ class Worker:
     folder: Path  # an empty one
     report: Callable[[str], None]
     daily_cap: int
+    quotas: Quotas
 
     def __post_init__(self) -> None:
         if not self.seat.agent.toolless:
@@ -121,14 +127,20 @@ class Worker:
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
         spec = replace(self.seat.spec(self.folder), tools=False)
-        reply = Reply(Attempt(target=self.seat.label, agent=self.seat.agent.name))
+        reply = Reply(Attempt(target=self.seat.label, agent=self.seat.agent.name), self.quotas)
+        opener = partial(self.seat.agent.open, spec)
         try:
-            async with asyncio.timeout(JOB_SECONDS), self.seat.agent.open(spec) as conversation:
-                answer = await reply.read_all(conversation, prompt)
+            async with (
+                asyncio.timeout(JOB_SECONDS),
+                resending(opener) as conversation,
+            ):
+                async for step in reply.read(conversation, prompt):
+                    if isinstance(step, Waiting):
+                        self.report(f"The agent is {waiting(step.reason)}.")
         except (ParleyError, TimeoutError) as error:
             self.report(str(error) or "The job timed out.")  # it may name local paths
             return f"The worker's agent failed: {getattr(error, 'kind', 'timed_out')}.", True
-        return shortened(answer, LONGEST_ANSWER), False
+        return shortened(reply.attempt.text, LONGEST_ANSWER), False
 
 
 @asynccontextmanager
@@ -139,4 +151,4 @@ async def open_worker(
         folder = empty_folder(database)
         seat = Project(folder, database).roster.seat(target)
         async with open_client(identity) as client:
-            yield Worker(client, seat, folder, report, daily_cap)
+            yield Worker(client, seat, folder, report, daily_cap, Quotas(database))

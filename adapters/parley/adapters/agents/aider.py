@@ -22,10 +22,11 @@ from parley.adapters.description import (
     option,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, is_lasting
+from parley.adapters.failures import TurnError
 from parley.adapters.homes import home_of
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.plain import Plain
+from parley.adapters.transports.session import retrying
 
 _ASK = (
     *("--message-file", "/dev/stdin", "--edit-format", "ask", "--no-git", "--no-detect-urls"),
@@ -88,8 +89,10 @@ async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
     retried = False
     async for line in lines:
         if re.fullmatch(_RETRY, line) and (error := _api_error(output)):
-            if retried and is_lasting(error):
-                raise TurnError(error, abandoned=True)
+            event = retrying(TurnError(error))
+            if retried and event.error.kind == "not_logged_in":
+                raise event.error
+            yield event
             output, retried = [], True
         else:
             output.append(line)

@@ -1,14 +1,26 @@
 """Claude Code's streaming JSON: its events, and its requests for permission."""
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from parley.adapters import permission
-from parley.adapters.base import AgentEvent, Failure, Retracted, Spec, Text, ToolUse, Usage
+from parley.adapters.base import (
+    AgentEvent,
+    Failure,
+    QuotaShare,
+    ReadEnded,
+    Retracted,
+    Spec,
+    Text,
+    ToolUse,
+    Usage,
+    Working,
+)
 from parley.adapters.failures import TurnError
 from parley.adapters.transports.channel import Json, amount, items, number, table
-from parley.adapters.transports.session import NewPart
+from parley.adapters.transports.session import NewPart, Retrying, retrying
 
 _STATUSES: dict[int, Failure] = {
     401: "not_logged_in",
@@ -16,6 +28,8 @@ _STATUSES: dict[int, Failure] = {
     413: "prompt_too_large",
     429: "rate_limited",
 }
+_WINDOWS = {"five_hour": "5-hour", "seven_day": "weekly"}
+_READING_TOOLS = ("Read", "Grep", "Glob")
 
 
 def wrap_prompt(prompt: str) -> Json:
@@ -23,18 +37,19 @@ def wrap_prompt(prompt: str) -> Json:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
-    reply, resets_at = _Reply(), None
+    reply = _Reply()
+    reached: Json = {}  # the quota that is spent, if one is
     async for event in events:
         match event:
-            case {"rate_limit_info": {"status": "rejected"} as limit}:
-                resets_at = number(limit, "resetsAt")
-            case {"subtype": "api_retry", "error_status": 401 | 429 as code} if _hopeless(event):
-                raise TurnError(
-                    f"the API answered {code}", _STATUSES[code], resets_at=resets_at, abandoned=True
-                )
+            case {"rate_limit_info": dict(limits)}:
+                reached = limits if limits.get("status") == "rejected" else {}
+                for share in _shares(limits):
+                    yield share
+            case {"subtype": "api_retry"}:
+                yield _retry(event, reached)
             case {"type": "result"}:
                 yield _usage(event)
-                _check(event, resets_at)
+                _check(event, reached)
                 return
             case _:
                 for piece in reply.events(event):
@@ -55,6 +70,7 @@ class _Reply:
     def __init__(self) -> None:
         self._streaming: object = None  # the id of the message whose text came in pieces
         self._unfinished: dict[str, ToolUse] = {}  # by id, until it is known to have worked
+        self._reads: set[str] = set()  # the ids of the calls that read or search
         self._blocks: list[_Block] = []  # since it last used a tool
 
     def events(self, event: Json) -> Iterator[AgentEvent]:
@@ -78,12 +94,20 @@ class _Reply:
                 if self._blocks:
                     self._blocks[-1].text += text
                 yield Text(text)
+            case {"event": {"delta": {"type": "thinking_delta"}}}:
+                yield Working()
             case {"type": "assistant", "message": dict(message)}:
                 yield from self._whole(message)
             case {"type": "user", "message": dict(message)}:
-                for result in items(message, "content"):
-                    if use := self._unfinished.pop(str(result.get("tool_use_id")), None):
-                        yield ToolUse(use.summary) if result.get("is_error") else use
+                yield from self._results(message)
+
+    def _results(self, message: Json) -> Iterator[AgentEvent]:
+        for result in items(message, "content"):
+            call, has_failed = str(result.get("tool_use_id")), result.get("is_error")
+            if use := self._unfinished.pop(call, None):
+                yield ToolUse(use.summary) if has_failed else use
+            if call in self._reads:
+                yield ReadEnded(str(result.get("content") or "it failed") if has_failed else "")
 
     def _keep(self, stands: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
         """Take back the text of the other blocks."""
@@ -102,6 +126,8 @@ class _Reply:
             self._blocks[-1].is_whole = True
         for block in items(message, "content"):
             call = str(block.get("id"))
+            if block.get("name") in _READING_TOOLS:
+                self._reads.add(call)
             match block:
                 case {"type": "text", "text": str(text)} if is_new:
                     self._blocks.append(_Block(message.get("id"), text=text, is_whole=True))
@@ -120,16 +146,34 @@ def _is_whole(block: _Block) -> bool:
     return block.is_whole
 
 
-def _hopeless(retry: Json) -> bool:
-    """One quick retry is allowed: it is how an expired login gets renewed."""
-    return number(retry, "attempt") > 1 or number(retry, "retry_delay_ms") > 5000
+def _retry(retry: Json, reached: Json) -> Retrying:
+    status, delay = number(retry, "error_status"), number(retry, "retry_delay_ms") / 1000
+    # One quick retry is how an expired login gets renewed.
+    if status == 401 and (number(retry, "attempt") > 1 or delay > 5):
+        raise TurnError("the API answered 401", "not_logged_in", abandoned=True)
+    words = f"the API answered {status}" if status else "the connection broke"
+    return retrying(_failure(words, status, reached), delay)
 
 
-def _check(result: Json, resets_at: float | None) -> None:
+def _check(result: Json, reached: Json) -> None:
     if result.get("is_error"):
         words = str(result.get("result") or result.get("errors") or result.get("subtype"))
-        kind = _STATUSES.get(number(result, "api_error_status"))
-        raise TurnError(words, kind, resets_at=resets_at)
+        raise _failure(words, number(result, "api_error_status"), reached)
+
+
+def _failure(words: str, status: int, reached: Json) -> TurnError:
+    resets_at = number(reached, "resetsAt") or None
+    family = re.fullmatch(r"seven_day_(opus|sonnet|haiku)", str(reached.get("rateLimitType")))
+    family = family or re.search(r"your ((?!Claude)[A-Z][a-z]+) limit", words)
+    model = family[1].lower() if family else None
+    return TurnError(words, _STATUSES.get(status), resets_at=resets_at, model=model)
+
+
+def _shares(limits: Json) -> Iterator[QuotaShare]:
+    for key, name in _WINDOWS.items():
+        window = table(limits, "unifiedWindows", key)
+        if (used := amount(window, "utilization")) is not None:
+            yield QuotaShare(name, 100 * used, number(window, "resetsAt"))
 
 
 def _usage(result: Json) -> Usage:

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from parley.adapters.agents.codex_server import AppServer
-from parley.adapters.agents.codex_stream import read_turn
+from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
 from parley.adapters.base import Spec, ToolServer
 from parley.adapters.description import (
     SUBSCRIPTION,
@@ -100,7 +100,8 @@ def launch(spec: Spec, env: Env) -> Launch:
     if spec.access == "edit":
         settings["sandbox_workspace_write"] = _ONLY_THE_PROJECT
     sandbox = ["--sandbox", "workspace-write" if spec.access == "edit" else "read-only"]
-    return Launch([*_EXEC, *sandbox, *_overrides(settings), *option("--model", spec.model), "-"])
+    args = [*_EXEC, *sandbox, *_overrides(settings), *option("--model", spec.model), "-"]
+    return Launch(args, dict(LOG))
 
 
 def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
@@ -212,7 +213,7 @@ CLI = Cli(
     program="codex",
     aliases=("co", "openai"),
     launch=launch,
-    connect=LineProtocol(read_turn),
+    connect=LineProtocol(read_turn, alarms=ALARMS),
     account=account,
     footing=footing,
     help_args=("exec", "--help"),

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from parley.adapters import permission
-from parley.adapters.agents.codex_stream import failure, is_hopeless
+from parley.adapters.agents.codex_stream import failure, reconnecting, shares
 from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
 from parley.adapters.transports.channel import Channel, Json, items, number, table
 from parley.adapters.transports.rpc import Rpc
@@ -70,12 +70,15 @@ class _Thread(Session):
                     usage.input_tokens += number(last, "inputTokens")
                     usage.output_tokens += number(last, "outputTokens")
                     usage.cached_tokens += number(last, "cachedInputTokens")
-                case "error", {"error": dict(error)} if is_hopeless(_words(error)):
-                    raise failure(_words(error), abandoned=True)
+                case "error", {"error": dict(error), "willRetry": True}:
+                    yield reconnecting(_words(error))
+                case "account/rateLimits/updated", {"rateLimits": dict(limits)}:
+                    for share in shares(limits):
+                        yield share
                 case "turn/completed", {"turn": dict(turn)}:
                     yield usage
                     if turn.get("status") != "completed":
-                        raise failure(_words(dict(table(turn, "error"))))
+                        raise failure(_words(dict(table(turn, "error"))), untried=True)
                     return
 
     def _events(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:

@@ -2,31 +2,37 @@
 
 import contextlib
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
-from parley.adapters.base import AgentEvent, ToolUse, Usage
-from parley.adapters.failures import TurnError, is_lasting
-from parley.adapters.transports.channel import Json, items, number, table
-from parley.adapters.transports.session import NewPart
+from parley.adapters.base import AgentEvent, QuotaShare, ReadEnded, ToolUse, Usage, Working
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import Alarms, Json, amount, items, notice, number, table
+from parley.adapters.transports.session import NewPart, Retrying, retrying
+
+# A command that its sandbox stops, or cannot start, shows nowhere but in this log.
+LOG = {"RUST_LOG": "error,codex_otel.trace_safe[{outcome}]=info"}
+ALARMS: Alarms = {r'"codex\.(sandbox)_outcome".* outcome=denied': "could_not_read"}
+_LONGEST_COMPLAINT = 500  # a command that failed after printing more has read something
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    has_retried = False
     async for event in events:
         match event:
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                yield NewPart(text)
             case {"type": "item.started", "item": {"command": str(command)}}:
                 yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
-            case {"type": "item.completed", "item": {"changes": [_, *_]} as item}:
-                paths = tuple(str(change.get("path")) for change in items(item, "changes"))
-                done = paths if item.get("status") == "completed" else ()
-                yield ToolUse(f"Edit {', '.join(paths)}", changes=done)
-            # Other errors are warnings, or retries that may yet succeed.
-            case {"type": "error", "message": str(words)} if is_hopeless(words):
-                raise failure(words, abandoned=True)
+            case {"type": "item.completed", "item": dict(item)}:
+                for each in _completed(item):
+                    yield each
+            # Other errors are warnings.
+            case {"type": "error", "message": str(words)} if words.startswith("Reconnecting"):
+                has_retried = True
+                yield reconnecting(words)
             case {"type": "turn.failed"}:
-                raise failure(str(table(event, "error").get("message", "")))
+                words = str(table(event, "error").get("message", ""))
+                raise failure(words, untried=not has_retried)
             case {"type": "turn.completed"}:
                 usage = table(event, "usage")
                 yield Usage(
@@ -35,14 +41,46 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     cached_tokens=number(usage, "cached_input_tokens"),
                 )
                 return
+            case _ if logged := notice(event):
+                yield logged
 
 
-def failure(words: str, *, abandoned: bool = False) -> TurnError:
-    return TurnError(words, resets_at=_reset_time(words), abandoned=abandoned)
+def _completed(item: Json) -> Iterator[AgentEvent]:
+    match item:
+        case {"type": "agent_message", "text": str(text)}:
+            yield NewPart(text)
+        case {"changes": [_, *_]}:
+            paths = tuple(str(change.get("path")) for change in items(item, "changes"))
+            done = paths if item.get("status") == "completed" else ()
+            yield ToolUse(f"Edit {', '.join(paths)}", changes=done)
+        case {"exit_code": code, "aggregated_output": str(output)}:
+            # A search that finds nothing fails too, but prints nothing.
+            yield ReadEnded(output if code and len(output) < _LONGEST_COMPLAINT else "")
+        case {"type": "reasoning"}:
+            yield Working()
 
 
-def is_hopeless(words: str) -> bool:
-    return words.startswith("Reconnecting... 2/") and is_lasting(words)
+def failure(words: str, *, untried: bool = False) -> TurnError:
+    """Without a Retry-After header, Codex gives up on the first 429."""
+    model = re.search(r"usage limit for (\S+)\. Switch to another model", words)
+    name = model[1].lower() if model else None
+    return TurnError(words, resets_at=_reset_time(words), model=name, untried=untried)
+
+
+def reconnecting(words: str) -> Retrying:
+    """One retry after a 401 is how an expired login gets renewed."""
+    event = retrying(failure(words))
+    if event.error.kind == "not_logged_in" and not words.startswith("Reconnecting... 1/"):
+        raise event.error
+    return event
+
+
+def shares(limits: Mapping[str, Any]) -> Iterator[QuotaShare]:
+    for window in (table(limits, "primary"), table(limits, "secondary")):
+        hours, used = number(window, "windowDurationMins") / 60, amount(window, "usedPercent")
+        if hours and used is not None:
+            name = {24: "daily", 168: "weekly"}.get(round(hours), f"{hours:g}-hour")
+            yield QuotaShare(name, used, number(window, "resetsAt"))
 
 
 def _reset_time(words: str) -> float | None:

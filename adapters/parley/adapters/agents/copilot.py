@@ -5,7 +5,7 @@ It runs the hooks of a folder that the user has trusted, so it starts in one of 
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters.base import AgentEvent, Spec, Text, ToolUse
+from parley.adapters.base import AgentEvent, ReadEnded, Spec, Text, ToolUse
 from parley.adapters.description import (
     SUBSCRIPTION,
     Account,
@@ -21,12 +21,12 @@ from parley.adapters.description import (
     vital_settings,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError
+from parley.adapters.failures import TurnError, limit
 from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
-from parley.adapters.transports.session import NewPart
+from parley.adapters.transports.session import NewPart, retrying
 from parley.core import jsonc
 
 _BARE = (
@@ -96,8 +96,11 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield ToolUse(
                     f"{tool.capitalize()} {given.get('path') or given.get('pattern', '')}"
                 )
-            case "model.call_failure", {"statusCode": 429, "retryAttempt": 1}:
-                raise TurnError("the API answered 429", "rate_limited", abandoned=True)
+            case "tool.execution_complete", outcome:  # it has only tools that read
+                error = table(outcome, "error").get("message") or "it failed"
+                yield ReadEnded("" if outcome.get("success") else str(error))
+            case "model.call_failure", {"statusCode": 429} as failure:
+                yield retrying(limit(str(failure.get("errorMessage") or "the API answered 429")))
             case "session.error", {"message": str(words)}:
                 raise TurnError(words)
             case "result", _:

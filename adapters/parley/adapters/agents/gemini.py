@@ -72,7 +72,7 @@ _PLACE = r"\[in ([^\]]+)\](?: \([^\]]*\))?"
 _BARE = ("--approval-mode", "default", "--extensions", "none")
 _SETTINGS: Json = {
     "advanced": {"ignoreLocalEnv": True},
-    "general": {"maxAttempts": 4},
+    "general": {"maxAttempts": 5},
     "hooksConfig": {"enabled": False},
     "ide": {"enabled": False},
     "skills": {"enabled": False},
@@ -99,10 +99,8 @@ _THINKING: dict[Effort, tuple[str, int]] = {
 _LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
 _RETRY = r"(?<=\[WARN\] )Attempt "
 _ALARMS: Alarms = {
-    _RETRY + r"\d+ failed with (?:status )?429": "rate_limited",
-    # When the API asks for a wait, two are allowed if each is under 20 seconds.
-    _RETRY + r"[3-9] failed: .*(?=\. Retrying after)": "rate_limited",
-    _RETRY + r"\d+ failed: .*(?=\. Retrying after [2-9]\d{4}ms)": "rate_limited",
+    _RETRY + r"\d+ failed with (?:status )?429.*": "rate_limited",
+    _RETRY + r"\d+ failed: (?!.*Max attempts reached)(.*)": "rate_limited",  # it was told to wait
     r"Please visit the following URL to authorize": "not_logged_in",
 }
 _OTHER_CREDENTIALS = ("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GOOGLE_APPLICATION_CREDENTIALS")

@@ -6,6 +6,12 @@ from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
 
+# It ends the turn as usual after these, each of which comes in one piece.
+_ERROR_TEXT = (
+    r"Ran into this error[^:]{0,40}: (.*?)\.*(?:\n\nPlease (?:retry|try again).*)?"
+    r"|(.*?)\s*(?:Please|, then) resend your message to (?:continue|try again)\."
+    r"|I've reached the maximum number of actions.*"
+)
 _ROUTING = Routing(
     headless=Mode(
         "run --instructions -",
@@ -41,7 +47,7 @@ CLI = Cli(
     program="goose",
     aliases=("go",),
     launch=launch,
-    connect=Acp(),
+    connect=Acp(error_text=_ERROR_TEXT),
     can_edit=True,
     takes_effort=False,
     help_args=("acp", "--help"),

@@ -22,12 +22,12 @@ from parley.adapters.description import (
     read_settings,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError
+from parley.adapters.failures import limit
 from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.lines import LineProtocol
-from parley.adapters.transports.session import NewPart
+from parley.adapters.transports.session import NewPart, retrying
 
 _PROMPT_MODE = ("--prompt", "--stdin", "--output-format", "stream-json")
 _AGENT = """\
@@ -94,8 +94,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield NewPart(str(event.get("content") or ""))
                 for call in items(event, "tool_calls"):
                     yield ToolUse(_summary(table(call, "function")))
-            case {"status_code": 429, "error_message": str(words)} if _hopeless(event):
-                raise TurnError(words, "rate_limited", abandoned=True)
+            case {"status_code": 429, "error_message": str(words)}:
+                yield retrying(limit(words), number(event, "delay_ms") / 1000)
             case {"type": "session.resume_hint"}:
                 return
 
@@ -103,10 +103,6 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 def _summary(function: Mapping[str, Any]) -> str:
     subject = re.search(r'"(?:path|pattern)": ?"([^"]*)', str(function.get("arguments")))
     return f"{function.get('name')} {subject[1] if subject else ''}"
-
-
-def _hopeless(retry: Json) -> bool:
-    return number(retry, "failed_attempt") > 1 or number(retry, "delay_ms") > 5000
 
 
 CLI = Cli(

@@ -7,7 +7,7 @@ Its ACP mode would stream, but opens a port with no password and counts only a t
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.base import AgentEvent, ReadEnded, Spec, ToolUse, Usage
 from parley.adapters.description import (
     PROVIDER_KEYS,
     Account,
@@ -26,7 +26,7 @@ from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Alarms, Json, amount, number, table
+from parley.adapters.transports.channel import Alarms, Json, amount, notice, number, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
@@ -36,7 +36,7 @@ _RUN = (
     *("--print-logs", "--log-level", "ERROR"),  # only its log tells of retries
 )
 _LIMITED = r'error\.error="\w+: ([^"\n]*(?:rate.?limit|usage limit|quota|too many requests)[^"\n]*)'
-_ALARMS: Alarms = {f"(?is){_LIMITED}.*{_LIMITED}": "rate_limited"}
+_ALARMS: Alarms = {f"(?i){_LIMITED}": "rate_limited"}
 _ROUTING = Routing(
     headless=Mode(
         "run",
@@ -97,6 +97,8 @@ def account(env: Env) -> Account:
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     usage = Usage(cost_usd=0)
     async for event in events:
+        if logged := notice(event):
+            yield logged
         match event:
             case {"type": "text", "part": {"text": str(text)}}:
                 yield NewPart(text)
@@ -104,6 +106,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 given = table(part, "state", "input")
                 subject = given.get("filePath") or given.get("pattern") or ""
                 yield ToolUse(f"{tool.capitalize()} {subject}")
+                if tool in ("read", "grep", "glob"):
+                    yield ReadEnded(str(table(part, "state").get("error") or ""))
             case {"type": "error", "error": dict(error)}:
                 data = table(error, "data")
                 status = f" (status {data['statusCode']})" if "statusCode" in data else ""

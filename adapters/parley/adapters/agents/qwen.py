@@ -32,8 +32,7 @@ _SETTINGS: Json = {
 }
 # It makes seven requests whatever it is told, and only its API libraries' logs tell of them.
 _LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
-_LIMITED = r"(failed with status 429)"
-_ALARMS: Alarms = {rf"{_LIMITED}(?:(?!succeeded with status)[\s\S])*?{_LIMITED}": "rate_limited"}
+_ALARMS: Alarms = {"failed with status 429": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")
 # Safe mode takes no list of the tools to keep. One that is missing here must still ask.
 _OTHER_TOOLS = (

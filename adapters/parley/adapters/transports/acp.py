@@ -3,6 +3,7 @@
 Parley needs a few requests of it, and the official SDK takes most of a second to import.
 """
 
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentEvent, Retracted, Spec, Text, Usage
+from parley.adapters.base import AgentEvent, ReadEnded, Retracted, Spec, Text, Usage, Working
 from parley.adapters.failures import TurnError
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
-from parley.adapters.transports.channel import Alarms, Channel, Json, items, number, table
+from parley.adapters.transports.channel import Alarms, Channel, Json, items, notice, number, table
 from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, Session
 from parley.core.process import Child, TooMuchOutputError, background
@@ -29,6 +30,8 @@ class Acp(NamedTuple):
     restate: Callable[[Json], Json] = lambda call: call
     # Under supervision, a second session is opened in this subfolder, for the sake of its settings.
     second_session: str | None = None
+    # Matches a piece of text that is no reply but the agent's own report of an error.
+    error_text: str | None = None
 
     @property
     def multi_turn(self) -> bool:
@@ -51,7 +54,7 @@ class _AcpSession(Session):
         self._id: object = None
         self._failure: Exception | None = None
         self._shaken = anyio.Event()
-        self._turn = _Turn(dialect.restate)
+        self._turn = _Turn(dialect)
 
     async def shake_hands(self) -> None:
         choose, second = self._dialect.choose, self._dialect.second_session
@@ -79,7 +82,7 @@ class _AcpSession(Session):
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         await self.ready()
-        turn = self._turn = _Turn(self._dialect.restate)
+        turn = self._turn = _Turn(self._dialect)
         content = [{"type": "text", "text": prompt}]
         request = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
         while (result := self._rpc.result(message := await self._rpc.receive(), request)) is None:
@@ -87,6 +90,8 @@ class _AcpSession(Session):
                 yield event
         if usages := [usage] if (usage := table(result, "usage")) else turn.usages:
             yield _total(usages)
+        if turn.error:
+            raise TurnError(turn.error, untried=True)
         match result.get("stopReason"):
             case "end_turn" | "cancelled" if turn.refused and self._spec.supervision:
                 pass
@@ -137,8 +142,10 @@ class _AcpSession(Session):
 
 
 class _Turn:
-    def __init__(self, restate: Callable[[Json], Json]) -> None:
-        self._restate = restate
+    def __init__(self, dialect: Acp) -> None:
+        self._restate = dialect.restate
+        self._error_text = dialect.error_text
+        self.error = ""  # what it reported in place of a reply, if it has said nothing since
         self.answered = False
         self.refused = ""  # what it was last refused, if it has said nothing since
         self.usages: list[Json] = []  # some agents give one for each model call, and no total
@@ -155,6 +162,8 @@ class _Turn:
         return call
 
     def events(self, message: Json) -> Iterator[AgentEvent]:
+        if logged := notice(message):
+            yield logged
         update = table(message, "params", "update")
         match update:
             case {"_meta": {"usage": dict(usage)}}:
@@ -163,10 +172,22 @@ class _Turn:
             yield Retracted()
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if text:
-                self.answered, self.refused = True, ""
-                yield Text(text)
+                yield from self._say(text)
+            case {"sessionUpdate": "agent_thought_chunk"}:
+                yield Working()
             case {"toolCallId": _}:
-                yield from self._announce(self.note(update))
+                call = self.note(update)
+                yield from self._announce(call)
+                status = update.get("status")
+                if call.get("kind") in ("read", "search") and status in ("completed", "failed"):
+                    yield ReadEnded(_output(update) or "it failed" if status == "failed" else "")
+
+    def _say(self, text: str) -> Iterator[AgentEvent]:
+        if self._error_text and (report := re.fullmatch(self._error_text, text, re.DOTALL)):
+            self.error = report[report.lastindex or 0]
+        else:
+            self.answered, self.refused, self.error = True, "", ""
+            yield Text(text)
 
     def _announce(self, call: Json) -> Iterator[AgentEvent]:
         """Once for each call: when it has its arguments, or has shown what it did to its files."""
@@ -179,6 +200,11 @@ class _Turn:
         call["announced"] = True
         worked = call.get("status") == "completed" and not call.get("refused")
         yield acp_tools.tool_use(self._restate(call), worked)
+
+
+def _output(update: Mapping[str, Any]) -> str:
+    texts = (table(item, "content").get("text") for item in items(update, "content"))
+    return " ".join(str(text) for text in texts if text)
 
 
 def _total(usages: Sequence[Mapping[str, Any]]) -> Usage:

@@ -3,19 +3,24 @@
 import contextlib
 import json
 import re
+from collections import deque
 from collections.abc import Mapping
 from typing import Any, Self
 
-from parley.adapters.base import Failure
-from parley.adapters.failures import TurnError
-from parley.adapters.transports.session import exit_error
+import anyio
+
+from parley.adapters.base import AgentEvent, Failure, ReadEnded
+from parley.adapters.failures import TurnError, limit
+from parley.adapters.transports.session import STRAY_KEPT, Retrying, exit_error, retrying
 from parley.core.process import Child
 
 Json = dict[str, Any]
 
-# Patterns in what a program prints outside its protocol, which mean that waiting is pointless.
-# A group marks the words to repeat.
+# Patterns in the lines that a program prints outside its protocol. A group marks the words to
+# repeat. One for a rate limit tells of a retry, and one for `could_not_read` names what stopped
+# a single read. Any other means that waiting is pointless.
 Alarms = Mapping[str, Failure]
+_NOTICE = "notice"
 
 
 def parse(text: str | bytes) -> Json:
@@ -51,15 +56,24 @@ def amount(message: Mapping[str, Any], key: str) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < 2**36 else None
 
 
+def notice(message: Json) -> AgentEvent | None:
+    """The event, if `message` is one that a `Channel` made of a line in the program's log."""
+    event = message.get(_NOTICE)
+    return event if isinstance(event, Retrying | ReadEnded) else None
+
+
 class Channel:
     """Iterating never just ends: once the program has gone, it raises `TurnError` to say why."""
 
     def __init__(self, child: Child, alarms: Alarms | None = None) -> None:
+        self.notices = deque[AgentEvent](maxlen=100)  # not yet passed on
         self._child = child
         self._alarms = alarms or {}
         self._alarm: TurnError | None = None
-        self._stray = ""
-        child.on_stderr = lambda: self._listen(child.stderr.decode(errors="replace"))
+        self._reading = anyio.CancelScope()
+        self._unfinished = b""  # the last line of stderr
+        child.on_stderr = self._take_stderr
+        self._take_stderr(child.stderr)
 
     def send(self, message: Json) -> None:
         self._child.write(json.dumps(message).encode() + b"\n")
@@ -68,16 +82,36 @@ class Channel:
         return self
 
     async def __anext__(self) -> Json:
-        while (line := await self._child.read_line()) is not None:
-            text = line.decode(errors="replace")
-            if message := parse(text):
-                return message
-            self._stray = text[-2000:]
-            self._listen(self._stray)
-        raise self._alarm or await exit_error(self._child, self._stray)
+        while not self.notices:
+            with anyio.CancelScope() as self._reading:
+                line = await self._child.read_line()
+                if line is None:
+                    break
+                if message := parse(line.decode(errors="replace")):
+                    return message
+                self._child.stray = (self._child.stray + line + b"\n")[-STRAY_KEPT:]
+                self._listen(line[-STRAY_KEPT:])
+        else:
+            return {_NOTICE: self.notices.popleft()}
+        raise self._alarm or await exit_error(self._child)
 
-    def _listen(self, text: str) -> None:
+    def _take_stderr(self, data: bytes) -> None:
+        *lines, unfinished = (self._unfinished + data).split(b"\n")
+        self._unfinished = unfinished[:STRAY_KEPT]
+        for line in lines:
+            self._listen(line[:STRAY_KEPT])
+        self._listen(self._unfinished, is_whole=False)  # a prompt ends no line
+
+    def _listen(self, line: bytes, *, is_whole: bool = True) -> None:
         for pattern, kind in self._alarms.items():
-            if not self._alarm and (match := re.search(pattern, text)):
-                self._alarm = TurnError(match[match.lastindex or 0], kind, abandoned=True)
+            if self._alarm or not (match := re.search(pattern, line.decode(errors="replace"))):
+                continue
+            words = match[match.lastindex or 0]
+            if kind not in ("rate_limited", "could_not_read"):
+                self._alarm = TurnError(words, kind, abandoned=True)
                 self._child.kill()
+            elif is_whole:
+                denial = ReadEnded(f"its {words} stopped the command, or could not start")
+                event = denial if kind == "could_not_read" else retrying(limit(words))
+                self.notices.append(event)
+                self._reading.cancel()

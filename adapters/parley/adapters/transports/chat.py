@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions API, which most model servers imitate. Import it on first use."""
 
+import itertools
 import json
 import math
 import time
@@ -11,24 +12,22 @@ import anyio
 import httpx
 from socksio import SOCKSError
 
-from parley.adapters.base import AgentError, AgentEvent, Failure, Text, Usage
-from parley.adapters.failures import TurnError
+from parley.adapters.base import AgentError, AgentEvent, Failure, Text, Usage, Working
+from parley.adapters.failures import PATIENCE_SECONDS, TurnError, limit
 from parley.adapters.transports.channel import Json, amount, items, number, parse, table
-from parley.adapters.transports.session import Session
+from parley.adapters.transports.session import Session, retrying
 from parley.core.process import OUTPUT_LIMIT
 from parley.core.text import well_formed
 
-RETRIES = 2
-LONGEST_WAIT_SECONDS = 10
-UNSTATED_WAIT_SECONDS = 1
+RETRIES = 2  # after a server error
+LONGEST_BACKOFF_SECONDS = 16
 CONNECT_SECONDS = 10
 
-_PASSING = (429, 500, 502, 503, 504)
+_SERVER_ERRORS = (500, 502, 503, 504)
 _STATUSES: dict[int, Failure] = {
     401: "not_logged_in",
-    402: "rate_limited",  # out of credit
+    402: "out_of_credit",
     413: "prompt_too_large",
-    429: "rate_limited",
 }
 
 
@@ -57,6 +56,14 @@ async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
             await client.aclose()
 
 
+class _BusyError(TurnError):
+    """A refusal after which the same request may succeed."""
+
+    def __init__(self, words: str, kind: Failure | None, wait: float | None) -> None:
+        super().__init__(words, kind, resets_at=None if wait is None else time.time() + wait)
+        self.wait = wait or 0
+
+
 class ChatApi:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
@@ -75,17 +82,10 @@ class ChatApi:
     ) -> AsyncIterator[httpx.Response]:
         """A successful response, not yet read. Any failure is a `TurnError`."""
         try:
-            for retries_left in range(RETRIES, -1, -1):
-                async with self._client.stream(method, path, json=body) as response:
-                    if response.is_success:
-                        yield response
-                        return
-                    stated = _retry_after(response)
-                    wait = UNSTATED_WAIT_SECONDS if stated is None else stated
-                    passing = response.status_code in _PASSING and wait <= LONGEST_WAIT_SECONDS
-                    if not (passing and retries_left):
-                        raise await _refusal(response, stated)
-                await anyio.sleep(wait)
+            async with self._client.stream(method, path, json=body) as response:
+                if not response.is_success:
+                    raise await _refusal(response)
+                yield response
         except (httpx.HTTPError, SOCKSError) as error:
             raise TurnError(str(error) or type(error).__name__, "crashed") from None
 
@@ -97,6 +97,21 @@ class _Chat(Session):
         self._history: list[Json] = []
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        for tries in itertools.count():
+            try:
+                async with aclosing(self._try(prompt)) as events:
+                    async for event in events:
+                        yield event
+                return
+            except _BusyError as error:
+                # For how long a rate limit is waited out is the conversation's to say.
+                is_hopeless = tries >= RETRIES or error.wait > PATIENCE_SECONDS
+                if error.kind != "rate_limited" and is_hopeless:
+                    raise
+                yield retrying(error)
+                await anyio.sleep(max(error.wait, min(2**tries, LONGEST_BACKOFF_SECONDS)))
+
+    async def _try(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         messages = [*self._history, {"role": "user", "content": prompt}]
         body = self._parameters | {"messages": messages}
         reply, ending, usage = [], None, None
@@ -114,6 +129,8 @@ class _Chat(Session):
                     case {"choices": [dict(choice), *_]}:
                         ending = choice.get("finish_reason") or ending
                         said = table(choice, "delta") or table(choice, "message")
+                        if said.get("reasoning") or said.get("reasoning_content"):
+                            yield Working()
                         if isinstance(text := said.get("content"), str):
                             reply.append(text)
                             yield Text(text)
@@ -164,16 +181,20 @@ async def _body(response: httpx.Response) -> bytes:
     return bytes(body)
 
 
-async def _refusal(response: httpx.Response, wait: float | None) -> TurnError:
+async def _refusal(response: httpx.Response) -> TurnError:
     status = response.status_code
     if response.is_redirect:
         target = response.headers.get("Location", "elsewhere")
         return TurnError(f"it redirects to {target}, and Parley does not follow", "crashed")
     words = (await _body(response)).decode(errors="replace")
+    words = f"{words} (status {status})"
+    if status == 429:
+        return _BusyError(words, limit(words).kind, _retry_after(response))
+    if status in _SERVER_ERRORS:
+        return _BusyError(words, None, _retry_after(response))
     # A 404 that says nothing of a model is a wrong address.
     kind = "crashed" if status == 404 and "model" not in words.lower() else _STATUSES.get(status)
-    resets_at = None if wait is None else time.time() + wait
-    return TurnError(f"{words} (status {status})", kind, resets_at=resets_at)
+    return TurnError(words, kind)
 
 
 def _retry_after(response: httpx.Response) -> float | None:

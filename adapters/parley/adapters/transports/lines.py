@@ -5,10 +5,14 @@ from contextlib import aclosing, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
+
 from parley.adapters.base import AgentEvent, Spec, Usage
 from parley.adapters.transports.channel import Alarms, Channel, Json
 from parley.adapters.transports.session import Session
 from parley.core.process import Child
+
+LOG_SECONDS = 1
 
 
 class LineProtocol(NamedTuple):
@@ -49,6 +53,11 @@ class _Lines(Session):
             async for event in events:
                 if isinstance(event, Usage) and event.cost_usd is not None:
                     event.cost_usd, self._spent = event.cost_usd - self._spent, event.cost_usd
+                yield event
+        if "could_not_read" in self._protocol.alarms.values() and not self._protocol.multi_turn:
+            with anyio.move_on_after(LOG_SECONDS):  # its log may be behind its output
+                await self._child.wait()
+            for event in list(self._channel.notices):
                 yield event
 
     async def _heard(self) -> AsyncGenerator[Json]:

@@ -1,21 +1,36 @@
 """What every transport gives."""
 
-import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from parley.adapters.base import AgentEvent, Spec, Text
-from parley.adapters.failures import TurnError
+from parley.adapters.base import AgentEvent, Spec, Text, Waiting
+from parley.adapters.failures import PATIENCE_SECONDS, TurnError, last_words
 from parley.core.process import Child
 
-_NOISE = re.compile(r"^\s+at |\[DEBUG\]|^\s*$")  # stack frames, logging, blank lines
+STRAY_KEPT = 2000  # bytes
 
 
 class NewPart(Text):
     """Text that does not continue the sentence before it."""
+
+
+@dataclass(frozen=True)
+class Retrying(Waiting):
+    """The agent is about to try again after `error`. Its conversation decides whether it may."""
+
+    error: TurnError
+
+
+def retrying(error: TurnError, delay: float = 0) -> Retrying:
+    if error.kind == "rate_limited" and delay > PATIENCE_SECONDS:
+        error.resets_at = error.resets_at or time.time() + delay
+    error.abandoned = True  # if it is raised, the program is still trying
+    return Retrying("rate limited" if error.kind == "rate_limited" else error.words, error)
 
 
 class Session(ABC):
@@ -36,12 +51,17 @@ class Transport(Protocol):
         """Connect to the program. `cwd` is the folder that its session works in."""
 
 
+def logged(child: Child) -> str:
+    """What a program has printed besides its protocol: standard error, then stray output."""
+    unfinished = child.stdout.buffer[-STRAY_KEPT:]  # such as a prompt, which ends no line
+    stray = child.stray + (b"" if unfinished.startswith(b"{") else unfinished)
+    return b"\n".join(filter(None, [child.stderr, stray])).decode(errors="replace")
+
+
 async def exit_error(child: Child, last_output: str = "") -> TurnError:
     """Why a program ended before its turn did."""
     status = await child.wait()
-    output = child.stderr.decode(errors="replace").strip() or last_output
-    lines = [line for line in output.splitlines() if not _NOISE.search(line)]
-    words = "\n".join(lines[-6:])
+    words = last_words(logged(child)) or last_words(last_output)
     if status == 0:
         return TurnError(words, "no_answer")
     ending = f"signal {-status}" if status < 0 else f"exit status {status}"

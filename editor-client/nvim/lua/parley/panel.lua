@@ -10,7 +10,8 @@ local function describe(lineup)
 end
 
 local function state(agent)
-  return agent.state == "ready" and (agent.billing or "ready") or (agent.state:gsub("_", " "))
+  local state = agent.state == "ready" and (agent.billing or "ready") or agent.state:gsub("_", " ")
+  return agent.quota and state .. ", " .. agent.quota or state
 end
 
 local function explain(agent)

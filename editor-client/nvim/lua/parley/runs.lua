@@ -62,6 +62,10 @@ local APPLY = {
   tool = function(run, event)
     run.replies[event.index + 1].tool = event.summary
   end,
+  wait = function(run, event)
+    local reply = run.replies[event.index + 1]
+    reply.tool = event.reason and ("Waiting to try again (%s)"):format(event.reason)
+  end,
   turn = function(run, event)
     local last = run.replies[#run.replies]
     if last and event.turn.side == "human" then

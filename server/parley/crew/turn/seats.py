@@ -7,6 +7,7 @@ from parley.adapters.base import Access
 from parley.core.errors import UsageError
 from parley.core.paths import config_file, data_folder
 from parley.engine.database import Database
+from parley.engine.default_panel import choose_default_panel
 from parley.engine.project import Project, is_private
 from parley.engine.roster import Seat
 
@@ -45,7 +46,9 @@ def seat_for(project: Project, target: str | None) -> Seat:
     default = project.settings.default_agent
     if default and (seat := roster.seat(default)).agent.supervisable:
         return seat
-    for name in able:
-        if roster.qualify(roster.agents[name].status()).state == "ready":
-            return roster.seat(name)
+    statuses = [roster.qualify(roster.agents[name].status()) for name in able]
+    # With no substitute, the session waits for the quota of its usual agent.
+    spent = [status.name for status in statuses if status.state == "out_of_quota"]
+    if targets := choose_default_panel(statuses, 1, roster.quotas).targets or spent:
+        return roster.seat(targets[0])
     raise UsageError("No agent that can work in a crew is ready.", f"{remedy} Run `parley doctor`.")

@@ -20,7 +20,9 @@ from parley.adapters.base import (
     ToolServer,
     ToolUse,
     Verdict,
+    Waiting,
 )
+from parley.adapters.failures import PATIENCE_SECONDS
 from parley.core.errors import ParleyError, first_of
 from parley.core.process import background
 from parley.core.storage import StorageError
@@ -35,10 +37,12 @@ from parley.crew.turn import history, prompt
 from parley.crew.turn.seats import least, seat_for, workplace
 from parley.crew.turn.tool import Caller
 from parley.engine.instructions import project_instructions
+from parley.engine.phrases import waiting
 from parley.engine.project import empty_folder
+from parley.engine.quotas import UNSTATED_RESET_SECONDS, Quotas
 from parley.engine.reply import Progress, Reply
 from parley.engine.results import Attempt
-from parley.engine.roster import UNSTATED_QUOTA_RESET_SECONDS, Seat
+from parley.engine.roster import Seat
 
 SAVE_SECONDS = 0.25
 BILL_SECONDS = 5
@@ -54,6 +58,7 @@ class Turn:
         self._started = time.monotonic()
         self._replies: list[Reply] = []  # those that shorten its log, and then its own
         self._reply: Reply | None = None  # its own
+        self._wait = ""  # why its agent is waiting to try again, while it is
         self._changed_files = False
         self._is_settled = False
 
@@ -127,16 +132,20 @@ class Turn:
         )
 
     def _new_reply(self, seat: Seat) -> Reply:
-        self._replies.append(Reply(Attempt(target=seat.label, agent=seat.agent.name)))
+        attempt = Attempt(target=seat.label, agent=seat.agent.name)
+        self._replies.append(Reply(attempt, Quotas(self._crew.database)))
         return self._replies[-1]
 
     @property
     def _draft(self) -> str:
         """What the agent has said since its last use of a tool."""
+        if self._wait:
+            return f"({waiting(self._wait)})"
         return self._reply.message if self._reply else ""
 
     async def _listen(self, reply: Reply, steps: AsyncGenerator[Progress], folder: Path) -> None:
         async for step in steps:
+            self._wait = step.reason if isinstance(step, Waiting) else ""
             if len(reply.attempt.text) > MAX_CHARACTERS:
                 raise ParleyError(
                     f"Its agent said more than {MAX_CHARACTERS:,} characters in a turn."
@@ -204,7 +213,8 @@ class Turn:
         if isinstance(error, TimeoutError):
             problem = f"Its turn took over {self._settings.turn_timeout:g} s, which is the limit."
         elif isinstance(error, AgentError) and error.kind == "rate_limited":
-            resets_at = error.resets_at or time.time() + UNSTATED_QUOTA_RESET_SECONDS
+            unstated = PATIENCE_SECONDS if error.may_pass else UNSTATED_RESET_SECONDS
+            resets_at = error.resets_at or time.time() + unstated
             retry_in = max(resets_at - time.time(), self._settings.pause)
         elif isinstance(error, StorageError):  # mended by the time that this is recorded
             retry_in = self._settings.pause

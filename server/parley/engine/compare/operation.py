@@ -23,6 +23,8 @@ from parley.engine.results import Attempt, CompareResult, Patch, RunStatus
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
+CHECK_SECONDS = 600  # unless the user has set a timeout
+
 
 class Compare(Run[CompareResult]):
     request: CompareRequest
@@ -40,7 +42,7 @@ class Compare(Run[CompareResult]):
             folder=str(project.root),
             panel=[seat.label for seat in self._seats],
             expected=len(self._seats),
-            notes=[] if named else roster.left_out(),
+            notes=[] if named else roster.left_out(editing=request.write),
             write=request.write,
             check=request.check,
         )
@@ -170,7 +172,8 @@ class Compare(Run[CompareResult]):
 
     async def _check(self, patch: Patch, folder: Path) -> None:
         if line := self.request.check:
-            patch.check = await run_check(line, folder, self.project.root, self._timeout)
+            timeout = CHECK_SECONDS if self.timeout is None else self.timeout or None
+            patch.check = await run_check(line, folder, self.project.root, timeout)
             self._publish(patch)
 
     async def _prepare(self, seat: Seat, worktrees: Worktrees) -> Path:

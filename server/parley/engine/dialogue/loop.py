@@ -29,7 +29,7 @@ class Dialogue(Run[D_co]):
     def __init__(
         self, project: Project, request: DialogueRequest, kind: Callable[..., D_co]
     ) -> None:
-        first, second = _two_seats(project, request)
+        (first, second), notes = _two_seats(project, request)
         self._seats: dict[Side, Seat] = {"a": first, "b": second}
         self._topic = ""
         self._heard_up_to: dict[Side, int] = {}  # by a side whose conversation is still open
@@ -40,6 +40,7 @@ class Dialogue(Run[D_co]):
             panel=[first.label, second.label],
             expected=request.turns,
             turns=request.so_far,
+            notes=notes,
         )
         super().__init__(project, request, result)
         self.take_stock()
@@ -146,13 +147,16 @@ def _told(turn: Turn, to: Side) -> str:
     return f"# {'You' if turn.side == to else 'The other agent'} wrote\n\n{fenced(turn.text)}"
 
 
-def _two_seats(project: Project, request: DialogueRequest) -> list[Seat]:
-    """Those named, and otherwise the first of the panel who are not sitting already."""
+def _two_seats(project: Project, request: DialogueRequest) -> tuple[list[Seat], list[str]]:
+    """Those named, and otherwise the first of the panel who are not sitting already. Then notes."""
     roster = project.roster
-    panel = [] if request.a and request.b else roster.named(request.panel) or roster.detected()
+    panel, notes = [] if request.a and request.b else roster.named(request.panel), []
+    if panel is None:
+        default = roster.default_panel(size=2)
+        panel, notes = default.targets, default.changes
     if not (panel or request.a or request.b):
         raise roster.nobody()
     taken = [roster.seat(target).label for target in (request.a, request.b) if target]
     free = iter([target for target in panel if roster.seat(target).label not in taken])
     first = request.a or next(free, None) or taken[0]
-    return roster.seats([first, request.b or next(free, first)])
+    return roster.seats([first, request.b or next(free, first)]), notes

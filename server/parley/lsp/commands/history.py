@@ -33,6 +33,7 @@ class ReportArguments(Arguments):
 
 class RetryArguments(Starting):
     run: str
+    substitute: str | None = Field(None, description="Who takes the seats that failed, in order.")
 
 
 class DeleteArguments(Arguments):
@@ -74,7 +75,8 @@ async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
 async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | Started:
     """Run again only what failed or did not finish. It is a new run."""
     await recover(session.editor.database)
-    return await start(session, arguments, *retry(session.runs.history, arguments.run))
+    again = retry(session.runs.history, arguments.run, arguments.substitute)
+    return await start(session, arguments, *again)
 
 
 @command("parley.delete")
