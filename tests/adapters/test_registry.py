@@ -68,6 +68,7 @@ def test_the_table_in_the_docs_is_current():
 CLAUDE_LOGIN = {".claude/.credentials.json": {"claudeAiOauth": {}}}
 WORK_LOGIN = {"work/.credentials.json": {"claudeAiOauth": {}}}
 GOOGLE = {".gemini/settings.json": {"security": {"auth": {"selectedType": "oauth-personal"}}}}
+KEY = {"GEMINI_API_KEY": "k"}
 GOOGLE_LOGIN = {".gemini/oauth_creds.json": {}, **GOOGLE}
 PROVIDER = {".codex/config.toml": 'model_provider = "p"\nmodel_providers.p.env_key = "P_KEY"'}
 OUT = "not_logged_in"
@@ -94,14 +95,22 @@ OUT = "not_logged_in"
         ("gemini", {}, {"GEMINI_API_KEY": "k"}, "metered (GEMINI_API_KEY)"),
         ("gemini", GOOGLE, {}, OUT),
         ("gemini", GOOGLE_LOGIN, {"GEMINI_API_KEY": "k"}, "subscription"),
-        ("gemini", {".gemini/settings.json": "// mine\n{}"}, {}, "ready"),
+        ("gemini", {".gemini/settings.json": f"// mine\n{json.dumps(*GOOGLE.values())}"}, KEY, OUT),
+        ("gemini", {".gemini/.env": "GEMINI_API_KEY=k"}, {}, "metered (GEMINI_API_KEY)"),
+        ("gemini", {".env": "\ufeffGEMINI_API_KEY='k'\r\n"}, {}, "metered (GEMINI_API_KEY)"),
+        ("gemini", {".env": "EDITOR=vi"}, {}, OUT),
+        ("gemini", {}, {"GOOGLE_GENAI_USE_VERTEXAI": "true", **KEY}, "metered (vertex-ai)"),
+        ("gemini", GOOGLE_LOGIN, {"GOOGLE_GENAI_USE_VERTEXAI": "true"}, "subscription"),
+        ("gemini", {}, {"CLOUD_SHELL": "true"}, "metered (compute-default-credentials)"),
     ],
 )
 def test_login_and_billing_are_told_from_files(name, files, env, want, home):
     (home / "bin" / name).touch(0o755)
     for path, content in files.items():
         (home / path).parent.mkdir(exist_ok=True)
-        (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
+        (home / path).write_text(
+            content if isinstance(content, str) else json.dumps(content), "utf-8"
+        )
     status = load(name, env=env).status()
     assert (status.billing or status.state if status.state == "ready" else status.state) == want
     assert bool(status.remedy) == (want == OUT)

@@ -30,6 +30,7 @@ from parley.adapters.failures import (
     quote,
     unstyled,
 )
+from parley.adapters.logins import Login
 from parley.adapters.transports.session import NewPart, Retrying, Session, logged
 from parley.adapters.truncation import CutPromptError, check_read_whole
 from parley.core.process import Child, TooMuchOutputError
@@ -128,6 +129,7 @@ class CheckedConversation:
     max_prompt: int | None = None
     child: Child | None = None
     may_be_silent: bool = False  # its tools speak for it
+    login: Login | None = None
     used: bool = False
 
     async def ready(self) -> None:
@@ -169,6 +171,8 @@ class CheckedConversation:
         except anyio.get_cancelled_exc_class():
             yield self.report()  # what it logged may be all that tells why it took so long
             raise
+        if self.login:
+            self.login.worked()
         if self.child:
             yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
 
@@ -210,6 +214,8 @@ class CheckedConversation:
             report = await self._report(self.child, 0 if error.abandoned else seconds)
             error.words = error.words or last_words(report.stderr)
         explained = self.advice.explain(error, self.env)
+        if self.login:
+            explained = self.login.failed(explained)
         explained.process = report
         return explained
 

@@ -34,6 +34,7 @@ class Account(NamedTuple):
     present: bool = True
     billing: str | None = None
     check: tuple[str, ...] = ()  # arguments with which the program exits 0 if it is logged in
+    credential: object = None  # changes with the login, if files and variables show all of it
 
 
 SUBSCRIPTION = "subscription"
@@ -75,6 +76,8 @@ class Cli:
     can_edit: bool = False  # whether `launch` also gives edit access
     supervisable: bool = False  # whether `launch` and `connect` are proven to obey a `Supervision`
     account: Callable[[Env], Account] = lambda env: Account()
+    # Words with which its vendor turns a login away for good as it starts, and the remedy for each.
+    refusals: Mapping[str, str] = field(default_factory=dict)
     # What it reads of its user's as it starts. With this, it may be started ahead of need.
     footing: Callable[[Env], object] | None = None
     takes_effort: bool = True

@@ -20,11 +20,12 @@ from parley.adapters.base import (
 )
 from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.description import Cli, Launch, stamps
+from parley.adapters.description import Account, Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, server_variables, user_environment
 from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import quote, shown, unstyled
+from parley.adapters.logins import Login
 from parley.adapters.routing import qualified, spell
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
@@ -69,6 +70,8 @@ class ProgramAgent(Agent):
             account = self._cli.account(self._env())
             status.path, status.billing = str(program), account.billing
             self._note_login(status, account.present)
+            if refusal := self._login(account).refusal():
+                status.state, status.remedy = "not_logged_in", refusal.remedy
         return status
 
     async def diagnose(self) -> AgentStatus:
@@ -168,11 +171,15 @@ class ProgramAgent(Agent):
                 self._cli.max_prompt,
                 child,
                 may_be_silent=bool(spec.supervision),
+                login=self._login(self._cli.account(self._env())),
             )
 
     def _advice(self) -> Advice:
         by_hand = f"Run `parley doctor`, or try `{self._cli.program}` in a terminal."
         return Advice(self.title, self._cli.login, by_hand, self._cli.models)
+
+    def _login(self, account: Account) -> Login:
+        return Login(self.name, account, self._cli.refusals)
 
     def _find(self) -> Path | None:
         find = find_command if self._definition.command else find_program
@@ -253,8 +260,13 @@ class ProgramAgent(Agent):
             raise ParleyError(f"This version lacks {', '.join(sorted(missing))}.")
 
     async def _check_login(self, program: Path, status: AgentStatus) -> None:
-        if check := self._cli.account(self._env()).check:
-            self._note_login(status, (await self._ask(program, *check)).returncode == 0)
+        account = self._cli.account(self._env())
+        login = self._login(account)
+        refusal = login.refusal()
+        if refusal and not refusal.at_start:  # only a paid request would tell if it still holds
+            return
+        if account.check:
+            self._note_login(status, (await self._ask(program, *account.check)).returncode == 0)
             return
         if not self.multi_turn:  # it has no handshake, and would only wait for a prompt
             return
@@ -262,9 +274,14 @@ class ProgramAgent(Agent):
             async with self._start(_nowhere()) as conversation:
                 await conversation.ready()
         except AgentError as error:
-            if error.kind != "not_logged_in":
+            if error.kind == "not_logged_in":
+                status.state, status.remedy = "not_logged_in", error.remedy
+            elif error.kind != "rate_limited":
                 raise ParleyError(error.cause) from error
-            self._note_login(status, False)
+        else:
+            if refusal:
+                login.worked()
+                self._note_login(status, True)
 
 
 def _nowhere() -> Spec:

@@ -16,6 +16,7 @@ from parley.core.paths import config_file, data_folder
 from parley.engine.config import project_files
 from parley.engine.project import Project
 from parley.engine.review.panel import choose_reviewers
+from parley.engine.roster import Roster
 
 
 class Installation(Model):
@@ -66,8 +67,10 @@ async def diagnose(project: Project) -> Diagnosis:
             tasks.start_soon(examine, agent)
     settings = project.settings
     roster.seats([target for target in (settings.judge, settings.default_agent) if target])
+    ready = [agent for name, agent in roster.agents.items() if statuses[name].state == "ready"]
+    detected = Roster(settings, project.database, only=ready).detected()
     return Diagnosis(
-        panel=choose_reviewers(roster, None).labels if roster.named(None) else roster.detected(),
+        panel=choose_reviewers(roster, None).labels if roster.named(None) else detected,
         agents=[roster.qualify(statuses[name]) for name in roster.agents],
         analysers=[analyser.status() for analyser in roster.analysers.values()],
     )

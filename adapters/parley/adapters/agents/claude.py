@@ -160,10 +160,12 @@ def account(env: Env) -> Account:
     variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
     found = Account(check=("auth", "status"))
     if key := next((name for name in (*_METERED, "apiKeyHelper") if variables.get(name)), None):
-        return found._replace(billing=metered(key))
+        credential = variables[key], variables.get("ANTHROPIC_BASE_URL")
+        is_plain = key.startswith("ANTHROPIC_")  # a cloud's or a helper's is out of sight
+        return found._replace(billing=metered(key), credential=credential if is_plain else None)
     stored = read_settings(home.login)
-    if variables.get("CLAUDE_CODE_OAUTH_TOKEN") or "claudeAiOauth" in stored:
-        return found._replace(billing=SUBSCRIPTION)
+    if (token := variables.get("CLAUDE_CODE_OAUTH_TOKEN")) or "claudeAiOauth" in stored:
+        return found._replace(billing=SUBSCRIPTION, credential=token or stored["claudeAiOauth"])
     state = read_settings(home.servers)
     if "primaryApiKey" in state:
         return found._replace(billing=metered("saved API key"))

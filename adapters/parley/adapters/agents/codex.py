@@ -192,16 +192,18 @@ def account(env: Env) -> Account:
     provider = table(config, "model_providers", name)
     if name != "openai" and not provider.get("requires_openai_auth"):
         if key := provider.get("env_key"):
-            return Account(key in env or (home.folder / ".env").exists(), metered(key))
+            if key in env:
+                return Account(billing=metered(key), credential=(env[key], provider))
+            return Account((home.folder / ".env").exists(), metered(key))
         return Account()
     if env.get("CODEX_API_KEY"):
-        return Account(billing=metered("CODEX_API_KEY"))
+        return Account(billing=metered("CODEX_API_KEY"), credential=env["CODEX_API_KEY"])
     found = Account(check=("login", "status"))
     stored = read_settings(home.login)
     if stored.get("tokens"):
-        return found._replace(billing=SUBSCRIPTION)
+        return found._replace(billing=SUBSCRIPTION, credential=stored["tokens"])
     if stored.get("OPENAI_API_KEY"):
-        return found._replace(billing=metered("saved API key"))
+        return found._replace(billing=metered("saved API key"), credential=stored["OPENAI_API_KEY"])
     in_keychain = config.get("cli_auth_credentials_store", "file") != "file"
     return found._replace(present=in_keychain or bool(stored))
 

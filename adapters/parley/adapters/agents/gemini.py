@@ -9,14 +9,12 @@ import re
 import sys
 from pathlib import Path
 
+from parley.adapters.agents.gemini_login import REFUSALS, account, implied_method
 from parley.adapters.base import AgentError, Effort, Spec
 from parley.adapters.description import (
-    SUBSCRIPTION,
-    Account,
     Cli,
     Launch,
     Listing,
-    metered,
     npm,
     option,
     project_preface,
@@ -103,7 +101,6 @@ _ALARMS: Alarms = {
     _RETRY + r"\d+ failed: (?!.*Max attempts reached)(.*)": "rate_limited",  # it was told to wait
     r"Please visit the following URL to authorize": "not_logged_in",
 }
-_OTHER_CREDENTIALS = ("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE", "GOOGLE_APPLICATION_CREDENTIALS")
 
 _ROUTING = Routing(
     # Without a terminal it cannot ask whether to trust the folder, and would just exit.
@@ -129,6 +126,10 @@ def launch(spec: Spec, env: Env) -> Launch:
     # project's GEMINI.md and every file which that imports.
     start = home_of("gemini", env).folder / "parley"
     session = start / f"parley-{spec.effort or 'default'}"
+    settings = _SETTINGS
+    if method := implied_method(env):
+        session = session.with_name(f"{session.name}-{method}")
+        settings = settings | {"security": {"auth": {"selectedType": method}}}
     policy, rules, server = "none", _DENIAL, "none"
     distrust, preface = session, project_preface(spec)
     if spec.supervision:
@@ -160,10 +161,10 @@ def launch(spec: Spec, env: Env) -> Launch:
         files={
             start / f"{policy}.toml": rules,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
-            distrust / ".gemini/settings.json": json.dumps(_SETTINGS),
+            distrust / ".gemini/settings.json": json.dumps(settings),
             distrust / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
             session / ".gemini/settings.json": json.dumps(
-                _SETTINGS | _PROJECT | _thinking(spec.effort)
+                settings | _PROJECT | _thinking(spec.effort)
             ),
         },
         preface=preface,
@@ -209,24 +210,6 @@ def footing(env: Env) -> object:
     return login, stamps(home.settings, home.instructions, *home.env_files)
 
 
-def account(env: Env) -> Account:
-    home = home_of("gemini", env)
-    settings = read_settings(home.settings)
-    match table(settings, "security", "auth").get("selectedType"):
-        case "oauth-personal":
-            elsewhere = any(name in env for name in _OTHER_CREDENTIALS)
-            return Account(elsewhere or home.login.exists(), SUBSCRIPTION)
-        case "gemini-api-key" | None if env.get("GEMINI_API_KEY"):
-            return Account(billing=metered("GEMINI_API_KEY"))
-        case None:
-            files = [*home.env_files]
-            if not settings:  # it may only be unreadable here, for its comments
-                files.append(home.settings)
-            return Account(any(file.exists() for file in files))
-        case method:
-            return Account(billing=metered(str(method)))
-
-
 CLI = Cli(
     name="gemini",
     title="Gemini",
@@ -234,8 +217,9 @@ CLI = Cli(
     program="gemini",
     aliases=("g", "google", "google-gemini"),
     launch=launch,
-    connect=Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION),
+    connect=Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION, codes={}),
     account=account,
+    refusals=REFUSALS,
     footing=footing,
     help_args=("--help",),
     read_only=True,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentEvent, ReadEnded, Retracted, Spec, Text, Usage, Working
+from parley.adapters.base import AgentEvent, Failure, ReadEnded, Retracted, Spec, Text, Usage, Working
 from parley.adapters.failures import TurnError
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
@@ -32,6 +32,8 @@ class Acp(NamedTuple):
     second_session: str | None = None
     # Matches a piece of text that is no reply but the agent's own report of an error.
     error_text: str | None = None
+    # The errors whose code tells their kind. For an agent that gives one code to all, words do.
+    codes: Mapping[int, Failure] = {AUTHENTICATION_REQUIRED: "not_logged_in"}
 
     @property
     def multi_turn(self) -> bool:
@@ -48,7 +50,7 @@ class Acp(NamedTuple):
 class _AcpSession(Session):
     def __init__(self, dialect: Acp, channel: Channel, cwd: Path, spec: Spec) -> None:
         self._dialect = dialect
-        self._rpc = Rpc(channel, self._answer, {AUTHENTICATION_REQUIRED: "not_logged_in"})
+        self._rpc = Rpc(channel, self._answer, dict(dialect.codes))
         self._cwd = cwd
         self._spec = spec
         self._id: object = None
