@@ -38,7 +38,7 @@ NO_OPENING = {"aider", "kimi"}
         ("aider", {"provider": "p"}, "aider", ["provider"]),
         ("goose", {"model": "m", "yolo": True}, "GOOSE_MODEL=m GOOSE_MODE=auto goose session", []),
         ("goose", {"prompt": "P", "interactive": True}, "goose run --interactive --text=P", []),
-        ("amazon-q", {"resume_id": "7"}, "q chat", ["resume_id"]),
+        ("amazon-q", {"resume_id": "7"}, "kiro-cli chat", ["resume_id"]),
         ("antigravity", {"model": "Gemini (High)"}, "agy --model 'Gemini (High)'", []),
     ],
 )

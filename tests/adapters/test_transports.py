@@ -110,7 +110,7 @@ import fcntl, time
 fcntl.flock(held := open({str(tmp_path / "held")!r}, "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)
 prompt = hear()["message"]["content"]
 time.sleep(0.3)
-say(event="result", result={{"status": "SUCCESS", "response": prompt}})
+say(event="result", result={{"status": "SUCCESS", "response": prompt[-1]}})
 hear()
 """)
     program.chmod(0o755)

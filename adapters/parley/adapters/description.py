@@ -67,6 +67,7 @@ class Cli:
     launch: Callable[[Spec, Env], Launch]
     connect: Transport
     login: str  # the remedy when it is not logged in
+    former_program: str | None = None  # its name in older releases
     routing: Routing | None = None
     setup: Setup | None = None
     shim: str | None = None

@@ -153,8 +153,8 @@ def _cursor(env: Mapping[str, str]) -> Home:
 
 
 def _amazon_q(env: Mapping[str, str]) -> Home:
-    folder = _located(env, default=".aws/amazonq")
-    return Home(folder, servers=folder / "mcp.json")
+    folder = _located(env, "KIRO_HOME", ".kiro")
+    return Home(folder, servers=folder / "settings/mcp.json")
 
 
 def _antigravity(env: Mapping[str, str]) -> Home:

@@ -183,7 +183,8 @@ class ProgramAgent(Agent):
 
     def _find(self) -> Path | None:
         find = find_command if self._definition.command else find_program
-        return find(self._cli.program, self._folders)
+        names = filter(None, (self._cli.program, self._cli.former_program))
+        return next(filter(None, (find(name, self._folders) for name in names)), None)
 
     def _env(self) -> Env:
         return user_environment(self._definition)

@@ -57,7 +57,8 @@ def update(
     for agent, setup in _chosen(name):
         path, command = agent.status().path, setup.update or setup.install
         if path or (dry_run and name != "all"):
-            if path and isinstance(command, tuple) and command[0] == Path(path).stem:
+            own_names = (Path(path or "").stem, *agent.aliases)
+            if path and isinstance(command, tuple) and command[0] in own_names:
                 command = (path, *command[1:])
             failed |= not _offer(agent.name, command, setup.page, yes=yes, dry_run=dry_run)
         elif name == "all":

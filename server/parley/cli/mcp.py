@@ -138,6 +138,8 @@ def _registrations(names: list[str] | None, harness: str | None) -> list["Regist
 
     folders = search_path(load_settings(Path.home()).agent_path)
     named = [find_host(name) for name in filter(None, [*(names or ()), harness]) if name != "all"]
+    successors = (find_host(host.successor) for host in named if host.successor)
+    named += [host for host in successors if host.is_installed(folders) and host not in named]
     found = named or [host for host in hosts() if host.is_installed(folders)]
     if not found:
         known = ", ".join(host.name for host in hosts())

@@ -1,4 +1,4 @@
-"""Amazon Q Developer's `q chat`, which prints only text that is styled for a terminal."""
+"""Kiro CLI, which was Amazon Q Developer's. It prints only text that is styled for a terminal."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
@@ -33,15 +33,20 @@ async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
 
 CLI = Cli(
     name="amazon-q",
-    title="Amazon Q",
+    title="Kiro",
     vendor="amazon",
-    program="q",
-    aliases=("aq", "amazonq", "aws-q", "amazon"),
+    program="kiro-cli",
+    former_program="q",
+    aliases=("kiro", "kiro-cli", "aq", "amazonq", "aws-q", "amazon"),
     launch=launch,
     connect=Plain(read_turn),
     takes_effort=False,
     help_args=("chat", "--help"),
     routing=_ROUTING,
-    setup=Setup("https://github.com/aws/amazon-q-developer-cli", update=("q", "update")),
-    login="Run `q login`.",
+    setup=Setup(
+        "https://kiro.dev/docs/cli",
+        "curl -fsSL https://cli.kiro.dev/install | bash",
+        ("kiro-cli", "update"),
+    ),
+    login="Run `kiro-cli login`, or check KIRO_API_KEY.",
 )

@@ -3,13 +3,18 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from parley.adapters.base import AgentEvent, Setup, Spec, Text, ToolUse, Usage
-from parley.adapters.description import Cli, Launch, Listing, option
+from parley.adapters.description import Cli, Launch, Listing, option, project_preface
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, number, table
+from parley.adapters.transports.channel import Json, items, number, table
 from parley.adapters.transports.lines import LineProtocol
 
+# With nobody to ask, it refuses a command, and then often ends its turn with nothing said.
+_NO_COMMANDS = (
+    "You cannot run commands here, so use your tools for files. Give your whole answer in the"
+    " reply: nobody can open a plan or approve one.\n\n"
+)
 _ROUTING = Routing(
     # Its --print needs the prompt in argv. Given a pipe and no prompt flag, it prints anyway.
     headless=Mode(
@@ -28,14 +33,15 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
+    # --disable-slash-commands would turn the mode off. The preface keeps a prompt from being one.
     return Launch(
         [
-            *("--input-format", "stream-json", "--output-format", "stream-json"),
+            *("--input-format", "stream-json", "--output-format", "stream-json", "--sandbox"),
             *("--mode", "accept-edits" if spec.access == "edit" else "plan"),
-            *("--sandbox", "--disable-slash-commands"),
             *option("--model", spec.model),
             *option("--effort", "low" if spec.effort == "minimal" else spec.effort),
-        ]
+        ],
+        preface=project_preface(spec) + _NO_COMMANDS,
     )
 
 
@@ -44,13 +50,14 @@ def wrap_prompt(prompt: str) -> Json:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
-    streamed = False
+    streamed = spoke_last = False
     async for event in events:
         match event:
             case {"step_update": {"step_type": "agent_response", "text_delta": str(text)}}:
-                streamed = True
+                streamed = spoke_last = True
                 yield Text(text)
             case {"step_update": {"step_type": "tool", "state": "DONE", "tool_name": str(tool)}}:
+                spoke_last = False
                 given = table(event, "step_update", "tool_info", "parameters")
                 yield ToolUse(f"{tool} {next(iter(given.values()), '')}")
             case {"event": "result", "result": dict(result)}:
@@ -64,7 +71,17 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     raise TurnError(str(result.get("error") or result.get("status")))
                 if not streamed:
                     yield Text(str(result.get("response") or ""))
+                _check_ending(result, spoke_last or bool(result.get("response")))
                 return
+
+
+def _check_ending(result: Json, is_answered: bool) -> None:
+    """Its status is also SUCCESS when it ran out of time, or gave up after a refusal."""
+    if reason := result.get("finished_reason"):
+        raise TurnError(f"it stopped early ({reason})", "crashed")
+    if (denied := items(result, "denied_actions")) and not is_answered:
+        tool = denied[-1].get("display_name") or denied[-1].get("action") or "a tool"
+        raise TurnError(f"it stopped when it was not allowed to use {tool}", "no_answer")
 
 
 CLI = Cli(

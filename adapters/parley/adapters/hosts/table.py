@@ -32,9 +32,12 @@ class McpHost:
     add: tuple[str, ...] = ()  # its own commands
     remove: tuple[str, ...] = ()
     is_app: bool = False  # it has no program to find, so its folder shows that it is installed
+    program_name: str | None = None  # unless it is that of the built-in agent of the same name
+    successor: str | None = None  # the host that it has become, which reads another file
 
     def program(self, folders: Sequence[Path]) -> Path | None:
-        return find_program(BUILT_IN[self.name].program, folders) if self.name in BUILT_IN else None
+        name = self.program_name or (self.name in BUILT_IN and BUILT_IN[self.name].program)
+        return find_program(name, folders) if name else None
 
     def is_installed(self, folders: Sequence[Path]) -> bool:
         return bool(self.program(folders)) or (self.is_app and self.file.parent.is_dir())
@@ -67,7 +70,8 @@ def hosts() -> list[McpHost]:
             fixed={"type": "local"}, joins_argv=True, env_key="environment",
         ),
         McpHost(*_files("kimi")),
-        McpHost("amazon-q", home_of("amazon-q").servers),
+        McpHost("kiro", home_of("amazon-q").servers, program_name="kiro-cli"),
+        McpHost("amazon-q", home / ".aws/amazonq/mcp.json", program_name="q", successor="kiro"),
         McpHost(*_files("antigravity")),
         McpHost(*_files("cursor"), fixed=stdio, is_app=True),
         McpHost("windsurf", home / ".codeium/windsurf/mcp_config.json", is_app=True),
