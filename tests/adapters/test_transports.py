@@ -89,9 +89,9 @@ async def test_an_unfinished_turn_is_a_failure(code, kind, fake, tmp_path):
     assert (await failure(fake("gemini", ACP + code), tmp_path)).kind == kind
 
 
-async def test_diagnosis_names_the_flags_that_an_old_version_lacks(fake):
-    status = await fake("codex", "print('codex 0.1.0\\n--json --config --sandbox')").diagnose()
-    assert (status.state, status.read_only, status.version) == ("broken", False, "0.1.0")
+async def test_diagnosis_names_the_flags_that_a_version_lacks(fake):
+    status = await fake("codex", "print('codex 9.1.0\\n--json --config --sandbox')").diagnose()
+    assert (status.state, status.read_only, status.version) == ("broken", False, "9.1.0")
     assert "--ignore-rules" in status.remedy
     assert "npm install" in status.remedy
 

@@ -19,7 +19,7 @@ from tests.support.mock_model import INPUT_TOKENS, OUTPUT_TOKENS, Script
 from tests.support.real_clis import EVERY_NAME, alive, read_call
 from tests.support.turns import failure, load, only, text_of, turn, until
 
-REAL = (*EVERY_NAME, "acp")
+REAL = (*EVERY_NAME, "goose", "acp")
 SUBJECTS = (*BUILT_IN, "acp", "command", "endpoint")
 NO_TOOLS = {"aider", "amazon-q", "command", "endpoint"}
 NO_USAGE = {"amazon-q", "command", "copilot", "kimi"}
@@ -32,7 +32,7 @@ MODELS = {
     "aider": "openai/m2",
     "copilot": "gpt-5.4",
 }
-SAVES = {"gemini", "copilot", "kimi", "acp"}  # they cannot be told to keep no session
+SAVES = {"gemini", "goose", "copilot", "kimi", "acp"}  # they cannot be told to keep no session
 KEY = "dummy-contract-key"
 
 
@@ -98,7 +98,7 @@ async def test_a_turn(subject, agent, model, home, tmp_path):
     assert ["notes.txt" in use.summary for use in only(ToolUse, events)] == [True] * reads
     usages = [(usage.input_tokens, usage.output_tokens) for usage in only(Usage, events)]
     assert len(usages) == (subject not in NO_USAGE)
-    if usages and subject not in ("aider", "acp"):  # these give counts of their own making
+    if usages and subject not in ("aider", "goose", "acp"):  # these give counts of their own making
         assert usages == [((1 + reads) * INPUT_TOKENS, (1 + reads) * OUTPUT_TOKENS)]
     if subject != "endpoint":
         [report] = only(ProcessReport, events)

@@ -28,7 +28,7 @@ def think(prompt, on_text, on_read):
     """One turn. Raises RuntimeError with the API's words."""
     messages.append({"role": "user", "content": prompt})
     usage[:] = 0, 0
-    model = flag("--model") or os.getenv("GOOSE_MODEL") or os.getenv("PARLEY_TARGET_MODEL", "m1")
+    model = flag("--model") or os.getenv("PARLEY_TARGET_MODEL", "m1")
     effort = flag("--effort") or os.getenv("PARLEY_TARGET_EFFORT")
     while True:
         body = json.dumps({"model": model, "reasoning_effort": effort, "messages": messages})
@@ -83,28 +83,6 @@ def antigravity():
             say(event="result", result={"status": "SUCCESS", "usage": tokens})
         except RuntimeError as error:
             say(event="result", result={"status": "ERROR", "error": str(error)})
-
-
-def goose():
-    def update(event, **fields):
-        say(method="session/update", params={"update": {"sessionUpdate": event, **fields}})
-
-    def text(words):
-        update("agent_message_chunk", content={"type": "text", "text": words})
-
-    def read(path):
-        update("tool_call", toolCallId=path, kind="read", title=path)
-
-    for request in map(json.loads, sys.stdin):
-        try:
-            result = {"sessionId": "s"}
-            if request["method"] == "session/prompt":
-                think(request["params"]["prompt"][0]["text"], text, read)
-                tokens = {"inputTokens": usage[0], "outputTokens": usage[1]}
-                result = {"stopReason": "end_turn", "usage": tokens}
-            say(id=request["id"], result=result)
-        except RuntimeError as error:
-            say(id=request["id"], error={"code": -32603, "message": str(error)})
 
 
 def amazon_q():

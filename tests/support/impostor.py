@@ -67,7 +67,9 @@ def plain():
     sys.exit(int(os.environ.get("IMPOSTOR_STATUS", "0")))
 
 
-if "acp" in args or "--acp" in args:
+if args == ["--version"]:
+    print(os.environ.get("IMPOSTOR_VERSION", "9.0.0"))
+elif "acp" in args or "--acp" in args:
     acp()
 elif "--no-session-persistence" in args:
     claude_stream()

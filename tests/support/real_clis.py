@@ -197,14 +197,14 @@ def alive(home):
 
 
 def started(home):
-    """The same, by process id."""
+    """The same, by process id. One that is only asked for its version does not count."""
     found = {}
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             env = process.environ()
             if env.get("HOME") == str(home) and "PARLEY_DEPTH" in env:
                 found[process.pid] = process.cmdline()
-    return found
+    return {pid: argv for pid, argv in found.items() if argv and "--version" not in argv}
 
 
 def read_call(name, path):
@@ -216,6 +216,7 @@ def read_call(name, path):
         "copilot": ("view", {"path": str(path)}),
         "opencode": ("read", {"filePath": str(path)}),
         "qwen": ("read_file", {"file_path": str(path)}),
+        "goose": ("shell", {"command": f'cat "{path}"'}),
     }.get(name, ("Read", {"path": str(path)}))
 
 
@@ -226,6 +227,7 @@ def write_call(name, path):
         "codex": ("apply_patch", patch),
         "copilot": ("create", {"path": str(path), "file_text": "x"}),
         "opencode": ("write", {"filePath": str(path), "content": "x"}),
+        "goose": ("write", {"path": str(path), "content": "x"}),
         "kimi": ("Write", {"path": str(path), "content": "x"}),
     }.get(name, ("write_file", {"file_path": str(path), "content": "x"}))
 
@@ -245,6 +247,8 @@ def shell_call(name, command, folder=None):
         return ("run_shell_command", {"command": command, "dir_path": str(folder)})
     if name == "codex":
         return ("exec_command", {"cmd": command})
+    if name == "goose":
+        return ("shell", {"command": command})
     tool = {"claude": "Bash", "kimi": "Bash", "copilot": "bash", "opencode": "bash"}
     described = {} if name == "kimi" else {"description": "Runs."}
     return (tool.get(name, "run_shell_command"), {"command": command, **described})

@@ -22,6 +22,7 @@ Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 Asking = Literal["always", "if configured", "on a terminal", "never"]
 Failure = Literal[
     "not_installed",
+    "too_old",
     "not_logged_in",
     "rate_limited",
     "out_of_credit",
@@ -271,6 +272,7 @@ class Setup(NamedTuple):
     page: str
     install: Command | None = None
     update: Command | None = None
+    package: str = ""  # on npm
 
 
 class AgentStatus(Model):

@@ -53,9 +53,25 @@ class Listing(NamedTuple):
     pattern: str  # its group finds each name in the output
 
 
+class Minimum(NamedTuple):
+    """The first version that works. Earlier ones have been seen to fail, or to lose a guard."""
+
+    version: str
+    fault: str  # of the earlier ones, such as "cannot be held to a worktree"
+    applies: Callable[[Spec], bool] = lambda spec: True
+
+
+class SelfTest(NamedTuple):
+    """Arguments with which a program exits 0 if the part of it that `about` names works here."""
+
+    args: tuple[str, ...]
+    about: str
+    remedy: str
+
+
 def npm(package: str, page: str, update: tuple[str, ...] | None = None) -> Setup:
     install = ("npm", "install", "-g", f"{package}@latest")
-    return Setup(page, install, update or install)
+    return Setup(page, install, update or install, package)
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,8 @@ class Cli:
     takes_effort: bool = True
     exclusive: bool = False  # two copies must not run at once
     help_args: tuple[str, ...] = ()  # print every flag in `launch`; without them it is not probed
+    self_test: SelfTest | None = None
+    minimums: tuple[Minimum, ...] = ()
     max_prompt: int | None = None  # in characters
     aliases: tuple[str, ...] = ()
     models: tuple[str, ...] = ()

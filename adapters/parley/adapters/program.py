@@ -27,6 +27,7 @@ from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import quote, shown, unstyled
 from parley.adapters.logins import Login
 from parley.adapters.routing import qualified, spell
+from parley.adapters.versions import known_version, note_version, too_old
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
@@ -72,14 +73,24 @@ class ProgramAgent(Agent):
             self._note_login(status, account.present)
             if refusal := self._login(account).refusal():
                 status.state, status.remedy = "not_logged_in", refusal.remedy
+            if self._cli.minimums:
+                status.version = known_version(self._cli, program) or None
+                if error := too_old(self._cli, status.version, Spec(Path())):
+                    status.state, status.remedy = "broken", str(error)
         return status
 
     async def diagnose(self) -> AgentStatus:
         status = self.status()
         if status.path and (self._cli.help_args or self.multi_turn):
+            program = Path(status.path)
             try:
                 with anyio.fail_after(DIAGNOSIS_SECONDS):
-                    await self._examine(Path(status.path), status)
+                    if status.state == "broken":  # it may have been updated behind a shim
+                        await self._ask_version(program)
+                        status = self.status()
+                    await self._examine(program, status)
+            except AgentError as error:
+                status.state, status.remedy = "broken", str(error)
             except (OSError, ParleyError) as error:
                 problem = "it does not answer" if isinstance(error, TimeoutError) else str(error)
                 status.state = "broken"
@@ -143,6 +154,7 @@ class ProgramAgent(Agent):
         if not program:
             raise AgentError("not_installed", f"{self.title} is not installed.", self._cli.install)
         spec = self._checked(spec)
+        await self._refuse_if_old(program, spec)
         launch = self._launch(spec)
         cwd = launch.cwd or spec.folder
         env = child_environment({**self._env(), **launch.env}, program, self._folders, cwd)
@@ -173,6 +185,17 @@ class ProgramAgent(Agent):
                 may_be_silent=bool(spec.supervision),
                 login=self._login(self._cli.account(self._env())),
             )
+
+    async def _refuse_if_old(self, program: Path, spec: Spec) -> None:
+        """The program is asked only if no file tells its version, and then once a day."""
+        if not any(minimum.applies(spec) for minimum in self._cli.minimums):
+            return
+        version = known_version(self._cli, program, recent=True)
+        if version is None or too_old(self._cli, version, spec):
+            with suppress(OSError, ParleyError), anyio.move_on_after(LISTING_SECONDS):
+                version = await self._ask_version(program)
+        if error := too_old(self._cli, version, spec):
+            raise error
 
     def _advice(self) -> Advice:
         by_hand = f"Run `parley doctor`, or try `{self._cli.program}` in a terminal."
@@ -227,7 +250,7 @@ class ProgramAgent(Agent):
     async def _examine(self, program: Path, status: AgentStatus) -> None:
         """The checks run together, as each start may take seconds. The earliest has the say."""
         checks = [self._check_version, self._check_flags] if self._cli.help_args else []
-        checks.append(self._check_login)
+        checks += [self._check_login, self._run_self_test]
         copies = anyio.Semaphore(1 if self._cli.exclusive else len(checks))
         failures: dict[int, Exception] = {}
 
@@ -243,13 +266,27 @@ class ProgramAgent(Agent):
                 tasks.start_soon(check, number)
         if failures:
             raise failures[min(failures)]
+        if error := too_old(self._cli, status.version, replace(_nowhere(), access="edit")):
+            status.remedy = status.remedy or str(error)  # it can still do the rest
 
-    async def _check_version(self, program: Path, status: AgentStatus) -> None:
+    async def _ask_version(self, program: Path) -> str:
         about = await self._ask(program, "--version")
         if about.returncode != 0:
             raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
-        version = re.search(rb"\d+(?:[.-]\w+)+", about.stdout)
-        status.version = version[0].decode() if version else None
+        return note_version(program, about.stdout)
+
+    async def _check_version(self, program: Path, status: AgentStatus) -> None:
+        status.version = await self._ask_version(program) or None
+        if error := too_old(self._cli, status.version, _nowhere()):
+            raise error
+
+    async def _run_self_test(self, program: Path, status: AgentStatus) -> None:
+        if test := self._cli.self_test:
+            done = await self._ask(program, *test.args)
+            if done.returncode != 0:
+                *_, last = ["", *done.stderr.decode(errors="replace").strip().splitlines()]
+                problem = f"{test.about} does not work here: {quote(last, self._env())}."
+                raise AgentError("crashed", problem, test.remedy)
 
     async def _check_flags(self, program: Path, status: AgentStatus) -> None:
         helped = await self._ask(program, *self._cli.help_args)

@@ -13,6 +13,7 @@ from parley.adapters.description import (
     Account,
     Cli,
     Launch,
+    Minimum,
     metered,
     neutral_folder,
     npm,
@@ -185,6 +186,13 @@ CLI = Cli(
     account=account,
     footing=footing,
     help_args=("--help",),
+    minimums=(
+        Minimum(
+            "2.1.248",
+            "cannot be held to a worktree, which `compare --write` needs",
+            lambda spec: spec.access == "edit" and not spec.supervision,
+        ),
+    ),
     read_only=True,
     can_edit=True,
     toolless=True,

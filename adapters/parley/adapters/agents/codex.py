@@ -6,6 +6,7 @@ be told to ignore those rules.
 
 import json
 import re
+import sys
 import tomllib
 import zlib
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ from parley.adapters.description import (
     Cli,
     Launch,
     Listing,
+    Minimum,
+    SelfTest,
     metered,
     neutral_folder,
     npm,
@@ -65,6 +68,13 @@ _ASKING_RULE = """\
 def asking_rule(pattern, *args, **kwargs):
     prefix_rule(pattern=pattern, decision="prompt")
 """
+
+_SANDBOX_TEST = SelfTest(
+    ("sandbox", "--config", 'sandbox_mode="read-only"', "--", "true"),
+    "The sandbox through which Codex reads files",
+    "Install bubblewrap, and allow it user namespaces. On Ubuntu 24.04 that takes the AppArmor"
+    " profile bwrap-userns-restrict: see https://developers.openai.com/codex/concepts/sandboxing.",
+)
 
 _RESUME = {"latest": "resume --last", ANY: "resume {}"}  # a subcommand, so it comes last
 _ROUTING = Routing(
@@ -219,6 +229,8 @@ CLI = Cli(
     account=account,
     footing=footing,
     help_args=("exec", "--help"),
+    self_test=_SANDBOX_TEST if sys.platform == "linux" else None,
+    minimums=(Minimum("0.145.0", "rejects the settings that keep it read-only"),),
     max_prompt=2**20,
     read_only=True,
     can_edit=True,

@@ -1,10 +1,13 @@
 """goose, over the Agent Client Protocol."""
 
+import re
+
 from parley.adapters.base import Setup, Spec
 from parley.adapters.description import Cli, Launch, project_preface
 from parley.adapters.environment import Env
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.acp import Acp
+from parley.adapters.transports.channel import Json, table
 
 # It ends the turn as usual after these, each of which comes in one piece.
 _ERROR_TEXT = (
@@ -12,6 +15,11 @@ _ERROR_TEXT = (
     r"|(.*?)\s*(?:Please|, then) resend your message to (?:continue|try again)\."
     r"|I've reached the maximum number of actions.*"
 )
+_LOGIN = "Run `goose configure`."
+# It has no tool that reads a file, and no sandbox for the commands that would.
+_READING = "To read a file, run `cat FILE`, with nothing added. Other commands are refused.\n\n"
+# One name, with nothing in it that a shell would expand.
+_CAT = r"""cat (?!-)(?:([\w./+,@:-]+)|"(?!-)([^"$`\\!%\n]+)"|'(?!-)([^'"&|<>^%\n]+)')"""
 _ROUTING = Routing(
     headless=Mode(
         "run --instructions -",
@@ -37,7 +45,18 @@ def launch(spec: Spec, env: Env) -> Launch:
     variables = {"GOOSE_MODE": "smart_approve"}  # by default it never asks
     if spec.model:
         variables["GOOSE_MODEL"] = spec.model
-    return Launch(["acp"], variables, preface=project_preface(spec))
+    return Launch(["acp"], variables, preface=project_preface(spec) + _READING)
+
+
+def restate(call: Json) -> Json:
+    """It gives a tool call no kind or location, so these are told from its title and arguments."""
+    tool, given = str(call.get("title")).partition(" · ")[0], table(call, "rawInput")
+    match tool, given:
+        case "shell", {"command": str(line)} if cat := re.fullmatch(_CAT, line):
+            return call | {"kind": "read", "locations": [{"path": cat[1] or cat[2] or cat[3]}]}
+        case "write" | "edit", {"path": str(path)} if not path.startswith("~"):
+            return call | {"kind": "edit", "locations": [{"path": path}]}
+    return call
 
 
 CLI = Cli(
@@ -47,7 +66,7 @@ CLI = Cli(
     program="goose",
     aliases=("go",),
     launch=launch,
-    connect=Acp(error_text=_ERROR_TEXT),
+    connect=Acp(restate=restate, error_text=_ERROR_TEXT),
     can_edit=True,
     takes_effort=False,
     help_args=("acp", "--help"),
@@ -59,5 +78,6 @@ CLI = Cli(
         ("goose", "update"),
     ),
     shim="goosey",
-    login="Run `goose configure`.",
+    login=_LOGIN,
+    refusals={"Configuration value not found": _LOGIN},
 )

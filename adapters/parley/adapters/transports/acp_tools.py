@@ -55,8 +55,8 @@ def is_served(call: Json, server: ToolServer) -> bool:
 
 
 def request(call: Json, cwd: Path, folder: Path) -> Request:
-    """`cwd` is where the agent runs a command that names no directory."""
-    kind, paths, given = call.get("kind"), [Path(path) for path in _paths(call)], _input(call)
+    """`cwd` is where a relative path starts, and where a command that names no directory runs."""
+    kind, paths, given = call.get("kind"), [cwd / path for path in _paths(call)], _input(call)
     if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
         directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
         return permission.command(line, None if directory == folder else directory)
@@ -64,7 +64,7 @@ def request(call: Json, cwd: Path, folder: Path) -> Request:
         return permission.read(paths)
     changes = dict.fromkeys(paths, "")
     for path, change in _diffs(call):
-        changes[path] += change
+        changes[cwd / path] += change
     if kind == "edit" and changes and all(changes.values()):
         return permission.edit(changes)
     # Titles and texts may be the model's own words, so they count only when there is nothing else.

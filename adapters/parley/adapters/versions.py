@@ -1,0 +1,64 @@
+"""Which version of an agent is installed, and whether it is one that is known not to work."""
+
+import re
+import time
+import zlib
+from pathlib import Path
+
+from parley.adapters import cache
+from parley.adapters.base import AgentError, Spec, as_typed
+from parley.adapters.description import Cli, read_settings, stamps
+
+# A version manager's shim stays the same file when the program behind it changes.
+TRUSTED_SECONDS = 24 * 60 * 60
+
+
+def known_version(cli: Cli, program: Path, *, recent: bool = False) -> str | None:
+    """Its version, if that can be told without starting it. Empty if it would not say."""
+    if cli.setup and cli.setup.package and (version := _in_manifest(program, cli.setup.package)):
+        return version
+    match cache.recall(*_cache_entry(program)):
+        case {"said": str(version), "at": float(at)}:
+            return None if recent and time.time() - at > TRUSTED_SECONDS else version
+    return None
+
+
+def note_version(program: Path, output: bytes) -> str:
+    """Keep the version that is in what `program --version` printed, and return it."""
+    found = re.search(rb"\d+(?:[.-]\w+)+", output)
+    version = found[0].decode() if found else ""
+    cache.store(*_cache_entry(program), said=version, at=time.time())
+    return version
+
+
+def too_old(cli: Cli, version: str | None, *uses: Spec) -> AgentError | None:
+    """The error to refuse `version` with, if it is below a minimum that holds for one of `uses`."""
+    numbers = _numbers(version or "")
+    if not any(numbers):  # unknown, or 0.0.0 as built from source
+        return None
+    for minimum in sorted(cli.minimums, key=lambda each: _numbers(each.version), reverse=True):
+        if numbers < _numbers(minimum.version) and any(map(minimum.applies, uses)):
+            problem = f"{cli.title} {version} is too old: it {minimum.fault}."
+            update = as_typed(cli.setup and cli.setup.update)
+            return AgentError("too_old", problem, f"Run `{update}` for {minimum.version} or later.")
+    return None
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def _in_manifest(program: Path, package: str) -> str | None:
+    """npm links to a program in its package. On Windows it puts a script beside the packages."""
+    real = program.resolve()
+    beside = [program.parent / "node_modules" / package] if program.suffix == ".cmd" else []
+    for folder in (*real.parents[:2], *beside):
+        match read_settings(folder / "package.json"):
+            case {"name": str(name), "version": str(version)} if name.startswith(package):
+                return version
+    return None
+
+
+def _cache_entry(program: Path) -> tuple[str, str]:
+    return f"{zlib.crc32(bytes(program)):08x}.version", repr(stamps(program.resolve()))
