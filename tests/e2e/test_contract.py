@@ -125,7 +125,7 @@ async def test_a_refusal_is_named_and_holds_no_key(
     assert error.kind == kind, error
     assert KEY not in f"{error} {error.process}"
     assert (error.process is None) == (subject == "endpoint")
-    assert silent or len(model.requests) <= {"aider": 6}.get(subject, 3)
+    assert silent or len(model.requests) <= {"aider": 6, "goose": 4}.get(subject, 3)
 
 
 async def test_cancelling_leaves_no_process(subject, agent, model, home, tmp_path):

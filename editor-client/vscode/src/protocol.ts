@@ -793,6 +793,7 @@ export interface Attempt {
    */
   failure:
     | "not_installed"
+    | "too_old"
     | "not_logged_in"
     | "rate_limited"
     | "out_of_credit"

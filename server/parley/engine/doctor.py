@@ -16,7 +16,6 @@ from parley.core.paths import config_file, data_folder
 from parley.engine.config import project_files
 from parley.engine.project import Project
 from parley.engine.review.panel import choose_reviewers
-from parley.engine.roster import Roster
 
 
 class Installation(Model):
@@ -67,8 +66,9 @@ async def diagnose(project: Project) -> Diagnosis:
             tasks.start_soon(examine, agent)
     settings = project.settings
     roster.seats([target for target in (settings.judge, settings.default_agent) if target])
-    ready = [agent for name, agent in roster.agents.items() if statuses[name].state == "ready"]
-    detected = Roster(settings, project.database, only=ready).detected()
+    seemed_ready = (status.name for status in roster.usable())
+    out = [name for name in seemed_ready if statuses[name].state != "ready"]
+    detected = roster.default_panel(out=out).targets
     return Diagnosis(
         panel=choose_reviewers(roster, None).labels if roster.named(None) else detected,
         agents=[roster.qualify(statuses[name]) for name in roster.agents],

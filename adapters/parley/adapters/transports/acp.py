@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentEvent, Failure, ReadEnded, Retracted, Spec, Text, Usage, Working
+from parley.adapters.base import (
+    AgentEvent,
+    Failure,
+    ReadEnded,
+    Retracted,
+    Spec,
+    Text,
+    Usage,
+    Working,
+)
 from parley.adapters.failures import TurnError
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
