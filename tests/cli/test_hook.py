@@ -8,7 +8,7 @@ from parley.core.errors import ParleyError
 from parley.engine.review.hook import Hook
 from tests.support.command import configure, wait_until
 from tests.support.editor import editor_on
-from tests.support.samples import LEAK, LEDGER, findings
+from tests.support.samples import GITHUB_TOKEN, LEAK, LEDGER, findings
 
 OWN = "#!/bin/sh\nset -e\necho ran >> .git/ran\nexit 0\n"
 
@@ -43,6 +43,15 @@ async def test_each_diff_is_reviewed_once_behind_the_commit(repo, parley, projec
     repo.git("commit", "--amend", "-m", "Reworded")
     assert "Skipped" in parley("hook", "run").stdout
     assert len(agents.prompts("a")) == 1
+
+
+async def test_a_committed_token_is_warned_of_and_not_sent(repo, parley, agents):
+    agents.add("a", findings())
+    configure('panel = ["a"]')
+    repo.commit({"new.py": f'TOKEN = "{GITHUB_TOKEN}"\n'})
+    parley("hook", "run")
+    assert [f["sources"] for f in parley.json("findings")["findings"]] == [["parley"]]
+    assert GITHUB_TOKEN not in agents.prompts("a")[0]
 
 
 async def test_a_review_that_cannot_start_fails_no_commit(repo, project):

@@ -1,14 +1,17 @@
 """What reaches an agent from Parley itself, whatever the agent could read."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
 from parley.engine.database import Database
+from parley.engine.fixing import hand_over
 from parley.engine.operations import plan
 from parley.engine.outgoing import masked_prompt
+from parley.engine.project import Project
 from parley.engine.requests import (
     AskRequest,
     CompareRequest,
@@ -17,9 +20,10 @@ from parley.engine.requests import (
     ReviewRequest,
     Selection,
 )
+from parley.engine.review.acting import Board
 from tests.support.engine import carry_out, review
 from tests.support.packs import lay
-from tests.support.samples import CLEAN, GITHUB_TOKEN, VERDICT
+from tests.support.samples import CLEAN, GITHUB_TOKEN, VERDICT, findings
 
 CODE = f'TOKEN = "{GITHUB_TOKEN}"\n'
 ABOUT = {"prompt": f"Is {GITHUB_TOKEN} valid?", "selection": Selection(path="app.py")}
@@ -54,6 +58,24 @@ async def test_no_prompt_holds_a_secret_and_a_dry_run_shows_the_same(project, ag
     assert 'TOKEN = "[secret]"' in first.prompt
     assert GITHUB_TOKEN not in sent(agents, "ann", "bob")
     assert "swordfish" not in sent(agents, "ann", "bob")
+
+
+async def test_marking_only_the_password_does_not_send_it(project, agents):
+    agents.add("ann")
+    selection = Selection(path="app.py", start_line=1, excerpt="swordfish")
+    lay(project, {"app.py": 'password = "swordfish"'})
+    await carry_out(AskRequest(prompt="Strong?", selection=selection), project)
+    assert "swordfish" not in sent(agents, "ann")
+
+
+async def test_a_task_that_is_handed_over_is_masked(project, agents):
+    agents.add("ann", findings({"path": "app.py", "quote": '"[secret]"', "message": "Weak."}))
+    await review(lay(project, {"app.py": 'password = "swordfish"'}), "app.py")
+    with closing(Database()) as database:
+        here = Project(project, database)
+        task = hand_over(here, Board(here), [], None, None)
+    assert 'password = "[secret]"' in task.prompt
+    assert "swordfish" not in Path(task.file).read_text()
 
 
 async def test_a_removed_line_and_a_commit_message_are_masked(repo, project, agents):

@@ -37,6 +37,12 @@ async def test_secrets_and_keys_are_masked(alice, bob, key, monkeypatch):
     assert key not in shared
 
 
+async def test_passwords_in_settings_and_commands_are_masked(alice):
+    text = "a=1;Password={0};\nDB_PASS={0}\nMYSQL_PWD={0}\nmysql -p{0}\ncurl -u a:{0} host"
+    shared = await alice.Share(context=text.format("tiger"), preview=True)
+    assert shared.text == text.replace("a:", "").format("[secret]")
+
+
 async def test_bytes_that_are_not_text_get_an_ordinary_error(alice, key):
     for operation in (alice.Receive(room="\udcff"), alice.Send(to="\udcff", text="hi")):
         with pytest.raises(UsageError, match="\ufffd"):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from parley.core.errors import UsageError
+from parley.core.secrets import without_secrets
 from parley.core.text import count, fenced, split_lines
 from parley.engine.project import Project
 from parley.engine.requests import Selection
@@ -29,7 +30,9 @@ def show_selection(project: Project, selection: Selection, buffers: Mapping[str,
     lines = split_lines(project.read(selection.path, buffers))
     span = selected_lines(selection, name, len(lines))
     sections = [f"# Code from {name}", UNSAVED, show(lines, span, "selected", CONTEXT_CHARACTERS)]
-    if selection.excerpt:
+    # Part of a secret, on its own, would not be recognised.
+    masked = without_secrets("".join(lines[span[0] - 1 : span[1]])) if selection.excerpt else ""
+    if selection.excerpt and without_secrets(selection.excerpt) in masked:
         sections += ["Within that, the user marked:", fenced(selection.excerpt)]
     return "\n\n".join(sections)
 

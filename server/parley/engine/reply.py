@@ -19,6 +19,7 @@ from parley.adapters.base import (
 )
 from parley.core.text import well_formed
 from parley.engine import attempts
+from parley.engine.outgoing import masked_prompt
 from parley.engine.quotas import Quotas
 from parley.engine.results import Attempt, target_of
 from parley.engine.targets import Target
@@ -62,11 +63,11 @@ class Reply:
         return "" if self._has_read else self._read_error
 
     async def read(self, conversation: Conversation, prompt: str) -> AsyncGenerator[Progress]:
-        """Send `prompt`, and yield each step of the reply once the attempt holds it."""
+        """Send `prompt`, masked, and yield each step of the reply once the attempt holds it."""
         for step in self._write(Text("\n\n")) if self.attempt.text else ():
             yield step
         try:
-            async with aclosing(conversation.send(prompt)) as events:
+            async with aclosing(conversation.send(masked_prompt(prompt))) as events:
                 async for event in events:
                     for step in self._take(event):
                         yield step

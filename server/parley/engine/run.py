@@ -257,7 +257,7 @@ class Run(ABC, Generic[R_co]):
             attempt, self.project.roster.quotas, keep_thinking=self._keeps_thinking(prompt)
         )
         follows_message = False
-        async with aclosing(reply.read(conversation, masked_prompt(prompt))) as steps:
+        async with aclosing(reply.read(conversation, prompt)) as steps:
             async for step in steps:
                 self._deadlines[index].note_progress()
                 self._note_wait(attempt, step.reason if isinstance(step, Waiting) else None)

@@ -205,6 +205,8 @@ def _is_token(assignment: _Assignment, value: str) -> bool:
         is_setting and words.endswith("token")
     ):
         return is_setting or is_random(value) or (len(value) > 11 and has_digits_and_letters(value))
+    if assignment.is_in_a_query:
+        return has_digits_and_letters(value) and bool(re.fullmatch(r"[\w%+/=.~-]+", value))
     if words == "key" and not is_setting:  # of a map, nearly always
         return False
     return len(value) > 15 and is_random(value)
