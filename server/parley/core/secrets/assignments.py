@@ -109,19 +109,16 @@ class _Assignment(NamedTuple):
     @property
     def is_setting(self) -> bool:
         """Whether it is written as configuration, where any word can be a password."""
-        starts_the_line = not self.before.strip(" \t-")
-        is_variable = self.name.isupper() and (
-            self.operator in ("=", " ")
-            or (self.operator == ": " and starts_the_line and not self.quote)
-        )
-        in_a_list = "value" in self.operator
-        return (
-            is_variable
-            or in_a_list
-            or self.is_option
-            or self.is_in_a_query
-            or self.is_in_a_connection
-        )
+        if self.is_option or self.is_in_a_query or self.is_in_a_connection:
+            return True
+        if self.operator == "=":  # a variable, or a line of an .ini file
+            return self.name.isupper() or (self.before in ("", " ") and not self.quote)
+        if self.operator == ": " and not self.quote:  # a variable in YAML, or a header
+            is_variable = (
+                self.name.isupper() and self.name != "PASS" and not self.before.strip(" -")
+            )
+            return is_variable or self.name.startswith("X-")
+        return self.operator == " " or "value" in self.operator
 
     @property
     def value_pattern(self) -> re.Pattern[str]:
@@ -130,7 +127,7 @@ class _Assignment(NamedTuple):
         if self.is_in_a_query:
             return re.compile(r"[^\s\"'`\\&#<>)]+")
         if self.is_in_a_connection:
-            return re.compile(r"[^\s\"'`\\;]+")
+            return re.compile(r"\{[^}\n]{1,99}\}|[^\n\"'`\\;=]{1,99}(?=;)|[^\s\"'`\\;]+")
         return re.compile(r"[^\s\"'`\\]*[^\s\"'`\\,;)}]")
 
 
@@ -159,10 +156,14 @@ def _is_code(assignment: _Assignment, value: str, after: str) -> bool:
     """Whether a value without quotes is an expression, a type, or the rest of a sentence."""
     if assignment.is_in_a_connection and assignment.before.rstrip().endswith((";", "=", '"', "'")):
         return False
+    if assignment.is_setting and re.search(r"[)\]][A-Za-z\d]", value):
+        return False
     if re.match(r"[&*!@:$-]*[A-Za-z_][\w.:>?-]*!?[(\[<]|[(\[{=|>/-]|\w+://", value):
         return True
     if re.match(r"[&*!@$]?[A-Za-z_]\w{0,40}(?:\??\.|->|::)[A-Za-z_#]", value):
-        return not is_random(value) or _is_a_name(re.sub(r"\d", "", value))
+        if _is_a_name(re.sub(r"\d", "", value)) or after.startswith((",", ")")):
+            return True
+        return not (is_random(value) or (assignment.is_setting and assignment.name.isupper()))
     if assignment.operator == " " and re.fullmatch("[a-z]{1,10}[.:]?|[A-Z_]+", value):
         return assignment.is_option  # "the --password option", "--token TOKEN"
     if assignment.operator == ": " and re.fullmatch(_TYPE, value):
@@ -191,7 +192,8 @@ def _is_password(assignment: _Assignment, value: str) -> bool:
         return words.endswith("passphrase") and not _is_a_name(value.replace(" ", "_"))
     if assignment.quote:
         is_label = re.fullmatch(_LABEL, value)
-        return len(value) > 5 and value.isascii() and not is_label
+        is_long = len(value) > (3 if has_digits_and_letters(value) else 5)
+        return is_long and value.isascii() and not is_label
     is_made_up = has_digits_and_letters(value) or re.search(r"\w[!@#$%^&*]", value)
     return len(value) > 5 and bool(is_made_up or re.fullmatch("[a-z-]{12,}", value))
 
@@ -204,8 +206,9 @@ def _is_token(assignment: _Assignment, value: str) -> bool:
     if re.search(rf"(?:{_KINDS_OF_KEY})_?(?:key|token|key_base)\Z", words) or (
         is_setting and words.endswith("token")
     ):
-        return is_setting or is_random(value) or (len(value) > 11 and has_digits_and_letters(value))
-    if assignment.is_in_a_query:
+        is_made_up = has_digits_and_letters(value) or re.fullmatch("[a-z]{20,}", value)
+        return is_setting or is_random(value) or (len(value) > 11 and bool(is_made_up))
+    if is_setting:
         return has_digits_and_letters(value) and bool(re.fullmatch(r"[\w%+/=.~-]+", value))
     if words == "key" and not is_setting:  # of a map, nearly always
         return False

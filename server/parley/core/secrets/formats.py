@@ -27,7 +27,7 @@ class _Rule(NamedTuple):
 
 
 def _is_no_word(value: str) -> bool:
-    return bool(re.search(r"[\dA-Z*]|[a-z]{20}", value)) and is_literal(value)
+    return bool(re.search(r"[\dA-Z*]|[a-z]{20}", value))
 
 
 def _is_issued(value: str) -> bool:

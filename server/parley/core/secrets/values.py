@@ -21,7 +21,7 @@ class Secret(NamedTuple):
 _PLACEHOLDER = (
     r"(?i)\W*|x{3,}|none|null|nil|true|false|undefined|empty|required|optional|string|redacted"
     r"|(?:(?:my|the|new|old|db|user)[_-]?)?(?:pass(?:word|wd|phrase)?|token|key)|value"
-    r"|change[_-]?(?:me|it|this)|example|your[a-z_-]*|x{3,}[x_-]*"
+    r"|change[_-]?(?:me|it|this)|example|passed|your[a-z_-]*|x{3,}[x_-]*"
 )
 _TEMPLATE = r"\A(?:\$[A-Za-z_]+\d?\Z|\$\d\Z|\$[A-Z_\d]+\b(?!\$)|\$env:|[<\[`]|%[sr(]|%\w+%)"
 _TEMPLATE += r"|[$#]\{|\$\(|\{\{|\{[\w.\[\]()!:]*\}|\A\{\w*\Z|\.\.\.\Z|\[secret\]"
