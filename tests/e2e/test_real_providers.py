@@ -1,8 +1,13 @@
 """The real CLIs through a cloud, a gateway or a proxy. Each of those is a mock on loopback."""
 
+import json
+import re
+
 import pytest
 
+from parley.core.paths import config_file
 from tests.support.mock_model import MockModel
+from tests.support.packs import lay
 from tests.support.turns import failure, load, turn
 
 pytestmark = [pytest.mark.sealed, pytest.mark.usefixtures("real_agents")]
@@ -37,3 +42,15 @@ async def test_claude_renews_a_google_cloud_login_before_it_edits(real_agents, m
     real_agents.configure("claude", gcpAuthRefresh=f"touch {renewed}", env=vertex)
     await failure(load("claude"), tmp_path, access="edit")
     assert renewed.exists()
+
+
+def test_a_projects_gateway_is_used_only_once_the_user_has_named_it(parley, project, model):
+    with MockModel() as gateway:
+        settings = {"env": {"ANTHROPIC_BASE_URL": gateway.url}}
+        lay(project, {".claude/settings.local.json": json.dumps(settings)})
+        said = parley("ask", "-h", "claude", "Why?", status=1).stderr
+        assert (model.requests, gateway.requests) == ([], [])
+
+        config_file().write_text(re.search(r"\[agents.claude.env\]\n.*", said)[0])
+        parley("ask", "-h", "claude", "Why?")
+        assert (len(model.requests), len(gateway.requests)) == (0, 1)

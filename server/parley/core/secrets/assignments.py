@@ -187,7 +187,7 @@ def _is_password(assignment: _Assignment, value: str) -> bool:
         if not (is_qualified or (has_digits_and_letters(value) and len(value) > 6)):
             return False
     if is_setting:
-        return not re.fullmatch(r"[01]|yes|no|on|off", value)
+        return not re.fullmatch(r"\d\d?|yes|no|on|off", value)
     if " " in value:
         return words.endswith("passphrase") and not _is_a_name(value.replace(" ", "_"))
     if assignment.quote:
