@@ -9,6 +9,7 @@ import pytest
 from parley.adapters.hosts.registration import Registration
 from parley.adapters.hosts.table import find_host, hosts
 from parley.core.paths import own_command
+from tests.support.command import configure
 
 JSONC = (
     '\ufeff{\r\n\t// café\r\n\t"TABLE": {\r\n\t\t"other": {"command": "x"} // mine\r\n\t}\r\n}\r\n'
@@ -35,6 +36,16 @@ def test_codex_is_told_to_pass_on_what_a_cloud_login_needs(monkeypatch):
     assert needed <= set(entry["env_vars"])
     assert "DATABASE_PASSWORD" not in entry["env_vars"]
     assert "dummy-value" not in json.dumps(entry)
+
+
+def test_codex_is_told_to_pass_on_keys_with_names_of_the_users_own(parley, home, monkeypatch):
+    file = put(home / ".codex/config.toml", 'model_providers.ours.env_key = "GATEWAY"\n')
+    configure('agents.office = { base_url = "https://llm.example.com", api_key_env = "OFFICE" }')
+    for name in ("GATEWAY", "OFFICE"):
+        monkeypatch.setenv(name, "dummy-value")
+    parley("mcp", "connect", "codex")
+    entry = tomllib.loads(file.read_text())["mcp_servers"]["parley"]
+    assert {"GATEWAY", "OFFICE"} <= set(entry["env_vars"])
 
 
 @pytest.mark.parametrize("name", [host.name for host in hosts()])

@@ -136,7 +136,9 @@ def _registrations(names: list[str] | None, harness: str | None) -> list["Regist
     from parley.adapters.hosts.table import find_host, hosts
     from parley.engine.config import load_settings
 
-    folders = search_path(load_settings(Path.home()).agent_path)
+    settings = load_settings(Path.home())
+    folders = search_path(settings.agent_path)
+    api_keys = [agent.api_key_env for agent in settings.agents.values() if agent.api_key_env]
     named = [find_host(name) for name in filter(None, [*(names or ()), harness]) if name != "all"]
     successors = (find_host(host.successor) for host in named if host.successor)
     named += [host for host in successors if host.is_installed(folders) and host not in named]
@@ -144,7 +146,7 @@ def _registrations(names: list[str] | None, harness: str | None) -> list["Regist
     if not found:
         known = ", ".join(host.name for host in hosts())
         raise ParleyError("No host of MCP servers was found.", f"Name one of {known}.")
-    return [Registration(host, folders) for host in found]
+    return [Registration(host, folders, api_keys) for host in found]
 
 
 def _for_each(

@@ -2,11 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from parley.adapters.definitions import AgentDefinition
+from parley.adapters.description import read_settings
 from parley.adapters.environment import user_environment
+from parley.adapters.homes import home_of
 from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
 from parley.adapters.transports.channel import table
 from parley.core.errors import UsageError
@@ -25,15 +28,22 @@ _OF_AGENTS = re.compile(
 )
 
 
-def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
-    """What the user has added to the `old` one stays. No secret's value is ever in it."""
+def entry_for(
+    host: McpHost, argv: Sequence[str], old: Entry, keys: Collection[str] = ()
+) -> dict[str, Any]:
+    """What the user has added to the `old` one stays. No secret's value is ever in it.
+
+    `keys` names the variables that hold the keys of the user's own APIs.
+    """
     env = dict(variables(host, old)) | ({HOST_VARIABLE: host.name} if host.name else {})
     # A host that is started from the desktop would not have these.
     if os.environ.get("PARLEY_HOME"):
         env["PARLEY_HOME"] = str(data_folder())
     if "PARLEY_AGENT_PATH" in os.environ:
         env["PARLEY_AGENT_PATH"] = os.environ["PARLEY_AGENT_PATH"]
-    needed = sorted(filter(_OF_AGENTS.fullmatch, user_environment(AgentDefinition()).keys() - env))
+    present = user_environment(AgentDefinition())
+    own = {*keys, *_codex_keys()}
+    needed = sorted(n for n in present.keys() - env if n in own or _OF_AGENTS.fullmatch(n))
     command = (
         {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
     )
@@ -46,6 +56,12 @@ def entry_for(host: McpHost, argv: Sequence[str], old: Entry) -> dict[str, Any]:
         if news := [name for name in needed if name not in named]:
             entry["env_vars"] = [*named, *news]
     return entry | ({host.env_key: env} if env else {})
+
+
+def _codex_keys() -> list[str]:
+    """The variables from which the user's own providers for Codex take their keys."""
+    providers = table(read_settings(home_of("codex").settings, tomllib.loads), "model_providers")
+    return [str(key) for name in providers if (key := table(providers, name).get("env_key"))]
 
 
 def command_line(host: McpHost, entry: Entry) -> list[str]:

@@ -32,9 +32,12 @@ class Step(NamedTuple):
 
 
 class Registration:
-    def __init__(self, host: McpHost, folders: Sequence[Path]) -> None:
-        """`folders` are searched for the host's program."""
+    def __init__(
+        self, host: McpHost, folders: Sequence[Path], api_keys: Sequence[str] = ()
+    ) -> None:
+        """`folders` are searched for the host's program. `api_keys` names variables to pass on."""
         self.host, self._folders = host, folders
+        self._api_keys = api_keys
         self._keys = (host.table, SERVER)
         self._skill = host.skills and host.skills / SERVER / SKILL.name
 
@@ -53,7 +56,8 @@ class Registration:
         """It keeps the options that it has, but for `tools` if they are given."""
         old = self.entry()
         words = command_line(self.host, old) if old else ["mcp"]
-        return entry_for(self.host, server_command(tools, words[words.index("mcp") + 1 :]), old)
+        argv = server_command(tools, words[words.index("mcp") + 1 :])
+        return entry_for(self.host, argv, old, self._api_keys)
 
     def has_skill(self) -> bool:
         return bool(self._skill and self._skill.is_file() and _SKILL_MARK in read_text(self._skill))
