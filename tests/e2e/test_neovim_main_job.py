@@ -1,10 +1,13 @@
 """The main job in Neovim with no plugin: select lines, pick an action, read the outcome."""
 
+import json
+
 import pytest
 
+from tests.support.command import configure
 from tests.support.mock_model import Script
 from tests.support.neovim import neovim, text
-from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, findings
+from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, closing, findings
 
 pytestmark = pytest.mark.sealed
 
@@ -16,6 +19,7 @@ vim.lsp.config("parley", {
 vim.lsp.enable("parley")
 """
 UNSAVED = "    # unsaved-marker né 🙂"
+GROUPING = "Say which of them are the same problem"
 VENDORS = {"anthropic", "openai", "google"}
 REVIEWS = {
     "anthropic": findings(LEAK, DIVISION),
@@ -46,7 +50,9 @@ def saw_unsaved_text(model):
 
 
 def test_the_panel_reviews_a_selection(real_agents, model, editor):
-    model.script = lambda request: Script(REVIEWS[request.vendor])
+    model.script = lambda request: Script(
+        '{"groups": [[1, 2, 3]]}' if GROUPING in request.text else REVIEWS[request.vendor]
+    )
     act(editor, 4, 11, "Review with the panel")
     editor.told("2 findings in 1 file, reviewed by claude, codex, gemini")
 
@@ -64,6 +70,34 @@ def test_the_panel_reviews_a_selection(real_agents, model, editor):
     editor.shows((7, 3), (12, 1))
     editor.press("12Gcc    return 0<Esc>")
     editor.shows((7, 3))
+
+
+@pytest.mark.parametrize(
+    ("judge", "vendor"), [("claude", "anthropic"), ("codex", "openai"), ("gemini", "google")]
+)
+def test_a_panelist_settles_the_votes(real_agents, model, editor, judge, vendor):
+    """The three share no word and no line, so only the grouping call can join them."""
+    said = {
+        "anthropic": LEAK,
+        "openai": {"quote": "def load", "message": "Descriptors pile up with each call."},
+        "google": {"quote": "json.load", "message": "A with block is missing here."},
+    }
+    configure(f'judge = "{judge}"')
+    model.script = lambda request: Script(
+        '{"groups": [[1, 2, 3]]}'
+        if GROUPING in request.text
+        else findings(said[request.vendor]) + closing(1)
+    )
+    act(editor, 4, 11, "Review with the panel")
+    editor.told("1 finding in 1 file, reviewed by claude, codex, gemini")
+
+    (shown,) = editor.value("vim.diagnostic.get(0)")
+    assert shown["message"].endswith("(3 votes: claude, codex, gemini)")
+    (call,) = (request for request in model.requests if GROUPING in request.text)
+    assert call.vendor == vendor
+    low = '"thinkingBudget": 1024' if judge == "gemini" else '"effort": "low"'
+    assert low in json.dumps(call.body)
+    assert judge == "codex" or not call.tools  # Codex has no mode without tools
 
 
 def test_one_agent_reviews_a_selection(real_agents, model, editor):

@@ -94,7 +94,7 @@ def main():
         return
     with open(os.path.join(folder, "script.json"), "rb") as file:
         script = json.load(file)
-    if prompt.startswith("Several reviewers read the same code"):
+    if "Say which of them are the same problem" in prompt:
         group(prompt, script)
         return
     note("prompts", prompt)
@@ -103,7 +103,7 @@ def main():
         with open(os.path.join(folder, "prompts"), "rb") as file:
             reply = script["turns"][min(len(file.readlines()), len(script["turns"])) - 1]
         script["gate"] = isinstance(reply, list)
-    if prompt.startswith("Your review could not be read"):
+    if "Your review could not be read" in prompt:
         reply = script.get("restated", reply)
     reply = without_repeats(reply, prompt, script)
     fault = "crash" if reply is None else script["fault"]
