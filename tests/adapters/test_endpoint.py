@@ -195,3 +195,38 @@ def test_an_api_with_no_default_model_stays_off_the_default_panel(parley, model)
 def test_the_http_client_is_imported_on_first_use():
     code = "import sys, parley.adapters.registry as r; r.load_presets()['ollama'].status()"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'httpx' not in sys.modules"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "kind"),
+    [
+        (Script(status=429, error={"code": "insufficient_quota"}), "out_of_credit"),
+        (
+            Script(status=429, error={"message": "Over the free models' daily limit."}),
+            "rate_limited",
+        ),
+    ],
+)
+async def test_what_waiting_would_not_mend_fails_at_once(script, kind, api, model, tmp_path):
+    model.script = script
+    assert ((await failure(api, tmp_path)).kind, len(model.requests)) == (kind, 1)
+
+
+async def test_a_rate_limit_that_does_not_pass_is_given_up_on(api, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("parley.adapters.conversation.PATIENCE_SECONDS", 0.5)
+    model.script = Script(status=429)
+    assert ((await failure(api, tmp_path)).kind, len(model.requests)) == ("rate_limited", 2)
+
+
+@pytest.mark.parametrize(
+    ("read", "is_cut"), [(4096, True), (2050, True), (24_000, False), (9, False)]
+)
+async def test_a_prompt_that_the_server_cut_is_a_failure(read, is_cut, api, model, tmp_path):
+    prompt = "total = sum(amount for amount in amounts)\n" * 2400
+    usage = {"choices": [], "usage": {"prompt_tokens": read}}
+    model.script = Script(raw=stream(piece("No findings.", "stop"), usage))
+    if is_cut:
+        error = await failure(api, tmp_path, prompt)
+        assert (error.kind, f"only {read:,} tokens" in error.cause) == ("prompt_too_large", True)
+    else:
+        assert text_of(await turn(api, tmp_path, prompt)) == "No findings."

@@ -8,9 +8,12 @@ import pytest
 from parley.core.errors import ParleyError
 from parley.engine.events import WaitChanged
 from parley.engine.requests import AskRequest
+from tests.support.command import wait_until
+from tests.support.crew import Daemon
 from tests.support.engine import carry_out, review
 from tests.support.mock_model import Script, anthropic
 from tests.support.real_clis import EVERY_NAME, read_call
+from tests.support.subscriptions import ChatGpt, subscribe
 from tests.support.turns import failure, load, text_of, turn
 
 pytestmark = [pytest.mark.sealed, pytest.mark.usefixtures("real_agents")]
@@ -31,13 +34,8 @@ def unified(**fields):
 
 
 @pytest.fixture
-def subscriber(real_agents, monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
-
-
-def status_of(name, parley):
-    return next(agent for agent in parley.json("doctor")["agents"] if agent["name"] == name)
+def subscriber(real_agents, model, monkeypatch):
+    subscribe("claude", real_agents, model, monkeypatch)
 
 
 @pytest.mark.parametrize(("name", "breaks_at"), [("claude", 1), ("claude", 2), ("gemini", 1)])
@@ -62,7 +60,7 @@ async def test_claude_takes_back_half_an_answer_when_the_api_is_overloaded(model
 
 @pytest.mark.parametrize("name", EVERY_NAME)
 async def test_a_passing_rate_limit_is_waited_out_visibly(name, model, project):
-    refusals = {"gemini": 1, "copilot": 1, "aider": 3}.get(name, 2)
+    refusals = {"claude": 3, "aider": 3}.get(name, 1)
     model.script = lambda request: Script(status=429 if len(model.requests) <= refusals else 200)
     events = []
     result = await carry_out(AskRequest(prompt="Why?", agent=name), project, events.append)
@@ -128,7 +126,6 @@ async def test_a_limit_on_one_of_codexs_models_names_it(model, tmp_path):
 
 @pytest.mark.usefixtures("subscriber")
 def test_doctor_shows_the_share_of_claudes_quota(model, parley):
-    assert status_of("claude", parley)["quota"] is None
     shares = {"_5h_utilization": 0.42, "_5h_reset": TOMORROW}
     shares |= {"_7d_utilization": 0.1, "_7d_reset": TOMORROW}
     model.script = Script(headers=unified(status="allowed", reset=TOMORROW, **shares))
@@ -178,3 +175,45 @@ def test_a_broken_sandbox_fails_the_gate(complaint, model, parley, project, home
     done = parley(*gate, status=1)
     assert "Every read that codex tried failed" in done.stderr
     assert "No findings" not in done.stdout
+
+
+def test_doctor_asks_codex_for_the_share_of_its_quota(real_agents, model, parley, monkeypatch):
+    class Usage(ChatGpt):
+        def do_GET(self):  # noqa: N802
+            window = {"used_percent": 61, "limit_window_seconds": 604_800, "reset_at": TOMORROW}
+            window["reset_after_seconds"] = 86400
+            limit = {"allowed": True, "limit_reached": False, "primary_window": window}
+            usage = {"plan_type": "plus", "rate_limit": limit}
+            self.reply(Script(), "application/json", json.dumps(usage))
+
+    subscribe("codex", real_agents, model, monkeypatch)
+    model.RequestHandlerClass = Usage
+    assert "61% of weekly quota used" in parley("doctor").stdout
+    assert model.requests == []
+
+
+@pytest.mark.also_old
+@pytest.mark.parametrize("reason", ["SAFETY", "MAX_TOKENS", "the stream broke off"])
+async def test_a_reply_that_gemini_cut_off_is_a_failure(reason, model, project):
+    cut = Script("No problems so", stop=reason) if reason.isupper() else Script("No", broken=True)
+    look = Script(calls=[read_call("gemini", project / "ledger.py")])
+    model.script = lambda request: look if len(model.requests) == 1 else cut
+    assert f"stopped early ({reason})" in (await failure(load("gemini"), project)).cause
+
+
+async def test_a_prompt_that_a_server_cut_behind_an_agent_is_a_failure(model, project, monkeypatch):
+    prompt = "total = sum(amount for amount in amounts)\n" * 2400
+    monkeypatch.setattr("tests.support.mock_model.INPUT_TOKENS", 4096)
+    assert (await failure(load("codex"), project, prompt)).kind == "prompt_too_large"
+    monkeypatch.setattr("tests.support.mock_model.INPUT_TOKENS", 24_576)
+    assert text_of(await turn(load("codex"), project, prompt)) == Script.text
+
+
+@pytest.mark.usefixtures("subscriber")
+def test_a_crew_remembers_a_spent_quota(model, home, project, parley):
+    headers = unified(status="rejected", reset=TOMORROW, representative_claim="five_hour")
+    model.script = Script(status=429, headers=headers)
+    with Daemon(home, project) as daemon:
+        session = daemon.task("Release the ledger")
+        wait_until(lambda: "rate limited" in daemon.Show(session=session).session.note)
+    assert "claude was left out: it is out of quota" in parley("ask", "Why?", status=1).stderr

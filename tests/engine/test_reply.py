@@ -1,34 +1,19 @@
 """Only what an agent stands by is its reply."""
 
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import pytest
 
-from parley.adapters.base import Retracted, Text, ToolUse
-from parley.adapters.fake import FakeAgent
+from parley.adapters.base import Retracted, ToolUse
 from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest
 from parley.engine.results import AskResult
 from parley.engine.run import Run
 from tests.support.streams import play
+from tests.support.turns import Streaming
 
 READ = ToolUse("Read a.py")
-
-
-class Streaming(FakeAgent):
-    """An agent that yields the given events. A string is text."""
-
-    def __init__(self, *events):
-        super().__init__("ann", "")
-        self._events = events
-
-    def open(self, spec):
-        return nullcontext(self)
-
-    async def send(self, prompt):
-        for event in self._events:
-            yield Text(event) if isinstance(event, str) else event
 
 
 class Recording(Run):

@@ -23,9 +23,9 @@ FILE = Selection(path="ledger.py")
 BOTH = ["ann", "bob"]
 
 
-async def again(result):
+async def again(result, substitute=None):
     with closing(Database()) as database:
-        request, folder = retry(History(database), result.run)
+        request, folder = retry(History(database), result.run, substitute)
     return await carry_out(request, folder)
 
 
@@ -142,3 +142,40 @@ async def test_a_late_first_reply_is_folded_into_the_work_of_later_rounds(agents
     assert (second.status, second.heard) == ("complete", [*BOTH, "cat"])
     assert rounds_of(second) == [("cat", 1), ("judge", 1)]
     assert all(text in agents.prompts("judge")[-1] for text in ("Refined.", "At last."))
+
+
+@pytest.mark.parametrize("kind", [FuseRequest, CompareRequest, ReviewRequest])
+async def test_a_substitute_takes_the_seat_that_failed(kind, project, agents):
+    agents.add("ann", fault="crash")
+    agents.add("bob", CLEAN, judge=VERDICT)
+    about = {"selections": [FILE]} if kind is ReviewRequest else {"prompt": "Why?"}
+    first = await carry_out(kind(panel=BOTH, **about), project)
+    with pytest.raises(UsageError, match="free seats: ann"):
+        await again(first, "bob,bob")
+
+    second = await again(first, "bob")  # the reply that was paid for keeps its own seat
+    assert (second.status, second.panel) == ("complete", ["bob", "bob#2"])
+    assert [a.target for a in second.attempts if a.reused] == ["bob#2"]
+    assert len(agents.prompts("ann")) == 1
+
+
+async def test_a_substitute_can_judge_or_speak(project, agents):
+    for name in BOTH:
+        agents.add(name, judge=None)
+    agents.add("cy", judge=VERDICT)
+    unjudged = await carry_out(FuseRequest(prompt="Why?", panel=BOTH), project)
+    assert (await again(unjudged, "cy")).judge == "cy"
+
+    agents.add("bob", fault="crash")
+    broken = await carry_out(ConverseRequest(prompt="Why?", a="ann", b="bob", turns=2), project)
+    assert [turn.speaker for turn in (await again(broken, "cy")).turns] == ["ann", "cy"]
+
+
+def test_a_substitute_is_named_on_the_command_line(parley, project, agents):
+    agents.add("ann", fault=429)
+    agents.add("bob", "So.")
+    parley("ask", "-h", "ann", "--model", "big", "Why?", status=1)
+    (project / ".parley.toml").write_text('allowed_agents = ["ann"]')
+    assert "allowed_agents" in parley("runs", "retry", "--with", "bob", status=2).stderr
+    (project / ".parley.toml").unlink()
+    assert parley.json("runs", "retry", "--with", "bob")["panel"] == ["bob"]

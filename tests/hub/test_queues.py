@@ -1,11 +1,13 @@
 """Workers run in this process, on an endpoint that is the mock model API."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
 from parley.core.errors import UsageError
+from parley.engine.database import Database
+from parley.engine.quotas import Quotas
 from parley.engine.requests import AskRequest
 from parley.hub import wire
 from parley.hub.client.client import open_client
@@ -145,3 +147,11 @@ async def test_a_job_is_given_up_after_three_workers_have_died(model, project):
     async with serving():
         assert "3 workers took the job" in (await asking).attempts[0].error
     assert model.requests == []
+
+
+async def test_a_worker_remembers_a_spent_quota(model, project):
+    model.script = Script(status=429, headers={"Retry-After": "7200"})
+    async with serving():
+        assert "rate_limited" in (await ask(project)).attempts[0].error
+    with closing(Database()) as database:
+        assert Quotas(database).limits("local")

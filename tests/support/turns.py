@@ -1,5 +1,6 @@
 """Driving one agent directly, without the engine."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
@@ -7,7 +8,23 @@ import pytest
 
 from parley.adapters.base import AgentError, Retracted, Spec, Text, ToolUse
 from parley.adapters.definitions import AgentDefinition
+from parley.adapters.fake import FakeAgent
 from parley.adapters.registry import load_agents
+
+
+class Streaming(FakeAgent):
+    """An agent that yields the given events. A string is text."""
+
+    def __init__(self, *events):
+        super().__init__("ann", "")
+        self._events = events
+
+    def open(self, spec):
+        return nullcontext(self)
+
+    async def send(self, prompt):
+        for event in self._events:
+            yield Text(event) if isinstance(event, str) else event
 
 
 def load(name, **definition):

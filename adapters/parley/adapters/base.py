@@ -319,6 +319,10 @@ class Agent(ABC):
         """The models that it offers, as far as it can tell without spending. Never fails."""
         return self.status().models
 
+    async def quota(self) -> list[QuotaShare]:
+        """How much of its quota is used, if it can tell without spending. Never fails."""
+        return []
+
     def provided(self, model: str, provider: str) -> str | None:
         """Its name for that provider's model. None if a name cannot choose a provider."""
         return None

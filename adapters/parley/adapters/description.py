@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parley.adapters.base import AgentError, Setup, Spec, as_typed
+from parley.adapters.base import AgentError, QuotaShare, Setup, Spec, as_typed
 from parley.adapters.environment import Env
 from parley.adapters.routing import Routing
+from parley.adapters.transports.recorded import Record
 from parley.adapters.transports.session import Transport
 from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.paths import data_folder
+from parley.core.process import Child
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,14 @@ class Launch:
     files: Mapping[Path, str] = field(default_factory=dict)  # written before it starts
     preface: str = ""  # goes before each prompt
     connect: Transport | None = None  # when these arguments make it speak another protocol
+    record: Record | None = None
+
+
+class QuotaQuery(NamedTuple):
+    """How to ask a program how much of a subscription is used, without spending any."""
+
+    launch: Callable[[Spec, Env], Launch]
+    ask: Callable[[Child], Awaitable[list[QuotaShare]]]
 
 
 class Account(NamedTuple):
@@ -97,6 +107,7 @@ class Cli:
     refusals: Mapping[str, str] = field(default_factory=dict)
     # What it reads of its user's as it starts. With this, it may be started ahead of need.
     footing: Callable[[Env], object] | None = None
+    quota: QuotaQuery | None = None
     takes_effort: bool = True
     exclusive: bool = False  # two copies must not run at once
     help_args: tuple[str, ...] = ()  # print every flag in `launch`; without them it is not probed

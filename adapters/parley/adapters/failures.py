@@ -20,7 +20,7 @@ _SIGNS: dict[Failure, str] = {
     r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
     r"|(log|sign) ?in again|no authentication information|/login to sign in",
     "out_of_credit": r"credit balance|insufficient.(quota|credit|balance|funds)|out of credits"
-    r"|add credits|quota exceeded\. check your plan|spend(ing)? cap",
+    r"|add credits|credits are depleted|quota exceeded\. check your plan|spend(ing)? cap",
     "rate_limited": _STATUS.format(429)
     + r"|rate.?limit|usage limit|hit your .{0,20}limit|quota\b|resource.exhausted"
     r"|too many requests|reached your .{0,20}limit",

@@ -14,19 +14,21 @@ from parley.adapters.base import (
     AgentStatus,
     Conversation,
     Invocation,
+    QuotaShare,
     Route,
     Spec,
     Startup,
 )
 from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.description import Account, Cli, Launch, stamps
+from parley.adapters.description import SUBSCRIPTION, Account, Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import Env, child_environment, server_variables, user_environment
 from parley.adapters.exclusive import QueuedConversation
-from parley.adapters.failures import quote, shown, unstyled
+from parley.adapters.failures import TurnError, quote, shown, unstyled
 from parley.adapters.logins import Login
 from parley.adapters.routing import qualified, spell
+from parley.adapters.transports.recorded import RecordedSession
 from parley.adapters.versions import known_version, note_version, too_old
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
@@ -106,6 +108,17 @@ class ProgramAgent(Agent):
                 found = re.findall(listing.pattern, lines, re.MULTILINE)
         return list(dict.fromkeys(found or self._cli.models))
 
+    async def quota(self) -> list[QuotaShare]:
+        query, program = self._cli.quota, self._find()
+        if query and program and self.status().billing == SUBSCRIPTION:
+            with suppress(OSError, ParleyError, TurnError), anyio.move_on_after(LISTING_SECONDS):
+                folder = (spec := _nowhere()).folder
+                launch = query.launch(spec, self._env())
+                env = child_environment(self._env(), program, self._folders, folder)
+                async with spawn([program, *launch.args], cwd=folder, env=env) as child:
+                    return await query.ask(child)
+        return []
+
     def provided(self, model: str, provider: str) -> str | None:
         route = qualified(Route(model=model, provider=provider))
         fits = self._cli.routing and self._cli.routing.provider_in_model and not route.provider
@@ -165,8 +178,11 @@ class ProgramAgent(Agent):
             remedy = "Free some space, or make that folder writable."
             raise AgentError("crashed", problem, remedy) from cause
         async with AsyncExitStack() as stack:
+            args = list(launch.args)
             try:
-                starting = spawn([program, *launch.args], cwd=cwd, env=env)
+                if record := launch.record:
+                    args += [record.flag, str(file := stack.enter_context(record.file()))]
+                starting = spawn([program, *args], cwd=cwd, env=env)
                 child = await stack.enter_async_context(starting)
             except OSError as cause:
                 problem = f"{self.title} could not be started: {cause}."
@@ -175,7 +191,7 @@ class ProgramAgent(Agent):
             connecting = connect(child, launch.session_folder or cwd, spec)
             session = await stack.enter_async_context(connecting)
             yield CheckedConversation(
-                session,
+                RecordedSession(session, record, file) if record else session,
                 self._advice(),
                 env,
                 connect.multi_turn,

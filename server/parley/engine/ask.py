@@ -77,9 +77,9 @@ class Ask(Run[AskResult]):
 
     async def work(self) -> RunStatus:
         attempt = await self.ask(self._seat, self._prompt)
-        while substitute := self.substitute(self._seat):
+        while substitute := self.substitute_for(self._seat):
+            self.reseat(self._seat, substitute)
             self._seat = substitute
-            self.result.expected += 1
             attempt = await self.ask(substitute, self._prompt)
         if attempt.status != "complete":
             return "failed"

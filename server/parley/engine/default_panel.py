@@ -1,9 +1,9 @@
 """Who sits on the default panel, and who takes the seat of one that is out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from parley.adapters.base import AgentStatus
+from parley.adapters.base import Agent, AgentStatus
 from parley.engine.quotas import Quotas
 
 _OUT = ("not_logged_in", "out_of_quota", "broken")
@@ -18,7 +18,9 @@ class DefaultPanel:
     absences: list[str] = field(default_factory=list)  # of those that would not have sat anyway
 
 
-def choose_default_panel(able: Sequence[AgentStatus], size: int, quotas: Quotas) -> DefaultPanel:
+def choose_default_panel(
+    able: Sequence[AgentStatus], size: int, quotas: Quotas, agents: Mapping[str, Agent]
+) -> DefaultPanel:
     """The first agent of each vendor, up to `size`, with a substitute for each that is out."""
     usual = _usual(able)[:size]
     seated = [status for status in usual if status.state == "ready"]
@@ -29,11 +31,13 @@ def choose_default_panel(able: Sequence[AgentStatus], size: int, quotas: Quotas)
             panel.absences.append(note)
             continue
         spare = _spare(able, seated)
-        if substitute := next((s for s in spare if _is_metered(out) or not _is_metered(s)), None):
+        fit = (s for s in spare if _is_metered(out) or not _may_charge(s, agents[s.name]))
+        if substitute := next(fit, None):
             seated.append(substitute)
             note += f" {substitute.name} takes its seat."
         elif spare:
-            note += f" {spare[0].name} is {spare[0].billing}, so it sits only if you name it."
+            billing = f"is {spare[0].billing}" if spare[0].billing else "may be metered"
+            note += f" {spare[0].name} {billing}, so it sits only if you name it."
         panel.changes.append(note)
     for status in seated:
         panel.targets.append(target := quotas.default_target(status) or status.name)
@@ -59,3 +63,9 @@ def _spare(able: Sequence[AgentStatus], seated: Sequence[AgentStatus]) -> list[A
 
 def _is_metered(status: AgentStatus) -> bool:
     return (status.billing or "").startswith("metered")
+
+
+def _may_charge(status: AgentStatus, agent: Agent) -> bool:
+    """Where billing is unknown, only an agent that the user has defined is taken to be wanted."""
+    is_built_in = agent.setup is not None
+    return _is_metered(status) or (is_built_in and not status.billing)

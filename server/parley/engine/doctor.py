@@ -60,6 +60,9 @@ async def diagnose(project: Project) -> Diagnosis:
 
     async def examine(agent: Agent) -> None:
         statuses[agent.name] = await agent.diagnose()
+        if statuses[agent.name].state == "ready" and roster.allows(agent):
+            for share in await agent.quota():
+                roster.quotas.note_share(agent.name, share)
 
     async with anyio.create_task_group() as tasks:
         for agent in roster.agents.values():

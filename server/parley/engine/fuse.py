@@ -170,10 +170,10 @@ class Fuse(Run[FuseResult]):
     async def _hear(self, seat: Seat, sitting: "_Sitting") -> None:
         attempt = await self.ask(seat, sitting.prompt, in_round=sitting.number)
         is_awaited = sitting.number == 1 and seat.label not in self.result.left_out
-        if is_awaited and (other := self.substitute(seat)):
+        if is_awaited and (other := self.substitute_for(seat)):
+            self.reseat(seat, other)
             self._seats[self._seats.index(seat)] = other
             sitting.awaited[sitting.awaited.index(seat)] = other
-            self.result.expected += 1
             await self._hear(other, sitting)
             return
         sitting.ended(seat, attempt)

@@ -5,11 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from parley.adapters.base import AgentError, AgentStatus, QuotaShare
-from parley.adapters.failures import THIS_MODEL
+from parley.adapters.failures import PATIENCE_SECONDS, THIS_MODEL
 from parley.core.storage import StorageError
 from parley.engine.database import Database
 
 UNSTATED_RESET_SECONDS = 300
+
+
+def reset_time(error: AgentError) -> float:
+    """When a limit is worth trying again."""
+    unstated = PATIENCE_SECONDS if error.may_pass else UNSTATED_RESET_SECONDS
+    return error.resets_at or time.time() + unstated
 
 
 @dataclass(frozen=True)
@@ -64,16 +70,16 @@ class Quotas:
         quota = ", ".join([*self._shares(status.name), *spent]) or None
         status = status.model_copy(update={"quota": quota})
         if limits and not self.default_target(status):
-            first = "Add credit to its account" if limits[0].is_credit else ""
-            remedy = f"{first or f'Wait until {limits[0].until}'}, or name it to try it anyway."
-            status.state, status.remedy = "out_of_quota", remedy
+            cure = "Add credit" if limits[0].is_credit else f"Wait until {limits[0].until}"
+            status.state = "out_of_quota"
+            status.remedy = f"{cure}, or name it to try it anyway."
         return status
 
     def note_failure(self, agent: str, model: str | None, error: AgentError) -> None:
         if error.kind not in ("rate_limited", "out_of_credit"):
             return
         limited = (model if error.model == THIS_MODEL else error.model) or ""
-        resets_at = error.resets_at or time.time() + UNSTATED_RESET_SECONDS
+        resets_at = reset_time(error)
         self._write(
             "insert into quota values (?, ?, ?, ?, ?) on conflict (agent, model) do update set"
             " resets_at = excluded.resets_at, is_credit = excluded.is_credit, is_on_default ="

@@ -78,7 +78,7 @@ class Roster:
             if self.agents[status.name].can_edit or not editing
         ]
         size = min(size or DEFAULT_PANEL_SIZE, self._settings.max_panel)
-        return choose_default_panel(able, size, self.quotas)
+        return choose_default_panel(able, size, self.quotas, self.agents)
 
     def detected(self, *, editing: bool = False) -> list[str]:
         """The targets of the default panel."""

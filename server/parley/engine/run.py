@@ -4,7 +4,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar, TypeVarTuple
 
@@ -160,27 +159,22 @@ class Run(ABC, Generic[R_co]):
         """Whether it has failed in this run in a way that it would again."""
         return any(a.target == seat.label and a.failure in _LASTING for a in self.result.failures)
 
-    def substitute(self, seat: Seat) -> Seat | None:
-        """Give another agent the seat of a default panelist that has turned out to be out.
-
-        None if it is not out, or nobody can take its seat. A named panel is never changed.
-        """
+    def substitute_for(self, seat: Seat) -> Seat | None:
+        """Who can take the seat of a default panelist, if that has turned out to be out."""
         result, roster = self.result, self.project.roster
         failures = [a for a in result.failures if a.failure in _OUT]
         if not (self._has_default_panel() and seat.label in {a.target for a in failures}):
             return None
         refused = {a.agent for a in failures if a.failure == "not_logged_in"}
         taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
-        targets = roster.default_panel(
-            size=1 if result.kind == "ask" else None, out=refused
-        ).targets
-        target = next((target for target in targets if target not in taken), None)
-        if not target or seat.label not in result.panel:
-            return None
-        other = replace(roster.seat(target), tools=seat.tools)
-        result.panel[result.panel.index(seat.label)] = other.label
-        self.note(f"{seat.label} is out, so {other.label} takes its seat.")
-        return other
+        panel = roster.default_panel(size=1 if result.kind == "ask" else None, out=refused)
+        return next((roster.seat(each) for each in panel.targets if each not in taken), None)
+
+    def reseat(self, seat: Seat, substitute: Seat, attempts: int = 1) -> None:
+        """Announce a substitute, which is to make that many attempts."""
+        self.result.panel[self.result.panel.index(seat.label)] = substitute.label
+        self.result.expected += attempts
+        self.note(f"{seat.label} is out, so {substitute.label} takes its seat.")
 
     def planned(
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from parley.adapters.agents.codex_server import AppServer
+from parley.adapters.agents.codex_server import AppServer, ask_quota
 from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
 from parley.adapters.base import Spec, ToolServer
 from parley.adapters.description import (
@@ -22,6 +22,7 @@ from parley.adapters.description import (
     Launch,
     Listing,
     Minimum,
+    QuotaQuery,
     SelfTest,
     metered,
     neutral_folder,
@@ -138,6 +139,10 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
     )
 
 
+def _quota_server(spec: Spec, env: Env) -> Launch:
+    return Launch(["app-server", *_overrides(_settings(spec, env, ()))])
+
+
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
@@ -228,6 +233,7 @@ CLI = Cli(
     connect=LineProtocol(read_turn, alarms=ALARMS),
     account=account,
     footing=footing,
+    quota=QuotaQuery(_quota_server, ask_quota),
     help_args=("exec", "--help"),
     self_test=_SANDBOX_TEST if sys.platform == "linux" else None,
     minimums=(Minimum("0.145.0", "rejects the settings that keep it read-only"),),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from parley.adapters import permission
 from parley.adapters.agents.codex_stream import failure, reconnecting, shares
-from parley.adapters.base import AgentEvent, Spec, ToolUse, Usage
+from parley.adapters.base import AgentEvent, QuotaShare, Spec, ToolUse, Usage
 from parley.adapters.transports.channel import Channel, Json, items, number, table
 from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, Session
@@ -34,11 +34,7 @@ class _Thread(Session):
     async def ready(self) -> None:
         if self._id:
             return
-        client = {"name": "parley", "version": "1"}
-        await self._rpc.call(
-            "initialize", clientInfo=client, capabilities={"experimentalApi": True}
-        )
-        self._rpc.notify("initialized")
+        await _shake_hands(self._rpc)
         profile = ":danger-full-access" if self._spec.access == "full" else "parley"
         readable = [":minimal", self._spec.folder, *_installation(self._child)]
         sandbox = {"filesystem": dict.fromkeys(map(str, readable), "read")}
@@ -108,6 +104,22 @@ class _Thread(Session):
                 return None
         allowed, _ = await permission.decide(self._spec, request)
         return {"decision": "accept" if allowed else "decline"}
+
+
+async def ask_quota(child: Child) -> list[QuotaShare]:
+    """`codex exec` does not pass on what the API says of it."""
+
+    async def ignore(method: object, asked: Json) -> None:
+        """With no thread, it has nothing to ask."""
+
+    await _shake_hands(rpc := Rpc(Channel(child), ignore, {}))
+    return list(shares(table(await rpc.call("account/rateLimits/read"), "rateLimits")))
+
+
+async def _shake_hands(rpc: Rpc) -> None:
+    client = {"name": "parley", "version": "1"}
+    await rpc.call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+    rpc.notify("initialized")
 
 
 def _installation(child: Child) -> Iterator[Path]:

@@ -9,6 +9,7 @@ import re
 import sys
 from pathlib import Path
 
+from parley.adapters.agents.gemini_endings import record
 from parley.adapters.agents.gemini_login import REFUSALS, account, implied_method
 from parley.adapters.base import AgentError, Effort, Spec
 from parley.adapters.description import (
@@ -169,6 +170,7 @@ def launch(spec: Spec, env: Env) -> Launch:
             ),
         },
         preface=preface,
+        record=record(env),
     )
 
 

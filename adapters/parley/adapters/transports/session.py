@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from parley.adapters.base import AgentEvent, Spec, Text, Waiting
-from parley.adapters.failures import PATIENCE_SECONDS, TurnError, last_words
+from parley.adapters.failures import PATIENCE_SECONDS, TurnError, classify, last_words
 from parley.core.process import Child
 
 STRAY_KEPT = 2000  # bytes
@@ -61,8 +61,10 @@ def logged(child: Child) -> str:
 async def exit_error(child: Child, last_output: str = "") -> TurnError:
     """Why a program ended before its turn did."""
     status = await child.wait()
-    words = last_words(logged(child)) or last_words(last_output)
+    log, said = last_words(logged(child)), last_words(last_output)[-STRAY_KEPT:]
+    words = "\n".join(filter(None, [said, log]))
     if status == 0:
         return TurnError(words, "no_answer")
     ending = f"signal {-status}" if status < 0 else f"exit status {status}"
-    return TurnError(f"{words} ({ending})")
+    # The log comes first in telling the kind, since half a reply may be about any error.
+    return TurnError(f"{words} ({ending})", classify(log) if log else None)

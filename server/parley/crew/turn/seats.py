@@ -49,6 +49,6 @@ def seat_for(project: Project, target: str | None) -> Seat:
     statuses = [roster.qualify(roster.agents[name].status()) for name in able]
     # With no substitute, the session waits for the quota of its usual agent.
     spent = [status.name for status in statuses if status.state == "out_of_quota"]
-    if targets := choose_default_panel(statuses, 1, roster.quotas).targets or spent:
+    if targets := choose_default_panel(statuses, 1, roster.quotas, roster.agents).targets or spent:
         return roster.seat(targets[0])
     raise UsageError("No agent that can work in a crew is ready.", f"{remedy} Run `parley doctor`.")

@@ -22,7 +22,6 @@ from parley.adapters.base import (
     Verdict,
     Waiting,
 )
-from parley.adapters.failures import PATIENCE_SECONDS
 from parley.core.errors import ParleyError, first_of
 from parley.core.process import background
 from parley.core.storage import StorageError
@@ -39,7 +38,7 @@ from parley.crew.turn.tool import Caller
 from parley.engine.instructions import project_instructions
 from parley.engine.phrases import waiting
 from parley.engine.project import empty_folder
-from parley.engine.quotas import UNSTATED_RESET_SECONDS, Quotas
+from parley.engine.quotas import Quotas, reset_time
 from parley.engine.reply import Progress, Reply
 from parley.engine.results import Attempt
 from parley.engine.roster import Seat
@@ -213,9 +212,7 @@ class Turn:
         if isinstance(error, TimeoutError):
             problem = f"Its turn took over {self._settings.turn_timeout:g} s, which is the limit."
         elif isinstance(error, AgentError) and error.kind == "rate_limited":
-            unstated = PATIENCE_SECONDS if error.may_pass else UNSTATED_RESET_SECONDS
-            resets_at = error.resets_at or time.time() + unstated
-            retry_in = max(resets_at - time.time(), self._settings.pause)
+            retry_in = max(reset_time(error) - time.time(), self._settings.pause)
         elif isinstance(error, StorageError):  # mended by the time that this is recorded
             retry_in = self._settings.pause
         elif not isinstance(error, ParleyError | SupersededError):

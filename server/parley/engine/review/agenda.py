@@ -1,7 +1,10 @@
 """Working out what a review will send, and to whom, before anything is spent."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from parley.core.errors import ParleyError
 from parley.core.text import count, fenced
 from parley.engine import copies
 from parley.engine.instructions import project_instructions
@@ -17,6 +20,7 @@ from parley.engine.review.renames import follow_renames
 from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
+from parley.engine.roster import Seat
 from parley.engine.sessions.context import session_context
 from parley.engine.tree import tree_state
 
@@ -105,6 +109,18 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
         ]
         agenda.batches = [await _batch(project, agenda, part, about) for part in parts]
     return agenda
+
+
+async def batches_for(
+    substitute: Seat, project: Project, request: ReviewRequest, batches: Sequence[Batch]
+) -> list[Batch]:
+    """`batches` with a substitute's prompts. Empty unless it may see all of the same code."""
+    alone = request.model_copy(update={"panel": [substitute.label], "fresh": True})
+    with suppress(ParleyError):
+        own = (await prepare(project, alone)).batches
+        if [code_digest(b.part) for b in own] == [code_digest(b.part) for b in batches]:
+            return own
+    return []
 
 
 def paths_of(part: Part) -> list[str]:

@@ -19,7 +19,15 @@ from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Attempt, ClosingWords, Finding, ReviewResult, RunStatus
 from parley.engine.review import grouping, verifying
-from parley.engine.review.agenda import REVIEW_FILES, Agenda, Batch, code_digest, paths_of, prepare
+from parley.engine.review.agenda import (
+    REVIEW_FILES,
+    Agenda,
+    Batch,
+    batches_for,
+    code_digest,
+    paths_of,
+    prepare,
+)
 from parley.engine.review.claims import Claim
 from parley.engine.review.leaks import is_leak
 from parley.engine.review.ledger import Ledger
@@ -51,6 +59,8 @@ class Review(Run[ReviewResult]):
         self._takes_age = agenda.shows_whole_change
         self._news = anyio.Event()
         self._counting = anyio.Lock()
+        self._reseating = anyio.Lock()
+        self._asked = request
         self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
         self._register = Register(agenda)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
@@ -112,7 +122,7 @@ class Review(Run[ReviewResult]):
         unfinished += [file for file in self._material.skipped if file.failed]
         if unfinished and not reviewed:
             return "failed"
-        failures = [attempt for attempt in self.result.failures if attempt.role != "grouper"]
+        failures = [attempt for attempt in self.result.shortfalls if attempt.role != "grouper"]
         return "partial" if unfinished or failures else "complete"
 
     def conclude(self) -> None:
@@ -132,8 +142,7 @@ class Review(Run[ReviewResult]):
                 waiting = await stack.enter_async_context(self.seated(self._grouper))
             async with anyio.create_task_group() as panel:
                 for seat in self._seats:
-                    for batch in self._agenda.batches:
-                        panel.start_soon(self._consult, seat, batch)
+                    panel.start_soon(self._fill, seat, self._agenda.batches)
                 for analyser in self._analysers:
                     panel.start_soon(self._analyse, analyser)
             if not (self._grouper and self._tally.unsettled()):
@@ -145,6 +154,23 @@ class Review(Run[ReviewResult]):
                 await self._group(stand_in, await stack.enter_async_context(self.seated(stand_in)))
             elif waiting:
                 await self._group(self._grouper, waiting)
+
+    async def _fill(self, seat: Seat, batches: Sequence[Batch]) -> None:
+        """Have `seat` review, or a substitute if it turns out to be out."""
+        async with anyio.create_task_group() as turns:
+            for batch in batches:
+                turns.start_soon(self._consult, seat, batch)
+        async with self._reseating:
+            other = self.substitute_for(seat)
+            same_code = other and await batches_for(other, self.project, self._asked, batches)
+            if not (other and same_code):
+                return
+            self.reseat(seat, other, len(batches))
+            self._seats = [*self._seats, other]
+            self._tally.admit(other)
+            self._register.admit(other.label)
+            self._agenda.fingerprint = None  # it is no longer the review that was planned
+        await self._fill(other, same_code)
 
     async def _consult(self, seat: Seat, batch: Batch) -> None:
         reply = ReviewReply(seat.label, partial(self._take, paths_of(batch.part)), self._take_back)

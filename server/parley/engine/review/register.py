@@ -18,6 +18,9 @@ class Register:
         self._sent = Counter(piece.subject.path for batch in agenda.batches for piece in batch.part)
         self._finished = Counter[tuple[str, str]]()
 
+    def admit(self, substitute: str) -> None:
+        self._agents.append(substitute)
+
     def mark(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:
         """Note that an agent has finished one piece of a file, or an analyser the whole of it."""
         self._read[path][reviewer] += spans

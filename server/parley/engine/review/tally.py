@@ -22,6 +22,7 @@ from parley.engine.review.placer import Placed, Placer
 from parley.engine.review.sheet import Earlier, Sheet
 from parley.engine.review.subjects import Subject
 from parley.engine.review.voting import Voting, with_unique_ids
+from parley.engine.roster import Seat
 
 Count = dict[Sheet, list[Finding]]
 
@@ -57,6 +58,10 @@ class Tally:
             self._open(s.path, Sheet(s.path, s.text, Placer(s), is_current=s.is_current))
         self._leaks = {self._sheets[s.path]: found for s in subjects if (found := added_secrets(s))}
         self._touched.update(self._leaks)
+
+    def admit(self, substitute: Seat) -> None:
+        self._panel.add(substitute.label)
+        self._vendors[substitute.label] = substitute.agent.vendor
 
     def earlier(self, path: str) -> list[Earlier]:
         """What this panel said before about a file's scope, and what the user dismissed there."""

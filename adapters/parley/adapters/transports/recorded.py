@@ -1,0 +1,43 @@
+"""A program that writes to a file what its protocol leaves out."""
+
+import tempfile
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from parley.adapters.base import AgentEvent
+from parley.adapters.transports.session import Session
+
+
+class Record(NamedTuple):
+    """How to have a program keep a record, and how to judge a turn by it."""
+
+    flag: str  # takes the file's name
+    check: Callable[[bytes], None]  # raises `TurnError`
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="parley-", ignore_cleanup_errors=True) as folder:
+            (file := Path(folder, "record")).touch()
+            yield file
+
+
+@dataclass
+class RecordedSession(Session):
+    """A session whose turns also fail if their record says so."""
+
+    session: Session
+    record: Record
+    file: Path
+
+    async def ready(self) -> None:
+        await self.session.ready()
+
+    async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        self.file.write_bytes(b"")
+        async with aclosing(self.session.send(prompt)) as events:
+            async for event in events:
+                yield event
+        self.record.check(self.file.read_bytes())

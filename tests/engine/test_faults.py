@@ -1,0 +1,258 @@
+"""Agents that are out, slow or stuck: what is remembered, who stands in, and what is said."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import tomlkit
+
+from parley.adapters.base import AgentError, QuotaShare, ReadEnded, Setup, Text, Working
+from parley.adapters.failures import THIS_MODEL
+from parley.adapters.fake import FakeAgent
+from parley.api import Parley
+from parley.core.errors import ParleyError
+from parley.engine import deadline, fuse, resending
+from parley.engine.project import Project
+from parley.engine.requests import AskRequest, FuseRequest
+from tests.support.command import configure
+from tests.support.engine import carry_out, review
+from tests.support.samples import LEAK, VERDICT, findings
+from tests.support.turns import Streaming, until
+
+METERED = "metered (KEY)"
+
+
+class Billed(FakeAgent):
+    def __init__(self, name, reply=VERDICT, billing="subscription"):
+        super().__init__(name, reply)
+        self._billing = billing
+
+    def status(self):
+        return super().status().model_copy(update={"billing": self._billing})
+
+
+def failing(kind="rate_limited", **fields):
+    def reply(prompt):
+        error = AgentError(kind, "No.", "Wait.")
+        vars(error).update(fields)
+        raise error
+
+    return reply
+
+
+@pytest.mark.parametrize("kind", ["rate_limited", "out_of_credit", "not_logged_in"])
+def test_a_default_panelist_that_is_out_is_replaced_in_the_same_run(kind, project):
+    agents = [Billed("ann", failing(kind)), Billed("bob"), Billed("cy"), Billed("di")]
+    with Parley(project, agents=agents) as parley:
+        result = parley.fuse("Why?")
+    assert (result.status, result.heard) == ("complete", ["di", "bob", "cy"])
+    assert "ann is out, so di takes its seat." in result.notes
+
+
+def test_a_crash_or_a_named_panel_brings_in_nobody(project):
+    others = [Billed("bob"), Billed("cy"), Billed("di")]
+    with Parley(project, agents=[Billed("ann", failing("crashed")), *others]) as parley:
+        assert parley.fuse("Why?").status == "partial"
+    with Parley(project, agents=[Billed("ann", failing()), *others]) as parley:
+        assert parley.fuse("Why?", panel="ann,bob,cy").status == "partial"
+    assert others[2].prompts == []
+
+
+@pytest.mark.parametrize(("own", "heard"), [("subscription", "eve"), (METERED, "di")])
+def test_a_substitute_is_metered_only_for_a_panelist_that_was(own, heard, project):
+    agents = [Billed("ann", failing(), own), Billed("bob"), Billed("cy")]
+    with Parley(project, agents=[*agents, Billed("di", billing=METERED), Billed("eve")]) as parley:
+        assert heard in parley.fuse("Why?").heard
+        remembered = parley.fuse("Why?")
+    assert remembered.panel == ["bob", "cy", heard]
+    assert remembered.notes[0].endswith(f"{heard} takes its seat.")
+    assert len(agents[0].prompts) == 1
+
+
+@pytest.mark.parametrize("billing", [METERED, None])
+def test_an_agent_that_may_be_metered_is_only_offered(billing, project):
+    agents = [Billed("ann", failing()), Billed("bob", billing=billing)]
+    agents[1].setup = Setup("https://example.com")  # as a built-in agent has
+    with Parley(project, agents=agents) as parley:
+        assert parley.ask("Why?").status == "failed"
+        with pytest.raises(ParleyError, match=r"bob (is|may be) metered.* only if you name it"):
+            parley.ask("Why?")
+    assert agents[1].prompts == []
+
+
+@pytest.mark.parametrize(
+    ("rules", "panel"),
+    [(None, ["di", "bob", "cy"]), (".", ["ann", "bob", "cy"]), ("work", ["ann", "bob", "cy"])],
+)
+async def test_a_substitute_reviews_only_what_it_is_allowed(rules, panel, project, agents):
+    agents.add("ann", fault=429)
+    for name in ("bob", "cy", "di"):
+        agents.add(name, findings(LEAK))
+    (project / "work").mkdir()
+    (project / "ledger.py").rename(project / "work/ledger.py")
+    if rules:
+        (project / rules / ".parley.toml").write_text('allowed_agents = ["ann", "bob", "cy"]')
+    result = await review(project, "work/ledger.py")
+    assert (result.panel, result.status) == (panel, "partial" if rules else "complete")
+    assert result.findings[0].sources == result.reviewed[0].by == sorted({*panel} - {"ann"})
+    assert agents.started("di") == (0 if rules else 1)
+
+
+def status_of(parley):
+    """Of its first agent."""
+    return Project(Path.cwd(), parley._database, agents=parley._agents).roster.statuses()[0]
+
+
+@pytest.mark.parametrize(
+    ("target", "model", "state"),
+    [
+        ("ann:big-2", None, "out_of_quota"),
+        ("ann:big-2", "big", "ready"),
+        ("ann:big-2", THIS_MODEL, "ready"),
+        ("ann", "big", "out_of_quota"),
+        ("ann", THIS_MODEL, "out_of_quota"),
+    ],
+)
+def test_a_limit_on_one_model_benches_only_that(target, model, state, project):
+    ann = FakeAgent("ann", failing(model=model))
+    with Parley(project, agents=[ann]) as parley:
+        parley.ask("Why?", target)
+        assert status_of(parley).state == state
+        ann.reply = "So."
+        parley.ask("Why?", target)
+        assert (status_of(parley).state, status_of(parley).quota) == ("ready", None)
+
+
+def test_a_share_of_the_quota_is_shown_until_it_resets(project):
+    shares = [
+        QuotaShare("5-hour", 90, time.time() - 1),
+        QuotaShare("weekly", 42.4, time.time() + 999),
+    ]
+    ann = Streaming(*shares, "So.")
+    with Parley(project, agents=[ann]) as parley:
+        parley.ask("Why?")
+        assert status_of(parley).quota == "42% of weekly quota used"
+
+
+class Busy(FakeAgent):
+    """Turned away twice, after saying `first`."""
+
+    def __init__(self, first):
+        super().__init__("ann", "")
+        self._first = first
+
+    open = Streaming.open
+
+    async def send(self, prompt):
+        self.prompts.append(prompt)
+        for text in self._first:
+            yield Text(text)
+        if len(self.prompts) < 3:
+            failing(may_pass=True)(prompt)
+        yield Text("So.")
+
+
+@pytest.mark.parametrize(
+    ("first", "patience", "status", "prompts"),
+    [([], 60, "complete", 3), (["Paid for."], 60, "failed", 1), ([], 0, "failed", 1)],
+)
+def test_a_prompt_is_sent_again_only_if_nothing_was_done(
+    first, patience, status, prompts, project, monkeypatch
+):
+    monkeypatch.setattr(resending, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(resending, "PATIENCE_SECONDS", patience)
+    with Parley(project, agents=[ann := Busy(first)]) as parley:
+        assert (parley.ask("Why?").status, len(ann.prompts)) == (status, prompts)
+        assert (status_of(parley).state == "ready") == (status == "complete")
+
+
+class Slow(Streaming):
+    """Shows progress every hundredth of a second, that many times, and then ends or hangs."""
+
+    def __init__(self, steps, ends):
+        super().__init__()
+        self._steps, self._ends = steps, ends
+
+    async def send(self, prompt):
+        for _ in range(self._steps):
+            await asyncio.sleep(0.01)
+            yield Working()
+        await asyncio.sleep(0 if self._ends else 999)
+        yield Text("So.")
+
+
+@pytest.mark.parametrize(
+    ("agent", "longest", "timeout", "error"),
+    [
+        (Slow(150, ends=True), 999, None, None),
+        (Slow(1, ends=False), 999, None, "after 1 s with no progress."),
+        (Slow(99_999, ends=True), 0.2, None, "after 0.2 s."),
+        (Slow(99_999, ends=True), 999, 0.2, "after 0.2 s."),
+        (Slow(30, ends=True), 0.1, 0, None),
+    ],
+)
+def test_progress_extends_only_the_default_timeout(
+    agent, longest, timeout, error, project, monkeypatch
+):
+    monkeypatch.setattr(deadline, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(deadline, "LONGEST_SECONDS", longest)
+    with Parley(project, agents=[agent]) as parley:
+        [attempt] = parley.run(AskRequest(prompt="Why?", timeout=timeout)).attempts
+    assert error in attempt.error if error else attempt.text == "So."
+
+
+@pytest.mark.parametrize(("settings", "left_out"), [("", []), ("grace = 0.01", ["cy"])])
+async def test_where_a_late_reply_would_be_lost_a_fuse_waits_longer(
+    settings, left_out, project, agents, monkeypatch
+):
+    monkeypatch.setattr(fuse, "GRACE_SECONDS", 0.01)
+    configure(settings)
+    for name in ("ann", "bob", "cy"):
+        agents.add(name, gate=name == "cy")
+    began = time.monotonic()
+    running = asyncio.create_task(carry_out(FuseRequest(prompt="Why?"), project))
+    await until(lambda: agents.prompts("ann") and agents.prompts("bob"))
+    await asyncio.wait([running], timeout=None if left_out else 1 + time.monotonic() - began)
+    agents.release("cy")
+    assert (await running).left_out == left_out
+
+
+def test_outside_a_review_failed_reads_are_noted(project):
+    with Parley(project, agents=[Streaming(ReadEnded("No such file"), "So.")]) as parley:
+        result = parley.ask("Why?")
+    assert result.answer == "So."
+    assert result.notes == ["Every read that ann tried failed: No such file."]
+
+
+HANG = "time.sleep(600)"
+SIGN_IN = "Open https://example.com/device to sign in"
+
+
+@pytest.mark.parametrize("protocol", ["plain", "acp"])
+@pytest.mark.parametrize(
+    ("code", "failure", "words"),
+    [
+        (f"print({SIGN_IN!r}, file=err); {HANG}", "timed_out", [SIGN_IN, "waiting for a login"]),
+        (f"print({SIGN_IN!r}, end='', flush=True); {HANG}", "timed_out", [SIGN_IN, "a login"]),
+        (f"print('Indexing', file=err); {HANG}", "timed_out", ["Indexing", "Allow more time"]),
+        ("print('Tool denied by policy', file=err)", "no_answer", ["Tool denied by policy"]),
+        ("print('Bad licence'); print('Warn', file=err); sys.exit(1)", "crashed", ["Bad licence"]),
+    ],
+)
+async def test_an_error_carries_the_agents_last_words(
+    code, failure, words, protocol, project, home
+):
+    mark = home / "printed"
+    code = code.replace(HANG, f"open({str(mark)!r}, 'w').close(); {HANG}")
+    command = [sys.executable, "-I", "-S", "-c", f"import sys, time; err = sys.stderr; {code}"]
+    definition = {"command": command} | ({"protocol": "acp"} if protocol == "acp" else {})
+    configure(tomlkit.dumps({"agents": {"ann": definition}}))
+    for timeout in (0.3, 3, 30) if failure == "timed_out" else (None,):  # on a slow machine, longer
+        result = await carry_out(AskRequest(prompt="Why?", agent="ann", timeout=timeout), project)
+        if mark.exists():
+            break
+    [attempt] = result.attempts
+    assert attempt.failure == failure
+    assert all(each in attempt.error for each in words), attempt.error
