@@ -1,0 +1,208 @@
+"""Finding the dependencies and tools that a project's tests need. Nothing is run to find them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parley.adapters.discovery import find_program, path_folders, search_path
+from parley.core.paths import config_file, data_folder
+from parley.core.secrets import is_credential_file
+
+_PACKAGE_FOLDERS = ("node_modules", "__pypackages__", "bower_components")
+# Names that are used for other things too, and the files beside them that settle it.
+_BESIDE = {
+    "vendor": ("go.mod", "composer.json", "Gemfile", "Cargo.toml"),
+    "deps": ("mix.exs", "rebar.config"),
+}
+# Tools write their caches here. Each is replaced with an empty folder.
+_CACHES = (".cache", ".vite", ".vite-temp")
+_PRIVATE_IN_AN_ENVIRONMENT = ("pip.conf", ".condarc", "bin/*activate*", "etc/conda", "conda-meta")
+_NAMED_ENVIRONMENTS = (
+    ".virtualenvs",
+    ".local/share/virtualenvs",
+    ".cache/pypoetry/virtualenvs",
+    "Library/Caches/pypoetry/virtualenvs",
+)
+
+TOOLS = (
+    *("python3", "python", "pytest", "node", "npm", "pnpm", "yarn", "bun", "deno", "cargo", "go"),
+    *("java", "mvn", "ruby", "php", "perl", "cc", "gcc", "g++", "clang", "make", "cmake"),
+)
+_PARTS_OF_A_TOOL = ("bin", "lib", "lib64", "libexec", "include")
+_FURTHER_PARTS = {
+    "go": ("pkg", "src", "VERSION", "go.env"),
+    "java": ("conf", "release", "jmods"),
+    "mvn": ("boot",),
+    "cmake": ("share",),
+}
+_PARTS_OF_A_VERSION_MANAGER = ("shims", "bin", "libexec", "versions", "version", "installs")
+# By the variable that names it: a tool's folder in the user's home, and what a build reads there.
+_STORES = {
+    "CARGO_HOME": (".cargo", ("bin", "registry", "git")),
+    "RUSTUP_HOME": (".rustup", ("toolchains", "settings.toml")),
+    "GOMODCACHE": ("go/pkg/mod", ("",)),
+    "GEM_HOME": (".gem", ("gems", "specifications", "extensions", "ruby")),
+    "PYTHONUSERBASE": (".local", ("lib/python*/site-packages",)),
+}
+_OFFLINE = {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "npm_config_offline": "true"}
+
+
+@dataclass
+class Installed:
+    """What a command in a copy of the project may read besides the copy."""
+
+    dependencies: dict[str, Path] = field(default_factory=dict)  # real folders, by project name
+    environments: list[Path] = field(default_factory=list)  # Python's, as the project names them
+    readable: list[Path] = field(default_factory=list)  # outside the project
+    hidden: list[Path] = field(default_factory=list)
+    path: list[Path] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def tools(self) -> list[str]:
+        """The well-known programs that a command can name."""
+        return [name for name in TOOLS if find_program(name, self.path)]
+
+
+def installed_for(root: Path, copy: Path) -> Installed:
+    """What the project at `root` has installed and `copy` lacks. It blocks."""
+    found = Installed(dict(_dependencies(root, copy)), variables=dict(_OFFLINE))
+    within = [root / name for name, folder in found.dependencies.items() if _is_environment(folder)]
+    within.sort(key=lambda folder: (len(folder.parts), folder.name != ".venv"))
+    found.environments = list(dict.fromkeys([*within, *_environments_elsewhere(root)]))
+    for environment in found.environments:
+        _add_environment(found, environment)
+    found.path.append(root / "node_modules/.bin")
+    for folder in found.dependencies.values():
+        found.readable.append(folder)  # a link may lead to it
+        found.hidden += (folder / name for name in _CACHES)
+        found.hidden += (file for file in folder.iterdir() if is_credential_file(file.name))
+    found.readable += (parent / "node_modules" for parent in root.parents)
+    _add_tools(found)
+    _add_stores(found)
+
+    private = [Path.home().resolve(), data_folder().resolve(), config_file().resolve(), root]
+    found.readable = _outermost(
+        path
+        for path in found.readable
+        if path.exists()
+        and not path.is_relative_to(root)
+        and not any(each.is_relative_to(path.resolve()) for each in private)
+    )
+    # A home or Parley's data can lie in a system folder, such as /usr.
+    found.hidden += (path for path in private[:-1] if path.is_relative_to("/usr"))
+    found.hidden.append(Path("/usr/local/etc/npmrc"))
+    found.hidden = [p for p in dict.fromkeys(found.hidden) if p.exists() and not p.is_symlink()]
+    found.path = list(dict.fromkeys(found.path))
+    return found
+
+
+def is_dependency_folder(folder: Path) -> bool:
+    """Whether a package manager has filled it. A link counts as what it leads to."""
+    real = Path(os.path.realpath(folder))
+    return real.is_dir() and (real.name in _PACKAGE_FOLDERS or _is_environment(real))
+
+
+def parts_of(program: Path, name: str = "") -> list[Path]:
+    """What a program needs of the folder that it is installed in, which may hold much else."""
+    real = program.resolve()
+    packages = [folder for folder in real.parents if folder.name == "node_modules"]
+    prefix = real.parent.parent
+    if packages or real.parent.name != "bin" or Path.home().resolve().is_relative_to(prefix):
+        return packages[-1:] or [real]
+    further = () if prefix.name == ".local" else _FURTHER_PARTS.get(name, ())
+    return [prefix / part for part in (*_PARTS_OF_A_TOOL, *further)]
+
+
+def _dependencies(root: Path, copy: Path) -> Iterator[tuple[str, Path]]:
+    for parent, folders, files in os.walk(copy):
+        folders[:] = sorted(name for name in folders if name not in (".git", *_PACKAGE_FOLDERS))
+        original = root / Path(parent).relative_to(copy)
+        if original.resolve() != original or not original.is_dir():
+            continue
+        for entry in sorted(original.iterdir()):
+            if entry.name in files or os.path.lexists(Path(parent, entry.name)):
+                continue
+            is_vendored = any(name in files for name in _BESIDE.get(entry.name, ()))
+            if is_dependency_folder(entry) or (is_vendored and _is_real_folder(entry)):
+                real = entry.resolve()
+                if not (root.is_relative_to(real) or Path.home().resolve().is_relative_to(real)):
+                    yield entry.relative_to(root).as_posix(), real
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta"))
+
+
+def _environments_elsewhere(root: Path) -> Iterator[Path]:
+    """The active Python environment, and those that a tool has named after the project."""
+    candidates = [Path(os.environ.get(name, "")) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
+    name = re.escape(root.name.replace("_", "-"))
+    named = re.compile(rf"(?i){name}(-.{{8}}(-py[\d.]+)?)?$")
+    for place in _NAMED_ENVIRONMENTS:
+        folders = sorted((Path.home() / place).glob("*"))
+        candidates += (folder for folder in folders if named.match(folder.name.replace("_", "-")))
+    return (folder for folder in candidates if folder.is_absolute() and _is_environment(folder))
+
+
+def _add_environment(found: Installed, environment: Path) -> None:
+    found.path.append(environment / "bin")
+    found.readable += (environment / part for part in (*_PARTS_OF_A_TOOL, "pyvenv.cfg"))
+    for pattern in _PRIVATE_IN_AN_ENVIRONMENT:
+        found.hidden += environment.resolve().glob(pattern)
+    # Its interpreter is often in the user's home, behind several links.
+    step = environment / "bin/python"
+    with suppress(OSError, RuntimeError):
+        if not any(step.resolve().parents[1].glob("lib*/p*/os.py")):
+            return  # a repository can hold a link of this name that leads anywhere
+        found.readable += parts_of(step)
+        while step.is_symlink():
+            step = Path(os.path.normpath(step.parent / step.readlink()))
+            if step.parent.name == "bin" and any(step.parents[1].glob("lib*/p*/os.py")):
+                found.readable += (step.parents[1] / part for part in _PARTS_OF_A_TOOL)
+            elif step.parent != environment / "bin":
+                found.readable.append(step)
+
+
+def _add_tools(found: Installed) -> None:
+    """Add each tool that the user's PATH leads to. Their other programs stay out of reach."""
+    folders = search_path(None)
+    used = set()
+    for name in TOOLS:
+        if not (program := find_program(name, folders)):
+            continue
+        used.add(program.parent)
+        home = program.parents[1]
+        if program.parent.name == "shims":
+            found.readable += (home / part for part in _PARTS_OF_A_VERSION_MANAGER)
+        elif _is_environment(home):
+            _add_environment(found, home)
+        else:
+            found.readable += parts_of(program, name)
+            if program.is_symlink():
+                used.add(program.resolve().parent)
+    system = [Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin")]
+    on_path = dict.fromkeys([*path_folders(), *folders, *sorted(used), *system])
+    found.path += (folder for folder in on_path if folder in used or folder in system)
+
+
+def _add_stores(found: Installed) -> None:
+    for variable, (default, parts) in _STORES.items():
+        store = Path(os.environ.get(variable) or Path.home() / default)
+        held = [path for part in parts for path in (store.glob(part) if part else [store])]
+        if store.is_absolute() and any(path.exists() for path in held):
+            found.readable += held
+            found.variables[variable] = str(store)
+
+
+def _outermost(paths: Iterator[Path]) -> list[Path]:
+    """Those of `paths` that are in none of the others, nor among the system's own files."""
+    unique = dict.fromkeys(paths)
+    folders = {*unique, *map(Path, ("/usr", "/bin", "/lib", "/lib64"))}
+    return [path for path in unique if folders.isdisjoint(path.parents)]

@@ -1,0 +1,186 @@
+"""Running one command in the sandbox, within limits."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from parley.adapters.discovery import search_path
+from parley.adapters.failures import unstyled
+from parley.adapters.sandboxes import Confiner, Walls
+from parley.core.errors import reason
+from parley.core.process import Child, background, spawn
+from parley.core.secrets import without_secrets
+from parley.core.text import printable
+from parley.engine import copies
+from parley.engine.sandbox.installed import Installed, installed_for
+from parley.engine.sandbox.linking import link_dependencies
+
+KEPT_CHARACTERS = 12_000
+WATCH_INTERVAL_SECONDS = 0.1
+
+# A sandbox that cannot start exits with 1, as a failing test does. So the command's own status
+# comes back on a stream that the command does not get. `ulimit -f` counts blocks of 512 bytes.
+_WRAPPER = """\
+exec 3>&2 2>&1 </dev/null
+ulimit -c 0; ulimit -f 4194304
+cd "$0" || exit
+(exec "$@" 3>&-)
+echo "parley-exit $?" >&3
+"""
+_EXIT = re.compile(rb"^parley-exit (\d+)$", re.MULTILINE)
+_NO_SUCH_PROGRAM = (126, 127)
+_VARIABLES = {"LANG": "C.UTF-8", "CI": "1", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+Ending = Literal["passed", "failed", "not_started", "timed_out", "out_of_memory", "flooded"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A command that goes past one of these is ended."""
+
+    seconds: float | None = 120
+    memory: int = 4 * 2**30  # resident bytes, of all its processes together
+    output: int = 10 * 2**20  # bytes printed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a command ended. Only `passed` and `failed` say anything about the code."""
+
+    ending: Ending
+    exit_code: int | None
+    output: str  # the start and end of both streams, printable and with secrets masked
+    seconds: float
+
+
+class Sandbox:
+    """Get one from `working_sandbox`, which has tested it."""
+
+    def __init__(self, confiner: Confiner) -> None:
+        self.name = confiner.name
+        self.mounts = confiner.mounts
+        self._confiner = confiner
+
+    async def run(
+        self,
+        command: Sequence[str],
+        *,
+        copy: Path,
+        root: Path,
+        limits: Limits = Limits(),
+        installed: Installed | None = None,
+    ) -> Outcome:
+        """Run `command` in `copy`, a throwaway copy of the project at `root`. Both are real paths.
+
+        It can read and change all of the copy, so that must hold nothing private. It can read the
+        project's dependencies and the system's programs.
+        """
+        found = installed or await anyio.to_thread.run_sync(installed_for, root, copy)
+        began = time.monotonic()
+        printed = _Printed()
+        async with copies.throwaway() as own:
+            try:
+                argv = await self._prepare(found, copy, root, own)
+                # Nothing of the project's is on this PATH, which is used outside the sandbox.
+                outside = [str(each) for each in search_path(None) if not each.is_relative_to(root)]
+                env = {} if self.mounts else {"PATH": os.pathsep.join(outside), "HOME": str(own)}
+                async with spawn([*argv, *command], cwd=own, env=env) as child:
+                    ending, exit_code = await _watch(child, limits, printed)
+            except (OSError, ValueError) as cause:
+                ending, exit_code = "not_started", None
+                printed.add(reason(cause).encode(errors="replace"))
+            finally:
+                _remove_dependencies(found, copy)
+        return Outcome(ending, exit_code, printed.text(), round(time.monotonic() - began, 3))
+
+    async def _prepare(self, found: Installed, copy: Path, root: Path, own: Path) -> list[str]:
+        """The words that go before the command."""
+        (scratch := own / "tmp").mkdir()
+        (scratch / "home").mkdir()
+        walls = Walls(
+            copy, root, scratch, tuple(found.readable), found.dependencies, tuple(found.hidden)
+        )
+        variables = _VARIABLES | found.variables
+        if self.mounts:
+            folder, temporary, path = root, Path("/tmp"), found.path
+        else:
+            folder, temporary = copy, scratch
+            path = [copy / p.relative_to(root) if root in p.parents else p for p in found.path]
+            variables |= link_dependencies(found, root, copy)
+        variables |= {
+            "PATH": os.pathsep.join(map(str, path)),
+            "HOME": str(temporary / "home"),
+            "TMPDIR": str(temporary),
+        }
+        clean = ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in variables.items())]
+        confined = await self._confiner.argv(walls, own)
+        return [*confined, *clean, "/bin/sh", "-c", _WRAPPER, str(folder)]
+
+
+class _Printed:
+    """The start and the end of what a command prints."""
+
+    _ROOM = 16 * KEPT_CHARACTERS  # more than is shown, so that a secret is masked before the cut
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._kept = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        self._kept += data
+        del self._kept[self._ROOM // 2 : -self._ROOM // 2]
+
+    def text(self) -> str:
+        text = printable(without_secrets(unstyled(self._kept.decode(errors="replace"))))
+        if len(text) <= KEPT_CHARACTERS:
+            return text
+        start = KEPT_CHARACTERS // 3
+        return f"{text[:start]}\n[...]\n{text[start - KEPT_CHARACTERS :]}"
+
+
+async def _watch(child: Child, limits: Limits, printed: _Printed) -> tuple[Ending, int | None]:
+    ending: Ending = "timed_out"
+
+    async def limit_memory() -> None:
+        nonlocal ending
+        while child.memory() <= limits.memory:  # noqa: ASYNC110
+            await anyio.sleep(WATCH_INTERVAL_SECONDS)
+        ending = "out_of_memory"
+        scope.cancel()
+
+    child.close_stdin()
+    with anyio.move_on_after(limits.seconds) as scope:
+        async with background() as tasks:
+            tasks.start_soon(limit_memory)
+            async for data in child.stdout:
+                printed.add(data)
+                if printed.size > limits.output:
+                    return "flooded", None
+            await child.wait()
+    if scope.cancel_called:
+        return ending, None
+    if not (said := _EXIT.findall(child.stderr)):
+        printed.add(child.stderr)
+        return "not_started", None
+    if (exit_code := int(said[-1])) in _NO_SUCH_PROGRAM:
+        return "not_started", exit_code
+    return "failed" if exit_code else "passed", exit_code
+
+
+def _remove_dependencies(found: Installed, copy: Path) -> None:
+    """Take the links and empty mount points out of the copy again."""
+    for name in found.dependencies:
+        if not copies.is_direct(copy, name):  # the command has put a link on the way
+            continue
+        if (copy / name).is_symlink():
+            (copy / name).unlink()
+        else:
+            shutil.rmtree(copy / name, ignore_errors=True)
