@@ -230,3 +230,9 @@ async def test_a_prompt_that_the_server_cut_is_a_failure(read, is_cut, api, mode
         assert (error.kind, f"only {read:,} tokens" in error.cause) == ("prompt_too_large", True)
     else:
         assert text_of(await turn(api, tmp_path, prompt)) == "No findings."
+
+
+def test_a_wait_is_shown_in_a_log(parley, model):
+    configure(f'agents.api = {{ base_url = "{model.url}", model = "m1" }}')
+    model.script = lambda request: Script(status=429 if len(model.requests) == 1 else 200)
+    assert "api: waiting to try again (rate limited)" in parley("ask", "Why?").stderr

@@ -39,7 +39,7 @@ def test_version_1_opens_whole(data):
         assert [history.request(run.run).kind for run in runs] == [run.kind for run in runs]
         ask, fuse, compare, debate, converse, review, crashed = runs
         assert retry(history, fuse.run)[0].kept.keys() == {"ann", "bob"}
-        assert database.rows("select agent from quota") == [("cat",)]
+        assert database.rows("select agent, model from quota") == [("cat", "")]
     assert (ask.answer, fuse.answer) == ("Déjà vu.", "Use a with block.")
     assert (compare.patches[0].files[0].path, compare.patches[0].check.exit_code) == ("a.txt", 0)
     assert (debate.version, len(converse.turns), review.findings[0].start_line) == (1, 2, 5)
