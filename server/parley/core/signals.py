@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -28,3 +29,21 @@ def on_ending_signal(
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Put off any request to end until the block is done."""
+    held: list[int] = []
+    before = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        before = {
+            n: signal.signal(n, lambda number, _: held.append(number)) for n in ENDING_SIGNALS
+        }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])

@@ -202,3 +202,40 @@ async def test_a_file_that_the_agent_stops_ignoring_is_in_its_patch(repo, projec
     add_editor("ann", "\n".join(edits))
     (patch,) = (await write(project, "ann")).patches
     assert [file.path for file in patch.files] == [".gitignore", "a.log"]
+
+
+@pytest.mark.parametrize("edit", EDITS)
+async def test_applying_again_finishes_a_patch_that_was_cut_short(repo, project, tmp_path, edit):
+    if edit in ("new", "mode", "link"):
+        needs_posix("quotes in names, execute permission or ready links")
+    repo.commit(START)
+    add_editor("ann", f"{EDITS[edit]}; Path('z.txt').write_text('last')")
+    result = await write(project, "ann")
+    await apply(result, None)
+    wanted = files(project)
+    (project / "z.txt").unlink()
+    await apply(result, None)
+    assert files(project) == wanted
+
+
+@posix_only("signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGKILL"])
+async def test_a_signal_leaves_no_patch_half_applied_for_good(repo, project, parley, name):
+    names = [f"{number:03}.txt" for number in range(40)]
+    repo.commit(dict.fromkeys(names, "old\n"))
+    add_editor("ann", f"[Path(name).write_text('new') for name in {names}]")
+    await write(project, "ann")
+    signal_on_third_write = (
+        "import os, signal, sys\n"
+        "def hook(event, arguments):\n"
+        f"    if event == 'os.rename' and str(arguments[1]) == {str(project / names[2])!r}:\n"
+        f"        os.kill(os.getpid(), signal.{name})\n"
+        "sys.addaudithook(hook)\n"
+        "from parley.cli.main import main; main()"
+    )
+    argv = [sys.executable, "-c", signal_on_third_write, "runs", "apply"]
+    assert subprocess.run(argv, cwd=project, check=False).returncode != 0
+    if name == "SIGKILL":
+        assert (project / names[2]).read_text() == "old\n"
+        parley("runs", "apply")
+    assert {(project / name).read_text() for name in names} == {"new"}

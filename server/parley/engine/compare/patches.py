@@ -11,12 +11,14 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
 from parley.core.paths import inside
+from parley.core.signals import signals_held
 from parley.core.text import well_formed
 from parley.engine.copies import is_direct, is_edited, is_plain
 from parley.engine.git import Git, GitError
@@ -78,12 +80,12 @@ async def difference(before: Contents, after: Contents) -> tuple[str, list[Chang
 
 
 async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = None) -> None:
-    """Change every file that `diff` names, or none. `buffers` are an editor's, by real path."""
+    """Change every file that `diff` names, or none. `buffers` are an editor's, by real path.
+
+    Files that already hold their change are left alone, so this finishes what a crash cut short.
+    """
     with _scratch() as git:
-        (git.root / ".git/patch").write_bytes(diff.encode())
-        apply = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace", ".git/patch")
-        rows = [await git.fields(*apply, "--numstat", "-z", *way) for way in ([], ["--reverse"])]
-        names = sorted({row.split("\t", 2)[2] for way in rows for row in way})
+        names = await _names_in(git, diff.encode())
         for name in names:
             if not is_plain(name):
                 raise _refusal(f"{name} is not a file of the project.")
@@ -92,16 +94,59 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         before = {name: content(root, name) for name in names}
         _fill(git.root, before)
         try:
-            await git.run(*apply)
-        except GitError as error:
-            raise await _conflict(git, apply, error) from error
+            await _git_apply(git, diff.encode())
+        except GitError:
+            await _apply_the_rest(git, diff.encode())
         after = {name: _with_permissions(content(git.root, name), before[name]) for name in names}
         for name in names:
             if after[name] != before[name] and not inside(git.root, name):
                 raise _refusal(f"{name} would be a link that leads out of the project.")
     if any(content(root, name) != before[name] for name in names):
         raise _refusal("A file was saved meanwhile.", "Apply again.")
-    _exchange(root, before, after)
+    with signals_held():
+        _exchange(root, before, after)
+
+
+async def _git_apply(git: Git, diff: bytes, *options: str) -> bytes:
+    (git.root / ".git/patch").write_bytes(diff)
+    exactly = ("--whitespace=nowarn", "--no-ignore-whitespace")
+    return await git.run("apply", *exactly, *options, ".git/patch")
+
+
+async def _names_in(git: Git, diff: bytes) -> list[str]:
+    """The files of a diff. A renamed file's new name comes just before its old one."""
+
+    async def names(*way: str) -> list[str]:
+        rows = (await _git_apply(git, diff, "--numstat", "-z", *way)).split(b"\0")[:-1]
+        return [os.fsdecode(row.split(b"\t", 2)[2]) for row in rows]
+
+    pairs = zip(await names(), reversed(await names("--reverse")), strict=True)
+    return list(dict.fromkeys(name for pair in pairs for name in pair))
+
+
+async def _apply_the_rest(git: Git, diff: bytes) -> None:
+    """Apply the changes of the files that do not hold theirs yet, or say why that cannot be."""
+
+    async def fits(piece: bytes, *way: str) -> bool:
+        with suppress(GitError):
+            await _git_apply(git, piece, "--check", *way)
+            return True
+        return False
+
+    if await fits(diff, "--reverse"):
+        raise _refusal("The patch is already applied.")
+    # A file that changes its type has two pieces under one header.
+    by_header = groupby(_FILE_HEADER.split(diff)[1:], lambda piece: piece.partition(b"\n")[0])
+    pieces = [b"".join(same) for _, same in by_header]
+    rest = [piece for piece in pieces if await fits(piece) or not await fits(piece, "--reverse")]
+    try:
+        await _git_apply(git, b"".join(rest) or diff)
+    except GitError as error:
+        reason = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
+        raise _refusal(
+            f"The patch conflicts with the files as they are now ({reason}).",
+            "Undo that change, or merge by hand what `parley runs diff` prints.",
+        ) from error
 
 
 @contextmanager
@@ -160,9 +205,16 @@ def _fill(root: Path, contents: Contents) -> None:
 
 
 def _exchange(root: Path, before: Contents, after: Contents) -> None:
+    written = {PurePath(name) for name, file in after.items() if file}
+    folders = {folder for file in written for folder in file.parents}
+
+    def is_in_the_way(name: str) -> bool:
+        """Only such a file goes before anything is written, or a crash could lose a renamed one."""
+        file = PurePath(name)
+        return not after[name] and (file in folders or not written.isdisjoint(file.parents))
+
     with ExitStack() as undo:
-        # Deletions go first: a folder may be taking the place of a file.
-        for name in sorted(after, key=lambda name: after[name] is not None):
+        for name in sorted(after, key=is_in_the_way, reverse=True):
             if after[name] == before[name]:
                 continue
             try:
@@ -198,17 +250,6 @@ def _remove_empty_folders(root: Path, name: str) -> None:
     with suppress(OSError):
         for folder in PurePath(name).parents[:-1]:
             (root / folder).rmdir()
-
-
-async def _conflict(git: Git, apply: tuple[str, ...], error: GitError) -> ParleyError:
-    with suppress(GitError):
-        await git.run(*apply, "--reverse", "--check")
-        return _refusal("The patch is already applied.")
-    reason = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
-    return _refusal(
-        f"The patch conflicts with the files as they are now ({reason}).",
-        "Undo that change, or merge by hand what `parley runs diff` prints.",
-    )
 
 
 def _refusal(cause: str, remedy: str = "") -> ParleyError:
