@@ -1,6 +1,7 @@
 """The real CLIs on an API that stumbles: what passes is ridden out, and what lasts is named."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -12,6 +13,7 @@ from tests.support.command import wait_until
 from tests.support.crew import Daemon
 from tests.support.engine import carry_out, review
 from tests.support.mock_model import Script, anthropic
+from tests.support.neovim import WITH_PLUGIN, neovim
 from tests.support.real_clis import EVERY_NAME, read_call
 from tests.support.subscriptions import ChatGpt, subscribe
 from tests.support.turns import failure, load, text_of, turn
@@ -217,3 +219,20 @@ def test_a_crew_remembers_a_spent_quota(model, home, project, parley):
         session = daemon.task("Release the ledger")
         wait_until(lambda: "rate limited" in daemon.Show(session=session).session.note)
     assert "claude was left out: it is out of quota" in parley("ask", "Why?", status=1).stderr
+
+
+@pytest.mark.usefixtures("subscriber")
+def test_neovim_shows_a_wait_and_the_share_of_a_quota(model, home, project):
+    seen = threading.Event()
+    shares = unified(status="allowed", reset=TOMORROW, _5h_utilization=0.42, _5h_reset=TOMORROW)
+    model.script = lambda request: Script(headers=shares) if seen.is_set() else Script(status=429)
+    (project / ".parley.toml").touch()
+    with neovim(home, project, WITH_PLUGIN) as editor:
+        editor.edit("ledger.py")
+        editor.command("Parley ask Why?")
+        editor.window_with("Waiting to try again (rate limited)")
+        seen.set()
+        editor.window_with(Script.text)
+        wait_until(lambda: not editor.value("require('parley').status()"))
+        editor.command("Parley panel")
+        assert "[x] claude (42% of 5-hour quota used)" in editor.menu()

@@ -88,10 +88,14 @@ local function main_menu(call, lineup)
     save(call, panel, judge, reopen)
   end
 
-  local seated = {}
+  local seated, quotas = {}, {}
+  for _, agent in ipairs(lineup.agents) do
+    quotas[agent.name] = agent.quota and (" (%s)"):format(agent.quota)
+  end
   for position, target in ipairs(lineup.panel) do
-    seated[target:match("^[^:@]*")] = true
-    add("[x] " .. target, function()
+    local name = target:match("^[^:@]*")
+    seated[name] = true
+    add("[x] " .. target .. (quotas[name] or ""), function()
       edit_seat(call, lineup, target, function(replacement)
         local panel = vim.list_slice(lineup.panel)
         table.remove(panel, position)
