@@ -88,7 +88,7 @@ def following(bench: Bench, size: int) -> Job:
     text, reply = _reviewed(bench, size)
     claims = _claims(reply)
     findings, new = _sheet(text, claims).findings(), _edited(text, claims[::2])
-    return lambda: sum(stands for _, stands in carry_over(findings, text, new)) == size // 2
+    return lambda: sum(code == "same" for _, code in carry_over(findings, text, new)) == size // 2
 
 
 def diff(bench: Bench, size: int) -> Job:

@@ -24,6 +24,7 @@ from parley.engine.review.following import carry_over, span_of
 from parley.engine.review.parts import split
 from parley.engine.review.reading import ClaimStream
 from parley.engine.review.sheet import Sheet
+from parley.engine.review.states import is_as_reviewed
 from parley.engine.review.subjects import Subject, changed_spans
 from parley.engine.review.texts import LeftOutError
 from parley.engine.tracking import whole_lines
@@ -136,8 +137,8 @@ def quotes(before: str, code: str, after: str, other: str, line: int | None, is_
     sheet.add(sheet.place(claim))
     (finding,) = sheet.findings()
     for later in (text, other + text, before + other + after):
-        ((moved, stands),) = carry_over([finding], text, later)
-        if stands and (span := span_of(moved)):
+        ((moved, code),) = carry_over([finding], text, later)
+        if is_as_reviewed(code) and (span := span_of(moved)):
             assert span.text(split_lines(later)) == moved.quote
 
 

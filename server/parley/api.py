@@ -29,7 +29,7 @@ from parley.engine.events import Event
 from parley.engine.follow_up import follow_up
 from parley.engine.history import History
 from parley.engine.operations import plan, recover
-from parley.engine.project import repository
+from parley.engine.project import Project, repository
 from parley.engine.report import report
 from parley.engine.requests import (
     AnyRequest,
@@ -56,6 +56,7 @@ from parley.engine.results import (
     RunSummary,
 )
 from parley.engine.retry import retry
+from parley.engine.review.acting import Board
 
 __all__ = [
     "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
@@ -160,6 +161,26 @@ class _Client:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
         return await apply(await self._result(run), target)
 
+    async def _findings(self, run: Saved | None = None) -> list[Finding]:
+        """The open and the changed findings of this line of work, or of one review."""
+        board = await self._board()
+        return (board.of_run(await self._result(run)) if run else board).findings()
+
+    async def _dismiss(self, finding: str | Finding, reason: str | None = None) -> Finding:
+        """Hide a finding, in later reviews too, while its code is unchanged."""
+        return (await self._board()).dismiss(_finding_id(finding), reason)
+
+    async def _mark_fixed(self, finding: str | Finding) -> Finding:
+        """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
+        return (await self._board()).mark_fixed(_finding_id(finding))
+
+    async def _restore(self, finding: str | Finding) -> Finding:
+        """Undo a dismissal, or the marking of a finding as fixed."""
+        return (await self._board()).restore(_finding_id(finding))
+
+    async def _board(self) -> Board:
+        return await Board.of(Project(self._folder, self._database, agents=self._agents))
+
     async def _start(self, kind: type[AnyRequest], **fields: object) -> AnyResult:
         return await self._run(validated(kind, fields, "Bad argument"))
 
@@ -184,6 +205,10 @@ class _Client:
 
 def _id(run: Saved) -> str:
     return run.run if isinstance(run, RunResult) else str(run)
+
+
+def _finding_id(finding: str | Finding) -> str:
+    return finding.id if isinstance(finding, Finding) else str(finding)
 
 
 def _listed(panel: Panel) -> list[str] | str | None:
@@ -224,6 +249,10 @@ class AsyncParley(_Client):
     follow_up = _Client._follow_up
     retry = _Client._retry
     apply = _Client._apply
+    findings = _Client._findings
+    dismiss = _Client._dismiss
+    mark_fixed = _Client._mark_fixed
+    restore = _Client._restore
 
 
 class Parley(_Client):
@@ -241,3 +270,7 @@ class Parley(_Client):
     follow_up = _blocking(_Client._follow_up)
     retry = _blocking(_Client._retry)
     apply = _blocking(_Client._apply)
+    findings = _blocking(_Client._findings)
+    dismiss = _blocking(_Client._dismiss)
+    mark_fixed = _blocking(_Client._mark_fixed)
+    restore = _blocking(_Client._restore)

@@ -22,7 +22,8 @@ def lines(parley, *options):
 
 def test_findings_are_listed_where_their_code_now_is(parley, project, ids):
     (project / "ledger.py").write_text("\n" + LEDGER.replace("sum(", "total("))
-    assert lines(parley) == [6]
+    assert lines(parley) == [6, 11]
+    assert f"{ids[1]}, changed, not re-checked, 1 vote" in parley("findings").stdout
     assert f"{ids[0]}, new, 2 votes: ann, bob" in parley("findings").stdout
 
 
@@ -88,7 +89,7 @@ def test_stats_say_what_became_of_each_agents_findings(parley, agents, ids):
     columns = ("target", "attempts", "failures", "findings", "seconded", "fixed", "dismissed")
     rows = [[agent[column] for column in columns] for agent in parley.json("runs", "stats")]
     assert rows == [["ann", 3, 0, 2, 1, 1, 1], ["bob", 2, 1, 1, 1, 1, 0]]
-    assert parley("runs", "stats").stdout.splitlines()[1].split()[:3] == ["ann", "2", "0"]
+    assert parley("runs", "stats").stdout.splitlines()[1].split()[:3] == ["ann", "3", "0"]
 
 
 def test_a_run_is_handed_over_in_its_own_project_without_what_was_dismissed(parley, home, ids):

@@ -7,13 +7,15 @@ from tests.support.editor import NEOVIM, VSCODE, editor_on, span, until
 from tests.support.samples import DIVISION, LEAK, LEDGER, findings
 
 
-async def test_findings_move_go_with_their_code_and_return_on_undo(editor, uri, agents):
+async def test_findings_move_with_their_code_turn_into_hints_and_return_on_undo(
+    editor, uri, agents
+):
     agents.add("ann", findings(LEAK, DIVISION))
     await editor.command("review", uri=uri)
     editor.edit(uri, span(0, 0, 0, 0), "# one\n# two\n")
     await editor.shows(uri, (6, 1), (11, 1))
     editor.edit(uri, span(6, 11, 6, 15), "fetch")
-    await editor.shows(uri, (11, 1))
+    await editor.shows(uri, (6, "changed"), (11, 1))
     editor.edit(uri, span(6, 11, 6, 16), "open")
     await editor.shows(uri, (6, 1), (11, 1))
     editor.edit(uri, None, LEDGER.replace("    ", "\t"))
@@ -32,7 +34,7 @@ async def test_edits_made_while_the_agents_ran_are_followed(editor, uri, agents)
     agents.release("ann")
     for started in (review, question):
         await editor.command("result", run=started["run"], wait=True)
-    await editor.shows(uri, (13, 1))
+    await editor.shows(uri, (9, "changed"), (13, 1))
     assert ["Answered by ann" in await editor.hover(uri, n) for n in (11, 12, 13)] == [
         False,
         True,

@@ -177,7 +177,7 @@ class Editor:
         return list(self.client.diagnostics.get(uri, ()))
 
     async def shows(self, uri, *wanted):
-        """Wait until the diagnostics are just these (line, votes)."""
+        """Wait until the diagnostics are just these (line, votes), or (line, "changed")."""
         try:
             await until(lambda: self._marks(uri) == list(wanted))
         except TimeoutError:
@@ -185,4 +185,7 @@ class Editor:
         return self.diagnostics(uri)
 
     def _marks(self, uri):
-        return [(d.range.start.line, d.data["votes"]) for d in self.diagnostics(uri)]
+        return [
+            (d.range.start.line, "changed" if d.message.startswith("Changed,") else d.data["votes"])
+            for d in self.diagnostics(uri)
+        ]

@@ -137,6 +137,10 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("3_findings")],
     run: (ui) => ui.run("parley.fixWith", ui.prompts.here()),
   },
+  markFixed: {
+    title: "Mark a Finding as Fixed…",
+    run: async (ui) => ui.run("parley.markFixed", await ui.chooseFinding("parley.findings")),
+  },
   dismiss: {
     title: "Dismiss a Finding…",
     run: async (ui) => ui.run("parley.dismiss", await ui.chooseFinding("parley.findings")),

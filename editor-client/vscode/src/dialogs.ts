@@ -62,6 +62,12 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
     after: (_, { uri, finding }) =>
       tell("info", "The finding is dismissed.", { Undo: ["parley.restore", { uri, finding }] }),
   },
+  "parley.markFixed": {
+    after: (_, { uri, finding }) =>
+      tell("info", "The finding is marked as fixed.", {
+        Undo: ["parley.restore", { uri, finding }],
+      }),
+  },
   "parley.sessions.resume": {
     after: (resumption) => {
       if (resumption.missing) {

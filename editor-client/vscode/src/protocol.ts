@@ -282,10 +282,10 @@ export interface Commands {
     result: Listed[];
   };
   /**
-   * List the project's open findings, the best supported first.
+   * List the open findings of this line of work, the best supported first, then the changed.
    */
   "parley.findings": {
-    arguments: InFolder;
+    arguments: ListArguments;
     result: Listed[];
   };
   /**
@@ -389,11 +389,25 @@ export interface Commands {
     result: Shared;
   };
   /**
+   * Close a finding that has been fixed by hand. It is open again if the fix is undone.
+   */
+  "parley.markFixed": {
+    arguments: OfFinding;
+    result: Finding;
+  };
+  /**
    * List an agent's models. It may start the agent to ask, which spends nothing.
    */
   "parley.models": {
     arguments: ModelsArguments;
     result: string[];
+  };
+  /**
+   * Count the open findings of the other lines of work, the latest first.
+   */
+  "parley.otherWork": {
+    arguments: InFolder;
+    result: OtherWork[];
   };
   /**
    * Save a panel in the user's config, for every project and surface.
@@ -424,7 +438,7 @@ export interface Commands {
     result: Report;
   };
   /**
-   * Undo a dismissal.
+   * Undo a dismissal, or the marking of a finding as fixed.
    */
   "parley.restore": {
     arguments: OfFinding;
@@ -1614,9 +1628,11 @@ export interface Finding {
    */
   opinions: Opinion[];
   /**
+   * `changed`: its code has, and no review has looked.
+   *
    * @default "new"
    */
-  status: "new" | "still_open" | "fixed" | "dismissed";
+  status: "new" | "still_open" | "changed" | "fixed" | "dismissed";
   /**
    * It was refuted, or no other agent raised it.
    *
@@ -1731,9 +1747,11 @@ export interface Listed {
    */
   opinions: Opinion[];
   /**
+   * `changed`: its code has, and no review has looked.
+   *
    * @default "new"
    */
-  status: "new" | "still_open" | "fixed" | "dismissed";
+  status: "new" | "still_open" | "changed" | "fixed" | "dismissed";
   /**
    * It was refuted, or no other agent raised it.
    *
@@ -1771,6 +1789,20 @@ export interface Listed {
    */
   settled: boolean;
   uri: string;
+}
+export interface ListArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * List this review's instead, as they now stand.
+   *
+   * @default null
+   */
+  run?: string | null;
 }
 export interface FixArguments {
   /**
@@ -2151,6 +2183,20 @@ export interface ModelsArguments {
    */
   uri?: string | null;
   agent: string;
+}
+/**
+ * A line of work that has open findings which the current one lacks.
+ */
+export interface OtherWork {
+  /**
+   * Such as "branch main". Empty if an earlier release stored them.
+   */
+  name: string;
+  count: number;
+  /**
+   * The latest review that reported one of them.
+   */
+  run: string;
 }
 export interface SaveArguments {
   /**
@@ -2717,6 +2763,12 @@ export interface ReviewResult {
    * @default []
    */
   findings: Finding[];
+  /**
+   * What its findings belong to, such as "branch main". Empty outside git.
+   *
+   * @default null
+   */
+  line_of_work: string | null;
   /**
    * How many findings `--min-votes` has left out.
    *

@@ -119,7 +119,8 @@ export class Ui {
       description: [workspace.asRelativePath(Uri.parse(finding.uri)), finding.start_line]
         .filter(Boolean)
         .join(":"),
-      detail: finding.dismissal ?? undefined,
+      detail:
+        finding.status === "changed" ? "Changed, not re-checked" : (finding.dismissal ?? undefined),
       value: finding.id,
     }));
     const placeHolder = choices.length ? "Which finding?" : "There are no such findings.";

@@ -9,10 +9,14 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout
 from parley.core.errors import UsageError
+from parley.engine.review.states import LISTED, State
 
 if TYPE_CHECKING:
     from parley.engine.project import Project
     from parley.engine.review.acting import Board
+
+MOST_LISTED = 200
+MOST_OTHER_WORK = 5
 
 app = Typer(rich_markup_mode=None)
 
@@ -36,25 +40,53 @@ def _board(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
 def findings(
     context: Context,
     dismissed: Annotated[bool, Option("--dismissed", help="List the dismissed ones.")] = False,
+    run: Annotated[
+        str | None, Option(help="List this review's, whichever line of work it was on.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        Option(min=0, help=f"The most to list; 0 for all. As text, {MOST_LISTED} by default."),
+    ] = None,
     cwd: Cwd = HERE,
     output: DataFormat = "text",
 ) -> None:
-    """List the project's open findings, or act on one."""
+    """List the open findings of this line of work, or act on one."""
     if context.invoked_subcommand:
-        if (dismissed, cwd, output) != (False, HERE, "text"):
+        if (dismissed, run, limit, cwd, output) != (False, None, None, HERE, "text"):
             raise UsageError(f"The command {context.invoked_subcommand} goes before its options.")
         return
     from parley.cli.output import show_finding, show_json
-    from parley.core.text import count
+    from parley.cli.saved import run_id
+    from parley.core.text import printable
+    from parley.engine import phrases
 
-    with _board(cwd) as (project, board):
-        found = board.findings("dismissed" if dismissed else "open")
+    limit = MOST_LISTED if limit is None and output == "text" else limit
+    states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED
+    with _board(cwd) as (project, whole):
+        board = whole.of_run(project.history.result(run_id(project.history, run))) if run else whole
+        found, counts = board.best(limit or None, *states)
+        elsewhere = [] if dismissed or run else board.elsewhere()
     if output == "json":
-        show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
+        show_json(
+            {
+                "line_of_work": board.work,
+                "findings": [finding.model_dump(mode="json") for finding in found],
+                "elsewhere": [other.model_dump(mode="json") for other in elsewhere],
+            }
+        )
         return
     for finding in found:
-        show_finding(finding, project.root)
-    print(f"{count(len(found), 'dismissed finding' if dismissed else 'open finding')}.")
+        show_finding(finding, board.root)
+    print(printable(phrases.listing(counts, board.work)))
+    if len(found) < sum(counts.values()):
+        print(f"These are the first {len(found):,}. --limit 0 lists them all.")
+    if counts.get("changed"):
+        print("Review changed code again, or close its finding: parley findings fixed ID")
+    for other in elsewhere[:MOST_OTHER_WORK]:
+        where = f"on {other.name}" if other.name else "from before Parley knew branches"
+        print(printable(f"{other.count:,} more {where}: parley findings --run {other.run}"))
+    if rest := elsewhere[MOST_OTHER_WORK:]:
+        print(f"{sum(other.count for other in rest):,} more on older lines of work.")
 
 
 @app.command()
@@ -70,8 +102,16 @@ def dismiss(
 
 
 @app.command()
+def fixed(finding: Id, cwd: Cwd = HERE) -> None:
+    """Close a finding that you have fixed. It is open again if the fix is undone."""
+    with _board(cwd) as (_, board):
+        board.mark_fixed(finding)
+    print(f"Marked as fixed. To undo it: parley findings restore {finding}")
+
+
+@app.command()
 def restore(finding: Id, cwd: Cwd = HERE) -> None:
-    """Undo a dismissal."""
+    """Undo a dismissal, or the marking of a finding as fixed."""
     with _board(cwd) as (_, board):
         board.restore(finding)
     print("Restored.")

@@ -71,7 +71,8 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
         print("Skipped: it is a merge, is empty, or has a diff that was sent for review before.")
         return
     try:
-        result = carry_out(ReviewRequest(commit=commit), cwd, "text", approve=_refuse_if_large)
+        request = ReviewRequest(commit=commit, line_of_work=_do(hook.line_of_work(commit)))
+        result = carry_out(request, cwd, "text", approve=_refuse_if_large)
     except UsageError as error:
         release(claim, commit, str(error))
         raise

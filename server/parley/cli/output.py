@@ -130,7 +130,7 @@ def show_finding(finding: Finding, root: Path) -> None:
         if opinion.path:  # the same problem, seen in another file
             said = f"{phrases.author(opinion)}: {opinion.message}"
             print("   ", styled(_wrapped(said, after="    ")))
-    label = finding.status.replace("_", " ")
+    label = phrases.status(finding)
     facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from parley.engine.git import LINK, SUBMODULE, Entry, Git, GitError, Tree
 
@@ -15,6 +16,7 @@ MAX_RENAME_SEARCHES = 5
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "main", "origin/master", "master")
 _OTHER_TRUNKS = ("trunk", "develop", "development", "dev", "default", "mainline")
+TRUNKS = ("main", "master", *_OTHER_TRUNKS)
 _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--find-renames", "--ignore-submodules=dirty")
 _DEEPEN = "If this is a shallow clone, run `git fetch --unshallow`."
 
@@ -33,12 +35,20 @@ class ChangedFile:
     staged: Entry | None = None  # for a file on disk, what the index has if that is not in HEAD
 
 
+class Tip(NamedTuple):
+    """The commit that a change ends at."""
+
+    name: str  # as the user wrote it
+    commit: str
+
+
 @dataclass(frozen=True)
 class Changes:
     title: str
     files: list[ChangedFile]
     messages: str = ""
     revision: Tree | None = None  # the new state, unless that is the working tree
+    tip: Tip | None = None
 
 
 async def uncommitted(git: Git, unsaved: Collection[str]) -> Changes:
@@ -66,11 +76,11 @@ async def commits(git: Git, revisions: str) -> Changes:
         old, new = await _fork(git, first, last), await _resolve(git, last)
         title, messages = "commits", await _messages(git, "--no-merges", f"{old}..{new}")
     else:
-        new = await _resolve(git, revisions)
+        last, new = revisions, await _resolve(git, revisions)
         old = await _parent(git, new)
         title, messages = "commit", await _messages(git, "--no-walk", new)
     files = await _raw(git, "diff-tree", old, new)
-    return Changes(f"{title} {revisions}", files, messages, await git.tree(new))
+    return Changes(f"{title} {revisions}", files, messages, await git.tree(new), Tip(last, new))
 
 
 async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:

@@ -53,6 +53,19 @@ STEPS = (
     create table quota_shares (
         agent text not null, name text not null, percent real not null, resets_at real not null,
         primary key (agent, name)
+    );
+    alter table findings rename to findings_of_files;
+    create table findings (
+        file text not null, work text not null, id text not null, run text not null,
+        state text not null, snapshot text not null, weight text, cause text, head text,
+        updated real not null, body text not null, primary key (file, work, id)
+    );
+    create index findings_with_a_cause on findings (file) where cause is not null;
+    insert into findings
+        select file, '', id, run, state, snapshot, null, null, null, 0, body from findings_of_files;
+    drop table findings_of_files;
+    create table checkouts (
+        root text primary key, identity text not null, work text not null, stamp text not null
     )
     """,
 )

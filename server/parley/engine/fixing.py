@@ -39,7 +39,7 @@ def hand_over(
             board = Board(project)
         task = _run_task(project, board, run)
     else:
-        standing = (finding for finding in board.findings() if not finding.refuted)
+        standing = (finding for finding in board.findings("open") if not finding.refuted)
         task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
     task = masked_prompt(task)
     # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
@@ -90,8 +90,9 @@ def _opening(seat: Seat, folder: Path, task: Path) -> Invocation:
 def _run_task(project: Project, board: Board, run: str) -> str:
     request, result = project.history.request(run), project.history.result(run)
     if isinstance(result, ReviewResult):
-        dismissed = {finding.id for finding in board.findings("dismissed")}
-        return fixing_task([f for f in result.findings if not (f.refuted or f.id in dismissed)])
+        nowhere = [finding for finding in result.findings if not finding.path]  # never stored
+        findings = [*board.of_run(result).findings("open"), *nowhere]
+        return fixing_task([finding for finding in findings if not finding.refuted])
     answer = result.answer if isinstance(result, Answered) else ""
     if not (isinstance(request, Question) and answer):
         raise UsageError(f"Run {run} has no answer to act on.")

@@ -9,7 +9,9 @@ from pathlib import Path
 from parley.core.errors import UsageError
 from parley.engine.database import Database
 from parley.engine.history import History
+from parley.engine.project import repository
 from parley.engine.review.ledger import Ledger
+from parley.engine.review.lines_of_work import BRANCH
 
 
 def delete(database: Database, runs: Sequence[str]) -> None:
@@ -26,13 +28,14 @@ def prune(database: Database, age: float | None) -> list[str]:
     With no `age`, every run that has ended goes, and every dismissal.
     """
     history, cutoff = History(database), time.time() - (age or 0)
-    findings = database.rows("select distinct run, file from findings where state = 'open'")
-    needed = {run for run, file in findings if os.path.lexists(file)} if age is not None else set()
+    findings = database.rows("select distinct run, file, work from findings where state = 'open'")
+    needed = {run for run, *where in findings if age is not None and _may_exist(*where)}
     old = (run for (run,) in database.rows("select id from runs where started < ?", cutoff))
     runs = [run for run in old if run not in needed and not history.is_live(run)]
     with database.transaction() as connection:
         if age is None:
             connection.execute("delete from findings where state = 'dismissed'")
+            connection.execute("delete from checkouts")
         covered = (file for (file,) in database.rows("select distinct file from coverage"))
         gone = [(file,) for file in covered if not os.path.lexists(file)]
         connection.executemany("delete from coverage where file = ?", gone)
@@ -42,6 +45,11 @@ def prune(database: Database, age: float | None) -> list[str]:
     database.rows("vacuum")
     database.rows("pragma wal_checkpoint(truncate)")
     return runs
+
+
+def _may_exist(file: str, work: str) -> bool:
+    """A file that is missing from the checkout may be on its branch."""
+    return os.path.lexists(file) or (work.startswith(BRANCH) and bool(repository(Path(file))))
 
 
 def _erase(database: Database, runs: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Asking git about a checkout, without changing it or letting it run anything."""
 
 import os
+import subprocess
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -132,6 +133,17 @@ class Git:
         if revision.startswith(("-", "^")) or "\0" in revision:
             return None
         return await self.line("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
+
+    def head_now(self) -> str:
+        """The full name of the branch that is checked out, or else the commit. This one blocks."""
+        for words in (("symbolic-ref", "--quiet", "HEAD"), ("rev-parse", "--verify", "HEAD")):
+            argv = [*self._argv, *words]
+            done = subprocess.run(
+                argv, cwd=self.root, env=self._env, input=b"", capture_output=True, check=False
+            )
+            if done.returncode == 0:
+                return os.fsdecode(done.stdout).strip()
+        return ""
 
     async def settings(self, pattern: str, *options: str) -> dict[str, str]:
         """The settings whose names match a regular expression."""

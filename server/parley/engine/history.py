@@ -1,7 +1,7 @@
 """Saved runs. The process that owns a run holds its lock; others may read it or ask it to stop."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -146,6 +146,12 @@ class History:
 
     def is_live(self, run: str) -> bool:
         return self._is_owned(self._column("id", run))
+
+    def running(self, runs: Iterable[str]) -> set[str]:
+        """Those of `runs` that have not ended. One that was deleted is simply not among them."""
+        with self._database.explained():
+            locked = {file.name for file in (self._database.folder / "locks").glob("*")}
+        return {run for run in locked.intersection(runs) if self._is_running(run)}
 
     def _is_running(self, run: str) -> bool:
         summary: RunSummary = _read(RunSummary, run, self._column("summary", run))

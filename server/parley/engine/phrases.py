@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 from parley.core.text import count
 from parley.engine.compare import wording
@@ -16,9 +17,11 @@ from parley.engine.results import (
     ReviewResult,
     RunResult,
 )
+from parley.engine.review.states import State
 
 _MOVES = {"propose_plan": "Plan", "critique": "Critique", "agree": "Agree"}
 _MOVE_TAG = re.compile(rf"<(/?)({'|'.join(_MOVES)})>\n?")
+CHANGED = "changed, not re-checked"
 
 
 def summary(result: RunResult) -> str:
@@ -133,6 +136,18 @@ def _extent(result: ReviewResult) -> str:
         return f" in {read}, reviewed{by}"
     where = f" in {count(len(faulted), 'file')}" if faulted else ""
     return f"{where}; {read} reviewed{by}"
+
+
+def status(finding: Finding) -> str:
+    return CHANGED if finding.status == "changed" else finding.status.replace("_", " ")
+
+
+def listing(counts: Mapping[State, int], work: str) -> str:
+    """How many findings a line of work has in each state, the first of which is always named."""
+    (first, number), *rest = counts.items()
+    others = [f"{n:,} {CHANGED if state == 'changed' else state}" for state, n in rest if n]
+    heading = count(number, f"{first} finding") + (f" on {work}" if work else "")
+    return f"{'; '.join([heading, *others])}."
 
 
 def location(finding: Finding) -> str:

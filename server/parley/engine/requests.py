@@ -120,6 +120,10 @@ class ReviewRequest(Request):
     focus: str | None = None
     fresh: bool = False
     verify: bool = False
+    line_of_work: str | None = Field(
+        None,
+        description="What its findings belong to. By default the checkout or `commit`.",
+    )
     kept: list[Attempt] = Field([], description="In a retry, the replies to reuse.")
     openers: list[str] = Field([], description="In a retry, the files that began its parts.")
 

@@ -11,7 +11,7 @@ from parley.core.model import Model
 from parley.engine.review.claims import SEVERITIES, Severity, agent_of
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
-Status = Literal["new", "still_open", "fixed", "dismissed"]
+Status = Literal["new", "still_open", "changed", "fixed", "dismissed"]
 Role = Literal["panelist", "judge", "grouper", "verifier", "proposer", "critic", "speaker"]
 Side = Literal["a", "b"]
 
@@ -188,7 +188,7 @@ class Finding(Model):
     quote: str | None = Field(None, description="The code that it is about.")
     replacement: str | None = Field(None, description="What to put in place of `quote`.")
     opinions: list[Opinion] = []
-    status: Status = "new"
+    status: Status = Field("new", description="`changed`: its code has, and no review has looked.")
     demoted: bool = Field(False, description="It was refuted, or no other agent raised it.")
     verifier: str | None = Field(None, description="Who tried to refute it.")
     refuted: str | None = Field(None, description="Why the verifier holds it to be wrong.")
@@ -209,18 +209,14 @@ class Finding(Model):
         return self.status in ("new", "still_open")
 
     @property
-    def rank(self) -> tuple[bool, int, int, int, str, int, str]:
-        """Sorts the best supported first."""
-        gravity = SEVERITIES.index(self.severity)
-        return (
-            bool(self.refuted),
-            -self.vendors,
-            -self.votes,
-            gravity,
-            self.path or "",
-            self.start_line or 0,
-            self.id,
-        )
+    def weight(self) -> tuple[int, ...]:
+        """Sorts by support and severity, the best first."""
+        return bool(self.refuted), -self.vendors, -self.votes, SEVERITIES.index(self.severity)
+
+    @property
+    def rank(self) -> tuple[bool, tuple[int, ...], str, int, str]:
+        """Sorts the best supported first, and those whose code has changed last."""
+        return self.status == "changed", self.weight, self.path or "", self.start_line or 0, self.id
 
 
 class Reviewed(Model):
@@ -245,6 +241,9 @@ class ClosingWords(Model):
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
     findings: list[Finding] = Field([], description="The open ones, most vendors and votes first.")
+    line_of_work: str | None = Field(
+        None, description='What its findings belong to, such as "branch main". Empty outside git.'
+    )
     hidden: int = Field(0, description="How many findings `--min-votes` has left out.")
     grouping: Literal["offline", "settled", "failed"] = Field(
         "offline", description="Whether a grouping call has settled which findings are one."

@@ -1,13 +1,17 @@
 """Trying again what failed in a run. It is a new run, which reuses all that was paid for."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from parley.core.errors import UsageError
+from parley.core.files import read_text
+from parley.core.text import split_lines
 from parley.engine.config import Panel
 from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
+from parley.engine.project import is_uri
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
@@ -25,15 +29,22 @@ from parley.engine.results import (
     target_of,
 )
 from parley.engine.targets import Target, numbered
+from parley.engine.tracking import Change, Span
 
 Work = TypeVar("Work", Attempt, Patch)
 _SEATED = ("panelist", "proposer", "critic", "speaker")
 
 
-def retry(history: History, run: str, substitute: Panel | None = None) -> tuple[AnyRequest, Path]:
+def retry(
+    history: History,
+    run: str,
+    substitute: Panel | None = None,
+    unsaved: Mapping[str, str] | None = None,
+) -> tuple[AnyRequest, Path]:
     """The request, and the folder to make it in.
 
-    The targets in `substitute` take the seats of those that did not finish, in order.
+    The targets in `substitute` take the seats of those that did not finish, in order. A review
+    reads the code as it is now, for which an editor gives its `unsaved` texts.
     """
     request, result = history.request(run), history.ended(run)
     is_ungrouped = isinstance(result, ReviewResult) and result.grouping == "failed"
@@ -61,10 +72,35 @@ def retry(history: History, run: str, substitute: Panel | None = None) -> tuple[
             request.panel = result.targets
             fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
             request.kept += [attempt for attempt in fresh if attempt.about]
+            _read_anew(request, result.started, unsaved)
         case _:
             request = resume(history, run)[0]
             request.a, request.b = result.targets
     return request, Path(result.cwd)
+
+
+def _read_anew(request: ReviewRequest, started: float, unsaved: Mapping[str, str] | None) -> None:
+    """Drop the texts that the request was saved with, and follow its selections to the new ones."""
+    old = request.buffers
+    if unsaved is None:  # with no editor to ask, a text stands until its file is saved
+        unsaved = {file: text for file, text in old.items() if not _was_saved(file, started)}
+    request.buffers = {name: unsaved.get(name, text) for name, text in old.items() if is_uri(name)}
+    request.buffers |= {file: text for file, text in unsaved.items() if not is_uri(file)}
+    for selection in request.selections:
+        if selection.start_line and (before := split_lines(old.get(selection.path, ""))):
+            now = request.buffers.get(selection.path)
+            now = read_text(Path(selection.path)) if now is None else now
+            last = min(selection.end_line or selection.start_line, len(before))
+            lines = Span(selection.start_line - 1, 0, last - 1, 0)
+            if not (moved := Change(before, split_lines(now)).stretch(lines)):
+                raise UsageError("The lines under review have been deleted.", "Start a new review.")
+            selection.start_line, selection.end_line = moved.line + 1, moved.end_line + 1
+
+
+def _was_saved(file: str, since: float) -> bool:
+    with suppress(OSError):
+        return Path(file).stat().st_mtime > since
+    return False
 
 
 def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) -> None:

@@ -113,7 +113,7 @@ class Change:
         found = [
             span
             for span in self._surroundings.find(lost.lines)
-            if _fills_its_lines(span, self._new) and not self._untouched(span)
+            if fills_its_lines(span, self._new) and not self._untouched(span)
         ]
         if len(found) != 1:
             return None
@@ -137,9 +137,9 @@ class Change:
         code = span.text(self._old)
         before = Passage(self._old, old_first, old_stop).find(code)
         after = Passage(self._new, new_first, new_stop).find(code)
-        if _fills_its_lines(span, self._old):  # then anything added to its lines changes it
-            before = [match for match in before if _fills_its_lines(match, self._old)]
-            after = [match for match in after if _fills_its_lines(match, self._new)]
+        if fills_its_lines(span, self._old):  # then anything added to its lines changes it
+            before = [match for match in before if fills_its_lines(match, self._old)]
+            after = [match for match in after if fills_its_lines(match, self._new)]
         return after[before.index(span)] if span in before and len(before) == len(after) else None
 
     def _hunk(self, span: Span) -> tuple[int, int, int, int]:
@@ -249,6 +249,6 @@ def _splits_word(text: str, offset: int) -> bool:
     return offset > 0 and re.fullmatch(r"\w\w", text[offset - 1 : offset + 1]) is not None
 
 
-def _fills_its_lines(span: Span, lines: Sequence[str]) -> bool:
+def fills_its_lines(span: Span, lines: Sequence[str]) -> bool:
     around = lines[span.line][: span.column] + lines[span.end_line][span.end_column :]
     return not around.strip()

@@ -69,11 +69,11 @@ def _for_findings(
     first, last = where.start.line, where.end.line
     last -= where.end.character == 0 and last > first
     shown = session.findings.on_lines(document, first, last)[:MOST_FINDINGS]
-    for entry, span in shown:
-        finding = entry.finding
-        about = [diagnostic(document.uri, finding, document.range(span))]
+    for each in shown:
+        finding, span, is_changed = each
+        about = [diagnostic(document, each)]
         which = f": {headline(finding.message, 40)}" if len(shown) > 1 else ""
-        if edit := fixing_edit(document, finding, span):
+        if not is_changed and (edit := fixing_edit(document, finding, span)):
             yield types.CodeAction(
                 title=f"Apply the suggested fix{which}",
                 kind=QUICK_FIX,
@@ -89,7 +89,8 @@ def _for_findings(
             _command(f"Fix with...{which}", "parley.fixWith", task),
         ]
         dismiss = _command(f"Dismiss{which}", "parley.dismiss", at)
-        for command in [*commands, dismiss] if session.editor.options.trusted else [dismiss]:
+        fixed = [_command(f"Mark as fixed{which}", "parley.markFixed", at)] if is_changed else []
+        for command in [*fixed, *(commands if session.editor.options.trusted else ()), dismiss]:
             yield types.CodeAction(
                 title=command.title, kind=QUICK_FIX, diagnostics=about, command=command
             )

@@ -8,7 +8,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from parley.core.text import split_lines, well_formed
-from parley.engine.tracking import Change, Lost, Span
+from parley.engine.tracking import Change, Span
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
@@ -30,7 +30,6 @@ class Document:
         self.uri, self.key, self.version = uri, key_of(uri), version
         self.lines = split_lines(well_formed(text))
         self.marks: dict[Hashable, Span] = {}  # each goes when its code is changed
-        self.lost: dict[Hashable, Lost] = {}  # and comes back if that is undone
         self.regions: dict[Hashable, Span] = {}  # each stays while any of its lines does
         self._codec, self._unit = _CODECS[encoding]
 
@@ -53,8 +52,8 @@ class Document:
                 head -= 1
                 text = old[head] + text
         self.lines = [*old[:head], *split_lines(text), *old[stop:]]
-        if self.marks or self.lost or self.regions:
-            self._move_places(Change(old, self.lines, head, len(old) - stop), old)
+        if self.marks or self.regions:
+            self._move_places(Change(old, self.lines, head, len(old) - stop))
 
     def span(self, where: types.Range) -> Span:
         start, end = sorted([self._point(where.start), self._point(where.end)])
@@ -73,19 +72,9 @@ class Document:
             "end": {"line": end_line, "character": self._character(end_line, end_column)},
         }
 
-    def _move_places(self, change: Change, old: list[str]) -> None:
-        marks, lost = {}, {}
-        for key, missing in self.lost.items():
-            if found := change.written(missing):
-                marks[key] = found
-            else:
-                lost[key] = missing
-        for key, span in self.marks.items():
-            if moved := change.follow(span):
-                marks[key] = moved
-            else:
-                lost[key] = Lost.of(span, old)
-        self.marks, self.lost = marks, lost
+    def _move_places(self, change: Change) -> None:
+        followed = {key: change.follow(span) for key, span in self.marks.items()}
+        self.marks = {key: span for key, span in followed.items() if span}
         stretched = {key: change.stretch(span) for key, span in self.regions.items()}
         self.regions = {key: span for key, span in stretched.items() if span}
 

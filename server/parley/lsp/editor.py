@@ -20,7 +20,7 @@ from parley.core.secrets import is_credential_file
 from parley.core.text import unlinked
 from parley.engine.config import Choices, refuse_remote_targets, user_settings, validated
 from parley.engine.database import Database
-from parley.engine.project import Project, empty_folder, file_behind, repository
+from parley.engine.project import Project, empty_folder, file_behind, is_uri, repository
 from parley.lsp.diagnostics import Diagnostics
 from parley.lsp.document import Document, key_of, path_of
 
@@ -123,7 +123,8 @@ class Editor:
     def close(self, uri: str) -> Document | None:
         document = self.documents.pop(uri, None)
         if document and document.regions and path_of(uri):
-            document.marks, document.lost, self._answered[uri] = {}, {}, document
+            document.marks = {}
+            self._answered[uri] = document
         return document
 
     def document(self, uri: str) -> Document:
@@ -136,6 +137,14 @@ class Editor:
 
     def opened(self, key: str) -> list[Document]:
         return [document for document in self.documents.values() if document.key == key]
+
+    def texts(self, folder: Path) -> dict[str, str]:
+        """The texts of the open files in `folder`, and of the buffers that have no file."""
+        return {
+            document.key: document.text
+            for document in self.documents.values()
+            if is_uri(document.key) or Path(document.key).is_relative_to(folder)
+        }
 
     def unsaved(self, folder: Path) -> dict[str, str]:
         """The texts of the open files in `folder` that differ from what is on disk."""

@@ -3,22 +3,27 @@
 import asyncio
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from lsprotocol import types
 
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
 from parley.core.text import printable, split_lines
-from parley.engine.phrases import author, support
+from parley.engine.phrases import CHANGED, author, support
 from parley.engine.project import is_uri, repository
 from parley.engine.results import Finding
+from parley.engine.review.catching_up import follow_checkout, follow_renames
 from parley.engine.review.claims import SEVERITIES
-from parley.engine.review.following import fix_for
-from parley.engine.review.ledger import Entry, Ledger, Row
-from parley.engine.review.renames import follow_renames
-from parley.engine.tracking import Change, Lost, Span
+from parley.engine.review.following import Comparison, fix_for, span_of
+from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.lines_of_work import stamp_of
+from parley.engine.review.locating import Located
+from parley.engine.review.states import LISTED, is_as_reviewed, marks_of
+from parley.engine.tracking import Span, whole_lines
 from parley.lsp.diagnostics import SOURCE, Json
 from parley.lsp.document import Document, key_of
 from parley.lsp.editor import Editor
@@ -27,39 +32,43 @@ POLL_SECONDS = 0.3
 TYPING_PAUSE_SECONDS = 0.03
 
 logger = logging.getLogger(__name__)
-Shown = list[tuple[Entry, Span]]
+
+
+class Shown(NamedTuple):
+    """A finding in a document."""
+
+    finding: Finding  # as it was reviewed
+    span: Span
+    is_changed: bool  # then `span` is what now stands in the place of its code
 
 
 class Findings:
+    """Publishes the findings of the lines of work that are checked out."""
+
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self.ledger = Ledger(editor.database)
         self._entries: dict[str, list[Entry]] = {}
-        self._read: dict[Row, Entry] = {}
-        self._json: dict[int, Json] = {}  # diagnostics as last made, by the id() of an entry
+        self._read: dict[Entry, Entry] = {}  # kept, as each holds its parsed finding
+        self._reviewed: dict[str, list[str]] = {}  # the lines of snapshots, by name
+        self._json: dict[tuple[int, bool], Json] = {}  # diagnostics, by the id() of a finding
         self._placed: dict[Document, list[Entry]] = {}
+        self._shown: dict[Document, tuple[list[str], list[Shown]]] = {}  # with the lines they fit
         self._unopened: dict[str, tuple[object, Document]] = {}
         self._published: dict[str, list[Json] | None] = {}
         self._edited: dict[str, asyncio.TimerHandle] = {}
         self._followed: object = None
 
-    def shown(self, document: Document) -> Shown:
-        """The findings whose code is still in `document`, and where."""
-        marks = document.marks
-        entries = self._entries.get(document.key, ())
-        return [(entry, span) for entry in entries if (span := marks.get(_mark(entry)))]
+    def shown(self, document: Document) -> list[Shown]:
+        """The open and the changed findings in `document`, and where they are."""
+        lines, shown = self._shown.get(document, (None, []))
+        if lines is not document.lines:
+            shown = list(self._place(document))
+            self._shown[document] = document.lines, shown
+        return shown
 
-    def places(self, file: str) -> dict[str, Span] | None:
-        """Where a file's findings are now, by id. None if the editor does not cover that file."""
-        unopened = [self._unopened[file][1]] if file in self._unopened else []
-        documents = self._editor.opened(file) or unopened
-        if documents or any(Path(file).is_relative_to(f.resolve()) for f in self._editor.folders):
-            return {entry.finding.id: span for d in documents for entry, span in self.shown(d)}
-        return None
-
-    def on_lines(self, document: Document, first: int, last: int) -> Shown:
-        here = [(e, s) for e, s in self.shown(document) if s.line <= last and first <= s.end_line]
-        return sorted(here, key=lambda shown: shown[0].finding.rank)
+    def on_lines(self, document: Document, first: int, last: int) -> list[Shown]:
+        here = [s for s in self.shown(document) if s.span.line <= last and first <= s.span.end_line]
+        return sorted(here, key=lambda shown: (shown.is_changed, shown.finding.rank))
 
     def opened(self, document: Document) -> None:
         if self._published.get(document.uri):  # some clients drop what came before they opened it
@@ -72,11 +81,11 @@ class Findings:
             timer.cancel()
         if is_uri(document.key):  # an editor reuses the names of untitled buffers
             with suppress(ParleyError):
-                self.ledger.forget(document.key)
+                Ledger(self._editor.database).forget(document.key)
         self.reload()
 
     def renamed(self, old: str, new: str) -> None:
-        self.ledger.rename(key_of(old), key_of(new))
+        Ledger(self._editor.database).rename(key_of(old), key_of(new))
         self.reload()
 
     def can_show(self, file: str) -> bool:
@@ -99,55 +108,76 @@ class Findings:
         seen: object = None
         while True:
             with suppress(ParleyError):  # whoever starts a run is told
-                stamps = {file: _stamp(file) for file in self._entries}
+                work = await self._follow_checkouts()
+                stamps = {file: stamp_of(file) for file in self._entries}
                 with suppress(OSError):
                     await self._follow_renames([f for f, stamp in stamps.items() if not stamp])
-                if (now := (self._editor.database.revision(), stamps, self._followed)) != seen:
+                now = self._editor.database.revision(), stamps, work, self._followed
+                if now != seen:
                     seen = now
                     self.reload()
             await asyncio.sleep(POLL_SECONDS)
 
+    async def _follow_checkouts(self) -> dict[Path, str]:
+        """Notice a switch of branch or a merge, and return each checkout's line of work."""
+        files = {*self._entries, *(document.key for document in self._editor.documents.values())}
+        folders = {folder.resolve() for folder in self._editor.folders}
+        ledger = Ledger(self._editor.database)
+        roots = {repository(folder) or folder for folder in folders}
+        roots.update(filter(None, (ledger.root_of(file) for file in files if not is_uri(file))))
+        for root in roots:
+            if await follow_checkout(self._editor.database, root):
+                self.reload()
+        return {root: ledger.work_in(root) for root in roots}
+
     async def _follow_renames(self, gone: list[str]) -> None:
         """Again whenever the index changes: git moves a file first, and notes that afterwards."""
         roots = filter(None, (repository(Path(file)) for file in gone if not is_uri(file)))
-        indexes = {root: _stamp(root / ".git" / "index") for root in roots}
+        indexes = {root: stamp_of(root / ".git" / "index") for root in roots}
         if (gone, indexes) != self._followed:
             self._followed = gone, indexes
             for root in indexes:
                 await follow_renames(self._editor.database, root)
 
     def _reload(self) -> None:
+        ledger = Ledger(self._editor.database)
         documents = list(self._editor.documents.values())
         files = {document.key for document in documents}
         unopened = {
             file: folder / Path(file).relative_to(folder.resolve())  # spelled as the editor does
             for folder in self._editor.folders
-            for file in self.ledger.files_under(str(folder.resolve()))
+            for file in ledger.files_under(folder.resolve())
             if file not in files
         }
-        rows = self.ledger.rows([*files, *unopened], "open")
-        self._read = {row: self._read.get(row) or Entry.read(row) for row in rows}
-        self._json = {id(e): json for e in self._read.values() if (json := self._json.get(id(e)))}
+        stored = ledger.entries([*files, *unopened], marks_of(*LISTED))
+        self._read = {entry: self._read.get(entry, entry) for entry in stored}
+        kept = {id(entry.finding) for entry in self._read.values()}
+        self._json = {key: json for key, json in self._json.items() if key[0] in kept}
+        self._reviewed = {
+            name: self._reviewed.get(name) or split_lines(ledger.snapshot(name))
+            for name in {entry.snapshot for entry in stored}
+        }
         entries = defaultdict(list)
         for entry in self._read.values():
             entries[entry.file].append(entry)
         self._entries = dict(entries)
-        self._read_unopened(unopened)
+        self._read_unopened({file: path for file, path in unopened.items() if file in entries})
         documents += [document for _, document in self._unopened.values()]
 
         for uri in self._published.keys() - {document.uri for document in documents}:
             del self._published[uri]
             self._editor.diagnostics.publish("review", uri, None, [])
         before, self._placed = self._placed, {d: self._entries.get(d.key, []) for d in documents}
+        self._shown = {d: shown for d, shown in self._shown.items() if d in self._placed}
         for document, now in self._placed.items():
             if now != before.get(document):
-                self._place(document)
+                self._shown.pop(document, None)
                 self._publish(document)
 
     def _read_unopened(self, paths: dict[str, Path]) -> None:
         known, self._unopened = self._unopened, {}
         for file, path in paths.items():
-            stamp = _stamp(file)
+            stamp = stamp_of(file)
             if file in known and known[file][0] == stamp:
                 self._unopened[file] = known[file]
             else:
@@ -155,44 +185,45 @@ class Findings:
                     document = self._editor.new_document(path.as_uri(), read_text(path))
                     self._unopened[file] = stamp, document
 
-    def _place(self, document: Document) -> None:
-        """Follow new findings from the text that was reviewed. Known ones keep their places."""
-        wanted = {_mark(entry) for entry in self._entries.get(document.key, ())}
-        document.marks = {key: span for key, span in document.marks.items() if key in wanted}
-        document.lost = {key: lost for key, lost in document.lost.items() if key in wanted}
-        new = defaultdict(list)
-        for snapshot, span in wanted:
-            if (
-                span
-                and (snapshot, span) not in document.marks
-                and (snapshot, span) not in document.lost
-            ):
-                new[snapshot].append(span)
-        for snapshot, spans in new.items():
-            if not (reviewed := split_lines(self.ledger.snapshot(snapshot))):
-                continue  # another process has just replaced these findings
-            change = Change(reviewed, document.lines)
-            for span in spans:
-                if moved := change.follow(span):
-                    document.marks[snapshot, span] = moved
-                else:
-                    document.lost[snapshot, span] = Lost.of(span, reviewed)
+    def _place(self, document: Document) -> Iterator[Shown]:
+        """Code that has been followed through each edit keeps its mark. The rest is looked for."""
+        entries = self._entries.get(document.key, ())
+        comparisons = {
+            name: Comparison(self._reviewed[name], document.lines)
+            for name in {entry.snapshot for entry in entries}
+        }
+        marks, document.marks = document.marks, {}
+        for entry in entries:
+            finding, comparison = entry.finding, comparisons[entry.snapshot]
+            if not (finding.start_line and self._reviewed[entry.snapshot]):
+                continue  # it is unplaced, or another process has just replaced it
+            key = entry.snapshot, span_of(finding)
+            located = Located(entry, comparison, marks.get(key))
+            code, span = located.place
+            if span and is_as_reviewed(code):
+                document.marks[key] = span
+            if (state := located.state) == "open" and span:
+                yield Shown(finding, span, is_changed=False)
+            elif state == "changed" and document.lines:
+                line = span.line if span else comparison.line_near(finding)
+                near = whole_lines(document.lines, line, span.end_line if span else line)
+                yield Shown(finding, near, is_changed=True)
 
     def _publish(self, document: Document) -> None:
         if timer := self._edited.pop(document.uri, None):
             timer.cancel()
-        shown = sorted(self.shown(document), key=lambda shown: shown[1])
-        uri, diagnostics = document.uri, [self._diagnostic(document, *each) for each in shown]
+        shown = sorted(self.shown(document), key=lambda shown: shown.span)
+        uri, diagnostics = document.uri, [self._diagnostic(document, each) for each in shown]
         if diagnostics != self._published.get(uri, []):
             self._published[uri] = diagnostics
             self._editor.diagnostics.publish("review", uri, document.version, diagnostics)
 
-    def _diagnostic(self, document: Document, entry: Entry, span: Span) -> Json:
-        if id(entry) not in self._json:
-            made = diagnostic(document.uri, entry.finding, document.range(span))
-            self._json[id(entry)] = self._editor.diagnostics.as_json(made)
-        where = document.range_json(span)
-        moved: Json = self._json[id(entry)] | {"range": where}
+    def _diagnostic(self, document: Document, shown: Shown) -> Json:
+        key = id(shown.finding), shown.is_changed
+        if key not in self._json:
+            self._json[key] = self._editor.diagnostics.as_json(diagnostic(document, shown))
+        where = document.range_json(shown.span)
+        moved: Json = self._json[key] | {"range": where}
         if related := moved.get("relatedInformation"):
             location = {"uri": document.uri, "range": where}
             moved["relatedInformation"] = [each | {"location": location} for each in related]
@@ -206,32 +237,24 @@ def fixing_edit(document: Document, finding: Finding, span: Span) -> types.Works
     return types.WorkspaceEdit(changes={document.uri: [edit]})
 
 
-def diagnostic(uri: str, finding: Finding, where: types.Range) -> types.Diagnostic:
+def diagnostic(document: Document, shown: Shown) -> types.Diagnostic:
+    """A finding whose code has changed is only a hint, as the change may have fixed it."""
+    finding, where = shown.finding, document.range(shown.span)
     rank = min(SEVERITIES.index(finding.severity) + finding.demoted, len(SEVERITIES) - 1)
     related = [
         types.DiagnosticRelatedInformation(
-            location=types.Location(uri=uri, range=where),
+            location=types.Location(uri=document.uri, range=where),
             message=printable(f"{author(opinion)}: {opinion.message}"),
         )
         for opinion in finding.opinions
         if opinion.message != finding.message
     ]
+    label = f"{CHANGED.capitalize()}: " if shown.is_changed else ""
     return types.Diagnostic(
         range=where,
-        message=printable(f"{finding.message} ({support(finding)})"),
-        severity=types.DiagnosticSeverity(rank + 1),
+        message=printable(f"{label}{finding.message} ({support(finding)})"),
+        severity=types.DiagnosticSeverity.Hint if label else types.DiagnosticSeverity(rank + 1),
         source=SOURCE,
         related_information=related or None,
         data=finding.model_dump(include={"id", "votes", "vendors", "sources"}),
     )
-
-
-def _mark(entry: Entry) -> tuple[str, Span | None]:
-    return entry.snapshot, entry.span
-
-
-def _stamp(file: str | Path) -> object:
-    with suppress(OSError):
-        status = Path(file).stat()
-        return status.st_mtime_ns, status.st_size, status.st_ino
-    return None

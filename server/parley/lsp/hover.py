@@ -6,10 +6,10 @@ from lsprotocol import types
 
 from parley.engine import phrases, report
 from parley.engine.markdown import inert, literal
-from parley.engine.results import Answered, Finding
+from parley.engine.results import Answered
 from parley.engine.tracking import Span
 from parley.lsp.document import Document
-from parley.lsp.findings import Findings
+from parley.lsp.findings import Findings, Shown
 
 MOST_FINDINGS = 5
 MOST_CHARACTERS = 20_000
@@ -53,7 +53,7 @@ def answer_markdown(result: Answered, report_file: Path | None) -> str:
 def hover(document: Document, findings: Findings, position: types.Position) -> types.Hover | None:
     line = position.line
     shown = findings.on_lines(document, line, line)[:MOST_FINDINGS]
-    blocks = [(span, _finding_markdown(entry.finding)) for entry, span in shown]
+    blocks = [(each.span, _finding_markdown(each)) for each in shown]
     for answer, region in answers(document):
         if region.line <= line <= region.end_line:
             changed = _code(document, region) != answer.code
@@ -70,8 +70,12 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
     )
 
 
-def _finding_markdown(finding: Finding) -> str:
+def _finding_markdown(shown: Shown) -> str:
+    finding = shown.finding
     heading = f"**Parley:** {finding.severity}, {literal(phrases.support(finding))}"
+    if shown.is_changed:
+        heading += f"\n\n*{phrases.CHANGED.capitalize()}. Review it again, or mark it as fixed.*"
+        finding = finding.model_copy(update={"replacement": None})
     return "\n\n".join([heading, *report.finding_details(finding)])
 
 

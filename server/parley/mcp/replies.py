@@ -45,6 +45,8 @@ def listed(findings: Sequence[Finding]) -> str:
 
 def _finding(finding: Finding) -> Iterator[str]:
     facts = f"{finding.severity}, {phrases.support(finding)}"
+    if finding.status == "changed":
+        facts += f"; {phrases.CHANGED}"
     yield f"[{finding.id}] {phrases.location(finding)} ({facts})"
     yield finding.message
     # The caller would write a masked one into the file as it stands.

@@ -129,10 +129,9 @@ async def test_undoing_a_fix_brings_the_finding_back(project, agents, board):
     assert board.findings() == []
 
     (project / "ledger.py").write_bytes(LEDGER.encode())
+    assert [finding.status for finding in board.findings()] == ["still_open"]
     (project / "other.py").write_text("pass\n")
-    agents.add("ann", findings(DIVISION | {"path": "ledger.py"}))
     result = await review(project, "ledger.py", "other.py")
-    assert LEDGER in agents.prompts("ann")[-1]
     assert [f.start_line for f in result.findings] == [10]
 
 
@@ -258,13 +257,12 @@ async def test_a_staged_fix_is_labelled_fixed(project, agents):
 
 
 async def test_a_fix_that_is_only_staged_leaves_the_finding_on_the_users_file(
-    project, agents, board
+    repo, project, agents, board
 ):
-    repository = Repository(project)
     agents.add("ann", findings(DIVISION))
     await review(project, "ledger.py")
-    repository.stage({"ledger.py": GUARDED})
-    repository.write({"ledger.py": LEDGER})
+    repo.stage({"ledger.py": GUARDED})
+    repo.write({"ledger.py": LEDGER})
     agents.add("ann", CLEAN)
     assert labels(await review(project, scope="staged")) == []
     assert [finding.message for finding in board.findings()] == [DIVISION["message"]]
@@ -292,7 +290,7 @@ async def test_a_fix_that_only_adds_code_is_not_offered_twice(project, agents, b
     agents.add("ann", findings(guard))
     (finding,) = (await review(project, "a.py")).findings
     (project / "a.py").write_text("check(x)\nuse(x)\n")
-    assert [each.replacement for each in board.findings()] == [None]
+    assert board.findings() == []
 
     (project / "a.py").write_text("use(x)\n")
     board.apply(finding.id)

@@ -274,6 +274,14 @@ return {
       end)
     end,
   },
+  fixed = {
+    about = "Close a finding that you have fixed",
+    run = function(call)
+      findings.one(call, function(id)
+        server.execute(call.client, "markFixed", { uri = call.uri, finding = id })
+      end)
+    end,
+  },
   restore = {
     about = "Undo a dismissal",
     run = function(call)

@@ -13,7 +13,10 @@ interface Review {
 
 export function Findings({ result, uris, outdated }: Review) {
   const { findings, fixed, dismissed, reviewed, skipped } = result;
-  const standing = findings.filter(({ id }) => !outdated.includes(id));
+  const standing = findings.filter(
+    ({ id, status }) => status === "changed" || !outdated.includes(id),
+  );
+  const closed = findings.filter((finding) => !standing.includes(finding));
   const cards = (list: Finding[]) =>
     list.map((f) => (
       <Card key={f.id} finding={f} uri={uris[f.path ?? ""]} open={list === standing} />
@@ -25,8 +28,8 @@ export function Findings({ result, uris, outdated }: Review) {
       </p>
     ));
   const folds = {
-    Outdated: cards(findings.filter(({ id }) => outdated.includes(id))),
-    Fixed: cards(fixed),
+    Outdated: cards(closed.filter(({ status }) => status !== "fixed")),
+    Fixed: cards([...closed.filter(({ status }) => status === "fixed"), ...fixed]),
     Dismissed: cards(dismissed),
     Reviewed: files(
       reviewed.map(({ path, lines, by }) => ({
@@ -65,7 +68,9 @@ function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: bo
   const others = finding.opinions.filter(({ message }) => message !== finding.message);
   const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
   const apply = () => act("parley.applyFix", { uri, finding: finding.id });
+  const markFixed = () => act("parley.markFixed", { uri, finding: finding.id });
   const actions = {
+    ...(finding.status === "changed" && { "Mark as fixed": markFixed }),
     ...(replacement !== null && start_line !== null && { "Apply the fix": apply }),
     "Ask the panel": () => act("parley.askAbout", { uri, finding: finding.id }),
     "Fix with…": () => act("parley.fixWith", { uri, findings: [finding.id] }),
@@ -78,6 +83,7 @@ function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: bo
         {path && <FileLink path={path} line={start_line} endLine={end_line} />}
         {start_line === null && <span class="quiet">unplaced</span>}
         {open && finding.status === "still_open" && <span class="quiet">still open</span>}
+        {finding.status === "changed" && <span class="quiet">changed, not re-checked</span>}
         {finding.preexisting && <span class="quiet">older than the change</span>}
         <span class="votes">
           {sources.join(", ")}

@@ -29,6 +29,7 @@ export const ACTIONS = [
   "parley.askAbout",
   "parley.fixWith",
   "parley.dismiss",
+  "parley.markFixed",
 ] as const;
 export type Action = (typeof ACTIONS)[number];
 

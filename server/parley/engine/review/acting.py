@@ -1,74 +1,113 @@
 """What a user does with a finding: list it, dismiss it, apply its fix, or take it further."""
 
 import codecs
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from parley.core.errors import UsageError
 from parley.core.files import rewrite
 from parley.core.text import fenced, split_lines
 from parley.engine.project import Project
-from parley.engine.requests import Exchange, FuseRequest, Selection
-from parley.engine.results import Finding
-from parley.engine.review.following import carry_over, span_of
-from parley.engine.review.ledger import Entry, Ledger, State
-from parley.engine.review.renames import follow_renames
+from parley.engine.results import Finding, ReviewResult, RunResult
+from parley.engine.review.catching_up import catch_up
+from parley.engine.review.following import fix_for, replaced, span_of
+from parley.engine.review.ledger import Entry, Ledger, OtherWork
+from parley.engine.review.lines_of_work import UNNAMED
+from parley.engine.review.locating import Located, locate
+from parley.engine.review.states import ALLOWED, KNOWN, LISTED, Event, State, mark_after, marks_of
+
+if TYPE_CHECKING:
+    from parley.engine.requests import FuseRequest
 
 FINDING_QUESTION = "Is this finding right? If it is, what is the best fix?"
 
 
 class Board:
-    """A project's findings, placed on its files as they are now."""
+    """The findings of a project's line of work, placed on its files as they are now."""
 
-    def __init__(self, project: Project, buffers: Mapping[str, str] | None = None) -> None:
-        self._project, self._buffers = project, buffers or {}
-        self._ledger = Ledger(project.database)
+    def __init__(
+        self, project: Project, buffers: Mapping[str, str] | None = None, work: str | None = None
+    ) -> None:
+        """Findings of a `work` that is not checked out stay on the text that was reviewed."""
+        self._project = project
+        self._buffers = buffers or {}
+        self._ledger = Ledger(project.database, work)
+        self._run: ReviewResult | None = None
+        self.root = project.root
+        self.work = self._ledger.work_in(project.root)
+        self.is_checked_out = self.work == Ledger(project.database).work_in(project.root)
 
     @classmethod
     async def of(cls, project: Project, buffers: Mapping[str, str] | None = None) -> Self:
-        """With the findings of renamed files too."""
-        await follow_renames(project.database, project.root)
+        """The board of what is checked out, with the findings of merged and renamed code too."""
+        await catch_up(project.database, project.root)
         return cls(project, buffers)
 
-    def findings(self, state: State = "open") -> list[Finding]:
-        """Those whose code is unchanged, the best supported first."""
-        by_file: dict[str, list[Entry]] = {}
-        for entry in self._entries(state):
-            by_file.setdefault(entry.file, []).append(entry)
-        standing = (finding for entries in by_file.values() for finding in self._standing(entries))
-        return sorted(standing, key=lambda finding: finding.rank)
+    def findings(self, *states: State) -> list[Finding]:
+        """Those in `states`, by default the open and the changed, the best supported first."""
+        return self.best(None, *states)[0]
+
+    def best(self, limit: int | None, *states: State) -> tuple[list[Finding], dict[State, int]]:
+        """The first `limit` of `findings`, and how many there are in each state."""
+        counts = dict.fromkeys(states or LISTED, 0)
+        located = list(self._located(counts))
+        for each in located:
+            counts[each.state] += 1
+        located.sort(key=lambda each: (each.weight, each.entry.file))
+        name = cache(self._project.name)
+        findings = [each.finding(name(each.entry.file)) for each in located[:limit]]
+        return sorted(findings, key=lambda finding: finding.rank), counts
+
+    def elsewhere(self) -> list[OtherWork]:
+        """The other lines of work that have open findings."""
+        return self._ledger.other_work(self._files())
+
+    def of_run(self, result: RunResult) -> "Board":
+        """A board with only what a review reported, on that review's line of work."""
+        if not isinstance(result, ReviewResult):
+            raise UsageError(f"Run {result.run} is not a review, so it has no findings.")
+        project, folder = self._project, Path(result.folder)
+        if folder != project.root and folder.is_dir():
+            project = Project(folder, project.database)
+        board = Board(project, self._buffers, result.line_of_work or None)
+        board._run = result
+        return board
 
     def finding(self, id_: str) -> Finding:
-        finding = next(self._standing([self._entry(id_, "open")]), None)
-        if finding is None:
-            raise UsageError(f"The code of finding {id_} has changed.", "Review it again.")
-        return finding
+        """An open or changed finding of any line of work, placed on the user's own file."""
+        found = self._find(id_, LISTED)
+        return self._shown(next(locate(self._ledger, [found.entry], self._read)))
 
     def dismiss(self, id_: str, reason: str | None) -> Finding:
-        return self._ledger.restate(self._entry(id_, "open"), "dismissed", reason or None)
+        return self._move(id_, "dismiss", reason or None)
+
+    def mark_fixed(self, id_: str) -> Finding:
+        return self._move(id_, "mark_fixed")
 
     def restore(self, id_: str) -> Finding:
-        return self._ledger.restate(self._entry(id_, "dismissed"), "still_open")
+        """Undo a dismissal, or the marking of a finding as fixed."""
+        return self._move(id_, "restore")
 
     def apply(self, id_: str) -> Finding:
         """Write a finding's replacement into its file, and change no other byte."""
         finding = self.finding(id_)
-        span = span_of(finding)
-        if not (span and finding.path and finding.replacement is not None):
-            raise UsageError(f"Finding {id_} has no replacement that fits the code as it is.")
+        if not (finding.is_open and finding.path):
+            raise UsageError(f"The code of finding {id_} has changed.", "Review it again.")
         file = Path(self._project.key(finding.path))
         lines = split_lines(self._project.read(finding.path, {}))
-        before = "".join(lines[: span.line]) + lines[span.line][: span.column]
-        after = "".join(lines[span.end_line :])[span.end_column :]
+        span = span_of(finding)
+        if not span or fix_for(finding, span, lines) is None:
+            raise UsageError(f"Finding {id_} has no replacement that fits the code as it is.")
         mark = codecs.BOM_UTF8 if file.read_bytes().startswith(codecs.BOM_UTF8) else b""
-        rewrite(file, mark + (before + finding.replacement + after).encode())
-        entry = self._entry(id_, "open")
-        if any(self._standing([entry])):  # the fix only added code, so nothing else would end it
-            return self._ledger.restate(entry, "fixed")
+        rewrite(file, mark + replaced(lines, span, finding).encode())
         return finding
 
-    def question(self, id_: str, prompt: str | None) -> FuseRequest:
+    def question(self, id_: str, prompt: str | None) -> "FuseRequest":
+        from parley.engine.requests import Exchange, FuseRequest, Selection
+
         finding = self.finding(id_)
         assert finding.path  # the ledger holds only findings in a file
         file = self._project.key(finding.path)
@@ -81,30 +120,66 @@ class Board:
             buffers={file: self._buffers[file]} if file in self._buffers else {},
         )
 
-    def _entries(self, state: State) -> list[Entry]:
-        files = self._ledger.files_under(str(self._project.root), state)
-        return self._ledger.entries([*files, *self._buffers], state)
+    def _move(self, id_: str, event: Event, reason: str | None = None) -> Finding:
+        """Dismissing and its undoing reach every line of work. A fix is on one line alone."""
+        with self._project.database.transaction() as connection:
+            found = self._find(id_, ALLOWED[event])
+            entry, mark = found.entry, mark_after(event, found.code)
+            copies = [entry]
+            if "dismissed" in (entry.mark, mark):
+                marks = marks_of("dismissed" if event == "restore" else "open")
+                everywhere = self._ledger.entries([entry.file], marks, of_any_work=True)
+                copies += [each for each in everywhere if each.id == id_]
+            if event == "restore" and found.state == "dismissed":  # it was listed on this line
+                copies.append(replace(entry, work=self._ledger.address(entry.file)[1]))
+            self._ledger.store(connection, [c.marked(mark, dismissal=reason) for c in copies])
+        return self._shown(replace(found, entry=entry.marked(mark, dismissal=reason)))
 
-    def _entry(self, id_: str, state: State) -> Entry:
-        for entry in self._entries(state):
-            if entry.finding.id == id_:
-                return entry
-        listing = "parley findings --dismissed" if state == "dismissed" else "parley findings"
+    def _find(self, id_: str, states: Collection[State]) -> Located:
+        """Look on this line of work first. A review of another has shown its ids too."""
+        every = self._ledger.entries(self._files(), marks_of(*KNOWN), of_any_work=True)
+        copies = sorted((e for e in every if e.id == id_), key=lambda entry: -entry.updated)
+        ours = [e for e in copies if e.mark == "dismissed" or self._is_ours(e)]
+        for each in locate(self._ledger, ours or copies, self._text if ours else lambda _: None):
+            if ("dismissed" if each.entry.mark == "dismissed" else each.state) in states:
+                return each
+        is_open = "open" in states
         raise UsageError(
-            f"There is no {state} finding {id_!r} in {self._project.root}.",
-            f"`{listing}` lists them.",
+            f"There is no {'open' if is_open else 'dismissed'} finding {id_!r}"
+            f" in {self._project.root}.",
+            f"`parley findings{'' if is_open else ' --dismissed'}` lists them.",
         )
 
-    def _standing(self, entries: Sequence[Entry]) -> Iterator[Finding]:
-        """`entries` are of one file."""
+    def _is_ours(self, entry: Entry) -> bool:
+        return entry.work == self._ledger.address(entry.file)[1]
+
+    def _files(self) -> list[str]:
+        return list(dict.fromkeys([*self._ledger.files_under(self._project.root), *self._buffers]))
+
+    def _located(self, states: Collection[State]) -> Iterator[Located]:
+        entries = self._ledger.entries(self._files(), marks_of(*states))
+        if run := self._run:
+            ids = {finding.id for finding in (*run.findings, *run.dismissed)}
+            entries = [entry for entry in entries if entry.id in ids]
+            if not run.line_of_work:  # it is older than the checkout's lines of work
+                entries += self._unnamed(states, ids - {entry.id for entry in entries})
+        return (each for each in locate(self._ledger, entries, self._text) if each.state in states)
+
+    def _unnamed(self, states: Collection[State], ids: Collection[str]) -> list[Entry]:
+        entries = Ledger(self._project.database, UNNAMED).entries(self._files(), marks_of(*states))
+        return [entry for entry in entries if entry.id in ids]
+
+    def _shown(self, located: Located) -> Finding:
+        return located.finding(self._project.name(located.entry.file))
+
+    def _text(self, file: str) -> str | None:
+        return self._read(file) if self.is_checked_out else None
+
+    def _read(self, file: str) -> str:
         try:
-            text = self._project.read(entries[0].file, self._buffers)
-        except UsageError:  # only a finding that is about a missing file stands on that
-            text = ""
-        for snapshot, findings in self._ledger.by_snapshot(entries):
-            for finding, stands in carry_over(findings, snapshot, text):
-                if stands:
-                    yield finding.model_copy(update={"path": self._project.name(entries[0].file)})
+            return self._project.read(file, self._buffers)
+        except UsageError:  # only a finding that is about a missing file is open on that
+            return ""
 
 
 def fixing_task(findings: Sequence[Finding]) -> str:

@@ -1,22 +1,25 @@
 """Working out what a review will send, and to whom, before anything is spent."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from parley.core.errors import ParleyError
 from parley.core.text import count, fenced
 from parley.engine import copies
+from parley.engine.git import Git, GitError
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Finding, ReviewResult
+from parley.engine.results import ReviewResult
+from parley.engine.review import lines_of_work
+from parley.engine.review.catching_up import catch_up
 from parley.engine.review.ledger import digest
 from parley.engine.review.memory import Memory
 from parley.engine.review.panel import Reviewers, choose_reviewers
 from parley.engine.review.parts import Part, split
 from parley.engine.review.prompts import OLDER_DEFECTS, review_prompt, whole_change
-from parley.engine.review.renames import follow_renames
+from parley.engine.review.recording import Recorder
 from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
@@ -42,6 +45,7 @@ class Agenda:
     material: Material
     reviewers: Reviewers
     tally: Tally
+    work: str  # the line of work that its findings belong to
     memory: Memory
     fingerprint: str | None
     notes: list[str]
@@ -61,7 +65,8 @@ class Agenda:
 
 async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     material = await gather(project, request)
-    await follow_renames(project.database, project.root)
+    await catch_up(project.database, project.root)
+    recorder = await _recorder(project, request, material)
     reviewers = choose_reviewers(project.roster, request.panel)
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus
@@ -82,7 +87,8 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     agenda = Agenda(
         material,
         reviewers,
-        Tally(project, request, subjects, reviewers),
+        Tally(project, request, subjects, reviewers, recorder),
+        recorder.work,
         memory,
         memory.fingerprint(tree, subjects, circumstances) if tree else None,
         notes,
@@ -90,12 +96,16 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     if agenda.fingerprint and not (request.fresh or request.kept):
         agenda.reused = memory.complete_review(agenda.fingerprint)
     if agenda.reused:
-        await _take_over(project, agenda, [*agenda.reused.findings, *agenda.reused.dismissed])
+        findings = [*agenda.reused.findings, *agenda.reused.dismissed]
+        async with _reading(project, agenda, {finding.path for finding in findings}):
+            agenda.tally.reuse(findings)
         agenda.notes.append(
             f"Nothing has changed since run {agenda.reused.run}, so its review is reused."
             " A fresh review asks again."
         )
     elif reviewers.seats:
+        async with _reading(project, agenda, paths := agenda.tally.files_led_to()):
+            agenda.tally.bring_in(paths)
         agenda.to_send = {
             s.path: s for s in (subjects if request.fresh else _unread(agenda, request))
         }
@@ -148,12 +158,27 @@ async def _batch(project: Project, agenda: Agenda, part: Part, about: list[str])
     return Batch(part, prompts)
 
 
-async def _take_over(project: Project, agenda: Agenda, findings: list[Finding]) -> None:
-    """Those outside a revision's change are about its files too, and not about the user's."""
-    paths, revision = {finding.path for finding in findings}, agenda.material.revision
-    needed = revision and {path: entry for path, entry in revision.items() if path in paths}
+async def _recorder(project: Project, request: ReviewRequest, material: Material) -> Recorder:
+    """Commits that end anywhere but at HEAD are a line of work of their own."""
+    work, head = request.line_of_work, None
+    with suppress(GitError):
+        head = await (git := Git(project.root)).commit("HEAD")
+        if material.tip and material.tip.commit != head:
+            name, head = material.tip
+            ref = await git.line("rev-parse", "--symbolic-full-name", name) or ""
+            work = work or lines_of_work.of_ref(ref) or lines_of_work.of_commit(head)
+    return Recorder(project, work, head)
+
+
+@asynccontextmanager
+async def _reading(
+    project: Project, agenda: Agenda, paths: Collection[str | None]
+) -> AsyncIterator[None]:
+    """Let the tally read `paths` as the revision under review has them, if there is one."""
+    revision = agenda.material.revision if paths else None
+    needed = revision and {path: revision[path] for path in paths if path and path in revision}
     async with copies.exported(project.root, needed) as agenda.tally.export:
-        agenda.tally.reuse(findings)
+        yield
 
 
 def _unread(agenda: Agenda, request: ReviewRequest) -> list[Subject]:

@@ -1,10 +1,14 @@
 """A finding's place, and where that is once its text has changed."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from parley.core.text import split_lines
 from parley.engine.results import Finding
-from parley.engine.tracking import Change, Span
+from parley.engine.review.notebooks import Cells, is_notebook
+from parley.engine.review.states import Code
+from parley.engine.tracking import Change, Passage, Span, fills_its_lines
 
 
 def span_of(finding: Finding) -> Span | None:
@@ -25,21 +29,99 @@ def place_fields(span: Span) -> dict[str, int]:
     return {name: value + 1 for name, value in zip(names, span, strict=True)}
 
 
-def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tuple[Finding, bool]]:
-    """Each finding moved from one text to the next, and whether its code is still there."""
-    lines = split_lines(new)
-    change = Change(split_lines(old), lines)
-    for finding in findings:
+class Place(NamedTuple):
+    """What has become of a finding's code, and where it is, or what stands in its place."""
+
+    code: Code
+    span: Span | None
+
+
+class Comparison:
+    """A text that was reviewed, and the same file as it is now."""
+
+    def __init__(self, reviewed: Sequence[str], now: Sequence[str]) -> None:
+        self._old, self._new = reviewed, now
+        self._is_untouched = reviewed == now
+
+    def locate(self, finding: Finding, known: Span | None = None) -> Place:
+        """`known` is where its code is, if an editor has followed that edit by edit."""
         before = span_of(finding)
-        if before is None or old == new:
-            yield finding, old == new
-        elif now := change.follow(before):
-            quote = finding.quote and now.text(lines)  # a warning about a secret has none
-            moved = {"quote": quote, "replacement": fix_for(finding, now, lines)}
-            yield _moved(finding, now).model_copy(update=moved), True
-        else:
-            near = change.stretch(before)
-            yield _moved(finding, near) if near else finding, False
+        if self._is_untouched:
+            return Place("untouched", before)
+        if before is None or before.end_line >= len(self._old):
+            return Place("changed", None)
+        if now := known or self._change.follow(before):
+            return Place("added_to" if self._has_fix(finding, before, now) else "same", now)
+        near = self._change.stretch(before)
+        return Place("replaced" if self._has_fix(finding, before, near) else "changed", near)
+
+    def moved(self, finding: Finding, place: Place) -> Finding:
+        """The finding as it is in the text of the moment."""
+        if place.code == "untouched":
+            return finding
+        changes: dict[str, str | None] = {"replacement": None}
+        if place.code == "same" and place.span:
+            changes = {
+                "quote": finding.quote and place.span.text(self._new),  # a secret is not quoted
+                "replacement": fix_for(finding, place.span, self._new),
+            }
+        return (_moved(finding, place.span) if place.span else finding).model_copy(update=changes)
+
+    def line_near(self, finding: Finding) -> int:
+        """The line that now follows a finding's deleted lines, or else the last. From 0."""
+        above = (e for e in self._change.edits() if e.old.start < (finding.start_line or 0))
+        return min(max((edit.new.start for edit in above), default=0), len(self._new) - 1)
+
+    @cached_property
+    def _change(self) -> Change:
+        head = _alike(self._old, self._new)
+        tail = _alike(self._old[head:][::-1], self._new[head:][::-1])
+        return Change(self._old, self._new, head, tail)
+
+    def _has_fix(self, finding: Finding, before: Span, now: Span | None) -> bool:
+        """Whether the lines at `now` are those that its replacement makes, in any layout."""
+        if finding.replacement is None:
+            return False
+        fixed = replaced(self._old[before.line : before.end_line + 1], _at_top(before), finding)
+        if not fixed.strip():
+            return now is None or not now.text(self._new).strip()
+        if now is None:
+            return False
+        reach = finding.replacement.count("\n") + 1
+        old, new = (
+            lines[max(span.line - reach, 0) : span.end_line + 1 + reach]
+            for lines, span in ((self._old, before), (self._new, now))
+        )
+        return old != new and _times_in(new, fixed) > _times_in(old, fixed)
+
+
+def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tuple[Finding, Code]]:
+    """Each finding moved from one text to the next, and what has become of its code."""
+    comparison = Comparison(split_lines(old), split_lines(new))
+    for finding in findings:
+        place = comparison.locate(finding)
+        yield comparison.moved(finding, place), place.code
+
+
+def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
+    """The finding's replacement, if the code in `span` is to the letter what it was written for."""
+    if finding.replacement is None or span.text(lines) != finding.quote:
+        return None
+    if is_notebook(finding.path or "") and not Cells.read(replaced(lines, span, finding)):
+        return None
+    reach = finding.replacement.count("\n")
+    around = Passage(lines, max(span.line - reach, 0), span.end_line + 1 + reach)
+    if finding.quote in finding.replacement and around.find(finding.replacement):
+        return None  # it adds to the code, and that is already there
+    is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
+    return finding.replacement if is_indented_alike else None
+
+
+def replaced(lines: Sequence[str], span: Span, finding: Finding) -> str:
+    """The text of `lines`, with the finding's replacement in place of `span`."""
+    before = "".join(lines[: span.line]) + lines[span.line][: span.column]
+    after = "".join(lines[span.end_line :])[span.end_column :]
+    return before + (finding.replacement or "") + after
 
 
 def _moved(finding: Finding, span: Span) -> Finding:
@@ -54,13 +136,15 @@ def _moved(finding: Finding, span: Span) -> Finding:
     return finding.model_copy(update={**place_fields(span), "opinions": opinions})
 
 
-def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
-    """The finding's replacement, if the code in `span` is to the letter what it was written for."""
-    if finding.replacement is None or span.text(lines) != finding.quote:
-        return None
-    reach = finding.replacement.count("\n")
-    around = "".join(lines[max(span.line - reach, 0) : span.end_line + 1 + reach])
-    if finding.quote in finding.replacement and finding.replacement in around:
-        return None  # it adds to the code, and has been applied
-    is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
-    return finding.replacement if is_indented_alike else None
+def _at_top(span: Span) -> Span:
+    return span._replace(line=0, end_line=span.end_line - span.line)
+
+
+def _times_in(lines: Sequence[str], code: str) -> int:
+    return sum(fills_its_lines(match, lines) for match in Passage(lines).find(code))
+
+
+def _alike(old: Sequence[str], new: Sequence[str]) -> int:
+    """How many lines two texts have in common at their start."""
+    differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))

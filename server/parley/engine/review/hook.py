@@ -14,6 +14,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, rewrite
 from parley.core.paths import data_folder, own_command
 from parley.engine.git import Git
+from parley.engine.review.lines_of_work import Checkout
 
 SETTING = "parley.hook"  # in the repository's own git config, which is never cloned or committed
 
@@ -50,6 +51,12 @@ class Hook:
         *paths, _ = await git.fields("config", "-z", "--path", "--get-all", "core.hooksPath")
         folder = (root / paths[-1] if paths else common / "hooks").resolve()
         return cls(git, folder / "post-commit", common)
+
+    async def line_of_work(self, commit: str) -> str | None:
+        """The one that is checked out, if it has `commit`. A later commit may already follow it."""
+        checkout = Checkout.holding(self._git.root)
+        is_ours = await self._git.line("merge-base", commit, "HEAD") == commit
+        return checkout.line_of_work() if checkout and is_ours else None
 
     async def is_on(self) -> bool:
         """Raises if it is on and cannot work."""

@@ -28,6 +28,7 @@ from parley.engine.review.agenda import (
     paths_of,
     prepare,
 )
+from parley.engine.review.catching_up import note_review
 from parley.engine.review.claims import Claim
 from parley.engine.review.leaks import is_leak
 from parley.engine.review.ledger import Ledger
@@ -51,6 +52,7 @@ class Review(Run[ReviewResult]):
         self._agenda = agenda
         self._tally = agenda.tally
         self._verify = request.verify
+        self._is_fresh = request.fresh
         self._material = agenda.material
         self._subjects = {subject.path: subject for subject in agenda.material.subjects}
         self._seats = agenda.reviewers.seats
@@ -70,6 +72,7 @@ class Review(Run[ReviewResult]):
             panel=agenda.reviewers.labels,
             expected=len(self._seats) * len(agenda.batches) + len(self._analysers),
             notes=agenda.notes,
+            line_of_work=agenda.work,
             skipped=self._material.skipped,
             fell_back=agenda.reviewers.fell_back,
         )
@@ -134,6 +137,7 @@ class Review(Run[ReviewResult]):
             read = self._register.read_by_every_agent()
             self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
             Ledger(self.project.database).drop_unused_snapshots()
+            note_review(self.project.database, self.project.root, self._agenda.work)
 
     async def _hear_panel(self) -> None:
         async with AsyncExitStack() as stack:
@@ -145,6 +149,10 @@ class Review(Run[ReviewResult]):
                     panel.start_soon(self._fill, seat, self._agenda.batches)
                 for analyser in self._analysers:
                     panel.start_soon(self._analyse, analyser)
+            if self._is_fresh:  # not sooner, or a cancelled review would cost what was known
+                for path in self._subjects:
+                    self._tally.start_over(path, self._register.finishers(path))
+                self._news.set()
             if not (self._grouper and self._tally.unsettled()):
                 return
             failed = {attempt.target for attempt in self.result.failures}

@@ -59,7 +59,7 @@ _EARLIER = """\
 Below are your own findings from earlier reviews of this file, and those that its author has \
 dismissed. Do not repeat one that is open or dismissed. If an open one no longer holds, write a \
 line of JSON whose one key, resolved, is its id. If one that is to be checked still holds, report \
-it as a finding."""
+it as a finding. Read the code of one that is not shown above before you decide."""
 
 _RESTATE = """\
 Your review could not be read. Write it again in the form below, without reviewing anew. Keep \
@@ -71,10 +71,13 @@ def review_prompt(
 ) -> str:
     """One reviewer's prompt. What never changes comes first, for the provider's cache."""
     sections = [_TASK, _FORMAT, *preamble]
+    told: set[str] = set()
     for path, pieces in groupby(part, lambda piece: piece.subject.path):
         sections += [f"# File {path}", *_guidance_for(path, guidance)]
         sections += [piece.shown for piece in pieces]
-        lines = [line for each in tally.earlier(path) for line in _earlier_lines(each, reviewer)]
+        earlier = [each for each in tally.to_tell(path) if each.key not in told]
+        told.update(each.key for each in earlier)
+        lines = [line for each in earlier for line in _earlier_lines(each, path, reviewer)]
         if lines:
             sections += [_EARLIER, fenced("".join(lines))]
     return "\n\n".join(filter(None, sections))
@@ -109,7 +112,7 @@ def _guidance_for(path: str, guidance: Mapping[str, str]) -> Iterator[str]:
             yield f"The project's guidance for this file: {text}"
 
 
-def _earlier_lines(earlier: Earlier, reviewer: str) -> Iterator[str]:
+def _earlier_lines(earlier: Earlier, path: str, reviewer: str) -> Iterator[str]:
     """What `reviewer` may know of a finding. Shown another's words, it could not cast a vote.
 
     The lines are not JSON, or a reviewer that echoed one would seem to be reporting it.
@@ -121,6 +124,7 @@ def _earlier_lines(earlier: Earlier, reviewer: str) -> Iterator[str]:
     else:
         state = "dismissed by the author" + (f": {finding.dismissal}" if finding.dismissal else "")
         messages = [finding.message]
+    file = f", in {finding.path}" if finding.path != path else ""
     line = f", line {finding.start_line}" if finding.start_line else ""
     for message in dict.fromkeys(messages):
-        yield " ".join(f"{finding.id}{line} ({state}): {message}".split()) + "\n"
+        yield " ".join(f"{finding.id}{file}{line} ({state}): {message}".split()) + "\n"

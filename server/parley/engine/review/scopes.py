@@ -111,6 +111,7 @@ class _Gathering:
             await self._add_changes(files, found.files, reader.read)
         self.material.title = self._within(found.title)
         self.material.revision = found.revision
+        self.material.tip = found.tip
         purpose = self._request.intent or found.messages[:MAX_MESSAGE_CHARACTERS]
         self.material.intent = "\n\n".join(filter(None, [purpose, _moves(files)]))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from parley.core.errors import UsageError
 from parley.core.text import split_lines
+from parley.engine.changes import Tip
 from parley.engine.excerpts import Lines
 from parley.engine.git import Tree
 from parley.engine.results import Skipped
@@ -76,6 +77,7 @@ class Material:
     title: str = ""
     intent: str = ""  # what the change is for
     revision: Tree | None = None  # what agents read, when that is not the user's own files
+    tip: Tip | None = None  # when commits are under review, the last
 
 
 def too_much(limit: str) -> UsageError:

@@ -1,6 +1,6 @@
 """Collects a review's claims, and keeps the ledger in step with the findings that they make."""
 
-from collections import defaultdict
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,10 +15,10 @@ from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, target_of
 from parley.engine.review.claims import Claim
 from parley.engine.review.leaks import added_secrets, is_leak, with_history
-from parley.engine.review.ledger import Entry, Ledger, drop, keep
 from parley.engine.review.matching import Matching, Settlement, as_claim
 from parley.engine.review.panel import Reviewers
 from parley.engine.review.placer import Placed, Placer
+from parley.engine.review.recording import Recorder
 from parley.engine.review.sheet import Earlier, Sheet
 from parley.engine.review.subjects import Subject
 from parley.engine.review.voting import Voting, with_unique_ids
@@ -36,11 +36,12 @@ class Tally:
         request: ReviewRequest,
         subjects: Sequence[Subject],
         reviewers: Reviewers,
+        recorder: Recorder,
     ) -> None:
         self._project = project
         self._request = request
         self._panel = set(reviewers.labels)
-        self._ledger = Ledger(project.database)
+        self._recorder = recorder
         self._subjects = {subject.path: subject for subject in subjects}
         self._sheets: dict[str | None, Sheet] = {None: Sheet(None, "")}
         self._vendors = {seat.label: seat.agent.vendor for seat in reviewers.seats}  # agents only
@@ -50,8 +51,9 @@ class Tally:
         self._verdicts: dict[tuple[str | None, str], dict[str, str | None]] = {}
         self._touched: set[Sheet] = set()  # the others are left as they are
         self._findings: Count = {}
-        self._recorded: dict[Sheet, set[str]] = defaultdict(set)
-        self._seen: dict[tuple[str, str], Entry] = {}
+        self._unwritten: set[Sheet] = set()  # an earlier finding may have lapsed there
+        self._reading: dict[tuple[str, str], Collection[str]] = {}  # by reviewer and message
+        self._outside: dict[str, list[tuple[Sheet, str]]] = {}  # ids, by the file that led to them
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
         self.export: Path | None = None  # a copy of the revision under review, if it is one
         for s in subjects:
@@ -63,31 +65,65 @@ class Tally:
         self._panel.add(substitute.label)
         self._vendors[substitute.label] = substitute.agent.vendor
 
+    def files_led_to(self) -> list[str]:
+        """The files where reviews of this scope's files have raised findings outside the scope."""
+        ledger = self._recorder.ledger
+        entries = ledger.entries(ledger.files_with_a_cause(self._project.root), ["open"])
+        led = (e for e in entries if self._subjects.keys() & set(json.loads(e.cause or "[]")))
+        return sorted({self._project.name(entry.file) for entry in led})
+
+    def bring_in(self, paths: Iterable[str]) -> None:
+        """Add such findings to the scope, so that their reviewers look at them again."""
+        for path in paths:
+            if sheet := self._sheet(path) or self._missing(path):
+                for id_, known in sheet.earlier.items():
+                    for cause in self._causes_in_scope(known):
+                        self._outside.setdefault(cause, []).append((sheet, id_))
+                        self._touched.add(sheet)
+
     def earlier(self, path: str) -> list[Earlier]:
         """What this panel said before about a file's scope, and what the user dismissed there."""
-        known = self._sheets[path].earlier.values()
+        own = self._sheets[path].earlier.values()
+        outside = (sheet.earlier.get(id_) for sheet, id_ in self._outside.get(path, ()))
+        known = {each.key: each for each in (*own, *outside) if each}.values()
         return [
             each for each in known if self._is_in_scope(each.finding) and not is_leak(each.finding)
         ]
 
+    def to_tell(self, path: str) -> list[Earlier]:
+        """Those of `earlier` that reviewers may hear of. A fresh review hears only dismissals."""
+        known = self.earlier(path)
+        return [each for each in known if not (self._request.fresh and each.finding.is_open)]
+
     def on_record(self, path: str) -> Collection[str]:
-        return self._sheets[path].earlier.keys()
+        return self._sheets[path].earlier.keys() | self._sheets[path].fixed
 
     def reuse(self, findings: Iterable[Finding]) -> None:
         """Take over the findings of a review of this very text."""
         for finding in findings:
             self.inherited.add(finding.id)
             if sheet := self._sheet(finding.path) or self._missing(finding.path):
-                if finding.id not in sheet.earlier:
-                    self._learn_vendors([finding])
-                    sheet.recall([finding], sheet.text)
+                if finding.id not in sheet.earlier and finding.id not in sheet.fixed:
+                    sheet.earlier[finding.id] = Earlier(finding)
+                    self._learn_vendors(sheet)
                 self._touched.add(sheet)
+
+    def start_over(self, path: str, reviewers: Collection[str]) -> None:
+        """Forget what `reviewers` said before about a file, now that they have read it afresh."""
+        for known in self.earlier(path):
+            if known.finding.is_open and known.stands:
+                sheet, id_ = self.sheet_of(known.finding), known.finding.id
+                if others := self._voting.without(known.finding, reviewers):
+                    sheet.earlier[id_] = replace(known, finding=others)
+                else:
+                    del sheet.earlier[id_]
 
     def add(self, claim: Claim, shown: Collection[str]) -> str:
         """Place a claim from a reviewer who was shown the files in `shown`. Returns its id."""
         placed = self._locate(claim, shown)
         # An id made of the content keeps the merge from depending on the order of arrival.
         name = repr((replace(placed.claim, id=""), placed.span))
+        self._reading[claim.reviewer, claim.message] = shown
         self._claims[name] = replace(placed, claim=replace(placed.claim, id=name))
         self._touched.add(self._sheets[placed.claim.path])
         return name
@@ -107,7 +143,9 @@ class Tally:
     def withdraw(self, path: str, reviewer: str, is_settled: Callable[[Earlier], bool]) -> None:
         """Take back what `reviewer` said in earlier reviews, unless it has said it again."""
         for earlier in filter(is_settled, self.earlier(path)):
-            self._sheets[path].withdrawn.add((earlier.finding.id, reviewer))
+            sheet = self.sheet_of(earlier.finding)
+            sheet.withdrawn.add((earlier.finding.id, reviewer))
+            self._unwritten.add(sheet)
 
     def sheet_of(self, finding: Finding) -> Sheet:
         return self._sheets[finding.path]
@@ -160,20 +198,20 @@ class Tally:
         It is one transaction, or a review that ends in another process would overwrite votes.
         """
         self._touched |= count.keys()
-        if not (changed := self._changed(count)):
+        if not (changed := self._changed(count) | (self._unwritten & count.keys())):
             return False
         self._findings |= count
         with self._project.database.transaction() as connection:
-            if any([self._catch_up(run, sheet) for sheet in changed]):  # noqa: C419 (all must)
+            if any([self._catch_up(sheet) for sheet in changed]):  # noqa: C419 (all must)
                 count = self.count()
                 changed |= self._changed(count)
                 self._findings |= count
             for sheet in changed:
                 if sheet.path:
-                    file = self._project.key(sheet.path)
-                    drop(connection, file, self._recorded[sheet])
-                    keep(connection, run, file, sheet.text, self._findings[sheet])
-        self._recorded |= {sheet: {f.id for f in self._findings[sheet]} for sheet in changed}
+                    found = self._findings[sheet]
+                    causes = {finding.id: self._cause(finding) for finding in found}
+                    self._recorder.write(connection, run, sheet, found, causes)
+        self._unwritten -= changed
         return True
 
     def findings(self) -> list[Finding]:
@@ -203,13 +241,33 @@ class Tally:
         """Whether it is this panel's, or dismissed, and on the lines under review."""
         if not finding.path or finding.id in self.inherited:
             return True
-        subject = self._subjects.get(finding.path)
+        known = self.sheet_of(finding).earlier.get(finding.id)
+        if known and self._causes_in_scope(known):
+            return True
         is_others = finding.status != "dismissed" and self._panel.isdisjoint(finding.sources)
-        if not subject or (is_others and not is_leak(finding)):
+        return (not is_others or is_leak(finding)) and self._is_on_the_lines(finding)
+
+    def _is_on_the_lines(self, finding: Finding) -> bool:
+        if not (subject := self._subjects.get(finding.path or "")):
             return False
         # A finding whose lines were deleted may lie past the end.
         first = finding.start_line and min(finding.start_line, len(subject.lines))
         return not (first and finding.end_line) or subject.covers(first, finding.end_line)
+
+    def _cause(self, finding: Finding) -> set[str]:
+        """The files that this review was reading, if it has raised `finding` outside its scope."""
+        if self._is_on_the_lines(finding):
+            return set()
+        said = ((opinion.reviewer, opinion.message) for opinion in finding.opinions)
+        return {path for words in said for path in self._reading.get(words, ())}
+
+    def _causes_in_scope(self, known: Earlier) -> list[str]:
+        """A review of some selected lines is not about the rest of their file."""
+        finding = known.finding
+        if not finding.is_open or self._panel.isdisjoint(finding.sources):
+            return []
+        subjects = filter(None, map(self._subjects.get, known.cause))
+        return [s.path for s in subjects if s.path != finding.path or s.before is not None]
 
     def _locate(self, claim: Claim, shown: Collection[str]) -> Placed:
         """Place a claim in the file that it names or, if that is no file, in the one it quotes."""
@@ -261,41 +319,22 @@ class Tally:
 
     def _missing(self, name: str | None) -> Sheet | None:
         """An empty sheet for a file that a reviewer says should exist, or that is not text."""
-        return self._open(name, Sheet(name, "", is_current=False)) if name else None
+        return self._open(name, Sheet(name, "", is_current=not self.export)) if name else None
 
     def _open(self, name: str, sheet: Sheet) -> Sheet:
         self._sheets[name] = sheet
-        file = [self._project.key(name)]
-        self._recall(sheet, entries := self._ledger.entries(file, "open"))
-        standing = {id_ for id_, earlier in sheet.earlier.items() if earlier.stands}
-        self._recorded[sheet] = standing | {e.finding.id for e in entries if not e.span}
-        if self._request.fresh:
-            for earlier in self.earlier(name):
-                self._recorded[sheet].add(sheet.earlier.pop(earlier.finding.id).finding.id)
-                others = self._voting.without(earlier.finding, self._panel)
-                if earlier.stands and others:
-                    sheet.recall([others], sheet.text)
-        self._recall(sheet, self._ledger.entries(file, "dismissed"))
+        self._recorder.load(sheet)
+        self._learn_vendors(sheet)
         return sheet
 
-    def _catch_up(self, run: str, sheet: Sheet) -> bool:
-        """Take in what another run, or the user's dismissal, has changed meanwhile, if anything."""
-        files = [self._project.key(sheet.path)] if sheet.path else []
-        others = map(Entry.read, self._ledger.rows(files, "open", not_of=run))
-        entries = [*others, *self._ledger.entries(files, "dismissed")]
-        news = [e for e in entries if self._seen.get((e.file, e.finding.id)) != e]
-        self._recall(sheet, news)
-        return bool(news)
+    def _catch_up(self, sheet: Sheet) -> bool:
+        if has_news := self._recorder.catch_up(sheet):
+            self._learn_vendors(sheet)
+        return has_news
 
-    def _recall(self, sheet: Sheet, entries: Sequence[Entry]) -> None:
-        self._seen |= {(entry.file, entry.finding.id): entry for entry in entries}
-        self._learn_vendors([entry.finding for entry in entries])
-        for snapshot, findings in self._ledger.by_snapshot(entries):
-            sheet.recall([f.model_copy(update={"path": sheet.path}) for f in findings], snapshot)
-
-    def _learn_vendors(self, findings: Sequence[Finding]) -> None:
+    def _learn_vendors(self, sheet: Sheet) -> None:
         """Look up the vendors of earlier reviewers that are not on this panel."""
-        sources = {source for finding in findings for source in finding.sources}
+        sources = {source for known in sheet.earlier.values() for source in known.finding.sources}
         for label in sources - self._panel - self._vendors.keys():
             with suppress(ParleyError):  # it is an analyser, or no longer in the config
                 self._vendors[label] = self._project.roster.seat(target_of(label)).agent.vendor

@@ -33,12 +33,12 @@ class Voting:
             return old
 
         spoke = {placed.claim.reviewer for placed in fresh}
-        held = [o for known in group.earlier for o in self._still_held(known)]
+        # Reviewers who have yet to look keep their votes, also on code that has changed.
+        holding = (known for known in group.earlier if known.stands or fresh)
+        held = [opinion for known in holding for opinion in self._still_held(known)]
         opinions = [*map(_opinion, fresh), *(o for o in held if o.reviewer not in spoke)]
         if not opinions:  # changed code alone is no proof: one who raised it must have looked
-            withdrawn = self._sheets[old.path].withdrawn
-            is_checked = any((old.id, reviewer) in withdrawn for reviewer in old.sources)
-            is_fixed = is_checked and old.start_line  # an unplaced one has only lapsed
+            is_fixed = self._sheets[old.path].is_checked(old) and old.start_line
             return old.model_copy(update={"status": "fixed"}) if is_fixed else None
 
         here = [placed for placed in fresh if placed.claim.path == old.path]
@@ -63,13 +63,13 @@ class Voting:
         return sorted(ordered, key=lambda p: (not p.span, p.claim.path not in self._scope))
 
     def _still_held(self, earlier: Earlier) -> list[Opinion]:
-        """The opinions that need no repeating, each with its file named."""
+        """The opinions that have not been taken back, each with its file named."""
         finding = earlier.finding
         withdrawn = self._sheets[finding.path].withdrawn
         return [
             opinion.model_copy(update={"path": opinion.path or finding.path})
             for opinion in finding.opinions
-            if earlier.stands and (finding.id, opinion.reviewer) not in withdrawn
+            if (finding.id, opinion.reviewer) not in withdrawn
         ]
 
     def _shown(self, fresh: Sequence[Placed]) -> Finding:

@@ -13,6 +13,7 @@ from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding, RunResult
 from parley.engine.review.acting import Board
 from parley.engine.review.following import span_of
+from parley.engine.review.ledger import OtherWork
 from parley.lsp.commands.starting import Selected, Started, Starting, start
 from parley.lsp.findings import fixing_edit
 from parley.lsp.session import InFolder, Session, command
@@ -20,6 +21,10 @@ from parley.lsp.session import InFolder, Session, command
 
 class Listed(Finding):
     uri: str
+
+
+class ListArguments(InFolder):
+    run: str | None = Field(None, description="List this review's instead, as they now stand.")
 
 
 class OfFinding(InFolder):
@@ -43,10 +48,19 @@ class FixArguments(InFolder):
 
 
 @command("parley.findings")
-async def findings(session: Session, arguments: InFolder) -> list[Listed]:
-    """List the project's open findings, the best supported first."""
+async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
+    """List the open findings of this line of work, the best supported first, then the changed."""
     project, board = await _board(session, arguments)
+    if arguments.run:
+        board = board.of_run(session.runs.result(arguments.run))
     return [_listed(project, finding) for finding in board.findings()]
+
+
+@command("parley.otherWork")
+async def other_work(session: Session, arguments: InFolder) -> list[OtherWork]:
+    """Count the open findings of the other lines of work, the latest first."""
+    _, board = await _board(session, arguments)
+    return board.elsewhere()
 
 
 @command("parley.dismissed")
@@ -65,9 +79,18 @@ async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
     return finding
 
 
+@command("parley.markFixed")
+async def mark_fixed(session: Session, arguments: OfFinding) -> Finding:
+    """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
+    _, board = await _board(session, arguments)
+    finding = board.mark_fixed(arguments.finding)
+    session.findings.reload()
+    return finding
+
+
 @command("parley.restore")
 async def restore(session: Session, arguments: OfFinding) -> Finding:
-    """Undo a dismissal."""
+    """Undo a dismissal, or the marking of a finding as fixed."""
     _, board = await _board(session, arguments)
     finding = board.restore(arguments.finding)
     session.findings.reload()
@@ -79,7 +102,7 @@ async def apply_fix(session: Session, arguments: OfFinding) -> None:
     """Have the editor make a finding's suggested fix, as an edit that can be undone."""
     project, board = await _board(session, arguments)
     finding = _listed(project, board.finding(arguments.finding))
-    span = span_of(finding)
+    span = span_of(finding) if finding.is_open else None
     edit = span and fixing_edit(session.editor.document(finding.uri), finding, span)
     if not edit:
         raise UsageError("No suggested fix fits the code as it is now.", "Review it again.")
@@ -119,12 +142,7 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
 
 async def _board(session: Session, arguments: InFolder) -> tuple[Project, Board]:
     project = session.editor.project(arguments.uri)
-    buffers = {
-        document.key: document.text
-        for document in session.editor.documents.values()
-        if is_uri(document.key) or Path(document.key).is_relative_to(project.root)
-    }
-    return project, await Board.of(project, buffers)
+    return project, await Board.of(project, session.editor.texts(project.root))
 
 
 def _listed(project: Project, finding: Finding) -> Listed:

@@ -1,6 +1,7 @@
 """Commands about runs that have been started, here or by any other Parley process."""
 
 import asyncio
+from pathlib import Path
 
 from pydantic import Field
 
@@ -8,7 +9,7 @@ from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.operations import recover
-from parley.engine.project import repository
+from parley.engine.project import is_uri, repository
 from parley.engine.report import report
 from parley.engine.results import RunResult, RunSummary
 from parley.engine.retry import retry
@@ -75,7 +76,10 @@ async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
 async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | Started:
     """Run again only what failed or did not finish. It is a new run."""
     await recover(session.editor.database)
-    again = retry(session.runs.history, arguments.run, arguments.substitute)
+    history, editor = session.runs.history, session.editor
+    root = Path(history.result(arguments.run).folder)
+    untitled = {name: text for name, text in editor.texts(root).items() if is_uri(name)}
+    again = retry(history, arguments.run, arguments.substitute, editor.unsaved(root) | untitled)
     return await start(session, arguments, *again)
 
 

@@ -4,20 +4,22 @@ import asyncio
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from pydantic import Field
 
+from parley.core.errors import ParleyError
 from parley.core.model import Model
 from parley.core.paths import inside
 from parley.core.text import printable
 from parley.engine import phrases, report
-from parley.engine.project import is_uri, repository
+from parley.engine.project import Project, repository
 from parley.engine.requests import Exchange, Question, Selection
 from parley.engine.results import AnyResult, ReviewResult
-from parley.engine.review.ledger import Ledger
-from parley.lsp.findings import Findings
+from parley.engine.review.acting import Board
+from parley.engine.review.states import KNOWN
 from parley.lsp.session import Arguments, Session, command
 
 MOST_MENTIONS = 2000
@@ -52,9 +54,9 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         about.path = Path(about.path).relative_to(root).as_posix()
     outdated: list[str] = []
     if isinstance(result, ReviewResult):
-        _set_aside_dismissed(result, session.findings.ledger, root)
-        if result.status != "running":
-            outdated = _follow_edits(result, session.findings, root)
+        with suppress(ParleyError):  # its folder has gone, or the config has a mistake
+            board = Board(Project(root, session.editor.database), session.editor.texts(root))
+            outdated = _bring_up_to_date(result, board)
     # The replies come last, so that the limit on mentions falls on them.
     said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
     mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
@@ -70,29 +72,22 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     )
 
 
-def _set_aside_dismissed(result: ReviewResult, ledger: Ledger, root: Path) -> None:
-    """The saved result does not know what the user has dismissed since."""
-    entries = ledger.entries(ledger.files_under(str(root), "dismissed"), "dismissed")
-    reasons = {entry.finding.id: entry.finding.dismissal for entry in entries}
-    for finding in result.findings:
-        if finding.id in reasons:
-            finding.status, finding.dismissal = "dismissed", reasons[finding.id]
-            result.dismissed.append(finding)
-    result.findings = [finding for finding in result.findings if finding.is_open]
-
-
-def _follow_edits(result: ReviewResult, findings: Findings, root: Path) -> list[str]:
-    """Move findings to where their code is now, and return the ids of those that have lost it."""
-    findings.reload()
-    outdated = []
-    for finding in result.findings:
-        if not (finding.path and finding.start_line):
-            continue
-        places = findings.places(finding.path if is_uri(finding.path) else str(root / finding.path))
-        if places and (span := places.get(finding.id)):
-            finding.start_line, finding.end_line = span.line + 1, span.end_line + 1
-        elif places is not None:
+def _bring_up_to_date(result: ReviewResult, board: Board) -> list[str]:
+    """Give findings the states and places that they have now. Returns `RunView.outdated`."""
+    now = {(finding.path, finding.id): finding for finding in board.of_run(result).findings(*KNOWN)}
+    reported, outdated = [*result.findings, *result.dismissed], []
+    result.findings, result.dismissed = [], []
+    for finding in reported:
+        current = now.get((finding.path, finding.id))
+        if current and (current.is_open or current.status == "dismissed"):
+            if not (current.is_open and finding.is_open):  # whether it was new is the run's to say
+                finding.status, finding.dismissal = current.status, current.dismissal
+            finding.start_line, finding.end_line = current.start_line, current.end_line
+            finding.replacement = current.replacement
+        elif finding.path and finding.is_open and result.status != "running":
             outdated.append(finding.id)
+            finding.status, finding.replacement = (current or finding).status, None
+        (result.dismissed if finding.status == "dismissed" else result.findings).append(finding)
     return outdated
 
 

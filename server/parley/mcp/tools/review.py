@@ -51,7 +51,7 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
 
 @tool(read_only=True)
 async def list_findings(call: Call, arguments: InFolder) -> str:
-    """The project's open review findings. One closes when its code changes."""
+    """The open review findings of this branch."""
     findings = await _visible(call, call.open_project(arguments.cwd))
     heading = f"{count(len(findings), 'open finding')}."
     return f"{heading}\n\n{quoted(listed(findings))}" if findings else heading

@@ -1,0 +1,102 @@
+"""Bringing stored findings in line with what was done in git, or to the project's folder."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.core.storage import StorageError
+from parley.core.text import well_formed
+from parley.engine.database import Database
+from parley.engine.review.ledger import Ledger
+from parley.engine.review.lines_of_work import UNNAMED, Checkout
+from parley.engine.review.states import marks_of
+
+
+async def catch_up(database: Database, root: Path) -> None:
+    """Follow a project's findings to its new folder, its new branch and its renamed files."""
+    await follow_checkout(database, root)
+    await follow_renames(database, root)
+
+
+async def follow_checkout(database: Database, root: Path) -> bool:
+    """Return whether there was anything to follow. While there is not, it starts no process."""
+    checkout = Checkout.holding(root)
+    stamp = checkout.stamp() if checkout else "outside git"
+    known = database.rows("select stamp, work from checkouts where root = ?", str(root))
+    if known and known[0][0] == stamp:
+        return False
+    ledger = Ledger(database)
+    with suppress(StorageError, UsageError, OSError):  # on a full disk, a listing still works
+        if not known:
+            _follow_folder(database, ledger, root)
+        if not (files := ledger.files_under(root)):
+            return False
+        if checkout:
+            from parley.engine.review.inheriting import inherit
+
+            _gather_in_home(database, ledger, files)
+            if not await inherit(database, ledger, checkout, files, known[0][1] if known else None):
+                return True
+        with database.transaction() as connection:
+            connection.execute(
+                "insert or replace into checkouts values (?, ?, ?, ?)",
+                (str(root), _identity(root), ledger.work_in(root), stamp),
+            )
+    return True
+
+
+def note_review(database: Database, root: Path, work: str) -> None:
+    """Record that `root` has findings on `work`, which other lines of work may now inherit."""
+    with database.transaction() as connection:
+        connection.execute(
+            "insert or ignore into checkouts values (?, ?, ?, '')",
+            (str(root), _identity(root), work),
+        )
+        connection.execute("update checkouts set stamp = '' where work != ?", (work,))
+
+
+async def follow_renames(database: Database, root: Path) -> None:
+    ledger = Ledger(database)
+    if not (gone := _gone(ledger, root)):
+        return
+    from parley.engine import changes
+    from parley.engine.git import Git, GitError
+
+    with suppress(GitError):  # outside git, a file that has gone is simply gone
+        for old, new in (await changes.renamed(Git(root), gone)).items():
+            if well_formed(new) == new:
+                ledger.rename(str(root / old), str(root / new))
+
+
+def _gone(ledger: Ledger, root: Path) -> list[str]:
+    missing = [file for file in ledger.files_under(root) if not os.path.lexists(file)]
+    entries = ledger.entries(missing, marks_of("changed", "dismissed"))
+    return sorted({Path(entry.file).relative_to(root).as_posix() for entry in entries})
+
+
+def _follow_folder(database: Database, ledger: Ledger, root: Path) -> None:
+    """Take over the findings of the name that `root` had before it was renamed or moved."""
+    for (name,) in database.rows("select root from checkouts where identity = ?", _identity(root)):
+        old = Path(name)
+        files = (Path(file).relative_to(old) for file in ledger.files_under(old))
+        # A file system gives the number of a deleted folder to the next one.
+        if _identity(old) != _identity(root) and any((root / file).exists() for file in files):
+            ledger.move(name, str(root))
+            with database.transaction() as connection:
+                connection.execute("delete from checkouts where root = ?", (name,))
+
+
+def _gather_in_home(database: Database, ledger: Ledger, files: Iterable[str]) -> None:
+    """Move findings that are stored under a worktree's own folder to where all can find them."""
+    for file in files:
+        stored = ledger.address(file)[0]
+        if stored != file and database.rows("select 1 from findings where file = ?", file):
+            ledger.move(file, stored, UNNAMED)
+
+
+def _identity(folder: Path) -> str:
+    with suppress(OSError):
+        return str(folder.stat().st_ino)
+    return ""

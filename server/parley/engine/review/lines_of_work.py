@@ -1,0 +1,111 @@
+"""The line of work that a finding belongs to, and the one that a checkout is on.
+
+A line of work is named in words, such as "branch main". Outside git the name is empty, and so it
+is for findings that were stored before there were lines of work.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from parley.core.errors import ParleyError
+from parley.core.text import well_formed
+from parley.engine.project import repository
+
+UNNAMED = ""
+BRANCH = "branch "
+COMMIT = "commit "
+SCRATCH = "scratch "  # not even counted among the user's other lines of work
+
+_HEADS = "refs/heads/"
+
+
+def of_branch(name: str) -> str:
+    return BRANCH + well_formed(name)
+
+
+def of_ref(ref: str) -> str | None:
+    """The line of a local or remote branch, given its full name."""
+    is_branch = ref.startswith((_HEADS, "refs/remotes/"))
+    return of_branch(ref.split("/", 2)[2]) if is_branch else None
+
+
+def of_commit(commit: str) -> str:
+    return COMMIT + commit[:12]
+
+
+def of_pull_request(number: int) -> str:
+    return f"pull request {number}"
+
+
+def of_scratch(run: str) -> str:
+    return SCRATCH + run
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A working tree. It is read from git's files, as an editor asks several times a second."""
+
+    root: Path
+    git_folder: Path
+    shared_folder: Path  # the git folder that all of the repository's worktrees use
+
+    @classmethod
+    def holding(cls, folder: Path) -> "Checkout | None":
+        if not (root := repository(folder)):
+            return None
+        own = root / ".git"
+        if pointer := _first_line(own).removeprefix("gitdir: "):
+            own = (root / pointer).resolve()
+        return cls(root, own, (own / _first_line(own / "commondir")).resolve())
+
+    @property
+    def home(self) -> Path:
+        """The folder under which findings are stored, which is the same for every worktree."""
+        if self.shared_folder == self.git_folder.resolve():
+            return self.root
+        is_bare = self.shared_folder.name != ".git"
+        return self.shared_folder if is_bare else self.shared_folder.parent
+
+    def line_of_work(self) -> str:
+        """Its branch, also while that is being rebased, or else its commit."""
+        head = _first_line(self.git_folder / "HEAD").removeprefix("ref: ")
+        if head == f"{_HEADS}.invalid":  # the refs are in a binary table
+            head = _ask_git_for_head(self.root, self.stamp())
+        for folder in ("rebase-merge", "rebase-apply"):
+            rebased = _first_line(self.git_folder / folder / "head-name")
+            head = rebased if rebased.startswith(_HEADS) else head
+        return of_ref(head) or (of_commit(head) if head else UNNAMED)
+
+    def stamp(self) -> str:
+        """A text that changes whenever HEAD or a branch moves."""
+        own = (self.git_folder / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
+        shared = (self.shared_folder / name for name in ("packed-refs", _HEADS))
+        return str([stamp_of(path) for path in (*own, *shared)])
+
+
+def stamp_of(file: str | Path) -> tuple[int, int, int] | None:
+    """A value that changes with a file. None if it is missing."""
+    with suppress(OSError):
+        status = Path(file).stat()
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+def _first_line(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as opened:
+                return os.fsdecode(opened.readline(4096)).rstrip("\r\n").replace("\0", "")
+    return ""
+
+
+@lru_cache(maxsize=16)
+def _ask_git_for_head(root: Path, stamp: str) -> str:
+    from parley.engine.git import Git
+
+    with suppress(ParleyError):
+        return Git(root).head_now()
+    return ""

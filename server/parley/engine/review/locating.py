@@ -1,0 +1,77 @@
+"""Stored findings, each with its state and its place in the text of the moment."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from parley.core.text import split_lines
+from parley.engine.results import Finding, Status
+from parley.engine.review.following import Comparison, Place, span_of
+from parley.engine.review.ledger import Entry, Ledger, by_snapshot, digest
+from parley.engine.review.states import Code, State, state_of
+from parley.engine.tracking import Span
+
+
+@dataclass
+class Located:
+    """A stored finding as it is now."""
+
+    entry: Entry
+    comparison: Comparison | None = None  # None if its file is as it was reviewed
+    known: Span | None = None  # where an editor has followed its code to
+
+    @property
+    def code(self) -> Code:
+        return self.place.code if self.comparison else "untouched"
+
+    @property
+    def state(self) -> State:
+        return state_of(self.entry.mark, self.code)
+
+    @cached_property
+    def place(self) -> Place:
+        if self.comparison:
+            return self.comparison.locate(self.entry.finding, self.known)
+        return Place("untouched", span_of(self.entry.finding))
+
+    @property
+    def status(self) -> Status:
+        match self.state:
+            case "open":
+                return "new" if self.entry.finding.status == "new" else "still_open"
+            case "gone":
+                return "dismissed" if self.entry.mark == "dismissed" else "fixed"
+            case state:
+                return state
+
+    @property
+    def weight(self) -> tuple[int, ...]:
+        """Sorts as `Finding.weight` does, but without parsing the finding."""
+        stored = _parsed(self.entry.weight) if self.entry.weight else self.entry.finding.weight
+        return self.state == "changed", *stored
+
+    def finding(self, path: str | None) -> Finding:
+        """The finding at its place, with the status that its state gives it."""
+        finding = self.entry.finding
+        if self.comparison:
+            finding = self.comparison.moved(finding, self.place)
+        if (finding.path, finding.status) == (path, self.status):
+            return finding
+        return finding.model_copy(update={"path": path, "status": self.status})
+
+
+def locate(
+    ledger: Ledger, entries: Iterable[Entry], read: Callable[[str], str | None]
+) -> Iterator[Located]:
+    """`read` gives a file's text, or None to leave its findings where they were reviewed."""
+    for file, snapshot, group in by_snapshot(entries):
+        text, comparison = read(file), None
+        if text is not None and digest(text) != snapshot:
+            comparison = Comparison(split_lines(ledger.snapshot(snapshot)), split_lines(text))
+        yield from (Located(entry, comparison) for entry in group)
+
+
+@cache
+def _parsed(weight: str) -> tuple[int, ...]:
+    return tuple(json.loads(weight))
