@@ -46,6 +46,18 @@ def test_reads_findings_however_they_are_laid_out(reply):
 
 
 @pytest.mark.parametrize(
+    "quoted", ['{"message": "Forbidden"}', '`[{"message": "x"}]`', '({"finished": false})']
+)
+def test_json_that_a_sentence_mentions_is_not_part_of_the_review(quoted):
+    check(f'It returns {quoted}, which is right.\n{{"findings": []}}', [])
+    check(f'It returns {quoted}, and I found {{"message": "a", "line": 1}}\n```json {B}', [*"ab"])
+
+
+def test_a_quoted_closing_record_does_not_finish_a_review():
+    check('I could not read the code. It may return {"finished": true, "message": "ok"}.', None)
+
+
+@pytest.mark.parametrize(
     "reply", ["[]", " [ ]\n", "```json\n[]\n```", '{"findings": []}', 'All good: {"findings":[]}.']
 )
 def test_an_explicit_nothing_is_clean(reply):
@@ -161,6 +173,10 @@ def test_damage_keeps_what_is_whole_and_is_never_clean(reply, want):
         ('"file": "é.py"', {"path": "é.py"}),
         ('"severity": "**Critical**"', {"severity": "error"}),
         ('"severity": "medium"', {"severity": "warning"}),
+        ('"severity": "Error (crash)"', {"severity": "error"}),
+        ('"severity": "very high"', {"severity": "error"}),
+        ('"severity": "non-critical"', {"severity": "warning"}),
+        ('"severity": "warning, not an error"', {"severity": "warning"}),
         ('"severity": "nit"', {"severity": "info"}),
         ('"quote": "  if x:\n\ty"', {"quote": "  if x:\n\ty"}),
         (r'"quote": "\d+ \\d \"}\u00e9\ud83d\ude00 \ud83d"', {"quote": '\\d+ \\d "}é😀 ?'}),

@@ -14,13 +14,13 @@ _LISTS = ("findings", "issues", "comments")
 _MESSAGE = ("message", "description", "comment", "body", "issue")
 _PATH = ("path", "file", "file_path", "filename")
 _LINE = ("line", "start_line", "lines", "line_number", "startLine")
-_TELLTALES = frozenset(
-    {*_LISTS, *_PATH, *_LINE, "message", "quote", "severity", "runs", "finished"}
-)
+_REVIEW_KEYS = frozenset({*_LISTS, *_PATH, *_LINE, "quote", "severity", "runs"})
+_TELLTALES = _REVIEW_KEYS | {"message", "finished"}
 _SEVERITY_WORDS: dict[Severity, set[str]] = {
     "error": {"error", "critical", "high", "blocker", "fatal", "severe", "major", "p0", "p1"},
-    "info": {"info", "information", "low", "minor", "nit", "nitpick", "note", "hint", "style",
-             "suggestion", "trivial", "p3"},
+    "warning": {"warning", "warn", "medium", "moderate", "p2", "non", "not"},  # "non-critical"
+    "info": {"info", "information", "informational", "low", "minor", "nit", "nitpick", "note",
+             "hint", "style", "suggestion", "trivial", "p3"},
 }  # fmt: skip
 _CLOSING = ("count", "summary", "message", "findings")
 _UNFINISHED = ("running", "partial", "failed", "error", "cancelled", "interrupted")
@@ -84,6 +84,8 @@ class ClaimStream:
         keys, value = event.keys, event.value
         outermost = keys in ((), (None,))
         listed = len(keys) > 1 and keys[-1] is None and keys[-2] in _LISTS
+        if not listed and _is_quoted(event):
+            return []
         if outermost and isinstance(value.get("runs"), list):
             claims, whole = read_sarif(value, self._reviewer)
             self._reported = self._is_sarif = True
@@ -128,6 +130,12 @@ def _has_failed(report: dict[str, Any]) -> bool:
     return report.get("status") in _UNFINISHED or bool(report.get("error"))
 
 
+def _is_quoted(event: Closed) -> bool:
+    """Whether a sentence only mentions it, as in: the handler returns {"message": "Forbidden"}."""
+    is_addressed_to_us = event.value.keys() & {*_REVIEW_KEYS, "count", "summary", "resolved"}
+    return event.is_mid_sentence and not is_addressed_to_us
+
+
 def _resembles_finding(value: dict[str, Any]) -> bool:
     """Tells a finding from other JSON in the prose, such as a quoted configuration file."""
     placed = not value.keys().isdisjoint(_PATH) and not value.keys().isdisjoint(_LINE)
@@ -160,7 +168,7 @@ def _claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
 
 
 def _is_true(value: object) -> bool:
-    return str(value).lower() in ("true", "yes")
+    return str(value).lower() in ("true", "yes", "1")
 
 
 def _text(finding: dict[str, Any], *names: str) -> str | None:
@@ -177,5 +185,7 @@ def _numbers(value: object) -> list[int]:
 
 
 def _severity(label: str) -> Severity:
-    word = re.sub(r"\W", "", label).lower()
-    return next((level for level, words in _SEVERITY_WORDS.items() if word in words), "warning")
+    """The first word that names a level decides, as in "Error (crash)" or "very high"."""
+    words = re.findall(r"[a-z0-9]+", label.lower())
+    levels = (level for word in words for level, names in _SEVERITY_WORDS.items() if word in names)
+    return next(levels, "warning")

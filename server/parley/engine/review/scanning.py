@@ -21,6 +21,8 @@ _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _CONSTANTS = {"true": True, "false": False, "null": None, "NaN": None, "Infinity": None}
+_MID_SENTENCE = re.compile(r"(?<!```jso)[^\W\d][ ,(`]+\Z")
+_LEAD_CHARACTERS = 12
 _DECODER = json.JSONDecoder(strict=False)  # allows raw newlines in strings
 
 
@@ -30,6 +32,7 @@ class Closed:
 
     keys: tuple[str | None, ...]
     value: dict[str, Any]
+    is_mid_sentence: bool  # the outermost value follows a word of prose
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Scanner:
         self._string: list[str] | None = None  # the pieces so far, while inside a string
         self._last_string = ""  # the last token, if it was a string
         self._carry = ""  # the start of a word or of an escape
+        self._lead = ""  # the end of the prose before the outermost value
         self._events: list[Closed | Broken] = []
 
     def feed(self, piece: str) -> Iterator[Closed | Broken]:
@@ -68,9 +72,11 @@ class Scanner:
             elif self._open:
                 at = self._read_token(text, at)
             elif opening := _OPENING.search(text, at):
+                self._note_prose(text[at : opening.start()])
                 self._push(opening[0])
                 at = opening.end()
             else:
+                self._note_prose(text[at:])
                 break
             yield from self._events
             self._events.clear()
@@ -78,6 +84,9 @@ class Scanner:
     def close(self) -> Iterator[Broken]:
         if self._open:
             yield Broken(self._open_keys(), cut_off=True)
+
+    def _note_prose(self, prose: str) -> None:
+        self._lead = (self._lead + prose)[-_LEAD_CHARACTERS:]
 
     def _read_string(self, pieces: list[str], text: str, at: int) -> int:
         body = _STRING_BODY.match(text, at)
@@ -141,9 +150,12 @@ class Scanner:
     def _pop(self) -> None:
         value = self._open.pop().value
         if isinstance(value, dict):
-            self._events.append(Closed(tuple(outer.key for outer in self._open), value))
+            keys = tuple(outer.key for outer in self._open)
+            self._events.append(Closed(keys, value, bool(_MID_SENTENCE.search(self._lead))))
         if self._open:
             self._add(value)
+        else:
+            self._lead = ""
 
     def _add(self, value: object) -> None:
         top = self._open[-1]
@@ -159,6 +171,7 @@ class Scanner:
             keys |= {word.strip("'")}  # a Python dict
         self._events.append(Broken(keys, cut_off=False))
         self._open.clear()
+        self._lead = ""
         # A string that was never closed runs on to the first quote of the next line's object.
         before, brace, after = last_string.rpartition("{")
         if brace and not after.strip() and before.rstrip(" \t").endswith("\n"):
