@@ -45,11 +45,10 @@ async def test_a_change_that_adds_no_line(check, repo, project, scope):
         "auth.py": 'now a symbolic link to "stub.py"',
         "now": 'now a symbolic link to "v2"',
         "was_link": "was a symbolic link",
+        "logo.png": "deletes this file",
     }
     want = dict.fromkeys(says, LINE) | {"emptied.py": [(1, 2)]}
-    material = await check(
-        want | {"logo.png": "binary", "uv.lock": "a lock file"}, **made(repo, scope)
-    )
+    material = await check(want | {"uv.lock": "a lock file"}, **made(repo, scope))
     texts = shown(material)
     assert [path for path, words in says.items() if words not in texts[path]] == []
 
@@ -131,10 +130,42 @@ async def test_notebooks(check, repo, scope):
     assert "PRINTED" not in "".join(texts.values())
 
 
+@pytest.mark.parametrize("as_list", [True, False])
+@pytest.mark.parametrize("indent", [1, 2, 4, "\t"])
+async def test_a_diff_of_a_notebook_that_is_not_here(check, repo, indent, as_list):
+    def saved(last, output):
+        return notebook("a = 1\n", f"b = 2\n{last}", output=output, indent=indent, as_list=as_list)
+
+    repo.commit({"edited.ipynb": saved("c = 3", "PRINTED ONCE"), "rerun.ipynb": saved("c = 3", "")})
+    edited = saved("c = 4", "PRINTED")
+    repo.write({"edited.ipynb": edited, "rerun.ipynb": saved("c = 3", "PRINTED")})
+    diff = repo.git("diff")
+    repo.write({"edited.ipynb": None, "rerun.ipynb": notebook("other\n")})
+
+    (line,) = (at for at, text in enumerate(edited.splitlines(), 1) if "c = 4" in text)
+    want = {"edited.ipynb": [(line, line)], "rerun.ipynb": "no line changed"}
+    text = shown(await check(want, diff=diff))["edited.ipynb"]
+    assert [word in text for word in ("c = 3", "c = 4", "PRINTED")] == [True, True, False]
+
+
+@pytest.mark.parametrize("scope", ["uncommitted", "diff"])
 @pytest.mark.parametrize("text", ["{", "[]", '{"cells": [1]}', '{"cells": [{"cell_type": 1}]}'])
-async def test_a_damaged_notebook_is_a_failure(check, repo, text):
+async def test_a_damaged_notebook_is_a_failure(check, repo, text, scope):
     repo.write({"a.ipynb": text})
-    await check({"a.ipynb": "!not a valid notebook"})
+    await check({"a.ipynb": "!not a valid notebook"}, **made(repo, scope))
+
+
+@pytest.mark.parametrize("scope", SCOPES[1:])
+@posix_only("modes")
+async def test_a_binary_that_others_may_rely_on(check, repo, project, scope):
+    repo.commit({"old.wasm": b"\0asm\1", "tool": b"\0\1\2", "edited.png": b"\0\3"})
+    repo.git("mv", "old.wasm", "new.wasm")
+    repo.write({"edited.png": b"\0\4"})
+    (project / "tool").chmod(0o755)
+    want = {"new.wasm": LINE, "tool": LINE, "edited.png": "binary"}
+    texts = shown(await check(want, **made(repo, scope)))
+    assert 'renames this file from "old.wasm"' in texts["new.wasm"]
+    assert "executable" in texts["tool"]
 
 
 @pytest.fixture

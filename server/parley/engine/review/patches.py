@@ -1,6 +1,7 @@
 """A unified diff, as the whole texts before and after it, so far as they can be known."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,9 @@ _SUBMODULE = re.compile(
     r"^Submodule (.+?) (?:contains \w+ content|[0-9a-f]+\.{2,3}[0-9a-f]+.*)$", re.MULTILINE
 )
 _UNMERGED = re.compile(r"^\* Unmerged path (.+)", re.MULTILINE)
+_LONE_STRING = re.compile(r'\s*"(?:[^"\\]|\\.)*+",?\s*')
+_CELL_FIELD = re.compile(r'"(?:source|cell_type)": ?(?:"|\[ ?")')
+_SOURCE_DEPTH = 4  # within the notebook, its cells, one cell and its source
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,39 @@ def versions(patch: Patch, working: str) -> tuple[str, str]:
     if applied is not None and working:
         return working, applied
     return _sketch(old), _sketch(new)
+
+
+def cell_lines(patch: Patch) -> tuple[str, str]:
+    """The old text and the new of a notebook that is known only in part, without its outputs.
+
+    A hunk need not show which list a string is in, so its indentation has to tell.
+    """
+    lines = [line.value for hunk in patch.hunks for line in hunk if line.line_type in " +-"]
+    step = math.gcd(*map(_indentation, lines))
+
+    def is_source(line: str) -> bool:
+        level, rest = divmod(_indentation(line), _SOURCE_DEPTH)
+        is_at_depth = not rest and step % (level or 1) == 0
+        return bool((is_at_depth and _LONE_STRING.fullmatch(line)) or _CELL_FIELD.search(line))
+
+    before: list[str] = []
+    text: list[str] = []
+    for hunk in patch.hunks:
+        gap = [UNKNOWN_LINE] * (_side(hunk, "+").start - len(text))
+        before += gap
+        text += gap
+        for line in hunk:
+            is_kept = is_source(line.value)
+            shown = line.value.removesuffix("\n") + "\n" if is_kept else UNKNOWN_LINE
+            if line.is_context or line.is_added:
+                text.append(shown)
+            if line.is_context or (line.is_removed if is_kept else line.is_added):
+                before.append(shown)
+    return "".join(before), "".join(text)
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
 
 
 def _read_section(section: str) -> Iterator[Patch]:

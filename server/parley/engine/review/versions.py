@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from parley.core.text import split_lines, well_formed
 from parley.engine.changes import ChangedFile
 from parley.engine.git import EXECUTABLE, LINK, REGULAR, SUBMODULE, Blobs
+from parley.engine.review.notebooks import Cells, is_notebook
 from parley.engine.review.screening import Screen
 from parley.engine.review.texts import (
     BINARY,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from parley.engine.review.patches import Patch
 
 _DEPENDENTS = "Check whatever still relies on it as it was."
+_NOT_SHOWN = "This file is binary, so it is not shown."
 _MODE_CHANGES: dict[tuple[str | None, str | None], str] = {
     (REGULAR, EXECUTABLE): "The change makes this file executable.",
     (EXECUTABLE, REGULAR): "This file is no longer executable.",
@@ -56,6 +58,8 @@ class GitReader:
         except LeftOutError as left:
             if left.reason == BINARY and before.strip() and not has_binary_name(file.path):
                 raise LeftOutError("was text, and is now binary", failed=True) from left
+            if left.reason == BINARY:
+                return _binary(file)
             raise
         if file.staged and split_lines(text) == split_lines(before):
             staged = await stored_text(self._blobs, file.staged, file.path)
@@ -70,9 +74,7 @@ class GitReader:
             return ""
         try:
             return await stored_text(self._blobs, file.old, file.old_path or file.path, "replace")
-        except LeftOutError as left:
-            if file.is_deleted and left.reason == BINARY:
-                raise
+        except LeftOutError:
             return ""
 
     async def _after(self, file: ChangedFile) -> tuple[str, bool]:
@@ -95,7 +97,7 @@ class PatchReader:
         self._texts, self._screen, self._patches = texts, screen, patches
 
     async def read(self, file: ChangedFile) -> Versions:
-        from parley.engine.review.patches import versions
+        from parley.engine.review.patches import cell_lines, versions
 
         patch, path = self._patches[file.path], file.path
         if patch.fault:
@@ -107,11 +109,15 @@ class PatchReader:
             except LeftOutError as left:  # the diff may still show all that changed
                 is_binary = left.reason == BINARY
         if is_binary and (patch.is_binary or not patch.hunks):
-            raise LeftOutError(BINARY)
+            return _binary(file)
         if patch.is_binary and not file.is_deleted:
             raise LeftOutError("the diff lacks its lines; `git diff --text` has them", failed=True)
         before, text = versions(patch, working)
         check_pointer(path, text)
+        if is_notebook(path) and text and not Cells.read(text):
+            if text == working or file.old is None:
+                raise LeftOutError("not a valid notebook", failed=True)
+            before, text = cell_lines(patch)
         note = f"This is a new copy of {_quoted(patch.source or '')}." if patch.is_copy else ""
         return Versions(before, text, text == working, note)
 
@@ -158,6 +164,14 @@ def moved_out(file: ChangedFile) -> Versions:
     """For the old name of a file whose new name is left out of the review."""
     note = f"The change renames this file to {_quoted(file.path)}, which is not under review."
     return Versions("", "", note=f"{note} {_DEPENDENTS}")
+
+
+def _binary(file: ChangedFile) -> Versions:
+    """Its content is left out, but other files may rely on its name and its mode."""
+    modes = file.old.mode if file.old else None, file.mode
+    if not (file.is_deleted or file.old_path or modes in _MODE_CHANGES):
+        raise LeftOutError(BINARY)
+    return Versions("", "", is_current=False, note=_NOT_SHOWN)
 
 
 def _quoted(name: str) -> str:
