@@ -299,3 +299,33 @@ def test_nothing_is_older_than_a_review_of_files(parley, agents):
     agents.add("ann", findings(DIVISION | {"preexisting": True}))
     done = parley("review", "ledger.py:1-2", "--fail-on", "error", "--format", "json", status=3)
     assert not json.loads(done.stdout)["findings"][0]["preexisting"]
+
+
+RELATIVE = {
+    "quote": "file = open(path)",
+    "message": "When path is a relative string and the service has changed its working folder, load"
+    " opens a different ledger file, so the caller silently reads stale amounts and reports a wrong"
+    " total for the month to every customer.",
+}
+EMPTY = {
+    "quote": "return json.load(file)",
+    "message": "When the ledger file at path is empty, as after a crash of the service, load raises"
+    " a decode error that no caller catches, so the report of the month stops and no customer gets"
+    " a total until someone deletes it.",
+}
+
+
+async def test_one_reviewers_findings_in_like_words_stay_apart(project, agents):
+    agents.add("ann", findings(RELATIVE, EMPTY))
+    assert [f.start_line for f in (await review(project, "ledger.py")).findings] == [5, 6]
+
+
+@pytest.mark.parametrize("dismissed", [False, True])
+async def test_a_new_finding_is_not_taken_for_its_neighbour(project, agents, board, dismissed):
+    agents.add("ann", findings(RELATIVE))
+    (first,) = (await review(project, "ledger.py")).findings
+    if dismissed:
+        board.dismiss(first.id, None)
+    agents.add("ann", findings(EMPTY))
+    result = await review(project, "ledger.py", focus="again")
+    assert sorted(f.start_line for f in (*result.findings, *result.dismissed)) == [5, 6]

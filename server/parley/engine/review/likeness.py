@@ -70,6 +70,11 @@ class Likeness:
             return cosine(a.roots, b.roots) - self._needed_nearby(i, j)
         return cosine(a.roots, b.roots) - _SHORT if _share_a_subject(a, b) else _NEVER
 
+    def may_link(self, i: int, j: int) -> bool:
+        """One reviewer's findings in two places are joined only through another reviewer's."""
+        a, b = self._claims[i], self._claims[j]
+        return a.reviewer != b.reviewer or not _gap(a, b)
+
     def are_alike(self, some: list[int], others: list[int]) -> bool:
         """Whether two groups of claims are alike on average, and no pair of them is ruled out."""
         total = 0.0

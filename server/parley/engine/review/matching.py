@@ -52,7 +52,8 @@ class Matching:
             known = [self._earlier[name] for name in names if name in self._earlier]
             others = Group(settled=is_settled)
             for placed in (self._loose[name] for name in names if name in self._loose):
-                home = _home_for(placed.claim, known)
+                claim = placed.claim
+                home = _home_for(claim, known if is_settled else _likely(claim, known))
                 (groups[home.key] if home else others).fresh.append(placed)
             if others.fresh:
                 new.append(others)
@@ -156,6 +157,26 @@ def _home_for(claim: Claim, known: Sequence[Earlier]) -> Earlier | None:
         ),
         default=None,
     )
+
+
+def _likely(claim: Claim, known: Sequence[Earlier]) -> list[Earlier]:
+    """The earlier findings that may take a claim when only their words speak for it.
+
+    A wrong guess would hide the claim behind a dismissal, or replace its reviewer's earlier words.
+    There the claim must also be on the same lines.
+    """
+
+    def is_likely(each: Earlier) -> bool:
+        finding = each.finding
+        is_own = each.stands and claim.reviewer in finding.sources
+        if finding.is_open and not is_own:
+            return True
+        if not (claim.start_line and claim.end_line and finding.start_line and finding.end_line):
+            return claim.path == finding.path
+        meets = claim.start_line <= finding.end_line and finding.start_line <= claim.end_line
+        return meets and claim.path == finding.path
+
+    return list(filter(is_likely, known))
 
 
 def _may_take(known: Earlier, claim: Claim) -> bool:

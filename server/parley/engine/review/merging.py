@@ -25,7 +25,11 @@ def merge(claims: Sequence[Claim]) -> list[list[Claim]]:
     margins = {pair: likeness.margin(*pair) for pair in _candidates(likeness.terms)}
 
     # Closest pairs first; two groups join if their members are alike on average.
-    links = sorted((-margin, pair) for pair, margin in margins.items() if margin >= 0)
+    links = sorted(
+        (-margin, pair)
+        for pair, margin in margins.items()
+        if margin >= 0 and likeness.may_link(*pair)
+    )
     groups = [[index] for index in range(len(ordered))]
     refused = set()
     for _, (a, b) in links:
