@@ -9,6 +9,7 @@ from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.review.acting import Board
 from tests.support.engine import review
+from tests.support.notebooks import notebook
 from tests.support.repository import Repository
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
 
@@ -59,6 +60,17 @@ async def test_any_difference_asks_again(project, agents, difference):
         (project / name).write_text("new\n")
     assert (await review(project, "ledger.py", **fields)).reused is None
     assert LEDGER in agents.prompts("ann")[1]
+
+
+async def test_a_notebook_that_was_only_run_is_not_sent_again(project, repo, agents):
+    agents.add("ann", findings({"path": "a.ipynb", "quote": "1 / 0", "message": "Divides by 0."}))
+    repo.write({"a.ipynb": notebook("rate = 1 / 0\n"), "b.py": "b = 1\n"})
+    await review(project)
+    repo.write({"a.ipynb": notebook("rate = 1 / 0\n", output="Run"), "b.py": "b = 2\n"})
+    assert labels(await review(project)) == ["Divides still_open"]
+    repo.write({"a.ipynb": notebook("rate = 1 / 0\nmore()\n"), "b.py": "b = 3\n"})
+    await review(project)
+    assert ["# File a.ipynb" in prompt for prompt in agents.prompts("ann")] == [True, False, True]
 
 
 async def test_a_review_that_fell_short_is_not_reused(project, agents):

@@ -143,7 +143,7 @@ async def test_a_diff_of_a_notebook_that_is_not_here(check, repo, indent, as_lis
     repo.write({"edited.ipynb": None, "rerun.ipynb": notebook("other\n")})
 
     (line,) = (at for at, text in enumerate(edited.splitlines(), 1) if "c = 4" in text)
-    want = {"edited.ipynb": [(line, line)], "rerun.ipynb": "no line changed"}
+    want = {"edited.ipynb": [(line, line)], "rerun.ipynb": "no cell changed"}
     text = shown(await check(want, diff=diff))["edited.ipynb"]
     assert [word in text for word in ("c = 3", "c = 4", "PRINTED")] == [True, True, False]
 
@@ -153,6 +153,18 @@ async def test_a_diff_of_a_notebook_that_is_not_here(check, repo, indent, as_lis
 async def test_a_damaged_notebook_is_a_failure(check, repo, text, scope):
     repo.write({"a.ipynb": text})
     await check({"a.ipynb": "!not a valid notebook"}, **made(repo, scope))
+
+
+@pytest.mark.parametrize("scope", SCOPES[1:])
+async def test_a_generated_file_that_others_may_rely_on(check, repo, scope):
+    gone = {"api_pb2.py": "BODY = 1\n", "wire.go": f"{GENERATED}BODY\n", "a.csv": POINTER.format(1)}
+    repo.commit(gone | {".gitattributes": "*.csv filter=lfs\n", "old.min.js": "var BODY\n"})
+    repo.git("mv", "old.min.js", "new.min.js")
+    repo.write(dict.fromkeys(gone))
+    texts = shown(await check(dict.fromkeys([*gone, "new.min.js"], LINE), **made(repo, scope)))
+    assert all("deletes this file" in texts[path] for path in gone)
+    assert 'renames this file from "old.min.js"' in texts["new.min.js"]
+    assert "BODY" not in "".join(texts.values())
 
 
 @pytest.mark.parametrize("scope", SCOPES[1:])

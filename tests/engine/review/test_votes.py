@@ -254,6 +254,16 @@ async def test_the_votes_of_separate_reviews_are_grouped_too(project, broken, bo
     assert [finding.sources for finding in board.findings()] == [[*WORDINGS]]
 
 
+def test_the_votes_of_reviews_that_ran_at_once_reach_a_gate(parley, broken, agents):
+    broken(gate=True)
+    running = {name: parley.start("review", "--panel", name) for name in ("ann", "bob")}
+    wait_until(lambda: all(map(agents.prompts, running)))
+    for name, process in running.items():
+        agents.release(name)
+        process.communicate()
+    parley("review", "--panel", "ann,bob", "--min-votes", "2", "--fail-on", "error", status=3)
+
+
 async def test_a_retry_adds_its_vote_and_keeps_the_error(project, agents, broken):
     agents.add("bob", fault="crash")
     first = await review(project, panel="ann,bob")

@@ -58,7 +58,9 @@ class Memory:
         if not all(finding in on_record for finding in coverage.findings):
             return subject, []  # another review has closed them since, on another text
         if subject.cells and read != subject.text:
-            return subject, []  # the lines of its file do not tell what changed in its cells
+            # The lines of its file do not tell what changed in its cells.
+            was = replace(subject, text=read, spans=tuple(coverage.spans))
+            return (None, coverage.findings) if was.readable == subject.readable else (subject, [])
         changed = changed_spans(read, subject.text)
         known = joined([*changed, *_moved(coverage.spans, read, subject)])
         if not all(_is_within(span, known) for span in subject.spans):

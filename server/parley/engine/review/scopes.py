@@ -19,7 +19,7 @@ from parley.engine.project import Project, is_uri, repository
 from parley.engine.requests import ChangeScope, ReviewRequest, Selection
 from parley.engine.results import Skipped
 from parley.engine.review.notebooks import is_notebook
-from parley.engine.review.screening import ATTRIBUTES_FILE, Screen
+from parley.engine.review.screening import ATTRIBUTES_FILE, GENERATED, IN_LFS, Screen
 from parley.engine.review.subjects import (
     Material,
     Subject,
@@ -35,6 +35,7 @@ from parley.engine.review.versions import (
     check_kind,
     described,
     moved_out,
+    unshown,
 )
 from parley.engine.tree import MAX_FILES, unignored
 
@@ -229,19 +230,35 @@ class _Gathering:
         for file in files:
             with self._accounting_for(file.path):
                 try:
-                    self._screen.check_name(file.path)
-                except LeftOutError:
-                    self._add_old_name(file)
-                    raise
-                self._screen.check_privacy(file.old_path or file.path)
-                if file.mode == SUBMODULE and (reason := self._screen.rule_for(f"{file.path}/")):
-                    raise LeftOutError(reason)
-                check_kind(file)
-                versions = described(file, await read(file))
-                if file.old_path and self._screen.rule_for(file.old_path):
-                    versions = versions._replace(before="")  # no review has seen any of it
-                self._add_changed(file.path, versions)
+                    await self._add_change(file, read)
+                except LeftOutError as left:
+                    if not self._has_lost_its_name(file, left.reason):
+                        raise
+                    for path in _names([file]):
+                        self._screen.check_mention(path)
+                    self._add_changed(file.path, described(file, unshown(left.reason)))
             await checkpoint()
+
+    async def _add_change(self, file: ChangedFile, read: _Read) -> None:
+        try:
+            self._screen.check_name(file.path)
+        except LeftOutError:
+            self._add_old_name(file)
+            raise
+        self._screen.check_privacy(file.old_path or file.path)
+        if file.mode == SUBMODULE and (reason := self._screen.rule_for(f"{file.path}/")):
+            raise LeftOutError(reason)
+        check_kind(file)
+        versions = described(file, await read(file))
+        if file.old_path and self._screen.rule_for(file.old_path):
+            versions = versions._replace(before="")  # no review has seen any of it
+        self._add_changed(file.path, versions)
+
+    def _has_lost_its_name(self, file: ChangedFile, reason: str) -> bool:
+        """Whether it is left out only for its content, and other files may now miss it."""
+        is_told = any(subject.path == file.old_path for subject in self.material.subjects[-1:])
+        is_gone = file.is_deleted or (file.old_path is not None and not is_told)
+        return is_gone and reason in (GENERATED, IN_LFS) and self._texts.is_in_project(file.path)
 
     def _add_old_name(self, file: ChangedFile) -> None:
         """To the files that remain, a move to where nothing is reviewed is a deletion."""
@@ -276,7 +293,7 @@ class _Gathering:
         self._screen.check_header(path, text, before)
         name = self._project.name(selections[0].path) if selections else _shown(path)
         whole = Subject(name, text, chosen, before, is_current, note)
-        # A diff may show only some lines of a notebook, and then those are reviewed as they are.
+        # A diff may show only some lines of a notebook's cells.
         if is_notebook(path) and not whole.cells and self._request.diff is None:
             raise LeftOutError("not a valid notebook", failed=True)
         subject = replace(whole, spans=_spans_to_review(whole))
@@ -342,7 +359,7 @@ def _spans_to_review(subject: Subject) -> tuple[Lines, ...]:
     else:
         spans = ((1, len(split_lines(readable.before))),) if readable.before else ()
     if not (spans or subject.note):
-        kind = "cell" if subject.cells else "line"
+        kind = "cell" if is_notebook(subject.path) else "line"
         raise LeftOutError(
             f"no {kind} is selected" if subject.before is None else f"no {kind} changed"
         )

@@ -25,9 +25,19 @@ _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json"),
     *("npm-shrinkwrap.json", "go.sum", "go.work.sum", ".terraform.lock.hcl", "Package.resolved"),
 )
-_GENERATED = ("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*_pb2.py", "*_pb2.pyi", "*.pb.go")
+_GENERATED_FILES = (
+    "*.min.js",
+    "*.min.css",
+    "*.js.map",
+    "*.css.map",
+    "*_pb2.py",
+    "*_pb2.pyi",
+    "*.pb.go",
+)
+GENERATED = "generated"
+IN_LFS = "stored in Git LFS"
 ATTRIBUTES_FILE = ".gitattributes"
-_ATTRIBUTES = {"linguist-generated": "generated", "linguist-vendored": "vendored"}
+_ATTRIBUTES = {"linguist-generated": GENERATED, "linguist-vendored": "vendored"}
 # Filters are never run, so their names must say what they do.
 _CIPHER = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|\bage\b", re.IGNORECASE)
 _STRIPS_OUTPUTS = re.compile(r"nb|notebook|jupyter|strip|output", re.IGNORECASE)
@@ -47,7 +57,7 @@ class Screen:
             self._globs = {
                 "matches review.ignore": GitIgnoreSpec.from_lines(project.settings.review.ignore),
                 "a lock file": GitIgnoreSpec.from_lines(_LOCK_FILES),
-                "generated": GitIgnoreSpec.from_lines(_GENERATED),
+                GENERATED: GitIgnoreSpec.from_lines(_GENERATED_FILES),
             }
         except ValueError as cause:
             raise UsageError(f"review.ignore: {cause}.", "Write it as in .gitignore.") from cause
@@ -90,11 +100,15 @@ class Screen:
     def check_name(self, path: str) -> None:
         if reason := self.rule_for(path):
             raise LeftOutError(reason)
+        self.check_mention(path)
+        if path not in self._named:
+            self._check_attributes(path)
+
+    def check_mention(self, path: str) -> None:
+        """Raise if a prompt may not so much as name the file."""
         if "\n" in path or printable(well_formed(path)) != path:
             raise LeftOutError("its name is not printable UTF-8", failed=True)
         self.check_privacy(path)
-        if path not in self._named:
-            self._check_attributes(path)
 
     def is_filtered(self, path: str) -> bool:
         """Whether git stores it through a program that may keep some of its text private."""
@@ -122,7 +136,7 @@ class Screen:
         if is_new:
             return
         if filter_name == "lfs" and not is_source(path):
-            raise LeftOutError("stored in Git LFS")
+            raise LeftOutError(IN_LFS)
         for attribute, reason in _ATTRIBUTES.items():
             if (path, attribute) in self._attributes:
                 raise LeftOutError(reason)
@@ -142,7 +156,7 @@ class Screen:
         texts = [text] if before is None else [before, text or before]
         is_generated = all(_GENERATED_HEADER.search(each[:_HEADER_CHARACTERS]) for each in texts)
         if is_generated and path not in self._named:
-            raise LeftOutError("generated")
+            raise LeftOutError(GENERATED)
 
     def _bar(self, folder: PurePosixPath) -> str | None:
         """Why what is in `folder` may not go to this panel, if its own project file says so."""

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from parley.engine.review.patches import Patch
 
 _DEPENDENTS = "Check whatever still relies on it as it was."
-_NOT_SHOWN = "This file is binary, so it is not shown."
 _MODE_CHANGES: dict[tuple[str | None, str | None], str] = {
     (REGULAR, EXECUTABLE): "The change makes this file executable.",
     (EXECUTABLE, REGULAR): "This file is no longer executable.",
@@ -166,12 +165,17 @@ def moved_out(file: ChangedFile) -> Versions:
     return Versions("", "", note=f"{note} {_DEPENDENTS}")
 
 
+def unshown(reason: str) -> Versions:
+    """For a file of which only the name is under review."""
+    return Versions("", "", is_current=False, note=f"This file is {reason}, so it is not shown.")
+
+
 def _binary(file: ChangedFile) -> Versions:
     """Its content is left out, but other files may rely on its name and its mode."""
     modes = file.old.mode if file.old else None, file.mode
     if not (file.is_deleted or file.old_path or modes in _MODE_CHANGES):
         raise LeftOutError(BINARY)
-    return Versions("", "", is_current=False, note=_NOT_SHOWN)
+    return unshown(BINARY)
 
 
 def _quoted(name: str) -> str:
