@@ -1,6 +1,8 @@
 """`parley runs`."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -158,3 +160,35 @@ def test_with_history_off_sessions_are_searched_and_not_indexed_on_disk(parley, 
     sessions.claude(project, "A private goal", "A zebra.")
     assert "A private goal" in parley("resume", "--list", "--search", "zebra").stdout
     assert holding(home, "private goal", "zebra") == []
+
+
+def test_runs_are_searched_by_what_was_said(parley, agents):
+    agents.add("ann", 'Use a "Größe" of 100%.')
+    first = parley.json("ask", "How large is the pool?")["run"]
+    agents.add("ann", findings(LEAK))
+    second = parley.json("review", "ledger.py")["run"]
+
+    def found(*words):
+        return [run["run"] for run in parley.json("runs", "search", *words)]
+
+    assert found("POOL", '"größe"') == found("100%") == [first]
+    assert found("handle closed") == [second]
+    assert found("pool", "handle") == found("attempts") == []
+    assert "--all" in parley("runs", "search", "nothing").stdout
+
+
+def test_stats_take_a_period_and_give_a_total(parley, agents, home):
+    for name in ("ann", "bob"):
+        agents.add(name, findings(LEAK))
+    old = parley.json("ask", "Why?")["run"]
+    parley("review", "ledger.py")
+    with closing(sqlite3.connect(home / "parley/parley.db")) as connection, connection:
+        connection.execute("update runs set started = started - 8 * 86400 where id = ?", [old])
+
+    def total(*options):
+        cells = parley("runs", "stats", *options).stdout.splitlines()[-1].split()
+        return cells[0], cells[1], cells[-5]
+
+    assert total() == ("total", "4", "1")
+    assert total("--since", "7d") == ("total", "3", "1")
+    assert "needs a unit" in parley("runs", "stats", "--since", "7", status=2).stderr

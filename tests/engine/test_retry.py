@@ -53,7 +53,7 @@ async def test_only_what_failed_is_paid_for_again(agents, project, request_, ann
     if third.kind == "review":
         assert [finding.sources for finding in third.findings] == [BOTH]
     with closing(Database()) as database:
-        paid = sum(s.attempts for s in stats(database) if s.target == "ann")
+        paid = sum(s.attempts for s in stats(database)[0] if s.target == "ann")
     assert paid == anns_prompts + len(agents.groupings("ann"))
     with pytest.raises(UsageError, match="Nothing failed"):
         await again(third)

@@ -8,13 +8,15 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from mcp import Client
 
+from parley.engine.requests import AskRequest, CompareRequest, Selection
 from parley.mcp.call import Session
 from parley.mcp.server import build_server
 from parley.mcp.tools import DEFAULT_GROUPS
 from tests.support import sessions
 from tests.support.command import configure, wait_until
+from tests.support.engine import carry_out
 from tests.support.repository import Repository
-from tests.support.samples import AGREE, LEAK, VERDICT, findings, plan
+from tests.support.samples import AGREE, CLEAN, LEAK, VERDICT, findings, plan
 
 MOST_LISTING_BYTES = 5_000
 PAR = {
@@ -250,3 +252,61 @@ async def test_convert_writes_only_when_told_and_carries_no_hooks(project):
     await once(project, "convert", to=["gemini"], dry_run=False)
     assert (project / "GEMINI.md").exists()
     assert not (project / ".gemini/settings.json").exists()
+
+
+async def test_a_review_takes_an_intent_verifies_and_starts_afresh(project, agents):
+    agents.add("a", findings(LEAK))
+    agents.add("b", "REFUTED: the process ends at once.")
+    asked = {"paths": ["ledger.py"], "panel": ["a"], "intent": "Load LEDGERS"}
+    assert "refuted by b" in await once(project, "review", verify=True, **asked)
+    await once(project, "review", fresh=True, **asked)
+    assert ["Load LEDGERS" in prompt for prompt in agents.prompts("a")] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("config", "panel", "readers"),
+    [
+        ("", None, "b"),
+        ('panel = "a@high,b"', None, "b"),
+        ('panel = "a"', None, "b"),
+        ('allowed_agents = ["a"]', None, "a"),
+        ("", ["a", "b"], "a, b"),
+    ],
+)
+async def test_the_callers_vendor_does_not_vote_when_others_are_ready(
+    project, agents, monkeypatch, config, panel, readers
+):
+    monkeypatch.setenv("PARLEY_MCP_HOST", "a")
+    configure(config)
+    agents.add("a", CLEAN)
+    agents.add("b", CLEAN)
+    assert f"reviewed by {readers}." in await once(project, "review", paths=["."], panel=panel)
+
+
+async def test_an_interim_reply_has_the_findings_so_far(project, agents):
+    agents.add("a", findings(LEAK))
+    agents.add("b", CLEAN, gate=True)
+    async with connected(project, patience=0.05) as client:
+        interim = await text(client, "review", paths=["ledger.py"])
+        run = re.search(r'"(\w+)"', interim)[1]
+        while LEAK["message"] not in interim:
+            interim = await text(client, "wait_for_run", run=run)
+        assert interim.startswith("Review running")
+        assert "ledger.py:5" in interim
+
+
+async def test_a_run_is_followed_up_unless_it_edits_or_sent_a_private_file(project, agents):
+    async with connected(project) as client:
+        first = await text(client, "ask_agent", harness="b", prompt="Why?")
+        await text(client, "follow_up", run=re.search(r"Run (\w+)", first)[1], prompt="And then?")
+        assert all(said in agents.prompts("b")[1] for said in ("Why?", "From b.", "And then?"))
+
+        (project / ".env").write_text("A=1\n")
+        for request in (
+            CompareRequest(prompt="Do.", panel=["a"], write=True, check="exit 0"),
+            AskRequest(prompt="Why?", agent="a", selection=Selection(path=".env")),
+        ):
+            run = (await carry_out(request, project)).run
+            assert "Only the user" in await text(
+                client, "follow_up", run=run, prompt="?", fails=True
+            )

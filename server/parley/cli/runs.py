@@ -1,6 +1,7 @@
 """`parley runs`: the user's own history."""
 
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,13 +16,15 @@ from parley.core.times import when
 if TYPE_CHECKING:
     from parley.engine.history import History
     from parley.engine.requests import AnyRequest
-    from parley.engine.results import RunResult
+    from parley.engine.results import RunResult, RunSummary
 
 OLD = "30d"
 
 app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
 
 RunId = Annotated[str, Argument(metavar="RUN", help="An id, or `last` for this project's latest.")]
+Everywhere = Annotated[bool, Option("--all", help="Those of every project.")]
+Limit = Annotated[int, Option(min=1, max=10**9, metavar="N")]
 Whose = Annotated[str | None, Argument(metavar="[TARGET]", help="Needed if there are several.")]
 
 
@@ -35,29 +38,44 @@ def bare(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None
 
 @app.command("list")
 def list_runs(
-    everywhere: Annotated[bool, Option("--all", help="Those of every project.")] = False,
-    limit: Annotated[int, Option(min=1, max=10**9, metavar="N")] = 20,
+    everywhere: Everywhere = False, limit: Limit = 20, cwd: Cwd = HERE, output: DataFormat = "text"
+) -> None:
+    """List this project's runs, newest first."""
+    with saved_runs() as history:
+        runs = history.recent(None if everywhere else [project_root(cwd)], limit)
+    none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
+    _list(runs, output, none, with_folder=everywhere)
+
+
+@app.command()
+def search(
+    words: Annotated[list[str], Argument(metavar="WORD...")],
+    everywhere: Everywhere = False,
+    limit: Limit = 20,
     cwd: Cwd = HERE,
     output: DataFormat = "text",
 ) -> None:
-    """List this project's runs, newest first."""
+    """List the runs that have all these words in their prompt, replies or findings."""
+    with saved_runs() as history:
+        runs = history.search(" ".join(words), None if everywhere else [project_root(cwd)], limit)
+    none = "No run matches." if everywhere else "No run matches here. --all searches every project."
+    _list(runs, output, none, with_folder=everywhere)
+
+
+def _list(runs: "list[RunSummary]", form: str, if_none: str, *, with_folder: bool) -> None:
     from parley.cli.output import show_json, show_table
 
-    with saved_runs() as history:
-        runs = history.recent(None if everywhere else [project_root(cwd)], limit)
-    if output == "json":
+    if form == "json":
         show_json([run.model_dump() for run in runs])
     elif not runs:
-        print("No run has been saved yet." if everywhere else "No run has been saved here yet.")
+        print(if_none)
     else:
+        last = ["folder", "title"] if with_folder else ["title"]
         show_table(
-            ["run", "started", "kind", "status", *["folder"] * everywhere, "title"],
+            ["run", "started", "kind", "status", *last],
             [
-                [
-                    *(r.run, when(r.started)),
-                    *(r.kind, r.status, *[r.folder] * everywhere, r.title),
-                ]
-                for r in runs
+                [run.run, when(run.started), run.kind, run.status, *(getattr(run, n) for n in last)]
+                for run in runs
             ],
         )
 
@@ -183,26 +201,29 @@ def prune(
             "--all deletes runs of any age, so it does not go with --older-than.",
             "Leave it out: every project is covered without it.",
         )
-    older_than = OLD if older_than is None else older_than
-    if older_than.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
-        raise UsageError("--older-than needs a unit.", "Write a duration such as 12h or 7d.")
-    age = _seconds(older_than, "--older-than")
+    age = _period(OLD if older_than is None else older_than, "--older-than")
     with recovered_database() as database:
         print(f"Deleted {count(len(prune(database, None if everything else age)), 'run')}.")
 
 
 @app.command()
-def stats(output: DataFormat = "text") -> None:
+def stats(
+    since: Annotated[
+        str | None, Option(metavar="DURATION", help="Only runs this recent, such as 12h or 7d.")
+    ] = None,
+    output: DataFormat = "text",
+) -> None:
     """Show what each agent has cost, and what became of its findings."""
     from parley.cli.output import show_json, show_table
     from parley.engine.stats import stats
 
+    start = 0 if since is None else time.time() - _period(since, "--since")
     with recovered_database() as database:
-        agents = stats(database)
+        agents, total = stats(database, start)
     if output == "json":
         show_json([agent.model_dump() for agent in agents])
     elif not agents:
-        print("No run has been saved yet.")
+        print("No run was made in that time." if start else "No run has been saved yet.")
     else:
         spent = ["agent", "attempts", "failed", "median", "tokens in", "out", "cost"]
         show_table(
@@ -215,7 +236,7 @@ def stats(output: DataFormat = "text") -> None:
                     "-" if a.cost_usd is None else f"${a.cost_usd:.2f}",
                     *(a.findings, a.seconded, a.refuted, a.fixed, a.dismissed),
                 ]
-                for a in agents
+                for a in (*agents, total)
             ],
         )
 
@@ -233,6 +254,12 @@ def _print(result: "RunResult", form: str) -> None:
         for line in (*result.notes, *(f"{a.target}: {a.error}" for a in result.failures)):
             print(printable(line), file=sys.stderr)
     show(result, form)
+
+
+def _period(duration: str, option: str) -> float:
+    if duration.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
+        raise UsageError(f"{option} needs a unit.", "Write a duration such as 12h or 7d.")
+    return _seconds(duration, option)
 
 
 def _seconds(duration: str, option: str) -> float:

@@ -1,9 +1,11 @@
 """Saved runs. The process that owns a run holds its lock; others may read it or ask it to stop."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +111,27 @@ class History:
                 summary.status = self.result(summary.run).status
         return summaries
 
-    def results(self) -> Iterator[AnyResult]:
-        """Every saved run, oldest first."""
-        for (run,) in self._database.rows("select id from runs order by started"):
+    def search(self, words: str, folders: Sequence[Path] | None, limit: int) -> list[RunSummary]:
+        """The latest runs that have all of `words` in their prompt, replies or findings."""
+        wanted = words.casefold().split()
+
+        def matches(run: RunSummary) -> bool:
+            said = self._database.rows(
+                "select tree.atom from runs,"
+                " json_tree(json_array(json(request), json(result))) tree"
+                " where runs.id = ? and tree.type = 'text'"
+                " and tree.key in ('title', 'prompt', 'answer', 'text', 'message', 'path')",
+                run.run,
+            )
+            text = " ".join(piece for (piece,) in said).casefold()
+            return all(word in text for word in wanted)
+
+        return list(islice(filter(matches, self.recent(folders, sys.maxsize)), limit))
+
+    def results(self, since: float = 0) -> Iterator[AnyResult]:
+        """Every run that was started since that Unix time, oldest first."""
+        query = "select id from runs where started >= ? order by started"
+        for (run,) in self._database.rows(query, since):
             yield _read(AnyResult, run, self._column("result", run))
 
     def request(self, run: str) -> AnyRequest:

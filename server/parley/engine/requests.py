@@ -117,6 +117,7 @@ class ReviewRequest(Request):
     diff: str | None = Field(None, description="A unified diff.")
     intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
+    author: str | None = Field(None, description="The agent that wrote it. Other vendors review.")
     focus: str | None = None
     fresh: bool = False
     verify: bool = False

@@ -168,7 +168,10 @@ class Run(ABC, Generic[R_co]):
         refused = {a.agent for a in failures if a.failure == "not_logged_in"}
         taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
         panel = roster.default_panel(size=1 if result.kind == "ask" else None, out=refused)
-        return next((roster.seat(each) for each in panel.targets if each not in taken), None)
+        author = self.request.author if isinstance(self.request, ReviewRequest) else None
+        barred = author and roster.find(author).vendor
+        free = (roster.seat(each) for each in panel.targets if each not in taken)
+        return next((other for other in free if other.agent.vendor != barred), None)
 
     def reseat(self, seat: Seat, substitute: Seat, attempts: int = 1) -> None:
         """Announce a substitute, which is to make that many attempts."""

@@ -27,10 +27,11 @@ class AgentStats(Model):
     dismissed: int
 
 
-def stats(database: Database) -> list[AgentStats]:
+def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], AgentStats]:
+    """Each agent's figures since that Unix time, and the total, in which a finding counts once."""
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     latest: dict[tuple[str, str], Finding] = {}  # a finding counts once, in its last state
-    for result in History(database).results():
+    for result in History(database).results(since):
         for attempt in (attempt for attempt in result.attempts if not attempt.reused):
             attempts[target_of(attempt.target)].append(attempt)
         if isinstance(result, ReviewResult):
@@ -44,7 +45,9 @@ def stats(database: Database) -> list[AgentStats]:
     for finding in latest.values():
         for target in set(map(target_of, finding.sources)):
             raised[target].append(finding)
-    return [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
+    each = [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
+    everyones = [attempt for own in attempts.values() for attempt in own]
+    return each, _totals("total", everyones, list(latest.values()))
 
 
 def _totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:

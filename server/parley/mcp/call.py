@@ -4,9 +4,11 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.core.errors import UsageError
 from parley.engine.config import ProjectSettings, load_settings
 from parley.engine.database import Database
@@ -40,7 +42,16 @@ class Call:
     session: Session
     report: Callable[[float, str], Awaitable[None]]  # progress: seconds so far, and in words
     confirm: Callable[[str], Awaitable[bool | None]]  # asks the user. None: there is no answer
+    client: str = ""  # the name by which the host introduced itself, such as "some-agent-cli"
     began: float = field(default_factory=time.monotonic)
+
+    def caller(self, project: Project) -> str | None:
+        """The agent that is calling, if it is one that Parley knows."""
+        name = os.environ.get(HOST_VARIABLE) or self.client
+        for guess in (name, name.partition("-")[0]):
+            with suppress(UsageError):
+                return project.roster.find(guess).name
+        return None
 
     def project(self, cwd: str | None) -> Project:
         """The project that `cwd` names, if the calling agent may see it."""

@@ -37,10 +37,12 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        introduction = context.session.client_params
         call = Call(
             session,
             lambda at, words: context.session.report_progress(at, message=words),
             lambda question: _confirm(context, question),
+            introduction.client_info.name if introduction else "",
         )
         try:
             if params.name not in tools:

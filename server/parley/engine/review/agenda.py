@@ -67,7 +67,7 @@ async def prepare(project: Project, request: ReviewRequest) -> Agenda:
     material = await gather(project, request)
     await catch_up(project.database, project.root)
     recorder = await _recorder(project, request, material)
-    reviewers = choose_reviewers(project.roster, request.panel)
+    reviewers = choose_reviewers(project.roster, request.panel, request.author)
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus
     notes = list(reviewers.notes)

@@ -1,6 +1,6 @@
 """Who reviews: agents, analysers, or the analysers alone when there is no agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from parley.adapters.base import Agent, Analyser
 from parley.core.errors import ParleyError
@@ -22,7 +22,24 @@ class Reviewers:
         return [seat.label for seat in self.seats] + [analyser.name for analyser in self.analysers]
 
 
-def choose_reviewers(roster: Roster, panel: Panel | None) -> Reviewers:
+def choose_reviewers(roster: Roster, panel: Panel | None, author: str | None = None) -> Reviewers:
+    """Unless `panel` names them, the vendor of the code's `author` sits only for want of others."""
+    everyone = _everyone(roster, panel)
+    if panel is not None or author is None:
+        return everyone
+    vendor = roster.find(author).vendor
+    others = [seat for seat in everyone.seats if seat.agent.vendor != vendor]
+    if not any(roster.qualify(seat.agent.status()).state == "ready" for seat in others):
+        detected = roster.seats(roster.detected())
+        others = [seat for seat in detected if seat.agent.vendor != vendor]
+    own = [seat.label for seat in everyone.seats if seat.agent.vendor == vendor]
+    if not (own and others):
+        return everyone
+    note = f"{', '.join(own)} was left out, so that the author's vendor does not vote."
+    return replace(everyone, seats=others, notes=[*everyone.notes, note])
+
+
+def _everyone(roster: Roster, panel: Panel | None) -> Reviewers:
     if named := roster.named(panel):
         tools = [name for name in named if name not in roster.agents and name in roster.analysers]
         seats = roster.seats([name for name in named if name not in tools])

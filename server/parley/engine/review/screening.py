@@ -181,5 +181,6 @@ class Screen:
 
     @cached_property
     def _agents(self) -> list[Agent]:
-        seats = choose_reviewers(self._project.roster, self._request.panel).seats
+        request = self._request
+        seats = choose_reviewers(self._project.roster, request.panel, request.author).seats
         return [seat.agent for seat in seats]

@@ -10,7 +10,7 @@ from parley.engine.config import validated
 from parley.engine.requests import AskRequest, CompareRequest, DebateRequest, FuseRequest
 from parley.mcp.call import Call
 from parley.mcp.tool import Agents, InFolder, tool
-from parley.mcp.waiting import cancel_run, wait_for_run  # noqa: F401 (served with this group)
+from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
 
 
 class Context(Model):

@@ -17,7 +17,7 @@ from parley.mcp.call import Call
 from parley.mcp.reach import admits, check_sendable
 from parley.mcp.replies import listed, quoted
 from parley.mcp.tool import Agents, InFolder, tool
-from parley.mcp.waiting import cancel_run, wait_for_run  # noqa: F401 (served with this group)
+from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
 
 
 class ReviewArguments(InFolder):
@@ -25,8 +25,11 @@ class ReviewArguments(InFolder):
     scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
     base: str | None = Field(None, description="For branch.")
     commit: str | None = None
+    intent: str | None = None
     focus: str | None = None
     panel: Agents = None
+    verify: bool = Field(False, description="Try to refute lone findings.")
+    fresh: bool = Field(False, description="Ignore earlier reviews.")
 
 
 class ResolveArguments(InFolder):
@@ -41,6 +44,7 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
     await check_sendable(project, arguments.paths)
     request = ReviewRequest(
         selections=[Selection(path=str(project.folder / path)) for path in arguments.paths],
+        author=call.caller(project),
         **arguments.model_dump(exclude={"paths", "cwd"}),
     )
     run = await call.plan(request, arguments.cwd)
