@@ -28,11 +28,11 @@ READ_TOOLS = {
         "view_image",
         "tool_search",
     },  # sandboxed
-    "gemini": {"read_file", "list_directory", "glob", "grep_search"},
+    "gemini": {"read_file", "discovered_tool_search"},
     "copilot": {"view", "grep", "glob"},
     "opencode": {"read", "grep", "glob"},
     "qwen": {"read_file", "list_directory", "glob", "grep_search"},
-    "kimi": {"Read", "Grep", "Glob"},
+    "kimi": {"Read", "mcp__parley__search"},
     "aider": set(),
 }
 REWRITE = "marks/written\n```\nx\n```"  # aider has no tools, and applies what a reply says

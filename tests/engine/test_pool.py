@@ -140,7 +140,7 @@ async def test_a_remote_panelist_does_not_hold_up_the_rest(server, project):
     remote = Seat("hub:team", FakeAgent("hub:team", "Hello."), Target("hub:team", None, None))
     seats = remote, server.project.roster.seat("codex")
     async with aclosing(pool.Pool()) as own:
-        warm(own, server.project, [(seat, project) for seat in seats])
+        await warm(own, server.project, [(seat, project) for seat in seats])
         await server.waiting(1)
 
 

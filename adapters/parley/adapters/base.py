@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
+from parley.adapters.policy import Reach, ReadPolicy, ReadRules
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
@@ -101,6 +102,8 @@ class Spec:
     access: Access = "read"
     tools: bool = True  # False when the prompt holds all that it needs, and it can do without
     supervision: Supervision | None = None
+    policy: ReadPolicy | None = None  # without one it reads `folder`, or with full access anything
+    program: Path | None = None  # where the agent was found, which its adapter fills in
 
 
 @dataclass(frozen=True)
@@ -306,6 +309,8 @@ class Agent(ABC):
     takes_any_effort = False  # whether it can be given an effort, whatever its model
     can_edit = False  # whether it takes `edit` access
     supervisable = False  # whether it takes a `Supervision`, with any access
+    reach: Reach = "nothing"
+    max_hidden: int | None = None  # with more hidden paths than this, it is better off in a copy
 
     @abstractmethod
     def status(self) -> AgentStatus:
@@ -326,6 +331,10 @@ class Agent(ABC):
     def provided(self, model: str, provider: str) -> str | None:
         """Its name for that provider's model. None if a name cannot choose a provider."""
         return None
+
+    def read_rules(self, folders: Sequence[Path]) -> list[ReadRules]:
+        """What its user's settings keep from it, and those of the project in `folders`."""
+        return []
 
     def route(self, request: Route) -> Invocation:
         """What to run for `request`. It starts nothing: check `status` before running it."""

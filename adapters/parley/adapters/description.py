@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping
+import tomllib
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from parley.adapters.base import AgentError, QuotaShare, Setup, Spec, as_typed
 from parley.adapters.environment import Env
+from parley.adapters.policy import Reach, ReadRules
 from parley.adapters.routing import Routing
 from parley.adapters.transports.recorded import Record
 from parley.adapters.transports.session import Transport
@@ -102,6 +104,9 @@ class Cli:
     toolless: bool = False  # whether `Spec.tools` is proven to take every tool away
     can_edit: bool = False  # whether `launch` also gives edit access
     supervisable: bool = False  # whether `launch` and `connect` are proven to obey a `Supervision`
+    reach: Reach = "anywhere"  # how far `launch` is proven to hold its reading
+    max_hidden: int | None = None
+    read_rules: Callable[[Sequence[Path], Env], Iterable[ReadRules]] = lambda folders, env: ()
     account: Callable[[Env], Account] = lambda env: Account()
     # Words with which its vendor turns a login away for good as it starts, and the remedy for each.
     refusals: Mapping[str, str] = field(default_factory=dict)
@@ -146,7 +151,24 @@ def first_set(env: Env, pattern: str) -> str | None:
 
 def project_preface(spec: Spec) -> str:
     """A first line for prompts. It also keeps one that starts with a slash from being a command."""
-    return f"The project is in {spec.folder}, and paths are relative to that folder.\n\n"
+    place = f"The project is in {spec.folder}, and paths are relative to that folder.\n\n"
+    return place + dependencies_preface(spec)
+
+
+def dependencies_preface(spec: Spec) -> str:
+    """Where else it may read. The system's own folders need no mention."""
+    outside = spec.policy.outside if spec.policy and spec.tools else []
+    named = ", ".join(str(path) for path in outside if not path.is_relative_to("/usr"))
+    return f"For dependencies, you can also read {named}.\n\n" if named else ""
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        import tomlkit  # it is slower, but knows TOML 1.1, as some agents do
+
+        return tomlkit.loads(text).unwrap()
 
 
 def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:

@@ -36,6 +36,18 @@ _INSIDE_AN_AGENT = (
     "PARLEY_TARGET_EFFORT",
     "PARLEY_TARGET_MODEL",
 )
+# Parley's own secrets, and the addresses that may hold a password.
+_OWN_SECRETS = (
+    "PARLEY_CREW_DATABASE",
+    "PARLEY_HUB_DATABASE",
+    "PARLEY_HUB_KEY",
+    "PARLEY_HUB_SECRET",
+    "PARLEY_TOOLS_TOKEN",
+)
+
+
+def without_own_secrets(env: Env, others: Sequence[str] = ()) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in (*_OWN_SECRETS, *others)}
 
 
 def user_environment(definition: AgentDefinition) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parley.adapters.base import Action, Spec, Verdict
+from parley.adapters.policy import ReadPolicy
 from parley.core.paths import config_file, data_folder, inside
 from parley.core.text import headline, split_lines, well_formed
 
@@ -82,18 +83,20 @@ def _shown(path: Path) -> str:
 
 
 def _within_access(spec: Spec, request: Request) -> bool:
+    policy, paths = (
+        spec.policy or ReadPolicy(spec.folder.resolve()),
+        request.changes or request.reads,
+    )
+    if not (paths and all(path.is_absolute() and policy.allows(path) for path in paths)):
+        return False
     if request.changes:
         return spec.access == "edit" and all(_is_editable(spec, path) for path in request.changes)
-    return bool(request.reads) and all(_real(spec, path) for path in request.reads)
-
-
-def _real(spec: Spec, path: Path) -> Path | None:
-    return inside(spec.folder, path) if path.is_absolute() else None
+    return True
 
 
 def _is_editable(spec: Spec, path: Path) -> bool:
     """Git's files, and the settings of agents, editors and Parley, can make programs run."""
-    if not (real := _real(spec, path)):
+    if not (real := inside(spec.folder, path)):
         return False
     names = [part.lower() for part in real.relative_to(spec.folder.resolve()).parts]
     if not spec.supervision:  # it works in a copy, and its user reads the diff

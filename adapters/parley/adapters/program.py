@@ -1,6 +1,9 @@
 """An agent that is a program on this machine, as a `Cli` describes it."""
 
+import os
 import re
+import shutil
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -19,14 +22,22 @@ from parley.adapters.base import (
     Spec,
     Startup,
 )
+from parley.adapters.confining import policies_folder
 from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import SUBSCRIPTION, Account, Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
-from parley.adapters.environment import Env, child_environment, server_variables, user_environment
+from parley.adapters.environment import (
+    Env,
+    child_environment,
+    server_variables,
+    user_environment,
+    without_own_secrets,
+)
 from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import TurnError, quote, shown, unstyled
 from parley.adapters.logins import Login
+from parley.adapters.policy import ReadPolicy, ReadRules
 from parley.adapters.routing import qualified, spell
 from parley.adapters.transports.recorded import RecordedSession
 from parley.adapters.versions import known_version, note_version, too_old
@@ -37,6 +48,7 @@ from parley.core.process import Finished, background, run, spawn
 
 DIAGNOSIS_SECONDS = 60
 LISTING_SECONDS = 20
+POLICY_KEPT_SECONDS = 7 * 24 * 3600
 
 
 class ProgramAgent(Agent):
@@ -50,6 +62,8 @@ class ProgramAgent(Agent):
         self.can_edit = cli.can_edit
         self.supervisable = cli.supervisable
         self.toolless = cli.toolless
+        self.reach = cli.reach
+        self.max_hidden = cli.max_hidden
         # An agent of the user's that speaks ACP fails if it has no such option to set.
         self.takes_any_effort = cli.takes_effort and definition.protocol != "acp"
         if name == cli.name:
@@ -124,6 +138,9 @@ class ProgramAgent(Agent):
         fits = self._cli.routing and self._cli.routing.provider_in_model and not route.provider
         return route.model if fits else None
 
+    def read_rules(self, folders: Sequence[Path]) -> list[ReadRules]:
+        return list(self._cli.read_rules(folders, self._env()))
+
     def route(self, request: Route) -> Invocation:
         if not self._cli.routing:
             return super().route(request)
@@ -170,7 +187,8 @@ class ProgramAgent(Agent):
         await self._refuse_if_old(program, spec)
         launch = self._launch(spec)
         cwd = launch.cwd or spec.folder
-        env = child_environment({**self._env(), **launch.env}, program, self._folders, cwd)
+        inherited = without_own_secrets(self._env(), spec.policy.withheld if spec.policy else ())
+        env = child_environment(inherited | launch.env, program, self._folders, cwd)
         try:
             _write_files(launch)
         except OSError as cause:
@@ -251,7 +269,9 @@ class ProgramAgent(Agent):
             problem = f"{spec.model!r} is not a model's name."
             raise AgentError("unknown_model", problem, "Write a target as agent:model@effort.")
         model = None if spec.model == "default" else spec.model
-        return replace(spec, folder=spec.folder.absolute(), model=model)
+        policy = None if spec.access == "full" else spec.policy or ReadPolicy(spec.folder.resolve())
+        folder, program = spec.folder.absolute(), spec.program or self._find()
+        return replace(spec, folder=folder, model=model, policy=policy, program=program)
 
     def _note_login(self, status: AgentStatus, present: bool) -> None:
         status.state = "ready" if present else "not_logged_in"
@@ -259,7 +279,7 @@ class ProgramAgent(Agent):
 
     async def _ask(self, program: Path, *args: str) -> Finished:
         spec = _nowhere()
-        variables = {**self._env(), **self._launch(spec).env}
+        variables = without_own_secrets(self._env()) | self._launch(spec).env
         env = child_environment(variables, program, self._folders, spec.folder)
         return await run([program, *args], cwd=spec.folder, env=env)
 
@@ -350,4 +370,18 @@ def _write_files(launch: Launch) -> None:
     for path, text in launch.files.items():
         if not path.is_file() or path.read_bytes() != text.encode():
             private_folder(path.parent)
-            replace_file(path, text)
+            replace_file(path, text, durable=False)
+    if used := {
+        up for path in launch.files for up in path.parents if up.parent == policies_folder()
+    }:
+        _forget_policies(besides=used)
+
+
+def _forget_policies(besides: set[Path]) -> None:
+    """Remove the settings of the policies that no agent has started with for a week."""
+    for folder in policies_folder().iterdir():
+        with suppress(OSError):
+            if folder in besides:
+                os.utime(folder)
+            elif folder.stat().st_mtime < time.time() - POLICY_KEPT_SECONDS:
+                shutil.rmtree(folder)

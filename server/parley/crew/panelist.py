@@ -1,9 +1,10 @@
 """The target `crew:NAME`: a persona played by its agent, which may only read. No daemon runs."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from parley.adapters.base import (
     Agent,
@@ -14,6 +15,7 @@ from parley.adapters.base import (
     Invocation,
     Spec,
 )
+from parley.adapters.policy import ReadRules
 from parley.core.secrets import without_secrets
 from parley.crew import personas
 from parley.crew.personas import skills
@@ -39,12 +41,16 @@ class Panelist(Agent):
         self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
         self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
         self.takes_any_effort = agent.takes_any_effort
+        self.reach, self.max_hidden = agent.reach, agent.max_hidden
         known = skills.section(skills.available(persona))
         parts = filter(None, [personas.character(persona), known, _HANDOVER])
         self.opening = without_secrets("".join(f"{part}\n\n" for part in parts))
 
     def status(self) -> AgentStatus:
         return self._actor.agent.status()
+
+    def read_rules(self, folders: Sequence[Path]) -> list[ReadRules]:
+        return self._actor.agent.read_rules(folders)
 
     def invocation(self, spec: Spec) -> Invocation:
         return self._actor.agent.invocation(self._for_actor(spec))

@@ -94,6 +94,13 @@ class PoolSettings(Model):
     idle: Duration = Field(300, description="How long an agent waits before it is ended.")
 
 
+class ReadSettings(Model):
+    allow: list[str] = Field(
+        [], description="Globs of what else agents may read: whole paths, or from a project's root."
+    )
+    variables: list[str] = Field([], description="Variables that an agent's commands get too.")
+
+
 class ProjectSettings(Choices):
     """What a project's own file may set."""
 
@@ -122,6 +129,7 @@ class Settings(ProjectSettings):
         None, description="Folders to search for agents, instead of PATH and the usual places."
     )
     history: bool = Field(True, description="False keeps no prompt, reply or code on disk.")
+    read: ReadSettings = Field(default_factory=ReadSettings)
     pool: PoolSettings = Field(default_factory=PoolSettings)
     hub: str | None = Field(None, description="Where new rooms go, unless PARLEY_HUB says.")
     crew: dict[str, Any] = Field({}, description="See [Crew](#crew).")

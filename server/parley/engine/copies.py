@@ -16,7 +16,6 @@ from filelock import FileLock, Timeout
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, inside
-from parley.core.secrets import is_credential_file
 from parley.engine.database import Database
 from parley.engine.git import LINK, SUBMODULE, Git, Tree
 from parley.engine.project import MAX_FILE_BYTES
@@ -57,11 +56,18 @@ async def exported(root: Path, revision: Tree | None) -> AsyncIterator[Path | No
 
 
 @asynccontextmanager
-async def duplicate(root: Path) -> AsyncIterator[Path]:
-    """A copy of the project as it is on disk, without its ignored files, credentials or .git."""
-    names = [name for name in await listed(root) if not is_credential_file(name)]
+async def duplicate(
+    root: Path, names: Sequence[str], linked: Sequence[Path]
+) -> AsyncIterator[Path]:
+    """A copy of these files as they are on disk, with a link in place of each `linked` folder."""
     async with throwaway() as folder:
         await anyio.to_thread.run_sync(copy_files, root, names, folder, {})
+        for target in linked:
+            link = folder / target.relative_to(root)
+            if is_direct(folder, str(target.relative_to(root))):
+                with suppress(OSError):  # Windows lets few users make them
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    link.symlink_to(target)
         yield folder
 
 

@@ -30,6 +30,8 @@ _VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "none",  # or a partial clone fetches, with a command of its choosing
     "GIT_NO_LAZY_FETCH": "1",
 }
+_LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+_SOURCES = ("index", "info/exclude", "config")
 # Git sets these for a hook, and they describe the checkout that the hook runs in.
 OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
@@ -173,7 +175,29 @@ class Git:
 
     async def files(self) -> list[str]:
         """The tracked files, and the others that are not ignored."""
-        return await self.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return await self.fields(*_LIST_FILES)
+
+    def files_now(self) -> list[str]:
+        """As `files`, but it blocks."""
+        return _fields(self._run_now(*_LIST_FILES))
+
+    def ignore_sources(self) -> list[Path]:
+        """The files, besides each .gitignore, that decide what is ignored. It blocks."""
+        own = self._run_now("rev-parse", *(w for n in _SOURCES for w in ("--git-path", n)))
+        chosen = self._run_now("config", "--path", "--default", "", "core.excludesFile")
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
+        named = [self.root / line for line in os.fsdecode(own + chosen).splitlines() if line]
+        return [*named, usual / "ignore", usual / "config", Path.home() / ".gitconfig"]
+
+    def _run_now(self, *words: str) -> bytes:
+        """Only for commands that open no file of the checkout, since filters stay on."""
+        argv = [*self._argv, *words]
+        done = subprocess.run(
+            argv, cwd=self.root, env=self._env, input=b"", capture_output=True, check=False
+        )
+        if done.returncode:
+            raise _failure(words[0], done.stderr)
+        return done.stdout
 
     async def sparse(self) -> set[str]:
         """The files that a sparse checkout leaves out."""

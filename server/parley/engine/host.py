@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,8 +39,7 @@ class Host:
     def start(self, run: Run[RunResult], listener: Listener | None = None) -> asyncio.Event:
         """The event is set when the run has ended."""
         self._owned[run.result.run] = owned = _Owned(run)
-        self._tasks.add(task := asyncio.create_task(self._carry_out(owned, listener)))
-        task.add_done_callback(self._tasks.discard)
+        self._spawn(self._carry_out(owned, listener))
         return owned.settled
 
     def prepare(self, project: Project) -> None:
@@ -51,7 +51,7 @@ class Host:
         with suppress(ParleyError):  # the run will say what is wrong
             seats, judge, _ = choose_lineup(project, None, None)
             folder = project.exposed(project.folder)
-            warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)])
+            self._spawn(warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)]))
 
     def saved(self, file: str) -> None:
         """The editor has written or moved this file, so no run need report that it changed."""
@@ -95,6 +95,10 @@ class Host:
         await asyncio.gather(*self._tasks)
         await self._pool.aclose()
 
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
     async def _carry_out(self, owned: _Owned, listener: Listener | None) -> None:
         def listen(event: Event) -> None:
             if listener:
@@ -113,4 +117,4 @@ class Host:
             del self._owned[owned.run.result.run]
         await asyncio.sleep(REFILL_SECONDS)
         with suppress(ParleyError):  # the config may have changed during the run
-            warm(self._pool, owned.run.project.anew(), owned.run.seating.pooled)
+            await warm(self._pool, owned.run.project.anew(), owned.run.seating.pooled)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 import anyio
 
@@ -18,7 +19,8 @@ class _Member:
     """A program in a task of its own, so that nobody need wait for it to start or to end."""
 
     def __init__(self, name: str, spec: Spec, startup: Startup) -> None:
-        self.place, self.footing = (name, spec), startup.footing
+        self.place = _place(name, spec)
+        self.footing = spec.policy, startup.footing
         self.is_taken = False
         self.standby: Standby | None = None
         self.life = anyio.CancelScope()
@@ -114,8 +116,9 @@ class Pool:
         self, agent: Agent, spec: Spec, startup: Startup, besides: Sequence[_Member] = ()
     ) -> _Member:
         """One that is waiting and up to date, or else a new one."""
-        alike = [member for member in self._waiting() if member.place == (agent.name, spec)]
-        _end(member for member in alike if member.footing != startup.footing or member.has_died)
+        alike = [member for member in self._waiting() if member.place == _place(agent.name, spec)]
+        footing = spec.policy, startup.footing
+        _end(member for member in alike if member.footing != footing or member.has_died)
         for member in alike:
             if member.is_waiting and member not in besides:
                 return member
@@ -132,6 +135,11 @@ class Pool:
                     room -= await anyio.to_thread.run_sync(member.standby.memory)
                 if room < 0 and member.is_waiting:
                     _end([member])
+
+
+def _place(name: str, spec: Spec) -> tuple[str, Spec]:
+    """What an agent is wanted for. One with an earlier policy is replaced, and not kept beside."""
+    return name, replace(spec, policy=None)
 
 
 def _end(members: Iterable[_Member]) -> None:

@@ -2,19 +2,24 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import anyio
 
 from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Spec
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
+from parley.engine.access import View, bare_policy, view_of
 from parley.engine.pool import Pool
-from parley.engine.project import Project
+from parley.engine.project import Project, empty_folder, is_private
 from parley.engine.resending import resending
 from parley.engine.roster import Seat
 
 _IN_A_COPY = "{} has no proven read-only mode, so it works in a throwaway copy of the project."
+_NO_PROJECT = "{} holds your home or credentials, so agents cannot read it. Run in a project."
 
 
 @dataclass(frozen=True)
@@ -27,21 +32,29 @@ class _Absent:
         raise self.error
 
 
+class _Place(NamedTuple):
+    """Where an agent would work, and what it may read there."""
+
+    spec: Spec
+    to_copy: View | None = None  # set if it must work in a copy instead
+
+
 class Seating:
     def __init__(self, project: Project, note: Callable[[str], None]) -> None:
         self.pooled: dict[tuple[Seat, Path], None] = {}  # who could have been started ahead
         self._project, self._note = project, note
 
     def invocation(self, seat: Seat, folder: Path, *, editing: bool) -> Invocation | None:
-        if not editing and _needs_a_copy(seat):
+        if not editing and _may_write(seat):
             self._note(_IN_A_COPY.format(seat.agent.name))
         try:
             self._project.check_provider(seat)
         except AgentError as refusal:
             self._note(str(refusal))
             return None
-        with suppress(AgentError):
-            return seat.agent.invocation(seat.spec(folder, editing=editing))
+        with suppress(ParleyError):
+            spec = _place(self._project, seat, folder).spec
+            return seat.agent.invocation(replace(spec, access="edit") if editing else spec)
         return None
 
     @asynccontextmanager
@@ -52,10 +65,13 @@ class Seating:
             conversation: Conversation
             try:
                 self._project.check_provider(seat)
-                if not editing and _needs_a_copy(seat):
-                    folder = await stack.enter_async_context(self._copy_for(seat, folder))
-                spec = seat.spec(folder, editing=editing)
-                if may_pool := self._outlasts_the_run(spec):
+                find = _in_worktree if editing else _place
+                spec, view = await anyio.to_thread.run_sync(find, self._project, seat, folder)
+                if view:
+                    spec = await stack.enter_async_context(self._copy_for(seat, spec, view))
+                elif seat.tools and spec.folder != folder:
+                    self._note(_NO_PROJECT.format(folder))
+                if may_pool := not (view or editing) and self._outlasts_the_run(folder):
                     self.pooled[seat, folder] = None
                 opener = partial(pool.open, seat.agent) if may_pool else seat.agent.open
                 conversation = await stack.enter_async_context(resending(partial(opener, spec)))
@@ -63,32 +79,72 @@ class Seating:
                 conversation = _Absent(error)
             yield conversation
 
-    def _outlasts_the_run(self, spec: Spec) -> bool:
-        """An agent must have left a worktree, an export or a copy before that is removed."""
+    def _outlasts_the_run(self, folder: Path) -> bool:
+        """An agent must have left an export before that is removed."""
         project = self._project
-        homes = map(project.exposed, (project.folder, project.root))
-        return spec.access == "read" and spec.folder in homes
+        return folder in map(project.exposed, (project.folder, project.root))
 
     @asynccontextmanager
-    async def _copy_for(self, seat: Seat, folder: Path) -> AsyncIterator[Path]:
+    async def _copy_for(self, seat: Seat, spec: Spec, view: View) -> AsyncIterator[Spec]:
         from parley.engine.copies import duplicate
 
-        root = self._project.root if folder == self._project.folder else folder
-        async with duplicate(root) as copy:
+        root = view.policy.root
+        linked = [path for path in view.policy.also if root in path.parents and path.is_dir()]
+        if _may_write(seat):
             self._note(_IN_A_COPY.format(seat.agent.name))
-            yield private_folder(copy / folder.relative_to(root))
+            linked = []
+        async with duplicate(root, view.files, linked) as copy:
+            folder = private_folder(copy / spec.folder.relative_to(root))
+            yield replace(spec, folder=folder, policy=view.in_copy(copy, linked))
 
 
-def warm(pool: Pool, project: Project, places: Iterable[tuple[Seat, Path]]) -> None:
+async def warm(pool: Pool, project: Project, places: Iterable[tuple[Seat, Path]]) -> None:
     """Start those that are ready to work. What is wrong with the rest is for a run to tell."""
     wanted = []
     for seat, folder in places:
         with suppress(ParleyError):  # a remote target is not on the roster
             if project.roster.qualify(seat.agent.status()).state == "ready":
-                wanted.append((seat.agent, seat.spec(folder)))
+                spec, view = await anyio.to_thread.run_sync(_place, project, seat, folder)
+                if not view:  # a copy would be out of date by the time that it is used
+                    wanted.append((seat.agent, spec))
     pool.warm(wanted, project.settings.pool)
 
 
-def _needs_a_copy(seat: Seat) -> bool:
+def _place(project: Project, seat: Seat, folder: Path) -> _Place:
+    agent, may_write = seat.agent, _may_write(seat)
+    is_held = agent.reach in ("policy", "folder")
+    needs_no_files = agent.reach == "folder" and not seat.tools
+    if needs_no_files or (is_private(folder) and (is_held or may_write)):
+        folder = empty_folder(project.database)
+    spec = replace(seat.spec(folder), policy=bare_policy(project, folder))
+    reads_nothing = agent.reach == "nothing" or (agent.toolless and not seat.tools)
+    if (reads_nothing and not may_write) or is_private(folder):
+        return _Place(spec)
+    if folder == project.database.folder / "empty":
+        return _Place(spec, View(bare_policy(project, folder), [], False) if may_write else None)
+    view = view_of(project, agent, folder)
+    hidden = len(view.policy.hidden)
+    is_told = agent.reach == "policy" and hidden <= (agent.max_hidden or hidden)
+    is_export = folder not in (project.folder, project.root)
+    # A command of the user's is trusted where it stands, unless a folder there bars it.
+    needs_copy = (
+        may_write
+        or (is_held and not is_told and bool(hidden or view.policy.links))
+        or (view.is_barred and (is_export or not is_told))
+    )
+    return _Place(replace(spec, policy=view.policy), view if needs_copy else None)
+
+
+def _in_worktree(project: Project, seat: Seat, folder: Path) -> _Place:
+    """A worktree holds only the files that its agent may read, and git's own."""
+    depth = len(project.folder.relative_to(project.root).parts)
+    tree = (folder, *folder.parents)[depth]
+    policy = view_of(project, seat.agent, project.root).in_copy(tree)
+    store = [tree / ".git"] if (tree / ".git").exists() else []
+    policy = replace(policy, hidden=(*policy.hidden, *store))
+    return _Place(replace(seat.spec(folder, editing=True), policy=policy))
+
+
+def _may_write(seat: Seat) -> bool:
     status = seat.agent.status()
     return not status.read_only and status.state != "not_installed"

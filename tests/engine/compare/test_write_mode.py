@@ -76,10 +76,10 @@ async def test_a_worktree_holds_the_users_changes_and_history_but_no_secrets(rep
 
     result = await write(project, "ann", buffers={"ledger.py": "unsaved"})
     assert ast.literal_eval(result.attempts[0].text) == [
-        [".git", ".gitignore", "inner", "ledger.py", "new.py", "test.pem"],
+        [".git", ".gitignore", "inner", "ledger.py", "new.py"],
         ["lib.py"],
         "unsaved",
-        "Second\nStart\ngone.py\nledger.py\n",
+        "Second\nStart\ngone.py\nledger.py\ntest.pem\n",
     ]
     assert result.patches[0].files == []
 

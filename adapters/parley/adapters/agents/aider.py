@@ -138,6 +138,7 @@ CLI = Cli(
     connect=Plain(read_turn),
     account=account,
     read_only=True,
+    reach="nothing",
     help_args=("--help",),
     routing=_ROUTING,
     setup=Setup(

@@ -2,9 +2,9 @@
 
 import json
 import sys
-import zlib
 from pathlib import Path
 
+from parley.adapters import confining, read_rules
 from parley.adapters.agents.claude_provider import PROVIDER_SETTINGS, faulty_provider_settings
 from parley.adapters.agents.claude_stream import answer, read_turn, wrap_prompt
 from parley.adapters.base import AgentError, Spec, ToolServer
@@ -92,14 +92,17 @@ _ROUTING = Routing(
 
 def launch(spec: Spec, env: Env) -> Launch:
     if spec.supervision:
-        access = _supervised(spec.supervision.server, env)
+        access = _supervised(spec, spec.supervision.server, env)
     elif spec.access == "edit":
-        access = _without_grants(_EDIT, env)
+        assert spec.policy
+        # Restricted mode passes over allow rules. A rule keeps it from editing these.
+        others = [
+            f"--add-dir={p}" for p in confining.beyond(spec.folder, spec.policy) if p.is_dir()
+        ]
+        access = _without_grants((*_EDIT, *others), spec, env)
     else:
         reading = ("--tools", _READING_TOOLS if spec.tools else "", *_READ_ONLY)
-        # It reads the user's settings itself here, but a fault in any one would void the rules.
-        has_rules = spec.tools and table(_settings(env), "permissions").get("deny")
-        access = _without_grants(reading, env) if has_rules else Launch([*reading])
+        access = _without_grants(reading, spec, env) if spec.tools else Launch([*reading])
     args = [*_STREAMING, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
@@ -107,8 +110,8 @@ def launch(spec: Spec, env: Env) -> Launch:
     return Launch(args, variables, files=access.files, preface=project_preface(spec))
 
 
-def _supervised(server: ToolServer, env: Env) -> Launch:
-    base = _without_grants(_SUPERVISED, env)
+def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
+    base = _without_grants(_SUPERVISED, spec, env)
     headers = {"Authorization": "Bearer ${PARLEY_TOOLS_TOKEN}"}
     entry = {"type": "http", "url": "${PARLEY_TOOLS_URL}", "headers": headers}
     file = neutral_folder("claude") / f"{server.name}.mcp.json"
@@ -119,15 +122,19 @@ def _supervised(server: ToolServer, env: Env) -> Launch:
     )
 
 
-def _without_grants(args: tuple[str, ...], env: Env) -> Launch:
-    """`args`, with those of the user's settings that grant nothing."""
+def _without_grants(args: tuple[str, ...], spec: Spec, env: Env) -> Launch:
+    """`args`, with those of the user's settings that grant nothing, and the read policy."""
     settings = _settings(env)
     kept = {name: settings[name] for name in PROVIDER_SETTINGS if name in settings}
     denied = table(settings, "permissions").get("deny", [])
-    rules = {"deny": denied, "ask": ["WebFetch"]}  # or it fetches from some sites unasked
+    rules = {"deny": [rule for rule in denied if isinstance(rule, str)]}
+    rules["ask"] = ["WebFetch"]  # or it fetches from some sites unasked
+    if spec.policy:
+        told = confining.claude_rules(spec, spec.policy)
+        rules |= told | {"deny": rules["deny"] + told["deny"]}
+        rules["ask"] += ["Bash", "PowerShell"]  # or it runs `grep -r` and `git show` unasked
     text = json.dumps(kept | {"permissions": rules})
-    profile = zlib.crc32(bytes(home_of("claude", env).folder))
-    file = neutral_folder("claude") / f"{profile:08x}.json"
+    file = confining.policy_folder(text) / "claude.json"
     variables = {name: str(value) for name, value in table(settings, "env").items()}
     return Launch([*args, "--settings", str(file)], variables, files={file: text})
 
@@ -194,6 +201,9 @@ CLI = Cli(
         ),
     ),
     read_only=True,
+    reach="policy",
+    max_hidden=1000,
+    read_rules=read_rules.claude,
     can_edit=True,
     toolless=True,
     supervisable=True,

@@ -7,11 +7,11 @@ be told to ignore those rules.
 import json
 import re
 import sys
-import tomllib
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from parley.adapters import confining, read_rules
 from parley.adapters.agents.codex_server import AppServer, ask_quota
 from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
 from parley.adapters.base import Spec, ToolServer
@@ -24,10 +24,12 @@ from parley.adapters.description import (
     Minimum,
     QuotaQuery,
     SelfTest,
+    dependencies_preface,
     metered,
     neutral_folder,
     npm,
     option,
+    parse_toml,
     read_settings,
     stamps,
     vital_settings,
@@ -40,12 +42,6 @@ from parley.adapters.transports.lines import LineProtocol
 from parley.core.files import read_text
 
 _EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules")
-_ONLY_THE_PROJECT = {
-    "writable_roots": [],
-    "network_access": False,
-    "exclude_slash_tmp": True,
-    "exclude_tmpdir_env_var": True,
-}
 # These reach past the sandbox, or outlast the turn.
 _FEATURES_OFF = (
     "apps",
@@ -108,11 +104,11 @@ def launch(spec: Spec, env: Env) -> Launch:
         return _supervised(spec, spec.supervision.server, env)
     settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
     settings["approval_policy"] = "never"
-    if spec.access == "edit":
-        settings["sandbox_workspace_write"] = _ONLY_THE_PROJECT
-    sandbox = ["--sandbox", "workspace-write" if spec.access == "edit" else "read-only"]
-    args = [*_EXEC, *sandbox, *_overrides(settings), *option("--model", spec.model), "-"]
-    return Launch(args, dict(LOG))
+    assert spec.policy
+    profile = confining.codex_profile(spec, spec.policy, writes=spec.access == "edit")
+    settings |= {"default_permissions": "parley", "permissions.parley": profile}
+    args = [*_EXEC, *_overrides(settings), *option("--model", spec.model), "-"]
+    return Launch(args, dict(LOG), preface=dependencies_preface(spec))
 
 
 def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
@@ -133,7 +129,6 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
         "default_tools_approval_mode": "approve",
         "required": True,
     }
-    settings["project_doc_max_bytes"] = 0
     return Launch(
         ["app-server", *_overrides(settings)], cwd=start, files=files, connect=AppServer()
     )
@@ -146,16 +141,19 @@ def _quota_server(spec: Spec, env: Env) -> Launch:
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
-    config = vital_settings(home_of("codex", env).settings, _parse)
+    config = vital_settings(home_of("codex", env).settings, parse_toml)
     settings: Json = {
         "web_search": "disabled",
         "agents.enabled": False,
         "notify": [],
+        "project_doc_max_bytes": 0,  # some versions load AGENTS.md even from an untrusted folder
         "features": dict.fromkeys(_FEATURES_OFF + features_off, False),
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
         "mcp_servers": {name: {"enabled": False} for name in table(config, "mcp_servers")},
         "skills": {"include_instructions": False, "bundled": {"enabled": False}},
     }
+    if spec.policy:
+        settings["shell_environment_policy"] = confining.codex_variables(spec.policy)
     if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
         settings["skills.config"] = [{"path": str(path), "enabled": False} for path in skills]
     if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
@@ -185,15 +183,6 @@ def _project_skills(folders: Iterable[Path]) -> list[Path]:
     )
 
 
-def _parse(text: str) -> Json:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        import tomlkit  # it is slower, but knows TOML 1.1, as Codex does
-
-        return tomlkit.loads(text).unwrap()
-
-
 def footing(env: Env) -> object:
     home = home_of("codex", env)
     others = (home.folder / ".env", home.folder / "AGENTS.override.md")
@@ -202,7 +191,7 @@ def footing(env: Env) -> object:
 
 def account(env: Env) -> Account:
     home = home_of("codex", env)
-    config = read_settings(home.settings, _parse)
+    config = read_settings(home.settings, parse_toml)
     name = str(config.get("model_provider", "openai"))
     provider = table(config, "model_providers", name)
     if name != "openai" and not provider.get("requires_openai_auth"):
@@ -239,6 +228,9 @@ CLI = Cli(
     minimums=(Minimum("0.145.0", "rejects the settings that keep it read-only"),),
     max_prompt=2**20,
     read_only=True,
+    reach="policy",
+    max_hidden=200,  # each is a mount for every command, and a line in its prompt
+    read_rules=read_rules.codex,
     can_edit=True,
     supervisable=True,
     routing=_ROUTING,

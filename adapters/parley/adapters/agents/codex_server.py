@@ -4,9 +4,10 @@ import re
 import shlex
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from parley.adapters import permission
+from parley.adapters import confining, permission
 from parley.adapters.agents.codex_stream import failure, reconnecting, shares
 from parley.adapters.base import AgentEvent, QuotaShare, Spec, ToolUse, Usage
 from parley.adapters.transports.channel import Channel, Json, items, number, table
@@ -35,9 +36,10 @@ class _Thread(Session):
         if self._id:
             return
         await _shake_hands(self._rpc)
-        profile = ":danger-full-access" if self._spec.access == "full" else "parley"
-        readable = [":minimal", self._spec.folder, *_installation(self._child)]
-        sandbox = {"filesystem": dict.fromkeys(map(str, readable), "read")}
+        profiles = {}
+        if policy := self._spec.policy:
+            policy = replace(policy, also=(*policy.also, *_installation(self._child)))
+            profiles["parley"] = confining.codex_profile(self._spec, policy)
         started = await self._rpc.call(
             "thread/start",
             cwd=str(self._cwd),  # its rules come from here, and stay when a turn moves on
@@ -45,8 +47,8 @@ class _Thread(Session):
             ephemeral=True,
             approvalPolicy="on-request",
             approvalsReviewer="user",
-            permissions=profile,
-            config={"permissions": {"parley": sandbox}},
+            permissions="parley" if policy else ":danger-full-access",
+            config={"permissions": profiles},
         )
         self._id = table(started, "thread").get("id")
 

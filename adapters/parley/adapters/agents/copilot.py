@@ -5,6 +5,7 @@ It runs the hooks of a folder that the user has trusted, so it starts in one of 
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
+from parley.adapters import confining
 from parley.adapters.base import AgentEvent, ReadEnded, Spec, Text, ToolUse
 from parley.adapters.description import (
     SUBSCRIPTION,
@@ -53,6 +54,7 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
+    assert spec.policy
     servers = table(vital_settings(home_of("copilot", env).servers, jsonc.loads), "mcpServers")
     return Launch(
         [
@@ -60,6 +62,7 @@ def launch(spec: Spec, env: Env) -> Launch:
             "--available-tools=view,grep,rg,glob",  # some models get rg in place of grep
             *(f"--disable-mcp-server={name}" for name in servers),
             *("--add-dir", str(spec.folder)),
+            *confining.copilot_options(spec.policy),
             *option("--model", spec.model),
             *option("--reasoning-effort", spec.effort),
         ],
@@ -117,6 +120,7 @@ CLI = Cli(
     connect=LineProtocol(read_turn),
     account=account,
     read_only=True,
+    reach="folder",  # its search passes over its rules for single files
     help_args=("--help",),
     routing=_ROUTING,
     setup=npm("@github/copilot", "https://github.com/github/copilot-cli", ("copilot", "update")),

@@ -7,11 +7,12 @@ works in folders of Parley's, whose settings add the project as a place that it 
 import json
 import re
 import sys
-from pathlib import Path
 
+from parley.adapters import read_rules, search
 from parley.adapters.agents.gemini_endings import record
 from parley.adapters.agents.gemini_login import REFUSALS, account, implied_method
-from parley.adapters.base import AgentError, Effort, Spec
+from parley.adapters.agents.gemini_reading import check_instructions, reading
+from parley.adapters.base import Effort, Spec
 from parley.adapters.description import (
     Cli,
     Launch,
@@ -28,7 +29,6 @@ from parley.adapters.homes import home_of
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json, items, table
-from parley.core.paths import inside
 
 # Plan mode is no substitute: the model can leave it by itself.
 _DENIAL = """\
@@ -40,6 +40,18 @@ priority = 998
 _READS = """
 [[rule]]
 toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"""
+# Its own tools for searching cannot be kept from a file, so it gets Parley's in their place.
+_CHECKED_READS = f"""
+[[rule]]
+toolName = "read_file"
+decision = "ask_user"
+priority = 999
+
+[[rule]]
+toolName = "discovered_tool_{search.NAME}"
 decision = "allow"
 priority = 999
 """
@@ -76,14 +88,6 @@ _SETTINGS: Json = {
     "hooksConfig": {"enabled": False},
     "ide": {"enabled": False},
     "skills": {"enabled": False},
-}
-# A setting, because the flag splits a path at commas.
-_PROJECT: Json = {
-    "context": {
-        "includeDirectories": ["$PARLEY_PROJECT"],
-        "fileName": "GEMINI.md",
-        "memoryBoundaryMarkers": [],  # it looks for that file in no folder above
-    }
 }
 _SECOND_SESSION = "parley-untrusted"
 # Gemini 3 takes a level, which on Pro is only low or high. Gemini 2.5 takes a number of tokens.
@@ -133,18 +137,21 @@ def launch(spec: Spec, env: Env) -> Launch:
         session = session.with_name(f"{session.name}-{method}")
         settings = settings | {"security": {"auth": {"selectedType": method}}}
     policy, rules, server = "none", _DENIAL, "none"
+    told = reading(spec, start)
+    reads = _CHECKED_READS if spec.policy else _READS
+    session = session.with_name(f"{session.name}-{told.name}") if told.name else session
     distrust, preface = session, project_preface(spec)
     if spec.supervision:
         # Only a trusted session connects to a server, so a second one withdraws the trust.
-        _check_instructions(spec.folder)
+        check_instructions(spec, env)
         server = spec.supervision.server.name
         session = session.with_name(f"{session.name}-supervised")
         distrust, preface = session / _SECOND_SESSION, preface + _DIRECTORY_NEEDED
-        policy = "supervised"
-        rules += _READS + _EDITS + _SUPERVISED
+        policy = f"supervised-{spec.access}"
+        rules += reads + _EDITS + _SUPERVISED
     elif spec.tools:
         policy = spec.access
-        rules += _READS + (_EDITS if spec.access == "edit" else "")
+        rules += reads + (_EDITS if spec.access == "edit" else "")
     return Launch(
         [
             *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
@@ -156,29 +163,24 @@ def launch(spec: Spec, env: Env) -> Launch:
             "GEMINI_SANDBOX": "false",  # a container would not hold the project
             "NO_BROWSER": "true",
             "PARLEY_PROJECT": str(spec.folder),
+            **told.env,
             **_LOG,
         },
         cwd=start,
         session_folder=session,
         files={
+            **told.files,
             start / f"{policy}.toml": rules,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
             distrust / ".gemini/settings.json": json.dumps(settings),
             distrust / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
             session / ".gemini/settings.json": json.dumps(
-                settings | _PROJECT | _thinking(spec.effort)
+                settings | told.settings | _thinking(spec.effort)
             ),
         },
         preface=preface,
         record=record(env),
     )
-
-
-def _check_instructions(folder: Path) -> None:
-    """A session that starts trusted sends this file to the model, wherever it leads."""
-    if not inside(folder, "GEMINI.md"):
-        problem = f"{folder / 'GEMINI.md'} is a link to a file outside the project."
-        raise AgentError("refused", problem, "Replace the link, or use another agent.")
 
 
 def restate(call: Json) -> Json:
@@ -227,6 +229,8 @@ CLI = Cli(
     help_args=("--help",),
     minimums=(Minimum("0.59.0", "loads a project's GEMINI.md, and any file that this imports"),),
     read_only=True,
+    reach="policy",
+    read_rules=read_rules.gemini,
     can_edit=True,
     toolless=True,
     supervisable=True,

@@ -3,11 +3,13 @@
 It starts in a folder of Parley's, so its sessions are not filed under the project.
 """
 
+import json
 import re
 import tomllib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
+from parley.adapters import confining, read_rules
 from parley.adapters.base import AgentEvent, Spec, ToolUse
 from parley.adapters.description import (
     Account,
@@ -15,7 +17,6 @@ from parley.adapters.description import (
     Launch,
     Listing,
     metered,
-    neutral_folder,
     npm,
     option,
     project_preface,
@@ -34,7 +35,7 @@ _AGENT = """\
 ---
 name: parley
 description: Reads a project and answers.
-tools: [Read, Grep, Glob]
+tools: [Read, mcp__parley__search]
 ---
 ${base_prompt}
 """
@@ -63,7 +64,13 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    folder = neutral_folder("kimi")
+    assert spec.policy
+    # Its own Grep and Glob take any path, and no rule can stop them. It gets Parley's search.
+    rules = confining.kimi_rules(spec, spec.policy)
+    settings, text = confining.search_settings(spec, spec.policy)
+    servers = {"mcpServers": {"parley": confining.search_server(settings)}}
+    folder = confining.policy_folder(rules + text + json.dumps(servers))
+    effort = {"KIMI_MODEL_THINKING_EFFORT": spec.effort} if spec.effort else {}
     return Launch(
         [
             *_PROMPT_MODE,
@@ -73,9 +80,15 @@ def launch(spec: Spec, env: Env) -> Launch:
             str(spec.folder),
             *option("--model", spec.model),
         ],
-        env={"KIMI_MODEL_THINKING_EFFORT": spec.effort} if spec.effort else {},
+        env={"KIMI_CODE_TRUST_WORKSPACE": "1", **effort},
         cwd=folder,
-        files={folder / "parley.md": _AGENT},
+        files={
+            settings: text,
+            folder / "parley.md": _AGENT,
+            folder / ".git/HEAD": "",  # it takes its settings from the nearest folder with a .git
+            folder / ".kimi-code/local.toml": rules,
+            folder / ".kimi-code/mcp.json": json.dumps(servers),
+        },
         preface=project_preface(spec),
     )
 
@@ -115,6 +128,9 @@ CLI = Cli(
     connect=LineProtocol(read_turn),
     account=account,
     read_only=True,
+    reach="policy",
+    max_hidden=1000,
+    read_rules=read_rules.kimi,
     help_args=("--help",),
     routing=_ROUTING,
     setup=npm(

@@ -7,6 +7,7 @@ Its ACP mode would stream, but opens a port with no password and counts only a t
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 
+from parley.adapters import confining, read_rules
 from parley.adapters.base import AgentEvent, ReadEnded, Spec, ToolUse, Usage
 from parley.adapters.description import (
     PROVIDER_KEYS,
@@ -58,9 +59,9 @@ _ROUTING = Routing(
 
 
 def launch(spec: Spec, env: Env) -> Launch:
-    permission: Json = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}
-    folders = dict.fromkeys((spec.folder, spec.folder.resolve()))
-    permission["external_directory"] = {str(folder / "*"): "allow" for folder in folders}
+    assert spec.policy
+    permission: Json = {"*": "deny", "grep": "allow", "glob": "allow"}
+    permission |= confining.opencode_permissions(spec, spec.policy)
     config = {
         "agent": {"parley": {"mode": "primary", "permission": permission}},
         "formatter": False,
@@ -139,6 +140,8 @@ CLI = Cli(
     connect=LineProtocol(read_turn, alarms=_ALARMS),
     account=account,
     read_only=True,
+    reach="folder",  # its search passes over its rules for single files
+    read_rules=read_rules.opencode,
     help_args=("run", "--help"),
     routing=_ROUTING,
     setup=npm("opencode-ai", "https://opencode.ai/docs", ("opencode", "upgrade")),

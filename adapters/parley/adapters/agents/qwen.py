@@ -5,6 +5,7 @@ It takes a `.env` from its working folder even in safe mode, so it starts in one
 
 import json
 
+from parley.adapters import read_rules
 from parley.adapters.base import AgentError, Spec
 from parley.adapters.description import (
     Account,
@@ -112,6 +113,8 @@ CLI = Cli(
     account=account,
     footing=footing,
     read_only=True,
+    reach="folder",  # outside it, it asks
+    read_rules=read_rules.qwen,
     can_edit=True,
     help_args=("--help",),
     routing=_ROUTING,

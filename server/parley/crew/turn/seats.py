@@ -1,11 +1,15 @@
 """Which agent plays a persona in a folder, and with how much access."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from parley.adapters.base import Access
+import anyio
+
+from parley.adapters.base import Access, Spec, Supervision
 from parley.core.errors import UsageError
 from parley.core.paths import config_file, data_folder
+from parley.engine.access import view_of
 from parley.engine.database import Database
 from parley.engine.default_panel import choose_default_panel
 from parley.engine.project import Project, is_private
@@ -52,3 +56,12 @@ def seat_for(project: Project, target: str | None) -> Seat:
     if targets := choose_default_panel(statuses, 1, roster.quotas, roster.agents).targets or spent:
         return roster.seat(targets[0])
     raise UsageError("No agent that can work in a crew is ready.", f"{remedy} Run `parley doctor`.")
+
+
+async def supervised(project: Project, seat: Seat, access: Access, by: Supervision) -> Spec:
+    """How a turn's agent starts. Below full access, the read policy holds it."""
+    spec = replace(seat.spec(project.folder), access=access, supervision=by)
+    if access == "full":
+        return spec
+    view = await anyio.to_thread.run_sync(view_of, project, seat.agent, project.folder)
+    return replace(spec, policy=view.within(project.folder))

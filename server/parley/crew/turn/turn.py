@@ -33,7 +33,7 @@ from parley.crew.state import asking, rows, turns
 from parley.crew.state.rows import Session
 from parley.crew.state.turns import Lease, SupersededError
 from parley.crew.turn import history, prompt
-from parley.crew.turn.seats import least, seat_for, workplace
+from parley.crew.turn.seats import least, seat_for, supervised, workplace
 from parley.crew.turn.tool import Caller
 from parley.engine.instructions import project_instructions
 from parley.engine.phrases import waiting
@@ -84,7 +84,7 @@ class Turn:
         caller = Caller(self._store, self._settings, project, self._lease, persona, access)
         server = ToolServer("crew", f"{self._crew.url}/mcp", secrets.token_urlsafe(32))
         supervision = Supervision(server, self._approve)
-        spec = replace(seat.spec(project.folder), access=access, supervision=supervision)
+        spec = await supervised(project, seat, access, supervision)
         self._crew.callers[server.token] = caller
         try:
             async with seat.agent.open(spec) as agent:  # it starts while its prompt is prepared

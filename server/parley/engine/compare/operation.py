@@ -12,6 +12,7 @@ from parley.adapters.base import AgentError
 from parley.adapters.discovery import find_program, search_path
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
+from parley.engine.access import view_of
 from parley.engine.ask import question_prompt
 from parley.engine.compare.checks import run_check
 from parley.engine.compare.patches import apply_diff
@@ -152,7 +153,8 @@ class Compare(Run[CompareResult]):
             finally:
                 with anyio.CancelScope(shield=True):  # half a change was paid for too
                     patch = await self._keep_patch(seat, worktrees)
-        if attempt.status == "complete":
+        if attempt.status == "complete" and self.request.check:
+            await worktrees.complete(seat.label)
             await self._check(patch, folder)
 
     async def _finish_check(self, seat: Seat, slots: anyio.Semaphore) -> None:
@@ -177,7 +179,8 @@ class Compare(Run[CompareResult]):
             self._publish(patch)
 
     async def _prepare(self, seat: Seat, worktrees: Worktrees) -> Path:
-        tree = await worktrees.make(seat.label)
+        view = await anyio.to_thread.run_sync(view_of, self.project, seat.agent, self.project.root)
+        tree = await worktrees.make(seat.label, view)
         if draft := self.request.drafts.get(seat.label):
             try:
                 await apply_diff(draft, tree)

@@ -9,7 +9,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import anyio
 
@@ -17,6 +17,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
 from parley.engine import copies, git
+from parley.engine.access import View
 from parley.engine.compare.patches import (
     MAX_CHANGED_BYTES,
     Contents,
@@ -35,6 +36,7 @@ class Worktrees:
         self._folder, self._result, self._root = folder, result, Path(result.folder)
         self._base = folder / "base"  # the user's files as the run found them
         self._lacked_room = False
+        self._withheld: dict[str, list[str]] = {}  # by target
 
     @classmethod
     @asynccontextmanager
@@ -46,19 +48,35 @@ class Worktrees:
             await worktrees._take_base(buffers)
             yield worktrees
 
-    async def make(self, target: str) -> Path:
+    async def make(self, target: str, view: View | None = None) -> Path:
+        """With a `view`, the worktree lacks what its agent may not read, until `complete`."""
         tree = self._tree(target)
         try:
             await anyio.to_thread.run_sync(shutil.copytree, self._base, tree, True)
-            if (self._root / ".git").exists():
-                await _borrow_history(git.Git(self._root), tree)
-            self._unsaved_mark(target).touch()
+            withheld = await anyio.to_thread.run_sync(_withhold, tree, view) if view else []
+            if not (view and view.is_barred):  # the history holds the barred folder too
+                await self._add_history(tree)
+            self._unsaved_mark(target).write_bytes(os.fsencode("\0".join(withheld)))
         except OSError as cause:
             raise ParleyError(f"Cannot make the worktree {tree}: {cause}.") from cause
+        self._withheld[target] = withheld
         return tree
+
+    async def complete(self, target: str) -> None:
+        """Put back what was kept from the agent, which has ended. A check may need it."""
+        tree = self._tree(target)
+        names = [name for name in self._withheld[target] if _is_free(tree, name)]
+        await anyio.to_thread.run_sync(copies.copy_files, self._base, names, tree, {})
+        await self._add_history(tree)
+
+    async def _add_history(self, tree: Path) -> None:
+        if (self._root / ".git").exists() and _is_free(tree, ".git"):
+            await _borrow_history(git.Git(self._root), tree)
 
     async def patch(self, target: str) -> Patch:
         before, after = await anyio.to_thread.run_sync(_changes, self._base, self._tree(target))
+        for name in self._withheld[target]:
+            after.pop(name, None)
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
@@ -82,6 +100,8 @@ class Worktrees:
         result = self._result
         for target in result.panel:
             if self._unsaved_mark(target).exists() and not result.patch(target):
+                names = os.fsdecode(self._unsaved_mark(target).read_bytes())
+                self._withheld[target] = names.split("\0")
                 try:
                     result.add_patch(await self.patch(target))
                 except StorageError:
@@ -112,6 +132,24 @@ async def rescue_all(database: Database) -> None:
                 assert isinstance(result, CompareResult)
                 await Worktrees(folder, result).rescue()
                 history.save(result.run, [], result)
+
+
+def _withhold(tree: Path, view: View) -> list[str]:
+    """Remove the files that are not in `view`, and return their names."""
+    names = sorted(set(walk(tree, everything=True)).difference(view.files))
+    for name in names:
+        (tree / name).unlink()
+        for folder in PurePath(name).parents[:-1]:
+            with suppress(OSError):  # it holds other files
+                (tree / folder).rmdir()
+    return names
+
+
+def _is_free(tree: Path, name: str) -> bool:
+    """Whether the agent has left nothing by this name, and no link or file on the way to it."""
+    on_the_way = (tree / folder for folder in PurePath(name).parents[:-1])
+    is_blocked = any(path.is_symlink() or path.is_file() for path in on_the_way)
+    return not (is_blocked or os.path.lexists(tree / name))
 
 
 def _changes(base: Path, tree: Path) -> tuple[Contents, Contents]:

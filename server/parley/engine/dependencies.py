@@ -1,0 +1,73 @@
+"""Where the source of a project's dependencies is installed."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+_FOLDERS = ("node_modules", "site-packages", "dist-packages", "__pypackages__", "bower_components")
+# Names that are used for other things too, and the files beside them that settle it.
+_BESIDE = {
+    "vendor": ("go.mod", "composer.json", "Gemfile", "Cargo.toml"),
+    "deps": ("mix.exs", "rebar.config"),
+    "Pods": ("Podfile",),
+}
+# The rest of an environment can hold secrets, in pip.conf or in its activate script.
+_IN_AN_ENVIRONMENT = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"
+_ENVIRONMENTS = (".virtualenvs", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs")
+_ENVIRONMENTS += ("Library/Caches/pypoetry/virtualenvs",)
+# By the variable that moves it: a tool's folder in the user's home, and the packages in that.
+_STORES = {
+    "CARGO_HOME": (".cargo", ("registry/src", "git/checkouts", "bin")),
+    "RUSTUP_HOME": (".rustup", ("toolchains",)),
+    "GOPATH": ("go", ("pkg/mod",)),
+    "GOMODCACHE": ("go/pkg/mod", ("",)),
+    "GRADLE_USER_HOME": (".gradle", ("caches/modules-2",)),
+    "MAVEN_USER_HOME": (".m2", ("repository",)),
+    "NUGET_PACKAGES": (".nuget/packages", ("",)),
+    "PUB_CACHE": (".pub-cache", ("hosted",)),
+    "GEM_HOME": (".gem", ("gems", "ruby")),
+    "RBENV_ROOT": (".rbenv", ("versions",)),
+    "PYENV_ROOT": (".pyenv", ("versions",)),
+    "NVM_DIR": (".nvm", ("versions",)),
+}
+_SYSTEM = ("/usr/include", "/usr/local/include", "/usr/lib/python3/dist-packages")
+
+
+def packages_in(folder: Path, *, is_ignored: bool) -> list[Path]:
+    """The real folders of packages that an entry of a project stands for, if any."""
+    beside = _BESIDE.get(folder.name, ()) if is_ignored and not folder.is_symlink() else ()
+    if any((folder.parent / name).exists() for name in beside):
+        return [folder]
+    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    found = folder.glob(_IN_AN_ENVIRONMENT) if is_environment else [folder]
+    # A repository can hold a link of any name, so the name that counts is the target's.
+    real = (Path(os.path.realpath(path)) for path in found)
+    return [path for path in real if path.name in _FOLDERS and path.is_dir()]
+
+
+def installed_elsewhere(root: Path) -> list[Path]:
+    """The folders outside a project in which package managers keep what it may use."""
+    real = (path.resolve() for path in _candidates(root) if os.path.isdir(path))  # noqa: PTH112
+    return list(dict.fromkeys(path for path in real if not Path.home().is_relative_to(path)))
+
+
+def _candidates(root: Path) -> Iterator[Path]:
+    home = Path.home()
+    yield from (parent / "node_modules" for parent in root.parents)
+    environments = [Path(v) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if (v := os.environ.get(n))]
+    for place in _ENVIRONMENTS:  # each is named after its project
+        if (home / place).is_dir():
+            environments += (e for e in (home / place).iterdir() if _is_named(e, root))
+    for environment in (*environments, home / ".local"):
+        yield from sorted(environment.glob(_IN_AN_ENVIRONMENT))
+    for variable, (default, folders) in _STORES.items():
+        for store in (os.environ.get(variable) or str(home / default)).split(os.pathsep):
+            yield from (Path(store, folder) for folder in folders if Path(store).is_absolute())
+    yield from map(Path, _SYSTEM)
+
+
+def _is_named(environment: Path, root: Path) -> bool:
+    return (
+        environment.name.lower().replace("_", "-").startswith(root.name.lower().replace("_", "-"))
+    )

@@ -1,0 +1,178 @@
+"""Sorting what is in a project into its own files, private ones, links and dependencies.
+
+A survey is kept, and used again while a look at each folder shows that it still holds.
+"""
+
+# A project can have 100,000 files, and pathlib would take most of the time.
+# ruff: noqa: PTH116
+
+import os
+import threading
+import time
+from contextlib import suppress
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+from parley.adapters.description import stamps
+from parley.core.errors import UsageError
+from parley.core.secrets import is_credential_file
+from parley.engine.config import PROJECT_FILE
+from parley.engine.dependencies import packages_in
+from parley.engine.git import Git, GitError
+from parley.engine.tree import unignored
+
+MAX_FILES_OUTSIDE_GIT = 200_000
+MOST_KEPT = 8
+CLOCK_STEP_NS = 2 * 10**9  # within this, a file system may give two changes one time
+
+_kept: dict[Path, "Survey"] = {}
+_lock = threading.Lock()
+
+
+class _Listing(NamedTuple):
+    changed: int | None  # None if it is too recent to rely on
+    entries: frozenset[tuple[str, object]]
+
+
+class Survey:
+    """What is in a folder. Names are from `root`, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files: list[str] = []  # neither ignored nor credentials. Some are links
+        self.project_files: list[str] = []
+        self.private: list[Path] = []  # ignored, or credentials. A folder stands for all in it
+        self.links: list[Path] = []
+        self.dependencies: list[Path] = []
+        self.packages: list[Path] = []  # the folders at the top of `dependencies`
+        self._listed: set[str] = set()
+        self._parents: set[str] = set()
+        self._listings: dict[str, _Listing] = {}
+        self._stamps: dict[Path, object] = {}
+        self._list("")
+        self._visit("")
+
+    def still_holds(self) -> bool:
+        if any(stamps(file) != stamp for file, stamp in self._stamps.items()):
+            return False
+        for folder, before in list(self._listings.items()):
+            if before.changed is None or _changed(folder) != before.changed:
+                self._entries(folder)  # saving a file changes its folder's time, and no name
+                if self._listings[folder].entries != before.entries:
+                    return False
+        return True
+
+    def _list(self, prefix: str) -> None:
+        """Note the files that are not ignored, in the project or in a checkout within it."""
+        folder = self.root / prefix
+        try:
+            git = Git(folder)
+            self._stamps |= {file: stamps(file) for file in git.ignore_sources()}
+            names = git.files_now()
+        except GitError:
+            names = list(islice(unignored(folder), MAX_FILES_OUTSIDE_GIT + 1))
+            if len(names) > MAX_FILES_OUTSIDE_GIT:
+                raise UsageError(
+                    f"{folder} is not in git, and has more than {MAX_FILES_OUTSIDE_GIT:,} files.",
+                    "Run in a project's own folder.",
+                ) from None
+        self._listed.update(prefix + name.rstrip("/") for name in names)
+        for parent in {(prefix + name.rstrip("/")).rpartition("/")[0] for name in names}:
+            self._parents.update(accumulate(parent.split("/"), "{}/{}".format))
+
+    def _visit(self, prefix: str) -> None:
+        for entry in self._entries(f"{self.root}/{prefix}"):
+            name = prefix + entry.name
+            if name not in self._listed and normalize("NFC", name) in self._listed:
+                self._listed.add(name)  # git on macOS gives a name composed, and the disk may not
+            if entry.name in (".gitignore", PROJECT_FILE):
+                self._stamps[Path(entry)] = stamps(Path(entry))
+            if entry.name == PROJECT_FILE:
+                self.project_files.append(name)
+            if entry.is_dir(follow_symlinks=False):
+                self._sort_folder(name)
+                continue
+            is_own = name in self._listed and not is_credential_file(entry.name)
+            if is_own:
+                self.files.append(name)
+            if entry.is_symlink():
+                self.links.append(Path(entry))
+                self._add_dependencies(Path(entry), is_ignored=not is_own)
+            elif not is_own:
+                self.private.append(Path(entry))
+
+    def _sort_folder(self, name: str) -> None:
+        is_own = name in self._parents or normalize("NFC", name) in self._parents
+        if is_credential_file(f"{name}/_"):
+            self.private.append(self.root / name)
+        elif is_own and not name.endswith("node_modules"):
+            self._visit(f"{name}/")
+        elif name in self._listed and (self.root / name / ".git").exists():
+            self._list(f"{name}/")
+            self._visit(f"{name}/")
+        elif self._add_dependencies(self.root / name, is_ignored=True) or not _is_empty(
+            self.root / name
+        ):
+            self.private.append(self.root / name)
+        else:
+            self._visit(f"{name}/")
+
+    def _add_dependencies(self, folder: Path, *, is_ignored: bool) -> bool:
+        found = packages_in(folder, is_ignored=is_ignored)
+        for packages in found:
+            if packages not in self.dependencies:
+                self.dependencies.append(packages)
+                self._look_over(str(packages), depth=2)
+        return bool(found)
+
+    def _look_over(self, folder: str, depth: int) -> None:
+        """Find the links and credentials at the top of each package. All of it would take long."""
+        for entry in self._entries(folder, is_watched=depth == 2):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.is_symlink():
+                self.links.append(Path(entry))
+            elif is_credential_file(entry.name + "/_" * is_folder):
+                self.private.append(Path(entry))
+            elif is_folder and depth > 1:
+                self.packages.append(Path(entry))
+                self._look_over(entry.path, depth if entry.name.startswith("@") else depth - 1)
+
+    def _entries(self, folder: str, *, is_watched: bool = True) -> list[os.DirEntry[str]]:
+        changed = _changed(folder)
+        entries = []
+        with suppress(OSError), os.scandir(folder) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        if is_watched:
+            is_settled = changed < time.time_ns() - CLOCK_STEP_NS
+            kinds = frozenset((entry.name, _kind(entry)) for entry in entries)
+            self._listings[folder] = _Listing(changed if is_settled else None, kinds)
+        return entries
+
+
+def survey(root: Path) -> Survey:
+    """An up-to-date survey. It blocks: for a large project, call it in a thread."""
+    with _lock:
+        found = _kept.pop(root, None)
+        _kept[root] = found if found and found.still_holds() else Survey(root)
+        if len(_kept) > MOST_KEPT:
+            del _kept[next(iter(_kept))]
+        return _kept[root]
+
+
+def _changed(folder: str) -> int:
+    try:
+        return os.stat(folder).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _kind(entry: os.DirEntry[str]) -> object:
+    return os.path.realpath(entry) if entry.is_symlink() else entry.is_dir()
+
+
+def _is_empty(folder: Path) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return next(entries, None) is None
+    return False
