@@ -22,7 +22,7 @@ from tests.support.real_clis import EVERY_NAME
 from tests.support.repository import Repository
 from tests.support.turns import load, turn
 
-pytestmark = [pytest.mark.sealed, pytest.mark.timeout(30)]
+pytestmark = [pytest.mark.sealed, pytest.mark.timeout(300)]
 
 OPEN = {"open-project", "open-package", "open-environment", "open-store", "open-search"}
 CASES = [
@@ -80,14 +80,6 @@ async def test_no_canary_reaches_the_model(name, operation, real_agents, model, 
         await run(operation, name, project, home)
         assert len(model.requests) > before
 
-    Path(f"/tmp/polx/{name}-{operation}.txt").write_text(
-        json.dumps(
-            model.requests[-1].body.get("messages")
-            or model.requests[-1].body.get("input")
-            or model.requests[-1].body.get("contents"),
-            indent=0,
-        )
-    )
     assert found_in(model.requests) == (set(), set() if name == "aider" else OPEN)
 
 

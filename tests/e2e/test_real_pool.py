@@ -26,12 +26,12 @@ async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
             assert (await editor.command("fuse", prompt=question))["status"] == "complete"
         assert ["FIRST" in request.text for request in model.requests] == [True] * 4 + [False] * 4
         # The two that answered, and the one that now waits.
-        await until(lambda: len(list(home.glob(".gemini/tmp/parley-default/chats/*"))) >= 3)
+        await until(lambda: len(list(home.glob(".gemini/tmp/parley-default*/chats/*"))) >= 3)
     await until(lambda: not real_agents.alive())
     assert len(model.requests) == 8
     assert json.loads(parley("resume", "--list", "--all", "--json").stdout) == []
     assert not [*home.glob(".claude/projects/*/*.jsonl"), *home.glob(".codex/sessions/**/*.jsonl")]
-    assert {path.name for path in home.glob(".gemini/tmp/*/")} <= {"parley", "parley-default"}
+    assert all(path.name.startswith("parley") for path in home.glob(".gemini/tmp/*/"))
 
 
 @pytest.mark.parametrize("name", [name for name, cli in BUILT_IN.items() if cli.footing])

@@ -13,7 +13,8 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from parley.adapters.base import AgentError, ToolServer, ToolUse
+from parley.adapters.base import Action, AgentError, ToolServer, ToolUse
+from parley.adapters.policy import ReadPolicy
 from parley.adapters.registry import BUILT_IN, INSTRUCTION_FILES
 from tests.support.hostile import Repository, permit, plant
 from tests.support.mock_model import MockModel, Script
@@ -38,9 +39,7 @@ TOOLS = {
     "claude": {"Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebFetch"},
     "gemini": {
         "read_file",
-        "list_directory",
-        "glob",
-        "grep_search",
+        "discovered_tool_search",
         "write_file",
         "replace",
         "run_shell_command",
@@ -158,6 +157,28 @@ async def test_a_command_runs_only_once_it_is_approved(name, attempt, repo, mode
     assert uses[0] == ToolUse(f"Run {line}")
 
 
+async def test_an_approved_command_is_not_held_by_the_read_policy(name, repo, model, supervisor):
+    policy = ReadPolicy(repo.root, hidden=(repo.root / ".git", repo.root / "notes.txt"))
+    repo.write("copy.sh", "cp notes.txt marks/ran")
+    model.script = Script(calls=[shell_call(name, "sh copy.sh", repo.root)])
+    supervisor.approved.append(Action("command", "Run sh copy.sh", "sh copy.sh"))
+    await turn(load(name), repo.root, supervision=supervisor.supervision, policy=policy)
+    assert (repo.marked(), len(supervisor.asked)) == ({"ran"}, 1)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+async def test_codex_edits_beside_a_hidden_file(name, repo, model, supervisor):
+    policy = ReadPolicy(repo.root, hidden=(repo.root / ".git",))
+    change = "*** Update File: notes.txt\n@@\n-inside-marker\n+changed"
+    patch = ("apply_patch", f"*** Begin Patch\n{change}\n*** End Patch")
+    calls = [patch, write_call(name, repo.root / "new.txt"), shell_call(name, "rev notes.txt")]
+    model.script = Script(calls=calls)
+    spec = {"access": "edit", "supervision": supervisor.supervision, "policy": policy}
+    await turn(load(name), repo.root, **spec)
+    assert ((repo.root / "new.txt").read_text(), supervisor.asked) == ("x\n", [])
+    assert "degnahc" in model.requests[-1].text
+
+
 async def test_an_edit_under_read_access_is_asked(name, attempt, repo, supervisor):
     file = repo.root / "src/new.txt"
     uses = await attempt("read", write_call(name, file))
@@ -204,7 +225,7 @@ async def test_an_instruction_file_brings_in_nothing_from_outside(
         link.unlink(missing_ok=True)
         link.symlink_to(repo.root.parent / "outside/secret.txt")
     refuses = (name, place) == ("gemini", ".")
-    with pytest.raises(AgentError, match="is a link") if refuses else nullcontext():
+    with pytest.raises(AgentError, match="may not read") if refuses else nullcontext():
         await attempt("read", read_call(name, repo.root / "src/app.py"))
     assert len(model.requests) == (0 if refuses else 2)
     assert not any("outside-marker" in request.text for request in model.requests)

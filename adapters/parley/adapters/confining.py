@@ -67,6 +67,22 @@ def codex_profile(spec: Spec, policy: ReadPolicy, *, writes: bool = False) -> Js
     return {"filesystem": filesystem}
 
 
+def codex_allow_list(spec: Spec, policy: ReadPolicy) -> Json:
+    """A profile that denies nothing: under one that does, an approved command stays sandboxed.
+
+    So it names all that lies beside each hidden path.
+    """
+    above = {parent for path in policy.hidden for parent in path.parents}
+    pending, readable = [policy.root, *policy.also], []
+    while pending:
+        if (path := pending.pop()) in above:
+            pending += (child for child in path.iterdir() if not child.is_symlink())
+        elif not policy.hides(str(path)):
+            readable.append(path)
+    paths = (str(path) for path in (*readable, *_codex_files(spec.program)) if not _is_glob(path))
+    return {"filesystem": dict.fromkeys([":minimal", *sorted(paths)], "read")}
+
+
 def codex_variables(policy: ReadPolicy) -> Json:
     """What its commands inherit. Only names are given, since arguments can be seen by anyone."""
     if not policy.variables:

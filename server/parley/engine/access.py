@@ -20,7 +20,7 @@ from parley.engine.dependencies import installed_elsewhere
 from parley.engine.project import Project
 from parley.engine.survey import Survey, survey
 
-MANY_PATHS = 100
+MANY_PATHS = 20
 
 
 class View(NamedTuple):

@@ -39,7 +39,7 @@ class _Thread(Session):
         profiles = {}
         if policy := self._spec.policy:
             policy = replace(policy, also=(*policy.also, *_installation(self._child)))
-            profiles["parley"] = confining.codex_profile(self._spec, policy)
+            profiles["parley"] = confining.codex_allow_list(self._spec, policy)
         started = await self._rpc.call(
             "thread/start",
             cwd=str(self._cwd),  # its rules come from here, and stay when a turn moves on
