@@ -6,7 +6,7 @@ An agent under Parley loads few of these itself, so they become part of its `Rea
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -181,7 +181,7 @@ def _listed(settings: Json, tools: str, base: Path, folders: Sequence[Path]) -> 
     return ReadRules(tuple((pattern, True) for pattern in patterns))
 
 
-def _profile(name: object, profiles: Json, folders: Sequence[Path]) -> ReadRules:
+def _profile(name: object, profiles: Mapping[str, Any], folders: Sequence[Path]) -> ReadRules:
     """One of Codex's profiles. It lists what may be read, and the longest path decides."""
     entries: dict[str, object] = {}
     seen = []
@@ -197,7 +197,9 @@ def _profile(name: object, profiles: Json, folders: Sequence[Path]) -> ReadRules
     return ReadRules(tuple(patterns))
 
 
-def _entries(filesystem: Json, folders: Sequence[Path]) -> Iterator[tuple[str, object]]:
+def _entries(
+    filesystem: Mapping[str, Any], folders: Sequence[Path]
+) -> Iterator[tuple[str, object]]:
     for key, value in filesystem.items():
         special = dict.fromkeys(_CODEX_PROJECT, folders) | {":root": [Path("/")]}
         for base in special.get(key, [Path(key).expanduser()] if key[:1] in "/~" else []):

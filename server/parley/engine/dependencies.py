@@ -14,8 +14,10 @@ _BESIDE = {
 }
 # The rest of an environment can hold secrets, in pip.conf or in its activate script.
 _IN_AN_ENVIRONMENT = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"
-_ENVIRONMENTS = (".virtualenvs", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs")
-_ENVIRONMENTS += ("Library/Caches/pypoetry/virtualenvs",)
+_ENVIRONMENTS = (
+    *(".virtualenvs", ".local/share/virtualenvs"),
+    *(".cache/pypoetry/virtualenvs", "Library/Caches/pypoetry/virtualenvs"),
+)
 # By the variable that moves it: a tool's folder in the user's home, and the packages in that.
 _STORES = {
     "CARGO_HOME": (".cargo", ("registry/src", "git/checkouts", "bin")),

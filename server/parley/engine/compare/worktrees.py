@@ -75,8 +75,8 @@ class Worktrees:
 
     async def patch(self, target: str) -> Patch:
         before, after = await anyio.to_thread.run_sync(_changes, self._base, self._tree(target))
-        for name in self._withheld[target]:
-            after.pop(name, None)
+        withheld = set(self._withheld[target])
+        after = {name: file for name, file in after.items() if name not in withheld}
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
