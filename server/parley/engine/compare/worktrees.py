@@ -74,9 +74,8 @@ class Worktrees:
             await _borrow_history(git.Git(self._root), tree)
 
     async def patch(self, target: str) -> Patch:
-        before, after = await anyio.to_thread.run_sync(_changes, self._base, self._tree(target))
-        withheld = set(self._withheld[target])
-        after = {name: file for name, file in after.items() if name not in withheld}
+        tree, withheld = self._tree(target), self._withheld[target]
+        before, after = await anyio.to_thread.run_sync(_changes, self._base, tree, withheld)
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
@@ -152,11 +151,11 @@ def _is_free(tree: Path, name: str) -> bool:
     return not (is_blocked or os.path.lexists(tree / name))
 
 
-def _changes(base: Path, tree: Path) -> tuple[Contents, Contents]:
+def _changes(base: Path, tree: Path, withheld: list[str]) -> tuple[Contents, Contents]:
     before, after = {}, {}
     try:
         names = {*walk(base, everything=True), *unignored(tree)}
-        for name in sorted(filter(copies.is_plain, names)):
+        for name in sorted(filter(copies.is_plain, names.difference(withheld))):
             old = content(base, name)
             enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
             if old != (new := content(tree, name, enough_to_refuse)):
