@@ -166,6 +166,14 @@ async def test_a_dismissal_hides_nothing_in_another_file(project, agents, board)
     assert votes(await review(project, "ledger.py")) == ["ann+bob"]
 
 
+async def test_a_wrong_join_with_a_dismissed_note_drops_no_error(project, agents, broken, board):
+    note = {"quote": "def unique(items):", "severity": "info", "message": "A vague name."}
+    agents.add("ann", findings(note))
+    board.dismiss((await review(project, panel="ann")).findings[0].id, None)
+    broken(groups='{"groups": [[1, 2, 3, 4]]}')
+    assert votes(await review(project)) == ["ann+bob+cat"]
+
+
 @pytest.mark.parametrize(
     ("judge", "grouper"), [("bob", "bob"), ("bob@high", "bob"), ("dan", "ann")]
 )

@@ -35,6 +35,7 @@ class Masked(NamedTuple):
     secrets: int
 
 
+@cache  # a review asks about the whole environment for each file
 def is_secret_variable(name: str) -> bool:
     """Whether it is named like a secret: `DB_PASS` and `API_KEY_2` are, `KEYCLOAK_REALM` is not."""
     parts = re.split(r"[_-]", name)

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from parley.engine.results import Opinion
-from parley.engine.review.claims import Claim
+from parley.engine.results import Finding, Opinion
+from parley.engine.review.claims import SEVERITIES, Claim
 from parley.engine.review.merging import merge
 from parley.engine.review.placer import Placed
 from parley.engine.review.sheet import Earlier
+from parley.engine.review.subjects import overlaps
 
 NEARBY_LINES = 10
 
@@ -180,13 +181,27 @@ def _likely(claim: Claim, known: Sequence[Earlier]) -> list[Earlier]:
 
 
 def _may_take(known: Earlier, claim: Claim) -> bool:
-    """A dismissal hides nothing in a file that the user was not shown with it."""
+    """A dismissal hides nothing in a file that the user was not shown with it.
+
+    Nor does it hide something graver on other lines, or one wrong join could drop an error.
+    """
     finding = known.finding
     if finding.is_open:
         return known.stands or claim.path == finding.path
+    is_graver = SEVERITIES.index(claim.severity) < SEVERITIES.index(finding.severity)
+    if is_graver and _is_on_other_lines(claim, finding):
+        return False
     return claim.path in (
         finding.path,
         *(opinion.path or finding.path for opinion in finding.opinions),
+    )
+
+
+def _is_on_other_lines(claim: Claim, finding: Finding) -> bool:
+    if not (claim.start_line and claim.end_line and finding.start_line and finding.end_line):
+        return False
+    return not overlaps(
+        (claim.start_line, claim.end_line), [(finding.start_line, finding.end_line)]
     )
 
 
