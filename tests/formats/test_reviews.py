@@ -15,11 +15,15 @@ HERE = Path(__file__).parent
 CLAIM = "7a1a9ca46462c85beffb907ed6a31e5f"  # on the diff that adds ledger.py
 
 
-def test_findings(project, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "parley.db")) as connection, connection:
+def store_version_1(folder, project):
+    with closing(sqlite3.connect(folder / "parley.db")) as connection, connection:
         rows = (HERE / "findings/v1/findings.sql").read_text("utf-8")
         connection.executescript(f"{STEPS[0]}; pragma user_version = 1; {rows}")
         connection.execute("update findings set file = ?", [str(project / "ledger.py")])
+
+
+def test_findings(project, tmp_path):
+    store_version_1(tmp_path, project)
     with closing(Database(tmp_path)) as database:
         board = Board(Project(project, database))
         (leak,), (division,) = board.findings(), board.findings("dismissed")
@@ -44,3 +48,13 @@ async def test_hook(repo, project):
     assert await hook.is_on()
     await hook.remove()
     assert not hook.file.exists()
+
+
+async def test_findings_in_a_worktree_join_the_branch_that_has_their_code(repo, project, tmp_path):
+    repo.git("worktree", "add", "-b", "topic", worktree := tmp_path.resolve() / "worktree")
+    store_version_1(tmp_path, worktree)
+    with closing(Database(tmp_path)) as database:
+        for folder in (worktree, project):
+            board = await Board.of(Project(folder, database))
+            lines = [board.findings(state)[0].start_line for state in ("open", "dismissed")]
+            assert (lines, board.elsewhere()) == ([5, 10], [])

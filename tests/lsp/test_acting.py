@@ -120,3 +120,27 @@ async def test_findings_and_dismissals_follow_git_mv(editor, repo, project, agen
     await editor.shows(new, (4, 1))
     await editor.shows(old)
     assert [finding["uri"] for finding in await editor.command("dismissed")] == [new]
+
+
+async def test_the_run_view_follows_a_restoring_and_a_fix_that_adds_a_guard(editor, uri, agents):
+    guard = "assert path\nfile = open(path)"
+    agents.add("ann", findings(LEAK | {"replacement": guard}), stubborn=True)
+    (leak,) = (await editor.command("review", uri=uri))["findings"]
+    await editor.command("dismiss", finding=leak["id"])
+    run = (await editor.command("review", uri=uri, fresh=True))["run"]
+
+    async def shown():
+        result = (await editor.command("view", run=run))["result"]
+        return [
+            (f["status"], bool(f["replacement"])) for f in result["findings"] + result["dismissed"]
+        ]
+
+    assert await shown() == [("dismissed", True)]
+    await editor.command("restore", finding=leak["id"])
+    assert await shown() == [("still_open", True)]
+    (edit,) = (await editor.actions(uri, ON_THE_LEAK))["Apply the suggested fix"].edit.changes[uri]
+    editor.edit(uri, edit.range, edit.new_text)
+    assert await shown() == [("fixed", False)]
+    assert await editor.actions(uri, span(5, 6, 5, 6)) == {}
+    editor.edit(uri, span(4, 0, 5, 0), "")
+    await editor.shows(uri, (4, 1))

@@ -1,10 +1,12 @@
 """Findings and hovers stay with their code."""
 
+import asyncio
+
 import pytest
 from lsprotocol import types
 
 from tests.support.editor import NEOVIM, VSCODE, editor_on, span, until
-from tests.support.samples import DIVISION, LEAK, LEDGER, findings
+from tests.support.samples import CLEAN, DIVISION, LEAK, LEDGER, VERDICT, findings
 
 
 async def test_findings_move_with_their_code_turn_into_hints_and_return_on_undo(
@@ -99,3 +101,69 @@ async def test_findings_follow_a_rename_and_hovers_outlast_closing(editor, uri, 
     renamed = types.FileRename(old_uri=uri, new_uri=moved)
     editor.client.workspace_did_rename_files(types.RenameFilesParams(files=[renamed]))
     await editor.shows(moved, (4, 1))
+
+
+async def test_a_changed_finding_is_a_hint_until_it_is_marked_as_fixed(editor, uri, agents):
+    agents.add("ann", findings(DIVISION | {"replacement": "fmean(amounts)"}))
+    await editor.command("review", uri=uri)
+    editor.edit(uri, span(9, 15, 9, 22), "values")
+    (hint,) = await editor.shows(uri, (9, "changed"))
+    assert hint.severity == types.DiagnosticSeverity.Hint
+    assert "Changed, not re-checked" in await editor.hover(uri, 9)
+    assert "Apply the suggested fix" not in await editor.actions(uri, span(9, 12, 9, 12))
+    await editor.choose(uri, span(9, 12, 9, 12), "Mark as fixed")
+    await editor.shows(uri)
+    editor.edit(uri, None, LEDGER)
+    await editor.shows(uri, (9, 1))
+    editor.edit(uri, span(8, 0, 10, 0), "")
+    await editor.shows(uri)
+
+
+async def test_a_finding_whose_lines_are_deleted_is_a_hint_where_they_were(editor, uri, agents):
+    agents.add("ann", findings(LEAK))
+    await editor.command("review", uri=uri)
+    editor.edit(uri, span(4, 0, 5, 0), "")
+    await editor.shows(uri, (4, "changed"))
+
+
+async def test_a_retry_takes_over_the_hover_and_a_restart_keeps_it(project, agents):
+    agents.add("ann", "So far.", judge=VERDICT)
+    agents.add("bob", gate=True)
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        started = await editor.command("fuse", uri=uri, range=span(3, 0, 6, 0), wait=False)
+        while "complete" not in str((await editor.command("result", **started))["attempts"]):
+            await asyncio.sleep(0.01)
+        await editor.command("cancel", **started)
+        assert "cancelled" in await editor.hover(uri, 4)
+        editor.edit(uri, span(0, 0, 0, 0), "\n" * 4)
+        agents.add("bob")
+        await editor.command("retry", **started)
+        hover = await editor.hover(uri, 8)
+        assert ("Use a with block." in hover, "cancelled" in hover) == (True, False)
+
+        agents.add("bob", gate=True)
+        cut_off = await editor.command("ask", prompt="Why?", agent="bob", wait=False)
+    async with editor_on(project) as editor:
+        uri = editor.open(project / "ledger.py")
+        assert [await editor.hover(uri, line) for line in (4, 8)] == [hover, ""]
+        assert (await editor.command("view", **cut_off))["summary"] == "Ask interrupted."
+        await editor.command("delete", run=(await editor.command("runs"))[1]["run"])
+    async with editor_on(project) as editor:
+        assert await editor.hover(editor.open(project / "ledger.py"), 4) == ""
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+async def test_a_retry_reviews_the_selection_as_it_is_now(editor, project, agents, is_saved):
+    uri = editor.open(project / "ledger.py", LEDGER.replace("open(path)", "open(draft)"))
+    agents.add("ann", fault="crash")
+    failed = await editor.command("review", uri=uri, range=span(4, 0, 5, 0))
+    rewritten = "# One.\n" + LEDGER.replace("open(path)", "open(final)")
+    editor.edit(uri, None, rewritten)
+    if is_saved:
+        (project / "ledger.py").write_text(rewritten)
+    agents.add("ann", CLEAN)
+    result = await editor.command("retry", run=failed["run"])
+    assert (result["status"], result["reviewed"][0]["lines"]) == ("complete", [[6, 6]])
+    assert ["draft" in prompt for prompt in agents.prompts("ann")] == [True, False]
+    assert "open(final)" in agents.prompts("ann")[1]

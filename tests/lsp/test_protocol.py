@@ -66,7 +66,7 @@ async def test_however_the_server_ends_no_agent_is_left_and_the_run_is_kept(apar
     else:
         apart.process.send_signal(getattr(signal, ending))
     await until(lambda: apart.process.returncode is not None and not agents.alive())
-    assert saved().status == ("interrupted" if ending == "SIGKILL" else "cancelled")
+    assert saved().status == "interrupted"
     assert saved().attempts[0].text == "Half an "
 
 

@@ -96,11 +96,11 @@ class Neovim:
         return wait_until(lambda: next((message for message in said() if words in message), None))
 
     def shows(self, *wanted):
-        """Wait until the buffer's diagnostics are these (line, votes), and return them."""
+        """Wait until the buffer's diagnostics are these (line, votes or "changed")."""
 
         def matching():
             found = sorted(self.value("vim.diagnostic.get(0)"), key=lambda d: d["lnum"])
-            votes = [(d["lnum"] + 1, d["user_data"]["lsp"]["data"]["votes"]) for d in found]
+            votes = [(d["lnum"] + 1, _votes(d)) for d in found]
             return [found] if votes == list(wanted) else None
 
         return wait_until(matching)[0]
@@ -121,6 +121,11 @@ class Neovim:
         shown = text(window)
         self.nvim.api.win_close(window, True)
         return shown
+
+
+def _votes(diagnostic):
+    is_changed = diagnostic["message"].startswith("Changed,")
+    return "changed" if is_changed else diagnostic["user_data"]["lsp"]["data"]["votes"]
 
 
 def text(window):

@@ -64,6 +64,10 @@ STEPS = (
     insert into findings
         select file, '', id, run, state, snapshot, null, null, null, 0, body from findings_of_files;
     drop table findings_of_files;
+    create table hovers (
+        run text primary key references runs on delete cascade, file text not null,
+        snapshot text not null, body text not null
+    );
     create table checkouts (
         root text primary key, identity text not null, work text not null, stamp text not null
     )

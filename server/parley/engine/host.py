@@ -91,7 +91,7 @@ class Host:
     async def end_all(self) -> None:
         self._pool.stop_warming()
         for owned in self._owned.values():
-            owned.run.cancel()
+            owned.run.interrupt()
         await asyncio.gather(*self._tasks)
         await self._pool.aclose()
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar, TypeVarTuple
+from typing import Generic, Literal, TypeVar, TypeVarTuple
 
 import anyio
 
@@ -78,6 +78,7 @@ class Run(ABC, Generic[R_co]):
         self._listener: Listener | None = None
         self._unsaved: list[Event] = []
         self._scope = anyio.CancelScope()
+        self._stopped_as: Literal["cancelled", "interrupted"] = "cancelled"
 
     @abstractmethod
     def calls(self) -> list[PlannedCall]:
@@ -103,7 +104,7 @@ class Run(ABC, Generic[R_co]):
         self._listener = listener
         self.lingers = linger
         self.result.started, began = time.time(), time.monotonic()
-        status: RunStatus = "cancelled"
+        status: RunStatus | None = None
         try:
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
@@ -120,7 +121,7 @@ class Run(ABC, Generic[R_co]):
             self.note(str(first_of(error)))
             raise
         finally:
-            self._end(status, began)
+            self._end(status or self._stopped_as, began)
             self.project.history.release(self.result.run)
         return self.result
 
@@ -136,6 +137,12 @@ class Run(ABC, Generic[R_co]):
     def cancel(self) -> None:
         """End the agents. `execute` then returns what had arrived."""
         self._scope.cancel()
+
+    def interrupt(self) -> None:
+        """As `cancel`, when it is not the user's wish: the process that owns the run is ending."""
+        if not self._scope.cancel_called:
+            self._stopped_as = "interrupted"
+        self.cancel()
 
     def emit(self, event: Event) -> None:
         self._unsaved.append(event)
@@ -229,7 +236,7 @@ class Run(ABC, Generic[R_co]):
         finally:
             attempt.waiting = None
             if attempt.status == "running":
-                attempt.status = "cancelled"
+                attempt.status = self._stopped_as
             attempt.seconds = _since(began)
             self._announce(attempt)
 

@@ -1,5 +1,6 @@
 """Hovers: the answer about these lines, and who raised the findings on them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from lsprotocol import types
@@ -18,17 +19,18 @@ MOST_CHARACTERS = 20_000
 class Answer:
     """Stands on the lines that were asked about, and shows nothing until it has arrived."""
 
-    def __init__(self, document: Document, region: Span) -> None:
-        self._document = document
-        self.code = _code(document, region)
+    def __init__(self, document: Document, region: Span, code: str | None = None) -> None:
+        """`code` is what was asked about, as `code_in` gives it, if that may have changed."""
+        self.document = document
+        self.code = code or code_in(document.lines, region)
         self.run = self.markdown = ""
         document.regions[self] = region
 
     def arrive(self, markdown: str) -> None:
         """Take the place of earlier answers about the same lines, or leave if there is none."""
-        regions = self._document.regions
+        regions = self.document.regions
         if (mine := regions.pop(self, None)) and markdown:
-            for other, region in answers(self._document):
+            for other, region in answers(self.document):
                 if region.line <= mine.end_line and mine.line <= region.end_line:
                     del regions[other]
             self.markdown, regions[self] = markdown, mine
@@ -56,7 +58,7 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
     blocks = [(each.span, _finding_markdown(each)) for each in shown]
     for answer, region in answers(document):
         if region.line <= line <= region.end_line:
-            changed = _code(document, region) != answer.code
+            changed = code_in(document.lines, region) != answer.code
             warning = "*The code has changed since this was asked.*\n\n" if changed else ""
             blocks.append((region, warning + answer.markdown))
     if not blocks:
@@ -79,5 +81,6 @@ def _finding_markdown(shown: Shown) -> str:
     return "\n\n".join([heading, *report.finding_details(finding)])
 
 
-def _code(document: Document, region: Span) -> str:
-    return "".join("".join(document.lines[region.line : region.end_line + 1]).split())
+def code_in(lines: Sequence[str], region: Span) -> str:
+    """The code on a region's lines, without its layout."""
+    return "".join("".join(lines[region.line : region.end_line + 1]).split())

@@ -169,7 +169,7 @@ class Runs(Host):
 
     def _needs_report(self, result: RunResult) -> bool:
         """A review's report is opened only when it holds something that diagnostics cannot show."""
-        if result.status == "cancelled":
+        if result.status in ("cancelled", "interrupted"):
             return False
         if not isinstance(result, ReviewResult):
             return any(attempt.text for attempt in result.attempts)

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 
@@ -12,7 +12,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
 from parley.engine.config import validated
 from parley.lsp.actions import code_actions
@@ -22,6 +22,7 @@ from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
 from parley.lsp.packs import TRIGGERS
 from parley.lsp.protocol import Protocol, serve_stdio
+from parley.lsp.saved_hovers import restore_hovers
 from parley.lsp.session import COMMANDS, Session
 
 
@@ -103,6 +104,8 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         findings.opened(document := editor.open(item.uri, item.text, item.version))
+        with suppress(ParleyError):  # whoever starts a run is told
+            restore_hovers(editor.database, document)
         session.packs.opened(document)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)

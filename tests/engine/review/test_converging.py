@@ -1,10 +1,11 @@
 """Reviewing again: what is reused, what is sent, and what becomes of each finding."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
+from parley.core.errors import UsageError
 from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.review.acting import Board
@@ -307,3 +308,38 @@ async def test_a_fix_that_only_adds_code_is_not_offered_twice(project, agents, b
     (project / "a.py").write_text("use(x)\n")
     board.apply(finding.id)
     assert board.findings() == []
+
+
+async def test_a_fresh_review_that_fails_keeps_the_findings_and_their_votes(project, agents, board):
+    unplaced = {"path": "ledger.py", "quote": "nowhere()", "message": "Odd."}
+    agents.add("ann", findings(LEAK, DIVISION, unplaced))
+    agents.add("bob", findings(LEAK_REWORDED, DIVISION))
+    before = {f.id: f.sources for f in (await review(project, "ledger.py")).findings}
+    (project / "ledger.py").write_text(LEDGER.replace("sum(amounts)", "sum(values)"))
+    agents.add("ann", [findings(LEAK), ""], fault="crash")
+    agents.add("bob", fault="crash")
+    await review(project, "ledger.py", fresh=True)
+    assert {finding.id: finding.sources for finding in board.findings()} == before
+
+
+async def test_a_finding_marked_as_fixed_stays_so_when_its_review_is_reused(project, agents, board):
+    agents.add("ann", findings(LEAK))
+    (leak,) = (await review(project, "ledger.py")).findings
+    board.mark_fixed(leak.id)
+    assert ((await review(project, "ledger.py")).findings, board.findings()) == ([], [])
+    board.restore(leak.id)
+    assert [finding.id for finding in board.findings()] == [leak.id]
+
+
+@pytest.mark.parametrize("replacement", ['open("a",\n     "rb")', "open('a\\b')", ""])
+@pytest.mark.parametrize("quote", ['open("a")', 'f = open(\\"a\\")\\n",\n    "f.read()'])
+async def test_a_replacement_never_breaks_a_notebook(project, agents, board, quote, replacement):
+    (file := project / "n.ipynb").write_text(notebook('f = open("a")\nf.read()\n'))
+    (project / "user.py").write_text("import n\n")
+    claim = {"path": "n.ipynb", "quote": quote, "message": "Leaks.", "replacement": replacement}
+    agents.add("ann", findings(claim))
+    for scope in ("user.py", "n.ipynb"):
+        for finding in (await review(project, scope)).findings:
+            with suppress(UsageError):
+                board.apply(finding.id)
+        assert json.loads(file.read_text())["cells"]

@@ -224,7 +224,7 @@ class Ledger:
             connection.execute(
                 "delete from snapshots where digest not in"
                 " (select snapshot from findings where state != 'withdrawn'"
-                " union select snapshot from coverage)"
+                " union select snapshot from coverage union select snapshot from hovers)"
             )
 
     def _addresses(self, files: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from parley.engine.project import is_uri, repository
 from parley.engine.report import report
 from parley.engine.results import RunResult, RunSummary
 from parley.engine.retry import retry
-from parley.lsp.commands.starting import Started, Starting, start
+from parley.lsp.commands.starting import Selected, Started, Starting, start
 from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
 
@@ -79,8 +79,9 @@ async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | 
     history, editor = session.runs.history, session.editor
     root = Path(history.result(arguments.run).folder)
     untitled = {name: text for name, text in editor.texts(root).items() if is_uri(name)}
-    again = retry(history, arguments.run, arguments.substitute, editor.unsaved(root) | untitled)
-    return await start(session, arguments, *again)
+    unsaved = editor.unsaved(root) | untitled
+    request, folder = retry(history, arguments.run, arguments.substitute, unsaved)
+    return await start(session, arguments, request, folder, Selected.again(session, request))
 
 
 @command("parley.delete")

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lsprotocol import types
@@ -10,14 +12,18 @@ from pydantic import Field, NonNegativeInt
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
+from parley.core.storage import StorageError
+from parley.core.text import split_lines
 from parley.engine.config import Duration
+from parley.engine.excerpts import selected_lines
 from parley.engine.operations import plan
-from parley.engine.requests import MIN_CONTEXT, AnyRequest, CompareRequest, Selection
+from parley.engine.requests import MIN_CONTEXT, AnyRequest, CompareRequest, ReviewRequest, Selection
 from parley.engine.results import RunResult
 from parley.engine.run import Run
-from parley.engine.tracking import Span, whole_lines
+from parley.engine.tracking import Change, Span, whole_lines
 from parley.lsp.document import Document
-from parley.lsp.hover import Answer
+from parley.lsp.hover import Answer, code_in
+from parley.lsp.saved_hovers import save_hovers
 from parley.lsp.session import Arguments, Session
 
 
@@ -51,6 +57,22 @@ class Started(Model):
 class Selected:
     document: Document
     span: Span | None  # None for the whole document
+    asked_code: str | None = None  # what a retried question is about, which may since have changed
+
+    @classmethod
+    def again(cls, session: Session, request: AnyRequest) -> "Selected | None":
+        """Where the code that an earlier question was about is now, if its file is open."""
+        if isinstance(request, ReviewRequest | CompareRequest) or not request.selection:
+            return None
+        selection = request.selection
+        document = next(iter(session.editor.opened(selection.path)), None)
+        if not document or not document.lines:
+            return None
+        lines = split_lines(request.buffers.get(selection.path, document.text))
+        first, last = selected_lines(selection, selection.path, len(lines))
+        asked = Span(first - 1, 0, last - 1, 0)
+        span = Change(lines, document.lines).stretch(asked) if lines else None
+        return cls(document, span, code_in(lines, asked)) if span else None
 
     @classmethod
     def by(cls, session: Session, arguments: AtCode) -> "Selected | None":
@@ -114,7 +136,9 @@ async def start(
     if isinstance(request, CompareRequest) and request.write:
         request.buffers |= editor.unsaved(folder)
     # Marked before anything is awaited, so that no edit slips by.
-    answer = Answer(about.document, about.region) if about and about.region else None
+    answer = None
+    if about and about.region:
+        answer = Answer(about.document, about.region, about.asked_code)
     try:
         run = await plan(request, folder, editor.database, editor.choices(folder))
         if approve:
@@ -126,7 +150,7 @@ async def start(
     if answer:
         answer.run = run.result.run
     token = arguments._progress_token if arguments.wait else None
-    session.runs.show(run, token, answer.arrive if answer else None)
+    session.runs.show(run, token, partial(_show, session, answer) if answer else None)
     if not arguments.wait:
         return Started(run=run.result.run)
     try:
@@ -134,3 +158,10 @@ async def start(
     except asyncio.CancelledError:
         run.cancel()
         raise
+
+
+def _show(session: Session, answer: Answer, markdown: str) -> None:
+    answer.arrive(markdown)
+    if markdown:
+        with suppress(StorageError):  # the run has said that it could not be saved
+            save_hovers(session.editor.database, answer.document)

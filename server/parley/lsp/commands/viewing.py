@@ -84,7 +84,7 @@ def _bring_up_to_date(result: ReviewResult, board: Board) -> list[str]:
                 finding.status, finding.dismissal = current.status, current.dismissal
             finding.start_line, finding.end_line = current.start_line, current.end_line
             finding.replacement = current.replacement
-        elif finding.path and finding.is_open and result.status != "running":
+        elif current or (finding.path and finding.is_open and result.status != "running"):
             outdated.append(finding.id)
             finding.status, finding.replacement = (current or finding).status, None
         (result.dismissed if finding.status == "dismissed" else result.findings).append(finding)

@@ -1,0 +1,52 @@
+"""Answers are stored with the text that they stand on, so that their hovers outlast a restart."""
+
+import time
+
+from parley.core.model import Model
+from parley.core.text import split_lines
+from parley.engine.database import Database
+from parley.engine.project import is_uri
+from parley.engine.review.ledger import Ledger, keep_snapshot
+from parley.engine.tracking import Change, Span
+from parley.lsp.document import Document
+from parley.lsp.hover import Answer, answers
+
+KEPT_SECONDS = 24 * 3600  # then it is only in the history
+
+
+class _Saved(Model):
+    region: Span
+    code: str
+    markdown: str
+
+
+def save_hovers(database: Database, document: Document) -> None:
+    if is_uri(document.key):  # an editor reuses the names of untitled buffers
+        return
+    with database.transaction() as connection:
+        snapshot = keep_snapshot(connection, document.text)
+        connection.execute("delete from hovers where file = ?", (document.key,))
+        for answer, region in answers(document):
+            body = _Saved(region=region, code=answer.code, markdown=answer.markdown)
+            connection.execute(
+                "insert or replace into hovers select id, ?, ?, ? from runs where id = ?",
+                (document.key, snapshot, body.model_dump_json(), answer.run),
+            )
+
+
+def restore_hovers(database: Database, document: Document) -> None:
+    """Put the answers of the last day back on a document that has none."""
+    if document.regions:
+        return
+    rows = database.rows(
+        "select run, snapshot, body from hovers join runs on id = run"
+        " where file = ? and started > ?",
+        document.key,
+        time.time() - KEPT_SECONDS,
+    )
+    for run, snapshot, body in rows:
+        saved = _Saved.model_validate_json(body)
+        lines = split_lines(Ledger(database).snapshot(snapshot))
+        if lines and (region := Change(lines, document.lines).stretch(saved.region)):
+            answer = Answer(document, region, saved.code)
+            answer.run, answer.markdown = run, saved.markdown
