@@ -47,6 +47,11 @@ def test_fake_agents_do_every_job_and_touch_nothing_of_the_users(project, agents
         assert (fused.answer, parley.result(fused.run)) == ("Use a with block.", fused)
         assert parley.follow_up(fused.run, "Sure?").status == "complete"
         assert parley.review("ledger.py", panel=("ann",)).findings[0].start_line == 5
+        (leak,) = parley.findings()
+        for close in (parley.mark_fixed, parley.dismiss):
+            close(leak)
+            assert parley.findings() == []
+            assert parley.restore(leak.id).is_open
         verified = ReviewRequest(selections=[Selection(path="ledger.py")], panel="ann", verify=True)
         assert parley.run(verified).findings[0].verifier == "bob"
         assert len(parley.run(ConverseRequest(prompt="Talk.", turns=2)).turns) == 2

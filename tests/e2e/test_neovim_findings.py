@@ -51,6 +51,17 @@ def test_a_quick_fix_applies_the_replacement(editor):
     editor.choose("Apply")
     wait_until(lambda: editor.nvim.current.buffer[4].strip() == FIXED)
     editor.shows((10, 1))
+    editor.press("u")
+    editor.shows((5, 1), (10, 1))
+
+
+def test_a_changed_finding_is_a_hint_until_it_is_marked_as_fixed(editor):
+    editor.command("10 s/amounts/values/g")
+    assert editor.shows((5, 1), (10, "changed"))[1]["severity"] == 4
+    editor.command("10 | Parley fixed")
+    editor.shows((5, 1))
+    editor.press("u")
+    editor.shows((5, 1), (10, 1))
 
 
 def test_the_panel_discusses_a_finding_and_its_answer_is_handed_on(editor, agents):

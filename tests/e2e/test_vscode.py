@@ -130,7 +130,7 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         code.code_action("Apply the suggested fix")
         code.find(".view-line", "mean(amounts)").wait_for()
         expect(code.view.locator("article:visible")).to_have_count(1)
-        expect(code.view.locator("summary", has_text="Outdated")).to_be_visible()
+        expect(code.view.locator("summary", has_text="Fixed")).to_be_visible()
         code.keys.press("Control+Z")
         expect(code.find(".view-line", "mean(amounts)")).to_have_count(0)
         code.view.get_by_role("button", name="Apply the fix").click()

@@ -192,6 +192,12 @@ class Ledger:
             [(*key, time.time()) for key in keys],
         )
 
+    def delete(self, connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:
+        connection.executemany(
+            "delete from findings where file = ? and work = ? and id = ? and updated = ?",
+            [(self.address(e.file)[0], e.work, e.id, e.updated) for e in entries],
+        )
+
     def rename(self, old: str, new: str) -> None:
         """Follow a file, or all that is in a folder, to its new name on this line of work."""
         stored, work = self.address(old)
