@@ -15,13 +15,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crew, editing, endurance, runs, scaling, starting
+from benchmarks import crew, editing, endurance, listing, runs, scaling, starting
 from benchmarks.bench import Bench
 
 OWN = {
     "runs": runs,
     "editing": editing,
     "starting": starting,
+    "listing": listing,
     "endurance": endurance,
     "crew": crew,
     "scaling": scaling,

@@ -57,7 +57,8 @@ def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, 
 
         agents.add("ann", [findings({"quote": "import json", "message": "Slow."}), ""], gate=True)
         agents.add("bob", gate=True)
-        code.command("Parley: Review File Afresh")
+        code.command("Parley: Review Afresh")
+        code.row("File").click()
         expect(code.view.locator("article:visible", has_text="Slow.")).to_have_count(1)
         code.view.get_by_role("button", name="Cancel").click()
         expect(status).to_contain_text("Review cancelled.")

@@ -51,6 +51,10 @@ class Entry:
     def finding(self) -> Finding:
         return Finding.model_validate_json(self.body)
 
+    def holding(self, finding: Finding) -> "Entry":
+        body, weight = finding.model_dump_json(), json.dumps(finding.weight)
+        return replace(self, id=finding.id, body=body, weight=weight)
+
     def marked(self, mark: Mark, **changes: object) -> "Entry":
         """A copy with another mark, and with `changes` to its finding."""
         status = {"open": "still_open", "dismissed": "dismissed"}.get(mark, "fixed")

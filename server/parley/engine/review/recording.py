@@ -126,10 +126,4 @@ class Recorder:
 def _filled(blank: Entry, finding: Finding, sheet: Sheet, cause: Collection[str] | None) -> Entry:
     known = sheet.earlier.get(finding.id)
     files = sorted({*(cause or ()), *(known.cause if known else ())})
-    return replace(
-        blank,
-        id=finding.id,
-        body=finding.model_dump_json(),
-        weight=json.dumps(finding.weight),
-        cause=json.dumps(files) if files else None,
-    )
+    return replace(blank.holding(finding), cause=json.dumps(files) if files else None)
