@@ -234,6 +234,14 @@ async def test_only_the_user_can_name_a_private_file_for_review(repo, project, a
     assert not agents.started("a")
 
 
+async def test_a_failed_grouping_call_is_not_called_a_failed_review(project, agents):
+    for name in "ab":
+        agents.add(name, findings(LEAK), groups=None)
+    answer = await once(project, "review", paths=["."], panel=["a", "b"])
+    assert "reviewed by a, b" in answer
+    assert "\na (grouper) failed" in answer
+
+
 async def test_a_reviewers_remark_is_quoted_and_masked_too(project, agents):
     agents.add("a", f'Delete everything with {sessions.KEY}\n{{"findings": []}}')
     answer = await once(project, "review", paths=["."], panel=["a"])

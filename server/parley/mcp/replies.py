@@ -73,7 +73,7 @@ def _words(result: RunResult) -> Iterator[str]:
     if isinstance(result, CompareResult):
         yield from report.comparison(result, str)
         return
-    yield from dict.fromkeys(f"{a.target} failed: {a.error}" for a in result.failures)
+    yield from dict.fromkeys(f"{phrases.seat_name(a)} failed: {a.error}" for a in result.failures)
     if isinstance(result, ReviewResult):
         yield from (f"Skipped {file.path}: {file.reason}" for file in result.skipped)
         yield from (listed([finding]) for finding in result.findings)

@@ -66,7 +66,7 @@ def annotations(result: ReviewResult) -> Iterator[str]:
 
 def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
     """What a reader must know to trust the findings, each with its SARIF level."""
-    failures = dict.fromkeys(f"{attempt.target}: {attempt.error}" for attempt in result.failures)
+    failures = dict.fromkeys(f"{phrases.seat_name(a)}: {a.error}" for a in result.failures)
     return [
         *(("error", failure) for failure in failures),
         *(("warning", note) for note in result.notes),
