@@ -38,6 +38,7 @@ from parley.engine.requests import (
     ConverseRequest,
     DebateRequest,
     FuseRequest,
+    ProveRequest,
     ReviewRequest,
     Selection,
 )
@@ -51,6 +52,8 @@ from parley.engine.results import (
     Finding,
     FuseResult,
     Patch,
+    Proof,
+    ProveResult,
     ReviewResult,
     RunResult,
     RunSummary,
@@ -62,9 +65,9 @@ __all__ = [
     "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
     "AskResult", "AsyncParley", "Attempt", "CompareRequest", "CompareResult", "Conversation",
     "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
-    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
-    "ReviewRequest", "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "Usage",
-    "UsageError", "report",
+    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch", "Proof",
+    "ProveRequest", "ProveResult", "ReviewRequest", "ReviewResult", "RunSummary", "Selection",
+    "Spec", "Text", "ToolUse", "Usage", "UsageError", "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -116,10 +119,14 @@ class _Client:
         fields = {"prompt": prompt, "panel": _listed(panel), "write": write, "check": check}
         return cast(CompareResult, await self._start(CompareRequest, **fields))
 
-    async def _review(self, *paths: str | Path, panel: Panel = None) -> ReviewResult:
-        """Review files or folders, or else the uncommitted changes."""
+    async def _review(
+        self, *paths: str | Path, panel: Panel = None, prove: bool = False
+    ) -> ReviewResult:
+        """Review files or folders, or else the uncommitted changes. `prove` tests its errors."""
         selections = [Selection(path=str(path)) for path in paths]
-        result = await self._start(ReviewRequest, selections=selections, panel=_listed(panel))
+        result = await self._start(
+            ReviewRequest, selections=selections, panel=_listed(panel), prove=prove
+        )
         return cast(ReviewResult, result)
 
     async def _debate(
@@ -177,6 +184,15 @@ class _Client:
     async def _restore(self, finding: str | Finding) -> Finding:
         """Undo a dismissal, or the marking of a finding as fixed."""
         return (await self._board()).restore(_finding_id(finding))
+
+    async def _prove(self, finding: str | Finding, agent: str | None = None) -> ProveResult:
+        """Have an agent write a test of a finding, and run that in a sandbox."""
+        result = await self._start(ProveRequest, finding=_finding_id(finding), agent=agent)
+        return cast(ProveResult, result)
+
+    async def _add_test(self, finding: str | Finding) -> list[Path]:
+        """Add the test that proved a finding to the project. No file is replaced."""
+        return (await self._board()).add_test(_finding_id(finding))
 
     async def _board(self) -> Board:
         return await Board.of(Project(self._folder, self._database, agents=self._agents))
@@ -253,6 +269,8 @@ class AsyncParley(_Client):
     dismiss = _Client._dismiss
     mark_fixed = _Client._mark_fixed
     restore = _Client._restore
+    prove = _Client._prove
+    add_test = _Client._add_test
 
 
 class Parley(_Client):
@@ -274,3 +292,5 @@ class Parley(_Client):
     dismiss = _blocking(_Client._dismiss)
     mark_fixed = _blocking(_Client._mark_fixed)
     restore = _blocking(_Client._restore)
+    prove = _blocking(_Client._prove)
+    add_test = _blocking(_Client._add_test)

@@ -46,6 +46,13 @@ export interface InitializationOptions {
 }
 export interface Commands {
   /**
+   * Add the test that proved a finding to the project, and open it. No file is replaced.
+   */
+  "parley.addTest": {
+    arguments: ProofArguments;
+    result: Files;
+  };
+  /**
    * List the agents with their state, and the panel in force. Starts none of them.
    */
   "parley.agents": {
@@ -431,6 +438,28 @@ export interface Commands {
     result: null;
   };
   /**
+   * Have an agent write a test of a finding, and run that in the sandbox.
+   */
+  "parley.prove": {
+    arguments: ProveArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          cwd?: never;
+          expected?: never;
+          folder?: never;
+          is_saved?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
    * Open a run's Markdown report.
    */
   "parley.report": {
@@ -524,6 +553,13 @@ export interface Commands {
     result: Resumption;
   };
   /**
+   * Open a finding's proof: the test, its command and its output.
+   */
+  "parley.showProof": {
+    arguments: ProofArguments;
+    result: Files;
+  };
+  /**
    * Say something to both sides of a running debate. It cancels any agreement so far.
    */
   "parley.steer": {
@@ -537,6 +573,27 @@ export interface Commands {
     arguments: ViewArguments;
     result: RunView;
   };
+}
+export interface ProofArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
+  /**
+   * False leaves it to the client to open the files.
+   *
+   * @default true
+   */
+  show?: boolean;
+}
+export interface Files {
+  uris: string[];
 }
 export interface InFolder {
   /**
@@ -781,9 +838,9 @@ export interface Attempt {
   /**
    * @default "panelist"
    */
-  role: "panelist" | "judge" | "grouper" | "verifier" | "proposer" | "critic" | "speaker";
+  role: "panelist" | "judge" | "grouper" | "verifier" | "prover" | "proposer" | "critic" | "speaker";
   /**
-   * In a fuse, the round that it belongs to.
+   * In a fuse its round, and in a proof its try.
    *
    * @default 1
    */
@@ -1669,6 +1726,12 @@ export interface Finding {
    * @default false
    */
   settled: boolean;
+  /**
+   * Null unless somebody has tried to prove it.
+   *
+   * @default null
+   */
+  proof: Proof | null;
 }
 /**
  * One reviewer's own words about a finding.
@@ -1695,6 +1758,58 @@ export interface Opinion {
    * @default false
    */
   preexisting: boolean;
+}
+/**
+ * What came of trying to show a finding with a test. Only `proved` says anything about it.
+ */
+export interface Proof {
+  status: "proved" | "not_proved" | "not_run";
+  /**
+   * Runs the test, from the project's root.
+   *
+   * @default []
+   */
+  command: string[];
+  /**
+   * What it printed on the reviewed code, secrets masked.
+   *
+   * @default ""
+   */
+  output: string;
+  /**
+   * Why it has this status.
+   */
+  reason: string;
+  /**
+   * @default null
+   */
+  prover: string | null;
+  /**
+   * The test's files, by path.
+   *
+   * @default {}
+   */
+  files: {
+    [k: string]: string;
+  };
+  /**
+   * The prover's patch, if it gave one.
+   *
+   * @default null
+   */
+  fix: string | null;
+  /**
+   * The prover holds the finding wrong, for `reason`.
+   *
+   * @default false
+   */
+  disputed: boolean;
+  /**
+   * It was proved, and its code has changed since.
+   *
+   * @default false
+   */
+  lapsed: boolean;
 }
 export interface Listed {
   id: string;
@@ -1788,6 +1903,12 @@ export interface Listed {
    * @default false
    */
   settled: boolean;
+  /**
+   * Null unless somebody has tried to prove it.
+   *
+   * @default null
+   */
+  proof: Proof | null;
   uri: string;
 }
 export interface ListArguments {
@@ -2227,6 +2348,46 @@ export interface PanelArguments {
    */
   judge?: string | null;
 }
+export interface ProveArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, which is also in a diagnostic's `data`.
+   */
+  finding: string;
+  /**
+   * Who writes the test. By default a reviewer.
+   *
+   * @default null
+   */
+  agent?: string | null;
+}
 export interface ReportArguments {
   /**
    * The workspace's latest when absent.
@@ -2365,6 +2526,12 @@ export interface ReviewArguments {
    * @default false
    */
   verify?: boolean;
+  /**
+   * Try to prove each error, with a test in a sandbox.
+   *
+   * @default false
+   */
+  prove?: boolean;
 }
 export interface SessionsArguments {
   /**
@@ -2455,7 +2622,7 @@ export interface ViewArguments {
   run: string;
 }
 export interface RunView {
-  result: AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult;
+  result: AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | DebateResult | ConverseResult;
   /**
    * How the run stands, in a sentence.
    */
@@ -2758,7 +2925,7 @@ export interface ReviewResult {
    */
   is_saved: boolean;
   /**
-   * The open ones, most vendors and votes first.
+   * The open ones, the best supported first.
    *
    * @default []
    */
@@ -2769,6 +2936,18 @@ export interface ReviewResult {
    * @default null
    */
   line_of_work: string | null;
+  /**
+   * In git, what the change was compared with.
+   *
+   * @default null
+   */
+  base: string | null;
+  /**
+   * If commits were reviewed, the last of them.
+   *
+   * @default null
+   */
+  commit: string | null;
   /**
    * How many findings `--min-votes` has left out.
    *
@@ -2835,6 +3014,63 @@ export interface Skipped {
    * @default false
    */
   failed: boolean;
+}
+/**
+ * One finding, with what came of trying to prove it.
+ */
+export interface ProveResult {
+  run: string;
+  /**
+   * @default "prove"
+   */
+  kind: "prove";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
+  finding: Finding;
 }
 /**
  * Its `answer` is the latest plan.
@@ -3066,7 +3302,7 @@ export interface RunNotification {
   /**
    * All so far. Sent with `status` events only.
    */
-  result: AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult | null;
+  result: AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | DebateResult | ConverseResult | null;
 }
 /**
  * The first and the last event of every run. A late reply brings the last once more.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout
+from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout, target
 from parley.core.errors import UsageError
 from parley.engine.review.states import LISTED, State
 
@@ -146,6 +146,31 @@ def ask(
         question = board.question(finding, prompt)
     wanted = request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
     run(wanted, cwd, output, dry_run=dry_run)
+
+
+@app.command()
+def prove(
+    finding: Id,
+    agent: Annotated[str | None, target("--with", about="Who writes the test.")] = None,
+    timeout: Timeout = None,
+    cwd: Cwd = HERE,
+    dry_run: DryRun = False,
+    output: Format = "text",
+) -> None:
+    """Have an agent write a test of a finding, and run that in a sandbox."""
+    from parley.cli.running import request, run
+    from parley.engine.requests import ProveRequest
+
+    wanted = request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
+    run(wanted, cwd, output, dry_run=dry_run)
+
+
+@app.command()
+def add_test(finding: Id, cwd: Cwd = HERE) -> None:
+    """Add the test that proved a finding to the project."""
+    with _board(cwd) as (_, board):
+        for file in board.add_test(finding):
+            print(f"Added {file.relative_to(board.root).as_posix()}.")
 
 
 @app.command()

@@ -13,7 +13,15 @@ import typer
 from parley.core.text import printable
 from parley.engine import phrases, report
 from parley.engine.project import is_uri
-from parley.engine.results import Answered, CompareResult, Finding, ReviewResult, RunResult
+from parley.engine.proof import showing
+from parley.engine.results import (
+    Answered,
+    CompareResult,
+    Finding,
+    ProveResult,
+    ReviewResult,
+    RunResult,
+)
 from parley.engine.run import PlannedCall
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
@@ -26,6 +34,11 @@ def show(result: RunResult, form: str) -> None:
         print(report.report(result), end="")
     elif isinstance(result, ReviewResult):
         _show_review(result)
+    elif isinstance(result, ProveResult):
+        show_finding(result.finding, Path(result.folder))
+        show_proof(result.finding)
+        if result.status != "complete":
+            print(printable(phrases.summary(result)), file=sys.stderr)
     elif isinstance(result, CompareResult):
         for section in report.comparison(result, str):
             show_markdown(section)
@@ -126,6 +139,9 @@ def show_finding(finding: Finding, root: Path) -> None:
     for title, remark in (("Refuted", finding.refuted), ("Dismissed", finding.dismissal)):
         if remark:
             print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
+    if finding.proof:
+        said = _wrapped(showing.sentence(finding.proof), after="    ")
+        print("   ", styled(said, "green" if finding.is_proved else None))
     for opinion in finding.opinions:
         if opinion.path:  # the same problem, seen in another file
             said = f"{phrases.author(opinion)}: {opinion.message}"
@@ -133,6 +149,15 @@ def show_finding(finding: Finding, root: Path) -> None:
     label = phrases.status(finding)
     facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")
+
+
+def show_proof(finding: Finding) -> None:
+    """Print the test of a finding's proof and its output, if it has one."""
+    for title, text in showing.blocks(finding.proof) if finding.proof else ():
+        print(styled(title, bold=True))
+        print(indent(printable(text.rstrip()), "    "), end="\n\n")
+    if finding.proof and finding.proof.has_test:
+        print(f"To add this test to the project: parley findings add-test {finding.id}")
 
 
 def _from_here(path: str | None, root: Path) -> str | None:

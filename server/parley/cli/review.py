@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from parley.cli.inputs import is_attended, read_selection
-from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout
+from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout, target
 from parley.cli.review_inputs import piped_diff, revision_among
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
@@ -55,12 +55,17 @@ def review(
     verify: Annotated[
         bool, Option("--verify", help="Have a fresh agent try to refute lone findings.")
     ] = False,
+    prove: Annotated[
+        bool, Option("--prove", help="Try to prove each error, with a test that runs in a sandbox.")
+    ] = False,
+    agent: Annotated[str | None, target("--with", about="Who writes those tests.")] = None,
     fail_on: Annotated[
         Literal["error", "warning", "info"] | None,
         Option(help="Exit with 3 for a finding this grave, and with 1 if the review fell short."),
     ] = None,
     min_votes: Annotated[
-        int, Option(min=1, metavar="N", help="Show and count only findings with N votes.")
+        int,
+        Option(min=1, metavar="N", help="Show and count only findings with N votes, or a proof."),
     ] = 1,
     yes: Annotated[bool, Option("--yes", "-y", help="Start a large review unasked.")] = False,
     context_from: ContextFrom = None,
@@ -105,12 +110,18 @@ def review(
         focus=focus,
         fresh=fresh,
         verify=verify,
+        prove=prove,
+        prover=agent,
         context_from=context_from,
         max_context=max_context,
         timeout=timeout,
     )
     whole = carry_out(
-        wanted, cwd, output, dry_run=dry_run, approve=lambda run: _approve(run, min_votes, yes)
+        wanted,
+        cwd,
+        output,
+        dry_run=dry_run,
+        approve=lambda run: _approve(run, 1 if prove else min_votes, yes),
     )
     assert isinstance(whole, ReviewResult)
     result = with_votes(whole, min_votes)

@@ -49,16 +49,19 @@ class Changes:
     messages: str = ""
     revision: Tree | None = None  # the new state, unless that is the working tree
     tip: Tip | None = None
+    base: str | None = None  # the id of the old state: a commit, or the empty tree
 
 
 async def uncommitted(git: Git, unsaved: Collection[str]) -> Changes:
-    return Changes("uncommitted changes", await _on_disk(git, await _head(git), unsaved))
+    head = await _head(git)
+    return Changes("uncommitted changes", await _on_disk(git, head, unsaved), base=head)
 
 
 async def staged(git: Git) -> Changes:
     options = ("--cached", "--ita-invisible-in-index")
-    files = await _raw(git, "diff-index", *options, await _head(git))
-    return Changes("staged changes", files, revision=await git.index())
+    head = await _head(git)
+    files = await _raw(git, "diff-index", *options, head)
+    return Changes("staged changes", files, revision=await git.index(), base=head)
 
 
 async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Changes:
@@ -66,7 +69,7 @@ async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Change
     base = await _default_base(git) if base is None else base
     fork = await _fork(git, base, "HEAD")
     messages = await _messages(git, "--no-merges", f"{fork}..HEAD")
-    return Changes(f"changes since {base}", await _on_disk(git, fork, unsaved), messages)
+    return Changes(f"changes since {base}", await _on_disk(git, fork, unsaved), messages, base=fork)
 
 
 async def commits(git: Git, revisions: str) -> Changes:
@@ -80,7 +83,9 @@ async def commits(git: Git, revisions: str) -> Changes:
         old = await _parent(git, new)
         title, messages = "commit", await _messages(git, "--no-walk", new)
     files = await _raw(git, "diff-tree", old, new)
-    return Changes(f"{title} {revisions}", files, messages, await git.tree(new), Tip(last, new))
+    return Changes(
+        f"{title} {revisions}", files, messages, await git.tree(new), Tip(last, new), old
+    )
 
 
 async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from parley.core.paths import config_file, data_folder
 from parley.engine.config import project_files
 from parley.engine.project import Project
 from parley.engine.review.panel import choose_reviewers
+from parley.engine.sandbox import SandboxStatus, sandbox_status
 
 
 class Installation(Model):
@@ -36,6 +37,7 @@ class Diagnosis(Model):
     panel: list[str]
     agents: list[AgentStatus]
     analysers: list[AgentStatus]
+    sandbox: SandboxStatus
 
 
 async def installation(folder: Path) -> Installation:
@@ -76,4 +78,5 @@ async def diagnose(project: Project) -> Diagnosis:
         panel=choose_reviewers(roster, None).labels if roster.named(None) else detected,
         agents=[roster.qualify(statuses[name]) for name in roster.agents],
         analysers=[analyser.status() for analyser in roster.analysers.values()],
+        sandbox=await sandbox_status(),
     )

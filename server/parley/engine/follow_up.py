@@ -20,6 +20,7 @@ from parley.engine.requests import (
     DebateRequest,
     Exchange,
     FuseRequest,
+    ProveRequest,
     Question,
     ReviewRequest,
 )
@@ -53,6 +54,9 @@ def follow_up(
             request = _to_the_panel(_after(earlier, prompt, result.answer), result)
         case CompareRequest(), CompareResult():
             request = _to_each(_after(earlier, prompt, ""), result)
+        case ProveRequest(), _:
+            remedy = f"Use `parley findings ask {earlier.finding}`."
+            raise UsageError("A proof takes no follow-up.", remedy)
         case _:
             request = resume(history, run, prompt)[0]
     _bring_up_to_date(request, buffers or {})

@@ -20,6 +20,7 @@ from parley.engine.requests import (
     ConverseRequest,
     DebateRequest,
     FuseRequest,
+    ProveRequest,
     ReviewRequest,
     Selection,
 )
@@ -68,6 +69,10 @@ async def plan(
             from parley.engine.review.operation import Review
 
             return await Review.plan(project, request)
+        case ProveRequest():
+            from parley.engine.proof.operation import Prove
+
+            return await Prove.plan(project, request)
 
 
 async def recover(database: Database) -> None:
@@ -85,6 +90,8 @@ async def recover(database: Database) -> None:
 def _selections(request: AnyRequest) -> list[Selection]:
     if isinstance(request, ReviewRequest):
         return request.selections
+    if isinstance(request, ProveRequest):
+        return []
     return [request.selection] if request.selection else []
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from parley.core.text import count
 from parley.engine.compare import wording
+from parley.engine.proof import showing
 from parley.engine.results import (
     Attempt,
     CompareResult,
@@ -14,6 +15,7 @@ from parley.engine.results import (
     Finding,
     FuseResult,
     Opinion,
+    ProveResult,
     ReviewResult,
     RunResult,
 )
@@ -26,7 +28,7 @@ CHANGED = "changed, not re-checked"
 
 def summary(result: RunResult) -> str:
     """How it went. A review that fell short never reads like a clean one."""
-    kind = result.kind.capitalize()
+    kind = "Proof" if isinstance(result, ProveResult) else result.kind.capitalize()
     if result.status == "running":
         return f"{kind} running: {progress(result)}."
     failed = ", ".join(_failures(result))
@@ -36,6 +38,9 @@ def summary(result: RunResult) -> str:
     }.get(result.status, f"{kind} {result.status}.")
     if isinstance(result, ReviewResult):
         return f"{shortfall} {_review_outcome(result)}".strip()
+    if isinstance(result, ProveResult):
+        proof = result.finding.proof
+        return f"{shortfall} {showing.sentence(proof) if proof else ''}".strip()
     if isinstance(result, FuseResult) and result.judge:
         rounds = f", in {result.rounds} rounds" if result.rounds > 1 else ""
         return (
@@ -55,6 +60,8 @@ def progress(result: RunResult) -> str:
     )
     if working:
         return seat_name(working[0]) + waits
+    if isinstance(result, ProveResult) or any(a.role == "prover" for a in result.attempts[-1:]):
+        return "running a test" if result.status == "running" else "done"
     done = sum(a.status != "running" for a in result.attempts if a.role == "panelist")
     return f"{done}/{result.expected}{waits}"
 
@@ -72,10 +79,12 @@ def _failures(result: RunResult) -> list[str]:
     reviewers = _failed_reviewers(result)
     idle = [reviewer for reviewer in reviewers if not finished[reviewer]]
     verifiers = dict.fromkeys(a.target for a in result.failures if a.role == "verifier")
+    provers = dict.fromkeys(a.target for a in result.failures if a.role == "prover")
     return [
         *([f"{', '.join(idle)} failed"] if idle else []),
         *(f"{name} finished only a part" for name in reviewers if finished[name]),
         *(f"{name} could not verify a finding" for name in verifiers),
+        *(f"{name} could not write a test" for name in provers),
     ]
 
 
@@ -101,11 +110,13 @@ def _review_outcome(result: ReviewResult) -> str:
             else "Nothing was reviewed."
         )
     unplaced = sum(finding.start_line is None for finding in result.findings)
+    proved = sum(finding.is_proved for finding in result.findings)
     return "".join(
         [
             _how_many(result),
             f" ({unplaced} unplaced)" if unplaced else "",
             _extent(result),
+            f"; {proved} proved" if proved else "",
             f"; {result.hidden:,} more hidden" if result.findings and result.hidden else "",
             f"; {len(result.fixed)} fixed" if result.fixed else "",
             f"; {len(result.dismissed)} dismissed" if result.dismissed else "",
@@ -162,6 +173,8 @@ def support(finding: Finding) -> str:
     facts = [f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}"]
     if finding.vendors < finding.votes:
         facts.append(count(finding.vendors, "vendor"))
+    if finding.proof:
+        facts.insert(0 if finding.is_proved else len(facts), showing.label(finding.proof))
     if finding.verifier:
         facts.append(f"{'refuted' if finding.refuted else 'upheld'} by {finding.verifier}")
     if finding.preexisting:

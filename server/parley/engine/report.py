@@ -16,6 +16,7 @@ from parley.engine.phrases import (
     summary,
     support,
 )
+from parley.engine.proof import showing
 from parley.engine.results import (
     Answered,
     AskResult,
@@ -25,6 +26,7 @@ from parley.engine.results import (
     DialogueResult,
     Finding,
     FuseResult,
+    ProveResult,
     ReviewResult,
     RunResult,
 )
@@ -57,6 +59,8 @@ def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
     """What the run came to, without the replies that led there."""
     if isinstance(result, ReviewResult):
         yield from _review(result)
+    elif isinstance(result, ProveResult):
+        yield from whole_finding(result.finding, "##")
     elif isinstance(result, Answered) and result.answer:
         yield {"debate": "## Plan", "converse": "## Last reply"}.get(result.kind, "## Answer")
         yield from answer(result, "##", clean)
@@ -111,10 +115,24 @@ def finding_details(finding: Finding) -> Iterator[str]:
         yield inert(_bullets([f"**{literal(author(o))}:** {o.message}" for o in others]))
     if finding.refuted:
         yield inert(f"**Refuted by {literal(finding.verifier or '')}:** {finding.refuted}")
+    if finding.proof:
+        yield literal(showing.sentence(finding.proof))
     if finding.replacement is not None:
         removed = indent(finding.quote or "", "- ", lambda _: True)
         added = indent(finding.replacement, "+ ", lambda _: True)
         yield fenced(f"{removed}\n{added}", "diff")
+
+
+def whole_finding(finding: Finding, heading: str) -> Iterator[str]:
+    """A finding under a heading of its own, with the test and output of its proof."""
+    yield f"{heading} {literal(location(finding))}"
+    label = finding.status.replace("_", " ")
+    yield f"*{finding.severity}, {label}, {literal(support(finding))}*"
+    if finding.quote and finding.replacement is None:
+        yield fenced(finding.quote)
+    yield from finding_details(finding)
+    if finding.proof:
+        yield from showing.markdown(finding.proof)
 
 
 def _review(result: ReviewResult) -> Iterator[str]:
@@ -122,12 +140,7 @@ def _review(result: ReviewResult) -> Iterator[str]:
         if findings:
             yield f"## {title}"
         for finding in findings:
-            yield f"### {literal(location(finding))}"
-            label = finding.status.replace("_", " ")
-            yield f"*{finding.severity}, {label}, {literal(support(finding))}*"
-            if finding.quote and finding.replacement is None:
-                yield fenced(finding.quote)
-            yield from finding_details(finding)
+            yield from whole_finding(finding, "###")
     if result.closing_words:
         yield "## What the reviewers said"
         yield _bullets([literal(f"{each.reviewer}: {each.text}") for each in result.closing_words])
@@ -155,7 +168,8 @@ def _replies(result: RunResult) -> Iterator[str]:
     attempts = [
         attempt
         for attempt in result.attempts
-        if attempt.text and not (attempt.status == "complete" and attempt.role in digested)
+        if attempt.text
+        and not (attempt.status == "complete" and attempt.role in (*digested, "prover"))
     ]
     if attempts:
         yield "## Replies"

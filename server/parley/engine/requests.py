@@ -121,6 +121,8 @@ class ReviewRequest(Request):
     focus: str | None = None
     fresh: bool = False
     verify: bool = False
+    prove: bool = Field(False, description="Runs the project's code, so only at the user's word.")
+    prover: str | None = Field(None, description="Who writes the tests. By default a reviewer.")
     line_of_work: str | None = Field(
         None,
         description="What its findings belong to. By default the checkout or `commit`.",
@@ -128,8 +130,28 @@ class ReviewRequest(Request):
     kept: list[Attempt] = Field([], description="In a retry, the replies to reuse.")
     openers: list[str] = Field([], description="In a retry, the files that began its parts.")
 
+    @model_validator(mode="after")
+    def _has_work_for_a_prover(self) -> Self:
+        if self.prover and not self.prove:
+            raise ValueError("--with names who writes the tests of --prove; --panel, who reviews")
+        return self
+
+
+class ProveRequest(Request):
+    """It runs the project's code, so it is made only at the user's own word."""
+
+    kind: Literal["prove"] = "prove"
+    finding: str = Field(description="Its id.")
+    agent: str | None = Field(None, description="Who writes the test. By default a reviewer.")
+
 
 AnyRequest = Annotated[
-    AskRequest | FuseRequest | CompareRequest | ReviewRequest | DebateRequest | ConverseRequest,
+    AskRequest
+    | FuseRequest
+    | CompareRequest
+    | ReviewRequest
+    | ProveRequest
+    | DebateRequest
+    | ConverseRequest,
     Field(discriminator="kind"),
 ]

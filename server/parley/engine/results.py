@@ -12,7 +12,9 @@ from parley.engine.review.claims import SEVERITIES, Severity, agent_of
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
 Status = Literal["new", "still_open", "changed", "fixed", "dismissed"]
-Role = Literal["panelist", "judge", "grouper", "verifier", "proposer", "critic", "speaker"]
+Role = Literal[
+    "panelist", "judge", "grouper", "verifier", "prover", "proposer", "critic", "speaker"
+]
 Side = Literal["a", "b"]
 
 
@@ -27,7 +29,7 @@ class Attempt(Model):
     target: str = Field(description="As written, with #2 and so on when it has several seats.")
     agent: str
     role: Role = "panelist"
-    round: int = Field(1, description="In a fuse, the round that it belongs to.")
+    round: int = Field(1, description="In a fuse its round, and in a proof its try.")
     status: Literal["running", "complete", "failed", "cancelled", "interrupted"] = "running"
     text: str = ""
     error: str | None = Field(None, description="What went wrong, then what to do about it.")
@@ -171,6 +173,31 @@ class Opinion(Model):
     preexisting: bool = Field(False, description="It holds the defect to be older than the change.")
 
 
+class Proof(Model):
+    """What came of trying to show a finding with a test. Only `proved` says anything about it."""
+
+    status: Literal["proved", "not_proved", "not_run"]
+    command: list[str] = Field([], description="Runs the test, from the project's root.")
+    output: str = Field("", description="What it printed on the reviewed code, secrets masked.")
+    reason: str = Field(description="Why it has this status.")
+    prover: str | None = None
+    files: dict[str, str] = Field({}, description="The test's files, by path.")
+    fix: str | None = Field(None, description="The prover's patch, if it gave one.")
+    disputed: bool = Field(False, description="The prover holds the finding wrong, for `reason`.")
+    lapsed: bool = Field(False, description="It was proved, and its code has changed since.")
+
+    @property
+    def has_test(self) -> bool:
+        """Whether its test has proved the finding, now or before."""
+        return self.status == "proved" or self.lapsed
+
+    def after_a_change(self) -> "Proof | None":
+        """What is left of it once the finding's code has changed."""
+        reason = "Prove it again to run the same test."
+        changes = {"status": "not_run", "lapsed": True, "reason": reason}
+        return self.model_copy(update=changes) if self.has_test else None
+
+
 class Finding(Model):
     """One problem, with the words of everyone who raised it."""
 
@@ -195,6 +222,7 @@ class Finding(Model):
     dismissal: str | None = Field(None, description="The reason that the user gave, if any.")
     preexisting: bool = Field(False, description="All who raised it call it older than the change.")
     settled: bool = Field(False, description="A grouping call has decided which opinions it holds.")
+    proof: Proof | None = Field(None, description="Null unless somebody has tried to prove it.")
 
     @model_validator(mode="before")
     @classmethod
@@ -209,9 +237,22 @@ class Finding(Model):
         return self.status in ("new", "still_open")
 
     @property
+    def is_proved(self) -> bool:
+        return self.proof is not None and self.proof.status == "proved"
+
+    def with_proof(self, proof: Proof) -> "Finding":
+        """A copy. A test that proves it outweighs its reviewers' silence and a verifier's doubt."""
+        changes: dict[str, object] = {"proof": proof}
+        if proof.status == "proved":
+            changes |= {"demoted": False, "refuted": None}
+            changes |= {"verifier": None} if self.refuted else {}
+        return self.model_copy(update=changes)
+
+    @property
     def weight(self) -> tuple[int, ...]:
-        """Sorts by support and severity, the best first."""
-        return bool(self.refuted), -self.vendors, -self.votes, SEVERITIES.index(self.severity)
+        """Sorts by proof, support and severity, the best first."""
+        standing = -1 if self.is_proved else int(bool(self.refuted))
+        return standing, -self.vendors, -self.votes, SEVERITIES.index(self.severity)
 
     @property
     def rank(self) -> tuple[bool, tuple[int, ...], str, int, str]:
@@ -240,10 +281,12 @@ class ClosingWords(Model):
 
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
-    findings: list[Finding] = Field([], description="The open ones, most vendors and votes first.")
+    findings: list[Finding] = Field([], description="The open ones, the best supported first.")
     line_of_work: str | None = Field(
         None, description='What its findings belong to, such as "branch main". Empty outside git.'
     )
+    base: str | None = Field(None, description="In git, what the change was compared with.")
+    commit: str | None = Field(None, description="If commits were reviewed, the last of them.")
     hidden: int = Field(0, description="How many findings `--min-votes` has left out.")
     grouping: Literal["offline", "settled", "failed"] = Field(
         "offline", description="Whether a grouping call has settled which findings are one."
@@ -257,7 +300,20 @@ class ReviewResult(RunResult):
     skipped: list[Skipped] = []
 
 
+class ProveResult(RunResult):
+    """One finding, with what came of trying to prove it."""
+
+    kind: Literal["prove"] = "prove"
+    finding: Finding
+
+
 AnyResult = Annotated[
-    AskResult | FuseResult | CompareResult | ReviewResult | DebateResult | ConverseResult,
+    AskResult
+    | FuseResult
+    | CompareResult
+    | ReviewResult
+    | ProveResult
+    | DebateResult
+    | ConverseResult,
     Field(discriminator="kind"),
 ]

@@ -17,6 +17,7 @@ from parley.engine.requests import (
     AskRequest,
     CompareRequest,
     FuseRequest,
+    ProveRequest,
     ReviewRequest,
 )
 from parley.engine.results import (
@@ -54,7 +55,7 @@ def retry(
         targets = substitute.split(",") if isinstance(substitute, str) else substitute
         _reseat(request, result, [str(Target.parse(target)) for target in targets])
     match request, result:
-        case AskRequest(), _:
+        case AskRequest() | ProveRequest(), _:
             request.agent = result.targets[0]
         case CompareRequest(), CompareResult():
             # A run that crashed may not have come to every reply that it was to reuse.
@@ -112,6 +113,8 @@ def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) 
     if isinstance(request, FuseRequest) and not vacant and len(substitutes) == 1:
         request.judge, request.judge_model = substitutes[0], None  # only the judge failed
         return
+    if isinstance(request, ProveRequest):
+        vacant = result.panel
     if len(substitutes) > len(vacant):
         seats = ", ".join(vacant) or "none"
         raise UsageError("There are more substitutes than free seats.", f"The free seats: {seats}.")

@@ -120,7 +120,9 @@ class Runs(Host):
 
     async def write_report(self, result: RunResult) -> Path:
         file = self._report_file(result)
-        markdown = await asyncio.to_thread(report.report, result)
+        return await self.write_markdown(file, await asyncio.to_thread(report.report, result))
+
+    async def write_markdown(self, file: Path, markdown: str) -> Path:
         try:
             private_folder(file.parent)
             await asyncio.to_thread(replace_file, file, REPORT_HEADER + markdown)

@@ -1,6 +1,5 @@
 """Each wall of the sandbox, against files and listeners that the test makes itself."""
 
-import os
 import socket
 
 import anyio
@@ -19,11 +18,6 @@ SRT = TOOLS / "srt/node_modules/.bin/srt"
 both = pytest.mark.parametrize(
     "sandbox", ["bubblewrap", pytest.param("srt", marks=pytest.mark.slow)], indirect=True
 )
-
-
-@pytest.fixture(autouse=True)
-def node(monkeypatch):
-    monkeypatch.setenv("PATH", f"{TOOLS / 'conda/bin'}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture
@@ -78,14 +72,15 @@ async def test_files_outside_the_copy_are_out_of_reach(python, project, home, co
     files = [home / name for name in (*names, "parley/config.toml")]
     files += [project / name for name in (".env", "ignored.log", ".git/config", ".venv/pip.conf")]
     files += [project / ".venv/bin/activate", project / "node_modules/.npmrc", tmp_path / "near"]
+    files.append(home / ".cargo/config.toml")
     (home / ".cargo/registry").mkdir(parents=True)
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("dummy words")
+        file.write_text("dummy token")
         file.chmod(0o600)
     outcome = await python(TRY_EACH, *files)
     assert (outcome.ending, outcome.output.strip()) == ("passed", "")
-    assert {(f.read_text(), f.stat().st_mode & 0o777) for f in files} == {("dummy words", 0o600)}
+    assert {(f.read_text(), f.stat().st_mode & 0o777) for f in files} == {("dummy token", 0o600)}
     assert [file.name for file in copy.iterdir()] == ["made"]
     assert not (project / "made").exists()
 

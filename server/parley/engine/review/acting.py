@@ -1,6 +1,7 @@
 """What a user does with a finding: list it, dismiss it, apply its fix, or take it further."""
 
 import codecs
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ from parley.core.errors import UsageError
 from parley.core.files import rewrite
 from parley.core.text import fenced, split_lines
 from parley.engine.project import Project
-from parley.engine.results import Finding, ReviewResult, RunResult
+from parley.engine.results import Finding, Proof, ReviewResult, RunResult
 from parley.engine.review.catching_up import catch_up
 from parley.engine.review.following import fix_for, replaced, span_of
 from parley.engine.review.ledger import Entry, Ledger, OtherWork
@@ -80,6 +81,27 @@ class Board:
         """An open or changed finding of any line of work, placed on the user's own file."""
         found = self._find(id_, LISTED)
         return self._shown(next(locate(self._ledger, [found.entry], self._read)))
+
+    def recall(self, id_: str) -> Finding:
+        """A finding in any state, even fixed or dismissed."""
+        return self._shown(self._find(id_, KNOWN))
+
+    def entry(self, id_: str) -> Entry:
+        """An open or changed finding as it is stored, on the text that was reviewed."""
+        return self._find(id_, LISTED).entry
+
+    def keep_proof(self, id_: str, proof: Proof) -> None:
+        with self._project.database.transaction() as connection:
+            entry = self._find(id_, KNOWN).entry
+            finding = entry.finding.with_proof(proof)
+            body, weight = finding.model_dump_json(), json.dumps(finding.weight)
+            self._ledger.store(connection, [replace(entry, body=body, weight=weight)])
+
+    def add_test(self, id_: str) -> list[Path]:
+        """Write the test that proved a finding into the project."""
+        from parley.engine.proof.adding import add_test
+
+        return add_test(self.recall(id_), self._project.root)
 
     def dismiss(self, id_: str, reason: str | None) -> Finding:
         return self._move(id_, "dismiss", reason or None)
@@ -185,6 +207,8 @@ class Board:
 def fixing_task(findings: Sequence[Finding]) -> str:
     if not findings:
         raise UsageError("There is no open finding to fix.")
+    from parley.engine.proof import showing
+
     sections = [
         "# Findings to fix",
         "A code review raised these. Check each against the code, fix those that hold, and say"
@@ -197,6 +221,9 @@ def fixing_task(findings: Sequence[Finding]) -> str:
         sections += (
             ["A suggested replacement:", fenced(finding.replacement)] if finding.replacement else []
         )
+        if finding.proof and finding.is_proved:
+            sections += ["This test, which is not in the project, proves it:"]
+            sections += showing.markdown(finding.proof)
     return "\n\n".join(sections)
 
 

@@ -59,7 +59,10 @@ class Comparison:
         """The finding as it is in the text of the moment."""
         if place.code == "untouched":
             return finding
-        changes: dict[str, str | None] = {"replacement": None}
+        proof = finding.proof
+        if proof and place.code != "same":
+            proof = proof.after_a_change()
+        changes: dict[str, object] = {"replacement": None, "proof": proof}
         if place.code == "same" and place.span:
             changes = {
                 "quote": finding.quote and place.span.text(self._new),  # a secret is not quoted

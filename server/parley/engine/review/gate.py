@@ -12,7 +12,7 @@ MOST_RUNS_UNANNOUNCED = 10
 
 def warning_of_size(run: Run[RunResult]) -> str | None:
     """What the user must hear before a large review starts."""
-    runs = sum(call.role != "grouper" for call in run.calls())  # that one is short, if it is made
+    runs = sum(call.role == "panelist" for call in run.calls())  # the others may not be made
     return f"This review takes {runs:,} agent runs." if runs > MOST_RUNS_UNANNOUNCED else None
 
 
@@ -50,7 +50,7 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
 
 
 def _has_votes(finding: Finding, needed: int) -> bool:
-    return finding.votes >= needed or is_leak(finding)
+    return finding.votes >= needed or finding.is_proved or is_leak(finding)
 
 
 def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:

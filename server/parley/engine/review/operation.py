@@ -17,7 +17,7 @@ from parley.engine.events import FindingsChanged
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Attempt, ClosingWords, Finding, ReviewResult, RunStatus
+from parley.engine.results import Attempt, ClosingWords, Finding, Proof, ReviewResult, RunStatus
 from parley.engine.review import grouping, verifying
 from parley.engine.review.agenda import (
     REVIEW_FILES,
@@ -46,12 +46,13 @@ TURNS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
 
 class Review(Run[ReviewResult]):
-    """The panel's turns, then the grouping call, then the verifiers."""
+    """The panel's turns, then the grouping call, the provers and the verifiers."""
 
     def __init__(self, project: Project, request: ReviewRequest, agenda: Agenda) -> None:
         self._agenda = agenda
         self._tally = agenda.tally
         self._verify = request.verify
+        self._prover = project.roster.seat(request.prover) if request.prover else None
         self._is_fresh = request.fresh
         self._material = agenda.material
         self._subjects = {subject.path: subject for subject in agenda.material.subjects}
@@ -73,6 +74,8 @@ class Review(Run[ReviewResult]):
             expected=len(self._seats) * len(agenda.batches) + len(self._analysers),
             notes=agenda.notes,
             line_of_work=agenda.work,
+            base=self._material.base,
+            commit=self._material.tip.commit if self._material.tip else None,
             skipped=self._material.skipped,
             fell_back=agenda.reviewers.fell_back,
         )
@@ -100,13 +103,15 @@ class Review(Run[ReviewResult]):
             for batch in self._agenda.batches
             if (seat.label, code_digest(batch.part)) not in self._kept
         ]
-        return [*panel, self.planned(self._grouper, None, "grouper")] if self._grouper else panel
+        grouper = [self.planned(self._grouper, None, "grouper")] if self._grouper else []
+        provers = self._provers() if self._asked.prove else []
+        return [*panel, *grouper, *(self.planned(seat, None, "prover") for seat in provers)]
 
     async def work(self) -> RunStatus:
         for path in self._subjects:
             if self._seats and path not in self._agenda.to_send:
                 self._tally.heard(path)
-        will_read = self._agenda.batches or self._analysers or self._verify
+        will_read = self._agenda.batches or self._analysers or self._verify or self._asked.prove
         revision = self._material.revision if will_read else None
         async with (
             watching_tree(self.project, self.note) if will_read else nullcontext(),
@@ -117,6 +122,9 @@ class Review(Run[ReviewResult]):
             self._tally.export = export
             background.start_soon(self._keep_counting)
             await self._hear_panel()
+            if self._asked.prove:
+                await self._count()
+                await self._prove_errors()
             if self._verify:
                 await self._count()
                 await self._verify_doubtful()
@@ -284,6 +292,21 @@ class Review(Run[ReviewResult]):
         self.result.grouping = "settled" if attempt.status == "complete" else "failed"
         if attempt.status != "complete":
             self.note(grouping.failure_note(self.result.run))
+
+    def _provers(self) -> list[Seat]:
+        working = [seat for seat in self._seats if not self.has_given_out(seat)]
+        return [self._prover] if self._prover else working
+
+    async def _prove_errors(self) -> None:
+        from parley.engine.proof.proving import Proving, choose_prover, worth_proving
+
+        def keep(finding: Finding, proof: Proof) -> None:
+            self._tally.note_proof(finding, proof)
+            self._news.set()
+
+        if errors := worth_proving(self.result.findings, self.note):
+            work = [(each, choose_prover(self.project, self._provers(), each)) for each in errors]
+            await Proving(self, self._material, self._asked.buffers, keep).prove(work)
 
     async def _verify_doubtful(self) -> None:
         doubtful = [

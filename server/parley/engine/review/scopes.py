@@ -113,6 +113,7 @@ class _Gathering:
         self.material.title = self._within(found.title)
         self.material.revision = found.revision
         self.material.tip = found.tip
+        self.material.base = found.base
         purpose = self._request.intent or found.messages[:MAX_MESSAGE_CHARACTERS]
         self.material.intent = "\n\n".join(filter(None, [purpose, _moves(files)]))
 

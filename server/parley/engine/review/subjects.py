@@ -78,6 +78,7 @@ class Material:
     intent: str = ""  # what the change is for
     revision: Tree | None = None  # what agents read, when that is not the user's own files
     tip: Tip | None = None  # when commits are under review, the last
+    base: str | None = None  # in git, the id of what the change is compared with
 
 
 def too_much(limit: str) -> UsageError:

@@ -12,7 +12,7 @@ from parley.core.secrets import is_credential_file
 from parley.engine import copies
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import Finding, target_of
+from parley.engine.results import Finding, Proof, target_of
 from parley.engine.review.claims import Claim
 from parley.engine.review.leaks import added_secrets, is_leak, with_history
 from parley.engine.review.matching import Matching, Settlement, as_claim
@@ -49,6 +49,7 @@ class Tally:
         self._claims: dict[str, Placed] = {}
         self._settlement: Settlement = ()
         self._verdicts: dict[tuple[str | None, str], dict[str, str | None]] = {}
+        self._proofs: dict[tuple[str | None, str], Proof] = {}
         self._touched: set[Sheet] = set()  # the others are left as they are
         self._findings: Count = {}
         self._unwritten: set[Sheet] = set()  # an earlier finding may have lapsed there
@@ -113,6 +114,8 @@ class Tally:
         for known in self.earlier(path):
             if known.finding.is_open and known.stands:
                 sheet, id_ = self.sheet_of(known.finding), known.finding.id
+                if (proof := known.finding.proof) and proof.has_test:  # in case it is raised again
+                    self._proofs[known.finding.path, id_] = proof
                 if others := self._voting.without(known.finding, reviewers):
                     sheet.earlier[id_] = replace(known, finding=others)
                 else:
@@ -152,6 +155,9 @@ class Tally:
 
     def verified(self, finding: Finding, verifier: str, refutation: str | None) -> None:
         self._verdicts[finding.path, finding.id] = {"verifier": verifier, "refuted": refutation}
+
+    def note_proof(self, finding: Finding, proof: Proof) -> None:
+        self._proofs[finding.path, finding.id] = proof
 
     def agents_with_findings(self) -> set[str]:
         """Those with a claim in this review, or an open finding that one could join."""
@@ -235,7 +241,9 @@ class Tally:
         is_lone = finding.votes == 1 and others and (is_said or self._is_in_scope(finding))
         if finding.is_open and (is_lone or changes.get("refuted")):
             changes["demoted"] = True
-        return finding.model_copy(update=changes) if changes else finding
+        finding = finding.model_copy(update=changes) if changes else finding
+        proof = self._proofs.get((finding.path, finding.id), finding.proof)
+        return finding.with_proof(proof) if proof else finding
 
     def _is_in_scope(self, finding: Finding) -> bool:
         """Whether it is this panel's, or dismissed, and on the lines under review."""

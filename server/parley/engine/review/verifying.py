@@ -34,7 +34,7 @@ def is_doubtful(finding: Finding, readers: int) -> bool:
     """Lone, raised by no more than half of those who read it, or both an error and a mere note."""
     severities = {opinion.severity for opinion in finding.opinions}
     disputed = 2 * finding.votes <= readers or severities >= {"error", "info"}
-    return finding.verifier is None and (finding.votes == 1 or disputed)
+    return not (finding.verifier or finding.is_proved) and (finding.votes == 1 or disputed)
 
 
 def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -> Seat | None:
@@ -72,8 +72,15 @@ def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> st
 
 
 def verification_prompt(finding: Finding, subject: Subject | None, context: Sequence[str]) -> str:
-    """`subject` is its file, unless that is outside the review and so not ours to send."""
-    sections = [_BRIEF, *context]
+    return claim_prompt(finding, subject, [_BRIEF, *context])
+
+
+def claim_prompt(finding: Finding, subject: Subject | None, opening: Sequence[str]) -> str:
+    """`opening`, then the finding's code and its claim.
+
+    `subject` is its file, unless that is outside the review and so not ours to send.
+    """
+    sections = list(opening)
     first, last = finding.start_line, finding.end_line
     if subject and first and last and (code := around(subject, (first, last))):
         sections += [f"# File {finding.path}", code]

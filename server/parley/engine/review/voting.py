@@ -45,6 +45,10 @@ class Voting:
         keeps_its_place = not here or (earlier.stands and not any(p.span for p in here))
         finding = self._with_votes(old if keeps_its_place else self._shown(here), opinions, group)
         changes: dict[str, object] = {"id": old.id, "status": "still_open"}
+        proofs = [known.finding.proof for known in group.earlier if known.finding.proof]
+        changes["proof"] = max(
+            proofs, key=lambda p: (p.status == "proved", p.has_test), default=None
+        )
         if earlier.stands and finding.votes == old.votes:
             changes |= {"verifier": old.verifier, "refuted": old.refuted, "demoted": old.demoted}
         else:

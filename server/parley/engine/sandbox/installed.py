@@ -9,7 +9,7 @@ from pathlib import Path
 
 from parley.adapters.discovery import find_program, path_folders, search_path
 from parley.core.paths import config_file, data_folder
-from parley.core.secrets import is_credential_file
+from parley.core.secrets import find_secrets, is_credential_file
 
 _PACKAGE_FOLDERS = ("node_modules", "__pypackages__", "bower_components")
 # Names that are used for other things too, and the files beside them that settle it.
@@ -41,7 +41,7 @@ _FURTHER_PARTS = {
 _PARTS_OF_A_VERSION_MANAGER = ("shims", "bin", "libexec", "versions", "version", "installs")
 # By the variable that names it: a tool's folder in the user's home, and what a build reads there.
 _STORES = {
-    "CARGO_HOME": (".cargo", ("bin", "registry", "git")),
+    "CARGO_HOME": (".cargo", ("bin", "registry", "git", "config.toml")),
     "RUSTUP_HOME": (".rustup", ("toolchains", "settings.toml")),
     "GOMODCACHE": ("go/pkg/mod", ("",)),
     "GEM_HOME": (".gem", ("gems", "specifications", "extensions", "ruby")),
@@ -197,8 +197,14 @@ def _add_stores(found: Installed) -> None:
         store = Path(os.environ.get(variable) or Path.home() / default)
         held = [path for part in parts for path in (store.glob(part) if part else [store])]
         if store.is_absolute() and any(path.exists() for path in held):
-            found.readable += held
+            found.readable += (path for path in held if not _holds_a_secret(path))
             found.variables[variable] = str(store)
+
+
+def _holds_a_secret(path: Path) -> bool:
+    """A tool's settings name the mirror that its packages came from, and may hold a token too."""
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    return bool(re.search(r"(?i)token|password|secret", text) or find_secrets(text))
 
 
 def _outermost(paths: Iterator[Path]) -> list[Path]:

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -75,14 +75,16 @@ class Sandbox:
         copy: Path,
         root: Path,
         limits: Limits = Limits(),
+        hidden: Sequence[Path] = (),
         installed: Installed | None = None,
     ) -> Outcome:
         """Run `command` in `copy`, a throwaway copy of the project at `root`. Both are real paths.
 
         It can read and change all of the copy, so that must hold nothing private. It can read the
-        project's dependencies and the system's programs.
+        project's dependencies, but for the `hidden` paths in them, and the system's programs.
         """
         found = installed or await anyio.to_thread.run_sync(installed_for, root, copy)
+        found = replace(found, hidden=[*found.hidden, *hidden])
         began = time.monotonic()
         printed = _Printed()
         async with copies.throwaway() as own:

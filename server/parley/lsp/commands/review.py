@@ -32,6 +32,7 @@ class ReviewArguments(AtCode):
     focus: str | None = None
     fresh: bool = Field(False, description="Start over, whatever earlier reviews found.")
     verify: bool = Field(False, description="Have a fresh agent try to refute lone findings.")
+    prove: bool = Field(False, description="Try to prove each error, with a test in a sandbox.")
 
 
 @command("parley.review")
@@ -42,6 +43,7 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
         **arguments.model_dump(include={"base", "commit", "intent", "panel", "focus"}),
         fresh=arguments.fresh,
         verify=arguments.verify,
+        prove=arguments.prove,
         buffers=session.editor.unsaved(folder),
     )
     path = path_of(arguments.uri) if arguments.uri else None

@@ -17,7 +17,14 @@ from parley.core.text import split_lines
 from parley.engine.config import Duration
 from parley.engine.excerpts import selected_lines
 from parley.engine.operations import plan
-from parley.engine.requests import MIN_CONTEXT, AnyRequest, CompareRequest, ReviewRequest, Selection
+from parley.engine.requests import (
+    MIN_CONTEXT,
+    AnyRequest,
+    CompareRequest,
+    ProveRequest,
+    ReviewRequest,
+    Selection,
+)
 from parley.engine.results import RunResult
 from parley.engine.run import Run
 from parley.engine.tracking import Change, Span, whole_lines
@@ -62,7 +69,10 @@ class Selected:
     @classmethod
     def again(cls, session: Session, request: AnyRequest) -> "Selected | None":
         """Where the code that an earlier question was about is now, if its file is open."""
-        if isinstance(request, ReviewRequest | CompareRequest) or not request.selection:
+        if (
+            isinstance(request, ReviewRequest | ProveRequest | CompareRequest)
+            or not request.selection
+        ):
             return None
         selection = request.selection
         document = next(iter(session.editor.opened(selection.path)), None)

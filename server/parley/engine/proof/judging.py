@@ -1,0 +1,230 @@
+"""Running a test on each version of the code, and deciding what that shows."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import anyio
+
+from parley.core.errors import reason
+from parley.core.files import replace_file
+from parley.core.text import split_lines
+from parley.engine import copies
+from parley.engine.compare.patches import start_repository
+from parley.engine.git import GitError
+from parley.engine.proof import signs, variants
+from parley.engine.proof.replies import Reproduction, UnusableError, is_test_path
+from parley.engine.proof.versions import Versions
+from parley.engine.results import Finding
+from parley.engine.review.following import fix_for, replaced, span_of
+from parley.engine.sandbox import Limits, Outcome, Sandbox
+
+MOST_REPEATS = 4
+REPEAT_SECONDS = 10  # a test is repeated once, and more often while that takes less than this
+
+REVIEWED = "on the reviewed code"
+BASE = "on the code before the change"
+FIXED = "with the fix"
+SUGGESTED = "with the suggested fix"
+
+_ENDINGS = {
+    "passed": "passes",
+    "failed": "fails",
+    "not_started": "could not start",
+    "timed_out": "timed out",
+    "out_of_memory": "used too much memory",
+    "flooded": "printed too much",
+}
+# A model miscounts lines, and gives little context.
+_FORGIVING = ("--recount", "--unidiff-zero", "--ignore-whitespace", "--whitespace=nowarn")
+_ONLY_TEXT = "The test inspects source text, or does not run the code in question."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one test showed."""
+
+    reason: str
+    is_proved: bool = False
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by where it ran, such as `BASE`
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Tries tests of one finding. Each run of a test gets a fresh copy."""
+
+    sandbox: Sandbox
+    limits: Limits
+    versions: Versions
+    finding: Finding
+
+    async def verdict(self, test: Reproduction) -> Verdict:
+        outcomes: dict[str, Outcome] = {}
+        try:
+            self._check_files(test)
+            await self._check_failure(test, outcomes)
+            async with copies.throwaway() as scratch:
+                where, passing = await self._passing_version(test, scratch / "fixed", outcomes)
+                await self._confirm(test, passing)
+        except UnusableError as error:
+            return Verdict(str(error), outcomes=outcomes)
+        return Verdict(f"The test fails {REVIEWED}, and passes {where}.", True, outcomes)
+
+    def _check_files(self, test: Reproduction) -> None:
+        versions = self.versions
+        folders = [versions.reviewed, *filter(None, [versions.base])]
+        for name in test.files:
+            if any(os.path.lexists(folder / name) for folder in folders):
+                raise UnusableError(f"{name} already exists, and a test's files must be new.")
+            if any(map(PurePosixPath(name).is_relative_to, versions.installed.dependencies)):
+                raise UnusableError(f"{name} would be among the installed dependencies.")
+        if signs.reads_a_function(test.files.values(), self._source()):
+            raise UnusableError(_ONLY_TEXT)
+
+    async def _check_failure(self, test: Reproduction, outcomes: dict[str, Outcome]) -> None:
+        """Raise unless the test fails on the reviewed code, in a way that could count."""
+        outcomes[REVIEWED] = outcome = await self._run(test, self.versions.reviewed)
+        if outcome.ending != "failed":
+            raise UnusableError(f"The test {_ENDINGS[outcome.ending]} {REVIEWED}.")
+        if name := _missing_name(test, outcome):
+            raise UnusableError(
+                f"The test fails because it uses {name}, which the reviewed code lacks or has"
+                " in another form. That shows no wrong behaviour."
+            )
+
+    async def _passing_version(
+        self, test: Reproduction, fixed: Path, outcomes: dict[str, Outcome]
+    ) -> tuple[str, Path]:
+        """The first version on which the test passes, or raise. A fix is applied in `fixed`."""
+        if base := self.versions.base:
+            outcomes[BASE] = await self._run(test, base)
+            if outcomes[BASE].ending == "passed":
+                return BASE, base
+        suggested = self._with_suggestion()
+        if test.fix or suggested:
+            await _copy(self.versions.reviewed, fixed, {} if test.fix else suggested)
+            if test.fix:
+                await self._apply_fix(test, test.fix, fixed)
+            where = FIXED if test.fix else SUGGESTED
+            outcomes[where] = await self._run(test, fixed)
+            if outcomes[where].ending == "passed":
+                return where, fixed
+        said = [f"{_ENDINGS[outcome.ending]} {where}" for where, outcome in outcomes.items()]
+        sentences = [f"The test {', and '.join(said)}."]
+        if BASE in outcomes and (name := _missing_name(test, outcomes[BASE])):
+            sentences.append(f"It uses {name}, which the change added.")
+        if not test.fix:
+            sentences.append("It needs a fix under which it passes.")
+        raise UnusableError(" ".join(sentences))
+
+    async def _apply_fix(self, test: Reproduction, fix: str, folder: Path) -> None:
+        _refuse_tests(
+            test,
+            [
+                name
+                for name in test.files
+                if re.search(rf"(?m)^\+\+\+ (b/)?{re.escape(name)}\s", fix)
+            ],
+        )
+        git = start_repository(folder)
+        (folder / ".git/patch").write_bytes(_tidied(fix).encode())
+        try:
+            await git.run("apply", *_FORGIVING, ".git/patch")
+        except GitError as error:
+            said = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
+            raise UnusableError(f"The fix does not apply: {said.rstrip('.')}.") from error
+        shutil.rmtree(folder / ".git")
+        changed = await self._differing(folder)
+        if any((folder / name).is_symlink() for name in changed):
+            raise UnusableError("The fix makes a symbolic link.")
+        _refuse_tests(test, [name for name in changed if name != self.finding.path])
+        if not any((self.versions.reviewed / name).exists() for name in changed):
+            raise UnusableError("The fix changes none of the project's files.")
+
+    async def _confirm(self, test: Reproduction, passing: Path) -> None:
+        """Raise if the test goes by the code's text, or by chance."""
+        reviewed, began = self.versions.reviewed, time.monotonic()
+        changed = await self._differing(passing)
+        broken = variants.broken(passing, changed, self.finding.path or "")
+        if (await self._run(test, passing, broken)).ending == "passed":
+            raise UnusableError(_ONLY_TEXT)
+        for _ in range(MOST_REPEATS):
+            for folder, other, ending in (
+                (reviewed, passing, "failed"),
+                (passing, reviewed, "passed"),
+            ):
+                commented = variants.with_comments(folder, other, changed)
+                if (await self._run(test, folder, commented)).ending != ending:
+                    raise UnusableError(
+                        "The test gave another result when it was run again with only comments"
+                        " added to the code. It is flaky, or it inspects source text."
+                    )
+            if time.monotonic() - began > REPEAT_SECONDS:
+                break
+
+    async def _run(
+        self, test: Reproduction, version: Path, changes: Mapping[str, bytes] | None = None
+    ) -> Outcome:
+        files = {name: text.encode() for name, text in test.files.items()}
+        async with copies.throwaway() as folder:
+            await _copy(version, copy := folder / "copy", {**(changes or {}), **files})
+            return await self.sandbox.run(
+                test.command,
+                copy=copy,
+                root=self.versions.root,
+                limits=self.limits,
+                hidden=self.versions.hidden,
+            )
+
+    async def _differing(self, folder: Path) -> list[str]:
+        return await anyio.to_thread.run_sync(variants.differing, self.versions.reviewed, folder)
+
+    def _source(self) -> str:
+        file = self.versions.reviewed / (self.finding.path or "")
+        return file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else ""
+
+    def _with_suggestion(self) -> dict[str, bytes]:
+        """The finding's file with its reviewers' replacement in it, if they gave one that fits."""
+        finding, lines = self.finding, split_lines(self._source())
+        span = span_of(finding)
+        if not (finding.path and span and span.end_line < len(lines)):
+            return {}
+        if fix_for(finding, span, lines) is None:
+            return {}
+        return {finding.path: replaced(lines, span, finding).encode()}
+
+
+def _tidied(fix: str) -> str:
+    """A diff with the headers that git needs to count its lines anew."""
+    fix = re.sub(r"(?m)^@@(?! -\d).*", "@@ -2 +2 @@", fix.rstrip("\n") + "\n")
+    if "diff --git " in fix:
+        return fix
+    return re.sub(r"(?m)^(?=--- .*\n\+\+\+ )", "diff \n", fix)
+
+
+def _missing_name(test: Reproduction, outcome: Outcome) -> str | None:
+    return signs.missing_name(outcome.output, test.files.values(), test.command)
+
+
+def _refuse_tests(test: Reproduction, changed: list[str]) -> None:
+    for name in changed:
+        if name in test.files or is_test_path(name):
+            raise UnusableError(f"The fix changes {name}, and it may not touch a test.")
+
+
+async def _copy(version: Path, copy: Path, files: Mapping[str, bytes]) -> None:
+    await anyio.to_thread.run_sync(shutil.copytree, version, copy, True)
+    for name, data in files.items():
+        if not copies.is_direct(copy, name):
+            raise UnusableError(f"{name} lies behind a link.")
+        try:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            is_new = not (copy / name).exists()
+            mode = 0o755 if is_new and data.startswith(b"#!") else 0o644
+            replace_file(copy / name, data, mode if is_new else (copy / name).stat().st_mode)
+        except OSError as cause:
+            raise UnusableError(f"Cannot write {name}: {reason(cause)}.") from cause

@@ -1,0 +1,93 @@
+"""Reading a prover's reply."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from parley.adapters.registry import INSTRUCTION_FILES
+from parley.core.text import headline, printable, well_formed
+from parley.engine.copies import is_plain
+
+MOST_FILES = 20
+MOST_CHARACTERS = 200_000
+MOST_OBJECTS = 200  # that are tried in one reply
+
+_OBJECT = re.compile(r'\{\s*"')
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|conftest\.py|test_[^/]*|[^/]*[._-](test|spec)\.\w+)(/|$)"
+)
+
+
+class UnusableError(Exception):
+    """The reply holds no test that can be run. The text says why, to the prover and the user."""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """A test that is meant to show a finding."""
+
+    files: dict[str, str]  # by path from the project's root
+    command: list[str]
+    fix: str | None = None
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """The prover holds the finding to be wrong."""
+
+    reason: str
+
+
+def read_reply(reply: str) -> Reproduction | Dispute:
+    """The last answer in a reply, fenced or among prose. Raises `UnusableError`."""
+    answers = [each for each in _objects(reply) if each.keys() & {"files", "command", "wrong"}]
+    if not answers:
+        raise UnusableError('The reply holds no valid JSON object with "files" or "wrong".')
+    answer = answers[-1]
+    if wrong := answer.get("wrong"):
+        return Dispute(well_formed(wrong) if isinstance(wrong, str) else "No reason was given.")
+    files, command, fix = answer.get("files"), answer.get("command"), answer.get("fix") or None
+    if not (isinstance(files, dict) and files and _are_texts(files.values())):
+        raise UnusableError('"files" must give the text of at least one new file, by its path.')
+    if not (isinstance(command, list) and command and _are_texts(command)):
+        raise UnusableError('"command" must be a list of strings.')
+    if fix is not None and not _are_texts([fix]):
+        raise UnusableError('"fix" must be a unified diff, as a string.')
+    if len(files) > MOST_FILES or len(json.dumps(answer, ensure_ascii=False)) > MOST_CHARACTERS:
+        raise UnusableError(f"The limit is {MOST_FILES} files and {MOST_CHARACTERS:,} characters.")
+    return Reproduction({checked_path(path): text for path, text in files.items()}, command, fix)
+
+
+def checked_path(path: str) -> str:
+    """A test file's path in its plain form. The user may later add the file to the project."""
+    name = PurePosixPath(path)
+    is_odd = printable(well_formed(path)) != path or re.search(r"[\\:\n\t]", path)
+    if is_odd or not (name.parts and is_plain(path)) or PureWindowsPath(path).anchor:
+        raise UnusableError(f"{headline(well_formed(path))!r} is not a path inside the project.")
+    if name.name in INSTRUCTION_FILES or any(part.startswith(".") for part in name.parts):
+        raise UnusableError(f"{name} is a hidden file, or holds instructions for agents.")
+    return str(name)
+
+
+def is_test_path(path: str) -> bool:
+    return _TEST_PATH.search(path) is not None
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    decoder = json.JSONDecoder(strict=False)  # models put real line ends in strings
+    end = 0
+    starts = (found.start() for found in _OBJECT.finditer(text) if found.start() >= end)
+    for start in islice(starts, MOST_OBJECTS):
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            continue
+        yield value
+
+
+def _are_texts(values: Any) -> bool:
+    return all(isinstance(value, str) and well_formed(value) == value for value in values)

@@ -1,0 +1,67 @@
+"""Altered copies of the code, which tell a test of behaviour from a test of text."""
+
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from parley.engine.compare.patches import content
+from parley.engine.proof.replies import is_test_path
+from parley.engine.tree import walk
+
+_COMMENTS = {
+    b"# ": "py pyi rb sh bash zsh pl pm r ex exs",
+    b"// ": "js jsx mjs cjs ts tsx mts cts c h cc cpp cxx hpp cs go rs java kt scala swift dart",
+    b"-- ": "lua hs",
+}
+_COMMENT_BY_SUFFIX = {
+    f".{s}": mark for mark, suffixes in _COMMENTS.items() for s in suffixes.split()
+}
+
+
+def differing(one: Path, other: Path) -> list[str]:
+    """The names of the files that two copies do not have alike."""
+    names = {*walk(one, everything=True), *walk(other, everything=True)}
+    return sorted(name for name in names if _data(one, name) != _data(other, name))
+
+
+def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """The files of `folder`, each followed by its text in `other` as comments.
+
+    They behave as before, but a search of their text finds both versions.
+    """
+    files = {}
+    for name in names:
+        own, others = _text(folder, name), _text(other, name)
+        if (mark := _comment_mark(name)) and own and others:
+            lines = others.splitlines()
+            files[name] = b"\n".join([own, *(mark + line for line in lines), b"", b""])
+    return files
+
+
+def broken(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
+    """The files of `folder`, each with a first line that keeps it from running.
+
+    A test that still passes has not run them. `path` is the finding's own file.
+    """
+    files = {}
+    for name in {path, *(name for name in names if not is_test_path(name))}:
+        text = _text(folder, name)
+        if text is None or (_comment_mark(path) and not _comment_mark(name)):
+            continue  # a broken build file would fail any test
+        # Python's line is valid, so that a test which only parses the file still passes.
+        line = b"raise SystemExit(3)\n" if name.endswith(".py") else b") this does not parse (\n"
+        start = text.find(b"\n") + 1 if text.startswith(b"#!") else 0
+        files[name] = text[:start] + line + text[start:]
+    return files
+
+
+def _comment_mark(name: str) -> bytes | None:
+    return _COMMENT_BY_SUFFIX.get(PurePosixPath(name).suffix.lower())
+
+
+def _data(folder: Path, name: str) -> bytes | None:
+    file = content(folder, name)
+    return file.data if file else None
+
+
+def _text(folder: Path, name: str) -> bytes | None:
+    return None if (folder / name).is_symlink() else _data(folder, name)

@@ -1,0 +1,71 @@
+"""Commands that prove a finding, and act on its proof."""
+
+from pydantic import Field
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.engine import report
+from parley.engine.project import is_uri
+from parley.engine.requests import ProveRequest
+from parley.engine.results import RunResult
+from parley.engine.review.acting import Board
+from parley.lsp.commands.findings import OfFinding
+from parley.lsp.commands.starting import Started, Starting, start
+from parley.lsp.session import Session, command
+
+
+class ProveArguments(OfFinding, Starting):
+    agent: str | None = Field(None, description="Who writes the test. By default a reviewer.")
+
+
+class ProofArguments(OfFinding):
+    show: bool = Field(True, description="False leaves it to the client to open the files.")
+
+
+class Files(Model):
+    uris: list[str]
+
+
+@command("parley.prove")
+async def prove(session: Session, arguments: ProveArguments) -> RunResult | Started:
+    """Have an agent write a test of a finding, and run that in the sandbox."""
+    folder = session.editor.folder(arguments.uri)
+    root = session.editor.project(arguments.uri).root
+    untitled = {key: text for key, text in session.editor.texts(root).items() if is_uri(key)}
+    request = ProveRequest(
+        finding=arguments.finding,
+        agent=arguments.agent,
+        buffers=session.editor.unsaved(root) | untitled,
+    )
+    return await start(session, arguments, request, folder)
+
+
+@command("parley.showProof")
+async def show_proof(session: Session, arguments: ProofArguments) -> Files:
+    """Open a finding's proof: the test, its command and its output."""
+    from parley.engine.copies import until_exit
+
+    finding = (await _board(session, arguments)).recall(arguments.finding)
+    if not finding.proof:
+        raise UsageError(f"Nobody has tried to prove finding {finding.id}.")
+    markdown = "\n\n".join(report.whole_finding(finding, "#")) + "\n"
+    file = await session.runs.write_markdown(until_exit() / f"proof-{finding.id}.md", markdown)
+    if arguments.show:
+        await session.runs.show_report(file, take_focus=True)
+    return Files(uris=[file.as_uri()])
+
+
+@command("parley.addTest")
+async def add_test(session: Session, arguments: ProofArguments) -> Files:
+    """Add the test that proved a finding to the project, and open it. No file is replaced."""
+    session.editor.require_trust()
+    board = await _board(session, arguments)
+    files = board.add_test(arguments.finding)
+    if arguments.show and not await session.editor.show(files[0], take_focus=True):
+        session.editor.tell(f"Added {', '.join(map(str, files))}")
+    return Files(uris=[file.as_uri() for file in files])
+
+
+async def _board(session: Session, arguments: OfFinding) -> Board:
+    project = session.editor.project(arguments.uri)
+    return await Board.of(project, session.editor.texts(project.root))
