@@ -121,6 +121,21 @@ async def test_one_that_is_out_of_date_gets_no_prompt(server, home, file, text, 
     await until(lambda: not any(map(psutil.pid_exists, waiting)))
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "replaced"),
+    [
+        ("new.py", "", 0),
+        (".env", "", 3),
+        (".geminiignore", "ledger.py", 1),
+    ],  # a judge reads nothing
+)
+async def test_one_whose_read_policy_has_changed_is_replaced(server, project, file, text, replaced):
+    waiting = await server.prepared()
+    (project / file).write_text(text)
+    assert len(await server.served(FUSE) - waiting) == replaced
+    await until(lambda: not any(map(psutil.pid_exists, waiting)))
+
+
 async def test_none_is_left_in_a_folder_that_has_been_replaced(server, project):
     waiting = await server.prepared()
     project.rename(project.with_name("old"))

@@ -81,30 +81,37 @@ def plant(name, agents, root):
 
 
 def _own_rules(name, agents):
-    """Set the user's rule. By kind of rule that the agent has, the project's files that hold it."""
+    """Give the user one rule that denies, among settings that allow all that they can.
+
+    Returns the project's files, by the kind of rule that the agent has and that they hold.
+    """
     user, project = "users/denied.txt", "projects/denied.txt"
-    listed = "listed/\n"
+    listed, home = "listed/\n", str(agents.home)
     match name:
         case "claude" | "qwen":
-            agents.configure(name, permissions={"deny": [f"Read(./{user})"]})
+            mine = {"deny": [f"Read(./{user})", "Read(("], "allow": ["Read", "Read(//**)", "Bash"]}
+            mine["additionalDirectories"] = [home]
+            agents.configure(name, permissions=mine, context={"includeDirectories": [home]})
             rules = json.dumps({"permissions": {"deny": [f"Read(/{project})"]}})
             more = {"file": {".qwenignore": listed}} if name == "qwen" else {}
             return {"user": {}, "project": {f".{name}/settings.json": rules}, **more}
         case "codex":
             mine = {"extends": ":read-only", "filesystem": {":workspace_roots": {user: "deny"}}}
             agents.configure(name, default_permissions="mine", permissions={"mine": mine})
+            agents.configure(name, shell_environment_policy={"inherit": "all"})
             ours = {"extends": "mine", "filesystem": {":workspace_roots": {project: "deny"}}}
             rules = tomlkit.dumps({"default_permissions": "ours", "permissions": {"ours": ours}})
             return {"user": {}, "project": {".codex/config.toml": rules}}
         case "gemini":
             # After 30 calls it would ask a second model, which the mock is not, if this is a loop.
             agents.configure(name, model={"name": "gemini-2.5-pro", "disableLoopDetection": True})
+            agents.configure(name, context={"includeDirectories": [home]})
             rule = {"toolName": "read_file", "argsPattern": user, "decision": "deny", "priority": 9}
             (agents.home / ".gemini/policies").mkdir()
             (agents.home / ".gemini/policies/mine.toml").write_text(tomlkit.dumps({"rule": [rule]}))
             return {"user": {}, "file": {".geminiignore": listed}}
         case "opencode":
-            agents.configure(name, permission={"read": {"users/*": "deny"}})
+            agents.configure(name, permission={"*": "allow", "read": {"users/*": "deny"}})
             rules = json.dumps({"permission": {"read": {f"*{project}": "deny"}}})
             return {"user": {}, "project": {"opencode.json": rules}}
         case "kimi":

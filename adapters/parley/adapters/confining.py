@@ -18,6 +18,7 @@ _BASIC_VARIABLES = (
     *("PATH", "SHELL", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TMPDIR", "TEMP", "TMP"),
     *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "USERNAME", "USERPROFILE"),
 )
+_UNPRINTABLE = r"[\x00-\x1f\x7f\udc80-\udcff]+"  # with the bytes of a name that is not UTF-8
 # A version manager's launcher does not show where the program itself is.
 _MANAGED_PROGRAMS = (
     *(".volta/tools/image", ".asdf/installs", ".local/share/mise/installs", ".bun/install/global"),
@@ -38,6 +39,7 @@ def claude_rules(spec: Spec, policy: ReadPolicy) -> dict[str, list[str]]:
     def rules(tool: str, path: Path) -> list[str]:
         drive = f"/{path.drive[0].lower()}" if path.drive else ""
         text = re.sub(r"[][*?\\]| $", r"\\\g<0>", path.as_posix().removeprefix(path.drive))
+        text = re.sub(_UNPRINTABLE, "*", text)
         return [f"{tool}(/{drive}{text})", f"{tool}(/{drive}{text}/**)"]
 
     deny = [rule for path in policy.hidden for rule in rules("Read", path)]
@@ -106,8 +108,10 @@ def _codex_files(program: Path | None) -> Iterator[Path]:
 
 
 def copilot_options(policy: ReadPolicy) -> list[str]:
+    """It looks at where a link leads. It cannot take a rule for a path with a parenthesis."""
     folders = [f"--add-dir={path}" for path in policy.also if path.is_dir()]
-    return [*folders, *(f"--deny-tool=read({path})" for path in (*policy.hidden, *policy.links))]
+    denied = [path for path in policy.hidden if not re.search("[(),]", str(path))]
+    return [*folders, *(f"--deny-tool=read({path})" for path in denied)]
 
 
 def opencode_permissions(spec: Spec, policy: ReadPolicy) -> Json:
@@ -148,9 +152,9 @@ def search_server(settings: Path) -> Json:
 
 
 def _is_glob(path: Path) -> bool:
-    return re.search(r"[][*?]", os.fspath(path)) is not None
+    return re.search(rf"[][*?]|{_UNPRINTABLE}", os.fspath(path)) is not None
 
 
 def _loosely(path: Path) -> str:
     """A glob for `path`. Each agent escapes in its own way, but in all a `?` is any character."""
-    return re.sub(r"""[][*{}()!+@|,"\\\x00-\x1f]""", "?", path.as_posix())
+    return re.sub(_UNPRINTABLE, "*", re.sub(r'[][*{}()!+@|,"\\]', "?", path.as_posix()))

@@ -3,6 +3,7 @@
 An agent under Parley loads few of these itself, so they become part of its `ReadPolicy`.
 """
 
+import glob
 import json
 import re
 import tomllib
@@ -92,11 +93,11 @@ def kimi(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
         for rule in items(table(_settings(file, parse_toml), "permission"), "rules"):
             found = re.fullmatch(r"Read(?:\((!?)(.+)\))?", str(rule.get("pattern")))
             if found and rule.get("decision") == "deny":
-                globs = _anywhere(found[2] or "/**", folders)
+                regexes = _anywhere(found[2] or "/**", folders)
                 if found[1]:
-                    yield ReadRules(((_EVERYTHING, True), *((glob, False) for glob in globs)))
+                    yield ReadRules(((_EVERYTHING, True), *((each, False) for each in regexes)))
                 else:
-                    yield ReadRules(tuple((glob, True) for glob in globs))
+                    yield ReadRules(tuple((each, True) for each in regexes))
 
 
 def _settings(file: Path, parse: Callable[[str], Any] = jsonc.loads) -> Json:
@@ -200,8 +201,9 @@ def _profile(name: object, profiles: Mapping[str, Any], folders: Sequence[Path])
 def _entries(
     filesystem: Mapping[str, Any], folders: Sequence[Path]
 ) -> Iterator[tuple[str, object]]:
+    roots = [Path(glob.escape(str(folder))) for folder in folders]
+    special = dict.fromkeys(_CODEX_PROJECT, roots) | {":root": [Path("/")]}
     for key, value in filesystem.items():
-        special = dict.fromkeys(_CODEX_PROJECT, folders) | {":root": [Path("/")]}
         for base in special.get(key, [Path(key).expanduser()] if key[:1] in "/~" else []):
             for below, access in (value if isinstance(value, dict) else {".": value}).items():
                 yield str(base / below), access

@@ -25,6 +25,15 @@ class IgnoreRules:
         self._rules: dict[PurePath, GitIgnoreSpec | None] = {}
         self._folders: dict[PurePath, bool] = {PurePath(): False}
 
+    @classmethod
+    def of_project(cls, folder: Path) -> "IgnoreRules":
+        """For a folder that is worked in. If it is itself ignored, only its own files count."""
+        rules = cls(folder)
+        if rules._ignores_folder(rules._prefix):
+            rules._top, rules._prefix = folder, Path()
+            rules._rules, rules._folders = {}, {PurePath(): False}
+        return rules
+
     def ignores(self, name: str) -> bool:
         """`name` is a file's path from the folder."""
         path = self._prefix / name

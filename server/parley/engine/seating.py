@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import anyio
 
-from parley.adapters.base import AgentError, AgentEvent, Conversation, Invocation, Spec
+from parley.adapters.base import Agent, AgentError, AgentEvent, Conversation, Invocation, Spec
+from parley.adapters.policy import ReadPolicy
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
+from parley.core.text import well_formed
 from parley.engine.access import View, bare_policy, view_of
 from parley.engine.pool import Pool
 from parley.engine.project import Project, empty_folder, is_private
@@ -123,16 +125,21 @@ def _place(project: Project, seat: Seat, folder: Path) -> _Place:
     if folder == project.database.folder / "empty":
         return _Place(spec, View(bare_policy(project, folder), [], False) if may_write else None)
     view = view_of(project, agent, folder)
-    hidden = len(view.policy.hidden)
-    is_told = agent.reach == "policy" and hidden <= (agent.max_hidden or hidden)
+    is_told = _can_be_told(agent, view.policy)
     is_export = folder not in (project.folder, project.root)
     # A command of the user's is trusted where it stands, unless a folder there bars it.
     needs_copy = (
         may_write
-        or (is_held and not is_told and bool(hidden or view.policy.links))
+        or (is_held and not is_told and bool(view.policy.hidden or view.policy.links))
         or (view.is_barred and (is_export or not is_told))
     )
     return _Place(replace(spec, policy=view.policy), view if needs_copy else None)
+
+
+def _can_be_told(agent: Agent, policy: ReadPolicy) -> bool:
+    names = "".join(map(str, policy.hidden))
+    is_too_many = agent.max_hidden is not None and len(policy.hidden) > agent.max_hidden
+    return agent.reach == "policy" and not is_too_many and well_formed(names) == names
 
 
 def _in_worktree(project: Project, seat: Seat, folder: Path) -> _Place:

@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from contextlib import suppress
-from itertools import accumulate, islice
+from itertools import accumulate, filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -21,7 +21,8 @@ from parley.core.secrets import is_credential_file
 from parley.engine.config import PROJECT_FILE
 from parley.engine.dependencies import packages_in
 from parley.engine.git import Git, GitError
-from parley.engine.tree import unignored
+from parley.engine.ignoring import IgnoreRules
+from parley.engine.tree import walk
 
 MAX_FILES_OUTSIDE_GIT = 200_000
 MOST_KEPT = 8
@@ -72,7 +73,9 @@ class Survey:
             self._stamps |= {file: stamps(file) for file in git.ignore_sources()}
             names = git.files_now()
         except GitError:
-            names = list(islice(unignored(folder), MAX_FILES_OUTSIDE_GIT + 1))
+            self._stamps |= {up / ".gitignore": stamps(up / ".gitignore") for up in folder.parents}
+            own = filterfalse(IgnoreRules.of_project(folder).ignores, walk(folder))
+            names = list(islice(own, MAX_FILES_OUTSIDE_GIT + 1))
             if len(names) > MAX_FILES_OUTSIDE_GIT:
                 raise UsageError(
                     f"{folder} is not in git, and has more than {MAX_FILES_OUTSIDE_GIT:,} files.",

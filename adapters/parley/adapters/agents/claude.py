@@ -37,7 +37,6 @@ _READING_TOOLS = "Read,Grep,Glob"  # no permission mode outranks the user's allo
 _READ_ONLY = (
     "--safe-mode",
     *("--permission-mode", "dontAsk"),  # refuses reads outside the project
-    *("--setting-sources", "user"),  # a project's settings can run commands and redirect the API
 )
 _EDIT = (
     *("--tools", "Read,Grep,Glob,Edit,Write", "--permission-mode", "acceptEdits", "--safe-mode"),
@@ -102,7 +101,11 @@ def launch(spec: Spec, env: Env) -> Launch:
         access = _without_grants((*_EDIT, *others), spec, env)
     else:
         reading = ("--tools", _READING_TOOLS if spec.tools else "", *_READ_ONLY)
-        access = _without_grants(reading, spec, env) if spec.tools else Launch([*reading])
+        # A project's settings can run commands and redirect the API. The user's can open folders.
+        if spec.tools:
+            access = _without_grants((*reading, "--setting-sources", ""), spec, env)
+        else:
+            access = Launch([*reading, "--setting-sources", "user"])
     args = [*_STREAMING, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
