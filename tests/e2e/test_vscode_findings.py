@@ -21,6 +21,8 @@ def type_at(code, line, column, text):
 
 
 def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, agents):
+    repo.git("branch", "theirs")
+    repo.commit({"notes.txt": "Ours.\n"})
     agents.add("ann", findings(CHECKED, GUARDED))
     agents.add("bob", findings(LEAK_REWORDED, GUARDED))
     with vscode_on(project, home) as code:
@@ -50,7 +52,7 @@ def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, 
             code.keys.press("Control+Z")
             expect(problems).to_have_count(2)
 
-        repo.git("checkout", "--orphan", "theirs")
+        repo.git("checkout", "theirs")
         expect(problems).to_have_count(0)
         repo.git("checkout", "main")
         expect(problems).to_have_count(2)
@@ -58,7 +60,7 @@ def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, 
         agents.add("ann", [findings({"quote": "import json", "message": "Slow."}), ""], gate=True)
         agents.add("bob", gate=True)
         code.command("Parley: Review Afresh")
-        code.row("File").click()
+        code.row("this file").click()
         expect(code.view.locator("article:visible", has_text="Slow.")).to_have_count(1)
         code.view.get_by_role("button", name="Cancel").click()
         expect(status).to_contain_text("Review cancelled.")
@@ -74,7 +76,7 @@ def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, 
         for name in ("ann", "bob"):
             agents.add(name, CLEAN)
         code.view.get_by_role("button", name="Retry").click()
-        expect(status).to_contain_text("2 findings")
+        expect(status).to_contain_text("3 findings")
         assert "final_draft = 1" in agents.prompts("ann")[-1]
 
 

@@ -57,6 +57,7 @@ class Findings:
         self._published: dict[str, list[Json] | None] = {}
         self._edited: dict[str, asyncio.TimerHandle] = {}
         self._followed: object = None
+        self._roots: set[Path] = set()  # the checkouts of open files, and of those with findings
 
     def shown(self, document: Document) -> list[Shown]:
         """The open and the changed findings in `document`, and where they are."""
@@ -120,11 +121,9 @@ class Findings:
 
     async def _follow_checkouts(self) -> dict[Path, str]:
         """Notice a switch of branch or a merge, and return each checkout's line of work."""
-        files = {*self._entries, *(document.key for document in self._editor.documents.values())}
         folders = {folder.resolve() for folder in self._editor.folders}
+        roots = {repository(folder) or folder for folder in folders} | self._roots
         ledger = Ledger(self._editor.database)
-        roots = {repository(folder) or folder for folder in folders}
-        roots.update(filter(None, (ledger.root_of(file) for file in files if not is_uri(file))))
         for root in roots:
             if await follow_checkout(self._editor.database, root):
                 self.reload()
@@ -150,6 +149,7 @@ class Findings:
             if file not in files
         }
         stored = ledger.entries([*files, *unopened], marks_of(*LISTED))
+        self._roots = set(filter(None, map(ledger.root_of, [*files, *unopened])))
         self._read = {entry: self._read.get(entry, entry) for entry in stored}
         kept = {id(entry.finding) for entry in self._read.values()}
         self._json = {key: json for key, json in self._json.items() if key[0] in kept}

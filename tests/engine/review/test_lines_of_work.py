@@ -166,6 +166,17 @@ async def test_a_pull_request_converges_without_being_checked_out(repo, project,
     assert (await listed(project), await elsewhere(project)) == ([], {work: 1})
 
 
+async def test_a_diff_of_other_files_joins_the_branch_once_it_is_committed(repo, project, ann):
+    repo.write({"ledger.py": GUARDED})
+    diff = repo.git("diff")
+    repo.git("restore", ".")
+    ann({"quote": "max(len(amounts), 1)", "message": "Hides an empty list."})
+    await review(project, diff=diff)
+    assert (await listed(project), [*(await elsewhere(project)).values()]) == ([], [1])
+    repo.commit({"ledger.py": GUARDED})
+    assert await listed(project) == ["Hides"]
+
+
 async def test_a_scratch_review_stays_off_every_list(repo, project, ann):
     ann(LEAK)
     result = await review(project, "ledger.py", line_of_work=lines_of_work.of_scratch("1"))

@@ -159,8 +159,10 @@ async def _batch(project: Project, agenda: Agenda, part: Part, about: list[str])
 
 
 async def _recorder(project: Project, request: ReviewRequest, material: Material) -> Recorder:
-    """Commits that end anywhere but at HEAD are a line of work of their own."""
+    """Commits that do not end at HEAD, or a diff of other files, get their own line of work."""
     work, head = request.line_of_work, None
+    if request.diff is not None and not any(subject.is_current for subject in material.subjects):
+        return Recorder(project, work or lines_of_work.of_diff(digest(request.diff)), None)
     with suppress(GitError):
         head = await (git := Git(project.root)).commit("HEAD")
         if material.tip and material.tip.commit != head:

@@ -24,7 +24,11 @@ async def follow_checkout(database: Database, root: Path) -> bool:
     """Return whether there was anything to follow. While there is not, it starts no process."""
     checkout = Checkout.holding(root)
     stamp = checkout.stamp() if checkout else "outside git"
-    known = database.rows("select stamp, work from checkouts where root = ?", str(root))
+    known = database.rows(
+        "select stamp, work from checkouts where root = ? and identity = ?",
+        str(root),
+        _identity(root),
+    )
     if known and known[0][0] == stamp:
         return False
     ledger = Ledger(database)

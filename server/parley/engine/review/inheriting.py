@@ -12,12 +12,12 @@ from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.engine.changes import TRUNKS
 from parley.engine.database import Database
-from parley.engine.git import SUBMODULE, Git
+from parley.engine.git import SUBMODULE, Git, GitError
 from parley.engine.history import History
 from parley.engine.project import MAX_FILE_BYTES
 from parley.engine.review import lines_of_work
 from parley.engine.review.ledger import Entry, Ledger
-from parley.engine.review.lines_of_work import BRANCH, COMMIT, UNNAMED, Checkout
+from parley.engine.review.lines_of_work import BRANCH, COMMIT, DIFF, SCRATCH, UNNAMED, Checkout
 from parley.engine.review.locating import locate
 from parley.engine.review.states import Mark
 
@@ -40,7 +40,9 @@ async def inherit(
     ours = _by_key(by_work.pop(work, ()))
     if not by_work:
         return True
-    ancestry = await _Ancestry.of(checkout.root, work, left)
+    ancestry = None
+    with suppress(GitError):  # it is missing, or does not trust this folder
+        ancestry = await _Ancestry.of(checkout.root, work, left)
     is_new = not ours and work not in map(lines_of_work.of_branch, TRUNKS)
     # What a review that is under way has stored may yet be regrouped.
     running = History(database).running({e.run for entries in by_work.values() for e in entries})
@@ -54,19 +56,20 @@ async def inherit(
             continue
         if other == UNNAMED:
             offered += _found_here(ledger, news, is_exact=False)
-        elif await ancestry.contains(other, entries):
+        elif ancestry and await ancestry.contains(other, entries):
             is_done = is_done and len(ended) == len(entries)
             offered += _merged(ledger, news, ours, takes_all=is_new)
             if other == left:
                 moving = await _uncommitted(ledger, ancestry, ended)
-        elif ancestry.was_deleted(other):
+        elif other.startswith(DIFF) or (ancestry and ancestry.was_deleted(other)):
             offered += _found_here(ledger, news, is_exact=True)
     if offered or moving:
         with database.transaction() as connection:
             ours = _by_key(ledger.entries(own_files, get_args(Mark)))  # others may have written
             latest = _by_key(sorted([*offered, *moving], key=lambda entry: entry.updated))
             taken = (entry for entry in latest.values() if _is_news(entry, ours))
-            ledger.store(connection, [replace(e, work=work, head=ancestry.head) for e in taken])
+            head = ancestry.head if ancestry else None
+            ledger.store(connection, [replace(entry, work=work, head=head) for entry in taken])
             ledger.delete(connection, moving)
     return is_done
 
@@ -99,11 +102,11 @@ class _Ancestry:
         reviewed = max(entries, key=lambda entry: entry.updated).head
         is_detached_step = other == self._left and self._work.startswith(COMMIT)
         if not (other.startswith(BRANCH) or is_detached_step):
-            return reviewed == self.head and not other.startswith(lines_of_work.SCRATCH)
+            return bool(reviewed) and reviewed == self.head and not other.startswith(SCRATCH)
         tip = self.tips.get(other, reviewed)
         if not (tip and self.head):  # before the first commit
             return other == self._left
-        with suppress(UsageError):  # git may have collected that commit
+        with suppress(GitError):  # git may have collected that commit
             return await self.git.line("merge-base", tip, self.head) == tip
         return False
 

@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -60,6 +61,16 @@ class Entry:
         status = {"open": "still_open", "dismissed": "dismissed"}.get(mark, "fixed")
         finding = self.finding.model_copy(update={"status": status, **changes})
         return replace(self, mark=mark, body=finding.model_dump_json(), updated=time.time())
+
+
+class Alike(NamedTuple):
+    """Some findings of one file that are stored alike."""
+
+    file: str
+    snapshot: str
+    mark: Mark
+    weight: str | None
+    number: int
 
 
 class OtherWork(Model):
@@ -128,6 +139,17 @@ class Ledger:
         ours = {file: self.address(file)[1] for file in files}
         entries.sort(key=lambda e: (e.mark in ("open", "dismissed"), e.work == ours[e.file]))
         return list({(entry.file, entry.id): entry for entry in entries}.values())
+
+    def census(self, files: Sequence[str], marks: Collection[Mark]) -> Iterator[Alike]:
+        """Count this line's findings without fetching them."""
+        rows = self._database.rows(
+            f"select wanted.key, snapshot, state, weight, count(*) from {_WANTED}"
+            f" where work = {_ITS_WORK} and state in (select value from json_each(?2))"
+            " group by 1, 2, 3, 4",
+            self._addresses(files),
+            json.dumps(list(marks)),
+        )
+        return (Alike(files[row[0]], *row[1:]) for row in rows)
 
     def files_under(self, folder: Path, condition: str = "true") -> list[str]:
         """The files in `folder` that have findings, on any line of work."""

@@ -17,6 +17,7 @@ from parley.engine.project import repository
 UNNAMED = ""
 BRANCH = "branch "
 COMMIT = "commit "
+DIFF = "diff "
 SCRATCH = "scratch "  # not even counted among the user's other lines of work
 
 _HEADS = "refs/heads/"
@@ -34,6 +35,10 @@ def of_ref(ref: str) -> str | None:
 
 def of_commit(commit: str) -> str:
     return COMMIT + commit[:12]
+
+
+def of_diff(digest: str) -> str:
+    return DIFF + digest[:12]
 
 
 def of_pull_request(number: int) -> str:

@@ -1,7 +1,7 @@
 """Stored findings, each with its state and its place in the text of the moment."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,7 +9,7 @@ from parley.core.text import split_lines
 from parley.engine.results import Finding, Status
 from parley.engine.review.following import Comparison, Place, span_of
 from parley.engine.review.ledger import Entry, Ledger, by_snapshot, digest
-from parley.engine.review.states import Code, State, state_of
+from parley.engine.review.states import LISTED, Code, State, marks_of, state_of
 from parley.engine.tracking import Span
 
 
@@ -70,6 +70,28 @@ def locate(
         if text is not None and digest(text) != snapshot:
             comparison = Comparison(split_lines(ledger.snapshot(snapshot)), split_lines(text))
         yield from (Located(entry, comparison) for entry in group)
+
+
+def shortlist(
+    ledger: Ledger, files: Sequence[str], read: Callable[[str], str | None], limit: int
+) -> tuple[list[str], int]:
+    """The files to look at for the best `limit` findings, and how many are open in the others.
+
+    Where a file is as it was reviewed, the database alone can count and rank its findings.
+    """
+    groups = list(ledger.census(files, marks_of(*LISTED)))
+    texts = {file: read(file) for file in {group.file for group in groups}}
+    digests = {file: digest(text) for file, text in texts.items() if text is not None}
+    needed = {g.file for g in groups if not g.weight or digests.get(g.file) != g.snapshot}
+    known = [g for g in groups if g.file not in needed and state_of(g.mark, "untouched") == "open"]
+    known.sort(key=lambda group: (_parsed(group.weight), group.file))
+    taken = 0
+    for group in known:
+        if taken >= limit:
+            break
+        needed.add(group.file)
+        taken += group.number
+    return sorted(needed), sum(group.number for group in known if group.file not in needed)
 
 
 @cache
