@@ -108,7 +108,7 @@ async def test_a_turn(subject, agent, model, home, tmp_path):
     await until(lambda: not alive(home))
     saved = [p for p in home.glob(".*/**/*") if p.is_file() and b"prompt-marker" in p.read_bytes()]
     assert bool(saved) == (subject in SAVES)
-    assert subject != "gemini" or all("/tmp/parley-low/" in path.as_posix() for path in saved)
+    assert subject != "gemini" or all("/tmp/parley-low" in path.as_posix() for path in saved)
 
 
 @pytest.mark.parametrize(("status", "kind"), [(401, "not_logged_in"), (429, "rate_limited")])

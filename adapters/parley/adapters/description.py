@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from parley.adapters.base import AgentError, QuotaShare, Setup, Spec, as_typed
 from parley.adapters.environment import Env
+from parley.adapters.mirror import Mirror
 from parley.adapters.policy import Reach, ReadRules
 from parley.adapters.routing import Routing
 from parley.adapters.transports.recorded import Record
@@ -28,6 +29,7 @@ class Launch:
     cwd: Path | None = None  # when it must not start in the project
     session_folder: Path | None = None  # for a protocol that names one, if it is not `cwd`
     files: Mapping[Path, str] = field(default_factory=dict)  # written before it starts
+    mirror: Mirror | None = None  # made after them
     preface: str = ""  # goes before each prompt
     connect: Transport | None = None  # when these arguments make it speak another protocol
     record: Record | None = None

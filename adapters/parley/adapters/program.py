@@ -371,6 +371,8 @@ def _write_files(launch: Launch) -> None:
         if not path.is_file() or path.read_bytes() != text.encode():
             private_folder(path.parent)
             replace_file(path, text, durable=False)
+    if launch.mirror:
+        launch.mirror.make()
     if used := {
         up for path in launch.files for up in path.parents if up.parent == policies_folder()
     }:

@@ -26,6 +26,7 @@ from parley.adapters.description import (
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
+from parley.adapters.mirror import Mirror
 from parley.adapters.routing import Mode, Routing
 from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Alarms, Json, items, table
@@ -76,8 +77,10 @@ mcpName = "*"
 decision = "allow"
 priority = 999
 """
+# A relative path does not reach a new name, nor let it edit a file at the top of the project.
+_ABSOLUTE_PATHS = "Give your tools absolute paths.\n\n"
 _DIRECTORY_NEEDED = (
-    "A shell command is refused unless its dir_path is that folder, or one in it.\n\n"
+    "A shell command is refused unless its dir_path is the project's folder, or one in it.\n\n"
 )
 # What it says of a command. A bracket in the directory or description would make this ambiguous.
 _PLACE = r"\[in ([^\]]+)\](?: \([^\]]*\))?"
@@ -140,7 +143,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     told = reading(spec, start)
     reads = _CHECKED_READS if spec.policy else _READS
     session = session.with_name(f"{session.name}-{told.name}") if told.name else session
-    distrust, preface = session, project_preface(spec)
+    distrust, preface = session, project_preface(spec) + _ABSOLUTE_PATHS * spec.tools
     if spec.supervision:
         # Only a trusted session connects to a server, so a second one withdraws the trust.
         check_instructions(spec, env)
@@ -152,6 +155,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     elif spec.tools:
         policy = spec.access
         rules += reads + (_EDITS if spec.access == "edit" else "")
+    mirror = Mirror.of(spec.folder, session, _is_ordinary) if told.name else None
     return Launch(
         [
             *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
@@ -178,9 +182,16 @@ def launch(spec: Spec, env: Env) -> Launch:
                 settings | told.settings | _thinking(spec.effort)
             ),
         },
+        mirror=mirror,
+        connect=_ACP._replace(mirror=mirror),
         preface=preface,
         record=record(env),
     )
+
+
+def _is_ordinary(name: str) -> bool:
+    """Whether Gemini leaves a file of this name alone, when it finds one in its working folder."""
+    return not re.fullmatch(r"(?i)\.(gemini|env|agent).*|\.git|gemini\.md", name)
 
 
 def restate(call: Json) -> Json:
@@ -215,6 +226,8 @@ def footing(env: Env) -> object:
     return login, stamps(home.settings, home.instructions, *home.env_files)
 
 
+_ACP = Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION, codes={})
+
 CLI = Cli(
     name="gemini",
     title="Gemini",
@@ -222,7 +235,7 @@ CLI = Cli(
     program="gemini",
     aliases=("g", "google", "google-gemini"),
     launch=launch,
-    connect=Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION, codes={}),
+    connect=_ACP,
     account=account,
     refusals=REFUSALS,
     footing=footing,

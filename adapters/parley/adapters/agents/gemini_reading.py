@@ -1,11 +1,11 @@
 """Telling Gemini CLI where it may read."""
 
+import hashlib
 import json
 import os
 import re
 import shlex
 import sys
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +24,7 @@ _CONTEXT: Json = {
 }
 # Gemini gives a tool's program one argument, the tool's name. So a script has that name.
 _SEARCH_SCRIPT = f"""\
-import shlex
 import sys
-import zlib
 
 if sys.argv[1:]:
     print({json.dumps([search.DECLARATION])!r})
@@ -38,7 +36,7 @@ else:
 
 
 class Reading(NamedTuple):
-    """What a session is given. Sessions whose settings differ have different names."""
+    """What a session is given. Its name differs with its settings and its project."""
 
     name: str
     settings: Json
@@ -62,7 +60,7 @@ def reading(spec: Spec, start: Path) -> Reading:
     }
     settings = {"context": context | {"includeDirectoryTree": False}, "tools": tools}
     files = {file: text, start / search.NAME: _SEARCH_SCRIPT}
-    name = f"{zlib.crc32(json.dumps(settings).encode()):08x}"
+    name = hashlib.sha256(json.dumps([settings, str(spec.folder)]).encode()).hexdigest()[:12]
     return Reading(name, settings, env | {search.VARIABLE: str(file)}, files)
 
 

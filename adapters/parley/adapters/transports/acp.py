@@ -22,6 +22,7 @@ from parley.adapters.base import (
     Working,
 )
 from parley.adapters.failures import TurnError
+from parley.adapters.mirror import Mirror
 from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
 from parley.adapters.transports.channel import Alarms, Channel, Json, items, notice, number, table
@@ -43,6 +44,15 @@ class Acp(NamedTuple):
     error_text: str | None = None
     # The errors whose code tells their kind. For an agent that gives one code to all, words do.
     codes: Mapping[int, Failure] = {AUTHENTICATION_REQUIRED: "not_logged_in"}
+    mirror: Mirror | None = None  # its working folder, if that stands for the project
+
+    def restated(self, call: Json) -> Json:
+        """As `restate` gives it, and with the project's own paths for what it reads."""
+        call = self.restate(call)
+        if not (self.mirror and call.get("kind") == "read"):
+            return call
+        paths = (self.mirror.original(path) or path for path in acp_tools.paths_of(call))
+        return call | {"locations": [{"path": str(path)} for path in paths]}
 
     @property
     def multi_turn(self) -> bool:
@@ -141,8 +151,11 @@ class _AcpSession(Session):
         if spec.supervision and acp_tools.is_served(call, spec.supervision.server):
             allowed = True
         else:
-            request = acp_tools.request(self._dialect.restate(call), self._cwd, spec.folder)
+            request = acp_tools.request(self._dialect.restated(call), self._cwd, spec.folder)
             allowed, _ = await decide(spec, request)
+            if allowed and request.reads and (mirror := self._dialect.mirror):
+                for path in acp_tools.paths_of(call):
+                    mirror.refresh(path)
         self._turn.refused = "" if allowed else f"use {call.get('title') or 'a tool'}"
         if not allowed:
             call["refused"] = True
@@ -154,7 +167,7 @@ class _AcpSession(Session):
 
 class _Turn:
     def __init__(self, dialect: Acp) -> None:
-        self._restate = dialect.restate
+        self._restate = dialect.restated
         self._error_text = dialect.error_text
         self.error = ""  # what it reported in place of a reply, if it has said nothing since
         self.answered = False

@@ -31,7 +31,7 @@ def merge(call: Json, update: Mapping[str, Any]) -> None:
 
 def is_early(call: Json) -> bool:
     """Whether an unfinished call has yet to tell its arguments, or if it reached its files."""
-    if call.get("kind") in ("read", *_CHANGING) and _paths(call):
+    if call.get("kind") in ("read", *_CHANGING) and paths_of(call):
         return True
     return call.get("status") == "pending" and not _input(call).keys() - _DIRECTORY
 
@@ -40,7 +40,7 @@ def tool_use(call: Json, worked: bool) -> ToolUse:
     kind, title = str(call.get("kind") or "").capitalize(), str(call.get("title") or "")
     if kind == "Execute":
         return ToolUse(f"Run {_command(call) or title}")
-    if paths := _paths(call):
+    if paths := paths_of(call):
         reads = paths if worked and call.get("kind") == "read" else []
         changes = paths if worked and call.get("kind") in _CHANGING else []
         return ToolUse(f"{kind} {paths[0]}", tuple(reads), tuple(changes))
@@ -56,7 +56,7 @@ def is_served(call: Json, server: ToolServer) -> bool:
 
 def request(call: Json, cwd: Path, folder: Path) -> Request:
     """`cwd` is where a relative path starts, and where a command that names no directory runs."""
-    kind, paths, given = call.get("kind"), [cwd / path for path in _paths(call)], _input(call)
+    kind, paths, given = call.get("kind"), [cwd / path for path in paths_of(call)], _input(call)
     if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
         directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
         return permission.command(line, None if directory == folder else directory)
@@ -68,7 +68,7 @@ def request(call: Json, cwd: Path, folder: Path) -> Request:
     if kind == "edit" and changes and all(changes.values()):
         return permission.edit(changes)
     # Titles and texts may be the model's own words, so they count only when there is nothing else.
-    facts = {"input": given or call.get("rawInput"), "paths": _paths(call)}
+    facts = {"input": given or call.get("rawInput"), "paths": paths_of(call)}
     facts |= {"changes": [change for _, change in _diffs(call)]}
     if kind in (None, "other") or not facts["input"]:
         facts["tool"] = call.get("title")
@@ -95,7 +95,7 @@ def _command(call: Json) -> str:
     return ""
 
 
-def _paths(call: Json) -> list[str]:
+def paths_of(call: Json) -> list[str]:
     named = items(call, "locations") + items(call, "content")
     return list(dict.fromkeys(str(item["path"]) for item in named if "path" in item))
 

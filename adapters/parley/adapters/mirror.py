@@ -1,0 +1,70 @@
+"""Making a project's relative paths work for an agent that must start somewhere else."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from parley.core.files import private_folder, replace_file
+
+MAX_FILE_BYTES = 20 * 2**20
+
+_SOURCE = ".parley-source"  # a link to the project itself
+
+
+class Mirror(NamedTuple):
+    """A folder of Parley's in which each of `names` stands for the same one in `source`.
+
+    A folder is a link. A file is copied each time that the agent is allowed to read it, because
+    Gemini CLI refuses a path that ends in a link, and Windows may allow no links at all.
+    """
+
+    folder: Path
+    source: Path
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, source: Path, folder: Path, is_wanted: Callable[[str], bool]) -> Self:
+        names = []
+        with suppress(OSError):
+            names = sorted(entry.name for entry in source.iterdir() if entry.name != _SOURCE)
+        return cls(folder, source, tuple(filter(is_wanted, names)))
+
+    def make(self) -> None:
+        targets = {_SOURCE: self.source} | {name: self.source / name for name in self.names}
+        for name, target in targets.items():
+            entry = self.folder / name
+            with suppress(OSError):
+                if entry.is_symlink() != target.is_dir():  # an old copy, or a folder no more
+                    entry.unlink(missing_ok=True)
+                if target.is_dir():
+                    entry.symlink_to(target, target_is_directory=True)
+        self._remove_orphans()
+
+    def original(self, path: str) -> Path | None:
+        """The project's file that `path` stands for, if it has no link to lead it there."""
+        with suppress(OSError, ValueError, RuntimeError):
+            relative = Path(path).resolve().relative_to(self.folder.resolve())
+            if relative.parts and relative.parts[0] in self.names:
+                return self.source / relative
+        return None
+
+    def refresh(self, path: str) -> None:
+        """Make `path` hold what its original does now, or else not exist."""
+        if original := self.original(path):
+            copy = self.folder / original.relative_to(self.source)
+            with suppress(OSError):
+                if original.is_file() and original.stat().st_size <= MAX_FILE_BYTES:
+                    private_folder(copy.parent)
+                    replace_file(copy, original.read_bytes(), durable=False)
+                    return
+            with suppress(OSError):
+                copy.unlink()
+
+    def _remove_orphans(self) -> None:
+        """Remove the mirrors beside this one whose worktree or copy has gone."""
+        for other in self.folder.parent.iterdir():
+            if os.path.lexists(other / _SOURCE) and not os.path.exists(other / _SOURCE):  # noqa: PTH110
+                shutil.rmtree(other, ignore_errors=True)
