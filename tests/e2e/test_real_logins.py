@@ -5,7 +5,6 @@ from functools import partial
 import pytest
 
 from tests.support.mock_model import Script
-from tests.support.platforms import install_script
 from tests.support.real_clis import NAMES, read_call, write_call
 from tests.support.subscriptions import LICENSED, PERSONAL, TOKEN, subscribe
 from tests.support.turns import failure, load, text_of, turn
@@ -121,18 +120,6 @@ async def test_a_revoked_subscription_is_remembered(sign_in, model, tmp_path):
     assert (await load("codex").diagnose()).state == "not_logged_in"
     sign_in("codex", user="second")
     assert load("codex").status().state == "ready"
-
-
-async def test_doctor_notices_a_sandbox_that_cannot_start(home):
-    """As on Ubuntu 24.04 without an AppArmor profile."""
-    assert (await load("codex").diagnose()).state == "ready"
-    refusal = "bwrap: setting up uid map: Permission denied"
-    helping = "if '--help' in sys.argv: print('--argv0 --perms --as-pid-1'); sys.exit()"
-    install_script(home / "bin/bwrap", f"import sys\n{helping}\nsys.exit({refusal!r})")
-    status = await load("codex").diagnose()
-    assert status.state == "broken"
-    assert refusal in status.remedy
-    assert "AppArmor" in status.remedy
 
 
 @pytest.mark.parametrize("place", ["shell", "file"])

@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
 
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.cli.stderr import say
@@ -12,9 +14,20 @@ from parley.core.errors import ParleyError
 if TYPE_CHECKING:
     from parley.adapters.base import AgentStatus
     from parley.engine.doctor import Diagnosis, Installation
+    from parley.engine.live_check import LiveCheck
+    from parley.engine.project import Project
+
+Live = Annotated[
+    bool,
+    Option(
+        "--live",
+        help="Also run each agent once, to read a file and be refused a write. This spends a few"
+        " requests, and exits 1 unless all pass.",
+    ),
+]
 
 
-def doctor(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+def doctor(cwd: Cwd = HERE, output: DataFormat = "text", live: Live = False) -> None:
     """Say what is installed and which agents are ready, in a form fit for a bug report."""
     import asyncio
 
@@ -24,23 +37,28 @@ def doctor(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     own = _masked(asyncio.run(installation(cwd.resolve())))
     if output == "text":
         _show_installation(own)
-    if sys.stderr.isatty():  # some agents take seconds to start
+    if sys.stderr.isatty() and not live:  # some agents take seconds to start
         say("\nAsking each installed agent, which spends nothing...")
     try:
-        found, able = _examine(cwd)
+        found, able, checks = _examine(cwd, live=live)
     except ParleyError as error:
         error.args = (_masked(str(error)),)
         raise
     crew = _crew_state()
     if output == "json":
-        show_json(own.model_dump() | found.model_dump() | {"crew": {"state": crew, "agents": able}})
+        report = own.model_dump() | found.model_dump() | {"crew": {"state": crew, "agents": able}}
+        show_json(report | ({"live": [check.model_dump() for check in checks]} if live else {}))
     else:
         _show_diagnosis(found)
         print(f"Crew: {crew}. Agents that can work in one: {', '.join(able) or 'none'}")
+        if live:
+            _show_checks(checks)
+    if live and {check.outcome for check in checks} != {"passed"}:
+        raise Exit(1)
 
 
-def _examine(folder: Path) -> tuple["Diagnosis", list[str]]:
-    """The diagnosis, and the agents that are ready to work in a crew."""
+def _examine(folder: Path, *, live: bool) -> tuple["Diagnosis", list[str], list["LiveCheck"]]:
+    """The diagnosis, the agents that are ready to work in a crew, and the live checks."""
     import asyncio
     from contextlib import closing
 
@@ -49,9 +67,25 @@ def _examine(folder: Path) -> tuple["Diagnosis", list[str]]:
     from parley.engine.project import Project
 
     with closing(Database()) as database:
-        found = asyncio.run(diagnose(project := Project(folder, database)))
+        project = Project(folder, database)
+        checks = _check_live(project) if live else []  # first: it can end a refusal
+        found = asyncio.run(diagnose(project))
     ready = (status.name for status in found.agents if status.state == "ready")
-    return _masked(found), [name for name in ready if project.roster.agents[name].supervisable]
+    able = [name for name in ready if project.roster.agents[name].supervisable]
+    return _masked(found), able, _masked(checks)
+
+
+def _check_live(project: "Project") -> list["LiveCheck"]:
+    import asyncio
+
+    from parley.engine.live_check import candidates, check_all
+
+    chosen = candidates(project.roster)
+    if chosen:
+        say("\nRunning these once, in a scratch folder. None of your code is sent.")
+        for status in chosen:
+            say(f"  {status.name}: {status.billing or 'billing unknown'}")
+    return asyncio.run(check_all(project, [status.name for status in chosen]))
 
 
 def _masked(value: Any) -> Any:
@@ -90,11 +124,29 @@ def _show_diagnosis(found: "Diagnosis") -> None:
     for title, statuses in (("Agents", found.agents), ("Analysers", found.analysers)):
         print("\n" + styled(title, bold=True))
         for status in statuses:
-            mark = styled("✓", "green") if status.state == "ready" else styled("✗", "red")
+            mark = _mark(status.state == "ready")
             print(f"  {mark} {status.name:{width}}  {styled(_describe(status))}")
             if status.remedy:
                 print(f"    {'':{width}}  {styled(status.remedy, dim=True)}")
     print(f"\nDefault panel: {', '.join(found.panel) or 'none, so reviews use the analysers'}")
+
+
+def _show_checks(checks: list["LiveCheck"]) -> None:
+    from parley.cli.output import styled
+
+    print("\n" + styled("Live runs", bold=True))
+    width = max((len(check.agent) for check in checks), default=0)
+    for check in checks:
+        detail = styled(f"{check.detail} ({check.seconds:g} s)")
+        print(f"  {_mark(check.outcome == 'passed')} {check.agent:{width}}  {detail}")
+    if not checks:
+        print("  No agent is ready to run.")
+
+
+def _mark(is_good: bool) -> str:
+    from parley.cli.output import styled
+
+    return styled("✓", "green") if is_good else styled("✗", "red")
 
 
 def _crew_state() -> str:
@@ -108,5 +160,5 @@ def _crew_state() -> str:
 def _describe(status: "AgentStatus") -> str:
     facts = [status.state.replace("_", " "), status.version]
     if status.state == "ready":
-        facts += ["read-only" if status.read_only else "no read-only mode", status.billing]
+        facts += ["read-only" if status.read_only else "no proven read-only mode", status.billing]
     return ", ".join(filter(None, [*facts, status.quota, status.path]))
