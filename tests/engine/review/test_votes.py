@@ -166,6 +166,17 @@ async def test_a_dismissal_hides_nothing_in_another_file(project, agents, board)
     assert votes(await review(project, "ledger.py")) == ["ann+bob"]
 
 
+async def test_a_dismissal_off_the_change_that_hid_a_claim_is_in_the_result(
+    project, agents, broken, board
+):
+    said = {"quote": "seen = set()", "message": "The set is never filled."}
+    agents.add("ann", findings(said))
+    board.dismiss((await review(project, "unique.py", panel="ann")).findings[0].id, None)
+    agents.add("bob", findings(said))
+    result = await review(project, panel="bob")
+    assert (result.findings, len(result.dismissed)) == ([], 1)
+
+
 async def test_a_wrong_join_with_a_dismissed_note_drops_no_error(project, agents, broken, board):
     note = {"quote": "def unique(items):", "severity": "info", "message": "A vague name."}
     agents.add("ann", findings(note))

@@ -52,6 +52,7 @@ class Tally:
         self._proofs: dict[tuple[str | None, str], Proof] = {}
         self._touched: set[Sheet] = set()  # the others are left as they are
         self._findings: Count = {}
+        self._raised_again: set[str] = set()  # the ids of earlier findings that took a claim
         self._unwritten: set[Sheet] = set()  # an earlier finding may have lapsed there
         self._reading: dict[tuple[str, str], Collection[str]] = {}  # by reviewer and message
         self._outside: dict[str, list[tuple[Sheet, str]]] = {}  # ids, by the file that led to them
@@ -187,6 +188,7 @@ class Tally:
         count: Count = {sheet: [] for sheet in set(self._touched)}
         said = {(placed.claim.reviewer, placed.claim.message) for placed in claims.values()}
         groups = Matching(claims, self._earlier()).groups(self._settlement)
+        self._raised_again = {k.finding.id for g in groups if g.fresh for k in g.earlier}
         for group in groups:
             if group.fresh or len(group.earlier) > 1:
                 count |= {self.sheet_of(known.finding): [] for known in group.earlier}
@@ -224,7 +226,13 @@ class Tally:
         """What this panel has to say about this scope, the best supported first."""
         said = {(placed.claim.reviewer, placed.claim.message) for placed in self._claims.values()}
         everything = (finding for findings in self._findings.values() for finding in findings)
-        ours = (f for f in everything if _is_said(f, said) or self._is_in_scope(f))
+        ours = (
+            finding
+            for finding in everything
+            if _is_said(finding, said)
+            or finding.id in self._raised_again
+            or self._is_in_scope(finding)
+        )
         return sorted(ours, key=lambda finding: finding.rank)
 
     def _changed(self, count: Count) -> set[Sheet]:
