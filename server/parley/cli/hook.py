@@ -58,7 +58,7 @@ def status(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
 def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
     """What the hook starts: review a commit, unless its diff has been reviewed."""
     from parley.cli.running import carry_out
-    from parley.engine.git import OF_A_HOOK
+    from parley.engine.git_options import OF_A_HOOK
     from parley.engine.phrases import summary
     from parley.engine.requests import ReviewRequest
     from parley.engine.review.hook import record, release

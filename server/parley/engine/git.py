@@ -7,10 +7,18 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from parley.adapters.discovery import find_program, search_path
 from parley.core import process
-from parley.core.errors import UsageError
-from parley.core.text import headline
+from parley.engine.git_options import (
+    LIST_FILTERS,
+    OF_A_HOOK,
+    filters_off,
+    git_argv,
+    git_environment,
+    git_failure,
+    not_fetched,
+    split_fields,
+)
+from parley.engine.git_options import GitError as GitError
 from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import repository
 
@@ -20,24 +28,8 @@ EXECUTABLE = "100755"
 LINK = "120000"
 SUBMODULE = "160000"
 
-_SETTINGS = (
-    "core.fsmonitor=false",
-    f"core.hooksPath={os.devnull}",
-    "core.longpaths=true",  # or Git for Windows stops at 260 characters, and our copies lie deep
-)
-_VARIABLES = {
-    "GIT_OPTIONAL_LOCKS": "0",  # or `status` rewrites the index
-    "GIT_ALLOW_PROTOCOL": "none",  # or a partial clone fetches, with a command of its choosing
-    "GIT_NO_LAZY_FETCH": "1",
-}
 _LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _SOURCES = ("index", "info/exclude", "config")
-# Git sets these for a hook, and they describe the checkout that the hook runs in.
-OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-
-
-class GitError(UsageError):
-    """Git is missing, or refused."""
 
 
 class Entry(NamedTuple):
@@ -62,9 +54,9 @@ class Blobs:
         header = await self._child.read_line()
         if header is None:
             await self._child.wait()
-            raise _failure("cat-file", self._child.stderr)
+            raise git_failure("cat-file", self._child.stderr)
         if header.endswith(b"missing"):
-            raise _not_fetched()
+            raise not_fetched()
         size = int(header.split()[-1])
         data = await self._child.stdout.receive_exactly(min(size, limit))
         surplus = size - len(data) + len(b"\n")
@@ -85,24 +77,16 @@ class Git:
                 f"{root} is not in a git repository, so it has no changes.",
                 "Name a file or a folder.",
             )
-        program = find_program("git", search_path(None))
-        if not program:
-            raise GitError("git is not installed.", "Install it, or name a file.")
         self.root = root
-        self._argv = [str(program), f"--work-tree={root}", *_options(_SETTINGS)]
-        foreign = () if _is_running_in(root) else OF_A_HOOK
-        self._env = {k: v for k, v in os.environ.items() if k not in foreign} | _VARIABLES
+        self._argv = git_argv(root)
+        self._env = git_environment(without=() if _is_running_in(root) else OF_A_HOOK)
         self._filters_off: list[str] | None = None
 
     async def _command(self, *words: str) -> list[str]:
         """The argv for a git command, with every filter program switched off."""
         if self._filters_off is None:
-            query = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-            found = await process.run([*self._argv, *query], cwd=self.root, env=self._env)
-            keys = _fields(found.stdout)
-            if any("=" in key for key in keys):  # -c would take the rest of it for a value
-                raise GitError('A git filter here has "=" in its name.', "Rename it.")
-            self._filters_off = _options([f"{key}=" for key in keys])
+            found = await process.run([*self._argv, *LIST_FILTERS], cwd=self.root, env=self._env)
+            self._filters_off = filters_off(found.stdout)
         return [*self._argv, *self._filters_off, *words]
 
     async def run(
@@ -117,14 +101,14 @@ class Git:
             limit=8 * process.OUTPUT_LIMIT,
         )
         if finished.returncode not in ok:
-            raise _failure(words[0], finished.stderr)
+            raise git_failure(words[0], finished.stderr)
         return finished.stdout
 
     async def fields(
         self, *words: str, stdin: Sequence[str] = (), ok: Sequence[int] = (0,)
     ) -> list[str]:
         """The output of a command that was given -z."""
-        return _fields(await self.run(*words, stdin=stdin, ok=ok))
+        return split_fields(await self.run(*words, stdin=stdin, ok=ok))
 
     async def line(self, *words: str) -> str | None:
         """The answer of a command that exits with 1 when there is none."""
@@ -179,7 +163,7 @@ class Git:
 
     def files_now(self) -> list[str]:
         """As `files`, but it blocks."""
-        return _fields(self._run_now(*_LIST_FILES))
+        return split_fields(self._run_now(*_LIST_FILES))
 
     def ignore_sources(self) -> list[Path]:
         """The files, besides each .gitignore, that decide what is ignored. It blocks."""
@@ -196,7 +180,7 @@ class Git:
             argv, cwd=self.root, env=self._env, input=b"", capture_output=True, check=False
         )
         if done.returncode:
-            raise _failure(words[0], done.stderr)
+            raise git_failure(words[0], done.stderr)
         return done.stdout
 
     async def sparse(self) -> set[str]:
@@ -244,27 +228,6 @@ async def ignored(root: Path, paths: Sequence[str]) -> set[str]:
         return await Git(root).ignored(paths)
     except GitError:
         return set(filter(IgnoreRules(root).ignores, paths))
-
-
-def _failure(command: str, stderr: bytes) -> GitError:
-    if b"promisor" in stderr:
-        return _not_fetched()
-    return GitError(f"git {command} failed: {headline(stderr.decode(errors='replace'), 400)}")
-
-
-def _not_fetched() -> GitError:
-    return GitError(
-        "This partial clone lacks files that the review needs, and Parley does not fetch.",
-        "Run `git diff` on the same change to fetch them, or clone without --filter.",
-    )
-
-
-def _options(settings: Sequence[str]) -> list[str]:
-    return [word for setting in settings for word in ("-c", setting)]
-
-
-def _fields(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
 
 
 def _is_running_in(root: Path) -> bool:

@@ -10,7 +10,7 @@ import anyio
 from parley.adapters.failures import unstyled
 from parley.core.process import ShellLine, spawn
 from parley.core.secrets import without_secrets
-from parley.engine.git import OF_A_HOOK
+from parley.engine.git_options import OF_A_HOOK
 from parley.engine.results import Check
 
 KEPT_BYTES = 20_000
