@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.platforms import install_script
 from tests.support.proofs import BAD, GOOD, SKIPS, TEST, written
 from tests.support.samples import CLEAN, findings
 from tests.support.sandboxes import needs_sandbox
@@ -54,6 +55,13 @@ def test_prove_a_finding_then_fix_it_and_add_its_test(parley, agents, project):
     test.unlink()
     assert parley("findings", "add-test", id_).stdout == "Added check_total.py.\n"
     assert test.read_text() == TEST
+
+
+def test_doctor_says_whether_the_sandbox_works(parley, home, monkeypatch):
+    assert "Sandbox for proofs: bubblewrap, ready" in parley("doctor").stdout
+    install_script(home / "bin/bwrap", "import sys; sys.exit('bwrap: No permissions')")
+    monkeypatch.setenv("PATH", str(home / "bin"), prepend=":")
+    assert "No permissions. It needs user namespaces." in parley("doctor").stdout
 
 
 def test_a_failed_prover_can_be_replaced(parley, agents):

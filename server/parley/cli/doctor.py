@@ -129,6 +129,9 @@ def _show_diagnosis(found: "Diagnosis") -> None:
             if status.remedy:
                 print(f"    {'':{width}}  {styled(status.remedy, dim=True)}")
     print(f"\nDefault panel: {', '.join(found.panel) or 'none, so reviews use the analysers'}")
+    sandbox = found.sandbox
+    state = f"{sandbox.name}, ready" if sandbox.ready else f"{sandbox.problem} {sandbox.remedy}"
+    print(styled(f"Sandbox for proofs: {state}"))
 
 
 def _show_checks(checks: list["LiveCheck"]) -> None:

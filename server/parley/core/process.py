@@ -100,10 +100,13 @@ class Child:
         """The resident bytes of the program and of all that it started."""
         import psutil
 
+        total = 0
         with contextlib.suppress(psutil.Error):
             leader = psutil.Process(self._process.pid)
-            return sum(each.memory_info().rss for each in (leader, *leader.children(True)))
-        return 0
+            for each in (leader, *leader.children(True)):
+                with contextlib.suppress(psutil.Error):  # it has just ended
+                    total += each.memory_info().rss
+        return total
 
     def executables(self) -> list[Path]:
         """The files that the program and all that it started run from, behind any launcher."""

@@ -297,6 +297,19 @@ async def test_a_proof_lapses_with_its_code_and_its_test_is_run_again(
     assert len(agents.prompts("pat")) == 1
 
 
+async def test_a_proof_outlasts_its_base_and_the_adding_of_its_test(change, prove, agents):
+    await prove(written())
+    change.commit({"check_total.py": TEST})
+    assert (await prove(written("pass"), paths=["shop.py"])).status == "proved"
+    assert len(agents.prompts("pat")) == 1
+
+
+async def test_a_proof_ends_when_its_test_passes(change, prove):
+    await prove(written())
+    change.write({"shop.py": f"{BAD}\n\ntotal = sum\n"})
+    assert (await prove('{"wrong": "It has been fixed."}')).disputed
+
+
 async def test_a_failed_try_is_not_paid_for_again(change, prove, agents):
     await prove('{"wrong": "It is meant."}')
     assert (await prove(written())).disputed

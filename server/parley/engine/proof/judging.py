@@ -62,10 +62,15 @@ class Judge:
     versions: Versions
     finding: Finding
 
-    async def verdict(self, test: Reproduction) -> Verdict:
+    async def passes_now(self, test: Reproduction) -> bool:
+        return (await self._run(test, self.versions.reviewed)).ending == "passed"
+
+    async def verdict(self, test: Reproduction, *, is_new: bool = True) -> Verdict:
+        """The user may have added a test that is not new to the project."""
         outcomes: dict[str, Outcome] = {}
         try:
-            self._check_files(test)
+            if is_new:
+                self._check_files(test)
             await self._check_failure(test, outcomes)
             async with copies.throwaway() as scratch:
                 where, passing = await self._passing_version(test, scratch / "fixed", outcomes)
@@ -90,6 +95,8 @@ class Judge:
         outcomes[REVIEWED] = outcome = await self._run(test, self.versions.reviewed)
         if outcome.ending != "failed":
             raise UnusableError(f"The test {_ENDINGS[outcome.ending]} {REVIEWED}.")
+        if signs.does_not_compile(outcome.output, test.files):
+            raise UnusableError(f"The test itself does not compile {REVIEWED}.")
         if name := _missing_name(test, outcome):
             raise UnusableError(
                 f"The test fails because it uses {name}, which the reviewed code lacks or has"

@@ -158,7 +158,12 @@ class Proving:
         if not (earlier and earlier.has_test):
             return False
         test = Reproduction(earlier.files, earlier.command, earlier.fix)
-        verdict = await self._judged(judge, test)
+        async with self._testing:
+            # The defect may be in the base by now, which takes nothing from its proof.
+            if not (earlier.lapsed or await judge.passes_now(test)):
+                self._on_proof(judge.finding, earlier)
+                return True
+            verdict = await judge.verdict(test, is_new=False)
         self._on_proof(judge.finding, _proof(verdict, test, earlier.prover))
         return verdict.is_proved
 
@@ -193,16 +198,13 @@ class Proving:
                 if answer in tried:  # a flaky test would get another chance
                     return
                 tried.append(answer)
-                verdict = await self._judged(judge, answer)
+                async with self._testing:
+                    verdict = await judge.verdict(answer)
                 self._on_proof(judge.finding, _proof(verdict, answer, seat.label))
             if verdict.is_proved:
                 return
             outputs = [(where, each.output) for where, each in verdict.outcomes.items()]
             prompt = prompts.feedback(verdict.reason, outputs, tries_left)
-
-    async def _judged(self, judge: Judge, test: Reproduction) -> Verdict:
-        async with self._testing:
-            return await judge.verdict(test)
 
 
 @asynccontextmanager

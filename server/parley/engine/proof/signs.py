@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 # How compilers and interpreters say that a name does not exist. A built-in type's missing
 # attribute is left out: it means that a value is wrong, such as None for a list.
@@ -53,6 +54,17 @@ def missing_name(output: str, files: Iterable[str], command: Iterable[str]) -> s
         if name in used:
             return name
     return None
+
+
+def does_not_compile(output: str, paths: Iterable[str]) -> bool:
+    """Whether a compiler has found an error in one of the test's own files."""
+    names = "|".join(re.escape(PurePosixPath(path).name) for path in paths)
+    patterns = (
+        rf"(?:{names})[:(][\d:,]+\)?:? (?:- )?(?:fatal )?error\b",  # C, Java, C#, TypeScript
+        rf"(?m)^error(?:\[E\d+\])?: .*\n *--> \S*(?:{names}):",  # Rust
+        rf"(?ms)^\S*(?:{names}):\d+:\d+: .*\[build failed\]",  # Go
+    )
+    return any(re.search(pattern, output) for pattern in patterns)
 
 
 def reads_a_function(files: Iterable[str], source: str) -> bool:

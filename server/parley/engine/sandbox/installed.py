@@ -42,7 +42,7 @@ _PARTS_OF_A_VERSION_MANAGER = ("shims", "bin", "libexec", "versions", "version",
 # By the variable that names it: a tool's folder in the user's home, and what a build reads there.
 _STORES = {
     "CARGO_HOME": (".cargo", ("bin", "registry", "git", "config.toml")),
-    "RUSTUP_HOME": (".rustup", ("toolchains", "settings.toml")),
+    "RUSTUP_HOME": (".rustup", ("",)),
     "GOMODCACHE": ("go/pkg/mod", ("",)),
     "GEM_HOME": (".gem", ("gems", "specifications", "extensions", "ruby")),
     "PYTHONUSERBASE": (".local", ("lib/python*/site-packages",)),
