@@ -123,8 +123,8 @@ async def test_a_project_of_over_200_000_files_is_not_copied(repo, project):
 @pytest.mark.parametrize("size", [50_000_001, 2 * 10**9])
 async def test_changes_of_over_50_mb(project, size):
     add_editor("ann", f"open('large.bin', 'wb').truncate({size})")
-    (attempt,) = (await write(project)).attempts
-    assert "more than 50 MB" in attempt.error
+    (patch,) = (await write(project)).patches
+    assert (patch.files, patch.left_out) == ([], ["large.bin"])
 
 
 async def test_the_last_20_kb_of_a_checks_output_are_kept(project):

@@ -95,9 +95,12 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
     import asyncio
 
     from parley.engine.compare.applying import apply
+    from parley.engine.compare.wording import left_out
 
     patch = asyncio.run(apply(result, target))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
+    if patch.left_out:
+        say(left_out(patch))
 
 
 def _offer_patches(result: "CompareResult") -> None:

@@ -116,6 +116,7 @@ class Patch(Model):
     target: str
     diff: str = Field(description="As `git apply` takes it, from the project's root.")
     files: list[ChangedFile]
+    left_out: list[str] = Field([], description="Files and new folders too large to be in it.")
     check: Check | None = None
 
 

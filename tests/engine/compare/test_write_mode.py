@@ -239,3 +239,21 @@ async def test_a_signal_leaves_no_patch_half_applied_for_good(repo, project, par
         assert (project / names[2]).read_text() == "old\n"
         parley("runs", "apply")
     assert {(project / name).read_text() for name in names} == {"new"}
+
+
+@pytest.mark.parametrize(
+    ("by_product", "named"),
+    [
+        ("open('core.bin', 'wb').truncate(51_000_000)", "core.bin"),
+        ("os.mkdir('out'); [open(f'out/{n}', 'wb').truncate(20_000_000) for n in 'abc']", "out/"),
+        ("open('image.bin', 'wb').truncate(51_000_000)", "image.bin"),
+    ],
+)
+async def test_a_large_by_product_does_not_cost_the_real_edits(repo, project, by_product, named):
+    repo.commit(START)
+    add_editor("ann", f"Path('a.txt').write_text('real'); {by_product}")
+    result = await write(project, "ann")
+    assert (result.status, result.patches[0].left_out) == ("complete", [named])
+    assert named in result.notes[-1]
+    await apply(result, None)
+    assert repo.git("status", "--short") == " M a.txt\n"

@@ -14,6 +14,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.engine.access import view_of
 from parley.engine.ask import question_prompt
+from parley.engine.compare import wording
 from parley.engine.compare.checks import run_check
 from parley.engine.compare.patches import apply_diff
 from parley.engine.compare.worktrees import Worktrees
@@ -200,6 +201,8 @@ class Compare(Run[CompareResult]):
         except ParleyError as error:
             cause = f"The changes of {seat.label} could not be kept. {error.cause}"
             raise AgentError("unreadable", cause, error.remedy) from error
+        if patch.left_out:
+            self.note(wording.left_out(patch))
         self._publish(patch)
         self.save()
         worktrees.saved(seat.label)

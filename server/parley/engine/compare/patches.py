@@ -24,8 +24,6 @@ from parley.engine.copies import is_direct, is_edited, is_plain
 from parley.engine.git import Git, GitError
 from parley.engine.results import ChangedFile
 
-MAX_CHANGED_BYTES = 50_000_000
-
 _AS_THEY_ARE = "* -text -filter -ident !working-tree-encoding !diff\n"
 _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 
@@ -65,8 +63,6 @@ def start_repository(folder: Path, hashes: str = "sha1") -> Git:
 
 async def difference(before: Contents, after: Contents) -> tuple[str, list[ChangedFile]]:
     """A diff that `git apply` takes, and the files in it."""
-    if sum(len(file.data) for file in after.values() if file) > MAX_CHANGED_BYTES:
-        raise ParleyError(f"The changed files hold more than {MAX_CHANGED_BYTES // 10**6} MB.")
     with _scratch() as git:
         trees = [await _stored(git, contents) for contents in (before, after)]
         diff = ("diff-tree", "-r", "--find-renames", *trees)

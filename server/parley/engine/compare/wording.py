@@ -41,6 +41,11 @@ def side_by_side(result: CompareResult) -> str:
     return "\n".join(f"| {' | '.join(map(literal, row))} |" for row in rows)
 
 
+def left_out(patch: Patch) -> str:
+    names = ", ".join(patch.left_out[:MOST_FILES])
+    return f"The patch of {patch.target} leaves out what was too large for it: {names}."
+
+
 def patch_details(result: CompareResult, patch: Patch) -> Iterator[str]:
     diff = printable(_BINARY_DATA.sub("", patch.diff.replace("\r\n", "\n")))
     yield fenced(diff[:MOST_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"

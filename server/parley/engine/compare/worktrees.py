@@ -7,6 +7,7 @@ writes nothing into the user's .git, and shares no branch, hook or setting with 
 import errno
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path, PurePath
@@ -16,10 +17,10 @@ import anyio
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
+from parley.core.text import well_formed
 from parley.engine import copies, git
 from parley.engine.access import View
 from parley.engine.compare.patches import (
-    MAX_CHANGED_BYTES,
     Contents,
     content,
     difference,
@@ -29,6 +30,8 @@ from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.results import CompareResult, Patch
 from parley.engine.tree import unignored, walk
+
+MAX_CHANGED_BYTES = 50_000_000
 
 
 class Worktrees:
@@ -81,15 +84,20 @@ class Worktrees:
         new = [] if has_new_rules else [name for name in after if not before[name]]
         ignored = await git.ignored(self._root, new)
         after = {name: file for name, file in after.items() if name not in ignored}
+        too_large = _too_large(self._base, after)
+        left_out = {name for names in too_large.values() for name in names}
+        after = {name: file for name, file in after.items() if name not in left_out}
         try:
-            diff, files = await difference(before, after)
+            diff, files = await difference({name: before[name] for name in after}, after)
         except ParleyError as error:
             if os.strerror(errno.ENOSPC) not in error.cause:  # git gives no number
                 raise
             self._lacked_room = True
             remedy = f"Free some space, then see `parley runs show {self._result.run}`."
             raise StorageError(error.cause, remedy) from error
-        return Patch(target=target, diff=diff, files=files)
+        return Patch(
+            target=target, diff=diff, files=files, left_out=list(map(well_formed, too_large))
+        )
 
     def saved(self, target: str) -> None:
         """From here on, nothing in this worktree is the agent's work."""
@@ -131,6 +139,29 @@ async def rescue_all(database: Database) -> None:
                 assert isinstance(result, CompareResult)
                 await Worktrees(folder, result).rescue()
                 history.save(result.run, [], result)
+
+
+def _too_large(base: Path, after: Contents) -> dict[str, list[str]]:
+    """What to leave out so that the patch fits: the largest files or new folders, with their files.
+
+    Those are nearly always by-products, such as a build or a download.
+    """
+    groups = defaultdict(list)
+    sizes: dict[str, int] = defaultdict(int)
+    for name, file in after.items():
+        outward = (
+            folder for folder in reversed(PurePath(name).parents) if not (base / folder).exists()
+        )
+        group = next((f"{folder.as_posix()}/" for folder in outward), name)
+        groups[group].append(name)
+        sizes[group] += len(file.data) if file else 0
+    excess = sum(sizes.values()) - MAX_CHANGED_BYTES
+    left_out = {}
+    for group in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        if excess > 0:
+            left_out[group] = groups[group]
+            excess -= sizes[group]
+    return left_out
 
 
 def _withhold(tree: Path, view: View) -> list[str]:
