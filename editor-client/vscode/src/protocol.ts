@@ -691,6 +691,12 @@ export interface Patch {
   diff: string;
   files: ChangedFile[];
   /**
+   * Files and new folders too large to be in it.
+   *
+   * @default []
+   */
+  left_out: string[];
+  /**
    * @default null
    */
   check: Check | null;

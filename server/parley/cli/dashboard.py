@@ -8,14 +8,17 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
+from parley.cli.output import SEVERITY_COLOURS
 from parley.core.text import count, headline, printable
 from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
-from parley.engine.phrases import cost, seat_name, waiting
-from parley.engine.results import Attempt, CompareResult, RunResult
+from parley.engine.phrases import cost, location, seat_name, support, waiting
+from parley.engine.results import Attempt, CompareResult, ReviewResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
 _MOST_ROWS = 12
+_OTHER_LINES = 3  # the caption, the hint and the cursor's
+_MESSAGE_CHARACTERS = 400
 _MOST_LINES = 12  # of a judge's answer so far
 
 
@@ -27,9 +30,8 @@ class Dashboard:
         self._doing: dict[int, str] = {}
         self._caption = ""
         self._console = Console(stderr=True)
-
-    def live(self) -> Live:
-        return Live(get_renderable=self._table, console=self._console, transient=True)
+        self.hint = ""  # a last line, about a key
+        self.live = Live(get_renderable=self._table, console=self._console, transient=True)
 
     def listen(self, event: Event) -> None:
         if isinstance(event, AttemptChanged):
@@ -39,9 +41,11 @@ class Dashboard:
         elif isinstance(event, TextAdded):
             attempt = self._result.attempts[event.index]
             line = headline(attempt.text[-200:].rstrip().rpartition("\n")[2])
-            self._doing[event.index] = "writing" if attempt.role == "judge" else line
+            is_prose = attempt.role != "judge" and not isinstance(self._result, ReviewResult)
+            self._doing[event.index] = line if is_prose else "writing"
         elif isinstance(event, FindingsChanged):
             self._caption = f"{count(event.total, 'finding')} so far"
+            self.live.refresh()
 
     def _patched(self, attempt: Attempt) -> str:
         result = self._result
@@ -73,7 +77,25 @@ class Dashboard:
         if isinstance(self._result, CompareResult):
             for target in self._result.panel[len(self._began) :]:
                 table.add_row("·", Text(target, "bold"), Text("waiting", "dim"))
-        return Group(table, Text(self._caption, "dim"), *self._verdict_so_far())
+        caption = Text(self._caption, "dim")
+        hint = [Text(self.hint, "cyan")] if self.hint else []
+        room = self._console.height - table.row_count - _OTHER_LINES
+        return Group(table, caption, *self._findings(room), *self._verdict_so_far(), *hint)
+
+    def _findings(self, room: int) -> list[Text]:
+        """The best findings so far, in at most `room` lines."""
+        lines: list[Text] = []
+        for finding in self._result.findings if isinstance(self._result, ReviewResult) else ():
+            whole = Text.assemble(
+                (printable(f"{location(finding)}: "), "bold"),
+                (f"{finding.severity}: ", SEVERITY_COLOURS[finding.severity]),
+                headline(finding.message, _MESSAGE_CHARACTERS),
+                (printable(f" ({finding.id}, {support(finding)})"), "dim"),
+            )
+            lines += whole.wrap(self._console, self._console.width)
+            if len(lines) >= room:
+                break
+        return lines[: max(room, 0)]
 
     def _verdict_so_far(self) -> list[Text]:
         texts = [

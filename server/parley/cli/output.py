@@ -24,7 +24,9 @@ from parley.engine.results import (
 )
 from parley.engine.run import PlannedCall
 
-_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
+CODE_CONTEXT = 4
+CODE_CHARACTERS = 300
+SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 def show(result: RunResult, form: str) -> None:
@@ -126,11 +128,12 @@ def _show_review(result: ReviewResult) -> None:
     print(styled(_wrapped(phrases.summary(result)), colour, bold=True))
 
 
-def show_finding(finding: Finding, root: Path) -> None:
+def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None:
+    """Print a finding. `in_full` adds the words of every reviewer who raised it."""
     place = phrases.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
     print(
         styled(f"{place}:", bold=True),
-        styled(f"{finding.severity}:", _COLOURS[finding.severity]),
+        styled(f"{finding.severity}:", SEVERITY_COLOURS[finding.severity]),
         styled(_wrapped(finding.message, after=f"{place}: {finding.severity}: ")),
     )
     for mark, code, colour in (("| ", finding.quote, None), ("+ ", finding.replacement, "green")):
@@ -143,12 +146,24 @@ def show_finding(finding: Finding, root: Path) -> None:
         said = _wrapped(showing.sentence(finding.proof), after="    ")
         print("   ", styled(said, "green" if finding.is_proved else None))
     for opinion in finding.opinions:
-        if opinion.path:  # the same problem, seen in another file
-            said = f"{phrases.author(opinion)}: {opinion.message}"
+        if opinion.path or (in_full and len(finding.opinions) > 1):
+            said = f"{phrases.author(opinion)} ({opinion.severity}): {opinion.message}"
             print("   ", styled(_wrapped(said, after="    ")))
     label = phrases.status(finding)
     facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")
+
+
+def show_code(finding: Finding, lines: Sequence[str]) -> None:
+    """Print the lines of a finding, marked, between their neighbours."""
+    if not (finding.start_line and finding.end_line):
+        return
+    first = max(finding.start_line - CODE_CONTEXT, 1)
+    for number, line in enumerate(lines[first - 1 : finding.end_line + CODE_CONTEXT], first):
+        is_its_own = finding.start_line <= number <= finding.end_line
+        row = f"{'>' if is_its_own else ' '} {number:>5}  {line.rstrip()[:CODE_CHARACTERS]}"
+        print(styled(row, dim=not is_its_own))
+    print()
 
 
 def show_proof(finding: Finding) -> None:

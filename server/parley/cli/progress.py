@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
+from parley.cli.keys import on_key
 from parley.cli.stderr import say
 from parley.engine.events import (
     AttemptChanged,
@@ -13,11 +14,15 @@ from parley.engine.events import (
     WaitChanged,
 )
 from parley.engine.phrases import seat_name, waiting
-from parley.engine.results import RunResult
+from parley.engine.results import ReviewResult, RunResult
+from parley.engine.run import Run
+
+FINISH_KEY = "f"
 
 
 @contextmanager
-def progress(result: RunResult) -> Iterator[Listener]:
+def progress(run: Run[RunResult]) -> Iterator[Listener]:
+    result = run.result
     for note in result.notes:
         say(note)
     if not sys.stderr.isatty():
@@ -36,9 +41,18 @@ def progress(result: RunResult) -> Iterator[Listener]:
 
     def listen(event: Event) -> None:
         _log(event)
+        if hears_keys and isinstance(event, AttemptChanged):
+            names = ", ".join(run.stragglers())
+            dashboard.hint = names and f"Press {FINISH_KEY} to finish without {names}."
         dashboard.listen(event)
 
-    with dashboard.live():
+    def finish() -> None:
+        if run.stragglers():
+            run.finish()
+
+    # Other runs leave the keyboard alone, and so what the user types ahead.
+    keys = on_key(FINISH_KEY, finish) if isinstance(result, ReviewResult) else nullcontext(False)
+    with keys as hears_keys, dashboard.live:
         yield listen
 
 

@@ -159,6 +159,8 @@ def _show(result: "ReviewResult", form: str) -> None:
 
     if form not in ("sarif", "github"):
         output.show(result, form)
+        if form == "text":
+            _sign_off(result)
         return
 
     from parley.engine.review import ci_formats
@@ -167,6 +169,18 @@ def _show(result: "ReviewResult", form: str) -> None:
         output.show_json(ci_formats.sarif(result))
     else:
         print(*ci_formats.annotations(result), sep="\n")
+
+
+def _sign_off(result: "ReviewResult") -> None:
+    """Say what the review cost, and what to do next."""
+    from parley.engine.phrases import total_cost
+
+    if result.attempts:
+        say(total_cost(result))
+    if result.is_saved and result.status != "complete" and result.attempts:
+        say(f"To finish it without paying twice: parley runs retry {result.run}")
+    if result.is_saved and result.findings:
+        say("To go through the findings: parley findings walk")
 
 
 def _gate(result: "ReviewResult", severity: "Severity", votes: int) -> None:

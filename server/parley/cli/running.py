@@ -10,6 +10,7 @@ from typing import TypeVar
 import typer
 
 from parley.cli import output
+from parley.cli.keys import restore_terminal
 from parley.cli.progress import progress
 from parley.core.model import Model
 from parley.core.signals import on_ending_signal
@@ -45,7 +46,7 @@ def carry_out(
     *,
     dry_run: bool = False,
     approve: Callable[[Run[RunResult]], None] | None = None,
-    watch: Watch = lambda planned: progress(planned.result),
+    watch: Watch = progress,
 ) -> RunResult:
     """`approve` sees the plan before anything is spent, and raises to stop it."""
     with closing(Database()) as database, asyncio.Runner() as runner:
@@ -72,6 +73,7 @@ async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
 
 
 def _exit_at_once(*_: object) -> None:
+    restore_terminal()
     if os.isatty(2):
         os.write(2, b"\x1b[?25h\n")  # the dashboard has hidden the cursor
     os._exit(CANCELLED)

@@ -249,9 +249,10 @@ def _finished(history: "History", run: str) -> "RunResult":
 
 def _print(result: "RunResult", form: str) -> None:
     from parley.cli.output import show
+    from parley.engine.phrases import seat_name
 
     if form == "text":
-        for line in (*result.notes, *(f"{a.target}: {a.error}" for a in result.failures)):
+        for line in (*result.notes, *(f"{seat_name(a)}: {a.error}" for a in result.failures)):
             print(printable(line), file=sys.stderr)
     show(result, form)
 

@@ -17,6 +17,7 @@ from parley.engine.project import Project
 from parley.engine.requests import Question
 from parley.engine.results import Answered, ReviewResult
 from parley.engine.review.acting import Board, fixing_task
+from parley.engine.review.claims import agent_of
 from parley.engine.review.ledger import digest
 from parley.engine.roster import Seat
 
@@ -57,6 +58,13 @@ def hand_over(
         invocation = _opening(seat, project.root, file)
         handover.argv, handover.env = [invocation.command, *invocation.args], invocation.changes
     return handover
+
+
+def default_fixer(project: Project) -> str | None:
+    """The default agent if it can be started on a task, or else the first that can."""
+    able = fixers(project, project.roster.statuses())
+    default = project.settings.default_agent
+    return default if default and agent_of(default) in able else next(iter(able), None)
 
 
 def fixers(project: Project, statuses: Iterable[AgentStatus]) -> list[str]:

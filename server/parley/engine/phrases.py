@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
 
+from parley.adapters.base import Usage
 from parley.core.text import count
 from parley.engine.compare import wording
 from parley.engine.proof import showing
@@ -205,6 +207,19 @@ def cost(attempt: Attempt) -> str:
         parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
         parts += [f"${usage.cost_usd:.3f}"] if usage.cost_usd else []
     return ", ".join(parts)
+
+
+def total_cost(result: RunResult) -> str:
+    """What a run took, as far as its agents have said. Reused replies were paid for before."""
+    paid = [attempt for attempt in result.attempts if not attempt.reused]
+    parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'run')}"]
+    if usages := [attempt.usage for attempt in paid if attempt.usage]:
+        total = reduce(Usage.plus, usages)
+        parts.append(f"with {total.input_tokens:,} tokens in and {total.output_tokens:,} out")
+        priced = dict.fromkeys(a.agent for a in paid if a.usage and a.usage.cost_usd is not None)
+        whose = "" if priced.keys() == {a.agent for a in paid} else f" for {', '.join(priced)}"
+        parts += [f"at ${total.cost_usd:.2f}{whose}"] if total.cost_usd else []
+    return f"{', '.join(parts)}."
 
 
 def plain_findings(result: ReviewResult) -> str:

@@ -86,7 +86,7 @@ def comparison(result: CompareResult, clean: Clean) -> Iterator[str]:
 
 def caveats(result: RunResult) -> list[str]:
     """The summary, and all that a reader must know before trusting what follows."""
-    failures = dict.fromkeys(f"{a.target}: {a.error}" for a in result.failures)
+    failures = dict.fromkeys(f"{seat_name(a)}: {a.error}" for a in result.failures)
     points = [f"- {literal(point)}" for point in (*result.notes, *failures)]
     return [f"*{literal(summary(result))}*", *(["\n".join(points)] if points else [])]
 

@@ -134,6 +134,14 @@ class Run(ABC, Generic[R_co]):
     def steer(self, text: str) -> None:
         raise UsageError(f"A {self.result.kind} cannot be steered.", "Follow it up once it ends.")
 
+    def stragglers(self) -> list[str]:
+        """Who is still working, if the run could `finish` without them."""
+        return []
+
+    def finish(self) -> None:
+        """Go on without the stragglers."""
+        raise UsageError(f"A {self.result.kind} cannot be finished early.", "Cancel it instead.")
+
     def cancel(self) -> None:
         """End the agents. `execute` then returns what had arrived."""
         self._scope.cancel()

@@ -77,6 +77,26 @@ class Board:
         board._run = result
         return board
 
+    def whole_ids(self, starts: Sequence[str], *states: State) -> list[str]:
+        """The ids that begin so. One that names no finding in `states` stays as it is."""
+        entries = self._ledger.entries(self._files(), marks_of(*states), of_any_work=True)
+        ours = {entry.id for entry in entries if self._is_ours(entry)}
+        everyones = {entry.id for entry in entries}
+        ids = []
+        for start in (start.strip().lower() for start in starts):
+            found = sorted(id_ for id_ in everyones if start and id_.startswith(start))
+            found = [id_ for id_ in found if id_ in ours] or found
+            if len(found) > 1:
+                raise UsageError(f"{start} could be {' or '.join(found[:5])}.", "Give more of it.")
+            ids.append(found[0] if found else start)
+        return list(dict.fromkeys(ids))
+
+    def lines(self, finding: Finding) -> list[str]:
+        """The text on which `recall` has placed a finding."""
+        entry = self._find(finding.id, KNOWN).entry
+        text = self._text(entry.file) if self._is_ours(entry) or entry.mark == "dismissed" else None
+        return split_lines(self._ledger.snapshot(entry.snapshot) if text is None else text)
+
     def finding(self, id_: str) -> Finding:
         """An open or changed finding of any line of work, placed on the user's own file."""
         found = self._find(id_, LISTED)

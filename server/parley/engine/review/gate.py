@@ -18,7 +18,7 @@ def warning_of_size(run: Run[RunResult]) -> str | None:
 
 def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
     """`result` without the findings that have too few votes, and saying how many those were."""
-    kept = [finding for finding in result.findings if _has_votes(finding, needed)]
+    kept = [finding for finding in result.findings if has_votes(finding, needed)]
     hidden = len(result.findings) - len(kept)
     note = f"Not shown: {count(hidden, 'finding')} with fewer than {needed} votes."
     notes = [*result.notes, note] if hidden else result.notes
@@ -27,7 +27,7 @@ def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
 
 def reaching(result: ReviewResult, severity: Severity, votes: int) -> list[Finding]:
     """The findings that fail a gate."""
-    return [finding for finding in _grave(result, severity) if _has_votes(finding, votes)]
+    return [finding for finding in _grave(result, severity) if has_votes(finding, votes)]
 
 
 def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str]:
@@ -35,12 +35,12 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
     reasons = []
     failed = [file.path for file in result.skipped if file.failed]
     thin = [file.path for file in result.reviewed if len(file.by) < votes]
-    hidden = [finding for finding in _grave(result, severity) if not _has_votes(finding, votes)]
+    hidden = [finding for finding in _grave(result, severity) if not has_votes(finding, votes)]
     if result.fell_back and (result.reviewed or result.status != "complete"):
         reasons.append("No agent was ready, so only static analysers ran.")
     if failed:
         reasons.append(f"{count(len(failed), 'file')} could not be reviewed.")
-    if thin and any(attempt.role == "panelist" for attempt in result.failures):
+    if thin and any(a.role == "panelist" and a.status != "complete" for a in result.attempts):
         reasons.append(f"Fewer than {votes} reviewers finished {count(len(thin), 'file')}.")
     if hidden and result.grouping == "failed":
         reasons.append(
@@ -49,7 +49,7 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
     return reasons
 
 
-def _has_votes(finding: Finding, needed: int) -> bool:
+def has_votes(finding: Finding, needed: int) -> bool:
     return finding.votes >= needed or finding.is_proved or is_leak(finding)
 
 

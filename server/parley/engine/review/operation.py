@@ -11,6 +11,7 @@ from typing import Self
 import anyio
 
 from parley.adapters.base import AgentError, Analyser, Conversation
+from parley.core.errors import UsageError
 from parley.core.text import count, headline
 from parley.engine import copies
 from parley.engine.events import FindingsChanged
@@ -61,6 +62,7 @@ class Review(Run[ReviewResult]):
         self._grouper = _choose_grouper(project, agenda)
         self._takes_age = agenda.shows_whole_change
         self._news = anyio.Event()
+        self._panel_work = anyio.CancelScope()
         self._counting = anyio.Lock()
         self._reseating = anyio.Lock()
         self._asked = request
@@ -134,7 +136,22 @@ class Review(Run[ReviewResult]):
         if unfinished and not reviewed:
             return "failed"
         failures = [attempt for attempt in self.result.shortfalls if attempt.role != "grouper"]
-        return "partial" if unfinished or failures else "complete"
+        is_cut_short = any(a.status == "cancelled" for a in self.result.attempts)
+        return "partial" if unfinished or failures or is_cut_short else "complete"
+
+    def stragglers(self) -> list[str]:
+        attempts = [attempt for attempt in self.result.attempts if attempt.role == "panelist"]
+        working = dict.fromkeys(
+            attempt.target for attempt in attempts if attempt.status == "running"
+        )
+        has_finisher = any(a.status == "complete" and a.target not in working for a in attempts)
+        return list(working) if has_finisher else []
+
+    def finish(self) -> None:
+        if not (working := self.stragglers()):
+            raise UsageError("No reviewer has finished while others work.", "Wait, or cancel it.")
+        self.note(f"As you asked, the review went on without {', '.join(working)}.")
+        self._panel_work.cancel()
 
     def conclude(self) -> None:
         self._publish(self._tally.count())
@@ -153,6 +170,7 @@ class Review(Run[ReviewResult]):
             if self._grouper:  # it starts up while the panel works
                 waiting = await stack.enter_async_context(self.seated(self._grouper))
             async with anyio.create_task_group() as panel:
+                self._panel_work = panel.cancel_scope
                 for seat in self._seats:
                     panel.start_soon(self._fill, seat, self._agenda.batches)
                 for analyser in self._analysers:
@@ -163,7 +181,7 @@ class Review(Run[ReviewResult]):
                 self._news.set()
             if not (self._grouper and self._tally.unsettled()):
                 return
-            failed = {attempt.target for attempt in self.result.failures}
+            failed = {a.target for a in self.result.attempts if a.status != "complete"}
             working = [seat for seat in self._seats if seat.label not in failed]
             stand_in = grouping.choose_grouper(self.project, working)
             if self._grouper.label in failed and stand_in:

@@ -1,0 +1,114 @@
+"""Going through findings one at a time, with a key for each action."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from parley.cli import output, running
+from parley.cli.stderr import say
+from parley.core.errors import ParleyError
+from parley.core.text import printable
+from parley.engine.phrases import location
+from parley.engine.requests import ProveRequest
+from parley.engine.results import Finding
+from parley.engine.review.acting import Board
+
+_ENTER = ("\r", "\n", " ")
+
+
+class Walk:
+    """Asks what to do about each finding. `to_fix` gathers those that are to go to an agent."""
+
+    def __init__(self, board: Board, folder: Path) -> None:
+        self._board = board
+        self._folder = folder
+        self._is_over = False
+        self.to_fix: list[str] = []
+
+    def through(self, findings: Sequence[Finding]) -> None:
+        for number, listed in enumerate(findings, 1):
+            if self._is_over:
+                return
+            try:
+                finding = self._board.finding(listed.id)  # an earlier fix may have moved it
+            except ParleyError:  # or closed it
+                continue
+            print(output.styled(f"── {number} of {len(findings)} ──", dim=True))
+            output.show_finding(finding, self._board.root, in_full=True)
+            while not self._decide(finding):
+                pass
+
+    def _decide(self, finding: Finding) -> bool:
+        """Take one key, and say whether that settles the finding."""
+        actions: dict[str, tuple[str, Callable[[Finding], bool]]] = {
+            "a": ("apply", self._apply),
+            "f": ("fix with an agent", self._fix),
+            "?": ("ask", self._ask),
+            "p": ("prove", self._prove),
+            "m": ("mark fixed", self._mark_fixed),
+            "d": ("dismiss", self._dismiss),
+            "n": ("next", lambda _: True),
+            "q": ("quit", self._quit),
+        }
+        if finding.replacement is None:
+            del actions["a"]
+        print(
+            output.styled(
+                "  ".join(f"[{key}] {name}" for key, (name, _) in actions.items()), "cyan"
+            )
+        )
+        while (key := _next_key()) not in actions:
+            pass
+        try:
+            return actions[key][1](finding)
+        except ParleyError as error:
+            say(str(error))
+            return False
+
+    def _apply(self, finding: Finding) -> bool:
+        print(f"Changed {printable(location(self._board.apply(finding.id)))}.\n")
+        return True
+
+    def _fix(self, finding: Finding) -> bool:
+        self.to_fix.append(finding.id)
+        print("An agent gets it at the end.\n")
+        return True
+
+    def _ask(self, finding: Finding) -> bool:
+        with suppress(typer.Exit):  # a run that fails or is cancelled does not end the walk
+            running.run(self._board.question(finding.id, None), self._folder, "text")
+        return False
+
+    def _prove(self, finding: Finding) -> bool:
+        with suppress(typer.Exit):
+            running.run(ProveRequest(finding=finding.id), self._folder, "text")
+        return False
+
+    def _mark_fixed(self, finding: Finding) -> bool:
+        self._board.mark_fixed(finding.id)
+        print(f"Marked as fixed. To undo it: parley findings restore {finding.id}\n")
+        return True
+
+    def _dismiss(self, finding: Finding) -> bool:
+        try:
+            reason = typer.prompt("Why? Later reviewers are told", "", show_default=False)
+        except typer.Abort:
+            print()
+            return False
+        self._board.dismiss(finding.id, reason)
+        print(f"Dismissed. To undo it: parley findings restore {finding.id}\n")
+        return True
+
+    def _quit(self, finding: Finding) -> bool:
+        self._is_over = True
+        return True
+
+
+def _next_key() -> str:
+    try:
+        key = typer.getchar()
+    except EOFError:
+        return "q"
+    return "n" if key in _ENTER else key.lower() or "q"
