@@ -9,11 +9,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.samples import findings
+from tests.support.samples import closing, findings
 from tests.support.scripted import Agents
 from tests.support.vscode import vscode_on
 
 README_IMAGE = Path(__file__).parents[1] / "docs" / "images" / "vscode.png"
+SIZE = (1280, 760)
+SMALL = {"width": 1100, "height": 700}
 THEMES = {"dark": "Default Dark Modern", "light": "Default Light Modern"}
 
 CODE = """\
@@ -69,7 +71,7 @@ CLOCK = {"quote": "time.time() + ttl", "message": "Expiry breaks when the clock 
 REVIEWS = {
     "claude": findings(EMPTY, LEAK),
     "codex": findings(EMPTY | {"message": "An empty amounts list divides by zero."}, CLOCK),
-    "gemini": findings(EMPTY, LEAK),
+    "gemini": findings(EMPTY, LEAK) + closing(2, "I could not see who calls average."),
 }
 
 
@@ -106,6 +108,16 @@ def tour(code, agents):
     agents.release("gemini")
     seen("3 findings")
     yield "review"
+    code.page.set_viewport_size(SMALL)
+    code.command("View: Show Parley")
+    code.listed("Findings").first.click()
+    code.find(".review-widget", "Dismiss").wait_for()
+    yield "finding-small"
+    code.page.set_viewport_size({"width": SIZE[0], "height": SIZE[1]})
+    code.command("Parley: Go to Next Finding")
+    code.find(".review-widget", "never closed").wait_for()
+    yield "finding"
+    code.command("View: Toggle Primary Side Bar Visibility")
     code.problems().filter(has_text="3 votes").wait_for()
     yield "problems"
     code.command("View: Toggle Panel Visibility")
@@ -140,7 +152,7 @@ def photograph(theme, file_for, last=None):
         for name in REPLIES:
             agents.add(name)
         settings = {"workbench.colorTheme": THEMES[theme], "parley.panel": list(REPLIES)}
-        with vscode_on(project, home, settings=settings, size=(1280, 760)) as code:
+        with vscode_on(project, home, settings=settings, size=SIZE) as code:
             for view in tour(code, agents):
                 if file := file_for(view):
                     code.page.screenshot(path=file, animations="disabled")

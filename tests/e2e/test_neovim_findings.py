@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.command import wait_until
-from tests.support.neovim import WITH_PLUGIN, neovim
+from tests.support.neovim import WITH_PLUGIN, neovim, text
 from tests.support.samples import DIVISION, LEAK, VERDICT, findings
 
 pytestmark = pytest.mark.sealed
@@ -80,3 +80,34 @@ def test_fix_takes_the_finding_under_the_cursor_or_else_all(editor, line, wanted
     editor.command(line)
     task = copied(editor)
     assert [found for found in (LEAK, DIVISION) if found["message"] in task] == wanted
+
+
+def test_a_review_shows_its_progress_and_findings_and_ranks_the_quickfix_list(
+    home, project, agents
+):
+    unused = {"quote": "import json", "message": "Import only load.", "severity": "info"}
+    agents.add("ann", findings(unused, LEAK, DIVISION))
+    agents.add("bob", [findings(LEAK), ""], gate=True)
+    with neovim(home, project, WITH_PLUGIN) as editor:
+
+        def quickfix():
+            return [(item["lnum"], item["type"]) for item in editor.nvim.funcs.getqflist()]
+
+        editor.edit("ledger.py")
+        editor.command("Parley review")
+        editor.window_with("Parley: review 1/2", floating=True)
+        editor.command("tab split")
+        wait_until(lambda: len(editor.nvim.current.tabpage.windows) == 2)  # the corner came along
+        editor.command("Parley show")
+        shown = text(editor.window_with("ledger.py:5  warning, 2 votes: ann, bob"))
+        assert shown.index(LEAK["message"]) < shown.index(DIVISION["message"])
+        assert '"quote"' not in shown
+
+        editor.command("Parley cancel")
+        assert '"quote"' not in text(editor.window_with("## Findings"))
+        assert editor.windows(floating=True) == []
+        wait_until(lambda: quickfix() == [(5, "W"), (10, "E"), (1, "I")])
+        editor.command("Parley findings severity=error")
+        wait_until(lambda: quickfix() == [(10, "E")])
+        editor.press("<CR>")
+        assert editor.nvim.current.line.strip() == f"return {DIVISION['quote']}"

@@ -133,7 +133,7 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         expect(code.view.locator("summary", has_text="Fixed")).to_be_visible()
         code.keys.press("Control+Z")
         expect(code.find(".view-line", "mean(amounts)")).to_have_count(0)
-        code.view.get_by_role("button", name="Apply the fix").click()
+        code.view.get_by_role("button", name="Apply the suggested fix").click()
         code.find(".view-line", "mean(amounts)").click()
         expect(code.view.locator("article:visible")).to_have_count(1)
 
@@ -309,6 +309,8 @@ def test_what_a_model_writes_stays_text(project, home, agents):
         check(code.hover(5))
         code.keys.press("Escape")
         check(code.problems().filter(has_text="Beware"))
+        code.command("Parley: Go to Next Finding")
+        check(code.find(".review-comment .comment-body", "Beware"))
 
         code.command("Parley: Open Run as Markdown")
         code.find('.monaco-editor.focused[data-uri$=".md"]').wait_for()
@@ -361,6 +363,11 @@ def test_a_missing_server_is_installed_from_a_source_and_never_by_name(
     uv = stand_in("uv")
     monkeypatch.setenv("UV_TOOL_BIN_DIR", str(uv.parent))
     with vscode_on(project, home, installed=False) as code:
+        code.toast("was not found").get_by_role("button", name="Set Path").click()
+        code.find(".setting-item-contents", "The full path of the parley program").wait_for()
+        code.keys.press("Escape")
+        code.command("View: Close All Editors")
+        code.command("Parley: Restart Server")
         code.toast("was not found").get_by_role("button", name="Install").click()
         code.answer("Install Parley", "parley")
         code.find(".quick-input-message", "not a name").wait_for()

@@ -48,7 +48,7 @@ def test_a_finding_goes_only_when_it_is_fixed_or_dismissed(repo, project, home, 
             code.code_action("Apply the suggested fix")
             code.find(".view-line", re.compile(re.escape(applied).replace(r"\ ", r"\s"))).wait_for()
             expect(problems).to_have_count(1)
-            expect(code.view.get_by_role("button", name="Apply the fix")).to_have_count(1)
+            expect(code.view.get_by_role("button", name="Apply the suggested fix")).to_have_count(1)
             code.keys.press("Control+Z")
             expect(problems).to_have_count(2)
 

@@ -28,6 +28,12 @@ vim.ui.input = function(options, answer) _G.question = { options = options, answ
 _G.messages = {}
 vim.notify = function(message) table.insert(_G.messages, message) end
 """
+WINDOWS = """
+return vim.tbl_map(function(window)
+  local lines = vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(window), 0, -1, false)
+  return { window, vim.api.nvim_win_get_config(window).relative ~= "", table.concat(lines, "\\n") }
+end, vim.api.nvim_list_wins())
+"""
 
 
 def headless(home):
@@ -106,14 +112,19 @@ class Neovim:
         return wait_until(matching)[0]
 
     def windows(self, *, floating=False):
-        config = self.nvim.api.win_get_config
-        return [w for w in self.nvim.windows if bool(config(w)["relative"]) == floating]
+        return [window for window, _ in self._contents(floating)]
 
     def window_with(self, words, *, floating=False):
         """Wait for a window whose buffer holds `words`."""
         return wait_until(
-            lambda: next((w for w in self.windows(floating=floating) if words in text(w)), None)
+            lambda: next((w for w, shown in self._contents(floating) if words in shown), None)
         )
+
+    def _contents(self, floating):
+        """Each window and its text, read in one call, as a window can close at any time."""
+        found = {handle: rest for handle, *rest in self.nvim.exec_lua(WINDOWS)}
+        windows = (window for window in self.nvim.api.list_wins() if window.handle in found)
+        return [(w, found[w.handle][1]) for w in windows if found[w.handle][0] == floating]
 
     def hover(self, line):
         self.press(f"<Esc>{line}G^K")

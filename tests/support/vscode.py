@@ -163,6 +163,11 @@ class Window:
         self.command("Problems: Focus on Problems View")
         return self.page.locator(".markers-panel .monaco-list-row")
 
+    def listed(self, view):
+        """The rows of a list in Parley's side bar."""
+        header = self.page.locator(".pane-header .title", has_text=view)
+        return self.page.locator(".sidebar .pane", has=header).get_by_role("treeitem")
+
     def servers(self):
         """The language servers that this VS Code has running."""
         found = []

@@ -33,7 +33,7 @@ return {
     end,
     -- A plan is no project's file, so commands given in it are about the working directory.
     ["window/showDocument"] = function(problem, params, context)
-      if not params.external then
+      if not (params.external or params.selection) then -- only code has a selection
         local buffer = vim.uri_to_bufnr(params.uri)
         vim.bo[buffer].buftype = "nowrite"
         if vim.api.nvim_buf_is_loaded(buffer) then -- it holds an earlier one

@@ -1,6 +1,8 @@
 // Every command of the palette and the menus. To add one, add a row and run `npm run generate`,
 // which writes the manifest from this table. So this file can import only types.
 
+import type { Action } from "./protocol.ts";
+import type { Item } from "./sidebar.ts";
 import type { Ui } from "./ui.ts";
 
 /** The server's own commands are registered as `parley.*`, so these need other ids. */
@@ -19,6 +21,13 @@ interface Entry {
 const VIEWING = "activeWebviewPanelId == parley.run";
 const inMenu = (group: string, when?: string) => ({ menu: "parley.menu", group, when });
 const overView = { menu: "editor/title", group: "navigation", when: VIEWING };
+const overList = { menu: "view/title", group: "navigation", when: "view == parley.findings" };
+const onRow = { menu: "view/item/context", when: "view == parley.findings && viewItem == finding" };
+const overThread = {
+  menu: "comments/commentThread/title",
+  group: "inline",
+  when: "commentController == parley",
+};
 
 export const COMMANDS: Record<string, Entry> = {
   fuse: {
@@ -119,9 +128,9 @@ export const COMMANDS: Record<string, Entry> = {
     },
   },
   reviewBranch: {
-    title: "Review Branch",
+    title: "Review Branch…",
     places: [inMenu("2_review")],
-    run: (ui) => ui.run("parley.review", { ...ui.prompts.here(), scope: "branch" }),
+    run: async (ui) => ui.run("parley.review", await ui.chooseBase("Review Branch")),
   },
   reviewCommit: {
     title: "Review Commit…",
@@ -132,6 +141,40 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.review", { ...ui.prompts.here(), scope: "commit", commit });
     },
   },
+  previousFinding: {
+    title: "Go to Previous Finding",
+    icon: "arrow-up",
+    places: [overList, overThread],
+    run: (ui) => ui.findings.goTo({ step: "previous" }),
+  },
+  nextFinding: {
+    title: "Go to Next Finding",
+    icon: "arrow-down",
+    places: [overList, overThread],
+    run: (ui) => ui.findings.goTo({ step: "next" }),
+  },
+  filterFindings: {
+    title: "Filter Findings…",
+    icon: "filter",
+    places: [overList],
+    run: (ui) => ui.findings.sidebar.chooseFilters(),
+  },
+  openFinding: {
+    title: "Open Finding",
+    when: "false",
+    run: (ui, id) => ui.findings.goTo({ finding: String(id) }),
+  },
+  findingActions: {
+    title: "Actions…",
+    icon: "lightbulb",
+    when: "false",
+    places: [
+      { ...onRow, group: "inline" },
+      { ...onRow, group: "1_act" },
+    ],
+    run: async (ui, item) => ui.act(await ui.findings.chooseAction(item as Item)),
+  },
+  act: { title: "Act on a Finding", when: "false", run: (ui, action) => ui.act(action as Action) },
   fixAll: {
     title: "Fix Open Findings With…",
     places: [inMenu("3_findings")],

@@ -12,11 +12,13 @@ export function activate(context: ExtensionContext): void {
   active = ui;
   context.subscriptions.push(
     ui.status,
+    ui.findings,
     ...Object.entries(COMMANDS).map(([name, entry]) =>
       commands.registerCommand(PREFIX + name, (given) => reporting(() => entry.run(ui, given))),
     ),
     window.registerWebviewPanelSerializer(VIEW_TYPE, ui.viewer),
     window.onDidChangeActiveTextEditor(() => ui.status.refresh()), // each folder has its panel
+    window.onDidChangeActiveTextEditor(() => ui.findings.refresh()),
     window.onDidChangeWindowState(({ focused }) => focused && ui.status.refresh()),
     workspace.onDidGrantWorkspaceTrust(restart),
     workspace.onDidChangeConfiguration((change) =>

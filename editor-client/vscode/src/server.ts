@@ -1,7 +1,7 @@
 // The language server: starting it, keeping it alive and calling its commands.
 
 import { homedir } from "node:os";
-import { CancellationError, commands, EventEmitter, Uri, window, workspace } from "vscode";
+import { CancellationError, commands, EventEmitter, env, Uri, window, workspace } from "vscode";
 import {
   DidChangeConfigurationNotification,
   ExecuteCommandRequest,
@@ -14,6 +14,7 @@ import { locate } from "./locate.ts";
 import { Fixable, messageOf } from "./notices.ts";
 import { input } from "./prompts.ts";
 import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
+import { reveal } from "./reveal.ts";
 
 export type Name = keyof Commands;
 export type Arguments<N extends Name> = Commands[N]["arguments"];
@@ -22,7 +23,11 @@ export type Result<N extends Name> = Commands[N]["result"];
 const INSTALL: Fixable["buttons"] = { "Install…": ["parley.ui.install"] };
 const LOCATE: Fixable["buttons"] = {
   ...INSTALL,
-  "Set Path": ["workbench.action.openSettings", "parley.server.path"],
+  "Set Path": [
+    // A remote machine's settings are apart from the user's, which do not list this one.
+    env.remoteName ? "workbench.action.openRemoteSettings" : "workbench.action.openSettings",
+    { query: "parley.server.path" },
+  ],
 };
 const REVIVE: Fixable["buttons"] = {
   Restart: ["parley.ui.restart"],
@@ -107,7 +112,7 @@ export class Server {
   private async start(): Promise<void> {
     const command = this.program();
     this.log.info(`Starting ${command} lsp`);
-    const client = new LanguageClient(
+    const client: LanguageClient = new LanguageClient(
       "parley",
       "Parley",
       { command, args: ["lsp"], options: { cwd: homedir() } },
@@ -125,6 +130,11 @@ export class Server {
           executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
           window: {
             showDocument: async (params, token, show) => {
+              if (params.selection) {
+                const selection = client.protocol2CodeConverter.asRange(params.selection);
+                await reveal(Uri.parse(params.uri), selection);
+                return { success: true };
+              }
               if (!PREVIEWED.test(params.uri)) {
                 return (await show(params, token)) as ShowDocumentResult;
               }

@@ -3,17 +3,18 @@
 import { commands, ProgressLocation, Uri, window, workspace } from "vscode";
 import * as crew from "./crew.ts";
 import { DIALOGS } from "./dialogs.ts";
+import { Findings } from "./findings.ts";
 import { Hub } from "./hub.ts";
 import { install } from "./install.ts";
 import { Fixable, reporting } from "./notices.ts";
 import { choosePanel, targetsOf } from "./picker.ts";
 import * as prompts from "./prompts.ts";
-import type { RunSummary } from "./protocol.ts";
+import type { Action, RunSummary } from "./protocol.ts";
 import { Runs } from "./runs.ts";
 import { type Arguments, type Name, type Result, Server } from "./server.ts";
 import { type Chosen, chooseSession } from "./sessions.ts";
 import { Status } from "./status.ts";
-import { capitalized, moment, STATUS_ICONS } from "./view/words.ts";
+import { aboutRun, STATUS_ICONS } from "./view/words.ts";
 import { Viewer } from "./viewer.ts";
 
 const WALKTHROUGH = "parley-lsp.parley#start";
@@ -24,6 +25,7 @@ export class Ui {
   readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
   private readonly runs = new Runs(this.server);
   readonly status = new Status(this.server, this.runs);
+  readonly findings = new Findings(this.server, this.runs);
   readonly hub = new Hub(this.server, (title) => this.chooseAgent(title));
   readonly viewer: Viewer;
 
@@ -44,8 +46,14 @@ export class Ui {
     } else {
       void this.viewer.fetch(); // the command may have changed what it shows
     }
+    this.findings.refresh();
     await dialog?.after?.(result, args);
     return result;
+  }
+
+  /** Carry out an action that the server offered. */
+  act({ command, arguments: [args] }: Action): Promise<unknown> {
+    return this.run(command as Name, args ?? {});
   }
 
   choosePanel(): Promise<void> {
@@ -63,7 +71,7 @@ export class Ui {
     return prompts.pick(targetsOf(lineup, lineup.resumers), { title, ignoreFocusOut: true });
   }
 
-  chooseScope(title: string, placeHolder: string): Promise<Arguments<"parley.review">> {
+  async chooseScope(title: string, placeHolder: string): Promise<Arguments<"parley.review">> {
     const { uri } = prompts.here();
     const choices: prompts.Choice<Arguments<"parley.review">>[] = [
       ...(uri ? [{ label: "The selection, or this file", value: prompts.selection() }] : []),
@@ -71,7 +79,23 @@ export class Ui {
       { label: "Staged changes", value: { uri, scope: "staged" } },
       { label: "The branch", value: { uri, scope: "branch" } },
     ];
-    return prompts.pick(choices, { title, placeHolder });
+    const chosen = await prompts.pick(choices, { title, placeHolder });
+    return chosen.scope === "branch" ? this.chooseBase(title) : chosen;
+  }
+
+  /** A review of the branch, since the base that the user picks. */
+  async chooseBase(title: string): Promise<Arguments<"parley.review">> {
+    const where = prompts.here();
+    const branches = await this.server.call("parley.bases", where);
+    const choices = [
+      ...branches.map((value) => ({ label: `$(git-branch) ${prompts.plain(value)}`, value })),
+      { label: "A tag or a commit…", value: null, alwaysShow: true },
+    ];
+    const placeHolder = "Which branch did this one leave?";
+    const base =
+      (await prompts.pick<string | null>(choices, { title, placeHolder })) ??
+      (await prompts.input({ title, prompt: "Review all that has changed since this." })).trim();
+    return { ...where, scope: "branch", base };
   }
 
   chooseSession(title: string, options?: { anywhere: boolean }): Promise<Chosen> {
@@ -129,12 +153,10 @@ export class Ui {
 }
 
 function chooseRun(runs: RunSummary[], title: string): Promise<string> {
-  const choices = runs.map(({ run, kind, status, started, title }) => ({
-    label: `$(${STATUS_ICONS[status]}) ${prompts.plain(title)}`,
-    description: [capitalized(kind), status !== "complete" && status, moment(started)]
-      .filter(Boolean)
-      .join(" · "),
-    value: run,
+  const choices = runs.map((run) => ({
+    label: `$(${STATUS_ICONS[run.status]}) ${prompts.plain(run.title)}`,
+    description: aboutRun(run),
+    value: run.run,
   }));
   const placeHolder = runs.length ? "Newest first" : "Nothing has run in this workspace yet.";
   return prompts.pick(choices, { title, placeHolder });

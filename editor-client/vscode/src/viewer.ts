@@ -4,9 +4,10 @@ import { randomUUID } from "node:crypto";
 import { Range, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
 import { messageOf, reporting, tell } from "./notices.ts";
 import type { RunNotification, RunView } from "./protocol.ts";
+import { reveal } from "./reveal.ts";
 import type { Runs } from "./runs.ts";
-import type { Arguments, Server } from "./server.ts";
-import { ACTIONS, type Action, type Request, type Shown } from "./view/messages.ts";
+import type { Arguments, Name, Server } from "./server.ts";
+import { ACTIONS, type Request, type Shown } from "./view/messages.ts";
 import { capitalized } from "./view/words.ts";
 
 export const VIEW_TYPE = "parley.run";
@@ -19,7 +20,7 @@ export class Viewer {
   private panel: WebviewPanel | undefined;
   private view: RunView | undefined;
   private problem: string | undefined;
-  private readonly acting = new Set<Action>();
+  private readonly acting = new Set<Name>();
   private fetching = false;
   private outdated = false;
   private redraw: NodeJS.Timeout | undefined;
@@ -29,7 +30,7 @@ export class Viewer {
     private readonly assets: Uri,
     private readonly server: Server,
     private readonly runs: Runs,
-    private readonly act: (command: Action, args: Arguments<Action>) => Promise<unknown>,
+    private readonly act: (command: Name, args: Arguments<Name>) => Promise<unknown>,
   ) {
     runs.onDidChange((notification) => this.follow(notification));
     runs.onDidEnd(({ run, status, notes, summary }) => {
@@ -102,26 +103,28 @@ export class Viewer {
     }
     if (request.type === "act") {
       const { command, args } = request;
-      // A key pressed twice must not pay for two runs.
       const stale = "run" in args && args.run !== this.run;
-      if (!ACTIONS.includes(command) || stale || this.acting.has(command)) {
-        return;
-      }
-      this.acting.add(command);
-      return this.act(command, args).finally(() => this.acting.delete(command));
+      return ACTIONS.includes(command) && !stale && this.actOnce(command, args);
+    }
+    if (request.type === "choose") {
+      const offered = this.view?.actions[request.finding];
+      const action = offered?.find(({ title }) => title === request.title);
+      return action && this.actOnce(action.command as Name, action.arguments[0] ?? {});
     }
     const uri = this.view?.files[request.path];
     const { line, endLine } = request;
-    const code = window.visibleTextEditors.find((e) => e.viewColumn !== this.panel?.viewColumn);
-    return (
-      uri &&
-      window.showTextDocument(Uri.parse(uri), {
-        viewColumn: code?.viewColumn ?? ViewColumn.Beside,
-        selection: line
-          ? new Range(line - 1, 0, (endLine ?? line) - 1, Number.MAX_SAFE_INTEGER)
-          : undefined,
-      })
-    );
+    const selection = line
+      ? new Range(line - 1, 0, (endLine ?? line) - 1, Number.MAX_SAFE_INTEGER)
+      : undefined;
+    return uri && reveal(Uri.parse(uri), selection);
+  }
+
+  /** A key pressed twice must not pay for two runs. */
+  private async actOnce(command: Name, args: Arguments<Name>): Promise<void> {
+    if (!this.acting.has(command)) {
+      this.acting.add(command);
+      await this.act(command, args).finally(() => this.acting.delete(command));
+    }
   }
 
   private follow({ run, event, summary, result }: RunNotification): void {

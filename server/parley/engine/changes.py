@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 from pathlib import Path
@@ -70,6 +71,17 @@ async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Change
     fork = await _fork(git, base, "HEAD")
     messages = await _messages(git, "--no-merges", f"{fork}..HEAD")
     return Changes(f"changes since {base}", await _on_disk(git, fork, unsaved), messages, base=fork)
+
+
+async def bases(git: Git) -> list[str]:
+    """The other branches: the default base if there is one, and then the newest first."""
+    options = ("--sort=-committerdate", "--format=%(refname)")
+    listed = await git.run("for-each-ref", *options, "refs/heads", "refs/remotes")
+    current = await git.line("symbolic-ref", "--quiet", "HEAD")
+    names = [ref.split("/", 2)[2] for ref in os.fsdecode(listed).splitlines() if ref != current]
+    with suppress(GitError):
+        names.insert(0, await _default_base(git))
+    return list(dict.fromkeys(names))
 
 
 async def commits(git: Git, revisions: str) -> Changes:

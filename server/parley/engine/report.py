@@ -113,6 +113,11 @@ def finding_details(finding: Finding) -> Iterator[str]:
     others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
     if others:
         yield inert(_bullets([f"**{literal(author(o))}:** {o.message}" for o in others]))
+    yield from finding_evidence(finding)
+
+
+def finding_evidence(finding: Finding) -> Iterator[str]:
+    """What there is to a finding besides its reviewers' words."""
     if finding.refuted:
         yield inert(f"**Refuted by {literal(finding.verifier or '')}:** {finding.refuted}")
     if finding.proof:
@@ -161,21 +166,20 @@ def _review(result: ReviewResult) -> Iterator[str]:
 
 
 def _replies(result: RunResult) -> Iterator[str]:
-    # What was read as a verdict or as findings stands above already.
-    digested = (
-        ("verifier", "grouper", "panelist") if isinstance(result, ReviewResult) else ("judge",)
-    )
-    attempts = [
-        attempt
-        for attempt in result.attempts
-        if attempt.text
-        and not (attempt.status == "complete" and attempt.role in (*digested, "prover"))
-    ]
+    attempts = [each for each in result.attempts if each.text and not _is_digested(result, each)]
     if attempts:
         yield "## Replies"
     for attempt in attempts:
         yield f"### {_heading(attempt)}"
         yield inert(attempt.text)
+
+
+def _is_digested(result: RunResult, attempt: Attempt) -> bool:
+    """Whether a reply was read as a verdict or as findings, which stand in its place."""
+    if not isinstance(result, ReviewResult):
+        return attempt.status == "complete" and attempt.role in ("judge", "prover")
+    is_cut_short_json = attempt.failure != "unreadable" and '{"' in attempt.text
+    return attempt.status == "complete" or is_cut_short_json
 
 
 def _heading(attempt: Attempt) -> str:

@@ -11,6 +11,7 @@ from parley.core import extras
 from parley.core.errors import ParleyError
 from parley.core.text import headline
 from parley.lsp.document import Document
+from parley.lsp.finding_actions import finding_actions
 from parley.lsp.findings import diagnostic, fixing_edit
 from parley.lsp.session import Session
 
@@ -52,7 +53,7 @@ def _for_selection(
     yield _command("Review with the panel", "parley.review", at)
     with suppress(ParleyError):  # a mistake in the config is explained when an action is run
         for agent in session.runs.usable(document.uri):
-            alone = at | {"panel": [agent.name]}
+            alone = at | {"agent": agent.name}
             yield _command(f"Ask {agent.title} to review", "parley.review", alone)
     if _has_crew():
         yield _command("Delegate this to...", "parley.crew.delegate", at)
@@ -82,18 +83,13 @@ def _for_findings(
             )
         if not (span.line <= first and last <= span.end_line):
             continue  # a wider selection is about more than this finding
-        at = {"uri": document.uri, "finding": finding.id}
-        task = {"uri": document.uri, "findings": [finding.id], "show": True}
-        commands = [
-            _command(f"Ask the panel about this{which}", "parley.askAbout", at | {"wait": False}),
-            _command(f"Fix with...{which}", "parley.fixWith", task),
-        ]
-        dismiss = _command(f"Dismiss{which}", "parley.dismiss", at)
-        fixed = [_command(f"Mark as fixed{which}", "parley.markFixed", at)] if is_changed else []
-        for command in [*fixed, *(commands if session.editor.options.trusted else ()), dismiss]:
-            yield types.CodeAction(
-                title=command.title, kind=QUICK_FIX, diagnostics=about, command=command
-            )
+        now = finding.model_copy(update={"status": "changed" if is_changed else "still_open"})
+        for action in finding_actions(now, document.uri, trusted=session.editor.options.trusted):
+            if action.command != "parley.applyFix":  # that is offered above, as an edit
+                command = _command(action.title + which, action.command, *action.arguments)
+                yield types.CodeAction(
+                    title=command.title, kind=QUICK_FIX, diagnostics=about, command=command
+                )
 
 
 def _command(title: str, name: str, arguments: object) -> types.Command:

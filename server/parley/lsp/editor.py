@@ -106,6 +106,12 @@ class Editor:
             return (await self.server.window_show_document_async(params)).success
         return False
 
+    async def show_code(self, uri: str, where: types.Range) -> None:
+        """Open a document, and select a range in it."""
+        params = types.ShowDocumentParams(uri=uri, take_focus=True, selection=where)
+        with suppress(JsonRpcException):
+            await self.server.window_show_document_async(params)
+
     def require_trust(self, outcome: str = "no agent was started") -> None:
         if not self.options.trusted:
             raise UsageError(f"This workspace is not trusted, so {outcome}.", "Trust it first.")

@@ -16,6 +16,7 @@ from parley.lsp.editor import CAMEL_CASE, Editor
 from parley.lsp.findings import Findings
 from parley.lsp.packs import Packs
 from parley.lsp.runs import Runs
+from parley.lsp.walk import Walk
 
 
 class Session:
@@ -24,6 +25,7 @@ class Session:
         self.findings = Findings(self.editor)
         self.packs = Packs(self.editor)
         self.runs = Runs(self.editor, self.findings)
+        self.walk = Walk()
 
 
 class Arguments(Model):

@@ -137,6 +137,11 @@ local VALUES = {
     return vim.list_extend(vim.fn.sort(vim.tbl_keys(lineup().panels)), agents())
   end,
   scope = { "uncommitted", "staged", "branch", "commit" },
+  base = function()
+    local client = connect()
+    return client and server.await(client, "bases", { uri = server.uri() }, COMPLETION_MS) or {}
+  end,
+  severity = { "error", "warning", "info" },
   all = { "true" },
   fresh = { "true" },
   verify = { "true" },

@@ -5,6 +5,8 @@ local terminal = require("parley.terminal")
 
 local M = {}
 
+local TITLE = "Parley"
+
 local function namespace(client)
   return vim.lsp.diagnostic.get_namespace(client.id)
 end
@@ -61,12 +63,44 @@ function M.one(call, proceed)
   end
 end
 
+local function quickfix_is_ours()
+  return vim.startswith(vim.fn.getqflist({ title = true }).title, TITLE .. ": ")
+end
+
+--- Put the findings in the quickfix list, in rank order. Anyone else's list stays under it.
+local function fill(overview)
+  local items = vim.tbl_map(function(finding)
+    return {
+      bufnr = vim.uri_to_bufnr(finding.uri),
+      lnum = finding.start_line,
+      type = finding.severity:sub(1, 1):upper(),
+      text = ("%s (%s)"):format(finding.message:gsub("%s+", " "), finding.support),
+    }
+  end, overview.findings)
+  local list = { title = TITLE .. ": " .. overview.summary, items = items }
+  if #items > 0 or quickfix_is_ours() then
+    vim.fn.setqflist({}, quickfix_is_ours() and "r" or " ", list)
+  end
+end
+
+--- Fill the quickfix list, and leave its window as it is.
+---@param client vim.lsp.Client
+function M.refill(client)
+  local uri = vim.lsp.buf_is_attached(0, client.id) and server.uri() or nil
+  server.execute(client, "overview", { uri = uri }, fill, function() end)
+end
+
 ---@param call parley.Call
 function M.list(call)
-  if #vim.diagnostic.get(nil, { namespace = namespace(call.client) }) == 0 then
-    server.tell("There are no open findings.")
-  end
-  vim.diagnostic.setqflist({ namespace = namespace(call.client), title = "Parley", open = true })
+  local filters = { uri = call.uri, minVotes = call.options.votes, severity = call.options.severity }
+  server.execute(call.client, "overview", filters, function(overview)
+    fill(overview)
+    if #overview.findings > 0 then
+      vim.cmd("botright copen")
+    else
+      server.tell(next(call.options) and overview.summary or "There are no open findings.")
+    end
+  end)
 end
 
 local function deliver(handover)

@@ -1,4 +1,6 @@
 --- The runs in progress, as `parley/run` notifications tell of them.
+local findings = require("parley.findings")
+local progress = require("parley.progress")
 local server = require("parley.server")
 local view = require("parley.view")
 
@@ -22,6 +24,7 @@ local LEVELS = { vim.log.levels.ERROR, vim.log.levels.WARN } -- by lsp.MessageTy
 ---@field notes string[]
 ---@field progress string
 ---@field summary string
+---@field findings? table[] A review's, so far.
 ---@field replies { attempt: parley.Attempt, pieces: string[], tool?: string, steered?: string }[]
 
 ---@type parley.Run[] Oldest first.
@@ -72,6 +75,9 @@ local APPLY = {
       last.steered = (last.steered or "") .. "You: " .. event.turn.text .. "\n"
     end
   end,
+  findings = function(run)
+    view.fetch_findings(run)
+  end,
   note = function(run, event)
     table.insert(run.notes, event.text)
   end,
@@ -101,6 +107,9 @@ function M.hear(client, notification)
     view.stream(run)
   elseif result and result.status ~= "running" then
     remove(run)
+    if run.kind == "review" then
+      findings.refill(client)
+    end
     if has_unplaced(result) then
       view.report(client, run.run)
     else
@@ -111,8 +120,8 @@ function M.hear(client, notification)
     APPLY[event.type](run, event)
     view.refresh(run)
   end
-  if event.type ~= "text" then
-    vim.cmd.redrawstatus({ bang = true })
+  if event.type ~= "text" and event.type ~= "tool" then
+    progress.show(M.live)
   end
 end
 
@@ -133,7 +142,7 @@ function M.abandon(client_id)
       remove(run)
       run.summary = "The server stopped. :Parley runs has what had arrived."
       view.refresh(run)
-      vim.cmd.redrawstatus({ bang = true })
+      progress.show(M.live)
     end
   end
 end

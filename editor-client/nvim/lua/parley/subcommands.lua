@@ -241,7 +241,11 @@ return {
       end)
     end,
   },
-  findings = { about = "List the open findings in the quickfix window", run = findings.list },
+  findings = {
+    about = "List the open findings in the quickfix window, by rank",
+    options = { "votes", "severity" },
+    run = findings.list,
+  },
   discuss = {
     about = "Ask the panel about a finding",
     options = { "panel", "timeout" },

@@ -25,6 +25,7 @@ local WINDOW_OPTIONS = {
   winbar = " %<%{b:parley_status}%=%#Comment# %{b:parley_keys} ",
 }
 local TONES = { running = "DiagnosticInfo", complete = "DiagnosticOk", failed = "DiagnosticError" }
+local SEVERITIES = { error = "DiagnosticError", warning = "DiagnosticWarn", info = "DiagnosticInfo" }
 local MOVES = { propose_plan = "Plan:\n", critique = "Critique:\n", agree = "Agree:\n" }
 
 local namespace = api.nvim_create_namespace("parley")
@@ -114,13 +115,21 @@ local function draw_replies(run)
 
   add(run.title, "Title")
   add(table.concat(run.notes, "\n"), "DiagnosticWarn")
+  for _, finding in ipairs(run.findings or {}) do
+    local place = finding.path and finding.path .. ":" .. (finding.start_line or "?") or "unplaced"
+    local votes = ("%d %s"):format(finding.votes, finding.votes == 1 and "vote" or "votes")
+    local support = ("%s, %s: %s"):format(finding.severity, votes, table.concat(finding.sources, ", "))
+    table.insert(lines, "")
+    add(place .. "  " .. support, SEVERITIES[finding.severity])
+    add(finding.message)
+  end
   for _, reply in ipairs(run.replies) do
     local attempt = reply.attempt
     local role = attempt.role == "panelist" and "" or (" (%s)"):format(attempt.role)
     table.insert(lines, "")
     local aside = { { standing(attempt), TONES[attempt.status] or "Comment" } }
     add("▍" .. attempt.target .. role, "Title", aside)
-    local text = table.concat(reply.pieces)
+    local text = run.kind == "review" and "" or table.concat(reply.pieces) -- that would be JSON
     for tag, label in pairs(run.kind == "debate" and MOVES or {}) do
       text = text:gsub("<" .. tag .. ">\n?", label):gsub("</" .. tag .. ">\n?", "\n")
     end
@@ -189,7 +198,23 @@ function M.stream(run)
   open()
   shown, streaming = run, run
   draw_replies(run)
-  api.nvim_win_set_cursor(window(), { api.nvim_buf_line_count(buffer), 0 })
+  if run.kind == "review" then
+    rewind() -- its best findings come first
+    M.fetch_findings(run)
+  else
+    api.nvim_win_set_cursor(window(), { api.nvim_buf_line_count(buffer), 0 })
+  end
+end
+
+--- Catch up with the findings of a review in progress, if it is on view.
+---@param run parley.Run
+function M.fetch_findings(run)
+  if streaming == run and is_showing(run.run) then
+    server.execute(run.client, "result", { run = run.run }, function(result)
+      run.findings = result.findings
+      M.refresh(run)
+    end)
+  end
 end
 
 --- Catch up with a run in progress, if it is on view.

@@ -1,17 +1,19 @@
 // The outcome of a review.
 
-import type { Finding, ReviewResult, RunView } from "../protocol.ts";
-import { act } from "./host.ts";
+import type { Action, Finding, ReviewResult, RunView } from "../protocol.ts";
+import { request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import { CodeBlock, FileLink, Icon } from "./parts.tsx";
+import { votes } from "./words.ts";
 
-interface Review {
-  result: ReviewResult;
-  uris: RunView["files"];
-  outdated: RunView["outdated"];
-}
+type Review = { result: ReviewResult } & Pick<RunView, "outdated" | "actions">;
 
-export function Findings({ result, uris, outdated }: Review) {
+const LABELS: Partial<Record<Finding["status"], string>> = {
+  still_open: "still open",
+  changed: "changed, not re-checked",
+};
+
+export function Findings({ result, outdated, actions }: Review) {
   const { findings, fixed, dismissed, reviewed, skipped } = result;
   const standing = findings.filter(
     ({ id, status }) => status === "changed" || !outdated.includes(id),
@@ -19,7 +21,7 @@ export function Findings({ result, uris, outdated }: Review) {
   const closed = findings.filter((finding) => !standing.includes(finding));
   const cards = (list: Finding[]) =>
     list.map((f) => (
-      <Card key={f.id} finding={f} uri={uris[f.path ?? ""]} open={list === standing} />
+      <Card key={f.id} finding={f} actions={actions[f.id] ?? []} open={list === standing} />
     ));
   const files = (list: { path: string; remark: string }[]) =>
     list.map(({ path, remark }) => (
@@ -43,9 +45,10 @@ export function Findings({ result, uris, outdated }: Review) {
     <>
       {standing.length > 0 && <h2>Findings</h2>}
       {cards(standing)}
+      {result.closing_words.length > 0 && <h2>What the reviewers said</h2>}
       {result.closing_words.map(({ reviewer, text }) => (
-        <p class="quiet" key={reviewer + text}>
-          {reviewer}: {text}
+        <p class="closing" key={reviewer + text}>
+          <strong>{reviewer}:</strong> {text}
         </p>
       ))}
       {Object.entries(folds)
@@ -62,35 +65,22 @@ export function Findings({ result, uris, outdated }: Review) {
   );
 }
 
-function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: boolean }) {
-  const { path, start_line, end_line, severity, votes, sources, quote, replacement } = finding;
-  const { vendors } = finding;
-  const others = finding.opinions.filter(({ message }) => message !== finding.message);
+function Card({ finding, actions, open }: { finding: Finding; actions: Action[]; open: boolean }) {
+  const { id, path, start_line, end_line, severity, status, sources, quote, replacement } = finding;
+  const others = finding.opinions.filter((each) => each.path || each.message !== finding.message);
   const marked = (mark: string, code: string) => code.replace(/^/gm, `${mark} `);
-  const apply = () => act("parley.applyFix", { uri, finding: finding.id });
-  const markFixed = () => act("parley.markFixed", { uri, finding: finding.id });
-  const actions = {
-    ...(finding.status === "changed" && { "Mark as fixed": markFixed }),
-    ...(replacement !== null && start_line !== null && { "Apply the fix": apply }),
-    "Ask the panel": () => act("parley.askAbout", { uri, finding: finding.id }),
-    "Fix with…": () => act("parley.fixWith", { uri, findings: [finding.id] }),
-    Dismiss: () => act("parley.dismiss", { uri, finding: finding.id }),
-  };
   return (
     <article class="card">
       <header>
         <Icon name={severity} label={severity} />
         {path && <FileLink path={path} line={start_line} endLine={end_line} />}
         {start_line === null && <span class="quiet">unplaced</span>}
-        {open && finding.status === "still_open" && <span class="quiet">still open</span>}
-        {finding.status === "changed" && <span class="quiet">changed, not re-checked</span>}
+        {open && status === "new" && <span class="badge new">new</span>}
+        {open && LABELS[status] && <span class="quiet">{LABELS[status]}</span>}
         {finding.preexisting && <span class="quiet">older than the change</span>}
         <span class="votes">
           {sources.join(", ")}
-          <span class={`badge ${vendors > 1 ? "strong" : ""}`}>
-            {votes} {votes === 1 ? "vote" : "votes"}
-            {vendors < votes && `, ${vendors} ${vendors === 1 ? "vendor" : "vendors"}`}
-          </span>
+          <span class={`badge ${finding.vendors > 1 ? "strong" : ""}`}>{votes(finding)}</span>
         </span>
       </header>
       <Markdown text={finding.message} />
@@ -107,18 +97,26 @@ function Card({ finding, uri, open }: { finding: Finding; uri?: string; open: bo
         />
       )}
       {others.length > 0 && (
-        <details class="fold">
+        <details class="fold" open={others.some((each) => each.path)}>
           <summary>In other words</summary>
-          {others.map(({ reviewer, message }) => (
-            <Markdown key={reviewer + message} text={`**${reviewer}:** ${message}`} />
+          {others.map(({ reviewer, message, path, line }) => (
+            <div class="opinion" key={reviewer + message}>
+              <strong>{reviewer}</strong> {path && <FileLink path={path} line={line} />}
+              <Markdown text={message} />
+            </div>
           ))}
         </details>
       )}
-      {open && (
+      {actions.length > 0 && (
         <p class="actions">
-          {Object.entries(actions).map(([label, action]) => (
-            <button type="button" class="link" key={label} onClick={action}>
-              {label}
+          {actions.map(({ title }) => (
+            <button
+              type="button"
+              class="link"
+              key={title}
+              onClick={() => request({ type: "choose", finding: id, title })}
+            >
+              {title}
             </button>
           ))}
         </p>

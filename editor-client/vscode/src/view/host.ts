@@ -3,7 +3,13 @@
 import type { Commands } from "../protocol.ts";
 import type { Action, Request } from "./messages.ts";
 
-const vscode = acquireVsCodeApi<{ run: string }>();
+/** What VS Code keeps of the page, through a restart too. */
+interface Kept {
+  run?: string;
+  draft?: string;
+}
+
+const vscode = acquireVsCodeApi<Kept>();
 
 export function request(message: Request): void {
   vscode.postMessage(message);
@@ -13,7 +19,10 @@ export function act<A extends Action>(command: A, args: Commands[A]["arguments"]
   request({ type: "act", command, args });
 }
 
-/** Have VS Code reopen this run after a restart. */
-export function remember(run: string): void {
-  vscode.setState({ run });
+export function remembered(): Kept {
+  return vscode.getState() ?? {};
+}
+
+export function remember(change: Kept): void {
+  vscode.setState({ ...remembered(), ...change });
 }

@@ -1,10 +1,10 @@
 // The run view. A kind of run that is not named here gets its replies and the server's outcome.
 
 import { render } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { RunView } from "../protocol.ts";
 import { Findings } from "./findings.tsx";
-import { act, remember, request } from "./host.ts";
+import { act, remember, remembered, request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live, Shown } from "./messages.ts";
 import { FileLink, Files, Icon, Message, StatusIcon } from "./parts.tsx";
@@ -14,7 +14,13 @@ import { capitalized, duration, moment } from "./words.ts";
 
 function Run({ view, live }: { view: RunView; live?: Live }) {
   const { result } = view;
-  const scroller = useTail<HTMLElement>(result.status === "running" && "turns" in result);
+  const talking = result.status === "running" && "turns" in result;
+  const scroller = useTail<HTMLElement>(talking);
+  useLayoutEffect(() => {
+    if (!talking) {
+      scroller.ref.current?.scrollTo(0, 0); // from the last turn, up to the outcome
+    }
+  }, [talking]);
   const paths = JSON.stringify(Object.keys(view.files));
   const files = useMemo<string[]>(() => JSON.parse(paths), [paths]); // the same until they differ
   return (
@@ -27,26 +33,26 @@ function Run({ view, live }: { view: RunView; live?: Live }) {
           </details>
         ))}
         <Heading view={view} summary={(live ?? view).summary} />
-        <Replies result={result} live={live} />
         <section class="outcome" aria-label="Outcome">
-          <Outcome view={view} />
+          {!talking && <Outcome view={view} />}
         </section>
+        <Replies result={result} live={live} />
       </main>
-      <Composer result={result} />
     </Files.Provider>
   );
 }
 
-function Outcome({ view: { result, outcome, files, outdated } }: { view: RunView }) {
+function Outcome({ view }: { view: RunView }) {
+  const { result, outcome } = view;
   switch (result.kind) {
     case "ask":
       return null; // the one reply is the answer
     case "review":
-      return <Findings result={result} uris={files} outdated={outdated} />;
+      return <Findings result={result} outdated={view.outdated} actions={view.actions} />;
     case "compare":
-      return <Patches result={result} />;
+      return result.patches.length ? <Patches result={result} /> : null;
     default:
-      return <Markdown text={outcome} />;
+      return outcome ? <Markdown text={outcome} /> : null;
   }
 }
 
@@ -97,9 +103,23 @@ function Heading({ view, summary }: { view: RunView; summary: string }) {
   );
 }
 
-/** Steers a running dialogue, and follows up any run that has ended. */
-function Composer({ result }: { result: RunView["result"] }) {
-  const [prompt, setPrompt] = useState("");
+/** Steers a running dialogue, and follows up any run that has ended. Its text outlasts the run. */
+function Composer({ view }: { view?: RunView }) {
+  const [prompt, setPrompt] = useState(remembered().draft ?? "");
+  const sent = useRef<{ prompt: string; run: string }>(undefined);
+  useLayoutEffect(() => remember({ draft: prompt }), [prompt]);
+  useLayoutEffect(() => {
+    // A follow-up's text stays until its run is on show, so a refusal loses nothing.
+    const asked = sent.current;
+    if (asked && view?.earlier.length && view.result.run !== asked.run) {
+      setPrompt((typed) => (typed === asked.prompt ? "" : typed));
+      sent.current = undefined;
+    }
+  }, [view]);
+  if (!view) {
+    return null;
+  }
+  const { result } = view;
   const running = result.status === "running";
   const steering = running && "turns" in result;
   const ready = (steering || !running) && prompt.trim() !== "";
@@ -108,7 +128,7 @@ function Composer({ result }: { result: RunView["result"] }) {
       act("parley.steer", { run: result.run, prompt });
       setPrompt("");
     } else if (ready) {
-      // The text stays until the new run replaces the page, so a refusal loses nothing.
+      sent.current = { prompt, run: result.run };
       act("parley.followUp", { run: result.run, prompt });
     }
   };
@@ -141,24 +161,18 @@ function Composer({ result }: { result: RunView["result"] }) {
   );
 }
 
-let shownRun: string | undefined;
-
 window.addEventListener("message", ({ data: { view, live, problem } }: MessageEvent<Shown>) => {
   const run = view?.result.run;
-  const typing = document.activeElement instanceof HTMLTextAreaElement && document.hasFocus();
   render(
     <>
       {problem && <p class="problem">{problem}</p>}
       {view && <Run key={run} view={view} live={live} />}
+      <Composer key="composer" view={view} />
     </>,
     document.body,
   );
-  if (run && run !== shownRun) {
-    shownRun = run;
-    remember(run);
-    if (typing) {
-      document.querySelector("textarea")?.focus();
-    }
+  if (run && run !== remembered().run) {
+    remember({ run });
   }
 });
 request({ type: "ready" });

@@ -17,7 +17,7 @@ export interface Shown {
   problem?: string;
 }
 
-/** The server commands that the page may call. */
+/** The server commands that the page may call, besides those that a finding offers. */
 export const ACTIONS = [
   "parley.cancel",
   "parley.followUp",
@@ -25,11 +25,6 @@ export const ACTIONS = [
   "parley.steer",
   "parley.debate.resume",
   "parley.apply",
-  "parley.applyFix",
-  "parley.askAbout",
-  "parley.fixWith",
-  "parley.dismiss",
-  "parley.markFixed",
 ] as const;
 export type Action = (typeof ACTIONS)[number];
 
@@ -42,4 +37,5 @@ export interface Place {
 export type Request =
   | { type: "ready" }
   | ({ type: "open" } & Place)
+  | { type: "choose"; finding: string; title: string }
   | { type: "act"; command: Action; args: Commands[Action]["arguments"] };

@@ -24,7 +24,7 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
   return (
     <section class="replies" aria-label="Replies">
       {all.map((said, index) => (
-        <Reply key={index} said={said} raw={result.kind === "review"} />
+        <Reply key={index} said={said} raw={["review", "prove"].includes(result.kind)} />
       ))}
     </section>
   );
@@ -74,7 +74,12 @@ function Reply({ said, raw }: { said: Said; raw: boolean }) {
       <div class="body" {...scroller}>
         {said.error && <Message text={said.error} />}
         {raw ? (
-          said.text && <pre>{said.text}</pre>
+          said.text && (
+            <details class="fold" open={said.status !== "failed"}>
+              <summary>Its reply, as written</summary>
+              <pre>{said.text}</pre>
+            </details>
+          )
         ) : (
           <Markdown
             text={role === "proposer" || role === "critic" ? labelled(said.text) : said.text}

@@ -1,6 +1,6 @@
 // Wording that the page, the status bar and the pickers share.
 
-import type { RunSummary } from "../protocol.ts";
+import type { Finding, RunSummary } from "../protocol.ts";
 
 export const STATUS_ICONS: Record<RunSummary["status"], string> = {
   running: "loading",
@@ -25,4 +25,14 @@ export function duration(seconds: number): string {
 export function moment(unixTime: number): string {
   const style = { dateStyle: "medium", timeStyle: "short" } as const;
   return new Date(unixTime * 1000).toLocaleString(undefined, style);
+}
+
+export function aboutRun({ kind, status, started }: RunSummary): string {
+  const facts = [capitalized(kind), status !== "complete" && status, moment(started)];
+  return facts.filter(Boolean).join(" · ");
+}
+
+export function votes({ votes, vendors }: Finding): string {
+  const count = (number: number, noun: string) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  return count(votes, "vote") + (vendors < votes ? `, ${count(vendors, "vendor")}` : "");
 }

@@ -50,30 +50,30 @@ class FixArguments(InFolder):
 @command("parley.findings")
 async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
     """List the open findings of this line of work, the best supported first, then the changed."""
-    project, board = await _board(session, arguments)
+    project, board = await board_of(session, arguments)
     if arguments.run:
         board = board.of_run(session.runs.result(arguments.run))
-    return [_listed(project, finding) for finding in board.findings()]
+    return [listed(project, finding) for finding in board.findings()]
 
 
 @command("parley.otherWork")
 async def other_work(session: Session, arguments: InFolder) -> list[OtherWork]:
     """Count the open findings of the other lines of work, the latest first."""
-    _, board = await _board(session, arguments)
+    _, board = await board_of(session, arguments)
     return board.elsewhere()
 
 
 @command("parley.dismissed")
 async def dismissed(session: Session, arguments: InFolder) -> list[Listed]:
     """List the project's dismissed findings."""
-    project, board = await _board(session, arguments)
-    return [_listed(project, finding) for finding in board.findings("dismissed")]
+    project, board = await board_of(session, arguments)
+    return [listed(project, finding) for finding in board.findings("dismissed")]
 
 
 @command("parley.dismiss")
 async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
     """Hide a finding, in later reviews too, for as long as its code is unchanged."""
-    _, board = await _board(session, arguments)
+    _, board = await board_of(session, arguments)
     finding = board.dismiss(arguments.finding, arguments.reason)
     session.findings.reload()
     return finding
@@ -82,7 +82,7 @@ async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
 @command("parley.markFixed")
 async def mark_fixed(session: Session, arguments: OfFinding) -> Finding:
     """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
-    _, board = await _board(session, arguments)
+    _, board = await board_of(session, arguments)
     finding = board.mark_fixed(arguments.finding)
     session.findings.reload()
     return finding
@@ -91,7 +91,7 @@ async def mark_fixed(session: Session, arguments: OfFinding) -> Finding:
 @command("parley.restore")
 async def restore(session: Session, arguments: OfFinding) -> Finding:
     """Undo a dismissal, or the marking of a finding as fixed."""
-    _, board = await _board(session, arguments)
+    _, board = await board_of(session, arguments)
     finding = board.restore(arguments.finding)
     session.findings.reload()
     return finding
@@ -99,22 +99,26 @@ async def restore(session: Session, arguments: OfFinding) -> Finding:
 
 @command("parley.applyFix")
 async def apply_fix(session: Session, arguments: OfFinding) -> None:
-    """Have the editor make a finding's suggested fix, as an edit that can be undone."""
-    project, board = await _board(session, arguments)
-    finding = _listed(project, board.finding(arguments.finding))
+    """Have the editor make a finding's suggested fix, as an edit to undo, and show the place."""
+    project, board = await board_of(session, arguments)
+    finding = listed(project, board.finding(arguments.finding))
     span = span_of(finding) if finding.is_open else None
-    edit = span and fixing_edit(session.editor.document(finding.uri), finding, span)
-    if not edit:
+    document = session.editor.document(finding.uri)
+    edit = span and fixing_edit(document, finding, span)
+    if not (span and edit):
         raise UsageError("No suggested fix fits the code as it is now.", "Review it again.")
+    start = document.range(span).start
     params = types.ApplyWorkspaceEditParams(edit=edit, label="Apply the suggested fix")
     if not (await session.editor.server.workspace_apply_edit_async(params)).applied:
         raise UsageError(f"The editor did not change {finding.path}.", "Is it read-only?")
+    if session.editor.says_it_shows:
+        await session.editor.show_code(document.uri, types.Range(start=start, end=start))
 
 
 @command("parley.askAbout")
 async def ask_about(session: Session, arguments: AskAboutArguments) -> RunResult | Started:
     """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
-    project, board = await _board(session, arguments)
+    project, board = await board_of(session, arguments)
     request = board.question(arguments.finding, arguments.prompt)
     request.panel = arguments.panel
     finding = board.finding(arguments.finding)
@@ -128,7 +132,7 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
     """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
     if arguments.agent:
         session.editor.require_trust()
-    project, board = await _board(session, arguments)
+    project, board = await board_of(session, arguments)
     handover = hand_over(project, board, arguments.findings, arguments.run, arguments.agent)
     if arguments.show:
         await session.runs.show_report(Path(handover.file), take_focus=True)
@@ -140,11 +144,11 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
     return handover
 
 
-async def _board(session: Session, arguments: InFolder) -> tuple[Project, Board]:
+async def board_of(session: Session, arguments: InFolder) -> tuple[Project, Board]:
     project = session.editor.project(arguments.uri)
     return project, await Board.of(project, session.editor.texts(project.root))
 
 
-def _listed(project: Project, finding: Finding) -> Listed:
+def listed(project: Project, finding: Finding) -> Listed:
     key = project.key(finding.path or "")
     return Listed(**dict(finding), uri=key if is_uri(key) else Path(key).as_uri())

@@ -8,15 +8,18 @@ from pydantic import Field
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from parley.core.errors import UsageError
+from parley.engine import changes
 from parley.engine.config import Panel
+from parley.engine.git import Git
 from parley.engine.project import repository
 from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import RunResult
 from parley.engine.review.gate import warning_of_size
 from parley.engine.run import Run
+from parley.engine.targets import Target
 from parley.lsp.commands.starting import AtCode, Selected, Started, start
 from parley.lsp.document import path_of
-from parley.lsp.session import Session, command
+from parley.lsp.session import InFolder, Session, command
 
 
 class ReviewArguments(AtCode):
@@ -29,6 +32,9 @@ class ReviewArguments(AtCode):
     commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
     intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
+    agent: str | None = Field(
+        None, description="One reviewer, with the model and effort that it has on the panel."
+    )
     focus: str | None = None
     fresh: bool = Field(False, description="Start over, whatever earlier reviews found.")
     verify: bool = Field(False, description="Have a fresh agent try to refute lone findings.")
@@ -46,6 +52,10 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
         prove=arguments.prove,
         buffers=session.editor.unsaved(folder),
     )
+    if arguments.agent:
+        panel = session.editor.project(arguments.uri).roster.configured() or []
+        seats = (target for target in panel if Target.parse(target).agent == arguments.agent)
+        request.panel = [next(seats, arguments.agent)]
     path = path_of(arguments.uri) if arguments.uri else None
     if arguments.scope == "selection" or arguments.scope == "file":
         if not arguments.uri:
@@ -63,6 +73,17 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
         request.buffers |= selected.buffers
     approve = partial(_approve, session, may_ask=not arguments.wait)
     return await start(session, arguments, request, folder, approve=approve)
+
+
+@command("parley.bases")
+async def bases(session: Session, arguments: InFolder) -> list[str]:
+    """List the branches that this one may have left: the default base, then the newest first."""
+    path = path_of(arguments.uri) if arguments.uri else None
+    folder = session.editor.folder(arguments.uri)
+    checkout = (path and repository(path.resolve())) or repository(folder)
+    if not checkout:
+        raise UsageError(f"{folder} is not in a git repository, so it has no branches.")
+    return await changes.bases(Git(checkout))
 
 
 async def _approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:

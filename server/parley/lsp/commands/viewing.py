@@ -20,6 +20,8 @@ from parley.engine.requests import Exchange, Question, Selection
 from parley.engine.results import AnyResult, ReviewResult
 from parley.engine.review.acting import Board
 from parley.engine.review.states import KNOWN
+from parley.lsp.commands.findings import listed
+from parley.lsp.finding_actions import Action, finding_actions
 from parley.lsp.session import Arguments, Session, command
 
 MOST_MENTIONS = 2000
@@ -41,6 +43,7 @@ class RunView(Model):
     earlier: list[Exchange] = Field(description="The conversation that the run follows up.")
     files: dict[str, str] = Field(description="The URI of each project file that is mentioned.")
     outdated: list[str] = Field(description="The ids of findings that no longer mark any code.")
+    actions: dict[str, list[Action]] = Field(description="What each finding offers, by its id.")
 
 
 @command("parley.view")
@@ -53,10 +56,17 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     if (about := asked.selection) and Path(about.path).is_relative_to(root):
         about.path = Path(about.path).relative_to(root).as_posix()
     outdated: list[str] = []
+    actions: dict[str, list[Action]] = {}
     if isinstance(result, ReviewResult):
         with suppress(ParleyError):  # its folder has gone, or the config has a mistake
-            board = Board(Project(root, session.editor.database), session.editor.texts(root))
-            outdated = _bring_up_to_date(result, board)
+            project = Project(root, session.editor.database)
+            outdated = _bring_up_to_date(result, Board(project, session.editor.texts(root)))
+            trusted = session.editor.options.trusted
+            actions = {
+                each.id: finding_actions(each, listed(project, each).uri, trusted=trusted)
+                for each in (*result.findings, *result.dismissed)
+                if each.path and (each.status == "changed" or each.id not in outdated)
+            }
     # The replies come last, so that the limit on mentions falls on them.
     said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
     mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
@@ -69,6 +79,7 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         earlier=asked.earlier,
         files=await asyncio.to_thread(_files, root, mentions),
         outdated=outdated,
+        actions=actions,
     )
 
 

@@ -1,0 +1,169 @@
+"""Commands for working through findings: a ranked list, and each finding as a thread."""
+
+from collections import Counter
+from typing import Literal
+
+from lsprotocol import types
+from pydantic import Field, PositiveInt
+
+from parley.core.errors import UsageError
+from parley.core.model import Model
+from parley.core.text import count, fenced, printable
+from parley.engine import phrases, report
+from parley.engine.markdown import inert
+from parley.engine.project import Project
+from parley.engine.results import Finding
+from parley.engine.review.acting import Board
+from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.ledger import OtherWork
+from parley.engine.review.states import LISTED, State
+from parley.lsp.commands.findings import Listed, OfFinding, board_of, listed
+from parley.lsp.document import key_of
+from parley.lsp.finding_actions import Action, finding_actions
+from parley.lsp.session import InFolder, Session, command
+
+MOST_ROWS = 500
+
+
+class Filters(InFolder):
+    min_votes: PositiveInt = 1
+    severity: Severity | None = Field(None, description="Leave out what is less severe.")
+    this_file: bool = Field(False, description="Leave out the findings of files other than `uri`.")
+    dismissed: bool = Field(False, description="List the dismissed in place of the open.")
+
+    @property
+    def states(self) -> tuple[State, ...]:
+        return ("dismissed",) if self.dismissed else LISTED
+
+
+class GoToArguments(Filters):
+    finding: str | None = Field(None, description="Its id. When absent, `step` says which.")
+    step: Literal["next", "previous"] = Field(
+        "next", description="By rank, from the one last gone to, even if that has left the list."
+    )
+    show: bool = Field(True, description="False only returns it.")
+
+
+class Row(Listed):
+    """A finding, with the words and the actions that a list shows for it."""
+
+    location: str
+    support: str = Field(description="Who raised it, and whether its code has changed since.")
+    actions: list[Action]
+
+
+class Overview(Model):
+    work: str = Field(description='The line of work, such as "branch main". Empty outside git.')
+    summary: str = Field(description="How many findings there are, and how many are left out.")
+    findings: list[Row] = Field(description=f"By rank, and at most {MOST_ROWS}.")
+    elsewhere: list[OtherWork]
+
+
+class Comment(Model):
+    author: str
+    label: str
+    markdown: str = Field(description="Safe to render.")
+
+
+class Thread(Model):
+    finding: Row
+    title: str
+    comments: list[Comment] = Field(description="Each reviewer's words.")
+    evidence: str = Field(description="Its fix as a diff, and any verdict on it. Safe Markdown.")
+
+
+@command("parley.overview")
+async def overview(session: Session, arguments: Filters) -> Overview:
+    """List this line of work's findings by rank, with the actions that each offers."""
+    project, board = await board_of(session, arguments)
+    every = board.findings(*arguments.states)
+    wanted = _filtered(project, every, arguments)[:MOST_ROWS]
+    counts = Counter("open" if finding.is_open else finding.status for finding in every)
+    summary = phrases.listing({state: counts[state] for state in arguments.states}, board.work)
+    if left_out := len(every) - len(wanted):
+        summary += f" {count(left_out, 'finding')} not shown."
+    return Overview(
+        work=board.work,
+        summary=summary,
+        findings=[_row(session, project, finding) for finding in wanted],
+        elsewhere=board.elsewhere(),
+    )
+
+
+@command("parley.thread")
+async def thread(session: Session, arguments: OfFinding) -> Thread | None:
+    """Get a finding as a thread of comments. Null once it is neither listed nor dismissed."""
+    project, board = await board_of(session, arguments)
+    finding = _find(board, arguments.finding)
+    return _thread(_row(session, project, finding)) if finding else None
+
+
+@command("parley.goToFinding")
+async def go_to_finding(session: Session, arguments: GoToArguments) -> Thread:
+    """Open a finding's code: that of the one named, or of the next or the previous by rank."""
+    project, board = await board_of(session, arguments)
+    wanted = _filtered(project, board.findings(*arguments.states), arguments)
+    if arguments.finding:
+        finding = _find(board, arguments.finding)
+    else:
+        backwards = arguments.step == "previous"
+        finding = session.walk.neighbour(wanted, backwards=backwards) if wanted else None
+    if not finding:
+        raise UsageError("There is no such finding to go to.")
+    session.walk.visit(finding, wanted)
+    row = _row(session, project, finding)
+    if arguments.show:
+        start = types.Position(line=(finding.start_line or 1) - 1, character=0)
+        await session.editor.show_code(row.uri, types.Range(start=start, end=start))
+    return _thread(row)
+
+
+def _filtered(project: Project, findings: list[Finding], filters: Filters) -> list[Finding]:
+    severities = SEVERITIES[: SEVERITIES.index(filters.severity or SEVERITIES[-1]) + 1]
+    file = project.name(key_of(filters.uri)) if filters.uri else None
+    return [
+        finding
+        for finding in findings
+        if finding.votes >= filters.min_votes
+        and finding.severity in severities
+        and (finding.path == file or not filters.this_file)
+    ]
+
+
+def _find(board: Board, id_: str) -> Finding | None:
+    return next((each for each in board.findings(*LISTED, "dismissed") if each.id == id_), None)
+
+
+def _row(session: Session, project: Project, finding: Finding) -> Row:
+    placed = listed(project, finding)
+    status = "" if finding.is_open else f"{phrases.status(finding)}; "
+    return Row(
+        **dict(placed),
+        location=printable(phrases.location(finding)),
+        support=printable(status + phrases.support(finding)),
+        actions=finding_actions(finding, placed.uri, trusted=session.editor.options.trusted),
+    )
+
+
+def _thread(row: Row) -> Thread:
+    comments = [
+        Comment(
+            author=printable(phrases.author(each)),
+            label=each.severity,
+            markdown=inert(each.message),
+        )
+        for each in row.opinions
+    ]
+    # The editor shows the code itself, unless that has changed or was never found.
+    is_in_sight = row.start_line and row.status != "changed"
+    reviewed = ["It was about:", fenced(row.quote)] if row.quote and not is_in_sight else []
+    dismissal = [inert(f"**Dismissed:** {row.dismissal}")] if row.dismissal else []
+    return Thread(
+        finding=row,
+        title=f"{row.severity.capitalize()}, {row.support}",
+        comments=comments
+        or [
+            Comment(author=", ".join(row.sources), label=row.severity, markdown=inert(row.message))
+        ],
+        evidence="\n\n".join([*reviewed, *report.finding_evidence(row), *dismissal]),
+    )

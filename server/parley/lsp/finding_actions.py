@@ -1,0 +1,38 @@
+"""What can be done with a finding. Code actions, lists, threads and the run view all offer this."""
+
+from typing import Any
+
+from pydantic import Field
+
+from parley.core.model import Model
+from parley.engine.results import Finding
+
+
+class Action(Model):
+    """An LSP `Command`, to be sent back with `workspace/executeCommand`."""
+
+    title: str
+    command: str
+    arguments: list[dict[str, Any]] = Field(description="One object.")
+
+
+def finding_actions(finding: Finding, uri: str, *, trusted: bool) -> list[Action]:
+    """The actions that suit a finding's status, the likeliest first."""
+
+    def action(title: str, command: str, **arguments: object) -> Action:
+        return Action(title=title, command=command, arguments=[{"uri": uri, **arguments}])
+
+    id_ = finding.id
+    if finding.status in ("dismissed", "fixed"):
+        return [action("Restore", "parley.restore", finding=id_)]
+    actions = []
+    if finding.status == "changed":
+        actions.append(action("Mark as fixed", "parley.markFixed", finding=id_))
+    elif finding.replacement is not None and finding.start_line:
+        actions.append(action("Apply the suggested fix", "parley.applyFix", finding=id_))
+    if trusted:
+        actions += [
+            action("Ask the panel about this", "parley.askAbout", finding=id_, wait=False),
+            action("Fix with...", "parley.fixWith", findings=[id_], show=True),
+        ]
+    return [*actions, action("Dismiss", "parley.dismiss", finding=id_)]
