@@ -87,7 +87,8 @@ def test_a_review_shows_its_progress_and_findings_and_ranks_the_quickfix_list(
 ):
     unused = {"quote": "import json", "message": "Import only load.", "severity": "info"}
     agents.add("ann", findings(unused, LEAK, DIVISION))
-    agents.add("bob", [findings(LEAK), ""], gate=True)
+    agents.add("bob", findings(LEAK))
+    agents.add("cy", [findings(LEAK)[:20], ""], gate=True)
     with neovim(home, project, WITH_PLUGIN) as editor:
 
         def quickfix():
@@ -95,7 +96,7 @@ def test_a_review_shows_its_progress_and_findings_and_ranks_the_quickfix_list(
 
         editor.edit("ledger.py")
         editor.command("Parley review")
-        editor.window_with("Parley: review 1/2", floating=True)
+        editor.window_with("Parley: review 2/3", floating=True)
         editor.command("tab split")
         wait_until(lambda: len(editor.nvim.current.tabpage.windows) == 2)  # the corner came along
         editor.command("Parley show")

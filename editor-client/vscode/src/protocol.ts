@@ -67,7 +67,7 @@ export interface Commands {
     result: Patch;
   };
   /**
-   * Have the editor make a finding's suggested fix, as an edit that can be undone.
+   * Have the editor make a finding's suggested fix, as an edit to undo, and show the place.
    */
   "parley.applyFix": {
     arguments: OfFinding;
@@ -116,6 +116,13 @@ export interface Commands {
           status?: never;
           title?: never;
         });
+  };
+  /**
+   * List the branches that this one may have left: the default base, then the newest first.
+   */
+  "parley.bases": {
+    arguments: InFolder;
+    result: string[];
   };
   /**
    * End a run's agents, and get what had arrived.
@@ -347,6 +354,13 @@ export interface Commands {
         });
   };
   /**
+   * Open a finding's code: that of the one named, or of the next or the previous by rank.
+   */
+  "parley.goToFinding": {
+    arguments: GoToArguments;
+    result: Thread;
+  };
+  /**
    * Approve or reject a request to join.
    */
   "parley.hub.decide": {
@@ -415,6 +429,13 @@ export interface Commands {
   "parley.otherWork": {
     arguments: InFolder;
     result: OtherWork[];
+  };
+  /**
+   * List this line of work's findings by rank, with the actions that each offers.
+   */
+  "parley.overview": {
+    arguments: Filters;
+    result: Overview;
   };
   /**
    * Save a panel in the user's config, for every project and surface.
@@ -565,6 +586,13 @@ export interface Commands {
   "parley.steer": {
     arguments: SteerArguments;
     result: RunResult;
+  };
+  /**
+   * Get a finding as a thread of comments. Null once it is neither listed nor dismissed.
+   */
+  "parley.thread": {
+    arguments: OfFinding;
+    result: Thread | null;
   };
   /**
    * Get a run with its outcome in words, and the files that it mentions.
@@ -2068,6 +2096,196 @@ export interface FuseArguments {
    */
   rounds?: number;
 }
+export interface GoToArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default 1
+   */
+  minVotes?: number;
+  /**
+   * Leave out what is less severe.
+   *
+   * @default null
+   */
+  severity?: "error" | "warning" | "info" | null;
+  /**
+   * Leave out the findings of files other than `uri`.
+   *
+   * @default false
+   */
+  thisFile?: boolean;
+  /**
+   * List the dismissed in place of the open.
+   *
+   * @default false
+   */
+  dismissed?: boolean;
+  /**
+   * Its id. When absent, `step` says which.
+   *
+   * @default null
+   */
+  finding?: string | null;
+  /**
+   * By rank, from the one last gone to, even if that has left the list.
+   *
+   * @default "next"
+   */
+  step?: "next" | "previous";
+  /**
+   * False only returns it.
+   *
+   * @default true
+   */
+  show?: boolean;
+}
+export interface Thread {
+  finding: Row;
+  title: string;
+  /**
+   * Each reviewer's words.
+   */
+  comments: Comment[];
+  /**
+   * Its fix as a diff, and any verdict on it. Safe Markdown.
+   */
+  evidence: string;
+}
+/**
+ * A finding, with the words and the actions that a list shows for it.
+ */
+export interface Row {
+  id: string;
+  path: string | null;
+  /**
+   * From 1. Null when the finding is unplaced.
+   */
+  start_line: number | null;
+  /**
+   * Inclusive.
+   */
+  end_line: number | null;
+  /**
+   * From 1, in Unicode code points.
+   *
+   * @default null
+   */
+  start_column: number | null;
+  /**
+   * The column after the last one.
+   *
+   * @default null
+   */
+  end_column: number | null;
+  severity: "error" | "warning" | "info";
+  message: string;
+  votes: number;
+  /**
+   * How many different vendors raised it.
+   */
+  vendors: number;
+  /**
+   * The reviewers who raised it.
+   */
+  sources: string[];
+  /**
+   * The code that it is about.
+   *
+   * @default null
+   */
+  quote: string | null;
+  /**
+   * What to put in place of `quote`.
+   *
+   * @default null
+   */
+  replacement: string | null;
+  /**
+   * @default []
+   */
+  opinions: Opinion[];
+  /**
+   * `changed`: its code has, and no review has looked.
+   *
+   * @default "new"
+   */
+  status: "new" | "still_open" | "changed" | "fixed" | "dismissed";
+  /**
+   * It was refuted, or no other agent raised it.
+   *
+   * @default false
+   */
+  demoted: boolean;
+  /**
+   * Who tried to refute it.
+   *
+   * @default null
+   */
+  verifier: string | null;
+  /**
+   * Why the verifier holds it to be wrong.
+   *
+   * @default null
+   */
+  refuted: string | null;
+  /**
+   * The reason that the user gave, if any.
+   *
+   * @default null
+   */
+  dismissal: string | null;
+  /**
+   * All who raised it call it older than the change.
+   *
+   * @default false
+   */
+  preexisting: boolean;
+  /**
+   * A grouping call has decided which opinions it holds.
+   *
+   * @default false
+   */
+  settled: boolean;
+  /**
+   * Null unless somebody has tried to prove it.
+   *
+   * @default null
+   */
+  proof: Proof | null;
+  uri: string;
+  location: string;
+  /**
+   * Who raised it, and whether its code has changed since.
+   */
+  support: string;
+  actions: Action[];
+}
+/**
+ * An LSP `Command`, to be sent back with `workspace/executeCommand`.
+ */
+export interface Action {
+  title: string;
+  command: string;
+  /**
+   * One object.
+   */
+  arguments: {
+    [k: string]: unknown;
+  }[];
+}
+export interface Comment {
+  author: string;
+  label: string;
+  /**
+   * Safe to render.
+   */
+  markdown: string;
+}
 export interface HubDecideArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2325,6 +2543,51 @@ export interface OtherWork {
    */
   run: string;
 }
+export interface Filters {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * @default 1
+   */
+  minVotes?: number;
+  /**
+   * Leave out what is less severe.
+   *
+   * @default null
+   */
+  severity?: "error" | "warning" | "info" | null;
+  /**
+   * Leave out the findings of files other than `uri`.
+   *
+   * @default false
+   */
+  thisFile?: boolean;
+  /**
+   * List the dismissed in place of the open.
+   *
+   * @default false
+   */
+  dismissed?: boolean;
+}
+export interface Overview {
+  /**
+   * The line of work, such as "branch main". Empty outside git.
+   */
+  work: string;
+  /**
+   * How many findings there are, and how many are left out.
+   */
+  summary: string;
+  /**
+   * By rank, and at most 500.
+   */
+  findings: Row[];
+  elsewhere: OtherWork[];
+}
 export interface SaveArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2517,6 +2780,12 @@ export interface ReviewArguments {
    */
   panel?: string[] | string | null;
   /**
+   * One reviewer, with the model and effort that it has on the panel.
+   *
+   * @default null
+   */
+  agent?: string | null;
+  /**
    * @default null
    */
   focus?: string | null;
@@ -2659,6 +2928,12 @@ export interface RunView {
    * The ids of findings that no longer mark any code.
    */
   outdated: string[];
+  /**
+   * What each finding offers, by its id.
+   */
+  actions: {
+    [k: string]: Action[];
+  };
 }
 export interface AskResult {
   run: string;

@@ -63,6 +63,14 @@ function M.one(call, proceed)
   end
 end
 
+--- A file that tells the server which project is meant. One with no root has no other way to know.
+---@param client vim.lsp.Client
+---@return string?
+local function document(client)
+  local buffer = vim.lsp.buf_is_attached(0, client.id) and 0 or next(client.attached_buffers)
+  return buffer and vim.uri_from_bufnr(buffer)
+end
+
 local function quickfix_is_ours()
   return vim.startswith(vim.fn.getqflist({ title = true }).title, TITLE .. ": ")
 end
@@ -86,13 +94,16 @@ end
 --- Fill the quickfix list, and leave its window as it is.
 ---@param client vim.lsp.Client
 function M.refill(client)
-  local uri = vim.lsp.buf_is_attached(0, client.id) and server.uri() or nil
-  server.execute(client, "overview", { uri = uri }, fill, function() end)
+  server.execute(client, "overview", { uri = document(client) }, fill, function() end)
 end
 
 ---@param call parley.Call
 function M.list(call)
-  local filters = { uri = call.uri, minVotes = call.options.votes, severity = call.options.severity }
+  local filters = {
+    uri = document(call.client),
+    minVotes = call.options.votes,
+    severity = call.options.severity,
+  }
   server.execute(call.client, "overview", filters, function(overview)
     fill(overview)
     if #overview.findings > 0 then

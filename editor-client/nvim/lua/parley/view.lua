@@ -25,7 +25,8 @@ local WINDOW_OPTIONS = {
   winbar = " %<%{b:parley_status}%=%#Comment# %{b:parley_keys} ",
 }
 local TONES = { running = "DiagnosticInfo", complete = "DiagnosticOk", failed = "DiagnosticError" }
-local SEVERITIES = { error = "DiagnosticError", warning = "DiagnosticWarn", info = "DiagnosticInfo" }
+local SEVERITIES =
+  { error = "DiagnosticError", warning = "DiagnosticWarn", info = "DiagnosticInfo" }
 local MOVES = { propose_plan = "Plan:\n", critique = "Critique:\n", agree = "Agree:\n" }
 
 local namespace = api.nvim_create_namespace("parley")
@@ -118,9 +119,10 @@ local function draw_replies(run)
   for _, finding in ipairs(run.findings or {}) do
     local place = finding.path and finding.path .. ":" .. (finding.start_line or "?") or "unplaced"
     local votes = ("%d %s"):format(finding.votes, finding.votes == 1 and "vote" or "votes")
-    local support = ("%s, %s: %s"):format(finding.severity, votes, table.concat(finding.sources, ", "))
+    local sources = table.concat(finding.sources, ", ")
+    local heading = ("%s  %s, %s: %s"):format(place, finding.severity, votes, sources)
     table.insert(lines, "")
-    add(place .. "  " .. support, SEVERITIES[finding.severity])
+    add(heading, SEVERITIES[finding.severity])
     add(finding.message)
   end
   for _, reply in ipairs(run.replies) do
