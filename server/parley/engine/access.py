@@ -1,6 +1,8 @@
 """Working out what one agent may read of a project."""
 
 import re
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +23,8 @@ from parley.engine.project import Project
 from parley.engine.survey import Survey, survey
 
 MANY_PATHS = 20
+
+_looking = threading.Lock()
 
 
 class View(NamedTuple):
@@ -53,7 +57,9 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
     It blocks, for as long as git takes to list the project.
     """
     export = None if folder in (project.folder, project.root) else folder
-    surveys = [survey(project.root)]
+    with _looking:
+        own, elsewhere = _look_around(project, int(time.monotonic()))
+    surveys = [own]
     if export:
         surveys.append(Survey(export))
     elif folder != project.root and _within(folder, set(surveys[0].private)):
@@ -64,7 +70,7 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
     sources = _Sources(
         barred,
         tuple(dict.fromkeys(each for each in rules if each.patterns)),
-        tuple(installed_elsewhere(project.root)),
+        elsewhere,
         tuple(_allowed(project.root, settings.allow)),
         (data_folder().resolve(), config_file().resolve()),
     )
@@ -80,6 +86,12 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
         view = view._replace(policy=ReadPolicy(export, **joined))
     policy = replace(view.policy, variables=tuple(settings.variables), withheld=_tokens(project))
     return view._replace(policy=policy)
+
+
+@lru_cache(maxsize=1)
+def _look_around(project: Project, second: int) -> tuple[Survey, tuple[Path, ...]]:
+    """The seats of one run that start within the same second share one look at the disk."""
+    return survey(project.root), tuple(installed_elsewhere(project.root))
 
 
 def bare_policy(project: Project, folder: Path) -> ReadPolicy:

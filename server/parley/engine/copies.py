@@ -4,6 +4,7 @@ import atexit
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cache
@@ -91,23 +92,35 @@ async def listed(root: Path) -> list[str]:
 
 def copy_files(root: Path, names: Sequence[str], folder: Path, buffers: Mapping[str, str]) -> None:
     """Copy all but links that lead out. `buffers`, by real path, replace what is on disk."""
-    files = [root / name for name in names if is_plain(name) and is_direct(root, name)]
-    links = {file: os.fsencode(file.readlink()) for file in files if file.is_symlink()}
-    files = [file for file in files if file not in links and file.is_file()]
-    if sum(file.stat().st_size for file in files) > MAX_COPIED_BYTES:
+    is_reached = cache(lambda parent: is_direct(root, f"{parent}/_"))
+    safe = (name for name in names if is_plain(name) and is_reached(name.rpartition("/")[0] or "."))
+    facts = {name: fact for name in safe if (fact := _facts(f"{root}/{name}"))}
+    if sum(fact.st_size for fact in facts.values()) > MAX_COPIED_BYTES:
         raise _too_large(root, f"{MAX_COPIED_BYTES // 10**9} GB")
     folder.mkdir(exist_ok=True)
-    for file in (*files, *links):
-        _write(copy := folder / file.relative_to(root), None)
-        if file in links:
+    for parent in {name.rpartition("/")[0] for name in facts}:
+        _write(folder / parent / "_", None)
+    links = {}
+    for name, fact in facts.items():
+        if stat.S_ISLNK(fact.st_mode):
+            links[folder / name] = os.fsencode((root / name).readlink())
             continue
         try:
-            shutil.copy(file, copy)
+            shutil.copy(f"{root}/{name}", f"{folder}/{name}")
         except OSError as cause:
-            raise ParleyError(f"Cannot copy {file}: {cause.strerror}.") from cause
-        if is_edited(file, buffers):
-            _write(copy, buffers[str(file)].encode())
-    _link({folder / link.relative_to(root): to for link, to in links.items()}, folder)
+            raise ParleyError(f"Cannot copy {root / name}: {cause.strerror}.") from cause
+        if buffers and is_edited(root / name, buffers):
+            _write(folder / name, buffers[str(root / name)].encode())
+    _link(links, folder)
+
+
+def _facts(path: str) -> os.stat_result | None:
+    """Those of a file or a link. None for anything else."""
+    with suppress(OSError):
+        facts = os.lstat(path)
+        if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
+            return facts
+    return None
 
 
 def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:

@@ -40,7 +40,7 @@ class _Listing(NamedTuple):
 class Survey:
     """What is in a folder. Names are from `root`, with forward slashes."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, earlier: "Survey | None" = None) -> None:
         self.root = root
         self.files: list[str] = []  # neither ignored nor credentials. Some are links
         self.project_files: list[str] = []
@@ -52,11 +52,18 @@ class Survey:
         self._parents: set[str] = set()
         self._listings: dict[str, _Listing] = {}
         self._stamps: dict[Path, object] = {}
+        # By checkout: the files that decide what git ignores. Asking again takes two processes.
+        self._sources: dict[str, list[Path]] = {}
+        if earlier and earlier.has_same_rules():
+            self._sources |= earlier._sources
         self._list("")
         self._visit("")
 
+    def has_same_rules(self) -> bool:
+        return all(stamps(file) == stamp for file, stamp in self._stamps.items())
+
     def still_holds(self) -> bool:
-        if any(stamps(file) != stamp for file, stamp in self._stamps.items()):
+        if not self.has_same_rules():
             return False
         for folder, before in list(self._listings.items()):
             if before.changed is None or _changed(folder) != before.changed:
@@ -70,7 +77,8 @@ class Survey:
         folder = self.root / prefix
         try:
             git = Git(folder)
-            self._stamps |= {file: stamps(file) for file in git.ignore_sources()}
+            self._sources[prefix] = self._sources.get(prefix) or git.ignore_sources()
+            self._stamps |= {file: stamps(file) for file in self._sources[prefix]}
             names = git.files_now()
         except GitError:
             self._stamps |= {up / ".gitignore": stamps(up / ".gitignore") for up in folder.parents}
@@ -88,8 +96,6 @@ class Survey:
     def _visit(self, prefix: str) -> None:
         for entry in self._entries(f"{self.root}/{prefix}"):
             name = prefix + entry.name
-            if name not in self._listed and normalize("NFC", name) in self._listed:
-                self._listed.add(name)  # git on macOS gives a name composed, and the disk may not
             if entry.name in (".gitignore", PROJECT_FILE):
                 self._stamps[Path(entry)] = stamps(Path(entry))
             if entry.name == PROJECT_FILE:
@@ -97,7 +103,7 @@ class Survey:
             if entry.is_dir(follow_symlinks=False):
                 self._sort_folder(name)
                 continue
-            is_own = name in self._listed and not is_credential_file(entry.name)
+            is_own = _is_in(name, self._listed) and not is_credential_file(entry.name)
             if is_own:
                 self.files.append(name)
             if entry.is_symlink():
@@ -107,7 +113,7 @@ class Survey:
                 self.private.append(Path(entry))
 
     def _sort_folder(self, name: str) -> None:
-        is_own = name in self._parents or normalize("NFC", name) in self._parents
+        is_own = _is_in(name, self._parents)
         if is_credential_file(f"{name}/_"):
             self.private.append(self.root / name)
         elif is_own and not name.endswith("node_modules"):
@@ -115,20 +121,17 @@ class Survey:
         elif name in self._listed and (self.root / name / ".git").exists():
             self._list(f"{name}/")
             self._visit(f"{name}/")
-        elif self._add_dependencies(self.root / name, is_ignored=True) or not _is_empty(
-            self.root / name
-        ):
-            self.private.append(self.root / name)
-        else:
+        elif _is_empty(self.root / name):  # git lists no empty folder, and an agent may fill it
             self._visit(f"{name}/")
+        else:
+            self._add_dependencies(self.root / name, is_ignored=True)
+            self.private.append(self.root / name)
 
-    def _add_dependencies(self, folder: Path, *, is_ignored: bool) -> bool:
-        found = packages_in(folder, is_ignored=is_ignored)
-        for packages in found:
+    def _add_dependencies(self, folder: Path, *, is_ignored: bool) -> None:
+        for packages in packages_in(folder, is_ignored=is_ignored):
             if packages not in self.dependencies:
                 self.dependencies.append(packages)
                 self._look_over(str(packages), depth=2)
-        return bool(found)
 
     def _look_over(self, folder: str, depth: int) -> None:
         """Find the links and credentials at the top of each package. All of it would take long."""
@@ -158,10 +161,15 @@ def survey(root: Path) -> Survey:
     """An up-to-date survey. It blocks: for a large project, call it in a thread."""
     with _lock:
         found = _kept.pop(root, None)
-        _kept[root] = found if found and found.still_holds() else Survey(root)
+        _kept[root] = found if found and found.still_holds() else Survey(root, found)
         if len(_kept) > MOST_KEPT:
             del _kept[next(iter(_kept))]
         return _kept[root]
+
+
+def _is_in(name: str, names: set[str]) -> bool:
+    """Git on macOS gives a name composed, and the disk may not."""
+    return name in names or normalize("NFC", name) in names
 
 
 def _changed(folder: str) -> int:
