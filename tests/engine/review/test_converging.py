@@ -1,5 +1,6 @@
 """Reviewing again: what is reused, what is sent, and what becomes of each finding."""
 
+import asyncio
 import json
 from contextlib import closing, suppress
 
@@ -9,6 +10,7 @@ from parley.core.errors import UsageError
 from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.review.acting import Board
+from tests.support.editor import until
 from tests.support.engine import review
 from tests.support.notebooks import notebook
 from tests.support.repository import Repository
@@ -343,3 +345,29 @@ async def test_a_replacement_never_breaks_a_notebook(project, agents, board, quo
             with suppress(UsageError):
                 board.apply(finding.id)
         assert json.loads(file.read_text())["cells"]
+
+
+async def test_a_finding_that_two_reviews_raise_at_once_is_new(project, agents, board):
+    agents.add("ann", findings(DIVISION))
+    agents.add("bob", findings(DIVISION), gate=True)
+    slower = asyncio.create_task(review(project, "ledger.py", panel="bob"))
+    await until(lambda: agents.prompts("bob"))
+    await review(project, "ledger.py", panel="ann")
+    agents.release("bob")
+    assert labels(await slower) == ["Division new"]
+    assert [(finding.votes, finding.status) for finding in board.findings()] == [(2, "new")]
+
+
+async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, board):
+    names = [f"{letter}.py" for letter in "abcdef"]
+    claims = [{"path": name, "quote": "run(x)", "message": f"Odd {name}."} for name in names]
+    for name in names:
+        (project / name).write_text("run(x)\n")
+    agents.add("ann", findings(*claims))
+    agents.add("bob", findings(claims[0], claims[4]))
+    await review(project, *names)
+    (project / "a.py").write_text("run(y)\n")
+    whole = board.findings()
+    assert [finding.path[0] for finding in whole] == [*"ebcdfa"]
+    for limit in range(1, 8):
+        assert board.best(limit) == (whole[:limit], {"open": 5, "changed": 1})

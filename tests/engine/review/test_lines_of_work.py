@@ -104,10 +104,12 @@ async def test_findings_go_to_a_new_branch_and_their_fixes_come_back(repo, proje
 async def test_findings_on_uncommitted_work_leave_with_it(repo, project, ann):
     repo.write({"caller.py": "average([])\n"})
     ann(CALLER)
-    await review(project)
+    result = await review(project)
     for branch in ("-b topic", "main", "topic"):
         repo.git("checkout", *branch.split())
         assert await listed(project) == ["Passes"]
+    async with board_of(project) as board:
+        assert board.of_run(result).findings() == result.findings
     repo.commit({})
     repo.git("checkout", "main")
     assert (await listed(project), await elsewhere(project)) == ([], {"branch topic": 1})

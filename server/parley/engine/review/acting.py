@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,9 +17,17 @@ from parley.engine.results import Finding, Proof, ReviewResult, RunResult
 from parley.engine.review.catching_up import catch_up
 from parley.engine.review.following import fix_for, replaced, span_of
 from parley.engine.review.ledger import Entry, Ledger, OtherWork
-from parley.engine.review.lines_of_work import UNNAMED
-from parley.engine.review.locating import Located, locate
-from parley.engine.review.states import ALLOWED, KNOWN, LISTED, Event, State, mark_after, marks_of
+from parley.engine.review.locating import Located, locate, shortlist
+from parley.engine.review.states import (
+    ALLOWED,
+    KNOWN,
+    LISTED,
+    Event,
+    State,
+    mark_after,
+    marks_of,
+    state_of,
+)
 
 if TYPE_CHECKING:
     from parley.engine.requests import FuseRequest
@@ -54,7 +63,10 @@ class Board:
     def best(self, limit: int | None, *states: State) -> tuple[list[Finding], dict[State, int]]:
         """The first `limit` of `findings`, and how many there are in each state."""
         counts = dict.fromkeys(states or LISTED, 0)
-        located = list(self._located(counts))
+        files = self._files()
+        if limit and tuple(counts) == LISTED and not self._run:
+            files, counts["open"] = shortlist(self._ledger, files, self._text, limit)
+        located = [each for each in self._located(files, counts) if each.state in counts]
         for each in located:
             counts[each.state] += 1
         located.sort(key=lambda each: (each.weight, each.entry.file))
@@ -73,8 +85,9 @@ class Board:
         project, folder = self._project, Path(result.folder)
         if folder != project.root and folder.is_dir():
             project = Project(folder, project.database)
-        board = Board(project, self._buffers, result.line_of_work or None)
+        board = Board(project, self._buffers)
         board._run = result
+        board.work = result.line_of_work or board.work
         return board
 
     def whole_ids(self, starts: Sequence[str], *states: State) -> list[str]:
@@ -167,6 +180,8 @@ class Board:
         with self._project.database.transaction() as connection:
             found = self._find(id_, ALLOWED[event])
             entry, mark = found.entry, mark_after(event, found.code)
+            if found.state == "fixed" and state_of(mark, found.code) == "fixed":
+                raise UsageError(f"The fix of finding {id_} is in its file.", "Undo that edit.")
             copies = [entry]
             if "dismissed" in (entry.mark, mark):
                 marks = marks_of("dismissed" if event == "restore" else "open")
@@ -198,18 +213,29 @@ class Board:
     def _files(self) -> list[str]:
         return list(dict.fromkeys([*self._ledger.files_under(self._project.root), *self._buffers]))
 
-    def _located(self, states: Collection[State]) -> Iterator[Located]:
-        entries = self._ledger.entries(self._files(), marks_of(*states))
-        if run := self._run:
-            ids = {finding.id for finding in (*run.findings, *run.dismissed)}
-            entries = [entry for entry in entries if entry.id in ids]
-            if not run.line_of_work:  # it is older than the checkout's lines of work
-                entries += self._unnamed(states, ids - {entry.id for entry in entries})
-        return (each for each in locate(self._ledger, entries, self._text) if each.state in states)
+    def _located(self, files: Sequence[str], states: Collection[State]) -> Iterator[Located]:
+        if not self._run:
+            return locate(self._ledger, self._ledger.entries(files, marks_of(*states)), self._text)
+        entries = self._reported(files, self._run)
+        is_here = self.work == self._ledger.work_in(self.root)
+        here = {e for e in entries if self._is_ours(e) or (is_here and e.mark == "dismissed")}
+        away = [entry for entry in entries if entry not in here]
+        return chain(
+            locate(self._ledger, here, self._read), locate(self._ledger, away, lambda _: None)
+        )
 
-    def _unnamed(self, states: Collection[State], ids: Collection[str]) -> list[Entry]:
-        entries = Ledger(self._project.database, UNNAMED).entries(self._files(), marks_of(*states))
-        return [entry for entry in entries if entry.id in ids]
+    def _reported(self, files: Sequence[str], run: ReviewResult) -> list[Entry]:
+        """One copy of each of a review's findings, which may have come along to this branch."""
+
+        def claim(entry: Entry) -> tuple[bool, ...]:
+            is_ours = self._is_ours(entry)
+            came_along = is_ours and entry.run == run.run
+            return entry.mark == "dismissed", came_along, entry.work == self.work, is_ours
+
+        ids = {finding.id for finding in (*run.findings, *run.dismissed)}
+        every = self._ledger.entries(files, marks_of(*KNOWN), of_any_work=True)
+        copies = sorted((entry for entry in every if entry.id in ids), key=claim)
+        return list({(entry.file, entry.id): entry for entry in copies}.values())
 
     def _shown(self, located: Located) -> Finding:
         return located.finding(self._project.name(located.entry.file))

@@ -30,12 +30,15 @@ class Recorder:
         self.work = self.ledger.work_in(project.root)
         self.is_checked_out = self.work == Ledger(project.database).work_in(project.root)
         self._seen: dict[Sheet, dict[str, Entry]] = defaultdict(dict)
+        self._older: dict[Sheet, set[str]] = defaultdict(set)  # ids from before this review
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)  # ids that this review may drop
         self._closed: dict[Sheet, set[str]] = defaultdict(set)  # as fixed, while this review ran
 
     def load(self, sheet: Sheet) -> None:
         """Give a sheet the stored findings of its file."""
-        self._recall(sheet, self._stored(sheet))
+        stored = self._stored(sheet)
+        self._older[sheet] = {entry.id for entry in stored}
+        self._recall(sheet, stored)
         self._recorded[sheet] = {id_ for id_, known in sheet.earlier.items() if known.stands}
 
     def catch_up(self, sheet: Sheet) -> bool:
@@ -118,7 +121,8 @@ class Recorder:
                 if each.comparison and entry.snapshot not in texts:
                     texts[entry.snapshot] = self.ledger.snapshot(entry.snapshot)
                 reviewed = texts.get(entry.snapshot)
-                sheet.earlier[entry.id] = Earlier(finding, each.code, entry, reviewed)
+                is_new = entry.id not in self._older[sheet]
+                sheet.earlier[entry.id] = Earlier(finding, each.code, entry, reviewed, is_new)
             elif each.state == "fixed" and entry.mark != "open":
                 sheet.fixed.add(entry.id)
 

@@ -19,6 +19,7 @@ class Earlier:
     code: Code = "untouched"
     entry: Entry | None = None  # as it is stored
     reviewed: str | None = None  # the text that it is stored with, if that is another
+    is_new: bool = False  # another review has raised it since this one began
 
     @property
     def key(self) -> str:

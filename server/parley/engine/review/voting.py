@@ -44,7 +44,8 @@ class Voting:
         here = [placed for placed in fresh if placed.claim.path == old.path]
         keeps_its_place = not here or (earlier.stands and not any(p.span for p in here))
         finding = self._with_votes(old if keeps_its_place else self._shown(here), opinions, group)
-        changes: dict[str, object] = {"id": old.id, "status": "still_open"}
+        status = "new" if earlier.is_new else "still_open"
+        changes: dict[str, object] = {"id": old.id, "status": status}
         proofs = [known.finding.proof for known in group.earlier if known.finding.proof]
         changes["proof"] = max(
             proofs, key=lambda p: (p.status == "proved", p.has_test), default=None
