@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from parley.adapters.base import AgentError, Route
+from parley.adapters.base import AgentError, Route, Spec
 from parley.adapters.search import search
 from parley.core.errors import UsageError
 from parley.engine.access import view_of
@@ -21,6 +21,7 @@ from tests.support.command import configure
 from tests.support.engine import carry_out
 from tests.support.platforms import posix_only
 from tests.support.repository import Repository
+from tests.support.supervisor import Supervisor
 from tests.support.turns import load
 
 BARRED = {"vault/.parley.toml": 'allowed_agents = ["codex"]', "vault/plan.txt": "Secret."}
@@ -100,6 +101,16 @@ def test_only_the_user_can_widen_it_and_not_past_a_bar_or_a_rule(repo, project, 
     lay(project, {".parley.toml": 'read.allow = ["out"]'})
     with pytest.raises(UsageError, match="only your own config"):
         view(project)
+
+
+def test_allowing_a_wide_folder_opens_neither_the_project_nor_a_bar_in_it(project):
+    names = ["../beside.txt", "out/a.py", ".env", "out/vault/plan.txt"]
+    lay(project, dict.fromkeys(names, "") | {f"out/{name}": text for name, text in BARRED.items()})
+    lay(project, {".gitignore": "out\n"})
+    configure('read.allow = ["..", "out"]')
+    assert readable(project, names) == names[:2]
+    # An agent in a copy is given these folders whole.
+    assert set(view(project).policy.also).isdisjoint([project.parent, project / "out"])
 
 
 def test_a_projects_link_cannot_redirect_what_the_user_allows(project, home):
@@ -237,3 +248,27 @@ async def test_a_home_folder_is_not_opened_to_an_agent(home, impostors):
     result = await carry_out(AskRequest(prompt="Look.", agent="claude"), home)
     assert "holds your home" in result.notes[0]
     assert Path(impostors.calls[-1]["cwd"]).name == "empty"
+
+
+async def test_a_revision_hides_what_the_checkout_would(repo, project, impostors):
+    repo.commit({"test.pem": "Fixture."})
+    repo.stage({"ledger.py": "total = 1\n"})
+    await carry_out(ReviewRequest(panel=["codex"], scope="staged"), project)
+    call = impostors.calls[0]
+    assert f'{json.dumps(str(Path(call["cwd"], "test.pem")))}="deny"' in " ".join(call["argv"])
+    assert call["cwd"] != str(project)
+
+
+async def test_with_too_many_hidden_paths_an_agent_gets_a_copy(project, impostors):
+    lay(project, {f"{number}.o": "" for number in range(201)} | {".gitignore": "*.o\n"})
+    await carry_out(CompareRequest(prompt="Look.", panel=["claude", "codex"]), project)
+    assert sorted(call["cwd"] == str(project) for call in impostors.calls) == [False, True]
+
+
+def test_gemini_is_refused_a_crews_turn_if_it_would_import_a_hidden_file(project, impostors):
+    lay(project, {".gitignore": "local.md", "GEMINI.md": "@a/b.md", "a/b.md": "", "local.md": ""})
+    spec = Spec(project, supervision=Supervisor().supervision, policy=view(project).policy)
+    assert load("gemini").invocation(spec).args
+    lay(project, {"a/b.md": "See @../local.md"})
+    with pytest.raises(AgentError, match=r"local\.md as instructions"):
+        load("gemini").invocation(spec)

@@ -14,11 +14,12 @@ from parley.adapters.policy import ReadPolicy
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
 from parley.core.text import well_formed
-from parley.engine.access import View, bare_policy, view_of
+from parley.engine.access import bare_policy, view_of
 from parley.engine.pool import Pool
 from parley.engine.project import Project, empty_folder, is_private
 from parley.engine.resending import resending
 from parley.engine.roster import Seat
+from parley.engine.visibility import View
 
 _IN_A_COPY = "{} has no proven read-only mode, so it works in a throwaway copy of the project."
 _NO_PROJECT = "{} holds your home or credentials, so agents cannot read it. Run in a project."

@@ -116,7 +116,7 @@ class Survey:
         is_own = _is_in(name, self._parents)
         if is_credential_file(f"{name}/_"):
             self.private.append(self.root / name)
-        elif is_own and not name.endswith("node_modules"):
+        elif is_own and name.rpartition("/")[2] != "node_modules":
             self._visit(f"{name}/")
         elif name in self._listed and (self.root / name / ".git").exists():
             self._list(f"{name}/")

@@ -19,7 +19,6 @@ from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
 from parley.core.text import well_formed
 from parley.engine import copies, git
-from parley.engine.access import View
 from parley.engine.compare.patches import (
     Contents,
     content,
@@ -30,6 +29,7 @@ from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.results import CompareResult, Patch
 from parley.engine.tree import unignored, walk
+from parley.engine.visibility import View
 
 MAX_CHANGED_BYTES = 50_000_000
 
