@@ -318,3 +318,11 @@ async def test_a_run_is_followed_up_unless_it_edits_or_sent_a_private_file(proje
             assert "Only the user" in await text(
                 client, "follow_up", run=run, prompt="?", fails=True
             )
+
+
+async def test_a_caller_cannot_ask_for_a_proof(project, agents):
+    agents.add("ann", findings(LEAK | {"severity": "error"}))
+    async with connected(project) as client:
+        await client.call_tool("review", {"paths": ["ledger.py"], "prove": True})
+        assert not any("prove" in tool.name for tool in (await client.list_tools()).tools)
+    assert not any("smallest test" in prompt for prompt in agents.prompts("ann"))

@@ -46,6 +46,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.review": { before: async () => WATCHED },
   "parley.followUp": { before: async () => WATCHED },
   "parley.retry": { before: async () => WATCHED },
+  "parley.prove": { before: async () => WATCHED },
   "parley.askAbout": { before: async () => WATCHED },
   "parley.crew.delegate": {
     before: async ({ persona }, server) => ({

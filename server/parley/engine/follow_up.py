@@ -12,6 +12,7 @@ from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
 from parley.engine.phrases import plain_findings
 from parley.engine.project import is_uri
+from parley.engine.report import report
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
@@ -20,7 +21,6 @@ from parley.engine.requests import (
     DebateRequest,
     Exchange,
     FuseRequest,
-    ProveRequest,
     Question,
     ReviewRequest,
 )
@@ -28,6 +28,7 @@ from parley.engine.results import (
     AskResult,
     CompareResult,
     FuseResult,
+    ProveResult,
     ReviewResult,
     RunResult,
     target_of,
@@ -54,9 +55,9 @@ def follow_up(
             request = _to_the_panel(_after(earlier, prompt, result.answer), result)
         case CompareRequest(), CompareResult():
             request = _to_each(_after(earlier, prompt, ""), result)
-        case ProveRequest(), _:
-            remedy = f"Use `parley findings ask {earlier.finding}`."
-            raise UsageError("A proof takes no follow-up.", remedy)
+        case _, ProveResult():
+            said = Exchange(question="Try to prove this finding.", answer=report(result))
+            request = AskRequest(prompt=prompt, earlier=[said], agent=result.targets[0])
         case _:
             request = resume(history, run, prompt)[0]
     _bring_up_to_date(request, buffers or {})

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from parley.core.model import Model
 from parley.engine.results import Finding
+from parley.engine.review.leaks import is_leak
 
 
 class Action(Model):
@@ -23,13 +24,22 @@ def finding_actions(finding: Finding, uri: str, *, trusted: bool) -> list[Action
         return Action(title=title, command=command, arguments=[{"uri": uri, **arguments}])
 
     id_ = finding.id
+    proof = finding.proof
+    of_proof = []
+    if proof and proof.files:
+        of_proof.append(action("Show the proof", "parley.showProof", finding=id_))
+    if proof and proof.has_test and trusted:
+        of_proof.append(action("Add its test to the project", "parley.addTest", finding=id_))
     if finding.status in ("dismissed", "fixed"):
-        return [action("Restore", "parley.restore", finding=id_)]
+        return [action("Restore", "parley.restore", finding=id_), *of_proof]
     actions = []
     if finding.status == "changed":
         actions.append(action("Mark as fixed", "parley.markFixed", finding=id_))
     elif finding.replacement is not None and finding.start_line:
         actions.append(action("Apply the suggested fix", "parley.applyFix", finding=id_))
+    if trusted and finding.is_open and not (finding.is_proved or is_leak(finding)):
+        actions.append(action("Prove this", "parley.prove", finding=id_, wait=False))
+    actions += of_proof
     if trusted:
         actions += [
             action("Ask the panel about this", "parley.askAbout", finding=id_, wait=False),

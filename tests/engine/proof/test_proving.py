@@ -201,15 +201,17 @@ async def test_three_tries_each_with_the_masked_output(change, prove, agents):
 
 
 async def test_an_agent_with_a_live_conversation_is_sent_only_what_is_new(change, project):
-    replies = iter([written("pass"), written()])
+    replies = iter([written("pass"), written(), "It skips one."])
     pat = FakeAgent("pat", lambda _: next(replies))
     pat.multi_turn = True
     with AsyncParley(project, agents=[FakeAgent("ann", findings(SKIPS)), pat]) as parley:
         (finding,) = (await parley.review(panel="ann")).findings
         result = await parley.prove(finding, "pat")
+        await parley.follow_up(result, "Why does it fail?")
         assert await parley.add_test(finding) == [project / "check_total.py"]
     assert [(a.role, a.round) for a in result.attempts] == [("prover", 1), ("prover", 2)]
     assert pat.prompts[1].startswith("That proved nothing.")
+    assert TEST in pat.prompts[2]
     assert (project / "check_total.py").read_text() == TEST
 
 

@@ -145,6 +145,7 @@ local VALUES = {
   all = { "true" },
   fresh = { "true" },
   verify = { "true" },
+  prove = { "true" },
 }
 
 ---@param lead string The word being completed.

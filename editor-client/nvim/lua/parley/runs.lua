@@ -107,7 +107,7 @@ function M.hear(client, notification)
     view.stream(run)
   elseif result and result.status ~= "running" then
     remove(run)
-    if run.kind == "review" then
+    if run.kind == "review" or run.kind == "prove" then
       findings.refill(client)
     end
     if has_unplaced(result) then

@@ -183,7 +183,17 @@ return {
   },
   review = {
     about = "Have the panel review the range, the file or a change",
-    options = { "scope", "base", "commit", "panel", "fresh", "verify", "contextFrom", "timeout" },
+    options = {
+      "scope",
+      "base",
+      "commit",
+      "panel",
+      "fresh",
+      "verify",
+      "prove",
+      "contextFrom",
+      "timeout",
+    },
     text = "focus",
     run = function(call)
       if not (call.uri or call.options.scope or call.options.base or call.options.commit) then
@@ -267,6 +277,31 @@ return {
         return server.tell("There are no findings on these lines.")
       end
       findings.fix(call.client, task)
+    end,
+  },
+  prove = {
+    about = "Have an agent write a test of a finding, and run it in a sandbox",
+    options = { "agent", "timeout" },
+    run = function(call)
+      findings.one(call, function(id)
+        start(call, "prove", { uri = call.uri, finding = id })
+      end)
+    end,
+  },
+  proof = {
+    about = "Show a finding's test and its output",
+    run = function(call)
+      findings.one(call, function(id)
+        server.execute(call.client, "showProof", { uri = call.uri, finding = id })
+      end)
+    end,
+  },
+  addtest = {
+    about = "Add the test that proved a finding to the project",
+    run = function(call)
+      findings.one(call, function(id)
+        server.execute(call.client, "addTest", { uri = call.uri, finding = id })
+      end)
     end,
   },
   dismiss = {
