@@ -52,8 +52,10 @@ from parley.engine.results import (
     Finding,
     FuseResult,
     Patch,
+    Posting,
     Proof,
     ProveResult,
+    PullSummary,
     ReviewResult,
     RunResult,
     RunSummary,
@@ -65,9 +67,10 @@ __all__ = [
     "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
     "AskResult", "AsyncParley", "Attempt", "CompareRequest", "CompareResult", "Conversation",
     "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
-    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch", "Proof",
-    "ProveRequest", "ProveResult", "ReviewRequest", "ReviewResult", "RunSummary", "Selection",
-    "Spec", "Text", "ToolUse", "Usage", "UsageError", "report",
+    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
+    "Posting", "Proof", "ProveRequest", "ProveResult", "PullSummary", "ReviewRequest",
+    "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "Usage", "UsageError",
+    "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -120,14 +123,35 @@ class _Client:
         return cast(CompareResult, await self._start(CompareRequest, **fields))
 
     async def _review(
-        self, *paths: str | Path, panel: Panel = None, prove: bool = False
+        self,
+        *paths: str | Path,
+        panel: Panel = None,
+        prove: bool = False,
+        pr: int | str | None = None,
     ) -> ReviewResult:
-        """Review files or folders, or else the uncommitted changes. `prove` tests its errors."""
+        """Review paths, a pull request or the uncommitted changes. `prove` tests its errors."""
         selections = [Selection(path=str(path)) for path in paths]
         result = await self._start(
-            ReviewRequest, selections=selections, panel=_listed(panel), prove=prove
+            ReviewRequest,
+            selections=selections,
+            panel=_listed(panel),
+            prove=prove,
+            pr=None if pr is None else str(pr),
         )
         return cast(ReviewResult, result)
+
+    async def _pull_requests(self) -> list[PullSummary]:
+        """The open pull requests of this clone's repository, the latest to change first."""
+        from parley.engine.pulls.cloning import open_pulls
+
+        return await open_pulls(self._folder)
+
+    async def _post(self, run: Saved, without: Sequence[str | Finding] = ()) -> Posting:
+        """Post a review to its pull request, but for dismissed findings and those in `without`."""
+        from parley.engine.pulls.posting import post
+
+        result = run if isinstance(run, RunResult) else await self._result(run)
+        return await post(result, self._database, [*map(_finding_id, without)])
 
     async def _debate(
         self, prompt: str, a: str | None = None, b: str | None = None
@@ -257,6 +281,8 @@ class AsyncParley(_Client):
     fuse = _Client._fuse
     compare = _Client._compare
     review = _Client._review
+    pull_requests = _Client._pull_requests
+    post = _Client._post
     debate = _Client._debate
     steer = _Client._steer
     runs = _Client._runs
@@ -280,6 +306,8 @@ class Parley(_Client):
     fuse = _blocking(_Client._fuse)
     compare = _blocking(_Client._compare)
     review = _blocking(_Client._review)
+    pull_requests = _blocking(_Client._pull_requests)
+    post = _blocking(_Client._post)
     debate = _blocking(_Client._debate)
     steer = _blocking(_Client._steer)
     runs = _blocking(_Client._runs)

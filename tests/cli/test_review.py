@@ -221,7 +221,8 @@ def test_sarif_is_valid_and_can_be_merged(parley, project):
     assert run["invocations"][0]["executionSuccessful"] is False
 
     (project / "parley.sarif").write_text(text, "utf-8")
-    assert len(json.loads(parley("merge", "parley.sarif").stdout)["findings"]) == 2
+    merged = json.loads(parley("merge", "parley.sarif").stdout)["findings"]
+    assert {finding["start_line"] for finding in merged} == {5, None}
 
 
 @pytest.mark.usefixtures("reported")

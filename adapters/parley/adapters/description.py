@@ -110,6 +110,7 @@ class Cli:
     max_hidden: int | None = None
     read_rules: Callable[[Sequence[Path], Env], Iterable[ReadRules]] = lambda folders, env: ()
     account: Callable[[Env], Account] = lambda env: Account()
+    login_tokens: tuple[str, ...] = ()  # variables of a repository's host that it logs in with
     # Words with which its vendor turns a login away for good as it starts, and the remedy for each.
     refusals: Mapping[str, str] = field(default_factory=dict)
     # What it reads of its user's as it starts. With this, it may be started ahead of need.

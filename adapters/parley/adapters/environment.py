@@ -44,6 +44,13 @@ _OWN_SECRETS = (
     "PARLEY_HUB_SECRET",
     "PARLEY_TOOLS_TOKEN",
 )
+# What opens the site that hosts the repository, for a user or for a CI job.
+FORGE_TOKENS = (
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
+    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "CI_JOB_TOKEN", "CI_REPOSITORY_URL"),
+    *("CI_REGISTRY_PASSWORD", "CI_DEPENDENCY_PROXY_PASSWORD"),
+)
 
 
 def without_own_secrets(env: Env, others: Sequence[str] = ()) -> dict[str, str]:

@@ -28,6 +28,7 @@ from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import SUBSCRIPTION, Account, Cli, Launch, stamps
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import (
+    FORGE_TOKENS,
     Env,
     child_environment,
     server_variables,
@@ -187,7 +188,7 @@ class ProgramAgent(Agent):
         await self._refuse_if_old(program, spec)
         launch = self._launch(spec)
         cwd = launch.cwd or spec.folder
-        inherited = without_own_secrets(self._env(), spec.policy.withheld if spec.policy else ())
+        inherited = without_own_secrets(self._env(), self._withheld(spec))
         env = child_environment(inherited | launch.env, program, self._folders, cwd)
         try:
             _write_files(launch)
@@ -272,6 +273,13 @@ class ProgramAgent(Agent):
         policy = None if spec.access == "full" else spec.policy or ReadPolicy(spec.folder.resolve())
         folder, program = spec.folder.absolute(), spec.program or self._find()
         return replace(spec, folder=folder, model=model, policy=policy, program=program)
+
+    def _withheld(self, spec: Spec) -> list[str]:
+        """It gets a token of the repository's host only as its login, or at the user's word."""
+        if not spec.policy:
+            return []
+        wanted = {*self._cli.login_tokens, *spec.policy.variables, *self._definition.env}
+        return [*spec.policy.withheld, *(name for name in FORGE_TOKENS if name not in wanted)]
 
     def _note_login(self, status: AgentStatus, present: bool) -> None:
         status.state = "ready" if present else "not_logged_in"

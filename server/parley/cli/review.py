@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from parley.cli.inputs import is_attended, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout, target
+from parley.cli.pulls import posted
 from parley.cli.review_inputs import piped_diff, revision_among
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
@@ -44,6 +45,12 @@ def review(
     commit: Annotated[
         str | None, Option(metavar="REV", help="Review a commit, or the range A..B.")
     ] = None,
+    pr: Annotated[
+        str | None, Option(metavar="NUMBER|URL", help="Review a pull request, or a merge request.")
+    ] = None,
+    post: Annotated[
+        bool, Option("--post", help="Post the review to that pull request, as a comment.")
+    ] = False,
     intent: Annotated[
         str | None, Option(help="What the change is for, in place of its commit messages.")
     ] = None,
@@ -78,26 +85,23 @@ def review(
     ] = "text",
 ) -> None:
     """Have a panel review code, by default the uncommitted changes."""
-    from parley.cli.running import carry_out, exit_unless_done, request
+    from parley.cli.running import FAILED, carry_out, exit_unless_done, request
     from parley.engine.requests import ReviewRequest
     from parley.engine.results import ReviewResult
     from parley.engine.review.gate import with_votes
 
     if staged and default_base:
         raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
+    if post and pr is None:
+        raise UsageError("--post needs a pull request.", "Name one with --pr.")
     scope = "staged" if staged else "branch" if default_base else None
     words = [path for path in paths or () if path != "-"]
     if commit is None and (commit := revision_among(words, cwd)):
         words.remove(commit)
         if ".." not in commit:
             say(f"Reviewing the commit {commit}. For all changes since, use --base {commit}.")
-    diff = None
-    if "-" in (paths or ()):
-        diff = piped_diff(is_required=True)
-        if fail_on and not (diff or "").strip():  # as when the command before ours has failed
-            raise UsageError("The piped diff is empty.", "Check the command that prints it.")
-    elif not (paths or scope) and base is None and commit is None:
-        diff = piped_diff(is_required=False)
+    is_bare = not (paths or scope) and (base, commit, pr) == (None, None, None)
+    diff = _diff(is_named="-" in (paths or ()), is_bare=is_bare, is_gated=bool(fail_on))
     wanted = request(
         ReviewRequest,
         selections=[read_selection(path, cwd) for path in words],
@@ -105,6 +109,7 @@ def review(
         base=base,
         commit=commit,
         diff=diff,
+        pr=pr,
         intent=intent,
         panel=panel,
         focus=focus,
@@ -128,11 +133,22 @@ def review(
     for note in result.notes[len(whole.notes) :]:
         say(note)
     _show(result, output)
+    is_unposted = post and result.status != "cancelled" and not posted(result)
     exit_unless_done(result)
-    if not (result.reviewed or result.skipped or paths or scope or base or commit or diff):
+    if is_bare and not (result.reviewed or result.skipped or diff):
         say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
     if fail_on:
         _gate(whole, fail_on, min_votes)
+    if is_unposted:
+        raise typer.Exit(FAILED)
+
+
+def _diff(*, is_named: bool, is_bare: bool, is_gated: bool) -> str | None:
+    """The piped diff, if `-` names it or the command names nothing else."""
+    diff = piped_diff(is_required=is_named) if is_named or is_bare else None
+    if is_named and is_gated and not (diff or "").strip():  # the command before ours has failed
+        raise UsageError("The piped diff is empty.", "Check the command that prints it.")
+    return diff
 
 
 def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:

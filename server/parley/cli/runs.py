@@ -173,6 +173,31 @@ def apply(run: RunId = LAST, target: Whose = None) -> None:
 
 
 @app.command()
+def post(
+    run: RunId = LAST,
+    without: Annotated[
+        list[str] | None, Option(metavar="ID", help="A finding to leave out. May be repeated.")
+    ] = None,
+    min_votes: Annotated[
+        int, Option(min=1, metavar="N", help="Post only findings with N votes, or a proof.")
+    ] = 1,
+    output: DataFormat = "text",
+) -> None:
+    """Post a review to its pull request, as a comment. Dismissed findings are left out."""
+    from parley.cli import pulls
+    from parley.cli.output import show_json
+    from parley.engine.results import ReviewResult
+    from parley.engine.review.gate import with_votes
+
+    with saved_runs() as history:
+        result = history.ended(run_id(history, run))
+    shown = with_votes(result, min_votes) if isinstance(result, ReviewResult) else result
+    posting = pulls.post(shown, without or ())
+    if output == "json":
+        show_json(posting.model_dump())
+
+
+@app.command()
 def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     """Delete runs, with their reports and findings."""
     from parley.engine.forgetting import delete

@@ -10,6 +10,7 @@ from glob import iglob
 from pathlib import Path
 
 from parley.adapters.base import Agent
+from parley.adapters.environment import FORGE_TOKENS
 from parley.adapters.policy import ReadPolicy
 from parley.adapters.transports.channel import table
 from parley.core.errors import UsageError
@@ -78,9 +79,10 @@ def _in_export(project: Project, agent: Agent, export: Path, terms: Terms, own: 
 
 
 def _tokens(project: Project) -> tuple[str, ...]:
-    """The variables that hold the secrets of the user's crew channels."""
+    """The secrets of the user's crew channels and, on a pull request, all of its host's tokens."""
     channels = table(project.settings.crew, "channels")
-    return tuple(filter(None, (str(table(channels, n).get("token_env", "")) for n in channels)))
+    names = filter(None, (str(table(channels, n).get("token_env", "")) for n in channels))
+    return (*names, *(FORGE_TOKENS if project.base_rules else ()))
 
 
 def _barred(project: Project, agent: Agent, found: Survey, opened: Sequence[Path]) -> Iterator[str]:

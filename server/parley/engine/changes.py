@@ -100,6 +100,11 @@ async def commits(git: Git, revisions: str) -> Changes:
     )
 
 
+async def between(git: Git, old: str, new: str) -> list[ChangedFile]:
+    """How two commits differ, whether or not one grew from the other."""
+    return await _raw(git, "diff-tree", old, new)
+
+
 async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
     """The names that the index now has for files that were checked out lately.
 

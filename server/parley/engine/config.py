@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -156,10 +156,13 @@ def user_settings() -> Settings:
     return validated(Settings, read_versioned_toml(config_file(), VERSION), config_file())
 
 
-def load_settings(folder: Path, editor: Choices | None = None) -> Settings:
-    """Lay the sources over one another, weakest first."""
+def load_settings(
+    folder: Path, editor: Choices | None = None, files: Sequence[Path] | None = None
+) -> Settings:
+    """Lay the sources over one another, weakest first. `files` replace the project files."""
     user = user_settings()
-    layers: list[Choices] = [user, *(_project_layer(file, user) for file in project_files(folder))]
+    files = project_files(folder) if files is None else files
+    layers: list[Choices] = [user, *(_project_layer(file, user) for file in files)]
     layers += [
         validated(Settings, {key: os.environ[name]}, name)
         for name, key in VARIABLES.items()

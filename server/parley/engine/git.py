@@ -4,10 +4,12 @@ import os
 import subprocess
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
 from parley.core import process
+from parley.core.secrets import without_secrets
 from parley.engine.git_options import (
     LIST_FILTERS,
     OF_A_HOOK,
@@ -30,6 +32,11 @@ SUBMODULE = "160000"
 
 _LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _SOURCES = ("index", "info/exclude", "config")
+_FETCHING = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
+_ONLY_OBJECTS = (
+    *("--quiet", "--refmap=", "--no-tags", "--no-prune", "--no-write-fetch-head"),
+    *("--no-filter", "--no-recurse-submodules", "--no-auto-maintenance"),
+)
 
 
 class Entry(NamedTuple):
@@ -81,6 +88,35 @@ class Git:
         self._argv = git_argv(root)
         self._env = git_environment(without=() if _is_running_in(root) else OF_A_HOOK)
         self._filters_off: list[str] | None = None
+
+    def reading(self, folder: Path) -> "Git":
+        """This repository with `folder` as its files, and with no index to fall back on."""
+        if folder == self.root:
+            return self
+        other = copy(self)
+        other.root = folder
+        other._argv = [*self._argv, f"--git-dir={self.root / '.git'}", f"--work-tree={folder}"]
+        other._env = self._env | {"GIT_INDEX_FILE": str(folder / ".git" / "index")}
+        return other
+
+    async def fetch(
+        self,
+        source: str,
+        refs: Sequence[str],
+        options: Sequence[str] = (),
+        settings: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        """Get objects, and write no ref. `settings` may hold a token, so they are not in argv."""
+        env = self._env | _FETCHING
+        known = int(env.get("GIT_CONFIG_COUNT") or 0)
+        for number, (key, value) in enumerate(settings, known):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        env["GIT_CONFIG_COUNT"] = str(known + len(settings))
+        argv = await self._command("fetch", *_ONLY_OBJECTS, *options, "--", source, *refs)
+        finished = await process.run(argv, cwd=self.root, env=env)
+        if finished.returncode:
+            said = without_secrets(finished.stderr.decode(errors="replace"))
+            raise git_failure("fetch", said.encode())
 
     async def _command(self, *words: str) -> list[str]:
         """The argv for a git command, with every filter program switched off."""

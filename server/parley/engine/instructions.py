@@ -11,7 +11,7 @@ from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
 from parley.core.text import fenced
 from parley.engine import git
-from parley.engine.config import load_settings, project_files
+from parley.engine.config import load_settings
 from parley.engine.project import Project
 
 MAX_CHARACTERS = 100_000
@@ -27,12 +27,12 @@ async def project_instructions(
     A file in a folder with `allowed_agents` of its own goes only to those agents. `also` names
     further files that hold instructions for this kind of run.
     """
-    folders = {project.root, project.folder}
-    folders |= {project.root / up for path in paths for up in PurePosixPath(path).parents}
+    folders = {project.rules, project.rules / project.folder.relative_to(project.root)}
+    folders |= {project.rules / up for path in paths for up in PurePosixPath(path).parents}
     names = [*also, *INSTRUCTION_FILES]
     candidates = [folder / name for folder in sorted(folders) for name in names]
     texts = _read_with_imports(project, candidates, notes)
-    private = await git.ignored(project.root, list(texts))
+    private = set() if project.base_rules else await git.ignored(project.root, list(texts))
 
     sections: dict[str, str] = {}  # by text: one file is often a copy of another
     allowed = {name: allowed_agents(project, name) for name in texts}
@@ -52,10 +52,10 @@ async def project_instructions(
 def allowed_agents(project: Project, name: str) -> list[str] | None:
     """Who may read a file, if a subfolder has a say. The root's rules bind every seat already."""
     folder = (project.root / name).parent
-    if project_files(folder) == project_files(project.root):
+    if (files := project.project_files(folder)) == project.project_files(project.root):
         return None
     try:
-        return load_settings(folder).allowed_agents
+        return load_settings(folder, files=files).allowed_agents
     except UsageError:  # rules that cannot be read allow nobody
         return []
 
@@ -75,14 +75,18 @@ def _read_with_imports(project: Project, files: list[Path], notes: list[str]) ->
     texts: dict[str, str] = {}
     pending = deque(files)
     while pending:
-        file = inside(project.root, pending.popleft())
+        file = inside(project.rules, pending.popleft())
         if not (file and file.is_file()):
             continue
-        name = project.name(str(file))
+        name = project.name(str(project.root / file.relative_to(project.rules)))
         if name in texts or is_credential_file(name):
             continue
         try:
-            texts[name] = project.read(name, {}).replace("\r\n", "\n").strip()
+            texts[name] = (
+                project.read(str(file) if project.base_rules else name, {})
+                .replace("\r\n", "\n")
+                .strip()
+            )
         except UsageError as error:
             texts[name] = ""
             notes.append(f"Instructions were not sent: {error}")

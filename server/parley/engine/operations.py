@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -43,7 +44,13 @@ async def plan(
     about = next(files, None)
     if about is None:
         refuse_own_folder(folder)
-    project = Project(folder, database, about=about, editor=editor, agents=agents)
+    open_project = partial(Project, folder, database, about=about, editor=editor, agents=agents)
+    if isinstance(request, ReviewRequest) and request.pr is not None:
+        from parley.engine.pulls.operation import plan_pull
+
+        clone = (repository(about) if about else None) or folder
+        return await plan_pull(request, clone, lambda rules: open_project(base_rules=rules))
+    project = open_project()
     match request:
         case AskRequest():
             from parley.engine.ask import Ask

@@ -15,7 +15,7 @@ from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import well_formed
-from parley.engine.config import Choices, Settings, load_settings
+from parley.engine.config import Choices, Settings, load_settings, project_files
 from parley.engine.database import Database
 from parley.engine.outgoing import RestrictedTexts
 from parley.engine.roster import Roster, Seat
@@ -82,14 +82,17 @@ class Project:
         about: Path | None = None,
         editor: Choices | None = None,
         agents: Sequence[Agent] | None = None,
+        base_rules: Path | None = None,
     ) -> None:
         """`about` is the file in question. Its own project's rules apply, wherever the user is.
 
         With `agents`, as a test gives them, there are no others and no config is read.
+        For a pull request, `base_rules` holds the base's settings and instruction files.
         """
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
-        self.anew = partial(Project, folder, database, about=about, editor=editor, agents=agents)
+        given = partial(Project, editor=editor, agents=agents, base_rules=base_rules)
+        self.anew = partial(given, folder, database, about=about)
         self.folder = near = folder.resolve()
         if about:
             about = (folder / about).resolve()
@@ -106,7 +109,10 @@ class Project:
         self.restricted = RestrictedTexts()
         self.saved_in_editor: dict[str, object] = {}  # during the run: `content_of` each, by name
         self.given_agents = agents
-        self.settings = load_settings(near, editor) if agents is None else Settings()
+        self.base_rules = base_rules
+        self.rules = base_rules or self.root  # where its settings and instruction files are
+        files = self.project_files(about.parent if about and base_rules else near)
+        self.settings = load_settings(near, editor, files) if agents is None else Settings()
         self.database = database
         database.keeps_history = self.settings.history
 
@@ -119,6 +125,15 @@ class Project:
     @cached_property
     def roster(self) -> Roster:
         return Roster(self.settings, self.database, self.given_agents)
+
+    def project_files(self, folder: Path) -> list[Path]:
+        """The project files that apply in one of its folders, outermost first."""
+        if not self.base_rules:
+            return project_files(folder)
+        within = folder.relative_to(self.root) if folder.is_relative_to(self.root) else ""
+        stored = project_files(self.rules / within)
+        own = (file for file in stored if file.is_relative_to(self.rules))
+        return [*project_files(self.root.parent), *own]
 
     def exposed(self, folder: Path) -> Path:
         """Where agents start, and so what they can read. A loose file does not open up a home."""

@@ -115,6 +115,7 @@ class ReviewRequest(Request):
     base: str | None = Field(None, description="What a branch left. The default branch when unset.")
     commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
     diff: str | None = Field(None, description="A unified diff.")
+    pr: str | None = Field(None, description="A pull request's number or URL. A stranger's code.")
     intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
     author: str | None = Field(None, description="The agent that wrote it. Other vendors review.")

@@ -280,6 +280,40 @@ class ClosingWords(Model):
     text: str
 
 
+class PullSummary(Model):
+    """A pull request, as a list shows it. Its title is a stranger's text."""
+
+    number: int
+    title: str
+    author: str
+    url: str = Field(description="Empty if the clone's remote is a folder.")
+
+    @property
+    def reference(self) -> str:
+        """What names it in a request."""
+        return self.url or str(self.number)
+
+
+class PullRequest(PullSummary):
+    """A pull request, as it was when it was reviewed."""
+
+    head: str
+    base: str = Field(description="The commit whose settings and instruction files applied.")
+    fork: str = Field(description="The commit at which the head left the base.")
+    setup: str = Field("", description="A digest of the panel and the review settings.")
+    is_covered: bool = Field(False, description="Every agent has read all of it, now or before.")
+
+
+class Posting(Model):
+    """What came of posting a review."""
+
+    url: str
+    is_new: bool = Field(False, description="False if the pull request had it all already.")
+    inline: int = Field(0, description="How many findings became comments on their lines.")
+    folded: int = Field(0, description="How many went into the summary.")
+    closed: int = Field(0, description="How many threads were answered as fixed.")
+
+
 class ReviewResult(RunResult):
     kind: Literal["review"] = "review"
     findings: list[Finding] = Field([], description="The open ones, the best supported first.")
@@ -288,6 +322,7 @@ class ReviewResult(RunResult):
     )
     base: str | None = Field(None, description="In git, what the change was compared with.")
     commit: str | None = Field(None, description="If commits were reviewed, the last of them.")
+    pull_request: PullRequest | None = None
     hidden: int = Field(0, description="How many findings `--min-votes` has left out.")
     grouping: Literal["offline", "settled", "failed"] = Field(
         "offline", description="Whether a grouping call has settled which findings are one."

@@ -126,5 +126,6 @@ CLI = Cli(
     setup=npm("@github/copilot", "https://github.com/github/copilot-cli", ("copilot", "update")),
     shim="copiloty",
     listing=Listing(("help", "config"), r'^ +- "((?:claude|gemini|gpt)[^"]*)"$'),
-    login="Run `copilot login`.",
+    login="Run `copilot login`, or set COPILOT_GITHUB_TOKEN.",
+    login_tokens=("GH_TOKEN", "GITHUB_TOKEN"),
 )

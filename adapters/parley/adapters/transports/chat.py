@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 
@@ -33,12 +33,22 @@ _STATUSES: dict[int, Failure] = {
 
 @asynccontextmanager
 async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    async with http_client(base_url, headers, None) as client:  # the run has its own deadline
+        yield ChatApi(client)
+
+
+@asynccontextmanager
+async def http_client(
+    base_url: str, headers: Mapping[str, str], seconds: float | None
+) -> AsyncIterator[httpx.AsyncClient]:
+    """A client for one API. It uses the user's proxy and certificates, and follows no redirect."""
     local = httpx.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
     try:
         client = httpx.AsyncClient(
             base_url=base_url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the run has its own deadline
+            headers=headers,
+            timeout=httpx.Timeout(seconds, connect=CONNECT_SECONDS),
             follow_redirects=False,  # the key and the code go where the user said, and nowhere else
             trust_env=not local,  # nor does a local model's traffic go through a proxy
         )
@@ -50,7 +60,7 @@ async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
         problem = f"The trusted certificates cannot be read: {cause.strerror}."
         raise AgentError("refused", problem, "Correct SSL_CERT_FILE or SSL_CERT_DIR.") from cause
     try:
-        yield ChatApi(client)
+        yield client
     finally:
         with anyio.CancelScope(shield=True):
             await client.aclose()

@@ -1,6 +1,7 @@
 """A review as a CI service reads it: a SARIF 2.1.0 log, or GitHub's annotations."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -8,10 +9,21 @@ from urllib.parse import quote
 from parley.core.text import printable, unlinked
 from parley.engine import phrases
 from parley.engine.results import Finding, ReviewResult
+from parley.engine.review.ledger import digest
 
 _Json = dict[str, object]
 
-_RULE = "review"
+_RULE = {
+    "id": "review",
+    "name": "ReviewFinding",
+    "shortDescription": {"text": "Raised in a code review"},
+    "fullDescription": {"text": "A defect that one or more of Parley's reviewers reported."},
+    "help": {
+        "text": "The message says what goes wrong, and who raised it. Reviewers can be mistaken:"
+        " a finding with a proof or with several votes is the likeliest to be right."
+    },
+}
+_WHOLE_FILE = {"startLine": 1, "endLine": 1, "startColumn": 1, "endColumn": 1}
 _ROOT = "%SRCROOT%"
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -21,15 +33,23 @@ _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 
 def sarif(result: ReviewResult) -> _Json:
-    notifications = [
-        {"level": level, "message": _message(text)} for level, text in _remarks(result)
+    """A refuted finding is no result, since GitHub opens an alert even for a suppressed one."""
+    refuted = [
+        ("note", f"{phrases.location(each)}: {each.message} Refuted: {each.refuted}")
+        for each in result.findings
+        if each.refuted
     ]
+    notifications = [
+        {"level": level, "message": _message(text)} for level, text in _remarks(result) + refuted
+    ]
+    standing = [finding for finding in result.findings if not finding.refuted]
+    hashes = _line_hashes(standing)
     run = {
         "tool": {
             "driver": {
                 "name": "Parley",
                 "version": version("parley-lsp"),
-                "rules": [{"id": _RULE, "shortDescription": {"text": "Raised in a code review"}}],
+                "rules": [_RULE],
             }
         },
         "originalUriBaseIds": {_ROOT: {"uri": Path(result.folder).as_uri().rstrip("/") + "/"}},
@@ -40,7 +60,7 @@ def sarif(result: ReviewResult) -> _Json:
                 "toolExecutionNotifications": notifications,
             }
         ],
-        "results": [_result(finding, result) for finding in result.findings],
+        "results": [_result(each, hashes[each.path, each.id], result) for each in standing],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -78,23 +98,34 @@ def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
     ]
 
 
-def _result(finding: Finding, review: ReviewResult) -> _Json:
+def _line_hashes(findings: Sequence[Finding]) -> dict[tuple[str | None, str], str]:
+    """What GitHub knows an alert by. It outlasts a move of the code, and other wording."""
+    hashes = {}
+    seen = Counter[str]()
+    for finding in sorted(findings, key=lambda each: (each.start_line or 0, each.id)):
+        code = (finding.quote or finding.message).strip().partition("\n")[0]
+        name = digest(f"{finding.path}\0{''.join(code.split())}")[:16]
+        seen[name] += 1
+        hashes[finding.path, finding.id] = f"{name}:{seen[name]}"
+    return hashes
+
+
+def _result(finding: Finding, line_hash: str, review: ReviewResult) -> _Json:
     entry: _Json = {
-        "ruleId": _RULE,
-        "level": "note" if finding.severity == "info" or finding.refuted else finding.severity,
+        "ruleId": _RULE["id"],
+        "level": "note" if finding.severity == "info" else finding.severity,
         "message": _message(f"{finding.message} ({phrases.support(finding)})"),
-        "partialFingerprints": {"parley/v1": finding.id},
+        "partialFingerprints": {"primaryLocationLineHash": line_hash, "parley/v1": finding.id},
         "properties": finding.model_dump(include={"votes", "vendors", "sources", "preexisting"}),
     }
-    if finding.refuted:
-        entry["suppressions"] = [{"kind": "external", "justification": finding.refuted}]
-    # GitHub refuses a whole log for one result with no location.
+    # GitHub refuses a whole log for one result with no location, and wants a region on each.
     path = finding.path or next((file.path for file in review.reviewed), ".")
     artifact = {"uri": quote(path), "uriBaseId": _ROOT}
     place: _Json = {"artifactLocation": artifact}
     entry["locations"] = [{"physicalLocation": place}]
     if finding.start_line is None:
         entry["message"] = _message(f"Unplaced: {finding.message} ({phrases.support(finding)})")
+        place["region"] = _WHOLE_FILE
         return entry
     region = _present(
         startLine=finding.start_line,

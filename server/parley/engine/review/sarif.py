@@ -75,6 +75,8 @@ def _claim(result: _Json, run: _Json, rules: dict[str, _Json], reviewer: str) ->
     place = _get(result, dict, "locations", 0, "physicalLocation")
     start = _line(place, "startLine")
     end = max(_line(place, "endLine"), start)
+    if start == end == _get(place, int, "region", "endColumn") == 1:
+        start = 0  # an empty region at the top stands for the whole file
     if end > start and _get(place, int, "region", "endColumn") == 1:
         end -= 1  # the region stops before that line
     return Claim(

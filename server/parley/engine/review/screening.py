@@ -69,12 +69,14 @@ class Screen:
 
     async def read_rules(self, blobs: Blobs, revision: Tree) -> None:
         """A revision's project files bind too, whether or not they are checked out."""
+        if self._project.base_rules:  # or a pull request could bar its own reviewers
+            return
         for path, entry in revision.items():
             if f"/{path}".endswith(f"/{PROJECT_FILE}") and entry.mode not in (LINK, SUBMODULE):
                 self._stored_rules[path] = await blobs.read(entry, MAX_BYTES)
 
     async def read_attributes(self, git: Git, paths: list[str]) -> None:
-        found = await git.attributes(paths, "filter", *_ATTRIBUTES)
+        found = await git.reading(self._project.rules).attributes(paths, "filter", *_ATTRIBUTES)
         self._attributes = {key: v for key, v in found.items() if v not in ("unset", "false")}
 
     def distrust_attributes(self, path: str, before: str, text: str) -> None:
@@ -169,7 +171,7 @@ class Screen:
 
     def _allowed_agents(self, name: str) -> list[list[str]]:
         """The lists in a project file, as it is stored and as it is on disk."""
-        file = self._project.root / name
+        file = self._project.rules / name
         try:
             texts = [decode(self._stored_rules.get(name, b""), name)]
             texts += [read_text(file)] if os.path.isfile(file) else []  # noqa: PTH113 (never raises)

@@ -42,7 +42,11 @@ def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -
     roster = project.roster
     if finding.path and not is_uri(finding.path):
         roster = Project(
-            project.root, project.database, about=Path(finding.path), agents=project.given_agents
+            project.root,
+            project.database,
+            about=Path(finding.path),
+            agents=project.given_agents,
+            base_rules=project.base_rules,
         ).roster
     usable = [status.name for status in roster.usable()]
     candidates = [seat for seat in seats if seat.agent.name in usable] + roster.seats(usable)

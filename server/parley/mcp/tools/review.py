@@ -25,6 +25,7 @@ class ReviewArguments(InFolder):
     scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
     base: str | None = Field(None, description="For branch.")
     commit: str | None = None
+    pr: int | str | None = Field(None, description="A pull request's number or URL.")
     intent: str | None = None
     focus: str | None = None
     panel: Agents = None
@@ -45,7 +46,8 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
     request = ReviewRequest(
         selections=[Selection(path=str(project.folder / path)) for path in arguments.paths],
         author=call.caller(project),
-        **arguments.model_dump(exclude={"paths", "cwd"}),
+        pr=None if arguments.pr is None else str(arguments.pr),
+        **arguments.model_dump(exclude={"pr", "paths", "cwd"}),
     )
     run = await call.plan(request, arguments.cwd)
     if warning := warning_of_size(run):

@@ -1,0 +1,180 @@
+"""GitHub and GitHub Enterprise. Only GraphQL knows whether a thread is resolved."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from parley.adapters.forges.base import (
+    MAX_LISTED,
+    Comment,
+    FileDiff,
+    Forge,
+    Inline,
+    Listed,
+    Pull,
+    Thread,
+)
+from parley.adapters.forges.http import (
+    MAX_PAGES,
+    ForgeError,
+    PendingReviewError,
+    expecting_json,
+)
+from parley.core.text import headline
+
+_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  viewer { login }
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { databaseId } } }
+      }
+    }
+  }
+}"""
+_RESOLVE = """
+mutation($threadId: ID!) {
+  resolveReviewThread(input: {threadId: $threadId}) { thread { id isResolved } }
+}"""
+
+
+class GitHub(Forge):
+    """A thread's id is that of its first comment."""
+
+    name = "GitHub"
+    head_ref = "refs/pull/{}/head"
+    page = "pull/{}"
+    git_user = "x-access-token"
+
+    async def open_pulls(self) -> list[Listed]:
+        with expecting_json():
+            pulls = await self.api.get(
+                self._pulls, state="open", sort="updated", direction="desc", per_page=MAX_LISTED
+            )
+            return [
+                Listed(pull["number"], pull["title"], _login(pull), self.url(pull["number"]))
+                for pull in pulls
+            ]
+
+    async def pull(self, number: int) -> Pull:
+        with expecting_json():
+            pull = await self.api.get(f"{self._pulls}/{number}")
+            return Pull(
+                number=number,
+                title=pull["title"],
+                author=_login(pull),
+                url=self.url(number),
+                description=pull.get("body") or "",
+                head=pull["head"]["sha"],
+                base=pull["base"]["sha"],
+                base_branch=pull["base"]["ref"],
+            )
+
+    async def threads(self, number: int) -> list[Thread]:
+        with expecting_json():
+            me, states = await self._states(number) if self.api.access.token else ("", {})
+
+            def comment(item: Any) -> Comment:
+                author = _login(item)
+                return Comment(author, item["body"], bool(me) and author in (me, f"{me}[bot]"))
+
+            reviews = await self.api.pages(f"{self._pulls}/{number}/reviews")
+            summaries = [
+                Thread(str(review["id"]), [comment(review)])
+                for review in reviews
+                if review.get("body") and review.get("state") != "PENDING"
+            ]
+            pending = {review["id"] for review in reviews if review.get("state") == "PENDING"}
+            threads: dict[int, Thread] = {}
+            for item in await self.api.pages(f"{self._pulls}/{number}/comments"):
+                if item.get("pull_request_review_id") in pending:
+                    continue
+                first = item.get("in_reply_to_id") or item["id"]
+                state = states.get(first, {})
+                thread = Thread(
+                    id=str(first),
+                    comments=[],
+                    path=item["path"],
+                    line=item.get("line"),
+                    is_resolved=bool(state.get("isResolved")),
+                    resolver=(state.get("resolvedBy") or {}).get("login"),
+                    handle=state.get("id"),
+                )
+                threads.setdefault(first, thread).comments.append(comment(item))
+            return [*summaries, *threads.values()]
+
+    async def diffs(self, number: int) -> dict[str, FileDiff]:
+        with expecting_json():
+            return {
+                file["filename"]: FileDiff.parse(file["filename"], file.get("patch") or "")
+                for file in await self.api.pages(f"{self._pulls}/{number}/files")
+            }
+
+    def suggestion(self, lines: int) -> str | None:
+        return "suggestion"
+
+    async def publish(self, pull: Pull, summary: str, comments: Sequence[Inline]) -> None:
+        review = {
+            "commit_id": pull.head,
+            "event": "COMMENT",
+            "body": summary,
+            "comments": [_anchored(comment) for comment in comments],
+        }
+        await self._write(f"{self._pulls}/{pull.number}/reviews", review)
+
+    async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
+        replies = f"{self._pulls}/{pull.number}/comments/{thread.id}/replies"
+        await self._write(replies, {"body": reply})
+        with suppress(ForgeError), expecting_json():  # the token of a workflow seldom may
+            await self._graphql(_RESOLVE, threadId=thread.handle)
+
+    @property
+    def _pulls(self) -> str:
+        return f"repos/{self.repository.path}/pulls"
+
+    async def _write(self, path: str, body: object) -> None:
+        try:
+            await self.api.send("POST", path, body)
+        except ForgeError as error:
+            if error.status == 422 and "pending review" in error.cause:
+                raise PendingReviewError from error
+            raise
+
+    async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
+        """The token's account, and each thread by its first comment. A workflow has no /user."""
+        owner, name = self.repository.path.split("/")
+        states, after = {}, None
+        for _ in range(MAX_PAGES):
+            data = await self._graphql(_THREADS, owner=owner, name=name, number=number, after=after)
+            threads = data["repository"]["pullRequest"]["reviewThreads"]
+            for thread in threads["nodes"]:
+                states |= {first["databaseId"]: thread for first in thread["comments"]["nodes"]}
+            if not threads["pageInfo"]["hasNextPage"]:
+                break
+            after = threads["pageInfo"]["endCursor"]
+        return data["viewer"]["login"], states
+
+    async def _graphql(self, query: str, **variables: object) -> Any:
+        rest = self.api.access.url
+        url = f"{rest.removesuffix('/v3')}/graphql"
+        if rest == os.environ.get("GITHUB_API_URL", "").rstrip("/"):
+            url = os.environ.get("GITHUB_GRAPHQL_URL") or url
+        body = {"query": query, "variables": variables}
+        reply = (await self.api.send("POST", url, body, is_safe=True)).json()
+        if errors := reply.get("errors"):
+            words = headline(self.api.masked(errors[0]["message"]), 300).rstrip(".")
+            raise ForgeError(f"{self.api.host} answered: {words}.")
+        return reply["data"]
+
+
+def _login(item: Any) -> str:
+    return str((item.get("user") or {}).get("login", "ghost"))  # its account has been deleted
+
+
+def _anchored(comment: Inline) -> dict[str, object]:
+    place = {"path": comment.path, "line": comment.last, "side": "RIGHT", "body": comment.body}
+    start = {"start_line": comment.first, "start_side": "RIGHT"}
+    return place | start if comment.first < comment.last else place

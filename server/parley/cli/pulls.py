@@ -1,0 +1,35 @@
+"""Posting a review to its pull request, for `review --post` and `runs post`."""
+
+from typing import TYPE_CHECKING
+
+from parley.cli.stderr import say
+from parley.core.errors import ParleyError
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from parley.engine.results import Posting, RunResult
+
+
+def post(result: "RunResult", without: "Collection[str]" = ()) -> "Posting":
+    import asyncio
+    from contextlib import closing
+
+    from parley.engine.database import Database
+    from parley.engine.pulls import posting
+
+    with closing(Database()) as database:
+        database.keeps_history = result.is_saved
+        done = asyncio.run(posting.post(result, database, without))
+    say(posting.posted_in_words(done))
+    return done
+
+
+def posted(result: "RunResult") -> bool:
+    """Post, and only say so if that fails: the findings must still reach `--fail-on`."""
+    try:
+        post(result)
+    except ParleyError as error:
+        say(str(error))
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Reviewing a pull request, and posting the review to it."""

@@ -1,0 +1,127 @@
+"""The user's clone and its host: finding a pull request, and fetching its commits."""
+
+import base64
+import re
+import secrets
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from parley.adapters.forges.base import Forge, Pull
+from parley.adapters.forges.finding import Address, connect, locate, serves_git
+from parley.core.errors import UsageError
+from parley.engine import copies
+from parley.engine.config import PROJECT_FILE
+from parley.engine.git import Git, GitError
+from parley.engine.project import repository
+from parley.engine.pulls.markers import has_marker
+from parley.engine.results import PullSummary
+
+_TEXT_SUFFIXES = (".md", ".mdx", ".txt", ".rst")  # of instruction files, and of what they import
+
+
+class Clone:
+    """Fetching adds objects to it. It moves no ref, and touches no file or index."""
+
+    def __init__(self, git: Git, address: Address, forge: Forge) -> None:
+        self.git = git
+        self.address = address
+        self.forge = forge
+
+    async def fetch(self, pull: Pull) -> str:
+        """Get the head and the base. Returns the commit at which they parted."""
+        refs = {
+            pull.head: self.forge.head_ref.format(pull.number),
+            pull.base: f"refs/heads/{pull.base_branch}",
+        }
+        for commit, ref in refs.items():
+            if not re.fullmatch("[0-9a-f]{40,64}", commit):
+                raise UsageError(f"{self.forge.name} gave a commit that is not one.")
+            if await self.git.commit(commit):
+                continue
+            try:
+                await self._fetch([ref])
+            except GitError:  # a merged pull request may have lost its base branch
+                if not await self.has(commit):
+                    raise
+            if not await self.has(commit):
+                raise GitError(f"{ref} does not hold {commit[:12]}.", "Try again in a moment.")
+        fork = await self.git.line("merge-base", pull.base, pull.head)
+        if not fork and await self.git.line("rev-parse", "--is-shallow-repository") == "true":
+            await self._fetch(list(refs), "--unshallow")
+            fork = await self.git.line("merge-base", pull.base, pull.head)
+        if not fork:
+            raise GitError(f"The pull request has no commit in common with {pull.base_branch}.")
+        return fork
+
+    async def has(self, commit: str) -> bool:
+        """Whether a commit is here, or can still be fetched. A forced push may have lost it."""
+        if not await self.git.commit(commit):
+            with suppress(GitError):
+                await self._fetch([commit])
+        return bool(await self.git.commit(commit))
+
+    async def export_rules(self, commit: str) -> Path:
+        """A folder with the settings and instruction files of a commit, until Parley exits."""
+        root, tree = self.git.root, await self.git.tree(commit)
+        wanted = {path: entry for path, entry in tree.items() if _may_hold_rules(path)}
+        async with copies.exported(root, wanted) as export:
+            assert export
+            folder = export.rename(copies.until_exit() / f"rules-{secrets.token_hex(5)}")
+        # A file that git does not track is the user's own, since no pull request can bring one.
+        is_users = PROJECT_FILE not in tree and (root / PROJECT_FILE).is_file()
+        if is_users and PROJECT_FILE not in await self.git.index():
+            shutil.copyfile(root / PROJECT_FILE, folder / PROJECT_FILE)
+        return folder
+
+    async def _fetch(self, refs: Sequence[str], *options: str) -> None:
+        """With the user's own credentials or, failing those, with the token."""
+        try:
+            await self.git.fetch(self.address.source, refs, options)
+        except GitError:
+            if not (self.forge.api.access.token and serves_git(self.forge)):
+                raise
+            site, path = self.forge.repository
+            login = f"{self.forge.git_user}:{self.forge.api.access.token}"
+            header = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
+            settings = [
+                (f"http.{site}/.extraHeader", ""),  # or one that is stored would be sent too
+                (f"http.{site}/.extraHeader", header),
+                ("http.followRedirects", "false"),
+            ]
+            await self.git.fetch(f"{site}/{path}.git", refs, options, settings)
+
+
+@asynccontextmanager
+async def open_clone(folder: Path, reference: str | None) -> AsyncIterator[Clone]:
+    """`reference` is a pull request's number or URL. Without one, it is the clone's own host."""
+    git = _git_in(folder)
+    remotes = {}
+    for key, url in (await git.settings(r"^remote\..*\.url$")).items():
+        name = key.removeprefix("remote.").removesuffix(".url")
+        remotes[name] = [url, await git.line("ls-remote", "--get-url", "--", name) or url]
+    address = locate(reference, remotes)
+    async with connect(address, has_marker) as forge:
+        yield Clone(git, address, forge)
+
+
+async def open_pulls(folder: Path) -> list[PullSummary]:
+    """The repository's open pull requests, the latest to change first."""
+    async with open_clone(folder, None) as clone:
+        return [PullSummary(**vars(listed)) for listed in await clone.forge.open_pulls()]
+
+
+def _git_in(folder: Path) -> Git:
+    if not (root := repository(folder.resolve())):
+        raise UsageError(
+            f"{folder.resolve()} is not in a git repository.",
+            "Run this in a clone of the pull request's repository.",
+        )
+    return Git(root)
+
+
+def _may_hold_rules(path: str) -> bool:
+    name = PurePosixPath(path)
+    is_hidden = any(step.startswith(".") for step in name.parts)
+    return is_hidden or len(name.parts) == 1 or name.suffix in _TEXT_SUFFIXES

@@ -1,0 +1,167 @@
+"""The Markdown of a posted review, in which a model's words are text and nothing more."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+
+from parley.core.secrets import MARK
+from parley.core.text import count, fenced, printable, split_lines, with_lf
+from parley.engine import phrases
+from parley.engine.markdown import literal
+from parley.engine.results import Finding, ReviewResult
+from parley.engine.review.following import fix_for, replaced, span_of
+from parley.engine.review.notebooks import is_notebook
+
+MAX_WORDS = 2_000  # characters of one message
+MAX_BLOCK = 4_000
+MOST_OPINIONS = 4
+MOST_NAMED = 10
+
+_BREAK = "\u200b"  # invisible, and no host or bot reads a mention, a reference or a link across it
+_TRIGGER = re.compile(
+    r"@(?=\S)|[#!](?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|!(?=\[)|<(?=[a-z!])|/(?=issues/|-/)",
+    re.IGNORECASE,
+)
+_COMMAND = re.compile(r"^([ \t]*)(?=/[a-z_-]+(?:\s|$))", re.MULTILINE | re.IGNORECASE)
+_CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
+
+
+class Writer:
+    """`masked` hides secrets. Every text passes through it before it is changed in any way."""
+
+    def __init__(self, masked: Callable[[str], str]) -> None:
+        self._masked = masked
+
+    def thread(self, finding: Finding, suggestion: str | None) -> str:
+        others = {o.message: o for o in finding.opinions if o.message != finding.message}
+        opinions = [
+            f"- {self._words(phrases.author(opinion))}: {self._words(opinion.message)}"
+            for opinion in list(others.values())[:MOST_OPINIONS]
+        ]
+        parts = [
+            f"**{finding.severity.capitalize()}:** {self._words(finding.message)}",
+            suggestion,
+            *self._proof(finding),
+            f"_{self._words(phrases.support(finding))}_",
+            "\n".join(opinions),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def suggestion(self, finding: Finding, text: str, language: str | None) -> str | None:
+        """A block that replaces the finding's whole lines in `text`, if that is safe to offer."""
+        span, lines = span_of(finding), split_lines(text)
+        if not (span and language and span.end_line < len(lines)):
+            return None
+        if is_notebook(finding.path or "") or fix_for(finding, span, lines) is None:
+            return None
+        above = "".join(lines[: span.line])
+        below = "".join(lines[span.end_line + 1 :])
+        whole = replaced(lines, span, finding)
+        new = with_lf(whole[len(above) : len(whole) - len(below)])
+        is_changed = self._masked(new) != new or printable(new) != new
+        has_mark = MARK in new and MARK not in text  # its author was shown masked code
+        if is_changed or has_mark or len(new) > MAX_BLOCK or _COMMAND.search(new):
+            return None
+        return fenced(new, language) if new.strip() else f"```{language}\n```"
+
+    def summary(
+        self, result: ReviewResult, inline: int, folded: Sequence[Finding], room: int
+    ) -> str:
+        """As many of the `folded` findings as fit in `room` characters are listed."""
+        pull = result.pull_request
+        assert pull
+        earlier = sum(not each.refuted for each in result.findings) - inline - len(folded)
+        facts = [
+            f"{count(inline, 'new finding')} in comments" if inline else "",
+            f"{count(len(folded), 'new finding')} below" if folded else "",
+            f"{count(earlier, 'finding')} still open from earlier" if earlier > 0 else "",
+            f"{len(result.fixed):,} fixed" if result.fixed else "",
+        ]
+        outcome = "; ".join(filter(None, facts)) or "No findings"
+        readers = self._words(", ".join(sorted({r for file in result.reviewed for r in file.by})))
+        read = f"{count(len(result.reviewed), 'file')} reviewed by {readers}"
+        parts = [
+            *self._shortfall(result),
+            f"**Parley's review of {pull.head[:12]}.** "
+            + (f"{outcome}. {read}." if result.reviewed else "Nothing was reviewed."),
+        ]
+        skipped = [f"{f.path} ({f.reason})" for f in result.skipped if not f.failed]
+        ending = [f"Left out: {self._some(skipped)}."] if skipped else []
+        room -= sum(map(len, parts + ending)) + 100
+        items: list[str] = []
+        for finding in folded:
+            if (room := room - len(item := self._item(finding)) - 1) < 0:
+                items.append(f"- And {count(len(folded) - len(items), 'more finding')}.")
+                break
+            items.append(item)
+        return "\n\n".join(filter(None, [*parts, "\n".join(items), *ending]))
+
+    def _shortfall(self, result: ReviewResult) -> Iterator[str]:
+        """A failure's own words can hold paths and addresses, so only its kind is posted."""
+        if result.pull_request and result.pull_request.is_covered:
+            return
+        failures = {
+            f"{attempt.target} ({(attempt.failure or 'failed').replace('_', ' ')})": None
+            for attempt in result.shortfalls
+        }
+        missed = [file.path for file in result.skipped if file.failed]
+        reasons = [
+            f"These did not finish: {self._some(list(failures))}." if failures else "",
+            f"Not reviewed: {self._some(missed)}." if missed else "",
+            "No agent was ready, so only static analysers ran." if result.fell_back else "",
+        ]
+        why = " ".join(filter(None, reasons)) or "It covers only a part of the pull request."
+        yield f"**This review is incomplete.** {why}"
+
+    def _item(self, finding: Finding) -> str:
+        place, support = phrases.location(finding), phrases.support(finding)
+        proved = (
+            ["Proved by", self._code(shlex.join(finding.proof.command))] if finding.proof else []
+        )
+        words = [
+            f"- **{finding.severity.capitalize()}** at {self._code(place)}:",
+            self._words(finding.message),
+            f"_{self._words(support)}_",
+            *(proved if finding.is_proved else ()),
+        ]
+        return " ".join(words)
+
+    def _proof(self, finding: Finding) -> Iterator[str]:
+        if not (finding.proof and finding.is_proved):
+            return
+        yield f"Proved by a test, run with {self._code(shlex.join(finding.proof.command))}:"
+        yield self._block(finding.proof.output, keep_end=True)
+        for path, text in list(finding.proof.files.items())[:2]:
+            yield f"The test {self._code(path)}:"
+            yield self._block(text)
+
+    def _some(self, names: Sequence[str]) -> str:
+        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+        return ", ".join(self._words(name[:200]) for name in names[:MOST_NAMED]) + more
+
+    def _words(self, text: str) -> str:
+        """On one line, which no comment begins with, so it is no command. Code stays code."""
+        text = " ".join(printable(self._masked(text)).split())
+        text = text if len(text) <= MAX_WORDS else f"{text[:MAX_WORDS]}…"
+        pieces = _CODE_SPAN.split(_defused(text))
+        return "".join(piece if at % 2 else _escaped(piece) for at, piece in enumerate(pieces))
+
+    def _code(self, text: str) -> str:
+        text = " ".join(printable(self._masked(text)).replace("`", "'").split())
+        return f"`{_defused(text[:MAX_WORDS])}`"
+
+    def _block(self, text: str, *, keep_end: bool = False) -> str:
+        text = printable(self._masked(text))
+        if len(text) > MAX_BLOCK:
+            text = f"…{text[-MAX_BLOCK:]}" if keep_end else f"{text[:MAX_BLOCK]}…"
+        return fenced(_COMMAND.sub(rf"\1{_BREAK}", _defused(text)), "text")
+
+
+def _defused(text: str) -> str:
+    """In code too, since bots match the raw text of a comment."""
+    return _TRIGGER.sub(rf"\g<0>{_BREAK}", text)
+
+
+def _escaped(prose: str) -> str:
+    """`literal`, but it keeps the spaces next to a span of code."""
+    return " ".join(map(literal, prose.split(" ")))

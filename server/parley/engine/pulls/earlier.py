@@ -1,0 +1,161 @@
+"""Takes up a pull request's posted reviews, so that a machine with no history carries on."""
+
+import json
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from parley.core.text import split_lines
+from parley.engine import changes, copies
+from parley.engine.git import Blobs, GitError, Tree
+from parley.engine.project import Project
+from parley.engine.pulls.cloning import Clone
+from parley.engine.pulls.discussion import Discussion
+from parley.engine.pulls.markers import Record
+from parley.engine.results import Finding, PullRequest
+from parley.engine.review.following import carry_over, place_fields, span_of
+from parley.engine.review.leaks import is_leak
+from parley.engine.review.ledger import Entry, Ledger, digest, keep_snapshot
+from parley.engine.review.states import Code, Mark
+from parley.engine.review.subjects import Subject, changed_spans
+from parley.engine.review.texts import LeftOutError, stored_text
+from parley.engine.tracking import Passage, Span
+
+
+@dataclass(frozen=True)
+class Posted:
+    """A posted finding, with the text in which it is placed and the same file at the head."""
+
+    finding: Finding
+    text: str
+    now: str
+
+    def moved(self) -> tuple[Finding, Code]:
+        return next(carry_over([self.finding], self.text, self.now))
+
+
+class PostedReviews:
+    """The `agenda.EarlierReviews` of a pull request."""
+
+    def __init__(
+        self, project: Project, clone: Clone, pull: PullRequest, discussion: Discussion
+    ) -> None:
+        self._project = project
+        self._clone = clone
+        self._pull = pull
+        self._trees: dict[str, Tree | None] = {}
+        self._renames: dict[str, dict[str, str]] = {}
+        self._read: dict[str, tuple[str, str]] = {}  # both sides of each file, as last covered
+        self.discussion = discussion
+        self.findings: list[Posted] = []
+
+    async def load(
+        self, ledger: Ledger, subjects: Sequence[Subject], setup: Sequence[object]
+    ) -> Collection[str]:
+        self._pull.setup = digest(json.dumps(setup, sort_keys=True))[:16]
+        records = list(self.discussion.records.values())
+        covered = self.discussion.summary.covered
+        # A finding on no file is only found again by asking anew.
+        if not (covered and covered.setup == self._pull.setup and all(map(_has_file, records))):
+            covered = None
+        commits = {self._pull.head, *(record.commit for record in records)}
+        for commit in commits | ({covered.head, covered.fork} if covered else set()):
+            await self._look_up(commit)
+        async with self._clone.git.blobs() as blobs:
+            self.findings = [await self._placed(blobs, record) for record in records]
+            if covered and self._trees[covered.head] and self._trees[covered.fork] is not None:
+                changed = await changes.between(self._clone.git, covered.fork, covered.head)
+                for file in changed:
+                    before = await self._text(blobs, covered.fork, file.old_path or file.path)
+                    self._read[file.path] = before, await self._text(blobs, covered.head, file.path)
+                self._keep_modes(covered.head)
+        self._store(ledger, [subject.path for subject in subjects])
+        return [posted.finding.id for posted in self.findings]
+
+    def unread(self, subject: Subject) -> Subject | None:
+        before, text = self._read.get(subject.path, (None, None))
+        if text == subject.text:
+            return None
+        # After a rebase, the difference between the two heads holds the base's changes too.
+        if not (text and subject.text) or before != subject.before or subject.cells:
+            return subject
+        spans = changed_spans(text, subject.text)
+        return replace(subject, before=text, spans=spans) if spans else None
+
+    def told(self, reviewer: str) -> str:
+        return self.discussion.for_reviewer(reviewer)
+
+    async def _look_up(self, commit: str) -> None:
+        git = self._clone.git
+        self._trees[commit] = await git.tree(commit) if await self._clone.has(commit) else None
+        if self._trees[commit] is not None:
+            files = await changes.between(git, commit, self._pull.head)
+            self._renames[commit] = {file.old_path: file.path for file in files if file.old_path}
+
+    def _keep_modes(self, covered: str) -> None:
+        """A file whose mode has changed is unread, though its text is the same."""
+        old, new = self._trees[covered] or {}, self._trees[self._pull.head] or {}
+        for path in self._read.keys() & old.keys() & new.keys():
+            if old[path].mode != new[path].mode:
+                del self._read[path]
+
+    async def _text(self, blobs: Blobs, commit: str, path: str) -> str:
+        if entry := (self._trees[commit] or {}).get(path):
+            with suppress(LeftOutError, GitError):  # such as a binary file, or a submodule
+                return await stored_text(blobs, entry, path, "replace")
+        return ""
+
+    async def _placed(self, blobs: Blobs, record: Record) -> Posted:
+        finding = record.finding.model_copy(update={"status": "still_open"})
+        if not (finding.path and _has_file(record)):
+            return Posted(finding, record.commit, self._pull.head)
+        text = await self._text(blobs, record.commit, finding.path)
+        finding.path = self._renames.get(record.commit, {}).get(finding.path, finding.path)
+        now = await self._text(blobs, self._pull.head, finding.path)
+        span = span_of(finding)
+        if span and span.end_line < len(lines := split_lines(text)):
+            finding.quote = None if is_leak(finding) else span.text(lines)
+        elif span:
+            return _by_its_quote(finding, span, now)
+        return Posted(finding, text, now)
+
+    def _store(self, ledger: Ledger, scope: Iterable[str]) -> None:
+        """Add the findings that this machine lacks. Its own word on the others is as new."""
+        cause = json.dumps(sorted(scope := set(scope)))
+        with self._project.database.transaction() as connection:
+            for posted in self.findings:
+                finding = posted.finding
+                if not (finding.path and copies.is_plain(finding.path)):
+                    continue
+                file = self._project.key(finding.path)
+                if any(e.id == finding.id for e in ledger.entries([file], get_args(Mark))):
+                    continue
+                entry = Entry(
+                    file=file,
+                    work=ledger.address(file)[1],
+                    id=finding.id,
+                    run="",
+                    mark="open",
+                    snapshot=keep_snapshot(connection, posted.text),
+                    body="",
+                    cause=None if finding.path in scope else cause,
+                    head=self._pull.head,
+                    updated=time.time(),
+                )
+                ledger.store(connection, [entry.holding(finding)])
+
+
+def _has_file(record: Record) -> bool:
+    return bool(record.finding.path)
+
+
+def _by_its_quote(finding: Finding, span: Span, now: str) -> Posted:
+    """Place a finding whose commit a forced push has lost."""
+    if found := Passage(split_lines(now)).find(finding.quote or ""):
+        nearest = min(found, key=lambda each: abs(each.line - span.line))
+        return Posted(finding.model_copy(update=place_fields(nearest)), now, now)
+    text = finding.quote or "(lost)"
+    whole = Passage(split_lines(text)).span(0, len(text))
+    return Posted(finding.model_copy(update=place_fields(whole)), text, now)

@@ -1,0 +1,135 @@
+"""A review of a pull request: its commits under the base's rules, with what was posted before."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from parley.core.errors import UsageError
+from parley.core.text import count, headline, well_formed
+from parley.engine.project import Project
+from parley.engine.pulls.cloning import open_clone
+from parley.engine.pulls.discussion import Discussion
+from parley.engine.pulls.earlier import Posted, PostedReviews
+from parley.engine.requests import ReviewRequest
+from parley.engine.results import Finding, PullRequest, RunStatus
+from parley.engine.review import lines_of_work
+from parley.engine.review.agenda import Agenda, prepare
+from parley.engine.review.ledger import Ledger
+from parley.engine.review.operation import Review
+from parley.engine.review.states import is_as_reviewed
+
+
+class PullReview(Review):
+    """Its result accounts for every finding that is posted and not yet fixed."""
+
+    def __init__(
+        self,
+        project: Project,
+        request: ReviewRequest,
+        agenda: Agenda,
+        pull: PullRequest,
+        posted: PostedReviews,
+    ) -> None:
+        super().__init__(project, request, agenda)
+        self._pull = self.result.pull_request = pull
+        self._posted = posted
+        self.result.title = headline(f"pull request {pull.number}: {pull.title}")
+
+    async def work(self) -> RunStatus:
+        status = await super().work()
+        is_whole = not (self._asked.selections or self.result.fell_back)
+        self._pull.is_covered = status == "complete" and is_whole
+        return status
+
+    def conclude(self) -> None:
+        super().conclude()
+        self._carry_over()
+        self._follow_people()
+
+    def _carry_over(self) -> None:
+        """A posted finding is fixed only once its code has changed and has been reviewed."""
+        result, discussion = self.result, self._posted.discussion
+        said_fixed = {finding.id for finding in result.fixed} | self._fixed_before()
+        standing = discussion.posted_ids([*result.findings, *result.dismissed], ()).values()
+        result.fixed = [each for each in result.fixed if each.id not in discussion.records]
+        for posted in self._posted.findings:
+            if posted.finding.id in standing:
+                continue
+            finding, code = posted.moved()
+            if code != "untouched" and (finding.id in said_fixed or self._is_gone(posted)):
+                result.fixed.append(finding.model_copy(update={"status": "fixed"}))
+            else:
+                status = "still_open" if is_as_reviewed(code) else "changed"
+                result.findings.append(finding.model_copy(update={"status": status}))
+        result.findings.sort(key=lambda finding: finding.rank)
+
+    def _is_gone(self, posted: Posted) -> bool:
+        """Whether its code has changed, and the whole panel has read what is there now."""
+        is_skipped = any(file.path == posted.finding.path for file in self.result.skipped)
+        has_changed = not is_as_reviewed(posted.moved()[1])
+        return has_changed and self._pull.is_covered and not (is_skipped and posted.now)
+
+    def _fixed_before(self) -> set[str]:
+        """What a review on this machine has found fixed, and has not posted."""
+        paths = filter(None, (posted.finding.path for posted in self._posted.findings))
+        ledger = Ledger(self.project.database, self.result.line_of_work)
+        entries = ledger.entries(map(self.project.key, paths), ["fixed_in_place", "fixed_in_file"])
+        return {entry.id for entry in entries}
+
+    def _follow_people(self) -> None:
+        """A thread that a person has resolved is dismissed, unless that person is the author."""
+        result, discussion = self.result, self._posted.discussion
+        ids = discussion.posted_ids(result.findings, {finding.id for finding in result.fixed})
+        standing: list[Finding] = []
+        for finding in result.findings:
+            if name := discussion.resolver(ids.get(finding.id, "")):
+                changes = {"status": "dismissed", "dismissal": f"Resolved by {name}."}
+                result.dismissed.append(finding.model_copy(update=changes))
+            else:
+                standing.append(finding)
+        result.findings = standing
+        if resolved := sum(discussion.is_resolved(ids.get(each.id, "")) for each in standing):
+            self.note(
+                f"The author has resolved {count(resolved, 'thread')}. A finding counts until it is"
+                " fixed, or somebody else resolves it."
+            )
+
+
+async def plan_pull(
+    request: ReviewRequest, folder: Path, open_project: Callable[[Path], Project]
+) -> PullReview:
+    """`open_project` takes the folder with the base's rules. The checkout's may be a stranger's."""
+    if any(value is not None for value in (request.scope, request.base, request.commit)):
+        raise UsageError("A review has one scope, and a pull request is one.", "Choose one.")
+    if request.diff is not None:
+        raise UsageError("A review takes a pull request or a diff, not both.", "Choose one.")
+    async with open_clone(folder, request.pr) as clone:
+        found = await clone.forge.pull(clone.address.number)
+        pull = PullRequest(
+            number=found.number,
+            title=well_formed(found.title),
+            author=found.author,
+            url=found.url,
+            head=found.head,
+            base=found.base,
+            fork=await clone.fetch(found),
+        )
+        discussion = Discussion(found, await clone.forge.threads(found.number))
+        project = open_project(await clone.export_rules(found.base))
+        posted = PostedReviews(project, clone, pull, discussion)
+        asked = request.model_copy(update={"pr": pull.reference, "buffers": {}})
+        commits = asked.model_copy(
+            update={
+                "commit": f"{pull.base}...{pull.head}",
+                "intent": "\n\n".join(filter(None, [request.intent, discussion.for_everyone()])),
+                "line_of_work": request.line_of_work or lines_of_work.of_pull_request(pull.number),
+            }
+        )
+        agenda = await prepare(project, commits, posted)
+        if not clone.forge.api.access.token:
+            remedy = clone.forge.api.access.remedy
+            agenda.notes.append(f"With no token, earlier reviews are not known. {remedy}")
+    review = PullReview(project, commits, agenda, pull, posted)
+    # A retry starts from the saved request, and must look at the pull request anew.
+    own = {name: getattr(asked, name) for name in ("commit", "intent", "line_of_work")}
+    review.request = review.request.model_copy(update=own)
+    return review

@@ -1,0 +1,198 @@
+"""Posting a finished review. Each try starts from what the host holds, so nothing goes twice."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from parley.adapters.forges.base import FileDiff, Inline, Pull
+from parley.adapters.forges.http import PAUSE_SECONDS, ForgeError, LostReplyError
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import count
+from parley.engine.database import Database
+from parley.engine.git import GitError
+from parley.engine.pulls.cloning import Clone, open_clone
+from parley.engine.pulls.comments import Writer
+from parley.engine.pulls.discussion import Discussion
+from parley.engine.pulls.markers import Covered, Marker, Record, record_of
+from parley.engine.results import Finding, Posting, ReviewResult, RunResult
+from parley.engine.review.ledger import Ledger
+from parley.engine.review.texts import LeftOutError, stored_text
+
+MAX_BODY = 60_000  # characters. The stricter host takes 65,536
+MAX_MARKER = 40_000
+MOST_INLINE = 50
+TRIES = 4
+
+_REFUSED = (400, 422)
+
+
+class HeadMovedError(ParleyError):
+    """The review is of code that the pull request no longer has."""
+
+
+async def post(result: RunResult, database: Database, without: Collection[str] = ()) -> Posting:
+    """Post what is new, but for the findings in `without` and those that the user has closed."""
+    if not (isinstance(result, ReviewResult) and result.pull_request):
+        raise UsageError(f"Run {result.run} is not a review of a pull request.")
+    if result.status not in ("complete", "partial", "failed"):
+        raise UsageError(f"Run {result.run} did not finish.", "Wait for it, or retry it.")
+    if unknown := set(without) - {each.id for each in (*result.findings, *result.dismissed)}:
+        raise UsageError(f"Run {result.run} has no finding {min(unknown)!r}.")
+    dropped = {*without, *_closed(result, database)}
+    try:
+        async with open_clone(Path(result.folder), result.pull_request.reference) as clone:
+            if not (access := clone.forge.api.access).token:
+                raise ForgeError("Posting needs a token.", access.remedy)
+            return await _Poster(clone, result, dropped).post()
+    except ForgeError as error:
+        later = f"The review is kept: `parley runs post {result.run}` posts it."
+        remedy = f"{error.remedy} {later if result.is_saved else ''}".strip()
+        raise ForgeError(f"Posting failed. {error.cause}", remedy, error.status) from error
+
+
+def posted_in_words(posting: Posting) -> str:
+    where = posting.url or "the pull request"
+    closed = f" Closed {count(posting.closed, 'thread')} as fixed." if posting.closed else ""
+    if not posting.is_new:
+        return f"There is nothing new to post to {where}.{closed}"
+    comments, folded = count(posting.inline, "inline comment"), count(posting.folded, "finding")
+    return f"Posted a review to {where}: {comments}, and {folded} in its summary.{closed}"
+
+
+class _Poster:
+    def __init__(self, clone: Clone, result: ReviewResult, dropped: Collection[str]) -> None:
+        assert result.pull_request
+        self._git = clone.git
+        self._forge = clone.forge
+        self._result = result
+        self._reviewed = result.pull_request
+        self._dropped = dropped
+        self._writer = Writer(clone.forge.api.masked)
+        self._done = Posting(url=self._reviewed.url)
+        self._may_anchor = True
+
+    async def post(self) -> Posting:
+        for _ in range(TRIES - 1):
+            try:
+                return await self._try()
+            except LostReplyError:
+                await anyio.sleep(PAUSE_SECONDS)  # the host may still be at it
+            except ForgeError as error:
+                # It does not say which comment it could not place.
+                if not (error.status in _REFUSED and self._may_anchor and self._done.inline):
+                    raise
+                self._may_anchor = False
+        return await self._try()
+
+    async def _try(self) -> Posting:
+        number = self._reviewed.number
+        diffs = await self._forge.diffs(number) if self._may_anchor else {}
+        threads = await self._forge.threads(number)
+        pull = await self._forge.pull(number)  # last, so that the diffs are of no later head
+        discussion = Discussion(pull, threads)
+        marker, new = self._account(discussion)
+        if new or _is_news(marker, discussion.summary):
+            if pull.head != self._reviewed.head:
+                raise HeadMovedError(
+                    f"Nothing was posted: the pull request has moved on to {pull.head[:12]}.",
+                    "Review it again. Only what has changed is sent.",
+                )
+            await self._publish(pull, marker, new, diffs)
+        reply = f"Fixed: a review of {self._reviewed.head[:12]} no longer finds this."
+        for id_ in marker.fixed:
+            if not (thread := discussion.threads[id_]).is_resolved:
+                await self._forge.close(pull, thread, f"{reply}\n\n{Marker(kind='fixed').line()}")
+                self._done.closed += 1
+        return self._done
+
+    def _account(self, discussion: Discussion) -> tuple[Marker, list[Finding]]:
+        """The marker that the summary is to have, and the findings that are not yet posted."""
+        result, pull = self._result, self._reviewed
+        fixed = {finding.id for finding in result.fixed}
+        known = [*result.findings, *result.dismissed]
+        ids = discussion.posted_ids(known, fixed)
+        new = [
+            finding
+            for finding in result.findings
+            if finding.is_open and not (finding.refuted or finding.id in {*ids, *self._dropped})
+        ]
+        records = {id_: record for id_, record in discussion.records.items() if id_ not in fixed}
+        for finding in known:
+            if (id_ := ids.get(finding.id)) and finding.status != "changed":
+                records[id_] = self._record(finding.model_copy(update={"id": id_}))
+        records |= {finding.id: self._record(finding) for finding in new}
+        covered = Covered(head=pull.head, fork=pull.fork, setup=pull.setup)
+        marker = Marker(
+            kind="summary",
+            records=sorted(records.values(), key=lambda record: record.finding.rank),
+            head=pull.head,
+            covered=covered if pull.is_covered else discussion.summary.covered,
+            fixed=sorted(discussion.threads.keys() - records.keys()),
+        )
+        return marker, new
+
+    async def _publish(
+        self, pull: Pull, marker: Marker, new: Sequence[Finding], diffs: Mapping[str, FileDiff]
+    ) -> None:
+        comments: list[Inline] = []
+        folded: list[Finding] = []
+        for finding in new:
+            is_wanted = len(comments) < MOST_INLINE and not _is_lone_and_minor(finding)
+            if is_wanted and (comment := await self._inline(finding, diffs)):
+                comments.append(comment)
+            else:
+                folded.append(finding)
+        while len(line := marker.line()) > MAX_MARKER:  # the next review must then read it all
+            kept = marker.records[: len(marker.records) * 3 // 4]
+            marker = marker.model_copy(update={"records": kept, "covered": None})
+        posted = {record.finding.id for record in marker.records} | {each.id for each in new}
+        shown = [f for f in self._result.findings if f.id in posted or f.id not in self._dropped]
+        result = self._result.model_copy(update={"findings": shown})
+        summary = self._writer.summary(result, len(comments), folded, MAX_BODY - len(line))
+        self._done.is_new = True
+        self._done.inline = len(comments)
+        self._done.folded = len(folded)
+        await self._forge.publish(pull, f"{summary}\n\n{line}", comments)
+
+    async def _inline(self, finding: Finding, diffs: Mapping[str, FileDiff]) -> Inline | None:
+        path, first, last = finding.path, finding.start_line, finding.end_line
+        diff = diffs.get(path or "")
+        if not (path and first and last and diff and diff.takes(first, last)):
+            return None
+        text = await self._text(path) if finding.replacement is not None else ""
+        language = self._forge.suggestion(last - first + 1)
+        body = self._writer.thread(finding, self._writer.suggestion(finding, text, language))
+        marker = Marker(kind="thread", records=[self._record(finding)])
+        return Inline(path, first, last, f"{body}\n\n{marker.line()}", diff)
+
+    async def _text(self, path: str) -> str:
+        with suppress(GitError, LeftOutError, KeyError):  # then it gets no suggestion
+            entry = (await self._git.tree(self._reviewed.head))[path]
+            async with self._git.blobs() as blobs:
+                return await stored_text(blobs, entry, path)
+        return ""
+
+    def _record(self, finding: Finding) -> Record:
+        return record_of(finding, self._reviewed.head, self._forge.api.masked)
+
+
+def _is_news(marker: Marker, last: Marker) -> bool:
+    """Whether a review with no new finding has anything else to say."""
+    has_fixed = {r.finding.id for r in last.records} - {r.finding.id for r in marker.records}
+    is_now_whole = marker.covered and marker.covered.head != (last.covered and last.covered.head)
+    return bool(marker.head != last.head or has_fixed or is_now_whole)
+
+
+def _is_lone_and_minor(finding: Finding) -> bool:
+    """A warning is minor if others read its code and said nothing."""
+    is_minor = finding.severity == "info" or (finding.severity == "warning" and finding.demoted)
+    return finding.votes == 1 and is_minor and not finding.is_proved
+
+
+def _closed(result: ReviewResult, database: Database) -> set[str]:
+    """The ids of the findings that have been dismissed, or marked as fixed, since the review."""
+    files = [str(Path(result.folder, each.path).resolve()) for each in result.findings if each.path]
+    entries = Ledger(database, result.line_of_work).entries(files, ["dismissed", "fixed"])
+    return {entry.id for entry in entries}
