@@ -3230,6 +3230,10 @@ export interface ReviewResult {
    */
   commit: string | null;
   /**
+   * @default null
+   */
+  pull_request: PullRequest | null;
+  /**
    * How many findings `--min-votes` has left out.
    *
    * @default 0
@@ -3273,6 +3277,39 @@ export interface ReviewResult {
    * @default []
    */
   skipped: Skipped[];
+}
+/**
+ * A pull request, as it was when it was reviewed.
+ */
+export interface PullRequest {
+  number: number;
+  title: string;
+  author: string;
+  /**
+   * Empty if the clone's remote is a folder.
+   */
+  url: string;
+  head: string;
+  /**
+   * The commit whose settings and instruction files applied.
+   */
+  base: string;
+  /**
+   * The commit at which the head left the base.
+   */
+  fork: string;
+  /**
+   * A digest of the panel and the review settings.
+   *
+   * @default ""
+   */
+  setup: string;
+  /**
+   * Every agent has read all of it, now or before.
+   *
+   * @default false
+   */
+  is_covered: boolean;
 }
 /**
  * What a reviewer said of its own review, including what it could not check.

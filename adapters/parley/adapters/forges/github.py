@@ -146,7 +146,8 @@ class GitHub(Forge):
     async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
         """The token's account, and each thread by its first comment. A workflow has no /user."""
         owner, name = self.repository.path.split("/")
-        states, after = {}, None
+        states: dict[int, Any] = {}
+        after = None
         for _ in range(MAX_PAGES):
             data = await self._graphql(_THREADS, owner=owner, name=name, number=number, after=after)
             threads = data["repository"]["pullRequest"]["reviewThreads"]
