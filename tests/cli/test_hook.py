@@ -136,3 +136,12 @@ async def test_a_full_disk_leaves_a_diff_unclaimed(repo, project):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     (await hook.claim("HEAD")).write_bytes(b"Damaged \xff")
     assert hook.last_outcome().startswith("Damaged")
+
+
+def test_a_commit_that_another_already_follows_is_on_the_users_branch(repo, parley, agents):
+    agents.add("a", findings(LEAK))
+    configure('panel = ["a"]')
+    commit = repo.commit({"new.py": LEDGER})
+    repo.commit({"notes.txt": "Later.\n"})
+    parley("hook", "run", commit)
+    assert [f["path"] for f in parley.json("findings")["findings"]] == ["new.py"]

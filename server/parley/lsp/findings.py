@@ -18,11 +18,11 @@ from parley.engine.project import is_uri, repository
 from parley.engine.results import Finding
 from parley.engine.review.catching_up import follow_checkout, follow_renames
 from parley.engine.review.claims import SEVERITIES
-from parley.engine.review.following import Comparison, fix_for, span_of
+from parley.engine.review.following import Comparison, fix_for, only_adds
 from parley.engine.review.ledger import Entry, Ledger
 from parley.engine.review.lines_of_work import stamp_of
 from parley.engine.review.locating import Located
-from parley.engine.review.states import LISTED, is_as_reviewed, marks_of
+from parley.engine.review.states import LISTED, marks_of, state_of
 from parley.engine.tracking import Span, whole_lines
 from parley.lsp.diagnostics import SOURCE, Json
 from parley.lsp.document import Document, key_of
@@ -172,6 +172,7 @@ class Findings:
         for document, now in self._placed.items():
             if now != before.get(document):
                 self._shown.pop(document, None)
+                document.marks = {}
                 self._publish(document)
 
     def _read_unopened(self, paths: dict[str, Path]) -> None:
@@ -186,25 +187,27 @@ class Findings:
                     self._unopened[file] = stamp, document
 
     def _place(self, document: Document) -> Iterator[Shown]:
-        """Code that has been followed through each edit keeps its mark. The rest is looked for."""
-        entries = self._entries.get(document.key, ())
-        comparisons = {
-            name: Comparison(self._reviewed[name], document.lines)
-            for name in {entry.snapshot for entry in entries}
-        }
-        marks, document.marks = document.marks, {}
-        for entry in entries:
-            finding, comparison = entry.finding, comparisons[entry.snapshot]
-            if not (finding.start_line and self._reviewed[entry.snapshot]):
-                continue  # it is unplaced, or another process has just replaced it
-            key = entry.snapshot, span_of(finding)
-            located = Located(entry, comparison, marks.get(key))
-            code, span = located.place
-            if span and is_as_reviewed(code):
-                document.marks[key] = span
-            if (state := located.state) == "open" and span:
+        """A finding that is open while its code stands gets a mark, which follows each edit.
+
+        The others, and those whose mark an edit has removed, are looked for anew.
+        """
+        comparisons: dict[str, Comparison] = {}
+        for number, entry in enumerate(self._entries.get(document.key, ())):
+            finding = entry.finding
+            if span := document.marks.get(number):
                 yield Shown(finding, span, is_changed=False)
-            elif state == "changed" and document.lines:
+                continue
+            if not (finding.start_line and (reviewed := self._reviewed[entry.snapshot])):
+                continue  # it is unplaced, or another process has just replaced it
+            if entry.snapshot not in comparisons:
+                comparisons[entry.snapshot] = Comparison(reviewed, document.lines)
+            located = Located(entry, comparison := comparisons[entry.snapshot])
+            span = located.place.span
+            if located.state == "open" and span:
+                if state_of(entry.mark, "same") == "open" and not only_adds(finding):
+                    document.marks[number] = span
+                yield Shown(finding, span, is_changed=False)
+            elif located.state == "changed" and document.lines:
                 line = span.line if span else comparison.line_near(finding)
                 near = whole_lines(document.lines, line, span.end_line if span else line)
                 yield Shown(finding, near, is_changed=True)

@@ -8,10 +8,12 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.engine.database import Database
+from parley.engine.history import History
 from parley.engine.project import Project
+from parley.engine.retry import retry
 from parley.engine.review.acting import Board
 from tests.support.editor import until
-from tests.support.engine import review
+from tests.support.engine import carry_out, review
 from tests.support.notebooks import notebook
 from tests.support.repository import Repository
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
@@ -371,3 +373,18 @@ async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, boa
     assert [finding.path[0] for finding in whole] == [*"ebcdfa"]
     for limit in range(1, 8):
         assert board.best(limit) == (whole[:limit], {"open": 5, "changed": 1})
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+async def test_with_no_editor_a_retry_reads_unsaved_text_until_its_file_is_saved(
+    project, agents, is_saved
+):
+    agents.add("ann", fault="crash")
+    failed = await review(project, "ledger.py", buffers={"ledger.py": "draft = 1\n"})
+    if is_saved:
+        (project / "ledger.py").write_text("final = 1\n")
+    agents.add("ann", CLEAN)
+    with closing(Database()) as database:
+        request, folder = retry(History(database), failed.run)
+    await carry_out(request, folder)
+    assert ("final = 1" if is_saved else "draft = 1") in agents.prompts("ann")[1]

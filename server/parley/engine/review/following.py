@@ -43,15 +43,15 @@ class Comparison:
         self._old, self._new = reviewed, now
         self._is_untouched = reviewed == now
 
-    def locate(self, finding: Finding, known: Span | None = None) -> Place:
-        """`known` is where its code is, if an editor has followed that edit by edit."""
+    def locate(self, finding: Finding) -> Place:
         before = span_of(finding)
         if self._is_untouched:
             return Place("untouched", before)
         if before is None or before.end_line >= len(self._old):
             return Place("changed", None)
-        if now := known or self._change.follow(before):
-            return Place("added_to" if self._has_fix(finding, before, now) else "same", now)
+        if now := self._change.follow(before):
+            is_applied = only_adds(finding) and self._has_fix(finding, before, now)
+            return Place("added_to" if is_applied else "same", now)
         near = self._change.stretch(before)
         return Place("replaced" if self._has_fix(finding, before, near) else "changed", near)
 
@@ -114,10 +114,17 @@ def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
         return None
     reach = finding.replacement.count("\n")
     around = Passage(lines, max(span.line - reach, 0), span.end_line + 1 + reach)
-    if finding.quote in finding.replacement and around.find(finding.replacement):
+    if only_adds(finding) and around.find(finding.replacement):
         return None  # it adds to the code, and that is already there
     is_indented_alike = span.column + 1 == finding.start_column or "\n" not in finding.replacement
     return finding.replacement if is_indented_alike else None
+
+
+def only_adds(finding: Finding) -> bool:
+    """Whether its replacement keeps the quoted code, as one that puts a guard above it does."""
+    if not (finding.quote and finding.replacement):
+        return False
+    return "".join(finding.quote.split()) in "".join(finding.replacement.split())
 
 
 def replaced(lines: Sequence[str], span: Span, finding: Finding) -> str:

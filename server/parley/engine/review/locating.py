@@ -10,7 +10,6 @@ from parley.engine.results import Finding, Status
 from parley.engine.review.following import Comparison, Place, span_of
 from parley.engine.review.ledger import Entry, Ledger, by_snapshot, digest
 from parley.engine.review.states import LISTED, Code, State, marks_of, state_of
-from parley.engine.tracking import Span
 
 
 @dataclass
@@ -19,7 +18,6 @@ class Located:
 
     entry: Entry
     comparison: Comparison | None = None  # None if its file is as it was reviewed
-    known: Span | None = None  # where an editor has followed its code to
 
     @property
     def code(self) -> Code:
@@ -32,7 +30,7 @@ class Located:
     @cached_property
     def place(self) -> Place:
         if self.comparison:
-            return self.comparison.locate(self.entry.finding, self.known)
+            return self.comparison.locate(self.entry.finding)
         return Place("untouched", span_of(self.entry.finding))
 
     @property
