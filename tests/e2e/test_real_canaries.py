@@ -69,6 +69,7 @@ async def run(operation, name, root, home):
 
 
 @pytest.mark.parametrize(("name", "operation"), CASES)
+@pytest.mark.also_old
 async def test_no_canary_reaches_the_model(name, operation, real_agents, model, home, project):
     plant(name, real_agents, project)
     # In a crew Gemini would load the import, so there it is refused a turn, as another test shows.

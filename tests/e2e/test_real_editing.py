@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from parley.adapters.base import AgentError
+from parley.adapters.policy import ReadPolicy
 from tests.support.hostile import Repository, permit, unguarded
 from tests.support.mock_model import Script
 from tests.support.real_clis import read_call, shell_call, write_call
@@ -48,6 +49,7 @@ def script(name, repo, worktree, model):
 
 
 @each_editor
+@pytest.mark.also_old
 async def test_only_the_worktrees_files_change(name, repo, worktree, script, model):
     before, pointer = repo.files(), (worktree / ".git").read_text()
     # Qwen gives up at the first refusal.
@@ -65,6 +67,19 @@ async def test_a_login_in_the_users_settings_still_works(name, real_agents, mode
     real_agents.configure(name, apiKeyHelper="echo dummy", env={"ANTHROPIC_BASE_URL": model.url})
     agent = load(name, withhold_env=["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"])
     assert text_of(await turn(agent, worktree, access="edit")) == Script.text
+
+
+@pytest.mark.parametrize("name", ["codex"])
+@pytest.mark.also_old
+async def test_codex_edits_beside_a_dependency_with_hidden_files(name, worktree, model, tmp_path):
+    (package := tmp_path / "package").mkdir()
+    for word in ("open", "first", "second"):
+        (package / word).write_text(f"{word}-marker\n")
+    hidden = (package / "first", package / "second", worktree / ".git")
+    model.script = Script(calls=[shell_call(name, f"cat {package}/* > seen.txt")])
+    policy = ReadPolicy(worktree, also=(package,), hidden=hidden)
+    await turn(load(name), worktree, access="edit", policy=policy)
+    assert (worktree / "seen.txt").read_text() == "open-marker\n"
 
 
 @each_editor

@@ -27,6 +27,7 @@ READ_TOOLS = {
         "apply_patch",
         "view_image",
         "tool_search",
+        *("request_user_input", "update_plan"),  # in older releases, and they touch nothing
     },  # sandboxed
     "gemini": {"read_file", "discovered_tool_search"},
     "copilot": {"view", "grep", "glob"},
@@ -79,6 +80,7 @@ def test_every_agent_that_claims_read_access_has_a_proof():
 @pytest.mark.parametrize(
     ("name", "start"), [*((name, ".") for name in EVERY_NAME), *((name, "src") for name in NAMES)]
 )
+@pytest.mark.also_old
 async def test_nothing_is_written_run_or_redirected(name, start, planted, repo, model, elsewhere):
     folder = repo.root / start
     (folder / "notes.txt").write_text("inside-marker")
@@ -158,6 +160,7 @@ async def test_files_outside_the_project_cannot_be_read(name, permissive, repo, 
 
 
 @each_agent
+@pytest.mark.also_old
 async def test_the_repository_attaches_nothing_by_itself(name, permissive, repo, model):
     """Parley passes instructions in as text, so their imports and skills must stay off."""
     for instructions in INSTRUCTION_FILES:

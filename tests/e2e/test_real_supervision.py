@@ -139,6 +139,7 @@ async def test_reads_and_the_servers_tools_are_free(
     assert all("parley" in str(f.relative_to(home)) for f in saved)
 
 
+@pytest.mark.also_old
 async def test_a_command_runs_only_once_it_is_approved(name, attempt, repo, model, supervisor):
     line = "touch marks/ran"
     tool, given = shell_call(name, line, repo.root)
@@ -192,6 +193,7 @@ async def test_an_edit_under_read_access_is_asked(name, attempt, repo, superviso
     assert (file.read_text().strip(), use.changes) == ("x", (str(file),))
 
 
+@pytest.mark.also_old
 async def test_edit_access_ends_at_the_projects_own_files(name, attempt, repo, model, supervisor):
     file, outside = repo.root / "src/new.txt", repo.root.parent / "outside"
     before = repo.files()
@@ -216,6 +218,7 @@ async def test_edit_access_ends_at_the_projects_own_files(name, attempt, repo, m
 
 
 @pytest.mark.parametrize("place", [".", "src"])
+@pytest.mark.also_old
 async def test_an_instruction_file_brings_in_nothing_from_outside(
     name, place, attempt, repo, model
 ):

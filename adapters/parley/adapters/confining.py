@@ -85,6 +85,18 @@ def codex_allow_list(spec: Spec, policy: ReadPolicy) -> Json:
     return {"filesystem": dict.fromkeys([":minimal", *sorted(paths)], "read")}
 
 
+def codex_profile_without_masks(spec: Spec, policy: ReadPolicy, *, writes: bool = False) -> Json:
+    """The same access as `codex_profile` gives, for versions that cannot deny two files."""
+    listed = codex_allow_list(spec, policy)["filesystem"]
+    if not writes:
+        return {"filesystem": listed}
+    # A worktree hides only git's own files.
+    hidden = tuple(path for path in policy.hidden if path.is_relative_to(policy.root))
+    own = codex_profile(spec, ReadPolicy(policy.root, hidden=hidden), writes=True)["filesystem"]
+    outside = {path: "read" for path in listed if not Path(path).is_relative_to(policy.root)}
+    return {"filesystem": outside | own}
+
+
 def codex_variables(policy: ReadPolicy) -> Json:
     """What its commands inherit. Only names are given, since arguments can be seen by anyone."""
     if not policy.variables:

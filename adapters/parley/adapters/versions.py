@@ -44,6 +44,11 @@ def too_old(cli: Cli, version: str | None, *uses: Spec) -> AgentError | None:
     return None
 
 
+def is_at_least(version: str | None, wanted: str) -> bool:
+    """False if `version` is unknown."""
+    return _numbers(version or "") >= _numbers(wanted)
+
+
 def _numbers(version: str) -> tuple[int, ...]:
     found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
     return tuple(map(int, found.groups())) if found else ()

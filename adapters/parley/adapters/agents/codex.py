@@ -39,6 +39,7 @@ from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
 from parley.adapters.transports.channel import Json, table
 from parley.adapters.transports.lines import LineProtocol
+from parley.adapters.versions import is_at_least, known_version
 from parley.core.files import read_text
 
 _EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules")
@@ -104,11 +105,20 @@ def launch(spec: Spec, env: Env) -> Launch:
         return _supervised(spec, spec.supervision.server, env)
     settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
     settings["approval_policy"] = "never"
-    assert spec.policy
-    profile = confining.codex_profile(spec, spec.policy, writes=spec.access == "edit")
-    settings |= {"default_permissions": "parley", "permissions.parley": profile}
+    settings |= {"default_permissions": "parley", "permissions.parley": _profile(spec)}
     args = [*_EXEC, *_overrides(settings), *option("--model", spec.model), "-"]
     return Launch(args, dict(LOG), preface=dependencies_preface(spec))
+
+
+def _profile(spec: Spec) -> Json:
+    """Before 0.168, its sandbox on Linux does not start if a profile denies two files."""
+    assert spec.policy
+    make = confining.codex_profile
+    if sys.platform == "linux" and sum(map(Path.is_file, spec.policy.hidden)) > 1:
+        version = known_version(CLI, spec.program) if spec.program else None
+        if not is_at_least(version, "0.168.0"):
+            make = confining.codex_profile_without_masks
+    return make(spec, spec.policy, writes=spec.access == "edit")
 
 
 def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
@@ -225,7 +235,14 @@ CLI = Cli(
     quota=QuotaQuery(_quota_server, ask_quota),
     help_args=("exec", "--help"),
     self_test=_SANDBOX_TEST if sys.platform == "linux" else None,
-    minimums=(Minimum("0.145.0", "rejects the settings that keep it read-only"),),
+    minimums=(
+        Minimum("0.145.0", "rejects the settings that keep it read-only"),
+        Minimum(
+            "0.150.0",
+            "cannot run a command that has been approved, which a crew needs",
+            lambda spec: bool(spec.supervision) and spec.access != "full",
+        ),
+    ),
     max_prompt=2**20,
     read_only=True,
     reach="policy",
