@@ -68,9 +68,10 @@ EMPTY = {
     "replacement": "sum(amounts) / len(amounts) if amounts else 0",
 }
 CLOCK = {"quote": "time.time() + ttl", "message": "Expiry breaks when the clock is set back."}
+SAME = [[EMPTY["message"], "An empty amounts list divides by zero."]]
 REVIEWS = {
     "claude": findings(EMPTY, LEAK),
-    "codex": findings(EMPTY | {"message": "An empty amounts list divides by zero."}, CLOCK),
+    "codex": findings(EMPTY | {"message": SAME[0][1]}, CLOCK),
     "gemini": findings(EMPTY, LEAK) + closing(2, "I could not see who calls average."),
 }
 
@@ -83,7 +84,7 @@ def tour(code, agents):
 
     def run(command, replies):
         for name, reply in replies.items():
-            agents.add(name, [reply, ""], judge=VERDICT, gate=name == "gemini")
+            agents.add(name, [reply, ""], judge=VERDICT, gate=name == "gemini", same=SAME)
         code.command(command)
 
     code.command("View: Toggle Primary Side Bar Visibility")

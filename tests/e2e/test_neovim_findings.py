@@ -103,6 +103,11 @@ def test_a_review_shows_its_progress_and_findings_and_ranks_the_quickfix_list(
         shown = text(editor.window_with("ledger.py:5  warning, 2 votes: ann, bob"))
         assert shown.index(LEAK["message"]) < shown.index(DIVISION["message"])
         assert '"quote"' not in shown
+        wait_until(lambda: not editor.windows(floating=True))  # the view says it instead
+        editor.press("q")
+        editor.window_with("Parley: review 2/3", floating=True)
+        editor.command("Parley show")
+        editor.window_with("2 votes")
 
         editor.command("Parley cancel")
         assert '"quote"' not in text(editor.window_with("## Findings"))

@@ -93,8 +93,10 @@ def test_pick_a_panel_fuse_a_selection_and_come_back_to_it(project, home, agents
         assert len(agents.prompts("bob")) == 2
         assert "Does it leak?" in agents.prompts("bob")[1]
 
+        code.view.get_by_label("Ask a follow-up").fill("And wh")
         with code.page.expect_navigation():
             code.command("Developer: Reload Window")
+        expect(code.view.get_by_label("Ask a follow-up")).to_have_value("And wh")
         expect(code.view.get_by_label("Outcome")).to_contain_text("Quite sure.")
         expect(code.status("panel")).to_have_text("ann@high, bob")
         code.command("Parley: Show Past Runs")

@@ -72,6 +72,7 @@ def walk_through_the_threads(code):
     rows.first.click()
     for words in ("ann@high", LEAK["message"], "bob", LEAK_REWORDED["message"]):
         expect(thread).to_contain_text(words)
+    expect(code.page.locator(".part.panel")).to_be_hidden()
     thread.get_by_role("button", name="Go to Next Finding").click()
     expect(thread).to_contain_text(re.compile(r"\+\ssum\(amounts\)\s/\smax"))
     expect(thread.get_by_text("Dismiss")).to_be_in_viewport()
@@ -122,6 +123,7 @@ def keep_a_follow_up_and_see_its_answer(code, agents):
 
 
 def ask_one_agent_to_review(code):
+    code.command("View: Focus First Editor Group")
     code.open("ledger.py")
     code.select(11, 13)
     code.code_action("Ask ann to review")

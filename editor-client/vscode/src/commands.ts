@@ -1,7 +1,6 @@
 // Every command of the palette and the menus. To add one, add a row and run `npm run generate`,
 // which writes the manifest from this table. So this file can import only types.
 
-import type { Action } from "./protocol.ts";
 import type { Item } from "./sidebar.ts";
 import type { Ui } from "./ui.ts";
 
@@ -174,7 +173,11 @@ export const COMMANDS: Record<string, Entry> = {
     ],
     run: async (ui, item) => ui.act(await ui.findings.chooseAction(item as Item)),
   },
-  act: { title: "Act on a Finding", when: "false", run: (ui, action) => ui.act(action as Action) },
+  act: {
+    title: "Act on a Finding",
+    when: "false",
+    run: (ui, title) => ui.act(ui.findings.thread.action(title)),
+  },
   fixAll: {
     title: "Fix Open Findings With…",
     places: [inMenu("3_findings")],

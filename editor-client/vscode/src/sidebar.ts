@@ -48,7 +48,7 @@ class List {
   }
 
   async select(id: string): Promise<void> {
-    const item = this.items.find((each) => each.id === id);
+    const item = this.items.find((each) => each.finding?.id === id);
     if (item && this.view.visible) {
       await this.view.reveal(item);
     }
@@ -119,9 +119,9 @@ function findingItem(finding: Row): Item {
   const quiet = { changed: "edit", dismissed: "circle-slash" }[status as string];
   const color = new ThemeColor(`problems${capitalized(severity)}Icon.foreground`);
   return {
-    id,
+    id: `${path}#${id}`,
     finding,
-    label: `${finding.votes} · ${unlinked(message)}`,
+    label: `${finding.proof?.status === "proved" ? "Proved" : votes(finding)} · ${unlinked(message)}`,
     description: [basename(path ?? ""), start_line].filter(Boolean).join(":"),
     tooltip: unlinked(`${location} (${support}): ${message}`),
     accessibilityInformation: { label: `${severity}, ${location}, ${votes(finding)}: ${message}` },

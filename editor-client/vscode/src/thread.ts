@@ -54,6 +54,15 @@ export class FindingThread {
     }
   }
 
+  /** The open finding's action that has this title. */
+  action(title: unknown): Action {
+    const action = this.open?.shown.finding.actions.find((each) => each.title === title);
+    if (!action) {
+      throw new Error("That finding no longer offers this.");
+    }
+    return action;
+  }
+
   close(): void {
     this.open?.widget.dispose();
     this.open = undefined;
@@ -88,8 +97,10 @@ function comment(name: string, body: MarkdownString, label?: string): Comment {
 
 /** The only text here in which a link can run a command. No model wrote any of it. */
 function links(actions: Action[]): MarkdownString {
-  const link = (action: Action) =>
-    `[${action.title}](<command:${ACT}?${encodeURIComponent(JSON.stringify([action]))}>)`;
+  const link = ({ title }: Action) => {
+    const unbroken = title.replaceAll(" ", "&nbsp;");
+    return `[${unbroken}](<command:${ACT}?${encodeURIComponent(JSON.stringify([title]))}>)`;
+  };
   const text = new MarkdownString(actions.map(link).join(" · "));
   text.isTrusted = { enabledCommands: [ACT] };
   return text;

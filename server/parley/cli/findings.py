@@ -9,12 +9,11 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout, target
 from parley.core.errors import UsageError
-from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.claims import Severity
 from parley.engine.review.states import KNOWN, LISTED, State
 
 if TYPE_CHECKING:
     from parley.engine.project import Project
-    from parley.engine.results import Finding
     from parley.engine.review.acting import Board
     from parley.engine.review.ledger import OtherWork
 
@@ -69,6 +68,7 @@ def findings(
     from parley.cli.saved import run_id
     from parley.core.text import printable
     from parley.engine import phrases
+    from parley.engine.review.gate import filtered
 
     limit = MOST_LISTED if limit is None and output == "text" else limit
     states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED
@@ -77,7 +77,7 @@ def findings(
         found, counts = board.best(None if filters else limit or None, *states)
         matching = sum(counts.values())
         if filters:
-            found = _filtered(found, min_votes, severity)
+            found = filtered(found, min_votes, severity)
             matching = len(found)
             found = found[: limit or None]
         elsewhere = [] if dismissed or run else board.elsewhere()
@@ -136,11 +136,12 @@ def walk(
     from parley.cli.inputs import is_attended
     from parley.cli.walk import Walk
     from parley.engine.fixing import default_fixer
+    from parley.engine.review.gate import filtered
 
     if not is_attended():
         raise UsageError("A walk needs a terminal.", "`parley findings` lists the findings.")
     with _board(cwd) as (project, board):
-        found = _filtered(board.findings(), min_votes, severity)
+        found = filtered(board.findings(), min_votes, severity)
         (walking := Walk(board, cwd)).through(found)
         agent = agent or (default_fixer(project) if walking.to_fix else None)
     if walking.to_fix:
@@ -192,13 +193,6 @@ def apply(ids: Ids, cwd: Cwd = HERE) -> None:
 def _listed(board: "Board", starts: Sequence[str]) -> list[str]:
     """The whole ids of open or changed findings. A wrong one is refused before any is acted on."""
     return [board.finding(id_).id for id_ in board.whole_ids(starts, *LISTED)]
-
-
-def _filtered(found: "list[Finding]", votes: int, severity: Severity) -> "list[Finding]":
-    from parley.engine.review.gate import has_votes
-
-    grave = SEVERITIES[: SEVERITIES.index(severity) + 1]
-    return [finding for finding in found if finding.severity in grave and has_votes(finding, votes)]
 
 
 @app.command()

@@ -1,5 +1,6 @@
---- The progress of runs: for a status line, or else in a corner of the screen.
+--- The progress of runs: for a status line, or else in a corner while they are not on view.
 local api = vim.api
+local view = require("parley.view")
 
 local M = {}
 
@@ -54,15 +55,22 @@ end
 ---@param runs parley.Run[] Those in progress.
 function M.show(runs)
   vim.cmd.redrawstatus({ bang = true })
-  if vim.fn.getcmdwintype() == "" then -- no window can open or close under that one
-    draw(has_status_line and "" or describe(runs):gsub("%s+", " "))
+  local unseen = vim.tbl_filter(function(run)
+    return not has_status_line and run.run ~= (view.shown() or {}).run
+  end, runs)
+  local is_locked = vim.fn.getcmdwintype() ~= "" -- no window can open or close under that one
+  if not is_locked then
+    draw((describe(unseen):gsub("%s+", " ")))
   end
-  api.nvim_create_autocmd({ "TabEnter", "VimResized", "CmdwinLeave" }, {
-    group = api.nvim_create_augroup("parley.progress", {}),
-    callback = vim.schedule_wrap(function()
-      M.show(require("parley.runs").live)
-    end),
-  })
+  local group = api.nvim_create_augroup("parley.progress", {})
+  if #runs > 0 or is_locked then
+    api.nvim_create_autocmd({ "TabEnter", "VimResized", "WinEnter", "WinClosed", "CmdwinLeave" }, {
+      group = group,
+      callback = vim.schedule_wrap(function()
+        M.show(require("parley.runs").live)
+      end),
+    })
+  end
 end
 
 return M

@@ -77,6 +77,7 @@ function Card({ finding, actions, open }: { finding: Finding; actions: Action[];
         {start_line === null && <span class="quiet">unplaced</span>}
         {open && status === "new" && <span class="badge new">new</span>}
         {open && LABELS[status] && <span class="quiet">{LABELS[status]}</span>}
+        {finding.proof?.status === "proved" && <span class="badge strong">proved</span>}
         {finding.preexisting && <span class="quiet">older than the change</span>}
         <span class="votes">
           {sources.join(", ")}
@@ -86,6 +87,11 @@ function Card({ finding, actions, open }: { finding: Finding; actions: Action[];
       <Markdown text={finding.message} />
       {finding.refuted && (
         <Markdown text={`**Refuted by ${finding.verifier}:** ${finding.refuted}`} />
+      )}
+      {finding.proof && (
+        <p class="quiet">
+          Proof ({finding.proof.status.replace("_", " ")}): {finding.proof.reason}
+        </p>
       )}
       {finding.dismissal && <p class="quiet">Dismissed: {finding.dismissal}</p>}
       {replacement === null ? (

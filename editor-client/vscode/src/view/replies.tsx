@@ -23,6 +23,7 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
   const all = "turns" in latest ? transcript(latest.turns, attempts, pending) : attempts;
   return (
     <section class="replies" aria-label="Replies">
+      {all.length > 0 && <h2>{result.kind === "review" ? "Reviewers" : "Replies"}</h2>}
       {all.map((said, index) => (
         <Reply key={index} said={said} raw={["review", "prove"].includes(result.kind)} />
       ))}

@@ -53,6 +53,12 @@ def has_votes(finding: Finding, needed: int) -> bool:
     return finding.votes >= needed or finding.is_proved or is_leak(finding)
 
 
+def filtered(findings: list[Finding], votes: int, severity: Severity) -> list[Finding]:
+    """The findings that have at least these votes and this severity."""
+    levels = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    return [each for each in findings if each.severity in levels and has_votes(each, votes)]
+
+
 def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:
     levels = SEVERITIES[: SEVERITIES.index(severity) + 1]
     return [

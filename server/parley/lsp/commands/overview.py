@@ -1,6 +1,6 @@
 """Commands for working through findings: a ranked list, and each finding as a thread."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Literal
 
 from lsprotocol import types
@@ -14,7 +14,8 @@ from parley.engine.markdown import inert
 from parley.engine.project import Project
 from parley.engine.results import Finding
 from parley.engine.review.acting import Board
-from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.claims import Severity
+from parley.engine.review.gate import filtered
 from parley.engine.review.ledger import OtherWork
 from parley.engine.review.states import LISTED, State
 from parley.lsp.commands.findings import Listed, OfFinding, board_of, listed
@@ -26,8 +27,8 @@ MOST_ROWS = 500
 
 
 class Filters(InFolder):
-    min_votes: PositiveInt = 1
-    severity: Severity | None = Field(None, description="Leave out what is less severe.")
+    min_votes: PositiveInt = Field(1, description="A proved finding, or a secret, always stays.")
+    severity: Severity = Field("info", description="Leave out what is less severe.")
     this_file: bool = Field(False, description="Leave out the findings of files other than `uri`.")
     dismissed: bool = Field(False, description="List the dismissed in place of the open.")
 
@@ -68,7 +69,7 @@ class Comment(Model):
 class Thread(Model):
     finding: Row
     title: str
-    comments: list[Comment] = Field(description="Each reviewer's words.")
+    comments: list[Comment] = Field(description="Each reviewer's words. The same words stand once.")
     evidence: str = Field(description="Its fix as a diff, and any verdict on it. Safe Markdown.")
 
 
@@ -119,15 +120,10 @@ async def go_to_finding(session: Session, arguments: GoToArguments) -> Thread:
 
 
 def _filtered(project: Project, findings: list[Finding], filters: Filters) -> list[Finding]:
-    severities = SEVERITIES[: SEVERITIES.index(filters.severity or SEVERITIES[-1]) + 1]
-    file = project.name(key_of(filters.uri)) if filters.uri else None
-    return [
-        finding
-        for finding in findings
-        if finding.votes >= filters.min_votes
-        and finding.severity in severities
-        and (finding.path == file or not filters.this_file)
-    ]
+    if filters.this_file:
+        file = filters.uri and project.name(key_of(filters.uri))
+        findings = [finding for finding in findings if finding.path == file]
+    return filtered(findings, filters.min_votes, filters.severity)
 
 
 def _find(board: Board, id_: str) -> Finding | None:
@@ -146,13 +142,13 @@ def _row(session: Session, project: Project, finding: Finding) -> Row:
 
 
 def _thread(row: Row) -> Thread:
+    authors = defaultdict(list)
+    for opinion in row.opinions:
+        authors[opinion.severity, opinion.message].append(phrases.author(opinion))
+    said = authors or {(row.severity, row.message): row.sources}
     comments = [
-        Comment(
-            author=printable(phrases.author(each)),
-            label=each.severity,
-            markdown=inert(each.message),
-        )
-        for each in row.opinions
+        Comment(author=printable(", ".join(names)), label=severity, markdown=inert(message))
+        for (severity, message), names in said.items()
     ]
     # The editor shows the code itself, unless that has changed or was never found.
     is_in_sight = row.start_line and row.status != "changed"
@@ -161,9 +157,6 @@ def _thread(row: Row) -> Thread:
     return Thread(
         finding=row,
         title=f"{row.severity.capitalize()}, {row.support}",
-        comments=comments
-        or [
-            Comment(author=", ".join(row.sources), label=row.severity, markdown=inert(row.message))
-        ],
+        comments=comments,
         evidence="\n\n".join([*reviewed, *report.finding_evidence(row), *dismissal]),
     )
