@@ -2104,15 +2104,17 @@ export interface GoToArguments {
    */
   uri?: string | null;
   /**
+   * A proved finding, or a secret, always stays.
+   *
    * @default 1
    */
   minVotes?: number;
   /**
    * Leave out what is less severe.
    *
-   * @default null
+   * @default "info"
    */
-  severity?: "error" | "warning" | "info" | null;
+  severity?: "error" | "warning" | "info";
   /**
    * Leave out the findings of files other than `uri`.
    *
@@ -2148,7 +2150,7 @@ export interface Thread {
   finding: Row;
   title: string;
   /**
-   * Each reviewer's words.
+   * Each reviewer's words. The same words stand once.
    */
   comments: Comment[];
   /**
@@ -2551,15 +2553,17 @@ export interface Filters {
    */
   uri?: string | null;
   /**
+   * A proved finding, or a secret, always stays.
+   *
    * @default 1
    */
   minVotes?: number;
   /**
    * Leave out what is less severe.
    *
-   * @default null
+   * @default "info"
    */
-  severity?: "error" | "warning" | "info" | null;
+  severity?: "error" | "warning" | "info";
   /**
    * Leave out the findings of files other than `uri`.
    *
