@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crew, editing, endurance, listing, runs, scaling, starting
+from benchmarks import crew, editing, endurance, listing, runs, scaling, starting, turns
 from benchmarks.bench import Bench
 
 OWN = {
@@ -26,6 +26,7 @@ OWN = {
     "endurance": endurance,
     "crew": crew,
     "scaling": scaling,
+    "turns": turns,
 }
 COMMANDS = ("sessions", "convert", "hub", "knowledge")  # each also runs alone
 

@@ -62,6 +62,7 @@ from parley.engine.results import (
 )
 from parley.engine.retry import retry
 from parley.engine.review.acting import Board
+from parley.engine.turns.installing import TurnHook, TurnHookStatus
 
 __all__ = [
     "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
@@ -69,8 +70,8 @@ __all__ = [
     "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
     "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
     "Posting", "Proof", "ProveRequest", "ProveResult", "PullSummary", "ReviewRequest",
-    "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "Usage", "UsageError",
-    "report",
+    "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "TurnHookStatus",
+    "Usage", "UsageError", "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -218,6 +219,21 @@ class _Client:
         """Add the test that proved a finding to the project. No file is replaced."""
         return (await self._board()).add_test(_finding_id(finding))
 
+    async def _install_hook(self, agent: str) -> TurnHookStatus:
+        """Have other vendors review each of an agent's turns in this project."""
+        return await self._turn_hook(agent).install()
+
+    async def _hook_status(self, agent: str) -> TurnHookStatus:
+        """Whether an agent's turns are reviewed in this project, and if not, why."""
+        return self._turn_hook(agent).status()
+
+    async def _remove_hook(self, agent: str) -> TurnHookStatus:
+        """Stop reviewing an agent's turns in this project."""
+        return await self._turn_hook(agent).remove()
+
+    def _turn_hook(self, agent: str) -> TurnHook:
+        return TurnHook(Project(self._folder, self._database, agents=self._agents), agent)
+
     async def _board(self) -> Board:
         return await Board.of(Project(self._folder, self._database, agents=self._agents))
 
@@ -295,6 +311,9 @@ class AsyncParley(_Client):
     dismiss = _Client._dismiss
     mark_fixed = _Client._mark_fixed
     restore = _Client._restore
+    install_hook = _Client._install_hook
+    hook_status = _Client._hook_status
+    remove_hook = _Client._remove_hook
     prove = _Client._prove
     add_test = _Client._add_test
 
@@ -320,5 +339,8 @@ class Parley(_Client):
     dismiss = _blocking(_Client._dismiss)
     mark_fixed = _blocking(_Client._mark_fixed)
     restore = _blocking(_Client._restore)
+    install_hook = _blocking(_Client._install_hook)
+    hook_status = _blocking(_Client._hook_status)
+    remove_hook = _blocking(_Client._remove_hook)
     prove = _blocking(_Client._prove)
     add_test = _blocking(_Client._add_test)

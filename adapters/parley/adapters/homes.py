@@ -14,6 +14,7 @@ class Home(NamedTuple):
     folder: Path
     settings: Path = ABSENT
     servers: Path = ABSENT  # the file that lists the user's MCP servers
+    hooks: Path = ABSENT
     instructions: Path = ABSENT
     login: Path = ABSENT
     sessions: Path = ABSENT
@@ -51,6 +52,7 @@ def _claude(env: Mapping[str, str]) -> Home:
         folder,
         settings=folder / "settings.json",
         servers=_located(env, "CLAUDE_CONFIG_DIR") / ".claude.json",
+        hooks=folder / "settings.json",
         instructions=folder / "CLAUDE.md",
         login=folder / ".credentials.json",
         sessions=folder / "projects",
@@ -63,6 +65,7 @@ def _codex(env: Mapping[str, str]) -> Home:
         folder,
         settings=folder / "config.toml",
         servers=folder / "config.toml",
+        hooks=folder / "hooks.json",
         instructions=folder / "AGENTS.md",
         login=folder / "auth.json",
         sessions=folder / "sessions",
@@ -76,6 +79,7 @@ def _gemini(env: Mapping[str, str]) -> Home:
         folder,
         settings=folder / "settings.json",
         servers=folder / "settings.json",
+        hooks=folder / "settings.json",
         instructions=folder / "GEMINI.md",
         login=folder / "oauth_creds.json",
         sessions=folder / "tmp",

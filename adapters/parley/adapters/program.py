@@ -42,6 +42,7 @@ from parley.adapters.policy import ReadPolicy, ReadRules
 from parley.adapters.routing import qualified, spell
 from parley.adapters.transports.recorded import RecordedSession
 from parley.adapters.versions import known_version, note_version, too_old
+from parley.core import nesting
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
@@ -148,7 +149,7 @@ class ProgramAgent(Agent):
         program = self._find() or Path(self._cli.program)
         call = spell(self._cli.routing, request, str(program))
         call.args[:0] = (self._definition.command or [])[1:]
-        env = {**self._env(), **call.env}
+        env = {**self._env(), **call.env, nesting.PLAIN_RUN: "1"}
         call.environment = child_environment(env, program, self._folders, request.folder.absolute())
         call.env = shown({name: env[name] for name in self._definition.env}) | call.env
         return call

@@ -1,57 +1,84 @@
-"""`parley hook`: a review of each commit, in the background."""
+"""`parley hook`: a review of each commit, or of each turn of an agent."""
 
 import asyncio
 import os
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
 
 if TYPE_CHECKING:
+    from parley.engine.project import Project
     from parley.engine.results import RunResult
     from parley.engine.review.hook import Hook
     from parley.engine.run import Run
+    from parley.engine.turns.installing import TurnHook, TurnHookStatus
+    from parley.engine.turns.state import Change
 
-app = Typer(rich_markup_mode=None, help="Have each commit reviewed in the background.")
+app = Typer(rich_markup_mode=None, help="Have each commit, or each turn of an agent, reviewed.")
 T = TypeVar("T")
+
+Agent = Annotated[
+    str | None,
+    Option("--agent", metavar="AGENT", help="This agent's turns, in place of commits."),
+]
 
 
 @app.command()
-def install(cwd: Cwd = HERE) -> None:
-    """Add a post-commit hook to this repository. It never delays or fails a commit."""
+def install(agent: Agent = None, cwd: Cwd = HERE) -> None:
+    """Have commits reviewed in the background, or an agent's turns as they end."""
+    if agent is not None:
+        with _turn_hook(cwd, agent) as turn_hook:
+            print(printable(_do(turn_hook.install()).described()))
+        return
     hook = _hook(cwd)
     _do(hook.install())
     print(printable(f"Each commit will be reviewed, through {hook.file}."))
 
 
 @app.command()
-def remove(cwd: Cwd = HERE) -> None:
-    """Stop reviewing this repository's commits."""
+def remove(agent: Agent = None, cwd: Cwd = HERE) -> None:
+    """Stop reviewing this repository's commits, or an agent's turns."""
+    if agent is not None:
+        with _turn_hook(cwd, agent) as turn_hook:
+            print(printable(_do(turn_hook.remove()).described()))
+        return
     hook = _hook(cwd)
     _do(hook.remove())
     if _do(hook.is_on()):
         raise ParleyError(f"{hook.file} starts `parley hook run` itself.", "Take that line out.")
     print("Commits are not reviewed.")
+    for other in _turn_hooks_on(cwd):
+        print(f"`parley hook remove --agent {other.agent}` stops the reviews of its turns too.")
 
 
 @app.command()
-def status(cwd: Cwd = HERE, output: DataFormat = "text") -> None:
-    """Say whether commits are reviewed, and how the last review went."""
+def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+    """Say whether commits and agents' turns are reviewed, and how the last review went."""
     from parley.cli.output import show_json
 
-    hook = _hook(cwd)
-    is_on, last = _do(hook.is_on()), hook.last_outcome()
+    if agent is not None:
+        with _turn_hook(cwd, agent) as turn_hook:
+            found = turn_hook.status()
+        fields, lines = found.model_dump(), [found.described()]
+    else:
+        hook = _hook(cwd)
+        is_on, last, agents = _do(hook.is_on()), hook.last_outcome(), _turn_hooks_on(cwd)
+        fields = {"on": is_on, "file": str(hook.file), "last": last}
+        fields["agents"] = [each.model_dump() for each in agents]
+        lines = ["Each commit is reviewed." if is_on else "Commits are not reviewed."]
+        lines += [*filter(None, [last]), *(each.described() for each in agents)]
     if output == "json":
-        show_json({"on": is_on, "file": str(hook.file), "last": last})
-        return
-    print("Each commit is reviewed." if is_on else "Commits are not reviewed.")
-    if last:
-        print(printable(last))
+        show_json(fields)
+    else:
+        print(printable("\n".join(lines)))
 
 
 @app.command()
@@ -62,6 +89,7 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
     from parley.engine.phrases import summary
     from parley.engine.requests import ReviewRequest
     from parley.engine.review.hook import record, release
+    from parley.engine.turns.coverage import reviewed_in_turns
 
     for name in OF_A_HOOK:  # they describe a commit that is over, and agents would inherit them
         os.environ.pop(name, None)
@@ -72,7 +100,12 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
         return
     try:
         request = ReviewRequest(commit=commit, line_of_work=_do(hook.line_of_work(commit)))
-        result = carry_out(request, cwd, "text", approve=_refuse_if_large)
+        approve = partial(_approve, reviewed_in_turns(hook.root))
+        result = carry_out(request, cwd, "text", approve=approve)
+    except _ReviewedBeforeError as error:
+        record(claim, commit, str(error))
+        print(error)
+        return
     except UsageError as error:
         release(claim, commit, str(error))
         raise
@@ -84,11 +117,44 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
     print(printable(outcome))
 
 
-def _refuse_if_large(run: "Run[RunResult]") -> None:
-    from parley.engine.review.gate import warning_of_size
+class _ReviewedBeforeError(Exception):
+    """The commit holds only what the reviews of turns have read."""
 
+
+def _approve(reviewed: "list[Change]", run: "Run[RunResult]") -> None:
+    from parley.engine.review.gate import warning_of_size
+    from parley.engine.review.operation import Review
+    from parley.engine.turns.coverage import changes_of, is_covered
+
+    changes = changes_of(run.material.subjects) if isinstance(run, Review) else []
+    if changes and all(is_covered(change, reviewed) for change in changes):
+        raise _ReviewedBeforeError("Skipped: it was reviewed as an agent wrote it.")
     if warning := warning_of_size(run):
         raise UsageError(warning, "To start it, use `parley review --commit`.")
+
+
+@contextmanager
+def _project(folder: Path) -> Iterator["Project"]:
+    from parley.engine.database import Database
+    from parley.engine.project import Project
+
+    with closing(Database()) as database:
+        yield Project(folder, database)
+
+
+@contextmanager
+def _turn_hook(folder: Path, agent: str) -> Iterator["TurnHook"]:
+    from parley.engine.turns.installing import TurnHook
+
+    with _project(folder) as project:
+        yield TurnHook(project, agent)
+
+
+def _turn_hooks_on(folder: Path) -> list["TurnHookStatus"]:
+    from parley.engine.turns.installing import statuses
+
+    with _project(folder) as project:
+        return [each for each in statuses(project) if each.on]
 
 
 def _hook(folder: Path) -> "Hook":

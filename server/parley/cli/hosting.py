@@ -94,7 +94,7 @@ def wake(
         async with open_client(identity) as client:
             return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
 
-    continuing = stop_hook.is_continuing(sys.stdin.buffer)
+    continuing = stop_hook.read_event(sys.stdin.buffer).is_continuing
     try:
         extras.require("hub")
         reason = asyncio.run(work(continuing))

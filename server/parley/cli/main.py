@@ -112,6 +112,10 @@ def _dispatch(words: list[str]) -> None:
         from parley.lsp.server import serve
 
         sys.exit(serve())
+    if words[:2] == ["hook", "turn"]:
+        from parley.cli.turn_hook import answer_agent
+
+        sys.exit(answer_agent(words[2:]))
     if words[:1] == ["resume"]:
         from parley.cli.listing import listed_at_once
 

@@ -5,11 +5,18 @@ from contextlib import suppress
 from functools import cache
 
 VARIABLE = "PARLEY_DEPTH"
+PLAIN_RUN = "PARLEY_PLAIN_RUN"  # set in a session that Parley only starts for the user
 
 
 def depth() -> str | None:
     """Some agents give their children a bare environment, so the ancestors' are looked at too."""
     return os.environ.get(VARIABLE) or _inherited()
+
+
+def is_in_parleys_agent() -> bool:
+    """As opposed to the user's own session, which a plain run or a shim may have started."""
+    level = depth()
+    return level is not None and not (level == "1" and PLAIN_RUN in os.environ)
 
 
 @cache

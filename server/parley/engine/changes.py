@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress, islice
@@ -34,6 +34,7 @@ class ChangedFile:
     has_conflict: bool = False
     mode: str | None = None  # the new one, where it is known
     staged: Entry | None = None  # for a file on disk, what the index has if that is not in HEAD
+    old_text: str | None = None  # in place of `old`, when git never stored it
 
 
 class Tip(NamedTuple):
@@ -82,6 +83,20 @@ async def bases(git: Git) -> list[str]:
     with suppress(GitError):
         names.insert(0, await _default_base(git))
     return list(dict.fromkeys(names))
+
+
+async def since(git: Git, commit: str | None, texts: Mapping[str, str | None]) -> Changes:
+    """Some files on disk against their old `texts` or, where that is None, against `commit`."""
+    old = await _resolve(git, commit) if commit else await _nothing(git)
+    differing = {file.path: file for file in await _on_disk(git, old, ())}
+    files = []
+    for path, text in sorted(texts.items()):
+        file = differing.get(path)
+        if file and (text is None or file.has_conflict):
+            files.append(replace(file, staged=None))
+        elif text is not None:
+            files.append(_edited(git.root, path, text))
+    return Changes("an agent's turn", files)
 
 
 async def commits(git: Git, revisions: str) -> Changes:
@@ -147,6 +162,12 @@ async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[Changed
     for path in await _edited_submodules(git):
         files.setdefault(path, ChangedFile(path, mode=SUBMODULE))
     return sorted(files.values(), key=lambda file: file.path)
+
+
+def _edited(root: Path, path: str, old_text: str) -> ChangedFile:
+    is_deleted = not os.path.lexists(root / path)
+    mode = LINK if (root / path).is_symlink() else None
+    return ChangedFile(path, is_deleted=is_deleted, mode=mode, old_text=old_text)
 
 
 def _is_worktree(folder: Path) -> bool:

@@ -133,6 +133,9 @@ class Settings(ProjectSettings):
     pool: PoolSettings = Field(default_factory=PoolSettings)
     hub: str | None = Field(None, description="Where new rooms go, unless PARLEY_HUB says.")
     crew: dict[str, Any] = Field({}, description="See [Crew](#crew).")
+    turn_reviews_per_hour: int = Field(
+        10, ge=0, description="The most reviews that agents' hooks may start in one checkout."
+    )
     max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
 
 

@@ -24,6 +24,13 @@ class Selection(Model):
     excerpt: str | None = Field(None, description="The selected text, if it is part of a line.")
 
 
+class Baseline(Model):
+    """Some files as they were, to compare with those on disk."""
+
+    commit: str | None = Field(description="Null before the first commit.")
+    files: dict[str, str | None] = Field(description="Each one's text, or null for the commit's.")
+
+
 class Exchange(Model):
     question: str
     answer: str
@@ -116,6 +123,7 @@ class ReviewRequest(Request):
     commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
     diff: str | None = Field(None, description="A unified diff.")
     pr: str | None = Field(None, description="A pull request's number or URL. A stranger's code.")
+    since: Baseline | None = Field(None, description="Narrows the uncommitted changes to a turn's.")
     intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
     author: str | None = Field(None, description="The agent that wrote it. Other vendors review.")

@@ -1,18 +1,62 @@
-"""Claude Code's Stop hook: what it is told as a turn ends, and how it asks for another."""
+"""What an agent tells a hook as a turn starts or ends, and how the hook answers.
+
+Claude Code, Codex and Gemini CLI agree on all of it. This module loads quickly.
+"""
 
 import json
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from parley.core.errors import ParleyError
 
+# The agents that let a hook work on after the turn, and wake when it exits with status 2.
+IN_BACKGROUND = ("claude",)
 
-def is_continuing(event: BinaryIO) -> bool:
-    """Whether the turn that is ending was itself asked for by a hook."""
+
+class TurnEvent(NamedTuple):
+    """A turn's start or end."""
+
+    session: str
+    folder: str
+    transcript: str  # the agent's own log of the session, if it keeps one
+    prompt: str
+    is_continuing: bool  # the turn that is ending was itself asked for by a hook
+
+
+class Answer(NamedTuple):
+    """What a hook's process prints, and exits with."""
+
+    stdout: str = ""
+    stderr: str = ""
+    status: int = 0
+
+
+def read_event(stream: BinaryIO) -> TurnEvent:
     try:
-        return bool(json.load(event)["stop_hook_active"])
-    except (ValueError, LookupError, TypeError) as cause:
+        event = json.load(stream)
+        if event.keys().isdisjoint(("session_id", "stop_hook_active")):
+            raise ValueError
+    except (ValueError, AttributeError) as cause:
         raise ParleyError("This command reads a Stop hook's JSON on standard input.") from cause
+    return TurnEvent(
+        session=str(event.get("session_id") or ""),
+        folder=str(event.get("cwd") or ""),
+        transcript=str(event.get("transcript_path") or ""),
+        prompt=str(event.get("prompt") or ""),
+        is_continuing=bool(event.get("stop_hook_active")),
+    )
 
 
-def go_on(reason: str) -> str:
-    return json.dumps({"decision": "block", "reason": reason})
+def go_on(reason: str, message: str = "") -> str:
+    """What to print for another turn. The agent gets `reason`, and its user `message`."""
+    return json.dumps({"decision": "block", "reason": reason} | _for_user(message))
+
+
+def answer(agent: str, message: str = "", reason: str = "") -> Answer:
+    """Tell the user `message` and, with a `reason`, have the agent go on."""
+    if reason and agent not in IN_BACKGROUND:
+        return Answer(go_on(reason, message))
+    return Answer(json.dumps(_for_user(message)), reason, 2 if reason else 0)
+
+
+def _for_user(message: str) -> dict[str, str]:
+    return {"systemMessage": message} if message else {}

@@ -375,6 +375,19 @@ return {
       server.execute(call.client, "convert", call.options)
     end,
   },
+  hook = {
+    about = "Have other vendors review an agent's turns: install, status or remove",
+    text = "action",
+    run = function(call)
+      local action, agent = unpack(vim.split(call.text or "status", "%s+"))
+      local commands = { install = "installHook", status = "hookStatus", remove = "removeHook" }
+      if not commands[action] then
+        return server.complain("Write :Parley hook install, status or remove.")
+      end
+      agent = action ~= "status" and agent or nil
+      server.execute(call.client, commands[action], { uri = call.uri, agent = agent })
+    end,
+  },
   panel = {
     about = "Choose the agents, their models and the judge",
     options = { "judge" },

@@ -39,6 +39,7 @@ class Hook:
     def __init__(self, git: Git, file: Path, common: Path) -> None:
         """`common` is the .git folder that the repository's worktrees share."""
         self._git, self.file = git, file
+        self.root = git.root
         # Other repositories may run the same file.
         self._is_shared = not (file.is_relative_to(git.root) or file.is_relative_to(common))
         self._claims = data_folder() / "hook-v1" / _digest(os.fsencode(common))

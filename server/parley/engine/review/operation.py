@@ -55,7 +55,7 @@ class Review(Run[ReviewResult]):
         self._verify = request.verify
         self._prover = project.roster.seat(request.prover) if request.prover else None
         self._is_fresh = request.fresh
-        self._material = agenda.material
+        self.material = agenda.material
         self._subjects = {subject.path: subject for subject in agenda.material.subjects}
         self._seats = agenda.reviewers.seats
         self._analysers = [] if agenda.reused else agenda.reviewers.analysers
@@ -70,15 +70,15 @@ class Review(Run[ReviewResult]):
         self._register = Register(agenda)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(
-            title=headline(self._material.title),
+            title=headline(self.material.title),
             folder=str(project.root),
             panel=agenda.reviewers.labels,
             expected=len(self._seats) * len(agenda.batches) + len(self._analysers),
             notes=agenda.notes,
             line_of_work=agenda.work,
-            base=self._material.base,
-            commit=self._material.tip.commit if self._material.tip else None,
-            skipped=self._material.skipped,
+            base=self.material.base,
+            commit=self.material.tip.commit if self.material.tip else None,
+            skipped=self.material.skipped,
             fell_back=agenda.reviewers.fell_back,
         )
         if reused := agenda.reused:
@@ -114,7 +114,7 @@ class Review(Run[ReviewResult]):
             if self._seats and path not in self._agenda.to_send:
                 self._tally.heard(path)
         will_read = self._agenda.batches or self._analysers or self._verify or self._asked.prove
-        revision = self._material.revision if will_read else None
+        revision = self.material.revision if will_read else None
         async with (
             watching_tree(self.project, self.note) if will_read else nullcontext(),
             copies.exported(self.project.root, revision) as export,
@@ -132,7 +132,7 @@ class Review(Run[ReviewResult]):
                 await self._verify_doubtful()
             background.cancel_scope.cancel()
         reviewed, unfinished = self._register.account()
-        unfinished += [file for file in self._material.skipped if file.failed]
+        unfinished += [file for file in self.material.skipped if file.failed]
         if unfinished and not reviewed:
             return "failed"
         failures = [attempt for attempt in self.result.shortfalls if attempt.role != "grouper"]
@@ -324,7 +324,7 @@ class Review(Run[ReviewResult]):
 
         if errors := worth_proving(self.result.findings, self.note):
             work = [(each, choose_prover(self.project, self._provers(), each)) for each in errors]
-            await Proving(self, self._material, self._asked.buffers, keep).prove(work)
+            await Proving(self, self.material, self._asked.buffers, keep).prove(work)
 
     async def _verify_doubtful(self) -> None:
         doubtful = [
@@ -351,7 +351,7 @@ class Review(Run[ReviewResult]):
         )
         context = [
             await project_instructions(self.project, [finding.path or ""], [], REVIEW_FILES),
-            verifying.the_change(list(visible), finding, self._material.intent),
+            verifying.the_change(list(visible), finding, self.material.intent),
         ]
         subject = self._subjects.get(finding.path or "")
         prompt = verifying.verification_prompt(finding, subject, context)

@@ -60,10 +60,11 @@ async def gather(project: Project, request: ReviewRequest) -> Material:
 
 def _scope(request: ReviewRequest) -> ChangeScope | None:
     """The kind of change that is meant, or None for files as they stand."""
-    implied: dict[ChangeScope | None, str | None] = {
+    implied: dict[ChangeScope | None, object] = {
         "branch": request.base,
         "commit": request.commit,
         "diff": request.diff,
+        "uncommitted": request.since,
     }
     scopes = {request.scope, *(s for s, value in implied.items() if value is not None)} - {None}
     if len(scopes) > 1:
@@ -157,6 +158,8 @@ class _Gathering:
             case "commit":
                 commit = self._request.commit
                 return await changes.commits(git, "HEAD" if commit is None else commit)
+            case _ if since := self._request.since:
+                return await changes.since(git, since.commit, since.files)
             case _:
                 return await changes.uncommitted(git, self._texts.unsaved())
 

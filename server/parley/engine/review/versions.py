@@ -69,6 +69,8 @@ class GitReader:
 
     async def _before(self, file: ChangedFile) -> str:
         """With no old text to compare, all of the new one is reviewed."""
+        if file.old_text is not None:
+            return "" if self._screen.is_filtered(file.path) else file.old_text
         if file.old is None or file.old.mode == SUBMODULE:
             return ""
         try:

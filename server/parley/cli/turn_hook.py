@@ -1,0 +1,31 @@
+"""`parley hook turn`, which an agent runs twice a turn. It loads neither typer nor pydantic."""
+
+import sys
+from collections.abc import Sequence
+
+from parley.adapters.hosts import stop_hook
+from parley.core.errors import ParleyError, explained
+from parley.core.text import printable
+from parley.engine.turns.events import Outcome, end_turn, start_turn
+
+
+def answer_agent(words: Sequence[str]) -> int:
+    """Return the exit status. A failure is told to the user, and never holds the agent."""
+    try:
+        outcome = _handle(words)
+    except (ParleyError, OSError) as error:
+        outcome = Outcome(f"This turn is not reviewed. {explained(error)}")
+    message = outcome.message and printable(f"Parley: {outcome.message}")
+    answer = stop_hook.answer(words[-1] if words else "", message, outcome.reason)
+    print(answer.stdout)
+    sys.stderr.write(answer.stderr)
+    return answer.status
+
+
+def _handle(words: Sequence[str]) -> Outcome:
+    match words:
+        case ["v1", "start", agent]:
+            return start_turn(agent, stop_hook.read_event(sys.stdin.buffer))
+        case ["v1", "end", agent]:
+            return end_turn(agent, stop_hook.read_event(sys.stdin.buffer))
+    raise ParleyError("The hook was installed by a newer Parley.", "Upgrade, or install it again.")

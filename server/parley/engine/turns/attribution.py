@@ -1,0 +1,68 @@
+"""Which changes to a checkout are a turn's own work."""
+
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from parley.engine.git import Git
+from parley.engine.requests import Baseline
+from parley.engine.turns.events import EndedTurn
+
+MAX_MOVES = 500  # of HEAD, in one turn
+
+# How the reflog names the moves of HEAD that bring in, or go to, the work of others.
+_FOREIGN = ("checkout", "pull", "merge", "rebase", "commit (merge)")
+
+
+async def baseline_of(root: Path, turn: EndedTurn) -> Baseline:
+    """The files that the turn changed, and what to compare each with."""
+    git = Git(root)
+    start = turn.start.snapshot
+    commit, committed = await _own_commits(git, start.head, turn.head)
+    files = dict.fromkeys(committed - start.files.keys()) | turn.files
+    unwanted = await git.ignored(list(files))
+    if any(PurePosixPath(path).name == ".gitignore" for path in files):
+        unwanted |= {path for path in files if _is_older(root / path, turn.start.taken)}
+    theirs = {path for other in turn.others for path in other.named(files)}
+    unwanted |= theirs - turn.start.named(theirs)
+    texts = {
+        path: None if content is None else content.decode("utf-8-sig", "replace")
+        for path, content in files.items()
+        if path not in unwanted
+    }
+    return Baseline(commit=commit, files=texts)
+
+
+async def _own_commits(git: Git, old: str | None, new: str | None) -> tuple[str | None, set[str]]:
+    """The commit that the turn built on, and the files that its own commits changed."""
+    if old == new or new is None:
+        return new, set()
+    options = ("--walk-reflogs", f"-{MAX_MOVES}", "--no-show-signature", "--format=%H %gs")
+    reflog = (await git.run("log", *options, "HEAD", "--")).decode(errors="replace")
+    entries = [line.partition(" ")[::2] for line in reflog.split("\n")[:-1]]
+    moves = list(takewhile(lambda entry: entry[0] != old, entries))
+    if not moves or (old and moves == entries):  # the reflog is off, so it all counts
+        moves = [(new, "commit")]
+    base = previous = old
+    paths = set[str]()
+    for commit, action in reversed(moves):
+        if action.startswith(_FOREIGN):
+            base = base if paths else commit
+        elif not action.startswith("reset"):
+            paths.update(await _files_between(git, previous, commit))
+        previous = commit
+    return base, paths
+
+
+async def _files_between(git: Git, old: str | None, new: str) -> list[str]:
+    if old is None:
+        return list(await git.tree(new))
+    return await git.fields("diff-tree", "-r", "-z", "--name-only", old, new, "--")
+
+
+def _is_older(file: Path, moment: float) -> bool:
+    """A file that is no longer ignored looks new, though nobody has touched it."""
+    with suppress(OSError):
+        facts = file.lstat()
+        return max(facts.st_mtime, facts.st_ctime) < moment
+    return False

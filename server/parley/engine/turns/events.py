@@ -1,0 +1,147 @@
+"""What happens as a turn starts and ends. Only a turn that changed something loads the engine."""
+
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from parley.adapters.hosts.stop_hook import IN_BACKGROUND, TurnEvent
+from parley.core import nesting
+from parley.core.files import read_toml
+from parley.core.paths import config_file
+from parley.engine.turns import snapshots
+from parley.engine.turns.snapshots import Snapshot
+from parley.engine.turns.state import CheckoutState, Session, Turn
+
+# The findings open with this. Some agents take them for a new prompt, and say so to the hook.
+OPENING = "Parley had other agents review what you just changed."
+MAX_ROUNDS = 2
+
+
+class Outcome(NamedTuple):
+    """What a hook has to say."""
+
+    message: str = ""  # for the user
+    reason: str = ""  # for the agent, which it holds
+    delivered: tuple[str, ...] = ()  # the ids of the findings in `reason`
+
+
+class EndedTurn(NamedTuple):
+    """A turn that may have changed something."""
+
+    agent: str
+    start: Turn
+    head: str | None  # at its end
+    files: dict[str, bytes | None]  # those that differ, with what they held if not HEAD's text
+    others: list[Turn]  # of other sessions that worked in the checkout meanwhile
+
+
+def start_turn(agent: str, event: TurnEvent) -> Outcome:
+    """Take the snapshot with which the turn's end is compared."""
+    if not (checkout := _checkout(agent, event)):
+        return Outcome()
+    session = checkout.session(agent, event.session)
+    if not session.folder.exists():
+        checkout.delete_idle_sessions()
+    with session.locked():
+        last = session.turn()
+        turn = _turn_from_now(checkout.root, event, last)
+        if OPENING not in event.prompt:
+            turn = turn._replace(rounds=0)
+        if last and last.phase == "working":
+            turn = _with_unreviewed_work(turn, last, session)
+        _save(session, turn._replace(unseen=""))
+    return Outcome(turn.unseen)
+
+
+def end_turn(agent: str, event: TurnEvent) -> Outcome:
+    """Review what has changed since the snapshot, and say whether the agent must go on."""
+    if not (checkout := _checkout(agent, event)):
+        return Outcome()
+    session = checkout.session(agent, event.session)
+    with session.locked():
+        ended = _ended_turn(agent, event, checkout, session)
+    if not ended:
+        return Outcome()
+
+    from parley.engine.turns.reviewing import review_turn
+
+    outcome = review_turn(checkout, ended)
+    if checkout.is_on(agent):
+        with session.locked():
+            if latest := session.turn():  # in the background, the next turn may have begun
+                _save(session, _after_review(latest, outcome, agent))
+    return outcome
+
+
+def _ended_turn(
+    agent: str, event: TurnEvent, checkout: CheckoutState, session: Session
+) -> EndedTurn | None:
+    """Replace the snapshot with one of the turn's end. None if there is nothing to review."""
+    start = session.turn()
+    if not start or not _has_copies(start):
+        return None
+    # The offset stays, so that another session can tell which files this turn named.
+    now = _turn_from_now(checkout.root, event, start)._replace(offset=start.offset)
+    changed = session.copies.changed(start.snapshot, now.snapshot)
+    is_same = not changed and start.snapshot.head == now.snapshot.head
+    if is_same or nesting.is_in_parleys_agent():
+        _save(session, now._replace(phase="ended"))
+        return None
+    stamps = start.snapshot.files
+    files = {p: (session.copies.read(stamps[p]) or b"") if p in stamps else None for p in changed}
+    others = [t for t in checkout.turns(session) if t.phase == "working" or t.taken > start.taken]
+    _save(session, now._replace(phase="reviewing"))
+    return EndedTurn(agent, start, now.snapshot.head, files, others)
+
+
+def _checkout(agent: str, event: TurnEvent) -> CheckoutState | None:
+    if nesting.VARIABLE in os.environ and nesting.is_in_parleys_agent():
+        return None
+    return CheckoutState.watched(Path(event.folder).resolve(), agent)
+
+
+def _turn_from_now(root: Path, event: TurnEvent, last: Turn | None) -> Turn:
+    transcript = Path(event.transcript)
+    return Turn(
+        taken=time.time(),
+        snapshot=snapshots.take(root),
+        phase="working",
+        transcript=event.transcript,
+        offset=transcript.stat().st_size if transcript.is_file() else 0,
+        rounds=last.rounds if last else 0,
+        delivered=last.delivered if last else [],
+        unseen=last.unseen if last else "",
+    )
+
+
+def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
+    """The user interrupted the last turn, or wrote during it. Its edits are still to review."""
+    old, new = last.snapshot, turn.snapshot
+    edited = last.named(session.copies.changed(old, new))
+    if not edited:
+        return turn
+    files = {path: stamp for path, stamp in new.files.items() if path not in edited}
+    files |= {path: stamp for path, stamp in old.files.items() if path in edited}
+    snapshot = Snapshot(new.head, files) if old.head == new.head else old
+    return turn._replace(snapshot=snapshot, taken=last.taken, offset=last.offset)
+
+
+def _after_review(turn: Turn, outcome: Outcome, agent: str) -> Turn:
+    is_working = turn.phase == "working" or bool(outcome.reason)
+    return turn._replace(
+        phase="working" if is_working else "ended",
+        rounds=turn.rounds + bool(outcome.reason),
+        delivered=[*turn.delivered, *outcome.delivered],
+        unseen=outcome.message if agent in IN_BACKGROUND else "",
+    )
+
+
+def _has_copies(turn: Turn) -> bool:
+    """They outlast a turn, for an agent that goes on with no prompt, unless history is off."""
+    return turn.phase != "ended" or read_toml(config_file()).get("history") is not False
+
+
+def _save(session: Session, turn: Turn) -> None:
+    session.copies.keep_only(turn.snapshot if _has_copies(turn) else Snapshot(None, {}))
+    session.save(turn)

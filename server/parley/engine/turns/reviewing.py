@@ -1,0 +1,115 @@
+"""The review of a turn that changed something: who does it, what it may cost, and who is told."""
+
+import asyncio
+import time
+from contextlib import closing
+
+from filelock import FileLock
+
+from parley.core.errors import ParleyError, UsageError, explained, first_of
+from parley.core.paths import config_file
+from parley.core.signals import on_ending_signal
+from parley.core.text import count, headline
+from parley.engine.database import Database
+from parley.engine.operations import recover
+from parley.engine.phrases import summary
+from parley.engine.project import Project
+from parley.engine.requests import ReviewRequest
+from parley.engine.results import ReviewResult
+from parley.engine.review.acting import Board
+from parley.engine.review.gate import MOST_RUNS_UNANNOUNCED
+from parley.engine.review.operation import Review
+from parley.engine.review.panel import choose_reviewers
+from parley.engine.roster import Roster
+from parley.engine.turns import delivery
+from parley.engine.turns.attribution import baseline_of
+from parley.engine.turns.coverage import changes_of
+from parley.engine.turns.events import MAX_ROUNDS, EndedTurn, Outcome
+from parley.engine.turns.state import CheckoutState
+
+REVIEWER_SECONDS = 600  # unless a timeout is set: somebody may be waiting
+
+
+def other_vendors(roster: Roster, agent: str) -> tuple[list[str], list[str]]:
+    """The targets that review the agent's turns, and notes on those that should and cannot."""
+    vendor = roster.find(agent).vendor
+    named = roster.named(None)
+    reviewers = choose_reviewers(roster, None, agent) if named or roster.detected() else None
+    notes = [] if named else roster.default_panel().changes
+    targets = []
+    for seat in reviewers.seats if reviewers else ():
+        status = roster.qualify(seat.agent.status())
+        if seat.agent.vendor != vendor and status.state == "ready":
+            targets.append(seat.label.partition("#")[0])
+        elif seat.agent.vendor != vendor:
+            notes.append(f"{seat.label} was left out: it is {status.state.replace('_', ' ')}.")
+    if not (reviewers and targets):
+        cause = " ".join([f"No agent of another vendor than {agent}'s is ready.", *notes])
+        raise UsageError(cause, "`parley doctor` says how to set one up.")
+    return [*targets, *(analyser.name for analyser in reviewers.analysers)], notes
+
+
+def review_turn(checkout: CheckoutState, turn: EndedTurn) -> Outcome:
+    """A checkout's reviews take turns, so that no two pay for one change or pass the cap."""
+    with FileLock(checkout.lock):
+        try:
+            with closing(Database()) as database:
+                outcome = asyncio.run(_review(Project(checkout.root, database), checkout, turn))
+        except Exception as raised:
+            if not isinstance(error := first_of(raised), ParleyError | OSError):
+                raise
+            outcome = Outcome(f"This turn was not reviewed. {explained(error)}")
+        if outcome.message:
+            log = checkout.log()
+            checkout.save_log(log._replace(outcomes=log.outcomes | {turn.agent: outcome.message}))
+    return outcome
+
+
+async def _review(project: Project, checkout: CheckoutState, turn: EndedTurn) -> Outcome:
+    baseline = await baseline_of(project.root, turn)
+    if not baseline.files:
+        return Outcome()
+    await recover(project.database)
+    panel, notes = other_vendors(project.roster, turn.agent)
+    timeout = REVIEWER_SECONDS if project.settings.timeout is None else None
+    request = ReviewRequest(since=baseline, panel=panel, timeout=timeout)
+    review = await Review.plan(project, request)
+    if not (review.material.subjects or any(file.failed for file in review.material.skipped)):
+        return Outcome()
+    _spend(checkout, len(review.calls()), project.settings.turn_reviews_per_hour)
+    with on_ending_signal(review.cancel):
+        result = await review.execute()
+    if result.status == "complete":
+        log = checkout.log()
+        changes = [*log.changes, *changes_of(review.material.subjects)]
+        checkout.save_log(log._replace(changes=changes))
+    return _outcome(project, turn, result, notes)
+
+
+def _spend(checkout: CheckoutState, runs: int, cap: int) -> None:
+    """Count a review towards the hour's cap, or refuse it."""
+    log = checkout.log()
+    if runs > MOST_RUNS_UNANNOUNCED:
+        raise UsageError(f"It would take {runs:,} agent runs.", "To start it, use `parley review`.")
+    if runs and len(log.times) >= cap:
+        raise UsageError(
+            f"The cap of {count(cap, 'review')} an hour is reached.",
+            f"Use `parley review`, or raise turn_reviews_per_hour in {config_file()}.",
+        )
+    if runs:
+        checkout.save_log(log._replace(times=[*log.times, time.time()]))
+
+
+def _outcome(project: Project, turn: EndedTurn, result: ReviewResult, notes: list[str]) -> Outcome:
+    errors = dict.fromkeys(headline(f"{a.target}: {a.error}", 300) for a in result.failures)
+    said = " ".join([summary(result), *errors, *notes, f"Run {result.run}."])
+    wanted = delivery.holding(result) - set(turn.start.delivered)
+    # The code may have moved on while the reviewers worked.
+    findings = [f for f in Board(project).of_run(result).findings("open") if f.id in wanted]
+    if not findings or result.status == "cancelled":
+        return Outcome(said)
+    if turn.start.rounds >= MAX_ROUNDS:
+        return Outcome(f"{said} After {MAX_ROUNDS} rounds, the rest is for you: `parley findings`.")
+    reason, told = delivery.claims_to_check(findings)
+    message = f"{said} {turn.agent} is asked to check {count(len(told), 'finding')}."
+    return Outcome(message, reason, tuple(finding.id for finding in told))

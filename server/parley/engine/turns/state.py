@@ -1,0 +1,167 @@
+"""What is kept on disk between the calls of an agent's hook."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from filelock import FileLock
+
+from parley.core.files import private_folder, replace_file
+from parley.core.paths import data_folder
+from parley.engine.turns.snapshots import Copies, Snapshot
+
+IDLE_SESSION_SECONDS = 2 * 86400
+CHANGES_KEPT = 2000
+
+Change = tuple[str, str, str]  # a path, and digests of its text before and after
+
+
+class Turn(NamedTuple):
+    """A session's latest turn."""
+
+    snapshot: Snapshot  # what the next review compares the checkout with
+    taken: float  # when, in Unix time
+    phase: Literal["working", "reviewing", "ended"]
+    transcript: str
+    offset: int  # the size that the transcript had as the turn began
+    rounds: int  # how often the agent has been held since the user last wrote
+    delivered: list[str]  # the ids of the findings that the session has heard
+    unseen: str  # what a review in the background has yet to tell the user
+
+    def named(self, paths: Iterable[str]) -> set[str]:
+        """Those of `paths` that the agent's transcript has mentioned during the turn."""
+        try:
+            with Path(self.transcript).open("rb") as file:
+                file.seek(self.offset)
+                text = file.read().decode(errors="replace").replace("\\\\", "/")
+        except OSError:
+            return set()
+        return {path for path in paths if path in text}
+
+
+class Log(NamedTuple):
+    """The reviews of one checkout's turns."""
+
+    times: list[float]  # when those of the last hour began
+    changes: list[Change]  # what the latest of them have read
+    outcomes: dict[str, str]  # of the last, by agent
+
+
+class Session:
+    """One conversation of an agent, in one checkout."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.folder = folder
+        self.copies = Copies(root, folder / "copies")
+        self._file = folder / "turn.json"
+
+    def turn(self) -> Turn | None:
+        if (stored := _read(self._file)) is None:
+            return None
+        return Turn(**stored | {"snapshot": Snapshot(*stored["snapshot"])})
+
+    def save(self, turn: Turn) -> None:
+        _write(self._file, turn._asdict())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """A turn's start can come while the last one's end is still at work, in the background."""
+        with FileLock(private_folder(self.folder) / "turn.lock"):
+            try:
+                yield
+            except BaseException:
+                # An older snapshot would pass the user's work off as the agent's.
+                self._file.unlink(missing_ok=True)
+                raise
+
+
+class CheckoutState:
+    """All that the hooks keep about one checkout."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = _home() / _digest(os.fsencode(root))
+        self.lock = self.folder / "review.lock"  # held for the length of a review
+
+    @classmethod
+    def watched(cls, folder: Path, agent: str) -> "CheckoutState | None":
+        """The nearest checkout around `folder` in which the agent's turns are to be reviewed."""
+        states = (cls(root) for root in (folder, *folder.parents))
+        return next((state for state in states if state.is_on(agent)), None)
+
+    def is_on(self, agent: str) -> bool:
+        return self._switch(agent).exists()
+
+    def switch_on(self, agent: str) -> None:
+        private_folder(_home())
+        private_folder(self.folder)
+        replace_file(self._switch(agent), os.fsencode(self.root))
+
+    def switch_off(self, agent: str) -> None:
+        """Also delete what was kept for the agent."""
+        self._switch(agent).unlink(missing_ok=True)
+        is_last = not any(self.folder.glob("*.on"))
+        for folder in [self.folder] if is_last else self.folder.glob(f"sessions/{agent}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def session(self, agent: str, session_id: str) -> Session:
+        name = f"{agent}-{_digest(session_id.encode(errors='replace'))}"
+        return Session(self.root, self.folder / "sessions" / name)
+
+    def turns(self, besides: Session | None = None) -> Iterator[Turn]:
+        """The latest turn of each session."""
+        for folder in self.folder.glob("sessions/*"):
+            is_wanted = not besides or folder != besides.folder
+            if is_wanted and (turn := Session(self.root, folder).turn()):
+                yield turn
+
+    def delete_idle_sessions(self) -> None:
+        for folder in self.folder.glob("sessions/*"):
+            with suppress(FileNotFoundError):
+                if folder.stat().st_mtime < time.time() - IDLE_SESSION_SECONDS:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def log(self) -> Log:
+        log = Log(**stored) if (stored := _read(self.folder / "log.json")) else Log([], [], {})
+        recent = [began for began in log.times if abs(time.time() - began) < 3600]
+        return Log(recent, [(path, old, new) for path, old, new in log.changes], log.outcomes)
+
+    def save_log(self, log: Log) -> None:
+        """Call it only under the lock."""
+        _write(self.folder / "log.json", log._asdict() | {"changes": log.changes[-CHANGES_KEPT:]})
+
+    def _switch(self, agent: str) -> Path:
+        return self.folder / f"{agent}.on"
+
+
+def is_on_anywhere(agent: str) -> bool:
+    roots = (Path(os.fsdecode(file.read_bytes())) for file in _home().glob(f"*/{agent}.on"))
+    return any(root.exists() for root in roots)
+
+
+def _home() -> Path:
+    return data_folder() / "turns-v1"
+
+
+def _read(file: Path) -> dict[str, Any] | None:
+    """None if it is missing, or was cut short by a crash of the machine."""
+    try:
+        stored: dict[str, Any] = json.loads(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return stored
+
+
+def _write(file: Path, values: dict[str, Any]) -> None:
+    private_folder(file.parent)
+    replace_file(file, json.dumps(values), durable=False)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
