@@ -361,6 +361,13 @@ export interface Commands {
     result: Thread;
   };
   /**
+   * Say whose turns are reviewed in this project, and how the last review went.
+   */
+  "parley.hookStatus": {
+    arguments: InFolder;
+    result: TurnHookStatus[];
+  };
+  /**
    * Approve or reject a request to join.
    */
   "parley.hub.decide": {
@@ -408,6 +415,13 @@ export interface Commands {
   "parley.hub.share": {
     arguments: HubShareArguments;
     result: Shared;
+  };
+  /**
+   * Have other vendors review each of an agent's turns in this project.
+   */
+  "parley.installHook": {
+    arguments: HookArguments;
+    result: TurnHookStatus | null;
   };
   /**
    * Close a finding that has been fixed by hand. It is open again if the fix is undone.
@@ -479,6 +493,13 @@ export interface Commands {
           status?: never;
           title?: never;
         });
+  };
+  /**
+   * Stop reviewing an agent's turns in this project.
+   */
+  "parley.removeHook": {
+    arguments: HookArguments;
+    result: TurnHookStatus | null;
   };
   /**
    * Open a run's Markdown report.
@@ -2288,6 +2309,35 @@ export interface Comment {
    */
   markdown: string;
 }
+/**
+ * Whether one agent's turns are reviewed in a project.
+ */
+export interface TurnHookStatus {
+  agent: string;
+  on: boolean;
+  /**
+   * The agent's file that starts Parley.
+   *
+   * @default null
+   */
+  file: string | null;
+  /**
+   * @default []
+   */
+  reviewers: string[];
+  /**
+   * Why no turn is reviewed, though it is on.
+   *
+   * @default []
+   */
+  problems: string[];
+  /**
+   * How the last review went.
+   *
+   * @default null
+   */
+  last: string | null;
+}
 export interface HubDecideArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -2521,6 +2571,20 @@ export interface Shared {
    * @default ""
    */
   text: string;
+}
+export interface HookArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Whose turns. The user is asked when it is absent.
+   *
+   * @default null
+   */
+  agent?: string | null;
 }
 export interface ModelsArguments {
   /**

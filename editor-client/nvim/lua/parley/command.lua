@@ -118,6 +118,7 @@ end
 --- The values that an option can take, by its name.
 ---@type table<string, string[]|fun(): string[]>
 local VALUES = {
+  action = { "install", "status", "remove" },
   agent = agents,
   judge = agents,
   into = function()

@@ -64,7 +64,8 @@ class Session:
     def turn(self) -> Turn | None:
         if (stored := _read(self._file)) is None:
             return None
-        return Turn(**stored | {"snapshot": Snapshot(*stored["snapshot"])})
+        stored["snapshot"] = Snapshot(*stored["snapshot"])
+        return Turn(**stored)
 
     def save(self, turn: Turn) -> None:
         _write(self._file, turn._asdict())

@@ -6,6 +6,8 @@ from pydantic import Field
 from parley.engine.turns.installing import TurnHook, TurnHookStatus, statuses
 from parley.lsp.session import InFolder, Session, command
 
+NONE_IS_ON = "No agent's turns are reviewed in this project."
+
 
 class HookArguments(InFolder):
     agent: str | None = Field(None, description="Whose turns. The user is asked when it is absent.")
@@ -26,8 +28,11 @@ async def install_hook(session: Session, arguments: HookArguments) -> TurnHookSt
 async def hook_status(session: Session, arguments: InFolder) -> list[TurnHookStatus]:
     """Say whose turns are reviewed in this project, and how the last review went."""
     found = statuses(session.editor.project(arguments.uri))
-    for status in [each for each in found if each.on] or [None]:
-        _told(session, status)
+    for status in found:
+        if status.on:
+            _told(session, status)
+    if not any(status.on for status in found):
+        session.editor.tell(NONE_IS_ON)
     return found
 
 
@@ -39,15 +44,13 @@ async def remove_hook(session: Session, arguments: HookArguments) -> TurnHookSta
     if not agent:
         hooked = [each.agent for each in statuses(project) if each.on]
         if not hooked:
-            return _told(session, None)
+            session.editor.tell(NONE_IS_ON)
+            return None
         agent = await session.editor.ask("Whose turns should no longer be reviewed?", *hooked)
     return _told(session, await TurnHook(project, agent).remove()) if agent else None
 
 
-def _told(session: Session, status: TurnHookStatus | None) -> TurnHookStatus | None:
-    if status is None:
-        session.editor.tell("No agent's turns are reviewed in this project.")
-    else:
-        tone = types.MessageType.Warning if status.problems else types.MessageType.Info
-        session.editor.tell(status.described(), tone)
+def _told(session: Session, status: TurnHookStatus) -> TurnHookStatus:
+    tone = types.MessageType.Warning if status.problems else types.MessageType.Info
+    session.editor.tell(status.described(), tone)
     return status
