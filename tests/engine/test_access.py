@@ -68,7 +68,7 @@ def test_an_ignored_folder_that_the_user_works_in_is_the_project(repo, project):
 def test_dependencies_elsewhere_are_readable_but_not_their_tools_logins(project, home, monkeypatch):
     site = "Lib/site-packages" if os.name == "nt" else "lib/python3.12/site-packages"
     open_ = ["go/pkg/mod/x/a.go", ".m2/repository/x.pom", f"active/{site}/x.py"]
-    open_ += [f".virtualenvs/project-a1/{site}/x.py"]
+    open_ += [f".virtualenvs/project-a1B2c3D4/{site}/x.py"]
     closed = [".m2/settings.xml", ".cargo/credentials.toml", f".virtualenvs/other/{site}/x.py"]
     lay(home, dict.fromkeys(open_ + closed, ""))
     monkeypatch.setenv("VIRTUAL_ENV", str(home / "active"))

@@ -1,6 +1,7 @@
 """Where the source of a project's dependencies is installed."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,14 +39,30 @@ _SYSTEM = ("/usr/include", "/usr/local/include", "/usr/lib/python3/dist-packages
 
 def packages_in(folder: Path, *, is_ignored: bool) -> list[Path]:
     """The real folders of packages that an entry of a project stands for, if any."""
-    beside = _BESIDE.get(folder.name, ()) if is_ignored and not folder.is_symlink() else ()
-    if any((folder.parent / name).exists() for name in beside):
+    if is_ignored and is_vendored(folder):
         return [folder]
-    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-    found = folder.glob(_IN_AN_ENVIRONMENT) if is_environment else [folder]
+    found = folder.glob(_IN_AN_ENVIRONMENT) if is_environment(folder) else [folder]
     # A repository can hold a link of any name, so the name that counts is the target's.
     real = (Path(os.path.realpath(path)) for path in found)
     return [path for path in real if path.name in _FOLDERS and path.is_dir()]
+
+
+def is_vendored(folder: Path) -> bool:
+    """Whether its name, and a manifest beside it, say that a package manager has filled it."""
+    beside = () if folder.is_symlink() else _BESIDE.get(folder.name, ())
+    return any((folder.parent / name).exists() for name in beside)
+
+
+def is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
+def environments_elsewhere(root: Path) -> list[Path]:
+    """The active Python environments, and those that a tool has named after the project."""
+    environments = [Path(v) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if (v := os.environ.get(n))]
+    for place in _ENVIRONMENTS:
+        environments += (e for e in sorted((Path.home() / place).glob("*")) if _is_named(e, root))
+    return environments
 
 
 def installed_elsewhere(root: Path) -> list[Path]:
@@ -57,11 +74,7 @@ def installed_elsewhere(root: Path) -> list[Path]:
 def _candidates(root: Path) -> Iterator[Path]:
     home = Path.home()
     yield from (parent / "node_modules" for parent in root.parents)
-    environments = [Path(v) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if (v := os.environ.get(n))]
-    for place in _ENVIRONMENTS:  # each is named after its project
-        if (home / place).is_dir():
-            environments += (e for e in (home / place).iterdir() if _is_named(e, root))
-    for environment in (*environments, home / ".local"):
+    for environment in (*environments_elsewhere(root), home / ".local"):
         yield from sorted(environment.glob(_IN_AN_ENVIRONMENT))
     for variable, (default, folders) in _STORES.items():
         for store in (os.environ.get(variable) or str(home / default)).split(os.pathsep):
@@ -70,6 +83,6 @@ def _candidates(root: Path) -> Iterator[Path]:
 
 
 def _is_named(environment: Path, root: Path) -> bool:
-    return (
-        environment.name.lower().replace("_", "-").startswith(root.name.lower().replace("_", "-"))
-    )
+    """Pipenv adds a hash to the project's name, and Poetry the version of Python too."""
+    name, project = (path.name.lower().replace("_", "-") for path in (environment, root))
+    return re.fullmatch(rf"{re.escape(project)}(-.{{8}}(-py[\d.]+)?)?", name) is not None

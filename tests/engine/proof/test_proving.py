@@ -216,8 +216,9 @@ async def test_an_agent_with_a_live_conversation_is_sent_only_what_is_new(change
 
 
 async def test_the_copy_holds_nothing_private(change, prove):
-    private = {".env": "A=1", "notes.log": "mine", "barred/a.py": "pass"}
+    private = {".env": "A=1", "notes.log": "mine", "barred/a.py": "pass", "vendor/a.go": ""}
     rules = {".gitignore": "*.log", "barred/.parley.toml": 'allowed_agents = ["ann"]'}
+    rules |= {"go.mod": "", "vendor/.parley.toml": rules["barred/.parley.toml"]}
     change.write(private | rules)
     proof = await prove(
         written(command=["find", ".", "-type", "f"]), scope="uncommitted", paths=["shop.py"]
@@ -225,6 +226,7 @@ async def test_the_copy_holds_nothing_private(change, prove):
     assert set(proof.output.split()) == {
         "./.gitignore",
         "./check_total.py",
+        "./go.mod",
         "./ledger.py",
         "./shop.py",
     }

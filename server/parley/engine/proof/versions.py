@@ -12,6 +12,7 @@ from parley.engine import copies
 from parley.engine.access import view_of
 from parley.engine.git import SUBMODULE, Git, Tree
 from parley.engine.project import Project, is_uri
+from parley.engine.review.panel import may_see
 from parley.engine.review.subjects import Material
 from parley.engine.sandbox.installed import Installed, installed_for
 
@@ -58,6 +59,8 @@ async def copy_versions(
     installed = await anyio.to_thread.run_sync(installed_for, root, reviewed)
     also = view.policy.also
     hidden = [p for p in view.policy.hidden if any(map(p.is_relative_to, also)) and _is_code(p)]
+    folders = installed.dependencies.items()
+    hidden += (path for name, path in folders if not may_see(project, agent, f"{name}/_"))
     return Versions(root, reviewed, base, installed, tuple(hidden))
 
 

@@ -10,22 +10,12 @@ from pathlib import Path
 from parley.adapters.discovery import find_program, path_folders, search_path
 from parley.core.paths import config_file, data_folder
 from parley.core.secrets import find_secrets, is_credential_file
+from parley.engine.dependencies import environments_elsewhere, is_environment, is_vendored
 
 _PACKAGE_FOLDERS = ("node_modules", "__pypackages__", "bower_components")
-# Names that are used for other things too, and the files beside them that settle it.
-_BESIDE = {
-    "vendor": ("go.mod", "composer.json", "Gemfile", "Cargo.toml"),
-    "deps": ("mix.exs", "rebar.config"),
-}
 # Tools write their caches here. Each is replaced with an empty folder.
 _CACHES = (".cache", ".vite", ".vite-temp")
 _PRIVATE_IN_AN_ENVIRONMENT = ("pip.conf", ".condarc", "bin/*activate*", "etc/conda", "conda-meta")
-_NAMED_ENVIRONMENTS = (
-    ".virtualenvs",
-    ".local/share/virtualenvs",
-    ".cache/pypoetry/virtualenvs",
-    "Library/Caches/pypoetry/virtualenvs",
-)
 
 TOOLS = (
     *("python3", "python", "pytest", "node", "npm", "pnpm", "yarn", "bun", "deno", "cargo", "go"),
@@ -69,9 +59,10 @@ class Installed:
 def installed_for(root: Path, copy: Path) -> Installed:
     """What the project at `root` has installed and `copy` lacks. It blocks."""
     found = Installed(dict(_dependencies(root, copy)), variables=dict(_OFFLINE))
-    within = [root / name for name, folder in found.dependencies.items() if _is_environment(folder)]
+    within = [root / name for name, folder in found.dependencies.items() if is_environment(folder)]
     within.sort(key=lambda folder: (len(folder.parts), folder.name != ".venv"))
-    found.environments = list(dict.fromkeys([*within, *_environments_elsewhere(root)]))
+    elsewhere = [e for e in environments_elsewhere(root) if e.is_absolute() and is_environment(e)]
+    found.environments = list(dict.fromkeys([*within, *elsewhere]))
     for environment in found.environments:
         _add_environment(found, environment)
     found.path.append(root / "node_modules/.bin")
@@ -99,10 +90,10 @@ def installed_for(root: Path, copy: Path) -> Installed:
     return found
 
 
-def is_dependency_folder(folder: Path) -> bool:
+def _is_dependency_folder(folder: Path) -> bool:
     """Whether a package manager has filled it. A link counts as what it leads to."""
     real = Path(os.path.realpath(folder))
-    return real.is_dir() and (real.name in _PACKAGE_FOLDERS or _is_environment(real))
+    return real.is_dir() and (real.name in _PACKAGE_FOLDERS or is_environment(real))
 
 
 def parts_of(program: Path, name: str = "") -> list[Path]:
@@ -117,38 +108,18 @@ def parts_of(program: Path, name: str = "") -> list[Path]:
 
 
 def _dependencies(root: Path, copy: Path) -> Iterator[tuple[str, Path]]:
-    for parent, folders, files in os.walk(copy):
+    for parent, folders, _ in os.walk(copy):
         folders[:] = sorted(name for name in folders if name not in (".git", *_PACKAGE_FOLDERS))
         original = root / Path(parent).relative_to(copy)
         if original.resolve() != original or not original.is_dir():
             continue
         for entry in sorted(original.iterdir()):
-            if entry.name in files or os.path.lexists(Path(parent, entry.name)):
+            if os.path.lexists(Path(parent, entry.name)) or not os.access(entry, os.R_OK | os.X_OK):
                 continue
-            is_vendored = any(name in files for name in _BESIDE.get(entry.name, ()))
-            if is_dependency_folder(entry) or (is_vendored and _is_real_folder(entry)):
+            if _is_dependency_folder(entry) or (is_vendored(entry) and entry.is_dir()):
                 real = entry.resolve()
                 if not (root.is_relative_to(real) or Path.home().resolve().is_relative_to(real)):
                     yield entry.relative_to(root).as_posix(), real
-
-
-def _is_real_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def _is_environment(folder: Path) -> bool:
-    return any(os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta"))
-
-
-def _environments_elsewhere(root: Path) -> Iterator[Path]:
-    """The active Python environment, and those that a tool has named after the project."""
-    candidates = [Path(os.environ.get(name, "")) for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
-    name = re.escape(root.name.replace("_", "-"))
-    named = re.compile(rf"(?i){name}(-.{{8}}(-py[\d.]+)?)?$")
-    for place in _NAMED_ENVIRONMENTS:
-        folders = sorted((Path.home() / place).glob("*"))
-        candidates += (folder for folder in folders if named.match(folder.name.replace("_", "-")))
-    return (folder for folder in candidates if folder.is_absolute() and _is_environment(folder))
 
 
 def _add_environment(found: Installed, environment: Path) -> None:
@@ -181,7 +152,7 @@ def _add_tools(found: Installed) -> None:
         home = program.parents[1]
         if program.parent.name == "shims":
             found.readable += (home / part for part in _PARTS_OF_A_VERSION_MANAGER)
-        elif _is_environment(home):
+        elif is_environment(home):
             _add_environment(found, home)
         else:
             found.readable += parts_of(program, name)

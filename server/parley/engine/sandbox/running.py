@@ -84,7 +84,8 @@ class Sandbox:
         project's dependencies, but for the `hidden` paths in them, and the system's programs.
         """
         found = installed or await anyio.to_thread.run_sync(installed_for, root, copy)
-        found = replace(found, hidden=[*found.hidden, *hidden])
+        allowed = {name: path for name, path in found.dependencies.items() if path not in hidden}
+        found = replace(found, dependencies=allowed, hidden=[*found.hidden, *hidden])
         began = time.monotonic()
         printed = _Printed()
         async with copies.throwaway() as own:
