@@ -44,6 +44,7 @@ async def test_prove_an_unsaved_bug_read_the_proof_and_keep_the_test(editor, rep
     assert (project / "shop.py").read_text() == GOOD
 
     editor.edit(uri, span(1, 22, 1, 23), "2")
+    await until(lambda: "proved before its code changed" in editor.diagnostics(uri)[0].message)
     assert "proved before its code changed" in await editor.hover(uri, 1)
 
 

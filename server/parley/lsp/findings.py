@@ -41,6 +41,14 @@ class Shown(NamedTuple):
     span: Span
     is_changed: bool  # then `span` is what now stands in the place of its code
 
+    @property
+    def current(self) -> Finding:
+        """The finding, without what held only for the code as it was reviewed."""
+        if not self.is_changed:
+            return self.finding
+        proof = self.finding.proof.after_a_change() if self.finding.proof else None
+        return self.finding.model_copy(update={"replacement": None, "proof": proof})
+
 
 class Findings:
     """Publishes the findings of the lines of work that are checked out."""
@@ -242,7 +250,7 @@ def fixing_edit(document: Document, finding: Finding, span: Span) -> types.Works
 
 def diagnostic(document: Document, shown: Shown) -> types.Diagnostic:
     """A finding whose code has changed is only a hint, as the change may have fixed it."""
-    finding, where = shown.finding, document.range(shown.span)
+    finding, where = shown.current, document.range(shown.span)
     rank = min(SEVERITIES.index(finding.severity) + finding.demoted, len(SEVERITIES) - 1)
     related = [
         types.DiagnosticRelatedInformation(

@@ -73,10 +73,7 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
 
 
 def _finding_markdown(shown: Shown) -> str:
-    finding = shown.finding
-    if shown.is_changed:
-        proof = finding.proof.after_a_change() if finding.proof else None
-        finding = finding.model_copy(update={"replacement": None, "proof": proof})
+    finding = shown.current
     heading = f"**Parley:** {finding.severity}, {literal(phrases.support(finding))}"
     if shown.is_changed:
         heading += f"\n\n*{phrases.CHANGED.capitalize()}. Review it again, or mark it as fixed.*"
