@@ -1,10 +1,13 @@
 """Versions that are known to fail or to lose a guard are refused, and no others."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 from parley.adapters import versions
+from parley.adapters.base import Supervision, ToolServer
 from parley.adapters.registry import BUILT_IN
 from tests.support.impostors import SOURCE
 from tests.support.platforms import install_script, posix_only
@@ -30,6 +33,7 @@ def install(impostors, home, monkeypatch):
     ("name", "version", "access", "command"),
     [
         ("claude", "2.1.221 (Claude Code)", "edit", "claude update"),
+        ("claude", "2.1.168 (Claude Code)", "read", "claude update"),
         ("codex", "codex-cli 0.142.5", "read", "codex update"),
         ("codex", "codex-cli 0.99.0", "edit", "codex update"),
         ("gemini", "0.58.0", "read", "npm install -g @google/gemini-cli@latest"),
@@ -57,6 +61,20 @@ async def test_any_other_reviews(name, version, install, home):
     install(name, version)
     assert text_of(await turn(load(name), home))
     assert load(name).status().state == "ready"
+
+
+@pytest.mark.parametrize(("name", "version"), [("claude", "2.1.199"), ("codex", "0.149.1")])
+async def test_one_that_can_review_may_be_too_old_for_a_crew(name, version, install, home):
+    install(name, version)
+    supervision = Supervision(ToolServer("crew", "http://127.0.0.1:1", "dummy"), approve=None)
+    assert (await failure(load(name), home, supervision=supervision)).kind == "too_old"
+    assert text_of(await turn(load(name), home))
+
+
+def test_the_docs_give_each_minimum():
+    page = (Path(__file__).parents[2] / "docs/logins.md").read_text("utf-8")
+    minimums = [minimum.version for cli in BUILT_IN.values() for minimum in cli.minimums]
+    assert re.findall(r"\| (\d+\.\d+\.\d+) \|", page) == minimums
 
 
 async def test_the_program_is_asked_once_a_day(install, home, monkeypatch):

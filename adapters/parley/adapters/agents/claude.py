@@ -197,6 +197,12 @@ CLI = Cli(
     footing=footing,
     help_args=("--help",),
     minimums=(
+        Minimum("2.1.169", "has no safe mode", lambda spec: not spec.supervision),
+        Minimum(
+            "2.1.200",
+            "lacks the permission mode that a crew needs",
+            lambda spec: bool(spec.supervision),
+        ),
         Minimum(
             "2.1.248",
             "cannot be held to a worktree, which `compare --write` needs",
