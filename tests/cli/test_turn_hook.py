@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_such_a_turn_loads_nothing_slow(session, repo, moment):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "parley.engine.turns.events" in loaded
-    assert not loaded & {"pydantic", "typer", "asyncio", "anyio", "psutil", "sqlite3"}
+    assert not loaded & {"pydantic", "typer", "asyncio", "anyio", "psutil", "filelock"}
 
 
 def test_only_the_turns_own_lines_are_reviewed(session, repo, agents):
@@ -138,6 +139,27 @@ def test_two_sessions_each_answer_for_their_own_files(session, repo, parley, age
     first, second = agents.prompts("ann")
     assert "two.py" not in first
     assert added(second) == ["two = 2"]
+
+
+def test_what_no_transcript_names_is_reviewed_once(session, repo, parley, agents, home):
+    other = HookedSession(parley, home, name="two")
+    session.start()
+    other.start()
+    repo.write({"generated.py": LEDGER})
+    assert session.end().reason
+    repo.write({"later.py": "later = 1\n"})
+    other.end()
+    assert "generated.py" not in agents.prompts("ann")[1]
+
+
+def test_a_start_and_an_end_at_once_lose_no_edit(session, repo, agents):
+    repo.write({"draft.py": "mine = 1\n"})
+    session.start()
+    session.edit(repo, {"draft.py": "mine = 1\nours = 1\n"})
+    with ThreadPoolExecutor() as threads:
+        calls = [threads.submit(session.end), threads.submit(session.start)]
+    assert not any("not reviewed" in call.result().message for call in calls)
+    assert added(*agents.prompts("ann")) == ["ours = 1"]
 
 
 def test_an_interrupted_turn_is_reviewed_with_the_next(session, repo, agents):

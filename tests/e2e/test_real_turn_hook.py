@@ -94,6 +94,7 @@ def test_it_hears_the_finding_fixes_it_and_ends(name, model, parley, project, re
     assert "Zero in line mean" in models.heard
     assert models.reviewers == set(VENDORS.values()) - {VENDORS[name]}
     assert [run["status"] for run in parley.json("runs")] == ["complete"] * 2
+    assert not parley.json("findings")["findings"]
     assert repo.git("status", "--short") == "?? mean.py\n?? mine.py\n"
 
 

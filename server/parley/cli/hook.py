@@ -55,7 +55,7 @@ def remove(agent: Agent = None, cwd: Cwd = HERE) -> None:
     if _do(hook.is_on()):
         raise ParleyError(f"{hook.file} starts `parley hook run` itself.", "Take that line out.")
     print("Commits are not reviewed.")
-    for other in _turn_hooks_on(cwd):
+    for other in _turn_hooks_on(hook.root):
         print(f"`parley hook remove --agent {other.agent}` stops the reviews of its turns too.")
 
 
@@ -70,7 +70,7 @@ def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") ->
         fields, lines = found.model_dump(), [found.described()]
     else:
         hook = _hook(cwd)
-        is_on, last, agents = _do(hook.is_on()), hook.last_outcome(), _turn_hooks_on(cwd)
+        is_on, last, agents = _do(hook.is_on()), hook.last_outcome(), _turn_hooks_on(hook.root)
         fields = {"on": is_on, "file": str(hook.file), "last": last}
         fields["agents"] = [each.model_dump() for each in agents]
         lines = ["Each commit is reviewed." if is_on else "Commits are not reviewed."]
@@ -150,10 +150,13 @@ def _turn_hook(folder: Path, agent: str) -> Iterator["TurnHook"]:
         yield TurnHook(project, agent)
 
 
-def _turn_hooks_on(folder: Path) -> list["TurnHookStatus"]:
+def _turn_hooks_on(root: Path) -> list["TurnHookStatus"]:
     from parley.engine.turns.installing import statuses
+    from parley.engine.turns.state import CheckoutState
 
-    with _project(folder) as project:
+    if not CheckoutState(root).folder.exists():  # the commit hook needs no settings
+        return []
+    with _project(root) as project:
         return [each for each in statuses(project) if each.on]
 
 

@@ -4,9 +4,13 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+from parley.core.errors import UsageError
+from parley.core.files import read_text
 from parley.engine.git import Git
 from parley.engine.requests import Baseline
+from parley.engine.turns.coverage import text_digest
 from parley.engine.turns.events import EndedTurn
+from parley.engine.turns.state import CheckoutState
 
 MAX_MOVES = 500  # of HEAD, in one turn
 
@@ -14,23 +18,41 @@ MAX_MOVES = 500  # of HEAD, in one turn
 _FOREIGN = ("checkout", "pull", "merge", "rebase", "commit (merge)")
 
 
-async def baseline_of(root: Path, turn: EndedTurn) -> Baseline:
+async def baseline_of(checkout: CheckoutState, turn: EndedTurn) -> Baseline:
     """The files that the turn changed, and what to compare each with."""
+    root = checkout.root
     git = Git(root)
     start = turn.start.snapshot
     commit, committed = await _own_commits(git, start.head, turn.head)
     files = dict.fromkeys(committed - start.files.keys()) | turn.files
     unwanted = await git.ignored(list(files))
+    # A file that is no longer ignored looks new, though nobody has touched it.
     if any(PurePosixPath(path).name == ".gitignore" for path in files):
         unwanted |= {path for path in files if _is_older(root / path, turn.start.taken)}
-    theirs = {path for other in turn.others for path in other.named(files)}
-    unwanted |= theirs - turn.start.named(theirs)
+    if turn.others:
+        unwanted |= _left_to_others(checkout, turn, files.keys() - turn.start.named(files))
     texts = {
         path: None if content is None else content.decode("utf-8-sig", "replace")
         for path, content in files.items()
         if path not in unwanted
     }
     return Baseline(commit=commit, files=texts)
+
+
+def _left_to_others(checkout: CheckoutState, turn: EndedTurn, paths: set[str]) -> set[str]:
+    """Those of `paths` that another session has had reviewed, or has named and will."""
+    reviewed = {(path, new) for path, _, new in checkout.log().changes}
+    theirs = set[str]()
+    for path in paths & {path for path, _ in reviewed}:
+        file = checkout.root / path
+        with suppress(UsageError):
+            if (path, text_digest(read_text(file) if file.is_file() else "")) in reviewed:
+                theirs.add(path)
+    for other in turn.others:
+        for path in other.named(paths):
+            if other.phase == "working" or _is_older(checkout.root / path, other.taken):
+                theirs.add(path)
+    return theirs
 
 
 async def _own_commits(git: Git, old: str | None, new: str | None) -> tuple[str | None, set[str]]:
@@ -61,7 +83,6 @@ async def _files_between(git: Git, old: str | None, new: str) -> list[str]:
 
 
 def _is_older(file: Path, moment: float) -> bool:
-    """A file that is no longer ignored looks new, though nobody has touched it."""
     with suppress(OSError):
         facts = file.lstat()
         return max(facts.st_mtime, facts.st_ctime) < moment

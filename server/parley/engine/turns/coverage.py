@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,14 +9,18 @@ from filelock import FileLock
 from parley.core.text import with_lf
 from parley.engine.review.ledger import digest
 from parley.engine.review.subjects import Subject
-from parley.engine.turns.state import Change, CheckoutState, Turn
+from parley.engine.turns.state import Change, CheckoutState
 
-SILENCE_SECONDS = 600  # a turn that shows no sign of life for so long was interrupted
 POLL_SECONDS = 0.5
 
 
 def changes_of(subjects: Iterable[Subject]) -> list[Change]:
-    return [(s.path, digest(with_lf(s.before or "")), digest(with_lf(s.text))) for s in subjects]
+    return [(s.path, text_digest(s.before or ""), text_digest(s.text)) for s in subjects]
+
+
+def text_digest(text: str) -> str:
+    """Git may store a file with other line ends than it has on disk."""
+    return digest(with_lf(text))
 
 
 def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
@@ -33,17 +36,9 @@ def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
 def reviewed_in_turns(root: Path) -> list[Change]:
     """Wait for the turns that are under way, since a commit may be part of one."""
     checkout = CheckoutState(root)
-    while any(map(_is_under_way, checkout.turns())):
+    while any(turn.is_under_way() for turn in checkout.turns()):
         time.sleep(POLL_SECONDS)
     if not checkout.folder.exists():
         return []
     with FileLock(checkout.lock):
         return checkout.log().changes
-
-
-def _is_under_way(turn: Turn) -> bool:
-    last_sign = turn.taken
-    with suppress(OSError):
-        if turn.transcript:
-            last_sign = max(last_sign, Path(turn.transcript).stat().st_mtime)
-    return turn.phase != "ended" and abs(time.time() - last_sign) < SILENCE_SECONDS

@@ -90,7 +90,7 @@ def _ended_turn(
         return None
     stamps = start.snapshot.files
     files = {p: (session.copies.read(stamps[p]) or b"") if p in stamps else None for p in changed}
-    others = [t for t in checkout.turns(session) if t.phase == "working" or t.taken > start.taken]
+    others = [t for t in checkout.turns(session) if t.is_under_way() or t.taken > start.taken]
     _save(session, now._replace(phase="reviewing"))
     return EndedTurn(agent, start, now.snapshot.head, files, others)
 

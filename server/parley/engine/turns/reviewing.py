@@ -66,7 +66,7 @@ def review_turn(checkout: CheckoutState, turn: EndedTurn) -> Outcome:
 
 
 async def _review(project: Project, checkout: CheckoutState, turn: EndedTurn) -> Outcome:
-    baseline = await baseline_of(project.root, turn)
+    baseline = await baseline_of(checkout, turn)
     if not baseline.files:
         return Outcome()
     await recover(project.database)

@@ -4,19 +4,21 @@ import hashlib
 import json
 import os
 import shutil
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from filelock import FileLock
-
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
+from parley.core.storage import using
 from parley.engine.turns.snapshots import Copies, Snapshot
 
 IDLE_SESSION_SECONDS = 2 * 86400
+SILENCE_SECONDS = 600  # a turn that shows no sign of life for so long was interrupted
+LOCK_SECONDS = 30
 CHANGES_KEPT = 2000
 
 Change = tuple[str, str, str]  # a path, and digests of its text before and after
@@ -34,15 +36,22 @@ class Turn(NamedTuple):
     delivered: list[str]  # the ids of the findings that the session has heard
     unseen: str  # what a review in the background has yet to tell the user
 
+    def is_under_way(self) -> bool:
+        last_sign = self.taken
+        with suppress(OSError):
+            if self.transcript:
+                last_sign = max(last_sign, Path(self.transcript).stat().st_mtime)
+        return self.phase != "ended" and abs(time.time() - last_sign) < SILENCE_SECONDS
+
     def named(self, paths: Iterable[str]) -> set[str]:
-        """Those of `paths` that the agent's transcript has mentioned during the turn."""
+        """Those of `paths` whose file names the transcript has mentioned during the turn."""
         try:
             with Path(self.transcript).open("rb") as file:
                 file.seek(self.offset)
-                text = file.read().decode(errors="replace").replace("\\\\", "/")
+                text = file.read().decode(errors="replace")
         except OSError:
             return set()
-        return {path for path in paths if path in text}
+        return {path for path in paths if path.rpartition("/")[2] in text}
 
 
 class Log(NamedTuple):
@@ -73,7 +82,11 @@ class Session:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """A turn's start can come while the last one's end is still at work, in the background."""
-        with FileLock(private_folder(self.folder) / "turn.lock"):
+        file = private_folder(self.folder) / "turn.lock"
+        # SQLite's lock, because filelock would take as long to load as all the rest.
+        with using(file), closing(sqlite3.connect(file, timeout=LOCK_SECONDS)) as lock:
+            lock.execute("pragma journal_mode = off")
+            lock.execute("begin immediate")
             try:
                 yield
             except BaseException:
