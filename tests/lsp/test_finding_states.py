@@ -186,7 +186,10 @@ class Session:
         if finding := await self.pick("changed"):
             await self.editor.command("markFixed", finding=finding["id"])
             assert finding["id"] not in [each["id"] for each in await self.listed()]
-            self.owed[self.branch].pop(finding["message"], None)
+            bug = finding["message"]
+            if reported := self.owed[self.branch].pop(bug, None):
+                self.closed[self.branch][bug] = reported
+                self.undo_stack.append((bug, reported))  # so that an undo brings the bug back
 
     async def dismiss(self):
         finding = await self.pick("new", "still_open")
