@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.command import configure
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call, write_call
 from tests.support.subscriptions import LICENSED, PERSONAL, TOKEN, subscribe
@@ -16,6 +17,12 @@ each_agent = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture
 def sign_in(real_agents, model, monkeypatch):
     return partial(subscribe, real_agents=real_agents, model=model, monkeypatch=monkeypatch)
+
+
+@pytest.fixture
+def spare(model):
+    """An agent that costs nothing, and so may take a seat."""
+    configure(f'agents.local = {{ base_url = "{model.url}/v1", model = "m1" }}')
 
 
 def header(request, name):
@@ -53,19 +60,25 @@ async def test_a_personal_google_login_is_remembered_until_it_changes(sign_in, m
     assert load("gemini").status().state == "ready"
 
 
-def test_doctor_finds_a_refused_login_and_the_seat_is_filled(parley, sign_in, real_agents, model):
+def test_doctor_finds_a_refused_login_and_the_seat_is_filled(parley, sign_in, spare, model):
     sign_in("gemini")
-    sign_in("claude")  # with that key about, opencode would be metered
-    real_agents.add("opencode")
     model.tier = PERSONAL
     found = parley.json("doctor")
     [gemini] = [agent for agent in found["agents"] if agent["name"] == "gemini"]
     assert gemini["state"] == "not_logged_in"
     assert "antigravity" in gemini["remedy"]
-    assert found["panel"] == ["claude", "codex", "opencode"]
+    assert found["panel"] == ["claude", "codex", "local"]
     planned = parley("fuse", "Why?", "--dry-run", "--format", "json").stdout
-    assert '"target": "opencode"' in planned
+    assert '"target": "local"' in planned
     assert '"target": "gemini"' not in planned
+
+
+def test_the_first_run_on_a_refused_login_fills_the_seat_too(parley, sign_in, spare, model):
+    sign_in("gemini")
+    model.tier = PERSONAL
+    attempts = parley.json("fuse", "Why?")["attempts"]
+    answered = {a["agent"] for a in attempts if a["status"] == "complete"}
+    assert answered == {"claude", "codex", "local"}
 
 
 async def test_doctor_forgets_a_refusal_that_has_ended(sign_in, model):

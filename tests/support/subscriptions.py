@@ -33,7 +33,7 @@ class CodeAssist(Handler):
 
     def do_POST(self):  # noqa: N802
         method = re.split("[:/]", self.path.partition("?")[0])[-1]
-        if method == "streamGenerateContent":
+        if method == "streamGenerateContent" or not self.path.startswith(("/v1internal", "/token")):
             return super().do_POST()
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if method == "loadCodeAssist" and isinstance(self.server.tier, int):
@@ -46,12 +46,15 @@ class CodeAssist(Handler):
         return self.reply(Script(), "application/json", json.dumps(replies.get(method, {})))
 
     def answer(self, request):
-        body = request.body["request"] | {"model": request.body["model"]}
-        super().answer(replace(request, body=body))
+        if request.vendor == "google":
+            body = request.body["request"] | {"model": request.body["model"]}
+            request = replace(request, body=body)
+        super().answer(request)
 
     def reply(self, script, content_type, body):
-        wrapped = re.sub(r"(?m)^data: (.*)$", r'data: {"response": \1}', body)
-        super().reply(script, content_type, wrapped)
+        if self.path.startswith("/v1internal"):
+            body = re.sub(r"(?m)^data: (.*)$", r'data: {"response": \1}', body)
+        super().reply(script, content_type, body)
 
 
 def subscribe(name, real_agents, model, monkeypatch, user="first"):
