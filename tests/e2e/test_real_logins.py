@@ -4,7 +4,6 @@ from functools import partial
 
 import pytest
 
-from tests.support.command import configure
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call, write_call
 from tests.support.subscriptions import LICENSED, PERSONAL, TOKEN, subscribe
@@ -20,9 +19,9 @@ def sign_in(real_agents, model, monkeypatch):
 
 
 @pytest.fixture
-def spare(model):
+def spare(agents):
     """An agent that costs nothing, and so may take a seat."""
-    configure(f'agents.local = {{ base_url = "{model.url}/v1", model = "m1" }}')
+    agents.add("local")
 
 
 def header(request, name):
