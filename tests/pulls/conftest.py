@@ -24,6 +24,13 @@ def forge(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def other(tmp_path):
+    other = GitHub(tmp_path / "other", BASE)
+    yield other
+    other.close()
+
+
+@pytest.fixture
 def clone(forge, project):
     """`project`, as a clone of the base."""
     shutil.rmtree(project)

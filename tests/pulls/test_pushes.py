@@ -160,6 +160,17 @@ def test_other_words_for_a_posted_finding_are_not_posted(forge, agents, parley, 
     assert (len(result["findings"]), len(forge.threads), len(forge.summaries)) == (1, 1, 1)
 
 
+@on_github
+def test_a_fresh_review_clears_only_what_has_no_thread(forge, clone, agents, parley):
+    forge.push({"report.py": REPORT})
+    agents.add("ann", says(LEAK, CALLER))
+    review_afresh(clone)
+    agents.add("ann", says())
+    parley("review", "--pr", NUMBER, "--post", "--fresh", "--panel", "ann")
+    assert [f.message for f in review_afresh(clone)[0].findings] == [LEAK["message"]]
+    assert standing(forge) == [("report.py", LEAK_LINE, None, 1)]
+
+
 def test_a_marker_counts_only_in_our_own_comments(forge, clone, agents, reviewed):
     for note in (*reviewed.notes, *forge.summaries):
         note.author = AUTHOR

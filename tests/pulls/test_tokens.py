@@ -9,7 +9,7 @@ import pytest
 from parley.adapters.forges.finding import connect, locate
 from parley.api import ParleyError
 from tests.support.forges import NUMBER, PATH, TOKEN, Fault, GitHub
-from tests.support.pull_samples import BASE, LEAK, REPORT, on_github, says
+from tests.support.pull_samples import LEAK, REPORT, on_github, says
 
 TOOLS = Path(__file__).parents[2] / ".tools/forges/bin"
 TOKENS = {"GITHUB_TOKEN": "public", "GH_ENTERPRISE_TOKEN": "private", "GITLAB_TOKEN": "lab"}
@@ -58,11 +58,12 @@ async def test_a_token_is_for_one_site(monkeypatch, named, env, api, token):
         assert "pw" not in forge.url(1)
 
 
-@pytest.fixture
-def other(tmp_path):
-    other = GitHub(tmp_path / "other", BASE)
-    yield other
-    other.close()
+async def test_gitlab_in_a_folder_of_its_site(monkeypatch):
+    monkeypatch.setenv("CI_API_V4_URL", "https://lab.example/git/api/v4")
+    monkeypatch.setenv("GITLAB_TOKEN", "lab")
+    url = "https://lab.example/git/a/b/-/merge_requests/1"
+    async with connect(locate(url, {}), bool) as forge:
+        assert (forge.repository.path, forge.url(1)) == ("a/b", url)
 
 
 @on_github

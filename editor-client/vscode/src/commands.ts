@@ -140,6 +140,16 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.review", { ...ui.prompts.here(), scope: "commit", commit });
     },
   },
+  reviewPullRequest: {
+    title: "Review a Pull Request…",
+    places: [inMenu("2_review")],
+    run: async (ui) => ui.run("parley.review", await ui.pulls.choosePull(ui.server)),
+  },
+  postReview: {
+    title: "Post the Review of a Pull Request…",
+    run: async (ui) =>
+      ui.run("parley.postReview", await ui.pulls.lookOver(ui.server, ui.viewer.run)),
+  },
   previousFinding: {
     title: "Go to Previous Finding",
     icon: "arrow-up",

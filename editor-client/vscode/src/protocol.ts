@@ -466,6 +466,13 @@ export interface Commands {
     result: Lineup;
   };
   /**
+   * Post a review to its pull request, as a comment. Dismissed findings are left out.
+   */
+  "parley.postReview": {
+    arguments: PostArguments;
+    result: Posting;
+  };
+  /**
    * Start the default panel, which spends nothing. Call it when the user is about to ask.
    */
   "parley.prepare": {
@@ -493,6 +500,20 @@ export interface Commands {
           status?: never;
           title?: never;
         });
+  };
+  /**
+   * Get a review of a pull request, for the user to look over before it is posted.
+   */
+  "parley.pullFindings": {
+    arguments: OfReview;
+    result: PullFindings;
+  };
+  /**
+   * List the repository's open pull requests, the latest to change first.
+   */
+  "parley.pullRequests": {
+    arguments: InFolder;
+    result: PullSummary[];
   };
   /**
    * Stop reviewing an agent's turns in this project.
@@ -2685,6 +2706,45 @@ export interface PanelArguments {
    */
   judge?: string | null;
 }
+export interface PostArguments {
+  run: string;
+  /**
+   * The ids of findings to leave out.
+   *
+   * @default []
+   */
+  without?: string[];
+}
+/**
+ * What came of posting a review.
+ */
+export interface Posting {
+  url: string;
+  /**
+   * False if the pull request had it all already.
+   *
+   * @default false
+   */
+  is_new: boolean;
+  /**
+   * How many findings became comments on their lines.
+   *
+   * @default 0
+   */
+  inline: number;
+  /**
+   * How many went into the summary.
+   *
+   * @default 0
+   */
+  folded: number;
+  /**
+   * How many threads were answered as fixed.
+   *
+   * @default 0
+   */
+  closed: number;
+}
 export interface ProveArguments {
   /**
    * False resolves at once, with only the run's id.
@@ -2724,6 +2784,140 @@ export interface ProveArguments {
    * @default null
    */
   agent?: string | null;
+}
+export interface OfReview {
+  /**
+   * By default the latest review of a pull request.
+   *
+   * @default null
+   */
+  run?: string | null;
+}
+export interface PullFindings {
+  run: string;
+  pull_request: PullSummary;
+  summary: string;
+  /**
+   * Those that are neither dismissed nor refuted.
+   */
+  findings: PullFinding[];
+}
+/**
+ * A pull request, as a list shows it. Its title is a stranger's text.
+ */
+export interface PullSummary {
+  number: number;
+  title: string;
+  author: string;
+  /**
+   * Empty if the clone's remote is a folder.
+   */
+  url: string;
+}
+export interface PullFinding {
+  id: string;
+  path: string | null;
+  /**
+   * From 1. Null when the finding is unplaced.
+   */
+  start_line: number | null;
+  /**
+   * Inclusive.
+   */
+  end_line: number | null;
+  /**
+   * From 1, in Unicode code points.
+   *
+   * @default null
+   */
+  start_column: number | null;
+  /**
+   * The column after the last one.
+   *
+   * @default null
+   */
+  end_column: number | null;
+  severity: "error" | "warning" | "info";
+  message: string;
+  votes: number;
+  /**
+   * How many different vendors raised it.
+   */
+  vendors: number;
+  /**
+   * The reviewers who raised it.
+   */
+  sources: string[];
+  /**
+   * The code that it is about.
+   *
+   * @default null
+   */
+  quote: string | null;
+  /**
+   * What to put in place of `quote`.
+   *
+   * @default null
+   */
+  replacement: string | null;
+  /**
+   * @default []
+   */
+  opinions: Opinion[];
+  /**
+   * `changed`: its code has, and no review has looked.
+   *
+   * @default "new"
+   */
+  status: "new" | "still_open" | "changed" | "fixed" | "dismissed";
+  /**
+   * It was refuted, or no other agent raised it.
+   *
+   * @default false
+   */
+  demoted: boolean;
+  /**
+   * Who tried to refute it.
+   *
+   * @default null
+   */
+  verifier: string | null;
+  /**
+   * Why the verifier holds it to be wrong.
+   *
+   * @default null
+   */
+  refuted: string | null;
+  /**
+   * The reason that the user gave, if any.
+   *
+   * @default null
+   */
+  dismissal: string | null;
+  /**
+   * All who raised it call it older than the change.
+   *
+   * @default false
+   */
+  preexisting: boolean;
+  /**
+   * A grouping call has decided which opinions it holds.
+   *
+   * @default false
+   */
+  settled: boolean;
+  /**
+   * Null unless somebody has tried to prove it.
+   *
+   * @default null
+   */
+  proof: Proof | null;
+  /**
+   * A read-only copy of its file, if the head has that.
+   */
+  uri: string | null;
+  location: string;
+  support: string;
 }
 export interface ReportArguments {
   /**
@@ -2837,6 +3031,12 @@ export interface ReviewArguments {
    * @default null
    */
   commit?: string | null;
+  /**
+   * A pull request's number or URL.
+   *
+   * @default null
+   */
+  pr?: number | string | null;
   /**
    * What the change is for.
    *
@@ -3366,6 +3566,12 @@ export interface PullRequest {
    * The commit at which the head left the base.
    */
   fork: string;
+  /**
+   * The findings that people have dismissed there.
+   *
+   * @default []
+   */
+  resolved: string[];
   /**
    * A digest of the panel and the review settings.
    *

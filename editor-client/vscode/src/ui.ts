@@ -10,6 +10,7 @@ import { Fixable, reporting } from "./notices.ts";
 import { choosePanel, targetsOf } from "./picker.ts";
 import * as prompts from "./prompts.ts";
 import type { Action, RunSummary } from "./protocol.ts";
+import * as pulls from "./pulls.ts";
 import { Runs } from "./runs.ts";
 import { type Arguments, type Name, type Result, Server } from "./server.ts";
 import { type Chosen, chooseSession } from "./sessions.ts";
@@ -22,6 +23,7 @@ const WALKTHROUGH = "parley-lsp.parley#start";
 export class Ui {
   readonly prompts = prompts;
   readonly crew = crew;
+  readonly pulls = pulls;
   readonly server: Server = new Server((name, args) => reporting(() => this.run(name, args)));
   private readonly runs = new Runs(this.server);
   readonly status = new Status(this.server, this.runs);

@@ -300,6 +300,7 @@ class PullRequest(PullSummary):
     head: str
     base: str = Field(description="The commit whose settings and instruction files applied.")
     fork: str = Field(description="The commit at which the head left the base.")
+    resolved: list[str] = Field([], description="The findings that people have dismissed there.")
     setup: str = Field("", description="A digest of the panel and the review settings.")
     is_covered: bool = Field(False, description="Every agent has read all of it, now or before.")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from parley.lsp.editor import Editor
 from parley.lsp.findings import Findings
 from parley.lsp.hover import answer_markdown
 from parley.lsp.progress import show_progress
+from parley.lsp.pulls import PullTexts
 
 NOTIFICATION = "parley/run"
 SELECTING_SECONDS = 0.1
@@ -47,9 +48,10 @@ class RunNotification(Model):
 
 
 class Runs(Host):
-    def __init__(self, editor: Editor, findings: Findings) -> None:
+    def __init__(self, editor: Editor, findings: Findings, pulls: PullTexts) -> None:
         super().__init__(editor.database)
         self._editor, self._findings = editor, findings
+        self._pulls = pulls
         self._presenting: dict[str, asyncio.Task[None]] = {}
         self._usable: dict[str, list[AgentStatus]] = {}
         self._preparing: asyncio.Task[None] | None = None
@@ -145,7 +147,8 @@ class Runs(Host):
         self._editor.server.protocol.notify(NOTIFICATION, notification.model_dump(mode="json"))
 
     async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
-        reported = self._editor.options.show_reports and self._needs_report(result)
+        copied = await self._pulls.show(result)
+        reported = self._editor.options.show_reports and self._needs_report(result, copied)
         withheld, reported = reported and not result.is_saved, reported and result.is_saved
         if on_answer and isinstance(result, Answered):
             file = self._report_file(result) if reported else None
@@ -169,7 +172,7 @@ class Runs(Host):
 
         return documents(self._editor.database) / "reports" / f"{result.kind}-{result.run}.md"
 
-    def _needs_report(self, result: RunResult) -> bool:
+    def _needs_report(self, result: RunResult, copied: Collection[str] | None) -> bool:
         """A review's report is opened only when it holds something that diagnostics cannot show."""
         if result.status in ("cancelled", "interrupted"):
             return False
@@ -180,7 +183,10 @@ class Runs(Host):
             p and self._findings.can_show(p if is_uri(p) else str(Path(result.folder, p)))
             for p in files
         )
-        return not all(shown) or any(attempt.failure == "unreadable" for attempt in result.attempts)
+        is_all_shown = all(shown) if copied is None else files <= set(copied)
+        return not is_all_shown or any(
+            attempt.failure == "unreadable" for attempt in result.attempts
+        )
 
 
 async def _collect_soon() -> None:

@@ -15,6 +15,7 @@ from parley.core.model import Model, explain
 from parley.lsp.editor import CAMEL_CASE, Editor
 from parley.lsp.findings import Findings
 from parley.lsp.packs import Packs
+from parley.lsp.pulls import PullTexts
 from parley.lsp.runs import Runs
 from parley.lsp.walk import Walk
 
@@ -24,7 +25,8 @@ class Session:
         self.editor = Editor(server)
         self.findings = Findings(self.editor)
         self.packs = Packs(self.editor)
-        self.runs = Runs(self.editor, self.findings)
+        self.pulls = PullTexts(self.editor)
+        self.runs = Runs(self.editor, self.findings, self.pulls)
         self.walk = Walk()
 
 

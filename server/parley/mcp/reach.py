@@ -66,3 +66,14 @@ async def check_sendable(project: Project, paths: Sequence[str]) -> None:
             f"{min(private)} may hold credentials, or git ignores it.",
             "Only the user can send it, with `parley review`.",
         )
+
+
+async def check_pull_request(project: Project, reference: str) -> None:
+    """A URL of the caller's own choosing would have Parley contact any host."""
+    from parley.engine.pulls.cloning import is_of_a_remote
+
+    if not await is_of_a_remote(project.root, reference):
+        raise UsageError(
+            "That pull request is not of one of this clone's remotes.",
+            "Only the user can review it, with `parley review --pr`.",
+        )

@@ -104,6 +104,10 @@ async def connect(address: Address, is_parleys: Callable[[str], bool]) -> AsyncI
     if kind is _GITHUB or not repository.site:
         repository = repository._replace(path="/".join(repository.path.split("/")[-2:]))
     access = await _access(kind, repository.site)
+    if kind is _GITLAB:  # it may be served from a folder of its site
+        folder = urlsplit(access.url).path.removesuffix("/api/v4")
+        if folder and f"/{repository.path}".startswith(f"{folder}/"):
+            repository = Repository(repository.site + folder, repository.path[len(folder) :])
     if not re.fullmatch(r"[!-~]*", access.token):
         raise UsageError(f"The token for {kind.forge.name} has a space or a strange character.")
     headers = {"Authorization": f"Bearer {access.token}"} if access.token else {}

@@ -76,10 +76,10 @@ local function quickfix_is_ours()
 end
 
 --- Put the findings in the quickfix list, in rank order. Anyone else's list stays under it.
-local function fill(overview)
+function M.fill(overview)
   local items = vim.tbl_map(function(finding)
     return {
-      bufnr = vim.uri_to_bufnr(finding.uri),
+      bufnr = finding.uri and vim.uri_to_bufnr(finding.uri),
       lnum = finding.start_line,
       type = finding.severity:sub(1, 1):upper(),
       text = ("%s (%s)"):format(finding.message:gsub("%s+", " "), finding.support),
@@ -94,7 +94,7 @@ end
 --- Fill the quickfix list, and leave its window as it is.
 ---@param client vim.lsp.Client
 function M.refill(client)
-  server.execute(client, "overview", { uri = document(client) }, fill, function() end)
+  server.execute(client, "overview", { uri = document(client) }, M.fill, function() end)
 end
 
 ---@param call parley.Call
@@ -105,7 +105,7 @@ function M.list(call)
     severity = call.options.severity,
   }
   server.execute(call.client, "overview", filters, function(overview)
-    fill(overview)
+    M.fill(overview)
     if #overview.findings > 0 then
       vim.cmd("botright copen")
     else

@@ -1,6 +1,7 @@
 --- The runs in progress, as `parley/run` notifications tell of them.
 local findings = require("parley.findings")
 local progress = require("parley.progress")
+local pulls = require("parley.pulls")
 local server = require("parley.server")
 local view = require("parley.view")
 
@@ -107,7 +108,9 @@ function M.hear(client, notification)
     view.stream(run)
   elseif result and result.status ~= "running" then
     remove(run)
-    if run.kind == "review" or run.kind == "prove" then
+    if result.pull_request then
+      pulls.list(client, run.run)
+    elseif run.kind == "review" or run.kind == "prove" then
       findings.refill(client)
     end
     if has_unplaced(result) then

@@ -39,7 +39,9 @@ function M.connect()
     return nil, "Neovim 0.11 or later is needed."
   end
   local is_file = M.uri() ~= nil
-  local client = is_file and vim.lsp.get_clients({ name = "parley", bufnr = 0 })[1]
+  -- A copy of a pull request's file is in no project, and names the server that made it.
+  local client = vim.b.parley_client and vim.lsp.get_client_by_id(vim.b.parley_client)
+  client = client or (is_file and vim.lsp.get_clients({ name = "parley", bufnr = 0 })[1])
   if client then
     return client
   end

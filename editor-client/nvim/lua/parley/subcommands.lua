@@ -5,6 +5,7 @@ local hub = require("parley.hub")
 local panel = require("parley.panel")
 local patches = require("parley.patches")
 local picker = require("parley.picker")
+local pulls = require("parley.pulls")
 local runs = require("parley.runs")
 local server = require("parley.server")
 local sessions = require("parley.sessions")
@@ -201,6 +202,20 @@ return {
       end
       start(call, "review", { uri = call.uri, range = call.range, focus = call.text })
     end,
+  },
+  pr = {
+    about = "Review a pull request, picked from the open ones unless it is named",
+    options = { "panel", "fresh", "verify", "prove", "timeout" },
+    text = "number or URL",
+    run = function(call)
+      pulls.choose(call, function(pr)
+        start(call, "review", { uri = call.uri, pr = pr })
+      end)
+    end,
+  },
+  post = {
+    about = "Look over the latest review of a pull request, and post it",
+    run = pulls.post,
   },
   followup = {
     about = "Ask a further question about the run on view, or the latest",

@@ -97,11 +97,7 @@ class Clone:
 async def open_clone(folder: Path, reference: str | None) -> AsyncIterator[Clone]:
     """`reference` is a pull request's number or URL. Without one, it is the clone's own host."""
     git = _git_in(folder)
-    remotes = {}
-    for key, url in (await git.settings(r"^remote\..*\.url$")).items():
-        name = key.removeprefix("remote.").removesuffix(".url")
-        remotes[name] = [url, await git.line("ls-remote", "--get-url", "--", name) or url]
-    address = locate(reference, remotes)
+    address = await _address(git, reference)
     async with connect(address, has_marker) as forge:
         yield Clone(git, address, forge)
 
@@ -110,6 +106,19 @@ async def open_pulls(folder: Path) -> list[PullSummary]:
     """The repository's open pull requests, the latest to change first."""
     async with open_clone(folder, None) as clone:
         return [PullSummary(**vars(listed)) for listed in await clone.forge.open_pulls()]
+
+
+async def is_of_a_remote(folder: Path, reference: str) -> bool:
+    """Whether a pull request is in a repository that the clone already knows."""
+    return (await _address(_git_in(folder), reference)).remote is not None
+
+
+async def _address(git: Git, reference: str | None) -> Address:
+    remotes = {}
+    for key, url in (await git.settings(r"^remote\..*\.url$")).items():
+        name = key.removeprefix("remote.").removesuffix(".url")
+        remotes[name] = [url, await git.line("ls-remote", "--get-url", "--", name) or url]
+    return locate(reference, remotes)
 
 
 def _git_in(folder: Path) -> Git:

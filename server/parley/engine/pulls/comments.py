@@ -76,6 +76,7 @@ class Writer:
             f"{count(len(folded), 'new finding')} below" if folded else "",
             f"{count(earlier, 'finding')} still open from earlier" if earlier > 0 else "",
             f"{len(result.fixed):,} fixed" if result.fixed else "",
+            f"{count(result.hidden, 'finding')} with too few votes" if result.hidden else "",
         ]
         outcome = "; ".join(filter(None, facts)) or "No findings"
         readers = self._words(", ".join(sorted({r for file in result.reviewed for r in file.by})))

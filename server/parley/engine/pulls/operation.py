@@ -46,7 +46,7 @@ class PullReview(Review):
         self._follow_people()
 
     def _carry_over(self) -> None:
-        """A posted finding is fixed only once its code has changed and has been reviewed."""
+        """A thread's finding is fixed only once its code has changed and has been reviewed."""
         result, discussion = self.result, self._posted.discussion
         said_fixed = {finding.id for finding in result.fixed} | self._fixed_before()
         standing = discussion.posted_ids([*result.findings, *result.dismissed], ()).values()
@@ -55,7 +55,11 @@ class PullReview(Review):
             if posted.finding.id in standing:
                 continue
             finding, code = posted.moved()
-            if code != "untouched" and (finding.id in said_fixed or self._is_gone(posted)):
+            if finding.id in discussion.threads:
+                is_fixed = code != "untouched" and finding.id in said_fixed
+            else:  # nobody can resolve one that is only in a summary, so its reviewers may
+                is_fixed = finding.id in said_fixed or (self._is_fresh and self._pull.is_covered)
+            if is_fixed or self._is_gone(posted):
                 result.fixed.append(finding.model_copy(update={"status": "fixed"}))
             else:
                 status = "still_open" if is_as_reviewed(code) else "changed"
@@ -84,6 +88,7 @@ class PullReview(Review):
             if name := discussion.resolver(ids.get(finding.id, "")):
                 changes = {"status": "dismissed", "dismissal": f"Resolved by {name}."}
                 result.dismissed.append(finding.model_copy(update=changes))
+                self._pull.resolved.append(finding.id)
             else:
                 standing.append(finding)
         result.findings = standing

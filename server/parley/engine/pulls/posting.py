@@ -44,7 +44,7 @@ async def post(result: RunResult, database: Database, without: Collection[str] =
     try:
         async with open_clone(Path(result.folder), result.pull_request.reference) as clone:
             if not (access := clone.forge.api.access).token:
-                raise ForgeError("Posting needs a token.", access.remedy)
+                raise ForgeError("It needs a token.", access.remedy)
             return await _Poster(clone, result, dropped).post()
     except ForgeError as error:
         later = f"The review is kept: `parley runs post {result.run}` posts it."

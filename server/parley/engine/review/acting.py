@@ -233,6 +233,7 @@ class Board:
             return entry.mark == "dismissed", came_along, entry.work == self.work, is_ours
 
         ids = {finding.id for finding in (*run.findings, *run.dismissed)}
+        ids -= set(run.pull_request.resolved if run.pull_request else ())
         every = self._ledger.entries(files, marks_of(*KNOWN), of_any_work=True)
         copies = sorted((entry for entry in every if entry.id in ids), key=claim)
         return list({(entry.file, entry.id): entry for entry in copies}.values())

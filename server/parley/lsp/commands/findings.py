@@ -1,6 +1,7 @@
 """Commands that act on findings."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from lsprotocol import types
@@ -51,9 +52,11 @@ class FixArguments(InFolder):
 async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
     """List the open findings of this line of work, the best supported first, then the changed."""
     project, board = await board_of(session, arguments)
+    copied = None
     if arguments.run:
-        board = board.of_run(session.runs.result(arguments.run))
-    return [listed(project, finding) for finding in board.findings()]
+        board = board.of_run(result := session.runs.result(arguments.run))
+        copied = await session.pulls.show(result)
+    return [listed(project, finding, copied) for finding in board.findings()]
 
 
 @command("parley.otherWork")
@@ -76,6 +79,7 @@ async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
     _, board = await board_of(session, arguments)
     finding = board.dismiss(arguments.finding, arguments.reason)
     session.findings.reload()
+    session.pulls.reload()
     return finding
 
 
@@ -94,6 +98,7 @@ async def restore(session: Session, arguments: OfFinding) -> Finding:
     _, board = await board_of(session, arguments)
     finding = board.restore(arguments.finding)
     session.findings.reload()
+    session.pulls.reload()
     return finding
 
 
@@ -149,6 +154,7 @@ async def board_of(session: Session, arguments: InFolder) -> tuple[Project, Boar
     return project, await Board.of(project, session.editor.texts(project.root))
 
 
-def listed(project: Project, finding: Finding) -> Listed:
-    key = project.key(finding.path or "")
+def listed(project: Project, finding: Finding, copied: Mapping[str, str] | None = None) -> Listed:
+    """`copied` has the URIs of a pull request's files."""
+    key = (copied or {}).get(finding.path or "") or project.key(finding.path or "")
     return Listed(**dict(finding), uri=key if is_uri(key) else Path(key).as_uri())

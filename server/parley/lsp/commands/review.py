@@ -1,24 +1,25 @@
 """Commands that review code."""
 
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from lsprotocol import types
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from parley.core.errors import UsageError
 from parley.engine import changes
 from parley.engine.config import Panel
 from parley.engine.git import Git
-from parley.engine.project import repository
+from parley.engine.project import file_behind, repository
 from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import RunResult
 from parley.engine.review.gate import warning_of_size
 from parley.engine.run import Run
 from parley.engine.targets import Target
 from parley.lsp.commands.starting import AtCode, Selected, Started, start
-from parley.lsp.document import path_of
+from parley.lsp.document import key_of, path_of
 from parley.lsp.session import InFolder, Session, command
 
 
@@ -30,6 +31,7 @@ class ReviewArguments(AtCode):
     )
     base: str | None = Field(None, description="What a branch left. The default branch when unset.")
     commit: str | None = Field(None, description="A commit, A..B or A...B. HEAD when unset.")
+    pr: PositiveInt | str | None = Field(None, description="A pull request's number or URL.")
     intent: str | None = Field(None, description="What the change is for.")
     panel: Panel | None = None
     agent: str | None = Field(
@@ -63,7 +65,10 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
         arguments.range = arguments.range if arguments.scope == "selection" else None
     else:
         request.scope = arguments.scope
-    if request.scope or request.base or request.commit:
+    if arguments.pr is not None:
+        request.pr = str(arguments.pr)
+        folder = checkout_of(session, arguments) or folder
+    elif request.scope or request.base or request.commit:
         if checkout := path and repository(path.resolve()):  # a workspace can hold several
             request.selections = [Selection(path=str(checkout))]
     elif path and path.is_dir():
@@ -78,12 +83,16 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
 @command("parley.bases")
 async def bases(session: Session, arguments: InFolder) -> list[str]:
     """List the branches that this one may have left: the default base, then the newest first."""
-    path = path_of(arguments.uri) if arguments.uri else None
-    folder = session.editor.folder(arguments.uri)
-    checkout = (path and repository(path.resolve())) or repository(folder)
-    if not checkout:
+    if not (checkout := checkout_of(session, arguments)):
+        folder = session.editor.folder(arguments.uri)
         raise UsageError(f"{folder} is not in a git repository, so it has no branches.")
     return await changes.bases(Git(checkout))
+
+
+def checkout_of(session: Session, arguments: InFolder | AtCode) -> Path | None:
+    """A workspace can hold several."""
+    file = file_behind(key_of(arguments.uri)) if arguments.uri else None
+    return (file and repository(file.resolve())) or repository(session.editor.folder(arguments.uri))
 
 
 async def _approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:

@@ -26,6 +26,7 @@ from parley.lsp.session import Arguments, Session, command
 
 MOST_MENTIONS = 2000
 
+_OFF_THE_CHECKOUT = ("parley.dismiss", "parley.restore", "parley.prove")
 _CODE_SPAN = re.compile(r"`([^`\n]+?)(?::\d+(?:-\d+)?)?`")
 _WORD = re.compile(r"(?:\b[A-Za-z]:)?[\w./\\@+-]+")
 
@@ -67,6 +68,9 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
                 for each in (*result.findings, *result.dismissed)
                 if each.path and (each.status == "changed" or each.id not in outdated)
             }
+    if (copied := await session.pulls.show(result)) is not None:
+        assert isinstance(result, ReviewResult)
+        actions = _for_a_pull_request(result, actions)
     # The replies come last, so that the limit on mentions falls on them.
     said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
     mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
@@ -77,10 +81,22 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         question=asked.prompt or None,
         about=about,
         earlier=asked.earlier,
-        files=await asyncio.to_thread(_files, root, mentions),
+        files=await asyncio.to_thread(_files, root, mentions) if copied is None else copied,
         outdated=outdated,
         actions=actions,
     )
+
+
+def _for_a_pull_request(
+    result: ReviewResult, actions: dict[str, list[Action]]
+) -> dict[str, list[Action]]:
+    """The others would act on the user's own files. A resolved thread is reopened on its host."""
+    resolved = result.pull_request.resolved if result.pull_request else []
+    return {
+        id_: [each for each in offered if each.command in _OFF_THE_CHECKOUT]
+        for id_, offered in actions.items()
+        if id_ not in resolved
+    }
 
 
 def _bring_up_to_date(result: ReviewResult, board: Board) -> list[str]:

@@ -14,7 +14,7 @@ from parley.engine.results import Finding
 from parley.engine.review.acting import Board
 from parley.engine.review.gate import warning_of_size
 from parley.mcp.call import Call
-from parley.mcp.reach import admits, check_sendable
+from parley.mcp.reach import admits, check_pull_request, check_sendable
 from parley.mcp.replies import listed, quoted
 from parley.mcp.tool import Agents, InFolder, tool
 from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
@@ -43,6 +43,8 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
     """Have a panel review paths or a change, by default the uncommitted one. Findings are voted."""
     project = call.open_project(arguments.cwd)
     await check_sendable(project, arguments.paths)
+    if arguments.pr is not None:
+        await check_pull_request(project, str(arguments.pr))
     request = ReviewRequest(
         selections=[Selection(path=str(project.folder / path)) for path in arguments.paths],
         author=call.caller(project),

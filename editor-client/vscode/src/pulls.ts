@@ -1,0 +1,47 @@
+// Picking a pull request, and posting its review.
+
+import { type Choice, confirm, here, input, pick, pickMany, plain } from "./prompts.ts";
+import type { Arguments, Server } from "./server.ts";
+
+export async function choosePull(server: Server): Promise<Arguments<"parley.review">> {
+  const title = "Review a Pull Request";
+  const pulls = await server.call("parley.pullRequests", here());
+  const choices: Choice<number | null>[] = [
+    ...pulls.map(({ number, title, author }) => ({
+      label: `#${number} ${plain(title)}`,
+      description: author,
+      value: number,
+    })),
+    { label: "Another, by its number or URL…", value: null, alwaysShow: true },
+  ];
+  const pr = (await pick(choices, { title })) ?? (await input({ title, prompt: "Number or URL" }));
+  return { ...here(), pr };
+}
+
+/** The review on view if that is of a pull request, or else the latest that is. */
+export async function lookOver(
+  server: Server,
+  onView?: string,
+): Promise<Arguments<"parley.postReview">> {
+  const shown = onView ? await server.call("parley.result", { run: onView }) : undefined;
+  const isPull = shown && "pull_request" in shown && shown.pull_request;
+  const review = await server.call("parley.pullFindings", { run: isPull ? onView : null });
+  const { run, findings, pull_request: pull } = review;
+  if (!findings.length) {
+    await confirm(`Post to #${pull.number}? ${review.summary}`, "Post");
+    return { run };
+  }
+  const choices = findings.map(({ id, message, location, support }) => ({
+    label: plain(message),
+    description: location,
+    detail: support,
+    picked: true,
+    value: id,
+  }));
+  const kept = await pickMany(choices, {
+    title: `Post the Review of #${pull.number}`,
+    placeHolder: "Untick a finding to drop it. OK posts the rest, as one comment",
+    ignoreFocusOut: true,
+  });
+  return { run, without: findings.map(({ id }) => id).filter((id) => !kept.includes(id)) };
+}
