@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.support.command import configure
 from tests.support.forges import AUTHOR, NUMBER, SCHEMAS, graphql_violations, rest_violations
 from tests.support.pull_samples import (
     CALLER,
@@ -211,3 +212,27 @@ def test_every_request_fits_the_published_schemas(forge, client, agents):
 
     assert graphql_violations("{ viewer { nome } }", {})
     assert rest_violations("POST", "/repos/a/b/pulls/7/reviews", {"comments": [{"lines": 1}]})
+
+
+@on_github
+def test_after_a_rebase_the_bases_changes_are_not_reviewed(forge, clone, agents, reviewed):
+    forge.fork.git("checkout", "--detach", forge.base)
+    forge.base = forge.fork.commit({"caller.py": "OF_THE_BASE = 1\n"})
+    forge.fork.git("push", forge.bare.folder, "HEAD:main")
+    forge.push({"report.py": REPORT, "export.py": EXPORT})
+    result, _ = review_afresh(clone)
+    prompt = agents.prompts("ann")[-1]
+    assert [words in prompt for words in ("eval(", "OF_THE_BASE", "open(")] == [True, False, False]
+    assert (len(result.findings), reviewed.resolver) == (1, None)
+
+
+@on_github
+def test_with_history_off_and_a_verifier(forge, clone, agents, parley):
+    forge.push({"report.py": REPORT.replace("\n", "\r\n")})
+    agents.add("ann", says(DIVISION))
+    agents.add("bob", turns=[says(), "STANDS: it does."])
+    configure("history = false")
+    for _ in range(2):
+        parley("review", "--pr", NUMBER, "--post", "--verify", "--panel", "ann,bob")
+    assert "max(len(amounts), 1)\n```" in forge.thread("Division").text
+    assert ("upheld by bob" in forge.threads[0].text, len(forge.summaries)) == (True, 1)

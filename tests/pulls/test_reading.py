@@ -7,8 +7,9 @@ import pytest
 
 from parley.api import Parley, ParleyError, ReviewRequest, UsageError
 from tests.support.forges import AUTHOR, NUMBER, PATH, TOKEN, Fault
-from tests.support.pull_samples import EXPORT, LEAK, REPORT, on_github, says
+from tests.support.pull_samples import DIVISION, EXPORT, LEAK, REPORT, on_github, says
 from tests.support.samples import closing
+from tests.support.sandboxes import needs_sandbox
 
 
 def test_the_clone_is_left_as_it_is(forge, clone, client, agents):
@@ -163,3 +164,15 @@ def test_a_reply_that_is_not_the_apis_is_explained(forge, client):
 def test_it_needs_a_clone(project):
     with Parley(project) as client, pytest.raises(UsageError, match="Run this in a clone"):
         client.review(pr=NUMBER)
+
+
+@needs_sandbox
+@on_github
+def test_a_proof_runs_on_the_head_and_is_posted(forge, client, agents):
+    forge.push({"report.py": REPORT})
+    test = "from report import average\naverage([])\n"
+    proof = {"files": {"test_it.py": test}, "command": ["python3", "test_it.py"]}
+    agents.add("ann", turns=[says(DIVISION), json.dumps(proof)])
+    result = client.review(pr=NUMBER, panel="ann", prove=True)
+    client.post(result)
+    assert "ZeroDivisionError" in forge.thread("Proved by a test").text

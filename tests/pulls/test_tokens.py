@@ -116,3 +116,18 @@ def test_the_real_gh_and_glab_supply_the_token(forge, client, agents, home, monk
     agents.add("ann", says(LEAK | {"message": f"It prints {TOKEN} too."}))
     assert client.post(client.review(pr=NUMBER, panel="ann")).inline == 1
     assert TOKEN not in str(forge.posted)
+
+
+@on_github
+def test_only_copilot_keeps_one_and_not_on_a_pull_request(forge, client, impostors, monkeypatch):
+    def holders(*paths, **fields):
+        before = len(impostors.calls)
+        client.review(*paths, panel="claude,copilot", **fields)
+        calls = [call for call in impostors.calls[before:] if call["prompt"]]
+        assert {call["argv"][0] for call in calls} == {"claude", "copilot"}
+        return {call["argv"][0] for call in calls if TOKEN in call["env"].values()}
+
+    monkeypatch.setenv("IMPOSTOR_REPLY", says())
+    forge.push({"report.py": REPORT})
+    assert holders("caller.py") == {"copilot"}
+    assert holders(pr=NUMBER) == set()

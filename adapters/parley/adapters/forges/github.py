@@ -139,7 +139,7 @@ class GitHub(Forge):
         try:
             await self.api.send("POST", path, body)
         except ForgeError as error:
-            if error.status == 422 and "pending review" in error.cause:
+            if error.status == 422 and "pending" in error.cause.lower():
                 raise PendingReviewError from error
             raise
 
@@ -156,7 +156,8 @@ class GitHub(Forge):
             if not threads["pageInfo"]["hasNextPage"]:
                 break
             after = threads["pageInfo"]["endCursor"]
-        return data["viewer"]["login"], states
+        viewer = data.get("viewer") or await self.api.get("user")
+        return viewer["login"], states
 
     async def _graphql(self, query: str, **variables: object) -> Any:
         rest = self.api.access.url

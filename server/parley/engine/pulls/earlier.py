@@ -76,10 +76,11 @@ class PostedReviews:
 
     def unread(self, subject: Subject) -> Subject | None:
         before, text = self._read.get(subject.path, (None, None))
+        if before != subject.before:  # after a rebase, the heads differ by the base's changes too
+            return subject
         if text == subject.text:
             return None
-        # After a rebase, the difference between the two heads holds the base's changes too.
-        if not (text and subject.text) or before != subject.before or subject.cells:
+        if not (text and subject.text) or subject.cells:
             return subject
         spans = changed_spans(text, subject.text)
         return replace(subject, before=text, spans=spans) if spans else None
