@@ -14,7 +14,7 @@ from tests.support.scripted import Agents
 from tests.support.vscode import vscode_on
 
 README_IMAGE = Path(__file__).parents[1] / "docs" / "images" / "vscode.png"
-SIZE = (1280, 760)
+LARGE = {"width": 1280, "height": 760}
 SMALL = {"width": 1100, "height": 700}
 THEMES = {"dark": "Default Dark Modern", "light": "Default Light Modern"}
 
@@ -99,6 +99,9 @@ def tour(code, agents):
     agents.release("gemini")
     seen("Fused from")
     yield "fuse"
+    code.page.set_viewport_size(SMALL)
+    yield "fuse-small"
+    code.page.set_viewport_size(LARGE)
     code.hover(9).wait_for()
     yield "hover"
     code.keys.press("Escape")
@@ -114,7 +117,7 @@ def tour(code, agents):
     code.listed("Findings").first.click()
     code.find(".review-widget", "Dismiss").wait_for()
     yield "finding-small"
-    code.page.set_viewport_size({"width": SIZE[0], "height": SIZE[1]})
+    code.page.set_viewport_size(LARGE)
     code.command("Parley: Go to Next Finding")
     code.find(".review-widget", "never closed").wait_for()
     yield "finding"
@@ -153,7 +156,7 @@ def photograph(theme, file_for, last=None):
         for name in REPLIES:
             agents.add(name)
         settings = {"workbench.colorTheme": THEMES[theme], "parley.panel": list(REPLIES)}
-        with vscode_on(project, home, settings=settings, size=SIZE) as code:
+        with vscode_on(project, home, settings=settings, size=[*LARGE.values()]) as code:
             for view in tour(code, agents):
                 if file := file_for(view):
                     code.page.screenshot(path=file, animations="disabled")

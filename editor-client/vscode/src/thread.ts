@@ -80,7 +80,7 @@ export class FindingThread {
       ...thread.comments.map(({ author, label, markdown }) =>
         comment(author, new MarkdownString(markdown), label),
       ),
-      ...(evidence ? [comment("Parley", new MarkdownString(evidence))] : []),
+      ...(evidence ? [comment("Parley", new MarkdownString(padded(evidence)))] : []),
       comment("Actions", links(finding.actions)),
     ];
     this.open = { shown: thread, widget };
@@ -89,6 +89,11 @@ export class FindingThread {
 
 function linesOf({ finding: { start_line, end_line } }: Thread): Range {
   return new Range((start_line ?? 1) - 1, 0, (end_line ?? 1) - 1, 0);
+}
+
+/** With an empty last line in a closing code block, which its scroll bar covers. */
+function padded(markdown: string): string {
+  return markdown.replace(/\n`{3,}$/, "\n\u00a0$&");
 }
 
 function comment(name: string, body: MarkdownString, label?: string): Comment {
@@ -101,7 +106,7 @@ function links(actions: Action[]): MarkdownString {
     const unbroken = title.replaceAll(" ", "&nbsp;");
     return `[${unbroken}](<command:${ACT}?${encodeURIComponent(JSON.stringify([title]))}>)`;
   };
-  const text = new MarkdownString(actions.map(link).join(" · "));
+  const text = new MarkdownString(actions.map(link).join("&emsp; "));
   text.isTrusted = { enabledCommands: [ACT] };
   return text;
 }

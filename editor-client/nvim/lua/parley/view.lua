@@ -131,7 +131,8 @@ local function draw_replies(run)
     table.insert(lines, "")
     local aside = { { standing(attempt), TONES[attempt.status] or "Comment" } }
     add("▍" .. attempt.target .. role, "Title", aside)
-    local text = run.kind == "review" and "" or table.concat(reply.pieces) -- that would be JSON
+    local is_json = run.kind == "review" or run.kind == "prove"
+    local text = is_json and "" or table.concat(reply.pieces)
     for tag, label in pairs(run.kind == "debate" and MOVES or {}) do
       text = text:gsub("<" .. tag .. ">\n?", label):gsub("</" .. tag .. ">\n?", "\n")
     end
