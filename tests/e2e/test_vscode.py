@@ -127,6 +127,7 @@ def test_review_a_file_and_act_on_the_findings(project, home, agents, monkeypatc
         expect(leak).to_have_count(1)
         expect(card).to_have_count(1)
 
+        code.command("View: Focus First Editor Group")  # or the file would open over the view
         code.open("ledger.py")
         code.go(":10:14", "line 10")
         code.code_action("Apply the suggested fix")
