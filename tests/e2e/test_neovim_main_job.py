@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.command import configure
+from tests.support.command import configure, wait_until
 from tests.support.mock_model import Script
 from tests.support.neovim import neovim, text
 from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, closing, findings
@@ -69,7 +69,9 @@ def test_the_panel_reviews_a_selection(real_agents, model, editor):
     editor.press("ggOimport os<Esc>")
     editor.shows((7, 3), (12, 1))
     editor.press("12Gcc    return 0<Esc>")
-    editor.shows((7, 3))
+    hints = "vim.diagnostic.get(0, { severity = vim.diagnostic.severity.HINT })"
+    (changed,) = wait_until(lambda: editor.value(hints))
+    assert changed["message"].startswith(f"Changed, not re-checked: {DIVISION['message']}")
 
 
 @pytest.mark.parametrize(
