@@ -32,11 +32,13 @@ from parley.engine.operations import plan, recover
 from parley.engine.project import Project, repository
 from parley.engine.report import report
 from parley.engine.requests import (
+    FIX_ROUNDS,
     AnyRequest,
     AskRequest,
     CompareRequest,
     ConverseRequest,
     DebateRequest,
+    FixRequest,
     FuseRequest,
     ProveRequest,
     ReviewRequest,
@@ -50,6 +52,7 @@ from parley.engine.results import (
     ConverseResult,
     DebateResult,
     Finding,
+    FixResult,
     FuseResult,
     Patch,
     Posting,
@@ -65,13 +68,50 @@ from parley.engine.review.acting import Board
 from parley.engine.turns.installing import TurnHook, TurnHookStatus
 
 __all__ = [
-    "Agent", "AgentError", "AgentEvent", "AgentStatus", "AnyRequest", "AnyResult", "AskRequest",
-    "AskResult", "AsyncParley", "Attempt", "CompareRequest", "CompareResult", "Conversation",
-    "ConverseRequest", "ConverseResult", "DebateRequest", "DebateResult", "Event", "FakeAgent",
-    "Finding", "FuseRequest", "FuseResult", "Invocation", "Parley", "ParleyError", "Patch",
-    "Posting", "Proof", "ProveRequest", "ProveResult", "PullSummary", "ReviewRequest",
-    "ReviewResult", "RunSummary", "Selection", "Spec", "Text", "ToolUse", "TurnHookStatus",
-    "Usage", "UsageError", "report",
+    "Agent",
+    "AgentError",
+    "AgentEvent",
+    "AgentStatus",
+    "AnyRequest",
+    "AnyResult",
+    "AskRequest",
+    "AskResult",
+    "AsyncParley",
+    "Attempt",
+    "CompareRequest",
+    "CompareResult",
+    "Conversation",
+    "ConverseRequest",
+    "ConverseResult",
+    "DebateRequest",
+    "DebateResult",
+    "Event",
+    "FakeAgent",
+    "Finding",
+    "FixRequest",
+    "FixResult",
+    "FuseRequest",
+    "FuseResult",
+    "Invocation",
+    "Parley",
+    "ParleyError",
+    "Patch",
+    "Posting",
+    "Proof",
+    "ProveRequest",
+    "ProveResult",
+    "PullSummary",
+    "ReviewRequest",
+    "ReviewResult",
+    "RunSummary",
+    "Selection",
+    "Spec",
+    "Text",
+    "ToolUse",
+    "TurnHookStatus",
+    "Usage",
+    "UsageError",
+    "report",
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
@@ -117,10 +157,17 @@ class _Client:
         return cast(FuseResult, result)
 
     async def _compare(
-        self, prompt: str, panel: Panel = None, *, write: bool = False, check: str | None = None
+        self,
+        prompt: str,
+        panel: Panel = None,
+        *,
+        write: bool = False,
+        check: str | None = None,
+        judge: str | None = None,
     ) -> CompareResult:
-        """Give one prompt to several targets. With `write`, each makes a patch."""
+        """Give one prompt to several targets. With `write`, each makes a patch, for a `judge`."""
         fields = {"prompt": prompt, "panel": _listed(panel), "write": write, "check": check}
+        fields["judge"] = judge
         return cast(CompareResult, await self._start(CompareRequest, **fields))
 
     async def _review(
@@ -153,6 +200,23 @@ class _Client:
 
         result = run if isinstance(run, RunResult) else await self._result(run)
         return await post(result, self._database, [*map(_finding_id, without)])
+
+    async def _fix(
+        self,
+        *paths: str | Path,
+        findings: Sequence[str | Finding] = (),
+        panel: Panel = None,
+        prove: bool = False,
+        agent: str | None = None,
+        rounds: int = FIX_ROUNDS,
+        check: str | None = None,
+    ) -> FixResult:
+        """Have `agent` fix what a review finds, or else these `findings`. It makes one patch."""
+        selections = [Selection(path=str(path)) for path in paths]
+        review = {"selections": selections, "panel": _listed(panel), "prove": prove}
+        fields = {"review": review, "agent": agent, "rounds": rounds, "check": check}
+        result = await self._start(FixRequest, findings=[*map(_finding_id, findings)], **fields)
+        return cast(FixResult, result)
 
     async def _debate(
         self, prompt: str, a: str | None = None, b: str | None = None
@@ -191,7 +255,7 @@ class _Client:
 
     async def _apply(self, run: Saved, target: str | None = None) -> Patch:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
-        return await apply(await self._result(run), target)
+        return await apply(await self._result(run), target, database=self._database)
 
     async def _findings(self, run: Saved | None = None) -> list[Finding]:
         """The open and the changed findings of this line of work, or of one review."""
@@ -299,6 +363,7 @@ class AsyncParley(_Client):
     review = _Client._review
     pull_requests = _Client._pull_requests
     post = _Client._post
+    fix = _Client._fix
     debate = _Client._debate
     steer = _Client._steer
     runs = _Client._runs
@@ -327,6 +392,7 @@ class Parley(_Client):
     review = _blocking(_Client._review)
     pull_requests = _blocking(_Client._pull_requests)
     post = _blocking(_Client._post)
+    fix = _blocking(_Client._fix)
     debate = _blocking(_Client._debate)
     steer = _blocking(_Client._steer)
     runs = _blocking(_Client._runs)

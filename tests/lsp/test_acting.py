@@ -23,6 +23,7 @@ async def test_a_quick_fix_is_offered_only_while_the_code_is_unchanged(editor, u
     assert list(actions) == [
         "Apply the suggested fix",
         "Prove this",
+        "Fix until clean",
         "Ask the panel about this",
         "Fix with...",
         "Dismiss",

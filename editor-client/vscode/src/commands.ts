@@ -188,6 +188,17 @@ export const COMMANDS: Record<string, Entry> = {
     when: "false",
     run: (ui, title) => ui.act(ui.findings.thread.action(title)),
   },
+  reviewAndFix: {
+    title: "Review and Fix Until Clean…",
+    places: [inMenu("3_findings")],
+    run: async (ui) => {
+      const title = "Review and Fix";
+      const scope = await ui.chooseScope(title, "An agent fixes the findings in a worktree");
+      const prompt = "A command that must pass after each round, or nothing.";
+      const check = await ui.prompts.input({ title, prompt, optional: true });
+      return ui.run("parley.fix", { ...scope, check: check || null });
+    },
+  },
   fixAll: {
     title: "Fix Open Findings With…",
     places: [inMenu("3_findings")],

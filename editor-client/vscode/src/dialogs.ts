@@ -47,6 +47,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
   "parley.followUp": { before: async () => WATCHED },
   "parley.retry": { before: async () => WATCHED },
   "parley.prove": { before: async () => WATCHED },
+  "parley.fix": { before: async () => WATCHED },
   "parley.askAbout": { before: async () => WATCHED },
   "parley.crew.delegate": {
     before: async ({ persona }, server) => ({

@@ -303,10 +303,32 @@ export interface Commands {
     result: Listed[];
   };
   /**
+   * Have an agent fix findings in a worktree until clean. `parley.apply` takes its patch.
+   */
+  "parley.fix": {
+    arguments: Parley_Lsp_Commands_Fixes__FixArguments;
+    result:
+      | RunResult
+      | (Started & {
+          attempts?: never;
+          cwd?: never;
+          expected?: never;
+          folder?: never;
+          is_saved?: never;
+          kind?: never;
+          notes?: never;
+          panel?: never;
+          seconds?: never;
+          started?: never;
+          status?: never;
+          title?: never;
+        });
+  };
+  /**
    * Write findings or an answer up as a task. The client starts the agent, in a terminal.
    */
   "parley.fixWith": {
-    arguments: FixArguments;
+    arguments: Parley_Lsp_Commands_Findings__FixArguments;
     result: Handover;
   };
   /**
@@ -914,9 +936,9 @@ export interface Attempt {
   /**
    * @default "panelist"
    */
-  role: "panelist" | "judge" | "grouper" | "verifier" | "prover" | "proposer" | "critic" | "speaker";
+  role: "panelist" | "judge" | "grouper" | "verifier" | "prover" | "fixer" | "proposer" | "critic" | "speaker";
   /**
-   * In a fuse its round, and in a proof its try.
+   * In a fuse or a fix its round, and otherwise its try.
    *
    * @default 1
    */
@@ -1146,6 +1168,18 @@ export interface CompareArguments {
    * @default null
    */
   check?: string | null;
+  /**
+   * A target whose check fails gets its output, once.
+   *
+   * @default true
+   */
+  secondTry?: boolean;
+  /**
+   * Who reads the patches blind, and picks one.
+   *
+   * @default null
+   */
+  judgedBy?: string | null;
 }
 export interface ConvertArguments {
   /**
@@ -2001,7 +2035,127 @@ export interface ListArguments {
    */
   run?: string | null;
 }
-export interface FixArguments {
+export interface Parley_Lsp_Commands_Fixes__FixArguments {
+  /**
+   * False resolves at once, with only the run's id.
+   *
+   * @default true
+   */
+  wait?: boolean;
+  /**
+   * @default null
+   */
+  timeout?: number | string | null;
+  /**
+   * A past session to quote, as agent[:id].
+   *
+   * @default null
+   */
+  contextFrom?: string | null;
+  /**
+   * The most characters of it.
+   *
+   * @default null
+   */
+  maxContext?: number | null;
+  /**
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * The whole document when absent or empty.
+   *
+   * @default null
+   */
+  range?: Range | null;
+  /**
+   * By default what `uri` and `range` name, a folder too, and with neither the uncommitted changes. For a change, `uri` only says which project is meant.
+   *
+   * @default null
+   */
+  scope?: "selection" | "file" | "uncommitted" | "staged" | "branch" | "commit" | null;
+  /**
+   * What a branch left. The default branch when unset.
+   *
+   * @default null
+   */
+  base?: string | null;
+  /**
+   * A commit, A..B or A...B. HEAD when unset.
+   *
+   * @default null
+   */
+  commit?: string | null;
+  /**
+   * A pull request's number or URL.
+   *
+   * @default null
+   */
+  pr?: number | string | null;
+  /**
+   * What the change is for.
+   *
+   * @default null
+   */
+  intent?: string | null;
+  /**
+   * @default null
+   */
+  panel?: string[] | string | null;
+  /**
+   * Who fixes. By default the first that can edit.
+   *
+   * @default null
+   */
+  agent?: string | null;
+  /**
+   * @default null
+   */
+  focus?: string | null;
+  /**
+   * Start over, whatever earlier reviews found.
+   *
+   * @default false
+   */
+  fresh?: boolean;
+  /**
+   * Have a fresh agent try to refute lone findings.
+   *
+   * @default false
+   */
+  verify?: boolean;
+  /**
+   * Try to prove each error, with a test in a sandbox.
+   *
+   * @default false
+   */
+  prove?: boolean;
+  /**
+   * The ids of open findings, in place of a review.
+   *
+   * @default []
+   */
+  findings?: string[];
+  /**
+   * The most that the fixer gets.
+   *
+   * @default 3
+   */
+  rounds?: number;
+  /**
+   * A shell line that must pass after each round.
+   *
+   * @default null
+   */
+  check?: string | null;
+  /**
+   * Findings with fewer, and no proof, are skipped.
+   *
+   * @default 1
+   */
+  minVotes?: number;
+}
+export interface Parley_Lsp_Commands_Findings__FixArguments {
   /**
    * A document. The first workspace folder when absent.
    *
@@ -3165,7 +3319,8 @@ export interface ViewArguments {
   run: string;
 }
 export interface RunView {
-  result: AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | DebateResult | ConverseResult;
+  result:
+    AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | FixResult | DebateResult | ConverseResult;
   /**
    * How the run stands, in a sentence.
    */
@@ -3354,7 +3509,7 @@ export interface FuseResult {
   blind_spots: string[];
 }
 /**
- * Its attempts and patches are in the order of the targets.
+ * Its panelists' attempts and its patches are in the order of the targets.
  */
 export interface CompareResult {
   run: string;
@@ -3409,10 +3564,6 @@ export interface CompareResult {
    */
   is_saved: boolean;
   /**
-   * @default false
-   */
-  write: boolean;
-  /**
    * @default null
    */
   check: string | null;
@@ -3420,6 +3571,25 @@ export interface CompareResult {
    * @default []
    */
   patches: Patch[];
+  /**
+   * @default false
+   */
+  write: boolean;
+  /**
+   * @default null
+   */
+  recommendation: Recommendation | null;
+}
+/**
+ * What a judge made of the patches, without knowing whose they were.
+ */
+export interface Recommendation {
+  judge: string;
+  /**
+   * Null if it would merge none.
+   */
+  target: string | null;
+  reason: string;
 }
 export interface ReviewResult {
   run: string;
@@ -3665,6 +3835,132 @@ export interface ProveResult {
   finding: Finding;
 }
 /**
+ * Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's.
+ */
+export interface FixResult {
+  run: string;
+  /**
+   * @default "fix"
+   */
+  kind: "fix";
+  title: string;
+  folder: string;
+  /**
+   * @default "running"
+   */
+  status: "running" | "complete" | "partial" | "failed" | "cancelled" | "interrupted";
+  /**
+   * Unix time.
+   */
+  started: number;
+  /**
+   * @default 0
+   */
+  seconds: number;
+  /**
+   * Where in `folder` it was started.
+   *
+   * @default ""
+   */
+  cwd: string;
+  /**
+   * @default []
+   */
+  panel: string[];
+  /**
+   * How many attempts the panel is to make.
+   *
+   * @default 1
+   */
+  expected: number;
+  /**
+   * What a reader must know to trust the result.
+   *
+   * @default []
+   */
+  notes: string[];
+  /**
+   * @default []
+   */
+  attempts: Attempt[];
+  /**
+   * False when history is switched off.
+   *
+   * @default true
+   */
+  is_saved: boolean;
+  /**
+   * @default null
+   */
+  check: string | null;
+  /**
+   * @default []
+   */
+  patches: Patch[];
+  /**
+   * The run of the review that it began with.
+   *
+   * @default null
+   */
+  review: string | null;
+  /**
+   * @default []
+   */
+  reviewers: string[];
+  /**
+   * How many turns the fixer has begun.
+   *
+   * @default 0
+   */
+  rounds: number;
+  /**
+   * `clean`: the fixer has no finding left. Null if it was cut short.
+   *
+   * @default null
+   */
+  ending: "clean" | "nothing_to_fix" | "out_of_rounds" | "no_progress" | "came_back" | "fell_short" | null;
+  /**
+   * @default []
+   */
+  outcomes: FindingOutcome[];
+  /**
+   * The patch was tested and reviewed as it is.
+   *
+   * @default false
+   */
+  is_rechecked: boolean;
+  /**
+   * Tests that the patch takes lines from.
+   *
+   * @default []
+   */
+  shortened_tests: string[];
+}
+/**
+ * What a fix has made of one finding.
+ */
+export interface FindingOutcome {
+  finding: Finding;
+  /**
+   * `skipped`: it was not thought worth fixing.
+   *
+   * @default "left"
+   */
+  outcome: "fixed" | "disputed" | "left" | "skipped";
+  /**
+   * For a dispute, in the fixer's words.
+   *
+   * @default null
+   */
+  reason: string | null;
+  /**
+   * It was raised about the fixer's changes.
+   *
+   * @default false
+   */
+  is_new: boolean;
+}
+/**
  * Its `answer` is the latest plan.
  */
 export interface DebateResult {
@@ -3894,7 +4190,16 @@ export interface RunNotification {
   /**
    * All so far. Sent with `status` events only.
    */
-  result: AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | DebateResult | ConverseResult | null;
+  result:
+    | AskResult
+    | FuseResult
+    | CompareResult
+    | ReviewResult
+    | ProveResult
+    | FixResult
+    | DebateResult
+    | ConverseResult
+    | null;
 }
 /**
  * The first and the last event of every run. A late reply brings the last once more.

@@ -29,7 +29,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 
 if TYPE_CHECKING:
-    from parley.engine.results import CompareResult, RunResult
+    from parley.engine.results import Patched, RunResult
 
 
 def compare(
@@ -45,6 +45,12 @@ def compare(
     ] = False,
     check: Annotated[
         str | None, Option(metavar="COMMAND", help="With --write: run this in each worktree.")
+    ] = None,
+    second_try: Annotated[
+        bool, Option(help="Give a target whose check fails its output, and one more try.")
+    ] = True,
+    judge: Annotated[
+        str | None, target("--judge", about="With --write: it reads the patches blind, and picks.")
     ] = None,
     file: File = None,
     context_from: ContextFrom = None,
@@ -70,6 +76,8 @@ def compare(
         concurrency=concurrency,
         write=write,
         check=check,
+        second_try=second_try,
+        judge=judge,
         context_from=context_from,
         max_context=max_context,
         timeout=timeout,
@@ -83,10 +91,10 @@ def finish(result: "RunResult", form: str) -> None:
     """Print the result of a run of any kind, offer its patches, and exit as it went."""
     from parley.cli.output import show
     from parley.cli.running import exit_unless_done
-    from parley.engine.results import CompareResult
+    from parley.engine.results import Patched
 
     show(result, form)
-    if isinstance(result, CompareResult) and form == "text":
+    if isinstance(result, Patched) and form == "text":
         _offer_patches(result)
     exit_unless_done(result)
 
@@ -96,14 +104,16 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
 
     from parley.engine.compare.applying import apply
     from parley.engine.compare.wording import left_out
+    from parley.engine.database import Database
 
-    patch = asyncio.run(apply(result, target))
+    with closing(Database()) as database:
+        patch = asyncio.run(apply(result, target, database=database))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
     if patch.left_out:
         say(left_out(patch))
 
 
-def _offer_patches(result: "CompareResult") -> None:
+def _offer_patches(result: "Patched") -> None:
     targets = [patch.target for patch in result.patches if patch.files]
     if targets and result.status != "cancelled" and is_attended() and sys.stdout.isatty():
         menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
@@ -113,7 +123,10 @@ def _offer_patches(result: "CompareResult") -> None:
             except ParleyError as error:
                 say(str(error))
     if targets and result.is_saved:
-        say(f"To apply one: parley runs apply {result.run} TARGET")
+        which, whose = ("it", "") if result.kind == "fix" else ("one", " TARGET")
+        say(f"To apply {which}: parley runs apply {result.run}{whose}")
+    if result.kind == "fix" and result.is_saved and result.status != "complete":
+        say(f"To go on from here: parley runs retry {result.run}")
     return None
 
 

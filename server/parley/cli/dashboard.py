@@ -12,7 +12,7 @@ from parley.cli.output import SEVERITY_COLOURS
 from parley.core.text import count, headline, printable
 from parley.engine.compare.wording import verdict
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
-from parley.engine.phrases import cost, location, seat_name, support, waiting
+from parley.engine.phrases import cost, location, progress, seat_name, support, waiting
 from parley.engine.results import Attempt, CompareResult, ReviewResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
@@ -41,7 +41,8 @@ class Dashboard:
         elif isinstance(event, TextAdded):
             attempt = self._result.attempts[event.index]
             line = headline(attempt.text[-200:].rstrip().rpartition("\n")[2])
-            is_prose = attempt.role != "judge" and not isinstance(self._result, ReviewResult)
+            is_reviewing = self._result.kind in ("review", "fix") and attempt.role != "fixer"
+            is_prose = attempt.role != "judge" and not is_reviewing
             self._doing[event.index] = line if is_prose else "writing"
         elif isinstance(event, FindingsChanged):
             self._caption = f"{count(event.total, 'finding')} so far"
@@ -49,7 +50,8 @@ class Dashboard:
 
     def _patched(self, attempt: Attempt) -> str:
         result = self._result
-        if not (isinstance(result, CompareResult) and (patch := result.patch(attempt.target))):
+        patch = result.patch(attempt.target) if isinstance(result, CompareResult) else None
+        if not (patch and isinstance(result, CompareResult)) or attempt.role == "judge":
             return ""
         changed = f", {count(len(patch.files), 'file')} changed"
         if not result.check or attempt.status != "complete":
@@ -75,9 +77,11 @@ class Dashboard:
                 mark = Text(*_MARKS.get(attempt.status, ("-", "")))
                 table.add_row(mark, name, Text(cost(attempt) + self._patched(attempt), "dim"))
         if isinstance(self._result, CompareResult):
-            for target in self._result.panel[len(self._began) :]:
+            begun = sum(attempt.role == "panelist" for attempt in self._result.attempts)
+            for target in self._result.panel[begun:]:
                 table.add_row("·", Text(target, "bold"), Text("waiting", "dim"))
-        caption = Text(self._caption, "dim")
+        is_a_fix = self._result.kind == "fix"
+        caption = Text(progress(self._result) if is_a_fix else self._caption, "dim")
         hint = [Text(self.hint, "cyan")] if self.hint else []
         room = self._console.height - table.row_count - _OTHER_LINES
         return Group(table, caption, *self._findings(room), *self._verdict_so_far(), *hint)

@@ -18,6 +18,8 @@ from parley.engine.results import (
     Answered,
     CompareResult,
     Finding,
+    FixOutcome,
+    FixResult,
     ProveResult,
     ReviewResult,
     RunResult,
@@ -26,6 +28,12 @@ from parley.engine.run import PlannedCall
 
 CODE_CONTEXT = 4
 CODE_CHARACTERS = 300
+OUTCOME_COLOURS: dict[FixOutcome, str | None] = {
+    "fixed": "green",
+    "disputed": "yellow",
+    "left": "red",
+    "skipped": None,
+}
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
@@ -41,6 +49,8 @@ def show(result: RunResult, form: str) -> None:
         show_proof(result.finding)
         if result.status != "complete":
             print(printable(phrases.summary(result)), file=sys.stderr)
+    elif isinstance(result, FixResult):
+        _show_fix(result)
     elif isinstance(result, CompareResult):
         for section in report.comparison(result, str):
             show_markdown(section)
@@ -126,6 +136,24 @@ def _show_review(result: ReviewResult) -> None:
         print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
     colour = None if result.status == "complete" else "red"
     print(styled(_wrapped(phrases.summary(result)), colour, bold=True))
+
+
+def _show_fix(result: FixResult) -> None:
+    for patch in (patch for patch in result.patches if patch.files):
+        show_markdown("\n\n".join(report.patch_of(result, patch)))
+        print()
+    root = Path(result.folder)
+    for outcome, colour in OUTCOME_COLOURS.items():
+        for each in result.having(outcome):
+            finding = each.finding.model_copy(update={"path": _from_here(each.finding.path, root)})
+            said = f"{phrases.location(finding)}: {finding.message} ({finding.id})"
+            print(styled(outcome, colour), styled(_wrapped(said, after=f"{outcome} ")))
+            if each.reason:
+                print("   ", styled(_wrapped(each.reason, after="    "), dim=True))
+    is_whole = result.status == "complete"
+    print(styled(_wrapped(phrases.summary(result)), None if is_whole else "red", bold=True))
+    if result.attempts:
+        print(phrases.total_cost(result), file=sys.stderr)
 
 
 def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None:

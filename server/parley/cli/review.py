@@ -1,6 +1,8 @@
 """`parley review`."""
 
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -15,6 +17,9 @@ from parley.core.errors import UsageError
 from parley.core.text import count
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from parley.engine.requests import FixRequest
     from parley.engine.results import ReviewResult, RunResult
     from parley.engine.review.claims import Severity
     from parley.engine.run import Run
@@ -65,7 +70,16 @@ def review(
     prove: Annotated[
         bool, Option("--prove", help="Try to prove each error, with a test that runs in a sandbox.")
     ] = False,
-    agent: Annotated[str | None, target("--with", about="Who writes those tests.")] = None,
+    fix: Annotated[
+        bool, Option("--fix", help="Have an agent fix the findings in a worktree, until clean.")
+    ] = False,
+    agent: Annotated[str | None, target("--with", about="Who fixes, or else who proves.")] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="N", help="With --fix: the most rounds. 3 by default.")
+    ] = None,
+    check: Annotated[
+        str | None, Option(metavar="COMMAND", help="With --fix: it must pass after each round.")
+    ] = None,
     fail_on: Annotated[
         Literal["error", "warning", "info"] | None,
         Option(help="Exit with 3 for a finding this grave, and with 1 if the review fell short."),
@@ -86,7 +100,7 @@ def review(
 ) -> None:
     """Have a panel review code, by default the uncommitted changes."""
     from parley.cli.running import FAILED, carry_out, exit_unless_done, request
-    from parley.engine.requests import ReviewRequest
+    from parley.engine.requests import FixRequest, ReviewRequest
     from parley.engine.results import ReviewResult
     from parley.engine.review.gate import with_votes
 
@@ -94,6 +108,7 @@ def review(
         raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
     if post and pr is None:
         raise UsageError("--post needs a pull request.", "Name one with --pr.")
+    _check_fix_options(fix=fix, has_own=(rounds, check) != (None, None), post=post, form=output)
     scope = "staged" if staged else "branch" if default_base else None
     words = [path for path in paths or () if path != "-"]
     if commit is None and (commit := revision_among(words, cwd)):
@@ -116,18 +131,19 @@ def review(
         fresh=fresh,
         verify=verify,
         prove=prove,
-        prover=agent,
+        prover=None if fix else agent,
         context_from=context_from,
         max_context=max_context,
         timeout=timeout,
     )
-    whole = carry_out(
-        wanted,
-        cwd,
-        output,
-        dry_run=dry_run,
-        approve=lambda run: _approve(run, 1 if prove else min_votes, yes),
-    )
+    approve = partial(_approve, votes=1 if prove else min_votes, yes=yes)
+    if fix:
+        fields = {"agent": agent, "rounds": rounds, "check": check, "min_votes": min_votes}
+        fixing = request(FixRequest, review=wanted, timeout=timeout, **fields)
+        # The user's files have the findings until the patch is applied.
+        _gate(_fix(fixing, cwd, output, dry_run=dry_run, approve=approve), fail_on, min_votes)
+        return
+    whole = carry_out(wanted, cwd, output, dry_run=dry_run, approve=approve)
     assert isinstance(whole, ReviewResult)
     result = with_votes(whole, min_votes)
     for note in result.notes[len(whole.notes) :]:
@@ -137,10 +153,43 @@ def review(
     exit_unless_done(result)
     if is_bare and not (result.reviewed or result.skipped or diff):
         say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
-    if fail_on:
-        _gate(whole, fail_on, min_votes)
+    _gate(whole, fail_on, min_votes)
     if is_unposted:
         raise typer.Exit(FAILED)
+
+
+def _check_fix_options(*, fix: bool, has_own: bool, post: bool, form: str) -> None:
+    if has_own and not fix:
+        raise UsageError("--rounds and --check are options of --fix.", "Add --fix.")
+    if fix and post:
+        raise UsageError("A fix is not posted.", "Review with --post first, and then with --fix.")
+    if fix and form in ("sarif", "github"):
+        raise UsageError(f"A fix has no {form} format.", "Use text, markdown or json.")
+
+
+def _fix(
+    wanted: "FixRequest",
+    folder: Path,
+    form: str,
+    *,
+    dry_run: bool,
+    approve: "Callable[[Run[RunResult]], None]",
+) -> "ReviewResult":
+    """Carry out a fix and show it. Returns the review that it began with."""
+    from parley.cli.compare import finish
+    from parley.cli.running import carry_out
+    from parley.engine.fix.operation import Fix
+
+    reviews = []
+
+    def approve_review(run: "Run[RunResult]") -> None:
+        assert isinstance(run, Fix)
+        assert run.review
+        reviews.append(run.review.result)
+        approve(run.review)
+
+    finish(carry_out(wanted, folder, form, dry_run=dry_run, approve=approve_review), form)
+    return reviews[0]
 
 
 def _diff(*, is_named: bool, is_bare: bool, is_gated: bool) -> str | None:
@@ -199,10 +248,12 @@ def _sign_off(result: "ReviewResult") -> None:
         say("To go through the findings: parley findings walk")
 
 
-def _gate(result: "ReviewResult", severity: "Severity", votes: int) -> None:
+def _gate(result: "ReviewResult", severity: "Severity | None", votes: int) -> None:
     from parley.cli.running import FAILED
     from parley.engine.review.gate import reaching, shortfalls
 
+    if not severity:
+        return
     reasons = shortfalls(result, severity, votes)
     findings = reaching(result, severity, votes)
     for reason in reasons:

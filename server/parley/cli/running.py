@@ -62,7 +62,8 @@ def carry_out(
 def exit_unless_done(result: RunResult) -> None:
     if result.status == "cancelled":
         raise typer.Exit(CANCELLED)
-    if result.status in ("failed", "interrupted") or (result.kind == "compare" and result.failures):
+    must_be_whole = result.kind in ("compare", "fix") and result.status == "partial"
+    if result.status in ("failed", "interrupted") or must_be_whole:
         raise typer.Exit(FAILED)
 
 

@@ -165,7 +165,7 @@ def diff(run: RunId = LAST, target: Whose = None) -> None:
 
 @app.command()
 def apply(run: RunId = LAST, target: Whose = None) -> None:
-    """Apply a target's patch from `compare --write`. A conflict changes nothing."""
+    """Apply a patch of `review --fix` or `compare --write`. A conflict changes nothing."""
     from parley.cli.compare import apply_patch
 
     with saved_runs() as history:

@@ -74,6 +74,7 @@ class Noted(Model):
     text: str
 
 
+OfAttempt = AttemptChanged | TextAdded | TextReplaced | ToolUsed | WaitChanged
 Event = Annotated[
     StatusChanged
     | AttemptChanged

@@ -27,6 +27,7 @@ from parley.engine.requests import (
 from parley.engine.results import (
     AskResult,
     CompareResult,
+    FixResult,
     FuseResult,
     ProveResult,
     ReviewResult,
@@ -55,8 +56,9 @@ def follow_up(
             request = _to_the_panel(_after(earlier, prompt, result.answer), result)
         case CompareRequest(), CompareResult():
             request = _to_each(_after(earlier, prompt, ""), result)
-        case _, ProveResult():
-            said = Exchange(question="Try to prove this finding.", answer=report(result))
+        case _, ProveResult() | FixResult():
+            task = "Fix these findings." if result.kind == "fix" else "Try to prove this finding."
+            said = Exchange(question=task, answer=report(result))
             request = AskRequest(prompt=prompt, earlier=[said], agent=result.targets[0])
         case _:
             request = resume(history, run, prompt)[0]
@@ -93,7 +95,8 @@ def _to_each(request: CompareRequest, result: CompareResult) -> CompareRequest:
     def moved(by_seat: Mapping[str, str]) -> dict[str, str]:
         return {labels[seat]: text for seat, text in by_seat.items() if seat in labels}
 
-    request.earlier[-1].replies = {attempt.target: attempt.text for attempt in result.attempts}
+    replies = (attempt for attempt in result.attempts if attempt.role == "panelist")
+    request.earlier[-1].replies = {attempt.target: attempt.text for attempt in replies}
     for exchange in request.earlier:
         exchange.replies = moved(exchange.replies)
     request.drafts = moved({patch.target: patch.diff for patch in result.patches})

@@ -11,7 +11,7 @@ from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.project import repository
 from parley.engine.review.ledger import Ledger
-from parley.engine.review.lines_of_work import BRANCH
+from parley.engine.review.lines_of_work import BRANCH, SCRATCH
 
 
 def delete(database: Database, runs: Sequence[str]) -> None:
@@ -49,6 +49,8 @@ def prune(database: Database, age: float | None) -> list[str]:
 
 def _may_exist(file: str, work: str) -> bool:
     """A file that is missing from the checkout may be on its branch."""
+    if work.startswith(SCRATCH):
+        return False  # the finding is in a patch that was never applied
     return os.path.lexists(file) or (work.startswith(BRANCH) and bool(repository(Path(file))))
 
 

@@ -97,12 +97,12 @@ class Hearing:
         shuffled = random.sample(replies, len(replies))
         self._replies = dict(zip(ascii_uppercase, shuffled, strict=False))
 
-    def prompt(self, question: str) -> str:
+    def prompt(self, question: str, brief: str = _BRIEF) -> str:
         replies = (
             f"# Reply of Panelist {letter}\n\n{fenced(_unsigned(reply))}"
             for letter, reply in self._replies.items()
         )
-        return "\n\n".join([question, *replies, _BRIEF])
+        return "\n\n".join([question, *replies, brief])
 
     def verdict(self, reply: str) -> Verdict:
         reply = reply.strip()
@@ -112,9 +112,15 @@ class Hearing:
         return Verdict(parts["answer"].strip(), *(points(parts.get(p, "")) for p in _PARTS[1:]))
 
     def named(self, verdict: Verdict) -> Verdict:
-        name = partial(_MENTION.sub, self._names)
+        name = self.with_names
         lists = verdict.consensus, verdict.disagreements, verdict.blind_spots
         return Verdict(name(verdict.answer), *([*map(name, each)] for each in lists))
+
+    def with_names(self, text: str) -> str:
+        return _MENTION.sub(self._names, text)
+
+    def target(self, letter: str) -> str | None:
+        return self._replies[letter].target if letter in self._replies else None
 
     def _names(self, mention: re.Match[str]) -> str:
         def name(letter: re.Match[str]) -> str:

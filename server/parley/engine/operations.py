@@ -20,6 +20,7 @@ from parley.engine.requests import (
     CompareRequest,
     ConverseRequest,
     DebateRequest,
+    FixRequest,
     FuseRequest,
     ProveRequest,
     ReviewRequest,
@@ -45,12 +46,23 @@ async def plan(
     if about is None:
         refuse_own_folder(folder)
     open_project = partial(Project, folder, database, about=about, editor=editor, agents=agents)
-    if isinstance(request, ReviewRequest) and request.pr is not None:
-        from parley.engine.pulls.operation import plan_pull
+    review = request.review if isinstance(request, FixRequest) else request
+    if not (isinstance(review, ReviewRequest) and review.pr is not None):
+        return await _plan(open_project(), request)
 
-        clone = (repository(about) if about else None) or folder
-        return await plan_pull(request, clone, lambda rules: open_project(base_rules=rules))
-    project = open_project()
+    from parley.engine.pulls.operation import plan_pull
+
+    clone = (repository(about) if about else None) or folder
+    pull = await plan_pull(review, clone, lambda rules: open_project(base_rules=rules))
+    if not isinstance(request, FixRequest):
+        return pull
+
+    from parley.engine.fix.operation import Fix
+
+    return await Fix.plan_for_pull(request, pull)
+
+
+async def _plan(project: Project, request: AnyRequest) -> Run[RunResult]:
     match request:
         case AskRequest():
             from parley.engine.ask import Ask
@@ -80,6 +92,10 @@ async def plan(
             from parley.engine.proof.operation import Prove
 
             return await Prove.plan(project, request)
+        case FixRequest():
+            from parley.engine.fix.operation import Fix
+
+            return await Fix.plan(project, request)
 
 
 async def recover(database: Database) -> None:
@@ -97,6 +113,8 @@ async def recover(database: Database) -> None:
 def _selections(request: AnyRequest) -> list[Selection]:
     if isinstance(request, ReviewRequest):
         return request.selections
+    if isinstance(request, FixRequest):
+        return request.review.selections
     if isinstance(request, ProveRequest):
         return []
     return [request.selection] if request.selection else []
@@ -107,6 +125,8 @@ def _with_real_paths(request: AnyRequest, folder: Path) -> AnyRequest:
     request.buffers = {_real(path, folder): text for path, text in request.buffers.items()}
     for selection in _selections(request):
         selection.path = _real(selection.path, folder)
+    if isinstance(request, FixRequest):
+        request.review = request.first_review()
     try:
         request.model_dump_json()
     except ValueError as cause:

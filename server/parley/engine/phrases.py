@@ -8,6 +8,7 @@ from functools import reduce
 from parley.adapters.base import Usage
 from parley.core.text import count
 from parley.engine.compare import wording
+from parley.engine.fix import wording as fix_wording
 from parley.engine.proof import showing
 from parley.engine.results import (
     Attempt,
@@ -15,6 +16,7 @@ from parley.engine.results import (
     DebateResult,
     DialogueResult,
     Finding,
+    FixResult,
     FuseResult,
     Opinion,
     ProveResult,
@@ -40,6 +42,8 @@ def summary(result: RunResult) -> str:
     }.get(result.status, f"{kind} {result.status}.")
     if isinstance(result, ReviewResult):
         return f"{shortfall} {_review_outcome(result)}".strip()
+    if isinstance(result, FixResult):
+        return f"{shortfall} {fix_wording.standing(result)}".strip()
     if isinstance(result, ProveResult):
         proof = result.finding.proof
         return f"{shortfall} {showing.sentence(proof) if proof else ''}".strip()
@@ -60,6 +64,8 @@ def progress(result: RunResult) -> str:
     waits = "".join(
         f", {seat_name(a)} is {waiting(a.waiting)}" for a in result.attempts if a.waiting
     )
+    if isinstance(result, FixResult):
+        return fix_wording.progress(result) + waits
     if working:
         return seat_name(working[0]) + waits
     if isinstance(result, ProveResult) or any(a.role == "prover" for a in result.attempts[-1:]):

@@ -6,6 +6,7 @@ from textwrap import indent
 
 from parley.core.text import fenced, headline
 from parley.engine.compare import wording
+from parley.engine.fix import wording as fix_wording
 from parley.engine.markdown import inert, literal
 from parley.engine.phrases import (
     author,
@@ -15,6 +16,7 @@ from parley.engine.phrases import (
     seat_name,
     summary,
     support,
+    total_cost,
 )
 from parley.engine.proof import showing
 from parley.engine.results import (
@@ -25,7 +27,9 @@ from parley.engine.results import (
     DebateResult,
     DialogueResult,
     Finding,
+    FixResult,
     FuseResult,
+    Patch,
     ProveResult,
     ReviewResult,
     RunResult,
@@ -44,6 +48,8 @@ def report(result: RunResult) -> str:
     if isinstance(result, CompareResult):
         return "\n\n".join([*sections, *comparison(result, inert)]) + "\n"
     sections += outcome(result, inert)
+    if isinstance(result, FixResult):
+        sections += [*(s for p in result.patches for s in patch_of(result, p)), total_cost(result)]
     if isinstance(result, DialogueResult):
         said = labelled if isinstance(result, DebateResult) else str
         sections += [
@@ -59,6 +65,8 @@ def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
     """What the run came to, without the replies that led there."""
     if isinstance(result, ReviewResult):
         yield from _review(result)
+    elif isinstance(result, FixResult):
+        yield from _fix(result)
     elif isinstance(result, ProveResult):
         yield from whole_finding(result.finding, "##")
     elif isinstance(result, Answered) and result.answer:
@@ -68,7 +76,10 @@ def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
 
 def comparison(result: CompareResult, clean: Clean) -> Iterator[str]:
     """Each target's reply and patch, in the order of the targets."""
-    for attempt in result.attempts:
+    by_target = {target: n for n, target in enumerate(result.panel)}
+    attempts = [attempt for attempt in result.attempts if attempt.role != "judge"]
+    latest = {attempt.target: attempt for attempt in attempts}
+    for attempt in sorted(attempts, key=lambda attempt: by_target[attempt.target]):
         yield f"## {_heading(attempt)}"
         if attempt.text.strip() and attempt.failure != "flooded":
             yield clean(attempt.text.strip())
@@ -77,11 +88,19 @@ def comparison(result: CompareResult, clean: Clean) -> Iterator[str]:
         elif warnings := [*filter(_WARNING.search, attempt.stderr.splitlines())]:
             yield "It logged:"
             yield fenced("\n".join(headline(line, 300) for line in warnings[-MOST_WARNINGS:]))
-        if patch := result.patch(attempt.target):
+        if attempt is latest[attempt.target] and (patch := result.patch(attempt.target)):
             yield from wording.patch_details(result, patch)
     if result.patches:
         yield "## Side by side"
         yield wording.side_by_side(result)
+    if chosen := result.recommendation:
+        yield f"## {literal(chosen.judge)} recommends {literal(chosen.target or 'none')}"
+        yield clean(chosen.reason)
+
+
+def patch_of(result: FixResult, patch: Patch) -> Iterator[str]:
+    yield f"## The patch of {literal(patch.target)}"
+    yield from wording.patch_details(result, patch)
 
 
 def caveats(result: RunResult) -> list[str]:
@@ -140,6 +159,18 @@ def whole_finding(finding: Finding, heading: str) -> Iterator[str]:
         yield from showing.markdown(finding.proof)
 
 
+def _fix(result: FixResult) -> Iterator[str]:
+    for outcome, title in fix_wording.TITLES.items():
+        points = [
+            literal(f"{location(each.finding)}: {each.finding.message}")
+            + (f"\n\n*{literal(each.reason)}*" if each.reason else "")
+            for each in result.having(outcome)
+        ]
+        if points:
+            yield f"## {title}"
+            yield _bullets(points)
+
+
 def _review(result: ReviewResult) -> Iterator[str]:
     for title, findings in (("Findings", result.findings), ("Fixed", result.fixed)):
         if findings:
@@ -176,7 +207,7 @@ def _replies(result: RunResult) -> Iterator[str]:
 
 def _is_digested(result: RunResult, attempt: Attempt) -> bool:
     """Whether a reply was read as a verdict or as findings, which stand in its place."""
-    if not isinstance(result, ReviewResult):
+    if attempt.role == "fixer" or not isinstance(result, ReviewResult | FixResult):
         return attempt.status == "complete" and attempt.role in ("judge", "prover")
     is_cut_short_json = attempt.failure != "unreadable" and '{"' in attempt.text
     return attempt.status == "complete" or is_cut_short_json

@@ -11,6 +11,8 @@ from parley.engine.results import Attempt, FuseResult, Patch, Turn
 MIN_CONTEXT = 200
 MAX_TURNS = 50
 MAX_ROUNDS = 5
+FIX_ROUNDS = 3
+MAX_FIX_ROUNDS = 10
 
 ChangeScope = Literal["uncommitted", "staged", "branch", "commit", "diff"]
 
@@ -77,6 +79,8 @@ class CompareRequest(Question):
     concurrency: int | None = Field(None, ge=1, description="The most that run at once.")
     write: bool = False
     check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
+    second_try: bool = Field(True, description="A target whose check fails gets its output, once.")
+    judge: str | None = Field(None, description="Who reads the patches blind and recommends one.")
     drafts: dict[str, str] = Field({}, description="The diffs that a follow-up starts from.")
     kept: dict[str, Attempt] = Field({}, description="Attempts of an earlier run to reuse.")
     kept_patches: dict[str, Patch] = {}
@@ -85,6 +89,8 @@ class CompareRequest(Question):
     def _has_something_to_check(self) -> Self:
         if self.check and not self.write:
             raise ValueError("a check runs on a patch, so it needs write mode (--write)")
+        if self.judge and not self.write:
+            raise ValueError("a judge reads patches, so it needs --write; fuse judges replies")
         return self
 
 
@@ -142,7 +148,7 @@ class ReviewRequest(Request):
     @model_validator(mode="after")
     def _has_work_for_a_prover(self) -> Self:
         if self.prover and not self.prove:
-            raise ValueError("--with names who writes the tests of --prove; --panel, who reviews")
+            raise ValueError("--with names the agent of --prove or --fix; --panel, who reviews")
         return self
 
 
@@ -154,12 +160,41 @@ class ProveRequest(Request):
     agent: str | None = Field(None, description="Who writes the test. By default a reviewer.")
 
 
+class FixRequest(Request):
+    """It runs the project's code, so it is made only at the user's own word."""
+
+    kind: Literal["fix"] = "fix"
+    review: ReviewRequest = Field(default_factory=ReviewRequest, description="It comes first.")
+    findings: list[str] = Field([], description="The ids of open findings, in place of a review.")
+    agent: str | None = Field(None, description="Who fixes. By default the first that can edit.")
+    rounds: int = Field(FIX_ROUNDS, ge=1, le=MAX_FIX_ROUNDS, description="The most that it gets.")
+    check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
+    min_votes: int = Field(1, ge=1, description="Findings with fewer, and no proof, are skipped.")
+    draft: str = Field("", description="In a retry, the diff to start from.")
+    disputes: dict[str, str] = Field({}, description="In a retry, the fixer's reasons so far.")
+
+    @model_validator(mode="after")
+    def _runs_no_strangers_code(self) -> Self:
+        if self.check and self.review.pr is not None:
+            raise ValueError(
+                "--check would run a pull request's code outside the sandbox; use --prove"
+            )
+        return self
+
+    def first_review(self) -> ReviewRequest:
+        """`review`, with the options that were given for the whole run."""
+        shared = self.model_dump(include=set(Request.model_fields), exclude_defaults=True)
+        shared["buffers"] = self.review.buffers | self.buffers
+        return self.review.model_copy(update=shared)
+
+
 AnyRequest = Annotated[
     AskRequest
     | FuseRequest
     | CompareRequest
     | ReviewRequest
     | ProveRequest
+    | FixRequest
     | DebateRequest
     | ConverseRequest,
     Field(discriminator="kind"),

@@ -13,7 +13,7 @@ from parley.engine.review.claims import SEVERITIES, Severity, agent_of
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
 Status = Literal["new", "still_open", "changed", "fixed", "dismissed"]
 Role = Literal[
-    "panelist", "judge", "grouper", "verifier", "prover", "proposer", "critic", "speaker"
+    "panelist", "judge", "grouper", "verifier", "prover", "fixer", "proposer", "critic", "speaker"
 ]
 Side = Literal["a", "b"]
 
@@ -29,7 +29,7 @@ class Attempt(Model):
     target: str = Field(description="As written, with #2 and so on when it has several seats.")
     agent: str
     role: Role = "panelist"
-    round: int = Field(1, description="In a fuse its round, and in a proof its try.")
+    round: int = Field(1, description="In a fuse or a fix its round, and otherwise its try.")
     status: Literal["running", "complete", "failed", "cancelled", "interrupted"] = "running"
     text: str = ""
     error: str | None = Field(None, description="What went wrong, then what to do about it.")
@@ -120,11 +120,9 @@ class Patch(Model):
     check: Check | None = None
 
 
-class CompareResult(RunResult):
-    """Its attempts and patches are in the order of the targets."""
+class Patched(RunResult):
+    """A run in which agents may edit worktrees."""
 
-    kind: Literal["compare"] = "compare"
-    write: bool = False
     check: str | None = None
     patches: list[Patch] = []
 
@@ -134,6 +132,22 @@ class CompareResult(RunResult):
     def add_patch(self, patch: Patch) -> None:
         by_target = {each.target: each for each in (*self.patches, patch)}
         self.patches = [by_target[target] for target in self.panel if target in by_target]
+
+
+class Recommendation(Model):
+    """What a judge made of the patches, without knowing whose they were."""
+
+    judge: str
+    target: str | None = Field(description="Null if it would merge none.")
+    reason: str
+
+
+class CompareResult(Patched):
+    """Its panelists' attempts and its patches are in the order of the targets."""
+
+    kind: Literal["compare"] = "compare"
+    write: bool = False
+    recommendation: Recommendation | None = None
 
 
 class Turn(Model):
@@ -344,12 +358,60 @@ class ProveResult(RunResult):
     finding: Finding
 
 
+FixOutcome = Literal["fixed", "disputed", "left", "skipped"]
+FixEnding = Literal[
+    "clean", "nothing_to_fix", "out_of_rounds", "no_progress", "came_back", "fell_short"
+]
+
+
+class FindingOutcome(Model):
+    """What a fix has made of one finding."""
+
+    finding: Finding
+    outcome: FixOutcome = Field("left", description="`skipped`: it was not thought worth fixing.")
+    reason: str | None = Field(None, description="For a dispute, in the fixer's words.")
+    is_new: bool = Field(False, description="It was raised about the fixer's changes.")
+
+    @property
+    def is_brought(self) -> bool:
+        """Whether applying the patch would add it to the user's open findings."""
+        return self.is_new and self.outcome != "fixed"
+
+
+class FixResult(Patched):
+    """Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's."""
+
+    kind: Literal["fix"] = "fix"
+    review: str | None = Field(None, description="The run of the review that it began with.")
+    reviewers: list[str] = []
+    rounds: int = Field(0, description="How many turns the fixer has begun.")
+    ending: FixEnding | None = Field(
+        None, description="`clean`: the fixer has no finding left. Null if it was cut short."
+    )
+    outcomes: list[FindingOutcome] = []
+    is_rechecked: bool = Field(False, description="The patch was tested and reviewed as it is.")
+    shortened_tests: list[str] = Field([], description="Tests that the patch takes lines from.")
+
+    @property
+    def fails_its_check(self) -> bool:
+        return any(patch.check and patch.check.status != "passed" for patch in self.patches)
+
+    def having(self, outcome: FixOutcome) -> list[FindingOutcome]:
+        return [each for each in self.outcomes if each.outcome == outcome]
+
+    def add_patch(self, patch: Patch) -> None:
+        if any(earlier.diff != patch.diff for earlier in self.patches):
+            self.is_rechecked = False
+        super().add_patch(patch)
+
+
 AnyResult = Annotated[
     AskResult
     | FuseResult
     | CompareResult
     | ReviewResult
     | ProveResult
+    | FixResult
     | DebateResult
     | ConverseResult,
     Field(discriminator="kind"),

@@ -16,6 +16,7 @@ from parley.engine.requests import (
     AnyRequest,
     AskRequest,
     CompareRequest,
+    FixRequest,
     FuseRequest,
     ProveRequest,
     ReviewRequest,
@@ -23,6 +24,7 @@ from parley.engine.requests import (
 from parley.engine.results import (
     Attempt,
     CompareResult,
+    FixResult,
     FuseResult,
     Patch,
     ReviewResult,
@@ -57,6 +59,8 @@ def retry(
     match request, result:
         case AskRequest() | ProveRequest(), _:
             request.agent = result.targets[0]
+        case FixRequest(), FixResult():
+            _go_on_fixing(history, request, result, unsaved)
         case CompareRequest(), CompareResult():
             # A run that crashed may not have come to every reply that it was to reuse.
             request.panel, request.kept = result.targets, request.kept | _replies(result)
@@ -78,6 +82,22 @@ def retry(
             request = resume(history, run)[0]
             request.a, request.b = result.targets
     return request, Path(result.cwd)
+
+
+def _go_on_fixing(
+    history: History, request: FixRequest, result: FixResult, unsaved: Mapping[str, str] | None
+) -> None:
+    """Start from the patch and the disputes so far. A review that was complete is reused."""
+    request.agent = result.targets[0]
+    request.buffers = dict(unsaved or {})
+    request.draft = next((patch.diff for patch in result.patches), request.draft)
+    request.disputes |= {each.finding.id: each.reason or "" for each in result.having("disputed")}
+    if result.review:
+        request.review.fresh = False
+        with suppress(UsageError):  # nothing failed in it, or it has been deleted
+            review = retry(history, result.review, None, unsaved)[0]
+            assert isinstance(review, ReviewRequest)
+            request.review = review
 
 
 def _read_anew(request: ReviewRequest, started: float, unsaved: Mapping[str, str] | None) -> None:
@@ -113,7 +133,7 @@ def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) 
     if isinstance(request, FuseRequest) and not vacant and len(substitutes) == 1:
         request.judge, request.judge_model = substitutes[0], None  # only the judge failed
         return
-    if isinstance(request, ProveRequest):
+    if isinstance(request, ProveRequest | FixRequest):
         vacant = result.panel
     if len(substitutes) > len(vacant):
         seats = ", ".join(vacant) or "none"

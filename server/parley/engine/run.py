@@ -30,6 +30,7 @@ from parley.engine.events import (
     Event,
     Listener,
     Noted,
+    OfAttempt,
     StatusChanged,
     TextAdded,
     TextReplaced,
@@ -76,6 +77,7 @@ class Run(ABC, Generic[R_co]):
         self.lingers = False
         self._deadlines: dict[int, Deadline] = {}  # by attempt
         self._listener: Listener | None = None
+        self._whole: RunResult | None = None  # of the run that includes this one
         self._unsaved: list[Event] = []
         self._scope = anyio.CancelScope()
         self._stopped_as: Literal["cancelled", "interrupted"] = "cancelled"
@@ -104,6 +106,8 @@ class Run(ABC, Generic[R_co]):
         self._listener = listener
         self.lingers = linger
         self.result.started, began = time.time(), time.monotonic()
+        if self._whole:  # which is the one that `last` must name
+            self.result.started = self._whole.started - 0.001
         status: RunStatus | None = None
         try:
             self.project.history.begin(self.request, self.result)
@@ -124,6 +128,33 @@ class Run(ABC, Generic[R_co]):
             self._end(status or self._stopped_as, began)
             self.project.history.release(self.result.run)
         return self.result
+
+    async def include(self, step: "Run[RunResult]", *, is_saved: bool = False) -> None:
+        """Carry out another run as a step of this one, whose attempts and notes it adds to.
+
+        One that `is_saved` is also in the history under its own id.
+        """
+        first = len(self.result.attempts)
+
+        def forward(event: Event) -> None:
+            self.result.attempts[first:] = step.result.attempts
+            if isinstance(event, Noted):
+                self.note(event.text)
+            elif isinstance(event, OfAttempt):
+                self.emit(event.model_copy(update={"index": first + event.index}))
+            elif not isinstance(event, StatusChanged):
+                self.emit(event)
+
+        step._whole = self.result
+        if is_saved:
+            await step.execute_in(self._pool, forward)
+            return
+        step.result.run = self.result.run
+        step._pool, step._aside, step._listener = self._pool, self._aside, forward
+        try:
+            step.result.status = await step.work()
+        finally:
+            step.conclude()
 
     def start_aside(
         self, work: Callable[[*Ts], Coroutine[None, None, None]], *arguments: *Ts

@@ -145,8 +145,8 @@ def _can_be_told(agent: Agent, policy: ReadPolicy) -> bool:
 
 def _in_worktree(project: Project, seat: Seat, folder: Path) -> _Place:
     """A worktree holds only the files that its agent may read, and git's own."""
-    depth = len(project.folder.relative_to(project.root).parts)
-    tree = (folder, *folder.parents)[depth]
+    home = project.database.worktrees.resolve()
+    tree = home.joinpath(*folder.relative_to(home).parts[:3])  # by run, target and project
     policy = view_of(project, seat.agent, project.root).in_copy(tree)
     store = [tree / ".git"] if (tree / ".git").exists() else []
     policy = replace(policy, hidden=(*policy.hidden, *store))

@@ -1,6 +1,7 @@
 """What each agent has cost and been worth, from the user's own history."""
 
 from collections import defaultdict
+from itertools import dropwhile
 from statistics import median
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from pydantic import Field
 from parley.core.model import Model
 from parley.engine.database import Database
 from parley.engine.history import History
-from parley.engine.results import Attempt, Finding, ReviewResult, target_of
+from parley.engine.results import Attempt, Finding, FixResult, ReviewResult, target_of
 from parley.engine.review.ledger import Ledger
 
 
@@ -32,7 +33,10 @@ def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], Agent
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     latest: dict[tuple[str, str], Finding] = {}  # a finding counts once, in its last state
     for result in History(database).results(since):
-        for attempt in (attempt for attempt in result.attempts if not attempt.reused):
+        own = iter(result.attempts)
+        if isinstance(result, FixResult) and result.review:  # which is counted as a run of its own
+            own = dropwhile(lambda attempt: attempt.role != "fixer", own)
+        for attempt in (attempt for attempt in own if not attempt.reused):
             attempts[target_of(attempt.target)].append(attempt)
         if isinstance(result, ReviewResult):
             for finding in (*result.findings, *result.fixed, *result.dismissed):
@@ -46,7 +50,7 @@ def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], Agent
         for target in set(map(target_of, finding.sources)):
             raised[target].append(finding)
     each = [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
-    everyones = [attempt for own in attempts.values() for attempt in own]
+    everyones = [attempt for some in attempts.values() for attempt in some]
     return each, _totals("total", everyones, list(latest.values()))
 
 

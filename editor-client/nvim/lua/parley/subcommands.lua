@@ -124,7 +124,7 @@ return {
   },
   edit = {
     about = "Have each of the panel make a change, and compare their patches",
-    options = { "panel", "concurrency", "contextFrom", "timeout" },
+    options = { "panel", "judgedBy", "concurrency", "contextFrom", "timeout" },
     text = "task",
     run = function(call)
       with_text(call, "What is to change? ", function(text)
@@ -292,6 +292,20 @@ return {
         return server.tell("There are no findings on these lines.")
       end
       findings.fix(call.client, task)
+    end,
+  },
+  autofix = {
+    about = "Have an agent fix a finding, or all that a review finds, in a worktree until clean",
+    options = { "agent", "rounds", "scope", "base", "commit", "panel", "prove", "timeout" },
+    text = "check",
+    run = function(call)
+      local task = { uri = call.uri, check = call.text }
+      if call.options.scope or call.options.base or call.options.commit then
+        return start(call, "fix", task)
+      end
+      findings.one(call, function(id)
+        start(call, "fix", vim.tbl_extend("error", task, { findings = { id } }))
+      end)
     end,
   },
   prove = {

@@ -131,7 +131,8 @@ local function draw_replies(run)
     table.insert(lines, "")
     local aside = { { standing(attempt), TONES[attempt.status] or "Comment" } }
     add("▍" .. attempt.target .. role, "Title", aside)
-    local is_json = run.kind == "review" or run.kind == "prove"
+    local is_json = vim.list_contains({ "review", "prove", "fix" }, run.kind)
+      and attempt.role ~= "fixer"
     local text = is_json and "" or table.concat(reply.pieces)
     for tag, label in pairs(run.kind == "debate" and MOVES or {}) do
       text = text:gsub("<" .. tag .. ">\n?", label):gsub("</" .. tag .. ">\n?", "\n")

@@ -51,6 +51,13 @@ function Outcome({ view }: { view: RunView }) {
       return <Findings result={result} outdated={view.outdated} actions={view.actions} />;
     case "compare":
       return result.patches.length ? <Patches result={result} /> : null;
+    case "fix":
+      return (
+        <>
+          {outcome && <Markdown text={outcome} />}
+          <Patches result={result} />
+        </>
+      );
     default:
       return outcome ? <Markdown text={outcome} /> : null;
   }

@@ -1,16 +1,20 @@
-// The outcome of a comparison in which each target edited a worktree of its own.
+// The patches of a fix, or of a comparison in which each target edited a worktree of its own.
 
-import type { CompareResult } from "../protocol.ts";
+import type { CompareResult, FixResult } from "../protocol.ts";
 import { act } from "./host.ts";
+import { Markdown } from "./markdown.tsx";
 import { CodeBlock, Icon } from "./parts.tsx";
 
-export function Patches({ result: { run, status, patches } }: { result: CompareResult }) {
+export function Patches({ result }: { result: CompareResult | FixResult }) {
+  const { run, status, patches } = result;
+  const chosen = result.kind === "compare" ? result.recommendation : null;
   return (
     <div class="patches">
       {patches.map(({ target, diff, check }) => (
         <article class="card" key={target}>
           <header>
             <strong>{target}</strong>
+            {chosen?.target === target && <span class="badge">Recommended</span>}
             <button
               type="button"
               disabled={!diff || status === "running"}
@@ -20,6 +24,7 @@ export function Patches({ result: { run, status, patches } }: { result: CompareR
               Apply
             </button>
           </header>
+          {chosen?.target === target && <Markdown text={chosen.reason} />}
           {check && (
             <details class="fold">
               <summary>

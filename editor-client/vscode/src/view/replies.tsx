@@ -21,11 +21,12 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
   }));
   const pending = "pending" in result ? result.pending : [];
   const all = "turns" in latest ? transcript(latest.turns, attempts, pending) : attempts;
+  const answersInJson = ["review", "prove", "fix"].includes(result.kind);
   return (
     <section class="replies" aria-label="Replies">
       {all.length > 0 && <h2>{result.kind === "review" ? "Reviewers" : "Replies"}</h2>}
       {all.map((said, index) => (
-        <Reply key={index} said={said} raw={["review", "prove"].includes(result.kind)} />
+        <Reply key={index} said={said} raw={answersInJson && said.role !== "fixer"} />
       ))}
     </section>
   );

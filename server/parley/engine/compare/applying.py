@@ -1,18 +1,22 @@
 """The one step of write mode that changes the user's files."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import MARK, mask, secret_values
 from parley.engine.compare.patches import apply_diff
-from parley.engine.results import CompareResult, Patch, RunResult
+from parley.engine.database import Database
+from parley.engine.project import Project
+from parley.engine.results import CompareResult, FixResult, Patch, RunResult
 
 
 def chosen_patch(result: RunResult, target: str | None) -> Patch:
     """The patch of `target`, which may be left out when only one target changed anything."""
-    if not (isinstance(result, CompareResult) and result.write):
-        raise UsageError(f"Run {result.run} has no patches.", "`compare --write` makes them.")
+    if not (isinstance(result, FixResult) or (isinstance(result, CompareResult) and result.write)):
+        remedy = "`compare --write` and `review --fix` make them."
+        raise UsageError(f"Run {result.run} has no patches.", remedy)
     patches = {patch.target: patch for patch in result.patches if patch.files}
     if not patches:
         raise UsageError(f"No target has changed anything in run {result.run}.")
@@ -25,8 +29,12 @@ def chosen_patch(result: RunResult, target: str | None) -> Patch:
 
 
 async def apply(
-    result: RunResult, target: str | None, buffers: Mapping[str, str] | None = None
+    result: RunResult,
+    target: str | None,
+    buffers: Mapping[str, str] | None = None,
+    database: Database | None = None,
 ) -> Patch:
+    """With the `database`, the user's findings follow what a fix has done."""
     patch, root = chosen_patch(result, target), Path(result.folder)
     if not root.is_dir():  # noqa: ASYNC240
         raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
@@ -36,6 +44,11 @@ async def apply(
             "`parley runs diff` prints the patch, for you to correct and apply.",
         )
     await apply_diff(patch.diff, root, buffers)
+    if database and isinstance(result, FixResult):
+        from parley.engine.fix.rechecking import note_applied
+
+        with suppress(ParleyError):  # the files have changed, and a review will see that
+            note_applied(Project(root, database), result)
     return patch
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 import anyio
@@ -10,10 +11,38 @@ import anyio
 from parley.adapters.failures import unstyled
 from parley.core.process import ShellLine, spawn
 from parley.core.secrets import without_secrets
+from parley.core.text import fenced
+from parley.engine.compare.wording import verdict
+from parley.engine.compare.worktrees import Worktrees
 from parley.engine.git_options import OF_A_HOOK
-from parley.engine.results import Check
+from parley.engine.results import Check, Patch, RunResult
+from parley.engine.run import Run
 
 KEPT_BYTES = 20_000
+CHECK_SECONDS = 600  # unless the user has set a timeout
+
+
+async def check_patch(
+    run: Run[RunResult],
+    worktrees: Worktrees,
+    line: str,
+    patch: Patch,
+    without: Collection[str] = (),
+) -> Check:
+    """Run it on a fresh copy, so that what it builds is never taken for an agent's work."""
+    project = run.project
+    seconds = CHECK_SECONDS if run.timeout is None else run.timeout or None
+    async with worktrees.patched(patch, without=without, for_a_check=True) as copy:
+        folder = copy / project.folder.relative_to(project.root)
+        folder.mkdir(parents=True, exist_ok=True)
+        return await run_check(line, folder, project.root, seconds)
+
+
+def failure_report(check: Check) -> str:
+    """For the agent whose patch it is."""
+    return (
+        f"The check {verdict(check)}. The end of its output:\n\n{fenced(check.output or '(none)')}"
+    )
 
 
 async def run_check(line: str, folder: Path, project: Path, seconds: float | None) -> Check:

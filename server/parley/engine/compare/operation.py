@@ -9,23 +9,32 @@ import anyio
 from anyio.abc import TaskStatus
 
 from parley.adapters.base import AgentError
-from parley.adapters.discovery import find_program, search_path
-from parley.core.errors import ParleyError, UsageError
-from parley.core.text import headline
+from parley.core.errors import ParleyError
+from parley.core.text import fenced, headline
 from parley.engine.access import view_of
 from parley.engine.ask import question_prompt
-from parley.engine.compare import wording
-from parley.engine.compare.checks import run_check
-from parley.engine.compare.patches import apply_diff
-from parley.engine.compare.worktrees import Worktrees
-from parley.engine.events import PatchChanged
+from parley.engine.compare.checks import check_patch, failure_report
+from parley.engine.compare.editing import edit, publish
+from parley.engine.compare.judging import PatchHearing
+from parley.engine.compare.patches import apply_diff, names_in
+from parley.engine.compare.worktrees import Worktrees, require_editing
+from parley.engine.multi_turn import Turns, turns_with
 from parley.engine.project import Project
 from parley.engine.requests import CompareRequest, Exchange
-from parley.engine.results import Attempt, CompareResult, Patch, RunStatus
+from parley.engine.results import Attempt, Check, CompareResult, RunStatus
+from parley.engine.review.panel import may_see
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
 
-CHECK_SECONDS = 600  # unless the user has set a timeout
+_SECOND_TRY = """\
+Your changes are in your folder, and the user's check was run on them:
+
+{check}
+
+{report}
+
+This is your last try. Correct your changes so that it passes, without weakening any test. If it \
+fails for a reason that has nothing to do with your task, change nothing and say so."""
 
 
 class Compare(Run[CompareResult]):
@@ -39,6 +48,8 @@ class Compare(Run[CompareResult]):
             raise roster.nobody()
         self._prompts: dict[str, str] = {}  # of those who are to be asked
         self._worktrees: Worktrees | None = None
+        self._judge = roster.seat(request.judge) if request.judge else None
+        self._task = ""  # as the judge is told it
         result = CompareResult(
             title=headline(request.prompt),
             folder=str(project.root),
@@ -50,7 +61,7 @@ class Compare(Run[CompareResult]):
         )
         super().__init__(project, request, result)
         if request.write:
-            self._require_means_to_write()
+            require_editing(project, self._seats, "Write mode")
 
     @classmethod
     async def plan(cls, project: Project, request: CompareRequest) -> Self:
@@ -66,15 +77,19 @@ class Compare(Run[CompareResult]):
                 question = request.model_copy(update={"earlier": own})
                 by_conversation[key] = await question_prompt(project, question, run.result.notes)
             run._prompts[label] = by_conversation[key]
+        if run._judge:
+            run._task = await question_prompt(project, request, run.result.notes)
         run.result.notes = list(dict.fromkeys(run.result.notes))
         return run
 
     def calls(self) -> list[PlannedCall]:
-        return [
+        judge = [self.planned(self._judge, None, "judge")] if self._judge else []
+        panel = [
             self.planned(seat, self._prompts[seat.label], editing=self.request.write)
             for seat in self._seats
             if seat.label in self._prompts
         ]
+        return [*panel, *judge]
 
     async def work(self) -> RunStatus:
         slots = anyio.Semaphore(self.request.concurrency or len(self._seats))
@@ -85,35 +100,25 @@ class Compare(Run[CompareResult]):
                 else:
                     self._carry_over(seat)
                     tasks.start_soon(self._finish_check, seat, slots)
-        failed = len(self.result.failures)
-        return "failed" if failed == len(self._seats) else "partial" if failed else "complete"
+        if self._judge:
+            await self._have_judged(self._judge)
+        failures = self.result.failures
+        if sum(attempt.role == "panelist" for attempt in failures) == len(self._seats):
+            return "failed"
+        return "partial" if failures else "complete"
 
     def conclude(self) -> None:
-        for seat in self._seats[len(self.result.attempts) :]:
+        begun = sum(attempt.role == "panelist" for attempt in self.result.attempts)
+        for seat in self._seats[begun:]:
             if seat.label in self._prompts:
                 self.add(Attempt(target=seat.label, agent=seat.agent.name, status="cancelled"))
             else:
                 self._carry_over(seat)
 
-    def _require_means_to_write(self) -> None:
-        if not find_program("git", search_path(None)):
-            raise UsageError("Write mode needs git.", "Install it.")
-        if self.folder != self.project.folder:
-            raise UsageError("Write mode needs a project.", "Run it in the project's folder.")
-        for seat in self._seats:
-            if not seat.agent.can_edit:
-                able = [
-                    name for name, agent in self.project.roster.agents.items() if agent.can_edit
-                ]
-                raise UsageError(
-                    f"{seat.label} cannot be given edit access.",
-                    f"Write mode works with {', '.join(able)}.",
-                )
-
     def _carry_over(self, seat: Seat) -> None:
         self.add(self.request.kept[seat.label].model_copy(update={"reused": True}))
         if patch := self.request.kept_patches.get(seat.label):
-            self._publish(patch)
+            publish(self, patch)
 
     @asynccontextmanager
     async def _writing(self) -> AsyncIterator[None]:
@@ -142,42 +147,53 @@ class Compare(Run[CompareResult]):
             with self.attempt(seat.label, seat.agent.name):
                 raise AgentError("refused", error.cause, error.remedy) from error
             return
-        task_status.started()
-        with self.attempt(seat.label, seat.agent.name) as attempt:
-            try:
-                async with self.seated(seat, worktree=folder) as conversation:
-                    await self.hear(attempt, conversation, self._prompts[seat.label])
-            except AgentError as error:
-                # A program that edits and says nothing has still answered.
-                if error.kind != "no_answer" or not (await worktrees.patch(seat.label)).files:
-                    raise
-            finally:
-                with anyio.CancelScope(shield=True):  # half a change was paid for too
-                    patch = await self._keep_patch(seat, worktrees)
-        if attempt.status == "complete" and self.request.check:
-            await worktrees.complete(seat.label)
-            await self._check(patch, folder)
+        async with turns_with(self, seat, folder) as turns:
+            task_status.started()
+            with self.attempt(seat.label, seat.agent.name) as attempt:
+                await edit(self, worktrees, turns, attempt, self._prompts[seat.label])
+            if attempt.status == "complete":
+                await self._check_and_correct(seat, worktrees, turns)
+
+    async def _check_and_correct(self, seat: Seat, worktrees: Worktrees, turns: Turns) -> None:
+        check = await self._check(seat, worktrees)
+        if not (check and check.status == "failed" and self.request.second_try):
+            return
+        line = fenced(self.request.check or "")
+        prompt = _SECOND_TRY.format(check=line, report=failure_report(check))
+        with self.attempt(seat.label, seat.agent.name, "fixer", 2) as attempt:
+            await edit(self, worktrees, turns, attempt, prompt)
+        await self._check(seat, worktrees)
 
     async def _finish_check(self, seat: Seat, slots: anyio.Semaphore) -> None:
         """A patch that is reused may be of a run that ended before its check did."""
-        patch, worktrees = self.result.patch(seat.label), self._worktrees
-        if not (self.request.check and worktrees and patch) or patch.check:
-            return
-        async with slots:
+        if self._worktrees:
+            async with slots:
+                await self._check(seat, self._worktrees)
+
+    async def _check(self, seat: Seat, worktrees: Worktrees) -> Check | None:
+        """Run the check on a target's patch, unless it has been run on that very patch."""
+        patch, line = self.result.patch(seat.label), self.request.check
+        if line and patch and not patch.check:
             try:
-                tree = await worktrees.make(seat.label)
-                if patch.diff:
-                    await apply_diff(patch.diff, tree)
+                patch.check = await check_patch(self, worktrees, line, patch)
             except ParleyError as error:
                 self.note(f"The patch of {seat.label} was not checked. {error.cause}")
-            else:
-                await self._check(patch, self._within(tree))
+            publish(self, patch)
+        return patch.check if patch else None
 
-    async def _check(self, patch: Patch, folder: Path) -> None:
-        if line := self.request.check:
-            timeout = CHECK_SECONDS if self.timeout is None else self.timeout or None
-            patch.check = await run_check(line, folder, self.project.root, timeout)
-            self._publish(patch)
+    async def _have_judged(self, judge: Seat) -> None:
+        patches = [patch for patch in self.result.patches if patch.files]
+        names = {name for patch in patches for name in names_in(patch)}
+        if barred := [n for n in sorted(names) if not may_see(self.project, judge.agent, n)]:
+            self.note(f"{judge.label} may not read {barred[0]}, so nobody judged.")
+        elif len(patches) < 2:
+            self.note("There are not two patches to choose from, so nobody judged.")
+        else:
+            hearing = PatchHearing(patches, self.result.attempts)
+            with self.attempt(judge.label, judge.agent.name, "judge") as attempt:
+                async with self.seated(judge) as conversation:
+                    reply = await self.hear(attempt, conversation, hearing.prompt(self._task))
+                self.result.recommendation = hearing.recommendation(judge.label, reply)
 
     async def _prepare(self, seat: Seat, worktrees: Worktrees) -> Path:
         view = await anyio.to_thread.run_sync(view_of, self.project, seat.agent, self.project.root)
@@ -194,20 +210,3 @@ class Compare(Run[CompareResult]):
         folder = tree / self.folder.relative_to(self.project.root)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
-
-    async def _keep_patch(self, seat: Seat, worktrees: Worktrees) -> Patch:
-        try:
-            patch = await worktrees.patch(seat.label)
-        except ParleyError as error:
-            cause = f"The changes of {seat.label} could not be kept. {error.cause}"
-            raise AgentError("unreadable", cause, error.remedy) from error
-        if patch.left_out:
-            self.note(wording.left_out(patch))
-        self._publish(patch)
-        self.save()
-        worktrees.saved(seat.label)
-        return patch
-
-    def _publish(self, patch: Patch) -> None:
-        self.result.add_patch(patch)
-        self.emit(PatchChanged(patch=patch.model_copy()))

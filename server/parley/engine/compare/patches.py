@@ -22,7 +22,7 @@ from parley.core.signals import signals_held
 from parley.core.text import well_formed
 from parley.engine.copies import is_direct, is_edited, is_plain
 from parley.engine.git import Git, GitError
-from parley.engine.results import ChangedFile
+from parley.engine.results import ChangedFile, Patch
 
 _AS_THEY_ARE = "* -text -filter -ident !working-tree-encoding !diff\n"
 _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
@@ -47,6 +47,11 @@ def content(root: Path, name: str, at_most: int = sys.maxsize) -> Content | None
     with file.open("rb") as stream:
         status = file.stat()
         return Content(status.st_mode, stream.read(min(status.st_size, at_most)))
+
+
+def names_in(patch: Patch) -> list[str]:
+    """The files that it touches, under their old names too."""
+    return [name for file in patch.files for name in (file.path, file.renamed_from) if name]
 
 
 def start_repository(folder: Path, hashes: str = "sha1") -> Git:
@@ -101,6 +106,11 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         raise _refusal("A file was saved meanwhile.", "Apply again.")
     with signals_held():
         _exchange(root, before, after)
+
+
+def restore(root: Path, contents: Contents) -> None:
+    """Give files of a copy these contents."""
+    _exchange(root, {name: content(root, name) for name in contents}, contents)
 
 
 async def _git_apply(git: Git, diff: bytes, *options: str) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from parley.core.text import count, fenced, printable
 from parley.engine.markdown import literal
-from parley.engine.results import ChangedFile, Check, CompareResult, Patch
+from parley.engine.results import ChangedFile, Check, CompareResult, Patch, Patched
 
 MOST_FILES = 30
 MOST_DIFF_CHARACTERS = 60_000
@@ -26,7 +26,9 @@ def standing(result: CompareResult) -> str:
     made = "1 patch" if len(patches) == 1 else f"{len(patches)} patches"
     passed = [p.target for p in patches if p.check and p.check.status == "passed"]
     checked = f"; the check passed for {', '.join(passed) or 'none'}" if result.check else ""
-    return f"{made}{checked}."
+    chosen = result.recommendation
+    judged = f" {chosen.judge} recommends {chosen.target or 'none'}." if chosen else ""
+    return f"{made}{checked}.{judged}"
 
 
 def side_by_side(result: CompareResult) -> str:
@@ -46,8 +48,12 @@ def left_out(patch: Patch) -> str:
     return f"The patch of {patch.target} leaves out what was too large for it: {names}."
 
 
-def patch_details(result: CompareResult, patch: Patch) -> Iterator[str]:
-    diff = printable(_BINARY_DATA.sub("", patch.diff.replace("\r\n", "\n")))
+def readable_diff(patch: Patch) -> str:
+    return printable(_BINARY_DATA.sub("", patch.diff.replace("\r\n", "\n")))
+
+
+def patch_details(result: Patched, patch: Patch) -> Iterator[str]:
+    diff = readable_diff(patch)
     yield fenced(diff[:MOST_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"
     if len(diff) > MOST_DIFF_CHARACTERS:
         yield f"*The patch goes on.* `parley runs diff {result.run} '{patch.target}'` has it all."

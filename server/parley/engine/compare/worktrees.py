@@ -8,12 +8,14 @@ import errno
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePath
 
 import anyio
 
+from parley.adapters.discovery import find_program, search_path
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
@@ -21,13 +23,17 @@ from parley.core.text import well_formed
 from parley.engine import copies, git
 from parley.engine.compare.patches import (
     Contents,
+    apply_diff,
     content,
     difference,
+    restore,
     start_repository,
 )
 from parley.engine.database import Database
 from parley.engine.history import History
-from parley.engine.results import CompareResult, Patch
+from parley.engine.project import Project
+from parley.engine.results import Patch, Patched
+from parley.engine.roster import Seat
 from parley.engine.tree import unignored, walk
 from parley.engine.visibility import View
 
@@ -35,56 +41,70 @@ MAX_CHANGED_BYTES = 50_000_000
 
 
 class Worktrees:
-    def __init__(self, folder: Path, result: CompareResult) -> None:
+    def __init__(self, folder: Path, result: Patched) -> None:
         self._folder, self._result, self._root = folder, result, Path(result.folder)
-        self._base = folder / "base"  # the user's files as the run found them
+        self.base = folder / "base"  # the user's files as the run found them
         self._lacked_room = False
         self._withheld: dict[str, list[str]] = {}  # by target
 
     @classmethod
     @asynccontextmanager
     async def of(
-        cls, result: CompareResult, database: Database, buffers: Mapping[str, str]
+        cls, result: Patched, database: Database, buffers: Mapping[str, str]
     ) -> AsyncIterator["Worktrees"]:
         worktrees = cls((database.worktrees / result.run).resolve(), result)
         async with copies.throwaway(worktrees._folder, lambda: worktrees._lacked_room):
             await worktrees._take_base(buffers)
             yield worktrees
 
-    async def make(self, target: str, view: View | None = None) -> Path:
-        """With a `view`, the worktree lacks what its agent may not read, until `complete`."""
+    async def make(self, target: str, view: View) -> Path:
+        """The worktree lacks what its agent may not read."""
         tree = self._tree(target)
         try:
-            await anyio.to_thread.run_sync(shutil.copytree, self._base, tree, True)
-            withheld = await anyio.to_thread.run_sync(_withhold, tree, view) if view else []
-            if not (view and view.is_barred):  # the history holds the barred folder too
+            await anyio.to_thread.run_sync(shutil.copytree, self.base, tree, True)
+            withheld = await anyio.to_thread.run_sync(_withhold, tree, view)
+            if not view.is_barred:  # the history holds the barred folder too
                 await self._add_history(tree)
-            self._unsaved_mark(target).write_bytes(os.fsencode("\0".join(withheld)))
         except OSError as cause:
             raise ParleyError(f"Cannot make the worktree {tree}: {cause}.") from cause
         self._withheld[target] = withheld
         return tree
 
-    async def complete(self, target: str) -> None:
-        """Put back what was kept from the agent, which has ended. A check may need it."""
-        tree = self._tree(target)
-        names = [name for name in self._withheld[target] if _is_free(tree, name)]
-        await anyio.to_thread.run_sync(copies.copy_files, self._base, names, tree, {})
-        await self._add_history(tree)
+    @asynccontextmanager
+    async def patched(
+        self, patch: Patch, *, without: Collection[str] = (), for_a_check: bool = False
+    ) -> AsyncIterator[Path]:
+        """A copy of all of the user's files with `patch` applied, but for the files `without`.
+
+        One `for_a_check` has the project's name and its history.
+        """
+        async with copies.throwaway() as folder:
+            copy = folder / (self._root.name or "root") if for_a_check else folder
+            fill = partial(shutil.copytree, self.base, copy, symlinks=True, dirs_exist_ok=True)
+            try:
+                await anyio.to_thread.run_sync(fill)
+                if patch.diff:
+                    await apply_diff(patch.diff, copy)
+                restore(copy, {name: content(self.base, name) for name in without})
+                if for_a_check:
+                    await self._add_history(copy)
+            except OSError as cause:
+                raise ParleyError(f"Cannot make the copy {copy}: {cause}.") from cause
+            yield copy
 
     async def _add_history(self, tree: Path) -> None:
-        if (self._root / ".git").exists() and _is_free(tree, ".git"):
+        if (self._root / ".git").exists():
             await _borrow_history(git.Git(self._root), tree)
 
     async def patch(self, target: str) -> Patch:
         tree, withheld = self._tree(target), self._withheld[target]
-        before, after = await anyio.to_thread.run_sync(_changes, self._base, tree, withheld)
+        before, after = await anyio.to_thread.run_sync(_changes, self.base, tree, withheld)
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
         ignored = await git.ignored(self._root, new)
         after = {name: file for name, file in after.items() if name not in ignored}
-        too_large = _too_large(self._base, after)
+        too_large = _too_large(self.base, after)
         left_out = {name for names in too_large.values() for name in names}
         after = {name: file for name, file in after.items() if name not in left_out}
         try:
@@ -99,14 +119,17 @@ class Worktrees:
             target=target, diff=diff, files=files, left_out=list(map(well_formed, too_large))
         )
 
-    def saved(self, target: str) -> None:
-        """From here on, nothing in this worktree is the agent's work."""
-        self._unsaved_mark(target).unlink()
+    def mark_unsaved(self, target: str) -> None:
+        """From here on, a crash leaves work in this worktree that `rescue` must keep."""
+        self._unsaved_mark(target).write_bytes(os.fsencode("\0".join(self._withheld[target])))
+
+    def mark_saved(self, target: str) -> None:
+        self._unsaved_mark(target).unlink(missing_ok=True)
 
     async def rescue(self) -> None:
         result = self._result
         for target in result.panel:
-            if self._unsaved_mark(target).exists() and not result.patch(target):
+            if self._unsaved_mark(target).exists():
                 names = os.fsdecode(self._unsaved_mark(target).read_bytes())
                 self._withheld[target] = names.split("\0")
                 try:
@@ -121,7 +144,7 @@ class Worktrees:
         # A tracked key is a test's fixture, and any checkout has it.
         tracked = await git.Git(root).index() if (root / ".git").exists() else {}
         names = [n for n in await copies.listed(root) if n in tracked or not is_credential_file(n)]
-        await anyio.to_thread.run_sync(copies.copy_files, root, names, self._base, buffers)
+        await anyio.to_thread.run_sync(copies.copy_files, root, names, self.base, buffers)
 
     def _tree(self, target: str) -> Path:
         return self._folder / str(self._result.panel.index(target)) / (self._root.name or "root")
@@ -130,13 +153,28 @@ class Worktrees:
         return self._folder / f"{self._result.panel.index(target)}.unsaved"
 
 
+def require_editing(project: Project, seats: Sequence[Seat], what: str) -> None:
+    """Raise unless each can be given a worktree. `what` begins the message."""
+    if not find_program("git", search_path(None)):
+        raise UsageError(f"{what} needs git.", "Install it.")
+    if project.exposed(project.folder) != project.folder:
+        raise UsageError(f"{what} needs a project.", "Run it in the project's folder.")
+    for seat in seats:
+        if not seat.agent.can_edit:
+            able = [name for name, agent in project.roster.agents.items() if agent.can_edit]
+            raise UsageError(
+                f"{seat.label} cannot be given edit access.",
+                f"{what} works with {', '.join(able)}.",
+            )
+
+
 async def rescue_all(database: Database) -> None:
     history = History(database)
     with suppress(StorageError):  # they stay until there is room
         for folder in copies.abandoned(database.worktrees):
             with suppress(UsageError):  # the run is not in the history
                 result = history.result(folder.name)
-                assert isinstance(result, CompareResult)
+                assert isinstance(result, Patched)
                 await Worktrees(folder, result).rescue()
                 history.save(result.run, [], result)
 
@@ -173,13 +211,6 @@ def _withhold(tree: Path, view: View) -> list[str]:
             with suppress(OSError):  # it holds other files
                 (tree / folder).rmdir()
     return names
-
-
-def _is_free(tree: Path, name: str) -> bool:
-    """Whether the agent has left nothing by this name, and no link or file on the way to it."""
-    on_the_way = (tree / folder for folder in PurePath(name).parents[:-1])
-    is_blocked = any(path.is_symlink() or path.is_file() for path in on_the_way)
-    return not (is_blocked or os.path.lexists(tree / name))
 
 
 def _changes(base: Path, tree: Path, withheld: list[str]) -> tuple[Contents, Contents]:

@@ -62,8 +62,8 @@ class Judge:
     versions: Versions
     finding: Finding
 
-    async def passes_now(self, test: Reproduction) -> bool:
-        return (await self._run(test, self.versions.reviewed)).ending == "passed"
+    async def run_now(self, test: Reproduction) -> Outcome:
+        return await self._run(test, self.versions.reviewed)
 
     async def verdict(self, test: Reproduction, *, is_new: bool = True) -> Verdict:
         """The user may have added a test that is not new to the project."""

@@ -73,11 +73,3 @@ def feedback(reason: str, outputs: Sequence[tuple[str, str]], tries_left: int) -
         " or the fix to get a failure that is not the claimed defect."
     )
     return "\n\n".join(sections)
-
-
-def with_earlier_turns(turns: Sequence[tuple[str, str]], prompt: str) -> str:
-    """For an agent that starts anew each turn. It begins as before, for the provider's cache."""
-    sections = []
-    for asked, replied in turns:
-        sections += [asked, "# Your reply", fenced(replied), "# What came of it"]
-    return "\n\n".join([*sections, prompt])

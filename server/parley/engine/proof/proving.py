@@ -1,7 +1,7 @@
 """The tries of a prover, within a review or a run of their own."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
 
@@ -9,6 +9,7 @@ from parley.core.errors import ParleyError
 from parley.core.text import count
 from parley.engine import copies
 from parley.engine.instructions import project_instructions
+from parley.engine.multi_turn import turns_with
 from parley.engine.project import Project, is_private, is_uri
 from parley.engine.proof import prompts
 from parley.engine.proof.judging import REVIEWED, Judge, Verdict
@@ -160,7 +161,7 @@ class Proving:
         test = Reproduction(earlier.files, earlier.command, earlier.fix)
         async with self._testing:
             # The defect may be in the base by now, which takes nothing from its proof.
-            if not (earlier.lapsed or await judge.passes_now(test)):
+            if not (earlier.lapsed or (await judge.run_now(test)).ending == "passed"):
                 self._on_proof(judge.finding, earlier)
                 return True
             verdict = await judge.verdict(test, is_new=False)
@@ -210,20 +211,13 @@ class Proving:
 @asynccontextmanager
 async def _conversation(run: Run[RunResult], seat: Seat) -> AsyncIterator[Ask]:
     """A function that takes one turn, and returns the reply or None if the agent failed."""
-    turns: list[tuple[str, str]] = []
+    async with turns_with(run, seat) as turns:
 
-    async def ask(prompt: str) -> str | None:
-        with run.attempt(seat.label, seat.agent.name, "prover", len(turns) + 1) as attempt:
-            if live:
-                reply = await run.hear(attempt, live, prompt)
-            else:
-                async with run.seated(seat) as anew:
-                    reply = await run.hear(attempt, anew, prompts.with_earlier_turns(turns, prompt))
-            turns.append((prompt, reply))
-            return reply
-        return None
+        async def ask(prompt: str) -> str | None:
+            with run.attempt(seat.label, seat.agent.name, "prover", len(turns) + 1) as attempt:
+                return await turns.take(attempt, prompt)
+            return None
 
-    async with run.seated(seat) if seat.agent.multi_turn else nullcontext() as live:
         yield ask
 
 

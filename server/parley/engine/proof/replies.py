@@ -44,7 +44,7 @@ class Dispute:
 
 def read_reply(reply: str) -> Reproduction | Dispute:
     """The last answer in a reply, fenced or among prose. Raises `UnusableError`."""
-    answers = [each for each in _objects(reply) if each.keys() & {"files", "command", "wrong"}]
+    answers = [each for each in json_objects(reply) if each.keys() & {"files", "command", "wrong"}]
     if not answers:
         raise UnusableError('The reply holds no valid JSON object with "files" or "wrong".')
     answer = answers[-1]
@@ -77,7 +77,8 @@ def is_test_path(path: str) -> bool:
     return _TEST_PATH.search(path) is not None
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The objects in a reply, fenced or among prose."""
     decoder = json.JSONDecoder(strict=False)  # models put real line ends in strings
     end = 0
     starts = (found.start() for found in _OBJECT.finditer(text) if found.start() >= end)

@@ -15,6 +15,7 @@ from parley.engine.project import Project, is_uri
 from parley.engine.review.panel import may_see
 from parley.engine.review.subjects import Material
 from parley.engine.sandbox.installed import Installed, installed_for
+from parley.engine.visibility import View
 
 _EXECUTABLE = "100755"
 
@@ -56,6 +57,21 @@ async def copy_versions(
         _overlay(
             base, {s.path: s.before or "" for s in subjects if view.policy.allows(root / s.path)}
         )
+    return await _with_dependencies(project, agent, view, reviewed, base)
+
+
+async def copy_patched(project: Project, agent: Agent, patched: Path, folder: Path) -> Versions:
+    """Make them in `folder`, from a copy of the project in which a fix is applied."""
+    view = await anyio.to_thread.run_sync(view_of, project, agent, patched)
+    names = _without_environments(view.files)
+    await anyio.to_thread.run_sync(copies.copy_files, patched, names, folder / "reviewed", {})
+    return await _with_dependencies(project, agent, view, folder / "reviewed", None)
+
+
+async def _with_dependencies(
+    project: Project, agent: Agent, view: View, reviewed: Path, base: Path | None
+) -> Versions:
+    root = project.root
     installed = await anyio.to_thread.run_sync(installed_for, root, reviewed)
     also = view.policy.also
     hidden = [p for p in view.policy.hidden if any(map(p.is_relative_to, also)) and _is_code(p)]

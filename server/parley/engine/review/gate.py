@@ -64,11 +64,11 @@ def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:
     return [
         finding
         for finding in result.findings
-        if finding.severity in levels and not (finding.refuted or _is_older(finding, result))
+        if finding.severity in levels and not (finding.refuted or is_older(finding, result))
     ]
 
 
-def _is_older(finding: Finding, result: ReviewResult) -> bool:
+def is_older(finding: Finding, result: ReviewResult) -> bool:
     """Whether all who raised it say that it was there before, and it is off the changed lines."""
     if not (finding.preexisting and finding.start_line and finding.end_line):
         return False

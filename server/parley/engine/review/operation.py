@@ -159,10 +159,14 @@ class Review(Run[ReviewResult]):
         self.result.skipped += unfinished
         self.result.closing_words.sort(key=lambda words: words.reviewer)
         with self.storing():
-            read = self._register.read_by_every_agent()
-            self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
-            Ledger(self.project.database).drop_unused_snapshots()
-            note_review(self.project.database, self.project.root, self._agenda.work)
+            self.remember()
+
+    def remember(self) -> None:
+        """Store what was read, so that a later review need not send it again."""
+        read = self._register.read_by_every_agent()
+        self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
+        Ledger(self.project.database).drop_unused_snapshots()
+        note_review(self.project.database, self.project.root, self._agenda.work)
 
     async def _hear_panel(self) -> None:
         async with AsyncExitStack() as stack:

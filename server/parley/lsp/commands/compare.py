@@ -19,6 +19,8 @@ class CompareArguments(Asking):
     concurrency: PositiveInt | None = Field(None, description="The most that run at once.")
     write: bool = Field(False, description="Each target edits a worktree, and makes a patch.")
     check: str | None = Field(None, description="A shell line to run in each worktree.")
+    second_try: bool = Field(True, description="A target whose check fails gets its output, once.")
+    judged_by: str | None = Field(None, description="Who reads the patches blind, and picks one.")
 
 
 class ApplyArguments(Arguments):
@@ -30,7 +32,8 @@ class ApplyArguments(Arguments):
 async def compare(session: Session, arguments: CompareArguments) -> RunResult | Started:
     """Give one prompt to several targets, and get their replies or patches side by side."""
     selected, folder = Selected.by(session, arguments), session.editor.folder(arguments.uri)
-    fields = arguments.model_dump(include={"panel", "concurrency", "write", "check"})
+    fields = arguments.model_dump(include={"panel", "concurrency", "write", "check", "second_try"})
+    fields["judge"] = arguments.judged_by
     request = validated(CompareRequest, question(arguments, selected) | fields, "parley.compare")
     return await start(session, arguments, request, folder)
 
@@ -44,4 +47,6 @@ async def apply(session: Session, arguments: ApplyArguments) -> Patch:
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
     unsaved = session.editor.unsaved(Path(result.folder))
-    return await applying.apply(result, arguments.target, unsaved)
+    patch = await applying.apply(result, arguments.target, unsaved, session.editor.database)
+    session.findings.reload()
+    return patch

@@ -46,6 +46,12 @@ class ReviewArguments(AtCode):
 @command("parley.review")
 async def review(session: Session, arguments: ReviewArguments) -> RunResult | Started:
     """Have a panel review code. Its findings become diagnostics as they arrive."""
+    request, folder = review_request(session, arguments), session.editor.folder(arguments.uri)
+    ask = partial(approve, session, may_ask=not arguments.wait)
+    return await start(session, arguments, request, folder, approve=ask)
+
+
+def review_request(session: Session, arguments: ReviewArguments) -> ReviewRequest:
     folder = session.editor.folder(arguments.uri)
     request = ReviewRequest(
         **arguments.model_dump(include={"base", "commit", "intent", "panel", "focus"}),
@@ -76,8 +82,7 @@ async def review(session: Session, arguments: ReviewArguments) -> RunResult | St
     elif selected := Selected.by(session, arguments):
         request.selections = [selected.selection]
         request.buffers |= selected.buffers
-    approve = partial(_approve, session, may_ask=not arguments.wait)
-    return await start(session, arguments, request, folder, approve=approve)
+    return request
 
 
 @command("parley.bases")
@@ -95,7 +100,7 @@ def checkout_of(session: Session, arguments: InFolder | AtCode) -> Path | None:
     return (file and repository(file.resolve())) or repository(session.editor.folder(arguments.uri))
 
 
-async def _approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
+async def approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
     """A caller that waits for the result may be a script, with nobody there to answer."""
     if not (warning := warning_of_size(run)):
         return

@@ -21,6 +21,7 @@ from parley.engine.requests import (
     MIN_CONTEXT,
     AnyRequest,
     CompareRequest,
+    FixRequest,
     ProveRequest,
     ReviewRequest,
     Selection,
@@ -70,7 +71,7 @@ class Selected:
     def again(cls, session: Session, request: AnyRequest) -> "Selected | None":
         """Where the code that an earlier question was about is now, if its file is open."""
         if (
-            isinstance(request, ReviewRequest | ProveRequest | CompareRequest)
+            isinstance(request, ReviewRequest | ProveRequest | FixRequest | CompareRequest)
             or not request.selection
         ):
             return None

@@ -1,0 +1,49 @@
+"""An agent's turn in its worktree, and the patch that is kept of it however the turn ends."""
+
+import anyio
+
+from parley.adapters.base import AgentError
+from parley.core.errors import ParleyError
+from parley.engine.compare import wording
+from parley.engine.compare.worktrees import Worktrees
+from parley.engine.events import PatchChanged
+from parley.engine.multi_turn import Turns
+from parley.engine.results import Attempt, Patch, Patched
+from parley.engine.run import Run
+
+
+async def edit(
+    run: Run[Patched], worktrees: Worktrees, turns: Turns, attempt: Attempt, prompt: str
+) -> str:
+    """Take the turn, and return the agent's last message."""
+    worktrees.mark_unsaved(attempt.target)
+    try:
+        return await turns.take(attempt, prompt)
+    except AgentError as error:
+        # A program that edits and says nothing has still answered.
+        if error.kind != "no_answer" or not (await worktrees.patch(attempt.target)).files:
+            raise
+        return ""
+    finally:
+        with anyio.CancelScope(shield=True):  # half a change was paid for too
+            await keep_patch(run, worktrees, attempt.target)
+
+
+async def keep_patch(run: Run[Patched], worktrees: Worktrees, target: str) -> None:
+    try:
+        patch = await worktrees.patch(target)
+    except ParleyError as error:
+        cause = f"The changes of {target} could not be kept. {error.cause}"
+        raise AgentError("unreadable", cause, error.remedy) from error
+    if patch.left_out:
+        run.note(wording.left_out(patch))
+    earlier = run.result.patch(target)
+    if not (earlier and earlier.diff == patch.diff):  # or it would lose its check
+        publish(run, patch)
+    run.save()
+    worktrees.mark_saved(target)
+
+
+def publish(run: Run[Patched], patch: Patch) -> None:
+    run.result.add_patch(patch)
+    run.emit(PatchChanged(patch=patch.model_copy()))

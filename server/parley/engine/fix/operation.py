@@ -1,0 +1,150 @@
+"""A fix as a run: what is to be fixed, where, and how it ended."""
+
+from contextlib import suppress
+from typing import Self
+
+import anyio
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import count, headline
+from parley.engine.access import view_of
+from parley.engine.compare.worktrees import Worktrees
+from parley.engine.fix import choosing, prompts
+from parley.engine.fix.outcomes import Outcomes
+from parley.engine.fix.rechecking import Rechecks
+from parley.engine.fix.rounds import Rounds
+from parley.engine.git import Git
+from parley.engine.instructions import project_instructions
+from parley.engine.phrases import summary
+from parley.engine.project import Project
+from parley.engine.requests import FixRequest, ReviewRequest
+from parley.engine.results import (
+    Finding,
+    FindingOutcome,
+    FixEnding,
+    FixResult,
+    RunStatus,
+)
+from parley.engine.review.acting import Board
+from parley.engine.review.operation import Review
+from parley.engine.review.panel import choose_reviewers
+from parley.engine.run import PlannedCall, Run
+
+
+class Fix(Run[FixResult]):
+    """A review unless findings are named, and then the rounds."""
+
+    def __init__(self, project: Project, request: FixRequest, review: Review | None) -> None:
+        self.review = review
+        self._asked = request
+        self._fixer = choosing.choose_fixer(project, request.agent)
+        self._intent = review.material.intent if review else request.review.intent or ""
+        self._task = ""
+        result = FixResult(
+            title=review.result.title if review else "",
+            folder=str(project.root),
+            panel=[self._fixer.label],
+            reviewers=review.result.targets if review else [],
+            notes=list(review.result.notes) if review else [],
+            check=request.check,
+        )
+        # The request is saved, and what the user has typed is not ours to keep.
+        unsaved = {"buffers": {}, "review": request.review.model_copy(update={"buffers": {}})}
+        super().__init__(project, request.model_copy(update=unsaved), result)
+        self.folder = project.root
+
+    @classmethod
+    async def plan(cls, project: Project, request: FixRequest) -> Self:
+        if not request.findings:
+            return cls(project, request, await Review.plan(project, request.review))
+        run = cls(project, request, None)
+        board = await Board.of(project, request.buffers)
+        findings = [board.finding(id_) for id_ in dict.fromkeys(request.findings)]
+        for finding in findings:
+            if reason := choosing.obstacle(project, run._fixer, finding):
+                raise UsageError(f"Finding {finding.id} cannot be fixed. {reason}")
+        result = run.result
+        result.outcomes = [FindingOutcome(finding=finding) for finding in findings]
+        is_one = len(findings) == 1
+        result.title = headline(findings[0].message) if is_one else count(len(findings), "finding")
+        result.reviewers = choosing.reviewers_behind(project, board, findings)
+        choose_reviewers(project.roster, result.reviewers)  # one may have left the config
+        run._task = await run._first_prompt(findings)
+        return run
+
+    @classmethod
+    async def plan_for_pull(cls, request: FixRequest, review: Review) -> Self:
+        """A patch is made for the user's files, so those must be the pull request's."""
+        pull = review.result.pull_request
+        if pull and await Git(review.project.root).commit("HEAD") != pull.head:
+            raise UsageError(
+                f"A fix changes your files, and pull request {pull.number} is not checked out.",
+                f"Check out its head, {pull.head[:12]}, and run this again.",
+            )
+        return cls(review.project, request, review)
+
+    def calls(self) -> list[PlannedCall]:
+        """Up to the fixer's first turn. What follows depends on what it does."""
+        fixing = self.planned(self._fixer, self._task or None, "fixer", editing=True)
+        return [*(self.review.calls() if self.review else []), fixing]
+
+    async def work(self) -> RunStatus:
+        result = self.result
+        if self.review and not await self._review_first(self.review):
+            result.ending = "fell_short"
+            return "failed"
+        outcomes = Outcomes(result.outcomes)
+        if outcomes.to_fix():
+            async with Worktrees.of(result, self.project.database, self._asked.buffers) as trees:
+                result.ending = await self._fix(trees, outcomes)
+        else:
+            result.ending = "nothing_to_fix"
+        if result.ending == "fell_short":
+            return "partial" if any(patch.files for patch in result.patches) else "failed"
+        return "partial" if self.review and self.review.result.status != "complete" else "complete"
+
+    async def _review_first(self, review: Review) -> bool:
+        """It is a run of its own, so its findings are the user's whatever becomes of the fix."""
+        result = self.result
+        result.review = review.result.run
+        await self.include(review, is_saved=True)
+        if not review.result.findings:  # it may have had nothing to read
+            self.note(summary(review.result))
+        result.reviewers = choosing.reviewers_of(review.result)
+        board = Board(self.project, self._asked.buffers)
+        result.outcomes = choosing.sorted_out(
+            self.project, board, self._fixer, review.result, self._asked.min_votes
+        )
+        return review.result.status in ("complete", "partial")
+
+    async def _first_prompt(self, findings: list[Finding]) -> str:
+        paths = [finding.path or "" for finding in findings]
+        instructions = await project_instructions(self.project, paths, [])
+        return prompts.first_prompt(findings, instructions, self._intent, self._asked.check)
+
+    async def _fix(self, worktrees: Worktrees, outcomes: Outcomes) -> FixEnding:
+        request = ReviewRequest(
+            panel=self.result.reviewers,
+            intent=self._intent or None,
+            focus=self._asked.review.focus,
+            timeout=self._asked.timeout,
+            buffers=self._asked.buffers,
+        )
+        rechecks = Rechecks(self, request, worktrees.base)
+        board = Board(self.project, self._asked.buffers)
+        for each in self.result.outcomes:
+            with suppress(UsageError):  # it is in no file, or has been closed
+                rechecks.start_from([board.entry(each.finding.id)])
+        try:
+            fixer = self._fixer
+            view = await anyio.to_thread.run_sync(view_of, self.project, fixer.agent, self.folder)
+            tree = await worktrees.make(fixer.label, view)
+            task = self._task or await self._first_prompt(outcomes.to_fix())
+            rounds = Rounds(self, self._asked, fixer, worktrees, rechecks, outcomes)
+            return await rounds.run(tree, task)
+        except ParleyError as error:
+            self.note(str(error))
+            return "fell_short"
+        finally:
+            with self.storing():
+                rechecks.clear(but={e.finding.id for e in self.result.outcomes if e.is_brought})

@@ -1,0 +1,112 @@
+"""The panel's review of what one round changed, on a line of work that the user does not see."""
+
+import json
+import stat
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from parley.core.errors import UsageError
+from parley.engine.compare.patches import Content, content, difference, names_in
+from parley.engine.fix.prompts import REVIEW_FOCUS
+from parley.engine.project import Project
+from parley.engine.requests import ReviewRequest
+from parley.engine.results import FixResult, Patch, ReviewResult, RunResult
+from parley.engine.review.acting import Board
+from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.lines_of_work import of_scratch
+from parley.engine.review.operation import Review
+from parley.engine.review.states import Mark
+from parley.engine.run import Run
+
+
+class _Recheck(Review):
+    def remember(self) -> None:
+        """The user's files do not hold this code, so no later review may count it as read."""
+
+
+class Rechecks:
+    """The re-reviews of one fix. `base` holds the user's files as the fix found them."""
+
+    def __init__(self, run: Run[RunResult], request: ReviewRequest, base: Path) -> None:
+        self._run = run
+        self._project = project = run.project
+        self._request = request
+        self._base = base
+        self._work = of_scratch(run.result.run)
+        self._ledger = Ledger(project.database, self._work)
+        self._reviewed: dict[str, Content | None] = {}  # the changed files, as last reviewed
+
+    def start_from(self, entries: Iterable[Entry]) -> None:
+        """Copy the user's findings, so that the rounds leave those as they are."""
+        run = self._run.result.run
+        with self._project.database.transaction() as connection:
+            self._ledger.store(connection, [replace(e, work=self._work, run=run) for e in entries])
+
+    async def review(self, patch: Patch, copy: Path, ids: Collection[str]) -> ReviewResult:
+        """Review what `copy` has gained since the last call, and ask about the findings `ids`."""
+        names = sorted({*names_in(patch), *self._reviewed})
+        before = {name: self._reviewed.get(name, content(self._base, name)) for name in names}
+        after = {name: content(copy, name) for name in names}
+        diff, files = await difference(before, after)
+        self._bring_into_scope(ids, [file.path for file in files])
+        texts = {str(self._project.root / name): _text(file) for name, file in after.items()}
+        focus = self._request.focus or self._project.settings.review.focus
+        changes = {
+            "diff": diff,
+            "buffers": self._request.buffers | texts,
+            "focus": "\n\n".join(filter(None, [REVIEW_FOCUS, focus])),
+            "line_of_work": self._work,
+        }
+        recheck = await _Recheck.plan(self._project, self._request.model_copy(update=changes))
+        recheck.folder = copy
+        await self._run.include(recheck)
+        self._reviewed = after
+        return recheck.result
+
+    def open_ids(self) -> set[str]:
+        return {entry.id for entry in _entries(self._ledger, self._project) if entry.mark == "open"}
+
+    def clear(self, but: Collection[str]) -> None:
+        """Delete the copies. Those of `but` wait for the patch to be applied."""
+        entries = [e for e in _entries(self._ledger, self._project) if e.id not in but]
+        with self._project.database.transaction() as connection:
+            self._ledger.delete(connection, entries)
+        self._ledger.drop_unused_snapshots()
+
+    def _bring_into_scope(self, ids: Collection[str], changed: Sequence[str]) -> None:
+        """A fix need not be on a finding's lines, or even in its file."""
+        entries = [
+            replace(entry, cause=json.dumps(changed) if entry.id in ids else None)
+            for entry in _entries(self._ledger, self._project)
+        ]
+        with self._project.database.transaction() as connection:
+            self._ledger.store(connection, entries)
+
+
+def note_applied(project: Project, result: FixResult) -> None:
+    """Close the user's findings that the patch fixed, and list those that it brought."""
+    board = Board(project)
+    for each in result.having("fixed") if result.is_rechecked else ():
+        with suppress(UsageError):  # it is closed already, or was never the user's
+            board.mark_fixed(each.finding.id)
+    scratch, own = Ledger(project.database, of_scratch(result.run)), Ledger(project.database)
+    brought = {each.finding.id for each in result.outcomes if each.is_brought}
+    entries = _entries(scratch, project)
+    moved = [replace(e, work=board.work, cause=None) for e in entries if e.id in brought]
+    with project.database.transaction() as connection:
+        scratch.delete(connection, entries)
+        own.store(connection, moved)
+
+
+def _entries(ledger: Ledger, project: Project) -> list[Entry]:
+    """Those of the ledger's own line of work, and not another's dismissals."""
+    found = ledger.entries(ledger.files_under(project.root), get_args(Mark), of_any_work=True)
+    return [entry for entry in found if entry.work == ledger.work_in(project.root)]
+
+
+def _text(file: Content | None) -> str:
+    is_regular = file and stat.S_ISREG(file.mode)
+    return file.data.decode("utf-8-sig", "replace") if file and is_regular else ""

@@ -1,0 +1,154 @@
+"""The rounds of a fix: the fixer's turn, the proofs, the check, and a review of what changed."""
+
+from functools import partial
+from pathlib import Path
+
+from parley.core.errors import ParleyError
+from parley.engine.compare.editing import edit, keep_patch, publish
+from parley.engine.compare.patches import apply_diff, content
+from parley.engine.compare.worktrees import Worktrees
+from parley.engine.fix import choosing, prompts, testing
+from parley.engine.fix.outcomes import Outcomes
+from parley.engine.fix.rechecking import Rechecks
+from parley.engine.multi_turn import Turns, turns_with
+from parley.engine.requests import FixRequest
+from parley.engine.results import Finding, FixEnding, FixResult, Patch, ReviewResult
+from parley.engine.roster import Seat
+from parley.engine.run import Run
+from parley.engine.sandbox import Outcome
+
+_CHECK = "the check"  # stands among the ids of the findings whose tests fail
+
+
+class Rounds:
+    """Goes on until nothing is left to fix, or until another round is not worth its cost."""
+
+    def __init__(
+        self,
+        run: Run[FixResult],
+        request: FixRequest,
+        fixer: Seat,
+        worktrees: Worktrees,
+        rechecks: Rechecks,
+        outcomes: Outcomes,
+    ) -> None:
+        self._run = run
+        self._result = run.result
+        self._request = request
+        self._fixer = fixer
+        self._worktrees = worktrees
+        self._rechecks = rechecks
+        self._outcomes = outcomes
+        self._judged = ""  # the diff that was last tested and reviewed
+        self._told: set[str] = set()  # the failures whose output the fixer has had
+
+    async def run(self, tree: Path, task: str) -> FixEnding:
+        """`tree` is the fixer's worktree, and `task` its first prompt."""
+        self._outcomes.dispute(self._request.disputes)
+        if await self._restore_draft(tree):
+            if not await self._judge_patch():
+                return "fell_short"
+            task = f"{task}\n\n{self._feedback()}"
+        if not self._open():
+            return "clean"
+        async with turns_with(self._run, self._fixer, tree) as turns:
+            for _ in range(self._request.rounds):
+                if ending := await self._round(turns, task):
+                    return ending
+                task = self._feedback()
+        return "out_of_rounds"
+
+    async def _round(self, turns: Turns, prompt: str) -> FixEnding | None:
+        """How the fix ends, unless another round should follow."""
+        open_before, judged_before = self._open(), self._judged
+        self._result.rounds += 1
+        if not (await self._take_turn(turns, prompt) and await self._judge_patch()):
+            return "fell_short"
+        if self._outcomes.came_back:
+            return "came_back"
+        if not self._open():
+            return "clean"
+        # A fixer cannot run tests, so it gets one try with the output of each that fails.
+        has_news = self._judged != judged_before and self._failures() - self._told
+        return None if open_before - self._open() or has_news else "no_progress"
+
+    async def _take_turn(self, turns: Turns, prompt: str) -> bool:
+        fixer, run = self._fixer, self._run
+        with run.attempt(fixer.label, fixer.agent.name, "fixer", self._result.rounds) as attempt:
+            await edit(run, self._worktrees, turns, attempt, prompt)
+        ids = {finding.id for finding in self._outcomes.to_fix()}
+        self._outcomes.dispute(prompts.disputes(attempt.text, ids))
+        return attempt.status == "complete"
+
+    async def _restore_draft(self, tree: Path) -> bool:
+        """Start from the patch of the run that this one retries."""
+        if not self._request.draft:
+            return False
+        try:
+            await apply_diff(self._request.draft, tree)
+        except ParleyError:
+            self._run.note("The fix starts from your files: its last patch no longer applies.")
+            return False
+        await keep_patch(self._run, self._worktrees, self._fixer.label)
+        return True
+
+    async def _judge_patch(self) -> bool:
+        """Test and review the patch if it has changed. Returns whether all of that was done."""
+        patch = self._result.patch(self._fixer.label)
+        if not patch or patch.diff == self._judged:
+            return True
+        run, outcomes = self._run, self._outcomes
+        tests = testing.changed_tests(patch, {finding.path for finding in outcomes.given()})
+        self._result.shortened_tests = testing.shortened_tests(patch, tests)
+        proofs = await self._run_proofs(patch, tests)
+        if line := self._request.check:
+            patch.check = await testing.run_check(run, self._worktrees, line, patch, tests)
+            publish(run, patch)
+        async with self._worktrees.patched(patch) as copy:
+            asked = {finding.id for finding in outcomes.to_fix()}
+            review = await self._rechecks.review(patch, copy, asked)
+            untouched = [each.id for each in outcomes.given() if _is_quoted(each, copy)]
+        outcomes.update(review, self._rechecks.open_ids(), proofs, untouched)
+        obstacle = partial(choosing.obstacle, run.project, self._fixer)
+        outcomes.add_new(review, partial(self._reason_to_skip, review), obstacle)
+        self._judged = patch.diff
+        self._result.is_rechecked = review.status == "complete"
+        for file in review.skipped:
+            run.note(f"The changes to {file.path} were not reviewed: {file.reason}.")
+        publish(run, patch)
+        return self._result.is_rechecked
+
+    async def _run_proofs(self, patch: Patch, tests: list[str]) -> dict[str, Outcome]:
+        """Those of fixed findings run too, as a later round may undo a fix."""
+        findings = self._outcomes.given()
+        try:
+            return await testing.run_proofs(
+                self._run, self._worktrees, self._fixer, patch, tests, findings
+            )
+        except ParleyError as error:
+            raise ParleyError(f"The proofs were not run. {error.cause}", error.remedy) from error
+
+    def _reason_to_skip(self, review: ReviewResult, finding: Finding) -> str | None:
+        """Each round breeds false findings, so a slight one is no reason for another."""
+        reason = choosing.reason_to_skip(finding, review, self._request.min_votes)
+        return reason or ("It is slight." if finding.severity == "info" else None)
+
+    def _feedback(self) -> str:
+        self._told |= self._failures()
+        patch = self._result.patch(self._fixer.label)
+        outcomes = self._outcomes
+        return prompts.feedback(outcomes.to_fix(), outcomes.failing, patch.check if patch else None)
+
+    def _failures(self) -> set[str]:
+        return self._open() & {_CHECK, *self._outcomes.failing}
+
+    def _open(self) -> set[str]:
+        """The ids of the findings to fix, and the check while it fails."""
+        ids = {finding.id for finding in self._outcomes.to_fix()}
+        return ids | {_CHECK} if self._result.fails_its_check else ids
+
+
+def _is_quoted(finding: Finding, copy: Path) -> bool:
+    """Whether the finding's code is still in its file."""
+    file = content(copy, finding.path or "")
+    return bool(file and finding.quote and finding.quote.encode() in file.data)

@@ -1,0 +1,71 @@
+"""Running the proofs and the user's check on a patch. A fixer cannot pass them by editing tests."""
+
+from collections.abc import Collection, Sequence
+
+from parley.core.errors import ParleyError
+from parley.engine import copies
+from parley.engine.compare.checks import check_patch
+from parley.engine.compare.patches import names_in
+from parley.engine.compare.worktrees import Worktrees
+from parley.engine.proof.judging import Judge
+from parley.engine.proof.replies import Reproduction, UnusableError, is_test_path
+from parley.engine.proof.versions import copy_patched
+from parley.engine.results import Check, Finding, Patch, RunResult
+from parley.engine.roster import Seat
+from parley.engine.run import Run
+from parley.engine.sandbox import Limits, Outcome, working_sandbox
+
+WITH_OLD_TESTS = "(This ran without the patch's changes to tests.)"
+
+
+def changed_tests(patch: Patch, faulted: Collection[str | None]) -> list[str]:
+    """The tests that the patch touches, but for those in which a finding lies."""
+    return [name for name in names_in(patch) if is_test_path(name) and name not in faulted]
+
+
+def shortened_tests(patch: Patch, tests: Collection[str]) -> list[str]:
+    """Those of `tests` that lose lines or their name."""
+    return [
+        name
+        for file in patch.files
+        if (name := file.renamed_from or file.path) in tests
+        and (file.renamed_from or (file.lines and file.lines[1]))
+    ]
+
+
+async def run_proofs(
+    run: Run[RunResult],
+    worktrees: Worktrees,
+    fixer: Seat,
+    patch: Patch,
+    tests: Collection[str],
+    findings: Sequence[Finding],
+) -> dict[str, Outcome]:
+    """How each finding's test ends, by id. It runs as it was written, beside the old `tests`."""
+    proofs = [(each, each.proof) for each in findings if each.proof and each.proof.has_test]
+    if not proofs:
+        return {}
+    sandbox = await working_sandbox()
+    limits = Limits(seconds=run.timeout) if run.timeout else Limits()
+    outcomes = {}
+    async with worktrees.patched(patch, without=tests) as copy, copies.throwaway() as folder:
+        versions = await copy_patched(run.project, fixer.agent, copy, folder)
+        for finding, proof in proofs:
+            judge = Judge(sandbox, limits, versions, finding)
+            try:
+                outcomes[finding.id] = await judge.run_now(Reproduction(proof.files, proof.command))
+            except UnusableError as error:
+                raise ParleyError(str(error)) from error
+    return outcomes
+
+
+async def run_check(
+    run: Run[RunResult], worktrees: Worktrees, line: str, patch: Patch, tests: Collection[str]
+) -> Check:
+    """A patch that changes `tests` must pass both with those changes and without them."""
+    check = await check_patch(run, worktrees, line, patch)
+    if tests and check.status == "passed":
+        check = await check_patch(run, worktrees, line, patch, without=tests)
+        if check.status != "passed":
+            check.output = f"{check.output.rstrip()}\n{WITH_OLD_TESTS}\n"
+    return check

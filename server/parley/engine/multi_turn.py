@@ -1,0 +1,52 @@
+"""Several turns with one agent, in one live conversation if it can hold one."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+
+from parley.adapters.base import Conversation
+from parley.core.text import fenced
+from parley.engine.results import Attempt, RunResult
+from parley.engine.roster import Seat
+from parley.engine.run import Run
+
+
+class Turns:
+    """Each prompt extends the one before, so that the provider's cache serves the rest."""
+
+    def __init__(
+        self, run: Run[RunResult], seat: Seat, worktree: Path | None, live: Conversation | None
+    ) -> None:
+        self._run = run
+        self._seat = seat
+        self._worktree = worktree
+        self._live = live
+        self._earlier: list[tuple[str, Attempt]] = []
+
+    def __len__(self) -> int:
+        return len(self._earlier)
+
+    async def take(self, attempt: Attempt, prompt: str) -> str:
+        """Stream the reply to `prompt` into `attempt`, and return its last message."""
+        whole = _with_earlier_turns(self._earlier, prompt)
+        self._earlier.append((prompt, attempt))
+        if self._live:
+            return await self._run.hear(attempt, self._live, prompt)
+        async with self._run.seated(self._seat, self._worktree) as anew:
+            return await self._run.hear(attempt, anew, whole)
+
+
+@asynccontextmanager
+async def turns_with(
+    run: Run[RunResult], seat: Seat, worktree: Path | None = None
+) -> AsyncIterator[Turns]:
+    """The agent may edit a `worktree`."""
+    async with run.seated(seat, worktree) if seat.agent.multi_turn else nullcontext() as live:
+        yield Turns(run, seat, worktree, live)
+
+
+def _with_earlier_turns(earlier: Sequence[tuple[str, Attempt]], prompt: str) -> str:
+    sections = []
+    for asked, attempt in earlier:
+        sections += [asked, "# Your reply", fenced(attempt.text), "# What came of it"]
+    return "\n\n".join([*sections, prompt])

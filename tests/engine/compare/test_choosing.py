@@ -1,0 +1,56 @@
+"""The second try after a failed check, and the blind judge."""
+
+import sys
+
+import pytest
+
+from parley.engine.report import report
+from parley.engine.requests import CompareRequest
+from tests.support.editing import add_editor, writing
+from tests.support.engine import carry_out
+from tests.support.fixes import add_fixer, prompts, put
+
+CHECK = f'"{sys.executable}" check.py'
+JUDGE = """
+import re
+assert not re.search("fay|gus", prompt) and "Its check failed" in prompt
+best = next(part[0] for part in prompt.split("# Reply of Panelist ") if "+right" in part)
+print(f"Panelist {best} passes.\\n\\n**Recommended:** Panelist {best}")
+"""
+
+
+@pytest.fixture(autouse=True)
+def checked(repo):
+    code = "open('built', 'w')\nassert open('a.txt').read() == 'right', 'not right'\n"
+    repo.commit({"check.py": code})
+
+
+async def compare(project, *panel, **fields):
+    request = CompareRequest(prompt="Do.", panel=list(panel), write=True, check=CHECK, **fields)
+    return await carry_out(request, project)
+
+
+async def test_a_failed_check_earns_one_more_try(project):
+    add_fixer("fay", put("a.txt", "wrong"), put("a.txt", "right"))
+    add_fixer("gus", put("a.txt", "wrong"))
+    add_fixer("hal", put("a.txt", "right"))
+    result = await compare(project, "fay", "gus", "hal", concurrency=1)
+    assert [patch.check.status for patch in result.patches] == ["passed", "failed", "passed"]
+    assert [len(prompts(name)) for name in result.panel] == [2, 2, 1]
+    assert "AssertionError: not right" in prompts("fay")[1]
+    assert [file.path for file in result.patches[0].files] == ["a.txt"]
+    assert report(result).count("+right") == 2
+
+
+async def test_the_judge_recommends_a_patch_without_knowing_whose_it_is(project):
+    add_editor("fay", writing("a.txt", "wrong", "This is fay's work."))
+    add_editor("gus", writing("a.txt", "right"))
+    add_editor("jo", JUDGE)
+    result = await compare(project, "fay", "gus", judge="jo", second_try=False)
+    assert [attempt.role for attempt in result.attempts] == ["panelist", "panelist", "judge"]
+    assert (result.recommendation.target, result.recommendation.reason) == ("gus", "gus passes.")
+    assert "## jo recommends gus" in report(result)
+
+    add_editor("jo", "print('Both have merit.')")
+    result = await compare(project, "fay", "gus", judge="jo", second_try=False)
+    assert (result.status, result.recommendation, len(result.patches)) == ("partial", None, 2)
