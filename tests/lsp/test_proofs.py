@@ -54,7 +54,7 @@ async def test_an_untrusted_workspace_proves_nothing(project, agents):
     (finding,) = (await review(project, "shop.py")).findings
     async with editor_on(project, trusted=False) as editor:
         uri = editor.open(project / "shop.py")
-        assert "Prove this" not in await editor.actions(uri, ON_IT)
+        assert not {"Prove this", "Fix until clean"} & set(await editor.actions(uri, ON_IT))
         for name, arguments in (
             ("prove", {"finding": finding.id}),
             ("addTest", {"finding": finding.id}),

@@ -39,9 +39,9 @@ def finding_actions(finding: Finding, uri: str, *, trusted: bool) -> list[Action
         actions.append(action("Apply the suggested fix", "parley.applyFix", finding=id_))
     if trusted and finding.is_open and not (finding.is_proved or is_leak(finding)):
         actions.append(action("Prove this", "parley.prove", finding=id_, wait=False))
+    actions += of_proof
     if trusted and finding.is_open and not is_leak(finding):
         actions.append(action("Fix until clean", "parley.fix", findings=[id_], wait=False))
-    actions += of_proof
     if trusted:
         actions += [
             action("Ask the panel about this", "parley.askAbout", finding=id_, wait=False),
