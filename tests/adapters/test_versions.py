@@ -9,6 +9,8 @@ import pytest
 from parley.adapters import versions
 from parley.adapters.base import Supervision, ToolServer
 from parley.adapters.registry import BUILT_IN
+from parley.engine.requests import AskRequest
+from tests.support.engine import carry_out
 from tests.support.impostors import SOURCE
 from tests.support.platforms import install_script, posix_only
 from tests.support.turns import failure, load, text_of, turn
@@ -69,6 +71,15 @@ async def test_one_that_can_review_may_be_too_old_for_a_crew(name, version, inst
     supervision = Supervision(ToolServer("crew", "http://127.0.0.1:1", "dummy"), approve=None)
     assert (await failure(load(name), home, supervision=supervision)).kind == "too_old"
     assert text_of(await turn(load(name), home))
+
+
+async def test_an_old_default_agent_gives_up_its_seat(install, project):
+    install("claude", "2.1.168")
+    result = await carry_out(AskRequest(prompt="Why?"), project)
+    assert [(a.agent, a.failure) for a in result.attempts] == [
+        ("claude", "too_old"),
+        ("codex", None),
+    ]
 
 
 def test_the_docs_give_each_minimum():

@@ -47,7 +47,7 @@ from parley.engine.roster import Seat
 from parley.engine.seating import Seating
 
 SAVE_INTERVAL_SECONDS = 0.2
-_OUT = ("not_logged_in", "rate_limited", "out_of_credit")
+_OUT = ("not_logged_in", "too_old", "rate_limited", "out_of_credit")
 _LASTING = (*_OUT, "not_installed", "unknown_model")
 
 Ts = TypeVarTuple("Ts")
@@ -211,7 +211,7 @@ class Run(ABC, Generic[R_co]):
         failures = [a for a in result.failures if a.failure in _OUT]
         if not (self._has_default_panel() and seat.label in {a.target for a in failures}):
             return None
-        refused = {a.agent for a in failures if a.failure == "not_logged_in"}
+        refused = {a.agent for a in failures if a.failure in ("not_logged_in", "too_old")}
         taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
         panel = roster.default_panel(size=1 if result.kind == "ask" else None, out=refused)
         author = self.request.author if isinstance(self.request, ReviewRequest) else None
