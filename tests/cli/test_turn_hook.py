@@ -253,6 +253,17 @@ def test_a_reviewer_that_fails_holds_nobody(session, repo, parley, agents, fault
     assert "ann" in parley.json("hook", "status", "--agent", "codex")["last"]
 
 
+def test_one_that_is_out_of_quota_is_named_on_later_turns_too(session, repo, agents):
+    agents.add("ann", fault="429")
+    agents.add("bob", CLEAN)
+    for name in ("first.py", "second.py"):
+        session.start()
+        repo.write({name: LEDGER})
+        heard = session.end()
+        assert not heard.reason
+    assert "ann was left out: it is out of quota" in heard.message
+
+
 def test_in_the_background_the_user_is_told_at_the_next_prompt(repo, parley, agents, home):
     agents.add("ann", findings(DIVISION))
     parley("hook", "install", "--agent", "claude")

@@ -65,7 +65,7 @@ def test_the_users_own_settings_stay(client, files, agent, mark, line_end):
 
 
 @pytest.mark.parametrize(
-    "text", [b"{", b"[]", b'{"hooks": []}', b'{"hooks": {"Stop": "x"}}', b"\xff"]
+    "text", [b"{", b"[]", b'{"hooks": []}', b'{"hooks": {"Stop": null}}', b"\xff"]
 )
 def test_a_file_that_cannot_be_read_is_left_alone(client, files, text):
     save(files["claude"], text)

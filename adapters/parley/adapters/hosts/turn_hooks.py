@@ -139,7 +139,9 @@ class HooksFile:
 
     def _places(self, settings: SettingsFile) -> Iterator[_Place]:
         for event in self._agent.events.values():
-            groups = settings.at(("hooks", event)) or []
+            groups = settings.at(("hooks", event))
+            if event not in table(settings.values, "hooks"):
+                continue
             if not isinstance(groups, list):
                 raise UsageError(f"hooks.{event} in {self.path} is not a list.", "Correct it.")
             for number, group in enumerate(groups):
