@@ -259,6 +259,18 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("9_more")],
     run: (ui) => ui.run("parley.convert", ui.prompts.here()),
   },
+  installHook: {
+    title: "Review an Agent's Turns…",
+    run: (ui) => ui.run("parley.installHook", ui.prompts.here()),
+  },
+  hookStatus: {
+    title: "Show Whose Turns Are Reviewed",
+    run: (ui) => ui.run("parley.hookStatus", ui.prompts.here()),
+  },
+  removeHook: {
+    title: "Stop Reviewing an Agent's Turns…",
+    run: (ui) => ui.run("parley.removeHook", ui.prompts.here()),
+  },
   panel: { title: "Choose Panel…", places: [inMenu("9_more")], run: (ui) => ui.choosePanel() },
   runs: {
     title: "Show Past Runs…",
