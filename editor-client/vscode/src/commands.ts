@@ -126,6 +126,14 @@ export const COMMANDS: Record<string, Entry> = {
       return ui.run("parley.review", { ...scope, verify: true });
     },
   },
+  reviewProved: {
+    title: "Review and Prove…",
+    run: async (ui) => {
+      const hint = "For each error an agent writes a test, which runs in a sandbox";
+      const scope = await ui.chooseScope("Review and Prove", hint);
+      return ui.run("parley.review", { ...scope, prove: true });
+    },
+  },
   reviewBranch: {
     title: "Review Branch…",
     places: [inMenu("2_review")],
@@ -203,6 +211,19 @@ export const COMMANDS: Record<string, Entry> = {
     title: "Fix Open Findings With…",
     places: [inMenu("3_findings")],
     run: (ui) => ui.run("parley.fixWith", ui.prompts.here()),
+  },
+  prove: {
+    title: "Prove a Finding…",
+    places: [inMenu("3_findings")],
+    run: async (ui) => ui.run("parley.prove", await ui.chooseFinding("parley.findings")),
+  },
+  showProof: {
+    title: "Show a Finding's Proof…",
+    run: async (ui) => ui.run("parley.showProof", await ui.chooseFinding("parley.findings")),
+  },
+  addTest: {
+    title: "Add a Proof's Test to the Project…",
+    run: async (ui) => ui.run("parley.addTest", await ui.chooseFinding("parley.findings")),
   },
   markFixed: {
     title: "Mark a Finding as Fixed…",
