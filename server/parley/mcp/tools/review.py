@@ -25,7 +25,7 @@ class ReviewArguments(InFolder):
     scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
     base: str | None = Field(None, description="For branch.")
     commit: str | None = None
-    pr: int | str | None = Field(None, description="A pull request's number or URL.")
+    pr: str | None = Field(None, coerce_numbers_to_str=True)
     intent: str | None = None
     focus: str | None = None
     panel: Agents = None
@@ -40,16 +40,15 @@ class ResolveArguments(InFolder):
 
 @tool(read_only=False, destructive=False)
 async def review(call: Call, arguments: ReviewArguments) -> str:
-    """Have a panel review paths or a change, by default the uncommitted one. Findings are voted."""
+    """Have a panel review paths, a PR or a change, by default the uncommitted one."""
     project = call.open_project(arguments.cwd)
     await check_sendable(project, arguments.paths)
     if arguments.pr is not None:
-        await check_pull_request(project, str(arguments.pr))
+        await check_pull_request(project, arguments.pr)
     request = ReviewRequest(
         selections=[Selection(path=str(project.folder / path)) for path in arguments.paths],
         author=call.caller(project),
-        pr=None if arguments.pr is None else str(arguments.pr),
-        **arguments.model_dump(exclude={"pr", "paths", "cwd"}),
+        **arguments.model_dump(exclude={"paths", "cwd"}),
     )
     run = await call.plan(request, arguments.cwd)
     if warning := warning_of_size(run):
