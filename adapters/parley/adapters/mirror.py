@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from parley.core.files import private_folder, replace_file
 
@@ -15,7 +15,7 @@ _SOURCE = ".parley-source"  # a link to the project itself
 
 
 class Mirror(NamedTuple):
-    """A folder of Parley's in which each of `names` stands for the same one in `source`.
+    """A folder of Parley's in which each wanted name stands for the same one in `source`.
 
     A folder is a link. A file is copied each time that the agent is allowed to read it, because
     Gemini CLI refuses a path that ends in a link, and Windows may allow no links at all.
@@ -23,17 +23,14 @@ class Mirror(NamedTuple):
 
     folder: Path
     source: Path
-    names: tuple[str, ...]
-
-    @classmethod
-    def of(cls, source: Path, folder: Path, is_wanted: Callable[[str], bool]) -> Self:
-        names = []
-        with suppress(OSError):
-            names = sorted(entry.name for entry in source.iterdir() if entry.name != _SOURCE)
-        return cls(folder, source, tuple(filter(is_wanted, names)))
+    is_wanted: Callable[[str], bool]  # a rule, not a list: a new file must not cost a warm start
 
     def make(self) -> None:
-        targets = {_SOURCE: self.source} | {name: self.source / name for name in self.names}
+        targets = {_SOURCE: self.source}
+        with suppress(OSError):
+            targets |= {
+                entry.name: entry for entry in self.source.iterdir() if self._has(entry.name)
+            }
         for name, target in targets.items():
             entry = self.folder / name
             with suppress(OSError):
@@ -47,7 +44,7 @@ class Mirror(NamedTuple):
         """The project's file that `path` stands for, if it has no link to lead it there."""
         with suppress(OSError, ValueError, RuntimeError):
             relative = Path(path).resolve().relative_to(self.folder.resolve())
-            if relative.parts and relative.parts[0] in self.names:
+            if relative.parts and self._has(relative.parts[0]):
                 return self.source / relative
         return None
 
@@ -62,6 +59,9 @@ class Mirror(NamedTuple):
                     return
             with suppress(OSError):
                 copy.unlink()
+
+    def _has(self, name: str) -> bool:
+        return name != _SOURCE and self.is_wanted(name)
 
     def _remove_orphans(self) -> None:
         """Remove the mirrors beside this one whose worktree or copy has gone."""

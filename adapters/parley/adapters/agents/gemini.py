@@ -155,7 +155,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     elif spec.tools:
         policy = spec.access
         rules += reads + (_EDITS if spec.access == "edit" else "")
-    mirror = Mirror.of(spec.folder, session, _is_ordinary) if told.name else None
+    mirror = Mirror(session, spec.folder, _is_ordinary) if told.name else None
     return Launch(
         [
             *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
