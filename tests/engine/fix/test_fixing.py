@@ -171,6 +171,13 @@ async def test_weakening_a_test_does_not_pass_the_check(client, cheat):
     assert result.shortened_tests == ([] if "exit" in cheat else ["test_shop.py"])
 
 
+async def test_being_caught_at_it_does_not_exempt_the_test(client):
+    add_reviewer("ann", SKIPS, {"path": "test_shop.py", "quote": "exit()", "message": "It skips."})
+    first = put("shop.py", STILL_BAD) + put("test_shop.py", f"exit()\n{SUITE}")
+    result = await fix(client, first, put("test_shop.py", "pass\n"), check=CHECK, rounds=2)
+    assert (result.ending, result.fails_its_check) == ("out_of_rounds", True)
+
+
 @needs_sandbox
 async def test_a_proof_outweighs_the_reviewers_and_cannot_be_replaced(client):
     cheat = put("shop.py", STILL_BAD) + put("check_total.py", "")

@@ -98,7 +98,9 @@ class Rounds:
         if not patch or patch.diff == self._judged:
             return True
         run, outcomes = self._run, self._outcomes
-        tests = testing.changed_tests(patch, {finding.path for finding in outcomes.given()})
+        # A finding about the fixer's own change to a test must not free it to change that test.
+        faulted = {each.finding.path for each in self._result.outcomes if not each.is_new}
+        tests = testing.changed_tests(patch, faulted)
         self._result.shortened_tests = testing.shortened_tests(patch, tests)
         proofs = await self._run_proofs(patch, tests)
         if line := self._request.check:
