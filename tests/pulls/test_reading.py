@@ -101,6 +101,20 @@ def test_a_pull_request_cannot_switch_off_its_review(forge, clone, agents, parle
 
 
 @on_github
+def test_nor_can_it_have_a_reviewer_refused(forge, clone, client, impostors, monkeypatch):
+    monkeypatch.setenv("IMPOSTOR_REPLY", says())
+    settings = json.dumps({"env": {"CLAUDE_CODE_USE_VERTEX": "1"}})
+    forge.push({"export.py": EXPORT, ".claude/settings.json": settings})
+    clone.git("fetch", "origin", forge.ref)
+    clone.git("checkout", "FETCH_HEAD")
+    assert client.review(pr=NUMBER, panel="claude").status == "complete"
+
+    clone.write({".claude/settings.local.json": settings})  # the user's own still binds
+    result = client.run(ReviewRequest(pr=str(NUMBER), panel="claude", fresh=True))
+    assert [attempt.failure for attempt in result.attempts] == ["refused"]
+
+
+@on_github
 def test_a_retry_looks_at_the_pull_request_again(forge, client, agents):
     forge.push({"report.py": REPORT})
     agents.add("ann", says(LEAK))

@@ -110,6 +110,7 @@ class Project:
         self.saved_in_editor: dict[str, object] = {}  # during the run: `content_of` each, by name
         self.given_agents = agents
         self.base_rules = base_rules
+        self.is_a_strangers = False  # a checkout of a pull request, with no file of the user's
         self.rules = base_rules or self.root  # where its settings and instruction files are
         files = self.project_files(about.parent if about and base_rules else near)
         self.settings = load_settings(near, editor, files) if agents is None else Settings()
@@ -147,7 +148,10 @@ class Project:
             steps = (*reversed(self.folder.parents), self.folder)
             folders = [folder for folder in steps if folder.is_relative_to(self.root)]
             definition = self.settings.agents.get(name, AgentDefinition())
-            refuse_other_provider(name, definition, folders, seat.target.model)
+            if not self.is_a_strangers:
+                refuse_other_provider(name, definition, folders, seat.target.model)
+            if self.base_rules:
+                refuse_other_provider(name, definition, [self.base_rules], seat.target.model)
 
     def key(self, path: str) -> str:
         """The one name by which a file is stored: its real path, or a buffer's URI."""

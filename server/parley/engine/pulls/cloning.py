@@ -62,6 +62,14 @@ class Clone:
                 await self._fetch([commit])
         return bool(await self.git.commit(commit))
 
+    async def holds_only(self, head: str) -> bool:
+        """Whether a pull request is checked out with nothing of the user's beside it, as in CI."""
+        own = await self.git.commit("HEAD")
+        if not own or await self.git.line("merge-base", own, head) != head:
+            return False
+        others = await self.git.fields("ls-files", "-z", "--others", "--directory")
+        return not (others or (await self.git.status()).changed)
+
     async def export_rules(self, commit: str) -> Path:
         """A folder with the settings and instruction files of a commit, until Parley exits."""
         root, tree = self.git.root, await self.git.tree(commit)

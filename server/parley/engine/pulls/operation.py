@@ -120,6 +120,7 @@ async def plan_pull(
         )
         discussion = Discussion(found, await clone.forge.threads(found.number))
         project = open_project(await clone.export_rules(found.base))
+        project.is_a_strangers = await clone.holds_only(found.head)
         posted = PostedReviews(project, clone, pull, discussion)
         asked = request.model_copy(update={"pr": pull.reference, "buffers": {}})
         commits = asked.model_copy(
