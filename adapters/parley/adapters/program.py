@@ -1,12 +1,10 @@
 """An agent that is a program on this machine, as a `Cli` describes it."""
 
-import os
 import re
-import shutil
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -22,7 +20,6 @@ from parley.adapters.base import (
     Spec,
     Startup,
 )
-from parley.adapters.confining import policies_folder
 from parley.adapters.conversation import Advice, CheckedConversation, second_turn
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import SUBSCRIPTION, Account, Cli, Launch, stamps
@@ -35,22 +32,23 @@ from parley.adapters.environment import (
     user_environment,
     without_own_secrets,
 )
+from parley.adapters.examination import Examination, note_login
 from parley.adapters.exclusive import QueuedConversation
 from parley.adapters.failures import TurnError, quote, shown, unstyled
+from parley.adapters.launch_files import write_files
 from parley.adapters.logins import Login
 from parley.adapters.policy import ReadPolicy, ReadRules
 from parley.adapters.routing import qualified, spell
 from parley.adapters.transports.recorded import RecordedSession
-from parley.adapters.versions import known_version, note_version, too_old
+from parley.adapters.versions import ask_version, known_version, too_old
 from parley.core import nesting
 from parley.core.errors import ParleyError
-from parley.core.files import private_folder, replace_file
+from parley.core.files import private_folder
 from parley.core.paths import data_folder
 from parley.core.process import Finished, background, run, spawn
 
 DIAGNOSIS_SECONDS = 60
 LISTING_SECONDS = 20
-POLICY_KEPT_SECONDS = 7 * 24 * 3600
 
 
 class ProgramAgent(Agent):
@@ -88,7 +86,7 @@ class ProgramAgent(Agent):
         if program := self._find():
             account = self._cli.account(self._env())
             status.path, status.billing = str(program), account.billing
-            self._note_login(status, account.present)
+            note_login(status, self._cli, account.present)
             if refusal := self._login(account).refusal():
                 status.state, status.remedy = "not_logged_in", refusal.remedy
             if self._cli.minimums:
@@ -104,9 +102,9 @@ class ProgramAgent(Agent):
             try:
                 with anyio.fail_after(DIAGNOSIS_SECONDS):
                     if status.state == "broken":  # it may have been updated behind a shim
-                        await self._ask_version(program)
+                        await ask_version(program, partial(self._ask, program))
                         status = self.status()
-                    await self._examine(program, status)
+                    await self._examination(program, status).carry_out()
             except AgentError as error:
                 status.state, status.remedy = "broken", str(error)
             except (OSError, ParleyError) as error:
@@ -192,7 +190,7 @@ class ProgramAgent(Agent):
         inherited = without_own_secrets(self._env(), self._withheld(spec))
         env = child_environment(inherited | launch.env, program, self._folders, cwd)
         try:
-            _write_files(launch)
+            write_files(launch)
         except OSError as cause:
             problem = f"The settings that {self.title} starts with could not be written: {cause}."
             remedy = "Free some space, or make that folder writable."
@@ -229,7 +227,7 @@ class ProgramAgent(Agent):
         version = known_version(self._cli, program, recent=True)
         if version is None or too_old(self._cli, version, spec):
             with suppress(OSError, ParleyError), anyio.move_on_after(LISTING_SECONDS):
-                version = await self._ask_version(program)
+                version = await ask_version(program, partial(self._ask, program))
         if error := too_old(self._cli, version, spec):
             raise error
 
@@ -282,9 +280,19 @@ class ProgramAgent(Agent):
         wanted = {*self._cli.login_tokens, *spec.policy.variables, *self._definition.env}
         return [*spec.policy.withheld, *(name for name in FORGE_TOKENS if name not in wanted)]
 
-    def _note_login(self, status: AgentStatus, present: bool) -> None:
-        status.state = "ready" if present else "not_logged_in"
-        status.remedy = None if present else self._cli.login
+    def _examination(self, program: Path, status: AgentStatus) -> Examination:
+        spec, env = _nowhere(), self._env()
+        return Examination(
+            self._cli,
+            program,
+            status,
+            spec,
+            env,
+            self._login(self._cli.account(env)),
+            ask=partial(self._ask, program),
+            launch=partial(self._launch, spec),
+            start=partial(self._start, spec) if self.multi_turn else None,
+        )
 
     async def _ask(self, program: Path, *args: str) -> Finished:
         spec = _nowhere()
@@ -292,107 +300,7 @@ class ProgramAgent(Agent):
         env = child_environment(variables, program, self._folders, spec.folder)
         return await run([program, *args], cwd=spec.folder, env=env)
 
-    async def _examine(self, program: Path, status: AgentStatus) -> None:
-        """The checks run together, as each start may take seconds. The earliest has the say."""
-        checks = [self._check_version, self._check_flags] if self._cli.help_args else []
-        checks += [self._check_login, self._run_self_test]
-        copies = anyio.Semaphore(1 if self._cli.exclusive else len(checks))
-        failures: dict[int, Exception] = {}
-
-        async def check(number: int) -> None:
-            try:
-                async with copies:
-                    await checks[number](program, status)
-            except (OSError, ParleyError) as error:
-                failures[number] = error
-
-        async with anyio.create_task_group() as tasks:
-            for number in range(len(checks)):
-                tasks.start_soon(check, number)
-        if failures:
-            raise failures[min(failures)]
-        if error := too_old(self._cli, status.version, replace(_nowhere(), access="edit")):
-            status.remedy = status.remedy or str(error)  # it can still do the rest
-
-    async def _ask_version(self, program: Path) -> str:
-        about = await self._ask(program, "--version")
-        if about.returncode != 0:
-            raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
-        return note_version(program, about.stdout)
-
-    async def _check_version(self, program: Path, status: AgentStatus) -> None:
-        status.version = await self._ask_version(program) or None
-        if error := too_old(self._cli, status.version, _nowhere()):
-            raise error
-
-    async def _run_self_test(self, program: Path, status: AgentStatus) -> None:
-        if test := self._cli.self_test:
-            done = await self._ask(program, *test.args)
-            if done.returncode != 0:
-                *_, last = ["", *done.stderr.decode(errors="replace").strip().splitlines()]
-                problem = f"{test.about} does not work here: {quote(last, self._env())}."
-                raise AgentError("crashed", problem, test.remedy)
-
-    async def _check_flags(self, program: Path, status: AgentStatus) -> None:
-        helped = await self._ask(program, *self._cli.help_args)
-        usage = (helped.stdout + helped.stderr).decode(errors="replace")
-        args = self._launch(_nowhere()).args
-        flags = {arg.partition("=")[0] for arg in args if arg.startswith("--")}
-        if missing := flags - set(re.findall(r"--[\w-]+", usage)):
-            status.read_only = False
-            raise ParleyError(f"This version lacks {', '.join(sorted(missing))}.")
-
-    async def _check_login(self, program: Path, status: AgentStatus) -> None:
-        account = self._cli.account(self._env())
-        login = self._login(account)
-        refusal = login.refusal()
-        if refusal and not refusal.at_start:  # only a paid request would tell if it still holds
-            return
-        if account.check:
-            self._note_login(status, (await self._ask(program, *account.check)).returncode == 0)
-            return
-        if not self.multi_turn:  # it has no handshake, and would only wait for a prompt
-            return
-        try:
-            async with self._start(_nowhere()) as conversation:
-                await conversation.ready()
-        except AgentError as error:
-            if error.kind == "not_logged_in":
-                status.state, status.remedy = "not_logged_in", error.remedy
-            elif error.kind != "rate_limited":
-                raise ParleyError(error.cause) from error
-        else:
-            if refusal:
-                login.worked()
-                self._note_login(status, True)
-
 
 def _nowhere() -> Spec:
     """For questions about the program itself: not the current folder, with its settings."""
     return Spec(private_folder(data_folder()))
-
-
-def _write_files(launch: Launch) -> None:
-    if launch.cwd:
-        private_folder(data_folder())
-        private_folder(launch.cwd)
-    for path, text in launch.files.items():
-        if not path.is_file() or path.read_bytes() != text.encode():
-            private_folder(path.parent)
-            replace_file(path, text, durable=False)
-    if launch.mirror:
-        launch.mirror.make()
-    if used := {
-        up for path in launch.files for up in path.parents if up.parent == policies_folder()
-    }:
-        _forget_policies(besides=used)
-
-
-def _forget_policies(besides: set[Path]) -> None:
-    """Remove the settings of the policies that no agent has started with for a week."""
-    for folder in policies_folder().iterdir():
-        with suppress(OSError):
-            if folder in besides:
-                os.utime(folder)
-            elif folder.stat().st_mtime < time.time() - POLICY_KEPT_SECONDS:
-                shutil.rmtree(folder)

@@ -3,11 +3,16 @@
 import re
 import time
 import zlib
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from parley.adapters import cache
 from parley.adapters.base import AgentError, Spec, as_typed
 from parley.adapters.description import Cli, read_settings, stamps
+from parley.core.errors import ParleyError
+from parley.core.process import Finished
+
+Ask = Callable[..., Awaitable[Finished]]  # runs a program with these arguments
 
 # A version manager's shim stays the same file when the program behind it changes.
 TRUSTED_SECONDS = 24 * 60 * 60
@@ -23,9 +28,12 @@ def known_version(cli: Cli, program: Path, *, recent: bool = False) -> str | Non
     return None
 
 
-def note_version(program: Path, output: bytes) -> str:
-    """Keep the version that is in what `program --version` printed, and return it."""
-    found = re.search(rb"\d+(?:[.-]\w+)+", output)
+async def ask_version(program: Path, ask: Ask) -> str:
+    """Run `program --version`, and keep and return the version in what it prints."""
+    about = await ask("--version")
+    if about.returncode != 0:
+        raise ParleyError(f"It does not start: {about.stderr.decode(errors='replace')}")
+    found = re.search(rb"\d+(?:[.-]\w+)+", about.stdout)
     version = found[0].decode() if found else ""
     cache.store(*_cache_entry(program), said=version, at=time.time())
     return version
