@@ -15,10 +15,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crew, editing, endurance, listing, runs, scaling, starting, turns
+from benchmarks import crew, editing, endurance, listing, runs, scaling, starting, turns, waiting
 from benchmarks.bench import Bench
 
 OWN = {
+    "waiting": waiting,
     "runs": runs,
     "editing": editing,
     "starting": starting,

@@ -25,11 +25,13 @@ from parley.engine.requests import ReviewRequest
 from parley.engine.review import patches
 from parley.engine.review.claims import Claim
 from parley.engine.review.following import carry_over
+from parley.engine.review.matching import Matching
 from parley.engine.review.parts import split
 from parley.engine.review.reading import ClaimStream
 from parley.engine.review.scopes import gather
 from parley.engine.review.sheet import Sheet
 from parley.engine.review.subjects import Subject, changed_spans
+from parley.engine.review.voting import Voting
 from parley.engine.sessions.catalog import Catalog
 
 LINES_A_FINDING = 4 * FUNCTION_LINES
@@ -51,11 +53,13 @@ def _claims(reply: str) -> list[Claim]:
     return [claim for piece in pieces for claim in stream.feed(piece)] + stream.close()
 
 
-def _sheet(text: str, claims: list[Claim]) -> Sheet:
+def _findings(text: str, claims: list[Claim]) -> Job:
+    """Placing the claims is done now. The job groups them and counts their votes."""
     sheet = Sheet("a.py", text)
-    for claim in claims:
-        sheet.add(sheet.place(claim))
-    return sheet
+    named = [replace(claim, id=str(number)) for number, claim in enumerate(claims)]
+    placed = {claim.id: sheet.placer.place(claim) for claim in named}
+    voting = Voting({"a.py": sheet}, ["a.py"], {})
+    return lambda: [voting.finding(group) for group in Matching(placed, []).groups()]
 
 
 def _edited(text: str, claims: list[Claim]) -> str:
@@ -71,23 +75,25 @@ def reading(bench: Bench, size: int) -> Job:
     return lambda: len(_claims(reply)) == size
 
 
-def placing(bench: Bench, size: int, call: str = ".get(") -> Job:
+def placing(bench: Bench, size: int, call: str = ".get(", *, has_lines: bool = True) -> Job:
     text, reply = _reviewed(bench, size)
     claims = _claims(reply.replace(".get(", call))
-    return lambda: all(placed.span for placed in map(Sheet("a.py", text).place, claims))
+    if not has_lines:
+        claims = [replace(claim, start_line=None, end_line=None) for claim in claims]
+    return lambda: all(placed.span for placed in map(Sheet("a.py", text).placer.place, claims))
 
 
 def merging(bench: Bench, size: int) -> Job:
     text, reply = _reviewed(bench, size // 2)
     claims = _claims(reply)
-    sheet = _sheet(text, [*claims, *(replace(claim, reviewer="bob") for claim in claims)])
-    return lambda: all(finding.votes == 2 for finding in sheet.findings())
+    findings = _findings(text, [*claims, *(replace(claim, reviewer="bob") for claim in claims)])
+    return lambda: all(finding.votes == 2 for finding in findings())
 
 
 def following(bench: Bench, size: int) -> Job:
     text, reply = _reviewed(bench, size)
     claims = _claims(reply)
-    findings, new = _sheet(text, claims).findings(), _edited(text, claims[::2])
+    findings, new = _findings(text, claims)(), _edited(text, claims[::2])
     return lambda: sum(code == "same" for _, code in carry_over(findings, text, new)) == size // 2
 
 
@@ -180,6 +186,10 @@ JOBS: dict[str, tuple[Callable[[Bench, int], Job], int]] = {
     "read a reply: findings": (reading, 200),
     "place exact quotes: findings": (placing, 200),
     "place misquotes: findings": (partial(placing, call=".gte("), 200),
+    "place misquotes with no line: findings": (
+        partial(placing, call=".gte(", has_lines=False),
+        200,
+    ),
     "merge: findings": (merging, 200),
     "follow through an edit: findings": (following, 200),
     "read a diff: hunks": (diff, 200),

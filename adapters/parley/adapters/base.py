@@ -38,6 +38,8 @@ Failure = Literal[
     "refused",  # Parley would not start it as asked
 ]
 
+MANY_TURNS = 8  # at once, for an agent whose model runs in a data centre
+
 
 @dataclass(frozen=True)
 class ProcessReport:
@@ -306,6 +308,7 @@ class Agent(ABC):
     opening = ""  # what its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
     toolless = False  # whether `Spec.tools` is proven to take every tool away
+    turns_at_once = 2  # the most prompts of one run that it is given at a time
     takes_any_effort = False  # whether it can be given an effort, whatever its model
     can_edit = False  # whether it takes `edit` access
     supervisable = False  # whether it takes a `Supervision`, with any access

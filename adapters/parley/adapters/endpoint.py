@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from parley.adapters.base import Agent, AgentError, AgentStatus, Conversation, Invocation, Spec
+from parley.adapters.base import (
+    MANY_TURNS,
+    Agent,
+    AgentError,
+    AgentStatus,
+    Conversation,
+    Invocation,
+    Spec,
+)
 from parley.adapters.conversation import Advice, CheckedConversation
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.description import metered
@@ -31,6 +39,8 @@ class EndpointAgent(Agent):
         self.vendor = vendor
         self._url = definition.base_url.rstrip("/")
         self._definition = definition
+        if definition.api_key_env:  # without one it is a local server, which would queue them
+            self.turns_at_once = MANY_TURNS
 
     def status(self) -> AgentStatus:
         variable, model = self._definition.api_key_env, self._definition.model

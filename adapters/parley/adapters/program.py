@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 
 from parley.adapters.base import (
+    MANY_TURNS,
     Agent,
     AgentError,
     AgentStatus,
@@ -62,6 +63,8 @@ class ProgramAgent(Agent):
         self.can_edit = cli.can_edit
         self.supervisable = cli.supervisable
         self.toolless = cli.toolless
+        if not cli.exclusive:
+            self.turns_at_once = MANY_TURNS
         self.reach = cli.reach
         self.max_hidden = cli.max_hidden
         # An agent of the user's that speaks ACP fails if it has no such option to set.

@@ -40,6 +40,7 @@ class Panelist(Agent):
         agent, self._actor = actor.agent, actor
         self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
         self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
+        self.turns_at_once = agent.turns_at_once
         self.takes_any_effort = agent.takes_any_effort
         self.reach, self.max_hidden = agent.reach, agent.max_hidden
         known = skills.section(skills.available(persona))

@@ -54,6 +54,10 @@ Ts = TypeVarTuple("Ts")
 R_co = TypeVar("R_co", bound=RunResult, covariant=True)
 
 
+class PutOffError(Exception):
+    """Ends an attempt without failing it, since its prompt will be sent again."""
+
+
 class PlannedCall(Model):
     """One agent run that a dry run would have made."""
 
@@ -268,6 +272,8 @@ class Run(ABC, Generic[R_co]):
         try:
             with deadline.enforced():
                 yield attempt
+        except PutOffError:
+            attempt.status = "cancelled"
         except Exception as error:
             attempts.fail(attempt, error)
         else:

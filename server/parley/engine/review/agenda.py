@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from parley.core.errors import ParleyError
@@ -54,6 +55,10 @@ class Batch:
 
     part: Part
     prompts: dict[str, str]  # by seat, as each is told only of its own earlier findings
+
+    @cached_property
+    def digest(self) -> str:
+        return code_digest(self.part)
 
 
 @dataclass

@@ -1,13 +1,15 @@
 """Finds the lines that a reviewer copied with a few slips."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 _CHARACTERS_PER_SLIP = 16  # a misquote may get one character in this many wrong
 _MAX_SLIPS = 8
+_NEIGHBOURS = 20  # lines on each side of a hint
 # The code is indexed by a sample at every third character. A piece of a quote has at least seven
 # characters, so wherever it stands, it holds one.
 _SAMPLE, _STRIDE = 5, 3
@@ -23,18 +25,32 @@ class Misquotes:
         self._indexes = [index for index, line in enumerate(lines) if line]
         self._code = _plain(lines)
 
-    def find(self, quote: Sequence[str]) -> list[tuple[int, int]]:
-        """The first and last index of the one run of lines that is near `quote`, and its copies."""
+    def find(self, quote: Sequence[str], hint: int | None = None) -> list[tuple[int, int]]:
+        """The first and last index of the one run of lines that is near `quote`, and its copies.
+
+        A run that begins at the index `hint` needs to be the only one in its neighbourhood.
+        """
         lines = _plain(quote)
-        wanted = "".join(lines)
-        slips = min(len(wanted) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
+        slips = min(sum(map(len, lines)) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
         if not slips:
             return []
+        if hint is not None:
+            at = bisect_left(self._indexes, hint)
+            stop = min(at + _NEIGHBOURS, len(self._code) - len(lines)) + 1
+            found = self._only_near(lines, slips, range(max(at - _NEIGHBOURS, 0), stop))
+            if any(first == hint for first, _ in found):
+                return found
+        return self._only_near(lines, slips, self._beginnings(lines, slips))
+
+    def _only_near(
+        self, lines: list[str], slips: int, firsts: Iterable[int]
+    ) -> list[tuple[int, int]]:
         from rapidfuzz.distance import OSA
 
+        wanted = "".join(lines)
         numbers = _NUMBER.findall(wanted)
         near: dict[str, list[tuple[int, int]]] = {}
-        for first in self._beginnings(lines, slips):
+        for first in firsts:
             stop = first + len(lines)
             found = "".join(self._code[first:stop])
             close = OSA.distance(wanted, found, score_cutoff=slips) <= slips

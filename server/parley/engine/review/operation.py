@@ -1,7 +1,6 @@
 """Review: a panel reads the code, and its claims become findings while it is still writing."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
@@ -14,7 +13,7 @@ from parley.adapters.base import AgentError, Analyser, Conversation
 from parley.core.errors import UsageError
 from parley.core.text import count, headline
 from parley.engine import copies
-from parley.engine.events import FindingsChanged
+from parley.engine.events import Event, FindingsChanged, WaitChanged
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
@@ -25,12 +24,12 @@ from parley.engine.review.agenda import (
     Agenda,
     Batch,
     batches_for,
-    code_digest,
     paths_of,
     prepare,
 )
 from parley.engine.review.catching_up import note_review
 from parley.engine.review.claims import Claim
+from parley.engine.review.concurrency import TurnLimits
 from parley.engine.review.leaks import is_leak
 from parley.engine.review.ledger import Ledger
 from parley.engine.review.panel import may_see
@@ -40,10 +39,8 @@ from parley.engine.review.register import Register
 from parley.engine.review.replies import ReviewReply
 from parley.engine.review.tally import Count
 from parley.engine.roster import Seat
-from parley.engine.run import PlannedCall, Run
+from parley.engine.run import PlannedCall, PutOffError, Run
 from parley.engine.watching import watching_tree
-
-TURNS_AT_ONCE = 2  # per seat; more would run into a provider's rate limit
 
 
 class Review(Run[ReviewResult]):
@@ -63,10 +60,11 @@ class Review(Run[ReviewResult]):
         self._takes_age = agenda.shows_whole_change
         self._news = anyio.Event()
         self._panel_work = anyio.CancelScope()
+        self._was_finished_early = False
         self._counting = anyio.Lock()
         self._reseating = anyio.Lock()
         self._asked = request
-        self._turns = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(TURNS_AT_ONCE))
+        self._turns = TurnLimits(self._seats)
         self._register = Register(agenda)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(
@@ -103,7 +101,7 @@ class Review(Run[ReviewResult]):
             self.planned(seat, batch.prompts[seat.label])
             for seat in self._seats
             for batch in self._agenda.batches
-            if (seat.label, code_digest(batch.part)) not in self._kept
+            if (seat.label, batch.digest) not in self._kept
         ]
         grouper = [self.planned(self._grouper, None, "grouper")] if self._grouper else []
         provers = self._provers() if self._asked.prove else []
@@ -136,8 +134,7 @@ class Review(Run[ReviewResult]):
         if unfinished and not reviewed:
             return "failed"
         failures = [attempt for attempt in self.result.shortfalls if attempt.role != "grouper"]
-        is_cut_short = any(a.status == "cancelled" for a in self.result.attempts)
-        return "partial" if unfinished or failures or is_cut_short else "complete"
+        return "partial" if unfinished or failures or self._was_finished_early else "complete"
 
     def stragglers(self) -> list[str]:
         attempts = [attempt for attempt in self.result.attempts if attempt.role == "panelist"]
@@ -151,6 +148,7 @@ class Review(Run[ReviewResult]):
         if not (working := self.stragglers()):
             raise UsageError("No reviewer has finished while others work.", "Wait, or cancel it.")
         self.note(f"As you asked, the review went on without {', '.join(working)}.")
+        self._was_finished_early = True
         self._panel_work.cancel()
 
     def conclude(self) -> None:
@@ -185,7 +183,8 @@ class Review(Run[ReviewResult]):
                 self._news.set()
             if not (self._grouper and self._tally.unsettled()):
                 return
-            failed = {a.target for a in self.result.attempts if a.status != "complete"}
+            last = {(a.target, a.about): a for a in self.result.attempts}
+            failed = {a.target for a in last.values() if a.status != "complete"}
             working = [seat for seat in self._seats if seat.label not in failed]
             stand_in = grouping.choose_grouper(self.project, working)
             if self._grouper.label in failed and stand_in:
@@ -211,25 +210,46 @@ class Review(Run[ReviewResult]):
         await self._fill(other, same_code)
 
     async def _consult(self, seat: Seat, batch: Batch) -> None:
-        reply = ReviewReply(seat.label, partial(self._take, paths_of(batch.part)), self._take_back)
-        about = code_digest(batch.part)
-        if kept := self._kept.get((seat.label, about)):
+        if kept := self._kept.get((seat.label, batch.digest)):
             self.add(kept.model_copy(update={"reused": True}))
+            reply = self._new_reply(seat, batch)
             reply.read_whole(kept.text[kept.final_from :])
             self._credit(seat, batch, reply)
             return
-        async with self._turns[seat.label]:
-            if self.has_given_out(seat):
-                return
-            with self.attempt(seat.label, seat.agent.name) as attempt:
-                attempt.about = about
+        must_ask = True
+        while must_ask:
+            async with self._turns.of(seat):
+                must_ask = not self.has_given_out(seat) and await self._take_turn(seat, batch)
+
+    async def _take_turn(self, seat: Seat, batch: Batch) -> bool:
+        """Returns whether to ask again, as too many of the seat's turns had run at once."""
+        reply = self._new_reply(seat, batch)
+        with self.attempt(seat.label, seat.agent.name) as attempt:
+            attempt.about = batch.digest
+            try:
                 async with self.seated(seat) as conversation:
                     await self._read(attempt, conversation, batch.prompts[seat.label], reply)
                     if reply.needs_restating:
                         await self._have_restated(seat, attempt, conversation, reply)
-                reply.finish()
-                attempt.final_from = max(attempt.text.rfind(reply.final_text), 0)
-                self._credit(seat, batch, reply)
+            except AgentError as error:
+                if not (error.may_pass and self._turns.may_ask_again(seat, batch.digest)):
+                    raise
+                reply.retract()
+                self.note(f"{seat.label} is rate limited, so it gets fewer prompts at once.")
+                self.result.expected += 1
+                raise PutOffError from error
+            reply.finish()
+            attempt.final_from = max(attempt.text.rfind(reply.final_text), 0)
+            self._credit(seat, batch, reply)
+        return attempt.status == "cancelled"
+
+    def _new_reply(self, seat: Seat, batch: Batch) -> ReviewReply:
+        return ReviewReply(seat.label, partial(self._take, paths_of(batch.part)), self._take_back)
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, WaitChanged) and event.reason:
+            self._turns.narrow(self.result.attempts[event.index].target)
+        super().emit(event)
 
     async def _read(
         self, attempt: Attempt, conversation: Conversation, prompt: str, reply: ReviewReply
@@ -359,7 +379,7 @@ class Review(Run[ReviewResult]):
         ]
         subject = self._subjects.get(finding.path or "")
         prompt = verifying.verification_prompt(finding, subject, context)
-        async with self._turns[seat.label]:
+        async with self._turns.of(seat):
             if self.has_given_out(seat):
                 return
             with self.attempt(seat.label, seat.agent.name, "verifier") as attempt:

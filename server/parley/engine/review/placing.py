@@ -78,7 +78,7 @@ class Code:
             if spans := self._elided(reading):
                 break
         else:
-            spans = [] if exact else self._misquoted(readings[-1])
+            spans = [] if exact else self._misquoted(readings[-1], hint)
         return self._choose(spans, hint, within, verbatim=False)
 
     def _at_hint(self, quote: str, hint: int | None, within: Sequence[_Lines]) -> list[_Span]:
@@ -132,8 +132,9 @@ class Code:
                 starts[reached] = start
         return [(start, end) for end, start in starts.items()]
 
-    def _misquoted(self, quote: str) -> list[_Span]:
-        found = self._misquotes.find([_dense(line) for line in split_lines(quote)])
+    def _misquoted(self, quote: str, hint: int | None) -> list[_Span]:
+        lines = [_dense(line) for line in split_lines(quote)]
+        found = self._misquotes.find(lines, None if hint is None else hint - 1)
         return [(self._dense_starts[first], self._dense_starts[last + 1]) for first, last in found]
 
     @cached_property

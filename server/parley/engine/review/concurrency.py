@@ -1,0 +1,50 @@
+"""How many of a review's prompts each reviewer works on at once."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from parley.engine.roster import Seat
+
+BYTES_PER_AGENT = 400_000_000  # about what the largest CLI takes
+CAUTIOUS = 2  # what any machine and any plan can take
+
+
+class TurnLimits:
+    """Starts as wide as the agent and half the free memory allow, and narrows on a rate limit."""
+
+    def __init__(self, seats: Sequence[Seat]) -> None:
+        self._seats = seats
+        self._limits: dict[str, anyio.CapacityLimiter] = {}
+        self._was_crowded: set[str] = set()
+        self._asked_again: set[tuple[str, str]] = set()
+
+    def of(self, seat: Seat) -> anyio.CapacityLimiter:
+        """Hold this during a turn."""
+        if seat.label not in self._limits:
+            self._limits[seat.label] = anyio.CapacityLimiter(self._widest(seat))
+        return self._limits[seat.label]
+
+    def narrow(self, label: str) -> None:
+        """Halve what a seat may run, unless its turns have yet to drain to the last halving."""
+        limit = self._limits.get(label)
+        if limit and 1 < limit.borrowed_tokens <= limit.total_tokens:
+            self._was_crowded.add(label)
+            limit.total_tokens = limit.borrowed_tokens // 2
+
+    def may_ask_again(self, seat: Seat, batch: str) -> bool:
+        """After a rate limit has ended a turn: once for each batch, if we may have caused it."""
+        self.narrow(seat.label)
+        if seat.label not in self._was_crowded or (seat.label, batch) in self._asked_again:
+            return False
+        self._asked_again.add((seat.label, batch))
+        limit = self.of(seat)
+        limit.total_tokens = min(limit.total_tokens, CAUTIOUS)
+        return True
+
+    def _widest(self, seat: Seat) -> int:
+        import psutil
+
+        affordable = psutil.virtual_memory().available // 2 // BYTES_PER_AGENT
+        share = max(affordable // max(len(self._seats), 1), CAUTIOUS)
+        return min(share, seat.agent.turns_at_once)

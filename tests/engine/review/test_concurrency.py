@@ -1,0 +1,90 @@
+"""How many batches a reviewer gets at once."""
+
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
+
+import anyio
+import pytest
+
+from parley.adapters.base import MANY_TURNS, AgentError, Text, Waiting
+from parley.adapters.fake import FakeAgent
+from parley.engine.database import Database
+from parley.engine.operations import plan
+from parley.engine.requests import ReviewRequest, Selection
+from parley.engine.review import parts
+from tests.support.samples import CLEAN
+
+BATCHES = 12
+
+
+class Provider(FakeAgent):
+    """Takes `most` prompts at once. One more waits, or fails if it is `strict`."""
+
+    turns_at_once = MANY_TURNS
+
+    def __init__(self, most=BATCHES, *, strict=False, may_pass=True):
+        super().__init__("ann", "")
+        self.most, self.strict, self.may_pass = most, strict, may_pass
+        self.at_work = 0
+        self.crowds = []  # how many were at work as each prompt came
+
+    def open(self, spec):
+        return nullcontext(self)
+
+    async def send(self, prompt):
+        self.at_work += 1
+        self.crowds.append(self.at_work)
+        is_limited = self.at_work > self.most
+        try:
+            await anyio.wait_all_tasks_blocked()
+            if is_limited and self.strict:
+                error = AgentError("rate_limited", "Too many.", "Wait.")
+                error.may_pass = self.may_pass
+                raise error
+            if is_limited:
+                yield Waiting("rate limited")
+            yield Text(CLEAN)
+        finally:
+            self.at_work -= 1
+
+
+@pytest.fixture
+def review(project, monkeypatch):
+    async def review(agent, free_bytes=10**11):
+        memory = SimpleNamespace(available=free_bytes)
+        monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+        request = ReviewRequest(selections=[Selection(path="many")])
+        with closing(Database()) as database:
+            run = await plan(request, project, database, agents=[agent])
+            assert len(run.calls()) == BATCHES
+            return await run.execute()
+
+    (project / "many").mkdir()
+    for number in range(BATCHES):
+        lines = parts.PART_CHARACTERS * 2 // 3 // 100
+        (project / f"many/{number}.py").write_text(f"# {'a ' * 48}\n" * lines)
+    return review
+
+
+@pytest.mark.parametrize(("free_bytes", "widest"), [(10**11, 8), (4 * 10**9, 5), (10**8, 2)])
+async def test_batches_run_as_widely_as_memory_allows(review, free_bytes, widest):
+    await review(provider := Provider(), free_bytes)
+    assert max(provider.crowds) == widest
+
+
+async def test_a_wait_narrows_what_follows(review):
+    result = await review(provider := Provider(most=4))
+    assert (result.status, len(provider.crowds)) == ("complete", BATCHES)
+    assert max(provider.crowds[MANY_TURNS:]) <= 4
+
+
+async def test_batches_that_a_crowd_cost_are_asked_again(review):
+    result = await review(provider := Provider(most=2, strict=True))
+    assert (result.status, result.failures, len(result.reviewed)) == ("complete", [], BATCHES)
+    assert max(provider.crowds[MANY_TURNS:]) <= 2
+
+
+@pytest.mark.parametrize(("may_pass", "most_prompts"), [(False, MANY_TURNS), (True, 2 * BATCHES)])
+async def test_a_limit_that_stays_fails_the_review(review, may_pass, most_prompts):
+    result = await review(provider := Provider(most=0, strict=True, may_pass=may_pass))
+    assert (result.status, len(provider.crowds) <= most_prompts) == ("failed", True)
