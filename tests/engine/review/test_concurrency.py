@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from parley.adapters.base import MANY_TURNS, AgentError, Text, Waiting
+from parley.adapters.base import MANY_TURNS, AgentError, Text, ToolUse, Waiting
 from parley.adapters.fake import FakeAgent
 from parley.engine.database import Database
 from parley.engine.operations import plan
@@ -22,9 +22,11 @@ class Provider(FakeAgent):
 
     turns_at_once = MANY_TURNS
 
-    def __init__(self, most=BATCHES, *, strict=False, may_pass=True):
+    def __init__(self, most=BATCHES, *, crowd=MANY_TURNS, strict=False, may_pass=True):
         super().__init__("ann", "")
         self.most, self.strict, self.may_pass = most, strict, may_pass
+        self.crowd = crowd  # nobody answers before this many have been at work
+        self.gathered = anyio.Event()
         self.at_work = 0
         self.crowds = []  # how many were at work as each prompt came
 
@@ -35,14 +37,18 @@ class Provider(FakeAgent):
         self.at_work += 1
         self.crowds.append(self.at_work)
         is_limited = self.at_work > self.most
+        if self.at_work == self.crowd:
+            self.gathered.set()
         try:
-            await anyio.wait_all_tasks_blocked()
+            if is_limited and not self.strict:
+                yield Waiting("rate limited")
+            yield ToolUse("Read a.py")  # or its prompt would simply be sent again
+            await self.gathered.wait()
+            await anyio.lowlevel.checkpoint()
             if is_limited and self.strict:
                 error = AgentError("rate_limited", "Too many.", "Wait.")
                 error.may_pass = self.may_pass
                 raise error
-            if is_limited:
-                yield Waiting("rate limited")
             yield Text(CLEAN)
         finally:
             self.at_work -= 1
@@ -68,7 +74,7 @@ def review(project, monkeypatch):
 
 @pytest.mark.parametrize(("free_bytes", "widest"), [(10**11, 8), (4 * 10**9, 5), (10**8, 2)])
 async def test_batches_run_as_widely_as_memory_allows(review, free_bytes, widest):
-    await review(provider := Provider(), free_bytes)
+    await review(provider := Provider(crowd=widest), free_bytes)
     assert max(provider.crowds) == widest
 
 
