@@ -4,8 +4,16 @@ import shutil
 
 import pytest
 
+from parley.engine.pulls.markers import Marker, read_marker
 from tests.support.command import configure
-from tests.support.forges import AUTHOR, NUMBER, SCHEMAS, graphql_violations, rest_violations
+from tests.support.forges import (
+    AUTHOR,
+    NUMBER,
+    SCHEMAS,
+    Fault,
+    graphql_violations,
+    rest_violations,
+)
 from tests.support.pull_samples import (
     CALLER,
     DIVISION,
@@ -113,7 +121,6 @@ def test_a_reviewer_that_fails_closes_nothing_and_the_next_run_does(forge, clone
     assert reviewed.resolver == forge.me
 
 
-@on_github
 def test_where_resolving_is_refused_one_reply_is_left(forge, clone, reviewed):
     forge.may_resolve = False
     forge.push({"report.py": CLOSED})
@@ -121,6 +128,30 @@ def test_where_resolving_is_refused_one_reply_is_left(forge, clone, reviewed):
     forge.push({"export.py": EXPORT})
     result, _ = review_afresh(clone)
     assert (reviewed.resolver, len(reviewed.notes), result.findings) == (None, 2, [])
+
+
+def test_a_lost_reply_still_resolves_the_thread(forge, clone, reviewed):
+    forge.push({"report.py": CLOSED})
+    forge.faults.append(Fault("POST .*(/replies|/bulk_publish)$", times=2))
+    review_afresh(clone)
+    assert standing(forge) == [("report.py", LEAK_LINE, forge.me, 2)]
+
+
+@on_github
+def test_an_older_enterprise_server_tells_what_is_resolved(forge, clone, reviewed):
+    forge.id_field = "databaseId"
+    reviewed.resolver = "maintainer"
+    assert review_afresh(clone)[0].findings == []
+
+
+@on_github
+def test_a_marker_in_a_general_comment_is_not_ours(forge, clone, reviewed):
+    """Another workflow, which has the same account, may repeat a stranger's text."""
+    forge.me = reviewed.notes[0].author = forge.summaries[0].author = "robot"
+    (record,) = read_marker(reviewed.text).records
+    forge.say(forge.me, Marker(kind="summary", fixed=[record.finding.id]).line())
+    forge.summaries.clear()
+    assert len(review_afresh(clone)[0].findings) == 1
 
 
 @on_github

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from parley.api import Parley, ParleyError, ReviewRequest, UsageError
-from tests.support.forges import AUTHOR, NUMBER, PATH, TOKEN, Fault
+from tests.support.forges import AUTHOR, NUMBER, PATH, TOKEN, Fault, GitHub
 from tests.support.pull_samples import DIVISION, EXPORT, LEAK, REPORT, on_github, says
 from tests.support.samples import closing
 from tests.support.sandboxes import needs_sandbox
@@ -36,6 +36,27 @@ def test_the_clone_is_left_as_it_is(forge, clone, client, agents):
     assert [(p.number, p.title, p.author) for p in client.pull_requests()] == [
         (NUMBER, forge.title, AUTHOR)
     ]
+
+
+def test_general_comments_are_read_but_no_internal_note_or_bot(forge, client, agents):
+    forge.push({"report.py": REPORT})
+    forge.say("maintainer", "Mind the rounding.")
+    if isinstance(forge, GitHub):
+        forge.say("coverage[bot]", "NOT FOR AGENTS")
+    else:
+        forge.say("maintainer", "NOT FOR AGENTS").notes[0].is_internal = True
+    agents.add("ann", says())
+    client.review(pr=NUMBER, panel="ann")
+    (prompt,) = agents.prompts("ann")
+    assert ("maintainer: Mind the rounding." in prompt, "NOT FOR AGENTS" in prompt) == (True, False)
+
+
+@on_github
+def test_a_token_that_may_not_read_general_comments_will_do(forge, client, agents):
+    forge.push({"report.py": REPORT})
+    forge.faults.append(Fault("GET .*/issues/", (403, {"message": "Not accessible"}, {})))
+    agents.add("ann", says())
+    assert client.review(pr=NUMBER, panel="ann").status == "complete"
 
 
 @on_github

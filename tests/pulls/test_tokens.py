@@ -35,6 +35,19 @@ ACTIONS = {
         ("https://github.com/a/b/pull/1/files#x", ACTIONS, "https://api.github.com", ""),
         ("http://github.example/a/b/pull/1", {}, "https://github.example/api/v3", ""),
         ("https://acme.ghe.com/a/b", {}, "https://api.acme.ghe.com", ""),
+        ("https://a.ghe.com/a/b", {"GH_HOST": "a.ghe.com"}, "https://api.a.ghe.com", "public"),
+        (
+            "git@git.example:a/b",
+            {"GH_HOST": "git.example", "GH_TOKEN": "public", "GH_ENTERPRISE_TOKEN": ""},
+            "https://git.example/api/v3",
+            "",
+        ),
+        (
+            "git@github.com:a/b",
+            {"GITHUB_API_URL": "https://api.github.com", "GITHUB_TOKEN": ""},
+            "https://api.github.com",
+            "",
+        ),
         ("git@gitlab.com:a/b/c.git", {}, "https://gitlab.com/api/v4", "lab"),
         ("https://lab.example/a/b/-/merge_requests/1", {}, "https://lab.example/api/v4", ""),
         (

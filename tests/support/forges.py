@@ -33,6 +33,7 @@ class Note:
     id: int
     author: str
     body: str
+    is_internal: bool = False
 
 
 @dataclass
@@ -62,6 +63,7 @@ class Forge:
     """One pull request, whose commits come from a fork: no branch of the repository has them."""
 
     page_size = 2  # hosts may give fewer than were asked for
+    may_resolve = True
 
     def __init__(self, folder, base):
         self.bare = Repository(folder / f"{PATH}.git", init=False)
@@ -190,7 +192,7 @@ class GitHub(Forge):
     ref = f"refs/pull/{NUMBER}/head"
     me = "github-actions[bot]"
     max_body = 65_536
-    may_resolve = True
+    id_field = "fullDatabaseId"  # the only one that it answers
     checks_schemas = False
     prefix = ""  # /api/v3 on Enterprise
 
@@ -211,6 +213,11 @@ class GitHub(Forge):
         path = path.removeprefix(self.prefix)
         if self.checks_schemas:
             self.violations += rest_violations(method, path, body)
+        if (method, path) == ("GET", f"/repos/{PATH}/issues/7/comments"):
+            return 200, [_comment(thread.notes[0]) for thread in self.threads if not thread.path]
+        return self._route_pulls(method, path, body)
+
+    def _route_pulls(self, method, path, body):
         match method, path.removeprefix(f"/repos/{PATH}/pulls").split("/")[1:]:
             case "GET", []:
                 return 200, [self._pull()]
@@ -244,7 +251,7 @@ class GitHub(Forge):
         }
 
     def _comments(self):
-        for thread in self.threads:
+        for thread in (each for each in self.threads if each.path):
             first, *replies = thread.notes
             place = {"path": thread.path, "line": thread.line}
             yield _comment(first) | place
@@ -282,6 +289,9 @@ class GitHub(Forge):
                 return {"data": None, "errors": [{"message": "Resource not accessible"}]}
             self.threads[int(variables["threadId"][1:])].resolver = self.me
             return {"data": {"resolveReviewThread": {"thread": {"isResolved": True}}}}
+        if self.id_field not in query:
+            return {"errors": [{"message": "Field doesn't exist on type"}]}
+        written = str if self.id_field == "fullDatabaseId" else int
         start = int(variables["after"] or 0)
         end = start + self.page_size
         nodes = [
@@ -291,9 +301,10 @@ class GitHub(Forge):
                 "resolvedBy": None
                 if thread.resolver in (None, self.me)
                 else {"login": thread.resolver},
-                "comments": {"nodes": [{"databaseId": thread.notes[0].id}]},
+                "comments": {"nodes": [{self.id_field: written(thread.notes[0].id)}]},
             }
             for number, thread in enumerate(self.threads)
+            if thread.path
         ]
         page = {"hasNextPage": end < len(nodes), "endCursor": str(end)}
         pull = {"reviewThreads": {"pageInfo": page, "nodes": nodes[start:end]}}
@@ -350,6 +361,8 @@ class GitLab(Forge):
                 return 200, [{"id": note.id, "note": note.body} for note in self.drafts]
             case "POST", []:
                 self.check_write(body["note"])
+                if body.get("resolve_discussion") and not self.may_resolve:
+                    raise RefusedError(400, {"base": ["User is not allowed to resolve thread"]})
                 if "position" in body:
                     self._check_position(body["position"])
                 self.drafts.append(note := Note(next(self.ids), self.me, body["note"]))
@@ -419,7 +432,11 @@ def _discussion(thread):
     shared |= (
         {"position": {"new_path": thread.path, "new_line": thread.line}} if thread.path else {}
     )
-    notes = [{"body": n.body, "author": {"username": n.author}} | shared for n in thread.notes]
+    notes = [
+        {"body": note.body, "author": {"username": note.author}, "internal": note.is_internal}
+        | shared
+        for note in thread.notes
+    ]
     return {"id": str(thread.notes[0].id), "notes": notes}
 
 

@@ -46,7 +46,7 @@ _GITHUB = _Kind(
     site_variable="GITHUB_SERVER_URL",
     host_variable="GH_HOST",
     tokens=("GH_TOKEN", "GITHUB_TOKEN"),
-    private_tokens=("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN"),
+    private_tokens=("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
     program=("gh", "auth", "token", "--hostname"),
     page=rf"/([\w.-]+/[\w.-]+)/pull/{_NUMBER}(?:/.*)?",
 )
@@ -194,9 +194,10 @@ async def _access(kind: _Kind, site: str) -> Access:
     host, env = _host(site), os.environ
     chosen = _host(env.get(kind.host_variable) or kind.public_host)
     url = env.get(kind.api_variable, "").rstrip("/")
+    own = kind.tokens if _is_cloud(kind, host) else kind.private_tokens
     variables: tuple[str, ...] = ()
     if url and host in ("", _host(env.get(kind.site_variable) or site)):
-        variables = (*kind.tokens, *kind.private_tokens)
+        variables = kind.tokens + (() if _is_cloud(kind, _host(url)) else kind.private_tokens)
         # A login that is stored for one site goes to no other.
         hosts = [_host(url).removeprefix("api.")]
         hosts += [host] if host and urlsplit(url).hostname in _LOOPBACK else []
@@ -207,11 +208,11 @@ async def _access(kind: _Kind, site: str) -> Access:
         if is_free and host == kind.public_host and (kind is _GITHUB or chosen == host):
             variables = kind.tokens
         elif is_free and host == chosen:
-            variables = kind.private_tokens
+            variables = own
     token = next(filter(None, (env.get(name, "").strip() for name in variables)), "")
     for each in dict.fromkeys(hosts):
         token = token or await _stored_token(kind, each)
-    setting = variables[0] if variables else f"{kind.host_variable}={host} and {kind.tokens[0]}"
+    setting = variables[0] if variables else f"{kind.host_variable}={host} and {own[0]}"
     return Access(url, token, f"Set {setting}, or run `{kind.program[0]} auth login`.")
 
 
@@ -223,8 +224,12 @@ def _usual_api(kind: _Kind, site: str) -> str:
         site = f"https://{host}"  # a token never travels in the clear
     if kind is _GITLAB:
         return f"{site}/api/v4"
-    is_cloud = host == kind.public_host or host.endswith(".ghe.com")
-    return f"https://api.{host}" if is_cloud else f"{site}/api/v3"
+    return f"https://api.{host}" if _is_cloud(kind, host) else f"{site}/api/v3"
+
+
+def _is_cloud(kind: _Kind, host: str) -> bool:
+    """Whether the vendor runs this site, or this API."""
+    return host.removeprefix("api.") == kind.public_host or host.endswith(".ghe.com")
 
 
 async def _stored_token(kind: _Kind, host: str) -> str:

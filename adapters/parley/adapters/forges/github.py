@@ -30,7 +30,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
     pullRequest(number: $number) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
-        nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { databaseId } } }
+        nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { NUMBER } } }
       }
     }
   }
@@ -104,7 +104,7 @@ class GitHub(Forge):
                     handle=state.get("id"),
                 )
                 threads.setdefault(first, thread).comments.append(comment(item))
-            return [*summaries, *threads.values()]
+            return [*await self._conversation(number), *summaries, *threads.values()]
 
     async def diffs(self, number: int) -> dict[str, FileDiff]:
         with expecting_json():
@@ -126,10 +126,11 @@ class GitHub(Forge):
         await self._write(f"{self._pulls}/{pull.number}/reviews", review)
 
     async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
-        replies = f"{self._pulls}/{pull.number}/comments/{thread.id}/replies"
-        await self._write(replies, {"body": reply})
         with suppress(ForgeError), expecting_json():  # the token of a workflow seldom may
             await self._graphql(_RESOLVE, threadId=thread.handle)
+        # Last, because a thread that has this reply is never taken up again.
+        replies = f"{self._pulls}/{pull.number}/comments/{thread.id}/replies"
+        await self._write(replies, {"body": reply})
 
     @property
     def _pulls(self) -> str:
@@ -143,16 +144,37 @@ class GitHub(Forge):
                 raise PendingReviewError from error
             raise
 
+    async def _conversation(self, number: int) -> list[Thread]:
+        """People's general comments. Parley posts none, though other workflows use its account."""
+        try:
+            items = await self.api.pages(f"repos/{self.repository.path}/issues/{number}/comments")
+        except ForgeError as error:
+            if error.status in (403, 404, 410):  # a review can do without them
+                return []
+            raise
+        return [
+            Thread(str(item["id"]), [Comment(_login(item), item["body"], is_ours=False)])
+            for item in items
+            if item.get("body") and not _login(item).endswith("[bot]")
+        ]
+
     async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
         """The token's account, and each thread by its first comment. A workflow has no /user."""
+        with suppress(ForgeError, LookupError, TypeError):
+            return await self._states_by(number, "fullDatabaseId")
+        # GitHub is to remove this field, but older Enterprise servers have no other.
+        return await self._states_by(number, "databaseId")
+
+    async def _states_by(self, number: int, field: str) -> tuple[str, dict[int, Any]]:
+        query = _THREADS.replace("NUMBER", field)
         owner, name = self.repository.path.split("/")
         states: dict[int, Any] = {}
         after = None
         for _ in range(MAX_PAGES):
-            data = await self._graphql(_THREADS, owner=owner, name=name, number=number, after=after)
+            data = await self._graphql(query, owner=owner, name=name, number=number, after=after)
             threads = data["repository"]["pullRequest"]["reviewThreads"]
             for thread in threads["nodes"]:
-                states |= {first["databaseId"]: thread for first in thread["comments"]["nodes"]}
+                states |= {int(first[field]): thread for first in thread["comments"]["nodes"]}
             if not threads["pageInfo"]["hasNextPage"]:
                 break
             after = threads["pageInfo"]["endCursor"]

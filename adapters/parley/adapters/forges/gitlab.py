@@ -27,6 +27,8 @@ from parley.adapters.forges.http import (
 
 MAX_SUGGESTED_LINES = 100  # above the line of the comment
 
+_UNREAD_KINDS = ("system", "internal", "confidential")  # of notes
+
 
 class GitLab(Forge):
     """An inline comment is on the last of its lines."""
@@ -89,8 +91,13 @@ class GitLab(Forge):
         await self._publish(pull, [*notes, {"note": summary}])
 
     async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
-        note = {"note": reply, "in_reply_to_discussion_id": thread.id, "resolve_discussion": True}
-        await self._publish(pull, [note])
+        note = {"note": reply, "in_reply_to_discussion_id": thread.id}
+        try:
+            await self._publish(pull, [{**note, "resolve_discussion": True}])
+        except ForgeError as error:
+            if error.status not in (400, 403):
+                raise
+            await self._publish(pull, [note])  # a role below Developer may not resolve
 
     @property
     def _pulls(self) -> str:
@@ -125,7 +132,8 @@ def _name(user: Any) -> str:
 
 
 def _thread(discussion: Any, me: str) -> Thread | None:
-    notes = [note for note in discussion["notes"] if not note.get("system")]
+    # A reviewer could repeat an internal note in a comment that everyone can read.
+    notes = [note for note in discussion["notes"] if not any(map(note.get, _UNREAD_KINDS))]
     if not notes:
         return None
     position = notes[0].get("position") or {}
