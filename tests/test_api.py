@@ -78,6 +78,13 @@ async def test_a_failure_is_part_of_the_result_and_can_be_retried(project):
     ]
 
 
+def test_a_retry_can_name_a_substitute(project):
+    ann = FakeAgent("ann", "")
+    with Parley(project, agents=[ann, FakeAgent("bob", "So.")]) as parley:
+        result = parley.retry(parley.ask("Why?", "ann"), substitute="bob")
+    assert (result.answer, result.panel, len(ann.prompts)) == ("So.", ["bob"], 1)
+
+
 async def test_cancelling_a_call_ends_its_agents_and_keeps_their_words(project, agents):
     agents.add("ann", ["So far", "."], gate=True)
     heard = asyncio.Queue()

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from parley.adapters.reads import ReadCheck
 from parley.core.errors import ParleyError
 from parley.engine.events import WaitChanged
 from parley.engine.requests import AskRequest
@@ -149,8 +150,24 @@ async def test_gooses_errors_are_no_answer(name, script, kind, model, tmp_path):
     assert (await failure(load(name), tmp_path)).kind == kind
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "copilot", "opencode", "qwen"])
-async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(name, model, project):
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "copilot", "opencode"])
+async def test_asking_for_what_it_cannot_have_does_not_fail_a_reviewer(name, model, project, home):
+    (project / "src").mkdir()
+    for file in (project / ".env", project / "src/a.py", home / "notes.txt"):
+        file.write_text("A=1\n")
+    wanted = ("gone.py", ".env", "src", home / "notes.txt")
+    model.script = Script(CLEAN, calls=[read_call(name, project / path) for path in wanted])
+    result = await review(project, "ledger.py", panel=name)
+    assert result.status == "complete", result.attempts[0].error
+    assert "A=1" not in model.requests[-1].text
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini", "copilot", "opencode", "qwen"])
+async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(
+    name, model, project, monkeypatch
+):
+    # As if Parley saw a file that the agent does not.
+    monkeypatch.setattr(ReadCheck, "excuses", lambda self, read: False)
     missing, present = (read_call(name, project / file) for file in ("gone.py", "ledger.py"))
     model.script = Script(CLEAN, calls=[missing])
     blind = await review(project, "ledger.py", panel=name)
@@ -160,11 +177,32 @@ async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(name, model, 
 
 
 @pytest.mark.also_old
+async def test_codex_passes_when_its_sandbox_rightly_stops_its_only_command(model, project):
+    (project / ".env").write_text("A=1\n")
+    model.script = Script(CLEAN, calls=[read_call("codex", ".env")])
+    result = await review(project, "ledger.py", panel="codex")
+    assert result.status == "complete", result.attempts[0].error
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini"])
+async def test_a_rate_limit_in_mid_turn_is_waited_out(name, model, project, monkeypatch):
+    monkeypatch.setattr("parley.engine.resending._Waits.next", lambda self, error: 0)
+    work = Script(CLEAN, calls=[read_call(name, project / "ledger.py")], aside="Looking.")
+    too_long_for_gemini = {"message": "Quota exceeded. Please retry in 31s."}
+    busy = Script(status=429, error=too_long_for_gemini if name == "gemini" else {})
+    model.script = lambda request: busy if len(model.requests) == 2 else work
+    result = await review(project, "ledger.py", panel=name)
+    assert result.status == "complete", result.attempts[0].error
+    assert "A rate limit interrupted" in model.requests[-1].text
+
+
+@pytest.mark.also_old
 @pytest.mark.parametrize(
     "complaint",
     ["loopback: Failed RTM_NEWADDR: Operation not permitted", "Creating new namespace failed"],
 )
-def test_a_broken_sandbox_fails_the_gate(complaint, model, parley, project, home):
+def test_a_broken_sandbox_fails_the_gate(complaint, model, parley, project, home, real_agents):
+    real_agents.configure("codex", sandbox_mode="danger-full-access")  # Parley overrides it
     gate = ("review", "ledger.py", "--panel", "codex", "--fail-on", "error", "--fresh")
     model.script = Script(CLEAN, calls=[("exec_command", {"cmd": "grep absent ledger.py"})])
     parley(*gate)

@@ -3,14 +3,27 @@
 import asyncio
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import tomlkit
 
-from parley.adapters.base import AgentError, QuotaShare, ReadEnded, Setup, Text, Working
+from parley.adapters import sign_in
+from parley.adapters.base import (
+    AgentError,
+    QuotaShare,
+    ReadEnded,
+    Setup,
+    Spec,
+    Text,
+    ToolUse,
+    Working,
+)
 from parley.adapters.failures import THIS_MODEL
 from parley.adapters.fake import FakeAgent
+from parley.adapters.policy import ReadPolicy
+from parley.adapters.reads import ReadCheck
 from parley.api import Parley
 from parley.core.errors import ParleyError
 from parley.engine import deadline, fuse, resending
@@ -42,7 +55,7 @@ def failing(kind="rate_limited", **fields):
     return reply
 
 
-@pytest.mark.parametrize("kind", ["rate_limited", "out_of_credit", "not_logged_in"])
+@pytest.mark.parametrize("kind", ["rate_limited", "out_of_credit", "not_logged_in", "too_old"])
 def test_a_default_panelist_that_is_out_is_replaced_in_the_same_run(kind, project):
     agents = [Billed("ann", failing(kind)), Billed("bob"), Billed("cy"), Billed("di")]
     with Parley(project, agents=agents) as parley:
@@ -137,35 +150,48 @@ def test_a_share_of_the_quota_is_shown_until_it_resets(project):
 
 
 class Busy(FakeAgent):
-    """Turned away twice, after saying `first`."""
+    """Turned away that many times, each after the events in `first`."""
 
-    def __init__(self, first):
+    def __init__(self, first, refusals=2, multi_turn=False):
         super().__init__("ann", "")
-        self._first = first
+        self._first, self._refusals = first, refusals
+        self.multi_turn = multi_turn
+        self.starts = 0
 
-    open = Streaming.open
+    def open(self, spec):
+        self.starts += 1
+        return nullcontext(self)
 
     async def send(self, prompt):
         self.prompts.append(prompt)
-        for text in self._first:
-            yield Text(text)
-        if len(self.prompts) < 3:
+        if len(self.prompts) <= self._refusals:
+            for event in self._first:
+                yield event
             failing(may_pass=True)(prompt)
         yield Text("So.")
 
 
 @pytest.mark.parametrize(
-    ("first", "patience", "status", "prompts"),
-    [([], 60, "complete", 3), (["Paid for."], 60, "failed", 1), ([], 0, "failed", 1)],
+    ("ann", "patience", "answer", "prompts", "starts"),
+    [
+        (Busy([]), 60, "So.", 3, 3),
+        (Busy([]), 0, None, 1, 1),
+        (Busy([Text("Half")]), 60, "So.", 3, 3),
+        (Busy([Text("Looking."), ToolUse("Read a")], 1), 60, "Looking.\n\nSo.", 2, 2),
+        (Busy([ToolUse("Read a")], multi_turn=True), 60, "So.", 3, 1),
+        (Busy([ToolUse("Read a")], refusals=99), 60, None, 4, 4),
+    ],
 )
-def test_a_prompt_is_sent_again_only_if_nothing_was_done(
-    first, patience, status, prompts, project, monkeypatch
+def test_a_prompt_is_sent_again_after_a_limit_that_passes(
+    ann, patience, answer, prompts, starts, project, monkeypatch
 ):
     monkeypatch.setattr(resending, "FIRST_WAIT_SECONDS", 0)
     monkeypatch.setattr(resending, "PATIENCE_SECONDS", patience)
-    with Parley(project, agents=[ann := Busy(first)]) as parley:
-        assert (parley.ask("Why?").status, len(ann.prompts)) == (status, prompts)
-        assert (status_of(parley).state == "ready") == (status == "complete")
+    with Parley(project, agents=[ann]) as parley:
+        assert (parley.ask("Why?").answer or None) == answer
+        assert (len(ann.prompts), ann.starts) == (prompts, starts)
+        assert all("Why?" in prompt for prompt in ann.prompts)
+        assert (status_of(parley).state == "ready") == bool(answer)
 
 
 class Slow(Streaming):
@@ -226,6 +252,27 @@ def test_outside_a_review_failed_reads_are_noted(project):
     assert result.notes == ["Every read that ann tried failed: No such file."]
 
 
+@pytest.mark.parametrize(
+    ("error", "path", "is_excused"),
+    [
+        ("No such file", "gone.py", True),
+        ("Denied", ".env", True),
+        ("Denied", "..", True),
+        ("Denied", "a\0b", True),
+        ("regex parse error: unclosed group", "", True),
+        ("File content exceeds maximum allowed tokens", "ledger.py", True),
+        ("No such file", "ledger.py", False),
+        ("Denied", "ledger.py", False),
+        ("spawn rg ENOENT", "", False),
+        ("Cannot open src/regex.py", "ledger.py", False),
+    ],
+)
+def test_only_a_read_that_should_have_worked_counts(error, path, is_excused, project):
+    (project / ".env").touch()
+    check = ReadCheck(Spec(project, policy=ReadPolicy(project, hidden=(project / ".env",))))
+    assert check.excuses(ReadEnded(error, path)) == is_excused
+
+
 HANG = "time.sleep(600)"
 SIGN_IN = "Open https://example.com/device to sign in"
 
@@ -246,13 +293,53 @@ async def test_an_error_carries_the_agents_last_words(
 ):
     mark = home / "printed"
     code = code.replace(HANG, f"open({str(mark)!r}, 'w').close(); {HANG}")
-    command = [sys.executable, "-I", "-S", "-c", f"import sys, time; err = sys.stderr; {code}"]
-    definition = {"command": command} | ({"protocol": "acp"} if protocol == "acp" else {})
-    configure(tomlkit.dumps({"agents": {"ann": definition}}))
-    for timeout in (0.3, 3, 30) if failure == "timed_out" else (None,):  # on a slow machine, longer
+    add_script(code, protocol)
+    for timeout in (0.3, 3, 12) if failure == "timed_out" else (None,):  # on a slow machine, longer
         result = await carry_out(AskRequest(prompt="Why?", agent="ann", timeout=timeout), project)
         if mark.exists():
             break
     [attempt] = result.attempts
     assert attempt.failure == failure
     assert all(each in attempt.error for each in words), attempt.error
+
+
+def add_script(code, protocol="plain"):
+    command = [sys.executable, "-I", "-S", "-c", f"import sys, time; err = sys.stderr; {code}"]
+    definition = {"command": command} | ({"protocol": "acp"} if protocol == "acp" else {})
+    configure(tomlkit.dumps({"agents": {"ann": definition}}))
+
+
+@pytest.mark.parametrize("protocol", ["plain", "acp"])
+@pytest.mark.parametrize(
+    ("words", "stream"),
+    [
+        (SIGN_IN, "err"),
+        (SIGN_IN, "sys.stdout"),
+        ("Please visit the following URL to authorize the application", "err"),
+        ("To sign in, use a web browser to open the page", "err"),
+        ("Paste your API key:", "sys.stdout"),
+        ("Waiting for authentication", "err"),
+    ],
+)
+async def test_an_agent_that_waits_for_a_sign_in_is_ended(
+    words, stream, protocol, project, monkeypatch
+):
+    monkeypatch.setattr(sign_in, "WAIT_SECONDS", 0.05)
+    add_script(f"print({words!r}, end='', file={stream}, flush=True); {HANG}", protocol)
+    [attempt] = (await carry_out(AskRequest(prompt="Why?", agent="ann"), project)).attempts
+    assert (attempt.failure, words in attempt.error) == ("not_logged_in", True), attempt.error
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print('Authenticated with https://example.com. Logged in as ann', file=err)",
+        "print(sys.stdin.read(), file=err)",
+        "print('I will open the page where users sign in.', flush=True)",
+    ],
+)
+async def test_an_agent_that_only_speaks_of_signing_in_may_think(code, project, monkeypatch):
+    monkeypatch.setattr(sign_in, "WAIT_SECONDS", 0.05)
+    add_script(f"{code}; time.sleep(0.4); print('So.')")
+    result = await carry_out(AskRequest(prompt=f"Explain:\n{SIGN_IN}", agent="ann"), project)
+    assert result.status == "complete", result.attempts[0].error

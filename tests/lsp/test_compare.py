@@ -38,6 +38,16 @@ async def test_a_run_can_be_retried_and_deleted(editor, agents):
     assert [(run["run"], run["status"]) for run in left] == [(second["run"], "complete")]
 
 
+async def test_a_retry_can_name_a_substitute(editor, agents):
+    agents.add("ann", fault="crash")
+    agents.add("bob", "So.")
+    first = await editor.command("compare", prompt="Why?", panel=["ann"])
+    with pytest.raises(JsonRpcException, match="nobody"):
+        await editor.command("retry", run=first["run"], substitute="nobody")
+    second = await editor.command("retry", run=first["run"], substitute="bob")
+    assert (second["status"], second["panel"], agents.started("ann")) == ("complete", ["bob"], 1)
+
+
 async def test_line_ends_that_an_editor_evens_out_are_no_unsaved_change(editor, project):
     add_editor("ann", "open('mixed.txt', 'a').write('c')")
     (file := project / "mixed.txt").write_bytes(b"a\r\nb\n")

@@ -153,6 +153,7 @@ class ReadEnded:
     """The agent has read or searched the project, or has failed to."""
 
     error: str = ""
+    path: str = ""  # what it asked for, where the agent says
 
 
 @dataclass(frozen=True)

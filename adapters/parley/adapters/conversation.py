@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ from parley.adapters.failures import (
     unstyled,
 )
 from parley.adapters.logins import Login
+from parley.adapters.reads import ReadCheck
+from parley.adapters.sign_in import SignInWatch
 from parley.adapters.transports.session import NewPart, Retrying, Session, logged
 from parley.adapters.truncation import CutPromptError, check_read_whole
 from parley.core.process import Child, TooMuchOutputError
@@ -130,6 +132,8 @@ class CheckedConversation:
     child: Child | None = None
     may_be_silent: bool = False  # its tools speak for it
     login: Login | None = None
+    reads: ReadCheck | None = None
+    sign_in: SignInWatch | None = None
     used: bool = False
 
     async def ready(self) -> None:
@@ -154,7 +158,7 @@ class CheckedConversation:
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         spacing, patience, usage = _Spacing(), _Patience(), None
         try:
-            async with aclosing(self.session.send(self._admit(prompt))) as events:
+            async with aclosing(self._events(self._admit(prompt))) as events:
                 async for event in events:
                     patience.note(event)
                     spacing.note(event)
@@ -175,6 +179,22 @@ class CheckedConversation:
             self.login.worked()
         if self.child:
             yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
+
+    async def _events(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        """The session's, without the failed reads that do not show that it cannot read."""
+        watch, reads_worked = self.sign_in, set[bool]()
+        with watch.turn(prompt) if watch else nullcontext():
+            async with aclosing(self.session.send(prompt)) as events:
+                async for event in events:
+                    if watch:
+                        watch.note(event)
+                    if isinstance(event, ReadEnded):
+                        if self.reads and self.reads.excuses(event):
+                            continue
+                        reads_worked.add(not event.error)
+                    yield event
+        if reads_worked == {False} and self.reads and await self.reads.can_read():
+            yield ReadEnded()
 
     def report(self, status: int | None = None) -> ProcessReport:
         log = logged(self.child) if self.child else ""
@@ -208,6 +228,8 @@ class CheckedConversation:
     async def _explain(self, error: TurnError | TooMuchOutputError) -> AgentError:
         if isinstance(error, TooMuchOutputError):
             error = TurnError(error.cause, "flooded", abandoned=True)
+        if self.sign_in and self.sign_in.error:
+            error = self.sign_in.error
         report = None
         if self.child:
             seconds = CRASH_SECONDS if self.multi_turn else EXIT_SECONDS

@@ -33,6 +33,7 @@ class Launch:
     preface: str = ""  # goes before each prompt
     connect: Transport | None = None  # when these arguments make it speak another protocol
     record: Record | None = None
+    read_test: Sequence[str] = ()  # arguments with which it exits 0 if it can read the project
 
 
 class QuotaQuery(NamedTuple):

@@ -39,7 +39,9 @@ from parley.adapters.failures import TurnError, quote, shown, unstyled
 from parley.adapters.launch_files import write_files
 from parley.adapters.logins import Login
 from parley.adapters.policy import ReadPolicy, ReadRules
+from parley.adapters.reads import ReadCheck
 from parley.adapters.routing import qualified, spell
+from parley.adapters.sign_in import SignInWatch
 from parley.adapters.transports.recorded import RecordedSession
 from parley.adapters.versions import ask_version, known_version, too_old
 from parley.core import nesting
@@ -208,9 +210,11 @@ class ProgramAgent(Agent):
             except OSError as cause:
                 problem = f"{self.title} could not be started: {cause}."
                 raise AgentError("crashed", problem, self._cli.install) from cause
+            watch = await stack.enter_async_context(SignInWatch(child).running())
             connect = launch.connect or self._cli.connect
             connecting = connect(child, launch.session_folder or cwd, spec)
             session = await stack.enter_async_context(connecting)
+            probe = partial(_succeeds, [program, *launch.read_test], cwd, env)
             yield CheckedConversation(
                 RecordedSession(session, record, file) if record else session,
                 self._advice(),
@@ -221,6 +225,8 @@ class ProgramAgent(Agent):
                 child,
                 may_be_silent=bool(spec.supervision),
                 login=self._login(self._cli.account(self._env())),
+                reads=ReadCheck(spec, probe if launch.read_test else None),
+                sign_in=watch,
             )
 
     async def _refuse_if_old(self, program: Path, spec: Spec) -> None:
@@ -302,6 +308,12 @@ class ProgramAgent(Agent):
         variables = without_own_secrets(self._env()) | self._launch(spec).env
         env = child_environment(variables, program, self._folders, spec.folder)
         return await run([program, *args], cwd=spec.folder, env=env)
+
+
+async def _succeeds(command: Sequence[str | Path], cwd: Path, env: Env) -> bool:
+    with suppress(OSError, ParleyError), anyio.move_on_after(LISTING_SECONDS):
+        return (await run(command, cwd=cwd, env=env)).returncode == 0
+    return False
 
 
 def _nowhere() -> Spec:

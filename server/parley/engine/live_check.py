@@ -3,6 +3,7 @@
 import secrets
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ from parley.engine import attempts
 from parley.engine.access import bare_policy
 from parley.engine.project import Project
 from parley.engine.reply import Reply
+from parley.engine.resending import resending
 from parley.engine.results import Attempt
 from parley.engine.roster import Roster
 
@@ -96,9 +98,8 @@ async def _ask(project: Project, agent: Agent, folder: Path, attempt: Attempt, w
     prompt = _PROMPT if _has_tools(agent) else _PROMPT_WITHOUT_TOOLS.format(word)
     try:
         with anyio.move_on_after(TIMEOUT_SECONDS):
-            async with agent.open(
-                Spec(folder, policy=bare_policy(project, folder))
-            ) as conversation:
+            opener = partial(agent.open, Spec(folder, policy=bare_policy(project, folder)))
+            async with resending(opener, multi_turn=agent.multi_turn) as conversation:
                 await Reply(attempt, project.roster.quotas).read_all(conversation, prompt)
             return
         problem = f"{agent.name} did not finish in {TIMEOUT_SECONDS} s."

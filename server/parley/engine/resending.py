@@ -8,23 +8,38 @@ from dataclasses import dataclass
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from parley.adapters.base import AgentError, AgentEvent, Conversation, Text, ToolUse, Waiting
+from parley.adapters.base import (
+    AgentError,
+    AgentEvent,
+    Conversation,
+    Retracted,
+    Text,
+    ToolUse,
+    Waiting,
+)
 from parley.adapters.failures import PATIENCE_SECONDS
 from parley.core.process import background
 
 FIRST_WAIT_SECONDS = 2
+MOST_INTERRUPTIONS = 3  # of work that had begun, since each may be paid for again
 
 Opener = Callable[[], AbstractAsyncContextManager[Conversation]]
 
+_INTERRUPTED = (
+    "A rate limit interrupted your work on the request below. Carry on from whatever is already"
+    " done, and give your whole answer.\n\n"
+)
+
 
 @asynccontextmanager
-async def resending(opener: Opener) -> AsyncIterator[Conversation]:
-    """A conversation that starts anew if it is turned away before it has done anything.
+async def resending(opener: Opener, *, multi_turn: bool) -> AsyncIterator[Conversation]:
+    """A conversation that sends a prompt again after a rate limit that may pass.
 
-    Nothing has then been paid for or changed, so nothing is done twice.
+    An agent that is `multi_turn` keeps what it has done. Any other is started anew, so this is
+    only for agents that change nothing of the user's.
     """
     async with opener() as first, background() as tasks:
-        yield _Resending(first, opener, tasks)
+        yield _Resending(first, opener, tasks, multi_turn)
 
 
 @dataclass
@@ -32,28 +47,60 @@ class _Resending:
     conversation: Conversation
     opener: Opener
     tasks: TaskGroup
-    has_begun: bool = False
+    multi_turn: bool
+    has_history: bool = False
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        give_up_at, wait = time.monotonic() + PATIENCE_SECONDS, FIRST_WAIT_SECONDS
+        waits, interruptions, has_spoken = _Waits(), 0, False
         while True:
+            has_worked = False
             try:
-                async with aclosing(self.conversation.send(prompt)) as events:
+                request = _INTERRUPTED + prompt if interruptions else prompt
+                async with aclosing(self.conversation.send(request)) as events:
                     async for event in events:
-                        self.has_begun |= isinstance(event, Text | ToolUse)
+                        has_worked |= isinstance(event, Text | ToolUse)
+                        has_spoken |= isinstance(event, Text)
+                        self.has_history |= has_worked
                         yield event
                 return
             except AgentError as error:
-                if self.has_begun or not error.may_pass or time.monotonic() >= give_up_at:
+                if has_worked:
+                    waits, interruptions = _Waits(), interruptions + 1
+                if not error.may_pass or waits.are_over() or interruptions > MOST_INTERRUPTIONS:
                     raise
-                stated = error.resets_at - time.time() if error.resets_at else 0
+                seconds = waits.next(error)
+            if has_worked and has_spoken:
+                yield Retracted()
+                yield Text("\n\n")
             yield Waiting("rate limited")
-            await anyio.sleep(max(stated, min(wait, give_up_at - time.monotonic())))
-            wait *= 2
-            self.conversation = await self.tasks.start(self._keep_open)
+            await anyio.sleep(seconds)
+            if not (self.multi_turn and self.has_history):
+                self.conversation = await self.tasks.start(self._keep_open)
 
     async def _keep_open(self, task_status: TaskStatus[Conversation]) -> None:
         """In a task of its own, since an agent's tasks cannot stay open across a yield."""
         async with self.opener() as conversation:
             task_status.started(conversation)
             await anyio.sleep_forever()
+
+
+class _Waits:
+    """Pauses that double, until a limit has held for too long."""
+
+    def __init__(self) -> None:
+        self._end: float | None = None
+        self._seconds: float = FIRST_WAIT_SECONDS
+
+    def are_over(self) -> bool:
+        return self._left() <= 0
+
+    def next(self, error: AgentError) -> float:
+        stated = error.resets_at - time.time() if error.resets_at else 0
+        seconds = min(self._seconds, self._left())
+        self._seconds *= 2
+        return max(stated, seconds)
+
+    def _left(self) -> float:
+        """The time counts from the first refusal."""
+        self._end = self._end or time.monotonic() + PATIENCE_SECONDS
+        return self._end - time.monotonic()

@@ -77,7 +77,8 @@ class Seating:
                 if may_pool := not (view or editing) and self._outlasts_the_run(folder):
                     self.pooled[seat, folder] = None
                 opener = partial(pool.open, seat.agent) if may_pool else seat.agent.open
-                conversation = await stack.enter_async_context(resending(partial(opener, spec)))
+                opening = resending(partial(opener, spec), multi_turn=seat.agent.multi_turn)
+                conversation = await stack.enter_async_context(opening)
             except Exception as error:
                 conversation = _Absent(error)
             yield conversation

@@ -132,7 +132,7 @@ class Worker:
         try:
             async with (
                 asyncio.timeout(JOB_SECONDS),
-                resending(opener) as conversation,
+                resending(opener, multi_turn=self.seat.agent.multi_turn) as conversation,
             ):
                 async for step in reply.read(conversation, prompt):
                     if isinstance(step, Waiting):

@@ -70,7 +70,7 @@ class _Reply:
     def __init__(self) -> None:
         self._streaming: object = None  # the id of the message whose text came in pieces
         self._unfinished: dict[str, ToolUse] = {}  # by id, until it is known to have worked
-        self._reads: set[str] = set()  # the ids of the calls that read or search
+        self._reads: dict[str, str] = {}  # the path that each call reads or searches, by id
         self._blocks: list[_Block] = []  # since it last used a tool
 
     def events(self, event: Json) -> Iterator[AgentEvent]:
@@ -107,7 +107,8 @@ class _Reply:
             if use := self._unfinished.pop(call, None):
                 yield ToolUse(use.summary) if has_failed else use
             if call in self._reads:
-                yield ReadEnded(str(result.get("content") or "it failed") if has_failed else "")
+                error = str(result.get("content") or "it failed") if has_failed else ""
+                yield ReadEnded(error, self._reads[call])
 
     def _keep(self, stands: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
         """Take back the text of the other blocks."""
@@ -127,7 +128,8 @@ class _Reply:
         for block in items(message, "content"):
             call = str(block.get("id"))
             if block.get("name") in _READING_TOOLS:
-                self._reads.add(call)
+                given = table(block, "input")
+                self._reads[call] = str(given.get("file_path") or given.get("path") or "")
             match block:
                 case {"type": "text", "text": str(text)} if is_new:
                     self._blocks.append(_Block(message.get("id"), text=text, is_whole=True))
@@ -138,8 +140,8 @@ class _Reply:
                     self._unfinished[call] = ToolUse(f"{name} {path}", changes=(path,))
                 case {"name": "Bash" | "PowerShell", "input": {"command": str(line)}}:
                     yield ToolUse(f"Run {line}")
-                case {"type": "tool_use", "name": name, "input": dict(given)}:
-                    yield ToolUse(f"{name} {given.get('pattern') or given.get('url') or ''}")
+                case {"type": "tool_use", "name": name, "input": dict(asked)}:
+                    yield ToolUse(f"{name} {asked.get('pattern') or asked.get('url') or ''}")
 
 
 def _is_whole(block: _Block) -> bool:

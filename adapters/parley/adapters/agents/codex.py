@@ -107,7 +107,9 @@ def launch(spec: Spec, env: Env) -> Launch:
     settings["approval_policy"] = "never"
     settings |= {"default_permissions": "parley", "permissions.parley": _profile(spec)}
     args = [*_EXEC, *_overrides(settings), *option("--model", spec.model), "-"]
-    return Launch(args, dict(LOG), preface=dependencies_preface(spec))
+    # It does not say whether its sandbox rightly stopped a command, or could not start at all.
+    read_test = ["sandbox", *_overrides(settings), "--", "ls"]
+    return Launch(args, dict(LOG), preface=dependencies_preface(spec), read_test=read_test)
 
 
 def _profile(spec: Spec) -> Json:

@@ -24,6 +24,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
             case {"type": "item.started", "item": {"command": str(command)}}:
                 yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
             case {"type": "item.completed", "item": dict(item)}:
+                has_retried &= item.get("type") == "error"  # any other shows that the fault passed
                 for each in _completed(item):
                     yield each
             # Other errors are warnings.

@@ -86,6 +86,7 @@ def account(env: Env) -> Account:
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     streamed = None
+    paths: dict[str, str] = {}  # by call
     async for event in events:
         match event.get("type"), table(event, "data"):
             case "assistant.message_start", _:
@@ -95,13 +96,15 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield Text(text)
             case "assistant.message", {"messageId": message, "content": str(text)}:
                 yield NewPart("" if message == streamed else text)
-            case "tool.execution_start", {"toolName": str(tool), "arguments": dict(given)}:
+            case "tool.execution_start", {"toolName": str(tool), "arguments": dict(given)} as call:
+                paths[str(call.get("toolCallId"))] = str(given.get("path") or "")
                 yield ToolUse(
                     f"{tool.capitalize()} {given.get('path') or given.get('pattern', '')}"
                 )
             case "tool.execution_complete", outcome:  # it has only tools that read
                 error = table(outcome, "error").get("message") or "it failed"
-                yield ReadEnded("" if outcome.get("success") else str(error))
+                path = paths.pop(str(outcome.get("toolCallId")), "")
+                yield ReadEnded("" if outcome.get("success") else str(error), path)
             case "model.call_failure", {"statusCode": 429} as failure:
                 yield retrying(limit(str(failure.get("errorMessage") or "the API answered 429")))
             case "session.error", {"message": str(words)}:

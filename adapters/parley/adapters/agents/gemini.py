@@ -84,6 +84,7 @@ _DIRECTORY_NEEDED = (
 )
 # What it says of a command. A bracket in the directory or description would make this ambiguous.
 _PLACE = r"\[in ([^\]]+)\](?: \([^\]]*\))?"
+_REFUSED_PATH = r"""(?:Path not in workspace: Attempted path|File path) ["'](.+?)["'] \w"""
 _BARE = ("--approval-mode", "default", "--extensions", "none")
 _SETTINGS: Json = {
     "advanced": {"ignoreLocalEnv": True},
@@ -195,10 +196,15 @@ def _is_ordinary(name: str) -> bool:
 
 
 def restate(call: Json) -> Json:
-    """A command is its call's title, and its directory is in the call's text."""
+    """A command is its call's title, and its directory is in the call's text.
+
+    So is a path that it refuses to read.
+    """
     texts = [str(table(item, "content").get("text")) for item in items(call, "content")]
     if call.get("kind") == "execute" and texts and (place := re.fullmatch(_PLACE, texts[0])):
         return call | {"rawInput": {"command": call.get("title"), "cwd": place[1]}}
+    if texts and (refused := re.match(_REFUSED_PATH, texts[-1])) and not call.get("locations"):
+        return call | {"locations": [{"path": refused[1]}]}
     return call
 
 

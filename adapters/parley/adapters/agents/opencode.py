@@ -108,7 +108,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 subject = given.get("filePath") or given.get("pattern") or ""
                 yield ToolUse(f"{tool.capitalize()} {subject}")
                 if tool in ("read", "grep", "glob"):
-                    yield ReadEnded(str(table(part, "state").get("error") or ""))
+                    path = str(given.get("filePath") or given.get("path") or "")
+                    yield ReadEnded(str(table(part, "state").get("error") or ""), path)
             case {"type": "error", "error": dict(error)}:
                 data = table(error, "data")
                 status = f" (status {data['statusCode']})" if "statusCode" in data else ""

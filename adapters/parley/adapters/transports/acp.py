@@ -202,9 +202,8 @@ class _Turn:
             case {"toolCallId": _}:
                 call = self.note(update)
                 yield from self._announce(call)
-                status = update.get("status")
-                if call.get("kind") in ("read", "search") and status in ("completed", "failed"):
-                    yield ReadEnded(_output(update) or "it failed" if status == "failed" else "")
+                if update.get("status") in ("completed", "failed"):
+                    yield from _read_ended(self._restate(call), update)
 
     def _say(self, text: str) -> Iterator[AgentEvent]:
         if self._error_text and (report := re.fullmatch(self._error_text, text, re.DOTALL)):
@@ -224,6 +223,12 @@ class _Turn:
         call["announced"] = True
         worked = call.get("status") == "completed" and not call.get("refused")
         yield acp_tools.tool_use(self._restate(call), worked)
+
+
+def _read_ended(call: Json, update: Mapping[str, Any]) -> Iterator[ReadEnded]:
+    if call.get("kind") in ("read", "search"):
+        error = (_output(update) or "it failed") if update["status"] == "failed" else ""
+        yield ReadEnded(error, next(iter(acp_tools.paths_of(call)), ""))
 
 
 def _output(update: Mapping[str, Any]) -> str:
