@@ -15,11 +15,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crew, editing, endurance, listing, runs, scaling, starting, turns, waiting
+from benchmarks import (
+    crew,
+    editing,
+    endurance,
+    fixing,
+    listing,
+    runs,
+    scaling,
+    starting,
+    turns,
+    waiting,
+)
 from benchmarks.bench import Bench
 
 OWN = {
     "waiting": waiting,
+    "fixing": fixing,
     "runs": runs,
     "editing": editing,
     "starting": starting,

@@ -86,6 +86,8 @@ class Contest:
         }.get(operation, (MARK, VERDICT))
 
         def script(request: Request) -> Script:
+            if "Say which of them are the same problem" in request.text:
+                return Script('{"groups": []}')
             is_later = MARK in request.text
             time.sleep(self.delays.get("judge" if is_later else request.vendor, 0))
             return Script(later if is_later else first)
