@@ -125,6 +125,26 @@ def test_a_review_that_cannot_be_posted_is_kept(forge, clone, agents, parley, tr
     assert (len(forge.threads), len(agents.prompts("ann"))) == (1, 1)
 
 
+@on_github
+def test_the_line_that_posts_later_leaves_out_the_same(forge, clone, agents, parley):
+    def advice(*words):
+        done = parley(*words, status=1)
+        return re.search("`parley (runs post .*?)`", done.stderr)[1].split()
+
+    forge.push({"report.py": REPORT})
+    agents.add("ann", says(LEAK, DIVISION, CALLER))
+    agents.add("bob", says(LEAK, CALLER))
+    forge.is_read_only = True
+    words = advice("review", "--pr", NUMBER, "--post", "--panel", "ann,bob", "--min-votes", 2)
+    findings = parley.json("runs", "show", words[2])["findings"]
+    (caller,) = (each["id"] for each in findings if each["path"] == "caller.py")
+    words = advice(*words, "--without", caller[:5])
+    forge.is_read_only = False
+    parley(*words)
+    records = read_marker(forge.summaries[0].body).records
+    assert [record.finding.message for record in records] == [LEAK["message"]]
+
+
 def test_nothing_is_posted_once_the_head_has_moved(forge, client, review):
     result = review(LEAK)
     forge.push({"export.py": EXPORT})

@@ -196,6 +196,11 @@ def test_a_reply_that_is_not_the_apis_is_explained(forge, client):
         client.review(pr=NUMBER)
 
 
+@pytest.mark.parametrize("word", ["12", "https://github.com/acme/widgets/pull/12/files"])
+def test_a_pull_request_without_its_option_gets_a_hint(parley, word):
+    assert "put --pr before it" in parley("review", word, status=2).stderr
+
+
 def test_it_needs_a_clone(project):
     with Parley(project) as client, pytest.raises(UsageError, match="Run this in a clone"):
         client.review(pr=NUMBER)

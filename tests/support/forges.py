@@ -290,7 +290,8 @@ class GitHub(Forge):
             self.threads[int(variables["threadId"][1:])].resolver = self.me
             return {"data": {"resolveReviewThread": {"thread": {"isResolved": True}}}}
         if self.id_field not in query:
-            return {"errors": [{"message": "Field doesn't exist on type"}]}
+            field = re.search(r"\w*atabaseId", query)[0]
+            return {"errors": [{"message": f"Field '{field}' doesn't exist on type"}]}
         written = str if self.id_field == "fullDatabaseId" else int
         start = int(variables["after"] or 0)
         end = start + self.page_size

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from parley.engine.results import Posting, RunResult
 
 
-def post(result: "RunResult", without: "Collection[str]" = ()) -> "Posting":
+def post(result: "RunResult", without: "Collection[str]", min_votes: int) -> "Posting":
     import asyncio
     from contextlib import closing
 
@@ -20,15 +20,15 @@ def post(result: "RunResult", without: "Collection[str]" = ()) -> "Posting":
 
     with closing(Database()) as database:
         database.keeps_history = result.is_saved
-        done = asyncio.run(posting.post(result, database, without))
+        done = asyncio.run(posting.post(result, database, without, min_votes))
     say(posting.posted_in_words(done))
     return done
 
 
-def posted(result: "RunResult") -> bool:
+def posted(result: "RunResult", min_votes: int) -> bool:
     """Post, and only say so if that fails: the findings must still reach `--fail-on`."""
     try:
-        post(result)
+        post(result, (), min_votes)
     except ParleyError as error:
         say(str(error))
         return False

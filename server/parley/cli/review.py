@@ -11,7 +11,7 @@ from typer import Argument, Option
 from parley.cli.inputs import is_attended, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout, target
 from parley.cli.pulls import posted
-from parley.cli.review_inputs import piped_diff, revision_among
+from parley.cli.review_inputs import piped_diff, refuse_pull_request_among, revision_among
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -115,6 +115,7 @@ def review(
         words.remove(commit)
         if ".." not in commit:
             say(f"Reviewing the commit {commit}. For all changes since, use --base {commit}.")
+    refuse_pull_request_among(words, cwd)
     is_bare = not (paths or scope) and (base, commit, pr) == (None, None, None)
     diff = _diff(is_named="-" in (paths or ()), is_bare=is_bare, is_gated=bool(fail_on))
     wanted = request(
@@ -149,7 +150,7 @@ def review(
     for note in result.notes[len(whole.notes) :]:
         say(note)
     _show(result, output)
-    is_unposted = post and result.status != "cancelled" and not posted(result)
+    is_unposted = post and result.status != "cancelled" and not posted(whole, min_votes)
     exit_unless_done(result)
     if is_bare and not (result.reviewed or result.skipped or diff):
         say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")

@@ -63,6 +63,16 @@ def revision_among(words: Sequence[str], folder: Path) -> str | None:
     return revisions[0] if revisions else None
 
 
+def refuse_pull_request_among(words: Sequence[str], folder: Path) -> None:
+    """Point to `--pr` if a word names no file, and looks like a pull request's number or URL."""
+    for word in words:
+        is_like_one = re.fullmatch(r"[#!]?\d+|https?://\S+/(pull|merge_requests)/\d\S*", word)
+        if is_like_one and not os.path.lexists(folder / word):
+            raise UsageError(
+                f"There is no file {word}.", "To review a pull request, put --pr before it."
+            )
+
+
 async def _revisions(words: Sequence[str], root: Path) -> list[str]:
     from parley.engine.git import Git
 

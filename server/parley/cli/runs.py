@@ -186,13 +186,10 @@ def post(
     """Post a review to its pull request, as a comment. Dismissed findings are left out."""
     from parley.cli import pulls
     from parley.cli.output import show_json
-    from parley.engine.results import ReviewResult
-    from parley.engine.review.gate import with_votes
 
     with saved_runs() as history:
         result = history.ended(run_id(history, run))
-    shown = with_votes(result, min_votes) if isinstance(result, ReviewResult) else result
-    posting = pulls.post(shown, without or ())
+    posting = pulls.post(result, without or (), min_votes)
     if output == "json":
         show_json(posting.model_dump())
 

@@ -160,8 +160,12 @@ class GitHub(Forge):
 
     async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
         """The token's account, and each thread by its first comment. A workflow has no /user."""
-        with suppress(ForgeError, LookupError, TypeError):
-            return await self._states_by(number, "fullDatabaseId")
+        try:
+            with suppress(LookupError, TypeError):
+                return await self._states_by(number, "fullDatabaseId")
+        except ForgeError as error:
+            if "fullDatabaseId" not in error.cause:
+                raise
         # GitHub is to remove this field, but older Enterprise servers have no other.
         return await self._states_by(number, "databaseId")
 

@@ -17,7 +17,9 @@ from parley.engine.pulls.comments import Writer
 from parley.engine.pulls.discussion import Discussion
 from parley.engine.pulls.markers import Covered, Marker, Record, record_of
 from parley.engine.results import Finding, Posting, ReviewResult, RunResult
-from parley.engine.review.ledger import Ledger
+from parley.engine.review.gate import with_votes
+from parley.engine.review.ledger import Entry, Ledger
+from parley.engine.review.states import Mark
 from parley.engine.review.texts import LeftOutError, stored_text
 
 MAX_BODY = 60_000  # characters. The stricter host takes 65,536
@@ -32,22 +34,26 @@ class HeadMovedError(ParleyError):
     """The review is of code that the pull request no longer has."""
 
 
-async def post(result: RunResult, database: Database, without: Collection[str] = ()) -> Posting:
+async def post(
+    result: RunResult, database: Database, without: Collection[str] = (), min_votes: int = 1
+) -> Posting:
     """Post what is new, but for the findings in `without` and those that the user has closed."""
     if not (isinstance(result, ReviewResult) and result.pull_request):
         raise UsageError(f"Run {result.run} is not a review of a pull request.")
     if result.status not in ("complete", "partial", "failed"):
         raise UsageError(f"Run {result.run} did not finish.", "Wait for it, or retry it.")
-    if unknown := set(without) - {each.id for each in (*result.findings, *result.dismissed)}:
-        raise UsageError(f"Run {result.run} has no finding {min(unknown)!r}.")
-    dropped = {*without, *_closed(result, database)}
+    without = [_whole_id(result, start) for start in without]
+    dropped = {*without, *(each.id for each in _stored(result, database, "dismissed", "fixed"))}
+    shown = with_votes(_with_later_proofs(result, database), min_votes)
     try:
         async with open_clone(Path(result.folder), result.pull_request.reference) as clone:
             if not (access := clone.forge.api.access).token:
                 raise ForgeError("It needs a token.", access.remedy)
-            return await _Poster(clone, result, dropped).post()
+            return await _Poster(clone, shown, dropped).post()
     except ForgeError as error:
-        later = f"The review is kept: `parley runs post {result.run}` posts it."
+        options = "".join(f" --without {id_}" for id_ in without)
+        options += f" --min-votes {min_votes}" if min_votes > 1 else ""
+        later = f"The review is kept: `parley runs post {result.run}{options}` posts it."
         remedy = f"{error.remedy} {later if result.is_saved else ''}".strip()
         raise ForgeError(f"Posting failed. {error.cause}", remedy, error.status) from error
 
@@ -191,8 +197,27 @@ def _is_lone_and_minor(finding: Finding) -> bool:
     return finding.votes == 1 and is_minor and not finding.is_proved
 
 
-def _closed(result: ReviewResult, database: Database) -> set[str]:
-    """The ids of the findings that have been dismissed, or marked as fixed, since the review."""
+def _whole_id(result: ReviewResult, start: str) -> str:
+    ids = {finding.id for finding in (*result.findings, *result.dismissed)}
+    found = sorted(id_ for id_ in ids if start and id_.startswith(start.lower()))
+    if not found:
+        raise UsageError(f"Run {result.run} has no finding {start!r}.")
+    if len(found) > 1:
+        raise UsageError(f"{start} could be {' or '.join(found[:5])}.", "Give more of it.")
+    return found[0]
+
+
+def _with_later_proofs(result: ReviewResult, database: Database) -> ReviewResult:
+    """`result`, with the proofs that the user has asked for since the review."""
+    proofs = {entry.id: entry.finding.proof for entry in _stored(result, database, "open")}
+    findings = [
+        finding.with_proof(proof) if (proof := proofs.get(finding.id)) else finding
+        for finding in result.findings
+    ]
+    return result.model_copy(update={"findings": findings})
+
+
+def _stored(result: ReviewResult, database: Database, *marks: Mark) -> list[Entry]:
+    """The findings with these marks in the review's files, as they now stand."""
     files = [str(Path(result.folder, each.path).resolve()) for each in result.findings if each.path]
-    entries = Ledger(database, result.line_of_work).entries(files, ["dismissed", "fixed"])
-    return {entry.id for entry in entries}
+    return Ledger(database, result.line_of_work).entries(files, marks)
