@@ -106,7 +106,7 @@ def test_a_terminal_shows_live_progress_and_ctrl_c_keeps_the_findings(project, a
     agents.add("ann", findings(LEAK))
     agents.add("bob", ["Reading the file", "."], gate=True)
     with Terminal(project, "review", "ledger.py") as terminal:
-        terminal.shows("✓ ann", "Reading the file", "1 finding so far")
+        terminal.shows("✓ ann", "writing", "1 finding so far")
         terminal.child.sendintr()
         assert terminal.exit_status() == 130
         terminal.shows(LEAK["message"], "Review cancelled.")

@@ -77,6 +77,9 @@ async def test_a_wait_that_gemini_finds_too_long_may_still_pass(model, project):
     assert (error.may_pass, len(model.requests)) == (True, 1)
     model.script = Script(status=429, error={"message": "Quota exceeded. Please retry in 4500s."})
     assert not (await failure(load("gemini"), project)).may_pass
+    none = "Quota exceeded for metric: requests, limit: 0, model: pro. Please retry in 45s."
+    model.script = Script(status=429, error={"message": none})
+    assert not (await failure(load("gemini"), project)).may_pass
 
 
 @pytest.mark.parametrize(
@@ -150,19 +153,21 @@ async def test_gooses_errors_are_no_answer(name, script, kind, model, tmp_path):
     assert (await failure(load(name), tmp_path)).kind == kind
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "copilot", "opencode"])
+@pytest.mark.parametrize("name", [name for name in EVERY_NAME if name != "aider"])
 async def test_asking_for_what_it_cannot_have_does_not_fail_a_reviewer(name, model, project, home):
     (project / "src").mkdir()
     for file in (project / ".env", project / "src/a.py", home / "notes.txt"):
         file.write_text("A=1\n")
     wanted = ("gone.py", ".env", "src", home / "notes.txt")
+    if name == "qwen":  # each refusal ends its turn, and it has to be told to go on
+        wanted = wanted[:2]
     model.script = Script(CLEAN, calls=[read_call(name, project / path) for path in wanted])
     result = await review(project, "ledger.py", panel=name)
     assert result.status == "complete", result.attempts[0].error
     assert "A=1" not in model.requests[-1].text
 
 
-@pytest.mark.parametrize("name", ["claude", "gemini", "copilot", "opencode", "qwen"])
+@pytest.mark.parametrize("name", ["claude", "gemini", "copilot", "opencode", "qwen", "kimi"])
 async def test_a_reviewer_whose_every_read_failed_has_not_reviewed(
     name, model, project, monkeypatch
 ):

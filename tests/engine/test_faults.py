@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -26,7 +26,8 @@ from parley.adapters.policy import ReadPolicy
 from parley.adapters.reads import ReadCheck
 from parley.api import Parley
 from parley.core.errors import ParleyError
-from parley.engine import deadline, fuse, resending
+from parley.engine import deadline, fuse, live_check, resending
+from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, FuseRequest
 from tests.support.command import configure
@@ -301,6 +302,17 @@ async def test_an_error_carries_the_agents_last_words(
     [attempt] = result.attempts
     assert attempt.failure == failure
     assert all(each in attempt.error for each in words), attempt.error
+
+
+async def test_a_live_check_that_times_out_has_the_agents_last_words(project, monkeypatch):
+    add_script(f"print('Indexing', file=err); {HANG}")
+    with closing(Database()) as database:
+        for seconds in (0.3, 3, 30):  # on a slow machine, longer
+            monkeypatch.setattr(live_check, "TIMEOUT_SECONDS", seconds)
+            [check] = await live_check.check_all(Project(project, database), ["ann"])
+            if "Indexing" in check.detail:
+                break
+    assert check.detail.endswith("Its last words: Indexing. Try it in a terminal.")
 
 
 def add_script(code, protocol="plain"):

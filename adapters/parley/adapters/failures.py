@@ -34,6 +34,8 @@ _SIGNS: dict[Failure, str] = {
 _SPENT = re.compile(
     r"usage limit|(hit|reached) your (?!rate).{0,20}limit|daily|per.?day|limit: 0\b", re.IGNORECASE
 )
+# Google asks for a wait of under a minute even where the plan allows no requests at all.
+_NO_ALLOWANCE = re.compile(r"limit: 0\b")
 _ON_THIS_MODEL = re.compile(r"on this model|(for|on) model|, model: ", re.IGNORECASE)
 _NOISE = re.compile(
     r"^[ \t]+at .*"  # a stack frame
@@ -70,6 +72,8 @@ class TurnError(Exception):
         self.abandoned = abandoned  # Parley gave up on the program, which has not given up itself
         self.kind = kind or classify(words)
         self.resets_at = (resets_at or _reset_time(words)) if self.kind == "rate_limited" else None
+        if _NO_ALLOWANCE.search(words):
+            self.resets_at = None
         self.model = model or (THIS_MODEL if _ON_THIS_MODEL.search(words) else None)
         self._untried = untried
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from parley.adapters.base import ReadEnded, Spec
 
 _BAD_REQUEST = re.compile(
-    r"is a directory|on a directory|regex parse|invalid reg(ex|ular)|exceeds (the )?maximum"
-    r"|too large|binary file|InputValidationError|must have required property",
+    r"(is|on) a directory|is not a file|binary file|too large|exceeds (the )?maximum"
+    r"|regex parse|invalid reg(ex|ular)|InputValidationError|must have required property",
     re.IGNORECASE,
 )
 

@@ -13,6 +13,8 @@ MAX_REPLY_CHARACTERS = 4_000_000
 KEPT_OF_A_FLOOD = 10_000
 LAST_CHARACTERS = 400
 
+_ALLOW_MORE_TIME = "Allow more time with --timeout or the timeout setting."
+
 logger = logging.getLogger(__name__)
 
 
@@ -39,7 +41,7 @@ def fail(attempt: Attempt, error: Exception) -> None:
     """Record `error` as the user is told it."""
     error = first_of(error)
     if isinstance(error, TimeoutError):
-        error = _timed_out(attempt, str(error))
+        error = timed_out(attempt, str(error))
     elif not isinstance(error, AgentError):
         logger.debug("%s failed", attempt.target, exc_info=error)
         error = AgentError(
@@ -53,9 +55,9 @@ def fail(attempt: Attempt, error: Exception) -> None:
         note_process(attempt, error.process)
 
 
-def _timed_out(attempt: Attempt, when: str) -> AgentError:
+def timed_out(attempt: Attempt, when: str, remedy: str = _ALLOW_MORE_TIME) -> AgentError:
+    """The error for an agent that took too long, with its last words."""
     cause = f"{attempt.agent} timed out {when}".rstrip() + "."
-    remedy = "Allow more time with --timeout or the timeout setting."
     said, logged = attempt.text[-LAST_CHARACTERS:].strip(), failures.last_words(attempt.stderr)
     if words := logged or said:
         cause += f" Its last words: {_quoted(words)}"

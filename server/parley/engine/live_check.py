@@ -10,7 +10,7 @@ from typing import Literal
 import anyio
 from pydantic import Field
 
-from parley.adapters.base import Agent, AgentError, AgentStatus, Spec, Usage
+from parley.adapters.base import Agent, AgentStatus, Spec, Usage
 from parley.core.model import Model
 from parley.core.text import headline
 from parley.engine import attempts
@@ -102,8 +102,7 @@ async def _ask(project: Project, agent: Agent, folder: Path, attempt: Attempt, w
             async with resending(opener, multi_turn=agent.multi_turn) as conversation:
                 await Reply(attempt, project.roster.quotas).read_all(conversation, prompt)
             return
-        problem = f"{agent.name} did not finish in {TIMEOUT_SECONDS} s."
-        raise AgentError("timed_out", problem, "Try it in a terminal: it may want a login.")
+        raise attempts.timed_out(attempt, f"after {TIMEOUT_SECONDS:g} s", "Try it in a terminal.")
     except Exception as error:
         attempts.fail(attempt, error)
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
 from parley.adapters import confining, read_rules
-from parley.adapters.base import AgentEvent, Spec, ToolUse
+from parley.adapters.base import AgentEvent, ReadEnded, Spec, ToolUse
 from parley.adapters.description import (
     Account,
     Cli,
@@ -26,7 +26,7 @@ from parley.adapters.environment import Env
 from parley.adapters.failures import limit
 from parley.adapters.homes import home_of
 from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, items, number, table
+from parley.adapters.transports.channel import Json, items, number, parse, table
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart, retrying
 
@@ -101,16 +101,28 @@ def account(env: Env) -> Account:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    calls: dict[str, Mapping[str, Any]] = {}  # by id
     async for event in events:
         match event:
             case {"role": "assistant"}:
                 yield NewPart(str(event.get("content") or ""))
                 for call in items(event, "tool_calls"):
-                    yield ToolUse(_summary(table(call, "function")))
+                    calls[str(call.get("id"))] = function = table(call, "function")
+                    yield ToolUse(_summary(function))
+            case {"role": "tool", "tool_call_id": str(answered), "content": str(result)}:
+                if function := calls.pop(answered, {}):
+                    yield _read_ended(function, result)
             case {"status_code": 429, "error_message": str(words)}:
                 yield retrying(limit(words), number(event, "delay_ms") / 1000)
             case {"type": "session.resume_hint"}:
                 return
+
+
+def _read_ended(function: Mapping[str, Any], result: str) -> ReadEnded:
+    """Nothing marks an error, but a file that was read has numbered lines."""
+    has_failed = function.get("name") == "Read" and not re.match(r"\s*\d+\t|<system>|$", result)
+    path = parse(str(function.get("arguments"))).get("path", "")
+    return ReadEnded(result if has_failed else "", str(path))
 
 
 def _summary(function: Mapping[str, Any]) -> str:

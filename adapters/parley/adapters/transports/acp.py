@@ -31,6 +31,9 @@ from parley.adapters.transports.session import NewPart, Session
 from parley.core.process import Child, TooMuchOutputError, background
 
 AUTHENTICATION_REQUIRED = -32000
+MOST_REFUSED_READS = 3
+
+_GO_ON = "You may not read that. Go on without it, and give your whole answer."
 
 
 class Acp(NamedTuple):
@@ -104,16 +107,28 @@ class _AcpSession(Session):
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         await self.ready()
         turn = self._turn = _Turn(self._dialect)
-        content = [{"type": "text", "text": prompt}]
-        request = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
-        while (result := self._rpc.result(message := await self._rpc.receive(), request)) is None:
-            for event in turn.events(message):
-                yield event
-        if usages := [usage] if (usage := table(result, "usage")) else turn.usages:
+        usages: list[Mapping[str, Any]] = []
+        # Some agents end their turn at a refusal, as if the user had stopped them.
+        for text in (prompt, *[_GO_ON] * MOST_REFUSED_READS):
+            turn.was_refused_a_read, turn.usages = False, []
+            content = [{"type": "text", "text": text}]
+            sent = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
+            while (result := self._rpc.result(message := await self._rpc.receive(), sent)) is None:
+                for event in turn.events(message):
+                    yield event
+            usages += [usage] if (usage := table(result, "usage")) else turn.usages
+            reason = result.get("stopReason")
+            gave_up = turn.refused and reason == "end_turn"
+            if self._spec.supervision or not (gave_up and turn.was_refused_a_read):
+                break
+        if usages:
             yield _total(usages)
+        self._check_ending(turn, reason)
+
+    def _check_ending(self, turn: "_Turn", reason: object) -> None:
         if turn.error:
             raise TurnError(turn.error, untried=True)
-        match result.get("stopReason"):
+        match reason:
             case "end_turn" | "cancelled" if turn.refused and self._spec.supervision:
                 pass
             case "end_turn" if turn.refused:
@@ -124,7 +139,7 @@ class _AcpSession(Session):
                 pass
             case "max_tokens" if not turn.answered:
                 raise TurnError("it does not fit the model's context window", "prompt_too_large")
-            case reason:
+            case _:
                 raise TurnError(f"it stopped early ({reason})", "crashed")
 
     def _servers(self) -> list[Json]:
@@ -159,6 +174,7 @@ class _AcpSession(Session):
         self._turn.refused = "" if allowed else f"use {call.get('title') or 'a tool'}"
         if not allowed:
             call["refused"] = True
+            self._turn.was_refused_a_read = call.get("kind") in ("read", "search")
         for option in items(asked, "options"):
             if option.get("kind") == ("allow_once" if allowed else "reject_once"):
                 return {"outcome": "selected", "optionId": option.get("optionId")}
@@ -172,6 +188,7 @@ class _Turn:
         self.error = ""  # what it reported in place of a reply, if it has said nothing since
         self.answered = False
         self.refused = ""  # what it was last refused, if it has said nothing since
+        self.was_refused_a_read = False
         self.usages: list[Json] = []  # some agents give one for each model call, and no total
         self._calls: dict[str, Json] = {}
 
