@@ -65,6 +65,23 @@ def test_the_users_own_settings_stay(client, files, agent, mark, line_end):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        '{"theme": "dark"}',
+        '{ "theme":"dark" }\n',
+        json.dumps({"hooks": {"Stop": [MINE]}, "theme": "dark"}),
+        json.dumps({"hooks": {"Stop": [MINE]}}, indent="\t"),
+        '{\n  "hooks": { "Stop": [{ "hooks": [] }] }, // Mine.\n}\n',
+    ],
+)
+def test_any_layout_is_as_before_once_it_is_removed(client, files, text):
+    save(files["claude"], text.encode())
+    assert not client.install_hook("claude").problems
+    client.remove_hook("claude")
+    assert files["claude"].read_text() == text
+
+
+@pytest.mark.parametrize(
     "text", [b"{", b"[]", b'{"hooks": []}', b'{"hooks": {"Stop": null}}', b"\xff"]
 )
 def test_a_file_that_cannot_be_read_is_left_alone(client, files, text):

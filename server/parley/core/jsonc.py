@@ -98,21 +98,28 @@ class _Holder:
             member.value = self._written(value, member.indent)
 
     def _append(self, key: Key, value: object) -> None:
+        is_one_line = bool(self._members) and "\n" not in "".join(self._gaps)
         indent, gap = self._indent + self._unit, self._gaps.pop()
         remarks = gap.rstrip()
         space = gap[len(remarks) :]
         trailing = "," * ("," in _blank(_COMMENT, gap))  # a style to keep to
         comma = "," * bool(self._members and not trailing)
-        line_break = "" if "\n" in space else f"\n{self._indent}"
-        self._gaps += [f"{comma}{remarks}\n{indent}", trailing + line_break + space]
-        self._members.append(member := _Member("", self._written(value, indent), indent))
+        if is_one_line:
+            self._gaps += [f"{comma}{remarks} ", trailing + space]
+            written = json.dumps(value, ensure_ascii=False)
+        else:
+            line_break = "" if "\n" in space else f"\n{self._indent}"
+            self._gaps += [f"{comma}{remarks}\n{indent}", trailing + line_break + space]
+            written = self._written(value, indent)
+        self._members.append(member := _Member("", written, indent))
         if isinstance(key, str):
             self._named[key], member.label = member, f"{dumps(key)}: "
 
     def _remove(self, index: int) -> None:
         before, after = self._gaps[index : index + 2]
         # The line break after a // comment must stay, unless another follows the member.
-        if re.match(r",?[ \t]*\r?\n", after):
+        is_last_on_its_line = index == len(self._members) - 1 and "\n" not in before
+        if is_last_on_its_line or re.match(r",?[ \t]*\r?\n", after):
             before = before.rstrip()
         if (rest := _without_comma(after)) == after:
             before = _without_comma(before)
