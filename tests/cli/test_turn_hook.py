@@ -152,6 +152,15 @@ def test_what_no_transcript_names_is_reviewed_once(session, repo, parley, agents
     assert "generated.py" not in agents.prompts("ann")[1]
 
 
+def test_a_session_in_an_inner_worktree_is_not_held_for_the_checkout(session, repo, project):
+    repo.commit({".gitignore": "inner\n"})
+    repo.git("worktree", "add", "inner")
+    session.folder = project / "inner"
+    session.start()
+    repo.write({"mine.py": LEDGER})
+    assert session.end() == SILENT
+
+
 def test_a_start_and_an_end_at_once_lose_no_edit(session, repo, agents):
     repo.write({"draft.py": "mine = 1\n"})
     session.start()
@@ -273,6 +282,9 @@ def test_in_the_background_the_user_is_told_at_the_next_prompt(repo, parley, age
     assert "Division by zero" in session.end(status=2).reason
     agents.add("ann", fault="crash")
     repo.write({"new.py": FIXED})
+    session.end()
+    agents.add("ann", CLEAN)
+    repo.write({"other.py": "value = 1\n"})
     session.end()
     assert "Review failed" in session.start().message
     assert session.start() == SILENT

@@ -14,12 +14,13 @@ class HookedSession:
         self._parley = parley
         self._agent = agent
         self._name = name
+        self.folder = parley.folder
         self.transcript = home / f"{name}.jsonl"
         self.transcript.touch()
 
     def event(self, **fields):
         known = {"session_id": self._name, "transcript_path": str(self.transcript)}
-        return json.dumps({**known, "cwd": str(self._parley.folder), **fields})
+        return json.dumps({**known, "cwd": str(self.folder), **fields})
 
     def start(self, prompt="Go on."):
         return self._call("start", self.event(prompt=prompt))

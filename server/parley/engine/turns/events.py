@@ -129,11 +129,13 @@ def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
 
 def _after_review(turn: Turn, outcome: Outcome, agent: str) -> Turn:
     is_working = turn.phase == "working" or bool(outcome.reason)
+    # Several reviews can end between two prompts, and one that failed must not be lost.
+    unseen = " ".join(filter(None, [turn.unseen, outcome.message]))
     return turn._replace(
         phase="working" if is_working else "ended",
         rounds=turn.rounds + bool(outcome.reason),
         delivered=[*turn.delivered, *outcome.delivered],
-        unseen=outcome.message if agent in IN_BACKGROUND else "",
+        unseen=unseen if agent in IN_BACKGROUND else "",
     )
 
 

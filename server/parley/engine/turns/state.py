@@ -106,8 +106,12 @@ class CheckoutState:
     @classmethod
     def watched(cls, folder: Path, agent: str) -> "CheckoutState | None":
         """The nearest checkout around `folder` in which the agent's turns are to be reviewed."""
-        states = (cls(root) for root in (folder, *folder.parents))
-        return next((state for state in states if state.is_on(agent)), None)
+        for root in (folder, *folder.parents):
+            if (state := cls(root)).is_on(agent):
+                return state
+            if _is_a_worktree(root):  # agents make them inside the checkout too
+                break
+        return None
 
     def is_on(self, agent: str) -> bool:
         return self._switch(agent).exists()
@@ -157,6 +161,14 @@ class CheckoutState:
 def is_on_anywhere(agent: str) -> bool:
     roots = (Path(os.fsdecode(file.read_bytes())) for file in _home().glob(f"*/{agent}.on"))
     return any(root.exists() for root in roots)
+
+
+def _is_a_worktree(folder: Path) -> bool:
+    """Whether `git worktree add` made it. A submodule has such a file too."""
+    try:
+        return Path(os.fsdecode((folder / ".git").read_bytes())).parent.name == "worktrees"
+    except OSError:
+        return False
 
 
 def _home() -> Path:
