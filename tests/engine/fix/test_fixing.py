@@ -1,5 +1,6 @@
 """Fixing until clean, with agents that are real processes."""
 
+import json
 import sys
 from contextlib import closing
 
@@ -11,6 +12,7 @@ from parley.engine.database import Database
 from parley.engine.operations import plan
 from parley.engine.phrases import summary
 from parley.engine.stats import stats
+from tests.support.editing import add_editor
 from tests.support.fixes import FIXED, add_fixer, add_reviewer, break_rechecks, prompts, put
 from tests.support.proofs import BAD, GOOD, SKIPS, written
 from tests.support.sandboxes import needs_sandbox
@@ -104,6 +106,7 @@ async def test_it_stops_after_three_rounds(client):
 async def test_a_round_without_progress_is_the_last(client, step):
     result = await fix(client, step)
     assert (result.ending, result.rounds) == ("no_progress", 1)
+    assert "still holds" not in (result.outcomes[0].reason or "")  # nobody has said so
     assert outcomes(result) == {SKIPS["message"]: "left"}
 
 
@@ -127,6 +130,14 @@ async def test_a_fix_in_another_file_is_seen(client):
     assert outcomes(result) == {SKIPS["message"]: "fixed"}
     await client.apply(result)
     assert await listed(client) == {}
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("other.py", "left"), ("shop.py", "fixed")])
+async def test_silence_ends_an_unplaced_finding_only_if_its_file_was_read(client, name, outcome):
+    found = json.dumps(SKIPS | {"quote": "something else"})
+    add_editor("ann", f"print('[]' if 'An agent made this change' in prompt else {found!r})")
+    result = await fix(client, put(name, FIXED))
+    assert outcomes(result) == {SKIPS["message"]: outcome}
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ class Outcomes:
             if id_ in dismissed:
                 each.outcome, each.reason = "skipped", "You dismissed it."
             elif id_ in still_stored or id_ in self._cleared or id_ in self.failing:
-                self._decide(each, is_held=id_ in held)
+                self._decide(each, is_held=id_ in held and id_ not in untouched)
             elif each.outcome == "left" and each.finding.start_line:
                 each.outcome, each.reason = "skipped", "It was joined to another finding."
             elif each.outcome == "left":  # an unplaced one lapses unless it is raised again

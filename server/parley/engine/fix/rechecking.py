@@ -77,11 +77,15 @@ class Rechecks:
         self._ledger.drop_unused_snapshots()
 
     def _bring_into_scope(self, ids: Collection[str], changed: Sequence[str]) -> None:
-        """A fix need not be on a finding's lines, or even in its file."""
-        entries = [
-            replace(entry, cause=json.dumps(changed) if entry.id in ids else None)
-            for entry in _entries(self._ledger, self._project)
-        ]
+        """A fix need not be on a finding's lines, or even in its file.
+
+        But mere silence ends an unplaced finding, so its reviewers must be shown its file.
+        """
+        entries = []
+        for entry in _entries(self._ledger, self._project):
+            can_be_judged = entry.finding.start_line or self._project.name(entry.file) in changed
+            is_asked = entry.id in ids and can_be_judged
+            entries.append(replace(entry, cause=json.dumps(changed) if is_asked else None))
         with self._project.database.transaction() as connection:
             self._ledger.store(connection, entries)
 
