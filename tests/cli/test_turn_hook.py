@@ -290,6 +290,21 @@ def test_in_the_background_the_user_is_told_at_the_next_prompt(repo, parley, age
     assert session.start() == SILENT
 
 
+def test_a_turn_that_ends_during_a_review_does_not_hear_it_again(session, repo, agents, project):
+    agents.add("ann", findings(DIVISION), gate=True, stubborn=True)
+    session.start()
+    repo.write({"new.py": LEDGER})
+    with ThreadPoolExecutor() as threads:
+        ends = [threads.submit(session.end)]
+        wait_until(lambda: agents.prompts("ann"))
+        session.start()
+        repo.write({"new.py": LEDGER.replace("len(amounts)", "len(amounts)  # The mean.")})
+        ends.append(threads.submit(session.end))
+        wait_until(lambda: next(CheckoutState(project).turns()).phase == "reviewing")
+        agents.release("ann")
+    assert [bool(end.result().reason) for end in ends] == [True, False]
+
+
 def test_spending_is_bounded(session, repo, agents):
     configure("turn_reviews_per_hour = 1")
     session.start()

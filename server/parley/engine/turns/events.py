@@ -30,6 +30,7 @@ class EndedTurn(NamedTuple):
     """A turn that may have changed something."""
 
     agent: str
+    session: Session
     start: Turn
     head: str | None  # at its end
     files: dict[str, bytes | None]  # those that differ, with what they held if not HEAD's text
@@ -92,7 +93,7 @@ def _ended_turn(
     files = {p: (session.copies.read(stamps[p]) or b"") if p in stamps else None for p in changed}
     others = [t for t in checkout.turns(session) if t.is_under_way() or t.taken > start.taken]
     _save(session, now._replace(phase="reviewing"))
-    return EndedTurn(agent, start, now.snapshot.head, files, others)
+    return EndedTurn(agent, session, start, now.snapshot.head, files, others)
 
 
 def _checkout(agent: str, event: TurnEvent) -> CheckoutState | None:

@@ -103,12 +103,14 @@ def _spend(checkout: CheckoutState, runs: int, cap: int) -> None:
 def _outcome(project: Project, turn: EndedTurn, result: ReviewResult, notes: list[str]) -> Outcome:
     errors = dict.fromkeys(headline(f"{a.target}: {a.error}", 300) for a in result.failures)
     said = " ".join([summary(result), *errors, *notes, f"Run {result.run}."])
-    wanted = delivery.holding(result) - set(turn.start.delivered)
+    # An earlier review in the background may have held the agent since this turn ended.
+    latest = turn.session.turn() or turn.start
+    wanted = delivery.holding(result) - set(latest.delivered)
     # The code may have moved on while the reviewers worked.
     findings = [f for f in Board(project).of_run(result).findings("open") if f.id in wanted]
     if not findings or result.status == "cancelled":
         return Outcome(said)
-    if turn.start.rounds >= MAX_ROUNDS:
+    if latest.rounds >= MAX_ROUNDS:
         return Outcome(f"{said} After {MAX_ROUNDS} rounds, the rest is for you: `parley findings`.")
     reason, told = delivery.claims_to_check(findings)
     message = f"{said} {turn.agent} is asked to check {count(len(told), 'finding')}."
