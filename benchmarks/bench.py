@@ -72,6 +72,15 @@ def milliseconds(action: Callable[[], object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
+def cpu_milliseconds(action: Callable[[], object]) -> float:
+    """The CPU time of the programs that `action` runs."""
+    before = os.times()
+    action()
+    after = os.times()
+    user = after.children_user - before.children_user
+    return (user + after.children_system - before.children_system) * 1000
+
+
 def in_turns(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     """Each one's median. They take turns, so that a busy machine slows them alike."""
     samples = [[measure() for measure in contenders.values()] for _ in range(rounds)]

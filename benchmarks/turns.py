@@ -1,14 +1,12 @@
 """What an agent's hook adds to a turn that changes nothing: its two calls, together."""
 
 import json
-import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 
-from benchmarks.bench import Bench, in_turns, milliseconds, row
+from benchmarks.bench import Bench, cpu_milliseconds, in_turns, milliseconds, row
 from benchmarks.clients import PARLEY
 
 SIZES = (1_000, 10_000, 100_000)
@@ -40,7 +38,7 @@ def main(bench: Bench) -> None:
         turn()
         wall, cpu = (
             in_turns({k: partial(measure, v) for k, v in actions.items()}, bench.rounds * 3)
-            for measure in (milliseconds, _cpu_milliseconds)
+            for measure in (milliseconds, cpu_milliseconds)
         )
         row(f"{size:,} files", *(f"{wall[name]:.0f} ({cpu[name]:.0f})" for name in actions))
 
@@ -55,11 +53,3 @@ def _grow(bench: Bench, size: int) -> None:
     bench.run("git", "-c", "user.name=B", "-c", "user.email=b@example.com", "commit", "-qm", "More")
     for _ in range(UNCOMMITTED):
         bench.source(200)
-
-
-def _cpu_milliseconds(action: Callable[[], object]) -> float:
-    before = os.times()
-    action()
-    after = os.times()
-    user = after.children_user - before.children_user
-    return (user + after.children_system - before.children_system) * 1000

@@ -3,7 +3,7 @@
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.copies import exported
+from parley.engine.copies import extracted
 from parley.engine.git import Entry
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor
@@ -98,7 +98,7 @@ async def test_the_copy_of_a_revision_has_no_file_over_10_mb(repo, project):
         name: Entry("100644", repo.git("hash-object", "-w", name).strip())
         for name in ("large.bin", "ledger.py")
     }
-    async with exported(project, tree) as folder:
+    async with extracted(project, tree) as folder:
         assert [file.name for file in folder.iterdir()] == ["ledger.py"]
 
 

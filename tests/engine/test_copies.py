@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from parley.engine.copies import exported
+from parley.engine.copies import extracted
 from parley.engine.git import Entry
 from parley.engine.requests import AskRequest
 from tests.support.command import configure, wait_until
@@ -72,7 +72,7 @@ async def test_no_path_or_link_leads_out_of_an_export(repo, project, home, tmp_p
     tree = {name: stored(target, "120000") for name, target in (links | {"loop": "loop"}).items()}
     hostile = ["../escaped", str(tmp_path / "escaped"), ".GIT/config"]
     tree |= dict.fromkeys(["sub/a", "out/escaped", *hostile], stored("x"))
-    async with exported(project, tree) as folder:
+    async with extracted(project, tree) as folder:
         assert sorted(file.name for file in folder.iterdir()) == ["in", "out", "sub"]
         assert (folder / "in").read_text() == "x"
         assert folder.stat().st_mode & 0o077 == 0

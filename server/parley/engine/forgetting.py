@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from parley.core.errors import UsageError
+from parley.engine import copies, kept_copies
 from parley.engine.database import Database
 from parley.engine.history import History
 from parley.engine.project import repository
@@ -63,6 +64,8 @@ def _erase(database: Database, runs: Sequence[str]) -> None:
         connection.execute(f"delete from findings where state != 'dismissed' and run {among}", ids)
     Ledger(database).drop_unused_snapshots()
     database.rows("pragma wal_checkpoint(truncate)")
+    kept_copies.clear()
+    copies.sweep()
     with database.explained():
         _remove(file for run in runs for file in _documents(database, f"*-{run}.md"))
 

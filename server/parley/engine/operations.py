@@ -11,6 +11,7 @@ from parley.adapters.base import Agent
 from parley.core.errors import UsageError, reason
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
+from parley.engine import kept_copies
 from parley.engine.config import Choices
 from parley.engine.database import Database
 from parley.engine.project import Project, file_behind, is_uri, refuse_own_folder, repository
@@ -99,11 +100,15 @@ async def _plan(project: Project, request: AnyRequest) -> Run[RunResult]:
 
 
 async def recover(database: Database) -> None:
-    """Remove the folders that a crash left behind, once the patches in them are saved."""
+    """Remove the folders that a crash left behind, once the patches in them are saved.
+
+    Copies that have long been unused go too.
+    """
     if any(database.worktrees.glob("*/")):
         from parley.engine.compare.worktrees import rescue_all
 
         await rescue_all(database)
+    kept_copies.trim()
     if any((database.folder / "copies").glob("*/")):
         from parley.engine.copies import sweep
 

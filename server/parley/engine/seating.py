@@ -97,7 +97,7 @@ class Seating:
         if _may_write(seat):
             self._note(_IN_A_COPY.format(seat.agent.name))
             linked = []
-        async with duplicate(root, view.files, linked) as copy:
+        async with duplicate(self._project, root, view.files, linked) as copy:
             folder = private_folder(copy / spec.folder.relative_to(root))
             yield replace(spec, folder=folder, policy=view.in_copy(copy, linked))
 

@@ -22,11 +22,10 @@ from parley.engine.config import PROJECT_FILE
 from parley.engine.dependencies import packages_in
 from parley.engine.git import Git, GitError
 from parley.engine.ignoring import IgnoreRules
-from parley.engine.tree import walk
+from parley.engine.tree import CLOCK_STEP_NS, walk
 
 MAX_FILES_OUTSIDE_GIT = 200_000
 MOST_KEPT = 8
-CLOCK_STEP_NS = 2 * 10**9  # within this, a file system may give two changes one time
 
 _kept: dict[Path, "Survey"] = {}
 _lock = threading.Lock()

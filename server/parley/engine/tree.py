@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import filterfalse, islice
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 
 import anyio
@@ -16,6 +18,7 @@ from parley.engine.project import Project
 
 MAX_FILES = 20_000
 HASHED_BYTES = 1_000_000  # a larger file is known by its size and time
+CLOCK_STEP_NS = 2 * 10**9  # within this, a file system may give two changes one time
 
 _TOOLS_FOLDERS = (".git", ".hg", ".svn", ".jj", ".sl", "node_modules", "__pycache__")
 
@@ -32,14 +35,19 @@ async def tree_state(project: Project) -> str | None:
 
 def walk(folder: Path, *, everything: bool = False) -> Iterator[str]:
     """The files under a folder that is not in git, without those in tools' own folders."""
-    ours = {data_folder().resolve(), config_file().parent.resolve()}
-    for parent, folders, files in os.walk(folder):
-        here = Path(parent)
-        files += [name for name in folders if (here / name).is_symlink()]
-        folders[:] = sorted(
-            name for name in folders if everything or not _is_a_tools_own(here / name, ours)
-        )
-        yield from ((here / name).relative_to(folder).as_posix() for name in sorted(files))
+    ours = {str(data_folder().resolve()), str(config_file().parent.resolve())}
+    pending = [""]
+    while pending:
+        prefix, entries = pending.pop(), []
+        with suppress(OSError), os.scandir(folder / prefix) as found:
+            entries = sorted(found, key=attrgetter("name"))
+        folders = []
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield prefix + entry.name
+            elif everything or not _is_a_tools_own(entry, ours):
+                folders.append(f"{prefix}{entry.name}/")
+        pending += reversed(folders)
 
 
 def unignored(root: Path, folder: str = "") -> Iterator[str]:
@@ -48,10 +56,10 @@ def unignored(root: Path, folder: str = "") -> Iterator[str]:
     return filterfalse(IgnoreRules(root).ignores, names)
 
 
-def _is_a_tools_own(folder: Path, ours: Collection[Path]) -> bool:
-    if folder.name in _TOOLS_FOLDERS or folder in ours:
+def _is_a_tools_own(folder: os.DirEntry[str], ours: Collection[str]) -> bool:
+    if folder.name in _TOOLS_FOLDERS or folder.path in ours:
         return True
-    return any(os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "CACHEDIR.TAG"))
+    return any(os.path.lexists(f"{folder.path}/{name}") for name in ("pyvenv.cfg", "CACHEDIR.TAG"))
 
 
 async def _checkout_state(root: Path) -> str | None:

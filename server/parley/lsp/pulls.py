@@ -12,6 +12,7 @@ from parley.engine.project import Project
 from parley.engine.results import Finding, ReviewResult, RunResult
 from parley.engine.review.acting import Board
 from parley.engine.review.following import span_of
+from parley.engine.syncing import is_plain
 from parley.lsp.editor import Editor
 from parley.lsp.findings import Shown, diagnostic
 
@@ -80,9 +81,9 @@ async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
     folder = copies.until_exit() / result.run / f"pull-{result.pull_request.number}"
     files = {}
     wanted = {path: tree[path] for path in paths & tree.keys() if tree[path].mode != LINK}
-    async with copies.exported(root, wanted) as export:
+    async with copies.extracted(root, wanted) as export:
         assert export
-        for path in filter(copies.is_plain, wanted):
+        for path in filter(is_plain, wanted):
             try:
                 read_text(export / path)
             except ParleyError:  # it is no text

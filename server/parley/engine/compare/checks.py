@@ -33,7 +33,7 @@ async def check_patch(
     project = run.project
     seconds = CHECK_SECONDS if run.timeout is None else run.timeout or None
     async with worktrees.patched(patch, without=without, for_a_check=True) as copy:
-        folder = copy / project.folder.relative_to(project.root)
+        folder = copy.folder / project.folder.relative_to(project.root)
         folder.mkdir(parents=True, exist_ok=True)
         return await run_check(line, folder, project.root, seconds)
 

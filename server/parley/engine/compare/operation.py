@@ -124,7 +124,7 @@ class Compare(Run[CompareResult]):
     async def _writing(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             if self.request.write:
-                opening = Worktrees.of(self.result, self.project.database, self.request.buffers)
+                opening = Worktrees.of(self.result, self.project, self.request.buffers)
                 self._worktrees = await stack.enter_async_context(opening)
             yield
 

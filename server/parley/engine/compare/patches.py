@@ -20,9 +20,9 @@ from parley.core.files import replace_file
 from parley.core.paths import inside
 from parley.core.signals import signals_held
 from parley.core.text import well_formed
-from parley.engine.copies import is_direct, is_edited, is_plain
 from parley.engine.git import Git, GitError
 from parley.engine.results import ChangedFile, Patch
+from parley.engine.syncing import is_direct, is_edited, is_plain
 
 _AS_THEY_ARE = "* -text -filter -ident !working-tree-encoding !diff\n"
 _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)

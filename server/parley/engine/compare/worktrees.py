@@ -9,8 +9,8 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path, PurePath
 
 import anyio
@@ -31,74 +31,91 @@ from parley.engine.compare.patches import (
 )
 from parley.engine.database import Database
 from parley.engine.history import History
+from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import Project
 from parley.engine.results import Patch, Patched
 from parley.engine.roster import Seat
-from parley.engine.tree import unignored, walk
+from parley.engine.syncing import Copy, is_plain
+from parley.engine.tree import walk
 from parley.engine.visibility import View
 
 MAX_CHANGED_BYTES = 50_000_000
 
 
 class Worktrees:
+    """The worktrees of one run, and their base: the user's files as the run found them."""
+
+    _project: Project
+    _base: Copy
+
     def __init__(self, folder: Path, result: Patched) -> None:
         self._folder, self._result, self._root = folder, result, Path(result.folder)
-        self.base = folder / "base"  # the user's files as the run found them
+        self.base = folder / "base"
         self._lacked_room = False
         self._withheld: dict[str, list[str]] = {}  # by target
+        self._copies: dict[str, Copy] = {}  # by target. After a crash there are none
+        self._stack = AsyncExitStack()
 
     @classmethod
     @asynccontextmanager
     async def of(
-        cls, result: Patched, database: Database, buffers: Mapping[str, str]
+        cls, result: Patched, project: Project, buffers: Mapping[str, str]
     ) -> AsyncIterator["Worktrees"]:
-        worktrees = cls((database.worktrees / result.run).resolve(), result)
-        async with copies.throwaway(worktrees._folder, lambda: worktrees._lacked_room):
-            await worktrees._take_base(buffers)
+        worktrees = cls((project.database.worktrees / result.run).resolve(), result)
+        folder = copies.throwaway(worktrees._folder, lambda: worktrees._lacked_room)
+        async with folder, worktrees._stack:
+            await worktrees._take_base(project, buffers)
             yield worktrees
 
     async def make(self, target: str, view: View) -> Path:
         """The worktree lacks what its agent may not read."""
         tree = self._tree(target)
+        copy = await self._reuse(tree)
         try:
-            await anyio.to_thread.run_sync(shutil.copytree, self.base, tree, True)
-            withheld = await anyio.to_thread.run_sync(_withhold, tree, view)
+            await anyio.to_thread.run_sync(copy.match_copy, self._base, view.files)
             if not view.is_barred:  # the history holds the barred folder too
                 await self._add_history(tree)
         except OSError as cause:
             raise ParleyError(f"Cannot make the worktree {tree}: {cause}.") from cause
-        self._withheld[target] = withheld
+        self._withheld[target] = sorted(self._base.records.keys() - view.files)
+        self._copies[target] = copy
         return tree
 
     @asynccontextmanager
     async def patched(
         self, patch: Patch, *, without: Collection[str] = (), for_a_check: bool = False
-    ) -> AsyncIterator[Path]:
+    ) -> AsyncIterator[Copy]:
         """A copy of all of the user's files with `patch` applied, but for the files `without`.
 
         One `for_a_check` has the project's name and its history.
         """
         async with copies.throwaway() as folder:
-            copy = folder / (self._root.name or "root") if for_a_check else folder
-            fill = partial(shutil.copytree, self.base, copy, symlinks=True, dirs_exist_ok=True)
-            try:
-                await anyio.to_thread.run_sync(fill)
-                if patch.diff:
-                    await apply_diff(patch.diff, copy)
-                restore(copy, {name: content(self.base, name) for name in without})
-                if for_a_check:
-                    await self._add_history(copy)
-            except OSError as cause:
-                raise ParleyError(f"Cannot make the copy {copy}: {cause}.") from cause
-            yield copy
+            tree = folder / (self._root.name or "root") if for_a_check else folder
+            async with copies.reused(self._project, "disk", tree) as copy:
+                try:
+                    await anyio.to_thread.run_sync(copy.match_copy, self._base)
+                    if patch.diff:
+                        await apply_diff(patch.diff, tree)
+                    restore(tree, {name: content(self.base, name) for name in without})
+                    if for_a_check:
+                        await self._add_history(tree)
+                except OSError as cause:
+                    raise ParleyError(f"Cannot make the copy {tree}: {cause}.") from cause
+                yield copy
+
+    async def _reuse(self, folder: Path) -> Copy:
+        def is_needed() -> bool:
+            return self._lacked_room or any(self._folder.glob("*.unsaved"))
+
+        opening = copies.reused(self._project, "disk", folder, is_needed)
+        return await self._stack.enter_async_context(opening)
 
     async def _add_history(self, tree: Path) -> None:
         if (self._root / ".git").exists():
             await _borrow_history(git.Git(self._root), tree)
 
     async def patch(self, target: str) -> Patch:
-        tree, withheld = self._tree(target), self._withheld[target]
-        before, after = await anyio.to_thread.run_sync(_changes, self.base, tree, withheld)
+        before, after = await anyio.to_thread.run_sync(self._changes, target)
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
         new = [] if has_new_rules else [name for name in after if not before[name]]
@@ -139,12 +156,32 @@ class Worktrees:
                 except ParleyError as error:
                     result.notes.append(f"The changes of {target} could not be kept. {error}")
 
-    async def _take_base(self, buffers: Mapping[str, str]) -> None:
+    async def _take_base(self, project: Project, buffers: Mapping[str, str]) -> None:
+        self._project = project
         root = self._root
         # A tracked key is a test's fixture, and any checkout has it.
         tracked = await git.Git(root).index() if (root / ".git").exists() else {}
         names = [n for n in await copies.listed(root) if n in tracked or not is_credential_file(n)]
-        await anyio.to_thread.run_sync(copies.copy_files, root, names, self.base, buffers)
+        self._base = await self._reuse(self.base)
+        await anyio.to_thread.run_sync(self._base.match_disk, root, names, buffers)
+
+    def _changes(self, target: str) -> tuple[Contents, Contents]:
+        tree = self._tree(target)
+        before, after = {}, {}
+        try:
+            copy = self._copies.get(target)
+            known = set(self._base.records if copy else walk(self.base, everything=True))
+            new = (name for name in walk(tree) if name not in known)
+            names = known.difference(copy.untouched() if copy else ())
+            names.update(filterfalse(IgnoreRules(tree).ignores, new))
+            for name in sorted(filter(is_plain, names.difference(self._withheld[target]))):
+                old = content(self.base, name)
+                enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
+                if old != (now := content(tree, name, enough_to_refuse)):
+                    before[name], after[name] = old, now
+        except OSError as cause:
+            raise ParleyError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
+        return before, after
 
     def _tree(self, target: str) -> Path:
         return self._folder / str(self._result.panel.index(target)) / (self._root.name or "root")
@@ -200,31 +237,6 @@ def _too_large(base: Path, after: Contents) -> dict[str, list[str]]:
             left_out[group] = groups[group]
             excess -= sizes[group]
     return left_out
-
-
-def _withhold(tree: Path, view: View) -> list[str]:
-    """Remove the files that are not in `view`, and return their names."""
-    names = sorted(set(walk(tree, everything=True)).difference(view.files))
-    for name in names:
-        (tree / name).unlink()
-        for folder in PurePath(name).parents[:-1]:
-            with suppress(OSError):  # it holds other files
-                (tree / folder).rmdir()
-    return names
-
-
-def _changes(base: Path, tree: Path, withheld: list[str]) -> tuple[Contents, Contents]:
-    before, after = {}, {}
-    try:
-        names = {*walk(base, everything=True), *unignored(tree)}
-        for name in sorted(filter(copies.is_plain, names.difference(withheld))):
-            old = content(base, name)
-            enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
-            if old != (new := content(tree, name, enough_to_refuse)):
-                before[name], after[name] = old, new
-    except OSError as cause:
-        raise ParleyError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
-    return before, after
 
 
 async def _borrow_history(own: git.Git, tree: Path) -> None:

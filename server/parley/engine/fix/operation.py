@@ -95,7 +95,7 @@ class Fix(Run[FixResult]):
             return "failed"
         outcomes = Outcomes(result.outcomes)
         if outcomes.to_fix():
-            async with Worktrees.of(result, self.project.database, self._asked.buffers) as trees:
+            async with Worktrees.of(result, self.project, self._asked.buffers) as trees:
                 result.ending = await self._fix(trees, outcomes)
         else:
             result.ending = "nothing_to_fix"

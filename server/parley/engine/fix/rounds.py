@@ -108,8 +108,8 @@ class Rounds:
             publish(run, patch)
         async with self._worktrees.patched(patch) as copy:
             asked = {finding.id for finding in outcomes.to_fix()}
-            review = await self._rechecks.review(patch, copy, asked)
-            untouched = [each.id for each in outcomes.given() if _is_quoted(each, copy)]
+            review = await self._rechecks.review(patch, copy.folder, asked)
+            untouched = [each.id for each in outcomes.given() if _is_quoted(each, copy.folder)]
         outcomes.update(review, self._rechecks.open_ids(), proofs, untouched)
         obstacle = partial(choosing.obstacle, run.project, self._fixer)
         outcomes.add_new(review, partial(self._reason_to_skip, review), obstacle)

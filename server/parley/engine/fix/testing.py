@@ -1,9 +1,9 @@
 """Running the proofs and the user's check on a patch. A fixer cannot pass them by editing tests."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack
 
 from parley.core.errors import ParleyError
-from parley.engine import copies
 from parley.engine.compare.checks import check_patch
 from parley.engine.compare.patches import names_in
 from parley.engine.compare.worktrees import Worktrees
@@ -48,8 +48,8 @@ async def run_proofs(
     sandbox = await working_sandbox()
     limits = Limits(seconds=run.timeout) if run.timeout else Limits()
     outcomes = {}
-    async with worktrees.patched(patch, without=tests) as copy, copies.throwaway() as folder:
-        versions = await copy_patched(run.project, fixer.agent, copy, folder)
+    async with worktrees.patched(patch, without=tests) as copy, AsyncExitStack() as stack:
+        versions = await copy_patched(run.project, fixer.agent, copy, stack)
         for finding, proof in proofs:
             judge = Judge(sandbox, limits, versions, finding)
             try:

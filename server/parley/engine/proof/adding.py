@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError, remedy_for
-from parley.engine.copies import is_direct
 from parley.engine.results import Finding
+from parley.engine.syncing import is_direct
 
 
 def add_test(finding: Finding, root: Path) -> list[Path]:

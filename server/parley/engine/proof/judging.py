@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +23,7 @@ from parley.engine.proof.versions import Versions
 from parley.engine.results import Finding
 from parley.engine.review.following import fix_for, replaced, span_of
 from parley.engine.sandbox import Limits, Outcome, Sandbox
+from parley.engine.syncing import Copy, is_direct
 
 MOST_REPEATS = 4
 REPEAT_SECONDS = 10  # a test is repeated once, and more often while that takes less than this
@@ -72,8 +74,8 @@ class Judge:
             if is_new:
                 self._check_files(test)
             await self._check_failure(test, outcomes)
-            async with copies.throwaway() as scratch:
-                where, passing = await self._passing_version(test, scratch / "fixed", outcomes)
+            async with AsyncExitStack() as stack:
+                where, passing = await self._passing_version(test, stack, outcomes)
                 await self._confirm(test, passing)
         except UnusableError as error:
             return Verdict(str(error), outcomes=outcomes)
@@ -81,7 +83,7 @@ class Judge:
 
     def _check_files(self, test: Reproduction) -> None:
         versions = self.versions
-        folders = [versions.reviewed, *filter(None, [versions.base])]
+        folders = [copy.folder for copy in (versions.reviewed, versions.base) if copy]
         for name in test.files:
             if any(os.path.lexists(folder / name) for folder in folders):
                 raise UnusableError(f"{name} already exists, and a test's files must be new.")
@@ -104,18 +106,21 @@ class Judge:
             )
 
     async def _passing_version(
-        self, test: Reproduction, fixed: Path, outcomes: dict[str, Outcome]
-    ) -> tuple[str, Path]:
-        """The first version on which the test passes, or raise. A fix is applied in `fixed`."""
+        self, test: Reproduction, stack: AsyncExitStack, outcomes: dict[str, Outcome]
+    ) -> tuple[str, Copy]:
+        """The first version on which the test passes, or raise. A fixed one lasts with `stack`."""
         if base := self.versions.base:
             outcomes[BASE] = await self._run(test, base)
             if outcomes[BASE].ending == "passed":
                 return BASE, base
         suggested = self._with_suggestion()
         if test.fix or suggested:
-            await _copy(self.versions.reviewed, fixed, {} if test.fix else suggested)
+            opening = self._copy(self.versions.reviewed, {} if test.fix else suggested)
+            fixed = await stack.enter_async_context(opening)
             if test.fix:
                 await self._apply_fix(test, test.fix, fixed)
+            else:
+                await anyio.to_thread.run_sync(fixed.note_changes)
             where = FIXED if test.fix else SUGGESTED
             outcomes[where] = await self._run(test, fixed)
             if outcomes[where].ending == "passed":
@@ -128,7 +133,8 @@ class Judge:
             sentences.append("It needs a fix under which it passes.")
         raise UnusableError(" ".join(sentences))
 
-    async def _apply_fix(self, test: Reproduction, fix: str, folder: Path) -> None:
+    async def _apply_fix(self, test: Reproduction, fix: str, copy: Copy) -> None:
+        folder = copy.folder
         _refuse_tests(
             test,
             [
@@ -145,27 +151,28 @@ class Judge:
             said = error.cause.removeprefix("git apply failed: ").replace("error: ", "")
             raise UnusableError(f"The fix does not apply: {said.rstrip('.')}.") from error
         shutil.rmtree(folder / ".git")
-        changed = await self._differing(folder)
+        await anyio.to_thread.run_sync(copy.note_changes)
+        changed = await self._differing(copy)
         if any((folder / name).is_symlink() for name in changed):
             raise UnusableError("The fix makes a symbolic link.")
         _refuse_tests(test, [name for name in changed if name != self.finding.path])
-        if not any((self.versions.reviewed / name).exists() for name in changed):
+        if not any((self.versions.reviewed.folder / name).exists() for name in changed):
             raise UnusableError("The fix changes none of the project's files.")
 
-    async def _confirm(self, test: Reproduction, passing: Path) -> None:
+    async def _confirm(self, test: Reproduction, passing: Copy) -> None:
         """Raise if the test goes by the code's text, or by chance."""
         reviewed, began = self.versions.reviewed, time.monotonic()
         changed = await self._differing(passing)
-        broken = variants.broken(passing, changed, self.finding.path or "")
+        broken = variants.broken(passing.folder, changed, self.finding.path or "")
         if (await self._run(test, passing, broken)).ending == "passed":
             raise UnusableError(_ONLY_TEXT)
         for _ in range(MOST_REPEATS):
-            for folder, other, ending in (
+            for copy, other, ending in (
                 (reviewed, passing, "failed"),
                 (passing, reviewed, "passed"),
             ):
-                commented = variants.with_comments(folder, other, changed)
-                if (await self._run(test, folder, commented)).ending != ending:
+                commented = variants.with_comments(copy.folder, other.folder, changed)
+                if (await self._run(test, copy, commented)).ending != ending:
                     raise UnusableError(
                         "The test gave another result when it was run again with only comments"
                         " added to the code. It is flaky, or it inspects source text."
@@ -174,24 +181,30 @@ class Judge:
                 break
 
     async def _run(
-        self, test: Reproduction, version: Path, changes: Mapping[str, bytes] | None = None
+        self, test: Reproduction, version: Copy, changes: Mapping[str, bytes] | None = None
     ) -> Outcome:
         files = {name: text.encode() for name, text in test.files.items()}
-        async with copies.throwaway() as folder:
-            await _copy(version, copy := folder / "copy", {**(changes or {}), **files})
+        async with self._copy(version, {**(changes or {}), **files}) as copy:
             return await self.sandbox.run(
                 test.command,
-                copy=copy,
-                root=self.versions.root,
+                copy=copy.folder,
+                root=self.versions.project.root,
                 limits=self.limits,
                 hidden=self.versions.hidden,
             )
 
-    async def _differing(self, folder: Path) -> list[str]:
-        return await anyio.to_thread.run_sync(variants.differing, self.versions.reviewed, folder)
+    @asynccontextmanager
+    async def _copy(self, version: Copy, files: Mapping[str, bytes]) -> AsyncIterator[Copy]:
+        async with copies.scratch(self.versions.project, version.kind) as copy:
+            await anyio.to_thread.run_sync(copy.match_copy, version)
+            _write(copy.folder, files)
+            yield copy
+
+    async def _differing(self, copy: Copy) -> list[str]:
+        return await anyio.to_thread.run_sync(variants.differing, self.versions.reviewed, copy)
 
     def _source(self) -> str:
-        file = self.versions.reviewed / (self.finding.path or "")
+        file = self.versions.reviewed.folder / (self.finding.path or "")
         return file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else ""
 
     def _with_suggestion(self) -> dict[str, bytes]:
@@ -223,10 +236,9 @@ def _refuse_tests(test: Reproduction, changed: list[str]) -> None:
             raise UnusableError(f"The fix changes {name}, and it may not touch a test.")
 
 
-async def _copy(version: Path, copy: Path, files: Mapping[str, bytes]) -> None:
-    await anyio.to_thread.run_sync(shutil.copytree, version, copy, True)
+def _write(copy: Path, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
-        if not copies.is_direct(copy, name):
+        if not is_direct(copy, name):
             raise UnusableError(f"{name} lies behind a link.")
         try:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)

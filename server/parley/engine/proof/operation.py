@@ -84,7 +84,7 @@ class Prove(Run[ProveResult]):
         return [self.planned(self._seat, self._prompt, "prover")]
 
     async def work(self) -> RunStatus:
-        async with copies.exported(self.project.root, self._material.revision) as export:
+        async with copies.exported(self.project, self._material.revision) as export:
             self.folder = export or self.folder
             proving = Proving(self, self._material, self._buffers, self._keep)
             await proving.prove([(self.result.finding, self._seat)])

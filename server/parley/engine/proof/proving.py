@@ -7,7 +7,6 @@ import anyio
 
 from parley.core.errors import ParleyError
 from parley.core.text import count
-from parley.engine import copies
 from parley.engine.instructions import project_instructions
 from parley.engine.multi_turn import turns_with
 from parley.engine.project import Project, is_private, is_uri
@@ -130,13 +129,12 @@ class Proving:
 
     def _check_is_copied(self, finding: Finding, versions: Versions) -> None:
         path = finding.path or ""
-        is_on_disk = self._material.revision is None and (versions.root / path).exists()
-        if is_on_disk and not (versions.reviewed / path).exists():
+        is_on_disk = self._material.revision is None and (versions.project.root / path).exists()
+        if is_on_disk and not (versions.reviewed.folder / path).exists():
             raise ParleyError(f"{path} is ignored or private, so it is not copied for a test.")
 
     async def _copy_for(self, seat: Seat, stack: AsyncExitStack) -> Versions:
-        folder = await stack.enter_async_context(copies.throwaway())
-        return await copy_versions(self._project, seat.agent, self._material, self._buffers, folder)
+        return await copy_versions(self._project, seat.agent, self._material, self._buffers, stack)
 
     def _not_run(self, finding: Finding, reason: str) -> None:
         """What an earlier try came to is kept."""

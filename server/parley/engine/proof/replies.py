@@ -10,7 +10,7 @@ from typing import Any
 
 from parley.adapters.registry import INSTRUCTION_FILES
 from parley.core.text import headline, printable, well_formed
-from parley.engine.copies import is_plain
+from parley.engine.syncing import is_plain
 
 MOST_FILES = 20
 MOST_CHARACTERS = 200_000

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from parley.engine.compare.patches import content
 from parley.engine.proof.replies import is_test_path
-from parley.engine.tree import walk
+from parley.engine.syncing import Copy
 
 _COMMENTS = {
     b"# ": "py pyi rb sh bash zsh pl pm r ex exs",
@@ -17,10 +17,11 @@ _COMMENT_BY_SUFFIX = {
 }
 
 
-def differing(one: Path, other: Path) -> list[str]:
+def differing(one: Copy, other: Copy) -> list[str]:
     """The names of the files that two copies do not have alike."""
-    names = {*walk(one, everything=True), *walk(other, everything=True)}
-    return sorted(name for name in names if _data(one, name) != _data(other, name))
+    ours, theirs = ({(n, v) for n, (v, _) in copy.records.items() if v} for copy in (one, other))
+    names = {*one.records, *other.records}.difference(name for name, _ in ours & theirs)
+    return sorted(name for name in names if _data(one.folder, name) != _data(other.folder, name))
 
 
 def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, bytes]:

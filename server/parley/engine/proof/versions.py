@@ -1,7 +1,7 @@
 """The reviewed code and its base, as folders that a test may run on."""
 
-import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +15,7 @@ from parley.engine.project import Project, is_uri
 from parley.engine.review.panel import may_see
 from parley.engine.review.subjects import Material
 from parley.engine.sandbox.installed import Installed, installed_for
+from parley.engine.syncing import Copy, is_direct, is_edited, is_plain
 from parley.engine.visibility import View
 
 _EXECUTABLE = "100755"
@@ -24,89 +25,99 @@ _EXECUTABLE = "100755"
 class Versions:
     """A test's output goes to its prover, so these hold only what that agent may read."""
 
-    root: Path
-    reviewed: Path
-    base: Path | None  # the code before the change, if a change was reviewed
+    project: Project
+    reviewed: Copy
+    base: Copy | None  # the code before the change, if a change was reviewed
     installed: Installed
     hidden: tuple[Path, ...]  # what the agent may not read of the dependencies
 
 
 async def copy_versions(
-    project: Project, agent: Agent, material: Material, buffers: Mapping[str, str], folder: Path
+    project: Project,
+    agent: Agent,
+    material: Material,
+    buffers: Mapping[str, str],
+    stack: AsyncExitStack,
 ) -> Versions:
-    """Make them in `folder`. `buffers` are the editor's unsaved texts, by real path."""
-    root, reviewed = project.root, folder / "reviewed"
+    """They last as long as `stack`. `buffers` are the editor's unsaved texts, by real path."""
+    root = project.root
     view = await anyio.to_thread.run_sync(view_of, project, agent, root)
     names = _without_environments(view.files)
     subjects = [subject for subject in material.subjects if not is_uri(subject.path)]
+    allowed = [subject for subject in subjects if view.policy.allows(root / subject.path)]
     if material.revision is not None:
-        await _copy_revision(project, agent, material.revision, names, reviewed)
+        reviewed = await _copy_revision(project, agent, material.revision, names, stack)
     else:
-        await anyio.to_thread.run_sync(copies.copy_files, root, names, reviewed, buffers)
+        reviewed = await stack.enter_async_context(copies.scratch(project, "disk"))
+        await anyio.to_thread.run_sync(reviewed.match_disk, root, names, buffers)
         # The user may have saved since, and a piped diff need not have been applied.
-        texts = {s.path: s.text for s in subjects if s.text or not s.is_current}
-        _overlay(
-            reviewed, {path: t for path, t in texts.items() if view.policy.allows(root / path)}
-        )
+        texts = {s.path: s.text for s in allowed if s.text or not s.is_current}
+        await anyio.to_thread.run_sync(_overlay, reviewed, texts)
 
     base = None
     if tree := material.base and await Git(root).tree(material.base):
-        await _copy_revision(project, agent, tree, names, base := folder / "base")
+        base = await _copy_revision(project, agent, tree, names, stack)
     elif not material.base and any(subject.before for subject in subjects):
-        await anyio.to_thread.run_sync(shutil.copytree, reviewed, base := folder / "base", True)
-        _overlay(
-            base, {s.path: s.before or "" for s in subjects if view.policy.allows(root / s.path)}
-        )
+        base = await stack.enter_async_context(copies.scratch(project, reviewed.kind))
+        await anyio.to_thread.run_sync(base.match_copy, reviewed)
+        await anyio.to_thread.run_sync(_overlay, base, {s.path: s.before or "" for s in allowed})
     return await _with_dependencies(project, agent, view, reviewed, base)
 
 
-async def copy_patched(project: Project, agent: Agent, patched: Path, folder: Path) -> Versions:
-    """Make them in `folder`, from a copy of the project in which a fix is applied."""
-    view = await anyio.to_thread.run_sync(view_of, project, agent, patched)
-    names = _without_environments(view.files)
-    await anyio.to_thread.run_sync(copies.copy_files, patched, names, folder / "reviewed", {})
-    return await _with_dependencies(project, agent, view, folder / "reviewed", None)
+async def copy_patched(
+    project: Project, agent: Agent, patched: Copy, stack: AsyncExitStack
+) -> Versions:
+    """As `copy_versions`, from a copy of the project in which a fix is applied."""
+    view = await anyio.to_thread.run_sync(view_of, project, agent, patched.folder)
+    reviewed = await stack.enter_async_context(copies.scratch(project, patched.kind))
+    await anyio.to_thread.run_sync(patched.note_changes)
+    await anyio.to_thread.run_sync(reviewed.match_copy, patched, _without_environments(view.files))
+    return await _with_dependencies(project, agent, view, reviewed, None)
 
 
 async def _with_dependencies(
-    project: Project, agent: Agent, view: View, reviewed: Path, base: Path | None
+    project: Project, agent: Agent, view: View, reviewed: Copy, base: Copy | None
 ) -> Versions:
-    root = project.root
-    installed = await anyio.to_thread.run_sync(installed_for, root, reviewed)
+    installed = await anyio.to_thread.run_sync(installed_for, project.root, reviewed.folder)
     also = view.policy.also
     hidden = [p for p in view.policy.hidden if any(map(p.is_relative_to, also)) and _is_code(p)]
     folders = installed.dependencies.items()
     hidden += (path for name, path in folders if not may_see(project, agent, f"{name}/_"))
-    return Versions(root, reviewed, base, installed, tuple(hidden))
+    return Versions(project, reviewed, base, installed, tuple(hidden))
 
 
 async def _copy_revision(
-    project: Project, agent: Agent, tree: Tree, on_disk: list[str], folder: Path
-) -> None:
+    project: Project, agent: Agent, tree: Tree, on_disk: list[str], stack: AsyncExitStack
+) -> Copy:
     """Git stores no submodule's files, so those are taken as they are `on_disk`."""
-    async with copies.exported(project.root, tree) as export:
-        assert export
-        view = await anyio.to_thread.run_sync(view_of, project, agent, export)
-        await anyio.to_thread.run_sync(copies.copy_files, export, view.files, folder, {})
+    copy = await stack.enter_async_context(copies.scratch(project, "git"))
+    async with copies.scratch(project, "git") as export:
+        await export.match_revision(Git(project.root), tree)
+        view = await anyio.to_thread.run_sync(view_of, project, agent, export.folder)
+        await anyio.to_thread.run_sync(copy.match_copy, export, view.files)
     for name in view.files:
-        if name in tree and tree[name].mode == _EXECUTABLE and (folder / name).is_file():
-            (folder / name).chmod(0o755)
+        if name in tree and tree[name].mode == _EXECUTABLE and (copy.folder / name).is_file():
+            (copy.folder / name).chmod(0o755)
     submodules = tuple(f"{name}/" for name, entry in tree.items() if entry.mode == SUBMODULE)
     within = [name for name in on_disk if name.startswith(submodules)]
-    await anyio.to_thread.run_sync(copies.copy_files, project.root, within, folder, {})
+    await anyio.to_thread.run_sync(copy.add, project.root, within)
+    await anyio.to_thread.run_sync(copy.note_changes)
+    return copy
 
 
-def _overlay(folder: Path, texts: Mapping[str, str]) -> None:
+def _overlay(copy: Copy, texts: Mapping[str, str]) -> None:
     """Give files these texts. An empty one stands for no file."""
+    folder = copy.folder
     for name, text in texts.items():
         file = folder / name
-        if not (copies.is_plain(name) and copies.is_direct(folder, name)) or file.is_symlink():
+        if not (is_plain(name) and is_direct(folder, name)) or file.is_symlink():
             continue
         if not text:
             file.unlink(missing_ok=True)
-        elif not file.exists() or copies.is_edited(file, {str(file): text}):
+        elif not file.exists() or is_edited(file, {str(file): text}):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(text.encode())
+    copy.note_changes()
 
 
 def _without_environments(names: Sequence[str]) -> list[str]:

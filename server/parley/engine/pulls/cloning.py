@@ -74,7 +74,7 @@ class Clone:
         """A folder with the settings and instruction files of a commit, until Parley exits."""
         root, tree = self.git.root, await self.git.tree(commit)
         wanted = {path: entry for path, entry in tree.items() if _may_hold_rules(path)}
-        async with copies.exported(root, wanted) as export:
+        async with copies.extracted(root, wanted) as export:
             assert export
             folder = export.rename(copies.until_exit() / f"rules-{secrets.token_hex(5)}")
         # A file that git does not track is the user's own, since no pull request can bring one.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from parley.core.text import split_lines
-from parley.engine import changes, copies
+from parley.engine import changes
 from parley.engine.git import Blobs, GitError, Tree
 from parley.engine.project import Project
 from parley.engine.pulls.cloning import Clone
@@ -21,6 +21,7 @@ from parley.engine.review.ledger import Entry, Ledger, digest, keep_snapshot
 from parley.engine.review.states import Code, Mark
 from parley.engine.review.subjects import Subject, changed_spans
 from parley.engine.review.texts import LeftOutError, stored_text
+from parley.engine.syncing import is_plain
 from parley.engine.tracking import Passage, Span
 
 
@@ -128,7 +129,7 @@ class PostedReviews:
         with self._project.database.transaction() as connection:
             for posted in self.findings:
                 finding = posted.finding
-                if not (finding.path and copies.is_plain(finding.path)):
+                if not (finding.path and is_plain(finding.path)):
                     continue
                 file = self._project.key(finding.path)
                 if any(e.id == finding.id for e in ledger.entries([file], get_args(Mark))):

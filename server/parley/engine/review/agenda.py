@@ -209,7 +209,7 @@ async def _reading(
     """Let the tally read `paths` as the revision under review has them, if there is one."""
     revision = agenda.material.revision if paths else None
     needed = revision and {path: revision[path] for path in paths if path and path in revision}
-    async with copies.exported(project.root, needed) as agenda.tally.export:
+    async with copies.extracted(project.root, needed) as agenda.tally.export:
         yield
 
 

@@ -115,7 +115,7 @@ class Review(Run[ReviewResult]):
         revision = self.material.revision if will_read else None
         async with (
             watching_tree(self.project, self.note) if will_read else nullcontext(),
-            copies.exported(self.project.root, revision) as export,
+            copies.exported(self.project, revision) as export,
             anyio.create_task_group() as background,
         ):
             self.folder = export or self.folder

@@ -21,6 +21,7 @@ from parley.core.text import printable
 from parley.engine import copies
 from parley.engine.sandbox.installed import Installed, installed_for
 from parley.engine.sandbox.linking import link_dependencies
+from parley.engine.syncing import is_direct
 
 KEPT_CHARACTERS = 12_000
 WATCH_INTERVAL_SECONDS = 0.1
@@ -181,7 +182,7 @@ async def _watch(child: Child, limits: Limits, printed: _Printed) -> tuple[Endin
 def _remove_dependencies(found: Installed, copy: Path) -> None:
     """Take the links and empty mount points out of the copy again."""
     for name in found.dependencies:
-        if not copies.is_direct(copy, name):  # the command has put a link on the way
+        if not is_direct(copy, name):  # the command has put a link on the way
             continue
         if (copy / name).is_symlink():
             (copy / name).unlink()

@@ -1,0 +1,101 @@
+"""The store of copies that a later run can bring up to date instead of making anew.
+
+A run takes a copy by moving it into a throwaway folder, and moves it back at its end. So no two
+runs have the same one, and a crash leaves only a throwaway folder.
+"""
+
+import hashlib
+import json
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from parley.core.files import private_folder, replace_file
+from parley.core.paths import data_folder
+
+FEWEST_FILES = 500  # a smaller copy is made again in no time
+MOST_COPIES = 12
+MOST_BYTES = 5 * 10**9
+MOST_DAYS = 7
+
+Kind = Literal["disk", "git"]  # where its files came from
+# By name: the version of the original, and the stamp of the file that was written from it.
+Records = dict[str, tuple[str | None, str]]
+
+# A copy is a folder, with its records in NAME.json. Its name has when it was kept, in nanoseconds,
+# its size in bytes, its project and its kind.
+_NAME = re.compile(r"(?P<time>\d+)-(?P<size>\d+)-(?P<project>\w+)-(?P<kind>\w+)")
+
+
+def take(root: Path, kind: Kind, folder: Path) -> Records:
+    """Move the project's newest copy to `folder`, if there is one, and return its records."""
+    for name in _names():
+        if (name["project"], name["kind"]) == (_key(root), kind):
+            kept = _home() / name[0]
+            with suppress(OSError, ValueError, TypeError, AttributeError):  # taken, or damaged
+                stored = json.loads(kept.with_suffix(".json").read_bytes())
+                records = {file: (version, stamp) for file, (version, stamp) in stored.items()}
+                if not kept.is_symlink():
+                    kept.rename(folder)
+                    _discard(name[0])
+                    return records
+    return {}
+
+
+def put(root: Path, kind: Kind, folder: Path, records: Records, size: int) -> None:
+    """Move `folder` into the store, unless it alone is more than the store may hold."""
+    if size <= MOST_BYTES:
+        kept = private_folder(_home()) / f"{time.time_ns()}-{size}-{_key(root)}-{kind}"
+        replace_file(kept.with_suffix(".json"), json.dumps(records), durable=False)
+        folder.rename(kept)
+        trim()
+
+
+def trim() -> None:
+    """Discard those that have long been unused, and the oldest of those that are too many."""
+    room = MOST_BYTES
+    for number, name in enumerate(_names()):
+        room -= int(name["size"])
+        days = abs(time.time_ns() - int(name["time"])) / (86_400 * 10**9)
+        if number >= MOST_COPIES or room < 0 or days > MOST_DAYS:
+            _discard(name[0])
+
+
+def clear(root: Path | None = None) -> None:
+    """Discard one project's copies, or all."""
+    for name in _names():
+        if root is None or name["project"] == _key(root):
+            _discard(name[0])
+
+
+def throwaways() -> Path:
+    return data_folder() / "copies"
+
+
+def _discard(name: str) -> None:
+    """It becomes a throwaway folder with no owner, which the next sweep deletes."""
+    kept = _home() / name
+    with suppress(OSError):  # a run has taken it
+        if kept.is_symlink():
+            kept.unlink()
+        else:
+            kept.rename(private_folder(throwaways()) / name)
+    with suppress(OSError):
+        kept.with_suffix(".json").unlink()
+
+
+def _names() -> list[re.Match[str]]:
+    """The newest first."""
+    stems = {path.stem for path in _home().glob("*")}
+    return sorted(filter(None, map(_NAME.fullmatch, stems)), key=lambda name: -int(name["time"]))
+
+
+def _key(root: Path) -> str:
+    return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+
+
+def _home() -> Path:
+    return data_folder() / "kept-copies-v1"
