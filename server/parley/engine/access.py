@@ -65,7 +65,7 @@ def _look_around(project: Project, second: int) -> tuple[Survey, tuple[Path, ...
 
 def _in_export(project: Project, agent: Agent, export: Path, terms: Terms, own: ReadPolicy) -> View:
     """A revision may have other files and bars. It has no dependencies but the project's `own`."""
-    found = Survey(export)
+    found = survey(export, copy_of=project.root)
     allowed = _allowed(export, project.settings.read.allow)
     terms = terms._replace(
         barred=(*terms.barred, *_barred(project, agent, found, ())),

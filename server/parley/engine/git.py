@@ -201,6 +201,11 @@ class Git:
         """As `files`, but it blocks."""
         return split_fields(self._run_now(*_LIST_FILES))
 
+    def unignored_now(self) -> list[str]:
+        """The files that no .gitignore rules out, in a folder that this is `reading`. It blocks."""
+        words = ("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore")
+        return split_fields(self._run_now(*words))
+
     def ignore_sources(self) -> list[Path]:
         """The files, besides each .gitignore, that decide what is ignored. It blocks."""
         own = self._run_now("rev-parse", *(w for n in _SOURCES for w in ("--git-path", n)))

@@ -9,6 +9,7 @@ A survey is kept, and used again while a look at each folder shows that it still
 import os
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate, filterfalse, islice
 from pathlib import Path
@@ -39,8 +40,11 @@ class _Listing(NamedTuple):
 class Survey:
     """What is in a folder. Names are from `root`, with forward slashes."""
 
-    def __init__(self, root: Path, earlier: "Survey | None" = None) -> None:
+    def __init__(
+        self, root: Path, earlier: "Survey | None" = None, *, copy_of: Path | None = None
+    ) -> None:
         self.root = root
+        self._copy_of = copy_of
         self.files: list[str] = []  # neither ignored nor credentials. Some are links
         self.project_files: list[str] = []
         self.private: list[Path] = []  # ignored, or credentials. A folder stands for all in it
@@ -81,8 +85,7 @@ class Survey:
             names = git.files_now()
         except GitError:
             self._stamps |= {up / ".gitignore": stamps(up / ".gitignore") for up in folder.parents}
-            own = filterfalse(IgnoreRules.of_project(folder).ignores, walk(folder))
-            names = list(islice(own, MAX_FILES_OUTSIDE_GIT + 1))
+            names = list(islice(self._unignored(folder), MAX_FILES_OUTSIDE_GIT + 1))
             if len(names) > MAX_FILES_OUTSIDE_GIT:
                 raise UsageError(
                     f"{folder} is not in git, and has more than {MAX_FILES_OUTSIDE_GIT:,} files.",
@@ -91,6 +94,14 @@ class Survey:
         self._listed.update(prefix + name.rstrip("/") for name in names)
         for parent in {(prefix + name.rstrip("/")).rpartition("/")[0] for name in names}:
             self._parents.update(accumulate(parent.split("/"), "{}/{}".format))
+
+    def _unignored(self, folder: Path) -> Iterator[str]:
+        """Git applies the rules far sooner, and can do so in a copy of one of its checkouts."""
+        if self._copy_of:
+            with suppress(GitError):
+                names = set(Git(self._copy_of).reading(folder).unignored_now())
+                return (name for name in walk(folder) if _is_in(name, names))
+        return filterfalse(IgnoreRules.of_project(folder).ignores, walk(folder))
 
     def _visit(self, prefix: str) -> None:
         for entry in self._entries(f"{self.root}/{prefix}"):
@@ -156,11 +167,15 @@ class Survey:
         return entries
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path, *, copy_of: Path | None = None) -> Survey:
     """An up-to-date survey. It blocks: for a large project, call it in a thread."""
     with _lock:
         found = _kept.pop(root, None)
-        _kept[root] = found if found and found.still_holds() else Survey(root, found)
+        for gone in [folder for folder in _kept if not folder.exists()]:
+            del _kept[gone]
+        if not (found and found.still_holds()):
+            found = Survey(root, found, copy_of=copy_of)
+        _kept[root] = found
         if len(_kept) > MOST_KEPT:
             del _kept[next(iter(_kept))]
         return _kept[root]
