@@ -54,8 +54,8 @@ def test_a_crash_loses_no_patch_and_leaves_no_worktree(parley, repo, project, ho
     add_editor("bob", writing("b.txt", "half\n") + "; time.sleep(600)")
     words = ("compare", "Do.", "--panel", "ann,bob", "--write", "--check", "touch made; sleep 600")
     with parley.start(*words) as process:
-        for name in ("made", "b.txt"):
-            wait_until(lambda name=name: any(home.glob(f"parley/worktrees/*/*/*/{name}")))
+        for pattern in ("copies/*/*/made", "worktrees/*/*/*/b.txt"):
+            wait_until(lambda pattern=pattern: any(home.glob(f"parley/{pattern}")))
         wait_until(lambda: parley.json("runs", "show")["attempts"][1]["text"])
         process.kill()
     result = parley.json("runs", "show")
