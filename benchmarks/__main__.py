@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    copying,
     crew,
     editing,
     endurance,
@@ -30,16 +31,19 @@ from benchmarks import (
 from benchmarks.bench import Bench
 
 OWN = {
-    "waiting": waiting,
-    "fixing": fixing,
-    "runs": runs,
-    "editing": editing,
-    "starting": starting,
-    "listing": listing,
-    "endurance": endurance,
-    "crew": crew,
-    "scaling": scaling,
-    "turns": turns,
+    "waiting": waiting.main,
+    "fixing": fixing.main,
+    "staged": copying.staged,
+    "worktrees": copying.worktrees,
+    "terminal": runs.terminal,
+    "runs": runs.main,
+    "editing": editing.main,
+    "starting": starting.main,
+    "listing": listing.main,
+    "endurance": endurance.main,
+    "crew": crew.main,
+    "scaling": scaling.main,
+    "turns": turns.main,
 }
 COMMANDS = ("sessions", "convert", "hub", "knowledge")  # each also runs alone
 
@@ -69,7 +73,8 @@ def main() -> None:
     if unknown := set(given.sections) - set(names):
         parser.error(f"there is no section {unknown.pop()!r}")
     sections = given.sections or names
-    if "runs" in sections and [name for _, name in socket.if_nameindex()] != ["lo"]:
+    runs_agents = "runs" in sections or "terminal" in sections
+    if runs_agents and [name for _, name in socket.if_nameindex()] != ["lo"]:
         parser.error("the agent CLIs would call home: run this under scripts/sealed")
 
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, seed {given.seed}")
@@ -78,7 +83,7 @@ def main() -> None:
         print(f"\n== {name} (load {os.getloadavg()[0]:.1f})", flush=True)
         if name in OWN:
             with tempfile.TemporaryDirectory() as scratch:
-                OWN[name].main(Bench.at(_file(scratch), given.seed, given.rounds, given.par))
+                OWN[name](Bench.at(_file(scratch), given.seed, given.rounds, given.par))
             os.environ.update(environment)
         else:
             command = [sys.executable, "-m", f"benchmarks.{name}", *_options(name, given)]

@@ -3,13 +3,14 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import Bench, in_turns, row
+from benchmarks.bench import Bench, in_turns, milliseconds, row
 from benchmarks.clients import PARLEY, Client, Lsp, Mcp
 from tests.support.mock_model import MockModel, Request, Script
 from tests.support.real_clis import NAMES, RealAgents
@@ -32,8 +33,8 @@ MARK = "MOCK-REPLY"  # a prompt that holds it is a judge's, or a later turn's
 class Contest:
     bench: Bench
     model: MockModel
-    lsp: Lsp
-    mcp: Mcp
+    lsp: Lsp | None = None
+    mcp: Mcp | None = None
     delays: dict[str, float] = field(default_factory=dict)  # by vendor, and "judge"
     traffic: dict[str, str] = field(default_factory=dict)  # of each contender's last run
 
@@ -51,7 +52,24 @@ class Contest:
         }
         return in_turns(timed, rounds)
 
+    def alone(self, name: str) -> float:
+        """One agent's cold run, as par makes it."""
+        file = self._script("ask", SIZES["small"])
+        ms = milliseconds(partial(self.bench.run, name, *COLD[name], _question(file)))
+        file.unlink()
+        return ms
+
+    def turn(self, operation: str, role: str, *options: str) -> float:
+        """How long Parley finds that an agent takes. A judge has started while the panel worked."""
+        file = self._script(operation, SIZES["small"])
+        shown = self.bench.run(PARLEY, operation, "--format=json", *options, _question(file))
+        file.unlink()
+        return next(
+            1000.0 * a["seconds"] for a in json.loads(shown)["attempts"] if a["role"] == role
+        )
+
     def first_finding(self) -> float:
+        assert self.lsp
         uri = self.lsp.open(self._script("review", SIZES["small"]))
         self.lsp.settle()
         began = time.perf_counter()
@@ -114,12 +132,14 @@ class Contest:
         self.bench.run(PARLEY, operation, file.name if operation == "review" else _question(file))
 
     def _editor(self, operation: str, file: Path) -> Client:
+        assert self.lsp
         about = {"uri": file.as_uri()} if operation == "review" else {"prompt": _question(file)}
         result = self.lsp.command(operation, **about)
         assert result["status"] == "complete", result
         return self.lsp
 
     def _agent(self, operation: str, file: Path) -> Client:
+        assert self.mcp
         if operation == "ask":
             self.mcp.call("ask_agent", harness="claude", prompt=_question(file))
         elif operation == "review":
@@ -169,13 +189,43 @@ def _drop_bypass(home: Path) -> None:
     wrapper.chmod(0o700)
 
 
-def main(bench: Bench) -> None:
+@contextmanager
+def _real_agents(bench: Bench) -> Iterator[MockModel]:
     with MockModel() as model:
         agents = RealAgents(bench.home, model.url, os.environ.__setitem__)
         agents.set(GEMINI_CLI_TRUST_WORKSPACE="true")  # or the baseline's Gemini would not start
         _drop_bypass(bench.home)
-        with Lsp(bench.project) as lsp, Mcp(bench.project) as mcp:
-            contest = Contest(bench, model, lsp, mcp)
-            contest.compare("fuse", SIZES["small"], 1)  # fills the pools and the file cache
-            _instant(contest)
-            _slow(contest)
+        yield model
+
+
+def terminal(bench: Bench) -> None:
+    """A fuse from the command line, beside par and beside the least that it could take."""
+    with _real_agents(bench) as model:
+        contest = Contest(bench, model)
+
+        def fuse(name: str) -> float:
+            return contest.compare("fuse", SIZES["small"], 1, name)[name]
+
+        contenders = {name: partial(fuse, name) for name in ("baseline", "command line")}
+        contenders["judge"] = partial(contest.turn, "fuse", "judge")
+        slowest = max(NAMES, key=lambda name: min(contest.alone(name) for _ in range(2)))
+        contenders[slowest] = partial(contest.alone, slowest)
+        contenders["ours"] = partial(contest.turn, "ask", "panelist", "-h", slowest)
+        fuse("command line")  # fills the file cache
+        times = in_turns(contenders, bench.rounds * 2)
+    row("Fuse from a terminal, instant model", "ms", "Parley over it")
+    for title, ms in {
+        "parley fuse": times["command line"],
+        "baseline": times["baseline"],
+        f"{slowest} cold, and the judge's turn": times[slowest] + times["judge"],
+        "  the same, started as Parley starts it": times["ours"] + times["judge"],
+    }.items():
+        row(title, f"{ms:.0f}", f"{times['command line'] / ms:.2f}x")
+
+
+def main(bench: Bench) -> None:
+    with _real_agents(bench) as model, Lsp(bench.project) as lsp, Mcp(bench.project) as mcp:
+        contest = Contest(bench, model, lsp, mcp)
+        contest.compare("fuse", SIZES["small"], 1)  # fills the pools and the file cache
+        _instant(contest)
+        _slow(contest)
