@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-import parley.lsp.commands
+import parley.lsp.commands.rooms
 import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.runs import RunNotification

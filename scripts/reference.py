@@ -12,7 +12,7 @@ import typer.main
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-import parley.lsp.commands
+import parley.lsp.commands.rooms
 import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.cli.main import build_app
 from parley.crew.settings import CrewSettings

@@ -1,6 +1,10 @@
+from importlib import import_module
+
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from parley.lsp.commands.hub import NAMES
+from parley.lsp.session import COMMANDS
 from tests.support.editing import add_editor
 from tests.support.editor import editor_on
 from tests.support.hub import Hub, Person
@@ -40,3 +44,8 @@ async def test_the_inbox_is_never_taken_for_the_project(project, home, is_the_ro
         await editor.command("apply", run=result["run"])
     assert (project / "seen.txt").read_text().count("ledger.py") == 1
     assert "identity.db" not in (project / "seen.txt").read_text()
+
+
+def test_every_hub_command_is_offered_before_it_is_loaded():
+    import_module("parley.lsp.commands.rooms")
+    assert {f"parley.hub.{name}" for name in NAMES} == {c for c in COMMANDS if ".hub." in c}

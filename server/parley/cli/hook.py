@@ -1,6 +1,5 @@
 """`parley hook`: a review of each commit, or of each turn of an agent."""
 
-import asyncio
 import os
 from collections.abc import Coroutine, Iterator
 from contextlib import closing, contextmanager
@@ -170,6 +169,8 @@ def _hook(folder: Path) -> "Hook":
 
 
 def _do(work: Coroutine[None, None, T]) -> T:
+    import asyncio
+
     try:
         return asyncio.run(work)
     except OSError as cause:

@@ -1,8 +1,11 @@
 """Progress on standard error: a live table on a terminal, and lines in a log."""
 
+import asyncio
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from parley.cli.keys import on_key
 from parley.cli.stderr import say
@@ -14,10 +17,14 @@ from parley.engine.events import (
     WaitChanged,
 )
 from parley.engine.phrases import seat_name, waiting
-from parley.engine.results import ReviewResult, RunResult
+from parley.engine.results import Answered, CompareResult, ReviewResult, RunResult
 from parley.engine.run import Run
 
+if TYPE_CHECKING:
+    from parley.cli.dashboard import Dashboard
+
 FINISH_KEY = "f"
+TABLE_DELAY_SECONDS = 0.1  # its library is slow to load, so the agents start first
 
 
 @contextmanager
@@ -35,25 +42,54 @@ def progress(run: Run[RunResult]) -> Iterator[Listener]:
         yield log
         return
 
-    from parley.cli.dashboard import Dashboard
-
-    dashboard = Dashboard(result)
-
-    def listen(event: Event) -> None:
-        _log(event)
-        if hears_keys and isinstance(event, AttemptChanged):
-            names = ", ".join(run.stragglers())
-            dashboard.hint = names and f"Press {FINISH_KEY} to finish without {names}."
-        dashboard.listen(event)
-
     def finish() -> None:
         if run.stragglers():
             run.finish()
 
     # Other runs leave the keyboard alone, and so what the user types ahead.
     keys = on_key(FINISH_KEY, finish) if isinstance(result, ReviewResult) else nullcontext(False)
-    with keys as hears_keys, dashboard.live:
-        yield listen
+    with keys as hears_keys, closing(_LiveView(run, offers_key=hears_keys)) as view:
+        yield view.listen
+
+
+class _LiveView:
+    """Opens the dashboard a moment into the run, and holds the events until then."""
+
+    def __init__(self, run: Run[RunResult], *, offers_key: bool) -> None:
+        self._run = run
+        self._offers_key = offers_key
+        self._unshown: list[Event] = []
+        self._dashboard: Dashboard | None = None
+        self._opening = asyncio.get_running_loop().call_later(TABLE_DELAY_SECONDS, self._open)
+
+    def listen(self, event: Event) -> None:
+        _log(event)
+        self._unshown.append(event)
+        if self._dashboard:
+            self._show(self._dashboard)
+
+    def close(self) -> None:
+        self._opening.cancel()
+        if self._dashboard:
+            self._dashboard.live.stop()
+
+    def _open(self) -> None:
+        from parley.cli.dashboard import Dashboard
+
+        self._dashboard = Dashboard(self._run.result)
+        self._dashboard.live.start()
+        self._show(self._dashboard)
+        self._dashboard.live.refresh()
+        if isinstance(self._run.result, Answered | CompareResult) and sys.stdout.isatty():
+            import_module("rich.markdown")  # while the agents work, and not once they have ended
+
+    def _show(self, dashboard: "Dashboard") -> None:
+        while self._unshown:
+            event = self._unshown.pop(0)
+            if self._offers_key and isinstance(event, AttemptChanged):
+                names = ", ".join(self._run.stragglers())
+                dashboard.hint = names and f"Press {FINISH_KEY} to finish without {names}."
+            dashboard.listen(event)
 
 
 def _log(event: Event) -> None:

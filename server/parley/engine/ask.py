@@ -7,7 +7,7 @@ from parley.core.text import fenced, headline
 from parley.engine.excerpts import show_selection
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
-from parley.engine.requests import AskRequest, Question
+from parley.engine.requests import AskRequest, Question, Request
 from parley.engine.results import AskResult, RunStatus
 from parley.engine.run import PlannedCall, Run
 
@@ -22,7 +22,7 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     paths = [project.name(selection.path)] if selection else []
     sections = [
         await project_instructions(project, paths, notes),
-        _session(project, question, notes),
+        session_section(project, question, notes),
         show_selection(project, selection, question.buffers) if selection else "",
         *(
             f"# Earlier question\n\n{fenced(t.question)}\n\n# Its answer\n\n{fenced(t.answer)}"
@@ -33,7 +33,8 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
     return f"{context}\n\n# Question\n\n{question.prompt}" if context else question.prompt
 
 
-def _session(project: Project, question: Question, notes: list[str]) -> str:
+def session_section(project: Project, question: Request, notes: list[str]) -> str:
+    """The session that `question` names, if any. Only then is the code for sessions loaded."""
     if question.context_from is None:
         return ""
     from parley.engine.sessions.context import session_context

@@ -6,13 +6,11 @@ from pathlib import Path
 
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
-from parley.engine import copies
 from parley.engine.git import LINK, Git
 from parley.engine.project import Project
 from parley.engine.results import Finding, ReviewResult, RunResult
 from parley.engine.review.acting import Board
 from parley.engine.review.following import span_of
-from parley.engine.syncing import is_plain
 from parley.lsp.editor import Editor
 from parley.lsp.findings import Shown, diagnostic
 
@@ -75,6 +73,9 @@ class PullTexts:
 
 
 async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
+    from parley.engine import copies
+    from parley.engine.syncing import is_plain
+
     assert result.pull_request
     root = Path(result.folder)
     tree = await Git(root).tree(result.pull_request.head)

@@ -16,7 +16,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
 from parley.engine.config import validated
 from parley.lsp.actions import code_actions
-from parley.lsp.commands import crew  # importing the package fills COMMANDS
+from parley.lsp.commands import crew, hub  # importing the package fills COMMANDS
 from parley.lsp.document import key_of
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
@@ -52,6 +52,8 @@ async def serving(server: LanguageServer) -> AsyncIterator[None]:
         server.protocol.fm.commands[name] = partial(command, session)
     for name in crew.NAMES:
         server.protocol.fm.commands[f"parley.crew.{name}"] = partial(crew.call, session)
+    for name in hub.NAMES:
+        server.protocol.fm.commands[f"parley.hub.{name}"] = partial(hub.call, session)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from typing import Protocol
 from parley.core.errors import ParleyError
 from parley.core.text import count, fenced
 from parley.engine import copies
+from parley.engine.ask import session_section
 from parley.engine.git import Git, GitError
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
@@ -26,7 +27,6 @@ from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
 from parley.engine.roster import Seat
-from parley.engine.sessions.context import session_context
 from parley.engine.tree import tree_state
 
 REVIEW_FILES = ("REVIEW.md",)  # instructions for reviewers alone
@@ -97,7 +97,7 @@ async def prepare(
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus
     notes = list(reviewers.notes)
-    context = session_context(project, request, notes)
+    context = session_section(project, request, notes)
     memory = Memory(
         project,
         [

@@ -1,23 +1,17 @@
-"""The hub's commands where its extra is installed, and otherwise how to install it."""
+"""What the server knows of the hub's commands before one is used. The rest is in `rooms`."""
 
+import asyncio
 from importlib import import_module
 
-from pydantic import ConfigDict
+from lsprotocol import types
 
 from parley.core import extras
-from parley.lsp.session import Arguments, Session, command
+from parley.lsp.session import COMMANDS, Session
+
+NAMES = ("share", "join", "inbox", "send", "requests", "decide", "rooms")
 
 
-class Anything(Arguments):
-    model_config = ConfigDict(extra="ignore")
-
-
-async def _missing(session: Session, arguments: Anything) -> None:
+async def call(session: Session, params: types.ExecuteCommandParams) -> object:
     extras.require("hub")
-
-
-if extras.installed("hub"):
-    import_module("parley.lsp.commands.rooms")
-else:
-    for _name in ("share", "join", "inbox", "send", "requests", "decide", "rooms"):
-        command(f"parley.hub.{_name}")(_missing)
+    await asyncio.to_thread(import_module, "parley.lsp.commands.rooms")
+    return await COMMANDS[params.command](session, params)
