@@ -20,7 +20,7 @@ SESSIONS = "parley.engine.sessions.catalog"
         ("import parley.cli.running, parley.engine.review.operation", {"rich", SESSIONS}),
         (
             "import parley.lsp.server",
-            {"typer", "parley.hub", "parley.crew", "parley.engine.copies"},
+            {"typer", "parley.hub", "parley.crew", "filelock"},
         ),
     ],
     ids=["help", "fuse", "review", "lsp"],

@@ -10,7 +10,6 @@ from parley.adapters.base import AgentStatus, Invocation, Route
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.text import fenced
-from parley.engine.copies import documents
 from parley.engine.launch import Launch
 from parley.engine.outgoing import masked_prompt
 from parley.engine.project import Project
@@ -32,6 +31,8 @@ def hand_over(
     project: Project, board: Board, findings: Sequence[str], run: str | None, agent: str | None
 ) -> Handover:
     """The task is these findings, or that run's outcome, or else every open finding."""
+    from parley.engine.copies import documents
+
     if run:
         if findings:
             raise UsageError("Findings and a run are both named.", "Hand over one or the other.")

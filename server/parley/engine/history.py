@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
-from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from parley.core.errors import UsageError
@@ -20,6 +19,9 @@ from parley.engine.database import Database
 from parley.engine.events import Event
 from parley.engine.requests import AnyRequest, Request
 from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSummary
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 
 @cache
@@ -199,16 +201,18 @@ class History:
             lock = self._lock(run)
             try:
                 lock.acquire(blocking=False)
-            except Timeout:
+            except TimeoutError:
                 return True
             _discard(lock)
             return False
 
-    def _lock(self, run: str) -> BaseFileLock:
+    def _lock(self, run: str) -> "BaseFileLock":
+        from filelock import FileLock  # an editor that is starting need not wait for it
+
         return FileLock(private_folder(self._database.folder / "locks") / run, mode=0o600)
 
 
-def _discard(lock: BaseFileLock) -> None:
+def _discard(lock: "BaseFileLock") -> None:
     lock.release()
     with suppress(OSError):  # on Windows, another process may have it open
         Path(lock.lock_file).unlink()

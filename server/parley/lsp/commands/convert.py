@@ -9,7 +9,6 @@ from pygls.exceptions import JsonRpcException
 from parley.core.files import private_folder, replace_file
 from parley.engine import convert as engine
 from parley.engine import convert_report
-from parley.engine.copies import documents
 from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import InFolder, Session, command
 
@@ -55,6 +54,8 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
 
 
 async def _show(session: Session, plan: engine.ConvertResult) -> None:
+    from parley.engine.copies import documents
+
     file = private_folder(documents(session.editor.database) / "reports") / "convert-plan.md"
     markdown = await asyncio.to_thread(convert_report.markdown, plan)
     replace_file(file, REPORT_HEADER + markdown)
