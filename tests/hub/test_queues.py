@@ -155,3 +155,11 @@ async def test_a_worker_remembers_a_spent_quota(model, project):
         assert "rate_limited" in (await ask(project)).attempts[0].error
     with closing(Database()) as database:
         assert Quotas(database).limits("local")
+
+
+async def test_a_workers_agent_gets_no_channels_token(model, project, impostors, monkeypatch):
+    monkeypatch.setenv("BOT", "dummy")
+    configure('crew.channels.phone = { kind = "telegram", token_env = "BOT" }')
+    async with serving("claude"):
+        await ask(project)
+    assert {"BOT", "ANTHROPIC_API_KEY"} & impostors.calls[-1]["env"].keys() == {"ANTHROPIC_API_KEY"}

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
-from parley.adapters.base import Waiting
+from parley.adapters.base import Spec, Waiting
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
 from parley.core.times import DAY
+from parley.engine.access import bare_policy
 from parley.engine.config import from_input
 from parley.engine.database import Database
 from parley.engine.phrases import waiting
@@ -40,7 +40,7 @@ LEASE_SECONDS = 30
 class Worker:
     client: Client
     seat: Seat
-    folder: Path  # an empty one
+    spec: Spec  # in an empty folder, with no tools
     report: Callable[[str], None]
     daily_cap: int
     quotas: Quotas
@@ -126,9 +126,8 @@ class Worker:
             *(room.id, time.time(), self.daily_cap, room.id, time.time() - DAY),
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
-        spec = replace(self.seat.spec(self.folder), tools=False)
         reply = Reply(Attempt(target=self.seat.label, agent=self.seat.agent.name), self.quotas)
-        opener = partial(self.seat.agent.open, spec)
+        opener = partial(self.seat.agent.open, self.spec)
         try:
             async with (
                 asyncio.timeout(JOB_SECONDS),
@@ -149,6 +148,8 @@ async def open_worker(
 ) -> AsyncIterator[Worker]:
     with closing(Database()) as database:
         folder = empty_folder(database)
-        seat = Project(folder, database).roster.seat(target)
+        project = Project(folder, database)
+        seat = project.roster.seat(target)
+        spec = replace(seat.spec(folder), tools=False, policy=bare_policy(project, folder))
         async with open_client(identity) as client:
-            yield Worker(client, seat, folder, report, daily_cap, Quotas(database))
+            yield Worker(client, seat, spec, report, daily_cap, Quotas(database))
