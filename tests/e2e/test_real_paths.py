@@ -1,11 +1,12 @@
 """A prompt names files from the project's root, and so does a model that is given one."""
 
+import os
 import re
 import shutil
 
 import pytest
 
-from parley.adapters.base import ToolUse
+from parley.adapters.base import Spec, ToolUse
 from parley.adapters.policy import ReadPolicy
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call
@@ -62,3 +63,18 @@ async def test_gemini_edits_each_worktree_by_relative_paths(model, home, tmp_pat
         assert (folder / "src/app.py").read_text() == f"{folder.name} had src/app.py\n"
         shutil.rmtree(folder)
     assert len(list(home.glob(".gemini/parley/parley-*"))) == 1  # the first one's links are gone
+
+
+async def test_no_copy_of_a_file_that_gemini_read_is_kept(model, home, tmp_path):
+    folder = make_project(tmp_path / "ours")
+    model.script = Script(calls=[read_call("gemini", "setup.py")])
+    await turn(load("gemini"), folder)
+    assert "ours has setup.py" in model.requests[-1].text
+    (mirror,) = home.glob(".gemini/parley/parley-*")
+    assert not (mirror / "setup.py").exists()
+
+    (left_by_a_crash := mirror / "setup.py").write_text("old")
+    os.utime(left_by_a_crash, (0, 0))
+    async with load("gemini").open(Spec(folder)):
+        assert not left_by_a_crash.exists()
+    assert (folder / "setup.py").exists()

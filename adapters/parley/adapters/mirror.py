@@ -2,19 +2,22 @@
 
 import os
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from parley.core.files import private_folder, replace_file
 
 MAX_FILE_BYTES = 20 * 2**20
+STALE_SECONDS = 60  # an agent reads a copy as soon as it is made
 
 _SOURCE = ".parley-source"  # a link to the project itself
 
 
-class Mirror(NamedTuple):
+@dataclass(frozen=True)
+class Mirror:
     """A folder of Parley's in which each wanted name stands for the same one in `source`.
 
     A folder is a link. A file is copied each time that the agent is allowed to read it, because
@@ -24,6 +27,7 @@ class Mirror(NamedTuple):
     folder: Path
     source: Path
     is_wanted: Callable[[str], bool]  # a rule, not a list: a new file must not cost a warm start
+    _copies: dict[Path, int] = field(default_factory=dict, compare=False)  # when each was made
 
     def make(self) -> None:
         targets = {_SOURCE: self.source}
@@ -34,10 +38,11 @@ class Mirror(NamedTuple):
         for name, target in targets.items():
             entry = self.folder / name
             with suppress(OSError):
-                if entry.is_symlink() != target.is_dir():  # an old copy, or a folder no more
+                if entry.is_symlink() != target.is_dir():  # it is a folder now, or one no more
                     entry.unlink(missing_ok=True)
                 if target.is_dir():
                     entry.symlink_to(target, target_is_directory=True)
+        self._remove_stale_copies()
         self._remove_orphans()
 
     def original(self, path: str) -> Path | None:
@@ -56,9 +61,25 @@ class Mirror(NamedTuple):
                 if original.is_file() and original.stat().st_size <= MAX_FILE_BYTES:
                     private_folder(copy.parent)
                     replace_file(copy, original.read_bytes(), durable=False)
+                    self._copies[copy] = copy.stat().st_mtime_ns
                     return
             with suppress(OSError):
                 copy.unlink()
+
+    def remove_copies(self) -> None:
+        """Remove those that `refresh` made, unless another conversation has made them anew."""
+        for copy, made in self._copies.items():
+            with suppress(OSError):
+                if copy.lstat().st_mtime_ns == made:
+                    copy.unlink()
+
+    def _remove_stale_copies(self) -> None:
+        """Remove those that a crash has left."""
+        for entry in self.folder.iterdir():
+            with suppress(OSError):
+                is_copy = self._has(entry.name) and entry.is_file()
+                if is_copy and entry.lstat().st_mtime < time.time() - STALE_SECONDS:
+                    entry.unlink()
 
     def _has(self, name: str) -> bool:
         return name != _SOURCE and self.is_wanted(name)

@@ -201,6 +201,8 @@ class ProgramAgent(Agent):
             remedy = "Free some space, or make that folder writable."
             raise AgentError("crashed", problem, remedy) from cause
         async with AsyncExitStack() as stack:
+            if launch.mirror:
+                stack.callback(launch.mirror.remove_copies)
             args = list(launch.args)
             try:
                 if record := launch.record:
