@@ -10,7 +10,8 @@ from textwrap import TextWrapper, indent
 
 import typer
 
-from parley.core.text import printable
+from parley.core.secrets import find_secrets, hide, line_by_line, secret_values, without_secrets
+from parley.core.text import printable, split_lines
 from parley.engine import phrases, report
 from parley.engine.project import is_uri
 from parley.engine.proof import showing
@@ -24,6 +25,7 @@ from parley.engine.results import (
     ReviewResult,
     RunResult,
 )
+from parley.engine.review.printing import masked_finding
 from parley.engine.run import PlannedCall
 
 CODE_CONTEXT = 4
@@ -131,7 +133,7 @@ def _show_review(result: ReviewResult) -> None:
             print(styled(f"{attempt.target} wrote:", bold=True))
             print(indent(printable(attempt.text.strip()), "    "), end="\n\n")
     for words in result.closing_words:
-        print(styled(_wrapped(f"{words.reviewer}: {words.text}"), dim=True))
+        print(styled(_wrapped(without_secrets(f"{words.reviewer}: {words.text}")), dim=True))
     for file in result.skipped:
         print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
     colour = None if result.status == "complete" else "red"
@@ -158,6 +160,7 @@ def _show_fix(result: FixResult) -> None:
 
 def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None:
     """Print a finding. `in_full` adds the words of every reviewer who raised it."""
+    finding = masked_finding(finding)
     place = phrases.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
     print(
         styled(f"{place}:", bold=True),
@@ -186,6 +189,8 @@ def show_code(finding: Finding, lines: Sequence[str]) -> None:
     """Print the lines of a finding, marked, between their neighbours."""
     if not (finding.start_line and finding.end_line):
         return
+    text = "".join(lines)
+    lines = split_lines(hide(text, line_by_line(text, find_secrets(text, secret_values()))))
     first = max(finding.start_line - CODE_CONTEXT, 1)
     for number, line in enumerate(lines[first - 1 : finding.end_line + CODE_CONTEXT], first):
         is_its_own = finding.start_line <= number <= finding.end_line

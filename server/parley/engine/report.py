@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from textwrap import indent
 
+from parley.core.secrets import without_secrets
 from parley.core.text import fenced, headline
 from parley.engine.compare import wording
 from parley.engine.fix import wording as fix_wording
@@ -34,6 +35,7 @@ from parley.engine.results import (
     ReviewResult,
     RunResult,
 )
+from parley.engine.review.printing import masked_finding
 
 Clean = Callable[[str], str]
 
@@ -149,6 +151,7 @@ def finding_evidence(finding: Finding) -> Iterator[str]:
 
 def whole_finding(finding: Finding, heading: str) -> Iterator[str]:
     """A finding under a heading of its own, with the test and output of its proof."""
+    finding = masked_finding(finding)
     yield f"{heading} {literal(location(finding))}"
     label = finding.status.replace("_", " ")
     yield f"*{finding.severity}, {label}, {literal(support(finding))}*"
@@ -179,7 +182,8 @@ def _review(result: ReviewResult) -> Iterator[str]:
             yield from whole_finding(finding, "###")
     if result.closing_words:
         yield "## What the reviewers said"
-        yield _bullets([literal(f"{each.reviewer}: {each.text}") for each in result.closing_words])
+        said = (f"{each.reviewer}: {each.text}" for each in result.closing_words)
+        yield _bullets([literal(without_secrets(words)) for words in said])
     if result.reviewed:
         yield "## Reviewed"
         yield _bullets(

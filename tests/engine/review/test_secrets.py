@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from parley.core.errors import UsageError
+from parley.core.paths import data_folder
 from parley.engine.compare.applying import apply
 from parley.engine.database import Database
 from parley.engine.project import Project
@@ -111,3 +112,30 @@ async def test_a_patch_that_writes_the_mask_is_not_applied(repo, project):
     with pytest.raises(UsageError, match="in place of a secret"):
         await apply(result, None)
     assert GITHUB_TOKEN in (project / "app.py").read_text()
+
+
+def test_no_format_for_a_log_prints_a_secret(repo, agents, parley):
+    fix = {"quote": 'token="[secret]", verify=False', "replacement": 'token="[secret]"'}
+    message = f"It sends {GITHUB_TOKEN} unverified."  # it has opened the file itself
+    agents.add("ann", findings({"path": "app.py", "message": message, **fix}))
+    repo.commit({"app.py": f"{CALL}\n"})
+    (finding,) = parley.json("review", "app.py")["findings"]
+    assert finding["replacement"] == f'token="{GITHUB_TOKEN}"'
+
+    forms = ("text", "markdown", "github", "sarif")
+    printed = [parley("review", "app.py", "--format", form) for form in forms]
+    for done in (*printed, parley("findings", "show", finding["id"])):
+        assert "unverified" in done.stdout
+        assert GITHUB_TOKEN not in done.stdout + done.stderr
+    assert '"fixes"' not in printed[-1].stdout
+
+
+def test_pruning_erases_a_secret_that_has_left_the_code(repo, agents, parley):
+    agents.add("ann", CLEAN)
+    for text in (f"{CALL}\n", "get(url)\n"):
+        repo.write({"new.py": text})
+        parley("review")
+    parley("runs", "prune", "--all")
+    files = [file for file in data_folder().rglob("*") if file.is_file()]
+    assert Database().file in files
+    assert [file for file in files if GITHUB_TOKEN.encode() in file.read_bytes()] == []

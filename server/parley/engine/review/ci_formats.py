@@ -6,10 +6,12 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
+from parley.core.secrets import without_secrets
 from parley.core.text import printable, unlinked
 from parley.engine import phrases
 from parley.engine.results import Finding, ReviewResult
 from parley.engine.review.ledger import digest
+from parley.engine.review.printing import masked_finding
 
 _Json = dict[str, object]
 
@@ -34,15 +36,16 @@ _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 def sarif(result: ReviewResult) -> _Json:
     """A refuted finding is no result, since GitHub opens an alert even for a suppressed one."""
+    findings = list(map(_without_secrets, result.findings))
     refuted = [
         ("note", f"{phrases.location(each)}: {each.message} Refuted: {each.refuted}")
-        for each in result.findings
+        for each in findings
         if each.refuted
     ]
     notifications = [
         {"level": level, "message": _message(text)} for level, text in _remarks(result) + refuted
     ]
-    standing = [finding for finding in result.findings if not finding.refuted]
+    standing = [finding for finding in findings if not finding.refuted]
     hashes = _line_hashes(standing)
     run = {
         "tool": {
@@ -66,7 +69,7 @@ def sarif(result: ReviewResult) -> _Json:
 
 
 def annotations(result: ReviewResult) -> Iterator[str]:
-    for finding in result.findings:
+    for finding in map(masked_finding, result.findings):
         is_one_line = finding.start_line == finding.end_line  # or GitHub refuses the columns
         yield _annotation(
             "notice" if finding.severity == "info" or finding.refuted else finding.severity,
@@ -84,13 +87,20 @@ def annotations(result: ReviewResult) -> Iterator[str]:
     yield _annotation(level, "\n".join([phrases.summary(result), *remarks]), title="Parley")
 
 
+def _without_secrets(finding: Finding) -> Finding:
+    """A tool may apply a log's fixes, so one that holds a secret is left out, and not masked."""
+    masked = masked_finding(finding)
+    is_exact = masked.replacement == finding.replacement
+    return masked if is_exact else masked.model_copy(update={"replacement": None})
+
+
 def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
     """What a reader must know to trust the findings, each with its SARIF level."""
     failures = dict.fromkeys(f"{phrases.seat_name(a)}: {a.error}" for a in result.failures)
     return [
         *(("error", failure) for failure in failures),
         *(("warning", note) for note in result.notes),
-        *(("note", f"{words.reviewer}: {words.text}") for words in result.closing_words),
+        *(("note", without_secrets(f"{w.reviewer}: {w.text}")) for w in result.closing_words),
         *(
             ("error" if file.failed else "note", f"Skipped {file.path}: {file.reason}.")
             for file in result.skipped

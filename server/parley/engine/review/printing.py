@@ -1,0 +1,17 @@
+"""A finding as it is printed. What a command prints often ends in a CI log."""
+
+from parley.core.secrets import mask, secret_values
+from parley.engine.results import Finding
+
+
+def masked_finding(finding: Finding) -> Finding:
+    """A copy with no secret in its code or in anyone's words. Its fix must not be applied."""
+    known = secret_values()
+
+    def masked(text: str | None) -> str | None:
+        return text and mask(text, known).text
+
+    names = ("message", "quote", "replacement", "refuted", "dismissal")
+    texts = {name: masked(getattr(finding, name)) for name in names}
+    opinions = [o.model_copy(update={"message": masked(o.message)}) for o in finding.opinions]
+    return finding.model_copy(update={**texts, "opinions": opinions})
