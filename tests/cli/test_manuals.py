@@ -18,7 +18,8 @@ from tests.support.platforms import needs_posix
 pytestmark = pytest.mark.slow
 
 BYPASS = "--dangerously-skip-permissions"
-CLAUDE, CODEX = "claude *--tools Read,Grep,Glob *", "codex exec *--sandbox read-only *"
+CLAUDE = "claude *--tools Read,Grep,Glob *"
+CODEX = 'codex exec *default_permissions="parley"*'
 GEMINI, KIMI = "gemini *--acp*", "kimi *--agent-file*"
 JUDGING = "*Reply of Panelist C*You are the judge*"
 ARCHITECTURE, FLOW = "Review this architecture", "Explain the authentication flow"
