@@ -136,3 +136,43 @@ def test_claude_and_parley_agree_on_a_long_folders_name(parley, project, model, 
     parley("resume", "--cwd", deep, "--latest", "--into", "claude", "--print")
     one, other = (Path(session.found.key) for session in Catalog(deep).list().sessions)
     assert one.parent == other.parent
+
+
+def test_codexs_forks_names_and_reverts_are_what_it_would_resume(project, home, model, real_agents):
+    for number, resume_id in (("One", None), ("Two", "latest")):
+        model.script = Script(f"{number}.")
+        say(project, "codex", f"{number}?", resume_id=resume_id)
+    thread = latest(project).info.id
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": project}
+    with subprocess.Popen([home / "bin/codex", "app-server"], **pipes) as server:
+
+        def call(method, **params):
+            print(
+                json.dumps({"id": method, "method": method, "params": params}),
+                file=server.stdin,
+                flush=True,
+            )
+            return next(
+                r["result"] for r in map(json.loads, server.stdout) if r.get("id") == method
+            )
+
+        client = {"name": "test", "version": "1"}
+        call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+        fork = call("thread/fork", threadId=thread)["thread"]["id"]
+        call("thread/name/set", threadId=fork, name="The fork")
+        last = call("thread/resume", threadId=thread)["thread"]["turns"][-1]["id"]
+        call("thread/revert", threadId=thread, beforeTurnId=last)
+
+    found = [
+        (s.info.id, s.info.title, [t.text for t in s.forward()])
+        for s in Catalog(project).list().sessions
+    ]
+    assert sorted(found) == [
+        (thread, "One?", ["One?", "One."]),
+        (fork, "The fork", ["One?", "One.", "Two?", "Two."]),
+    ]
+    for session, _, texts in found:
+        model.requests.clear()
+        say(project, "codex", "And then?", resume_id=session)
+        sent = heard(model, "And then?")
+        assert [text for text in ("One?", "One.", "Two?", "Two.") if text in sent] == texts

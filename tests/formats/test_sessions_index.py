@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.sessions.catalog import Catalog, as_data
-from parley.engine.sessions.index import index_file
+from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.index import VERSION, index_file
 from parley.engine.sessions.refresh import identity
 from tests.support import sessions
 from tests.support.forked import ForkedCommand
@@ -21,29 +21,24 @@ def execute(script):
         index.executescript(script)
 
 
-def test_version_1_answers_without_the_session_being_read(project):
-    file = sessions.claude(project, b"not read\n")
+def test_version_1_is_rebuilt_from_the_sessions(project):
+    file = sessions.claude(project, "Read anew.", "The bucket leaks in the café.")
     os.utime(file, (1_780_000_000, 1_780_000_000))
     folder = os.fsdecode(identity(str(project)))
     execute(STORED.read_text("utf-8").format(store=file.parents[1], file=file, folder=folder))
-    assert as_data(Catalog(project).list(query="cafe").sessions) == [
-        {
-            "harness": "claude",
-            "id": "c1a0",
-            "title": "Fix the rate limiter",
-            "cwd": folder,
-            "updated_ms": 1_780_000_000_000,
-            "bytes": 9,
-            "branch": "main",
-            "match": "The bucket leaks in the café.",
-            "message_count": 4,
-        }
-    ]
+    listing = Catalog(project).list(query="cafe")
+    assert ([session.info.title for session in listing.sessions], listing.skipped) == (
+        ["Read anew."],
+        [],
+    )
 
 
 @pytest.mark.parametrize(
     ("script", "disk_is_full", "cause"),
-    [("pragma user_version = 2", False, "a newer Parley wrote it"), ("", True, "disk")],
+    [
+        (f"pragma user_version = {VERSION + 1}", False, "a newer Parley wrote it"),
+        ("", True, "disk"),
+    ],
 )
 def test_an_index_that_cannot_be_used_is_named_and_kept(script, disk_is_full, cause, project):
     sessions.claude(project, "one")

@@ -15,6 +15,8 @@ class Turn(NamedTuple):
     text: str
     files: tuple[str, ...] = ()  # those that a call changes
     steps: tuple[str, ...] | None = None  # what is left to do, if a call sets a plan
+    edit: str = ""  # what a call changes in its files, as lines of a diff
+    is_answer: bool = False  # the user said it to a tool, so it began no turn of the agent's
 
 
 class Scope(NamedTuple):
@@ -81,6 +83,14 @@ class Store(ABC):
     @abstractmethod
     def head(self, key: str) -> Head | None:
         """None for what is no conversation of the user's."""
+
+    def unlisted(self, scope: Scope) -> str | None:
+        """A notice that counts the sessions which `scan` leaves out on purpose, if any."""
+        return None
+
+    def ending(self, key: str) -> str | None:
+        """Why the session stopped, if its last turn was cut short."""
+        return None
 
     def message_count(self, key: str) -> int | None:
         """How many messages it holds, those of tools included, if that is quick to count."""

@@ -10,12 +10,23 @@ from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import lines_forward
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
-from parley.adapters.sessions.turns import call, prompt, said, texts
+from parley.adapters.sessions.turns import (
+    INTERRUPTED,
+    answer,
+    attachments,
+    call,
+    prompt,
+    said,
+    texts,
+)
 
 _INJECTED = (
     r"system-reminder|local-command-\w+|command-\w+|bash-(?:input|stdout|stderr)|ide_\w+"
     r"|task-notification|user-prompt-submit-hook|user-memory-input|teammate-message"
 )
+_INTERRUPTION = "[Request interrupted by"
+# What stands before the user's own words, when they refuse a tool or a plan.
+_REFUSAL = "To tell you how to proceed, the user said:"
 # The message comes first for a command that prompts the model, and second for one such as /clear.
 _COMMAND = (
     r"(?s)<command-message>.*?<command-name>([^<]*)</command-name>"
@@ -24,7 +35,11 @@ _COMMAND = (
 
 
 class ClaudeStore(LogStore):
-    revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
+    revisable: ClassVar = {
+        "title": b'"customTitle"',
+        "topic": b'"aiTitle"',
+        "branch": b'"gitBranch"',
+    }
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("claude", env).sessions)
@@ -37,6 +52,7 @@ class ClaudeStore(LogStore):
             "folder": record.get("cwd"),
             "branch": record.get("gitBranch") != "HEAD" and record.get("gitBranch"),
             "title": record.get("customTitle"),
+            "topic": record.get("aiTitle"),
             "hidden": record.get("isSidechain") and record.get("parentUuid") is None,
         }
 
@@ -57,13 +73,25 @@ class ClaudeStore(LogStore):
             case {"isCompactSummary": True, "message": {"content": content}}:
                 yield from said("summary", "\n".join(texts(content)))
             case {"type": "user", "message": {"content": content}}:
-                yield from _tools(content)
-                yield from _prompt(texts(content))
+                result = record.get("toolUseResult")
+                yield from _tools(content, asked=isinstance(result, dict) and "answers" in result)
+                yield from _prompt(texts(content) + attachments(content))
             case {"type": "assistant", "message": {"content": content}}:
                 yield from said("assistant", "\n".join(texts(content)))
                 yield from _tools(content)
             case {"attachment": {"commandMode": "prompt", "prompt": content}}:  # typed mid-turn
-                yield from _prompt(texts(content))
+                yield from _prompt(texts(content) + attachments(content))
+
+    def stop(self, record: Record) -> str | None:
+        match record:
+            case {"isSidechain": True}:
+                pass
+            case {"isApiErrorMessage": True, "message": {"content": content}}:
+                return " ".join(texts(content))
+            case {"type": "user", "message": {"content": content}}:
+                words = texts(content)
+                return INTERRUPTED if words and words[-1].startswith(_INTERRUPTION) else None
+        return None
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, parent, items = log.new_id(), None, []
@@ -80,16 +108,20 @@ class ClaudeStore(LogStore):
 def _prompt(blocks: list[str]) -> Iterator[Turn]:
     if blocks and (command := re.match(_COMMAND, blocks[0])):
         return said("user", " ".join(command.groups("")))
-    return prompt([b for b in blocks if not b.startswith("[Request interrupted by")], _INJECTED)
+    return prompt([b for b in blocks if not b.startswith(_INTERRUPTION)], _INJECTED)
 
 
-def _tools(content: object) -> Iterator[Turn]:
+def _tools(content: object, *, asked: bool = False) -> Iterator[Turn]:
     for block in content if isinstance(content, list) else ():
         match block:
             case {"type": "tool_use", "name": str(name)}:
                 yield call(name, block.get("input"))
             case {"type": "tool_result", "content": result}:
-                yield from said("output", "\n".join(texts(result)))
+                text = "\n".join(texts(result))
+                if block.get("is_error") and text.startswith("The user") and _REFUSAL in text:
+                    yield from answer(text.partition(_REFUSAL)[2])
+                else:
+                    yield from answer(text) if asked else said("output", text)
 
 
 def _project_name(folder: str) -> str:

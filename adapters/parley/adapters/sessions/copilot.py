@@ -9,7 +9,7 @@ from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Record
-from parley.adapters.sessions.turns import call, prompt, said
+from parley.adapters.sessions.turns import INTERRUPTED, answer, attached, call, prompt, said
 
 _INJECTED = "system_notification|system_reminder|skill-context|reminder"
 
@@ -36,8 +36,10 @@ class CopilotStore(LogStore):
         match record.get("type"), record.get("data"):
             case _, {"parentToolCallId": str()}:
                 pass
-            case "user.message", {"content": str(text)}:
-                yield from prompt([text], _INJECTED)
+            case "user.message", {"content": str(text), **data}:
+                files = data.get("attachments")
+                words = [attached(None) for _ in files] if isinstance(files, list) else []
+                yield from prompt([text, *words], _INJECTED)
             case "assistant.message", {"content": str(text)}:
                 yield from said("assistant", text)
             case "tool.execution_start", {"toolName": str(name), **data}:
@@ -45,9 +47,18 @@ class CopilotStore(LogStore):
             case "tool.execution_complete", (
                 {"result": {"content": str(text)}} | {"error": {"message": str(text)}}
             ):
-                yield from said("output", text)
+                is_answer = text.startswith(("User responded:", "User selected:"))
+                yield from answer(text) if is_answer else said("output", text)
             case "session.compaction_complete", {"summaryContent": str(text)}:
                 yield from said("summary", text)
+
+    def stop(self, record: Record) -> str | None:
+        match record:
+            case {"type": "abort"}:
+                return INTERRUPTED
+            case {"type": "session.error", "data": {"message": str(why)}}:
+                return why
+        return None
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, now = log.new_id(), log.timestamp()

@@ -1,5 +1,6 @@
 """Gemini CLI: `tmp/NAME/chats/session-*.jsonl`, a log of changes to a list of messages."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +9,18 @@ from typing import BinaryIO
 
 from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Head, Scope, Turn
+from parley.adapters.sessions.base import Draft, Head, Scope, StoreError, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
-from parley.adapters.sessions.turns import call, function_parts, prompt, said, texts
+from parley.adapters.sessions.turns import (
+    INTERRUPTED,
+    attachments,
+    call,
+    function_parts,
+    prompt,
+    said,
+    texts,
+)
 
 _MARKER = ".project_root"  # in NAME, and holds the project's path
 _INJECTED = "session_context|hook_context"
@@ -22,12 +31,41 @@ class GeminiStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self._gemini = home_of("gemini", env).folder
         self.home = str(home_of("gemini", env).sessions)
+        self._folders: Sequence[str] = ()  # those that were last asked about
 
     def files(self, scope: Scope) -> list[str]:
-        return log.logs(f"{project}{os.sep}chats" for project in children(self.home))
+        """Gemini leaves an older `.json` session behind when it moves or rewrites it."""
+        self._folders = scope.folders
+        paths = log.logs((f"{project}{os.sep}chats" for project in children(self.home)), ".json")
+        current = [path for path in paths if path.endswith(".jsonl")]
+        older = sorted(
+            (p for p in paths if p.endswith(".json")),
+            key=lambda p: bool(_owner(Path(p).parents[1])),
+        )
+        by_name = {os.path.basename(path) + "l": path for path in older}
+        for path in current if by_name else ():
+            by_name.pop(os.path.basename(path), None)
+        return [*current, *by_name.values()]
 
     def folder(self, key: str) -> str | None:
-        return _owner(Path(key).parents[1])
+        """Older versions name a project's folder by the hash of its path, and leave no marker."""
+        project = Path(key).parents[1]
+        hashed = (folder for folder in self._folders if _project_hash(folder) == project.name)
+        return _owner(project) or next(hashed, None)
+
+    def open(self, key: str) -> BinaryIO:
+        if not key.endswith(".json"):
+            return super().open(key)
+        session = log.parsed(Path(key).read_bytes())
+        if session is None or not isinstance(messages := session.pop("messages", None), list):
+            raise StoreError("it has no readable record")
+        return io.BytesIO(log.json_lines([session, *messages]).encode(errors="replace"))
+
+    def stop(self, record: Record) -> str | None:
+        words = " ".join(texts(record.get("content")))
+        if record.get("type") == "info" and words.startswith("Request cancelled"):
+            return INTERRUPTED
+        return words if record.get("type") == "error" else None
 
     def implied(self, path: str) -> Facts:
         return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
@@ -70,16 +108,18 @@ class GeminiStore(LogStore):
             case {"type": "user", "content": content}:  # a tool's result is also with its call
                 text = "\n".join(texts(content)).partition(_ATTACHED)[0]
                 is_summary = text.lstrip().startswith("<state_snapshot>")
-                yield from said("summary", text) if is_summary else prompt([text], _INJECTED)
+                yield from (
+                    said("summary", text)
+                    if is_summary
+                    else prompt([text, *attachments(content)], _INJECTED)
+                )
             case {"type": "gemini"}:
                 yield from said("assistant", "".join(texts(record.get("content"))))
                 yield from _calls(record.get("toolCalls"))
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
-        import hashlib
-
         session, now = log.new_id(), log.timestamp()
-        digest = hashlib.sha256(folder.encode()).hexdigest()
+        digest = _project_hash(folder)
         items = [{"sessionId": session, "projectHash": digest, "startTime": now}]
         items[0]["lastUpdated"] = now
         for role, text, *_ in turns:
@@ -95,6 +135,12 @@ class GeminiStore(LogStore):
             files[project / _MARKER] = owner
         name = f"session-{now[:16].replace(':', '-')}-{session[:8]}.jsonl"
         return Draft(session, {**files, project / "chats" / name: log.json_lines(items)})
+
+
+def _project_hash(folder: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()
 
 
 def _owner(project: Path) -> str | None:

@@ -9,7 +9,7 @@ import zlib
 from abc import abstractmethod
 from array import array
 from collections.abc import Container, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, BinaryIO, ClassVar
 
 from parley.adapters.sessions.base import Additions, Found, Head, Scope, Store, StoreError, Turn
@@ -18,10 +18,11 @@ from parley.adapters.sessions.turns import GAP, is_ours
 
 Record = dict[str, Any]
 Placed = tuple[int, Record | None]  # where its line starts, and None if it cannot be read
-Facts = Mapping[str, object]  # any of id, folder, branch, title and hidden
+Facts = Mapping[str, object]  # any of id, folder, branch, title, topic (a model's title) and hidden
 
 SLUG_LIMIT = 200
 _TAIL_BYTES = 32_000
+_OPENING_BYTES = 64_000
 _MARKED_BYTES = 256
 
 
@@ -44,6 +45,23 @@ class LogStore(Store):
         """What the file's place tells, for when the records do not."""
         return {"id": os.path.basename(path).removesuffix(".jsonl")}
 
+    def open(self, key: str) -> BinaryIO:
+        """The session's records as JSON lines, however they are stored."""
+        return open(key, "rb")
+
+    def stop(self, record: Record) -> str | None:
+        """Why the agent stopped, if this record tells of an error or an interruption."""
+        return None
+
+    def ending(self, key: str) -> str | None:
+        with self.open(key) as file:
+            for _, record in self.standing(file):
+                if record and (why := self.stop(record)):
+                    return why
+                if self._turns(record):
+                    break
+        return None
+
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
         """The records that the user has not taken back, last first."""
         return records(lines_backward(file))
@@ -63,7 +81,7 @@ class LogStore(Store):
     def head(self, key: str) -> Head | None:
         facts: dict[str, object] = {}
         title, readable, spoken = None, False, False
-        with open(key, "rb") as file:
+        with self.open(key) as file:
             for _, record in records(lines_forward(file)):
                 readable |= record is not None
                 facts = _stated(self.facts(record)) | facts if record else facts
@@ -80,25 +98,26 @@ class LogStore(Store):
             facts = _stated(self.implied(key)) | facts | self._revised(file, size)
         if "folder" not in facts:
             raise StoreError("it names no folder")
-        name, branch = facts.get("title", title or ""), facts.get("branch")
+        name = facts.get("title") or facts.get("topic") or title or ""
+        branch = facts.get("branch")
         return Head(
             str(facts["id"]), str(facts["folder"]), str(name), str(branch or "") or None, size
         )
 
     def forward(self, key: str) -> Iterator[Turn]:
-        with open(key, "rb") as file:
+        with self.open(key) as file:
             starts = array("q", (start for start, _ in self.standing(file)))
             for start in reversed(starts):
                 for _, line in islice(lines_forward(file, start), 1):
                     yield from self._turns(parsed(line))
 
     def backward(self, key: str) -> Iterator[Turn]:
-        with open(key, "rb") as file:
+        with self.open(key) as file:
             for _, record in self.standing(file):
                 yield from reversed(self._turns(record))
 
     def additions(self, key: str, mark: str = "") -> Additions:
-        with open(key, "rb") as file:
+        with self.open(key) as file:
             start = int(mark.partition(":")[0] or 0)
             start = start if mark == _mark(file, start) else 0
             end, last = next(lines_backward(file), (0, None))
@@ -107,7 +126,7 @@ class LogStore(Store):
             return Additions(self._from(key, start), _mark(file, end), from_start=start == 0)
 
     def _from(self, key: str, start: int) -> Iterator[Turn]:
-        with open(key, "rb") as file:
+        with self.open(key) as file:
             for _, record in records(lines_forward(file, start)):
                 yield from self._turns(record)
 
@@ -117,14 +136,29 @@ class LogStore(Store):
     def _revised(self, file: BinaryIO, size: int) -> dict[str, object]:
         """The latest word on what can change as a session goes on."""
         revised: dict[str, object] = {}
-        for start, line in lines_backward(file, size) if self.revisable else ():
+        if not self.revisable:
+            return revised
+        tail = takewhile(
+            lambda line: line[0] + len(line[1] or b"") >= size - _TAIL_BYTES,
+            lines_backward(file, size),
+        )
+        self._add_facts(revised, tail)
+        if size > _TAIL_BYTES and not revised.keys() & {"title", "topic"}:
+            # A session is mostly named after its first reply.
+            opening = list(takewhile(lambda line: line[0] < _OPENING_BYTES, lines_forward(file)))
+            self._add_facts(revised, reversed(opening))
+        return revised
+
+    def _add_facts(self, revised: dict[str, object], latest_first: Iterable[Line]) -> None:
+        for _, line in latest_first:
             for name, sign in self.revisable.items():
                 if name not in revised and line and sign in line:
                     facts = _stated(self.facts(parsed(line) or {}))
                     revised |= {name: facts[name]} if name in facts else {}
-            if start < size - _TAIL_BYTES:
-                break
-        return revised
+
+
+def begins_turn(turns: Iterable[Turn]) -> bool:
+    return any(turn.role == "user" and not turn.is_answer for turn in turns)
 
 
 def records(lines: Iterable[Line]) -> Iterator[Placed]:
@@ -157,8 +191,7 @@ def unbranched(store: LogStore, file: BinaryIO) -> Iterator[Placed]:
                     placed, parent = records(lines_backward(file, end)), None
                     continue
                 intact = False  # each parent that is lost costs a pass through the file
-            asks = any(turn.role == "user" for turn in store.turns(record))
-            parent = record.get("parentUuid") if asks else None
+            parent = record.get("parentUuid") if begins_turn(store.turns(record)) else None
         yield item
 
 
@@ -184,8 +217,8 @@ def slugged(projects: str, scope: Scope) -> list[str]:
     return [path for path in children(projects) if path[start:][:SLUG_LIMIT].lower() in names]
 
 
-def logs(folders: Iterable[str]) -> list[str]:
-    return [path for path in below(folders) if path.endswith(".jsonl")]
+def logs(folders: Iterable[str], *other_endings: str) -> list[str]:
+    return [path for path in below(folders) if path.endswith((".jsonl", *other_endings))]
 
 
 def below(folders: Iterable[str]) -> list[str]:

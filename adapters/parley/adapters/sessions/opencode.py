@@ -21,8 +21,9 @@ from parley.adapters.sessions.base import (
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
 from parley.adapters.sessions.log import parsed
-from parley.adapters.sessions.turns import GAP, call, is_ours, said
+from parley.adapters.sessions.turns import GAP, attached, call, is_ours, output, said
 from parley.core.paths import data_folder
+from parley.core.text import count
 
 LOCK_PATIENCE_SECONDS = 0.3
 
@@ -31,6 +32,7 @@ select id, cast(ifnull(time_updated, 0) as integer) from session
 where parent_id is null and time_archived is null
 and typeof(id) = 'text' and typeof(directory) = 'text'
 """
+_ARCHIVED = "select directory from session where parent_id is null and time_archived is not null"
 _PART_COUNT = "select count(*) from part where session_id = ?"
 _MESSAGES = """
 select id, cast(data as blob) from message where session_id = ? order by time_created {0}, id {0}
@@ -61,6 +63,15 @@ class OpencodeStore(Store):
                     if key not in ignored:
                         (parts,) = database.execute(_PART_COUNT, (key,)).fetchone()
                         yield Found(key, updated_ms * 10**6, parts)
+
+    def unlisted(self, scope: Scope) -> str | None:
+        if not os.path.isfile(self.home):  # it moves them into its database when it next starts
+            older = len(list(Path(self.home).parent.glob("storage/session/*/*.json")))
+            return f"{count(older, 'session')} in opencode's older format" if older else None
+        with self._reading() as database:
+            folders = [folder for (folder,) in database.execute(_ARCHIVED)]
+        number = sum(scope.everywhere or folder in scope.folders for folder in folders)
+        return f"{count(number, 'archived session')} of opencode" if number else None
 
     def folder(self, key: str) -> str | None:
         with self._reading() as database:
@@ -143,11 +154,13 @@ def _turns(message: object, part: object) -> Iterator[Turn]:
             pass
         case {"role": "user"}, {"type": "text", "text": str(text)}:
             yield from said("user", text)
+        case {"role": "user"}, {"type": "file", "mime": media_type}:
+            yield from said("user", attached(media_type))
         case dict(about), {"type": "text", "text": str(text)}:
             yield from said("summary" if about.get("summary") is True else "assistant", text)
         case _, {"type": "tool", "tool": str(name), "state": dict(state)}:
             yield call(name, state.get("input"))
-            yield from said("output", str(state.get("output") or state.get("error") or ""))
+            yield from output(name, str(state.get("output") or state.get("error") or ""))
 
 
 def _new_id(kind: str, milliseconds: int) -> str:

@@ -9,13 +9,17 @@ from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
-from parley.adapters.sessions.turns import function_parts, prompt, said, texts
+from parley.adapters.sessions.turns import attachments, function_parts, prompt, said, texts
 
 _INJECTED = "system-reminder|task-notification|qwen:[\\w-]+"
 
 
 class QwenStore(LogStore):
-    revisable: ClassVar = {"title": b'"customTitle"', "branch": b'"gitBranch"'}
+    revisable: ClassVar = {
+        "title": b'"customTitle"',
+        "topic": b'"customTitle"',
+        "branch": b'"gitBranch"',
+    }
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("qwen", env).sessions)
@@ -28,6 +32,8 @@ class QwenStore(LogStore):
         match record.get("subtype"), record.get("systemPayload"):
             case "custom_title", {"customTitle": title, "titleSource": "manual"}:
                 facts["title"] = title
+            case "custom_title", {"customTitle": title}:
+                facts["topic"] = title
             case "parent_session", _:
                 facts["hidden"] = True
         return facts
@@ -41,7 +47,7 @@ class QwenStore(LogStore):
                 pass
             case {"type": "user", "message": {"parts": parts}}:
                 if record.get("provenance", "real_user") == "real_user":
-                    yield from prompt(texts(parts), _INJECTED)
+                    yield from prompt(texts(parts) + attachments(parts), _INJECTED)
             case {"type": "assistant" | "tool_result", "message": {"parts": parts}}:
                 if record["type"] == "assistant":
                     yield from said("assistant", "".join(texts(parts)))

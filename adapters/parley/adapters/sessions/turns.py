@@ -9,9 +9,17 @@ from parley.adapters.sessions.base import Role, Turn
 from parley.core.text import well_formed
 
 GAP = Turn("gap", "a record that cannot be read")
+INTERRUPTED = "The user interrupted it."
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", *_PATH_ARGUMENTS, "description")
+# Tools through which an agent speaks to the user.
+_ASKING = re.compile(r"(?i)ask_?user(_?question)?|request_user_input|question")
+_PROPOSING = re.compile(r"(?i)exit_?plan_?mode|task_complete")
+_EDIT_SIDES = (
+    ("-", ("old_string", "oldString", "old_str")),
+    ("+", ("new_string", "newString", "new_str", "content", "file_text", "new_source")),
+)
 
 
 def said(role: Role, text: str) -> Iterator[Turn]:
@@ -32,6 +40,33 @@ def texts(content: object) -> list[str]:
     ]
 
 
+def attachments(content: object) -> list[str]:
+    """A word for each picture or document among a prompt's blocks, which cannot be carried."""
+    words = []
+    for block in content if isinstance(content, list) else ():
+        match block:
+            case {"type": "image" | "input_image" | "local_image"}:
+                words.append(attached("image"))
+            case {"type": "document" | "input_file" | "input_audio"}:
+                words.append(attached("file"))
+            case {"inlineData": dict(data)} | {"fileData": dict(data)}:
+                words.append(attached(data.get("mimeType")))
+    return words
+
+
+def attached(media_type: object) -> str:
+    return "[A picture]" if str(media_type).startswith("image") else "[An attached file]"
+
+
+def answer(text: str) -> Iterator[Turn]:
+    """What the user replied when a tool asked."""
+    return (turn._replace(is_answer=True) for turn in said("user", text))
+
+
+def output(tool: str, text: str) -> Iterator[Turn]:
+    return answer(text) if _ASKING.fullmatch(tool) else said("output", text)
+
+
 def prompt(blocks: list[str], injected: str) -> Iterator[Turn]:
     """The user's own words: `blocks` without the leading elements whose tags match `injected`."""
     elements = rf"\A(?:\s*<({injected})(?: [^>]*)?>(?:.*?</\1>|.*))+"
@@ -46,20 +81,57 @@ def is_ours(first_prompt: str) -> bool:
 
 
 def call(name: str, arguments: object) -> Turn:
-    """A tool call, by its name and the argument that says most."""
+    """A tool call, by its name and the argument that says most. A plan or a question is speech."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
     named = arguments if isinstance(arguments, dict) else {}
+    if words := _speech(name, named):
+        return Turn("assistant", well_formed(words))
     main = next((named[key] for key in _MAIN_ARGUMENTS if named.get(key)), arguments or "")
     detail = well_formed(main if isinstance(main, str) else json.dumps(main, ensure_ascii=False))
     patch = well_formed(str(named.get("patchText") or named.get("input") or detail))
     files = re.findall(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", patch, re.MULTILINE)
+    edit = "\n".join(re.findall(r"^[-+].*", patch, re.MULTILINE)) if files else ""
     if re.search("edit|write|create|replace", name, re.IGNORECASE):
+        edit = edit or well_formed("\n".join(_changed_lines(named)))
         files += [well_formed(str(named[key])) for key in _PATH_ARGUMENTS if named.get(key)]
     plan = named.get("todos", named.get("plan"))
     steps = tuple(_unfinished(plan)) if isinstance(plan, list) else None
-    return Turn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps)
+    return Turn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps, edit)
+
+
+def _speech(name: str, arguments: dict[str, object]) -> str:
+    if _PROPOSING.fullmatch(name):
+        texts = (arguments.get(key) for key in ("plan", "summary"))
+        return next((text.strip() for text in texts if isinstance(text, str)), "")
+    if not _ASKING.fullmatch(name):
+        return ""
+    lines = []
+    questions = arguments.get("questions")
+    for asked in questions if isinstance(questions, list) else [arguments]:
+        if isinstance(asked, dict) and isinstance(asked.get("question"), str):
+            choices = asked.get("options") or asked.get("choices")
+            lines += [
+                asked["question"],
+                *map(_choice, choices if isinstance(choices, list) else ()),
+            ]
+    return "\n".join(lines)
+
+
+def _choice(choice: object) -> str:
+    parts = (
+        [choice.get("label"), choice.get("description")] if isinstance(choice, dict) else [choice]
+    )
+    return f"- {': '.join(str(part) for part in parts if part)}"
+
+
+def _changed_lines(arguments: dict[str, object]) -> Iterator[str]:
+    several = arguments.get("edits")
+    for edit in several if isinstance(several, list) else [arguments]:
+        for mark, keys in _EDIT_SIDES if isinstance(edit, dict) else ():
+            text = next((edit[key] for key in keys if isinstance(edit.get(key), str)), "")
+            yield from (mark + line for line in text.splitlines())
 
 
 def _unfinished(plan: list[object]) -> Iterator[str]:
@@ -78,4 +150,4 @@ def function_parts(parts: object) -> Iterator[Turn]:
             case {"functionCall": {"name": str(name)} as function}:
                 yield call(name, function.get("args"))
             case {"functionResponse": {"response": {"output": str(text)} | {"error": str(text)}}}:
-                yield from said("output", text)
+                yield from output(str(part["functionResponse"].get("name")), text)

@@ -10,7 +10,7 @@ from parley.core.text import fenced, headline
 from parley.engine.sessions.catalog import Session
 from parley.engine.sessions.fitting import fit, shortened
 
-BRIEF_CHARACTERS = 16_000  # it may have to be an argument, and Windows allows 32,767 in all
+BRIEF_CHARACTERS = 20_000  # it may have to be an argument, and Windows allows 32,767 in all
 MOST_ITEMS = 12
 MOST_FILES = 30
 
@@ -25,7 +25,8 @@ You are taking over a conversation that I had with another coding agent. This br
 from it."""
 
 
-def hand_off_brief(session: Session) -> str:
+def hand_off_brief(session: Session, state: str = "") -> str:
+    """`state` is the sections of `state_of_work`."""
     secrets = secret_values()
     goal = summary = request = reply = ""
     decisions: deque[str] = deque(maxlen=MOST_ITEMS)
@@ -60,6 +61,7 @@ def hand_off_brief(session: Session) -> str:
         "Next steps": listed(steps[:MOST_ITEMS]),
     }
     parts = [f"# {title}\n\n{text or 'None found.'}" for title, text in sections.items()]
+    parts += [state] if state else []
     start = "\n\n".join([f"Continuing: {session.info.title}", _PREFACE, *parts, "# Recent turns"])
     return f"{start}\n\n{fenced(fit(session, BRIEF_CHARACTERS - len(start)).text)}"
 

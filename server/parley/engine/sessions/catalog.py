@@ -56,6 +56,11 @@ class Session(NamedTuple):
             turns = self.shelf.store.additions(self.found.key).turns
             return next((turn for turn in turns if turn.role == "user"), None)
 
+    def ending(self) -> str | None:
+        """Why it stopped, if its last turn was cut short."""
+        with self._explained():
+            return self.shelf.store.ending(self.found.key)
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -188,6 +193,7 @@ def as_data(sessions: Sequence[Session]) -> list[dict[str, Any]]:
 def _gather(index: sqlite3.Connection, shelf: Shelf, scope: Scope, listing: Listing) -> None:
     try:
         current = refresh(index, shelf, scope)
+        listing.skipped.extend(filter(None, [shelf.store.unlisted(scope)]))
     except (OSError, StoreError) as error:
         listing.skipped.append(f"{shelf.store.home}: {reason(error)}")
         return

@@ -12,7 +12,7 @@ from parley.core.paths import config_file, data_folder
 from parley.core.storage import private_database
 
 # Raise it when the tables change, or what a store makes of a record. The index is then rebuilt.
-VERSION = 1
+VERSION = 2
 LOCK_PATIENCE_SECONDS = 2
 
 # `folder` is empty when it is not known, `revision` null until the head has been read, and `id`

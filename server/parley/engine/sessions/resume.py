@@ -33,11 +33,13 @@ from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
 from parley.engine.sessions.catalog import LATEST, Catalog, Session
 from parley.engine.sessions.fitting import fit, shortened, shown
 from parley.engine.sessions.shelves import Shelf
+from parley.engine.sessions.state import state_of_work
 
 # About 80,000 tokens of English, which leaves room to work in a context of 128,000.
 HISTORY_CHARACTERS = 300_000
 IMPORT_SECONDS = 120
 
+_HANDED_OVER = "[Added by Parley, which has carried this session over from another agent.]"
 _TAKE_STOCK = "Say in a few lines where things stand, and wait for me before you change anything."
 
 
@@ -59,7 +61,9 @@ def resume(catalog: Catalog, session: Session, *, yolo: bool = False) -> Resumpt
     route = Route(
         folder=folder, resume_id=session.shelf.store.resume_id(session.info.id), yolo=yolo
     )
-    return _resumption(agent, route, session.info.id)
+    resumption = _resumption(agent, route, session.info.id)
+    resumption.notes += _moved(session, folder)
+    return resumption
 
 
 def resume_unlisted(catalog: Catalog, name: str, wanted: str, *, yolo: bool = False) -> Resumption:
@@ -80,7 +84,14 @@ async def carry(catalog: Catalog, session: Session, into: str, *, yolo: bool = F
     shelf = catalog.shelves.get(seat.agent.name)
     history = fit(session, HISTORY_CHARACTERS)
     as_history = history.whole and shelf is not None and shelf.store.writable
-    turns = history.turns if as_history else [Turn("user", hand_off_brief(session))]
+    state = await state_of_work(session, folder)
+    if as_history:
+        turns = [
+            *history.turns,
+            *([Turn("assistant", f"{_HANDED_OVER}\n\n{state}")] if state else []),
+        ]
+    else:
+        turns = [Turn("user", hand_off_brief(session, state))]
     resumption = await _begin(seat, route, shelf, turns)
     resumption.carried = "history" if as_history else "brief"
     what = "the history" if as_history else "a hand-off brief"
@@ -88,6 +99,7 @@ async def carry(catalog: Catalog, session: Session, into: str, *, yolo: bool = F
     secrets = sum(turn.text.count(MARK) for turn in turns)
     masked = f", with {count(secrets, 'secret')} masked" if secrets else ""
     resumption.notes.insert(0, f"{seat.agent.title} gets {what}{why}{masked}.")
+    resumption.notes += _moved(session, folder)
     return resumption
 
 
@@ -125,6 +137,16 @@ def _folder(catalog: Catalog, session: Session) -> Path:
     """Most agents resume a session only in the folder where it began."""
     folder = Path(session.info.cwd)
     return folder.resolve() if folder.is_dir() else catalog.folder
+
+
+def _moved(session: Session, folder: Path) -> list[str]:
+    """A note, if the agent will not work where the session began."""
+    if Path(session.info.cwd).is_dir():
+        return []
+    return [
+        f"The session's folder {session.info.cwd} is gone, so the agent starts in {folder}."
+        " Choose another with --cwd."
+    ]
 
 
 def _seat(folder: Path, target: str) -> Seat:
