@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from parley.convert.layouts import SOURCES
 from parley.convert.storing.outputs import digest
+from parley.convert.targets import SOURCES
 from parley.core.errors import UsageError
 from tests.support.packs import LOCK, PACK, lay, outcome, run, servers, snapshot, strictly, warnings
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from parley.convert.layouts import SOURCES
+from parley.convert.targets import SOURCES
 from parley.core.errors import UsageError
 from tests.support.packs import (
     PACK,

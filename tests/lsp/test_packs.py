@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
 from parley.adapters.packs import pack_of
-from parley.convert.layouts import SOURCES, layouts
+from parley.convert.targets import SOURCES, layouts
 from tests.support.editor import editor_on, span, until
 from tests.support.packs import PACK, lay, snapshot
 

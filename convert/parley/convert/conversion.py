@@ -8,20 +8,20 @@ from itertools import chain
 from pathlib import Path
 from posixpath import basename
 
-from parley.convert.layouts import OVERFLOW, SOURCES, Layout, choose, layouts
+from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Pack, Problem
 from parley.convert.privacy import Privacy, exposed_sources
 from parley.convert.reading.reader import read
 from parley.convert.references import Index
+from parley.convert.spec import OVERFLOW
 from parley.convert.storing.containers import address
 from parley.convert.storing.plan import Plan
 from parley.convert.storing.record import Marks, Record
+from parley.convert.targets import DEFAULT_SOURCE, SOURCES, antigravity, layouts
 from parley.convert.tree import Tree
 from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
-
-DEFAULT_SOURCE = "claude"
 
 
 class Conversion:
@@ -37,7 +37,7 @@ class Conversion:
     ) -> None:
         """With `buffers`, by path from the root, no subfolder is searched: typing cannot wait."""
         self.layouts = layouts(root, user=user)
-        layout = self.layouts[choose(source or DEFAULT_SOURCE, SOURCES, "source")]
+        layout = self.layouts[_choose(source or DEFAULT_SOURCE, SOURCES, "source")]
         annexes = [other.home for other in self.layouts.values() if Path(other.home).is_absolute()]
         self.tree = tree = Tree(root, buffers, annexes)
         self._privacy = privacy
@@ -63,7 +63,7 @@ class Conversion:
         others = [name for name in SOURCES if name != source.name and self._has_pack(name)]
         start = f"Write {source.instructions[0]}, or run this in the folder that has it."
         raise UsageError(
-            f"There is no {source.title} configuration of your own in {self.tree.root}.",
+            f"There is no {source.spec.title} configuration of your own in {self.tree.root}.",
             f"Try --from {others[0]}." if others else start,
         )
 
@@ -106,15 +106,17 @@ class Conversion:
             return [layout for name, layout in self.layouts.items() if name != source]
         if source in names:
             raise UsageError(f"{source} is the source.", "Name another source with --from.")
-        chosen = {choose(name, tuple(self.layouts), "target") for name in names}
+        chosen = {_choose(name, tuple(self.layouts), "target") for name in names}
         return [layout for name, layout in self.layouts.items() if name in chosen]
 
     def _servers(self) -> list[str]:
         """While a file cannot be read, the servers that were written from it stay."""
         names = {server.name for server in self.pack.of("server")}
         if not self.pack.whole:
-            parts = self.record.marks.get(self.layouts["opencode"].servers[0], ())
-            names |= {address(part)[1][-1] for part in parts if part.startswith('key ["mcp"')}
+            for layout in self.layouts.values():
+                start = f'key ["{layout.spec.servers.key}"'
+                parts = self.record.marks.get(layout.servers[0], ())
+                names |= {address(part)[1][-1] for part in parts if part.startswith(start)}
         return sorted(names)
 
     def _generated(self, source: Layout) -> Marks:
@@ -140,6 +142,12 @@ class Conversion:
         if all(part.startswith("block") for part in self.record.marks[path]):
             return True  # a block is plainly Parley's, wherever a link has put it
         places = [place for layout in self.layouts.values() for place in layout.places]
-        places += [OVERFLOW, self.layouts["antigravity"].commands[0].removesuffix("/skills")]
+        places += [OVERFLOW, antigravity.plugin_folder(self.layouts[antigravity.SPEC.name])]
         inside = any(path == place or path.startswith(f"{place}/") for place in places)
         return os.pardir not in re.split(r"[/\\]", path) and (inside or basename(path) in places)
+
+
+def _choose(name: str, names: tuple[str, ...], role: str) -> str:
+    if name not in names:
+        raise UsageError(f"{name!r} is not a {role}.", f"Choose from {', '.join(names)}.")
+    return name

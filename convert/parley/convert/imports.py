@@ -10,7 +10,6 @@ from parley.convert.tree import Tree
 from parley.core.errors import UsageError
 from parley.core.text import fenced
 
-FOLLOWED_BY = {"claude", "gemini", "qwen", "copilot"}
 MAX_HOPS = 4
 
 _IMPORT = re.compile(r"@(?<!\S@)([\w.~/][^\s`]*?)(?=[.,;:!?)]*(?:\s|$))")

@@ -86,6 +86,10 @@ class Pack:
     folders: set[str] = field(default_factory=set)  # and of the folders that hold its items
     whole: bool = True  # false if a file could not be read: its items are missing, not deleted
 
+    @property
+    def has_imports(self) -> bool:
+        return self.source.spec.instructions.follows_imports
+
     def of(self, *kinds: Kind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
 

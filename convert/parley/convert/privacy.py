@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from parley.convert.imports import FOLLOWED_BY, Expansion
+from parley.convert.imports import Expansion
 from parley.convert.pack import Item, Pack
 from parley.convert.writing.job import Account
 
@@ -30,6 +30,6 @@ def exposed_sources(pack: Pack, accounts: Sequence[Account], privacy: Privacy) -
 
 def _sources(pack: Pack, item: Item) -> set[str]:
     paths = [item.path, *(attachment.path for attachment in item.attachments)]
-    if item.kind in ("instructions", "rule") and pack.source.name in FOLLOWED_BY:
+    if item.kind in ("instructions", "rule") and pack.has_imports:
         paths += Expansion(pack.tree, item.path, item.body).files
     return set(filter(None, map(pack.tree.real, paths)))

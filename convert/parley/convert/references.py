@@ -204,7 +204,7 @@ class Index:
                     tree.beside(item.path, path),
                     normpath(path),
                 )
-        if item.kind in ("instructions", "rule") and self.pack.source.name in imports.FOLLOWED_BY:
+        if item.kind in ("instructions", "rule") and self.pack.has_imports:
             for match in imports.mentions(item.text):
                 path = imports.imported(tree, item.path, match[1])
                 if tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path):

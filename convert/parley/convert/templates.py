@@ -142,7 +142,9 @@ class Rendering:
         return self.arguments() if part.kind == "arguments" else self.argument(part.index)
 
 
-class Kimi(Rendering):
+class Dollars(Rendering):
+    """Arguments as `$ARGUMENTS` and `$0`, and no insertions."""
+
     def literal(self, text: str) -> str:
         if re.search(r"\$\d", text):
             self.risks["text"] = "a $ before a digit cannot be escaped, and may be substituted"
@@ -155,7 +157,9 @@ class Kimi(Rendering):
         return f"${index}"
 
 
-class Claude(Kimi):
+class DollarsAndInsertions(Dollars):
+    """Those, with `` !`command` `` and `@file`."""
+
     def literal(self, text: str) -> str:
         if (inert := without_shell(text)) != text:
             self.changes["text"] = "a space keeps !` from running a command"
@@ -168,21 +172,9 @@ class Claude(Kimi):
         return super().file(path) if " " in path else f"@{path}"
 
 
-class Opencode(Claude):
-    def literal(self, text: str) -> str:
-        if "!`" in text:
-            self.changes["text"] = "a space keeps !` from running a command"
-        return Kimi.literal(self, text.replace("!`", "! `"))
-
-    def argument(self, index: int) -> str:
-        return f"${index + 1}"
-
-    def shell(self, command: str) -> str:
-        self.risks["shell"] = "runs without asking, whatever the permissions say"
-        return super().shell(command)
-
-
 class Braces(Rendering):
+    """`{{args}}`, `!{command}` and `@{file}`."""
+
     def literal(self, text: str) -> str:
         text, escaped = re.subn(r"([!@]|\{(?=\{args\}\}))\{", r"\1\\{", text)
         if escaped:

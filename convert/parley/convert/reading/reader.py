@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from posixpath import basename, dirname, join, normpath
 from typing import Any
 
-from parley.convert.imports import FOLLOWED_BY, Expansion
-from parley.convert.layouts import SHARED_SKILLS, Layout
+from parley.convert.imports import Expansion
+from parley.convert.layouts import Layout
 from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, listed, other, slug
 from parley.convert.reading import pages, settings
+from parley.convert.spec import SHARED_SKILLS
 from parley.convert.storing.containers import block_pattern
 from parley.convert.storing.record import Marks
 from parley.convert.tree import Tree
@@ -64,7 +65,7 @@ class _Reader:
 
     def plugins(self) -> list[str]:
         """A plugin keeps its folders at its root, and a marketplace lists its plugins."""
-        if self.source.name != "claude" or not self.tree.is_folder(".claude-plugin"):
+        if not (self.source.as_source.has_plugins and self.tree.is_folder(".claude-plugin")):
             return []
         plugins = self._values(".claude-plugin/marketplace.json").get("plugins")
         own = self._values(_MANIFEST) | {"source": "."}
@@ -75,8 +76,7 @@ class _Reader:
         return list(self.pack.plugins)
 
     def instructions(self, paths: list[str]) -> None:
-        legacy = [".cursorrules"] if self.source.name == "cursor" else []
-        for path in (*paths, *legacy):
+        for path in (*paths, *self.source.as_source.older_instructions):
             if self.tree.real(path) in self.pack.files or not self.tree.exists(path):
                 continue
             if self._withheld(path, path) or (text := self._text(path)) is None:
@@ -95,7 +95,7 @@ class _Reader:
                 continue
             if kind == "reference":
                 self._add(Item(kind, path, path, body=self._reference_text(path)))
-            elif extension.lower() not in pages.extensions(self.source.name, kind):
+            elif extension.lower() not in self.source.as_source.extensions[kind]:
                 self._other(path, f"it is not a {kind}")
             elif (text := self._text(path)) is not None:
                 try:
@@ -131,8 +131,7 @@ class _Reader:
     def settings(self, plugins: list[str]) -> None:
         source = self.source
         places = [*source.servers[:1], *source.hooks[:1], *source.permissions[:1]]
-        if source.name == "claude":  # where servers are often put by mistake
-            places += [f"{source.home}/mcp.json"]
+        places += [f"{source.home}/{name}" for name in source.as_source.stray_settings]
         places += [join(root, name) for root in plugins for name in (".mcp.json", _MANIFEST)]
         for path in dict.fromkeys(places):
             self.pack.files.add(self.tree.real(path) or path)
@@ -147,7 +146,8 @@ class _Reader:
                 self.pack.items += settings.items(self.pack, path, values, self._generated)
             except UsageError as error:
                 self._unreadable(path, error)
-        settings.switch_off(self.pack)
+        if finish := source.as_source.finish:
+            finish(self.pack)
 
     def leftovers(self, plugins: list[str]) -> None:
         """Whatever else is in the source's folder, so that the report can speak of it."""
@@ -212,7 +212,7 @@ class _Reader:
     def _add(self, item: Item) -> None:
         self.pack.items.append(item)
         self.pack.files.add(self.tree.real(item.path) or item.path)
-        if item.kind in ("instructions", "rule") and self.source.name in FOLLOWED_BY:
+        if item.kind in ("instructions", "rule") and self.pack.has_imports:
             self.pack.files.update(Expansion(self.tree, item.path, item.body).files)
 
     def _other(self, path: str, reason: str, *, warning: bool = False) -> None:

@@ -6,16 +6,16 @@ from contextlib import suppress
 from posixpath import join
 
 from parley.convert import imports, markup
-from parley.convert.layouts import OVERFLOW, Layout
+from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Pack, slug
+from parley.convert.spec import OVERFLOW, Fields
 from parley.convert.storing.containers import PAR_HEADER, block_pattern
-from parley.convert.storing.outputs import SIGNATURE, Block, Entry, File
+from parley.convert.storing.outputs import SIGNATURE, Block, File
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
 
-LIMITS = {"codex": 32 * 1024, "kimi": 32 * 1024, "antigravity": 24_000}
+_NO_LIMIT = 10**9
 _MARKERS_AND_POINTER = 500
-_OVERRIDE = "AGENTS.override.md"  # Codex reads it instead of AGENTS.md
 
 
 def write(job: Job) -> None:
@@ -25,15 +25,27 @@ def write(job: Job) -> None:
     spent = 0
     for folder, items in sorted(folders.items()):
         readers: dict[str | None, list[Layout]] = defaultdict(list)
-        for target in sorted(job.audience, key=lambda target: target.name == "copilot"):
+        for target in sorted(job.audience, key=_reads_others_files):
             readers[_destination(job.pack, target, folder, readers)].append(target)
         for path, targets in readers.items():
             for group in [targets] if path else [[target] for target in targets]:
                 if not any(target in job.targets for target in group):
                     continue
                 size = _Sheet(job, path, group, folder).write(items, spent if folder else 0)
-                if not folder and any(target.name == "codex" for target in group):
-                    spent = size  # its limit is for all the files on the way to a folder
+                if not folder and any(t.spec.instructions.limit_spans_folders for t in group):
+                    spent = size
+
+
+def scope_as_list(paths: list[str] | None) -> Fields:
+    return {"paths": paths} if paths else {}
+
+
+def joined_globs(paths: list[str]) -> str:
+    return ",".join(glob for path in paths for glob in _without_braces(path))
+
+
+def _reads_others_files(target: Layout) -> bool:
+    return target.spec.instructions.reads_others_files
 
 
 def _places(target: Layout, folder: str) -> list[str]:
@@ -46,7 +58,7 @@ def _destination(
     places = [place for place in _places(target, folder) if not pack.holds(place)]
     # Links between the usual names make one file of them.
     places = [p if pack.bad_link(p) else pack.tree.real(p) or p for p in places]
-    if target.name == "copilot":  # it reads every agent's file, so one more would repeat them
+    if _reads_others_files(target):  # one more would repeat them
         places.sort(key=lambda place: place not in chosen)
     return next(iter(places), None)
 
@@ -57,9 +69,9 @@ class _Sheet:
     def __init__(self, job: Job, path: str | None, readers: list[Layout], folder: str) -> None:
         self.job, self.pack, self.tree = job, job.pack, job.pack.tree
         self.path, self.readers, self.folder = path, readers, folder
-        self.limit = min(LIMITS.get(reader.name, 10**9) for reader in readers)
+        self.limit = min(reader.spec.instructions.limit or _NO_LIMIT for reader in readers)
         # Copilot reads every agent's file, but passes over one that is the same as another.
-        alike = any(target.name == "copilot" for target in job.audience)
+        alike = any(map(_reads_others_files, job.audience))
         self.neighbours = job.audience if alike else readers
         self.around = ""  # the user's own text in the file
         with suppress(UsageError):  # there is none, or the plan will say what is wrong
@@ -89,7 +101,8 @@ class _Sheet:
         return _size(text + self.around) + _MARKERS_AND_POINTER
 
     def _reads(self, target: Layout) -> set[str | None]:
-        if self.path and self.path.endswith(_OVERRIDE):
+        override = target.spec.instructions.override
+        if override and self.path and self.path.endswith(override):
             return set()
         places = _places(target, self.folder)
         borrowed = tuple(f"{folder}/" for folder in target.rules[1:] if not self.folder)
@@ -97,7 +110,7 @@ class _Sheet:
         return {self.tree.real(p) for p in places if self.tree.is_file(p) and self.pack.holds(p)}
 
     def _expansion(self, item: Item, accounts: list[Account]) -> tuple[str, list[str]]:
-        if self.pack.source.name not in imports.FOLLOWED_BY:
+        if not self.pack.has_imports:
             return item.body.strip("\n"), []
         expansion = imports.Expansion(self.tree, item.path, item.body, self.seen)
         for account in accounts:
@@ -111,7 +124,7 @@ class _Sheet:
         text, imported = self._expansion(item, accounts)
         real = self.tree.real(item.path)
         if real in self.seen or f"\n{item.body.strip()}\n" in f"\n{self.around}\n":
-            followed = all(reader.name in imports.FOLLOWED_BY for reader in self.readers)
+            followed = all(reader.spec.instructions.follows_imports for reader in self.readers)
             followed &= item.kind != "rule"  # Copilot follows none in another agent's rules
             text = "" if followed else "\n\n".join(filter(None, imported))
         for account in accounts:
@@ -178,10 +191,9 @@ class _Sheet:
         return self._continue(head, rest, path, self.accounts)
 
     def _fit_rule(self, account: Account, text: str) -> str:
-        limited = account.target.name == "antigravity"
-        head, rest = _split(
-            text := account.clean(text), LIMITS["antigravity"] if limited else 10**9
-        )
+        form = account.spec.rules
+        text = account.clean(text)
+        head, rest = _split(text, (form and form.limit) or _NO_LIMIT)
         path = f"{OVERFLOW}/rules/{account.item.slug}-continued.md"
         return self._continue(head, rest, path, [account]) if rest else text
 
@@ -195,7 +207,7 @@ class _Sheet:
         return f"{pointer}\n\n{head}".rstrip("\n")
 
     def _put(self, text: str) -> None:
-        if any(reader.name in ("claude", "gemini", "qwen") for reader in self.neighbours):
+        if any(reader.spec.instructions.trips_on_at_signs for reader in self.neighbours):
             text = _without_false_imports(text)
         block = Block(self.path or "", self.pack.source.name, text)
         for account in self.accounts:
@@ -213,11 +225,11 @@ class _Sheet:
                 account.skip(f"{reason} for instructions", warning=True)
 
     def _register(self, account: Account, path: str) -> None:
-        target = account.target
-        if target.name == "opencode" and path.endswith("/instructions.md"):
-            account.put(Entry(target.servers[0], ("instructions",), path, in_list=True))
-        override = self.tree.beside(path, _OVERRIDE)
-        if target.name == "codex" and path != override and self.tree.is_file(override):
+        form = account.spec.instructions
+        if form.register:
+            form.register(account, path)
+        override = form.override and self.tree.beside(path, form.override)
+        if override and path != override and self.tree.is_file(override):
             account.adapt("", f"{override} is read instead for as long as it exists", warning=True)
 
 
@@ -225,22 +237,18 @@ def _write_rule(account: Account, name: str, text: str, paths: list[str] | None)
     # An agent that reads another target's rules shares that copy, or it would get two.
     shared = (t for t in account.job.audience if set(t.rules[:1]) & set(account.target.rules[1:]))
     layout = next(shared, account.target)
-    target, description = layout.name, account.item.fields.get("description")
-    globs = ",".join(glob for path in paths or () for glob in _without_braces(path))
-    fields: dict[str, object] = {}
-    if description and account.item.name == name and target not in ("claude", "qwen"):
+    form = layout.spec.rules
+    assert form
+    fields: Fields = {}
+    if (
+        form.has_description
+        and account.item.name == name
+        and account.item.fields.get("description")
+    ):
         fields["description"] = account.described()
-    if target == "cursor":
-        fields |= {"globs": globs, "alwaysApply": False} if paths else {"alwaysApply": True}
-    elif target == "antigravity":
-        fields |= {"trigger": "glob", "globs": globs} if paths else {"trigger": "always_on"}
-    elif target == "copilot":
-        fields["applyTo"] = globs or "**"
-    elif paths:
-        fields["paths"] = paths
-    suffix = {"cursor": ".mdc", "copilot": ".instructions.md"}.get(target, ".md")
+    fields |= form.scope(paths)
     remark = account.remark if account.item.slug == name else f"{SIGNATURE}."
-    account.write(f"{layout.rules[0]}/{name}{suffix}", markup.page(fields, text, remark))
+    account.write(f"{layout.rules[0]}/{name}{form.suffix}", markup.page(fields, text, remark))
 
 
 def _without_braces(glob: str) -> list[str]:

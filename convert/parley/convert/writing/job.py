@@ -8,6 +8,7 @@ from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Note, Pack, Status
 from parley.convert.plainness import is_plain_text, is_plain_value
 from parley.convert.secrets import scrub
+from parley.convert.spec import Spec
 from parley.convert.storing.outputs import SIGNATURE, File, Output
 from parley.convert.storing.plan import Wanted
 from parley.core.secrets import find_secrets
@@ -68,6 +69,10 @@ class Account:
     notes: list[Note] = field(default_factory=list)
     _carried: set[str] = field(default_factory=set)
     _skipped: bool = False
+
+    @property
+    def spec(self) -> Spec:
+        return self.target.spec
 
     @property
     def remark(self) -> str:

@@ -1,17 +1,15 @@
 """MCP servers. A variable stays a variable, also for an agent that expands none."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
+from parley.convert.spec import Fields
 from parley.convert.storing.outputs import Entry
 from parley.convert.vocabulary import VARIABLE
 from parley.convert.writing.job import Account, Job
 
-Server = dict[str, Any]
-
 _LOCAL, _REMOTE = ("command", "args", "env", "cwd"), ("url", "headers")
-_FILTERS = ("includeTools", "excludeTools")
+FILTERS = ("includeTools", "excludeTools")
 
 
 class _InexpressibleError(Exception):
@@ -26,9 +24,8 @@ def write(job: Job) -> None:
             if item.path in target.servers:
                 account.in_place(item.fields.keys() - {"disabled"})  # said in another file
                 continue
-            name, key = item.name, {"codex": "mcp_servers", "opencode": "mcp"}.get(target.name)
-            if target.name == "codex":
-                name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+            form = target.spec.servers
+            name = re.sub(form.not_in_names, "_", item.name) if form.not_in_names else item.name
             if name in taken:
                 account.skip("another server has the same name", warning=True)
                 continue
@@ -40,103 +37,42 @@ def write(job: Job) -> None:
             except _InexpressibleError as reason:
                 account.skip(str(reason), warning="disabled" not in item.fields)
             else:
-                account.put(Entry(target.servers[0], (key or "mcpServers", name), server))
+                account.put(Entry(target.servers[0], (form.key, name), server))
 
 
-def _server(account: Account) -> Server:
-    fields, target = account.item.fields, account.target.name
+def _server(account: Account) -> Fields:
+    fields = account.item.fields
+    form = account.spec.servers
     transport = fields["type"]
     if ("command" if transport == "stdio" else "url") not in fields:
         raise _InexpressibleError("it has neither a command nor a URL")
-    if (transport == "ws" and target != "claude") or (transport, target) == ("sse", "codex"):
+    if transport not in form.transports:
         raise _InexpressibleError(f"it has no {transport} transport")
-    server = _WRITERS[target](
-        account, _take(account, *(_LOCAL if transport == "stdio" else _REMOTE))
-    )
+    server = form.entry(account, take(account, *(_LOCAL if transport == "stdio" else _REMOTE)))
     if fields.get("disabled"):
-        if target not in ("codex", "opencode", "kimi", "antigravity"):
+        if not form.switched_off:
             raise _InexpressibleError("it is switched off, and would be on there")
         account.carry("disabled")
-        server |= {"disabled": True} if target == "antigravity" else {"enabled": False}
+        server |= form.switched_off
     return server
 
 
-def _take(account: Account, *keys: str) -> Server:
+def take(account: Account, *keys: str) -> Fields:
     account.carry(*keys)
     return {key: account.item.fields[key] for key in keys if key in account.item.fields}
 
 
-def _claude(account: Account, server: Server) -> Server:
+def without_cwd(account: Account, server: Fields) -> Fields:
     if server.pop("cwd", ".") != ".":
         account.drop("cwd", "not expressible", warning=True)
     return {"type": account.item.fields["type"], **server}
 
 
-def _copilot(account: Account, server: Server) -> Server:
-    tools = _take(account, "includeTools").get("includeTools", ["*"])
-    required: Server = {"args": []} if "command" in server else {}
-    return {"type": account.item.fields["type"], **required, **server, "tools": tools}
-
-
-def _gemini(account: Account, server: Server) -> Server:
-    server |= _take(account, "timeout", *_FILTERS)
-    return server | ({"type": account.item.fields["type"]} if "url" in server else {})
-
-
-def _qwen(account: Account, server: Server) -> Server:
-    server = _respell(account, server, "${{{}}}") | _take(account, "timeout", *_FILTERS)
-    return _rename(server, url="httpUrl") if account.item.fields["type"] == "http" else server
-
-
-def _cursor(account: Account, server: Server) -> Server:
-    server = _claude(account, _respell(account, server, "${{env:{}}}"))
-    return server if "command" in server else _rename(server, type="")
-
-
-def _opencode(account: Account, server: Server) -> Server:
-    server = _rename(_respell(account, server, "{{env:{}}}"), env="environment")
-    if "url" in server:
-        return {"type": "remote", **server}
-    command = [server.pop("command"), *server.pop("args", [])]
-    return {"type": "local", "command": command, **server}
-
-
-def _antigravity(account: Account, server: Server) -> Server:
-    if VARIABLE.search(str(server)):
-        text = "variables are kept, but only plugins' servers are known to expand them"
-        account.adapt("", text, warning=True)
-    return _rename(_respell(account, server, "${{{}}}"), url="serverUrl")
-
-
-def _kimi(account: Account, server: Server) -> Server:
-    if "command" in server:
-        return _unexpanded(account, server)[0]  # the server inherits the whole environment
-    server, token, named = _remote(account, server)
-    for header in named:
-        account.drop("headers", f"{header} cannot come from a variable", warning=True)
-    sse = {"transport": "sse"} if account.item.fields["type"] == "sse" else {}
-    return server | sse | ({"bearerTokenEnvVar": token} if token else {})
-
-
-def _codex(account: Account, server: Server) -> Server:
-    if "command" in server:
-        server, variables = _unexpanded(account, server)
-        server["env_vars"] = variables
-    else:
-        server, token, named = _remote(account, server)
-        server |= {"bearer_token_env_var": token, "env_http_headers": named}
-    server |= _take(account, *_FILTERS)
-    if isinstance(account.item.fields.get("timeout"), int):
-        server["tool_timeout_sec"] = _take(account, "timeout")["timeout"] / 1000
-    names = {"includeTools": "enabled_tools", "excludeTools": "disabled_tools"}
-    return {k: v for k, v in _rename(server, headers="http_headers", **names).items() if v}
-
-
-def _rename(server: Server, **names: str) -> Server:
+def rename(server: Fields, **names: str) -> Fields:
     return {names.get(key, key): value for key, value in server.items() if names.get(key, key)}
 
 
-def _respell(account: Account, server: Server, form: str) -> Server:
+def respell(account: Account, server: Fields, form: str) -> Fields:
     """For agents whose variables have no defaults."""
 
     def spell(field: str, value: Any) -> Any:
@@ -152,7 +88,7 @@ def _respell(account: Account, server: Server, form: str) -> Server:
     return {field: spell(field, value) for field, value in server.items()}
 
 
-def _unexpanded(account: Account, server: Server) -> tuple[Server, list[str]]:
+def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
     """A local server for an agent that expands nothing, and the variables that it must pass on."""
     env = server.pop("env", {})
     words = [server["command"], *server.get("args", [])]
@@ -188,7 +124,7 @@ def _for_shell(word: str) -> str:
     return f'"{"".join(pieces)}"'
 
 
-def _remote(account: Account, server: Server) -> tuple[Server, str, dict[str, str]]:
+def remote(account: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:
     """Without its variables, then the one for a bearer token, and those for whole headers."""
     if any(not default for _, default in VARIABLE.findall(server["url"])):
         raise _InexpressibleError("its URL needs a variable or holds a secret")
@@ -209,16 +145,3 @@ def _remote(account: Account, server: Server) -> tuple[Server, str, dict[str, st
         else:
             literal[header] = value
     return {"url": url} | ({"headers": literal} if literal else {}), token, named
-
-
-_WRITERS: dict[str, Callable[[Account, Server], Server]] = {
-    "claude": _claude,
-    "gemini": _gemini,
-    "codex": _codex,
-    "antigravity": _antigravity,
-    "opencode": _opencode,
-    "cursor": _cursor,
-    "kimi": _kimi,
-    "qwen": _qwen,
-    "copilot": _copilot,
-}

@@ -7,31 +7,15 @@ from typing import Any
 from parley.convert import markup, templates
 from parley.convert.pack import Attachment, Item, listed
 from parley.convert.secrets import scrub, scrubbed
-from parley.convert.storing.outputs import SIGNATURE, File
+from parley.convert.spec import Fields
+from parley.convert.storing.outputs import File
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
-from parley.core.jsonc import dumps
 
-_MANUAL = "disable-model-invocation"
-_POLICY = "agents/openai.yaml"
+MANUAL = "disable-model-invocation"
 _STANDARD = ("license", "compatibility", "metadata")
 # A shared skill holds all of these, and each agent heeds its own. None of them grants a right.
-_HEEDED = {
-    "claude": (_MANUAL, "user-invocable", "argument-hint", "arguments", "when_to_use", "paths"),
-    "codex": (_MANUAL,),
-    "antigravity": (_MANUAL,),
-    "cursor": (_MANUAL, "paths"),
-    "kimi": (_MANUAL, "arguments"),
-    "qwen": (_MANUAL, "user-invocable", "argument-hint", "when_to_use"),
-    "copilot": (_MANUAL, "user-invocable", "argument-hint"),
-}
-_RENDERINGS = {
-    "claude": templates.Claude,
-    "opencode": templates.Opencode,
-    "kimi": templates.Kimi,
-    "gemini": templates.Braces,
-    "qwen": templates.Braces,
-}
+EVERY_FIELD = (MANUAL, "user-invocable", "argument-hint", "arguments", "when_to_use", "paths")
 
 
 def write(job: Job) -> None:
@@ -67,7 +51,8 @@ def _skill(account: Account) -> str | None:
     skill, target, pack = account.item, account.target, account.job.pack
     own = pack.tree.real(dirname(skill.path))
     found = any(pack.tree.real(f"{place}/{skill.name}") == own for place in target.skills)
-    heeded = _HEEDED.get(target.name, ())
+    form = account.spec.skills
+    heeded = form.heeded
     if found and skill.standard and skill.slug == skill.name:
         account.in_place(("name", "description", *_STANDARD, *heeded))
         return None
@@ -80,13 +65,13 @@ def _skill(account: Account) -> str | None:
     if body != skill.body:
         account.adapt("body", "the skill's folder is named in full")
     inert = templates.without_shell(body)
-    if ("$ARGUMENTS" in body and target.name not in ("claude", "kimi")) or inert != body:
+    if ("$ARGUMENTS" in body and not form.fills_arguments) or inert != body:
         account.adapt(
             "body", "arguments and shell insertions stay as text, for the model to follow"
         )
-    body = inert if target.name == "claude" else body
+    body = inert if form.runs_shell else body
     account.carry(*_STANDARD, *heeded)
-    _write_skill(account, folder, _fields(skill, (*_STANDARD, *_HEEDED["claude"])), body)
+    _write_skill(account, folder, _fields(skill, (*_STANDARD, *EVERY_FIELD)), body)
     return f"{folder}/SKILL.md"
 
 
@@ -98,59 +83,53 @@ def _write_skill(account: Account, folder: str, fields: dict[str, Any], body: st
         body = f"{item.description}\n\n{body}"
     fields = {"name": item.slug, "description": description, **fields}
     account.write(path, markup.page(fields, account.clean(body), account.remark))
-    if account.target.name == "antigravity" and dirname(folder) in account.target.commands:
-        manifest = {"name": "commands", "description": f"{SIGNATURE}."}
-        account.write(f"{dirname(dirname(folder))}/plugin.json", dumps(manifest) + "\n")
-    if account.target.name == "codex" and fields.get(_MANUAL):
-        if not any(attachment.name == _POLICY for attachment in item.attachments):
-            policy = f"# {account.remark}\npolicy:\n  allow_implicit_invocation: false\n"
-            account.put(File(f"{folder}/{_POLICY}", policy.encode(), belongs_to=path))
-        elif account.job.pack.source.name != "codex":
-            account.drop(_MANUAL, f"the skill's own {_POLICY} decides")
+    if add_files := account.spec.skills.add_files:
+        add_files(account, folder, fields)
 
 
 def _command(account: Account) -> None:
-    command, target, pack = account.item, account.target, account.job.pack
-    name, folder = target.name, target.commands[0]
-    heeded = [key for key in _HEEDED.get(name, ()) if key != "arguments"]
-    if command.standard and dirname(command.path) in target.commands:
+    command = account.item
+    heeded = [key for key in account.spec.skills.heeded if key != "arguments"]
+    if command.standard and dirname(command.path) in account.target.commands:
         account.in_place(("description", *heeded))
         return
-    rendering = _RENDERINGS.get(name, templates.Rendering)(command.parts)
+    rendering = account.spec.commands.rendering(command.parts)
     for what, how in rendering.changes.items():
         account.adapt(what, how)
     for what, risk in rendering.risks.items():
         account.adapt(what, risk, warning=True)
     account.carry("arguments", *heeded)
-    fields, body = _fields(command, heeded), rendering.text
-    if folder.endswith("/skills"):
-        if pack.holds(folder):
-            account.skip("its folder for commands is part of the source", warning=True)
-            return
-        account.adapt("", "it becomes a skill")
-        # Only Claude Code lets the model start a command that does not forbid it.
-        manual = {} if pack.source.name == "claude" else {_MANUAL: True}
-        _write_skill(account, f"{folder}/{command.slug}", manual | fields, body)
+    account.spec.commands.write(account, _fields(command, heeded), rendering.text)
+
+
+def command_as_skill(account: Account, fields: Fields, body: str) -> None:
+    pack = account.job.pack
+    folder = account.target.commands[0]
+    if pack.holds(folder):
+        account.skip("its folder for commands is part of the source", warning=True)
         return
-    words = [command.slug] if ".." in command.name else command.name.split(":")
-    account.named(("/" if name == "opencode" else ":").join(words))
-    path = "/".join([folder, *filter(None, words)])
+    account.adapt("", "it becomes a skill")
+    manual = {} if pack.source.as_source.model_starts_commands else {MANUAL: True}
+    _write_skill(account, f"{folder}/{account.item.slug}", manual | fields, body)
+
+
+def command_as_page(account: Account, fields: Fields, body: str) -> None:
+    path = name_command(account, ":")
     fields = {"description": account.described(10**9), **fields}
-    if name in ("gemini", "opencode"):
-        account.carry(_MANUAL)  # the model never starts a command there
-    if name == "gemini":
-        fields["prompt"] = account.clean(body)
-        account.write(f"{path}.toml", markup.toml_page(fields, account.remark))
-        return
-    if name == "opencode" and command.fields.get("context") == "fork":
-        fields["subtask"] = True
-        account.adapt("context", "it runs as a subtask")
     account.write(f"{path}.md", markup.page(fields, account.clean(body), account.remark))
+
+
+def name_command(account: Account, separator: str) -> str:
+    """Note what the command is called there, and return its path without a suffix."""
+    command = account.item
+    words = [command.slug] if ".." in command.name else command.name.split(":")
+    account.named(separator.join(words))
+    return "/".join([account.target.commands[0], *filter(None, words)])
 
 
 def _fields(item: Item, names: tuple[str, ...] | list[str]) -> dict[str, Any]:
     fields = {name: scrubbed(item.fields[name]) for name in names if name in item.fields}
-    for name in fields.keys() & {_MANUAL, "user-invocable"}:
+    for name in fields.keys() & {MANUAL, "user-invocable"}:
         fields[name] = markup.flag(fields[name])
     if "paths" in fields:
         fields["paths"] = listed(fields["paths"])

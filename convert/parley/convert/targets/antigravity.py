@@ -1,0 +1,162 @@
+"""Antigravity's configuration."""
+
+from pathlib import Path
+from posixpath import dirname
+
+from parley.adapters.homes import Home
+from parley.convert import templates
+from parley.convert.layouts import Layout
+from parley.convert.spec import (
+    SHARED_SKILLS,
+    CommandFormat,
+    Fields,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    RuleFormat,
+    ServerFormat,
+    SkillFormat,
+    Spec,
+)
+from parley.convert.storing.outputs import SIGNATURE, Entry
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import VARIABLE, Rule, Tools
+from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+from parley.core.jsonc import dumps
+
+_TOOLS = Tools(
+    names={
+        "Read": "view_file",
+        "Glob": "find_by_name",
+        "Grep": "grep_search",
+        "LS": "list_dir",
+        "Write": "write_to_file",
+        "Edit": "replace_file_content",
+        "Bash": "run_command",
+        "WebFetch": "read_url_content",
+        "WebSearch": "search_web",
+    },
+    mcp_prefix=None,
+)
+_FILE_BYTES = 24_000
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".agents",
+        instructions=("AGENTS.md",),
+        rules=(".agents/rules",),
+        commands=(".agents/plugins/commands/skills",),
+        skills=(SHARED_SKILLS, ".agents/plugins/commands/skills"),
+        subagents=(".agents/agents",),
+        servers=(".agents/mcp_config.json",),
+        hooks=(".agents/hooks.json",),
+        permissions=(),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(home.instructions,),
+        rules=(),
+        commands=(home.folder / "plugins/commands/skills",),
+        skills=(home.skills,),
+        subagents=(home.folder / "agents",),
+        servers=(home.servers,),
+        hooks=(home.folder / "hooks.json",),
+        permissions=(home.settings,),
+    )
+
+
+def plugin_folder(layout: Layout) -> str:
+    """The plugin whose skills the pack's commands become."""
+    return dirname(layout.commands[0])
+
+
+def _scope(paths: list[str] | None) -> Fields:
+    if not paths:
+        return {"trigger": "always_on"}
+    return {"trigger": "glob", "globs": instructions.joined_globs(paths)}
+
+
+def _add_manifest(account: Account, folder: str, fields: Fields) -> None:
+    if dirname(folder) in account.target.commands:
+        manifest = {"name": "commands", "description": f"{SIGNATURE}."}
+        account.write(f"{plugin_folder(account.target)}/plugin.json", dumps(manifest) + "\n")
+
+
+def _subagent(account: Account) -> None:
+    fields, body = subagents.begin(account, turns_key=None)
+    fields |= subagents.as_tool_list(account, can_deny=False)
+    subagents.save(account, ".md", fields, body)
+
+
+def _server(account: Account, server: Fields) -> Fields:
+    if VARIABLE.search(str(server)):
+        text = "variables are kept, but only plugins' servers are known to expand them"
+        account.adapt("", text, warning=True)
+    return servers.rename(servers.respell(account, server, "${{{}}}"), url="serverUrl")
+
+
+def _hook(account: Account, hook: hooks.Hook) -> None:
+    value = hook.grouped if "Tool" in hook.event else hook.flat
+    account.put(Entry(account.target.hooks[0], ("parley", hook.event), value, in_list=True))
+
+
+def _permission(decision: str, rule: Rule) -> object:
+    if rule.tool == "Bash":
+        prefix = permissions.command_prefix(decision, rule) if rule.pattern else "*"
+        return prefix and f"command({prefix})"
+    action = {"Read": "read_file", "Edit": "write_file", "Write": "write_file"}.get(rule.tool)
+    return f"{action}(*)" if action and not rule.pattern else None
+
+
+SPEC = Spec(
+    name="antigravity",
+    title="Antigravity",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=_FILE_BYTES,
+        limit_spans_folders=False,
+        follows_imports=False,
+        trips_on_at_signs=False,
+        reads_others_files=False,
+        override=None,
+        register=None,
+    ),
+    rules=RuleFormat(suffix=".md", has_description=True, limit=_FILE_BYTES, scope=_scope),
+    skills=SkillFormat(
+        heeded=(skills.MANUAL,), fills_arguments=False, runs_shell=False, add_files=_add_manifest
+    ),
+    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcpServers",
+        not_in_names=None,
+        transports=("stdio", "http", "sse"),
+        switched_off={"disabled": True},
+        entry=_server,
+    ),
+    hooks=HookFormat(
+        events={
+            "PreToolUse": "PreToolUse",
+            "PostToolUse": "PostToolUse",
+            "Stop": "Stop",
+            "SessionStart": "SessionStart",
+        },
+        project_folder=hooks.GIT_ROOT,
+        longest_seconds=hooks.ONE_DAY,
+        timeout_key="timeout",
+        units_per_second=1,
+        write=_hook,
+    ),
+    permissions=PermissionFormat(
+        spell=_permission, matches_by_prefix=True, write=permissions.write_lists
+    ),
+    source=None,
+)

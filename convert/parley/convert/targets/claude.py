@@ -1,0 +1,138 @@
+"""Claude Code's configuration."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from parley.adapters.homes import Home
+from parley.convert import templates
+from parley.convert.pack import Pack
+from parley.convert.reading import pages
+from parley.convert.reading.settings import SettingsReader
+from parley.convert.spec import (
+    CommandFormat,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    RuleFormat,
+    ServerFormat,
+    SkillFormat,
+    SourceFormat,
+    Spec,
+)
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
+from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+from parley.core.editing import parse_settings
+from parley.core.errors import UsageError
+
+_TOOLS = Tools(names=None, mcp_prefix=MCP)
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".claude",
+        instructions=("CLAUDE.md", ".claude/CLAUDE.md"),
+        rules=(".claude/rules",),
+        commands=(".claude/commands",),
+        skills=(".claude/skills",),
+        subagents=(".claude/agents",),
+        servers=(".mcp.json",),
+        hooks=(".claude/settings.json",),
+        permissions=(".claude/settings.json",),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(home.instructions,),
+        rules=(home.folder / "rules",),
+        commands=(home.folder / "commands",),
+        skills=(home.skills,),
+        subagents=(home.folder / "agents",),
+        servers=(home.servers,),
+        hooks=(home.hooks,),
+        permissions=(home.settings,),
+    )
+
+
+def _subagent(account: Account) -> None:
+    fields, body = subagents.begin(account, turns_key="maxTurns")
+    fields |= subagents.as_tool_list(account, can_deny=True)
+    if "tools" in fields:
+        fields["tools"] = ", ".join(fields["tools"])
+    subagents.save(account, ".md", fields, body)
+
+
+def _switch_off(pack: Pack) -> None:
+    """Claude Code's settings, not its list of servers, say which are off."""
+    with suppress(UsageError, TypeError):  # the reader has said what is wrong
+        path = pack.source.hooks[0]
+        off = parse_settings(path, pack.tree.text(path)).get("disabledMcpjsonServers", ())
+        for server in pack.of("server"):
+            if server.name in off:
+                server.fields["disabled"] = True
+
+
+SPEC = Spec(
+    name="claude",
+    title="Claude Code",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=None,
+        limit_spans_folders=False,
+        follows_imports=True,
+        trips_on_at_signs=True,
+        reads_others_files=False,
+        override=None,
+        register=None,
+    ),
+    rules=RuleFormat(
+        suffix=".md", has_description=False, limit=None, scope=instructions.scope_as_list
+    ),
+    skills=SkillFormat(
+        heeded=skills.EVERY_FIELD, fills_arguments=True, runs_shell=True, add_files=None
+    ),
+    commands=CommandFormat(rendering=templates.DollarsAndInsertions, write=skills.command_as_page),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcpServers",
+        not_in_names=None,
+        transports=("stdio", "http", "sse", "ws"),
+        switched_off=None,
+        entry=servers.without_cwd,
+    ),
+    hooks=HookFormat(
+        events={event: event for event in EVERY_EVENT},
+        project_folder="${CLAUDE_PROJECT_DIR}",
+        longest_seconds=hooks.ONE_DAY,
+        timeout_key="timeout",
+        units_per_second=1,
+        write=hooks.write_grouped,
+    ),
+    permissions=PermissionFormat(
+        spell=permissions.spell_unchanged, matches_by_prefix=False, write=permissions.write_lists
+    ),
+    source=SourceFormat(
+        extensions={"rule": ("md",), "command": ("md",), "subagent": ("md",)},
+        older_instructions=(),
+        stray_settings=("mcp.json",),
+        has_plugins=True,
+        model_starts_commands=True,
+        subagents_need_names=True,
+        unscoped_rules_wait=False,
+        variable=None,
+        server_keys=("mcpServers", "mcp_servers"),
+        permission_keys=("permissions", "permission"),
+        read_command=partial(pages.parts_in_dollars, first=0),
+        read_subagent=None,
+        read_server=None,
+        read_permissions=SettingsReader.permissions,
+        finish=_switch_off,
+    ),
+)

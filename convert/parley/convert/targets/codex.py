@@ -1,0 +1,183 @@
+"""Codex's configuration."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from parley.adapters.homes import Home
+from parley.convert import markup, templates
+from parley.convert.reading import pages
+from parley.convert.reading.settings import SettingsReader
+from parley.convert.spec import (
+    SHARED_SKILLS,
+    CommandFormat,
+    Fields,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    ServerFormat,
+    SkillFormat,
+    SourceFormat,
+    Spec,
+)
+from parley.convert.storing.outputs import SIGNATURE, File
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, Rule, Tools
+from parley.convert.writing import hooks, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+
+_TOOLS = Tools(names=None, mcp_prefix=MCP)
+_OVERRIDE = "AGENTS.override.md"
+_POLICY = "agents/openai.yaml"
+_MISSING_EVENTS = ("PostToolUseFailure", "Notification")
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".codex",
+        instructions=("AGENTS.md", _OVERRIDE),
+        rules=(),
+        commands=(".codex/skills", ".codex/prompts"),
+        skills=(SHARED_SKILLS, ".codex/skills"),
+        subagents=(".codex/agents",),
+        servers=(".codex/config.toml",),
+        hooks=(".codex/hooks.json",),
+        permissions=(".codex/rules",),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(home.instructions, home.folder / _OVERRIDE),
+        rules=(),
+        commands=(home.skills, home.folder / "prompts"),
+        skills=(home.shared_skills, home.skills),
+        subagents=(home.folder / "agents",),
+        servers=(home.servers,),
+        hooks=(home.hooks,),
+        permissions=(home.folder / "rules",),
+    )
+
+
+def _add_policy(account: Account, folder: str, fields: Fields) -> None:
+    if not fields.get(skills.MANUAL):
+        return
+    if not any(attachment.name == _POLICY for attachment in account.item.attachments):
+        policy = f"# {account.remark}\npolicy:\n  allow_implicit_invocation: false\n"
+        account.put(File(f"{folder}/{_POLICY}", policy.encode(), belongs_to=f"{folder}/SKILL.md"))
+    else:
+        account.drop(skills.MANUAL, f"the skill's own {_POLICY} decides")
+
+
+def _subagent(account: Account) -> None:
+    fields, body = subagents.begin(account, turns_key=None)
+    fields |= subagents.as_read_only(account, {"sandbox_mode": "read-only"})
+    fields["developer_instructions"] = body
+    path = f"{account.target.subagents[0]}/{account.item.slug}.toml"
+    account.write(path, markup.toml_page(fields, account.remark))
+
+
+def _server(account: Account, server: Fields) -> Fields:
+    if "command" in server:
+        server, variables = servers.unexpanded(account, server)
+        server["env_vars"] = variables
+    else:
+        server, token, named = servers.remote(account, server)
+        server |= {"bearer_token_env_var": token, "env_http_headers": named}
+    server |= servers.take(account, *servers.FILTERS)
+    if isinstance(account.item.fields.get("timeout"), int):
+        server["tool_timeout_sec"] = servers.take(account, "timeout")["timeout"] / 1000
+    names = {"includeTools": "enabled_tools", "excludeTools": "disabled_tools"}
+    return {k: v for k, v in servers.rename(server, headers="http_headers", **names).items() if v}
+
+
+def _permission(decision: str, rule: Rule) -> object:
+    if not (prefix := permissions.command_prefix(decision, rule)):
+        return None
+    verdict = {"allow": "allow", "ask": "prompt", "deny": "forbidden"}[decision]
+    pattern = json.dumps(prefix.split(), ensure_ascii=False)
+    return f'prefix_rule(pattern={pattern}, decision="{verdict}")'
+
+
+def _write_permissions(said: list[permissions.Permission]) -> None:
+    lines = [f"# {SIGNATURE}.", *(words for _, _, words in said), ""]
+    folder = said[0].account.target.permissions[0]
+    file = File(f"{folder}/parley.rules", "\n".join(lines).encode())
+    for account, _, _ in said:
+        account.put(file)
+
+
+def _read_variables(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    def extend(key: str, pairs: dict[str, str]) -> None:
+        if pairs:
+            fields[key] = fields.get(key, {}) | pairs
+
+    passed = file.expect(list, fields.pop("env_vars", []), f"{name}.env_vars")
+    extend("env", {str(variable): f"${{{variable}}}" for variable in passed})
+    named = file.expect(dict, fields.pop("env_http_headers", {}), f"{name}.env_http_headers")
+    extend("headers", {header: f"${{{variable}}}" for header, variable in named.items()})
+    if token := fields.pop("bearer_token_env_var", None):
+        extend("headers", {"Authorization": f"Bearer ${{{token}}}"})
+    if "tool_timeout_sec" in fields:
+        fields["timeout"] = round(fields.pop("tool_timeout_sec") * 1000)
+
+
+SPEC = Spec(
+    name="codex",
+    title="Codex",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=32 * 1024,
+        limit_spans_folders=True,
+        follows_imports=False,
+        trips_on_at_signs=False,
+        reads_others_files=False,
+        override=_OVERRIDE,
+        register=None,
+    ),
+    rules=None,
+    skills=SkillFormat(
+        heeded=(skills.MANUAL,), fills_arguments=False, runs_shell=False, add_files=_add_policy
+    ),
+    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcp_servers",
+        not_in_names=r"[^A-Za-z0-9_-]",
+        transports=("stdio", "http"),
+        switched_off={"enabled": False},
+        entry=_server,
+    ),
+    hooks=HookFormat(
+        events={event: event for event in EVERY_EVENT if event not in _MISSING_EVENTS},
+        project_folder=hooks.GIT_ROOT,
+        longest_seconds=hooks.ONE_DAY,
+        timeout_key="timeout",
+        units_per_second=1,
+        write=hooks.write_grouped,
+    ),
+    permissions=PermissionFormat(
+        spell=_permission, matches_by_prefix=True, write=_write_permissions
+    ),
+    source=SourceFormat(
+        extensions={"command": ("md",), "subagent": ("toml",)},
+        older_instructions=(),
+        stray_settings=(),
+        has_plugins=False,
+        model_starts_commands=False,
+        subagents_need_names=False,
+        unscoped_rules_wait=False,
+        variable=None,
+        server_keys=("mcpServers", "mcp_servers"),
+        permission_keys=("permissions", "permission"),
+        read_command=partial(pages.parts_in_dollars, first=1),
+        read_subagent=pages.translate_tools,
+        read_server=_read_variables,
+        read_permissions=SettingsReader.permissions,
+        finish=None,
+    ),
+)

@@ -1,0 +1,187 @@
+"""Cursor's configuration."""
+
+from functools import partial
+from pathlib import Path
+
+from parley.adapters.homes import Home
+from parley.convert import templates
+from parley.convert.reading import pages
+from parley.convert.reading.settings import SettingsReader
+from parley.convert.spec import (
+    SHARED_SKILLS,
+    CommandFormat,
+    Fields,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    RuleFormat,
+    ServerFormat,
+    SkillFormat,
+    SourceFormat,
+    Spec,
+)
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import Rule, Tools
+from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+
+_TOOLS = Tools(
+    names={
+        "Read": "Read",
+        "Grep": "Grep",
+        "Write": "Write",
+        "Edit": "Write",
+        "Bash": "Shell",
+        "WebFetch": "WebFetch",
+        "Task": "Task",
+    },
+    mcp_prefix=None,
+)
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".cursor",
+        instructions=("AGENTS.md",),
+        rules=(".cursor/rules",),
+        commands=(".cursor/skills", ".cursor/commands"),
+        skills=(SHARED_SKILLS, ".cursor/skills", ".claude/skills", ".codex/skills"),
+        subagents=(".cursor/agents", ".claude/agents"),
+        servers=(".cursor/mcp.json",),
+        hooks=(".cursor/hooks.json", ".claude/settings.json"),
+        permissions=(".cursor/cli.json",),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(),
+        rules=(),
+        commands=(home.skills, home.folder / "commands"),
+        skills=(
+            home.shared_skills,
+            home.skills,
+            Path.home() / ".claude/skills",
+            Path.home() / ".codex/skills",
+        ),
+        subagents=(home.folder / "agents", Path.home() / ".claude/agents"),
+        servers=(home.servers,),
+        hooks=(home.folder / "hooks.json", Path.home() / ".claude/settings.json"),
+        permissions=(home.settings,),
+    )
+
+
+def _scope(paths: list[str] | None) -> Fields:
+    if not paths:
+        return {"alwaysApply": True}
+    return {"globs": instructions.joined_globs(paths), "alwaysApply": False}
+
+
+def _subagent(account: Account) -> None:
+    # A copy of its own wins over the original, and can at least be read-only.
+    if subagents.is_found_in_place(account) and not subagents.is_read_only(account.item):
+        account.in_place(("name", "description"))
+        return
+    fields, body = subagents.begin(account, turns_key=None)
+    fields |= subagents.as_read_only(account, {"readonly": True})
+    subagents.save(account, ".md", fields, body)
+
+
+def _server(account: Account, server: Fields) -> Fields:
+    server = servers.without_cwd(account, servers.respell(account, server, "${{env:{}}}"))
+    return server if "command" in server else servers.rename(server, type="")
+
+
+def _permission(decision: str, rule: Rule) -> object:
+    if decision == "ask":
+        return None
+    if rule.tool == "Bash":
+        command, _, words = rule.pattern.partition(" ")
+        if decision == "allow" and command and not words:  # it would allow any arguments too
+            return None
+        return f"Shell({command}:{words})" if words.strip("*") else f"Shell({command or '*'})"
+    if rule.tool.startswith("mcp__"):
+        server, _, name = rule.tool.removeprefix("mcp__").partition("__")
+        return f"Mcp({server}:{name or '*'})"
+    if rule.tool == "WebFetch":
+        return f"WebFetch({rule.pattern.removeprefix('domain:') or '*'})"
+    tool = _TOOLS.own(rule.tool)
+    path = permissions.project_path(rule) if tool in ("Read", "Write") else None
+    return None if path is None else f"{tool}({path or '**'})"
+
+
+def _read_shell_rule(pattern: str) -> str:
+    command, colon, words = pattern.partition(":")
+    return f"{command} {words if colon else '*'}"
+
+
+SPEC = Spec(
+    name="cursor",
+    title="Cursor",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=None,
+        limit_spans_folders=False,
+        follows_imports=False,
+        trips_on_at_signs=False,
+        reads_others_files=False,
+        override=None,
+        register=None,
+    ),
+    rules=RuleFormat(suffix=".mdc", has_description=True, limit=None, scope=_scope),
+    skills=SkillFormat(
+        heeded=(skills.MANUAL, "paths"), fills_arguments=False, runs_shell=False, add_files=None
+    ),
+    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcpServers",
+        not_in_names=None,
+        transports=("stdio", "http", "sse"),
+        switched_off=None,
+        entry=_server,
+    ),
+    hooks=HookFormat(
+        events={
+            "PreToolUse": "preToolUse",
+            "PostToolUse": "postToolUse",
+            "PostToolUseFailure": "postToolUseFailure",
+            "UserPromptSubmit": "beforeSubmitPrompt",
+            "Stop": "stop",
+            "SessionStart": "sessionStart",
+            "SessionEnd": "sessionEnd",
+            "PreCompact": "preCompact",
+            "SubagentStart": "subagentStart",
+            "SubagentStop": "subagentStop",
+        },
+        project_folder="${CURSOR_PROJECT_DIR}",
+        longest_seconds=hooks.ONE_DAY,
+        timeout_key="timeout",
+        units_per_second=1,
+        write=hooks.write_flat,
+    ),
+    permissions=PermissionFormat(
+        spell=_permission, matches_by_prefix=False, write=permissions.write_lists
+    ),
+    source=SourceFormat(
+        extensions={"rule": ("mdc",), "command": ("md",), "subagent": ("md",)},
+        older_instructions=(".cursorrules",),
+        stray_settings=(),
+        has_plugins=False,
+        model_starts_commands=False,
+        subagents_need_names=False,
+        unscoped_rules_wait=True,
+        variable=r"\$\{env:(\w+)\}",
+        server_keys=("mcpServers", "mcp_servers"),
+        permission_keys=("permissions", "permission"),
+        read_command=lambda pack, command: [command.body],
+        read_subagent=pages.translate_tools,
+        read_server=None,
+        read_permissions=partial(SettingsReader.permissions, command=_read_shell_rule),
+        finish=None,
+    ),
+)

@@ -1,0 +1,184 @@
+"""Gemini CLI's configuration."""
+
+import re
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from parley.adapters.homes import Home
+from parley.convert import markup, templates
+from parley.convert.reading import pages
+from parley.convert.reading.settings import SettingsReader
+from parley.convert.spec import (
+    SHARED_SKILLS,
+    CommandFormat,
+    Fields,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    ServerFormat,
+    SkillFormat,
+    SourceFormat,
+    Spec,
+)
+from parley.convert.storing.outputs import Entry
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import Rule, Tools
+from parley.convert.writing import hooks, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+from parley.core.editing import parse_settings
+from parley.core.errors import UsageError
+
+_TOOLS = Tools(
+    names={
+        "Read": "read_file",
+        "Glob": "glob",
+        "Grep": "grep_search",
+        "LS": "list_directory",
+        "Write": "write_file",
+        "Edit": "replace",
+        "Bash": "run_shell_command",
+        "WebFetch": "web_fetch",
+        "WebSearch": "google_web_search",
+        "TodoWrite": "write_todos",
+        "Skill": "activate_skill",
+    },
+    mcp_prefix="mcp_",
+)
+_SETTINGS = ".gemini/settings.json"
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".gemini",
+        instructions=_context_files(tree) or ("GEMINI.md",),
+        rules=(),
+        commands=(".gemini/commands",),
+        skills=(SHARED_SKILLS, ".gemini/skills"),
+        subagents=(".gemini/agents",),
+        servers=(_SETTINGS,),
+        hooks=(_SETTINGS,),
+        permissions=(_SETTINGS,),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(home.instructions,),
+        rules=(),
+        commands=(home.folder / "commands",),
+        skills=(home.shared_skills, home.skills),
+        subagents=(home.folder / "agents",),
+        servers=(home.servers,),
+        hooks=(home.hooks,),
+        permissions=(home.settings,),
+    )
+
+
+def _context_files(tree: Tree) -> tuple[str, ...]:
+    """What Gemini CLI is set to read instead of GEMINI.md. The one that others share is first."""
+    with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
+        given = parse_settings(_SETTINGS, tree.text(_SETTINGS))["context"]["fileName"]
+        names = filter(
+            re.compile(r"[\w-]+\.md").fullmatch, [given] if isinstance(given, str) else given
+        )
+        return tuple(sorted(names, key=lambda name: name != "AGENTS.md"))
+    return ()
+
+
+def _command(account: Account, fields: Fields, body: str) -> None:
+    path = skills.name_command(account, ":")
+    fields = {"description": account.described(10**9), **fields, "prompt": account.clean(body)}
+    account.carry(skills.MANUAL)  # the model never starts a command there
+    account.write(f"{path}.toml", markup.toml_page(fields, account.remark))
+
+
+def _subagent(account: Account) -> None:
+    fields, body = subagents.begin(account, turns_key="max_turns")
+    fields |= subagents.as_tool_list(account, can_deny=False)
+    subagents.save(account, ".md", fields, body)
+
+
+def _server(account: Account, server: Fields) -> Fields:
+    server |= servers.take(account, "timeout", *servers.FILTERS)
+    return server | ({"type": account.item.fields["type"]} if "url" in server else {})
+
+
+def _permission(decision: str, rule: Rule) -> object:
+    """Whole tools only: it ignores a denied command, and an allowed one denies all the others."""
+    return None if rule.pattern else _TOOLS.own(rule.tool)
+
+
+def _write_permissions(said: list[permissions.Permission]) -> None:
+    keys = {"allow": "allowed", "ask": "confirmationRequired", "deny": "exclude"}
+    for account, decision, words in said:
+        path = account.target.permissions[0]
+        account.put(Entry(path, ("tools", keys[decision]), words, in_list=True))
+
+
+SPEC = Spec(
+    name="gemini",
+    title="Gemini CLI",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=None,
+        limit_spans_folders=False,
+        follows_imports=True,
+        trips_on_at_signs=True,
+        reads_others_files=False,
+        override=None,
+        register=None,
+    ),
+    rules=None,
+    skills=SkillFormat(heeded=(), fills_arguments=False, runs_shell=False, add_files=None),
+    commands=CommandFormat(rendering=templates.Braces, write=_command),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcpServers",
+        not_in_names=None,
+        transports=("stdio", "http", "sse"),
+        switched_off=None,
+        entry=_server,
+    ),
+    hooks=HookFormat(
+        events={
+            "PreToolUse": "BeforeTool",
+            "PostToolUse": "AfterTool",
+            "UserPromptSubmit": "BeforeAgent",
+            "Stop": "AfterAgent",
+            "SessionStart": "SessionStart",
+            "SessionEnd": "SessionEnd",
+            "PreCompact": "PreCompress",
+            "Notification": "Notification",
+        },
+        project_folder="${GEMINI_PROJECT_DIR}",
+        longest_seconds=hooks.ONE_DAY,
+        timeout_key="timeout",
+        units_per_second=1000,
+        write=hooks.write_grouped,
+    ),
+    permissions=PermissionFormat(
+        spell=_permission, matches_by_prefix=False, write=_write_permissions
+    ),
+    source=SourceFormat(
+        extensions={"command": ("toml",), "subagent": ("md",)},
+        older_instructions=(),
+        stray_settings=(),
+        has_plugins=False,
+        model_starts_commands=False,
+        subagents_need_names=False,
+        unscoped_rules_wait=False,
+        variable=r"\$([A-Za-z_]\w*)",
+        server_keys=("mcpServers", "mcp_servers"),
+        permission_keys=("permissions", "permission", "tools"),
+        read_command=pages.parts_in_braces,
+        read_subagent=pages.translate_tools,
+        read_server=None,
+        read_permissions=partial(SettingsReader.permissions, command="{} *".format),
+        finish=None,
+    ),
+)

@@ -1,0 +1,157 @@
+"""Qwen Code's configuration."""
+
+from pathlib import Path
+
+from parley.adapters.homes import Home
+from parley.convert import templates
+from parley.convert.reading import pages
+from parley.convert.reading.settings import SettingsReader
+from parley.convert.spec import (
+    SHARED_SKILLS,
+    CommandFormat,
+    Fields,
+    HookFormat,
+    InstructionFormat,
+    PermissionFormat,
+    Places,
+    RuleFormat,
+    ServerFormat,
+    SkillFormat,
+    SourceFormat,
+    Spec,
+)
+from parley.convert.tree import Tree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
+from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing.job import Account
+
+_TOOLS = Tools(
+    names={
+        "Read": "read_file",
+        "Glob": "glob",
+        "Grep": "grep_search",
+        "LS": "list_directory",
+        "Write": "write_file",
+        "Edit": "edit",
+        "Bash": "run_shell_command",
+        "WebFetch": "web_fetch",
+        "WebSearch": "web_search",
+        "TodoWrite": "todo_write",
+        "Skill": "skill",
+        "Task": "agent",
+    },
+    mcp_prefix=MCP,
+)
+_LONGEST_SECONDS = 999  # it takes more as milliseconds
+
+
+def _in_project(tree: Tree) -> Places[str]:
+    return Places(
+        home=".qwen",
+        instructions=("AGENTS.md", "QWEN.md"),
+        rules=(".qwen/rules",),
+        commands=(".qwen/commands",),
+        skills=(SHARED_SKILLS, ".qwen/skills"),
+        subagents=(".qwen/agents",),
+        servers=(".qwen/settings.json",),
+        hooks=(".qwen/settings.json",),
+        permissions=(".qwen/settings.json",),
+    )
+
+
+def _in_home(home: Home) -> Places[Path]:
+    return Places(
+        home=home.folder,
+        instructions=(home.instructions,),
+        rules=(home.folder / "rules",),
+        commands=(home.folder / "commands",),
+        skills=(home.shared_skills, home.skills),
+        subagents=(home.folder / "agents",),
+        servers=(home.servers,),
+        hooks=(home.settings,),
+        permissions=(home.settings,),
+    )
+
+
+def _subagent(account: Account) -> None:
+    fields, body = subagents.begin(account, turns_key="maxTurns")
+    fields |= subagents.as_tool_list(account, can_deny=False)
+    subagents.save(account, ".md", fields, subagents.without_templates(account, body))
+
+
+def _server(account: Account, server: Fields) -> Fields:
+    server = servers.respell(account, server, "${{{}}}") | servers.take(
+        account, "timeout", *servers.FILTERS
+    )
+    return (
+        servers.rename(server, url="httpUrl") if account.item.fields["type"] == "http" else server
+    )
+
+
+def _read_transport(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    if "url" in given and not {"type", "command"} & given.keys():
+        fields["type"] = "sse"
+
+
+SPEC = Spec(
+    name="qwen",
+    title="Qwen Code",
+    in_project=_in_project,
+    in_home=_in_home,
+    tools=_TOOLS,
+    instructions=InstructionFormat(
+        limit=None,
+        limit_spans_folders=False,
+        follows_imports=True,
+        trips_on_at_signs=True,
+        reads_others_files=False,
+        override=None,
+        register=None,
+    ),
+    rules=RuleFormat(
+        suffix=".md", has_description=False, limit=None, scope=instructions.scope_as_list
+    ),
+    skills=SkillFormat(
+        heeded=(skills.MANUAL, "user-invocable", "argument-hint", "when_to_use"),
+        fills_arguments=False,
+        runs_shell=False,
+        add_files=None,
+    ),
+    commands=CommandFormat(rendering=templates.Braces, write=skills.command_as_page),
+    write_subagent=_subagent,
+    servers=ServerFormat(
+        key="mcpServers",
+        not_in_names=None,
+        transports=("stdio", "http", "sse"),
+        switched_off=None,
+        entry=_server,
+    ),
+    hooks=HookFormat(
+        events={event: event for event in EVERY_EVENT},
+        project_folder="${QWEN_PROJECT_DIR}",
+        longest_seconds=_LONGEST_SECONDS,
+        timeout_key="timeout",
+        units_per_second=1,
+        write=hooks.write_grouped,
+    ),
+    permissions=PermissionFormat(
+        spell=permissions.spell_unchanged, matches_by_prefix=False, write=permissions.write_lists
+    ),
+    source=SourceFormat(
+        extensions={"rule": ("md",), "command": ("md", "toml"), "subagent": ("md",)},
+        older_instructions=(),
+        stray_settings=(),
+        has_plugins=False,
+        model_starts_commands=False,
+        subagents_need_names=False,
+        unscoped_rules_wait=False,
+        variable=r"\$([A-Za-z_]\w*)",
+        server_keys=("mcpServers", "mcp_servers"),
+        permission_keys=("permissions", "permission"),
+        read_command=pages.parts_in_braces,
+        read_subagent=pages.translate_tools,
+        read_server=_read_transport,
+        read_permissions=SettingsReader.permissions,
+        finish=None,
+    ),
+)
