@@ -16,7 +16,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.crew import client
 from parley.crew.home import crew_folder
 from tests.support.command import PARLEY
-from tests.support.crew import gate, run, say, todos, tool
+from tests.support.crew import gate, run, say, todos, tool, write
 
 pytestmark = pytest.mark.slow
 
@@ -223,3 +223,17 @@ def test_only_the_daemon_loads_the_heavy_libraries():
         "assert not {'dbos', 'sqlalchemy'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_turns_are_shown_and_undone_from_the_last(daemon, cast, project):
+    cast.on("builder", "First", write("new", "one\n"))
+    cast.on("builder", "Second", write("new", "two\n"))
+    session = daemon.reaches(daemon.task("First", "builder"), "Dormant").session.id
+    daemon.Send(session=session, text="Second")
+    daemon.reaches(session, "Dormant")
+    assert "Turn 1 changed new.\nTurn 2 changed new." in crew(f"show {session}")
+    assert "-one\n+two\n" in crew(f"diff {session}")
+    refused(f"diff {session} --turn 3", "changed no file in turn 3")
+    refused(f"undo {session} --turn 1", "later edits")
+    assert [crew(f"undo {session}") for _ in "12"] == [f"Undid turn {n}: new.\n" for n in "21"]
+    assert not (project / "new").exists()

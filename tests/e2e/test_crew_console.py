@@ -13,7 +13,7 @@ from parley.crew.settings import crew_settings
 from parley.crew.state import lifecycle, rows
 from parley.crew.store import Store
 from tests.support.command import wait_until
-from tests.support.crew import gate, run, say, set_config, todos, tool
+from tests.support.crew import gate, read, run, say, set_config, todos, tool, write
 
 pytestmark = pytest.mark.sealed
 
@@ -363,3 +363,16 @@ def test_a_memory_is_forgotten(page, daemon, cast):
     box(page, "Filter").fill("tabs")
     agree(page, "Forget")
     assert [memory.text for memory in daemon.ListMemories().memories] == ["Spaces."]
+
+
+def test_a_turns_diff_is_shown_as_text_and_undone(page, daemon, cast, project):
+    before = (project / "ledger.py").read_text()
+    steps = read("ledger.py"), write("ledger.py", f"{HTML}\n{before}"), write("new.py", "a = 1\n")
+    cast.on("builder", "Go", *steps, say("Done."))
+    go(page, f"sessions/{daemon.reaches(daemon.task('Go', 'builder'), 'Dormant').session.id}")
+    page.get_by_text("Turn 1 changed 2 files").click()
+    expect(page.locator(".diff .added")).to_have_text([f"+{HTML}", "+a = 1"])
+    press(page, "Undo…")
+    press(page.get_by_role("dialog"), "Undo")
+    expect(page.get_by_text("Turn 1 changed 2 files (undone)")).to_be_visible()
+    assert ((project / "ledger.py").read_text(), (project / "new.py").exists()) == (before, False)

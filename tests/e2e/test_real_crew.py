@@ -7,7 +7,7 @@ import pytest
 from parley.adapters.registry import BUILT_IN
 from tests.support.crew import Daemon, set_config
 from tests.support.mock_model import Script
-from tests.support.real_clis import mcp_call, shell_call
+from tests.support.real_clis import mcp_call, read_call, shell_call, write_call
 
 pytestmark = [pytest.mark.sealed, pytest.mark.timeout(600)]
 
@@ -74,3 +74,46 @@ def test_a_lead_plans_delegates_consults_asks_and_finishes(name, model, real_age
         ]
     assert (project / "ledger.py").exists()
     assert (project / "released").read_text() == "2.0\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "access"),
+    [("gemini", "edit"), ("codex", "edit"), ("codex", "full"), ("claude", "edit")],
+)
+def test_a_save_between_a_read_and_a_write_is_kept(name, access, model, real_agents, home, project):
+    file, found = project / "notes.txt", []
+    file.write_text("first\n")
+    edit = {
+        "claude": ("Edit", {"file_path": str(file), "old_string": "x", "new_string": "y"}),
+        "codex": (
+            "apply_patch",
+            f"*** Begin Patch\n*** Update File: {file}\n@@\n-x\n+y\n*** End Patch",
+        ),
+        "gemini": (
+            "replace",
+            {"file_path": str(file), "old_string": "x", "new_string": "y", "instruction": "Do."},
+        ),
+    }[name]
+    tries = 3 if name == "claude" else 2  # it refuses the first itself, without asking
+    calls = [*[read_call(name, file), write_call(name, file)] * tries, edit]
+
+    def script(request):
+        if "Rewrite the notes" not in request.text.rpartition("\n# New\n")[2]:
+            return Script("Nothing to add.")
+        found.append(file.read_text())
+        if len(found) == 2:  # the model has just been given what it read
+            file.write_text("first\nthe user's\n")
+        return Script("Done.", calls)
+
+    model.script = script
+    set_config(default_agent=name)
+    with Daemon(home, project) as daemon:
+        daemon.SavePersona(persona={"name": "writer", "access": access})
+        session = daemon.task("Rewrite the notes", "writer")
+        assert daemon.reaches(session, "Dormant").session.turn == 1
+        assert found[2:4] == ["first\nthe user's\n"] * 2
+        assert file.read_text().strip() == "y"
+        changed = re.findall(r"(?m)^[-+]\w.*", daemon.Diff(session=session).diff)
+        assert changed == ["-first", "-the user's", "+y"]
+        daemon.Undo(session=session)
+    assert file.read_text() == "first\nthe user's\n"

@@ -15,7 +15,7 @@ from parley.crew.results import Ask
 from parley.lsp.commands.crew import NAMES
 from parley.lsp.crew import asks
 from parley.lsp.session import COMMANDS
-from tests.support.crew import run, say, tool
+from tests.support.crew import read, run, say, tool, write
 from tests.support.editor import editor_on, span, until
 
 
@@ -125,6 +125,24 @@ async def test_an_action_is_shown_whole_before_it_can_be_approved(project, daemo
         await editor.press("Which session?", offer.actions[0].title)
         assert (await sending)["id"] == started["id"]
     assert sorted(file.name for file in project.iterdir()) == ["good", "hidden", "ledger.py"]
+
+
+async def test_a_turn_is_shown_and_undone_but_not_under_unsaved_text(project, daemon, cast):
+    file = project / "ledger.py"
+    before = file.read_text()
+    cast.on("builder", "Go", read("ledger.py"), write("ledger.py", "new = 1\n"))
+    session = daemon.reaches(daemon.task("Go", "builder"), "Dormant").session.id
+    async with user_of(project) as editor:
+        await editor.command("crew.diff", session=session)
+        assert "\n+new = 1\n" in (await editor.opened("-turn-1")).read_text()
+        editor.open(file, "typed = 2\n")
+        with pytest.raises(JsonRpcException, match="unsaved changes"):
+            await editor.command("crew.undo", session=session, turn=1)
+    async with user_of(project) as editor:
+        undoing = asyncio.create_task(editor.command("crew.undo", session=session))
+        await editor.press("Turn 1 changed ledger.py", "Undo")
+        assert (await undoing)["files"] == ["ledger.py"]
+    assert file.read_text() == before
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,15 @@ def run(command):
     return "run", command
 
 
+def read(path):
+    return "read", path
+
+
+def write(path, text, pause=None):
+    """Asks for permission, and replaces the whole file if that is given."""
+    return "change", "edit", [path], text, pause
+
+
 def gate(name):
     """Waits there until `Cast.open`."""
     return "gate", name
@@ -72,7 +81,7 @@ class Cast:
         (self._folder / f"{name}.open").touch()
 
     def notes(self, event, **wanted):
-        """What it has done. The event is began, ended, tool or waiting."""
+        """What it has done. The event is began, ended, tool, change or waiting."""
         file = self._folder / "notes"
         notes = map(json.loads, file.read_text().split("\n")[:-1] if file.exists() else [])
         return [n for n in notes if (wanted | {"event": event}).items() <= n.items()]

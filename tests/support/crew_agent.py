@@ -65,14 +65,35 @@ class Turn:
 
     def run(self, command):
         call = {"toolCallId": command, "title": command, "kind": "execute"}
-        options = [{"kind": kind, "optionId": kind} for kind in ("allow_once", "reject_once")]
-        asked = {"toolCall": call | {"rawInput": {"command": command}}, "options": options}
-        send(id="may", method="session/request_permission", params=asked)
-        if json.loads(input())["result"]["outcome"].get("optionId") == "allow_once":
+        if self.may(call | {"rawInput": {"command": command}}):
             update("tool_call", **call, status="in_progress")
             if os.name == "nt":
                 command = command.replace("touch ", "type nul >> ")
             subprocess.run(command, shell=True, check=True, stdout=subprocess.DEVNULL)
+            update("tool_call_update", toolCallId=command, status="completed")
+
+    def may(self, call):
+        options = [{"kind": kind, "optionId": kind} for kind in ("allow_once", "reject_once")]
+        asked = {"toolCall": call, "options": options}
+        send(id="may", method="session/request_permission", params=asked)
+        return json.loads(input())["result"]["outcome"].get("optionId") == "allow_once"
+
+    def change(self, kind, paths, text=None, pause=None):
+        """Edits, deletes or moves a file. It waits at the gate `pause` before it says so."""
+        files = [Path(self.session["cwd"], path) for path in paths]
+        call = {"toolCallId": f"{kind} {paths}", "title": kind, "kind": kind}
+        call["locations"] = [{"path": str(file)} for file in files]
+        if kind == "edit":
+            call["content"] = [{"type": "diff", "path": str(files[0]), "newText": text}]
+        allowed = self.may(call)
+        self.note("change", allowed=allowed)
+        if allowed and kind == "edit":
+            files[0].write_bytes(text.encode())
+        elif allowed:
+            files[0].unlink() if kind == "delete" else files[0].replace(files[1])
+        if pause:
+            self.gate(pause)
+        update("tool_call_update", **call, status="completed" if allowed else "failed")
 
     def read(self, path):
         places = [{"path": os.path.join(self.session["cwd"], path)}]  # noqa: PTH118

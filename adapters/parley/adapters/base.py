@@ -78,6 +78,38 @@ class Verdict(NamedTuple):
     reason: str = ""  # for the agent, where it can be told
 
 
+class FileEdit(NamedTuple):
+    """What a tool is about to do to one file."""
+
+    path: Path
+    replaces: bool  # whether what the file holds is lost, whatever that is
+    # Gives the new text from the old one, with LF line ends, or None where that cannot be told.
+    new_text: Callable[[str], str | None] = lambda old: None
+    deletes: bool = False
+
+
+class Request(NamedTuple):
+    """A tool call for which an agent asks permission."""
+
+    action: Action
+    reads: Sequence[Path] = ()  # given only if reading these is all that it does
+    changes: Sequence[Path] = ()  # likewise
+    edits: Sequence[FileEdit] = ()
+    line: str = ""  # of a command
+    directory: Path | None = None  # where that runs, if not in the agent's folder
+
+
+class FileGuard(Protocol):
+    """Sees each call that an agent asks about, with any access, before and after it runs."""
+
+    async def decide(
+        self, call: str, request: Request, permit: Callable[[Request], Awaitable[Verdict]]
+    ) -> Verdict:
+        """`permit` gives the verdict of the agent's access, or of its user."""
+
+    async def ended(self, call: str, *, worked: bool) -> None: ...
+
+
 class ToolServer(NamedTuple):
     """An MCP server on streamable HTTP. The agent may use its tools without asking."""
 
@@ -92,6 +124,7 @@ class Supervision:
 
     server: ToolServer
     approve: Callable[[Action], Awaitable[Verdict]]
+    guard: FileGuard | None = None
 
 
 @dataclass(frozen=True)

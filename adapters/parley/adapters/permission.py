@@ -3,25 +3,33 @@
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from parley.adapters.base import Action, Spec, Verdict
+from parley.adapters.base import Action, FileEdit, Request, Spec, Verdict
 from parley.adapters.policy import ReadPolicy
 from parley.core.paths import config_file, data_folder, inside
-from parley.core.text import headline, split_lines, well_formed
+from parley.core.text import headline, split_lines, well_formed, with_lf
 
 # Every other agent hides its settings behind a dot.
 _VISIBLE_SETTINGS = ("opencode.json", "opencode.jsonc")
 
 
-class Request(NamedTuple):
-    action: Action
-    reads: Sequence[Path] = ()  # given only if reading these is all that it does
-    changes: Sequence[Path] = ()  # likewise
+async def decide(spec: Spec, request: Request, call: object = None) -> Verdict:
+    """Decide on a request. `call` is the agent's id for it, which `ended` is given later."""
+    if spec.supervision and (guard := spec.supervision.guard):
+        return await guard.decide(str(call), request, partial(_permit, spec))
+    return await _permit(spec, request)
 
 
-async def decide(spec: Spec, request: Request) -> Verdict:
+async def ended(spec: Spec, call: object, *, worked: bool) -> None:
+    """Report that a tool call is over, whether or not it was asked about."""
+    if spec.supervision and (guard := spec.supervision.guard):
+        await guard.ended(str(call), worked=worked)
+
+
+async def _permit(spec: Spec, request: Request) -> Verdict:
     if spec.access == "full" or _within_access(spec, request):
         return Verdict(True)
     if not spec.supervision:
@@ -34,14 +42,22 @@ async def decide(spec: Spec, request: Request) -> Verdict:
 def command(line: str, directory: Path | None = None) -> Request:
     """The directory is written as shell, so that a command which looks the same does the same."""
     move = f"cd {shlex.quote(str(directory))} || exit\n" if directory else ""
-    return Request(Action("command", f"Run {line}", move + line))
+    return Request(Action("command", f"Run {line}", move + line), line=line, directory=directory)
 
 
-def edit(changes: Mapping[Path, str]) -> Request:
+def edit(changes: Mapping[Path, str], edits: Sequence[FileEdit] = ()) -> Request:
     """`changes` has the whole change to each file, in words or as a diff."""
     parts = (f"{_shown(path)}\n{change}" for path, change in changes.items())
     summary = "Edit " + ", ".join(map(str, changes))
-    return Request(Action("edit", summary, "\n".join(parts)), changes=list(changes))
+    return Request(Action("edit", summary, "\n".join(parts)), changes=list(changes), edits=edits)
+
+
+def replaced(old: str, new: str, times: int, text: str) -> str | None:
+    """`text` with `old` replaced, or None if it has none. With no `old`, `new` is all of it."""
+    old, new = with_lf(old), with_lf(new)
+    if not old:
+        return new
+    return text.replace(old, new, times) if old in text else None
 
 
 def read(paths: Sequence[Path]) -> Request:

@@ -60,8 +60,10 @@ export async function showCrew(server: Server): Promise<unknown> {
 }
 
 async function act(server: Server, { id, title }: ListedSession): Promise<unknown> {
-  const choices: Choice<`parley.crew.${"show" | "send" | "stop"}`>[] = [
+  const choices: Choice<`parley.crew.${"show" | "diff" | "undo" | "send" | "stop"}`>[] = [
     { label: "$(markdown) Show the transcript", value: "parley.crew.show" },
+    { label: "$(diff) Show a turn's changes", value: "parley.crew.diff" },
+    { label: "$(discard) Undo a turn's changes", value: "parley.crew.undo" },
     { label: "$(comment) Send a message", value: "parley.crew.send" },
     { label: "$(stop-circle) Stop it", value: "parley.crew.stop" },
   ];

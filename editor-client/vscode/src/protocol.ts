@@ -189,6 +189,13 @@ export interface Commands {
     result: CrewSession | null;
   };
   /**
+   * Open what one turn of a session did to files, as a Markdown report.
+   */
+  "parley.crew.diff": {
+    arguments: CrewTurnArguments;
+    result: TurnDiff | null;
+  };
+  /**
    * List the questions and approvals that wait in this workspace.
    */
   "parley.crew.inbox": {
@@ -229,6 +236,13 @@ export interface Commands {
   "parley.crew.stop": {
     arguments: CrewSessionArguments;
     result: CrewSession | null;
+  };
+  /**
+   * Take one turn's changes out of the files. Later edits stay, and a conflict does nothing.
+   */
+  "parley.crew.undo": {
+    arguments: CrewUndoArguments;
+    result: Undone | null;
   };
   /**
    * Have two agents work on a plan until both agree to it.
@@ -1413,6 +1427,60 @@ export interface DelegateArguments {
    */
   wait?: boolean;
 }
+export interface CrewTurnArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, or the start of it.
+   *
+   * @default null
+   */
+  session?: string | null;
+  /**
+   * When absent, the user picks one.
+   *
+   * @default null
+   */
+  turn?: number | null;
+}
+/**
+ * A turn's changes, as `git apply` takes them in the session's folder.
+ */
+export interface TurnDiff {
+  turn: number;
+  /**
+   * @default []
+   */
+  files: string[];
+  /**
+   * Changed while a command ran, perhaps not by it.
+   *
+   * @default []
+   */
+  uncertain: string[];
+  /**
+   * Changed, but too large or too many to keep.
+   *
+   * @default []
+   */
+  left_out: string[];
+  /**
+   * @default false
+   */
+  undone: boolean;
+  /**
+   * @default false
+   */
+  uncertain_undone: boolean;
+  session: string;
+  folder: string;
+  diff: string;
+  uncertain_diff: string;
+}
 /**
  * The one JSON object that a command takes.
  */
@@ -1591,6 +1659,10 @@ export interface Transcript {
   draft: string;
   asks: Ask[];
   /**
+   * The turns that changed files, oldest first.
+   */
+  changes: ChangedTurn[];
+  /**
    * In its whole life.
    */
   used: Used;
@@ -1612,10 +1684,77 @@ export interface Entry {
   why: string;
   text: string;
 }
+/**
+ * The files that one turn changed, named from its session's folder.
+ */
+export interface ChangedTurn {
+  turn: number;
+  /**
+   * @default []
+   */
+  files: string[];
+  /**
+   * Changed while a command ran, perhaps not by it.
+   *
+   * @default []
+   */
+  uncertain: string[];
+  /**
+   * Changed, but too large or too many to keep.
+   *
+   * @default []
+   */
+  left_out: string[];
+  /**
+   * @default false
+   */
+  undone: boolean;
+  /**
+   * @default false
+   */
+  uncertain_undone: boolean;
+}
 export interface Used {
   turns: number;
   seconds: number;
   cost: number;
+}
+export interface CrewUndoArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * Its id, or the start of it.
+   *
+   * @default null
+   */
+  session?: string | null;
+  /**
+   * When absent, the user picks one.
+   *
+   * @default null
+   */
+  turn?: number | null;
+  /**
+   * Also what changed while its commands ran.
+   *
+   * @default false
+   */
+  uncertain?: boolean;
+}
+/**
+ * What an undo did.
+ */
+export interface Undone {
+  turn: number;
+  files: string[];
+  /**
+   * Those with uncertain or left-out changes, which stay.
+   */
+  kept: string[];
 }
 export interface DebateArguments {
   /**

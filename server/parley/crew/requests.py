@@ -89,6 +89,22 @@ class Delete(Request[results.Acknowledged]):
     session: Name
 
 
+class Diff(Request[results.TurnDiff]):
+    """Shows what one turn did to files."""
+
+    session: Name
+    turn: int | None = Field(None, description="Null is the last that changed a file.")
+
+
+class Undo(Request[results.Undone]):
+    """Takes one turn's changes out of the files, and keeps later edits. A conflict does nothing."""
+
+    session: Name
+    turn: int | None = Field(None, description="Null is the last that has something to undo.")
+    uncertain: bool = Field(False, description="Also what changed while its commands ran.")
+    unsaved: list[str] = Field([], description="The real paths of an editor's unsaved files.")
+
+
 class Inbox(Request[results.Asks]):
     pass
 

@@ -84,12 +84,45 @@ class Used(Model):
     cost: float
 
 
+class ChangedTurn(Model):
+    """The files that one turn changed, named from its session's folder."""
+
+    turn: int
+    files: list[str] = []
+    uncertain: list[str] = Field([], description="Changed while a command ran, perhaps not by it.")
+    left_out: list[str] = Field([], description="Changed, but too large or too many to keep.")
+    undone: bool = False
+    uncertain_undone: bool = False
+
+    def can_undo(self, *, uncertain: bool) -> bool:
+        has_uncertain = bool(uncertain and self.uncertain and not self.uncertain_undone)
+        return has_uncertain or bool(self.files and not self.undone)
+
+
+class TurnDiff(ChangedTurn):
+    """A turn's changes, as `git apply` takes them in the session's folder."""
+
+    session: str
+    folder: str
+    diff: str
+    uncertain_diff: str
+
+
+class Undone(Model):
+    """What an undo did."""
+
+    turn: int
+    files: list[str]
+    kept: list[str] = Field(description="Those with uncertain or left-out changes, which stay.")
+
+
 class Transcript(Model):
     session: CrewSession
     entries: list[Entry]
     more: bool = Field(description="Whether there are later entries to ask for.")
     draft: str = Field(description="What it is saying now.")
     asks: list[Ask]
+    changes: list[ChangedTurn] = Field(description="The turns that changed files, oldest first.")
     used: Used = Field(description="In its whole life.")
 
 

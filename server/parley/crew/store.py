@@ -31,6 +31,15 @@ _CONNECTION = {
 }
 
 
+def _add_edits(db: Connection) -> None:
+    tables.seen.create(db)
+    tables.edits.create(db)
+
+
+# By the version that each starts from. They run in one transaction, which a crash rolls back.
+_UPGRADES = {1: _add_edits}
+
+
 class Store:
     def __init__(self, place: Path | str) -> None:
         """`place` is a SQLite file, or a PostgreSQL URL."""
@@ -91,8 +100,12 @@ class Store:
         if not sql.inspect(db).has_table(tables.version.name):
             tables.metadata.create_all(db)
             db.execute(tables.version.insert().values(number=tables.VERSION))
-        elif db.execute(tables.version.select()).scalar_one() > tables.VERSION:
+        found = db.execute(tables.version.select()).scalar_one()
+        if found > tables.VERSION:
             raise too_new("The crew's database" if self.is_shared else self._name, StorageError)
+        for number in range(found, tables.VERSION):
+            _UPGRADES[number](db)
+            db.execute(tables.version.update().values(number=number + 1))
 
     @contextmanager
     def explained(self, driver: type[Exception] = sql.exc.DBAPIError) -> Iterator[None]:

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-VERSION = 1  # a change to a table needs a new number, and a migration in store.py
+VERSION = 2  # a change to a table needs a new number, and a migration in store.py
 
 metadata = MetaData()
 
@@ -71,6 +71,32 @@ entries = Table(
     Column("text", Text, nullable=False),
     Column("awaited", Boolean, nullable=False, default=False),  # a message that pays a debt
     Column("files", JSON, nullable=False, default=dict),  # each is "read" or "changed"
+)
+
+# What a session last read or wrote of each file, by its real path.
+seen = Table(
+    "crew_seen",
+    metadata,
+    _session(primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+)
+
+# One change to one file. The kind is own, uncertain or left_out. With no mode, there is no file.
+edits = Table(
+    "crew_edits",
+    metadata,
+    _session(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("turn", Integer, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("lease", Text, index=True),  # set until the write is known to be over
+    Column("undone", Boolean, nullable=False, default=False),
+    Column("before_mode", Integer),
+    Column("after_mode", Integer),
+    Column("before_data", LargeBinary),
+    Column("after_data", LargeBinary),
 )
 
 # The kind is question, halt (the crew's own question) or approval. Each is open, and later closed.

@@ -3,9 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from parley.core.text import count, fenced, printable
+from parley.core.text import count, fenced, headline, printable
 from parley.core.times import when
-from parley.crew.results import Ask, CrewSession, Entry, ListedSession, Transcript, Used
+from parley.crew.results import (
+    Ask,
+    ChangedTurn,
+    CrewSession,
+    Entry,
+    ListedSession,
+    Transcript,
+    TurnDiff,
+    Undone,
+    Used,
+)
 from parley.engine.markdown import inert, literal
 
 # Fillers, joiners and variation selectors: Python calls them printable, but they leave no mark.
@@ -51,6 +61,37 @@ def todos(session: CrewSession) -> str:
     return "\n".join(f"[{'x' if todo.done else ' '}] {todo.text}" for todo in session.todos)
 
 
+def changes(turn: ChangedTurn) -> str:
+    groups = {
+        "changed" + " (undone)" * turn.undone: turn.files,
+        "may have changed" + " (undone)" * turn.uncertain_undone: turn.uncertain,
+        "kept no copy of": turn.left_out,
+    }
+    said = "; ".join(f"{verb} {_names(names)}" for verb, names in groups.items() if names)
+    return f"Turn {turn.turn} {said}."
+
+
+def undone(done: Undone) -> str:
+    files = _names(done.files) or "its files were already as before"
+    kept = f" These stay as they are: {_names(done.kept)}." if done.kept else ""
+    return f"Undid turn {done.turn}: {files}.{kept}"
+
+
+def _names(names: Sequence[str]) -> str:
+    return headline(printable(", ".join(names)), 300)
+
+
+def diff_report(found: TurnDiff) -> str:
+    """As Markdown in which nothing loads or runs."""
+    parts = [f"# Turn {found.turn}", literal(changes(found))]
+    if found.diff:
+        parts.append(fenced(found.diff, "diff"))
+    if found.uncertain_diff:
+        parts.append("## Changed while a command ran, perhaps by you")
+        parts.append(fenced(found.uncertain_diff, "diff"))
+    return "\n\n".join(parts) + "\n"
+
+
 def request(ask: Ask) -> str:
     """An approval's `exact` action must be shown as well."""
     verb = "asks" if ask.kind == "question" else "wants approval"
@@ -75,6 +116,7 @@ def _sections(transcript: Transcript) -> Iterator[str]:
     for ask in transcript.asks:
         yield f"**Waiting for you.** {literal(request(ask))}"
         yield fenced(exact(ask.detail)) if ask.detail else ""
+    yield "\n".join(f"- {literal(changes(turn))}" for turn in transcript.changes)
     if session.result:
         yield f"## Its last words\n\n{_quoted(session.result)}"
     for entry in transcript.entries:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from parley.adapters import permission
 from parley.adapters.base import (
     AgentEvent,
     Failure,
+    FileEdit,
     QuotaShare,
     ReadEnded,
+    Request,
     Retracted,
     Spec,
     Text,
@@ -191,12 +194,16 @@ def _usage(result: Json) -> Usage:
 
 
 async def answer(event: Json, spec: Spec) -> Json | None:
+    for result in items(table(event, "message"), "content"):
+        if call := result.get("tool_use_id"):
+            await permission.ended(spec, call, worked=not result.get("is_error"))
     if event.get("type") != "control_request":
         return None
     response: Json = {"subtype": "error", "error": "Parley does not handle this request."}
     match event.get("request"):
         case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(given)}:
-            allowed, reason = await permission.decide(spec, _request(tool, given, spec.folder))
+            request, call = _request(tool, given, spec.folder), event["request"].get("tool_use_id")
+            allowed, reason = await permission.decide(spec, request, call)
             refusal = {"behavior": "deny", "message": reason or "That is not allowed."}
             verdict = {"behavior": "allow", "updatedInput": given} if allowed else refusal
             response = {"subtype": "success", "response": verdict}
@@ -204,16 +211,19 @@ async def answer(event: Json, spec: Spec) -> Json | None:
     return {"type": "control_response", "response": response}
 
 
-def _request(tool: str, given: Json, folder: Path) -> permission.Request:
+def _request(tool: str, given: Json, folder: Path) -> Request:
     match tool, given:
         case "Bash", {"command": str(line)}:
             return permission.command(line)
         case "Write", {"file_path": str(path), "content": str(text)}:
-            return permission.edit({folder / path: f"Its whole text becomes:\n{text}"})
+            edit = FileEdit(folder / path, replaces=True, new_text=lambda _: text)
+            return permission.edit({edit.path: f"Its whole text becomes:\n{text}"}, [edit])
         case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
-            where = "Everywhere" if given.get("replace_all") else "Once"
+            where, times = ("Everywhere", -1) if given.get("replace_all") else ("Once", 1)
             change = permission.diff(old, new, context=len(old))
-            return permission.edit({folder / path: f"{where}:\n{change}"})
+            new_text = partial(permission.replaced, old, new, times)
+            edit = FileEdit(folder / path, replaces=not old, new_text=new_text)
+            return permission.edit({edit.path: f"{where}:\n{change}"}, [edit])
         case "Read", {"file_path": str(path)}:
             return permission.read([folder / path])
         case "WebFetch", {"url": url}:  # its prompt only says what to look for in the page

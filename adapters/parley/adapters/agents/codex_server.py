@@ -5,15 +5,17 @@ import shlex
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from parley.adapters import confining, permission
 from parley.adapters.agents.codex_stream import failure, reconnecting, shares
-from parley.adapters.base import AgentEvent, QuotaShare, Spec, ToolUse, Usage
+from parley.adapters.base import AgentEvent, FileEdit, QuotaShare, Request, Spec, ToolUse, Usage
 from parley.adapters.transports.channel import Channel, Json, items, number, table
 from parley.adapters.transports.rpc import Rpc
 from parley.adapters.transports.session import NewPart, Session
 from parley.core.process import Child
+from parley.core.text import split_lines, with_lf
 
 
 class AppServer:
@@ -30,7 +32,7 @@ class _Thread(Session):
         self._cwd = cwd
         self._spec = spec
         self._id: object = None
-        self._edits: dict[str, dict[Path, str]] = {}  # by item: a request names only that
+        self._edits: dict[str, Request] = {}  # by item: a request names only that
 
     async def ready(self) -> None:
         if self._id:
@@ -45,7 +47,8 @@ class _Thread(Session):
             cwd=str(self._cwd),  # its rules come from here, and stay when a turn moves on
             model=self._spec.model,
             ephemeral=True,
-            approvalPolicy="on-request",
+            # With no sandbox to stop it, it must be told to ask, or no edit could be checked.
+            approvalPolicy="on-request" if policy else "untrusted",
             approvalsReviewer="user",
             permissions="parley" if policy else ":danger-full-access",
             config={"permissions": profiles},
@@ -62,7 +65,7 @@ class _Thread(Session):
             message = await self._rpc.receive()
             match message.get("method"), table(message, "params"):
                 case "item/started" | "item/completed" as stage, {"item": dict(item)}:
-                    for event in self._events(item, ended=stage == "item/completed"):
+                    for event in await self._take(item, ended=stage == "item/completed"):
                         yield event
                 case "thread/tokenUsage/updated", {"tokenUsage": {"last": dict(last)}}:
                     usage.input_tokens += number(last, "inputTokens")
@@ -79,6 +82,12 @@ class _Thread(Session):
                         raise failure(_words(dict(table(turn, "error"))), untried=True)
                     return
 
+    async def _take(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:
+        if ended:
+            worked = item.get("status") == "completed"
+            await permission.ended(self._spec, item.get("id"), worked=worked)
+        return self._events(item, ended=ended)
+
     def _events(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:
         match item:
             case {"type": "agentMessage", "text": str(text)} if ended:
@@ -90,7 +99,7 @@ class _Thread(Session):
                 paths = tuple(str(read.get("path")) for read in reads)
                 yield ToolUse(f"Run {_unwrapped(line)}", paths if item.get("exitCode") == 0 else ())
             case {"type": "fileChange"} if not ended:
-                self._edits[str(item.get("id"))] = _changes(item)
+                self._edits[str(item.get("id"))] = permission.edit(_changes(item), _edits(item))
             case {"type": "fileChange"}:
                 paths = tuple(map(str, _changes(item)))
                 done = paths if item.get("status") == "completed" else ()
@@ -101,10 +110,10 @@ class _Thread(Session):
             case "item/commandExecution/requestApproval", _:
                 request = _command(asked, self._spec.folder)
             case "item/fileChange/requestApproval", {"itemId": str(item)} if item in self._edits:
-                request = permission.edit(self._edits[item])
+                request = self._edits[item]
             case _:
                 return None
-        allowed, _ = await permission.decide(self._spec, request)
+        allowed, _ = await permission.decide(self._spec, request, asked.get("itemId"))
         return {"decision": "accept" if allowed else "decline"}
 
 
@@ -135,7 +144,7 @@ def _words(error: Json) -> str:
     return f"{error.get('message') or ''} {error.get('additionalDetails') or ''}"
 
 
-def _command(asked: Json, folder: Path) -> permission.Request:
+def _command(asked: Json, folder: Path) -> Request:
     match asked:
         case {"kind": "command", "command": str(line), "cwd": str(cwd)}:
             return permission.command(_unwrapped(line), None if Path(cwd) == folder else Path(cwd))
@@ -161,3 +170,38 @@ def _changes(item: Json) -> dict[Path, str]:
             moved = Path(str(target))
             changes[moved] = changes.get(moved, "") + f"moved from {path}\n"
     return changes
+
+
+def _edits(item: Json) -> list[FileEdit]:
+    edits = []
+    for change in items(item, "changes"):
+        path, diff = Path(str(change.get("path"))), str(change.get("diff"))
+        match table(change, "kind"):
+            case {"move_path": str(target)}:
+                edits.append(FileEdit(path, replaces=True, deletes=True))
+                edits.append(FileEdit(Path(target), replaces=True))
+            case {"type": "update"}:  # it fails unless the lines that it removes are still there
+                edits.append(FileEdit(path, replaces=False, new_text=partial(_patched, diff)))
+            case {"type": "delete"}:
+                edits.append(FileEdit(path, replaces=True, deletes=True))
+            case _:
+                whole = partial(permission.replaced, "", diff, 1)
+                edits.append(FileEdit(path, replaces=True, new_text=whole))
+    return edits
+
+
+def _patched(diff: str, text: str) -> str | None:
+    """`text` after a unified diff, or None if that was made from another text."""
+    lines = split_lines(text)
+    _, *parts = re.split(r"(?m)^@@ -(\d+).*\n", with_lf(diff))
+    for start, hunk in reversed(list(zip(parts[::2], parts[1::2], strict=True))):
+        marked = split_lines(re.sub(r"\n\\ .*", "\0", hunk))  # a last line with no end
+        old, new = (
+            [line[1:].partition("\0")[0] for line in marked if line[0] in marks]
+            for marks in (" -", " +")
+        )
+        first = int(start) - bool(old)
+        if lines[first : first + len(old)] != old:
+            return None
+        lines[first : first + len(old)] = new
+    return "".join(lines) if parts else None

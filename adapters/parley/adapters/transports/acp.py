@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
+from parley.adapters import permission
 from parley.adapters.base import (
     AgentEvent,
     Failure,
@@ -23,7 +24,6 @@ from parley.adapters.base import (
 )
 from parley.adapters.failures import TurnError
 from parley.adapters.mirror import Mirror
-from parley.adapters.permission import decide
 from parley.adapters.transports import acp_tools
 from parley.adapters.transports.channel import Alarms, Channel, Json, items, notice, number, table
 from parley.adapters.transports.rpc import Rpc
@@ -114,6 +114,7 @@ class _AcpSession(Session):
             content = [{"type": "text", "text": text}]
             sent = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
             while (result := self._rpc.result(message := await self._rpc.receive(), sent)) is None:
+                await self._report_call_end(message)
                 for event in turn.events(message):
                     yield event
             usages += [usage] if (usage := table(result, "usage")) else turn.usages
@@ -124,6 +125,11 @@ class _AcpSession(Session):
         if usages:
             yield _total(usages)
         self._check_ending(turn, reason)
+
+    async def _report_call_end(self, message: Json) -> None:
+        match table(message, "params", "update"):
+            case {"toolCallId": call, "status": "completed" | "failed" as status}:
+                await permission.ended(self._spec, call, worked=status == "completed")
 
     def _check_ending(self, turn: "_Turn", reason: object) -> None:
         if turn.error:
@@ -167,7 +173,7 @@ class _AcpSession(Session):
             allowed = True
         else:
             request = acp_tools.request(self._dialect.restated(call), self._cwd, spec.folder)
-            allowed, _ = await decide(spec, request)
+            allowed, _ = await permission.decide(spec, request, call.get("toolCallId"))
             if allowed and request.reads and (mirror := self._dialect.mirror):
                 for path in acp_tools.paths_of(call):
                     mirror.refresh(path)

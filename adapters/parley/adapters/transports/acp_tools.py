@@ -3,12 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from parley.adapters import permission
-from parley.adapters.base import ToolServer, ToolUse
-from parley.adapters.permission import Request
+from parley.adapters.base import FileEdit, Request, ToolServer, ToolUse
 from parley.adapters.transports.channel import Json, items, table
 
 _CHANGING = ("edit", "delete", "move")
@@ -66,7 +66,7 @@ def request(call: Json, cwd: Path, folder: Path) -> Request:
     for path, change in _diffs(call):
         changes[cwd / path] += change
     if kind == "edit" and changes and all(changes.values()):
-        return permission.edit(changes)
+        return permission.edit(changes, _edits(call, cwd))
     # Titles and texts may be the model's own words, so they count only when there is nothing else.
     facts = {"input": given or call.get("rawInput"), "paths": paths_of(call)}
     facts |= {"changes": [change for _, change in _diffs(call)]}
@@ -75,7 +75,22 @@ def request(call: Json, cwd: Path, folder: Path) -> Request:
     if not facts["input"]:
         facts["about"] = [table(item, "content").get("text") for item in items(call, "content")]
     asked = permission.other(str(kind or "other"), {k: v for k, v in facts.items() if v})
-    return asked._replace(changes=paths if kind == "edit" else ())
+    return asked._replace(changes=paths if kind == "edit" else (), edits=_edits(call, cwd))
+
+
+def _edits(call: Json, cwd: Path) -> list[FileEdit]:
+    """Each counts as replacing its file: a diff shows what is on disk, not what the model saw."""
+    if call.get("kind") not in _CHANGING:
+        return []
+    edits = []
+    for path in paths_of(call):
+        edit = FileEdit(cwd / path, replaces=True, deletes=call["kind"] == "delete")
+        match [item for item in items(call, "content") if item.get("path") == path]:
+            case [{"newText": str(new)} as diff]:
+                old = str(diff.get("oldText") or "")
+                edit = edit._replace(new_text=partial(permission.replaced, old, new, 1))
+        edits.append(edit)
+    return edits
 
 
 def _input(call: Json) -> Json:

@@ -57,6 +57,15 @@ function M.show(call)
           entry("Show the transcript", "show", about),
           entry("Send a message", "send", about),
           entry("Stop it", "stop", about),
+          entry("Show a turn's changes", "diff", about),
+          {
+            "Undo a turn's changes",
+            function()
+              server.execute(call.client, "crew.undo", about, function()
+                vim.cmd.checktime()
+              end)
+            end,
+          },
         })
       end,
     }

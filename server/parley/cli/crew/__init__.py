@@ -5,11 +5,11 @@ from typing import Any
 from typer import Typer
 from typer.core import TyperCommand
 
-from parley.cli.crew import asks, daemon, knowledge, missions, personas, sessions
+from parley.cli.crew import asks, daemon, edits, knowledge, missions, personas, sessions
 from parley.core import extras
 
 app = Typer(rich_markup_mode=None, help="Named agents that keep working in the background.")
-for _module in (daemon, sessions, asks):
+for _module in (daemon, sessions, edits, asks):
     app.add_typer(_module.app)
 app.add_typer(personas.app, name="persona")
 app.add_typer(missions.app, name="mission")

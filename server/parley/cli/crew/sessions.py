@@ -84,7 +84,8 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
         return
     for entry in () if follow else found.entries:
         _print_entry(entry)
-    for part in (found.draft, wording.todos(found.session)):
+    changes = "\n".join(map(wording.changes, found.changes))
+    for part in (found.draft, changes, wording.todos(found.session)):
         print(printable(f"{part}\n\n") if part else "", end="")
     for ask in found.asks:
         print_ask(ask)

@@ -3,10 +3,12 @@
 from typing import Any
 
 from parley.crew.context import Crew
-from parley.crew.operations import files, missions, rendering, sessions
+from parley.crew.operations import edits, files, missions, rendering, sessions
 from parley.crew.requests import LOOKING, R, Request
 
-_NEED_THE_DAEMON = sessions.OPERATIONS | missions.OPERATIONS | rendering.OPERATIONS
+_NEED_THE_DAEMON = (
+    sessions.OPERATIONS | edits.OPERATIONS | missions.OPERATIONS | rendering.OPERATIONS
+)
 
 REQUESTS: dict[str, type[Request[Any]]] = {
     kind.__name__: kind for kind in (*_NEED_THE_DAEMON, *files.OPERATIONS)

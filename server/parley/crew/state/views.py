@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from parley.core.model import Model
 from parley.crew import results
+from parley.crew.edits import records
 from parley.crew.requests import ListSessions
 from parley.crew.state import limits, rows
 from parley.crew.state.rows import Session
@@ -72,6 +73,7 @@ def transcript(db: Connection, written: str, after: int) -> results.Transcript:
         more=row.logged > after + ENTRIES_IN_A_PAGE,
         draft=row.draft,
         asks=inbox(db, asks.c.session == row.id).asks,
+        changes=records.changed_turns(db, row),
         used=limits.used(db, spending.c.session == row.id),
     )
 

@@ -28,6 +28,8 @@ from parley.core.storage import StorageError
 from parley.core.text import storable
 from parley.crew import memory, personas
 from parley.crew.context import Crew, persist
+from parley.crew.edits import records
+from parley.crew.edits.guard import Guard
 from parley.crew.settings import CrewSettings
 from parley.crew.state import asking, rows, turns
 from parley.crew.state.rows import Session
@@ -83,7 +85,9 @@ class Turn:
         access = least(session.access, persona.access)
         caller = Caller(self._store, self._settings, project, self._lease, persona, access)
         server = ToolServer("crew", f"{self._crew.url}/mcp", secrets.token_urlsafe(32))
-        supervision = Supervision(server, self._approve)
+        seen = await self._store.read(records.seen_by, session.id)
+        guard = Guard(self._store, self._lease, project, seen, self._record)
+        supervision = Supervision(server, self._approve, guard)
         spec = await supervised(project, seat, access, supervision)
         self._crew.callers[server.token] = caller
         try:
@@ -91,11 +95,14 @@ class Turn:
                 question = await self._prompt(caller, seat)
                 self._reply = reply = self._new_reply(seat)
                 async with aclosing(reply.read(agent, question)) as steps:
-                    await self._listen(reply, steps, project.folder)
+                    await self._listen(reply, steps, guard, project.folder)
                 with anyio.CancelScope(shield=True):
+                    await guard.close()
+                    caller.effects.append(guard.explain_refusals)
                     await self._finish(caller, reply)
         finally:
             del self._crew.callers[server.token]
+            await guard.close()
 
     async def _prompt(self, caller: Caller, seat: Seat) -> str:
         session, news, memories = self._session, self._lease.news, []
@@ -142,7 +149,9 @@ class Turn:
             return f"({waiting(self._wait)})"
         return self._reply.message if self._reply else ""
 
-    async def _listen(self, reply: Reply, steps: AsyncGenerator[Progress], folder: Path) -> None:
+    async def _listen(
+        self, reply: Reply, steps: AsyncGenerator[Progress], guard: Guard, folder: Path
+    ) -> None:
         async for step in steps:
             self._wait = step.reason if isinstance(step, Waiting) else ""
             if len(reply.attempt.text) > MAX_CHARACTERS:
@@ -151,6 +160,7 @@ class Turn:
                 )
             if isinstance(step, ToolUse):
                 self._changed_files |= bool(step.changes)
+                await guard.note_reads(step.reads)
                 await self._record(partial(self._log_use, reply.message_before_tool, step, folder))
 
     def _log_use(self, said: str, use: ToolUse, folder: Path, db: Connection) -> None:

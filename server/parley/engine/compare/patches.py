@@ -108,8 +108,17 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         _exchange(root, before, after)
 
 
+async def merged(base: bytes, one: bytes, other: bytes) -> bytes | None:
+    """`base` with the changes of both, or None if they conflict or are not text."""
+    with _scratch() as git, suppress(GitError):
+        for name, data in (("one", one), ("base", base), ("other", other)):
+            (git.root / name).write_bytes(data)
+        return await git.run("merge-file", "--stdout", "one", "base", "other")
+    return None
+
+
 def restore(root: Path, contents: Contents) -> None:
-    """Give files of a copy these contents."""
+    """Give all these files these contents, or none of them, whatever they hold now."""
     _exchange(root, {name: content(root, name) for name in contents}, contents)
 
 

@@ -13,7 +13,7 @@ from parley.lsp.editor import Editor
 from parley.lsp.session import COMMANDS, Session
 
 NAMES = (
-    *("delegate", "sessions", "show", "send", "stop"),
+    *("delegate", "sessions", "show", "send", "stop", "diff", "undo"),
     *("inbox", "answer", "decide", "personas", "console"),
 )
 POLL_SECONDS = 1

@@ -11,7 +11,17 @@ from parley.core.model import Model
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
 from parley.crew import client, requests, wording
-from parley.crew.results import Ask, Asks, CrewSession, CrewSessions, Personas, Transcript
+from parley.crew.results import (
+    Ask,
+    Asks,
+    CrewSession,
+    CrewSessions,
+    Personas,
+    Transcript,
+    TurnDiff,
+    Undone,
+)
+from parley.engine.copies import is_edited
 from parley.engine.excerpts import show_selection
 from parley.engine.git import ignored
 from parley.engine.project import Project, file_behind
@@ -39,6 +49,14 @@ class CrewSessionArguments(InFolder):
 
 class CrewSendArguments(CrewSessionArguments):
     text: str | None = None
+
+
+class CrewTurnArguments(CrewSessionArguments):
+    turn: int | None = Field(None, description="When absent, the user picks one.")
+
+
+class CrewUndoArguments(CrewTurnArguments):
+    uncertain: bool = Field(False, description="Also what changed while its commands ran.")
 
 
 class CrewAnswerArguments(Arguments):
@@ -126,6 +144,37 @@ async def stop(session: Session, arguments: CrewSessionArguments) -> CrewSession
     """End a session and those below it."""
     chosen = await _which_session(session, arguments)
     return await client.call(requests.Stop, session=chosen) if chosen else None
+
+
+@command("parley.crew.diff")
+async def diff(session: Session, arguments: CrewTurnArguments) -> TurnDiff | None:
+    """Open what one turn of a session did to files, as a Markdown report."""
+    if not (found := await _which_turn(session, arguments)):
+        return None
+    file = prompts.write(f"crew-{found.session}-turn-{found.turn}.md", wording.diff_report(found))
+    await session.runs.show_report(file, take_focus=True)
+    return found
+
+
+@command("parley.crew.undo")
+async def undo(session: Session, arguments: CrewUndoArguments) -> Undone | None:
+    """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
+    if not (found := await _which_turn(session, arguments)):
+        return None
+    editor = session.editor
+    if arguments.turn is None and not await editor.ask(wording.changes(found), "Undo"):
+        return None
+    buffers = {document.key: document.text for document in editor.documents.values()}
+    files = (Path(found.folder, name) for name in (*found.files, *found.uncertain))
+    done = await client.call(
+        requests.Undo,
+        session=found.session,
+        turn=found.turn,
+        uncertain=arguments.uncertain,
+        unsaved=[str(file) for file in files if is_edited(file, buffers)],
+    )
+    editor.tell(wording.undone(done))
+    return done
 
 
 @command("parley.crew.inbox")
@@ -230,6 +279,17 @@ async def _which_session(session: Session, arguments: CrewSessionArguments) -> s
         raise UsageError("The crew has no sessions in this project.")
     ids = {f"{s.persona}#{s.id[:4]} {s.state}: {headline(s.title, 30)}": s.id for s in found}
     return await prompts.choose(session.editor, "Which session?", ids)
+
+
+async def _which_turn(session: Session, arguments: CrewTurnArguments) -> TurnDiff | None:
+    if not (chosen := await _which_session(session, arguments)):
+        return None
+    turn = arguments.turn
+    if turn is None and (turns := (await client.call(requests.Show, session=chosen)).changes)[1:]:
+        labelled = {headline(wording.changes(each), 60): each.turn for each in reversed(turns)}
+        if not (turn := await prompts.choose(session.editor, "Which turn?", labelled)):
+            return None
+    return await client.call(requests.Diff, session=chosen, turn=turn)
 
 
 async def _which_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:

@@ -8,6 +8,7 @@ import { address, count, dollars, duration, revealed, stateBadge, when } from ".
 import { rendered } from "../markdown.js";
 import { heading } from "../panes.js";
 import { askList } from "./asks.js";
+import { changeList } from "./changes.js";
 
 const ENTRIES_AT_FIRST = 200;
 const ENTRIES_EARLIER = 1000;
@@ -21,8 +22,9 @@ export function session(id) {
   const log = h("div", { role: "log", "aria-label": "Transcript" });
   const draft = h("div", { class: "draft" });
   const asks = askList({ hasOrigin: false });
+  const changes = changeList(id);
   const earlier = button("", showEarlier, { hidden: true });
-  const content = h("div", {}, earlier, log, draft, asks.element);
+  const content = h("div", {}, earlier, log, draft, changes.element, asks.element);
   const scroller = h("div", { class: "transcript", tabindex: 0 }, content);
   const message = h("textarea", {
     required: true,
@@ -92,6 +94,7 @@ export function session(id) {
     log.append(...elements);
     draft.hidden = shown.session.state !== "Running";
     render(draft, shown.draft.trimStart());
+    changes.show(shown.changes);
     asks.show(shown.asks);
     hideRepeats(shown.asks);
     if (follows) toEnd();

@@ -1,0 +1,51 @@
+"""Showing what a turn did to files, and undoing it."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from parley.cli.crew.common import perform, show
+from parley.cli.crew.sessions import Id
+from parley.cli.options import DataFormat
+from parley.cli.stderr import say
+from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.crew.results import TurnDiff
+
+app = Typer()
+
+Turn = Annotated[int | None, Option(min=1, metavar="N", help="The latest by default.")]
+Uncertain = Annotated[
+    bool, Option("--uncertain", help="Also what changed while its commands ran, whoever did it.")
+]
+
+
+@app.command()
+def diff(
+    session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
+) -> None:
+    """Print what one turn of a session did to files."""
+    from parley.crew.wording import changes
+
+    found: TurnDiff = perform("Diff", session=session, turn=turn)
+    if output == "json":
+        show(found, output, "")
+        return
+    say(changes(found))
+    if found.uncertain and not uncertain:
+        say("Add --uncertain to see what changed while its commands ran.")
+    text = found.diff + found.uncertain_diff * uncertain
+    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+
+
+@app.command()
+def undo(
+    session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
+) -> None:
+    """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
+    from parley.crew.wording import undone
+
+    done = perform("Undo", session=session, turn=turn, uncertain=uncertain)
+    show(done, output, undone(done))

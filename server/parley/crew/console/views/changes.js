@@ -1,0 +1,100 @@
+// What each turn of a session did to files, as a diff that can be undone.
+
+/** @import { ChangedTurn, TurnDiff } from "crew" */
+import { call } from "../api.js";
+import { actions, button, confirmed, tell } from "../controls.js";
+import { h, render } from "../dom.js";
+import { count, revealed } from "../format.js";
+
+const MAX_LINES = 5000;
+/** @type {[RegExp, string][]} */
+const LINE_KINDS = [
+  [/^diff /, "file"],
+  [/^@@/, "place"],
+  [/^\+/, "added"],
+  [/^-/, "removed"],
+];
+
+/** @param {string} session */
+export function changeList(session) {
+  const element = h("div", { class: "changes" });
+  /** @type {Map<number, { about: string, card: HTMLDetailsElement }>} */
+  const cards = new Map();
+
+  /** @param {ChangedTurn[]} turns */
+  function show(turns) {
+    for (const turn of turns) {
+      const about = JSON.stringify(turn);
+      const old = cards.get(turn.turn);
+      if (old?.about === about) continue;
+      const card = turnCard(session, turn);
+      card.open = old?.card.open ?? false;
+      if (old) old.card.replaceWith(card);
+      else element.append(card);
+      cards.set(turn.turn, { about, card });
+    }
+  }
+
+  return { element, show };
+}
+
+/**
+ * @param {string} session
+ * @param {ChangedTurn} turn
+ */
+function turnCard(session, { turn, files, uncertain, left_out, undone }) {
+  const total = count(new Set([...files, ...uncertain, ...left_out]).size, "file");
+  const title = h("summary", {}, `Turn ${turn} changed ${total}${undone ? " (undone)" : ""}`);
+  const body = h("div");
+  const card = h("details", {}, title, body);
+  card.ontoggle = () => {
+    if (card.open) call("Diff", { session, turn }).then((it) => render(body, parts(it)), tell);
+  };
+  return card;
+}
+
+/** @param {TurnDiff} found */
+function parts(found) {
+  const { diff, uncertain_diff, left_out } = found;
+  return [
+    diff && diffElement(diff),
+    diff && !found.undone && actions(button("Undo…", () => undo(found, false))),
+    uncertain_diff && h("p", {}, "These changed while a command ran. They may be your own saves."),
+    uncertain_diff && diffElement(uncertain_diff),
+    uncertain_diff &&
+      !found.uncertain_undone &&
+      actions(button("Undo with these…", () => undo(found, true))),
+    left_out.length > 0 && h("p", {}, "Too large or too many to keep: ", names(left_out)),
+  ];
+}
+
+/** @param {string[]} files */
+function names(files) {
+  return revealed(files.join(", "));
+}
+
+/** @param {string} diff */
+function diffElement(diff) {
+  const lines = diff.replace(/^index .*\n(--- .*\n\+\+\+ .*\n)?/gm, "").split(/\r?\n/);
+  const shown = lines.slice(0, -1).slice(0, MAX_LINES);
+  const rest = lines.length - 1 - shown.length;
+  if (rest) shown.push(`@@ \`parley crew diff\` prints the other ${count(rest, "line")}.`);
+  const rows = shown.map((line) => {
+    const kind = LINE_KINDS.find(([start]) => start.test(line))?.[1];
+    const text = line.replace(/^diff --git a\/(.*) b\/\1$/, "$1");
+    return h("div", { class: kind }, revealed(text));
+  });
+  return h("pre", { class: "diff" }, rows);
+}
+
+/**
+ * @param {TurnDiff} found
+ * @param {boolean} uncertain
+ */
+function undo({ session, turn, ...found }, uncertain) {
+  const files = [...(found.undone ? [] : found.files), ...(uncertain ? found.uncertain : [])];
+  const body = [h("p", {}, "Its changes are taken out of ", names(files), ". Later edits stay.")];
+  confirmed({ title: `Undo turn ${turn}?`, verb: "Undo", body }, () =>
+    call("Undo", { session, turn, uncertain }),
+  );
+}

@@ -1,0 +1,116 @@
+"""The stored changes of a session's turns, and what it has seen of each file."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from parley.core.text import storable
+from parley.crew.edits.files import is_too_large
+from parley.crew.results import ChangedTurn
+from parley.crew.state.rows import Session
+from parley.crew.tables import edits, seen, sessions
+from parley.engine.compare.patches import Content
+
+# An uncertain change was made while a command ran, by that command or by someone else.
+Kind = Literal["own", "uncertain", "left_out"]
+
+
+class Edit(NamedTuple):
+    """One change to one file."""
+
+    path: Path
+    before: Content | None
+    after: Content | None
+    kind: Kind = "own"
+
+
+def seen_by(db: Connection, session: str) -> dict[Path, str]:
+    found = db.execute(seen.select().filter_by(session=session))
+    return {Path(row.path): row.digest for row in found}
+
+
+def note_seen(db: Connection, session: str, digests: Mapping[Path, str]) -> None:
+    for path, digest in digests.items():
+        key = {"session": session, "path": storable(str(path))}
+        db.execute(seen.delete().filter_by(**key))
+        db.execute(seen.insert(), key | {"digest": digest})
+
+
+def being_written(db: Connection, session: str, paths: Collection[Path]) -> list[Path]:
+    """Those of `paths` that another session has been allowed to write, and is still writing."""
+    live = select(edits.c.path).join(sessions).where(edits.c.lease == sessions.c.lease)
+    busy = set(map(Path, db.scalars(live.where(sessions.c.id != session))))
+    return [path for path in paths if path in busy]
+
+
+def add(db: Connection, session: Session, new: Iterable[Edit], *, is_over: bool) -> list[int]:
+    """Store edits of the turn that `session` is taking, and return their numbers."""
+    last = db.scalar(select(func.max(edits.c.number)).filter_by(session=session.id)) or 0
+    numbers = []
+    for number, edit in enumerate(new, last + 1):
+        name = storable(str(edit.path))
+        row = {"session": session.id, "number": number, "turn": session.turn, "path": name}
+        row["lease"] = None if is_over else session.lease
+        is_kept = name == str(edit.path) and not any(map(is_too_large, (edit.before, edit.after)))
+        row["kind"] = edit.kind if is_kept else "left_out"
+        for side, file in (("before", edit.before), ("after", edit.after)):
+            if file and is_kept:
+                row |= {f"{side}_mode": file.mode, f"{side}_data": file.data}
+        db.execute(edits.insert(), row)
+        numbers.append(number)
+    return numbers
+
+
+def remove(db: Connection, session: str, numbers: Sequence[int]) -> None:
+    db.execute(edits.delete().filter_by(session=session).where(edits.c.number.in_(numbers)))
+
+
+def of_turn(db: Connection, session: str, turn: int, *, undone: bool | None = None) -> list[Edit]:
+    """A turn's edits in order. Two in a row to one file are one, if nobody wrote in between."""
+    query = edits.select().filter_by(session=session, turn=turn).order_by(edits.c.number)
+    found: list[Edit] = []
+    latest: dict[Path, int] = {}
+    for row in db.execute(query if undone is None else query.filter_by(undone=undone)):
+        before = Content(row.before_mode, row.before_data) if row.before_mode else None
+        after = Content(row.after_mode, row.after_data) if row.after_mode else None
+        edit = Edit(Path(row.path), before, after, row.kind)
+        index = latest.get(edit.path)
+        if index is not None and (found[index].after, found[index].kind) == (before, edit.kind):
+            found[index] = found[index]._replace(after=after)
+        else:
+            latest[edit.path] = len(found)
+            found.append(edit)
+    return found
+
+
+def mark_undone(db: Connection, session: str, turn: int, kinds: Collection[Kind]) -> None:
+    mine = edits.update().filter_by(session=session, turn=turn)
+    db.execute(mine.where(edits.c.kind.in_(kinds)).values(undone=True))
+
+
+def changed_turns(db: Connection, session: Session) -> list[ChangedTurn]:
+    columns = select(edits.c.turn, edits.c.path, edits.c.kind, edits.c.undone)
+    turns: dict[int, ChangedTurn] = {}
+    for row in db.execute(columns.filter_by(session=session.id).order_by(edits.c.number)):
+        turn = turns.setdefault(row.turn, ChangedTurn(turn=row.turn))
+        names = {"own": turn.files, "uncertain": turn.uncertain, "left_out": turn.left_out}
+        if (name := name_of(Path(row.path), session)) not in names[row.kind]:
+            names[row.kind].append(name)
+        if row.undone and row.kind == "own":
+            turn.undone = True
+        elif row.undone:
+            turn.uncertain_undone = True
+    return list(turns.values())
+
+
+def name_of(path: Path, session: Session) -> str:
+    """A file's name from the session's folder, or its whole path if it is outside."""
+    is_inside = path.is_relative_to(session.folder)
+    return (path.relative_to(session.folder) if is_inside else path).as_posix()
+
+
+def exists(db: Connection, session: str) -> bool:
+    """A session can be stopped and deleted before its turn has noticed."""
+    return db.scalar(select(sessions.c.id).filter_by(id=session)) is not None

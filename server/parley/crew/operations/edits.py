@@ -1,0 +1,139 @@
+"""Showing a turn's changes to files, and undoing them."""
+
+import os
+import stat
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from parley.core.errors import UsageError
+from parley.core.text import headline
+from parley.crew import requests as r
+from parley.crew import results
+from parley.crew.context import Crew
+from parley.crew.edits import files, records
+from parley.crew.edits.records import Edit, Kind
+from parley.crew.errors import ConflictError
+from parley.crew.state import rows
+from parley.crew.state.rows import Session
+from parley.engine.compare import patches
+from parley.engine.compare.patches import Content
+from parley.engine.copies import is_plain
+
+
+async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:
+    def load(db: Connection) -> tuple[Session, results.ChangedTurn, list[Edit]]:
+        session = rows.find(db, request.session)
+        turn = _chosen(records.changed_turns(db, session), request.turn, session)
+        return session, turn, records.of_turn(db, session.id, turn.turn)
+
+    session, turn, edits = await crew.store.read(load)
+    return results.TurnDiff(
+        **turn.model_dump(),
+        session=session.id,
+        folder=session.folder,
+        diff=await _as_diff([edit for edit in edits if edit.kind == "own"], session),
+        uncertain_diff=await _as_diff([e for e in edits if e.kind == "uncertain"], session),
+    )
+
+
+async def undo(crew: Crew, request: r.Undo) -> results.Undone:
+    kinds: tuple[Kind, ...] = ("own", "uncertain") if request.uncertain else ("own",)
+
+    def load(db: Connection) -> tuple[Session, results.ChangedTurn, list[Edit]]:
+        session = rows.find(db, request.session)
+        turns = records.changed_turns(db, session)
+        if request.turn is None:
+            turns = [each for each in turns if each.can_undo(uncertain=request.uncertain)] or turns
+        turn = _chosen(turns, request.turn, session)
+        if session.lease and session.turn == turn.turn:
+            raise UsageError(f"Turn {turn.turn} is not over.", "Wait for it, or stop the session.")
+        edits = records.of_turn(db, session.id, turn.turn, undone=False)
+        return session, turn, [edit for edit in edits if edit.kind in kinds]
+
+    session, turn, edits = await crew.store.read(load)
+    if not edits:
+        hint = "Its uncertain changes are undone only if you ask for that."
+        is_left = turn.can_undo(uncertain=True)
+        raise UsageError(f"Turn {turn.turn} has nothing left to undo.", hint if is_left else "")
+    now = {edit.path: files.read(edit.path) for edit in edits}
+    wanted = dict(now)
+    for edit in reversed(edits):
+        wanted[edit.path] = await _without(edit, wanted[edit.path], session)
+    wanted = {path: file for path, file in wanted.items() if file != now[path]}
+    names = sorted(records.name_of(path, session) for path in wanted)
+    if unsaved := sorted(wanted.keys() & set(map(Path, request.unsaved))):
+        raise _conflict(unsaved[0], session, "has unsaved changes", "Save it, and undo again.")
+
+    def write(db: Connection) -> None:
+        """In a transaction, so that no session is allowed to write these files meanwhile."""
+        busy = records.being_written(db, "", wanted)
+        if busy := busy or [path for path in wanted if files.read(path) != now[path]]:
+            raise _conflict(busy[0], session, "is being written", "Undo again.")
+        records.mark_undone(db, session.id, turn.turn, kinds)
+        said = f"I undid the changes of turn {turn.turn}: {headline(', '.join(names), 2000)}"
+        rows.log(db, session.id, "event", said, sender="user")
+        root = Path(os.path.commonpath([session.folder, *wanted]))
+        patches.restore(root, {str(path.relative_to(root)): file for path, file in wanted.items()})
+
+    await crew.store.write(write)
+    kept = [] if request.uncertain or turn.uncertain_undone else turn.uncertain
+    return results.Undone(turn=turn.turn, files=names, kept=[*kept, *turn.left_out])
+
+
+def _chosen(
+    turns: Sequence[results.ChangedTurn], number: int | None, session: Session
+) -> results.ChangedTurn:
+    if not (fitting := [turn for turn in turns if number in (None, turn.turn)]):
+        when = "" if number is None else f" in turn {number}"
+        raise UsageError(f"{rows.label(session)} changed no file{when}.")
+    return fitting[-1]
+
+
+async def _as_diff(edits: Sequence[Edit], session: Session) -> str:
+    """A file that someone else saved between two of these edits is in the diff twice."""
+    rounds: list[dict[str, Edit]] = []
+    for edit in edits:
+        name = _name_in_diff(Path(records.name_of(edit.path, session)))
+        if (free := next((each for each in rounds if name not in each), None)) is None:
+            rounds.append(free := {})
+        free[name] = edit
+    parts = []
+    for each in rounds:
+        before = {name: edit.before for name, edit in each.items()}
+        after = {name: edit.after for name, edit in each.items()}
+        parts.append((await patches.difference(before, after))[0])
+    return "".join(parts)
+
+
+def _name_in_diff(name: Path) -> str:
+    """Git takes no path that is outside the folder, or in its own."""
+    parts = ("(outside)", *name.parts[1:]) if name.anchor else name.parts
+    return "/".join(part if is_plain(part) else f"({part})" for part in parts)
+
+
+async def _without(edit: Edit, now: Content | None, session: Session) -> Content | None:
+    """What a file holds once `edit` is taken out of it, with all that was done to it later."""
+    before, after = edit.before, edit.after
+    if now == after:
+        return before
+    if now == before or before == after:
+        return now
+    if now and after and now.data == after.data:
+        return before and Content(now.mode, before.data)
+    if now and before and after and not files.is_too_large(now):
+        are_files = all(stat.S_ISREG(file.mode) for file in (now, before, after))
+        if are_files and (data := await patches.merged(after.data, now.data, before.data)):
+            return Content(now.mode, data)
+    remedy = "Undo the later turns first, or take from the turn's diff by hand."
+    raise _conflict(edit.path, session, "has later edits that this would lose", remedy)
+
+
+def _conflict(path: Path, session: Session, problem: str, remedy: str) -> ConflictError:
+    name = headline(records.name_of(path, session), 300)
+    return ConflictError(f"{name} {problem}. Nothing was changed.", remedy)
+
+
+OPERATIONS: dict[type, Callable[[Crew, Any], Awaitable[Any]]] = {r.Diff: diff, r.Undo: undo}
