@@ -20,7 +20,7 @@ from parley.crew.state import rows
 from parley.crew.state.rows import Session
 from parley.engine.compare import patches
 from parley.engine.compare.patches import Content
-from parley.engine.copies import is_plain
+from parley.engine.syncing import is_plain
 
 
 async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:

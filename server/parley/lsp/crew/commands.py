@@ -21,10 +21,10 @@ from parley.crew.results import (
     TurnDiff,
     Undone,
 )
-from parley.engine.copies import is_edited
 from parley.engine.excerpts import show_selection
 from parley.engine.git import ignored
 from parley.engine.project import Project, file_behind
+from parley.engine.syncing import is_edited
 from parley.lsp.commands.questions import commented_question
 from parley.lsp.commands.starting import AtCode, Range, Selected
 from parley.lsp.crew import asks, prompts, transcripts
