@@ -15,6 +15,13 @@ from tests.support.sandboxes import TOOLS, install_editable, install_workspace, 
 pytestmark = needs_sandbox
 
 SRT = TOOLS / "srt/node_modules/.bin/srt"
+FILLS = """
+import os, time
+for n in range(100):
+    with open(f"{}/{{n}}", "wb") as file:
+        file.write(os.urandom(10**6))
+    time.sleep(0.05)
+"""
 both = pytest.mark.parametrize(
     "sandbox", ["bubblewrap", pytest.param("srt", marks=pytest.mark.slow)], indirect=True
 )
@@ -155,6 +162,8 @@ for name in glob.glob("/proc/*/environ"):
     [
         ("import time; time.sleep(600)", {"seconds": 0.5}, "timed_out"),
         ("import time; x = b'x' * 10**8; time.sleep(600)", {"memory": 5 * 10**7}, "out_of_memory"),
+        (FILLS.format("."), {"disk": 10**7}, "out_of_disk"),
+        (FILLS.format("/tmp"), {"disk": 10**7}, "out_of_disk"),
         ("while True: print('word ' * 99)", {"output": 10**6}, "flooded"),
     ],
 )

@@ -19,6 +19,7 @@ from parley.core.process import Child, background, spawn
 from parley.core.secrets import without_secrets
 from parley.core.text import printable
 from parley.engine import copies
+from parley.engine.sandbox.disk import DiskUse
 from parley.engine.sandbox.installed import Installed, installed_for
 from parley.engine.sandbox.linking import link_dependencies
 from parley.engine.syncing import is_direct
@@ -39,7 +40,9 @@ _EXIT = re.compile(rb"^parley-exit (\d+)$", re.MULTILINE)
 _NO_SUCH_PROGRAM = (126, 127)
 _VARIABLES = {"LANG": "C.UTF-8", "CI": "1", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
-Ending = Literal["passed", "failed", "not_started", "timed_out", "out_of_memory", "flooded"]
+Ending = Literal[
+    "passed", "failed", "not_started", "timed_out", "out_of_memory", "out_of_disk", "flooded"
+]
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Limits:
 
     seconds: float | None = 120
     memory: int = 4 * 2**30  # resident bytes, of all its processes together
+    disk: int = 8 * 2**30  # bytes in all the files that it writes
     output: int = 10 * 2**20  # bytes printed
 
 
@@ -95,8 +99,9 @@ class Sandbox:
                 # Nothing of the project's is on this PATH, which is used outside the sandbox.
                 outside = [str(each) for each in search_path(None) if not each.is_relative_to(root)]
                 env = {} if self.mounts else {"PATH": os.pathsep.join(outside), "HOME": str(own)}
+                disk = DiskUse([copy, own])
                 async with spawn([*argv, *command], cwd=own, env=env) as child:
-                    ending, exit_code = await _watch(child, limits, printed)
+                    ending, exit_code = await _watch(child, limits, printed, disk)
             except (OSError, ValueError) as cause:
                 ending, exit_code = "not_started", None
                 printed.add(reason(cause).encode(errors="replace"))
@@ -150,7 +155,9 @@ class _Printed:
         return f"{text[:start]}\n[...]\n{text[start - KEPT_CHARACTERS :]}"
 
 
-async def _watch(child: Child, limits: Limits, printed: _Printed) -> tuple[Ending, int | None]:
+async def _watch(
+    child: Child, limits: Limits, printed: _Printed, disk: DiskUse
+) -> tuple[Ending, int | None]:
     ending: Ending = "timed_out"
 
     async def limit_memory() -> None:
@@ -160,10 +167,18 @@ async def _watch(child: Child, limits: Limits, printed: _Printed) -> tuple[Endin
         ending = "out_of_memory"
         scope.cancel()
 
+    async def limit_disk() -> None:
+        nonlocal ending
+        while not await anyio.to_thread.run_sync(disk.exceeds, limits.disk):  # noqa: ASYNC110
+            await anyio.sleep(WATCH_INTERVAL_SECONDS)
+        ending = "out_of_disk"
+        scope.cancel()
+
     child.close_stdin()
     with anyio.move_on_after(limits.seconds) as scope:
         async with background() as tasks:
             tasks.start_soon(limit_memory)
+            tasks.start_soon(limit_disk)
             async for data in child.stdout:
                 printed.add(data)
                 if printed.size > limits.output:

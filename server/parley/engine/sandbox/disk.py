@@ -1,0 +1,37 @@
+"""How much a command has written to disk."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+CLOCK_SLACK_SECONDS = 2  # a file's times are coarser than the clock
+
+
+class DiskUse:
+    """The files that are written in `folders` from now on. The folders are on one disk."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
+        self._began = time.time() - CLOCK_SLACK_SECONDS
+        self._most_free = 0
+        self._loss()
+
+    def exceeds(self, limit: int) -> bool:
+        """It blocks. Free space is quick to ask for, but other programs use it too."""
+        return self._loss() > limit and sum(self._sizes()) > limit
+
+    def _loss(self) -> int:
+        free = shutil.disk_usage(self._folders[0]).free
+        self._most_free = max(self._most_free, free)
+        return self._most_free - free
+
+    def _sizes(self) -> Iterator[int]:
+        for folder in self._folders:
+            for parent, _, names in os.walk(folder):
+                for name in names:
+                    with suppress(OSError):  # it has just been deleted
+                        facts = Path(parent, name).lstat()
+                        yield facts.st_size if facts.st_ctime >= self._began else 0
