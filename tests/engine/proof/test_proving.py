@@ -58,6 +58,14 @@ NOTHING = {
         f"import ast\n{READS}assert 'Slice' not in ast.dump(ast.parse(text))",
         "source text",
     ),
+    "imports, then reads a line": (
+        f"import shop\n{READS}assert '[1:]' not in text.splitlines()[1]",
+        "source text",
+    ),
+    "imports, then parses": (
+        "import ast, shop\nassert 'Slice' not in ast.dump(ast.parse(open(shop.__file__).read()))",
+        "source text",
+    ),
     "asks for source": (
         "import inspect, shop\nassert '[1:]' not in inspect.getsource(shop.total)",
         "source text",
@@ -116,6 +124,26 @@ async def test_a_removed_name_that_the_project_still_uses_is_a_defect(repo, prov
     code = f'"""It calls add, which is gone."""\n# See add.\n{TEST}'
     proof = await prove(written(code), finding=SKIPS | {"quote": "add_up = sum"})
     assert (proof.status, "NameError" in proof.output) == ("proved", True)
+
+
+@pytest.mark.parametrize("line", ["import rounding", "open('/usr/shop.log', 'w')"])
+async def test_a_failure_that_the_sandbox_causes(change, prove, line):
+    change.write({"shop.py": f"{line}\n{BAD}"})
+    proof = await prove(written())
+    assert (proof.status, "The sandbox may be the cause" in proof.reason) == ("not_proved", True)
+
+
+async def test_a_claim_that_an_import_is_wrong(change, prove):
+    change.write({"shop.py": f"import rounding\n{GOOD}"})
+    finding = SKIPS | {"quote": "import rounding", "message": "There is no such module."}
+    assert (await prove(written(), finding=finding)).status == "proved"
+
+
+@pytest.mark.parametrize("start", ["\ufeff", "#!/usr/bin/python3\n# coding: utf-8\n"])
+async def test_a_file_whose_start_must_stay_first(repo, prove, start):
+    repo.commit({"shop.py": start + GOOD})
+    repo.write({"shop.py": start + BAD})
+    assert (await prove(written())).status == "proved"
 
 
 async def test_a_name_that_the_change_added_needs_a_fix(repo, prove, agents):

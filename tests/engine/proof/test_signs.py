@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -11,8 +12,8 @@ from tests.support.sandboxes import needs_sandbox
 pytestmark = needs_sandbox
 
 LIBRARY = {
-    "shop.py": "def total(prices):\n    return None\n",
-    "shop.js": "exports.total = () => undefined;\n",
+    "shop.py": "def total(prices):\n    return None\ndef mean():\n    return 1 + prices\n",
+    "shop.js": "exports.total = () => undefined;\nexports.mean = () => prices;\n",
     "shop.h": "static int total(int a) { return a; }\n",
 }
 COMMANDS = {"py": ["python3"], "js": ["node"], "mjs": ["node"], "c": ["cc", "-Werror", "-Wall"]}
@@ -58,10 +59,23 @@ def test_a_test_that_does_not_fit_the_code(tmp_path, kind, code):
         ("py", "import shop\nshop.total([]).real"),
         ("py", "import shop\nassert shop.total([]) == 0"),
         ("js", "require('./shop').total().length"),
+        ("py", "import shop\nprices = []\nshop.mean()"),
+        ("js", "const prices = [];\nrequire('./shop').mean()"),
     ],
 )
 def test_a_wrong_value(tmp_path, kind, code):
     assert not is_ruled_out(tmp_path, kind, code)
+
+
+@pytest.mark.parametrize(("call", "name"), [("shop.mean()", None), ("shop.prices", "prices")])
+def test_whose_line_failed_as_pytest_shows_it(tmp_path, call, name):
+    code = f"import shop\ndef test_it():\n    prices = []\n    assert {call}\n"
+    (tmp_path / "shop.py").write_text(LIBRARY["shop.py"])
+    (tmp_path / "test_it.py").write_text(code)
+    argv = [sys.executable, "-m", "pytest", "--disable-plugin-autoload"]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "1 failed" in done.stdout
+    assert signs.missing_name(done.stdout, [code], []) == name
 
 
 def test_the_text_of_a_javascript_function():

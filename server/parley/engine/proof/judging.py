@@ -39,6 +39,7 @@ _ENDINGS = {
     "not_started": "could not start",
     "timed_out": "timed out",
     "out_of_memory": "used too much memory",
+    "out_of_disk": "wrote too much",
     "flooded": "printed too much",
 }
 # A model miscounts lines, and gives little context.
@@ -89,7 +90,8 @@ class Judge:
                 raise UnusableError(f"{name} already exists, and a test's files must be new.")
             if any(map(PurePosixPath(name).is_relative_to, versions.installed.dependencies)):
                 raise UnusableError(f"{name} would be among the installed dependencies.")
-        if signs.reads_a_function(test.files.values(), self._source()):
+        texts, path = test.files.values(), self.finding.path or ""
+        if signs.reads_a_function(texts, self._source()) or signs.parses_a_file(texts, path):
             raise UnusableError(_ONLY_TEXT)
 
     async def _check_failure(self, test: Reproduction, outcomes: dict[str, Outcome]) -> None:
@@ -103,6 +105,11 @@ class Judge:
             raise UnusableError(
                 f"The test fails because it uses {name}, which the reviewed code lacks or has"
                 " in another form. That shows no wrong behaviour."
+            )
+        claim = f"{self.finding.message}\n{self.finding.quote or ''}"
+        if said := signs.lack_in_the_sandbox(outcome.output, test.files.values(), claim):
+            raise UnusableError(
+                f'The test fails with "{said}". The sandbox may be the cause, and not the claim.'
             )
 
     async def _passing_version(

@@ -18,7 +18,8 @@ MOST_OBJECTS = 200  # that are tried in one reply
 
 _OBJECT = re.compile(r'\{\s*"')
 _TEST_PATH = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|conftest\.py|test_[^/]*|[^/]*[._-](test|spec)\.\w+)(/|$)"
+    r"(^|/)([Tt]ests?|specs?|__tests__|__snapshots__|testdata|conftest\.py|test_[^/]*|tests?\.\w+"
+    r"|[^/]*[._-](tests?|spec)\.\w+|[^/]+Tests?(\.\w+)?)(/|$)"
 )
 
 

@@ -1,7 +1,7 @@
 """Signs, in a test's text and output, that its failure says nothing about behaviour."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 # How compilers and interpreters say that a name does not exist. A built-in type's missing
@@ -32,6 +32,17 @@ _MISSING = re.compile(
         )
     )
 )
+_NO_MODULE = re.compile(
+    r"Error\S*(?: \[\w+\])?: ((?:No module named|Cannot find (?:module|package)) '[^'\n]+')"
+)
+_ABOUT_IMPORTS = re.compile(r"import|require|depend|module|package", re.IGNORECASE)
+_AT_A_WALL = re.compile(
+    r"Network is unreachable|Temporary failure in name resolution|Could not resolve host"
+    r"|Read-only file system|File too large|\b(?:ENETUNREACH|EAI_AGAIN|EROFS|EFBIG)\b",
+    re.IGNORECASE,
+)
+# The line of code that a traceback quotes last: as Python, pytest and Node mark it.
+_QUOTED_LINE = re.compile(r"(?m)^(?:(?:    |>)(.*\w.*)\n(?:[ ~^]*\n)?|(.*\w.*)\n *\^+\n\n)\Z")
 _FILE_SUFFIX = re.compile(r"\.(?:py|[cm]?[jt]sx?|json|[ch](?:pp)?|cc)$")
 # Strings and comments. Of these only a string that is one word can name something.
 _NOT_CODE = re.compile(
@@ -40,20 +51,34 @@ _NOT_CODE = re.compile(
     re.DOTALL,
 )
 _READS_A_FUNCTION = re.compile(r"\bgetsource(?:lines)?\b|\b__code__\b|\bdis\.(?:dis|get_instr)")
+_PARSES = re.compile(r"\bast\.parse\(|\btokenize\.\w+\(")
 
 
-def missing_name(output: str, files: Iterable[str], command: Iterable[str]) -> str | None:
+def missing_name(output: str, files: Collection[str], command: Collection[str]) -> str | None:
     """A name that the test itself uses, and that its output says does not exist.
 
     One that only the project's own code uses is a real defect, such as a caller left behind.
     """
-    used = set(re.findall(r"[\w$]+", " ".join([*map(_code_of, files), *command])))
+    used = _words(" ".join([*map(_code_of, files), *command]))
+    whole = "\n".join([*files, *command])
+    names = []
     for found in _MISSING.finditer(output):
         written = _FILE_SUFFIX.sub("", found[found.lastindex or 0])
-        name = re.split(r"[^\w$]+", written)[-1]
-        if name in used:
-            return name
-    return None
+        names.append(name := re.split(r"[^\w$]+", written)[-1])
+        line = _failing_line(output[: output.rfind("\n", 0, found.start()) + 1])
+        if name in _words(line) and line not in whole:  # the test only shares the word
+            used.discard(name)
+    return next((name for name in names if name in used), None)
+
+
+def lack_in_the_sandbox(output: str, files: Iterable[str], claim: str) -> str | None:
+    """What the output says is lacking, if the sandbox may be why and the claim is not about it."""
+    expected = "\n".join([*files, claim])
+    for found in _AT_A_WALL.finditer(output):
+        if found[0].lower() not in expected.lower():
+            return found[0]
+    missing = _NO_MODULE.search(output)
+    return missing[1] if missing and not _ABOUT_IMPORTS.search(claim) else None
 
 
 def does_not_compile(output: str, paths: Iterable[str]) -> bool:
@@ -73,6 +98,22 @@ def reads_a_function(files: Iterable[str], source: str) -> bool:
     functions = set(re.findall(r"\bfunction\s+(\w+)", source))
     shown = set(re.findall(r"\b(\w+)\.toString\(\)", code))
     return bool(_READS_A_FUNCTION.search(code) or functions & shown)
+
+
+def parses_a_file(files: Iterable[str], path: str) -> bool:
+    """Whether the test takes the syntax tree of a module's own file, or of the one at `path`."""
+    code = "\n".join(map(_code_of, files))
+    name = re.escape(PurePosixPath(path).name)
+    return bool(_PARSES.search(code) and re.search(rf"\.__file__|[\"'/]{name}[\"']", code))
+
+
+def _failing_line(before_the_error: str) -> str:
+    found = _QUOTED_LINE.search("".join(before_the_error.splitlines(keepends=True)[-3:]))
+    return (found[1] or found[2]).strip() if found else ""
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", text))
 
 
 def _code_of(text: str) -> str:

@@ -1,5 +1,6 @@
 """Altered copies of the code, which tell a test of behaviour from a test of text."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +16,8 @@ _COMMENTS = {
 _COMMENT_BY_SUFFIX = {
     f".{s}": mark for mark, suffixes in _COMMENTS.items() for s in suffixes.split()
 }
+# A byte order mark, the line that names an interpreter, and the one that names an encoding.
+_MUST_COME_FIRST = re.compile(rb"(\xef\xbb\xbf)?(#! ?/.*\n)?(#.*coding[:=].*\n)?")
 
 
 def differing(one: Copy, other: Copy) -> list[str]:
@@ -25,16 +28,16 @@ def differing(one: Copy, other: Copy) -> list[str]:
 
 
 def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """The files of `folder`, each followed by its text in `other` as comments.
+    """The files of `folder`, each with its text in `other` as comments before and after it.
 
-    They behave as before, but a search of their text finds both versions.
+    They behave as before, but a search of their text finds the other version first.
     """
     files = {}
     for name in names:
         own, others = _text(folder, name), _text(other, name)
         if (mark := _comment_mark(name)) and own and others:
-            lines = others.splitlines()
-            files[name] = b"\n".join([own, *(mark + line for line in lines), b"", b""])
+            comments = b"".join(mark + line + b"\n" for line in others.splitlines()) + b"\n"
+            files[name] = _starting_with(comments, own) + b"\n" + comments
     return files
 
 
@@ -50,9 +53,13 @@ def broken(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
             continue  # a broken build file would fail any test
         # Python's line is valid, so that a test which only parses the file still passes.
         line = b"raise SystemExit(3)\n" if name.endswith(".py") else b") this does not parse (\n"
-        start = text.find(b"\n") + 1 if text.startswith(b"#!") else 0
-        files[name] = text[:start] + line + text[start:]
+        files[name] = _starting_with(line, text)
     return files
+
+
+def _starting_with(lines: bytes, text: bytes) -> bytes:
+    start = found.end() if (found := _MUST_COME_FIRST.match(text)) else 0
+    return text[:start] + lines + text[start:]
 
 
 def _comment_mark(name: str) -> bytes | None:
