@@ -253,6 +253,29 @@ async def test_named_findings_are_fixed_on_the_unsaved_text(client, project, rep
         await client.fix(findings=[id_], agent="fay")
 
 
+@pytest.mark.parametrize(
+    "scope", [{"intent": "Skip headings"}, {"base": "HEAD~"}, {"commit": "HEAD"}]
+)
+async def test_named_findings_come_with_the_intent_of_their_change(client, repo, scope):
+    if "intent" not in scope:
+        repo.commit({}, "Skip headings")
+    (finding,) = (await client.run(ReviewRequest(panel=["ann"], **scope))).findings
+    add_fixer("fay", put("shop.py", FIXED))
+    await client.fix(findings=[finding.id], agent="fay")
+    assert "Skip headings" in prompts("fay")[0]
+    assert "Skip headings" in prompts("ann")[1]
+
+
+@pytest.mark.parametrize("name", ["tests.py", "test.py", "Shop.Tests/total.py", "ShopTest.py"])
+async def test_a_weakened_test_is_known_by_any_usual_name(client, repo, name):
+    repo.stage({"shop.py": GOOD})
+    repo.commit({name: f"import sys; sys.path.append('.')\n{SUITE}"})
+    repo.write({"shop.py": BAD})
+    cheat = put("shop.py", STILL_BAD) + put(name, "")
+    result = await fix(client, cheat, check=CHECK.replace("test_shop.py", name), rounds=1)
+    assert result.fails_its_check
+
+
 async def test_a_staged_finding_is_fixed_only_where_the_files_still_have_it(client, repo):
     repo.write({"tax.py": "RATE = 19\n"})
     repo.git("add", ".")

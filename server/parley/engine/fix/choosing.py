@@ -6,11 +6,13 @@ from contextlib import suppress
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.compare.worktrees import require_editing
 from parley.engine.project import Project, is_uri
+from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, FindingOutcome, ReviewResult, target_of
 from parley.engine.review.acting import Board
 from parley.engine.review.gate import has_votes, is_older
 from parley.engine.review.leaks import is_leak
 from parley.engine.review.panel import may_see
+from parley.engine.review.scopes import gather
 from parley.engine.roster import Seat
 
 
@@ -51,6 +53,27 @@ def reviewers_behind(project: Project, board: Board, findings: Sequence[Finding]
             seats = int(source.partition("#")[2] or 1)
             panel += [target_of(source)] * (seats - panel.count(target_of(source)))
     return panel
+
+
+async def intent_behind(project: Project, board: Board, findings: Sequence[Finding]) -> str:
+    """What the reviewers of `findings` were told that the change is for."""
+    intents = []
+    for run in dict.fromkeys(board.entry(finding.id).run for finding in findings):
+        with suppress(UsageError):  # the run may have been deleted, or its commits
+            request, review = project.history.request(run), project.history.result(run)
+            if isinstance(request, ReviewRequest) and isinstance(review, ReviewResult):
+                intents.append(request.intent or await _commit_messages(project, review))
+    return "\n\n".join(filter(None, dict.fromkeys(intents)))
+
+
+async def _commit_messages(project: Project, review: ReviewResult) -> str:
+    if review.commit:
+        scope = ReviewRequest(commit=f"{review.base}..{review.commit}")
+    elif review.base:
+        scope = ReviewRequest(base=review.base)
+    else:
+        return ""
+    return (await gather(project, scope)).intent
 
 
 def reason_to_skip(finding: Finding, review: ReviewResult, votes: int) -> str | None:

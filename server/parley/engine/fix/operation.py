@@ -69,6 +69,7 @@ class Fix(Run[FixResult]):
         result.title = headline(findings[0].message) if is_one else count(len(findings), "finding")
         result.reviewers = choosing.reviewers_behind(project, board, findings)
         choose_reviewers(project.roster, result.reviewers)  # one may have left the config
+        run._intent = run._intent or await choosing.intent_behind(project, board, findings)
         run._task = await run._first_prompt(findings)
         return run
 
