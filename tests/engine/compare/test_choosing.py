@@ -42,6 +42,13 @@ async def test_a_failed_check_earns_one_more_try(project):
     assert report(result).count("+right") == 2
 
 
+async def test_a_second_try_that_fails_does_not_fail_the_run(project):
+    add_fixer("fay", put("a.txt", "wrong"), "sys.exit(1)")
+    result = await compare(project, "fay")
+    assert (result.status, result.patches[0].check.status) == ("complete", "failed")
+    assert [attempt.role for attempt in result.failures] == ["fixer"]
+
+
 async def test_the_judge_recommends_a_patch_without_knowing_whose_it_is(project):
     add_editor("fay", writing("a.txt", "wrong", "This is fay's work."))
     add_editor("gus", writing("a.txt", "right"))

@@ -1,4 +1,4 @@
-"""The user's own check of a patch: a line for their shell, run in the worktree."""
+"""The user's own check of a patch: a line for their shell, run in a patched copy."""
 
 import os
 import sys

@@ -102,7 +102,8 @@ class Compare(Run[CompareResult]):
                     tasks.start_soon(self._finish_check, seat, slots)
         if self._judge:
             await self._have_judged(self._judge)
-        failures = self.result.failures
+        # Only a failed check leads to a second try, and that does not fail the run.
+        failures = [attempt for attempt in self.result.failures if attempt.role != "fixer"]
         if sum(attempt.role == "panelist" for attempt in failures) == len(self._seats):
             return "failed"
         return "partial" if failures else "complete"
