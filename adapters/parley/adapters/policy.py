@@ -1,6 +1,7 @@
 """What an agent may read. The engine works it out, and each adapter tells its agent."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,14 @@ class ReadRules(NamedTuple):
     patterns: tuple[tuple[str, bool], ...]  # each a regular expression, and whether it denies
     base: Path | None = None  # paths are written from here, or else in full
     form: str = "%s"  # what is searched, with the path in it
+
+    def moved(self, old: Path, new: Path) -> "ReadRules":
+        """The same rules, had the folder whose settings they came from been at `new`."""
+        before, after = re.escape(old.as_posix()), re.escape(new.as_posix())
+        patterns = tuple((regex.replace(before, after), denies) for regex, denies in self.patterns)
+        if self.base and self.base.is_relative_to(old):
+            return ReadRules(patterns, new / self.base.relative_to(old), self.form)
+        return self._replace(patterns=patterns)
 
 
 @dataclass(frozen=True)

@@ -3972,6 +3972,12 @@ export interface ProveResult {
    */
   is_saved: boolean;
   finding: Finding;
+  /**
+   * The one that the finding is in.
+   *
+   * @default null
+   */
+  pull_request: PullRequest | null;
 }
 /**
  * Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's.

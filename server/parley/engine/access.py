@@ -11,7 +11,7 @@ from pathlib import Path
 
 from parley.adapters.base import Agent
 from parley.adapters.environment import FORGE_TOKENS
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.policy import ReadPolicy, ReadRules
 from parley.adapters.transports.channel import table
 from parley.core.errors import UsageError
 from parley.core.files import read_toml
@@ -36,10 +36,19 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
         found = survey(folder)  # the user works in an ignored folder, so that is the project
     settings = project.settings.read
     allowed = tuple(_allowed(project.root, settings.allow))
-    rules = agent.read_rules(list(dict.fromkeys([project.root, project.folder])))
+    folders = list(dict.fromkeys([project.root, project.folder]))
+    rules: list[ReadRules] = []
+    barred: list[str] = []
+    if not project.is_a_strangers:
+        rules += agent.read_rules(folders)
+        barred += _barred(project, agent, found, allowed)
+    if base := project.base_rules:
+        stored = agent.read_rules([base / each.relative_to(project.root) for each in folders])
+        rules += (each.moved(base, project.root) for each in stored)
+        barred += _barred(project, agent, survey(base, is_all_tracked=True), ())
     terms = Terms(
         found.root,
-        tuple(_barred(project, agent, found, allowed)),
+        tuple(barred),
         tuple(dict.fromkeys(each for each in rules if each.patterns)),
         elsewhere,
         allowed,
@@ -64,11 +73,15 @@ def _look_around(project: Project, second: int) -> tuple[Survey, tuple[Path, ...
 
 
 def _in_export(project: Project, agent: Agent, export: Path, terms: Terms, own: ReadPolicy) -> View:
-    """A revision may have other files and bars. It has no dependencies but the project's `own`."""
-    found = survey(export, copy_of=project.root)
+    """A revision may have other files and bars. It has no dependencies but the project's `own`.
+
+    A pull request has no say in what is ignored or barred.
+    """
+    is_pull = project.base_rules is not None
+    found = survey(export, copy_of=project.root, is_all_tracked=is_pull)
     allowed = _allowed(export, project.settings.read.allow)
     terms = terms._replace(
-        barred=(*terms.barred, *_barred(project, agent, found, ())),
+        barred=terms.barred if is_pull else (*terms.barred, *_barred(project, agent, found, ())),
         elsewhere=(),
         allowed=tuple(path for path in allowed if export in path.parents),
     )

@@ -21,6 +21,7 @@ from parley.engine.requests import (
     DebateRequest,
     Exchange,
     FuseRequest,
+    PlainQuestion,
     Question,
     ReviewRequest,
 )
@@ -60,9 +61,11 @@ def follow_up(
             task = "Fix these findings." if result.kind == "fix" else "Try to prove this finding."
             said = Exchange(question=task, answer=report(result))
             request = AskRequest(prompt=prompt, earlier=[said], agent=result.targets[0])
+            request.pull_request = result.pull_request if result.kind == "prove" else None
         case _:
             request = resume(history, run, prompt)[0]
-    _bring_up_to_date(request, buffers or {})
+    if not (isinstance(request, PlainQuestion) and request.pull_request):
+        _bring_up_to_date(request, buffers or {})
     return request, Path(result.cwd)
 
 
@@ -80,7 +83,8 @@ def _answered(result: RunResult) -> list[str]:
 def _to_the_panel(request: FuseRequest, result: FuseResult) -> AskRequest | FuseRequest:
     panel = [target_of(label) for label in _answered(result)]
     if len(panel) == 1:
-        return AskRequest(**request.model_dump(include=set(Question.model_fields)), agent=panel[0])
+        shared = request.model_dump(include=set(PlainQuestion.model_fields))
+        return AskRequest(**shared, agent=panel[0])
     request.panel, request.kept, request.kept_verdict = panel, {}, None
     if result.judge:
         request.judge, request.judge_model = target_of(result.judge), None
@@ -117,9 +121,10 @@ def _about_review(
     review: ReviewRequest, result: ReviewResult, panel: list[str], prompt: str
 ) -> AskRequest | FuseRequest:
     files = [selection for selection in review.selections if not Path(selection.path).is_dir()]
-    question = Question(
+    question = PlainQuestion(
         prompt=prompt,
-        selection=files[0] if len(files) == 1 else None,
+        selection=files[0] if len(files) == 1 and not result.pull_request else None,
+        pull_request=result.pull_request,
         buffers=review.buffers,
         context_from=review.context_from,
         max_context=review.max_context,

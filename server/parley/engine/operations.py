@@ -1,7 +1,7 @@
 """The door that every surface uses: a request goes in, and a run comes out, ready to start."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,11 +23,12 @@ from parley.engine.requests import (
     DebateRequest,
     FixRequest,
     FuseRequest,
+    PlainQuestion,
     ProveRequest,
     ReviewRequest,
     Selection,
 )
-from parley.engine.results import RunResult
+from parley.engine.results import PullRequest, RunResult
 from parley.engine.run import Run
 
 
@@ -47,20 +48,35 @@ async def plan(
     if about is None:
         refuse_own_folder(folder)
     open_project = partial(Project, folder, database, about=about, editor=editor, agents=agents)
+    if isinstance(request, PlainQuestion) and request.pull_request:
+        root = _clone(about, folder)
+        return await _plan_question(request, request.pull_request, root, open_project)
     review = request.review if isinstance(request, FixRequest) else request
     if not (isinstance(review, ReviewRequest) and review.pr is not None):
         return await _plan(open_project(), request)
 
     from parley.engine.pulls.operation import plan_pull
 
-    clone = (repository(about) if about else None) or folder
-    pull = await plan_pull(review, clone, lambda rules: open_project(base_rules=rules))
+    pull = await plan_pull(review, _clone(about, folder), open_project)
     if not isinstance(request, FixRequest):
         return pull
 
     from parley.engine.fix.operation import Fix
 
     return await Fix.plan_for_pull(request, pull)
+
+
+async def _plan_question(
+    question: AnyRequest, pull: PullRequest, root: Path, open_project: Callable[..., Project]
+) -> Run[RunResult]:
+    """Agents read the pull request's head, as its reviewers did."""
+    from parley.engine.git import Git
+    from parley.engine.pulls.rules import under_base_rules
+
+    git = Git(root)
+    run = await _plan(await under_base_rules(open_project, git, pull), question)
+    run.revision = await git.tree(pull.head)
+    return run
 
 
 async def _plan(project: Project, request: AnyRequest) -> Run[RunResult]:
@@ -113,6 +129,11 @@ async def recover(database: Database) -> None:
         from parley.engine.copies import sweep
 
         await anyio.to_thread.run_sync(sweep)
+
+
+def _clone(about: Path | None, folder: Path) -> Path:
+    """The checkout that holds the file in question, or else the folder."""
+    return (about and repository(about)) or repository(folder.resolve()) or folder
 
 
 def _selections(request: AnyRequest) -> list[Selection]:

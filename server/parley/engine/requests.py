@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
-from parley.engine.results import Attempt, FuseResult, Patch, Turn
+from parley.engine.results import Attempt, FuseResult, Patch, PullRequest, Turn
 
 MIN_CONTEXT = 200
 MAX_TURNS = 50
@@ -52,14 +52,22 @@ class Question(Request):
     earlier: list[Exchange] = Field([], description="The conversation that this follows up.")
 
 
-class AskRequest(Question):
+class PlainQuestion(Question):
+    """One that agents answer, and that changes no file."""
+
+    pull_request: PullRequest | None = Field(
+        None, description="A reviewed one, whose head agents read in place of the user's files."
+    )
+
+
+class AskRequest(PlainQuestion):
     kind: Literal["ask"] = "ask"
     agent: str | None = None
     model: str | None = Field(None, description="Replaces the target's.")
     provider: str | None = Field(None, description="For agents whose models are provider/model.")
 
 
-class FuseRequest(Question):
+class FuseRequest(PlainQuestion):
     kind: Literal["fuse"] = "fuse"
     panel: Panel | None = None
     judge: str | None = None

@@ -356,6 +356,7 @@ class ProveResult(RunResult):
 
     kind: Literal["prove"] = "prove"
     finding: Finding
+    pull_request: PullRequest | None = Field(None, description="The one that the finding is in.")
 
 
 FixOutcome = Literal["fixed", "disputed", "left", "skipped"]

@@ -2,10 +2,10 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Generic, Literal, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, TypeVarTuple
 
 import anyio
 
@@ -46,6 +46,9 @@ from parley.engine.results import Attempt, Role, RunResult, RunStatus, target_of
 from parley.engine.roster import Seat
 from parley.engine.seating import Seating
 
+if TYPE_CHECKING:
+    from parley.engine.git import Tree
+
 SAVE_INTERVAL_SECONDS = 0.2
 _OUT = ("not_logged_in", "too_old", "rate_limited", "out_of_credit")
 _LASTING = (*_OUT, "not_installed", "unknown_model")
@@ -76,6 +79,7 @@ class Run(ABC, Generic[R_co]):
         self.result = result
         result.cwd, result.is_saved = str(project.folder), project.settings.history
         self.folder = project.exposed(project.folder)
+        self.revision: Tree | None = None  # what its agents read, if not the user's files
         self.seating = Seating(project, self.note)
         self.timeout = project.settings.timeout if request.timeout is None else request.timeout
         self.lingers = False
@@ -117,7 +121,7 @@ class Run(ABC, Generic[R_co]):
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
             with self._scope:
-                async with background() as chores, background() as self._aside:
+                async with self._in_place(), background() as chores, background() as self._aside:
                     chores.start_soon(self._keep_saved)
                     status = await self.work()
                     if linger and self._is_awaiting_replies():
@@ -355,6 +359,18 @@ class Run(ABC, Generic[R_co]):
                 self.cancel()
             for text in self.project.history.take_steering(self.result.run):
                 self.steer(text)
+
+    @asynccontextmanager
+    async def _in_place(self) -> AsyncIterator[None]:
+        """Have agents work in a copy of `revision`, if the run has one."""
+        if self.revision is None:
+            yield
+            return
+        from parley.engine import copies
+
+        async with copies.exported(self.project, self.revision) as export:
+            self.folder = export or self.folder
+            yield
 
     def _has_default_panel(self) -> bool:
         match self.request:

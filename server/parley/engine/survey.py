@@ -41,8 +41,14 @@ class Survey:
     """What is in a folder. Names are from `root`, with forward slashes."""
 
     def __init__(
-        self, root: Path, earlier: "Survey | None" = None, *, copy_of: Path | None = None
+        self,
+        root: Path,
+        earlier: "Survey | None" = None,
+        *,
+        copy_of: Path | None = None,
+        is_all_tracked: bool = False,
     ) -> None:
+        """Where all files are tracked, as in a copy of a commit, none counts as ignored."""
         self.root = root
         self._copy_of = copy_of
         self.files: list[str] = []  # neither ignored nor credentials. Some are links
@@ -59,7 +65,10 @@ class Survey:
         self._sources: dict[str, list[Path]] = {}
         if earlier and earlier.has_same_rules():
             self._sources |= earlier._sources
-        self._list("")
+        if is_all_tracked:
+            self._add_listed("", list(walk(root, everything=True)))
+        else:
+            self._list("")
         self._visit("")
 
     def has_same_rules(self) -> bool:
@@ -91,6 +100,9 @@ class Survey:
                     f"{folder} is not in git, and has more than {MAX_FILES_OUTSIDE_GIT:,} files.",
                     "Run in a project's own folder.",
                 ) from None
+        self._add_listed(prefix, names)
+
+    def _add_listed(self, prefix: str, names: list[str]) -> None:
         self._listed.update(prefix + name.rstrip("/") for name in names)
         for parent in {(prefix + name.rstrip("/")).rpartition("/")[0] for name in names}:
             self._parents.update(accumulate(parent.split("/"), "{}/{}".format))
@@ -167,14 +179,14 @@ class Survey:
         return entries
 
 
-def survey(root: Path, *, copy_of: Path | None = None) -> Survey:
+def survey(root: Path, *, copy_of: Path | None = None, is_all_tracked: bool = False) -> Survey:
     """An up-to-date survey. It blocks: for a large project, call it in a thread."""
     with _lock:
         found = _kept.pop(root, None)
         for gone in [folder for folder in _kept if not folder.exists()]:
             del _kept[gone]
         if not (found and found.still_holds()):
-            found = Survey(root, found, copy_of=copy_of)
+            found = Survey(root, found, copy_of=copy_of, is_all_tracked=is_all_tracked)
         _kept[root] = found
         if len(_kept) > MOST_KEPT:
             del _kept[next(iter(_kept))]

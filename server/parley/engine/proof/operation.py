@@ -11,6 +11,7 @@ from parley.engine.events import FindingsChanged
 from parley.engine.git import Git
 from parley.engine.project import Project
 from parley.engine.proof.proving import Proving, choose_prover, first_prompt
+from parley.engine.pulls.rules import under_base_rules
 from parley.engine.requests import ProveRequest, ReviewRequest, Selection
 from parley.engine.results import Finding, Proof, ProveResult, ReviewResult, RunStatus
 from parley.engine.review.acting import Board
@@ -54,7 +55,10 @@ class Prove(Run[ProveResult]):
 
     @classmethod
     async def plan(cls, project: Project, request: ProveRequest) -> Self:
-        entry = (await Board.of(project, request.buffers)).entry(request.finding)
+        board = await Board.of(project, request.buffers)
+        entry = board.entry(request.finding)
+        if pull := board.pull_request_of(entry):
+            project = await under_base_rules(project.anew, Git(project.root), pull)
         if is_leak(entry.finding):
             raise UsageError(f"Finding {entry.id} is about a secret, which no test can show.")
         review, reviewed = ReviewRequest(), None
@@ -77,7 +81,9 @@ class Prove(Run[ProveResult]):
             if is_as_reviewed(code):
                 seat = _seat(project, request, reviewed, finding)
                 prompt = await first_prompt(project, material, finding, seat, None)
-                return cls(project, request, finding, material, seat, prompt)
+                run = cls(project, request, finding, material, seat, prompt)
+                run.result.pull_request = pull
+                return run
         raise UsageError(f"The code of finding {entry.id} has changed.", "Review it again.")
 
     def calls(self) -> list[PlannedCall]:

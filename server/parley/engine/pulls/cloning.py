@@ -2,23 +2,17 @@
 
 import base64
 import re
-import secrets
-import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from parley.adapters.forges.base import Forge, Pull
 from parley.adapters.forges.finding import Address, connect, locate, serves_git
 from parley.core.errors import UsageError
-from parley.engine import copies
-from parley.engine.config import PROJECT_FILE
 from parley.engine.git import Git, GitError
 from parley.engine.project import repository
 from parley.engine.pulls.markers import has_marker
 from parley.engine.results import PullSummary
-
-_TEXT_SUFFIXES = (".md", ".mdx", ".txt", ".rst")  # of instruction files, and of what they import
 
 
 class Clone:
@@ -61,27 +55,6 @@ class Clone:
             with suppress(GitError):
                 await self._fetch([commit])
         return bool(await self.git.commit(commit))
-
-    async def holds_only(self, head: str) -> bool:
-        """Whether a pull request is checked out with nothing of the user's beside it, as in CI."""
-        own = await self.git.commit("HEAD")
-        if not own or await self.git.line("merge-base", own, head) != head:
-            return False
-        others = await self.git.fields("ls-files", "-z", "--others", "--directory")
-        return not (others or (await self.git.status()).changed)
-
-    async def export_rules(self, commit: str) -> Path:
-        """A folder with the settings and instruction files of a commit, until Parley exits."""
-        root, tree = self.git.root, await self.git.tree(commit)
-        wanted = {path: entry for path, entry in tree.items() if _may_hold_rules(path)}
-        async with copies.extracted(root, wanted) as export:
-            assert export
-            folder = export.rename(copies.until_exit() / f"rules-{secrets.token_hex(5)}")
-        # A file that git does not track is the user's own, since no pull request can bring one.
-        is_users = PROJECT_FILE not in tree and (root / PROJECT_FILE).is_file()
-        if is_users and PROJECT_FILE not in await self.git.index():
-            shutil.copyfile(root / PROJECT_FILE, folder / PROJECT_FILE)
-        return folder
 
     async def _fetch(self, refs: Sequence[str], *options: str) -> None:
         """With the user's own credentials or, failing those, with the token."""
@@ -136,9 +109,3 @@ def _git_in(folder: Path) -> Git:
             "Run this in a clone of the pull request's repository.",
         )
     return Git(root)
-
-
-def _may_hold_rules(path: str) -> bool:
-    name = PurePosixPath(path)
-    is_hidden = any(step.startswith(".") for step in name.parts)
-    return is_hidden or len(name.parts) == 1 or name.suffix in _TEXT_SUFFIXES

@@ -9,6 +9,7 @@ from parley.engine.project import Project
 from parley.engine.pulls.cloning import open_clone
 from parley.engine.pulls.discussion import Discussion
 from parley.engine.pulls.earlier import Posted, PostedReviews
+from parley.engine.pulls.rules import under_base_rules
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, PullRequest, RunStatus
 from parley.engine.review import lines_of_work
@@ -100,9 +101,9 @@ class PullReview(Review):
 
 
 async def plan_pull(
-    request: ReviewRequest, folder: Path, open_project: Callable[[Path], Project]
+    request: ReviewRequest, folder: Path, open_project: Callable[..., Project]
 ) -> PullReview:
-    """`open_project` takes the folder with the base's rules. The checkout's may be a stranger's."""
+    """Fetch the pull request, read what has been said on it, and prepare its review."""
     if any(value is not None for value in (request.scope, request.base, request.commit)):
         raise UsageError("A review has one scope, and a pull request is one.", "Choose one.")
     if request.diff is not None:
@@ -119,8 +120,7 @@ async def plan_pull(
             fork=await clone.fetch(found),
         )
         discussion = Discussion(found, await clone.forge.threads(found.number))
-        project = open_project(await clone.export_rules(found.base))
-        project.is_a_strangers = await clone.holds_only(found.head)
+        project = await under_base_rules(open_project, clone.git, pull)
         posted = PostedReviews(project, clone, pull, discussion)
         asked = request.model_copy(update={"pr": pull.reference, "buffers": {}})
         commits = asked.model_copy(

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -13,7 +14,7 @@ from parley.core.errors import UsageError
 from parley.core.files import rewrite
 from parley.core.text import fenced, split_lines
 from parley.engine.project import Project
-from parley.engine.results import Finding, Proof, ReviewResult, RunResult
+from parley.engine.results import Finding, Proof, PullRequest, ReviewResult, RunResult
 from parley.engine.review.catching_up import catch_up
 from parley.engine.review.following import fix_for, replaced, span_of
 from parley.engine.review.ledger import Entry, Ledger, OtherWork
@@ -163,17 +164,29 @@ class Board:
     def question(self, id_: str, prompt: str | None) -> "FuseRequest":
         from parley.engine.requests import Exchange, FuseRequest, Selection
 
-        finding = self.finding(id_)
+        finding, entry = self.finding(id_), self.entry(id_)
         assert finding.path  # the ledger holds only findings in a file
         file = self._project.key(finding.path)
+        buffers = {file: self._buffers[file]} if file in self._buffers else {}
+        pull = None if self._is_ours(entry) else self.pull_request_of(entry)
+        if pull:
+            finding, buffers = entry.finding, {file: self._ledger.snapshot(entry.snapshot)}
         return FuseRequest(
             prompt=prompt or FINDING_QUESTION,
             selection=Selection(
                 path=file, start_line=finding.start_line, end_line=finding.end_line
             ),
             earlier=[Exchange(question="Review this code.", answer=_said(finding))],
-            buffers={file: self._buffers[file]} if file in self._buffers else {},
+            buffers=buffers,
+            pull_request=pull,
         )
+
+    def pull_request_of(self, entry: Entry) -> PullRequest | None:
+        """The pull request whose review last reported a finding, if one did."""
+        with suppress(UsageError):  # the run may have been deleted
+            result = self._project.history.result(entry.run)
+            return result.pull_request if isinstance(result, ReviewResult) else None
+        return None
 
     def _move(self, id_: str, event: Event, reason: str | None = None) -> Finding:
         """Dismissing and its undoing reach every line of work. A fix is on one line alone."""

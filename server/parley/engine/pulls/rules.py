@@ -1,0 +1,58 @@
+"""The project as a run about a pull request sees it: under the rules of the base."""
+
+import secrets
+import shutil
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from parley.core.errors import UsageError
+from parley.engine import copies
+from parley.engine.config import PROJECT_FILE
+from parley.engine.git import Git
+from parley.engine.project import Project
+from parley.engine.results import PullRequest
+
+_TEXT_SUFFIXES = (".md", ".mdx", ".txt", ".rst")  # of instruction files, and of what they import
+
+
+async def under_base_rules(
+    open_project: Callable[..., Project], git: Git, pull: PullRequest
+) -> Project:
+    """`open_project` takes `base_rules`. The checkout's own rules may be a stranger's."""
+    if not (await git.commit(pull.base) and await git.commit(pull.head)):
+        raise UsageError(
+            f"The commits of pull request {pull.number} are no longer in {git.root}.",
+            "Review it again.",
+        )
+    project = open_project(base_rules=await _export_rules(git, pull.base))
+    project.is_a_strangers = await _holds_only(git, pull.head)
+    return project
+
+
+async def _export_rules(git: Git, commit: str) -> Path:
+    """A folder with the settings and instruction files of a commit, until Parley exits."""
+    root, tree = git.root, await git.tree(commit)
+    wanted = {path: entry for path, entry in tree.items() if _may_hold_rules(path)}
+    async with copies.extracted(root, wanted) as export:
+        assert export
+        folder = export.rename(copies.until_exit() / f"rules-{secrets.token_hex(5)}")
+    # A file that git does not track is the user's own, since no pull request can bring one.
+    is_users = PROJECT_FILE not in tree and (root / PROJECT_FILE).is_file()
+    if is_users and PROJECT_FILE not in await git.index():
+        shutil.copyfile(root / PROJECT_FILE, folder / PROJECT_FILE)
+    return folder
+
+
+async def _holds_only(git: Git, head: str) -> bool:
+    """Whether a pull request is checked out with nothing of the user's beside it, as in CI."""
+    own = await git.commit("HEAD")
+    if not own or await git.line("merge-base", own, head) != head:
+        return False
+    others = await git.fields("ls-files", "-z", "--others", "--directory")
+    return not (others or (await git.status()).changed)
+
+
+def _may_hold_rules(path: str) -> bool:
+    name = PurePosixPath(path)
+    is_hidden = any(step.startswith(".") for step in name.parts)
+    return is_hidden or len(name.parts) == 1 or name.suffix in _TEXT_SUFFIXES
