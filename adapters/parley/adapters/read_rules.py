@@ -25,6 +25,15 @@ _QWEN_READERS = "Read|ReadFile|ReadFileTool|read_file"
 _QWEN_IGNORE_FILES = (".qwenignore", ".agentignore", ".aiignore")
 _OPENCODE_GUARD = {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}
 _CODEX_PROJECT = (":workspace_roots", ":project_roots")
+_RULE_FILE = (
+    r"(?:^|/)(?:\.(?:claude|codex|gemini|qwen|opencode|kimi-code)/[^/]+|opencode\.jsonc?"
+    r"|\.(?:gemini|qwen|agent|ai)ignore)$"
+)
+
+
+def may_hold_rules(name: str) -> bool:
+    """Whether a project's file of this name is one in which an agent's rules are kept."""
+    return re.search(_RULE_FILE, name) is not None
 
 
 def claude(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:

@@ -12,6 +12,7 @@ from parley.core.secrets import is_credential_file
 from parley.core.text import fenced
 from parley.engine import git
 from parley.engine.config import load_settings
+from parley.engine.own_rules import OwnRules
 from parley.engine.project import Project
 
 MAX_CHARACTERS = 100_000
@@ -24,8 +25,9 @@ async def project_instructions(
 ) -> str:
     """A prompt section with the instructions that apply to `paths`.
 
-    A file in a folder with `allowed_agents` of its own goes only to those agents. `also` names
-    further files that hold instructions for this kind of run.
+    A file in a folder with `allowed_agents` of its own goes only to those agents, and an import
+    to none whose own rules deny it. `also` names further files that hold instructions for this
+    kind of run.
     """
     folders = {project.rules, project.rules / project.folder.relative_to(project.root)}
     folders |= {project.rules / up for path in paths for up in PurePosixPath(path).parents}
@@ -36,7 +38,8 @@ async def project_instructions(
 
     sections: dict[str, str] = {}  # by text: one file is often a copy of another
     allowed = {name: allowed_agents(project, name) for name in texts}
-    for name in sorted(texts, key=lambda name: allowed[name] is not None):
+    denied = _denied_to(project, [name for name in texts if project.rules / name not in candidates])
+    for name in sorted(texts, key=lambda name: allowed[name] is not None or name in denied):
         text = texts[name]
         if name in private or not text or text in sections:
             continue
@@ -45,7 +48,8 @@ async def project_instructions(
                 f"{name} was not sent: instructions may total {MAX_CHARACTERS:,} characters."
             )
         else:
-            sections[text] = _section(project, f"From {name}:\n\n{fenced(text)}", allowed[name])
+            section = f"From {name}:\n\n{fenced(text)}"
+            sections[text] = _section(project, section, allowed[name], denied.get(name, []))
     return "\n\n".join(["# Project instructions", *sections.values()]) if sections else ""
 
 
@@ -60,11 +64,24 @@ def allowed_agents(project: Project, name: str) -> list[str] | None:
         return []
 
 
-def _section(project: Project, text: str, allowed: list[str] | None) -> str:
-    if allowed is None:
+def _denied_to(project: Project, imports: list[str]) -> dict[str, list[str]]:
+    """For each import that some agents' own rules deny, their names."""
+    denied: dict[str, list[str]] = {}
+    for agent_name, agent in project.roster.agents.items() if imports else ():
+        for name in filter(OwnRules(project, agent).deny, imports):
+            denied.setdefault(name, []).append(agent_name)
+    return denied
+
+
+def _section(project: Project, text: str, allowed: list[str] | None, denied: list[str]) -> str:
+    if allowed is None and not denied:
         return text
 
     def may_read(name: str) -> bool:
+        if name in denied:
+            return False
+        if allowed is None:
+            return True
         agent = project.roster.agents.get(name)
         return project.roster.is_among(agent, allowed) if agent else name in allowed
 

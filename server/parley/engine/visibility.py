@@ -99,7 +99,7 @@ def _files(found: Survey, closed: set[Path], opened: Sequence[Path]) -> list[str
 
 def _denial(root: Path, terms: Terms) -> Callable[[str], bool]:
     """Whether any of the agent's own rules denies a path, which for a folder ends in a slash."""
-    tests = [_compiled(rules) for rules in terms.rules]
+    tests = [compiled(rules) for rules in terms.rules]
     here, there = f"{root.as_posix()}/", f"{terms.original.as_posix()}/"
 
     def denies(path: str) -> bool:
@@ -109,7 +109,8 @@ def _denial(root: Path, terms: Terms) -> Callable[[str], bool]:
     return denies
 
 
-def _compiled(rules: ReadRules) -> Callable[[str], bool]:
+def compiled(rules: ReadRules) -> Callable[[str], bool]:
+    """A test of whether `rules` deny a whole path, written with forward slashes."""
     patterns = [(re.compile(regex), denies) for regex, denies in reversed(rules.patterns)]
     prefix = f"{rules.base.as_posix()}/" if rules.base else ""
 

@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from parley.adapters.base import Agent
+from parley.adapters.read_rules import may_hold_rules
 from parley.core.errors import UsageError
 from parley.core.files import decode, read_text
 from parley.core.secrets import is_credential_file
 from parley.core.text import printable, well_formed
 from parley.engine.config import PROJECT_FILE, ProjectSettings, validated
 from parley.engine.git import LINK, SUBMODULE, Blobs, Git, Tree
+from parley.engine.own_rules import OwnRules
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.review.notebooks import is_notebook
@@ -152,6 +154,13 @@ class Screen:
             if reason := self._barred[folder]:
                 is_new = (folder / PROJECT_FILE).as_posix() in self.changed
                 raise LeftOutError(reason, failed=is_new or path in self._named)
+        if path not in self._named:
+            self._check_own_rules(path)
+
+    def _check_own_rules(self, path: str) -> None:
+        if denied := [name for name, rules in self._own_rules.items() if rules.deny(path)]:
+            reason = f"the rules of {', '.join(denied)} deny reading it; name it to send it"
+            raise LeftOutError(reason, failed=self._may_have_new_rules)
 
     def check_header(self, path: str, text: str, before: str | None) -> None:
         """A header that says "generated" counts only if the change did not bring it."""
@@ -186,3 +195,12 @@ class Screen:
         request = self._request
         seats = choose_reviewers(self._project.roster, request.panel, request.author).seats
         return [seat.agent for seat in seats]
+
+    @cached_property
+    def _own_rules(self) -> dict[str, OwnRules]:
+        return {agent.name: OwnRules(self._project, agent) for agent in self._agents}
+
+    @cached_property
+    def _may_have_new_rules(self) -> bool:
+        """A change cannot exempt its own files from review. A pull request has the base's rules."""
+        return not self._project.base_rules and any(map(may_hold_rules, self.changed))
