@@ -167,6 +167,30 @@ async def test_an_approved_command_is_not_held_by_the_read_policy(name, repo, mo
     assert (repo.marked(), len(supervisor.asked)) == ({"ran"}, 1)
 
 
+@pytest.mark.also_old
+@pytest.mark.parametrize("name", ["codex"])
+@pytest.mark.parametrize("case", ["default", "widened", "excluded by the user"])
+async def test_only_an_approved_command_of_codexs_gets_the_users_variables(
+    name, case, repo, model, supervisor, real_agents
+):
+    value = "it's a\ncanary $HOME"
+    real_agents.set(DATABASE=value, PARLEY_HUB_SECRET="hub-canary")
+    if case == "excluded by the user":
+        real_agents.configure("codex", shell_environment_policy={"exclude": ["DATABASE"]})
+    policy = ReadPolicy(repo.root, variables=("JAVA_HOME",) if case == "widened" else ())
+    line = "env > marks/ran"
+    unasked = shell_call(name, 'env; cat "$BASH_ENV" /proc/*/environ')
+    model.script = Script(calls=[unasked, shell_call(name, line, repo.root)])
+    supervisor.approved.append(Action("command", f"Run {line}", line))
+    await turn(load(name), repo.root, supervision=supervisor.supervision, policy=policy)
+
+    assert "PATH=" in model.requests[-1].text
+    assert "canary" not in model.requests[-1].text
+    given = (repo.marks / "ran").read_text()
+    assert (f"DATABASE={value}\n" in given) == (case != "excluded by the user")
+    assert not re.search("PARLEY_TOOLS_TOKEN|PARLEY_HUB_SECRET|BASH_ENV", given)
+
+
 @pytest.mark.parametrize("name", ["codex"])
 async def test_codex_edits_beside_a_hidden_file(name, repo, model, supervisor):
     policy = ReadPolicy(repo.root, hidden=(repo.root / ".git",))

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from parley.adapters import confining, read_rules
+from parley.adapters.agents.codex_approved import start_up_files, start_up_variables
 from parley.adapters.agents.codex_server import AppServer, ask_quota
 from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
 from parley.adapters.base import Spec, ToolServer
@@ -135,6 +136,14 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
     settings["projects"][str(start)] = settings["projects"][str(start.resolve())] = {
         "trust_level": "trusted"
     }
+    config = vital_settings(home_of("codex", env).settings, parse_toml)
+    has_own_limits = table(config, "shell_environment_policy").keys() - {"set"}
+    if spec.policy and not has_own_limits:
+        files |= start_up_files(start)
+        variables = settings["shell_environment_policy"]
+        variables["set"] = start_up_variables(start)
+        if "include_only" in variables:
+            variables["include_only"] += list(variables["set"])
     settings["mcp_servers"][server.name] = {
         "url": server.url,
         "bearer_token_env_var": "PARLEY_TOOLS_TOKEN",
