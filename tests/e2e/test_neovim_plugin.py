@@ -220,6 +220,7 @@ def test_a_slip_is_explained_and_spends_nothing(editor, agents):
         "Parley runs all": "takes no text",
         "Parley followup why?": "no runs here yet",
         "Parley cancel": "Nothing is running",
+        "Parley finish": "Nothing is running",
         "enew | Parley review": "not a file",
     }.items():
         editor.command(line)

@@ -1,5 +1,7 @@
 """What a side bar, a comment thread and a quickfix list are made of, as a bare client gets it."""
 
+import asyncio
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -109,3 +111,19 @@ async def test_the_bases_are_the_other_branches_with_the_trunk_first(project):
         repository.git("checkout", "-b", name)
     async with editor_on(project) as editor:
         assert await editor.command("bases") == ["develop", "a-release"]
+
+
+async def test_a_review_can_be_finished_without_a_slow_reviewer(editor, uri, agents):
+    agents.add("ann", findings(LEAK), gate=True)
+    agents.add("bob", findings(DIVISION), gate=True)
+    started = await editor.command("review", uri=uri, wait=False)
+    with pytest.raises(JsonRpcException, match="No reviewer has finished"):
+        await editor.command("finish")
+    agents.release("ann")
+    while "complete" not in str((await editor.command("result", **started))["attempts"]):
+        await asyncio.sleep(0.01)
+    result = await editor.command("finish")
+    assert (result["status"], len(result["findings"])) == ("partial", 1)
+    assert "without bob" in result["notes"][-1]
+    with pytest.raises(JsonRpcException, match="is not running here"):
+        await editor.command("finish", **started)

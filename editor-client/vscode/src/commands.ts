@@ -318,6 +318,11 @@ export const COMMANDS: Record<string, Entry> = {
     run: async (ui) =>
       ui.run("parley.cancel", { run: await ui.chooseRunning("Cancel which run?") }),
   },
+  finish: {
+    title: "Finish Review Without Slow Reviewers",
+    run: async (ui) =>
+      ui.run("parley.finish", { run: await ui.chooseRunning("Finish which review?", "review") }),
+  },
   help: { title: "Get Started", run: (ui) => ui.openWalkthrough() },
   install: { title: "Install Server…", run: (ui) => ui.install() },
   restart: { title: "Restart Server", run: (ui) => ui.server.restart() },

@@ -128,7 +128,7 @@ export interface Commands {
    * End a run's agents, and get what had arrived.
    */
   "parley.cancel": {
-    arguments: CancelArguments;
+    arguments: RunningArguments;
     result: RunResult;
   };
   /**
@@ -315,6 +315,13 @@ export interface Commands {
   "parley.findings": {
     arguments: ListArguments;
     result: Listed[];
+  };
+  /**
+   * Finish a review without its slow reviewers, once one has finished. Retry asks them later.
+   */
+  "parley.finish": {
+    arguments: RunningArguments;
+    result: RunResult;
   };
   /**
    * Have an agent fix findings in a worktree until clean. `parley.apply` takes its patch.
@@ -1107,7 +1114,7 @@ export interface AskAboutArguments {
    */
   panel?: string[] | string | null;
 }
-export interface CancelArguments {
+export interface RunningArguments {
   /**
    * The latest that this server is running when absent.
    *

@@ -82,6 +82,12 @@ class Host:
         else:
             self.history.request_cancel(run)
 
+    def finish(self, run: str) -> None:
+        """Have a review go on without the reviewers who are still working."""
+        if not (owned := self._owned.get(run)):
+            raise UsageError(f"Run {run} is not running here.", "Finish it where it was started.")
+        owned.run.finish()
+
     def steer(self, run: str, text: str) -> None:
         if owned := self._owned.get(run):
             owned.run.steer(text)

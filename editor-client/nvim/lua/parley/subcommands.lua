@@ -102,6 +102,22 @@ local function describe_run(run)
   return ("%s  %-7s %-11s %s"):format(started, run.kind, run.status, run.title)
 end
 
+--- Sends a command about the run on view, or else about one that is running.
+local function on_running(call, command, title)
+  local function send(run)
+    server.execute(run.client or call.client, command, { run = run.run })
+  end
+  if view.has_focus() then
+    send(view.shown())
+  elseif #runs.live == 0 then
+    server.tell("Nothing is running.")
+  elseif #runs.live == 1 then
+    send(runs.live[1])
+  else
+    picker.select(title, runs.live, describe_run, send)
+  end
+end
+
 ---@type table<string, parley.Subcommand>
 return {
   ask = {
@@ -234,18 +250,13 @@ return {
   cancel = {
     about = "End a run, and keep what has arrived",
     run = function(call)
-      local function cancel(run)
-        server.execute(run.client or call.client, "cancel", { run = run.run })
-      end
-      if view.has_focus() then
-        cancel(view.shown())
-      elseif #runs.live == 0 then
-        server.tell("Nothing is running.")
-      elseif #runs.live == 1 then
-        cancel(runs.live[1])
-      else
-        picker.select("Cancel", runs.live, describe_run, cancel)
-      end
+      on_running(call, "cancel", "Cancel")
+    end,
+  },
+  finish = {
+    about = "Finish a review without its slow reviewers",
+    run = function(call)
+      on_running(call, "finish", "Finish")
     end,
   },
   show = {

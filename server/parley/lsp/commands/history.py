@@ -18,7 +18,7 @@ from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
 
 
-class CancelArguments(Arguments):
+class RunningArguments(Arguments):
     run: str | None = Field(None, description="The latest that this server is running when absent.")
 
 
@@ -65,10 +65,18 @@ async def result(session: Session, arguments: ResultArguments) -> RunResult:
 
 
 @command("parley.cancel")
-async def cancel(session: Session, arguments: CancelArguments) -> RunResult:
+async def cancel(session: Session, arguments: RunningArguments) -> RunResult:
     """End a run's agents, and get what had arrived."""
     run = arguments.run or session.runs.latest()
     session.runs.cancel(run)
+    return await session.runs.finished(run)
+
+
+@command("parley.finish")
+async def finish(session: Session, arguments: RunningArguments) -> RunResult:
+    """Finish a review without its slow reviewers, once one has finished. Retry asks them later."""
+    run = arguments.run or session.runs.latest()
+    session.runs.finish(run)
     return await session.runs.finished(run)
 
 
