@@ -52,10 +52,11 @@ class Session:
         self.closed = {branch: {} for branch in BRANCHES}  # likewise, of those found to be fixed
         self.dismissed = {}  # the finding's id and the form, by bug
         self.stack = AsyncExitStack()
+        repo.commit({"app.py": self.text})
         repo.git("branch", "topic")
         for branch in reversed(BRANCHES):
             repo.git("checkout", branch)
-            repo.commit({"app.py": self.text, branch: ""})
+            repo.commit({branch: ""})
 
     @property
     def form(self):
@@ -217,6 +218,9 @@ class Session:
         listed = await self.listed()
         open_ = {f["message"]: f for f in listed if f["status"] != "changed"}
         owed, closed = self.owed[self.branch], self.closed[self.branch]
+        # The same edit on both branches is as good as a cherry-pick, and brings its finding.
+        edited = {bug for bug in self.present if self.form[bug] != "a"}
+        self.raised[self.branch] |= edited & open_.keys() & set().union(*self.raised.values())
         assert {f["message"] for f in listed} <= self.raised[self.branch]
         for bug, finding in open_.items():
             assert (bug in self.present, finding["quote"]) == (True, code(bug, self.form[bug]))

@@ -16,10 +16,11 @@ from parley.engine.review.lines_of_work import BRANCH, SCRATCH
 
 
 def delete(database: Database, runs: Sequence[str]) -> None:
-    """The findings that they reported go too. What the user dismissed stays dismissed."""
+    """The findings that they alone reported go too. What the user dismissed stays dismissed."""
     for run in runs:
         if History(database).is_live(run):
             raise UsageError(f"Run {run} is still running.", "Cancel it first.")
+    _hand_findings_back(database, runs)
     _erase(database, runs)
 
 
@@ -46,6 +47,29 @@ def prune(database: Database, age: float | None) -> list[str]:
     database.rows("vacuum")
     database.rows("pragma wal_checkpoint(truncate)")
     return runs
+
+
+def _hand_findings_back(database: Database, runs: Sequence[str]) -> None:
+    """A review takes over every finding of its files. Give each to the last other to report it."""
+    ids = json.dumps(list(runs))
+    with database.transaction() as connection:
+        reported = database.rows(
+            "select runs.id, json_extract(finding.value, '$.id'),"
+            " json_extract(result, '$.line_of_work')"
+            " from runs, json_each(result, '$.findings') as finding"
+            " where runs.id not in (select value from json_each(?1))"
+            " and folder in (select folder from runs where id in (select value from json_each(?1)))"
+            " order by started",
+            ids,
+        )
+        latest = {id_: run for run, id_, work in reported if not (work or "").startswith(SCRATCH)}
+        held = database.rows(
+            "select rowid, id from findings where run in (select value from json_each(?))", ids
+        )
+        connection.executemany(
+            "update findings set run = ? where rowid = ?",
+            [(latest[id_], row) for row, id_ in held if id_ in latest],
+        )
 
 
 def _may_exist(file: str, work: str) -> bool:

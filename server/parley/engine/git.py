@@ -177,10 +177,10 @@ class Git:
         answers = await self.run("cat-file", "--batch-check=%(objecttype)", stdin=names, end="\n")
         return [not line.endswith(b" missing") for line in answers.split(b"\n")[:-1]]
 
-    async def tree(self, revision: str) -> Tree:
+    async def tree(self, revision: str, *paths: str) -> Tree:
         return {
             path: Entry(facts[0], facts[2])
-            for facts, path in await self._listing("ls-tree", "-r", "-z", revision)
+            for facts, path in await self._listing("ls-tree", "-r", "-z", revision, "--", *paths)
         }
 
     async def index(self) -> Tree:

@@ -134,6 +134,88 @@ async def test_findings_stay_with_their_work(repo, project, ann, commands):
     assert await listed(project) == ["Passes"]
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["checkout -b other main"],
+        ["stash -u", "checkout -b other main", "stash pop"],
+        ["add .", "commit -m Call", "checkout main", "cherry-pick topic"],
+        ["add .", "commit -m Call", "checkout main", "merge --squash topic", "commit -m All"],
+    ],
+)
+async def test_findings_follow_their_code_to_an_unrelated_branch(repo, project, ann, commands):
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"notes.txt": "Later.\n"})
+    repo.write({"caller.py": "average([])\n"})
+    ann(CALLER, LEAK | {"path": "ledger.py"})
+    await review(project, "caller.py", "ledger.py")
+    for command in commands:
+        repo.git(*command.split())
+        found = await listed(project)
+    assert (found, await elsewhere(project)) == (["Passes"], {"branch topic": 1})
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["checkout main", "merge topic", "branch -d topic"],
+        ["rebase main", "branch -m better", "branch -m best"],
+    ],
+)
+async def test_a_changed_finding_stays_with_its_branch(repo, project, ann, commands, is_committed):
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"notes.txt": "Later.\n"})
+    (repo.commit if is_committed else repo.write)({"caller.py": "total = average([])\n"})
+    ann(CALLER)
+    await review(project, "caller.py")
+    repo.commit({"caller.py": "total = average(list())\n"})
+    repo.git("checkout", "main")
+    repo.commit({"more.txt": "More.\n"})
+    repo.git("checkout", "topic")
+    for command in commands:
+        repo.git(*command.split())
+    assert (await listed(project), await elsewhere(project)) == (["Passes?"], {})
+
+
+async def test_findings_on_stashed_work_do_not_come_with_a_merge(repo, project, ann):
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"notes.txt": "Later.\n"})
+    repo.write({"caller.py": "average([])\n"})
+    ann(CALLER)
+    await review(project)
+    for command in ("stash -u", "checkout main", "merge topic"):
+        repo.git(*command.split())
+    assert await listed(project) == []
+
+
+async def test_findings_on_stashed_work_wait_for_it(repo, project, ann):
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"caller.py": "pass\n"})
+    ann(LEAK)
+    await review(project, "ledger.py")
+    repo.git("checkout", "main")
+    repo.write({"caller.py": "average([])\n"})
+    ann(CALLER)
+    await review(project)
+    for command in ("stash -u", "checkout topic"):
+        repo.git(*command.split())
+    assert await listed(project) == ["The"]
+    for command in ("checkout main", "stash pop"):
+        repo.git(*command.split())
+    assert await listed(project) == ["Passes"]
+
+
+async def test_a_branch_that_starts_from_a_detached_head_has_its_findings(repo, project, ann):
+    repo.git("checkout", "--detach")
+    repo.commit({"caller.py": "average([])\n"})
+    ann(CALLER)
+    await review(project, "caller.py")
+    repo.commit({"notes.txt": "Later.\n"})
+    repo.git("checkout", "-b", "topic")
+    assert await listed(project) == ["Passes"]
+
+
 async def test_an_old_commit_that_was_checked_out_keeps_its_findings(repo, project, ann):
     repo.commit({"notes.txt": "Later.\n"})
     repo.git("checkout", "HEAD~")

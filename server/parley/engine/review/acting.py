@@ -24,6 +24,7 @@ from parley.engine.review.states import (
     KNOWN,
     LISTED,
     Event,
+    Mark,
     State,
     mark_after,
     marks_of,
@@ -93,7 +94,8 @@ class Board:
 
     def whole_ids(self, starts: Sequence[str], *states: State) -> list[str]:
         """The ids that begin so. One that names no finding in `states` stays as it is."""
-        entries = self._ledger.entries(self._files(), marks_of(*states), of_any_work=True)
+        marks: list[Mark] = [*marks_of(*states), "withdrawn"]
+        entries = self._ledger.entries(self._files(), marks, of_any_work=True)
         ours = {entry.id for entry in entries if self._is_ours(entry)}
         everyones = {entry.id for entry in entries}
         ids = []
@@ -199,7 +201,7 @@ class Board:
             if "dismissed" in (entry.mark, mark):
                 marks = marks_of("dismissed" if event == "restore" else "open")
                 everywhere = self._ledger.entries([entry.file], marks, of_any_work=True)
-                copies += [each for each in everywhere if each.id == id_]
+                copies += [each for each in everywhere if each.id == entry.id]
             if event == "restore" and found.state == "dismissed":  # it was listed on this line
                 copies.append(replace(entry, work=self._ledger.address(entry.file)[1]))
             self._ledger.store(connection, [c.marked(mark, dismissal=reason) for c in copies])
@@ -208,7 +210,8 @@ class Board:
     def _find(self, id_: str, states: Collection[State]) -> Located:
         """Look on this line of work first. A review of another has shown its ids too."""
         every = self._ledger.entries(self._files(), marks_of(*KNOWN), of_any_work=True)
-        copies = sorted((e for e in every if e.id == id_), key=lambda entry: -entry.updated)
+        copies = [entry for entry in every if entry.id == id_] or self._successors(id_, every)
+        copies.sort(key=lambda entry: -entry.updated)
         ours = [e for e in copies if e.mark == "dismissed" or self._is_ours(e)]
         for each in locate(self._ledger, ours or copies, self._text if ours else lambda _: None):
             if ("dismissed" if each.entry.mark == "dismissed" else each.state) in states:
@@ -219,6 +222,18 @@ class Board:
             f" in {self._project.root}.",
             f"`parley findings{'' if is_open else ' --dismissed'}` lists them.",
         )
+
+    def _successors(self, id_: str, entries: Sequence[Entry]) -> list[Entry]:
+        """The copies of the finding that `id_` has been joined to, if there is just one."""
+        withdrawn = self._ledger.entries(self._files(), ["withdrawn"], of_any_work=True)
+        ids = {
+            entry.id
+            for old in withdrawn
+            if old.id == id_
+            for entry in entries
+            if (entry.file, entry.work) == (old.file, old.work) and old.became(entry.finding)
+        }
+        return [entry for entry in entries if {entry.id} == ids]
 
     def _is_ours(self, entry: Entry) -> bool:
         return entry.work == self._ledger.address(entry.file)[1]

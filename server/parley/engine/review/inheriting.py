@@ -1,6 +1,5 @@
 """Findings go where their code goes: to a new branch, and back with a merge."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,12 +11,12 @@ from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.engine.changes import TRUNKS
 from parley.engine.database import Database
-from parley.engine.git import SUBMODULE, Git, GitError
+from parley.engine.git import GitError
 from parley.engine.history import History
-from parley.engine.project import MAX_FILE_BYTES
 from parley.engine.review import lines_of_work
+from parley.engine.review.ancestry import Ancestry
 from parley.engine.review.ledger import Entry, Ledger
-from parley.engine.review.lines_of_work import BRANCH, COMMIT, DIFF, SCRATCH, UNNAMED, Checkout
+from parley.engine.review.lines_of_work import BRANCH, DIFF, UNNAMED, Checkout
 from parley.engine.review.locating import locate
 from parley.engine.review.states import Mark
 
@@ -42,7 +41,7 @@ async def inherit(
         return True
     ancestry = None
     with suppress(GitError):  # it is missing, or does not trust this folder
-        ancestry = await _Ancestry.of(checkout.root, work, left)
+        ancestry = await Ancestry.of(checkout.root, work, left)
     is_new = not ours and work not in map(lines_of_work.of_branch, TRUNKS)
     # What a review that is under way has stored may yet be regrouped.
     running = History(database).running({e.run for entries in by_work.values() for e in entries})
@@ -54,15 +53,17 @@ async def inherit(
         news = [entry for entry in ended if _is_news(entry, ours)]
         if not (news or other == left or len(ended) < len(entries)):
             continue
+        was_renamed = ancestry and await ancestry.was_renamed(other)
         if other == UNNAMED:
             offered += _found_here(ledger, news, is_exact=False)
-        elif ancestry and await ancestry.contains(other, entries):
+        elif ancestry and (was_renamed or await ancestry.contains(other, entries)):
             is_done = is_done and len(ended) == len(entries)
-            offered += _merged(ledger, news, ours, takes_all=is_new)
+            takes_all = is_new or was_renamed
+            offered += news if takes_all else await _merged(ledger, ancestry, news, ours)
             if other == left:
                 moving = await _uncommitted(ledger, ancestry, ended)
-        elif other.startswith(DIFF) or (ancestry and ancestry.was_deleted(other)):
-            offered += _found_here(ledger, news, is_exact=True)
+        else:
+            offered += await _picked(ledger, ancestry, other, news, ours)
     if offered or moving:
         with database.transaction() as connection:
             ours = _by_key(ledger.entries(own_files, get_args(Mark)))  # others may have written
@@ -72,43 +73,6 @@ async def inherit(
             ledger.store(connection, [replace(entry, work=work, head=head) for entry in taken])
             ledger.delete(connection, moving)
     return is_done
-
-
-class _Ancestry:
-    """Which lines of work the checked-out one has grown from."""
-
-    def __init__(self, git: Git, work: str, left: str | None) -> None:
-        self.git = git
-        self._work = work
-        self._left = left
-        self.tips: dict[str, str] = {}  # the commit of each branch
-        self.head: str | None = None
-
-    @classmethod
-    async def of(cls, root: Path, work: str, left: str | None) -> "_Ancestry":
-        self = cls(git := Git(root), work, left)
-        self.head = await git.commit("HEAD")
-        form = "--format=%(objectname) %(refname:lstrip=2)"
-        listed = await git.run("for-each-ref", form, "refs/heads", "refs/remotes")
-        for commit, name in (line.split(" ", 1) for line in os.fsdecode(listed).split("\n")[:-1]):
-            self.tips.setdefault(lines_of_work.of_branch(name), commit)
-        return self
-
-    def was_deleted(self, other: str) -> bool:
-        return other.startswith(BRANCH) and other not in self.tips
-
-    async def contains(self, other: str, entries: Sequence[Entry]) -> bool:
-        """An old commit or a pull request counts only once it is checked out."""
-        reviewed = max(entries, key=lambda entry: entry.updated).head
-        is_detached_step = other == self._left and self._work.startswith(COMMIT)
-        if not (other.startswith(BRANCH) or is_detached_step):
-            return bool(reviewed) and reviewed == self.head and not other.startswith(SCRATCH)
-        tip = self.tips.get(other, reviewed)
-        if not (tip and self.head):  # before the first commit
-            return other == self._left
-        with suppress(GitError):  # git may have collected that commit
-            return await self.git.line("merge-base", tip, self.head) == tip
-        return False
 
 
 def _by_key(entries: Iterable[Entry]) -> _Entries:
@@ -122,34 +86,70 @@ def _is_news(entry: Entry, ours: _Entries) -> bool:
     return is_later and entry.mark != "dismissed"
 
 
-async def _uncommitted(ledger: Ledger, ancestry: _Ancestry, entries: list[Entry]) -> list[Entry]:
+async def _uncommitted(ledger: Ledger, ancestry: Ancestry, entries: list[Entry]) -> list[Entry]:
     """The open findings on work that was never committed on their branch, and has come along."""
     entries = [entry for entry in entries if entry.mark == "open"]
-    if not (entries and (tip := ancestry.tips.get(entries[0].work))):
+    if not (entries and ancestry.head and (tip := ancestry.tips.get(entries[0].work))):
         return []
-    git, texts = ancestry.git, {}
-    tree = await git.tree(tip)
-    async with git.blobs() as blobs:
-        for file in {entry.file for entry in entries}:
-            blob = tree.get(Path(file).relative_to(git.root).as_posix())
-            data = (
-                await blobs.read(blob, MAX_FILE_BYTES) if blob and blob.mode != SUBMODULE else b""
-            )
-            text = data.decode("utf-8-sig", "replace")
-            if text.splitlines() != _read(file).splitlines():
-                texts[file] = text
-    committed = locate(ledger, entries, texts.get)
-    return [each.entry for each in committed if each.state != "open"]
+    there = await ancestry.texts(tip, entries)
+    entries = [entry for entry in entries if _differ(there[entry.file], _read(entry.file))]
+    entries = _not_open_in(ledger, entries, there)
+    here = await ancestry.texts(ancestry.head, entries)
+    return [
+        each.entry
+        for each in locate(ledger, entries, _read)
+        if each.state == "open" or _differ(here[each.entry.file], _read(each.entry.file))
+    ]
 
 
-def _merged(
-    ledger: Ledger, entries: list[Entry], ours: _Entries, *, takes_all: bool
-) -> Iterator[Entry]:
-    """A new branch takes every finding. An older one takes those on its code, and the verdicts."""
+async def _merged(
+    ledger: Ledger, ancestry: Ancestry, entries: list[Entry], ours: _Entries
+) -> list[Entry]:
+    """The findings on the code that a merge has brought, and the verdicts on those we have."""
+    taken, changed = [], defaultdict(list)
     for each in locate(ledger, entries, _read):
-        is_verdict = each.entry.mark != "open" and (each.entry.file, each.entry.id) in ours
-        if takes_all or is_verdict or each.state == "open":
-            yield each.entry
+        entry = each.entry
+        if each.state == "open" or (entry.mark != "open" and (entry.file, entry.id) in ours):
+            taken.append(entry)
+        elif each.state == "changed" and entry.head:
+            changed[entry.head].append(entry)
+    # Work that was never committed is not in the merge, and its files have had no commit since.
+    for reviewed, group in changed.items():
+        with suppress(GitError):  # git may have collected that commit
+            then = await ancestry.texts(reviewed, group)
+            now = await ancestry.texts(await ancestry.merged_tip(group[0].work) or reviewed, group)
+            uncommitted = set(_not_open_in(ledger, group, then))
+            taken += [e for e in group if e not in uncommitted or then[e.file] != now[e.file]]
+    return taken
+
+
+async def _picked(
+    ledger: Ledger, ancestry: Ancestry | None, other: str, entries: list[Entry], ours: _Entries
+) -> list[Entry]:
+    """The findings whose code came without a merge, as by a stash, a cherry-pick or a squash.
+
+    Those on code that both branches have had since they parted stay where they are.
+    """
+    taken: list[Entry] = []
+    if other.startswith(DIFF) or (ancestry and ancestry.was_deleted(other)):
+        taken += _found_here(ledger, entries, is_exact=True)
+    if not (ancestry and other.startswith(BRANCH)):
+        return taken
+    lacking = [entry for entry in entries if (entry.file, entry.id) not in ours]
+    found = list(_found_here(ledger, lacking, is_exact=False))
+    if found and (tip := ancestry.tip(entries)) and (fork := await ancestry.fork(tip)):
+        with suppress(GitError):  # a partial clone may lack those files
+            taken += _not_open_in(ledger, found, await ancestry.texts(fork, found))
+    return taken
+
+
+def _not_open_in(ledger: Ledger, entries: list[Entry], texts: dict[str, str]) -> list[Entry]:
+    return [each.entry for each in locate(ledger, entries, texts.get) if each.state != "open"]
+
+
+def _differ(one: str, other: str) -> bool:
+    """Git may store other line endings than a file has."""
+    return one.splitlines() != other.splitlines()
 
 
 def _found_here(ledger: Ledger, entries: list[Entry], *, is_exact: bool) -> Iterator[Entry]:

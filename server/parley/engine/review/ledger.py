@@ -52,6 +52,12 @@ class Entry:
     def finding(self) -> Finding:
         return Finding.model_validate_json(self.body)
 
+    def became(self, finding: Finding) -> bool:
+        """Whether `finding` has taken in its words. A later vote can reword one, and so its id."""
+        said = {(opinion.reviewer, opinion.message) for opinion in finding.opinions}
+        own = self.finding.opinions
+        return any((opinion.reviewer, opinion.message) in said for opinion in own)
+
     def holding(self, finding: Finding) -> "Entry":
         body, weight = finding.model_dump_json(), json.dumps(finding.weight)
         return replace(self, id=finding.id, body=body, weight=weight)
@@ -208,14 +214,11 @@ class Ledger:
         )
 
     def withdraw(self, connection: sqlite3.Connection, file: str, ids: Iterable[str]) -> None:
-        """Delete findings. One that another line of work has is marked, or it would come back."""
-        these = "file = ?1 and work = ?2 and id = ?3 and state != 'dismissed'"
-        is_shared = "exists (select 1 from findings where file = ?1 and work != ?2 and id = ?3)"
-        keys = [(*self.address(file), id_) for id_ in ids]
-        connection.executemany(f"delete from findings where {these} and not {is_shared}", keys)
+        """The rows stay, so that no other line of work gives them back, and old ids still work."""
         connection.executemany(
-            f"update findings set state = 'withdrawn', updated = ?4 where {these}",
-            [(*key, time.time()) for key in keys],
+            "update findings set state = 'withdrawn', updated = ?"
+            " where file = ? and work = ? and id = ? and state != 'dismissed'",
+            [(time.time(), *self.address(file), id_) for id_ in ids],
         )
 
     def delete(self, connection: sqlite3.Connection, entries: Iterable[Entry]) -> None:

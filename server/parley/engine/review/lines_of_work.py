@@ -85,9 +85,9 @@ class Checkout:
         return of_ref(head) or (of_commit(head) if head else UNNAMED)
 
     def stamp(self) -> str:
-        """A text that changes whenever HEAD or a branch moves."""
+        """A text that changes whenever HEAD, a branch or the stash moves."""
         own = (self.git_folder / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
-        shared = (self.shared_folder / name for name in ("packed-refs", _HEADS))
+        shared = (self.shared_folder / name for name in ("packed-refs", "refs/stash", _HEADS))
         return str([stamp_of(path) for path in (*own, *shared)])
 
 

@@ -32,7 +32,7 @@ class Recorder:
         self._seen: dict[Sheet, dict[str, Entry]] = defaultdict(dict)
         self._older: dict[Sheet, set[str]] = defaultdict(set)  # ids from before this review
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)  # ids that this review may drop
-        self._closed: dict[Sheet, set[str]] = defaultdict(set)  # as fixed, while this review ran
+        self._closed: dict[Sheet, dict[str, Entry]] = defaultdict(dict)  # as fixed, meanwhile
 
     def load(self, sheet: Sheet) -> None:
         """Give a sheet the stored findings of its file."""
@@ -46,9 +46,9 @@ class Recorder:
         news = [entry for entry in self._stored(sheet) if self._seen[sheet].get(entry.id) != entry]
         for entry in news:
             if entry.mark.startswith("fixed"):
-                self._closed[sheet].add(entry.id)
+                self._closed[sheet][entry.id] = entry
             else:
-                self._closed[sheet].discard(entry.id)
+                self._closed[sheet].pop(entry.id, None)
         self._recall(sheet, news)
         return bool(news)
 
@@ -65,7 +65,8 @@ class Recorder:
         file = self._project.key(sheet.path)
         ids = {finding.id for finding in findings}
         lapsed = {id_ for id_, known in sheet.earlier.items() if sheet.has_lapsed(known)}
-        dropped = (self._recorded[sheet] | lapsed) - ids - self._closed[sheet]
+        reworded = self._reword_closed(sheet, findings)
+        dropped = (self._recorded[sheet] | lapsed) - ids - self._closed[sheet].keys()
         # A claim that took the place of a changed finding may since have been taken back.
         entries = [
             known.entry
@@ -74,7 +75,7 @@ class Recorder:
         ]
         self.ledger.withdraw(connection, file, dropped - {entry.id for entry in entries})
         wanted = [finding for finding in findings if finding.id not in self._closed[sheet]]
-        entries += self._fixed(run, sheet, wanted)
+        entries += [*reworded, *self._fixed(run, sheet, wanted)]
         if still_open := [finding for finding in wanted if finding.is_open]:
             blank = Entry(
                 file=file,
@@ -94,6 +95,16 @@ class Recorder:
         self.ledger.store(connection, entries)
         self._recorded[sheet] |= ids
         self._seen[sheet] = {entry.id: entry for entry in self._stored(sheet)}
+
+    def _reword_closed(self, sheet: Sheet, findings: Sequence[Finding]) -> list[Entry]:
+        """A finding that the user has closed stays so when a later vote gives it another id."""
+        closed, reworded = self._closed[sheet], []
+        for id_ in closed.keys() - self._older[sheet] - {finding.id for finding in findings}:
+            if finding := next(filter(closed[id_].became, findings), None):
+                entry = closed.pop(id_)
+                closed[finding.id] = entry.holding(finding).marked(entry.mark)
+                reworded.append(closed[finding.id])
+        return reworded
 
     def _fixed(self, run: str, sheet: Sheet, findings: Sequence[Finding]) -> Iterator[Entry]:
         """They keep the text that had the defect, by which an undone fix is known."""

@@ -1,0 +1,72 @@
+"""A finding outlasts a change of its id, and the deletion of a later review."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from parley.engine.database import Database
+from parley.engine.forgetting import delete
+from parley.engine.project import Project
+from parley.engine.review.acting import Board
+from parley.engine.review.states import LISTED
+from tests.support.editor import until
+from tests.support.engine import review
+from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, findings
+
+
+@pytest.fixture
+def board(project):
+    with closing(Database()) as database:
+        yield Board(Project(project, database))
+
+
+@pytest.fixture
+async def first_seen(project, agents, board):
+    """The id of a finding in a running review, and a call that has a second vote reword it."""
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", findings(LEAK_REWORDED))
+    leader = (await review(project, "ledger.py", line_of_work="scratch 1")).findings[0]
+    agents.add("ann", findings(LEAK_REWORDED if leader.message == LEAK["message"] else LEAK))
+    agents.add("bob", findings(LEAK | {"message": leader.message}), gate=True)
+    running = asyncio.create_task(review(project, "ledger.py", fresh=True))
+    await until(board.findings)
+    (early,) = board.findings()
+
+    async def reword():
+        agents.release("bob")
+        (late,) = (await running).findings
+        assert (late.votes, late.id != early.id) == (2, True)
+        return late.id
+
+    return early.id, reword
+
+
+async def test_an_id_from_a_running_review_still_names_its_finding(board, first_seen):
+    early, reword = first_seen
+    late = await reword()
+    assert board.dismiss(*board.whole_ids([early[:6]], *LISTED), None).id == late
+    assert board.findings() == []
+    board.restore(early)
+    assert [finding.id for finding in board.findings()] == [late]
+
+
+async def test_a_finding_marked_as_fixed_does_not_return_under_another_id(board, first_seen):
+    early, reword = first_seen
+    board.mark_fixed(early)
+    late = await reword()
+    assert board.findings() == []
+    board.restore(late)
+    assert [finding.votes for finding in board.findings()] == [2]
+
+
+async def test_deleting_a_review_keeps_what_an_earlier_one_reported(project, agents, board):
+    agents.add("ann", findings(LEAK))
+    agents.add("bob", findings(DIVISION))
+    first = await review(project, "ledger.py", panel=["ann"])
+    second = await review(project, "ledger.py", panel=["bob"])
+    with closing(Database()) as database:
+        delete(database, [second.run])
+        assert [finding.id for finding in board.findings()] == [first.findings[0].id]
+        delete(database, [first.run])
+        assert board.findings() == []
