@@ -107,15 +107,14 @@ def _speech(name: str, arguments: dict[str, object]) -> str:
         return next((text.strip() for text in texts if isinstance(text, str)), "")
     if not _ASKING.fullmatch(name):
         return ""
-    lines = []
+    lines: list[str] = []
     questions = arguments.get("questions")
     for asked in questions if isinstance(questions, list) else [arguments]:
         if isinstance(asked, dict) and isinstance(asked.get("question"), str):
             choices = asked.get("options") or asked.get("choices")
-            lines += [
-                asked["question"],
-                *map(_choice, choices if isinstance(choices, list) else ()),
-            ]
+            lines.append(asked["question"])
+            if isinstance(choices, list):
+                lines += map(_choice, choices)
     return "\n".join(lines)
 
 
@@ -129,7 +128,9 @@ def _choice(choice: object) -> str:
 def _changed_lines(arguments: dict[str, object]) -> Iterator[str]:
     several = arguments.get("edits")
     for edit in several if isinstance(several, list) else [arguments]:
-        for mark, keys in _EDIT_SIDES if isinstance(edit, dict) else ():
+        if not isinstance(edit, dict):
+            continue
+        for mark, keys in _EDIT_SIDES:
             text = next((edit[key] for key in keys if isinstance(edit.get(key), str)), "")
             yield from (mark + line for line in text.splitlines())
 
