@@ -75,7 +75,7 @@ def test_a_moved_parley_is_registered_again_with_the_users_additions(parley, hom
     assert "/gone/parley is gone" in parley("mcp", "status", "co", status=1).stderr
     assert "would set" in parley("mcp", "connect", "-h", "co", "--dry-run").stdout
     assert real.read_text() == old
-    assert "serves 13 tools" in parley("mcp", "on", "codex", "--verify").stdout
+    assert "serves 14 tools" in parley("mcp", "on", "codex", "--verify").stdout
     entry = tomllib.loads(real.read_text())["mcp_servers"]["parley"]
     assert [entry["command"], *entry["args"]] == [*own_command(), "mcp", "--wait", "9"]
     assert entry["x"] == 1
