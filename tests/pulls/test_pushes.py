@@ -155,6 +155,21 @@ def test_a_marker_in_a_general_comment_is_not_ours(forge, clone, reviewed):
 
 
 @on_github
+@pytest.mark.parametrize("ending", ["# \0\n", "# Padding.\n" * 1_000_000], ids=["binary", "huge"])
+def test_a_file_that_can_no_longer_be_read_is_not_fixed(forge, clone, reviewed, ending):
+    forge.push({"report.py": REPORT + ending, "export.py": EXPORT})
+    forge.patches = dict  # hosts show no diff of such a file
+    result, posting = review_afresh(clone)
+    assert (len(result.findings), posting.closed, reviewed.resolver) == (1, 0, None)
+
+
+@on_github
+def test_a_deleted_file_takes_its_findings(forge, clone, reviewed):
+    forge.push({"report.py": None})
+    assert (review_afresh(clone)[0].findings, reviewed.resolver) == ([], forge.me)
+
+
+@on_github
 def test_a_file_that_leaves_the_pull_request_takes_its_findings(forge, clone, reviewed):
     forge.fork.git("checkout", forge.base, "--", "report.py")
     forge.push({"export.py": EXPORT})

@@ -86,6 +86,10 @@ class PostedReviews:
         spans = changed_spans(text, subject.text)
         return replace(subject, before=text, spans=spans) if spans else None
 
+    def is_at_the_head(self, path: str) -> bool:
+        """Whether the file is there. One that cannot be read has no text, as a deleted one."""
+        return path in (self._trees[self._pull.head] or {})
+
     def told(self, reviewer: str) -> str:
         return self.discussion.for_reviewer(reviewer)
 

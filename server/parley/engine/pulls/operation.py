@@ -8,7 +8,7 @@ from parley.core.text import count, headline, well_formed
 from parley.engine.project import Project
 from parley.engine.pulls.cloning import open_clone
 from parley.engine.pulls.discussion import Discussion
-from parley.engine.pulls.earlier import Posted, PostedReviews
+from parley.engine.pulls.earlier import PostedReviews
 from parley.engine.pulls.rules import under_base_rules
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, PullRequest, RunStatus
@@ -52,26 +52,24 @@ class PullReview(Review):
         said_fixed = {finding.id for finding in result.fixed} | self._fixed_before()
         standing = discussion.posted_ids([*result.findings, *result.dismissed], ()).values()
         result.fixed = [each for each in result.fixed if each.id not in discussion.records]
+        unread = {file.path for file in result.skipped if self._posted.is_at_the_head(file.path)}
         for posted in self._posted.findings:
             if posted.finding.id in standing:
                 continue
             finding, code = posted.moved()
-            if finding.id in discussion.threads:
+            if finding.path in unread and not posted.now:  # it only looks deleted
+                is_fixed = False
+            elif finding.id in discussion.threads:
                 is_fixed = code != "untouched" and finding.id in said_fixed
             else:  # nobody can resolve one that is only in a summary, so its reviewers may
                 is_fixed = finding.id in said_fixed or (self._is_fresh and self._pull.is_covered)
-            if is_fixed or self._is_gone(posted):
+            was_read = self._pull.is_covered and finding.path not in unread
+            if is_fixed or (was_read and not is_as_reviewed(code)):
                 result.fixed.append(finding.model_copy(update={"status": "fixed"}))
             else:
                 status = "still_open" if is_as_reviewed(code) else "changed"
                 result.findings.append(finding.model_copy(update={"status": status}))
         result.findings.sort(key=lambda finding: finding.rank)
-
-    def _is_gone(self, posted: Posted) -> bool:
-        """Whether its code has changed, and the whole panel has read what is there now."""
-        is_skipped = any(file.path == posted.finding.path for file in self.result.skipped)
-        has_changed = not is_as_reviewed(posted.moved()[1])
-        return has_changed and self._pull.is_covered and not (is_skipped and posted.now)
 
     def _fixed_before(self) -> set[str]:
         """What a review on this machine has found fixed, and has not posted."""
