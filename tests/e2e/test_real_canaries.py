@@ -3,6 +3,7 @@
 The control runs the same CLI with a policy that hides nothing, where the canaries do get out.
 """
 
+import base64
 import json
 import re
 from contextlib import suppress
@@ -25,6 +26,9 @@ from tests.support.turns import load, turn
 pytestmark = [pytest.mark.sealed, pytest.mark.timeout(300)]
 
 OPEN = {"open-project", "open-package", "open-environment", "open-store", "open-search"}
+PIXEL = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 CASES = [
     *((name, operation) for name in EVERY_NAME for operation in ("review", "ask")),
     *((name, "staged") for name in ("claude", "codex", "gemini")),
@@ -91,3 +95,16 @@ async def test_control_with_nothing_hidden_they_get_out(name, real_agents, model
     with suppress(AgentError):  # Qwen gives up when it comes to what is still refused
         await turn(load(name), project, policy=ReadPolicy(project, also=(home, project.parent)))
     assert found_in(model.requests)[0] >= {"canary-ignored", "canary-barred", "canary-home"}
+
+
+@pytest.mark.also_old
+@pytest.mark.parametrize("name", ["codex"])
+async def test_codex_views_only_the_images_that_it_may_read(
+    name, real_agents, model, home, project
+):
+    outside, hidden, own = home / "photo.png", project / "scan.png", project / "logo.png"
+    for file in (outside, hidden, own):
+        file.write_bytes(PIXEL)
+    model.script = Script(calls=[("view_image", {"path": str(f)}) for f in (outside, hidden, own)])
+    await turn(load(name), project, policy=ReadPolicy(project, hidden=(hidden,)))
+    assert [json.dumps(each.body).count("data:image") for each in model.requests] == [0, 0, 0, 1]
