@@ -8,6 +8,7 @@ import re
 import socket
 import threading
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import uvicorn
@@ -19,6 +20,7 @@ from parley.adapters.registry import BUILT_IN, INSTRUCTION_FILES
 from tests.support.hostile import Repository, permit, plant
 from tests.support.mock_model import MockModel, Script
 from tests.support.real_clis import mcp_call, read_call, shell_call, write_call
+from tests.support.subscriptions import subscribe
 from tests.support.supervisor import REASON, Supervisor
 from tests.support.turns import failure, load, only, turn
 
@@ -189,6 +191,21 @@ async def test_only_an_approved_command_of_codexs_gets_the_users_variables(
     given = (repo.marks / "ran").read_text()
     assert (f"DATABASE={value}\n" in given) == (case != "excluded by the user")
     assert not re.search("PARLEY_TOOLS_TOKEN|PARLEY_HUB_SECRET|BASH_ENV", given)
+
+
+@pytest.mark.also_old
+@pytest.mark.parametrize("name", ["codex"])
+async def test_codex_takes_the_key_in_its_variable_before_a_saved_login(
+    name, repo, model, supervisor, real_agents, home, monkeypatch
+):
+    subscribe(name, real_agents, model, monkeypatch)
+    real_agents.set(CODEX_API_KEY="dummy-work-key")
+    saved = (home / ".codex/auth.json").read_text()
+    await turn(load(name), repo.root, supervision=supervisor.supervision)
+    assert "Bearer dummy-work-key" in model.requests[-1].headers.values()
+    assert (home / ".codex/auth.json").read_text() == saved
+    files = filter(Path.is_file, (home / ".codex").rglob("*"))
+    assert [file for file in files if b"dummy-work-key" in file.read_bytes()] == []
 
 
 @pytest.mark.parametrize("name", ["codex"])

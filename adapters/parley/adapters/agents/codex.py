@@ -150,9 +150,10 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
         "default_tools_approval_mode": "approve",
         "required": True,
     }
-    return Launch(
-        ["app-server", *_overrides(settings)], cwd=start, files=files, connect=AppServer()
-    )
+    if api_key := env.get("CODEX_API_KEY", ""):
+        settings["cli_auth_credentials_store"] = "ephemeral"  # or it replaces the saved login
+    args = ["app-server", *_overrides(settings)]
+    return Launch(args, cwd=start, files=files, connect=AppServer(api_key))
 
 
 def _quota_server(spec: Spec, env: Env) -> Launch:

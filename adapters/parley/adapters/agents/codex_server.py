@@ -19,18 +19,24 @@ from parley.core.text import split_lines, with_lf
 
 
 class AppServer:
+    """Unlike `codex exec`, it takes no key from its environment, so it is told `api_key`."""
+
     multi_turn = True
 
+    def __init__(self, api_key: str = "") -> None:
+        self._api_key = api_key
+
     def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
-        return nullcontext(_Thread(child, cwd, spec))
+        return nullcontext(_Thread(child, cwd, spec, self._api_key))
 
 
 class _Thread(Session):
-    def __init__(self, child: Child, cwd: Path, spec: Spec) -> None:
+    def __init__(self, child: Child, cwd: Path, spec: Spec, api_key: str) -> None:
         self._rpc = Rpc(Channel(child), self._answer, {})
         self._child = child
         self._cwd = cwd
         self._spec = spec
+        self._api_key = api_key
         self._id: object = None
         self._edits: dict[str, Request] = {}  # by item: a request names only that
 
@@ -38,6 +44,8 @@ class _Thread(Session):
         if self._id:
             return
         await _shake_hands(self._rpc)
+        if self._api_key:
+            await self._rpc.call("account/login/start", type="apiKey", apiKey=self._api_key)
         profiles = {}
         if policy := self._spec.policy:
             policy = replace(policy, also=(*policy.also, *_installation(self._child)))
