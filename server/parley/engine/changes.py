@@ -123,10 +123,13 @@ async def between(git: Git, old: str, new: str) -> list[ChangedFile]:
 async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
     """The names that the index now has for files that were checked out lately.
 
-    The reflog knows what the history does not: that a checkout has undone a rename.
+    The reflog knows what the history does not: that a checkout has undone a rename. Another
+    worktree may have a rename that this one has never had.
     """
     reflog = await git.run("rev-list", "--walk-reflogs", f"-{REFLOG_DEPTH}", "HEAD", "--")
-    visited = dict.fromkeys([await _head(git), *reflog.decode().split()])
+    worktrees = os.fsdecode(await git.run("worktree", "list", "--porcelain"))
+    others = re.findall(r"^HEAD (\w+)$", worktrees, re.MULTILINE)
+    visited = dict.fromkeys([await _head(git), *reflog.decode().split(), *others])
     pairs = [(commit, path) for commit in visited for path in gone if "\n" not in path]
     held = await git.holds([f"{commit}:{path}" for commit, path in pairs])
     last_seen: dict[str, str] = {}

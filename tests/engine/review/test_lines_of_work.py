@@ -282,6 +282,16 @@ async def test_a_dismissal_holds_in_every_worktree(repo, project, ann, tmp_path)
     assert (await listed(project), len(await listed(project, "dismissed"))) == ([], 2)
 
 
+async def test_a_dismissal_holds_where_another_worktree_has_renamed(repo, project, ann, tmp_path):
+    ann(LEAK)
+    await dismiss(project, *(await review(project, "ledger.py")).findings)
+    repo.git("worktree", "add", "-b", "topic", other := tmp_path.resolve() / "other")
+    repo.git("-C", other, "mv", "ledger.py", "book.py")
+    repo.git("-C", other, "commit", "-m", "Rename")
+    for folder in (other, project, other):
+        assert await listed(folder, "dismissed") == ["The"]
+
+
 @pytest.mark.parametrize("is_in_git", [True, False])
 async def test_a_renamed_folder_keeps_findings_and_dismissals(project, ann, is_in_git):
     if is_in_git:

@@ -226,13 +226,11 @@ class Board:
     def _successors(self, id_: str, entries: Sequence[Entry]) -> list[Entry]:
         """The copies of the finding that `id_` has been joined to, if there is just one."""
         withdrawn = self._ledger.entries(self._files(), ["withdrawn"], of_any_work=True)
-        ids = {
-            entry.id
-            for old in withdrawn
-            if old.id == id_
-            for entry in entries
-            if (entry.file, entry.work) == (old.file, old.work) and old.became(entry.finding)
-        }
+        if not (copies := [entry for entry in withdrawn if entry.id == id_]):
+            return []
+        old = max(copies, key=lambda entry: (self._is_ours(entry), entry.updated))
+        beside = (entry for entry in entries if (entry.file, entry.work) == (old.file, old.work))
+        ids = {entry.id for entry in beside if old.became(entry.finding)}
         return [entry for entry in entries if {entry.id} == ids]
 
     def _is_ours(self, entry: Entry) -> bool:
