@@ -1,6 +1,10 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.support.packs import PACK, TARGETS, lay, snapshot
+from tests.support.terminal import Terminal
 
 
 def test_dry_run_and_check_write_nothing_and_check_fails_on_drift(project, parley):
@@ -21,6 +25,22 @@ def test_targets_come_from_the_command_then_the_settings_then_all(project, parle
         "qwen",
     ]
     assert parley.json("convert", "--from", "claude", "--to", "all")["targets"] == list(TARGETS)
+
+
+def test_a_terminal_offers_the_installed_agents_once(project, home, parley):
+    programs = Path(os.environ["PARLEY_AGENT_PATH"])
+    for name in ("codex", "qwen"):
+        lay(programs, {name: "#!/bin/sh\n"}).joinpath(name).chmod(0o755)
+    with Terminal(lay(project, PACK), "convert") as terminal:
+        terminal.shows("Convert for [codex,qwen]")
+        terminal.child.sendline("vim")
+        terminal.shows("'vim' is not one of them")
+        terminal.child.sendline("")
+        assert terminal.exit_status() == 0
+    assert not (project / "GEMINI.md").exists()
+    with Terminal(project, "convert") as terminal:
+        terminal.shows("Nothing to change")
+    assert parley.json("convert", "--check")["targets"] == ["codex", "qwen"]
 
 
 def test_a_warning_names_only_the_targets_that_it_is_true_of(project, parley):

@@ -159,7 +159,7 @@ def test_a_record_cannot_have_just_any_file_removed(project):
 
 
 @pytest.mark.parametrize(
-    ("record", "words"), [('{"version": 2}', "newer Parley"), ("[1]", "damaged")]
+    ("record", "words"), [('{"version": 3}', "newer Parley"), ("[1]", "damaged")]
 )
 def test_a_record_that_cannot_be_used_stops_the_run(project, record, words):
     with pytest.raises(UsageError, match=words):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -36,6 +38,10 @@ CASES = {
         ["--allow-all-tools", "-p", "Hello."],
         [SKILL, SUBAGENT, "<name>db-migrate", SERVER],
     ),
+}
+HELLO = {name: ["-p", "Hello."] for name in CASES} | {
+    "codex": ["exec", "Hello."],
+    "opencode": ["run", "Hello."],
 }
 TRUST = {
     "GEMINI_CLI_TRUST_WORKSPACE": "true",
@@ -81,7 +87,7 @@ def test_the_cli_loads_the_pack(name, start, model, project):
     start(name, *arguments)
 
     assert [words for words in INSTRUCTIONS + wanted if words not in sent(model)] == []
-    # Copilot also reads the source, and the report says so.
+    # For every agent at once AGENTS.md is written, which Copilot reads too. The report says so.
     assert sent(model).count(INSTRUCTIONS[0]) == (2 if name == "copilot" else 1)
 
 
@@ -92,6 +98,92 @@ def test_converted_for_alone_copilot_gets_everything_once(start, model, project)
     start("copilot", *CASES["copilot"][0])
     wanted = (*INSTRUCTIONS, SKILL, "Be terse.", "Be bold.", "zoo/*")
     assert {words: sent(model).count(words) for words in wanted} == dict.fromkeys(wanted, 1)
+
+
+OWN_FILES = ["codex", "gemini", "opencode", "qwen", "kimi"]
+
+
+@pytest.mark.parametrize("name", ["copilot", "codex", "gemini", "opencode"])
+def test_beside_copilot_each_gets_the_instructions_once(name, start, model, project):
+    run(
+        lay(project, {path: PACK[path] for path in ("CLAUDE.md", "docs/style.md")}),
+        "copilot",
+        *OWN_FILES,
+    )
+    start(name, *HELLO[name])
+    assert [sent(model).count(words) for words in INSTRUCTIONS] == [1, 1]
+
+
+def page(name, head=""):
+    return f"---\nname: {name}\ndescription: mark-{name}.\n{head}---\nBody."
+
+
+def pinging(name):
+    return {"command": sys.executable, "args": ["server.py"], "env": {"SHOP_ID": name}}
+
+
+# Every place that any of them is known or thought to read. Each file's text has its own mark.
+IMPORTS = {
+    "plain": "@i/plain.md",
+    "part": "@i/part.md#top",
+    "a b": r"@i/a\ b.md",
+    "bold": "**@i/bold.md**",
+    "italic": "_@i/italic.md_",
+    "link": "[@i/link.md](i/link.md)",
+    "quote": ">@i/quote.md",
+    "cell": "| a |\n|---|\n|@i/cell.md|",
+    "comment": "<!-- @i/comment.md -->",
+}
+HOMES = (".claude", ".codex", ".gemini", ".qwen", ".opencode", ".agents")
+EVERYWHERE = {
+    **{
+        path: f"mark-{number}.\n"
+        for number, path in enumerate([
+            "AGENTS.md", "AGENTS.override.md", "GEMINI.md", "QWEN.md", "CLAUDE.local.md",
+            ".claude/CLAUDE.md", ".gemini/GEMINI.md", ".qwen/QWEN.md", ".qwen/QWEN.local.md",
+            ".claude/rules/a/b.md", ".qwen/rules/a/b.md", *(f"i/{name}.md" for name in IMPORTS),
+        ])
+    },
+    **{f"{home}/skills/s{home[1:]}/SKILL.md": page(f"s{home[1:]}") for home in HOMES},
+    **{f"{home}/agents/a{home[1:]}.md": page(f"a{home[1:]}") for home in HOMES},
+    "CLAUDE.md": "\n\n".join(["mark-claude.", *IMPORTS.values()]),
+    "p/.claude-plugin/plugin.json": '{"name": "p", "agents": ["./more/x.md"], "skills": "./extra"}',
+    "p/more/x.md": page("x"),
+    "p/extra/y/SKILL.md": page("y"),
+    "p/commands/z.md": page("z"),
+    "p/.mcp.json": json.dumps({"bare": pinging("bare")}),
+    ".claude-plugin/marketplace.json": '{"plugins": [{"name": "p", "source": "./p"}]}',
+    "server.py": PACK["server.py"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "qwen"])
+def test_what_the_cli_loads_is_converted_or_named(name, start, model, project):
+    lay(project, EVERYWHERE)
+    start(name, *HELLO[name], *(["--plugin-dir", "p"] if name == "claude" else []))
+    marks = {path: re.search(r"mark-\w+\.", text) for path, text in EVERYWHERE.items()}
+    loaded = {path: mark[0] for path, mark in marks.items() if mark and mark[0] in sent(model)}
+    # Codex may name a skill's file and no more.
+    loaded |= {
+        p: marks[p][0] for p in marks if "skills/" in p and p.partition("skills/")[2] in sent(model)
+    }
+
+    result = run(project, "kimi", source=name, dry_run=True)
+
+    written = "".join(change.diff for change in result.changes)
+    named = tuple(item.source for item in result.items)
+    assert len(loaded) > 1
+    assert [p for p, mark in loaded.items() if not (mark in written or p.startswith(named))] == []
+    # Nor does it carry instructions that the source does not load.
+    unread = [
+        mark[0]
+        for p, mark in marks.items()
+        if mark and p not in loaded and "---" not in EVERYWHERE[p]
+    ]
+    assert [mark for mark in unread if f"\n+{mark}" in written] == []
+    if name == "claude":
+        assert "ping_bare" in sent(model)
+        assert '"bare"' in written
 
 
 def test_with_links_copilot_gets_the_instructions_once(start, model, project):

@@ -27,6 +27,17 @@ def test_version_1_knows_every_kind_of_part_for_its_own(converted):
     assert snapshot(converted).keys() == {LOCK, "ledger.py"}
 
 
+def test_version_1_does_not_say_which_targets_were_chosen(converted):
+    assert len(run(converted, dry_run=True).targets) == 8
+
+
+def test_version_2_does(converted):
+    lay(converted, {LOCK: (STORED.with_name("v2") / "lock.jsonl").read_bytes()})
+    result = run(converted, permissions=True)
+    assert (result.targets, result.conflicts) == (["gemini", "copilot"], [])
+    assert snapshot(converted).keys() == {LOCK, "ledger.py"}
+
+
 @pytest.mark.parametrize(
     ("mishap", "status", "message"),
     [
@@ -41,7 +52,7 @@ def test_version_1_knows_every_kind_of_part_for_its_own(converted):
 )
 def test_a_record_that_cannot_be_kept_changes_nothing(mishap, status, message, converted, home):
     text = (converted / LOCK).read_text()
-    damaged = {"newer": text.replace('"version": 1', '"version": 2'), "cut": text[:-9]}
+    damaged = {"newer": text.replace('"version": 1', '"version": 3'), "cut": text[:-9]}
     lay(converted, {"CLAUDE.md": "New.", LOCK: damaged.get(mishap, text)})
     if mishap == "unwritable home":
         lay(home, {"parley/convert": "in the way"})

@@ -51,6 +51,15 @@ async def test_an_unsaved_rename_shows_in_the_file_that_mentions_it(pack, editor
     await messages(editor, mention, 1)
 
 
+async def test_a_reference_follows_what_other_programs_do_to_its_file(pack, editor):
+    uri = editor.open(pack / "CLAUDE.md", "@docs/new/terms.md\nRun /release first.\n")
+    await messages(editor, uri, 2)
+    lay(pack, {"docs/new/terms.md": "Terms.", ".claude/commands/release.md": "Release."})
+    await messages(editor, uri, 0)
+    lay(pack, {"docs/new/terms.md": None})
+    await messages(editor, uri, 1)
+
+
 async def test_broken_json_is_placed_on_its_line(pack, editor):
     uri = editor.open(pack / ".mcp.json", '{\n"mcpServers": {\n"a" 1}}')
     assert "not valid JSON" in (await messages(editor, uri, 1))[0]
@@ -119,6 +128,33 @@ async def test_a_client_that_cannot_ask_writes_only_if_the_caller_says_so(pack, 
     assert (result["written"], snapshot(pack) != before) == (told, told)
     if not arguments:
         await until(lambda: any("dryRun: false" in m.message for m in editor.client.messages))
+
+
+async def test_write_does_what_was_shown_or_shows_the_new_plan(pack, editor):
+    await editor.command("convert", to=["gemini"], dryRun=False)
+    lay(pack, {"CLAUDE.md": "New."})
+    tidy, plans = pack / ".gemini/commands/tidy.toml", {}
+
+    @editor.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)
+    def ask(params):
+        uri = editor.client.shown_documents[-1].uri
+        plans[uri] = ("remove .gemini" in Path(to_fs_path(uri)).read_text(), tidy.exists())
+        (pack / ".claude/commands/tidy.md").unlink(missing_ok=True)
+        return types.MessageActionItem(title="Write")
+
+    assert (await editor.command("convert"))["written"]
+    assert list(plans.values()) == [(False, True), (True, True)]
+    assert not tidy.exists()
+
+
+async def test_an_unsaved_source_is_named(pack, editor):
+    editor.open(pack / "CLAUDE.md", PACK["CLAUDE.md"].replace("\n", "\r\n"))
+    editor.open(pack / "docs/style.md", "Indent with tabs.")
+    editor.open(pack / "server.py", "# not a source")
+    await editor.command("convert", to=["gemini"], dryRun=False)
+    await editor.command("convert")
+    words = "Unsaved changes to docs/style.md are left out."
+    await until(lambda: any(words in m.message for m in editor.client.messages))
 
 
 async def test_an_untrusted_workspace_gets_a_plan_and_no_files(pack):

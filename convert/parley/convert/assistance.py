@@ -31,6 +31,9 @@ class Assistant:
         self._conversion, self._index, self._tree = conversion, conversion.index, conversion.tree
         self._items = {self._file(item.path): item for item in conversion.pack.items}
 
+    def is_out_of_date(self) -> bool:
+        return self._tree.has_changed()
+
     def problems(self, file: Path) -> list[Problem]:
         items = [self._items[file]] if file in self._items else []
         return [p for p in self._conversion.problems(items) if self._file(p.path) == file]

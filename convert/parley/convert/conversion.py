@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from posixpath import basename
+from posixpath import basename, dirname
 
 from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Pack, Problem
@@ -22,6 +23,7 @@ from parley.convert.tree import Tree
 from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
 from parley.convert.writing.job import Account, Job
 from parley.core.errors import UsageError
+from parley.core.text import with_lf
 
 
 class Conversion:
@@ -44,11 +46,13 @@ class Conversion:
         if privacy:
             tree.is_restricted = privacy.is_restricted
         self.record = Record.load(tree, user=user)
-        name = basename(next(iter(layout.instructions), ""))
+        names = {basename(path) for path in layout.instructions if "/" not in path}
         if buffers is not None:
-            nested = [path for path in buffers if path.endswith(f"/{name}")]
+            nested = [path for path in buffers if "/" in path and basename(path) in names]
         else:
-            nested = [] if user else list(tree.nested(name))
+            names |= {layout.home, dirname(layout.skills[0])}
+            places = {place for other in self.layouts.values() for place in other.places}
+            nested = [] if user else list(tree.nested(names, places))
         self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)
         self.pack: Pack = self._read()
         self.index = Index(self.pack, external)
@@ -83,14 +87,15 @@ class Conversion:
         extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
         owners = {target.name + extra for target in targets for extra in extras}
         plan = Plan(self.pack, self.record, owners, self._is_output_place)
+        self.record.choose(self.pack.source.name, [target.name for target in targets])
         plan.make(job.wanted)
         return plan, [account for account in job.accounts if account.target.name in owners]
 
     def _job(self, targets: list[Layout], with_hooks: bool, with_permissions: bool) -> Job:
-        source = self.pack.source.name
-        earlier = {owner for origin, owner in self.record.targets if origin == source}
+        earlier = self.record.audience(self.pack.source.name)
         audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = Job(self.pack, targets, audience, self._servers())
+        is_for_all = len(audience) == len(self.layouts) - 1
+        job = Job(self.pack, targets, audience, self._servers(), is_for_all)
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
@@ -99,6 +104,20 @@ class Conversion:
             for item in self.pack.of("other"):
                 job.account(target, item).skip(item.notes[0].text, warning=item.notes[0].warning)
         return job
+
+    def earlier_targets(self) -> list[str]:
+        chosen = self.record.chosen.get(self.pack.source.name, ())
+        return [name for name in self.layouts if name in chosen]
+
+    def unsaved(self, buffers: Mapping[str, str]) -> list[str]:
+        """The files of the pack whose text in an editor is not what was read."""
+        paths = []
+        for path in filter(self.pack.holds, buffers):
+            with suppress(UsageError):  # it has never been saved
+                if self.tree.text(path) == with_lf(buffers[path]).removeprefix("\ufeff"):
+                    continue
+            paths.append(path)
+        return paths
 
     def targets(self, names: Sequence[str]) -> list[Layout]:
         source = self.pack.source.name
@@ -144,6 +163,7 @@ class Conversion:
         places = [place for layout in self.layouts.values() for place in layout.places]
         places += [OVERFLOW, antigravity.plugin_folder(self.layouts[antigravity.SPEC.name])]
         inside = any(path == place or path.startswith(f"{place}/") for place in places)
+        inside |= any(f"/{layout.skills[0]}/" in path for layout in self.layouts.values())
         return os.pardir not in re.split(r"[/\\]", path) and (inside or basename(path) in places)
 
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from parley.convert.links import rebased
 from parley.convert.markup import without_code
 from parley.convert.storing.containers import block_pattern
 from parley.convert.tree import Tree
@@ -12,11 +14,33 @@ from parley.core.text import fenced
 
 MAX_HOPS = 4
 
-_IMPORT = re.compile(r"@(?<!\S@)([\w.~/][^\s`]*?)(?=[.,;:!?)]*(?:\s|$))")
+# Claude Code looks at each run of text in the Markdown, so one can also open emphasis or a link.
+_IMPORT = re.compile(
+    r"(?:(?<!\S)|(?<=\[)|(?<=^>)|(?<![\w*~])(?P<mark>\*{1,3}|_{1,3}|~~))"
+    r"(?P<whole>@(?P<name>[\w.~/](?:\\ |[^\s`])*?)(?:#[^\s`]*?)?)"
+    r"(?=[.,;:!?)]*(?:\s|$|\][(\[]|(?P=mark)(?!\w)))",
+    re.MULTILINE,
+)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
-def mentions(text: str) -> Iterator[re.Match[str]]:
-    return _IMPORT.finditer(without_code(text) if "@" in text else "")
+class Import(NamedTuple):
+    """An `@path` in a text."""
+
+    start: int
+    end: int
+    written: str  # the path, without the @ or a #part
+
+    @property
+    def name(self) -> str:
+        return self.written.replace("\\ ", " ")
+
+
+def mentions(text: str, *, in_comments: bool = False) -> Iterator[Import]:
+    prose = without_code(text) if "@" in text else ""
+    if not in_comments:
+        prose = _COMMENT.sub(lambda comment: " " * len(comment[0]), prose)
+    return (Import(*match.span("whole"), match["name"]) for match in _IMPORT.finditer(prose))
 
 
 def imported(tree: Tree, importer: str, name: str) -> str:
@@ -28,9 +52,15 @@ def imported(tree: Tree, importer: str, name: str) -> str:
 
 
 class Expansion:
-    """One file's text with its imports in it. Those in `skip` are read some other way."""
+    """One file's text with its imports in it, and its links made to work from `folder`.
 
-    def __init__(self, tree: Tree, path: str, body: str, skip: Collection[str | None] = ()) -> None:
+    The files in `skip` are read some other way.
+    """
+
+    def __init__(
+        self, tree: Tree, path: str, body: str, skip: Collection[str | None] = (), folder: str = ""
+    ) -> None:
+        self._folder = folder
         self._tree, self._skip, self._path = tree, {*skip, tree.real(path)}, path
         self.files: dict[str, str] = {}  # what each brought in, by real path
         self.refused: list[str] = []
@@ -38,19 +68,20 @@ class Expansion:
         self.text = self._expand(path, body, 0)
 
     def _expand(self, path: str, body: str, hops: int) -> str:
+        body = rebased(self._tree, body, path, self._folder)
         pieces, appended, start = [], [], 0
         for match in mentions(body) if hops < MAX_HOPS else ():
-            text = self._import(imported(self._tree, path, match[1]), match[1], hops)
+            text = self._import(imported(self._tree, path, match.name), match.name, hops)
             if text is None:
                 continue
             if not hops:
                 self.direct.append(text)
-            line = body[body.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
-            alone = line.strip() == match[0]
-            pieces += [body[start : match.start()], text if alone else f"`{match[1]}`"]
+            line = body[body.rfind("\n", 0, match.start) + 1 :].partition("\n")[0]
+            alone = line.strip() == body[match.start : match.end]
+            pieces += [body[start : match.start], text if alone else f"`{match.name}`"]
             if text and not alone:
-                appended.append(f"`{match[1]}`:\n\n{text}")
-            start = match.end()
+                appended.append(f"`{match.name}`:\n\n{text}")
+            start = match.end
         return "\n\n".join(["".join([*pieces, body[start:]]).lstrip("\n").rstrip(), *appended])
 
     def _import(self, path: str, name: str, hops: int) -> str | None:

@@ -20,13 +20,13 @@ Sort = Literal["command", "skill", "subagent", "file"]
 Certainty = Literal["sure", "likely", "maybe"]
 
 _BUILT_IN = {
-    "command": """add-dir agents batch branch btw bug chat clear code-review commands compact config
-        context copy cost debug diff doctor effort exit export extensions fast feedback fork help
-        hooks ide init insights install-github-app login logout loop mcp memory model new
-        output-style permissions plan plugin plugins pr-comments quit release-notes reload-plugins
-        rename restore resume review rewind sandbox schedule security-review settings share simplify
-        skills stats status statusline tasks terminal-setup theme todos tools undo upgrade usage
-        vim""".split(),  # noqa: SIM905
+    "command": """add-dir agents batch branch btw bug chat clear code-review commands
+        compact config context copy cost debug diff doctor effort exit export extensions
+        fast feedback fork goal help hooks ide init insights install-github-app login
+        logout loop mcp memory model new output-style permissions plan plugin plugins
+        pr-comments quit release-notes reload-plugins rename restore resume review rewind
+        sandbox schedule security-review settings share simplify skills stats status
+        statusline tasks terminal-setup theme todos tools undo upgrade usage vim""".split(),  # noqa: SIM905
     "subagent": ["general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide"],
 }
 _SYSTEM_FOLDERS = re.compile(
@@ -43,6 +43,15 @@ _COMMAND = re.compile(
 _INVOKED = re.compile(
     r"(?i)\b(?<!not )(?<!n't )(?<!never )(?:re-?)?"
     r"(?:run|runs|running|use|using|invoke|type|execute|try):? [`*]*$"
+)
+_HTTP_METHOD = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) +$")
+_EXAMPLE = re.compile(
+    r"(?i)\b(?:examples?|e\.g|for instance|such as|imagine|suppose|hypothetical)\b"
+    r"|\b(?:an?|new|like|called|named) [`*/]+$"
+)
+_GUIDE = re.compile(
+    r"(?i)\b(?:writ|creat|author|develop|build|design)(?:e|es|s|ing)? (?:[\w-]+ ){0,3}"
+    r"(?:skill|command|subagent|agent|plugin)s?\b"
 )
 _NOUN = re.compile(r"[`*]* (?:slash )?(\w+)")
 _NOT_COMMANDS = re.compile("endpoint|route|path|folder|director|page|prefix|url|flag|as$")
@@ -109,10 +118,13 @@ class Index:
             slash = "/" * (sort == "command")
             hint = f"Did you mean {slash}{suggestion}?" if suggestion else "Add it, or remove this."
             line = bisect_right(starts, reference.start)
+            is_error = reference.certainty != "likely" and not self._may_be_made_up(
+                item, reference, suggestion
+            )
             yield Problem(
                 item.path,
                 f"There is no {sort} {slash}{name}. {hint}",
-                "warning" if reference.certainty == "likely" else "error",
+                "error" if is_error else "warning",
                 line,
                 reference.start - starts[line - 1] + 1,
                 len(name),
@@ -127,7 +139,7 @@ class Index:
 
     def _find(self, sort: Sort, name: str) -> str | None:
         name = name.replace("/", ":")
-        for spelling in (name, name.removeprefix("project:")):
+        for spelling in (name, name.removeprefix("project:"), name.removeprefix("skill:")):
             if item := self.names[sort].get(spelling) or self._aliases.get((sort, spelling)):
                 return item.path
         return None
@@ -144,6 +156,7 @@ class Index:
             opens_line = not text[text.rfind("\n", 0, at) + 1 : at].strip()
             if not target and (
                 _SYSTEM_FOLDERS.match(name)
+                or _HTTP_METHOD.search(before)
                 or (noun and _NOT_COMMANDS.match(noun[1]))
                 or (in_code and ":" not in name and not opens_line)
                 or ("/" in name and not (ours or invoked))
@@ -206,9 +219,24 @@ class Index:
                 )
         if item.kind in ("instructions", "rule") and self.pack.has_imports:
             for match in imports.mentions(item.text):
-                path = imports.imported(tree, item.path, match[1])
+                path = imports.imported(tree, item.path, match.name)
                 if tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path):
-                    yield from file(match[1], match.start(1), "sure", path)
+                    yield from file(match.written, match.start + 1, "sure", path)
+
+    def _may_be_made_up(self, item: Item, reference: Reference, suggestion: str | None) -> bool:
+        """Whether a dead mention may be an example, or name what is not this pack's to have."""
+        before = item.text[: reference.start]
+        heading = "".join(re.findall(r"(?m)^#+ .*", before)[-1:])
+        if _EXAMPLE.search(before.rpartition("\n")[2]) or _EXAMPLE.search(heading):
+            return True
+        if item.kind != "instructions" and f"/{self.pack.source.home}/" in item.path:
+            return True  # a subfolder has commands and subagents that were not read
+        if suggestion:
+            return False
+        is_guide = item.kind != "instructions" and _GUIDE.search(
+            f"{item.name.replace('-', ' ')}. {item.description}"
+        )
+        return bool(is_guide or (item.full_name and reference.sort != "file"))
 
     def _is_provided(self, reference: Reference) -> bool:
         name = reference.name

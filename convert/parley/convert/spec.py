@@ -54,6 +54,7 @@ class InstructionFormat:
     trips_on_at_signs: bool  # text such as `@types/node` must be marked as code
     reads_others_files: bool  # all at once, passing over only one that is the same as another
     override: str | None  # a file that it reads instead of the usual one beside it
+    fallback: str | None  # another agent's file that it reads if the usual one is absent
     register: Callable[[Account, str], None] | None  # makes it read the file that was written
 
 

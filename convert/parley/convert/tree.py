@@ -5,7 +5,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from posixpath import join, normpath
@@ -39,9 +39,18 @@ class Tree:
         self.exposed: set[str] = set()  # git ignores these, but not the files written from them
         self.is_restricted: Callable[[str, str], bool] = lambda path, user: False
         self._ignores: dict[str, GitIgnoreSpec | None] = {}
+        # Of each path that was looked at. Only an editor keeps a tree for long enough to care.
+        self._stamps: dict[str, tuple[int, int] | None] | None = None if buffers is None else {}
 
     def absolute(self, path: str) -> str:
-        return path if os.path.isabs(path) else self._prefix + path
+        file = path if os.path.isabs(path) else self._prefix + path
+        if self._stamps is not None and file not in self._stamps:
+            self._stamps[file] = _stamp(file)
+        return file
+
+    def has_changed(self) -> bool:
+        """Whether anything that was looked at has since been made, changed or removed."""
+        return any(_stamp(file) != stamp for file, stamp in dict(self._stamps or {}).items())
 
     def real(self, path: str) -> str | None:
         """Where `path` is once links are followed, or None if that is outside."""
@@ -106,18 +115,21 @@ class Tree:
             else:
                 yield from self.files(path, above)
 
-    def nested(self, name: str, folder: str = "") -> Iterator[str]:
-        """The files called `name` in the project's own subfolders."""
+    def nested(
+        self, names: Collection[str], skip: Collection[str], folder: str = ""
+    ) -> Iterator[str]:
+        """What has one of these `names` in the project's own subfolders, but for `skip`."""
         entries = self._entries(folder)
         if folder and self.exists(f"{folder}/.git"):
             return
         for entry in entries:
             path = join(folder, entry.name)
-            if entry.name == name and folder and not self.ignored(path):
+            if entry.name in names and folder and not self.ignored(path + "/" * entry.is_dir()):
                 yield path
-            elif entry.name[0] != "." and entry.is_dir(follow_symlinks=False):  # noqa: SIM102
-                if not self.ignored(f"{path}/"):
-                    yield from self.nested(name, path)
+            elif entry.name in names or path in skip or not entry.is_dir(follow_symlinks=False):
+                continue
+            elif not self.ignored(f"{path}/") and not self.exists(f"{path}/CACHEDIR.TAG"):
+                yield from self.nested(names, skip, path)
 
     def ignored(self, path: str) -> bool:
         """Whether a .gitignore names it. One user's own excludes would make clones differ."""
@@ -188,3 +200,11 @@ class Tree:
                 except (UsageError, ValueError):  # git passes over what it cannot read, too
                     return None
         return self._ignores[folder]
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -43,6 +43,19 @@ MCP = "mcp__"
 _SYNONYMS = {"MultiEdit": "Edit", "Agent": "Task"}
 
 
+def for_shell(word: str) -> str:
+    """One word of a shell command, in which only its variables are expanded."""
+
+    def escape(text: str) -> str:
+        return re.sub(r'[\\"$`]', r"\\\g<0>", text)
+
+    first, *rest = VARIABLE.split(word)
+    pieces = [escape(first)]
+    for name, default, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        pieces += [f"${{{name}:-{escape(default)}}}" if default else f"${{{name}}}", escape(text)]
+    return f'"{"".join(pieces)}"'
+
+
 class Rule(NamedTuple):
     """A tool, or some uses of it: `Bash(npm test)`."""
 

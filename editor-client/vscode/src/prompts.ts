@@ -46,6 +46,25 @@ export async function pickMany<T>(choices: Choice<T>[], options: QuickPickOption
   return answered(picked).map(({ value }) => value);
 }
 
+export interface Question {
+  title: string;
+  prompt: string;
+  choices: string[];
+  /** Those that start ticked. If absent, only one can be chosen. */
+  picked?: string[] | null;
+}
+
+/** A question of the server's. It stays open while the user reads what it is about. */
+export async function choose({ title, prompt, choices, picked }: Question): Promise<string[]> {
+  const rows = choices.map((value) => ({
+    label: plain(value),
+    value,
+    picked: picked?.includes(value),
+  }));
+  const options = { title, placeHolder: prompt, ignoreFocusOut: true };
+  return picked ? pickMany(rows, options) : [await pick(rows, options)];
+}
+
 /** A stray Enter must not start a paid run, so an empty answer is refused unless `optional`. */
 export async function input(options: InputBoxOptions & { optional?: boolean }): Promise<string> {
   const { optional, prompt, validateInput } = options;

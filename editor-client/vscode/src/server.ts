@@ -12,7 +12,7 @@ import {
 } from "vscode-languageclient/node";
 import { locate } from "./locate.ts";
 import { Fixable, messageOf } from "./notices.ts";
-import { input } from "./prompts.ts";
+import { choose, input, type Question } from "./prompts.ts";
 import type { Commands, InitializationOptions, RunNotification } from "./protocol.ts";
 import { reveal } from "./reveal.ts";
 
@@ -35,7 +35,7 @@ const REVIVE: Fixable["buttons"] = {
 };
 
 /** What is there to be read. A run's report is opened only by someone who wants its source. */
-const PREVIEWED = /\/reports\/(convert-plan|crew-\w+)\.md$/;
+const PREVIEWED = /\/reports\/(convert-plan|crew)-\w+\.md$/;
 
 export class Server {
   readonly log = window.createOutputChannel("Parley", { log: true });
@@ -125,6 +125,7 @@ export class Server {
           showReports: false,
           announceRuns: false,
           input: true,
+          pick: true,
         } satisfies InitializationOptions,
         middleware: {
           executeCommand: (name, [args]) => this.intercept(name as Name, args ?? {}),
@@ -153,6 +154,7 @@ export class Server {
     client.onRequest("parley/input", (asked: { title: string; prompt: string }) =>
       input(asked).catch(() => null),
     );
+    client.onRequest("parley/pick", (asked: Question) => choose(asked).catch(() => null));
     client.onDidChangeState(({ newState }) => {
       void commands.executeCommand("setContext", "parley.connected", newState === State.Running);
       if (newState !== State.Starting) {

@@ -4,13 +4,14 @@ import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, echo, style
+from typer import Argument, Exit, Option, echo, prompt, style
 
+from parley.cli.inputs import is_attended
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.core.text import printable
 
 if TYPE_CHECKING:
-    from parley.engine.convert import CheckResult, ConvertResult
+    from parley.engine.convert import CheckResult, ConvertResult, Offer
 
 Source = Annotated[
     str | None, Option("--from", metavar="AGENT", help="Whose configuration is the original.")
@@ -41,6 +42,8 @@ def convert(
     from parley.engine import convert as engine
 
     names = ",".join([*(targets or ()), *(to or ())]).replace(",", " ").split()
+    if not (names or drift) and output == "text" and is_attended():
+        names = _ask(engine.offer(engine.CheckRequest(source=source, user=user), cwd))
     request = engine.ConvertRequest(
         source=source,
         user=user,
@@ -63,6 +66,21 @@ def check(
 
     result = engine.check(engine.CheckRequest(source=source, user=user), cwd)
     _finish(result, output, failed=result.failed)
+
+
+def _ask(offer: "Offer") -> list[str]:
+    if offer.is_settled:
+        return offer.suggested
+    echo(f"Parley can write for {', '.join(offer.titles)}.", err=True)
+    echo(f"Installed here: {', '.join(offer.suggested) or 'none of them'}.", err=True)
+    names: list[str] = []
+    while not names:
+        answer = prompt("Convert for", ",".join(offer.suggested) or "all", err=True)
+        names = answer.lower().replace(",", " ").split()
+        if unknown := [name for name in names if name not in (*offer.titles, "all")]:
+            echo(f"{unknown[0]!r} is not one of them.", err=True)
+            names = []
+    return names
 
 
 def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:

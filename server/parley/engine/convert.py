@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from posixpath import dirname
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
@@ -31,7 +31,8 @@ class CheckRequest(Model):
 
 class ConvertRequest(CheckRequest):
     to: list[str] = Field(
-        [], description="The agents to write for. None means the settings' or all."
+        [],
+        description="The agents to write for. None means the settings', the lock file's, or all.",
     )
     hooks: bool = Field(False, description="Convert hooks too. They run code.")
     permissions: bool = Field(False, description="Convert permissions too. They grant rights.")
@@ -102,35 +103,69 @@ class ConvertResult(CheckResult):
     unchanged: int
     conflicts: list[FileConflict]
     items: list[ItemOutcome]
+    plan: str = Field(description="The same for two results only if their changes are.")
+    unsaved: list[str] = Field(description="Sources whose changes in the editor are left out.")
 
     @property
     def failed(self) -> bool:
         return super().failed or bool(self.conflicts)
 
 
+class Offer(NamedTuple):
+    """The targets that the user can be asked to choose from."""
+
+    titles: dict[str, str]  # by name
+    suggested: list[str]
+    is_settled: bool  # the settings or an earlier run chose them. If not, they are those installed
+
+
+def offer(request: CheckRequest, folder: Path) -> Offer:
+    from parley.adapters.discovery import search_path
+    from parley.adapters.hosts.table import hosts
+
+    conversion = _open(request, folder)
+    conversion.require_pack()
+    titles = {target.name: target.spec.title for target in conversion.targets([])}
+    if names := _settled_targets(conversion):
+        return Offer(titles, [target.name for target in conversion.targets(names)], True)
+    folders = search_path(load_settings(conversion.tree.root).agent_path)
+    installed = {host.name for host in hosts() if host.is_installed(folders)}
+    return Offer(titles, [name for name in titles if name in installed], False)
+
+
 def open_to_edit(root: Path, source: str, buffers: Mapping[Path, str]) -> "Assistant":
     """A pack as the editor has it, with `buffers` in place of their files."""
     from parley.convert.assistance import Assistant
 
-    inside = {file: text for file, text in buffers.items() if file.is_relative_to(root)}
-    texts = {file.relative_to(root).as_posix(): text for file, text in inside.items()}
     request = CheckRequest(source=source, user=root == Path.home().resolve())
-    return Assistant(_open(request, root, texts))
+    return Assistant(_open(request, root, _from(root, buffers)))
 
 
 def check(request: CheckRequest, folder: Path) -> CheckResult:
     return _checked(_open(request, folder))
 
 
-def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> ConvertResult:
+def convert(
+    request: ConvertRequest,
+    folder: Path,
+    *,
+    diffs: bool = True,
+    agreed: str | None = None,
+    buffers: Mapping[Path, str] | None = None,
+) -> ConvertResult:
+    """Convert the files as they are saved. `buffers` only show which have unsaved changes.
+
+    If a plan was `agreed` and this one differs, it is returned as a dry run would return it.
+    """
     conversion = _open(request, folder)
-    names = request.to or load_settings(conversion.tree.root).convert.to
-    targets = conversion.targets(names)
+    targets = conversion.targets(request.to or _settled_targets(conversion))
     checked = _checked(conversion)
     plan, accounts = conversion.plan(
         targets, with_hooks=request.hooks, with_permissions=request.permissions
     )
-    if not request.dry_run:
+    fingerprint = plan.fingerprint()
+    writes = not request.dry_run and agreed in (None, fingerprint)
+    if writes:
         plan.apply()
     refused = {(conflict.path, conflict.part) for conflict in plan.conflicts}
     items = []
@@ -150,11 +185,11 @@ def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> Con
             "outputs": list(dict.fromkeys(output.path for output in account.outputs)),
         }
         items.append(ItemOutcome.model_validate(outcome))
-    with_diffs = diffs and request.dry_run
+    with_diffs = diffs and not writes
     return ConvertResult(
         **dict(checked),
         targets=[target.name for target in targets],
-        written=not request.dry_run,
+        written=writes,
         changes=[
             FileChange(path=c.path, action=c.action, diff=c.diff() if with_diffs else None)
             for c in plan.changes
@@ -162,7 +197,19 @@ def convert(request: ConvertRequest, folder: Path, *, diffs: bool = True) -> Con
         unchanged=plan.unchanged,
         conflicts=list(map(FileConflict.model_validate, plan.conflicts)),
         items=items,
+        plan=fingerprint,
+        unsaved=conversion.unsaved(_from(conversion.tree.root, buffers or {})),
     )
+
+
+def _settled_targets(conversion: "Conversion") -> list[str]:
+    return load_settings(conversion.tree.root).convert.to or conversion.earlier_targets()
+
+
+def _from(root: Path, buffers: Mapping[Path, str]) -> dict[str, str]:
+    """The buffers that are inside `root`, by their paths from it."""
+    inside = {file: text for file, text in buffers.items() if file.is_relative_to(root)}
+    return {file.relative_to(root).as_posix(): text for file, text in inside.items()}
 
 
 def _open(

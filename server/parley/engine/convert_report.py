@@ -69,7 +69,10 @@ def summary(result: CheckResult) -> str:
     ]
     clashes = [count(len(result.conflicts), "conflict")] * bool(result.conflicts)
     unchanged = [f"{result.unchanged:,} unchanged"] * bool(result.unchanged)
-    return ", ".join([*(done or ["Nothing to change"]), *unchanged, *clashes, *parts]) + "."
+    text = ", ".join([*(done or ["Nothing to change"]), *unchanged, *clashes, *parts]) + "."
+    if result.unsaved:
+        text += f" Unsaved changes to {', '.join(result.unsaved)} are left out."
+    return text
 
 
 def markdown(result: ConvertResult) -> str:
@@ -86,7 +89,7 @@ def markdown(result: ConvertResult) -> str:
     }
     blocks = [
         f"# Convert from {result.source}",
-        f"{summary(result)} The source has {contents(result)}.",
+        f"{literal(summary(result))} The source has {contents(result)}.",
         "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)),
     ]
     for title, lines in sections.items():

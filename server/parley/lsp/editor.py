@@ -38,6 +38,11 @@ class InitializationOptions(Model):
     input: bool = Field(
         False, description="It answers `parley/input` `{title, prompt}` with a string, or null."
     )
+    pick: bool = Field(
+        False,
+        description="It answers `parley/pick` `{title, prompt, choices, picked}` with a list of "
+        "the choices, or null. The user picks one, or any number if `picked` is a list.",
+    )
     inbox_hint: str | None = Field(
         None, description="If set, a crew's request is a message that ends so, and not a prompt."
     )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from parley.convert.assistance import Assistant, Mention
 
 TYPING_PAUSE_SECONDS = 0.15
+POLL_SECONDS = 1  # no editor tells of every file that another program makes or removes
 TRIGGERS = ["/"]
 
 logger = logging.getLogger(__name__)
@@ -143,6 +144,11 @@ class Packs:
                 )
                 diagnostics.append(diagnostic)
             self._publish(document, diagnostics)
+        while assistant:
+            await asyncio.sleep(POLL_SECONDS)
+            if await asyncio.to_thread(assistant.is_out_of_date):
+                self._refresh(key)
+                return
 
     def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
         if diagnostics != self._shown.setdefault(document.uri, []):

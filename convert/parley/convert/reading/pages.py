@@ -10,6 +10,7 @@ from parley.convert.vocabulary import PLUGIN_ROOT, Tools
 from parley.core.editing import parse_settings
 
 _BODY_KEYS = {"command": "prompt", "subagent": "developer_instructions"}
+_NOTHING = ("", None, "null", "~")  # front matter is read as it was typed
 _RENAMED = {"max_turns": "maxTurns", "steps": "maxTurns", "globs": "paths"}
 
 
@@ -24,7 +25,7 @@ def item(pack: Pack, kind: Kind, name: str, path: str, text: str) -> Item:
         page = markup.Page(values, str(values.pop(_BODY_KEYS[kind], "")))
     else:
         page = markup.parse(text)
-    fields = {_RENAMED.get(k, k): v for k, v in page.fields.items() if v not in ("", None)}
+    fields = {_RENAMED.get(k, k): v for k, v in page.fields.items() if v not in _NOTHING}
     found = Item(kind, name.replace("/", ":"), path, fields, page.body, text, standard=page.strict)
     source = pack.source.as_source
     needs_name = kind == "subagent" and source.subagents_need_names and "name" not in fields
@@ -55,14 +56,14 @@ def read_policy(skill: Item, text: str) -> None:
 
 
 def _place_in_plugin(pack: Pack, page: Item) -> None:
-    for root, plugin in pack.plugins.items():
-        if page.path.startswith(
-            tuple(join(root, f"{f}/") for f in ("skills", "commands", "agents"))
-        ):
-            page.full_name = f"{plugin}:{page.name}"
-            if PLUGIN_ROOT in page.body:
-                page.body = page.body.replace(PLUGIN_ROOT, root or ".")
-                page.notes.append(Note("adapted", "body", "the plugin's folder is named in full"))
+    roots = [root for root in pack.plugins if page.path.startswith(join(root, ""))]
+    if not roots or f"/{pack.source.home}/" in f"/{page.path}":
+        return
+    root = max(roots, key=len)
+    page.full_name = f"{pack.plugins[root]}:{page.name}"
+    if PLUGIN_ROOT in page.body:
+        page.body = page.body.replace(PLUGIN_ROOT, root or ".")
+        page.notes.append(Note("adapted", "body", "the plugin's folder is named in full"))
 
 
 def parts_in_braces(pack: Pack, command: Item) -> list[templates.Part]:

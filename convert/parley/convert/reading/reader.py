@@ -1,13 +1,15 @@
 """Finding the files of a pack, and giving each a place in it."""
 
 from collections.abc import Iterable, Iterator
-from posixpath import basename, dirname, join, normpath
+from contextlib import suppress
+from itertools import filterfalse
+from posixpath import basename, dirname, join
 from typing import Any
 
 from parley.convert.imports import Expansion
 from parley.convert.layouts import Layout
-from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, listed, other, slug
-from parley.convert.reading import pages, settings
+from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, other, slug
+from parley.convert.reading import pages, plugins, settings
 from parley.convert.spec import SHARED_SKILLS
 from parley.convert.storing.containers import block_pattern
 from parley.convert.storing.record import Marks
@@ -15,31 +17,30 @@ from parley.convert.tree import Tree
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
-_MANIFEST = ".claude-plugin/plugin.json"
-
 
 def read(
     tree: Tree, source: Layout, generated: Marks, nested: Iterable[str] = (), *, user: bool = False
 ) -> Pack:
-    """`generated` is left out: it would come back twice. `nested` are subfolders' instructions."""
+    """`generated` is left out: it would come back twice. `nested` is what subfolders have."""
     reader = _Reader(Pack(tree, source, user), generated)
-    reader.instructions([*source.instructions, *nested])
-    plugins = [] if user else reader.plugins()
-    for folder in reader.folders(source.rules):
-        reader.pages("rule", folder)
-    for folder in reader.folders(source.skills, plugins, "skills"):
-        reader.skills(folder)
-    commands = [folder for folder in source.commands if folder not in source.skills]
-    for folder in reader.folders(commands, plugins, "commands"):
-        reader.pages("command", folder)
-    for folder in reader.folders(source.subagents, plugins, "agents"):
-        reader.pages("subagent", folder)
-    for folder in reader.folders([f"{source.home}/references"]):
-        reader.pages("reference", folder)
-    reader.settings(plugins)
+    nested = list(nested)
+    older = source.as_source.older_instructions
+    reader.instructions([*source.instructions, *filterfalse(tree.is_folder, nested), *older])
+    found = [] if user else plugins.find(reader.pack, reader.values)
+
+    reader.own_folders(found)
+    reader.settings(found)
+    for home in filter(tree.is_folder, nested):
+        reader.subfolder(home)
     if not user:
-        reader.leftovers(plugins)
-    _name_uniquely(reader.pack, [*reader.pack.of("skill"), *reader.pack.of("command")])
+        reader.leftovers()
+    for plugin in found:
+        plugins.note_the_rest(reader.pack, plugin)
+    by_folder: dict[str, list[Item]] = {}
+    for item in (*reader.pack.of("skill"), *reader.pack.of("command")):
+        by_folder.setdefault(item.fields.get("folder", ""), []).append(item)
+    for items in by_folder.values():
+        _name_uniquely(reader.pack, items)
     _name_uniquely(reader.pack, reader.pack.of("subagent"))
     _name_uniquely(reader.pack, reader.pack.of("rule"))
     return reader.pack
@@ -50,47 +51,64 @@ class _Reader:
         self.pack, self.tree, self.source = pack, pack.tree, pack.source
         self._generated = generated
 
-    def folders(
-        self, places: Iterable[str], plugins: Iterable[str] = (), name: str = ""
-    ) -> Iterator[str]:
+    def folders(self, places: Iterable[str], others: Iterable[str] = ()) -> Iterator[str]:
         """The source's own. It may also look in another agent's, but that is another pack."""
         own = [place for place in places if self._is_own(place) or place == SHARED_SKILLS]
-        for folder in (*own, *(join(plugin, name) for plugin in plugins)):
+        for folder in (*own, *others):
             real = self.tree.real(folder)
             if real is None and self.tree.is_folder(folder):
                 self._text(folder)
-            elif real and real not in self.pack.folders:
+            elif real and not self.pack.holds(folder):
                 self.pack.folders.add(real)
                 yield folder
 
-    def plugins(self) -> list[str]:
-        """A plugin keeps its folders at its root, and a marketplace lists its plugins."""
-        if not (self.source.as_source.has_plugins and self.tree.is_folder(".claude-plugin")):
-            return []
-        plugins = self._values(".claude-plugin/marketplace.json").get("plugins")
-        own = self._values(_MANIFEST) | {"source": "."}
-        for entry in (own, *(plugins if isinstance(plugins, list) else ())):
-            folder = entry.get("source") if isinstance(entry, dict) else None
-            if isinstance(folder, str) and (root := self.tree.real(folder)) is not None:
-                self.pack.plugins[root] = str(entry.get("name", ""))
-        return list(self.pack.plugins)
+    def own_folders(self, found: list[plugins.Plugin]) -> None:
+        source = self.source
+
+        def in_plugins(key: str) -> list[str]:
+            return [place for plugin in found for place in plugin.places(key, key)]
+
+        for folder in self.folders(source.rules):
+            self.pages("rule", folder)
+        for folder in self.folders(source.skills, in_plugins("skills")):
+            self.skills(folder)
+        for plugin in found:
+            self._plugin_as_skill(plugin.root)
+        commands = [folder for folder in source.commands if folder not in source.skills]
+        for folder in self.folders(commands, in_plugins("commands")):
+            self.pages("command", folder)
+        for folder in self.folders(source.subagents, in_plugins("agents")):
+            self.pages("subagent", folder)
+        for folder in self.folders([f"{source.home}/references"]):
+            self.pages("reference", folder)
 
     def instructions(self, paths: list[str]) -> None:
-        for path in (*paths, *self.source.as_source.older_instructions):
+        for path in paths:
             if self.tree.real(path) in self.pack.files or not self.tree.exists(path):
                 continue
             if self._withheld(path, path) or (text := self._text(path)) is None:
                 continue
-            marks = self._generated.get(self.tree.real(path) or path, {})
-            body = block_pattern().sub(lambda m: "" if f"block {m[1]}" in marks else m[2], text)  # noqa: B023
-            folder = "" if path in self.source.instructions else dirname(path)
+            if replacement := self._replacement(path):
+                self.pack.files.add(self.tree.real(path) or path)
+                reason = f"{replacement} replaces it, though agents that read it still will"
+                self._other(path, reason, warning=True)
+                continue
+            body = self._without_copies(path, text)
+            folder = (
+                ""
+                if path in self.source.instructions
+                else dirname(path).removesuffix(f"/{self.source.home}")
+            )
             if body.strip():
                 fields = {"folder": folder} if folder else {}
                 self._add(Item("instructions", path, path, fields, body, text))
 
     def pages(self, kind: Kind, folder: str) -> None:
-        for path in self._files(folder):
-            name, _, extension = path[len(folder) + 1 :].rpartition(".")
+        """Those in a folder, or the one file that a plugin names."""
+        is_file = self.tree.is_file(folder)
+        for path in [folder] if is_file else self._files(folder):
+            below = basename(path) if is_file else path[len(folder) + 1 :]
+            name, _, extension = below.rpartition(".")
             if self._withheld(path, f"{folder}/"):
                 continue
             if kind == "reference":
@@ -106,7 +124,8 @@ class _Reader:
     def skills(self, folder: str) -> None:
         files = list(self._files(folder))
         roots = {dirname(p): p for p in files[::-1] if basename(p).lower() == "skill.md"}
-        roots.pop(folder, None)
+        if basename(folder) in ("skills", "skill"):  # a plugin may name one skill's own folder
+            roots.pop(folder, None)
         held: dict[str, list[str]] = {}
         for path in files:
             parts = path.split("/")
@@ -128,28 +147,57 @@ class _Reader:
                 self._skill(basename(root), roots[root], paths, standard=standard)
             self.pack.folders.add(real)
 
-    def settings(self, plugins: list[str]) -> None:
+    def settings(self, found: list[plugins.Plugin]) -> None:
         source = self.source
         places = [*source.servers[:1], *source.hooks[:1], *source.permissions[:1]]
         places += [f"{source.home}/{name}" for name in source.as_source.stray_settings]
-        places += [join(root, name) for root in plugins for name in (".mcp.json", _MANIFEST)]
-        for path in dict.fromkeys(places):
+        lists = {path: p.root for p in found for path in p.places("mcpServers", ".mcp.json")}
+        for path in dict.fromkeys([*places, *lists]):
             self.pack.files.add(self.tree.real(path) or path)
             if self.tree.is_folder(path):
                 self._command_rules(path)
-                continue
-            values = self._values(path)
-            if path.endswith((".claude.json", _MANIFEST)):  # the rest of these is not settings
-                servers = values.get("mcpServers")
-                values = {"mcpServers": servers} if isinstance(servers, dict) else {}
-            try:
-                self.pack.items += settings.items(self.pack, path, values, self._generated)
-            except UsageError as error:
-                self._unreadable(path, error)
+            elif path in lists and not path.endswith(".json"):
+                self._other(path, "a bundled server is not converted", warning=True)
+            else:
+                values = self.values(path)
+                if path in lists and "mcpServers" not in values:  # a plugin needs no wrapper
+                    values = {"mcpServers": {k: v for k, v in values.items() if k != "$schema"}}
+                elif path.endswith(".claude.json"):  # the rest of it is not settings
+                    values = {"mcpServers": values.get("mcpServers") or {}}
+                self._entries(path, values, lists.get(path, ""))
+        for plugin in found:
+            for path, servers in plugin.given("mcpServers"):
+                if not isinstance(servers, str):
+                    self.pack.files.add(path)
+                    self._entries(path, {"mcpServers": servers}, plugin.root)
         if finish := source.as_source.finish:
             finish(self.pack)
 
-    def leftovers(self, plugins: list[str]) -> None:
+    def subfolder(self, home: str) -> None:
+        """The source's own folder in a subfolder. What it has applies there only."""
+        folder = dirname(home)
+        start = len(self.pack.items)
+
+        def inside(places: Iterable[str]) -> list[str]:
+            return [p for place in places if (p := join(folder, place)).startswith(f"{home}/")]
+
+        self.instructions(inside(self.source.instructions))
+        for place in self.folders((), inside(self.source.rules)):
+            self.pages("rule", place)
+        for place in self.folders((), inside(self.source.skills)):
+            self.skills(place)
+        for item in self.pack.items[start:]:
+            if item.kind == "rule":
+                item.name = f"{folder}/{item.name}".replace("/", ":")
+            if item.kind == "rule" and "paths" in item.fields:
+                item.fields["paths"] = [_below(folder, glob) for glob in item.fields["paths"]]
+            elif item.kind in ("rule", "skill"):
+                item.fields["folder"] = folder
+        for path in self.tree.children(home) if basename(home) == self.source.home else ():
+            if not (self.pack.holds(path) or path in self._generated):
+                self._other(path, "only instructions, rules and skills are read in a subfolder")
+
+    def leftovers(self) -> None:
         """Whatever else is in the source's folder, so that the report can speak of it."""
         local = self.source.instructions[0].replace(".md", ".local.md")
         for path in (*self.tree.children(self.source.home), local):
@@ -157,15 +205,44 @@ class _Reader:
                 self._other(path, "it is personal" if ".local." in path else "it stays in place")
         if self.tree.exists(hidden := f".{self.source.name}ignore"):
             self._other(hidden, "other agents can read the files that it hides", warning=True)
-        for root in plugins:
-            manifest = self._values(join(root, _MANIFEST))
-            keys = ("commands", "agents", "skills", "hooks", "mcpServers")
-            named = [name for key in keys for name in listed(manifest.get(key))]
-            for path in dict.fromkeys(
-                normpath(join(root, n)) for n in (*named, "hooks/hooks.json")
-            ):
-                if self.tree.exists(path) and not self.pack.holds(path):
-                    self._other(path, "a plugin's hooks and extra places are not read")
+        places = dict.fromkeys((*self.source.skills, *self.source.subagents))
+        borrowed = [p for p in places if not self.pack.holds(p) and any(self._files(p))]
+        fallback = self.source.spec.instructions.fallback
+        if fallback and not self.tree.exists(self.source.instructions[0]):
+            borrowed += [fallback] * self.tree.is_file(fallback)
+        for path in borrowed:
+            self._other(path, "it is another agent's, so convert it with --from")
+
+    def _plugin_as_skill(self, root: str) -> None:
+        """A plugin with no folder of skills can be one itself."""
+        path = join(root, "SKILL.md")
+        if not self.tree.is_file(path) or self.pack.holds(path):
+            return
+        if root and not self.tree.is_folder(f"{root}/skills"):
+            self.skills(root)
+        else:
+            self._other(path, "it is not in a folder of its own")
+
+    def _replacement(self, path: str) -> str:
+        """The file that the source reads instead of this one, if the user has written one."""
+        name = self.source.spec.instructions.override
+        override = self.tree.beside(path, name) if name else path
+        if self.tree.real(override) == self.tree.real(path) or not self.tree.is_file(override):
+            return ""
+        with suppress(UsageError):  # reading it in its turn says what is wrong
+            if self._without_copies(override, self.tree.text(override)).strip():
+                return override
+        return ""
+
+    def _without_copies(self, path: str, text: str) -> str:
+        marks = self._generated.get(self.tree.real(path) or path, {})
+        return block_pattern().sub(lambda m: "" if f"block {m[1]}" in marks else m[2], text)
+
+    def _entries(self, path: str, values: dict[str, Any], plugin: str) -> None:
+        try:
+            self.pack.items += settings.items(self.pack, path, values, self._generated, plugin)
+        except UsageError as error:
+            self._unreadable(path, error)
 
     def _is_own(self, path: str) -> bool:
         return path.startswith(f"{self.source.home}/")
@@ -228,7 +305,7 @@ class _Reader:
             self._unreadable(path, error)
             return None
 
-    def _values(self, path: str) -> dict[str, Any]:
+    def values(self, path: str) -> dict[str, Any]:
         try:
             return parse_settings(path, self.tree.text(path)) if self.tree.exists(path) else {}
         except UsageError as error:
@@ -244,6 +321,14 @@ class _Reader:
         line = getattr(error.__cause__, "lineno", None) or 1
         self.pack.problems.append(Problem(path, str(error), line=line))
         self.pack.whole = False
+
+
+def _below(folder: str, glob: str) -> str:
+    """A subfolder's glob as one from the root. One with no slash matches at any depth."""
+    glob = glob.removeprefix("./")
+    if glob.startswith(f"{folder}/"):
+        return glob
+    return f"{folder}/{glob.lstrip('/')}" if "/" in glob else f"{folder}/**/{glob}"
 
 
 def _name_uniquely(pack: Pack, items: list[Item]) -> None:

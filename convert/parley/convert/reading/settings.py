@@ -5,10 +5,9 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from posixpath import dirname
 from typing import Any, TypeVar
 
-from parley.convert.pack import Item, Pack, Problem, other
+from parley.convert.pack import Item, Note, Pack, Problem, other
 from parley.convert.secrets import replace_with_variables
 from parley.convert.spec import HookFormat
 from parley.convert.storing.outputs import Entry
@@ -25,15 +24,17 @@ _SERVER_FIELDS = {
     "enabled_tools": "includeTools",
     "disabled_tools": "excludeTools",
 }
-_FOLDERS = {"${workspaceFolder}": ".", "${userHome}": "${HOME}"}
+_FOLDERS = {"${workspaceFolder}": ".", "${CLAUDE_PROJECT_DIR}": ".", "${userHome}": "${HOME}"}
 _GUARDS = re.compile(
     r"(?i)sandbox|approval|disable|exclude|allow|permission|policy|security|(?:mode|tools|mcp|core)$"
 )
 _BOOKKEEPING = {"$schema", "version", "disabledMcpjsonServers"}
 
 
-def items(pack: Pack, path: str, values: dict[str, Any], generated: Marks) -> list[Item]:
-    file = SettingsReader(pack, path, generated)
+def items(
+    pack: Pack, path: str, values: dict[str, Any], generated: Marks, plugin: str = ""
+) -> list[Item]:
+    file = SettingsReader(pack, path, generated, plugin)
     source = pack.source.as_source
     found: list[Item] = []
     for key, value in values.items():
@@ -78,7 +79,8 @@ def permission(path: str, decision: str, what: Rule) -> Item:
 class SettingsReader:
     """Reads the entries of one settings file."""
 
-    def __init__(self, pack: Pack, path: str, generated: Marks) -> None:
+    def __init__(self, pack: Pack, path: str, generated: Marks, plugin: str) -> None:
+        self._folders = _FOLDERS | {PLUGIN_ROOT: plugin or "."}
         self.path = path
         self._pack = pack
         self._spec = pack.source.spec
@@ -106,6 +108,14 @@ class SettingsReader:
         if not self.is_generated((key, name), given):
             fields = self._server(self.expect(dict, given, f"{key}.{name}"), name)
             server = Item("server", name, self.path, fields)
+            for table in ("env", "headers"):
+                for label in [
+                    label for label, value in fields.get(table, {}).items() if value is None
+                ]:
+                    del fields[table][label]
+                    server.notes.append(
+                        Note("adapted", table, f"{label} is null, so it is not set", True)
+                    )
             replace_with_variables(server, is_private=self._pack.is_exposed(self.path))
             yield server
 
@@ -135,7 +145,7 @@ class SettingsReader:
                 yield self.setting(f"{key}.{name}")
                 continue
             for text in self.expect(list, members, f"{key}.{name}"):
-                if not self.is_generated((key, name), text, in_list=True):
+                if text is not None and not self.is_generated((key, name), text, in_list=True):
                     own, pattern = rule(str(text))
                     tool = self._spec.tools.common(own)
                     pattern = command(pattern) if tool == "Bash" and pattern else pattern
@@ -168,7 +178,9 @@ class SettingsReader:
             )
         for key in {"env", "headers"} & fields.keys():
             pairs = self.expect(dict, fields[key], f"{name}.{key}").items()
-            fields[key] = {label: self._text(value) for label, value in pairs}
+            fields[key] = {
+                label: value if value is None else self._text(value) for label, value in pairs
+            }
         self._check_limits(fields, name)
         if self._source.read_server:
             self._source.read_server(self, name, given, fields)
@@ -185,9 +197,10 @@ class SettingsReader:
                 raise UsageError(f"{name}.{key} in {self.path} is not a number.")
 
     def _text(self, value: object) -> str:
+        if value is None:
+            raise UsageError(f"A server in {self.path} has null among its arguments.")
         text = value if isinstance(value, str) else json.dumps(value, default=str)
-        plugin = dirname(self.path.replace(".claude-plugin/", "")) or "."
-        for variable, folder in (_FOLDERS | {PLUGIN_ROOT: plugin}).items():
+        for variable, folder in self._folders.items():
             text = text.replace(variable, folder)
         variable_pattern = self._source.variable
         return re.sub(variable_pattern, r"${\1}", text) if variable_pattern else text

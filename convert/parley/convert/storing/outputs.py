@@ -54,6 +54,7 @@ class Entry:
     keys: tuple[str, ...]
     value: Any
     in_list: bool = False  # one member of the list at `keys`, known by its content
+    keeps_additions: bool = False  # keys that others add to the table stay theirs
 
     @property
     def part(self) -> str:

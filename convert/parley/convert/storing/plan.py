@@ -1,6 +1,7 @@
 """Plan, then apply. A part is changed only if it is absent, or is as Parley left it."""
 
 import difflib
+import hashlib
 import os
 import re
 from collections.abc import Callable, Collection
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from parley.convert.pack import Pack
-from parley.convert.storing.containers import Container, container, is_signed
+from parley.convert.storing.containers import Container, Settings, container, is_signed
 from parley.convert.storing.outputs import Entry, File, Output, digest
 from parley.convert.storing.record import Mark, Marks, Record
 from parley.core.errors import UsageError
@@ -20,6 +21,7 @@ from parley.core.text import split_lines
 
 Wanted = dict[str, dict[str, tuple[Output, set[str]]]]  # by path, then part: with its owners
 _SUPPORT_FILE = re.compile(r"/skills/[^/]+/(?!SKILL\.md$)")
+_APPROVALS = "tools"  # an agent saves them under a server, and they mean nothing without it
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,15 @@ class Plan:
             except UsageError as error:
                 self.conflicts.append(Conflict(path, str(error)))
                 self._refused.add(path)
+
+    def fingerprint(self) -> str:
+        """The same for two plans only if they change the same files in the same way."""
+        total = hashlib.sha256()
+        for change in self.changes:
+            contents = (change.before, change.after)
+            hashes = [data is not None and hashlib.sha256(data).digest() for data in contents]
+            total.update(repr((change.path, change.real, change.executable, hashes)).encode())
+        return total.hexdigest()[:16]
 
     def apply(self) -> None:
         """The record first lists old and new alike, so that another run can finish this one."""
@@ -181,6 +192,8 @@ class Plan:
     def _remove(
         self, path: str, part: str, holder: Container, mark: Mark, before: bytes | None
     ) -> bool:
+        if isinstance(holder, Settings):
+            holder.set_aside(part, mark.digests, lambda key: key == _APPROVALS)
         current = holder.digest(part)
         if ours := current in mark.digests and _could_be_ours(path, part, before):
             holder.remove(part)
@@ -192,6 +205,14 @@ class Plan:
     def _judge(
         self, output: Output, holder: Container, mark: Mark | None, before: bytes | None
     ) -> Literal["write", "keep", "leave"]:
+        if (
+            mark
+            and isinstance(holder, Settings)
+            and isinstance(output, Entry)
+            and output.keeps_additions
+        ):
+            digests = {*mark.digests, output.digest}
+            holder.set_aside(output.part, digests, lambda key: key not in output.value)
         current = holder.digest(output.part)
         if current == output.digest:
             signed = output.part.startswith("block") or (

@@ -20,7 +20,7 @@ from parley.core.files import private_folder, read_text, replace_file
 from parley.core.paths import data_folder
 
 FILE = ".parley-convert.lock"
-VERSION = 1
+VERSION = 2  # the first did not list the chosen targets
 
 _KEY = r'"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
 _Part = Annotated[str, Field(pattern=rf"^(file|block [a-z]+|[0-9a-z]+ \[{_KEY}(, {_KEY})*\])$")]
@@ -52,6 +52,7 @@ class Record:
     shared: Path | None
     marks: Marks = field(default_factory=dict)
     targets: set[tuple[str, str]] = field(default_factory=set)  # each with its source
+    chosen: dict[str, set[str]] = field(default_factory=dict)  # by source. Some may own nothing
 
     @classmethod
     def load(cls, tree: Tree, *, user: bool) -> "Record":
@@ -61,15 +62,28 @@ class Record:
             raise UsageError(f"{FILE} is a link.", "Remove it.")
         files = [file for file in (record.shared, record.local) if file and file.exists()]
         for rank, (text, file) in enumerate({read_text(file): file for file in files}.items()):
-            for path, part, mark in _parse(text, file):
+            chosen, rows = _parse(text, file)
+            if not rank and (user or (record.shared and record.shared.exists())):
+                record.chosen = chosen
+            for path, part, mark in rows:
                 parts = record.marks.setdefault(path, {})
                 parts[part] = parts[part] | mark if part in parts else mark
                 if not rank:  # this machine's past must not change what a teammate would get
                     record.targets |= {(mark.source, owner) for owner in mark.owners}
         return record
 
+    def audience(self, source: str) -> set[str]:
+        """The targets that `source` has been converted for."""
+        owners = {owner for origin, owner in self.targets if origin == source and "+" not in owner}
+        return owners | self.chosen.get(source, set())
+
+    def choose(self, source: str, targets: list[str]) -> None:
+        self.chosen[source] = self.audience(source).union(targets)
+
     def save(self, marks: Marks) -> None:
-        lines = [json.dumps({"version": VERSION, "about": "What `parley convert` wrote."})]
+        chosen = {source: sorted(self.chosen[source]) for source in sorted(self.chosen)}
+        header = {"version": VERSION, "about": "What `parley convert` wrote.", "to": chosen}
+        lines = [json.dumps(header)]
         lines += [
             json.dumps(
                 [path, part, mark.source, sorted(mark.owners), sorted(mark.digests), mark.created]
@@ -88,13 +102,18 @@ class Record:
                 raise ParleyError(f"Cannot write {file}: {cause.strerror}.", remedy) from cause
 
 
-def _parse(text: str, file: Path) -> list[tuple[str, str, Mark]]:
+def _parse(text: str, file: Path) -> tuple[dict[str, set[str]], list[tuple[str, str, Mark]]]:
     """One JSON value a line, so that git can merge it. After a conflict, both sides count."""
     lines = [line for line in text.splitlines() if line.startswith(("[", "{"))]
     with suppress(ValueError, TypeError, LookupError, RecursionError):
-        header, *rows = json.loads(f"[{','.join(lines)}]")
-        if header["version"] > VERSION:
+        values = json.loads(f"[{','.join(lines)}]")
+        headers = [value for value in values if isinstance(value, dict)]
+        if max(header["version"] for header in headers) > VERSION:
             raise too_new(file)
-        checked = TypeAdapter(list[_Row]).validate_python(rows)
-        return [(row[0], row[1], Mark(*row[2:])) for row in checked]
+        chosen: dict[str, set[str]] = {}
+        for header in headers:
+            given = TypeAdapter(dict[str, set[str]]).validate_python(header.get("to", {}))
+            chosen |= {source: to | chosen.get(source, set()) for source, to in given.items()}
+        rows = TypeAdapter(list[_Row]).validate_python([v for v in values if v not in headers])
+        return chosen, [(row[0], row[1], Mark(*row[2:])) for row in rows]
     raise UsageError(f"{file} is damaged.", "Restore it from git, or delete it.")

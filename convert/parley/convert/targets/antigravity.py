@@ -127,6 +127,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=False,
         override=None,
+        fallback=None,
         register=None,
     ),
     rules=RuleFormat(suffix=".md", has_description=True, limit=_FILE_BYTES, scope=_scope),

@@ -90,6 +90,7 @@ SPEC = Spec(
         trips_on_at_signs=True,
         reads_others_files=False,
         override=None,
+        fallback=None,
         register=None,
     ),
     rules=RuleFormat(

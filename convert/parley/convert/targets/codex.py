@@ -137,6 +137,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=False,
         override=_OVERRIDE,
+        fallback=None,
         register=None,
     ),
     rules=None,

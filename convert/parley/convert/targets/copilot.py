@@ -99,6 +99,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=True,
         override=None,
+        fallback=None,
         register=None,
     ),
     rules=RuleFormat(suffix=".instructions.md", has_description=True, limit=None, scope=_scope),

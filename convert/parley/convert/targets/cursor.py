@@ -130,6 +130,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=False,
         override=None,
+        fallback=None,
         register=None,
     ),
     rules=RuleFormat(suffix=".mdc", has_description=True, limit=None, scope=_scope),

@@ -46,13 +46,14 @@ _TOOLS = Tools(
     },
     mcp_prefix="mcp_",
 )
+_FILES = ("GEMINI.md", ".gemini/instructions.md")  # it reads the second once it is set to
 _SETTINGS = ".gemini/settings.json"
 
 
 def _in_project(tree: Tree) -> Places[str]:
     return Places(
         home=".gemini",
-        instructions=_context_files(tree) or ("GEMINI.md",),
+        instructions=_context_files(tree),
         rules=(),
         commands=(".gemini/commands",),
         skills=(SHARED_SKILLS, ".gemini/skills"),
@@ -78,14 +79,21 @@ def _in_home(home: Home) -> Places[Path]:
 
 
 def _context_files(tree: Tree) -> tuple[str, ...]:
-    """What Gemini CLI is set to read instead of GEMINI.md. The one that others share is first."""
+    """What Gemini CLI is set to read. The one that others share is first."""
     with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
         given = parse_settings(_SETTINGS, tree.text(_SETTINGS))["context"]["fileName"]
+        if given == list(_FILES):
+            return _FILES
         names = filter(
             re.compile(r"[\w-]+\.md").fullmatch, [given] if isinstance(given, str) else given
         )
-        return tuple(sorted(names, key=lambda name: name != "AGENTS.md"))
-    return ()
+        return tuple(sorted(names, key=lambda name: name != "AGENTS.md")) or _FILES[:1]
+    return _FILES
+
+
+def _register(account: Account, path: str) -> None:
+    if path == _FILES[1]:
+        account.put(Entry(_SETTINGS, ("context", "fileName"), list(_FILES)))
 
 
 def _command(account: Account, fields: Fields, body: str) -> None:
@@ -131,7 +139,8 @@ SPEC = Spec(
         trips_on_at_signs=True,
         reads_others_files=False,
         override=None,
-        register=None,
+        fallback=None,
+        register=_register,
     ),
     rules=None,
     skills=SkillFormat(heeded=(), fills_arguments=False, runs_shell=False, add_files=None),

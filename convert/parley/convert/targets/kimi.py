@@ -99,6 +99,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=False,
         override=None,
+        fallback=None,
         register=None,
     ),
     rules=None,

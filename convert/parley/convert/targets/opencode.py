@@ -216,6 +216,7 @@ SPEC = Spec(
         trips_on_at_signs=False,
         reads_others_files=False,
         override=None,
+        fallback="CLAUDE.md",
         register=_register,
     ),
     rules=None,

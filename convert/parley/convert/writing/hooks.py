@@ -2,14 +2,16 @@
 
 import math
 import re
+import shlex
 from typing import NamedTuple
 
 from parley.convert.spec import Fields, HookFormat
 from parley.convert.storing.outputs import Entry
-from parley.convert.vocabulary import rule
+from parley.convert.vocabulary import VARIABLE, for_shell, rule
 from parley.convert.writing.job import Account, Job
 
 _PROJECT_FOLDER = re.compile(r"\$(\{)?(?:CLAUDE|GEMINI|CURSOR|QWEN)_PROJECT_DIR(?(1)\}|\b)")
+_SET_BY_THE_SOURCE = re.compile(r"\$\{?(CLAUDE_(?:PLUGIN_\w+|ENV_FILE))")
 GIT_ROOT = "$(git rev-parse --show-toplevel)"  # for an agent with no variable for the project
 ONE_DAY = 86400
 
@@ -46,19 +48,51 @@ def write(job: Job, *, requested: bool) -> None:
             account = job.account(target, hook)
             form = target.spec.hooks
             event = form and form.events.get(hook.fields["event"])
-            command = hook.fields.get("command")
+            command = _command_line(hook.fields)
             if not (target.hooks and form and event):
                 account.skip("it has no such hook", warning=requested)
             elif hook.path in target.hooks:
                 account.in_place()
+                if hook.fields.get("args"):
+                    account.adapt("args", "it may run the command without them", warning=True)
             elif not requested:
                 account.skip("hooks run code, so they are converted only with --hooks")
-            elif hook.fields.get("type", "command") != "command" or not isinstance(command, str):
+            elif hook.fields.get("type", "command") != "command" or command is None:
                 account.skip("only hooks that run a command are converted", warning=True)
             elif job.may_be_secret(hook, command):
                 account.skip("its command may hold a literal secret", warning=True)
+            elif reason := _why_it_would_differ(hook.fields, command):
+                account.skip(reason, warning=True)
             else:
                 _hook(account, form, event, command)
+
+
+def _command_line(fields: Fields) -> str | None:
+    """The command for a shell. With `args`, the source starts it without one."""
+    command = fields.get("command")
+    arguments = fields.get("args")
+    if arguments is None:
+        return command if isinstance(command, str) else None
+    if not (isinstance(arguments, list) and all(isinstance(w, str) for w in (command, *arguments))):
+        return None
+    words = (str(command), *arguments)
+    return " ".join(for_shell(w) if _expands(w) else shlex.quote(w) for w in words)
+
+
+def _expands(word: str) -> bool:
+    return any(_PROJECT_FOLDER.fullmatch(variable[0]) for variable in VARIABLE.finditer(word))
+
+
+def _why_it_would_differ(fields: Fields, command: str) -> str:
+    if fields.get("if"):
+        return "its condition is not expressible, so it would run more often"
+    if fields.get("async") or fields.get("asyncRewake"):
+        return "it runs in the background, and there it would hold the agent up"
+    if fields.get("shell") not in (None, "bash"):
+        return "it is written for another shell"
+    if variable := _SET_BY_THE_SOURCE.search(command):
+        return f"only the source sets {variable[1]}"
+    return ""
 
 
 def _hook(account: Account, form: HookFormat, event: str, command: str) -> None:
@@ -67,7 +101,7 @@ def _hook(account: Account, form: HookFormat, event: str, command: str) -> None:
     if matcher is None:
         account.skip("it has none of the tools that the hook watches", warning=True)
         return
-    account.carry("event", "type", "command", "matcher", "timeout")
+    account.carry("event", "type", "command", "args", "shell", "async", "matcher", "timeout")
     account.adapt("", "the script gets this agent's own input: check that it copes", warning=True)
     handler: Fields = {"command": _PROJECT_FOLDER.sub(form.project_folder, command)}
     if "timeout" in fields:

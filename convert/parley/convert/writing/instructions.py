@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import filterfalse
 from posixpath import join
 
 from parley.convert import imports, markup
 from parley.convert.layouts import Layout
+from parley.convert.links import rebased
 from parley.convert.pack import Item, Pack, slug
 from parley.convert.spec import OVERFLOW, Fields
 from parley.convert.storing.containers import PAR_HEADER, block_pattern
@@ -25,8 +27,9 @@ def write(job: Job) -> None:
     spent = 0
     for folder, items in sorted(folders.items()):
         readers: dict[str | None, list[Layout]] = defaultdict(list)
+        avoided = _read_beside_the_source(job, folder)
         for target in sorted(job.audience, key=_reads_others_files):
-            readers[_destination(job.pack, target, folder, readers)].append(target)
+            readers[_destination(job.pack, target, folder, readers, avoided)].append(target)
         for path, targets in readers.items():
             for group in [targets] if path else [[target] for target in targets]:
                 if not any(target in job.targets for target in group):
@@ -52,10 +55,44 @@ def _places(target: Layout, folder: str) -> list[str]:
     return [join(folder, name) for name in target.instructions if not (folder and "/" in name)]
 
 
+def _read_beside_the_source(job: Job, folder: str) -> set[str]:
+    """The files to keep out of, because a target that reads the source would read them too.
+
+    There are none unless each other target can do without them. A conversion for every agent
+    writes them regardless, as tools that Parley does not know rely on them.
+    """
+    pack = job.pack
+    shared = {p for t in filter(_reads_others_files, job.audience) for p in _places(t, folder)}
+    if job.is_for_all or not any(pack.tree.is_file(p) and pack.holds(p) for p in shared):
+        return set()
+    for target in filterfalse(_reads_others_files, job.audience):
+        own = set(_places(target, folder)) - shared
+        form = target.spec.instructions
+        if form.override and _own_text(pack, join(folder, target.instructions[0])).strip():
+            return set()  # its other file would hide this one
+        if not (own or target.rules):
+            return set()
+    return shared
+
+
+def _own_text(pack: Pack, path: str) -> str:
+    """What the user wrote in a file, around Parley's block."""
+    with suppress(UsageError):  # there is none, or the plan will say what is wrong
+        if not PAR_HEADER.match(text := pack.tree.text(path)):
+            return block_pattern(pack.source.name).sub("", text)
+    return ""
+
+
 def _destination(
-    pack: Pack, target: Layout, folder: str, chosen: dict[str | None, list[Layout]]
+    pack: Pack,
+    target: Layout,
+    folder: str,
+    chosen: dict[str | None, list[Layout]],
+    avoided: set[str],
 ) -> str | None:
     places = [place for place in _places(target, folder) if not pack.holds(place)]
+    if not _reads_others_files(target):
+        places = [place for place in places if place not in avoided]
     # Links between the usual names make one file of them.
     places = [p if pack.bad_link(p) else pack.tree.real(p) or p for p in places]
     if _reads_others_files(target):  # one more would repeat them
@@ -73,10 +110,7 @@ class _Sheet:
         # Copilot reads every agent's file, but passes over one that is the same as another.
         alike = any(map(_reads_others_files, job.audience))
         self.neighbours = job.audience if alike else readers
-        self.around = ""  # the user's own text in the file
-        with suppress(UsageError):  # there is none, or the plan will say what is wrong
-            if path and not PAR_HEADER.match(text := self.tree.text(path)):
-                self.around = block_pattern(self.pack.source.name).sub("", text)
+        self.around = _own_text(self.pack, path) if path else ""
         self.reads = {reader.name: self._reads(reader) for reader in readers}
         self.seen = set.intersection(*self.reads.values())
         self.sections: list[str] = []
@@ -105,14 +139,22 @@ class _Sheet:
         if override and self.path and self.path.endswith(override):
             return set()
         places = _places(target, self.folder)
+        fallback = target.spec.instructions.fallback
+        if fallback and places and self._is_absent(places[0]):
+            places.append(join(self.folder, fallback))
         borrowed = tuple(f"{folder}/" for folder in target.rules[1:] if not self.folder)
         places += [rule.path for rule in self.pack.of("rule") if rule.path.startswith(borrowed)]
         return {self.tree.real(p) for p in places if self.tree.is_file(p) and self.pack.holds(p)}
 
+    def _is_absent(self, path: str) -> bool:
+        """Whether neither the user nor this conversion puts a file there."""
+        is_avoided = path in _read_beside_the_source(self.job, self.folder)
+        return is_avoided and not _own_text(self.pack, path)
+
     def _expansion(self, item: Item, accounts: list[Account]) -> tuple[str, list[str]]:
         if not self.pack.has_imports:
-            return item.body.strip("\n"), []
-        expansion = imports.Expansion(self.tree, item.path, item.body, self.seen)
+            return rebased(self.tree, item.body, item.path, self.folder).strip("\n"), []
+        expansion = imports.Expansion(self.tree, item.path, item.body, self.seen, self.folder)
         for account in accounts:
             if expansion.files:
                 account.adapt("imports", "written out in full")
@@ -155,6 +197,7 @@ class _Sheet:
         accounts = [account for account in accounts if account.target not in native]
         when = f"working on {', '.join(f'`{path}`' for path in paths)}" if paths else ""
         for account in accounts:
+            account.carry("folder")
             account.adapt(
                 "paths" if paths else "on request", "said in words, for the model to heed"
             )
@@ -263,9 +306,9 @@ def _without_braces(glob: str) -> list[str]:
 def _without_false_imports(text: str) -> str:
     """Text stays text. Gemini CLI even replaces `@types/node` with an error: no such file."""
     pieces, start = [], 0
-    for match in imports.mentions(text):
-        pieces += [text[start : match.start()], f"`{match[0]}`"]
-        start = match.end()
+    for mention in imports.mentions(text, in_comments=True):
+        pieces += [text[start : mention.start], f"`{text[mention.start : mention.end]}`"]
+        start = mention.end
     return "".join([*pieces, text[start:]])
 
 

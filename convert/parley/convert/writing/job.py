@@ -28,6 +28,7 @@ class Job:
     targets: list[Layout]
     audience: list[Layout]  # with the targets of earlier runs, who read the same shared files
     servers: list[str]  # the names of the MCP servers that the targets will have
+    is_for_all: bool  # the audience is every agent but the source
     wanted: Wanted = field(default_factory=dict)
     accounts: list["Account"] = field(default_factory=list)
     _scrubbed: dict[str, str] = field(default_factory=dict)

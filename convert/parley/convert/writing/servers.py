@@ -5,11 +5,12 @@ from typing import Any
 
 from parley.convert.spec import Fields
 from parley.convert.storing.outputs import Entry
-from parley.convert.vocabulary import VARIABLE
+from parley.convert.vocabulary import VARIABLE, for_shell
 from parley.convert.writing.job import Account, Job
 
 _LOCAL, _REMOTE = ("command", "args", "env", "cwd"), ("url", "headers")
 FILTERS = ("includeTools", "excludeTools")
+_SET_BY_THE_SOURCE = re.compile(r"\$\{(?:CLAUDE_PLUGIN_\w+|\w+\.[\w.]+|input:[\w-]+)\}")
 
 
 class _InexpressibleError(Exception):
@@ -37,7 +38,8 @@ def write(job: Job) -> None:
             except _InexpressibleError as reason:
                 account.skip(str(reason), warning="disabled" not in item.fields)
             else:
-                account.put(Entry(target.servers[0], (form.key, name), server))
+                keys = (form.key, name)
+                account.put(Entry(target.servers[0], keys, server, keeps_additions=True))
 
 
 def _server(account: Account) -> Fields:
@@ -46,6 +48,8 @@ def _server(account: Account) -> Fields:
     transport = fields["type"]
     if ("command" if transport == "stdio" else "url") not in fields:
         raise _InexpressibleError("it has neither a command nor a URL")
+    if unknown := _SET_BY_THE_SOURCE.search(str(fields)):
+        raise _InexpressibleError(f"only the source can fill in {unknown[0]}")
     if transport not in form.transports:
         raise _InexpressibleError(f"it has no {transport} transport")
     server = form.entry(account, take(account, *(_LOCAL if transport == "stdio" else _REMOTE)))
@@ -101,8 +105,8 @@ def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
     ]
     if computed or any(map(VARIABLE.search, words)):
         # Assignments stay out of the server's argv, where other users could read them.
-        exports = f"export {' '.join(map(_for_shell, computed))}; " if computed else ""
-        script = f"{exports}exec {' '.join(map(_for_shell, words))}"
+        exports = f"export {' '.join(map(for_shell, computed))}; " if computed else ""
+        script = f"{exports}exec {' '.join(map(for_shell, words))}"
         server |= {"command": "sh", "args": ["-c", script]}
         account.adapt("command", "sh expands the variables, so Windows needs one", warning=True)
     elif variables:
@@ -111,17 +115,6 @@ def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
         del server["cwd"]
         account.drop("cwd", "it cannot hold a variable", warning=True)
     return server | ({"env": literal} if literal else {}), list(dict.fromkeys(variables))
-
-
-def _for_shell(word: str) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r'[\\"$`]', r"\\\g<0>", text)
-
-    first, *rest = VARIABLE.split(word)
-    pieces = [escape(first)]
-    for name, default, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        pieces += [f"${{{name}:-{escape(default)}}}" if default else f"${{{name}}}", escape(text)]
-    return f'"{"".join(pieces)}"'
 
 
 def remote(account: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:

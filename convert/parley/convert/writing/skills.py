@@ -1,10 +1,11 @@
 """Skills, and commands, which for several agents are skills too."""
 
 from functools import cache
-from posixpath import dirname
+from posixpath import dirname, join
 from typing import Any
 
 from parley.convert import markup, templates
+from parley.convert.links import rebased
 from parley.convert.pack import Attachment, Item, listed
 from parley.convert.secrets import scrub, scrubbed
 from parley.convert.spec import Fields
@@ -49,14 +50,18 @@ def write(job: Job) -> None:
 def _skill(account: Account) -> str | None:
     """Write its SKILL.md, and say where."""
     skill, target, pack = account.item, account.target, account.job.pack
+    below = skill.fields.get("folder", "")
+    places = [join(below, place) for place in target.skills]
+    if below:
+        account.adapt("folder", "it stays in its subfolder, for an agent that is started there")
     own = pack.tree.real(dirname(skill.path))
-    found = any(pack.tree.real(f"{place}/{skill.name}") == own for place in target.skills)
+    found = any(pack.tree.real(f"{place}/{skill.name}") == own for place in places)
     form = account.spec.skills
     heeded = form.heeded
     if found and skill.standard and skill.slug == skill.name:
         account.in_place(("name", "description", *_STANDARD, *heeded))
         return None
-    free = (f"{place}/{skill.slug}" for place in target.skills)
+    free = (f"{place}/{skill.slug}" for place in places)
     folder = next((folder for folder in free if not pack.holds(folder)), None)
     if folder is None:
         account.skip("its folders for skills are all part of the source", warning=True)
@@ -64,6 +69,7 @@ def _skill(account: Account) -> str | None:
     body = skill.body.replace("${CLAUDE_SKILL_DIR}", account.job.shown(folder))
     if body != skill.body:
         account.adapt("body", "the skill's folder is named in full")
+    body = rebased(pack.tree, body, skill.path, folder, moves_too=dirname(skill.path))
     inert = templates.without_shell(body)
     if ("$ARGUMENTS" in body and not form.fills_arguments) or inert != body:
         account.adapt(

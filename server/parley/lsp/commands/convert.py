@@ -1,22 +1,31 @@
 """The command that converts a workspace's agent configuration."""
 
 import asyncio
+import secrets
+from pathlib import Path
 
 from lsprotocol import types
 from pydantic import Field
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
 from parley.core.files import private_folder, replace_file
+from parley.core.text import unlinked
 from parley.engine import convert as engine
 from parley.engine import convert_report
+from parley.lsp.editor import Editor
 from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import InFolder, Session, command
 
 CONFIRMATION = "Write"
+EVERY_AGENT = "Every agent"
+PICK_REQUEST = "parley/pick"
 
 
 class ConvertArguments(InFolder):
-    to: list[str] | str = Field([], description="The targets. The settings' or all when absent.")
+    to: list[str] | str = Field(
+        [],
+        description="The targets. When absent, the saved ones or the user's choice.",
+    )
     source: str | None = Field(None, description="The agent whose configuration is the original.")
     hooks: bool = Field(False, description="Convert hooks too. They run code.")
     permissions: bool = Field(False, description="Convert permissions too. They grant rights.")
@@ -35,45 +44,101 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
     to = arguments.to.replace(",", " ").split() if isinstance(arguments.to, str) else arguments.to
     options = arguments.model_dump(include={"source", "hooks", "permissions"})
 
-    async def run(*, dry_run: bool) -> engine.ConvertResult:
+    async def run(*, dry_run: bool, agreed: str | None = None) -> engine.ConvertResult:
         request = engine.ConvertRequest(to=to, dry_run=dry_run, **options)
-        return await asyncio.to_thread(engine.convert, request, folder)
+        buffers = {Path(document.key): document.text for document in editor.documents.values()}
+        return await asyncio.to_thread(
+            engine.convert, request, folder, agreed=agreed, buffers=buffers
+        )
 
     if arguments.dry_run is not None:
         return await run(dry_run=arguments.dry_run)
+    if not to:
+        request = engine.CheckRequest(source=arguments.source)
+        to = await _choose_targets(editor, await asyncio.to_thread(engine.offer, request, folder))
     result = await run(dry_run=True)
-    if result.changes or result.failed:
-        await _show(session, result)
-    if result.changes:
-        if not await _is_confirmed(session, result):
+    title = f"Convert from {result.source}"
+    while not result.written:
+        if result.changes or result.failed:
+            await _show(session, result)
+        if not result.changes:
+            break
+        if not await _is_confirmed(editor, title, result):
             return result
-        result = await run(dry_run=False)
-    tone = types.MessageType.Warning if result.failed else types.MessageType.Info
-    editor.tell(convert_report.summary(result), tone)
+        result = await run(dry_run=False, agreed=result.plan)
+        title = "Files have changed, so this is a new plan"
+    is_amiss = result.failed or result.unsaved
+    editor.tell(
+        convert_report.summary(result),
+        types.MessageType.Warning if is_amiss else types.MessageType.Info,
+    )
     return result
 
 
+async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
+    suggested = [offer.titles[name] for name in offer.suggested]
+    question = "Convert for which agents?"
+    if editor.options.pick:
+        hint = "The last ones" if offer.is_settled else "Those that are installed"
+        titles = list(offer.titles.values())
+        picked = await _pick(editor, question, f"{hint} are ticked.", titles, suggested)
+        chosen = [name for name, title in offer.titles.items() if title in picked]
+    elif offer.is_settled or not suggested:
+        return offer.suggested
+    else:
+        installed = ", ".join(suggested)
+        try:
+            answer = await _ask(editor, question, [installed, EVERY_AGENT])
+        except JsonRpcException:
+            answer = EVERY_AGENT
+        chosen = {installed: offer.suggested, EVERY_AGENT: list(offer.titles)}.get(answer, [])
+    if not chosen:
+        raise JsonRpcRequestCancelled("No target was chosen.")
+    return chosen
+
+
 async def _show(session: Session, plan: engine.ConvertResult) -> None:
+    """Each plan gets a new name, as an editor may keep showing a file's old text."""
     from parley.engine.copies import documents
 
-    file = private_folder(documents(session.editor.database) / "reports") / "convert-plan.md"
+    folder = private_folder(documents(session.editor.database) / "reports")
+    for old in folder.glob("convert-plan*.md"):
+        old.unlink(missing_ok=True)
+    file = folder / f"convert-plan-{secrets.token_hex(3)}.md"
     markdown = await asyncio.to_thread(convert_report.markdown, plan)
     replace_file(file, REPORT_HEADER + markdown)
     await session.runs.show_report(file, take_focus=True)
 
 
-async def _is_confirmed(session: Session, plan: engine.ConvertResult) -> bool:
-    question = types.ShowMessageRequestParams(
-        type=types.MessageType.Info,
-        message=f"Convert from {plan.source}: {convert_report.summary(plan)}",
-        actions=[types.MessageActionItem(title=title) for title in (CONFIRMATION, "Cancel")],
-    )
+async def _is_confirmed(editor: Editor, title: str, plan: engine.ConvertResult) -> bool:
+    summary = convert_report.summary(plan)
+    answers = [CONFIRMATION, "Cancel"]
+    if editor.options.pick:  # a message can hide itself before a plan has been read
+        return await _pick(editor, title, summary, answers, None) == [CONFIRMATION]
     try:
-        answer = await session.editor.server.window_show_message_request_async(question)
+        return await _ask(editor, f"{title}: {summary}", answers) == CONFIRMATION
     except JsonRpcException:
-        session.editor.tell(
+        editor.tell(
             "Nothing was written, as this editor cannot ask you first. "
             "Run parley.convert with dryRun: false, or `parley convert` in a terminal."
         )
         return False
-    return answer is not None and answer.title == CONFIRMATION
+
+
+async def _ask(editor: Editor, question: str, answers: list[str]) -> str:
+    """Unlike `Editor.ask`, this raises if the editor cannot ask."""
+    params = types.ShowMessageRequestParams(
+        type=types.MessageType.Info,
+        message=unlinked(question),
+        actions=[types.MessageActionItem(title=title) for title in answers],
+    )
+    answer = await editor.server.window_show_message_request_async(params)
+    return answer.title if answer else ""
+
+
+async def _pick(
+    editor: Editor, title: str, prompt: str, choices: list[str], picked: list[str] | None
+) -> list[str]:
+    asked = {"title": title, "prompt": prompt, "choices": choices, "picked": picked}
+    answer = await editor.server.protocol.send_request_async(PICK_REQUEST, asked)
+    return answer if isinstance(answer, list) else []

@@ -1,0 +1,26 @@
+"""Relative links in Markdown, which must still lead somewhere once the text has moved."""
+
+import re
+from posixpath import dirname, isabs, relpath
+from urllib.parse import quote, unquote
+
+from parley.convert.markup import without_code
+from parley.convert.tree import Tree
+
+_TARGET = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?]+)")
+
+
+def rebased(tree: Tree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
+    """`text`, which is from the file `path`, for a file in `folder`.
+
+    Links into the folder `moves_too` stay as they are, and so do those that lead nowhere.
+    """
+    if "](" not in text or dirname(path) == folder or isabs(path) != isabs(folder):
+        return text
+    for link in reversed(list(_TARGET.finditer(without_code(text)))):
+        target = tree.beside(path, unquote(link[1]))
+        stays = moves_too and f"{target}/".startswith(f"{moves_too}/")
+        if not stays and tree.real(target) is not None and tree.exists(target):
+            moved = quote(relpath(f"/{target}", f"/{folder}"))
+            text = text[: link.start(1)] + moved + text[link.end(1) :]
+    return text

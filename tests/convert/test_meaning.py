@@ -1,0 +1,211 @@
+"""What the source would load is converted or named, and means the same where it then stands."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.packs import LOCK, lay, outcome, run, servers, snapshot, strictly, warnings
+from tests.support.platforms import posix_only
+
+SKILL = "---\nname: ship\ndescription: Ships.\n---\nShip it."
+SERVER = {"command": "${CLAUDE_PLUGIN_ROOT}/run"}
+MANIFEST = "p/.claude-plugin/plugin.json"
+
+
+def text(root, name):
+    return (root / name).read_text("utf-8")
+
+
+def marketplace(*others, **entry):
+    plugins = [{"name": "p", "source": "./p", **entry}, *others]
+    return {".claude-plugin/marketplace.json": json.dumps({"plugins": plugins})}
+
+
+def left_out(result):
+    return {item.name for item in result.items if item.status == "dropped"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        marketplace() | {"p/.mcp.json": json.dumps({"s": SERVER})},
+        marketplace() | {"p/.mcp.json": servers(s=SERVER)},
+        marketplace() | {MANIFEST: servers(s=SERVER)},
+        marketplace() | {MANIFEST: '{"mcpServers": "./a/b.json"}', "p/a/b.json": servers(s=SERVER)},
+        marketplace(mcpServers={"s": SERVER}) | {"p/run": ""},
+    ],
+)
+def test_a_plugins_server_in_each_form(project, files):
+    run(lay(project, files), "gemini")
+    assert strictly(project / ".gemini/settings.json") == {
+        "mcpServers": {"s": {"command": "p/run"}}
+    }
+
+
+def test_the_places_that_a_plugin_names_are_read_and_the_rest_is_named(project):
+    manifest = {"commands": ["./x/go.md"], "hooks": {"Stop": []}}
+    files = {MANIFEST: json.dumps(manifest), "p/x/go.md": "Go.", "p/y/ship/SKILL.md": SKILL}
+    remote = {"name": "far", "source": {"source": "github", "repo": "a/b"}}
+    files |= marketplace(remote, skills=["./y/ship"]) | {"p/.lsp.json": "{}"}
+    result = run(lay(project, files), "gemini")
+    assert {".gemini/commands/go.toml", ".agents/skills/ship/SKILL.md"} <= snapshot(project).keys()
+    assert left_out(result) == {"plugin far", "p/.lsp.json", "hooks of the plugin p"}
+
+
+def test_a_subfolders_skills_stay_in_it_and_go_with_their_source(project):
+    skill = "apps/web/.claude/skills/ship/SKILL.md"
+    files = {skill: SKILL + " Web.", ".claude/skills/ship/SKILL.md": SKILL}
+    files |= {"apps/web/.claude/CLAUDE.md": "Use hooks.", "apps/web/.claude/agents/a.md": "A."}
+    result = run(lay(project, files), "codex")
+    assert "Web." in text(project, "apps/web/.agents/skills/ship/SKILL.md")
+    assert "Use hooks." in text(project, "apps/web/AGENTS.md")
+    assert (left_out(result), result.problems) == ({"apps/web/.claude/agents"}, [])
+    run(lay(project, {skill: None}))
+    assert not (project / "apps/web/.agents").exists()
+
+
+def test_a_hidden_subfolder_has_instructions_too_but_a_skill_has_none(project):
+    files = {".github/workflows/CLAUDE.md": "Pin.", ".claude/skills/ship/SKILL.md": SKILL}
+    result = run(lay(project, files | {".claude/skills/ship/CLAUDE.md": "A template."}), "codex")
+    assert "Pin." in text(project, ".github/workflows/AGENTS.md")
+    assert result.found == run(project).found == {"instructions": 1, "skill": 1}
+
+
+def test_a_subfolders_rules_apply_there_only(project):
+    rules = {
+        "a.mdc": "---\nalwaysApply: true\n---\nA.",
+        "b.mdc": "---\nglobs: *.ts,src/**\n---\nB.",
+    }
+    lay(project / "apps/web/.cursor/rules", rules)
+    run(project, "claude", source="cursor")
+    assert "A." in text(project, "apps/web/CLAUDE.md")
+    globs = strictly(project / ".claude/rules/apps-web-b.md")["paths"]
+    assert globs == ["apps/web/**/*.ts", "apps/web/src/**"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["@a.md#part", r"@a\ b.md", "**@a.md**", "See _@a.md_.", "[@a.md](a.md)", "- **@a.md**: style"],
+)
+def test_an_import_in_each_form(project, line):
+    result = run(lay(project, {"CLAUDE.md": line, "a.md": "Terse.", "a b.md": "Terse."}), "codex")
+    assert "Terse." in text(project, "AGENTS.md")
+    assert result.problems == []
+
+
+def test_an_import_in_a_comment_is_not_followed(project):
+    run(lay(project, {"CLAUDE.md": "Hi.\n<!-- @a.md -->", "a.md": "Terse."}), "codex")
+    assert "Terse." not in text(project, "AGENTS.md")
+
+
+def test_links_still_lead_to_their_files(project):
+    files = {"CLAUDE.md": "@docs/a.md", "docs/a.md": "See [b](b.md#top).", "docs/b.md": "B."}
+    skill = f"{SKILL} [Own](own.md), [shared](../../shared.md)."
+    files |= {"p/skills/ship/SKILL.md": skill, "p/skills/ship/own.md": "", "p/shared.md": ""}
+    run(lay(project, files | marketplace()), "codex")
+    assert "[b](docs/b.md#top)" in text(project, "AGENTS.md")
+    wanted = "[Own](own.md), [shared](../../../p/shared.md)"
+    assert wanted in text(project, ".agents/skills/ship/SKILL.md")
+
+
+def hook(**handler):
+    hooks = {"Stop": [{"hooks": [{"type": "command", **handler}]}]}
+    return {".claude/settings.json": json.dumps({"hooks": hooks})}
+
+
+@posix_only("sh")
+def test_a_hook_keeps_its_arguments(project):
+    words = ["%s|", "${CLAUDE_PROJECT_DIR}/a b.py", "$(touch x); 'y'"]
+    run(lay(project, hook(command="printf", args=words)), "gemini", hooks=True)
+    (group,) = strictly(project / ".gemini/settings.json")["hooks"]["AfterAgent"]
+    env = os.environ | {"GEMINI_PROJECT_DIR": "/p q"}
+    printed = subprocess.check_output(
+        ["sh", "-c", group["hooks"][0]["command"]], env=env, cwd=project
+    )
+    assert printed.decode() == f"/p q/a b.py|{words[2]}|"
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"if": "Bash(git *)"},
+        {"async": True},
+        {"shell": "powershell"},
+        {"args": [None]},
+        {"command": "echo A=1 >> $CLAUDE_ENV_FILE"},
+    ],
+)
+def test_a_hook_that_would_act_differently_is_not_written(project, extra):
+    result = run(lay(project, hook(**{"command": "x"} | extra)), "gemini", hooks=True)
+    assert result.changes == []
+    assert warnings(result, "gemini", "Stop")
+
+
+@pytest.mark.parametrize("value", ["${CLAUDE_PLUGIN_DATA}/db", "${user_config.team}"])
+def test_a_server_that_only_the_source_can_start_is_not_written(project, value):
+    result = run(lay(project, {".mcp.json": servers(s={"command": "x", "args": [value]})}), "qwen")
+    assert result.changes == []
+    assert "only the source" in warnings(result, "qwen", "s")
+
+
+@pytest.mark.parametrize("folder", ["", "web/"])
+def test_an_override_replaces_the_file_beside_it(project, folder):
+    files = {f"{folder}AGENTS.md": "Old.", f"{folder}AGENTS.override.md": "New."}
+    result = run(lay(project, files), "claude", source="codex")
+    assert "New." in text(project, f"{folder}CLAUDE.md")
+    assert "Old." not in text(project, f"{folder}CLAUDE.md")
+    assert outcome(result, "claude", f"{folder}AGENTS.md").status == "dropped"
+    run(lay(project, {f"{folder}AGENTS.override.md": "\n"}), source="codex")
+    assert "Old." in text(project, f"{folder}CLAUDE.md")
+
+
+def test_null_is_not_text(project):
+    files = {
+        ".mcp.json": servers(s={"command": "x", "env": {"A": None, "B": 1}}),
+        ".claude/rules/a.md": "---\npaths: null\n---\nAlways.",
+    }
+    result = run(lay(project, files), "gemini")
+    assert strictly(project / ".gemini/settings.json")["mcpServers"]["s"]["env"] == {"B": "1"}
+    assert "A is null" in warnings(result, "gemini", "s")
+    assert "null" not in text(project, "GEMINI.md")
+
+
+def test_beside_copilot_the_others_get_files_that_it_does_not_read(project):
+    run(lay(project, {"CLAUDE.md": "Hi."}), "codex", "gemini", "copilot")
+    own = {"AGENTS.override.md", ".gemini/instructions.md", ".gemini/settings.json"}
+    assert snapshot(project).keys() == {"CLAUDE.md", "ledger.py", LOCK, *own}
+    assert run(project).changes == run(project, "codex").changes == []
+    run(lay(project, {"AGENTS.md": "Mine."}))  # the override would hide it from Codex
+    assert not (project / "AGENTS.override.md").exists()
+
+
+def test_an_approval_that_codex_saves_is_kept_for_as_long_as_its_server(project):
+    config = project / ".codex/config.toml"
+    run(lay(project, {".mcp.json": servers(s={"command": "x", "env": {"A": "b"}})}), "codex")
+    config.write_text(config.read_text() + '\n[mcp_servers.s.tools.t]\napproval_mode = "approve"\n')
+    result = run(project)
+    assert (result.failed, result.changes) == (False, [])
+
+    assert not run(lay(project, {".mcp.json": servers(s={"command": "y"})})).failed
+    approved = {"t": {"approval_mode": "approve"}}
+    assert strictly(config)["mcp_servers"] == {"s": {"command": "y", "tools": approved}}
+
+    assert not run(lay(project, {".mcp.json": servers(other={"command": "y"})})).failed
+    assert list(strictly(config)["mcp_servers"]) == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("description", "line"),
+    [
+        ("Helps.", "Example: when building a `pdf-editor` skill, add a script."),
+        ("Helps.", "Hand over, e.g. to the **video-maker** agent."),
+        ("Helps.", "## Examples\n\nRun /deploy-prod, and see [the forms](FORMS.md)."),
+        ("How to write good skills.", "The `big-query` skill keeps its schemas apart."),
+        ("Helps.", "Call `POST /project/v3/items`."),
+    ],
+)
+def test_a_made_up_name_is_no_error(project, description, line):
+    guide = f"---\nname: guide\ndescription: {description}\n---\n{line}"
+    assert not run(lay(project, {".claude/skills/guide/SKILL.md": guide}), "codex").failed
