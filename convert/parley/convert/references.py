@@ -45,6 +45,7 @@ _INVOKED = re.compile(
     r"(?:run|runs|running|use|using|invoke|type|execute|try):? [`*]*$"
 )
 _HTTP_METHOD = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) +$")
+_HEADING = re.compile("#+ .{0,200}")
 _EXAMPLE = re.compile(
     r"(?i)\b(?:examples?|e\.g|for instance|such as|imagine|suppose|hypothetical)\b"
     r"|\b(?:an?|new|like|called|named) [`*/]+$"
@@ -218,16 +219,17 @@ class Index:
                     normpath(path),
                 )
         if item.kind in ("instructions", "rule") and self.pack.has_imports:
-            for match in imports.mentions(item.text):
-                path = imports.imported(tree, item.path, match.name)
+            for mention in imports.mentions(item.text):
+                path = imports.imported(tree, item.path, mention.name)
                 if tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path):
-                    yield from file(match.written, match.start + 1, "sure", path)
+                    yield from file(mention.written, mention.start + 1, "sure", path)
 
     def _may_be_made_up(self, item: Item, reference: Reference, suggestion: str | None) -> bool:
         """Whether a dead mention may be an example, or name what is not this pack's to have."""
-        before = item.text[: reference.start]
-        heading = "".join(re.findall(r"(?m)^#+ .*", before)[-1:])
-        if _EXAMPLE.search(before.rpartition("\n")[2]) or _EXAMPLE.search(heading):
+        text, start = item.text, reference.start
+        line = text[text.rfind("\n", 0, start) + 1 : start]
+        heading = _HEADING.match(text, text.rfind("\n#", 0, start) + 1)
+        if _EXAMPLE.search(line[-200:]) or (heading and _EXAMPLE.search(heading[0])):
             return True
         if item.kind != "instructions" and f"/{self.pack.source.home}/" in item.path:
             return True  # a subfolder has commands and subagents that were not read

@@ -37,6 +37,12 @@ export interface InitializationOptions {
    */
   input?: boolean;
   /**
+   * It answers `parley/pick` `{title, prompt, choices, picked}` with a list of the choices, or null. The user picks one, or any number if `picked` is a list.
+   *
+   * @default false
+   */
+  pick?: boolean;
+  /**
    * If set, a crew's request is a message that ends so, and not a prompt.
    *
    * @default null
@@ -1210,7 +1216,7 @@ export interface ConvertArguments {
    */
   uri?: string | null;
   /**
-   * The targets. The settings' or all when absent.
+   * The targets. When absent, the saved ones or the user's choice.
    *
    * @default []
    */
@@ -1262,6 +1268,14 @@ export interface ConvertResult {
   unchanged: number;
   conflicts: FileConflict[];
   items: ItemOutcome[];
+  /**
+   * The same for two results only if their changes are.
+   */
+  plan: string;
+  /**
+   * Sources whose changes in the editor are left out.
+   */
+  unsaved: string[];
 }
 export interface PackProblem {
   path: string;
