@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from parley.api import Parley, ParleyError, ReviewRequest, UsageError
+from tests.support.command import configure
 from tests.support.forges import AUTHOR, NUMBER, PATH, TOKEN, Fault, GitHub
 from tests.support.pull_samples import DIVISION, EXPORT, LEAK, REPORT, on_github, says
 from tests.support.samples import closing
@@ -194,6 +195,20 @@ def test_a_reply_that_is_not_the_apis_is_explained(forge, client):
     forge.faults.append(Fault("GET", (200, b"<html>Log in</html>", {})))
     with pytest.raises(ParleyError, match="not what its API describes"):
         client.review(pr=NUMBER)
+
+
+@on_github
+def test_an_analyser_of_the_users_own_does_not_run_on_it(forge, clone, agents, tmp_path):
+    forge.push({"report.py": REPORT})
+    agents.add("ann", says(LEAK))
+    command = [sys.executable, "-c", f"open({str(tmp_path / 'ran')!r}, 'w')"]
+    configure(f"analysers.mine = {{ command = {json.dumps(command)}, include = ['*.py'] }}")
+    with Parley(clone.folder) as client:
+        result = client.review(pr=NUMBER, panel="ann,mine")
+        with pytest.raises(UsageError, match="mine was left out"):
+            client.review(pr=NUMBER, panel="mine")
+    assert "mine was left out" in str(result.notes)
+    assert (result.status, (tmp_path / "ran").exists()) == ("complete", False)
 
 
 @pytest.mark.parametrize("word", ["12", "https://github.com/acme/widgets/pull/12/files"])

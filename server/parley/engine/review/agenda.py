@@ -19,7 +19,7 @@ from parley.engine.review import lines_of_work
 from parley.engine.review.catching_up import catch_up
 from parley.engine.review.ledger import Ledger, digest
 from parley.engine.review.memory import Memory
-from parley.engine.review.panel import Reviewers, choose_reviewers
+from parley.engine.review.panel import Reviewers, choose_reviewers, for_a_pull_request
 from parley.engine.review.parts import Part, split
 from parley.engine.review.prompts import OLDER_DEFECTS, review_prompt, whole_change
 from parley.engine.review.recording import Recorder
@@ -94,6 +94,8 @@ async def prepare(
     await catch_up(project.database, project.root)
     recorder = await _recorder(project, request, material)
     reviewers = choose_reviewers(project.roster, request.panel, request.author)
+    if request.pr:
+        reviewers = for_a_pull_request(reviewers, project.settings.analysers)
     subjects, settings = material.subjects, project.settings
     focus = request.focus or settings.review.focus
     notes = list(reviewers.notes)

@@ -1,9 +1,10 @@
 """Who reviews: agents, analysers, or the analysers alone when there is no agent."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from parley.adapters.base import Agent, Analyser
-from parley.core.errors import ParleyError
+from parley.core.errors import ParleyError, UsageError
 from parley.engine.config import Panel
 from parley.engine.instructions import allowed_agents
 from parley.engine.project import Project, is_uri
@@ -59,6 +60,18 @@ def _everyone(roster: Roster, panel: Panel | None) -> Reviewers:
         " `parley doctor` says how to set one up."
     )
     return Reviewers([], ready, [fallback, *notes], fell_back=True)
+
+
+def for_a_pull_request(reviewers: Reviewers, own: Collection[str]) -> Reviewers:
+    """Leave out the user's `own` analysers, which may run the pull request's settings as code."""
+    barred = ", ".join(tool.name for tool in reviewers.analysers if tool.name in own)
+    if not barred:
+        return reviewers
+    kept = [tool for tool in reviewers.analysers if tool.name not in own]
+    note = f"{barred} was left out, as it might run a pull request's settings as code."
+    if not (kept or reviewers.seats):
+        raise UsageError(note, "Name an agent, ruff or mypy with --panel.")
+    return replace(reviewers, analysers=kept, notes=[*reviewers.notes, note])
 
 
 def may_see(project: Project, agent: Agent, path: str | None) -> bool:
