@@ -18,10 +18,10 @@ CRASHED = "0123456789"
 
 
 @pytest.fixture
-def data(home, project):
-    """A data folder of version 1, whose runs were made in `project`."""
+def data(home, project, request):
+    """A data folder of version 1, or of the one asked for, whose runs were made in `project`."""
     (data := home / "parley").mkdir()
-    dump = (HERE / "runs/v1/parley.sql").read_text("utf-8")
+    dump = (HERE / f"runs/v{getattr(request, 'param', 1)}/parley.sql").read_text("utf-8")
     with closing(sqlite3.connect(data / "parley.db")) as connection:
         connection.executescript(dump.replace("/project", project.as_posix()))
     return data
@@ -44,6 +44,21 @@ def test_version_1_opens_whole(data):
     assert (compare.patches[0].files[0].path, compare.patches[0].check.exit_code) == ("a.txt", 0)
     assert (debate.version, len(converse.turns), review.findings[0].start_line) == (1, 2, 5)
     assert (crashed.status, crashed.attempts[0].text) == ("interrupted", "Déjà vu.")
+
+
+@pytest.mark.parametrize("data", [2], indirect=True)
+def test_version_2_opens_whole(data, parley, repo):
+    with closing(Database()) as database:
+        history = History(database)
+        fuse, review = (history.result(summary.run) for summary in history.recent(None))
+        assert (history.request(review.run).intent, fuse.answer) == (
+            "Déjà vu.",
+            "Use a with block.",
+        )
+    assert [attempt.role for attempt in review.attempts] == ["panelist", "panelist", "grouper"]
+    (leak,) = parley.json("findings")["findings"]
+    (division,) = parley.json("findings", "--dismissed")["findings"]
+    assert (leak["sources"], division["dismissal"]) == (["ann", "bob"], "Never empty.")
 
 
 def test_a_worktree_of_version_1_stays_until_its_patch_is_saved(data, parley, project):
