@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from parley.hub.tokens import directory_token
+from tests.e2e.test_real_mcp import HOSTS, start
 from tests.support import sessions
 from tests.support.command import PARLEY, wait_until
-from tests.support.hub import Hub, Person
+from tests.support.hub import SECRET, Hub, Person
 from tests.support.mock_model import Script
 from tests.support.neovim import WITH_PLUGIN, neovim, text
 from tests.support.vscode import vscode_on
@@ -36,7 +39,7 @@ def do(operation):
         return thread.submit(asyncio.run, operation).result()
 
 
-def test_the_page_shows_public_cards_as_text(hub):
+def test_the_page_shows_public_cards_as_text(hub, home):
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed: run .ci/install-tools")
     do(Person("a").Register(name=HTML, description=HTML, tags=[HTML], public=True))
@@ -46,7 +49,12 @@ def test_the_page_shows_public_cards_as_text(hub):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(hub.http)
         expect(page.locator("h2")).to_have_text(["planner", HTML])
-        for words, found in (("decompose", ["planner"]), (f'"{HTML}', [])):
+        for words, found in (
+            ("decompose", ["planner"]),
+            (f'"{HTML}', []),
+            ("name", []),
+            ("id", []),
+        ):
             page.get_by_role("searchbox").fill(words)
             with page.expect_navigation():
                 page.get_by_role("button").click()
@@ -54,6 +62,9 @@ def test_the_page_shows_public_cards_as_text(hub):
             expect(page.get_by_role("searchbox")).to_have_value(words)
         page.goto(hub.http)
         assert (page.title(), page.locator("img, b").count()) == ("Parley hub", 0)
+        with Hub(home, secret=SECRET) as private:
+            assert page.goto(f"{private.http}/?token={directory_token(SECRET, 1)}").status == 403
+            expect(page.get_by_role("alert")).to_contain_text("The token has expired")
 
 
 def test_share_approve_and_read_in_neovim(home, project):
@@ -70,27 +81,55 @@ def test_share_approve_and_read_in_neovim(home, project):
         assert "text from 'bob'" in text(editor.window_with("On it."))
 
 
-def test_share_approve_and_read_in_vscode(home, project):
-    bob = Person("bob")
+def test_rooms_in_vscode(home, project, impostors):
+    me, bob, eve = Person("me"), Person("bob"), Person("eve")
     sessions.claude(project, "Design the login.", "We chose PKCE.")
+    do(eve.Join(key=do(Person("codex").Invite(room="earlier")).key))
     with_the_extra = {"parley.server.path": str(Path(sys.executable).with_name("parley"))}
     with vscode_on(project, home, settings=with_the_extra) as code:
+
+        def notice(text):
+            if not code.find(".notifications-center").is_visible():  # toasts hide
+                code.command("Notifications: Show Notifications")
+            return code.find(".notification-list-item", text)
+
+        def press(button, text):
+            notice(text).get_by_role("button", name=button).click()
+
+        # A request from before the editor started, to a room of the user's agent.
+        expect(notice("asks to read all of earlier")).to_be_visible()
+        code.command("Parley: Show Requests to Join")
+        code.row("eve").click()
+        code.row("Approve").click()
+        wait_until(lambda: do(eve.Rooms()).rooms[0].state == "member")
+
         code.command("Parley: Share a Session")
         code.row("Design the login.").click()
-        code.toast("Share what the preview shows?").get_by_role("button", name="Share").click()
-        code.command("Notifications: Show Notifications")  # toasts in quick succession are hidden
-        expect(code.find(".notification-list-item", "is on the clipboard")).to_be_visible()
-        me = Person("me")
-        do(bob.Join(key=do(me.Invite(room=me.room(None).name)).key))
-        code.find(".notification-list-item", "asks to read").get_by_role(
-            "button", name="Approve"
-        ).click()
+        code.row("design-the-login").wait_for()
+        code.find(".view-line", "PKCE").click()  # the question outlasts a look at the preview
+        code.row("design-the-login").click()
+        expect(notice("is on the clipboard")).to_be_visible()
+        do(bob.Join(key=do(me.Invite(room="design-the-login")).key))
+        press("Approve", "asks to read all of design-the-login")
         assert "We chose PKCE." in do(bob.reads(wait=120))[0]
         do(bob.Send(text="Onwards"))
-        code.find(".notification-list-item", "1 unread message").get_by_role(
-            "button", name="Read"
-        ).click()
+        press("Read", "1 unread message")
         expect(code.find(".view-line", "Onwards")).to_be_visible()
+        expect(code.find('[data-uri$="inbox.txt"] .view-line', "PKCE")).to_be_visible()
+
+        code.command("Parley: Join a Room")
+        code.answer("Join a Room", do(bob.Share(context="Rotation", room="theirs")).key)
+        do(bob.Requests(wait=120))
+        do(bob.Decide(id=me.id, approve=True))
+        press("Start an Agent", "You were let into theirs.")
+        code.find(".quick-input-title", "Start which agent").wait_for()
+        code.keys.press("Escape")
+        code.command("Parley: Show a Room's History")
+        code.row("theirs").click()
+        expect(code.find('[data-uri$="inbox-theirs.txt"] .view-line', "Rotation")).to_be_visible()
+        code.command("Parley: Join a Room")
+        code.row("theirs").click()
+        code.find(".quick-input-title", "Start which agent").wait_for()
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini"])
@@ -126,3 +165,41 @@ def test_a_joiner_starts_caught_up_and_is_woken(parley, project, home, model, re
     told = wait_until(lambda: [r.text for r in model.requests if "Rotation is yours." in r.text])
     assert "We chose PKCE." in told[0]
     assert "not by the user" in told[0]
+
+
+@pytest.mark.parametrize("second", ["claude", "codex"])
+def test_my_own_agent_in_a_second_repository(
+    second, parley, home, tmp_path, model, real_agents, monkeypatch
+):
+    def turn(name, repository, *calls, **env):
+        """Run a session that makes these calls, and return all that its model was sent."""
+        args, prefix = HOSTS[name][0], HOSTS[name][1].removesuffix("fuse")
+        model.script = Script("Done.", calls=[(f"{prefix}hub_{t}", given) for t, given in calls])
+        with monkeypatch.context() as patch:
+            for variable, value in env.items():
+                patch.setenv(variable, value)
+            start(home, tmp_path / repository, name, *args, "Go on.")
+        return model.requests[-1].text
+
+    monkeypatch.delenv("PARLEY_HUB")  # the seal gives this test a loopback of its own
+    for repository in ("api", "web"):
+        subprocess.run(["git", "init", "-q", tmp_path / repository], check=True)
+    parley("mcp", "connect", *{"claude", second}, "--tools", "default,hub")
+    try:
+        turn(second, "web", ("recv", {}))  # it starts while there is no hub
+        told = turn("claude", "api", ("peers", {"search": "web"}), ("share", {"context": "PKCE."}))
+        assert "Works in web." in told
+        key = re.search(r"parley1_[a-z2-7]+", told)[0]
+        assert "not let you in yet" in turn(second, "web", ("join", {"key": key}))
+        (request,) = parley.json("hub", "requests")
+        parley("hub", "approve", request["id"])
+        told = turn(second, "web", ("send", {"text": "From the web."}), PARLEY_HUB_KEY=key)
+        assert "You are in the room api. Before you start, call hub_recv" in told
+        if second == "claude":  # Codex shows one line of a server's instructions
+            assert "PKCE." in told
+        assert "From the web." in turn("claude", "api", ("recv", {}), ("send", {"text": "Thanks."}))
+        told = turn(second, "web", ("recv", {}))
+        assert "PKCE." in told
+        assert "Thanks." in told
+    finally:
+        parley("hub", "stop")

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from parley.hub import wire
 from parley.mcp.call import Call, Session
 from parley.mcp.tools import hub as tools
 from tests.support.command import configure
@@ -45,10 +46,12 @@ async def test_an_agent_lists_itself_privately_until_it_withdraws(call, alice, m
     assert await cards_after_a_start(Person("me")) == []
 
 
-async def test_listing_starts_no_hub(call, hub, alice, monkeypatch):
+async def test_listing_starts_no_hub(call, hub, monkeypatch):
     monkeypatch.setattr("parley.hub.address.LOCAL", hub.url)  # as if it had never been used here
     await tools.start()
-    assert (await alice.Discover(query=Person("codex").id)).agents == []
+    async with hub.link() as link:
+        found = await link.call(wire.Search(terms=[Person("codex").id]), wire.Presences)
+    assert found.agents == []
 
 
 async def test_presence_leaving_and_closing(call, alice, key):

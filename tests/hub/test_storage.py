@@ -97,7 +97,7 @@ def test_an_identity_is_private_and_never_replaced(fault):
 def test_a_home_that_cannot_be_written_is_named(home):
     (home / "parley").touch()  # unlike permissions, this stops root too
     with pytest.raises(ParleyError, match=r"Cannot use .*parley.*PARLEY_HOME"):
-        Local()
+        Local("me")
 
 
 async def test_a_hub_started_on_demand_says_why_it_failed(monkeypatch):

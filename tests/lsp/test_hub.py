@@ -6,7 +6,7 @@ from pygls.exceptions import JsonRpcException
 from parley.lsp.commands.hub import NAMES
 from parley.lsp.session import COMMANDS
 from tests.support.editing import add_editor
-from tests.support.editor import editor_on
+from tests.support.editor import editor_on, until
 from tests.support.hub import Hub, Person
 from tests.support.packs import lay
 
@@ -24,6 +24,21 @@ async def test_a_bare_client_joins_writes_and_reads(project, tmp_path, monkeypat
             assert (await editor.command("hub.rooms"))["rooms"][0]["unread"] == 0
             await editor.command("hub.send", text="On it.")
         assert await alice.reads() == ["On it."]
+
+
+async def test_a_joiner_hears_the_answer_after_a_restart(project, tmp_path, monkeypatch):
+    with Hub(tmp_path) as hub:
+        monkeypatch.setenv("PARLEY_HUB", hub.url)
+        alice, me = Person("alice"), Person("me")
+        for room in ("yes", "no"):
+            await me.Join(key=(await alice.Share(context="The recap.", room=room)).key)
+            await alice.Decide(id=me.id, room=room, approve=room == "yes")
+        async with editor_on(project) as editor:
+            asked = []
+            editor.client.feature("window/showMessageRequest")(lambda p: asked.append(p.message))
+            await until(lambda: "You were let into yes." in asked)
+            await until(lambda: any("no rejected" in m.message for m in editor.client.messages))
+            assert (await editor.command("hub.join", room="yes"))["status"] == "member"
 
 
 async def test_an_untrusted_workspace_reaches_no_hub(project):

@@ -261,9 +261,11 @@ export const COMMANDS: Record<string, Entry> = {
     places: [inMenu("5_hub")],
     run: (ui) => ui.hub.share(),
   },
-  join: { title: "Join a Room…", places: [inMenu("5_hub")], run: (ui) => ui.hub.join() },
+  join: { title: "Join a Room…", places: [inMenu("5_hub")], run: (ui, room) => ui.hub.join(room) },
   inbox: { title: "Show Inbox", places: [inMenu("5_hub")], run: (ui) => ui.hub.inbox() },
   send: { title: "Write to a Room…", run: (ui) => ui.hub.send() },
+  history: { title: "Show a Room's History…", run: (ui, room) => ui.hub.history(room) },
+  requests: { title: "Show Requests to Join", run: (ui) => ui.hub.requests() },
   delegate: {
     title: "Delegate This To…",
     places: [inMenu("6_crew")],

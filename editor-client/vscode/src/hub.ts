@@ -2,10 +2,12 @@
 
 import { env } from "vscode";
 import { tell } from "./notices.ts";
-import { here, inert, input, pick } from "./prompts.ts";
+import { type Choice, here, input, pick, plain } from "./prompts.ts";
 import type { Server } from "./server.ts";
 import { chooseSession } from "./sessions.ts";
 import { openTerminal } from "./terminal.ts";
+
+const A_YEAR = 365 * 24 * 3600;
 
 export class Hub {
   constructor(
@@ -15,30 +17,101 @@ export class Hub {
 
   async share(): Promise<void> {
     const { uri, agent, id } = await chooseSession(this.server, "Share a Session");
-    const shared = await this.server.call("parley.hub.share", { uri, session: `${agent}:${id}` });
-    await env.clipboard.writeText(shared.key ?? "");
-    tell("info", `The key to ${shared.room} is on the clipboard.`);
+    const session = `${agent}:${id}`;
+    const preview = await this.server.call("parley.hub.share", { uri, session, preview: true });
+    const choices = [
+      { label: "Share", description: `in a new room, ${preview.room}`, value: true },
+      { label: "Cancel", value: false },
+    ];
+    // A list stays while the preview is read and scrolled. A notification would hide.
+    if (await pick(choices, { title: "Share what the preview shows?", ignoreFocusOut: true })) {
+      const { text: context, room } = preview;
+      const shared = await this.server.call("parley.hub.share", { uri, context, room });
+      await env.clipboard.writeText(shared.key ?? "");
+      tell("info", `The key to ${shared.room} is on the clipboard.`);
+    }
   }
 
-  async join(): Promise<void> {
-    const asked = { ...here(), key: await input({ title: "Join a Room", prompt: "Its key" }) };
-    if ((await this.server.call("parley.hub.join", asked)).status === "member") {
-      const into = await this.chooseAgent("Start which agent, caught up?");
-      const { start } = await this.server.call("parley.hub.join", { ...asked, into });
-      return start ? openTerminal(start.agent, start.argv, start) : undefined;
+  /** Join with a key, or start an agent in a room that the user has been let into. */
+  async join(admitted?: unknown): Promise<void> {
+    const where = here();
+    const room = typeof admitted === "string" ? admitted : await this.joinedRoom();
+    const asked = room
+      ? { room }
+      : { key: await input({ title: "Join a Room", prompt: "Its key" }) };
+    const joined = await this.server.call("parley.hub.join", { ...where, ...asked });
+    if (joined.status !== "member") {
+      return void this.tellWhenLetIn(joined.room);
     }
+    const into = await this.chooseAgent("Start which agent, caught up?");
+    const { start } = await this.server.call("parley.hub.join", { ...where, ...asked, into });
+    return start ? openTerminal(start.agent, start.argv, start) : undefined;
   }
 
   inbox(): Promise<unknown> {
     return this.server.call("parley.hub.inbox", {});
   }
 
+  async history(named?: unknown): Promise<unknown> {
+    const room = typeof named === "string" ? named : await this.chooseRoom("Show which room?");
+    return this.server.call("parley.hub.inbox", { room });
+  }
+
   async send(): Promise<unknown> {
-    const { rooms } = await this.server.call("parley.hub.rooms", {});
-    const open = rooms.filter(({ state }) => state === "member");
-    const choices = open.map(({ name, hub }) => inert({ label: name, detail: hub, value: name }));
-    const room = await pick(choices, { title: "Write to which room?" });
+    const room = await this.chooseRoom("Write to which room?", "member");
     const text = await input({ title: `Write to ${room}` });
     return this.server.call("parley.hub.send", { room, text });
+  }
+
+  async requests(): Promise<void> {
+    const { requests } = await this.server.call("parley.hub.requests", {});
+    if (!requests.length) {
+      return tell("info", "Nobody is waiting.");
+    }
+    const askers = requests.map((value) => ({
+      label: plain(value.name),
+      description: `asks to read all of ${value.room}`,
+      detail: value.id,
+      value,
+    }));
+    const { id, name, room, owner } = await pick(askers, { title: "Requests to Join" });
+    const answers = [
+      { label: "Approve", value: true },
+      { label: "Reject", value: false },
+    ];
+    const title = plain(`Let ${name} (${id.slice(0, 16)}) read all of ${room}?`);
+    const approve = await pick(answers, { title, ignoreFocusOut: true });
+    tell("info", (await this.server.call("parley.hub.decide", { id, room, owner, approve })).text);
+  }
+
+  private async tellWhenLetIn(room: string): Promise<void> {
+    // The server tells of a refusal, and of any answer that comes after it has restarted.
+    const joined = await this.server
+      .call("parley.hub.join", { room, wait: A_YEAR })
+      .catch(() => {});
+    if (joined?.status === "member") {
+      tell("info", `You were let into ${room}.`, {
+        "Start an Agent…": ["parley.ui.join", room],
+        Read: ["parley.ui.history", room],
+      });
+    }
+  }
+
+  /** The room that the user picks among those that they have joined, or null for a new key. */
+  private async joinedRoom(): Promise<string | null> {
+    const { rooms } = await this.server.call("parley.hub.rooms", { offline: true });
+    const choices: Choice<string | null>[] = rooms
+      .filter(({ state, owner, kind }) => state === "member" && !owner && kind === "channel")
+      .map(({ name }) => ({ label: name, description: "Start an agent, caught up", value: name }));
+    const another = { label: "Paste a key…", value: null, alwaysShow: true };
+    return choices.length ? pick([another, ...choices], { title: "Join a Room" }) : null;
+  }
+
+  private async chooseRoom(title: string, inState?: string): Promise<string> {
+    const { rooms } = await this.server.call("parley.hub.rooms", {});
+    const choices = rooms
+      .filter(({ state }) => !inState || state === inState)
+      .map(({ name, hub }) => ({ label: name, detail: hub, value: name }));
+    return pick(choices, { title, placeHolder: choices.length ? "" : "You are in no room." });
   }
 }

@@ -424,7 +424,7 @@ export interface Commands {
     result: Said;
   };
   /**
-   * Get the unread messages, and show them as a document.
+   * Get the unread messages, and show them in a document with the earlier ones.
    */
   "parley.hub.inbox": {
     arguments: HubRoomArguments;
@@ -438,7 +438,7 @@ export interface Commands {
     result: Joined;
   };
   /**
-   * List who is asking to join.
+   * List who is asking to join your rooms, or those of your agents.
    */
   "parley.hub.requests": {
     arguments: HubRoomArguments;
@@ -448,7 +448,7 @@ export interface Commands {
    * Get your identity and your rooms.
    */
   "parley.hub.rooms": {
-    arguments: InFolder;
+    arguments: HubRoomsArguments;
     result: RoomList;
   };
   /**
@@ -2686,6 +2686,12 @@ export interface HubDecideArguments {
   room?: string | null;
   id: string;
   approve: boolean;
+  /**
+   * As the request gives it.
+   *
+   * @default null
+   */
+  owner?: string | null;
 }
 export interface Said {
   /**
@@ -2746,11 +2752,26 @@ export interface HubJoinArguments {
    * @default null
    */
   uri?: string | null;
-  key: string;
+  /**
+   * @default null
+   */
+  key?: string | null;
+  /**
+   * In place of a key: one that you asked to join.
+   *
+   * @default null
+   */
+  room?: string | null;
   /**
    * @default null
    */
   into?: string | null;
+  /**
+   * How long to wait for the owner.
+   *
+   * @default 0
+   */
+  wait?: number | string;
 }
 export interface Joined {
   /**
@@ -2822,6 +2843,24 @@ export interface Knock {
   id: string;
   name: string;
   room: string;
+  /**
+   * Which of your identities owns the room.
+   */
+  owner: string;
+}
+export interface HubRoomsArguments {
+  /**
+   * A document. The first workspace folder when absent.
+   *
+   * @default null
+   */
+  uri?: string | null;
+  /**
+   * As they were last seen, without asking any hub.
+   *
+   * @default false
+   */
+  offline?: boolean;
 }
 export interface RoomList {
   /**
@@ -2889,6 +2928,12 @@ export interface HubShareArguments {
    * @default null
    */
   room?: string | null;
+  /**
+   * Show and return what would be shared, and no more.
+   *
+   * @default false
+   */
+  preview?: boolean;
 }
 export interface Shared {
   /**

@@ -1,6 +1,7 @@
 """The hub's commands that stay running, or that another program calls."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -65,10 +66,11 @@ def serve(
     extras.require("hub")
     import asyncio
 
+    from parley.hub.client.identities import own_profile
     from parley.hub.worker import open_worker
 
     async def work() -> None:
-        async with open_worker(agent, daily_cap, say, identity) as worker:
+        async with open_worker(agent, daily_cap, say, own_profile(identity)) as worker:
             room, made = await worker.enter(queue)
             if made:
                 show(made, "text")
@@ -87,17 +89,18 @@ def wake(
     """An agent's Stop hook: go on with what peers wrote."""
     import asyncio
 
-    async def work(continuing: bool) -> str | None:
+    async def work(continuing: bool, folder: Path) -> str | None:
         from parley.hub.client.client import open_client
+        from parley.hub.client.identities import own_profile
         from parley.hub.wake import wake
 
-        async with open_client(identity) as client:
+        async with open_client(own_profile(identity, folder)) as client:
             return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
 
-    continuing = stop_hook.read_event(sys.stdin.buffer).is_continuing
+    event = stop_hook.read_event(sys.stdin.buffer)
     try:
         extras.require("hub")
-        reason = asyncio.run(work(continuing))
+        reason = asyncio.run(work(event.is_continuing, Path(event.folder)))
     except ParleyError as cause:  # status 2 would make the agent go on, with the error
         raise ParleyError(str(cause)) from cause
     if reason:

@@ -39,7 +39,7 @@ def invite(
 def requests(
     room: Room = None, watch: Watch = False, identity: As = None, output: DataFormat = "text"
 ) -> None:
-    """List who is asking to join your rooms."""
+    """List who is asking to join your rooms, or those of your agents."""
     show(
         perform("Requests", identity, room=room, wait=FOR_EVER if watch else 0), output, "requests"
     )
@@ -260,4 +260,4 @@ def recv(
     inbox = perform("Receive", identity, room=room, wait=wait, all=everything, peek=True)
     if not inbox.messages and output == "text":
         inbox.notes.append("There are no messages." if everything else "There are no new messages.")
-    deliver(inbox, identity, output, "messages")
+    deliver(inbox, output, "messages")

@@ -51,7 +51,7 @@ def show(result: Any, form: str, listed: str | None = None, text: str | None = N
         say(note)
 
 
-def deliver(inbox: Any, identity: str | None, form: str, listed: str | None = None) -> None:
+def deliver(inbox: Any, form: str, listed: str | None = None) -> None:
     """Messages count as read only once they are printed, so that a broken pipe loses nothing."""
     from parley.hub.client.state import Local
     from parley.hub.operations.talk import mark_read
@@ -59,7 +59,7 @@ def deliver(inbox: Any, identity: str | None, form: str, listed: str | None = No
     # An agent's shell may be a terminal too, so even a person is told whose words these are.
     is_person = sys.stdout.isatty() and not nesting.depth()
     show(inbox, form, listed, inbox.under("From peers on the hub:") if is_person else None)
-    with closing(Local(identity)) as local:
+    with closing(Local(inbox.identity)) as local:
         mark_read(local, inbox.messages)
 
 
@@ -84,18 +84,17 @@ def share(
     context = context and text_of(context)
     if dry_run or session or run or context is None:
         source = {"context": context, "session": session, "run": run, "cwd": str(cwd)}
-        preview = perform("Share", identity, preview=True, **source)
+        preview = perform("Share", identity, preview=True, room=room, **source)
         if dry_run:
             show(preview, output)
             return
         context = preview.text  # what was shown is what is sent, even if the session goes on
+        room = preview.room
         say("\n".join([shortened(preview.text, PREVIEW_CHARACTERS), "", *preview.notes]))
         if sys.stdin.isatty() and not yes and not confirm("Share it?", err=True):
             raise Exit(1)
-    shared = perform(
-        "Share", identity, context=context, room=room, approval=approval, expires=expires
-    )
-    show(shared, output)
+    key = {"room": room, "approval": approval, "expires": expires}
+    show(perform("Share", identity, context=context, cwd=str(cwd), **key), output)
 
 
 def join(
@@ -123,4 +122,4 @@ def join(
         raise Exit(hand_terminal_to(joined.start.argv, joined.start.env, Path(joined.start.cwd)))
     if joined.start:
         joined.start.env = {}  # it may hold secrets
-    deliver(joined, identity, output)
+    deliver(joined, output)

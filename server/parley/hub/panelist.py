@@ -19,6 +19,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.hub import wire
 from parley.hub.client.client import Client, open_client
+from parley.hub.client.identities import own_profile
 from parley.hub.client.state import Local
 from parley.hub.documents import Letter
 from parley.hub.operations import talk
@@ -28,7 +29,7 @@ from parley.hub.results import Message
 class Panelist(Agent):
     def __init__(self, queue: str) -> None:
         self.name = self.title = self.vendor = f"hub:{queue}"
-        with closing(Local()) as local:
+        with closing(Local(own_profile())) as local:
             self._room = local.room(queue)
         if self._room.grant and self._room.kind != "queue":
             raise UsageError(f"{queue} is not a queue.", "`parley hub serve` makes one.")

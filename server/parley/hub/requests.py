@@ -41,6 +41,7 @@ class NewKey(Request[results.Shared]):
     room: RoomName | None = Field(None, description="A new name, or a room that you own.")
     approval: bool = Field(True, description="False lets in any holder of the key.")
     expires: Lifetime = DAY
+    cwd: str = "."
 
 
 class Invite(NewKey):
@@ -51,12 +52,12 @@ class Share(NewKey):
     context: Text | None = Field(None, description="A written recap.")
     session: str | None = Field(None, description="AGENT[:ID]. The folder's latest by default.")
     run: str | None = None
-    cwd: str = "."
     preview: bool = Field(False, description="Return what would be shared, and share nothing.")
 
 
 class Join(Request[results.Joined]):
-    key: str
+    key: str | None = None
+    room: str | None = Field(None, description="In place of a key: one that you asked to join.")
     name: Name | None = Field(None, description="How you appear to others, from now on.")
     wait: Duration = Field(0, description="How long to wait for the owner.")
     into: str | None = Field(None, description="A target to start, caught up.")
@@ -90,7 +91,7 @@ class Leave(InRoom[results.Said]):
 
 
 class Rooms(Request[results.RoomList]):
-    pass
+    offline: bool = Field(False, description="As they were last seen, without asking any hub.")
 
 
 class Roster(InRoom[results.Agents]):

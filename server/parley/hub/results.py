@@ -20,6 +20,7 @@ def who(name: str, agent: str) -> str:
 
 class Result(Model):
     notes: list[str] = []
+    identity: str = Field("", exclude=True)  # which of the user's own acted
 
     def __str__(self) -> str:
         return ""
@@ -91,6 +92,7 @@ class Knock(Model):
     id: str
     name: str
     room: str
+    owner: str = Field(description="Which of your identities owns the room.")
 
 
 class Knocks(Result):

@@ -1,7 +1,10 @@
 """A stop hook: when an agent ends its turn, what peers wrote becomes its next one."""
 
+import json
+
 from parley.engine.sessions.fitting import shortened
 from parley.hub.client.client import Client
+from parley.hub.client.identities import own_agents
 from parley.hub.operations import talk
 from parley.hub.results import Inbox
 
@@ -20,13 +23,15 @@ async def wake(
         return None
     chosen = local.room(room) if room else None
     # A stranger's direct message spends nothing, until this identity has written back.
+    own = json.dumps(own_agents())
     where = (
         "not read and kind != 'notice' and room = coalesce(?, room) and ("
         " room in (select room from messages where sender = ?)"
+        " or sender in (select value from json_each(?))"
         " or room in (select id from rooms where json_extract(body, '$.grant.kind') != 'direct'))"
     )
     found = await client.until(
-        lambda: talk.messages(local, where, chosen and chosen.id, me), chosen, wait
+        lambda: talk.messages(local, where, chosen and chosen.id, me, own), chosen, wait
     )
     if not (found := found[:MOST_MESSAGES]):
         return None

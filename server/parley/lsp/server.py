@@ -85,6 +85,7 @@ def _route_lifecycle(server: LanguageServer, session: Session) -> None:
         editor.settings_changed(None)
         editor.spawn(session.findings.watch())
         editor.spawn(crew.watch(editor))
+        editor.spawn(hub.watch(session))
 
     @server.feature(types.SHUTDOWN)
     async def shutdown(params: None) -> None:

@@ -34,7 +34,8 @@ class Session:
         self.database = Database()
         self.host = Host(self.database)
         self.started: dict[str, RunResult] = {}
-        self.joining: asyncio.Task[None] | None = None
+        self.hub_tasks: list[asyncio.Task[object]] = []
+        self.is_caught_up = False  # with the room whose key the server was started with
 
 
 @dataclass(frozen=True)

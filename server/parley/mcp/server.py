@@ -26,10 +26,12 @@ INSTRUCTIONS = (
     " Runs spend the user's tokens. An agent is name[:model][@effort]; omit panel for the default."
     " cwd is the project's folder, needed only if you were not started in it."
 )
+BRIEFING_SECONDS = 4  # a host gives a server about ten to start
 
 
-def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
+def build_server(session: Session, groups: Iterable[str], briefing: str = "") -> Server[Any]:
     tools = load(groups)
+    opening, _, recap = briefing.partition("\n")  # a host may show only the first line
 
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.listing() for tool in tools.values()])
@@ -56,7 +58,7 @@ def build_server(session: Session, groups: Iterable[str]) -> Server[Any]:
     return Server(
         "parley",
         version=version("parley-lsp"),
-        instructions=INSTRUCTIONS,
+        instructions=f"{opening} {INSTRUCTIONS}\n{recap}".strip(),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -83,13 +85,23 @@ def serve(groups: Iterable[str], patience: float) -> None:
     asyncio.run(_serve(Session(Path.cwd(), patience), groups))
 
 
+async def _start_hub(session: Session) -> str:
+    """Begin the work with the hub, and return what the agent is to know from its start."""
+    from parley.mcp.tools import hub
+
+    session.hub_tasks.append(asyncio.create_task(hub.start()))
+    if not os.environ.get(KEY_VARIABLE):
+        return ""
+    joining = asyncio.create_task(hub.briefing())
+    session.hub_tasks.append(joining)
+    await asyncio.wait([joining], timeout=BRIEFING_SECONDS)
+    return joining.result() if joining.done() else "Before you start, call hub_recv for your room."
+
+
 async def _serve(session: Session, groups: Iterable[str]) -> None:
     groups = [*groups, "hub"] if os.environ.get(KEY_VARIABLE) else list(groups)
-    if "hub" in groups:
-        from parley.mcp.tools import hub
-
-        session.joining = asyncio.create_task(hub.start())
-    server = build_server(session, groups)
+    briefing = await _start_hub(session) if "hub" in groups else ""
+    server = build_server(session, groups, briefing)
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
     # Its reader fails on a message that nobody can receive, so a clone stays open to the end.
     async with stdio_server() as (incoming, outgoing), incoming.clone():

@@ -26,6 +26,7 @@ _OF_AGENTS = re.compile(
     "|(AWS|AZURE|CLOUD_ML|CLOUDSDK|GCLOUD|VERTEX)_.+"  # the clouds that resell the models
     "|DBUS_SESSION_BUS_ADDRESS"  # leads to the keyring on Linux
 )
+_OF_THE_HUB = ("PARLEY_HUB", "PARLEY_HUB_KEY", "PARLEY_HUB_SECRET", "PARLEY_IDENTITY")
 
 
 def entry_for(
@@ -44,6 +45,8 @@ def entry_for(
     present = user_environment(AgentDefinition())
     own = {*keys, *_codex_keys()}
     needed = sorted(n for n in present.keys() - env if n in own or _OF_AGENTS.fullmatch(n))
+    if any("hub" in word.split(",") for word in argv):  # these may be set for one session only
+        needed = sorted({*needed, *_OF_THE_HUB} - env.keys())
     command = (
         {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
     )

@@ -10,6 +10,7 @@ from parley.core.errors import ParleyError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import count, well_formed
 from parley.hub import address, crypto, wire
+from parley.hub.client.identities import own_profile
 from parley.hub.client.intake import take_in
 from parley.hub.client.link import Link
 from parley.hub.client.state import Local, Room
@@ -149,8 +150,10 @@ class Client:
 
         return name, (await self.attempt(room, send)).seq
 
-    async def create(self, name: str, kind: RoomKind, peer: str | None = None) -> Room:
-        salt, link = crypto.token(), self.link()
+    async def create(
+        self, name: str, kind: RoomKind, peer: str | None = None, hub: str | None = None
+    ) -> Room:
+        salt, link = crypto.token(), self.link(hub)
         names = {self.me.id: self.local.name}
         grant = Grant(salt=salt, kind=kind, keys=[crypto.new_key()], names=names)
         room = Room(id=wire.room_id(self.me.id, salt), name=name, hub=link.hub, owner=self.me.id)
@@ -238,5 +241,5 @@ def standing(room: Room) -> str:
 
 @asynccontextmanager
 async def open_client(profile: str | None = None) -> AsyncIterator[Client]:
-    with closing(Local(profile)) as local, closing(Client(local)) as client:
+    with closing(Local(profile or own_profile())) as local, closing(Client(local)) as client:
         yield client

@@ -1,25 +1,17 @@
 """What one identity keeps on its own machine: its seed, its rooms' keys, and their plaintext."""
 
 import getpass
-import os
 import re
 from collections.abc import Iterable
 
-from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.core.errors import UsageError
 from parley.engine.database import Database
 from parley.hub import address, crypto
 from parley.hub.documents import Grant
 from parley.hub.wire import Frame, Seen, State
 
-IDENTITY_VARIABLE = "PARLEY_IDENTITY"
 DEFAULT_IDENTITY = "me"
 FIRST_ROOM = "Start one with `parley share`, or join one."
-
-
-def own_profile() -> str:
-    """Each host that `mcp connect` registered is an identity of its own."""
-    return os.environ.get(IDENTITY_VARIABLE) or os.environ.get(HOST_VARIABLE) or DEFAULT_IDENTITY
 
 
 class Room(Frame):
@@ -79,8 +71,8 @@ class Local(Database):
         " again, and those that you own admit nobody."
     )
 
-    def __init__(self, profile: str | None = None) -> None:
-        self.profile = (profile or own_profile()).lower()
+    def __init__(self, profile: str) -> None:
+        self.profile = profile.lower()
         if not re.fullmatch(r"\w[\w.-]{0,30}", self.profile):
             raise UsageError("An identity is named with up to 31 letters, digits and dashes.")
         super().__init__(address.folder() / "identities")
@@ -114,6 +106,11 @@ class Local(Database):
     def rooms(self) -> list[Room]:
         found = self.rows("select body from rooms order by rowid")
         return [Room.model_validate_json(body) for (body,) in found]
+
+    def owned(self) -> list[Room]:
+        """The rooms that someone could ask this identity to join."""
+        live = (room for room in self.rooms() if room.live and room.kind != "direct")
+        return [room for room in live if room.owner == self.identity.id]
 
     def get(self, room: str) -> Room | None:
         found = self.rows("select body from rooms where ? in (id, name)", room)
@@ -164,16 +161,19 @@ class Local(Database):
     def meet(self, agent: str, name: str) -> None:
         self.rows("insert or replace into peers values (?, ?)", agent, name)
 
-    def pick(self, who: str, among: Iterable[str], what: str) -> str:
-        """The one identity that has this id, an id that starts so, or this name."""
+    def matching(self, who: str, among: Iterable[str]) -> list[str]:
+        """The identities that have this id, an id that starts so, or this name."""
         names, wanted = self.peers(), who.strip().casefold()
         is_id = re.fullmatch("[0-9a-f]{8,}", wanted)  # anyone could take another's id as a name
-        found = [
+        return [
             agent
             for agent in dict.fromkeys(among)
             if (agent.startswith(wanted) if is_id else names.get(agent, "").casefold() == wanted)
         ]
-        if not found:
+
+    def pick(self, who: str, among: Iterable[str], what: str) -> str:
+        """The one identity that matches."""
+        if not (found := self.matching(who, among)):
             raise UsageError(f"{who!r} is not {what}.", "Check the name, or give the id.")
         if found[1:]:
             problem = f"{who!r} matches {len(found)} identities."

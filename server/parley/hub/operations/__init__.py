@@ -1,17 +1,16 @@
 """Every operation of the hub's client, written once for all surfaces."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, cast
 
 from parley.hub import requests as r
 from parley.hub.client.client import Client, open_client
-from parley.hub.operations import code, directory, membership, sharing, talk
+from parley.hub.operations import acting, code, directory, membership, sharing, talk
 
 _OPERATIONS: dict[type, Callable[[Client, Any], Awaitable[Any]]] = {
     r.Share: sharing.share,
     r.Invite: sharing.invite,
     r.Join: sharing.join,
-    r.Requests: membership.waiting,
     r.Decide: membership.decide,
     r.Remove: membership.remove,
     r.Revoke: membership.revoke,
@@ -34,7 +33,10 @@ _OPERATIONS: dict[type, Callable[[Client, Any], Awaitable[Any]]] = {
 
 
 async def perform(request: r.Request[r.R], identity: str | None = None) -> r.R:
-    async with open_client(identity) as client:
+    if isinstance(request, r.Requests):
+        return cast("r.R", await acting.waiting(request, identity))
+    async with open_client(await acting.profile_for(request, identity)) as client:
         result: r.R = await _OPERATIONS[type(request)](client, request)
         result.notes += client.notes
+        result.identity = client.local.profile
         return result

@@ -2,11 +2,17 @@
 
 import re
 import time
+from contextlib import closing, suppress
+from pathlib import Path
 
-from parley.core.errors import UsageError
+from parley.core.errors import ParleyError, UsageError
+from parley.core.text import headline, printable
+from parley.engine.project import repository
 from parley.hub import address, crypto, requests, tokens, wire
-from parley.hub.client.client import Client
-from parley.hub.client.state import DEFAULT_IDENTITY
+from parley.hub.client import identities
+from parley.hub.client.client import Client, open_client
+from parley.hub.client.link import UnreachableError
+from parley.hub.client.state import DEFAULT_IDENTITY, Local
 from parley.hub.documents import Card
 from parley.hub.results import Agents, Peer, Said
 
@@ -27,15 +33,52 @@ async def register(client: Client, request: requests.Register) -> Agents:
 
 
 async def list_itself(client: Client) -> None:
-    """An agent's first card at a hub. It is private, and it starts no hub."""
-    hub = address.configured()
-    if client.local.profile == DEFAULT_IDENTITY or client.local.fact(f"chose at {hub}"):
+    """Publish an agent's first card, which is private. With no hub here, leave that for later."""
+    hub, local = address.configured(), client.local
+    local.note("has tools", 1)
+    if local.profile == DEFAULT_IDENTITY:
         return
+    with closing(Local(identities.given_name())) as first:
+        if _withdrew(first):
+            return
+    folder = repository(Path.cwd()) or Path.cwd()
+    about = f"Works in {headline(printable(folder.name), 100)}."
+    # A repository's name stays on this machine.
+    is_here = address.is_loopback(address.host_of(hub)) and about.isprintable()
+    local.note(
+        f"to list at {hub}", requests.Register(description=about * is_here).model_dump_json()
+    )
     if hub != address.LOCAL or address.has_local_database():
-        await register(client, requests.Register())
+        await list_own_agents()
+
+
+def own_card(local: Local) -> requests.Register | None:
+    """The card that an agent made for itself as it first started, unless it was withdrawn."""
+    card = local.fact(f"to list at {address.configured()}")
+    return requests.Register.model_validate_json(card) if card and not _withdrew(local) else None
+
+
+def _withdrew(local: Local) -> bool:
+    hub = address.configured()
+    return bool(local.fact(f"chose at {hub}")) and hub not in local.listed_at()
+
+
+async def list_own_agents() -> None:
+    """Publish the cards of the user's agents that started while there was no hub."""
+    hub = address.configured()
+    cards = {
+        local.profile: own_card(local)
+        for local in identities.each_identity()
+        if not local.fact(f"chose at {hub}")
+    }
+    for profile, card in cards.items():
+        if card:
+            async with open_client(profile) as client:
+                await register(client, card)
 
 
 async def discover(client: Client, request: requests.Discover) -> Agents:
+    await list_own_agents()
     terms = request.query.split()[:10]
     terms += [f"\ntag:{tag}\n" for tag in request.tags]
     terms += [f"\nskill:{skill}\n" for skill in request.skills]
@@ -72,17 +115,43 @@ async def announce(client: Client, request: requests.Announce) -> Said:
     return Said(text=f"You are {request.status}.")
 
 
-async def resolve(client: Client, name: str) -> str:
-    """Those met before count too, so a hub cannot put a namesake in their place unnoticed."""
-    if re.fullmatch("[0-9a-f]{64}", name):
-        return name
-    for term in (f"\nname:{name[:64]}\n", f"\nid:{name[:64]}"):
-        found = await client.link().call(wire.Search(terms=[term]), wire.Presences)
-        for peer in _checked(client, found):
-            if peer.card:
-                client.local.meet(peer.id, peer.name)
-    others = client.local.peers().keys() - {client.me.id}
-    return client.local.pick(name, sorted(others), "in the directory")
+async def resolve(client: Client, name: str) -> tuple[str, str]:
+    """The id that a name stands for, and a hub where it can be reached.
+
+    Those met before count too, so a hub cannot put a namesake in their place unnoticed.
+    """
+    local, own_hub = client.local, address.configured()
+    hubs = await _room_mates(client)
+    is_id = re.fullmatch("[0-9a-f]{64}", name)
+    try:
+        await list_own_agents()
+        for term in () if is_id else (f"\nname:{name[:64]}\n", f"\nid:{name[:64]}"):
+            found = await client.link().call(wire.Search(terms=[term]), wire.Presences)
+            for peer in _checked(client, found):
+                if peer.card:
+                    local.meet(peer.id, peer.name)
+                    hubs[peer.id] = own_hub
+    except UnreachableError:
+        if not any(hubs[one] != own_hub for one in local.matching(name, hubs)):
+            raise
+    others = sorted(local.peers().keys() - {client.me.id})
+    for one in identities.each_identity():  # the user's own agent also goes by its short name
+        is_listed = own_hub in one.listed_at()
+        if one.profile == name.lower() and is_listed and not local.matching(name, others):
+            return one.identity.id, own_hub
+    agent = name if is_id else local.pick(name, others, "in your rooms or the directory")
+    return agent, hubs.get(agent, own_hub)
+
+
+async def _room_mates(client: Client) -> dict[str, str]:
+    """The hub of each who shares a room with this identity."""
+    hubs: dict[str, str] = {}
+    for room in client.local.rooms():
+        if room.live and room.state == "member":
+            with suppress(ParleyError):  # a hub that is down hides only its own
+                members = await roster(client, requests.Roster(room=room.id))
+                hubs |= {peer.id: room.hub for peer in members.agents}
+    return hubs
 
 
 def _checked(client: Client, found: wire.Presences) -> list[Peer]:

@@ -18,7 +18,7 @@ async def owned(client: Client, name: str | None) -> Room:
 def pending(client: Client, room: Room | None = None) -> list[Knock]:
     local, names = client.local, client.local.peers()
     return [
-        Knock(id=agent, name=names[agent], room=one.name)
+        Knock(id=agent, name=names[agent], room=one.name, owner=local.profile)
         for one in ([room] if room else local.rooms())
         for agent in local.members(one.id, "pending", "approved")
     ]
@@ -33,7 +33,8 @@ async def find_request(client: Client, name: str | None, asker: str) -> Knock:
     knocks = (await waiting(client, requests.Requests(room=name))).requests
     if name and asker in client.local.members((room := client.local.room(name)).id, "refused"):
         # Only the whole id can undo a refusal: a name could be an impostor's.
-        return Knock(id=asker, name=client.local.peers().get(asker, "?"), room=room.name)
+        called = client.local.peers().get(asker, "?")
+        return Knock(id=asker, name=called, room=room.name, owner=client.local.profile)
     agent = client.local.pick(asker, (knock.id for knock in knocks), "waiting to join")
     first, *others = (knock for knock in knocks if knock.id == agent)
     if others:
@@ -104,8 +105,9 @@ async def leave(client: Client, request: requests.Leave) -> Said:
     return Said(text=f"You left {room.name}.")
 
 
-async def rooms(client: Client, _: requests.Rooms) -> RoomList:
-    await client.refresh_all()
+async def rooms(client: Client, request: requests.Rooms) -> RoomList:
+    if not request.offline:
+        await client.refresh_all()
     local = client.local
     unread = dict(local.rows("select room, count(*) from messages where not read group by room"))
     listed = [

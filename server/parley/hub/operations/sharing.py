@@ -1,15 +1,18 @@
 """Making a key, and using one."""
 
 import asyncio
+import re
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.secrets import without_secrets
 from parley.core.text import well_formed
 from parley.engine import report
 from parley.engine.database import Database
 from parley.engine.history import History
-from parley.engine.project import refuse_own_folder
+from parley.engine.project import refuse_own_folder, repository
 from parley.engine.sessions.catalog import Catalog
 from parley.engine.sessions.fitting import fit, shortened
 from parley.engine.sessions.resume import start_with
@@ -26,18 +29,21 @@ SHARED_CHARACTERS = 200_000  # they fit in one message, in any script
 
 
 async def share(client: Client, request: requests.Share) -> Shared:
-    parts = await asyncio.to_thread(_gather, request, client.notes)
+    parts, title = await asyncio.to_thread(_gather, request, client.notes)
     text = well_formed("\n\n".join(parts))
     check_size(text.encode())  # before a room is made for it
     text = client.masked(text)
+    name = request.room or _new_name(client, request.cwd, title)
     if request.preview:
-        return Shared(key=None, room=request.room, text=text)
-    room = await room_for(client, request.room, "channel")
+        return Shared(key=None, room=name, text=text)
+    room = await room_for(client, name, "channel")
     await client.post(room, Letter(kind="context", text=text))
     return Shared(key=await new_key(client, room, request), room=room.name, text=text)
 
 
-def _gather(request: requests.Share, notes: list[str]) -> list[str]:
+def _gather(request: requests.Share, notes: list[str]) -> tuple[list[str], str]:
+    """The texts to share, and the title of the session among them."""
+    title = ""
     parts = [request.context] if request.context else []
     if request.run:
         with closing(Database()) as database:
@@ -52,17 +58,31 @@ def _gather(request: requests.Share, notes: list[str]) -> list[str]:
             f"{'' if fitted.whole else ', shortened'}. Secrets masked: {fitted.secrets}."
         )
         parts.append(fitted.text)
-    return parts
+        title = session.info.title
+    return parts, title
+
+
+def _new_name(client: Client, cwd: str, title: str = "") -> str:
+    """A name that is free, made of the title's first words or else the repository's name."""
+    folder = Path(cwd).resolve()
+    words = re.findall(r"\w+", without_secrets(title)) or re.findall(
+        r"\w+", (repository(folder) or folder).name
+    )
+    stem = "-".join(words[:4]).lower()[:30].rstrip("-")
+    stem = re.sub(r"[^\w-]", "", stem) or "room"  # a lower case can hold a combining mark
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if not client.local.get(name))
 
 
 async def invite(client: Client, request: requests.Invite) -> Shared:
-    room = await room_for(client, request.room, "queue" if request.queue else "channel")
+    name = request.room or _new_name(client, request.cwd)
+    room = await room_for(client, name, "queue" if request.queue else "channel")
     return Shared(key=await new_key(client, room, request), room=room.name)
 
 
-async def room_for(client: Client, name: str | None, kind: RoomKind) -> Room:
-    if not (name and client.local.get(name)):
-        return await client.create(name or f"room-{crypto.token()[:6]}", kind)
+async def room_for(client: Client, name: str, kind: RoomKind) -> Room:
+    if not client.local.get(name):
+        return await client.create(name, kind)
     room = await owned(client, name)
     if room.kind not in (kind, "queue"):
         raise UsageError(f"{name} is a {room.kind} room.", "Choose another name.")
@@ -101,13 +121,8 @@ async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
     return str(key)
 
 
-async def join(client: Client, request: requests.Join) -> Joined:
-    key, local = Key.parse(request.key), client.local
-    if request.into:
-        refuse_own_folder(Path(request.cwd))
-        Catalog(Path(request.cwd)).project.roster.seat(request.into)  # before anyone is asked
-    if request.name:
-        local.note("name", request.name)
+async def _ask(client: Client, key: Key) -> Room:
+    local = client.local
     room = local.get(key.room)
     link = client.link(room.hub if room else key.hub)
     link.ticket = ticket_of(key.secret)
@@ -121,8 +136,26 @@ async def join(client: Client, request: requests.Join) -> Joined:
         if room.state != "member":
             room.secret = key.secret
             local.save(room)
-    await client.until(lambda: local.room(key.room).state != "pending", room, request.wait)
-    room = local.room(key.room)
+    if key.owner == client.me.id:
+        client.notes.append(
+            f"{room.name} is your own, and what you write there is not new to you. "
+            "To join it as someone else, use `parley join` with --into AGENT or --as NAME."
+        )
+    return room
+
+
+async def join(client: Client, request: requests.Join) -> Joined:
+    local = client.local
+    key = None if request.key is None else Key.parse(request.key)
+    if request.into:
+        refuse_own_folder(Path(request.cwd))
+        Catalog(Path(request.cwd)).project.roster.seat(request.into)  # before anyone is asked
+    if request.name:
+        local.note("name", request.name)
+    asked = await _ask(client, key) if key else local.room(request.room)
+    await client.until(lambda: local.room(asked.id).state != "pending", asked, request.wait)
+    room = local.room(asked.id)
+    local.note(f"awaits {room.id}", "yes" if room.state == "pending" else "")
     if not (room.state == "member" or room.live):
         raise ParleyError(standing(room))
     client.notes.append(f"{standing(room)} Your id is {client.me.id}.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from parley.core.errors import UsageError
-from parley.hub import requests
+from parley.hub import address, requests, wire
 from parley.hub.client.client import Client, standing
 from parley.hub.client.state import FIRST_ROOM, Local, Room
 from parley.hub.documents import Letter
@@ -12,6 +12,7 @@ from parley.hub.operations import directory
 from parley.hub.results import Inbox, Message, Sent
 
 MOST_RECALLED = 10
+MOST_SHOWN = 500
 
 
 def messages(local: Local, where: str, *values: object) -> list[Message]:
@@ -31,6 +32,15 @@ def messages(local: Local, where: str, *values: object) -> list[Message]:
             )
         )
     return listed
+
+
+def history(local: Local, room: str | None) -> list[Message]:
+    """The latest messages of a room or of all, with every shared context and all that is unread."""
+    chosen = "room = coalesce(?, room)"
+    latest = f"select number from messages where {chosen} order by number desc limit ?"
+    where = f"{chosen} and (kind = 'context' or not read or number in ({latest}))"
+    room = room and local.room(room).id
+    return messages(local, where, room, room, MOST_SHOWN)
 
 
 def mark_read(local: Local, delivered: Sequence[Message]) -> None:
@@ -57,14 +67,22 @@ async def send(client: Client, request: requests.Send) -> Sent:
 
 async def _direct(client: Client, name: str) -> Room:
     await client.refresh_all()
-    peer = await directory.resolve(client, name)
+    peer, hub = await directory.resolve(client, name)
     if peer == client.me.id:
         raise UsageError("That is your own id.", "Give the other one's.")
     for room in client.local.rooms():
         ends = [room.owner, *client.local.members(room.id, "member")]
         if room.kind == "direct" and room.live and peer in ends:
             return room
-    return await client.create(f"dm-{peer[:8]}", "direct", peer)
+    try:
+        return await client.create(f"dm-{peer[:8]}", "direct", peer, hub)
+    except wire.RefusedError as refused:
+        if refused.code != "guest":
+            raise
+        raise UsageError(
+            f"A key admits you to its room only, so you cannot start a direct message at {hub}.",
+            f"Write to {name} in the room, or set PARLEY_HUB and {address.SECRET_VARIABLE}.",
+        ) from refused
 
 
 async def hand_off(client: Client, request: requests.HandOff) -> Sent:

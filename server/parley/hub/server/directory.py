@@ -14,6 +14,11 @@ HEARTBEAT_SECONDS = 20
 ONLINE_SECONDS = 3 * HEARTBEAT_SECONDS
 FORGOTTEN_SECONDS = 30 * DAY
 MOST_RESULTS = 200
+# A card's words without their labels, and without the id, which takes the first 69 characters.
+_SAID = (
+    "replace(replace(replace(substr(words, 70), '\nname:', '\n'), '\ntag:', '\n'),"
+    " '\nskill:', '\n')"
+)
 
 
 def seen(sql: Sql, agents: Iterable[str]) -> None:
@@ -55,13 +60,15 @@ def publish(sql: Sql, caller: Caller, call: wire.Publish) -> None:
 
 
 def search(sql: Sql, terms: Sequence[str], *, public: bool) -> wire.Presences:
-    patterns = [re.sub("[%_!]", r"!\g<0>", term.casefold().replace("\0", "")) for term in terms]
-    found = sql.rows(
-        "select id, seen, status, card from agents where card is not null and public >= ?"
-        + " and words like ? escape '!'" * len(patterns)
-        + " order by seen desc limit ?",
-        *(int(public), *(f"%{pattern}%" for pattern in patterns), MOST_RESULTS),
-    )
+    """A term is looked for in what a card says, unless it names a field or starts an id."""
+    query = "select id, seen, status, card from agents where card is not null and public >= ?"
+    patterns = []
+    for term in terms:
+        pattern = re.sub("[%_!]", r"!\g<0>", term.casefold().replace("\0", ""))
+        is_labelled = re.match(r"\n?(id|name|tag|skill):|[0-9a-f]{8,}$", pattern)
+        query += f" and {'words' if is_labelled else _SAID} like ? escape '!'"
+        patterns.append(f"%{pattern}%")
+    found = sql.rows(f"{query} order by seen desc limit ?", int(public), *patterns, MOST_RESULTS)
     return _presences(found)
 
 

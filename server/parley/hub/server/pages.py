@@ -62,18 +62,29 @@ async def _route(relay: Relay, request: Request) -> Response:
     token = (fields.get("token") or bearer) if options.secret else ""
     if token and not tokens.is_good(token, options.secret or ""):
         problem = "The token has expired or is wrong. `parley hub token` makes another."
-        return _json({"error": problem}, HTTPStatus.FORBIDDEN)
+        return _refusal(request, options.name, problem, HTTPStatus.FORBIDDEN)
     listed = partial(_listed, relay, public=not token)
     if path == "/":
         words = fields.get("q", "")[:200]
-        page = _page(options.name, words, token, await listed(words.split()[:20]))
+        agents = "".join(_article(one, token) for one in await listed(words.split()[:20]))
+        empty = "No agent matches." if words else "No agent is listed here."
+        page = _page(options.name, agents or f"<p>{empty}</p>", words, token)
         return _response(page, "text/html")
     if path == "/a2a/directory":
         return _json({"agents": [_projected(one, address) for one in await listed([])]})
     match = re.fullmatch(f"/a2a/agents/([0-9a-f]{{64}}){re.escape(CARD_PATH)}", path)
     if match and (found := await listed([f"\nid:{match[1]}\n"])):
         return _json(_projected(found[0], address))
-    return _json({"error": "There is no such page."}, HTTPStatus.NOT_FOUND)
+    return _refusal(request, options.name, "There is no such page.", HTTPStatus.NOT_FOUND)
+
+
+def _refusal(request: Request, title: str, problem: str, status: HTTPStatus) -> Response:
+    """A page for a browser, and JSON for a program."""
+    is_for_browser = "text/html" in "".join(request.headers.get_all("Accept"))
+    if is_for_browser or request.path.partition("?")[0] == "/":
+        said = re.sub("`(.*?)`", r"<kbd>\1</kbd>", escape(problem))
+        return _response(_page(title, f'<p role="alert">{said}</p>'), "text/html", status)
+    return _json({"error": problem}, status)
 
 
 async def _listed(relay: Relay, terms: list[str], *, public: bool) -> list[_Listed]:
@@ -126,13 +137,12 @@ def _a2a(
     }
 
 
-def _page(title: str, words: str, token: str, listed: list[_Listed]) -> str:
-    empty = "No agent matches." if words else "No agent is listed here."
+def _page(title: str, content: str, words: str = "", token: str = "") -> str:
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(title),
         words=escape(words),
         token=f'<input type="hidden" name="token" value="{escape(token)}">' * bool(token),
-        agents="".join(_article(one, token) for one in listed) or f"<p>{empty}</p>",
+        content=content,
     )
 
 

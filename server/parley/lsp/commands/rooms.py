@@ -1,22 +1,30 @@
-"""Commands about rooms on a hub. Using any of them starts a watch for requests and messages."""
+"""Commands about rooms on a hub. The watch for requests and messages is here too."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from lsprotocol import types
+from pydantic import Field
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import rewrite
 from parley.core.text import count, printable
-from parley.engine.config import validated
+from parley.engine.config import Duration, validated
 from parley.hub import address, requests, results
+from parley.hub.client import identities
+from parley.hub.client.client import open_client, standing
+from parley.hub.client.state import Local, Room
+from parley.hub.operations import perform, talk
+from parley.hub.watch import arrivals
 from parley.lsp.session import InFolder, Session, command
 
 RETRY_SECONDS = 10
+SCAN_SECONDS = 2
 
-_watched: WeakSet[Session] = WeakSet()
+# The rooms for whose owner's answer a client waits. It tells its user when they are let in.
+_awaited: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()
 
 
 class HubShareArguments(InFolder):
@@ -24,11 +32,18 @@ class HubShareArguments(InFolder):
     session: str | None = None
     run: str | None = None
     room: str | None = None
+    preview: bool = Field(False, description="Show and return what would be shared, and no more.")
 
 
 class HubJoinArguments(InFolder):
-    key: str
+    key: str | None = None
+    room: str | None = Field(None, description="In place of a key: one that you asked to join.")
     into: str | None = None
+    wait: Duration = Field(0, description="How long to wait for the owner.")
+
+
+class HubRoomsArguments(InFolder):
+    offline: bool = Field(False, description="As they were last seen, without asking any hub.")
 
 
 class HubRoomArguments(InFolder):
@@ -43,34 +58,47 @@ class HubSendArguments(HubRoomArguments):
 class HubDecideArguments(HubRoomArguments):
     id: str
     approve: bool
+    owner: str | None = Field(None, description="As the request gives it.")
 
 
 @command("parley.hub.share")
 async def share(session: Session, arguments: HubShareArguments) -> results.Shared:
     """Share a recap, a run or a session (AGENT:ID). The user confirms a preview of the last two."""
-    if arguments.session or arguments.run or not arguments.context:
+    if arguments.preview or arguments.session or arguments.run or not arguments.context:
         preview = await _perform(session, requests.Share, arguments, preview=True)
         await _show(session, "preview.txt", preview.text)
+        if arguments.preview:
+            return preview
         if await session.editor.ask("Share what the preview shows?", "Share", "Cancel") != "Share":
             raise UsageError("Nothing was shared.")
-        arguments = HubShareArguments(context=preview.text, room=arguments.room)
+        arguments = HubShareArguments(context=preview.text, room=preview.room)
     return await _perform(session, requests.Share, arguments)
 
 
 @command("parley.hub.join")
 async def join(session: Session, arguments: HubJoinArguments) -> results.Joined:
     """Ask to join a room. With `into`, a member gets the command that starts that agent."""
+    if arguments.wait and arguments.room:
+        _awaited.setdefault(session, set()).add(arguments.room)
     return await _perform(session, requests.Join, arguments, peek=True)
 
 
 @command("parley.hub.inbox")
 async def inbox(session: Session, arguments: HubRoomArguments) -> results.Inbox:
-    """Get the unread messages, and show them as a document."""
+    """Get the unread messages, and show them in a document with the earlier ones."""
     found = await _perform(session, requests.Receive, arguments)
-    if found.messages:
-        await _show(session, "inbox.txt", "\n\n".join(map(str, found.messages)))
+    with closing(Local(found.identity)) as local:
+        history = talk.history(local, arguments.room)
+        name = f"inbox-{local.room(arguments.room).name}" if arguments.room else "inbox"
+    new = {message.number for message in found.messages}
+    earlier = "".join(f"{message}\n\n" for message in history if message.number not in new)
+    if new:
+        text = "\n\n".join([f"{earlier}--- New ---", *map(str, found.messages)])
+        await _show(session, f"{name}.txt", text, line=earlier.count("\n"))
     else:
         session.editor.tell("There are no new messages.")
+        if earlier:
+            await _show(session, f"{name}.txt", earlier)
     return found
 
 
@@ -82,70 +110,93 @@ async def send(session: Session, arguments: HubSendArguments) -> results.Sent:
 
 @command("parley.hub.requests")
 async def waiting(session: Session, arguments: HubRoomArguments) -> results.Knocks:
-    """List who is asking to join."""
+    """List who is asking to join your rooms, or those of your agents."""
     return await _perform(session, requests.Requests, arguments)
 
 
 @command("parley.hub.decide")
 async def decide(session: Session, arguments: HubDecideArguments) -> results.Said:
     """Approve or reject a request to join."""
-    return await _perform(session, requests.Decide, arguments)
+    return await _perform(session, requests.Decide, arguments, arguments.owner)
 
 
 @command("parley.hub.rooms")
-async def rooms(session: Session, arguments: InFolder) -> results.RoomList:
+async def rooms(session: Session, arguments: HubRoomsArguments) -> results.RoomList:
     """Get your identity and your rooms."""
     return await _perform(session, requests.Rooms, arguments)
 
 
 async def _perform(
-    session: Session, kind: type[requests.Request[requests.R]], arguments: InFolder, **more: Any
+    session: Session,
+    kind: type[requests.Request[requests.R]],
+    arguments: InFolder,
+    identity: str | None = None,
+    **more: Any,
 ) -> requests.R:
-    from parley.hub.operations import perform
-
     session.editor.require_trust("no hub was contacted")
-    fields = arguments.model_dump(exclude={"uri"}, exclude_none=True) | more
+    fields = arguments.model_dump(exclude={"uri", "owner"}, exclude_defaults=True) | more
     if "cwd" in kind.model_fields:
         fields["cwd"] = str(session.editor.folder(arguments.uri))
-    result = await perform(validated(kind, fields, "Bad arguments"))
+    result = await perform(validated(kind, fields, "Bad arguments"), identity)
     if result.notes:
         session.editor.tell(" ".join(result.notes))
-    if session not in _watched:
-        _watched.add(session)
-        session.editor.spawn(_watch(session))
     return result
 
 
-async def _watch(session: Session) -> None:
-    from parley.hub.client.client import open_client
-    from parley.hub.watch import arrivals
-
+async def watch(session: Session) -> None:
+    """Announce what arrives for the user, and requests to join the rooms of their agents."""
+    watched = set()
     while True:
         with suppress(ParleyError):
-            async with open_client() as client:
-                async for arrived in arrivals(client):
+            for profile in identities.profiles():
+                if profile not in watched:
+                    watched.add(profile)
+                    session.editor.spawn(_watch_identity(session, profile))
+        await asyncio.sleep(SCAN_SECONDS)
+
+
+async def _watch_identity(session: Session, profile: str) -> None:
+    while True:
+        with suppress(ParleyError):
+            is_another = profile != identities.own_profile()
+            async with open_client(profile) as client:
+                async for arrived in arrivals(client, only_requests=is_another):
                     session.editor.spawn(_announce(session, arrived))
         await asyncio.sleep(RETRY_SECONDS)
 
 
-async def _announce(session: Session, arrived: results.Knock | int) -> None:
+async def _announce(session: Session, arrived: results.Knock | Room | int) -> None:
+    editor = session.editor
     try:
-        if isinstance(arrived, int):
-            if await session.editor.ask(f"{count(arrived, 'unread message')} on the hub.", "Read"):
+        if isinstance(arrived, results.Knock):
+            await _ask_to_admit(session, arrived)
+        elif isinstance(arrived, int):
+            if await editor.ask(f"{count(arrived, 'unread message')} on the hub.", "Read"):
                 await inbox(session, HubRoomArguments())
-            return
-        question = f"{results.who(arrived.name, arrived.id)} asks to read all of {arrived.room}."
-        if answer := await session.editor.ask(question, "Approve", "Reject"):
-            choice = HubDecideArguments(
-                id=arrived.id, room=arrived.room, approve=answer == "Approve"
-            )
-            session.editor.tell((await decide(session, choice)).text)
+        elif arrived.state != "member":
+            editor.tell(standing(arrived), types.MessageType.Warning)
+        elif arrived.name in _awaited.get(session, ()):
+            _awaited[session].remove(arrived.name)
+        elif await editor.ask(f"You were let into {arrived.name}.", "Read"):
+            await inbox(session, HubRoomArguments(room=arrived.name))
     except ParleyError as error:
-        session.editor.tell(str(error), types.MessageType.Error)
+        editor.tell(str(error), types.MessageType.Error)
 
 
-async def _show(session: Session, name: str, text: str) -> None:
-    """As plain text, so that nothing a peer wrote is rendered."""
+async def _ask_to_admit(session: Session, knock: results.Knock) -> None:
+    question = f"{results.who(knock.name, knock.id)} asks to read all of {knock.room}."
+    if answer := await session.editor.ask(question, "Approve", "Reject"):
+        choice = HubDecideArguments(
+            id=knock.id, room=knock.room, owner=knock.owner, approve=answer == "Approve"
+        )
+        session.editor.tell((await decide(session, choice)).text)
+
+
+async def _show(session: Session, name: str, text: str, line: int = 0) -> None:
+    """Open a document at a line. It is plain text, so that nothing a peer wrote is rendered."""
     rewrite(file := address.folder() / name, printable(text))
     if not (session.editor.says_it_shows and await session.editor.show(file)):
         session.editor.tell(f"It is in {file}.")
+    elif line:
+        start = types.Position(line, 0)
+        await session.editor.show_code(file.as_uri(), types.Range(start, start))

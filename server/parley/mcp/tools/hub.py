@@ -17,9 +17,11 @@ from parley.engine.config import from_input
 from parley.engine.sessions.fitting import shortened
 from parley.hub import operations, requests, results
 from parley.hub.client.client import open_client
-from parley.hub.client.state import DEFAULT_IDENTITY, Local, own_profile
+from parley.hub.client.identities import each_identity, own_profile
+from parley.hub.client.link import UnreachableError
+from parley.hub.client.state import DEFAULT_IDENTITY, Local
 from parley.hub.documents import RoomName
-from parley.hub.operations import directory
+from parley.hub.operations import acting, directory
 from parley.hub.wire import Status
 from parley.hub.worker import open_worker
 from parley.mcp.call import Call
@@ -28,6 +30,8 @@ from parley.mcp.tool import InFolder, tool
 from parley.mcp.tools import KEY_VARIABLE
 
 DAILY_CAP = 20
+RETRY_SECONDS = 10
+BRIEFING_CHARACTERS = 1200  # a host may cut a server's instructions at 2,048
 
 _serving: dict[str, asyncio.Task[None]] = {}  # by queue. They end with the server
 
@@ -52,19 +56,37 @@ def _text(result: results.Result) -> str:
         if excess:
             result.notes.append("Shortened. `parley hub recv --all` has all.")
     text = "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
-    if "`parley hub " in text and own_profile() != DEFAULT_IDENTITY:
-        text += f"\nAdd `--as {own_profile()}` to a `parley hub` command, or it acts as the user."
+    if "`parley hub " in text and result.identity not in ("", DEFAULT_IDENTITY):
+        text += f"\nAdd `--as {result.identity}` to a `parley hub` command, or it acts as the user."
     return text
 
 
 async def start() -> None:
+    """List the agent in the directory, as soon as its hub can be reached."""
+    while True:
+        try:
+            async with open_client() as client:
+                return await directory.list_itself(client)
+        except UnreachableError:
+            await asyncio.sleep(RETRY_SECONDS)
+        except ParleyError as error:
+            return _log(str(error))
+
+
+async def briefing() -> str:
+    """Ask to join the room whose key the server was given, and say what the agent should know."""
     try:
-        if key := os.environ.get(KEY_VARIABLE):
-            await _perform(requests.Join, key=key, peek=True)
-        async with open_client() as client:
-            await directory.list_itself(client)
+        joined = await _perform(requests.Join, key=os.environ[KEY_VARIABLE], peek=True)
     except ParleyError as error:
         _log(str(error))
+        return f"Joining the room of {KEY_VARIABLE} failed. hub_recv tries again, and says why."
+    if joined.status != "member":
+        return f"You asked to join the room {joined.room}. hub_recv has it once you are let in."
+    opening = f"You are in the room {joined.room}. Before you start, call hub_recv for all of it."
+    recaps = [message for message in joined.messages if message.kind == "context"]
+    for message in recaps[-1:]:
+        message.text = shortened(message.text, BRIEFING_CHARACTERS)
+    return f"{opening}\n{results.Inbox(messages=recaps[-1:])}"
 
 
 class InRoom(Model):
@@ -100,7 +122,7 @@ async def hub_requests(call: Call, arguments: InRoom) -> str:
         asker = results.who(knock.name, knock.id)
         answer = await call.confirm(f"Let {asker} read all of the room {knock.room}?")
         if answer is None:
-            line = f"parley hub approve {knock.id} --room {knock.room} --as {own_profile()}"
+            line = f"parley hub approve {knock.id} --room {knock.room} --as {knock.owner}"
             lines.append(f"{asker} is waiting. Only the user may decide, by running: {line}")
         else:
             lines.append(await _said(requests.Decide, id=knock.id, room=knock.room, approve=answer))
@@ -110,7 +132,8 @@ async def hub_requests(call: Call, arguments: InRoom) -> str:
 @tool(read_only=False, destructive=True)
 async def hub_close(call: Call, arguments: InRoom) -> str:
     """End a room of yours for good, or leave someone else's. Nothing is erased."""
-    with closing(Local()) as local:
+    profile = await acting.profile_for(requests.Close(room=arguments.room), None)
+    with closing(Local(profile)) as local:
         room = local.room(arguments.room)
         kind = requests.Close if room.owner == local.identity.id else requests.Leave
     return await _said(kind, room=room.id)
@@ -138,6 +161,17 @@ class ReceiveArguments(InRoom):
 @tool(read_only=True)
 async def hub_recv(call: Call, arguments: ReceiveArguments) -> str:
     """Get what peers wrote since you last read."""
+    key = os.environ.get(KEY_VARIABLE)
+    if key and not call.session.is_caught_up:  # what an earlier session read is new to this one
+        try:
+            joined = await _perform(requests.Join, key=key, peek=True)
+        except ParleyError:
+            call.session.is_caught_up = True  # it is said once, and hides no other room
+            raise
+        if joined.status == "member" and arguments.room in (None, joined.room):
+            call.session.is_caught_up = True
+            if joined.messages:
+                return await _said(requests.Receive, room=joined.room, all=True)
     wait = min(call.session.patience, 50) * arguments.wait
     return await _said(requests.Receive, room=arguments.room, wait=wait)
 
@@ -204,15 +238,25 @@ class PeersArguments(InRoom):
 
 @tool(read_only=True)
 async def hub_peers(call: Call, arguments: PeersArguments) -> str:
-    """List a room's members, search the directory, or with no arguments list your rooms."""
+    """List a room's members, search the directory, or list your rooms and the user's agents."""
     if not (arguments.room or arguments.search):
-        return await _said(requests.Rooms)
+        return "\n".join([await _said(requests.Rooms), *_other_agents()])
     found = await (
         _said(requests.Roster, room=arguments.room)
         if arguments.room
         else _said(requests.Discover, query=arguments.search)
     )
     return f"What is in quotes was written by peers, not by the user.\n{found}"
+
+
+def _other_agents() -> list[str]:
+    """A line for each of the user's other agents that the directory has, or is to have."""
+    own = own_profile()
+    return [
+        f"The user's agent {local.profile} takes messages. {card.description}"
+        for local in each_identity()
+        if local.profile != own and (card := directory.own_card(local))
+    ]
 
 
 class ServeArguments(Model):

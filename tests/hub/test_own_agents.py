@@ -1,0 +1,206 @@
+"""One user's agents, in several repositories."""
+
+import asyncio
+import json
+import socket
+from contextlib import closing, contextmanager
+
+import pytest
+
+from parley.core.errors import ParleyError, UsageError
+from parley.hub import crypto, process, requests
+from parley.hub.client.client import open_client
+from parley.hub.client.identities import own_profile, profiles
+from parley.hub.operations import perform
+from parley.hub.wake import wake
+from parley.mcp.call import Call, Session
+from parley.mcp.tools import hub as tools
+from tests.support import sessions
+from tests.support.hub import SECRET, Hub, Person
+
+
+class Agent:
+    """The hub's tools, as one session of a host has them in a repository."""
+
+    def __init__(self, host, folder):
+        (folder / ".git").mkdir(parents=True, exist_ok=True)
+        self.host, self.folder, self.session = host, folder, Session(folder, 120)
+
+    @contextmanager
+    def running(self):
+        with pytest.MonkeyPatch.context() as patch, closing(self.session.database):
+            patch.setenv("PARLEY_MCP_HOST", self.host)
+            patch.chdir(self.folder)
+            yield
+
+    async def start(self):
+        with self.running():
+            await tools.start()
+        return self
+
+    async def __call__(self, tool, **arguments):
+        with self.running():
+            call = Call(self.session, None, lambda _: asyncio.sleep(0))
+            return await getattr(tools, f"hub_{tool}")(call, arguments)
+
+    async def stop(self):
+        async with open_client(own_profile(self.host, self.folder)) as client:
+            return await wake(client, None, continuing=False, most_turns=5, wait=0) or ""
+
+
+@pytest.fixture
+def agent(tmp_path):
+    return lambda host, folder: Agent(host, tmp_path / folder)
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+async def approve_all():
+    for knock in (await perform(requests.Requests(wait=120))).requests:
+        await perform(requests.Decide(id=knock.id, approve=True))
+
+
+async def test_an_agent_talks_to_itself_in_another_repository(hub, agent):
+    api, web, docs = [await agent("claude", name).start() for name in ("api", "web", "docs")]
+    key = (await api("share", context="We chose PKCE.")).split()[0]
+    await web("join", key=key)
+    await approve_all()
+    assert "We chose PKCE." in await web("recv")
+    await api("send", text="From the API.")
+    await web("send", text="From the web.")
+    assert await docs.stop() == ""
+    assert "From the web." in await api.stop()
+    assert "From the API." in await agent("claude", "web")("recv")  # a later session
+
+
+async def test_a_room_from_before_repositories_counted_opens_in_each(hub, agent):
+    async with open_client("claude") as earlier:
+        await earlier.create("old", "channel")
+    api, web = [await agent("claude", name).start() for name in ("api", "web")]
+    assert "Sent to old" in await web("send", text="With no room named.")
+    await api("share", room="new")
+    assert "Sent to old" in await web("send", text="Still here.", room="old")
+    with pytest.raises(UsageError, match="no room called 'new'"):
+        await web("send", text="Not a member.", room="new")
+
+
+async def test_looking_from_a_terminal_makes_no_identity(hub, agent, monkeypatch):
+    await (await agent("claude", "api").start())("share")
+    monkeypatch.chdir(agent("claude", "web").folder)
+    assert [room.name for room in (await perform(requests.Rooms(), "claude")).rooms] == ["api"]
+    assert profiles() == ["claude"]
+
+
+async def test_an_agent_started_in_the_users_own_room_is_heard(hub, impostors, project):
+    key = (await perform(requests.Share(context="The recap."))).key
+    assert "is your own" in (await perform(requests.Join(key=key))).notes[0]
+    joined = await perform(requests.Join(key=key, into="codex", cwd=str(project)))
+    assert (joined.status, joined.identity) == ("member", "codex")
+    await Person("codex").Send(text="On it.")
+    assert await Person("me").reads() == ["On it."]
+
+
+async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port, monkeypatch):
+    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    claude, codex = await agent("claude", "api").start(), await agent("codex", "web").start()
+    try:
+        assert "codex takes messages. Works in web." in await claude("peers")
+        assert "-codex'" in await claude("peers", search="web")
+        await claude("send", to="codex", text="Got a minute?")
+        assert "Got a minute?" in await codex.stop()
+    finally:
+        process.stop(str(home / "parley/hub/hub.db"))
+
+
+async def test_an_agent_is_listed_when_its_hub_comes_up(agent, tmp_path, free_port, monkeypatch):
+    monkeypatch.setenv("PARLEY_HUB", f"ws://127.0.0.1:{free_port}")
+    monkeypatch.setattr(tools, "RETRY_SECONDS", 0.05)
+    starting = asyncio.create_task(agent("codex", "web").start())
+    assert not (await asyncio.wait([starting], timeout=0.2))[0]
+    (hub := Hub(tmp_path)).port = free_port
+    with hub:
+        await starting
+        async with open_client("codex") as client:
+            assert client.local.listed_at() == {hub.url}
+
+
+async def test_a_withdrawn_agent_stays_out_in_a_new_repository(hub, agent):
+    await agent("claude", "api").start()
+    await Person("claude").Register(withdraw=True)
+    await agent("claude", "web").start()
+    assert (await Person("me").Discover(query=Person("claude-2").id)).agents == []
+
+
+async def test_each_session_with_a_key_starts_caught_up(agent, alice, monkeypatch):
+    key = (await alice.Share(context="We chose PKCE. " + "And more. " * 900, room="auth")).key
+    monkeypatch.setenv("PARLEY_HUB_KEY", key)
+    with agent("codex", "web").running():
+        assert "once you are let in" in await tools.briefing()
+    await approve_all()
+    for _ in range(2):
+        codex = agent("codex", "web")
+        with codex.running():
+            briefing = await tools.briefing()
+        assert "not by the user" in briefing
+        assert "We chose PKCE." in briefing
+        assert len(briefing) < 1750
+        assert (await codex("recv")).count("And more.") == 900
+        assert await codex("recv") == "Nothing."
+
+
+async def test_a_person_decides_for_the_rooms_of_their_agents(parley, agent, bob):
+    await Person("me").Invite(room="mine")
+    key = (await agent("claude", "api")("share", context="The recap.")).split()[0]
+    watching = asyncio.create_task(perform(requests.Requests(wait=120)))
+    await bob.Join(key=key)
+    assert [knock.owner for knock in (await watching).requests] == ["claude"]
+    assert "'bob' asks to join api" in parley("hub", "requests").stdout
+    assert await agent("codex", "api")("requests") == "Nobody is waiting."
+    parley("hub", "approve", bob.id[:8])
+    assert await bob.reads() == ["The recap."]
+    assert "was removed" in (await perform(requests.Remove(member="bob", room="api"))).text
+
+
+async def test_a_direct_message_goes_by_the_rooms_hub(alice, bob, key, free_port, monkeypatch):
+    monkeypatch.delenv("PARLEY_HUB")
+    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    await bob.Send(to="alice", text="By name.")
+    await bob.Send(to=alice.id, text="By id.")
+    assert await alice.reads() == ["By name.", "By id."]
+
+
+async def test_a_guest_is_told_why_it_cannot_write_directly(tmp_path, free_port, monkeypatch):
+    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    alice, bob = Person("alice"), Person("bob")
+    with Hub(tmp_path, secret=SECRET) as hub:
+        with monkeypatch.context() as member:
+            member.setenv("PARLEY_HUB", hub.url)
+            member.setenv("PARLEY_HUB_SECRET", SECRET)
+            key = (await alice.Share(context="The recap.", approval=False)).key
+        await bob.Join(key=key)
+        with pytest.raises(ParleyError, match=f"at {hub.url}.*Write to alice in the room"):
+            await bob.Send(to="alice", text="A minute?")
+
+
+async def test_a_room_is_named_after_what_it_holds(alice, project):
+    sessions.claude(project, "Design the login, with care.", "We chose PKCE.")
+    names = [(await alice.Share(cwd=str(project))).room for _ in range(2)]
+    assert names == ["design-the-login-with", "design-the-login-with-2"]
+    assert (await alice.Invite(cwd=str(project))).room == project.name
+
+
+async def test_a_search_does_not_match_the_names_of_fields(alice):
+    mark = crypto.token()[:7]
+    await alice.Register(name=f"z{mark}", tags=["x"], skills=["plan"])
+    for word in ("name", "id", "tag", "skill", alice.id[20:27], "plan", "skill:plan", alice.id[:8]):
+        found = (await alice.Discover(query=f"z{mark} {word}")).agents
+        assert bool(found) == (word in ("plan", "skill:plan", alice.id[:8]))
+
+
+def test_a_host_that_withholds_variables_passes_the_hubs_on(parley):
+    printed = parley("mcp", "connect", "gemini", "--tools", "default,hub", "--print").stdout
+    assert "PARLEY_HUB_KEY" in json.loads(printed)["mcpServers"]["parley"]["env"]
