@@ -54,6 +54,7 @@ SECRETS = [
     ("mysql -u root -p{} app", "X"),
     ("mysqldump -h db -p'{}' app", "two words"),
     ("curl -u {} https://host", "a:b"),
+    ("https -a {} host/path", "me:swordfish"),
     ('curl -s \\\n  --user "{}" https://host', "me:swordfish"),
     ("sshpass -p {} ssh host", "swordfish"),
     ("redis-cli -h cache -a {} ping", "swordfish"),

@@ -136,6 +136,7 @@ _RULES = (
         r"""(?:auth=|BasicAuth)\([^\n,()]{1,60}, ?["']([^\s"']{1,200})["']\)""",
         lambda password: is_literal(password) and has_digits_and_letters(password),
     ),
+    _option("http|xh", "(?:-a |--auth[ =])", _has_password)._replace(words=(" -a ", " --auth")),
     _option("curl", "(?:-[a-zA-Z]{0,5}[uU] ?|--(?:proxy-)?user[ =])", _has_password),
     _Rule(
         PASSWORD,
