@@ -1,6 +1,7 @@
 """The plain run, through the real command."""
 
 import json
+import re
 import shlex
 import signal
 import socket
@@ -8,6 +9,7 @@ import socket
 import psutil
 import pytest
 
+from parley.cli.main import COMMANDS
 from tests.support.command import Command, configure, wait_until
 from tests.support.packs import lay
 from tests.support.platforms import posix_only
@@ -86,9 +88,20 @@ def test_a_slip_starts_nothing(run, impostors, line, message):
     assert impostors.calls == []
 
 
-@pytest.mark.parametrize("line", ["-h", "--help", "-h --dry-run", "-p x -h", "revew --help"])
-def test_help_has_the_options_and_the_commands(run, impostors, line):
-    assert {"--harness", "--resume-id", "shims", "fuse"} <= set(run(line).stdout.split())
+@pytest.mark.parametrize("line", ["-h", "--help", "revew --help"])
+def test_help_lists_every_command_with_review_first(run, impostors, line):
+    sections = run(line).stdout.partition("Review code:")[2]
+    listed = re.findall(r"(?m)^  (\w+)  ", sections)
+    assert (listed[0], sorted(listed)) == ("review", sorted(COMMANDS))
+    assert "--harness" not in sections
+    assert impostors.calls == []
+
+
+@pytest.mark.parametrize("line", ["-p --help", "-h --dry-run", "-p x -h"])
+def test_a_plain_run_has_a_help_of_its_own(run, impostors, line):
+    words = set(run(line).stdout.split())
+    assert {"--harness", "--resume-id"} <= words
+    assert "shims" not in words
     assert impostors.calls == []
 
 

@@ -14,37 +14,50 @@ from parley.core.errors import ParleyError, UsageError, explained, first_of
 if TYPE_CHECKING:
     import typer
 
-# In the order of the help. Each is a function, or a Typer for a group, in a module of parley.cli.
-COMMANDS = {
-    "ask": "questions:ask",
-    "fuse": "questions:fuse",
-    "compare": "compare:compare",
-    "review": "review:review",
-    "findings": "findings:app",
-    "merge": "merge:merge",
-    "debate": "dialogues:debate",
-    "converse": "dialogues:converse",
-    "runs": "runs:app",
-    "resume": "resume:resume",
-    "convert": "convert:convert",
-    "check": "convert:check",
-    "share": "sharing:share",
-    "join": "sharing:join",
-    "hub": "hub:app",
-    "crew": "crew:app",
-    "default": "agents:default",
-    "current": "agents:current",
-    "list": "agents:names",
-    "models": "agents:models",
-    "install": "installing:install",
-    "update": "installing:update",
-    "shims": "shims:shims",
-    "completion": "completion:completion",
-    "doctor": "doctor:doctor",
-    "hook": "hook:app",
-    "mcp": "mcp:app",
-    "lsp": "general:lsp",
+# The help's sections. A command is a function, or a Typer for a group, in a module of parley.cli.
+SECTIONS = {
+    "Review code": {
+        "review": "review:review",
+        "findings": "findings:app",
+        "hook": "hook:app",
+        "merge": "merge:merge",
+    },
+    "Ask your agents": {
+        "ask": "questions:ask",
+        "fuse": "questions:fuse",
+        "compare": "compare:compare",
+        "debate": "dialogues:debate",
+        "converse": "dialogues:converse",
+        "runs": "runs:app",
+    },
+    "Move between agents": {
+        "resume": "resume:resume",
+        "convert": "convert:convert",
+        "check": "convert:check",
+    },
+    "Work with teammates, or in the background": {
+        "share": "sharing:share",
+        "join": "sharing:join",
+        "hub": "hub:app",
+        "crew": "crew:app",
+    },
+    "Set up": {
+        "doctor": "doctor:doctor",
+        "install": "installing:install",
+        "update": "installing:update",
+        "list": "agents:names",
+        "models": "agents:models",
+        "mcp": "mcp:app",
+        "lsp": "general:lsp",
+        "completion": "completion:completion",
+    },
+    "Start one agent by itself": {
+        "default": "agents:default",
+        "current": "agents:current",
+        "shims": "shims:shims",
+    },
 }
+COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 ALIASES = {
     "panel": "fuse",
     "run": "compare",
@@ -71,7 +84,6 @@ def build_app() -> "typer.Typer":
         callback=route,
         invoke_without_command=True,
         subcommand_metavar="[COMMAND [ARGS]...]",
-        epilog=f"Aliases: {', '.join(f'{alias} for {name}' for alias, name in ALIASES.items())}.",
         **SETTINGS,
     )
 

@@ -10,7 +10,7 @@ from typer import Typer
 from typer.core import TyperGroup, TyperOption
 from typer.main import get_command
 
-from parley.cli.main import ALIASES, COMMANDS
+from parley.cli.main import ALIASES, COMMANDS, SECTIONS
 from parley.core.errors import UsageError
 
 SETTINGS: dict[str, Any] = {
@@ -22,6 +22,20 @@ SETTINGS: dict[str, Any] = {
 # Anything else is text, even if it starts with a dash.
 _FLAG = re.compile(r"--|--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
 _BEFORE_A_PROMPT = ("-h", "--harness", "-p", "--print", "--prompt")
+
+_OPENING = """\
+Usage: parley COMMAND [ARGS]...
+
+  Make your coding agents work as a team.
+
+  parley doctor            See which agents are ready.
+  parley review            Have them review your uncommitted changes.
+  parley fuse "QUESTION"   Ask them all, and get one answer.
+"""
+_CLOSING = """
+`parley COMMAND --help` explains a command, and `parley --version` prints the
+version. With no command, Parley starts one agent: see `parley -p --help`.
+"""
 
 
 class Root(TyperGroup):
@@ -46,6 +60,27 @@ class Root(TyperGroup):
         # Left to typer, a summary that does not fit on its line is cut off.
         command.short_help = (command.help or "").partition("\n")[0]
         return command
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """List the commands, or explain a plain run if one of its options was given."""
+        if ctx.meta.get("has_options"):
+            self.format_usage(ctx, formatter)
+            self.format_help_text(ctx, formatter)
+            self.format_options(ctx, formatter)
+            return
+        formatter.write(_OPENING)
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), self._about(ctx, name)) for name in names])
+        formatter.write(_CLOSING)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        formatter.write("\n`parley --help` lists the commands.\n")
+
+    def _about(self, ctx: Any, name: str) -> str:
+        aliases = [f"Alias: {alias}." for alias, command in ALIASES.items() if command == name]
+        return " ".join([self.get_command(ctx, name).short_help, *aliases])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
@@ -83,7 +118,7 @@ class Root(TyperGroup):
                 raise _no_such_option(name, list(takes_value))
         if "--help" not in options:
             _check_is_a_phrase(words, uninvited)
-        ctx.meta.update(words=words, extra=rest)
+        ctx.meta.update(words=words, extra=rest, has_options=options != ["--help"])
         return options
 
 
