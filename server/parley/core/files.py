@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,14 @@ def read_versioned_toml(file: Path, newest: int) -> dict[str, Any]:
     if isinstance(version := values.get("version"), int) and version > newest:
         raise too_new(file)
     return values
+
+
+def is_unchanged_since(path: Path, moment: float) -> bool:
+    """False if the file is missing."""
+    with suppress(OSError):
+        facts = path.lstat()
+        return max(facts.st_mtime, facts.st_ctime) < moment
+    return False
 
 
 def private_folder(path: Path) -> Path:

@@ -38,13 +38,6 @@ def digest(file: Content | None) -> str:
     return hashlib.sha256(file.data).hexdigest() if file else ""
 
 
-def is_older(path: Path, moment: float) -> bool:
-    with suppress(OSError):
-        facts = path.lstat()
-        return max(facts.st_mtime, facts.st_ctime) < moment
-    return False
-
-
 def text_of(file: Content | None) -> str:
     return with_lf(file.data.decode(errors="replace")) if file else ""
 

@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from parley.adapters.base import FileEdit, Request, Verdict
 from parley.core.errors import ParleyError
+from parley.core.files import is_unchanged_since
 from parley.core.paths import inside
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
@@ -108,7 +109,7 @@ class Guard:
         for path in map(self._real, paths):
             self._has_read = True
             now = digest(files.read(path))
-            if self._known.get(path) == now or files.is_older(path, self._started):
+            if self._known.get(path) == now or is_unchanged_since(path, self._started):
                 read[path] = now
         if read := dict(read.items() - self._seen.items()):
             self._seen |= read
@@ -163,7 +164,7 @@ class Guard:
         if not (call.edits[path].replaces and call.before[path]):
             return False
         if call.command and path not in self._seen:  # as when it is told to delete an old file
-            return not files.is_older(path, self._lease.session.created)
+            return not is_unchanged_since(path, self._lease.session.created)
         return self._seen.get(path) != digest(call.before[path])
 
     def _begin(self, db: Connection, call: _Call) -> list[Path]:

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from parley.core.errors import UsageError
-from parley.core.files import read_text
+from parley.core.files import is_unchanged_since, read_text
 from parley.engine.git import Git
 from parley.engine.requests import Baseline
 from parley.engine.turns.coverage import text_digest
@@ -28,7 +28,7 @@ async def baseline_of(checkout: CheckoutState, turn: EndedTurn) -> Baseline:
     unwanted = await git.ignored(list(files))
     # A file that is no longer ignored looks new, though nobody has touched it.
     if any(PurePosixPath(path).name == ".gitignore" for path in files):
-        unwanted |= {path for path in files if _is_older(root / path, turn.start.taken)}
+        unwanted |= {path for path in files if is_unchanged_since(root / path, turn.start.taken)}
     if turn.others:
         unwanted |= _left_to_others(checkout, turn, files.keys() - turn.start.named(files))
     texts = {
@@ -50,7 +50,7 @@ def _left_to_others(checkout: CheckoutState, turn: EndedTurn, paths: set[str]) -
                 theirs.add(path)
     for other in turn.others:
         for path in other.named(paths):
-            if other.phase == "working" or _is_older(checkout.root / path, other.taken):
+            if other.phase == "working" or is_unchanged_since(checkout.root / path, other.taken):
                 theirs.add(path)
     return theirs
 
@@ -80,10 +80,3 @@ async def _files_between(git: Git, old: str | None, new: str) -> list[str]:
     if old is None:
         return list(await git.tree(new))
     return await git.fields("diff-tree", "-r", "-z", "--name-only", old, new, "--")
-
-
-def _is_older(file: Path, moment: float) -> bool:
-    with suppress(OSError):
-        facts = file.lstat()
-        return max(facts.st_mtime, facts.st_ctime) < moment
-    return False
