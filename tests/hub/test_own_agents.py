@@ -11,6 +11,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.hub import crypto, process, requests
 from parley.hub.client.client import open_client
 from parley.hub.client.identities import own_profile, profiles
+from parley.hub.client.state import Local
 from parley.hub.operations import perform
 from parley.hub.wake import wake
 from parley.mcp.call import Call, Session
@@ -204,3 +205,10 @@ async def test_a_search_does_not_match_the_names_of_fields(alice):
 def test_a_host_that_withholds_variables_passes_the_hubs_on(parley):
     printed = parley("mcp", "connect", "gemini", "--tools", "default,hub", "--print").stdout
     assert "PARLEY_HUB_KEY" in json.loads(printed)["mcpServers"]["parley"]["env"]
+
+
+def test_verifying_a_host_lists_no_agent(parley, hub):
+    parley("mcp", "connect", "vscode", "--tools", "hub", "--verify")
+    with closing(Local("vscode")) as local:
+        assert not local.listed_at()
+        assert not local.fact("has tools")

@@ -185,7 +185,9 @@ def _verified(registration: "Registration") -> str:
     from parley.mcp.verify import served_tools
 
     host, entry = registration.host, registration.entry()
-    env = {name: str(value) for name, value in variables(host, entry).items()}
+    given = variables(host, entry).items()
+    env = {name: str(value) for name, value in given if value != f"${{{name}:-}}"}
+    env["PARLEY_IDENTITY"] = "me"  # or the agent would be listed on a hub as working in this folder
     tools = asyncio.run(served_tools(command_line(host, entry), env))
     return f"it starts, and serves {count(len(tools), 'tool')}"
 
