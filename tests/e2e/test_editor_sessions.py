@@ -81,6 +81,7 @@ def test_vscode_searches_previews_resumes_and_carries(home, project, session):
         code.find(".view-line", re.compile(r"The\slimiter\sleaks")).wait_for()
         code.keys.press("Enter")
         assert arguments(claude) == ["--resume", session]
+        expect(code.page.locator(".xterm-rows").last).to_contain_text("Press Enter to close")
         expect(code.find(".tab", "Session preview")).to_be_hidden()
 
         code.command("Parley: Continue a Session in Another Agent")
