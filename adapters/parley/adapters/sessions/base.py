@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 Role = Literal["user", "assistant", "call", "output", "summary", "gap"]
 
+RUN_BY_USER = "[Run by the user]"  # starts a call that the user made, in the agent's shell mode
+
 
 class Turn(NamedTuple):
     """One step of a conversation. A summary is the agent's own; a gap stands for lost turns."""
@@ -17,6 +19,7 @@ class Turn(NamedTuple):
     steps: tuple[str, ...] | None = None  # what is left to do, if a call sets a plan
     edit: str = ""  # what a call changes in its files, as lines of a diff
     is_answer: bool = False  # the user said it to a tool, so it began no turn of the agent's
+    call_id: str = ""  # pairs a call with its result, where the result does not name its tool
 
 
 class Scope(NamedTuple):

@@ -15,7 +15,9 @@ from parley.adapters.sessions.turns import (
     answer,
     attachments,
     call,
+    failure,
     prompt,
+    run_by_user,
     said,
     texts,
 )
@@ -25,8 +27,8 @@ _INJECTED = (
     r"|task-notification|user-prompt-submit-hook|user-memory-input|teammate-message"
 )
 _INTERRUPTION = "[Request interrupted by"
-# What stands before the user's own words, when they refuse a tool or a plan.
-_REFUSAL = "To tell you how to proceed, the user said:"
+_SHELL_COMMAND = r"(?s)<bash-input>(.*)</bash-input>"
+_SHELL_OUTPUT = r"(?s)<bash-stdout>(.*)</bash-stdout>\s*<bash-stderr>(.*)</bash-stderr>"
 # The message comes first for a command that prompts the model, and second for one such as /clear.
 _COMMAND = (
     r"(?s)<command-message>.*?<command-name>([^<]*)</command-name>"
@@ -72,6 +74,8 @@ class ClaudeStore(LogStore):
         match record:
             case {"isCompactSummary": True, "message": {"content": content}}:
                 yield from said("summary", "\n".join(texts(content)))
+            case {"toolUseResult": {"planWasEdited": True, "plan": str(plan)}}:
+                yield from answer(plan)
             case {"type": "user", "message": {"content": content}}:
                 result = record.get("toolUseResult")
                 yield from _tools(content, asked=isinstance(result, dict) and "answers" in result)
@@ -108,6 +112,10 @@ class ClaudeStore(LogStore):
 def _prompt(blocks: list[str]) -> Iterator[Turn]:
     if blocks and (command := re.match(_COMMAND, blocks[0])):
         return said("user", " ".join(command.groups("")))
+    if blocks and (command := re.fullmatch(_SHELL_COMMAND, blocks[0])):
+        return run_by_user(command[1])
+    if blocks and (printed := re.match(_SHELL_OUTPUT, blocks[0])):
+        return said("output", "\n".join(printed.groups()))
     return prompt([b for b in blocks if not b.startswith(_INTERRUPTION)], _INJECTED)
 
 
@@ -118,8 +126,8 @@ def _tools(content: object, *, asked: bool = False) -> Iterator[Turn]:
                 yield call(name, block.get("input"))
             case {"type": "tool_result", "content": result}:
                 text = "\n".join(texts(result))
-                if block.get("is_error") and text.startswith("The user") and _REFUSAL in text:
-                    yield from answer(text.partition(_REFUSAL)[2])
+                if block.get("is_error"):
+                    yield from failure(text)
                 else:
                     yield from answer(text) if asked else said("output", text)
 

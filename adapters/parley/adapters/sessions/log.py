@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, ClassVar
 
 from parley.adapters.sessions.base import Additions, Found, Head, Scope, Store, StoreError, Turn
 from parley.adapters.sessions.files import Line, children, lines_backward, lines_forward
-from parley.adapters.sessions.turns import GAP, is_ours
+from parley.adapters.sessions.turns import GAP, checked, checked_backward, is_ours
 
 Record = dict[str, Any]
 Placed = tuple[int, Record | None]  # where its line starts, and None if it cannot be read
@@ -105,13 +105,19 @@ class LogStore(Store):
         )
 
     def forward(self, key: str) -> Iterator[Turn]:
+        return checked(self._forward(key))
+
+    def backward(self, key: str) -> Iterator[Turn]:
+        return checked_backward(self._backward(key))
+
+    def _forward(self, key: str) -> Iterator[Turn]:
         with self.open(key) as file:
             starts = array("q", (start for start, _ in self.standing(file)))
             for start in reversed(starts):
                 for _, line in islice(lines_forward(file, start), 1):
                     yield from self._turns(parsed(line))
 
-    def backward(self, key: str) -> Iterator[Turn]:
+    def _backward(self, key: str) -> Iterator[Turn]:
         with self.open(key) as file:
             for _, record in self.standing(file):
                 yield from reversed(self._turns(record))

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from parley.adapters.sessions.base import Role, Turn
+from parley.adapters.sessions.base import RUN_BY_USER, Role, Turn
 from parley.core.text import well_formed
 
 GAP = Turn("gap", "a record that cannot be read")
@@ -14,8 +14,20 @@ INTERRUPTED = "The user interrupted it."
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", *_PATH_ARGUMENTS, "description")
 # Tools through which an agent speaks to the user.
-_ASKING = re.compile(r"(?i)ask_?user(_?question)?|request_user_input|question")
-_PROPOSING = re.compile(r"(?i)exit_?plan_?mode|task_complete")
+_ASKING = re.compile(r"(?i)ask_?user(_?question)?|request_user_input(_async)?|question")
+_PROPOSING = re.compile(r"(?i)exit_?plan_?mode")
+_TELLING = re.compile(r"(?i)task_complete|send_?(user_?message|message_to_user)(_async)?")
+# Some agents propose a plan by writing it to a file in a folder of their own.
+_PLAN_FILE = re.compile(
+    r"(\.gemini/tmp/.+/plans/[^/]+|opencode/plans/[^/]+|/session-state/[^/]+/plan)\.md$"
+)
+# What stands around the user's own words, when they refuse a tool or a plan.
+_REFUSAL = re.compile(
+    r"(?s)(?:The user (?:doesn't want|rejected)|Plan (?:rejected|not approved)).{0,300}?"
+    r"(?:the user said|reason for the rejection|feedback):(.*?)"
+    r"(?:\n\n(?:The plan is stored at: |Please update the plan based on ).*)?"
+)
+_QUOTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*"')
 _EDIT_SIDES = (
     ("-", ("old_string", "oldString", "old_str")),
     ("+", ("new_string", "newString", "new_str", "content", "file_text", "new_source")),
@@ -60,11 +72,64 @@ def attached(media_type: object) -> str:
 
 def answer(text: str) -> Iterator[Turn]:
     """What the user replied when a tool asked."""
-    return (turn._replace(is_answer=True) for turn in said("user", text))
+    return (turn._replace(is_answer=True) for turn in said("user", _answers_in(text)))
+
+
+def _answers_in(text: str) -> str:
+    """Several come as JSON, each under its question's id or number."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(text):
+            case {"answers": dict(answers)}:
+                given = (a.get("answers") if isinstance(a, dict) else a for a in answers.values())
+                lines = ("; ".join(map(str, a)) if isinstance(a, list) else str(a) for a in given)
+                return "\n".join(lines)
+    return text
 
 
 def output(tool: str, text: str) -> Iterator[Turn]:
-    return answer(text) if _ASKING.fullmatch(tool) else said("output", text)
+    if _ASKING.fullmatch(tool):
+        return answer(text)
+    return failure(text) if _PROPOSING.fullmatch(tool) else said("output", text)
+
+
+def failure(text: str) -> Iterator[Turn]:
+    """The result of a call that failed, which has the user's reason if they refused it."""
+    refusal = _REFUSAL.fullmatch(text)
+    return answer(refusal[1]) if refusal else said("output", text)
+
+
+def run_by_user(command: str) -> Iterator[Turn]:
+    return said("call", f"{RUN_BY_USER} {command.strip()}")
+
+
+def with_call_id(call_id: object, turns: Iterable[Turn]) -> Iterator[Turn]:
+    return (turn._replace(call_id=str(call_id)) for turn in turns)
+
+
+def checked(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """Turn an answer back into output unless its call spoke to the user: any tool can print one."""
+    asked = set()
+    for turn in turns:
+        if turn.role == "assistant":
+            asked.add(turn.call_id)
+        is_forged = turn.is_answer and turn.call_id and turn.call_id not in asked
+        yield Turn("output", turn.text) if is_forged else turn
+
+
+def checked_backward(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """The same for turns that come last first. An answer is held until its call has come."""
+    held: list[Turn] = []
+    awaited = set()
+    for turn in turns:
+        held.append(turn)
+        if turn.is_answer and turn.call_id:
+            awaited.add(turn.call_id)
+        elif turn.role in ("assistant", "call"):
+            awaited.discard(turn.call_id)
+        if not awaited:
+            yield from reversed(list(checked(reversed(held))))
+            held.clear()
+    yield from reversed(list(checked(reversed(held))))
 
 
 def prompt(blocks: list[str], injected: str) -> Iterator[Turn]:
@@ -90,7 +155,7 @@ def call(name: str, arguments: object) -> Turn:
         return Turn("assistant", well_formed(words))
     main = next((named[key] for key in _MAIN_ARGUMENTS if named.get(key)), arguments or "")
     detail = well_formed(main if isinstance(main, str) else json.dumps(main, ensure_ascii=False))
-    patch = well_formed(str(named.get("patchText") or named.get("input") or detail))
+    patch = well_formed(_unquoted(str(named.get("patchText") or named.get("input") or detail)))
     files = re.findall(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", patch, re.MULTILINE)
     edit = "\n".join(re.findall(r"^[-+].*", patch, re.MULTILINE)) if files else ""
     if re.search("edit|write|create|replace", name, re.IGNORECASE):
@@ -101,18 +166,32 @@ def call(name: str, arguments: object) -> Turn:
     return Turn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps, edit)
 
 
+def _unquoted(patch: str) -> str:
+    """A patch may be a string in a list of arguments, or in a script that calls the tool."""
+    if patch.startswith("*** Begin Patch"):
+        return patch
+    with suppress(ValueError):
+        return "\n".join(map(json.loads, _QUOTED_PATCH.findall(patch))) or patch
+    return patch
+
+
+def _first_text(arguments: dict[str, object], *keys: str) -> str:
+    return next((text for key in keys if isinstance(text := arguments.get(key), str)), "")
+
+
 def _speech(name: str, arguments: dict[str, object]) -> str:
-    if _PROPOSING.fullmatch(name):
-        texts = (arguments.get(key) for key in ("plan", "summary"))
-        return next((text.strip() for text in texts if isinstance(text, str)), "")
+    if _PROPOSING.fullmatch(name) or _TELLING.fullmatch(name):
+        return _first_text(arguments, "plan", "summary", "message").strip()
+    if _PLAN_FILE.search(_first_text(arguments, *_PATH_ARGUMENTS).replace("\\", "/")):
+        return _first_text(arguments, "content", "file_text").strip()
     if not _ASKING.fullmatch(name):
         return ""
     lines: list[str] = []
     questions = arguments.get("questions")
     for asked in questions if isinstance(questions, list) else [arguments]:
-        if isinstance(asked, dict) and isinstance(asked.get("question"), str):
+        if isinstance(asked, dict) and (text := _first_text(asked, "question", "title", "message")):
             choices = asked.get("options") or asked.get("choices")
-            lines.append(asked["question"])
+            lines.append(text)
             if isinstance(choices, list):
                 lines += map(_choice, choices)
     return "\n".join(lines)
@@ -131,8 +210,7 @@ def _changed_lines(arguments: dict[str, object]) -> Iterator[str]:
         if not isinstance(edit, dict):
             continue
         for mark, keys in _EDIT_SIDES:
-            text = next((edit[key] for key in keys if isinstance(edit.get(key), str)), "")
-            yield from (mark + line for line in text.splitlines())
+            yield from (mark + line for line in _first_text(edit, *keys).splitlines())
 
 
 def _unfinished(plan: list[object]) -> Iterator[str]:
@@ -150,5 +228,7 @@ def function_parts(parts: object) -> Iterator[Turn]:
         match part:
             case {"functionCall": {"name": str(name)} as function}:
                 yield call(name, function.get("args"))
-            case {"functionResponse": {"response": {"output": str(text)} | {"error": str(text)}}}:
-                yield from output(str(part["functionResponse"].get("name")), text)
+            case {"functionResponse": {"response": {"output": str(text)}} as response}:
+                yield from output(str(response.get("name")), text)
+            case {"functionResponse": {"response": {"error": str(text)}}}:
+                yield from said("output", text)

@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from parley.adapters.sessions.base import RUN_BY_USER
 from parley.core.errors import ParleyError
 from parley.core.secrets import is_credential_file, without_secrets
 from parley.core.text import count, fenced, headline
@@ -54,6 +55,6 @@ async def _uncommitted(folder: Path) -> str:
 def _ending(session: Session) -> str:
     if why := session.ending():
         return headline(without_secrets(why), 300)
-    last = next(session.backward(), None)
-    is_working = last is not None and last.role in ("call", "output")
+    last = next((turn for turn in session.backward() if turn.role != "output"), None)
+    is_working = last and last.role == "call" and not last.text.startswith(RUN_BY_USER)
     return "It ended among its tool calls, before it had replied." if is_working else ""
