@@ -23,14 +23,19 @@ from parley.adapters.sessions.turns import (
     attachments,
     call,
     prompt,
+    run_by_user,
     said,
     texts,
+    with_call_id,
 )
 from parley.core.text import count
 
 _INJECTED = r"[a-z]+(?:_[a-z]+)+|skill|image|permissions"
 _INJECTED_PLAIN = ("# AGENTS.md instructions", "</image>")
 _EDITOR_CONTEXT_END = "## My request for Codex:"
+_REPLIES = r"(?s)\s*<send_user_message_question_reply>(.*)</send_user_message_question_reply>\s*"
+_SHELL_COMMAND = r"(?s)<user_shell_command>\s*<command>(.*?)</command>\s*<result>(.*)</result>"
+_OLDER_FOLDER = r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)"
 _OPENING_BYTES = 1024
 _FOLDER = re.compile(rb'"session_meta", ?"payload": ?\{[^{}\n]*?"cwd": ?("(?:[^"\\]|\\.)*")')
 
@@ -59,7 +64,11 @@ class CodexStore(LogStore):
             return False
 
         number = sum(map(is_in_scope, rollouts.latest_by_thread(self._archived()).values()))
-        return f"{count(number, 'archived session')} of Codex" if number else None
+        counts = [count(number, "archived session")] if number else []
+        # Its first releases wrote one JSON file for a session, which names no folder.
+        if scope.everywhere and (first := sum(p.endswith(".json") for p in children(self.home))):
+            counts.append(count(first, "older session"))
+        return f"{' and '.join(counts)} of Codex" if counts else None
 
     def open(self, key: str) -> BinaryIO:
         return rollouts.open_whole(key, lambda: [*self._rollouts(), *self._archived()])
@@ -90,6 +99,8 @@ class CodexStore(LogStore):
 
     def stop(self, record: Record) -> str | None:
         match record.get("payload"):
+            case {"type": "turn_aborted", "reason": str(reason)} if reason != "interrupted":
+                return f"Its turn was ended: {reason.replace('_', ' ')}."
             case {"type": "turn_aborted"}:
                 return INTERRUPTED
             case {"type": "error", "message": str(why)} | {"error": {"message": str(why)}}:
@@ -108,6 +119,9 @@ class CodexStore(LogStore):
                 }
             case {"type": "turn_context", "payload": {"cwd": folder}}:
                 return {"folder": folder}
+            case {"type": "message", "role": "user", "content": content}:
+                named = re.match(_OLDER_FOLDER, "".join(texts(content)))
+                return {"folder": named and named[1]}
         return {}
 
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
@@ -122,18 +136,22 @@ class CodexStore(LogStore):
                     yield start, record
 
     def turns(self, record: Record) -> Iterator[Turn]:
-        match record.get("type"), record.get("payload"):
+        if "payload" not in record:  # older versions wrote the items bare
+            record = {"type": "response_item", "payload": record}
+        match record.get("type"), record["payload"]:
             case "response_item", {"role": "user", "content": content}:
-                own = [text for text in texts(content) if not text.startswith(_INJECTED_PLAIN)]
-                own = [text.split(_EDITOR_CONTEXT_END, 1)[-1] for text in own]
-                yield from prompt(own + attachments(content), _INJECTED)
+                yield from _prompt(content)
             case "response_item", {"role": "assistant", "content": content}:
                 yield from said("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
-                yield call(name, item.get("arguments", item.get("input")))
-            case "response_item", {"call_id": _, "output": output}:
+                made = call(name, item.get("arguments", item.get("input")))
+                yield from with_call_id(item.get("call_id"), [made])
+            case "response_item", {"call_id": call_id, "output": output}:
                 text = "\n".join(texts(output))
-                yield from answer(text) if text.startswith('{"answers":') else said("output", text)
+                if text.startswith('{"answers":'):
+                    yield from with_call_id(call_id, answer(text))
+                else:
+                    yield from said("output", text)
             case "response_item", {"type": "local_shell_call" | "web_search_call" as kind, **item}:
                 yield call(kind.removesuffix("_call"), item.get("action"))
             case "compacted", {"message": str(summary)}:
@@ -158,3 +176,24 @@ class CodexStore(LogStore):
         name = time.strftime(f"%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{session}.jsonl")
         lines = log.json_lines({"timestamp": now, "type": t, "payload": p} for t, p in items)
         return Draft(session, {Path(self.home, name): lines})
+
+
+def _prompt(content: object) -> Iterator[Turn]:
+    own = []
+    for text in texts(content):
+        if ran := re.match(_SHELL_COMMAND, text):
+            yield from run_by_user(ran[1])
+            yield from said("output", ran[2])
+        elif not text.startswith(_INJECTED_PLAIN):
+            own.append(_replies(text.split(_EDITOR_CONTEXT_END, 1)[-1]))
+    yield from prompt(own + attachments(content), _INJECTED)
+
+
+def _replies(text: str) -> str:
+    """The answers to questions that Codex asked without waiting come as a prompt of JSON."""
+    if not (wrapped := re.fullmatch(_REPLIES, text)):
+        return text
+    try:
+        return "\n".join(f"{r['question']} {r['answer']}" for r in json.loads(wrapped[1]))
+    except (ValueError, RecursionError, TypeError, KeyError):
+        return wrapped[1]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from parley.adapters.homes import home_of
@@ -9,7 +10,16 @@ from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.files import children
 from parley.adapters.sessions.log import Facts, LogStore, Record
-from parley.adapters.sessions.turns import INTERRUPTED, answer, attached, call, prompt, said
+from parley.adapters.sessions.turns import (
+    INTERRUPTED,
+    answer,
+    attached,
+    call,
+    failure,
+    prompt,
+    said,
+    with_call_id,
+)
 
 _INJECTED = "system_notification|system_reminder|skill-context|reminder"
 
@@ -19,10 +29,19 @@ class CopilotStore(LogStore):
         self.home = str(home_of("copilot", env).sessions)
 
     def files(self, scope: Scope) -> list[str]:
-        return [f"{session}{os.sep}events.jsonl" for session in children(self.home)]
+        """Older versions kept each session as `ID.jsonl`."""
+        paths = dict.fromkeys(children(self.home))
+        return [
+            path if path.endswith(".jsonl") else f"{path}{os.sep}events.jsonl"
+            for path in paths
+            if not path.endswith(".jsonl") or path.removesuffix(".jsonl") not in paths
+        ]
 
     def implied(self, path: str) -> Facts:
-        return {"id": Path(path).parent.name}
+        file = Path(path)
+        if file.name != "events.jsonl":
+            return super().implied(path)
+        return {"id": file.parent.name, "title": _given_name(file.with_name("workspace.yaml"))}
 
     def facts(self, record: Record) -> Facts:
         match record:
@@ -36,6 +55,8 @@ class CopilotStore(LogStore):
         match record.get("type"), record.get("data"):
             case _, {"parentToolCallId": str()}:
                 pass
+            case "user.message", {"isAutopilotContinuation": True}:
+                pass
             case "user.message", {"content": str(text), **data}:
                 files = data.get("attachments")
                 words = [attached(None) for _ in files] if isinstance(files, list) else []
@@ -43,17 +64,22 @@ class CopilotStore(LogStore):
             case "assistant.message", {"content": str(text)}:
                 yield from said("assistant", text)
             case "tool.execution_start", {"toolName": str(name), **data}:
-                yield call(name, data.get("arguments"))
-            case "tool.execution_complete", (
-                {"result": {"content": str(text)}} | {"error": {"message": str(text)}}
-            ):
+                yield from with_call_id(data.get("toolCallId"), [call(name, data.get("arguments"))])
+            case "tool.execution_complete", {"result": {"content": str(text)}, **data}:
                 is_answer = text.startswith(("User responded:", "User selected:"))
-                yield from answer(text) if is_answer else said("output", text)
+                turns = answer(text) if is_answer else failure(text)  # a refused plan is no error
+                yield from with_call_id(data.get("toolCallId"), turns)
+            case "tool.execution_complete", {"error": {"message": str(text)}}:
+                yield from failure(text)
             case "session.compaction_complete", {"summaryContent": str(text)}:
                 yield from said("summary", text)
 
     def stop(self, record: Record) -> str | None:
         match record:
+            case {"agentId": str()}:
+                pass
+            case {"type": "abort", "data": {"reason": "autopilot_credit_limit"}}:
+                return "It reached its limit of credits."
             case {"type": "abort"}:
                 return INTERRUPTED
             case {"type": "session.error", "data": {"message": str(why)}}:
@@ -72,3 +98,14 @@ class CopilotStore(LogStore):
             for n, (kind, data) in enumerate(events)
         )
         return Draft(session, {Path(self.home, session, "events.jsonl"): log.json_lines(items)})
+
+
+def _given_name(workspace: Path) -> object:
+    """The name that the user gave a session, if any."""
+    with suppress(OSError):
+        if b"user_named: true" in (about := workspace.read_bytes()):
+            import yaml
+
+            with suppress(yaml.YAMLError, AttributeError):
+                return yaml.load(about, yaml.BaseLoader).get("name")
+    return None
