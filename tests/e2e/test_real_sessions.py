@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,14 @@ def test_a_real_session_is_listed_found_and_resumed(name, parley, project, model
     said = [turn.text for turn in latest(project).forward() if turn.role in ("user", "assistant")]
     assert said[-2:] == ["And then?", "Going on."]
     assert titles(project, query="going") == ["And then?" if name == "aider" else PROMPT]
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "qwen", "copilot"])
+def test_the_error_that_stopped_a_real_session_is_read(name, project, model, real_agents):
+    model.script = Script(status=400)
+    with suppress(AssertionError):  # most then exit with an error
+        say(project, name, PROMPT)
+    assert "Bad request." in latest(project).ending()
 
 
 @pytest.mark.parametrize("name", ["gemini", "opencode", "qwen", "copilot"])

@@ -115,13 +115,13 @@ def opencode(folder, *texts, config=".local/share", parent=None):
     with closing(sqlite3.connect(file)) as database, database:
         database.executescript("""
             create table if not exists session (
-                id, parent_id, directory, time_updated, time_archived
+                id, parent_id, directory, time_updated, time_archived, title, revert
             );
             create table if not exists message (id, session_id, time_created, data);
             create table if not exists part (id, message_id, session_id, data)
         """)
         about = (session, parent, str(folder), next(_clock) * 1000)
-        database.execute("insert into session values (?, ?, ?, ?, null)", about)
+        database.execute("insert into session values (?, ?, ?, ?, null, null, null)", about)
         for number, (role, text) in enumerate(_spoken(texts)):
             message, part = f"{session}{number}", json.dumps({"type": "text", "text": text})
             row = (message, session, number, json.dumps({"role": role}))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
@@ -28,6 +28,8 @@ _ATTACHED = "--- Content from referenced files ---"
 
 
 class GeminiStore(LogStore):
+    revisable: ClassVar = {"topic": b'"summary"'}
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self._gemini = home_of("gemini", env).folder
         self.home = str(home_of("gemini", env).sessions)
@@ -65,7 +67,8 @@ class GeminiStore(LogStore):
         words = " ".join(texts(record.get("content")))
         if record.get("type") == "info" and words.startswith("Request cancelled"):
             return INTERRUPTED
-        return words if record.get("type") == "error" else None
+        # Its other errors, such as a server that does not start, end no turn.
+        return words if record.get("type") == "error" and "API Error" in words else None
 
     def implied(self, path: str) -> Facts:
         return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
@@ -76,7 +79,12 @@ class GeminiStore(LogStore):
         return None if ours else super().head(key)
 
     def facts(self, record: Record) -> Facts:
-        return {"id": record.get("sessionId"), "hidden": record.get("kind") == "subagent"}
+        about = record["$set"] if isinstance(record.get("$set"), dict) else record
+        return {
+            "id": record.get("sessionId"),
+            "topic": about.get("summary"),
+            "hidden": record.get("kind") == "subagent",
+        }
 
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
         """A message is written again each time that it changes, so only its last form counts."""
@@ -153,5 +161,13 @@ def _calls(calls: object) -> Iterator[Turn]:
     for made in calls if isinstance(calls, list) else ():
         match made:
             case {"name": str(name)}:
-                yield call(name, made.get("args"))
+                yield call(name, _arguments(made))
                 yield from function_parts(made.get("result"))
+
+
+def _arguments(made: Record) -> object:
+    """A plan's file can be given by its name alone, and then only the result has its folder."""
+    match made:
+        case {"args": {"file_path": _} as arguments, "resultDisplay": {"filePath": str(path)}}:
+            return {**arguments, "file_path": path}
+    return made.get("args")

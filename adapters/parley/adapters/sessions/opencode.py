@@ -21,7 +21,16 @@ from parley.adapters.sessions.base import (
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
 from parley.adapters.sessions.log import parsed
-from parley.adapters.sessions.turns import GAP, attached, call, is_ours, output, said
+from parley.adapters.sessions.turns import (
+    GAP,
+    INTERRUPTED,
+    attached,
+    call,
+    failure,
+    is_ours,
+    output,
+    said,
+)
 from parley.core.paths import data_folder
 from parley.core.text import count
 
@@ -34,8 +43,14 @@ and typeof(id) = 'text' and typeof(directory) = 'text'
 """
 _ARCHIVED = "select directory from session where parent_id is null and time_archived is not null"
 _PART_COUNT = "select count(*) from part where session_id = ?"
+# What the user has undone stays, from the message that `revert` names, until their next prompt.
 _MESSAGES = """
-select id, cast(data as blob) from message where session_id = ? order by time_created {0}, id {0}
+select id, cast(data as blob) from message where session_id = ?1 and not exists (
+    select 1 from session join message as undone
+    on undone.id = iif(json_valid(revert), json_extract(revert, '$.messageID'), null)
+    where session.id = ?1
+    and (message.time_created, message.id) >= (undone.time_created, undone.id)
+) order by time_created {0}, id {0}
 """
 _PARTS = f"""
 select iif(length(cast(data as blob)) <= {MAX_LINE_BYTES}, cast(data as blob), null)
@@ -46,7 +61,7 @@ select json_extract(data, '$.providerID') || '/' || json_extract(data, '$.modelI
 from message where name is not null order by rowid desc limit 1
 """
 _HEAD = """
-select directory, (select total(length(cast(data as blob))) from part where session_id = ?1)
+select directory, title, (select total(length(cast(data as blob))) from part where session_id = ?1)
 from session where id = ?1
 """
 
@@ -84,7 +99,21 @@ class OpencodeStore(Store):
             return None
         with self._reading() as database:
             row = database.execute(_HEAD, (key,)).fetchone()
-        return Head(key, row[0], title, None, int(row[1])) if row else None
+        if not row:
+            return None
+        folder, name, size = row
+        is_named = isinstance(name, str) and name and not name.startswith("New session - ")
+        return Head(key, folder, name if is_named else title, None, int(size))
+
+    def ending(self, key: str) -> str | None:
+        with self._reading() as database:
+            last = database.execute(_MESSAGES.format("desc"), (key,)).fetchone()
+        match last and parsed(last[1]):
+            case {"error": {"name": "MessageAbortedError"}}:
+                return INTERRUPTED
+            case {"error": {"data": {"message": str(why)}} | {"name": str(why)}}:
+                return why
+        return None
 
     def forward(self, key: str) -> Iterator[Turn]:
         for turns in self._messages(key, "asc"):
@@ -160,7 +189,10 @@ def _turns(message: object, part: object) -> Iterator[Turn]:
             yield from said("summary" if about.get("summary") is True else "assistant", text)
         case _, {"type": "tool", "tool": str(name), "state": dict(state)}:
             yield call(name, state.get("input"))
-            yield from output(name, str(state.get("output") or state.get("error") or ""))
+            if state.get("output"):
+                yield from output(name, str(state["output"]))
+            else:
+                yield from failure(str(state.get("error") or "").removeprefix("Error: "))
 
 
 def _new_id(kind: str, milliseconds: int) -> str:

@@ -9,9 +9,17 @@ from parley.adapters.homes import home_of
 from parley.adapters.sessions import log
 from parley.adapters.sessions.base import Draft, Scope, Turn
 from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
-from parley.adapters.sessions.turns import attachments, function_parts, prompt, said, texts
+from parley.adapters.sessions.turns import (
+    INTERRUPTED,
+    attachments,
+    function_parts,
+    prompt,
+    said,
+    texts,
+)
 
 _INJECTED = "system-reminder|task-notification|qwen:[\\w-]+"
+_MID_TURN = "\n[User message received during tool execution]: "
 
 
 class QwenStore(LogStore):
@@ -47,11 +55,24 @@ class QwenStore(LogStore):
                 pass
             case {"type": "user", "message": {"parts": parts}}:
                 if record.get("provenance", "real_user") == "real_user":
-                    yield from prompt(texts(parts) + attachments(parts), _INJECTED)
+                    own = [text.removeprefix(_MID_TURN) for text in texts(parts)]
+                    yield from prompt(own + attachments(parts), _INJECTED)
             case {"type": "assistant" | "tool_result", "message": {"parts": parts}}:
                 if record["type"] == "assistant":
                     yield from said("assistant", "".join(texts(parts)))
                 yield from function_parts(parts)
+
+    def stop(self, record: Record) -> str | None:
+        match record.get("systemPayload"):
+            case {"uiEvent": {"subagent_id": str()}}:
+                pass
+            case {"uiEvent": {"event.name": "qwen-code.api_error", "error_message": str(why)}}:
+                return why
+            case {"state": "error", "error": {"message": str(why)}}:
+                return why
+            case {"state": "cancelled"}:
+                return INTERRUPTED
+        return None
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, parent, items = log.new_id(), None, []
