@@ -146,9 +146,14 @@ def documents(database: Database) -> Path:
     return database.folder if database.keeps_history else until_exit()
 
 
-@cache
 def until_exit() -> Path:
-    folder = private_folder(throwaways()) / secrets.token_hex(5)
+    """A folder that is deleted when this process ends."""
+    return _until_exit(throwaways())
+
+
+@cache
+def _until_exit(parent: Path) -> Path:
+    folder = private_folder(parent) / secrets.token_hex(5)
     (lock := FileLock(folder.with_suffix(".lock"))).acquire()
     atexit.register(_remove, folder)
     atexit.register(lock.release)
