@@ -203,9 +203,16 @@ def test_an_approval_that_codex_saves_is_kept_for_as_long_as_its_server(project)
         ("Helps.", "Hand over, e.g. to the **video-maker** agent."),
         ("Helps.", "## Examples\n\nRun /deploy-prod, and see [the forms](FORMS.md)."),
         ("How to write good skills.", "The `big-query` skill keeps its schemas apart."),
+        ("Helps.", "Ask the **haiku** agent, then the `claude-opus-4-5` subagent."),
+        ("Helps.", "Ask the `gpt-5-codex` agent."),
+        ("Helps.", "A single `/add-feature` command would do."),
         ("Helps.", "Call `POST /project/v3/items`."),
     ],
 )
 def test_a_made_up_name_is_no_error(project, description, line):
     guide = f"---\nname: guide\ndescription: {description}\n---\n{line}"
     assert not run(lay(project, {".claude/skills/guide/SKILL.md": guide}), "codex").failed
+
+
+def test_a_name_that_only_starts_like_a_models_is_still_checked(project):
+    assert run(lay(project, {"CLAUDE.md": "Ask the `opus-reviewer` agent."}), "codex").failed

@@ -48,11 +48,14 @@ _HTTP_METHOD = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) +$")
 _HEADING = re.compile("#+ .{0,200}")
 _EXAMPLE = re.compile(
     r"(?i)\b(?:examples?|e\.g|for instance|such as|imagine|suppose|hypothetical)\b"
-    r"|\b(?:an?|new|like|called|named) [`*/]+$"
+    r"|\b(?:an?|a single|new|like|called|named) [`*/]+$"
 )
 _GUIDE = re.compile(
     r"(?i)\b(?:writ|creat|author|develop|build|design)(?:e|es|s|ing)? (?:[\w-]+ ){0,3}"
     r"(?:skill|command|subagent|agent|plugin)s?\b"
+)
+_MODEL = re.compile(
+    r"(?:claude-)?(?:[\d-]+-)?(?:haiku|sonnet|opus|fable)(?:-\d+)*|(?:gpt|gemini)-\d[\w-]*|o\d(?:-mini)?"
 )
 _NOUN = re.compile(r"[`*]* (?:slash )?(\w+)")
 _NOT_COMMANDS = re.compile("endpoint|route|path|folder|director|page|prefix|url|flag|as$")
@@ -178,7 +181,8 @@ class Index:
             target = next(
                 filter(None, (self._find(s, match[2]) for s in (sort, *self.names))), None
             )
-            yield Reference(sort, match[2], match.start(2), certainty, target)
+            if target or not _MODEL.fullmatch(match[2]):  # an agent is often called by its model
+                yield Reference(sort, match[2], match.start(2), certainty, target)
         for match in _AT_AGENT.finditer(prose):
             yield Reference(
                 "subagent", match[1], match.start(1), "sure", self._find("subagent", match[1])
