@@ -27,11 +27,19 @@ def test_version_1_knows_every_kind_of_part_for_its_own(converted):
     assert snapshot(converted).keys() == {LOCK, "ledger.py"}
 
 
-def test_version_1_does_not_say_which_targets_were_chosen(converted):
-    assert len(run(converted, dry_run=True).targets) == 8
+def test_version_1_keeps_its_targets(converted):
+    assert run(converted, dry_run=True).targets == ["gemini"]
 
 
-def test_version_2_does(converted):
+def test_version_1_for_every_agent_keeps_those_that_needed_no_file(project):
+    run(lay(project, {"CLAUDE.md": "Hi."}), "all")
+    rows = (project / LOCK).read_text().partition("\n")[2]
+    lay(project, {LOCK: '{"version": 1}\n' + rows.replace('"copilot", ', "")})
+    result = run(project)
+    assert (len(result.targets), result.changes) == (8, [])
+
+
+def test_version_2_lists_the_targets_that_were_chosen(converted):
     lay(converted, {LOCK: (STORED.with_name("v2") / "lock.jsonl").read_bytes()})
     result = run(converted, permissions=True)
     assert (result.targets, result.conflicts) == (["gemini", "copilot"], [])

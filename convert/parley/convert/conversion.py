@@ -106,7 +106,13 @@ class Conversion:
         return job
 
     def earlier_targets(self) -> list[str]:
-        chosen = self.record.chosen.get(self.pack.source.name, ())
+        source = self.pack.source
+        chosen = self.record.audience(source.name)
+        if chosen and source.name not in self.record.chosen:
+            # The first version lists only those that got a file, so not all that read the source.
+            rest = [target for target in self.targets([]) if target.name not in chosen]
+            if all(set(target.places) & set(source.places) for target in rest):
+                chosen.update(target.name for target in rest)
         return [name for name in self.layouts if name in chosen]
 
     def unsaved(self, buffers: Mapping[str, str]) -> list[str]:
