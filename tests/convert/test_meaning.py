@@ -216,3 +216,31 @@ def test_a_made_up_name_is_no_error(project, description, line):
 
 def test_a_name_that_only_starts_like_a_models_is_still_checked(project):
     assert run(lay(project, {"CLAUDE.md": "Ask the `opus-reviewer` agent."}), "codex").failed
+
+
+@pytest.mark.parametrize(
+    ("source", "event", "setting"),
+    [
+        ("claude", "Stop", {"disableAllHooks": True}),
+        ("qwen", "Stop", {"disableAllHooks": True}),
+        ("gemini", "AfterAgent", {"hooksConfig": {"enabled": False}}),
+        ("gemini", "AfterAgent", {"hooksConfig": {"disabled": ["x"]}}),
+    ],
+)
+def test_a_hook_that_is_switched_off_is_not_written(project, source, event, setting):
+    hooks = {event: [{"hooks": [{"type": "command", "command": "x"}]}]}
+    lay(project, {f".{source}/settings.json": json.dumps({"hooks": hooks} | setting)})
+    result = run(project, "codex", source=source, hooks=True)
+    assert result.changes == []
+    assert "switched off" in warnings(result, "codex", "Stop")
+
+
+@pytest.mark.parametrize("source", ["gemini", "qwen"])
+@pytest.mark.parametrize("limit", [{"excluded": ["off"]}, {"allowed": ["on"]}])
+def test_a_server_that_a_list_switches_off_stays_off(project, source, limit):
+    settings = {"mcpServers": {"on": {"command": "x"}, "off": {"command": "y"}}, "mcp": limit}
+    run(lay(project, {f".{source}/settings.json": json.dumps(settings)}), "codex", source=source)
+    assert strictly(project / ".codex/config.toml")["mcp_servers"] == {
+        "on": {"command": "x"},
+        "off": {"command": "y", "enabled": False},
+    }

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from parley.convert.pack import Item, Note, Pack, Problem, other
@@ -13,6 +14,7 @@ from parley.convert.spec import HookFormat
 from parley.convert.storing.outputs import Entry
 from parley.convert.storing.record import Marks
 from parley.convert.vocabulary import PLUGIN_ROOT, Rule, rule
+from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
 T = TypeVar("T")
@@ -66,6 +68,35 @@ def prefix_rules(path: str, text: str) -> list[Item]:
     except (SyntaxError, ValueError, KeyError, TypeError) as cause:
         raise UsageError(f"{path} holds more than plain prefix_rule calls.") from cause
     return found
+
+
+def switch_off(pack: Pack) -> None:
+    """Mark the servers and hooks that another of the source's settings turns off."""
+    path = pack.source.hooks[0]
+    try:
+        values = parse_settings(path, pack.tree.text(path))
+    except UsageError:  # there is no such file, or the reader has said what is wrong
+        return
+
+    def inside(table: str, key: str) -> Any:
+        return values[table].get(key) if isinstance(values.get(table), dict) else None
+
+    def matches(name: str, globs: object) -> bool:
+        return isinstance(globs, list) and any(fnmatchcase(name, str(glob)) for glob in globs)
+
+    refused = (values.get("disabledMcpjsonServers"), inside("mcp", "excluded"))
+    allowed = inside("mcp", "allowed") or ["*"]
+    for server in pack.of("server"):
+        if any(matches(server.name, names) for names in refused) or not matches(
+            server.name, allowed
+        ):
+            server.fields["disabled"] = True
+    all_off = values.get("disableAllHooks") is True or inside("hooksConfig", "enabled") is False
+    off = inside("hooksConfig", "disabled")
+    for hook in pack.of("hook"):
+        name = hook.fields.get("name") or hook.fields.get("command")
+        if all_off or (isinstance(off, list) and name in off):
+            hook.fields["disabled"] = True
 
 
 def _is_duration(value: object) -> bool:

@@ -1,14 +1,12 @@
 """Claude Code's configuration."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from parley.adapters.homes import Home
 from parley.convert import templates
-from parley.convert.pack import Pack
 from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader
+from parley.convert.reading.settings import SettingsReader, switch_off
 from parley.convert.spec import (
     CommandFormat,
     HookFormat,
@@ -25,8 +23,6 @@ from parley.convert.tree import Tree
 from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
 from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
 from parley.convert.writing.job import Account
-from parley.core.editing import parse_settings
-from parley.core.errors import UsageError
 
 _TOOLS = Tools(names=None, mcp_prefix=MCP)
 
@@ -65,16 +61,6 @@ def _subagent(account: Account) -> None:
     if "tools" in fields:
         fields["tools"] = ", ".join(fields["tools"])
     subagents.save(account, ".md", fields, body)
-
-
-def _switch_off(pack: Pack) -> None:
-    """Claude Code's settings, not its list of servers, say which are off."""
-    with suppress(UsageError, TypeError):  # the reader has said what is wrong
-        path = pack.source.hooks[0]
-        off = parse_settings(path, pack.tree.text(path)).get("disabledMcpjsonServers", ())
-        for server in pack.of("server"):
-            if server.name in off:
-                server.fields["disabled"] = True
 
 
 SPEC = Spec(
@@ -134,6 +120,6 @@ SPEC = Spec(
         read_subagent=None,
         read_server=None,
         read_permissions=SettingsReader.permissions,
-        finish=_switch_off,
+        finish=switch_off,
     ),
 )

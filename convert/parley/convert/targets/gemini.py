@@ -8,7 +8,7 @@ from pathlib import Path
 from parley.adapters.homes import Home
 from parley.convert import markup, templates
 from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader
+from parley.convert.reading.settings import SettingsReader, switch_off
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
@@ -188,6 +188,6 @@ SPEC = Spec(
         read_subagent=pages.translate_tools,
         read_server=None,
         read_permissions=partial(SettingsReader.permissions, command="{} *".format),
-        finish=None,
+        finish=switch_off,
     ),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 from parley.adapters.homes import Home
 from parley.convert import templates
 from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader
+from parley.convert.reading.settings import SettingsReader, switch_off
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
@@ -153,6 +153,6 @@ SPEC = Spec(
         read_subagent=pages.translate_tools,
         read_server=_read_transport,
         read_permissions=SettingsReader.permissions,
-        finish=None,
+        finish=switch_off,
     ),
 )

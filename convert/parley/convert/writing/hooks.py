@@ -84,6 +84,8 @@ def _expands(word: str) -> bool:
 
 
 def _why_it_would_differ(fields: Fields, command: str) -> str:
+    if fields.get("disabled"):
+        return "it is switched off, and would be on there"
     if fields.get("if"):
         return "its condition is not expressible, so it would run more often"
     if fields.get("async") or fields.get("asyncRewake"):
