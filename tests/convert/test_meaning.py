@@ -244,3 +244,23 @@ def test_a_server_that_a_list_switches_off_stays_off(project, source, limit):
         "on": {"command": "x"},
         "off": {"command": "y", "enabled": False},
     }
+
+
+@pytest.mark.parametrize(
+    ("source", "instructions", "manifest"),
+    [
+        ("gemini", "GEMINI.md", "gemini-extension.json"),
+        ("qwen", "QWEN.md", "qwen-extension.json"),
+        ("codex", "AGENTS.md", ".codex-plugin/plugin.json"),
+        ("cursor", "AGENTS.md", ".cursor-plugin/plugin.json"),
+    ],
+)
+def test_another_agents_plugin_is_named(project, source, instructions, manifest):
+    files = {instructions: "Hi.", manifest: "{}", "skills/ship/SKILL.md": SKILL}
+    assert left_out(run(lay(project, files), "claude", source=source)) == {manifest, "skills"}
+
+
+def test_a_subfolders_personal_instructions_are_named_and_not_copied(project):
+    result = run(lay(project, {"CLAUDE.md": "Hi.", "web/CLAUDE.local.md": "Mine."}), "codex")
+    assert left_out(result) == {"web/CLAUDE.local.md"}
+    assert [change.path for change in result.changes] == ["AGENTS.md"]

@@ -50,7 +50,8 @@ class Conversion:
         if buffers is not None:
             nested = [path for path in buffers if "/" in path and basename(path) in names]
         else:
-            names |= {layout.home, dirname(layout.skills[0])}
+            personal = layout.instructions[0].replace(".md", ".local.md")
+            names |= {layout.home, dirname(layout.skills[0]), personal}
             places = {place for other in self.layouts.values() for place in other.places}
             nested = [] if user else list(tree.nested(names, places))
         self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)

@@ -126,6 +126,7 @@ class SourceFormat:
     older_instructions: tuple[str, ...]
     stray_settings: tuple[str, ...]  # files in its folder where servers are put by mistake
     has_plugins: bool
+    unread_manifests: tuple[str, ...]  # of plugins that are only named as left out
     model_starts_commands: bool
     subagents_need_names: bool
     unscoped_rules_wait: bool  # a rule with no paths is read only on request

@@ -1,4 +1,4 @@
-"""Claude Code's plugins. One keeps its folders at its root, and a marketplace lists several."""
+"""Plugins. One keeps its folders at its root, and a marketplace lists several."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ _NOT_CONVERTED = {
     "settings": "settings.json",
     "bin": "bin",
 }
+_USUAL_PARTS = ("commands", "skills", "agents", "rules", "hooks", "policies")
 
 
 @dataclass
@@ -85,3 +86,14 @@ def note_the_rest(pack: Pack, plugin: Plugin) -> None:
         for path in {path for path, value in plugin.given(key) if not isinstance(value, str)}:
             name = f"{key} of the plugin {pack.plugins[plugin.root]}"
             pack.items.append(other(path, "what a manifest defines is not converted", name=name))
+
+
+def note_unread(pack: Pack) -> None:
+    """Name a plugin in a format that is not read, and its folders."""
+    manifests = list(filter(pack.tree.is_file, pack.source.as_source.unread_manifests))
+    for path in manifests:
+        reason = "the plugins and servers that it describes are not converted"
+        pack.items.append(other(path, reason, warning=True))
+    for path in filter(pack.tree.is_folder, _USUAL_PARTS if manifests else ()):
+        if not pack.holds(path):
+            pack.items.append(other(path, "this part of a plugin is not converted"))

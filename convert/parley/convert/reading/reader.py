@@ -34,6 +34,7 @@ def read(
         reader.subfolder(home)
     if not user:
         reader.leftovers()
+        plugins.note_unread(reader.pack)
     for plugin in found:
         plugins.note_the_rest(reader.pack, plugin)
     by_folder: dict[str, list[Item]] = {}

@@ -110,6 +110,7 @@ SPEC = Spec(
         older_instructions=(),
         stray_settings=("mcp.json",),
         has_plugins=True,
+        unread_manifests=(),
         model_starts_commands=True,
         subagents_need_names=True,
         unscoped_rules_wait=False,

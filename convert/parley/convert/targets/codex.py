@@ -169,6 +169,7 @@ SPEC = Spec(
         older_instructions=(),
         stray_settings=(),
         has_plugins=False,
+        unread_manifests=(".codex-plugin/plugin.json", ".agents/plugins/marketplace.json"),
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_wait=False,

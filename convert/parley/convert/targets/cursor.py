@@ -173,6 +173,7 @@ SPEC = Spec(
         older_instructions=(".cursorrules",),
         stray_settings=(),
         has_plugins=False,
+        unread_manifests=(".cursor-plugin/plugin.json", ".cursor-plugin/marketplace.json"),
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_wait=True,

@@ -239,6 +239,7 @@ SPEC = Spec(
         older_instructions=(),
         stray_settings=(),
         has_plugins=False,
+        unread_manifests=(),
         model_starts_commands=False,
         subagents_need_names=False,
         unscoped_rules_wait=False,
