@@ -7,7 +7,11 @@ from urllib.parse import quote, unquote
 from parley.convert.markup import without_code
 from parley.convert.tree import Tree
 
-_TARGET = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?]+)")
+# It follows `](`, or `]:` in a definition. Between angle brackets it can have spaces.
+_TARGET = re.compile(
+    r"(?m)(?:\]\(|^ {0,3}\[[^\[\]\n^]+\]: *)<?(?![a-z]+:|[#/~<$])"
+    r"((?<=<)[^<>\n#?]+|[^\s()#?]+)"
+)
 
 
 def rebased(tree: Tree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
@@ -15,7 +19,7 @@ def rebased(tree: Tree, text: str, path: str, folder: str, *, moves_too: str = "
 
     Links into the folder `moves_too` stay as they are, and so do those that lead nowhere.
     """
-    if "](" not in text or dirname(path) == folder or isabs(path) != isabs(folder):
+    if "]" not in text or dirname(path) == folder or isabs(path) != isabs(folder):
         return text
     for link in reversed(list(_TARGET.finditer(without_code(text)))):
         target = tree.beside(path, unquote(link[1]))
