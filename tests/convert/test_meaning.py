@@ -278,3 +278,9 @@ def test_a_link_in_each_form(project, link, wanted):
     files = {"CLAUDE.md": "@docs/a.md", "docs/a.md": link, "docs/b.md": "", "docs/b c.md": ""}
     run(lay(project, files), "codex")
     assert wanted in text(project, "AGENTS.md")
+
+
+def test_a_plugin_may_name_a_file_of_the_project_that_it_runs_in(project):
+    files = marketplace() | {"p/skills/ship/SKILL.md": f"{SKILL} Read `.claude/skills/local`."}
+    result = run(lay(project, files), "codex")
+    assert [problem.severity for problem in result.problems] == ["warning"]

@@ -242,7 +242,9 @@ class Index:
         is_guide = item.kind != "instructions" and _GUIDE.search(
             f"{item.name.replace('-', ' ')}. {item.description}"
         )
-        return bool(is_guide or (item.full_name and reference.sort != "file"))
+        # A plugin runs in other people's projects, so only its own files must be here.
+        is_own = reference.sort == "file" and not reference.name.startswith(self.pack.source.home)
+        return bool(is_guide or (item.full_name and not is_own))
 
     def _is_provided(self, reference: Reference) -> bool:
         name = reference.name
