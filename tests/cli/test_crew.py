@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -16,7 +17,7 @@ from parley.core.errors import ParleyError, UsageError
 from parley.crew import client
 from parley.crew.home import crew_folder
 from tests.support.command import PARLEY
-from tests.support.crew import gate, run, say, todos, tool, write
+from tests.support.crew import gate, run, say, set_config, todos, tool, write
 
 pytestmark = pytest.mark.slow
 
@@ -120,6 +121,7 @@ def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
     session = lead.split()[0]
     refused(f"delete {session} --yes", "Stop it first")
     assert "is Done. Stopped." in crew(f"stop {session}")
+    assert crew("sessions").count("Stopped") == 2
     crew(f"send {session} Again")
     cast.reaches("again")
     crew(f"stop {session}")
@@ -194,6 +196,29 @@ def test_a_mission_is_added_paused_run_and_removed(daemon):
     assert "Find leaks" in crew(f"show {session} --follow")
     crew("mission remove audit")
     assert crew("mission list --format json") == []
+
+
+def test_replacing_a_mission_changes_only_what_is_given(daemon, project, monkeypatch):
+    refused("mission add audit --replace --cron '0 3 * * *'", "no mission called 'audit'")
+    crew("mission add audit Look --cron '0 3 * * *' --timezone Asia/Tokyo --persona perf --reuse")
+    (first,) = crew("mission list --format json")
+    (other := project.with_name("other")).mkdir()
+    monkeypatch.chdir(other)
+    edited = crew("mission add audit --replace --cron '0 4 * * *' --format json")
+    assert edited == first | {"cron": "0 4 * * *", "next_at": edited["next_at"]}
+    moved = crew("mission add audit Look again --replace --cwd . --no-reuse --format json")
+    assert moved == edited | {"prompt": "Look again", "folder": str(other), "reuse": False}
+    zone = time.strftime("%Z", time.localtime(moved["next_at"]))
+    assert crew("mission add audit --replace --thread ''").endswith(f":00 {zone}.\n")
+    assert f":00 {zone}" in crew("mission list")
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_following_ends_at_the_daily_cap_and_says_why(daemon, cast, turns):
+    """With one turn, it is the child that is held."""
+    set_config(crew={"daily": {"turns": turns}})
+    cast.on("lead", "Share", tool("delegate", expert="perf", task="Measure"))
+    assert f"reached its cap of {turns} turn" in crew("start Share --follow")
 
 
 def test_a_wiki_page_is_never_overwritten_unasked(project):

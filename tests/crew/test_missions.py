@@ -14,6 +14,7 @@ from parley.crew import personas
 from parley.crew import requests as r
 from parley.crew.context import Crew
 from parley.crew.daemon import timetable
+from parley.crew.errors import ConflictError
 from parley.crew.operations.missions import tick
 from parley.crew.operations.table import perform
 from parley.crew.personas import Persona
@@ -138,7 +139,7 @@ async def test_a_session_is_not_reused_once_it_is_stopped_deleted_or_unfit(bench
 
     await bench.do(r.Delete(session=second.session))
     await bench.finish(await bench.tick())
-    await bench.save(reuse=True, persona="perf", replace=True)
+    await bench.save(reuse=True, persona="perf", base=await bench.get())
     assert (await bench.do(r.Show(session=(await bench.tick()).session))).session.persona == "perf"
     assert await bench.messages() == [[SWEEP]] * 3
 
@@ -170,7 +171,7 @@ async def test_pausing_editing_running_and_removing(bench):
     saved = await bench.save()
     await bench.do(r.PauseMission(name="sweep"))
     await tick(bench.crew, saved, saved.next_at)  # as one that had already seen it would
-    edited = await bench.save(prompt="Dust", replace=True)
+    edited = await bench.save(prompt="Dust", base=saved)
     assert (edited.paused, edited.next_at) == (True, None)
     assert (await bench.do(r.RunMission(name="sweep"))).paused
     assert (await bench.do(r.PauseMission(name="sweep", paused=False))).next_at >= saved.next_at
@@ -178,6 +179,33 @@ async def test_pausing_editing_running_and_removing(bench):
     assert await bench.messages() == [["mission:sweep Dust"]]
     with pytest.raises(UsageError, match="no mission called 'sweep'"):
         await bench.do(r.RunMission(name="sweep"))
+
+
+async def test_an_edit_keeps_changes_made_elsewhere_and_revives_nothing(bench):
+    base = await bench.save()
+    await bench.save(base=base, cron="5 4 * * *", persona="perf")
+    both = await bench.save(base=base, prompt="Dust")
+    assert (both.cron, both.persona, both.prompt) == ("5 4 * * *", "perf", "Dust")
+    assert both.next_at % (24 * HOUR) == 4 * HOUR + 300
+    with pytest.raises(ConflictError, match="The prompt of sweep changed"):
+        await bench.save(base=base, prompt="Mop", reuse=True)
+    assert await bench.get() == both
+    await bench.do(r.RemoveMission(name="sweep"))
+    with pytest.raises(ConflictError, match="has been removed"):
+        await bench.save(base=both)
+    assert (await bench.do(r.ListMissions())).missions == []
+
+
+async def test_a_persona_is_not_removed_from_under_its_missions(bench):
+    for name in ("janitor", "perf"):
+        personas.save(Persona(name=name))
+    saved = await bench.save(persona="janitor")
+    with pytest.raises(UsageError, match="These missions need janitor: sweep"):
+        await bench.do(r.RemovePersona(name="janitor"))
+    await bench.save(base=saved, persona="perf")
+    for name in ("janitor", "perf"):
+        await bench.do(r.RemovePersona(name=name))
+    assert (personas.origin("janitor"), personas.origin("perf")) == (None, "built in")
 
 
 async def test_a_clock_that_jumps_is_noticed(bench, monkeypatch):
@@ -202,6 +230,7 @@ async def test_two_workers_take_a_tick_once(cast, project):
                     tasks.start_soon(tick, crew, due, due.next_at)
             assert (await bench.get()).note == "Started a new session."
             assert await bench.messages() == [[SWEEP]]
+            assert "is not over" in (await bench.tick()).note
 
 
 def test_a_tick_missed_in_downtime_runs_once_though_the_daemon_is_killed(daemon, cast, project):

@@ -6,7 +6,8 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from parley.crew import tables, wording
+from parley.core.errors import UsageError
+from parley.crew import client, personas, requests, tables, wording
 from parley.crew.errors import ConflictError
 from tests.support.channels import relaying
 from tests.support.command import wait_until
@@ -67,3 +68,34 @@ async def test_a_listing_keeps_those_that_fit_and_those_above_them(cast):
 @pytest.mark.parametrize("code", [0x1B, 0xA0, 0x34F, 0x2800, 0x3164, 0xFE0F, 0x27E8, 0xE0100])
 def test_an_action_hides_no_character(code):
     assert wording.exact(f"é\t東{chr(code)}\n") == f"é\t東⟨U+{code:04X}⟩\n"
+
+
+@pytest.mark.parametrize("field", ["allow", "deny"])
+@pytest.mark.parametrize("glob", ["wiki memory", "wiki;memory", "wiki_write", "sql-*"])
+async def test_a_name_that_matches_no_skill_is_refused_or_reported(home, field, glob):
+    typed = personas.Persona(name="zoe", **{field: ["Todos", glob]})
+    with pytest.raises(UsageError, match="No skill matches"):
+        await client.call(requests.SavePersona, persona=typed)
+    assert personas.origin("zoe") is None
+
+    personas.save(typed)  # as if by hand
+    (problem,) = (await client.call(requests.ListPersonas)).problems
+    assert repr(glob) in problem
+    edited = typed.model_copy(update={"soul": "Calm"})
+    assert await client.call(requests.SavePersona, persona=edited, base=typed) == edited
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"name": "my audit"}, "name: use up to 64 letters"),
+        ({"cron": ""}, "cron: it must not be empty"),
+        ({"prompt": " "}, "prompt: it must not be empty"),
+        ({"folder": "a\0"}, "folder: it must not hold a NUL"),
+        ({"thread": "a" * 1001}, "thread: it is over the limit of 1,000 characters"),
+    ],
+)
+async def test_bad_input_is_explained_in_words(fields, words):
+    usual = {"name": "a", "cron": "* * * * *", "prompt": "Look", "folder": "/a"}
+    with pytest.raises(UsageError, match=words):
+        await client.call(requests.SaveMission, **usual | fields)

@@ -222,6 +222,16 @@ async def test_search_finds_pages_by_their_words_and_names(wiki):
     assert await wiki.search("the weather code") == []
 
 
+@pytest.mark.parametrize("query", ["Postgres", "sql", "postgres upgrade notes"])
+async def test_search_finds_a_part_of_a_word_after_the_whole_word(wiki, query):
+    wiki.folder.mkdir()
+    (wiki.folder / "a.md").write_text("# Data\n\nWe run PostgreSQL 17.")
+    (wiki.folder / "b.md").write_text("Postgres speaks SQL.")
+    (wiki.folder / "c.md").write_text("Tabs.")
+    hits = [(hit.name, hit.excerpt) for hit in await wiki.search(query)]
+    assert hits == [("b", "Postgres speaks SQL."), ("a", "We run PostgreSQL 17.")]
+
+
 async def test_a_folder_cannot_take_the_place_of_a_page(wiki):
     with pytest.raises(UsageError, match="cannot be the name"):
         await add(wiki, "plan.MD/steps")

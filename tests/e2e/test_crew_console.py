@@ -104,7 +104,7 @@ def test_a_task_is_started_followed_stopped_and_deleted(page, daemon, cast, proj
     page.get_by_role("link", name="Parent").click()
     expect(page.get_by_role("heading")).to_have_text("Tidy up")
     agree(page, "Stop")
-    expect(page.locator(".rows .state")).to_have_text(["Done", "Done"])
+    expect(page.locator(".rows .state")).to_have_text(["Stopped", "Stopped"])
     agree(page, "Delete")
     expect(titles(page)).to_have_count(0)
     assert daemon.ListSessions().sessions == []
@@ -171,16 +171,16 @@ def test_only_a_deliberate_click_approves_the_action_that_is_shown(page, daemon,
     assert (project / "ran").read_text().split() == ["c"]
 
 
-def test_every_surface_spells_out_what_the_console_does(page):
+def test_the_console_spells_out_the_same_characters_as_every_surface(page):
     marked = page.evaluate("""async () => {
-        const { revealed } = await import("./format.js");
-        return [...Array(0x110000).keys()].filter(code => {
-            const letter = String.fromCodePoint(code);
-            return !/[\\p{Cn}\\p{Co}]/u.test(letter) && revealed(letter).length > 1;
-        });
+        const { UNSEEN } = await import("./unseen.js");
+        const letters = Array.from(Array(0x110000).keys(), code => String.fromCodePoint(code));
+        return letters.map(letter => +UNSEEN.test(letter)).join("");
     }""")
-    assert 0x3164 in marked
-    assert [code for code in marked if wording.exact(chr(code)) == chr(code)] == []
+    codes = [*range(0x20000), *range(0xE0000, 0xE0200), 0x10FFFF]
+    spelled = [code for code in codes if wording.exact(chr(code)) != chr(code)]
+    assert 0x3164 in spelled
+    assert [code for code in codes if marked[code] == "1"] == spelled
 
 
 def test_any_number_of_texts_is_rendered(page):
@@ -376,3 +376,126 @@ def test_a_turns_diff_is_shown_as_text_and_undone(page, daemon, cast, project):
     press(page.get_by_role("dialog"), "Undo")
     expect(page.get_by_text("Turn 1 changed 2 files (undone)")).to_be_visible()
     assert ((project / "ledger.py").read_text(), (project / "new.py").exists()) == (before, False)
+
+
+def test_the_users_words_are_shown_as_typed(page, daemon, cast):
+    typed = "Fix pkg/__init__.py, then rm *.tmp and *.log\n\n# 1. a\\_b &amp; `c`"
+    cast.on("lead", "Fix", run("rm *.tmp"), say("**Asked**"))
+    session = daemon.task(typed)
+    daemon.reaches(session, "AwaitingApproval")
+    daemon.Decide(ask=daemon.asked().id, allow=False, reason="Not __all__")
+    go(page, f"sessions/{session}")
+    expect(page.locator(".reply strong").first).to_have_text("Asked")
+    assert page.locator(".message .text").first.inner_text() == typed
+    expect(page.locator(".message").last).to_contain_text("Not __all__")
+    assert f"```\n{typed}\n```" in wording.report(daemon.Show(session=session))
+
+
+def test_saving_a_mission_undoes_nothing_that_was_done_elsewhere(page, daemon, project):
+    fields = {"name": "audit", "prompt": "Look", "cron": "0 0 29 2 *", "folder": str(project)}
+    base = daemon.SaveMission(**fields).model_dump()
+    go(page, "missions/audit")
+    expect(box(page, "Prompt")).to_have_value("Look")
+    box(page, "Prompt").fill("Mine")
+    daemon.SaveMission(**fields | {"prompt": "Theirs", "persona": "perf"}, base=base)
+    press(page, "Save")
+    expect(page.get_by_text("changed since you began")).to_be_visible()
+    expect(box(page, "Persona")).to_have_value("perf")
+    daemon.SaveMission(**fields | {"cron": "0 0 1 1 *"}, base=base)
+    press(page, "Save")
+    expect(box(page, "Schedule")).to_have_value("0 0 1 1 *")
+    (saved,) = daemon.ListMissions().missions
+    assert (saved.prompt, saved.persona) == ("Mine", "perf")
+
+    box(page, "Prompt").fill("Late")
+    daemon.RemoveMission(name="audit")
+    press(page, "Save")
+    expect(page.get_by_text("has been removed")).to_be_visible()
+    expect(box(page, "Prompt")).to_have_value("Late")
+    assert daemon.ListMissions().missions == []
+
+
+def test_a_persona_is_checked_and_then_offered_in_forms_that_are_open(page):
+    for section, label in (("sessions", "Task"), ("missions", "Prompt")):
+        go(page, section)
+        box(page, label).fill("Half")
+        box(page, "Persona").select_option("perf")
+    go(page, "personas")
+    box(page, "Name").fill("dba")
+    box(page, "Denied skills").fill("wiki memory")
+    press(page, "Save")
+    expect(problem := page.get_by_text("No skill matches 'wiki memory'")).to_be_visible()
+    box(page, "Denied skills").fill("wiki, memory")
+    expect(problem).to_have_count(0)
+    press(page, "Save")
+    expect(page.get_by_role("heading")).to_have_text("dba")
+    for section, label in (("sessions", "Task"), ("missions", "Prompt")):
+        go(page, section)
+        expect(box(page, label)).to_have_value("Half")
+        expect(box(page, "Persona")).to_contain_text("dba")
+        expect(box(page, "Persona")).to_have_value("perf")
+
+
+def test_an_approval_fits_a_phone_and_its_link_opens_in_a_new_tab(page, daemon, cast):
+    cast.on("lead", "Ship", run("make release"), say("The tests pass, so I will release it."))
+    daemon.reaches(daemon.task("Ship the new ledger to production"), "AwaitingApproval")
+    link = page.locator(".rows a").evaluate("it => it.href")
+    tab = page.context.new_page()
+    tab.set_viewport_size({"width": 390, "height": 844})
+    tab.goto(link)
+    expect(tab.get_by_role("button", name="Deny…")).to_be_in_viewport(ratio=1)
+    assert tab.locator(".transcript").bounding_box()["width"] == 390
+    press(tab, "Deny…")
+    expect(tab.get_by_role("button", name="Deny", exact=True)).to_be_in_viewport(ratio=1)
+    press(tab, "Cancel")
+    for section in ("missions", "personas", "wiki"):
+        go(tab, section)
+        expect(tab.get_by_role("button", name="Save")).to_be_in_viewport(ratio=1)
+        assert tab.locator(".page").evaluate("it => it.scrollWidth") == 390
+
+
+def test_a_parent_that_is_done_can_stop_its_working_child(page, daemon, cast):
+    cast.on("lead", "Share", todos("Share."), tool("delegate", expert="perf", task="Measure"))
+    cast.on("perf", "Again", gate("again"))
+    parent = daemon.task("Share")
+    daemon.reaches(parent, "Done")
+    daemon.Send(session=daemon.ListSessions().sessions[1].id, text="Again")
+    cast.reaches("again")
+    go(page, f"sessions/{parent}")
+    expect(page.locator(".rows .state")).to_have_text(["Done", "Running"])
+    agree(page, "Stop")
+    expect(page.locator(".rows .state")).to_have_text(["Done", "Stopped"])
+    agree(page, "Delete")
+
+
+def test_a_task_whose_reply_was_lost_starts_once(page, daemon, project):
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    expect(box(page, "Persona")).to_have_value("lead")
+    box(page, "Task").fill("Pay")
+    box(page, "Folder").fill(str(project))
+    page.route("**/api/Start", lose, times=1)
+    press(page, "Start")
+    expect(page.get_by_text("it may have started")).to_be_visible()
+    press(page, "Start")
+    expect(page.get_by_role("heading")).to_have_text("Pay")
+    (session,) = daemon.ListSessions().sessions
+    assert daemon.messages(session.id) == [("user", "task", "Pay")]
+
+
+def test_the_wikis_hint_links_from_a_nested_page_and_an_error_goes_with_its_cause(page, daemon):
+    daemon.WritePage(name="ops/deploys", text="Never on Fridays.")
+    go(page, "wiki")
+    hint = page.get_by_text("links to the page").inner_text()
+    box(page, "Name").fill("team/notes")
+    box(page, "Text").fill(hint)
+    page.route("**/api/WritePage", lambda route: route.abort(), times=1)
+    press(page, "Save")
+    expect(problem := page.locator("form").get_by_text("not answering")).to_be_visible()
+    daemon.WritePage(name="other", text="The crew answers again.")
+    expect(problem).to_have_count(0)
+    press(page, "Save")
+    page.locator(".prose").get_by_role("link", name="Deploys").click()
+    expect(page.locator(".prose")).to_have_text("Never on Fridays.")

@@ -79,12 +79,12 @@ async def test_delegating_starts_a_crew_that_outlasts_the_editor(project, cast):
             await editor.write("Twice")
             await editor.press("perf has finished", "Show")
             report = (await editor.opened("crew-")).read_text()
-            assert "> Lines 1-1, selected:\n> \n> ```\n> not_saved = 1\n> ```" in report
+            assert "Lines 1-1, selected:\n\n```\nnot_saved = 1\n```" in report
             assert "Done !\\[x]" in report
             (listed,) = (await editor.command("crew.sessions"))["sessions"]
             await editor.command("crew.send", session=listed["id"], text="And later")
             file = await editor.opened("crew-")
-            await until(lambda: "> And later" in file.read_text())
+            await until(lambda: "```\nAnd later\n```" in file.read_text())
             assert file.read_text().count("not_saved = 1") == 1
 
             console = await editor.command("crew.console")

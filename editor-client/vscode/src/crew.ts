@@ -50,7 +50,7 @@ export async function showCrew(server: Server): Promise<unknown> {
     levels.set(id, level);
     return {
       label: `${"\u2003".repeat(level)}$(${ICONS[state]}) ${plain(title)}`,
-      description: [persona, state, moment(updated)].join(" · "),
+      description: [persona, session.stopped ? "Stopped" : state, moment(updated)].join(" · "),
       value: () => act(server, session),
     };
   });

@@ -1361,6 +1361,10 @@ export interface CrewSession {
    * How many turns it has begun.
    */
   turn: number;
+  /**
+   * Whether it is Done because the user stopped it.
+   */
+  stopped: boolean;
   todos: Todo[];
   /**
    * What it last said.
@@ -1543,7 +1547,7 @@ export interface Personas {
     [k: string]: "built in" | "built in, changed" | "yours";
   };
   /**
-   * About those that cannot be read.
+   * About those that have a fault.
    */
   problems: string[];
   /**
@@ -1652,6 +1656,10 @@ export interface ListedSession {
    * How many turns it has begun.
    */
   turn: number;
+  /**
+   * Whether it is Done because the user stopped it.
+   */
+  stopped: boolean;
 }
 export interface CrewSessionArguments {
   /**
@@ -1687,6 +1695,10 @@ export interface Transcript {
    * In its whole life.
    */
   used: Used;
+  /**
+   * Whether it, or a session below it, has work pending.
+   */
+  is_at_work: boolean;
 }
 /**
  * One item of a session's log, which is never rewritten.
@@ -1704,6 +1716,10 @@ export interface Entry {
   sender: string;
   why: string;
   text: string;
+  /**
+   * Whether an agent wrote it as prose. If not, it is exact.
+   */
+  is_markdown: boolean;
 }
 /**
  * The files that one turn changed, named from its session's folder.

@@ -1,6 +1,7 @@
 """The base of every value that is stored or crosses a process boundary."""
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
 
 class Model(BaseModel):
@@ -17,7 +18,17 @@ def explain(error: ValidationError) -> str:
     problems = []
     for problem in error.errors():
         field = ".".join(map(str, problem["loc"]))
-        unknown = problem["type"] == "extra_forbidden"
-        reason = "unknown name" if unknown else problem["msg"].removeprefix("Value error, ")
+        reason = _reason(problem)
         problems.append(f"{field}: {reason}" if field else reason)
     return "; ".join(problems)
+
+
+def _reason(problem: ErrorDetails) -> str:
+    match problem["type"], problem.get("ctx"):
+        case "extra_forbidden", _:
+            return "unknown name"
+        case "string_too_short", {"min_length": 1}:
+            return "it must not be empty"
+        case "string_too_long", {"max_length": most}:
+            return f"it is over the limit of {most:,} characters"
+    return problem["msg"].removeprefix("Value error, ")

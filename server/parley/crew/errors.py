@@ -1,7 +1,21 @@
 """What a surface must tell from other refusals."""
 
+from collections.abc import Mapping
+
 from parley.core.errors import UsageError
 
 
 class ConflictError(UsageError):
     """Nothing was written, as it would have undone someone else's change. Over HTTP it is a 409."""
+
+
+def changed_fields(
+    name: str, *, base: Mapping[str, object], mine: Mapping[str, object], now: Mapping[str, object]
+) -> dict[str, object]:
+    """The fields in which `mine` differs from `base`. Raises if someone else changed one too."""
+    changes = {field: value for field, value in mine.items() if value != base[field]}
+    if clashes := [field for field in changes if now[field] not in (base[field], mine[field])]:
+        raise ConflictError(
+            f"The {' and '.join(clashes)} of {name} changed since you began.", "Nothing was saved."
+        )
+    return changes

@@ -12,6 +12,7 @@ from parley.core.text import UNSPACED
 MAX_QUERY_CHARACTERS = 4_000
 # Of the words of the query or of the text, whichever has fewer. Below it, a match is chance.
 LEAST_SHARED = 1 / 3
+SHORTEST_PART = 3  # fewer letters are inside too many words
 
 _GRAMMAR_WORDS = """
     a about after again all also am an and any are as at be because been before but by can could d
@@ -26,10 +27,13 @@ _ROUTINE = frozenset(("add", "code", "fix", "get", "make", "need", "tell", "use"
 _PAIR = re.compile(f"{UNSPACED}(?=({UNSPACED})?)")
 
 
-def rank(query: str, texts: Sequence[str], limit: int) -> list[int]:
-    """The positions of the texts that are about `query`, best first."""
+def rank(query: str, texts: Sequence[str], limit: int, *, partial: bool = False) -> list[int]:
+    """The positions of the texts that are about `query`, best first.
+
+    With `partial`, a word is also found inside a longer one. Whole words rank first.
+    """
     query = query[:MAX_QUERY_CHARACTERS]
-    if not (terms := [f'"{word}"' for word in _keywords(query)]):
+    if not (terms := {word: f'"{word}"' for word in _keywords(query)}):
         return []
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute(
@@ -40,10 +44,17 @@ def rank(query: str, texts: Sequence[str], limit: int) -> list[int]:
             "insert into texts (rowid, text) values (?, ?)", enumerate(map(_spaced, texts))
         )
         holding = "select rowid from texts where texts match ?"
-        shared = Counter(n for term in terms for (n,) in index.execute(holding, (term,)))
-        ranked = index.execute(f"{holding} order by rank", (" OR ".join(terms),)).fetchall()
+        holders = {word: {n for (n,) in index.execute(holding, (terms[word],))} for word in terms}
+        either = " OR ".join(terms.values())
+        ranked = [n for (n,) in index.execute(f"{holding} order by rank", (either,))]
+    if partial:
+        lowered = [normalize("NFC", text).lower() for text in texts]
+        for word, positions in holders.items():
+            if len(word) >= SHORTEST_PART:
+                positions.update(n for n, text in enumerate(lowered) if word in text)
+    shared = Counter(n for positions in holders.values() for n in sorted(positions))
     found: list[int] = []
-    for (n,) in ranked:
+    for n in dict.fromkeys([*ranked, *(n for n, _ in shared.most_common())]):
         most = shared[n] / LEAST_SHARED
         if len(found) < limit and (len(terms) <= most or len(_keywords(texts[n])) <= most):
             found.append(n)

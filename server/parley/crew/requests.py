@@ -1,5 +1,6 @@
 """What each of the crew's operations takes. `client.perform` carries one out."""
 
+import re
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -15,12 +16,35 @@ R = TypeVar("R", bound=Model)
 
 MAX_MESSAGE_CHARACTERS = 200_000
 
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    """A check whose error gives `advice`, as pydantic's own would give the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
 Text = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_MESSAGE_CHARACTERS),
     AfterValidator(storable),
 ]
-Name = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=1000)]
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=1000),
+    _matching(r"[^\x00]+", "it must not hold a NUL character"),
+]
+MissionName = Annotated[
+    str,
+    _matching(
+        r"\w[\w.-]{0,63}", "use up to 64 letters, digits, dots, - and _, with no dot or - first"
+    ),
+]
+SessionId = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
 
 
 class Request(Model, Generic[R]):
@@ -53,6 +77,7 @@ class Start(Request[results.CrewSession]):
     target: Name | None = Field(None, description="Instead of the persona's.")
     access: Access | None = Field(None, description="Less than the persona's; never more.")
     sender: Name = Field("user", description="Who the task is recorded as coming from.")
+    id: SessionId | None = Field(None, description="The new session's. A repeat starts nothing.")
 
 
 class ListSessions(Request[results.CrewSessions]):
@@ -149,7 +174,9 @@ class ListMissions(Request[results.Missions]):
 
 
 class SaveMission(Request[results.Mission]):
-    name: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+    """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
+
+    name: MissionName
     cron: Name
     timezone: Name | None = Field(None, description="Such as Europe/Paris. The daemon's if unset.")
     persona: Name = "lead"
@@ -157,7 +184,7 @@ class SaveMission(Request[results.Mission]):
     folder: Name
     reuse: bool = Field(False, description="One session for every run, not a fresh one for each.")
     thread: Name | None = Field(None, description="CHANNEL:CONVERSATION, to report and ask in.")
-    replace: bool = Field(False, description="Whether one of this name may be overwritten.")
+    base: results.Mission | None = Field(None, description="As it was read. Null for a new one.")
 
 
 class PauseMission(Request[results.Mission]):

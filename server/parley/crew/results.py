@@ -14,6 +14,8 @@ State = Literal[
 ]
 EntryKind = Literal["message", "reply", "tool", "event", "brief"]
 
+HELD_AT_CAP = "It will go on when the cap allows."  # how the note of such a session ends
+
 
 class Todo(Model):
     text: str = Field(min_length=1, max_length=1000)
@@ -35,6 +37,11 @@ class ListedSession(Model):
     state: State
     note: str = Field(description="Why it is in that state, where that is not plain.")
     turn: int = Field(description="How many turns it has begun.")
+    stopped: bool = Field(description="Whether it is Done because the user stopped it.")
+
+    @property
+    def is_held_at_cap(self) -> bool:
+        return self.note.endswith(HELD_AT_CAP)
 
 
 class CrewSession(ListedSession):
@@ -58,6 +65,9 @@ class Entry(Model):
     sender: str = Field(description="user, crew, PERSONA#SESSION, CHANNEL:SENDER or mission:NAME.")
     why: str
     text: str
+    is_markdown: bool = Field(
+        description="Whether an agent wrote it as prose. If not, it is exact."
+    )
 
 
 class Ask(Model):
@@ -124,6 +134,7 @@ class Transcript(Model):
     asks: list[Ask]
     changes: list[ChangedTurn] = Field(description="The turns that changed files, oldest first.")
     used: Used = Field(description="In its whole life.")
+    is_at_work: bool = Field(description="Whether it, or a session below it, has work pending.")
 
 
 class CrewStatus(Model):
@@ -151,7 +162,7 @@ class Removed(Model):
 class Personas(Model):
     personas: list[Persona]
     origins: dict[str, Origin] = Field(description="By name. A built-in one cannot be removed.")
-    problems: list[str] = Field(description="About those that cannot be read.")
+    problems: list[str] = Field(description="About those that have a fault.")
     skills: list[str] = Field(description="All that a persona could be allowed.")
 
 

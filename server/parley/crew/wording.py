@@ -1,7 +1,10 @@
 """Sessions, transcripts and requests in words, for every surface that shows them as text."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import groupby
 
 from parley.core.text import count, fenced, headline, printable
 from parley.core.times import when
@@ -36,6 +39,17 @@ def _is_plain(letter: str) -> bool:
     )
 
 
+@cache
+def unseen_ranges() -> list[tuple[int, int]]:
+    """The first and last code of each run of characters that `exact` spells out."""
+    ranges = []
+    for is_plain, run in groupby(map(chr, range(sys.maxunicode + 1)), _is_plain):
+        if not is_plain:
+            letters = "".join(run)
+            ranges.append((ord(letters[0]), ord(letters[-1])))
+    return ranges
+
+
 def usage(used: Used) -> str:
     cost = f", ${used.cost:.2f}" if used.cost else ""
     return f"{count(used.turns, 'turn')}, {used.seconds / 60:.1f} min{cost}"
@@ -47,6 +61,10 @@ def levels(sessions: Sequence[ListedSession]) -> dict[str, int]:
     for session in sessions:
         found[session.id] = found.get(session.parent or "", -1) + 1
     return found
+
+
+def state(session: ListedSession) -> str:
+    return "Stopped" if session.stopped else session.state
 
 
 def standing(session: ListedSession) -> str:
@@ -94,8 +112,9 @@ def diff_report(found: TurnDiff) -> str:
 
 def request(ask: Ask) -> str:
     """An approval's `exact` action must be shown as well."""
-    verb = "asks" if ask.kind == "question" else "wants approval"
-    return printable(f"{ask.persona} {verb}: {ask.text}")
+    if ask.kind == "question":
+        return printable(f"{ask.persona} asks: {ask.text}")
+    return exact(f"{ask.persona} wants approval: {ask.text}")
 
 
 def report(transcript: Transcript) -> str:
@@ -106,6 +125,12 @@ def report(transcript: Transcript) -> str:
 def _quoted(text: str) -> str:
     """Set apart, so that a heading in it cannot pass for another speaker's."""
     return inert("> " + printable(text).strip("\n").replace("\n", "\n> "))
+
+
+def _body(entry: Entry) -> str:
+    if entry.is_markdown:
+        return _quoted(entry.text)
+    return fenced(exact(entry.text) if entry.kind == "event" else printable(entry.text))
 
 
 def _sections(transcript: Transcript) -> Iterator[str]:
@@ -121,8 +146,8 @@ def _sections(transcript: Transcript) -> Iterator[str]:
         yield f"## Its last words\n\n{_quoted(session.result)}"
     for entry in transcript.entries:
         if entry.kind == "tool":
-            yield f"- {literal(entry.text)}"
+            yield f"- {literal(exact(entry.text))}"
         else:
-            yield f"## {literal(heading(entry))}\n\n{_quoted(entry.text)}"
+            yield f"## {literal(heading(entry))}\n\n{_body(entry)}"
     if transcript.draft:
         yield f"## {literal(session.persona)} is writing\n\n{_quoted(transcript.draft)}"

@@ -51,7 +51,7 @@ function M.show(call)
     local about = { session = session.id }
     local who = ("  "):rep(level) .. session.persona
     return {
-      ("%-14s %-16s %s"):format(who, session.state, session.title),
+      ("%-14s %-16s %s"):format(who, session.stopped and "Stopped" or session.state, session.title),
       function()
         picker.menu(session.title, {
           entry("Show the transcript", "show", about),

@@ -83,5 +83,5 @@ def _described(ask: "Ask") -> str:
     from parley.crew.wording import exact, request
 
     action = indent(exact(ask.detail), "  | ", lambda _: True)
-    parts = (f"{ask.id}  {ask.title} ({ask.folder})", indent(request(ask), "  "), action)
+    parts = (f"{ask.id}  {ask.title} ({exact(ask.folder)})", indent(request(ask), "  "), action)
     return "\n".join(filter(None, parts))

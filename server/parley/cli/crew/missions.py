@@ -1,12 +1,15 @@
 """`parley crew mission`."""
 
+import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from parley.cli.crew.common import Name, Persona, perform, show, show_rows
 from parley.cli.inputs import text_of
-from parley.cli.options import HERE, Cwd, DataFormat, Text
+from parley.cli.options import HERE, DataFormat
+from parley.core.errors import UsageError
 from parley.core.times import when
 
 if TYPE_CHECKING:
@@ -24,8 +27,8 @@ def list_missions(output: DataFormat = "text") -> None:
             "name": mission.name,
             "schedule": f"{mission.cron} ({mission.timezone})",
             "persona": mission.persona,
-            "next": "paused" if mission.paused else when(mission.next_at),
-            "last": when(mission.last_at),
+            "next": "paused" if mission.paused else _zoned(mission.next_at),
+            "last": _zoned(mission.last_at),
             "session": mission.session or "",
             "note": mission.note,
         }
@@ -36,22 +39,46 @@ def list_missions(output: DataFormat = "text") -> None:
 @app.command()
 def add(
     name: Name,
-    words: Text,
-    cron: Annotated[str, Option(metavar="SCHEDULE", help="Such as '0 9 * * mon-fri'.")],
+    words: Annotated[
+        list[str] | None, Argument(metavar="TEXT", help="- reads it from standard input.")
+    ] = None,
+    cron: Annotated[
+        str | None, Option(metavar="SCHEDULE", help="Such as '0 9 * * mon-fri'.")
+    ] = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Such as Europe/Paris.")] = None,
     persona: Persona = None,
-    reuse: Annotated[bool, Option("--reuse", help="Use one session for every run.")] = False,
+    reuse: Annotated[
+        bool | None, Option("--reuse/--no-reuse", help="Use one session for every run.")
+    ] = None,
     thread: Annotated[
         str | None, Option(metavar="CHANNEL:CONVERSATION", help="Where it reports and asks.")
     ] = None,
-    replace: Annotated[bool, Option("--replace", help="Overwrite one of this name.")] = False,
-    cwd: Cwd = HERE,
+    replace: Annotated[
+        bool, Option("--replace", help="Edit the one of this name. What you leave out stays.")
+    ] = False,
+    cwd: Annotated[Path | None, Option("--cwd", help="Run in this folder.")] = None,
     output: DataFormat = "text",
 ) -> None:
     """Have a persona do a task on a schedule."""
-    what = {"name": name, "prompt": text_of(*words), "persona": persona, "replace": replace}
-    where = {"folder": str(cwd.absolute()), "reuse": reuse, "thread": thread}
-    _show(perform("SaveMission", cron=cron, timezone=timezone, **what, **where), output)
+    known = perform("ListMissions").missions if replace else []
+    base = next((mission for mission in known if mission.name == name), None)
+    if not (base or (words and cron)):
+        problem = f"There is no mission called {name!r} to edit. " if replace else ""
+        raise UsageError(f"{problem}A new mission needs a task and --cron.")
+    given = {
+        "prompt": text_of(*words) if words else None,
+        "cron": cron,
+        "timezone": timezone,
+        "persona": persona,
+        "folder": str(cwd.absolute()) if cwd else None,
+        "reuse": reuse,
+        "thread": thread,
+    }
+    fields = base.model_dump(include=set(given)) if base else {"folder": str(HERE.absolute())}
+    fields |= {field: value for field, value in given.items() if value is not None}
+    if thread == "":
+        del fields["thread"]
+    _show(perform("SaveMission", name=name, base=base, **fields), output)
 
 
 @app.command()
@@ -81,6 +108,9 @@ def remove(name: Name) -> None:
 
 
 def _show(mission: "Mission", form: str) -> None:
-
-    standing = "is paused" if mission.paused else f"next runs at {when(mission.next_at)}"
+    standing = "is paused" if mission.paused else f"next runs at {_zoned(mission.next_at)}"
     show(mission, form, f"{mission.name} {standing}.")
+
+
+def _zoned(moment: float | None) -> str:
+    return f"{when(moment)} {time.strftime('%Z', time.localtime(moment))}" if moment else ""

@@ -50,7 +50,7 @@ def sessions(
     output: DataFormat = "text",
 ) -> None:
     """List sessions, newest first, each below the one that started it."""
-    from parley.crew.wording import levels
+    from parley.crew.wording import levels, state
 
     found = perform("ListSessions", folder=str(HERE.resolve()) if here else None, limit=limit)
     level = levels(found.sessions)
@@ -59,7 +59,7 @@ def sessions(
         return {
             "id": session.id,
             "persona": "  " * level[session.id] + session.persona,
-            "state": session.state,
+            "state": state(session),
             "updated": when(session.updated),
             "title": session.title,
         }
@@ -130,20 +130,27 @@ def _print_entry(entry: "Entry") -> None:
 async def _follow(session: str, *, aloud: bool) -> None:
     from parley.crew import client
 
+    note = ""
     async for found in client.updates(session):
         for entry in found.entries if aloud else ():
             _print_entry(entry)
         sys.stdout.flush()
-        if found.session.state not in client.AT_WORK:
+        if found.session.state not in client.AT_WORK or found.session.is_held_at_cap:
             return
-        if found.session.state == "AwaitingPeer" and await _is_held_up(found.session.root):
-            say("A session that it waits for needs you. See `parley crew inbox`.")
+        if found.session.note not in ("", note):  # such as a wait for a rate limit
+            say(found.session.note)
+        note = found.session.note
+        if found.session.state == "AwaitingPeer" and (reason := await _held_up(found.session)):
+            say(reason)
             return
 
 
-async def _is_held_up(root: str) -> bool:
+async def _held_up(session: "CrewSession") -> str | None:
+    """Why its tree cannot go on by itself, if it cannot."""
     from parley.crew import client, requests
 
-    asking = {ask.session for ask in (await client.perform(requests.Inbox())).asks}
-    shown = [await client.call(requests.Show, session=session) for session in asking]
-    return any(each.session.root == root for each in shown)
+    listed = await client.call(requests.ListSessions, folder=session.folder, limit=5000)
+    tree = {each.id: each for each in listed.sessions if each.root == session.root}
+    if any(ask.session in tree for ask in (await client.perform(requests.Inbox())).asks):
+        return "A session that it waits for needs you. See `parley crew inbox`."
+    return next((each.note for each in tree.values() if each.is_held_at_cap), None)

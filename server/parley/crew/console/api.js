@@ -8,14 +8,6 @@ export class Disconnected extends Error {}
 /** Nothing was saved, as it would have undone someone else's change. */
 export class Conflict extends Error {}
 
-const otherTabs = new BroadcastChannel("token");
-let isAccepted = false;
-
-// After a restart, the tab that is opened revives the old ones, with what is typed in them.
-otherTabs.onmessage = ({ data }) => {
-  if (!isAccepted) sessionStorage.setItem("token", data);
-};
-
 /**
  * Move a token from the address bar to this tab's storage.
  * @param {string} address what to show instead
@@ -25,7 +17,6 @@ export function takeToken(address) {
   if (!token) return;
   history.replaceState(null, "", address);
   sessionStorage.setItem("token", token);
-  otherTabs.postMessage(token);
 }
 
 /**
@@ -36,21 +27,27 @@ export function takeToken(address) {
  */
 export async function call(name, request) {
   const away = () => {
-    isAccepted = false;
     throw new Disconnected("The crew is not answering. If it has stopped, run `parley crew up`.");
   };
+  const token = sessionStorage.getItem("token") ?? "";
   const response = await fetch(`api/${name}`, {
     method: "POST",
-    headers: { Authorization: `Bearer ${sessionStorage.getItem("token")}` },
+    headers: { Authorization: `Bearer ${token}` },
     body: JSON.stringify(request),
   }).catch(away);
   const body = await response.text().catch(away);
-  isAccepted = response.status !== 401;
-  if (!isAccepted) {
+  // Tabs share the last token that worked: a new tab has none, and a restart outdates an old one's.
+  const shared = localStorage.getItem("token");
+  if (response.status === 401) {
+    if (shared && shared !== token) {
+      sessionStorage.setItem("token", shared);
+      return call(name, request);
+    }
     throw new Disconnected(
       "This tab has no valid token: it changes at each start. Run `parley crew console`.",
     );
   }
+  if (shared !== token) localStorage.setItem("token", token);
   if (response.ok) return JSON.parse(body);
   if (response.status === 413) throw new Error("That is too long to send. Shorten it.");
   const { cause, remedy } = JSON.parse(body);

@@ -2,6 +2,7 @@
 
 /** @import { Attributes, Child } from "./dom.js" */
 /** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control */
+import { Disconnected } from "./api.js";
 import { h, render } from "./dom.js";
 import { worded } from "./format.js";
 
@@ -11,12 +12,36 @@ export const SUBMIT_KEYS = /Mac/.test(navigator.userAgent) ? "⌘ Enter" : "Ctrl
 const busy = new WeakSet();
 let hints = 0;
 
+/** @type {Set<() => void>} each removes a message that says that the daemon is away */
+const untilConnected = new Set();
+
+export function clearDisconnections() {
+  for (const clear of untilConnected) clear();
+  untilConnected.clear();
+}
+
+/** The error in the corner is about the last thing that was tried, so it goes with the next. */
+export function clearToastedError() {
+  toast.querySelector(".problem")?.remove();
+}
+
+/**
+ * @param {HTMLElement} place
+ * @param {unknown} error
+ */
+function complain(place, error) {
+  const words = h("span", {}, worded(error));
+  place.replaceChildren(words);
+  if (error instanceof Disconnected) untilConnected.add(() => words.remove());
+}
+
 /** @param {unknown} message */
 export function tell(message) {
   const close = h("button", { "aria-label": "Dismiss" }, "×");
   const note = h("p", { class: message instanceof Error && "problem" }, worded(message), close);
   close.onclick = () => note.remove();
   if (!(message instanceof Error)) setTimeout(() => note.remove(), 6000);
+  if (message instanceof Disconnected) untilConnected.add(() => note.remove());
   toast.replaceChildren(note);
 }
 
@@ -27,6 +52,7 @@ export function tell(message) {
 async function once(element, work) {
   if (busy.has(element)) return;
   busy.add(element);
+  clearToastedError();
   element.ariaBusy = "true";
   try {
     await work();
@@ -113,10 +139,11 @@ export function form(work, ...children) {
     event.preventDefault();
     render(problem);
     once(element, () => frozen(element, work)).catch((error) => {
-      render(problem, worded(error));
+      complain(problem, error);
       problem.scrollIntoView({ block: "nearest" });
     });
   };
+  element.oninput = () => render(problem);
   element.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     // Forms start work that costs money, so a plain Enter in a field sends none.
@@ -135,6 +162,18 @@ export function form(work, ...children) {
 export function fill(control, value) {
   if (control.value !== value) control.value = value;
   control.dataset.saved = control.value;
+}
+
+/**
+ * Let `refill` give the controls newer saved values, and keep what was typed in any of them.
+ * @param {HTMLElement} container
+ * @param {() => void} refill
+ */
+export function keepingEdits(container, refill) {
+  const edited = controls(container).filter(({ value, dataset }) => value !== dataset.saved);
+  const typed = new Map(edited.map((control) => [control, control.value]));
+  refill();
+  for (const [control, value] of typed) control.value = value;
 }
 
 /**
@@ -175,9 +214,7 @@ export function confirmed({ title, verb, body, isSafe }, work) {
   );
   agree.onclick = ({ detail: clicks }) => {
     if (clicks > 1) return;
-    once(agree, () => work().then(() => dialog.close())).catch((error) =>
-      render(problem, worded(error)),
-    );
+    once(agree, () => work().then(() => dialog.close())).catch((error) => complain(problem, error));
   };
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);

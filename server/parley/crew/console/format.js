@@ -2,6 +2,7 @@
 
 /** @import { CrewSession } from "crew" */
 import { h } from "./dom.js";
+import { UNSEEN } from "./unseen.js";
 
 /** @type {Record<CrewSession["state"], string>} */
 export const STATES = {
@@ -14,7 +15,6 @@ export const STATES = {
   Done: "Done",
 };
 
-const UNSEEN = /((?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const FULL = new Intl.DateTimeFormat(undefined, {
@@ -47,9 +47,9 @@ export function worded(message) {
   return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
-/** @param {CrewSession["state"]} state */
-export function stateBadge(state) {
-  return h("span", { class: `state ${state}` }, STATES[state]);
+/** @param {Pick<CrewSession, "state" | "stopped">} session */
+export function stateBadge({ state, stopped }) {
+  return h("span", { class: `state ${state}` }, stopped ? "Stopped" : STATES[state]);
 }
 
 /**

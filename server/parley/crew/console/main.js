@@ -2,7 +2,7 @@
 
 /** @import { View } from "./panes.js" */
 import { call, takeToken } from "./api.js";
-import { isEdited, toast } from "./controls.js";
+import { clearDisconnections, clearToastedError, isEdited, toast } from "./controls.js";
 import { h, render } from "./dom.js";
 import { address, worded } from "./format.js";
 import { inbox } from "./views/inbox.js";
@@ -51,6 +51,7 @@ function drawNav() {
 }
 
 function route() {
+  clearToastedError();
   const [, section, ...key] = location.hash.split("/");
   shown = [...views].find(([name]) => name.toLowerCase() === section)?.[1] ?? home;
   if (section) lastOpen.set(shown, location.hash);
@@ -63,6 +64,7 @@ function route() {
 
 async function showStatus() {
   const status = await call("Status", {});
+  clearDisconnections();
   asks = status.asks;
   drawNav();
   render(meters, spending(status));

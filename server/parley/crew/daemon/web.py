@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import explain
 from parley.core.text import well_formed
+from parley.crew import wording
 from parley.crew.context import Crew
 from parley.crew.daemon.tools import tool_server
 from parley.crew.errors import ConflictError
@@ -73,6 +74,7 @@ def build_app(crew: Crew, token: str) -> Starlette:
     return Starlette(
         routes=[
             Route("/api/{name}", operate, methods=["POST"]),
+            Route("/unseen.js", _unseen),
             Route("/mcp", ForAgents()),
             Mount("/", StaticFiles(directory=CONSOLE, html=True)),
         ],
@@ -80,6 +82,12 @@ def build_app(crew: Crew, token: str) -> Starlette:
         lifespan=lambda _: tools.run(),
         max_body_size=MAX_BODY_BYTES,
     )
+
+
+def _unseen(_: Request) -> Response:
+    """A module that gives the console every other surface's rule for hidden characters."""
+    ranges = "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in wording.unseen_ranges())
+    return Response(f"export const UNSEEN = /([{ranges}])/u;", media_type="text/javascript")
 
 
 class _OwnOriginOnly:

@@ -2,8 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
+
+from parley.core.errors import UsageError
 from parley.crew import personas, results
 from parley.crew import requests as r
 from parley.crew.personas import Persona, skills
@@ -16,22 +21,55 @@ if TYPE_CHECKING:
 
 async def list_personas(_: r.ListPersonas) -> results.Personas:
     found, problems = personas.listing()
-    own = [skill.name for skill in skills.available(Persona(name="anyone"))]
+    known = skills.names()
+    problems += [
+        f"The persona {each.name} names {glob!r}, which matches no skill."
+        for each in found
+        for glob in skills.unmatched(each, known)
+    ]
     origins = {each.name: personas.origin(each.name) or "yours" for each in found}
-    return results.Personas(
-        personas=found, origins=origins, problems=problems, skills=[*skills.BUILT_IN, *own]
-    )
+    return results.Personas(personas=found, origins=origins, problems=problems, skills=known)
 
 
 async def save_persona(request: r.SavePersona) -> Persona:
     if request.persona.target != (request.base and request.base.target):
         personas.check_agent(request.persona.target)
+    _check_skills(request.persona, request.base)
     personas.save(personas.merged(request.persona, request.base))
     return personas.load(request.persona.name)
 
 
+def _check_skills(persona: Persona, base: Persona | None) -> None:
+    """Refuse a new glob that matches nothing. An old one may be for another machine's skill."""
+    known = skills.names()
+    old = skills.unmatched(base, known) if base else []
+    if new := [glob for glob in skills.unmatched(persona, known) if glob not in old]:
+        raise UsageError(
+            f"No skill matches {' or '.join(map(repr, new))}.",
+            f"Put commas between names, and choose from {', '.join(known)}.",
+        )
+
+
 async def remove_persona(request: r.RemovePersona) -> results.Removed:
+    is_last = personas.origin(request.name) == "yours"  # no built-in takes its place
+    if is_last and (names := await anyio.to_thread.run_sync(_missions_of, request.name)):
+        raise UsageError(
+            f"These missions need {request.name}: {', '.join(names)}.",
+            "Give them another persona, or remove them, first.",
+        )
     return results.Removed(kept_in=str(personas.remove(request.name)))
+
+
+def _missions_of(persona: str) -> list[str]:
+    """Read from the database itself, as the daemon may be down."""
+    place = crew_settings().place
+    if not find_spec("sqlalchemy") or (isinstance(place, Path) and not place.exists()):
+        return []  # no crew has run here
+    from parley.crew.state import missions
+    from parley.crew.store import Store
+
+    with closing(Store(place)) as store, store.reading() as db:
+        return [mission.name for mission in missions.listing(db, persona=persona)]
 
 
 async def draft_persona(request: r.DraftPersona) -> Persona:

@@ -12,6 +12,7 @@ from parley.core.text import storable
 from parley.crew import requests as r
 from parley.crew import results, tables
 from parley.crew.context import Crew
+from parley.crew.errors import ConflictError, changed_fields
 from parley.crew.operations.sessions import opening
 from parley.crew.results import Mission
 from parley.crew.schedule import local_zone, next_tick
@@ -24,23 +25,42 @@ async def listing(crew: Crew, _: r.ListMissions) -> results.Missions:
 
 
 async def save(crew: Crew, request: r.SaveMission) -> Mission:
-    zone = request.timezone or local_zone()
-    next_at = next_tick(request.cron, zone, time.time())
-    _opening(crew, request)
-    folder = str(workplace(request.folder, crew.database).folder)
-    values = {name: getattr(request, name) for name in ("persona", "prompt", "reuse", "thread")}
-    values |= {"cron": " ".join(request.cron.split()), "timezone": zone, "folder": folder}
+    request = request.model_copy(
+        update={
+            "cron": " ".join(request.cron.split()),
+            "timezone": request.timezone or local_zone(),
+        }
+    )
+    values = await crew.store.read(_merged, request)
+    next_at = next_tick(values["cron"], values["timezone"], time.time())
+    _opening(crew, request.model_copy(update=values))
+    folder = str(workplace(values["folder"], crew.database).folder)
 
     def put(db: Connection) -> Mission:
-        if not (same := missions.listing(db, name=request.name)):
+        if _merged(db, request) != values:
+            raise ConflictError(f"{request.name} has just been changed.", "Nothing was saved.")
+        if not request.base:
             db.execute(tables.missions.insert().values(name=request.name, **values))
-        elif not request.replace:
-            problem = f"There is already a mission called {request.name!r}."
-            raise UsageError(problem, "Choose another name, or replace it.")
-        is_paused = same and same[0].paused
-        return missions.update(db, request.name, **values, next_at=None if is_paused else next_at)
+        is_paused = request.base and missions.get(db, request.name).paused
+        resolved = {"folder": folder, "next_at": None if is_paused else next_at}
+        return missions.update(db, request.name, **values | resolved)
 
     return await crew.store.write(put)
+
+
+def _merged(db: Connection, request: r.SaveMission) -> dict[str, Any]:
+    """The mission's settings as they are now, with the request's changes."""
+    mine = request.model_dump(exclude={"name", "base"})
+    stored = missions.listing(db, name=request.name)
+    if not request.base:
+        if stored:
+            problem = f"There is already a mission called {request.name!r}."
+            raise UsageError(problem, "Choose another name, or replace it.")
+        return mine
+    if not stored:
+        raise ConflictError(f"The mission {request.name} has been removed, so nothing was saved.")
+    now = stored[0].model_dump(include=set(mine))
+    return now | changed_fields(request.name, base=dict(request.base), mine=mine, now=now)
 
 
 async def pause(crew: Crew, request: r.PauseMission) -> Mission:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from parley.core.errors import UsageError
 from parley.core.process import background
-from parley.crew import memory, personas, results
+from parley.crew import memory, personas, results, tables
 from parley.crew import requests as r
 from parley.crew.context import Crew
 from parley.crew.state import asking, lifecycle, limits, rows, views
@@ -36,6 +36,7 @@ def opening(crew: Crew, request: r.Start, thread: str | None = None) -> Callable
         access=access,
         target=request.target,
         thread=thread,
+        session=request.id,
     )
 
 
@@ -43,6 +44,8 @@ async def start(crew: Crew, request: r.Start) -> results.CrewSession:
     create = opening(crew, request)
 
     def begin(db: Connection) -> results.CrewSession:
+        if request.id and db.scalar(tables.sessions.select().filter_by(id=request.id)):
+            return views.session(db, request.id)
         lifecycle.tell(db, session := create(db), request.task, sender=request.sender, why="task")
         return views.session(db, session)
 

@@ -16,7 +16,7 @@ from parley.core.files import private_folder, read_text, read_versioned_toml, re
 from parley.core.model import Model
 from parley.core.paths import config_file
 from parley.core.text import well_formed, with_lf
-from parley.crew.errors import ConflictError
+from parley.crew.errors import ConflictError, changed_fields
 from parley.crew.filenames import child, is_portable
 from parley.engine import remote
 from parley.engine.config import user_settings, validated
@@ -109,13 +109,8 @@ def merged(persona: Persona, base: Persona | None) -> Persona:
         return persona
     if not origin(persona.name):
         raise ConflictError(f"The persona {persona.name} has been removed, so nothing was saved.")
-    stored, was = load(persona.name), dict(base)
-    changes = {field: value for field, value in persona if value != was[field]}
-    if clashes := [f for f, now in stored if f in changes and now not in (was[f], changes[f])]:
-        raise ConflictError(
-            f"The {' and '.join(clashes)} of {persona.name} changed since you began.",
-            "Nothing was saved.",
-        )
+    stored = load(persona.name)
+    changes = changed_fields(persona.name, base=dict(base), mine=dict(persona), now=dict(stored))
     return stored.model_copy(update=changes)
 
 

@@ -37,6 +37,20 @@ def available(persona: Persona) -> list[Skill]:
     return skills
 
 
+def names() -> list[str]:
+    """All that a persona could be allowed."""
+    return [*BUILT_IN, *(skill.name for skill in available(Persona(name="anyone")))]
+
+
+def unmatched(persona: Persona, known: list[str]) -> list[str]:
+    """Those of its allowed and denied globs that match no skill."""
+    return [
+        glob
+        for glob in (*persona.allow, *persona.deny)
+        if not any(map(Persona(name=persona.name, allow=[glob]).may, known))
+    ]
+
+
 def section(skills: list[Skill]) -> str:
     """The part of a prompt that holds `skills`. Empty when there are none."""
     return "\n\n".join(

@@ -143,10 +143,12 @@ def stop(db: Connection, session: str) -> None:
         stop(db, child)
 
 
-def is_at_work(db: Connection, root: str) -> bool:
-    """Whether any session in that tree has something pending."""
-    busy = select(sessions.c.id).filter_by(root=root).where(sessions.c.state.not_in(AT_REST))
-    return db.scalar(busy.limit(1)) is not None
+def is_at_work(db: Connection, session: str) -> bool:
+    """Whether it, or any session below it, has something pending."""
+    below = select(sessions.c.id, sessions.c.state).filter_by(id=session).cte(recursive=True)
+    children = select(sessions.c.id, sessions.c.state).where(sessions.c.parent == below.c.id)
+    tree = below.union_all(children)
+    return db.scalar(select(tree.c.id).where(tree.c.state.not_in(AT_REST)).limit(1)) is not None
 
 
 def delete(db: Connection, row: Session) -> None:

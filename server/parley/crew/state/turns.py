@@ -12,6 +12,7 @@ from itertools import accumulate
 from sqlalchemy import Connection, select
 
 from parley.core.text import storable
+from parley.crew.results import HELD_AT_CAP
 from parley.crew.settings import CrewSettings
 from parley.crew.state import asking, lifecycle, limits, rows
 from parley.crew.state.rows import Session
@@ -22,7 +23,6 @@ Effect = Callable[[Connection], object]
 CAP_RECHECK_SECONDS = 60
 
 _GO_ON = "Answer to let it go on, or stop it."
-_HELD = "It will go on when the cap allows."
 
 
 class SupersededError(Exception):
@@ -63,7 +63,7 @@ def begin(db: Connection, session: str, wake: int, settings: CrewSettings) -> Le
         _halt(db, row, reason)
         return None
     if reached := limits.cap_reached(db, settings.daily):
-        if row.note != (note := f"{reached} {_HELD}"):
+        if row.note != (note := f"{reached} {HELD_AT_CAP}"):
             rows.notify(db, row, note)
         lifecycle.idle(db, row, CAP_RECHECK_SECONDS, note)
         return None

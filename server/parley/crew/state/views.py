@@ -1,6 +1,7 @@
 """Sessions as users see them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypeVar
@@ -11,7 +12,7 @@ from parley.core.model import Model
 from parley.crew import results
 from parley.crew.edits import records
 from parley.crew.requests import ListSessions
-from parley.crew.state import limits, rows
+from parley.crew.state import lifecycle, limits, rows
 from parley.crew.state.rows import Session
 from parley.crew.tables import asks, entries, sessions, spending
 
@@ -69,13 +70,20 @@ def transcript(db: Connection, written: str, after: int) -> results.Transcript:
     page = db.execute(later.order_by(entries.c.number).limit(ENTRIES_IN_A_PAGE))
     return results.Transcript(
         session=_shown(results.CrewSession, row),
-        entries=[_shown(results.Entry, entry) for entry in page],
+        entries=[_shown(results.Entry, entry, is_markdown=_is_prose(entry)) for entry in page],
         more=row.logged > after + ENTRIES_IN_A_PAGE,
         draft=row.draft,
         asks=inbox(db, asks.c.session == row.id).asks,
         changes=records.changed_turns(db, row),
         used=limits.used(db, spending.c.session == row.id),
+        is_at_work=lifecycle.is_at_work(db, row.id),
     )
+
+
+def _is_prose(entry: Session) -> bool:
+    if entry.kind == "message":
+        return bool(re.fullmatch(r"[\w-]+#\w+", entry.sender))
+    return entry.kind in ("reply", "brief")
 
 
 def inbox(db: Connection, *conditions: ColumnElement[bool]) -> results.Asks:
@@ -95,4 +103,5 @@ def states(db: Connection) -> dict[results.State, int]:
 
 
 def _shown(model: type[M], row: Session, **others: object) -> M:
-    return model.model_validate({name: row._mapping[name] for name in model.model_fields} | others)
+    stored = {name: row._mapping[name] for name in model.model_fields if name not in others}
+    return model.model_validate(stored | others)

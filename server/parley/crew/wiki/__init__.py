@@ -160,7 +160,8 @@ class Wiki:
 
     def _search(self, query: str) -> list[PageHit]:
         pages = self._scan()
-        ranked = fulltext.rank(query, [f"{info.name}\n{text}" for info, text in pages], HITS_SHOWN)
+        texts = [f"{info.name}\n{text}" for info, text in pages]
+        ranked = fulltext.rank(query, texts, HITS_SHOWN, partial=True)
         return [
             PageHit(name=info.name, title=info.title, excerpt=_excerpt(query, text))
             for info, text in (pages[position] for position in ranked)
@@ -181,7 +182,7 @@ async def _merged(
 
 def _excerpt(query: str, text: str) -> str:
     sentences = re.split(r"\n|(?<=[.!?]) ", text)
-    best = fulltext.rank(query, sentences, limit=1)
+    best = fulltext.rank(query, sentences, limit=1, partial=True)
     return headline(sentences[best[0]] if best else text, 200)
 
 

@@ -277,7 +277,9 @@ async def _which_session(session: Session, arguments: CrewSessionArguments) -> s
         return arguments.session
     if not (found := (await sessions(session, arguments)).sessions):
         raise UsageError("The crew has no sessions in this project.")
-    ids = {f"{s.persona}#{s.id[:4]} {s.state}: {headline(s.title, 30)}": s.id for s in found}
+    ids = {
+        f"{s.persona}#{s.id[:4]} {wording.state(s)}: {headline(s.title, 30)}": s.id for s in found
+    }
     return await prompts.choose(session.editor, "Which session?", ids)
 
 

@@ -67,13 +67,15 @@ async def crew_read(call: Call, arguments: ReadArguments) -> str:
     if arguments.wait:
         with anyio.move_on_after(call.session.patience):
             async for news in client.updates(found.session.id):
-                if news.session.state not in client.AT_WORK:
+                if news.session.state not in client.AT_WORK or news.session.is_held_at_cap:
                     break
         found = await client.transcript(found.session.id, arguments.after)
     said = [
         f"[{e.number}] {wording.heading(e)}\n{e.text}" for e in found.entries if e.kind != "tool"
     ]
-    lines = [f"{found.session.persona}#{found.session.id} is {found.session.state}."]
+    lines = [f"{found.session.persona}#{found.session.id} is {wording.state(found.session)}."]
+    if found.session.is_held_at_cap:
+        lines.append(found.session.note)
     if found.asks:
         lines.append("Only the user can give what it waits for: see `parley crew inbox`.")
     return "\n".join([*lines, quoted("\n\n".join(said)) if said else "There is nothing new."])

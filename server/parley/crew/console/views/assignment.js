@@ -14,31 +14,43 @@ export function assignment() {
   const describe = () => render(about, descriptions.get(persona.value));
   persona.onchange = describe;
 
-  /** @param {{ persona: string, folder: string }} saved */
-  function show(saved) {
-    const names = new Set([...descriptions.keys(), saved.persona]);
+  let isShown = false;
+
+  /** @param {string[]} needed stay on offer even if there is no such persona any more */
+  function offerPersonas(...needed) {
+    const names = new Set([...descriptions.keys(), ...needed.filter(Boolean)]);
     offer(
       persona,
       [...names].map((name) => [name, name]),
     );
+  }
+
+  /** @param {{ persona: string, folder: string }} saved */
+  function show(saved) {
+    isShown = true;
+    offerPersonas(saved.persona, persona.value);
     fill(persona, saved.persona);
     fill(folder, saved.folder);
     describe();
   }
 
   async function load() {
-    if (descriptions.size) return;
     const [{ personas }, { sessions }] = await Promise.all([
       call("ListPersonas", {}),
       call("ListSessions", { limit: 30 }),
     ]);
+    descriptions.clear();
     for (const { name, description } of personas) descriptions.set(name, description);
     const recent = [...new Set(sessions.map((session) => session.folder))];
     render(
       folders,
       recent.map((value) => h("option", { value })),
     );
-    show({ persona: "lead", folder: folder.value || (recent[0] ?? "") });
+    if (!isShown) show({ persona: "lead", folder: folder.value || (recent[0] ?? "") });
+    const chosen = persona.value;
+    offerPersonas(chosen);
+    persona.value = chosen;
+    describe();
   }
 
   return {

@@ -1,7 +1,7 @@
 // Tasks that run on a schedule.
 
 /** @import { Mission } from "crew" */
-import { call } from "../api.js";
+import { Conflict, call } from "../api.js";
 import {
   actions,
   button,
@@ -10,6 +10,7 @@ import {
   fill,
   form,
   isEdited,
+  keepingEdits,
   offer,
   row,
   submit,
@@ -66,6 +67,8 @@ function editor(key, find) {
   ]);
   const who = assignment();
   const head = h("div", {}, !key && heading("New mission"));
+  /** @type {Mission | null} what the form was filled from */
+  let base = null;
 
   /** @param {Pick<Mission, keyof typeof BLANK>} mission */
   function show(mission) {
@@ -74,19 +77,42 @@ function editor(key, find) {
     }
   }
 
+  /** @param {Mission} mission */
+  function startFrom(mission) {
+    base = mission;
+    show(mission);
+    who.show(mission);
+  }
+
+  /**
+   * Start from what is stored now, and keep the fields that were edited here.
+   * @param {unknown} error
+   * @returns {Promise<never>}
+   */
+  async function catchUp(error) {
+    if (!(error instanceof Conflict)) throw error;
+    const stored = (await call("ListMissions", {})).missions.find(({ name }) => name === key);
+    if (!stored) throw error;
+    keepingEdits(fields, () => startFrom(stored));
+    throw new Error(`${error.message} Save again to keep what you typed.`);
+  }
+
   async function save() {
     const saved = await call("SaveMission", {
       ...who.chosen(),
-      name: name.value.trim(),
+      name: key || name.value.trim(),
       prompt: prompt.value,
       cron: cron.value.trim(),
       timezone: timezone.value.trim() || null,
       thread: thread.value.trim() || null,
       reuse: reuse.value === "true",
-      replace: Boolean(key),
-    });
-    show(key ? saved : BLANK);
-    who.show(saved);
+      base,
+    }).catch(catchUp);
+    if (key) startFrom(saved);
+    else {
+      show(BLANK);
+      who.show(saved);
+    }
     tell(`Saved ${saved.name}.`);
     location.hash = address("missions", saved.name);
   }
@@ -117,9 +143,8 @@ function editor(key, find) {
     element.hidden = !mission && !isEdited(fields);
     if (!mission) throw new Error(`There is no mission called ${key}.`);
     render(head, summary(mission));
-    if (isEdited(fields)) return;
-    show(mission);
-    who.show(mission);
+    if (!base) keepingEdits(fields, () => startFrom(mission));
+    else if (!isEdited(fields)) startFrom(mission);
   }
 
   return { element, refresh };

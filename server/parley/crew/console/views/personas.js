@@ -11,6 +11,7 @@ import {
   form,
   frozen,
   isEdited,
+  keepingEdits,
   offer,
   row,
   submit,
@@ -127,11 +128,8 @@ function editor(key, listed, reload) {
   /** Start from what its files say now, and keep the fields that were edited here. */
   async function catchUp() {
     const stored = (await call("ListPersonas", {})).personas.find(({ name }) => name === key);
-    const edited = Object.values(inputs).filter(({ value, dataset }) => value !== dataset.saved);
-    const mine = new Map(edited.map((control) => [control, control.value]));
-    if (stored) show(stored);
+    if (stored) keepingEdits(fields, () => show(stored));
     else base = null;
-    for (const [control, value] of mine) control.value = value;
   }
 
   async function draft() {

@@ -127,9 +127,8 @@ export function session(id) {
 }
 
 /** @param {Transcript} transcript */
-function summary({ session, used }) {
-  const { id, parent, title, state } = session;
-  const isAtRest = state === "Dormant" || state === "Done";
+function summary({ session, used, is_at_work }) {
+  const { id, parent, title } = session;
   const stop = () =>
     confirmed(
       {
@@ -162,11 +161,11 @@ function summary({ session, used }) {
     session.folder,
   ];
   return [
-    heading(title, isAtRest ? !parent && button("Delete", remove) : button("Stop", stop)),
+    heading(title, is_at_work ? button("Stop", stop) : !parent && button("Delete", remove)),
     h(
       "p",
       { class: "about" },
-      stateBadge(state),
+      stateBadge(session),
       facts.map((fact) => fact && h("span", {}, fact)),
       parent && h("a", { href: address("sessions", parent) }, "Parent"),
     ),
@@ -176,8 +175,8 @@ function summary({ session, used }) {
 
 /** @param {Entry[]} entries */
 async function entryElements(entries) {
-  const prose = await rendered(entries.filter(({ kind }) => kind !== "tool").map((e) => e.text));
-  return entries.map(({ kind, sender, why, text, at }) => {
+  const prose = await rendered(entries.filter((e) => e.is_markdown).map((e) => e.text));
+  return entries.map(({ kind, sender, why, text, at, is_markdown }) => {
     if (kind === "tool") return h("div", { class: "entry tool" }, revealed(text));
     const [, persona, id] = /^([\w-]+)#(\w+)$/.exec(sender) ?? [];
     const who =
@@ -185,12 +184,13 @@ async function entryElements(entries) {
         ? h("a", { href: address("sessions", id), title: sender }, persona)
         : h("span", { title: sender }, persona ?? revealed(sender));
     const reason = kind === "brief" ? `brief that ${why}` : why;
+    const holdsAction = kind === "event" || why === "approval" || why === "denial";
     const about = [h("b", {}, who), h("span", {}, revealed(reason)), when(at)];
     return h(
       "article",
       { class: `entry ${kind}` },
       h("p", { class: "about" }, about),
-      prose.shift(),
+      is_markdown ? prose.shift() : h("p", { class: "text" }, holdsAction ? revealed(text) : text),
     );
   });
 }

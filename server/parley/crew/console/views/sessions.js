@@ -1,7 +1,7 @@
 // The trees of sessions, and the form that starts one.
 
 /** @import { CrewSession, ListedSession } from "crew" */
-import { call } from "../api.js";
+import { call, Disconnected } from "../api.js";
 import { actions, button, field, fill, form, offer, row, submit } from "../controls.js";
 import { h } from "../dom.js";
 import { address, STATES, stateBadge, when } from "../format.js";
@@ -20,7 +20,7 @@ export function sessions() {
     "aria-label": "Filter",
   });
   const state = h("select", { "aria-label": "State" });
-  offer(state, [["", "Any state"], ...Object.entries(STATES)]);
+  offer(state, [["", "Any state"], ...Object.entries({ ...STATES, Done: "Done or stopped" })]);
   const older = button("Show older", () => {
     limit = Math.min(limit + TREES_IN_A_PAGE, MOST_TREES);
     return view.refresh();
@@ -44,7 +44,7 @@ export function sessions() {
     return all.map((each) => {
       const depth = each.parent ? depths.get(each.parent) + 1 : 0;
       depths.set(each.id, depth);
-      const about = [stateBadge(each.state), h("span", {}, each.persona), when(each.updated)];
+      const about = [stateBadge(each), h("span", {}, each.persona), when(each.updated)];
       return { key: each.id, title: each.title, about, depth };
     });
   }
@@ -73,13 +73,24 @@ function newTask() {
   ]);
   const who = assignment();
 
+  /** @type {Map<string, string>} the session's id for each request that has had no answer */
+  const unanswered = new Map();
+
   async function start() {
-    const { id } = await call("Start", {
+    const request = {
       ...who.chosen(),
       task: task.value,
       target: target.value.trim() || null,
       access: /** @type {CrewSession["access"] | ""} */ (access.value) || null,
+    };
+    const key = JSON.stringify(request);
+    const id = unanswered.get(key) ?? crypto.randomUUID().slice(-10);
+    unanswered.set(key, id);
+    await call("Start", { ...request, id }).catch((error) => {
+      if (!(error instanceof Disconnected)) throw error;
+      throw new Error("No reply came, so it may have started. Start it again: it runs only once.");
     });
+    unanswered.clear();
     for (const control of [task, target, access]) fill(control, "");
     who.show(who.chosen());
     location.hash = address("sessions", id);

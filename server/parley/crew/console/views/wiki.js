@@ -204,7 +204,7 @@ function editor(name, close) {
 
   const element = form(
     save,
-    field("Text", text, "Markdown. [Deploys](ops/deploys) links to another page."),
+    field("Text", text, "Markdown. [Deploys](/ops/deploys) links to the page ops/deploys."),
     conflict,
     actions(submit("Save"), button("Cancel", cancel)),
   );
