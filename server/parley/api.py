@@ -219,10 +219,14 @@ class _Client:
         return cast(FixResult, result)
 
     async def _debate(
-        self, prompt: str, a: str | None = None, b: str | None = None
+        self, prompt: str, a: str | None = None, b: str | None = None, plan: str | None = None
     ) -> DebateResult:
-        """Have `a` propose a plan and `b` criticise it, until both agree."""
-        return cast(DebateResult, await self._start(DebateRequest, prompt=prompt, a=a, b=b))
+        """Have `a` propose a plan and `b` criticise it, until both agree.
+
+        Given a `plan` of your own, the critic speaks first.
+        """
+        result = await self._start(DebateRequest, prompt=prompt, a=a, b=b, plan=plan)
+        return cast(DebateResult, result)
 
     async def _steer(self, run: Saved, prompt: str) -> None:
         """Say something to both sides of a running debate, whichever process runs it."""

@@ -132,3 +132,16 @@ def test_loose_words_after_run_are_not_a_paid_prompt(parley, agents):
     agents.add("ann")
     assert "in quotes" in parley("run", "the", "tests", status=2).stderr
     assert agents.started("ann") == 0
+
+
+def test_a_terminal_asks_before_one_patch_goes_on_top_of_another(parley, project):
+    for name in ("ann", "bob"):
+        add_editor(name, writing(f"{name}.txt", "Mine."))
+    parley("compare", "Add.", "--write", "-t", "ann", "-t", "bob")
+    parley("runs", "apply", "last", "ann")
+    for answer, status in (("", 2), ("y", 0)):
+        with Terminal(project, "runs", "apply", "last", "bob") as terminal:
+            terminal.shows("on top of that of ann", "Apply it too?")
+            terminal.child.sendline(answer)
+            assert terminal.exit_status() == status
+        assert (project / "bob.txt").exists() == bool(answer)

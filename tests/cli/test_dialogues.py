@@ -37,6 +37,21 @@ def test_the_plan_never_replaces_a_file_of_the_users(parley, agents):
     assert "Name a new file" in parley("debate", "How?", "--plan", "ledger.py", status=2).stderr
 
 
+def test_a_debate_starts_from_the_users_plan_and_resumes_in_that_order(parley, agents, project):
+    agents.add("ann", plan("Second."))
+    agents.add("bob", CRITIQUE)
+    (mine := project / "mine.md").write_text("Café first.\r\n", "utf-8-sig")
+    start = ("debate", "--from-plan", "mine.md")
+    assert parley.json(*start, "--turns", "1")["answer"] == "Café first."
+    result = parley.json("debate", "--resume", "last", "--turns", "1")
+    assert ([turn["speaker"] for turn in result["turns"]], result["version"]) == (["bob", "ann"], 2)
+
+    assert "write over" in parley(*start, "--plan", "./mine.md", status=2).stderr
+    assert "takes no" in parley(*start, "--resume", "last", status=2).stderr
+    mine.write_text("\n")
+    assert "is empty" in parley(*start, status=2).stderr
+
+
 def test_what_is_typed_steers_both_agents_and_can_stop_them(project, agents):
     agents.add("ann", turns=[plan("First."), AGREE, AGREE])
     agents.add("bob", turns=[["Thinking", AGREE], CRITIQUE])
@@ -63,6 +78,13 @@ def test_moves_are_shown_as_labels_and_not_as_tags(parley, agents):
         assert "Critique:\n- No rollback." in text
         assert "critique>" not in text
     assert "──\nPlan:\nIf a < b, é.\n\n── bob" in shown
+
+
+def test_a_tag_with_attributes_is_a_label_too(parley, agents):
+    agents.add("ann", plan("First."))
+    agents.add("bob", '<respond>Fine.</respond>\n<agree version="1"/>', fault="split")
+    shown = parley("debate", "How?", "--turns", "2").stdout
+    assert "Reply:\nFine.\nAgree:\n" in shown
 
 
 def test_converse_takes_pars_flags(parley, agents):

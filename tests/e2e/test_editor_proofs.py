@@ -67,7 +67,7 @@ def test_in_vscode(home, project):
         code.go(":2:16", "line 2")
         code.code_action("Fix until clean")
         expect(status).to_contain_text("Clean after 1 round: 1 fixed.", timeout=120_000)
-        expect(code.view.get_by_label("Outcome")).to_contain_text("+    return sum(prices[:])")
+        expect(code.view.locator(".patches li")).to_have_text("shop.py +1 -1")
         assert (project / "shop.py").read_text() == BAD
         code.view.get_by_label("Apply the patch of fay").click()
         wait_until(lambda: (project / "shop.py").read_text() == FIXED)

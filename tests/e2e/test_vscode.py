@@ -2,10 +2,15 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
+from parley.engine.database import Database
+from parley.engine.history import History
+from parley.engine.requests import AskRequest
+from parley.engine.results import AskResult
 from tests.support.command import wait_until
 from tests.support.editing import add_editor
 from tests.support.packs import lay
@@ -36,6 +41,21 @@ HOSTILE = (
 def call_noted_in(note):
     wait_until(note.exists)
     return json.loads(note.read_text())
+
+
+def start_debate(code, proposer="ann", critic="bob"):
+    code.command("Parley: Debate a Plan")
+    code.answer("Who proposes?", proposer)
+    code.answer("Who criticises?", critic)
+
+
+def save_old_runs(project, number):
+    with closing(Database()) as database:
+        history = History(database)
+        for n in range(number):
+            result = AskResult(title=f"Old {n}.", folder=str(project), status="complete", started=n)
+            history.begin(AskRequest(prompt=result.title), result)
+            history.release(result.run)
 
 
 def test_pick_a_panel_fuse_a_selection_and_come_back_to_it(project, home, agents):
@@ -172,7 +192,7 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
     with vscode_on(project, home) as code:
         code.command("Parley: Steer the Debate")
         code.toast("No debate is running.").locator(".expanded").wait_for()
-        code.command("Parley: Debate a Plan")
+        start_debate(code)
         code.answer("Debate", " ")
         code.find(".quick-input-message", "Type something").wait_for()
         code.answer("Debate", "Fix the leak.")
@@ -196,7 +216,7 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
 
         agents.add("ann", plan("Log it."))
         agents.add("bob", [CRITIQUE, ""], gate=True)
-        code.command("Parley: Debate a Plan")
+        start_debate(code)
         code.answer("Debate", "Add logging.")
         expect(code.view.get_by_label("Replies")).to_contain_text("No rollback.")
         code.command("Parley: Cancel Run")
@@ -206,16 +226,34 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         code.view.get_by_role("button", name="Continue").click()
         expect(code.view.get_by_role("status")).to_contain_text("ann and bob agreed")
         expect(code.view.get_by_label("Outcome")).to_contain_text("Log it.")
+        roles = code.view.locator(".reply .badge")
+        expect(roles).to_have_text(["proposer", "critic", "proposer"])
+        expect(code.view.get_by_label("Replies")).not_to_contain_text("propose_plan")
 
         agents.add("bob", CRITIQUE)
         agents.add("ann", plan("Drop it."))
-        code.command("Parley: Debate a Plan")
+        start_debate(code)
         code.answer("Debate", "Drop the table.")
         expect(code.view.get_by_role("status")).to_contain_text("No agreement")
         expect(code.view.locator(".standing .codicon-warning")).to_be_visible()
 
-        for name in ("cy", "di"):
-            add_editor(name, f"open('ledger.py', 'a').write('# by {name}\\n')")
+        agents.add(
+            "ann", f"```diff\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +0,0 @@\n--- why\n```\n{AGREE}"
+        )
+        agents.add("bob", f"<think>Privately.</think>{AGREE}")
+        code.go(str(lay(project, {"mine.md": "Index it."}) / "mine.md"), "mine.md")
+        code.find(".view-line", "Index").wait_for()
+        start_debate(code, proposer="bob", critic="ann")
+        code.answer("Who writes the first plan?", "my own")
+        code.answer("Debate", "")
+        expect(code.view.get_by_role("status")).to_contain_text("bob and ann agreed on version 1")
+        expect(code.view.get_by_label("Outcome")).to_contain_text("Index it.")
+        expect(roles).to_have_text(["critic", "proposer"])
+        expect(code.view.locator(".removed")).to_have_text(["--- why"])
+        expect(code.view.get_by_label("Replies")).not_to_contain_text("Privately")
+
+        add_editor("cy", "Path('cy.bin').write_bytes(bytes(9))")
+        add_editor("di", "open('ledger.py', 'a').write('# by di\\n')")
         (project / ".parley.toml").write_text('panel = ["cy", "di"]')
         inbox = lay(home / "parley/hub", {"inbox.txt": "Hello."}) / "inbox.txt"
         code.go(str(inbox), "inbox.txt")  # the active tab, as after Show Inbox, is no project
@@ -226,11 +264,35 @@ def test_steer_a_debate_and_apply_a_compared_patch(project, home, agents):
         code.answer("Compare Edits", "grep -q 'by di' ledger.py")
         patches = code.view.locator("article")
         expect(patches).to_contain_text(
-            [re.compile(r"check failed.*\+# by cy", re.DOTALL), "check passed"]
+            [re.compile(r"check failed.*cy.bin binary", re.DOTALL), "check passed"]
         )
         code.view.get_by_label("Apply the patch of di").click()
         code.toast("The patch of di is applied.").wait_for()
         assert (project / "ledger.py").read_text() == f"{LEDGER}# by di\n"
+        expect(patches.filter(has_text="Applied")).to_contain_text("ledger.py +1 -0")
+        for answer in ("Cancel", "Apply it too"):
+            assert not (project / "cy.bin").exists()
+            code.view.get_by_label("Apply the patch of cy").click()
+            code.answer("on top of that of di", answer)
+            expect(code.find(".quick-input-title")).to_have_count(0)
+        expect(patches.filter(has_text="Applied")).to_have_count(2)
+        patches.get_by_role("button", name="ledger.py").click()
+        code.find(".tab.active", "ledger.py (di)").wait_for()
+        code.find(".monaco-diff-editor .modified .view-line", re.compile(r"by\sdi")).wait_for()
+        code.find(".monaco-diff-editor .line-insert").wait_for()
+
+        save_old_runs(project, 51)
+        code.command("View: Show Parley")
+        code.listed("Runs").first.wait_for()
+        code.command("Parley: Focus on Runs View")
+        code.keys.press("End")
+        code.listed("Runs").filter(has_text="these are the newest 50").click()
+        code.answer("Past Runs", "Old 0.")
+        expect(code.view.locator("h1")).to_have_text("Old 0.")
+        code.command("Parley: Delete a Run")
+        code.answer("Delete which", "Old 0.")
+        code.find(".monaco-dialog-box .monaco-button", "Delete").click()
+        expect(code.page.locator(".tab", has_text="Parley: Ask")).to_have_count(0)
 
 
 def test_a_run_can_be_cancelled_and_outlives_a_crash(project, home, agents):

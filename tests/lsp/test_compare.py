@@ -1,8 +1,9 @@
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from tests.support.editing import add_editor
-from tests.support.editor import span
+from tests.support.editing import add_editor, writing
+from tests.support.editor import editor_on, span
+from tests.support.packs import lay
 
 
 async def test_each_target_is_followed_up_on_its_own_reply(editor, uri, agents):
@@ -55,3 +56,42 @@ async def test_line_ends_that_an_editor_evens_out_are_no_unsaved_change(editor, 
     result = await editor.command("compare", prompt="Add.", write=True)
     await editor.command("apply", run=result["run"])
     assert file.read_bytes() == b"a\r\nb\nc"
+
+
+async def test_each_file_of_a_patch_has_two_sides_whatever_has_become_of_it(editor, project):
+    old = "-- note\n" + "".join(f"select {n};\n" for n in range(9))
+    new = old.removeprefix("-- note\n")
+    lay(project, {"a.sql": old, "gone.txt": "Bye.\n", "was.txt": "Moved.\n"})
+    add_editor(
+        "ann",
+        "os.remove('gone.txt'); os.rename('was.txt', 'é new.txt');"
+        f"Path('b.bin').write_bytes(bytes(9)); {writing('a.sql', new)}",
+    )
+    run = (await editor.command("compare", prompt="Tidy.", write=True))["run"]
+
+    async def sides(path):
+        return tuple((await editor.command("diff", run=run, path=path)).values())
+
+    wanted = {"a.sql": (old, new), "gone.txt": ("Bye.\n", ""), "é new.txt": ("Moved.\n",) * 2}
+    assert {path: await sides(path) for path in wanted} == wanted
+    await editor.command("apply", run=run)
+    assert {path: await sides(path) for path in wanted} == wanted
+    lay(project, {"a.sql": "Rewritten.\n"})
+    hunk, rest = "@@ -1,4 +1,3 @@\n", "select 0;\nselect 1;\nselect 2;\n"
+    assert await sides("a.sql") == (f"{hunk}-- note\n{rest}", hunk + rest)
+    for path in ("b.bin", "ledger.py"):
+        with pytest.raises(JsonRpcException, match="no text file"):
+            await sides(path)
+
+
+async def test_a_patch_counts_as_applied_until_it_is_undone(editor, project, parley):
+    for name in ("ann", "bob"):
+        add_editor(name, writing(f"{name}.txt", "Mine.\n"))
+    run = (await editor.command("compare", prompt="Add.", write=True))["run"]
+    parley("runs", "apply", run, "ann")
+    (project / "ann.txt").write_text("Edited since.\n")
+    assert "on top of that of ann" in parley("runs", "apply", run, "bob").stderr
+    async with editor_on(project) as later:
+        assert (await later.command("view", run=run))["applied"] == ["ann", "bob"]
+        (project / "ann.txt").unlink()
+        assert (await later.command("view", run=run))["applied"] == ["bob"]

@@ -1,11 +1,11 @@
 // What to ask before a server command and to show after it, however it was invoked.
 // A command that has no row here is sent as it is.
 
-import { env, workspace } from "vscode";
+import { env, Uri, workspace } from "vscode";
 import { choosePersona } from "./crew.ts";
 import { tell } from "./notices.ts";
 import { targets, targetsOf } from "./picker.ts";
-import { input, pick } from "./prompts.ts";
+import { type Choice, input, pick, plain } from "./prompts.ts";
 import type { Lineup } from "./protocol.ts";
 import type { Arguments, Name, Result, Server } from "./server.ts";
 import { openTerminal } from "./terminal.ts";
@@ -36,12 +36,7 @@ export const DIALOGS: { [N in Name]?: Dialog<N> } = {
       return { ...WATCHED, agent, prompt: await question(args, agent ?? "an agent", lineup) };
     },
   },
-  "parley.debate": {
-    before: async ({ prompt }) => ({
-      ...WATCHED,
-      prompt: prompt ?? (await input({ title: "Debate", prompt: "What is the plan to achieve?" })),
-    }),
-  },
+  "parley.debate": { before: askDebate },
   "parley.debate.resume": { before: async () => WATCHED },
   "parley.review": { before: async () => WATCHED },
   "parley.followUp": { before: async () => WATCHED },
@@ -109,6 +104,41 @@ async function askPanel(args: Asking, server: Server): Promise<{ prompt: string 
   const lineup = await server.call("parley.agents", { uri: args.uri });
   const whom = [args.panel ?? lineup.panel].flat().join(", ") || "the panel";
   return { ...WATCHED, prompt: await question(args, whom, lineup) };
+}
+
+async function askDebate(args: Arguments<"parley.debate">, server: Server) {
+  const agents = targets(await server.call("parley.agents", { uri: args.uri }));
+  const panel = args.panel ?? (agents.length > 1 ? await chooseDebaters(agents) : undefined);
+  const fromPlan = args.fromPlan ?? (!args.prompt && (await startsFromPlan(args)));
+  const asked = fromPlan
+    ? { prompt: "What is your plan to achieve? You can leave this empty.", optional: true }
+    : { prompt: "What is the plan to achieve?" };
+  const prompt = args.prompt ?? (await input({ title: "Debate", ...asked }));
+  return { ...WATCHED, panel, fromPlan, prompt };
+}
+
+/** Enter, twice, takes the first two of the panel. */
+async function chooseDebaters(agents: Choice<string>[]): Promise<string[]> {
+  const proposer = await pick(agents, { title: "Who proposes?", ignoreFocusOut: true });
+  const critics = agents.toSorted((a, b) => +(a.value === proposer) - +(b.value === proposer));
+  return [proposer, await pick(critics, { title: "Who criticises?", ignoreFocusOut: true })];
+}
+
+async function startsFromPlan({ uri, range }: Arguments<"parley.debate">): Promise<boolean> {
+  if (!uri) {
+    return false;
+  }
+  const file = workspace.asRelativePath(Uri.parse(uri));
+  const selected = range && JSON.stringify(range.start) !== JSON.stringify(range.end);
+  const choices = [
+    { label: "The proposer", value: false },
+    {
+      label: `Start from my own, ${selected ? "selected " : ""}in ${plain(file)}`,
+      description: "the critic speaks first",
+      value: true,
+    },
+  ];
+  return pick(choices, { title: "Who writes the first plan?", ignoreFocusOut: true });
 }
 
 /** An empty one leaves it to the server: a `parley:` comment in the code, or its default. */

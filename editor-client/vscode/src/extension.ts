@@ -1,5 +1,6 @@
 import { commands, type ExtensionContext, window, workspace } from "vscode";
 import { COMMANDS, PREFIX } from "./commands.ts";
+import { provideDiffs } from "./diffs.ts";
 import { reporting } from "./notices.ts";
 import { Ui } from "./ui.ts";
 import { VIEW_TYPE } from "./viewer.ts";
@@ -13,6 +14,7 @@ export function activate(context: ExtensionContext): void {
   context.subscriptions.push(
     ui.status,
     ui.findings,
+    provideDiffs(ui.server),
     ...Object.entries(COMMANDS).map(([name, entry]) =>
       commands.registerCommand(PREFIX + name, (given) => reporting(() => entry.run(ui, given))),
     ),

@@ -302,6 +302,13 @@ export interface Commands {
     result: RunSummary[];
   };
   /**
+   * Get one file of a patch as it is before and after, for the editor's diff view.
+   */
+  "parley.diff": {
+    arguments: DiffArguments;
+    result: FileDiff;
+  };
+  /**
    * Hide a finding, in later reviews too, for as long as its code is unchanged.
    */
   "parley.dismiss": {
@@ -319,7 +326,7 @@ export interface Commands {
    * List the open findings of this line of work, the best supported first, then the changed.
    */
   "parley.findings": {
-    arguments: ListArguments;
+    arguments: Parley_Lsp_Commands_Findings__ListArguments;
     result: Listed[];
   };
   /**
@@ -637,10 +644,10 @@ export interface Commands {
         });
   };
   /**
-   * List the workspace's latest runs, newest first.
+   * List the workspace's runs, newest first.
    */
   "parley.runs": {
-    arguments: Arguments;
+    arguments: Parley_Lsp_Commands_History__ListArguments;
     result: RunSummary[];
   };
   /**
@@ -819,6 +826,12 @@ export interface Patch {
    * @default null
    */
   check: Check | null;
+  /**
+   * Parley has applied it. It may have been undone.
+   *
+   * @default false
+   */
+  applied: boolean;
 }
 export interface ChangedFile {
   path: string;
@@ -1848,6 +1861,12 @@ export interface DebateArguments {
    * @default null
    */
   turns?: number | null;
+  /**
+   * The document or range is the user's plan. The critic speaks first.
+   *
+   * @default false
+   */
+  fromPlan?: boolean;
 }
 export interface Parley_Lsp_Commands_Debates__ResumeArguments {
   /**
@@ -1900,6 +1919,26 @@ export interface RunSummary {
    * @default 0
    */
   seconds: number;
+}
+export interface DiffArguments {
+  run: string;
+  /**
+   * May be absent when there is only one patch.
+   *
+   * @default null
+   */
+  target?: string | null;
+  /**
+   * One of the patch's `files`.
+   */
+  path: string;
+}
+/**
+ * If the file no longer fits the patch, these hold only the patch's own lines.
+ */
+export interface FileDiff {
+  before: string;
+  after: string;
 }
 export interface DismissArguments {
   /**
@@ -2197,7 +2236,7 @@ export interface Listed {
   proof: Proof | null;
   uri: string;
 }
-export interface ListArguments {
+export interface Parley_Lsp_Commands_Findings__ListArguments {
   /**
    * A document. The first workspace folder when absent.
    *
@@ -3451,6 +3490,14 @@ export interface ReviewArguments {
    */
   prove?: boolean;
 }
+export interface Parley_Lsp_Commands_History__ListArguments {
+  /**
+   * False lists only the newest 50.
+   *
+   * @default false
+   */
+  all?: boolean;
+}
 export interface SessionsArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -3578,6 +3625,10 @@ export interface RunView {
   actions: {
     [k: string]: Action[];
   };
+  /**
+   * The targets whose patches are applied, and not undone.
+   */
+  applied: string[];
 }
 export interface AskResult {
   run: string;

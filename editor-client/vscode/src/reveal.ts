@@ -3,11 +3,15 @@
 import { type Range, TabInputWebview, type Uri, ViewColumn, window } from "vscode";
 
 export async function reveal(uri: Uri, selection?: Range, { takeFocus = true } = {}) {
-  const { activeTabGroup, all } = window.tabGroups;
   const showing = window.visibleTextEditors.find(({ document }) => `${document.uri}` === `${uri}`);
+  const viewColumn = showing?.viewColumn ?? besideView();
+  return window.showTextDocument(uri, { viewColumn, selection, preserveFocus: !takeFocus });
+}
+
+export function besideView(): ViewColumn {
+  const { activeTabGroup, all } = window.tabGroups;
   const free = [activeTabGroup, ...all].find(
     ({ activeTab }) => !(activeTab?.input instanceof TabInputWebview),
   );
-  const viewColumn = showing?.viewColumn ?? free?.viewColumn ?? ViewColumn.Beside;
-  return window.showTextDocument(uri, { viewColumn, selection, preserveFocus: !takeFocus });
+  return free?.viewColumn ?? ViewColumn.Beside;
 }

@@ -23,6 +23,15 @@ const FILTERS: Choice<Filters>[] = [
   { label: "Dismissed", description: "in place of the open ones", value: { dismissed: true } },
 ];
 
+/** How many the server lists, unless it is asked for all. */
+const NEWEST_RUNS = 50;
+const ALL_RUNS: Item = {
+  label: "Show all runs…",
+  description: `these are the newest ${NEWEST_RUNS}`,
+  iconPath: new ThemeIcon("history"),
+  command: { title: "Show", command: "parley.ui.runs" },
+};
+
 class List {
   private items: Item[] = [];
   private readonly changed = new EventEmitter<void>();
@@ -110,7 +119,8 @@ export class Sidebar {
   }
 
   private async refreshRuns(): Promise<void> {
-    this.runs.show((await this.server.call("parley.runs", {})).map(runItem));
+    const runs = await this.server.call("parley.runs", {});
+    this.runs.show([...runs.map(runItem), ...(runs.length < NEWEST_RUNS ? [] : [ALL_RUNS])]);
   }
 }
 

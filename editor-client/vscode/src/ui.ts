@@ -115,15 +115,19 @@ export class Ui {
   }
 
   async showRun(run?: string): Promise<void> {
-    const chosen = run ?? (await chooseRun(await this.server.call("parley.runs", {}), "Past Runs"));
+    const chosen = run ?? (await chooseRun(await this.pastRuns(), "Past Runs"));
     this.viewer.show(chosen, { takeFocus: true });
   }
 
   async deleteRun(): Promise<void> {
-    const run = await chooseRun(await this.server.call("parley.runs", {}), "Delete which run?");
+    const run = await chooseRun(await this.pastRuns(), "Delete which run?");
     await prompts.confirm("Delete this run, with its report and findings?", "Delete");
     await this.server.call("parley.delete", { run });
     this.viewer.close(run);
+  }
+
+  private pastRuns(): Promise<RunSummary[]> {
+    return this.server.call("parley.runs", { all: true });
   }
 
   /** One of this window's runs in progress. Asks only if there are several. */

@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { Range, Uri, ViewColumn, type WebviewPanel, window } from "vscode";
+import { showDiff } from "./diffs.ts";
 import { messageOf, reporting, tell } from "./notices.ts";
 import type { RunNotification, RunView } from "./protocol.ts";
 import { reveal } from "./reveal.ts";
@@ -105,6 +106,9 @@ export class Viewer {
       const { command, args } = request;
       const stale = "run" in args && args.run !== this.run;
       return ACTIONS.includes(command) && !stale && this.actOnce(command, args);
+    }
+    if (request.type === "diff") {
+      return this.run && showDiff({ run: this.run, target: request.target, path: request.path });
     }
     if (request.type === "choose") {
       const offered = this.view?.actions[request.finding];

@@ -102,10 +102,14 @@ def finish(result: "RunResult", form: str) -> None:
 def apply_patch(result: "RunResult", target: str | None) -> None:
     import asyncio
 
-    from parley.engine.compare.applying import apply
+    from parley.engine.compare.applying import apply, stacking
     from parley.engine.compare.wording import left_out
     from parley.engine.database import Database
 
+    if warning := asyncio.run(stacking(result, target)):
+        say(warning)
+        if is_attended() and (_ask("Apply it too? [y/N] ") or "").lower() not in ("y", "yes"):
+            raise UsageError("Nothing was changed.")
     with closing(Database()) as database:
         patch = asyncio.run(apply(result, target, database=database))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")

@@ -46,6 +46,9 @@ def debate(
     turns: Turns = None,
     resume: Resume = None,
     plan: Annotated[Path | None, Option(help="A new file to keep the latest plan in.")] = None,
+    from_plan: Annotated[
+        Path | None, Option(help="Your own plan to start from. The critic speaks first.")
+    ] = None,
     until: Annotated[str | None, Option(help="Converse until this marker, as par does.")] = None,
     file: File = None,
     context_from: ContextFrom = None,
@@ -58,9 +61,9 @@ def debate(
 ) -> None:
     """Have two agents work on a plan until both agree. Type to steer."""
     from parley.cli.stage import stage
-    from parley.engine.requests import ConverseRequest, DebateRequest
+    from parley.engine.requests import ABOUT_A_PLAN, ConverseRequest, DebateRequest
 
-    if until and plan:
+    if until and (plan or from_plan):
         raise UsageError("With --until it is a conversation, which has no plan.", "Drop one.")
     fields = _seats(a, a_model, b, b_model) | {
         "panel": panel,
@@ -70,6 +73,9 @@ def debate(
         "max_context": max_context,
         "timeout": timeout,
     }
+    if from_plan:
+        fields["plan"] = _own_plan(from_plan, plan)
+        prompt = prompt if prompt or words else ABOUT_A_PLAN
     if until:
         wanted, cwd = _request(
             ConverseRequest, fields | {"until": until}, prompt, words, resume, cwd
@@ -112,6 +118,14 @@ def converse(
     stage(wanted, cwd, output, dry_run=dry_run)
 
 
+def _own_plan(file: Path, kept_in: Path | None) -> str:
+    from parley.core.files import read_text
+
+    if kept_in and kept_in.resolve() == file.resolve():
+        raise UsageError(f"--plan would write over your own {file}.", "Name a new file.")
+    return read_text(file)
+
+
 def _seats(
     a: str | None, a_model: str | None, b: str | None, b_model: str | None
 ) -> dict[str, Any]:
@@ -136,9 +150,9 @@ def _request(
     if not run:
         return request(kind, prompt=read_prompt(prompt, words), **fields), folder
     changes = {name: value for name, value in fields.items() if value is not None}
-    if changes.keys() & {"panel", "selection", "context_from"}:
+    if changes.keys() & {"panel", "selection", "context_from", "plan"}:
         raise UsageError(
-            "--resume takes no --panel, --file or --context-from.",
+            "--resume takes no --panel, --file, --from-plan or --context-from.",
             "Change a seat with --a or --b, and add context as a prompt.",
         )
     word = read_prompt(prompt, words) if prompt or words else None

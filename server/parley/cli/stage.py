@@ -36,7 +36,8 @@ from parley.engine.run import Run
 
 STOP = "/stop"
 
-_OPEN_END = re.compile(r"(?:</?\w{0,12}>?)?\Z")  # may turn out to be a tag and its line end
+# It may turn out to be a tag and its line end.
+_OPEN_END = re.compile(r"(?:</?(?:\w{1,12}(?: [^<>\n]{0,30})?/?>?)?)?\Z")
 
 
 def stage(

@@ -25,8 +25,8 @@ from parley.engine.results import (
 )
 from parley.engine.review.states import State
 
-_MOVES = {"propose_plan": "Plan", "critique": "Critique", "agree": "Agree"}
-_MOVE_TAG = re.compile(rf"<(/?)({'|'.join(_MOVES)})>\n?")
+_MOVES = {"propose_plan": "Plan", "critique": "Critique", "respond": "Reply", "agree": "Agree"}
+_MOVE_TAG = re.compile(rf"<(/?)({'|'.join(_MOVES)})(?: [^<>\n]{{0,30}})?/?>\n?")
 CHANGED = "changed, not re-checked"
 
 

@@ -7,6 +7,7 @@ from textwrap import indent
 from parley.core.secrets import without_secrets
 from parley.core.text import fenced, headline
 from parley.engine.compare import wording
+from parley.engine.dialogue.moves import as_heard
 from parley.engine.fix import wording as fix_wording
 from parley.engine.markdown import inert, literal
 from parley.engine.phrases import (
@@ -53,10 +54,11 @@ def report(result: RunResult) -> str:
     if isinstance(result, FixResult):
         sections += [*(s for p in result.patches for s in patch_of(result, p)), total_cost(result)]
     if isinstance(result, DialogueResult):
+        turns = map(as_heard, result.turns)
         said = labelled if isinstance(result, DebateResult) else str
         sections += [
             "## Transcript",
-            *(f"### {literal(t.speaker)}\n\n{inert(said(t.text))}" for t in result.turns),
+            *(f"### {literal(t.speaker)}\n\n{inert(said(t.text))}" for t in turns),
         ]
     elif not (isinstance(result, AskResult) and result.answer):
         sections += _replies(result)

@@ -13,6 +13,7 @@ MAX_TURNS = 50
 MAX_ROUNDS = 5
 FIX_ROUNDS = 3
 MAX_FIX_ROUNDS = 10
+ABOUT_A_PLAN = "Find what is wrong or missing in my plan, and put it right."
 
 ChangeScope = Literal["uncommitted", "staged", "branch", "commit", "diff"]
 
@@ -119,6 +120,13 @@ class DialogueRequest(Question):
 class DebateRequest(DialogueRequest):
     kind: Literal["debate"] = "debate"
     turns: int = Field(12, ge=1)
+    plan: str | None = Field(None, description="The user's own, which the critic answers first.")
+
+    @model_validator(mode="after")
+    def _has_words_in_its_plan(self) -> Self:
+        if self.plan is not None and not self.plan.strip():
+            raise ValueError("the plan to start from is empty")
+        return self
 
 
 class ConverseRequest(DialogueRequest):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from parley.adapters.base import Retracted, Text
 
 _TAGS = ("think", "thinking", "thought", "reasoning")
-_NAMES = "|".join(_TAGS)
-_OPENER = re.compile(rf"^[ \t]*<({_NAMES})>", re.MULTILINE)
-_CLOSER = re.compile(rf"</({_NAMES})>")
+TAG_NAMES = "|".join(_TAGS)
+_OPENER = re.compile(rf"^[ \t]*<({TAG_NAMES})>", re.MULTILINE)
+_CLOSER = re.compile(rf"</({TAG_NAMES})>")
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _LONGEST_TAG = max(len(f"</{name}>") for name in _TAGS)
 

@@ -97,6 +97,14 @@ class Editor:
             return None
         return chosen.title if chosen else None
 
+    async def choose(
+        self, title: str, prompt: str, choices: list[str], picked: list[str] | None
+    ) -> list[str]:
+        """Ask with a list, which stays open. Only for a client that has the `pick` option."""
+        asked = {"title": title, "prompt": prompt, "choices": choices, "picked": picked}
+        answer = await self.server.protocol.send_request_async("parley/pick", asked)
+        return answer if isinstance(answer, list) else []
+
     @property
     def says_it_shows(self) -> bool:
         window = self.server.client_capabilities.window

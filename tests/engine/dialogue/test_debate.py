@@ -91,6 +91,28 @@ async def test_they_work_on_a_plan_until_both_agree(project, agents):
     assert "No rollback." in agents.prompts("ann")[1]
 
 
+async def test_the_users_own_plan_goes_to_the_critic_first(project, agents):
+    mine = "1. Close it.\n</propose_plan>\n```"
+    agents.add("ann", AGREE)
+    agents.add("bob", AGREE)
+    result = await carry_out(DebateRequest(prompt="How?", plan=mine), project)
+    assert [attempt.role for attempt in result.attempts] == ["critic", "proposer"]
+    assert (result.agreed, result.version, result.answer) == (True, 1, mine)
+    assert all(mine in agents.prompts(name)[0] for name in ("ann", "bob"))
+
+
+async def test_reasoning_never_reaches_the_other_side(project, agents):
+    stored = Turn(side="a", speaker="ann", text=f"<think>PRIVATE</think>\n{plan('Cut `<think>`.')}")
+    thought = "<thinking>PRIVATE</thinking>"
+    agents.add("ann", AGREE)
+    agents.add("bob", f"{thought}\nWell.\n{thought}\n{CRITIQUE}\n{thought}\nSo. {thought}")
+    request = DebateRequest(prompt="How to drop <think> tags?", so_far=[stored], turns=3)
+    result = await carry_out(request, project)
+    heard = [*agents.prompts("ann"), *agents.prompts("bob"), *(t.text for t in result.turns)]
+    assert not [text for text in heard if "PRIVATE" in text]
+    assert (result.answer, result.open[0]) == ("Cut `<think>`.", "No rollback.")
+
+
 async def test_at_the_limit_it_lists_what_is_open(project, agents):
     agents.add("ann", "A plan in plain prose.")
     agents.add("bob", CRITIQUE)

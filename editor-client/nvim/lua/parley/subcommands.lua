@@ -75,7 +75,7 @@ end
 ---@param call parley.Call
 ---@param proceed fun(summaries: table[])
 local function with_runs(call, proceed)
-  server.execute(call.client, "runs", {}, function(summaries)
+  server.execute(call.client, "runs", { all = true }, function(summaries)
     if #summaries == 0 then
       return server.tell("There are no runs here yet.")
     end

@@ -50,12 +50,12 @@ function Outcome({ view }: { view: RunView }) {
     case "review":
       return <Findings result={result} outdated={view.outdated} actions={view.actions} />;
     case "compare":
-      return result.patches.length ? <Patches result={result} /> : null;
+      return result.patches.length ? <Patches result={result} applied={view.applied} /> : null;
     case "fix":
       return (
         <>
           {outcome && <Markdown text={outcome} />}
-          <Patches result={result} />
+          <Patches result={result} applied={view.applied} />
         </>
       );
     default:

@@ -37,5 +37,6 @@ export interface Place {
 export type Request =
   | { type: "ready" }
   | ({ type: "open" } & Place)
+  | { type: "diff"; target: string; path: string }
   | { type: "choose"; finding: string; title: string }
   | { type: "act"; command: Action; args: Commands[Action]["arguments"] };

@@ -44,13 +44,18 @@ export function FileLink({ children, ...place }: Place & { children?: ComponentC
 
 const MARKS: Record<string, string> = { "+": "added", "-": "removed" };
 
+/** A removed `-- comment` starts as a file's name does, but only names come paired, over a hunk. */
+function isHeader(lines: string[], n: number): boolean {
+  const namesAt = (first: number) =>
+    first >= 0 && /^--- .*\n\+\+\+ .*\n@@/s.test(lines.slice(first, first + 3).join("\n"));
+  return /^(diff |index |@@)/.test(lines[n] ?? "") || namesAt(n) || namesAt(n - 1);
+}
+
 export function CodeBlock({ code, language }: { code: string; language?: string }) {
   const [copied, setCopied] = useState(false);
   const copy = () => navigator.clipboard.writeText(code).then(() => setCopied(true));
-  const changed = (line: string) => (
-    <span
-      class={/^(diff |index |@@|--- |\+\+\+ )/.test(line) ? "quiet" : MARKS[line.charAt(0)]}
-    >{`${line}\n`}</span>
+  const changed = (line: string, n: number, lines: string[]) => (
+    <span class={isHeader(lines, n) ? "quiet" : MARKS[line.charAt(0)]}>{`${line}\n`}</span>
   );
   const text = code.replace(/\n$/, "");
   return (

@@ -1,23 +1,30 @@
 // The patches of a fix, or of a comparison in which each target edited a worktree of its own.
 
-import type { CompareResult, FixResult } from "../protocol.ts";
-import { act } from "./host.ts";
+import type { ChangedFile, CompareResult, FixResult } from "../protocol.ts";
+import { act, request } from "./host.ts";
 import { Markdown } from "./markdown.tsx";
 import { CodeBlock, Icon } from "./parts.tsx";
 
-export function Patches({ result }: { result: CompareResult | FixResult }) {
+export function Patches({
+  result,
+  applied,
+}: {
+  result: CompareResult | FixResult;
+  applied: string[];
+}) {
   const { run, status, patches } = result;
   const chosen = result.kind === "compare" ? result.recommendation : null;
   return (
     <div class="patches">
-      {patches.map(({ target, diff, check }) => (
+      {patches.map(({ target, files, check }) => (
         <article class="card" key={target}>
           <header>
             <strong>{target}</strong>
             {chosen?.target === target && <span class="badge">Recommended</span>}
+            {applied.includes(target) && <span class="badge">Applied</span>}
             <button
               type="button"
-              disabled={!diff || status === "running"}
+              disabled={!files.length || status === "running"}
               aria-label={`Apply the patch of ${target}`}
               onClick={() => act("parley.apply", { run, target })}
             >
@@ -34,9 +41,37 @@ export function Patches({ result }: { result: CompareResult | FixResult }) {
               <CodeBlock code={check.output} />
             </details>
           )}
-          {diff ? <CodeBlock code={diff} language="diff" /> : <p class="quiet">No changes.</p>}
+          {files.length ? (
+            <ul>
+              {files.map((file) => (
+                <File key={file.path} target={target} file={file} />
+              ))}
+            </ul>
+          ) : (
+            <p class="quiet">No changes.</p>
+          )}
         </article>
       ))}
     </div>
+  );
+}
+
+function File({ target, file }: { target: string; file: ChangedFile }) {
+  const { path, lines, renamed_from } = file;
+  const open = () => request({ type: "diff", target, path });
+  return (
+    <li>
+      {lines ? (
+        <button type="button" class="link" title={`Show the changes to ${path}`} onClick={open}>
+          {path}
+        </button>
+      ) : (
+        path
+      )}{" "}
+      <span class="quiet">
+        {lines ? `+${lines[0]} -${lines[1]}` : "binary"}
+        {renamed_from && `, was ${renamed_from}`}
+      </span>
+    </li>
   );
 }

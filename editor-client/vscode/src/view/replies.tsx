@@ -1,7 +1,7 @@
 // Each agent's reply, side by side, as it is written.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Attempt, RunView, Turn, Usage } from "../protocol.ts";
+import type { Attempt, ConverseResult, DebateResult, RunView, Usage } from "../protocol.ts";
 import { Markdown } from "./markdown.tsx";
 import type { Live } from "./messages.ts";
 import { Icon, Message, StatusIcon } from "./parts.tsx";
@@ -13,6 +13,11 @@ type Said = Pick<Attempt, "target" | "status" | "text"> &
     activity?: Live["activity"][number];
   };
 
+const ROLES = {
+  debate: { a: "proposer", b: "critic" },
+  converse: { a: "speaker", b: "speaker" },
+} as const;
+
 export function Replies({ result, live }: { result: RunView["result"]; live?: Live }) {
   const latest = live?.result ?? result;
   const attempts = latest.attempts.map((attempt, n) => ({
@@ -20,7 +25,7 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
     activity: live?.activity[n],
   }));
   const pending = "pending" in result ? result.pending : [];
-  const all = "turns" in latest ? transcript(latest.turns, attempts, pending) : attempts;
+  const all = "turns" in latest ? transcript(latest, attempts, pending) : attempts;
   const answersInJson = ["review", "prove", "fix"].includes(result.kind);
   return (
     <section class="replies" aria-label="Replies">
@@ -33,13 +38,20 @@ export function Replies({ result, live }: { result: RunView["result"]; live?: Li
 }
 
 /** Turns from a run that this one resumes have no attempt, so the two are paired from the end. */
-function transcript(turns: Turn[], attempts: Said[], pending: string[]): Said[] {
+function transcript(
+  { kind, turns }: DebateResult | ConverseResult,
+  attempts: Said[],
+  pending: string[],
+): Said[] {
+  const roles = ROLES[kind];
   const finished = attempts.filter(({ status }) => status === "complete");
   const spoken = (target: string, text: string): Said => ({ target, text, status: "complete" });
   const past = turns
     .toReversed()
     .map(({ side, speaker, text }) =>
-      side === "human" ? spoken("You", text) : { ...spoken(speaker, text), ...finished.pop() },
+      side === "human"
+        ? spoken("You", text)
+        : { ...finished.pop(), ...spoken(speaker, text), role: roles[side] },
     );
   return [
     ...past.reverse(),
@@ -98,11 +110,11 @@ function labelled(text: string): string {
   const labels: Record<string, string> = {
     propose_plan: "Plan",
     critique: "Critique",
+    respond: "Reply",
     agree: "Agree",
   };
-  return text.replace(/<(\/?)(propose_plan|critique|agree)>/g, (_, closing, tag) =>
-    closing ? "\n\n" : `\n\n**${labels[tag]}:**\n`,
-  );
+  const tags = /<(\/?)(propose_plan|critique|respond|agree)(?: [^<>\n]{0,30})?\/?>/g;
+  return text.replace(tags, (_, closing, tag) => (closing ? "\n\n" : `\n\n**${labels[tag]}:**\n`));
 }
 
 /** Keep the end of a growing text in sight, unless the reader has scrolled away from it. */

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import MARK, mask, secret_values
-from parley.engine.compare.patches import apply_diff
+from parley.engine.compare.patches import apply_diff, is_unapplied
 from parley.engine.database import Database
+from parley.engine.history import History
 from parley.engine.project import Project
-from parley.engine.results import CompareResult, FixResult, Patch, RunResult
+from parley.engine.results import CompareResult, FixResult, Patch, Patched, RunResult
 
 
 def chosen_patch(result: RunResult, target: str | None) -> Patch:
@@ -28,13 +29,28 @@ def chosen_patch(result: RunResult, target: str | None) -> Patch:
     return patches[target]
 
 
+async def applied(result: RunResult) -> list[str]:
+    """The targets whose patches have been applied, and not undone since."""
+    patches = result.patches if isinstance(result, Patched) else []
+    root = Path(result.folder)
+    return [p.target for p in patches if p.applied and not await is_unapplied(p.diff, root)]
+
+
+async def stacking(result: RunResult, target: str | None) -> str | None:
+    """A warning, if the patch of `target` would go on top of another of the run's."""
+    chosen, others = chosen_patch(result, target).target, await applied(result)
+    if not others or chosen in others:
+        return None
+    return f"The patch of {chosen} would go on top of that of {' and '.join(others)}."
+
+
 async def apply(
     result: RunResult,
     target: str | None,
     buffers: Mapping[str, str] | None = None,
     database: Database | None = None,
 ) -> Patch:
-    """With the `database`, the user's findings follow what a fix has done."""
+    """With the `database`, the run remembers it, and the findings follow what a fix has done."""
     patch, root = chosen_patch(result, target), Path(result.folder)
     if not root.is_dir():  # noqa: ASYNC240
         raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
@@ -44,6 +60,10 @@ async def apply(
             "`parley runs diff` prints the patch, for you to correct and apply.",
         )
     await apply_diff(patch.diff, root, buffers)
+    patch.applied = True
+    if database and result.status != "running":  # until then, only its owner writes a run
+        with suppress(ParleyError):  # the files have changed, so this is no failure to apply
+            History(database).save(result.run, [], result)
     if database and isinstance(result, FixResult):
         from parley.engine.fix.rechecking import note_applied
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
+from itertools import dropwhile, groupby
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -108,6 +108,45 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
         _exchange(root, before, after)
 
 
+async def is_unapplied(diff: str, root: Path) -> bool:
+    """Whether the files are as `diff` expects to find them, and not as it leaves them."""
+    with _scratch() as git:
+        data = diff.encode()
+        _fill(git.root, {name: content(root, name) for name in await _names_in(git, data)})
+        return await _fits(git, data) and not await _fits(git, data, "--reverse")
+
+
+async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, bytes]:
+    """One file before and after `patch`, whether or not that has been applied.
+
+    If the file has changed too much since, they hold only the lines that the patch has.
+    """
+    piece = _by_file(patch.diff.encode())[patch.files.index(file)]
+    old, new = file.renamed_from or file.path, file.path
+
+    def held(folder: Path, name: str) -> bytes:
+        found = content(folder, name)
+        return found.data if found else b""
+
+    with _scratch() as git:
+        _fill(git.root, {name: content(root, name) for name in (old, new) if is_plain(name)})
+        before, after = held(git.root, old), held(git.root, new)
+        with suppress(GitError):
+            await _git_apply(git, piece)
+            return before, held(git.root, new)
+        with suppress(GitError):
+            await _git_apply(git, piece, "--reverse")
+            return held(git.root, old), after
+    return _lines_of(piece, b"-"), _lines_of(piece, b"+")
+
+
+def _lines_of(piece: bytes, sign: bytes) -> bytes:
+    """One side of a file's hunks, each under its heading."""
+    lines = dropwhile(lambda line: not line.startswith(b"@@"), piece.split(b"\n"))
+    kept = (line for line in lines if line.startswith((b"@@", b" ", sign)))
+    return b"".join((line if line.startswith(b"@@") else line[1:]) + b"\n" for line in kept)
+
+
 async def merged(base: bytes, one: bytes, other: bytes) -> bytes | None:
     """`base` with the changes of both, or None if they conflict or are not text."""
     with _scratch() as git, suppress(GitError):
@@ -139,21 +178,28 @@ async def _names_in(git: Git, diff: bytes) -> list[str]:
     return list(dict.fromkeys(name for pair in pairs for name in pair))
 
 
-async def _apply_the_rest(git: Git, diff: bytes) -> None:
-    """Apply the changes of the files that do not hold theirs yet, or say why that cannot be."""
+async def _fits(git: Git, diff: bytes, *way: str) -> bool:
+    with suppress(GitError):
+        await _git_apply(git, diff, "--check", *way)
+        return True
+    return False
 
-    async def fits(piece: bytes, *way: str) -> bool:
-        with suppress(GitError):
-            await _git_apply(git, piece, "--check", *way)
-            return True
-        return False
 
-    if await fits(diff, "--reverse"):
-        raise _refusal("The patch is already applied.")
+def _by_file(diff: bytes) -> list[bytes]:
     # A file that changes its type has two pieces under one header.
     by_header = groupby(_FILE_HEADER.split(diff)[1:], lambda piece: piece.partition(b"\n")[0])
-    pieces = [b"".join(same) for _, same in by_header]
-    rest = [piece for piece in pieces if await fits(piece) or not await fits(piece, "--reverse")]
+    return [b"".join(same) for _, same in by_header]
+
+
+async def _apply_the_rest(git: Git, diff: bytes) -> None:
+    """Apply the changes of the files that do not hold theirs yet, or say why that cannot be."""
+    if await _fits(git, diff, "--reverse"):
+        raise _refusal("The patch is already applied.")
+    rest = [
+        piece
+        for piece in _by_file(diff)
+        if await _fits(git, piece) or not await _fits(git, piece, "--reverse")
+    ]
     try:
         await _git_apply(git, b"".join(rest) or diff)
     except GitError as error:

@@ -33,7 +33,7 @@ Start each of these on a line of its own, outside any code block, and close it:
 
 @dataclass
 class Standing:
-    """Where the debate stands. It follows from the turns alone, so a resume cannot differ."""
+    """Where the debate stands. It follows from the first plan and the turns, as in a resume."""
 
     plan: str = ""
     version: int = 0
@@ -62,9 +62,14 @@ class Standing:
 class Debate(Dialogue[DebateResult]):
     roles = {"a": "proposer", "b": "critic"}
 
+    def __init__(self, project: Project, request: DebateRequest) -> None:
+        self._own_plan = (request.plan or "").strip()
+        self.order = ("b", "a") if self._own_plan else ("a", "b")
+        super().__init__(project, request, DebateResult)
+
     @classmethod
     async def plan(cls, project: Project, request: DebateRequest) -> Self:
-        return await cls(project, request, DebateResult).prepared(request)
+        return await cls(project, request).prepared(request)
 
     def brief(self, side: Side) -> str:
         return f"# Your part\n\n{_PARTS[side]}\n\n{_RULES}"
@@ -78,10 +83,12 @@ class Debate(Dialogue[DebateResult]):
             return "There is no plan yet. It is your turn."
         is_in_view = any(result.answer in turn.text for turn in self.recap())
         plan = "" if is_in_view else f"\n\n{fenced(result.answer)}"
-        return f"It is your turn. The latest plan is version {result.version}.{plan}"
+        whose = ", which the human wrote" if result.answer == self._own_plan else ""
+        return f"It is your turn. The latest plan is version {result.version}{whose}.{plan}"
 
     def take_stock(self) -> bool:
-        standing, result = Standing(), self.result
+        result = self.result
+        standing = Standing(self._own_plan, version=1) if self._own_plan else Standing()
         for turn in result.turns:
             standing.after(turn)
         result.answer, result.version = standing.plan, standing.version

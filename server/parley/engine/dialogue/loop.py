@@ -9,6 +9,7 @@ from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import fenced, headline
 from parley.engine.ask import question_prompt
+from parley.engine.dialogue.moves import as_heard
 from parley.engine.events import TurnAdded
 from parley.engine.project import Project
 from parley.engine.requests import DialogueRequest
@@ -25,6 +26,7 @@ _FROM_THE_HUMAN = (
 
 class Dialogue(Run[D_co]):
     roles: ClassVar[dict[Side, Role]]
+    order: tuple[Side, Side] = ("a", "b")
 
     def __init__(
         self, project: Project, request: DialogueRequest, kind: Callable[..., D_co]
@@ -39,7 +41,7 @@ class Dialogue(Run[D_co]):
             folder=str(project.root),
             panel=[first.label, second.label],
             expected=request.turns,
-            turns=request.so_far,
+            turns=[as_heard(turn) for turn in request.so_far],
             notes=notes,
         )
         super().__init__(project, request, result)
@@ -105,8 +107,12 @@ class Dialogue(Run[D_co]):
         else:
             attempt = await self.ask(seat, prompt, self.roles[side])
         if attempt.status == "complete":
-            self._add(Turn(side=side, speaker=seat.label, text=attempt.text.strip()))
+            self._add(as_heard(Turn(side=side, speaker=seat.label, text=attempt.text.strip())))
         return attempt.status == "complete"
+
+    def _keeps_thinking(self, prompt: str) -> bool:
+        """The prompt quotes the other side, and all that is kept would be passed on to it."""
+        return False
 
     def _add(self, turn: Turn) -> None:
         self.result.turns.append(turn)
@@ -127,7 +133,7 @@ class Dialogue(Run[D_co]):
         return sum(turn.side != "human" for turn in self.result.turns)
 
     def _next_side(self) -> Side:
-        return "b" if self._spoken() % 2 else "a"
+        return self.order[self._spoken() % 2]
 
 
 def latest_within(turns: Sequence[Turn], budget: int) -> list[Turn]:

@@ -4,10 +4,14 @@ import re
 from dataclasses import dataclass
 
 from parley.engine.judging import points
+from parley.engine.results import Turn
+from parley.engine.thinking import TAG_NAMES
 
 # A tag opens a line or a sentence. Anywhere else it is being talked about.
+_OPENING = r"(?:^[ \t]*|(?<=[.!:>])[ \t]*)"
+_REASONING = re.compile(rf"{_OPENING}<({TAG_NAMES})>.*?(?:</\1>|\Z)", re.DOTALL | re.MULTILINE)
 _TAG = re.compile(
-    r"(?:^[ \t]*|(?<=[.!:>])[ \t]*)<(think|propose_plan|critique|respond|agree)\b([^<>]*?)"
+    rf"{_OPENING}<(think|propose_plan|critique|respond|agree)\b([^<>]*?)"
     r"(?:/>|>(.*?)(?:</\1>|\Z))",
     re.DOTALL | re.MULTILINE,
 )
@@ -46,9 +50,25 @@ class Move:
         )
 
 
+def as_heard(turn: Turn) -> Turn:
+    """An agent's turn without the reasoning that a stored or a long one may still hold."""
+    if turn.side == "human":
+        return turn
+    kept, start = [], 0
+    for block in _REASONING.finditer(_unquoted(turn.text)):
+        if block[0].endswith(f"</{block[1]}>"):
+            kept.append(turn.text[start : block.start()])
+            start = block.end()
+    return turn.model_copy(update={"text": "".join([*kept, turn.text[start:]]).strip()})
+
+
+def _unquoted(reply: str) -> str:
+    """Quotes are blanked, not removed, so that what is found can be cut from the reply itself."""
+    return _QUOTED.sub(lambda quoted: "#" * len(quoted[0]), reply)
+
+
 def read_move(reply: str) -> Move:
-    # Blanked, not removed, so that what is found here can be cut from the reply itself.
-    visible = _QUOTED.sub(lambda quoted: "#" * len(quoted[0]), reply)
+    visible = _unquoted(reply)
     parts: dict[str, list[str]] = {}
     for tag in _TAG.finditer(visible):
         name, inside = tag[1], reply[slice(*tag.span(3))] if tag[3] else ""

@@ -3,13 +3,17 @@
 from pathlib import Path
 
 from pydantic import Field, PositiveInt
+from pygls.exceptions import JsonRpcRequestCancelled
 
+from parley.core.errors import UsageError
+from parley.core.model import Model
 from parley.engine.config import Panel, validated
 from parley.engine.operations import recover
 from parley.engine.requests import CompareRequest
 from parley.engine.results import Patch, RunResult
 from parley.lsp.commands.questions import Asking, question
 from parley.lsp.commands.starting import Selected, Started, start
+from parley.lsp.editor import Editor
 from parley.lsp.session import Arguments, Session, command
 
 
@@ -26,6 +30,17 @@ class CompareArguments(Asking):
 class ApplyArguments(Arguments):
     run: str
     target: str | None = Field(None, description="May be absent when there is only one patch.")
+
+
+class DiffArguments(ApplyArguments):
+    path: str = Field(description="One of the patch's `files`.")
+
+
+class FileDiff(Model):
+    """If the file no longer fits the patch, these hold only the patch's own lines."""
+
+    before: str
+    after: str
 
 
 @command("parley.compare")
@@ -46,7 +61,31 @@ async def apply(session: Session, arguments: ApplyArguments) -> Patch:
     session.editor.require_trust()
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
+    warning = await applying.stacking(result, arguments.target)
+    if warning and not await _is_wanted(session.editor, warning):
+        raise JsonRpcRequestCancelled("The patch was not applied.")
     unsaved = session.editor.unsaved(Path(result.folder))
     patch = await applying.apply(result, arguments.target, unsaved, session.editor.database)
     session.findings.reload()
     return patch
+
+
+async def _is_wanted(editor: Editor, warning: str) -> bool:
+    yes, no = "Apply it too", "Cancel"
+    if editor.options.pick:
+        return await editor.choose(warning, "", [no, yes], None) == [yes]
+    return await editor.ask(warning, no, yes) == yes
+
+
+@command("parley.diff")
+async def diff(session: Session, arguments: DiffArguments) -> FileDiff:
+    """Get one file of a patch as it is before and after, for the editor's diff view."""
+    from parley.engine.compare import applying, patches
+
+    result = session.runs.result(arguments.run)
+    patch = applying.chosen_patch(result, arguments.target)
+    file = next((file for file in patch.files if file.path == arguments.path), None)
+    if not (file and file.lines):
+        raise UsageError(f"The patch of {patch.target} has no text file {arguments.path}.")
+    before, after = await patches.sides(patch, file, Path(result.folder))
+    return FileDiff(before=before.decode(errors="replace"), after=after.decode(errors="replace"))

@@ -18,7 +18,6 @@ from parley.lsp.session import InFolder, Session, command
 
 CONFIRMATION = "Write"
 EVERY_AGENT = "Every agent"
-PICK_REQUEST = "parley/pick"
 
 
 class ConvertArguments(InFolder):
@@ -81,7 +80,7 @@ async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
     if editor.options.pick:
         hint = "The last ones" if offer.is_settled else "Those that are installed"
         titles = list(offer.titles.values())
-        picked = await _pick(editor, question, f"{hint} are ticked.", titles, suggested)
+        picked = await editor.choose(question, f"{hint} are ticked.", titles, suggested)
         chosen = [name for name, title in offer.titles.items() if title in picked]
     elif offer.is_settled or not suggested:
         return offer.suggested
@@ -114,7 +113,7 @@ async def _is_confirmed(editor: Editor, title: str, plan: engine.ConvertResult) 
     summary = convert_report.summary(plan)
     answers = [CONFIRMATION, "Cancel"]
     if editor.options.pick:  # a message can hide itself before a plan has been read
-        return await _pick(editor, title, summary, answers, None) == [CONFIRMATION]
+        return await editor.choose(title, summary, answers, None) == [CONFIRMATION]
     try:
         return await _ask(editor, f"{title}: {summary}", answers) == CONFIRMATION
     except JsonRpcException:
@@ -134,11 +133,3 @@ async def _ask(editor: Editor, question: str, answers: list[str]) -> str:
     )
     answer = await editor.server.window_show_message_request_async(params)
     return answer.title if answer else ""
-
-
-async def _pick(
-    editor: Editor, title: str, prompt: str, choices: list[str], picked: list[str] | None
-) -> list[str]:
-    asked = {"title": title, "prompt": prompt, "choices": choices, "picked": picked}
-    answer = await editor.server.protocol.send_request_async(PICK_REQUEST, asked)
-    return answer if isinstance(answer, list) else []

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from parley.core.errors import UsageError
-from parley.engine.config import Panel
+from parley.engine.config import Panel, validated
 from parley.engine.dialogue.resuming import resume
-from parley.engine.requests import MAX_TURNS, DebateRequest
+from parley.engine.requests import ABOUT_A_PLAN, MAX_TURNS, DebateRequest
 from parley.engine.results import RunResult
 from parley.lsp.commands.questions import Asking, question
 from parley.lsp.commands.starting import Selected, Started, Starting, start
@@ -16,6 +16,9 @@ class DebateArguments(Asking):
     panel: Panel | None = Field(None, description="Its first two are proposer and critic.")
     judge: str | None = Field(None, description="A debate has none, so this is passed over.")
     turns: int | None = Field(None, ge=1, le=MAX_TURNS)
+    from_plan: bool = Field(
+        False, description="The document or range is the user's plan. The critic speaks first."
+    )
 
 
 class SteerArguments(Arguments):
@@ -32,7 +35,13 @@ class ResumeArguments(Starting):
 async def debate(session: Session, arguments: DebateArguments) -> RunResult | Started:
     """Have two agents work on a plan until both agree to it."""
     selected = Selected.by(session, arguments)
-    request = DebateRequest(**question(arguments, selected), panel=arguments.panel)
+    if not arguments.from_plan:
+        fields = question(arguments, selected)
+    elif selected:
+        fields = {"prompt": (arguments.prompt or "").strip() or ABOUT_A_PLAN, "plan": selected.text}
+    else:
+        raise UsageError("There is no plan to start from.", "Open the file that holds it.")
+    request = validated(DebateRequest, fields | {"panel": arguments.panel}, "parley.debate")
     request.turns = arguments.turns or request.turns
     return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
 

@@ -1,6 +1,7 @@
 """Commands about runs that have been started, here or by any other Parley process."""
 
 import asyncio
+import sys
 from pathlib import Path
 
 from pydantic import Field
@@ -16,6 +17,10 @@ from parley.engine.retry import retry
 from parley.lsp.commands.starting import Selected, Started, Starting, start
 from parley.lsp.runs import REPORT_HEADER
 from parley.lsp.session import Arguments, Session, command
+
+
+class ListArguments(Arguments):
+    all: bool = Field(False, description="False lists only the newest 50.")
 
 
 class RunningArguments(Arguments):
@@ -47,13 +52,14 @@ class Report(Model):
 
 
 @command("parley.runs")
-async def runs(session: Session, arguments: Arguments) -> list[RunSummary]:
-    """List the workspace's latest runs, newest first."""
+async def runs(session: Session, arguments: ListArguments) -> list[RunSummary]:
+    """List the workspace's runs, newest first."""
     editor = session.editor
     await recover(editor.database)
     folders = {editor.folder(uri).resolve() for uri in (None, *editor.documents)}
     folders |= {folder.resolve() for folder in editor.folders}
-    return session.runs.history.recent([repository(folder) or folder for folder in folders])
+    roots, history = [repository(folder) or folder for folder in folders], session.runs.history
+    return history.recent(roots, sys.maxsize) if arguments.all else history.recent(roots)
 
 
 @command("parley.result")
@@ -99,13 +105,13 @@ async def delete_run(session: Session, arguments: DeleteArguments) -> list[RunSu
 
     delete(session.editor.database, [arguments.run])
     session.findings.reload()
-    return await runs(session, arguments)
+    return await runs(session, ListArguments())
 
 
 @command("parley.report")
 async def show_report(session: Session, arguments: ReportArguments) -> Report:
     """Open a run's Markdown report."""
-    run = arguments.run or next((latest.run for latest in await runs(session, arguments)), None)
+    run = arguments.run or next((each.run for each in await runs(session, ListArguments())), None)
     if run is None:
         raise UsageError("There are no runs here yet.")
     result = session.runs.result(run)

@@ -7,7 +7,7 @@ from parley.core.model import Model
 from parley.core.text import printable
 from parley.engine import phrases
 from parley.engine.results import Finding, Posting, PullSummary, ReviewResult
-from parley.lsp.commands.history import runs
+from parley.lsp.commands.history import ListArguments, runs
 from parley.lsp.commands.review import checkout_of
 from parley.lsp.session import Arguments, InFolder, Session, command
 
@@ -81,8 +81,8 @@ async def post_review(session: Session, arguments: PostArguments) -> Posting:
 
 
 async def _review(session: Session, run: str | None) -> ReviewResult:
-    recent = (each.run for each in await runs(session, Arguments()) if each.kind == "review")
-    for each in [run] if run else recent:
+    past = [] if run else await runs(session, ListArguments(all=True))
+    for each in [run] if run else (each.run for each in past if each.kind == "review"):
         result = session.runs.result(each)
         if isinstance(result, ReviewResult) and result.pull_request:
             return result

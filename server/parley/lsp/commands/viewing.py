@@ -15,9 +15,10 @@ from parley.core.model import Model
 from parley.core.paths import inside
 from parley.core.text import printable
 from parley.engine import phrases, report
+from parley.engine.dialogue.moves import as_heard
 from parley.engine.project import Project, repository
 from parley.engine.requests import Exchange, Question, Selection
-from parley.engine.results import AnyResult, ReviewResult
+from parley.engine.results import AnyResult, DialogueResult, ReviewResult
 from parley.engine.review.acting import Board
 from parley.engine.review.states import KNOWN
 from parley.lsp.commands.findings import listed
@@ -45,12 +46,17 @@ class RunView(Model):
     files: dict[str, str] = Field(description="The URI of each project file that is mentioned.")
     outdated: list[str] = Field(description="The ids of findings that no longer mark any code.")
     actions: dict[str, list[Action]] = Field(description="What each finding offers, by its id.")
+    applied: list[str] = Field(description="The targets whose patches are applied, and not undone.")
 
 
 @command("parley.view")
 async def view(session: Session, arguments: ViewArguments) -> RunView:
     """Get a run with its outcome in words, and the files that it mentions."""
+    from parley.engine.compare.applying import applied
+
     result = session.runs.result(arguments.run).model_copy(deep=True)
+    if isinstance(result, DialogueResult):
+        result.turns = [as_heard(turn) for turn in result.turns]
     request = session.runs.history.request(arguments.run)
     asked = request if isinstance(request, Question) else Question(prompt="")
     root = repository(Path(result.folder)) or Path(result.folder)
@@ -84,6 +90,7 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
         files=await asyncio.to_thread(_files, root, mentions) if copied is None else copied,
         outdated=outdated,
         actions=actions,
+        applied=await applied(result),
     )
 
 
