@@ -192,3 +192,13 @@ def test_stats_take_a_period_and_give_a_total(parley, agents, home):
     assert total() == ("total", "4", "1")
     assert total("--since", "7d") == ("total", "3", "1")
     assert "needs a unit" in parley("runs", "stats", "--since", "7", status=2).stderr
+
+
+@pytest.mark.parametrize("words", [["list"], ["search", "Why"]])
+def test_a_list_that_is_cut_says_so(parley, agents, words):
+    agents.add("ann")
+    parley("ask", "Why?")
+    parley("ask", "Why not?")
+    cut = parley("runs", *words, "--limit", "1")
+    assert (cut.stdout.count("Why"), "newest 1" in cut.stderr) == (1, True)
+    assert parley("runs", *words, "--limit", "2").stderr == ""

@@ -9,6 +9,7 @@ from typer import Argument, Context, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, Timeout, Words
 from parley.cli.saved import LAST, project_root, recovered_database, run_id, saved_runs
+from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count, printable
 from parley.core.times import when
@@ -42,9 +43,9 @@ def list_runs(
 ) -> None:
     """List this project's runs, newest first."""
     with saved_runs() as history:
-        runs = history.recent(None if everywhere else [project_root(cwd)], limit)
+        runs = history.recent(None if everywhere else [project_root(cwd)], limit + 1)
     none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
-    _list(runs, output, none, with_folder=everywhere)
+    _list(runs, limit, output, none, with_folder=everywhere)
 
 
 @app.command()
@@ -57,14 +58,18 @@ def search(
 ) -> None:
     """List the runs that have all these words in their prompt, replies or findings."""
     with saved_runs() as history:
-        runs = history.search(" ".join(words), None if everywhere else [project_root(cwd)], limit)
+        folders = None if everywhere else [project_root(cwd)]
+        runs = history.search(" ".join(words), folders, limit + 1)
     none = "No run matches." if everywhere else "No run matches here. --all searches every project."
-    _list(runs, output, none, with_folder=everywhere)
+    _list(runs, limit, output, none, with_folder=everywhere)
 
 
-def _list(runs: "list[RunSummary]", form: str, if_none: str, *, with_folder: bool) -> None:
+def _list(
+    found: "list[RunSummary]", limit: int, form: str, if_none: str, *, with_folder: bool
+) -> None:
     from parley.cli.output import show_json, show_table
 
+    runs = found[:limit]
     if form == "json":
         show_json([run.model_dump() for run in runs])
     elif not runs:
@@ -78,6 +83,8 @@ def _list(runs: "list[RunSummary]", form: str, if_none: str, *, with_folder: boo
                 for run in runs
             ],
         )
+        if len(found) > limit:
+            say(f"These are the newest {limit}. Raise --limit to see more.")
 
 
 @app.command()
