@@ -12,6 +12,7 @@ from parley.adapters import search
 from parley.adapters.base import Spec
 from parley.adapters.policy import ReadPolicy
 from parley.adapters.transports.channel import Json
+from parley.core import nesting
 from parley.core.paths import data_folder
 
 _BASIC_VARIABLES = (
@@ -99,9 +100,7 @@ def codex_profile_without_masks(spec: Spec, policy: ReadPolicy, *, writes: bool 
 
 def codex_variables(policy: ReadPolicy) -> Json:
     """What its commands inherit. Only names are given, since arguments can be seen by anyone."""
-    if not policy.variables:
-        return {"inherit": "core"}
-    kept = [*_BASIC_VARIABLES, *policy.variables]
+    kept = [*_BASIC_VARIABLES, nesting.VARIABLE, *policy.variables]
     return {"inherit": "all", "ignore_default_excludes": True, "include_only": kept}
 
 

@@ -142,8 +142,7 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
         files |= start_up_files(start)
         variables = settings["shell_environment_policy"]
         variables["set"] = start_up_variables(start)
-        if "include_only" in variables:
-            variables["include_only"] += list(variables["set"])
+        variables["include_only"] += list(variables["set"])
     settings["mcp_servers"][server.name] = {
         "url": server.url,
         "bearer_token_env_var": "PARLEY_TOOLS_TOKEN",
