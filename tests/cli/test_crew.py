@@ -120,7 +120,8 @@ def test_sessions_are_a_tree_that_can_be_stopped_and_deleted(daemon, cast):
     assert child.index("perf") == lead.index("lead") + 2
     session = lead.split()[0]
     refused(f"delete {session} --yes", "Stop it first")
-    assert "is Done. Stopped." in crew(f"stop {session}")
+    assert crew(f"stop {session}").endswith(" is Stopped.\n")
+    assert " is Stopped. It has used" in crew(f"show {session}")
     assert crew("sessions").count("Stopped") == 2
     crew(f"send {session} Again")
     cast.reaches("again")

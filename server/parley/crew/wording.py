@@ -68,7 +68,8 @@ def state(session: ListedSession) -> str:
 
 
 def standing(session: ListedSession) -> str:
-    return f"{session.persona}#{session.id} is {session.state}. {session.note}".strip()
+    note = "" if session.stopped else session.note
+    return f"{session.persona}#{session.id} is {state(session)}. {note}".strip()
 
 
 def heading(entry: Entry) -> str:
