@@ -46,3 +46,17 @@ async def test_a_late_reply_is_kept_after_the_answer_was_given(editor, agents):
     again = await editor.command("retry", run=result["run"])
     assert again["heard"] == ["slow", "ann", "bob"]
     assert all(a["reused"] for a in again["attempts"] if a["role"] == "panelist")
+
+
+async def test_a_plan_that_is_cut_from_a_secret_is_not_sent(editor, agents, project):
+    agents.add("ann", AGREE)
+    agents.add("bob", AGREE)
+    secret = "q7Zr2mXw9Lp4Tk8v"
+    uri = editor.open(project / "plan.md", f'password = "{secret}"\nRotate it.\n')
+    with pytest.raises(JsonRpcException, match="part of a secret"):
+        await editor.command("debate", uri=uri, range=span(0, 11, 1, 10), fromPlan=True)
+    assert (await editor.command("debate", uri=uri, range=span(0, 0, 1, 6), fromPlan=True))[
+        "agreed"
+    ]
+    assert "Rotate" in agents.prompts("bob")[0]
+    assert secret not in str([agents.prompts(name) for name in ("ann", "bob")])

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from parley.core.errors import UsageError
+from parley.core.secrets import without_secrets
 from parley.engine.config import Panel, validated
 from parley.engine.dialogue.resuming import resume
 from parley.engine.requests import ABOUT_A_PLAN, MAX_TURNS, DebateRequest
@@ -38,6 +39,9 @@ async def debate(session: Session, arguments: DebateArguments) -> RunResult | St
     if not arguments.from_plan:
         fields = question(arguments, selected)
     elif selected:
+        # Part of a secret, on its own, would not be recognised.
+        if without_secrets(selected.text) not in without_secrets(selected.document.text):
+            raise UsageError("The selection holds part of a secret.", "Select all or none of it.")
         fields = {"prompt": (arguments.prompt or "").strip() or ABOUT_A_PLAN, "plan": selected.text}
     else:
         raise UsageError("There is no plan to start from.", "Open the file that holds it.")
