@@ -468,11 +468,53 @@ def test_a_parent_that_is_done_can_stop_its_working_child(page, daemon, cast):
     agree(page, "Delete")
 
 
-def test_a_task_whose_reply_was_lost_starts_once(page, daemon, project):
-    def lose(route):
-        route.fetch()
-        route.abort()
+def lose(route):
+    route.fetch()
+    route.abort()
 
+
+def test_a_message_whose_reply_was_lost_counts_once(page, daemon):
+    session = daemon.task("Begin")
+    go(page, f"sessions/{session}")
+    for typed in (["Pay"], ["Yes", "Yes"]):
+        page.route("**/api/Send", lose, times=1)
+        box(page, "Message").fill(typed[0])
+        press(page, "Send")
+        expect(page.get_by_text("it may have arrived")).to_be_visible()
+        for again in typed[1:]:
+            box(page, "Message").clear()
+            box(page, "Message").fill(again)
+        press(page, "Send")
+        expect(box(page, "Message")).to_have_value("")
+    assert [text for *_, text in daemon.messages(session)] == ["Begin", "Pay", "Yes", "Yes"]
+
+
+def test_no_save_revives_a_removed_persona(page):
+    personas.save(personas.Persona(name="dba", soul="Calm"))
+    page.reload()
+    go(page, "personas/dba")
+    expect(box(page, "Soul")).to_have_value("Calm")
+    box(page, "Soul").fill("Late")
+    personas.remove("dba")
+    for _ in range(2):
+        with page.expect_response("**/api/SavePersona") as reply:
+            press(page, "Save")
+        assert reply.value.status == 409
+        expect(page.get_by_text("has been removed")).not_to_contain_text("Save again")
+    expect(box(page, "Soul")).to_have_value("Late")
+    assert personas.origin("dba") is None
+
+
+def test_the_token_goes_with_the_last_tab(page, daemon):
+    expect(box(page, "Persona")).to_have_value("lead")
+    assert daemon.token not in str(page.context.storage_state())
+    page.close()
+    tab = page.context.new_page()
+    tab.goto(daemon.url)
+    expect(tab.locator(".banner")).to_contain_text("no valid token")
+
+
+def test_a_task_whose_reply_was_lost_starts_once(page, daemon, project):
     expect(box(page, "Persona")).to_have_value("lead")
     box(page, "Task").fill("Pay")
     box(page, "Folder").fill(str(project))

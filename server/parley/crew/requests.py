@@ -44,7 +44,7 @@ MissionName = Annotated[
         r"\w[\w.-]{0,63}", "use up to 64 letters, digits, dots, - and _, with no dot or - first"
     ),
 ]
-SessionId = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
+Id = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
 
 
 class Request(Model, Generic[R]):
@@ -77,7 +77,7 @@ class Start(Request[results.CrewSession]):
     target: Name | None = Field(None, description="Instead of the persona's.")
     access: Access | None = Field(None, description="Less than the persona's; never more.")
     sender: Name = Field("user", description="Who the task is recorded as coming from.")
-    id: SessionId | None = Field(None, description="The new session's. A repeat starts nothing.")
+    id: Id | None = Field(None, description="The new session's. A repeat starts nothing.")
 
 
 class ListSessions(Request[results.CrewSessions]):
@@ -100,6 +100,7 @@ class Send(Request[results.CrewSession]):
     session: Name
     text: Text
     sender: Name = "user"
+    id: Id | None = Field(None, description="The message's. A repeat sends nothing.")
 
 
 class Stop(Request[results.CrewSession]):

@@ -170,7 +170,7 @@ posts = Table(
 
 bindings = Table("crew_bindings", metadata, Column("thread", Text, primary_key=True), _session())
 
-# The messages of channels that have been acted on.
+# The messages that have been acted on. The thread is a channel's, or else a session's id.
 heard = Table(
     "crew_heard",
     metadata,

@@ -13,7 +13,7 @@ from parley.crew.channels.outbox import CONSOLE, Outbox
 from parley.crew.requests import MAX_MESSAGE_CHARACTERS
 from parley.crew.results import Ask
 from parley.crew.state import asking, lifecycle, rows, views
-from parley.crew.tables import bindings, heard, posts, sessions
+from parley.crew.tables import bindings, posts, sessions
 
 HELP = """\
 Write, and the crew answers. Reply to a message to answer whoever sent it.
@@ -29,9 +29,8 @@ Create = Callable[[Connection, str], str]  # a session for this thread, given it
 def route(db: Connection, outbox: Outbox, message: Incoming, create: Create) -> None:
     """The message is noted as heard in the transaction that acts on it, so it counts once."""
     thread = f"{outbox.channel}:{message.conversation}"
-    if db.execute(heard.select().filter_by(thread=thread, id=message.id)).first():
+    if not rows.is_first_hearing(db, thread, message.id):
         return
-    db.execute(heard.insert().values(thread=thread, id=message.id))
     outbox.take_notices(db)  # which come before anything that is said to this
     try:
         with db.begin_nested():

@@ -63,6 +63,8 @@ async def show(crew: Crew, request: r.Show) -> results.Transcript:
 async def send(crew: Crew, request: r.Send) -> results.CrewSession:
     def speak(db: Connection) -> results.CrewSession:
         row, is_human = rows.find(db, request.session), request.sender == "user"
+        if request.id and not rows.is_first_hearing(db, row.id, request.id):
+            return views.session(db, row.id)
         if row.stopped and not is_human:
             raise UsageError(f"{rows.label(row)} was stopped.", "Only the user can start it again.")
         hear = lifecycle.hear_human if is_human else lifecycle.tell

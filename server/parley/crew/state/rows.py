@@ -11,7 +11,7 @@ from parley.core.errors import UsageError
 from parley.core.secrets import without_secrets
 from parley.core.text import storable
 from parley.crew.results import EntryKind
-from parley.crew.tables import entries, notices, sessions
+from parley.crew.tables import entries, heard, notices, sessions
 
 Session: TypeAlias = Row[*tuple[Any, ...]]
 
@@ -78,6 +78,14 @@ def log(
     entry = {"session": session, "number": number, "at": time.time(), "kind": kind, **words}
     db.execute(entries.insert(), entry | {"awaited": awaited, "files": dict(files)})
     return number
+
+
+def is_first_hearing(db: Connection, thread: str, message: str) -> bool:
+    """Note a message's id as heard, and say whether it is new."""
+    if db.execute(heard.select().filter_by(thread=thread, id=message)).first():
+        return False
+    db.execute(heard.insert().values(thread=thread, id=message))
+    return True
 
 
 def notify(db: Connection, session: Session, text: str, ask: str | None = None) -> None:

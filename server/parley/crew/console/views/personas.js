@@ -114,8 +114,7 @@ function editor(key, listed, reload) {
 
   async function save() {
     const saved = await call("SavePersona", { persona: typed(), base }).catch(async (error) => {
-      if (!(key && error instanceof Conflict)) throw error;
-      await catchUp();
+      if (!(key && error instanceof Conflict && (await catchUp()))) throw error;
       throw new Error(`${error.message} Save again to keep what you typed.`);
     });
     show(key ? saved : BLANK);
@@ -125,11 +124,11 @@ function editor(key, listed, reload) {
     await reload();
   }
 
-  /** Start from what its files say now, and keep the fields that were edited here. */
+  /** Start from its files as they are, and keep what was edited here. False if they are gone. */
   async function catchUp() {
     const stored = (await call("ListPersonas", {})).personas.find(({ name }) => name === key);
     if (stored) keepingEdits(fields, () => show(stored));
-    else base = null;
+    return Boolean(stored);
   }
 
   async function draft() {

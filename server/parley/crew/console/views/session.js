@@ -1,7 +1,7 @@
 // One session: what it is, its live transcript, and the box for speaking to it.
 
 /** @import { CrewSession, Entry, Transcript } from "crew" */
-import { call } from "../api.js";
+import { call, Disconnected, newId } from "../api.js";
 import { button, confirmed, form, SUBMIT_KEYS, submit } from "../controls.js";
 import { h, render } from "../dom.js";
 import { address, count, dollars, duration, revealed, stateBadge, when } from "../format.js";
@@ -49,8 +49,17 @@ export function session(id) {
   const returnToPlace = () => scroller.scrollTo(0, Math.min(place, scroller.scrollHeight));
   new ResizeObserver(returnToPlace).observe(scroller);
 
+  // The same words typed afresh are a new message, so the id goes with the typing.
+  let messageId = newId();
+  message.oninput = () => {
+    messageId = newId();
+  };
+
   async function send() {
-    await call("Send", { session: id, text: message.value });
+    await call("Send", { session: id, text: message.value, id: messageId }).catch((error) => {
+      if (!(error instanceof Disconnected)) throw error;
+      throw new Error("No reply came, so it may have arrived. Send it again: it counts only once.");
+    });
     message.value = "";
     toEnd();
   }

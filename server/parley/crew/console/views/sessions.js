@@ -1,7 +1,7 @@
 // The trees of sessions, and the form that starts one.
 
 /** @import { CrewSession, ListedSession } from "crew" */
-import { call, Disconnected } from "../api.js";
+import { call, Disconnected, newId } from "../api.js";
 import { actions, button, field, fill, form, offer, row, submit } from "../controls.js";
 import { h } from "../dom.js";
 import { address, STATES, stateBadge, when } from "../format.js";
@@ -84,7 +84,7 @@ function newTask() {
       access: /** @type {CrewSession["access"] | ""} */ (access.value) || null,
     };
     const key = JSON.stringify(request);
-    const id = unanswered.get(key) ?? crypto.randomUUID().slice(-10);
+    const id = unanswered.get(key) ?? newId();
     unanswered.set(key, id);
     await call("Start", { ...request, id }).catch((error) => {
       if (!(error instanceof Disconnected)) throw error;
