@@ -191,7 +191,7 @@ def test_a_session_that_could_not_work_is_refused(daemon, agents, home, project)
         ({"access": "full"}, "cannot be given full"),
         ({"target": "plain"}, "cannot be made to ask"),
         ({"task": " "}, "task"),
-        ({"task": "x" * 200_001}, "200000 characters"),
+        ({"task": "x" * 200_001}, "200,000 characters"),
     ]:
         with pytest.raises(UsageError, match=words):
             daemon.Start(**{"task": "Go", "folder": str(project)} | fields)
