@@ -42,7 +42,7 @@ class Provider(FakeAgent):
         try:
             if is_limited and not self.strict:
                 yield Waiting("rate limited")
-            yield ToolUse("Read a.py")  # or its prompt would simply be sent again
+            yield ToolUse("Read a.py")
             await self.gathered.wait()
             await anyio.lowlevel.checkpoint()
             if is_limited and self.strict:
@@ -72,6 +72,12 @@ def review(project, monkeypatch):
     return review
 
 
+@pytest.fixture
+def no_resending(monkeypatch):
+    """A limit ends a turn at once, as it does after the turn's own tries are spent."""
+    monkeypatch.setattr("parley.engine.resending.MOST_INTERRUPTIONS", 0)
+
+
 @pytest.mark.parametrize(("free_bytes", "widest"), [(10**11, 8), (4 * 10**9, 5), (10**8, 2)])
 async def test_batches_run_as_widely_as_memory_allows(review, free_bytes, widest):
     await review(provider := Provider(crowd=widest), free_bytes)
@@ -84,13 +90,19 @@ async def test_a_wait_narrows_what_follows(review):
     assert max(provider.crowds[MANY_TURNS:]) <= 4
 
 
-async def test_batches_that_a_crowd_cost_are_asked_again(review):
+async def test_a_crowd_that_is_cut_off_finishes(review, monkeypatch):
+    monkeypatch.setattr("parley.engine.resending.FIRST_WAIT_SECONDS", 0.01)
+    result = await review(Provider(most=2, strict=True))
+    assert (result.status, result.failures, len(result.reviewed)) == ("complete", [], BATCHES)
+
+
+async def test_batches_that_a_crowd_cost_are_asked_again(review, no_resending):
     result = await review(provider := Provider(most=2, strict=True))
     assert (result.status, result.failures, len(result.reviewed)) == ("complete", [], BATCHES)
     assert max(provider.crowds[MANY_TURNS:]) <= 2
 
 
 @pytest.mark.parametrize(("may_pass", "most_prompts"), [(False, MANY_TURNS), (True, 2 * BATCHES)])
-async def test_a_limit_that_stays_fails_the_review(review, may_pass, most_prompts):
+async def test_a_limit_that_stays_fails_the_review(review, no_resending, may_pass, most_prompts):
     result = await review(provider := Provider(most=0, strict=True, may_pass=may_pass))
     assert (result.status, len(provider.crowds) <= most_prompts) == ("failed", True)
