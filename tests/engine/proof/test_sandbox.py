@@ -43,7 +43,9 @@ def copy(tmp_path):
 
 
 @pytest.fixture
-def packages(project):
+def packages(project, copy):
+    for folder in (project, copy):  # Python 3.15 complains of an editable install with no folder
+        (folder / "src").mkdir()
     return install_editable(project)
 
 
@@ -88,7 +90,7 @@ async def test_files_outside_the_copy_are_out_of_reach(python, project, home, co
     outcome = await python(TRY_EACH, *files)
     assert (outcome.ending, outcome.output.strip()) == ("passed", "")
     assert {(f.read_text(), f.stat().st_mode & 0o777) for f in files} == {("dummy token", 0o600)}
-    assert [file.name for file in copy.iterdir()] == ["made"]
+    assert {file.name for file in copy.iterdir()} == {"made", "src"}
     assert not (project / "made").exists()
 
 
@@ -207,7 +209,6 @@ async def test_output_is_masked_and_plain(python):
 @both
 async def test_an_editable_install_imports_the_copy(python, project, copy):
     for folder, word in ((project, "original"), (copy, "copy")):
-        (folder / "src").mkdir()
         (folder / "src/shop.py").write_text(f"import rounding\nprint({word!r})")
     for _ in range(2):
         assert (await python("import shop")).output == "copy\n"
