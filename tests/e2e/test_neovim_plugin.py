@@ -90,7 +90,7 @@ def test_a_review_fills_diagnostics_and_the_quickfix_list(editor, agents):
     assert "resource leaks" in agents.prompts("ann")[0]
     assert agents.started("cy") == 0
     editor.command("Parley findings")
-    assert [item["lnum"] for item in editor.nvim.funcs.getqflist()] == [5, 10]
+    wait_until(lambda: [item["lnum"] for item in editor.nvim.funcs.getqflist()] == [5, 10])
 
 
 def test_a_finding_with_no_line_opens_the_report(editor, agents):
