@@ -827,11 +827,11 @@ export interface Patch {
    */
   check: Check | null;
   /**
-   * Parley has applied it. It may have been undone.
+   * When Parley last applied it, in Unix time. It may have been undone.
    *
-   * @default false
+   * @default null
    */
-  applied: boolean;
+  applied_at: number | null;
 }
 export interface ChangedFile {
   path: string;

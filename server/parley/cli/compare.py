@@ -106,11 +106,11 @@ def apply_patch(result: "RunResult", target: str | None) -> None:
     from parley.engine.compare.wording import left_out
     from parley.engine.database import Database
 
-    if warning := asyncio.run(stacking(result, target)):
-        say(warning)
-        if is_attended() and (_ask("Apply it too? [y/N] ") or "").lower() not in ("y", "yes"):
-            raise UsageError("Nothing was changed.")
     with closing(Database()) as database:
+        if warning := asyncio.run(stacking(result, target, database)):
+            say(warning)
+            if is_attended() and (_ask("Apply it too? [y/N] ") or "").lower() not in ("y", "yes"):
+                raise UsageError("Nothing was changed.")
         patch = asyncio.run(apply(result, target, database=database))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
     if patch.left_out:

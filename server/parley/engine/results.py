@@ -118,7 +118,9 @@ class Patch(Model):
     files: list[ChangedFile]
     left_out: list[str] = Field([], description="Files and new folders too large to be in it.")
     check: Check | None = None
-    applied: bool = Field(False, description="Parley has applied it. It may have been undone.")
+    applied_at: float | None = Field(
+        None, description="When Parley last applied it, in Unix time. It may have been undone."
+    )
 
 
 class Patched(RunResult):

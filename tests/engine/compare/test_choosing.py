@@ -1,9 +1,12 @@
 """The second try after a failed check, and the blind judge."""
 
 import sys
+from contextlib import closing
 
 import pytest
 
+from parley.engine.compare.applying import apply, stacking
+from parley.engine.database import Database
 from parley.engine.report import report
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor, writing
@@ -61,3 +64,17 @@ async def test_the_judge_recommends_a_patch_without_knowing_whose_it_is(project)
     add_editor("jo", "print('Both have merit.')")
     result = await compare(project, "fay", "gus", judge="jo", second_try=False)
     assert (result.status, result.recommendation, len(result.patches)) == ("partial", None, 2)
+
+
+async def test_a_patch_stacks_only_on_those_that_it_was_made_without(project):
+    for name in ("fay", "gus", "hal"):
+        add_editor(name, writing(f"{name}.txt", "Mine."))
+    first = await compare(project, "fay", second_try=False)
+    rival = await compare(project, "gus", second_try=False)
+    with closing(Database()) as database:
+        await apply(first, None, database=database)
+        assert f"on top of that of fay in run {first.run}" in await stacking(rival, None, database)
+        later = await compare(project, "hal", second_try=False)
+        assert await stacking(later, None, database) is None
+        (project / "fay.txt").unlink()
+        assert await stacking(rival, None, database) is None

@@ -106,3 +106,11 @@ async def test_batches_that_a_crowd_cost_are_asked_again(review, no_resending):
 async def test_a_limit_that_stays_fails_the_review(review, no_resending, may_pass, most_prompts):
     result = await review(provider := Provider(most=0, strict=True, may_pass=may_pass))
     assert (result.status, len(provider.crowds) <= most_prompts) == ("failed", True)
+
+
+async def test_one_batch_does_not_measure_memory(project, monkeypatch):
+    monkeypatch.delattr("psutil.virtual_memory")
+    request = ReviewRequest(selections=[Selection(path="ledger.py")])
+    with closing(Database()) as database:
+        run = await plan(request, project, database, agents=[Provider(crowd=1)])
+        assert (await run.execute()).status == "complete"

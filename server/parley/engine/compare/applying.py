@@ -1,5 +1,6 @@
 """The one step of write mode that changes the user's files."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -29,19 +30,38 @@ def chosen_patch(result: RunResult, target: str | None) -> Patch:
     return patches[target]
 
 
-async def applied(result: RunResult) -> list[str]:
-    """The targets whose patches have been applied, and not undone since."""
+async def applied(result: RunResult, since: float = 0) -> list[str]:
+    """Return the targets whose patches were applied after the time `since`, and not undone."""
     patches = result.patches if isinstance(result, Patched) else []
+    recent = [patch for patch in patches if patch.applied_at and patch.applied_at > since]
     root = Path(result.folder)
-    return [p.target for p in patches if p.applied and not await is_unapplied(p.diff, root)]
+    return [patch.target for patch in recent if not await is_unapplied(patch.diff, root)]
 
 
-async def stacking(result: RunResult, target: str | None) -> str | None:
-    """A warning, if the patch of `target` would go on top of another of the run's."""
-    chosen, others = chosen_patch(result, target).target, await applied(result)
-    if not others or chosen in others:
+async def stacking(result: RunResult, target: str | None, database: Database) -> str | None:
+    """Return a warning if the patch of `target` would go on top of one that it was made without.
+
+    That is an applied patch of the same run, or another run's that was applied after this began.
+    """
+    chosen = chosen_patch(result, target).target
+    below = await applied(result)
+    if chosen in below:
         return None
-    return f"The patch of {chosen} would go on top of that of {' and '.join(others)}."
+    rows = database.rows(
+        "select distinct runs.id from runs, json_each(result, '$.patches')"
+        " where folder = ? and runs.id != ?"
+        " and json_extract(summary, '$.kind') in ('compare', 'fix')"
+        " and json_extract(value, '$.applied_at') > ? order by started",
+        result.folder,
+        result.run,
+        result.started,
+    )
+    for (run,) in rows:
+        targets = await applied(History(database).result(run), result.started)
+        below += [f"{other} in run {run}" for other in targets]
+    if not below:
+        return None
+    return f"The patch of {chosen} would go on top of that of {' and '.join(below)}."
 
 
 async def apply(
@@ -60,7 +80,7 @@ async def apply(
             "`parley runs diff` prints the patch, for you to correct and apply.",
         )
     await apply_diff(patch.diff, root, buffers)
-    patch.applied = True
+    patch.applied_at = time.time()
     if database and result.status != "running":  # until then, only its owner writes a run
         with suppress(ParleyError):  # the files have changed, so this is no failure to apply
             History(database).save(result.run, [], result)

@@ -13,8 +13,10 @@ CAUTIOUS = 2  # what any machine and any plan can take
 class TurnLimits:
     """Starts as wide as the agent and half the free memory allow, and narrows on a rate limit."""
 
-    def __init__(self, seats: Sequence[Seat]) -> None:
+    def __init__(self, seats: Sequence[Seat], most_prompts: int) -> None:
+        """`most_prompts` is how many prompts one reviewer could have waiting at once."""
         self._seats = seats
+        self._most_prompts = most_prompts
         self._limits: dict[str, anyio.CapacityLimiter] = {}
         self._was_crowded: set[str] = set()
         self._asked_again: set[tuple[str, str]] = set()
@@ -43,8 +45,12 @@ class TurnLimits:
         return True
 
     def _widest(self, seat: Seat) -> int:
-        import psutil
+        wanted = min(seat.agent.turns_at_once, self._most_prompts)
+        if wanted <= CAUTIOUS:
+            return max(wanted, 1)
+
+        import psutil  # it is slow to load
 
         affordable = psutil.virtual_memory().available // 2 // BYTES_PER_AGENT
         share = max(affordable // max(len(self._seats), 1), CAUTIOUS)
-        return min(share, seat.agent.turns_at_once)
+        return min(share, wanted)

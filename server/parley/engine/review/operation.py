@@ -64,7 +64,8 @@ class Review(Run[ReviewResult]):
         self._counting = anyio.Lock()
         self._reseating = anyio.Lock()
         self._asked = request
-        self._turns = TurnLimits(self._seats)
+        verifications = verifying.MOST_VERIFICATIONS if request.verify else 0
+        self._turns = TurnLimits(self._seats, max(len(agenda.batches), verifications))
         self._register = Register(agenda)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(

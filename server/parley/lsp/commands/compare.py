@@ -61,7 +61,7 @@ async def apply(session: Session, arguments: ApplyArguments) -> Patch:
     session.editor.require_trust()
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
-    warning = await applying.stacking(result, arguments.target)
+    warning = await applying.stacking(result, arguments.target, session.editor.database)
     if warning and not await _is_wanted(session.editor, warning):
         raise JsonRpcRequestCancelled("The patch was not applied.")
     unsaved = session.editor.unsaved(Path(result.folder))
