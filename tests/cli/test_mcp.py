@@ -75,7 +75,7 @@ def test_a_moved_parley_is_registered_again_with_the_users_additions(parley, hom
     assert "/gone/parley is gone" in parley("mcp", "status", "co", status=1).stderr
     assert "would set" in parley("mcp", "connect", "-h", "co", "--dry-run").stdout
     assert real.read_text() == old
-    assert "serves 14 tools" in parley("mcp", "on", "codex", "--verify").stdout
+    assert "serves 20 tools" in parley("mcp", "on", "codex", "--verify").stdout
     entry = tomllib.loads(real.read_text())["mcp_servers"]["parley"]
     assert [entry["command"], *entry["args"]] == [*own_command(), "mcp", "--wait", "9"]
     assert entry["x"] == 1
@@ -89,7 +89,8 @@ def test_a_choice_of_tools_keeps_other_options_and_the_same_data(project, monkey
     put(host.file, json.dumps({"mcpServers": {"parley": entry}}))
     wanted = Registration(host, []).wanted
     assert wanted("panels")["args"][-5:] == ["mcp", "--wait", "9", "--tools", "panels"]
-    assert wanted("default")["args"][-3:] == ["mcp", "--wait", "9"]
+    assert wanted("default")["args"][-5:] == ["mcp", "--wait", "9", "--tools", "default"]
+    assert wanted("auto")["args"][-3:] == ["mcp", "--wait", "9"]
     assert wanted(None)["env"]["PARLEY_HOME"] == str(project / "data")
 
 

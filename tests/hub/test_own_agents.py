@@ -78,6 +78,27 @@ async def test_an_agent_talks_to_itself_in_another_repository(hub, agent):
     assert "From the API." in await agent("claude", "web")("recv")  # a later session
 
 
+async def test_two_sessions_in_one_repository_hear_each_other(hub, agent):
+    first, second = [await agent("claude", "api").start() for _ in range(2)]
+    for each in (first, second):
+        each.session.started_at -= 1  # a message's time is in whole seconds
+    key = (await first("share", context="We chose PKCE.")).split()[0]
+    joined = await second("join", key=key)
+    assert "We chose PKCE." in joined
+    assert "sessions in one repository share an identity" in joined
+    await first("send", text="From the first.")
+    await second("send", text="From the second.")
+    for each, heard, own in ((first, "second", "first"), (second, "first", "second")):
+        said = await each("recv", wait=True)
+        assert f"From the {heard}." in said
+        assert "from another session" in said
+        assert f"From the {own}." not in said
+        assert await each("recv") == "Nothing."
+    assert await agent("claude", "api")("recv") == "Nothing."  # a later session
+    with pytest.raises(UsageError, match="sessions in one repository share"):
+        await first("send", to="claude", text="Directly.")
+
+
 async def test_a_room_from_before_repositories_counted_opens_in_each(hub, agent):
     async with open_client("claude") as earlier:
         await earlier.create("old", "channel")
@@ -202,8 +223,9 @@ async def test_a_search_does_not_match_the_names_of_fields(alice):
         assert bool(found) == (word in ("plan", "skill:plan", alice.id[:8]))
 
 
-def test_a_host_that_withholds_variables_passes_the_hubs_on(parley):
-    printed = parley("mcp", "connect", "gemini", "--tools", "default,hub", "--print").stdout
+@pytest.mark.parametrize("tools", [[], ["--tools", "default,hub"]])
+def test_a_host_that_withholds_variables_passes_the_hubs_on(parley, tools):
+    printed = parley("mcp", "connect", "gemini", *tools, "--print").stdout
     assert "PARLEY_HUB_KEY" in json.loads(printed)["mcpServers"]["parley"]["env"]
 
 

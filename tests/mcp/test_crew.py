@@ -9,7 +9,7 @@ from parley.adapters.hosts.table import HOST_VARIABLE
 from parley.mcp.call import Session
 from parley.mcp.server import build_server
 from parley.mcp.tools import chosen
-from tests.support.crew import say, tool
+from tests.support.crew import say, set_config, tool
 
 
 async def test_an_agent_delegates_but_never_speaks_for_the_user(
@@ -46,3 +46,13 @@ async def test_an_agent_delegates_but_never_speaks_for_the_user(
             (project / ".parley.toml").write_text('allowed_agents = ["actor"]')
             (other := tmp_path / "other").mkdir()
             assert "allows agents" in await call("delegate", True, task="Look", cwd=str(other))
+
+
+async def test_reading_stops_waiting_at_the_daily_cap_and_says_why(project, daemon):
+    set_config(crew={"daily": {"turns": 0}})
+    held = daemon.task("Build", persona="builder")
+    session = Session(project, 3600)  # longer than a test may take
+    with closing(session.database):
+        async with Client(build_server(session, chosen("crew"))) as client:
+            result = await client.call_tool("crew_read", {"session": held})
+    assert "reached its cap of 0 turns" in result.content[0].text

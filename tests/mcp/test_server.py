@@ -11,7 +11,8 @@ from mcp import Client
 from parley.engine.requests import AskRequest, CompareRequest, Selection
 from parley.mcp.call import Session
 from parley.mcp.server import build_server
-from parley.mcp.tools import DEFAULT_GROUPS
+from parley.mcp.tool import load
+from parley.mcp.tools import DEFAULT_GROUPS, GROUPS
 from tests.support import sessions
 from tests.support.command import configure, wait_until
 from tests.support.engine import carry_out
@@ -157,6 +158,19 @@ async def test_compare_and_debate(project, agents):
     )
 
 
+async def test_a_debate_starts_from_the_users_plan_with_the_critic(project, agents):
+    agents.add("a", AGREE)
+    agents.add("b", AGREE)
+    said = await once(project, "debate", plan="Ship on Friday.", a="a", b="b", turns=1)
+    assert "Ship on Friday." in said
+    assert "which the human wrote" in agents.prompts("b")[0]
+    assert not agents.prompts("a")
+
+
+def test_no_tool_checks_an_argument_with_a_bare_pattern():
+    assert not [name for name, tool in load(GROUPS).items() if "pattern" in str(tool.schema)]
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "said"),
     [
@@ -167,7 +181,11 @@ async def test_compare_and_debate(project, agents):
         ("convert", {"cwd": "~"}, "is not a project"),
         ("ask_agent", {"harness": "nobody", "prompt": "?"}, "no agent called"),
         ("ask_agent", {"harness": "broken", "prompt": "?"}, "Something broke"),
-        ("resume_command", {"harness": "claude", "id": "--yolo"}, "id: String should match"),
+        ("resume_command", {"harness": "claude", "id": "--yolo"}, "not start with a dash"),
+        ("resolve_finding", {"id": "1", "reason": " "}, "reason: say why the finding"),
+        ("fuse", {"prompt": "?", "context_from": "claude"}, "a set of names and values."),
+        ("debate", {}, "prompt: Field required"),
+        ("debate", {"plan": " "}, "the plan to start from is empty"),
         ("list_sessions", {"cwd": "missing"}, "is not a folder"),
         ("wait_for_run", {"run": "0"}, "There is no run"),
         ("dance", {}, "There is no tool"),

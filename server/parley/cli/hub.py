@@ -1,4 +1,7 @@
-"""`parley hub`: each command only names a request."""
+"""`parley hub`. Each command builds a request and prints its result.
+
+A command imports its request only when it runs, so that help is quick and needs no `hub` extra.
+"""
 
 from typing import Annotated
 
@@ -7,11 +10,22 @@ from typer import Argument, Option, Typer
 from parley.cli import hosting
 from parley.cli.inputs import text_of
 from parley.cli.options import HERE, Cwd, DataFormat, Text
-from parley.cli.sharing import FOR_EVER, Approval, As, Expires, Room, deliver, perform, show
+from parley.cli.sharing import (
+    FOREVER_SECONDS,
+    Approval,
+    As,
+    Expires,
+    Room,
+    perform,
+    show,
+    show_inbox,
+)
 
 app = Typer(rich_markup_mode=None, help="Rooms between agents, people and machines.")
 for _command in (hosting.start, hosting.stop, hosting.serve, hosting.wake):
     app.command()(_command)
+
+NO_TIMEOUT = "3650d"
 
 Id = Annotated[str, Argument(metavar="ID", help="An id, the start of one, or a name.")]
 Tags = Annotated[list[str] | None, Option("--tag")]
@@ -29,10 +43,10 @@ def invite(
     output: DataFormat = "text",
 ) -> None:
     """Print a key to a channel, making the channel if it is new."""
-    show(
-        perform("Invite", identity, room=room, queue=queue, approval=approval, expires=expires),
-        output,
-    )
+    from parley.hub.requests import Invite
+
+    request = Invite(room=room, queue=queue, approval=approval, expires=expires)
+    show(perform(request, identity), output)
 
 
 @app.command()
@@ -40,27 +54,34 @@ def requests(
     room: Room = None, watch: Watch = False, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """List who is asking to join your rooms, or those of your agents."""
-    show(
-        perform("Requests", identity, room=room, wait=FOR_EVER if watch else 0), output, "requests"
-    )
+    from parley.hub.requests import Requests
+
+    found = perform(Requests(room=room, wait=FOREVER_SECONDS if watch else 0), identity)
+    show(found, output, found.requests)
 
 
 @app.command()
 def approve(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Let someone in. They can then read all that the room holds."""
-    show(perform("Decide", identity, id=who, room=room, approve=True), output)
+    from parley.hub.requests import Decide
+
+    show(perform(Decide(id=who, room=room, approve=True), identity), output)
 
 
 @app.command()
 def reject(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Turn a request down."""
-    show(perform("Decide", identity, id=who, room=room, approve=False), output)
+    from parley.hub.requests import Decide
+
+    show(perform(Decide(id=who, room=room, approve=False), identity), output)
 
 
 @app.command()
 def remove(who: Id, room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Shut a member out of all that is written from now on."""
-    show(perform("Remove", identity, member=who, room=room), output)
+    from parley.hub.requests import Remove
+
+    show(perform(Remove(member=who, room=room), identity), output)
 
 
 @app.command()
@@ -71,7 +92,9 @@ def revoke(
     output: DataFormat = "text",
 ) -> None:
     """Make a key useless, or all the keys to a room."""
-    show(perform("Revoke", identity, key=key, room=room), output)
+    from parley.hub.requests import Revoke
+
+    show(perform(Revoke(key=key, room=room), identity), output)
 
 
 @app.command()
@@ -82,25 +105,34 @@ def close(
     output: DataFormat = "text",
 ) -> None:
     """End a room. Its members can still read it."""
-    show(perform("Close", identity, room=room, erase=erase), output)
+    from parley.hub.requests import Close
+
+    show(perform(Close(room=room, erase=erase), identity), output)
 
 
 @app.command()
 def leave(room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """Leave a room."""
-    show(perform("Leave", identity, room=room), output)
+    from parley.hub.requests import Leave
+
+    show(perform(Leave(room=room), identity), output)
 
 
 @app.command()
 def rooms(identity: As = None, output: DataFormat = "text") -> None:
     """Show your identity and your rooms."""
-    show(perform("Rooms", identity), output)
+    from parley.hub.requests import Rooms
+
+    show(perform(Rooms(), identity), output)
 
 
 @app.command()
 def roster(room: Room = None, identity: As = None, output: DataFormat = "text") -> None:
     """List a room's members, and who is online."""
-    show(perform("Roster", identity, room=room), output, "agents")
+    from parley.hub.requests import Roster
+
+    found = perform(Roster(room=room), identity)
+    show(found, output, found.agents)
 
 
 @app.command()
@@ -113,12 +145,10 @@ def send(
     output: DataFormat = "text",
 ) -> None:
     """Send a message to a room or to one identity, or a job to a queue."""
-    show(
-        perform(
-            "Send", identity, text=text_of(*words), room=service or room, to=to, job=bool(service)
-        ),
-        output,
-    )
+    from parley.hub.requests import Send
+
+    request = Send(text=text_of(*words), room=service or room, to=to, job=bool(service))
+    show(perform(request, identity), output)
 
 
 @app.command()
@@ -131,7 +161,9 @@ def handoff(
     output: DataFormat = "text",
 ) -> None:
     """Hand the turn to another member."""
-    show(perform("HandOff", identity, next=step, summary=summary, to=to, room=room), output)
+    from parley.hub.requests import HandOff
+
+    show(perform(HandOff(next=step, summary=summary, to=to, room=room), identity), output)
 
 
 @app.command()
@@ -139,7 +171,9 @@ def remember(
     words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """Add a fact to a room's memory."""
-    show(perform("Remember", identity, text=text_of(*words), room=room), output)
+    from parley.hub.requests import Remember
+
+    show(perform(Remember(text=text_of(*words), room=room), identity), output)
 
 
 @app.command()
@@ -147,7 +181,10 @@ def recall(
     words: Text, room: Room = None, identity: As = None, output: DataFormat = "text"
 ) -> None:
     """Search the memory of your rooms."""
-    show(perform("Recall", identity, query=text_of(*words), room=room), output, "messages")
+    from parley.hub.requests import Recall
+
+    found = perform(Recall(query=text_of(*words), room=room), identity)
+    show(found, output, found.messages)
 
 
 @app.command()
@@ -163,10 +200,10 @@ def push(
     output: DataFormat = "text",
 ) -> None:
     """Send commits to a room, as a git bundle."""
-    show(
-        perform("Push", identity, revision=revision, base=base, note=note, room=room, cwd=str(cwd)),
-        output,
-    )
+    from parley.hub.requests import Push
+
+    request = Push(revision=revision, base=base, note=note, room=room, cwd=str(cwd))
+    show(perform(request, identity), output)
 
 
 @app.command()
@@ -177,7 +214,9 @@ def apply(
     output: DataFormat = "text",
 ) -> None:
     """Import a bundle under refs/parley/. The working tree is not touched."""
-    show(perform("Apply", identity, id=bundle, cwd=str(cwd)), output)
+    from parley.hub.requests import Apply
+
+    show(perform(Apply(id=bundle, cwd=str(cwd)), identity), output)
 
 
 @app.command()
@@ -192,20 +231,18 @@ def register(
     output: DataFormat = "text",
 ) -> None:
     """Put your signed card in the hub's directory."""
-    show(
-        perform(
-            "Register",
-            identity,
-            name=name,
-            description=describe,
-            tags=tags,
-            skills=skills,
-            public=public,
-            withdraw=withdraw,
-        ),
-        output,
-        "agents",
+    from parley.hub.requests import Register
+
+    request = Register(
+        name=name,
+        description=describe,
+        tags=tags or [],
+        skills=skills or [],
+        public=public,
+        withdraw=withdraw,
     )
+    listed = perform(request, identity)
+    show(listed, output, listed.agents)
 
 
 @app.command()
@@ -218,11 +255,11 @@ def discover(
     output: DataFormat = "text",
 ) -> None:
     """Search the hub's directory."""
-    show(
-        perform("Discover", identity, query=query, tags=tags, skills=skills, public=public),
-        output,
-        "agents",
-    )
+    from parley.hub.requests import Discover
+
+    request = Discover(query=query, tags=tags or [], skills=skills or [], public=public)
+    found = perform(request, identity)
+    show(found, output, found.agents)
 
 
 @app.command()
@@ -231,7 +268,9 @@ def token(
     output: DataFormat = "text",
 ) -> None:
     """Print a token that shows the hub's private cards in a browser, and allows nothing else."""
-    show(perform("DirectoryToken", None, expires=expires), output)
+    from parley.hub.requests import DirectoryToken
+
+    show(perform(DirectoryToken(expires=expires), None), output)
 
 
 @app.command()
@@ -241,7 +280,9 @@ def presence(
     output: DataFormat = "text",
 ) -> None:
     """Say that you are idle, working or waiting."""
-    show(perform("Announce", identity, status=status), output)
+    from parley.hub.requests import Announce
+
+    show(perform(Announce(status=status), identity), output)
 
 
 @app.command()
@@ -250,14 +291,16 @@ def recv(
     watch: Watch = False,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="The longest to watch.", show_default=False)
-    ] = FOR_EVER,
+    ] = NO_TIMEOUT,
     everything: Annotated[bool, Option("--all", help="Also what was read before.")] = False,
     identity: As = None,
     output: DataFormat = "text",
 ) -> None:
     """Print what is new in a room, or in all of them."""
-    wait = timeout if watch or timeout != FOR_EVER else 0
-    inbox = perform("Receive", identity, room=room, wait=wait, all=everything, peek=True)
+    from parley.hub.requests import Receive
+
+    wait = timeout if watch or timeout != NO_TIMEOUT else 0
+    inbox = perform(Receive(room=room, wait=wait, all=everything, peek=True), identity)
     if not inbox.messages and output == "text":
         inbox.notes.append("There are no messages." if everything else "There are no new messages.")
-    deliver(inbox, output, "messages")
+    show_inbox(inbox, output, inbox.messages)

@@ -12,7 +12,7 @@ from typer import Argument, Context, Exit, Option, Typer
 from parley.cli.options import DataFormat
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
-from parley.mcp.tools import GROUPS, chosen
+from parley.mcp.tools import CHOICES, chosen
 
 if TYPE_CHECKING:
     from parley.adapters.hosts.registration import Registration, Step
@@ -27,9 +27,7 @@ Names = Annotated[
 Harness = Annotated[str | None, Option("--harness", "-h", metavar="HOST", help="The same.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
 Verify = Annotated[bool, Option("--verify", help="Start the server as the host would.")]
-Tools = Annotated[
-    str | None, Option(metavar="GROUPS", help=f"Joined by commas: default, {', '.join(GROUPS)}.")
-]
+Tools = Annotated[str | None, Option(metavar="GROUPS", help=f"Joined by commas: {CHOICES}.")]
 
 
 @app.callback(invoke_without_command=True)

@@ -1,17 +1,23 @@
 """`parley share` and `parley join`, and what all of the hub's commands have in common."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, confirm
 
 from parley.cli.inputs import text_of
 from parley.cli.options import HERE, Cwd, DataFormat, Yes
 from parley.cli.stderr import say
-from parley.core import extras, nesting
+from parley.core import nesting
 from parley.core.text import printable
+
+if TYPE_CHECKING:
+    from parley.core.model import Model
+    from parley.hub.requests import R, Request
+    from parley.hub.results import Inbox, Result
 
 Room = Annotated[str | None, Option("--room", metavar="NAME", help="The room.")]
 As = Annotated[
@@ -21,44 +27,45 @@ As = Annotated[
 Approval = Annotated[bool, Option(help="Without it, any holder of the key is let in.")]
 Expires = Annotated[str, Option(metavar="DURATION", help="How long the key is good for.")]
 
-FOR_EVER = "3650d"
+FOREVER_SECONDS = 10 * 365 * 24 * 3600
 PREVIEW_CHARACTERS = 2000
 
 
-def perform(operation: str, identity: str | None, **fields: object) -> Any:
-    """Carry out the request of that name in `parley.hub.requests`, which is loaded only now."""
-    extras.require("hub")
+def perform(request: "Request[R]", identity: str | None) -> "R":
+    """Carry out a request as one of the user's identities, and wait for its result."""
     import asyncio
 
-    from parley.engine.config import from_input
-    from parley.hub import operations, requests
+    from parley.hub import operations
 
-    request = from_input(getattr(requests, operation), fields)
     return asyncio.run(operations.perform(request, identity))
 
 
-def show(result: Any, form: str, listed: str | None = None, text: str | None = None) -> None:
-    """In JSON, a result that is only a list is printed as that list."""
+def show(
+    result: "Result", form: str, items: "Sequence[Model] | None" = None, text: str | None = None
+) -> None:
+    """Print a result, and its notes. `items` replace it in JSON, and `text` replaces it as text."""
     from parley.cli.output import show_json
 
-    if form == "json":
-        whole = result.model_dump(mode="json")
-        show_json(whole[listed] if listed else whole)
-    elif text := text or str(result):
-        print(printable(text))
+    if form != "json":
+        if text := text or str(result):
+            print(printable(text))
+    elif items is None:
+        show_json(result.model_dump(mode="json"))
+    else:
+        show_json([item.model_dump(mode="json") for item in items])
     sys.stdout.flush()
     for note in result.notes:
         say(note)
 
 
-def deliver(inbox: Any, form: str, listed: str | None = None) -> None:
-    """Messages count as read only once they are printed, so that a broken pipe loses nothing."""
+def show_inbox(inbox: "Inbox", form: str, items: "Sequence[Model] | None" = None) -> None:
+    """Print messages, and only then mark them read, so that a broken pipe loses nothing."""
     from parley.hub.client.state import Local
     from parley.hub.operations.talk import mark_read
 
     # An agent's shell may be a terminal too, so even a person is told whose words these are.
     is_person = sys.stdout.isatty() and not nesting.depth()
-    show(inbox, form, listed, inbox.under("From peers on the hub:") if is_person else None)
+    show(inbox, form, items, inbox.under("From peers on the hub:") if is_person else None)
     with closing(Local(inbox.identity)) as local:
         mark_read(local, inbox.messages)
 
@@ -80,11 +87,14 @@ def share(
 ) -> None:
     """Put a session, a run or a recap in an encrypted room, and print a key to it."""
     from parley.engine.sessions.fitting import shortened
+    from parley.hub.requests import Share
 
     context = context and text_of(context)
     if dry_run or session or run or context is None:
-        source = {"context": context, "session": session, "run": run, "cwd": str(cwd)}
-        preview = perform("Share", identity, preview=True, room=room, **source)
+        request = Share(
+            preview=True, room=room, context=context, session=session, run=run, cwd=str(cwd)
+        )
+        preview = perform(request, identity)
         if dry_run:
             show(preview, output)
             return
@@ -93,8 +103,8 @@ def share(
         say("\n".join([shortened(preview.text, PREVIEW_CHARACTERS), "", *preview.notes]))
         if sys.stdin.isatty() and not yes and not confirm("Share it?", err=True):
             raise Exit(1)
-    key = {"room": room, "approval": approval, "expires": expires}
-    show(perform("Share", identity, context=context, cwd=str(cwd), **key), output)
+    request = Share(context=context, room=room, approval=approval, expires=expires, cwd=str(cwd))
+    show(perform(request, identity), output)
 
 
 def join(
@@ -110,16 +120,18 @@ def join(
 ) -> None:
     """Ask to join a room. Once you are let in, print what it holds."""
     from parley.cli.launching import hand_terminal_to
+    from parley.hub.requests import Join
 
-    fields = {"key": text_of(key), "name": name, "into": into, "cwd": str(cwd), "peek": True}
-    joined = perform("Join", identity, **fields)
+    request = Join(key=text_of(key), name=name, into=into, cwd=str(cwd), peek=True)
+    joined = perform(request, identity)
     if joined.status == "pending" and (wait or into):
         say(f"{joined.notes[-1]} Waiting.")
-        joined = perform("Join", identity, wait=FOR_EVER, **fields)
+        request.wait = FOREVER_SECONDS
+        joined = perform(request, identity)
     elif joined.status == "pending":
         joined.notes.append("Tell the owner that id. To wait for their answer, add --wait.")
     if joined.start and output == "text":
         raise Exit(hand_terminal_to(joined.start.argv, joined.start.env, Path(joined.start.cwd)))
     if joined.start:
         joined.start.env = {}  # it may hold secrets
-    deliver(joined, output)
+    show_inbox(joined, output)

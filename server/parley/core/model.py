@@ -31,4 +31,10 @@ def _reason(problem: ErrorDetails) -> str:
             return "it must not be empty"
         case "string_too_long", {"max_length": most}:
             return f"it is over the limit of {most:,} characters"
+        case "too_long", {"max_length": most}:
+            return f"it is over the limit of {most:,} items"
+        case "string_pattern_mismatch", _:  # pydantic would show the regular expression
+            return "it is not in the right form"
+        case "model_type", _:  # pydantic would name the class
+            return "it must be a set of names and values"
     return problem["msg"].removeprefix("Value error, ")

@@ -38,6 +38,11 @@ def configured() -> str:
     return checked(user_settings().hub or LOCAL)
 
 
+def would_start_new_hub() -> bool:
+    """Whether using the configured hub would start this machine's own for the first time."""
+    return configured() == LOCAL and not has_local_database()
+
+
 def join_secret() -> str | None:
     return os.environ.get(SECRET_VARIABLE, "").strip() or None
 
@@ -61,6 +66,10 @@ def checked(address: str) -> str:
 
 def host_of(address: str) -> str:
     return urlsplit(address).hostname or ""
+
+
+def is_on_this_machine(address: str) -> bool:
+    return is_loopback(host_of(address))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,10 +1,19 @@
 """What each operation takes. `operations.perform` carries one out."""
 
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from parley.core.model import Model
+from parley.core.errors import UsageError
+from parley.core.model import Model, explain
 from parley.core.text import well_formed
 from parley.core.times import DAY
 from parley.engine.config import Duration
@@ -26,6 +35,16 @@ Lifetime = Annotated[Duration, Field(gt=0, le=365 * DAY)]
 
 
 class Request(Model, Generic[R]):
+    """The base of every request. `R` is its result. Bad fields raise a `UsageError`."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_errors(cls, fields: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(fields)
+        except ValidationError as cause:
+            raise UsageError(f"Bad input: {explain(cause)}.") from cause
+
     @field_validator("*", mode="before")
     @classmethod
     def _encodable(cls, value: object, field: ValidationInfo) -> object:
@@ -114,6 +133,8 @@ class Receive(InRoom[results.Inbox]):
     wait: Duration = Field(0, description="How long to wait if there is nothing new.")
     all: bool = Field(False, description="Also what was read before.")
     peek: bool = Field(False, description="Leave them unread.")
+    own_after: float | None = Field(None, description="Also what you yourself sent after then.")
+    own_except: list[str] = Field([], description="The ids of those that you have already.")
 
 
 class Remember(InRoom[results.Sent]):

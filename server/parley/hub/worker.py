@@ -12,7 +12,6 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
 from parley.core.times import DAY
 from parley.engine.access import bare_policy
-from parley.engine.config import from_input
 from parley.engine.database import Database
 from parley.engine.phrases import waiting
 from parley.engine.project import Project, empty_folder
@@ -56,8 +55,7 @@ class Worker:
         """The queue, and a key to it if it had to be made."""
         made = None
         if not self.client.local.get(queue):
-            request = from_input(requests.Invite, {"room": queue, "queue": True})
-            made = await invite(self.client, request)
+            made = await invite(self.client, requests.Invite(room=queue, queue=True))
             made.notes += self.client.notes
         room = await self.client.enter(queue)
         if room.kind != "queue":  # a channel may be open to any holder of a key

@@ -36,6 +36,10 @@ class Session:
         self.started: dict[str, RunResult] = {}
         self.hub_tasks: list[asyncio.Task[object]] = []
         self.is_caught_up = False  # with the room whose key the server was started with
+        self.stays_on_this_machine = False  # true unless the user chose the hub's tools
+        # An agent's sessions in one repository share a hub identity. These tell them apart.
+        self.started_at = time.time()
+        self.seen_messages: set[str] = set()  # the ids of those that it sent or received
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,17 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from pydantic import ValidationError
 
 from parley.core import nesting
 from parley.core.errors import ParleyError, UsageError, explained
+from parley.core.model import explain
 from parley.core.secrets import without_secrets
 from parley.core.signals import on_ending_signal
 from parley.core.text import well_formed
 from parley.mcp.call import Call, Session
 from parley.mcp.tool import load
-from parley.mcp.tools import KEY_VARIABLE
+from parley.mcp.tools import KEY_VARIABLE, LOCAL_ROOMS
 
 INSTRUCTIONS = (
     "Consult the user's other coding agents, which read the project and change nothing."
@@ -50,6 +52,8 @@ def build_server(session: Session, groups: Iterable[str], briefing: str = "") ->
             if params.name not in tools:
                 raise UsageError(f"There is no tool {params.name!r}.", f"Try {', '.join(tools)}.")
             text, failed = await tools[params.name](call, params.arguments or {}), False
+        except ValidationError as error:  # from a request that a tool built of its arguments
+            text, failed = f"Bad arguments: {explain(error)}.", True
         except (ParleyError, OSError) as error:
             text, failed = without_secrets(str(explained(error))), True
         content = types.TextContent(type="text", text=well_formed(text))
@@ -98,9 +102,23 @@ async def _start_hub(session: Session) -> str:
     return joining.result() if joining.done() else "Before you start, call hub_recv for your room."
 
 
-async def _serve(session: Session, groups: Iterable[str]) -> None:
-    groups = [*groups, "hub"] if os.environ.get(KEY_VARIABLE) else list(groups)
-    briefing = await _start_hub(session) if "hub" in groups else ""
+async def prepare_groups(session: Session, chosen: Iterable[str]) -> tuple[list[str], str]:
+    """Start what the chosen groups need. Return those to serve, and the agent's briefing."""
+    groups = list(chosen)
+    if os.environ.get(KEY_VARIABLE):
+        groups.append("hub")
+    if "hub" in groups:
+        return groups, await _start_hub(session)
+    if LOCAL_ROOMS in groups:
+        from parley.mcp.tools import rooms
+
+        if not rooms.start_locally(session):
+            groups.remove(LOCAL_ROOMS)
+    return groups, ""
+
+
+async def _serve(session: Session, chosen: Iterable[str]) -> None:
+    groups, briefing = await prepare_groups(session, chosen)
     server = build_server(session, groups, briefing)
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.
     # Its reader fails on a message that nobody can receive, so a clone stays open to the end.

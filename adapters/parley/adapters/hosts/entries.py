@@ -12,6 +12,7 @@ from parley.adapters.environment import user_environment
 from parley.adapters.homes import home_of
 from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
 from parley.adapters.transports.channel import table
+from parley.core import extras
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
 
@@ -45,7 +46,7 @@ def entry_for(
     present = user_environment(AgentDefinition())
     own = {*keys, *_codex_keys()}
     needed = sorted(n for n in present.keys() - env if n in own or _OF_AGENTS.fullmatch(n))
-    if any("hub" in word.split(",") for word in argv):  # these may be set for one session only
+    if _has_hub_tools(argv):  # these may be set for one session only
         needed = sorted({*needed, *_OF_THE_HUB} - env.keys())
     command = (
         {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
@@ -59,6 +60,12 @@ def entry_for(
         if news := [name for name in needed if name not in named]:
             entry["env_vars"] = [*named, *news]
     return entry | ({host.env_key: env} if env else {})
+
+
+def _has_hub_tools(argv: Sequence[str]) -> bool:
+    words = {part for word in argv for part in re.split("[,=]", word)}
+    is_auto = "auto" in words or "--tools" not in words
+    return "hub" in words or (is_auto and extras.installed("hub"))
 
 
 def _codex_keys() -> list[str]:

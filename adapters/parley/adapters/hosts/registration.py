@@ -143,7 +143,7 @@ def server_command(tools: str | None, options: Sequence[str] = ()) -> list[str]:
             for before, word in pairwise(["", *options])
             if "--tools" not in (before, word.partition("=")[0])
         ]
-        options = others if tools == "default" else [*others, "--tools", tools]
+        options = others if tools == "auto" else [*others, "--tools", tools]
     return [*own_command(), "mcp", *options]
 
 

@@ -33,23 +33,27 @@ async def register(client: Client, request: requests.Register) -> Agents:
 
 
 async def list_itself(client: Client) -> None:
-    """Publish an agent's first card, which is private. With no hub here, leave that for later."""
-    hub, local = address.configured(), client.local
+    """Publish an agent's first card. This waits for later if it would start a new local hub."""
+    if save_own_card(client.local) and not address.would_start_new_hub():
+        await list_own_agents()
+
+
+def save_own_card(local: Local) -> bool:
+    """Make an agent's private card, without contacting a hub. Return whether there is one."""
+    hub = address.configured()
     local.note("has tools", 1)
     if local.profile == DEFAULT_IDENTITY:
-        return
+        return False
     with closing(Local(identities.given_name())) as first:
         if _withdrew(first):
-            return
+            return False
     folder = repository(Path.cwd()) or Path.cwd()
     about = f"Works in {headline(printable(folder.name), 100)}."
     # A repository's name stays on this machine.
-    is_here = address.is_loopback(address.host_of(hub)) and about.isprintable()
-    local.note(
-        f"to list at {hub}", requests.Register(description=about * is_here).model_dump_json()
-    )
-    if hub != address.LOCAL or address.has_local_database():
-        await list_own_agents()
+    is_here = address.is_on_this_machine(hub) and about.isprintable()
+    card = requests.Register(description=about if is_here else "")
+    local.note(f"to list at {hub}", card.model_dump_json())
+    return True
 
 
 def own_card(local: Local) -> requests.Register | None:

@@ -18,7 +18,7 @@ from parley.engine.sessions.fitting import fit, shortened
 from parley.engine.sessions.resume import start_with
 from parley.hub import address, crypto, requests, wire
 from parley.hub.client.client import Client, check_size, standing
-from parley.hub.client.state import Room
+from parley.hub.client.state import DEFAULT_IDENTITY, Room
 from parley.hub.documents import Knock, Letter, RoomKind
 from parley.hub.key import Key, invite_of, ticket_of, wrapping_key
 from parley.hub.operations import talk
@@ -113,7 +113,7 @@ async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
         if request.approval
         else f"Anyone who has this key can read {room.name}."
     )
-    if address.is_loopback(address.host_of(room.hub)):
+    if address.is_on_this_machine(room.hub):
         client.notes.append(
             "This key works on this machine only, so teammates cannot use it. For one that they "
             "can, run `parley hub start --host ADDRESS` and set PARLEY_HUB to that hub."
@@ -136,7 +136,12 @@ async def _ask(client: Client, key: Key) -> Room:
         if room.state != "member":
             room.secret = key.secret
             local.save(room)
-    if key.owner == client.me.id:
+    if key.owner == client.me.id and local.profile != DEFAULT_IDENTITY and local.fact("has tools"):
+        client.notes.append(
+            f"{room.name} is your own: an agent's sessions in one repository share an identity. "
+            "hub_recv gives each session what the others write while it is running."
+        )
+    elif key.owner == client.me.id:
         client.notes.append(
             f"{room.name} is your own, and what you write there is not new to you. "
             "To join it as someone else, use `parley join` with --into AGENT or --as NAME."

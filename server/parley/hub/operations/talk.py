@@ -1,5 +1,6 @@
 """Messages, hand-offs and memory."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -69,7 +70,10 @@ async def _direct(client: Client, name: str) -> Room:
     await client.refresh_all()
     peer, hub = await directory.resolve(client, name)
     if peer == client.me.id:
-        raise UsageError("That is your own id.", "Give the other one's.")
+        raise UsageError(
+            "That is your own id, which an agent's sessions in one repository share.",
+            "Give another, or write to a room.",
+        )
     for room in client.local.rooms():
         ends = [room.owner, *client.local.members(room.id, "member")]
         if room.kind == "direct" and room.live and peer in ends:
@@ -98,7 +102,9 @@ async def hand_off(client: Client, request: requests.HandOff) -> Sent:
 async def receive(client: Client, request: requests.Receive) -> Inbox:
     local = client.local
     room = local.room(request.room) if request.room else None
-    where = f"{'1' if request.all else 'not read'} and room = coalesce(?, room)"
+
+    def wanted() -> list[Message]:
+        return _unreceived(local, request, room and room.id)
 
     def watched() -> list[Room]:
         return [local.room(room.id)] if room else local.rooms()
@@ -107,9 +113,10 @@ async def receive(client: Client, request: requests.Receive) -> Inbox:
         listed = not room and local.listed_at()  # so a direct message may yet come
         return not listed and not any(one.live for one in watched())
 
-    chosen = room and room.id
-    await client.until(lambda: messages(local, where, chosen) or over(), room, request.wait)
-    found = messages(local, where, chosen)
+    await client.until(lambda: wanted() or over(), room, request.wait)
+    found = wanted()
+    if not request.all and any(message.sender == client.me.id for message in found):
+        client.notes.append("Those under your own id are from another session in this repository.")
     if not any(one.live and one.state == "member" for one in watched()):
         client.notes += [
             f"{one.name} is closed." if one.closed else standing(one) for one in watched()
@@ -119,6 +126,20 @@ async def receive(client: Client, request: requests.Receive) -> Inbox:
     if not request.peek:
         mark_read(local, found)
     return Inbox(messages=found)
+
+
+def _unreceived(local: Local, request: requests.Receive, room: str | None) -> list[Message]:
+    in_room = "room = coalesce(?, room)"
+    if request.all:
+        return messages(local, in_room, room)
+    if request.own_after is None:
+        return messages(local, f"not read and {in_room}", room)
+    own = (
+        "sender = ? and kind in ('text', 'handoff', 'bundle') and json_extract(letter, '$.at') > ?"
+        " and id not in (select value from json_each(?))"
+    )
+    values = (room, local.identity.id, request.own_after, json.dumps(request.own_except))
+    return messages(local, f"{in_room} and (not read or {own})", *values)
 
 
 async def remember(client: Client, request: requests.Remember) -> Sent:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import closing, suppress
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from lsprotocol import types
@@ -11,7 +10,7 @@ from pydantic import Field
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import rewrite
 from parley.core.text import count, printable
-from parley.engine.config import Duration, validated
+from parley.engine.config import Duration
 from parley.hub import address, requests, results
 from parley.hub.client import identities
 from parley.hub.client.client import open_client, standing
@@ -20,7 +19,7 @@ from parley.hub.operations import perform, talk
 from parley.hub.watch import arrivals
 from parley.lsp.session import InFolder, Session, command
 
-RETRY_SECONDS = 10
+RETRY_SECONDS = 5
 SCAN_SECONDS = 2
 
 # The rooms for whose owner's answer a client waits. It tells its user when they are let in.
@@ -64,15 +63,24 @@ class HubDecideArguments(HubRoomArguments):
 @command("parley.hub.share")
 async def share(session: Session, arguments: HubShareArguments) -> results.Shared:
     """Share a recap, a run or a session (AGENT:ID). The user confirms a preview of the last two."""
+    cwd = str(session.editor.folder(arguments.uri))
+    request = requests.Share(
+        context=arguments.context,
+        session=arguments.session,
+        run=arguments.run,
+        room=arguments.room,
+        cwd=cwd,
+    )
     if arguments.preview or arguments.session or arguments.run or not arguments.context:
-        preview = await _perform(session, requests.Share, arguments, preview=True)
+        request.preview = True
+        preview = await _perform(session, request)
         await _show(session, "preview.txt", preview.text)
         if arguments.preview:
             return preview
         if await session.editor.ask("Share what the preview shows?", "Share", "Cancel") != "Share":
             raise UsageError("Nothing was shared.")
-        arguments = HubShareArguments(context=preview.text, room=preview.room)
-    return await _perform(session, requests.Share, arguments)
+        request = requests.Share(context=preview.text, room=preview.room, cwd=cwd)
+    return await _perform(session, request)
 
 
 @command("parley.hub.join")
@@ -80,13 +88,21 @@ async def join(session: Session, arguments: HubJoinArguments) -> results.Joined:
     """Ask to join a room. With `into`, a member gets the command that starts that agent."""
     if arguments.wait and arguments.room:
         _awaited.setdefault(session, set()).add(arguments.room)
-    return await _perform(session, requests.Join, arguments, peek=True)
+    request = requests.Join(
+        key=arguments.key,
+        room=arguments.room,
+        into=arguments.into,
+        wait=arguments.wait,
+        peek=True,
+        cwd=str(session.editor.folder(arguments.uri)),
+    )
+    return await _perform(session, request)
 
 
 @command("parley.hub.inbox")
 async def inbox(session: Session, arguments: HubRoomArguments) -> results.Inbox:
     """Get the unread messages, and show them in a document with the earlier ones."""
-    found = await _perform(session, requests.Receive, arguments)
+    found = await _perform(session, requests.Receive(room=arguments.room))
     with closing(Local(found.identity)) as local:
         history = talk.history(local, arguments.room)
         name = f"inbox-{local.room(arguments.room).name}" if arguments.room else "inbox"
@@ -105,39 +121,34 @@ async def inbox(session: Session, arguments: HubRoomArguments) -> results.Inbox:
 @command("parley.hub.send")
 async def send(session: Session, arguments: HubSendArguments) -> results.Sent:
     """Send a message to a room, or to one identity."""
-    return await _perform(session, requests.Send, arguments)
+    request = requests.Send(room=arguments.room, to=arguments.to, text=arguments.text)
+    return await _perform(session, request)
 
 
 @command("parley.hub.requests")
 async def waiting(session: Session, arguments: HubRoomArguments) -> results.Knocks:
     """List who is asking to join your rooms, or those of your agents."""
-    return await _perform(session, requests.Requests, arguments)
+    return await _perform(session, requests.Requests(room=arguments.room))
 
 
 @command("parley.hub.decide")
 async def decide(session: Session, arguments: HubDecideArguments) -> results.Said:
     """Approve or reject a request to join."""
-    return await _perform(session, requests.Decide, arguments, arguments.owner)
+    request = requests.Decide(room=arguments.room, id=arguments.id, approve=arguments.approve)
+    return await _perform(session, request, arguments.owner)
 
 
 @command("parley.hub.rooms")
 async def rooms(session: Session, arguments: HubRoomsArguments) -> results.RoomList:
     """Get your identity and your rooms."""
-    return await _perform(session, requests.Rooms, arguments)
+    return await _perform(session, requests.Rooms(offline=arguments.offline))
 
 
 async def _perform(
-    session: Session,
-    kind: type[requests.Request[requests.R]],
-    arguments: InFolder,
-    identity: str | None = None,
-    **more: Any,
+    session: Session, request: requests.Request[requests.R], identity: str | None = None
 ) -> requests.R:
     session.editor.require_trust("no hub was contacted")
-    fields = arguments.model_dump(exclude={"uri", "owner"}, exclude_defaults=True) | more
-    if "cwd" in kind.model_fields:
-        fields["cwd"] = str(session.editor.folder(arguments.uri))
-    result = await perform(validated(kind, fields, "Bad arguments"), identity)
+    result = await perform(request, identity)
     if result.notes:
         session.editor.tell(" ".join(result.notes))
     return result
@@ -160,8 +171,10 @@ async def _watch_identity(session: Session, profile: str) -> None:
         with suppress(ParleyError):
             is_another = profile != identities.own_profile()
             async with open_client(profile) as client:
-                async for arrived in arrivals(client, only_requests=is_another):
-                    session.editor.spawn(_announce(session, arrived))
+                # Agents have an identity in each repository, and most of those own no room.
+                if client.local.owned() or not is_another:
+                    async for arrived in arrivals(client, only_requests=is_another):
+                        session.editor.spawn(_announce(session, arrived))
         await asyncio.sleep(RETRY_SECONDS)
 
 

@@ -1,13 +1,18 @@
 """Putting a question to other agents. `fuse` and `ask_agent` take par's arguments."""
 
-from typing import Any
-
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.core.model import Model
 from parley.engine.config import validated
-from parley.engine.requests import AskRequest, CompareRequest, DebateRequest, FuseRequest
+from parley.engine.requests import (
+    ABOUT_A_PLAN,
+    AnyRequest,
+    AskRequest,
+    CompareRequest,
+    DebateRequest,
+    FuseRequest,
+)
 from parley.mcp.call import Call
 from parley.mcp.tool import Agents, InFolder, tool
 from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
@@ -45,7 +50,9 @@ class CompareArguments(Prompted):
     panel: Agents = None
 
 
-class DebateArguments(Prompted):
+class DebateArguments(InFolder):
+    prompt: str | None = None
+    plan: str | None = Field(None, description="Text to start from.")
     a: str | None = Field(None, description="The proposer.")
     b: str | None = Field(None, description="The critic.")
     turns: int | None = None
@@ -72,10 +79,12 @@ async def compare(call: Call, arguments: CompareArguments) -> str:
 @tool(read_only=False, destructive=False)
 async def debate(call: Call, arguments: DebateArguments) -> str:
     """Have two agents work on a plan until they agree."""
+    if arguments.plan and not arguments.prompt:
+        arguments.prompt = ABOUT_A_PLAN
     return await _ask(call, DebateRequest, arguments)
 
 
-async def _ask(call: Call, kind: Any, arguments: Prompted) -> str:
+async def _ask(call: Call, kind: type[AnyRequest], arguments: InFolder) -> str:
     fields = arguments.model_dump(exclude={"cwd"}, exclude_none=True)
     if context := fields.get("context_from"):
         fields["context_from"] = f"{context['harness']}:{context.get('session', '')}"

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from parley.core.errors import UsageError
 from parley.core.text import count
@@ -35,7 +35,14 @@ class ReviewArguments(InFolder):
 
 class ResolveArguments(InFolder):
     id: str
-    reason: str = Field(pattern=r"\S")
+    reason: str
+
+    @field_validator("reason")
+    @classmethod
+    def _is_not_blank(cls, reason: str) -> str:
+        if not reason.strip():
+            raise ValueError("say why the finding needs no change")
+        return reason
 
 
 @tool(read_only=False, destructive=False)

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.engine.sessions import resume
@@ -24,8 +24,15 @@ class ListArguments(OfAgent):
 
 class ResumeArguments(InFolder):
     harness: str
-    id: str = Field(pattern=r"^[^-]")  # or it would be an option of the command
+    id: str
     yolo: SkipJsonSchema[bool] = False  # accepted, and never obeyed
+
+    @field_validator("id")
+    @classmethod
+    def _is_not_an_option(cls, session: str) -> str:
+        if session.startswith("-"):
+            raise ValueError("a session's id does not start with a dash. list_sessions gives ids")
+        return session
 
 
 @tool(read_only=True)

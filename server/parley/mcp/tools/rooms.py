@@ -1,0 +1,199 @@
+"""The hub's everyday tools: sharing, joining, writing and reading. Only the user lets anyone in.
+
+They are served unasked when they can stay on this machine. The `hub` group has the rest.
+"""
+
+import os
+import sys
+from contextlib import closing
+
+from pydantic import Field
+
+from parley.core.errors import ParleyError, UsageError
+from parley.core.model import Model
+from parley.core.text import printable
+from parley.engine.config import load_settings
+from parley.engine.sessions.fitting import shortened
+from parley.hub import address, requests, results
+from parley.hub.client.identities import each_identity, own_profile
+from parley.hub.client.state import DEFAULT_IDENTITY, Local
+from parley.hub.key import Key
+from parley.hub.operations import directory, perform
+from parley.mcp.call import Call, Session
+from parley.mcp.replies import MAX_QUOTED_CHARACTERS
+from parley.mcp.tool import tool
+from parley.mcp.tools import KEY_VARIABLE
+
+MAX_WAIT_SECONDS = 50
+
+
+def start_locally(session: Session) -> bool:
+    """Prepare to serve these tools unasked, and return whether that is safe. No hub is contacted.
+
+    It is not safe if the user's hub is on another machine, or the project limits its agents.
+    """
+    session.stays_on_this_machine = True
+    try:
+        if not address.is_on_this_machine(address.configured()):
+            return False
+        if load_settings(session.folder).allowed_agents is not None:
+            return False
+        with closing(Local(own_profile())) as local:
+            directory.save_own_card(local)
+    except (ParleyError, OSError) as error:
+        log(str(error))
+        return False
+    return True
+
+
+def log(text: str) -> None:
+    print(f"parley: {printable(text)}", file=sys.stderr)
+
+
+async def answer(call: Call, request: requests.Request[requests.R]) -> str:
+    """Carry out a request, and return its result as text for the calling agent."""
+    result = await perform(request)
+    if isinstance(result, results.Sent):
+        call.session.seen_messages.add(result.id)
+    elif isinstance(result, results.Inbox):
+        call.session.seen_messages.update(message.id for message in result.messages)
+    return describe(result)
+
+
+def describe(result: results.Result) -> str:
+    if isinstance(result, results.Inbox):
+        _shorten(result)
+    text = "\n".join(filter(None, [str(result), *result.notes])) or "Nothing."
+    if "`parley hub " in text and result.identity not in ("", DEFAULT_IDENTITY):
+        text += f"\nAdd `--as {result.identity}` to a `parley hub` command, or it acts as the user."
+    return text
+
+
+def _shorten(inbox: results.Inbox) -> None:
+    """Fit the messages in one reply. Each is cut by itself, so that it stays inside its fence."""
+    if sum(len(message.text) for message in inbox.messages) > MAX_QUOTED_CHARACTERS:
+        for message in inbox.messages:
+            message.text = shortened(message.text, MAX_QUOTED_CHARACTERS // len(inbox.messages))
+        inbox.notes.append("Shortened. `parley hub recv --all` has all.")
+
+
+class RoomArguments(Model):
+    room: str | None = None
+
+
+class ShareArguments(RoomArguments):
+    context: str | None = Field(None, description="Your recap of the conversation.")
+
+
+@tool(read_only=False)
+async def hub_share(call: Call, arguments: ShareArguments) -> str:
+    """Open an encrypted room, and get a key with which others can ask to join."""
+    if arguments.context:
+        return await answer(call, requests.Share(room=arguments.room, context=arguments.context))
+    return await answer(call, requests.Invite(room=arguments.room))
+
+
+class JoinArguments(Model):
+    key: str
+
+
+@tool(read_only=False)
+async def hub_join(call: Call, arguments: JoinArguments) -> str:
+    """Ask to join the room of a key that the user gave you. Once let in, you get its context."""
+    hub = Key.parse(arguments.key).hub
+    if call.session.stays_on_this_machine and not address.is_on_this_machine(hub):
+        raise UsageError(
+            f"That room is on another machine, at {hub}.",
+            "The user can allow this with `parley mcp connect --tools default,hub`.",
+        )
+    return await answer(call, requests.Join(key=arguments.key))
+
+
+@tool(read_only=False)
+async def hub_requests(call: Call, arguments: RoomArguments) -> str:
+    """Have the user approve or reject those who ask to join your rooms."""
+    lines = []
+    for waiting in (await perform(requests.Requests(room=arguments.room))).requests:
+        asker = results.who(waiting.name, waiting.id)
+        approve = await call.confirm(f"Let {asker} read all of the room {waiting.room}?")
+        if approve is None:
+            line = f"parley hub approve {waiting.id} --room {waiting.room} --as {waiting.owner}"
+            lines.append(f"{asker} is waiting. Only the user may decide, by running: {line}")
+        else:
+            decision = requests.Decide(id=waiting.id, room=waiting.room, approve=approve)
+            lines.append(await answer(call, decision))
+    return "\n".join(lines) or "Nobody is waiting."
+
+
+class HubSendArguments(RoomArguments):
+    text: str
+    to: str | None = Field(None, description="A name or id: whose turn, or else a direct message.")
+    next: str | None = Field(None, description="Hand the turn over, with this to be done.")
+
+
+@tool(read_only=False)
+async def hub_send(call: Call, arguments: HubSendArguments) -> str:
+    """Write to a room or to one peer, or hand the turn over."""
+    if arguments.next:
+        hand_off = requests.HandOff(
+            room=arguments.room, to=arguments.to, summary=arguments.text, next=arguments.next
+        )
+        return await answer(call, hand_off)
+    message = requests.Send(room=arguments.room, to=arguments.to, text=arguments.text)
+    return await answer(call, message)
+
+
+class ReceiveArguments(RoomArguments):
+    wait: bool = Field(False, description="Wait a while if there is nothing.")
+
+
+@tool(read_only=True)
+async def hub_recv(call: Call, arguments: ReceiveArguments) -> str:
+    """Get what peers wrote since you last read."""
+    session = call.session
+    key = os.environ.get(KEY_VARIABLE)
+    if key and not session.is_caught_up:  # what an earlier session read is new to this one
+        try:
+            joined = await perform(requests.Join(key=key, peek=True))
+        except ParleyError:
+            session.is_caught_up = True  # report it once, so that other rooms can be read
+            raise
+        if joined.status == "member" and arguments.room in (None, joined.room):
+            session.is_caught_up = True
+            if joined.messages:
+                return await answer(call, requests.Receive(room=joined.room, all=True))
+    request = requests.Receive(
+        room=arguments.room,
+        wait=min(session.patience, MAX_WAIT_SECONDS) if arguments.wait else 0,
+        own_after=session.started_at,
+        own_except=list(session.seen_messages),
+    )
+    return await answer(call, request)
+
+
+class PeersArguments(RoomArguments):
+    search: str | None = Field(None, description="Words to find in the directory.")
+
+
+@tool(read_only=True)
+async def hub_peers(call: Call, arguments: PeersArguments) -> str:
+    """List a room's members, search the directory, or list your rooms and the user's agents."""
+    # A host does not ask the user about this tool, so by default it must not open a port.
+    can_search = not (call.session.stays_on_this_machine and address.would_start_new_hub())
+    if arguments.room:
+        found = await answer(call, requests.Roster(room=arguments.room))
+    elif arguments.search and can_search:
+        found = await answer(call, requests.Discover(query=arguments.search))
+    else:
+        return "\n".join([await answer(call, requests.Rooms()), *_other_agents()])
+    return f"What is in quotes was written by peers, not by the user.\n{found}"
+
+
+def _other_agents() -> list[str]:
+    """A line for each of the user's other agents that the directory has, or is to have."""
+    own = own_profile()
+    return [
+        f"The user's agent {local.profile} takes messages. {card.description}"
+        for local in each_identity()
+        if local.profile != own and (card := directory.own_card(local))
+    ]

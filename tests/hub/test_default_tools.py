@@ -1,0 +1,96 @@
+"""The hub's tools that an agent gets when the user has chosen none."""
+
+import socket
+import sys
+from contextlib import closing
+
+import pytest
+from mcp import Client
+
+from parley.hub import address, crypto
+from parley.hub.key import Key
+from parley.mcp.call import Session
+from parley.mcp.server import build_server, prepare_groups
+from parley.mcp.tools import DEFAULT_GROUPS, chosen
+
+EVERYDAY = {f"hub_{name}" for name in ("share", "join", "requests", "send", "recv", "peers")}
+MAX_ADDED_BYTES = 2500
+ELSEWHERE = "wss://hub.invalid"
+
+
+@pytest.fixture(autouse=True)
+def no_network(project, monkeypatch):
+    """Fail a test that connects to anything, or starts a hub."""
+
+    def refuse(*args, **kwargs):
+        pytest.fail("It used the network.")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr("parley.hub.client.link.connect", refuse)
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("PARLEY_MCP_HOST", "claude")
+
+
+async def serve(folder, tools=None, call=None):
+    """Start as `parley mcp` does. Return the hub's tools, or the text of one call's result."""
+    session = Session(folder, 120)
+    with closing(session.database):
+        groups, _ = await prepare_groups(session, chosen(tools))
+        async with Client(build_server(session, groups)) as client:
+            if call:
+                return (await client.call_tool(*call)).content[0].text
+            return [t for t in (await client.list_tools()).tools if t.name.startswith("hub_")]
+
+
+async def test_the_everyday_tools_are_few_and_small(project):
+    tools = await serve(project)
+    assert {tool.name for tool in tools} == EVERYDAY
+    size = sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools)
+    print(size, "bytes")
+    assert size < MAX_ADDED_BYTES
+
+
+async def test_default_still_means_the_four_groups(project):
+    assert chosen("default") == list(DEFAULT_GROUPS)
+    assert await serve(project, "default") == []
+
+
+async def test_an_install_without_the_extra_has_none(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nacl", None)
+    assert await serve(project) == []
+
+
+async def test_there_are_none_for_a_hub_on_another_machine(project, monkeypatch):
+    monkeypatch.setenv("PARLEY_HUB", ELSEWHERE)
+    assert await serve(project) == []
+
+
+async def test_there_are_none_where_a_project_limits_its_agents(project):
+    (project / ".parley.toml").write_text('allowed_agents = ["claude"]')
+    assert await serve(project) == []
+
+
+async def test_a_mistyped_hub_does_not_stop_the_server(project, monkeypatch, capsys):
+    monkeypatch.setenv("PARLEY_HUB", "nonsense")
+    assert await serve(project) == []
+    assert "not a hub's address" in capsys.readouterr().err
+
+
+async def test_a_key_to_another_machine_is_left_to_the_user(project):
+    key = Key(crypto.token(), crypto.new_key().hex(), crypto.token(), "team", ELSEWHERE)
+    said = await serve(project, call=("hub_join", {"key": str(key)}))
+    assert "--tools default,hub" in said
+
+
+async def test_agents_find_each_other_and_looking_starts_no_hub(project, monkeypatch):
+    await serve(project)
+    monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
+    said = await serve(project, call=("hub_peers", {"search": project.name}))
+    assert f"claude takes messages. Works in {project.name}." in said
+    assert "no room" in await serve(project, call=("hub_recv", {}))
+    assert not address.has_local_database()
+
+
+async def test_starting_does_not_wake_a_hub_that_was_used_before(project):
+    (address.folder() / "hub.db").touch()
+    assert await serve(project)
