@@ -104,7 +104,7 @@ async def receive(client: Client, request: requests.Receive) -> Inbox:
     room = local.room(request.room) if request.room else None
 
     def wanted() -> list[Message]:
-        return _unreceived(local, request, room and room.id)
+        return _unreceived(local, request, room.id if room else None)
 
     def watched() -> list[Room]:
         return [local.room(room.id)] if room else local.rooms()
