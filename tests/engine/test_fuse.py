@@ -5,6 +5,7 @@ import pytest
 from parley.api import FakeAgent, Parley
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.requests import FuseRequest
+from parley.engine.saved_requests import SavedFuseRequest
 from tests.support.command import configure
 from tests.support.editor import until
 from tests.support.engine import carry_out
@@ -197,6 +198,7 @@ async def test_kept_replies_are_judged_and_not_asked_for_again(project, agents):
     agents.add("ann", "New.")
     agents.add("bob")
     agents.add("cy", VERDICT)
-    result = await fuse(project, panel="ann,bob", judge="cy", kept={"bob": "Old."})
+    request = SavedFuseRequest(prompt="Why?", panel="ann,bob", judge="cy", kept={"bob": "Old."})
+    result = await carry_out(request, project)
     assert (result.status, result.heard, agents.started("bob")) == ("complete", ["ann", "bob"], 0)
     assert "Old." in agents.prompts("cy")[0]

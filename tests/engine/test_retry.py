@@ -179,3 +179,16 @@ def test_a_substitute_is_named_on_the_command_line(parley, project, agents):
     assert "allowed_agents" in parley("runs", "retry", "--with", "bob", status=2).stderr
     (project / ".parley.toml").unlink()
     assert parley.json("runs", "retry", "--with", "bob")["panel"] == ["bob"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "state"),
+    [
+        (FuseRequest, {"kept": {}}),
+        (CompareRequest, {"drafts": {}}),
+        (ConverseRequest, {"so_far": []}),
+    ],
+)
+def test_a_public_request_takes_no_retry_state(kind, state):
+    with pytest.raises(ValueError, match="Extra inputs"):
+        kind(prompt="Why?", **state)

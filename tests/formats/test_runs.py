@@ -12,9 +12,11 @@ from parley.engine.history import History
 from parley.engine.retry import retry
 from tests.support.forked import ForkedCommand
 from tests.support.platforms import posix_only
+from tests.support.samples import VERDICT
 
 HERE = Path(__file__).parent
 CRASHED = "0123456789"
+PARTIAL_FUSE = "5e0471ed8b"
 
 
 @pytest.fixture
@@ -44,6 +46,16 @@ def test_version_1_opens_whole(data):
     assert (compare.patches[0].files[0].path, compare.patches[0].check.exit_code) == ("a.txt", 0)
     assert (debate.version, len(converse.turns), review.findings[0].start_line) == (1, 2, 5)
     assert (crashed.status, crashed.attempts[0].text) == ("interrupted", "Déjà vu.")
+
+
+@posix_only("paths like the stored ones")
+def test_a_run_of_version_1_is_retried_without_paying_twice(data, parley, agents):
+    for name in ("ann", "bob", "cat"):
+        agents.add(name, judge=VERDICT)
+    result = parley.json("runs", "retry", PARTIAL_FUSE)
+    reused = [attempt["target"] for attempt in result["attempts"] if attempt["reused"]]
+    assert (result["status"], reused) == ("complete", ["ann", "bob"])
+    assert result["heard"] == ["ann", "bob", "cat"]
 
 
 @pytest.mark.parametrize("data", [2], indirect=True)

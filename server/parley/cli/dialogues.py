@@ -160,4 +160,4 @@ def _request(
         saved, folder = resume(history, run_id(history, run), word, changes.pop("turns", None))
     if not isinstance(saved, kind):
         raise UsageError(f"Run {run} is a {saved.kind}.", f"Use `parley {saved.kind} --resume`.")
-    return request(kind, **dict(saved) | changes), folder
+    return request(type(saved), **dict(saved) | changes), folder

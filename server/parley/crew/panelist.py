@@ -19,8 +19,7 @@ from parley.adapters.policy import ReadRules
 from parley.core.secrets import without_secrets
 from parley.crew import personas
 from parley.crew.personas import skills
-from parley.engine.remote import Guise
-from parley.engine.roster import Seat
+from parley.engine.roster import Guise, Seat
 
 _HANDOVER = (
     "# The request\n\nHere you work alone, and can only read. Where the request below asks for a"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
@@ -22,18 +22,26 @@ from parley.engine.requests import (
     Exchange,
     FuseRequest,
     PlainQuestion,
+    ProveRequest,
     Question,
     ReviewRequest,
 )
 from parley.engine.results import (
     AskResult,
     CompareResult,
-    FixResult,
     FuseResult,
     ProveResult,
     ReviewResult,
     RunResult,
     target_of,
+)
+from parley.engine.saved_requests import (
+    SavedCompareRequest,
+    SavedConverseRequest,
+    SavedDebateRequest,
+    SavedFixRequest,
+    SavedFuseRequest,
+    SavedReviewRequest,
 )
 from parley.engine.targets import numbered
 from parley.engine.tracking import Change, Span
@@ -47,23 +55,26 @@ def follow_up(
     """The request, and the folder to make it in. `buffers` are the editor's, as they are now."""
     earlier, result = history.request(run), history.ended(run)
     request: AskRequest | FuseRequest | CompareRequest | DebateRequest | ConverseRequest
-    match earlier, result:
-        case ReviewRequest(), ReviewResult():
-            request = _about_review(earlier, result, _reviewers(history, result), prompt)
-        case AskRequest(), AskResult():
-            request = _after(earlier, prompt, result.answer)
+    match earlier:
+        case AskRequest():
+            request = _after(earlier, prompt, result.of_kind(AskResult).answer)
             request.agent = result.targets[0]
-        case FuseRequest(), FuseResult():
-            request = _to_the_panel(_after(earlier, prompt, result.answer), result)
-        case CompareRequest(), CompareResult():
-            request = _to_each(_after(earlier, prompt, ""), result)
-        case _, ProveResult() | FixResult():
-            task = "Fix these findings." if result.kind == "fix" else "Try to prove this finding."
-            said = Exchange(question=task, answer=report(result))
-            request = AskRequest(prompt=prompt, earlier=[said], agent=result.targets[0])
-            request.pull_request = result.pull_request if result.kind == "prove" else None
+        case SavedFuseRequest():
+            request = _to_the_panel(earlier, result.of_kind(FuseResult), prompt)
+        case SavedCompareRequest():
+            request = _to_each(earlier, result.of_kind(CompareResult), prompt)
+        case SavedReviewRequest():
+            review = result.of_kind(ReviewResult)
+            request = _about_review(earlier, review, _reviewers(history, review), prompt)
+        case ProveRequest():
+            request = _about_report("Try to prove this finding.", result, prompt)
+            request.pull_request = result.of_kind(ProveResult).pull_request
+        case SavedFixRequest():
+            request = _about_report("Fix these findings.", result, prompt)
+        case SavedDebateRequest() | SavedConverseRequest():
+            request, _ = resume(history, run, prompt)
         case _:
-            request = resume(history, run, prompt)[0]
+            assert_never(earlier)
     if not (isinstance(request, PlainQuestion) and request.pull_request):
         _bring_up_to_date(request, buffers or {})
     return request, Path(result.cwd)
@@ -80,7 +91,16 @@ def _answered(result: RunResult) -> list[str]:
     return [label for label in result.panel if label in done] or result.panel
 
 
-def _to_the_panel(request: FuseRequest, result: FuseResult) -> AskRequest | FuseRequest:
+def _about_report(task: str, result: RunResult, prompt: str) -> AskRequest:
+    """A question to the agent that carried out `task`, which is shown the run's report."""
+    exchange = Exchange(question=task, answer=report(result))
+    return AskRequest(prompt=prompt, earlier=[exchange], agent=result.targets[0])
+
+
+def _to_the_panel(
+    earlier: SavedFuseRequest, result: FuseResult, prompt: str
+) -> AskRequest | FuseRequest:
+    request = _after(earlier, prompt, result.answer)
     panel = [target_of(label) for label in _answered(result)]
     if len(panel) == 1:
         shared = request.model_dump(include=set(PlainQuestion.model_fields))
@@ -91,7 +111,8 @@ def _to_the_panel(request: FuseRequest, result: FuseResult) -> AskRequest | Fuse
     return request
 
 
-def _to_each(request: CompareRequest, result: CompareResult) -> CompareRequest:
+def _to_each(earlier: SavedCompareRequest, result: CompareResult, prompt: str) -> CompareRequest:
+    request = _after(earlier, prompt, "")
     seats = _answered(result)
     request.panel = panel = [target_of(label) for label in seats]
     labels = dict(zip(seats, numbered(panel), strict=True))  # NAME#2 is NAME once NAME has gone

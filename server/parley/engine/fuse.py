@@ -10,14 +10,15 @@ import anyio
 from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import headline
-from parley.engine.ask import question_prompt
 from parley.engine.config import Panel
 from parley.engine.judging import Hearing, Verdict, deeper_question, folding_question
 from parley.engine.project import Project
+from parley.engine.question import question_prompt
 from parley.engine.requests import FuseRequest
 from parley.engine.results import Attempt, FuseResult, RunStatus, target_of
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
+from parley.engine.saved_requests import SavedFuseRequest
 
 QUORUM = 2
 GRACE_SECONDS = 60  # in a server, which keeps a reply that comes later
@@ -51,7 +52,7 @@ def _as_judge(seat: Seat) -> Seat:
 
 
 class Fuse(Run[FuseResult]):
-    def __init__(self, project: Project, request: FuseRequest) -> None:
+    def __init__(self, project: Project, request: SavedFuseRequest) -> None:
         self._seats, self._judge, notes = choose_lineup(project, request.panel, request.judge)
         if request.judge_model:
             target = self._judge.target.with_model(request.judge_model)
@@ -87,6 +88,7 @@ class Fuse(Run[FuseResult]):
 
     @classmethod
     async def plan(cls, project: Project, request: FuseRequest) -> Self:
+        request = SavedFuseRequest.of(request)
         run = cls(project, request)
         run._prompt = await question_prompt(project, request, run.result.notes)
         return run

@@ -17,8 +17,9 @@ from parley.core.files import private_folder
 from parley.core.storage import StorageError
 from parley.engine.database import Database
 from parley.engine.events import Event
-from parley.engine.requests import AnyRequest, Request
+from parley.engine.requests import Request
 from parley.engine.results import AnyResult, DialogueResult, RunResult, RunSummary
+from parley.engine.saved_requests import SavedRequest
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -136,8 +137,8 @@ class History:
         for (run,) in self._database.rows(query, since):
             yield _read(AnyResult, run, self._column("result", run))
 
-    def request(self, run: str) -> AnyRequest:
-        request: AnyRequest = _read(AnyRequest, run, self._column("request", run))
+    def request(self, run: str) -> SavedRequest:
+        request: SavedRequest = _read(SavedRequest, run, self._column("request", run))
         return request
 
     def ended(self, run: str) -> AnyResult:

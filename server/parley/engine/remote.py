@@ -1,25 +1,15 @@
 """Other kinds of target, written `KIND:NAME`, which installed packages provide."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from parley.core.errors import ParleyError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-    from parley.adapters.base import Agent
-    from parley.engine.roster import Seat
 
 GROUP = "parley.targets"
-
-
-class Guise(NamedTuple):
-    """A part that another target plays. The project's rules are applied to that one."""
-
-    target: str | None  # None is the default agent
-    played_by: Callable[["Seat"], "Agent"]
 
 
 @cache
@@ -30,15 +20,12 @@ def kinds() -> dict[str, "EntryPoint"]:
     return {point.name.lower(): point for point in entry_points(group=GROUP)}
 
 
-def remote_agent(kind: str, name: str) -> "Agent | Guise":
+def load(kind: str) -> Any:
+    """Import the function that makes the targets of one kind."""
     try:
-        make: Callable[[str], Agent | Guise] = kinds()[kind].load()
+        return kinds()[kind].load()
     except ImportError as cause:
         raise ParleyError(
             f"{kind} targets cannot be loaded: {cause}.",
             f"Install all that {kinds()[kind].module} needs.",
         ) from cause
-    agent = make(name)
-    if not isinstance(agent, Guise):
-        agent.name = f"{kind}:{name}"
-    return agent

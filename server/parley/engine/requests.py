@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from parley.core.model import Model
 from parley.engine.config import Duration, Panel
-from parley.engine.results import Attempt, FuseResult, Patch, PullRequest, Turn
+from parley.engine.results import PullRequest
 
 MIN_CONTEXT = 200
 MAX_TURNS = 50
@@ -76,10 +76,6 @@ class FuseRequest(PlainQuestion):
     rounds: int = Field(
         1, ge=1, le=MAX_ROUNDS, description="Further ones take up only what is still open."
     )
-    kept: dict[str, str] = Field({}, description="Replies of an earlier run, by seat, to reuse.")
-    kept_verdict: FuseResult | None = Field(
-        None, description="An earlier run's last verdict, with its replies to the round after."
-    )
 
 
 class CompareRequest(Question):
@@ -90,9 +86,6 @@ class CompareRequest(Question):
     check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
     second_try: bool = Field(True, description="A target whose check fails gets its output, once.")
     judge: str | None = Field(None, description="Who reads the patches blind and recommends one.")
-    drafts: dict[str, str] = Field({}, description="The diffs that a follow-up starts from.")
-    kept: dict[str, Attempt] = Field({}, description="Attempts of an earlier run to reuse.")
-    kept_patches: dict[str, Patch] = {}
 
     @model_validator(mode="after")
     def _has_something_to_check(self) -> Self:
@@ -107,14 +100,17 @@ class DialogueRequest(Question):
     a: str | None = Field(None, description="Who speaks first.")
     b: str | None = None
     panel: Panel | None = Field(None, description="Fills the seats that are not named.")
-    turns: int = Field(ge=1, description="The most replies, counting those in `so_far`.")
-    so_far: list[Turn] = Field([], description="The turns of a run that this resumes.")
+    turns: int = Field(ge=1, description="The most replies.")
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:
-        if self.turns - len(self.so_far) > MAX_TURNS:
+        if self.new_turns() > MAX_TURNS:
             raise ValueError(f"turns: the limit is {MAX_TURNS}")
         return self
+
+    def new_turns(self) -> int:
+        """The most replies that this run may add."""
+        return self.turns
 
 
 class DebateRequest(DialogueRequest):
@@ -158,8 +154,6 @@ class ReviewRequest(Request):
         None,
         description="What its findings belong to. By default the checkout or `commit`.",
     )
-    kept: list[Attempt] = Field([], description="In a retry, the replies to reuse.")
-    openers: list[str] = Field([], description="In a retry, the files that began its parts.")
 
     @model_validator(mode="after")
     def _has_work_for_a_prover(self) -> Self:
@@ -186,8 +180,6 @@ class FixRequest(Request):
     rounds: int = Field(FIX_ROUNDS, ge=1, le=MAX_FIX_ROUNDS, description="The most that it gets.")
     check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
     min_votes: int = Field(1, ge=1, description="Findings with fewer, and no proof, are skipped.")
-    draft: str = Field("", description="In a retry, the diff to start from.")
-    disputes: dict[str, str] = Field({}, description="In a retry, the fixer's reasons so far.")
 
     @model_validator(mode="after")
     def _runs_no_strangers_code(self) -> Self:

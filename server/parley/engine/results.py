@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -16,6 +16,7 @@ Role = Literal[
     "panelist", "judge", "grouper", "verifier", "prover", "fixer", "proposer", "critic", "speaker"
 ]
 Side = Literal["a", "b"]
+R = TypeVar("R", bound="RunResult")
 
 
 def target_of(label: str) -> str:
@@ -76,6 +77,11 @@ class RunResult(RunSummary):
     def shortfalls(self) -> list[Attempt]:
         """The failures, but for those of a panelist whose seat another agent took."""
         return [a for a in self.failures if a.role != "panelist" or a.target in self.panel]
+
+    def of_kind(self, kind: type[R]) -> R:
+        """This result, typed as the kind that its request has shown it to be."""
+        assert isinstance(self, kind)
+        return self
 
 
 class Answered(RunResult):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
@@ -13,9 +13,7 @@ from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
 from parley.engine.project import is_uri
 from parley.engine.requests import (
-    AnyRequest,
     AskRequest,
-    CompareRequest,
     FixRequest,
     FuseRequest,
     ProveRequest,
@@ -31,6 +29,15 @@ from parley.engine.results import (
     RunResult,
     target_of,
 )
+from parley.engine.saved_requests import (
+    SavedCompareRequest,
+    SavedConverseRequest,
+    SavedDebateRequest,
+    SavedFixRequest,
+    SavedFuseRequest,
+    SavedRequest,
+    SavedReviewRequest,
+)
 from parley.engine.targets import Target, numbered
 from parley.engine.tracking import Change, Span
 
@@ -43,7 +50,7 @@ def retry(
     run: str,
     substitute: Panel | None = None,
     unsaved: Mapping[str, str] | None = None,
-) -> tuple[AnyRequest, Path]:
+) -> tuple[SavedRequest, Path]:
     """The request, and the folder to make it in.
 
     The targets in `substitute` take the seats of those that did not finish, in order. A review
@@ -56,36 +63,51 @@ def retry(
     if substitute:
         targets = substitute.split(",") if isinstance(substitute, str) else substitute
         _reseat(request, result, [str(Target.parse(target)) for target in targets])
-    match request, result:
-        case AskRequest() | ProveRequest(), _:
+    match request:
+        case AskRequest() | ProveRequest():
             request.agent = result.targets[0]
-        case FixRequest(), FixResult():
-            _go_on_fixing(history, request, result, unsaved)
-        case CompareRequest(), CompareResult():
-            # A run that crashed may not have come to every reply that it was to reuse.
-            request.panel, request.kept = result.targets, request.kept | _replies(result)
-            request.kept_patches |= {
-                p.target: p for p in result.patches if p.target in request.kept
-            }
-        case FuseRequest(), FuseResult():
-            request.panel = result.targets
-            request.kept = {label: reply.text for label, reply in _replies(result).items()}
-            if result.judge:
-                unjudged = list(_replies(result, result.rounds + 1).values())
-                request.kept_verdict = result.model_copy(update={"attempts": unjudged})
-        case ReviewRequest(), _:
-            request.panel = result.targets
-            fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
-            request.kept += [attempt for attempt in fresh if attempt.about]
-            _read_anew(request, result.started, unsaved)
-        case _:
-            request = resume(history, run)[0]
+        case SavedFuseRequest():
+            _continue_fuse(request, result.of_kind(FuseResult))
+        case SavedCompareRequest():
+            _continue_compare(request, result.of_kind(CompareResult))
+        case SavedReviewRequest():
+            _continue_review(request, result, unsaved)
+        case SavedFixRequest():
+            _go_on_fixing(history, request, result.of_kind(FixResult), unsaved)
+        case SavedDebateRequest() | SavedConverseRequest():
+            request, _ = resume(history, run)
             request.a, request.b = result.targets
+        case _:
+            assert_never(request)
     return request, Path(result.cwd)
 
 
+def _continue_fuse(request: SavedFuseRequest, result: FuseResult) -> None:
+    request.panel = result.targets
+    request.kept = {label: reply.text for label, reply in _replies(result).items()}
+    if result.judge:
+        unjudged = list(_replies(result, result.rounds + 1).values())
+        request.kept_verdict = result.model_copy(update={"attempts": unjudged})
+
+
+def _continue_compare(request: SavedCompareRequest, result: CompareResult) -> None:
+    request.panel = result.targets
+    # A run that crashed may not have reached every reply that it was to reuse.
+    request.kept |= _replies(result)
+    request.kept_patches |= {p.target: p for p in result.patches if p.target in request.kept}
+
+
+def _continue_review(
+    request: SavedReviewRequest, result: RunResult, unsaved: Mapping[str, str] | None
+) -> None:
+    request.panel = result.targets
+    fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
+    request.kept += [attempt for attempt in fresh if attempt.about]
+    _read_anew(request, result.started, unsaved)
+
+
 def _go_on_fixing(
-    history: History, request: FixRequest, result: FixResult, unsaved: Mapping[str, str] | None
+    history: History, request: SavedFixRequest, result: FixResult, unsaved: Mapping[str, str] | None
 ) -> None:
     """Start from the patch and the disputes so far. A review that was complete is reused."""
     request.agent = result.targets[0]
@@ -96,7 +118,7 @@ def _go_on_fixing(
         request.review.fresh = False
         with suppress(UsageError):  # nothing failed in it, or it has been deleted
             review = retry(history, result.review, None, unsaved)[0]
-            assert isinstance(review, ReviewRequest)
+            assert isinstance(review, SavedReviewRequest)
             request.review = review
 
 
@@ -124,7 +146,7 @@ def _was_saved(file: str, since: float) -> bool:
     return False
 
 
-def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) -> None:
+def _reseat(request: SavedRequest, result: RunResult, substitutes: Sequence[str]) -> None:
     """Change who sits, keeping each reply with the seat that gave it."""
     unfinished = {a.target for a in result.attempts if a.status != "complete" and a.role in _SEATED}
     asked = {attempt.target for attempt in result.attempts}
@@ -146,15 +168,15 @@ def _reseat(request: AnyRequest, result: RunResult, substitutes: Sequence[str]) 
     match request, result:
         case AskRequest(), _:
             request.model = request.provider = None
-        case CompareRequest(), CompareResult():
+        case SavedCompareRequest(), CompareResult():
             request.kept = {a.target: a for a in _moved(request.kept.values(), staying)}
             result.patches = _moved([*request.kept_patches.values(), *result.patches], staying)
             request.kept_patches = {}
-        case FuseRequest(), FuseResult():
+        case SavedFuseRequest(), FuseResult():
             result.heard = [staying[label] for label in result.heard if label in staying]
             if request.judge in [target_of(label) for label in taking]:
                 request.judge = request.judge_model = None
-        case ReviewRequest(), _:
+        case SavedReviewRequest(), _:
             request.kept = _moved(request.kept, staying)
 
 

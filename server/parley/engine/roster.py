@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from parley.adapters.base import Access, Agent, AgentStatus, Analyser, Spec
 from parley.adapters.discovery import search_path
@@ -32,6 +33,13 @@ class Seat:
     def spec(self, folder: Path, *, editing: bool = False) -> Spec:
         access: Access = "edit" if editing else "read"
         return Spec(folder, self.target.model, self.target.effort, access, self.tools)
+
+
+class Guise(NamedTuple):
+    """A part that another target plays. The project's rules are applied to that one."""
+
+    target: str | None  # None is the default agent
+    played_by: Callable[[Seat], Agent]
 
 
 class Roster:
@@ -134,11 +142,13 @@ class Roster:
         if self._is_remote(kind := written.lower()):
             if not target.model:
                 raise UsageError(f"{text!r} names nobody.", f"Write {kind}:NAME.")
-            found, name = remote.remote_agent(kind, target.model), f"{kind}:{target.model}"
+            found: Agent | Guise = remote.load(kind)(target.model)
+            name = f"{kind}:{target.model}"
             written, target = f"{written}:{target.model}", Target(name, None, target.effort)
-            if isinstance(found, remote.Guise):
+            if isinstance(found, Guise):
                 agent = found.played_by(self.seat(found.target or self._default_besides(kind)))
             else:
+                found.name = name
                 agent = self._allowed(found)
         else:
             agent = self._allowed(self.find(written))

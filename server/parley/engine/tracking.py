@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 # Code that is found again may have been spread over this many more lines.
 _REFLOW_LINES = 40
@@ -78,6 +78,21 @@ class Passage:
         return _phrases(self._text)
 
 
+class Lost(NamedTuple):
+    """What it takes to know a piece of code again if it comes back."""
+
+    code: str
+    lines: str
+    occurrence: int
+
+    @classmethod
+    def of(cls, span: Span, lines: Sequence[str]) -> Self:
+        code = span.text(lines)
+        matches = Passage(lines, span.line, span.end_line + 1).find(code)
+        earlier = sum(match < span for match in matches)
+        return cls(code, "".join(lines[span.line : span.end_line + 1]), earlier)
+
+
 class Change:
     """How one version of a text became another."""
 
@@ -106,7 +121,7 @@ class Change:
             return None
         return Span(first, 0, stop - 1, len(self._new[stop - 1].rstrip("\r\n")))
 
-    def written(self, lost: "Lost") -> Span | None:
+    def written(self, lost: Lost) -> Span | None:
         """Where this change wrote the lines of `lost`, as a move or an undo does."""
         if not _phrases(lost.lines) <= self._surroundings.phrases:  # which spares most searches
             return None
@@ -166,21 +181,6 @@ class Change:
     def _surroundings(self) -> Passage:
         stop = len(self._new) - self._tail + _REFLOW_LINES
         return Passage(self._new, max(0, self._head - _REFLOW_LINES), stop)
-
-
-class Lost(NamedTuple):
-    """What it takes to know a piece of code again if it comes back."""
-
-    code: str
-    lines: str
-    occurrence: int
-
-    @classmethod
-    def of(cls, span: Span, lines: Sequence[str]) -> "Lost":
-        code = span.text(lines)
-        matches = Passage(lines, span.line, span.end_line + 1).find(code)
-        earlier = sum(match < span for match in matches)
-        return cls(code, "".join(lines[span.line : span.end_line + 1]), earlier)
 
 
 def whole_lines(lines: Sequence[str], first: int, last: int) -> Span:

@@ -4,6 +4,7 @@ from parley.engine.dialogue.converse import closes_with
 from parley.engine.dialogue.debate import Standing
 from parley.engine.requests import ConverseRequest, DebateRequest
 from parley.engine.results import Turn
+from parley.engine.saved_requests import SavedDebateRequest
 from tests.support.engine import carry_out
 from tests.support.samples import AGREE, CRITIQUE, plan
 
@@ -106,7 +107,7 @@ async def test_reasoning_never_reaches_the_other_side(project, agents):
     thought = "<thinking>PRIVATE</thinking>"
     agents.add("ann", AGREE)
     agents.add("bob", f"{thought}\nWell.\n{thought}\n{CRITIQUE}\n{thought}\nSo. {thought}")
-    request = DebateRequest(prompt="How to drop <think> tags?", so_far=[stored], turns=3)
+    request = SavedDebateRequest(prompt="How to drop <think> tags?", so_far=[stored], turns=3)
     result = await carry_out(request, project)
     heard = [*agents.prompts("ann"), *agents.prompts("bob"), *(t.text for t in result.turns)]
     assert not [text for text in heard if "PRIVATE" in text]

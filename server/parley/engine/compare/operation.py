@@ -12,7 +12,6 @@ from parley.adapters.base import AgentError
 from parley.core.errors import ParleyError
 from parley.core.text import fenced, headline
 from parley.engine.access import view_of
-from parley.engine.ask import question_prompt
 from parley.engine.compare.checks import check_patch, failure_report
 from parley.engine.compare.editing import edit, publish
 from parley.engine.compare.judging import PatchHearing
@@ -20,11 +19,13 @@ from parley.engine.compare.patches import apply_diff, names_in
 from parley.engine.compare.worktrees import Worktrees, require_editing
 from parley.engine.multi_turn import Turns, turns_with
 from parley.engine.project import Project
+from parley.engine.question import question_prompt
 from parley.engine.requests import CompareRequest, Exchange
 from parley.engine.results import Attempt, Check, CompareResult, RunStatus
 from parley.engine.review.panel import may_see
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
+from parley.engine.saved_requests import SavedCompareRequest
 
 _SECOND_TRY = """\
 Your changes are in your folder, and the user's check was run on them:
@@ -38,9 +39,9 @@ fails for a reason that has nothing to do with your task, change nothing and say
 
 
 class Compare(Run[CompareResult]):
-    request: CompareRequest
+    request: SavedCompareRequest
 
-    def __init__(self, project: Project, request: CompareRequest) -> None:
+    def __init__(self, project: Project, request: SavedCompareRequest) -> None:
         roster = project.roster
         named = roster.named(request.panel)
         self._seats = roster.seats(named or roster.detected(editing=request.write))
@@ -65,6 +66,7 @@ class Compare(Run[CompareResult]):
 
     @classmethod
     async def plan(cls, project: Project, request: CompareRequest) -> Self:
+        request = SavedCompareRequest.of(request)
         run = cls(project, request)
         by_conversation: dict[tuple[str, ...], str] = {}
         for label in (label for label in run.result.panel if label not in request.kept):

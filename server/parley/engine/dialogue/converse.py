@@ -8,6 +8,7 @@ from parley.engine.dialogue.loop import Dialogue, latest_within
 from parley.engine.project import Project
 from parley.engine.requests import ConverseRequest
 from parley.engine.results import ConverseResult, Side, Turn
+from parley.engine.saved_requests import SavedConverseRequest
 
 REPEATS_THAT_END_IT = 3
 
@@ -15,13 +16,13 @@ REPEATS_THAT_END_IT = 3
 class Converse(Dialogue[ConverseResult]):
     roles = {"a": "speaker", "b": "speaker"}
 
-    def __init__(self, project: Project, request: ConverseRequest) -> None:
+    def __init__(self, project: Project, request: SavedConverseRequest) -> None:
         self._until = (request.until or "").strip()
         super().__init__(project, request, ConverseResult)
 
     @classmethod
     async def plan(cls, project: Project, request: ConverseRequest) -> Self:
-        return await cls(project, request).prepared(request)
+        return await cls(project, SavedConverseRequest.of(request)).prepared()
 
     def brief(self, side: Side) -> str:
         closing = f" When it is settled, end your reply with {self._until} on a line of its own."

@@ -11,6 +11,7 @@ from parley.engine.judging import points
 from parley.engine.project import Project
 from parley.engine.requests import DebateRequest
 from parley.engine.results import DebateResult, Side, Turn
+from parley.engine.saved_requests import SavedDebateRequest
 
 RECAP_CHARACTERS = 60_000
 
@@ -62,14 +63,14 @@ class Standing:
 class Debate(Dialogue[DebateResult]):
     roles = {"a": "proposer", "b": "critic"}
 
-    def __init__(self, project: Project, request: DebateRequest) -> None:
+    def __init__(self, project: Project, request: SavedDebateRequest) -> None:
         self._own_plan = (request.plan or "").strip()
         self.order = ("b", "a") if self._own_plan else ("a", "b")
         super().__init__(project, request, DebateResult)
 
     @classmethod
     async def plan(cls, project: Project, request: DebateRequest) -> Self:
-        return await cls(project, request).prepared(request)
+        return await cls(project, SavedDebateRequest.of(request)).prepared()
 
     def brief(self, side: Side) -> str:
         return f"# Your part\n\n{_PARTS[side]}\n\n{_RULES}"

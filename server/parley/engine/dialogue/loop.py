@@ -8,14 +8,15 @@ from typing import ClassVar, Self, TypeVar
 from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import fenced, headline
-from parley.engine.ask import question_prompt
 from parley.engine.dialogue.moves import as_heard
 from parley.engine.events import TurnAdded
 from parley.engine.project import Project
+from parley.engine.question import question_prompt
 from parley.engine.requests import DialogueRequest
 from parley.engine.results import DialogueResult, Role, RunStatus, Side, Turn
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
+from parley.engine.saved_requests import SavedDialogueRequest
 
 D_co = TypeVar("D_co", bound=DialogueResult, covariant=True)
 
@@ -25,11 +26,12 @@ _FROM_THE_HUMAN = (
 
 
 class Dialogue(Run[D_co]):
+    request: SavedDialogueRequest
     roles: ClassVar[dict[Side, Role]]
     order: tuple[Side, Side] = ("a", "b")
 
     def __init__(
-        self, project: Project, request: DialogueRequest, kind: Callable[..., D_co]
+        self, project: Project, request: SavedDialogueRequest, kind: Callable[..., D_co]
     ) -> None:
         (first, second), notes = _two_seats(project, request)
         self._seats: dict[Side, Seat] = {"a": first, "b": second}
@@ -62,8 +64,8 @@ class Dialogue(Run[D_co]):
     def cue(self, side: Side) -> str:
         return "It is your turn."
 
-    async def prepared(self, request: DialogueRequest) -> Self:
-        self._topic = await question_prompt(self.project, request, self.result.notes)
+    async def prepared(self) -> Self:
+        self._topic = await question_prompt(self.project, self.request, self.result.notes)
         return self
 
     def calls(self) -> list[PlannedCall]:

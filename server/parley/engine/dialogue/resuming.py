@@ -4,17 +4,18 @@ from pathlib import Path
 
 from parley.core.errors import UsageError
 from parley.engine.history import History
-from parley.engine.requests import ConverseRequest, DebateRequest
 from parley.engine.results import DialogueResult, Turn
+from parley.engine.saved_requests import SavedConverseRequest, SavedDebateRequest
 
 
 def resume(
     history: History, run: str, word: str | None = None, turns: int | None = None
-) -> tuple[DebateRequest | ConverseRequest, Path]:
+) -> tuple[SavedDebateRequest | SavedConverseRequest, Path]:
     """`word` is what the human adds first. `turns` is how many more there may be."""
     request, result = history.request(run), history.result(run)
     if not (
-        isinstance(request, DebateRequest | ConverseRequest) and isinstance(result, DialogueResult)
+        isinstance(request, SavedDebateRequest | SavedConverseRequest)
+        and isinstance(result, DialogueResult)
     ):
         raise UsageError(f"Run {run} is not a debate or a conversation.")
     if result.status == "running":

@@ -29,6 +29,7 @@ from parley.engine.review.acting import Board
 from parley.engine.review.operation import Review
 from parley.engine.review.panel import choose_reviewers
 from parley.engine.run import PlannedCall, Run
+from parley.engine.saved_requests import SavedFixRequest
 
 
 class Fix(Run[FixResult]):
@@ -36,7 +37,7 @@ class Fix(Run[FixResult]):
 
     def __init__(self, project: Project, request: FixRequest, review: Review | None) -> None:
         self.review = review
-        self._asked = request
+        self._asked = request = SavedFixRequest.of(request)
         self._fixer = choosing.choose_fixer(project, request.agent)
         self._intent = review.material.intent if review else request.review.intent or ""
         self._task = ""

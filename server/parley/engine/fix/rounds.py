@@ -11,11 +11,11 @@ from parley.engine.fix import choosing, prompts, testing
 from parley.engine.fix.outcomes import Outcomes
 from parley.engine.fix.rechecking import Rechecks
 from parley.engine.multi_turn import Turns, turns_with
-from parley.engine.requests import FixRequest
 from parley.engine.results import Finding, FixEnding, FixResult, Patch, ReviewResult
 from parley.engine.roster import Seat
 from parley.engine.run import Run
 from parley.engine.sandbox import Outcome
+from parley.engine.saved_requests import SavedFixRequest
 
 _CHECK = "the check"  # stands among the ids of the findings whose tests fail
 
@@ -26,7 +26,7 @@ class Rounds:
     def __init__(
         self,
         run: Run[FixResult],
-        request: FixRequest,
+        request: SavedFixRequest,
         fixer: Seat,
         worktrees: Worktrees,
         rechecks: Rechecks,

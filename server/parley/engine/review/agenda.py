@@ -9,10 +9,10 @@ from typing import Protocol
 from parley.core.errors import ParleyError
 from parley.core.text import count, fenced
 from parley.engine import copies
-from parley.engine.ask import session_section
 from parley.engine.git import Git, GitError
 from parley.engine.instructions import project_instructions
 from parley.engine.project import Project
+from parley.engine.question import session_section
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import ReviewResult
 from parley.engine.review import lines_of_work
@@ -27,6 +27,7 @@ from parley.engine.review.scopes import gather
 from parley.engine.review.subjects import Material, Subject
 from parley.engine.review.tally import Tally
 from parley.engine.roster import Seat
+from parley.engine.saved_requests import SavedReviewRequest
 from parley.engine.tree import tree_state
 
 REVIEW_FILES = ("REVIEW.md",)  # instructions for reviewers alone
@@ -90,6 +91,7 @@ class Agenda:
 async def prepare(
     project: Project, request: ReviewRequest, earlier: EarlierReviews | None = None
 ) -> Agenda:
+    request = SavedReviewRequest.of(request)
     material = await gather(project, request)
     await catch_up(project.database, project.root)
     recorder = await _recorder(project, request, material)
@@ -215,7 +217,7 @@ async def _reading(
         yield
 
 
-def _unread(agenda: Agenda, request: ReviewRequest) -> list[Subject]:
+def _unread(agenda: Agenda, request: SavedReviewRequest) -> list[Subject]:
     subjects = agenda.material.subjects
     unread = []
     for subject in subjects:

@@ -40,6 +40,7 @@ from parley.engine.review.replies import ReviewReply
 from parley.engine.review.tally import Count
 from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, PutOffError, Run
+from parley.engine.saved_requests import SavedReviewRequest
 from parley.engine.watching import watching_tree
 
 
@@ -63,7 +64,7 @@ class Review(Run[ReviewResult]):
         self._was_finished_early = False
         self._counting = anyio.Lock()
         self._reseating = anyio.Lock()
-        self._asked = request
+        self._asked = request = SavedReviewRequest.of(request)
         verifications = verifying.MOST_VERIFICATIONS if request.verify else 0
         self._turns = TurnLimits(self._seats, max(len(agenda.batches), verifications))
         self._register = Register(agenda)

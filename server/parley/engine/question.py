@@ -1,0 +1,38 @@
+"""The prompt for a question: instructions, context, the selected code and earlier answers."""
+
+from parley.core.errors import UsageError
+from parley.core.text import fenced
+from parley.engine.excerpts import show_selection
+from parley.engine.instructions import project_instructions
+from parley.engine.project import Project
+from parley.engine.requests import Question, Request
+
+
+async def question_prompt(project: Project, question: Question, notes: list[str]) -> str:
+    """What changes least comes first, so that a provider's prompt cache can serve it."""
+    if not question.prompt.strip():
+        raise UsageError("The prompt is empty.", "Say what you want to know.")
+    selection = question.selection
+    if selection:  # saved with the request, so that a retry is about the same text
+        question.buffers[selection.path] = project.read(selection.path, question.buffers)
+    paths = [project.name(selection.path)] if selection else []
+    sections = [
+        await project_instructions(project, paths, notes),
+        session_section(project, question, notes),
+        show_selection(project, selection, question.buffers) if selection else "",
+        *(
+            f"# Earlier question\n\n{fenced(t.question)}\n\n# Its answer\n\n{fenced(t.answer)}"
+            for t in question.earlier
+        ),
+    ]
+    context = "\n\n".join(filter(None, sections))
+    return f"{context}\n\n# Question\n\n{question.prompt}" if context else question.prompt
+
+
+def session_section(project: Project, question: Request, notes: list[str]) -> str:
+    """The session that `question` names, if any. Only then is the code for sessions loaded."""
+    if question.context_from is None:
+        return ""
+    from parley.engine.sessions.context import session_context
+
+    return session_context(project, question, notes)
