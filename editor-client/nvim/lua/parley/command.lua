@@ -144,6 +144,7 @@ local VALUES = {
   end,
   severity = { "error", "warning", "info" },
   all = { "true" },
+  fromPlan = { "true" },
   fresh = { "true" },
   verify = { "true" },
   prove = { "true" },

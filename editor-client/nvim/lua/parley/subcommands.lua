@@ -172,9 +172,16 @@ return {
   },
   debate = {
     about = "Have two agents work on a plan until both agree",
-    options = { "panel", "turns", "contextFrom", "timeout" },
+    options = { "panel", "turns", "fromPlan", "contextFrom", "timeout" },
     text = "task",
-    run = question("debate"),
+    run = function(call)
+      if call.options.fromPlan ~= "true" then
+        return question("debate")(call)
+      elseif not call.uri then
+        return server.complain(NOT_A_FILE)
+      end
+      start(call, "debate", { uri = call.uri, range = call.range, prompt = call.text })
+    end,
   },
   steer = {
     about = "Say something to both sides of a running debate",
