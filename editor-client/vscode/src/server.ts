@@ -37,6 +37,19 @@ const REVIVE: Fixable["buttons"] = {
 /** What is there to be read. A run's report is opened only by someone who wants its source. */
 const PREVIEWED = /\/reports\/(convert-plan|crew)-\w+\.md$/;
 
+/** The full path of the `parley` command. */
+export function serverProgram(): string {
+  const chosen = workspace.getConfiguration("parley").get("server.path", "").trim();
+  const program = locate(chosen || "parley");
+  if (!program) {
+    const cause = chosen
+      ? `parley.server.path is "${chosen}", which is not the full path of a program.`
+      : "Parley's server was not found on this machine.";
+    throw new Fixable(cause, LOCATE);
+  }
+  return program;
+}
+
 export class Server {
   readonly log = window.createOutputChannel("Parley", { log: true });
   private readonly changed = new EventEmitter<void>();
@@ -74,7 +87,7 @@ export class Server {
       await this.client.start(); // it is coming back from a crash
     }
     if (!this.client?.isRunning()) {
-      this.program(); // has the better explanation, if that is the cause
+      serverProgram(); // has the better explanation, if that is the cause
       throw new Fixable("Parley's server is not running.", REVIVE);
     }
     const params = { command, arguments: [args] };
@@ -97,20 +110,8 @@ export class Server {
     }
   }
 
-  private program(): string {
-    const chosen = workspace.getConfiguration("parley").get("server.path", "").trim();
-    const program = locate(chosen || "parley");
-    if (!program) {
-      const cause = chosen
-        ? `parley.server.path is "${chosen}", which is not the full path of a program.`
-        : "Parley's server was not found on this machine.";
-      throw new Fixable(cause, LOCATE);
-    }
-    return program;
-  }
-
   private async start(): Promise<void> {
-    const command = this.program();
+    const command = serverProgram();
     this.log.info(`Starting ${command} lsp`);
     const client: LanguageClient = new LanguageClient(
       "parley",

@@ -2,19 +2,21 @@
 
 import { window } from "vscode";
 import type { Resumption } from "./protocol.ts";
+import { serverProgram } from "./server.ts";
 
 type Place = Pick<Resumption, "cwd" | "env">;
 
-// VS Code closes a terminal when its program ends, and with it a last word such as "please log in".
-const STAY_OPEN = `trap : INT; began=$(date +%s); "$@"
-if [ $? != 0 ] || [ $(($(date +%s) - began)) -lt 10 ]; then
-  printf '\\nThe agent has ended. Press Enter to close this terminal.'; read -r _
-fi`;
-
 export function openTerminal(name: string, argv: string[], { cwd, env }: Place): void {
-  const wrapper = process.platform === "win32" ? [] : ["/bin/sh", "-c", STAY_OPEN, "parley"];
-  const [shellPath, ...shellArgs] = [...wrapper, ...argv];
-  const options = { name: `Parley: ${name}`, shellPath, shellArgs, cwd, env, isTransient: true };
-  // Into a terminal that is not born hidden, the Python extension types `source .../activate`.
-  window.createTerminal({ ...options, hideFromUser: true }).show();
+  const terminal = window.createTerminal({
+    name: `Parley: ${name}`,
+    // VS Code closes a terminal when its program ends, which would hide a "please log in".
+    shellPath: serverProgram(),
+    shellArgs: ["keep-open", "--", ...argv],
+    cwd,
+    env,
+    isTransient: true,
+    // The Python extension types `source .../activate` into a terminal that starts visible.
+    hideFromUser: true,
+  });
+  terminal.show();
 }

@@ -1,12 +1,15 @@
 """`parley completion`, and the values that a shell can offer."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument
+from typer import Argument, Typer
+from typer.main import get_command
 
+from parley.cli.main import build_app
 from parley.core.errors import ParleyError
 
 if TYPE_CHECKING:
@@ -34,12 +37,18 @@ def completion(
     shell: Annotated[Literal["bash", "zsh", "fish", "powershell"], Argument(metavar="SHELL")],
 ) -> None:
     """Print the completion script for a shell."""
-    from typer._completion_shared import get_completion_script
-
     if shell == "bash":
         print(_BASH)
     else:
-        print(get_completion_script(prog_name="parley", complete_var=VARIABLE, shell=shell))
+        os.environ[VARIABLE] = f"source_{shell}"  # typer then prints its script, and exits
+        build_app()(prog_name="parley")
+
+
+def enable_shells() -> None:
+    """Have typer register its shells. It does so only for an app with its completion options."""
+    app = Typer(add_completion=True)
+    app.command("unused")(lambda: None)
+    get_command(app)
 
 
 def agents(incomplete: str) -> list[str]:

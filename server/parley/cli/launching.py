@@ -5,10 +5,15 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from parley.cli.stderr import say
 from parley.core.errors import ParleyError
+
+SHORT_SESSION_SECONDS = 10
 
 
 def hand_terminal_to(
@@ -29,13 +34,7 @@ def hand_terminal_to(
         if stdin is not None:
             _replace_stdin(stdin)
         if sys.platform == "win32":
-            from parley.core.jobs import killed_with_parley
-            from parley.core.process import refuse_batch_syntax
-
-            refuse_batch_syntax(argv)
-            signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the agent's
-            with killed_with_parley():
-                return subprocess.call(argv, cwd=cwd, env=environment)
+            return _run_as_child(argv, cwd, environment)
         if files:
             _delete_at_exit(files)
         os.chdir(cwd)
@@ -43,6 +42,39 @@ def hand_terminal_to(
         os.execve(argv[0], list(argv), environment)
     except OSError as cause:
         raise ParleyError(f"Cannot start {argv[0]}: {cause.strerror}.") from cause
+
+
+def run_and_keep_open(argv: Sequence[str]) -> None:
+    """Run an agent, and then wait for Enter if it failed or ended at once.
+
+    This is `parley keep-open`, for an editor that closes a terminal when its program ends. The
+    user would otherwise miss a last message such as "please log in".
+    """
+    began = time.monotonic()
+    try:
+        status = _run_as_child(argv)
+    except OSError as cause:
+        say(f"Cannot start {argv[0]}: {cause.strerror}.")
+        status = 1
+    if status != 0 or time.monotonic() - began < SHORT_SESSION_SECONDS:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with suppress(EOFError, KeyboardInterrupt):
+            input("\nThe agent has ended. Press Enter to close this terminal.")
+
+
+def _run_as_child(
+    argv: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> int:
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the agent
+    if sys.platform == "win32":
+        from parley.core.jobs import killed_with_parley
+        from parley.core.process import refuse_batch_syntax
+
+        refuse_batch_syntax(argv)
+        with killed_with_parley():
+            return subprocess.call(argv, cwd=cwd, env=env)
+    else:
+        return subprocess.call(argv, cwd=cwd, env=env)
 
 
 def _replace_stdin(text: str) -> None:

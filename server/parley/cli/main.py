@@ -71,14 +71,12 @@ ALIASES = {
 def build_app() -> "typer.Typer":
     import typer
 
-    from parley.cli.completion import VARIABLE
+    from parley.cli.completion import VARIABLE, enable_shells
     from parley.cli.root import SETTINGS, Root
     from parley.cli.routing import route
 
     if VARIABLE in os.environ:
-        from typer._completion_classes import completion_init
-
-        completion_init()
+        enable_shells()
     return typer.Typer(
         cls=Root,
         callback=route,
@@ -128,6 +126,11 @@ def _dispatch(words: list[str]) -> None:
         from parley.cli.turn_hook import answer_agent
 
         sys.exit(answer_agent(words[2:]))
+    if words[:2] == ["keep-open", "--"] and words[2:]:
+        from parley.cli.launching import run_and_keep_open
+
+        run_and_keep_open(words[2:])
+        return
     if words[:1] == ["resume"]:
         from parley.cli.listing import listed_at_once
 
