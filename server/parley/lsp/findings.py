@@ -30,6 +30,7 @@ from parley.lsp.editor import Editor
 
 POLL_SECONDS = 0.3
 TYPING_PAUSE_SECONDS = 0.03
+RELOAD_DELAY_SECONDS = 0.01
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Findings:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._entries: dict[str, list[Entry]] = {}
-        self._read: dict[Entry, Entry] = {}  # kept, as each holds its parsed finding
+        self._read: dict[tuple[str, str], Entry] = {}  # by file and id
         self._reviewed: dict[str, list[str]] = {}  # the lines of snapshots, by name
         self._json: dict[tuple[int, bool], Json] = {}  # diagnostics, by the id() of a finding
         self._placed: dict[Document, list[Entry]] = {}
@@ -64,6 +65,7 @@ class Findings:
         self._unopened: dict[str, tuple[object, Document]] = {}
         self._published: dict[str, list[Json] | None] = {}
         self._edited: dict[str, asyncio.TimerHandle] = {}
+        self._reload_timer: asyncio.TimerHandle | None = None
         self._followed: object = None
         self._roots: set[Path] = set()  # the checkouts of open files, and of those with findings
 
@@ -105,8 +107,22 @@ class Findings:
             later = asyncio.get_running_loop().call_later
             self._edited[document.uri] = later(TYPING_PAUSE_SECONDS, self._publish, document)
 
+    def reload_soon(self) -> None:
+        """Reload in a moment, so that a hover need not wait for both a store and a reload."""
+        if not self._reload_timer:
+            loop = asyncio.get_running_loop()
+            self._reload_timer = loop.call_later(RELOAD_DELAY_SECONDS, self.reload)
+
+    def flush(self) -> None:
+        """Do at once the reload that `reload_soon` has put off, if there is one."""
+        if self._reload_timer:
+            self.reload()
+
     def reload(self) -> None:
         """Bring every document in line with the ledger."""
+        if self._reload_timer:
+            self._reload_timer.cancel()
+            self._reload_timer = None
         try:
             self._reload()
         except ParleyError as error:
@@ -158,7 +174,7 @@ class Findings:
         }
         stored = ledger.entries([*files, *unopened], marks_of(*LISTED))
         self._roots = set(filter(None, map(ledger.root_of, [*files, *unopened])))
-        self._read = {entry: self._read.get(entry, entry) for entry in stored}
+        self._read = {(entry.file, entry.id): self._cached(entry) for entry in stored}
         kept = {id(entry.finding) for entry in self._read.values()}
         self._json = {key: json for key, json in self._json.items() if key[0] in kept}
         self._reviewed = {
@@ -182,6 +198,16 @@ class Findings:
                 self._shown.pop(document, None)
                 document.marks = {}
                 self._publish(document)
+
+    def _cached(self, entry: Entry) -> Entry:
+        """The entry as it was read before, with its finding parsed, unless that has changed.
+
+        Its time is not compared: a review stores all of a file's findings again for each new one.
+        """
+        old = self._read.get((entry.file, entry.id))
+        if old and (old.body, old.mark, old.snapshot) == (entry.body, entry.mark, entry.snapshot):
+            return old
+        return entry
 
     def _read_unopened(self, paths: dict[str, Path]) -> None:
         known, self._unopened = self._unopened, {}

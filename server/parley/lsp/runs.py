@@ -4,6 +4,7 @@ import asyncio
 import gc
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from lsprotocol import types
@@ -63,16 +64,6 @@ class Runs(Host):
         """Start `run`, and keep the user informed of it."""
         news, name = asyncio.Event(), run.result.run
 
-        def listen(event: Event) -> None:
-            if isinstance(event, FindingsChanged):
-                self._findings.reload()
-            if not isinstance(event, TextAdded | ToolUsed):
-                news.set()
-            if self._editor.options.events:
-                self._notify(run.result, event)
-            if isinstance(event, Noted) and run.result.status != "running":
-                self._editor.tell(event.text)
-
         async def present() -> None:
             try:
                 await ended.wait()
@@ -85,7 +76,7 @@ class Runs(Host):
                     self._collecting = self._editor.spawn(_collect_soon())
 
         self._usable = {}
-        ended = self.start(run, listen)
+        ended = self.start(run, partial(self._on_event, run.result, news))
         if self._editor.options.announce_runs:
             self._editor.spawn(show_progress(self._editor.server, run, news, token))
         self._presenting[name] = self._editor.spawn(present())
@@ -98,6 +89,8 @@ class Runs(Host):
 
     def prepare_soon(self, uri: str) -> None:
         """Once the selection has stopped changing: editors ask for actions at each step."""
+        if self._presenting:  # no agent is started ahead during a run, so skip reading the config
+            return
 
         async def prepare() -> None:
             await asyncio.sleep(SELECTING_SECONDS)
@@ -135,6 +128,18 @@ class Runs(Host):
     async def show_report(self, file: Path, *, take_focus: bool) -> None:
         if not await self._editor.show(file, take_focus=take_focus):
             self._editor.tell(f"The report is in {file}")
+
+    def _on_event(self, result: RunResult, news: asyncio.Event, event: Event) -> None:
+        if isinstance(event, FindingsChanged):
+            self._findings.reload_soon()
+        if result.status != "running":  # its diagnostics go out before its result
+            self._findings.flush()
+        if not isinstance(event, TextAdded | ToolUsed):
+            news.set()
+        if self._editor.options.events:
+            self._notify(result, event)
+        if isinstance(event, Noted) and result.status != "running":
+            self._editor.tell(event.text)
 
     def _notify(self, result: RunResult, event: Event) -> None:
         notification = RunNotification.model_construct(
