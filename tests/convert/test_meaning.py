@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -174,11 +175,93 @@ def test_null_is_not_text(project):
 
 def test_beside_copilot_the_others_get_files_that_it_does_not_read(project):
     run(lay(project, {"CLAUDE.md": "Hi."}), "codex", "gemini", "copilot")
-    own = {"AGENTS.override.md", ".gemini/instructions.md", ".gemini/settings.json"}
+    own = {"AGENTS.override.md", ".gemini/instructions.md", "GEMINI.md"}
     assert snapshot(project).keys() == {"CLAUDE.md", "ledger.py", LOCK, *own}
+    assert "Hi." not in text(project, "GEMINI.md")
     assert run(project).changes == run(project, "codex").changes == []
-    run(lay(project, {"AGENTS.md": "Mine."}))  # the override would hide it from Codex
+
+    run(lay(project, {"CLAUDE.md": None}), "claude", source="gemini")
+    assert text(project, "CLAUDE.md").count("Hi.") == 1
+
+
+def test_an_override_holds_the_users_text_that_it_hides(project):
+    result = run(lay(project, {"CLAUDE.md": "Hi.", "AGENTS.md": "Mine."}), "codex", "copilot")
+    assert text(project, "AGENTS.md") == "Mine."
+    assert "Mine.\n\nHi." in text(project, "AGENTS.override.md")
+    assert "convert again" in warnings(result, "codex", "CLAUDE.md")
+    assert run(lay(project, {"AGENTS.md": "Edited."}), dry_run=True).changes
+
+
+def test_a_private_file_is_not_copied_to_avoid_a_repeat(project):
+    files = {"CLAUDE.md": "Hi.", "AGENTS.md": "Mine.", ".gitignore": "AGENTS.md"}
+    result = run(lay(project, files), "codex", "copilot")
     assert not (project / "AGENTS.override.md").exists()
+    assert "read twice" in warnings(result, "copilot", "CLAUDE.md")
+
+
+def test_instructions_that_the_user_has_copied_are_not_written_again(project):
+    lay(project, {"CLAUDE.md": "Hi.", "AGENTS.md": "Hi."})
+    assert run(project, "codex", "cursor", "kimi", "copilot").changes == []
+
+
+@pytest.mark.parametrize(("first", "then"), [([], "all"), (["codex", "gemini"], "copilot")])
+def test_the_usual_files_stay_until_copilot_is_asked_for(project, first, then):
+    run(lay(project, {"CLAUDE.md": "Hi."}), *first)
+    assert run(project, "codex").changes == run(project).changes == []
+    assert "Hi." in text(project, "AGENTS.md")
+
+    result = run(project, then)
+    assert not (project / "AGENTS.md").exists()
+    assert warnings(result, "copilot", "CLAUDE.md") == ""
+    assert run(project).changes == []
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("claude", ".mcp.json"),
+        ("opencode", "opencode.jsonc"),
+        ("cursor", ".cursorrules"),
+        ("gemini", ".geminiignore"),
+    ],
+)
+def test_a_subfolders_loose_file_is_named(project, source, name):
+    files = dict.fromkeys(("CLAUDE.md", "AGENTS.md", "GEMINI.md", f"web/{name}"), "{}")
+    assert f"web/{name}" in left_out(run(lay(project, files), "kimi", source=source))
+
+
+def test_a_link_in_any_kind_of_item_leads_to_its_file_from_each_copy(project):
+    files = {
+        "p/commands/db/go.md": "[it](../../../docs/a.md)",
+        "p/agents/a.md": "---\nname: a\n---\n[it](../../docs/a.md)",
+        "p/skills/ship/SKILL.md": SKILL,
+        "p/skills/ship/more.md": "[it](../../notes.md)",
+        ".claude/rules/a.md": "---\npaths: src/**\n---\n[it](../../docs/a.md)",
+        "CLAUDE.md": "[it](docs/a.md)",
+        "docs/a.md": "",
+        "p/notes.md": "",
+    }
+    result = run(lay(project, files | marketplace()), "all")
+    links = [
+        (project / change.path).parent / link
+        for change in result.changes
+        for link in re.findall(r"\[it\]\((.*?)\)", text(project, change.path))
+    ]
+    assert len(links) > 20
+    assert [link for link in links if not link.exists()] == []
+
+
+@posix_only("sh")
+@pytest.mark.parametrize(
+    "word",
+    ["${HOME}/a", "${env:HOME}${/}a", "${UNSET:-${HOME}/a}", "${UNSET:-${NOR:-${userHome}}}/a"],
+)
+def test_a_variable_in_a_servers_arguments_is_expanded_for_codex(project, word):
+    run(lay(project, {".mcp.json": servers(s={"command": "echo", "args": [word]})}), "codex")
+    server = strictly(project / ".codex/config.toml")["mcp_servers"]["s"]
+    assert "HOME" in server["env_vars"]
+    env = {"PATH": os.environ["PATH"], "HOME": "/h"}
+    assert subprocess.check_output([server["command"], *server["args"]], env=env) == b"/h/a\n"
 
 
 def test_an_approval_that_codex_saves_is_kept_for_as_long_as_its_server(project):

@@ -47,10 +47,18 @@ def test_a_dead_reference_has_a_place_and_a_suggestion(project, text, suggestion
         "@CLAUDE.local.md",
         "See [the report](build/report.md) and [the other project](../../other/README.md).",
         "Invoke the `auditor` skill.",
+        "The `read-only` agent cannot write. Use a **project-level** skill or the `parent` agent.",
+        "Run /compress, then use `/approvals`, or type /sessions.",
+        "Ask the `codebase_investigator` agent, or use the `skill-creator` skill.",
     ],
 )
 def test_what_is_no_dead_reference(project, text):
     assert problems(project, text, **{".gitignore": "build/"}) == []
+
+
+def test_a_name_that_the_reader_is_not_sent_to_may_be_a_description(project):
+    text = "The `fire-and-forget` agent returns nothing."
+    assert problems(project, text) == [("warning", "CLAUDE.md", 2, None)]
 
 
 def test_a_path_in_a_comment_may_be_an_example(project):

@@ -55,12 +55,12 @@ def start(real_agents, project):
     real_agents.configure("codex", projects={str(project): {"trust_level": "trusted"}})
     subprocess.run(["git", "init", "-q", project], check=True)
 
-    def start(name, *args):
+    def start(name, *args, cwd=project):
         real_agents.add(name)
         done = subprocess.run(
             [name, *args],
-            cwd=project,
-            env=os.environ | TRUST | {"SHOP": "s77", "PWD": str(project)},
+            cwd=cwd,
+            env=os.environ | TRUST | {"SHOP": "s77", "PWD": str(cwd)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -87,7 +87,7 @@ def test_the_cli_loads_the_pack(name, start, model, project):
     start(name, *arguments)
 
     assert [words for words in INSTRUCTIONS + wanted if words not in sent(model)] == []
-    # For every agent at once AGENTS.md is written, which Copilot reads too. The report says so.
+    # Where nobody chose the targets AGENTS.md is written, which Copilot reads too.
     assert sent(model).count(INSTRUCTIONS[0]) == (2 if name == "copilot" else 1)
 
 
@@ -100,18 +100,17 @@ def test_converted_for_alone_copilot_gets_everything_once(start, model, project)
     assert {words: sent(model).count(words) for words in wanted} == dict.fromkeys(wanted, 1)
 
 
-OWN_FILES = ["codex", "gemini", "opencode", "qwen", "kimi"]
-
-
-@pytest.mark.parametrize("name", ["copilot", "codex", "gemini", "opencode"])
-def test_beside_copilot_each_gets_the_instructions_once(name, start, model, project):
-    run(
-        lay(project, {path: PACK[path] for path in ("CLAUDE.md", "docs/style.md")}),
-        "copilot",
-        *OWN_FILES,
-    )
-    start(name, *HELLO[name])
-    assert [sent(model).count(words) for words in INSTRUCTIONS] == [1, 1]
+@pytest.mark.parametrize("name", ["copilot", "codex", "gemini", "opencode", "qwen", "kimi"])
+def test_asked_for_all_each_gets_the_instructions_once(name, start, model, project):
+    files = {path: PACK[path] for path in ("CLAUDE.md", "docs/style.md")}
+    files |= {"web/CLAUDE.md": "Use hooks. @more.md", "web/more.md": "Avoid classes."}
+    wanted = [*INSTRUCTIONS, "Use hooks.", "Avoid classes."]
+    if name in ("copilot", "codex"):
+        files["web/AGENTS.md"] = "Mine alone."
+        wanted.append("Mine alone.")
+    run(lay(project, files), "all")
+    start(name, *HELLO[name], cwd=project / "web")
+    assert {words: sent(model).count(words) for words in wanted} == dict.fromkeys(wanted, 1)
 
 
 def page(name, head=""):

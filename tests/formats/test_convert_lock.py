@@ -32,7 +32,7 @@ def test_version_1_keeps_its_targets(converted):
 
 
 def test_version_1_for_every_agent_keeps_those_that_needed_no_file(project):
-    run(lay(project, {"CLAUDE.md": "Hi."}), "all")
+    run(lay(project, {"CLAUDE.md": "Hi."}))
     rows = (project / LOCK).read_text().partition("\n")[2]
     lay(project, {LOCK: '{"version": 1}\n' + rows.replace('"copilot", ', "")})
     result = run(project)

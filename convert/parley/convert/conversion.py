@@ -17,7 +17,7 @@ from parley.convert.references import Index
 from parley.convert.spec import OVERFLOW
 from parley.convert.storing.containers import address
 from parley.convert.storing.plan import Plan
-from parley.convert.storing.record import Marks, Record
+from parley.convert.storing.record import UNCHOSEN, Marks, Record
 from parley.convert.targets import DEFAULT_SOURCE, SOURCES, antigravity, layouts
 from parley.convert.tree import Tree
 from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
@@ -51,7 +51,7 @@ class Conversion:
             nested = [path for path in buffers if "/" in path and basename(path) in names]
         else:
             personal = layout.instructions[0].replace(".md", ".local.md")
-            names |= {layout.home, dirname(layout.skills[0]), personal}
+            names |= {layout.home, dirname(layout.skills[0]), personal, *layout.loose_files}
             places = {place for other in self.layouts.values() for place in other.places}
             nested = [] if user else list(tree.nested(names, places))
         self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)
@@ -88,15 +88,13 @@ class Conversion:
         extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
         owners = {target.name + extra for target in targets for extra in extras}
         plan = Plan(self.pack, self.record, owners, self._is_output_place)
-        self.record.choose(self.pack.source.name, [target.name for target in targets])
         plan.make(job.wanted)
         return plan, [account for account in job.accounts if account.target.name in owners]
 
     def _job(self, targets: list[Layout], with_hooks: bool, with_permissions: bool) -> Job:
         earlier = self.record.audience(self.pack.source.name)
         audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        is_for_all = len(audience) == len(self.layouts) - 1
-        job = Job(self.pack, targets, audience, self._servers(), is_for_all)
+        job = Job(self.pack, targets, audience, self._servers(), UNCHOSEN in earlier)
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
@@ -134,6 +132,22 @@ class Conversion:
             raise UsageError(f"{source} is the source.", "Name another source with --from.")
         chosen = {_choose(name, tuple(self.layouts), "target") for name in names}
         return [layout for name, layout in self.layouts.items() if name in chosen]
+
+    def choose_targets(self, names: Sequence[str]) -> list[Layout]:
+        """Settle this run's targets: those named, or else the earlier ones, or else all."""
+        source = self.pack.source.name
+        earlier = self.earlier_targets()
+        targets = self.targets(names or earlier)
+        audience = self.targets([*earlier, *(target.name for target in targets)])
+        was_unchosen = UNCHOSEN in self.record.chosen.get(source, {UNCHOSEN})
+        everyone = self.targets([])
+        names_everyone = bool(names) and targets == everyone
+        self.record.chosen[source] = {target.name for target in audience}
+        if was_unchosen and audience == everyone and not names_everyone:
+            self.record.chosen[source].add(UNCHOSEN)
+        if any(t.spec.instructions.reads_others_files and t.name not in earlier for t in targets):
+            return audience  # the others' instructions move to files that it does not read
+        return targets
 
     def _servers(self) -> list[str]:
         """While a file cannot be read, the servers that were written from it stay."""

@@ -24,6 +24,12 @@ class Layout(Places[str]):
         return self.spec.source
 
     @property
+    def loose_files(self) -> list[str]:
+        """The names of the source's files, other than instructions, that are outside its folder."""
+        form = self.as_source
+        return [*form.settings_beside_home, *form.older_instructions, f".{self.name}ignore"]
+
+    @property
     def places(self) -> list[str]:
         groups = (group for group in vars(self).values() if isinstance(group, tuple))
         return [place for group in groups for place in group]

@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from parley.convert import imports
+from parley.convert.built_in_names import is_built_in
 from parley.convert.markup import without_code, without_fences
 from parley.convert.pack import Item, Pack, Problem, listed
 
@@ -19,16 +20,6 @@ Sort = Literal["command", "skill", "subagent", "file"]
 # unless it is nearly a real name.
 Certainty = Literal["sure", "likely", "maybe"]
 
-_BUILT_IN = {
-    "command": """add-dir agents batch branch btw bug chat clear code-review commands
-        compact config context copy cost debug diff doctor effort exit export extensions
-        fast feedback fork goal help hooks ide init insights install-github-app login
-        logout loop mcp memory model new output-style permissions plan plugin plugins
-        pr-comments quit release-notes reload-plugins rename restore resume review rewind
-        sandbox schedule security-review settings share simplify skills stats status
-        statusline tasks terminal-setup theme todos tools undo upgrade usage vim""".split(),  # noqa: SIM905
-    "subagent": ["general-purpose", "Explore", "Plan", "statusline-setup", "claude-code-guide"],
-}
 _SYSTEM_FOLDERS = re.compile(
     r"(?:api|app|bin|boot|data|etc|home|lib|media|mnt|opt|path|private|proc|root|run|sbin|srv|sys"
     r"|tmp|usr|var|workspace|health|dev(?=$|/(?:null|std|tty|zero|u?random|fd|shm|tcp)))(?:/|$)"
@@ -60,6 +51,18 @@ _MODEL = re.compile(
 _NOUN = re.compile(r"[`*]* (?:slash )?(\w+)")
 _NOT_COMMANDS = re.compile("endpoint|route|path|folder|director|page|prefix|url|flag|as$")
 _NAMED = re.compile(r"(\*\*|`)([a-z][\w-]*)\1 (skill|subagent|agent|persona)\b")
+# A word that says what sort of agent or skill is meant, or which product, and is not its name.
+_DESCRIPTIVE = re.compile(
+    r".+-(?:only|based|level|specific|facing|scoped|side|party|running|lived|driven|purpose|wide)"
+    r"|(?:non|per|multi|cross)-.+|built-in|read-write|user-\w+(?:ed|able)"
+    r"|main|default|current|parent|child|primary|root|background|active|custom|local|remote|same"
+    r"|other|first|last|next|previous|right|wrong|correct|relevant|appropriate|calling|readonly"
+    r"|claude(?:-code)?|codex|gemini(?:-cli)?|copilot|cursor|opencode|qwen|kimi|ssh|gpg|user"
+)
+_SENDS_READER = re.compile(
+    r"(?i)\b(?:us(?:e|es|ing)|ask|invoke|spawn|launch|run|call|load|see|dispatch|follow|consult"
+    r"|apply|activate|start|try|have|let|to|with|via|by)\b[^.!?\n]*$"
+)
 _AT_AGENT = re.compile(r"@(?<!\w@)agent-([\w-]*\w)")
 _LINK = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?{*]+\.\w+)[^\s()]*\)")
 
@@ -175,8 +178,7 @@ class Index:
     def _named(self, item: Item, prose: str) -> Iterator[Reference]:
         for match in _NAMED.finditer(prose) if re.search("[*`] [sap]", prose) else ():
             sort: Sort = "skill" if match[3] == "skill" else "subagent"
-            the = prose.endswith(("the ", "The "), 0, match.start()) and match[2] != "main"
-            certainty: Certainty = "sure" if "-" in match[2] or the else "maybe"
+            certainty = self._certainty_of_name(sort, match)
             # Authors are loose with these nouns.
             target = next(
                 filter(None, (self._find(s, match[2]) for s in (sort, *self.names))), None
@@ -193,6 +195,17 @@ class Index:
                 place = re.search(rf"(?ms)^{key}:.*?(?<![\w-])({re.escape(name)})", item.text)
                 if place and re.fullmatch(r"[\w-]+", name):
                     yield Reference(sort, name, place.start(1), "sure", self._find(sort, name))
+
+    def _certainty_of_name(self, sort: Sort, match: re.Match[str]) -> Certainty:
+        """How sure it is that a phrase such as "the `x` agent" names something in the pack."""
+        name = match[2]
+        before = match.string[max(0, match.start() - 80) : match.start()]
+        looks_like_a_name = "-" in name or before.lower().endswith("the ")
+        if _DESCRIPTIVE.fullmatch(name) or not looks_like_a_name:
+            return "maybe"
+        if _SENDS_READER.search(before) or _nearest(name, list(self.names[sort]), 2):
+            return "sure"
+        return "likely"
 
     def _files(self, item: Item, prose: str) -> Iterator[Reference]:
         tree = self.pack.tree
@@ -249,7 +262,7 @@ class Index:
     def _is_provided(self, reference: Reference) -> bool:
         name = reference.name
         return (
-            name in _BUILT_IN.get(reference.sort, ())
+            is_built_in(reference.sort, name)
             or name.startswith("mcp__")
             or _PLACEHOLDER.search(name) is not None
             or any(fnmatchcase(name, glob) for glob in self._external)

@@ -44,7 +44,11 @@ def replace_with_variables(server: Item, *, is_private: bool) -> None:
 
     def without_secret_default(variable: re.Match[str]) -> str:
         name, default = variable.groups()
-        return f"${{{name}}}" if default and is_secret(default, name) else variable[0]
+        return (
+            f"${{{name}}}"
+            if default and is_secret(VARIABLE.sub("", default), name)
+            else variable[0]
+        )
 
     def replaced(field: str, value: str, label: str, variable: str, *, force: bool = False) -> str:
         variable = re.sub(r"\W", "_", variable, flags=re.ASCII)

@@ -125,6 +125,7 @@ class SourceFormat:
     extensions: Mapping[Kind, tuple[str, ...]]  # of its rules, commands and subagents
     older_instructions: tuple[str, ...]
     stray_settings: tuple[str, ...]  # files in its folder where servers are put by mistake
+    settings_beside_home: tuple[str, ...]  # files that are next to its folder, not in it
     has_plugins: bool
     unread_manifests: tuple[str, ...]  # of plugins that are only named as left out
     model_starts_commands: bool

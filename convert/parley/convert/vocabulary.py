@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from parley.convert.pack import listed
 
-VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+# `${NAME}` or `${NAME:-default}`. The default can hold variables too, two deep.
+VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:\$\{(?:\$\{[^{}]*\}|[^{}])*\}|[^}])*))?\}")
 PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 WRITING_TOOLS = {"Edit", "Write", "NotebookEdit"}
 EVERY_TOOL = (
@@ -43,17 +44,27 @@ MCP = "mcp__"
 _SYNONYMS = {"MultiEdit": "Edit", "Agent": "Task"}
 
 
+def variable_names(text: str) -> list[str]:
+    """The variables that a text uses, including those in another's default."""
+    names = []
+    for name, default in VARIABLE.findall(text):
+        names += [name, *variable_names(default)]
+    return names
+
+
 def for_shell(word: str) -> str:
-    """One word of a shell command, in which only its variables are expanded."""
+    """Quote one word of a shell command so that only its variables are expanded."""
+    return f'"{_escape_around_variables(word)}"'
 
-    def escape(text: str) -> str:
-        return re.sub(r'[\\"$`]', r"\\\g<0>", text)
 
-    first, *rest = VARIABLE.split(word)
-    pieces = [escape(first)]
-    for name, default, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        pieces += [f"${{{name}:-{escape(default)}}}" if default else f"${{{name}}}", escape(text)]
-    return f'"{"".join(pieces)}"'
+def _escape_around_variables(text: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name is None:
+            return f"\\{match[0]}"
+        return f"${{{name}:-{_escape_around_variables(default)}}}" if default else f"${{{name}}}"
+
+    return re.sub(VARIABLE.pattern + r'|[\\"$`]', escape, text)
 
 
 class Rule(NamedTuple):

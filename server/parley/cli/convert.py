@@ -70,7 +70,7 @@ def check(
 
 def _ask(offer: "Offer") -> list[str]:
     if offer.is_settled:
-        return offer.suggested
+        return []
     echo(f"Parley can write for {', '.join(offer.titles)}.", err=True)
     echo(f"Installed here: {', '.join(offer.suggested) or 'none of them'}.", err=True)
     names: list[str] = []

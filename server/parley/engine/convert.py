@@ -126,7 +126,7 @@ def offer(request: CheckRequest, folder: Path) -> Offer:
     conversion = _open(request, folder)
     conversion.require_pack()
     titles = {target.name: target.spec.title for target in conversion.targets([])}
-    if names := _settled_targets(conversion):
+    if names := _configured_targets(conversion) or conversion.earlier_targets():
         return Offer(titles, [target.name for target in conversion.targets(names)], True)
     folders = search_path(load_settings(conversion.tree.root).agent_path)
     installed = {host.name for host in hosts() if host.is_installed(folders)}
@@ -158,7 +158,7 @@ def convert(
     If a plan was `agreed` and this one differs, it is returned as a dry run would return it.
     """
     conversion = _open(request, folder)
-    targets = conversion.targets(request.to or _settled_targets(conversion))
+    targets = conversion.choose_targets(request.to or _configured_targets(conversion))
     checked = _checked(conversion)
     plan, accounts = conversion.plan(
         targets, with_hooks=request.hooks, with_permissions=request.permissions
@@ -202,8 +202,8 @@ def convert(
     )
 
 
-def _settled_targets(conversion: "Conversion") -> list[str]:
-    return load_settings(conversion.tree.root).convert.to or conversion.earlier_targets()
+def _configured_targets(conversion: "Conversion") -> list[str]:
+    return load_settings(conversion.tree.root).convert.to
 
 
 def _from(root: Path, buffers: Mapping[Path, str]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import filterfalse
 from posixpath import basename, dirname, join
 from typing import Any
 
@@ -25,13 +24,16 @@ def read(
     reader = _Reader(Pack(tree, source, user), generated)
     nested = list(nested)
     older = source.as_source.older_instructions
-    reader.instructions([*source.instructions, *filterfalse(tree.is_folder, nested), *older])
+    loose = [path for path in nested if basename(path) in source.loose_files]
+    files = [path for path in nested if not (path in loose or tree.is_folder(path))]
+    reader.instructions([*source.instructions, *files, *older])
     found = [] if user else plugins.find(reader.pack, reader.values)
 
     reader.own_folders(found)
     reader.settings(found)
     for home in filter(tree.is_folder, nested):
         reader.subfolder(home)
+    reader.note_unread_in_subfolder(loose)
     if not user:
         reader.leftovers()
         plugins.note_unread(reader.pack)
@@ -85,7 +87,7 @@ class _Reader:
 
     def instructions(self, paths: list[str]) -> None:
         for path in paths:
-            if self.tree.real(path) in self.pack.files or not self.tree.exists(path):
+            if not self.tree.exists(path) or self._is_already_read(path):
                 continue
             if self._withheld(path, path) or (text := self._text(path)) is None:
                 continue
@@ -194,9 +196,14 @@ class _Reader:
                 item.fields["paths"] = [_below(folder, glob) for glob in item.fields["paths"]]
             elif item.kind in ("rule", "skill"):
                 item.fields["folder"] = folder
-        for path in self.tree.children(home) if basename(home) == self.source.home else ():
+        if basename(home) == self.source.home:
+            self.note_unread_in_subfolder(self.tree.children(home))
+
+    def note_unread_in_subfolder(self, paths: list[str]) -> None:
+        reason = "only instructions, rules and skills are read in a subfolder"
+        for path in paths:
             if not (self.pack.holds(path) or path in self._generated):
-                self._other(path, "only instructions, rules and skills are read in a subfolder")
+                self._other(path, reason)
 
     def leftovers(self) -> None:
         """Whatever else is in the source's folder, so that the report can speak of it."""
@@ -213,6 +220,15 @@ class _Reader:
             borrowed += [fallback] * self.tree.is_file(fallback)
         for path in borrowed:
             self._other(path, "it is another agent's, so convert it with --from")
+
+    def _is_already_read(self, path: str) -> bool:
+        """An import leaves out Parley's blocks, so a file with nothing else is still unread."""
+        real = self.tree.real(path)
+        if real not in self.pack.files:
+            return False
+        if any(self.tree.real(item.path) == real for item in self.pack.items):
+            return True
+        return bool(block_pattern().sub("", self._text(path) or "").strip())
 
     def _plugin_as_skill(self, root: str) -> None:
         """A plugin with no folder of skills can be one itself."""

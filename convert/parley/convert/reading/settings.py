@@ -26,7 +26,16 @@ _SERVER_FIELDS = {
     "enabled_tools": "includeTools",
     "disabled_tools": "excludeTools",
 }
-_FOLDERS = {"${workspaceFolder}": ".", "${CLAUDE_PROJECT_DIR}": ".", "${userHome}": "${HOME}"}
+# Placeholders that an agent or an editor fills in, and what says the same to every agent.
+_FOLDERS = {
+    "${workspaceFolder}": ".",
+    "${workspaceRoot}": ".",
+    "${CLAUDE_PROJECT_DIR}": ".",
+    "${CLAUDE_PROJECT_DIR:-.}": ".",
+    "${userHome}": "${HOME}",
+    "${pathSeparator}": "/",
+    "${/}": "/",
+}
 _GUARDS = re.compile(
     r"(?i)sandbox|approval|disable|exclude|allow|permission|policy|security|(?:mode|tools|mcp|core)$"
 )
@@ -233,6 +242,7 @@ class SettingsReader:
         text = value if isinstance(value, str) else json.dumps(value, default=str)
         for variable, folder in self._folders.items():
             text = text.replace(variable, folder)
+        text = re.sub(r"\$\{env:(\w+)\}", r"${\1}", text)
         variable_pattern = self._source.variable
         return re.sub(variable_pattern, r"${\1}", text) if variable_pattern else text
 

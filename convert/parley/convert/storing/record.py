@@ -21,6 +21,7 @@ from parley.core.paths import data_folder
 
 FILE = ".parley-convert.lock"
 VERSION = 2  # the first did not list the chosen targets
+UNCHOSEN = "*"  # listed with a source's targets if they are all agents only by default
 
 _KEY = r'"([^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
 _Part = Annotated[str, Field(pattern=rf"^(file|block [a-z]+|[0-9a-z]+ \[{_KEY}(, {_KEY})*\])$")]
@@ -76,9 +77,6 @@ class Record:
         """The targets that `source` has been converted for."""
         owners = {owner for origin, owner in self.targets if origin == source and "+" not in owner}
         return owners | self.chosen.get(source, set())
-
-    def choose(self, source: str, targets: list[str]) -> None:
-        self.chosen[source] = self.audience(source).union(targets)
 
     def save(self, marks: Marks) -> None:
         chosen = {source: sorted(self.chosen[source]) for source in sorted(self.chosen)}

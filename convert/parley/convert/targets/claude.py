@@ -109,6 +109,7 @@ SPEC = Spec(
         extensions={"rule": ("md",), "command": ("md",), "subagent": ("md",)},
         older_instructions=(),
         stray_settings=("mcp.json",),
+        settings_beside_home=(".mcp.json",),
         has_plugins=True,
         unread_manifests=(),
         model_starts_commands=True,

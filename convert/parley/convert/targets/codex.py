@@ -168,6 +168,7 @@ SPEC = Spec(
         extensions={"command": ("md",), "subagent": ("toml",)},
         older_instructions=(),
         stray_settings=(),
+        settings_beside_home=(),
         has_plugins=False,
         unread_manifests=(".codex-plugin/plugin.json", ".agents/plugins/marketplace.json"),
         model_starts_commands=False,

@@ -1,6 +1,7 @@
 """Copilot's configuration."""
 
 from pathlib import Path
+from posixpath import dirname
 
 from parley.adapters.homes import Home
 from parley.convert import templates
@@ -67,6 +68,7 @@ def _subagent(account: Account) -> None:
     fields |= subagents.as_tool_list(account, can_deny=False)
     if len(body) > _SUBAGENT_CHARACTERS:
         path = f"{OVERFLOW}/subagents/{account.item.slug}.md"
+        body = account.relink(account.clean(account.item.body), dirname(path))
         account.write(path, f"<!-- {account.remark} -->\n\n{body}")
         account.adapt("body", f"it is over the size limit, so it is in {path}", warning=True)
         body = f"Your instructions are in `{account.job.shown(path)}`. Read that file first."

@@ -22,7 +22,7 @@ from parley.convert.spec import (
     SourceFormat,
     Spec,
 )
-from parley.convert.storing.outputs import Entry
+from parley.convert.storing.outputs import Block, Entry
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import Rule, Tools
 from parley.convert.writing import hooks, permissions, servers, skills, subagents
@@ -46,7 +46,7 @@ _TOOLS = Tools(
     },
     mcp_prefix="mcp_",
 )
-_FILES = ("GEMINI.md", ".gemini/instructions.md")  # it reads the second once it is set to
+_FILES = ("GEMINI.md", ".gemini/instructions.md")  # it reads the second only when told to
 _SETTINGS = ".gemini/settings.json"
 
 
@@ -92,13 +92,23 @@ def _context_files(tree: Tree) -> tuple[str, ...]:
 
 
 def _register(account: Account, path: str) -> None:
-    if path == _FILES[1]:
+    """Make Gemini CLI read its second file, with an import from GEMINI.md where that is free.
+
+    The import works wherever it is started, unlike the setting, and Copilot does not follow it.
+    """
+    if not path.endswith(_FILES[1]):
+        return
+    pack = account.job.pack
+    usual = path.removesuffix(_FILES[1]) + _FILES[0]
+    if pack.tree.real(usual) == usual and not pack.holds(usual):
+        account.put(Block(usual, pack.source.name, f"@./{_FILES[1]}\n"))
+    else:
         account.put(Entry(_SETTINGS, ("context", "fileName"), list(_FILES)))
 
 
 def _command(account: Account, fields: Fields, body: str) -> None:
-    path = skills.name_command(account, ":")
-    fields = {"description": account.described(10**9), **fields, "prompt": account.clean(body)}
+    path, body = skills.place_command(account, body, ":")
+    fields = {"description": account.described(10**9), **fields, "prompt": body}
     account.carry(skills.MANUAL)  # the model never starts a command there
     account.write(f"{path}.toml", markup.toml_page(fields, account.remark))
 
@@ -177,6 +187,7 @@ SPEC = Spec(
         extensions={"command": ("toml",), "subagent": ("md",)},
         older_instructions=(),
         stray_settings=(),
+        settings_beside_home=(),
         has_plugins=False,
         unread_manifests=("gemini-extension.json",),
         model_starts_commands=False,

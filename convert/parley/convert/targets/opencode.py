@@ -99,13 +99,13 @@ class _Rendering(templates.DollarsAndInsertions):
 
 
 def _command(account: Account, fields: Fields, body: str) -> None:
-    path = skills.name_command(account, "/")
+    path, body = skills.place_command(account, body, "/")
     fields = {"description": account.described(10**9), **fields}
     account.carry(skills.MANUAL)  # the model never starts a command there
     if account.item.fields.get("context") == "fork":
         fields["subtask"] = True
         account.adapt("context", "it runs as a subtask")
-    account.write(f"{path}.md", markup.page(fields, account.clean(body), account.remark))
+    account.write(f"{path}.md", markup.page(fields, body, account.remark))
 
 
 def _subagent(account: Account) -> None:
@@ -238,6 +238,7 @@ SPEC = Spec(
         extensions={"command": ("md",), "subagent": ("md",)},
         older_instructions=(),
         stray_settings=(),
+        settings_beside_home=("opencode.json", "opencode.jsonc"),
         has_plugins=False,
         unread_manifests=(),
         model_starts_commands=False,

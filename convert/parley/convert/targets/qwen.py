@@ -142,6 +142,7 @@ SPEC = Spec(
         extensions={"rule": ("md",), "command": ("md", "toml"), "subagent": ("md",)},
         older_instructions=(),
         stray_settings=(),
+        settings_beside_home=(),
         has_plugins=False,
         unread_manifests=("qwen-extension.json", "gemini-extension.json"),
         model_starts_commands=False,

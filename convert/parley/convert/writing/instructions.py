@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from itertools import filterfalse
-from posixpath import join
+from posixpath import dirname, join
 
 from parley.convert import imports, markup
 from parley.convert.layouts import Layout
@@ -52,27 +52,58 @@ def _reads_others_files(target: Layout) -> bool:
 
 
 def _places(target: Layout, folder: str) -> list[str]:
-    return [join(folder, name) for name in target.instructions if not (folder and "/" in name)]
+    """The instruction files that a target reads in `folder`, the usual one first."""
+    names = target.instructions
+    if folder and _reads_others_files(target):
+        names = tuple(name for name in names if "/" not in name)
+    return [join(folder, name) for name in names]
 
 
 def _read_beside_the_source(job: Job, folder: str) -> set[str]:
-    """The files to keep out of, because a target that reads the source would read them too.
+    """The files to keep out of, so that a target that reads them all gets the text only once.
 
-    There are none unless each other target can do without them. A conversion for every agent
-    writes them regardless, as tools that Parley does not know rely on them.
+    There are none unless each other target can do without them.
     """
     pack = job.pack
     shared = {p for t in filter(_reads_others_files, job.audience) for p in _places(t, folder)}
-    if job.is_for_all or not any(pack.tree.is_file(p) and pack.holds(p) for p in shared):
+    others = list(filterfalse(_reads_others_files, job.audience))
+    if job.keeps_usual_files or not _would_repeat(job, folder, shared):
         return set()
-    for target in filterfalse(_reads_others_files, job.audience):
-        own = set(_places(target, folder)) - shared
-        form = target.spec.instructions
-        if form.override and _own_text(pack, join(folder, target.instructions[0])).strip():
-            return set()  # its other file would hide this one
-        if not (own or target.rules):
-            return set()
-    return shared
+    if all(_has_another_file(pack, target, folder, shared) for target in others):
+        return shared
+    return set()
+
+
+def _would_repeat(job: Job, folder: str, shared: set[str]) -> bool:
+    """Whether writing the `shared` files would give their reader the same text twice."""
+    pack = job.pack
+    if any(pack.tree.is_file(path) and pack.holds(path) for path in shared):
+        return True
+    rule_folders = tuple(
+        f"{place}/" for t in filter(_reads_others_files, job.audience) for place in t.rules
+    )
+    rules = [rule for rule in pack.of("rule") if "paths" not in rule.fields]
+    if not folder and any(rule.path.startswith(rule_folders) for rule in rules):
+        return True
+    # Two copies count as one only while they are the same, byte for byte.
+    others = filterfalse(_reads_others_files, job.audience)
+    usual = shared & {path for target in others for path in _places(target, folder)[:1]}
+    return len(usual) > 1 and any(_own_text(pack, path) for path in usual)
+
+
+def _has_another_file(pack: Pack, target: Layout, folder: str, shared: set[str]) -> bool:
+    """Whether a target can get all its instructions without a write to the `shared` files."""
+    places = _places(target, folder)
+    form = target.spec.instructions
+    if not places or pack.holds(places[0]):
+        return True
+    if form.override and pack.tree.exists(places[0]):
+        # The override hides the usual file, so it must be possible to copy that into it.
+        override = join(folder, form.override)
+        return not pack.tree.why_private(places[0], override)
+    if folder and form.fallback and _own_text(pack, target.instructions[0]):
+        return False  # with the usual file at the root, it does not look for its fallback
+    return bool(set(places) - shared or target.rules)
 
 
 def _own_text(pack: Pack, path: str) -> str:
@@ -111,6 +142,8 @@ class _Sheet:
         alike = any(map(_reads_others_files, job.audience))
         self.neighbours = job.audience if alike else readers
         self.around = _own_text(self.pack, path) if path else ""
+        self.link_folder = dirname(path) if path else folder
+        self.hidden = self._hidden_text()
         self.reads = {reader.name: self._reads(reader) for reader in readers}
         self.seen = set.intersection(*self.reads.values())
         self.sections: list[str] = []
@@ -130,9 +163,44 @@ class _Sheet:
         index = ["## Further instructions\n\n" + "\n".join(self.pointers)] if self.pointers else []
         text = "\n\n".join([*self.sections, *index]).strip("\n")
         if text:
+            text = self._with_preface(text)
             text = self._fit(text, self.limit - spent - _size(self.around))
             self._put(re.sub("(?m)^<!-- parley:", r" \g<0>", text) + "\n")
         return _size(text + self.around) + _MARKERS_AND_POINTER
+
+    def _hidden_text(self) -> str:
+        """The user's own text in the usual file, if writing this file would hide it."""
+        override = self.readers[0].spec.instructions.override
+        if not (override and self.path == join(self.folder, override)) or self.around.strip():
+            return ""
+        usual = _places(self.readers[0], self.folder)[0]
+        return "" if self.pack.holds(usual) else _own_text(self.pack, usual).strip("\n")
+
+    def _with_preface(self, text: str) -> str:
+        if self.folder and self.link_folder != self.folder:
+            text = f"These instructions apply to `{self.folder}/`.\n\n{text}"
+        if not self.hidden:
+            return text
+        usual = _places(self.readers[0], self.folder)[0]
+        note = f"{self.path} hides {usual} and holds a copy of it: convert again after an edit"
+        for account in self.accounts:
+            account.adapt("", note, warning=True)
+        return f"{self.job.scrub(self.hidden)}\n\n{text}"
+
+    def _has_own_copy(self, item: Item) -> bool:
+        """Whether the user has already put the item's text in a file that each reader reads."""
+        texts = [self.around, self.hidden]
+        if len(self.readers) == 1 and not self.readers[0].spec.instructions.override:
+            places = filterfalse(self.pack.holds, _places(self.readers[0], self.folder))
+            texts += [_own_text(self.pack, path) for path in places]
+        return any(f"\n{item.body.strip()}\n" in f"\n{text}\n" for text in texts)
+
+    def _relink(self, text: str, folder: str) -> str:
+        """Adjust the links of a text that was made for this file, for a file in `folder`."""
+        return rebased(self.tree, text, join(self.link_folder, "file"), folder)
+
+    def _write_rule(self, account: Account, name: str, text: str, paths: list[str] | None) -> None:
+        _write_rule(account, name, self._relink(text, _rule_layout(account).rules[0]), paths)
 
     def _reads(self, target: Layout) -> set[str | None]:
         override = target.spec.instructions.override
@@ -153,8 +221,8 @@ class _Sheet:
 
     def _expansion(self, item: Item, accounts: list[Account]) -> tuple[str, list[str]]:
         if not self.pack.has_imports:
-            return rebased(self.tree, item.body, item.path, self.folder).strip("\n"), []
-        expansion = imports.Expansion(self.tree, item.path, item.body, self.seen, self.folder)
+            return rebased(self.tree, item.body, item.path, self.link_folder).strip("\n"), []
+        expansion = imports.Expansion(self.tree, item.path, item.body, self.seen, self.link_folder)
         for account in accounts:
             if expansion.files:
                 account.adapt("imports", "written out in full")
@@ -165,7 +233,7 @@ class _Sheet:
     def _always(self, item: Item, accounts: list[Account]) -> None:
         text, imported = self._expansion(item, accounts)
         real = self.tree.real(item.path)
-        if real in self.seen or f"\n{item.body.strip()}\n" in f"\n{self.around}\n":
+        if real in self.seen or self._has_own_copy(item):
             followed = all(reader.spec.instructions.follows_imports for reader in self.readers)
             followed &= item.kind != "rule"  # Copilot follows none in another agent's rules
             text = "" if followed else "\n\n".join(filter(None, imported))
@@ -176,6 +244,8 @@ class _Sheet:
                 account.in_place()
             elif real in self.reads[account.target.name] and real not in self.seen:
                 twice = f"it is read twice: in place, and in {self.path}, which others need"
+                if self.job.keeps_usual_files:
+                    twice += ". With --to all they get files of their own"
                 account.adapt("", twice, warning=True)
         if text.strip():
             self._include(text, accounts)
@@ -191,7 +261,7 @@ class _Sheet:
                 account.in_place(["paths"])
             else:
                 account.carry("paths")
-                _write_rule(account, rule.slug, self._fit_rule(account, text), paths)
+                self._write_rule(account, rule.slug, self._fit_rule(account, text), paths)
         if len(native) == len(self.readers):
             return
         accounts = [account for account in accounts if account.target not in native]
@@ -208,6 +278,7 @@ class _Sheet:
         path = f"{OVERFLOW}/rules/{rule.slug}.md"
         self.pointers.append(self._pointer(path, f"before {when}" if paths else rule.description))
         self.accounts += accounts
+        text = self._relink(text, dirname(path))
         for account in accounts:
             account.write(path, f"<!-- {account.remark} -->\n\n{account.clean(text)}\n")
 
@@ -241,6 +312,7 @@ class _Sheet:
         return self._continue(head, rest, path, [account]) if rest else text
 
     def _continue(self, head: str, rest: str, path: str, accounts: list[Account]) -> str:
+        rest = self._relink(rest, dirname(path))
         file = File(path, f"<!-- {SIGNATURE}. -->\n\n{rest}\n".encode())
         for account in accounts:
             account.put(file)
@@ -260,7 +332,9 @@ class _Sheet:
                 self._register(account, self.path)
             elif target.rules:
                 paths = [f"{self.folder}/**"] if self.folder else None
-                _write_rule(account, slug(f"parley {self.folder or 'instructions'}"), text, paths)
+                self._write_rule(
+                    account, slug(f"parley {self.folder or 'instructions'}"), text, paths
+                )
             else:
                 reason = (
                     "its file is part of the source" if target.instructions else "it has no file"
@@ -276,10 +350,14 @@ class _Sheet:
             account.adapt("", f"{override} is read instead for as long as it exists", warning=True)
 
 
-def _write_rule(account: Account, name: str, text: str, paths: list[str] | None) -> None:
-    # An agent that reads another target's rules shares that copy, or it would get two.
+def _rule_layout(account: Account) -> Layout:
+    """Whose folder gets the rule. An agent that reads another target's rules shares that copy."""
     shared = (t for t in account.job.audience if set(t.rules[:1]) & set(account.target.rules[1:]))
-    layout = next(shared, account.target)
+    return next(shared, account.target)
+
+
+def _write_rule(account: Account, name: str, text: str, paths: list[str] | None) -> None:
+    layout = _rule_layout(account)
     form = layout.spec.rules
     assert form
     fields: Fields = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from parley.convert.layouts import Layout
+from parley.convert.links import rebased
 from parley.convert.pack import Item, Note, Pack, Status
 from parley.convert.plainness import is_plain_text, is_plain_value
 from parley.convert.secrets import scrub
@@ -28,7 +29,7 @@ class Job:
     targets: list[Layout]
     audience: list[Layout]  # with the targets of earlier runs, who read the same shared files
     servers: list[str]  # the names of the MCP servers that the targets will have
-    is_for_all: bool  # the audience is every agent but the source
+    keeps_usual_files: bool  # nobody chose the targets, so other tools may rely on AGENTS.md
     wanted: Wanted = field(default_factory=dict)
     accounts: list["Account"] = field(default_factory=list)
     _scrubbed: dict[str, str] = field(default_factory=dict)
@@ -116,6 +117,10 @@ class Account:
         if clean != text and _HIDDEN not in self.notes:
             self.notes.append(_HIDDEN)
         return clean
+
+    def relink(self, text: str, folder: str) -> str:
+        """Adjust the relative links in the item's text for a file in `folder`."""
+        return rebased(self.job.pack.tree, text, self.item.path, folder)
 
     def put(self, output: Output) -> None:
         extra = f"+{self.item.kind}s" if self.item.kind in ("hook", "permission") else ""

@@ -5,12 +5,15 @@ from typing import Any
 
 from parley.convert.spec import Fields
 from parley.convert.storing.outputs import Entry
-from parley.convert.vocabulary import VARIABLE, for_shell
+from parley.convert.vocabulary import VARIABLE, for_shell, variable_names
 from parley.convert.writing.job import Account, Job
 
 _LOCAL, _REMOTE = ("command", "args", "env", "cwd"), ("url", "headers")
 FILTERS = ("includeTools", "excludeTools")
-_SET_BY_THE_SOURCE = re.compile(r"\$\{(?:CLAUDE_PLUGIN_\w+|\w+\.[\w.]+|input:[\w-]+)\}")
+_SET_BY_THE_SOURCE = re.compile(
+    r"\$\{(?:CLAUDE_PLUGIN_\w+|workspaceFolderBasename|extensionPath|\w+\.[\w.]+|[a-z]+:\w[\w.-]*)\}"
+    r"|\{file:[^{}]+\}"
+)
 
 
 class _InexpressibleError(Exception):
@@ -96,7 +99,7 @@ def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
     """A local server for an agent that expands nothing, and the variables that it must pass on."""
     env = server.pop("env", {})
     words = [server["command"], *server.get("args", [])]
-    variables = [match[1] for text in (*words, *env.values()) for match in VARIABLE.finditer(text)]
+    variables = [name for text in (*words, *env.values()) for name in variable_names(text)]
     literal = {name: value for name, value in env.items() if not VARIABLE.search(value)}
     computed = [
         f"{name}={value}"
@@ -119,7 +122,8 @@ def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
 
 def remote(account: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:
     """Without its variables, then the one for a bearer token, and those for whole headers."""
-    if any(not default for _, default in VARIABLE.findall(server["url"])):
+    defaults = [default for _, default in VARIABLE.findall(server["url"])]
+    if not all(defaults) or any(map(VARIABLE.search, defaults)):
         raise _InexpressibleError("its URL needs a variable or holds a secret")
     if (url := VARIABLE.sub(r"\2", server["url"])) != server["url"]:
         account.adapt("url", "the variable's default is used", warning=True)

@@ -44,7 +44,21 @@ def write(job: Job) -> None:
                     continue
                 if hidden:
                     account.adapt(attachment.name, "a literal secret was not copied", warning=True)
-                account.put(File(f"{dirname(path)}/{attachment.name}", data, runs, path))
+                copy = f"{dirname(path)}/{attachment.name}"
+                if copy.endswith(".md") and b"../" in data:
+                    data = _with_outward_links_adjusted(account, attachment, data, copy)
+                account.put(File(copy, data, runs, path))
+
+
+def _with_outward_links_adjusted(
+    account: Account, attachment: Attachment, data: bytes, copy: str
+) -> bytes:
+    """Adjust a support file's links to files that are in no skill, and so are not copied."""
+    skills_folder = dirname(dirname(account.item.path))
+    text = data.decode(errors="surrogateescape")
+    tree = account.job.pack.tree
+    text = rebased(tree, text, attachment.path, dirname(copy), moves_too=skills_folder)
+    return text.encode(errors="surrogateescape")
 
 
 def _skill(account: Account) -> str | None:
@@ -116,21 +130,26 @@ def command_as_skill(account: Account, fields: Fields, body: str) -> None:
         return
     account.adapt("", "it becomes a skill")
     manual = {} if pack.source.as_source.model_starts_commands else {MANUAL: True}
-    _write_skill(account, f"{folder}/{account.item.slug}", manual | fields, body)
+    folder = f"{folder}/{account.item.slug}"
+    _write_skill(account, folder, manual | fields, account.relink(body, folder))
 
 
 def command_as_page(account: Account, fields: Fields, body: str) -> None:
-    path = name_command(account, ":")
+    path, body = place_command(account, body, ":")
     fields = {"description": account.described(10**9), **fields}
-    account.write(f"{path}.md", markup.page(fields, account.clean(body), account.remark))
+    account.write(f"{path}.md", markup.page(fields, body, account.remark))
 
 
-def name_command(account: Account, separator: str) -> str:
-    """Note what the command is called there, and return its path without a suffix."""
+def place_command(account: Account, body: str, separator: str) -> tuple[str, str]:
+    """Return the command's path without a suffix, and its body as it must read there.
+
+    The target joins folders into a command's name with `separator`.
+    """
     command = account.item
     words = [command.slug] if ".." in command.name else command.name.split(":")
     account.named(separator.join(words))
-    return "/".join([account.target.commands[0], *filter(None, words)])
+    path = "/".join([account.target.commands[0], *filter(None, words)])
+    return path, account.clean(account.relink(body, dirname(path)))
 
 
 def _fields(item: Item, names: tuple[str, ...] | list[str]) -> dict[str, Any]:

@@ -31,7 +31,8 @@ def begin(account: Account, *, turns_key: str | None) -> tuple[Fields, str]:
     if turns_key and re.fullmatch(r"[1-9]\d{0,5}", turns := str(agent.fields.get("maxTurns"))):
         fields[turns_key] = int(turns)
         account.carry("maxTurns")
-    return fields, account.clean(agent.body) or fields["description"]
+    body = account.relink(agent.body, account.target.subagents[0])
+    return fields, account.clean(body) or fields["description"]
 
 
 def save(account: Account, suffix: str, fields: Fields, body: str) -> None:

@@ -83,7 +83,7 @@ async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
         picked = await editor.choose(question, f"{hint} are ticked.", titles, suggested)
         chosen = [name for name, title in offer.titles.items() if title in picked]
     elif offer.is_settled or not suggested:
-        return offer.suggested
+        return []
     else:
         installed = ", ".join(suggested)
         try:
