@@ -2,7 +2,9 @@
 
 import re
 import shutil
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
@@ -261,6 +263,48 @@ def test_it_says_when_the_daemon_is_away_and_comes_back_with_a_new_token(page, d
     expect(box(page, "Task")).to_have_value("Not sent yet")
 
 
+@contextmanager
+def another_server(port):
+    """A program that answers everything with `{}`. Yields the requests that it has been sent."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            received.append(f"{self.path}\n{self.headers}{body}")
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield received
+        finally:
+            server.shutdown()
+
+
+def test_a_program_that_takes_the_port_gets_neither_the_token_nor_a_task(page, daemon, project):
+    port, old_token = urlsplit(daemon.url).port, daemon.token
+    expect(box(page, "Persona")).to_have_value("lead")
+    box(page, "Task").fill("Private words")
+    box(page, "Folder").fill(str(project))
+    daemon.kill()
+    expect(page.locator(".banner")).to_contain_text("not answering")
+    with another_server(port) as received:
+        expect(page.locator(".banner")).to_contain_text("parley crew console")
+        press(page, "Start")
+        expect(page.locator("form").get_by_role("alert")).to_contain_text("Start it again")
+    assert {request.partition("\n")[0] for request in received} == {"/proof"}
+    assert old_token not in str(received)
+    assert "Private words" not in str(received)
+
+    daemon.start(port)
+    page.goto(daemon.console)
+    press(page, "Start")
+    expect(page.get_by_role("heading")).to_have_text("Private words")
+
+
 def test_a_persona_is_drafted_saved_changed_and_removed(page, cast):
     texts = "<description>Docs</description><soul>Calm</soul><instructions>Cut</instructions>"
     go(page, "personas")
@@ -323,6 +367,19 @@ def test_a_mission_is_added_edited_paused_run_and_removed(page, daemon, project)
     page.go_back()
     agree(page, "Remove")
     expect(titles(page)).to_have_count(0)
+
+
+def test_a_missions_next_run_names_the_browsers_zone(browser, daemon, project):
+    fields = {"name": "audit", "prompt": "Look", "cron": "0 9 29 2 *", "folder": str(project)}
+    daemon.SaveMission(**fields, timezone="Europe/Paris")
+    with browser.new_context(locale="en-US", timezone_id="America/New_York") as context:
+        page = context.new_page()
+        page.goto(daemon.console)
+        go(page, "missions/audit")
+        next_run = re.compile(r"Next: Feb 29, \d{4}, 3:00\sAM EST")
+        expect(page.locator(".rows .state")).to_have_text(next_run)
+        expect(page.locator(".detail .state")).to_have_text(next_run)
+        expect(box(page, "Time zone")).to_have_value("Europe/Paris")
 
 
 def test_the_wiki_is_searched_and_edited_and_a_conflict_loses_no_text(page, daemon):

@@ -40,33 +40,67 @@ export function newId() {
 }
 
 /**
+ * @param {string} path
+ * @param {string} body
+ * @param {Record<string, string>} headers
+ */
+async function post(path, body, headers = {}) {
+  try {
+    const response = await fetch(path, { method: "POST", headers, body });
+    return { status: response.status, text: await response.text() };
+  } catch {
+    throw new Disconnected("The crew is not answering. If it has stopped, run `parley crew up`.");
+  }
+}
+
+/**
+ * Whether the server on this port can prove that it has `token`. Once the daemon or an SSH tunnel
+ * has stopped, any program can take the port.
+ * @param {string} token
+ */
+async function serverHas(token) {
+  if (!token) return false;
+  const utf8 = new TextEncoder();
+  const algorithm = { name: "HMAC", hash: "SHA-256" };
+  const key = await crypto.subtle.importKey("raw", utf8.encode(token), algorithm, false, ["sign"]);
+  const challenge = crypto.randomUUID();
+  const signature = await crypto.subtle.sign("HMAC", key, utf8.encode(challenge));
+  const { text } = await post("proof", challenge);
+  return text === btoa(String.fromCharCode(...new Uint8Array(signature)));
+}
+
+/**
+ * A token that the server has just proved it has: this tab's, or else another tab's.
+ * @returns {Promise<string>}
+ */
+async function provenToken() {
+  const token = ownToken();
+  if (await serverHas(token)) {
+    refused.delete(token);
+    return token;
+  }
+  refused.add(token);
+  tabs.postMessage(null);
+  await new Promise((resume) => setTimeout(resume, ANSWER_MS));
+  if (ownToken() !== token) return provenToken();
+  throw new Disconnected(
+    "This tab has no valid token: it changes at each start. Run `parley crew console`.",
+  );
+}
+
+/**
+ * Run one of the daemon's operations. Only the daemon is sent the token and the request.
  * @template {keyof Operations} Name
  * @param {Name} name
  * @param {Operations[Name]["takes"]} request
  * @returns {Promise<Operations[Name]["gives"]>}
  */
 export async function call(name, request) {
-  const away = () => {
-    throw new Disconnected("The crew is not answering. If it has stopped, run `parley crew up`.");
-  };
-  const token = ownToken();
-  const response = await fetch(`api/${name}`, {
-    method: "POST",
-    headers: { Authorization: `Bearer ${token}` },
-    body: JSON.stringify(request),
-  }).catch(away);
-  const body = await response.text().catch(away);
-  if (response.status === 401) {
-    refused.add(token);
-    tabs.postMessage(null);
-    await new Promise((resume) => setTimeout(resume, ANSWER_MS));
-    if (!refused.has(ownToken())) return call(name, request);
-    throw new Disconnected(
-      "This tab has no valid token: it changes at each start. Run `parley crew console`.",
-    );
-  }
-  if (response.ok) return JSON.parse(body);
-  if (response.status === 413) throw new Error("That is too long to send. Shorten it.");
-  const { cause, remedy } = JSON.parse(body);
-  throw new (response.status === 409 ? Conflict : Error)(`${cause} ${remedy}`.trim());
+  const headers = { Authorization: `Bearer ${await provenToken()}` };
+  const { status, text } = await post(`api/${name}`, JSON.stringify(request), headers);
+  if (status === 200) return JSON.parse(text);
+  if (status === 413) throw new Error("That is too long to send. Shorten it.");
+  const { cause, remedy } = JSON.parse(text);
+  const message = `${cause} ${remedy}`.trim();
+  throw status === 409 ? new Conflict(message) : new Error(message);
 }

@@ -1,8 +1,11 @@
 """The daemon's one port: the console's files, the operations, and the agents' tools."""
 
+import base64
+import hmac
 import logging
 import re
 import secrets
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -74,6 +77,7 @@ def build_app(crew: Crew, token: str) -> Starlette:
     return Starlette(
         routes=[
             Route("/api/{name}", operate, methods=["POST"]),
+            Route("/proof", partial(_sign_challenge, token), methods=["POST"]),
             Route("/unseen.js", _unseen),
             Route("/mcp", ForAgents()),
             Mount("/", StaticFiles(directory=CONSOLE, html=True)),
@@ -82,6 +86,12 @@ def build_app(crew: Crew, token: str) -> Starlette:
         lifespan=lambda _: tools.run(),
         max_body_size=MAX_BODY_BYTES,
     )
+
+
+async def _sign_challenge(token: str, request: Request) -> Response:
+    """Prove that this server has the token. A console tab sends nothing else until it has."""
+    signature = hmac.digest(token.encode(), await request.body(), "sha256")
+    return Response(base64.b64encode(signature), media_type="text/plain")
 
 
 def _unseen(_: Request) -> Response:
