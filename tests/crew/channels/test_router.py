@@ -53,6 +53,20 @@ async def test_a_conversation_keeps_its_session_and_a_message_counts_once(slate)
         ]
 
 
+async def test_deleting_a_session_deletes_its_message_ids_but_not_the_conversations(slate):
+    async with relaying() as relay:
+        await slate.say("Fix it", name="first")
+        await slate.say("Mine", sender="bob")
+        deleted, kept = relay.bound(ANN), relay.bound("chat:bob")
+        for session in (deleted, kept):
+            await relay.Send(session=session, text="More", id="0123456789")
+        await relay.Stop(session=deleted)
+        await relay.Delete(session=deleted)
+        assert {row.thread for row in relay.rows(tables.heard)} == {ANN, "chat:bob", kept}
+        await slate.say("Fix it", name="first")  # delivered again
+        assert [session.id for session in (await relay.ListSessions()).sessions] == [kept]
+
+
 async def test_new_and_stop(slate):
     async with relaying() as relay:
         await slate.say("One")

@@ -10,7 +10,7 @@ from parley.core.text import headline
 from parley.crew.results import State
 from parley.crew.state import rows
 from parley.crew.state.rows import Session
-from parley.crew.tables import asks, debts, entries, sessions
+from parley.crew.tables import asks, debts, entries, heard, sessions
 
 AT_REST: tuple[State, ...] = ("Dormant", "Done")
 
@@ -156,4 +156,7 @@ def delete(db: Connection, row: Session) -> None:
         raise UsageError(f"{rows.label(row)} is part of a tree.", f"Delete {row.root}.")
     if is_at_work(db, row.id):
         raise UsageError(f"{rows.label(row)} has work pending.", "Stop it first.")
+    # A channel's ids stay: they are its conversation's, and it may deliver a message again.
+    tree = select(sessions.c.id).filter_by(root=row.id)
+    db.execute(heard.delete().where(heard.c.thread.in_(tree)))
     db.execute(sessions.delete().where(sessions.c.root == row.id))
