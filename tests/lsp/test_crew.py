@@ -134,7 +134,7 @@ async def test_a_turn_is_shown_and_undone_but_not_under_unsaved_text(project, da
     session = daemon.reaches(daemon.task("Go", "builder"), "Dormant").session.id
     async with user_of(project) as editor:
         await editor.command("crew.diff", session=session)
-        assert "\n+new = 1\n" in (await editor.opened("-turn-1")).read_text()
+        assert "\n+new = 1\n" in (await editor.opened("_turn_1")).read_text()
         editor.open(file, "typed = 2\n")
         with pytest.raises(JsonRpcException, match="unsaved changes"):
             await editor.command("crew.undo", session=session, turn=1)

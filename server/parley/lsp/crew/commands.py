@@ -151,7 +151,8 @@ async def diff(session: Session, arguments: CrewTurnArguments) -> TurnDiff | Non
     """Open what one turn of a session did to files, as a Markdown report."""
     if not (found := await _which_turn(session, arguments)):
         return None
-    file = prompts.write(f"crew-{found.session}-turn-{found.turn}.md", wording.diff_report(found))
+    name = f"crew-{found.session}_turn_{found.turn}.md"  # VS Code previews crew-WORD.md
+    file = prompts.write(name, wording.diff_report(found))
     await session.runs.show_report(file, take_focus=True)
     return found
 

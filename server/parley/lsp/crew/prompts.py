@@ -26,7 +26,11 @@ RULE = "---- Write below this line, and save. ----"
 
 
 async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T | None:
+    """Ask the user to pick a label, and return its value. None if they cancel."""
     labels = list(choices)
+    if editor.options.pick:  # a message with buttons would hide itself after some seconds
+        picked = await editor.choose(question, "", labels, None)
+        return choices.get(picked[0]) if picked else None
     while True:
         shown, labels = labels[:MOST_CHOICES], labels[MOST_CHOICES:]
         if (chosen := await editor.ask(question, *shown, *[MORE] * bool(labels))) != MORE:
