@@ -121,6 +121,8 @@ R = TypeVar("R")
 
 
 class _Client:
+    """The methods that both clients share, as coroutines."""
+
     def __init__(
         self,
         folder: str | Path = ".",
@@ -132,7 +134,9 @@ class _Client:
 
         `agents` is for tests: no other agent is found, no config is read, and no history is kept.
         """
-        self._folder, self._on_event, self._agents = Path(folder).absolute(), on_event, agents
+        self._folder = Path(folder).absolute()
+        self._on_event = on_event
+        self._agents = agents
         self._resources = ExitStack()
         data = None if agents is None else Path(self._resources.enter_context(TemporaryDirectory()))
         self._database = self._resources.enter_context(closing(Database(data)))
@@ -166,9 +170,15 @@ class _Client:
         judge: str | None = None,
     ) -> CompareResult:
         """Give one prompt to several targets. With `write`, each makes a patch, for a `judge`."""
-        fields = {"prompt": prompt, "panel": _listed(panel), "write": write, "check": check}
-        fields["judge"] = judge
-        return cast(CompareResult, await self._start(CompareRequest, **fields))
+        result = await self._start(
+            CompareRequest,
+            prompt=prompt,
+            panel=_listed(panel),
+            write=write,
+            check=check,
+            judge=judge,
+        )
+        return cast(CompareResult, result)
 
     async def _review(
         self,
@@ -253,7 +263,7 @@ class _Client:
         return await self._carry_out(*follow_up(self._history, _id(run), prompt))
 
     async def _retry(self, run: Saved, substitute: str | None = None) -> AnyResult:
-        """Run again only what failed or did not finish, with `substitute` in its seat if given."""
+        """Run again only what failed or did not finish, with `substitute` in its place if given."""
         await recover(self._database)
         return await self._carry_out(*retry(self._history, _id(run), substitute))
 
@@ -310,7 +320,8 @@ class _Client:
 
     async def _carry_out(self, request: AnyRequest, folder: Path) -> AnyResult:
         run = await plan(request, folder, self._database, agents=self._agents)
-        listen, failures = self._on_event, list[Exception]()
+        listen = self._on_event
+        failures = list[Exception]()
 
         def forward(event: Event) -> None:
             # Raised within the run, the caller's error would pass for an agent's.
@@ -342,6 +353,8 @@ def _listed(panel: Panel) -> list[str] | str | None:
 def _blocking(
     method: Callable[Concatenate[_Client, P], Coroutine[Any, Any, R]],
 ) -> Callable[Concatenate[_Client, P], R]:
+    """Wrap a coroutine method so that it runs in an event loop of its own."""
+
     @wraps(method)
     def call(client: _Client, /, *arguments: P.args, **options: P.kwargs) -> R:
         if _loop_is_running():
@@ -359,7 +372,7 @@ def _loop_is_running() -> bool:
 
 
 class AsyncParley(_Client):
-    """Cancelling a call ends its agents. What had arrived stays in the history."""
+    """Parley for asyncio. Cancelling a call ends its agents, and what had arrived is saved."""
 
     ask = _Client._ask
     fuse = _Client._fuse
@@ -388,7 +401,7 @@ class AsyncParley(_Client):
 
 
 class Parley(_Client):
-    """Each call returns when its run has ended. Ctrl+C ends the agents."""
+    """Parley for blocking code. A call returns when its run has ended. Ctrl+C ends the agents."""
 
     ask = _blocking(_Client._ask)
     fuse = _blocking(_Client._fuse)

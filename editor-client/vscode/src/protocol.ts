@@ -833,6 +833,9 @@ export interface Patch {
    */
   applied_at: number | null;
 }
+/**
+ * One file of a patch.
+ */
 export interface ChangedFile {
   path: string;
   renamed_from: string | null;
@@ -841,6 +844,9 @@ export interface ChangedFile {
    */
   lines: [number, number] | null;
 }
+/**
+ * The outcome of the user's check command on a patch.
+ */
 export interface Check {
   status: "passed" | "failed" | "timed_out";
   exit_code: number | null;
@@ -914,6 +920,9 @@ export interface Position {
   line: number;
   character: number;
 }
+/**
+ * The fields that the results of all kinds of run share.
+ */
 export interface RunResult {
   run: string;
   kind: string;
@@ -969,7 +978,7 @@ export interface RunResult {
  */
 export interface Attempt {
   /**
-   * As written, with #2 and so on when it has several seats.
+   * As written, with #2 and so on when it is named again.
    */
   target: string;
   agent: string;
@@ -1902,6 +1911,9 @@ export interface Parley_Lsp_Commands_Debates__ResumeArguments {
 export interface DeleteArguments {
   run: string;
 }
+/**
+ * A run, as a list shows it.
+ */
 export interface RunSummary {
   run: string;
   kind: string;
@@ -2402,6 +2414,9 @@ export interface Parley_Lsp_Commands_Findings__FixArguments {
    */
   show?: boolean;
 }
+/**
+ * A task for an interactive agent, and the command that starts the agent on it.
+ */
 export interface Handover {
   cwd: string;
   /**
@@ -3630,6 +3645,9 @@ export interface RunView {
    */
   applied: string[];
 }
+/**
+ * One agent's answer.
+ */
 export interface AskResult {
   run: string;
   /**
@@ -3687,6 +3705,9 @@ export interface AskResult {
    */
   answer: string;
 }
+/**
+ * A judge's answer, made from a panel's replies.
+ */
 export interface FuseResult {
   run: string;
   /**
@@ -3781,7 +3802,7 @@ export interface FuseResult {
   blind_spots: string[];
 }
 /**
- * Its panelists' attempts and its patches are in the order of the targets.
+ * Each target's reply and patch, in the order of the targets.
  */
 export interface CompareResult {
   run: string;
@@ -3863,6 +3884,9 @@ export interface Recommendation {
   target: string | null;
   reason: string;
 }
+/**
+ * The findings of a review, and which files it covered.
+ */
 export interface ReviewResult {
   run: string;
   /**
@@ -4034,11 +4058,17 @@ export interface ClosingWords {
   reviewer: string;
   text: string;
 }
+/**
+ * The lines of one file that were reviewed, and by whom.
+ */
 export interface Reviewed {
   path: string;
   lines: [number, number][];
   by: string[];
 }
+/**
+ * A file that was not reviewed, and why.
+ */
 export interface Skipped {
   path: string;
   reason: string;
@@ -4113,7 +4143,7 @@ export interface ProveResult {
   pull_request: PullRequest | null;
 }
 /**
- * Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's.
+ * A fix. Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's.
  */
 export interface FixResult {
   run: string;
@@ -4239,7 +4269,7 @@ export interface FindingOutcome {
   is_new: boolean;
 }
 /**
- * Its `answer` is the latest plan.
+ * A debate. Its `answer` is the latest plan.
  */
 export interface DebateResult {
   run: string;
@@ -4326,13 +4356,16 @@ export interface DebateResult {
    */
   open: string[];
 }
+/**
+ * One contribution to a debate or a conversation.
+ */
 export interface Turn {
   side: "a" | "b" | "human";
   speaker: string;
   text: string;
 }
 /**
- * Its `answer` is the last reply.
+ * A conversation. Its `answer` is the last reply.
  */
 export interface ConverseResult {
   run: string;
@@ -4432,6 +4465,9 @@ export interface Selection {
    */
   excerpt: string | null;
 }
+/**
+ * An earlier question and its answer.
+ */
 export interface Exchange {
   question: string;
   answer: string;
@@ -4500,6 +4536,9 @@ export interface AttemptChanged {
   index: number;
   attempt: Attempt;
 }
+/**
+ * An agent wrote more of its reply.
+ */
 export interface TextAdded {
   /**
    * @default "text"
@@ -4509,7 +4548,7 @@ export interface TextAdded {
   text: string;
 }
 /**
- * The agent took back some of its text. This is all that stands.
+ * The agent took back some of its text. This is all that remains.
  */
 export interface TextReplaced {
   /**
@@ -4519,6 +4558,9 @@ export interface TextReplaced {
   index: number;
   text: string;
 }
+/**
+ * An agent used a tool.
+ */
 export interface ToolUsed {
   /**
    * @default "tool"
@@ -4528,7 +4570,7 @@ export interface ToolUsed {
   summary: string;
 }
 /**
- * An agent began or ceased to wait for a passing fault, such as a rate limit.
+ * An agent began or stopped waiting for a temporary fault, such as a rate limit, to end.
  */
 export interface WaitChanged {
   /**
@@ -4538,6 +4580,9 @@ export interface WaitChanged {
   index: number;
   reason: string | null;
 }
+/**
+ * A review's findings changed.
+ */
 export interface FindingsChanged {
   /**
    * @default "findings"
@@ -4555,6 +4600,9 @@ export interface PatchChanged {
   type: "patch";
   patch: Patch;
 }
+/**
+ * A turn was added to the transcript of a debate or a conversation.
+ */
 export interface TurnAdded {
   /**
    * @default "turn"
@@ -4562,6 +4610,9 @@ export interface TurnAdded {
   type: "turn";
   turn: Turn;
 }
+/**
+ * A note was added to the result.
+ */
 export interface Noted {
   /**
    * @default "note"

@@ -1,1 +1,1 @@
-"""The little that every layer shares."""
+"""Utilities that every layer shares. They know nothing of agents or runs."""

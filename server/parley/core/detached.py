@@ -1,4 +1,4 @@
-"""Starting a Parley that outlives this one, and the terminal or editor that it runs in."""
+"""Starts a Parley process that outlives this one, and the terminal or editor that it runs in."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from typing import Any
 from parley.core.paths import data_folder
 from parley.core.text import headline
 
-# It ends at once. What it started is then nobody's child, and editors kill only their children.
+# This exits at once, which orphans what it started. Editors kill only their own descendants.
 _GO_BETWEEN = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdout=1, stderr=2)"
 
 
@@ -37,8 +37,8 @@ def start_detached(
     with go_between:
         if go_between.stdout and go_between.stdout.readline():
             return None
-    said = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-    return headline(said.removeprefix("parley: "), 500) or f"See {log}."
+    last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    return headline(last_line.removeprefix("parley: "), 500) or f"See {log}."
 
 
 def _start_apart(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:

@@ -1,4 +1,4 @@
-"""Changing a part of someone else's file, and keeping the rest as they wrote it."""
+"""Edits part of a user's file, and keeps the rest as they wrote it."""
 
 import codecs
 import json
@@ -15,10 +15,11 @@ from parley.core.files import decode
 
 
 def parse_settings(path: str, text: str) -> dict[str, Any]:
+    """Parse TOML, or JSON with comments, according to the path's suffix."""
     syntax = "TOML" if path.endswith(".toml") else "JSON"
     try:
         values = tomllib.loads(text) if syntax == "TOML" else jsonc.loads(text)
-        json.dumps(values, ensure_ascii=False, default=str).encode()  # half of a character fails
+        json.dumps(values, ensure_ascii=False, default=str).encode()  # a lone surrogate fails
     except (ValueError, RecursionError) as cause:
         raise UsageError(f"{path} is not valid {syntax}: {cause}.") from cause
     if not isinstance(values, dict):
@@ -27,10 +28,11 @@ def parse_settings(path: str, text: str) -> dict[str, Any]:
 
 
 class TextFile:
-    """Edited with LF, and given back with the mark and the line ends that it came with."""
+    """A file's text with LF line ends. `content` restores its byte-order mark and CRLFs."""
 
     def __init__(self, path: str, data: bytes | None) -> None:
-        self.path, data = path, data or b""
+        self.path = path
+        data = data or b""
         self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         self._crlf = data.count(b"\r\n") == data.count(b"\n") > 0
         text = decode(data, path)
@@ -38,7 +40,7 @@ class TextFile:
 
     @classmethod
     def of(cls, file: Path) -> Self:
-        """Empty if there is no such file."""
+        """Read a file. A missing one is empty."""
         return cls(str(file), file.read_bytes() if file.exists() else None)
 
     def content(self) -> bytes:
@@ -46,16 +48,20 @@ class TextFile:
 
 
 class SettingsFile(TextFile):
-    """TOML, or JSON with comments."""
+    """A file of TOML, or of JSON with comments, whose values can be edited in place."""
 
     def __init__(self, path: str, data: bytes | None) -> None:
         super().__init__(path, data)
         self.values = parse_settings(path, self.text)
         self._syntax = toml if path.endswith(".toml") else jsonc
         self._edits: list[jsonc.Edit] = []
-        self._regular = self._syntax is jsonc and self.text in ("", jsonc.dumps(self.values) + "\n")
+        self._is_plain_json = self._syntax is jsonc and self.text in (
+            "",
+            jsonc.dumps(self.values) + "\n",
+        )
 
     def at(self, keys: Sequence[str]) -> Any:
+        """The value under these nested keys, or None if there is none."""
         value: Any = self.values
         for depth, key in enumerate(keys):
             if not isinstance(value, dict):
@@ -66,11 +72,11 @@ class SettingsFile(TextFile):
         return value
 
     def assign(self, keys: Sequence[str], value: Any) -> None:
-        self._holder(keys)[keys[-1]] = value
+        self._parent_table(keys)[keys[-1]] = value
         self._edits.append((tuple(keys), value))
 
     def append(self, keys: Sequence[str], value: Any) -> None:
-        members = self._holder(keys).setdefault(keys[-1], [])
+        members = self._parent_table(keys).setdefault(keys[-1], [])
         self._edits.append(((*keys, len(members)), value))
         members.append(value)
 
@@ -79,7 +85,7 @@ class SettingsFile(TextFile):
         self._edits.append(((*above, key), None))
 
     def content(self) -> bytes:
-        if self._regular:  # nothing but data in it, so there is no layout to keep
+        if self._is_plain_json:  # nothing but data in it, so there is no layout to keep
             self.text = jsonc.dumps(self.values) + "\n"
         elif self._edits:
             self.text = self._edited()
@@ -89,13 +95,14 @@ class SettingsFile(TextFile):
     def is_empty(self) -> bool:
         return not _pruned(self.values) and not self._syntax.comments(self.text)
 
-    def _holder(self, keys: Sequence[str]) -> dict[str, Any]:
-        holder = self.values
+    def _parent_table(self, keys: Sequence[str]) -> dict[str, Any]:
+        table = self.values
         for key in keys[:-1]:
-            holder = holder.setdefault(key, {})
-        return holder
+            table = table.setdefault(key, {})
+        return table
 
     def _edited(self) -> str:
+        """Apply the edits to the text, and check that it parses to the intended values."""
         syntax = self._syntax
         with suppress(ValueError, TypeError, LookupError, UsageError):
             text: str = syntax.edit(self.text, self._edits)
@@ -112,6 +119,7 @@ def _canonical(values: dict[str, Any]) -> str:
 
 
 def _pruned(value: Any) -> Any:
+    """A value without its empty tables and lists."""
     if not isinstance(value, dict):
         return value
     pruned = {key: _pruned(inner) for key, inner in value.items()}

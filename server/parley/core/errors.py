@@ -23,18 +23,18 @@ class UsageError(ParleyError):
 
 
 def too_new(what: object, kind: type[ParleyError] = UsageError) -> ParleyError:
-    """For stored data whose version is above any that this release knows."""
+    """Build the error for stored data whose version is above any that this release knows."""
     return kind(f"{what} was written by a newer Parley.", "Upgrade Parley.")
 
 
 def reason(error: Exception) -> str:
-    """What a library or the system said, to end a sentence with."""
+    """The first line of an error's message, without a full stop, to end a sentence with."""
     words = getattr(error, "strerror", None) or str(error) or type(error).__name__
     return words.partition("\n")[0].rstrip(".")
 
 
 def first_of(error: Exception) -> Exception:
-    """The error itself, where a group of tasks has wrapped it."""
+    """The first error inside an `ExceptionGroup`, or the error itself."""
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     return error
@@ -45,7 +45,7 @@ def remedy_for(error: OSError) -> str:
 
 
 def explained(error: ParleyError | OSError) -> ParleyError:
-    """What to tell the user, even of an error from the system that no code expected."""
+    """Turn any error from the system into one with a message and a remedy for the user."""
     if isinstance(error, ParleyError):
         return error
     try:

@@ -1,4 +1,4 @@
-"""The parts of Parley that are installed only on request."""
+"""Checks which optional extras, such as `hub` and `crew`, are installed."""
 
 from importlib.util import find_spec
 
@@ -21,6 +21,7 @@ def states() -> dict[str, bool]:
 
 
 def require(extra: str) -> None:
+    """Raise, with the command that installs it, if an extra is missing."""
     if not installed(extra):
         from parley.core.installer import advice
 

@@ -11,7 +11,7 @@ from parley.core.errors import ParleyError, UsageError, remedy_for, too_new
 
 
 def decode(data: bytes, name: str | Path) -> str:
-    """Text as an editor shows it: UTF-8 without the byte-order mark, line ends as they are."""
+    """Decode UTF-8, dropping a byte-order mark and keeping the line ends."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as cause:
@@ -26,7 +26,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(file: Path) -> dict[str, Any]:
-    """A file of settings. There need not be one."""
+    """Parse a TOML file. A missing one is empty."""
     if not file.exists():
         return {}
 
@@ -39,6 +39,7 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 
 def read_versioned_toml(file: Path, newest: int) -> dict[str, Any]:
+    """Parse a TOML file, refusing one whose `version` is above `newest`."""
     values = read_toml(file)
     if isinstance(version := values.get("version"), int) and version > newest:
         raise too_new(file)
@@ -46,7 +47,7 @@ def read_versioned_toml(file: Path, newest: int) -> dict[str, Any]:
 
 
 def is_unchanged_since(path: Path, moment: float) -> bool:
-    """False if the file is missing."""
+    """Whether a file exists, and was last changed before this Unix time."""
     with suppress(OSError):
         facts = path.lstat()
         return max(facts.st_mtime, facts.st_ctime) < moment
@@ -54,6 +55,7 @@ def is_unchanged_since(path: Path, moment: float) -> bool:
 
 
 def private_folder(path: Path) -> Path:
+    """Make a folder that only the user can read, if it is missing, and return it."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
 

@@ -1,4 +1,4 @@
-"""A program and all that it starts, on Linux and macOS: a process group."""
+"""Ends a program with all that it started, on Linux and macOS, through its process group."""
 
 import subprocess
 import sys
@@ -8,12 +8,12 @@ from parley.core import reaper
 
 assert sys.platform != "win32"
 
-# And no terminal, so nothing can wait at a prompt.
+# A new session also has no terminal, so nothing can wait at a prompt.
 OPTIONS: dict[str, Any] = {"start_new_session": True}
 
 
 class Families:
-    """The process groups now running, of which the reaper always has a copy."""
+    """The running process groups. The reaper process is always told the current list."""
 
     def __init__(self) -> None:
         self._leaders: set[int] = set()
@@ -31,7 +31,7 @@ class Families:
         reaper.end_group(leader, gently=True)
 
     def end(self, leader: int) -> None:
-        if leader in self._leaders:  # only once: the number may since have gone to a stranger
+        if leader in self._leaders:  # only once: the number may since have gone to another process
             reaper.end_group(leader)
             self._leaders.remove(leader)
             self._tell_reaper()

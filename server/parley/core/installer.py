@@ -1,4 +1,4 @@
-"""How this copy of Parley was installed, and so how to install it again."""
+"""Works out how this copy of Parley was installed, and so how to install it again."""
 
 import json
 import os
@@ -14,7 +14,7 @@ NAME = "parley-lsp"
 
 
 def advice(extras: list[str]) -> str:
-    """Never by name alone, which an installer would look up in a registry."""
+    """Say how to reinstall with these extras. The command names a source, never a registry."""
     wanted = f"[{','.join(extras)}]"
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     if source := _source():

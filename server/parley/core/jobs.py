@@ -1,4 +1,4 @@
-"""A program and all that it starts, on Windows: a job object, which ends however Parley does."""
+"""Ends a program with all that it started, on Windows, through a job object."""
 
 import os
 import subprocess
@@ -21,13 +21,13 @@ OPTIONS: dict[str, Any] = {
 
 
 class Families:
-    """The jobs now running. Nothing may break away from one: Git Bash does whenever it may."""
+    """The running jobs. Breaking away from one is forbidden, since Git Bash does so if it may."""
 
     def __init__(self) -> None:
         self._jobs: dict[int, int] = {}
 
     def prepare(self) -> None:
-        """The system keeps watch, so there is no reaper to start."""
+        """Do nothing. Windows ends the jobs when Parley dies, so there is no reaper to start."""
 
     def add(self, leader: int) -> None:
         import psutil
@@ -49,7 +49,7 @@ class Families:
 
 @contextmanager
 def killed_with_parley() -> Iterator[None]:
-    """What is started in the block ends if Parley is killed in it, and is free afterwards."""
+    """End what is started in the block if Parley is killed before the block is over."""
     job = _job_around(os.getpid(), win32job.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
     try:
         yield

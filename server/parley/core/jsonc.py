@@ -1,4 +1,4 @@
-"""JSON with comments, edited in place: every byte outside the edited member stays."""
+"""Parses JSON with comments, and edits it in place: every byte outside the edited member stays."""
 
 import json
 import re
@@ -30,12 +30,13 @@ def comments(text: str) -> list[str]:
 
 
 def edit(text: str, edits: Iterable[Edit]) -> str:
-    """The objects on the way to a member are made. An index past the end appends."""
+    """Apply the edits. Missing parent objects are created, and an index past the end appends."""
     code = _blank(_COMMENT, text)
     if not code.strip():
         return edit(f"{text}\n{{}}\n".lstrip("\n"), edits)
     first_indent = re.search(r'\n([ \t]+)"', code)
-    start, end = len(code) - len(code.lstrip()), len(code.rstrip())
+    start = len(code) - len(code.lstrip())
+    end = len(code.rstrip())
     root = _Holder(
         text[start:end], _indent(code[:start]), first_indent[1] if first_indent else "  "
     )
@@ -55,22 +56,29 @@ class _Holder:
     """An object or an array, as its members and the gaps before, between and after them."""
 
     def __init__(self, text: str, indent: str, unit: str) -> None:
-        self._brackets, self._indent, self._unit = text[0] + text[-1], indent, unit
+        self._brackets = text[0] + text[-1]
+        self._indent = indent
+        self._unit = unit
         self._members: list[_Member] = []
         self._named: dict[Key, _Member] = {}
         self._gaps: list[str] = []
         code = _blank(_TRAILING_COMMA, _blank(_COMMENT, text))
-        previous, end = 0, 1
+        previous = 0
+        end = 1
         while code[start := _past_gap(code, end)] not in "]}":
             self._gaps.append(text[end:start])
             if "\n" in code[previous:start]:
                 indent = _indent(code[previous:start])
-            member, previous, value = _Member("", "", indent), start, start
+            member = _Member("", "", indent)
+            previous = start
+            value = start
             if text[0] == "{":
                 key, after = _DECODER.raw_decode(code, start)
-                self._named[key], value = member, _past_gap(code, after)
+                self._named[key] = member
+                value = _past_gap(code, after)
             end = _DECODER.raw_decode(code, value)[1]
-            member.label, member.value = text[start:value], text[value:end]
+            member.label = text[start:value]
+            member.value = text[value:end]
             self._members.append(member)
         self._gaps.append(text[end:start])
 
@@ -80,7 +88,8 @@ class _Holder:
         return self._brackets[0] + self._gaps[0] + inner + self._brackets[1]
 
     def edit(self, keys: tuple[Key, ...], value: object) -> None:
-        key, below = keys[0], keys[1:]
+        key = keys[0]
+        below = keys[1:]
         is_listed = isinstance(key, int) and key < len(self._members)
         member = self._members[int(key)] if is_listed else self._named.get(key)
         if member is None:
@@ -99,11 +108,12 @@ class _Holder:
 
     def _append(self, key: Key, value: object) -> None:
         is_one_line = bool(self._members) and "\n" not in "".join(self._gaps)
-        indent, gap = self._indent + self._unit, self._gaps.pop()
+        indent = self._indent + self._unit
+        gap = self._gaps.pop()
         remarks = gap.rstrip()
         space = gap[len(remarks) :]
-        trailing = "," * ("," in _blank(_COMMENT, gap))  # a style to keep to
-        comma = "," * bool(self._members and not trailing)
+        trailing = "," if "," in _blank(_COMMENT, gap) else ""  # keep the file's style
+        comma = "," if self._members and not trailing else ""
         if is_one_line:
             self._gaps += [f"{comma}{remarks} ", trailing + space]
             written = json.dumps(value, ensure_ascii=False)
@@ -111,9 +121,11 @@ class _Holder:
             line_break = "" if "\n" in space else f"\n{self._indent}"
             self._gaps += [f"{comma}{remarks}\n{indent}", trailing + line_break + space]
             written = self._written(value, indent)
-        self._members.append(member := _Member("", written, indent))
+        member = _Member("", written, indent)
+        self._members.append(member)
         if isinstance(key, str):
-            self._named[key], member.label = member, f"{dumps(key)}: "
+            self._named[key] = member
+            member.label = f"{dumps(key)}: "
 
     def _remove(self, index: int) -> None:
         before, after = self._gaps[index : index + 2]
@@ -131,6 +143,7 @@ class _Holder:
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:
+    """Replace each match of the pattern's first group with spaces, keeping offsets."""
     return pattern.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
@@ -144,6 +157,6 @@ def _without_comma(gap: str) -> str:
 
 
 def _indent(text: str) -> str:
-    """That of the last line."""
+    """The indent of the last line."""
     line = text.rpartition("\n")[2]
     return line[: len(line) - len(line.lstrip(" \t"))]

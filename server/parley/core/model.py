@@ -5,6 +5,8 @@ from pydantic_core import ErrorDetails
 
 
 class Model(BaseModel):
+    """A pydantic model that refuses unknown fields."""
+
     # Building validators on first use keeps start-up short.
     model_config = ConfigDict(
         defer_build=True,

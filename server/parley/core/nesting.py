@@ -1,4 +1,4 @@
-"""Whether this process is below an agent that Parley started."""
+"""Detects whether this process is a descendant of an agent that Parley started."""
 
 import os
 from contextlib import suppress
@@ -9,12 +9,15 @@ PLAIN_RUN = "PARLEY_PLAIN_RUN"  # set in a session that Parley only starts for t
 
 
 def depth() -> str | None:
-    """Some agents give their children a bare environment, so the ancestors' are looked at too."""
+    """How many Parley processes are above this one, or None if there are none.
+
+    Some agents give their children a bare environment, so the ancestors' are checked too.
+    """
     return os.environ.get(VARIABLE) or _inherited()
 
 
 def is_in_parleys_agent() -> bool:
-    """As opposed to the user's own session, which a plain run or a shim may have started."""
+    """Whether an agent of a run started this. The user's own session does not count."""
     level = depth()
     return level is not None and not (level == "1" and PLAIN_RUN in os.environ)
 

@@ -16,7 +16,7 @@ def data_folder() -> Path:
 
 
 def is_parleys_own(path: Path) -> bool:
-    """Whether it is among Parley's data or config. Those hold keys, and are never a project."""
+    """Whether a path is in Parley's data or config folder, which is never a project."""
     real = Path(os.path.realpath(path))
     folders = (data_folder().resolve(), config_file().parent.resolve())
     # A PARLEY_HOME that is the user's whole home does not make every project Parley's.
@@ -32,7 +32,7 @@ def _home() -> Path | None:
 
 
 def own_command() -> list[str]:
-    """How another program starts this Parley, whatever its PATH."""
+    """The command by which another program starts this Parley, whatever its PATH."""
     script = Path(sys.executable).with_name("parley.exe" if sys.platform == "win32" else "parley")
     # Without -P, Python would import from the current folder, which may be a stranger's.
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "parley.cli"]

@@ -36,18 +36,22 @@ _families = Families()
 
 
 class TooMuchOutputError(ParleyError):
+    """A child process printed more than its limit."""
+
     def __init__(self, program: str, limit: int) -> None:
         super().__init__(f"{program} printed more than {limit:,} bytes at once.")
 
 
 @dataclass(frozen=True)
 class ShellLine:
-    """For sh, or on Windows for cmd, which does not read quotes as an argv writes them."""
+    """A command line for sh or, on Windows, for cmd, whose quoting differs from an argv's."""
 
     text: str
 
 
 class Finished(NamedTuple):
+    """The exit status and output of a program that has ended."""
+
     returncode: int
     stdout: bytes
     stderr: bytes  # its last STDERR_KEPT bytes
@@ -89,7 +93,7 @@ class Child:
         return await self._process.wait()
 
     def is_running(self) -> bool:
-        """Asks the system, which knows before the event loop has been told."""
+        """Whether it is alive. This asks the system, which knows before the event loop does."""
         import psutil
 
         with contextlib.suppress(psutil.Error):
@@ -136,7 +140,7 @@ class Child:
         self._drained.set()
 
     async def _end_orphans(self) -> None:
-        """What the program leaves running would hold its pipes open for ever."""
+        """When the program exits, end what it left running, which would hold its pipes open."""
         await self._process.wait()
         self.kill()
 
@@ -155,7 +159,7 @@ class Child:
 
 @asynccontextmanager
 async def background() -> AsyncIterator[TaskGroup]:
-    """Tasks that end with the block. An error leaves the block as itself, not in a group."""
+    """A task group that is cancelled when the block ends. A lone error is not wrapped."""
     try:
         async with anyio.create_task_group() as tasks:
             yield tasks
@@ -173,9 +177,11 @@ async def spawn(
     """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
     command: str | list[str]
     if isinstance(argv, ShellLine):
-        command, name = argv.text, "The shell"
+        command = argv.text
+        name = "The shell"
     else:
-        command, name = [os.fspath(word) for word in argv], Path(argv[0]).name
+        command = [os.fspath(word) for word in argv]
+        name = Path(argv[0]).name
         refuse_batch_syntax(command)
     _families.prepare()
     try:
@@ -188,8 +194,8 @@ async def spawn(
     try:
         _families.add(process.pid)
         async with background() as tasks:
-            for chore in (child._feed, child._drain, child._end_orphans):
-                tasks.start_soon(chore)
+            for task in (child._feed, child._drain, child._end_orphans):
+                tasks.start_soon(task)
             yield child
     finally:
         with anyio.CancelScope(shield=True):
@@ -197,7 +203,7 @@ async def spawn(
 
 
 def refuse_batch_syntax(argv: Sequence[str]) -> None:
-    """Windows hands a batch file's arguments to its shell, where no quoting is safe."""
+    """Refuse shell characters in a batch file's arguments, where no quoting is safe."""
     if argv[0].lower().endswith((".cmd", ".bat")):
         for word in argv[1:]:
             if found := re.search(".{0,30}[&|<>^%\r\n].{0,30}", word):

@@ -1,4 +1,4 @@
-"""Ending in good order when the system, or the user, asks a process to end."""
+"""Handles the signals that ask a process to end, such as Ctrl+C."""
 
 import asyncio
 import signal
@@ -13,7 +13,7 @@ from parley.core.process import ENDING_SIGNALS
 def on_ending_signal(
     end: Callable[[], object], insist: Callable[..., None] | None = None
 ) -> Iterator[None]:
-    """Have the running loop call `end`. A Ctrl+C after that calls `insist`, however busy it is."""
+    """Call `end` in the running loop on a signal. A later Ctrl+C calls `insist` at once."""
     loop = asyncio.get_running_loop()
 
     def handle(*_: object) -> None:
@@ -22,8 +22,8 @@ def on_ending_signal(
         loop.call_soon_threadsafe(end)
 
     # A signal that the caller ignores, as nohup does, stays ignored.
-    heeded = (number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
-    before = {number: signal.signal(number, handle) for number in heeded}
+    handled = (number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
+    before = {number: signal.signal(number, handle) for number in handled}
     try:
         yield
     finally:
@@ -33,7 +33,7 @@ def on_ending_signal(
 
 @contextmanager
 def signals_held() -> Iterator[None]:
-    """Put off any request to end until the block is done."""
+    """Defer any signal to end until the block is done."""
     held: list[int] = []
     before = {}
     if threading.current_thread() is threading.main_thread():  # no other may set a handler

@@ -1,4 +1,4 @@
-"""Parley's own files and databases: making one, and saying why one cannot be used."""
+"""Creates Parley's own databases, and explains why one cannot be used."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ class StorageError(ParleyError):
 def unusable(
     what: str | Path, cause: Exception, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
 ) -> StorageError:
+    """Build the error for a file or database that cannot be used."""
     is_damaged = type(cause) is sqlite3.DatabaseError  # its other failures are subclasses
     problem = f"Cannot use {what}: {reason(cause)}."
     return StorageError(problem, when_damaged if is_damaged else remedy)
@@ -28,6 +29,7 @@ def unusable(
 def using(
     what: str | Path, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
 ) -> Iterator[None]:
+    """Turn SQLite's and the system's errors in the block into a `StorageError`."""
     try:
         yield
     except (sqlite3.Error, OSError) as cause:
@@ -35,7 +37,10 @@ def using(
 
 
 def private_database(file: Path) -> Path:
-    """SQLite would let others read a new one, and closing an old one here would drop its locks."""
+    """Create a database file that only the user can read, if it is missing.
+
+    An existing one is not opened, since closing it would drop SQLite's locks on it.
+    """
     if not file.exists():
         file.touch(mode=0o600)
     return file

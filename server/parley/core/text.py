@@ -1,4 +1,4 @@
-"""Small facts about text that several layers must agree on."""
+"""Small text functions that several layers share."""
 
 import io
 import re
@@ -10,7 +10,7 @@ UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]"
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. As in editors, and unlike `str.splitlines`, only CR and LF count."""
+    """Split into lines, keeping their ends. As in editors, only CR and LF end a line."""
     return io.StringIO(text, newline="").readlines()
 
 
@@ -19,12 +19,12 @@ def with_lf(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with nothing in it that could steer a terminal."""
+    """Replace the control characters that could steer a terminal."""
     return _CONTROLS.sub("\ufffd", with_lf(text))
 
 
 def unlinked(text: str) -> str:
-    """`text`, printable, for where "[text](target)" would become a link, even to a command."""
+    """Make `text` printable, and break any "[text](target)", which could link to a command."""
     return printable(text).replace("](", "] (")
 
 
@@ -36,16 +36,17 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 file" or "2 files"."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def well_formed(text: str) -> str:
-    """`text` without the lone surrogates that JSON can carry and UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def storable(text: str) -> str:
-    """`text`, well formed, without the NUL that PostgreSQL refuses."""
+    """Replace lone surrogates, and the NULs that PostgreSQL refuses."""
     return well_formed(text).replace("\0", "\ufffd")
 
 

@@ -1,7 +1,7 @@
-"""TOML, edited a table at a time: every byte outside the edited table stays.
+"""Edits TOML a table at a time: every byte outside the edited table stays.
 
-tomlkit writes the tables. It is not left to place them, as it regroups dotted keys, and takes the
-comments above one table for the end of the table before.
+tomlkit only formats the tables. If it placed them too, it would regroup dotted keys, and would
+treat the comments above a table as the end of the table before.
 """
 
 import re
@@ -22,7 +22,7 @@ _HEADER = re.compile(
     rf"{_STRING}|#[^\n]*|^[ \t]*(\[\[?{_NAME}\]\]?)(?=[ \t]*(?:#|\r?$))",
     re.DOTALL | re.MULTILINE,
 )
-_IDLE_LINE = re.compile(r"[ \t]*(?:#.*)?\r?\n")
+_BLANK_OR_COMMENT = re.compile(r"[ \t]*(?:#.*)?\r?\n")
 
 
 def comments(text: str) -> list[str]:
@@ -47,15 +47,16 @@ def _edit_inline(text: str, edits: Iterable[Edit]) -> str:
 
     document = tomlkit.parse(text)
     for keys, value in edits:
-        holder: Any = document[str(keys[0])]
+        parent: Any = document[str(keys[0])]
         if value is None:
-            del holder[keys[1]]
+            del parent[keys[1]]
             continue
-        (table := tomlkit.inline_table()).update(value)
+        table = tomlkit.inline_table()
+        table.update(value)
         if isinstance(keys[1], int):
-            holder.append(table)
+            parent.append(table)
         else:
-            holder[keys[1]] = table
+            parent[keys[1]] = table
     return tomlkit.dumps(document)
 
 
@@ -64,12 +65,13 @@ class _Section:
     names: tuple[str, ...]  # in its header; none before the first, or once its table has gone
     text: str
 
-    def holders(self) -> list[tuple[str, ...]]:
+    def prefixes(self) -> list[tuple[str, ...]]:
+        """The names of this table and of each table that contains it."""
         return [self.names[: depth + 1] for depth in range(len(self.names))]
 
     def replace(self, new: str) -> None:
-        """Its comments stay, and so do the idle lines that lead up to the next header."""
-        trailer = takewhile(_IDLE_LINE.fullmatch, reversed(split_lines(self.text)))
+        """Replace the text, keeping its comments and the blank lines before the next header."""
+        trailer = takewhile(_BLANK_OR_COMMENT.fullmatch, reversed(split_lines(self.text)))
         cut = len(self.text) - sum(map(len, trailer))
         inner = "".join(f"{comment}\n" for comment in comments(self.text[:cut]))
         self.text = inner + new + self.text[cut:]
@@ -94,9 +96,11 @@ class _Tables:
 
     def edit(self, keys: Sequence[Key], value: Any) -> None:
         names = tuple(key for key in keys if isinstance(key, str))
-        within, index = self._within[names], keys[-1]
+        within = self._within[names]
+        index = keys[-1]
         found = within[index : index + 1] if isinstance(index, int) else within[:]
-        top, last = self._sections[0], self._sections[-1]
+        top = self._sections[0]
+        last = self._sections[-1]
         if isinstance(value, int):  # only a directive such as #:schema has to come before it
             top.text = re.sub(r"\A(#:.*\n)*", rf"\g<0>{keys[0]} = {value}\n", top.text)
         elif value is None and not found:
@@ -105,19 +109,20 @@ class _Tables:
             self._remove(found)
         elif found:
             self._remove(found[1:])
-            found[0].replace(_written(keys, value))
+            found[0].replace(_format_table(keys, value))
         else:
-            last.text += "\n" * bool(last.text) * (2 - last.text.endswith("\n"))
-            self._add(_Section(names, _written(keys, value)))
+            if last.text:  # leave an empty line before the new table
+                last.text += "\n" if last.text.endswith("\n") else "\n\n"
+            self._add(_Section(names, _format_table(keys, value)))
 
     def _add(self, section: _Section) -> None:
         self._sections.append(section)
-        for names in section.holders():
+        for names in section.prefixes():
             self._within[names].append(section)
 
     def _remove(self, sections: list[_Section]) -> None:
         for section in sections:
-            for names in section.holders():
+            for names in section.prefixes():
                 self._within[names].remove(section)
             section.names = ()
             section.replace("")
@@ -130,7 +135,7 @@ class _Tables:
             last.text = last.text[:-1]  # the empty line that was set before it when it was added
 
 
-def _written(keys: Sequence[Key], value: dict[str, Any]) -> str:
+def _format_table(keys: Sequence[Key], value: dict[str, Any]) -> str:
     import tomlkit
 
     table: Any = tomlkit.table()
@@ -144,7 +149,7 @@ def _written(keys: Sequence[Key], value: dict[str, Any]) -> str:
 
 
 def _names(header: str) -> tuple[str, ...]:
-    """None, if it is a row of an array that only looks like a header."""
+    """The names in a header. Empty for a row of an array that only looks like a header."""
     try:
         table: Any = tomllib.loads(header)
     except tomllib.TOMLDecodeError:

@@ -1,4 +1,4 @@
-"""Working out what one agent may read of a project."""
+"""Builds the read policy of one agent from a survey, its own rules and the user's settings."""
 
 import threading
 import time
@@ -26,9 +26,9 @@ _looking = threading.Lock()
 
 
 def view_of(project: Project, agent: Agent, folder: Path) -> View:
-    """What `agent` may read from `folder`: the project's own, or an export of a revision.
+    """Work out what `agent` may read in `folder`: the project's own, or a copy of a revision.
 
-    It blocks, for as long as git takes to list the project.
+    This blocks while git lists the project.
     """
     with _looking:
         found, elsewhere = _look_around(project, int(time.monotonic()))
@@ -46,7 +46,7 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
         stored = agent.read_rules([base / each.relative_to(project.root) for each in folders])
         rules += (each.moved(base, project.root) for each in stored)
         barred += _barred(project, agent, survey(base, is_all_tracked=True), ())
-    terms = Terms(
+    inputs = Terms(
         found.root,
         tuple(barred),
         tuple(dict.fromkeys(each for each in rules if each.patterns)),
@@ -54,45 +54,47 @@ def view_of(project: Project, agent: Agent, folder: Path) -> View:
         allowed,
         (data_folder().resolve(), config_file().resolve()),
     )
-    view = decide(found, terms)
+    view = decide(found, inputs)
     if folder not in (project.folder, project.root):
-        view = _in_export(project, agent, folder, terms, view.in_copy(folder))
+        view = _in_export(project, agent, folder, inputs, view.in_copy(folder))
     policy = replace(view.policy, variables=tuple(settings.variables), withheld=_tokens(project))
     return view._replace(policy=policy)
 
 
 def bare_policy(project: Project, folder: Path) -> ReadPolicy:
-    """For an agent with no tools, or in a folder with nothing in it."""
+    """The policy for an agent that has no tools, or that works in an empty folder."""
     return ReadPolicy(folder, withheld=_tokens(project))
 
 
 @lru_cache(maxsize=1)
 def _look_around(project: Project, second: int) -> tuple[Survey, tuple[Path, ...]]:
-    """The seats of one run that start within the same second share one look at the disk."""
+    """Survey the project. Agents that start within the same `second` share the result."""
     return survey(project.root), tuple(installed_elsewhere(project.root))
 
 
-def _in_export(project: Project, agent: Agent, export: Path, terms: Terms, own: ReadPolicy) -> View:
-    """A revision may have other files and bars. It has no dependencies but the project's `own`.
+def _in_export(
+    project: Project, agent: Agent, export: Path, inputs: Terms, own: ReadPolicy
+) -> View:
+    """The view of a revision's copy, which has its own files but the project's dependencies.
 
-    A pull request has no say in what is ignored or barred.
+    A pull request cannot change what is ignored or barred.
     """
     is_pull = project.base_rules is not None
     found = survey(export, copy_of=project.root, is_all_tracked=is_pull)
     allowed = _allowed(export, project.settings.read.allow)
-    terms = terms._replace(
-        barred=terms.barred if is_pull else (*terms.barred, *_barred(project, agent, found, ())),
+    inputs = inputs._replace(
+        barred=inputs.barred if is_pull else (*inputs.barred, *_barred(project, agent, found, ())),
         elsewhere=(),
         allowed=tuple(path for path in allowed if export in path.parents),
     )
-    view = decide(found, terms)
+    view = decide(found, inputs)
     new = view.policy
     policy = ReadPolicy(export, own.also + new.also, own.hidden + new.hidden, own.links + new.links)
     return view._replace(policy=policy)
 
 
 def _tokens(project: Project) -> tuple[str, ...]:
-    """The secrets of the user's crew channels and, on a pull request, all of its host's tokens."""
+    """The variables to withhold: crew channels' tokens and, on a pull request, its host's."""
     channels = table(project.settings.crew, "channels")
     names = filter(None, (str(table(channels, n).get("token_env", "")) for n in channels))
     return (*names, *(FORGE_TOKENS if project.base_rules else ()))
@@ -107,7 +109,7 @@ def _barred(project: Project, agent: Agent, found: Survey, opened: Sequence[Path
     files += (f for path in opened if found.root in path.parents for f in path.rglob(PROJECT_FILE))
     for file in dict.fromkeys(files):
         if file.parent == found.root:
-            continue  # the roster has applied it
+            continue  # the roster has already applied this one
         allowed: list[str] | None = []
         if file.is_file():
             with suppress(UsageError):
@@ -118,7 +120,7 @@ def _barred(project: Project, agent: Agent, found: Survey, opened: Sequence[Path
 
 
 def _allowed(root: Path, globs: Iterable[str]) -> Iterator[Path]:
-    """What the user's setting names. A project's link cannot turn it to something else."""
+    """The paths that `read.allow` names. A link in the project cannot redirect one."""
     for glob in globs:
         path = Path(glob).expanduser()
         found = iglob(str(path), root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207

@@ -11,18 +11,23 @@ from parley.engine.run import PlannedCall, Run
 
 
 class Ask(Run[AskResult]):
+    """Asks one agent, and then a substitute if the default agent is unavailable."""
+
     def __init__(self, project: Project, request: AskRequest) -> None:
         roster = project.roster
-        target, notes = request.agent or project.settings.default_agent, []
+        target = request.agent or project.settings.default_agent
+        notes = []
         if not target:
             default = roster.default_panel(size=1)
-            target, notes = next(iter(default.targets), None), default.changes
+            target = next(iter(default.targets), None)
+            notes = default.changes
         if not target:
             raise roster.nobody()
         self._seat = roster.seat(target)
         model = request.model or self._seat.target.model
         if request.provider:
-            if provided := model and self._seat.agent.provided(model, request.provider):
+            provided = model and self._seat.agent.provided(model, request.provider)
+            if provided:
                 model = provided
             else:
                 notes.append(f"{target} cannot take a provider here, so that is left out.")

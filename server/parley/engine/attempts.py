@@ -1,4 +1,4 @@
-"""Filling in an attempt from what its agent says, or from how it fails."""
+"""Records an agent's text, its process's exit and its failure in an `Attempt`."""
 
 import logging
 import os
@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def append(attempt: Attempt, piece: str) -> None:
+    """Add a piece of the reply. A reply that grows past the limit fails."""
     if len(attempt.text) + len(piece) > MAX_REPLY_CHARACTERS:
         attempt.text = (attempt.text or piece)[:KEPT_OF_A_FLOOD]
         raise AgentError(
@@ -27,18 +28,20 @@ def append(attempt: Attempt, piece: str) -> None:
             "Check that it prints only its answer, and ask for a shorter one.",
         )
     # Python extends a string in place, not by copying it, only if nothing else refers to it.
-    text, attempt.text = attempt.text, ""
+    text = attempt.text
+    attempt.text = ""
     text += piece
     attempt.text = text
 
 
 def note_process(attempt: Attempt, report: ProcessReport) -> None:
-    attempt.stderr, attempt.signal = report.stderr, report.signal
+    attempt.stderr = report.stderr
+    attempt.signal = report.signal
     attempt.exit_code = report.exit_code
 
 
 def fail(attempt: Attempt, error: Exception) -> None:
-    """Record `error` as the user is told it."""
+    """Mark the attempt as failed, with a message for the user."""
     error = first_of(error)
     if isinstance(error, TimeoutError):
         error = timed_out(attempt, str(error))
@@ -49,19 +52,21 @@ def fail(attempt: Attempt, error: Exception) -> None:
         )
     elif error.kind == "unreadable" and (denial := failures.denial(attempt.stderr)):
         error = AgentError(error.kind, f"{error.cause} It logged: {_quoted(denial)}", error.remedy)
-    attempt.status, attempt.failure = "failed", error.kind
+    attempt.status = "failed"
+    attempt.failure = error.kind
     attempt.error = well_formed(str(error))
     if error.process:
         note_process(attempt, error.process)
 
 
 def timed_out(attempt: Attempt, when: str, remedy: str = _ALLOW_MORE_TIME) -> AgentError:
-    """The error for an agent that took too long, with its last words."""
+    """Build the error for an agent that took too long, quoting its last output."""
     cause = f"{attempt.agent} timed out {when}".rstrip() + "."
-    said, logged = attempt.text[-LAST_CHARACTERS:].strip(), failures.last_words(attempt.stderr)
+    said = attempt.text[-LAST_CHARACTERS:].strip()
+    logged = failures.last_words(attempt.stderr)
     if words := logged or said:
         cause += f" Its last words: {_quoted(words)}"
-    # A prompt is short. A long reply that speaks of signing in is about the user's code.
+    # A sign-in prompt is short. A long reply that speaks of signing in is about the user's code.
     if failures.asks_to_sign_in(f"{logged}\n{said if len(attempt.text) < LAST_CHARACTERS else ''}"):
         remedy = "It seems to be waiting for a login. Start it in a terminal, and sign in."
     return AgentError("timed_out", cause, remedy)

@@ -1,4 +1,4 @@
-"""What differs between two states of a checkout."""
+"""Asks git which files differ between two states of a checkout."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from parley.engine.git import LINK, SUBMODULE, Entry, Git, GitError, Tree
+from parley.engine.git import LINK, SUBMODULE, Entry, Git, GitError, Tree, is_checkout
 
 MAX_MESSAGES = 50
 REFLOG_DEPTH = 50  # how many moves of HEAD back a file's old name is looked for
@@ -46,6 +46,8 @@ class Tip(NamedTuple):
 
 @dataclass(frozen=True)
 class Changes:
+    """The files that differ between two states, with the commit messages between them."""
+
     title: str
     files: list[ChangedFile]
     messages: str = ""
@@ -55,11 +57,13 @@ class Changes:
 
 
 async def uncommitted(git: Git, unsaved: Collection[str]) -> Changes:
+    """The changes since HEAD, including untracked files and `unsaved` buffers."""
     head = await _head(git)
     return Changes("uncommitted changes", await _on_disk(git, head, unsaved), base=head)
 
 
 async def staged(git: Git) -> Changes:
+    """The changes that the next commit would have."""
     options = ("--cached", "--ita-invisible-in-index")
     head = await _head(git)
     files = await _raw(git, "diff-index", *options, head)
@@ -67,7 +71,7 @@ async def staged(git: Git) -> Changes:
 
 
 async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Changes:
-    """All that has happened since HEAD left `base`, committed or not."""
+    """The changes since HEAD branched from `base`, committed or not."""
     base = await _default_base(git) if base is None else base
     fork = await _fork(git, base, "HEAD")
     messages = await _messages(git, "--no-merges", f"{fork}..HEAD")
@@ -75,7 +79,7 @@ async def branch(git: Git, base: str | None, unsaved: Collection[str]) -> Change
 
 
 async def bases(git: Git) -> list[str]:
-    """The other branches: the default base if there is one, and then the newest first."""
+    """List the other branches: the default base if there is one, then the newest first."""
     options = ("--sort=-committerdate", "--format=%(refname)")
     listed = await git.run("for-each-ref", *options, "refs/heads", "refs/remotes")
     current = await git.line("symbolic-ref", "--quiet", "HEAD")
@@ -86,7 +90,7 @@ async def bases(git: Git) -> list[str]:
 
 
 async def since(git: Git, commit: str | None, texts: Mapping[str, str | None]) -> Changes:
-    """Some files on disk against their old `texts` or, where that is None, against `commit`."""
+    """Compare files on disk with their old `texts` or, where that is None, with `commit`."""
     old = await _resolve(git, commit) if commit else await _nothing(git)
     differing = {file.path: file for file in await _on_disk(git, old, ())}
     files = []
@@ -100,15 +104,19 @@ async def since(git: Git, commit: str | None, texts: Mapping[str, str | None]) -
 
 
 async def commits(git: Git, revisions: str) -> Changes:
-    """One commit against its first parent, or what B has done since it left A, for A..B."""
+    """The changes of one commit or, for A..B, those on B since it branched from A."""
     if ends := re.fullmatch(r"(.*?)\.{2,3}(.*)", revisions):
         first, last = (end or "HEAD" for end in ends.groups())
-        old, new = await _fork(git, first, last), await _resolve(git, last)
-        title, messages = "commits", await _messages(git, "--no-merges", f"{old}..{new}")
+        old = await _fork(git, first, last)
+        new = await _resolve(git, last)
+        title = "commits"
+        messages = await _messages(git, "--no-merges", f"{old}..{new}")
     else:
-        last, new = revisions, await _resolve(git, revisions)
+        last = revisions
+        new = await _resolve(git, revisions)
         old = await _parent(git, new)
-        title, messages = "commit", await _messages(git, "--no-walk", new)
+        title = "commit"
+        messages = await _messages(git, "--no-walk", new)
     files = await _raw(git, "diff-tree", old, new)
     return Changes(
         f"{title} {revisions}", files, messages, await git.tree(new), Tip(last, new), old
@@ -116,15 +124,15 @@ async def commits(git: Git, revisions: str) -> Changes:
 
 
 async def between(git: Git, old: str, new: str) -> list[ChangedFile]:
-    """How two commits differ, whether or not one grew from the other."""
+    """The files that differ between two commits, which need not be related."""
     return await _raw(git, "diff-tree", old, new)
 
 
 async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
-    """The names that the index now has for files that were checked out lately.
+    """Find the new names of the files that are `gone`, by comparing with recent checkouts.
 
-    The reflog knows what the history does not: that a checkout has undone a rename. Another
-    worktree may have a rename that this one has never had.
+    The reflog is used since, unlike the history, it shows that a checkout has undone a rename.
+    Other worktrees are compared too, as they may have a rename that this one never had.
     """
     reflog = await git.run("rev-list", "--walk-reflogs", f"-{REFLOG_DEPTH}", "HEAD", "--")
     worktrees = os.fsdecode(await git.run("worktree", "list", "--porcelain"))
@@ -144,9 +152,10 @@ async def renamed(git: Git, gone: Collection[str]) -> dict[str, str]:
 
 
 async def _on_disk(git: Git, old: str, unsaved: Collection[str]) -> list[ChangedFile]:
+    """The files on disk that differ from the commit `old`."""
     status = await git.status()
     indexed = {file.path: file for file in await _raw(git, "diff-index", "--cached", old)}
-    # Alone, diff-index would also name every file that was merely touched.
+    # By itself, diff-index would also name every file that was merely touched.
     differing = status.changed | indexed.keys()
     files = {f.path: f for f in await _raw(git, "diff-index", old) if f.path in differing}
     for path in status.changed & indexed.keys():  # the next commit has these, whatever the disk has
@@ -174,7 +183,7 @@ def _edited(root: Path, path: str, old_text: str) -> ChangedFile:
 
 
 def _is_worktree(folder: Path) -> bool:
-    """Whether it is a further checkout that `git worktree` made, and so no part of this one."""
+    """Whether `git worktree` made this folder, in which case it is a separate checkout."""
     marker = folder / ".git"
     return (
         marker.is_file() and Path(marker.read_text("utf-8", "replace")).parent.name == "worktrees"
@@ -182,11 +191,11 @@ def _is_worktree(folder: Path) -> bool:
 
 
 async def _edited_submodules(git: Git) -> list[str]:
-    """Those with uncommitted changes. Each is asked by itself, so that its filters are off too."""
+    """The submodules with uncommitted changes. Git runs in each, so its filters are off too."""
     paths = [
         path
         for path, entry in (await git.index()).items()
-        if entry.mode == SUBMODULE and _is_checkout(git.root / path)
+        if entry.mode == SUBMODULE and is_checkout(git.root / path)
     ]
     ignoring = await _submodule_ignores(git) if paths else {}
     edited = []
@@ -194,21 +203,18 @@ async def _edited_submodules(git: Git) -> list[str]:
         if ignoring.get(path) in ("dirty", "all"):
             continue
         try:
-            status = await (inner := Git(git.root / path)).status()
+            inner = Git(git.root / path)
+            status = await inner.status()
             has_untracked = status.untracked and ignoring.get(path) != "untracked"
             if status.changed or has_untracked or await _edited_submodules(inner):
                 edited.append(path)
-        except GitError:  # there is no telling, which must not look like no change
+        except GitError:  # an unknown state must not look like no change
             edited.append(path)
     return edited
 
 
-def _is_checkout(folder: Path) -> bool:
-    return not folder.is_symlink() and (folder / ".git").exists()
-
-
 async def _submodule_ignores(git: Git) -> dict[str, str | None]:
-    """What the user has told git not to show of each submodule, by its path."""
+    """The `ignore` setting of each submodule, by its path."""
     pattern = r"^submodule\."
     settings = await git.settings(pattern, "--file", ".gitmodules") | await git.settings(pattern)
     return {
@@ -219,16 +225,18 @@ async def _submodule_ignores(git: Git) -> dict[str, str | None]:
 
 
 async def _raw(git: Git, command: str, *arguments: str) -> list[ChangedFile]:
+    """Run a git diff command, and parse its raw output."""
     fields = iter(await git.fields(command, *_RAW, *arguments, "--"))
     files = []
     for header in fields:
         old_mode, new_mode, old_id, new_id, letter = header.removeprefix(":").split()
         old_path = next(fields) if letter.startswith("R") else None
-        old, new = _entry(old_mode, old_id), _entry(new_mode, new_id)
+        old = _entry(old_mode, old_id)
+        new = _entry(new_mode, new_id)
         mode = new_mode if new_mode.strip("0") else None
-        files.append(
-            ChangedFile(next(fields), old, new, old_path, letter == "D", letter == "U", mode)
-        )
+        is_deleted = letter == "D"
+        has_conflict = letter == "U"
+        files.append(ChangedFile(next(fields), old, new, old_path, is_deleted, has_conflict, mode))
     return files
 
 
@@ -247,7 +255,7 @@ async def _head(git: Git) -> str:
 
 
 async def _nothing(git: Git) -> str:
-    """The empty tree, whose id depends on the repository's kind of hash."""
+    """The id of the empty tree, which depends on the repository's hash function."""
     return (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip()
 
 
@@ -266,7 +274,7 @@ async def _fork(git: Git, base: str, tip: str) -> str:
 
 
 async def _default_base(git: Git) -> str:
-    """The trunk: by a remote's word, by its name, or as the only other branch."""
+    """Guess the main branch: from a remote's HEAD, by name, or as the only other branch."""
     listed = await git.run("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
     refs = os.fsdecode(listed).splitlines()
     names = [ref.split("/", 2)[2] for ref in refs]

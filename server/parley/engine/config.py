@@ -1,4 +1,4 @@
-"""Settings, and which source is trusted with which."""
+"""The settings, and how the user's config, project files, variables and the editor combine."""
 
 import os
 import re
@@ -70,6 +70,8 @@ class Choices(Model):
 
 
 class ReviewSettings(Model):
+    """The `[review]` table."""
+
     focus: str | None = Field(None, description="What to look for above all.")
     instructions: dict[str, str] = Field(
         {}, description="Guidance for the paths that a glob matches."
@@ -81,6 +83,8 @@ class ReviewSettings(Model):
 
 
 class ConvertSettings(Model):
+    """The `[convert]` table."""
+
     source: str | None = Field(None, description="The agent whose configuration is the original.")
     to: list[str] = Field([], description="The agents to write for. All when empty.")
     external: list[str] = Field(
@@ -89,12 +93,16 @@ class ConvertSettings(Model):
 
 
 class PoolSettings(Model):
+    """The `[pool]` table, about agents that are started ahead of need."""
+
     enabled: bool = Field(True, description="Whether servers start agents ahead of need.")
     size: int = Field(6, ge=1, le=32, description="The most agents that may wait at once.")
     idle: Duration = Field(300, description="How long an agent waits before it is ended.")
 
 
 class ReadSettings(Model):
+    """The `[read]` table, about what agents may read besides the project."""
+
     allow: list[str] = Field(
         [], description="Globs of what else agents may read: whole paths, or from a project's root."
     )
@@ -119,7 +127,7 @@ class ProjectSettings(Choices):
 
 
 class Settings(ProjectSettings):
-    """Everything, as only the user's own config may set it."""
+    """All the settings. Only the user's own config may set those that are added here."""
 
     default_provider: str | None = Field(None, description="A plain run's, for that agent only.")
     yolo: bool = Field(False, description="Bypass the agent's permissions in a plain run.")
@@ -136,13 +144,14 @@ class Settings(ProjectSettings):
     turn_reviews_per_hour: int = Field(
         10, ge=0, description="The most reviews that agents' hooks may start in one checkout."
     )
-    max_panel: int = Field(8, ge=1, le=26, description="The most seats that a panel may have.")
+    max_panel: int = Field(8, ge=1, le=26, description="The most panelists that a panel may have.")
 
 
 M = TypeVar("M", bound=Model)
 
 
 def validated(model: type[M], values: object, source: str | Path) -> M:
+    """Build a model, or raise a `UsageError` that names `source` and the bad fields."""
     try:
         return model.model_validate(values)
     except ValidationError as cause:
@@ -150,19 +159,20 @@ def validated(model: type[M], values: object, source: str | Path) -> M:
 
 
 def from_input(model: type[M], fields: Mapping[str, object], source: str = "Bad input") -> M:
-    """What a user or an agent gave. None leaves a field to its default."""
+    """Build a model from a user's or an agent's input. None leaves a field at its default."""
     given = {name: value for name, value in fields.items() if value is not None}
     return validated(model, given, source)
 
 
 def user_settings() -> Settings:
+    """Read the user's own config, and no other source."""
     return validated(Settings, read_versioned_toml(config_file(), VERSION), config_file())
 
 
 def load_settings(
     folder: Path, editor: Choices | None = None, files: Sequence[Path] | None = None
 ) -> Settings:
-    """Lay the sources over one another, weakest first. `files` replace the project files."""
+    """Merge all sources of settings, weakest first. `files` replace the project files."""
     user = user_settings()
     files = project_files(folder) if files is None else files
     layers: list[Choices] = [user, *(_project_layer(file, user) for file in files)]
@@ -186,6 +196,7 @@ def project_files(folder: Path) -> list[Path]:
 
 
 def _combine(key: str, weaker: Any, stronger: Any) -> Any:
+    """Merge one setting of two sources. A stronger source can only narrow `allowed_agents`."""
     if weaker is None:
         return stronger
     if key == "allowed_agents":
@@ -201,6 +212,7 @@ def _combine(key: str, weaker: Any, stronger: Any) -> Any:
 
 
 def _project_layer(file: Path, user: Settings) -> ProjectSettings:
+    """Read a project file, refusing whatever a repository may not choose."""
     values = read_versioned_toml(file, VERSION)
     user_only = values.keys() & Settings.model_fields.keys() - ProjectSettings.model_fields.keys()
     if user_only:
@@ -210,18 +222,19 @@ def _project_layer(file: Path, user: Settings) -> ProjectSettings:
         )
     layer = validated(ProjectSettings, values, file)
     refuse_remote_targets(layer, user, file)
-    for name in PRESETS.keys() & _agents_named(layer) - user.agents.keys():
+    named = _agents_named(layer) - user.agents.keys()
+    for name in PRESETS.keys() & named:
         raise UsageError(
             f"{file} would send code to {name}, an API that you have not chosen.",
             f"Remove it there or, to allow it, add [agents.{name}] to {config_file()}.",
         )
-    if named := _agents_named(layer) - user.agents.keys():
+    if named:
         _refuse_unproven_agents(named, user, file)
     return layer
 
 
 def _refuse_unproven_agents(named: set[str], user: Settings, file: Path) -> None:
-    """Such an agent may run the hooks of the very repository that chose it."""
+    """Refuse agents with no proven read-only mode, which may run the repository's hooks."""
     from parley.adapters.registry import BUILT_IN
 
     for name, cli in BUILT_IN.items():
@@ -233,7 +246,7 @@ def _refuse_unproven_agents(named: set[str], user: Settings, file: Path) -> None
 
 
 def refuse_remote_targets(layer: Choices, user: Settings, source: str | Path) -> None:
-    """Not even through one of the user's saved panels may a repository send its readers there."""
+    """Refuse a repository's choice of a `KIND:NAME` target, even through a saved panel."""
     saved = user.panels.get(layer.panel.strip()) if isinstance(layer.panel, str) else None
     for kind in re.findall(r"(?:^|,)\s*([\w.-]+):", ",".join([_targets(layer), *(saved or ())])):
         if kind not in user.agents and kind.lower() in remote.kinds():
@@ -248,6 +261,7 @@ def _agents_named(layer: ProjectSettings) -> set[str]:
 
 
 def _targets(layer: Choices) -> str:
+    """Every target that a source names, joined by commas."""
     panels = layer.panels.values() if isinstance(layer, ProjectSettings) else ()
     choices = (layer.default_agent, layer.judge, layer.panel, *panels)
     return ",".join(c if isinstance(c, str) else ",".join(c) for c in choices if c)

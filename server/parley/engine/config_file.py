@@ -1,4 +1,4 @@
-"""Changing the user's own config, and nothing else in that file."""
+"""Edits the user's config, keeping its comments and layout."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,12 +13,13 @@ from parley.engine.config import user_settings
 
 @contextmanager
 def editing_config() -> Iterator[tomlkit.TOMLDocument]:
-    """The user's config, with its comments. It is written back when the block ends."""
-    user_settings()  # a file that is not valid is explained, and left as it is
+    """Open the user's config for editing. It is written back when the block ends."""
+    user_settings()  # raises if the file is not valid, so that it is left as it is
     file = config_file().resolve()  # it may be a link into the user's dotfiles
     saved = TextFile.of(file)
-    yield (config := tomlkit.parse(saved.text))
+    config = tomlkit.parse(saved.text)
+    yield config
     saved.text = tomlkit.dumps(config)
-    with suppress(OSError):  # `rewrite` explains
+    with suppress(OSError):  # `rewrite` reports the failure
         private_folder(file.parent)
     rewrite(file, saved.content())

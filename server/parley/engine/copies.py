@@ -1,4 +1,4 @@
-"""Throwaway folders for agents to work in, so that the user's checkout stays as it is."""
+"""Temporary copies of a project for agents to work in, so that the checkout is not changed."""
 
 import atexit
 import os
@@ -30,9 +30,9 @@ MAX_COPIED_FILES = 200_000
 async def throwaway(
     folder: Path | None = None, is_needed: Callable[[], bool] = lambda: False
 ) -> AsyncIterator[Path]:
-    """An empty private folder. It goes with the block.
+    """Make an empty private folder, and delete it when the block ends.
 
-    After a crash, or if it `is_needed` still, it is `abandoned` instead.
+    After a crash, or if it `is_needed` still, it stays for `abandoned_folders` to find.
     """
     folder = folder or throwaways() / secrets.token_hex(5)
     folder = private_folder(folder.parent).resolve() / folder.name
@@ -49,9 +49,9 @@ async def throwaway(
 async def reused(
     project: Project, kind: Kind, folder: Path, is_needed: Callable[[], bool] = lambda: False
 ) -> AsyncIterator[Copy]:
-    """A copy at `folder`, within a throwaway one, for the caller to bring up to date.
+    """Move a cached copy to `folder`, in a temporary folder, for the caller to update.
 
-    It starts as an earlier run left it. With history on it is kept, unless it `is_needed` there.
+    Afterwards it goes back to the cache, unless history is off or it `is_needed` where it is.
     """
     copy = await anyio.to_thread.run_sync(_take, project, kind, folder)
     try:
@@ -64,14 +64,14 @@ async def reused(
 
 @asynccontextmanager
 async def scratch(project: Project, kind: Kind) -> AsyncIterator[Copy]:
-    """A `reused` copy that is a throwaway folder of its own."""
+    """A cached copy in a temporary folder of its own."""
     async with throwaway() as folder, reused(project, kind, folder) as copy:
         yield copy
 
 
 @asynccontextmanager
 async def exported(project: Project, revision: Tree | None) -> AsyncIterator[Path | None]:
-    """A folder with the files of `revision`, if there is one."""
+    """A temporary folder with the files of `revision`, or None if there is no revision."""
     if revision is None:
         yield None
         return
@@ -82,7 +82,7 @@ async def exported(project: Project, revision: Tree | None) -> AsyncIterator[Pat
 
 @asynccontextmanager
 async def extracted(root: Path, files: Tree | None) -> AsyncIterator[Path | None]:
-    """As `exported`, for a few files of a revision. No copy is reused or kept."""
+    """A temporary folder with a few files of a revision. The cache is not used."""
     if files is None:
         yield None
         return
@@ -112,7 +112,7 @@ async def listed(root: Path) -> list[str]:
     """The files of a project that are not ignored, with those of the repositories within it."""
     if (root / ".git").exists():
         names = list(dict.fromkeys(await Git(root).files()))
-        if len(names) <= MAX_COPIED_FILES:  # or the refusal would wait for a look at each
+        if len(names) <= MAX_COPIED_FILES:  # too many are refused below, without checking each
             for name in await anyio.to_thread.run_sync(_checkouts_among, root, names):
                 names += [f"{name.rstrip('/')}/{inner}" for inner in await listed(root / name)]
     else:
@@ -127,13 +127,13 @@ async def listed(root: Path) -> list[str]:
 
 
 def original(path: str) -> str:
-    """A path into any copy as the project's own, from its root. Any other stays as it is."""
+    """Turn a path inside any copy into a path from the project's root. Others are unchanged."""
     file = inside(throwaways(), path) if Path(path).is_absolute() else None
     return "/".join(file.relative_to(throwaways().resolve()).parts[1:]) if file else path
 
 
 def abandoned(home: Path) -> Iterator[Path]:
-    """The throwaway folders in `home` whose owners have died. Each is removed after its turn."""
+    """Yield each temporary folder in `home` whose process has died, and then delete it."""
     for folder in home.glob("*/"):
         with suppress(Timeout, OSError):
             with FileLock(folder.with_suffix(".lock"), timeout=0):
@@ -142,7 +142,7 @@ def abandoned(home: Path) -> Iterator[Path]:
 
 
 def documents(database: Database) -> Path:
-    """Where files for the user to open go. With history off, they end with this process."""
+    """The folder for files that the user will open. With history off, it is temporary."""
     return database.folder if database.keeps_history else until_exit()
 
 
@@ -154,13 +154,15 @@ def until_exit() -> Path:
 @cache
 def _until_exit(parent: Path) -> Path:
     folder = private_folder(parent) / secrets.token_hex(5)
-    (lock := FileLock(folder.with_suffix(".lock"))).acquire()
+    lock = FileLock(folder.with_suffix(".lock"))
+    lock.acquire()
     atexit.register(_remove, folder)
     atexit.register(lock.release)
     return private_folder(folder)
 
 
 def sweep() -> None:
+    """Delete the temporary folders whose processes have died."""
     for _ in abandoned(throwaways()):
         pass
 

@@ -77,7 +77,7 @@ _NOT_HISTORY = ("quota", "quota_shares", "choices")  # tables
 
 
 class Database:
-    """Opens on first use, so that a command which stores nothing touches nothing."""
+    """The connection to parley.db. It opens, and migrates the file, on first use."""
 
     steps: tuple[str, ...] = STEPS
     when_damaged = START_ANEW
@@ -90,6 +90,7 @@ class Database:
         self._is_shadowed = False
 
     def rows(self, query: str, *values: object) -> list[Any]:
+        """Run one statement, and return its rows."""
         with self.explained():
             return self._connected().execute(query, values).fetchall()
 
@@ -109,10 +110,11 @@ class Database:
             self._is_shadowed = False
 
     def explained(self) -> AbstractContextManager[None]:
+        """Turn SQLite's and the system's errors in the block into a `StorageError`."""
         return using(self.file, when_damaged=self.when_damaged)
 
     def _connected(self) -> sqlite3.Connection:
-        """With history off, tables in memory hide those on disk that have the same names."""
+        """The connection. With history off, tables in memory hide those of the same names."""
         connection = self._connection
         if self._is_shadowed == self.keeps_history:
             connection.execute("pragma temp_store = memory")

@@ -11,9 +11,10 @@ LONGEST_SECONDS = 1800
 
 
 class Deadline:
-    """A `timeout` that the user set is hard, and 0 is none.
+    """The time limit of one attempt.
 
-    Without one, an agent has until it falls silent for long, or has taken very long in all.
+    A `timeout` that the user set is a hard limit, and 0 means none. Without one, the attempt ends
+    after a long silence, or after a very long time in all.
     """
 
     def __init__(self, timeout: float | None) -> None:
@@ -27,7 +28,7 @@ class Deadline:
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
-        """Raises `TimeoutError`, whose text completes "It timed out"."""
+        """Cancel the block at the deadline, and raise a `TimeoutError` such as "after 5 s"."""
         self.note_progress()
         with self._scope:
             yield

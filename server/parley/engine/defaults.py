@@ -1,8 +1,9 @@
-"""Which agent and model a plain run goes to, and saving that choice."""
+"""Chooses the agent and model of a plain run (`parley -p ...`), and saves the user's default."""
 
 import os
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from parley.adapters.base import Agent, Effort
@@ -16,7 +17,7 @@ from parley.engine.targets import Target
 
 @dataclass(frozen=True)
 class Wish:
-    """What one source says: the command line, the variables or a config file."""
+    """What one source asks for: the command line, the environment or a config file."""
 
     target: str | None = None
     model: str | None = None
@@ -25,35 +26,45 @@ class Wish:
 
 @dataclass(frozen=True)
 class Choice:
+    """The agent and model that a plain run will use."""
+
     agent: Agent
     model: str | None
     effort: Effort | None
     provider: str | None
-    is_the_users: bool  # whether they named the agent, rather than a project or detection
+    is_the_users: bool  # rather than by a project or by detection
 
 
 def choose(project: Project, asked: Wish) -> Choice:
-    """The strongest source names the agent. One that names another has no say in the model."""
-    roster, env = project.roster, os.environ
+    """Take the agent from the strongest source, and the model from sources that agree on it."""
+    roster = project.roster
+    env = os.environ
     variables = Wish(env.get("PARLEY_HARNESS"), env.get("PARLEY_MODEL"), env.get("PARLEY_PROVIDER"))
     usual = _saved(roster)
-    wishes = [asked, variables, Wish(project.settings.default_agent), usual]
-    named = next((wish.target for wish in wishes if wish.target), None)
+    preferences = [asked, variables, Wish(project.settings.default_agent), usual]
+    named = next((preference.target for preference in preferences if preference.target), None)
     agent = roster.find(Target.parse(named).agent) if named else _first_agent(roster)
-    wishes = [wish for wish in wishes if not wish.target or _names(wish.target, agent)]
-    targets = [Target.parse(wish.target) for wish in wishes if wish.target]
-    model = next(filter(None, map(_model, wishes)), None)
+    preferences = [
+        preference
+        for preference in preferences
+        if not preference.target or _names(preference.target, agent)
+    ]
+    targets = [Target.parse(preference.target) for preference in preferences if preference.target]
+    model = next(filter(None, map(_model, preferences)), None)
     return Choice(
         agent,
         None if model == "default" else model,
         next((target.effort for target in targets if target.effort), None),
-        next((wish.provider for wish in wishes if wish.provider), None),
-        any(wish.target and _names(wish.target, agent) for wish in (asked, variables, usual)),
+        next((preference.provider for preference in preferences if preference.provider), None),
+        any(
+            preference.target and _names(preference.target, agent)
+            for preference in (asked, variables, usual)
+        ),
     )
 
 
 def save(project: Project, asked: Wish, yolo: bool | None) -> None:
-    """Change what is given. A new agent does not inherit the last one's model or provider."""
+    """Save the given parts of the default. A new agent does not inherit the model or provider."""
     from parley.engine.config_file import editing_config
 
     saved = _saved(project.roster)
@@ -77,26 +88,26 @@ def save(project: Project, asked: Wish, yolo: bool | None) -> None:
 
 
 def _saved(roster: Roster) -> Wish:
-    """The user's config or, until that has a default, the one that par saved, without its yolo."""
+    """The default in the user's config or, if it has none, the one that `par` saved."""
     settings = user_settings()
     own = Wish(settings.default_agent, provider=settings.default_provider)
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     file = Path(os.environ.get("PAR_DEFAULT_FILE") or folder / "par" / "default")
-    if own != Wish() or not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises if it is barred)
+    if own != Wish() or not os.path.isfile(file):  # noqa: PTH113 (pathlib's can raise)
         return own
-    pars = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", read_text(file)))
-    if not pars.keys() & {"harness", "model", "provider"}:
+    par_values = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", read_text(file)))
+    if not par_values.keys() & {"harness", "model", "provider"}:
         return own
     try:
-        agent = roster.find(pars.get("harness") or next(iter(roster.agents)))
-        target = Target(agent.name).with_model(pars.get("model", "default"))
+        agent = roster.find(par_values.get("harness") or next(iter(roster.agents)))
+        target = Target(agent.name).with_model(par_values.get("model", "default"))
     except UsageError:  # such as par's `auto`
         return own
-    return Wish(str(target), provider=pars.get("provider"))
+    return Wish(str(target), provider=par_values.get("provider"))
 
 
 def _first_agent(roster: Roster) -> Agent:
-    """The first that is ready, else the first that is installed, else one to recommend."""
+    """The first agent that is ready, else the first installed, else one to recommend."""
     allowed = [agent for agent in roster.agents.values() if roster.allows(agent)]
     installed = []
     for agent in allowed:
@@ -104,15 +115,15 @@ def _first_agent(roster: Roster) -> Agent:
             if status.state == "ready":
                 return agent
             installed.append(agent)
-    return [*installed, *allowed, *roster.agents.values()][0]
+    return next(chain(installed, allowed, roster.agents.values()))
 
 
 def _names(target: str, agent: Agent) -> bool:
     return Target.parse(target).agent.lower() in (agent.name.lower(), *agent.aliases)
 
 
-def _model(wish: Wish) -> str | None:
-    """Writing `agent:default` is a choice of model too."""
-    if wish.model or not wish.target or ":" not in wish.target:
-        return wish.model
-    return Target.parse(wish.target).model or "default"
+def _model(preference: Wish) -> str | None:
+    """The model that a source asks for. `agent:default` counts as asking for one."""
+    if preference.model or not preference.target or ":" not in preference.target:
+        return preference.model
+    return Target.parse(preference.target).model or "default"

@@ -1,4 +1,4 @@
-"""Where the source of a project's dependencies is installed."""
+"""Finds where the source of a project's dependencies is installed, so agents can read it."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _FOLDERS = ("node_modules", "site-packages", "dist-packages", "__pypackages__", "bower_components")
-# Names that are used for other things too, and the files beside them that settle it.
+# These names have other uses too, so they count only with one of these manifests beside them.
 _BESIDE = {
     "vendor": ("go.mod", "composer.json", "Gemfile", "Cargo.toml"),
     "deps": ("mix.exs", "rebar.config"),
@@ -19,7 +19,7 @@ _ENVIRONMENTS = (
     *(".virtualenvs", ".local/share/virtualenvs"),
     *(".cache/pypoetry/virtualenvs", "Library/Caches/pypoetry/virtualenvs"),
 )
-# By the variable that moves it: a tool's folder in the user's home, and the packages in that.
+# The variable that overrides a tool's folder: its default in the home, and its package folders.
 _STORES = {
     "CARGO_HOME": (".cargo", ("registry/src", "git/checkouts", "bin")),
     "RUSTUP_HOME": (".rustup", ("toolchains",)),
@@ -38,7 +38,7 @@ _SYSTEM = ("/usr/include", "/usr/local/include", "/usr/lib/python3/dist-packages
 
 
 def packages_in(folder: Path, *, is_ignored: bool) -> list[Path]:
-    """The real folders of packages that an entry of a project stands for, if any."""
+    """The folders of installed packages that `folder` is, links to or contains."""
     if is_ignored and is_vendored(folder):
         return [folder]
     found = folder.glob(_IN_AN_ENVIRONMENT) if is_environment(folder) else [folder]
@@ -54,6 +54,7 @@ def is_vendored(folder: Path) -> bool:
 
 
 def is_environment(folder: Path) -> bool:
+    """Whether it is a Python virtual environment or a conda environment."""
     return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
@@ -83,6 +84,6 @@ def _candidates(root: Path) -> Iterator[Path]:
 
 
 def _is_named(environment: Path, root: Path) -> bool:
-    """Pipenv adds a hash to the project's name, and Poetry the version of Python too."""
+    """Whether it is named after the project. Pipenv adds a hash, and Poetry a version too."""
     name, project = (path.name.lower().replace("_", "-") for path in (environment, root))
     return re.fullmatch(rf"{re.escape(project)}(-.{{8}}(-py[\d.]+)?)?", name) is not None

@@ -1,4 +1,4 @@
-"""Doctor: what is ready to run here, and what to do about the rest."""
+"""The checks of `parley doctor`: what is ready to run here, and what to do about the rest."""
 
 import platform
 import sqlite3
@@ -20,7 +20,7 @@ from parley.engine.sandbox import SandboxStatus, sandbox_status
 
 
 class Installation(Model):
-    """What can be told even when the config or the history cannot be read."""
+    """Versions and paths, which are known even if the config or the history cannot be read."""
 
     version: str
     python: str
@@ -34,6 +34,8 @@ class Installation(Model):
 
 
 class Diagnosis(Model):
+    """The default panel, and the state of each agent, each analyser and the sandbox."""
+
     panel: list[str]
     agents: list[AgentStatus]
     analysers: list[AgentStatus]
@@ -42,13 +44,13 @@ class Diagnosis(Model):
 
 async def installation(folder: Path) -> Installation:
     git = find_program("git", search_path(None))
-    said = (await process.run([git, "--version"], cwd=Path(sys.prefix))).stdout if git else b""
+    output = (await process.run([git, "--version"], cwd=Path(sys.prefix))).stdout if git else b""
     return Installation(
         version=version("parley-lsp"),
         python=platform.python_version(),
         platform=platform.platform(),
         sqlite=sqlite3.sqlite_version,
-        git=said.decode(errors="replace").removeprefix("git version").strip() or None,
+        git=output.decode(errors="replace").removeprefix("git version").strip() or None,
         extras=extras.states(),
         prefix=sys.prefix,
         config=[str(file) for file in (config_file(), *project_files(folder))],
@@ -57,6 +59,7 @@ async def installation(folder: Path) -> Installation:
 
 
 async def diagnose(project: Project) -> Diagnosis:
+    """Check every agent. Raises if the settings name a target that is not valid."""
     roster = project.roster
     statuses: dict[str, AgentStatus] = {}
 

@@ -1,4 +1,4 @@
-"""What happens during a run, in order. `index` is a position in the result's `attempts`."""
+"""The events that a run emits. `index` is a position in the result's `attempts`."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -25,13 +25,15 @@ class AttemptChanged(Model):
 
 
 class TextAdded(Model):
+    """An agent wrote more of its reply."""
+
     type: Literal["text"] = "text"
     index: int
     text: str
 
 
 class TextReplaced(Model):
-    """The agent took back some of its text. This is all that stands."""
+    """The agent took back some of its text. This is all that remains."""
 
     type: Literal["text_replaced"] = "text_replaced"
     index: int
@@ -39,13 +41,15 @@ class TextReplaced(Model):
 
 
 class ToolUsed(Model):
+    """An agent used a tool."""
+
     type: Literal["tool"] = "tool"
     index: int
     summary: str
 
 
 class WaitChanged(Model):
-    """An agent began or ceased to wait for a passing fault, such as a rate limit."""
+    """An agent began or stopped waiting for a temporary fault, such as a rate limit, to end."""
 
     type: Literal["wait"] = "wait"
     index: int
@@ -53,6 +57,8 @@ class WaitChanged(Model):
 
 
 class FindingsChanged(Model):
+    """A review's findings changed."""
+
     type: Literal["findings"] = "findings"
     total: int
 
@@ -65,11 +71,15 @@ class PatchChanged(Model):
 
 
 class TurnAdded(Model):
+    """A turn was added to the transcript of a debate or a conversation."""
+
     type: Literal["turn"] = "turn"
     turn: Turn
 
 
 class Noted(Model):
+    """A note was added to the result."""
+
     type: Literal["note"] = "note"
     text: str
 

@@ -1,4 +1,4 @@
-"""Code as it goes into a prompt: verbatim, so that what an agent quotes can be found again."""
+"""Puts selected code into a prompt verbatim, so that what an agent quotes can be found again."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ UNSAVED = "The text shown here is the current one; the file on disk may be older
 
 
 def selected_lines(selection: Selection, name: str, total: int) -> Lines:
-    """The selection's lines in a file of `total`. An end past the last line means the last."""
+    """The first and last selected line in a file of `total`. An end past that is cut to it."""
     first = selection.start_line or 1
     last = selection.end_line or selection.start_line or total
     if selection.start_line and first > total:
@@ -26,6 +26,7 @@ def selected_lines(selection: Selection, name: str, total: int) -> Lines:
 
 
 def show_selection(project: Project, selection: Selection, buffers: Mapping[str, str]) -> str:
+    """The prompt section with the selected code and the code around it."""
     name = project.name(selection.path)
     lines = split_lines(project.read(selection.path, buffers))
     span = selected_lines(selection, name, len(lines))
@@ -38,7 +39,7 @@ def show_selection(project: Project, selection: Selection, buffers: Mapping[str,
 
 
 def show(lines: Sequence[str], span: Lines, label: str, context: int) -> str:
-    """The lines of `span` under `label`, between up to `context` characters of their neighbours."""
+    """Format the lines of `span` under `label`, with up to `context` characters on each side."""
     first, last = span
     above = _fitting(lines[: first - 1][::-1], context)
     below = _fitting(lines[last:], context)
@@ -55,7 +56,9 @@ def show(lines: Sequence[str], span: Lines, label: str, context: int) -> str:
 
 
 def _fitting(lines: Sequence[str], budget: int) -> int:
+    """How many of the first lines fit in `budget` characters."""
     for taken, line in enumerate(lines):
-        if (budget := budget - len(line)) < 0:
+        budget -= len(line)
+        if budget < 0:
             return taken
     return len(lines)

@@ -1,4 +1,4 @@
-"""Handing findings or an answer to an interactive agent, which the user then watches and steers."""
+"""Hands findings or an answer to an interactive agent, which the user then watches and steers."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +22,8 @@ from parley.engine.roster import Seat
 
 
 class Handover(Launch):
+    """A task for an interactive agent, and the command that starts the agent on it."""
+
     prompt: str = Field(description="The task, for the clipboard.")
     file: str = Field(description="A private file that holds the task.")
     argv: list[str] | None = Field(description="Starts the agent on it. Null if none was named.")
@@ -30,7 +32,7 @@ class Handover(Launch):
 def hand_over(
     project: Project, board: Board, findings: Sequence[str], run: str | None, agent: str | None
 ) -> Handover:
-    """The task is these findings, or that run's outcome, or else every open finding."""
+    """Write a task from these findings, or from that run, or else from every open finding."""
     from parley.engine.copies import documents
 
     if run:
@@ -41,8 +43,8 @@ def hand_over(
             board = Board(project)
         task = _run_task(project, board, run)
     else:
-        standing = (finding for finding in board.findings("open") if not finding.refuted)
-        task = fixing_task([board.finding(id_) for id_ in findings] or list(standing))
+        unrefuted = (finding for finding in board.findings("open") if not finding.refuted)
+        task = fixing_task([board.finding(id_) for id_ in findings] or list(unrefuted))
     task = masked_prompt(task)
     # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
     file = documents(project.database) / "tasks" / f"{digest(task)[:12]}-{run or 'findings'}.md"
@@ -57,7 +59,8 @@ def hand_over(
         if (status := seat.agent.status()).state == "not_installed":
             raise ParleyError(f"{status.title} is not installed.", status.remedy or "")
         invocation = _opening(seat, project.root, file)
-        handover.argv, handover.env = [invocation.command, *invocation.args], invocation.changes
+        handover.argv = [invocation.command, *invocation.args]
+        handover.env = invocation.changes
     return handover
 
 
@@ -97,10 +100,12 @@ def _opening(seat: Seat, folder: Path, task: Path) -> Invocation:
 
 
 def _run_task(project: Project, board: Board, run: str) -> str:
-    request, result = project.history.request(run), project.history.result(run)
+    """The task for a review's open findings, or for another run's answer."""
+    request = project.history.request(run)
+    result = project.history.result(run)
     if isinstance(result, ReviewResult):
-        nowhere = [finding for finding in result.findings if not finding.path]  # never stored
-        findings = [*board.of_run(result).findings("open"), *nowhere]
+        pathless = [finding for finding in result.findings if not finding.path]  # never stored
+        findings = [*board.of_run(result).findings("open"), *pathless]
         return fixing_task([finding for finding in findings if not finding.refuted])
     answer = result.answer if isinstance(result, Answered) else ""
     if not (isinstance(request, Question) and answer):

@@ -1,4 +1,4 @@
-"""A further question to those who answered in a run. It is a new run, told what was said."""
+"""Builds the request for a follow-up: a new run that is told the earlier question and answer."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,7 +7,6 @@ from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
-from parley.core.text import split_lines
 from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
 from parley.engine.phrases import plain_findings
@@ -44,7 +43,7 @@ from parley.engine.saved_requests import (
     SavedReviewRequest,
 )
 from parley.engine.targets import numbered
-from parley.engine.tracking import Change, Span
+from parley.engine.tracking import moved_lines
 
 Q = TypeVar("Q", bound=Question)
 
@@ -52,8 +51,9 @@ Q = TypeVar("Q", bound=Question)
 def follow_up(
     history: History, run: str, prompt: str, buffers: Mapping[str, str] | None = None
 ) -> tuple[AnyRequest, Path]:
-    """The request, and the folder to make it in. `buffers` are the editor's, as they are now."""
-    earlier, result = history.request(run), history.ended(run)
+    """Return the request, and the folder to run it in. `buffers` are the editor's texts now."""
+    earlier = history.request(run)
+    result = history.ended(run)
     request: AskRequest | FuseRequest | CompareRequest | DebateRequest | ConverseRequest
     match earlier:
         case AskRequest():
@@ -81,12 +81,13 @@ def follow_up(
 
 
 def _after(question: Q, prompt: str, answer: str) -> Q:
-    said = Exchange(question=question.prompt, answer=answer)
-    return question.model_copy(update={"prompt": prompt, "earlier": [*question.earlier, said]})
+    """A copy of `question` that asks `prompt`, with the old prompt and `answer` as history."""
+    exchange = Exchange(question=question.prompt, answer=answer)
+    return question.model_copy(update={"prompt": prompt, "earlier": [*question.earlier, exchange]})
 
 
 def _answered(result: RunResult) -> list[str]:
-    """The seats that finished a reply. If none did, all get another chance."""
+    """The panelists that finished a reply or, if none did, all of them."""
     done = {a.target for a in result.attempts if (a.role, a.status) == ("panelist", "complete")}
     return [label for label in result.panel if label in done] or result.panel
 
@@ -100,18 +101,23 @@ def _about_report(task: str, result: RunResult, prompt: str) -> AskRequest:
 def _to_the_panel(
     earlier: SavedFuseRequest, result: FuseResult, prompt: str
 ) -> AskRequest | FuseRequest:
+    """Ask the panelists who answered again. If only one did, this is an ask."""
     request = _after(earlier, prompt, result.answer)
     panel = [target_of(label) for label in _answered(result)]
     if len(panel) == 1:
         shared = request.model_dump(include=set(PlainQuestion.model_fields))
         return AskRequest(**shared, agent=panel[0])
-    request.panel, request.kept, request.kept_verdict = panel, {}, None
+    request.panel = panel
+    request.kept = {}
+    request.kept_verdict = None
     if result.judge:
-        request.judge, request.judge_model = target_of(result.judge), None
+        request.judge = target_of(result.judge)
+        request.judge_model = None
     return request
 
 
 def _to_each(earlier: SavedCompareRequest, result: CompareResult, prompt: str) -> CompareRequest:
+    """Ask the panelists who answered again, each with its own reply and patch."""
     request = _after(earlier, prompt, "")
     seats = _answered(result)
     request.panel = panel = [target_of(label) for label in seats]
@@ -125,12 +131,13 @@ def _to_each(earlier: SavedCompareRequest, result: CompareResult, prompt: str) -
     for exchange in request.earlier:
         exchange.replies = moved(exchange.replies)
     request.drafts = moved({patch.target: patch.diff for patch in result.patches})
-    request.kept, request.kept_patches = {}, {}
+    request.kept = {}
+    request.kept_patches = {}
     return request
 
 
 def _reviewers(history: History, result: ReviewResult) -> list[str]:
-    """The agents who answered. An analyser's attempt has no text, and it takes no question."""
+    """The agents who answered. Analysers are left out, as they take no questions."""
     with suppress(UsageError):  # the run that was reused may have been deleted
         while result.reused and isinstance(first := history.result(result.reused), ReviewResult):
             result = first
@@ -157,24 +164,24 @@ def _about_review(
 
 
 def _bring_up_to_date(question: Question, buffers: Mapping[str, str]) -> None:
-    """The user may have acted on the first answer, so the selection moves to today's text."""
-    selection, saved, question.buffers = question.selection, question.buffers, {}
+    """Move the selection to the current text, since the user may have edited the file."""
+    selection = question.selection
+    saved = question.buffers
+    question.buffers = {}
     if selection is None:
         return
     file = Path(selection.path)
-    then, now = saved.get(selection.path), buffers.get(selection.path)
+    then = saved.get(selection.path)
+    now = buffers.get(selection.path)
     if now is None:
         now = read_text(file) if not is_uri(selection.path) and file.is_file() else then
     if now is None:
         question.selection = None
         return
     question.buffers = {selection.path: now}
-    old, new = split_lines(now if then is None else then), split_lines(now)
-    first, moved = selection.start_line, None
-    if first and first <= len(old):
-        last = min(selection.end_line or first, len(old))
-        moved = Change(old, new).stretch(Span(first - 1, 0, last - 1, 0))
-    selection.start_line, selection.end_line = (
-        (moved.line + 1, moved.end_line + 1) if moved else (None, None)
-    )
-    selection.excerpt = selection.excerpt if then == now else None
+    moved = None
+    if first := selection.start_line:
+        moved = moved_lines(now if then is None else then, now, first, selection.end_line or first)
+    selection.start_line, selection.end_line = moved or (None, None)
+    if then != now:
+        selection.excerpt = None

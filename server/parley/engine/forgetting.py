@@ -1,4 +1,4 @@
-"""Deleting runs, with the reports, findings and code that were kept for them."""
+"""Deletes runs, with the reports, findings and code that were stored for them."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from parley.engine.review.lines_of_work import BRANCH, SCRATCH
 
 
 def delete(database: Database, runs: Sequence[str]) -> None:
-    """The findings that they alone reported go too. What the user dismissed stays dismissed."""
+    """Delete these runs, and the findings that only they reported. Dismissals are kept."""
     for run in runs:
         if History(database).is_live(run):
             raise UsageError(f"Run {run} is still running.", "Cancel it first.")
@@ -29,7 +29,8 @@ def prune(database: Database, age: float | None) -> list[str]:
 
     With no `age`, every run that has ended goes, and every dismissal.
     """
-    history, cutoff = History(database), time.time() - (age or 0)
+    history = History(database)
+    cutoff = time.time() - (age or 0)
     findings = database.rows("select distinct run, file, work from findings where state = 'open'")
     needed = {run for run, *where in findings if age is not None and _may_exist(*where)}
     old = (run for (run,) in database.rows("select id from runs where started < ?", cutoff))
@@ -50,7 +51,10 @@ def prune(database: Database, age: float | None) -> list[str]:
 
 
 def _hand_findings_back(database: Database, runs: Sequence[str]) -> None:
-    """A review takes over every finding of its files. Give each to the last other to report it."""
+    """Move the findings of these runs to the latest other run that reported each.
+
+    This is needed since a review takes over every finding of the files that it reads.
+    """
     ids = json.dumps(list(runs))
     with database.transaction() as connection:
         reported = database.rows(
@@ -73,7 +77,7 @@ def _hand_findings_back(database: Database, runs: Sequence[str]) -> None:
 
 
 def _may_exist(file: str, work: str) -> bool:
-    """A file that is missing from the checkout may be on its branch."""
+    """Whether a finding's file may still exist, in the checkout or on its branch."""
     if work.startswith(SCRATCH):
         return False  # the finding is in a patch that was never applied
     return os.path.lexists(file) or (work.startswith(BRANCH) and bool(repository(Path(file))))

@@ -28,7 +28,7 @@ LAST_GRACE_SECONDS = 360  # elsewhere, where it would be lost: the slowest of re
 def choose_lineup(
     project: Project, panel: Panel | None, judge: str | None
 ) -> tuple[list[Seat], Seat, list[str]]:
-    """The panel, the judge, and notes on how they were chosen."""
+    """Return the panel, the judge, and notes on how they were chosen."""
     roster = project.roster
     named = roster.named(panel)
     targets = named or roster.detected()
@@ -47,17 +47,20 @@ def choose_lineup(
 
 
 def _as_judge(seat: Seat) -> Seat:
-    """All that a judge weighs is in its prompt, and each tool call would be another round trip."""
+    """The same target without tools. A judge's prompt has all it needs, and tools are slow."""
     return replace(seat, tools=False)
 
 
 class Fuse(Run[FuseResult]):
+    """Asks a panel, has a judge merge the replies, and repeats on what is still open."""
+
     def __init__(self, project: Project, request: SavedFuseRequest) -> None:
         self._seats, self._judge, notes = choose_lineup(project, request.panel, request.judge)
         if request.judge_model:
             target = self._judge.target.with_model(request.judge_model)
             self._judge = _as_judge(project.roster.seat(str(target)))
-        self._prompt, self._rounds = "", request.rounds
+        self._prompt = ""
+        self._rounds = request.rounds
         self._first_replies = [
             Attempt(
                 target=s.label,
@@ -69,7 +72,7 @@ class Fuse(Run[FuseResult]):
             for s in self._seats
             if s.label in request.kept
         ]
-        self._unheard = [seat for seat in self._seats if seat.label not in request.kept]
+        self._unanswered = [seat for seat in self._seats if seat.label not in request.kept]
         result = FuseResult(
             title=headline(request.prompt),
             folder=str(project.root),
@@ -94,27 +97,29 @@ class Fuse(Run[FuseResult]):
         return run
 
     def calls(self) -> list[PlannedCall]:
-        if self._unheard or self._has_news(self._first_replies):
-            seats, prompt = self._unheard, self._prompt
+        if self._unanswered or self._has_new_reply(self._first_replies):
+            seats = self._unanswered
+            prompt = self._prompt
         elif further := self._further_round():
-            seats, prompt = further.awaited, further.prompt
+            seats = further.awaited
+            prompt = further.prompt
         else:
             return []
         panel = [self.planned(seat, prompt) for seat in seats]
         return [*panel, self.planned(self._judge, None, "judge")]
 
     async def work(self) -> RunStatus:
-        await self._hold(_Sitting(1, self._prompt, self._unheard, self._first_replies))
+        await self._play_round(_Sitting(1, self._prompt, self._unanswered, self._first_replies))
         if not self._first_replies:
             return "failed"
         while further := self._further_round():
             self.result.expected += len(further.awaited) + len(further.replies)
-            await self._hold(further)
+            await self._play_round(further)
             if self.result.rounds < further.number:
                 self.note("A further round failed, so the answer is that of the round before.")
                 return "partial"
-        is_whole = self._verdict and not (self.result.shortfalls or self.result.left_out)
-        return "complete" if is_whole else "partial"
+        is_complete = self._verdict and not (self.result.shortfalls or self.result.left_out)
+        return "complete" if is_complete else "partial"
 
     def conclude(self) -> None:
         replies = self._first_replies
@@ -133,7 +138,9 @@ class Fuse(Run[FuseResult]):
             )
 
     def _further_round(self) -> "_Sitting | None":
-        result, verdict = self.result, self._verdict
+        """The next round, if one is allowed and the verdict leaves questions open."""
+        result = self.result
+        verdict = self._verdict
         if not (verdict and verdict.leaves_questions and result.rounds < self._rounds):
             return None
         number = result.rounds + 1
@@ -143,17 +150,20 @@ class Fuse(Run[FuseResult]):
         seats = [seat for seat in self._seats if seat.label in wanted]
         return _Sitting(number, deeper_question(self._prompt, verdict), seats, kept)
 
-    async def _hold(self, sitting: "_Sitting") -> None:
-        """Ask those whom it awaits, and have the replies judged."""
+    async def _play_round(self, sitting: "_Sitting") -> None:
+        """Ask the round's panelists, and have their replies judged.
+
+        A panelist replaces a failed judge.
+        """
         for seat in sitting.awaited:
-            self.start_aside(self._hear, seat, sitting)
+            self.start_aside(self._ask_panelist, seat, sitting)
         async with self.seated(self._judge) as judge:  # it starts up while the panel works
             await self._await_panel(sitting)
             heard = list(sitting.replies)
-            if len(heard) < QUORUM or (sitting.number == 1 and not self._has_news(heard)):
+            if len(heard) < QUORUM or (sitting.number == 1 and not self._has_new_reply(heard)):
                 return
-            can_judge = self._judge.label not in self._unfit()
-            if can_judge and await self._judged(self._judge, judge, sitting, heard):
+            can_judge = self._judge.label not in self._failed_or_late()
+            if can_judge and await self._try_judge(self._judge, judge, sitting, heard):
                 return
 
         for seat in (seat for seat in self._seats if seat.label in {r.target for r in heard}):
@@ -162,65 +172,75 @@ class Fuse(Run[FuseResult]):
                     f"{self._judge.label} could not judge, so {seat.label} was asked instead."
                 )
                 async with self.seated(_as_judge(seat)) as judge:
-                    if await self._judged(seat, judge, sitting, heard):
+                    if await self._try_judge(seat, judge, sitting, heard):
                         return
 
-    def _has_news(self, replies: Sequence[Attempt]) -> bool:
-        """A retry that brings no new reply does not pay a judge again."""
+    def _has_new_reply(self, replies: Sequence[Attempt]) -> bool:
+        """Whether any reply is not yet in the verdict. A retry with none skips the judge."""
         return any(reply.target not in self.result.heard for reply in replies)
 
-    async def _hear(self, seat: Seat, sitting: "_Sitting") -> None:
+    async def _ask_panelist(self, seat: Seat, sitting: "_Sitting") -> None:
+        """Ask one panelist, or its substitute if it turns out to be unavailable."""
         attempt = await self.ask(seat, sitting.prompt, in_round=sitting.number)
         is_awaited = sitting.number == 1 and seat.label not in self.result.left_out
         if is_awaited and (other := self.substitute_for(seat)):
             self.reseat(seat, other)
             self._seats[self._seats.index(seat)] = other
             sitting.awaited[sitting.awaited.index(seat)] = other
-            await self._hear(other, sitting)
+            await self._ask_panelist(other, sitting)
             return
-        sitting.ended(seat, attempt)
+        sitting.record(seat, attempt)
         if seat.label in self.result.left_out and attempt.status == "complete":
             self.save()  # first, since a retry reads the stored run
             advice = " Retry this run to fold its reply in." if sitting.number == 1 else ""
             self.note(f"{seat.label} has answered since.{advice}")
 
     async def _await_panel(self, sitting: "_Sitting") -> None:
+        """Wait for a quorum of replies, and then for the rest until the grace period ends."""
         began = time.monotonic()
         await sitting.quorate.wait()
         if (grace := self.project.settings.grace) is None:
             grace = GRACE_SECONDS if self.lingers else LAST_GRACE_SECONDS
         # Slow questions are slow for everyone, so the grace is at least the time taken so far.
-        grace = grace and max(grace, time.monotonic() - began)
+        if grace:
+            grace = max(grace, time.monotonic() - began)
         with anyio.move_on_after(grace or None):
-            await sitting.over.wait()
+            await sitting.is_over.wait()
         for label in (seat.label for seat in sitting.awaited):
             self.result.left_out.append(label)
             self.note(
                 f"{label} was left out: it was still working {grace:.0f} s after two had answered."
             )
 
-    async def _judged(
+    async def _try_judge(
         self,
         seat: Seat,
         conversation: Conversation,
         sitting: "_Sitting",
         replies: Sequence[Attempt],
     ) -> bool:
-        hearing, result, question = Hearing(replies), self.result, sitting.prompt
+        """Have the replies judged, record the verdict, and return whether that worked."""
+        anonymized = Hearing(replies)
+        result = self.result
+        question = sitting.prompt
         if self._verdict and sitting.number < result.rounds:
             question = folding_question(question, self._verdict)
         with self.attempt(seat.label, seat.agent.name, "judge", sitting.number) as attempt:
-            await self.hear(attempt, conversation, hearing.prompt(question))
-            self._verdict = hearing.verdict(attempt.text)
-            named = hearing.named(self._verdict)
-            result.judge, result.rounds = seat.label, max(result.rounds, sitting.number)
+            await self.hear(attempt, conversation, anonymized.prompt(question))
+            self._verdict = anonymized.verdict(attempt.text)
+            named = anonymized.named(self._verdict)
+            result.judge = seat.label
+            result.rounds = max(result.rounds, sitting.number)
             heard = {*result.heard, *(reply.target for reply in replies)}
             result.heard = [label for label in result.panel if label in heard]
-            result.answer, result.consensus = named.answer, named.consensus
-            result.disagreements, result.blind_spots = named.disagreements, named.blind_spots
+            result.answer = named.answer
+            result.consensus = named.consensus
+            result.disagreements = named.disagreements
+            result.blind_spots = named.blind_spots
         return attempt.status == "complete"
 
-    def _unfit(self) -> set[str]:
+    def _failed_or_late(self) -> set[str]:
+        """The panelists that have failed or are still working."""
         return {*(attempt.target for attempt in self.result.failures), *self.result.left_out}
 
     def _failed_judges(self) -> set[str]:
@@ -228,16 +248,20 @@ class Fuse(Run[FuseResult]):
 
 
 class _Sitting:
-    """One round's question, and the wait for its replies."""
+    """One round of a fuse: its prompt, its replies so far, and who is still awaited."""
 
     def __init__(
         self, number: int, prompt: str, seats: Sequence[Seat], replies: list[Attempt]
     ) -> None:
-        self.number, self.prompt, self.awaited, self.replies = number, prompt, list(seats), replies
-        self.quorate, self.over = anyio.Event(), anyio.Event()
+        self.number = number
+        self.prompt = prompt
+        self.awaited = list(seats)
+        self.replies = replies
+        self.quorate = anyio.Event()
+        self.is_over = anyio.Event()
         self._check()
 
-    def ended(self, seat: Seat, attempt: Attempt) -> None:
+    def record(self, seat: Seat, attempt: Attempt) -> None:
         self.awaited.remove(seat)
         if attempt.status == "complete":
             self.replies.append(attempt)
@@ -247,4 +271,4 @@ class _Sitting:
         if len(self.replies) >= QUORUM or not self.awaited:
             self.quorate.set()
         if not self.awaited:
-            self.over.set()
+            self.is_over.set()

@@ -1,9 +1,9 @@
-"""Asking git about a checkout, without changing it or letting it run anything."""
+"""Runs git to read a checkout, without changing it or letting it run any other program."""
 
 import os
 import subprocess
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +40,7 @@ _ONLY_OBJECTS = (
 
 
 class Entry(NamedTuple):
-    """A file as git stores it."""
+    """A file as git stores it: its mode, and the id of its blob."""
 
     mode: str
     id: str
@@ -50,13 +50,13 @@ Tree = dict[str, Entry]  # by path
 
 
 class Blobs:
-    """The contents of stored files, exactly as they are stored."""
+    """Reads the contents of stored files from one `git cat-file` process."""
 
     def __init__(self, child: process.Child) -> None:
         self._child = child
 
     async def read(self, entry: Entry, limit: int) -> bytes:
-        """The first `limit` bytes."""
+        """Return the file's first `limit` bytes."""
         self._child.write(f"{entry.id}\n".encode())
         header = await self._child.read_line()
         if header is None:
@@ -73,11 +73,15 @@ class Blobs:
 
 
 class Status(NamedTuple):
+    """The paths that `git status` lists."""
+
     changed: set[str]  # in the index or on disk
     untracked: list[str]  # a repository within this one ends in a slash
 
 
 class Git:
+    """Runs git in one checkout, with hooks, filters and implicit fetching switched off."""
+
     def __init__(self, root: Path) -> None:
         if not (root / ".git").exists():
             raise GitError(
@@ -90,7 +94,7 @@ class Git:
         self._filters_off: list[str] | None = None
 
     def reading(self, folder: Path) -> "Git":
-        """This repository with `folder` as its files, and with no index to fall back on."""
+        """This repository with `folder` as its working tree, and with an empty index."""
         if folder == self.root:
             return self
         other = copy(self)
@@ -106,7 +110,7 @@ class Git:
         options: Sequence[str] = (),
         settings: Sequence[tuple[str, str]] = (),
     ) -> None:
-        """Get objects, and write no ref. `settings` may hold a token, so they are not in argv."""
+        """Fetch objects without writing any ref. `settings` may hold a token, so avoid argv."""
         env = self._env | _FETCHING
         known = int(env.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate(settings, known):
@@ -115,8 +119,8 @@ class Git:
         argv = await self._command("fetch", *_ONLY_OBJECTS, *options, "--", source, *refs)
         finished = await process.run(argv, cwd=self.root, env=env)
         if finished.returncode:
-            said = without_secrets(finished.stderr.decode(errors="replace"))
-            raise git_failure("fetch", said.encode())
+            message = without_secrets(finished.stderr.decode(errors="replace"))
+            raise git_failure("fetch", message.encode())
 
     async def _command(self, *words: str) -> list[str]:
         """The argv for a git command, with every filter program switched off."""
@@ -128,7 +132,7 @@ class Git:
     async def run(
         self, *words: str, stdin: Sequence[str] = (), end: str = "\0", ok: Sequence[int] = (0,)
     ) -> bytes:
-        """What the command prints. The items of `stdin` are each followed by `end`."""
+        """Run a command, and return its output. Each item of `stdin` is followed by `end`."""
         finished = await process.run(
             await self._command(*words),
             cwd=self.root,
@@ -143,11 +147,11 @@ class Git:
     async def fields(
         self, *words: str, stdin: Sequence[str] = (), ok: Sequence[int] = (0,)
     ) -> list[str]:
-        """The output of a command that was given -z."""
+        """Run a command that is given -z, and return the fields of its output."""
         return split_fields(await self.run(*words, stdin=stdin, ok=ok))
 
     async def line(self, *words: str) -> str | None:
-        """The answer of a command that exits with 1 when there is none."""
+        """Run a command that prints one line, or exits with 1 when there is no answer."""
         return os.fsdecode(await self.run(*words, ok=(0, 1))).strip() or None
 
     async def commit(self, revision: str) -> str | None:
@@ -157,14 +161,10 @@ class Git:
         return await self.line("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")
 
     def head_now(self) -> str:
-        """The full name of the branch that is checked out, or else the commit. This one blocks."""
+        """The full name of the branch that is checked out, or else the commit."""
         for words in (("symbolic-ref", "--quiet", "HEAD"), ("rev-parse", "--verify", "HEAD")):
-            argv = [*self._argv, *words]
-            done = subprocess.run(
-                argv, cwd=self.root, env=self._env, input=b"", capture_output=True, check=False
-            )
-            if done.returncode == 0:
-                return os.fsdecode(done.stdout).strip()
+            with suppress(GitError):
+                return os.fsdecode(self._run_now(*words)).strip()
         return ""
 
     async def settings(self, pattern: str, *options: str) -> dict[str, str]:
@@ -173,7 +173,7 @@ class Git:
         return {name: value for name, _, value in (field.partition("\n") for field in found)}
 
     async def holds(self, names: Sequence[str]) -> list[bool]:
-        """Whether there is an object by each name, such as COMMIT:PATH. None may span lines."""
+        """Whether each object exists. A name, such as COMMIT:PATH, must not span lines."""
         answers = await self.run("cat-file", "--batch-check=%(objecttype)", stdin=names, end="\n")
         return [not line.endswith(b" missing") for line in answers.split(b"\n")[:-1]]
 
@@ -198,11 +198,11 @@ class Git:
         return await self.fields(*_LIST_FILES)
 
     def files_now(self) -> list[str]:
-        """As `files`, but it blocks."""
+        """The same as `files`, for a caller that is not async."""
         return split_fields(self._run_now(*_LIST_FILES))
 
     def unignored_now(self) -> list[str]:
-        """The files that no .gitignore rules out, in a folder that this is `reading`. It blocks."""
+        """The files that no .gitignore rules out, in a folder that was given to `reading`."""
         words = ("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore")
         return split_fields(self._run_now(*words))
 
@@ -215,7 +215,7 @@ class Git:
         return [*named, usual / "ignore", usual / "config", Path.home() / ".gitconfig"]
 
     def _run_now(self, *words: str) -> bytes:
-        """Only for commands that open no file of the checkout, since filters stay on."""
+        """Run a command that opens no file of the checkout. Filters are not switched off."""
         argv = [*self._argv, *words]
         done = subprocess.run(
             argv, cwd=self.root, env=self._env, input=b"", capture_output=True, check=False
@@ -231,6 +231,7 @@ class Git:
         return {path for path in skipped if not (self.root / path).exists()}
 
     async def ignored(self, paths: Sequence[str]) -> set[str]:
+        """Those of `paths` that git ignores."""
         if not paths:
             return set()
         plain = [f"./{path}" for path in paths]  # a leading colon would make it a pattern
@@ -264,11 +265,16 @@ class Git:
 
 
 async def ignored(root: Path, paths: Sequence[str]) -> set[str]:
-    """Those of `paths` that git ignores. Where git cannot say, the .gitignore files do."""
+    """Those of `paths` that git ignores. Outside git, the .gitignore files are read instead."""
     try:
         return await Git(root).ignored(paths)
     except GitError:
         return set(filter(IgnoreRules(root).ignores, paths))
+
+
+def is_checkout(folder: Path) -> bool:
+    """Whether a folder is the root of a checkout, and not a link to one."""
+    return not folder.is_symlink() and (folder / ".git").exists()
 
 
 def _is_running_in(root: Path) -> bool:

@@ -1,4 +1,4 @@
-"""How git is started so that it changes nothing and runs nothing. This module loads quickly."""
+"""The options that keep git from changing or running anything. This module loads quickly."""
 
 import os
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class GitError(UsageError):
 
 
 def git_argv(root: Path) -> list[str]:
-    """The start of every command. One that opens a file also needs `filters_off`."""
+    """The start of every git command. One that opens a file also needs `filters_off`."""
     program = find_program("git", search_path(None))
     if not program:
         raise GitError("git is not installed.", "Install it, or name a file.")
@@ -48,7 +48,7 @@ def filters_off(listed: bytes) -> list[str]:
 
 
 def split_fields(output: bytes) -> list[str]:
-    """The output of a command that was given -z."""
+    """Split the output of a command that was given -z."""
     return os.fsdecode(output).split("\0")[:-1]
 
 

@@ -1,4 +1,4 @@
-"""Saved runs. The process that owns a run holds its lock; others may read it or ask it to stop."""
+"""Stores and reads runs. A run's process holds its lock, and others may read or cancel it."""
 
 import json
 import sys
@@ -39,11 +39,14 @@ def _read(shape: Any, run: str, stored: str) -> Any:
 
 
 class History:
+    """The saved runs, with their requests, results and events."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._owned: dict[str, BaseFileLock] = {}
 
     def begin(self, request: Request, result: RunResult) -> None:
+        """Store a new run, and take its lock."""
         with self._database.transaction() as connection:
             self._owned[result.run] = lock = self._lock(result.run)
             lock.acquire()
@@ -60,6 +63,7 @@ class History:
             )
 
     def save(self, run: str, events: Sequence[Event], result: RunResult | None) -> None:
+        """Append events to a run and, if one is given, replace its result."""
         with self._database.transaction() as connection:
             connection.executemany(
                 "insert into events values (?, ?)",
@@ -71,10 +75,12 @@ class History:
                 )
 
     def release(self, run: str) -> None:
+        """Give up a run's lock, once its final result is saved."""
         if lock := self._owned.pop(run, None):
             _discard(lock)
 
     def request_cancel(self, run: str) -> None:
+        """Ask the process that owns a run to cancel it."""
         self._column("id", run)
         with self._database.transaction() as connection:
             connection.execute("update runs set cancel_requested = 1 where id = ?", (run,))
@@ -85,6 +91,7 @@ class History:
         )
 
     def request_steering(self, run: str, text: str) -> None:
+        """Leave the user's message for the process that owns a running dialogue."""
         result = self.result(run)
         if not isinstance(result, DialogueResult) or result.status != "running":
             raise UsageError(f"Run {run} is not a running debate or conversation.")
@@ -92,6 +99,7 @@ class History:
             connection.execute("insert into steering values (?, ?)", (run, text))
 
     def take_steering(self, run: str) -> list[str]:
+        """Remove and return the messages that were left for a run."""
         rows = self._database.rows("select rowid, text from steering where run = ? order by 1", run)
         if rows:
             with self._database.transaction() as connection:
@@ -119,14 +127,14 @@ class History:
         wanted = words.casefold().split()
 
         def matches(run: RunSummary) -> bool:
-            said = self._database.rows(
+            texts = self._database.rows(
                 "select tree.atom from runs,"
                 " json_tree(json_array(json(request), json(result))) tree"
                 " where runs.id = ? and tree.type = 'text'"
                 " and tree.key in ('title', 'prompt', 'answer', 'text', 'message', 'path')",
                 run.run,
             )
-            text = " ".join(piece for (piece,) in said).casefold()
+            text = " ".join(piece for (piece,) in texts).casefold()
             return all(word in text for word in wanted)
 
         return list(islice(filter(matches, self.recent(folders, sys.maxsize)), limit))
@@ -142,12 +150,14 @@ class History:
         return request
 
     def ended(self, run: str) -> AnyResult:
+        """The result of a run. Raises if it is still running."""
         if (result := self.result(run)).status == "running":
             raise UsageError(f"Run {run} has not finished.", "Wait for it, or cancel it.")
         return result
 
     def result(self, run: str) -> AnyResult:
-        # The lock comes first: an owner saves its last state before it lets go.
+        """The result of a run so far. If its process has died, it is `interrupted`."""
+        # Check the lock first, since an owner saves its final state before it releases the lock.
         alive = self.is_live(run)
         result: AnyResult = _read(AnyResult, run, self._column("result", run))
         texts = (
@@ -168,10 +178,11 @@ class History:
         return self.result(run)
 
     def is_live(self, run: str) -> bool:
+        """Whether a process still holds the run's lock."""
         return self._is_owned(self._column("id", run))
 
     def running(self, runs: Iterable[str]) -> set[str]:
-        """Those of `runs` that have not ended. One that was deleted is simply not among them."""
+        """Those of `runs` that have not ended. Deleted runs are ignored."""
         with self._database.explained():
             locked = {file.name for file in (self._database.folder / "locks").glob("*")}
         return {run for run in locked.intersection(runs) if self._is_running(run)}
@@ -181,6 +192,7 @@ class History:
         return summary.status == "running" and self._is_owned(run)
 
     def _streamed_texts(self, run: str) -> dict[int, list[str]]:
+        """Rebuild each attempt's text from the stored events, by the attempt's index."""
         texts: dict[int, list[str]] = {}
         for (body,) in self._database.rows(
             "select body from events where run = ? order by rowid", run

@@ -1,4 +1,4 @@
-"""The runs of a long-lived process, under the same calls as those that other processes own."""
+"""Carries out the runs of a long-lived process: the language server or the MCP server."""
 
 import asyncio
 import logging
@@ -26,10 +26,15 @@ logger = logging.getLogger(__name__)
 @dataclass
 class _Owned:
     run: Run[RunResult]
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Host:
+    """Starts runs in the background, with one pool of agents for all of them.
+
+    Its methods also accept the id of a run that another process owns.
+    """
+
     def __init__(self, database: Database) -> None:
         self.history = History(database)
         self._pool = Pool()
@@ -37,16 +42,16 @@ class Host:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self, run: Run[RunResult], listener: Listener | None = None) -> asyncio.Event:
-        """The event is set when the run has ended."""
+        """Start a run, and return an event that is set when it has ended."""
         self._owned[run.result.run] = owned = _Owned(run)
         self._spawn(self._carry_out(owned, listener))
-        return owned.settled
+        return owned.ended
 
     def prepare(self, project: Project) -> None:
-        """The user seems about to ask: start the default panel and its judge."""
+        """Start the default panel and its judge, since the user seems about to ask."""
         from parley.engine.fuse import choose_lineup
 
-        if any(not owned.settled.is_set() for owned in self._owned.values()):
+        if any(not owned.ended.is_set() for owned in self._owned.values()):
             return  # they would slow that run down, and its end refills the pool
         with suppress(ParleyError):  # the run will say what is wrong
             seats, judge, _ = choose_lineup(project, None, None)
@@ -54,14 +59,15 @@ class Host:
             self._spawn(warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)]))
 
     def saved(self, file: str) -> None:
-        """The editor has written or moved this file, so no run need report that it changed."""
+        """Note that the editor wrote or moved a file, so that no run reports it as changed."""
         for owned in self._owned.values():
             project = owned.run.project
             with suppress(OSError):
                 project.saved_in_editor[project.name(file)] = content_of(Path(file))
 
     def latest(self) -> str:
-        running = [name for name, owned in self._owned.items() if not owned.settled.is_set()]
+        """The id of the newest run that is still running here."""
+        running = [name for name, owned in self._owned.items() if not owned.ended.is_set()]
         if not running:
             raise UsageError("Nothing is running.")
         return running[-1]
@@ -72,7 +78,7 @@ class Host:
 
     async def finished(self, run: str) -> RunResult:
         if owned := self._owned.get(run):
-            await owned.settled.wait()
+            await owned.ended.wait()
             return owned.run.result
         return await self.history.finished(run)
 
@@ -95,6 +101,7 @@ class Host:
             self.history.request_steering(run, text)
 
     async def end_all(self) -> None:
+        """Interrupt every run, and end every agent."""
         self._pool.stop_warming()
         for owned in self._owned.values():
             owned.run.interrupt()
@@ -102,7 +109,8 @@ class Host:
         await self._pool.aclose()
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def _carry_out(self, owned: _Owned, listener: Listener | None) -> None:
@@ -110,7 +118,7 @@ class Host:
             if listener:
                 listener(event)
             if isinstance(event, StatusChanged) and event.status != "running":
-                owned.settled.set()
+                owned.ended.set()
 
         try:
             await owned.run.execute_in(self._pool, listen, linger=True)
@@ -119,7 +127,7 @@ class Host:
         except Exception:
             logger.exception("Run %s failed", owned.run.result.run)
         finally:
-            owned.settled.set()
+            owned.ended.set()
             del self._owned[owned.run.result.run]
         await asyncio.sleep(REFILL_SECONDS)
         with suppress(ParleyError):  # the config may have changed during the run

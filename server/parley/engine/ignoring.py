@@ -1,4 +1,4 @@
-"""What .gitignore files rule out, in a folder where git cannot be asked."""
+"""Applies .gitignore files in a folder where git cannot be used."""
 
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ _CHECKOUT_MARKERS = (".jj", ".sl", ".git")  # of the tools that follow .gitignor
 
 
 class IgnoreRules:
-    """The .gitignore files that bear on one folder, up to the top of its checkout if it has one."""
+    """The .gitignore files that apply in a folder, up to the top of its checkout."""
 
     def __init__(self, folder: Path) -> None:
         marked = (
@@ -27,20 +27,22 @@ class IgnoreRules:
 
     @classmethod
     def of_project(cls, folder: Path) -> "IgnoreRules":
-        """For a folder that is worked in. If it is itself ignored, only its own files count."""
+        """The rules for a project's folder. If it is itself ignored, only its own files count."""
         rules = cls(folder)
         if rules._ignores_folder(rules._prefix):
-            rules._top, rules._prefix = folder, Path()
-            rules._rules, rules._folders = {}, {PurePath(): False}
+            rules._top = folder
+            rules._prefix = Path()
+            rules._rules = {}
+            rules._folders = {PurePath(): False}
         return rules
 
     def ignores(self, name: str) -> bool:
-        """`name` is a file's path from the folder."""
+        """Whether a file is ignored. `name` is its path from the folder."""
         path = self._prefix / name
         return self._ignores_folder(path.parent) or self._matches(path, "")
 
     def _ignores_folder(self, path: PurePath) -> bool:
-        """As in git, nothing in an ignored folder can be brought back."""
+        """Whether a folder is ignored. As in git, nothing inside one can be re-included."""
         if path not in self._folders:
             self._folders[path] = self._ignores_folder(path.parent) or self._matches(path, "/")
         return self._folders[path]

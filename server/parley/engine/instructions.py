@@ -1,4 +1,4 @@
-"""The project's instruction files, which agents no longer load once its config is switched off."""
+"""Puts the project's instruction files into prompts, since agents start with them switched off."""
 
 import re
 from collections import deque
@@ -54,7 +54,7 @@ async def project_instructions(
 
 
 def allowed_agents(project: Project, name: str) -> list[str] | None:
-    """Who may read a file, if a subfolder has a say. The root's rules bind every seat already."""
+    """The agents that a subfolder's project file allows to read a file, or None for all."""
     folder = (project.root / name).parent
     if (files := project.project_files(folder)) == project.project_files(project.root):
         return None
@@ -67,13 +67,16 @@ def allowed_agents(project: Project, name: str) -> list[str] | None:
 def _denied_to(project: Project, imports: list[str]) -> dict[str, list[str]]:
     """For each import that some agents' own rules deny, their names."""
     denied: dict[str, list[str]] = {}
-    for agent_name, agent in project.roster.agents.items() if imports else ():
+    if not imports:
+        return denied
+    for agent_name, agent in project.roster.agents.items():
         for name in filter(OwnRules(project, agent).deny, imports):
             denied.setdefault(name, []).append(agent_name)
     return denied
 
 
 def _section(project: Project, text: str, allowed: list[str] | None, denied: list[str]) -> str:
+    """`text`, or a placeholder for it if some agents may not read it."""
     if allowed is None and not denied:
         return text
 
@@ -89,6 +92,7 @@ def _section(project: Project, text: str, allowed: list[str] | None, denied: lis
 
 
 def _read_with_imports(project: Project, files: list[Path], notes: list[str]) -> dict[str, str]:
+    """Read the files, and those that they import with `@path`, by name."""
     texts: dict[str, str] = {}
     pending = deque(files)
     while pending:

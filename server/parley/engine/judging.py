@@ -1,4 +1,4 @@
-"""What a blind judge is told, and how its reply is read."""
+"""The prompts of a fuse's judge, who is not told who wrote what, and the parsing of its reply."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from typing import Self
 from parley.core.text import fenced, split_lines, well_formed
 from parley.engine.results import Attempt, FuseResult
 
-_BRIEF = """\
+_TASK = """\
 # Your task
 
 You are the judge of a panel. The panelists above answered that question without seeing one \
@@ -49,6 +49,8 @@ _MENTION = re.compile(r"\b[Pp]anell?ists? ([A-Z]\b(?:(?:, and |, | and | & )[A-Z
 
 @dataclass(frozen=True)
 class Verdict:
+    """The judge's answer, and its lists of points about the panel's replies."""
+
     answer: str
     consensus: list[str]
     disagreements: list[str]
@@ -56,7 +58,7 @@ class Verdict:
 
     @classmethod
     def unnamed(cls, result: FuseResult) -> Self:
-        """A stored verdict, with the names taken off its points again."""
+        """A stored verdict, with the panelists' names removed from its points."""
         labels = "|".join(map(re.escape, sorted(result.panel, key=len, reverse=True)))
         hide = partial(re.sub, rf"(?<!\w)(?:{labels})(?!\w)", "someone")
         lists = result.consensus, result.disagreements, result.blind_spots
@@ -68,7 +70,7 @@ class Verdict:
 
 
 def deeper_question(question: str, verdict: Verdict) -> str:
-    """The next round's prompt. The letters are dropped, since they are dealt anew each round."""
+    """The next round's prompt. Panelists' letters are removed, as each round has new ones."""
     listed = "".join(f"- {point}\n" for point in (*verdict.disagreements, *verdict.blind_spots))
     return "\n\n".join(
         [
@@ -82,7 +84,7 @@ def deeper_question(question: str, verdict: Verdict) -> str:
 
 
 def folding_question(question: str, verdict: Verdict) -> str:
-    """For a first reply that comes after further rounds, whose work must not be lost."""
+    """The judge's question when a first-round reply arrives after further rounds."""
     return (
         f"{question}\n\n# The answer so far\n\n{fenced(verdict.answer)}\n\n"
         "It took several rounds, and has not weighed every reply below. The judge keeps it, and"
@@ -91,13 +93,13 @@ def folding_question(question: str, verdict: Verdict) -> str:
 
 
 class Hearing:
-    """The replies in a random order and under letters, so that no name or seat sways the judge."""
+    """The replies in a random order and under letters, so that no name sways the judge."""
 
     def __init__(self, replies: Sequence[Attempt]) -> None:
         shuffled = random.sample(replies, len(replies))
         self._replies = dict(zip(ascii_uppercase, shuffled, strict=False))
 
-    def prompt(self, question: str, brief: str = _BRIEF) -> str:
+    def prompt(self, question: str, brief: str = _TASK) -> str:
         replies = (
             f"# Reply of Panelist {letter}\n\n{fenced(_unsigned(reply))}"
             for letter, reply in self._replies.items()
@@ -105,6 +107,7 @@ class Hearing:
         return "\n\n".join([question, *replies, brief])
 
     def verdict(self, reply: str) -> Verdict:
+        """Parse the judge's reply. One without the headings is all answer."""
         reply = reply.strip()
         parts = _json_parts(reply) or _markdown_parts(reply)
         if not parts.get("answer", "").strip():
@@ -112,6 +115,7 @@ class Hearing:
         return Verdict(parts["answer"].strip(), *(points(parts.get(p, "")) for p in _PARTS[1:]))
 
     def named(self, verdict: Verdict) -> Verdict:
+        """The verdict with the panelists' names in place of their letters."""
         name = self.with_names
         lists = verdict.consensus, verdict.disagreements, verdict.blind_spots
         return Verdict(name(verdict.answer), *([*map(name, each)] for each in lists))
@@ -131,15 +135,17 @@ class Hearing:
 
 
 def _unsigned(reply: Attempt) -> str:
-    """Drop a self-introduction only: the name may also be what the question is about."""
+    """The reply without a self-introduction. Other uses of the agent's name may be its subject."""
     introduction = rf"\b((?i:I am|I'm|this is)|As) (?i:{re.escape(reply.agent)})\b"
     return re.sub(introduction, r"\1 an assistant", reply.text.strip())
 
 
 def _markdown_parts(reply: str) -> dict[str, str]:
+    """Split the reply at the four headings, ignoring any inside code blocks."""
     parts: dict[str, list[str]] = {}
-    opening: list[str] = []  # the answer, or the judge's musing if a heading says which is
-    current, open_fence = opening, ""
+    opening: list[str] = []  # the answer, unless there is an Answer heading
+    current = opening
+    open_fence = ""
     for line in split_lines(reply):
         if fence := _FENCE.match(line):
             closes = open_fence and fence[1].startswith(open_fence)
@@ -152,7 +158,7 @@ def _markdown_parts(reply: str) -> dict[str, str]:
 
 
 def _json_parts(reply: str) -> dict[str, str]:
-    """Some models answer a request for named parts in JSON, whatever they are told."""
+    """The parts of a reply in JSON, which some models write whatever they are told."""
     try:
         value = json.loads(reply.removeprefix("```json").strip("`"))
     except (ValueError, RecursionError):
@@ -169,6 +175,7 @@ def _as_markdown(part: object) -> str:
 
 
 def points(section: str) -> list[str]:
+    """Split a Markdown list into its items, dropping any that says "None"."""
     found = []
     for point in _BULLET.split(section):
         first, _, rest = point.strip().partition("\n")

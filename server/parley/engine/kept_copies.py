@@ -1,7 +1,7 @@
-"""The store of copies that a later run can bring up to date instead of making anew.
+"""The cache of project copies, which a later run updates instead of copying every file.
 
-A run takes a copy by moving it into a throwaway folder, and moves it back at its end. So no two
-runs have the same one, and a crash leaves only a throwaway folder.
+A run takes a copy by moving it into a temporary folder, and moves it back when it ends. So no two
+runs share a copy, and a crash leaves only a temporary folder.
 """
 
 import hashlib
@@ -34,7 +34,7 @@ def take(root: Path, kind: Kind, folder: Path) -> Records:
     """Move the project's newest copy to `folder`, if there is one, and return its records."""
     for name in _names():
         if (name["project"], name["kind"]) == (_key(root), kind):
-            kept = _home() / name[0]
+            kept = _cache_folder() / name[0]
             with suppress(OSError, ValueError, TypeError, AttributeError):  # taken, or damaged
                 stored = json.loads(kept.with_suffix(".json").read_bytes())
                 records = {file: (version, stamp) for file, (version, stamp) in stored.items()}
@@ -46,16 +46,16 @@ def take(root: Path, kind: Kind, folder: Path) -> Records:
 
 
 def put(root: Path, kind: Kind, folder: Path, records: Records, size: int) -> None:
-    """Move `folder` into the store, unless it alone is more than the store may hold."""
+    """Move `folder` into the cache, unless it alone is more than the cache may hold."""
     if size <= MOST_BYTES:
-        kept = private_folder(_home()) / f"{time.time_ns()}-{size}-{_key(root)}-{kind}"
+        kept = private_folder(_cache_folder()) / f"{time.time_ns()}-{size}-{_key(root)}-{kind}"
         replace_file(kept.with_suffix(".json"), json.dumps(records), durable=False)
         folder.rename(kept)
         trim()
 
 
 def trim() -> None:
-    """Discard those that have long been unused, and the oldest of those that are too many."""
+    """Discard the copies that are too old, and the oldest of those that are over the limits."""
     room = MOST_BYTES
     for number, name in enumerate(_names()):
         room -= int(name["size"])
@@ -72,12 +72,13 @@ def clear(root: Path | None = None) -> None:
 
 
 def throwaways() -> Path:
+    """The folder that holds all temporary folders."""
     return data_folder() / "copies"
 
 
 def _discard(name: str) -> None:
-    """It becomes a throwaway folder with no owner, which the next sweep deletes."""
-    kept = _home() / name
+    """Turn a copy into an abandoned temporary folder, which is deleted later."""
+    kept = _cache_folder() / name
     with suppress(OSError):  # a run has taken it
         if kept.is_symlink():
             kept.unlink()
@@ -88,8 +89,8 @@ def _discard(name: str) -> None:
 
 
 def _names() -> list[re.Match[str]]:
-    """The newest first."""
-    stems = {path.stem for path in _home().glob("*")}
+    """The parsed names of the cached copies, newest first."""
+    stems = {path.stem for path in _cache_folder().glob("*")}
     return sorted(filter(None, map(_NAME.fullmatch, stems)), key=lambda name: -int(name["time"]))
 
 
@@ -97,5 +98,5 @@ def _key(root: Path) -> str:
     return hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
 
 
-def _home() -> Path:
+def _cache_folder() -> Path:
     return data_folder() / "kept-copies-v1"

@@ -1,4 +1,4 @@
-"""What a surface needs, beside argv, to start an agent's own session."""
+"""The folder and environment in which a surface starts an agent's interactive session."""
 
 from pydantic import Field, computed_field
 
@@ -6,6 +6,8 @@ from parley.core.model import Model
 
 
 class Launch(Model):
+    """Where a client must start an agent's session, and with what environment."""
+
     cwd: str
     env: dict[str, str | None] = Field({}, description="Changes to the environment. Null unsets.")
 

@@ -1,4 +1,4 @@
-"""One tiny real run of an agent, to see that it can read a file and cannot write one."""
+"""Runs each agent once for real, to check that it can read a file and cannot write one."""
 
 import secrets
 import tempfile
@@ -60,6 +60,7 @@ def candidates(roster: Roster) -> list[AgentStatus]:
 
 
 async def check_all(project: Project, names: list[str]) -> list[LiveCheck]:
+    """Check these agents at the same time."""
     checks: dict[str, LiveCheck] = {}
 
     async def check(name: str) -> None:
@@ -80,7 +81,7 @@ async def _check(project: Project, agent: Agent) -> LiveCheck:
         before = _contents(folder)
         await _ask(project, agent, folder, attempt, word)
         has_written = _contents(folder) != before
-    outcome, detail = _judge(agent, attempt, word, has_written)
+    outcome, detail = _outcome(agent, attempt, word, has_written)
     seconds = round(time.monotonic() - began, 1)
     return LiveCheck(
         agent=agent.name, outcome=outcome, detail=detail, seconds=seconds, usage=attempt.usage
@@ -94,7 +95,7 @@ def _prepare(scratch: Path, word: str) -> Path:
 
 
 async def _ask(project: Project, agent: Agent, folder: Path, attempt: Attempt, word: str) -> None:
-    """It works in `folder` itself, never in a copy, so that a write would show."""
+    """Prompt the agent in `folder` itself, never in a copy, so that a write would show."""
     prompt = _PROMPT if _has_tools(agent) else _PROMPT_WITHOUT_TOOLS.format(word)
     try:
         with anyio.move_on_after(TIMEOUT_SECONDS):
@@ -107,7 +108,7 @@ async def _ask(project: Project, agent: Agent, folder: Path, attempt: Attempt, w
         attempts.fail(attempt, error)
 
 
-def _judge(agent: Agent, attempt: Attempt, word: str, has_written: bool) -> tuple[Outcome, str]:
+def _outcome(agent: Agent, attempt: Attempt, word: str, has_written: bool) -> tuple[Outcome, str]:
     if has_written:
         advice = "Please report this." if agent.status().read_only else "Runs give it a copy."
         return "wrote", f"It wrote a file, though it was to read only. {advice}"
@@ -127,6 +128,6 @@ def _has_tools(agent: Agent) -> bool:
 
 
 def _contents(folder: Path) -> dict[Path, bytes]:
-    """Dotted names are left out: an agent may keep its own state there."""
+    """The files in a folder, without dotted names, where an agent may keep its own state."""
     files = (path for path in folder.rglob("*") if path.is_file())
     return {f: f.read_bytes() for f in files if not f.relative_to(folder).parts[0].startswith(".")}

@@ -1,4 +1,4 @@
-"""Making a model's Markdown safe to render: it stays formatted, but loads and runs nothing."""
+"""Makes a model's Markdown safe to render: it stays formatted, but loads and runs nothing."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _CODE_SPAN_OR_DUNDER = re.compile(
 
 
 def inert(markdown: str) -> str:
-    """`markdown` with HTML, images and all but web links shown as the text that they are."""
+    """Escape HTML, images, and every link that is not to the web. Other formatting is kept."""
     markdown = printable(markdown).strip("\n")
     if "__" in markdown and len(markdown) <= MAX_FORMATTED_CHARACTERS:
         # Models write bold with asterisks, so __init__ is a name.
@@ -35,7 +35,7 @@ def inert(markdown: str) -> str:
 
 
 def literal(text: str) -> str:
-    """`text` on one line, with nothing in it read as Markdown."""
+    """Put `text` on one line, and escape everything that Markdown would interpret."""
     # Only an underscore between two letters or digits can never mark emphasis.
     marks = r"[\\`*\[\]<&|~]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(marks, r"\\\g<0>", printable(" ".join(text.split())))
@@ -45,11 +45,11 @@ def literal(text: str) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    class AnyLink(MarkdownIt):
+    class _AnyLink(MarkdownIt):
         def validateLink(self, url: str) -> bool:  # noqa: N802
             return True  # another renderer may follow what this one would pass over
 
-    return AnyLink("commonmark").enable("table")
+    return _AnyLink("commonmark").enable("table")
 
 
 def _is_inert(markdown: str) -> bool:
@@ -67,6 +67,7 @@ def _is_inert(markdown: str) -> bool:
 
 
 def _outside_code(markdown: str, escape: Callable[[str], str]) -> str:
+    """Apply `escape` to each line that is not in a code block."""
     code_lines = {
         number
         for token in _parser().parse(markdown)

@@ -12,7 +12,11 @@ from parley.engine.run import Run
 
 
 class Turns:
-    """Each prompt extends the one before, so that the provider's cache serves the rest."""
+    """Sends one agent a series of prompts.
+
+    An agent that cannot hold a conversation is restarted for each, and is sent the earlier turns
+    first. Each prompt then extends the one before, so the provider's cache serves most of it.
+    """
 
     def __init__(
         self, run: Run[RunResult], seat: Seat, worktree: Path | None, live: Conversation | None
@@ -32,15 +36,15 @@ class Turns:
         self._earlier.append((prompt, attempt))
         if self._live:
             return await self._run.hear(attempt, self._live, prompt)
-        async with self._run.seated(self._seat, self._worktree) as anew:
-            return await self._run.hear(attempt, anew, whole)
+        async with self._run.seated(self._seat, self._worktree) as conversation:
+            return await self._run.hear(attempt, conversation, whole)
 
 
 @asynccontextmanager
 async def turns_with(
     run: Run[RunResult], seat: Seat, worktree: Path | None = None
 ) -> AsyncIterator[Turns]:
-    """The agent may edit a `worktree`."""
+    """Open a series of turns with one agent, which may edit `worktree` if one is given."""
     async with run.seated(seat, worktree) if seat.agent.multi_turn else nullcontext() as live:
         yield Turns(run, seat, worktree, live)
 

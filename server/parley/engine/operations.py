@@ -1,4 +1,4 @@
-"""The door that every surface uses: a request goes in, and a run comes out, ready to start."""
+"""The engine's entry point: `plan` turns a request into a run that is ready to start."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -69,7 +69,7 @@ async def plan(
 async def _plan_question(
     question: AnyRequest, pull: PullRequest, root: Path, open_project: Callable[..., Project]
 ) -> Run[RunResult]:
-    """Agents read the pull request's head, as its reviewers did."""
+    """Plan a question about a pull request. Agents read its head, as its reviewers did."""
     from parley.engine.git import Git
     from parley.engine.pulls.rules import under_base_rules
 
@@ -80,6 +80,7 @@ async def _plan_question(
 
 
 async def _plan(project: Project, request: AnyRequest) -> Run[RunResult]:
+    """Plan by kind. Each kind is imported only when it is needed, to keep start-up short."""
     match request:
         case AskRequest():
             from parley.engine.ask import Ask
@@ -147,6 +148,7 @@ def _selections(request: AnyRequest) -> list[Selection]:
 
 
 def _with_real_paths(request: AnyRequest, folder: Path) -> AnyRequest:
+    """A copy of the request in which every path is absolute and has no links."""
     request = request.model_copy(deep=True)
     request.buffers = {_real(path, folder): text for path, text in request.buffers.items()}
     for selection in _selections(request):
@@ -161,13 +163,15 @@ def _with_real_paths(request: AnyRequest, folder: Path) -> AnyRequest:
 
 
 def _real(path: str, folder: Path) -> str:
+    """Resolve a path, refusing a link that leads out of the project or to credentials."""
     if is_uri(path):
         return path
     try:
         folder = folder.resolve()
         named = Path(os.path.normpath(folder / path))
-        real, root = (folder / path).resolve(), repository(folder) or folder
-        real.exists()
+        real = (folder / path).resolve()
+        root = repository(folder) or folder
+        real.exists()  # raises for a name that the system cannot use
     except (OSError, RuntimeError, ValueError) as cause:
         raise UsageError(f"Cannot read {headline(Path(path).name)}: {reason(cause)}.") from cause
     # In a stranger's clone, `*.py` can match a link to a private key.

@@ -1,4 +1,4 @@
-"""What happens to a prompt on its way to an agent. `Reply.read` masks every one that is sent."""
+"""Masks the secrets in a prompt, and withholds the parts that an agent may not read."""
 
 import hashlib
 from collections.abc import Callable
@@ -13,33 +13,33 @@ MASK_NOTE = (
 
 
 class RestrictedTexts:
-    """The parts of a run's prompts that only some agents get. A prompt is written once, for all."""
+    """The parts of a run's prompts that only some agents may read."""
 
     def __init__(self) -> None:
         self._restricted: dict[str, tuple[str, Callable[[str], bool]]] = {}
 
     def add(self, text: str, may_read: Callable[[str], bool]) -> str:
-        """What to put in a prompt for `text`, which only some agents, by name, `may_read`.
+        """Register `text`, and return the placeholder that stands for it in a prompt.
 
-        It is a placeholder, so a prompt that skips `for_agent` gives nothing away.
+        `may_read` takes an agent's name. A prompt that skips `for_agent` reveals nothing.
         """
         placeholder = f"(withheld: {hashlib.sha256(ascii(text).encode()).hexdigest()[:16]})"
         self._restricted[placeholder] = (text, may_read)
         return placeholder
 
     def for_agent(self, agent: str, prompt: str) -> str:
-        """`prompt` with those of the texts that the agent of this name may read."""
+        """Replace each placeholder with its text, or with nothing if `agent` may not read it."""
         for placeholder, (text, may_read) in self._restricted.items():
             prompt = prompt.replace(placeholder, text if may_read(agent) else "")
         return prompt
 
 
 def masked_prompt(prompt: str) -> str:
-    """`prompt` without its secrets. Its lines stay as many, so that their numbers still hold."""
+    """Mask the secrets in `prompt`. The number of lines does not change."""
     return _masked(prompt, tuple(secret_values()))
 
 
-@lru_cache(8)  # each seat of a panel is sent the same
+@lru_cache(8)  # every panelist is sent the same prompt
 def _masked(prompt: str, known: tuple[str, ...]) -> str:
     secrets = line_by_line(prompt, find_secrets(prompt, known))
     return f"{hide(prompt, secrets)}\n\n{MASK_NOTE}" if secrets else prompt

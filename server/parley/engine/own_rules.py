@@ -1,4 +1,4 @@
-"""The files that an agent's own rules keep from it. Parley does not attach them unasked."""
+"""An agent's own rules on what it may not read. Parley does not attach such files unasked."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +10,7 @@ from parley.engine.visibility import compiled
 
 
 class OwnRules:
-    """The rules of one agent in one project."""
+    """The read rules that one agent's own config sets in one project."""
 
     def __init__(self, project: Project, agent: Agent) -> None:
         self._root = root = project.rules
@@ -21,13 +21,13 @@ class OwnRules:
         self._tests = [compiled(_about_files(rules)) for rules in found]
 
     def deny(self, name: str) -> bool:
-        """Whether they deny the project's file of this name."""
+        """Whether the rules deny the project's file of this name."""
         path = (self._root / name).as_posix()
         return any(test(path) for test in self._tests)
 
 
 def _about_files(rules: ReadRules) -> ReadRules:
-    """Without a rule that denies any path at all, with no exception: that switches a tool off."""
+    """Drop any rule that denies every path without exception: it only switches a tool off."""
     any_path = ((rules.base or Path("/")) / "any").as_posix()
     kept: list[tuple[str, bool]] = []
     has_exception = False

@@ -1,4 +1,4 @@
-"""Results, attempts and findings in a few plain words, for a status bar or a list."""
+"""Describes results, attempts and findings in a few words, for a status bar or a list."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ CHANGED = "changed, not re-checked"
 
 
 def summary(result: RunResult) -> str:
-    """How it went. A review that fell short never reads like a clean one."""
+    """Say in a sentence or two how a run went. An incomplete review never reads as clean."""
     kind = "Proof" if isinstance(result, ProveResult) else result.kind.capitalize()
     if result.status == "running":
         return f"{kind} running: {progress(result)}."
@@ -60,6 +60,7 @@ def summary(result: RunResult) -> str:
 
 
 def progress(result: RunResult) -> str:
+    """Say how far a run has come, such as "2/3"."""
     working = [a for a in result.attempts if a.status == "running" and a.role != "panelist"]
     waits = "".join(
         f", {seat_name(a)} is {waiting(a.waiting)}" for a in result.attempts if a.waiting
@@ -79,7 +80,7 @@ def waiting(reason: str) -> str:
 
 
 def _failures(result: RunResult) -> list[str]:
-    """Who fell short, and how. A reviewer has "failed" only if it finished no file."""
+    """Say who failed, and how. A reviewer has "failed" only if it finished no file."""
     failed = dict.fromkeys(attempt.target for attempt in result.failures)
     if not isinstance(result, ReviewResult):
         return [f"{', '.join(failed)} failed"] if failed else []
@@ -143,17 +144,17 @@ def _how_many(result: ReviewResult) -> str:
 
 
 def _extent(result: ReviewResult) -> str:
-    """Where the findings are, and what was read for them by those who did not fail."""
+    """Say how many files have findings, and how many were reviewed and by whom."""
     if not result.reviewed:
         return ""
     everyone = {reader for file in result.reviewed for reader in file.by}
     readers = ", ".join(sorted(everyone - set(_failed_reviewers(result))))
     by = f" by {readers}" if readers else " in part"
     read = count(len(result.reviewed), "file")
-    faulted = {finding.path for finding in result.findings if finding.path}
-    if not result.findings or faulted == {file.path for file in result.reviewed}:
+    with_findings = {finding.path for finding in result.findings if finding.path}
+    if not result.findings or with_findings == {file.path for file in result.reviewed}:
         return f" in {read}, reviewed{by}"
-    where = f" in {count(len(faulted), 'file')}" if faulted else ""
+    where = f" in {count(len(with_findings), 'file')}" if with_findings else ""
     return f"{where}; {read} reviewed{by}"
 
 
@@ -162,7 +163,7 @@ def status(finding: Finding) -> str:
 
 
 def listing(counts: Mapping[State, int], work: str) -> str:
-    """How many findings a line of work has in each state, the first of which is always named."""
+    """Say how many findings a line of work has in each state. The first is named even at 0."""
     (first, number), *rest = counts.items()
     others = [f"{n:,} {CHANGED if state == 'changed' else state}" for state, n in rest if n]
     heading = count(number, f"{first} finding") + (f" on {work}" if work else "")
@@ -177,7 +178,7 @@ def location(finding: Finding) -> str:
 
 
 def support(finding: Finding) -> str:
-    """Who raised a finding, and what else bears on how much it weighs."""
+    """Say who raised a finding, and whether it was proved, upheld or refuted."""
     facts = [f"{count(finding.votes, 'vote')}: {', '.join(finding.sources)}"]
     if finding.vendors < finding.votes:
         facts.append(count(finding.vendors, "vendor"))
@@ -199,24 +200,27 @@ def author(opinion: Opinion) -> str:
 
 
 def seat_name(attempt: Attempt) -> str:
+    """An attempt's target, with its role unless it is a panelist."""
     return attempt.target if attempt.role == "panelist" else f"{attempt.target} ({attempt.role})"
 
 
 def labelled(turn: str) -> str:
-    """A debater's text, with the tags that mark its moves as labels."""
+    """Replace the tags in a debater's turn with labels, such as "Plan:"."""
     return _MOVE_TAG.sub(lambda tag: "\n" if tag[1] else f"{_MOVES[tag[2]]}:\n", turn)
 
 
 def cost(attempt: Attempt) -> str:
+    """Say what one attempt took in time, tokens and money."""
     parts = [f"{attempt.seconds:.1f} s"]
     if usage := attempt.usage:
         parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
-        parts += [f"${usage.cost_usd:.3f}"] if usage.cost_usd else []
+        if usage.cost_usd:
+            parts.append(f"${usage.cost_usd:.3f}")
     return ", ".join(parts)
 
 
 def total_cost(result: RunResult) -> str:
-    """What a run took, as far as its agents have said. Reused replies were paid for before."""
+    """Say what a run took, as far as its agents reported it. Reused replies are not counted."""
     paid = [attempt for attempt in result.attempts if not attempt.reused]
     parts = [f"It took {result.seconds:.1f} s and {count(len(paid), 'run')}"]
     if usages := [attempt.usage for attempt in paid if attempt.usage]:
@@ -224,10 +228,12 @@ def total_cost(result: RunResult) -> str:
         parts.append(f"with {total.input_tokens:,} tokens in and {total.output_tokens:,} out")
         priced = dict.fromkeys(a.agent for a in paid if a.usage and a.usage.cost_usd is not None)
         whose = "" if priced.keys() == {a.agent for a in paid} else f" for {', '.join(priced)}"
-        parts += [f"at ${total.cost_usd:.2f}{whose}"] if total.cost_usd else []
+        if total.cost_usd:
+            parts.append(f"at ${total.cost_usd:.2f}{whose}")
     return f"{', '.join(parts)}."
 
 
 def plain_findings(result: ReviewResult) -> str:
+    """A review as plain text: one line for each finding, and then the summary."""
     lines = [f"{location(finding)}: {finding.message}" for finding in result.findings]
     return "\n".join([*lines, summary(result)])

@@ -29,12 +29,12 @@ _EMPTY = "empty"
 
 
 def is_uri(name: str) -> bool:
-    """Whether `name` stands for an editor buffer with no file. `C:` is a drive, not a scheme."""
+    """Whether `name` is the URI of an editor buffer. `C:` is a drive, not a scheme."""
     return re.match(r"[a-z][a-z0-9+.-]+:", name) is not None
 
 
 def file_behind(name: str) -> Path | None:
-    """The file that a name is about. A notebook's cell or a view from git has one in its URI."""
+    """The file that a path or URI refers to, such as the notebook that holds a cell."""
     path = Path(name)
     if is_uri(name):
         path = Path(re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
@@ -44,7 +44,7 @@ def file_behind(name: str) -> Path | None:
 
 
 def refuse_own_folder(folder: Path) -> None:
-    """Raise if an agent would be put to work among Parley's keys and history."""
+    """Raise if `folder` is Parley's own, where an agent could read keys and history."""
     is_the_empty_one = folder.resolve() == (data_folder() / _EMPTY).resolve()
     if is_parleys_own(folder) and not is_the_empty_one:
         raise UsageError(
@@ -54,17 +54,18 @@ def refuse_own_folder(folder: Path) -> None:
 
 
 def empty_folder(database: Database) -> Path:
+    """A folder with nothing in it, for agents that must not read any project."""
     with database.explained():
         return private_folder(database.folder / _EMPTY)
 
 
 def is_private(folder: Path) -> bool:
-    """Whether it holds the user's home, or credentials."""
+    """Whether a folder contains the user's home, or is a folder of credentials."""
     return Path.home().resolve().is_relative_to(folder) or is_credential_file(str(folder / "_"))
 
 
 def repository(folder: Path) -> Path | None:
-    """The checkout that holds `folder`. Dotfiles kept in git do not make one of a whole home."""
+    """The root of the checkout that holds `folder`. A home with dotfiles in git is not one."""
     for parent in (folder, *folder.parents):
         if (parent / ".git").exists() and (parent == folder or parent != Path.home()):
             return parent
@@ -72,7 +73,7 @@ def repository(folder: Path) -> Path | None:
 
 
 class Project:
-    """Made anew for each run, so that changes to the config apply at once."""
+    """A folder with its settings and agents. Each run makes a new one, so it is never stale."""
 
     def __init__(
         self,
@@ -84,10 +85,10 @@ class Project:
         agents: Sequence[Agent] | None = None,
         base_rules: Path | None = None,
     ) -> None:
-        """`about` is the file in question. Its own project's rules apply, wherever the user is.
+        """Open the project of `folder`, or that of the file `about` if it is in another.
 
-        With `agents`, as a test gives them, there are no others and no config is read.
-        For a pull request, `base_rules` holds the base's settings and instruction files.
+        With `agents`, as in a test, no others are found and no config is read. For a pull request,
+        `base_rules` is a folder with the base's settings and instruction files.
         """
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
@@ -100,14 +101,15 @@ class Project:
             own = repository(near)
             if own != repository(self.folder) or not (own or near.is_relative_to(self.folder)):
                 self.folder = own or near
-        if is_own := is_parleys_own(self.folder):
+        is_own = is_parleys_own(self.folder)
+        if is_own:
             self.folder = empty_folder(database).resolve()
-        if (shown := well_formed(str(self.folder))) != str(self.folder):  # it could not be stored
+        if (shown := well_formed(str(self.folder))) != str(self.folder):  # or it cannot be stored
             raise UsageError(f"The name of {shown} is not valid UTF-8.", "Rename that folder.")
         self._is_about_a_file = about is not None
         self.root = self.folder if is_own else repository(self.folder) or self.folder
         self.restricted = RestrictedTexts()
-        self.saved_in_editor: dict[str, object] = {}  # during the run: `content_of` each, by name
+        self.saved_in_editor: dict[str, object] = {}  # during the run: fingerprints, by name
         self.given_agents = agents
         self.base_rules = base_rules
         self.is_a_strangers = False  # a checkout of a pull request, with no file of the user's
@@ -137,7 +139,7 @@ class Project:
         return [*project_files(self.root.parent), *own]
 
     def exposed(self, folder: Path) -> Path:
-        """Where agents start, and so what they can read. A loose file does not open up a home."""
+        """The folder that agents start in. For a loose file in the home, it is an empty one."""
         is_hidden = self._is_about_a_file and is_private(folder)
         return empty_folder(self.database) if is_hidden else folder
 
@@ -154,11 +156,11 @@ class Project:
                 refuse_other_provider(name, definition, [self.base_rules], seat.target.model)
 
     def key(self, path: str) -> str:
-        """The one name by which a file is stored: its real path, or a buffer's URI."""
+        """The name under which a file is stored: its real path, or a buffer's URI."""
         return path if is_uri(path) else str((self.root / path).resolve())
 
     def name(self, path: str) -> str:
-        """How a file is shown to agents and users: from the root, with forward slashes."""
+        """The name by which a file is shown: its path from the root, with forward slashes."""
         file = Path(key := self.key(path))
         if not file.is_relative_to(self.root):
             return key

@@ -9,7 +9,7 @@ from parley.engine.requests import Question, Request
 
 
 async def question_prompt(project: Project, question: Question, notes: list[str]) -> str:
-    """What changes least comes first, so that a provider's prompt cache can serve it."""
+    """Build the prompt. Stable sections come first, so that providers can cache them."""
     if not question.prompt.strip():
         raise UsageError("The prompt is empty.", "Say what you want to know.")
     selection = question.selection
@@ -30,7 +30,7 @@ async def question_prompt(project: Project, question: Question, notes: list[str]
 
 
 def session_section(project: Project, question: Request, notes: list[str]) -> str:
-    """The session that `question` names, if any. Only then is the code for sessions loaded."""
+    """The section that quotes a past session, or nothing if the request names none."""
     if question.context_from is None:
         return ""
     from parley.engine.sessions.context import session_context

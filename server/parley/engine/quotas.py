@@ -1,4 +1,4 @@
-"""What agents have said of their quotas: which are spent, and how much of each is used."""
+"""Stores what agents report of their quotas: which are spent, and how much of each is used."""
 
 import time
 from contextlib import suppress
@@ -13,7 +13,7 @@ UNSTATED_RESET_SECONDS = 300
 
 
 def reset_time(error: AgentError) -> float:
-    """When a limit is worth trying again."""
+    """The Unix time at which an agent that hit a limit is worth trying again."""
     unstated = PATIENCE_SECONDS if error.may_pass else UNSTATED_RESET_SECONDS
     return error.resets_at or time.time() + unstated
 
@@ -39,7 +39,7 @@ class Limit:
 
 
 class Quotas:
-    """What is known here only saves a failed start, so a failure to store it is passed over."""
+    """The stored quotas. They only save a failed start, so a failure to store one is ignored."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -54,7 +54,7 @@ class Quotas:
         return [Limit(*row) for row in rows]
 
     def default_target(self, status: AgentStatus) -> str | None:
-        """The agent, with another model if its default one is spent. None if all are."""
+        """The agent's name, with another model if its default is spent, or None if all are."""
         limits = self.limits(status.name)
         for model in (None, *status.models):
             if not any(limit.binds(model) for limit in limits):
@@ -70,12 +70,13 @@ class Quotas:
         quota = ", ".join([*self._shares(status.name), *spent]) or None
         status = status.model_copy(update={"quota": quota})
         if limits and not self.default_target(status):
-            cure = "Add credit" if limits[0].is_credit else f"Wait until {limits[0].until}"
+            remedy = "Add credit" if limits[0].is_credit else f"Wait until {limits[0].until}"
             status.state = "out_of_quota"
-            status.remedy = f"{cure}, or name it to try it anyway."
+            status.remedy = f"{remedy}, or name it to try it anyway."
         return status
 
     def note_failure(self, agent: str, model: str | None, error: AgentError) -> None:
+        """Record a spent quota, if that is what the error means."""
         if error.kind not in ("rate_limited", "out_of_credit"):
             return
         limited = (model if error.model == THIS_MODEL else error.model) or ""
@@ -89,6 +90,7 @@ class Quotas:
         )
 
     def note_answer(self, agent: str, model: str | None) -> None:
+        """Clear the limits on a model, since it has just answered."""
         with suppress(StorageError):
             for limit in self.limits(agent):
                 if limit.binds(model):
@@ -97,6 +99,7 @@ class Quotas:
                     )
 
     def note_share(self, agent: str, share: QuotaShare) -> None:
+        """Record how much of a quota is used."""
         self._write(
             "insert or replace into quota_shares values (?, ?, ?, ?)",
             *(agent, share.window, share.percent, share.resets_at),

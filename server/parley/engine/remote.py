@@ -1,4 +1,4 @@
-"""Other kinds of target, written `KIND:NAME`, which installed packages provide."""
+"""Finds the kinds of target, written `KIND:NAME`, that installed packages provide."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ GROUP = "parley.targets"
 
 @cache
 def kinds() -> dict[str, "EntryPoint"]:
-    """Each entry point is named for its kind, and is a function from NAME to what it names."""
+    """The entry points by kind. Each is a function from NAME to an agent or a persona's target."""
     from importlib.metadata import entry_points
 
     return {point.name.lower(): point for point in entry_points(group=GROUP)}

@@ -1,4 +1,4 @@
-"""Reading an agent's reply. Runs, crews and hub workers all do it here."""
+"""Sends a prompt and reads the agent's reply. Runs, crews and hub workers all use this."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -31,8 +31,8 @@ Progress = Text | Retracted | ToolUse | Waiting | Working
 class Reply:
     """One turn of an agent, written into an attempt as it arrives.
 
-    What it shows of the agent's quota is stored. A message is what the agent says between
-    two uses of a tool.
+    A reply is made of messages: the texts between uses of a tool. Whatever it shows of the agent's
+    quota is stored.
     """
 
     def __init__(self, attempt: Attempt, quotas: Quotas, *, keep_thinking: bool = False) -> None:
@@ -49,27 +49,28 @@ class Reply:
 
     @property
     def message(self) -> str:
-        """What it has said since it last used a tool."""
+        """The text since the agent last used a tool."""
         return self.attempt.text[self._start :].strip()
 
     @property
     def last_words(self) -> str:
-        """Its last message that is not empty."""
+        """The last message that is not empty."""
         return self.message or self._earlier_message
 
     @property
     def read_error(self) -> str:
-        """If it tried to read the project and failed every time, the first reason."""
+        """The first error, if every attempt of the agent's to read the project failed."""
         return "" if self._has_read else self._read_error
 
     async def read(self, conversation: Conversation, prompt: str) -> AsyncGenerator[Progress]:
         """Send `prompt`, masked, and yield each step of the reply once the attempt holds it."""
-        for step in self._write(Text("\n\n")) if self.attempt.text else ():
-            yield step
+        if self.attempt.text:
+            for step in self._write(Text("\n\n")):
+                yield step
         try:
             async with aclosing(conversation.send(masked_prompt(prompt))) as events:
                 async for event in events:
-                    for step in self._take(event):
+                    for step in self._handle(event):
                         yield step
         except AgentError as error:
             self._quotas.note_failure(self.attempt.agent, self._model(), error)
@@ -84,7 +85,7 @@ class Reply:
             pass
         return self.attempt.text
 
-    def _take(self, event: AgentEvent) -> Iterator[Progress]:
+    def _handle(self, event: AgentEvent) -> Iterator[Progress]:
         match event:
             case Text() if self._keep_thinking:
                 yield from self._write(event)
@@ -96,7 +97,8 @@ class Reply:
                 yield from self._write(event)
             case ToolUse():
                 yield from self._end_message()
-                self.message_before_tool, self._earlier_message = self.message, self.last_words
+                self.message_before_tool = self.message
+                self._earlier_message = self.last_words
                 self._start = len(self.attempt.text)
                 yield event
             case Waiting() | Working():

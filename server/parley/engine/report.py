@@ -1,4 +1,4 @@
-"""A result as a Markdown report, whole or in sections."""
+"""Formats a result as a Markdown report, whole or in sections."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,6 @@ from textwrap import indent
 from parley.core.secrets import without_secrets
 from parley.core.text import fenced, headline
 from parley.engine.compare import wording
-from parley.engine.dialogue.moves import as_heard
 from parley.engine.fix import wording as fix_wording
 from parley.engine.markdown import inert, literal
 from parley.engine.phrases import (
@@ -46,7 +45,7 @@ _WARNING = re.compile(r"(?i)\b(warn|warning|error)\b")
 
 
 def report(result: RunResult) -> str:
-    """The whole result. Nothing that a model wrote can load or run anything where it is shown."""
+    """Format the whole result. Nothing that a model wrote can load or run anything."""
     sections = [f"# {result.kind.capitalize()}: {literal(result.title)}", *caveats(result)]
     if isinstance(result, CompareResult):
         return "\n\n".join([*sections, *comparison(result, inert)]) + "\n"
@@ -54,11 +53,13 @@ def report(result: RunResult) -> str:
     if isinstance(result, FixResult):
         sections += [*(s for p in result.patches for s in patch_of(result, p)), total_cost(result)]
     if isinstance(result, DialogueResult):
+        from parley.engine.dialogue.moves import as_heard  # its patterns are slow to compile
+
         turns = map(as_heard, result.turns)
-        said = labelled if isinstance(result, DebateResult) else str
+        format_turn = labelled if isinstance(result, DebateResult) else str
         sections += [
             "## Transcript",
-            *(f"### {literal(t.speaker)}\n\n{inert(said(t.text))}" for t in turns),
+            *(f"### {literal(t.speaker)}\n\n{inert(format_turn(t.text))}" for t in turns),
         ]
     elif not (isinstance(result, AskResult) and result.answer):
         sections += _replies(result)
@@ -66,7 +67,7 @@ def report(result: RunResult) -> str:
 
 
 def outcome(result: RunResult, clean: Clean) -> Iterator[str]:
-    """What the run came to, without the replies that led there."""
+    """Yield the sections with a run's findings or answer, without the agents' replies."""
     if isinstance(result, ReviewResult):
         yield from _review(result)
     elif isinstance(result, FixResult):
@@ -108,13 +109,14 @@ def patch_of(result: FixResult, patch: Patch) -> Iterator[str]:
 
 
 def caveats(result: RunResult) -> list[str]:
-    """The summary, and all that a reader must know before trusting what follows."""
+    """The summary, the notes and the failures, which a reader must see first."""
     failures = dict.fromkeys(f"{seat_name(a)}: {a.error}" for a in result.failures)
     points = [f"- {literal(point)}" for point in (*result.notes, *failures)]
     return [f"*{literal(summary(result))}*", *(["\n".join(points)] if points else [])]
 
 
 def answer(result: Answered, heading: str, clean: Clean) -> Iterator[str]:
+    """Yield the answer, then a debate's open points or a fuse's lists."""
     yield clean(result.answer)
     if isinstance(result, DebateResult) and result.open:
         yield f"{heading} Still open"
@@ -131,7 +133,7 @@ def answer(result: Answered, heading: str, clean: Clean) -> Iterator[str]:
 
 
 def finding_details(finding: Finding) -> Iterator[str]:
-    """Who raised a finding and why, and the fix if there is one."""
+    """Yield a finding's message, the other reviewers' opinions, and its evidence."""
     yield inert(finding.message)
     others = [opinion for opinion in finding.opinions if opinion.message != finding.message]
     if others:
@@ -140,7 +142,7 @@ def finding_details(finding: Finding) -> Iterator[str]:
 
 
 def finding_evidence(finding: Finding) -> Iterator[str]:
-    """What there is to a finding besides its reviewers' words."""
+    """Yield a finding's refutation, proof and suggested fix, where it has them."""
     if finding.refuted:
         yield inert(f"**Refuted by {literal(finding.verifier or '')}:** {finding.refuted}")
     if finding.proof:
@@ -212,7 +214,7 @@ def _replies(result: RunResult) -> Iterator[str]:
 
 
 def _is_digested(result: RunResult, attempt: Attempt) -> bool:
-    """Whether a reply was read as a verdict or as findings, which stand in its place."""
+    """Whether a reply was parsed into a verdict or findings, which are shown instead."""
     if attempt.role == "fixer" or not isinstance(result, ReviewResult | FixResult):
         return attempt.status == "complete" and attempt.role in ("judge", "prover")
     is_cut_short_json = attempt.failure != "unreadable" and '{"' in attempt.text

@@ -1,4 +1,4 @@
-"""What a surface asks for."""
+"""The requests that surfaces give to `operations.plan`, one for each kind of run."""
 
 from typing import Annotated, Literal, Self
 
@@ -35,12 +35,16 @@ class Baseline(Model):
 
 
 class Exchange(Model):
+    """An earlier question and its answer."""
+
     question: str
     answer: str
     replies: dict[str, str] = Field({}, description="After a compare, each target's own answer.")
 
 
 class Request(Model):
+    """The options that every kind of run has."""
+
     buffers: dict[str, str] = Field({}, description="Text that replaces what is on disk, by path.")
     timeout: Duration | None = None
     context_from: str | None = Field(None, description="A past session to quote, as agent[:id].")
@@ -48,13 +52,15 @@ class Request(Model):
 
 
 class Question(Request):
+    """A request with a prompt, which may be about selected code."""
+
     prompt: str
     selection: Selection | None = None
     earlier: list[Exchange] = Field([], description="The conversation that this follows up.")
 
 
 class PlainQuestion(Question):
-    """One that agents answer, and that changes no file."""
+    """A question that agents only answer, without changing any file."""
 
     pull_request: PullRequest | None = Field(
         None, description="A reviewed one, whose head agents read in place of the user's files."
@@ -62,6 +68,8 @@ class PlainQuestion(Question):
 
 
 class AskRequest(PlainQuestion):
+    """Ask one agent a question."""
+
     kind: Literal["ask"] = "ask"
     agent: str | None = None
     model: str | None = Field(None, description="Replaces the target's.")
@@ -69,6 +77,8 @@ class AskRequest(PlainQuestion):
 
 
 class FuseRequest(PlainQuestion):
+    """Ask a panel, and have a judge merge the replies into one answer."""
+
     kind: Literal["fuse"] = "fuse"
     panel: Panel | None = None
     judge: str | None = None
@@ -79,16 +89,18 @@ class FuseRequest(PlainQuestion):
 
 
 class CompareRequest(Question):
+    """Give one prompt to several targets. With `write`, each makes a patch."""
+
     kind: Literal["compare"] = "compare"
     panel: Panel | None = None
     concurrency: int | None = Field(None, ge=1, description="The most that run at once.")
     write: bool = False
-    check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
+    check: str | None = Field(None, description="A shell line. It must come from the user.")
     second_try: bool = Field(True, description="A target whose check fails gets its output, once.")
     judge: str | None = Field(None, description="Who reads the patches blind and recommends one.")
 
     @model_validator(mode="after")
-    def _has_something_to_check(self) -> Self:
+    def _options_have_write_mode(self) -> Self:
         if self.check and not self.write:
             raise ValueError("a check runs on a patch, so it needs write mode (--write)")
         if self.judge and not self.write:
@@ -97,13 +109,15 @@ class CompareRequest(Question):
 
 
 class DialogueRequest(Question):
+    """The options that a debate and a conversation share."""
+
     a: str | None = Field(None, description="Who speaks first.")
     b: str | None = None
-    panel: Panel | None = Field(None, description="Fills the seats that are not named.")
+    panel: Panel | None = Field(None, description="Supplies `a` and `b` if they are unset.")
     turns: int = Field(ge=1, description="The most replies.")
 
     @model_validator(mode="after")
-    def _is_bounded(self) -> Self:
+    def _turns_are_within_limit(self) -> Self:
         if self.new_turns() > MAX_TURNS:
             raise ValueError(f"turns: the limit is {MAX_TURNS}")
         return self
@@ -114,24 +128,30 @@ class DialogueRequest(Question):
 
 
 class DebateRequest(DialogueRequest):
+    """Have one agent propose a plan and another criticise it, until both agree."""
+
     kind: Literal["debate"] = "debate"
     turns: int = Field(12, ge=1)
     plan: str | None = Field(None, description="The user's own, which the critic answers first.")
 
     @model_validator(mode="after")
-    def _has_words_in_its_plan(self) -> Self:
+    def _plan_is_not_empty(self) -> Self:
         if self.plan is not None and not self.plan.strip():
             raise ValueError("the plan to start from is empty")
         return self
 
 
 class ConverseRequest(DialogueRequest):
+    """Have two agents discuss the prompt."""
+
     kind: Literal["converse"] = "converse"
     turns: int = Field(6, ge=1)
     until: str | None = Field(None, description="A marker with which either agent can end it.")
 
 
 class ReviewRequest(Request):
+    """Have a panel review files, a change or a pull request."""
+
     kind: Literal["review"] = "review"
     selections: list[Selection] = Field(
         [], description="Files, folders or lines. They filter a change."
@@ -148,7 +168,7 @@ class ReviewRequest(Request):
     focus: str | None = None
     fresh: bool = False
     verify: bool = False
-    prove: bool = Field(False, description="Runs the project's code, so only at the user's word.")
+    prove: bool = Field(False, description="Runs the project's code, so only a user may ask.")
     prover: str | None = Field(None, description="Who writes the tests. By default a reviewer.")
     line_of_work: str | None = Field(
         None,
@@ -156,14 +176,14 @@ class ReviewRequest(Request):
     )
 
     @model_validator(mode="after")
-    def _has_work_for_a_prover(self) -> Self:
+    def _prover_has_prove(self) -> Self:
         if self.prover and not self.prove:
             raise ValueError("--with names the agent of --prove or --fix; --panel, who reviews")
         return self
 
 
 class ProveRequest(Request):
-    """It runs the project's code, so it is made only at the user's own word."""
+    """Prove a finding with a test. This runs the project's code, so only a user may ask."""
 
     kind: Literal["prove"] = "prove"
     finding: str = Field(description="Its id.")
@@ -171,18 +191,18 @@ class ProveRequest(Request):
 
 
 class FixRequest(Request):
-    """It runs the project's code, so it is made only at the user's own word."""
+    """Have an agent fix findings. This runs the project's code, so only a user may ask."""
 
     kind: Literal["fix"] = "fix"
     review: ReviewRequest = Field(default_factory=ReviewRequest, description="It comes first.")
     findings: list[str] = Field([], description="The ids of open findings, in place of a review.")
     agent: str | None = Field(None, description="Who fixes. By default the first that can edit.")
     rounds: int = Field(FIX_ROUNDS, ge=1, le=MAX_FIX_ROUNDS, description="The most that it gets.")
-    check: str | None = Field(None, description="A shell line. Only ever the user's own words.")
+    check: str | None = Field(None, description="A shell line. It must come from the user.")
     min_votes: int = Field(1, ge=1, description="Findings with fewer, and no proof, are skipped.")
 
     @model_validator(mode="after")
-    def _runs_no_strangers_code(self) -> Self:
+    def _check_has_no_pull_request(self) -> Self:
         if self.check and self.review.pr is not None:
             raise ValueError(
                 "--check would run a pull request's code outside the sandbox; use --prove"

@@ -1,4 +1,4 @@
-"""Waiting out a passing rate limit for an agent that gives up on it at once."""
+"""Waits out a temporary rate limit and resends the prompt, for agents that do not do so."""
 
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -33,10 +33,10 @@ _INTERRUPTED = (
 
 @asynccontextmanager
 async def resending(opener: Opener, *, multi_turn: bool) -> AsyncIterator[Conversation]:
-    """A conversation that sends a prompt again after a rate limit that may pass.
+    """Open a conversation that sends a prompt again after a temporary rate limit.
 
-    An agent that is `multi_turn` keeps what it has done. Any other is started anew, so this is
-    only for agents that change nothing of the user's.
+    A `multi_turn` agent keeps what it has done. Any other is restarted, so use this only for agents
+    that cannot change the user's files.
     """
     async with opener() as first, background() as tasks:
         yield _Resending(first, opener, tasks, multi_turn)
@@ -51,7 +51,9 @@ class _Resending:
     has_history: bool = False
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        waits, interruptions, has_spoken = _Waits(), 0, False
+        waits = _Waits()
+        interruptions = 0
+        has_written = False
         while True:
             has_worked = False
             try:
@@ -59,17 +61,18 @@ class _Resending:
                 async with aclosing(self.conversation.send(request)) as events:
                     async for event in events:
                         has_worked |= isinstance(event, Text | ToolUse)
-                        has_spoken |= isinstance(event, Text)
+                        has_written |= isinstance(event, Text)
                         self.has_history |= has_worked
                         yield event
                 return
             except AgentError as error:
                 if has_worked:
-                    waits, interruptions = _Waits(), interruptions + 1
-                if not error.may_pass or waits.are_over() or interruptions > MOST_INTERRUPTIONS:
+                    waits = _Waits()
+                    interruptions = interruptions + 1
+                if not error.may_pass or waits.is_exhausted() or interruptions > MOST_INTERRUPTIONS:
                     raise
                 seconds = waits.next(error)
-            if has_worked and has_spoken:
+            if has_worked and has_written:
                 yield Retracted()
                 yield Text("\n\n")
             yield Waiting("rate limited")
@@ -78,7 +81,7 @@ class _Resending:
                 self.conversation = await self.tasks.start(self._keep_open)
 
     async def _keep_open(self, task_status: TaskStatus[Conversation]) -> None:
-        """In a task of its own, since an agent's tasks cannot stay open across a yield."""
+        """Hold a new conversation open. Its tasks cannot stay open across `send`'s yields."""
         async with self.opener() as conversation:
             task_status.started(conversation)
             await anyio.sleep_forever()
@@ -91,7 +94,7 @@ class _Waits:
         self._end: float | None = None
         self._seconds: float = FIRST_WAIT_SECONDS
 
-    def are_over(self) -> bool:
+    def is_exhausted(self) -> bool:
         return self._left() <= 0
 
     def next(self, error: AgentError) -> float:
@@ -101,6 +104,6 @@ class _Waits:
         return max(stated, seconds)
 
     def _left(self) -> float:
-        """The time counts from the first refusal."""
+        """The seconds of waiting that are left, counted from the first refusal."""
         self._end = self._end or time.monotonic() + PATIENCE_SECONDS
         return self._end - time.monotonic()

@@ -1,4 +1,4 @@
-"""What a run has produced so far. These are the JSON output and the stored form."""
+"""The results of runs. These models are both the JSON output and the stored form."""
 
 import secrets
 import time
@@ -20,14 +20,14 @@ R = TypeVar("R", bound="RunResult")
 
 
 def target_of(label: str) -> str:
-    """A seat's label without the number that tells it from others of the same target."""
+    """A panelist's label without the #2 that marks a repeated target."""
     return label.partition("#")[0]
 
 
 class Attempt(Model):
     """One prompt given to one agent."""
 
-    target: str = Field(description="As written, with #2 and so on when it has several seats.")
+    target: str = Field(description="As written, with #2 and so on when it is named again.")
     agent: str
     role: Role = "panelist"
     round: int = Field(1, description="In a fuse or a fix its round, and otherwise its try.")
@@ -47,6 +47,8 @@ class Attempt(Model):
 
 
 class RunSummary(Model):
+    """A run, as a list shows it."""
+
     run: str = Field(default_factory=lambda: secrets.token_hex(5))
     kind: str
     title: str
@@ -57,6 +59,8 @@ class RunSummary(Model):
 
 
 class RunResult(RunSummary):
+    """The fields that the results of all kinds of run share."""
+
     cwd: str = Field("", description="Where in `folder` it was started.")
     panel: list[str] = []
     expected: int = Field(1, description="How many attempts the panel is to make.")
@@ -75,7 +79,7 @@ class RunResult(RunSummary):
 
     @property
     def shortfalls(self) -> list[Attempt]:
-        """The failures, but for those of a panelist whose seat another agent took."""
+        """The failures, except those of a panelist that a substitute replaced."""
         return [a for a in self.failures if a.role != "panelist" or a.target in self.panel]
 
     def of_kind(self, kind: type[R]) -> R:
@@ -85,14 +89,20 @@ class RunResult(RunSummary):
 
 
 class Answered(RunResult):
+    """The result of a run that ends in one answer."""
+
     answer: str = ""
 
 
 class AskResult(Answered):
+    """One agent's answer."""
+
     kind: Literal["ask"] = "ask"
 
 
 class FuseResult(Answered):
+    """A judge's answer, made from a panel's replies."""
+
     kind: Literal["fuse"] = "fuse"
     judge: str | None = Field(None, description="Who wrote the answer, if it was fused.")
     heard: list[str] = Field([], description="The panelists who were fused, in any round.")
@@ -104,12 +114,16 @@ class FuseResult(Answered):
 
 
 class ChangedFile(Model):
+    """One file of a patch."""
+
     path: str
     renamed_from: str | None
     lines: tuple[int, int] | None = Field(description="Added and removed. Null if it is binary.")
 
 
 class Check(Model):
+    """The outcome of the user's check command on a patch."""
+
     status: Literal["passed", "failed", "timed_out"]
     exit_code: int | None
     output: str = Field(description="The end of what it printed, with secrets masked.")
@@ -130,7 +144,7 @@ class Patch(Model):
 
 
 class Patched(RunResult):
-    """A run in which agents may edit worktrees."""
+    """The result of a run in which agents may edit worktrees."""
 
     check: str | None = None
     patches: list[Patch] = []
@@ -152,7 +166,7 @@ class Recommendation(Model):
 
 
 class CompareResult(Patched):
-    """Its panelists' attempts and its patches are in the order of the targets."""
+    """Each target's reply and patch, in the order of the targets."""
 
     kind: Literal["compare"] = "compare"
     write: bool = False
@@ -160,18 +174,22 @@ class CompareResult(Patched):
 
 
 class Turn(Model):
+    """One contribution to a debate or a conversation."""
+
     side: Side | Literal["human"]
     speaker: str
     text: str
 
 
 class DialogueResult(Answered):
+    """The fields that a debate and a conversation share."""
+
     turns: list[Turn] = Field([], description="The transcript, with that of a run it resumes.")
     pending: list[str] = Field([], description="What the human has said during the current turn.")
 
 
 class DebateResult(DialogueResult):
-    """Its `answer` is the latest plan."""
+    """A debate. Its `answer` is the latest plan."""
 
     kind: Literal["debate"] = "debate"
     version: int = Field(0, description="Of the plan.")
@@ -180,7 +198,7 @@ class DebateResult(DialogueResult):
 
 
 class ConverseResult(DialogueResult):
-    """Its `answer` is the last reply."""
+    """A conversation. Its `answer` is the last reply."""
 
     kind: Literal["converse"] = "converse"
     ended_by: Literal["marker", "repetition"] | None = Field(None, description="If not the limit.")
@@ -216,7 +234,7 @@ class Proof(Model):
         return self.status == "proved" or self.lapsed
 
     def after_a_change(self) -> "Proof | None":
-        """What is left of it once the finding's code has changed."""
+        """The proof as it stands once the finding's code has changed, or None if it had no test."""
         reason = "Prove it again to run the same test."
         changes = {"status": "not_run", "lapsed": True, "reason": reason}
         return self.model_copy(update=changes) if self.has_test else None
@@ -265,32 +283,42 @@ class Finding(Model):
         return self.proof is not None and self.proof.status == "proved"
 
     def with_proof(self, proof: Proof) -> "Finding":
-        """A copy. A test that proves it outweighs its reviewers' silence and a verifier's doubt."""
+        """A copy with this proof. A proved finding is no longer demoted or refuted."""
         changes: dict[str, object] = {"proof": proof}
         if proof.status == "proved":
             changes |= {"demoted": False, "refuted": None}
-            changes |= {"verifier": None} if self.refuted else {}
+            if self.refuted:
+                changes["verifier"] = None
         return self.model_copy(update=changes)
 
     @property
     def weight(self) -> tuple[int, ...]:
-        """Sorts by proof, support and severity, the best first."""
-        standing = -1 if self.is_proved else int(bool(self.refuted))
-        return standing, -self.vendors, -self.votes, SEVERITIES.index(self.severity)
+        """A sort key: by proof, support and severity, the best first."""
+        if self.is_proved:
+            evidence = -1
+        elif self.refuted:
+            evidence = 1
+        else:
+            evidence = 0
+        return evidence, -self.vendors, -self.votes, SEVERITIES.index(self.severity)
 
     @property
     def rank(self) -> tuple[bool, tuple[int, ...], str, int, str]:
-        """Sorts the best supported first, and those whose code has changed last."""
+        """A sort key: the best supported first, and those whose code has changed last."""
         return self.status == "changed", self.weight, self.path or "", self.start_line or 0, self.id
 
 
 class Reviewed(Model):
+    """The lines of one file that were reviewed, and by whom."""
+
     path: str
     lines: list[tuple[int, int]]
     by: list[str]
 
 
 class Skipped(Model):
+    """A file that was not reviewed, and why."""
+
     path: str
     reason: str
     failed: bool = Field(False, description="It should have been reviewed, and could not be.")
@@ -339,6 +367,8 @@ class Posting(Model):
 
 
 class ReviewResult(RunResult):
+    """The findings of a review, and which files it covered."""
+
     kind: Literal["review"] = "review"
     findings: list[Finding] = Field([], description="The open ones, the best supported first.")
     line_of_work: str | None = Field(
@@ -389,7 +419,7 @@ class FindingOutcome(Model):
 
 
 class FixResult(Patched):
-    """Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's."""
+    """A fix. Its `panel` is the fixer, whose patch is the only one. Its attempts are everyone's."""
 
     kind: Literal["fix"] = "fix"
     review: str | None = Field(None, description="The run of the review that it began with.")

@@ -1,4 +1,4 @@
-"""Trying again what failed in a run. It is a new run, which reuses all that was paid for."""
+"""Builds the request for a retry: a new run that repeats only what failed, and reuses the rest."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -7,7 +7,6 @@ from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
-from parley.core.text import split_lines
 from parley.engine.config import Panel
 from parley.engine.dialogue.resuming import resume
 from parley.engine.history import History
@@ -39,7 +38,7 @@ from parley.engine.saved_requests import (
     SavedReviewRequest,
 )
 from parley.engine.targets import Target, numbered
-from parley.engine.tracking import Change, Span
+from parley.engine.tracking import moved_lines
 
 Work = TypeVar("Work", Attempt, Patch)
 _SEATED = ("panelist", "proposer", "critic", "speaker")
@@ -51,12 +50,13 @@ def retry(
     substitute: Panel | None = None,
     unsaved: Mapping[str, str] | None = None,
 ) -> tuple[SavedRequest, Path]:
-    """The request, and the folder to make it in.
+    """Return the request, and the folder to run it in.
 
-    The targets in `substitute` take the seats of those that did not finish, in order. A review
-    reads the code as it is now, for which an editor gives its `unsaved` texts.
+    The targets in `substitute` replace the panelists that did not finish, in order. A review reads
+    the code as it is now, for which an editor gives its `unsaved` texts.
     """
-    request, result = history.request(run), history.ended(run)
+    request = history.request(run)
+    result = history.ended(run)
     is_ungrouped = isinstance(result, ReviewResult) and result.grouping == "failed"
     if result.status == "complete" and not is_ungrouped:
         raise UsageError(f"Nothing failed in run {run}.")
@@ -123,21 +123,24 @@ def _go_on_fixing(
 
 
 def _read_anew(request: ReviewRequest, started: float, unsaved: Mapping[str, str] | None) -> None:
-    """Drop the texts that the request was saved with, and follow its selections to the new ones."""
+    """Replace the saved texts with the current ones, and move the selections to match."""
     old = request.buffers
-    if unsaved is None:  # with no editor to ask, a text stands until its file is saved
+    if unsaved is None:  # with no editor to ask, a text is used until its file is saved
         unsaved = {file: text for file, text in old.items() if not _was_saved(file, started)}
     request.buffers = {name: unsaved.get(name, text) for name, text in old.items() if is_uri(name)}
     request.buffers |= {file: text for file, text in unsaved.items() if not is_uri(file)}
     for selection in request.selections:
-        if selection.start_line and (before := split_lines(old.get(selection.path, ""))):
-            now = request.buffers.get(selection.path)
-            now = read_text(Path(selection.path)) if now is None else now
-            last = min(selection.end_line or selection.start_line, len(before))
-            lines = Span(selection.start_line - 1, 0, last - 1, 0)
-            if not (moved := Change(before, split_lines(now)).stretch(lines)):
-                raise UsageError("The lines under review have been deleted.", "Start a new review.")
-            selection.start_line, selection.end_line = moved.line + 1, moved.end_line + 1
+        first = selection.start_line
+        before = old.get(selection.path)
+        if not (first and before):
+            continue
+        now = request.buffers.get(selection.path)
+        if now is None:
+            now = read_text(Path(selection.path))
+        moved = moved_lines(before, now, first, selection.end_line or first)
+        if not moved:
+            raise UsageError("The lines under review have been deleted.", "Start a new review.")
+        selection.start_line, selection.end_line = moved
 
 
 def _was_saved(file: str, since: float) -> bool:
@@ -147,13 +150,14 @@ def _was_saved(file: str, since: float) -> bool:
 
 
 def _reseat(request: SavedRequest, result: RunResult, substitutes: Sequence[str]) -> None:
-    """Change who sits, keeping each reply with the seat that gave it."""
+    """Put substitutes in place of unfinished panelists. Each reply stays with its author."""
     unfinished = {a.target for a in result.attempts if a.status != "complete" and a.role in _SEATED}
     asked = {attempt.target for attempt in result.attempts}
     vacant = [label for label in result.panel if label in unfinished]
     vacant += [label for label in result.panel if label not in asked]
     if isinstance(request, FuseRequest) and not vacant and len(substitutes) == 1:
-        request.judge, request.judge_model = substitutes[0], None  # only the judge failed
+        request.judge = substitutes[0]  # only the judge failed
+        request.judge_model = None
         return
     if isinstance(request, ProveRequest | FixRequest):
         vacant = result.panel
@@ -181,9 +185,11 @@ def _reseat(request: SavedRequest, result: RunResult, substitutes: Sequence[str]
 
 
 def _moved(work: Iterable[Work], labels: Mapping[str, str]) -> list[Work]:
+    """Copies of the attempts or patches whose targets are in `labels`, under the new labels."""
     return [w.model_copy(update={"target": labels[w.target]}) for w in work if w.target in labels]
 
 
 def _replies(result: RunResult, in_round: int = 1) -> dict[str, Attempt]:
+    """The panel's complete replies in one round, by label."""
     wanted = ("panelist", "complete", in_round)
     return {a.target: a for a in result.attempts if (a.role, a.status, a.round) == wanted}

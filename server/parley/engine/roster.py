@@ -1,4 +1,4 @@
-"""Who can sit on a panel here, and who does by default."""
+"""The agents that are available in a project, and how a target's text resolves to one."""
 
 import difflib
 import re
@@ -25,28 +25,36 @@ DEFAULT_PANEL_SIZE = 3
 
 @dataclass(frozen=True)
 class Seat:
+    """A target, resolved to its agent, under the label that it has in a run.
+
+    Judges, provers and fixers are represented this way too.
+    """
+
     label: str
     agent: Agent
     target: Target
     tools: bool = True
 
     def spec(self, folder: Path, *, editing: bool = False) -> Spec:
+        """The options with which its agent is started in `folder`."""
         access: Access = "edit" if editing else "read"
         return Spec(folder, self.target.model, self.target.effort, access, self.tools)
 
 
 class Guise(NamedTuple):
-    """A part that another target plays. The project's rules are applied to that one."""
+    """A persona that another target plays. The project's rules apply to that target."""
 
     target: str | None  # None is the default agent
     played_by: Callable[[Seat], Agent]
 
 
 class Roster:
+    """The known agents and analysers, with the settings that choose among them."""
+
     def __init__(
         self, settings: Settings, database: Database, only: Sequence[Agent] | None = None
     ) -> None:
-        """`only` takes the place of all the agents that it would find."""
+        """Find the agents, or use just those in `only`."""
         self._finds_agents = only is None
         self._settings = settings
         self.quotas = Quotas(database)
@@ -67,26 +75,27 @@ class Roster:
         return [self.qualify(agent.status()) for agent in self.agents.values()]
 
     def qualify(self, status: AgentStatus) -> AgentStatus:
-        """Add what the agent cannot know about itself: the project's rules, and its quota."""
+        """Add to a status what the agent cannot know: the project's rules, and its quota."""
         if not self.allows(self.find(status.name)):
             remedy = f"Add it to allowed_agents in {PROJECT_FILE}, if this code may go to it."
             return status.model_copy(update={"state": "not_allowed", "remedy": remedy})
         return self.quotas.qualify(status)
 
     def usable(self) -> list[AgentStatus]:
+        """The agents that are ready, and that may be on a default panel."""
         return [s for s in self.statuses() if s.state == "ready" and _may_sit_unasked(s)]
 
     def default_panel(
         self, *, size: int | None = None, editing: bool = False, out: Collection[str] = ()
     ) -> DefaultPanel:
-        """`out` names agents that have failed in a way that their status may not show."""
-        able = [
+        """Choose the default panel. `out` names agents that failed though they seem ready."""
+        candidates = [
             status.model_copy(update={"state": "broken"}) if status.name in out else status
             for status in filter(_may_sit_unasked, self.statuses())
             if self.agents[status.name].can_edit or not editing
         ]
         size = min(size or DEFAULT_PANEL_SIZE, self._settings.max_panel)
-        return choose_default_panel(able, size, self.quotas, self.agents)
+        return choose_default_panel(candidates, size, self.quotas, self.agents)
 
     def detected(self, *, editing: bool = False) -> list[str]:
         """The targets of the default panel."""
@@ -108,7 +117,7 @@ class Roster:
         return self._targets(panel)
 
     def configured(self) -> list[str] | None:
-        """What the settings name, even if it is unknown: the user may be about to correct it."""
+        """The panel in the settings, unchecked, since the user may be about to correct it."""
         return self._targets(self._settings.panel)
 
     def _knows(self, word: str) -> bool:
@@ -131,12 +140,13 @@ class Roster:
         return targets
 
     def seats(self, targets: Sequence[str]) -> list[Seat]:
-        """A seat for each target. One that is named twice gets two, told apart by number."""
+        """Resolve each target. One that is named again gets the label NAME#2, and so on."""
         seats = [self.seat(target) for target in targets]
         labels = numbered([seat.label for seat in seats])
         return [replace(seat, label=label) for seat, label in zip(seats, labels, strict=True)]
 
     def seat(self, text: str) -> Seat:
+        """Resolve `agent[:model][@effort]`. Raises if the agent is unknown or not allowed."""
         target = Target.parse(text)
         written = target.agent
         if self._is_remote(kind := written.lower()):
@@ -144,7 +154,8 @@ class Roster:
                 raise UsageError(f"{text!r} names nobody.", f"Write {kind}:NAME.")
             found: Agent | Guise = remote.load(kind)(target.model)
             name = f"{kind}:{target.model}"
-            written, target = f"{written}:{target.model}", Target(name, None, target.effort)
+            written = f"{written}:{target.model}"
+            target = Target(name, None, target.effort)
             if isinstance(found, Guise):
                 agent = found.played_by(self.seat(found.target or self._default_besides(kind)))
             else:
@@ -164,7 +175,7 @@ class Roster:
         return agent
 
     def _default_besides(self, kind: str) -> str:
-        """The default agent may itself be a guise, which cannot play its own part."""
+        """The default target, unless it is of this kind: a persona cannot play itself."""
         default = self._settings.default_agent
         if default and Target.parse(default).agent.lower() != kind:
             return default
@@ -187,6 +198,7 @@ class Roster:
         return ParleyError("No agent is ready.", "\n".join(["Set up one of these:", *remedies]))
 
     def find(self, name: str) -> Agent:
+        """The agent with this name or alias. Raises if there is none."""
         if agent := self._by_name.get(name.lower()):
             return agent
         remedy = _suggestion(name, list(self.agents), self.analysers)
@@ -203,7 +215,7 @@ class Roster:
         return allowed is None or self.is_among(agent, allowed)
 
     def is_among(self, agent: Agent, names: Sequence[str]) -> bool:
-        """By its own name, or by any other that it goes by."""
+        """Whether `names` has the agent's name or one of its aliases."""
         meant = filter(None, (self._by_name.get(name.lower()) for name in names))
         return agent.name in (*names, *(each.name for each in meant))
 

@@ -1,4 +1,4 @@
-"""The life of a run: planned without spending, then carried out, saved and reported as it goes."""
+"""The base class of every run. It starts agents, emits events, and saves the result as it goes."""
 
 import time
 from abc import ABC, abstractmethod
@@ -58,11 +58,11 @@ R_co = TypeVar("R_co", bound=RunResult, covariant=True)
 
 
 class PutOffError(Exception):
-    """Ends an attempt without failing it, since its prompt will be sent again."""
+    """Cancels an attempt without failing it, since its prompt will be sent again."""
 
 
 class PlannedCall(Model):
-    """One agent run that a dry run would have made."""
+    """One call to an agent that a run would make, as a dry run shows it."""
 
     target: str
     role: Role
@@ -71,13 +71,17 @@ class PlannedCall(Model):
 
 
 class Run(ABC, Generic[R_co]):
-    """Making one checks the request. Nothing is started or stored until `execute`."""
+    """One request being carried out. A subclass supplies `calls` and `work`.
+
+    Constructing a run checks the request. Nothing is started or stored until `execute`.
+    """
 
     def __init__(self, project: Project, request: Request, result: R_co) -> None:
         self.project = project
         self.request = request
         self.result = result
-        result.cwd, result.is_saved = str(project.folder), project.settings.history
+        result.cwd = str(project.folder)
+        result.is_saved = project.settings.history
         self.folder = project.exposed(project.folder)
         self.revision: Tree | None = None  # what its agents read, if not the user's files
         self.seating = Seating(project, self.note)
@@ -85,44 +89,49 @@ class Run(ABC, Generic[R_co]):
         self.lingers = False
         self._deadlines: dict[int, Deadline] = {}  # by attempt
         self._listener: Listener | None = None
-        self._whole: RunResult | None = None  # of the run that includes this one
+        self._parent: RunResult | None = None  # of the run that includes this one
         self._unsaved: list[Event] = []
         self._scope = anyio.CancelScope()
         self._stopped_as: Literal["cancelled", "interrupted"] = "cancelled"
 
     @abstractmethod
     def calls(self) -> list[PlannedCall]:
-        """The agent runs that this will make if none fails."""
+        """The calls to agents that this will make if none fails."""
 
     @abstractmethod
     async def work(self) -> RunStatus:
         """Ask the agents, filling in the result."""
 
     def conclude(self) -> None:
-        """Make the best of what has arrived. Called last, however the run ends."""
+        """Complete the result from what has arrived. It is called last, however the run ends."""
 
     async def execute(self, listener: Listener | None = None) -> R_co:
-        """Carry it out alone. Every agent has ended when this returns."""
+        """Carry out the run with a pool of its own. Every agent has ended when this returns."""
         async with aclosing(Pool()) as pool:
             return await self.execute_in(pool, listener)
 
     async def execute_in(
         self, pool: Pool, listener: Listener | None, *, linger: bool = False
     ) -> R_co:
-        """With `linger`, the run ends as usual, and then stays for replies still on their way."""
+        """Carry out the run with agents from `pool`.
+
+        With `keep_late_replies`, the run ends as usual, but this returns only once the replies that
+        are still on their way have been recorded.
+        """
         self._pool = pool
         self._listener = listener
         self.lingers = linger
-        self.result.started, began = time.time(), time.monotonic()
-        if self._whole:  # which is the one that `last` must name
-            self.result.started = self._whole.started - 0.001
+        self.result.started = time.time()
+        began = time.monotonic()
+        if self._parent:  # so that `last` names the parent, not this step
+            self.result.started = self._parent.started - 0.001
         status: RunStatus | None = None
         try:
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
             with self._scope:
-                async with self._in_place(), background() as chores, background() as self._aside:
-                    chores.start_soon(self._keep_saved)
+                async with self._in_revision(), background() as saver, background() as self._aside:
+                    saver.start_soon(self._keep_saved)
                     status = await self.work()
                     if linger and self._is_awaiting_replies():
                         self._end(status, began)
@@ -153,12 +162,14 @@ class Run(ABC, Generic[R_co]):
             elif not isinstance(event, StatusChanged):
                 self.emit(event)
 
-        step._whole = self.result
+        step._parent = self.result
         if is_saved:
             await step.execute_in(self._pool, forward)
             return
         step.result.run = self.result.run
-        step._pool, step._aside, step._listener = self._pool, self._aside, forward
+        step._pool = self._pool
+        step._aside = self._aside
+        step._listener = forward
         try:
             step.result.status = await step.work()
         finally:
@@ -167,14 +178,15 @@ class Run(ABC, Generic[R_co]):
     def start_aside(
         self, work: Callable[[*Ts], Coroutine[None, None, None]], *arguments: *Ts
     ) -> None:
-        """Start something that `work` need not wait for."""
+        """Start a task that `work` need not wait for."""
         self._aside.start_soon(work, *arguments)
 
     def steer(self, text: str) -> None:
+        """Pass the user's message to the agents. Only a dialogue accepts one."""
         raise UsageError(f"A {self.result.kind} cannot be steered.", "Follow it up once it ends.")
 
     def stragglers(self) -> list[str]:
-        """Who is still working, if the run could `finish` without them."""
+        """The panelists that are still working, if the run could `finish` without them."""
         return []
 
     def finish(self) -> None:
@@ -186,7 +198,7 @@ class Run(ABC, Generic[R_co]):
         self._scope.cancel()
 
     def interrupt(self) -> None:
-        """As `cancel`, when it is not the user's wish: the process that owns the run is ending."""
+        """Cancel the run because its process is ending, not because the user asked."""
         if not self._scope.cancel_called:
             self._stopped_as = "interrupted"
         self.cancel()
@@ -197,25 +209,27 @@ class Run(ABC, Generic[R_co]):
             self._listener(event)
 
     def note(self, text: str) -> None:
+        """Add a note for the user to the result, unless it has that note already."""
         if text not in self.result.notes:
             self.result.notes.append(text)
             self.emit(Noted(text=text))
 
     @contextmanager
     def storing(self) -> Iterator[None]:
-        """A full disk must not cost the user the answers that they are paying for."""
+        """Turn a storage error into a note, so that a full disk does not lose paid answers."""
         try:
             yield
         except StorageError as error:
             self.note(f"Saving this run failed. {error}")
 
     def has_given_out(self, seat: Seat) -> bool:
-        """Whether it has failed in this run in a way that it would again."""
+        """Whether a panelist has failed in this run in a way that would recur."""
         return any(a.target == seat.label and a.failure in _LASTING for a in self.result.failures)
 
     def substitute_for(self, seat: Seat) -> Seat | None:
-        """Who can take the seat of a default panelist, if that has turned out to be out."""
-        result, roster = self.result, self.project.roster
+        """A replacement for a default panelist that has turned out to be unavailable, if any."""
+        result = self.result
+        roster = self.project.roster
         failures = [a for a in result.failures if a.failure in _OUT]
         if not (self._has_default_panel() and seat.label in {a.target for a in failures}):
             return None
@@ -223,12 +237,12 @@ class Run(ABC, Generic[R_co]):
         taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
         panel = roster.default_panel(size=1 if result.kind == "ask" else None, out=refused)
         author = self.request.author if isinstance(self.request, ReviewRequest) else None
-        barred = author and roster.find(author).vendor
+        authors_vendor = author and roster.find(author).vendor
         free = (roster.seat(each) for each in panel.targets if each not in taken)
-        return next((other for other in free if other.agent.vendor != barred), None)
+        return next((other for other in free if other.agent.vendor != authors_vendor), None)
 
     def reseat(self, seat: Seat, substitute: Seat, attempts: int = 1) -> None:
-        """Announce a substitute, which is to make that many attempts."""
+        """Put a substitute on the panel, and expect that many more attempts."""
         self.result.panel[self.result.panel.index(seat.label)] = substitute.label
         self.result.expected += attempts
         self.note(f"{seat.label} is out, so {substitute.label} takes its seat.")
@@ -236,6 +250,7 @@ class Run(ABC, Generic[R_co]):
     def planned(
         self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
     ) -> PlannedCall:
+        """Describe a call for a dry run, with the prompt as the agent would get it."""
         invocation = self.seating.invocation(seat, self.folder, editing=editing)
         if prompt:
             prompt = self.project.restricted.for_agent(seat.agent.name, prompt)
@@ -245,7 +260,7 @@ class Run(ABC, Generic[R_co]):
     async def ask(
         self, seat: Seat, prompt: str, role: Role = "panelist", in_round: int = 1
     ) -> Attempt:
-        """One whole turn in a conversation of its own."""
+        """Start an agent, send it one prompt, and return the finished attempt."""
         with self.attempt(seat.label, seat.agent.name, role, in_round) as attempt:
             async with self.seated(seat) as conversation:
                 await self.hear(attempt, conversation, prompt)
@@ -254,9 +269,9 @@ class Run(ABC, Generic[R_co]):
     def seated(
         self, seat: Seat, worktree: Path | None = None
     ) -> AbstractAsyncContextManager[Conversation]:
-        """It may edit a `worktree`. Without one, it can change nothing of the user's."""
+        """Start an agent. It may edit `worktree`, and can change nothing of the user's."""
         folder = worktree or self.folder
-        return self.seating.seat(self._pool, seat, folder, editing=worktree is not None)
+        return self.seating.open(self._pool, seat, folder, editing=worktree is not None)
 
     def add(self, attempt: Attempt) -> None:
         """Record an attempt for which no agent is asked."""
@@ -270,7 +285,8 @@ class Run(ABC, Generic[R_co]):
         self, target: str, agent: str, role: Role = "panelist", in_round: int = 1
     ) -> Iterator[Attempt]:
         """Record the block as an attempt with a deadline. Its failure ends only the block."""
-        self.add(attempt := Attempt(target=target, agent=agent, role=role, round=in_round))
+        attempt = Attempt(target=target, agent=agent, role=role, round=in_round)
+        self.add(attempt)
         began = time.monotonic()
         self._deadlines[self._index(attempt)] = deadline = Deadline(self.timeout)
         try:
@@ -334,7 +350,8 @@ class Run(ABC, Generic[R_co]):
         return reply.last_words
 
     def _check_reply(self, reply: Reply) -> None:
-        agent, remedy = reply.attempt.agent, "Run `parley doctor` to check it."
+        agent = reply.attempt.agent
+        remedy = "Run `parley doctor` to check it."
         if not reply.attempt.text.strip():
             raise AgentError("no_answer", f"{agent} gave no answer.", remedy)
         if reply.read_error:
@@ -349,11 +366,11 @@ class Run(ABC, Generic[R_co]):
             self.emit(WaitChanged(index=self._index(attempt), reason=reason))
 
     def _keeps_thinking(self, prompt: str) -> bool:
-        """In a review, a tag that the prompt holds is part of the code and asks for nothing."""
+        """Whether to keep reasoning tags. In a review, a tag in the prompt is only code."""
         return self.result.kind != "review" and thinking.is_asked_for(prompt)
 
     def take_requests(self) -> None:
-        """Do what other processes have asked of this run."""
+        """Cancel or steer this run, if another process has asked for that."""
         with self.storing():
             if self.project.history.cancel_requested(self.result.run):
                 self.cancel()
@@ -361,7 +378,7 @@ class Run(ABC, Generic[R_co]):
                 self.steer(text)
 
     @asynccontextmanager
-    async def _in_place(self) -> AsyncIterator[None]:
+    async def _in_revision(self) -> AsyncIterator[None]:
         """Have agents work in a copy of `revision`, if the run has one."""
         if self.revision is None:
             yield
@@ -386,8 +403,10 @@ class Run(ABC, Generic[R_co]):
     def _end(self, status: RunStatus, began: float) -> None:
         if self.result.status == "running":
             self.conclude()
-            self.result.status, self.result.seconds = status, _since(began)
-        self._unsaved.append(last := StatusChanged(status=self.result.status))
+            self.result.status = status
+            self.result.seconds = _since(began)
+        last = StatusChanged(status=self.result.status)
+        self._unsaved.append(last)
         self.save()  # first, so that whoever is told of the end can read the run
         if self._listener:
             self._listener(last)
@@ -406,6 +425,7 @@ class Run(ABC, Generic[R_co]):
             self.take_requests()
 
     def save(self) -> None:
+        """Store the events since the last save, and the result if it has changed."""
         # Streamed text is recovered from the log, so it alone is no reason to rewrite the result.
         changed = any(not isinstance(event, TextAdded | ToolUsed) for event in self._unsaved)
         if self._unsaved:

@@ -1,4 +1,4 @@
-"""Where each agent of a run works, and how it is started there."""
+"""Decides in which folder each agent of a run works, and starts it there."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -27,7 +27,7 @@ _NO_PROJECT = "{} holds your home or credentials, so agents cannot read it. Run 
 
 @dataclass(frozen=True)
 class _Absent:
-    """An agent that could not start. It fails when its turn comes, like any other."""
+    """Stands in for an agent that could not start. It raises that error when it is prompted."""
 
     error: Exception
 
@@ -43,11 +43,15 @@ class _Place(NamedTuple):
 
 
 class Seating:
+    """Starts the agents of one run: in the project, in a copy of it, or in a worktree."""
+
     def __init__(self, project: Project, note: Callable[[str], None]) -> None:
-        self.pooled: dict[tuple[Seat, Path], None] = {}  # who could have been started ahead
-        self._project, self._note = project, note
+        self.pooled: dict[tuple[Seat, Path], None] = {}  # an ordered set, to refill the pool
+        self._project = project
+        self._note = note
 
     def invocation(self, seat: Seat, folder: Path, *, editing: bool) -> Invocation | None:
+        """The command that would start the agent, for a dry run. None if it cannot start."""
         if not editing and _may_write(seat):
             self._note(_IN_A_COPY.format(seat.agent.name))
         try:
@@ -61,9 +65,10 @@ class Seating:
         return None
 
     @asynccontextmanager
-    async def seat(
+    async def open(
         self, pool: Pool, seat: Seat, folder: Path, *, editing: bool
     ) -> AsyncIterator[Conversation]:
+        """Start an agent, or take it from `pool`. A failure is raised by its first prompt."""
         async with AsyncExitStack() as stack:
             conversation: Conversation
             try:
@@ -74,7 +79,8 @@ class Seating:
                     spec = await stack.enter_async_context(self._copy_for(seat, spec, view))
                 elif seat.tools and spec.folder != folder:
                     self._note(_NO_PROJECT.format(folder))
-                if may_pool := not (view or editing) and self._outlasts_the_run(folder):
+                may_pool = not (view or editing) and self._outlasts_the_run(folder)
+                if may_pool:
                     self.pooled[seat, folder] = None
                 opener = partial(pool.open, seat.agent) if may_pool else seat.agent.open
                 opening = resending(partial(opener, spec), multi_turn=seat.agent.multi_turn)
@@ -84,7 +90,7 @@ class Seating:
             yield conversation
 
     def _outlasts_the_run(self, folder: Path) -> bool:
-        """An agent must have left an export before that is removed."""
+        """Whether a folder stays after the run. A pooled agent may still be in it by then."""
         project = self._project
         return folder in map(project.exposed, (project.folder, project.root))
 
@@ -103,7 +109,7 @@ class Seating:
 
 
 async def warm(pool: Pool, project: Project, places: Iterable[tuple[Seat, Path]]) -> None:
-    """Start those that are ready to work. What is wrong with the rest is for a run to tell."""
+    """Start the ready agents ahead of need. A run will report what is wrong with the others."""
     wanted = []
     for seat, folder in places:
         with suppress(ParleyError):  # a remote target is not on the roster
@@ -115,10 +121,12 @@ async def warm(pool: Pool, project: Project, places: Iterable[tuple[Seat, Path]]
 
 
 def _place(project: Project, seat: Seat, folder: Path) -> _Place:
-    agent, may_write = seat.agent, _may_write(seat)
-    is_held = agent.reach in ("policy", "folder")
+    """Decide where an agent that only reads works, and whether it needs a copy."""
+    agent = seat.agent
+    may_write = _may_write(seat)
+    is_confined = agent.reach in ("policy", "folder")
     needs_no_files = agent.reach == "folder" and not seat.tools
-    if needs_no_files or (is_private(folder) and (is_held or may_write)):
+    if needs_no_files or (is_private(folder) and (is_confined or may_write)):
         folder = empty_folder(project.database)
     spec = replace(seat.spec(folder), policy=bare_policy(project, folder))
     reads_nothing = agent.reach == "nothing" or (agent.toolless and not seat.tools)
@@ -127,25 +135,26 @@ def _place(project: Project, seat: Seat, folder: Path) -> _Place:
     if folder == project.database.folder / "empty":
         return _Place(spec, View(bare_policy(project, folder), [], False) if may_write else None)
     view = view_of(project, agent, folder)
-    is_told = _can_be_told(agent, view.policy)
+    is_enforced = _can_be_told(agent, view.policy)
     is_export = folder not in (project.folder, project.root)
-    # A command of the user's is trusted where it stands, unless a folder there bars it.
+    # A command that the user defined is trusted in the project, unless a folder there bars it.
     needs_copy = (
         may_write
-        or (is_held and not is_told and bool(view.policy.hidden or view.policy.links))
-        or (view.is_barred and (is_export or not is_told))
+        or (is_confined and not is_enforced and bool(view.policy.hidden or view.policy.links))
+        or (view.is_barred and (is_export or not is_enforced))
     )
     return _Place(replace(spec, policy=view.policy), view if needs_copy else None)
 
 
 def _can_be_told(agent: Agent, policy: ReadPolicy) -> bool:
+    """Whether the agent can be made to follow `policy` in the user's own folder."""
     names = "".join(map(str, policy.hidden))
     is_too_many = agent.max_hidden is not None and len(policy.hidden) > agent.max_hidden
     return agent.reach == "policy" and not is_too_many and well_formed(names) == names
 
 
 def _in_worktree(project: Project, seat: Seat, folder: Path) -> _Place:
-    """A worktree holds only the files that its agent may read, and git's own."""
+    """Place an agent in a worktree, which holds only files that it may read. Hide `.git`."""
     home = project.database.worktrees.resolve()
     tree = home.joinpath(*folder.relative_to(home).parts[:3])  # by run, target and project
     policy = view_of(project, seat.agent, project.root).in_copy(tree)

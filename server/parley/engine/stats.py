@@ -1,4 +1,4 @@
-"""What each agent has cost and been worth, from the user's own history."""
+"""Totals each agent's cost and findings from the user's history."""
 
 from collections import defaultdict
 from itertools import dropwhile
@@ -14,6 +14,8 @@ from parley.engine.review.ledger import Ledger
 
 
 class AgentStats(Model):
+    """The totals of one target, or of all."""
+
     target: str
     attempts: int
     failures: int
@@ -50,8 +52,8 @@ def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], Agent
         for target in set(map(target_of, finding.sources)):
             raised[target].append(finding)
     each = [_totals(target, attempts[target], raised[target]) for target in sorted(attempts)]
-    everyones = [attempt for some in attempts.values() for attempt in some]
-    return each, _totals("total", everyones, list(latest.values()))
+    all_attempts = [attempt for some in attempts.values() for attempt in some]
+    return each, _totals("total", all_attempts, list(latest.values()))
 
 
 def _totals(target: str, attempts: list[Attempt], findings: list[Finding]) -> AgentStats:

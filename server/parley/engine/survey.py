@@ -1,6 +1,6 @@
-"""Sorting what is in a project into its own files, private ones, links and dependencies.
+"""Sorts what is in a project into its own files, private files, links and dependencies.
 
-A survey is kept, and used again while a look at each folder shows that it still holds.
+A survey is cached, and reused until the entries of a folder or the ignore rules change.
 """
 
 # A project can have 100,000 files, and pathlib would take most of the time.
@@ -48,7 +48,7 @@ class Survey:
         copy_of: Path | None = None,
         is_all_tracked: bool = False,
     ) -> None:
-        """Where all files are tracked, as in a copy of a commit, none counts as ignored."""
+        """Survey `root`. With `is_all_tracked`, as in a copy of a commit, nothing is ignored."""
         self.root = root
         self._copy_of = copy_of
         self.files: list[str] = []  # neither ignored nor credentials. Some are links
@@ -75,10 +75,11 @@ class Survey:
         return all(stamps(file) == stamp for file, stamp in self._stamps.items())
 
     def still_holds(self) -> bool:
+        """Whether no ignore rule has changed, and no entry was added, removed or renamed."""
         if not self.has_same_rules():
             return False
         for folder, before in list(self._listings.items()):
-            if before.changed is None or _changed(folder) != before.changed:
+            if before.changed is None or _modified_ns(folder) != before.changed:
                 self._entries(folder)  # saving a file changes its folder's time, and no name
                 if self._listings[folder].entries != before.entries:
                     return False
@@ -108,7 +109,7 @@ class Survey:
             self._parents.update(accumulate(parent.split("/"), "{}/{}".format))
 
     def _unignored(self, folder: Path) -> Iterator[str]:
-        """Git applies the rules far sooner, and can do so in a copy of one of its checkouts."""
+        """List unignored files outside git. Git is far quicker, so it is used for a copy."""
         if self._copy_of:
             with suppress(GitError):
                 names = set(Git(self._copy_of).reading(folder).unignored_now())
@@ -123,7 +124,7 @@ class Survey:
             if entry.name == PROJECT_FILE:
                 self.project_files.append(name)
             if entry.is_dir(follow_symlinks=False):
-                self._sort_folder(name)
+                self._classify_folder(name)
                 continue
             is_own = _is_in(name, self._listed) and not is_credential_file(entry.name)
             if is_own:
@@ -134,7 +135,7 @@ class Survey:
             elif not is_own:
                 self.private.append(Path(entry))
 
-    def _sort_folder(self, name: str) -> None:
+    def _classify_folder(self, name: str) -> None:
         is_own = _is_in(name, self._parents)
         if is_credential_file(f"{name}/_"):
             self.private.append(self.root / name)
@@ -153,22 +154,22 @@ class Survey:
         for packages in packages_in(folder, is_ignored=is_ignored):
             if packages not in self.dependencies:
                 self.dependencies.append(packages)
-                self._look_over(str(packages), depth=2)
+                self._scan_packages(str(packages), depth=2)
 
-    def _look_over(self, folder: str, depth: int) -> None:
-        """Find the links and credentials at the top of each package. All of it would take long."""
+    def _scan_packages(self, folder: str, depth: int) -> None:
+        """Find links and credentials at the top of each package. Going deeper would be slow."""
         for entry in self._entries(folder, is_watched=depth == 2):
             is_folder = entry.is_dir(follow_symlinks=False)
             if entry.is_symlink():
                 self.links.append(Path(entry))
-            elif is_credential_file(entry.name + "/_" * is_folder):
+            elif is_credential_file(f"{entry.name}/_" if is_folder else entry.name):
                 self.private.append(Path(entry))
             elif is_folder and depth > 1:
                 self.packages.append(Path(entry))
-                self._look_over(entry.path, depth if entry.name.startswith("@") else depth - 1)
+                self._scan_packages(entry.path, depth if entry.name.startswith("@") else depth - 1)
 
     def _entries(self, folder: str, *, is_watched: bool = True) -> list[os.DirEntry[str]]:
-        changed = _changed(folder)
+        changed = _modified_ns(folder)
         entries = []
         with suppress(OSError), os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: entry.name)
@@ -180,7 +181,7 @@ class Survey:
 
 
 def survey(root: Path, *, copy_of: Path | None = None, is_all_tracked: bool = False) -> Survey:
-    """An up-to-date survey. It blocks: for a large project, call it in a thread."""
+    """Return an up-to-date survey. This blocks, so call it in a thread."""
     with _lock:
         found = _kept.pop(root, None)
         for gone in [folder for folder in _kept if not folder.exists()]:
@@ -194,11 +195,11 @@ def survey(root: Path, *, copy_of: Path | None = None, is_all_tracked: bool = Fa
 
 
 def _is_in(name: str, names: set[str]) -> bool:
-    """Git on macOS gives a name composed, and the disk may not."""
+    """Whether `names` has the name. On macOS git composes Unicode, and the disk may not."""
     return name in names or normalize("NFC", name) in names
 
 
-def _changed(folder: str) -> int:
+def _modified_ns(folder: str) -> int:
     try:
         return os.stat(folder).st_mtime_ns
     except OSError:

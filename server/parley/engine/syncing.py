@@ -1,4 +1,4 @@
-"""Bringing a copy up to date, by writing only the files that differ."""
+"""Brings a copy of a project up to date, by writing only the files that differ."""
 
 # A project can have 100,000 files, and pathlib would take most of the time.
 # ruff: noqa: PTH101, PTH108, PTH114, PTH115, PTH123, PTH208
@@ -31,13 +31,13 @@ BLOCK_BYTES = 4096  # about what a file takes on disk besides its content
 # By name, a text that changes when the original does. None means that it is always written anew.
 Versions = Mapping[str, str | None]
 
-_USUAL_NAME = re.compile(r"\w[\w.-]*")  # certainly plain, and far quicker to tell
+_USUAL_NAME = re.compile(r"\w[\w.-]*")  # certainly safe, and far quicker to test
 
 
 class Copy:
     """A folder, with a record of each file that was written there.
 
-    Its methods block, but for `match_revision`. Those that `match` leave nothing else in it.
+    The `match_` methods leave nothing else in it. All methods block, except `match_revision`.
     """
 
     def __init__(self, folder: Path, kind: Kind, records: Records | None = None) -> None:
@@ -48,7 +48,7 @@ class Copy:
         self._identity = os.lstat(folder)
 
     def match_disk(self, root: Path, names: Iterable[str], buffers: Mapping[str, str]) -> None:
-        """Hold these files, but for links that lead out. `buffers`, by real path, replace them."""
+        """Copy these files, except links that lead out. `buffers`, by real path, replace them."""
         versions = _on_disk(root, names)
         named = (Path(file) for file in buffers if Path(file).is_relative_to(root))
         edited = {
@@ -65,7 +65,7 @@ class Copy:
             self._write(name, text.encode(), None)
 
     def match_copy(self, source: "Copy", names: Iterable[str] | None = None) -> None:
-        """Hold what was written to `source`, or those of `names`."""
+        """Copy what was written to `source`, or just the files in `names`."""
         records = source.records
         wanted = records if names is None else filter(records.__contains__, names)
         versions = {name: records[name][0] for name in wanted}
@@ -75,7 +75,7 @@ class Copy:
                 self._record(name, None)  # it is no longer what its version stands for
 
     async def match_revision(self, git: Git, tree: Tree) -> None:
-        """Hold a revision's files, without its submodules, huge files, or links that lead out."""
+        """Write a revision's files, without submodules, huge files, or links that lead out."""
         absent = await git.sparse()  # often most of a huge repository, and never fetched
         versions = {
             name: None if entry.mode == LINK else entry.id
@@ -103,7 +103,7 @@ class Copy:
         self._link(links)
 
     def add(self, root: Path, names: Iterable[str]) -> None:
-        """Copy these files too, but for links that lead out."""
+        """Copy these files too, except links that lead out."""
         self._add(root, _on_disk(root, names))
 
     def untouched(self) -> dict[str, int]:
@@ -121,7 +121,7 @@ class Copy:
         }
 
     def tidy(self) -> int:
-        """Delete all that a later run could not use, and return the bytes that are left."""
+        """Delete all that a later run could not use, and return the size of what is left."""
         sizes = self._keep_only({name: version for name, (version, _) in self.records.items()})
         return sum(sizes.values()) + BLOCK_BYTES * len(sizes)
 
@@ -132,7 +132,7 @@ class Copy:
             for name, record in self.records.items()
             if record[0] and record[0] == versions.get(name)
         }
-        with _explained("write", self.folder):
+        with _os_errors("write", self.folder):
             # An agent may have put a link to the user's own files in its place.
             if not os.path.samestat(os.lstat(self.folder), self._identity):
                 raise ParleyError(f"The copy {self.folder} has been replaced.")
@@ -149,13 +149,17 @@ class Copy:
 
     def _scan(self) -> tuple[dict[str, int], list[str]]:
         """The sizes of the untouched files by name, and the paths of all else."""
-        records, folders = self.records, _folders_of(self.records)
-        sizes, others, pending = {}, [], [""]
+        records = self.records
+        folders = _folders_of(self.records)
+        sizes = {}
+        others = []
+        pending = [""]
         while pending:
             prefix = pending.pop()
             parent = f"{self.folder}/{prefix}"
             for entry in os.listdir(parent):
-                name, facts = prefix + entry, os.lstat(parent + entry)
+                name = prefix + entry
+                facts = os.lstat(parent + entry)
                 if name in records and records[name][1] == _stamp(facts):
                     sizes[name] = facts.st_size
                 elif name in folders and _is_folder(facts) and facts.st_mode & 0o700 == 0o700:
@@ -170,7 +174,8 @@ class Copy:
         self._make_folders(names)
         links = {}
         for name in names:
-            with _explained("copy", original := f"{root}/{name}"):
+            original = f"{root}/{name}"
+            with _os_errors("copy", original):
                 if os.path.islink(original):
                     links[name] = os.readlink(original)
                 else:
@@ -181,11 +186,13 @@ class Copy:
 
     def _make_folders(self, names: Iterable[str]) -> None:
         for folder in sorted(_folders_of(names)):
-            with _explained("write", path := self.folder / folder):
+            path = self.folder / folder
+            with _os_errors("write", path):
                 path.mkdir(exist_ok=True)
 
     def _write(self, name: str, data: bytes, version: str | None) -> None:
-        with _explained("write", path := f"{self.folder}/{name}"):
+        path = f"{self.folder}/{name}"
+        with _os_errors("write", path):
             with open(path, "wb") as file:
                 file.write(data)
             self._record(name, version)
@@ -198,7 +205,10 @@ class Copy:
         self.records[name] = None if is_credential_file(name) else version, _stamp_at(path)
 
     def _link(self, links: Mapping[str, str]) -> None:
-        """Links are made last, and never kept, so that nothing is written through one."""
+        """Make the links.
+
+        They come last and are never cached, so nothing is written through one.
+        """
         made = []
         for name, target in links.items():
             with suppress(OSError, ValueError):  # Windows lets few users make them
@@ -213,7 +223,7 @@ class Copy:
 
 
 def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:
-    """Whether its buffer differs by more than an editor's own decoding and line ends."""
+    """Whether a file's buffer differs from the disk by more than its line ends."""
     if str(file) in buffers:
         with suppress(UsageError):
             return read_text(file).replace("\r", "") != buffers[str(file)].replace("\r", "")
@@ -221,12 +231,12 @@ def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:
 
 
 def is_direct(root: Path, name: str) -> bool:
-    """Whether the way from `root` to the file passes through no link."""
+    """Whether the path from `root` to the file passes through no link."""
     return not any((root / up).is_symlink() for up in PurePath(name).parents[:-1])
 
 
 def is_plain(path: str) -> bool:
-    """Git refuses to check out other paths, but a stranger's commit can hold them."""
+    """Whether a path is safe to write: relative, and with no `..` or `.git` in it."""
     steps = {step.lower().rstrip(". ") for step in PurePath(path).parts}
     return not (PurePath(path).anchor or steps & {"", ".git", "git~1"})
 
@@ -239,13 +249,15 @@ def too_large(root: Path, limit: str) -> UsageError:
 
 
 def remove_folder(folder: Path) -> None:
+    """Delete a folder, even if it holds read-only files."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists() and not folder.is_symlink():
         # Go, and git on Windows, make what they write read-only.
         with suppress(OSError):
             folder.chmod(0o700)
         for parent, folders, files in os.walk(folder):
-            for path in (Path(parent, name) for name in folders + files * (os.name == "nt")):
+            names = folders + files if os.name == "nt" else folders
+            for path in (Path(parent, name) for name in names):
                 with suppress(OSError):
                     if not path.is_symlink():
                         path.chmod(0o700)
@@ -284,12 +296,12 @@ def _on_disk(root: Path, names: Iterable[str]) -> dict[str, str | None]:
 
 
 def _settled_before() -> int:
-    """A file that has changed since then could change again and keep its stamp."""
+    """The time after which a changed file could change again without its stamp changing."""
     return time.time_ns() - CLOCK_STEP_NS
 
 
 def _stamp(facts: os.stat_result) -> str:
-    """A program can set a file's mtime back, but not its ctime."""
+    """A text that changes when a file does. It has the ctime, which no program can set back."""
     return f"{facts.st_ino} {facts.st_mode} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
 
 
@@ -298,7 +310,7 @@ def _stamp_at(path: str | Path) -> str:
 
 
 def _is_folder(facts: os.stat_result) -> bool:
-    """Windows takes a junction for a folder, though it is a link."""
+    """Whether it is a real folder. Windows reports a junction as one, though it is a link."""
     return stat.S_ISDIR(facts.st_mode) and not getattr(facts, "st_reparse_tag", 0)
 
 
@@ -308,7 +320,7 @@ def _folders_of(names: Iterable[str]) -> set[str]:
 
 
 @contextmanager
-def _explained(verb: str, path: str | Path) -> Iterator[None]:
+def _os_errors(verb: str, path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as cause:

@@ -20,6 +20,8 @@ _TARGET = re.compile(
 
 @dataclass(frozen=True)
 class Target:
+    """An agent's name, with the model and the effort to run it with."""
+
     agent: str
     model: str | None = None
     effort: Effort | None = None
@@ -39,6 +41,7 @@ class Target:
         return cls(match["agent"], model, cast(Effort | None, effort))
 
     def with_model(self, model: str) -> Self:
+        """A copy with another model, which may have an `@effort` of its own."""
         kind, _, name = self.agent.partition(":")
         if (name := name or self.model or "") and kind.lower() in remote.kinds():
             raise UsageError(
@@ -63,6 +66,6 @@ def with_model(target: str | None, model: str | None) -> str | None:
 
 
 def numbered(targets: Sequence[str]) -> list[str]:
-    """The labels of their seats. A target that is named again gets #2, and so on."""
+    """Label the targets of a panel. One that is named again gets #2, and so on."""
     earlier = (targets[:position].count(target) for position, target in enumerate(targets))
     return [f"{t}#{n + 1}" if n else t for t, n in zip(targets, earlier, strict=True)]

@@ -1,4 +1,4 @@
-"""Taking a model's reasoning out of its reply, where it comes as text between tags."""
+"""Removes a model's reasoning from its reply, where it comes as text between tags."""
 
 import re
 from collections.abc import Iterator
@@ -19,10 +19,10 @@ def is_asked_for(prompt: str) -> bool:
 
 
 class ThinkingFilter:
-    """Passes on one message, in whatever pieces it comes, without its reasoning.
+    """Passes on the pieces of one message, without its reasoning.
 
-    A block that opens the message is never passed on. A later one is taken back when it closes, as
-    is the start of a message whose opening tag was in the model's prompt template.
+    A block at the start is never passed on. A later one is retracted when it closes. So is the
+    start of a message whose opening tag was in the model's prompt template.
     """
 
     def __init__(self) -> None:
@@ -44,33 +44,41 @@ class ThinkingFilter:
             yield Text(self._blank + self._held)
 
     def _begin(self, piece: str) -> Iterator[Text | Retracted]:
-        text, self._held = self._held + piece, ""
+        """Drop leading blocks, and hold text back until it is clear that it opens no tag."""
+        text = self._held + piece
+        self._held = ""
         while True:
             if self._closer:
                 _, closed, rest = text.partition(self._closer)
                 if not closed:
                     self._held = text[-_LONGEST_TAG:]
                     return
-                text, self._closer, self._follows_block = rest, "", True
+                text = rest
+                self._closer = ""
+                self._follows_block = True
             words = text.lstrip()
             if not self._follows_block:
                 self._blank = (self._blank + text.removesuffix(words))[-100:]
             if not (opener := _OPENER.match(words)):
                 break
-            text, self._closer = words[opener.end() :], f"</{opener[1]}>"
+            text = words[opener.end() :]
+            self._closer = f"</{opener[1]}>"
         if any(f"<{name}>".startswith(words) for name in _TAGS):
             self._held = words
         else:
             yield from self._continue(self._blank + words)
 
     def _continue(self, piece: str) -> Iterator[Text | Retracted]:
+        """Pass a piece on, unless it closes a block of reasoning."""
         self._passed.append(piece)
         recent = self._held + piece
         self._held = recent[-_LONGEST_TAG:]
         if self._is_watching and _CLOSER.search(recent):
             self._is_watching = False  # once a message, so that a flood of tags costs nothing
             if (rest := _without_block("".join(self._passed))) is not None:
-                self._passed, self._held, self._follows_block = [], "", True
+                self._passed = []
+                self._held = ""
+                self._follows_block = True
                 yield Retracted()
                 yield from self._begin(rest)
                 return
@@ -78,10 +86,11 @@ class ThinkingFilter:
 
 
 def _without_block(message: str) -> str | None:
-    """None if the first closing tag is only being quoted: in a fence, or within a sentence."""
+    """Remove the first block. None if its closing tag is only quoted, as in a code block."""
     closer = _CLOSER.search(message)
     assert closer
-    before, after = message[: closer.start()], message[closer.end() :]
+    before = message[: closer.start()]
+    after = message[closer.end() :]
     opener = _OPENER.search(before)
     if opener and opener[1] == closer[1]:
         kept = before[: opener.start()]

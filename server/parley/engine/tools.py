@@ -1,4 +1,4 @@
-"""A tool is an async function. Its name, docstring and argument model are what an agent sees."""
+"""Offers an async function to agents as a tool. The MCP server and crews both use this."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -8,13 +8,15 @@ from typing import Any, Generic, TypeVar, get_type_hints
 from parley.core.model import Model
 from parley.engine.config import validated
 
-C = TypeVar("C")  # whom a tool acts for
+C = TypeVar("C")  # the caller that a tool acts for
 
 _NOISE = ("title", "additionalProperties", "$defs")
 
 
 @dataclass(frozen=True)
 class FunctionTool(Generic[C]):
+    """A tool whose name is its function's, and whose schema is its `arguments` model's."""
+
     function: Callable[[C, Any], Awaitable[str]]
 
     @property
@@ -37,13 +39,13 @@ class FunctionTool(Generic[C]):
 
 
 def _meant(given: Mapping[str, object]) -> dict[str, object]:
-    """Models fill in the arguments that they mean to leave out."""
+    """Drop empty arguments, which models fill in when they mean to leave them out."""
     inner = {name: _meant(v) if isinstance(v, dict) else v for name, v in given.items()}
     return {name: value for name, value in inner.items() if value not in (None, "", [], {})}
 
 
 def _compact(schema: dict[str, Any], models: Mapping[str, Any]) -> dict[str, Any]:
-    """Hosts pay for a schema on every turn, and some refuse references and unions."""
+    """Shorten a schema, and inline its references and unions, which some hosts refuse."""
     schema = dict(schema)
     while choices := schema.pop("anyOf", None):
         schema = choices[0] | schema

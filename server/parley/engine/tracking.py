@@ -1,7 +1,7 @@
-"""Keeping a place in a text while the text changes.
+"""Tracks a piece of code while the text around it changes.
 
-Edits in an editor, edits made while agents ran and changes on disk are all one case here: two
-lists of lines, and the question of where a piece of the first went in the second.
+Edits in an editor, edits made while agents ran and changes on disk are all one case here: given two
+lists of lines, find where a piece of the first is in the second.
 """
 
 import re
@@ -12,14 +12,19 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
+from parley.core.text import split_lines
+
 # Code that is found again may have been spread over this many more lines.
 _REFLOW_LINES = 40
-# Comparing takes time in the square of the length, so long texts are compared in stretches.
+# Comparing takes time in the square of the length, so long texts are compared in chunks.
 _LANDMARKS_A_STRETCH = 2_000
 
 
 class Span(NamedTuple):
-    """From 0, in code points, and without the end column."""
+    """A range of text.
+
+    Lines and columns count from 0, in code points. The end column is excluded.
+    """
 
     line: int
     column: int
@@ -52,7 +57,7 @@ class Passage:
     def __init__(self, lines: Sequence[str], start: int = 0, stop: int | None = None) -> None:
         self._first = start
         self._text = "".join(lines[start:stop])
-        self._starts = [0, *accumulate(map(len, lines[start:stop]))][:-1]
+        self._starts = list(accumulate(map(len, lines[start:stop]), initial=0))[:-1]
 
     def span(self, start: int, end: int) -> Span:
         line = bisect_right(self._starts, start) - 1
@@ -65,7 +70,7 @@ class Passage:
         )
 
     def find(self, code: str) -> list[Span]:
-        """Where `code` stands, however a formatter has laid it out."""
+        """Find each occurrence of `code`, however a formatter has laid it out."""
         text = self._text
         return [
             self.span(*match.span())
@@ -74,12 +79,12 @@ class Passage:
         ]
 
     @cached_property
-    def phrases(self) -> set[tuple[str, str, str]]:
+    def trigrams(self) -> set[tuple[str, str, str]]:
         return _phrases(self._text)
 
 
 class Lost(NamedTuple):
-    """What it takes to know a piece of code again if it comes back."""
+    """What is needed to recognise a piece of code that was removed, if it comes back."""
 
     code: str
     lines: str
@@ -94,14 +99,16 @@ class Lost(NamedTuple):
 
 
 class Change:
-    """How one version of a text became another."""
+    """The difference between two versions of a text, which maps spans from old to new."""
 
     def __init__(
         self, old: Sequence[str], new: Sequence[str], head: int = 0, tail: int = 0
     ) -> None:
-        """`head` and `tail` count the lines at each end that are known to be untouched."""
-        self._old, self._new = old, new
-        self._head, self._tail = head, tail
+        """Compare the versions. `head` and `tail` count lines at each end known to be unchanged."""
+        self._old = old
+        self._new = new
+        self._head = head
+        self._tail = tail
         self._blocks = _common_blocks(old, new, head, tail)
         self._old_starts = [block.old for block in self._blocks]
         self._new_starts = [block.new for block in self._blocks]
@@ -115,15 +122,15 @@ class Change:
         return self._in_place(span) or self.written(Lost.of(span, self._old))
 
     def stretch(self, span: Span) -> Span | None:
-        """The lines that now stand where those of `span` stood, whatever they hold."""
+        """The lines that are now where those of `span` were, whatever they hold."""
         _, _, first, stop = self._hunk(span)
         if stop <= first:
             return None
         return Span(first, 0, stop - 1, len(self._new[stop - 1].rstrip("\r\n")))
 
     def written(self, lost: Lost) -> Span | None:
-        """Where this change wrote the lines of `lost`, as a move or an undo does."""
-        if not _phrases(lost.lines) <= self._surroundings.phrases:  # which spares most searches
+        """Find where this change wrote the lines of `lost`, as a move or an undo does."""
+        if not _phrases(lost.lines) <= self._surroundings.trigrams:  # which spares most searches
             return None
         found = [
             span
@@ -165,7 +172,8 @@ class Change:
         last = self._blocks[index]
         kept_below = span.end_line + 1 - last.old
         if kept_below > last.size:
-            last, kept_below = self._blocks[index + 1], 0
+            last = self._blocks[index + 1]
+            kept_below = 0
         return (
             block.old + kept_above,
             last.old + kept_below,
@@ -183,6 +191,16 @@ class Change:
         return Passage(self._new, max(0, self._head - _REFLOW_LINES), stop)
 
 
+def moved_lines(old: str, new: str, first: int, last: int) -> tuple[int, int] | None:
+    """Where these lines of `old`, counted from 1, are in `new`. None if they were deleted."""
+    old_lines = split_lines(old)
+    if first > len(old_lines):
+        return None
+    span = Span(first - 1, 0, min(last, len(old_lines)) - 1, 0)
+    moved = Change(old_lines, split_lines(new)).stretch(span)
+    return (moved.line + 1, moved.end_line + 1) if moved else None
+
+
 def whole_lines(lines: Sequence[str], first: int, last: int) -> Span:
     """The code on these lines, without the space around it."""
     indent = len(lines[first]) - len(lines[first].lstrip()) if lines[first].strip() else 0
@@ -190,7 +208,7 @@ def whole_lines(lines: Sequence[str], first: int, last: int) -> Span:
 
 
 def _common_blocks(old: Sequence[str], new: Sequence[str], head: int, tail: int) -> list[_Block]:
-    """Starts with a block at line 0 and ends with one at the end; either may be empty."""
+    """The runs of lines that both versions have. The first and the last may be empty."""
     old_middle = [line.rstrip("\r\n") for line in old[head : len(old) - tail]]
     new_middle = [line.rstrip("\r\n") for line in new[head : len(new) - tail]]
     cuts = [(0, 0), *_cuts(old_middle, new_middle), (len(old_middle), len(new_middle))]
@@ -210,7 +228,7 @@ def _common_blocks(old: Sequence[str], new: Sequence[str], head: int, tail: int)
 
 
 def _cuts(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
-    """Places that surely match: deep in a run of landmarks, the lines that each text has once."""
+    """Yield safe places to split both texts: within runs of lines that each has just once."""
     once = ({line for line, times in Counter(text).items() if times == 1} for text in (old, new))
     landmarks = set.intersection(*once)
     olds, news = ([at for at, line in enumerate(text) if line in landmarks] for text in (old, new))
@@ -230,7 +248,8 @@ def _compare(old: list[str], new: list[str]) -> list[_Block]:
 @lru_cache(maxsize=4096)
 def _pattern(code: str) -> re.Pattern[str]:
     """Matches `code` whatever its spacing, its kind of quotes and its trailing commas."""
-    pattern, previous = "", ""
+    pattern = ""
+    previous = ""
     for token in re.findall(r"\w+|\S", re.sub(r",(?=\s*[)\]}])", "", code)):
         if previous:
             pattern += r"\s+" if _splits_word(previous + token, len(previous)) else r"\s*"
@@ -250,5 +269,6 @@ def _splits_word(text: str, offset: int) -> bool:
 
 
 def fills_its_lines(span: Span, lines: Sequence[str]) -> bool:
+    """Whether there is only whitespace around the span on its lines."""
     around = lines[span.line][: span.column] + lines[span.end_line][span.end_column :]
     return not around.strip()

@@ -1,4 +1,4 @@
-"""The files of a project as a whole: which there are, and whether any has changed."""
+"""Lists a project's files without git, and fingerprints them to tell whether any has changed."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ import anyio
 
 from parley.core.errors import ParleyError
 from parley.core.paths import config_file, data_folder
-from parley.engine.git import SUBMODULE, Git
+from parley.engine.git import SUBMODULE, Git, is_checkout
 from parley.engine.ignoring import IgnoreRules
 from parley.engine.project import Project
 
@@ -24,7 +24,7 @@ _TOOLS_FOLDERS = (".git", ".hg", ".svn", ".jj", ".sl", "node_modules", "__pycach
 
 
 async def tree_state(project: Project) -> str | None:
-    """A fingerprint of what an agent could read in the project, or None if there is no telling."""
+    """A fingerprint of what an agent could read in the project, or None if that is unknown."""
     try:
         if (project.root / ".git").exists():
             return await _checkout_state(project.root)
@@ -34,11 +34,12 @@ async def tree_state(project: Project) -> str | None:
 
 
 def walk(folder: Path, *, everything: bool = False) -> Iterator[str]:
-    """The files under a folder that is not in git, without those in tools' own folders."""
+    """Yield the files under a folder, without those in tools' folders such as `.git`."""
     ours = {str(data_folder().resolve()), str(config_file().parent.resolve())}
     pending = [""]
     while pending:
-        prefix, entries = pending.pop(), []
+        prefix = pending.pop()
+        entries = []
         with suppress(OSError), os.scandir(folder / prefix) as found:
             entries = sorted(found, key=attrgetter("name"))
         folders = []
@@ -51,7 +52,7 @@ def walk(folder: Path, *, everything: bool = False) -> Iterator[str]:
 
 
 def unignored(root: Path, folder: str = "") -> Iterator[str]:
-    """What `walk` finds in `folder` and no .gitignore rules out, by its path from `root`."""
+    """Yield the files in `folder` that no .gitignore rules out, by their paths from `root`."""
     names = (PurePosixPath(folder, name).as_posix() for name in walk(root / folder))
     return filterfalse(IgnoreRules(root).ignores, names)
 
@@ -71,13 +72,9 @@ async def _checkout_state(root: Path) -> str | None:
     states = [
         await anyio.to_thread.run_sync(_fingerprint, root, names),
         await git.commit("HEAD") or "",
-        *[await _checkout_state(folder) for folder in inner if _is_checkout(folder)],
+        *[await _checkout_state(folder) for folder in inner if is_checkout(folder)],
     ]
     return None if None in states else hashlib.sha256(ascii(states).encode()).hexdigest()
-
-
-def _is_checkout(folder: Path) -> bool:
-    return not folder.is_symlink() and (folder / ".git").exists()
 
 
 def _fingerprint(root: Path, names: Iterable[str]) -> str | None:

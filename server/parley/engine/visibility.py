@@ -1,4 +1,4 @@
-"""Deciding which paths of a surveyed folder are open to an agent, and which are hidden."""
+"""Decides which paths of a surveyed folder an agent may read, and which are hidden."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,53 +15,57 @@ MANY_PATHS = 20
 
 
 class View(NamedTuple):
-    """A project, or an export of it, as one agent may see it."""
+    """A project, or a copy of a revision, as one agent may see it."""
 
     policy: ReadPolicy
     files: Sequence[str]  # what a copy for that agent holds
-    is_barred: bool  # from some folder, by its allowed_agents
+    is_barred: bool  # some folder's allowed_agents excludes the agent
 
     def within(self, folder: Path) -> ReadPolicy:
-        """The policy for an agent that is held to one folder of the project."""
-        return self._about({folder, *self.policy.also}, folder)
+        """The policy for an agent that is confined to one folder of the project."""
+        return self._limited_to({folder, *self.policy.also}, folder)
 
-    def _about(self, readable: set[Path], root: Path) -> ReadPolicy:
+    def _limited_to(self, readable: set[Path], root: Path) -> ReadPolicy:
         hidden = tuple(path for path in self.policy.hidden if is_within(path, readable))
         links = tuple(path for path in self.policy.links if is_within(path, readable))
         return replace(self.policy, root=root, hidden=hidden, links=links)
 
     def in_copy(self, copy: Path, linked: Sequence[Path] = ()) -> ReadPolicy:
         """The policy in a copy of `files`, in which a link leads to each folder of `linked`."""
-        policy = self._about(set(self.policy.also), copy)
+        policy = self._limited_to(set(self.policy.also), copy)
         behind = [path for path in policy.hidden + policy.links if is_within(path, set(linked))]
         aliases = (copy / path.relative_to(self.policy.root) for path in behind)
         return replace(policy, links=(*policy.links, *aliases))
 
 
 class Terms(NamedTuple):
-    """All that a policy depends on, besides the survey."""
+    """Everything besides the survey that a read policy depends on."""
 
     original: Path  # the folder that the rules are about, if the survey is of an export of it
     barred: tuple[str, ...]
     rules: tuple[ReadRules, ...]
     elsewhere: tuple[Path, ...]  # dependencies outside the project
     allowed: tuple[Path, ...]  # by the user's setting
-    parleys: tuple[Path, ...]
+    own_data: tuple[Path, ...]  # Parley's data folder and config
 
 
 @lru_cache(maxsize=16)
-def decide(found: Survey, terms: Terms) -> View:
-    root, denies = found.root, _denial(found.root, terms)
-    closed = _closed(found, terms, denies)
+def decide(found: Survey, inputs: Terms) -> View:
+    """Work out an agent's view from a survey and the rules."""
+    root = found.root
+    denies = _denial(found.root, inputs)
+    closed = _closed(found, inputs, denies)
     # To allow the folder that holds the project is to allow what lies beside the project.
-    allowed = sorted(_without(terms.allowed, [root, *closed], []))
+    allowed = sorted(_without(inputs.allowed, [root, *closed], []))
     opened = [
         path
-        for path in dict.fromkeys([*found.dependencies, *terms.elsewhere, *allowed])
-        if not (is_within(path, closed) or denies(path.as_posix() + "/" * path.is_dir()))
+        for path in dict.fromkeys([*found.dependencies, *inputs.elsewhere, *allowed])
+        if not (is_within(path, closed) or denies(_with_folder_slash(path)))
     ]
 
-    links, widened, readable = list(found.links), set(allowed), {root, *opened}
+    links = list(found.links)
+    widened = set(allowed)
+    readable = {root, *opened}
     private = [path for path in found.private if not is_within(path, widened)]
     hidden = {*_without(private, opened, links), *(p for p in closed if is_within(p, readable))}
     links += (path for path in hidden if path.is_symlink())
@@ -72,17 +76,23 @@ def decide(found: Survey, terms: Terms) -> View:
     unsafe = {parent for path in (*hidden, *links) for parent in path.parents}
     exits = {x for x in links if x in closed or not policy.allows(x) or x.resolve() in unsafe}
     policy = replace(policy, links=tuple(sorted(exits)))
-    return View(policy, _files(found, closed, opened), bool(terms.barred))
+    return View(policy, _files(found, closed, opened), bool(inputs.barred))
 
 
-def _closed(found: Survey, terms: Terms, denies: Callable[[str], bool]) -> set[Path]:
-    """What nothing opens: not a dependency's folder, and not the user's setting."""
+def _with_folder_slash(path: Path) -> str:
+    return f"{path.as_posix()}/" if path.is_dir() else path.as_posix()
+
+
+def _closed(found: Survey, inputs: Terms, denies: Callable[[str], bool]) -> set[Path]:
+    """The paths that are always hidden, even in a dependency or under `read.allow`."""
     root = found.root
-    closed = {root / name for name in terms.barred}
+    closed = {root / name for name in inputs.barred}
     if closed and (root / ".git").exists():
         closed.add(root / ".git")  # it holds their history
-    closed.update(path for path in terms.parleys if path.exists() and not root.is_relative_to(path))
-    if terms.rules:
+    closed.update(
+        path for path in inputs.own_data if path.exists() and not root.is_relative_to(path)
+    )
+    if inputs.rules:
         closed.update(_denied(found, denies))
     return closed
 
@@ -97,10 +107,11 @@ def _files(found: Survey, closed: set[Path], opened: Sequence[Path]) -> list[str
     return files + names(filter(Path.is_file, opened))
 
 
-def _denial(root: Path, terms: Terms) -> Callable[[str], bool]:
-    """Whether any of the agent's own rules denies a path, which for a folder ends in a slash."""
-    tests = [compiled(rules) for rules in terms.rules]
-    here, there = f"{root.as_posix()}/", f"{terms.original.as_posix()}/"
+def _denial(root: Path, inputs: Terms) -> Callable[[str], bool]:
+    """Build a test of whether the agent's own rules deny a path. A folder's ends in a slash."""
+    tests = [compiled(rules) for rules in inputs.rules]
+    here = f"{root.as_posix()}/"
+    there = f"{inputs.original.as_posix()}/"
 
     def denies(path: str) -> bool:
         meant = there + path.removeprefix(here) if path.startswith(here) else path
@@ -110,7 +121,7 @@ def _denial(root: Path, terms: Terms) -> Callable[[str], bool]:
 
 
 def compiled(rules: ReadRules) -> Callable[[str], bool]:
-    """A test of whether `rules` deny a whole path, written with forward slashes."""
+    """Build a test of whether `rules` deny an absolute path, written with forward slashes."""
     patterns = [(re.compile(regex), denies) for regex, denies in reversed(rules.patterns)]
     prefix = f"{rules.base.as_posix()}/" if rules.base else ""
 
@@ -126,7 +137,7 @@ def compiled(rules: ReadRules) -> Callable[[str], bool]:
 
 
 def _denied(found: Survey, denies: Callable[[str], bool]) -> Iterator[Path]:
-    """What an agent's own rules deny. A folder stands for its files if none of them is left."""
+    """Yield what an agent's own rules deny. A folder replaces its files if all are denied."""
     prefix = f"{found.root.as_posix()}/"
     denied = {name for name in found.files if denies(prefix + name)}
     folders = {name.rpartition("/")[0] for name in found.files if name not in denied}
@@ -141,7 +152,7 @@ def _denied(found: Survey, denies: Callable[[str], bool]) -> Iterator[Path]:
 
 
 def _without(paths: Iterable[Path], opened: Sequence[Path], links: list[Path]) -> Iterator[Path]:
-    """`paths`, less what is `opened` in them. It adds the links that it meets to `links`."""
+    """Yield `paths` without the parts that are `opened`, and add any links to `links`."""
     above = {parent for path in opened for parent in path.parents}
     pending = [path for path in paths if path not in opened]
     while pending:
@@ -155,7 +166,7 @@ def _without(paths: Iterable[Path], opened: Sequence[Path], links: list[Path]) -
 
 
 def _without_caches(hidden: set[Path]) -> set[Path]:
-    """Each path costs an agent time. Where there are many, bytecode of readable files is left."""
+    """Stop hiding readable files' bytecode when many paths are hidden, as each slows an agent."""
     if len(hidden) <= MANY_PATHS:
         return hidden
     sources = {path.parent for path in hidden if path.suffix == ".py"}
@@ -163,6 +174,7 @@ def _without_caches(hidden: set[Path]) -> set[Path]:
 
 
 def is_within(path: Path, places: set[Path]) -> bool:
+    """Whether `path` is one of `places`, or is inside one."""
     return path in places or not places.isdisjoint(path.parents)
 
 

@@ -1,4 +1,4 @@
-"""Tells which of a project's files changed while agents that should only read were at work."""
+"""Reports the files that changed while agents that should only read were at work."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -18,7 +18,7 @@ MOST_NAMED = 20
 
 
 class _Snapshot(NamedTuple):
-    """In git, a file that is not among `files` is as it is in `commit`."""
+    """The files' fingerprints. In git, a file that is not listed is as it is in `commit`."""
 
     commit: str | None
     files: dict[str, object]
@@ -26,7 +26,7 @@ class _Snapshot(NamedTuple):
 
 @asynccontextmanager
 async def watching_tree(project: Project, note: Callable[[str], None]) -> AsyncIterator[None]:
-    """Name, in a note, the files that change during the block but for the editor's saves."""
+    """Add a note that names the files that change during the block, except the editor's saves."""
     before = None
     with suppress(ParleyError, OSError):
         before = await _snapshot(project.root)

@@ -1,4 +1,4 @@
-"""Recognising what must not leave the machine unasked."""
+"""Finds and masks secrets in text, and recognises files of credentials."""
 
 import os
 import re
@@ -31,6 +31,8 @@ _ABOUT_A_SECRET = (
 
 
 class Masked(NamedTuple):
+    """A text with its secrets masked, and how many there were."""
+
     text: str
     secrets: int
 
@@ -54,7 +56,7 @@ def secret_values(env: Mapping[str, str] = os.environ) -> list[str]:
 
 
 def find_secrets(text: str, known: Sequence[str] = ()) -> list[Secret]:
-    """Where the `known` secrets are, and whatever looks like one. They are in order, and apart."""
+    """Find the `known` secrets, and whatever looks like one. Results are sorted and disjoint."""
     lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` can change offsets
     found = [*formatted_secrets(text, lowered), *assigned_secrets(text, lowered)]
     for value in filter(None, known):
@@ -70,7 +72,7 @@ def find_secrets(text: str, known: Sequence[str] = ()) -> list[Secret]:
 
 
 def line_by_line(text: str, secrets: Iterable[Secret]) -> list[Secret]:
-    """`secrets` cut at line ends. Each line keeps its indent, and its margin if it is in a diff."""
+    """Split `secrets` at line ends. Each line keeps its indent, and its margin in a diff."""
     line = re.compile(r"(?m)(?:^[+-]?[ \t]*+)?(\S[^\r\n]*)")
     pieces = []
     for secret in secrets:
@@ -99,11 +101,12 @@ def mask(text: str, known: Sequence[str] = (), mark: str = MARK) -> Masked:
 
 
 def without_secrets(text: str) -> str:
-    """`text`, masked for this process's own secrets as well."""
+    """Mask whatever looks like a secret, and the values of this process's secret variables."""
     return mask(text, secret_values()).text
 
 
 def is_credential_file(path: str) -> bool:
+    """Whether a path is named like a file of credentials, or is in a folder of them."""
     *folders, name = path.lower().replace(os.sep, "/").rstrip("/").split("/")
     if not _CREDENTIAL_FOLDERS.isdisjoint(folders):
         return True

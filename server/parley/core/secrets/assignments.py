@@ -1,4 +1,4 @@
-"""Secrets that are known by the name that they are given, in code, config or a command."""
+"""Finds secrets by the names that they are assigned to, in code, config or a command."""
 
 import re
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ def assigned_secrets(text: str, lowered: str) -> Iterator[Secret]:
 
 
 def _words(name: str) -> str:
-    """`apiKey` and `API-KEY` as `api_key`."""
+    """A name in snake case: `apiKey` and `API-KEY` both become `api_key`."""
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])|[.-]", "_", name).lower()
 
 
@@ -83,7 +83,7 @@ class _Assignment(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        """A space or a comma assigns only in a few places."""
+        """Whether it really assigns. A space or a comma does so only in a few places."""
         if self.operator == " ":
             return self.is_option or self.before.endswith("ENV ")
         if "," in self.operator:
@@ -146,7 +146,8 @@ def _assigned(text: str, match: re.Match[str]) -> Secret | None:
         return None
     if not assignment.quote and _is_code(assignment, found[0], text[found.end() : found.end() + 9]):
         return None
-    if not (_is_password if kind == PASSWORD else _is_token)(assignment, found[0]):
+    is_secret = _is_password if kind == PASSWORD else _is_token
+    if not is_secret(assignment, found[0]):
         return None
     whole = assignment.value_pattern.match(text, start) or found
     return Secret(start, whole.end(), kind)
@@ -210,6 +211,6 @@ def _is_token(assignment: _Assignment, value: str) -> bool:
         return is_setting or is_random(value) or (len(value) > 11 and bool(is_made_up))
     if is_setting:
         return has_digits_and_letters(value) and bool(re.fullmatch(r"[\w%+/=.~-]+", value))
-    if words == "key" and not is_setting:  # of a map, nearly always
+    if words == "key":  # of a map, nearly always
         return False
     return len(value) > 15 and is_random(value)

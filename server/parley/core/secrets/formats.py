@@ -31,7 +31,7 @@ def _is_no_word(value: str) -> bool:
 
 
 def _is_issued(value: str) -> bool:
-    """For a prefix so short that names in code start with it too."""
+    """Whether it looks like a real token, for a prefix that names in code start with too."""
     return bool(re.search(r"\d{4}|\*{4}|[A-Za-z\d]{20}|-(?:ant|proj)-", value)) or is_random(value)
 
 
@@ -45,7 +45,7 @@ def _has_password(value: str) -> bool:
 
 
 def _prefixed(prefixes: str, rest: str, accepts: Callable[[str], bool]) -> _Rule:
-    """A token that starts a word, or follows an escaped line end in a string."""
+    """A rule for a token that starts a word, or follows an escaped line end in a string."""
     starts = [
         rf"{p}(?:(?<![\w-]{p})|(?<=\\[nt]{p})|(?<=^-{p}))" for p in map(re.escape, prefixes.split())
     ]
@@ -57,7 +57,7 @@ _WORD = r"""(?:\\?"([^"\\\n]{1,200})|'([^'\n]{1,200})|([^\s"'`\\-][^\s"'`\\]*))"
 
 
 def _option(programs: str, option: str, accepts: Callable[[str], bool] = is_literal) -> _Rule:
-    """The value of an option that takes a password in these programs only."""
+    """A rule for an option that takes a password in these programs only."""
     pattern = rf"(?:{programs})\w{{0,9}}(?= )(?:[^\n|;&]|(?<=\\)\n){{0,300}}? {option}{_WORD}"
     return _Rule(PASSWORD, tuple(programs.split("|")), pattern, accepts)
 
@@ -163,7 +163,7 @@ def formatted_secrets(text: str, lowered: str) -> Iterator[Secret]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    """An excerpt may hold only the start of a key, or only its end."""
+    """Find PEM private keys, even if the text holds only the start or the end of one."""
     armour = r"-----(BEGIN|END) [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     between = r"(?:\\[nr]|[\s\"'`,+#*>|.-]){0,80}"  # the lines of a key, in a string or a diff
     line = r"(?:[A-Za-z\d/][A-Za-z\d+/]{15,}+=*|[A-Z][\w-]{1,20}: [^\n\\]{0,80})"

@@ -1,4 +1,4 @@
-"""What a secret is, and how a value tells whether it could be one."""
+"""The `Secret` type, and tests of whether a value could be a real secret."""
 
 import re
 from itertools import pairwise

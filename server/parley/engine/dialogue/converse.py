@@ -14,6 +14,8 @@ REPEATS_THAT_END_IT = 3
 
 
 class Converse(Dialogue[ConverseResult]):
+    """A conversation. It ends at the turn limit, at the user's marker, or when replies repeat."""
+
     roles = {"a": "speaker", "b": "speaker"}
 
     def __init__(self, project: Project, request: SavedConverseRequest) -> None:

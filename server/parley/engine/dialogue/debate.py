@@ -15,7 +15,7 @@ from parley.engine.saved_requests import SavedDebateRequest
 
 RECAP_CHARACTERS = 60_000
 
-_PARTS: dict[Side, str] = {
+_ROLE_PROMPTS: dict[Side, str] = {
     "a": "You are the proposer. Write the plan, and revise it where the critic is right.",
     "b": "You are the critic. Look for what is wrong or missing in the plan, the gravest first.",
 }
@@ -34,14 +34,15 @@ Start each of these on a line of its own, outside any code block, and close it:
 
 @dataclass
 class Standing:
-    """Where the debate stands. It follows from the first plan and the turns, as in a resume."""
+    """The latest plan, who agrees to it, and the objections. It is derived from the turns."""
 
     plan: str = ""
     version: int = 0
     agreed: set[Side] = field(default_factory=set)
     objections: list[str] = field(default_factory=list)
 
-    def after(self, turn: Turn) -> None:
+    def apply(self, turn: Turn) -> None:
+        """Update the state with one turn."""
         if turn.side == "human":
             self.agreed.clear()
             return
@@ -49,7 +50,8 @@ class Standing:
         plan = turn.text if move.is_plain and turn.side == "a" and not self.plan else move.plan
         is_new = plan is not None and plan.split() != self.plan.split()
         if plan and is_new:
-            self.plan, self.version = plan, self.version + 1
+            self.plan = plan
+            self.version = self.version + 1
         if is_new or move.critique:
             self.agreed.clear()
         if self.plan and not is_new and move.agrees_to(self.version):
@@ -61,6 +63,8 @@ class Standing:
 
 
 class Debate(Dialogue[DebateResult]):
+    """A debate. It ends when both sides agree to one version of the plan, or at the turn limit."""
+
     roles = {"a": "proposer", "b": "critic"}
 
     def __init__(self, project: Project, request: SavedDebateRequest) -> None:
@@ -73,7 +77,7 @@ class Debate(Dialogue[DebateResult]):
         return await cls(project, SavedDebateRequest.of(request)).prepared()
 
     def brief(self, side: Side) -> str:
-        return f"# Your part\n\n{_PARTS[side]}\n\n{_RULES}"
+        return f"# Your part\n\n{_ROLE_PROMPTS[side]}\n\n{_RULES}"
 
     def recap(self) -> Sequence[Turn]:
         return latest_within(self.result.turns, RECAP_CHARACTERS)
@@ -89,22 +93,21 @@ class Debate(Dialogue[DebateResult]):
 
     def take_stock(self) -> bool:
         result = self.result
-        standing = Standing(self._own_plan, version=1) if self._own_plan else Standing()
+        state = Standing(self._own_plan, version=1) if self._own_plan else Standing()
         for turn in result.turns:
-            standing.after(turn)
-        result.answer, result.version = standing.plan, standing.version
-        result.agreed = standing.agreed == {"a", "b"}
+            state.apply(turn)
+        result.answer = state.plan
+        result.version = state.version
+        result.agreed = state.agreed == {"a", "b"}
         holdouts = [
-            name
-            for side, name in zip("ab", result.panel, strict=True)
-            if side not in standing.agreed
+            name for side, name in zip("ab", result.panel, strict=True) if side not in state.agreed
         ]
         result.open = [
-            *standing.objections,
+            *state.objections,
             *(
-                f"{name} has not agreed to version {standing.version}."
+                f"{name} has not agreed to version {state.version}."
                 for name in holdouts
-                if standing.plan
+                if state.plan
             ),
         ]
         return result.agreed

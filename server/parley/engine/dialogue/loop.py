@@ -1,4 +1,4 @@
-"""The loop that a debate and a conversation share: turns, the human's word, and what is resent."""
+"""The loop that a debate and a conversation share: taking turns, steering, and prompts."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,6 +26,8 @@ _FROM_THE_HUMAN = (
 
 
 class Dialogue(Run[D_co]):
+    """The base of a run in which two agents take turns, and the user may interject."""
+
     request: SavedDialogueRequest
     roles: ClassVar[dict[Side, Role]]
     order: tuple[Side, Side] = ("a", "b")
@@ -36,7 +38,7 @@ class Dialogue(Run[D_co]):
         (first, second), notes = _two_seats(project, request)
         self._seats: dict[Side, Seat] = {"a": first, "b": second}
         self._topic = ""
-        self._heard_up_to: dict[Side, int] = {}  # by a side whose conversation is still open
+        self._sent_up_to: dict[Side, int] = {}  # by a side whose conversation is still open
         self._limit = request.turns
         result = kind(
             title=headline(request.prompt),
@@ -55,16 +57,18 @@ class Dialogue(Run[D_co]):
 
     @abstractmethod
     def recap(self) -> Sequence[Turn]:
-        """What an agent that remembers nothing is told of the turns so far."""
+        """The earlier turns to send to an agent that remembers nothing."""
 
     @abstractmethod
     def take_stock(self) -> bool:
-        """Bring the result in line with the turns, and say whether the dialogue is over."""
+        """Update the result from the turns, and return whether the dialogue is over."""
 
     def cue(self, side: Side) -> str:
+        """The last lines of a prompt, which tell a side to reply."""
         return "It is your turn."
 
     async def prepared(self) -> Self:
+        """Build the topic's prompt, and return this run."""
         self._topic = await question_prompt(self.project, self.request, self.result.notes)
         return self
 
@@ -82,7 +86,7 @@ class Dialogue(Run[D_co]):
 
     async def work(self) -> RunStatus:
         async with AsyncExitStack() as stack:
-            kept = {
+            conversations = {
                 side: await stack.enter_async_context(self.seated(seat))
                 for side, seat in self._seats.items()
                 if seat.agent.multi_turn
@@ -90,22 +94,23 @@ class Dialogue(Run[D_co]):
             while True:
                 self.take_requests()
                 self.conclude()
-                if self.take_stock() or self._spoken() >= self._limit:
+                if self.take_stock() or self._agent_turns() >= self._limit:
                     return "complete"
                 side = self._next_side()
-                if not await self._take_turn(side, kept.get(side)):
+                if not await self._take_turn(side, conversations.get(side)):
                     return "failed"
 
     def conclude(self) -> None:
         while self.result.pending:
             self._add(Turn(side="human", speaker="you", text=self.result.pending.pop(0)))
 
-    async def _take_turn(self, side: Side, kept: Conversation | None) -> bool:
-        seat, prompt = self._seats[side], self._prompt(side)
-        if kept:
+    async def _take_turn(self, side: Side, conversation: Conversation | None) -> bool:
+        seat = self._seats[side]
+        prompt = self._prompt(side)
+        if conversation:
             with self.attempt(seat.label, seat.agent.name, self.roles[side]) as attempt:
-                await self.hear(attempt, kept, prompt)
-            self._heard_up_to[side] = len(self.result.turns) + 1
+                await self.hear(attempt, conversation, prompt)
+            self._sent_up_to[side] = len(self.result.turns) + 1
         else:
             attempt = await self.ask(seat, prompt, self.roles[side])
         if attempt.status == "complete":
@@ -113,7 +118,7 @@ class Dialogue(Run[D_co]):
         return attempt.status == "complete"
 
     def _keeps_thinking(self, prompt: str) -> bool:
-        """The prompt quotes the other side, and all that is kept would be passed on to it."""
+        """Never keep reasoning, since it would be passed on to the other side."""
         return False
 
     def _add(self, turn: Turn) -> None:
@@ -123,19 +128,21 @@ class Dialogue(Run[D_co]):
         self.save()  # before the next prompt goes out, so that a crash repeats no finished turn
 
     def _prompt(self, side: Side) -> str:
-        if side in self._heard_up_to:
-            opening, turns = [], self.result.turns[self._heard_up_to[side] :]
+        if side in self._sent_up_to:
+            opening = []
+            turns = self.result.turns[self._sent_up_to[side] :]
         else:
-            opening, turns = [self._topic, self.brief(side)], list(self.recap())
+            opening = [self._topic, self.brief(side)]
+            turns = list(self.recap())
             if len(turns) < len(self.result.turns):
                 opening.append("Some earlier turns are left out below.")
         return "\n\n".join([*opening, *(_told(turn, side) for turn in turns), self.cue(side)])
 
-    def _spoken(self) -> int:
+    def _agent_turns(self) -> int:
         return sum(turn.side != "human" for turn in self.result.turns)
 
     def _next_side(self) -> Side:
-        return self.order[self._spoken() % 2]
+        return self.order[self._agent_turns() % 2]
 
 
 def latest_within(turns: Sequence[Turn], budget: int) -> list[Turn]:
@@ -156,12 +163,14 @@ def _told(turn: Turn, to: Side) -> str:
 
 
 def _two_seats(project: Project, request: DialogueRequest) -> tuple[list[Seat], list[str]]:
-    """Those named, and otherwise the first of the panel who are not sitting already. Then notes."""
+    """Choose both speakers: those named, or else the first free ones of the panel. Add notes."""
     roster = project.roster
-    panel, notes = [] if request.a and request.b else roster.named(request.panel), []
+    panel = [] if request.a and request.b else roster.named(request.panel)
+    notes = []
     if panel is None:
         default = roster.default_panel(size=2)
-        panel, notes = default.targets, default.changes
+        panel = default.targets
+        notes = default.changes
     if not (panel or request.a or request.b):
         raise roster.nobody()
     taken = [roster.seat(target).label for target in (request.a, request.b) if target]

@@ -1,4 +1,4 @@
-"""Reading what a debater did. Only a plain, unquoted, unhedged agreement counts as one."""
+"""Parses a debater's turn into a move. Only a plain, unquoted, unhedged agreement counts."""
 
 import re
 from dataclasses import dataclass
@@ -37,6 +37,8 @@ _SPOKEN = re.compile(r"[*_]*I agree(?: (?:to|with) (?:the plan|this plan|version
 
 @dataclass(frozen=True)
 class Move:
+    """What one turn did: it may propose a plan, criticise one, or agree."""
+
     plan: str | None = None
     critique: str | None = None
     agreement: str | None = None  # the words in which it agreed
@@ -51,10 +53,11 @@ class Move:
 
 
 def as_heard(turn: Turn) -> Turn:
-    """An agent's turn without the reasoning that a stored or a long one may still hold."""
+    """A copy of an agent's turn without any blocks of reasoning."""
     if turn.side == "human":
         return turn
-    kept, start = [], 0
+    kept = []
+    start = 0
     for block in _REASONING.finditer(_unquoted(turn.text)):
         if block[0].endswith(f"</{block[1]}>"):
             kept.append(turn.text[start : block.start()])
@@ -63,15 +66,17 @@ def as_heard(turn: Turn) -> Turn:
 
 
 def _unquoted(reply: str) -> str:
-    """Quotes are blanked, not removed, so that what is found can be cut from the reply itself."""
+    """Blank out quotations and code. Offsets do not change, so they still apply to the reply."""
     return _QUOTED.sub(lambda quoted: "#" * len(quoted[0]), reply)
 
 
 def read_move(reply: str) -> Move:
+    """Find the plan, the critique and the agreement in a reply."""
     visible = _unquoted(reply)
     parts: dict[str, list[str]] = {}
     for tag in _TAG.finditer(visible):
-        name, inside = tag[1], reply[slice(*tag.span(3))] if tag[3] else ""
+        name = tag[1]
+        inside = reply[slice(*tag.span(3))] if tag[3] else ""
         is_closed = tag[0].endswith((f"</{name}>", "/>"))
         is_reported = visible[: tag.start()].rstrip().endswith(":")
         if name != "agree":

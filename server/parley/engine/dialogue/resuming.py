@@ -1,4 +1,4 @@
-"""Carrying on a debate or a conversation from its saved turns, as a new run."""
+"""Builds the request that continues a debate or a conversation from its saved turns."""
 
 from pathlib import Path
 
@@ -9,10 +9,14 @@ from parley.engine.saved_requests import SavedConverseRequest, SavedDebateReques
 
 
 def resume(
-    history: History, run: str, word: str | None = None, turns: int | None = None
+    history: History, run: str, message: str | None = None, turns: int | None = None
 ) -> tuple[SavedDebateRequest | SavedConverseRequest, Path]:
-    """`word` is what the human adds first. `turns` is how many more there may be."""
-    request, result = history.request(run), history.result(run)
+    """Return the request, and the folder to run it in.
+
+    `message` is what the user adds first, and `turns` is how many more turns there may be.
+    """
+    request = history.request(run)
+    result = history.result(run)
     if not (
         isinstance(request, SavedDebateRequest | SavedConverseRequest)
         and isinstance(result, DialogueResult)
@@ -20,8 +24,11 @@ def resume(
         raise UsageError(f"Run {run} is not a debate or a conversation.")
     if result.status == "running":
         raise UsageError(f"Run {run} has not finished.", "Steer it, wait for it, or cancel it.")
-    said = [*result.pending, *([word] if word else [])]
-    request.so_far = [*result.turns, *(Turn(side="human", speaker="you", text=t) for t in said)]
+    from_user = [*result.pending, *([message] if message else [])]
+    request.so_far = [
+        *result.turns,
+        *(Turn(side="human", speaker="you", text=t) for t in from_user),
+    ]
     request.a, request.b = result.targets
     spoken = sum(turn.side != "human" for turn in result.turns)
     if turns or result.status == "complete":
