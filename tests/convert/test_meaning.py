@@ -230,6 +230,13 @@ def test_a_subfolders_loose_file_is_named(project, source, name):
     assert f"web/{name}" in left_out(run(lay(project, files), "kimi", source=source))
 
 
+def test_what_git_ignores_in_a_subfolder_is_named_and_not_copied(project):
+    files = {"GEMINI.md": "Hi.", "web/.gemini/skills/ship/SKILL.md": SKILL, "web/GEMINI.md": "Me."}
+    result = run(lay(project, files | {"web/.gitignore": "*"}), "claude", source="gemini")
+    assert left_out(result) == {"web/.gemini", "web/GEMINI.md"}
+    assert [change.path for change in result.changes] == ["CLAUDE.md"]
+
+
 def test_a_link_in_any_kind_of_item_leads_to_its_file_from_each_copy(project):
     files = {
         "p/commands/db/go.md": "[it](../../../docs/a.md)",

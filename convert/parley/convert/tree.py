@@ -124,7 +124,7 @@ class Tree:
             return
         for entry in entries:
             path = join(folder, entry.name)
-            if entry.name in names and folder and not self.ignored(path + "/" * entry.is_dir()):
+            if entry.name in names and folder:
                 yield path
             elif entry.name in names or path in skip or not entry.is_dir(follow_symlinks=False):
                 continue

@@ -22,7 +22,7 @@ def read(
 ) -> Pack:
     """`generated` is left out: it would come back twice. `nested` is what subfolders have."""
     reader = _Reader(Pack(tree, source, user), generated)
-    nested = list(nested)
+    nested = reader.without_ignored(nested)
     older = source.as_source.older_instructions
     loose = [path for path in nested if basename(path) in source.loose_files]
     files = [path for path in nested if not (path in loose or tree.is_folder(path))]
@@ -64,6 +64,17 @@ class _Reader:
             elif real and not self.pack.holds(folder):
                 self.pack.folders.add(real)
                 yield folder
+
+    def without_ignored(self, paths: Iterable[str]) -> list[str]:
+        """The paths that git does not ignore. The others are named as left out."""
+        kept = []
+        for path in paths:
+            is_folder = self.tree.is_folder(path)
+            if not self.tree.ignored(f"{path}/" if is_folder else path):
+                kept.append(path)
+            elif not any(f"{copy}/".startswith(f"{path}/") for copy in self._generated):
+                self._other(path, "git ignores it, and it is in a subfolder")
+        return kept
 
     def own_folders(self, found: list[plugins.Plugin]) -> None:
         source = self.source
