@@ -81,6 +81,27 @@ def test_share_approve_and_read_in_neovim(home, project):
         assert "text from 'bob'" in text(editor.window_with("On it."))
 
 
+def test_requests_and_joined_rooms_are_listed_in_neovim(home, project, impostors):
+    me, bob = Person("me"), Person("bob")
+    do(me.Join(key=do(bob.Share(context="Rotation", room="theirs", approval=False)).key))
+    assert do(me.reads()) == []
+    do(bob.Join(key=do(Person("codex").Invite(room="earlier")).key))
+    with neovim(home, project, WITH_PLUGIN) as editor:
+        editor.edit("ledger.py")
+        editor.menu()  # the server's own question, which the user leaves unanswered
+        editor.nvim.exec_lua("menu = nil")
+        editor.command("Parley requests")
+        editor.choose("bob (")
+        editor.choose("Approve")
+        editor.told("can now read earlier")
+        editor.command("Parley requests")
+        editor.told("Nobody is waiting.")
+        editor.command("Parley join")
+        editor.choose("theirs")
+        editor.choose("codex")
+        wait_until(lambda: editor.value("vim.bo.buftype") == "terminal")
+
+
 def test_rooms_in_vscode(home, project, impostors):
     me, bob, eve = Person("me"), Person("bob"), Person("eve")
     sessions.claude(project, "Design the login.", "We chose PKCE.")
@@ -184,7 +205,7 @@ def test_my_own_agent_in_a_second_repository(
     monkeypatch.delenv("PARLEY_HUB")  # the seal gives this test a loopback of its own
     for repository in ("api", "web"):
         subprocess.run(["git", "init", "-q", tmp_path / repository], check=True)
-    parley("mcp", "connect", *{"claude", second}, "--tools", "default,hub")
+    parley("mcp", "connect", *{"claude", second})
     try:
         turn(second, "web", ("recv", {}))  # it starts while there is no hub
         told = turn("claude", "api", ("peers", {"search": "web"}), ("share", {"context": "PKCE."}))

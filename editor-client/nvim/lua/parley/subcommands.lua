@@ -389,10 +389,15 @@ return {
     run = hub.share,
   },
   join = {
-    about = "Ask to join the room of a key",
-    options = { "into" },
+    about = "Ask to join the room of a key, or start an agent in a room that you joined",
+    options = { "into", "room" },
     text = "key",
     run = hub.join,
+  },
+  requests = {
+    about = "List who asks to join your rooms",
+    options = { "room" },
+    run = hub.requests,
   },
   inbox = { about = "Read the new messages of your rooms", options = { "room" }, run = hub.inbox },
   send = {
