@@ -1,7 +1,17 @@
 """The base of every value that is stored or crosses a process boundary."""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from typing import Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
+
+from parley.core.errors import UsageError
 
 
 class Model(BaseModel):
@@ -13,6 +23,18 @@ class Model(BaseModel):
         extra="forbid",
         json_schema_serialization_defaults_required=True,
     )
+
+
+class InputModel(Model):
+    """A model that is built from what a user typed. Bad fields raise a `UsageError`."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_errors(cls, fields: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(fields)
+        except ValidationError as cause:
+            raise UsageError(f"Bad input: {explain(cause)}.") from cause
 
 
 def explain(error: ValidationError) -> str:
