@@ -94,7 +94,7 @@ def verdicts(reply: str) -> None:
 def moves(replies: list[str]) -> None:
     standing = Standing()
     for number, reply in enumerate(replies):
-        standing.after(Turn(side="b" if number % 2 else "a", speaker="ann", text=reply))
+        standing.apply(Turn(side="b" if number % 2 else "a", speaker="ann", text=reply))
         closes_with(reply, "DONE")
     assert standing.plan or not standing.agreed
 

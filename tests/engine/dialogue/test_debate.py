@@ -13,7 +13,7 @@ def agreed_after(*turns):
     """Who agrees after these (side, text) turns."""
     standing = Standing()
     for side, text in turns:
-        standing.after(Turn(side=side, speaker=side, text=text))
+        standing.apply(Turn(side=side, speaker=side, text=text))
     return "".join(sorted(standing.agreed))
 
 
