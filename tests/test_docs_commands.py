@@ -61,6 +61,7 @@ PLACEHOLDERS = {"KEY": r"parley1_\S+", "ID": r"(\w+) +\S+ asks to join"}
 
 FILES = PACK | {
     "db/0042.sql": "alter table orders add column note text;\n",
+    "examples/inventory.py": LEDGER,
     "src/app.py": LEDGER * 8,
     "src/parse.py": LEDGER * 2,
     "claude.json": findings(LEAK | {"path": "ledger.py"}),
