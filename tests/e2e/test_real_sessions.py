@@ -86,12 +86,25 @@ def test_a_real_session_is_listed_found_and_resumed(name, parley, project, model
     assert titles(project, query="going") == ["And then?" if name == "aider" else PROMPT]
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "qwen", "copilot"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "qwen", "copilot"])
 def test_the_error_that_stopped_a_real_session_is_read(name, project, model, real_agents):
     model.script = Script(status=400)
     with suppress(AssertionError):  # most then exit with an error
         say(project, name, PROMPT)
-    assert "Bad request." in latest(project).ending()
+    why = "request failed" if name == "gemini" else "Bad request."  # Gemini saves no error
+    assert why in latest(project).ending()
+    assert next(latest(project).forward()).text == PROMPT
+
+
+def test_qwens_real_summary_is_read(project, model, real_agents, monkeypatch):
+    real_agents.add("qwen")
+    monkeypatch.setattr("tests.support.mock_model.INPUT_TOKENS", 50_000)  # or it sees no gain
+    model.script = Script("word " * 3000)
+    say(project, "qwen", PROMPT)
+    model.script = Script("<state_snapshot>So far.</state_snapshot>")
+    say(project, "qwen", "/compress", resume_id="latest")
+    last = next(latest(project).backward())
+    assert (last.role, last.text) == ("summary", model.script.text)
 
 
 @pytest.mark.parametrize("name", ["gemini", "opencode", "qwen", "copilot"])

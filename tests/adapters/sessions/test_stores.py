@@ -101,7 +101,7 @@ def test_claude_keeps_the_users_words_and_the_tools(project):
     check(
         project,
         *("user: /fix the login", "call: Bash pytest", "output: 1 failed"),
-        *("summary: The story so far.", "user: <div>is wrong</div>"),
+        *("summary: The story so far.", "user: <div>is wrong</div>", "stop: API Error"),
     )
 
 

@@ -5,13 +5,17 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Role = Literal["user", "assistant", "call", "output", "summary", "gap"]
+Role = Literal["user", "assistant", "call", "output", "summary", "gap", "stop"]
 
 RUN_BY_USER = "[Run by the user]"  # starts a call that the user made, in the agent's shell mode
 
 
 class Turn(NamedTuple):
-    """One step of a conversation. A summary is the agent's own; a gap stands for lost turns."""
+    """One step of a conversation.
+
+    A summary is the agent's own. A gap stands for lost turns. A stop is the error or the
+    interruption that cut the agent's work short.
+    """
 
     role: Role
     text: str
@@ -20,6 +24,8 @@ class Turn(NamedTuple):
     edit: str = ""  # what a call changes in its files, as lines of a diff
     is_answer: bool = False  # the user said it to a tool, so it began no turn of the agent's
     call_id: str = ""  # pairs a call with its result, where the result does not name its tool
+    takes_answer: bool = False  # this call's result can be trusted to hold the user's words
+    whole_result: str = ""  # the tool result that an answer was taken from
 
 
 class Scope(NamedTuple):
@@ -89,10 +95,6 @@ class Store(ABC):
 
     def unlisted(self, scope: Scope) -> str | None:
         """A notice that counts the sessions which `scan` leaves out on purpose, if any."""
-        return None
-
-    def ending(self, key: str) -> str | None:
-        """Why the session stopped, if its last turn was cut short."""
         return None
 
     def message_count(self, key: str) -> int | None:

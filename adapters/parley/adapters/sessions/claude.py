@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -20,6 +21,7 @@ from parley.adapters.sessions.turns import (
     run_by_user,
     said,
     texts,
+    with_call_id,
 )
 
 _INJECTED = (
@@ -66,36 +68,49 @@ class ClaudeStore(LogStore):
             return sum(1 for match in found if match and match[1])
 
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
-        return log.unbranched(self, file)
+        """Keep a queued prompt only if no later record holds it and the user did not take it back.
+
+        Some versions save what is typed during a turn nowhere but in the queue.
+        """
+        next_operation = None
+        later_prompts: set[int] = set()
+        for start, record in log.unbranched(self, file):
+            match record:
+                case {"operation": "enqueue", "content": content}:
+                    key = _text_hash(content)
+                    if key not in later_prompts and next_operation not in ("dequeue", "popAll"):
+                        yield start, record
+                    later_prompts.discard(key)
+                    continue
+                case {"type": "queue-operation"}:
+                    next_operation = record.get("operation")
+                case {"attachment": {"prompt": content}}:
+                    later_prompts.add(_text_hash(content))
+                case {"type": "user", "message": {"content": content}}:
+                    later_prompts.add(_text_hash(content))
+            yield start, record
 
     def turns(self, record: Record) -> Iterator[Turn]:
-        if any(map(record.get, ("isSidechain", "isMeta", "isApiErrorMessage"))):
+        if any(map(record.get, ("isSidechain", "isMeta"))):
             return
         match record:
+            case {"isApiErrorMessage": True, "message": {"content": content}}:
+                yield from said("stop", " ".join(texts(content)))
             case {"isCompactSummary": True, "message": {"content": content}}:
                 yield from said("summary", "\n".join(texts(content)))
             case {"toolUseResult": {"planWasEdited": True, "plan": str(plan)}}:
                 yield from answer(plan)
             case {"type": "user", "message": {"content": content}}:
-                result = record.get("toolUseResult")
-                yield from _tools(content, asked=isinstance(result, dict) and "answers" in result)
+                yield from _results(content, record)
                 yield from _prompt(texts(content) + attachments(content))
             case {"type": "assistant", "message": {"content": content}}:
                 yield from said("assistant", "\n".join(texts(content)))
-                yield from _tools(content)
+                yield from _calls(content)
             case {"attachment": {"commandMode": "prompt", "prompt": content}}:  # typed mid-turn
                 yield from _prompt(texts(content) + attachments(content))
-
-    def stop(self, record: Record) -> str | None:
-        match record:
-            case {"isSidechain": True}:
-                pass
-            case {"isApiErrorMessage": True, "message": {"content": content}}:
-                return " ".join(texts(content))
-            case {"type": "user", "message": {"content": content}}:
-                words = texts(content)
-                return INTERRUPTED if words and words[-1].startswith(_INTERRUPTION) else None
-        return None
+            case {"operation": "enqueue", "content": content}:
+                # Its own commands, and notices in JSON, also pass through the queue.
+                yield from _prompt([t for t in texts(content) if not t.startswith(("/", '{"'))])
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, parent, items = log.new_id(), None, []
@@ -109,27 +124,50 @@ class ClaudeStore(LogStore):
         return Draft(session, {file: log.json_lines(items)})
 
 
+def _text_hash(content: object) -> int:
+    return hash("\n".join(texts(content)).strip())
+
+
 def _prompt(blocks: list[str]) -> Iterator[Turn]:
-    if blocks and (command := re.match(_COMMAND, blocks[0])):
-        return said("user", " ".join(command.groups("")))
-    if blocks and (command := re.fullmatch(_SHELL_COMMAND, blocks[0])):
-        return run_by_user(command[1])
-    if blocks and (printed := re.match(_SHELL_OUTPUT, blocks[0])):
-        return said("output", "\n".join(printed.groups()))
-    return prompt([b for b in blocks if not b.startswith(_INTERRUPTION)], _INJECTED)
+    first = blocks[0] if blocks else ""
+    if command := re.match(_COMMAND, first):
+        yield from said("user", " ".join(command.groups("")))
+    elif command := re.fullmatch(_SHELL_COMMAND, first):
+        yield from run_by_user(command[1])
+    elif printed := re.match(_SHELL_OUTPUT, first):
+        yield from said("output", "\n".join(printed.groups()))
+    else:
+        for is_marker, group in groupby(blocks, lambda block: block.startswith(_INTERRUPTION)):
+            yield from [INTERRUPTED] if is_marker else prompt(list(group), _INJECTED)
 
 
-def _tools(content: object, *, asked: bool = False) -> Iterator[Turn]:
+def _calls(content: object) -> Iterator[Turn]:
     for block in content if isinstance(content, list) else ():
         match block:
             case {"type": "tool_use", "name": str(name)}:
-                yield call(name, block.get("input"))
+                # An MCP server words its own errors, and could word one like the user's refusal.
+                is_built_in = not name.startswith("mcp__")
+                turn = call(name, block.get("input"))._replace(takes_answer=is_built_in)
+                yield from with_call_id(block.get("id"), [turn])
+
+
+def _results(content: object, record: Record) -> Iterator[Turn]:
+    for block in content if isinstance(content, list) else ():
+        match block:
             case {"type": "tool_result", "content": result}:
-                text = "\n".join(texts(result))
-                if block.get("is_error"):
-                    yield from failure(text)
-                else:
-                    yield from answer(text) if asked else said("output", text)
+                yield from _result("\n".join(texts(result)), block, record)
+
+
+def _result(text: str, block: Record, record: Record) -> Iterator[Turn]:
+    """Read a tool's result. Only newer versions record whether the call was refused."""
+    match block, record:
+        case {"is_error": True}, {"permissionDecision": {"decision": "reject"}}:
+            return failure(text)
+        case {"is_error": True}, _:
+            return with_call_id(block.get("tool_use_id"), failure(text))
+        case _, {"toolUseResult": {"answers": _}}:
+            return with_call_id(block.get("tool_use_id"), answer(text))
+    return said("output", text)
 
 
 def _project_name(folder: str) -> str:

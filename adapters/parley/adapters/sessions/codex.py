@@ -97,16 +97,6 @@ class CodexStore(LogStore):
             return {str(each.get("id")): str(each.get("thread_name") or "") for each in entries}
         return {}
 
-    def stop(self, record: Record) -> str | None:
-        match record.get("payload"):
-            case {"type": "turn_aborted", "reason": str(reason)} if reason != "interrupted":
-                return f"Its turn was ended: {reason.replace('_', ' ')}."
-            case {"type": "turn_aborted"}:
-                return INTERRUPTED
-            case {"type": "error", "message": str(why)} | {"error": {"message": str(why)}}:
-                return why
-        return None
-
     def facts(self, record: Record) -> Facts:
         match record:
             case {"type": "session_meta", "payload": dict(meta)}:
@@ -144,7 +134,7 @@ class CodexStore(LogStore):
             case "response_item", {"role": "assistant", "content": content}:
                 yield from said("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
-                made = call(name, item.get("arguments", item.get("input")))
+                made = call(_tool_name(name, item), item.get("arguments", item.get("input")))
                 yield from with_call_id(item.get("call_id"), [made])
             case "response_item", {"call_id": call_id, "output": output}:
                 text = "\n".join(texts(output))
@@ -156,6 +146,8 @@ class CodexStore(LogStore):
                 yield call(kind.removesuffix("_call"), item.get("action"))
             case "compacted", {"message": str(summary)}:
                 yield from said("summary", summary)
+            case _, payload:
+                yield from _stop_turns(payload)
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         import tomllib
@@ -176,6 +168,22 @@ class CodexStore(LogStore):
         name = time.strftime(f"%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{session}.jsonl")
         lines = log.json_lines({"timestamp": now, "type": t, "payload": p} for t, p in items)
         return Draft(session, {Path(self.home, name): lines})
+
+
+def _tool_name(name: str, item: Record) -> str:
+    """Add an MCP server's name to its tool's, so that it cannot pass for one of Codex's own."""
+    namespace = str(item.get("namespace"))
+    return f"{namespace}/{name}" if namespace.startswith("mcp__") else name
+
+
+def _stop_turns(payload: object) -> Iterator[Turn]:
+    match payload:
+        case {"type": "turn_aborted", "reason": str(reason)} if reason != "interrupted":
+            yield from said("stop", f"Its turn was ended: {reason.replace('_', ' ')}.")
+        case {"type": "turn_aborted"}:
+            yield INTERRUPTED
+        case {"type": "error", "message": str(why)} | {"error": {"message": str(why)}}:
+            yield from said("stop", why)
 
 
 def _prompt(content: object) -> Iterator[Turn]:

@@ -65,26 +65,12 @@ class CopilotStore(LogStore):
                 yield from said("assistant", text)
             case "tool.execution_start", {"toolName": str(name), **data}:
                 yield from with_call_id(data.get("toolCallId"), [call(name, data.get("arguments"))])
-            case "tool.execution_complete", {"result": {"content": str(text)}, **data}:
-                is_answer = text.startswith(("User responded:", "User selected:"))
-                turns = answer(text) if is_answer else failure(text)  # a refused plan is no error
-                yield from with_call_id(data.get("toolCallId"), turns)
-            case "tool.execution_complete", {"error": {"message": str(text)}}:
-                yield from failure(text)
+            case "tool.execution_complete", dict(data):
+                yield from _result_turns(data)
             case "session.compaction_complete", {"summaryContent": str(text)}:
                 yield from said("summary", text)
-
-    def stop(self, record: Record) -> str | None:
-        match record:
-            case {"agentId": str()}:
-                pass
-            case {"type": "abort", "data": {"reason": "autopilot_credit_limit"}}:
-                return "It reached its limit of credits."
-            case {"type": "abort"}:
-                return INTERRUPTED
-            case {"type": "session.error", "data": {"message": str(why)}}:
-                return why
-        return None
+            case kind, data:
+                yield from _stop_turns(kind, data)
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, now = log.new_id(), log.timestamp()
@@ -98,6 +84,28 @@ class CopilotStore(LogStore):
             for n, (kind, data) in enumerate(events)
         )
         return Draft(session, {Path(self.home, session, "events.jsonl"): log.json_lines(items)})
+
+
+def _result_turns(data: Record) -> Iterator[Turn]:
+    match data:
+        case {"result": {"content": str(text)}}:
+            is_answer = text.startswith(("User responded:", "User selected:"))
+            turns = answer(text) if is_answer else failure(text)  # a refused plan is no error
+            yield from with_call_id(data.get("toolCallId"), turns)
+        case {"error": {"message": str(text), "code": "failure"}}:
+            yield from said("output", text)  # the tool ran, so these are its own words
+        case {"error": {"message": str(text)}}:
+            yield from failure(text)
+
+
+def _stop_turns(kind: object, data: object) -> Iterator[Turn]:
+    match kind, data:
+        case "abort", {"reason": "autopilot_credit_limit"}:
+            yield from said("stop", "It reached its limit of credits.")
+        case "abort", _:
+            yield INTERRUPTED
+        case "session.error", {"message": str(why)}:
+            yield from said("stop", why)
 
 
 def _given_name(workspace: Path) -> object:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,15 @@ from parley.adapters.sessions.turns import (
 _MARKER = ".project_root"  # in NAME, and holds the project's path
 _INJECTED = "session_context|hook_context"
 _ATTACHED = "--- Content from referenced files ---"
+# What Gemini puts around the words that the user types while it works.
+_STEERING = re.compile(
+    r"(?s)User (?:steering update|hints):\n<user_input>\n(.*)\n</user_input>"
+    r"\s+Internal instruction: .*"
+)
+# Messages that Gemini itself sends to its model in the user's name.
+_OWN_PROMPTS = ("System: Potential loop detected.", "[System: You ")
+_CUT_OFF = "[The previous response was interrupted before it completed.]"
+_NOT_ANSWERED = Turn("stop", "Its request failed or was cancelled before it had answered.")
 
 
 class GeminiStore(LogStore):
@@ -63,13 +73,6 @@ class GeminiStore(LogStore):
             raise StoreError("it has no readable record")
         return io.BytesIO(log.json_lines([session, *messages]).encode(errors="replace"))
 
-    def stop(self, record: Record) -> str | None:
-        words = " ".join(texts(record.get("content")))
-        if record.get("type") == "info" and words.startswith("Request cancelled"):
-            return INTERRUPTED
-        # Its other errors, such as a server that does not start, end no turn.
-        return words if record.get("type") == "error" and "API Error" in words else None
-
     def implied(self, path: str) -> Facts:
         return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
 
@@ -87,15 +90,22 @@ class GeminiStore(LogStore):
         }
 
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
-        """A message is written again each time that it changes, so only its last form counts."""
+        """A message is written again each time that it changes, so only its last form counts.
+
+        When a request fails, Gemini removes its prompt at once. Such a prompt is kept, followed by
+        the record that removed it, which may be the only sign of the failure.
+        """
         done: set[str] = set()
         rewound_to = None
+        removal: Placed | None = None  # set until the message just before it has been read
         for start, record in super().standing(file):
             match record:
                 case {"$rewindTo": str(message)}:
+                    removal = None if rewound_to else (start, record)
                     rewound_to = rewound_to or message
                     done.add(message)
                 case {"$patch": {"removeIds": list(messages)}}:
+                    removal = None if rewound_to else (start, record)
                     done.update(map(str, messages))
                 case {"$set": {"messages": list()}}:
                     yield start, record
@@ -103,27 +113,35 @@ class GeminiStore(LogStore):
                 case {"id": str(message)}:
                     if not rewound_to and message not in done:
                         yield start, record
+                    elif removal and log.begins_turn(self.turns(record)):
+                        yield removal
+                        yield start, record
+                    removal = None
                     done.add(message)
                     rewound_to = None if message == rewound_to else rewound_to
                 case None:
                     yield start, record
 
     def turns(self, record: Record) -> Iterator[Turn]:
+        words = "".join(texts(record.get("content")))
         match record:
             case {"$set": {"messages": list(messages)}}:
                 for message in messages:
                     yield from self.turns(message) if isinstance(message, dict) else ()
+            case {"$rewindTo": _} | {"$patch": {"removeIds": _}}:
+                yield _NOT_ANSWERED
             case {"type": "user", "content": content}:  # a tool's result is also with its call
-                text = "\n".join(texts(content)).partition(_ATTACHED)[0]
-                is_summary = text.lstrip().startswith("<state_snapshot>")
-                yield from (
-                    said("summary", text)
-                    if is_summary
-                    else prompt([text, *attachments(content)], _INJECTED)
-                )
+                yield from _prompt(content)
+            case {"type": "gemini"} if words == _CUT_OFF:
+                yield from said("stop", "Its reply was cut off.")
             case {"type": "gemini"}:
-                yield from said("assistant", "".join(texts(record.get("content"))))
+                yield from said("assistant", words)
                 yield from _calls(record.get("toolCalls"))
+            case {"type": "info"} if words.startswith("Request cancelled"):
+                yield INTERRUPTED
+            # Its other errors, such as a server that does not start, end no turn.
+            case {"type": "error"} if "API Error" in words:
+                yield from said("stop", words)
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, now = log.new_id(), log.timestamp()
@@ -155,6 +173,19 @@ def _owner(project: Path) -> str | None:
     with suppress(OSError, ValueError):
         return (project / _MARKER).read_text("utf-8-sig").strip()
     return None
+
+
+def _prompt(content: object) -> Iterator[Turn]:
+    blocks = [block for block in texts(content) if not block.startswith(_OWN_PROMPTS)]
+    text = "\n".join(map(_without_steering_wrapper, blocks)).partition(_ATTACHED)[0]
+    if text.lstrip().startswith("<state_snapshot>"):
+        return said("summary", text)
+    return prompt([text, *attachments(content)], _INJECTED)
+
+
+def _without_steering_wrapper(text: str) -> str:
+    wrapped = _STEERING.fullmatch(text)
+    return wrapped[1] if wrapped else text
 
 
 def _calls(calls: object) -> Iterator[Turn]:

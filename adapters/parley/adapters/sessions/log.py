@@ -49,19 +49,6 @@ class LogStore(Store):
         """The session's records as JSON lines, however they are stored."""
         return open(key, "rb")
 
-    def stop(self, record: Record) -> str | None:
-        """Why the agent stopped, if this record tells of an error or an interruption."""
-        return None
-
-    def ending(self, key: str) -> str | None:
-        with self.open(key) as file:
-            for _, record in self.standing(file):
-                if record and (why := self.stop(record)):
-                    return why
-                if self._turns(record):
-                    break
-        return None
-
     def standing(self, file: BinaryIO) -> Iterator[Placed]:
         """The records that the user has not taken back, last first."""
         return records(lines_backward(file))
@@ -86,7 +73,7 @@ class LogStore(Store):
                 readable |= record is not None
                 facts = _stated(self.facts(record)) | facts if record else facts
                 turns = self._turns(record)
-                spoken |= bool(turns)
+                spoken |= any(turn.role != "stop" for turn in turns)
                 title = title or next((turn.text for turn in turns if turn.role == "user"), None)
                 if facts.get("hidden") or (title and ("folder" in facts or self.folder(key))):
                     break

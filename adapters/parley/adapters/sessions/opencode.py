@@ -36,6 +36,11 @@ from parley.core.text import count
 
 LOCK_PATIENCE_SECONDS = 0.3
 
+# Any other tool words its own errors, and could word one like the user's refusal.
+_BUILT_IN_TOOLS = (
+    *("apply_patch", "bash", "codesearch", "edit", "glob", "grep", "list", "lsp", "multiedit"),
+    *("patch", "read", "skill", "task", "todowrite", "webfetch", "websearch", "write"),
+)
 _SESSIONS = """
 select id, cast(ifnull(time_updated, 0) as integer) from session
 where parent_id is null and time_archived is null
@@ -105,16 +110,6 @@ class OpencodeStore(Store):
         is_named = isinstance(name, str) and name and not name.startswith("New session - ")
         return Head(key, folder, name if is_named else title, None, int(size))
 
-    def ending(self, key: str) -> str | None:
-        with self._reading() as database:
-            last = database.execute(_MESSAGES.format("desc"), (key,)).fetchone()
-        match last and parsed(last[1]):
-            case {"error": {"name": "MessageAbortedError"}}:
-                return INTERRUPTED
-            case {"error": {"data": {"message": str(why)}} | {"name": str(why)}}:
-                return why
-        return None
-
     def forward(self, key: str) -> Iterator[Turn]:
         for turns in self._messages(key, "asc"):
             yield from turns
@@ -161,7 +156,8 @@ class OpencodeStore(Store):
         with self._reading() as database:
             for message, data in database.execute(_MESSAGES.format(order), (key,)):
                 about, parts = parsed(data), database.execute(_PARTS, (message,))
-                yield [turn for (part,) in parts for turn in _turns(about, parsed(part))]
+                turns = [turn for (part,) in parts for turn in _turns(about, parsed(part))]
+                yield [*turns, *_stop_turns(about)]
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
@@ -191,8 +187,18 @@ def _turns(message: object, part: object) -> Iterator[Turn]:
             yield call(name, state.get("input"))
             if state.get("output"):
                 yield from output(name, str(state["output"]))
-            else:
+            elif name in _BUILT_IN_TOOLS:
                 yield from failure(str(state.get("error") or "").removeprefix("Error: "))
+            else:
+                yield from said("output", str(state.get("error") or ""))
+
+
+def _stop_turns(message: object) -> Iterator[Turn]:
+    match message:
+        case {"error": {"name": "MessageAbortedError"}}:
+            yield INTERRUPTED
+        case {"error": {"data": {"message": str(why)}} | {"name": str(why)}}:
+            yield from said("stop", why)
 
 
 def _new_id(kind: str, milliseconds: int) -> str:

@@ -20,6 +20,7 @@ from parley.adapters.sessions.turns import (
 
 _INJECTED = "system-reminder|task-notification|qwen:[\\w-]+"
 _MID_TURN = "\n[User message received during tool execution]: "
+_AFTER_SUMMARY = "Resume the prior task using the summary above."
 
 
 class QwenStore(LogStore):
@@ -61,18 +62,8 @@ class QwenStore(LogStore):
                 if record["type"] == "assistant":
                     yield from said("assistant", "".join(texts(parts)))
                 yield from function_parts(parts)
-
-    def stop(self, record: Record) -> str | None:
-        match record.get("systemPayload"):
-            case {"uiEvent": {"subagent_id": str()}}:
-                pass
-            case {"uiEvent": {"event.name": "qwen-code.api_error", "error_message": str(why)}}:
-                return why
-            case {"state": "error", "error": {"message": str(why)}}:
-                return why
-            case {"state": "cancelled"}:
-                return INTERRUPTED
-        return None
+            case {"systemPayload": dict(payload)}:
+                yield from _system_turns(payload)
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, parent, items = log.new_id(), None, []
@@ -84,3 +75,21 @@ class QwenStore(LogStore):
             parent = item["uuid"]
         file = Path(self.home, log.slug(os.path.normcase(folder)), "chats", f"{session}.jsonl")
         return Draft(session, {file: log.json_lines(items)})
+
+
+def _system_turns(payload: Record) -> Iterator[Turn]:
+    """Read a summary, an error or an interruption from one of Qwen's own records."""
+    match payload:
+        case {"compressedHistory": [{"parts": parts}, *_]}:
+            # A fast compression only drops tool output, so its history starts with a prompt.
+            summary, instruction, _ = "".join(texts(parts)).partition(_AFTER_SUMMARY)
+            if instruction or "<state_snapshot>" in summary:
+                yield from said("summary", summary)
+        case {"uiEvent": {"subagent_id": str()}}:
+            pass
+        case {"uiEvent": {"event.name": "qwen-code.api_error", "error_message": str(why)}}:
+            yield from said("stop", why)
+        case {"state": "error", "error": {"message": str(why)}}:
+            yield from said("stop", why)
+        case {"state": "cancelled"}:
+            yield INTERRUPTED

@@ -9,7 +9,7 @@ from parley.adapters.sessions.base import RUN_BY_USER, Role, Turn
 from parley.core.text import well_formed
 
 GAP = Turn("gap", "a record that cannot be read")
-INTERRUPTED = "The user interrupted it."
+INTERRUPTED = Turn("stop", "The user interrupted it.")
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", *_PATH_ARGUMENTS, "description")
@@ -70,9 +70,10 @@ def attached(media_type: object) -> str:
     return "[A picture]" if str(media_type).startswith("image") else "[An attached file]"
 
 
-def answer(text: str) -> Iterator[Turn]:
+def answer(text: str, whole_result: str = "") -> Iterator[Turn]:
     """What the user replied when a tool asked."""
-    return (turn._replace(is_answer=True) for turn in said("user", _answers_in(text)))
+    for turn in said("user", _answers_in(text)):
+        yield turn._replace(is_answer=True, whole_result=well_formed(whole_result or text))
 
 
 def _answers_in(text: str) -> str:
@@ -95,7 +96,7 @@ def output(tool: str, text: str) -> Iterator[Turn]:
 def failure(text: str) -> Iterator[Turn]:
     """The result of a call that failed, which has the user's reason if they refused it."""
     refusal = _REFUSAL.fullmatch(text)
-    return answer(refusal[1]) if refusal else said("output", text)
+    return answer(refusal[1], text) if refusal else said("output", text)
 
 
 def run_by_user(command: str) -> Iterator[Turn]:
@@ -103,17 +104,17 @@ def run_by_user(command: str) -> Iterator[Turn]:
 
 
 def with_call_id(call_id: object, turns: Iterable[Turn]) -> Iterator[Turn]:
-    return (turn._replace(call_id=str(call_id)) for turn in turns)
+    return (turn._replace(call_id=str(call_id or "")) for turn in turns)
 
 
 def checked(turns: Iterable[Turn]) -> Iterator[Turn]:
-    """Turn an answer back into output unless its call spoke to the user: any tool can print one."""
+    """Turn an answer back into output unless its call takes one: any tool can print one."""
     asked = set()
     for turn in turns:
-        if turn.role == "assistant":
+        if turn.takes_answer:
             asked.add(turn.call_id)
         is_forged = turn.is_answer and turn.call_id and turn.call_id not in asked
-        yield Turn("output", turn.text) if is_forged else turn
+        yield Turn("output", turn.whole_result) if is_forged else turn
 
 
 def checked_backward(turns: Iterable[Turn]) -> Iterator[Turn]:
@@ -152,7 +153,7 @@ def call(name: str, arguments: object) -> Turn:
             arguments = json.loads(arguments)
     named = arguments if isinstance(arguments, dict) else {}
     if words := _speech(name, named):
-        return Turn("assistant", well_formed(words))
+        return Turn("assistant", well_formed(words), takes_answer=True)
     main = next((named[key] for key in _MAIN_ARGUMENTS if named.get(key)), arguments or "")
     detail = well_formed(main if isinstance(main, str) else json.dumps(main, ensure_ascii=False))
     patch = well_formed(_unquoted(str(named.get("patchText") or named.get("input") or detail)))

@@ -58,8 +58,8 @@ class Session(NamedTuple):
 
     def ending(self) -> str | None:
         """Why it stopped, if its last turn was cut short."""
-        with self._explained():
-            return self.shelf.store.ending(self.found.key)
+        last = next(self.backward(), None)
+        return last.text if last and last.role == "stop" else None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -55,6 +55,8 @@ def _markdown(info: SessionInfo, turns: Iterable[Turn]) -> Iterator[str]:
             yield f"\n## {literal(speaker := now)}\n"
         if role == "gap":
             yield f"\n*Left out: {text}*\n"
+        elif role == "stop":
+            yield f"\n*Stopped: {literal(' '.join(text.split()))}*\n"
         elif role in ("call", "output"):
             yield f"\n{fenced(printable(f'> {text}' if role == 'call' else text), 'text')}\n"
         else:

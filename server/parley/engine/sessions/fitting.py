@@ -35,6 +35,8 @@ def shown(turn: Turn) -> str:
     match turn.role:
         case "gap":
             return f"[Left out: {turn.text}]"
+        case "stop":
+            return f"[Stopped: {turn.text}]"
         case "call":
             return f"[Tool] {turn.text}"
         case "output":

@@ -86,7 +86,7 @@ def _add(index: sqlite3.Connection, session: Session, secrets: Sequence[str]) ->
 def _searchable(turns: Iterator[Turn], secrets: Sequence[str]) -> Iterator[str]:
     """Not what tools printed: that is most of the bytes, and would match nearly any query."""
     for turn in turns:
-        if turn.role not in ("output", "gap"):
+        if turn.role not in ("output", "gap", "stop"):
             text = mask(turn.text, secrets).text
             yield _separated(text[:_LONGEST_CALL] if turn.role == "call" else text)
 
