@@ -18,11 +18,10 @@ LONGEST_PROMPT = 1000
 # Only a request counts: a program that logs "Authenticated" may well be thinking in silence.
 _SIGN_IN = r"\b((sign|log)[ -]?in|authenticate|authori[sz]e)\b"
 _OPEN = r"\b(open|visit|go to|navigate to|press)\b"
-_REQUEST = re.compile(
-    rf"^\W*(please )?({_OPEN}.*{_SIGN_IN}|(to )?{_SIGN_IN}.*({_OPEN}|https?://))"
+_REQUEST = (
+    rf"(?im)^\W*(please )?({_OPEN}.*{_SIGN_IN}|(to )?{_SIGN_IN}.*({_OPEN}|https?://))"
     rf"|^\W*please {_SIGN_IN}|waiting for (you to )?(authenticat|authori[sz]|(sign|log)[ -]?in)"
-    r"|\b(enter|paste) (the|your|this) .{0,30}(api key|token|password|code)\b.*:[ \w-]*$",
-    re.IGNORECASE | re.MULTILINE,
+    r"|\b(enter|paste) (the|your|this) .{0,30}(api key|token|password|code)\b.*:[ \w-]*$"
 )
 
 
@@ -76,4 +75,4 @@ class SignInWatch:
 
 def _is_request(words: str, prompt: str) -> bool:
     """Some programs echo their prompt, which may be about signing in."""
-    return any(found[0] not in prompt for found in _REQUEST.finditer(words))
+    return any(found[0] not in prompt for found in re.finditer(_REQUEST, words))

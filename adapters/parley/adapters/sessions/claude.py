@@ -82,8 +82,8 @@ class ClaudeStore(LogStore):
                         yield start, record
                     later_prompts.discard(key)
                     continue
-                case {"type": "queue-operation"}:
-                    next_operation = record.get("operation")
+                case {"type": "queue-operation", "operation": operation}:
+                    next_operation = operation
                 case {"attachment": {"prompt": content}}:
                     later_prompts.add(_text_hash(content))
                 case {"type": "user", "message": {"content": content}}:

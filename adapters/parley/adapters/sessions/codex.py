@@ -134,7 +134,10 @@ class CodexStore(LogStore):
             case "response_item", {"role": "assistant", "content": content}:
                 yield from said("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
-                made = call(_tool_name(name, item), item.get("arguments", item.get("input")))
+                made = call(
+                    _tool_name(name, item.get("namespace")),
+                    item.get("arguments", item.get("input")),
+                )
                 yield from with_call_id(item.get("call_id"), [made])
             case "response_item", {"call_id": call_id, "output": output}:
                 text = "\n".join(texts(output))
@@ -170,10 +173,9 @@ class CodexStore(LogStore):
         return Draft(session, {Path(self.home, name): lines})
 
 
-def _tool_name(name: str, item: Record) -> str:
+def _tool_name(name: str, namespace: object) -> str:
     """Add an MCP server's name to its tool's, so that it cannot pass for one of Codex's own."""
-    namespace = str(item.get("namespace"))
-    return f"{namespace}/{name}" if namespace.startswith("mcp__") else name
+    return f"{namespace}/{name}" if str(namespace).startswith("mcp__") else name
 
 
 def _stop_turns(payload: object) -> Iterator[Turn]:

@@ -65,12 +65,12 @@ class CopilotStore(LogStore):
                 yield from said("assistant", text)
             case "tool.execution_start", {"toolName": str(name), **data}:
                 yield from with_call_id(data.get("toolCallId"), [call(name, data.get("arguments"))])
-            case "tool.execution_complete", dict(data):
-                yield from _result_turns(data)
+            case "tool.execution_complete", dict():
+                yield from _result_turns(record["data"])
             case "session.compaction_complete", {"summaryContent": str(text)}:
                 yield from said("summary", text)
-            case kind, data:
-                yield from _stop_turns(kind, data)
+            case kind, details:
+                yield from _stop_turns(kind, details)
 
     def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
         session, now = log.new_id(), log.timestamp()

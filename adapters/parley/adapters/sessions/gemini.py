@@ -113,7 +113,7 @@ class GeminiStore(LogStore):
                 case {"id": str(message)}:
                     if not rewound_to and message not in done:
                         yield start, record
-                    elif removal and log.begins_turn(self.turns(record)):
+                    elif removal and log.begins_turn(self._turns(record)):
                         yield removal
                         yield start, record
                     removal = None
