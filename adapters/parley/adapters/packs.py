@@ -1,4 +1,4 @@
-"""Telling an agent's configuration file by its path, without loading the code that reads it."""
+"""Recognising an agent's configuration file by its path, without importing the convert package."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""What an editor asks about a pack. Lines and columns count from 0, except in a `Problem`."""
+"""Answers an editor's questions about a pack: problems, hovers and completions.
+
+Lines and columns count from 0, except in a `Problem`.
+"""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ from parley.convert.pack import Item, Problem
 from parley.convert.references import Sort
 from parley.core.text import headline, split_lines
 
-_UNFINISHED: dict[Sort, str] = {
+_PARTIAL_MENTION: dict[Sort, str] = {
     "command": r"(?<![^\s`(\"'*\[])/([\w:-]*)$",
     "subagent": r"(?:@agent-|^agent: *)([\w-]*)$",
     "skill": r"(?:\*\*(?<!\S\*\*)|^skills:.*[ ,\[])([\w-]*)$",
@@ -18,6 +21,8 @@ _UNFINISHED: dict[Sort, str] = {
 
 @dataclass(frozen=True)
 class Mention:
+    """A name in a line of text, with its columns and what it refers to."""
+
     name: str
     title: str
     description: str
@@ -27,11 +32,16 @@ class Mention:
 
 
 class Assistant:
+    """Looks things up in one reading of a pack."""
+
     def __init__(self, conversion: Conversion) -> None:
-        self._conversion, self._index, self._tree = conversion, conversion.index, conversion.tree
+        self._conversion = conversion
+        self._index = conversion.index
+        self._tree = conversion.tree
         self._items = {self._file(item.path): item for item in conversion.pack.items}
 
     def is_out_of_date(self) -> bool:
+        """Whether a file has changed since the pack was read."""
         return self._tree.has_changed()
 
     def problems(self, file: Path) -> list[Problem]:
@@ -39,24 +49,26 @@ class Assistant:
         return [p for p in self._conversion.problems(items) if self._file(p.path) == file]
 
     def mention(self, file: Path, line: int, column: int) -> Mention | None:
+        """The reference under the cursor, if it leads somewhere."""
         if not (item := self._items.get(file)):
             return None
         start = sum(map(len, split_lines(item.text)[:line]))
         for reference in self._index.references(item):
-            first, last = reference.start - start, reference.end - start
+            first = reference.start - start
+            last = reference.end - start
             if reference.target and first - 1 <= column <= last:
                 return self._describe(reference.name, reference.target, first, last)
         return None
 
     def completions(self, before: str) -> list[Mention]:
-        """What can finish the mention at the end of `before`, a line up to the cursor."""
+        """The names that can finish the mention at the end of `before`, a line up to the cursor."""
         if match := re.search(rf"{re.escape(self._conversion.pack.source.home)}/[\w./-]*$", before):
             paths = (path for path in self._index.paths if path.startswith(match[0]))
             return [self._describe(path, path, *match.span()) for path in paths]
-        for sort, pattern in _UNFINISHED.items():
+        for kind, pattern in _PARTIAL_MENTION.items():
             if match := re.search(pattern, before):
                 bold = before.endswith("**", 0, match.start(1))
-                items = self._index.names[sort] | (self._index.names["subagent"] if bold else {})
+                items = self._index.names[kind] | (self._index.names["subagent"] if bold else {})
                 return [self._describe(name, i.path, *match.span(1)) for name, i in items.items()]
         return []
 
@@ -68,4 +80,4 @@ class Assistant:
         return Mention(name, path, "", file, start, end)
 
     def _file(self, path: str) -> Path:
-        return self._tree.root / (self._tree.real(path) or path)
+        return self._tree.root / (self._tree.real_path(path) or path)

@@ -1,4 +1,4 @@
-"""The package's door: open a pack, check it, and plan its conversion."""
+"""The package's entry point: open a pack, check it, and plan its conversion."""
 
 import os
 import re
@@ -27,6 +27,8 @@ from parley.core.text import with_lf
 
 
 class Conversion:
+    """One source agent's pack, read from `root`, with its lock file."""
+
     def __init__(
         self,
         root: Path,
@@ -37,15 +39,22 @@ class Conversion:
         buffers: Mapping[str, str] | None = None,
         privacy: Privacy | None = None,
     ) -> None:
-        """With `buffers`, by path from the root, no subfolder is searched: typing cannot wait."""
+        """Read the pack.
+
+        `external` are globs of names that something else provides. `buffers` are an editor's texts,
+        by path from the root. With them no subfolder is searched, as that is too slow while typing.
+        """
         self.layouts = layouts(root, user=user)
-        layout = self.layouts[_choose(source or DEFAULT_SOURCE, SOURCES, "source")]
-        annexes = [other.home for other in self.layouts.values() if Path(other.home).is_absolute()]
-        self.tree = tree = Tree(root, buffers, annexes)
+        layout = self.layouts[_require_one_of(source or DEFAULT_SOURCE, SOURCES, "source")]
+        outside_folders = [
+            other.home for other in self.layouts.values() if Path(other.home).is_absolute()
+        ]
+        tree = Tree(root, buffers, outside_folders)
+        self.tree = tree
         self._privacy = privacy
         if privacy:
             tree.is_restricted = privacy.is_restricted
-        self.record = Record.load(tree, user=user)
+        self.lock = Record.load(tree, user=user)
         names = {basename(path) for path in layout.instructions if "/" not in path}
         if buffers is not None:
             nested = [path for path in buffers if "/" in path and basename(path) in names]
@@ -53,15 +62,15 @@ class Conversion:
             personal = layout.instructions[0].replace(".md", ".local.md")
             names |= {layout.home, dirname(layout.skills[0]), personal, *layout.loose_files}
             places = {place for other in self.layouts.values() for place in other.places}
-            nested = [] if user else list(tree.nested(names, places))
+            nested = [] if user else list(tree.find_in_subfolders(names, places))
         self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)
         self.pack: Pack = self._read()
         self.index = Index(self.pack, external)
 
     def require_pack(self) -> None:
-        """Without one, a conversion would remove all that the last one wrote."""
+        """Raise if the source has no files, as converting would remove all earlier output."""
         source = self.pack.source
-        emptied = any(origin == source.name for origin, _ in self.record.targets)
+        emptied = any(origin == source.name for origin, _ in self.lock.targets)
         found = self.pack.problems or any(item.kind != "other" for item in self.pack.items)
         if found or (emptied and self.tree.is_folder(source.home)):
             return
@@ -73,6 +82,7 @@ class Conversion:
         )
 
     def problems(self, items: Sequence[Item] | None = None) -> list[Problem]:
+        """The unreadable files of the pack, and the dead references of `items` or of all."""
         items = self.pack.items if items is None else items
         dead = [problem for item in items if item.text for problem in self.index.problems(item)]
         return sorted([*self.pack.problems, *dead], key=lambda p: (p.path, p.line, p.column))
@@ -80,34 +90,42 @@ class Conversion:
     def plan(
         self, targets: list[Layout], *, with_hooks: bool, with_permissions: bool
     ) -> tuple[Plan, list[Account]]:
+        """Work out the file changes for `targets`, and what becomes of each item. Write nothing."""
         job = self._job(targets, with_hooks, with_permissions)
-        if self._privacy and (exposed := exposed_sources(self.pack, job.accounts, self._privacy)):
+        if self._privacy and (exposed := exposed_sources(self.pack, job.reports, self._privacy)):
             self.tree.exposed = exposed  # only a first pass shows where each source goes
             self.pack = self._read()
             job = self._job(targets, with_hooks, with_permissions)
-        extras = ["", *["+hooks"] * with_hooks, *["+permissions"] * with_permissions]
-        owners = {target.name + extra for target in targets for extra in extras}
-        plan = Plan(self.pack, self.record, owners, self._is_output_place)
+        owners = {target.name for target in targets}
+        if with_hooks:
+            owners |= {f"{target.name}+hooks" for target in targets}
+        if with_permissions:
+            owners |= {f"{target.name}+permissions" for target in targets}
+        plan = Plan(self.pack, self.lock, owners, self._is_output_place)
         plan.make(job.wanted)
-        return plan, [account for account in job.accounts if account.target.name in owners]
+        return plan, [report for report in job.reports if report.target.name in owners]
 
     def _job(self, targets: list[Layout], with_hooks: bool, with_permissions: bool) -> Job:
-        earlier = self.record.audience(self.pack.source.name)
-        audience = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = Job(self.pack, targets, audience, self._servers(), UNCHOSEN in earlier)
+        """Convert every item for every target, in memory."""
+        earlier = self.lock.targets_of(self.pack.source.name)
+        all_targets = [t for t in self.layouts.values() if t in targets or t.name in earlier]
+        job = Job(self.pack, targets, all_targets, self._servers(), UNCHOSEN in earlier)
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
         permissions.write(job, requested=with_permissions)
         for target in targets:
-            for item in self.pack.of("other"):
-                job.account(target, item).skip(item.notes[0].text, warning=item.notes[0].warning)
+            for item in self.pack.items_of("other"):
+                job.new_report(target, item).leave_out(
+                    item.notes[0].text, warning=item.notes[0].warning
+                )
         return job
 
     def earlier_targets(self) -> list[str]:
+        """The names of the targets that the lock file lists for this source."""
         source = self.pack.source
-        chosen = self.record.audience(source.name)
-        if chosen and source.name not in self.record.chosen:
+        chosen = self.lock.targets_of(source.name)
+        if chosen and source.name not in self.lock.chosen:
             # The first version lists only those that got a file, so not all that read the source.
             rest = [target for target in self.targets([]) if target.name not in chosen]
             if all(set(target.places) & set(source.places) for target in rest):
@@ -115,80 +133,95 @@ class Conversion:
         return [name for name in self.layouts if name in chosen]
 
     def unsaved(self, buffers: Mapping[str, str]) -> list[str]:
-        """The files of the pack whose text in an editor is not what was read."""
+        """The files of the pack whose text in an editor differs from the saved text."""
         paths = []
-        for path in filter(self.pack.holds, buffers):
+        for path in filter(self.pack.is_source, buffers):
             with suppress(UsageError):  # it has never been saved
-                if self.tree.text(path) == with_lf(buffers[path]).removeprefix("\ufeff"):
+                if self.tree.read_text(path) == with_lf(buffers[path]).removeprefix("\ufeff"):
                     continue
             paths.append(path)
         return paths
 
     def targets(self, names: Sequence[str]) -> list[Layout]:
+        """The layouts of the named targets. No names, or "all", means every other agent."""
         source = self.pack.source.name
         if not names or "all" in names:
             return [layout for name, layout in self.layouts.items() if name != source]
         if source in names:
             raise UsageError(f"{source} is the source.", "Name another source with --from.")
-        chosen = {_choose(name, tuple(self.layouts), "target") for name in names}
+        chosen = {_require_one_of(name, tuple(self.layouts), "target") for name in names}
         return [layout for name, layout in self.layouts.items() if name in chosen]
 
     def choose_targets(self, names: Sequence[str]) -> list[Layout]:
-        """Settle this run's targets: those named, or else the earlier ones, or else all."""
+        """Return this run's targets, and note them in the lock.
+
+        They are those named, or else the earlier ones, or else all.
+        """
         source = self.pack.source.name
         earlier = self.earlier_targets()
         targets = self.targets(names or earlier)
-        audience = self.targets([*earlier, *(target.name for target in targets)])
-        was_unchosen = UNCHOSEN in self.record.chosen.get(source, {UNCHOSEN})
+        all_targets = self.targets([*earlier, *(target.name for target in targets)])
+        was_unchosen = UNCHOSEN in self.lock.chosen.get(source, {UNCHOSEN})
         everyone = self.targets([])
         names_everyone = bool(names) and targets == everyone
-        self.record.chosen[source] = {target.name for target in audience}
-        if was_unchosen and audience == everyone and not names_everyone:
-            self.record.chosen[source].add(UNCHOSEN)
-        if any(t.spec.instructions.reads_others_files and t.name not in earlier for t in targets):
-            return audience  # the others' instructions move to files that it does not read
+        self.lock.chosen[source] = {target.name for target in all_targets}
+        if was_unchosen and all_targets == everyone and not names_everyone:
+            self.lock.chosen[source].add(UNCHOSEN)
+        if any(
+            t.spec.instructions.reads_all_agents_files and t.name not in earlier for t in targets
+        ):
+            return all_targets  # the others' instructions move to files that it does not read
         return targets
 
     def _servers(self) -> list[str]:
-        """While a file cannot be read, the servers that were written from it stay."""
-        names = {server.name for server in self.pack.of("server")}
-        if not self.pack.whole:
+        """The names of the targets' servers. While a file is unreadable, the earlier ones stay."""
+        names = {server.name for server in self.pack.items_of("server")}
+        if not self.pack.is_complete:
             for layout in self.layouts.values():
                 start = f'key ["{layout.spec.servers.key}"'
-                parts = self.record.marks.get(layout.servers[0], ())
+                parts = self.lock.entries.get(layout.servers[0], ())
                 names |= {address(part)[1][-1] for part in parts if part.startswith(start)}
         return sorted(names)
 
     def _generated(self, source: Layout) -> Marks:
-        """Copies of a pack that is still here. Once it has gone, they are the originals."""
-        origins = {origin for origin, _ in self.record.targets if origin != source.name}
+        """The lock entries of generated copies, which must not be read as part of the pack.
+
+        Once the pack that they were made from has gone, they count as originals.
+        """
+        origins = {origin for origin, _ in self.lock.targets if origin != source.name}
         here = set(filter(self._has_pack, origins & self.layouts.keys())) | {source.name}
         return {
             path: copies
-            for path, parts in self.record.marks.items()
-            if (copies := {part: mark for part, mark in parts.items() if mark.source in here})
+            for path, parts in self.lock.entries.items()
+            if (copies := {part: entry for part, entry in parts.items() if entry.source in here})
         }
 
     def _has_pack(self, name: str) -> bool:
+        """Whether the agent `name` has files here that Parley did not generate."""
         layout = self.layouts[name]
         files = chain(layout.instructions[:1], layout.servers[:1], self.tree.files(layout.home))
         return any(
-            self.tree.exists(path) and not {path, self.tree.real(path)} & self.record.marks.keys()
+            self.tree.exists(path)
+            and not {path, self.tree.real_path(path)} & self.lock.entries.keys()
             for path in files
         )
 
     def _is_output_place(self, path: str) -> bool:
-        """The record comes with the repository, so it cannot have just any file removed."""
-        if all(part.startswith("block") for part in self.record.marks[path]):
-            return True  # a block is plainly Parley's, wherever a link has put it
+        """Whether convert could have written `path`, and so may remove it.
+
+        The lock file comes with the repository, so it is not trusted to name just any file.
+        """
+        if all(part.startswith("block") for part in self.lock.entries[path]):
+            return True  # a block is clearly Parley's, wherever a link has put it
         places = [place for layout in self.layouts.values() for place in layout.places]
         places += [OVERFLOW, antigravity.plugin_folder(self.layouts[antigravity.SPEC.name])]
         inside = any(path == place or path.startswith(f"{place}/") for place in places)
         inside |= any(f"/{layout.skills[0]}/" in path for layout in self.layouts.values())
-        return os.pardir not in re.split(r"[/\\]", path) and (inside or basename(path) in places)
+        leads_up = os.pardir in re.split(r"[/\\]", path)
+        return not leads_up and (inside or basename(path) in places)
 
 
-def _choose(name: str, names: tuple[str, ...], role: str) -> str:
+def _require_one_of(name: str, names: tuple[str, ...], role: str) -> str:
     if name not in names:
         raise UsageError(f"{name!r} is not a {role}.", f"Choose from {', '.join(names)}.")
     return name

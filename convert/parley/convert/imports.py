@@ -1,4 +1,4 @@
-"""`@path` in instructions, and the text that results from following it."""
+"""Finding `@path` imports in instructions, and writing them out."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -37,6 +37,7 @@ class Import(NamedTuple):
 
 
 def mentions(text: str, *, in_comments: bool = False) -> Iterator[Import]:
+    """Find the imports in a text, outside code and, by default, outside comments."""
     prose = without_code(text) if "@" in text else ""
     if not in_comments:
         prose = _COMMENT.sub(lambda comment: " " * len(comment[0]), prose)
@@ -44,32 +45,37 @@ def mentions(text: str, *, in_comments: bool = False) -> Iterator[Import]:
 
 
 def imported(tree: Tree, importer: str, name: str) -> str:
+    """The path that an import of `name` means in the file `importer`."""
     if name.startswith("~/"):
-        return (
-            name[2:] if tree.root == Path.home().resolve() else Path(name).expanduser().as_posix()
-        )
-    return tree.beside(importer, name)
+        is_home = tree.root == Path.home().resolve()
+        return name[2:] if is_home else Path(name).expanduser().as_posix()
+    return tree.path_beside(importer, name)
 
 
 class Expansion:
-    """One file's text with its imports in it, and its links made to work from `folder`.
+    """One file's text with its imports written out, and its links adjusted for `folder`.
 
-    The files in `skip` are read some other way.
+    The files in `skip` are left out, as the agent reads them some other way.
     """
 
     def __init__(
         self, tree: Tree, path: str, body: str, skip: Collection[str | None] = (), folder: str = ""
     ) -> None:
         self._folder = folder
-        self._tree, self._skip, self._path = tree, {*skip, tree.real(path)}, path
-        self.files: dict[str, str] = {}  # what each brought in, by real path
-        self.refused: list[str] = []
+        self._tree = tree
+        self._skip = {*skip, tree.real_path(path)}
+        self._path = path
+        self.files: dict[str, str] = {}  # the text of each imported file, by real path
+        self.refused: list[str] = []  # why each refused import was not followed
         self.direct: list[str] = []  # the texts of the first file's own imports
         self.text = self._expand(path, body, 0)
 
     def _expand(self, path: str, body: str, hops: int) -> str:
+        """Put a lone import's text in its place, and that of one in a sentence at the end."""
         body = rebased(self._tree, body, path, self._folder)
-        pieces, appended, start = [], [], 0
+        pieces = []
+        appended = []
+        start = 0
         for match in mentions(body) if hops < MAX_HOPS else ():
             text = self._import(imported(self._tree, path, match.name), match.name, hops)
             if text is None:
@@ -85,7 +91,9 @@ class Expansion:
         return "\n\n".join(["".join([*pieces, body[start:]]).lstrip("\n").rstrip(), *appended])
 
     def _import(self, path: str, name: str, hops: int) -> str | None:
-        tree, real = self._tree, self._tree.real(path)
+        """The text to bring in: empty if it is there already, and None if it cannot be."""
+        tree = self._tree
+        real = self._tree.real_path(path)
         if real is None:
             if name.startswith(("~", "..")) or tree.is_file(path):
                 self.refused.append(f"{name} is outside the project")
@@ -98,7 +106,7 @@ class Expansion:
             self.refused.append(f"{name} is private")
             return None
         try:
-            text = block_pattern().sub("", tree.text(path))
+            text = block_pattern().sub("", tree.read_text(path))
         except UsageError:
             self.refused.append(f"{name} is not UTF-8 text")
             return None

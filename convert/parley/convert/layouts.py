@@ -19,32 +19,35 @@ class Layout(Places[str]):
         return self.spec.name
 
     @property
-    def as_source(self) -> SourceFormat:
+    def source_format(self) -> SourceFormat:
         assert self.spec.source
         return self.spec.source
 
     @property
     def loose_files(self) -> list[str]:
         """The names of the source's files, other than instructions, that are outside its folder."""
-        form = self.as_source
-        return [*form.settings_beside_home, *form.older_instructions, f".{self.name}ignore"]
+        source = self.source_format
+        return [*source.settings_beside_home, *source.legacy_instructions, f".{self.name}ignore"]
 
     @property
     def places(self) -> list[str]:
+        """Every file and folder that the agent reads."""
         groups = (group for group in vars(self).values() if isinstance(group, tuple))
         return [place for group in groups for place in group]
 
 
 def in_project(spec: Spec, root: Path) -> Layout:
+    """The agent's layout in the project at `root`."""
     return Layout(spec=spec, **vars(spec.in_project(Tree(root))))
 
 
 def in_home(spec: Spec, root: Path) -> Layout:
+    """The agent's layout for the user's own configuration. `root` is the home folder."""
     home = home_of(spec.name)
     usual = home_of(spec.name, {})
 
     def named(path: Path) -> str:
-        """From `root` if it is inside. Only a folder that a variable names is followed."""
+        """Name a path from `root` if it is inside. Links are followed only in a moved folder."""
         if home.folder == usual.folder or not path.is_relative_to(home.folder):
             return path.relative_to(Path.home()).as_posix()
         path = home.folder.resolve() / path.relative_to(home.folder)

@@ -1,4 +1,4 @@
-"""Relative links in Markdown, which must still lead somewhere once the text has moved."""
+"""Adjusting relative Markdown links, so that they still work once the text has moved."""
 
 import re
 from posixpath import dirname, isabs, relpath
@@ -15,16 +15,16 @@ _TARGET = re.compile(
 
 
 def rebased(tree: Tree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
-    """`text`, which is from the file `path`, for a file in `folder`.
+    """Adjust the links in `text`, which is from the file `path`, for a file in `folder`.
 
     Links into the folder `moves_too` stay as they are, and so do those that lead nowhere.
     """
     if "]" not in text or dirname(path) == folder or isabs(path) != isabs(folder):
         return text
     for link in reversed(list(_TARGET.finditer(without_code(text)))):
-        target = tree.beside(path, unquote(link[1]))
+        target = tree.path_beside(path, unquote(link[1]))
         stays = moves_too and f"{target}/".startswith(f"{moves_too}/")
-        if not stays and tree.real(target) is not None and tree.exists(target):
+        if not stays and tree.real_path(target) is not None and tree.exists(target):
             moved = quote(relpath(f"/{target}", f"/{folder}"))
             text = text[: link.start(1)] + moved + text[link.end(1) :]
     return text

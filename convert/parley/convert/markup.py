@@ -1,4 +1,4 @@
-"""Markdown with front matter, read as people write it and written as strict parsers want it."""
+"""Reading and writing Markdown with front matter. Reading is lenient, and writing is strict."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _FENCE = re.compile(
     r"^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,}).*(?:\n.*)*?(?:\n[ \t>]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE
 )
 _CODE_SPAN = re.compile(r"(`+)(?!`)[^\n]*?[^`\n]\1(?!`)")
-_PLAIN = re.compile(
+_UNQUOTED_SCALAR = re.compile(
     r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][\w-]*\Z", re.IGNORECASE | re.ASCII
 )
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -24,56 +24,67 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # `name: no` and `1.10`
 
 
 class Page(NamedTuple):
+    """A file's front matter and body. `strict` is false if the front matter is not valid YAML."""
+
     fields: dict[str, Any]
     body: str
     strict: bool = True
 
 
 def parse(text: str) -> Page:
+    """Split a file into front matter and body. Invalid YAML is read one field at a time."""
     match = _FRONT_MATTER.match(text)
     if not match:
         return Page({}, text.lstrip("\n"))
-    head, body = match[1], text[match.end() :].lstrip("\n")
+    head = match[1]
+    body = text[match.end() :].lstrip("\n")
     fields = _load(head)
     if fields is None and not re.sub("#.*", "", head).strip():
         return Page({}, body)
-    if isinstance(fields, dict) and _is_as_meant(fields):
+    if isinstance(fields, dict) and _has_intended_types(fields):
         return Page(fields, body)
     _, *pieces = _KEY.split(head)
     if not pieces:  # two rules with prose between them
         return Page({}, text.lstrip("\n"))
-    loose = {key: _loose(key, raw) for key, raw in zip(pieces[::2], pieces[1::2], strict=True)}
+    loose = {
+        key: _parse_field(key, raw) for key, raw in zip(pieces[::2], pieces[1::2], strict=True)
+    }
     return Page(loose, body, strict=isinstance(fields, dict))
 
 
 def flag(value: object) -> bool:
+    """Whether a front matter value means true."""
     return str(value).lower() in ("true", "yes", "on")
 
 
-def page(fields: Mapping[str, Any], body: str, remark: str) -> str:
+def page(fields: Mapping[str, Any], body: str, notice: str) -> str:
+    """Write a file with front matter, which ends with `notice` as a comment."""
     lines = [f"{_scalar(key)}:{_block(value, '  ')}" for key, value in fields.items()]
-    return "\n".join(["---", *lines, f"# {remark}", "---", "", body.rstrip("\n"), ""])
+    return "\n".join(["---", *lines, f"# {notice}", "---", "", body.rstrip("\n"), ""])
 
 
 def quoted(text: str) -> str:
-    """A string that is valid JSON, YAML and TOML alike."""
+    """Quote a string so that it is valid in JSON, YAML and TOML alike."""
     return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
-def toml_page(fields: Mapping[str, str], remark: str) -> str:
+def toml_page(fields: Mapping[str, str], notice: str) -> str:
+    """Write a TOML file of strings, which opens with `notice` as a comment."""
+
     def string(text: str) -> str:
         readable = "\n" in text and not re.search("'''|[\x00-\x08\x0b-\x1f\x7f]|'\\Z", text)
         return f"'''\n{text}'''" if readable else quoted(text)
 
-    return "".join([f"# {remark}\n", *(f"{k} = {string(v)}\n" for k, v in fields.items())])
+    return "".join([f"# {notice}\n", *(f"{k} = {string(v)}\n" for k, v in fields.items())])
 
 
 def without_fences(text: str) -> str:
-    """`text` with spaces for its code blocks, so that offsets still hold."""
+    """Replace code blocks with spaces, so that offsets stay the same."""
     return _FENCE.sub(_blank, text) if "```" in text or "~~~" in text else text
 
 
 def without_code(text: str) -> str:
+    """Replace code blocks and code spans with spaces, so that offsets stay the same."""
     return _CODE_SPAN.sub(_blank, without_fences(text))
 
 
@@ -90,14 +101,14 @@ def _load(text: str) -> Any:
         return None
 
 
-def _is_as_meant(fields: dict[str, Any]) -> bool:
-    """`argument-hint: [file]` is valid YAML, but not a list to its author."""
+def _has_intended_types(fields: dict[str, Any]) -> bool:
+    """Whether YAML read the fields as their author meant: `argument-hint: [file]` is no list."""
     texts = all(isinstance(fields.get(key, ""), str) for key in _TEXT_FIELDS)
     return texts and not fields.keys() & {"user", "assistant"}
 
 
-def _loose(key: str, raw: str) -> Any:
-    """One field by itself: as YAML if it is that, and otherwise as the text that was typed."""
+def _parse_field(key: str, raw: str) -> Any:
+    """Parse one field: as YAML if it is valid, and otherwise as the text that was typed."""
     loaded = _load(f"{key}:{raw}")
     if isinstance(loaded, dict) and len(loaded) == 1:  # noqa: SIM102
         if key not in _TEXT_FIELDS or isinstance(loaded[key], str):
@@ -108,11 +119,12 @@ def _loose(key: str, raw: str) -> Any:
 
 def _scalar(value: object) -> str:
     if isinstance(value, str):
-        return value if _PLAIN.match(value) else quoted(value)
+        return value if _UNQUOTED_SCALAR.match(value) else quoted(value)
     return json.dumps(value)
 
 
 def _block(value: object, indent: str) -> str:
+    """Write a value as YAML, from just after its key's colon."""
     # yaml.dump folds long lines, which the line-by-line parsers of some agents misread.
     if isinstance(value, dict) and value:
         pairs = ((_scalar(key), _block(inner, indent + "  ")) for key, inner in value.items())

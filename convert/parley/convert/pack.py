@@ -21,7 +21,7 @@ Status = Literal["carried", "adapted", "dropped"]
 
 @dataclass(frozen=True)
 class Note:
-    """What became of one field, or with no field of the item as a whole."""
+    """What became of one field of an item. An empty `field` means the whole item."""
 
     status: Status
     field: str
@@ -52,6 +52,8 @@ class Attachment:
 
 @dataclass(eq=False)
 class Item:
+    """One unit of configuration, such as a command, a skill or a server."""
+
     kind: Kind
     name: str
     path: str
@@ -59,15 +61,15 @@ class Item:
     body: str = ""
     text: str = ""  # the whole file, in which problems are placed
     full_name: str = ""  # with its plugin's name in front, if it is a plugin's
-    slug: str = ""  # a name that every agent accepts, unique among its like
-    standard: bool = True  # other agents that look in its folder can load it as it is
-    notes: list[Note] = field(default_factory=list)  # true of every copy
+    slug: str = ""  # a name that every agent accepts, unique among items of its kind
+    loads_as_is: bool = True  # other agents that look in its folder can load it as it is
+    notes: list[Note] = field(default_factory=list)  # those that apply to every target
     parts: list[Part] = field(default_factory=list)  # a command's body
     attachments: list[Attachment] = field(default_factory=list)
 
     @property
     def description(self) -> str:
-        """The one given or, as some agents need one, the first line of the body."""
+        """The description given or, as some agents need one, the first line of the body."""
         if given := str(self.fields.get("description") or "").strip():
             return given
         first = re.search(r"^[#>* \t-]*(\w.{0,200})", self.body, re.MULTILINE)
@@ -76,6 +78,8 @@ class Item:
 
 @dataclass
 class Pack:
+    """All the items that were read from one agent's configuration."""
+
     tree: Tree
     source: Layout
     user: bool  # it is in a home folder, not in a project
@@ -84,22 +88,22 @@ class Pack:
     problems: list[Problem] = field(default_factory=list)
     files: set[str] = field(default_factory=set)  # the real paths of all that was read
     folders: set[str] = field(default_factory=set)  # and of the folders that hold its items
-    whole: bool = True  # false if a file could not be read: its items are missing, not deleted
+    is_complete: bool = True  # false if a file could not be read, so that items may be missing
 
     @property
     def has_imports(self) -> bool:
         return self.source.spec.instructions.follows_imports
 
-    def of(self, *kinds: Kind) -> list[Item]:
+    def items_of(self, *kinds: Kind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
 
     def is_exposed(self, path: str) -> bool:
         """Whether git ignores this source, but not a file that is written from it."""
-        return self.tree.real(path) in self.tree.exposed
+        return self.tree.real_path(path) in self.tree.exposed
 
-    def holds(self, path: str) -> bool:
-        """Whether writing to `path` would change the source."""
-        real = self.tree.real(path)
+    def is_source(self, path: str) -> bool:
+        """Whether `path` is part of the source, so that writing to it would change the source."""
+        real = self.tree.real_path(path)
         if real is None:
             return False
         folder = real
@@ -107,31 +111,37 @@ class Pack:
             folder = folder.rpartition("/")[0]
         return bool(folder) or real in self.files
 
-    def bad_link(self, path: str) -> str:
-        """Where a link would take a write to `path`, if that is somewhere it must not go."""
-        real = self.tree.real(path)
+    def unsafe_link_destination(self, path: str) -> str:
+        """Describe where a link would take a write to `path`, if that is unsafe. Otherwise ""."""
+        real = self.tree.real_path(path)
         if real is None:
             return f"out of {'your home folder' if self.user else 'the project'}"
         if real == path:
             return ""
-        if real.startswith(f"{self.tree.real(self.source.home)}/"):
+        if real.startswith(f"{self.tree.real_path(self.source.home)}/"):
             return "into the source"
         # The links in a home folder are the user's own. A project's come with the repository.
         return "to a private file" if not self.user and self.tree.why_private(path, path) else ""
 
 
 def other(path: str, reason: str, *, name: str = "", warning: bool = False) -> Item:
-    """Something that is not converted, for the report to say so."""
+    """Make an item for something that is not converted, so that the report names it."""
     return Item("other", name or path, path, notes=[Note("dropped", "", reason, warning)])
 
 
+def why_dropped(reason: str, *, restricts: bool) -> str:
+    """Add to `reason` that a restriction is lost, if what is dropped is one."""
+    return f"{reason}, so it does not restrict there" if restricts else reason
+
+
 def slug(name: str) -> str:
+    """Turn a name into lower-case ASCII words joined by hyphens, which every agent accepts."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).lower()
     return re.sub("[^a-z0-9]+", "-", plain)[:64].strip("-")
 
 
 def listed(value: object) -> list[str]:
-    """A field that is a list to some authors and `a, b(c, d), {e,f}` to others."""
+    """Read a field as a list, whether it is one or is text such as `a, b(c, d), {e,f}`."""
     if isinstance(value, list):
         return [str(member).strip() for member in value if member is not None]
     members = re.findall(r"(?:\([^()]*\)|\{[^{}]*\}|[^,\n])+", str(value or ""))

@@ -1,4 +1,4 @@
-"""Which of a pack's files git ignores, while their copies would be open to it."""
+"""Finding the source files that git ignores, but whose copies it would track."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
@@ -9,18 +9,18 @@ from parley.convert.writing.job import Account
 
 
 class Privacy(NamedTuple):
-    """What the caller knows of a project's files. Paths are from its root."""
+    """The caller's checks of which files are private. Paths are from the project's root."""
 
     ignored: Callable[[Sequence[str]], Collection[str]]  # those of them that git ignores
     is_restricted: Callable[[str, str], bool]  # fewer agents may read the first than the second
 
 
-def exposed_sources(pack: Pack, accounts: Sequence[Account], privacy: Privacy) -> set[str]:
-    """The real paths of the ignored files from which something goes into one that is not."""
+def exposed_sources(pack: Pack, reports: Sequence[Account], privacy: Privacy) -> set[str]:
+    """The real paths of the ignored files that are copied into a file that is not ignored."""
     outputs: dict[Item, set[str]] = {}
-    for account in accounts:
-        paths = (pack.tree.real(output.path) for output in account.outputs)
-        outputs.setdefault(account.item, set()).update(filter(None, paths))
+    for report in reports:
+        paths = (pack.tree.real_path(output.path) for output in report.outputs)
+        outputs.setdefault(report.item, set()).update(filter(None, paths))
     sources = {item: _sources(pack, item) for item, paths in outputs.items() if paths}
     private = set(privacy.ignored(sorted(set().union(*sources.values()))))
     at_risk = [item for item, paths in sources.items() if paths & private]
@@ -29,7 +29,8 @@ def exposed_sources(pack: Pack, accounts: Sequence[Account], privacy: Privacy) -
 
 
 def _sources(pack: Pack, item: Item) -> set[str]:
+    """The real paths of all the files that an item's text comes from."""
     paths = [item.path, *(attachment.path for attachment in item.attachments)]
     if item.kind in ("instructions", "rule") and pack.has_imports:
         paths += Expansion(pack.tree, item.path, item.body).files
-    return set(filter(None, map(pack.tree.real, paths)))
+    return set(filter(None, map(pack.tree.real_path, paths)))

@@ -1,4 +1,4 @@
-"""Mentions of a pack's commands, skills, subagents and files, and whether they lead anywhere."""
+"""Finding references to commands, skills, subagents and files, and checking that they exist."""
 
 import re
 from bisect import bisect_right
@@ -16,8 +16,8 @@ from parley.convert.markup import without_code, without_fences
 from parley.convert.pack import Item, Pack, Problem, listed
 
 Sort = Literal["command", "skill", "subagent", "file"]
-# Of a mention that leads nowhere: `sure` is an error, `likely` a warning, and `maybe` is prose
-# unless it is nearly a real name.
+# How sure it is that some text is a reference. If it leads nowhere, `sure` is an error and `likely`
+# a warning, and `maybe` is ignored unless it is nearly a real name.
 Certainty = Literal["sure", "likely", "maybe"]
 
 _SYSTEM_FOLDERS = re.compile(
@@ -69,7 +69,9 @@ _LINK = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?{*]+\.\w+)[^\s()]*\)")
 
 @dataclass(frozen=True)
 class Reference:
-    sort: Sort
+    """A name or a path in an item's text. `start` is an offset into the text."""
+
+    kind: Sort
     name: str  # as it is written
     start: int
     certainty: Certainty
@@ -81,25 +83,29 @@ class Reference:
 
 
 class Index:
-    """All that can be mentioned. `external` are globs of names that something else provides."""
+    """The names and files that a pack has, for resolving references.
+
+    `external` are globs of names that something else provides.
+    """
 
     def __init__(self, pack: Pack, external: Collection[str] = ()) -> None:
-        self.pack, self._external = pack, [name.lstrip("/") for name in external]
-        skills = {item.name: item for item in pack.of("skill")}
+        self.pack = pack
+        self._external = [name.lstrip("/") for name in external]
+        skills = {item.name: item for item in pack.items_of("skill")}
         self.names: dict[Sort, dict[str, Item]] = {
-            "command": {item.name: item for item in pack.of("command")} | skills,
+            "command": {item.name: item for item in pack.items_of("command")} | skills,
             "skill": skills,
-            "subagent": {item.name: item for item in pack.of("subagent")},
+            "subagent": {item.name: item for item in pack.items_of("subagent")},
         }
         for named in self.names.values():
             named |= {item.full_name: item for item in named.values() if item.full_name}
         self._namespaces = {name.partition(":")[0] for name in self.names["command"] if ":" in name}
         self._aliases: dict[tuple[Sort, str], Item] = {}
-        for sort, items in self.names.items():
+        for kind, items in self.names.items():
             for name, item in items.items():
                 stem = basename(item.path).rpartition(".")[0]
                 for alias in (item.slug, stem, str(item.fields.get("name", name))):
-                    self._aliases[sort, alias] = item
+                    self._aliases[kind, alias] = item
         home = re.escape(pack.source.home)
         self._path = re.compile(
             rf"{home}/(?<![\w~/]/{home}/)(?<![\w-]{home}/)(?:agents|references|skills|commands|rules|hooks)/"
@@ -108,21 +114,25 @@ class Index:
         self._suggestions: dict[tuple[Sort, str, int], str | None] = {}
 
     def references(self, item: Item) -> list[Reference]:
-        text, prose = item.text, without_fences(item.text)
+        """Every reference in an item's text, in order."""
+        text = item.text
+        prose = without_fences(item.text)
         found = [*self._commands(text, prose), *self._named(item, prose), *self._files(item, prose)]
         return sorted({r.start: r for r in found}.values(), key=lambda reference: reference.start)
 
     def problems(self, item: Item) -> Iterator[Problem]:
+        """A problem for each reference in an item that leads nowhere."""
         dead = [reference for reference in self.references(item) if reference.target is None]
         starts = [0, *(m.end() for m in re.finditer("\n", item.text))] if dead else []
         for reference in dead:
-            sort, name = reference.sort, reference.name
-            if self._is_provided(reference):
+            kind = reference.kind
+            name = reference.name
+            if self._is_external(reference):
                 continue
             suggestion = self._suggest(item, reference)
             if reference.certainty == "maybe" and not suggestion:
                 continue
-            slash = "/" * (sort == "command")
+            slash = "/" if kind == "command" else ""
             hint = f"Did you mean {slash}{suggestion}?" if suggestion else "Add it, or remove this."
             line = bisect_right(starts, reference.start)
             is_error = reference.certainty != "likely" and not self._may_be_made_up(
@@ -130,7 +140,7 @@ class Index:
             )
             yield Problem(
                 item.path,
-                f"There is no {sort} {slash}{name}. {hint}",
+                f"There is no {kind} {slash}{name}. {hint}",
                 "error" if is_error else "warning",
                 line,
                 reference.start - starts[line - 1] + 1,
@@ -140,21 +150,26 @@ class Index:
 
     @cached_property
     def paths(self) -> list[str]:
+        """The paths of all the pack's files."""
         items = self.pack.items
         files = [item.path for item in items] + [a.path for item in items for a in item.attachments]
         return list(dict.fromkeys(files))
 
-    def _find(self, sort: Sort, name: str) -> str | None:
+    def _find(self, kind: Sort, name: str) -> str | None:
+        """The path of the item that has this name or alias."""
         name = name.replace("/", ":")
         for spelling in (name, name.removeprefix("project:"), name.removeprefix("skill:")):
-            if item := self.names[sort].get(spelling) or self._aliases.get((sort, spelling)):
+            if item := self.names[kind].get(spelling) or self._aliases.get((kind, spelling)):
                 return item.path
         return None
 
     def _commands(self, text: str, prose: str) -> Iterator[Reference]:
+        """Find `/name` references. `prose` is the text with its code blocks blanked."""
         for match in _COMMAND.finditer(text):
-            name, at = match[1], match.start()
-            target, in_code = self._find("command", name), prose[at] == " "
+            name = match[1]
+            at = match.start()
+            target = self._find("command", name)
+            in_code = prose[at] == " "
             noun = _NOUN.match(text, match.end())
             ours = re.split("[:/]", name)[0] in {*self._namespaces, "project"}
             before = text[max(0, at - 20) : at]
@@ -176,38 +191,40 @@ class Index:
             yield Reference("command", name, match.start(1), certainty, target)
 
     def _named(self, item: Item, prose: str) -> Iterator[Reference]:
+        """Find skills and subagents named in a phrase, after `@agent-` or in front matter."""
         for match in _NAMED.finditer(prose) if re.search("[*`] [sap]", prose) else ():
-            sort: Sort = "skill" if match[3] == "skill" else "subagent"
-            certainty = self._certainty_of_name(sort, match)
-            # Authors are loose with these nouns.
+            kind: Sort = "skill" if match[3] == "skill" else "subagent"
+            certainty = self._certainty_of_name(kind, match)
+            # Authors often call a skill an agent, or the other way round.
             target = next(
-                filter(None, (self._find(s, match[2]) for s in (sort, *self.names))), None
+                filter(None, (self._find(s, match[2]) for s in (kind, *self.names))), None
             )
             if target or not _MODEL.fullmatch(match[2]):  # an agent is often called by its model
-                yield Reference(sort, match[2], match.start(2), certainty, target)
+                yield Reference(kind, match[2], match.start(2), certainty, target)
         for match in _AT_AGENT.finditer(prose):
             yield Reference(
                 "subagent", match[1], match.start(1), "sure", self._find("subagent", match[1])
             )
         keys: dict[str, Sort] = {"skills": "skill", "agent": "subagent"}
-        for key, sort in keys.items():
+        for key, kind in keys.items():
             for name in listed(item.fields.get(key)):
                 place = re.search(rf"(?ms)^{key}:.*?(?<![\w-])({re.escape(name)})", item.text)
                 if place and re.fullmatch(r"[\w-]+", name):
-                    yield Reference(sort, name, place.start(1), "sure", self._find(sort, name))
+                    yield Reference(kind, name, place.start(1), "sure", self._find(kind, name))
 
-    def _certainty_of_name(self, sort: Sort, match: re.Match[str]) -> Certainty:
+    def _certainty_of_name(self, kind: Sort, match: re.Match[str]) -> Certainty:
         """How sure it is that a phrase such as "the `x` agent" names something in the pack."""
         name = match[2]
         before = match.string[max(0, match.start() - 80) : match.start()]
         looks_like_a_name = "-" in name or before.lower().endswith("the ")
         if _DESCRIPTIVE.fullmatch(name) or not looks_like_a_name:
             return "maybe"
-        if _SENDS_READER.search(before) or _nearest(name, list(self.names[sort]), 2):
+        if _SENDS_READER.search(before) or _nearest(name, list(self.names[kind]), 2):
             return "sure"
         return "likely"
 
     def _files(self, item: Item, prose: str) -> Iterator[Reference]:
+        """Find paths into the source's folder, relative links and imports."""
         tree = self.pack.tree
 
         def file(name: str, at: int, certainty: Certainty, *paths: str) -> Iterator[Reference]:
@@ -219,7 +236,9 @@ class Index:
         for match in self._path.finditer(item.text):
             # Code blocks and comments hold examples, and hooks keep files that only a run creates.
             at = match.start()
-            unsure = prose[at] == " " or bisect_right(comments, at) % 2 or "/hooks/" in match[0]
+            in_code = prose[at] == " "
+            in_comment = bisect_right(comments, at) % 2 == 1
+            unsure = in_code or in_comment or "/hooks/" in match[0]
             certainty: Certainty = "likely" if unsure else "sure"
             yield from file(match[0], at, certainty, match[0], f"{match[0]}.md")
         if "](" in prose:
@@ -232,7 +251,7 @@ class Index:
                     match[1],
                     match.start(1),
                     certainty,
-                    tree.beside(item.path, path),
+                    tree.path_beside(item.path, path),
                     normpath(path),
                 )
         if item.kind in ("instructions", "rule") and self.pack.has_imports:
@@ -243,7 +262,8 @@ class Index:
 
     def _may_be_made_up(self, item: Item, reference: Reference, suggestion: str | None) -> bool:
         """Whether a dead mention may be an example, or name what is not this pack's to have."""
-        text, start = item.text, reference.start
+        text = item.text
+        start = reference.start
         line = text[text.rfind("\n", 0, start) + 1 : start]
         heading = _HEADING.match(text, text.rfind("\n#", 0, start) + 1)
         if _EXAMPLE.search(line[-200:]) or (heading and _EXAMPLE.search(heading[0])):
@@ -256,40 +276,47 @@ class Index:
             f"{item.name.replace('-', ' ')}. {item.description}"
         )
         # A plugin runs in other people's projects, so only its own files must be here.
-        is_own = reference.sort == "file" and not reference.name.startswith(self.pack.source.home)
+        is_own = reference.kind == "file" and not reference.name.startswith(self.pack.source.home)
         return bool(is_guide or (item.full_name and not is_own))
 
-    def _is_provided(self, reference: Reference) -> bool:
+    def _is_external(self, reference: Reference) -> bool:
+        """Whether a name is built in, a placeholder, or declared as provided by something else."""
         name = reference.name
         return (
-            is_built_in(reference.sort, name)
+            is_built_in(reference.kind, name)
             or name.startswith("mcp__")
             or _PLACEHOLDER.search(name) is not None
             or any(fnmatchcase(name, glob) for glob in self._external)
         )
 
     def _suggest(self, item: Item, reference: Reference) -> str | None:
-        sort, name = reference.sort, reference.name
-        if sort == "file" and not name.startswith(self.pack.source.home):
-            folder, tree = name[: name.rfind("/") + 1], self.pack.tree
-            beside = tree.children(tree.beside(item.path, folder or "."))
+        """The existing name that a dead reference most likely means, if one is near."""
+        kind = reference.kind
+        name = reference.name
+        if kind == "file" and not name.startswith(self.pack.source.home):
+            folder = name[: name.rfind("/") + 1]
+            tree = self.pack.tree
+            beside = tree.children(tree.path_beside(item.path, folder or "."))
             moved = (a.name for a in item.attachments if basename(a.name) == basename(name))
             return next(moved, None) or _nearest(name, [folder + basename(p) for p in beside], 3)
-        # A word in prose must be one slip away from a name. A sure mention may be further.
-        slips = int(len(name) > 4) if reference.certainty == "maybe" else 2 + len(name) // 12
-        if (key := (sort, name, slips)) not in self._suggestions:
-            choices = self.paths if sort == "file" else list(self.names[sort])
-            name = name.replace("/", ":") if sort == "command" else name
+        # A word in prose must be one typing error away from a name. A sure mention may be further.
+        if reference.certainty == "maybe":
+            max_edits = 1 if len(name) > 4 else 0
+        else:
+            max_edits = 2 + len(name) // 12
+        if (key := (kind, name, max_edits)) not in self._suggestions:
+            choices = self.paths if kind == "file" else list(self.names[kind])
+            name = name.replace("/", ":") if kind == "command" else name
             folder, colon, last = name.rpartition(":")
             moved = (c for c in choices if c.endswith((f":{last}", f"{folder}-{last}")))
-            near = _nearest(name, choices, slips)
+            near = _nearest(name, choices, max_edits)
             self._suggestions[key] = near or (next(moved, None) if colon else None)
         return self._suggestions[key]
 
 
-def _nearest(name: str, choices: list[str], slips: int) -> str | None:
+def _nearest(name: str, choices: list[str], max_edits: int) -> str | None:
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extractOne
 
-    found = extractOne(name, choices, scorer=OSA.distance, score_cutoff=slips)
+    found = extractOne(name, choices, scorer=OSA.distance, score_cutoff=max_edits)
     return found[0] if found else None

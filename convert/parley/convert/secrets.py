@@ -16,17 +16,18 @@ _HARMLESS = re.compile(r"(?i)|true|false|\d{1,6}|[~./].*|[a-z]:\\.*|https?://[^?
 
 
 def scrub(text: str) -> str:
-    """Prose is full of example passwords, so only what is too long and random for one is masked."""
+    """Mask the secrets in prose. Only long, random ones count, as examples are common there."""
 
     def is_real(value: str) -> bool:
         is_example = re.search(r"(?i)example|your|xxxx|\A0x", value)
-        is_noise = is_random(value) or re.search(r"(?=[A-Za-z]{0,30}\d)[A-Za-z\d]{20}", value)
-        return len(value) >= 12 and bool(is_noise) and not is_example
+        looks_random = is_random(value) or re.search(r"(?=[A-Za-z]{0,30}\d)[A-Za-z\d]{20}", value)
+        return len(value) >= 12 and bool(looks_random) and not is_example
 
     return hide(text, [s for s in find_secrets(text) if is_real(text[s.start : s.end])])
 
 
 def scrubbed(value: Any) -> Any:
+    """Mask the secrets in each string of a nested value."""
     if isinstance(value, dict):
         return {key: scrubbed(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -35,9 +36,9 @@ def scrubbed(value: Any) -> Any:
 
 
 def replace_with_variables(server: Item, *, is_private: bool) -> None:
-    """Put a variable where a server's settings hold a secret.
+    """Replace each secret in a server's settings with a variable, and note it.
 
-    If its file `is_private`, that is wherever they hold anything but what is plainly none.
+    If its file `is_private`, every value is replaced unless it is clearly no secret.
     """
     fields = server.fields
     is_secret = partial(_is_secret, is_private=is_private)
@@ -72,7 +73,9 @@ def replace_with_variables(server: Item, *, is_private: bool) -> None:
     for index, word in enumerate(fields.get("args", [])):
         assignment = re.fullmatch(r"(--?[\w-]+=|\w+=(?!.*;)|[\w-]+: ?(?!//))(.*)", word, re.DOTALL)
         start, value = assignment.groups() if assignment else ("", word)
-        label = start.strip("=: ") or (before if before[:1] == "-" and word[:1] != "-" else "")
+        label = start.strip("=: ")
+        if not label and before.startswith("-") and not word.startswith("-"):
+            label = before
         variable = f"{server.name}_{label.strip('-') or f'argument_{index + 1}'}".upper()
         hidden = replaced("args", value, label, variable, force=index in passwords)
         fields["args"][index] = start + hidden
@@ -82,7 +85,7 @@ def replace_with_variables(server: Item, *, is_private: bool) -> None:
 
 
 def _secret_arguments(command: str, arguments: list[str]) -> set[int]:
-    """Those that only the whole command shows to be secrets, as in `mysql -pX`."""
+    """The indexes of arguments that only the whole command shows to be secret: `mysql -pX`."""
     words = [command, *arguments]
     starts = list(accumulate(len(word) + 1 for word in words))
     found = {

@@ -1,4 +1,4 @@
-"""What a module in `targets` must say about its agent. Nothing here has a default."""
+"""The description that each module in `targets` gives of its agent. No field has a default."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ OVERFLOW = ".agents/instructions"  # what an instruction file points to instead 
 
 @dataclass(frozen=True, kw_only=True)
 class Places(Generic[Place]):
-    """Where an agent looks. Of several places it reads all, and the first is the one to write.
+    """The files and folders that an agent reads. Of several, Parley writes to the first.
 
     Commands that become skills stay out of SHARED_SKILLS, where agents that have real commands
     would find each a second time.
     """
 
-    home: Place  # its own folder
+    home: Place  # the agent's own folder
     instructions: tuple[Place, ...]
     rules: tuple[Place, ...]
     commands: tuple[Place, ...]
@@ -49,10 +49,10 @@ class InstructionFormat:
     """How an agent reads its instruction files."""
 
     limit: int | None  # in bytes
-    limit_spans_folders: bool  # it is for all the files on the way to a folder
+    limit_spans_folders: bool  # the limit covers all files from the root to a folder
     follows_imports: bool
-    trips_on_at_signs: bool  # text such as `@types/node` must be marked as code
-    reads_others_files: bool  # all at once, passing over only one that is the same as another
+    misreads_at_signs: bool  # text such as `@types/node` must be marked as code
+    reads_all_agents_files: bool  # it reads other agents' files as well as its own
     override: str | None  # a file that it reads instead of the usual one beside it
     fallback: str | None  # another agent's file that it reads if the usual one is absent
     register: Callable[[Account, str], None] | None  # makes it read the file that was written
@@ -60,7 +60,7 @@ class InstructionFormat:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleFormat:
-    """The files of instructions that apply to some paths only."""
+    """How an agent stores rules: instructions that apply to some paths only."""
 
     suffix: str
     has_description: bool
@@ -70,9 +70,9 @@ class RuleFormat:
 
 @dataclass(frozen=True, kw_only=True)
 class SkillFormat:
-    """What an agent makes of a skill, beyond what all agents do."""
+    """What an agent supports in a skill, beyond what all agents do."""
 
-    heeded: tuple[str, ...]  # fields of the front matter
+    supported_fields: tuple[str, ...]  # fields of the front matter
     fills_arguments: bool
     runs_shell: bool
     add_files: Callable[[Account, str, Fields], None] | None  # given the folder and front matter
@@ -80,30 +80,30 @@ class SkillFormat:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandFormat:
-    """How a command's body is spelled, and how it is stored."""
+    """How an agent writes a command's placeholders, and how it stores the command."""
 
-    rendering: type[Rendering]
+    renderer: type[Rendering]
     write: Callable[[Account, Fields, str], None]  # given the front matter and the body
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServerFormat:
-    """An MCP server's entry in a settings file."""
+    """How an agent lists an MCP server in a settings file."""
 
     key: str
-    not_in_names: str | None  # a pattern for the characters that a name cannot have
+    invalid_name_characters: str | None  # a pattern for the characters that a name cannot have
     transports: tuple[str, ...]
-    switched_off: Fields | None  # what says so, if anything can
+    disabled_fields: Fields | None  # the fields that switch a server off, if any can
     entry: Callable[[Account, Fields], Fields]
 
 
 @dataclass(frozen=True, kw_only=True)
 class HookFormat:
-    """A hook's entry in a settings file."""
+    """How an agent lists a hook in a settings file."""
 
-    events: Mapping[str, str]  # its names, by Claude Code's
-    project_folder: str  # as a shell command says it
-    longest_seconds: int
+    events: Mapping[str, str]  # the agent's event names, by Claude Code's
+    project_folder: str  # how a shell command names the project's folder
+    max_seconds: int
     timeout_key: str
     units_per_second: int
     write: Callable[[Account, Hook], None]
@@ -113,37 +113,37 @@ class HookFormat:
 class PermissionFormat:
     """How an agent is told what it may do."""
 
-    spell: Callable[[str, Rule], object]  # given the decision. None if it cannot be said
+    translate: Callable[[str, Rule], object]  # takes the decision. None if it cannot
     matches_by_prefix: bool  # a rule for a command covers every longer one
-    write: Callable[[list[Permission]], None]  # given them all, the strictest first
+    write: Callable[[list[Permission]], None]  # takes them all, strictest first
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceFormat:
-    """What it takes to read an agent's own files as a pack."""
+    """How to read an agent's own files as a pack."""
 
     extensions: Mapping[Kind, tuple[str, ...]]  # of its rules, commands and subagents
-    older_instructions: tuple[str, ...]
-    stray_settings: tuple[str, ...]  # files in its folder where servers are put by mistake
+    legacy_instructions: tuple[str, ...]
+    misplaced_settings: tuple[str, ...]  # files in its folder where servers are put by mistake
     settings_beside_home: tuple[str, ...]  # files that are next to its folder, not in it
     has_plugins: bool
-    unread_manifests: tuple[str, ...]  # of plugins that are only named as left out
+    unsupported_manifests: tuple[str, ...]  # of plugins that are only named as left out
     model_starts_commands: bool
     subagents_need_names: bool
-    unscoped_rules_wait: bool  # a rule with no paths is read only on request
-    variable: str | None  # a pattern for its way to write one, unless that is ${NAME}
+    unscoped_rules_on_request: bool  # a rule with no paths is read only on request
+    variable_pattern: str | None  # a pattern for its way to write one, unless that is ${NAME}
     server_keys: tuple[str, ...]
     permission_keys: tuple[str, ...]
     read_command: Callable[[Pack, Item], list[Part]]
     read_subagent: Callable[[Fields, Tools], None] | None  # puts its tools in Claude Code's terms
-    read_server: Callable[[SettingsReader, str, Fields, Fields], None] | None  # as given, as read
+    read_server: Callable[[SettingsReader, str, Fields, Fields], None] | None  # adjusts fields
     read_permissions: Callable[[SettingsReader, str, object], Iterable[Item]]
-    finish: Callable[[Pack], None] | None  # once all is read
+    after_reading: Callable[[Pack], None] | None  # runs once the settings are read
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """All that convert knows of one agent. None says that the agent has no such thing."""
+    """One agent's configuration format. A field that is None is a feature that it lacks."""
 
     name: str
     title: str

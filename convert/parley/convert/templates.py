@@ -1,4 +1,4 @@
-"""A command's body: text, with slots for arguments, shell output and files."""
+"""Parsing and rendering a command's body, with its placeholders for arguments, output and files."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,6 +10,8 @@ from parley.convert.markup import without_code, without_fences
 
 @dataclass(frozen=True)
 class Slot:
+    """A place in a command's body that the agent fills in when the command runs."""
+
     kind: Literal["arguments", "argument", "shell", "file"]
     index: int = 0  # of an argument, from 0
     path: str = ""
@@ -29,7 +31,7 @@ _AWK = re.compile(r"awk\b[^'\n]{0,80}'[^']*'")
 def parse_dollars(
     body: str, is_file: Callable[[str], bool], *, first: int, names: Sequence[str], declared: bool
 ) -> list[Part]:
-    """Claude Code's syntax, and opencode's, whose `first` argument is $1.
+    """Parse Claude Code's and opencode's syntax. Arguments are numbered from `first`.
 
     A price, an awk field and a shell function's `$1` look like arguments. Unless the command has
     `declared` arguments, a number is one only outside code blocks and counting up from the start.
@@ -63,15 +65,16 @@ def parse_dollars(
         for match in _DOLLARS.finditer(body, start, end):
             parts += [body[start : match.start()], part(match)]
             start = match.end()
-        return _joined([*parts, body[start:end]])
+        return _merge_text([*parts, body[start:end]])
 
     return split(0, len(body))
 
 
 def parse_braces(body: str, signs: str = "!@") -> list[Part]:
-    """Gemini CLI's syntax, and Qwen Code's. A shell command holds no other."""
+    """Parse Gemini CLI's and Qwen Code's syntax. `signs` are the insertions to look for."""
     parts: list[Part] = []
-    start, closings = 0, _closings(body)
+    start = 0
+    closings = _closing_braces(body)
     while match := re.compile(rf"\{{\{{args\}}\}}|[{signs}]\{{").search(body, start):
         parts.append(body[start : match.start()])
         start = match.end()
@@ -80,38 +83,39 @@ def parse_braces(body: str, signs: str = "!@") -> list[Part]:
         elif (end := closings.get(start)) is None:
             parts.append(match[0])
         else:
-            inner, start = body[start:end].strip(), end + 1
+            inner = body[start:end].strip()
+            start = end + 1
             if match[0] == "!{":
                 parts.append(Slot("shell", command=tuple(parse_braces(inner, "@"))))
             else:
                 parts.append(Slot("file", path=inner))
-    return _joined([*parts, body[start:]])
+    return _merge_text([*parts, body[start:]])
 
 
 def without_shell(text: str) -> str:
-    """Text from which Claude Code runs no command."""
+    """Break up each shell insertion, so that Claude Code runs no command from the text."""
     return re.sub(r"(?<!\S)!`", "! `", text)
 
 
 class Rendering:
-    """A body for an agent with no slots at all. Subclasses put back those that theirs has."""
+    """Renders a body with its placeholders in words. Subclasses use an agent's own syntax."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self.changes: dict[str, str] = {}  # what had to be said in another way, and how
-        self.risks: dict[str, str] = {}
-        self._spelled_out = False
+        self.risks: dict[str, str] = {}  # what may act differently, to warn of
+        self._needs_legend = False
         self.text = self._join(parts)
-        if self._spelled_out:
+        if self._needs_legend:
             self.text = f"{self.text.rstrip()}\n\n{self.legend()}\n"
 
     def literal(self, text: str) -> str:
         return text
 
     def arguments(self) -> str:
-        return self._spell_out("<arguments>")
+        return self._in_words("<arguments>")
 
     def argument(self, index: int) -> str:
-        return self._spell_out(f"<argument {index + 1}>")
+        return self._in_words(f"<argument {index + 1}>")
 
     def shell(self, command: str) -> str:
         self.changes["shell"] = "the model is asked to run the command whose output was inserted"
@@ -122,10 +126,11 @@ class Rendering:
         return f"(read `{path}`)"
 
     def legend(self) -> str:
+        """The closing line that explains the arguments, if any was put in words."""
         return "The arguments are what the user wrote after this command's name."
 
-    def _spell_out(self, words: str) -> str:
-        self._spelled_out = True
+    def _in_words(self, words: str) -> str:
+        self._needs_legend = True
         self.changes["arguments"] = "named in words, for the model to fill in"
         return words
 
@@ -143,7 +148,7 @@ class Rendering:
 
 
 class Dollars(Rendering):
-    """Arguments as `$ARGUMENTS` and `$0`, and no insertions."""
+    """Renders arguments as `$ARGUMENTS` and `$0`, and insertions in words."""
 
     def literal(self, text: str) -> str:
         if re.search(r"\$\d", text):
@@ -158,7 +163,7 @@ class Dollars(Rendering):
 
 
 class DollarsAndInsertions(Dollars):
-    """Those, with `` !`command` `` and `@file`."""
+    """Renders arguments with dollars, and insertions as `` !`command` `` and `@file`."""
 
     def literal(self, text: str) -> str:
         if (inert := without_shell(text)) != text:
@@ -173,7 +178,7 @@ class DollarsAndInsertions(Dollars):
 
 
 class Braces(Rendering):
-    """`{{args}}`, `!{command}` and `@{file}`."""
+    """Renders placeholders as `{{args}}`, `!{command}` and `@{file}`."""
 
     def literal(self, text: str) -> str:
         text, escaped = re.subn(r"([!@]|\{(?=\{args\}\}))\{", r"\1\\{", text)
@@ -185,7 +190,7 @@ class Braces(Rendering):
         return "{{args}}"
 
     def shell(self, command: str) -> str:
-        intact = _closings(f"{{{command}}}").get(1) == len(command) + 1
+        intact = _closing_braces(f"{{{command}}}").get(1) == len(command) + 1
         whole = intact and not re.search(r"<argument \d|\\\{", command)
         return f"!{{{command}}}" if whole else super().shell(command)
 
@@ -196,9 +201,10 @@ class Braces(Rendering):
         return "The arguments, in order: {{args}}"
 
 
-def _closings(text: str) -> dict[int, int]:
+def _closing_braces(text: str) -> dict[int, int]:
     """Where each pair of braces closes, by where its content starts."""
-    closings, opened = {}, []
+    closings = {}
+    opened = []
     for brace in re.finditer("[{}]", text):
         if brace[0] == "{":
             opened.append(brace.end())
@@ -207,7 +213,7 @@ def _closings(text: str) -> dict[int, int]:
     return closings
 
 
-def _joined(parts: Sequence[Part]) -> list[Part]:
+def _merge_text(parts: Sequence[Part]) -> list[Part]:
     joined: list[Part] = []
     for part in filter(None, parts):
         if joined and isinstance(part, str) and isinstance(joined[-1], str):

@@ -1,4 +1,4 @@
-"""A pack's words for tools, hook events and variables, which are Claude Code's."""
+"""The names that a pack uses for tools, hook events and variables. They are Claude Code's."""
 
 import re
 from collections.abc import Mapping
@@ -78,6 +78,7 @@ class Rule(NamedTuple):
 
 
 def rule(text: str) -> Rule:
+    """Parse one rule, such as `Bash(git push:*)`."""
     tool, _, pattern = text.strip().partition("(")
     pattern = pattern.removesuffix(")")
     if tool == "Bash":
@@ -86,6 +87,7 @@ def rule(text: str) -> Rule:
 
 
 def rules(value: object) -> list[Rule]:
+    """Parse a field that lists rules, with commas or spaces between them."""
     words = (re.findall(r"[^\s(]+(?:\(.*?\)(?!\S))?", member) for member in listed(value))
     return [rule(word) for group in words for word in group]
 
@@ -96,16 +98,18 @@ class Tools(NamedTuple):
     names: Mapping[str, str] | None  # by Claude Code's names. None if it takes those
     mcp_prefix: str | None  # of a server's tools. None if they cannot be named
 
-    def own(self, tool: str) -> str | None:
+    def to_agent(self, tool: str) -> str | None:
         """The agent's name for one of the pack's tools, if it has that tool."""
         if not tool.startswith(MCP):
             return tool if self.names is None else self.names.get(tool)
-        if self.mcp_prefix in (MCP, None):
-            return self.mcp_prefix and tool
+        if self.mcp_prefix is None:
+            return None
+        if self.mcp_prefix == MCP:
+            return tool
         server, _, name = tool.removeprefix(MCP).partition("__")
         return f"{self.mcp_prefix}{server}_{name or '*'}"
 
-    def common(self, name: str) -> str:
+    def to_pack(self, name: str) -> str:
         """The pack's name for one of the agent's tools."""
         prefix = self.mcp_prefix
         if prefix and prefix != MCP and name.startswith(prefix):

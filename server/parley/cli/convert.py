@@ -43,7 +43,7 @@ def convert(
 
     names = ",".join([*(targets or ()), *(to or ())]).replace(",", " ").split()
     if not (names or drift) and output == "text" and is_attended():
-        names = _ask(engine.offer(engine.CheckRequest(source=source, user=user), cwd))
+        names = _ask_for_targets(engine.offer(engine.CheckRequest(source=source, user=user), cwd))
     request = engine.ConvertRequest(
         source=source,
         user=user,
@@ -68,7 +68,8 @@ def check(
     _finish(result, output, failed=result.failed)
 
 
-def _ask(offer: "Offer") -> list[str]:
+def _ask_for_targets(offer: "Offer") -> list[str]:
+    """Ask which agents to convert for, unless the settings or the lock file say."""
     if offer.is_settled:
         return []
     echo(f"Parley can write for {', '.join(offer.titles)}.", err=True)
@@ -98,7 +99,11 @@ def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:
     for label, colour, lines in (
         ("left out", None, report.remarks(result, warnings=False)),
         ("warning", "yellow", report.remarks(result, warnings=True)),
-        ("conflict", "red", [f"{clash.path}: {clash.reason}" for clash in result.conflicts]),
+        (
+            "conflict",
+            "red",
+            [f"{conflict.path}: {conflict.reason}" for conflict in result.conflicts],
+        ),
     ):
         for line in lines:
             echo(
@@ -108,6 +113,7 @@ def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:
 
 
 def _finish(result: "CheckResult", output: str, *, failed: bool) -> None:
+    """Print the problems and the summary, or the JSON, and exit."""
     from parley.engine import convert_report as report
 
     if output == "json":

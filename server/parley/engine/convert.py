@@ -1,6 +1,7 @@
-"""Convert: one agent's configuration, checked and written for the others. No agent runs."""
+"""Checking one agent's configuration, and converting it for the others. No agent runs."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -39,13 +40,13 @@ class ConvertRequest(CheckRequest):
     dry_run: bool = Field(False, description="Plan, with diffs, and write nothing.")
 
 
-class _Copied(Model):
-    """Filled in from the convert package's own value, which is imported only when it is used."""
+class _FromAttributes(Model):
+    """A model that is filled in from an object of the lazily imported convert package."""
 
     model_config = ConfigDict(from_attributes=True)
 
 
-class PackProblem(_Copied):
+class PackProblem(_FromAttributes):
     path: str
     line: int
     column: int
@@ -54,7 +55,7 @@ class PackProblem(_Copied):
     suggestion: str | None
 
 
-class ItemNote(_Copied):
+class ItemNote(_FromAttributes):
     status: Fate
     field: str = Field(description="Empty if it is about the whole item.")
     text: str
@@ -80,7 +81,7 @@ class FileChange(Model):
     diff: str | None = Field(description="Only in a dry run.")
 
 
-class FileConflict(_Copied):
+class FileConflict(_FromAttributes):
     path: str
     reason: str
 
@@ -120,6 +121,7 @@ class Offer(NamedTuple):
 
 
 def offer(request: CheckRequest, folder: Path) -> Offer:
+    """List the possible targets, and suggest the saved ones or else the installed ones."""
     from parley.adapters.discovery import search_path
     from parley.adapters.hosts.table import hosts
 
@@ -134,15 +136,16 @@ def offer(request: CheckRequest, folder: Path) -> Offer:
 
 
 def open_to_edit(root: Path, source: str, buffers: Mapping[Path, str]) -> "Assistant":
-    """A pack as the editor has it, with `buffers` in place of their files."""
+    """Read a pack as the editor has it, with `buffers` in place of their files."""
     from parley.convert.assistance import Assistant
 
     request = CheckRequest(source=source, user=root == Path.home().resolve())
-    return Assistant(_open(request, root, _from(root, buffers)))
+    return Assistant(_open(request, root, _buffers_in(root, buffers)))
 
 
 def check(request: CheckRequest, folder: Path) -> CheckResult:
-    return _checked(_open(request, folder))
+    """Find the dead references and unreadable files of the pack in `folder`."""
+    return _check_result(_open(request, folder))
 
 
 def convert(
@@ -153,14 +156,14 @@ def convert(
     agreed: str | None = None,
     buffers: Mapping[Path, str] | None = None,
 ) -> ConvertResult:
-    """Convert the files as they are saved. `buffers` only show which have unsaved changes.
+    """Convert the pack in `folder`, as it is saved. `buffers` only show what is unsaved.
 
-    If a plan was `agreed` and this one differs, it is returned as a dry run would return it.
+    If `agreed` is a plan's fingerprint and this plan differs, nothing is written.
     """
     conversion = _open(request, folder)
     targets = conversion.choose_targets(request.to or _configured_targets(conversion))
-    checked = _checked(conversion)
-    plan, accounts = conversion.plan(
+    checked = _check_result(conversion)
+    plan, reports = conversion.plan(
         targets, with_hooks=request.hooks, with_permissions=request.permissions
     )
     fingerprint = plan.fingerprint()
@@ -169,20 +172,19 @@ def convert(
         plan.apply()
     refused = {(conflict.path, conflict.part) for conflict in plan.conflicts}
     items = []
-    for account in accounts:
-        status, fields = account.settle()
-        clashes = refused and any(
-            {(output.path, ""), (output.path, output.part)} & refused for output in account.outputs
-        )
+    for report in reports:
+        status, fields = report.final_status()
+        places = ((output.path, part) for output in report.outputs for part in ("", output.part))
+        has_conflict = not refused.isdisjoint(places)
         outcome = {
-            "target": account.target.name,
-            "kind": account.item.kind,
-            "name": account.item.name,
-            "source": account.item.path,
-            "status": "conflict" if clashes else status,
+            "target": report.target.name,
+            "kind": report.item.kind,
+            "name": report.item.name,
+            "source": report.item.path,
+            "status": "conflict" if has_conflict else status,
             "fields": fields,
-            "notes": account.notes,
-            "outputs": list(dict.fromkeys(output.path for output in account.outputs)),
+            "notes": report.notes,
+            "outputs": list(dict.fromkeys(output.path for output in report.outputs)),
         }
         items.append(ItemOutcome.model_validate(outcome))
     with_diffs = diffs and not writes
@@ -198,7 +200,7 @@ def convert(
         conflicts=list(map(FileConflict.model_validate, plan.conflicts)),
         items=items,
         plan=fingerprint,
-        unsaved=conversion.unsaved(_from(conversion.tree.root, buffers or {})),
+        unsaved=conversion.unsaved(_buffers_in(conversion.tree.root, buffers or {})),
     )
 
 
@@ -206,7 +208,7 @@ def _configured_targets(conversion: "Conversion") -> list[str]:
     return load_settings(conversion.tree.root).convert.to
 
 
-def _from(root: Path, buffers: Mapping[Path, str]) -> dict[str, str]:
+def _buffers_in(root: Path, buffers: Mapping[Path, str]) -> dict[str, str]:
     """The buffers that are inside `root`, by their paths from it."""
     inside = {file: text for file, text in buffers.items() if file.is_relative_to(root)}
     return {file.relative_to(root).as_posix(): text for file, text in inside.items()}
@@ -231,6 +233,7 @@ def _open(
 
 
 def _privacy(root: Path) -> "Privacy":
+    """The checks for a project's private files, from git and from its settings."""
     from parley.convert.privacy import Privacy
 
     top = repository(root) or root
@@ -248,22 +251,20 @@ def _privacy(root: Path) -> "Privacy":
         names = load_settings(root / folder).allowed_agents
         return None if names is None else set(names)
 
-    def is_restricted(path: str, user: str) -> bool:
-        theirs, ours = allowed(dirname(path)), allowed(dirname(user))
+    def is_restricted(path: str, used_by: str) -> bool:
+        theirs = allowed(dirname(path))
+        ours = allowed(dirname(used_by))
         return theirs is not None and (ours is None or not ours <= theirs)
 
     return Privacy(ignored, is_restricted)
 
 
-def _checked(conversion: "Conversion") -> CheckResult:
+def _check_result(conversion: "Conversion") -> CheckResult:
     conversion.require_pack()
-    found: dict[str, int] = {}
-    for item in conversion.pack.items:
-        found[item.kind] = found.get(item.kind, 0) + 1
     return CheckResult(
         root=str(conversion.tree.root),
         source=conversion.pack.source.name,
-        found=found,
+        found=Counter(item.kind for item in conversion.pack.items),
         problems=list(map(PackProblem.model_validate, conversion.problems())),
     )
 

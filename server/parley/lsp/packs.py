@@ -1,4 +1,4 @@
-"""An agent's configuration as it is typed: dead references, completion, hover and definitions."""
+"""Editor features for agents' configuration files: diagnostics, completion, hover, definitions."""
 
 import asyncio
 import logging
@@ -29,10 +29,12 @@ Key = tuple[Path, str]  # a pack's folder, and whose it is
 
 
 class Packs:
+    """Tracks which pack each open document belongs to, and keeps its diagnostics current."""
+
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._keys: dict[str, Key] = {}  # of the open documents that are in a pack, by URI
-        self._readings: dict[Key, asyncio.Task[Assistant | None]] = {}
+        self._loads: dict[Key, asyncio.Task[Assistant | None]] = {}
         self._checks: dict[Key, asyncio.Task[None]] = {}
         self._shown: dict[str, list[types.Diagnostic]] = {}
 
@@ -78,7 +80,7 @@ class Packs:
     async def complete(
         self, document: Document, position: types.Position
     ) -> list[types.CompletionItem]:
-        if not (assistant := await self._assistant(document)):
+        if not (inspector := await self._inspector(document)):
             return []
         line, column, *_ = document.span(types.Range(start=position, end=position))
         before = "".join(document.lines[line : line + 1])[:column]
@@ -92,30 +94,33 @@ class Packs:
                     new_text=mention.name,
                 ),
             )
-            for mention in assistant.completions(before)
+            for mention in inspector.completions(before)
         ]
 
     async def _mention(self, document: Document, position: types.Position) -> "Mention | None":
-        if not (assistant := await self._assistant(document)):
+        if not (inspector := await self._inspector(document)):
             return None
         line, column, *_ = document.span(types.Range(start=position, end=position))
-        return assistant.mention(Path(document.key), line, column)
+        return inspector.mention(Path(document.key), line, column)
 
-    async def _assistant(self, document: Document) -> "Assistant | None":
+    async def _inspector(self, document: Document) -> "Assistant | None":
         key = self._keys.get(document.uri)
-        return await asyncio.shield(self._reading(key)) if key else None
+        return await asyncio.shield(self._load(key)) if key else None
 
     def _documents(self, key: Key) -> list[Document]:
         return [self._editor.documents[uri] for uri, own in self._keys.items() if own == key]
 
     def _refresh(self, key: Key) -> None:
-        self._readings.pop(key, None)
+        """Drop what was read of a pack, and check it again if one of its files is open."""
+        self._loads.pop(key, None)
         if check := self._checks.pop(key, None):
             check.cancel()
         if self._documents(key):
             self._checks[key] = self._editor.spawn(self._check(key))
 
-    def _reading(self, key: Key) -> "asyncio.Task[Assistant | None]":
+    def _load(self, key: Key) -> "asyncio.Task[Assistant | None]":
+        """The task that reads a pack, started if there is none."""
+
         def read(buffers: dict[Path, str]) -> "Assistant | None":
             try:
                 return open_to_edit(*key, buffers)
@@ -123,18 +128,20 @@ class Packs:
                 logger.warning("%s", error)
                 return None
 
-        if key not in self._readings:
+        if key not in self._loads:
             buffers = {Path(document.key): document.text for document in self._documents(key)}
-            self._readings[key] = self._editor.spawn(asyncio.to_thread(read, buffers))
-        return self._readings[key]
+            self._loads[key] = self._editor.spawn(asyncio.to_thread(read, buffers))
+        return self._loads[key]
 
     async def _check(self, key: Key) -> None:
+        """Publish a pack's problems after a pause in typing, then watch its files for changes."""
         await asyncio.sleep(TYPING_PAUSE_SECONDS)
-        assistant = await asyncio.shield(self._reading(key))
+        inspector = await asyncio.shield(self._load(key))
         for document in self._documents(key):
             diagnostics = []
-            for problem in assistant.problems(Path(document.key)) if assistant else ():
-                line, column = problem.line - 1, problem.column - 1
+            for problem in inspector.problems(Path(document.key)) if inspector else ():
+                line = problem.line - 1
+                column = problem.column - 1
                 diagnostic = types.Diagnostic(
                     range=document.range(Span(line, column, line, column + problem.length)),
                     message=printable(problem.message),
@@ -144,9 +151,9 @@ class Packs:
                 )
                 diagnostics.append(diagnostic)
             self._publish(document, diagnostics)
-        while assistant:
+        while inspector:
             await asyncio.sleep(POLL_SECONDS)
-            if await asyncio.to_thread(assistant.is_out_of_date):
+            if await asyncio.to_thread(inspector.is_out_of_date):
                 self._refresh(key)
                 return
 

@@ -1,1 +1,1 @@
-"""From one agent's files to a pack."""
+"""Reading one agent's files into a pack."""

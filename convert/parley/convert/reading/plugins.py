@@ -1,4 +1,4 @@
-"""Plugins. One keeps its folders at its root, and a marketplace lists several."""
+"""Finding the plugins of a project. One keeps its folders at its root; a marketplace lists many."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Plugin:
     manifests: dict[str, list[dict[str, Any]]]  # its own and the marketplace's entries, by file
 
     def given(self, key: str) -> list[tuple[str, Any]]:
-        """Each value that is given for `key`, after the file that gives it."""
+        """Each value that a manifest has for `key`, as (manifest's path, value)."""
         return [
             (path, value)
             for path, entries in self.manifests.items()
@@ -42,13 +42,17 @@ class Plugin:
         ]
 
     def places(self, key: str, usual: str) -> list[str]:
+        """The paths of one part of the plugin: the `usual` one, and those given for `key`."""
         names = [usual, *(value for _, value in self.given(key) if isinstance(value, str))]
         return list(dict.fromkeys(normpath(join(self.root, name)) for name in names))
 
 
 def find(pack: Pack, values: Callable[[str], dict[str, Any]]) -> list[Plugin]:
-    """`values` reads a settings file. A plugin whose files are elsewhere is noted in the pack."""
-    if not (pack.source.as_source.has_plugins and pack.tree.is_folder(".claude-plugin")):
+    """Find the project's plugins, reading their manifests with `values`.
+
+    A plugin whose files are elsewhere is added to the pack as left out.
+    """
+    if not (pack.source.source_format.has_plugins and pack.tree.is_folder(".claude-plugin")):
         return []
     marketplace = values(MARKETPLACE)
     entries = marketplace.get("plugins")
@@ -61,7 +65,7 @@ def find(pack: Pack, values: Callable[[str], dict[str, Any]]) -> list[Plugin]:
         folder = entry.get("source")
         paths = (folder, join(base, folder)) if isinstance(folder, str) else ()
         found = next(filter(pack.tree.is_folder, paths), None)
-        if found is None or (root := pack.tree.real(found)) is None:
+        if found is None or (root := pack.tree.real_path(found)) is None:
             name = f"plugin {entry.get('name')}"
             pack.items.append(other(MARKETPLACE, "its files are not in this folder", name=name))
         else:
@@ -75,7 +79,7 @@ def find(pack: Pack, values: Callable[[str], dict[str, Any]]) -> list[Plugin]:
 
 
 def note_the_rest(pack: Pack, plugin: Plugin) -> None:
-    """Name what Claude Code would load from the plugin, and is not converted."""
+    """Add the parts of a plugin that are not converted to the pack, as left out."""
     if not any(entry for entries in plugin.manifests.values() for entry in entries):
         return  # the root of a marketplace
     for key, usual in _NOT_CONVERTED.items():
@@ -89,11 +93,11 @@ def note_the_rest(pack: Pack, plugin: Plugin) -> None:
 
 
 def note_unread(pack: Pack) -> None:
-    """Name a plugin in a format that is not read, and its folders."""
-    manifests = list(filter(pack.tree.is_file, pack.source.as_source.unread_manifests))
+    """Add a plugin whose format is not supported, and its folders, to the pack as left out."""
+    manifests = list(filter(pack.tree.is_file, pack.source.source_format.unsupported_manifests))
     for path in manifests:
         reason = "the plugins and servers that it describes are not converted"
         pack.items.append(other(path, reason, warning=True))
     for path in filter(pack.tree.is_folder, _USUAL_PARTS if manifests else ()):
-        if not pack.holds(path):
+        if not pack.is_source(path):
             pack.items.append(other(path, "this part of a plugin is not converted"))

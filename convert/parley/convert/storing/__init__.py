@@ -1,1 +1,1 @@
-"""Bringing files in line with what is wanted, without harming what is the user's."""
+"""Writing the wanted outputs to disk, without harming the user's own text and files."""

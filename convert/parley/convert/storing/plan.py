@@ -1,4 +1,4 @@
-"""Plan, then apply. A part is changed only if it is absent, or is as Parley left it."""
+"""Planning and applying file changes. Only an absent or unedited part is ever written."""
 
 import difflib
 import hashlib
@@ -26,6 +26,8 @@ _APPROVALS = "tools"  # an agent saves them under a server, and they mean nothin
 
 @dataclass(frozen=True)
 class Conflict:
+    """A file, or a part of one, that is left as it is because writing it is not safe."""
+
     path: str
     reason: str
     part: str = ""
@@ -33,18 +35,22 @@ class Conflict:
 
 @dataclass(frozen=True)
 class Change:
+    """One file's contents before and after. None means that the file is absent."""
+
     path: str
     real: str
     before: bytes | None
     after: bytes | None
     executable: bool | None  # None for a shared file, which keeps its mode
-    adopted: bool
+    adopted: bool  # par generated the file, and Parley takes it over
 
     @property
     def action(self) -> Literal["create", "update", "adopt", "remove"]:
         if self.before is None:
             return "create"
-        return "remove" if self.after is None else "adopt" if self.adopted else "update"
+        if self.after is None:
+            return "remove"
+        return "adopt" if self.adopted else "update"
 
     def diff(self) -> str:
         names = (
@@ -63,20 +69,23 @@ class Change:
 
 @dataclass
 class Plan:
+    """The changes that bring the files in line with the wanted outputs, and the conflicts."""
+
     pack: Pack
-    record: Record
-    owners: Collection[str]  # those that this run speaks for
+    lock: Record
+    owners: Collection[str]  # the owners of lock entries that this run converts for
     may_remove: Callable[[str], bool]
     changes: list[Change] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     unchanged: int = 0
-    _marks: Marks = field(default_factory=dict)
+    _entries: Marks = field(default_factory=dict)
     _refused: set[str] = field(default_factory=set)
-    _taken: dict[str, str] = field(default_factory=dict)
+    _taken: dict[str, str] = field(default_factory=dict)  # the output that has each real path
 
     def make(self, wanted: Wanted) -> None:
-        self._marks = dict(self.record.marks)
-        gone = [path for path in self._marks if path not in wanted and self.may_remove(path)]
+        """Compare the wanted outputs with the files and the lock, and list the changes."""
+        self._entries = dict(self.lock.entries)
+        gone = [path for path in self._entries if path not in wanted and self.may_remove(path)]
         for path in (*wanted, *gone):
             try:
                 self._plan_file(path, wanted.get(path, {}))
@@ -85,7 +94,7 @@ class Plan:
                 self._refused.add(path)
 
     def fingerprint(self) -> str:
-        """The same for two plans only if they change the same files in the same way."""
+        """A hash that two plans share only if they change the same files in the same way."""
         total = hashlib.sha256()
         for change in self.changes:
             contents = (change.before, change.after)
@@ -94,18 +103,18 @@ class Plan:
         return total.hexdigest()[:16]
 
     def apply(self) -> None:
-        """The record first lists old and new alike, so that another run can finish this one."""
-        old = self.record.marks
-        both = old | {
-            path: old.get(path, {})
-            | {
-                part: mark | old[path][part] if part in old.get(path, ()) else mark
-                for part, mark in parts.items()
-            }
-            for path, parts in self._marks.items()
-        }
+        """Write the changes and the lock file.
+
+        The lock is first saved with both the old and the new digests, so that the next run can
+        finish an interrupted one.
+        """
+        both = {path: dict(parts) for path, parts in self.lock.entries.items()}
+        for path, parts in self._entries.items():
+            merged = both.setdefault(path, {})
+            for part, entry in parts.items():
+                merged[part] = entry | merged[part] if part in merged else entry
         if self.changes:
-            self.record.save(both)
+            self.lock.save(both)
         umask = os.umask(0o077)
         os.umask(umask)
         folders: set[Path] = set()
@@ -117,56 +126,60 @@ class Plan:
             except (OSError, UsageError) as error:
                 reason = f"Cannot write it: {error.strerror}." if isinstance(error, OSError) else ""
                 self.conflicts.append(Conflict(change.path, reason or str(error)))
-                self._marks[change.path] = both[change.path]
+                self._entries[change.path] = both[change.path]
         self.changes = done
-        self.record.save(self._marks)
+        self.lock.save(self._entries)
 
     def _plan_file(self, path: str, wanted: dict[str, tuple[Output, set[str]]]) -> None:
-        marks = dict(self.record.marks.get(path, {}))
-        stale = self._release(marks, wanted)
+        entries = dict(self.lock.entries.get(path, {}))
+        stale = self._release_unwanted(entries, wanted)
         output = next((output for output, _ in wanted.values()), None)
         whole = output if isinstance(output, File) else None
-        if whole and whole.belongs_to in self._refused:
+        if whole and whole.skill_file in self._refused:
             return
         if not (wanted or stale):
-            self._marks[path] = marks
+            self._entries[path] = entries
             return
         real, before = self._read(path, [*wanted, *stale], only_removing=not wanted)
-        holder = container(path, before, [*wanted, *stale])
-        created = before is None or any(mark.created for mark in marks.values())
-        adopted = holder.from_par
+        contents = container(path, before, [*wanted, *stale])
+        created = before is None or any(entry.created for entry in entries.values())
+        adopted = contents.is_from_par
         edited = False
         for part in stale:
-            edited |= self._remove(path, part, holder, marks.pop(part), before)
+            edited |= self._remove(path, part, contents, entries.pop(part), before)
         for part, (output, owners) in wanted.items():
-            mark = Mark(
+            entry = Mark(
                 self.pack.source.name, frozenset(owners), frozenset([output.digest]), created
             )
-            if part in marks:
-                mark = replace(
-                    mark, owners=mark.owners | marks[part].owners.difference(self.owners)
+            if part in entries:
+                entry = replace(
+                    entry, owners=entry.owners | entries[part].owners.difference(self.owners)
                 )
-            verdict = self._judge(output, holder, marks.get(part), before)
+            verdict = self._decide(output, contents, entries.get(part), before)
             if verdict == "write":
-                holder.put(output)
+                contents.put(output)
                 edited = True
             if verdict != "leave":
-                marks[part] = mark
-        after = None if created and holder.is_empty() else holder.content() if edited else before
-        self._marks[path] = marks
+                entries[part] = entry
+        self._entries[path] = entries
         if edited:
+            after = None if created and contents.is_empty() else contents.content()
             executable = whole.executable if whole else None
             self.changes.append(Change(path, real, before, after, executable, adopted))
         elif wanted and path not in self._refused:
             self.unchanged += 1
 
-    def _release(self, marks: dict[str, Mark], wanted: Collection[str]) -> list[str]:
-        """Take this run's targets off the parts that they no longer want. List the orphans."""
+    def _release_unwanted(self, entries: dict[str, Mark], wanted: Collection[str]) -> list[str]:
+        """Remove this run's targets as owners of unwanted parts. Return the parts with no owner."""
         stale = []
-        for part, mark in marks.items():
-            if part not in wanted and mark.source == self.pack.source.name and self.pack.whole:
-                if others := mark.owners.difference(self.owners):
-                    marks[part] = replace(mark, owners=others)
+        for part, entry in entries.items():
+            if (
+                part not in wanted
+                and entry.source == self.pack.source.name
+                and self.pack.is_complete
+            ):
+                if others := entry.owners.difference(self.owners):
+                    entries[part] = replace(entry, owners=others)
                 else:
                     stale.append(part)
         return stale
@@ -174,12 +187,13 @@ class Plan:
     def _read(
         self, path: str, parts: list[str], *, only_removing: bool
     ) -> tuple[str, bytes | None]:
+        """Return a file's real path and contents. Raise if it must not be written."""
         tree = self.pack.tree
-        real = tree.real(path) or path
+        real = tree.real_path(path) or path
         # A file can join the source with a block in it, which must then come out.
-        if self.pack.holds(path) and not (only_removing and parts[0].startswith("block")):
+        if self.pack.is_source(path) and not (only_removing and parts[0].startswith("block")):
             raise UsageError("It is part of the source, or a link to it.")
-        if where := self.pack.bad_link(path):
+        if where := self.pack.unsafe_link_destination(path):
             raise UsageError(f"It is behind a link that leads {where}.", "Remove the link.")
         if ".git" in real.lower().split("/"):
             raise UsageError("It is inside git's own folder.")
@@ -187,56 +201,61 @@ class Plan:
             raise UsageError("It is a link.", "Remove it to have the file generated.")
         if self._taken.setdefault(real, path) != path:
             raise UsageError(f"A link makes it the same file as {self._taken[real]}.")
-        return real, tree.data(real) if tree.exists(real) else None
+        return real, tree.read_bytes(real) if tree.exists(real) else None
 
     def _remove(
-        self, path: str, part: str, holder: Container, mark: Mark, before: bytes | None
+        self, path: str, part: str, contents: Container, entry: Mark, before: bytes | None
     ) -> bool:
-        if isinstance(holder, Settings):
-            holder.set_aside(part, mark.digests, lambda key: key == _APPROVALS)
-        current = holder.digest(part)
-        if ours := current in mark.digests and _could_be_ours(path, part, before):
-            holder.remove(part)
+        """Remove a part unless it was edited, and return whether it was removed."""
+        if isinstance(contents, Settings):
+            contents.keep_added_keys(part, entry.digests, lambda key: key == _APPROVALS)
+        current = contents.digest(part)
+        ours = current in entry.digests and _could_be_ours(path, part, before)
+        if ours:
+            contents.remove(part)
         elif current:
             reason = "It is no longer generated, but was edited, so it is now yours."
             self.conflicts.append(Conflict(path, reason, part))
         return ours
 
-    def _judge(
-        self, output: Output, holder: Container, mark: Mark | None, before: bytes | None
+    def _decide(
+        self, output: Output, contents: Container, entry: Mark | None, before: bytes | None
     ) -> Literal["write", "keep", "leave"]:
+        """Choose to write a part, keep it as Parley's, or leave it as the user's."""
         if (
-            mark
-            and isinstance(holder, Settings)
+            entry
+            and isinstance(contents, Settings)
             and isinstance(output, Entry)
             and output.keeps_additions
         ):
-            digests = {*mark.digests, output.digest}
-            holder.set_aside(output.part, digests, lambda key: key not in output.value)
-        current = holder.digest(output.part)
+            digests = {*entry.digests, output.digest}
+            contents.keep_added_keys(output.part, digests, lambda key: key not in output.value)
+        current = contents.digest(output.part)
         if current == output.digest:
             signed = output.part.startswith("block") or (
                 output.part == "file" and is_signed(before)
             )
-            if not (mark or signed):
+            if not (entry or signed):
                 return "leave"  # the user wrote the same, and it stays theirs
             return "write" if self._differs_as_a_copy(output, before) else "keep"
-        ours = mark and current in mark.digests and _could_be_ours(output.path, output.part, before)
+        ours = (
+            entry and current in entry.digests and _could_be_ours(output.path, output.part, before)
+        )
         # A power cut can leave a new file empty.
-        if current is None or holder.from_par or ours or (mark and before == b""):
+        if current is None or contents.is_from_par or ours or (entry and before == b""):
             return "write"
         what = (
             ".".join(output.keys) if isinstance(output, Entry) else f"the {output.part.split()[0]}"
         )
-        cause = f"Someone edited {what}." if mark else f"Parley did not write {what}."
+        cause = f"Someone edited {what}." if entry else f"Parley did not write {what}."
         remedy = "Move what you need into the source, then delete it to have it generated."
         self.conflicts.append(Conflict(output.path, f"{cause} {remedy}", output.part))
         self._refused.add(output.path)
         return "leave"
 
     def _differs_as_a_copy(self, output: Output, before: bytes | None) -> bool:
-        """A script's line ends and its run bit matter."""
-        if not (isinstance(output, File) and output.belongs_to):
+        """Whether a skill's support file differs in line ends or run bit, which digests ignore."""
+        if not (isinstance(output, File) and output.skill_file):
             return False
         runs = self.pack.tree.is_executable(output.path)
         return before != output.data or runs != output.executable
@@ -252,7 +271,7 @@ class Plan:
                     (self.pack.tree.root / folder).rmdir()
             return
         if change.adopted and change.before:
-            kept = private_folder(self.record.local.parent / "adopted")
+            kept = private_folder(self.lock.local.parent / "adopted")
             replace_file(kept / f"{digest(change.before)}-{file.name}", change.before)
         if file.parent not in folders:
             folders.add(file.parent)
@@ -269,5 +288,5 @@ class Plan:
 
 
 def _could_be_ours(path: str, part: str, data: bytes | None) -> bool:
-    """The record's word is not enough: Parley signs each whole file that is not a plain copy."""
+    """Check the lock's claim to a file: Parley signs every whole file but a support file."""
     return part != "file" or is_signed(data) or _SUPPORT_FILE.search(path) is not None

@@ -1,7 +1,7 @@
-"""The record of what Parley wrote, which is all that it may replace or remove.
+"""The lock file. It lists what Parley wrote, which is all that Parley may replace or remove.
 
-One copy is in the project, for teammates. One is in the user's data folder: where the generated
-files are git-ignored, a pull brings a newer record but leaves the older files.
+One copy is in the project, for teammates. Another is in the user's data folder, because where git
+ignores the generated files, a pull brings a newer lock but leaves the older files.
 """
 
 import hashlib
@@ -30,6 +30,8 @@ _Row = tuple[str, _Part, str, frozenset[str], frozenset[str], bool]
 
 @dataclass(frozen=True)
 class Mark:
+    """The lock's entry for one generated part: its source, its targets and its digests."""
+
     source: str
     owners: frozenset[str]  # targets; `target+hooks` for what is converted only on request
     digests: frozenset[str]
@@ -49,50 +51,62 @@ Marks = dict[str, dict[str, Mark]]  # by path, then by part
 
 @dataclass
 class Record:
+    """The two copies of the lock file, merged."""
+
     local: Path
     shared: Path | None
-    marks: Marks = field(default_factory=dict)
-    targets: set[tuple[str, str]] = field(default_factory=set)  # each with its source
-    chosen: dict[str, set[str]] = field(default_factory=dict)  # by source. Some may own nothing
+    entries: Marks = field(default_factory=dict)
+    targets: set[tuple[str, str]] = field(default_factory=set)  # (source, owner) of each entry
+    chosen: dict[str, set[str]] = field(default_factory=dict)  # all targets, by source
 
     @classmethod
     def load(cls, tree: Tree, *, user: bool) -> "Record":
-        name = hashlib.sha256(os.fsencode(tree.root)).hexdigest()[:16] + "-user" * user
-        record = cls(data_folder() / "convert" / name / FILE, None if user else tree.root / FILE)
-        if record.shared and record.shared.is_symlink():
+        name = hashlib.sha256(os.fsencode(tree.root)).hexdigest()[:16]
+        if user:
+            name += "-user"
+        lock = cls(data_folder() / "convert" / name / FILE, None if user else tree.root / FILE)
+        if lock.shared and lock.shared.is_symlink():
             raise UsageError(f"{FILE} is a link.", "Remove it.")
-        files = [file for file in (record.shared, record.local) if file and file.exists()]
+        files = [file for file in (lock.shared, lock.local) if file and file.exists()]
         for rank, (text, file) in enumerate({read_text(file): file for file in files}.items()):
             chosen, rows = _parse(text, file)
-            if not rank and (user or (record.shared and record.shared.exists())):
-                record.chosen = chosen
-            for path, part, mark in rows:
-                parts = record.marks.setdefault(path, {})
-                parts[part] = parts[part] | mark if part in parts else mark
-                if not rank:  # this machine's past must not change what a teammate would get
-                    record.targets |= {(mark.source, owner) for owner in mark.owners}
-        return record
+            is_first = rank == 0
+            if is_first and (user or (lock.shared and lock.shared.exists())):
+                lock.chosen = chosen
+            for path, part, entry in rows:
+                parts = lock.entries.setdefault(path, {})
+                parts[part] = parts[part] | entry if part in parts else entry
+                if is_first:  # this machine's past must not change what a teammate would get
+                    lock.targets |= {(entry.source, owner) for owner in entry.owners}
+        return lock
 
-    def audience(self, source: str) -> set[str]:
+    def targets_of(self, source: str) -> set[str]:
         """The targets that `source` has been converted for."""
         owners = {owner for origin, owner in self.targets if origin == source and "+" not in owner}
         return owners | self.chosen.get(source, set())
 
-    def save(self, marks: Marks) -> None:
+    def save(self, entries: Marks) -> None:
         chosen = {source: sorted(self.chosen[source]) for source in sorted(self.chosen)}
         header = {"version": VERSION, "about": "What `parley convert` wrote.", "to": chosen}
         lines = [json.dumps(header)]
         lines += [
             json.dumps(
-                [path, part, mark.source, sorted(mark.owners), sorted(mark.digests), mark.created]
+                [
+                    path,
+                    part,
+                    entry.source,
+                    sorted(entry.owners),
+                    sorted(entry.digests),
+                    entry.created,
+                ]
             )
-            for path in sorted(marks)
-            for part, mark in sorted(marks[path].items())
+            for path in sorted(entries)
+            for part, entry in sorted(entries[path].items())
         ]
         text = "\n".join(lines) + "\n"
         for file, mode in ((self.local, 0o600), (self.shared, 0o644)):
             try:
-                if file and (file.read_text("utf-8-sig") != text if file.exists() else lines[1:]):
+                if file and _needs_writing(file, text, has_entries=len(lines) > 1):
                     private_folder(file.parent)
                     replace_file(file, text, mode)
             except OSError as cause:
@@ -100,8 +114,15 @@ class Record:
                 raise ParleyError(f"Cannot write {file}: {cause.strerror}.", remedy) from cause
 
 
+def _needs_writing(file: Path, text: str, *, has_entries: bool) -> bool:
+    return file.read_text("utf-8-sig") != text if file.exists() else has_entries
+
+
 def _parse(text: str, file: Path) -> tuple[dict[str, set[str]], list[tuple[str, str, Mark]]]:
-    """One JSON value a line, so that git can merge it. After a conflict, both sides count."""
+    """Parse the chosen targets and the entries of a lock file.
+
+    It has one JSON value a line, so that git can merge it. After a merge conflict both sides count.
+    """
     lines = [line for line in text.splitlines() if line.startswith(("[", "{"))]
     with suppress(ValueError, TypeError, LookupError, RecursionError):
         values = json.loads(f"[{','.join(lines)}]")

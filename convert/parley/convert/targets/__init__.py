@@ -22,5 +22,6 @@ DEFAULT_SOURCE = claude.SPEC.name
 
 
 def layouts(root: Path, *, user: bool = False) -> dict[str, Layout]:
+    """Every agent's layout, by name: in the project, or with `user` in the home folder."""
     place = in_home if user else in_project
     return {name: place(spec, root) for name, spec in SPECS.items()}

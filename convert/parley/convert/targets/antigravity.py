@@ -22,7 +22,7 @@ from parley.convert.spec import (
 from parley.convert.storing.outputs import SIGNATURE, Entry
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import VARIABLE, Rule, Tools
-from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
 from parley.convert.writing.job import Account
 from parley.core.jsonc import dumps
 
@@ -76,40 +76,41 @@ def plugin_folder(layout: Layout) -> str:
     return dirname(layout.commands[0])
 
 
-def _scope(paths: list[str] | None) -> Fields:
+def _rule_scope(paths: list[str] | None) -> Fields:
     if not paths:
         return {"trigger": "always_on"}
-    return {"trigger": "glob", "globs": instructions.joined_globs(paths)}
+    return {"trigger": "glob", "globs": rules.joined_globs(paths)}
 
 
-def _add_manifest(account: Account, folder: str, fields: Fields) -> None:
-    if dirname(folder) in account.target.commands:
+def _add_manifest(report: Account, folder: str, fields: Fields) -> None:
+    """Write the manifest of the plugin that holds the commands."""
+    if dirname(folder) in report.target.commands:
         manifest = {"name": "commands", "description": f"{SIGNATURE}."}
-        account.write(f"{plugin_folder(account.target)}/plugin.json", dumps(manifest) + "\n")
+        report.add_file(f"{plugin_folder(report.target)}/plugin.json", dumps(manifest) + "\n")
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key=None)
-    fields |= subagents.as_tool_list(account, can_deny=False)
-    subagents.save(account, ".md", fields, body)
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key=None)
+    fields |= subagents.as_tool_list(report, can_deny=False)
+    subagents.save(report, ".md", fields, body)
 
 
-def _server(account: Account, server: Fields) -> Fields:
+def _server_entry(report: Account, server: Fields) -> Fields:
     if VARIABLE.search(str(server)):
         text = "variables are kept, but only plugins' servers are known to expand them"
-        account.adapt("", text, warning=True)
-    return servers.rename(servers.respell(account, server, "${{{}}}"), url="serverUrl")
+        report.mark_adapted("", text, warning=True)
+    return servers.rename(servers.respell(report, server, "${{{}}}"), url="serverUrl")
 
 
-def _hook(account: Account, hook: hooks.Hook) -> None:
+def _write_hook(report: Account, hook: hooks.Hook) -> None:
     value = hook.grouped if "Tool" in hook.event else hook.flat
-    account.put(Entry(account.target.hooks[0], ("parley", hook.event), value, in_list=True))
+    report.add_output(Entry(report.target.hooks[0], ("parley", hook.event), value, in_list=True))
 
 
-def _permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: Rule) -> object:
     if rule.tool == "Bash":
         prefix = permissions.command_prefix(decision, rule) if rule.pattern else "*"
-        return prefix and f"command({prefix})"
+        return f"command({prefix})" if prefix else None
     action = {"Read": "read_file", "Edit": "write_file", "Write": "write_file"}.get(rule.tool)
     return f"{action}(*)" if action and not rule.pattern else None
 
@@ -124,24 +125,27 @@ SPEC = Spec(
         limit=_FILE_BYTES,
         limit_spans_folders=False,
         follows_imports=False,
-        trips_on_at_signs=False,
-        reads_others_files=False,
+        misreads_at_signs=False,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=None,
     ),
-    rules=RuleFormat(suffix=".md", has_description=True, limit=_FILE_BYTES, scope=_scope),
+    rules=RuleFormat(suffix=".md", has_description=True, limit=_FILE_BYTES, scope=_rule_scope),
     skills=SkillFormat(
-        heeded=(skills.MANUAL,), fills_arguments=False, runs_shell=False, add_files=_add_manifest
+        supported_fields=(skills.MANUAL,),
+        fills_arguments=False,
+        runs_shell=False,
+        add_files=_add_manifest,
     ),
-    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off={"disabled": True},
-        entry=_server,
+        disabled_fields={"disabled": True},
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={
@@ -151,13 +155,13 @@ SPEC = Spec(
             "SessionStart": "SessionStart",
         },
         project_folder=hooks.GIT_ROOT,
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeout",
         units_per_second=1,
-        write=_hook,
+        write=_write_hook,
     ),
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=True, write=permissions.write_lists
+        translate=_translate_permission, matches_by_prefix=True, write=permissions.write_lists
     ),
     source=None,
 )

@@ -21,7 +21,7 @@ from parley.convert.spec import (
 )
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
-from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
 from parley.convert.writing.job import Account
 
 _TOOLS = Tools(names=None, mcp_prefix=MCP)
@@ -55,12 +55,12 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key="maxTurns")
-    fields |= subagents.as_tool_list(account, can_deny=True)
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key="maxTurns")
+    fields |= subagents.as_tool_list(report, can_deny=True)
     if "tools" in fields:
         fields["tools"] = ", ".join(fields["tools"])
-    subagents.save(account, ".md", fields, body)
+    subagents.save(report, ".md", fields, body)
 
 
 SPEC = Spec(
@@ -73,55 +73,55 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=True,
-        trips_on_at_signs=True,
-        reads_others_files=False,
+        misreads_at_signs=True,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=None,
     ),
-    rules=RuleFormat(
-        suffix=".md", has_description=False, limit=None, scope=instructions.scope_as_list
-    ),
+    rules=RuleFormat(suffix=".md", has_description=False, limit=None, scope=rules.scope_as_list),
     skills=SkillFormat(
-        heeded=skills.EVERY_FIELD, fills_arguments=True, runs_shell=True, add_files=None
+        supported_fields=skills.EVERY_FIELD, fills_arguments=True, runs_shell=True, add_files=None
     ),
-    commands=CommandFormat(rendering=templates.DollarsAndInsertions, write=skills.command_as_page),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.DollarsAndInsertions, write=skills.command_as_page),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse", "ws"),
-        switched_off=None,
+        disabled_fields=None,
         entry=servers.without_cwd,
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},
         project_folder="${CLAUDE_PROJECT_DIR}",
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeout",
         units_per_second=1,
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        spell=permissions.spell_unchanged, matches_by_prefix=False, write=permissions.write_lists
+        translate=permissions.spell_unchanged,
+        matches_by_prefix=False,
+        write=permissions.write_lists,
     ),
     source=SourceFormat(
         extensions={"rule": ("md",), "command": ("md",), "subagent": ("md",)},
-        older_instructions=(),
-        stray_settings=("mcp.json",),
+        legacy_instructions=(),
+        misplaced_settings=("mcp.json",),
         settings_beside_home=(".mcp.json",),
         has_plugins=True,
-        unread_manifests=(),
+        unsupported_manifests=(),
         model_starts_commands=True,
         subagents_need_names=True,
-        unscoped_rules_wait=False,
-        variable=None,
+        unscoped_rules_on_request=False,
+        variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=partial(pages.parts_in_dollars, first=0),
         read_subagent=None,
         read_server=None,
         read_permissions=SettingsReader.permissions,
-        finish=switch_off,
+        after_reading=switch_off,
     ),
 )

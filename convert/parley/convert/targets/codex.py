@@ -61,39 +61,42 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _add_policy(account: Account, folder: str, fields: Fields) -> None:
+def _add_policy(report: Account, folder: str, fields: Fields) -> None:
+    """Write the file that keeps the model from starting a manual-only skill."""
     if not fields.get(skills.MANUAL):
         return
-    if not any(attachment.name == _POLICY for attachment in account.item.attachments):
-        policy = f"# {account.remark}\npolicy:\n  allow_implicit_invocation: false\n"
-        account.put(File(f"{folder}/{_POLICY}", policy.encode(), belongs_to=f"{folder}/SKILL.md"))
+    if not any(attachment.name == _POLICY for attachment in report.item.attachments):
+        policy = f"# {report.notice}\npolicy:\n  allow_implicit_invocation: false\n"
+        report.add_output(
+            File(f"{folder}/{_POLICY}", policy.encode(), skill_file=f"{folder}/SKILL.md")
+        )
     else:
-        account.drop(skills.MANUAL, f"the skill's own {_POLICY} decides")
+        report.mark_dropped(skills.MANUAL, f"the skill's own {_POLICY} decides")
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key=None)
-    fields |= subagents.as_read_only(account, {"sandbox_mode": "read-only"})
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key=None)
+    fields |= subagents.as_read_only(report, {"sandbox_mode": "read-only"})
     fields["developer_instructions"] = body
-    path = f"{account.target.subagents[0]}/{account.item.slug}.toml"
-    account.write(path, markup.toml_page(fields, account.remark))
+    path = f"{report.target.subagents[0]}/{report.item.slug}.toml"
+    report.add_file(path, markup.toml_page(fields, report.notice))
 
 
-def _server(account: Account, server: Fields) -> Fields:
+def _server_entry(report: Account, server: Fields) -> Fields:
     if "command" in server:
-        server, variables = servers.unexpanded(account, server)
+        server, variables = servers.unexpanded(report, server)
         server["env_vars"] = variables
     else:
-        server, token, named = servers.remote(account, server)
+        server, token, named = servers.remote(report, server)
         server |= {"bearer_token_env_var": token, "env_http_headers": named}
-    server |= servers.take(account, *servers.FILTERS)
-    if isinstance(account.item.fields.get("timeout"), int):
-        server["tool_timeout_sec"] = servers.take(account, "timeout")["timeout"] / 1000
+    server |= servers.take(report, *servers.FILTERS)
+    if isinstance(report.item.fields.get("timeout"), int):
+        server["tool_timeout_sec"] = servers.take(report, "timeout")["timeout"] / 1000
     names = {"includeTools": "enabled_tools", "excludeTools": "disabled_tools"}
     return {k: v for k, v in servers.rename(server, headers="http_headers", **names).items() if v}
 
 
-def _permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: Rule) -> object:
     if not (prefix := permissions.command_prefix(decision, rule)):
         return None
     verdict = {"allow": "allow", "ask": "prompt", "deny": "forbidden"}[decision]
@@ -101,15 +104,17 @@ def _permission(decision: str, rule: Rule) -> object:
     return f'prefix_rule(pattern={pattern}, decision="{verdict}")'
 
 
-def _write_permissions(said: list[permissions.Permission]) -> None:
-    lines = [f"# {SIGNATURE}.", *(words for _, _, words in said), ""]
-    folder = said[0].account.target.permissions[0]
+def _write_permissions(translated: list[permissions.Permission]) -> None:
+    lines = [f"# {SIGNATURE}.", *(value for _, _, value in translated), ""]
+    folder = translated[0].report.target.permissions[0]
     file = File(f"{folder}/parley.rules", "\n".join(lines).encode())
-    for account, _, _ in said:
-        account.put(file)
+    for report, _, _ in translated:
+        report.add_output(file)
 
 
 def _read_variables(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    """Rewrite Codex's keys for variables and timeouts in the pack's form."""
+
     def extend(key: str, pairs: dict[str, str]) -> None:
         if pairs:
             fields[key] = fields.get(key, {}) | pairs
@@ -134,53 +139,56 @@ SPEC = Spec(
         limit=32 * 1024,
         limit_spans_folders=True,
         follows_imports=False,
-        trips_on_at_signs=False,
-        reads_others_files=False,
+        misreads_at_signs=False,
+        reads_all_agents_files=False,
         override=_OVERRIDE,
         fallback=None,
         register=None,
     ),
     rules=None,
     skills=SkillFormat(
-        heeded=(skills.MANUAL,), fills_arguments=False, runs_shell=False, add_files=_add_policy
+        supported_fields=(skills.MANUAL,),
+        fills_arguments=False,
+        runs_shell=False,
+        add_files=_add_policy,
     ),
-    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcp_servers",
-        not_in_names=r"[^A-Za-z0-9_-]",
+        invalid_name_characters=r"[^A-Za-z0-9_-]",
         transports=("stdio", "http"),
-        switched_off={"enabled": False},
-        entry=_server,
+        disabled_fields={"enabled": False},
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT if event not in _MISSING_EVENTS},
         project_folder=hooks.GIT_ROOT,
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeout",
         units_per_second=1,
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=True, write=_write_permissions
+        translate=_translate_permission, matches_by_prefix=True, write=_write_permissions
     ),
     source=SourceFormat(
         extensions={"command": ("md",), "subagent": ("toml",)},
-        older_instructions=(),
-        stray_settings=(),
+        legacy_instructions=(),
+        misplaced_settings=(),
         settings_beside_home=(),
         has_plugins=False,
-        unread_manifests=(".codex-plugin/plugin.json", ".agents/plugins/marketplace.json"),
+        unsupported_manifests=(".codex-plugin/plugin.json", ".agents/plugins/marketplace.json"),
         model_starts_commands=False,
         subagents_need_names=False,
-        unscoped_rules_wait=False,
-        variable=None,
+        unscoped_rules_on_request=False,
+        variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=partial(pages.parts_in_dollars, first=1),
         read_subagent=pages.translate_tools,
         read_server=_read_variables,
         read_permissions=SettingsReader.permissions,
-        finish=None,
+        after_reading=None,
     ),
 )

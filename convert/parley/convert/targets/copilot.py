@@ -21,7 +21,7 @@ from parley.convert.spec import (
 )
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
-from parley.convert.writing import hooks, instructions, servers, skills, subagents
+from parley.convert.writing import hooks, rules, servers, skills, subagents
 from parley.convert.writing.job import Account
 
 _TOOLS = Tools(names=None, mcp_prefix=MCP)
@@ -56,23 +56,23 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _scope(paths: list[str] | None) -> Fields:
-    return {"applyTo": instructions.joined_globs(paths) if paths else "**"}
+def _rule_scope(paths: list[str] | None) -> Fields:
+    return {"applyTo": rules.joined_globs(paths) if paths else "**"}
 
 
-def _subagent(account: Account) -> None:
-    if subagents.is_found_in_place(account) and _loads_as_it_is(account.item):
-        account.in_place(("name", "description", "tools"))
+def _write_subagent(report: Account) -> None:
+    if subagents.is_found_in_place(report) and _loads_as_it_is(report.item):
+        report.mark_read_in_place(("name", "description", "tools"))
         return
-    fields, body = subagents.begin(account, turns_key=None)
-    fields |= subagents.as_tool_list(account, can_deny=False)
+    fields, body = subagents.begin(report, turns_key=None)
+    fields |= subagents.as_tool_list(report, can_deny=False)
     if len(body) > _SUBAGENT_CHARACTERS:
-        path = f"{OVERFLOW}/subagents/{account.item.slug}.md"
-        body = account.relink(account.clean(account.item.body), dirname(path))
-        account.write(path, f"<!-- {account.remark} -->\n\n{body}")
-        account.adapt("body", f"it is over the size limit, so it is in {path}", warning=True)
-        body = f"Your instructions are in `{account.job.shown(path)}`. Read that file first."
-    subagents.save(account, ".agent.md", fields, body)
+        path = f"{OVERFLOW}/subagents/{report.item.slug}.md"
+        body = report.relink(report.mask(report.item.body), dirname(path))
+        report.add_file(path, f"<!-- {report.notice} -->\n\n{body}")
+        report.mark_adapted("body", f"it is over the size limit, so it is in {path}", warning=True)
+        body = f"Your instructions are in `{report.job.display_path(path)}`. Read that file first."
+    subagents.save(report, ".agent.md", fields, body)
 
 
 def _loads_as_it_is(agent: Item) -> bool:
@@ -82,10 +82,10 @@ def _loads_as_it_is(agent: Item) -> bool:
     return "description" in agent.fields and len(agent.body) <= _SUBAGENT_CHARACTERS
 
 
-def _server(account: Account, server: Fields) -> Fields:
-    tools = servers.take(account, "includeTools").get("includeTools", ["*"])
+def _server_entry(report: Account, server: Fields) -> Fields:
+    tools = servers.take(report, "includeTools").get("includeTools", ["*"])
     required: Fields = {"args": []} if "command" in server else {}
-    return {"type": account.item.fields["type"], **required, **server, "tools": tools}
+    return {"type": report.item.fields["type"], **required, **server, "tools": tools}
 
 
 SPEC = Spec(
@@ -98,32 +98,34 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=True,
-        trips_on_at_signs=False,
-        reads_others_files=True,
+        misreads_at_signs=False,
+        reads_all_agents_files=True,
         override=None,
         fallback=None,
         register=None,
     ),
-    rules=RuleFormat(suffix=".instructions.md", has_description=True, limit=None, scope=_scope),
+    rules=RuleFormat(
+        suffix=".instructions.md", has_description=True, limit=None, scope=_rule_scope
+    ),
     skills=SkillFormat(
-        heeded=(skills.MANUAL, "user-invocable", "argument-hint"),
+        supported_fields=(skills.MANUAL, "user-invocable", "argument-hint"),
         fills_arguments=False,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off=None,
-        entry=_server,
+        disabled_fields=None,
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},
         project_folder=hooks.GIT_ROOT,
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeoutSec",
         units_per_second=1,
         write=hooks.write_flat,

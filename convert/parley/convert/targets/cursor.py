@@ -23,7 +23,7 @@ from parley.convert.spec import (
 )
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import Rule, Tools
-from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
 from parley.convert.writing.job import Account
 
 _TOOLS = Tools(
@@ -73,28 +73,28 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _scope(paths: list[str] | None) -> Fields:
+def _rule_scope(paths: list[str] | None) -> Fields:
     if not paths:
         return {"alwaysApply": True}
-    return {"globs": instructions.joined_globs(paths), "alwaysApply": False}
+    return {"globs": rules.joined_globs(paths), "alwaysApply": False}
 
 
-def _subagent(account: Account) -> None:
+def _write_subagent(report: Account) -> None:
     # A copy of its own wins over the original, and can at least be read-only.
-    if subagents.is_found_in_place(account) and not subagents.is_read_only(account.item):
-        account.in_place(("name", "description"))
+    if subagents.is_found_in_place(report) and not subagents.is_read_only(report.item):
+        report.mark_read_in_place(("name", "description"))
         return
-    fields, body = subagents.begin(account, turns_key=None)
-    fields |= subagents.as_read_only(account, {"readonly": True})
-    subagents.save(account, ".md", fields, body)
+    fields, body = subagents.begin(report, turns_key=None)
+    fields |= subagents.as_read_only(report, {"readonly": True})
+    subagents.save(report, ".md", fields, body)
 
 
-def _server(account: Account, server: Fields) -> Fields:
-    server = servers.without_cwd(account, servers.respell(account, server, "${{env:{}}}"))
+def _server_entry(report: Account, server: Fields) -> Fields:
+    server = servers.without_cwd(report, servers.respell(report, server, "${{env:{}}}"))
     return server if "command" in server else servers.rename(server, type="")
 
 
-def _permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: Rule) -> object:
     if decision == "ask":
         return None
     if rule.tool == "Bash":
@@ -107,12 +107,13 @@ def _permission(decision: str, rule: Rule) -> object:
         return f"Mcp({server}:{name or '*'})"
     if rule.tool == "WebFetch":
         return f"WebFetch({rule.pattern.removeprefix('domain:') or '*'})"
-    tool = _TOOLS.own(rule.tool)
+    tool = _TOOLS.to_agent(rule.tool)
     path = permissions.project_path(rule) if tool in ("Read", "Write") else None
     return None if path is None else f"{tool}({path or '**'})"
 
 
 def _read_shell_rule(pattern: str) -> str:
+    """Rewrite Cursor's `command:arguments` as the pack's `command arguments`."""
     command, colon, words = pattern.partition(":")
     return f"{command} {words if colon else '*'}"
 
@@ -127,24 +128,27 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=False,
-        trips_on_at_signs=False,
-        reads_others_files=False,
+        misreads_at_signs=False,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=None,
     ),
-    rules=RuleFormat(suffix=".mdc", has_description=True, limit=None, scope=_scope),
+    rules=RuleFormat(suffix=".mdc", has_description=True, limit=None, scope=_rule_scope),
     skills=SkillFormat(
-        heeded=(skills.MANUAL, "paths"), fills_arguments=False, runs_shell=False, add_files=None
+        supported_fields=(skills.MANUAL, "paths"),
+        fills_arguments=False,
+        runs_shell=False,
+        add_files=None,
     ),
-    commands=CommandFormat(rendering=templates.Rendering, write=skills.command_as_skill),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off=None,
-        entry=_server,
+        disabled_fields=None,
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={
@@ -160,31 +164,31 @@ SPEC = Spec(
             "SubagentStop": "subagentStop",
         },
         project_folder="${CURSOR_PROJECT_DIR}",
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeout",
         units_per_second=1,
         write=hooks.write_flat,
     ),
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=False, write=permissions.write_lists
+        translate=_translate_permission, matches_by_prefix=False, write=permissions.write_lists
     ),
     source=SourceFormat(
         extensions={"rule": ("mdc",), "command": ("md",), "subagent": ("md",)},
-        older_instructions=(".cursorrules",),
-        stray_settings=(),
+        legacy_instructions=(".cursorrules",),
+        misplaced_settings=(),
         settings_beside_home=(),
         has_plugins=False,
-        unread_manifests=(".cursor-plugin/plugin.json", ".cursor-plugin/marketplace.json"),
+        unsupported_manifests=(".cursor-plugin/plugin.json", ".cursor-plugin/marketplace.json"),
         model_starts_commands=False,
         subagents_need_names=False,
-        unscoped_rules_wait=True,
-        variable=None,
+        unscoped_rules_on_request=True,
+        variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=lambda pack, command: [command.body],
         read_subagent=pages.translate_tools,
         read_server=None,
         read_permissions=partial(SettingsReader.permissions, command=_read_shell_rule),
-        finish=None,
+        after_reading=None,
     ),
 )

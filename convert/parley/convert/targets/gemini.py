@@ -79,9 +79,9 @@ def _in_home(home: Home) -> Places[Path]:
 
 
 def _context_files(tree: Tree) -> tuple[str, ...]:
-    """What Gemini CLI is set to read. The one that others share is first."""
+    """The instruction files that Gemini CLI is set to read. One that others share is first."""
     with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
-        given = parse_settings(_SETTINGS, tree.text(_SETTINGS))["context"]["fileName"]
+        given = parse_settings(_SETTINGS, tree.read_text(_SETTINGS))["context"]["fileName"]
         if given == list(_FILES):
             return _FILES
         names = filter(
@@ -91,49 +91,52 @@ def _context_files(tree: Tree) -> tuple[str, ...]:
     return _FILES
 
 
-def _register(account: Account, path: str) -> None:
+def _register(report: Account, path: str) -> None:
     """Make Gemini CLI read its second file, with an import from GEMINI.md where that is free.
 
     The import works wherever it is started, unlike the setting, and Copilot does not follow it.
     """
     if not path.endswith(_FILES[1]):
         return
-    pack = account.job.pack
+    pack = report.job.pack
     usual = path.removesuffix(_FILES[1]) + _FILES[0]
-    if pack.tree.real(usual) == usual and not pack.holds(usual):
-        account.put(Block(usual, pack.source.name, f"@./{_FILES[1]}\n"))
+    if pack.tree.real_path(usual) == usual and not pack.is_source(usual):
+        report.add_output(Block(usual, pack.source.name, f"@./{_FILES[1]}\n"))
     else:
-        account.put(Entry(_SETTINGS, ("context", "fileName"), list(_FILES)))
+        report.add_output(Entry(_SETTINGS, ("context", "fileName"), list(_FILES)))
 
 
-def _command(account: Account, fields: Fields, body: str) -> None:
-    path, body = skills.place_command(account, body, ":")
-    fields = {"description": account.described(10**9), **fields, "prompt": body}
-    account.carry(skills.MANUAL)  # the model never starts a command there
-    account.write(f"{path}.toml", markup.toml_page(fields, account.remark))
+def _write_command(report: Account, fields: Fields, body: str) -> None:
+    path, body = skills.place_command(report, body, ":")
+    fields = {"description": report.description(10**9), **fields, "prompt": body}
+    report.mark_carried(skills.MANUAL)  # the model never starts a command there
+    report.add_file(f"{path}.toml", markup.toml_page(fields, report.notice))
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key="max_turns")
-    fields |= subagents.as_tool_list(account, can_deny=False)
-    subagents.save(account, ".md", fields, body)
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key="max_turns")
+    fields |= subagents.as_tool_list(report, can_deny=False)
+    subagents.save(report, ".md", fields, body)
 
 
-def _server(account: Account, server: Fields) -> Fields:
-    server |= servers.take(account, "timeout", *servers.FILTERS)
-    return server | ({"type": account.item.fields["type"]} if "url" in server else {})
+def _server_entry(report: Account, server: Fields) -> Fields:
+    server |= servers.take(report, "timeout", *servers.FILTERS)
+    return server | ({"type": report.item.fields["type"]} if "url" in server else {})
 
 
-def _permission(decision: str, rule: Rule) -> object:
-    """Whole tools only: it ignores a denied command, and an allowed one denies all the others."""
-    return None if rule.pattern else _TOOLS.own(rule.tool)
+def _translate_permission(decision: str, rule: Rule) -> object:
+    """Translate a rule for a whole tool, and no other.
+
+    Gemini CLI ignores a denied command, and an allowed command denies all the others.
+    """
+    return None if rule.pattern else _TOOLS.to_agent(rule.tool)
 
 
-def _write_permissions(said: list[permissions.Permission]) -> None:
+def _write_permissions(translated: list[permissions.Permission]) -> None:
     keys = {"allow": "allowed", "ask": "confirmationRequired", "deny": "exclude"}
-    for account, decision, words in said:
-        path = account.target.permissions[0]
-        account.put(Entry(path, ("tools", keys[decision]), words, in_list=True))
+    for report, decision, value in translated:
+        path = report.target.permissions[0]
+        report.add_output(Entry(path, ("tools", keys[decision]), value, in_list=True))
 
 
 SPEC = Spec(
@@ -146,22 +149,24 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=True,
-        trips_on_at_signs=True,
-        reads_others_files=False,
+        misreads_at_signs=True,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=_register,
     ),
     rules=None,
-    skills=SkillFormat(heeded=(), fills_arguments=False, runs_shell=False, add_files=None),
-    commands=CommandFormat(rendering=templates.Braces, write=_command),
-    write_subagent=_subagent,
+    skills=SkillFormat(
+        supported_fields=(), fills_arguments=False, runs_shell=False, add_files=None
+    ),
+    commands=CommandFormat(renderer=templates.Braces, write=_write_command),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off=None,
-        entry=_server,
+        disabled_fields=None,
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={
@@ -175,31 +180,31 @@ SPEC = Spec(
             "Notification": "Notification",
         },
         project_folder="${GEMINI_PROJECT_DIR}",
-        longest_seconds=hooks.ONE_DAY,
+        max_seconds=hooks.ONE_DAY,
         timeout_key="timeout",
         units_per_second=1000,
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=False, write=_write_permissions
+        translate=_translate_permission, matches_by_prefix=False, write=_write_permissions
     ),
     source=SourceFormat(
         extensions={"command": ("toml",), "subagent": ("md",)},
-        older_instructions=(),
-        stray_settings=(),
+        legacy_instructions=(),
+        misplaced_settings=(),
         settings_beside_home=(),
         has_plugins=False,
-        unread_manifests=("gemini-extension.json",),
+        unsupported_manifests=("gemini-extension.json",),
         model_starts_commands=False,
         subagents_need_names=False,
-        unscoped_rules_wait=False,
-        variable=r"\$([A-Za-z_]\w*)",
+        unscoped_rules_on_request=False,
+        variable_pattern=r"\$([A-Za-z_]\w*)",
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission", "tools"),
         read_command=pages.parts_in_braces,
         read_subagent=pages.translate_tools,
         read_server=None,
         read_permissions=partial(SettingsReader.permissions, command="{} *".format),
-        finish=switch_off,
+        after_reading=switch_off,
     ),
 )

@@ -53,37 +53,37 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key=None)
-    fields |= subagents.as_tool_list(account, can_deny=True)
-    subagents.save(account, ".md", fields, subagents.without_templates(account, body))
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key=None)
+    fields |= subagents.as_tool_list(report, can_deny=True)
+    subagents.save(report, ".md", fields, subagents.without_templates(report, body))
 
 
-def _server(account: Account, server: Fields) -> Fields:
+def _server_entry(report: Account, server: Fields) -> Fields:
     if "command" in server:
-        return servers.unexpanded(account, server)[0]  # the server inherits the whole environment
-    server, token, named = servers.remote(account, server)
+        return servers.unexpanded(report, server)[0]  # the server inherits the whole environment
+    server, token, named = servers.remote(report, server)
     for header in named:
-        account.drop("headers", f"{header} cannot come from a variable", warning=True)
-    sse = {"transport": "sse"} if account.item.fields["type"] == "sse" else {}
+        report.mark_dropped("headers", f"{header} cannot come from a variable", warning=True)
+    sse = {"transport": "sse"} if report.item.fields["type"] == "sse" else {}
     return server | sse | ({"bearerTokenEnvVar": token} if token else {})
 
 
-def _hook(account: Account, hook: hooks.Hook) -> None:
+def _write_hook(report: Account, hook: hooks.Hook) -> None:
     value = {"event": hook.event, **hook.matcher, **hook.handler}
-    account.put(Entry(account.target.hooks[0], ("hooks",), value, in_list=True))
+    report.add_output(Entry(report.target.hooks[0], ("hooks",), value, in_list=True))
 
 
-def _permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: Rule) -> object:
     return {"decision": decision, "pattern": str(rule)}
 
 
-def _write_permissions(said: list[permissions.Permission]) -> None:
-    """The first match wins. The rules are one entry, so that a later one cannot jump ahead."""
-    path = said[0].account.target.permissions[0]
-    entry = Entry(path, ("permission",), {"rules": [words for _, _, words in said]})
-    for account, _, _ in said:
-        account.put(entry)
+def _write_permissions(translated: list[permissions.Permission]) -> None:
+    """Write all the rules as one entry, to keep their order: the first match wins."""
+    path = translated[0].report.target.permissions[0]
+    entry = Entry(path, ("permission",), {"rules": [value for _, _, value in translated]})
+    for report, _, _ in translated:
+        report.add_output(entry)
 
 
 SPEC = Spec(
@@ -96,35 +96,38 @@ SPEC = Spec(
         limit=32 * 1024,
         limit_spans_folders=False,
         follows_imports=False,
-        trips_on_at_signs=False,
-        reads_others_files=False,
+        misreads_at_signs=False,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=None,
     ),
     rules=None,
     skills=SkillFormat(
-        heeded=(skills.MANUAL, "arguments"), fills_arguments=True, runs_shell=False, add_files=None
+        supported_fields=(skills.MANUAL, "arguments"),
+        fills_arguments=True,
+        runs_shell=False,
+        add_files=None,
     ),
-    commands=CommandFormat(rendering=templates.Dollars, write=skills.command_as_skill),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Dollars, write=skills.command_as_skill),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off={"enabled": False},
-        entry=_server,
+        disabled_fields={"enabled": False},
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},
         project_folder=hooks.GIT_ROOT,
-        longest_seconds=600,
+        max_seconds=600,
         timeout_key="timeout",
         units_per_second=1,
-        write=_hook,
+        write=_write_hook,
     ),
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=False, write=_write_permissions
+        translate=_translate_permission, matches_by_prefix=False, write=_write_permissions
     ),
     source=None,
 )

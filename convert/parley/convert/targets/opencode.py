@@ -79,12 +79,15 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _register(account: Account, path: str) -> None:
+def _register(report: Account, path: str) -> None:
+    """List a file other than AGENTS.md in the settings, so that opencode reads it."""
     if path.endswith("/instructions.md"):
-        account.put(Entry(account.target.servers[0], ("instructions",), path, in_list=True))
+        report.add_output(Entry(report.target.servers[0], ("instructions",), path, in_list=True))
 
 
-class _Rendering(templates.DollarsAndInsertions):
+class _Renderer(templates.DollarsAndInsertions):
+    """Writes placeholders for opencode, which counts from `$1` and has no escapes."""
+
     def literal(self, text: str) -> str:
         if "!`" in text:
             self.changes["text"] = "a space keeps !` from running a command"
@@ -98,55 +101,59 @@ class _Rendering(templates.DollarsAndInsertions):
         return super().shell(command)
 
 
-def _command(account: Account, fields: Fields, body: str) -> None:
-    path, body = skills.place_command(account, body, "/")
-    fields = {"description": account.described(10**9), **fields}
-    account.carry(skills.MANUAL)  # the model never starts a command there
-    if account.item.fields.get("context") == "fork":
+def _write_command(report: Account, fields: Fields, body: str) -> None:
+    path, body = skills.place_command(report, body, "/")
+    fields = {"description": report.description(10**9), **fields}
+    report.mark_carried(skills.MANUAL)  # the model never starts a command there
+    if report.item.fields.get("context") == "fork":
         fields["subtask"] = True
-        account.adapt("context", "it runs as a subtask")
-    account.write(f"{path}.md", markup.page(fields, body, account.remark))
+        report.mark_adapted("context", "it runs as a subtask")
+    report.add_file(f"{path}.md", markup.page(fields, body, report.notice))
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key="steps")
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key="steps")
     del fields["name"]  # the path is the name
     fields = {"description": fields["description"], "mode": "subagent", **fields}
-    if subagents.is_restricted(account.item):
-        fields["permission"] = _denials(account, subagents.carry_restrictions(account))
-    subagents.save(account, ".md", fields, body)
+    if subagents.is_restricted(report.item):
+        fields["permission"] = _denials(report, subagents.carry_restrictions(report))
+    subagents.save(report, ".md", fields, body)
 
 
-def _denials(account: Account, usable: list[str]) -> dict[str, str]:
-    """Only denials: an `allow` would also skip the questions that the user's config asks."""
-    agent = account.item
-    kept = {_TOOLS.own(tool) for tool in usable}
+def _denials(report: Account, usable: list[str]) -> dict[str, str]:
+    """Deny each tool that is not `usable`. An `allow` would skip the user's own questions."""
+    agent = report.item
+    kept = {_TOOLS.to_agent(tool) for tool in usable}
     names = [own for own in _NAMES.values() if own not in kept]
     names += [
-        _TOOLS.own(tool) or "" for tool in sorted(subagents.denied_tools(agent)) if "__" in tool
+        _TOOLS.to_agent(tool) or ""
+        for tool in sorted(subagents.denied_tools(agent))
+        if "__" in tool
     ]
     if subagents.allowed_tools(agent) is not None:
         servers = {tool.split("__")[1] for tool in usable if tool.startswith("mcp__")}
-        names += [f"{name}_*" for name in account.job.servers if name not in servers]
+        names += [f"{name}_*" for name in report.job.servers if name not in servers]
         text = "MCP tools are denied by whole server, and only for the pack's own servers"
-        account.adapt("tools", text, warning=True)
+        report.mark_adapted("tools", text, warning=True)
     if "edit" in kept and not {"Edit", "Write"} <= set(usable):
-        account.adapt("tools", "one permission covers both Edit and Write", warning=True)
+        report.mark_adapted("tools", "one permission covers both Edit and Write", warning=True)
     return dict.fromkeys(names, "deny")
 
 
-def _server(account: Account, server: Fields) -> Fields:
-    server = servers.rename(servers.respell(account, server, "{{env:{}}}"), env="environment")
+def _server_entry(report: Account, server: Fields) -> Fields:
+    server = servers.rename(servers.respell(report, server, "{{env:{}}}"), env="environment")
     if "url" in server:
         return {"type": "remote", **server}
     command = [server.pop("command"), *server.pop("args", [])]
     return {"type": "local", "command": command, **server}
 
 
-def _permission(decision: str, rule: Rule) -> object:
-    tool = _TOOLS.own(rule.tool)
-    if tool is None or not rule.pattern:
-        return tool and (tool, "*")
+def _translate_permission(decision: str, rule: Rule) -> object:
+    tool = _TOOLS.to_agent(rule.tool)
+    if tool is None:
+        return None
+    if not rule.pattern:
+        return tool, "*"
     if tool == "bash":
         return tool, rule.pattern
     path = permissions.project_path(rule) if tool in ("read", "edit") else None
@@ -156,35 +163,38 @@ def _permission(decision: str, rule: Rule) -> object:
     return tool, path if decision == "allow" or path.startswith("*") else f"*{path}"
 
 
-def _write_permissions(said: list[permissions.Permission]) -> None:
-    """The last match wins. A tool's rules are one entry, so that a later one cannot jump ahead."""
+def _write_permissions(translated: list[permissions.Permission]) -> None:
+    """Write each tool's rules as one entry, to keep their order: the last match wins."""
     tables: dict[str, dict[str, str]] = {}
-    for _, decision, (tool, pattern) in reversed(said):
+    for _, decision, (tool, pattern) in reversed(translated):
         tables.setdefault(tool, {}).pop(pattern, None)
         tables[tool][pattern] = decision
-    for account, _, (tool, _) in said:
+    for report, _, (tool, _) in translated:
         table = tables[tool]
         value = table["*"] if [*table] == ["*"] else table
-        account.put(Entry(account.target.permissions[0], ("permission", tool), value))
+        report.add_output(Entry(report.target.permissions[0], ("permission", tool), value))
 
 
 def _read_subagent(fields: Fields, tools: Tools) -> None:
-    """Its maps say what is switched off. Whatever else they say stays, to be reported."""
-    denied, known = set(), {"*", *_NAMES.values(), *map(str.lower, _NAMES)}
+    """Turn a subagent's maps of tools into `disallowedTools`. The rest stays, to be reported."""
+    denied = set()
+    known = {"*", *_NAMES.values(), *map(str.lower, _NAMES)}
     rest: Fields = {}
     for key in ("tools", "permission"):
         if isinstance(given := fields.get(key), dict):
-            denied |= {name for name, said in given.items() if said in ("false", "deny")}
-            allowed = {name for name, said in given.items() if said in ("true", "allow")}
+            denied |= {name for name, decision in given.items() if decision in ("false", "deny")}
+            allowed = {name for name, decision in given.items() if decision in ("true", "allow")}
             del fields[key]
-            rest |= {n: said for n, said in given.items() if n not in allowed | (denied & known)}
+            rest |= {
+                n: decision for n, decision in given.items() if n not in allowed | (denied & known)
+            }
             if "*" in denied:
                 denied |= set(_NAMES.values()) - allowed
     if rest:
         fields["permission"] = rest
     off = [tool for tool, own in _NAMES.items() if {own, tool.lower()} & denied]
     if off:
-        fields["disallowedTools"] = off + ["NotebookEdit"] * ("Edit" in off)
+        fields["disallowedTools"] = [*off, "NotebookEdit"] if "Edit" in off else off
     if fields.get("mode") == "subagent":
         del fields["mode"]
 
@@ -213,44 +223,46 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=False,
-        trips_on_at_signs=False,
-        reads_others_files=False,
+        misreads_at_signs=False,
+        reads_all_agents_files=False,
         override=None,
         fallback="CLAUDE.md",
         register=_register,
     ),
     rules=None,
-    skills=SkillFormat(heeded=(), fills_arguments=False, runs_shell=False, add_files=None),
-    commands=CommandFormat(rendering=_Rendering, write=_command),
-    write_subagent=_subagent,
+    skills=SkillFormat(
+        supported_fields=(), fills_arguments=False, runs_shell=False, add_files=None
+    ),
+    commands=CommandFormat(renderer=_Renderer, write=_write_command),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcp",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off={"enabled": False},
-        entry=_server,
+        disabled_fields={"enabled": False},
+        entry=_server_entry,
     ),
     hooks=None,
     permissions=PermissionFormat(
-        spell=_permission, matches_by_prefix=False, write=_write_permissions
+        translate=_translate_permission, matches_by_prefix=False, write=_write_permissions
     ),
     source=SourceFormat(
         extensions={"command": ("md",), "subagent": ("md",)},
-        older_instructions=(),
-        stray_settings=(),
+        legacy_instructions=(),
+        misplaced_settings=(),
         settings_beside_home=("opencode.json", "opencode.jsonc"),
         has_plugins=False,
-        unread_manifests=(),
+        unsupported_manifests=(),
         model_starts_commands=False,
         subagents_need_names=False,
-        unscoped_rules_wait=False,
-        variable=r"\{env:(\w+)\}",
+        unscoped_rules_on_request=False,
+        variable_pattern=r"\{env:(\w+)\}",
         server_keys=("mcp", "mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=partial(pages.parts_in_dollars, first=1),
         read_subagent=_read_subagent,
         read_server=None,
         read_permissions=_read_permissions,
-        finish=None,
+        after_reading=None,
     ),
 )

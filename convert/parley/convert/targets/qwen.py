@@ -22,7 +22,7 @@ from parley.convert.spec import (
 )
 from parley.convert.tree import Tree
 from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
-from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
+from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
 from parley.convert.writing.job import Account
 
 _TOOLS = Tools(
@@ -42,7 +42,7 @@ _TOOLS = Tools(
     },
     mcp_prefix=MCP,
 )
-_LONGEST_SECONDS = 999  # it takes more as milliseconds
+_MAX_HOOK_SECONDS = 999  # it takes more as milliseconds
 
 
 def _in_project(tree: Tree) -> Places[str]:
@@ -73,22 +73,22 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _subagent(account: Account) -> None:
-    fields, body = subagents.begin(account, turns_key="maxTurns")
-    fields |= subagents.as_tool_list(account, can_deny=False)
-    subagents.save(account, ".md", fields, subagents.without_templates(account, body))
+def _write_subagent(report: Account) -> None:
+    fields, body = subagents.begin(report, turns_key="maxTurns")
+    fields |= subagents.as_tool_list(report, can_deny=False)
+    subagents.save(report, ".md", fields, subagents.without_templates(report, body))
 
 
-def _server(account: Account, server: Fields) -> Fields:
-    server = servers.respell(account, server, "${{{}}}") | servers.take(
-        account, "timeout", *servers.FILTERS
-    )
-    return (
-        servers.rename(server, url="httpUrl") if account.item.fields["type"] == "http" else server
-    )
+def _server_entry(report: Account, server: Fields) -> Fields:
+    server = servers.respell(report, server, "${{{}}}")
+    server |= servers.take(report, "timeout", *servers.FILTERS)
+    if report.item.fields["type"] == "http":
+        return servers.rename(server, url="httpUrl")
+    return server
 
 
 def _read_transport(file: SettingsReader, name: str, given: Fields, fields: Fields) -> None:
+    """Mark a server with only a `url` as SSE, as Qwen Code takes it."""
     if "url" in given and not {"type", "command"} & given.keys():
         fields["type"] = "sse"
 
@@ -103,58 +103,58 @@ SPEC = Spec(
         limit=None,
         limit_spans_folders=False,
         follows_imports=True,
-        trips_on_at_signs=True,
-        reads_others_files=False,
+        misreads_at_signs=True,
+        reads_all_agents_files=False,
         override=None,
         fallback=None,
         register=None,
     ),
-    rules=RuleFormat(
-        suffix=".md", has_description=False, limit=None, scope=instructions.scope_as_list
-    ),
+    rules=RuleFormat(suffix=".md", has_description=False, limit=None, scope=rules.scope_as_list),
     skills=SkillFormat(
-        heeded=(skills.MANUAL, "user-invocable", "argument-hint", "when_to_use"),
+        supported_fields=(skills.MANUAL, "user-invocable", "argument-hint", "when_to_use"),
         fills_arguments=False,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(rendering=templates.Braces, write=skills.command_as_page),
-    write_subagent=_subagent,
+    commands=CommandFormat(renderer=templates.Braces, write=skills.command_as_page),
+    write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
-        not_in_names=None,
+        invalid_name_characters=None,
         transports=("stdio", "http", "sse"),
-        switched_off=None,
-        entry=_server,
+        disabled_fields=None,
+        entry=_server_entry,
     ),
     hooks=HookFormat(
         events={event: event for event in EVERY_EVENT},
         project_folder="${QWEN_PROJECT_DIR}",
-        longest_seconds=_LONGEST_SECONDS,
+        max_seconds=_MAX_HOOK_SECONDS,
         timeout_key="timeout",
         units_per_second=1,
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        spell=permissions.spell_unchanged, matches_by_prefix=False, write=permissions.write_lists
+        translate=permissions.spell_unchanged,
+        matches_by_prefix=False,
+        write=permissions.write_lists,
     ),
     source=SourceFormat(
         extensions={"rule": ("md",), "command": ("md", "toml"), "subagent": ("md",)},
-        older_instructions=(),
-        stray_settings=(),
+        legacy_instructions=(),
+        misplaced_settings=(),
         settings_beside_home=(),
         has_plugins=False,
-        unread_manifests=("qwen-extension.json", "gemini-extension.json"),
+        unsupported_manifests=("qwen-extension.json", "gemini-extension.json"),
         model_starts_commands=False,
         subagents_need_names=False,
-        unscoped_rules_wait=False,
-        variable=r"\$([A-Za-z_]\w*)",
+        unscoped_rules_on_request=False,
+        variable_pattern=r"\$([A-Za-z_]\w*)",
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=pages.parts_in_braces,
         read_subagent=pages.translate_tools,
         read_server=_read_transport,
         read_permissions=SettingsReader.permissions,
-        finish=switch_off,
+        after_reading=switch_off,
     ),
 )

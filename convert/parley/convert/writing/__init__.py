@@ -1,1 +1,1 @@
-"""From a pack to what each target should have. Nothing here changes a file."""
+"""Turning a pack into the outputs that each target should have. Nothing here changes a file."""

@@ -1,4 +1,4 @@
-"""Hooks. They run code, so they are converted only on request."""
+"""Converting hooks. They run code, so they are converted only on request."""
 
 import math
 import re
@@ -17,7 +17,7 @@ ONE_DAY = 86400
 
 
 class Hook(NamedTuple):
-    """A hook in one agent's words."""
+    """A hook, translated for one target."""
 
     event: str
     matcher: Fields  # empty if it is for everything
@@ -32,43 +32,48 @@ class Hook(NamedTuple):
         return {**self.matcher, "hooks": [{"type": "command", **self.handler}]}
 
 
-def write_grouped(account: Account, hook: Hook) -> None:
-    account.put(Entry(account.target.hooks[0], ("hooks", hook.event), hook.grouped, in_list=True))
+def write_grouped(report: Account, hook: Hook) -> None:
+    """Write a hook in the form that nests its handler under a matcher."""
+    report.add_output(
+        Entry(report.target.hooks[0], ("hooks", hook.event), hook.grouped, in_list=True)
+    )
 
 
-def write_flat(account: Account, hook: Hook) -> None:
-    path = account.target.hooks[0]
-    account.put(Entry(path, ("version",), 1))
-    account.put(Entry(path, ("hooks", hook.event), hook.flat, in_list=True))
+def write_flat(report: Account, hook: Hook) -> None:
+    """Write a hook in the form that has the matcher and the handler in one table."""
+    path = report.target.hooks[0]
+    report.add_output(Entry(path, ("version",), 1))
+    report.add_output(Entry(path, ("hooks", hook.event), hook.flat, in_list=True))
 
 
 def write(job: Job, *, requested: bool) -> None:
+    """Convert each hook for each target, or report why it is left out."""
     for target in job.targets:
-        for hook in job.pack.of("hook"):
-            account = job.account(target, hook)
-            form = target.spec.hooks
-            event = form and form.events.get(hook.fields["event"])
+        for hook in job.pack.items_of("hook"):
+            report = job.new_report(target, hook)
+            hook_format = target.spec.hooks
+            event = hook_format.events.get(hook.fields["event"]) if hook_format else None
             command = _command_line(hook.fields)
-            if not (target.hooks and form and event):
-                account.skip("it has no such hook", warning=requested)
+            if not (target.hooks and hook_format and event):
+                report.leave_out("it has no such hook", warning=requested)
             elif hook.path in target.hooks:
-                account.in_place()
+                report.mark_read_in_place()
                 if hook.fields.get("args"):
-                    account.adapt("args", "it may run the command without them", warning=True)
+                    report.mark_adapted("args", "it may run the command without them", warning=True)
             elif not requested:
-                account.skip("hooks run code, so they are converted only with --hooks")
+                report.leave_out("hooks run code, so they are converted only with --hooks")
             elif hook.fields.get("type", "command") != "command" or command is None:
-                account.skip("only hooks that run a command are converted", warning=True)
+                report.leave_out("only hooks that run a command are converted", warning=True)
             elif job.may_be_secret(hook, command):
-                account.skip("its command may hold a literal secret", warning=True)
+                report.leave_out("its command may hold a literal secret", warning=True)
             elif reason := _why_it_would_differ(hook.fields, command):
-                account.skip(reason, warning=True)
+                report.leave_out(reason, warning=True)
             else:
-                _hook(account, form, event, command)
+                _write_hook(report, hook_format, event, command)
 
 
 def _command_line(fields: Fields) -> str | None:
-    """The command for a shell. With `args`, the source starts it without one."""
+    """A hook's command and `args` as one shell line. None if they are malformed."""
     command = fields.get("command")
     arguments = fields.get("args")
     if arguments is None:
@@ -76,10 +81,10 @@ def _command_line(fields: Fields) -> str | None:
     if not (isinstance(arguments, list) and all(isinstance(w, str) for w in (command, *arguments))):
         return None
     words = (str(command), *arguments)
-    return " ".join(for_shell(w) if _expands(w) else shlex.quote(w) for w in words)
+    return " ".join(for_shell(w) if _has_project_variable(w) else shlex.quote(w) for w in words)
 
 
-def _expands(word: str) -> bool:
+def _has_project_variable(word: str) -> bool:
     return any(_PROJECT_FOLDER.fullmatch(variable[0]) for variable in VARIABLE.finditer(word))
 
 
@@ -97,32 +102,37 @@ def _why_it_would_differ(fields: Fields, command: str) -> str:
     return ""
 
 
-def _hook(account: Account, form: HookFormat, event: str, command: str) -> None:
-    fields = account.item.fields
-    matcher = _matcher(account)
+def _write_hook(report: Account, hook_format: HookFormat, event: str, command: str) -> None:
+    fields = report.item.fields
+    matcher = _translate_matcher(report)
     if matcher is None:
-        account.skip("it has none of the tools that the hook watches", warning=True)
+        report.leave_out("it has none of the tools that the hook watches", warning=True)
         return
-    account.carry("event", "type", "command", "args", "shell", "async", "matcher", "timeout")
-    account.adapt("", "the script gets this agent's own input: check that it copes", warning=True)
-    handler: Fields = {"command": _PROJECT_FOLDER.sub(form.project_folder, command)}
+    report.mark_carried("event", "type", "command", "args", "shell", "async", "matcher", "timeout")
+    report.mark_adapted(
+        "", "the script gets this agent's own input: check that it copes", warning=True
+    )
+    handler: Fields = {"command": _PROJECT_FOLDER.sub(hook_format.project_folder, command)}
     if "timeout" in fields:
-        seconds = min(math.ceil(fields["timeout"]), form.longest_seconds)
+        seconds = min(math.ceil(fields["timeout"]), hook_format.max_seconds)
         if seconds < fields["timeout"]:
-            account.adapt("timeout", f"cut to {seconds} s")
-        handler[form.timeout_key] = seconds * form.units_per_second
-    form.write(account, Hook(event, {"matcher": matcher} if matcher else {}, handler))
+            report.mark_adapted("timeout", f"cut to {seconds} s")
+        handler[hook_format.timeout_key] = seconds * hook_format.units_per_second
+    hook_format.write(report, Hook(event, {"matcher": matcher} if matcher else {}, handler))
 
 
-def _matcher(account: Account) -> str | None:
-    fields = account.item.fields
+def _translate_matcher(report: Account) -> str | None:
+    """The hook's matcher with the target's tool names. None if it has none of the tools."""
+    fields = report.item.fields
     given: str = fields.get("matcher", "")
     if not (given and re.search("Tool|Permission", fields["event"])):
         return given
     if not re.fullmatch(r"[\w|]+", given):
-        account.adapt("matcher", "the pattern is kept, though tools' names differ", warning=True)
+        report.mark_adapted(
+            "matcher", "the pattern is kept, though tools' names differ", warning=True
+        )
         return given
-    tools = {word: account.spec.tools.own(rule(word).tool) for word in given.split("|")}
+    tools = {word: report.spec.tools.to_agent(rule(word).tool) for word in given.split("|")}
     if missing := [word for word, tool in tools.items() if not tool]:
-        account.adapt("matcher", f"it has no {', '.join(missing)}")
+        report.mark_adapted("matcher", f"it has no {', '.join(missing)}")
     return "|".join(dict.fromkeys(filter(None, tools.values()))) or None

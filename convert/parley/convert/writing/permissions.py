@@ -1,8 +1,12 @@
-"""Permissions, on request. An `allow` never grows, and never outlives the rule that fenced it."""
+"""Converting permissions, on request.
+
+An `allow` is never made broader, and is left out if a rule that limits it cannot be written.
+"""
 
 import re
 from typing import Any, NamedTuple
 
+from parley.convert.pack import why_dropped
 from parley.convert.storing.outputs import Entry
 from parley.convert.vocabulary import Rule
 from parley.convert.writing.job import Account, Job
@@ -11,56 +15,65 @@ _WEAKEST_FIRST = ("allow", "ask", "deny")
 
 
 class Permission(NamedTuple):
-    """A permission in one agent's words."""
+    """A permission, translated for one target."""
 
-    account: Account
+    report: Account
     decision: str
-    words: Any
+    value: Any
 
 
 def write(job: Job, *, requested: bool) -> None:
-    items = job.pack.of("permission")
+    """Convert each permission for each target, or report why it is left out."""
+    items = job.pack.items_of("permission")
     items.sort(key=lambda item: _WEAKEST_FIRST.index(item.fields["decision"]), reverse=True)
     for target in job.targets:
-        form = target.spec.permissions if target.permissions else None
-        said: list[Permission] = []
+        permission_format = target.spec.permissions if target.permissions else None
+        translated: list[Permission] = []
         lost: list[Rule] = []
         for item in items:
-            account = job.account(target, item)
-            decision, rule = item.fields["decision"], item.fields["rule"]
+            report = job.new_report(target, item)
+            decision = item.fields["decision"]
+            rule = item.fields["rule"]
             restricts = decision != "allow"
-            words = form.spell(decision, rule) if form else None
+            value = permission_format.translate(decision, rule) if permission_format else None
             if not requested:
                 reason = "permissions are converted only with --permissions"
-                account.skip(
-                    reason + ", so it does not restrict there" * restricts, warning=restricts
+                report.leave_out(why_dropped(reason, restricts=restricts), warning=restricts)
+            elif not permission_format or value is None or job.may_be_secret(item, rule.pattern):
+                reason = why_dropped("not expressible", restricts=restricts)
+                report.leave_out(reason, warning=restricts)
+                if restricts:
+                    lost.append(rule)
+            elif not restricts and any(_may_overlap(rule, limit) for limit in lost):
+                report.leave_out(
+                    "held back: a rule that limits it is not expressible", warning=True
                 )
-            elif not form or words is None or job.may_be_secret(item, rule.pattern):
-                reason = "not expressible" + ", so it does not restrict there" * restricts
-                account.skip(reason, warning=restricts)
-                lost += [rule] * restricts
-            elif not restricts and any(_overlap(rule, fence) for fence in lost):
-                account.skip("held back: a rule that limits it is not expressible", warning=True)
             else:
-                account.carry("decision", "rule")
-                if form.matches_by_prefix and rule.tool == "Bash" and not _is_open(rule):
-                    account.adapt("rule", "it covers every command that starts like this")
-                said.append(Permission(account, decision, words))
-        if form and said:
-            form.write(said)
+                report.mark_carried("decision", "rule")
+                if (
+                    permission_format.matches_by_prefix
+                    and rule.tool == "Bash"
+                    and not _allows_more_words(rule)
+                ):
+                    report.mark_adapted("rule", "it covers every command that starts like this")
+                translated.append(Permission(report, decision, value))
+        if permission_format and translated:
+            permission_format.write(translated)
 
 
 def write_lists(permissions: list[Permission]) -> None:
-    for account, decision, words in permissions:
-        path = account.target.permissions[0]
-        account.put(Entry(path, ("permissions", decision), words, in_list=True))
+    """Write permissions as one list for each decision."""
+    for report, decision, value in permissions:
+        path = report.target.permissions[0]
+        report.add_output(Entry(path, ("permissions", decision), value, in_list=True))
 
 
 def spell_unchanged(decision: str, rule: Rule) -> object:
     return str(rule)
 
 
-def _overlap(one: Rule, other: Rule) -> bool:
+def _may_overlap(one: Rule, other: Rule) -> bool:
+    """Whether two rules could match the same use of a tool."""
     family = {"Write": "Edit", "Grep": "Read", "Glob": "Read"}
     same = family.get(one.tool, one.tool) == family.get(other.tool, other.tool)
     if not (same or other.tool.startswith(f"{one.tool.removesuffix('__*')}__")):
@@ -69,17 +82,17 @@ def _overlap(one: Rule, other: Rule) -> bool:
     return first.startswith(second.rstrip()) or second.startswith(first.rstrip())
 
 
-def _is_open(rule: Rule) -> bool:
+def _allows_more_words(rule: Rule) -> bool:
     return not rule.pattern or rule.pattern.endswith(" *")
 
 
 def command_prefix(decision: str, rule: Rule) -> str | None:
-    """The words that a command starts with. They cover more than an exact command does."""
+    """A shell rule as a prefix of words. None if it is not one, or if an `allow` would grow."""
     words = rule.pattern.removesuffix(" *")
     plain = rule.tool == "Bash" and re.fullmatch(r"[^*\"'()]+", words)
-    return words if plain and (decision != "allow" or _is_open(rule)) else None
+    return words if plain and (decision != "allow" or _allows_more_words(rule)) else None
 
 
 def project_path(rule: Rule) -> str | None:
-    """A path inside the project. Each agent has its own way to name the others."""
+    """A rule's path from the project's root, or None if it is outside."""
     return None if rule.pattern.startswith(("//", "~")) else re.sub(r"^\.?/", "", rule.pattern)

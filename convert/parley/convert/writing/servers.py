@@ -1,4 +1,4 @@
-"""MCP servers. A variable stays a variable, also for an agent that expands none."""
+"""Converting MCP servers. A variable stays a variable, even for an agent that expands none."""
 
 import re
 from typing import Any
@@ -8,7 +8,8 @@ from parley.convert.storing.outputs import Entry
 from parley.convert.vocabulary import VARIABLE, for_shell, variable_names
 from parley.convert.writing.job import Account, Job
 
-_LOCAL, _REMOTE = ("command", "args", "env", "cwd"), ("url", "headers")
+_LOCAL = ("command", "args", "env", "cwd")
+_REMOTE = ("url", "headers")
 FILTERS = ("includeTools", "excludeTools")
 _SET_BY_THE_SOURCE = re.compile(
     r"\$\{(?:CLAUDE_PLUGIN_\w+|workspaceFolderBasename|extensionPath|\w+\.[\w.]+|[a-z]+:\w[\w.-]*)\}"
@@ -16,87 +17,100 @@ _SET_BY_THE_SOURCE = re.compile(
 )
 
 
-class _InexpressibleError(Exception):
-    pass
+class _CannotConvertError(Exception):
+    """A server cannot be written for a target. The message says why."""
 
 
 def write(job: Job) -> None:
+    """Convert each server for each target, or report why it is left out."""
     for target in job.targets:
         taken: set[str] = set()
-        for item in job.pack.of("server"):
-            account = job.account(target, item)
+        for item in job.pack.items_of("server"):
+            report = job.new_report(target, item)
             if item.path in target.servers:
-                account.in_place(item.fields.keys() - {"disabled"})  # said in another file
+                report.mark_read_in_place(item.fields.keys() - {"disabled"})  # said in another file
                 continue
-            form = target.spec.servers
-            name = re.sub(form.not_in_names, "_", item.name) if form.not_in_names else item.name
+            server_format = target.spec.servers
+            name = (
+                re.sub(server_format.invalid_name_characters, "_", item.name)
+                if server_format.invalid_name_characters
+                else item.name
+            )
             if name in taken:
-                account.skip("another server has the same name", warning=True)
+                report.leave_out("another server has the same name", warning=True)
                 continue
             taken.add(name)
-            account.named(name)
-            account.carry("type")
+            report.note_name(name)
+            report.mark_carried("type")
             try:
-                server = _server(account)
-            except _InexpressibleError as reason:
-                account.skip(str(reason), warning="disabled" not in item.fields)
+                server = _server_entry(report)
+            except _CannotConvertError as reason:
+                report.leave_out(str(reason), warning="disabled" not in item.fields)
             else:
-                keys = (form.key, name)
-                account.put(Entry(target.servers[0], keys, server, keeps_additions=True))
+                keys = (server_format.key, name)
+                report.add_output(Entry(target.servers[0], keys, server, keeps_additions=True))
 
 
-def _server(account: Account) -> Fields:
-    fields = account.item.fields
-    form = account.spec.servers
+def _server_entry(report: Account) -> Fields:
+    fields = report.item.fields
+    server_format = report.spec.servers
     transport = fields["type"]
     if ("command" if transport == "stdio" else "url") not in fields:
-        raise _InexpressibleError("it has neither a command nor a URL")
+        raise _CannotConvertError("it has neither a command nor a URL")
     if unknown := _SET_BY_THE_SOURCE.search(str(fields)):
-        raise _InexpressibleError(f"only the source can fill in {unknown[0]}")
-    if transport not in form.transports:
-        raise _InexpressibleError(f"it has no {transport} transport")
-    server = form.entry(account, take(account, *(_LOCAL if transport == "stdio" else _REMOTE)))
+        raise _CannotConvertError(f"only the source can fill in {unknown[0]}")
+    if transport not in server_format.transports:
+        raise _CannotConvertError(f"it has no {transport} transport")
+    server = server_format.entry(
+        report, take(report, *(_LOCAL if transport == "stdio" else _REMOTE))
+    )
     if fields.get("disabled"):
-        if not form.switched_off:
-            raise _InexpressibleError("it is switched off, and would be on there")
-        account.carry("disabled")
-        server |= form.switched_off
+        if not server_format.disabled_fields:
+            raise _CannotConvertError("it is switched off, and would be on there")
+        report.mark_carried("disabled")
+        server |= server_format.disabled_fields
     return server
 
 
-def take(account: Account, *keys: str) -> Fields:
-    account.carry(*keys)
-    return {key: account.item.fields[key] for key in keys if key in account.item.fields}
+def take(report: Account, *keys: str) -> Fields:
+    """Mark the server's fields `keys` as carried, and return those that it has."""
+    report.mark_carried(*keys)
+    return {key: report.item.fields[key] for key in keys if key in report.item.fields}
 
 
-def without_cwd(account: Account, server: Fields) -> Fields:
+def without_cwd(report: Account, server: Fields) -> Fields:
+    """A server's entry for an agent that takes a `type` and no `cwd`."""
     if server.pop("cwd", ".") != ".":
-        account.drop("cwd", "not expressible", warning=True)
-    return {"type": account.item.fields["type"], **server}
+        report.mark_dropped("cwd", "not expressible", warning=True)
+    return {"type": report.item.fields["type"], **server}
 
 
 def rename(server: Fields, **names: str) -> Fields:
+    """Rename an entry's keys. A key whose new name is empty is removed."""
     return {names.get(key, key): value for key, value in server.items() if names.get(key, key)}
 
 
-def respell(account: Account, server: Fields, form: str) -> Fields:
-    """For agents whose variables have no defaults."""
+def respell(report: Account, server: Fields, template: str) -> Fields:
+    """Write each variable with `template`, for an agent whose variables have no defaults."""
 
-    def spell(field: str, value: Any) -> Any:
+    def rewrite(field: str, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: spell(field, inner) for key, inner in value.items()}
+            return {key: rewrite(field, inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [spell(field, inner) for inner in value]
+            return [rewrite(field, inner) for inner in value]
         for name, default in VARIABLE.findall(value):
             if default:
-                account.adapt(field, f"{name} has no default there, so set it", warning=True)
-        return VARIABLE.sub(lambda match: form.format(match[1]), value)
+                report.mark_adapted(field, f"{name} has no default there, so set it", warning=True)
+        return VARIABLE.sub(lambda match: template.format(match[1]), value)
 
-    return {field: spell(field, value) for field, value in server.items()}
+    return {field: rewrite(field, value) for field, value in server.items()}
 
 
-def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
-    """A local server for an agent that expands nothing, and the variables that it must pass on."""
+def unexpanded(report: Account, server: Fields) -> tuple[Fields, list[str]]:
+    """Rewrite a local server for an agent that expands no variables, using `sh` if needed.
+
+    Also return the names of the variables that the agent must pass on.
+    """
     env = server.pop("env", {})
     words = [server["command"], *server.get("args", [])]
     variables = [name for text in (*words, *env.values()) for name in variable_names(text)]
@@ -111,34 +125,41 @@ def unexpanded(account: Account, server: Fields) -> tuple[Fields, list[str]]:
         exports = f"export {' '.join(map(for_shell, computed))}; " if computed else ""
         script = f"{exports}exec {' '.join(map(for_shell, words))}"
         server |= {"command": "sh", "args": ["-c", script]}
-        account.adapt("command", "sh expands the variables, so Windows needs one", warning=True)
+        report.mark_adapted(
+            "command", "sh expands the variables, so Windows needs one", warning=True
+        )
     elif variables:
-        account.adapt("env", "variables are passed on from the agent's environment")
+        report.mark_adapted("env", "variables are passed on from the agent's environment")
     if VARIABLE.search(server.get("cwd", "")):
         del server["cwd"]
-        account.drop("cwd", "it cannot hold a variable", warning=True)
+        report.mark_dropped("cwd", "it cannot hold a variable", warning=True)
     return server | ({"env": literal} if literal else {}), list(dict.fromkeys(variables))
 
 
-def remote(account: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:
-    """Without its variables, then the one for a bearer token, and those for whole headers."""
+def remote(report: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:
+    """Rewrite a remote server for an agent that expands no variables.
+
+    Return the entry, the bearer token's variable, and the variable of each header that is one.
+    """
     defaults = [default for _, default in VARIABLE.findall(server["url"])]
     if not all(defaults) or any(map(VARIABLE.search, defaults)):
-        raise _InexpressibleError("its URL needs a variable or holds a secret")
+        raise _CannotConvertError("its URL needs a variable or holds a secret")
     if (url := VARIABLE.sub(r"\2", server["url"])) != server["url"]:
-        account.adapt("url", "the variable's default is used", warning=True)
-    token, named, literal = "", {}, {}
+        report.mark_adapted("url", "the variable's default is used", warning=True)
+    token = ""
+    named = {}
+    literal = {}
     for header, value in server.get("headers", {}).items():
         bearer = header.lower() == "authorization" and value.startswith("Bearer ")
         if variable := VARIABLE.fullmatch(value.removeprefix("Bearer ") if bearer else value):
             if variable[2]:
-                account.adapt("headers", f"{variable[1]} has no default there", warning=True)
+                report.mark_adapted("headers", f"{variable[1]} has no default there", warning=True)
             if bearer:
                 token = variable[1]
             else:
                 named[header] = variable[1]
         elif VARIABLE.search(value):
-            account.drop("headers", f"{header} cannot mix text and a variable", warning=True)
+            report.mark_dropped("headers", f"{header} cannot mix text and a variable", warning=True)
         else:
             literal[header] = value
     return {"url": url} | ({"headers": literal} if literal else {}), token, named

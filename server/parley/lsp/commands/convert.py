@@ -59,22 +59,23 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
     title = f"Convert from {result.source}"
     while not result.written:
         if result.changes or result.failed:
-            await _show(session, result)
+            await _show_plan(session, result)
         if not result.changes:
             break
         if not await _is_confirmed(editor, title, result):
             return result
         result = await run(dry_run=False, agreed=result.plan)
         title = "Files have changed, so this is a new plan"
-    is_amiss = result.failed or result.unsaved
+    has_problems = result.failed or result.unsaved
     editor.tell(
         convert_report.summary(result),
-        types.MessageType.Warning if is_amiss else types.MessageType.Info,
+        types.MessageType.Warning if has_problems else types.MessageType.Info,
     )
     return result
 
 
 async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
+    """Ask which agents to convert for. An empty list leaves the choice to the engine."""
     suggested = [offer.titles[name] for name in offer.suggested]
     question = "Convert for which agents?"
     if editor.options.pick:
@@ -96,8 +97,8 @@ async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
     return chosen
 
 
-async def _show(session: Session, plan: engine.ConvertResult) -> None:
-    """Each plan gets a new name, as an editor may keep showing a file's old text."""
+async def _show_plan(session: Session, plan: engine.ConvertResult) -> None:
+    """Open the plan under a new file name, as an editor may keep showing a file's old text."""
     from parley.engine.copies import documents
 
     folder = private_folder(documents(session.editor.database) / "reports")
@@ -125,7 +126,7 @@ async def _is_confirmed(editor: Editor, title: str, plan: engine.ConvertResult) 
 
 
 async def _ask(editor: Editor, question: str, answers: list[str]) -> str:
-    """Unlike `Editor.ask`, this raises if the editor cannot ask."""
+    """Ask a question with buttons. Unlike `Editor.ask`, this raises if the editor cannot ask."""
     params = types.ShowMessageRequestParams(
         type=types.MessageType.Info,
         message=unlinked(question),
