@@ -9,7 +9,7 @@ import socket
 import psutil
 import pytest
 
-from parley.cli.main import COMMANDS
+from parley.cli.root import COMMANDS
 from tests.support.command import Command, configure, wait_until
 from tests.support.packs import lay
 from tests.support.platforms import posix_only

@@ -5,6 +5,9 @@ export interface Protocol {
   commands: Commands;
   runNotification: RunNotification;
 }
+/**
+ * What a client says about itself in `initializationOptions`.
+ */
 export interface InitializationOptions {
   /**
    * False starts no agent and no analyser.
@@ -273,7 +276,7 @@ export interface Commands {
         });
   };
   /**
-   * Carry a debate on from its last finished turn. It is a new run.
+   * Continue a debate from its last finished turn. It is a new run.
    */
   "parley.debate.resume": {
     arguments: Parley_Lsp_Commands_Debates__ResumeArguments;
@@ -718,9 +721,15 @@ export interface ProofArguments {
    */
   show?: boolean;
 }
+/**
+ * The files that a command wrote.
+ */
 export interface Files {
   uris: string[];
 }
+/**
+ * The arguments of a command that works on a project. `uri` says which.
+ */
 export interface InFolder {
   /**
    * A document. The first workspace folder when absent.
@@ -729,6 +738,9 @@ export interface InFolder {
    */
   uri?: string | null;
 }
+/**
+ * The agents on this machine, and the panel and judge that are in use.
+ */
 export interface Lineup {
   agents: AgentStatus[];
   /**
@@ -856,6 +868,9 @@ export interface Check {
   output: string;
   seconds: number;
 }
+/**
+ * The arguments of a command that acts on one finding.
+ */
 export interface OfFinding {
   /**
    * A document. The first workspace folder when absent.
@@ -1097,6 +1112,9 @@ export interface Usage {
    */
   cost_usd: number | null;
 }
+/**
+ * The reply of a command that was told not to wait for its run.
+ */
 export interface Started {
   run: string;
 }
@@ -1861,7 +1879,7 @@ export interface DebateArguments {
    */
   panel?: string[] | string | null;
   /**
-   * A debate has none, so this is passed over.
+   * A debate has none, so this is ignored.
    *
    * @default null
    */
@@ -1946,7 +1964,7 @@ export interface DiffArguments {
   path: string;
 }
 /**
- * If the file no longer fits the patch, these hold only the patch's own lines.
+ * A file before and after a patch. If it no longer fits, only the patch's own lines.
  */
 export interface FileDiff {
   before: string;
@@ -2148,6 +2166,9 @@ export interface Proof {
    */
   lapsed: boolean;
 }
+/**
+ * A finding, with the URI of its file.
+ */
 export interface Listed {
   id: string;
   path: string | null;
@@ -2572,6 +2593,9 @@ export interface GoToArguments {
    */
   show?: boolean;
 }
+/**
+ * A finding, laid out as a thread of comments.
+ */
 export interface Thread {
   finding: Row;
   title: string;
@@ -2706,6 +2730,9 @@ export interface Action {
     [k: string]: unknown;
   }[];
 }
+/**
+ * What one or more reviewers said about a finding.
+ */
 export interface Comment {
   author: string;
   label: string;
@@ -3059,6 +3086,9 @@ export interface OtherWork {
    */
   run: string;
 }
+/**
+ * Which findings to list.
+ */
 export interface Filters {
   /**
    * A document. The first workspace folder when absent.
@@ -3091,6 +3121,9 @@ export interface Filters {
    */
   dismissed?: boolean;
 }
+/**
+ * The findings of the current line of work, for a side bar.
+ */
 export interface Overview {
   /**
    * The line of work, such as "branch main". Empty outside git.
@@ -3214,6 +3247,9 @@ export interface ProveArguments {
    */
   agent?: string | null;
 }
+/**
+ * The arguments of a command about a pull request's review.
+ */
 export interface OfReview {
   /**
    * By default the latest review of a pull request.
@@ -3222,6 +3258,9 @@ export interface OfReview {
    */
   run?: string | null;
 }
+/**
+ * A review of a pull request, as it would be posted.
+ */
 export interface PullFindings {
   run: string;
   pull_request: PullSummary;
@@ -3243,6 +3282,9 @@ export interface PullSummary {
    */
   url: string;
 }
+/**
+ * A finding in a pull request, with the words that a list shows for it.
+ */
 export interface PullFinding {
   id: string;
   path: string | null;
@@ -3362,6 +3404,9 @@ export interface ReportArguments {
    */
   show?: boolean;
 }
+/**
+ * A run's report, and the file that holds it.
+ */
 export interface Report {
   /**
    * Null when history is off and it is not shown.
@@ -3403,7 +3448,7 @@ export interface RetryArguments {
   maxContext?: number | null;
   run: string;
   /**
-   * Who takes the seats that failed, in order.
+   * Targets to replace those that failed, in order.
    *
    * @default null
    */
@@ -3554,6 +3599,9 @@ export interface SessionInfo {
   match?: string | null;
   [k: string]: unknown;
 }
+/**
+ * The arguments of a command about one past conversation.
+ */
 export interface OfSession {
   /**
    * A document. The first workspace folder when absent.
@@ -3567,6 +3615,9 @@ export interface OfSession {
    */
   id: string;
 }
+/**
+ * The start and the end of a conversation.
+ */
 export interface Preview {
   markdown: string;
 }
@@ -3601,6 +3652,9 @@ export interface SteerArguments {
 export interface ViewArguments {
   run: string;
 }
+/**
+ * A run's result, with the text, links and actions that a view of it shows.
+ */
 export interface RunView {
   result:
     AskResult | FuseResult | CompareResult | ReviewResult | ProveResult | FixResult | DebateResult | ConverseResult;
@@ -4480,6 +4534,9 @@ export interface Exchange {
     [k: string]: string;
   };
 }
+/**
+ * The parameters of a `parley/run` notification.
+ */
 export interface RunNotification {
   run: string;
   event:

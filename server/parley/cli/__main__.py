@@ -1,3 +1,5 @@
+"""`python -m parley.cli`."""
+
 from parley.cli.main import main
 
 main()

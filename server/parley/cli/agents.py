@@ -1,29 +1,20 @@
 """`parley list`, `models`, `default` and `current`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from parley.cli import completion
-from parley.cli.options import HERE, DataFormat, Model, Provider
+from parley.cli.options import DataFormat, Model, Provider
+from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.text import printable
 
-if TYPE_CHECKING:
-    from parley.engine.project import Project
 
-
-def here() -> "Project":
-    from parley.engine.database import Database
-    from parley.engine.project import Project
-
-    return Project(HERE, Database())
-
-
-def names(output: DataFormat = "text") -> None:
-    """List the agents by name. `doctor` says which are ready."""
-    agents = here().roster.agents.values()
+def list_agents(output: DataFormat = "text") -> None:
+    """List the agents that Parley knows. `doctor` says which are ready."""
+    agents = load_project().roster.agents.values()
     if output == "json":
         rows = [{"name": a.name, "title": a.title, "aliases": a.aliases} for a in agents]
         print(json.dumps(rows, indent=2))
@@ -35,17 +26,19 @@ def models(
     agent: Annotated[
         str | None,
         Argument(
-            metavar="AGENT", help="The default agent if absent.", autocompletion=completion.agents
+            metavar="AGENT",
+            help="The agent. Without it, your default agent.",
+            autocompletion=completion.agents,
         ),
     ] = None,
     output: DataFormat = "text",
 ) -> None:
-    """List an agent's models, as far as it can tell. Spends nothing."""
+    """List the models that an agent offers. This costs nothing."""
     import asyncio
 
     from parley.engine.defaults import Wish, choose
 
-    chosen = choose(here(), Wish(agent)).agent
+    chosen = choose(load_project(), Wish(agent)).agent
     found = asyncio.run(chosen.models())
     if output == "json":
         print(json.dumps(found, indent=2))
@@ -60,28 +53,31 @@ def default(
     target: Annotated[
         str | None,
         Argument(
-            metavar="TARGET", help="agent[:model][@effort]", autocompletion=completion.targets
+            metavar="TARGET",
+            help="The new default, as agent[:model][@effort].",
+            autocompletion=completion.targets,
         ),
     ] = None,
     model: Model = None,
     provider: Provider = None,
     yolo: Annotated[
         bool | None,
-        Option("--yolo/--no-yolo", help="Bypass permissions in plain runs.", show_default=False),
+        Option("--yolo/--no-yolo", help="Let the agent act without asking.", show_default=False),
     ] = None,
     path: Annotated[bool, Option("--path", help="Print the config file's path.")] = False,
     output: DataFormat = "text",
 ) -> None:
-    """Save the defaults of a plain run, or show them."""
+    """Set the agent and model that a plain run uses, or show them."""
     from parley.core.paths import config_file
     from parley.engine.config import user_settings
     from parley.engine.defaults import Wish, save
 
-    asked = Wish(target, model, provider)
-    if asked != Wish() or yolo is not None:
-        save(here(), asked, yolo)
+    preference = Wish(target, model, provider)
+    if preference != Wish() or yolo is not None:
+        save(load_project(), preference, yolo)
         say(f"Saved in {config_file()}.")
-        saved, in_force = user_settings(), here().settings
+        saved = user_settings()
+        in_force = load_project().settings
         for key in ("default_agent", "yolo"):
             if key in saved.model_fields_set and getattr(saved, key) != getattr(in_force, key):
                 say(f"Here, a variable or the project overrides {key}.")
@@ -92,10 +88,10 @@ def default(
 
 
 def current(output: DataFormat = "text") -> None:
-    """Show the defaults of a plain run in this folder."""
+    """Show the agent and model that a plain run would use in this folder."""
     from parley.engine.defaults import Wish, choose
 
-    project = here()
+    project = load_project()
     choice = choose(project, Wish())
     values = {
         "harness": choice.agent.name,

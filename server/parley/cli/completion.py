@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Typer
+from typer import Argument, Context, Typer
 from typer.main import get_command
 
-from parley.cli.main import build_app
+from parley.cli.project import load_project
 from parley.core.errors import ParleyError
 
 if TYPE_CHECKING:
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 
 VARIABLE = "_PARLEY_COMPLETE"
 
-# Bash cuts words at : and @, and so would cut a target. This sends the whole line, as fish does,
-# and takes from each answer the part that bash has cut off.
+# Bash splits words at : and @, which would split a target. So this script sends the whole line, as
+# fish does, and removes from each answer the part before bash's own word.
 _BASH = r"""_parley() {
     local line=${COMP_LINE:0:COMP_POINT} answer about
     local word=${line##*[[:space:]]}
@@ -34,14 +33,16 @@ complete -o default -F _parley parley"""
 
 
 def completion(
+    context: Context,
     shell: Annotated[Literal["bash", "zsh", "fish", "powershell"], Argument(metavar="SHELL")],
 ) -> None:
-    """Print the completion script for a shell."""
+    """Print the script that makes Tab complete Parley's commands in a shell."""
     if shell == "bash":
         print(_BASH)
     else:
         os.environ[VARIABLE] = f"source_{shell}"  # typer then prints its script, and exits
-        build_app()(prog_name="parley")
+        enable_shells()
+        context.find_root().command.main(prog_name="parley")
 
 
 def enable_shells() -> None:
@@ -52,16 +53,19 @@ def enable_shells() -> None:
 
 
 def agents(incomplete: str) -> list[str]:
-    return _offer(lambda project: list(project.roster.agents))
+    """Complete an agent's name."""
+    return _safe_words(lambda project: list(project.roster.agents))
 
 
 def targets(incomplete: str) -> list[str]:
-    return _offer(lambda project: _targets(project, incomplete))
+    """Complete agent[:model][@effort]."""
+    return _safe_words(lambda project: _targets(project, incomplete))
 
 
 def panels(incomplete: str) -> list[str]:
+    """Complete a saved panel's name, or the last of several targets joined by commas."""
     earlier, comma, last = incomplete.rpartition(",")
-    saved = [] if comma else _offer(lambda project: list(project.settings.panels))
+    saved = [] if comma else _safe_words(lambda project: list(project.settings.panels))
     return [*saved, *(earlier + comma + target for target in targets(last))]
 
 
@@ -77,13 +81,13 @@ def _targets(project: "Project", typed: str) -> list[str]:
     return [name for name, agent in project.roster.agents.items() if project.roster.allows(agent)]
 
 
-def _offer(find: Callable[["Project"], list[str]]) -> list[str]:
-    """A repository can name a panel, so only words that mean nothing to a shell are offered."""
-    from parley.engine.database import Database
-    from parley.engine.project import Project
+def _safe_words(find: Callable[["Project"], list[str]]) -> list[str]:
+    """Return what `find` finds, without words that a shell would interpret.
 
+    A repository can name a panel, so the names are not trusted.
+    """
     try:
-        found = find(Project(Path(), Database()))
+        found = find(load_project())
     except ParleyError:  # the command itself will say what is wrong
         return []
     return [word for word in found if re.fullmatch(r"\w[\w.:/@+-]*", word)]

@@ -16,18 +16,20 @@ from parley.engine.phrases import cost, location, progress, seat_name, support, 
 from parley.engine.results import Attempt, CompareResult, ReviewResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
-_MOST_ROWS = 12
+_MAX_ROWS = 12
 _OTHER_LINES = 3  # the caption, the hint and the cursor's
 _MESSAGE_CHARACTERS = 400
-_MOST_LINES = 12  # of a judge's answer so far
+_MAX_LINES = 12  # of a judge's answer so far
 
 
 class Dashboard:
+    """Draws a row for each attempt, and below them the findings or the answer so far."""
+
     def __init__(self, result: RunResult) -> None:
         self._result = result
         self._spinner = Spinner("dots", style="cyan")
-        self._began: dict[int, float] = {}
-        self._doing: dict[int, str] = {}
+        self._start_times: dict[int, float] = {}
+        self._activity: dict[int, str] = {}
         self._caption = ""
         self._console = Console(stderr=True)
         self.hint = ""  # a last line, about a key
@@ -35,23 +37,26 @@ class Dashboard:
 
     def listen(self, event: Event) -> None:
         if isinstance(event, AttemptChanged):
-            self._began.setdefault(event.index, time.monotonic())
+            self._start_times.setdefault(event.index, time.monotonic())
         elif isinstance(event, ToolUsed):
-            self._doing[event.index] = event.summary
+            self._activity[event.index] = event.summary
         elif isinstance(event, TextAdded):
             attempt = self._result.attempts[event.index]
             line = headline(attempt.text[-200:].rstrip().rpartition("\n")[2])
             is_reviewing = self._result.kind in ("review", "fix") and attempt.role != "fixer"
             is_prose = attempt.role != "judge" and not is_reviewing
-            self._doing[event.index] = line if is_prose else "writing"
+            self._activity[event.index] = line if is_prose else "writing"
         elif isinstance(event, FindingsChanged):
             self._caption = f"{count(event.total, 'finding')} so far"
             self.live.refresh()
 
-    def _patched(self, attempt: Attempt) -> str:
+    def _patch_summary(self, attempt: Attempt) -> str:
+        """Describe the attempt's patch and its check, if it has one."""
         result = self._result
-        patch = result.patch(attempt.target) if isinstance(result, CompareResult) else None
-        if not (patch and isinstance(result, CompareResult)) or attempt.role == "judge":
+        if not isinstance(result, CompareResult) or attempt.role == "judge":
+            return ""
+        patch = result.patch(attempt.target)
+        if not patch:
             return ""
         changed = f", {count(len(patch.files), 'file')} changed"
         if not result.check or attempt.status != "complete":
@@ -66,16 +71,16 @@ class Dashboard:
             padding=(0, 1),
             expand=True,
         )
-        for index, began in list(self._began.items())[-_MOST_ROWS:]:
+        for index, began in list(self._start_times.items())[-_MAX_ROWS:]:
             attempt = self._result.attempts[index]
             name = Text(seat_name(attempt), "bold")
             if attempt.status == "running":
-                work = waiting(attempt.waiting) if attempt.waiting else self._doing.get(index)
+                work = waiting(attempt.waiting) if attempt.waiting else self._activity.get(index)
                 doing = f"{time.monotonic() - began:.0f} s  {work or 'thinking'}"
                 table.add_row(self._spinner, name, Text(doing, "dim"))
             else:
                 mark = Text(*_MARKS.get(attempt.status, ("-", "")))
-                table.add_row(mark, name, Text(cost(attempt) + self._patched(attempt), "dim"))
+                table.add_row(mark, name, Text(cost(attempt) + self._patch_summary(attempt), "dim"))
         if isinstance(self._result, CompareResult):
             begun = sum(attempt.role == "panelist" for attempt in self._result.attempts)
             for target in self._result.panel[begun:]:
@@ -83,30 +88,32 @@ class Dashboard:
         is_a_fix = self._result.kind == "fix"
         caption = Text(progress(self._result) if is_a_fix else self._caption, "dim")
         hint = [Text(self.hint, "cyan")] if self.hint else []
-        room = self._console.height - table.row_count - _OTHER_LINES
-        return Group(table, caption, *self._findings(room), *self._verdict_so_far(), *hint)
+        height = self._console.height - table.row_count - _OTHER_LINES
+        return Group(table, caption, *self._findings(height), *self._judge_text(), *hint)
 
-    def _findings(self, room: int) -> list[Text]:
-        """The best findings so far, in at most `room` lines."""
+    def _findings(self, height: int) -> list[Text]:
+        """Return the best findings so far, in at most `height` lines."""
+        if not isinstance(self._result, ReviewResult):
+            return []
         lines: list[Text] = []
-        for finding in self._result.findings if isinstance(self._result, ReviewResult) else ():
-            whole = Text.assemble(
+        for finding in self._result.findings:
+            line = Text.assemble(
                 (printable(f"{location(finding)}: "), "bold"),
                 (f"{finding.severity}: ", SEVERITY_COLOURS[finding.severity]),
                 headline(finding.message, _MESSAGE_CHARACTERS),
                 (printable(f" ({finding.id}, {support(finding)})"), "dim"),
             )
-            lines += whole.wrap(self._console, self._console.width)
-            if len(lines) >= room:
+            lines += line.wrap(self._console, self._console.width)
+            if len(lines) >= height:
                 break
-        return lines[: max(room, 0)]
+        return lines[: max(height, 0)]
 
-    def _verdict_so_far(self) -> list[Text]:
+    def _judge_text(self) -> list[Text]:
         texts = [
             a.text for a in self._result.attempts if (a.role, a.status) == ("judge", "running")
         ]
         if not any(texts):
             return []
         width = self._console.width
-        lines = Text(printable(texts[-1][-width * _MOST_LINES :])).wrap(self._console, width)
-        return list(lines)[-_MOST_LINES:]
+        lines = Text(printable(texts[-1][-width * _MAX_LINES :])).wrap(self._console, width)
+        return list(lines)[-_MAX_LINES:]

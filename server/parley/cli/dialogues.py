@@ -11,6 +11,7 @@ from parley.cli.options import (
     ContextFrom,
     Cwd,
     DryRun,
+    File,
     Format,
     MaxContext,
     NoBypass,
@@ -19,20 +20,24 @@ from parley.cli.options import (
     Words,
     target,
 )
-from parley.cli.questions import File
 from parley.core.errors import UsageError
 
 if TYPE_CHECKING:
     from parley.engine.requests import ConverseRequest, DebateRequest
 
 Topic = Annotated[
-    str | None, Option("--prompt", "--topic", "-p", help="Piped input goes before it.")
+    str | None, Option("--prompt", "--topic", "-p", help="The topic. Piped input goes before it.")
 ]
-First = Annotated[str | None, target("--a", "-a", "--proposer", about="Speaks first.")]
-Second = Annotated[str | None, target("--b", "-b", "--critic", about="Replies.")]
-Model = Annotated[str | None, Option(metavar="MODEL")]
-Turns = Annotated[int | None, Option(min=1, max=50, help="The most replies.")]
-Resume = Annotated[str | None, Option(metavar="RUN", help="Carry this run on. A prompt steers it.")]
+First = Annotated[
+    str | None, target("--a", "-a", "--proposer", about="The target that speaks first.")
+]
+Second = Annotated[str | None, target("--b", "-b", "--critic", about="The target that replies.")]
+FirstModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --a.")]
+SecondModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --b.")]
+Turns = Annotated[int | None, Option(min=1, max=50, help="Stop after this many replies.")]
+Resume = Annotated[
+    str | None, Option(metavar="RUN", help="Continue this run. A prompt is said to both agents.")
+]
 
 
 def debate(
@@ -40,16 +45,18 @@ def debate(
     prompt: Topic = None,
     a: First = None,
     b: Second = None,
-    a_model: Model = None,
-    b_model: Model = None,
+    a_model: FirstModel = None,
+    b_model: SecondModel = None,
     panel: Panel = None,
     turns: Turns = None,
     resume: Resume = None,
-    plan: Annotated[Path | None, Option(help="A new file to keep the latest plan in.")] = None,
+    plan: Annotated[Path | None, Option(help="Keep the latest plan in this new file.")] = None,
     from_plan: Annotated[
-        Path | None, Option(help="Your own plan to start from. The critic speaks first.")
+        Path | None, Option(help="Start from your own plan in this file. The critic speaks first.")
     ] = None,
-    until: Annotated[str | None, Option(help="Converse until this marker, as par does.")] = None,
+    until: Annotated[
+        str | None, Option(help="Talk freely, with no plan, until an agent writes this text.")
+    ] = None,
     file: File = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -59,13 +66,13 @@ def debate(
     yolo: NoBypass = False,
     output: Format = "text",
 ) -> None:
-    """Have two agents work on a plan until both agree. Type to steer."""
+    """Have two agents work on a plan until both agree. You can type to steer them."""
     from parley.cli.stage import stage
     from parley.engine.requests import ABOUT_A_PLAN, ConverseRequest, DebateRequest
 
     if until and (plan or from_plan):
         raise UsageError("With --until it is a conversation, which has no plan.", "Drop one.")
-    fields = _seats(a, a_model, b, b_model) | {
+    fields = _speakers(a, a_model, b, b_model) | {
         "panel": panel,
         "turns": turns,
         "selection": file and read_selection(file, cwd),
@@ -74,8 +81,9 @@ def debate(
         "timeout": timeout,
     }
     if from_plan:
-        fields["plan"] = _own_plan(from_plan, plan)
-        prompt = prompt if prompt or words else ABOUT_A_PLAN
+        fields["plan"] = _read_own_plan(from_plan, plan)
+        if not (prompt or words):
+            prompt = ABOUT_A_PLAN
     if until:
         wanted, cwd = _request(
             ConverseRequest, fields | {"until": until}, prompt, words, resume, cwd
@@ -90,10 +98,10 @@ def converse(
     prompt: Topic = None,
     a: First = None,
     b: Second = None,
-    a_model: Model = None,
-    b_model: Model = None,
+    a_model: FirstModel = None,
+    b_model: SecondModel = None,
     turns: Turns = None,
-    until: Annotated[str | None, Option(help="A marker with which an agent ends it.")] = None,
+    until: Annotated[str | None, Option(help="Stop when an agent writes this text.")] = None,
     resume: Resume = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -103,11 +111,11 @@ def converse(
     yolo: NoBypass = False,
     output: Format = "text",
 ) -> None:
-    """Have two agents talk freely. Type to steer."""
+    """Have two agents talk freely. You can type to steer them."""
     from parley.cli.stage import stage
     from parley.engine.requests import ConverseRequest
 
-    fields = _seats(a, a_model, b, b_model) | {
+    fields = _speakers(a, a_model, b, b_model) | {
         "turns": turns,
         "until": until,
         "context_from": context_from,
@@ -118,15 +126,15 @@ def converse(
     stage(wanted, cwd, output, dry_run=dry_run)
 
 
-def _own_plan(file: Path, kept_in: Path | None) -> str:
+def _read_own_plan(file: Path, plan_file: Path | None) -> str:
     from parley.core.files import read_text
 
-    if kept_in and kept_in.resolve() == file.resolve():
+    if plan_file and plan_file.resolve() == file.resolve():
         raise UsageError(f"--plan would write over your own {file}.", "Name a new file.")
     return read_text(file)
 
 
-def _seats(
+def _speakers(
     a: str | None, a_model: str | None, b: str | None, b_model: str | None
 ) -> dict[str, Any]:
     from parley.engine.targets import with_model
@@ -142,7 +150,7 @@ def _request(
     run: str | None,
     folder: Path,
 ) -> tuple["DebateRequest | ConverseRequest", Path]:
-    """A new dialogue, or `run` carried on with what the options change, and its folder."""
+    """Return the request and its folder: a new dialogue, or `run` resumed with these options."""
     from parley.cli.running import request
     from parley.cli.saved import run_id, saved_runs
     from parley.engine.dialogue.resuming import resume
@@ -153,11 +161,11 @@ def _request(
     if changes.keys() & {"panel", "selection", "context_from", "plan"}:
         raise UsageError(
             "--resume takes no --panel, --file, --from-plan or --context-from.",
-            "Change a seat with --a or --b, and add context as a prompt.",
+            "Change an agent with --a or --b, and add context as a prompt.",
         )
-    word = read_prompt(prompt, words) if prompt or words else None
+    steering = read_prompt(prompt, words) if prompt or words else None
     with saved_runs() as history:
-        saved, folder = resume(history, run_id(history, run), word, changes.pop("turns", None))
+        saved, folder = resume(history, run_id(history, run), steering, changes.pop("turns", None))
     if not isinstance(saved, kind):
         raise UsageError(f"Run {run} is a {saved.kind}.", f"Use `parley {saved.kind} --resume`.")
     return request(type(saved), **dict(saved) | changes), folder

@@ -1,4 +1,4 @@
-"""`parley doctor`. What it prints is fit for a bug report, so all of it is masked."""
+"""`parley doctor`. People paste its output into bug reports, so all of it is masked."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
+from parley.cli.exit_status import FAILED
 from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.project import open_project
 from parley.cli.stderr import say
 from parley.core import extras
 from parley.core.errors import ParleyError
@@ -21,58 +23,60 @@ Live = Annotated[
     bool,
     Option(
         "--live",
-        help="Also run each agent once, to read a file and be refused a write. This spends a few"
-        " requests, and exits 1 unless all pass.",
+        help="Also run each agent once, to check that it can read a file and cannot write one."
+        " This costs a few requests. Exits with 1 unless all pass.",
     ),
 ]
 
 
 def doctor(cwd: Cwd = HERE, output: DataFormat = "text", live: Live = False) -> None:
-    """Say what is installed and which agents are ready, in a form fit for a bug report."""
+    """Show what is installed and which agents are ready. Secrets are masked."""
     import asyncio
 
     from parley.cli.output import show_json
     from parley.engine.doctor import installation
 
-    own = _masked(asyncio.run(installation(cwd.resolve())))
+    setup = _masked(asyncio.run(installation(cwd.resolve())))
     if output == "text":
-        _show_installation(own)
+        _show_installation(setup)
     if sys.stderr.isatty() and not live:  # some agents take seconds to start
         say("\nAsking each installed agent, which spends nothing...")
     try:
-        found, able, checks = _examine(cwd, live=live)
+        found, crew_agents, checks = _examine(cwd, live=live)
     except ParleyError as error:
         error.args = (_masked(str(error)),)
         raise
     crew = _crew_state()
     if output == "json":
-        report = own.model_dump() | found.model_dump() | {"crew": {"state": crew, "agents": able}}
-        show_json(report | ({"live": [check.model_dump() for check in checks]} if live else {}))
+        report = (
+            setup.model_dump()
+            | found.model_dump()
+            | {"crew": {"state": crew, "agents": crew_agents}}
+        )
+        if live:
+            report["live"] = [check.model_dump() for check in checks]
+        show_json(report)
     else:
         _show_diagnosis(found)
-        print(f"Crew: {crew}. Agents that can work in one: {', '.join(able) or 'none'}")
+        print(f"Crew: {crew}. Agents that can work in one: {', '.join(crew_agents) or 'none'}")
         if live:
             _show_checks(checks)
     if live and {check.outcome for check in checks} != {"passed"}:
-        raise Exit(1)
+        raise Exit(FAILED)
 
 
 def _examine(folder: Path, *, live: bool) -> tuple["Diagnosis", list[str], list["LiveCheck"]]:
-    """The diagnosis, the agents that are ready to work in a crew, and the live checks."""
+    """Return the diagnosis, the agents that can work in a crew, and the live checks."""
     import asyncio
-    from contextlib import closing
 
-    from parley.engine.database import Database
     from parley.engine.doctor import diagnose
-    from parley.engine.project import Project
 
-    with closing(Database()) as database:
-        project = Project(folder, database)
-        checks = _check_live(project) if live else []  # first: it can end a refusal
+    with open_project(folder) as project:
+        checks = _check_live(project) if live else []  # first: a pass clears a failed login
         found = asyncio.run(diagnose(project))
     ready = (status.name for status in found.agents if status.state == "ready")
-    able = [name for name in ready if project.roster.agents[name].supervisable]
-    return _masked(found), able, _masked(checks)
+    crew_agents = [name for name in ready if project.roster.agents[name].supervisable]
+    return _masked(found), crew_agents, _masked(checks)
 
 
 def _check_live(project: "Project") -> list["LiveCheck"]:
@@ -89,6 +93,7 @@ def _check_live(project: "Project") -> list["LiveCheck"]:
 
 
 def _masked(value: Any) -> Any:
+    """Mask the secrets in a string, or in every string of a list or a model."""
     from parley.core.model import Model
     from parley.core.secrets import without_secrets
 
@@ -102,17 +107,18 @@ def _masked(value: Any) -> Any:
     return value
 
 
-def _show_installation(own: "Installation") -> None:
+def _show_installation(setup: "Installation") -> None:
     from parley.core.text import printable
 
-    have = [name for name, is_installed in own.extras.items() if is_installed]
+    git = setup.git or "none"
+    installed_extras = [name for name, is_installed in setup.extras.items() if is_installed]
     for line in (
-        f"Parley {own.version}, Python {own.python}, SQLite {own.sqlite}, git {own.git or 'none'}",
-        f"Platform: {own.platform}",
-        f"Extras: {', '.join(have) or 'none'}",
-        f"Installed in: {own.prefix}",
-        f"Config: {', '.join(own.config)}",
-        f"Data: {own.data}",
+        f"Parley {setup.version}, Python {setup.python}, SQLite {setup.sqlite}, git {git}",
+        f"Platform: {setup.platform}",
+        f"Extras: {', '.join(installed_extras) or 'none'}",
+        f"Installed in: {setup.prefix}",
+        f"Config: {', '.join(setup.config)}",
+        f"Data: {setup.data}",
     ):
         print(printable(line), flush=True)
 

@@ -1,14 +1,16 @@
-"""`parley findings`: the project's findings, and what can be done with one."""
+"""`parley findings`: listing the project's findings, and acting on them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout, target
+from parley.cli.project import open_project
 from parley.core.errors import UsageError
+from parley.core.text import printable
 from parley.engine.review.claims import Severity
 from parley.engine.review.states import KNOWN, LISTED, State
 
@@ -17,69 +19,77 @@ if TYPE_CHECKING:
     from parley.engine.review.acting import Board
     from parley.engine.review.ledger import OtherWork
 
-MOST_LISTED = 200
-MOST_OTHER_WORK = 5
+MAX_LISTED = 200
+MAX_OTHER_WORK = 5
 
 app = Typer(rich_markup_mode=None)
 
 Id = Annotated[str, Argument(metavar="ID", help="An id, or the start of one.")]
 Ids = Annotated[list[str], Argument(metavar="ID...", help="Ids, or the start of each.")]
-MinVotes = Annotated[int, Option(min=1, metavar="N", help="Only those with N votes, or a proof.")]
-LeastSeverity = Annotated[Severity, Option("--severity", help="Only those at least this grave.")]
-Fixer = Annotated[str | None, target("--with", about="The agent that is to fix them.")]
+MinVotes = Annotated[
+    int, Option(min=1, metavar="N", help="Only findings with at least N votes, or a proof.")
+]
+MinSeverity = Annotated[Severity, Option("--severity", help="Only findings at least this severe.")]
+Fixer = Annotated[
+    str | None, target("--with", about="The agent that fixes the findings you choose.")
+]
 
 
 @contextmanager
-def _board(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
+def _open_findings(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
     import asyncio
 
-    from parley.engine.database import Database
-    from parley.engine.project import Project
     from parley.engine.review.acting import Board
 
-    with closing(Database()) as database:
-        project = Project(cwd, database)
+    with open_project(cwd) as project:
         yield project, asyncio.run(Board.of(project))
 
 
 @app.callback(invoke_without_command=True)
 def findings(
     context: Context,
-    dismissed: Annotated[bool, Option("--dismissed", help="List the dismissed ones.")] = False,
+    dismissed: Annotated[
+        bool, Option("--dismissed", help="List dismissed findings instead.")
+    ] = False,
     run: Annotated[
-        str | None, Option(help="List this review's, whichever line of work it was on.")
+        str | None, Option(help="List the findings of this review, on whichever branch it ran.")
     ] = None,
     limit: Annotated[
         int | None,
-        Option(min=0, help=f"The most to list; 0 for all. As text, {MOST_LISTED} by default."),
+        Option(
+            min=0, help=f"List at most this many, or 0 for all. Default for text: {MAX_LISTED}."
+        ),
     ] = None,
     min_votes: MinVotes = 1,
-    severity: LeastSeverity = "info",
+    severity: MinSeverity = "info",
     cwd: Cwd = HERE,
     output: DataFormat = "text",
 ) -> None:
-    """List the open findings of this line of work, or act on one."""
-    filters = min_votes > 1 or severity != "info"
+    """List the open findings of the current branch, or act on one."""
+    is_filtered = min_votes > 1 or severity != "info"
     if context.invoked_subcommand:
-        if filters or (dismissed, run, limit, cwd, output) != (False, None, None, HERE, "text"):
+        if is_filtered or (dismissed, run, limit, cwd, output) != (False, None, None, HERE, "text"):
             raise UsageError(f"The command {context.invoked_subcommand} goes before its options.")
         return
     from parley.cli.output import show_finding, show_json
     from parley.cli.saved import run_id
-    from parley.core.text import printable
     from parley.engine import phrases
     from parley.engine.review.gate import filtered
 
-    limit = MOST_LISTED if limit is None and output == "text" else limit
+    if limit is None and output == "text":
+        limit = MAX_LISTED
+    limit = limit or None  # 0 lists all
     states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED
-    with _board(cwd) as (project, whole):
-        board = whole.of_run(project.history.result(run_id(project.history, run))) if run else whole
-        found, counts = board.best(None if filters else limit or None, *states)
+    with _open_findings(cwd) as (project, current):
+        board = current
+        if run:
+            board = current.of_run(project.history.result(run_id(project.history, run)))
+        found, counts = board.best(None if is_filtered else limit, *states)
         matching = sum(counts.values())
-        if filters:
+        if is_filtered:
             found = filtered(found, min_votes, severity)
             matching = len(found)
-            found = found[: limit or None]
+            found = found[:limit]
         elsewhere = [] if dismissed or run else board.elsewhere()
     if output == "json":
         show_json(
@@ -93,31 +103,33 @@ def findings(
     for finding in found:
         show_finding(finding, board.root)
     print(printable(phrases.listing(counts, board.work)))
-    if hidden := sum(counts.values()) - matching:
-        print(f"The filters hide {hidden:,} of them.")
-    if len(found) < matching:
-        print(f"These are the first {len(found):,}. --limit 0 lists them all.")
-    if counts.get("changed"):
-        print("Review changed code again, or close its finding: parley findings fixed ID")
+    _explain_omissions(counts, matching, len(found))
     _show_other_work(elsewhere)
 
 
-def _show_other_work(elsewhere: "Sequence[OtherWork]") -> None:
-    from parley.core.text import printable
+def _explain_omissions(counts: Mapping[State, int], matching: int, listed: int) -> None:
+    if hidden := sum(counts.values()) - matching:
+        print(f"The filters hide {hidden:,} of them.")
+    if listed < matching:
+        print(f"These are the first {listed:,}. --limit 0 lists them all.")
+    if counts.get("changed"):
+        print("Review changed code again, or close its finding: parley findings fixed ID")
 
-    for other in elsewhere[:MOST_OTHER_WORK]:
+
+def _show_other_work(elsewhere: "Sequence[OtherWork]") -> None:
+    for other in elsewhere[:MAX_OTHER_WORK]:
         where = f"on {other.name}" if other.name else "from before Parley knew branches"
         print(printable(f"{other.count:,} more {where}: parley findings --run {other.run}"))
-    if rest := elsewhere[MOST_OTHER_WORK:]:
+    if rest := elsewhere[MAX_OTHER_WORK:]:
         print(f"{sum(other.count for other in rest):,} more on older lines of work.")
 
 
 @app.command()
 def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
-    """Show every reviewer's words, the code, the fix and the proof."""
+    """Show findings in full: each reviewer's words, the code, the fix and the proof."""
     from parley.cli.output import show_code, show_finding, show_json, show_proof
 
-    with _board(cwd) as (_, board):
+    with _open_findings(cwd) as (_, board):
         found = [board.recall(id_) for id_ in board.whole_ids(ids, *KNOWN)]
         if output == "json":
             show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
@@ -130,7 +142,7 @@ def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
 
 @app.command()
 def walk(
-    min_votes: MinVotes = 1, severity: LeastSeverity = "info", agent: Fixer = None, cwd: Cwd = HERE
+    min_votes: MinVotes = 1, severity: MinSeverity = "info", agent: Fixer = None, cwd: Cwd = HERE
 ) -> None:
     """Go through the findings one at a time, with keys to apply, fix, ask or dismiss."""
     from parley.cli.inputs import is_attended
@@ -140,12 +152,13 @@ def walk(
 
     if not is_attended():
         raise UsageError("A walk needs a terminal.", "`parley findings` lists the findings.")
-    with _board(cwd) as (project, board):
+    with _open_findings(cwd) as (project, board):
         found = filtered(board.findings(), min_votes, severity)
-        (walking := Walk(board, cwd)).through(found)
-        agent = agent or (default_fixer(project) if walking.to_fix else None)
-    if walking.to_fix:
-        fix(walking.to_fix, agent=agent, cwd=cwd)
+        to_fix = Walk(board, cwd).through(found)
+        if to_fix and not agent:
+            agent = default_fixer(project)
+    if to_fix:
+        fix(to_fix, agent=agent, cwd=cwd)
     elif not found:
         print("There is no finding to go through.")
 
@@ -153,27 +166,27 @@ def walk(
 @app.command()
 def dismiss(
     ids: Ids,
-    reason: Annotated[str | None, Option(help="Later reviewers are told this.")] = None,
+    reason: Annotated[str | None, Option(help="Why. Later reviewers are told this.")] = None,
     cwd: Cwd = HERE,
 ) -> None:
     """Hide findings, in later reviews too, while their code is unchanged."""
-    with _board(cwd) as (_, board):
-        done = [board.dismiss(id_, reason).id for id_ in _listed(board, ids)]
+    with _open_findings(cwd) as (_, board):
+        done = [board.dismiss(id_, reason).id for id_ in _full_ids(board, ids)]
     print(f"Dismissed. To undo it: parley findings restore {' '.join(done)}")
 
 
 @app.command()
 def fixed(ids: Ids, cwd: Cwd = HERE) -> None:
-    """Close findings that you have fixed. One is open again if its fix is undone."""
-    with _board(cwd) as (_, board):
-        done = [board.mark_fixed(id_).id for id_ in _listed(board, ids)]
+    """Mark findings as fixed. A finding opens again if you undo its fix."""
+    with _open_findings(cwd) as (_, board):
+        done = [board.mark_fixed(id_).id for id_ in _full_ids(board, ids)]
     print(f"Marked as fixed. To undo it: parley findings restore {' '.join(done)}")
 
 
 @app.command()
 def restore(ids: Ids, cwd: Cwd = HERE) -> None:
-    """Undo a dismissal, or the marking of a finding as fixed."""
-    with _board(cwd) as (_, board):
+    """Reopen findings that you dismissed or marked as fixed."""
+    with _open_findings(cwd) as (_, board):
         for id_ in board.whole_ids(ids, "dismissed", "fixed"):
             board.restore(id_)
             print(f"Restored {id_}.")
@@ -181,17 +194,19 @@ def restore(ids: Ids, cwd: Cwd = HERE) -> None:
 
 @app.command()
 def apply(ids: Ids, cwd: Cwd = HERE) -> None:
-    """Write the suggested replacements of findings into their files."""
-    from parley.core.text import printable
+    """Apply the fixes that reviewers suggested."""
     from parley.engine.phrases import location
 
-    with _board(cwd) as (_, board):
-        for id_ in _listed(board, ids):
+    with _open_findings(cwd) as (_, board):
+        for id_ in _full_ids(board, ids):
             print(f"Changed {printable(location(board.apply(id_)))}.")
 
 
-def _listed(board: "Board", starts: Sequence[str]) -> list[str]:
-    """The whole ids of open or changed findings. A wrong one is refused before any is acted on."""
+def _full_ids(board: "Board", starts: Sequence[str]) -> list[str]:
+    """Expand id prefixes to the ids of open or changed findings.
+
+    A wrong one is refused here, before any finding is acted on.
+    """
     return [board.finding(id_).id for id_ in board.whole_ids(starts, *LISTED)]
 
 
@@ -208,8 +223,8 @@ def ask(
     """Ask the panel whether a finding is right, and how to fix it."""
     from parley.cli.running import request, run
 
-    with _board(cwd) as (_, board):
-        question = board.question(_listed(board, [finding])[0], prompt)
+    with _open_findings(cwd) as (_, board):
+        question = board.question(_full_ids(board, [finding])[0], prompt)
     wanted = request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
     run(wanted, cwd, output, dry_run=dry_run)
 
@@ -217,18 +232,18 @@ def ask(
 @app.command()
 def prove(
     finding: Id,
-    agent: Annotated[str | None, target("--with", about="Who writes the test.")] = None,
+    agent: Annotated[str | None, target("--with", about="The agent that writes the test.")] = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
 ) -> None:
-    """Have an agent write a test of a finding, and run that in a sandbox."""
+    """Have an agent write a test that shows the bug, and run it in a sandbox."""
     from parley.cli.running import request, run
     from parley.engine.requests import ProveRequest
 
-    with _board(cwd) as (_, board):
-        (finding,) = _listed(board, [finding])
+    with _open_findings(cwd) as (_, board):
+        (finding,) = _full_ids(board, [finding])
     wanted = request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
     run(wanted, cwd, output, dry_run=dry_run)
 
@@ -236,7 +251,7 @@ def prove(
 @app.command()
 def add_test(finding: Id, cwd: Cwd = HERE) -> None:
     """Add the test that proved a finding to the project."""
-    with _board(cwd) as (_, board):
+    with _open_findings(cwd) as (_, board):
         for file in board.add_test(*board.whole_ids([finding], *KNOWN)):
             print(f"Added {file.relative_to(board.root).as_posix()}.")
 
@@ -244,23 +259,23 @@ def add_test(finding: Id, cwd: Cwd = HERE) -> None:
 @app.command()
 def fix(
     ids: Annotated[
-        list[str] | None, Argument(metavar="[ID]...", help="All open ones if none.")
+        list[str] | None, Argument(metavar="[ID]...", help="Default: all open findings.")
     ] = None,
     agent: Annotated[
-        str | None, Option("--with", metavar="TARGET", help="Without it, the task is printed.")
+        str | None,
+        Option("--with", metavar="TARGET", help="The agent to start. Without it, print the task."),
     ] = None,
-    run: Annotated[str | None, Option(help="Hand over this run's answer instead.")] = None,
+    run: Annotated[str | None, Option(help="Use this run's answer as the task.")] = None,
     cwd: Cwd = HERE,
 ) -> None:
-    """Hand findings or an answer to an interactive agent session."""
+    """Start an agent in this terminal, with findings or an answer as its task."""
     from parley.cli.launching import hand_terminal_to
     from parley.cli.saved import run_id
-    from parley.core.text import printable
     from parley.engine.fixing import hand_over
 
-    with _board(cwd) as (project, board):
+    with _open_findings(cwd) as (project, board):
         run = run and run_id(project.history, run)
-        handover = hand_over(project, board, _listed(board, ids or []), run, agent)
+        handover = hand_over(project, board, _full_ids(board, ids or []), run, agent)
     if handover.argv is None:
         print(printable(handover.prompt))
         return

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Coroutine, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -10,35 +10,37 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Option, Typer
 
 from parley.cli.options import HERE, Cwd, DataFormat
+from parley.cli.project import open_project
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import printable
 
 if TYPE_CHECKING:
-    from parley.engine.project import Project
     from parley.engine.results import RunResult
     from parley.engine.review.hook import Hook
     from parley.engine.run import Run
     from parley.engine.turns.installing import TurnHook, TurnHookStatus
     from parley.engine.turns.state import Change
 
-app = Typer(rich_markup_mode=None, help="Have each commit, or each turn of an agent, reviewed.")
+app = Typer(
+    rich_markup_mode=None, help="Review each commit, or each turn of an agent, automatically."
+)
 T = TypeVar("T")
 
 Agent = Annotated[
     str | None,
-    Option("--agent", metavar="AGENT", help="This agent's turns, in place of commits."),
+    Option("--agent", metavar="AGENT", help="Apply to this agent's turns, not to commits."),
 ]
 
 
 @app.command()
 def install(agent: Agent = None, cwd: Cwd = HERE) -> None:
-    """Have commits reviewed in the background, or an agent's turns as they end."""
+    """Review each commit in the background, or each of an agent's turns as it ends."""
     if agent is not None:
         with _turn_hook(cwd, agent) as turn_hook:
-            print(printable(_do(turn_hook.install()).described()))
+            print(printable(_wait(turn_hook.install()).described()))
         return
-    hook = _hook(cwd)
-    _do(hook.install())
+    hook = _commit_hook(cwd)
+    _wait(hook.install())
     print(printable(f"Each commit will be reviewed, through {hook.file}."))
 
 
@@ -47,14 +49,14 @@ def remove(agent: Agent = None, cwd: Cwd = HERE) -> None:
     """Stop reviewing this repository's commits, or an agent's turns."""
     if agent is not None:
         with _turn_hook(cwd, agent) as turn_hook:
-            print(printable(_do(turn_hook.remove()).described()))
+            print(printable(_wait(turn_hook.remove()).described()))
         return
-    hook = _hook(cwd)
-    _do(hook.remove())
-    if _do(hook.is_on()):
+    hook = _commit_hook(cwd)
+    _wait(hook.remove())
+    if _wait(hook.is_on()):
         raise ParleyError(f"{hook.file} starts `parley hook run` itself.", "Take that line out.")
     print("Commits are not reviewed.")
-    for other in _turn_hooks_on(hook.root):
+    for other in _installed_turn_hooks(hook.root):
         print(f"`parley hook remove --agent {other.agent}` stops the reviews of its turns too.")
 
 
@@ -66,10 +68,13 @@ def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") ->
     if agent is not None:
         with _turn_hook(cwd, agent) as turn_hook:
             found = turn_hook.status()
-        fields, lines = found.model_dump(), [found.described()]
+        fields = found.model_dump()
+        lines = [found.described()]
     else:
-        hook = _hook(cwd)
-        is_on, last, agents = _do(hook.is_on()), hook.last_outcome(), _turn_hooks_on(hook.root)
+        hook = _commit_hook(cwd)
+        is_on = _wait(hook.is_on())
+        last = hook.last_outcome()
+        agents = _installed_turn_hooks(hook.root)
         fields = {"on": is_on, "file": str(hook.file), "last": last}
         fields["agents"] = [each.model_dump() for each in agents]
         lines = ["Each commit is reviewed." if is_on else "Commits are not reviewed."]
@@ -81,8 +86,10 @@ def status(agent: Agent = None, cwd: Cwd = HERE, output: DataFormat = "text") ->
 
 
 @app.command()
-def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
-    """What the hook starts: review a commit, unless its diff has been reviewed."""
+def run(
+    commit: Annotated[str, Argument(help="The commit to review.")] = "HEAD", cwd: Cwd = HERE
+) -> None:
+    """Review a commit, unless its diff was reviewed before. The git hook runs this."""
     from parley.cli.running import carry_out
     from parley.engine.git_options import OF_A_HOOK
     from parley.engine.phrases import summary
@@ -90,15 +97,16 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
     from parley.engine.review.hook import record, release
     from parley.engine.turns.coverage import reviewed_in_turns
 
-    for name in OF_A_HOOK:  # they describe a commit that is over, and agents would inherit them
+    for name in OF_A_HOOK:  # git set these for the commit, and agents must not inherit them
         os.environ.pop(name, None)
-    hook = _hook(cwd)
-    commit = _do(hook.resolve(commit))
-    if not (claim := _do(hook.claim(commit))):
+    hook = _commit_hook(cwd)
+    commit = _wait(hook.resolve(commit))
+    claim = _wait(hook.claim(commit))
+    if not claim:
         print("Skipped: it is a merge, is empty, or has a diff that was sent for review before.")
         return
     try:
-        request = ReviewRequest(commit=commit, line_of_work=_do(hook.line_of_work(commit)))
+        request = ReviewRequest(commit=commit, line_of_work=_wait(hook.line_of_work(commit)))
         approve = partial(_approve, reviewed_in_turns(hook.root))
         result = carry_out(request, cwd, "text", approve=approve)
     except _ReviewedBeforeError as error:
@@ -117,10 +125,11 @@ def run(commit: Annotated[str, Argument()] = "HEAD", cwd: Cwd = HERE) -> None:
 
 
 class _ReviewedBeforeError(Exception):
-    """The commit holds only what the reviews of turns have read."""
+    """Every change in the commit was already reviewed at the end of an agent's turn."""
 
 
 def _approve(reviewed: "list[Change]", run: "Run[RunResult]") -> None:
+    """Stop a review that is not needed, or that is too large to start without asking."""
     from parley.engine.review.gate import warning_of_size
     from parley.engine.review.operation import Review
     from parley.engine.turns.coverage import changes_of, is_covered
@@ -133,42 +142,35 @@ def _approve(reviewed: "list[Change]", run: "Run[RunResult]") -> None:
 
 
 @contextmanager
-def _project(folder: Path) -> Iterator["Project"]:
-    from parley.engine.database import Database
-    from parley.engine.project import Project
-
-    with closing(Database()) as database:
-        yield Project(folder, database)
-
-
-@contextmanager
 def _turn_hook(folder: Path, agent: str) -> Iterator["TurnHook"]:
     from parley.engine.turns.installing import TurnHook
 
-    with _project(folder) as project:
+    with open_project(folder) as project:
         yield TurnHook(project, agent)
 
 
-def _turn_hooks_on(root: Path) -> list["TurnHookStatus"]:
+def _installed_turn_hooks(root: Path) -> list["TurnHookStatus"]:
     from parley.engine.turns.installing import statuses
     from parley.engine.turns.state import CheckoutState
 
     if not CheckoutState(root).folder.exists():  # the commit hook needs no settings
         return []
-    with _project(root) as project:
+    with open_project(root) as project:
         return [each for each in statuses(project) if each.on]
 
 
-def _hook(folder: Path) -> "Hook":
+def _commit_hook(folder: Path) -> "Hook":
     from parley.engine.project import repository
     from parley.engine.review.hook import Hook
 
-    if not (root := repository(folder.resolve())):
+    root = repository(folder.resolve())
+    if not root:
         raise UsageError(f"{folder.resolve()} is not in a git repository.")
-    return _do(Hook.of(root))
+    return _wait(Hook.of(root))
 
 
-def _do(work: Coroutine[None, None, T]) -> T:
+def _wait(work: Coroutine[None, None, T]) -> T:
+    """Run a coroutine, and turn an `OSError` into a message."""
     import asyncio
 
     try:

@@ -1,4 +1,4 @@
-"""What the user typed or piped in."""
+"""Reading what the user typed or piped in."""
 
 import os
 import re
@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.files import decode
+from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.engine.requests import Selection
@@ -23,21 +25,40 @@ SOCKET_PATIENCE_SECONDS = 0.2
 
 
 def is_attended() -> bool:
-    """Whether someone is there to see a question, and to answer it."""
+    """Whether a user at a terminal can see a question and answer it."""
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
+def read_answer(question: str) -> str | None:
+    """Ask on standard error, and read one line. Return None if the input has ended."""
+    print(printable(question), end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return answer.strip() if answer else None
+
+
+def expand_number(word: str, names: Sequence[str]) -> str:
+    """Replace the menu number that `word` starts with by its name, so `2@high` is `NAME@high`."""
+    match = re.fullmatch(r"(\d{1,3})([:@].*|)", word)
+    if match and 1 <= int(match[1]) <= len(names):
+        return names[int(match[1]) - 1] + match[2]
+    return word
+
+
 def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
-    typed = " ".join(filter(None, [option, *(word for word in words or () if word != "-")]))
-    piped = read_piped(optional=bool(typed) and "-" not in (words or ()))
-    prompt = "\n\n".join(filter(None, [piped.rstrip("\r\n") if typed else piped, typed]))
+    """Build the prompt from the piped input, the -p option and the loose words, in that order."""
+    words = words or ()
+    typed = " ".join(filter(None, [option, *(word for word in words if word != "-")]))
+    piped = read_piped(optional=bool(typed) and "-" not in words)
+    if typed:
+        piped = piped.rstrip("\r\n")
+    prompt = "\n\n".join(filter(None, [piped, typed]))
     if not prompt.strip():
         raise UsageError("There is no prompt.", "Give one in quotes, with -p, or through a pipe.")
     return prompt
 
 
 def text_of(*words: str) -> str:
-    """The words, or standard input for a lone dash."""
+    """Join the words, or read standard input if the only word is a dash."""
     return read_piped(optional=False) if words == ("-",) else " ".join(words)
 
 
@@ -46,12 +67,14 @@ def read_piped(*, optional: bool) -> str:
 
 
 def read_piped_bytes(*, optional: bool) -> bytes:
-    """All of standard input. If it is `optional`, a stream that stays silent is given up on."""
+    """Read all of standard input. If it is `optional`, give up when nothing arrives."""
     if sys.stdin is None or sys.stdin.isatty():
         return b""
-    data, failures = bytearray(), list[OSError]()
+    data = bytearray()
+    failures: list[OSError] = []
     began = threading.Event()
-    source = os.dup(0)  # a reader that is given up on must not hold, or read, what 0 is next
+    # A copy, so that an abandoned reader never reads from whatever later replaces standard input.
+    source = os.dup(0)
 
     def read() -> None:
         try:
@@ -65,16 +88,14 @@ def read_piped_bytes(*, optional: bool) -> bytes:
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
     is_socket = stat.S_ISSOCK(os.fstat(0).st_mode)
-    patience = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
-    if optional and not began.wait(patience):
+    timeout = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
+    if optional and not began.wait(timeout):
         if is_socket:
             return b""
         if not sys.stderr.isatty():
-            print(
-                f"Nothing was piped in within {patience} s. Pass - to wait for it.", file=sys.stderr
-            )
+            say(f"Nothing was piped in within {timeout} s. Pass - to wait for it.")
             return b""
-        print("Waiting for the piped input.", file=sys.stderr)  # a person built this pipeline
+        say("Waiting for the piped input.")  # a person built this pipeline
     reader.join()
     if failures and (data or not optional):  # nohup leaves an input that cannot be read at all
         raise UsageError(f"Cannot read the piped input: {failures[0].strerror}.")
@@ -84,7 +105,7 @@ def read_piped_bytes(*, optional: bool) -> bytes:
 
 
 def read_selection(word: str, folder: Path) -> "Selection":
-    """`PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. A file whose name ends like that is a file."""
+    """Parse `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. An existing file of that name wins."""
     from parley.engine.config import validated
     from parley.engine.requests import Selection
 

@@ -1,4 +1,4 @@
-"""Hearing one key while a run goes on."""
+"""Reacting to a key press during a run."""
 
 import asyncio
 import os
@@ -12,14 +12,14 @@ _undo: list[Callable[[], None]] = []
 
 
 def restore_terminal() -> None:
-    """Give the terminal its usual behaviour back. Call this before an abrupt exit."""
+    """Undo what `on_key` changed in the terminal. Call this before an abrupt exit."""
     while _undo:
         _undo.pop()()
 
 
 @contextmanager
 def on_key(key: str, act: Callable[[], None]) -> Iterator[bool]:
-    """Have the running loop call `act` when `key` is pressed. Yields whether keys can be heard."""
+    """Call `act` on the event loop when `key` is pressed. Yield whether keys can be read."""
     if sys.platform == "win32":
         yield False
     else:
@@ -37,12 +37,13 @@ def on_key(key: str, act: Callable[[], None]) -> Iterator[bool]:
             elif typed.lower() == key.encode():  # not a command that is typed ahead or pasted
                 act()
 
-        loop, usual = asyncio.get_running_loop(), termios.tcgetattr(0)
+        loop = asyncio.get_running_loop()
+        original = termios.tcgetattr(0)
 
         def undo() -> None:
             loop.remove_reader(0)
             if _is_in_foreground():
-                termios.tcsetattr(0, termios.TCSANOW, usual)
+                termios.tcsetattr(0, termios.TCSANOW, original)
 
         _undo.append(undo)
         tty.setcbreak(0, termios.TCSANOW)

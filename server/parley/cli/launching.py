@@ -1,4 +1,4 @@
-"""Giving the terminal to an agent."""
+"""Handing the terminal over to an agent."""
 
 import os
 import signal
@@ -23,9 +23,10 @@ def hand_terminal_to(
     stdin: str | None = None,
     files: Sequence[Path] = (),
 ) -> int:
-    """Become the program where the system allows it, so that signals and status are its own.
+    """Replace this process with the program, so that signals and the exit status are its own.
 
-    It reads `stdin`, if given. If this does not return, `files` are deleted when the program ends.
+    Windows cannot do that, so there the program is a child and its status is returned. Elsewhere
+    `files` are deleted when the program ends. The program reads `stdin`, if it is given.
     """
     changed = {**os.environ, **env, "PWD": str(cwd.absolute())}
     environment = {name: value for name, value in changed.items() if value is not None}
@@ -78,7 +79,7 @@ def _run_as_child(
 
 
 def _replace_stdin(text: str) -> None:
-    """With a file that has no name: a pipe would need a writer that stays behind."""
+    """Make `text` the standard input. It uses a file, as a pipe would need a live writer."""
     with tempfile.TemporaryFile() as file:
         file.write(text.encode(errors="replace"))
         file.flush()
@@ -87,13 +88,16 @@ def _replace_stdin(text: str) -> None:
 
 
 def _delete_at_exit(files: Sequence[Path]) -> None:
-    """The program inherits one end of a pipe, which closes however the program ends."""
-    watched, held = os.pipe()
+    """Start a shell that deletes `files` once the program has ended.
+
+    The shell waits on a pipe. The program inherits the other end, which closes however it ends.
+    """
+    read_end, write_end = os.pipe()
     subprocess.Popen(
         ["/bin/sh", "-c", 'read -r line; /bin/rm -f -- "$@"', "sh", *files],
-        stdin=watched,
+        stdin=read_end,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    os.set_inheritable(held, True)
+    os.set_inheritable(write_end, True)

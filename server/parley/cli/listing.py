@@ -1,4 +1,4 @@
-"""`parley resume --list`, which loads neither typer nor pydantic: they take longer than it does."""
+"""`parley resume --list`. It imports neither typer nor pydantic, which are slow to load."""
 
 import json
 import os
@@ -20,8 +20,10 @@ _SIZES = ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"), (1, "B"))
 
 
 def listed_at_once(words: Sequence[str]) -> bool:
-    """List, if that is plainly all that `words` ask for. Anything else is typer's to read."""
-    flags, values, rest = set(), {}, iter(words)
+    """List the sessions if `words` ask only for that. Return False to leave them to typer."""
+    flags = set()
+    values = {}
+    rest = iter(words)
     for word in rest:
         if word in ("--list", "--json", "--all"):
             flags.add(word)
@@ -31,7 +33,8 @@ def listed_at_once(words: Sequence[str]) -> bool:
             return False
     if "--list" not in flags:
         return False
-    catalog, everywhere = Catalog(Path(values.get("--cwd", ""))), "--all" in flags
+    catalog = Catalog(Path(values.get("--cwd", "")))
+    everywhere = "--all" in flags
     listing = catalog.list(values.get("-h"), values.get("--search"), everywhere=everywhere)
     report_skipped(listing)
     show(listing, as_json="--json" in flags, folders=everywhere, query=values.get("--search"))
@@ -41,7 +44,7 @@ def listed_at_once(words: Sequence[str]) -> bool:
 def show(listing: Listing, *, as_json: bool, folders: bool, query: str | None) -> None:
     sessions = listing.sessions
     if as_json:
-        # The last two are par's. A native command for each would take longer than the listing.
+        # par's JSON has these two fields. Building each agent's own command would be too slow.
         command = "parley resume -h {harness} {id}".format_map
         items = (s | {"delegated": False, "resume_command": command(s)} for s in as_data(sessions))
         text = "[" + ",".join(f"\n  {json.dumps(item)}" for item in items) + "\n]"
@@ -57,22 +60,24 @@ def show(listing: Listing, *, as_json: bool, folders: bool, query: str | None) -
 
 
 def table(sessions: Sequence[Session], first: int = 1, *, folders: bool = False) -> str:
-    now, infos = time.time(), [session.info for session in sessions]
-    numbers = len(str(first + len(infos) - 1))
-    agents = max(len(info.harness) for info in infos)
-    branches = min(BRANCH_WIDTH, max(len(info.branch or "") for info in infos))
+    """Format sessions as rows, numbered from `first`."""
+    now = time.time()
+    infos = [session.info for session in sessions]
+    number_width = len(str(first + len(infos) - 1))
+    agent_width = max(len(info.harness) for info in infos)
+    branch_width = min(BRANCH_WIDTH, max(len(info.branch or "") for info in infos))
     lines = []
     for number, info in enumerate(infos, first):
         age = _amount(now - info.updated_ms / 1000, _AGES) or "now"
         size = _amount(info.bytes, _SIZES)
         branch = headline(info.branch or "", BRANCH_WIDTH)
         lines.append(
-            f"{number:{numbers}}  {info.harness:{agents}}  {age:>4}  {size:>5}"
-            f"  {branch:{branches}}  {headline(info.title, TITLE_WIDTH)}"
+            f"{number:{number_width}}  {info.harness:{agent_width}}  {age:>4}  {size:>5}"
+            f"  {branch:{branch_width}}  {headline(info.title, TITLE_WIDTH)}"
             + (f"  ({headline(info.cwd, 200)})" if folders else "")
         )
         if info.match and info.match != info.title:
-            lines.append(f"{'':{numbers}}    {info.match}")
+            lines.append(f"{'':{number_width}}    {info.match}")
     return "\n".join(lines)
 
 
@@ -92,4 +97,5 @@ def _why_none(listing: Listing, *, everywhere: bool, query: str | None) -> str:
 
 
 def _amount(value: float, units: Sequence[tuple[int, str]]) -> str:
+    """Format `value` in the largest of `units` that fits, such as "3d" or "12kB"."""
     return next((f"{value // size:.0f}{unit}" for size, unit in units if value >= size), "")

@@ -8,64 +8,12 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from parley.cli.exit_status import BAD_USAGE, FAILED
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError, explained, first_of
 
 if TYPE_CHECKING:
     import typer
-
-# The help's sections. A command is a function, or a Typer for a group, in a module of parley.cli.
-SECTIONS = {
-    "Review code": {
-        "review": "review:review",
-        "findings": "findings:app",
-        "hook": "hook:app",
-        "merge": "merge:merge",
-    },
-    "Ask your agents": {
-        "ask": "questions:ask",
-        "fuse": "questions:fuse",
-        "compare": "compare:compare",
-        "debate": "dialogues:debate",
-        "converse": "dialogues:converse",
-        "runs": "runs:app",
-    },
-    "Move between agents": {
-        "resume": "resume:resume",
-        "convert": "convert:convert",
-        "check": "convert:check",
-    },
-    "Work with teammates, or in the background": {
-        "share": "sharing:share",
-        "join": "sharing:join",
-        "hub": "hub:app",
-        "crew": "crew:app",
-    },
-    "Set up": {
-        "doctor": "doctor:doctor",
-        "install": "installing:install",
-        "update": "installing:update",
-        "list": "agents:names",
-        "models": "agents:models",
-        "mcp": "mcp:app",
-        "lsp": "general:lsp",
-        "completion": "completion:completion",
-    },
-    "Start one agent by itself": {
-        "default": "agents:default",
-        "current": "agents:current",
-        "shims": "shims:shims",
-    },
-}
-COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
-ALIASES = {
-    "panel": "fuse",
-    "run": "compare",
-    "relay": "converse",
-    "use": "default",
-    "ls": "list",
-    "upgrade": "update",
-}
 
 
 def build_app() -> "typer.Typer":
@@ -87,6 +35,7 @@ def build_app() -> "typer.Typer":
 
 
 def main() -> None:
+    """Run the command line. A `ParleyError` becomes one line and an exit status."""
     # Imports make many objects and no garbage, and what is left at exit needs no collecting.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -99,13 +48,14 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # at exit, it would be too late to explain a failure
     except Exception as raised:
-        if not isinstance(error := first_of(raised), ParleyError | OSError):
+        error = first_of(raised)
+        if not isinstance(error, ParleyError | OSError):
             raise
         _fail(error)
 
 
 def _fail(error: ParleyError | OSError) -> None:
-    if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants
+    if not isinstance(error, BrokenPipeError):  # `| head` has closed the pipe, which is no error
         with suppress(OSError):
             say(f"parley: {explained(error)}")
     for stream in (sys.stdout, sys.stderr):
@@ -113,12 +63,13 @@ def _fail(error: ParleyError | OSError) -> None:
             stream.flush()
         except OSError:  # or Python would try again as it exits, and complain
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    sys.exit(2 if isinstance(error, UsageError) else 1)
+    sys.exit(BAD_USAGE if isinstance(error, UsageError) else FAILED)
 
 
 def _dispatch(words: list[str]) -> None:
+    """Run the command. Those that must start fast are run without loading typer."""
     if words in (["lsp"], ["lsp", "--stdio"]):  # an editor is waiting: skip typer
-        gc.disable()  # until it serves
+        gc.disable()  # the server turns it on again once it has started
         from parley.lsp.server import serve
 
         sys.exit(serve())

@@ -16,7 +16,7 @@ def merge(
     ],
     output: Annotated[Literal["json"], typer.Option("--format", hidden=True)] = "json",
 ) -> None:
-    """Merge saved findings by meaning and place, and count their votes. No agent runs."""
+    """Merge files of findings into one list with votes. No agent runs."""
     from parley.engine.review.saved import merge_files
 
     findings = merge_files(files, warn=lambda words: typer.echo(printable(words), err=True))

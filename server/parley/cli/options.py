@@ -8,8 +8,11 @@ from typer import Argument, Option
 from parley.cli import completion
 from parley.cli.stderr import say
 
-Words = Annotated[list[str] | None, Argument(metavar="PROMPT", show_default=False)]
-Text = Annotated[list[str], Argument(metavar="TEXT", help="- reads it from standard input.")]
+Words = Annotated[
+    list[str] | None,
+    Argument(metavar="PROMPT", help="The prompt. - waits for piped input.", show_default=False),
+]
+Text = Annotated[list[str], Argument(metavar="TEXT", help="The text, or - for standard input.")]
 Prompt = Annotated[
     str | None, Option("--prompt", "-p", help="The prompt. Piped input goes before it.")
 ]
@@ -17,38 +20,50 @@ Panel = Annotated[
     str | None,
     Option(
         "--panel",
-        help="Targets joined by commas, or a saved panel's name.",
+        help="The agents to use: targets joined by commas, or a saved panel's name.",
         autocompletion=completion.panels,
     ),
 ]
-Model = Annotated[
-    str | None, Option("--model", "-m", metavar="MODEL", help="Replaces the target's model.")
-]
+Model = Annotated[str | None, Option("--model", "-m", metavar="MODEL", help="Use this model.")]
 Provider = Annotated[
-    str | None, Option(metavar="NAME", help="Who serves the model, for agents that have a choice.")
+    str | None, Option(metavar="NAME", help="The provider of the model, if the agent has several.")
 ]
 Timeout = Annotated[
-    str | None, Option(metavar="DURATION", help="The time that each agent may take: 90s, 5m.")
+    str | None, Option(metavar="DURATION", help="The time limit for each agent, such as 90s or 5m.")
 ]
 ContextFrom = Annotated[
     str | None,
-    Option("--context-from", "--context", metavar="AGENT[:ID]", help="Quote this past session."),
+    Option(
+        "--context-from",
+        "--context",
+        metavar="AGENT[:ID]",
+        help="Include a past session in the prompt.",
+    ),
 ]
 MaxContext = Annotated[
-    int | None, Option(metavar="N", help="The most characters of it. 12000 by default.")
+    int | None,
+    Option(metavar="N", help="Include at most N characters of that session. Default: 12000."),
+]
+File = Annotated[
+    str | None,
+    Option(metavar="PATH[:A-B]", help="The file, or the lines, that the prompt is about."),
 ]
 Cwd = Annotated[Path, Option("--cwd", help="Run in this folder.", show_default=False)]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be run, and run nothing.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-Format = Annotated[Literal["text", "markdown", "json"], Option("--format")]
-DataFormat = Annotated[Literal["text", "json"], Option("--format")]
+Format = Annotated[
+    Literal["text", "markdown", "json"], Option("--format", help="The output format.")
+]
+DataFormat = Annotated[Literal["text", "json"], Option("--format", help="The output format.")]
 
 
 def target(*names: str, about: str) -> Any:
+    """Declare an option whose value is a target, with Tab completion."""
     return Option(*names, metavar="TARGET", help=about, autocompletion=completion.targets)
 
 
 def stay_read_only(yolo: bool) -> None:
+    """Tell the user that --yolo has no effect on this command."""
     if yolo:
         say("--yolo is for plain runs and resume. This run stays read-only.")
 

@@ -1,4 +1,4 @@
-"""Results on standard output."""
+"""Printing results on standard output."""
 
 import json
 import os
@@ -40,6 +40,7 @@ SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 
 def show(result: RunResult, form: str) -> None:
+    """Print the result of a run, as "text", "markdown" or "json"."""
     if form == "json":
         show_json(result.model_dump(mode="json"))
     elif form == "markdown":
@@ -68,7 +69,7 @@ def show_json(value: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Plain columns that never wrap, so that a line is a row for `grep` too."""
+    """Print plain columns. They never wrap, so each row is one line for `grep`."""
     cells = [[f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     for row in (headings, *cells):
@@ -77,6 +78,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
 
 
 def show_plan(result: RunResult, calls: Sequence[PlannedCall], form: str) -> None:
+    """Print what a dry run would start, and its prompts."""
     if form == "json":
         show_json({"notes": result.notes, "calls": [call.model_dump() for call in calls]})
         return
@@ -90,7 +92,7 @@ def show_plan(result: RunResult, calls: Sequence[PlannedCall], form: str) -> Non
 
 
 def show_markdown(markdown: str) -> None:
-    """Rendered for a person, and as it was written for a pipe."""
+    """Print Markdown: rendered on a terminal, and as source for a pipe."""
     if not sys.stdout.isatty():
         print(printable(markdown))
         return
@@ -104,6 +106,7 @@ def show_markdown(markdown: str) -> None:
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Make `text` safe to print, and colour it if the output is a terminal."""
     text = printable(text)
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return text
@@ -126,7 +129,7 @@ def _show_review(result: ReviewResult) -> None:
     for finding in result.findings:
         show_finding(finding, root)
     for finding in result.fixed:
-        gone = f"{_from_here(finding.path, root)}: {finding.message}"
+        gone = f"{_relative_to_cwd(finding.path, root)}: {finding.message}"
         print(styled("fixed", "green"), styled(_wrapped(gone, after="fixed "), dim=True))
     for attempt in result.failures:
         if attempt.failure == "unreadable" and attempt.text and attempt.role != "grouper":
@@ -135,25 +138,33 @@ def _show_review(result: ReviewResult) -> None:
     for words in result.closing_words:
         print(styled(_wrapped(without_secrets(f"{words.reviewer}: {words.text}")), dim=True))
     for file in result.skipped:
-        print(styled(_wrapped(f"skipped {_from_here(file.path, root)}: {file.reason}"), dim=True))
+        print(
+            styled(
+                _wrapped(f"skipped {_relative_to_cwd(file.path, root)}: {file.reason}"), dim=True
+            )
+        )
+    _show_summary(result)
+
+
+def _show_summary(result: RunResult) -> None:
     colour = None if result.status == "complete" else "red"
     print(styled(_wrapped(phrases.summary(result)), colour, bold=True))
 
 
 def _show_fix(result: FixResult) -> None:
-    for patch in (patch for patch in result.patches if patch.files):
-        show_markdown("\n\n".join(report.patch_of(result, patch)))
-        print()
+    for patch in result.patches:
+        if patch.files:
+            show_markdown("\n\n".join(report.patch_of(result, patch)))
+            print()
     root = Path(result.folder)
     for outcome, colour in OUTCOME_COLOURS.items():
         for each in result.having(outcome):
-            finding = each.finding.model_copy(update={"path": _from_here(each.finding.path, root)})
-            said = f"{phrases.location(finding)}: {finding.message} ({finding.id})"
-            print(styled(outcome, colour), styled(_wrapped(said, after=f"{outcome} ")))
+            finding = each.finding
+            text = f"{_location(finding, root)}: {finding.message} ({finding.id})"
+            print(styled(outcome, colour), styled(_wrapped(text, after=f"{outcome} ")))
             if each.reason:
                 print("   ", styled(_wrapped(each.reason, after="    "), dim=True))
-    is_whole = result.status == "complete"
-    print(styled(_wrapped(phrases.summary(result)), None if is_whole else "red", bold=True))
+    _show_summary(result)
     if result.attempts:
         print(phrases.total_cost(result), file=sys.stderr)
 
@@ -161,7 +172,7 @@ def _show_fix(result: FixResult) -> None:
 def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None:
     """Print a finding. `in_full` adds the words of every reviewer who raised it."""
     finding = masked_finding(finding)
-    place = phrases.location(finding.model_copy(update={"path": _from_here(finding.path, root)}))
+    place = _location(finding, root)
     print(
         styled(f"{place}:", bold=True),
         styled(f"{finding.severity}:", SEVERITY_COLOURS[finding.severity]),
@@ -174,12 +185,12 @@ def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None
         if remark:
             print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
     if finding.proof:
-        said = _wrapped(showing.sentence(finding.proof), after="    ")
-        print("   ", styled(said, "green" if finding.is_proved else None))
+        text = _wrapped(showing.sentence(finding.proof), after="    ")
+        print("   ", styled(text, "green" if finding.is_proved else None))
     for opinion in finding.opinions:
         if opinion.path or (in_full and len(finding.opinions) > 1):
-            said = f"{phrases.author(opinion)} ({opinion.severity}): {opinion.message}"
-            print("   ", styled(_wrapped(said, after="    ")))
+            text = f"{phrases.author(opinion)} ({opinion.severity}): {opinion.message}"
+            print("   ", styled(_wrapped(text, after="    ")))
     label = phrases.status(finding)
     facts = _wrapped(f"{finding.id}, {label}, {phrases.support(finding)}", after="    ")
     print("   ", styled(facts, dim=True), end="\n\n")
@@ -193,23 +204,31 @@ def show_code(finding: Finding, lines: Sequence[str]) -> None:
     lines = split_lines(hide(text, line_by_line(text, find_secrets(text, secret_values()))))
     first = max(finding.start_line - CODE_CONTEXT, 1)
     for number, line in enumerate(lines[first - 1 : finding.end_line + CODE_CONTEXT], first):
-        is_its_own = finding.start_line <= number <= finding.end_line
-        row = f"{'>' if is_its_own else ' '} {number:>5}  {line.rstrip()[:CODE_CHARACTERS]}"
-        print(styled(row, dim=not is_its_own))
+        is_in_finding = finding.start_line <= number <= finding.end_line
+        row = f"{'>' if is_in_finding else ' '} {number:>5}  {line.rstrip()[:CODE_CHARACTERS]}"
+        print(styled(row, dim=not is_in_finding))
     print()
 
 
 def show_proof(finding: Finding) -> None:
     """Print the test of a finding's proof and its output, if it has one."""
-    for title, text in showing.blocks(finding.proof) if finding.proof else ():
+    if not finding.proof:
+        return
+    for title, text in showing.blocks(finding.proof):
         print(styled(title, bold=True))
         print(indent(printable(text.rstrip()), "    "), end="\n\n")
-    if finding.proof and finding.proof.has_test:
+    if finding.proof.has_test:
         print(f"To add this test to the project: parley findings add-test {finding.id}")
 
 
-def _from_here(path: str | None, root: Path) -> str | None:
-    """In a subfolder of the project, the path that a click or an editor can open."""
+def _location(finding: Finding, root: Path) -> str:
+    return phrases.location(
+        finding.model_copy(update={"path": _relative_to_cwd(finding.path, root)})
+    )
+
+
+def _relative_to_cwd(path: str | None, root: Path) -> str | None:
+    """Make a project path relative to the current subfolder, so that a click opens it."""
     here = Path.cwd()
     if not path or is_uri(path) or Path(path).is_absolute() or root not in here.parents:
         return path
@@ -217,7 +236,7 @@ def _from_here(path: str | None, root: Path) -> str | None:
 
 
 def _wrapped(text: str, after: str = "") -> str:
-    """A terminal would break it in mid-word. `after` is what stands before it on its line."""
+    """Wrap `text` between words to fit a terminal. `after` is what precedes it on its line."""
     if not sys.stdout.isatty():
         return text
     width = shutil.get_terminal_size().columns

@@ -1,58 +1,59 @@
-"""Sessions as a numbered table, and choosing one of them."""
+"""The prompt with which `parley resume` lets the user choose a session."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
 
 from typer import Exit
 
+from parley.cli.exit_status import CANCELLED
+from parley.cli.inputs import read_answer
 from parley.cli.listing import table
+from parley.cli.stderr import say
 from parley.core.errors import UsageError
-from parley.core.text import printable
 from parley.engine.sessions.catalog import Session
 
-PAGE = 15
+PAGE_SIZE = 15
 PREVIEW_CHARACTERS = 2_000
-CANCELLED = 130
 
 
 def pick(sessions: Sequence[Session], search: Callable[[str], Sequence[Session]]) -> Session:
-    """Ask on standard error, so that what is then printed can be redirected."""
-    start, redraw = 0, True
+    """Ask the user to choose a session. It asks on standard error, so output can be redirected."""
+    start = 0
+    _show_page(sessions, start)
     while True:
-        if redraw:
-            page = sessions[start : start + PAGE]
-            _write(table(page, start + 1, folders=len({s.info.cwd for s in sessions}) > 1) + "\n")
-        more = "Enter for more, " if len(sessions) > PAGE else ""
+        more = "Enter for more, " if len(sessions) > PAGE_SIZE else ""
         answer = _ask(f"Which? 1-{len(sessions)}, p NUMBER to preview, words to search, {more}q: ")
-        choice = re.fullmatch(r"(p *)?(\d{1,9})", answer)
-        redraw = False
+        choice = re.fullmatch(r"(?P<preview>p *)?(?P<number>\d{1,9})", answer)
         if answer == "q" or not (answer or more):
             raise Exit(CANCELLED)
         if not answer:
-            start, redraw = start + PAGE if start + PAGE < len(sessions) else 0, True
+            start = start + PAGE_SIZE if start + PAGE_SIZE < len(sessions) else 0
+            _show_page(sessions, start)
         elif not choice:
             if found := search(answer):
-                sessions, start, redraw = found, 0, True
+                sessions = found
+                start = 0
+                _show_page(sessions, start)
             else:
-                _write("No session holds those words.\n")
-        elif not 1 <= int(choice[2]) <= len(sessions):
-            _write(f"There is no number {choice[2]}.\n")
-        elif choice[1]:
+                say("No session holds those words.")
+        elif not 1 <= int(choice["number"]) <= len(sessions):
+            say(f"There is no number {choice['number']}.")
+        elif choice["preview"]:
             from parley.engine.sessions.fitting import fit
 
-            _write(f"\n{fit(sessions[int(choice[2]) - 1], PREVIEW_CHARACTERS).text}\n\n")
+            say(f"\n{fit(sessions[int(choice['number']) - 1], PREVIEW_CHARACTERS).text}\n")
         else:
-            return sessions[int(choice[2]) - 1]
+            return sessions[int(choice["number"]) - 1]
+
+
+def _show_page(sessions: Sequence[Session], start: int) -> None:
+    folders = {session.info.cwd for session in sessions}
+    say(table(sessions[start : start + PAGE_SIZE], start + 1, folders=len(folders) > 1))
 
 
 def _ask(question: str) -> str:
-    _write(question)
-    if not (answer := sys.stdin.readline()):
-        _write("\n")
+    answer = read_answer(question)
+    if answer is None:
+        say("")
         raise UsageError("No session was chosen.", "Give its number or id, --latest or --list.")
-    return answer.strip()
-
-
-def _write(text: str) -> None:
-    print(printable(text), end="", file=sys.stderr, flush=True)
+    return answer

@@ -24,11 +24,12 @@ if TYPE_CHECKING:
     from parley.cli.dashboard import Dashboard
 
 FINISH_KEY = "f"
-TABLE_DELAY_SECONDS = 0.1  # its library is slow to load, so the agents start first
+TABLE_DELAY_SECONDS = 0.1  # rich is slow to load, so the agents start first
 
 
 @contextmanager
 def progress(run: Run[RunResult]) -> Iterator[Listener]:
+    """Show the progress of `run` while the block lasts. Yield the listener for its events."""
     result = run.result
     for note in result.notes:
         say(note)
@@ -46,9 +47,9 @@ def progress(run: Run[RunResult]) -> Iterator[Listener]:
         if run.stragglers():
             run.finish()
 
-    # Other runs leave the keyboard alone, and so what the user types ahead.
+    # Only a review reads keys. During other runs, what the user types is left for the shell.
     keys = on_key(FINISH_KEY, finish) if isinstance(result, ReviewResult) else nullcontext(False)
-    with keys as hears_keys, closing(_LiveView(run, offers_key=hears_keys)) as view:
+    with keys as reads_keys, closing(_LiveView(run, offers_key=reads_keys)) as view:
         yield view.listen
 
 
@@ -58,13 +59,13 @@ class _LiveView:
     def __init__(self, run: Run[RunResult], *, offers_key: bool) -> None:
         self._run = run
         self._offers_key = offers_key
-        self._unshown: list[Event] = []
+        self._pending: list[Event] = []
         self._dashboard: Dashboard | None = None
         self._opening = asyncio.get_running_loop().call_later(TABLE_DELAY_SECONDS, self._open)
 
     def listen(self, event: Event) -> None:
         _log(event)
-        self._unshown.append(event)
+        self._pending.append(event)
         if self._dashboard:
             self._show(self._dashboard)
 
@@ -81,11 +82,11 @@ class _LiveView:
         self._show(self._dashboard)
         self._dashboard.live.refresh()
         if isinstance(self._run.result, Answered | CompareResult) and sys.stdout.isatty():
-            import_module("rich.markdown")  # while the agents work, and not once they have ended
+            import_module("rich.markdown")  # load it now, while the agents are still working
 
     def _show(self, dashboard: "Dashboard") -> None:
-        while self._unshown:
-            event = self._unshown.pop(0)
+        while self._pending:
+            event = self._pending.pop(0)
             if self._offers_key and isinstance(event, AttemptChanged):
                 names = ", ".join(self._run.stragglers())
                 dashboard.hint = names and f"Press {FINISH_KEY} to finish without {names}."

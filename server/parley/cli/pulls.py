@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def post(result: "RunResult", without: "Collection[str]", min_votes: int) -> "Posting":
+    """Post a review, leaving out the findings whose ids are in `without`."""
     import asyncio
     from contextlib import closing
 
@@ -26,7 +27,10 @@ def post(result: "RunResult", without: "Collection[str]", min_votes: int) -> "Po
 
 
 def posted(result: "RunResult", min_votes: int) -> bool:
-    """Post, and only say so if that fails: the findings must still reach `--fail-on`."""
+    """Post a review, and return whether that worked.
+
+    A failure is printed and not raised, so that `--fail-on` still sees the findings.
+    """
     try:
         post(result, (), min_votes)
     except ParleyError as error:

@@ -10,6 +10,7 @@ from parley.cli.options import (
     ContextFrom,
     Cwd,
     DryRun,
+    File,
     Format,
     MaxContext,
     Model,
@@ -23,13 +24,13 @@ from parley.cli.options import (
 )
 from parley.core.errors import UsageError
 
-File = Annotated[str | None, Option(metavar="PATH[:A-B]", help="The code that it is about.")]
-
 
 def ask(
     words: Words = None,
     prompt: Prompt = None,
-    agent: Annotated[str | None, target("--harness", "-h", about="Who to ask, or fuse.")] = None,
+    agent: Annotated[
+        str | None, target("--harness", "-h", about="The target to ask, or `fuse` for a panel.")
+    ] = None,
     model: Model = None,
     provider: Provider = None,
     file: File = None,
@@ -41,16 +42,16 @@ def ask(
     output: Format = "text",
     yolo: NoBypass = False,
 ) -> None:
-    """Ask one agent. It can read the project, and change nothing."""
+    """Ask one agent. It can read the project, but not change it."""
     from parley.cli.running import request, run
     from parley.engine.requests import AskRequest, FuseRequest
 
     as_fuse = agent == "fuse"
     if as_fuse and (model or provider):
         raise UsageError("A fuse takes no -m or --provider.", "Use `parley fuse --panel`.")
-    kind: Any = FuseRequest if as_fuse else AskRequest
+    request_type: Any = FuseRequest if as_fuse else AskRequest
     question = request(
-        kind,
+        request_type,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
         agent=None if as_fuse else agent,
@@ -67,9 +68,11 @@ def fuse(
     words: Words = None,
     prompt: Prompt = None,
     panel: Panel = None,
-    judge: Annotated[str | None, target(about="Who writes the answer.")] = None,
+    judge: Annotated[str | None, target(about="The target that combines the replies.")] = None,
     judge_model: Annotated[str | None, Option(metavar="MODEL", help="The judge's model.")] = None,
-    rounds: Annotated[int, Option(help="Go deeper on what is still open, up to this often.")] = 1,
+    rounds: Annotated[
+        int, Option(help="The most rounds. Each later one asks about what is still unresolved.")
+    ] = 1,
     file: File = None,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
@@ -79,7 +82,7 @@ def fuse(
     output: Format = "text",
     yolo: NoBypass = False,
 ) -> None:
-    """Ask a panel, and get its replies as one answer."""
+    """Ask several agents, and combine their replies into one answer."""
     from parley.cli.running import request, run
     from parley.engine.requests import FuseRequest
 

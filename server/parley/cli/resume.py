@@ -26,34 +26,48 @@ from parley.engine.sessions.catalog import (
 if TYPE_CHECKING:
     from parley.engine.sessions.resume import Resumption
 
-LONGEST_NUMBER = 6
+MAX_NUMBER_DIGITS = 6
 
 
 def resume(
-    selector: Annotated[str | None, Argument(metavar="NUMBER|ID", show_default=False)] = None,
+    selector: Annotated[
+        str | None,
+        Argument(
+            metavar="NUMBER|ID", help="Without it, you choose from a list.", show_default=False
+        ),
+    ] = None,
     agent: Annotated[
-        str | None, Option("--harness", "-h", metavar="AGENT", help="Only this agent's.")
+        str | None, Option("--harness", "-h", metavar="AGENT", help="Only this agent's sessions.")
     ] = None,
     search: Annotated[
-        str | None, Option(metavar="WORDS", help="Only those that hold these words.")
+        str | None, Option(metavar="WORDS", help="Only sessions that contain these words.")
     ] = None,
-    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,
-    latest: Annotated[bool, Option("--latest", "--last", help="Take the newest.")] = False,
-    only_list: Annotated[bool, Option("--list", "--ls", help="List them, and stop.")] = False,
-    into: Annotated[str | None, target(about="Go on with it in this other agent.")] = None,
+    everywhere: Annotated[
+        bool, Option("--all", help="Include the sessions of every folder.")
+    ] = False,
+    latest: Annotated[
+        bool, Option("--latest", "--last", help="Choose the newest session.")
+    ] = False,
+    only_list: Annotated[bool, Option("--list", "--ls", help="Only list the sessions.")] = False,
+    into: Annotated[str | None, target(about="Continue the session in this other agent.")] = None,
     export: Annotated[
-        Literal["markdown", "json"] | None, Option(help="Print it, with secrets masked.")
+        Literal["markdown", "json"] | None, Option(help="Print the session, with secrets masked.")
     ] = None,
-    only_print: Annotated[bool, Option("--print", help="Print the command, and stop.")] = False,
-    yolo: Annotated[bool, Option("--yolo/--no-yolo", help="Bypass its permissions.")] = False,
+    only_print: Annotated[
+        bool, Option("--print", help="Only print the command that resumes it.")
+    ] = False,
+    yolo: Annotated[
+        bool, Option("--yolo/--no-yolo", help="Let the agent act without asking.")
+    ] = False,
     cwd: Cwd = HERE,
     as_json: Annotated[bool, Option("--json", help="The same as --format json.")] = False,
     output: DataFormat = "text",
 ) -> None:
-    """Find any agent's past conversation, and resume it there or in another agent."""
-    as_json |= output == "json"
+    """Find a past session of any agent, and continue it in that agent or another."""
+    as_json = as_json or output == "json"
     chosen = bool(selector or latest)
-    if sum(map(bool, (only_list, into, export))) > 1 or (only_list and selector):
+    modes = [mode for mode in (only_list, into, export) if mode]
+    if len(modes) > 1 or (only_list and selector):
         raise UsageError("--list, --into and --export do not go together, nor --list and an id.")
     if selector and latest:
         raise UsageError(f"{selector} and --latest both choose the session.", "Give one of them.")
@@ -63,11 +77,12 @@ def resume(
     listing = catalog.list(agent, search, everywhere=everywhere)
     report_skipped(listing)
     if only_list or (as_json and not (chosen or into or export)):
-        listing = listing._replace(sessions=_newest(listing)) if latest else listing
+        if latest:
+            listing = listing._replace(sessions=_newest(listing))
         show(listing, as_json=as_json, folders=everywhere, query=search)
         return
 
-    # What Parley cannot find, the agent itself may.
+    # The agent itself may find a session that Parley cannot.
     may_delegate = agent and not (search or into or export)
     session = _choose(catalog, listing, selector, latest, agent, everywhere, bool(may_delegate))
     if session and export:
@@ -93,10 +108,11 @@ def _choose(
     everywhere: bool,
     may_delegate: bool,
 ) -> Session | None:
+    """Return the session that the user means, or None to leave the choice to the agent."""
     sessions = listing.sessions
     if listing.unreadable and may_delegate:
         return None
-    if selector and selector.isdecimal() and len(selector) <= LONGEST_NUMBER:
+    if selector and selector.isdecimal() and len(selector) <= MAX_NUMBER_DIGITS:
         if 1 <= int(selector) <= len(sessions):
             return sessions[int(selector) - 1]
         if len(selector) < SHORTEST_PREFIX:  # or it may be the start of an id

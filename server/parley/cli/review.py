@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from parley.cli.exit_status import CANCELLED, FAILED, FINDINGS_REACHED
 from parley.cli.inputs import is_attended, read_selection
 from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout, target
 from parley.cli.pulls import posted
@@ -17,14 +18,11 @@ from parley.core.errors import UsageError
 from parley.core.text import count
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
+    from parley.cli.running import Approver
     from parley.engine.requests import FixRequest
     from parley.engine.results import ReviewResult, RunResult
     from parley.engine.review.claims import Severity
     from parley.engine.run import Run
-
-FINDINGS_REACHED = 3
 
 
 def review(
@@ -32,8 +30,8 @@ def review(
         list[str] | None,
         Argument(
             metavar="[PATH[:A-B]]...",
-            help="Files, folders or lines; with a change, only these. A revision stands for"
-            " --commit, and - reads a diff from a pipe.",
+            help="Files, folders or lines to review. With --staged, --base or --commit, they limit"
+            " the change. A revision here means --commit, and - reads a diff from a pipe.",
             show_default=False,
         ),
     ] = None,
@@ -57,67 +55,75 @@ def review(
         bool, Option("--post", help="Post the review to that pull request, as a comment.")
     ] = False,
     intent: Annotated[
-        str | None, Option(help="What the change is for, in place of its commit messages.")
+        str | None, Option(help="What the change is for. Default: its commit messages.")
     ] = None,
     panel: Panel = None,
-    focus: Annotated[str | None, Option(help="What to look for above all.")] = None,
+    focus: Annotated[str | None, Option(help="What reviewers should look for most.")] = None,
     fresh: Annotated[
-        bool, Option("--fresh", help="Start over, whatever earlier reviews found.")
+        bool, Option("--fresh", help="Review everything again, ignoring earlier reviews.")
     ] = False,
     verify: Annotated[
-        bool, Option("--verify", help="Have a fresh agent try to refute lone findings.")
+        bool, Option("--verify", help="Have another agent try to refute each one-vote finding.")
     ] = False,
     prove: Annotated[
         bool, Option("--prove", help="Try to prove each error, with a test that runs in a sandbox.")
     ] = False,
     fix: Annotated[
-        bool, Option("--fix", help="Have an agent fix the findings in a worktree, until clean.")
+        bool, Option("--fix", help="Have an agent fix the findings in a copy, and offer the patch.")
     ] = False,
-    agent: Annotated[str | None, target("--with", about="Who fixes, or else who proves.")] = None,
+    agent: Annotated[
+        str | None, target("--with", about="The agent for --fix, or else for --prove.")
+    ] = None,
     rounds: Annotated[
-        int | None, Option(metavar="N", help="With --fix: the most rounds. 3 by default.")
+        int | None, Option(metavar="N", help="With --fix: stop after N rounds. Default: 3.")
     ] = None,
     check: Annotated[
-        str | None, Option(metavar="COMMAND", help="With --fix: it must pass after each round.")
+        str | None,
+        Option(metavar="COMMAND", help="With --fix: a command that must pass after each round."),
     ] = None,
     fail_on: Annotated[
         Literal["error", "warning", "info"] | None,
-        Option(help="Exit with 3 for a finding this grave, and with 1 if the review fell short."),
+        Option(help="Exit with 3 for a finding this severe, or 1 if the review is incomplete."),
     ] = None,
     min_votes: Annotated[
         int,
-        Option(min=1, metavar="N", help="Show and count only findings with N votes, or a proof."),
+        Option(min=1, metavar="N", help="Keep only findings with at least N votes, or a proof."),
     ] = 1,
-    yes: Annotated[bool, Option("--yes", "-y", help="Start a large review unasked.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Start a large review without asking.")
+    ] = False,
     context_from: ContextFrom = None,
     max_context: MaxContext = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Annotated[
-        Literal["text", "markdown", "json", "sarif", "github"], Option("--format")
+        Literal["text", "markdown", "json", "sarif", "github"],
+        Option("--format", help="The output format."),
     ] = "text",
 ) -> None:
-    """Have a panel review code, by default the uncommitted changes."""
-    from parley.cli.running import FAILED, carry_out, exit_unless_done, request
+    """Have several agents review code. By default, your uncommitted changes."""
+    from parley.cli.running import carry_out, exit_unless_done, request
     from parley.engine.requests import FixRequest, ReviewRequest
     from parley.engine.results import ReviewResult
     from parley.engine.review.gate import with_votes
 
-    if staged and default_base:
-        raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
+    scope = _scope(staged=staged, default_base=default_base)
     if post and pr is None:
         raise UsageError("--post needs a pull request.", "Name one with --pr.")
-    _check_fix_options(fix=fix, has_own=(rounds, check) != (None, None), post=post, form=output)
-    scope = "staged" if staged else "branch" if default_base else None
+    _check_fix_options(
+        fix=fix, has_fix_options=(rounds, check) != (None, None), post=post, form=output
+    )
     words = [path for path in paths or () if path != "-"]
     if commit is None and (commit := revision_among(words, cwd)):
         words.remove(commit)
         if ".." not in commit:
             say(f"Reviewing the commit {commit}. For all changes since, use --base {commit}.")
     refuse_pull_request_among(words, cwd)
-    is_bare = not (paths or scope) and (base, commit, pr) == (None, None, None)
-    diff = _diff(is_named="-" in (paths or ()), is_bare=is_bare, is_gated=bool(fail_on))
+    names_nothing = not (paths or scope) and (base, commit, pr) == (None, None, None)
+    diff = _read_diff(
+        is_named="-" in (paths or ()), names_nothing=names_nothing, has_fail_on=bool(fail_on)
+    )
     wanted = request(
         ReviewRequest,
         selections=[read_selection(path, cwd) for path in words],
@@ -140,27 +146,36 @@ def review(
     approve = partial(_approve, votes=1 if prove else min_votes, yes=yes)
     if fix:
         fields = {"agent": agent, "rounds": rounds, "check": check, "min_votes": min_votes}
-        fixing = request(FixRequest, review=wanted, timeout=timeout, **fields)
-        # The user's files have the findings until the patch is applied.
-        _gate(_fix(fixing, cwd, output, dry_run=dry_run, approve=approve), fail_on, min_votes)
+        fix_request = request(FixRequest, review=wanted, timeout=timeout, **fields)
+        first_review = _fix(fix_request, cwd, output, dry_run=dry_run, approve=approve)
+        # The user's files still have its findings, until the patch is applied.
+        _apply_fail_on(first_review, fail_on, min_votes)
         return
-    whole = carry_out(wanted, cwd, output, dry_run=dry_run, approve=approve)
-    assert isinstance(whole, ReviewResult)
-    result = with_votes(whole, min_votes)
-    for note in result.notes[len(whole.notes) :]:
+    unfiltered = carry_out(wanted, cwd, output, dry_run=dry_run, approve=approve)
+    assert isinstance(unfiltered, ReviewResult)
+    result = with_votes(unfiltered, min_votes)
+    for note in result.notes[len(unfiltered.notes) :]:
         say(note)
     _show(result, output)
-    is_unposted = post and result.status != "cancelled" and not posted(whole, min_votes)
+    post_failed = post and result.status != "cancelled" and not posted(unfiltered, min_votes)
     exit_unless_done(result)
-    if is_bare and not (result.reviewed or result.skipped or diff):
+    if names_nothing and not (result.reviewed or result.skipped or diff):
         say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
-    _gate(whole, fail_on, min_votes)
-    if is_unposted:
+    _apply_fail_on(unfiltered, fail_on, min_votes)
+    if post_failed:
         raise typer.Exit(FAILED)
 
 
-def _check_fix_options(*, fix: bool, has_own: bool, post: bool, form: str) -> None:
-    if has_own and not fix:
+def _scope(*, staged: bool, default_base: bool) -> str | None:
+    if staged and default_base:
+        raise UsageError("A review has one scope, and this has branch and staged.", "Choose one.")
+    if staged:
+        return "staged"
+    return "branch" if default_base else None
+
+
+def _check_fix_options(*, fix: bool, has_fix_options: bool, post: bool, form: str) -> None:
+    if has_fix_options and not fix:
         raise UsageError("--rounds and --check are options of --fix.", "Add --fix.")
     if fix and post:
         raise UsageError("A fix is not posted.", "Review with --post first, and then with --fix.")
@@ -174,11 +189,10 @@ def _fix(
     form: str,
     *,
     dry_run: bool,
-    approve: "Callable[[Run[RunResult]], None]",
+    approve: "Approver",
 ) -> "ReviewResult":
-    """Carry out a fix and show it. Returns the review that it began with."""
-    from parley.cli.compare import finish
-    from parley.cli.running import carry_out
+    """Execute a fix and print it. Return the review that it began with."""
+    from parley.cli import running
     from parley.engine.fix.operation import Fix
 
     reviews = []
@@ -189,28 +203,30 @@ def _fix(
         reviews.append(run.review.result)
         approve(run.review)
 
-    finish(carry_out(wanted, folder, form, dry_run=dry_run, approve=approve_review), form)
+    running.run(wanted, folder, form, dry_run=dry_run, approve=approve_review)
     return reviews[0]
 
 
-def _diff(*, is_named: bool, is_bare: bool, is_gated: bool) -> str | None:
-    """The piped diff, if `-` names it or the command names nothing else."""
-    diff = piped_diff(is_required=is_named) if is_named or is_bare else None
-    if is_named and is_gated and not (diff or "").strip():  # the command before ours has failed
+def _read_diff(*, is_named: bool, names_nothing: bool, has_fail_on: bool) -> str | None:
+    """Read the piped diff, if `-` asks for it or the command names nothing else to review."""
+    diff = piped_diff(is_required=is_named) if is_named or names_nothing else None
+    if is_named and has_fail_on and not (diff or "").strip():  # the command before ours has failed
         raise UsageError("The piped diff is empty.", "Check the command that prints it.")
     return diff
 
 
 def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
-    from parley.cli.running import CANCELLED
+    """Refuse a --min-votes that the panel cannot reach, and ask before a large review."""
     from parley.engine.review.gate import warning_of_size
 
-    if votes > (seats := len(run.result.panel)):
+    reviewers = len(run.result.panel)
+    if votes > reviewers:
         raise UsageError(
-            f"No finding can get {votes} votes from a panel of {seats}.",
+            f"No finding can get {votes} votes from a panel of {reviewers}.",
             "Lower --min-votes, or add reviewers. `parley doctor` says who is ready.",
         )
-    if not (warning := warning_of_size(run)):
+    warning = warning_of_size(run)
+    if not warning:
         return
     say(warning)
     if not yes and is_attended():
@@ -226,7 +242,7 @@ def _show(result: "ReviewResult", form: str) -> None:
     if form not in ("sarif", "github"):
         output.show(result, form)
         if form == "text":
-            _sign_off(result)
+            _show_next_steps(result)
         return
 
     from parley.engine.review import ci_formats
@@ -237,7 +253,7 @@ def _show(result: "ReviewResult", form: str) -> None:
         print(*ci_formats.annotations(result), sep="\n")
 
 
-def _sign_off(result: "ReviewResult") -> None:
+def _show_next_steps(result: "ReviewResult") -> None:
     """Say what the review cost, and what to do next."""
     from parley.engine.phrases import total_cost
 
@@ -249,8 +265,8 @@ def _sign_off(result: "ReviewResult") -> None:
         say("To go through the findings: parley findings walk")
 
 
-def _gate(result: "ReviewResult", severity: "Severity | None", votes: int) -> None:
-    from parley.cli.running import FAILED
+def _apply_fail_on(result: "ReviewResult", severity: "Severity | None", votes: int) -> None:
+    """Exit as --fail-on asks, if a finding reaches `severity` or the review is incomplete."""
     from parley.engine.review.gate import reaching, shortfalls
 
     if not severity:

@@ -1,4 +1,4 @@
-"""What `parley review` was given in place of paths: a revision, or a diff through a pipe."""
+"""The arguments of `parley review` that are not paths: a revision, or a piped diff."""
 
 import codecs
 import json
@@ -16,7 +16,7 @@ _REVISION_SYNTAX = re.compile(r"HEAD$|[\w/.@-]+(?:~\d+|\^\d*|@\{.+\})+$|HEAD[~^]
 
 
 def piped_diff(*, is_required: bool) -> str | None:
-    """The diff on standard input. Unless it `is_required`, there may be none."""
+    """Read a diff from standard input. Return None if there is none, unless it `is_required`."""
     if is_required and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No diff is piped in.", "Try `git diff | parley review -`.")
     data = read_piped_bytes(optional=not is_required)
@@ -25,12 +25,14 @@ def piped_diff(*, is_required: bool) -> str | None:
     # A diff holds each file's own bytes, and one file in another encoding must not spoil it.
     text = data.decode("utf-8-sig", "replace")
     if not _is_json(text):
-        return text if is_required else text.lstrip("\r\n") or None
+        if is_required:
+            return text
+        return text.lstrip("\r\n") or None
     if is_required:
         raise UsageError(
             "The piped input is JSON, not a diff.", "Check the command that prints it."
         )
-    # An agent's hook, for one, is given its event that way.
+    # This happens in an agent's hook, which gets its event as JSON on standard input.
     say("The piped input is JSON, not a diff, so the uncommitted changes are reviewed.")
     return None
 
@@ -44,7 +46,7 @@ def _is_json(text: str) -> bool:
 
 
 def revision_among(words: Sequence[str], folder: Path) -> str | None:
-    """The word that names no file, but a commit or a range of them."""
+    """Return the word that names a commit or a range of commits, and no file."""
     unknown = [
         word for word in words if not os.path.lexists(folder / re.sub(r":[\d-]+$", "", word))
     ]

@@ -1,4 +1,4 @@
-"""The first words of a command line: a command, or a plain run."""
+"""The table of commands, the top-level help, and telling a command from a plain run."""
 
 import re
 from difflib import get_close_matches
@@ -10,8 +10,61 @@ from typer import Typer
 from typer.core import TyperGroup, TyperOption
 from typer.main import get_command
 
-from parley.cli.main import ALIASES, COMMANDS, SECTIONS
 from parley.core.errors import UsageError
+
+# The sections of `parley --help`. Each command is "module:name" in parley.cli: a function, or a
+# Typer for a group of commands.
+SECTIONS = {
+    "Review code": {
+        "review": "review:review",
+        "findings": "findings:app",
+        "hook": "hook:app",
+        "merge": "merge:merge",
+    },
+    "Ask your agents": {
+        "ask": "questions:ask",
+        "fuse": "questions:fuse",
+        "compare": "compare:compare",
+        "debate": "dialogues:debate",
+        "converse": "dialogues:converse",
+        "runs": "runs:app",
+    },
+    "Move between agents": {
+        "resume": "resume:resume",
+        "convert": "convert:convert",
+        "check": "convert:check",
+    },
+    "Work with teammates, or in the background": {
+        "share": "sharing:share",
+        "join": "sharing:join",
+        "hub": "hub:app",
+        "crew": "crew:app",
+    },
+    "Set up": {
+        "doctor": "doctor:doctor",
+        "install": "install:install",
+        "update": "install:update",
+        "list": "agents:list_agents",
+        "models": "agents:models",
+        "mcp": "mcp:app",
+        "lsp": "lsp:lsp",
+        "completion": "completion:completion",
+    },
+    "Set up plain runs (starting one agent as you would yourself)": {
+        "default": "agents:default",
+        "current": "agents:current",
+        "shims": "shims:shims",
+    },
+}
+COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
+ALIASES = {
+    "panel": "fuse",
+    "run": "compare",
+    "relay": "converse",
+    "use": "default",
+    "ls": "list",
+    "upgrade": "update",
+}
 
 SETTINGS: dict[str, Any] = {
     "add_completion": False,
@@ -23,7 +76,7 @@ SETTINGS: dict[str, Any] = {
 _FLAG = re.compile(r"--|--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
 _BEFORE_A_PROMPT = ("-h", "--harness", "-p", "--print", "--prompt")
 
-_OPENING = """\
+_HELP_HEADER = """\
 Usage: parley COMMAND [ARGS]...
 
   Make your coding agents work as a team.
@@ -32,14 +85,17 @@ Usage: parley COMMAND [ARGS]...
   parley review            Have them review your uncommitted changes.
   parley fuse "QUESTION"   Ask them all, and get one answer.
 """
-_CLOSING = """
+_HELP_FOOTER = """
+A target is an agent with an optional model and effort: agent[:model][@effort].
+A panel is the list of targets that get the same question or review.
+
 `parley COMMAND --help` explains a command, and `parley --version` prints the
 version. With no command, Parley starts one agent: see `parley -p --help`.
 """
 
 
 class Root(TyperGroup):
-    """Loads only the command that is wanted: loading them all takes time."""
+    """The top-level command. It imports only the subcommand that is run, to start fast."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
@@ -68,17 +124,19 @@ class Root(TyperGroup):
             self.format_help_text(ctx, formatter)
             self.format_options(ctx, formatter)
             return
-        formatter.write(_OPENING)
+        formatter.write(_HELP_HEADER)
         width = max(map(len, COMMANDS))
         for title, names in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), self._about(ctx, name)) for name in names])
-        formatter.write(_CLOSING)
+                formatter.write_dl(
+                    [(name.ljust(width), self._summary(ctx, name)) for name in names]
+                )
+        formatter.write(_HELP_FOOTER)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         formatter.write("\n`parley --help` lists the commands.\n")
 
-    def _about(self, ctx: Any, name: str) -> str:
+    def _summary(self, ctx: Any, name: str) -> str:
         aliases = [f"Alias: {alias}." for alias, command in ALIASES.items() if command == name]
         return " ".join([self.get_command(ctx, name).short_help, *aliases])
 
@@ -87,13 +145,16 @@ class Root(TyperGroup):
             if args[-1:] == ["-h"] and "--" not in args:
                 args = [*args[:-1], "--help"]
             if not args or args[0] not in (*COMMANDS, *ALIASES):
-                args = self._sort(ctx, args)
+                args = self._split_plain_run(ctx, args)
             elif args[0] == "review":
                 args = _with_default_base(args)
         return super().parse_args(ctx, args)
 
-    def _sort(self, ctx: Any, args: list[str]) -> list[str]:
-        """Return a plain run's options. Its loose words and the agent's own go in `ctx.meta`."""
+    def _split_plain_run(self, ctx: Any, args: list[str]) -> list[str]:
+        """Return a plain run's options.
+
+        The words of the prompt, and the agent's own arguments, go in `ctx.meta`.
+        """
         takes_value = {
             name: not option.is_flag
             for option in self.get_params(ctx)
@@ -102,22 +163,27 @@ class Root(TyperGroup):
         }
         options: list[str] = []
         words: list[str] = []
-        rest, invited, uninvited = list(args), False, 0
+        rest = list(args)
+        expects_prompt = False
+        unannounced = 0
         while rest and (word := rest.pop(0)) != "--":
             name = word.partition("=")[0]
             if not _FLAG.fullmatch(word):
                 words.append(word)
-                uninvited += not invited and word != "-"
+                if not expects_prompt and word != "-":
+                    unannounced += 1
             elif word == "-h" and rest and _FLAG.fullmatch(rest[0]):
                 options.append("--help")
             elif name in takes_value:
-                invited |= name in _BEFORE_A_PROMPT
-                options += [word, *([rest.pop(0)] if takes_value.get(word) and rest else [])]
+                expects_prompt |= name in _BEFORE_A_PROMPT
+                options.append(word)
+                if takes_value.get(word) and rest:
+                    options.append(rest.pop(0))
             else:
-                _check_is_a_phrase(words, uninvited)
+                _refuse_mistyped_command(words, unannounced)
                 raise _no_such_option(name, list(takes_value))
         if "--help" not in options:
-            _check_is_a_phrase(words, uninvited)
+            _refuse_mistyped_command(words, unannounced)
         ctx.meta.update(words=words, extra=rest, has_options=options != ["--help"])
         return options
 
@@ -131,11 +197,15 @@ def _with_default_base(args: list[str]) -> list[str]:
     ]
 
 
-def _check_is_a_phrase(words: list[str], uninvited: int) -> None:
-    """Words that no -h or -p announced are more likely a slip, and a prompt costs money."""
-    if not uninvited or (uninvited == 1 and len(words[0].split()) > 1):
+def _refuse_mistyped_command(words: list[str], unannounced: int) -> None:
+    """Refuse loose words that look like a mistyped command, since a prompt costs money.
+
+    `unannounced` counts the words that came before any -h or -p. One quoted phrase is allowed.
+    """
+    if not unannounced or (unannounced == 1 and len(words[0].split()) > 1):
         return
-    word, hint = words[0], 'For a prompt, write `parley -p "..."`.'
+    word = words[0]
+    hint = 'For a prompt, write `parley -p "..."`.'
     if word in (*COMMANDS, *ALIASES):
         raise UsageError(f"The command {word} goes before its options.", hint)
     if len(word.split()) > 1:

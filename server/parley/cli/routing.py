@@ -1,4 +1,4 @@
-"""The plain run: `parley -p`, and `parley` alone."""
+"""The plain run: `parley` with no command starts one agent, as the user would."""
 
 import json
 import sys
@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Exit, Option
 
-from parley.cli.general import Version
 from parley.cli.options import HERE, Cwd, DryRun, Model, Provider, target
+from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 
 if TYPE_CHECKING:
     from parley.adapters.base import Agent, Invocation, Route
 
-# What to call a field of a `Route`, where that is not the option of the same name.
+# How messages name the fields of a `Route` that have no option of the same name.
 _FLAGS = {
     "persona": "--agent",
     "effort": "the effort",
@@ -24,21 +24,39 @@ _FLAGS = {
 }
 
 
+def _print_version(is_given: bool) -> None:
+    if is_given:
+        from importlib.metadata import version
+
+        print(version("parley-lsp"))
+        raise Exit
+
+
+Version = Annotated[
+    bool, Option("--version", "-v", callback=_print_version, help="Print the version.")
+]
+
+
 def route(
     context: Context,
     headless: Annotated[
         bool, Option("--print", "-p", help="Answer the prompt that follows, and exit.")
     ] = False,
     prompt: Annotated[
-        str | None, Option(metavar="TEXT", help="The same. Piped input goes before a prompt.")
+        str | None,
+        Option(metavar="TEXT", help="Answer this prompt, and exit. Piped input goes first."),
     ] = None,
     harness: Annotated[
-        str | None, target("--harness", "-h", about="agent[:model][@effort], or fuse. Alone: help.")
+        str | None,
+        target(
+            "--harness", "-h", about="The agent, as agent[:model][@effort], or `fuse` for a panel."
+        ),
     ] = None,
     model: Model = None,
     provider: Provider = None,
     persona: Annotated[
-        str | None, Option("--agent", metavar="NAME", help="One of the agent's own named agents.")
+        str | None,
+        Option("--agent", metavar="NAME", help="Use a custom agent defined in that program."),
     ] = None,
     interactive: Annotated[
         bool, Option("--interactive", "-i", help="Stay in the agent, even with a prompt.")
@@ -52,16 +70,19 @@ def route(
         Option(metavar="FORMAT", help="text, or stream-json to give the agent standard input."),
     ] = None,
     permission_mode: Annotated[
-        str | None, Option(metavar="MODE", help="Such as plan or acceptEdits.")
+        str | None,
+        Option(metavar="MODE", help="The agent's permission mode, such as plan or acceptEdits."),
     ] = None,
     max_turns: Annotated[int | None, Option(metavar="N", min=1, help="Stop after N turns.")] = None,
-    session_id: Annotated[str | None, Option(metavar="ID", help="Name a new session.")] = None,
+    session_id: Annotated[
+        str | None, Option(metavar="ID", help="The id for a new session.")
+    ] = None,
     resume_id: Annotated[
-        str | None, Option(metavar="ID", help="Go on with this session, or the latest.")
+        str | None, Option(metavar="ID", help="Continue this session, or `latest`.")
     ] = None,
     yolo: Annotated[
         bool | None,
-        Option("--yolo/--no-yolo", help="Bypass the agent's permissions.", show_default=False),
+        Option("--yolo/--no-yolo", help="Let the agent act without asking.", show_default=False),
     ] = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
@@ -81,13 +102,11 @@ def route(
 
     from parley.adapters.base import Route
     from parley.cli.inputs import read_prompt
-    from parley.engine.database import Database
     from parley.engine.defaults import Wish, choose
-    from parley.engine.project import Project
 
     if yolo and permission_mode:
         raise UsageError("--yolo and --permission-mode do not go together.", "Choose one.")
-    words, extra = context.meta["words"], context.meta["extra"]
+    words = context.meta["words"]
     asked = Route(
         interactive=interactive,
         folder=cwd,
@@ -101,22 +120,23 @@ def route(
         session_id=session_id,
         resume_id="latest" if resume_id == "last" else resume_id,
         yolo=bool(yolo),
-        extra=extra,
+        extra=context.meta["extra"],
     )
     if harness == "fuse":
         _fuse(replace(asked, prompt=read_prompt(prompt, words)), dry_run=dry_run)
         return
 
-    project = Project(cwd, Database())
+    project = load_project(cwd)
     choice = choose(project, Wish(harness, model, provider))
     project.roster.seat(choice.agent.name)  # refuses one that the project does not allow
+    if yolo is None:
+        asked = replace(asked, yolo=project.settings.yolo and not permission_mode)
     asked = replace(
         asked,
         prompt=_read_prompt(asked, prompt, words, needed=headless, dry_run=dry_run),
         model=choice.model,
         provider=choice.provider,
         effort=choice.effort,
-        yolo=project.settings.yolo and not permission_mode if yolo is None else yolo,
     )
     call = choice.agent.route(asked)
     _report_ignored(choice.agent, asked, call)
@@ -125,7 +145,7 @@ def route(
     if asked.prompt == "":
         call.stdin = None
     if dry_run:
-        _show(call)
+        _show_dry_run(call)
     else:
         _start(choice.agent, asked, call)
 
@@ -133,7 +153,7 @@ def route(
 def _read_prompt(
     asked: "Route", option: str | None, words: list[str], *, needed: bool, dry_run: bool
 ) -> str | None:
-    """None makes the run interactive. An empty prompt leaves standard input to the agent."""
+    """Return the prompt: None for an interactive run, or "" to leave stdin to the agent."""
     from parley.cli.inputs import read_piped, read_prompt
 
     typed = option is not None or bool(words)
@@ -152,19 +172,20 @@ def _read_prompt(
 
 
 def _report_ignored(agent: "Agent", asked: "Route", call: "Invocation") -> None:
+    """Warn about the options that the agent cannot take, or refuse if one is essential."""
     # Without one of these, the run would do more than was meant, or would be paid for in vain.
-    vital = {"prompt", "resume_id", "input_format"}
+    essential = {"prompt", "resume_id", "input_format"}
     if asked.permission_mode == "plan":
-        vital.add("permission_mode")
+        essential.add("permission_mode")
     for option in call.ignored:
-        problem = f"{agent.title} cannot take {_spelled(asked, option)} here"
-        if option in vital:
+        problem = f"{agent.title} cannot take {_as_typed(asked, option)} here"
+        if option in essential:
             raise UsageError(f"{problem}.", "Leave that out, or choose another agent with -h.")
         say(f"{problem}, so that is left out.")
 
 
 def _report_not_asking(agent: "Agent", call: "Invocation", *, consented: bool) -> None:
-    """Some agents bypass their permissions without being told to."""
+    """Warn, or refuse, if the agent will act without asking although --yolo is off."""
     acts = f"{agent.title} changes files and runs commands without asking"
     if call.asks == "never":
         if not consented:
@@ -177,12 +198,14 @@ def _report_not_asking(agent: "Agent", call: "Invocation", *, consented: bool) -
         say(f"With no terminal to read from, {acts}.")
 
 
-def _spelled(asked: "Route", option: str) -> str:
-    flag, value = _FLAGS.get(option, f"--{option.replace('_', '-')}"), getattr(asked, option)
+def _as_typed(asked: "Route", option: str) -> str:
+    """Write an option and its value as the user would have typed them."""
+    flag = _FLAGS.get(option, f"--{option.replace('_', '-')}")
+    value = getattr(asked, option)
     return flag if option in ("prompt", "extra") or value is True else f"{flag} {value}"
 
 
-def _show(call: "Invocation") -> None:
+def _show_dry_run(call: "Invocation") -> None:
     from parley.adapters.discovery import as_typed
 
     print(json.dumps(call.model_dump() | {"command": as_typed(call.command)}, indent=2), flush=True)
@@ -194,7 +217,8 @@ def _show(call: "Invocation") -> None:
 def _start(agent: "Agent", asked: "Route", call: "Invocation") -> None:
     from parley.cli.launching import hand_terminal_to
 
-    if not (status := agent.status()).path:
+    status = agent.status()
+    if not status.path:
         raise ParleyError(f"{agent.title} is not installed.", status.remedy or "")
     with call.staged():
         argv = [call.command, *call.args]
@@ -206,9 +230,10 @@ def _fuse(asked: "Route", *, dry_run: bool) -> None:
     from parley.cli.running import request, run
     from parley.engine.requests import FuseRequest
 
-    taken = ("prompt", "folder", "output_format", "yolo")
-    for option in (name for name, value in asdict(asked).items() if value and name not in taken):
-        say(f"A fuse cannot take {_spelled(asked, option)}, so that is left out.")
+    supported = ("prompt", "folder", "output_format", "yolo")
+    for option, value in asdict(asked).items():
+        if value and option not in supported:
+            say(f"A fuse cannot take {_as_typed(asked, option)}, so that is left out.")
     stay_read_only(asked.yolo)
     form = "text" if asked.output_format in (None, "text") else "json"
     run(request(FuseRequest, prompt=asked.prompt), asked.folder, form, dry_run=dry_run)

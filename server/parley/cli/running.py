@@ -1,4 +1,4 @@
-"""Carrying out a run for a terminal: progress, Ctrl+C, output and exit status."""
+"""Executing a run in a terminal: progress, Ctrl+C, output and exit status."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from typing import TypeVar
 import typer
 
 from parley.cli import output
+from parley.cli.exit_status import CANCELLED, FAILED
 from parley.cli.keys import restore_terminal
 from parley.cli.progress import progress
 from parley.core.model import Model
@@ -19,24 +20,35 @@ from parley.engine.database import Database
 from parley.engine.events import Listener
 from parley.engine.operations import plan
 from parley.engine.requests import AnyRequest
-from parley.engine.results import RunResult
+from parley.engine.results import Patched, RunResult
 from parley.engine.run import Run
 
-FAILED, CANCELLED = 1, 130
 Watch = Callable[[Run[RunResult]], AbstractContextManager[Listener]]
+Approver = Callable[[Run[RunResult]], None]
 M = TypeVar("M", bound=Model)
 
 
 def request(model: type[M], /, **fields: object) -> M:
+    """Build a request from options. A bad value is a `UsageError`."""
     return from_input(model, fields, "Bad option")
 
 
-def run(wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool = False) -> RunResult:
-    """Print the result, and return it unless the run failed or was cancelled."""
-    result = carry_out(wanted, folder, form, dry_run=dry_run)
+def run(
+    wanted: AnyRequest,
+    folder: Path,
+    form: str,
+    *,
+    dry_run: bool = False,
+    approve: Approver | None = None,
+) -> None:
+    """Execute a request, print its result and offer its patches. Exit unless it succeeded."""
+    result = carry_out(wanted, folder, form, dry_run=dry_run, approve=approve)
     output.show(result, form)
+    if isinstance(result, Patched) and form == "text":
+        from parley.cli.patches import offer_patches
+
+        offer_patches(result)
     exit_unless_done(result)
-    return result
 
 
 def carry_out(
@@ -45,10 +57,13 @@ def carry_out(
     form: str,
     *,
     dry_run: bool = False,
-    approve: Callable[[Run[RunResult]], None] | None = None,
+    approve: Approver | None = None,
     watch: Watch = progress,
 ) -> RunResult:
-    """`approve` sees the plan before anything is spent, and raises to stop it."""
+    """Plan a request and execute it. A dry run prints the plan and exits.
+
+    `approve` sees the plan before anything is spent, and can raise to stop it.
+    """
     with closing(Database()) as database, asyncio.Runner() as runner:
         planned = runner.run(plan(wanted, folder, database))
         if dry_run:
@@ -56,19 +71,20 @@ def carry_out(
             raise typer.Exit
         if approve:
             approve(planned)
-        return runner.run(_execute(planned, watch))
+        return runner.run(_execute_watched(planned, watch))
 
 
 def exit_unless_done(result: RunResult) -> None:
+    """Exit with a failing status if the run failed or was cancelled."""
     if result.status == "cancelled":
         raise typer.Exit(CANCELLED)
-    must_be_whole = result.kind in ("compare", "fix") and result.status == "partial"
-    if result.status in ("failed", "interrupted") or must_be_whole:
+    is_unfinished = result.kind in ("compare", "fix") and result.status == "partial"
+    if result.status in ("failed", "interrupted") or is_unfinished:
         raise typer.Exit(FAILED)
 
 
-async def _execute(planned: Run[RunResult], watch: Watch) -> RunResult:
-    """The first signal ends the agents and keeps what has arrived."""
+async def _execute_watched(planned: Run[RunResult], watch: Watch) -> RunResult:
+    """Execute the run. The first Ctrl+C cancels it, keeping what has arrived; a second exits."""
     with on_ending_signal(planned.cancel, _exit_at_once), watch(planned) as listener:
         return await planned.execute(listener)
 

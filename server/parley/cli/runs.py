@@ -1,4 +1,4 @@
-"""`parley runs`: the user's own history."""
+"""`parley runs`: the history of runs."""
 
 import sys
 import time
@@ -19,18 +19,20 @@ if TYPE_CHECKING:
     from parley.engine.requests import AnyRequest
     from parley.engine.results import RunResult, RunSummary
 
-OLD = "30d"
+DEFAULT_PRUNE_AGE = "30d"
 
 app = Typer(help="List, reopen, retry and delete saved runs.", rich_markup_mode=None)
 
 RunId = Annotated[str, Argument(metavar="RUN", help="An id, or `last` for this project's latest.")]
-Everywhere = Annotated[bool, Option("--all", help="Those of every project.")]
-Limit = Annotated[int, Option(min=1, max=10**9, metavar="N")]
-Whose = Annotated[str | None, Argument(metavar="[TARGET]", help="Needed if there are several.")]
+Everywhere = Annotated[bool, Option("--all", help="Include the runs of every project.")]
+Limit = Annotated[int, Option(min=1, max=10**9, metavar="N", help="List at most N runs.")]
+PatchTarget = Annotated[
+    str | None, Argument(metavar="[TARGET]", help="PatchTarget patch, if the run has several.")
+]
 
 
 @app.callback(invoke_without_command=True)
-def bare(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
+def list_by_default(context: Context, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     if context.invoked_subcommand is None:
         list_runs(cwd=cwd, output=output)
     elif (cwd, output) != (HERE, "text"):
@@ -44,8 +46,8 @@ def list_runs(
     """List this project's runs, newest first."""
     with saved_runs() as history:
         runs = history.recent(None if everywhere else [project_root(cwd)], limit + 1)
-    none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
-    _list(runs, limit, output, none, with_folder=everywhere)
+    if_none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
+    _list(runs, limit, output, if_none, with_folder=everywhere)
 
 
 @app.command()
@@ -60,8 +62,10 @@ def search(
     with saved_runs() as history:
         folders = None if everywhere else [project_root(cwd)]
         runs = history.search(" ".join(words), folders, limit + 1)
-    none = "No run matches." if everywhere else "No run matches here. --all searches every project."
-    _list(runs, limit, output, none, with_folder=everywhere)
+    if_none = "No run matches here. --all searches every project."
+    if everywhere:
+        if_none = "No run matches."
+    _list(runs, limit, output, if_none, with_folder=everywhere)
 
 
 def _list(
@@ -100,17 +104,18 @@ def wait(run: RunId = LAST, output: Format = "text") -> None:
     from parley.cli.running import exit_unless_done
 
     with saved_runs() as history:
-        result = _finished(history, run_id(history, run))
+        result = _wait_for(history, run_id(history, run))
     _print(result, output)
     exit_unless_done(result)
 
 
 @app.command()
 def cancel(run: RunId = LAST, output: Format = "text") -> None:
-    """End a run's agents, and print what had arrived."""
+    """Stop a run, and print what its agents had produced."""
     with saved_runs() as history:
-        history.request_cancel(run := run_id(history, run))
-        _print(_finished(history, run), output)
+        run = run_id(history, run)
+        history.request_cancel(run)
+        _print(_wait_for(history, run), output)
 
 
 @app.command()
@@ -132,7 +137,7 @@ def follow_up(
     dry_run: DryRun = False,
     output: Format = "text",
 ) -> None:
-    """Put a further question to those who answered in a run."""
+    """Ask the agents of a run a further question."""
     from parley.cli.inputs import read_prompt
     from parley.engine.follow_up import follow_up
 
@@ -146,7 +151,7 @@ def retry(
     run: RunId = LAST,
     substitute: Annotated[
         str | None,
-        Option("--with", metavar="TARGETS", help="Who takes the seats that failed, in order."),
+        Option("--with", metavar="TARGETS", help="Targets to replace those that failed, in order."),
     ] = None,
     timeout: Timeout = None,
     dry_run: DryRun = False,
@@ -161,8 +166,8 @@ def retry(
 
 
 @app.command()
-def diff(run: RunId = LAST, target: Whose = None) -> None:
-    """Print a target's patch, as `git apply` takes it."""
+def diff(run: RunId = LAST, target: PatchTarget = None) -> None:
+    """Print a target's patch, in a form that `git apply` accepts."""
     from parley.engine.compare.applying import chosen_patch
 
     with saved_runs() as history:
@@ -171,9 +176,9 @@ def diff(run: RunId = LAST, target: Whose = None) -> None:
 
 
 @app.command()
-def apply(run: RunId = LAST, target: Whose = None) -> None:
+def apply(run: RunId = LAST, target: PatchTarget = None) -> None:
     """Apply a patch of `review --fix` or `compare --write`. A conflict changes nothing."""
-    from parley.cli.compare import apply_patch
+    from parley.cli.patches import apply_patch
 
     with saved_runs() as history:
         apply_patch(history.result(run_id(history, run)), target)
@@ -216,13 +221,14 @@ def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
 @app.command()
 def prune(
     older_than: Annotated[
-        str | None, Option(metavar="DURATION", help=f"Such as 12h or 7d. {OLD} by default.")
+        str | None,
+        Option(metavar="DURATION", help=f"Such as 12h or 7d. Default: {DEFAULT_PRUNE_AGE}."),
     ] = None,
     everything: Annotated[
-        bool, Option("--all", help="Every run that has ended, every finding and dismissal.")
+        bool, Option("--all", help="Delete all ended runs, findings and dismissals.")
     ] = False,
 ) -> None:
-    """Delete old runs. It covers every project, and spares those with open findings."""
+    """Delete old runs in every project. Runs with open findings are kept."""
     from parley.engine.forgetting import prune
 
     if everything and older_than is not None:
@@ -230,9 +236,12 @@ def prune(
             "--all deletes runs of any age, so it does not go with --older-than.",
             "Leave it out: every project is covered without it.",
         )
-    age = _period(OLD if older_than is None else older_than, "--older-than")
+    age = _seconds_with_unit(
+        DEFAULT_PRUNE_AGE if older_than is None else older_than, "--older-than"
+    )
     with recovered_database() as database:
-        print(f"Deleted {count(len(prune(database, None if everything else age)), 'run')}.")
+        deleted = prune(database, None if everything else age)
+    print(f"Deleted {count(len(deleted), 'run')}.")
 
 
 @app.command()
@@ -246,7 +255,7 @@ def stats(
     from parley.cli.output import show_json, show_table
     from parley.engine.stats import stats
 
-    start = 0 if since is None else time.time() - _period(since, "--since")
+    start = 0 if since is None else time.time() - _seconds_with_unit(since, "--since")
     with recovered_database() as database:
         agents, total = stats(database, start)
     if output == "json":
@@ -270,7 +279,7 @@ def stats(
         )
 
 
-def _finished(history: "History", run: str) -> "RunResult":
+def _wait_for(history: "History", run: str) -> "RunResult":
     import asyncio
 
     return asyncio.run(history.finished(run))
@@ -282,11 +291,11 @@ def _print(result: "RunResult", form: str) -> None:
 
     if form == "text":
         for line in (*result.notes, *(f"{seat_name(a)}: {a.error}" for a in result.failures)):
-            print(printable(line), file=sys.stderr)
+            say(line)
     show(result, form)
 
 
-def _period(duration: str, option: str) -> float:
+def _seconds_with_unit(duration: str, option: str) -> float:
     if duration.strip()[-1:] not in ("s", "m", "h", "d"):  # a bare 30 would be seconds
         raise UsageError(f"{option} needs a unit.", "Write a duration such as 12h or 7d.")
     return _seconds(duration, option)
@@ -301,8 +310,7 @@ def _seconds(duration: str, option: str) -> float:
 def _start(
     wanted: "AnyRequest", folder: Path, timeout: str | None, form: str, *, dry_run: bool
 ) -> None:
-    from parley.cli.compare import finish
-    from parley.cli.running import carry_out
+    from parley.cli import running
     from parley.cli.stage import stage
     from parley.engine.requests import DialogueRequest
 
@@ -311,4 +319,4 @@ def _start(
     if isinstance(wanted, DialogueRequest):
         stage(wanted, folder, form, dry_run=dry_run)
     else:
-        finish(carry_out(wanted, folder, form, dry_run=dry_run), form)
+        running.run(wanted, folder, form, dry_run=dry_run)

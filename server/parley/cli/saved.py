@@ -17,6 +17,7 @@ LAST = "last"
 
 @contextmanager
 def recovered_database() -> Iterator["Database"]:
+    """Open the database, and first tidy up after runs whose process has died."""
     import asyncio
 
     from parley.engine.database import Database
@@ -44,12 +45,13 @@ def project_root(folder: Path) -> Path:
 
 
 def run_id(history: "History", run: str) -> str:
+    """Return the id that `run` stands for: itself, or the project's latest for "last"."""
     from parley.engine.config import user_settings
 
     if run != LAST:
         return run
-    if not user_settings().history:  # the latest that was saved is not the user's last
+    if not user_settings().history:  # the latest saved run is then an older one
         raise UsageError("History is switched off, so the last run was not saved.")
-    for latest in history.recent([project_root(HERE)], 1):
-        return latest.run
+    if latest := history.recent([project_root(HERE)], 1):
+        return latest[0].run
     raise UsageError("No run has been saved here yet.", "`parley runs list --all` has the others.")

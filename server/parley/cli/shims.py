@@ -10,54 +10,55 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from parley.cli.agents import here
+from parley.cli.exit_status import FAILED
 from parley.cli.options import DataFormat
+from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import replace_file
 from parley.core.paths import own_command
 
-MARK = "Written by `parley shims`, version 1."
+MARKER = "Written by `parley shims`, version 1."
 SUFFIX = ".cmd" if sys.platform == "win32" else ""
 
 
 def shims(
     action: Annotated[Literal["list", "ls", "install"], Argument(metavar="ACTION")] = "list",
-    folder: Annotated[Path, Option("--dir", envvar="PAR_SHIM_DIR", help="Where they go.")] = Path(
-        "~/.local/bin"
-    ),
-    par: Annotated[bool, Option("--par", help="Add `par`, which runs Parley.")] = False,
+    folder: Annotated[
+        Path, Option("--dir", envvar="PAR_SHIM_DIR", help="The folder to install them in.")
+    ] = Path("~/.local/bin"),
+    par: Annotated[bool, Option("--par", help="Also add `par` as a name for Parley.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Write nothing.")] = False,
     output: DataFormat = "text",
 ) -> None:
-    """List or install shortcuts that bypass permissions."""
-    wanted: dict[str, list[str]] = {"par": []} if par else {}
-    for agent in here().roster.agents.values():
+    """List or install shortcuts that start an agent with its permission prompts off."""
+    scripts: dict[str, list[str]] = {"par": []} if par else {}
+    for agent in load_project().roster.agents.values():
         if agent.shim:
             # :default keeps out a default model, which would clash with the agent's own --model.
             mode = "--print" if agent.shim_is_headless else "--interactive"
-            wanted[agent.shim] = ["-h", f"{agent.name}:default", "--yolo", mode, "--"]
+            scripts[agent.shim] = ["-h", f"{agent.name}:default", "--yolo", mode, "--"]
     if action == "install" and output == "json":
         raise UsageError("Only the list has a JSON form.", "Run `parley shims --format json`.")
     if action == "install":
-        _install(wanted, folder.expanduser().absolute(), dry_run=dry_run)
+        _install(scripts, folder.expanduser().absolute(), dry_run=dry_run)
     elif output == "json":
-        print(json.dumps({name: ["parley", *args] for name, args in wanted.items()}, indent=2))
+        print(json.dumps({name: ["parley", *args] for name, args in scripts.items()}, indent=2))
     else:
-        for name, args in wanted.items():
+        for name, args in scripts.items():
             print(f"{name:10} {shlex.join(['parley', *args])}")
 
 
-def _install(wanted: dict[str, list[str]], folder: Path, *, dry_run: bool) -> None:
+def _install(scripts: dict[str, list[str]], folder: Path, *, dry_run: bool) -> None:
     from parley.adapters.discovery import path_folders
 
-    kept = False
-    for name, args in wanted.items():
+    has_skipped = False
+    for name, args in scripts.items():
         file = folder / (name + SUFFIX)
         try:
             if os.path.lexists(file) and not _is_ours(file):
                 say(f"Kept {file}, which Parley did not write.")
-                kept = True
+                has_skipped = True
                 continue
             if not dry_run:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -68,21 +69,21 @@ def _install(wanted: dict[str, list[str]], folder: Path, *, dry_run: bool) -> No
         print(f"{'Would write' if dry_run else 'Wrote'} {file}")
     if folder not in path_folders():
         say(f"Add {folder} to your PATH.")
-    if kept:
+    if has_skipped:
         say("To get Parley's in its place, remove a file and run this again.")
-        raise Exit(1)
+        raise Exit(FAILED)
 
 
 def _is_ours(file: Path) -> bool:
     if file.is_symlink() or not file.is_file():
         return False
     with file.open("rb") as script:
-        return MARK.encode() in script.read(200)
+        return MARKER.encode() in script.read(200)
 
 
 def _script(args: Sequence[str]) -> bytes:
     program, *args = [*own_command(), *args]
     if sys.platform == "win32":  # cmd reads a script in the console's code page
         line = f'@"{program.replace("%", "%%")}" {" ".join(args)} %*'
-        return f"@rem {MARK}\r\n{line}\r\n".encode("oem", "replace")
-    return os.fsencode(f'#!/bin/sh\n# {MARK}\nexec {shlex.join([program, *args])} "$@"\n')
+        return f"@rem {MARKER}\r\n{line}\r\n".encode("oem", "replace")
+    return os.fsencode(f'#!/bin/sh\n# {MARKER}\nexec {shlex.join([program, *args])} "$@"\n')

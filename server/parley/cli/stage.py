@@ -1,4 +1,4 @@
-"""A debate or a conversation in a terminal: its turns stream, and what the user types steers it."""
+"""Showing a debate or a conversation in a terminal, where what the user types steers it."""
 
 import asyncio
 import os
@@ -36,88 +36,91 @@ from parley.engine.run import Run
 
 STOP = "/stop"
 
-# It may turn out to be a tag and its line end.
-_OPEN_END = re.compile(r"(?:</?(?:\w{1,12}(?: [^<>\n]{0,30})?/?>?)?)?\Z")
+# The end of a text that may be the start of a tag. It is held back until more arrives.
+_PARTIAL_TAG = re.compile(r"(?:</?(?:\w{1,12}(?: [^<>\n]{0,30})?/?>?)?)?\Z")
 
 
 def stage(
     wanted: AnyRequest, folder: Path, form: str, *, dry_run: bool, plan_file: Path | None = None
 ) -> None:
+    """Execute a debate or a conversation, and print its turns as they are written."""
     # With another format, standard output is for the result alone.
     stream = sys.stdout if form == "text" else sys.stderr
     approve = partial(_start_plan_file, plan_file) if plan_file else None
     watch = partial(_watching, stream, plan_file)
     result = carry_out(wanted, folder, form, dry_run=dry_run, approve=approve, watch=watch)
-    if form != "text":
-        output.show(result, form)
-    elif isinstance(result, DebateResult):
-        output.show_markdown("\n\n".join(report.outcome(result, str)))
     if form == "text":
+        if isinstance(result, DebateResult):
+            output.show_markdown("\n\n".join(report.outcome(result, str)))
         print(f"\n{phrases.summary(result)}")
-    is_unsettled = isinstance(result, DebateResult) and not result.agreed
-    if result.is_saved and (is_unsettled or result.status != "complete"):
+    else:
+        output.show(result, form)
+    lacks_agreement = isinstance(result, DebateResult) and not result.agreed
+    if result.is_saved and (lacks_agreement or result.status != "complete"):
         plan = ["--plan", str(plan_file)] if plan_file else []
         say(f"To carry on: {shlex.join(['parley', result.kind, '--resume', result.run, *plan])}")
     exit_unless_done(result)
 
 
 def _start_plan_file(file: Path, planned: Run[RunResult]) -> None:
+    """Check that `file` is free to hold the plan, and write the plan so far."""
     assert isinstance(planned.result, Answered)
     if not file.parent.is_dir():
         raise UsageError(f"{file.parent} is not a folder.")
     if os.path.lexists(file) and read_text(file).strip() != planned.result.answer:
         raise UsageError(f"{file} exists, and is not this debate's plan.", "Name a new file.")
-    _keep_plan(planned, file)  # a resumed debate has one already, and may take no further turn
+    _write_plan(planned, file)  # a resumed debate has one already, and may take no further turn
 
 
 @contextmanager
 def _watching(stream: TextIO, plan_file: Path | None, run: Run[RunResult]) -> Iterator[Listener]:
-    said = phrases.labelled if isinstance(run.result, DebateResult) else str
+    with_labels = phrases.labelled if isinstance(run.result, DebateResult) else str
     held = ""
 
     def listen(event: Event) -> None:
         nonlocal held
         if isinstance(event, TextAdded):
             text = held + event.text
-            sure = _OPEN_END.sub("", text)
-            held = text[len(sure) :]
-            print(printable(said(sure)), end="", file=stream, flush=True)
+            complete = _PARTIAL_TAG.sub("", text)
+            held = text[len(complete) :]
+            print(printable(with_labels(complete)), end="", file=stream, flush=True)
         elif isinstance(event, TextReplaced):
             held = ""
             print("\n(That was taken back.)", file=stream, flush=True)
         elif isinstance(event, AttemptChanged) and event.attempt.status == "running":
             print(f"── {phrases.seat_name(event.attempt)} ──", file=stream, flush=True)
         elif isinstance(event, AttemptChanged):
-            print(printable(said(held)).rstrip() + "\n", file=stream, flush=True)
+            print(printable(with_labels(held)).rstrip() + "\n", file=stream, flush=True)
             held = ""
             if event.attempt.error:
                 say(event.attempt.error)
-        elif remark := _remark(event):
-            say(remark)
+        elif note_text := _note_of(event):
+            say(note_text)
         elif isinstance(event, TurnAdded) and plan_file:
-            _keep_plan(run, plan_file)
+            _write_plan(run, plan_file)
 
     for note in run.result.notes:
         say(note)
-    _take_steering(run)
+    _start_steering(run)
     yield listen
 
 
-def _remark(event: Event) -> str | None:
+def _note_of(event: Event) -> str | None:
     if isinstance(event, WaitChanged) and event.reason:
         return f"({phrases.waiting(event.reason)})"
     return event.text if isinstance(event, Noted) else None
 
 
-def _take_steering(run: Run[RunResult]) -> None:
+def _start_steering(run: Run[RunResult]) -> None:
+    """Start reading the lines that the user types, if there is a terminal."""
     if sys.stdin and sys.stdin.isatty():
         say(f"Type a line at any time to steer both agents, or {STOP} to end.\n")
         threading.Thread(
-            target=_read_keys, args=(asyncio.get_running_loop(), run), daemon=True
+            target=_read_lines, args=(asyncio.get_running_loop(), run), daemon=True
         ).start()
 
 
-def _keep_plan(run: Run[RunResult], file: Path) -> None:
+def _write_plan(run: Run[RunResult], file: Path) -> None:
     if isinstance(run.result, Answered) and run.result.answer:
         try:
             replace_file(file, run.result.answer + "\n", 0o644)
@@ -125,7 +128,7 @@ def _keep_plan(run: Run[RunResult], file: Path) -> None:
             run.note(f"Cannot write {file}: {error.strerror}.")
 
 
-def _read_keys(loop: asyncio.AbstractEventLoop, run: Run[RunResult]) -> None:
+def _read_lines(loop: asyncio.AbstractEventLoop, run: Run[RunResult]) -> None:
     def act(line: str) -> None:
         if line == STOP:
             run.cancel()

@@ -1,4 +1,4 @@
-"""Words for the user, apart from the results."""
+"""Messages for the user. They go to standard error, apart from the results."""
 
 import sys
 
@@ -6,4 +6,5 @@ from parley.core.text import printable
 
 
 def say(text: str) -> None:
+    """Print `text` on standard error, with its control characters made harmless."""
     print(printable(text), file=sys.stderr, flush=True)

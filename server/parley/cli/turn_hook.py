@@ -10,7 +10,10 @@ from parley.engine.turns.events import Outcome, end_turn, start_turn
 
 
 def answer_agent(words: Sequence[str]) -> int:
-    """Return the exit status. A failure is told to the user, and never holds the agent."""
+    """Handle the start or the end of an agent's turn, and return the exit status.
+
+    A failure is shown to the user, and never blocks the agent.
+    """
     try:
         outcome = _handle(words)
     except (ParleyError, OSError) as error:

@@ -19,18 +19,19 @@ _ENTER = ("\r", "\n", " ")
 
 
 class Walk:
-    """Asks what to do about each finding. `to_fix` gathers those that are to go to an agent."""
+    """Shows each finding in turn, and asks the user what to do with it."""
 
     def __init__(self, board: Board, folder: Path) -> None:
         self._board = board
         self._folder = folder
-        self._is_over = False
-        self.to_fix: list[str] = []
+        self._has_quit = False
+        self._to_fix: list[str] = []
 
-    def through(self, findings: Sequence[Finding]) -> None:
+    def through(self, findings: Sequence[Finding]) -> list[str]:
+        """Go through `findings`. Return the ids of those that an agent should fix."""
         for number, listed in enumerate(findings, 1):
-            if self._is_over:
-                return
+            if self._has_quit:
+                break
             try:
                 finding = self._board.finding(listed.id)  # an earlier fix may have moved it
             except ParleyError:  # or closed it
@@ -39,9 +40,10 @@ class Walk:
             output.show_finding(finding, self._board.root, in_full=True)
             while not self._decide(finding):
                 pass
+        return self._to_fix
 
     def _decide(self, finding: Finding) -> bool:
-        """Take one key, and say whether that settles the finding."""
+        """Read a key and do its action. Return whether to move on to the next finding."""
         actions: dict[str, tuple[str, Callable[[Finding], bool]]] = {
             "a": ("apply", self._apply),
             "f": ("fix with an agent", self._fix),
@@ -54,15 +56,13 @@ class Walk:
         }
         if finding.replacement is None:
             del actions["a"]
-        print(
-            output.styled(
-                "  ".join(f"[{key}] {name}" for key, (name, _) in actions.items()), "cyan"
-            )
-        )
+        menu = "  ".join(f"[{key}] {name}" for key, (name, _) in actions.items())
+        print(output.styled(menu, "cyan"))
         while (key := _next_key()) not in actions:
             pass
+        _, action = actions[key]
         try:
-            return actions[key][1](finding)
+            return action(finding)
         except ParleyError as error:
             say(str(error))
             return False
@@ -72,7 +72,7 @@ class Walk:
         return True
 
     def _fix(self, finding: Finding) -> bool:
-        self.to_fix.append(finding.id)
+        self._to_fix.append(finding.id)
         print("An agent gets it at the end.\n")
         return True
 
@@ -102,7 +102,7 @@ class Walk:
         return True
 
     def _quit(self, finding: Finding) -> bool:
-        self._is_over = True
+        self._has_quit = True
         return True
 
 
@@ -111,4 +111,6 @@ def _next_key() -> str:
         key = typer.getchar()
     except EOFError:
         return "q"
-    return "n" if key in _ENTER else key.lower() or "q"
+    if key in _ENTER:
+        return "n"
+    return key.lower() or "q"

@@ -1,4 +1,4 @@
-"""The code-action menu. It stays short, and a bare cursor gets only what acts on a finding."""
+"""The code-action menu: actions on the findings at the cursor, and more for a selection."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from parley.lsp.finding_actions import finding_actions
 from parley.lsp.findings import diagnostic, fixing_edit
 from parley.lsp.session import Session
 
-MOST_FINDINGS = 3
+MAX_FINDINGS = 3
 QUICK_FIX = types.CodeActionKind.QuickFix
 
 
@@ -33,30 +33,30 @@ def code_actions(
 
 
 def _is_cursor(document: Document, where: types.Range) -> bool:
-    """In Helix a cursor selects one glyph, which can be a line end or many code points."""
+    """Whether the range is only a cursor.
+
+    Helix sends a cursor as a selection of one glyph, suffix can be a line end or many code points.
+    """
     return not re.search(r"\w\W*\w", document.span(where).text(document.lines))
 
 
 def _for_selection(
     session: Session, document: Document, where: types.Range
 ) -> Iterator[types.Command]:
-    """Bare commands: every client takes them, and some misread one inside a CodeAction."""
-    at = {
+    """Yield bare commands: every client takes them, and some misread one inside a CodeAction."""
+    arguments = {
         "uri": document.uri,
-        "range": {
-            "start": {"line": where.start.line, "character": where.start.character},
-            "end": {"line": where.end.line, "character": where.end.character},
-        },
+        "range": session.editor.diagnostics.as_json(where),
         "wait": False,
     }
-    yield _command("Fuse this selection", "parley.fuse", at)
-    yield _command("Review with the panel", "parley.review", at)
+    yield _command("Fuse this selection", "parley.fuse", arguments)
+    yield _command("Review with the panel", "parley.review", arguments)
     with suppress(ParleyError):  # a mistake in the config is explained when an action is run
         for agent in session.runs.usable(document.uri):
-            alone = at | {"agent": agent.name}
-            yield _command(f"Ask {agent.title} to review", "parley.review", alone)
+            with_agent = arguments | {"agent": agent.name}
+            yield _command(f"Ask {agent.title} to review", "parley.review", with_agent)
     if _has_crew():
-        yield _command("Delegate this to...", "parley.crew.delegate", at)
+        yield _command("Delegate this to...", "parley.crew.delegate", arguments)
 
 
 @cache
@@ -67,18 +67,20 @@ def _has_crew() -> bool:
 def _for_findings(
     session: Session, document: Document, where: types.Range
 ) -> Iterator[types.CodeAction]:
-    first, last = where.start.line, where.end.line
-    last -= where.end.character == 0 and last > first
-    shown = session.findings.on_lines(document, first, last)[:MOST_FINDINGS]
+    first = where.start.line
+    last = where.end.line
+    if where.end.character == 0 and last > first:  # it ends with the line before
+        last -= 1
+    shown = session.findings.on_lines(document, first, last)[:MAX_FINDINGS]
     for each in shown:
         finding, span, is_changed = each
-        about = [diagnostic(document, each)]
-        which = f": {headline(finding.message, 40)}" if len(shown) > 1 else ""
+        diagnostics = [diagnostic(document, each)]
+        suffix = f": {headline(finding.message, 40)}" if len(shown) > 1 else ""
         if not is_changed and (edit := fixing_edit(document, finding, span)):
             yield types.CodeAction(
-                title=f"Apply the suggested fix{which}",
+                title=f"Apply the suggested fix{suffix}",
                 kind=QUICK_FIX,
-                diagnostics=about,
+                diagnostics=diagnostics,
                 edit=edit,
             )
         if not (span.line <= first and last <= span.end_line):
@@ -86,9 +88,9 @@ def _for_findings(
         now = finding.model_copy(update={"status": "changed" if is_changed else "still_open"})
         for action in finding_actions(now, document.uri, trusted=session.editor.options.trusted):
             if action.command != "parley.applyFix":  # that is offered above, as an edit
-                command = _command(action.title + which, action.command, *action.arguments)
+                command = _command(action.title + suffix, action.command, *action.arguments)
                 yield types.CodeAction(
-                    title=command.title, kind=QUICK_FIX, diagnostics=about, command=command
+                    title=command.title, kind=QUICK_FIX, diagnostics=diagnostics, command=command
                 )
 
 

@@ -1,4 +1,4 @@
-"""A text as the editor holds it, with places in it that follow its edits."""
+"""The text of a document in the editor, and positions in it that move with its edits."""
 
 import re
 from collections.abc import Hashable
@@ -14,23 +14,28 @@ _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32
 
 
 def path_of(uri: str) -> Path | None:
+    """Return the file that a URI names, or None if it names none."""
     # pygls lowers a drive's letter, which Windows and most editors write as a capital.
     path = Path(re.sub("^[a-z]:", lambda drive: drive[0].upper(), to_fs_path(uri) or ""))
     return path if path.name else None  # Neovim calls a buffer with no name "file://"
 
 
 def key_of(uri: str) -> str:
-    """The name under which the engine knows this document."""
+    """Return the engine's name for a document: its real path, or its URI if it has no file."""
     path = path_of(uri)
     return str(path.resolve()) if path else uri
 
 
 class Document:
+    """A document's lines. It converts between LSP ranges and spans, which count code points."""
+
     def __init__(self, uri: str, text: str, encoding: str, version: int | None = None) -> None:
-        self.uri, self.key, self.version = uri, key_of(uri), version
+        self.uri = uri
+        self.key = key_of(uri)
+        self.version = version
         self.lines = split_lines(well_formed(text))
-        self.marks: dict[Hashable, Span] = {}  # each goes when its code is changed
-        self.regions: dict[Hashable, Span] = {}  # each stays while any of its lines does
+        self.marks: dict[Hashable, Span] = {}  # findings: one is dropped if its code changes
+        self.regions: dict[Hashable, Span] = {}  # answers: one stays while any of its lines do
         self._codec, self._unit = _CODECS[encoding]
 
     @property
@@ -38,11 +43,15 @@ class Document:
         return "".join(self.lines)
 
     def edit(self, event: types.TextDocumentContentChangeEvent) -> None:
-        old, text = self.lines, well_formed(event.text)
-        head, stop = 0, len(old)
+        """Apply a change from the editor, and move the marks and regions with it."""
+        old = self.lines
+        text = well_formed(event.text)
+        head = 0  # the edit replaces old[head:stop]
+        stop = len(old)
         if isinstance(event, types.TextDocumentContentChangePartial):
             span = self.span(event.range)
-            head, stop = span.line, min(span.end_line + 1, len(old))
+            head = span.line
+            stop = min(span.end_line + 1, len(old))
             text = (
                 self._line(head)[: span.column]
                 + text
@@ -66,6 +75,7 @@ class Document:
         )
 
     def range_json(self, span: Span) -> dict[str, dict[str, int]]:
+        """Return the same as `range`, but as JSON, which is much faster to publish."""
         line, column, end_line, end_column = span
         return {
             "start": {"line": line, "character": self._character(line, column)},
@@ -82,7 +92,7 @@ class Document:
         return self.lines[number] if number < len(self.lines) else ""
 
     def _point(self, position: types.Position) -> tuple[int, int]:
-        """A position past the end of its line, or of the text, means that end."""
+        """Convert to a line and column. A position past the end of either means that end."""
         if position.line >= len(self.lines):
             if self.lines and not self.lines[-1].endswith(("\r", "\n")):
                 return len(self.lines) - 1, len(self.lines[-1])

@@ -1,4 +1,4 @@
-"""What the server knows of the editor: its documents, its folders, its settings and its trust."""
+"""The server's view of the editor: its documents, folders, settings and trust."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -29,6 +29,8 @@ CAMEL_CASE = ConfigDict(alias_generator=to_camel)
 
 
 class InitializationOptions(Model):
+    """What a client says about itself in `initializationOptions`."""
+
     model_config = CAMEL_CASE | ConfigDict(extra="ignore")
 
     trusted: bool = Field(True, description="False starts no agent and no analyser.")
@@ -49,25 +51,28 @@ class InitializationOptions(Model):
 
 
 class EditorSettings(Choices):
-    """The `parley` section. It also holds what only the client reads, so the rest is ignored."""
+    """The editor's `parley` settings. Keys that only the client reads are ignored."""
 
     model_config = CAMEL_CASE | ConfigDict(extra="ignore", validate_by_name=True)
 
 
 class Editor:
+    """The connected editor: its open documents and settings, and ways to show it things."""
+
     def __init__(self, server: LanguageServer) -> None:
         self.server = server
         self.diagnostics = Diagnostics(server)
         self.database = Database()
         self.options = InitializationOptions(trusted=False)  # until the client has said
         self.documents: dict[str, Document] = {}  # the open ones, by URI
-        self._answered: dict[str, Document] = {}  # closed, and kept for their hovers
+        self._closed_with_hovers: dict[str, Document] = {}  # closed, and kept for their hovers
         self._settings = EditorSettings()
         self._configured = False
-        self._pulling: asyncio.Task[None] | None = None
+        self._settings_request: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run `work` in the background, until it ends or the server stops."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -80,11 +85,12 @@ class Editor:
         self.database.close()
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        """Show a message. Any Markdown link in it is made plain text."""
         message = unlinked(message)
         self.server.window_show_message(types.ShowMessageParams(type=kind, message=message))
 
     async def ask(self, question: str, *answers: str) -> str | None:
-        """The answer that the user picks, if any."""
+        """Ask a question with buttons. Return the answer, or None if the user gives none."""
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
             message=unlinked(question),
@@ -107,11 +113,15 @@ class Editor:
 
     @property
     def says_it_shows(self) -> bool:
+        """Whether the client declares that it can open a document for the server."""
         window = self.server.client_capabilities.window
         return bool(window and window.show_document and window.show_document.support)
 
     async def show(self, file: Path, *, take_focus: bool = True, external: bool = False) -> bool:
-        """Whether it was opened. Any client can be asked: Helix does it, without saying so."""
+        """Ask the editor to open a file, and return whether it did.
+
+        Every client is asked, because Helix can do this and does not declare it.
+        """
         params = types.ShowDocumentParams(
             uri=file.as_uri(), take_focus=take_focus, external=external or None
         )
@@ -126,6 +136,7 @@ class Editor:
             await self.server.window_show_document_async(params)
 
     def require_trust(self, outcome: str = "no agent was started") -> None:
+        """Raise if the workspace is not trusted. `outcome` says what was not done."""
         if not self.options.trusted:
             raise UsageError(f"This workspace is not trusted, so {outcome}.", "Trust it first.")
 
@@ -134,31 +145,35 @@ class Editor:
         return Document(uri, text, encoding.value, version)
 
     def open(self, uri: str, text: str, version: int) -> Document:
-        document = self._answered.pop(uri, None) or self.new_document(uri, text)
+        document = self._closed_with_hovers.pop(uri, None) or self.new_document(uri, text)
         document.edit(types.TextDocumentContentChangeWholeDocument(text=text))
-        document.version, self.documents[uri] = version, document
+        document.version = version
+        self.documents[uri] = document
         return document
 
     def close(self, uri: str) -> Document | None:
         document = self.documents.pop(uri, None)
         if document and document.regions and path_of(uri):
             document.marks = {}
-            self._answered[uri] = document
+            self._closed_with_hovers[uri] = document
         return document
 
     def document(self, uri: str) -> Document:
-        """The open document, however its URI is spelled, or else the file on disk."""
-        if document := self.documents.get(uri) or next(iter(self.opened(key_of(uri))), None):
-            return document
+        """Return the open document, however its URI is spelled, or else read the file."""
+        if uri in self.documents:
+            return self.documents[uri]
+        if same_file := self.opened(key_of(uri)):
+            return same_file[0]
         if path := path_of(uri):
             return self.new_document(uri, read_text(path))
         raise UsageError(f"{uri} is not open.")
 
     def opened(self, key: str) -> list[Document]:
+        """Return the open documents with this key. One file can be open under several URIs."""
         return [document for document in self.documents.values() if document.key == key]
 
     def texts(self, folder: Path) -> dict[str, str]:
-        """The texts of the open files in `folder`, and of the buffers that have no file."""
+        """Return the texts of the open files in `folder`, and of the buffers that have no file."""
         return {
             document.key: document.text
             for document in self.documents.values()
@@ -166,7 +181,7 @@ class Editor:
         }
 
     def unsaved(self, folder: Path) -> dict[str, str]:
-        """The texts of the open files in `folder` that differ from what is on disk."""
+        """Return the texts of the open files in `folder` that differ from what is on disk."""
         texts = {}
         for document in self.documents.values():
             file = Path(document.key)
@@ -177,6 +192,11 @@ class Editor:
                         del texts[document.key]
         return texts
 
+    def unsaved_and_untitled(self, folder: Path) -> dict[str, str]:
+        """Return the same as `unsaved`, and also the texts of the buffers that have no file."""
+        untitled = {key: text for key, text in self.texts(folder).items() if is_uri(key)}
+        return self.unsaved(folder) | untitled
+
     @property
     def folders(self) -> list[Path]:
         workspace = self.server.workspace
@@ -185,14 +205,14 @@ class Editor:
         return [path for path in paths if path and not is_parleys_own(path)]
 
     def folder(self, uri: str | None) -> Path:
-        """Where agents work on this document. With no project, they get an empty folder."""
+        """Return the folder where agents work on a document. With no project, it is empty."""
         path = _file_of(uri)
         if path is None:
             return next(iter(self.folders), None) or empty_folder(self.database)
         real = path.resolve()
-        holders = [folder for folder in self.folders if real.is_relative_to(folder.resolve())]
-        if holders:
-            return max(holders, key=lambda folder: len(folder.resolve().parts))
+        containing = [folder for folder in self.folders if real.is_relative_to(folder.resolve())]
+        if containing:
+            return max(containing, key=lambda folder: len(folder.resolve().parts))
         return repository(real.parent) or next(up for up in real.parents if up.is_dir())
 
     def project(self, uri: str | None) -> Project:
@@ -200,14 +220,15 @@ class Editor:
         return Project(folder, self.database, about=_file_of(uri), editor=self.choices(folder))
 
     def choices(self, folder: Path) -> Choices:
-        """The editor's settings, under whatever was picked for this folder."""
+        """Return the editor's settings, overridden by what the user picked for this folder."""
         rows = self.database.rows(
             "select body from choices where folder = ?", str(folder.resolve())
         )
         picked = Choices.model_validate_json(rows[0][0]) if rows else Choices()
         return self._settings.model_copy(update=picked.model_dump(exclude_unset=True))
 
-    def pick(self, folder: Path, choices: Choices) -> None:
+    def save_choices(self, folder: Path, choices: Choices) -> None:
+        """Store the panel and the judge that the user picked for a folder."""
         with self.database.transaction() as connection:
             connection.execute(
                 "insert or replace into choices values (?, ?)",
@@ -215,38 +236,41 @@ class Editor:
             )
 
     def settings_changed(self, pushed: object) -> None:
-        """Some clients send their settings along, and others wait to be asked."""
-        if self._pulling:
-            self._pulling.cancel()
+        """Take new settings from `pushed`, or else ask the client for them."""
+        if self._settings_request:
+            self._settings_request.cancel()
         workspace = self.server.client_capabilities.workspace
         if isinstance(pushed, dict) and "parley" in pushed:
-            self._apply(pushed["parley"])
+            self._apply_settings(pushed["parley"])
         elif workspace and workspace.configuration:
-            self._pulling = self.spawn(self._pull())
+            self._settings_request = self.spawn(self._request_settings())
 
-    async def settled(self) -> None:
+    async def wait_for_settings(self) -> None:
         """Wait for settings that are on their way, so that a command never runs on old ones."""
-        if self._pulling:
-            await asyncio.wait([self._pulling], timeout=SETTINGS_PATIENCE_SECONDS)
+        if self._settings_request:
+            await asyncio.wait([self._settings_request], timeout=SETTINGS_PATIENCE_SECONDS)
 
-    async def _pull(self) -> None:
+    async def _request_settings(self) -> None:
         wanted = types.ConfigurationParams(items=[types.ConfigurationItem(section="parley")])
         with suppress(JsonRpcException):
             (section,) = await self.server.workspace_configuration_async(wanted)
-            self._apply(section)
+            self._apply_settings(section)
 
-    def _apply(self, section: object) -> None:
+    def _apply_settings(self, section: object) -> None:
         if isinstance(section, dict):  # an editor's empty default is no choice
             section = {key: value for key, value in section.items() if value not in (None, "", [])}
         try:
             settings = validated(EditorSettings, section or {}, "Editor settings")
             if settings.model_fields_set:
                 refuse_remote_targets(settings, user_settings(), "An editor setting")
-            before, self._settings = self._settings, settings
-            changed = (before.panel, before.judge) != (self._settings.panel, self._settings.judge)
-            if changed and self._configured:  # the user's latest word wins over an earlier pick
+            changed = (settings.panel, settings.judge) != (
+                self._settings.panel,
+                self._settings.judge,
+            )
+            self._settings = settings
+            if changed and self._configured:  # a new setting replaces an earlier pick
                 for folder in self.folders:
-                    self.pick(folder, Choices())
+                    self.save_choices(folder, Choices())
         except ParleyError as error:
             self.tell(str(error), types.MessageType.Error)
         self._configured = True

@@ -1,4 +1,4 @@
-"""What can be done with a finding. Code actions, lists, threads and the run view all offer this."""
+"""The actions that a finding offers, in code actions, lists, threads and the run view."""
 
 from typing import Any
 
@@ -18,20 +18,20 @@ class Action(Model):
 
 
 def finding_actions(finding: Finding, uri: str, *, trusted: bool) -> list[Action]:
-    """The actions that suit a finding's status, the likeliest first."""
+    """Return the actions that suit a finding's status, the likeliest first."""
 
     def action(title: str, command: str, **arguments: object) -> Action:
         return Action(title=title, command=command, arguments=[{"uri": uri, **arguments}])
 
     id_ = finding.id
     proof = finding.proof
-    of_proof = []
+    proof_actions = []
     if proof and proof.files:
-        of_proof.append(action("Show the proof", "parley.showProof", finding=id_))
+        proof_actions.append(action("Show the proof", "parley.showProof", finding=id_))
     if proof and proof.has_test and trusted:
-        of_proof.append(action("Add its test to the project", "parley.addTest", finding=id_))
+        proof_actions.append(action("Add its test to the project", "parley.addTest", finding=id_))
     if finding.status in ("dismissed", "fixed"):
-        return [action("Restore", "parley.restore", finding=id_), *of_proof]
+        return [action("Restore", "parley.restore", finding=id_), *proof_actions]
     actions = []
     if finding.status == "changed":
         actions.append(action("Mark as fixed", "parley.markFixed", finding=id_))
@@ -39,7 +39,7 @@ def finding_actions(finding: Finding, uri: str, *, trusted: bool) -> list[Action
         actions.append(action("Apply the suggested fix", "parley.applyFix", finding=id_))
     if trusted and finding.is_open and not (finding.is_proved or is_leak(finding)):
         actions.append(action("Prove this", "parley.prove", finding=id_, wait=False))
-    actions += of_proof
+    actions += proof_actions
     if trusted and finding.is_open and not is_leak(finding):
         actions.append(action("Fix until clean", "parley.fix", findings=[id_], wait=False))
     if trusted:

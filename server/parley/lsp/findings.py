@@ -1,4 +1,4 @@
-"""The ledger's open findings as diagnostics, placed on the text of the moment."""
+"""Showing stored findings as diagnostics, at the places where their code is now."""
 
 import asyncio
 import logging
@@ -36,15 +36,15 @@ logger = logging.getLogger(__name__)
 
 
 class Shown(NamedTuple):
-    """A finding in a document."""
+    """A finding, and its place in a document."""
 
     finding: Finding  # as it was reviewed
     span: Span
-    is_changed: bool  # then `span` is what now stands in the place of its code
+    is_changed: bool  # if so, `span` is the code that has replaced it
 
     @property
     def current(self) -> Finding:
-        """The finding, without what held only for the code as it was reviewed."""
+        """The finding. If its code has changed, the suggested fix is dropped."""
         if not self.is_changed:
             return self.finding
         proof = self.finding.proof.after_a_change() if self.finding.proof else None
@@ -52,25 +52,25 @@ class Shown(NamedTuple):
 
 
 class Findings:
-    """Publishes the findings of the lines of work that are checked out."""
+    """Publishes the findings of the checked-out branches, and keeps them in step with edits."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self._entries: dict[str, list[Entry]] = {}
-        self._read: dict[tuple[str, str], Entry] = {}  # by file and id
-        self._reviewed: dict[str, list[str]] = {}  # the lines of snapshots, by name
-        self._json: dict[tuple[int, bool], Json] = {}  # diagnostics, by the id() of a finding
-        self._placed: dict[Document, list[Entry]] = {}
+        self._entries: dict[str, list[Entry]] = {}  # by file
+        self._entry_cache: dict[tuple[str, str], Entry] = {}  # by file and id
+        self._snapshots: dict[str, list[str]] = {}  # the lines of snapshots, by name
+        self._json_cache: dict[tuple[int, bool], Json] = {}  # diagnostics, by the id() of a finding
+        self._placed: dict[Document, list[Entry]] = {}  # what each showed at the last reload
         self._shown: dict[Document, tuple[list[str], list[Shown]]] = {}  # with the lines they fit
-        self._unopened: dict[str, tuple[object, Document]] = {}
-        self._published: dict[str, list[Json] | None] = {}
-        self._edited: dict[str, asyncio.TimerHandle] = {}
+        self._unopened: dict[str, tuple[object, Document]] = {}  # with each file's stamp
+        self._published: dict[str, list[Json] | None] = {}  # by URI
+        self._publish_timers: dict[str, asyncio.TimerHandle] = {}
         self._reload_timer: asyncio.TimerHandle | None = None
-        self._followed: object = None
+        self._last_rename_check: object = None
         self._roots: set[Path] = set()  # the checkouts of open files, and of those with findings
 
     def shown(self, document: Document) -> list[Shown]:
-        """The open and the changed findings in `document`, and where they are."""
+        """Return the open and the changed findings in `document`, with their places."""
         lines, shown = self._shown.get(document, (None, []))
         if lines is not document.lines:
             shown = list(self._place(document))
@@ -78,6 +78,7 @@ class Findings:
         return shown
 
     def on_lines(self, document: Document, first: int, last: int) -> list[Shown]:
+        """Return the findings that touch these lines, best first."""
         here = [s for s in self.shown(document) if s.span.line <= last and first <= s.span.end_line]
         return sorted(here, key=lambda shown: (shown.is_changed, shown.finding.rank))
 
@@ -88,7 +89,7 @@ class Findings:
         self.reload()
 
     def closed(self, document: Document) -> None:
-        if timer := self._edited.pop(document.uri, None):
+        if timer := self._publish_timers.pop(document.uri, None):
             timer.cancel()
         if is_uri(document.key):  # an editor reuses the names of untitled buffers
             with suppress(ParleyError):
@@ -100,12 +101,15 @@ class Findings:
         self.reload()
 
     def can_show(self, file: str) -> bool:
+        """Whether findings in this file appear as diagnostics."""
         return file in self._unopened or bool(self._editor.opened(file))
 
     def edited(self, document: Document) -> None:
-        if document.key in self._entries and document.uri not in self._edited:
+        if document.key in self._entries and document.uri not in self._publish_timers:
             later = asyncio.get_running_loop().call_later
-            self._edited[document.uri] = later(TYPING_PAUSE_SECONDS, self._publish, document)
+            self._publish_timers[document.uri] = later(
+                TYPING_PAUSE_SECONDS, self._publish, document
+            )
 
     def reload_soon(self) -> None:
         """Reload in a moment, so that a hover need not wait for both a store and a reload."""
@@ -119,7 +123,7 @@ class Findings:
             self.reload()
 
     def reload(self) -> None:
-        """Bring every document in line with the ledger."""
+        """Read the stored findings again, and publish those of each document that changed."""
         if self._reload_timer:
             self._reload_timer.cancel()
             self._reload_timer = None
@@ -129,15 +133,15 @@ class Findings:
             logger.warning("%s", error)
 
     async def watch(self) -> None:
-        """Notice the findings of other processes, and changes to files that are not open."""
+        """Poll for the findings of other processes, and for changes to files that are not open."""
         seen: object = None
         while True:
-            with suppress(ParleyError):  # whoever starts a run is told
+            with suppress(ParleyError):  # the next run reports a broken store
                 work = await self._follow_checkouts()
                 stamps = {file: stamp_of(file) for file in self._entries}
                 with suppress(OSError):
                     await self._follow_renames([f for f, stamp in stamps.items() if not stamp])
-                now = self._editor.database.revision(), stamps, work, self._followed
+                now = self._editor.database.revision(), stamps, work, self._last_rename_check
                 if now != seen:
                     seen = now
                     self.reload()
@@ -154,11 +158,14 @@ class Findings:
         return {root: ledger.work_in(root) for root in roots}
 
     async def _follow_renames(self, gone: list[str]) -> None:
-        """Again whenever the index changes: git moves a file first, and notes that afterwards."""
+        """Move the findings of the files that are `gone` to the names that git gave them.
+
+        It looks again whenever the index changes, since git moves a file before it records that.
+        """
         roots = filter(None, (repository(Path(file)) for file in gone if not is_uri(file)))
         indexes = {root: stamp_of(root / ".git" / "index") for root in roots}
-        if (gone, indexes) != self._followed:
-            self._followed = gone, indexes
+        if (gone, indexes) != self._last_rename_check:
+            self._last_rename_check = gone, indexes
             for root in indexes:
                 await follow_renames(self._editor.database, root)
 
@@ -174,15 +181,15 @@ class Findings:
         }
         stored = ledger.entries([*files, *unopened], marks_of(*LISTED))
         self._roots = set(filter(None, map(ledger.root_of, [*files, *unopened])))
-        self._read = {(entry.file, entry.id): self._cached(entry) for entry in stored}
-        kept = {id(entry.finding) for entry in self._read.values()}
-        self._json = {key: json for key, json in self._json.items() if key[0] in kept}
-        self._reviewed = {
-            name: self._reviewed.get(name) or split_lines(ledger.snapshot(name))
+        self._entry_cache = {(entry.file, entry.id): self._cached(entry) for entry in stored}
+        kept = {id(entry.finding) for entry in self._entry_cache.values()}
+        self._json_cache = {key: json for key, json in self._json_cache.items() if key[0] in kept}
+        self._snapshots = {
+            name: self._snapshots.get(name) or split_lines(ledger.snapshot(name))
             for name in {entry.snapshot for entry in stored}
         }
         entries = defaultdict(list)
-        for entry in self._read.values():
+        for entry in self._entry_cache.values():
             entries[entry.file].append(entry)
         self._entries = dict(entries)
         self._read_unopened({file: path for file, path in unopened.items() if file in entries})
@@ -191,7 +198,8 @@ class Findings:
         for uri in self._published.keys() - {document.uri for document in documents}:
             del self._published[uri]
             self._editor.diagnostics.publish("review", uri, None, [])
-        before, self._placed = self._placed, {d: self._entries.get(d.key, []) for d in documents}
+        before = self._placed
+        self._placed = {d: self._entries.get(d.key, []) for d in documents}
         self._shown = {d: shown for d, shown in self._shown.items() if d in self._placed}
         for document, now in self._placed.items():
             if now != before.get(document):
@@ -204,13 +212,15 @@ class Findings:
 
         Its time is not compared: a review stores all of a file's findings again for each new one.
         """
-        old = self._read.get((entry.file, entry.id))
+        old = self._entry_cache.get((entry.file, entry.id))
         if old and (old.body, old.mark, old.snapshot) == (entry.body, entry.mark, entry.snapshot):
             return old
         return entry
 
     def _read_unopened(self, paths: dict[str, Path]) -> None:
-        known, self._unopened = self._unopened, {}
+        """Load the files that have findings and are not open, unless they are unchanged."""
+        known = self._unopened
+        self._unopened = {}
         for file, path in paths.items():
             stamp = stamp_of(file)
             if file in known and known[file][0] == stamp:
@@ -221,9 +231,10 @@ class Findings:
                     self._unopened[file] = stamp, document
 
     def _place(self, document: Document) -> Iterator[Shown]:
-        """A finding that is open while its code stands gets a mark, which follows each edit.
+        """Find each of the document's findings in its current text.
 
-        The others, and those whose mark an edit has removed, are looked for anew.
+        An open finding gets a mark, which then moves with each edit. A finding with no mark, or
+        whose mark an edit removed, is searched for again.
         """
         comparisons: dict[str, Comparison] = {}
         for number, entry in enumerate(self._entries.get(document.key, ())):
@@ -231,11 +242,13 @@ class Findings:
             if span := document.marks.get(number):
                 yield Shown(finding, span, is_changed=False)
                 continue
-            if not (finding.start_line and (reviewed := self._reviewed[entry.snapshot])):
+            reviewed = self._snapshots[entry.snapshot]
+            if not (finding.start_line and reviewed):
                 continue  # it is unplaced, or another process has just replaced it
             if entry.snapshot not in comparisons:
                 comparisons[entry.snapshot] = Comparison(reviewed, document.lines)
-            located = Located(entry, comparison := comparisons[entry.snapshot])
+            comparison = comparisons[entry.snapshot]
+            located = Located(entry, comparison)
             span = located.place.span
             if located.state == "open" and span:
                 if state_of(entry.mark, "same") == "open" and not only_adds(finding):
@@ -247,20 +260,21 @@ class Findings:
                 yield Shown(finding, near, is_changed=True)
 
     def _publish(self, document: Document) -> None:
-        if timer := self._edited.pop(document.uri, None):
+        if timer := self._publish_timers.pop(document.uri, None):
             timer.cancel()
         shown = sorted(self.shown(document), key=lambda shown: shown.span)
-        uri, diagnostics = document.uri, [self._diagnostic(document, each) for each in shown]
+        uri = document.uri
+        diagnostics = [self._diagnostic(document, each) for each in shown]
         if diagnostics != self._published.get(uri, []):
             self._published[uri] = diagnostics
             self._editor.diagnostics.publish("review", uri, document.version, diagnostics)
 
     def _diagnostic(self, document: Document, shown: Shown) -> Json:
         key = id(shown.finding), shown.is_changed
-        if key not in self._json:
-            self._json[key] = self._editor.diagnostics.as_json(diagnostic(document, shown))
+        if key not in self._json_cache:
+            self._json_cache[key] = self._editor.diagnostics.as_json(diagnostic(document, shown))
         where = document.range_json(shown.span)
-        moved: Json = self._json[key] | {"range": where}
+        moved: Json = self._json_cache[key] | {"range": where}
         if related := moved.get("relatedInformation"):
             location = {"uri": document.uri, "range": where}
             moved["relatedInformation"] = [each | {"location": location} for each in related]
@@ -268,16 +282,21 @@ class Findings:
 
 
 def fixing_edit(document: Document, finding: Finding, span: Span) -> types.WorkspaceEdit | None:
-    if (fix := fix_for(finding, span, document.lines)) is None:
+    """Return the edit that applies a finding's suggested fix, or None if none fits."""
+    fix = fix_for(finding, span, document.lines)
+    if fix is None:
         return None
     edit = types.TextEdit(range=document.range(span), new_text=fix)
     return types.WorkspaceEdit(changes={document.uri: [edit]})
 
 
 def diagnostic(document: Document, shown: Shown) -> types.Diagnostic:
-    """A finding whose code has changed is only a hint, as the change may have fixed it."""
-    finding, where = shown.current, document.range(shown.span)
-    rank = min(SEVERITIES.index(finding.severity) + finding.demoted, len(SEVERITIES) - 1)
+    """Convert a finding. If its code has changed it is only a hint, as it may be fixed."""
+    finding = shown.current
+    where = document.range(shown.span)
+    rank = SEVERITIES.index(finding.severity)
+    if finding.demoted:
+        rank = min(rank + 1, len(SEVERITIES) - 1)
     related = [
         types.DiagnosticRelatedInformation(
             location=types.Location(uri=document.uri, range=where),

@@ -1,4 +1,4 @@
-"""Hovers: the answer about these lines, and who raised the findings on them."""
+"""Hovers: the answer to a question about these lines, and the findings on them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,38 +12,43 @@ from parley.engine.tracking import Span
 from parley.lsp.document import Document
 from parley.lsp.findings import Findings, Shown
 
-MOST_FINDINGS = 5
-MOST_CHARACTERS = 20_000
+MAX_FINDINGS = 5
+MAX_CHARACTERS = 20_000
 
 
 class Answer:
-    """Stands on the lines that were asked about, and shows nothing until it has arrived."""
+    """An answer attached to the lines that were asked about. It is hidden until it has text."""
 
     def __init__(self, document: Document, region: Span, code: str | None = None) -> None:
         """`code` is what was asked about, as `code_in` gives it, if that may have changed."""
         self.document = document
         self.code = code or code_in(document.lines, region)
-        self.run = self.markdown = ""
+        self.run = ""
+        self.markdown = ""
         document.regions[self] = region
 
-    def arrive(self, markdown: str) -> None:
-        """Take the place of earlier answers about the same lines, or leave if there is none."""
+    def finish(self, markdown: str) -> None:
+        """Set the text, replacing earlier answers on the same lines. With no text, remove it."""
         regions = self.document.regions
-        if (mine := regions.pop(self, None)) and markdown:
-            for other, region in answers(self.document):
-                if region.line <= mine.end_line and mine.line <= region.end_line:
-                    del regions[other]
-            self.markdown, regions[self] = markdown, mine
+        mine = regions.pop(self, None)
+        if not (mine and markdown):
+            return
+        for other, region in answers(self.document):
+            if region.line <= mine.end_line and mine.line <= region.end_line:
+                del regions[other]
+        self.markdown = markdown
+        regions[self] = mine
 
 
 def answers(document: Document) -> list[tuple[Answer, Span]]:
+    """Return the document's finished answers, each with its lines."""
     regions = document.regions.items()
     return [(key, span) for key, span in regions if isinstance(key, Answer) and key.markdown]
 
 
 def answer_markdown(result: Answered, report_file: Path | None) -> str:
-    if len(result.answer) > MOST_CHARACTERS:
-        cut = result.answer[:MOST_CHARACTERS] + "\n\n… The rest is in the report."
+    if len(result.answer) > MAX_CHARACTERS:
+        cut = result.answer[:MAX_CHARACTERS] + "\n\n… The rest is in the report."
         result = result.model_copy(update={"answer": cut})
     link = [f"[Full report]({report_file.as_uri()})"] if report_file else []
     title = f"**Parley:** {literal(result.title)}"
@@ -54,7 +59,7 @@ def answer_markdown(result: Answered, report_file: Path | None) -> str:
 
 def hover(document: Document, findings: Findings, position: types.Position) -> types.Hover | None:
     line = position.line
-    shown = findings.on_lines(document, line, line)[:MOST_FINDINGS]
+    shown = findings.on_lines(document, line, line)[:MAX_FINDINGS]
     blocks = [(each.span, _finding_markdown(each)) for each in shown]
     for answer, region in answers(document):
         if region.line <= line <= region.end_line:
@@ -63,7 +68,8 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
             blocks.append((region, warning + answer.markdown))
     if not blocks:
         return None
-    first, last = min(s.line for s, _ in blocks), max(s.end_line for s, _ in blocks)
+    first = min(span.line for span, _ in blocks)
+    last = max(span.end_line for span, _ in blocks)
     return types.Hover(
         contents=types.MarkupContent(
             kind=types.MarkupKind.Markdown, value="\n\n---\n\n".join(text for _, text in blocks)
@@ -81,5 +87,5 @@ def _finding_markdown(shown: Shown) -> str:
 
 
 def code_in(lines: Sequence[str], region: Span) -> str:
-    """The code on a region's lines, without its layout."""
+    """Return the code on a region's lines, with all white space removed."""
     return "".join("".join(lines[region.line : region.end_line + 1]).split())

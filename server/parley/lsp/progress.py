@@ -1,4 +1,4 @@
-"""A run as work-done progress, whose cancel button ends the agents."""
+"""Showing a run in the editor's progress bar, whose cancel button stops the agents."""
 
 import asyncio
 
@@ -12,10 +12,11 @@ from parley.engine.run import Run
 
 
 async def show_progress(
-    server: LanguageServer, run: Run[RunResult], news: asyncio.Event, token: int | str | None
+    server: LanguageServer, run: Run[RunResult], changed: asyncio.Event, token: int | str | None
 ) -> None:
-    """Follow `run` to its end. `token` is the client's own, if it gave one."""
-    bar, result = server.work_done_progress, run.result
+    """Report progress until `run` ends. `token` is the client's own, if it gave one."""
+    bar = server.work_done_progress
+    result = run.result
     if token is None:
         window = server.client_capabilities.window
         if not (window and window.work_done_progress):
@@ -30,6 +31,6 @@ async def show_progress(
     bar.tokens[token].add_done_callback(lambda _: run.cancel())
     while result.status == "running":
         bar.report(token, types.WorkDoneProgressReport(message=progress(result), cancellable=True))
-        await news.wait()
-        news.clear()
+        await changed.wait()
+        changed.clear()
     bar.end(token, types.WorkDoneProgressEnd(message=summary(result)))

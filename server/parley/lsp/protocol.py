@@ -1,4 +1,4 @@
-"""pygls, with the faults mended that a server of long-running commands cannot live with.
+"""The pygls protocol, patched for a server whose commands run for a long time.
 
 The overrides use private names, so pygls is pinned and each has a test in test_protocol.py.
 """
@@ -25,6 +25,8 @@ CommandHandler = Callable[[types.ExecuteCommandParams], Awaitable[object]]
 
 
 class Protocol(LanguageServerProtocol):
+    """Makes commands cancellable, answers invalid requests, and leaves documents to Parley."""
+
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         super().__init__(server, converter)
         self._reading: asyncio.Task[None] | None = None
@@ -54,7 +56,7 @@ class Protocol(LanguageServerProtocol):
     async def lsp_workspace__execute_command(  # type: ignore[override]
         self, params: types.ExecuteCommandParams
     ) -> object:
-        """As a coroutine, cancelling the request reaches the command. Arguments stay raw JSON."""
+        """Run a command with its raw JSON arguments. Cancelling the request cancels it."""
         handler: CommandHandler | None = self.fm.commands.get(params.command)
         if handler is None:
             raise JsonRpcInvalidParams(f"There is no command {params.command!r}.")
@@ -80,7 +82,7 @@ class Protocol(LanguageServerProtocol):
             raise
 
     def _serialize_message(self, data: Any) -> dict[str, Any]:
-        """These are JSON already, and pygls would walk through all of it again."""
+        """Pass on results and notifications that are JSON already, without walking them again."""
         if isinstance(data, types.ExecuteCommandResponse):
             return {"jsonrpc": data.jsonrpc, "id": data.id, "result": data.result}
         if isinstance(getattr(data, "params", None), dict) and not hasattr(data, "id"):
@@ -106,9 +108,11 @@ class Protocol(LanguageServerProtocol):
 
 async def serve_stdio(protocol: Protocol) -> None:
     """Serve until the client says to exit or goes away, or `protocol` is stopped."""
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader()
     # The streams move off descriptors 0 and 1, out of the reach of children and stray prints.
-    incoming, outgoing = os.dup(0), os.fdopen(os.dup(1), "wb")
+    incoming = os.dup(0)
+    outgoing = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     protocol.set_writer(_Writer(outgoing))
@@ -132,5 +136,5 @@ class _Writer(StdoutWriter):
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """An error that the client was given as an answer needs no traceback in the log."""
+    """Whether to log this record. An error that was sent to the client is not logged."""
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))

@@ -18,7 +18,10 @@ logger = logging.getLogger(__name__)
 
 
 class PullTexts:
-    """The copies go when the server exits. Only a pull request's latest review has diagnostics."""
+    """Copies a pull request's files for the editor to open, and publishes their findings.
+
+    Only a pull request's latest review has diagnostics. The copies are deleted at exit.
+    """
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -27,27 +30,31 @@ class PullTexts:
         self._published: set[str] = set()
 
     async def show(self, result: RunResult) -> dict[str, str] | None:
-        """The URIs of the files with findings, by path. None unless it is of a pull request."""
+        """Copy the files that have findings, and return their URIs by path.
+
+        Return None if `result` is not a review of a pull request.
+        """
         if not (isinstance(result, ReviewResult) and result.pull_request):
             return None
         files = self._files.setdefault(result.run, {})
         paths = {each.path for each in (*result.findings, *result.dismissed) if each.path}
         if wanted := paths - files.keys():
             files |= await _copy(result, wanted)
-        place = result.folder, result.line_of_work
-        if result.started >= self._shown.get(place, result).started:
-            self._shown[place] = result.model_copy(deep=True)
+        key = result.folder, result.line_of_work
+        if result.started >= self._shown.get(key, result).started:
+            self._shown[key] = result.model_copy(deep=True)
             self.reload()
         return {path: file.as_uri() for path, file in files.items()}
 
-    def standing(self, result: ReviewResult) -> list[Finding]:
-        """The review's findings, but for those that the user has since dropped."""
+    def undismissed(self, result: ReviewResult) -> list[Finding]:
+        """Return the review's findings, without those that the user has since dismissed."""
         board = Board(Project(Path(result.folder), self._editor.database)).of_run(result)
         dropped = {finding.id for finding in board.findings("dismissed")}
         return [finding for finding in result.findings if finding.id not in dropped]
 
     def reload(self) -> None:
-        before, self._published = self._published, set()
+        before = self._published
+        self._published = set()
         for result in self._shown.values():
             try:
                 self._publish(result)
@@ -57,7 +64,7 @@ class PullTexts:
             self._editor.diagnostics.publish("pull request", uri, None, [])
 
     def _publish(self, result: ReviewResult) -> None:
-        findings = self.standing(result)
+        findings = self.undismissed(result)
         for path, file in self._files[result.run].items():
             document = self._editor.new_document(file.as_uri(), read_text(file))
             shown = (
@@ -73,6 +80,7 @@ class PullTexts:
 
 
 async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
+    """Write read-only copies of these text files as they are at the pull request's head."""
     from parley.engine import copies
     from parley.engine.syncing import is_plain
 
@@ -87,7 +95,7 @@ async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
         for path in filter(is_plain, wanted):
             try:
                 read_text(export / path)
-            except ParleyError:  # it is no text
+            except ParleyError:  # it is not text
                 continue
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             files[path] = (export / path).replace(folder / path)

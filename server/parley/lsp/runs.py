@@ -1,4 +1,4 @@
-"""The runs that this server owns, and how each one's outcome reaches the user."""
+"""The runs that this server has started, and showing their progress and outcome."""
 
 import asyncio
 import gc
@@ -32,15 +32,17 @@ from parley.lsp.progress import show_progress
 from parley.lsp.pulls import PullTexts
 
 NOTIFICATION = "parley/run"
-SELECTING_SECONDS = 0.1
-COLLECTING_SECONDS = 5
+SELECTION_PAUSE_SECONDS = 0.1
+GC_DELAY_SECONDS = 5
 # Vim would obey a modeline in a reply. It reads no further ones after this.
 REPORT_HEADER = "<!-- vim: set nomodeline: -->\n"
 
-_TONES = {"partial": types.MessageType.Warning, "failed": types.MessageType.Error}
+_MESSAGE_TYPES = {"partial": types.MessageType.Warning, "failed": types.MessageType.Error}
 
 
 class RunNotification(Model):
+    """The parameters of a `parley/run` notification."""
+
     run: str
     event: Event
     progress: str = Field(description='For a status line: "2/3".')
@@ -49,20 +51,27 @@ class RunNotification(Model):
 
 
 class Runs(Host):
+    """Executes runs for the editor, and turns them into progress, hovers, messages and reports."""
+
     def __init__(self, editor: Editor, findings: Findings, pulls: PullTexts) -> None:
         super().__init__(editor.database)
-        self._editor, self._findings = editor, findings
+        self._editor = editor
+        self._findings = findings
         self._pulls = pulls
         self._presenting: dict[str, asyncio.Task[None]] = {}
         self._usable: dict[str, list[AgentStatus]] = {}
-        self._preparing: asyncio.Task[None] | None = None
-        self._collecting: asyncio.Task[None] | None = None
+        self._prepare_task: asyncio.Task[None] | None = None
+        self._gc_task: asyncio.Task[None] | None = None
 
     def show(
         self, run: Run[RunResult], token: int | str | None, on_answer: Callable[[str], None] | None
     ) -> None:
-        """Start `run`, and keep the user informed of it."""
-        news, name = asyncio.Event(), run.result.run
+        """Start `run`, and show its progress and its outcome.
+
+        `token` is the client's progress token. `on_answer` gets the answer as Markdown for a hover.
+        """
+        changed = asyncio.Event()
+        name = run.result.run
 
         async def present() -> None:
             try:
@@ -72,41 +81,45 @@ class Runs(Host):
                 self._editor.tell(str(error), types.MessageType.Error)
             finally:
                 del self._presenting[name]
-                if not self._collecting or self._collecting.done():
-                    self._collecting = self._editor.spawn(_collect_soon())
+                if not self._gc_task or self._gc_task.done():
+                    self._gc_task = self._editor.spawn(_collect_garbage_soon())
 
         self._usable = {}
-        ended = self.start(run, partial(self._on_event, run.result, news))
+        ended = self.start(run, partial(self._on_event, run.result, changed))
         if self._editor.options.announce_runs:
-            self._editor.spawn(show_progress(self._editor.server, run, news, token))
+            self._editor.spawn(show_progress(self._editor.server, run, changed, token))
         self._presenting[name] = self._editor.spawn(present())
 
     def usable(self, uri: str) -> list[AgentStatus]:
-        """Kept during a run, whose work would slow each of the many looks at the disk."""
+        """Return the agents that can be asked about a document.
+
+        The list is cached during a run, because detecting agents is slow while they work.
+        """
         if uri not in self._usable or not self._presenting:
             self._usable = {uri: self._editor.project(uri).roster.usable()}
         return self._usable[uri]
 
     def prepare_soon(self, uri: str) -> None:
-        """Once the selection has stopped changing: editors ask for actions at each step."""
+        """Call `prepare_for` once the selection stops changing."""
         if self._presenting:  # no agent is started ahead during a run, so skip reading the config
             return
 
         async def prepare() -> None:
-            await asyncio.sleep(SELECTING_SECONDS)
+            await asyncio.sleep(SELECTION_PAUSE_SECONDS)
             self.prepare_for(uri)
 
-        if self._preparing:
-            self._preparing.cancel()
-        self._preparing = self._editor.spawn(prepare())
+        if self._prepare_task:
+            self._prepare_task.cancel()
+        self._prepare_task = self._editor.spawn(prepare())
 
     def prepare_for(self, uri: str | None) -> None:
+        """Start the default panel for a document, so that a question gets a faster answer."""
         if self._editor.options.trusted:
             with suppress(ParleyError):  # a mistake in the config is explained by a run
                 self.prepare(self._editor.project(uri))
 
     async def finished(self, run: str) -> RunResult:
-        """Only once its hover is in place."""
+        """Wait until the run has ended and its hover is in place."""
         presenting = self._presenting.get(run)
         result = await super().finished(run)
         if presenting:
@@ -129,13 +142,13 @@ class Runs(Host):
         if not await self._editor.show(file, take_focus=take_focus):
             self._editor.tell(f"The report is in {file}")
 
-    def _on_event(self, result: RunResult, news: asyncio.Event, event: Event) -> None:
+    def _on_event(self, result: RunResult, changed: asyncio.Event, event: Event) -> None:
         if isinstance(event, FindingsChanged):
             self._findings.reload_soon()
         if result.status != "running":  # its diagnostics go out before its result
             self._findings.flush()
         if not isinstance(event, TextAdded | ToolUsed):
-            news.set()
+            changed.set()
         if self._editor.options.events:
             self._notify(result, event)
         if isinstance(event, Noted) and result.status != "running":
@@ -152,24 +165,25 @@ class Runs(Host):
         self._editor.server.protocol.notify(NOTIFICATION, notification.model_dump(mode="json"))
 
     async def _present(self, result: RunResult, on_answer: Callable[[str], None] | None) -> None:
+        """Show the outcome of a run that has ended: its hover, a message and perhaps a report."""
         copied = await self._pulls.show(result)
-        reported = self._editor.options.show_reports and self._needs_report(result, copied)
-        withheld, reported = reported and not result.is_saved, reported and result.is_saved
+        needs_report = self._editor.options.show_reports and self._needs_report(result, copied)
+        has_report = needs_report and result.is_saved
         if on_answer and isinstance(result, Answered):
-            file = self._report_file(result) if reported else None
-            on_answer(result.answer and await asyncio.to_thread(answer_markdown, result, file))
-        problems = dict.fromkeys(attempt.error or "" for attempt in result.failures)
-        if isinstance(result, ReviewResult) and not (problems or result.reviewed):
-            problems = dict.fromkeys(f"{file.path}: {file.reason}." for file in result.skipped[:3])
-        message = " ".join([*result.notes, phrases.summary(result), *problems])
-        if withheld:
+            file = self._report_file(result) if has_report else None
+            if result.answer:
+                on_answer(await asyncio.to_thread(answer_markdown, result, file))
+            else:
+                on_answer("")
+        message = _closing_message(result)
+        if needs_report and not result.is_saved:
             message += " History is off, so no report was written. parley.report opens one."
         opens = self._editor.says_it_shows
-        if reported and not opens:  # in the one message, as a second would take its place
+        if has_report and not opens:  # in the one message, as a second would take its place
             message += f" The report is in {await self.write_report(result)}"
         if self._editor.options.announce_runs:
-            self._editor.tell(message, _TONES.get(result.status, types.MessageType.Info))
-        if reported and opens:
+            self._editor.tell(message, _MESSAGE_TYPES.get(result.status, types.MessageType.Info))
+        if has_report and opens:
             self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
 
     def _report_file(self, result: RunResult) -> Path:
@@ -178,7 +192,7 @@ class Runs(Host):
         return documents(self._editor.database) / "reports" / f"{result.kind}-{result.run}.md"
 
     def _needs_report(self, result: RunResult, copied: Collection[str] | None) -> bool:
-        """A review's report is opened only when it holds something that diagnostics cannot show."""
+        """Whether to open a report. A review needs one only for what diagnostics cannot show."""
         if result.status in ("cancelled", "interrupted"):
             return False
         if not isinstance(result, ReviewResult):
@@ -194,7 +208,15 @@ class Runs(Host):
         )
 
 
-async def _collect_soon() -> None:
-    """A run leaves cycles of old objects, which Python would keep for hundreds of runs."""
-    await asyncio.sleep(COLLECTING_SECONDS)
+def _closing_message(result: RunResult) -> str:
+    """Say how a run ended: its notes, its summary and each distinct problem."""
+    problems = [attempt.error or "" for attempt in result.failures]
+    if isinstance(result, ReviewResult) and not (problems or result.reviewed):
+        problems = [f"{file.path}: {file.reason}." for file in result.skipped[:3]]
+    return " ".join([*result.notes, phrases.summary(result), *dict.fromkeys(problems)])
+
+
+async def _collect_garbage_soon() -> None:
+    """Free the reference cycles that a run leaves, which Python would keep for a long time."""
+    await asyncio.sleep(GC_DELAY_SECONDS)
     gc.collect()

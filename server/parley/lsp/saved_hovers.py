@@ -1,4 +1,4 @@
-"""Answers are stored with the text that they stand on, so that their hovers outlast a restart."""
+"""Storing answers with the text that they are about, so that their hovers survive a restart."""
 
 import time
 
@@ -21,6 +21,7 @@ class _Saved(Model):
 
 
 def save_hovers(database: Database, document: Document) -> None:
+    """Replace the stored answers of a document with those that it has now."""
     if is_uri(document.key):  # an editor reuses the names of untitled buffers
         return
     with database.transaction() as connection:
@@ -47,6 +48,8 @@ def restore_hovers(database: Database, document: Document) -> None:
     for run, snapshot, body in rows:
         saved = _Saved.model_validate_json(body)
         lines = split_lines(Ledger(database).snapshot(snapshot))
-        if lines and (region := Change(lines, document.lines).stretch(saved.region)):
+        region = Change(lines, document.lines).stretch(saved.region) if lines else None
+        if region:
             answer = Answer(document, region, saved.code)
-            answer.run, answer.markdown = run, saved.markdown
+            answer.run = run
+            answer.markdown = saved.markdown

@@ -1,4 +1,4 @@
-"""Wiring: each LSP method goes to the module that does its job."""
+"""The language server's entry point. It routes each LSP method to the module that handles it."""
 
 import asyncio
 import gc
@@ -43,7 +43,7 @@ async def _serve() -> int:
 
 @asynccontextmanager
 async def serving(server: LanguageServer) -> AsyncIterator[None]:
-    """Give `server` Parley's features. Leaving the block ends all that they started."""
+    """Register Parley's features on `server`. Leaving the block stops all that they started."""
     session = Session(server)
     _route_lifecycle(server, session)
     _route_documents(server, session)
@@ -62,7 +62,7 @@ async def serving(server: LanguageServer) -> AsyncIterator[None]:
 
 
 def _keep_pauses_short() -> None:
-    """A hover waits for any collection of garbage, and for any thread that is merging findings."""
+    """Shorten garbage collections and threads' time slices, since a hover waits for both."""
     gc.freeze()
     gc.set_threshold(2000)
     gc.enable()
@@ -101,13 +101,15 @@ def _route_lifecycle(server: LanguageServer, session: Session) -> None:
 
 
 def _route_documents(server: LanguageServer, session: Session) -> None:
-    editor, findings = session.editor, session.findings
+    editor = session.editor
+    findings = session.findings
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def opened(params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
-        findings.opened(document := editor.open(item.uri, item.text, item.version))
-        with suppress(ParleyError):  # whoever starts a run is told
+        document = editor.open(item.uri, item.text, item.version)
+        findings.opened(document)
+        with suppress(ParleyError):  # the next run reports a broken store
             restore_hovers(editor.database, document)
         session.packs.opened(document)
 
@@ -144,11 +146,13 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
 
 
 def _route_requests(server: LanguageServer, session: Session) -> None:
-    editor, findings = session.editor, session.findings
+    editor = session.editor
+    findings = session.findings
 
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hovered(params: types.HoverParams) -> types.Hover | None:
-        if not (document := editor.documents.get(params.text_document.uri)):
+        document = editor.documents.get(params.text_document.uri)
+        if not document:
             return None
         reference = await session.packs.hover(document, params.position)
         return reference or hover(document, findings, params.position)

@@ -1,4 +1,4 @@
-"""One editor's connection, and the table of commands that it can call."""
+"""The state of one editor's connection, and the table of commands that it can call."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -21,13 +21,15 @@ from parley.lsp.walk import Walk
 
 
 class Session:
+    """Everything that the server keeps for one connected editor."""
+
     def __init__(self, server: LanguageServer) -> None:
         self.editor = Editor(server)
         self.findings = Findings(self.editor)
         self.packs = Packs(self.editor)
         self.pulls = PullTexts(self.editor)
         self.runs = Runs(self.editor, self.findings, self.pulls)
-        self.walk = Walk()
+        self.cursor = Walk()
 
 
 class Arguments(Model):
@@ -39,6 +41,8 @@ class Arguments(Model):
 
 
 class InFolder(Arguments):
+    """The arguments of a command that works on a project. `uri` says which."""
+
     uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
 
 
@@ -47,6 +51,8 @@ Handler = TypeVar("Handler", bound=Callable[[Session, Any], Awaitable[object]])
 
 @dataclass(frozen=True)
 class Command:
+    """A registered command. Calling it validates the arguments and runs the handler."""
+
     handler: Callable[[Session, Any], Awaitable[object]]
     arguments: type[Arguments]
     result: Any
@@ -61,7 +67,7 @@ class Command:
         except ValidationError as error:
             raise JsonRpcInvalidParams(f"{params.command}: {explain(error)}.") from error
         arguments._progress_token = params.work_done_token
-        await session.editor.settled()
+        await session.editor.wait_for_settings()
         return to_jsonable_python(await self.handler(session, arguments))
 
 
@@ -69,7 +75,7 @@ COMMANDS: dict[str, Command] = {}
 
 
 def command(name: str) -> Callable[[Handler], Handler]:
-    """Offer a function as a command. Its annotations and docstring are the command's reference."""
+    """Register a function as a command. Its annotations and docstring become the reference."""
 
     def register(handler: Handler) -> Handler:
         _, arguments, result = get_type_hints(handler, include_extras=True).values()

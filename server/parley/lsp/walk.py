@@ -1,4 +1,4 @@
-"""Where the user is in a list of findings, which changes while they work through it."""
+"""The user's position in a list of findings, for "next finding" and "previous finding"."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -20,9 +20,10 @@ class Walk:
         self._order = [each.id for each in listed]
 
     def neighbour(self, listed: Sequence[AnyFinding], *, backwards: bool) -> AnyFinding:
-        """The finding after the visited one, or before it. The list's two ends are joined."""
+        """Return the finding after the visited one, or before it. The list wraps around."""
         by_id = {finding.id: finding for finding in listed}
-        visited, order = self._visited, list(by_id)
+        visited = self._visited
+        order = list(by_id)
         if visited:
             now = by_id.get(visited.id)
             if not now or (now.status == "changed") != (visited.status == "changed"):

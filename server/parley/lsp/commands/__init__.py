@@ -1,5 +1,7 @@
 """The `parley.*` commands. Importing a module here registers its commands."""
 
+# ruff: noqa: F401
+
 from parley.lsp.commands import (
     agents,
     compare,
@@ -10,7 +12,6 @@ from parley.lsp.commands import (
     history,
     hooks,
     overview,
-    panels,
     proofs,
     pulls,
     questions,
@@ -18,22 +19,3 @@ from parley.lsp.commands import (
     sessions,
     viewing,
 )
-
-__all__ = [
-    "agents",
-    "compare",
-    "convert",
-    "debates",
-    "findings",
-    "fixes",
-    "history",
-    "hooks",
-    "overview",
-    "panels",
-    "proofs",
-    "pulls",
-    "questions",
-    "review",
-    "sessions",
-    "viewing",
-]

@@ -1,8 +1,9 @@
-"""Commands about who sits on the panel."""
+"""Commands that list the agents and choose the panel."""
 
 from pydantic import Field
 
 from parley.adapters.base import AgentStatus, Effort
+from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.engine.config import Choices, Panel
 from parley.engine.fixing import fixers
@@ -22,7 +23,14 @@ class ModelsArguments(InFolder):
     agent: str
 
 
+class SaveArguments(InFolder):
+    name: str = Field(description="A panel that you saved under this name before is replaced.")
+    panel: list[str]
+
+
 class Lineup(Model):
+    """The agents on this machine, and the panel and judge that are in use."""
+
     agents: list[AgentStatus]
     fixers: list[str] = Field(description="The agents that `parley.fixWith` can start.")
     resumers: list[str] = Field(description="The agents in which a conversation can go on.")
@@ -39,15 +47,19 @@ class Lineup(Model):
 async def agents(session: Session, arguments: InFolder) -> Lineup:
     """List the agents with their state, and the panel in force. Starts none of them."""
     project = session.editor.project(arguments.uri)
-    named, statuses = project.roster.configured(), project.roster.statuses()
-    prompted = fixers(project, statuses)
-    able = {*prompted, *shelves()}  # one is given a brief as its prompt, the other a session
+    configured = project.roster.configured()
+    statuses = project.roster.statuses()
+    fixer_names = fixers(project, statuses)
+    # An agent can take over a conversation from a prompt, or from a session written for it.
+    resumers = {*fixer_names, *shelves()}
     return Lineup(
         agents=statuses,
-        fixers=prompted,
-        resumers=[each.name for each in statuses if each.state == "ready" and each.name in able],
-        panel=named or project.roster.detected(),
-        detected=named is None,
+        fixers=fixer_names,
+        resumers=[
+            each.name for each in statuses if each.state == "ready" and each.name in resumers
+        ],
+        panel=configured or project.roster.detected(),
+        detected=configured is None,
         judge=project.settings.judge,
         panels=project.settings.panels,
         efforts=list(EFFORTS),
@@ -78,5 +90,23 @@ async def set_panel(session: Session, arguments: PanelArguments) -> Lineup:
     if arguments.judge:
         roster.seat(arguments.judge)
     picked = arguments.model_dump(include={"panel", "judge"}, exclude_none=True)
-    session.editor.pick(session.editor.folder(arguments.uri), Choices(**picked))
+    session.editor.save_choices(session.editor.folder(arguments.uri), Choices(**picked))
+    return await agents(session, arguments)
+
+
+@command("parley.panel.save")
+async def save_panel(session: Session, arguments: SaveArguments) -> Lineup:
+    """Save a panel in the user's config, for every project and surface."""
+    from parley.engine.config_file import editing_config  # tomlkit is slow to load
+
+    roster = session.editor.project(arguments.uri).roster  # refuses a config that is not valid
+    name = arguments.name.strip()
+    if name in ("", "auto", *roster.agents) or "," in name:
+        raise UsageError(
+            f"A panel cannot be called {name!r}.",
+            "Choose a name with no comma, other than `auto` or an agent's.",
+        )
+    choose_reviewers(roster, arguments.panel)  # refuses names that it does not know
+    with editing_config() as config:
+        config.setdefault("panels", {})[name] = arguments.panel
     return await agents(session, arguments)

@@ -37,7 +37,7 @@ class DiffArguments(ApplyArguments):
 
 
 class FileDiff(Model):
-    """If the file no longer fits the patch, these hold only the patch's own lines."""
+    """A file before and after a patch. If it no longer fits, only the patch's own lines."""
 
     before: str
     after: str
@@ -46,7 +46,8 @@ class FileDiff(Model):
 @command("parley.compare")
 async def compare(session: Session, arguments: CompareArguments) -> RunResult | Started:
     """Give one prompt to several targets, and get their replies or patches side by side."""
-    selected, folder = Selected.by(session, arguments), session.editor.folder(arguments.uri)
+    selected = Selected.by(session, arguments)
+    folder = session.editor.folder(arguments.uri)
     fields = arguments.model_dump(include={"panel", "concurrency", "write", "check", "second_try"})
     fields["judge"] = arguments.judged_by
     request = validated(CompareRequest, question(arguments, selected) | fields, "parley.compare")
@@ -62,7 +63,7 @@ async def apply(session: Session, arguments: ApplyArguments) -> Patch:
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
     warning = await applying.stacking(result, arguments.target, session.editor.database)
-    if warning and not await _is_wanted(session.editor, warning):
+    if warning and not await _confirm(session.editor, warning):
         raise JsonRpcRequestCancelled("The patch was not applied.")
     unsaved = session.editor.unsaved(Path(result.folder))
     patch = await applying.apply(result, arguments.target, unsaved, session.editor.database)
@@ -70,8 +71,9 @@ async def apply(session: Session, arguments: ApplyArguments) -> Patch:
     return patch
 
 
-async def _is_wanted(editor: Editor, warning: str) -> bool:
-    yes, no = "Apply it too", "Cancel"
+async def _confirm(editor: Editor, warning: str) -> bool:
+    yes = "Apply it too"
+    no = "Cancel"
     if editor.options.pick:
         return await editor.choose(warning, "", [no, yes], None) == [yes]
     return await editor.ask(warning, no, yes) == yes

@@ -15,7 +15,7 @@ from parley.lsp.session import Arguments, Session, command
 
 class DebateArguments(Asking):
     panel: Panel | None = Field(None, description="Its first two are proposer and critic.")
-    judge: str | None = Field(None, description="A debate has none, so this is passed over.")
+    judge: str | None = Field(None, description="A debate has none, so this is ignored.")
     turns: int | None = Field(None, ge=1, le=MAX_TURNS)
     from_plan: bool = Field(
         False, description="The document or range is the user's plan. The critic speaks first."
@@ -52,7 +52,7 @@ async def debate(session: Session, arguments: DebateArguments) -> RunResult | St
 
 @command("parley.debate.resume")
 async def resume_debate(session: Session, arguments: ResumeArguments) -> RunResult | Started:
-    """Carry a debate on from its last finished turn. It is a new run."""
+    """Continue a debate from its last finished turn. It is a new run."""
     request, folder = resume(session.runs.history, arguments.run, turns=arguments.turns)
     return await start(session, arguments, request, folder)
 

@@ -21,6 +21,8 @@ from parley.lsp.session import InFolder, Session, command
 
 
 class Listed(Finding):
+    """A finding, with the URI of its file."""
+
     uri: str
 
 
@@ -29,6 +31,8 @@ class ListArguments(InFolder):
 
 
 class OfFinding(InFolder):
+    """The arguments of a command that acts on one finding."""
+
     finding: str = Field(description="Its id, which is also in a diagnostic's `data`.")
 
 
@@ -54,7 +58,8 @@ async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
     project, board = await board_of(session, arguments)
     copied = None
     if arguments.run:
-        board = board.of_run(result := session.runs.result(arguments.run))
+        result = session.runs.result(arguments.run)
+        board = board.of_run(result)
         copied = await session.pulls.show(result)
     return [listed(project, finding, copied) for finding in board.findings()]
 
@@ -150,11 +155,12 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
 
 
 async def board_of(session: Session, arguments: InFolder) -> tuple[Project, Board]:
+    """Return the project that `arguments` name, and its findings placed on the editor's texts."""
     project = session.editor.project(arguments.uri)
     return project, await Board.of(project, session.editor.texts(project.root))
 
 
 def listed(project: Project, finding: Finding, copied: Mapping[str, str] | None = None) -> Listed:
-    """`copied` has the URIs of a pull request's files."""
+    """Add the file's URI to a finding. `copied` has the URIs of a pull request's files."""
     key = (copied or {}).get(finding.path or "") or project.key(finding.path or "")
     return Listed(**dict(finding), uri=key if is_uri(key) else Path(key).as_uri())

@@ -7,7 +7,7 @@ from pydantic import Field
 from parley.engine.config import validated
 from parley.engine.requests import FIX_ROUNDS, FixRequest
 from parley.engine.results import RunResult
-from parley.lsp.commands.review import ReviewArguments, approve, review_request
+from parley.lsp.commands.review import ReviewArguments, confirm_if_large, review_request
 from parley.lsp.commands.starting import Started, start
 from parley.lsp.session import Session, command
 
@@ -31,5 +31,5 @@ async def fix(session: Session, arguments: FixArguments) -> RunResult | Started:
         fields["review"] = review_request(session, arguments.model_copy(update={"agent": None}))
     request = validated(FixRequest, fields, "parley.fix")
     request.buffers = session.editor.unsaved(folder)
-    ask = partial(approve, session, may_ask=not arguments.wait)
+    ask = partial(confirm_if_large, session, may_ask=not arguments.wait)
     return await start(session, arguments, request, folder, approve=ask)

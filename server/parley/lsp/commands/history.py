@@ -1,4 +1,4 @@
-"""Commands about runs that have been started, here or by any other Parley process."""
+"""Commands about runs that have started, in this server or any other Parley process."""
 
 import asyncio
 import sys
@@ -10,7 +10,7 @@ from parley.core.errors import UsageError
 from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.operations import recover
-from parley.engine.project import is_uri, repository
+from parley.engine.project import repository
 from parley.engine.report import report
 from parley.engine.results import RunResult, RunSummary
 from parley.engine.retry import retry
@@ -39,7 +39,9 @@ class ReportArguments(Arguments):
 
 class RetryArguments(Starting):
     run: str
-    substitute: str | None = Field(None, description="Who takes the seats that failed, in order.")
+    substitute: str | None = Field(
+        None, description="Targets to replace those that failed, in order."
+    )
 
 
 class DeleteArguments(Arguments):
@@ -47,6 +49,8 @@ class DeleteArguments(Arguments):
 
 
 class Report(Model):
+    """A run's report, and the file that holds it."""
+
     uri: str | None = Field(description="Null when history is off and it is not shown.")
     markdown: str
 
@@ -58,7 +62,8 @@ async def runs(session: Session, arguments: ListArguments) -> list[RunSummary]:
     await recover(editor.database)
     folders = {editor.folder(uri).resolve() for uri in (None, *editor.documents)}
     folders |= {folder.resolve() for folder in editor.folders}
-    roots, history = [repository(folder) or folder for folder in folders], session.runs.history
+    roots = [repository(folder) or folder for folder in folders]
+    history = session.runs.history
     return history.recent(roots, sys.maxsize) if arguments.all else history.recent(roots)
 
 
@@ -90,12 +95,10 @@ async def finish(session: Session, arguments: RunningArguments) -> RunResult:
 async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | Started:
     """Run again only what failed or did not finish. It is a new run."""
     await recover(session.editor.database)
-    history, editor = session.runs.history, session.editor
-    root = Path(history.result(arguments.run).folder)
-    untitled = {name: text for name, text in editor.texts(root).items() if is_uri(name)}
-    unsaved = editor.unsaved(root) | untitled
+    history = session.runs.history
+    unsaved = session.editor.unsaved_and_untitled(Path(history.result(arguments.run).folder))
     request, folder = retry(history, arguments.run, arguments.substitute, unsaved)
-    return await start(session, arguments, request, folder, Selected.again(session, request))
+    return await start(session, arguments, request, folder, Selected.from_request(session, request))
 
 
 @command("parley.delete")

@@ -6,7 +6,7 @@ from pydantic import Field
 from parley.engine.turns.installing import TurnHook, TurnHookStatus, statuses
 from parley.lsp.session import InFolder, Session, command
 
-NONE_IS_ON = "No agent's turns are reviewed in this project."
+NO_HOOKS = "No agent's turns are reviewed in this project."
 
 
 class HookArguments(InFolder):
@@ -18,10 +18,11 @@ async def install_hook(session: Session, arguments: HookArguments) -> TurnHookSt
     """Have other vendors review each of an agent's turns in this project."""
     session.editor.require_trust("no hook was installed")
     project = session.editor.project(arguments.uri)
-    agent = arguments.agent or await session.editor.ask(
-        "Whose turns should be reviewed?", *(each.agent for each in statuses(project))
-    )
-    return _told(session, await TurnHook(project, agent).install()) if agent else None
+    agent = arguments.agent
+    if not agent:
+        agents = [each.agent for each in statuses(project)]
+        agent = await session.editor.ask("Whose turns should be reviewed?", *agents)
+    return _announce(session, await TurnHook(project, agent).install()) if agent else None
 
 
 @command("parley.hookStatus")
@@ -30,9 +31,9 @@ async def hook_status(session: Session, arguments: InFolder) -> list[TurnHookSta
     found = statuses(session.editor.project(arguments.uri))
     for status in found:
         if status.on:
-            _told(session, status)
+            _announce(session, status)
     if not any(status.on for status in found):
-        session.editor.tell(NONE_IS_ON)
+        session.editor.tell(NO_HOOKS)
     return found
 
 
@@ -44,13 +45,13 @@ async def remove_hook(session: Session, arguments: HookArguments) -> TurnHookSta
     if not agent:
         hooked = [each.agent for each in statuses(project) if each.on]
         if not hooked:
-            session.editor.tell(NONE_IS_ON)
+            session.editor.tell(NO_HOOKS)
             return None
         agent = await session.editor.ask("Whose turns should no longer be reviewed?", *hooked)
-    return _told(session, await TurnHook(project, agent).remove()) if agent else None
+    return _announce(session, await TurnHook(project, agent).remove()) if agent else None
 
 
-def _told(session: Session, status: TurnHookStatus) -> TurnHookStatus:
-    tone = types.MessageType.Warning if status.problems else types.MessageType.Info
-    session.editor.tell(status.described(), tone)
+def _announce(session: Session, status: TurnHookStatus) -> TurnHookStatus:
+    kind = types.MessageType.Warning if status.problems else types.MessageType.Info
+    session.editor.tell(status.described(), kind)
     return status

@@ -23,10 +23,12 @@ from parley.lsp.document import key_of
 from parley.lsp.finding_actions import Action, finding_actions
 from parley.lsp.session import InFolder, Session, command
 
-MOST_ROWS = 500
+MAX_ROWS = 500
 
 
 class Filters(InFolder):
+    """Which findings to list."""
+
     min_votes: PositiveInt = Field(1, description="A proved finding, or a secret, always stays.")
     severity: Severity = Field("info", description="Leave out what is less severe.")
     this_file: bool = Field(False, description="Leave out the findings of files other than `uri`.")
@@ -54,19 +56,25 @@ class Row(Listed):
 
 
 class Overview(Model):
+    """The findings of the current line of work, for a side bar."""
+
     work: str = Field(description='The line of work, such as "branch main". Empty outside git.')
     summary: str = Field(description="How many findings there are, and how many are left out.")
-    findings: list[Row] = Field(description=f"By rank, and at most {MOST_ROWS}.")
+    findings: list[Row] = Field(description=f"By rank, and at most {MAX_ROWS}.")
     elsewhere: list[OtherWork]
 
 
 class Comment(Model):
+    """What one or more reviewers said about a finding."""
+
     author: str
     label: str
     markdown: str = Field(description="Safe to render.")
 
 
 class Thread(Model):
+    """A finding, laid out as a thread of comments."""
+
     finding: Row
     title: str
     comments: list[Comment] = Field(description="Each reviewer's words. The same words stand once.")
@@ -77,11 +85,11 @@ class Thread(Model):
 async def overview(session: Session, arguments: Filters) -> Overview:
     """List this line of work's findings by rank, with the actions that each offers."""
     project, board = await board_of(session, arguments)
-    every = board.findings(*arguments.states)
-    wanted = _filtered(project, every, arguments)[:MOST_ROWS]
-    counts = Counter("open" if finding.is_open else finding.status for finding in every)
+    unfiltered = board.findings(*arguments.states)
+    wanted = _filtered(project, unfiltered, arguments)[:MAX_ROWS]
+    counts = Counter("open" if finding.is_open else finding.status for finding in unfiltered)
     summary = phrases.listing({state: counts[state] for state in arguments.states}, board.work)
-    if left_out := len(every) - len(wanted):
+    if left_out := len(unfiltered) - len(wanted):
         summary += f" {count(left_out, 'finding')} not shown."
     return Overview(
         work=board.work,
@@ -108,10 +116,10 @@ async def go_to_finding(session: Session, arguments: GoToArguments) -> Thread:
         finding = _find(board, arguments.finding)
     else:
         backwards = arguments.step == "previous"
-        finding = session.walk.neighbour(wanted, backwards=backwards) if wanted else None
+        finding = session.cursor.neighbour(wanted, backwards=backwards) if wanted else None
     if not finding:
         raise UsageError("There is no such finding to go to.")
-    session.walk.visit(finding, wanted)
+    session.cursor.visit(finding, wanted)
     row = _row(session, project, finding)
     if arguments.show:
         start = types.Position(line=(finding.start_line or 1) - 1, character=0)
@@ -145,14 +153,14 @@ def _thread(row: Row) -> Thread:
     authors = defaultdict(list)
     for opinion in row.opinions:
         authors[opinion.severity, opinion.message].append(phrases.author(opinion))
-    said = authors or {(row.severity, row.message): row.sources}
+    distinct = authors or {(row.severity, row.message): row.sources}
     comments = [
         Comment(author=printable(", ".join(names)), label=severity, markdown=inert(message))
-        for (severity, message), names in said.items()
+        for (severity, message), names in distinct.items()
     ]
     # The editor shows the code itself, unless that has changed or was never found.
-    is_in_sight = row.start_line and row.status != "changed"
-    reviewed = ["It was about:", fenced(row.quote)] if row.quote and not is_in_sight else []
+    is_visible = row.start_line and row.status != "changed"
+    reviewed = ["It was about:", fenced(row.quote)] if row.quote and not is_visible else []
     dismissal = [inert(f"**Dismissed:** {row.dismissal}")] if row.dismissal else []
     return Thread(
         finding=row,

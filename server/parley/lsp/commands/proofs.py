@@ -5,11 +5,9 @@ from pydantic import Field
 from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.engine import report
-from parley.engine.project import is_uri
 from parley.engine.requests import ProveRequest
 from parley.engine.results import RunResult
-from parley.engine.review.acting import Board
-from parley.lsp.commands.findings import OfFinding
+from parley.lsp.commands.findings import OfFinding, board_of
 from parley.lsp.commands.starting import Started, Starting, start
 from parley.lsp.session import Session, command
 
@@ -23,6 +21,8 @@ class ProofArguments(OfFinding):
 
 
 class Files(Model):
+    """The files that a command wrote."""
+
     uris: list[str]
 
 
@@ -31,11 +31,10 @@ async def prove(session: Session, arguments: ProveArguments) -> RunResult | Star
     """Have an agent write a test of a finding, and run that in the sandbox."""
     folder = session.editor.folder(arguments.uri)
     root = session.editor.project(arguments.uri).root
-    untitled = {key: text for key, text in session.editor.texts(root).items() if is_uri(key)}
     request = ProveRequest(
         finding=arguments.finding,
         agent=arguments.agent,
-        buffers=session.editor.unsaved(root) | untitled,
+        buffers=session.editor.unsaved_and_untitled(root),
     )
     return await start(session, arguments, request, folder)
 
@@ -45,7 +44,8 @@ async def show_proof(session: Session, arguments: ProofArguments) -> Files:
     """Open a finding's proof: the test, its command and its output."""
     from parley.engine.copies import until_exit
 
-    finding = (await _board(session, arguments)).recall(arguments.finding)
+    _, board = await board_of(session, arguments)
+    finding = board.recall(arguments.finding)
     if not finding.proof:
         raise UsageError(f"Nobody has tried to prove finding {finding.id}.")
     markdown = "\n\n".join(report.whole_finding(finding, "#")) + "\n"
@@ -59,13 +59,8 @@ async def show_proof(session: Session, arguments: ProofArguments) -> Files:
 async def add_test(session: Session, arguments: ProofArguments) -> Files:
     """Add the test that proved a finding to the project, and open it. No file is replaced."""
     session.editor.require_trust()
-    board = await _board(session, arguments)
+    _, board = await board_of(session, arguments)
     files = board.add_test(arguments.finding)
     if arguments.show and not await session.editor.show(files[0], take_focus=True):
         session.editor.tell(f"Added {', '.join(map(str, files))}")
     return Files(uris=[file.as_uri() for file in files])
-
-
-async def _board(session: Session, arguments: OfFinding) -> Board:
-    project = session.editor.project(arguments.uri)
-    return await Board.of(project, session.editor.texts(project.root))

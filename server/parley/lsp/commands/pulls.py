@@ -13,6 +13,8 @@ from parley.lsp.session import Arguments, InFolder, Session, command
 
 
 class OfReview(Arguments):
+    """The arguments of a command about a pull request's review."""
+
     run: str | None = Field(None, description="By default the latest review of a pull request.")
 
 
@@ -22,12 +24,16 @@ class PostArguments(Arguments):
 
 
 class PullFinding(Finding):
+    """A finding in a pull request, with the words that a list shows for it."""
+
     uri: str | None = Field(description="A read-only copy of its file, if the head has that.")
     location: str
     support: str
 
 
 class PullFindings(Model):
+    """A review of a pull request, as it would be posted."""
+
     run: str
     pull_request: PullSummary
     summary: str
@@ -62,7 +68,7 @@ async def pull_findings(session: Session, arguments: OfReview) -> PullFindings:
                 location=printable(phrases.location(finding)),
                 support=printable(phrases.support(finding)),
             )
-            for finding in session.pulls.standing(result)
+            for finding in session.pulls.undismissed(result)
             if not finding.refuted
         ],
     )
@@ -81,9 +87,14 @@ async def post_review(session: Session, arguments: PostArguments) -> Posting:
 
 
 async def _review(session: Session, run: str | None) -> ReviewResult:
-    past = [] if run else await runs(session, ListArguments(all=True))
-    for each in [run] if run else (each.run for each in past if each.kind == "review"):
-        result = session.runs.result(each)
+    """Return the review `run`, or else the latest review of a pull request."""
+    if run:
+        candidates = [run]
+    else:
+        past = await runs(session, ListArguments(all=True))
+        candidates = [each.run for each in past if each.kind == "review"]
+    for candidate in candidates:
+        result = session.runs.result(candidate)
         if isinstance(result, ReviewResult) and result.pull_request:
             return result
     if run:

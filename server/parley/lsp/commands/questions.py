@@ -23,6 +23,8 @@ _COMMENTED_QUESTION = re.compile(
 
 
 class Asking(AtCode):
+    """The arguments of a command that asks a question, perhaps about some code."""
+
     prompt: str | None = Field(
         None, description="When absent, a `parley:` comment in the code, or a general question."
     )
@@ -65,7 +67,7 @@ async def fuse(session: Session, arguments: FuseArguments) -> RunResult | Starte
 
 
 @command("parley.followUp")
-async def follow(session: Session, arguments: FollowUpArguments) -> RunResult | Started:
+async def ask_follow_up(session: Session, arguments: FollowUpArguments) -> RunResult | Started:
     """Put a further question to those who answered in a run. It is a new run."""
     buffers = {document.key: document.text for document in session.editor.documents.values()}
     request, folder = follow_up(session.runs.history, arguments.run, arguments.prompt, buffers)
@@ -79,12 +81,13 @@ async def follow(session: Session, arguments: FollowUpArguments) -> RunResult | 
 
 
 def commented_question(code: str) -> str:
+    """Return the text of the `parley:` comments in `code`."""
     return "\n".join(_COMMENTED_QUESTION.findall(code))
 
 
 def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:
-    """The fields of an engine `Question`."""
-    prompt = (arguments.prompt or "").strip() and arguments.prompt
+    """Return the fields of an engine `Question`: the prompt and the selected code."""
+    prompt = arguments.prompt if (arguments.prompt or "").strip() else None
     if selected is None:
         if not prompt:
             raise UsageError(

@@ -46,12 +46,14 @@ class ReviewArguments(AtCode):
 @command("parley.review")
 async def review(session: Session, arguments: ReviewArguments) -> RunResult | Started:
     """Have a panel review code. Its findings become diagnostics as they arrive."""
-    request, folder = review_request(session, arguments), session.editor.folder(arguments.uri)
-    ask = partial(approve, session, may_ask=not arguments.wait)
+    request = review_request(session, arguments)
+    folder = session.editor.folder(arguments.uri)
+    ask = partial(confirm_if_large, session, may_ask=not arguments.wait)
     return await start(session, arguments, request, folder, approve=ask)
 
 
 def review_request(session: Session, arguments: ReviewArguments) -> ReviewRequest:
+    """Build the engine's request from a command's arguments."""
     folder = session.editor.folder(arguments.uri)
     request = ReviewRequest(
         **arguments.model_dump(include={"base", "commit", "intent", "panel", "focus"}),
@@ -62,8 +64,8 @@ def review_request(session: Session, arguments: ReviewArguments) -> ReviewReques
     )
     if arguments.agent:
         panel = session.editor.project(arguments.uri).roster.configured() or []
-        seats = (target for target in panel if Target.parse(target).agent == arguments.agent)
-        request.panel = [next(seats, arguments.agent)]
+        matching = (target for target in panel if Target.parse(target).agent == arguments.agent)
+        request.panel = [next(matching, arguments.agent)]
     path = path_of(arguments.uri) if arguments.uri else None
     if arguments.scope == "selection" or arguments.scope == "file":
         if not arguments.uri:
@@ -73,9 +75,9 @@ def review_request(session: Session, arguments: ReviewArguments) -> ReviewReques
         request.scope = arguments.scope
     if arguments.pr is not None:
         request.pr = str(arguments.pr)
-        folder = checkout_of(session, arguments) or folder
     elif request.scope or request.base or request.commit:
-        if checkout := path and repository(path.resolve()):  # a workspace can hold several
+        checkout = repository(path.resolve()) if path else None  # a workspace can hold several
+        if checkout:
             request.selections = [Selection(path=str(checkout))]
     elif path and path.is_dir():
         request.selections = [Selection(path=str(path))]
@@ -88,21 +90,27 @@ def review_request(session: Session, arguments: ReviewArguments) -> ReviewReques
 @command("parley.bases")
 async def bases(session: Session, arguments: InFolder) -> list[str]:
     """List the branches that this one may have left: the default base, then the newest first."""
-    if not (checkout := checkout_of(session, arguments)):
+    checkout = checkout_of(session, arguments)
+    if not checkout:
         folder = session.editor.folder(arguments.uri)
         raise UsageError(f"{folder} is not in a git repository, so it has no branches.")
     return await changes.bases(Git(checkout))
 
 
 def checkout_of(session: Session, arguments: InFolder | AtCode) -> Path | None:
-    """A workspace can hold several."""
+    """Return the git checkout that holds the document. A workspace can hold several."""
     file = file_behind(key_of(arguments.uri)) if arguments.uri else None
-    return (file and repository(file.resolve())) or repository(session.editor.folder(arguments.uri))
+    checkout = repository(file.resolve()) if file else None
+    return checkout or repository(session.editor.folder(arguments.uri))
 
 
-async def approve(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
-    """A caller that waits for the result may be a script, with nobody there to answer."""
-    if not (warning := warning_of_size(run)):
+async def confirm_if_large(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
+    """Ask before a large review, and raise if the user declines.
+
+    Without `may_ask` it only warns: a caller that waits for the result may be a script.
+    """
+    warning = warning_of_size(run)
+    if not warning:
         return
     if not may_ask:
         session.editor.tell(warning)

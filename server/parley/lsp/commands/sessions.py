@@ -22,6 +22,8 @@ class SessionsArguments(InFolder):
 
 
 class OfSession(InFolder):
+    """The arguments of a command about one past conversation."""
+
     agent: str
     id: str = Field(description="An id, the start of one, or `latest`.")
 
@@ -31,6 +33,8 @@ class ResumeArguments(OfSession):
 
 
 class Preview(Model):
+    """The start and the end of a conversation."""
+
     markdown: str
 
 
@@ -42,10 +46,11 @@ async def list_sessions(session: Session, arguments: SessionsArguments) -> list[
         listing = await asyncio.to_thread(
             catalog.list, arguments.agent, arguments.query, everywhere=arguments.all
         )
-    if news := [problem for problem in listing.skipped if problem not in _reported]:
-        _reported.update(news)
-        more = f", and {len(news) - 1:,} more" if news[1:] else ""
-        session.editor.tell(f"Skipped {news[0]}{more}.", types.MessageType.Warning)
+    problems = [problem for problem in listing.skipped if problem not in _reported]
+    if problems:
+        _reported.update(problems)
+        more = f", and {len(problems) - 1:,} more" if len(problems) > 1 else ""
+        session.editor.tell(f"Skipped {problems[0]}{more}.", types.MessageType.Warning)
     return [found.info for found in listing.sessions]
 
 

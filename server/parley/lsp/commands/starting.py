@@ -1,4 +1,4 @@
-"""What every command that starts a run has in common."""
+"""What the commands that start a run share: their arguments, the selected code, and the start."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -46,6 +46,8 @@ class Range(Model):
 
 
 class Starting(Arguments):
+    """The arguments of every command that starts a run."""
+
     wait: bool = Field(True, description="False resolves at once, with only the run's id.")
     timeout: Duration | None = None
     context_from: str | None = Field(None, description="A past session to quote, as agent[:id].")
@@ -53,23 +55,29 @@ class Starting(Arguments):
 
 
 class AtCode(Starting):
+    """The arguments of a command that starts a run about some code."""
+
     uri: str | None = None
     range: Range | None = Field(None, description="The whole document when absent or empty.")
 
 
 class Started(Model):
+    """The reply of a command that was told not to wait for its run."""
+
     run: str
 
 
 @dataclass(frozen=True)
 class Selected:
+    """The code that a command is about: a document, or a span in it."""
+
     document: Document
     span: Span | None  # None for the whole document
     asked_code: str | None = None  # what a retried question is about, which may since have changed
 
     @classmethod
-    def again(cls, session: Session, request: AnyRequest) -> "Selected | None":
-        """Where the code that an earlier question was about is now, if its file is open."""
+    def from_request(cls, session: Session, request: AnyRequest) -> "Selected | None":
+        """Find the code that an earlier question was about, if its file is open."""
         if (
             isinstance(request, ReviewRequest | ProveRequest | FixRequest | CompareRequest)
             or not request.selection
@@ -87,6 +95,7 @@ class Selected:
 
     @classmethod
     def by(cls, session: Session, arguments: AtCode) -> "Selected | None":
+        """Find the code that `arguments` name, if they name any."""
         if arguments.uri is None:
             if arguments.range:
                 raise UsageError("A range needs a uri.")
@@ -94,14 +103,16 @@ class Selected:
         document = session.editor.document(arguments.uri)
         if arguments.range is None:
             return cls(document, None)
-        start, end = (types.Position(**dict(at)) for _, at in arguments.range)
+        start = types.Position(**dict(arguments.range.start))
+        end = types.Position(**dict(arguments.range.end))
         span = document.span(types.Range(start=start, end=end))
         if start != end and span.line >= len(document.lines):
             raise UsageError("The range lies past the end of the document.")
         if span.end_column == 0 and span.end_line > span.line:  # it ends with the line before
             last = span.end_line - 1
             return cls(document, Span(span.line, span.column, last, len(document.lines[last])))
-        return cls(document, span if span[:2] != span[2:] else None)
+        is_empty = (span.line, span.column) == (span.end_line, span.end_column)
+        return cls(document, None if is_empty else span)
 
     @property
     def text(self) -> str:
@@ -109,6 +120,7 @@ class Selected:
 
     @property
     def region(self) -> Span | None:
+        """The span, or all of the document. None if the document is empty."""
         lines = self.document.lines
         return self.span or (whole_lines(lines, 0, len(lines) - 1) if lines else None)
 
@@ -120,7 +132,8 @@ class Selected:
     def selection(self) -> Selection:
         if not self.span:
             return Selection(path=self.document.key)
-        first, last = self.span.line, self.span.end_line
+        first = self.span.line
+        last = self.span.end_line
         partial_line = first == last and self.text.strip() != self.document.lines[first].strip()
         return Selection(
             path=self.document.key,
@@ -138,15 +151,16 @@ async def start(
     about: Selected | None = None,
     approve: Callable[[Run[RunResult]], Awaitable[None]] | None = None,
 ) -> RunResult | Started:
-    """Run `request`. An answer becomes a hover on the code that it is `about`."""
+    """Plan `request` and start its run. Its answer becomes a hover on the code `about`."""
     editor = session.editor
     editor.require_trust()
-    request.timeout = request.timeout if arguments.timeout is None else arguments.timeout
+    if arguments.timeout is not None:
+        request.timeout = arguments.timeout
     request.context_from = arguments.context_from or request.context_from
     request.max_context = arguments.max_context or request.max_context
     if isinstance(request, CompareRequest) and request.write:
         request.buffers |= editor.unsaved(folder)
-    # Marked before anything is awaited, so that no edit slips by.
+    # Attach it before the first await, so that it moves with every later edit.
     answer = None
     if about and about.region:
         answer = Answer(about.document, about.region, about.asked_code)
@@ -156,12 +170,12 @@ async def start(
             await approve(run)
     except BaseException:
         if answer:
-            answer.arrive("")
+            answer.finish("")
         raise
     if answer:
         answer.run = run.result.run
     token = arguments._progress_token if arguments.wait else None
-    session.runs.show(run, token, partial(_show, session, answer) if answer else None)
+    session.runs.show(run, token, partial(_show_answer, session, answer) if answer else None)
     if not arguments.wait:
         return Started(run=run.result.run)
     try:
@@ -171,8 +185,8 @@ async def start(
         raise
 
 
-def _show(session: Session, answer: Answer, markdown: str) -> None:
-    answer.arrive(markdown)
+def _show_answer(session: Session, answer: Answer, markdown: str) -> None:
+    answer.finish(markdown)
     if markdown:
         with suppress(StorageError):  # the run has said that it could not be saved
             save_hovers(session.editor.database, answer.document)

@@ -1,4 +1,4 @@
-"""What a client needs in order to draw a run of any kind."""
+"""The command that gives a client all that it needs to draw a run."""
 
 import asyncio
 import os
@@ -25,9 +25,9 @@ from parley.lsp.commands.findings import listed
 from parley.lsp.finding_actions import Action, finding_actions
 from parley.lsp.session import Arguments, Session, command
 
-MOST_MENTIONS = 2000
+MAX_MENTIONS = 2000
 
-_OFF_THE_CHECKOUT = ("parley.dismiss", "parley.restore", "parley.prove")
+_PULL_REQUEST_COMMANDS = ("parley.dismiss", "parley.restore", "parley.prove")
 _CODE_SPAN = re.compile(r"`([^`\n]+?)(?::\d+(?:-\d+)?)?`")
 _WORD = re.compile(r"(?:\b[A-Za-z]:)?[\w./\\@+-]+")
 
@@ -37,6 +37,8 @@ class ViewArguments(Arguments):
 
 
 class RunView(Model):
+    """A run's result, with the text, links and actions that a view of it shows."""
+
     result: AnyResult
     summary: str = Field(description="How the run stands, in a sentence.")
     outcome: str = Field(description="Markdown from models. Render it without HTML or images.")
@@ -60,7 +62,8 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
     request = session.runs.history.request(arguments.run)
     asked = request if isinstance(request, Question) else Question(prompt="")
     root = repository(Path(result.folder)) or Path(result.folder)
-    if (about := asked.selection) and Path(about.path).is_relative_to(root):
+    about = asked.selection
+    if about and Path(about.path).is_relative_to(root):
         about.path = Path(about.path).relative_to(root).as_posix()
     outdated: list[str] = []
     actions: dict[str, list[Action]] = {}
@@ -74,12 +77,13 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
                 for each in (*result.findings, *result.dismissed)
                 if each.path and (each.status == "changed" or each.id not in outdated)
             }
-    if (copied := await session.pulls.show(result)) is not None:
+    copied = await session.pulls.show(result)
+    if copied is not None:
         assert isinstance(result, ReviewResult)
         actions = _for_a_pull_request(result, actions)
     # The replies come last, so that the limit on mentions falls on them.
-    said = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
-    mentions = _mentions([*said, *(attempt.text for attempt in result.attempts)])
+    fields = [asked.model_dump(exclude={"buffers"}), result.model_dump(exclude={"attempts"})]
+    mentions = _mentions([*fields, *(attempt.text for attempt in result.attempts)])
     return RunView.model_construct(
         result=result,  # type: ignore[arg-type]
         summary=phrases.summary(result),
@@ -97,36 +101,43 @@ async def view(session: Session, arguments: ViewArguments) -> RunView:
 def _for_a_pull_request(
     result: ReviewResult, actions: dict[str, list[Action]]
 ) -> dict[str, list[Action]]:
-    """The others would act on the user's own files. A resolved thread is reopened on its host."""
+    """Keep only the actions that suit a pull request.
+
+    The others would change the user's own files. A resolved thread is reopened on its host.
+    """
     resolved = result.pull_request.resolved if result.pull_request else []
     return {
-        id_: [each for each in offered if each.command in _OFF_THE_CHECKOUT]
+        id_: [each for each in offered if each.command in _PULL_REQUEST_COMMANDS]
         for id_, offered in actions.items()
         if id_ not in resolved
     }
 
 
 def _bring_up_to_date(result: ReviewResult, board: Board) -> list[str]:
-    """Give findings the states and places that they have now. Returns `RunView.outdated`."""
+    """Give the findings their current states and places. Return the ids of the outdated."""
     now = {(finding.path, finding.id): finding for finding in board.of_run(result).findings(*KNOWN)}
-    reported, outdated = [*result.findings, *result.dismissed], []
-    result.findings, result.dismissed = [], []
+    reported = [*result.findings, *result.dismissed]
+    outdated = []
     for finding in reported:
         current = now.get((finding.path, finding.id))
         if current and (current.is_open or current.status == "dismissed"):
-            if not (current.is_open and finding.is_open):  # whether it was new is the run's to say
-                finding.status, finding.dismissal = current.status, current.dismissal
-            finding.start_line, finding.end_line = current.start_line, current.end_line
+            if not (current.is_open and finding.is_open):  # or keep the run's "new" label
+                finding.status = current.status
+                finding.dismissal = current.dismissal
+            finding.start_line = current.start_line
+            finding.end_line = current.end_line
             finding.replacement = current.replacement
         elif current or (finding.path and finding.is_open and result.status != "running"):
             outdated.append(finding.id)
-            finding.status, finding.replacement = (current or finding).status, None
-        (result.dismissed if finding.status == "dismissed" else result.findings).append(finding)
+            finding.status = current.status if current else finding.status
+            finding.replacement = None
+    result.findings = [finding for finding in reported if finding.status != "dismissed"]
+    result.dismissed = [finding for finding in reported if finding.status == "dismissed"]
     return outdated
 
 
 def _mentions(value: object) -> Iterator[str]:
-    """Whatever in a JSON value may be a path: a field of that name, or a word like one."""
+    """Yield each string in a JSON value that may be a path."""
     if isinstance(value, str):
         words = (*_CODE_SPAN.findall(value), *(word.rstrip(".") for word in _WORD.findall(value)))
         yield from (word for word in words if re.search(r"[./]\w", word))
@@ -139,9 +150,10 @@ def _mentions(value: object) -> Iterator[str]:
 
 
 def _files(root: Path, mentions: Iterable[str]) -> dict[str, str]:
+    """Return the URI of each mention that is a file in the project."""
     return {
         mention: file.as_uri()
-        for mention in islice(dict.fromkeys(mentions), MOST_MENTIONS)
+        for mention in islice(dict.fromkeys(mentions), MAX_MENTIONS)
         # By its spelling first: on Windows, merely looking at a share would contact its host.
         if Path(os.path.normpath(root / mention)).is_relative_to(root)
         and (file := inside(root, mention))

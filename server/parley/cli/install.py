@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, confirm
 
 from parley.cli import completion
-from parley.cli.agents import here
+from parley.cli.exit_status import FAILED
 from parley.cli.options import DataFormat, DryRun, Yes
+from parley.cli.project import load_project
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 
@@ -28,19 +29,21 @@ def install(
     dry_run: DryRun = False,
     output: DataFormat = "text",
 ) -> None:
-    """Install an agent with its vendor's command. It is shown first."""
+    """Install an agent with its vendor's command, which you see first."""
     if name == "list":
         _list(output)
         return
     if output == "json":
         raise UsageError("Only the list has a JSON form.", "Run `parley install --format json`.")
     failed = False
-    for agent, setup in _chosen(name):
+    for agent, setup in _installable(name):
         if path := agent.status().path:
             print(f"{agent.name} is installed, at {path}.")
         else:
-            failed |= not _offer(agent.name, setup.install, setup.page, yes=yes, dry_run=dry_run)
-    raise Exit(int(failed))
+            failed |= not _confirm_and_run(
+                agent.name, setup.install, setup.page, yes=yes, dry_run=dry_run
+            )
+    raise Exit(FAILED if failed else 0)
 
 
 def update(
@@ -52,24 +55,29 @@ def update(
 ) -> None:
     """Update an agent, every installed one, or Parley itself."""
     if name in ("self", "parley", "par"):
-        raise Exit(int(not _offer("parley", _own_update(), "", yes=yes, dry_run=dry_run)))
+        succeeded = _confirm_and_run("parley", _self_update_command(), "", yes=yes, dry_run=dry_run)
+        raise Exit(0 if succeeded else FAILED)
     failed = False
-    for agent, setup in _chosen(name):
-        path, command = agent.status().path, setup.update or setup.install
+    for agent, setup in _installable(name):
+        path = agent.status().path
+        command = setup.update or setup.install
         if path or (dry_run and name != "all"):
             own_names = (Path(path or "").stem, *agent.aliases)
             if path and isinstance(command, tuple) and command[0] in own_names:
                 command = (path, *command[1:])
-            failed |= not _offer(agent.name, command, setup.page, yes=yes, dry_run=dry_run)
+            failed |= not _confirm_and_run(
+                agent.name, command, setup.page, yes=yes, dry_run=dry_run
+            )
         elif name == "all":
             print(f"{agent.name} is not installed.")
         else:
             raise ParleyError(f"{agent.name} is not installed.", f"Run `parley install {name}`.")
-    raise Exit(int(failed))
+    raise Exit(FAILED if failed else 0)
 
 
-def _chosen(name: str) -> list[tuple["Agent", "Setup"]]:
-    roster = here().roster
+def _installable(name: str) -> list[tuple["Agent", "Setup"]]:
+    """Return the agent called `name`, or all agents, each with its install commands."""
+    roster = load_project().roster
     agents = roster.agents.values() if name == "all" else [roster.find(name)]
     if chosen := [(agent, agent.setup) for agent in agents if agent.setup]:
         return chosen
@@ -86,7 +94,7 @@ def _list(output: str) -> None:
             "command": as_typed(setup.install),
             "page": setup.page,
         }
-        for agent, setup in _chosen("all")
+        for agent, setup in _installable("all")
     ]
     if output == "json":
         print(json.dumps(rows, indent=2))
@@ -96,11 +104,14 @@ def _list(output: str) -> None:
         print(f"{row['agent']:12} {'installed' if row['installed'] else '':10} {how}")
 
 
-def _offer(name: str, command: "Command | None", page: str, *, yes: bool, dry_run: bool) -> bool:
-    """Show `command`, and run it if the user agrees. False if it then fails."""
+def _confirm_and_run(
+    name: str, command: "Command | None", page: str, *, yes: bool, dry_run: bool
+) -> bool:
+    """Show `command`, and run it if the user agrees. Return False only if it fails."""
     from parley.adapters.base import as_typed
 
-    if not (command and (line := as_typed(command))):
+    line = as_typed(command)
+    if not (command and line):
         print(f"{name}: there is no command for this system. See {page}")
         return True
     print(f"{name}: {line}", flush=True)
@@ -116,13 +127,14 @@ def _offer(name: str, command: "Command | None", page: str, *, yes: bool, dry_ru
 
 
 def _run(command: "Command") -> str | None:
+    """Run an installer. Return what went wrong, or None."""
     import subprocess
 
     from parley.adapters.discovery import find_command, search_path
 
     # Without pipefail, a download that fails would count as an install.
     argv = ("bash", "-o", "pipefail", "-c", command) if isinstance(command, str) else command
-    program = find_command(argv[0], search_path(here().settings.agent_path))
+    program = find_command(argv[0], search_path(load_project().settings.agent_path))
     if not program:
         return f"{argv[0]} is not installed. Install it, and try again."
     path = os.pathsep.join([*os.get_exec_path(), str(program.parent)])  # npm's node is beside it
@@ -136,15 +148,19 @@ def _run(command: "Command") -> str | None:
     return f"the command failed with status {status}." if status else None
 
 
-def _own_update() -> tuple[str, ...]:
-    """From where this copy came. Never by name: what an index has under it is not ours."""
+def _self_update_command() -> tuple[str, ...]:
+    """Return the command that updates Parley from the source it was installed from.
+
+    It never uses the package's name, which may be someone else's on an index.
+    """
     from importlib.metadata import distribution
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
     installed = distribution(DISTRIBUTION)
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if not (url := origin.get("url")):
+    url = origin.get("url")
+    if not url:
         raise ParleyError(
             "This copy of Parley does not record where it came from.",
             "Install it again, from a clone or its git URL.",
