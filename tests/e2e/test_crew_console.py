@@ -175,9 +175,9 @@ def test_only_a_deliberate_click_approves_the_action_that_is_shown(page, daemon,
 
 def test_the_console_spells_out_the_same_characters_as_every_surface(page):
     marked = page.evaluate("""async () => {
-        const { UNSEEN } = await import("./unseen.js");
+        const { HIDDEN_CHARACTER } = await import("./hidden.js");
         const letters = Array.from(Array(0x110000).keys(), code => String.fromCodePoint(code));
-        return letters.map(letter => +UNSEEN.test(letter)).join("");
+        return letters.map(letter => +HIDDEN_CHARACTER.test(letter)).join("");
     }""")
     codes = [*range(0x20000), *range(0xE0000, 0xE0200), 0x10FFFF]
     spelled = [code for code in codes if wording.exact(chr(code)) != chr(code)]
@@ -186,10 +186,11 @@ def test_the_console_spells_out_the_same_characters_as_every_surface(page):
 
 
 def test_any_number_of_texts_is_rendered(page):
-    script = (
-        """async () => (await (await import("./markdown.js")).rendered(Array(1001).fill("a")))"""
-    )
-    assert page.evaluate(f"{script}.length") == 1001
+    script = """async () => {
+        const { renderMarkdown } = await import("./markdown.js");
+        return (await renderMarkdown(Array(1001).fill("a"))).length;
+    }"""
+    assert page.evaluate(script) == 1001
 
 
 def test_an_answer_is_kept_even_if_its_question_is_settled_elsewhere(page, daemon, cast):

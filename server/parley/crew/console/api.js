@@ -1,31 +1,31 @@
-// The daemon's operations, and the token that they need.
+// Calls the daemon's operations, and keeps the token that they need.
 
 /** @import { Operations } from "crew" */
 
-/** The daemon cannot be reached, or does not know this tab. */
+/** The daemon cannot be reached, or does not accept this tab's token. */
 export class Disconnected extends Error {}
 
 /** Nothing was saved, as it would have undone someone else's change. */
 export class Conflict extends Error {}
 
-const ANSWER_MS = 300;
+const OTHER_TABS_WAIT_MS = 300;
 
-// A new tab has no token, and a restart outdates an old one's, so open tabs ask each other. Storage
-// that outlasts them would give the token to whatever next serves a page on this port.
-const tabs = new BroadcastChannel("token");
-const refused = new Set([""]);
+// A new tab has no token, and a restart makes an old tab's token invalid, so tabs ask each other.
+// In localStorage, the token could be read by the next program that serves a page on this port.
+const otherTabs = new BroadcastChannel("token");
+const invalidTokens = new Set([""]);
 const ownToken = () => sessionStorage.getItem("token") ?? "";
 
 /** @param {MessageEvent<string | null>} message another tab's token, or null to ask for ours */
-tabs.onmessage = ({ data: offered }) => {
-  if (!refused.has(ownToken())) {
-    if (offered === null) tabs.postMessage(ownToken());
-  } else if (offered && !refused.has(offered)) sessionStorage.setItem("token", offered);
+otherTabs.onmessage = ({ data: offered }) => {
+  if (!invalidTokens.has(ownToken())) {
+    if (offered === null) otherTabs.postMessage(ownToken());
+  } else if (offered && !invalidTokens.has(offered)) sessionStorage.setItem("token", offered);
 };
 
 /**
  * Move a token from the address bar to this tab's storage.
- * @param {string} address what to show instead
+ * @param {string} address what the address bar shows instead
  */
 export function takeToken(address) {
   const token = /^#token=([\w-]+)/.exec(location.hash)?.[1];
@@ -34,12 +34,13 @@ export function takeToken(address) {
   sessionStorage.setItem("token", token);
 }
 
-/** An id by which the daemon knows a request that is repeated. */
+/** Make an id for a request, so that the daemon can ignore a repeat of it. */
 export function newId() {
   return crypto.randomUUID().slice(-10);
 }
 
 /**
+ * Send a request to this page's server. Throws `Disconnected` if no reply comes.
  * @param {string} path
  * @param {string} body
  * @param {Record<string, string>} headers
@@ -76,12 +77,12 @@ async function serverHas(token) {
 async function provenToken() {
   const token = ownToken();
   if (await serverHas(token)) {
-    refused.delete(token);
+    invalidTokens.delete(token);
     return token;
   }
-  refused.add(token);
-  tabs.postMessage(null);
-  await new Promise((resume) => setTimeout(resume, ANSWER_MS));
+  invalidTokens.add(token);
+  otherTabs.postMessage(null);
+  await new Promise((resume) => setTimeout(resume, OTHER_TABS_WAIT_MS));
   if (ownToken() !== token) return provenToken();
   throw new Disconnected(
     "This tab has no valid token: it changes at each start. Run `parley crew console`.",

@@ -1,55 +1,66 @@
-// Buttons, forms and dialogs, which do their work once and say why it failed.
+// Buttons, forms and dialogs. Each ignores repeat clicks while it is busy, and shows its errors.
 
 /** @import { Attributes, Child } from "./dom.js" */
 /** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control */
 import { Disconnected } from "./api.js";
 import { h, render } from "./dom.js";
-import { worded } from "./format.js";
+import { formatMessage } from "./format.js";
 
 export const toast = h("div", { class: "toast", role: "status" });
 export const SUBMIT_KEYS = /Mac/.test(navigator.userAgent) ? "⌘ Enter" : "Ctrl+Enter";
 
 const busy = new WeakSet();
-let hints = 0;
+let nextHintId = 0;
 
 /** @type {Set<() => void>} each removes a message that says that the daemon is away */
-const untilConnected = new Set();
+const disconnectionMessages = new Set();
 
+/** Remove the messages that say that the daemon cannot be reached. */
 export function clearDisconnections() {
-  for (const clear of untilConnected) clear();
-  untilConnected.clear();
+  for (const clear of disconnectionMessages) clear();
+  disconnectionMessages.clear();
 }
 
-/** The error in the corner is about the last thing that was tried, so it goes with the next. */
+/** Remove the error toast, which is about the previous action. */
 export function clearToastedError() {
   toast.querySelector(".problem")?.remove();
 }
 
 /**
+ * Show an error inside `place`.
  * @param {HTMLElement} place
  * @param {unknown} error
  */
-function complain(place, error) {
-  const words = h("span", {}, worded(error));
+function showError(place, error) {
+  const words = h("span", {}, formatMessage(error));
   place.replaceChildren(words);
-  if (error instanceof Disconnected) untilConnected.add(() => words.remove());
+  if (error instanceof Disconnected) disconnectionMessages.add(() => words.remove());
 }
 
-/** @param {unknown} message */
-export function tell(message) {
+/**
+ * Show a message in the corner. An error stays until it is dismissed or outdated.
+ * @param {unknown} message
+ */
+export function showToast(message) {
   const close = h("button", { "aria-label": "Dismiss" }, "×");
-  const note = h("p", { class: message instanceof Error && "problem" }, worded(message), close);
+  const note = h(
+    "p",
+    { class: message instanceof Error && "problem" },
+    formatMessage(message),
+    close,
+  );
   close.onclick = () => note.remove();
   if (!(message instanceof Error)) setTimeout(() => note.remove(), 6000);
-  if (message instanceof Disconnected) untilConnected.add(() => note.remove());
+  if (message instanceof Disconnected) disconnectionMessages.add(() => note.remove());
   toast.replaceChildren(note);
 }
 
 /**
- * @param {HTMLElement} element is deaf until `work` is over
+ * Run `work` with `element` marked as busy. Does nothing if it is busy already.
+ * @param {HTMLElement} element
  * @param {() => unknown} work
  */
-async function once(element, work) {
+async function whileBusy(element, work) {
   if (busy.has(element)) return;
   busy.add(element);
   clearToastedError();
@@ -63,33 +74,36 @@ async function once(element, work) {
 }
 
 /**
+ * Make a button that runs `work`, and shows a failure as a toast.
  * @param {string} label
  * @param {() => unknown} work
  * @param {Attributes} attributes
  */
 export function button(label, work, attributes = {}) {
   const element = h("button", { type: "button", ...attributes }, label);
-  element.onclick = ({ target }) => once(/** @type {HTMLElement} */ (target), work).catch(tell);
+  element.onclick = ({ target }) =>
+    whileBusy(/** @type {HTMLElement} */ (target), work).catch(showToast);
   return element;
 }
 
 /** @param {string} label */
-export function submit(label) {
+export function submitButton(label) {
   return h("button", { class: "primary", title: SUBMIT_KEYS }, label);
 }
 
 /** @param {Child[]} children */
-export function actions(...children) {
+export function buttonRow(...children) {
   return h("div", { class: "actions" }, children);
 }
 
 /**
+ * Wrap a control with its label and an optional hint.
  * @param {string} label
  * @param {Control} control
  * @param {Child} hint
  */
 export function field(label, control, hint = null) {
-  const id = hint && `hint-${hints++}`;
+  const id = hint && `hint-${nextHintId++}`;
   if (id) control.setAttribute("aria-describedby", id);
   const labelled = h("label", {}, h("span", {}, label), control);
   control.ariaLabel = label;
@@ -97,15 +111,16 @@ export function field(label, control, hint = null) {
 }
 
 /** @param {Child[]} fields */
-export function row(...fields) {
+export function fieldRow(...fields) {
   return h("div", { class: "fields" }, fields);
 }
 
 /**
+ * Replace the options of a select element.
  * @param {HTMLSelectElement} select
  * @param {[value: string, label: string][]} options
  */
-export function offer(select, options) {
+export function setOptions(select, options) {
   render(
     select,
     options.map(([value, label]) => h("option", { value, "data-key": value }, label)),
@@ -114,12 +129,12 @@ export function offer(select, options) {
 }
 
 /**
- * Nothing can be typed into it while `work` runs, so `work` may replace what it holds.
+ * Run `work` with the fields read-only, so that it can safely replace their values.
  * @param {HTMLElement} container
  * @param {() => unknown} work
  */
-export async function frozen(container, work) {
-  const open = controls(container).filter((each) => "readOnly" in each && !each.readOnly);
+export async function whileReadOnly(container, work) {
+  const open = controlsIn(container).filter((each) => "readOnly" in each && !each.readOnly);
   for (const control of open) control.toggleAttribute("readonly", true);
   try {
     await work();
@@ -129,6 +144,7 @@ export async function frozen(container, work) {
 }
 
 /**
+ * Make a form that runs `work` when it is submitted, and shows a failure below its fields.
  * @param {() => unknown} work
  * @param {Child[]} children
  */
@@ -138,8 +154,8 @@ export function form(work, ...children) {
   element.onsubmit = (event) => {
     event.preventDefault();
     render(problem);
-    once(element, () => frozen(element, work)).catch((error) => {
-      complain(problem, error);
+    whileBusy(element, () => whileReadOnly(element, work)).catch((error) => {
+      showError(problem, error);
       problem.scrollIntoView({ block: "nearest" });
     });
   };
@@ -147,19 +163,19 @@ export function form(work, ...children) {
   element.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     // Forms start work that costs money, so a plain Enter in a field sends none.
-    const isSent = event.ctrlKey || event.metaKey;
-    if (isSent || event.target instanceof HTMLInputElement) event.preventDefault();
-    if (isSent) element.requestSubmit();
+    const isSubmitKey = event.ctrlKey || event.metaKey;
+    if (isSubmitKey || event.target instanceof HTMLInputElement) event.preventDefault();
+    if (isSubmitKey) element.requestSubmit();
   };
   return element;
 }
 
 /**
- * Give a control the value that is saved.
+ * Set a control's value, and record it as saved for `isEdited`.
  * @param {Control} control
  * @param {string} value
  */
-export function fill(control, value) {
+export function setSavedValue(control, value) {
   if (control.value !== value) control.value = value;
   control.dataset.saved = control.value;
 }
@@ -169,35 +185,35 @@ export function fill(control, value) {
  * @param {HTMLElement} container
  * @param {() => void} refill
  */
-export function keepingEdits(container, refill) {
-  const edited = controls(container).filter(({ value, dataset }) => value !== dataset.saved);
+export function keepEdits(container, refill) {
+  const edited = controlsIn(container).filter(({ value, dataset }) => value !== dataset.saved);
   const typed = new Map(edited.map((control) => [control, control.value]));
   refill();
   for (const [control, value] of typed) control.value = value;
 }
 
 /**
- * Whether it holds something that would be lost with it.
+ * Whether any of its fields has unsaved changes.
  * @param {HTMLElement} container
  */
 export function isEdited(container) {
-  return controls(container).some(
+  return controlsIn(container).some(
     (control) => control.type !== "search" && control.value !== (control.dataset.saved ?? ""),
   );
 }
 
 /** @param {HTMLElement} container */
-function controls(container) {
+function controlsIn(container) {
   return /** @type {Control[]} */ ([...container.querySelectorAll("input, textarea, select")]);
 }
 
 /**
- * Ask before `work`. The dialog stays still whatever changes behind it. It opens with the focus on
- * its title and its buttons after all that there is to read, so no stray key or click agrees.
+ * Open a dialog that asks before it runs `work`. Updates to the page do not change the dialog.
+ * The focus starts on its title and the buttons come last, so a stray key or click cannot agree.
  * @param {{ title: string, verb: string, body: Child[], isSafe?: boolean }} question
  * @param {() => Promise<unknown>} work
  */
-export function confirmed({ title, verb, body, isSafe }, work) {
+export function confirmThen({ title, verb, body, isSafe }, work) {
   const problem = h("p", { class: "problem", role: "alert" });
   const agree = h("button", { class: isSafe ? "primary" : "danger" }, verb);
   /** @type {HTMLDialogElement} */
@@ -207,14 +223,16 @@ export function confirmed({ title, verb, body, isSafe }, work) {
     h("h2", { tabindex: -1, autofocus: true }, title),
     body,
     problem,
-    actions(
+    buttonRow(
       button("Cancel", () => dialog.close()),
       agree,
     ),
   );
   agree.onclick = ({ detail: clicks }) => {
     if (clicks > 1) return;
-    once(agree, () => work().then(() => dialog.close())).catch((error) => complain(problem, error));
+    whileBusy(agree, () => work().then(() => dialog.close())).catch((error) =>
+      showError(problem, error),
+    );
   };
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);

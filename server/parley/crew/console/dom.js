@@ -1,9 +1,10 @@
-// Building elements, and updating them in place. A string is always text, never markup.
+// Builds elements, and updates them in place. A string is always text, never markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 
 /**
+ * Create an element. Attributes and children that are false or null are left out.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Attributes} attributes
@@ -16,19 +17,19 @@ export function h(tag, attributes = {}, ...children) {
     else if (typeof value === "string" || typeof value === "number")
       element.setAttribute(name, String(value));
   }
-  for (const node of nodes(children)) element.append(node);
+  for (const node of toNodes(children)) element.append(node);
   return element;
 }
 
 /**
  * Make `parent` hold `children`, touching only what differs, so that focus, selection and scroll
- * position stay. An element is matched by its `data-key`, or else by its place.
+ * position stay. An element is matched by its `data-key`, or else by its position.
  * @param {Element} parent
  * @param {(Child | Child[])[]} children
  */
 export function render(parent, ...children) {
   const old = byKey([...parent.childNodes]);
-  const wanted = [...byKey(nodes(children))].map(([key, node]) => patch(old.get(key), node));
+  const wanted = [...byKey(toNodes(children))].map(([key, node]) => patch(old.get(key), node));
   const kept = new Set(wanted);
   for (const node of old.values()) if (!kept.has(node)) parent.removeChild(node);
   let next = parent.firstChild;
@@ -39,21 +40,25 @@ export function render(parent, ...children) {
 }
 
 /** @param {(Child | Child[])[]} children */
-function nodes(children) {
+function toNodes(children) {
   return children
     .flat()
     .flatMap((child) => (child ? [typeof child === "string" ? new Text(child) : child] : []));
 }
 
-/** @param {Node[]} siblings */
+/**
+ * Index nodes by their `data-key`, or else by their position among those without one.
+ * @param {Node[]} siblings
+ */
 function byKey(siblings) {
-  let place = 0;
+  let position = 0;
   return new Map(
-    siblings.map((node) => [(node instanceof HTMLElement && node.dataset.key) || place++, node]),
+    siblings.map((node) => [(node instanceof HTMLElement && node.dataset.key) || position++, node]),
   );
 }
 
 /**
+ * Update `old` to match `fresh` and return it. Returns `fresh` if they are of different kinds.
  * @param {Node | undefined} old
  * @param {Node} fresh
  */

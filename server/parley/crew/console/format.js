@@ -1,8 +1,8 @@
-// How values are shown.
+// Formats states, times, amounts and messages for display.
 
 /** @import { CrewSession } from "crew" */
 import { h } from "./dom.js";
-import { UNSEEN } from "./unseen.js";
+import { HIDDEN_CHARACTER } from "./hidden.js";
 
 /** @type {Record<CrewSession["state"], string>} */
 export const STATES = {
@@ -27,11 +27,11 @@ const FULL = new Intl.DateTimeFormat(undefined, {
 });
 
 /**
- * `text`, with the code of each character that would be invisible or would reorder others.
+ * Replace each character that is invisible, or that reorders others, with its marked code.
  * @param {string} text
  */
-export function revealed(text) {
-  return text.split(UNSEEN).map((part, index) => {
+export function revealHidden(text) {
+  return text.split(HIDDEN_CHARACTER).map((part, index) => {
     if (index % 2 === 0) return part;
     const code = part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
     return h("mark", {}, `U+${code}`);
@@ -39,10 +39,10 @@ export function revealed(text) {
 }
 
 /**
- * One of Parley's own messages, which quote commands in backticks.
+ * Format one of Parley's own messages. Commands in backticks become code elements.
  * @param {unknown} message
  */
-export function worded(message) {
+export function formatMessage(message) {
   const text = message instanceof Error ? message.message : String(message);
   return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
@@ -53,17 +53,20 @@ export function stateBadge({ state, stopped }) {
 }
 
 /**
- * The time if it is today's, or else the day.
+ * Show the time if it is today, or else the day.
  * @param {number} seconds
  */
-export function when(seconds) {
+export function shortTime(seconds) {
   const date = new Date(seconds * 1000);
   const isToday = date.toDateString() === new Date().toDateString();
-  return h("time", { title: moment(seconds) }, (isToday ? CLOCK : DAY).format(date));
+  return h("time", { title: fullTime(seconds) }, (isToday ? CLOCK : DAY).format(date));
 }
 
-/** @param {number} seconds */
-export function moment(seconds) {
+/**
+ * Format a date and time in the browser's time zone, with the zone's name.
+ * @param {number} seconds
+ */
+export function fullTime(seconds) {
   return FULL.format(seconds * 1000);
 }
 
@@ -79,6 +82,7 @@ export function dollars(cost) {
 }
 
 /**
+ * Format a number with its noun, as in "2 files".
  * @param {number} number
  * @param {string} noun
  */
@@ -87,9 +91,10 @@ export function count(number, noun) {
 }
 
 /**
+ * Return the URL fragment of a view, or of one item in it.
  * @param {string} section
  * @param {string} key
  */
-export function address(section, key = "") {
+export function hashFor(section, key = "") {
   return `#/${section}/${encodeURIComponent(key)}`;
 }

@@ -1,4 +1,4 @@
-// The only markup that the console takes in: what the daemon has made of Markdown.
+// Has the daemon render Markdown. Its replies are the only HTML that the console inserts.
 
 import { call } from "./api.js";
 import { h } from "./dom.js";
@@ -7,11 +7,12 @@ const BATCH_CHARACTERS = 500_000; // within the daemon's limit on a request, how
 const BATCH_TEXTS = 1000;
 
 /**
+ * Render each text as an element, in as few requests as the daemon's limits allow.
  * @param {string[]} texts
  * @param {string | null} page the wiki page that relative links start from
  * @returns {Promise<HTMLElement[]>}
  */
-export async function rendered(texts, page = null) {
+export async function renderMarkdown(texts, page = null) {
   /** @type {string[][]} */
   const batches = [];
   let size = Infinity;

@@ -1,4 +1,4 @@
-// The frame of a view: a list beside the item that is open.
+// The layouts that views share: a plain page, and a list beside the open item.
 
 /** @import { Child } from "./dom.js" */
 /** @typedef {{ element: HTMLElement, refresh(): unknown }} Pane */
@@ -6,7 +6,7 @@
 import { Disconnected } from "./api.js";
 import { isEdited } from "./controls.js";
 import { h, render } from "./dom.js";
-import { address, worded } from "./format.js";
+import { formatMessage, hashFor } from "./format.js";
 
 /**
  * @typedef {object} Row
@@ -17,10 +17,10 @@ import { address, worded } from "./format.js";
  */
 
 /**
- * `work`, with never two runs at once. Calls that come during a run share the next one.
+ * Wrap `work` so that it never runs twice at once. Calls made during a run share the next run.
  * @param {() => unknown} work
  */
-export function serial(work) {
+export function serialize(work) {
   /** @type {Promise<unknown>} */
   let last = Promise.resolve();
   let isWaiting = false;
@@ -36,16 +36,16 @@ export function serial(work) {
 }
 
 /**
- * Run `work`, and show in `place` why it failed. The banner speaks for a daemon that is away.
+ * Run `work`, and show its error in `place`. A lost connection is left to the banner.
  * @param {HTMLElement} place
  * @param {() => unknown} work
  */
-export async function reporting(place, work) {
+export async function showErrorsIn(place, work) {
   try {
     await work();
     render(place);
   } catch (error) {
-    if (!(error instanceof Disconnected)) render(place, worded(error));
+    if (!(error instanceof Disconnected)) render(place, formatMessage(error));
   }
 }
 
@@ -63,6 +63,7 @@ export function heading(title, ...beside) {
 }
 
 /**
+ * Make a view with a list of items on the left, and the open item's pane on the right.
  * @param {object} parts
  * @param {string} parts.section
  * @param {string} parts.create the label of the pane with no key, which makes a new item
@@ -72,7 +73,7 @@ export function heading(title, ...beside) {
  * @param {() => Row[]} parts.rows
  * @param {(key: string) => Pane} parts.pane
  */
-export function split({ section, create, above = [], below = [], load, rows, pane }) {
+export function splitView({ section, create, above = [], below = [], load, rows, pane }) {
   const list = h("ul", { class: "rows" });
   const problem = h("p", { class: "problem", role: "alert" });
   const detail = h("section", { class: "detail" });
@@ -84,12 +85,12 @@ export function split({ section, create, above = [], below = [], load, rows, pan
   function draw() {
     if (!isLoaded) return;
     const all = rows();
-    const stop = all.find(({ key }) => key === current) ?? all[0];
+    const tabStop = all.find(({ key }) => key === current) ?? all[0];
     const items = all.map((row) => {
       const link = {
-        href: address(section, row.key),
+        href: hashFor(section, row.key),
         "aria-current": row.key === current && "page",
-        tabindex: row === stop ? 0 : -1,
+        tabindex: row === tabStop ? 0 : -1,
       };
       const about = h("span", { class: "about" }, row.about);
       const depth = Math.min(row.depth ?? 0, 4);
@@ -115,7 +116,7 @@ export function split({ section, create, above = [], below = [], load, rows, pan
   };
 
   const tools = h("div", { class: "tools" }, above);
-  tools.prepend(h("a", { class: "button", href: address(section) }, create));
+  tools.prepend(h("a", { class: "button", href: hashFor(section) }, create));
   const side = h("aside", { "aria-label": section }, tools, h("div", {}, list, below));
   return {
     element: h("div", { class: "split" }, side, h("div", {}, problem, detail)),
@@ -133,8 +134,8 @@ export function split({ section, create, above = [], below = [], load, rows, pan
       draw();
       list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
     },
-    refresh: serial(() =>
-      reporting(problem, async () => {
+    refresh: serialize(() =>
+      showErrorsIn(problem, async () => {
         await load();
         isLoaded = true;
         draw();

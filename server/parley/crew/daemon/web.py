@@ -78,7 +78,7 @@ def build_app(crew: Crew, token: str) -> Starlette:
         routes=[
             Route("/api/{name}", operate, methods=["POST"]),
             Route("/proof", partial(_sign_challenge, token), methods=["POST"]),
-            Route("/unseen.js", _unseen),
+            Route("/hidden.js", _unseen),
             Route("/mcp", ForAgents()),
             Mount("/", StaticFiles(directory=CONSOLE, html=True)),
         ],
@@ -97,7 +97,8 @@ async def _sign_challenge(token: str, request: Request) -> Response:
 def _unseen(_: Request) -> Response:
     """A module that gives the console every other surface's rule for hidden characters."""
     ranges = "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in wording.unseen_ranges())
-    return Response(f"export const UNSEEN = /([{ranges}])/u;", media_type="text/javascript")
+    script = f"export const HIDDEN_CHARACTER = /([{ranges}])/u;"
+    return Response(script, media_type="text/javascript")
 
 
 class _OwnOriginOnly:

@@ -2,12 +2,23 @@
 
 /** @import { Ask } from "crew" */
 import { call } from "../api.js";
-import { actions, button, confirmed, field, form, isEdited, submit } from "../controls.js";
+import {
+  button,
+  buttonRow,
+  confirmThen,
+  field,
+  form,
+  isEdited,
+  submitButton,
+} from "../controls.js";
 import { h, render } from "../dom.js";
-import { address, count, revealed, when } from "../format.js";
+import { count, hashFor, revealHidden, shortTime } from "../format.js";
 
-/** @param {{ hasOrigin: boolean }} options whether each says which session it is from */
-export function askList({ hasOrigin }) {
+/**
+ * Make a list of open questions and approvals. A card with a half-typed answer is never removed.
+ * @param {{ showsSession: boolean }} options whether each says which session it is from
+ */
+export function askList({ showsSession }) {
   const element = h("div", { class: "asks" });
   /** @type {Map<string, HTMLElement>} */
   const cards = new Map();
@@ -20,7 +31,7 @@ export function askList({ hasOrigin }) {
       if (isEdited(each)) each.classList.add("settled");
       else cards.delete(id);
     }
-    for (const ask of asks) if (!cards.has(ask.id)) cards.set(ask.id, card(ask, hasOrigin));
+    for (const ask of asks) if (!cards.has(ask.id)) cards.set(ask.id, askCard(ask, showsSession));
     render(element, [...cards.values()]);
   }
 
@@ -29,58 +40,64 @@ export function askList({ hasOrigin }) {
 
 /**
  * @param {Ask} ask
- * @param {boolean} hasOrigin
+ * @param {boolean} showsSession
  */
-function card(ask, hasOrigin) {
+function askCard(ask, showsSession) {
   const isApproval = ask.kind === "approval";
   const label = `${ask.persona} ${isApproval ? "needs approval" : "asks"}`;
-  const origin = h("a", { href: address("sessions", ask.session) }, ask.title);
-  const decisions = actions(
-    button("Approve…", () => decide(ask, true), { class: "primary" }),
-    button("Deny…", () => decide(ask, false)),
+  const origin = h("a", { href: hashFor("sessions", ask.session) }, ask.title);
+  const decisions = buttonRow(
+    button("Approve…", () => confirmDecision(ask, true), { class: "primary" }),
+    button("Deny…", () => confirmDecision(ask, false)),
   );
   return h(
     "article",
     { class: "ask", "data-key": ask.id, "aria-label": label },
-    h("p", { class: "about" }, h("b", {}, label), hasOrigin && origin, when(ask.at)),
-    isApproval ? [...action(ask), decisions] : [h("p", { class: "text" }, ask.text), answer(ask)],
+    h("p", { class: "about" }, h("b", {}, label), showsSession && origin, shortTime(ask.at)),
+    isApproval
+      ? [...actionDetails(ask), decisions]
+      : [h("p", { class: "text" }, ask.text), answerForm(ask)],
   );
 }
 
-/** @param {Ask} ask */
-function action({ text, detail, folder }) {
-  const exact = revealed(detail);
+/**
+ * Show the exact action that needs approval, with its hidden characters revealed.
+ * @param {Ask} ask
+ */
+function actionDetails({ text, detail, folder }) {
+  const exact = revealHidden(detail);
   const marked = exact.filter((part) => part instanceof Node).length;
   const hidden = marked ? ` It holds ${count(marked, "hidden character")}, shown by code.` : "";
   return [
-    text !== detail && h("p", { class: "text" }, revealed(text)),
+    text !== detail && h("p", { class: "text" }, revealHidden(text)),
     h("pre", { class: "exact" }, exact),
     h(
       "small",
       {},
       `${count(detail.split("\n").length, "line")}, in `,
-      revealed(folder),
+      revealHidden(folder),
       `.${hidden}`,
     ),
   ];
 }
 
 /**
+ * Open the dialog that approves or denies an action.
  * @param {Ask} ask
  * @param {boolean} allow
  */
-function decide(ask, allow) {
+function confirmDecision(ask, allow) {
   const reason = h("textarea", { rows: 1 });
   const verb = allow ? "Approve once" : "Deny";
   const title = allow ? `Let ${ask.persona} do exactly this?` : `Deny ${ask.persona} this?`;
-  const body = [...action(ask), field("Note to the agent (optional)", reason)];
-  confirmed({ title, verb, body, isSafe: allow }, () =>
+  const body = [...actionDetails(ask), field("Note to the agent (optional)", reason)];
+  confirmThen({ title, verb, body, isSafe: allow }, () =>
     call("Decide", { ask: ask.id, allow, reason: reason.value.trim() || null }),
   );
 }
 
 /** @param {Ask} ask */
-function answer(ask) {
+function answerForm(ask) {
   const text = h("textarea", { rows: 2, required: true, "aria-label": "Answer" });
   const settled = h("small", { class: "late" }, "This was settled elsewhere while you typed.");
   const element = form(
@@ -89,7 +106,7 @@ function answer(ask) {
       discard();
     },
     text,
-    actions(submit("Answer"), button("Discard", discard, { class: "late" }), settled),
+    buttonRow(submitButton("Answer"), button("Discard", discard, { class: "late" }), settled),
   );
   function discard() {
     text.value = "";

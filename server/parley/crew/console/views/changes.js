@@ -1,10 +1,10 @@
-// What each turn of a session did to files, as a diff that can be undone.
+// Each turn's changes to files, with their diff and an Undo button.
 
 /** @import { ChangedTurn, TurnDiff } from "crew" */
 import { call } from "../api.js";
-import { actions, button, confirmed, tell } from "../controls.js";
+import { button, buttonRow, confirmThen, showToast } from "../controls.js";
 import { h, render } from "../dom.js";
-import { count, revealed } from "../format.js";
+import { count, revealHidden } from "../format.js";
 
 const MAX_LINES = 5000;
 /** @type {[RegExp, string][]} */
@@ -39,6 +39,7 @@ export function changeList(session) {
 }
 
 /**
+ * Make the collapsible card of one turn. Its diff is fetched when the card is opened.
  * @param {string} session
  * @param {ChangedTurn} turn
  */
@@ -48,29 +49,30 @@ function turnCard(session, { turn, files, uncertain, left_out, undone }) {
   const body = h("div");
   const card = h("details", {}, title, body);
   card.ontoggle = () => {
-    if (card.open) call("Diff", { session, turn }).then((it) => render(body, parts(it)), tell);
+    if (card.open)
+      call("Diff", { session, turn }).then((it) => render(body, diffSections(it)), showToast);
   };
   return card;
 }
 
 /** @param {TurnDiff} found */
-function parts(found) {
+function diffSections(found) {
   const { diff, uncertain_diff, left_out } = found;
   return [
     diff && diffElement(diff),
-    diff && !found.undone && actions(button("Undo…", () => undo(found, false))),
+    diff && !found.undone && buttonRow(button("Undo…", () => undo(found, false))),
     uncertain_diff && h("p", {}, "These changed while a command ran. They may be your own saves."),
     uncertain_diff && diffElement(uncertain_diff),
     uncertain_diff &&
       !found.uncertain_undone &&
-      actions(button("Undo with these…", () => undo(found, true))),
-    left_out.length > 0 && h("p", {}, "Too large or too many to keep: ", names(left_out)),
+      buttonRow(button("Undo with these…", () => undo(found, true))),
+    left_out.length > 0 && h("p", {}, "Too large or too many to keep: ", fileNames(left_out)),
   ];
 }
 
 /** @param {string[]} files */
-function names(files) {
-  return revealed(files.join(", "));
+function fileNames(files) {
+  return revealHidden(files.join(", "));
 }
 
 /** @param {string} diff */
@@ -82,19 +84,22 @@ function diffElement(diff) {
   const rows = shown.map((line) => {
     const kind = LINE_KINDS.find(([start]) => start.test(line))?.[1];
     const text = line.replace(/^diff --git a\/(.*) b\/\1$/, "$1");
-    return h("div", { class: kind }, revealed(text));
+    return h("div", { class: kind }, revealHidden(text));
   });
   return h("pre", { class: "diff" }, rows);
 }
 
 /**
+ * Open the dialog that undoes a turn.
  * @param {TurnDiff} found
  * @param {boolean} uncertain
  */
 function undo({ session, turn, ...found }, uncertain) {
   const files = [...(found.undone ? [] : found.files), ...(uncertain ? found.uncertain : [])];
-  const body = [h("p", {}, "Its changes are taken out of ", names(files), ". Later edits stay.")];
-  confirmed({ title: `Undo turn ${turn}?`, verb: "Undo", body }, () =>
+  const body = [
+    h("p", {}, "Its changes are taken out of ", fileNames(files), ". Later edits stay."),
+  ];
+  confirmThen({ title: `Undo turn ${turn}?`, verb: "Undo", body }, () =>
     call("Undo", { session, turn, uncertain }),
   );
 }

@@ -1,12 +1,12 @@
-// All that waits for the user.
+// The Inbox view: every open question and approval.
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { heading, page, reporting, serial } from "../panes.js";
+import { heading, page, serialize, showErrorsIn } from "../panes.js";
 import { askList } from "./asks.js";
 
 export function inbox() {
-  const list = askList({ hasOrigin: true });
+  const list = askList({ showsSession: true });
   const problem = h("p", { class: "problem", role: "alert" });
   const empty = h("p", { class: "empty", hidden: true }, "No question or approval is waiting.");
 
@@ -18,6 +18,6 @@ export function inbox() {
 
   return {
     element: page(heading("Inbox"), problem, list.element, empty),
-    refresh: serial(() => reporting(problem, load)),
+    refresh: serialize(() => showErrorsIn(problem, load)),
   };
 }

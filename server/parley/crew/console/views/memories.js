@@ -1,13 +1,13 @@
-// What the personas remember.
+// The Memories view: what the personas remember.
 
 /** @import { Memory } from "crew" */
 import { call } from "../api.js";
-import { button, confirmed } from "../controls.js";
+import { button, confirmThen } from "../controls.js";
 import { h, render } from "../dom.js";
-import { when } from "../format.js";
-import { heading, page, reporting, serial } from "../panes.js";
+import { shortTime } from "../format.js";
+import { heading, page, serialize, showErrorsIn } from "../panes.js";
 
-const MOST_SHOWN = 300;
+const MAX_SHOWN = 300;
 
 export function memories() {
   const words = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
@@ -16,8 +16,8 @@ export function memories() {
   /** @type {Memory[]} */
   let all = [];
 
-  const refresh = serial(() =>
-    reporting(problem, async () => {
+  const refresh = serialize(() =>
+    showErrorsIn(problem, async () => {
       all = (await call("ListMemories", {})).memories;
       draw();
     }),
@@ -28,13 +28,13 @@ export function memories() {
     const found = all.filter(({ text, persona, folder }) =>
       wanted.every((word) => `${text} ${persona} ${folder}`.toLowerCase().includes(word)),
     );
-    const left = found.length - MOST_SHOWN;
-    const remark = found.length
-      ? left > 0 && `${left} more. Filter to find them.`
-      : "Nothing here.";
+    const notShown = found.length - MAX_SHOWN;
+    let remark = "";
+    if (found.length === 0) remark = "Nothing here.";
+    else if (notShown > 0) remark = `${notShown} more. Filter to find them.`;
     render(
       list,
-      found.slice(0, MOST_SHOWN).map(item),
+      found.slice(0, MAX_SHOWN).map(item),
       remark && h("li", { class: "empty" }, remark),
     );
   }
@@ -43,7 +43,7 @@ export function memories() {
   function item({ id, text, persona, folder, created }) {
     const words = () => h("p", { class: "text" }, text);
     const forget = () =>
-      confirmed({ title: "Forget this?", verb: "Forget", body: [words()] }, () =>
+      confirmThen({ title: "Forget this?", verb: "Forget", body: [words()] }, () =>
         call("Forget", { memory: id }).then(refresh),
       );
     const about = h(
@@ -51,7 +51,7 @@ export function memories() {
       { class: "about" },
       h("b", {}, persona),
       h("span", {}, folder),
-      when(created),
+      shortTime(created),
     );
     return h("li", { "data-key": id }, h("div", {}, words(), about), button("Forget", forget));
   }

@@ -1,25 +1,25 @@
-// Tasks that run on a schedule.
+// The Missions view: tasks that run on a schedule.
 
 /** @import { Mission } from "crew" */
 import { Conflict, call } from "../api.js";
 import {
-  actions,
   button,
-  confirmed,
+  buttonRow,
+  confirmThen,
   field,
-  fill,
+  fieldRow,
   form,
   isEdited,
-  keepingEdits,
-  offer,
-  row,
-  submit,
-  tell,
+  keepEdits,
+  setOptions,
+  setSavedValue,
+  showToast,
+  submitButton,
 } from "../controls.js";
 import { h, render } from "../dom.js";
-import { address, moment } from "../format.js";
-import { heading, page, split } from "../panes.js";
-import { assignment } from "./assignment.js";
+import { fullTime, hashFor } from "../format.js";
+import { heading, page, splitView } from "../panes.js";
+import { personaAndFolder } from "./persona-and-folder.js";
 
 const BLANK = {
   name: "",
@@ -33,7 +33,7 @@ const BLANK = {
 export function missions() {
   /** @type {Mission[]} */
   let all = [];
-  return split({
+  return splitView({
     section: "missions",
     create: "New mission",
     async load() {
@@ -45,12 +45,13 @@ export function missions() {
 }
 
 /** @param {Mission} mission */
-function nextRun({ paused, next_at }) {
-  const words = paused ? "Paused" : next_at ? `Next: ${moment(next_at)}` : "No further run";
-  return h("span", { class: `state ${paused ? "Dormant" : "Idle"}` }, words);
+function nextRun({ next_at }) {
+  if (!next_at) return h("span", { class: "state Dormant" }, "Paused");
+  return h("span", { class: "state Idle" }, `Next: ${fullTime(next_at)}`);
 }
 
 /**
+ * Make the form that edits the mission named `key`, or adds one if `key` is empty.
  * @param {string} key
  * @param {() => Mission | undefined} find
  */
@@ -61,11 +62,11 @@ function editor(key, find) {
   const timezone = h("input", { list: "zones", spellcheck: "false" });
   const zones = Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }));
   const thread = h("input", { placeholder: "Only here", spellcheck: "false" });
-  const reuse = offer(h("select"), [
+  const reuse = setOptions(h("select"), [
     ["false", "A fresh one for each run"],
     ["true", "The same one for every run"],
   ]);
-  const who = assignment();
+  const who = personaAndFolder();
   const head = h("div", {}, !key && heading("New mission"));
   /** @type {Mission | null} what the form was filled from */
   let base = null;
@@ -73,7 +74,7 @@ function editor(key, find) {
   /** @param {Pick<Mission, keyof typeof BLANK>} mission */
   function show(mission) {
     for (const [part, control] of Object.entries({ name, prompt, cron, timezone, thread, reuse })) {
-      fill(control, String(mission[/** @type {keyof typeof BLANK} */ (part)] ?? ""));
+      setSavedValue(control, String(mission[/** @type {keyof typeof BLANK} */ (part)] ?? ""));
     }
   }
 
@@ -85,15 +86,15 @@ function editor(key, find) {
   }
 
   /**
-   * Start from what is stored now, and keep the fields that were edited here.
+   * After a conflict, load the stored mission but keep the fields edited here. Always throws.
    * @param {unknown} error
    * @returns {Promise<never>}
    */
-  async function catchUp(error) {
+  async function reloadAfterConflict(error) {
     if (!(error instanceof Conflict)) throw error;
     const stored = (await call("ListMissions", {})).missions.find(({ name }) => name === key);
     if (!stored) throw error;
-    keepingEdits(fields, () => startFrom(stored));
+    keepEdits(fields, () => startFrom(stored));
     throw new Error(`${error.message} Save again to keep what you typed.`);
   }
 
@@ -107,31 +108,31 @@ function editor(key, find) {
       thread: thread.value.trim() || null,
       reuse: reuse.value === "true",
       base,
-    }).catch(catchUp);
+    }).catch(reloadAfterConflict);
     if (key) startFrom(saved);
     else {
       show(BLANK);
       who.show(saved);
     }
-    tell(`Saved ${saved.name}.`);
-    location.hash = address("missions", saved.name);
+    showToast(`Saved ${saved.name}.`);
+    location.hash = hashFor("missions", saved.name);
   }
 
   const fields = form(
     save,
     !key && field("Name", name, "Letters, digits, dots, - and _."),
     field("Prompt", prompt),
-    row(
+    fieldRow(
       field("Schedule", cron, "In cron's form: 0 9 * * 1-5 is 9:00 on weekdays."),
       field("Time zone", timezone),
       h("datalist", { id: "zones" }, zones),
     ),
     who.element,
-    row(
+    fieldRow(
       field("Session", reuse),
       field("Thread", thread, "CHANNEL:CONVERSATION, to report and ask in."),
     ),
-    actions(submit("Save")),
+    buttonRow(submitButton("Save")),
   );
   const element = page(head, fields);
   show(BLANK);
@@ -143,31 +144,34 @@ function editor(key, find) {
     element.hidden = !mission && !isEdited(fields);
     if (!mission) throw new Error(`There is no mission called ${key}.`);
     render(head, summary(mission));
-    if (!base) keepingEdits(fields, () => startFrom(mission));
+    if (!base) keepEdits(fields, () => startFrom(mission));
     else if (!isEdited(fields)) startFrom(mission);
   }
 
   return { element, refresh };
 }
 
-/** @param {Mission} mission */
+/**
+ * Show a mission's name, its buttons, and its next and last runs.
+ * @param {Mission} mission
+ */
 function summary(mission) {
   const { name, paused, last_at, session, note } = mission;
   const remove = () =>
-    confirmed(
+    confirmThen(
       { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its sessions stay.")] },
       async () => {
         await call("RemoveMission", { name });
-        location.hash = address("missions");
+        location.hash = hashFor("missions");
       },
     );
-  const buttons = actions(
+  const buttons = buttonRow(
     button("Run now", () => call("RunMission", { name })),
     button(paused ? "Resume" : "Pause", () => call("PauseMission", { name, paused: !paused })),
     button("Remove", remove),
   );
-  const href = session && address("sessions", session);
-  const lastRun = last_at ? h("a", { href }, `Last: ${moment(last_at)}`) : "Not run yet";
+  const href = session && hashFor("sessions", session);
+  const lastRun = last_at ? h("a", { href }, `Last: ${fullTime(last_at)}`) : "Not run yet";
   return [
     heading(name, buttons),
     h("p", { class: "about" }, nextRun(mission), lastRun),

@@ -1,25 +1,25 @@
-// The personas, and the form that writes one, by hand or with the assistant.
+// The Personas view: the list, and a form to write one by hand or with the assistant.
 
 /** @import { PersonaOutput as Persona, Personas } from "crew" */
 import { Conflict, call } from "../api.js";
 import {
-  actions,
   button,
-  confirmed,
+  buttonRow,
+  confirmThen,
   field,
-  fill,
+  fieldRow,
   form,
-  frozen,
   isEdited,
-  keepingEdits,
-  offer,
-  row,
-  submit,
-  tell,
+  keepEdits,
+  setOptions,
+  setSavedValue,
+  showToast,
+  submitButton,
+  whileReadOnly,
 } from "../controls.js";
 import { h, render } from "../dom.js";
-import { address, worded } from "../format.js";
-import { heading, page, split } from "../panes.js";
+import { formatMessage, hashFor } from "../format.js";
+import { heading, page, splitView } from "../panes.js";
 
 /** @type {Persona} */
 const BLANK = {
@@ -39,7 +39,7 @@ export function personas() {
   /** @type {Personas} */
   let listed = { personas: [], origins: {}, problems: [], skills: [] };
 
-  const view = split({
+  const view = splitView({
     section: "personas",
     create: "New persona",
     below: [problems],
@@ -47,7 +47,7 @@ export function personas() {
       listed = await call("ListPersonas", {});
       render(
         problems,
-        listed.problems.map((problem) => h("p", { class: "problem" }, worded(problem))),
+        listed.problems.map((problem) => h("p", { class: "problem" }, formatMessage(problem))),
       );
     },
     rows: () =>
@@ -66,6 +66,7 @@ export function personas() {
 }
 
 /**
+ * Make the form that edits the persona named `key`, or adds one if `key` is empty.
  * @param {string} key
  * @param {() => Personas} listed
  * @param {() => Promise<unknown>} reload
@@ -77,7 +78,7 @@ function editor(key, listed, reload) {
     soul: h("textarea", { rows: 4 }),
     instructions: h("textarea", { rows: 8 }),
     target: h("input", { placeholder: "Your default agent", spellcheck: "false" }),
-    access: offer(h("select"), [
+    access: setOptions(h("select"), [
       ["read", "Read only"],
       ["edit", "Edit files"],
       ["full", "Full: runs any command unasked"],
@@ -96,43 +97,49 @@ function editor(key, listed, reload) {
   function show(persona) {
     base = persona === BLANK ? null : persona;
     for (const [name, control] of Object.entries(inputs)) {
-      fill(control, [persona[/** @type {keyof Persona} */ (name)] ?? ""].flat().join(", "));
+      setSavedValue(
+        control,
+        [persona[/** @type {keyof Persona} */ (name)] ?? ""].flat().join(", "),
+      );
     }
   }
 
   /** @returns {Persona} */
-  const typed = () => ({
+  const formValues = () => ({
     name: inputs.name.value.trim(),
     description: inputs.description.value,
     soul: inputs.soul.value,
     instructions: inputs.instructions.value,
     target: inputs.target.value.trim() || null,
     access: /** @type {Persona["access"]} */ (inputs.access.value),
-    allow: globs(inputs.allow.value),
-    deny: globs(inputs.deny.value),
+    allow: parseGlobs(inputs.allow.value),
+    deny: parseGlobs(inputs.deny.value),
   });
 
   async function save() {
-    const saved = await call("SavePersona", { persona: typed(), base }).catch(async (error) => {
-      if (!(key && error instanceof Conflict && (await catchUp()))) throw error;
-      throw new Error(`${error.message} Save again to keep what you typed.`);
-    });
+    const saved = await call("SavePersona", { persona: formValues(), base }).catch(
+      async (error) => {
+        if (!(key && error instanceof Conflict && (await reloadAfterConflict()))) throw error;
+        throw new Error(`${error.message} Save again to keep what you typed.`);
+      },
+    );
     show(key ? saved : BLANK);
     render(undo);
-    tell(`Saved ${saved.name}.`);
-    location.hash = address("personas", saved.name);
+    showToast(`Saved ${saved.name}.`);
+    location.hash = hashFor("personas", saved.name);
     await reload();
   }
 
-  /** Start from its files as they are, and keep what was edited here. False if they are gone. */
-  async function catchUp() {
+  /** Load the stored persona but keep the fields edited here. Returns false if it is gone. */
+  async function reloadAfterConflict() {
     const stored = (await call("ListPersonas", {})).personas.find(({ name }) => name === key);
-    if (stored) keepingEdits(fields, () => show(stored));
+    if (stored) keepEdits(fields, () => show(stored));
     return Boolean(stored);
   }
 
+  /** Have the assistant fill in the description, soul and instructions. */
   async function draft() {
-    const before = typed();
+    const before = formValues();
     if (!inputs.name.reportValidity()) return;
     const current = DRAFTED.some((name) => before[name]) ? before : null;
     const drafted = await call("DraftPersona", { name: before.name, wish: wish.value, current });
@@ -146,7 +153,7 @@ function editor(key, listed, reload) {
   }
 
   const remove = () =>
-    confirmed(
+    confirmThen(
       {
         title: `Remove ${key}?`,
         verb: "Remove",
@@ -158,8 +165,8 @@ function editor(key, listed, reload) {
       async () => {
         const { kept_in } = await call("RemovePersona", { name: key });
         show(BLANK);
-        tell(`Its files are now in ${kept_in}.`);
-        location.hash = address("personas");
+        showToast(`Its files are now in ${kept_in}.`);
+        location.hash = hashFor("personas");
       },
     );
 
@@ -169,17 +176,17 @@ function editor(key, listed, reload) {
     field("Description", inputs.description),
     field("Soul", inputs.soul, "Who it is."),
     field("Instructions", inputs.instructions, "How it works."),
-    row(field("Target", inputs.target), field("Access", inputs.access)),
-    row(
+    fieldRow(field("Target", inputs.target), field("Access", inputs.access)),
+    fieldRow(
       field("Allowed skills", inputs.allow, skills),
       field("Denied skills", inputs.deny, "Names or globs, with commas. These win."),
     ),
-    actions(submit("Save")),
+    buttonRow(submitButton("Save")),
   );
   const assistant = form(
-    () => frozen(fields, draft),
+    () => whileReadOnly(fields, draft),
     field(`Tell the assistant what ${key ? "to change" : "it should be good at"}`, wish),
-    actions(h("button", {}, "Draft"), undo),
+    buttonRow(h("button", {}, "Draft"), undo),
   );
   assistant.className = "assistant";
   const head = h("div");
@@ -201,6 +208,6 @@ function editor(key, listed, reload) {
 }
 
 /** @param {string} text */
-function globs(text) {
+function parseGlobs(text) {
   return text.split(",").flatMap((glob) => glob.trim() || []);
 }

@@ -1,17 +1,25 @@
-// One session: what it is, its live transcript, and the box for speaking to it.
+// One session's pane: its summary, its live transcript and the message box.
 
 /** @import { CrewSession, Entry, Transcript } from "crew" */
 import { call, Disconnected, newId } from "../api.js";
-import { button, confirmed, form, SUBMIT_KEYS, submit } from "../controls.js";
+import { button, confirmThen, form, SUBMIT_KEYS, submitButton } from "../controls.js";
 import { h, render } from "../dom.js";
-import { address, count, dollars, duration, revealed, stateBadge, when } from "../format.js";
-import { rendered } from "../markdown.js";
+import {
+  count,
+  dollars,
+  duration,
+  hashFor,
+  revealHidden,
+  shortTime,
+  stateBadge,
+} from "../format.js";
+import { renderMarkdown } from "../markdown.js";
 import { heading } from "../panes.js";
 import { askList } from "./asks.js";
 import { changeList } from "./changes.js";
 
-const ENTRIES_AT_FIRST = 200;
-const ENTRIES_EARLIER = 1000;
+const FIRST_PAGE_SIZE = 200;
+const EARLIER_PAGE_SIZE = 1000;
 
 /** @param {string} id */
 export function session(id) {
@@ -21,7 +29,7 @@ export function session(id) {
   const todoBox = h("details", { class: "todos", open: true, hidden: true }, plan, todos);
   const log = h("div", { role: "log", "aria-label": "Transcript" });
   const draft = h("div", { class: "draft" });
-  const asks = askList({ hasOrigin: false });
+  const asks = askList({ showsSession: false });
   const changes = changeList(id);
   const earlier = button("", showEarlier, { hidden: true });
   const content = h("div", {}, earlier, log, draft, changes.element, asks.element);
@@ -31,25 +39,25 @@ export function session(id) {
     "aria-label": "Message",
     placeholder: `Message (${SUBMIT_KEYS} sends)`,
   });
-  const composer = form(send, message, submit("Send"));
+  const composer = form(send, message, submitButton("Send"));
   const element = h("div", { class: "session", hidden: true }, head, todoBox, scroller, composer);
   /** @type {Entry[]} fetched, but older than those on the page */
-  let unshown = [];
-  let last = 0;
+  let olderEntries = [];
+  let lastNumber = 0;
   /** @type {Map<Entry, HTMLElement>} */
   const events = new Map();
 
   const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 30;
   const toEnd = () => scroller.scrollTo(0, scroller.scrollHeight);
-  // A browser forgets the place in an element that leaves the page, as this does with its view.
-  let place = Infinity;
+  // A browser forgets an element's scroll position when the user switches to another view.
+  let scrollPosition = Infinity;
   scroller.onscroll = () => {
-    place = isAtEnd() ? Infinity : scroller.scrollTop;
+    scrollPosition = isAtEnd() ? Infinity : scroller.scrollTop;
   };
-  const returnToPlace = () => scroller.scrollTo(0, Math.min(place, scroller.scrollHeight));
-  new ResizeObserver(returnToPlace).observe(scroller);
+  const restoreScroll = () => scroller.scrollTo(0, Math.min(scrollPosition, scroller.scrollHeight));
+  new ResizeObserver(restoreScroll).observe(scroller);
 
-  // The same words typed afresh are a new message, so the id goes with the typing.
+  // The same words typed again are a new message, so any typing makes a new id.
   let messageId = newId();
   message.oninput = () => {
     messageId = newId();
@@ -65,14 +73,14 @@ export function session(id) {
   }
 
   function labelEarlier() {
-    earlier.hidden = !unshown.length;
-    render(earlier, `Show earlier (${unshown.length.toLocaleString("en")})`);
+    earlier.hidden = !olderEntries.length;
+    render(earlier, `Show earlier (${olderEntries.length.toLocaleString("en")})`);
   }
 
   async function showEarlier() {
-    const elements = await entryElements(unshown.slice(-ENTRIES_EARLIER));
+    const elements = await entryElements(olderEntries.slice(-EARLIER_PAGE_SIZE));
     const fromEnd = scroller.scrollHeight - scroller.scrollTop;
-    unshown = unshown.slice(0, -ENTRIES_EARLIER);
+    olderEntries = olderEntries.slice(0, -EARLIER_PAGE_SIZE);
     log.prepend(...elements);
     labelEarlier();
     scroller.scrollTop = scroller.scrollHeight - fromEnd;
@@ -80,37 +88,43 @@ export function session(id) {
 
   async function refresh() {
     /** @type {Entry[]} */
-    const news = [];
-    let shown;
+    const newEntries = [];
+    let transcript;
     do {
-      shown = await call("Show", { session: id, after: news.at(-1)?.number ?? last });
-      news.push(...shown.entries);
-    } while (shown.more);
-    if (!last) unshown = news.splice(0, news.length - ENTRIES_AT_FIRST);
-    const elements = await entryElements(news);
-    for (const [index, entry] of news.entries()) {
+      transcript = await call("Show", {
+        session: id,
+        after: newEntries.at(-1)?.number ?? lastNumber,
+      });
+      newEntries.push(...transcript.entries);
+    } while (transcript.more);
+    if (!lastNumber) olderEntries = newEntries.splice(0, newEntries.length - FIRST_PAGE_SIZE);
+    const elements = await entryElements(newEntries);
+    for (const [index, entry] of newEntries.entries()) {
       if (entry.kind === "event" && elements[index]) events.set(entry, elements[index]);
-      last = entry.number;
+      lastNumber = entry.number;
     }
 
     const selection = getSelection();
     const isSelected = selection?.type === "Range" && scroller.contains(selection.anchorNode);
-    const follows = isAtEnd() && !isSelected && !asks.element.contains(document.activeElement);
+    const staysAtEnd = isAtEnd() && !isSelected && !asks.element.contains(document.activeElement);
     element.hidden = false;
-    render(head, summary(shown));
-    showTodos(shown.session.todos);
+    render(head, summary(transcript));
+    showTodos(transcript.session.todos);
     labelEarlier();
     log.append(...elements);
-    draft.hidden = shown.session.state !== "Running";
-    render(draft, shown.draft.trimStart());
-    changes.show(shown.changes);
-    asks.show(shown.asks);
-    hideRepeats(shown.asks);
-    if (follows) toEnd();
-    else if (scroller.isConnected) place = scroller.scrollTop;
+    draft.hidden = transcript.session.state !== "Running";
+    render(draft, transcript.draft.trimStart());
+    changes.show(transcript.changes);
+    asks.show(transcript.asks);
+    hideRepeats(transcript.asks);
+    if (staysAtEnd) toEnd();
+    else if (scroller.isConnected) scrollPosition = scroller.scrollTop;
   }
 
-  /** @param {Transcript["asks"]} open each has a card, so its entry would say it twice */
+  /**
+   * Hide the log entry of each open question or approval, because its card shows the same.
+   * @param {Transcript["asks"]} open
+   */
   function hideRepeats(open) {
     for (const [{ at, text }, entry] of events) {
       entry.hidden = open.some((ask) => at >= ask.at && text.startsWith(ask.text));
@@ -135,11 +149,14 @@ export function session(id) {
   return { element, refresh };
 }
 
-/** @param {Transcript} transcript */
+/**
+ * Show a session's title, state and usage, and its Stop or Delete button.
+ * @param {Transcript} transcript
+ */
 function summary({ session, used, is_at_work }) {
   const { id, parent, title } = session;
   const stop = () =>
-    confirmed(
+    confirmThen(
       {
         title: "Stop this session?",
         verb: "Stop",
@@ -148,7 +165,7 @@ function summary({ session, used, is_at_work }) {
       () => call("Stop", { session: id }),
     );
   const remove = () =>
-    confirmed(
+    confirmThen(
       {
         title: "Delete this session?",
         verb: "Delete",
@@ -156,7 +173,7 @@ function summary({ session, used, is_at_work }) {
       },
       async () => {
         await call("Delete", { session: id });
-        location.hash = address("sessions");
+        location.hash = hashFor("sessions");
       },
     );
   const facts = [
@@ -176,7 +193,7 @@ function summary({ session, used, is_at_work }) {
       { class: "about" },
       stateBadge(session),
       facts.map((fact) => fact && h("span", {}, fact)),
-      parent && h("a", { href: address("sessions", parent) }, "Parent"),
+      parent && h("a", { href: hashFor("sessions", parent) }, "Parent"),
     ),
     session.note && h("p", { class: "note" }, session.note),
   ];
@@ -184,22 +201,24 @@ function summary({ session, used, is_at_work }) {
 
 /** @param {Entry[]} entries */
 async function entryElements(entries) {
-  const prose = await rendered(entries.filter((e) => e.is_markdown).map((e) => e.text));
+  const prose = await renderMarkdown(entries.filter((e) => e.is_markdown).map((e) => e.text));
   return entries.map(({ kind, sender, why, text, at, is_markdown }) => {
-    if (kind === "tool") return h("div", { class: "entry tool" }, revealed(text));
+    if (kind === "tool") return h("div", { class: "entry tool" }, revealHidden(text));
     const [, persona, id] = /^([\w-]+)#(\w+)$/.exec(sender) ?? [];
     const who =
       id && kind === "message"
-        ? h("a", { href: address("sessions", id), title: sender }, persona)
-        : h("span", { title: sender }, persona ?? revealed(sender));
+        ? h("a", { href: hashFor("sessions", id), title: sender }, persona)
+        : h("span", { title: sender }, persona ?? revealHidden(sender));
     const reason = kind === "brief" ? `brief that ${why}` : why;
     const holdsAction = kind === "event" || why === "approval" || why === "denial";
-    const about = [h("b", {}, who), h("span", {}, revealed(reason)), when(at)];
+    const about = [h("b", {}, who), h("span", {}, revealHidden(reason)), shortTime(at)];
     return h(
       "article",
       { class: `entry ${kind}` },
       h("p", { class: "about" }, about),
-      is_markdown ? prose.shift() : h("p", { class: "text" }, holdsAction ? revealed(text) : text),
+      is_markdown
+        ? prose.shift()
+        : h("p", { class: "text" }, holdsAction ? revealHidden(text) : text),
     );
   });
 }

@@ -1,16 +1,25 @@
-// The trees of sessions, and the form that starts one.
+// The Sessions view: the trees of sessions, and the form that starts one.
 
 /** @import { CrewSession, ListedSession } from "crew" */
 import { call, Disconnected, newId } from "../api.js";
-import { actions, button, field, fill, form, offer, row, submit } from "../controls.js";
+import {
+  button,
+  buttonRow,
+  field,
+  fieldRow,
+  form,
+  setOptions,
+  setSavedValue,
+  submitButton,
+} from "../controls.js";
 import { h } from "../dom.js";
-import { address, STATES, stateBadge, when } from "../format.js";
-import { heading, page, split } from "../panes.js";
-import { assignment } from "./assignment.js";
+import { hashFor, STATES, shortTime, stateBadge } from "../format.js";
+import { heading, page, splitView } from "../panes.js";
+import { personaAndFolder } from "./persona-and-folder.js";
 import { session } from "./session.js";
 
-const TREES_IN_A_PAGE = 100;
-const MOST_TREES = 5000;
+const PAGE_SIZE = 100;
+const MAX_TREES = 5000;
 
 export function sessions() {
   const words = h("input", {
@@ -20,14 +29,14 @@ export function sessions() {
     "aria-label": "Filter",
   });
   const state = h("select", { "aria-label": "State" });
-  offer(state, [["", "Any state"], ...Object.entries({ ...STATES, Done: "Done or stopped" })]);
+  setOptions(state, [["", "Any state"], ...Object.entries({ ...STATES, Done: "Done or stopped" })]);
   const older = button("Show older", () => {
-    limit = Math.min(limit + TREES_IN_A_PAGE, MOST_TREES);
+    limit = Math.min(limit + PAGE_SIZE, MAX_TREES);
     return view.refresh();
   });
   /** @type {ListedSession[]} */
   let all = [];
-  let limit = TREES_IN_A_PAGE;
+  let limit = PAGE_SIZE;
 
   async function load() {
     const listed = await call("ListSessions", {
@@ -36,7 +45,7 @@ export function sessions() {
       state: /** @type {CrewSession["state"] | ""} */ (state.value) || null,
     });
     all = listed.sessions;
-    older.hidden = !listed.more || limit === MOST_TREES;
+    older.hidden = !listed.more || limit === MAX_TREES;
   }
 
   function rows() {
@@ -44,12 +53,12 @@ export function sessions() {
     return all.map((each) => {
       const depth = each.parent ? depths.get(each.parent) + 1 : 0;
       depths.set(each.id, depth);
-      const about = [stateBadge(each), h("span", {}, each.persona), when(each.updated)];
+      const about = [stateBadge(each), h("span", {}, each.persona), shortTime(each.updated)];
       return { key: each.id, title: each.title, about, depth };
     });
   }
 
-  const view = split({
+  const view = splitView({
     section: "sessions",
     create: "New task",
     above: [words, state],
@@ -66,12 +75,12 @@ export function sessions() {
 function newTask() {
   const task = h("textarea", { rows: 7, required: true });
   const target = h("input", { placeholder: "The persona's own", spellcheck: "false" });
-  const access = offer(h("select"), [
+  const access = setOptions(h("select"), [
     ["", "The persona's own"],
     ["read", "Read only"],
     ["edit", "Edit files"],
   ]);
-  const who = assignment();
+  const who = personaAndFolder();
 
   /** @type {Map<string, string>} the session's id for each request that has had no answer */
   const unanswered = new Map();
@@ -91,20 +100,20 @@ function newTask() {
       throw new Error("No reply came, so it may have started. Start it again: it runs only once.");
     });
     unanswered.clear();
-    for (const control of [task, target, access]) fill(control, "");
+    for (const control of [task, target, access]) setSavedValue(control, "");
     who.show(who.chosen());
-    location.hash = address("sessions", id);
+    location.hash = hashFor("sessions", id);
   }
 
   const fields = form(
     start,
     field("Task", task),
     who.element,
-    row(
+    fieldRow(
       field("Target", target, "Written agent[:model][@effort]."),
       field("Access", access, "Anything beyond it waits for your approval."),
     ),
-    actions(submit("Start")),
+    buttonRow(submitButton("Start")),
   );
   return { element: page(heading("New task"), fields), refresh: who.load };
 }

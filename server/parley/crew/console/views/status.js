@@ -1,10 +1,11 @@
-// What is shown above every view.
+// The usage meters and warnings above every view.
 
 /** @import { CrewStatus } from "crew" */
 import { h } from "../dom.js";
-import { dollars, duration, worded } from "../format.js";
+import { dollars, duration, formatMessage } from "../format.js";
 
 /**
+ * List each daily cap, with the amount used and a function that formats it.
  * @param {CrewStatus} status
  * @returns {[name: string, used: number, cap: number, shown: (amount: number) => string][]}
  */
@@ -17,7 +18,7 @@ function caps({ today, daily }) {
 }
 
 /** @param {CrewStatus} status */
-export function spending(status) {
+export function usageMeters(status) {
   return caps(status).map(([name, value, max, shown]) => {
     const title = `The ${name} of the last 24 hours, against the daily cap`;
     return h(
@@ -37,5 +38,5 @@ export function warnings(status) {
   const channels = Object.entries(status.channels)
     .filter(([, problem]) => problem)
     .map(([name, problem]) => `Channel ${name}: ${problem}`);
-  return [...reached, ...channels].map((warning) => h("p", {}, worded(warning)));
+  return [...reached, ...channels].map((warning) => h("p", {}, formatMessage(warning)));
 }

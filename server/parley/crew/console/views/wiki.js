@@ -1,12 +1,21 @@
-// The wiki: finding a page, reading it and its history, and editing it.
+// The Wiki view: search, pages, their history and the editor.
 
 /** @import { Page, PageHit, PageInfo } from "crew" */
 import { Conflict, call } from "../api.js";
-import { actions, button, confirmed, field, fill, form, isEdited, submit } from "../controls.js";
+import {
+  button,
+  buttonRow,
+  confirmThen,
+  field,
+  form,
+  isEdited,
+  setSavedValue,
+  submitButton,
+} from "../controls.js";
 import { h, render } from "../dom.js";
-import { address, moment, when } from "../format.js";
-import { rendered } from "../markdown.js";
-import { heading, page, split } from "../panes.js";
+import { fullTime, hashFor, shortTime } from "../format.js";
+import { renderMarkdown } from "../markdown.js";
+import { heading, page, splitView } from "../panes.js";
 
 export function wiki() {
   const query = h("input", { type: "search", placeholder: "Search", "aria-label": "Search" });
@@ -15,12 +24,12 @@ export function wiki() {
   /** @type {PageHit[] | null} */
   let hits = null;
 
-  /** @param {string} key as the daemon reads it, in any case */
+  /** @param {string} key matched without regard to case, as the daemon does */
   const find = (key) =>
     pages.find(({ name }) => name === key) ??
     pages.find(({ name }) => name.toLowerCase() === key.toLowerCase());
 
-  const view = split({
+  const view = splitView({
     section: "wiki",
     create: "New page",
     above: [query],
@@ -36,9 +45,9 @@ export function wiki() {
         about:
           "excerpt" in each
             ? [h("span", { class: "excerpt" }, each.excerpt)]
-            : [h("span", {}, each.name), when(each.updated)],
+            : [h("span", {}, each.name), shortTime(each.updated)],
       })),
-    pane: (key) => (key ? reader(key, () => find(key), reload) : creator()),
+    pane: (key) => (key ? pagePane(key, () => find(key), reload) : newPagePane()),
   });
   /** @returns {Promise<unknown>} */
   function reload() {
@@ -48,13 +57,13 @@ export function wiki() {
   return view;
 }
 
-function creator() {
+function newPagePane() {
   const name = h("input", { required: true, spellcheck: "false" });
   const writer = editor(
     () => name.value,
     (saved) => {
       name.value = "";
-      location.hash = address("wiki", saved?.name);
+      location.hash = hashFor("wiki", saved?.name);
     },
   );
   writer.element.prepend(field("Name", name, "With / between folders, as in ops/deploys."));
@@ -62,11 +71,12 @@ function creator() {
 }
 
 /**
+ * Make the pane that shows one page, with its history and its editor.
  * @param {string} name
  * @param {() => PageInfo | undefined} find
  * @param {() => Promise<unknown>} reload
  */
-function reader(name, find, reload) {
+function pagePane(name, find, reload) {
   const body = h("div");
   const history = h("ul", { class: "records", "aria-label": "History", hidden: true });
   const writer = editor(
@@ -78,7 +88,7 @@ function reader(name, find, reload) {
   );
   /** @type {Page | null} */
   let current = null;
-  /** @type {number | undefined} when the file was written that is on show */
+  /** @type {number | undefined} the modification time of the text that is shown */
   let updated = -1;
 
   /** @param {boolean} isShown */
@@ -97,7 +107,11 @@ function reader(name, find, reload) {
     if (history.hidden) {
       const { revisions } = await call("PageHistory", { name });
       const items = revisions.map(({ revision, author, created, summary }) => {
-        const about = [h("b", {}, author), h("span", {}, summary), h("time", {}, moment(created))];
+        const about = [
+          h("b", {}, author),
+          h("span", {}, summary),
+          h("time", {}, fullTime(created)),
+        ];
         const open = button(revision.slice(0, 7), () => showRevision(revision), { class: "code" });
         return h("li", { class: "about" }, open, about);
       });
@@ -111,18 +125,18 @@ function reader(name, find, reload) {
     const { text } = await call("ReadPage", { name, revision });
     const title = `${name} at ${revision.slice(0, 7)}`;
     const body = [h("pre", {}, text)];
-    confirmed({ title, verb: "Edit from this text", body, isSafe: true }, async () => {
+    confirmThen({ title, verb: "Edit from this text", body, isSafe: true }, async () => {
       showEditor(true);
       writer.begin(current, text);
     });
   }
 
   const remove = () =>
-    confirmed(
+    confirmThen(
       { title: `Remove ${name}?`, verb: "Remove", body: [h("p", {}, "Its history is kept.")] },
       async () => {
         await call("RemovePage", { name });
-        location.hash = address("wiki");
+        location.hash = hashFor("wiki");
       },
     );
 
@@ -131,12 +145,12 @@ function reader(name, find, reload) {
     if (written === updated) return;
     current = written ? await call("ReadPage", { name }) : null;
     const missing = h("p", { class: "empty" }, "There is no such page. Edit it to make one.");
-    render(body, current ? await rendered([current.text], current.name) : missing);
+    render(body, current ? await renderMarkdown([current.text], current.name) : missing);
     updated = written;
     buttons.hidden = body.hidden;
   }
 
-  const buttons = actions(
+  const buttons = buttonRow(
     button("Edit", edit),
     button("History", toggleHistory),
     button("Remove", remove),
@@ -148,6 +162,7 @@ function reader(name, find, reload) {
 }
 
 /**
+ * Make the form that edits a page's text. It calls `close` after Save or Cancel.
  * @param {() => string} name
  * @param {(saved: Page | null) => unknown} close
  */
@@ -160,7 +175,7 @@ function editor(name, close) {
   /** @param {Page | null} from */
   function reset(from) {
     base = from?.revision ?? null;
-    fill(text, from?.text ?? "");
+    setSavedValue(text, from?.text ?? "");
     render(conflict);
   }
 
@@ -175,7 +190,7 @@ function editor(name, close) {
     await close(saved);
   }
 
-  /** The daemon merges edits to different lines. What is left is the user's to settle. */
+  /** Show the other writer's text, when the daemon could not merge the two edits. */
   async function showConflict() {
     const contested = name();
     const theirs = await call("ReadPage", { name: contested }).catch(() => null);
@@ -190,7 +205,7 @@ function editor(name, close) {
       : "The page cannot be read now. It may have been removed.";
     const choice = button(theirs ? "Replace it with my text" : "Save as a new page", overwrite);
     const shown = theirs && h("pre", {}, theirs.text);
-    render(conflict, h("div", { class: "ask" }, h("b", {}, note), shown, actions(choice)));
+    render(conflict, h("div", { class: "ask" }, h("b", {}, note), shown, buttonRow(choice)));
   }
 
   function cancel() {
@@ -199,20 +214,20 @@ function editor(name, close) {
       await close(null);
     };
     if (!isEdited(element)) return leave();
-    return confirmed({ title: "Discard your changes?", verb: "Discard", body: [] }, leave);
+    return confirmThen({ title: "Discard your changes?", verb: "Discard", body: [] }, leave);
   }
 
   const element = form(
     save,
     field("Text", text, "Markdown. [Deploys](/ops/deploys) links to the page ops/deploys."),
     conflict,
-    actions(submit("Save"), button("Cancel", cancel)),
+    buttonRow(submitButton("Save"), button("Cancel", cancel)),
   );
   return {
     element,
     /**
      * @param {Page | null} from
-     * @param {string} [instead] of its text
+     * @param {string} [instead] a text to edit instead of the page's own
      */
     begin(from, instead) {
       reset(from);

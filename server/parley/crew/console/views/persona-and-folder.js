@@ -1,10 +1,10 @@
-// The fields that say who does a task or a mission, and where.
+// The Persona and Folder fields, which the forms for tasks and missions share.
 
 import { call } from "../api.js";
-import { field, fill, offer, row } from "../controls.js";
+import { field, fieldRow, setOptions, setSavedValue } from "../controls.js";
 import { h, render } from "../dom.js";
 
-export function assignment() {
+export function personaAndFolder() {
   const persona = h("select");
   const folder = h("input", { required: true, list: "folders", spellcheck: "false" });
   const folders = h("datalist", { id: "folders" });
@@ -16,10 +16,10 @@ export function assignment() {
 
   let isShown = false;
 
-  /** @param {string[]} needed stay on offer even if there is no such persona any more */
-  function offerPersonas(...needed) {
+  /** @param {string[]} needed names to list even if their personas have been removed */
+  function setPersonaOptions(...needed) {
     const names = new Set([...descriptions.keys(), ...needed.filter(Boolean)]);
-    offer(
+    setOptions(
       persona,
       [...names].map((name) => [name, name]),
     );
@@ -28,9 +28,9 @@ export function assignment() {
   /** @param {{ persona: string, folder: string }} saved */
   function show(saved) {
     isShown = true;
-    offerPersonas(saved.persona, persona.value);
-    fill(persona, saved.persona);
-    fill(folder, saved.folder);
+    setPersonaOptions(saved.persona, persona.value);
+    setSavedValue(persona, saved.persona);
+    setSavedValue(folder, saved.folder);
     describe();
   }
 
@@ -48,13 +48,13 @@ export function assignment() {
     );
     if (!isShown) show({ persona: "lead", folder: folder.value || (recent[0] ?? "") });
     const chosen = persona.value;
-    offerPersonas(chosen);
+    setPersonaOptions(chosen);
     persona.value = chosen;
     describe();
   }
 
   return {
-    element: row(
+    element: fieldRow(
       field("Persona", persona, about),
       field("Folder", folder, "The project's absolute path."),
       folders,
