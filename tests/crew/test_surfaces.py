@@ -75,14 +75,14 @@ def test_an_action_hides_no_character(code):
 async def test_a_name_that_matches_no_skill_is_refused_or_reported(home, field, glob):
     typed = personas.Persona(name="zoe", **{field: ["Todos", glob]})
     with pytest.raises(UsageError, match="No skill matches"):
-        await client.call(requests.SavePersona, persona=typed)
+        await client.perform(requests.SavePersona(persona=typed))
     assert personas.origin("zoe") is None
 
     personas.save(typed)  # as if by hand
-    (problem,) = (await client.call(requests.ListPersonas)).problems
+    (problem,) = (await client.perform(requests.ListPersonas())).problems
     assert repr(glob) in problem
     edited = typed.model_copy(update={"soul": "Calm"})
-    assert await client.call(requests.SavePersona, persona=edited, base=typed) == edited
+    assert await client.perform(requests.SavePersona(persona=edited, base=typed)) == edited
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ async def test_a_name_that_matches_no_skill_is_refused_or_reported(home, field, 
 async def test_bad_input_is_explained_in_words(fields, words):
     usual = {"name": "a", "cron": "* * * * *", "prompt": "Look", "folder": "/a"}
     with pytest.raises(UsageError, match=words):
-        await client.call(requests.SaveMission, **usual | fields)
+        await client.perform(requests.SaveMission(**usual | fields))

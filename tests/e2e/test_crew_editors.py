@@ -64,8 +64,8 @@ def test_neovim(home, project, cast):
         editor.choose("builder")
         editor.choose("Show the transcript")
         editor.window_with("It is **closed** now.")
-        (session,) = asyncio.run(client.call(requests.ListSessions)).sessions
-        asyncio.run(client.call(requests.Send, session=session.id, text="One more thing"))
+        (session,) = asyncio.run(client.perform(requests.ListSessions())).sessions
+        asyncio.run(client.perform(requests.Send(session=session.id, text="One more thing")))
         editor.window_with("One more thing")
 
         editor.nvim.exec_lua("vim.ui.open = function(uri) _G.opened = uri end")
@@ -128,11 +128,11 @@ def test_vscode(home, project, cast):
         expect(code.view.locator(".markdown-body")).to_contain_text("Thanks", timeout=60_000)
         wait_until(lambda: any("Thanks" in note["news"] for note in cast.notes("began")))
 
-        (session,) = in_thread(client.call(requests.ListSessions)).sessions
+        (session,) = in_thread(client.perform(requests.ListSessions())).sessions
         before = (project / "ledger.py").read_text()
-        in_thread(client.call(requests.Send, session=session.id, text="Add a header"))
+        in_thread(client.perform(requests.Send(session=session.id, text="Add a header")))
         wait_until(lambda: any("Add a header" in note["news"] for note in cast.notes("ended")))
-        in_thread(client.call(requests.Send, session=session.id, text="Keep going"))
+        in_thread(client.perform(requests.Send(session=session.id, text="Keep going")))
         cast.reaches("never")
         code.command("Parley: Show Crew")
         code.row("Running").click()

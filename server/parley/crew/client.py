@@ -18,7 +18,6 @@ from parley.crew.home import Address, address_file, crew_folder, daemon_lock
 from parley.crew.operations import files
 from parley.crew.requests import R, Request
 from parley.crew.results import Ask, Transcript
-from parley.engine.config import from_input
 
 PATIENCE_SECONDS = 60
 AT_WORK = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
@@ -50,11 +49,6 @@ def require_human() -> None:
             "This is for the user to do, and it was asked for from inside an agent.",
             "The user can do it in a terminal of their own.",
         )
-
-
-async def call(kind: type[Request[R]], **fields: object) -> R:
-    """Perform a request made of what a user typed."""
-    return await perform(from_input(kind, fields))
 
 
 async def perform(request: Request[R]) -> R:
@@ -113,10 +107,10 @@ async def changes() -> AsyncIterator[None]:
 
 async def transcript(session: str, after: int = 0) -> Transcript:
     """All of its entries after that one, however many pages they take."""
-    whole = await call(r.Show, session=session, after=after)
+    whole = await perform(r.Show(session=session, after=after))
     while whole.more:
         earlier = whole.entries
-        whole = await call(r.Show, session=whole.session.id, after=earlier[-1].number)
+        whole = await perform(r.Show(session=whole.session.id, after=earlier[-1].number))
         whole.entries[:0] = earlier
     return whole
 

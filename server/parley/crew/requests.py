@@ -6,7 +6,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import AfterValidator, Field, StringConstraints
 
 from parley.adapters.base import Access
-from parley.core.model import Model
+from parley.core.model import InputModel, Model
 from parley.core.text import storable
 from parley.crew import results
 from parley.crew.personas import Persona
@@ -14,6 +14,7 @@ from parley.crew.results import Page
 
 R = TypeVar("R", bound=Model)
 
+DEFAULT_PERSONA = "lead"
 MAX_MESSAGE_CHARACTERS = 200_000
 
 
@@ -47,7 +48,7 @@ MissionName = Annotated[
 Id = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
 
 
-class Request(Model, Generic[R]):
+class Request(InputModel, Generic[R]):
     @classmethod
     def returns(cls) -> type[R]:
         given = (getattr(base, "__pydantic_generic_metadata__", {}) for base in cls.__mro__)
@@ -70,7 +71,7 @@ class Shutdown(Request[results.Acknowledged]):
 
 
 class Start(Request[results.CrewSession]):
-    persona: Name = "lead"
+    persona: Name = DEFAULT_PERSONA
     task: Text
     folder: Name = Field(description="The project's absolute path.")
     title: Text | None = None
@@ -180,7 +181,7 @@ class SaveMission(Request[results.Mission]):
     name: MissionName
     cron: Name
     timezone: Name | None = Field(None, description="Such as Europe/Paris. The daemon's if unset.")
-    persona: Name = "lead"
+    persona: Name = DEFAULT_PERSONA
     prompt: Text
     folder: Name
     reuse: bool = Field(False, description="One session for every run, not a fresh one for each.")

@@ -24,8 +24,9 @@ Id = Annotated[str, Argument(metavar="ID", help="A request's id, or the start of
 def inbox(output: DataFormat = "text") -> None:
     """List the questions and approvals that are waiting for you."""
     from parley.cli.output import show_json
+    from parley.crew.requests import Inbox
 
-    asks = perform("Inbox").asks
+    asks = perform(Inbox()).asks
     if output == "json":
         show_json([ask.model_dump(mode="json") for ask in asks])
         return
@@ -38,7 +39,9 @@ def inbox(output: DataFormat = "text") -> None:
 @app.command()
 def answer(ask: Id, words: Text) -> None:
     """Answer a question."""
-    perform("Answer", ask=ask, text=text_of(*words))
+    from parley.crew.requests import Answer
+
+    perform(Answer(ask=ask, text=text_of(*words)))
     print("Answered.")
 
 
@@ -48,6 +51,7 @@ def approve(ask: Id, yes: Yes = False) -> None:
     import asyncio
 
     from parley.crew import client
+    from parley.crew.requests import Decide
 
     client.require_human()
     found = asyncio.run(client.open_ask(ask))
@@ -57,7 +61,7 @@ def approve(ask: Id, yes: Yes = False) -> None:
         say(_described(found))  # beside the question, wherever the output goes
         lines = count(found.detail.count("\n") + 1, "line")  # some may have scrolled away
         make_sure(f"Allow exactly this ({lines}), once?", yes=yes)
-    perform("Decide", ask=found.id, allow=True)
+    perform(Decide(ask=found.id, allow=True))
     print("Approved.")
 
 
@@ -66,7 +70,9 @@ def deny(
     ask: Id, reason: Annotated[str | None, Option(metavar="TEXT", help="For the agent.")] = None
 ) -> None:
     """Refuse an action."""
-    perform("Decide", ask=ask, allow=False, reason=reason)
+    from parley.crew.requests import Decide
+
+    perform(Decide(ask=ask, allow=False, reason=reason))
     print("Denied.")
 
 

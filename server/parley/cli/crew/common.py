@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Exit, Option, confirm
 
@@ -10,18 +10,24 @@ from parley.cli.inputs import is_attended
 from parley.core.errors import UsageError
 from parley.core.text import printable
 
+if TYPE_CHECKING:
+    from parley.core.model import Model
+    from parley.crew.requests import R, Request
+
+M = TypeVar("M", bound="Model")
+
 Access = Literal["read", "edit", "full"]
 Name = Annotated[str, Argument(metavar="NAME")]
 Persona = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
 
 
-def perform(operation: str, /, **fields: object) -> Any:
-    """Carry out the request of that name in `parley.crew.requests`."""
+def perform(request: "Request[R]") -> "R":
+    """Run one of the crew's operations, and return its result."""
     import asyncio
 
-    from parley.crew import client, requests
+    from parley.crew import client
 
-    return asyncio.run(client.call(getattr(requests, operation), **fields))
+    return asyncio.run(client.perform(request))
 
 
 def require_terminal(*, yes: bool) -> None:
@@ -38,7 +44,7 @@ def make_sure(question: str, *, yes: bool) -> None:
         raise Exit(1)
 
 
-def show(result: Any, form: str, text: str) -> None:
+def show(result: "Model", form: str, text: str) -> None:
     if form == "json":
         from parley.cli.output import show_json
 
@@ -48,7 +54,7 @@ def show(result: Any, form: str, text: str) -> None:
 
 
 def show_rows(
-    items: Sequence[Any], form: str, row: Callable[[Any], dict[str, object]], nothing: str
+    items: Sequence[M], form: str, row: Callable[[M], dict[str, object]], nothing: str
 ) -> None:
     from parley.cli.output import show_json, show_table
 

@@ -51,10 +51,11 @@ def down() -> None:
 @app.command()
 def status(output: DataFormat = "text") -> None:
     """Say what the crew is doing, and what it has used today."""
+    from parley.crew.requests import Status
     from parley.crew.results import Used
     from parley.crew.wording import usage
 
-    found = perform("Status")
+    found = perform(Status())
     cap = Used(turns=found.daily.turns, seconds=found.daily.time, cost=found.daily.cost)
     states = ", ".join(f"{number} {state}" for state, number in found.states.items())
     lines = [

@@ -1,7 +1,7 @@
 """Showing what a turn did to files, and undoing it."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option, Typer
 
@@ -10,9 +10,6 @@ from parley.cli.crew.sessions import Id
 from parley.cli.options import DataFormat
 from parley.cli.stderr import say
 from parley.core.text import printable
-
-if TYPE_CHECKING:
-    from parley.crew.results import TurnDiff
 
 app = Typer()
 
@@ -27,9 +24,10 @@ def diff(
     session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
 ) -> None:
     """Print what one turn of a session did to files."""
+    from parley.crew.requests import Diff
     from parley.crew.wording import changes
 
-    found: TurnDiff = perform("Diff", session=session, turn=turn)
+    found = perform(Diff(session=session, turn=turn))
     if output == "json":
         show(found, output, "")
         return
@@ -45,7 +43,8 @@ def undo(
     session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
 ) -> None:
     """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
+    from parley.crew.requests import Undo
     from parley.crew.wording import undone
 
-    done = perform("Undo", session=session, turn=turn, uncertain=uncertain)
+    done = perform(Undo(session=session, turn=turn, uncertain=uncertain))
     show(done, output, undone(done))

@@ -21,9 +21,10 @@ memory = Typer(rich_markup_mode=None, help="What each persona remembers.")
 @wiki.command("list")
 def list_pages(output: DataFormat = "text") -> None:
     """List the pages."""
+    from parley.crew.requests import ListPages
 
     show_rows(
-        perform("ListPages").pages,
+        perform(ListPages()).pages,
         output,
         lambda page: {"name": page.name, "updated": when(page.updated), "title": page.title},
         "The wiki has no pages.",
@@ -39,7 +40,9 @@ def read(
     output: DataFormat = "text",
 ) -> None:
     """Print a page."""
-    page = perform("ReadPage", name=name, revision=revision)
+    from parley.crew.requests import ReadPage
+
+    page = perform(ReadPage(name=name, revision=revision))
     show(page, output, page.text.removesuffix("\n"))
 
 
@@ -55,21 +58,25 @@ def write(
     output: DataFormat = "text",
 ) -> None:
     """Add a page, or change one with --base or --replace."""
+    from parley.crew.requests import ReadPage, WritePage
+
     text = text_of(file) if file == "-" else read_text(Path(file))
     if not base:
         with suppress(UsageError):
-            base = perform("ReadPage", name=name).revision
+            base = perform(ReadPage(name=name)).revision
         if base and not replace:
             raise UsageError(f"The page {name} exists already.", "Add --base or --replace.")
-    page = perform("WritePage", name=name, text=text, base=base)
+    page = perform(WritePage(name=name, text=text, base=base))
     show(page, output, f"Saved {page.name}, as revision {page.revision}.")
 
 
 @wiki.command()
 def search(words: Text, output: DataFormat = "text") -> None:
     """Find pages, the best match first."""
+    from parley.crew.requests import SearchWiki
+
     show_rows(
-        perform("SearchWiki", query=text_of(*words)).hits,
+        perform(SearchWiki(query=text_of(*words))).hits,
         output,
         lambda hit: {"name": hit.name, "excerpt": headline(hit.excerpt, 200)},
         "No page matches.",
@@ -79,9 +86,10 @@ def search(words: Text, output: DataFormat = "text") -> None:
 @wiki.command()
 def history(name: Name, output: DataFormat = "text") -> None:
     """List a page's revisions, newest first."""
+    from parley.crew.requests import PageHistory
 
     show_rows(
-        perform("PageHistory", name=name).revisions,
+        perform(PageHistory(name=name)).revisions,
         output,
         lambda each: each.model_dump() | {"created": when(each.created)},
         "It has no revisions.",
@@ -91,7 +99,9 @@ def history(name: Name, output: DataFormat = "text") -> None:
 @wiki.command()
 def remove(name: Name) -> None:
     """Remove a page. Its text stays in its history."""
-    perform("RemovePage", name=name)
+    from parley.crew.requests import RemovePage
+
+    perform(RemovePage(name=name))
     print("Removed.")
 
 
@@ -101,8 +111,10 @@ def list_memories(
     output: DataFormat = "text",
 ) -> None:
     """List what is remembered."""
+    from parley.crew.requests import ListMemories
+
     show_rows(
-        perform("ListMemories", persona=persona).memories,
+        perform(ListMemories(persona=persona)).memories,
         output,
         lambda each: {"id": each.id, "persona": each.persona, "text": " ".join(each.text.split())},
         "Nothing is remembered.",
@@ -112,5 +124,7 @@ def list_memories(
 @memory.command()
 def forget(identity: Annotated[str, Argument(metavar="ID")]) -> None:
     """Remove one memory."""
-    perform("Forget", memory=identity)
+    from parley.crew.requests import Forget
+
+    perform(Forget(memory=identity))
     print("Forgotten.")

@@ -21,6 +21,7 @@ app = Typer(rich_markup_mode=None, help="Tasks that run on a schedule.")
 @app.command("list")
 def list_missions(output: DataFormat = "text") -> None:
     """List the missions. Times are this machine's."""
+    from parley.crew.requests import ListMissions
 
     def row(mission: "Mission") -> dict[str, object]:
         return {
@@ -33,7 +34,7 @@ def list_missions(output: DataFormat = "text") -> None:
             "note": mission.note,
         }
 
-    show_rows(perform("ListMissions").missions, output, row, "There are no missions.")
+    show_rows(perform(ListMissions()).missions, output, row, "There are no missions.")
 
 
 @app.command()
@@ -60,7 +61,9 @@ def add(
     output: DataFormat = "text",
 ) -> None:
     """Have a persona do a task on a schedule."""
-    known = perform("ListMissions").missions if replace else []
+    from parley.crew.requests import ListMissions, SaveMission
+
+    known = perform(ListMissions()).missions if replace else []
     base = next((mission for mission in known if mission.name == name), None)
     if not (base or (words and cron)):
         problem = f"There is no mission called {name!r} to edit. " if replace else ""
@@ -78,32 +81,41 @@ def add(
     fields |= {field: value for field, value in given.items() if value is not None}
     if thread == "":
         del fields["thread"]
-    _show(perform("SaveMission", name=name, base=base, **fields), output)
+    request = SaveMission.model_validate({"name": name, "base": base, **fields})
+    _show(perform(request), output)
 
 
 @app.command()
 def pause(name: Name, output: DataFormat = "text") -> None:
     """Stop a mission from running, and keep it."""
-    _show(perform("PauseMission", name=name), output)
+    from parley.crew.requests import PauseMission
+
+    _show(perform(PauseMission(name=name)), output)
 
 
 @app.command()
 def resume(name: Name, output: DataFormat = "text") -> None:
     """Let a paused mission run again."""
-    _show(perform("PauseMission", name=name, paused=False), output)
+    from parley.crew.requests import PauseMission
+
+    _show(perform(PauseMission(name=name, paused=False)), output)
 
 
 @app.command()
 def run(name: Name, output: DataFormat = "text") -> None:
     """Run a mission now."""
-    mission = perform("RunMission", name=name)
+    from parley.crew.requests import RunMission
+
+    mission = perform(RunMission(name=name))
     show(mission, output, f"{mission.note} Its session is {mission.session}.".strip())
 
 
 @app.command()
 def remove(name: Name) -> None:
     """Remove a mission. Its sessions stay."""
-    perform("RemoveMission", name=name)
+    from parley.crew.requests import RemoveMission
+
+    perform(RemoveMission(name=name))
     print("Removed.")
 
 

@@ -31,6 +31,7 @@ WISH = "Have the assistant write it, from this wish."
 @app.command("list")
 def list_personas(output: DataFormat = "text") -> None:
     """List the personas."""
+    from parley.crew.requests import ListPersonas
 
     def row(persona: "Persona") -> dict[str, object]:
         return {
@@ -41,7 +42,7 @@ def list_personas(output: DataFormat = "text") -> None:
             "description": headline(persona.description, 100),
         }
 
-    found = perform("ListPersonas")
+    found = perform(ListPersonas())
     show_rows(found.personas, output, row, "There are no personas.")
     for problem in found.problems:
         say(problem)
@@ -103,22 +104,29 @@ def edit(
 @app.command()
 def remove(name: Name) -> None:
     """Set a persona's files aside. A built-in one of that name comes back."""
-    print(f"Its files are now in {perform('RemovePersona', name=name).kept_in}")
+    from parley.crew.requests import RemovePersona
+
+    removed = perform(RemovePersona(name=name))
+    print(f"Its files are now in {removed.kept_in}")
 
 
 def _drafted(name: str, wish: str, current: "Persona | None") -> "Persona":
+    """Have the assistant write a new persona, or revise `current`."""
+    from parley.crew.requests import DraftPersona
+
     say("The assistant is writing.")
-    draft: Persona = perform("DraftPersona", name=name, wish=wish, current=current)
-    return draft
+    return perform(DraftPersona(name=name, wish=wish, current=current))
 
 
 def _save(
     persona: "Persona", base: "Persona | None", agent: str | None, access: Access | None, form: str
 ) -> None:
+    """Save `persona` with the options that were given, and say where its files are."""
     from parley.crew import personas
+    from parley.crew.requests import SavePersona
 
     settings = {"access": access or persona.access} | ({} if agent is None else {"target": agent})
-    saved = perform("SavePersona", persona=persona.model_copy(update=settings), base=base)
+    saved = perform(SavePersona(persona=persona.model_copy(update=settings), base=base))
     show(saved, form, f"Its files are in {personas.home() / saved.name}")
 
 

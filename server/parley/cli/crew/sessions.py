@@ -15,7 +15,7 @@ from parley.core.text import headline, printable
 from parley.core.times import when
 
 if TYPE_CHECKING:
-    from parley.crew.results import CrewSession, Entry, ListedSession, Transcript
+    from parley.crew.results import CrewSession, Entry, ListedSession
 
 app = Typer()
 
@@ -34,8 +34,16 @@ def start(
     output: DataFormat = "text",
 ) -> None:
     """Give a task to a persona, in a new session."""
-    fields = {"persona": persona, "target": agent, "access": access}
-    session = perform("Start", task=text_of(*task), folder=str(cwd.absolute()), **fields)
+    from parley.crew.requests import DEFAULT_PERSONA, Start
+
+    request = Start(
+        persona=DEFAULT_PERSONA if persona is None else persona,
+        task=text_of(*task),
+        folder=str(cwd.absolute()),
+        target=agent,
+        access=access,
+    )
+    session = perform(request)
     if follow:
         say(f"Started {session.id}. Ctrl+C leaves it working.")
         show_session(session.id, follow, output)
@@ -50,9 +58,10 @@ def sessions(
     output: DataFormat = "text",
 ) -> None:
     """List sessions, newest first, each below the one that started it."""
+    from parley.crew.requests import ListSessions
     from parley.crew.wording import levels, state
 
-    found = perform("ListSessions", folder=str(HERE.resolve()) if here else None, limit=limit)
+    found = perform(ListSessions(folder=str(HERE.resolve()) if here else None, limit=limit))
     level = levels(found.sessions)
 
     def row(session: "ListedSession") -> dict[str, object]:
@@ -78,7 +87,7 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
 
     if follow:
         asyncio.run(_follow(session, aloud=output == "text"))
-    found: Transcript = asyncio.run(client.transcript(session))
+    found = asyncio.run(client.transcript(session))
     if output == "json":
         show(found, output, "")
         return
@@ -95,21 +104,27 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
 @app.command()
 def send(session: Id, words: Text, output: DataFormat = "text") -> None:
     """Say something to a session. That also answers its questions, and renews its budget."""
-    _show_standing(perform("Send", session=session, text=text_of(*words)), output)
+    from parley.crew.requests import Send
+
+    _show_standing(perform(Send(session=session, text=text_of(*words))), output)
 
 
 @app.command()
 def stop(session: Id, output: DataFormat = "text") -> None:
     """End a session and those below it. A message starts it again."""
-    _show_standing(perform("Stop", session=session), output)
+    from parley.crew.requests import Stop
+
+    _show_standing(perform(Stop(session=session)), output)
 
 
 @app.command()
 def delete(session: Id, yes: Yes = False) -> None:
     """Remove a whole tree of sessions, with its logs."""
-    found = perform("Show", session=session).session
+    from parley.crew.requests import Delete, Show
+
+    found = perform(Show(session=session)).session
     make_sure(f"Delete '{headline(found.title)}' for good?", yes=yes)
-    perform("Delete", session=found.id)
+    perform(Delete(session=found.id))
     print("Deleted.")
 
 
@@ -149,7 +164,7 @@ async def _held_up(session: "CrewSession") -> str | None:
     """Why its tree cannot go on by itself, if it cannot."""
     from parley.crew import client, requests
 
-    listed = await client.call(requests.ListSessions, folder=session.folder, limit=5000)
+    listed = await client.perform(requests.ListSessions(folder=session.folder, limit=5000))
     tree = {each.id: each for each in listed.sessions if each.root == session.root}
     if any(ask.session in tree for ask in (await client.perform(requests.Inbox())).asks):
         return "A session that it waits for needs you. See `parley crew inbox`."

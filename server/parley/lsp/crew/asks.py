@@ -72,7 +72,7 @@ async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSessi
     if not (text := text or await prompts.compose(editor, f"Answer {ask.persona}", ask.text)):
         return None
     await client.open_ask(ask.id)
-    return await client.call(requests.Answer, ask=ask.id, text=text)
+    return await client.perform(requests.Answer(ask=ask.id, text=text))
 
 
 async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSession | None:
@@ -95,7 +95,7 @@ async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSes
 
 
 async def settle(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSession:
-    return await client.call(requests.Decide, ask=ask.id, allow=allow, reason=reason)
+    return await client.perform(requests.Decide(ask=ask.id, allow=allow, reason=reason))
 
 
 def _fits_a_message(ask: Ask) -> bool:

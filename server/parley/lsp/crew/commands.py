@@ -94,13 +94,15 @@ async def delegate(session: Session, arguments: DelegateArguments) -> CrewSessio
         if not (words := prompt.strip() or await prompts.compose(editor, f"Task for {persona}")):
             return None
         await _start_daemon(editor)
-        started = await client.call(
-            requests.Start,
-            **arguments.model_dump(include={"target", "access"}),
-            persona=persona,
-            title=words,
-            task=f"{words}\n\n{code}",
-            folder=str(project.folder),
+        started = await client.perform(
+            requests.Start(
+                target=arguments.target,
+                access=arguments.access,
+                persona=persona,
+                title=words,
+                task=f"{words}\n\n{code}",
+                folder=str(project.folder),
+            )
         )
         editor.tell(f"{persona} has the task.")
         editor.spawn(asks.reporting(editor, _tell_when_finished(session, started.id)))
@@ -116,7 +118,7 @@ async def delegate(session: Session, arguments: DelegateArguments) -> CrewSessio
 async def sessions(session: Session, arguments: InFolder) -> CrewSessions:
     """List the project's sessions."""
     folder = session.editor.project(arguments.uri).root
-    return await client.call(requests.ListSessions, folder=str(folder))
+    return await client.perform(requests.ListSessions(folder=str(folder)))
 
 
 @command("parley.crew.show")
@@ -136,14 +138,14 @@ async def send(session: Session, arguments: CrewSendArguments) -> CrewSession | 
         return None
     if not (text := arguments.text or await prompts.compose(session.editor, "Message")):
         return None
-    return await client.call(requests.Send, session=chosen, text=text)
+    return await client.perform(requests.Send(session=chosen, text=text))
 
 
 @command("parley.crew.stop")
 async def stop(session: Session, arguments: CrewSessionArguments) -> CrewSession | None:
     """End a session and those below it."""
     chosen = await _which_session(session, arguments)
-    return await client.call(requests.Stop, session=chosen) if chosen else None
+    return await client.perform(requests.Stop(session=chosen)) if chosen else None
 
 
 @command("parley.crew.diff")
@@ -167,12 +169,13 @@ async def undo(session: Session, arguments: CrewUndoArguments) -> Undone | None:
         return None
     buffers = {document.key: document.text for document in editor.documents.values()}
     files = (Path(found.folder, name) for name in (*found.files, *found.uncertain))
-    done = await client.call(
-        requests.Undo,
-        session=found.session,
-        turn=found.turn,
-        uncertain=arguments.uncertain,
-        unsaved=[str(file) for file in files if is_edited(file, buffers)],
+    done = await client.perform(
+        requests.Undo(
+            session=found.session,
+            turn=found.turn,
+            uncertain=arguments.uncertain,
+            unsaved=[str(file) for file in files if is_edited(file, buffers)],
+        )
     )
     editor.tell(wording.undone(done))
     return done
@@ -288,11 +291,14 @@ async def _which_turn(session: Session, arguments: CrewTurnArguments) -> TurnDif
     if not (chosen := await _which_session(session, arguments)):
         return None
     turn = arguments.turn
-    if turn is None and (turns := (await client.call(requests.Show, session=chosen)).changes)[1:]:
+    if (
+        turn is None
+        and (turns := (await client.perform(requests.Show(session=chosen))).changes)[1:]
+    ):
         labelled = {headline(wording.changes(each), 60): each.turn for each in reversed(turns)}
         if not (turn := await prompts.choose(session.editor, "Which turn?", labelled)):
             return None
-    return await client.call(requests.Diff, session=chosen, turn=turn)
+    return await client.perform(requests.Diff(session=chosen, turn=turn))
 
 
 async def _which_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:

@@ -24,13 +24,14 @@ class DelegateArguments(InFolder):
 @tool(read_only=False)
 async def crew_delegate(call: Call, arguments: DelegateArguments) -> str:
     """Give a task to a background agent, which can only read. It goes on after you end."""
-    started = await client.call(
-        requests.Start,
-        task=arguments.task,
-        persona=arguments.persona,
-        folder=str(_may_be_told(call, arguments.cwd).folder),
-        access="read",
-        sender=_sender(),
+    started = await client.perform(
+        requests.Start(
+            task=arguments.task,
+            persona=arguments.persona or requests.DEFAULT_PERSONA,
+            folder=str(_may_be_told(call, arguments.cwd).folder),
+            access="read",
+            sender=_sender(),
+        )
     )
     return f'{started.persona} has the task. Call crew_read with session "{started.id}".'
 
@@ -39,7 +40,7 @@ async def crew_delegate(call: Call, arguments: DelegateArguments) -> str:
 async def crew_list(call: Call, arguments: InFolder) -> str:
     """List the crew's personas, and its sessions in this project."""
     folder = call.open_project(arguments.cwd).folder
-    found = (await client.call(requests.ListSessions, folder=str(folder), limit=20)).sessions
+    found = (await client.perform(requests.ListSessions(folder=str(folder), limit=20))).sessions
     level, found = wording.levels(found), [s for s in found if _is_within_reach(call, s.folder)]
     lines = [
         "Sessions:",
@@ -88,11 +89,13 @@ class SendArguments(OfSession):
 @tool(read_only=False)
 async def crew_send(call: Call, arguments: SendArguments) -> str:
     """Write to a crew session that can only read. This answers no question put to the user."""
-    found = (await client.call(requests.Show, session=arguments.session)).session
+    found = (await client.perform(requests.Show(session=arguments.session))).session
     _may_be_told(call, found.folder)
     if found.access != "read":
         raise UsageError(f"That session has {found.access} access.", "Only the user can steer it.")
-    sent = await client.call(requests.Send, session=found.id, text=arguments.text, sender=_sender())
+    sent = await client.perform(
+        requests.Send(session=found.id, text=arguments.text, sender=_sender())
+    )
     return f"Sent. It is {sent.state}."
 
 
