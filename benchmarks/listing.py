@@ -43,14 +43,14 @@ def main(bench: Bench) -> None:
 def _store(bench: Bench, files: list[Path]) -> None:
     with closing(Database()) as database, database.transaction() as connection:
         ledger = Ledger(database)
-        work = ledger.work_in(bench.project)
+        work = ledger.line_of_work_in(bench.project)
         for file in files:
             snapshot = keep_snapshot(connection, text := file.read_text())
             claims = map(json.loads, bench.findings(file, FINDINGS_A_FILE).splitlines())
             found = [_finding(claim, text.splitlines(keepends=True)) for claim in claims]
             where = {"file": str(file), "work": work, "run": "0", "snapshot": snapshot}
-            blank = Entry(**where, id="", mark="open", body="", updated=time.time())
-            ledger.store(connection, map(blank.holding, found))
+            blank = Entry(**where, id="", decision="open", body="", updated=time.time())
+            ledger.save(connection, map(blank.with_finding, found))
 
 
 def _finding(claim: dict[str, str], lines: list[str]) -> Finding:

@@ -124,7 +124,7 @@ def change(bench: Bench, size: int) -> Job:
     def job() -> bool:
         with closing(Database()) as database:
             material = asyncio.run(gather(Project(bench.project, database), ReviewRequest()))
-        return bool(split(material.subjects)) and len(material.subjects) == size
+        return bool(split(material.files)) and len(material.files) == size
 
     return job
 

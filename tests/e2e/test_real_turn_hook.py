@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from parley.engine.turns.events import OPENING
+from parley.engine.turns.state import OPENING
 from tests.support.command import wait_until
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, shell_call

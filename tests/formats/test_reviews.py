@@ -57,4 +57,4 @@ async def test_findings_in_a_worktree_join_the_branch_that_has_their_code(repo, 
         for folder in (worktree, project):
             board = await Board.of(Project(folder, database))
             lines = [board.findings(state)[0].start_line for state in ("open", "dismissed")]
-            assert (lines, board.elsewhere()) == ([5, 10], [])
+            assert (lines, board.other_lines_of_work()) == ([5, 10], [])

@@ -71,7 +71,7 @@ async def test_the_base_decides_what_agents_may_open(forge, clone, impostors, ho
         request = ReviewRequest(pr=str(NUMBER), panel="claude,gemini")
         review = await operations.plan(request, clone.folder, database)
         project = review.project
-        async with copies.exported(project, review.material.revision) as export:
+        async with copies.exported(project, review.review_input.revision) as export:
             for name in ("claude", "gemini"):
                 policy = view_of(project, project.roster.find(name), export).policy
                 assert [path for path in opened + closed if policy.allows(export / path)] == opened

@@ -84,17 +84,17 @@ def findings(
         board = current
         if run:
             board = current.of_run(project.history.result(run_id(project.history, run)))
-        found, counts = board.best(None if is_filtered else limit, *states)
+        found, counts = board.top_findings(None if is_filtered else limit, *states)
         matching = sum(counts.values())
         if is_filtered:
             found = filtered(found, min_votes, severity)
             matching = len(found)
             found = found[:limit]
-        elsewhere = [] if dismissed or run else board.elsewhere()
+        elsewhere = [] if dismissed or run else board.other_lines_of_work()
     if output == "json":
         show_json(
             {
-                "line_of_work": board.work,
+                "line_of_work": board.line_of_work,
                 "findings": [finding.model_dump(mode="json") for finding in found],
                 "elsewhere": [other.model_dump(mode="json") for other in elsewhere],
             }
@@ -102,7 +102,7 @@ def findings(
         return
     for finding in found:
         show_finding(finding, board.root)
-    print(printable(phrases.listing(counts, board.work)))
+    print(printable(phrases.listing(counts, board.line_of_work)))
     _explain_omissions(counts, matching, len(found))
     _show_other_work(elsewhere)
 
@@ -130,7 +130,7 @@ def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     from parley.cli.output import show_code, show_finding, show_json, show_proof
 
     with _open_findings(cwd) as (_, board):
-        found = [board.recall(id_) for id_ in board.whole_ids(ids, *KNOWN)]
+        found = [board.any_finding(id_) for id_ in board.whole_ids(ids, *KNOWN)]
         if output == "json":
             show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
             return
@@ -224,7 +224,7 @@ def ask(
     from parley.cli.running import request, run
 
     with _open_findings(cwd) as (_, board):
-        question = board.question(_full_ids(board, [finding])[0], prompt)
+        question = board.fuse_request(_full_ids(board, [finding])[0], prompt)
     wanted = request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
     run(wanted, cwd, output, dry_run=dry_run)
 

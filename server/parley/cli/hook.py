@@ -101,7 +101,7 @@ def run(
         os.environ.pop(name, None)
     hook = _commit_hook(cwd)
     commit = _wait(hook.resolve(commit))
-    claim = _wait(hook.claim(commit))
+    claim = _wait(hook.reserve(commit))
     if not claim:
         print("Skipped: it is a merge, is empty, or has a diff that was sent for review before.")
         return
@@ -134,7 +134,7 @@ def _approve(reviewed: "list[Change]", run: "Run[RunResult]") -> None:
     from parley.engine.review.operation import Review
     from parley.engine.turns.coverage import changes_of, is_covered
 
-    changes = changes_of(run.material.subjects) if isinstance(run, Review) else []
+    changes = changes_of(run.review_input.files) if isinstance(run, Review) else []
     if changes and all(is_covered(change, reviewed) for change in changes):
         raise _ReviewedBeforeError("Skipped: it was reviewed as an agent wrote it.")
     if warning := warning_of_size(run):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from parley.adapters.hosts import stop_hook
 from parley.core.errors import ParleyError, explained
 from parley.core.text import printable
-from parley.engine.turns.events import Outcome, end_turn, start_turn
+from parley.engine.turns.events import end_turn, start_turn
+from parley.engine.turns.state import Outcome
 
 
 def answer_agent(words: Sequence[str]) -> int:

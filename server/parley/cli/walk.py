@@ -78,7 +78,7 @@ class Walk:
 
     def _ask(self, finding: Finding) -> bool:
         with suppress(typer.Exit):  # a run that fails or is cancelled does not end the walk
-            running.run(self._board.question(finding.id, None), self._folder, "text")
+            running.run(self._board.fuse_request(finding.id, None), self._folder, "text")
         return False
 
     def _prove(self, finding: Finding) -> bool:

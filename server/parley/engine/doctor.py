@@ -16,7 +16,7 @@ from parley.core.paths import config_file, data_folder
 from parley.engine.config import project_files
 from parley.engine.project import Project
 from parley.engine.review.panel import choose_reviewers
-from parley.engine.sandbox import SandboxStatus, sandbox_status
+from parley.engine.sandbox.self_test import SandboxStatus, sandbox_status
 
 
 class Installation(Model):

@@ -43,7 +43,7 @@ def stats(database: Database, since: float = 0) -> tuple[list[AgentStats], Agent
         if isinstance(result, ReviewResult):
             for finding in (*result.findings, *result.fixed, *result.dismissed):
                 latest[result.folder, finding.id] = finding
-    for folder, finding in Ledger(database).by_folder():
+    for folder, finding in Ledger(database).all_with_folders():
         if (folder, finding.id) in latest:
             latest[folder, finding.id] = finding
 

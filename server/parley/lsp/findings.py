@@ -93,7 +93,7 @@ class Findings:
             timer.cancel()
         if is_uri(document.key):  # an editor reuses the names of untitled buffers
             with suppress(ParleyError):
-                Ledger(self._editor.database).forget(document.key)
+                Ledger(self._editor.database).delete_file(document.key)
         self.reload()
 
     def renamed(self, old: str, new: str) -> None:
@@ -155,7 +155,7 @@ class Findings:
         for root in roots:
             if await follow_checkout(self._editor.database, root):
                 self.reload()
-        return {root: ledger.work_in(root) for root in roots}
+        return {root: ledger.line_of_work_in(root) for root in roots}
 
     async def _follow_renames(self, gone: list[str]) -> None:
         """Move the findings of the files that are `gone` to the names that git gave them.
@@ -213,7 +213,11 @@ class Findings:
         Its time is not compared: a review stores all of a file's findings again for each new one.
         """
         old = self._entry_cache.get((entry.file, entry.id))
-        if old and (old.body, old.mark, old.snapshot) == (entry.body, entry.mark, entry.snapshot):
+        if old and (old.body, old.decision, old.snapshot) == (
+            entry.body,
+            entry.decision,
+            entry.snapshot,
+        ):
             return old
         return entry
 
@@ -251,7 +255,7 @@ class Findings:
             located = Located(entry, comparison)
             span = located.place.span
             if located.state == "open" and span:
-                if state_of(entry.mark, "same") == "open" and not only_adds(finding):
+                if state_of(entry.decision, "same") == "open" and not only_adds(finding):
                     document.marks[number] = span
                 yield Shown(finding, span, is_changed=False)
             elif located.state == "changed" and document.lines:

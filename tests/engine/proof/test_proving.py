@@ -96,7 +96,7 @@ async def test_commands_that_prove_nothing(change, prove, command, reason):
 @pytest.mark.parametrize("odd_run", [4, 5, 8])
 async def test_a_flaky_test(change, prove, monkeypatch, odd_run):
     """No state outlasts a run, so the test is told which one to get wrong."""
-    from parley.engine.sandbox import Sandbox
+    from parley.engine.sandbox.running import Sandbox
 
     runs, run = [], Sandbox.run
 

@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from parley.adapters.sandboxes import Srt
-from parley.engine.sandbox import Limits, NoSandboxError, sandbox_status, working_sandbox
+from parley.engine.sandbox.running import Limits
+from parley.engine.sandbox.self_test import NoSandboxError, sandbox_status, working_sandbox
 from parley.engine.sandbox.self_test import tested as self_tested
 from tests.support.platforms import install_script
 from tests.support.sandboxes import TOOLS, install_editable, install_workspace, needs_sandbox

@@ -372,7 +372,7 @@ async def test_the_best_few_are_the_first_of_the_whole_list(project, agents, boa
     whole = board.findings()
     assert [finding.path[0] for finding in whole] == [*"ebcdfa"]
     for limit in range(1, 8):
-        assert board.best(limit) == (whole[:limit], {"open": 5, "changed": 1})
+        assert board.top_findings(limit) == (whole[:limit], {"open": 5, "changed": 1})
 
 
 @pytest.mark.parametrize("is_saved", [True, False])

@@ -32,7 +32,7 @@ async def listed(folder, *states):
 
 async def elsewhere(folder):
     async with board_of(folder) as board:
-        return {other.name: other.count for other in board.elsewhere()}
+        return {other.name: other.count for other in board.other_lines_of_work()}
 
 
 async def dismiss(folder, finding):

@@ -1,4 +1,4 @@
-"""The one step of write mode that changes the user's files."""
+"""Applies a run's patch to the user's files. No other step of write mode changes them."""
 
 import time
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from parley.engine.results import CompareResult, FixResult, Patch, Patched, RunR
 
 
 def chosen_patch(result: RunResult, target: str | None) -> Patch:
-    """The patch of `target`, which may be left out when only one target changed anything."""
+    """Return the patch of `target`, which may be None if only one target changed anything."""
     if not (isinstance(result, FixResult) or (isinstance(result, CompareResult) and result.write)):
         remedy = "`compare --write` and `review --fix` make them."
         raise UsageError(f"Run {result.run} has no patches.", remedy)
@@ -70,8 +70,9 @@ async def apply(
     buffers: Mapping[str, str] | None = None,
     database: Database | None = None,
 ) -> Patch:
-    """With the `database`, the run remembers it, and the findings follow what a fix has done."""
-    patch, root = chosen_patch(result, target), Path(result.folder)
+    """Apply a target's patch. With a `database`, record that, and update a fix's findings."""
+    patch = chosen_patch(result, target)
+    root = Path(result.folder)
     if not root.is_dir():  # noqa: ASYNC240
         raise UsageError(f"{root} is gone.", "`parley runs diff` prints the patch.")
     if _masks_a_secret(patch.diff):
@@ -93,6 +94,7 @@ async def apply(
 
 
 def _masks_a_secret(diff: str) -> bool:
+    """Return whether the diff replaces a real secret with the mask that its author was shown."""
     lines = diff.split("\n")
     added, removed = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "+-")
     return added.count(MARK) > removed.count(MARK) and mask(removed, secret_values()).secrets > 0

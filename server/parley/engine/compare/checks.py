@@ -1,4 +1,4 @@
-"""The user's own check of a patch: a line for their shell, run in a patched copy."""
+"""Runs the user's check, a shell command such as a test suite, on a patched copy of the project."""
 
 import os
 import sys
@@ -29,7 +29,7 @@ async def check_patch(
     patch: Patch,
     without: Collection[str] = (),
 ) -> Check:
-    """Run it on a fresh copy, so that what it builds is never taken for an agent's work."""
+    """Run the check on a fresh copy, so that what it builds never ends up in a patch."""
     project = run.project
     seconds = CHECK_SECONDS if run.timeout is None else run.timeout or None
     async with worktrees.patched(patch, without=without, for_a_check=True) as copy:
@@ -39,17 +39,19 @@ async def check_patch(
 
 
 def failure_report(check: Check) -> str:
-    """For the agent whose patch it is."""
-    return (
-        f"The check {verdict(check)}. The end of its output:\n\n{fenced(check.output or '(none)')}"
-    )
+    """Describe a failed check to the agent that made the patch."""
+    output = fenced(check.output or "(none)")
+    return f"The check {verdict(check)}. The end of its output:\n\n{output}"
 
 
 async def run_check(line: str, folder: Path, project: Path, seconds: float | None) -> Check:
+    """Run a shell command in `folder`, and keep the end of its output."""
     env = {name: value for name, value in os.environ.items() if name not in OF_A_HOOK}
     env |= {"PWD": str(folder), "PARLEY_PROJECT": str(project)}
     command = ShellLine(line if sys.platform == "win32" else f"exec 2>&1\n{line}")
-    began, output, exit_code = time.monotonic(), b"", None
+    began = time.monotonic()
+    output = b""
+    exit_code = None
     try:
         async with spawn(command, cwd=folder, env=env) as child:
             child.close_stdin()
@@ -58,9 +60,10 @@ async def run_check(line: str, folder: Path, project: Path, seconds: float | Non
                     output = (output + data)[-KEPT_BYTES:]
                 exit_code = await child.wait()
             output += child.stderr
-        status = "timed_out" if exit_code is None else "failed" if exit_code else "passed"
+        status = {None: "timed_out", 0: "passed"}.get(exit_code, "failed")
     except (OSError, ValueError) as cause:
-        status, output = "failed", str(cause).encode(errors="replace")
+        status = "failed"
+        output = str(cause).encode(errors="replace")
     return Check(
         status=status,
         exit_code=exit_code,

@@ -1,4 +1,4 @@
-"""An agent's turn in its worktree, and the patch that is kept of it however the turn ends."""
+"""Runs an agent's turn in its worktree, and saves its patch however the turn ends."""
 
 import anyio
 
@@ -15,7 +15,7 @@ from parley.engine.run import Run
 async def edit(
     run: Run[Patched], worktrees: Worktrees, turns: Turns, attempt: Attempt, prompt: str
 ) -> str:
-    """Take the turn, and return the agent's last message."""
+    """Send a prompt to an agent that edits its worktree, and return its last message."""
     worktrees.mark_unsaved(attempt.target)
     try:
         return await turns.take(attempt, prompt)
@@ -30,6 +30,7 @@ async def edit(
 
 
 async def keep_patch(run: Run[Patched], worktrees: Worktrees, target: str) -> None:
+    """Save the present changes in a target's worktree as its patch."""
     try:
         patch = await worktrees.patch(target)
     except ParleyError as error:
@@ -45,5 +46,6 @@ async def keep_patch(run: Run[Patched], worktrees: Worktrees, target: str) -> No
 
 
 def publish(run: Run[Patched], patch: Patch) -> None:
+    """Put a patch into the run's result, and tell the run's listeners."""
     run.result.add_patch(patch)
     run.emit(PatchChanged(patch=patch.model_copy()))

@@ -1,4 +1,4 @@
-"""A judge who reads patches and their checks without knowing whose they are."""
+"""Asks a judge to recommend one patch, without telling it who wrote each."""
 
 import re
 from collections.abc import Sequence
@@ -30,25 +30,26 @@ _CHOICE = re.compile(
 
 
 class PatchHearing:
-    """The patches in a random order and under letters. Their authors' own words are left out."""
+    """The patches in random order, named by letters. Their authors' messages are left out."""
 
     def __init__(self, patches: Sequence[Patch], attempts: Sequence[Attempt]) -> None:
         agents = {attempt.target: attempt.agent for attempt in attempts}
-        self._hearing = Hearing(
+        self._anonymized = Hearing(
             [Attempt(target=p.target, agent=agents[p.target], text=_shown(p)) for p in patches]
         )
 
     def prompt(self, task: str) -> str:
-        return self._hearing.prompt(task, _BRIEF)
+        return self._anonymized.prompt(task, _BRIEF)
 
     def recommendation(self, judge: str, reply: str) -> Recommendation:
+        """Parse the judge's reply, and put the targets' names back into it."""
         choices = list(_CHOICE.finditer(reply))
         letter = choices[-1][2] if choices else None
-        target = self._hearing.target(letter.upper()) if letter else None
+        target = self._anonymized.target(letter.upper()) if letter else None
         if not choices or (letter and not target):
             cause = f"{judge} did not say which patch it recommends."
             raise AgentError("unreadable", cause, "Retry the run, which asks only the judge again.")
-        reason = self._hearing.with_names(_CHOICE.sub("", reply).strip())
+        reason = self._anonymized.with_names(_CHOICE.sub("", reply).strip())
         return Recommendation(judge=judge, target=target, reason=reason)
 
 

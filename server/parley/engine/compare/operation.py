@@ -1,4 +1,4 @@
-"""The same prompt to each target, with the results in the order of the targets."""
+"""Runs a comparison: the same prompt goes to each target, and the results keep their order."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -39,6 +39,8 @@ fails for a reason that has nothing to do with your task, change nothing and say
 
 
 class Compare(Run[CompareResult]):
+    """A compare run. In write mode it also makes patches, checks them, and asks a judge."""
+
     request: SavedCompareRequest
 
     def __init__(self, project: Project, request: SavedCompareRequest) -> None:
@@ -47,10 +49,10 @@ class Compare(Run[CompareResult]):
         self._seats = roster.seats(named or roster.detected(editing=request.write))
         if not self._seats:
             raise roster.nobody()
-        self._prompts: dict[str, str] = {}  # of those who are to be asked
+        self._prompts: dict[str, str] = {}  # by target, for those that will be asked
         self._worktrees: Worktrees | None = None
         self._judge = roster.seat(request.judge) if request.judge else None
-        self._task = ""  # as the judge is told it
+        self._task = ""  # the prompt as the judge is shown it
         result = CompareResult(
             title=headline(request.prompt),
             folder=str(project.root),
@@ -95,15 +97,15 @@ class Compare(Run[CompareResult]):
 
     async def work(self) -> RunStatus:
         slots = anyio.Semaphore(self.request.concurrency or len(self._seats))
-        async with self._writing(), anyio.create_task_group() as tasks:
+        async with self._worktrees_if_writing(), anyio.create_task_group() as tasks:
             for seat in self._seats:
                 if seat.label in self._prompts:
                     await tasks.start(self._take_turn, seat, slots)
                 else:
-                    self._carry_over(seat)
+                    self._reuse_attempt(seat)
                     tasks.start_soon(self._finish_check, seat, slots)
         if self._judge:
-            await self._have_judged(self._judge)
+            await self._ask_judge(self._judge)
         # Only a failed check leads to a second try, and that does not fail the run.
         failures = [attempt for attempt in self.result.failures if attempt.role != "fixer"]
         if sum(attempt.role == "panelist" for attempt in failures) == len(self._seats):
@@ -116,15 +118,16 @@ class Compare(Run[CompareResult]):
             if seat.label in self._prompts:
                 self.add(Attempt(target=seat.label, agent=seat.agent.name, status="cancelled"))
             else:
-                self._carry_over(seat)
+                self._reuse_attempt(seat)
 
-    def _carry_over(self, seat: Seat) -> None:
+    def _reuse_attempt(self, seat: Seat) -> None:
+        """Reuse a target's attempt and patch from the run that this one retries."""
         self.add(self.request.kept[seat.label].model_copy(update={"reused": True}))
         if patch := self.request.kept_patches.get(seat.label):
             publish(self, patch)
 
     @asynccontextmanager
-    async def _writing(self) -> AsyncIterator[None]:
+    async def _worktrees_if_writing(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             if self.request.write:
                 opening = Worktrees.of(self.result, self.project, self.request.buffers)
@@ -134,7 +137,7 @@ class Compare(Run[CompareResult]):
     async def _take_turn(
         self, seat: Seat, slots: anyio.Semaphore, *, task_status: TaskStatus[None]
     ) -> None:
-        """Reports that it has started just as its attempt begins, which keeps those in order."""
+        """Run one target. It signals its start as its attempt begins, to keep those in order."""
         async with slots:
             if self._worktrees:
                 await self._write(seat, self._worktrees, task_status)
@@ -168,14 +171,15 @@ class Compare(Run[CompareResult]):
         await self._check(seat, worktrees)
 
     async def _finish_check(self, seat: Seat, slots: anyio.Semaphore) -> None:
-        """A patch that is reused may be of a run that ended before its check did."""
+        """Check a reused patch, in case its run ended before its check did."""
         if self._worktrees:
             async with slots:
                 await self._check(seat, self._worktrees)
 
     async def _check(self, seat: Seat, worktrees: Worktrees) -> Check | None:
         """Run the check on a target's patch, unless it has been run on that very patch."""
-        patch, line = self.result.patch(seat.label), self.request.check
+        patch = self.result.patch(seat.label)
+        line = self.request.check
         if line and patch and not patch.check:
             try:
                 patch.check = await check_patch(self, worktrees, line, patch)
@@ -184,7 +188,7 @@ class Compare(Run[CompareResult]):
             publish(self, patch)
         return patch.check if patch else None
 
-    async def _have_judged(self, judge: Seat) -> None:
+    async def _ask_judge(self, judge: Seat) -> None:
         patches = [patch for patch in self.result.patches if patch.files]
         names = {name for patch in patches for name in names_in(patch)}
         if barred := [n for n in sorted(names) if not may_see(self.project, judge.agent, n)]:
@@ -192,13 +196,14 @@ class Compare(Run[CompareResult]):
         elif len(patches) < 2:
             self.note("There are not two patches to choose from, so nobody judged.")
         else:
-            hearing = PatchHearing(patches, self.result.attempts)
+            anonymized = PatchHearing(patches, self.result.attempts)
             with self.attempt(judge.label, judge.agent.name, "judge") as attempt:
                 async with self.seated(judge) as conversation:
-                    reply = await self.hear(attempt, conversation, hearing.prompt(self._task))
-                self.result.recommendation = hearing.recommendation(judge.label, reply)
+                    reply = await self.hear(attempt, conversation, anonymized.prompt(self._task))
+                self.result.recommendation = anonymized.recommendation(judge.label, reply)
 
     async def _prepare(self, seat: Seat, worktrees: Worktrees) -> Path:
+        """Make a target's worktree, with its patch from an earlier run if it has one."""
         view = await anyio.to_thread.run_sync(view_of, self.project, seat.agent, self.project.root)
         tree = await worktrees.make(seat.label, view)
         if draft := self.request.drafts.get(seat.label):
@@ -209,7 +214,7 @@ class Compare(Run[CompareResult]):
         return self._within(tree)
 
     def _within(self, tree: Path) -> Path:
-        """The worktree's counterpart of the folder that the user is in."""
+        """Return the worktree's counterpart of the folder that the user is in."""
         folder = tree / self.folder.relative_to(self.project.root)
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -1,6 +1,6 @@
-"""Making and applying patches, byte for byte.
+"""Makes and applies patches, byte for byte.
 
-Git works only in a scratch repository of ours, so no index, hook or filter of the user's is used.
+Git runs only in a scratch repository of ours, so no index, hook or filter of the user's is used.
 """
 
 import os
@@ -29,14 +29,17 @@ _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 
 
 class Content(NamedTuple):
+    """A file's mode and bytes."""
+
     mode: int
-    data: bytes  # of a link, where it leads
+    data: bytes  # for a link, its target
 
 
 Contents = Mapping[str, Content | None]  # by name; None where there is no file
 
 
 def content(root: Path, name: str, at_most: int = sys.maxsize) -> Content | None:
+    """Read a file or a link. Returns None if there is none, or if it lies behind a link."""
     file = root / name
     if not is_direct(root, name):
         return None
@@ -50,12 +53,12 @@ def content(root: Path, name: str, at_most: int = sys.maxsize) -> Content | None
 
 
 def names_in(patch: Patch) -> list[str]:
-    """The files that it touches, under their old names too."""
+    """Return the paths that a patch touches, including the old names of renamed files."""
     return [name for file in patch.files for name in (file.path, file.renamed_from) if name]
 
 
 def start_repository(folder: Path, hashes: str = "sha1") -> Git:
-    """As `git init` would, without the user's template and its hooks."""
+    """Make an empty repository as `git init` would, but without the user's template and hooks."""
     for part in ("objects/info", "refs", "info"):
         (folder / ".git" / part).mkdir(parents=True)
     (folder / ".git/HEAD").write_bytes(b"ref: refs/heads/main\n")
@@ -67,7 +70,7 @@ def start_repository(folder: Path, hashes: str = "sha1") -> Git:
 
 
 async def difference(before: Contents, after: Contents) -> tuple[str, list[ChangedFile]]:
-    """A diff that `git apply` takes, and the files in it."""
+    """Return a diff that `git apply` takes, and the files in it."""
     with _scratch() as git:
         trees = [await _stored(git, contents) for contents in (before, after)]
         diff = ("diff-tree", "-r", "--find-renames", *trees)
@@ -81,7 +84,7 @@ async def difference(before: Contents, after: Contents) -> tuple[str, list[Chang
 
 
 async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = None) -> None:
-    """Change every file that `diff` names, or none. `buffers` are an editor's, by real path.
+    """Change every file that `diff` names, or none. `buffers` are unsaved texts, by real path.
 
     Files that already hold their change are left alone, so this finishes what a crash cut short.
     """
@@ -109,7 +112,7 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
 
 
 async def is_unapplied(diff: str, root: Path) -> bool:
-    """Whether the files are as `diff` expects to find them, and not as it leaves them."""
+    """Return whether `diff` would apply to the files, and its reverse would not."""
     with _scratch() as git:
         data = diff.encode()
         _fill(git.root, {name: content(root, name) for name in await _names_in(git, data)})
@@ -117,12 +120,13 @@ async def is_unapplied(diff: str, root: Path) -> bool:
 
 
 async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, bytes]:
-    """One file before and after `patch`, whether or not that has been applied.
+    """Return one file before and after `patch`, whether or not that has been applied.
 
-    If the file has changed too much since, they hold only the lines that the patch has.
+    If the file has changed too much since, both hold only the lines that the patch shows.
     """
     piece = _by_file(patch.diff.encode())[patch.files.index(file)]
-    old, new = file.renamed_from or file.path, file.path
+    old = file.renamed_from or file.path
+    new = file.path
 
     def held(folder: Path, name: str) -> bytes:
         found = content(folder, name)
@@ -130,7 +134,8 @@ async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, byt
 
     with _scratch() as git:
         _fill(git.root, {name: content(root, name) for name in (old, new) if is_plain(name)})
-        before, after = held(git.root, old), held(git.root, new)
+        before = held(git.root, old)
+        after = held(git.root, new)
         with suppress(GitError):
             await _git_apply(git, piece)
             return before, held(git.root, new)
@@ -141,14 +146,14 @@ async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, byt
 
 
 def _lines_of(piece: bytes, sign: bytes) -> bytes:
-    """One side of a file's hunks, each under its heading."""
+    """Return one side of a file's hunks, each under its header."""
     lines = dropwhile(lambda line: not line.startswith(b"@@"), piece.split(b"\n"))
     kept = (line for line in lines if line.startswith((b"@@", b" ", sign)))
     return b"".join((line if line.startswith(b"@@") else line[1:]) + b"\n" for line in kept)
 
 
 async def merged(base: bytes, one: bytes, other: bytes) -> bytes | None:
-    """`base` with the changes of both, or None if they conflict or are not text."""
+    """Return `base` with the changes of both, or None if they conflict or are not text."""
     with _scratch() as git, suppress(GitError):
         for name, data in (("one", one), ("base", base), ("other", other)):
             (git.root / name).write_bytes(data)
@@ -157,7 +162,7 @@ async def merged(base: bytes, one: bytes, other: bytes) -> bytes | None:
 
 
 def restore(root: Path, contents: Contents) -> None:
-    """Give all these files these contents, or none of them, whatever they hold now."""
+    """Overwrite all these files with these contents, or none of them."""
     _exchange(root, {name: content(root, name) for name in contents}, contents)
 
 
@@ -168,7 +173,7 @@ async def _git_apply(git: Git, diff: bytes, *options: str) -> bytes:
 
 
 async def _names_in(git: Git, diff: bytes) -> list[str]:
-    """The files of a diff. A renamed file's new name comes just before its old one."""
+    """Return the paths in a diff. A renamed file's new name comes just before its old one."""
 
     async def names(*way: str) -> list[str]:
         rows = (await _git_apply(git, diff, "--numstat", "-z", *way)).split(b"\0")[:-1]
@@ -186,6 +191,7 @@ async def _fits(git: Git, diff: bytes, *way: str) -> bool:
 
 
 def _by_file(diff: bytes) -> list[bytes]:
+    """Split a diff into one piece for each file."""
     # A file that changes its type has two pieces under one header.
     by_header = groupby(_FILE_HEADER.split(diff)[1:], lambda piece: piece.partition(b"\n")[0])
     return [b"".join(same) for _, same in by_header]
@@ -224,6 +230,7 @@ def _scratch() -> Iterator[Git]:
 
 
 async def _stored(git: Git, contents: Contents) -> str:
+    """Write the files into the scratch repository, and return the id of their tree."""
     for entry in git.root.iterdir():
         if entry.is_symlink() or entry.is_file():
             entry.unlink()
@@ -250,7 +257,7 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _with_permissions(new: Content | None, old: Content | None) -> Content | None:
-    """Git knows only whether a file is executable, and a private file must stay private."""
+    """Give new content the old file's permissions. Git keeps only the executable bit."""
     if not (new and old and stat.S_ISREG(new.mode) and stat.S_ISREG(old.mode)):
         return new
     if new.mode & stat.S_IXUSR == old.mode & stat.S_IXUSR:
@@ -266,11 +273,12 @@ def _fill(root: Path, contents: Contents) -> None:
 
 
 def _exchange(root: Path, before: Contents, after: Contents) -> None:
+    """Change the files from `before` to `after`, and undo all of it if a write fails."""
     written = {PurePath(name) for name, file in after.items() if file}
     folders = {folder for file in written for folder in file.parents}
 
     def is_in_the_way(name: str) -> bool:
-        """Only such a file goes before anything is written, or a crash could lose a renamed one."""
+        """Such a file is deleted first. Others wait, or a crash could lose a renamed file."""
         file = PurePath(name)
         return not after[name] and (file in folders or not written.isdisjoint(file.parents))
 

@@ -1,4 +1,4 @@
-"""Patches and their checks in words."""
+"""Describes patches and their checks, as sentences and as Markdown."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def verdict(check: Check | None) -> str:
 
 
 def standing(result: CompareResult) -> str:
-    """How many patches there are, and whose passed the check."""
+    """Say how many patches there are, and whose passed the check."""
     patches = [patch for patch in result.patches if patch.files]
     if not patches:
         return "No target changed anything."
@@ -32,14 +32,15 @@ def standing(result: CompareResult) -> str:
 
 
 def side_by_side(result: CompareResult) -> str:
-    """A Markdown table with a column for each target and a row for each file."""
+    """Return a Markdown table with a column for each target and a row for each file."""
     patches = result.patches
     changes = [{file.path: _size(file) for file in patch.files} for patch in patches]
     paths = sorted({path for files in changes for path in files})
     rows = [["File", *(patch.target for patch in patches)], ["---"] * (len(patches) + 1)]
     rows += [[path, *(files.get(path, "") for files in changes)] for path in paths[:MOST_FILES]]
-    rows += [["(all)", *(count(len(files), "file") for files in changes)]]
-    rows += [["(check)", *(verdict(patch.check) for patch in patches)]] if result.check else []
+    rows.append(["(all)", *(count(len(files), "file") for files in changes)])
+    if result.check:
+        rows.append(["(check)", *(verdict(patch.check) for patch in patches)])
     return "\n".join(f"| {' | '.join(map(literal, row))} |" for row in rows)
 
 
@@ -49,10 +50,12 @@ def left_out(patch: Patch) -> str:
 
 
 def readable_diff(patch: Patch) -> str:
+    """Return a patch's diff without binary data or control characters."""
     return printable(_BINARY_DATA.sub("", patch.diff.replace("\r\n", "\n")))
 
 
 def patch_details(result: Patched, patch: Patch) -> Iterator[str]:
+    """Yield the Markdown sections that show a patch's diff and its check."""
     diff = readable_diff(patch)
     yield fenced(diff[:MOST_DIFF_CHARACTERS], "diff") if diff else "*It changed nothing.*"
     if len(diff) > MOST_DIFF_CHARACTERS:

@@ -1,4 +1,4 @@
-"""A worktree for each target, and the patch that it holds in the end.
+"""Makes a worktree for each target, and turns the changes in it into a patch.
 
 Each is a repository of its own that borrows the user's objects. Unlike `git worktree add`, that
 writes nothing into the user's .git, and shares no branch, hook or setting with it.
@@ -49,7 +49,9 @@ class Worktrees:
     _base: Copy
 
     def __init__(self, folder: Path, result: Patched) -> None:
-        self._folder, self._result, self._root = folder, result, Path(result.folder)
+        self._folder = folder
+        self._result = result
+        self._root = Path(result.folder)
         self.base = folder / "base"
         self._lacked_room = False
         self._withheld: dict[str, list[str]] = {}  # by target
@@ -68,12 +70,12 @@ class Worktrees:
             yield worktrees
 
     async def make(self, target: str, view: View) -> Path:
-        """The worktree lacks what its agent may not read."""
+        """Make a target's worktree, without the files that its agent may not read."""
         tree = self._tree(target)
         copy = await self._reuse(tree)
         try:
             await anyio.to_thread.run_sync(copy.match_copy, self._base, view.files)
-            if not view.is_barred:  # the history holds the barred folder too
+            if not view.is_barred:  # or it could read the barred folder from the history
                 await self._add_history(tree)
         except OSError as cause:
             raise ParleyError(f"Cannot make the worktree {tree}: {cause}.") from cause
@@ -85,9 +87,9 @@ class Worktrees:
     async def patched(
         self, patch: Patch, *, without: Collection[str] = (), for_a_check: bool = False
     ) -> AsyncIterator[Copy]:
-        """A copy of all of the user's files with `patch` applied, but for the files `without`.
+        """Yield a copy of the user's files with `patch` applied, except to the files `without`.
 
-        One `for_a_check` has the project's name and its history.
+        A copy `for_a_check` also has the project's folder name and git history.
         """
         async with copies.throwaway() as folder:
             tree = folder / (self._root.name or "root") if for_a_check else folder
@@ -115,6 +117,7 @@ class Worktrees:
             await _borrow_history(git.Git(self._root), tree)
 
     async def patch(self, target: str) -> Patch:
+        """Return the changes in a target's worktree, without ignored or oversized files."""
         before, after = await anyio.to_thread.run_sync(self._changes, target)
         # The user's own rules hold too, unless the patch changes what git ignores.
         has_new_rules = any(Path(name).name == ".gitignore" for name in after)
@@ -137,13 +140,14 @@ class Worktrees:
         )
 
     def mark_unsaved(self, target: str) -> None:
-        """From here on, a crash leaves work in this worktree that `rescue` must keep."""
+        """Note that the worktree may now hold work that `rescue` must save after a crash."""
         self._unsaved_mark(target).write_bytes(os.fsencode("\0".join(self._withheld[target])))
 
     def mark_saved(self, target: str) -> None:
         self._unsaved_mark(target).unlink(missing_ok=True)
 
     async def rescue(self) -> None:
+        """Add the unsaved work that a crash left in the worktrees to the run's result."""
         result = self._result
         for target in result.panel:
             if self._unsaved_mark(target).exists():
@@ -166,8 +170,10 @@ class Worktrees:
         await anyio.to_thread.run_sync(self._base.match_disk, root, names, buffers)
 
     def _changes(self, target: str) -> tuple[Contents, Contents]:
+        """Return the old and new content of each file that changed in a target's worktree."""
         tree = self._tree(target)
-        before, after = {}, {}
+        before = {}
+        after = {}
         try:
             copy = self._copies.get(target)
             known = set(self._base.records if copy else walk(self.base, everything=True))
@@ -178,7 +184,8 @@ class Worktrees:
                 old = content(self.base, name)
                 enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
                 if old != (now := content(tree, name, enough_to_refuse)):
-                    before[name], after[name] = old, now
+                    before[name] = old
+                    after[name] = now
         except OSError as cause:
             raise ParleyError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
         return before, after
@@ -191,7 +198,7 @@ class Worktrees:
 
 
 def require_editing(project: Project, seats: Sequence[Seat], what: str) -> None:
-    """Raise unless each can be given a worktree. `what` begins the message."""
+    """Raise unless each target can be given a worktree. `what` begins the error message."""
     if not find_program("git", search_path(None)):
         raise UsageError(f"{what} needs git.", "Install it.")
     if project.exposed(project.folder) != project.folder:
@@ -206,6 +213,7 @@ def require_editing(project: Project, seats: Sequence[Seat], what: str) -> None:
 
 
 async def rescue_all(database: Database) -> None:
+    """Save the patches of crashed runs from the worktrees that they left behind."""
     history = History(database)
     with suppress(StorageError):  # they stay until there is room
         for folder in copies.abandoned(database.worktrees):
@@ -217,9 +225,9 @@ async def rescue_all(database: Database) -> None:
 
 
 def _too_large(base: Path, after: Contents) -> dict[str, list[str]]:
-    """What to leave out so that the patch fits: the largest files or new folders, with their files.
+    """Return the largest files or new folders to leave out so that the patch fits.
 
-    Those are nearly always by-products, such as a build or a download.
+    Each comes with its files. They are nearly always by-products, such as a build or a download.
     """
     groups = defaultdict(list)
     sizes: dict[str, int] = defaultdict(int)
@@ -240,6 +248,7 @@ def _too_large(base: Path, after: Contents) -> dict[str, list[str]]:
 
 
 async def _borrow_history(own: git.Git, tree: Path) -> None:
+    """Make `tree` a repository at the user's HEAD, which reads the user's git objects."""
     store = (own.root / str(await own.line("rev-parse", "--git-common-dir"))).resolve()
     borrower = start_repository(tree, str(await own.line("rev-parse", "--show-object-format")))
     (tree / ".git/objects/info/alternates").write_bytes(os.fsencode(store / "objects") + b"\n")

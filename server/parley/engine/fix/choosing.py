@@ -1,4 +1,4 @@
-"""Who fixes, which findings it is given, and who reads its changes."""
+"""Chooses the fixer, the findings that it is given, and the reviewers of its changes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ from parley.engine.roster import Seat
 
 
 def choose_fixer(project: Project, named: str | None) -> Seat:
-    """The target that was named, or else the default agent, or else the first that can edit."""
+    """Return the named target, or else the default agent, or else the first that can edit."""
     roster = project.roster
     if named:
         seat = roster.seat(named)
@@ -35,32 +35,39 @@ def choose_fixer(project: Project, named: str | None) -> Seat:
 
 
 def reviewers_of(review: ReviewResult) -> list[str]:
-    """Its panel, less those who finished nothing and would fail again."""
+    """Return a review's panel, without those who finished nothing and would fail again."""
     finished = {target_of(reader) for file in review.reviewed for reader in file.by}
     return [target for target in review.targets if target in finished]
 
 
-def reviewers_behind(project: Project, board: Board, findings: Sequence[Finding]) -> list[str]:
-    """The panels that raised `findings`. Only one who raised a finding can call it fixed."""
+def reviewers_behind(
+    project: Project, project_findings: Board, findings: Sequence[Finding]
+) -> list[str]:
+    """Return the panels that raised `findings`. Only its own reviewer can call a finding fixed."""
     panel: list[str] = []
     for finding in findings:
         own = [target_of(source) for source in finding.sources]
         with suppress(UsageError):  # the run may have been deleted
-            review = project.history.result(board.entry(finding.id).run)
-            own += reviewers_of(review) if isinstance(review, ReviewResult) else []
+            review = project.history.result(project_findings.entry(finding.id).run)
+            if isinstance(review, ReviewResult):
+                own += reviewers_of(review)
         panel += [target for target in dict.fromkeys(own) if target not in panel]
-        for source in finding.sources:  # NAME#2 needs a second seat
-            seats = int(source.partition("#")[2] or 1)
-            panel += [target_of(source)] * (seats - panel.count(target_of(source)))
+        for source in finding.sources:  # NAME#2 exists only if NAME is on the panel twice
+            times = int(source.partition("#")[2] or 1)
+            while panel.count(target_of(source)) < times:
+                panel.append(target_of(source))
     return panel
 
 
-async def intent_behind(project: Project, board: Board, findings: Sequence[Finding]) -> str:
-    """What the reviewers of `findings` were told that the change is for."""
+async def intent_behind(
+    project: Project, project_findings: Board, findings: Sequence[Finding]
+) -> str:
+    """Return what the reviewers of `findings` were told that the change is for."""
     intents = []
-    for run in dict.fromkeys(board.entry(finding.id).run for finding in findings):
+    for run in dict.fromkeys(project_findings.entry(finding.id).run for finding in findings):
         with suppress(UsageError):  # the run may have been deleted, or its commits
-            request, review = project.history.request(run), project.history.result(run)
+            request = project.history.request(run)
+            review = project.history.result(run)
             if isinstance(request, ReviewRequest) and isinstance(review, ReviewResult):
                 intents.append(request.intent or await _commit_messages(project, review))
     return "\n\n".join(filter(None, dict.fromkeys(intents)))
@@ -77,7 +84,7 @@ async def _commit_messages(project: Project, review: ReviewResult) -> str:
 
 
 def reason_to_skip(finding: Finding, review: ReviewResult, votes: int) -> str | None:
-    """Why a finding that the user did not name is not worth a fixer's time."""
+    """Return why a finding that the user did not name is not worth fixing, if there is a reason."""
     if finding.refuted:
         return f"{finding.verifier} refuted it."
     if finding.proof and finding.proof.disputed:
@@ -90,7 +97,7 @@ def reason_to_skip(finding: Finding, review: ReviewResult, votes: int) -> str | 
 
 
 def obstacle(project: Project, fixer: Seat, finding: Finding) -> str | None:
-    """Why a finding cannot be given to the fixer."""
+    """Return why a finding cannot be given to the fixer, if there is a reason."""
     if is_leak(finding):
         return "It is about a secret, which no agent is shown."
     if not finding.path or is_uri(finding.path):
@@ -103,16 +110,16 @@ def obstacle(project: Project, fixer: Seat, finding: Finding) -> str | None:
 
 
 def sorted_out(
-    project: Project, board: Board, fixer: Seat, review: ReviewResult, votes: int
+    project: Project, project_findings: Board, fixer: Seat, review: ReviewResult, votes: int
 ) -> list[FindingOutcome]:
-    """A review's findings, placed on the user's files. Those to be fixed have no reason."""
+    """Return an outcome for each of a review's findings. Those to be fixed have no `reason`."""
     outcomes = []
     for finding in review.findings:
         if reason := reason_to_skip(finding, review, votes):
             outcomes.append(FindingOutcome(finding=finding, outcome="skipped", reason=reason))
             continue
         try:
-            placed = board.finding(finding.id)
+            placed = project_findings.finding(finding.id)
         except UsageError:  # the user has fixed or dismissed it since
             placed = finding.model_copy(update={"status": "changed"})
         reason = obstacle(project, fixer, placed)

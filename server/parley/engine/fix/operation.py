@@ -1,4 +1,4 @@
-"""A fix as a run: what is to be fixed, where, and how it ended."""
+"""`parley review --fix`: plans and runs a fix."""
 
 from contextlib import suppress
 from typing import Self
@@ -33,13 +33,13 @@ from parley.engine.saved_requests import SavedFixRequest
 
 
 class Fix(Run[FixResult]):
-    """A review unless findings are named, and then the rounds."""
+    """A fix run: first a review, unless findings are named, and then the rounds."""
 
     def __init__(self, project: Project, request: FixRequest, review: Review | None) -> None:
         self.review = review
-        self._asked = request = SavedFixRequest.of(request)
+        self._original_request = request = SavedFixRequest.of(request)
         self._fixer = choosing.choose_fixer(project, request.agent)
-        self._intent = review.material.intent if review else request.review.intent or ""
+        self._intent = review.review_input.intent if review else request.review.intent or ""
         self._task = ""
         result = FixResult(
             title=review.result.title if review else "",
@@ -49,7 +49,7 @@ class Fix(Run[FixResult]):
             notes=list(review.result.notes) if review else [],
             check=request.check,
         )
-        # The request is saved, and what the user has typed is not ours to keep.
+        # The request is saved in the history, and unsaved text must not be.
         unsaved = {"buffers": {}, "review": request.review.model_copy(update={"buffers": {}})}
         super().__init__(project, request.model_copy(update=unsaved), result)
         self.folder = project.root
@@ -59,8 +59,8 @@ class Fix(Run[FixResult]):
         if not request.findings:
             return cls(project, request, await Review.plan(project, request.review))
         run = cls(project, request, None)
-        board = await Board.of(project, request.buffers)
-        findings = [board.finding(id_) for id_ in dict.fromkeys(request.findings)]
+        project_findings = await Board.of(project, request.buffers)
+        findings = [project_findings.finding(id_) for id_ in dict.fromkeys(request.findings)]
         for finding in findings:
             if reason := choosing.obstacle(project, run._fixer, finding):
                 raise UsageError(f"Finding {finding.id} cannot be fixed. {reason}")
@@ -68,15 +68,17 @@ class Fix(Run[FixResult]):
         result.outcomes = [FindingOutcome(finding=finding) for finding in findings]
         is_one = len(findings) == 1
         result.title = headline(findings[0].message) if is_one else count(len(findings), "finding")
-        result.reviewers = choosing.reviewers_behind(project, board, findings)
+        result.reviewers = choosing.reviewers_behind(project, project_findings, findings)
         choose_reviewers(project.roster, result.reviewers)  # one may have left the config
-        run._intent = run._intent or await choosing.intent_behind(project, board, findings)
+        run._intent = run._intent or await choosing.intent_behind(
+            project, project_findings, findings
+        )
         run._task = await run._first_prompt(findings)
         return run
 
     @classmethod
     async def plan_for_pull(cls, request: FixRequest, review: Review) -> Self:
-        """A patch is made for the user's files, so those must be the pull request's."""
+        """Plan the fix of a pull request. It must be checked out, as the patch is for its files."""
         pull = review.result.pull_request
         if pull and await Git(review.project.root).commit("HEAD") != pull.head:
             raise UsageError(
@@ -86,7 +88,7 @@ class Fix(Run[FixResult]):
         return cls(review.project, request, review)
 
     def calls(self) -> list[PlannedCall]:
-        """Up to the fixer's first turn. What follows depends on what it does."""
+        """Return the calls up to the fixer's first turn. Later ones depend on what it does."""
         fixing = self.planned(self._fixer, self._task or None, "fixer", editing=True)
         return [*(self.review.calls() if self.review else []), fixing]
 
@@ -97,7 +99,7 @@ class Fix(Run[FixResult]):
             return "failed"
         outcomes = Outcomes(result.outcomes)
         if outcomes.to_fix():
-            async with Worktrees.of(result, self.project, self._asked.buffers) as trees:
+            async with Worktrees.of(result, self.project, self._original_request.buffers) as trees:
                 result.ending = await self._fix(trees, outcomes)
         else:
             result.ending = "nothing_to_fix"
@@ -106,47 +108,56 @@ class Fix(Run[FixResult]):
         return "partial" if self.review and self.review.result.status != "complete" else "complete"
 
     async def _review_first(self, review: Review) -> bool:
-        """It is a run of its own, so its findings are the user's whatever becomes of the fix."""
+        """Run the review, and return whether it worked.
+
+        It is saved as a run of its own, so the user keeps its findings even if the fix fails.
+        """
         result = self.result
         result.review = review.result.run
         await self.include(review, is_saved=True)
         if not review.result.findings:  # it may have had nothing to read
             self.note(summary(review.result))
         result.reviewers = choosing.reviewers_of(review.result)
-        board = Board(self.project, self._asked.buffers)
+        project_findings = Board(self.project, self._original_request.buffers)
         result.outcomes = choosing.sorted_out(
-            self.project, board, self._fixer, review.result, self._asked.min_votes
+            self.project,
+            project_findings,
+            self._fixer,
+            review.result,
+            self._original_request.min_votes,
         )
         return review.result.status in ("complete", "partial")
 
     async def _first_prompt(self, findings: list[Finding]) -> str:
         paths = [finding.path or "" for finding in findings]
         instructions = await project_instructions(self.project, paths, [])
-        return prompts.first_prompt(findings, instructions, self._intent, self._asked.check)
+        return prompts.first_prompt(
+            findings, instructions, self._intent, self._original_request.check
+        )
 
     async def _fix(self, worktrees: Worktrees, outcomes: Outcomes) -> FixEnding:
         request = ReviewRequest(
             panel=self.result.reviewers,
             intent=self._intent or None,
-            focus=self._asked.review.focus,
-            timeout=self._asked.timeout,
-            buffers=self._asked.buffers,
+            focus=self._original_request.review.focus,
+            timeout=self._original_request.timeout,
+            buffers=self._original_request.buffers,
         )
         rechecks = Rechecks(self, request, worktrees.base)
-        board = Board(self.project, self._asked.buffers)
+        project_findings = Board(self.project, self._original_request.buffers)
         for each in self.result.outcomes:
             with suppress(UsageError):  # it is in no file, or has been closed
-                rechecks.start_from([board.entry(each.finding.id)])
+                rechecks.start_from([project_findings.entry(each.finding.id)])
         try:
             fixer = self._fixer
             view = await anyio.to_thread.run_sync(view_of, self.project, fixer.agent, self.folder)
             tree = await worktrees.make(fixer.label, view)
             task = self._task or await self._first_prompt(outcomes.to_fix())
-            rounds = Rounds(self, self._asked, fixer, worktrees, rechecks, outcomes)
+            rounds = Rounds(self, self._original_request, fixer, worktrees, rechecks, outcomes)
             return await rounds.run(tree, task)
         except ParleyError as error:
             self.note(str(error))
             return "fell_short"
         finally:
             with self.storing():
-                rechecks.clear(but={e.finding.id for e in self.result.outcomes if e.is_brought})
+                rechecks.clear(keep={e.finding.id for e in self.result.outcomes if e.is_brought})

@@ -1,4 +1,4 @@
-"""What a fixer and its reviewers are told, and how the fixer's reply is read."""
+"""The prompts for a fixer and its reviewers, and the parser of the fixer's disputes."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -31,16 +31,18 @@ the cause, that it breaks nothing else, and that no test was weakened to let it 
 def first_prompt(
     findings: Sequence[Finding], instructions: str, intent: str, check: str | None
 ) -> str:
-    """What never changes comes first, for the provider's cache."""
+    """Build the fixer's first prompt. Fixed text comes first, for the provider's cache."""
     sections = [_BRIEF, instructions]
-    sections += ["# What the code is for", fenced(intent)] if intent else []
-    sections += ["# The check that must pass", fenced(check)] if check else []
+    if intent:
+        sections += ["# What the code is for", fenced(intent)]
+    if check:
+        sections += ["# The check that must pass", fenced(check)]
     sections += ["# Findings to fix", *(s for each in findings for s in finding_sections(each))]
     return "\n\n".join(filter(None, sections))
 
 
 def feedback(findings: Sequence[Finding], failing: Mapping[str, str], check: Check | None) -> str:
-    """What a round has left. `failing` has the output of each proof that fails, by finding."""
+    """Build the prompt for another round. `failing` has each failing proof's output, by finding."""
     sections = ["The changes so far are in your folder, and they are not enough."]
     if check and check.status != "passed":
         sections += ["# The check", failure_report(check)]
@@ -54,10 +56,11 @@ def feedback(findings: Sequence[Finding], failing: Mapping[str, str], check: Che
 
 
 def disputes(reply: str, ids: Collection[str]) -> dict[str, str]:
-    """The fixer's reasons, by finding. A dispute without a reason does not count."""
+    """Parse the fixer's reasons for disputing findings, by id. One with no reason is ignored."""
     found = {}
     for said in json_objects(reply):
-        id_, reason = str(said.get("disputed")).strip(), said.get("reason")
+        id_ = str(said.get("disputed")).strip()
+        reason = said.get("reason")
         if id_ in ids and isinstance(reason, str) and reason.strip():
             found[id_] = well_formed(reason.strip())
     return found

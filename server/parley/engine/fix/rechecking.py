@@ -1,4 +1,4 @@
-"""The panel's review of what one round changed, on a line of work that the user does not see."""
+"""Has the panel review what each round of a fix changed, on a line of work hidden from the user."""
 
 import json
 import stat
@@ -23,30 +23,32 @@ from parley.engine.run import Run
 
 
 class _Recheck(Review):
-    def remember(self) -> None:
-        """The user's files do not hold this code, so no later review may count it as read."""
+    def save_to_cache(self) -> None:
+        """Cache nothing: the user's files do not hold this code, so it must not count as read."""
 
 
 class Rechecks:
-    """The re-reviews of one fix. `base` holds the user's files as the fix found them."""
+    """Runs the reviews of one fix's rounds. `base` holds the user's files as the fix found them."""
 
     def __init__(self, run: Run[RunResult], request: ReviewRequest, base: Path) -> None:
         self._run = run
         self._project = project = run.project
         self._request = request
         self._base = base
-        self._work = of_scratch(run.result.run)
-        self._ledger = Ledger(project.database, self._work)
+        self._line_of_work = of_scratch(run.result.run)
+        self._store = Ledger(project.database, self._line_of_work)
         self._reviewed: dict[str, Content | None] = {}  # the changed files, as last reviewed
 
     def start_from(self, entries: Iterable[Entry]) -> None:
-        """Copy the user's findings, so that the rounds leave those as they are."""
+        """Copy the user's findings to the hidden line of work, so that the originals are safe."""
         run = self._run.result.run
         with self._project.database.transaction() as connection:
-            self._ledger.store(connection, [replace(e, work=self._work, run=run) for e in entries])
+            self._store.save(
+                connection, [replace(e, line_of_work=self._line_of_work, run=run) for e in entries]
+            )
 
     async def review(self, patch: Patch, copy: Path, ids: Collection[str]) -> ReviewResult:
-        """Review what `copy` has gained since the last call, and ask about the findings `ids`."""
+        """Review what changed in `copy` since the last call, and ask about the findings `ids`."""
         names = sorted({*names_in(patch), *self._reviewed})
         before = {name: self._reviewed.get(name, content(self._base, name)) for name in names}
         after = {name: content(copy, name) for name in names}
@@ -58,7 +60,7 @@ class Rechecks:
             "diff": diff,
             "buffers": self._request.buffers | texts,
             "focus": "\n\n".join(filter(None, [REVIEW_FOCUS, focus])),
-            "line_of_work": self._work,
+            "line_of_work": self._line_of_work,
         }
         recheck = await _Recheck.plan(self._project, self._request.model_copy(update=changes))
         recheck.folder = copy
@@ -67,48 +69,56 @@ class Rechecks:
         return recheck.result
 
     def open_ids(self) -> set[str]:
-        return {entry.id for entry in _entries(self._ledger, self._project) if entry.mark == "open"}
+        return {
+            entry.id for entry in _entries(self._store, self._project) if entry.decision == "open"
+        }
 
-    def clear(self, but: Collection[str]) -> None:
-        """Delete the copies. Those of `but` wait for the patch to be applied."""
-        entries = [e for e in _entries(self._ledger, self._project) if e.id not in but]
+    def clear(self, keep: Collection[str]) -> None:
+        """Delete the copied findings. Those in `keep` stay until the patch is applied."""
+        entries = [e for e in _entries(self._store, self._project) if e.id not in keep]
         with self._project.database.transaction() as connection:
-            self._ledger.delete(connection, entries)
-        self._ledger.drop_unused_snapshots()
+            self._store.delete(connection, entries)
+        self._store.drop_unused_snapshots()
 
     def _bring_into_scope(self, ids: Collection[str], changed: Sequence[str]) -> None:
-        """A fix need not be on a finding's lines, or even in its file.
+        """Put these findings in the review's scope, since a fix may be far from a finding's lines.
 
-        But mere silence ends an unplaced finding, so its reviewers must be shown its file.
+        An unplaced finding is dropped unless it is repeated, so it is included only if its file
+        changed.
         """
         entries = []
-        for entry in _entries(self._ledger, self._project):
+        for entry in _entries(self._store, self._project):
             can_be_judged = entry.finding.start_line or self._project.name(entry.file) in changed
             is_asked = entry.id in ids and can_be_judged
             entries.append(replace(entry, cause=json.dumps(changed) if is_asked else None))
         with self._project.database.transaction() as connection:
-            self._ledger.store(connection, entries)
+            self._store.save(connection, entries)
 
 
 def note_applied(project: Project, result: FixResult) -> None:
-    """Close the user's findings that the patch fixed, and list those that it brought."""
-    board = Board(project)
+    """Mark the findings that an applied patch fixed, and add those that it introduced."""
+    project_findings = Board(project)
     for each in result.having("fixed") if result.is_rechecked else ():
         with suppress(UsageError):  # it is closed already, or was never the user's
-            board.mark_fixed(each.finding.id)
-    scratch, own = Ledger(project.database, of_scratch(result.run)), Ledger(project.database)
-    brought = {each.finding.id for each in result.outcomes if each.is_brought}
+            project_findings.mark_fixed(each.finding.id)
+    scratch = Ledger(project.database, of_scratch(result.run))
+    own = Ledger(project.database)
+    introduced = {each.finding.id for each in result.outcomes if each.is_brought}
     entries = _entries(scratch, project)
-    moved = [replace(e, work=board.work, cause=None) for e in entries if e.id in brought]
+    moved = [
+        replace(e, line_of_work=project_findings.line_of_work, cause=None)
+        for e in entries
+        if e.id in introduced
+    ]
     with project.database.transaction() as connection:
         scratch.delete(connection, entries)
-        own.store(connection, moved)
+        own.save(connection, moved)
 
 
-def _entries(ledger: Ledger, project: Project) -> list[Entry]:
-    """Those of the ledger's own line of work, and not another's dismissals."""
-    found = ledger.entries(ledger.files_under(project.root), get_args(Mark), of_any_work=True)
-    return [entry for entry in found if entry.work == ledger.work_in(project.root)]
+def _entries(store: Ledger, project: Project) -> list[Entry]:
+    """Return the findings on the store's own line of work, without other lines' dismissals."""
+    found = store.entries(store.files_under(project.root), get_args(Mark), on_any_line=True)
+    return [entry for entry in found if entry.line_of_work == store.line_of_work_in(project.root)]
 
 
 def _text(file: Content | None) -> str:

@@ -14,14 +14,14 @@ from parley.engine.multi_turn import Turns, turns_with
 from parley.engine.results import Finding, FixEnding, FixResult, Patch, ReviewResult
 from parley.engine.roster import Seat
 from parley.engine.run import Run
-from parley.engine.sandbox import Outcome
+from parley.engine.sandbox.running import Outcome
 from parley.engine.saved_requests import SavedFixRequest
 
-_CHECK = "the check"  # stands among the ids of the findings whose tests fail
+_CHECK = "the check"  # is used like a finding's id, for the user's check
 
 
 class Rounds:
-    """Goes on until nothing is left to fix, or until another round is not worth its cost."""
+    """Repeats rounds until nothing is left to fix, or another round is not worth its cost."""
 
     def __init__(
         self,
@@ -39,17 +39,17 @@ class Rounds:
         self._worktrees = worktrees
         self._rechecks = rechecks
         self._outcomes = outcomes
-        self._judged = ""  # the diff that was last tested and reviewed
-        self._told: set[str] = set()  # the failures whose output the fixer has had
+        self._evaluated_diff = ""  # the diff that was last tested and reviewed
+        self._reported: set[str] = set()  # the failures whose output the fixer has been sent
 
     async def run(self, tree: Path, task: str) -> FixEnding:
-        """`tree` is the fixer's worktree, and `task` its first prompt."""
+        """Run the rounds. `tree` is the fixer's worktree, and `task` is its first prompt."""
         self._outcomes.dispute(self._request.disputes)
         if await self._restore_draft(tree):
-            if not await self._judge_patch():
+            if not await self._evaluate_patch():
                 return "fell_short"
             task = f"{task}\n\n{self._feedback()}"
-        if not self._open():
+        if not self._unresolved():
             return "clean"
         async with turns_with(self._run, self._fixer, tree) as turns:
             for _ in range(self._request.rounds):
@@ -59,21 +59,23 @@ class Rounds:
         return "out_of_rounds"
 
     async def _round(self, turns: Turns, prompt: str) -> FixEnding | None:
-        """How the fix ends, unless another round should follow."""
-        open_before, judged_before = self._open(), self._judged
+        """Run one round. Returns how the fix ends, or None if another round should follow."""
+        open_before = self._unresolved()
+        diff_before = self._evaluated_diff
         self._result.rounds += 1
-        if not (await self._take_turn(turns, prompt) and await self._judge_patch()):
+        if not (await self._take_turn(turns, prompt) and await self._evaluate_patch()):
             return "fell_short"
         if self._outcomes.came_back:
             return "came_back"
-        if not self._open():
+        if not self._unresolved():
             return "clean"
         # A fixer cannot run tests, so it gets one try with the output of each that fails.
-        has_news = self._judged != judged_before and self._failures() - self._told
-        return None if open_before - self._open() or has_news else "no_progress"
+        has_new_failure = self._evaluated_diff != diff_before and self._failures() - self._reported
+        return None if open_before - self._unresolved() or has_new_failure else "no_progress"
 
     async def _take_turn(self, turns: Turns, prompt: str) -> bool:
-        fixer, run = self._fixer, self._run
+        fixer = self._fixer
+        run = self._run
         with run.attempt(fixer.label, fixer.agent.name, "fixer", self._result.rounds) as attempt:
             await edit(run, self._worktrees, turns, attempt, prompt)
         ids = {finding.id for finding in self._outcomes.to_fix()}
@@ -81,7 +83,7 @@ class Rounds:
         return attempt.status == "complete"
 
     async def _restore_draft(self, tree: Path) -> bool:
-        """Start from the patch of the run that this one retries."""
+        """Apply the patch of the run that this one retries, and return whether there was one."""
         if not self._request.draft:
             return False
         try:
@@ -92,15 +94,16 @@ class Rounds:
         await keep_patch(self._run, self._worktrees, self._fixer.label)
         return True
 
-    async def _judge_patch(self) -> bool:
+    async def _evaluate_patch(self) -> bool:
         """Test and review the patch if it has changed. Returns whether all of that was done."""
         patch = self._result.patch(self._fixer.label)
-        if not patch or patch.diff == self._judged:
+        if not patch or patch.diff == self._evaluated_diff:
             return True
-        run, outcomes = self._run, self._outcomes
+        run = self._run
+        outcomes = self._outcomes
         # A finding about the fixer's own change to a test must not free it to change that test.
-        faulted = {each.finding.path for each in self._result.outcomes if not each.is_new}
-        tests = testing.changed_tests(patch, faulted)
+        with_findings = {each.finding.path for each in self._result.outcomes if not each.is_new}
+        tests = testing.changed_tests(patch, with_findings)
         self._result.shortened_tests = testing.shortened_tests(patch, tests)
         proofs = await self._run_proofs(patch, tests)
         if line := self._request.check:
@@ -113,7 +116,7 @@ class Rounds:
         outcomes.update(review, self._rechecks.open_ids(), proofs, untouched)
         obstacle = partial(choosing.obstacle, run.project, self._fixer)
         outcomes.add_new(review, partial(self._reason_to_skip, review), obstacle)
-        self._judged = patch.diff
+        self._evaluated_diff = patch.diff
         self._result.is_rechecked = review.status == "complete"
         for file in review.skipped:
             run.note(f"The changes to {file.path} were not reviewed: {file.reason}.")
@@ -121,7 +124,7 @@ class Rounds:
         return self._result.is_rechecked
 
     async def _run_proofs(self, patch: Patch, tests: list[str]) -> dict[str, Outcome]:
-        """Those of fixed findings run too, as a later round may undo a fix."""
+        """Run the findings' proofs, also those of fixed ones, as a later round may undo a fix."""
         findings = self._outcomes.given()
         try:
             return await testing.run_proofs(
@@ -131,26 +134,26 @@ class Rounds:
             raise ParleyError(f"The proofs were not run. {error.cause}", error.remedy) from error
 
     def _reason_to_skip(self, review: ReviewResult, finding: Finding) -> str | None:
-        """Each round breeds false findings, so a slight one is no reason for another."""
+        """Also skip a new finding that is only info, since each round brings some false ones."""
         reason = choosing.reason_to_skip(finding, review, self._request.min_votes)
         return reason or ("It is slight." if finding.severity == "info" else None)
 
     def _feedback(self) -> str:
-        self._told |= self._failures()
+        self._reported |= self._failures()
         patch = self._result.patch(self._fixer.label)
         outcomes = self._outcomes
         return prompts.feedback(outcomes.to_fix(), outcomes.failing, patch.check if patch else None)
 
     def _failures(self) -> set[str]:
-        return self._open() & {_CHECK, *self._outcomes.failing}
+        return self._unresolved() & {_CHECK, *self._outcomes.failing}
 
-    def _open(self) -> set[str]:
-        """The ids of the findings to fix, and the check while it fails."""
+    def _unresolved(self) -> set[str]:
+        """Return the ids of the findings to fix, and `_CHECK` while the check fails."""
         ids = {finding.id for finding in self._outcomes.to_fix()}
         return ids | {_CHECK} if self._result.fails_its_check else ids
 
 
 def _is_quoted(finding: Finding, copy: Path) -> bool:
-    """Whether the finding's code is still in its file."""
+    """Return whether the finding's code is still in its file."""
     file = content(copy, finding.path or "")
     return bool(file and finding.quote and finding.quote.encode() in file.data)

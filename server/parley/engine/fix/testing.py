@@ -1,4 +1,4 @@
-"""Running the proofs and the user's check on a patch. A fixer cannot pass them by editing tests."""
+"""Runs the proofs and the user's check on a patch. A fixer cannot pass them by editing tests."""
 
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
@@ -13,18 +13,19 @@ from parley.engine.proof.versions import copy_patched
 from parley.engine.results import Check, Finding, Patch, RunResult
 from parley.engine.roster import Seat
 from parley.engine.run import Run
-from parley.engine.sandbox import Limits, Outcome, working_sandbox
+from parley.engine.sandbox.running import Limits, Outcome
+from parley.engine.sandbox.self_test import working_sandbox
 
 WITH_OLD_TESTS = "(This ran without the patch's changes to tests.)"
 
 
-def changed_tests(patch: Patch, faulted: Collection[str | None]) -> list[str]:
-    """The tests that the patch touches, but for those in which a finding lies."""
-    return [name for name in names_in(patch) if is_test_path(name) and name not in faulted]
+def changed_tests(patch: Patch, with_findings: Collection[str | None]) -> list[str]:
+    """Return the test files that the patch touches, except those that have a finding."""
+    return [name for name in names_in(patch) if is_test_path(name) and name not in with_findings]
 
 
 def shortened_tests(patch: Patch, tests: Collection[str]) -> list[str]:
-    """Those of `tests` that lose lines or their name."""
+    """Return those of `tests` that the patch renames, or removes lines from."""
     return [
         name
         for file in patch.files
@@ -41,19 +42,21 @@ async def run_proofs(
     tests: Collection[str],
     findings: Sequence[Finding],
 ) -> dict[str, Outcome]:
-    """How each finding's test ends, by id. It runs as it was written, beside the old `tests`."""
+    """Run each finding's proof on the patched code, with the patch's changes to `tests` undone."""
     proofs = [(each, each.proof) for each in findings if each.proof and each.proof.has_test]
     if not proofs:
         return {}
     sandbox = await working_sandbox()
-    limits = Limits(seconds=run.timeout) if run.timeout else Limits()
+    limits = Limits.with_timeout(run.timeout)
     outcomes = {}
     async with worktrees.patched(patch, without=tests) as copy, AsyncExitStack() as stack:
         versions = await copy_patched(run.project, fixer.agent, copy, stack)
         for finding, proof in proofs:
-            judge = Judge(sandbox, limits, versions, finding)
+            checker = Judge(sandbox, limits, versions, finding)
             try:
-                outcomes[finding.id] = await judge.run_now(Reproduction(proof.files, proof.command))
+                outcomes[finding.id] = await checker.run_now(
+                    Reproduction(proof.files, proof.command)
+                )
             except UnusableError as error:
                 raise ParleyError(str(error)) from error
     return outcomes
@@ -62,7 +65,7 @@ async def run_proofs(
 async def run_check(
     run: Run[RunResult], worktrees: Worktrees, line: str, patch: Patch, tests: Collection[str]
 ) -> Check:
-    """A patch that changes `tests` must pass both with those changes and without them."""
+    """Run the user's check. A patch that changes `tests` must pass with and without that change."""
     check = await check_patch(run, worktrees, line, patch)
     if tests and check.status == "passed":
         check = await check_patch(run, worktrees, line, patch, without=tests)

@@ -1,4 +1,4 @@
-"""How a fix went, in words."""
+"""Describes a fix's progress and result."""
 
 from parley.core.text import count
 from parley.engine.results import FixOutcome, FixResult
@@ -18,7 +18,7 @@ _STOPS = {
 
 
 def standing(result: FixResult) -> str:
-    """Why it ended, and what became of the findings. "Clean" means that nothing is in doubt."""
+    """Say why a fix ended, and what became of the findings. "Clean" means that none is in doubt."""
     counts = ", ".join(f"{len(found)} {name}" for name in TITLES if (found := result.having(name)))
     if result.ending == "nothing_to_fix":
         return f"Nothing was given to the fixer: {counts}." if counts else "No findings to fix."
@@ -36,11 +36,13 @@ def standing(result: FixResult) -> str:
 
 
 def progress(result: FixResult) -> str:
+    """Say what a running fix is doing now."""
     roles = {attempt.role for attempt in result.attempts if attempt.status == "running"}
     if not result.rounds:
         return "reviewing" if result.review else "starting"
-    step = "fixing" if "fixer" in roles else "reviewing" if roles else "testing"
-    return f"round {result.rounds}, {step}"
+    if not roles:
+        return f"round {result.rounds}, testing"
+    return f"round {result.rounds}, {'fixing' if 'fixer' in roles else 'reviewing'}"
 
 
 def _ending(result: FixResult) -> str:

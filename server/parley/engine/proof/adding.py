@@ -1,4 +1,4 @@
-"""Adding a proof's test to the user's project."""
+"""Adds a proof's test to the user's project."""
 
 import os
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Running a test on each version of the code, and deciding what that shows."""
+"""Runs a test on each version of the code, and decides whether it proves the finding."""
 
 import os
 import re
@@ -21,8 +21,8 @@ from parley.engine.proof import signs, variants
 from parley.engine.proof.replies import Reproduction, UnusableError, is_test_path
 from parley.engine.proof.versions import Versions
 from parley.engine.results import Finding
-from parley.engine.review.following import fix_for, replaced, span_of
-from parley.engine.sandbox import Limits, Outcome, Sandbox
+from parley.engine.review.following import apply_suggestion
+from parley.engine.sandbox.running import Limits, Outcome, Sandbox
 from parley.engine.syncing import Copy, is_direct
 
 MOST_REPEATS = 4
@@ -49,7 +49,7 @@ _ONLY_TEXT = "The test inspects source text, or does not run the code in questio
 
 @dataclass(frozen=True)
 class Verdict:
-    """What one test showed."""
+    """Whether one test proved its finding, and why."""
 
     reason: str
     is_proved: bool = False
@@ -58,7 +58,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Judge:
-    """Tries tests of one finding. Each run of a test gets a fresh copy."""
+    """Checks the tests of one finding. Each run of a test gets a fresh copy of the code."""
 
     sandbox: Sandbox
     limits: Limits
@@ -66,10 +66,14 @@ class Judge:
     finding: Finding
 
     async def run_now(self, test: Reproduction) -> Outcome:
+        """Run the test once, on the reviewed code."""
         return await self._run(test, self.versions.reviewed)
 
     async def verdict(self, test: Reproduction, *, is_new: bool = True) -> Verdict:
-        """The user may have added a test that is not new to the project."""
+        """Check that the test fails on the reviewed code, and passes on the base or with a fix.
+
+        Unless `is_new`, its files may already exist, since the user may have added them.
+        """
         outcomes: dict[str, Outcome] = {}
         try:
             if is_new:
@@ -77,12 +81,13 @@ class Judge:
             await self._check_failure(test, outcomes)
             async with AsyncExitStack() as stack:
                 where, passing = await self._passing_version(test, stack, outcomes)
-                await self._confirm(test, passing)
+                await self._check_is_reliable(test, passing)
         except UnusableError as error:
             return Verdict(str(error), outcomes=outcomes)
         return Verdict(f"The test fails {REVIEWED}, and passes {where}.", True, outcomes)
 
     def _check_files(self, test: Reproduction) -> None:
+        """Raise if the test would replace a file, or only inspects source text."""
         versions = self.versions
         folders = [copy.folder for copy in (versions.reviewed, versions.base) if copy]
         for name in test.files:
@@ -90,12 +95,13 @@ class Judge:
                 raise UnusableError(f"{name} already exists, and a test's files must be new.")
             if any(map(PurePosixPath(name).is_relative_to, versions.installed.dependencies)):
                 raise UnusableError(f"{name} would be among the installed dependencies.")
-        texts, path = test.files.values(), self.finding.path or ""
+        texts = test.files.values()
+        path = self.finding.path or ""
         if signs.reads_a_function(texts, self._source()) or signs.parses_a_file(texts, path):
             raise UnusableError(_ONLY_TEXT)
 
     async def _check_failure(self, test: Reproduction, outcomes: dict[str, Outcome]) -> None:
-        """Raise unless the test fails on the reviewed code, in a way that could count."""
+        """Raise unless the test fails on the reviewed code, for a reason that counts."""
         outcomes[REVIEWED] = outcome = await self._run(test, self.versions.reviewed)
         if outcome.ending != "failed":
             raise UnusableError(f"The test {_ENDINGS[outcome.ending]} {REVIEWED}.")
@@ -115,7 +121,10 @@ class Judge:
     async def _passing_version(
         self, test: Reproduction, stack: AsyncExitStack, outcomes: dict[str, Outcome]
     ) -> tuple[str, Copy]:
-        """The first version on which the test passes, or raise. A fixed one lasts with `stack`."""
+        """Return the first version of the code on which the test passes, or raise.
+
+        It tries the base, and then the code with a fix. That copy lasts as long as `stack`.
+        """
         if base := self.versions.base:
             outcomes[BASE] = await self._run(test, base)
             if outcomes[BASE].ending == "passed":
@@ -141,15 +150,10 @@ class Judge:
         raise UnusableError(" ".join(sentences))
 
     async def _apply_fix(self, test: Reproduction, fix: str, copy: Copy) -> None:
+        """Apply the prover's fix to a copy. Raises if the fix touches a test or makes a link."""
         folder = copy.folder
-        _refuse_tests(
-            test,
-            [
-                name
-                for name in test.files
-                if re.search(rf"(?m)^\+\+\+ (b/)?{re.escape(name)}\s", fix)
-            ],
-        )
+        own = [n for n in test.files if re.search(rf"(?m)^\+\+\+ (b/)?{re.escape(n)}\s", fix)]
+        _refuse_tests(test, own)
         git = start_repository(folder)
         (folder / ".git/patch").write_bytes(_tidied(fix).encode())
         try:
@@ -166,18 +170,17 @@ class Judge:
         if not any((self.versions.reviewed.folder / name).exists() for name in changed):
             raise UnusableError("The fix changes none of the project's files.")
 
-    async def _confirm(self, test: Reproduction, passing: Copy) -> None:
-        """Raise if the test goes by the code's text, or by chance."""
-        reviewed, began = self.versions.reviewed, time.monotonic()
+    async def _check_is_reliable(self, test: Reproduction, passing: Copy) -> None:
+        """Raise if the test's result depends on the code's text, or on chance."""
+        reviewed = self.versions.reviewed
+        began = time.monotonic()
         changed = await self._differing(passing)
         broken = variants.broken(passing.folder, changed, self.finding.path or "")
         if (await self._run(test, passing, broken)).ending == "passed":
             raise UnusableError(_ONLY_TEXT)
+        expectations = [(reviewed, passing, "failed"), (passing, reviewed, "passed")]
         for _ in range(MOST_REPEATS):
-            for copy, other, ending in (
-                (reviewed, passing, "failed"),
-                (passing, reviewed, "passed"),
-            ):
+            for copy, other, ending in expectations:
                 commented = variants.with_comments(copy.folder, other.folder, changed)
                 if (await self._run(test, copy, commented)).ending != ending:
                     raise UnusableError(
@@ -215,18 +218,14 @@ class Judge:
         return file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else ""
 
     def _with_suggestion(self) -> dict[str, bytes]:
-        """The finding's file with its reviewers' replacement in it, if they gave one that fits."""
-        finding, lines = self.finding, split_lines(self._source())
-        span = span_of(finding)
-        if not (finding.path and span and span.end_line < len(lines)):
-            return {}
-        if fix_for(finding, span, lines) is None:
-            return {}
-        return {finding.path: replaced(lines, span, finding).encode()}
+        """Return the finding's file with the reviewers' replacement applied, if one fits."""
+        path = self.finding.path
+        fixed = apply_suggestion(self.finding, split_lines(self._source()))
+        return {path: fixed.encode()} if path and fixed is not None else {}
 
 
 def _tidied(fix: str) -> str:
-    """A diff with the headers that git needs to count its lines anew."""
+    """Add the headers that git needs in order to recount a diff's lines."""
     fix = re.sub(r"(?m)^@@(?! -\d).*", "@@ -2 +2 @@", fix.rstrip("\n") + "\n")
     if "diff --git " in fix:
         return fix
@@ -249,8 +248,9 @@ def _write(copy: Path, files: Mapping[str, bytes]) -> None:
             raise UnusableError(f"{name} lies behind a link.")
         try:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            is_new = not (copy / name).exists()
-            mode = 0o755 if is_new and data.startswith(b"#!") else 0o644
-            replace_file(copy / name, data, mode if is_new else (copy / name).stat().st_mode)
+            mode = 0o755 if data.startswith(b"#!") else 0o644
+            if (copy / name).exists():
+                mode = (copy / name).stat().st_mode
+            replace_file(copy / name, data, mode)
         except OSError as cause:
             raise UnusableError(f"Cannot write {name}: {reason(cause)}.") from cause

@@ -1,4 +1,4 @@
-"""Prove: one finding of an earlier review, tried on the code that was reviewed."""
+"""`parley findings prove`: the run that tries to prove one finding of an earlier review."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,18 +28,18 @@ from parley.engine.run import PlannedCall, Run
 
 
 class Prove(Run[ProveResult]):
-    """A prover's tries at one finding."""
+    """A run that has an agent prove one finding, on the code that was reviewed."""
 
     def __init__(
         self,
         project: Project,
         request: ProveRequest,
         finding: Finding,
-        material: Material,
+        review_input: Material,
         seat: Seat,
         prompt: str,
     ) -> None:
-        self._material = material
+        self._review_input = review_input
         self._seat = seat
         self._prompt = prompt
         self._buffers = request.buffers
@@ -49,39 +49,41 @@ class Prove(Run[ProveResult]):
             panel=[seat.label],
             finding=finding,
         )
-        # The request is saved, and what the user has typed is not ours to keep.
+        # The request is saved in the history, and unsaved text must not be.
         super().__init__(project, request.model_copy(update={"buffers": {}}), result)
         self.folder = project.exposed(project.root)
 
     @classmethod
     async def plan(cls, project: Project, request: ProveRequest) -> Self:
-        board = await Board.of(project, request.buffers)
-        entry = board.entry(request.finding)
-        if pull := board.pull_request_of(entry):
+        project_findings = await Board.of(project, request.buffers)
+        entry = project_findings.entry(request.finding)
+        if pull := project_findings.pull_request_of(entry):
             project = await under_base_rules(project.anew, Git(project.root), pull)
         if is_leak(entry.finding):
             raise UsageError(f"Finding {entry.id} is about a secret, which no test can show.")
-        review, reviewed = ReviewRequest(), None
+        review = ReviewRequest()
+        reviewed = None
         with suppress(UsageError):  # the run may have been deleted
             saved = project.history.request(entry.run), project.history.result(entry.run)
             if isinstance(saved[0], ReviewRequest) and isinstance(saved[1], ReviewResult):
-                review, reviewed = saved[0], saved[1]
+                review = saved[0]
+                reviewed = saved[1]
         stored = entry.finding.model_copy(update={"path": project.name(entry.file)})
         snapshot = Ledger(project.database).snapshot(entry.snapshot)
         for scope in _scopes(project, review, reviewed, stored):
             scope.buffers = request.buffers
             try:
-                material = await gather(project, scope) if _names_code(scope) else Material()
-                text = await _text_in(project, material, stored, request)
+                review_input = await gather(project, scope) if _names_code(scope) else Material()
+                text = await _text_in(project, review_input, stored, request)
             except (UsageError, LeftOutError):
                 continue
-            if scope.scope == "staged" and reviewed and material.base != reviewed.base:
+            if scope.scope == "staged" and reviewed and review_input.base != reviewed.base:
                 continue  # what was staged has been committed
             finding, code = next(carry_over([stored], snapshot, text))
             if is_as_reviewed(code):
                 seat = _seat(project, request, reviewed, finding)
-                prompt = await first_prompt(project, material, finding, seat, None)
-                run = cls(project, request, finding, material, seat, prompt)
+                prompt = await first_prompt(project, review_input, finding, seat, None)
+                run = cls(project, request, finding, review_input, seat, prompt)
                 run.result.pull_request = pull
                 return run
         raise UsageError(f"The code of finding {entry.id} has changed.", "Review it again.")
@@ -90,26 +92,26 @@ class Prove(Run[ProveResult]):
         return [self.planned(self._seat, self._prompt, "prover")]
 
     async def work(self) -> RunStatus:
-        async with copies.exported(self.project, self._material.revision) as export:
+        async with copies.exported(self.project, self._review_input.revision) as export:
             self.folder = export or self.folder
-            proving = Proving(self, self._material, self._buffers, self._keep)
+            proving = Proving(self, self._review_input, self._buffers, self._save_proof)
             await proving.prove([(self.result.finding, self._seat)])
         proof = self.result.finding.proof
         if proving.fell_short or not proof or proof.status == "not_run":
             return "failed"
         return "partial" if self.result.failures else "complete"
 
-    def _keep(self, finding: Finding, proof: Proof) -> None:
+    def _save_proof(self, finding: Finding, proof: Proof) -> None:
         self.result.finding = finding.with_proof(proof)
         with self.storing(), suppress(UsageError):  # it may have been withdrawn meanwhile
-            Board(self.project, self._buffers).keep_proof(finding.id, proof)
+            Board(self.project, self._buffers).save_proof(finding.id, proof)
         self.emit(FindingsChanged(total=1))
 
 
 def _scopes(
     project: Project, review: ReviewRequest, result: ReviewResult | None, finding: Finding
 ) -> Iterator[ReviewRequest]:
-    """Where the reviewed code may be now, the likeliest first. Branches may have moved since."""
+    """Yield the scopes that may still hold the reviewed code, the likeliest first."""
     paths = [Selection(path=selection.path) for selection in review.selections]
     same = ReviewRequest(selections=paths, intent=review.intent)
     if result and result.commit:
@@ -132,25 +134,25 @@ def _names_code(scope: ReviewRequest) -> bool:
 
 
 async def _text_in(
-    project: Project, material: Material, finding: Finding, request: ProveRequest
+    project: Project, review_input: Material, finding: Finding, request: ProveRequest
 ) -> str:
-    """The finding's file as `material` has it. It is empty if there is none."""
+    """Return the text of the finding's file in that scope. It is empty if there is no such file."""
     path = finding.path or ""
-    if subject := next((each for each in material.subjects if each.path == path), None):
-        return subject.text
-    if material.revision is None:
+    if file := next((each for each in review_input.files if each.path == path), None):
+        return file.text
+    if review_input.revision is None:
         with suppress(UsageError):
             return project.read(path, request.buffers)
-    elif path in material.revision:
+    elif path in review_input.revision:
         async with Git(project.root).blobs() as blobs:
-            return await stored_text(blobs, material.revision[path], path)
+            return await stored_text(blobs, review_input.revision[path], path)
     return ""
 
 
 def _seat(
     project: Project, request: ProveRequest, review: ReviewResult | None, finding: Finding
 ) -> Seat:
-    """The target that was named, or else one of the reviewers, or else a default one."""
+    """Choose the prover: the named target, or else a reviewer, or else a default target."""
     roster = project.roster
     if request.agent:
         seat = roster.seat(request.agent)

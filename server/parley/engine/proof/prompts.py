@@ -1,4 +1,4 @@
-"""What a prover is told."""
+"""The prompts that a prover is sent."""
 
 from collections.abc import Sequence
 
@@ -53,7 +53,7 @@ code as it is, and passes with your `fix`."""
 
 
 def brief(*, has_base: bool, facts: Sequence[str]) -> str:
-    """The start of the first prompt. `facts` are about the sandbox."""
+    """Return the start of the first prompt. `facts` are about the sandbox."""
     return "\n\n".join([_BRIEF, _WITH_A_BASE if has_base else _WITHOUT_A_BASE, " ".join(facts)])
 
 
@@ -62,7 +62,7 @@ def purpose(intent: str) -> str:
 
 
 def feedback(reason: str, outputs: Sequence[tuple[str, str]], tries_left: int) -> str:
-    """The prompt after a try that proved nothing. Each output comes with where it was printed."""
+    """Return the prompt after a failed try. Each output is paired with where the test ran."""
     sections = [f"That proved nothing. {reason}"]
     for where, output in outputs:
         sections += [f"Its output {where}:", fenced(output if output.strip() else "(none)")]

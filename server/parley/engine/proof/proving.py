@@ -1,4 +1,4 @@
-"""The tries of a prover, within a review or a run of their own."""
+"""Has provers write tests for findings, with up to three tries for each."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -22,7 +22,8 @@ from parley.engine.review.panel import may_see
 from parley.engine.review.subjects import UNKNOWN_LINE, Material
 from parley.engine.roster import Seat
 from parley.engine.run import Run
-from parley.engine.sandbox import Limits, NoSandboxError, working_sandbox
+from parley.engine.sandbox.running import Limits
+from parley.engine.sandbox.self_test import NoSandboxError, working_sandbox
 
 TRIES = 3
 MOST_PROOFS = 10  # in one review
@@ -35,7 +36,7 @@ OnProof = Callable[[Finding, Proof], None]
 
 
 def worth_proving(findings: Sequence[Finding], note: Callable[[str], None]) -> list[Finding]:
-    """The errors of a review, but for those that a prover has already failed to show."""
+    """Return a review's errors, except those that a prover has already failed to prove."""
     errors = [each for each in findings if each.severity == "error" and not is_leak(each)]
     failed = [each for each in errors if each.proof and each.proof.status == "not_proved"]
     known = [each for each in errors if each.proof and each.proof.has_test]
@@ -50,52 +51,60 @@ def worth_proving(findings: Sequence[Finding], note: Callable[[str], None]) -> l
 
 
 def choose_prover(project: Project, seats: Sequence[Seat], finding: Finding) -> Seat | None:
-    """One of `seats` that may see the file, from a vendor that did not raise it if there is one."""
+    """Choose an agent that may see the file, preferring a vendor that did not raise the finding."""
     raised_by = {seat.agent.vendor for seat in seats if seat.label in finding.sources}
     allowed = (seat for seat in seats if may_see(project, seat.agent, finding.path))
     return min(allowed, key=lambda seat: seat.agent.vendor in raised_by, default=None)
 
 
 async def first_prompt(
-    project: Project, material: Material, finding: Finding, seat: Seat, versions: Versions | None
+    project: Project,
+    review_input: Material,
+    finding: Finding,
+    seat: Seat,
+    versions: Versions | None,
 ) -> str:
-    """A dry run has no `versions`, and so says nothing of what is installed."""
-    subjects = [s for s in material.subjects if may_see(project, seat.agent, s.path)]
+    """Build a prover's first prompt. A dry run has no `versions`, so it lists no programs."""
+    files = [s for s in review_input.files if may_see(project, seat.agent, s.path)]
     facts = []
     if versions:
         installed = versions.installed
         facts.append(f"These programs are on the PATH: {', '.join(installed.tools()) or 'none'}.")
-        folders = ", ".join(installed.dependencies)
-        facts += [f"The project's dependencies are in: {folders}."] if folders else []
-    has_base = bool(versions.base) if versions else any(s.before for s in subjects)
-    change = verifying.the_change(subjects, finding, material.intent)
+        if folders := ", ".join(installed.dependencies):
+            facts.append(f"The project's dependencies are in: {folders}.")
+    has_base = bool(versions.base) if versions else any(s.before for s in files)
+    change = verifying.the_change(files, finding, review_input.intent)
     sections = [
         prompts.brief(has_base=has_base, facts=facts),
         await project_instructions(project, [finding.path or ""], [], REVIEW_FILES),
-        change or prompts.purpose(material.intent),
+        change or prompts.purpose(review_input.intent),
     ]
-    subject = next((s for s in subjects if s.path == finding.path), None)
-    return verifying.claim_prompt(finding, subject, sections)
+    file = next((s for s in files if s.path == finding.path), None)
+    return verifying.claim_prompt(finding, file, sections)
 
 
 class Proving:
-    """Proves findings about the code in `material`."""
+    """Proves findings about the code of one review, and passes each result to `on_proof`."""
 
     def __init__(
-        self, run: Run[RunResult], material: Material, buffers: Mapping[str, str], on_proof: OnProof
+        self,
+        run: Run[RunResult],
+        review_input: Material,
+        buffers: Mapping[str, str],
+        on_proof: OnProof,
     ) -> None:
         self.fell_short = False  # whether some proof could not be run
         self._run = run
         self._project = run.project
-        self._material = material
+        self._review_input = review_input
         self._buffers = buffers
         self._on_proof = on_proof
-        self._limits = Limits(seconds=run.timeout) if run.timeout else Limits()
+        self._limits = Limits.with_timeout(run.timeout)
         self._provers = anyio.Semaphore(PROVERS_AT_ONCE)
         self._testing = anyio.Lock()  # tests side by side would time each other out
 
     async def prove(self, work: Sequence[tuple[Finding, Seat | None]]) -> None:
-        """Try each finding with its prover, and tell `on_proof` of each outcome."""
+        """Try each finding with its prover."""
         try:
             sandbox = await working_sandbox()
         except NoSandboxError as error:
@@ -116,70 +125,75 @@ class Proving:
                 except (ParleyError, OSError) as error:
                     self._not_run(finding, str(error))
                     continue
-                judge = Judge(sandbox, self._limits, versions[seat.agent.name], finding)
-                tasks.start_soon(self._prove_one, seat, judge)
+                checker = Judge(sandbox, self._limits, versions[seat.agent.name], finding)
+                tasks.start_soon(self._prove_one, seat, checker)
 
     def _check_can_run(self, finding: Finding) -> None:
         if is_uri(finding.path or ""):
             raise ParleyError(f"{finding.path} has no file for a test to run.", "Save it first.")
         if is_private(self._project.root):
             raise ParleyError(f"{self._project.root} is not a project, so it is not copied.")
-        if any(UNKNOWN_LINE in subject.lines for subject in self._material.subjects):
+        if any(UNKNOWN_LINE in file.lines for file in self._review_input.files):
             raise ParleyError("The diff does not fit the files here.", "Apply it, and review that.")
 
     def _check_is_copied(self, finding: Finding, versions: Versions) -> None:
         path = finding.path or ""
-        is_on_disk = self._material.revision is None and (versions.project.root / path).exists()
+        is_on_disk = self._review_input.revision is None and (versions.project.root / path).exists()
         if is_on_disk and not (versions.reviewed.folder / path).exists():
             raise ParleyError(f"{path} is ignored or private, so it is not copied for a test.")
 
     async def _copy_for(self, seat: Seat, stack: AsyncExitStack) -> Versions:
-        return await copy_versions(self._project, seat.agent, self._material, self._buffers, stack)
+        return await copy_versions(
+            self._project, seat.agent, self._review_input, self._buffers, stack
+        )
 
     def _not_run(self, finding: Finding, reason: str) -> None:
-        """What an earlier try came to is kept."""
+        """Report that a proof could not be run. An earlier proof of the finding is kept."""
         self.fell_short = True
         self._run.note(f"A proof was not run. {reason}")
         self._on_proof(finding, finding.proof or Proof(status="not_run", reason=reason))
 
-    async def _prove_one(self, seat: Seat, judge: Judge) -> None:
-        finding = judge.finding
+    async def _prove_one(self, seat: Seat, checker: Judge) -> None:
+        finding = checker.finding
         try:
             async with self._provers:
-                if not await self._holds_again(judge):
-                    await self._have_tests_written(seat, judge)
+                if not await self._is_still_proved(checker):
+                    await self._have_tests_written(seat, checker)
         except (ParleyError, OSError) as error:
             self._not_run(finding, str(error))
 
-    async def _holds_again(self, judge: Judge) -> bool:
-        """Run the test that proved it before, which costs nothing."""
-        earlier = judge.finding.proof
+    async def _is_still_proved(self, checker: Judge) -> bool:
+        """Return whether an earlier test still proves the finding. This calls no agent."""
+        earlier = checker.finding.proof
         if not (earlier and earlier.has_test):
             return False
         test = Reproduction(earlier.files, earlier.command, earlier.fix)
         async with self._testing:
-            # The defect may be in the base by now, which takes nothing from its proof.
-            if not (earlier.lapsed or (await judge.run_now(test)).ending == "passed"):
-                self._on_proof(judge.finding, earlier)
+            # The base is not checked again, since the defect may have been merged into it.
+            if not (earlier.lapsed or (await checker.run_now(test)).ending == "passed"):
+                self._on_proof(checker.finding, earlier)
                 return True
-            verdict = await judge.verdict(test, is_new=False)
-        self._on_proof(judge.finding, _proof(verdict, test, earlier.prover))
+            verdict = await checker.verdict(test, is_new=False)
+        self._on_proof(checker.finding, _proof(verdict, test, earlier.prover))
         return verdict.is_proved
 
-    async def _have_tests_written(self, seat: Seat, judge: Judge) -> None:
-        run, finding = self._run, judge.finding
+    async def _have_tests_written(self, seat: Seat, checker: Judge) -> None:
+        run = self._run
+        finding = checker.finding
         if run.has_given_out(seat):
             self._not_run(finding, f"{seat.label} has failed.")
             return
-        prompt = await first_prompt(self._project, self._material, finding, seat, judge.versions)
+        prompt = await first_prompt(
+            self._project, self._review_input, finding, seat, checker.versions
+        )
         if not finding.proof:
             reason = f"{seat.label} has not written a test."
             self._on_proof(finding, Proof(status="not_run", reason=reason))
         async with _conversation(run, seat) as ask:
-            await self._take_tries(seat, judge, ask, prompt)
+            await self._ask_for_tests(seat, checker, ask, prompt)
 
-    async def _take_tries(self, seat: Seat, judge: Judge, ask: Ask, prompt: str) -> None:
-        """Each outcome is passed on as it comes, so that a cancelled run keeps the last."""
+    async def _ask_for_tests(self, seat: Seat, checker: Judge, ask: Ask, prompt: str) -> None:
+        """Ask for tests until one proves the finding. Each result is passed on as it comes."""
         tried: list[Reproduction] = []
         for tries_left in reversed(range(TRIES)):
             if (reply := await ask(prompt)) is None:
@@ -189,17 +203,17 @@ class Proving:
             except UnusableError as error:
                 verdict = Verdict(str(error))
                 if not tried:
-                    self._on_proof(judge.finding, _proof(verdict, None, seat.label))
+                    self._on_proof(checker.finding, _proof(verdict, None, seat.label))
             else:
                 if isinstance(answer, Dispute):
-                    self._on_proof(judge.finding, _disputed(answer, seat))
+                    self._on_proof(checker.finding, _disputed(answer, seat))
                     return
                 if answer in tried:  # a flaky test would get another chance
                     return
                 tried.append(answer)
                 async with self._testing:
-                    verdict = await judge.verdict(answer)
-                self._on_proof(judge.finding, _proof(verdict, answer, seat.label))
+                    verdict = await checker.verdict(answer)
+                self._on_proof(checker.finding, _proof(verdict, answer, seat.label))
             if verdict.is_proved:
                 return
             outputs = [(where, each.output) for where, each in verdict.outcomes.items()]
@@ -208,7 +222,7 @@ class Proving:
 
 @asynccontextmanager
 async def _conversation(run: Run[RunResult], seat: Seat) -> AsyncIterator[Ask]:
-    """A function that takes one turn, and returns the reply or None if the agent failed."""
+    """Yield a function that sends one prompt, and returns the reply or None if the agent failed."""
     async with turns_with(run, seat) as turns:
 
         async def ask(prompt: str) -> str | None:

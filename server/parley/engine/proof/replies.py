@@ -1,4 +1,4 @@
-"""Reading a prover's reply."""
+"""Parses a prover's reply into a test or a dispute."""
 
 import json
 import re
@@ -24,12 +24,12 @@ _TEST_PATH = re.compile(
 
 
 class UnusableError(Exception):
-    """The reply holds no test that can be run. The text says why, to the prover and the user."""
+    """A test cannot be run or proves nothing. The message says why, for the prover and the user."""
 
 
 @dataclass(frozen=True)
 class Reproduction:
-    """A test that is meant to show a finding."""
+    """A prover's test: new files, the command that runs them, and perhaps a fix."""
 
     files: dict[str, str]  # by path from the project's root
     command: list[str]
@@ -38,20 +38,22 @@ class Reproduction:
 
 @dataclass(frozen=True)
 class Dispute:
-    """The prover holds the finding to be wrong."""
+    """A prover's statement that the finding is wrong."""
 
     reason: str
 
 
 def read_reply(reply: str) -> Reproduction | Dispute:
-    """The last answer in a reply, fenced or among prose. Raises `UnusableError`."""
+    """Parse the last answer in a reply, fenced or among prose. Raises `UnusableError`."""
     answers = [each for each in json_objects(reply) if each.keys() & {"files", "command", "wrong"}]
     if not answers:
         raise UnusableError('The reply holds no valid JSON object with "files" or "wrong".')
     answer = answers[-1]
     if wrong := answer.get("wrong"):
         return Dispute(well_formed(wrong) if isinstance(wrong, str) else "No reason was given.")
-    files, command, fix = answer.get("files"), answer.get("command"), answer.get("fix") or None
+    files = answer.get("files")
+    command = answer.get("command")
+    fix = answer.get("fix") or None
     if not (isinstance(files, dict) and files and _are_texts(files.values())):
         raise UnusableError('"files" must give the text of at least one new file, by its path.')
     if not (isinstance(command, list) and command and _are_texts(command)):
@@ -64,7 +66,7 @@ def read_reply(reply: str) -> Reproduction | Dispute:
 
 
 def checked_path(path: str) -> str:
-    """A test file's path in its plain form. The user may later add the file to the project."""
+    """Validate and normalize a test file's path. The user may later add the file to the project."""
     name = PurePosixPath(path)
     is_odd = printable(well_formed(path)) != path or re.search(r"[\\:\n\t]", path)
     if is_odd or not (name.parts and is_plain(path)) or PureWindowsPath(path).anchor:
@@ -79,7 +81,7 @@ def is_test_path(path: str) -> bool:
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """The objects in a reply, fenced or among prose."""
+    """Yield the JSON objects in a reply, fenced or among prose."""
     decoder = json.JSONDecoder(strict=False)  # models put real line ends in strings
     end = 0
     starts = (found.start() for found in _OBJECT.finditer(text) if found.start() >= end)

@@ -1,4 +1,4 @@
-"""A finding's proof in words, and as Markdown."""
+"""Describes a finding's proof, as plain text and as Markdown."""
 
 import shlex
 from collections.abc import Iterator
@@ -8,22 +8,22 @@ from parley.engine.results import Proof
 
 
 def label(proof: Proof) -> str:
-    """A word or two, for the line that says who raised the finding."""
+    """Return the proof's status in a few words."""
     if proof.disputed:
         return f"disputed by {proof.prover}"
     if proof.lapsed:
         return "proved before its code changed"
-    return {"proved": "proved by a test", "not_proved": "not proved"}.get(
-        proof.status, "no proof run"
-    )
+    labels = {"proved": "proved by a test", "not_proved": "not proved"}
+    return labels.get(proof.status, "no proof run")
 
 
 def sentence(proof: Proof) -> str:
+    """Return the proof's status and its reason."""
     return f"{label(proof)[0].upper()}{label(proof)[1:]}: {proof.reason}"
 
 
 def blocks(proof: Proof) -> Iterator[tuple[str, str]]:
-    """The test and what it printed, each text with its title."""
+    """Yield the test's files, command, output and fix, each with a title."""
     yield from proof.files.items()
     if proof.command:
         yield "Command", shlex.join(proof.command)
@@ -33,7 +33,7 @@ def blocks(proof: Proof) -> Iterator[tuple[str, str]]:
 
 
 def markdown(proof: Proof) -> Iterator[str]:
-    """The sections that follow `sentence`."""
+    """Yield `blocks` as Markdown."""
     from parley.engine.markdown import literal
 
     for title, text in blocks(proof):

@@ -1,4 +1,4 @@
-"""Signs, in a test's text and output, that its failure says nothing about behaviour."""
+"""Detects, from a test's text and output, a failure that says nothing about behaviour."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -55,16 +55,17 @@ _PARSES = re.compile(r"\bast\.parse\(|\btokenize\.\w+\(")
 
 
 def missing_name(output: str, files: Collection[str], command: Collection[str]) -> str | None:
-    """A name that the test itself uses, and that its output says does not exist.
+    """Return a name that the test itself uses, and that its output says does not exist.
 
-    One that only the project's own code uses is a real defect, such as a caller left behind.
+    A name that only the project's own code uses is a real defect, such as a stale caller.
     """
     used = _words(" ".join([*map(_code_of, files), *command]))
     whole = "\n".join([*files, *command])
     names = []
     for found in _MISSING.finditer(output):
         written = _FILE_SUFFIX.sub("", found[found.lastindex or 0])
-        names.append(name := re.split(r"[^\w$]+", written)[-1])
+        name = re.split(r"[^\w$]+", written)[-1]
+        names.append(name)
         line = _failing_line(output[: output.rfind("\n", 0, found.start()) + 1])
         if name in _words(line) and line not in whole:  # the test only shares the word
             used.discard(name)
@@ -72,7 +73,7 @@ def missing_name(output: str, files: Collection[str], command: Collection[str]) 
 
 
 def lack_in_the_sandbox(output: str, files: Iterable[str], claim: str) -> str | None:
-    """What the output says is lacking, if the sandbox may be why and the claim is not about it."""
+    """Return an error in the output that the sandbox may have caused, unless the claim is on it."""
     expected = "\n".join([*files, claim])
     for found in _AT_A_WALL.finditer(output):
         if found[0].lower() not in expected.lower():
@@ -82,7 +83,7 @@ def lack_in_the_sandbox(output: str, files: Iterable[str], claim: str) -> str | 
 
 
 def does_not_compile(output: str, paths: Iterable[str]) -> bool:
-    """Whether a compiler has found an error in one of the test's own files."""
+    """Return whether a compiler found an error in one of the test's own files."""
     names = "|".join(re.escape(PurePosixPath(path).name) for path in paths)
     patterns = (
         rf"(?:{names})[:(][\d:,]+\)?:? (?:- )?(?:fatal )?error\b",  # C, Java, C#, TypeScript
@@ -93,7 +94,7 @@ def does_not_compile(output: str, paths: Iterable[str]) -> bool:
 
 
 def reads_a_function(files: Iterable[str], source: str) -> bool:
-    """Whether the test asks for the text of a function. `source` is the finding's file."""
+    """Return whether the test reads a function's source. `source` is the finding's file."""
     code = "\n".join(map(_code_of, files))
     functions = set(re.findall(r"\bfunction\s+(\w+)", source))
     shown = set(re.findall(r"\b(\w+)\.toString\(\)", code))
@@ -101,13 +102,14 @@ def reads_a_function(files: Iterable[str], source: str) -> bool:
 
 
 def parses_a_file(files: Iterable[str], path: str) -> bool:
-    """Whether the test takes the syntax tree of a module's own file, or of the one at `path`."""
+    """Return whether the test parses a module's own file, or the one at `path`."""
     code = "\n".join(map(_code_of, files))
     name = re.escape(PurePosixPath(path).name)
     return bool(_PARSES.search(code) and re.search(rf"\.__file__|[\"'/]{name}[\"']", code))
 
 
 def _failing_line(before_the_error: str) -> str:
+    """Return the line of code that a traceback quotes just before an error."""
     found = _QUOTED_LINE.search("".join(before_the_error.splitlines(keepends=True)[-3:]))
     return (found[1] or found[2]).strip() if found else ""
 
@@ -117,4 +119,5 @@ def _words(text: str) -> set[str]:
 
 
 def _code_of(text: str) -> str:
+    """Remove the comments and strings that hold more than one word."""
     return _NOT_CODE.sub(lambda found: " " if re.search(r"\s", found[0]) else found[0], text)

@@ -1,4 +1,4 @@
-"""Altered copies of the code, which tell a test of behaviour from a test of text."""
+"""Makes altered copies of the code, to tell a test of behaviour from a test of source text."""
 
 import re
 from collections.abc import Iterable
@@ -21,20 +21,21 @@ _MUST_COME_FIRST = re.compile(rb"(\xef\xbb\xbf)?(#! ?/.*\n)?(#.*coding[:=].*\n)?
 
 
 def differing(one: Copy, other: Copy) -> list[str]:
-    """The names of the files that two copies do not have alike."""
+    """Return the names of the files that differ between two copies."""
     ours, theirs = ({(n, v) for n, (v, _) in copy.records.items() if v} for copy in (one, other))
     names = {*one.records, *other.records}.difference(name for name, _ in ours & theirs)
     return sorted(name for name in names if _data(one.folder, name) != _data(other.folder, name))
 
 
 def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """The files of `folder`, each with its text in `other` as comments before and after it.
+    """Return the files of `folder`, each with its text in `other` added as comments at both ends.
 
     They behave as before, but a search of their text finds the other version first.
     """
     files = {}
     for name in names:
-        own, others = _text(folder, name), _text(other, name)
+        own = _text(folder, name)
+        others = _text(other, name)
         if (mark := _comment_mark(name)) and own and others:
             comments = b"".join(mark + line + b"\n" for line in others.splitlines()) + b"\n"
             files[name] = _starting_with(comments, own) + b"\n" + comments
@@ -42,7 +43,7 @@ def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, 
 
 
 def broken(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
-    """The files of `folder`, each with a first line that keeps it from running.
+    """Return the files of `folder`, each with a first line that stops it from running.
 
     A test that still passes has not run them. `path` is the finding's own file.
     """
@@ -58,6 +59,7 @@ def broken(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
 
 
 def _starting_with(lines: bytes, text: bytes) -> bytes:
+    """Insert `lines` at the top of `text`, after any lines that must come first."""
     start = found.end() if (found := _MUST_COME_FIRST.match(text)) else 0
     return text[:start] + lines + text[start:]
 

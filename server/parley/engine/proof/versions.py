@@ -1,4 +1,4 @@
-"""The reviewed code and its base, as folders that a test may run on."""
+"""Copies the reviewed code and its base into folders in which a test can run."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -10,7 +10,7 @@ import anyio
 from parley.adapters.base import Agent
 from parley.engine import copies
 from parley.engine.access import view_of
-from parley.engine.git import SUBMODULE, Git, Tree
+from parley.engine.git import EXECUTABLE, SUBMODULE, Git, Tree
 from parley.engine.project import Project, is_uri
 from parley.engine.review.panel import may_see
 from parley.engine.review.subjects import Material
@@ -18,12 +18,10 @@ from parley.engine.sandbox.installed import Installed, installed_for
 from parley.engine.syncing import Copy, is_direct, is_edited, is_plain
 from parley.engine.visibility import View
 
-_EXECUTABLE = "100755"
-
 
 @dataclass(frozen=True)
 class Versions:
-    """A test's output goes to its prover, so these hold only what that agent may read."""
+    """The copies for one prover. It sees a test's output, so they hold only what it may read."""
 
     project: Project
     reviewed: Copy
@@ -35,18 +33,18 @@ class Versions:
 async def copy_versions(
     project: Project,
     agent: Agent,
-    material: Material,
+    review_input: Material,
     buffers: Mapping[str, str],
     stack: AsyncExitStack,
 ) -> Versions:
-    """They last as long as `stack`. `buffers` are the editor's unsaved texts, by real path."""
+    """Make the copies, which last as long as `stack`. `buffers` are unsaved texts, by real path."""
     root = project.root
     view = await anyio.to_thread.run_sync(view_of, project, agent, root)
     names = _without_environments(view.files)
-    subjects = [subject for subject in material.subjects if not is_uri(subject.path)]
-    allowed = [subject for subject in subjects if view.policy.allows(root / subject.path)]
-    if material.revision is not None:
-        reviewed = await _copy_revision(project, agent, material.revision, names, stack)
+    files = [file for file in review_input.files if not is_uri(file.path)]
+    allowed = [file for file in files if view.policy.allows(root / file.path)]
+    if review_input.revision is not None:
+        reviewed = await _copy_revision(project, agent, review_input.revision, names, stack)
     else:
         reviewed = await stack.enter_async_context(copies.scratch(project, "disk"))
         await anyio.to_thread.run_sync(reviewed.match_disk, root, names, buffers)
@@ -55,9 +53,9 @@ async def copy_versions(
         await anyio.to_thread.run_sync(_overlay, reviewed, texts)
 
     base = None
-    if tree := material.base and await Git(root).tree(material.base):
+    if tree := review_input.base and await Git(root).tree(review_input.base):
         base = await _copy_revision(project, agent, tree, names, stack)
-    elif not material.base and any(subject.before for subject in subjects):
+    elif not review_input.base and any(file.before for file in files):
         base = await stack.enter_async_context(copies.scratch(project, reviewed.kind))
         await anyio.to_thread.run_sync(base.match_copy, reviewed)
         await anyio.to_thread.run_sync(_overlay, base, {s.path: s.before or "" for s in allowed})
@@ -67,7 +65,7 @@ async def copy_versions(
 async def copy_patched(
     project: Project, agent: Agent, patched: Copy, stack: AsyncExitStack
 ) -> Versions:
-    """As `copy_versions`, from a copy of the project in which a fix is applied."""
+    """Like `copy_versions`, but from a copy of the project in which a fix is applied."""
     view = await anyio.to_thread.run_sync(view_of, project, agent, patched.folder)
     reviewed = await stack.enter_async_context(copies.scratch(project, patched.kind))
     await anyio.to_thread.run_sync(patched.note_changes)
@@ -89,14 +87,14 @@ async def _with_dependencies(
 async def _copy_revision(
     project: Project, agent: Agent, tree: Tree, on_disk: list[str], stack: AsyncExitStack
 ) -> Copy:
-    """Git stores no submodule's files, so those are taken as they are `on_disk`."""
+    """Copy a git tree. Git stores no submodule's files, so those come from `on_disk`."""
     copy = await stack.enter_async_context(copies.scratch(project, "git"))
     async with copies.scratch(project, "git") as export:
         await export.match_revision(Git(project.root), tree)
         view = await anyio.to_thread.run_sync(view_of, project, agent, export.folder)
         await anyio.to_thread.run_sync(copy.match_copy, export, view.files)
     for name in view.files:
-        if name in tree and tree[name].mode == _EXECUTABLE and (copy.folder / name).is_file():
+        if name in tree and tree[name].mode == EXECUTABLE and (copy.folder / name).is_file():
             (copy.folder / name).chmod(0o755)
     submodules = tuple(f"{name}/" for name, entry in tree.items() if entry.mode == SUBMODULE)
     within = [name for name in on_disk if name.startswith(submodules)]
@@ -106,7 +104,7 @@ async def _copy_revision(
 
 
 def _overlay(copy: Copy, texts: Mapping[str, str]) -> None:
-    """Give files these texts. An empty one stands for no file."""
+    """Write these texts into a copy. An empty text deletes its file."""
     folder = copy.folder
     for name, text in texts.items():
         file = folder / name
@@ -121,12 +119,12 @@ def _overlay(copy: Copy, texts: Mapping[str, str]) -> None:
 
 
 def _without_environments(names: Sequence[str]) -> list[str]:
-    """A virtual environment that git does not ignore is still mounted, not copied."""
+    """Drop the files of virtual environments, which are mounted and never copied."""
     markers = (PurePosixPath(name) for name in names if name.endswith("/pyvenv.cfg"))
     environments = tuple(f"{marker.parent}/" for marker in markers)
     return [name for name in names if not name.startswith(environments)]
 
 
 def _is_code(path: Path) -> bool:
-    """A package's certificates are named like credentials, and it may not load without them."""
+    """Return False for certificates: they look like credentials, but a package may need them."""
     return path.suffix != ".pem"

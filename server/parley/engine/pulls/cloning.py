@@ -1,4 +1,4 @@
-"""The user's clone and its host: finding a pull request, and fetching its commits."""
+"""Finds a pull request on the host of the user's clone, and fetches its commits."""
 
 import base64
 import re
@@ -16,7 +16,7 @@ from parley.engine.results import PullSummary
 
 
 class Clone:
-    """Fetching adds objects to it. It moves no ref, and touches no file or index."""
+    """The user's clone and its host. Fetching adds objects, but changes no ref, file or index."""
 
     def __init__(self, git: Git, address: Address, forge: Forge) -> None:
         self.git = git
@@ -24,7 +24,7 @@ class Clone:
         self.forge = forge
 
     async def fetch(self, pull: Pull) -> str:
-        """Get the head and the base. Returns the commit at which they parted."""
+        """Fetch a pull request's head and base, and return their merge base."""
         refs = {
             pull.head: self.forge.head_ref.format(pull.number),
             pull.base: f"refs/heads/{pull.base_branch}",
@@ -50,14 +50,14 @@ class Clone:
         return fork
 
     async def has(self, commit: str) -> bool:
-        """Whether a commit is here, or can still be fetched. A forced push may have lost it."""
+        """Return whether a commit is here or can be fetched. A forced push may have lost it."""
         if not await self.git.commit(commit):
             with suppress(GitError):
                 await self._fetch([commit])
         return bool(await self.git.commit(commit))
 
     async def _fetch(self, refs: Sequence[str], *options: str) -> None:
-        """With the user's own credentials or, failing those, with the token."""
+        """Fetch with the user's own credentials or, if that fails, with the token."""
         try:
             await self.git.fetch(self.address.source, refs, options)
         except GitError:
@@ -76,7 +76,7 @@ class Clone:
 
 @asynccontextmanager
 async def open_clone(folder: Path, reference: str | None) -> AsyncIterator[Clone]:
-    """`reference` is a pull request's number or URL. Without one, it is the clone's own host."""
+    """Connect to the host of `reference`, a pull request's number or URL, or else the clone's."""
     git = _git_in(folder)
     address = await _address(git, reference)
     async with connect(address, has_marker) as forge:
@@ -84,13 +84,13 @@ async def open_clone(folder: Path, reference: str | None) -> AsyncIterator[Clone
 
 
 async def open_pulls(folder: Path) -> list[PullSummary]:
-    """The repository's open pull requests, the latest to change first."""
+    """Return the repository's open pull requests, the most recently changed first."""
     async with open_clone(folder, None) as clone:
         return [PullSummary(**vars(listed)) for listed in await clone.forge.open_pulls()]
 
 
 async def is_of_a_remote(folder: Path, reference: str) -> bool:
-    """Whether a pull request is in a repository that the clone already knows."""
+    """Return whether a pull request is in one of the clone's remotes."""
     return (await _address(_git_in(folder), reference)).remote is not None
 
 

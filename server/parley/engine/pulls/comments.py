@@ -1,4 +1,4 @@
-"""The Markdown of a posted review, in which a model's words are text and nothing more."""
+"""Writes the Markdown of a posted review. A model's words can never act as markup or a command."""
 
 import re
 import shlex
@@ -9,15 +9,15 @@ from parley.core.text import count, fenced, printable, split_lines, with_lf
 from parley.engine import phrases
 from parley.engine.markdown import literal
 from parley.engine.results import Finding, ReviewResult
-from parley.engine.review.following import fix_for, replaced, span_of
+from parley.engine.review.following import apply_suggestion, span_of
 from parley.engine.review.notebooks import is_notebook
 
-MAX_WORDS = 2_000  # characters of one message
+MAX_WORDS = 2_000
 MAX_BLOCK = 4_000
 MOST_OPINIONS = 4
 MOST_NAMED = 10
 
-_BREAK = "\u200b"  # invisible, and no host or bot reads a mention, a reference or a link across it
+_BREAK = "\u200b"  # no host or bot reads a mention, a reference or a link across it
 _TRIGGER = re.compile(
     r"@(?=\S)|[#!](?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|!(?=\[)|<(?=[a-z!])|/(?=issues/|-/)",
     re.IGNORECASE,
@@ -27,36 +27,37 @@ _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
 
 
 class Writer:
-    """`masked` hides secrets. Every text passes through it before it is changed in any way."""
+    """Writes a review's comments. Every text first passes through `masked`, which hides secrets."""
 
     def __init__(self, masked: Callable[[str], str]) -> None:
         self._masked = masked
 
     def thread(self, finding: Finding, suggestion: str | None) -> str:
+        """Return the inline comment for one finding."""
         others = {o.message: o for o in finding.opinions if o.message != finding.message}
         opinions = [
-            f"- {self._words(phrases.author(opinion))}: {self._words(opinion.message)}"
+            f"- {self._prose(phrases.author(opinion))}: {self._prose(opinion.message)}"
             for opinion in list(others.values())[:MOST_OPINIONS]
         ]
         parts = [
-            f"**{finding.severity.capitalize()}:** {self._words(finding.message)}",
+            f"**{finding.severity.capitalize()}:** {self._prose(finding.message)}",
             suggestion,
             *self._proof(finding),
-            f"_{self._words(phrases.support(finding))}_",
+            f"_{self._prose(phrases.support(finding))}_",
             "\n".join(opinions),
         ]
         return "\n\n".join(filter(None, parts))
 
     def suggestion(self, finding: Finding, text: str, language: str | None) -> str | None:
-        """A block that replaces the finding's whole lines in `text`, if that is safe to offer."""
-        span, lines = span_of(finding), split_lines(text)
-        if not (span and language and span.end_line < len(lines)):
+        """Return a block that suggests new lines for `text`, or None if that is not safe."""
+        span = span_of(finding)
+        lines = split_lines(text)
+        if not (span and language) or is_notebook(finding.path or ""):
             return None
-        if is_notebook(finding.path or "") or fix_for(finding, span, lines) is None:
+        if (whole := apply_suggestion(finding, lines)) is None:
             return None
         above = "".join(lines[: span.line])
         below = "".join(lines[span.end_line + 1 :])
-        whole = replaced(lines, span, finding)
         new = with_lf(whole[len(above) : len(whole) - len(below)])
         is_changed = self._masked(new) != new or printable(new) != new
         has_mark = MARK in new and MARK not in text  # its author was shown masked code
@@ -67,7 +68,7 @@ class Writer:
     def summary(
         self, result: ReviewResult, inline: int, folded: Sequence[Finding], room: int
     ) -> str:
-        """As many of the `folded` findings as fit in `room` characters are listed."""
+        """Return the summary comment, with as many `folded` findings as fit in `room`."""
         pull = result.pull_request
         assert pull
         earlier = sum(not each.refuted for each in result.findings) - inline - len(folded)
@@ -79,26 +80,28 @@ class Writer:
             f"{count(result.hidden, 'finding')} with too few votes" if result.hidden else "",
         ]
         outcome = "; ".join(filter(None, facts)) or "No findings"
-        readers = self._words(", ".join(sorted({r for file in result.reviewed for r in file.by})))
+        readers = self._prose(", ".join(sorted({r for file in result.reviewed for r in file.by})))
         read = f"{count(len(result.reviewed), 'file')} reviewed by {readers}"
         parts = [
-            *self._shortfall(result),
+            *self._incomplete_notice(result),
             f"**Parley's review of {pull.head[:12]}.** "
             + (f"{outcome}. {read}." if result.reviewed else "Nothing was reviewed."),
         ]
         skipped = [f"{f.path} ({f.reason})" for f in result.skipped if not f.failed]
-        ending = [f"Left out: {self._some(skipped)}."] if skipped else []
+        ending = [f"Left out: {self._name_list(skipped)}."] if skipped else []
         room -= sum(map(len, parts + ending)) + 100
         items: list[str] = []
         for finding in folded:
-            if (room := room - len(item := self._item(finding)) - 1) < 0:
+            item = self._summary_item(finding)
+            room -= len(item) + 1
+            if room < 0:
                 items.append(f"- And {count(len(folded) - len(items), 'more finding')}.")
                 break
             items.append(item)
         return "\n\n".join(filter(None, [*parts, "\n".join(items), *ending]))
 
-    def _shortfall(self, result: ReviewResult) -> Iterator[str]:
-        """A failure's own words can hold paths and addresses, so only its kind is posted."""
+    def _incomplete_notice(self, result: ReviewResult) -> Iterator[str]:
+        """Say why a review is incomplete. An error may hold paths, so only its kind is given."""
         if result.pull_request and result.pull_request.is_covered:
             return
         failures = {
@@ -107,24 +110,21 @@ class Writer:
         }
         missed = [file.path for file in result.skipped if file.failed]
         reasons = [
-            f"These did not finish: {self._some(list(failures))}." if failures else "",
-            f"Not reviewed: {self._some(missed)}." if missed else "",
+            f"These did not finish: {self._name_list(list(failures))}." if failures else "",
+            f"Not reviewed: {self._name_list(missed)}." if missed else "",
             "No agent was ready, so only static analysers ran." if result.fell_back else "",
         ]
         why = " ".join(filter(None, reasons)) or "It covers only a part of the pull request."
         yield f"**This review is incomplete.** {why}"
 
-    def _item(self, finding: Finding) -> str:
-        place, support = phrases.location(finding), phrases.support(finding)
-        proved = (
-            ["Proved by", self._code(shlex.join(finding.proof.command))] if finding.proof else []
-        )
+    def _summary_item(self, finding: Finding) -> str:
         words = [
-            f"- **{finding.severity.capitalize()}** at {self._code(place)}:",
-            self._words(finding.message),
-            f"_{self._words(support)}_",
-            *(proved if finding.is_proved else ()),
+            f"- **{finding.severity.capitalize()}** at {self._code(phrases.location(finding))}:",
+            self._prose(finding.message),
+            f"_{self._prose(phrases.support(finding))}_",
         ]
+        if finding.proof and finding.is_proved:
+            words += ["Proved by", self._code(shlex.join(finding.proof.command))]
         return " ".join(words)
 
     def _proof(self, finding: Finding) -> Iterator[str]:
@@ -136,12 +136,12 @@ class Writer:
             yield f"The test {self._code(path)}:"
             yield self._block(text)
 
-    def _some(self, names: Sequence[str]) -> str:
+    def _name_list(self, names: Sequence[str]) -> str:
         more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-        return ", ".join(self._words(name[:200]) for name in names[:MOST_NAMED]) + more
+        return ", ".join(self._prose(name[:200]) for name in names[:MOST_NAMED]) + more
 
-    def _words(self, text: str) -> str:
-        """On one line, which no comment begins with, so it is no command. Code stays code."""
+    def _prose(self, text: str) -> str:
+        """Escape prose, keeping its code spans. It becomes one line, so it holds no command."""
         text = " ".join(printable(self._masked(text)).split())
         text = text if len(text) <= MAX_WORDS else f"{text[:MAX_WORDS]}…"
         pieces = _CODE_SPAN.split(_defused(text))
@@ -159,10 +159,10 @@ class Writer:
 
 
 def _defused(text: str) -> str:
-    """In code too, since bots match the raw text of a comment."""
+    """Break up mentions, references and links. Bots match raw text, so code needs this too."""
     return _TRIGGER.sub(rf"\g<0>{_BREAK}", text)
 
 
 def _escaped(prose: str) -> str:
-    """`literal`, but it keeps the spaces next to a span of code."""
+    """Escape Markdown as `literal` does, but keep the spaces next to a span of code."""
     return " ".join(map(literal, prose.split(" ")))

@@ -1,4 +1,4 @@
-"""What has been said on a pull request, by people and by Parley's earlier reviews."""
+"""Reads a pull request's comments: people's threads, and the markers of earlier reviews."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -16,7 +16,7 @@ MAX_THREADS = 20_000
 
 
 class Discussion:
-    """A marker counts only in a comment of the token's own account."""
+    """A pull request's comments. A marker counts only if the token's own account wrote it."""
 
     def __init__(self, pull: Pull, threads: Sequence[Thread]) -> None:
         self._pull = pull
@@ -35,14 +35,15 @@ class Discussion:
             if marker and marker.kind == "summary":
                 self.summary = marker
         for id_, thread in list(self.threads.items()):
-            if is_closed := any(_says_fixed(comment) for comment in thread.comments):
+            is_closed = any(_says_fixed(comment) for comment in thread.comments)
+            if is_closed:
                 del self.threads[id_]
             if is_closed or id_ in self.summary.fixed:
                 del self.records[id_]
         self.records |= {record.finding.id: record for record in self.summary.records}
 
     def resolver(self, id_: str) -> str | None:
-        """Who has resolved a finding's thread, unless that was the pull request's author."""
+        """Return who resolved a finding's thread, unless that was the pull request's author."""
         thread = self.threads.get(id_)
         name = thread.resolver if thread and thread.is_resolved else None
         return name if name and name.lower() != self._pull.author.lower() else None
@@ -51,7 +52,7 @@ class Discussion:
         return id_ in self.threads and self.threads[id_].is_resolved
 
     def posted_ids(self, findings: Sequence[Finding], fixed: Collection[str]) -> dict[str, str]:
-        """The id under which each of `findings` was posted, if it was, perhaps in other words."""
+        """Map each finding's id to the id under which it was posted, perhaps in other words."""
         ids = {finding.id: finding.id for finding in findings if finding.id in self.records}
         missing = [r.finding for id_, r in self.records.items() if id_ not in {*ids, *fixed}]
         fresh = [finding for finding in findings if finding.id not in ids]
@@ -66,7 +67,7 @@ class Discussion:
         return ids
 
     def for_everyone(self) -> str:
-        """The title, the description, and as many of people's latest threads as fit."""
+        """Return the title, the description, and as many of people's latest threads as fit."""
         pull = self._pull
         texts = [text for thread in self._others if (text := _told(thread))]
         kept = _latest(texts)
@@ -77,7 +78,7 @@ class Discussion:
         return well_formed("\n\n".join(filter(None, parts)).replace("\0", ""))
 
     def for_reviewer(self, reviewer: str) -> str:
-        """A prompt section with people's replies to the findings that `reviewer` raised."""
+        """Return a prompt section with people's replies to the findings that `reviewer` raised."""
         texts = [
             f"Finding {id_}. {text}"
             for id_, thread in self.threads.items()
@@ -102,7 +103,7 @@ def _says_fixed(comment: Comment) -> bool:
 
 
 def _told(thread: Thread) -> str:
-    """People's words in a thread. No reviewer may see another's, from whichever account."""
+    """Return people's comments in a thread. Parley's are left out, to keep votes independent."""
     lines = list(_words(thread.comments))
     line = f", line {thread.line}" if thread.line else ""
     place = f" on {thread.path}{line}" if thread.path else ""
@@ -120,7 +121,8 @@ def _latest(texts: Sequence[str]) -> list[str]:
     kept: list[str] = []
     room = MAX_THREADS
     for text in reversed(texts):
-        if (room := room - len(text)) < 0:
+        room -= len(text)
+        if room < 0:
             break
         kept.insert(0, text)
     return kept

@@ -1,8 +1,8 @@
-"""Takes up a pull request's posted reviews, so that a machine with no history carries on."""
+"""Loads the reviews already posted to a pull request, so that a machine with no history goes on."""
 
 import json
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -27,7 +27,7 @@ from parley.engine.tracking import Passage, Span
 
 @dataclass(frozen=True)
 class Posted:
-    """A posted finding, with the text in which it is placed and the same file at the head."""
+    """A posted finding, with the text in which it was placed, and that file's text at the head."""
 
     finding: Finding
     text: str
@@ -38,7 +38,7 @@ class Posted:
 
 
 class PostedReviews:
-    """The `agenda.EarlierReviews` of a pull request."""
+    """The reviews posted to a pull request, as the `EarlierReviews` of a new one."""
 
     def __init__(
         self, project: Project, clone: Clone, pull: PullRequest, discussion: Discussion
@@ -53,7 +53,7 @@ class PostedReviews:
         self.findings: list[Posted] = []
 
     async def load(
-        self, ledger: Ledger, subjects: Sequence[Subject], setup: Sequence[object]
+        self, store: Ledger, files: Sequence[Subject], setup: Sequence[object]
     ) -> Collection[str]:
         self._pull.setup = digest(json.dumps(setup, sort_keys=True))[:16]
         records = list(self.discussion.records.values())
@@ -63,46 +63,48 @@ class PostedReviews:
             covered = None
         commits = {self._pull.head, *(record.commit for record in records)}
         for commit in commits | ({covered.head, covered.fork} if covered else set()):
-            await self._look_up(commit)
+            await self._load_commit(commit)
         async with self._clone.git.blobs() as blobs:
-            self.findings = [await self._placed(blobs, record) for record in records]
+            self.findings = [await self._place(blobs, record) for record in records]
             if covered and self._trees[covered.head] and self._trees[covered.fork] is not None:
                 changed = await changes.between(self._clone.git, covered.fork, covered.head)
                 for file in changed:
                     before = await self._text(blobs, covered.fork, file.old_path or file.path)
                     self._read[file.path] = before, await self._text(blobs, covered.head, file.path)
-                self._keep_modes(covered.head)
-        self._store(ledger, [subject.path for subject in subjects])
+                self._drop_mode_changes(covered.head)
+        self._save(store, {file.path for file in files})
         return [posted.finding.id for posted in self.findings]
 
-    def unread(self, subject: Subject) -> Subject | None:
-        before, text = self._read.get(subject.path, (None, None))
-        if before != subject.before:  # after a rebase, the heads differ by the base's changes too
-            return subject
-        if text == subject.text:
+    def unread(self, file: Subject) -> Subject | None:
+        before, text = self._read.get(file.path, (None, None))
+        if before != file.before:  # after a rebase, the heads differ by the base's changes too
+            return file
+        if text == file.text:
             return None
-        if not (text and subject.text) or subject.cells:
-            return subject
-        spans = changed_spans(text, subject.text)
-        return replace(subject, before=text, spans=spans) if spans else None
+        if not (text and file.text) or file.cells:
+            return file
+        spans = changed_spans(text, file.text)
+        return replace(file, before=text, spans=spans) if spans else None
 
     def is_at_the_head(self, path: str) -> bool:
-        """Whether the file is there. One that cannot be read has no text, as a deleted one."""
+        """Return whether the file exists at the head, even if it cannot be read as text."""
         return path in (self._trees[self._pull.head] or {})
 
-    def told(self, reviewer: str) -> str:
+    def prompt_section(self, reviewer: str) -> str:
         return self.discussion.for_reviewer(reviewer)
 
-    async def _look_up(self, commit: str) -> None:
+    async def _load_commit(self, commit: str) -> None:
+        """Load a commit's tree, and the renames from that commit to the head."""
         git = self._clone.git
         self._trees[commit] = await git.tree(commit) if await self._clone.has(commit) else None
         if self._trees[commit] is not None:
             files = await changes.between(git, commit, self._pull.head)
             self._renames[commit] = {file.old_path: file.path for file in files if file.old_path}
 
-    def _keep_modes(self, covered: str) -> None:
-        """A file whose mode has changed is unread, though its text is the same."""
-        old, new = self._trees[covered] or {}, self._trees[self._pull.head] or {}
+    def _drop_mode_changes(self, covered: str) -> None:
+        """Count a file whose mode has changed as unread, though its text is the same."""
+        old = self._trees[covered] or {}
+        new = self._trees[self._pull.head] or {}
         for path in self._read.keys() & old.keys() & new.keys():
             if old[path].mode != new[path].mode:
                 del self._read[path]
@@ -113,7 +115,7 @@ class PostedReviews:
                 return await stored_text(blobs, entry, path, "replace")
         return ""
 
-    async def _placed(self, blobs: Blobs, record: Record) -> Posted:
+    async def _place(self, blobs: Blobs, record: Record) -> Posted:
         finding = record.finding.model_copy(update={"status": "still_open"})
         if not (finding.path and _has_file(record)):
             return Posted(finding, record.commit, self._pull.head)
@@ -121,36 +123,37 @@ class PostedReviews:
         finding.path = self._renames.get(record.commit, {}).get(finding.path, finding.path)
         now = await self._text(blobs, self._pull.head, finding.path)
         span = span_of(finding)
-        if span and span.end_line < len(lines := split_lines(text)):
+        lines = split_lines(text)
+        if span and span.end_line < len(lines):
             finding.quote = None if is_leak(finding) else span.text(lines)
         elif span:
             return _by_its_quote(finding, span, now)
         return Posted(finding, text, now)
 
-    def _store(self, ledger: Ledger, scope: Iterable[str]) -> None:
-        """Add the findings that this machine lacks. Its own word on the others is as new."""
-        cause = json.dumps(sorted(scope := set(scope)))
+    def _save(self, store: Ledger, scope: set[str]) -> None:
+        """Store the posted findings that this machine lacks. Its own rows are no older."""
+        cause = json.dumps(sorted(scope))
         with self._project.database.transaction() as connection:
             for posted in self.findings:
                 finding = posted.finding
                 if not (finding.path and is_plain(finding.path)):
                     continue
                 file = self._project.key(finding.path)
-                if any(e.id == finding.id for e in ledger.entries([file], get_args(Mark))):
+                if any(e.id == finding.id for e in store.entries([file], get_args(Mark))):
                     continue
                 entry = Entry(
                     file=file,
-                    work=ledger.address(file)[1],
+                    line_of_work=store.storage_key(file)[1],
                     id=finding.id,
                     run="",
-                    mark="open",
+                    decision="open",
                     snapshot=keep_snapshot(connection, posted.text),
                     body="",
                     cause=None if finding.path in scope else cause,
                     head=self._pull.head,
                     updated=time.time(),
                 )
-                ledger.store(connection, [entry.holding(finding)])
+                store.save(connection, [entry.with_finding(finding)])
 
 
 def _has_file(record: Record) -> bool:

@@ -1,6 +1,7 @@
-"""The hidden last line of each comment that Parley posts, which is all that a fresh machine knows.
+"""The hidden last line of each comment that Parley posts, which records the review's state.
 
-It is `<!-- parley:VERSION DATA -->`, where DATA is a `Marker` as JSON, deflated, in base 64.
+It is all that a machine with no history knows. Its form is `<!-- parley:VERSION DATA -->`, where
+DATA is a `Marker` as JSON, deflated, in base 64.
 """
 
 import base64
@@ -18,7 +19,7 @@ from parley.engine.results import Finding
 
 VERSION = 1
 MAX_UNPACKED_BYTES = 10_000_000
-MAX_WORDS = 1_000  # characters of one message
+MAX_WORDS = 1_000
 MAX_QUOTE = 500
 MAX_PROOF = 6_000
 
@@ -36,7 +37,7 @@ class Record(Model):
 
 
 class Covered(Model):
-    """A review that read the whole pull request, or all that was new in it."""
+    """The commits of a review that read the whole pull request, or all that was new in it."""
 
     head: Commit
     fork: Commit
@@ -44,7 +45,7 @@ class Covered(Model):
 
 
 class Marker(Model):
-    """A thread's has its one finding. A summary's has every finding that is not fixed."""
+    """A comment's data. A thread's has its one finding, and a summary's has all the unfixed."""
 
     kind: Literal["thread", "summary", "fixed"]
     records: list[Record] = []
@@ -62,7 +63,7 @@ def has_marker(body: str) -> bool:
 
 
 def read_marker(body: str) -> Marker | None:
-    """Anyone can write one, so call this only on the comments of the token's own account."""
+    """Parse a comment's marker. Anyone can forge one, so use only our own account's comments."""
     if not (found := _MARKER.search(body)):
         return None
     if int(found[1]) > VERSION:
@@ -74,7 +75,7 @@ def read_marker(body: str) -> Marker | None:
 
 
 def record_of(finding: Finding, commit: str, masked: Callable[[str], str]) -> Record:
-    """What a later review needs of a finding, without secrets."""
+    """Return what a later review needs to know of a finding, without secrets."""
     fields = finding.model_dump(exclude={"replacement", "dismissal", "status", "proof"})
     for said in (fields, *fields["opinions"]):
         said["message"] = masked(said["message"])[:MAX_WORDS]

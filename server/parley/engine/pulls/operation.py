@@ -1,4 +1,4 @@
-"""A review of a pull request: its commits under the base's rules, with what was posted before."""
+"""Plans and runs the review of a pull request, under its base's rules."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,41 +20,45 @@ from parley.engine.review.states import is_as_reviewed
 
 
 class PullReview(Review):
-    """Its result accounts for every finding that is posted and not yet fixed."""
+    """A review of a pull request. Its result includes every posted finding not yet fixed."""
 
     def __init__(
         self,
         project: Project,
         request: ReviewRequest,
-        agenda: Agenda,
+        plan: Agenda,
         pull: PullRequest,
         posted: PostedReviews,
     ) -> None:
-        super().__init__(project, request, agenda)
+        super().__init__(project, request, plan)
         self._pull = self.result.pull_request = pull
         self._posted = posted
         self.result.title = headline(f"pull request {pull.number}: {pull.title}")
 
     async def work(self) -> RunStatus:
         status = await super().work()
-        is_whole = not (self._asked.selections or self.result.fell_back)
+        is_whole = not (self._original_request.selections or self.result.fell_back)
         self._pull.is_covered = status == "complete" and is_whole
         return status
 
     def conclude(self) -> None:
         super().conclude()
-        self._carry_over()
-        self._follow_people()
+        self._add_posted_findings()
+        self._dismiss_resolved()
 
-    def _carry_over(self) -> None:
-        """A thread's finding is fixed only once its code has changed and has been reviewed."""
-        result, discussion = self.result, self._posted.discussion
+    def _add_posted_findings(self) -> None:
+        """Add the posted findings that this review did not report, each as fixed or as open.
+
+        One that has a thread is fixed only once its code has changed and has been reviewed.
+        """
+        result = self.result
+        discussion = self._posted.discussion
         said_fixed = {finding.id for finding in result.fixed} | self._fixed_before()
-        standing = discussion.posted_ids([*result.findings, *result.dismissed], ()).values()
+        reported = discussion.posted_ids([*result.findings, *result.dismissed], ()).values()
         result.fixed = [each for each in result.fixed if each.id not in discussion.records]
         unread = {file.path for file in result.skipped if self._posted.is_at_the_head(file.path)}
         for posted in self._posted.findings:
-            if posted.finding.id in standing:
+            if posted.finding.id in reported:
                 continue
             finding, code = posted.moved()
             if finding.path in unread and not posted.now:  # it only looks deleted
@@ -72,26 +76,27 @@ class PullReview(Review):
         result.findings.sort(key=lambda finding: finding.rank)
 
     def _fixed_before(self) -> set[str]:
-        """What a review on this machine has found fixed, and has not posted."""
+        """Return the ids that a review on this machine found fixed, and has not posted."""
         paths = filter(None, (posted.finding.path for posted in self._posted.findings))
-        ledger = Ledger(self.project.database, self.result.line_of_work)
-        entries = ledger.entries(map(self.project.key, paths), ["fixed_in_place", "fixed_in_file"])
+        store = Ledger(self.project.database, self.result.line_of_work)
+        entries = store.entries(map(self.project.key, paths), ["fixed_in_place", "fixed_in_file"])
         return {entry.id for entry in entries}
 
-    def _follow_people(self) -> None:
-        """A thread that a person has resolved is dismissed, unless that person is the author."""
-        result, discussion = self.result, self._posted.discussion
+    def _dismiss_resolved(self) -> None:
+        """Dismiss each finding whose thread was resolved by someone other than the author."""
+        result = self.result
+        discussion = self._posted.discussion
         ids = discussion.posted_ids(result.findings, {finding.id for finding in result.fixed})
-        standing: list[Finding] = []
+        reported: list[Finding] = []
         for finding in result.findings:
             if name := discussion.resolver(ids.get(finding.id, "")):
                 changes = {"status": "dismissed", "dismissal": f"Resolved by {name}."}
                 result.dismissed.append(finding.model_copy(update=changes))
                 self._pull.resolved.append(finding.id)
             else:
-                standing.append(finding)
-        result.findings = standing
-        if resolved := sum(discussion.is_resolved(ids.get(each.id, "")) for each in standing):
+                reported.append(finding)
+        result.findings = reported
+        if resolved := sum(discussion.is_resolved(ids.get(each.id, "")) for each in reported):
             self.note(
                 f"The author has resolved {count(resolved, 'thread')}. A finding counts until it is"
                 " fixed, or somebody else resolves it."
@@ -128,11 +133,11 @@ async def plan_pull(
                 "line_of_work": request.line_of_work or lines_of_work.of_pull_request(pull.number),
             }
         )
-        agenda = await prepare(project, commits, posted)
+        plan = await prepare(project, commits, posted)
         if not clone.forge.api.access.token:
             remedy = clone.forge.api.access.remedy
-            agenda.notes.append(f"With no token, earlier reviews are not known. {remedy}")
-    review = PullReview(project, commits, agenda, pull, posted)
+            plan.notes.append(f"With no token, earlier reviews are not known. {remedy}")
+    review = PullReview(project, commits, plan, pull, posted)
     # A retry starts from the saved request, and must look at the pull request anew.
     own = {name: getattr(asked, name) for name in ("commit", "intent", "line_of_work")}
     review.request = review.request.model_copy(update=own)

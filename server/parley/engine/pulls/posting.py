@@ -1,4 +1,4 @@
-"""Posting a finished review. Each try starts from what the host holds, so nothing goes twice."""
+"""Posts a finished review. Each try first reads what the host has, so nothing is posted twice."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -37,37 +37,43 @@ class HeadMovedError(ParleyError):
 async def post(
     result: RunResult, database: Database, without: Collection[str] = (), min_votes: int = 1
 ) -> Posting:
-    """Post what is new, but for the findings in `without` and those that the user has closed."""
+    """Post a review's new findings, except those in `without` and those that the user closed."""
     if not (isinstance(result, ReviewResult) and result.pull_request):
         raise UsageError(f"Run {result.run} is not a review of a pull request.")
     if result.status not in ("complete", "partial", "failed"):
         raise UsageError(f"Run {result.run} did not finish.", "Wait for it, or retry it.")
-    without = [_whole_id(result, start) for start in without]
+    without = [_whole_id(result, prefix) for prefix in without]
     dropped = {*without, *(each.id for each in _stored(result, database, "dismissed", "fixed"))}
     shown = with_votes(_with_later_proofs(result, database), min_votes)
     try:
         async with open_clone(Path(result.folder), result.pull_request.reference) as clone:
-            if not (access := clone.forge.api.access).token:
+            access = clone.forge.api.access
+            if not access.token:
                 raise ForgeError("It needs a token.", access.remedy)
             return await _Poster(clone, shown, dropped).post()
     except ForgeError as error:
         options = "".join(f" --without {id_}" for id_ in without)
-        options += f" --min-votes {min_votes}" if min_votes > 1 else ""
+        if min_votes > 1:
+            options += f" --min-votes {min_votes}"
         later = f"The review is kept: `parley runs post {result.run}{options}` posts it."
         remedy = f"{error.remedy} {later if result.is_saved else ''}".strip()
         raise ForgeError(f"Posting failed. {error.cause}", remedy, error.status) from error
 
 
 def posted_in_words(posting: Posting) -> str:
+    """Say in a sentence or two what was posted."""
     where = posting.url or "the pull request"
     closed = f" Closed {count(posting.closed, 'thread')} as fixed." if posting.closed else ""
     if not posting.is_new:
         return f"There is nothing new to post to {where}.{closed}"
-    comments, folded = count(posting.inline, "inline comment"), count(posting.folded, "finding")
+    comments = count(posting.inline, "inline comment")
+    folded = count(posting.folded, "finding")
     return f"Posted a review to {where}: {comments}, and {folded} in its summary.{closed}"
 
 
 class _Poster:
+    """Posts one review. If the host refuses an inline comment, all go into the summary."""
+
     def __init__(self, clone: Clone, result: ReviewResult, dropped: Collection[str]) -> None:
         assert result.pull_request
         self._git = clone.git
@@ -76,8 +82,8 @@ class _Poster:
         self._reviewed = result.pull_request
         self._dropped = dropped
         self._writer = Writer(clone.forge.api.masked)
-        self._done = Posting(url=self._reviewed.url)
-        self._may_anchor = True
+        self._posting = Posting(url=self._reviewed.url)
+        self._may_post_inline = True
 
     async def post(self) -> Posting:
         for _ in range(TRIES - 1):
@@ -87,18 +93,20 @@ class _Poster:
                 await anyio.sleep(PAUSE_SECONDS)  # the host may still be at it
             except ForgeError as error:
                 # It does not say which comment it could not place.
-                if not (error.status in _REFUSED and self._may_anchor and self._done.inline):
+                if not (
+                    error.status in _REFUSED and self._may_post_inline and self._posting.inline
+                ):
                     raise
-                self._may_anchor = False
+                self._may_post_inline = False
         return await self._try()
 
     async def _try(self) -> Posting:
         number = self._reviewed.number
-        diffs = await self._forge.diffs(number) if self._may_anchor else {}
+        diffs = await self._forge.diffs(number) if self._may_post_inline else {}
         threads = await self._forge.threads(number)
         pull = await self._forge.pull(number)  # last, so that the diffs are of no later head
         discussion = Discussion(pull, threads)
-        marker, new = self._account(discussion)
+        marker, new = self._summary_marker(discussion)
         if new or _is_news(marker, discussion.summary):
             if pull.head != self._reviewed.head:
                 raise HeadMovedError(
@@ -110,12 +118,13 @@ class _Poster:
         for id_ in marker.fixed:
             if not (thread := discussion.threads[id_]).is_resolved:
                 await self._forge.close(pull, thread, f"{reply}\n\n{Marker(kind='fixed').line()}")
-                self._done.closed += 1
-        return self._done
+                self._posting.closed += 1
+        return self._posting
 
-    def _account(self, discussion: Discussion) -> tuple[Marker, list[Finding]]:
-        """The marker that the summary is to have, and the findings that are not yet posted."""
-        result, pull = self._result, self._reviewed
+    def _summary_marker(self, discussion: Discussion) -> tuple[Marker, list[Finding]]:
+        """Return the marker for the new summary, and the findings that are not yet posted."""
+        result = self._result
+        pull = self._reviewed
         fixed = {finding.id for finding in result.fixed}
         known = [*result.findings, *result.dismissed]
         ids = discussion.posted_ids(known, fixed)
@@ -157,13 +166,15 @@ class _Poster:
         shown = [f for f in self._result.findings if f.id in posted or f.id not in self._dropped]
         result = self._result.model_copy(update={"findings": shown})
         summary = self._writer.summary(result, len(comments), folded, MAX_BODY - len(line))
-        self._done.is_new = True
-        self._done.inline = len(comments)
-        self._done.folded = len(folded)
+        self._posting.is_new = True
+        self._posting.inline = len(comments)
+        self._posting.folded = len(folded)
         await self._forge.publish(pull, f"{summary}\n\n{line}", comments)
 
     async def _inline(self, finding: Finding, diffs: Mapping[str, FileDiff]) -> Inline | None:
-        path, first, last = finding.path, finding.start_line, finding.end_line
+        path = finding.path
+        first = finding.start_line
+        last = finding.end_line
         diff = diffs.get(path or "")
         if not (path and first and last and diff and diff.takes(first, last)):
             return None
@@ -185,30 +196,30 @@ class _Poster:
 
 
 def _is_news(marker: Marker, last: Marker) -> bool:
-    """Whether a review with no new finding has anything else to say."""
+    """Return whether a review with no new finding still has something to post."""
     has_fixed = {r.finding.id for r in last.records} - {r.finding.id for r in marker.records}
     is_now_whole = marker.covered and marker.covered.head != (last.covered and last.covered.head)
     return bool(marker.head != last.head or has_fixed or is_now_whole)
 
 
 def _is_lone_and_minor(finding: Finding) -> bool:
-    """A warning is minor if others read its code and said nothing."""
+    """Return whether a finding has one vote, and is only info or a demoted warning."""
     is_minor = finding.severity == "info" or (finding.severity == "warning" and finding.demoted)
     return finding.votes == 1 and is_minor and not finding.is_proved
 
 
-def _whole_id(result: ReviewResult, start: str) -> str:
+def _whole_id(result: ReviewResult, prefix: str) -> str:
     ids = {finding.id for finding in (*result.findings, *result.dismissed)}
-    found = sorted(id_ for id_ in ids if start and id_.startswith(start.lower()))
+    found = sorted(id_ for id_ in ids if prefix and id_.startswith(prefix.lower()))
     if not found:
-        raise UsageError(f"Run {result.run} has no finding {start!r}.")
+        raise UsageError(f"Run {result.run} has no finding {prefix!r}.")
     if len(found) > 1:
-        raise UsageError(f"{start} could be {' or '.join(found[:5])}.", "Give more of it.")
+        raise UsageError(f"{prefix} could be {' or '.join(found[:5])}.", "Give more of it.")
     return found[0]
 
 
 def _with_later_proofs(result: ReviewResult, database: Database) -> ReviewResult:
-    """`result`, with the proofs that the user has asked for since the review."""
+    """Return `result` with the proofs that the user has run since the review."""
     proofs = {entry.id: entry.finding.proof for entry in _stored(result, database, "open")}
     findings = [
         finding.with_proof(proof) if (proof := proofs.get(finding.id)) else finding
@@ -217,7 +228,7 @@ def _with_later_proofs(result: ReviewResult, database: Database) -> ReviewResult
     return result.model_copy(update={"findings": findings})
 
 
-def _stored(result: ReviewResult, database: Database, *marks: Mark) -> list[Entry]:
-    """The findings with these marks in the review's files, as they now stand."""
+def _stored(result: ReviewResult, database: Database, *decisions: Mark) -> list[Entry]:
+    """Return the stored findings in the review's files that have one of these decisions."""
     files = [str(Path(result.folder, each.path).resolve()) for each in result.findings if each.path]
-    return Ledger(database, result.line_of_work).entries(files, marks)
+    return Ledger(database, result.line_of_work).entries(files, decisions)

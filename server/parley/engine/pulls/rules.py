@@ -1,4 +1,4 @@
-"""The project as a run about a pull request sees it: under the rules of the base."""
+"""Opens the project for a pull request, with the settings and instructions of its base commit."""
 
 import secrets
 import shutil
@@ -18,7 +18,10 @@ _TEXT_SUFFIXES = (".md", ".mdx", ".txt", ".rst")  # of instruction files, and of
 async def under_base_rules(
     open_project: Callable[..., Project], git: Git, pull: PullRequest
 ) -> Project:
-    """`open_project` takes `base_rules`. The checkout's own rules may be a stranger's."""
+    """Open the project under the base's rules, since the checkout's may be a stranger's.
+
+    `open_project` must take the argument `base_rules`.
+    """
     if not (await git.commit(pull.base) and await git.commit(pull.head)):
         raise UsageError(
             f"The commits of pull request {pull.number} are no longer in {git.root}.",
@@ -30,8 +33,9 @@ async def under_base_rules(
 
 
 async def _export_rules(git: Git, commit: str) -> Path:
-    """A folder with the settings and instruction files of a commit, until Parley exits."""
-    root, tree = git.root, await git.tree(commit)
+    """Copy a commit's settings and instruction files to a folder that lasts until Parley exits."""
+    root = git.root
+    tree = await git.tree(commit)
     wanted = {path: entry for path, entry in tree.items() if _may_hold_rules(path)}
     async with copies.extracted(root, wanted) as export:
         assert export
@@ -44,7 +48,7 @@ async def _export_rules(git: Git, commit: str) -> Path:
 
 
 async def _holds_only(git: Git, head: str) -> bool:
-    """Whether a pull request is checked out with nothing of the user's beside it, as in CI."""
+    """Return whether the pull request is checked out with no files of the user's, as in CI."""
     own = await git.commit("HEAD")
     if not own or await git.line("merge-base", own, head) != head:
         return False

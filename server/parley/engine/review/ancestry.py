@@ -1,4 +1,4 @@
-"""What git knows of how the checked-out line of work relates to the others."""
+"""Asks git how the checked-out line of work relates to the others."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -21,24 +21,27 @@ class _Step(NamedTuple):
     """An entry of a reflog."""
 
     commit: str
-    words: str
+    message: str
 
 
 class Ancestry:
-    """Which lines of work the checked-out one has grown from."""
+    """Tells which lines of work the checked-out one descends from.
 
-    def __init__(self, git: Git, work: str, left: str | None) -> None:
+    `previous` is the line of work that the checkout was on when Parley last saw it.
+    """
+
+    def __init__(self, git: Git, line_of_work: str, previous: str | None) -> None:
         self._git = git
-        self._work = work
-        self._left = left
+        self._line_of_work = line_of_work
+        self._previous = previous
         self._forks: dict[str, str | None] = {}
         self._reflogs: dict[str, list[_Step]] = {}
         self.tips: dict[str, str] = {}  # the commit of each branch
         self.head: str | None = None
 
     @classmethod
-    async def of(cls, root: Path, work: str, left: str | None) -> Self:
-        self = cls(git := Git(root), work, left)
+    async def of(cls, root: Path, line_of_work: str, previous: str | None) -> Self:
+        self = cls(git := Git(root), line_of_work, previous)
         self.head = await git.commit("HEAD")
         form = "--format=%(objectname) %(refname:lstrip=2)"
         listed = await git.run("for-each-ref", form, "refs/heads", "refs/remotes")
@@ -50,46 +53,55 @@ class Ancestry:
         return other.startswith(BRANCH) and other not in self.tips
 
     async def was_renamed(self, other: str) -> bool:
-        """Whether it is a name that the checked-out branch used to have."""
-        if not (self.was_deleted(other) and self._work in self.tips):
+        """Return whether `other` is a former name of the checked-out branch."""
+        if not (self.was_deleted(other) and self._line_of_work in self.tips):
             return False
-        steps = await self._reflog(f"refs/heads/{self._work.removeprefix(BRANCH)}")
+        reflog = await self._reflog(f"refs/heads/{self._line_of_work.removeprefix(BRANCH)}")
         renaming = f"Branch: renamed refs/heads/{other.removeprefix(BRANCH)} to "
-        return any(step.words.startswith(renaming) for step in steps)
+        return any(entry.message.startswith(renaming) for entry in reflog)
 
     async def contains(self, other: str, entries: Sequence[Entry]) -> bool:
-        """An old commit or a pull request counts only once it is checked out."""
+        """Return whether HEAD includes the commits of the line of work `other`.
+
+        An old commit or a pull request counts only once it is checked out.
+        """
         tip = self.tip(entries)
-        if not (other.startswith(BRANCH) or (other == self._left and await self._goes_on())):
+        if not (
+            other.startswith(BRANCH)
+            or (other == self._previous and await self._continues_detached_head())
+        ):
             return bool(tip) and tip == self.head and not other.startswith(SCRATCH)
         if not (tip and self.head):  # before the first commit
-            return other == self._left
+            return other == self._previous
         return await self.fork(tip) == tip
 
     def tip(self, entries: Sequence[Entry]) -> str | None:
-        """The commit of the entries' branch, or else the one that was last reviewed."""
+        """Return the commit of these findings' branch, or else the one that was last reviewed."""
         latest = max(entries, key=lambda entry: entry.updated)
-        return self.tips.get(latest.work, latest.head)
+        return self.tips.get(latest.line_of_work, latest.head)
 
     async def merged_tip(self, other: str) -> str | None:
-        """The commit of a merged branch. For a deleted one, it is where HEAD last left it."""
+        """Return a merged branch's commit.
+
+        For a deleted branch, that is where HEAD last left it.
+        """
         if not self.was_deleted(other):
             return self.tips.get(other)
         leaving = f"{_MOVING}{other.removeprefix(BRANCH)} to "
-        for step, before in pairwise(await self._reflog("HEAD")):
-            if step.words.startswith(leaving):
+        for entry, before in pairwise(await self._reflog("HEAD")):
+            if entry.message.startswith(leaving):
                 return before.commit if await self.fork(before.commit) == before.commit else None
         return None
 
     async def fork(self, commit: str) -> str | None:
-        """The last commit that HEAD shares with `commit`."""
+        """Return the last commit that HEAD shares with `commit`."""
         if self.head and commit not in self._forks:
             with suppress(GitError):  # git may have collected that commit
                 self._forks[commit] = await self._git.line("merge-base", commit, self.head)
         return self._forks.get(commit)
 
     async def texts(self, commit: str, entries: Iterable[Entry]) -> dict[str, str]:
-        """The entries' files as they are in a commit. One that it lacks is empty."""
+        """Return the text of each finding's file in a commit. A file that it lacks is empty."""
         git = self._git
         paths = {entry.file: Path(entry.file).relative_to(git.root).as_posix() for entry in entries}
         texts = dict.fromkeys(paths, "")
@@ -104,21 +116,21 @@ class Ancestry:
                     texts[file] = data.decode("utf-8-sig", "replace")
         return texts
 
-    async def _goes_on(self) -> bool:
-        """Whether a detached HEAD has taken a step, or has been given a branch where it stood."""
-        if self._work.startswith(COMMIT):
+    async def _continues_detached_head(self) -> bool:
+        """Return whether HEAD is still detached, or was given a branch at its detached commit."""
+        if self._line_of_work.startswith(COMMIT):
             return True
-        moves = (step for step in await self._reflog("HEAD") if step.words.startswith(_MOVING))
+        moves = (entry for entry in await self._reflog("HEAD") if entry.message.startswith(_MOVING))
         last = next(moves, None)
-        return last is not None and last.words.startswith(f"{_MOVING}{last.commit} ")
+        return last is not None and last.message.startswith(f"{_MOVING}{last.commit} ")
 
     async def _reflog(self, ref: str) -> list[_Step]:
-        """The latest step comes first."""
+        """Return a ref's reflog, the latest entry first."""
         if ref not in self._reflogs:
             log = b""
             with suppress(GitError):  # it has no commit yet
                 form = ("--no-show-signature", "--format=%H %gs")
                 log = await self._git.run("log", "--walk-reflogs", *form, ref, "--")
             lines = (line.partition(" ") for line in os.fsdecode(log).split("\n")[:-1])
-            self._reflogs[ref] = [_Step(commit, words) for commit, _, words in lines]
+            self._reflogs[ref] = [_Step(commit, message) for commit, _, message in lines]
         return self._reflogs[ref]

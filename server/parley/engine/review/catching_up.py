@@ -1,4 +1,4 @@
-"""Bringing stored findings in line with what was done in git, or to the project's folder."""
+"""Updates stored findings after a checkout, a merge, a renamed file or a moved project folder."""
 
 import os
 from collections.abc import Iterable
@@ -21,7 +21,10 @@ async def catch_up(database: Database, root: Path) -> None:
 
 
 async def follow_checkout(database: Database, root: Path) -> bool:
-    """Return whether there was anything to follow. While there is not, it starts no process."""
+    """Inherit findings if HEAD or a branch has moved, and return whether one has.
+
+    If nothing has moved, it starts no process.
+    """
     checkout = Checkout.holding(root)
     stamp = checkout.stamp() if checkout else "outside git"
     known = database.rows(
@@ -31,39 +34,40 @@ async def follow_checkout(database: Database, root: Path) -> bool:
     )
     if known and known[0][0] == stamp:
         return False
-    ledger = Ledger(database)
+    store = Ledger(database)
     with suppress(StorageError, UsageError, OSError):  # on a full disk, a listing still works
         if not known:
-            _follow_folder(database, ledger, root)
-        if not (files := ledger.files_under(root)):
+            _follow_folder(database, store, root)
+        if not (files := store.files_under(root)):
             return False
         if checkout:
             from parley.engine.review.inheriting import inherit
 
-            _gather_in_home(database, ledger, files)
-            if not await inherit(database, ledger, checkout, files, known[0][1] if known else None):
+            _gather_in_home(database, store, files)
+            if not await inherit(database, store, checkout, files, known[0][1] if known else None):
                 return True
         with database.transaction() as connection:
             connection.execute(
                 "insert or replace into checkouts values (?, ?, ?, ?)",
-                (str(root), _identity(root), ledger.work_in(root), stamp),
+                (str(root), _identity(root), store.line_of_work_in(root), stamp),
             )
     return True
 
 
-def note_review(database: Database, root: Path, work: str) -> None:
-    """Record that `root` has findings on `work`, which other lines of work may now inherit."""
+def note_review(database: Database, root: Path, line_of_work: str) -> None:
+    """Record that `root` has findings on a line of work, which others may now inherit."""
     with database.transaction() as connection:
         connection.execute(
             "insert or ignore into checkouts values (?, ?, ?, '')",
-            (str(root), _identity(root), work),
+            (str(root), _identity(root), line_of_work),
         )
-        connection.execute("update checkouts set stamp = '' where work != ?", (work,))
+        connection.execute("update checkouts set stamp = '' where work != ?", (line_of_work,))
 
 
 async def follow_renames(database: Database, root: Path) -> None:
-    ledger = Ledger(database)
-    if not (gone := _gone(ledger, root)):
+    """Move the findings of each missing file to its new name, if git knows of one."""
+    store = Ledger(database)
+    if not (gone := _gone(store, root)):
         return
     from parley.engine import changes
     from parley.engine.git import Git, GitError
@@ -71,33 +75,33 @@ async def follow_renames(database: Database, root: Path) -> None:
     with suppress(GitError):  # outside git, a file that has gone is simply gone
         for old, new in (await changes.renamed(Git(root), gone)).items():
             if well_formed(new) == new:
-                ledger.rename(str(root / old), str(root / new))
+                store.rename(str(root / old), str(root / new))
 
 
-def _gone(ledger: Ledger, root: Path) -> list[str]:
-    missing = [file for file in ledger.files_under(root) if not os.path.lexists(file)]
-    entries = ledger.entries(missing, marks_of("changed", "dismissed"))
+def _gone(store: Ledger, root: Path) -> list[str]:
+    missing = [file for file in store.files_under(root) if not os.path.lexists(file)]
+    entries = store.entries(missing, marks_of("changed", "dismissed"))
     return sorted({Path(entry.file).relative_to(root).as_posix() for entry in entries})
 
 
-def _follow_folder(database: Database, ledger: Ledger, root: Path) -> None:
-    """Take over the findings of the name that `root` had before it was renamed or moved."""
+def _follow_folder(database: Database, store: Ledger, root: Path) -> None:
+    """Move findings from the path that `root` had before it was renamed or moved."""
     for (name,) in database.rows("select root from checkouts where identity = ?", _identity(root)):
         old = Path(name)
-        files = (Path(file).relative_to(old) for file in ledger.files_under(old))
-        # A file system gives the number of a deleted folder to the next one.
+        files = (Path(file).relative_to(old) for file in store.files_under(old))
+        # A new folder can get a deleted folder's inode, so some file must match too.
         if _identity(old) != _identity(root) and any((root / file).exists() for file in files):
-            ledger.move(name, str(root))
+            store.move(name, str(root))
             with database.transaction() as connection:
                 connection.execute("delete from checkouts where root = ?", (name,))
 
 
-def _gather_in_home(database: Database, ledger: Ledger, files: Iterable[str]) -> None:
-    """Move findings that are stored under a worktree's own folder to where all can find them."""
+def _gather_in_home(database: Database, store: Ledger, files: Iterable[str]) -> None:
+    """Move findings that are stored under a worktree's folder to the main checkout's."""
     for file in files:
-        stored = ledger.address(file)[0]
+        stored = store.storage_key(file)[0]
         if stored != file and database.rows("select 1 from findings where file = ?", file):
-            ledger.move(file, stored, UNNAMED)
+            store.move(file, stored, UNNAMED)
 
 
 def _identity(folder: Path) -> str:

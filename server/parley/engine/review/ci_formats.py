@@ -1,4 +1,4 @@
-"""A review as a CI service reads it: a SARIF 2.1.0 log, or GitHub's annotations."""
+"""Formats a review for CI services: as a SARIF 2.1.0 log, or as GitHub's annotations."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,11 @@ _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 
 def sarif(result: ReviewResult) -> _Json:
-    """A refuted finding is no result, since GitHub opens an alert even for a suppressed one."""
+    """Return a review as a SARIF log.
+
+    A refuted finding is only a notification, since GitHub opens an alert even for a suppressed
+    result.
+    """
     findings = list(map(_without_secrets, result.findings))
     refuted = [
         ("note", f"{phrases.location(each)}: {each.message} Refuted: {each.refuted}")
@@ -45,8 +49,8 @@ def sarif(result: ReviewResult) -> _Json:
     notifications = [
         {"level": level, "message": _message(text)} for level, text in _remarks(result) + refuted
     ]
-    standing = [finding for finding in findings if not finding.refuted]
-    hashes = _line_hashes(standing)
+    unrefuted = [finding for finding in findings if not finding.refuted]
+    hashes = _line_hashes(unrefuted)
     run = {
         "tool": {
             "driver": {
@@ -63,12 +67,13 @@ def sarif(result: ReviewResult) -> _Json:
                 "toolExecutionNotifications": notifications,
             }
         ],
-        "results": [_result(each, hashes[each.path, each.id], result) for each in standing],
+        "results": [_result(each, hashes[each.path, each.id], result) for each in unrefuted],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def annotations(result: ReviewResult) -> Iterator[str]:
+    """Yield a GitHub workflow command for each finding, and one for the summary."""
     for finding in map(masked_finding, result.findings):
         is_one_line = finding.start_line == finding.end_line  # or GitHub refuses the columns
         yield _annotation(
@@ -88,14 +93,14 @@ def annotations(result: ReviewResult) -> Iterator[str]:
 
 
 def _without_secrets(finding: Finding) -> Finding:
-    """A tool may apply a log's fixes, so one that holds a secret is left out, and not masked."""
+    """Mask a finding's secrets. A fix that holds one is dropped, since a tool may apply it."""
     masked = masked_finding(finding)
     is_exact = masked.replacement == finding.replacement
     return masked if is_exact else masked.model_copy(update={"replacement": None})
 
 
 def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
-    """What a reader must know to trust the findings, each with its SARIF level."""
+    """Return the failures, notes and skipped files of a review, each with its SARIF level."""
     failures = dict.fromkeys(f"{phrases.seat_name(a)}: {a.error}" for a in result.failures)
     return [
         *(("error", failure) for failure in failures),
@@ -109,7 +114,7 @@ def _remarks(result: ReviewResult) -> list[tuple[str, str]]:
 
 
 def _line_hashes(findings: Sequence[Finding]) -> dict[tuple[str | None, str], str]:
-    """What GitHub knows an alert by. It outlasts a move of the code, and other wording."""
+    """Return the hash by which GitHub identifies each alert. Moved code or new words keep it."""
     hashes = {}
     seen = Counter[str]()
     for finding in sorted(findings, key=lambda each: (each.start_line or 0, each.id)):
@@ -153,7 +158,7 @@ def _result(finding: Finding, line_hash: str, review: ReviewResult) -> _Json:
 
 
 def _message(text: str) -> _Json:
-    """SARIF makes a link of "[text](target)"."""
+    """Make a SARIF message. Links are broken up, since SARIF renders "[text](target)"."""
     return {"text": unlinked(text)}
 
 

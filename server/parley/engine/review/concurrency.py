@@ -1,4 +1,4 @@
-"""How many of a review's prompts each reviewer works on at once."""
+"""Limits how many of a review's prompts each reviewer works on at once."""
 
 from collections.abc import Sequence
 
@@ -11,40 +11,44 @@ CAUTIOUS = 2  # what any machine and any plan can take
 
 
 class TurnLimits:
-    """Starts as wide as the agent and half the free memory allow, and narrows on a rate limit."""
+    """Each reviewer's limit. It starts as high as memory allows, and drops on a rate limit."""
 
     def __init__(self, seats: Sequence[Seat], most_prompts: int) -> None:
         """`most_prompts` is how many prompts one reviewer could have waiting at once."""
         self._seats = seats
         self._most_prompts = most_prompts
         self._limits: dict[str, anyio.CapacityLimiter] = {}
-        self._was_crowded: set[str] = set()
+        self._was_lowered: set[str] = set()
         self._asked_again: set[tuple[str, str]] = set()
 
     def of(self, seat: Seat) -> anyio.CapacityLimiter:
-        """Hold this during a turn."""
+        """Return the limiter to hold while this reviewer works on a prompt."""
         if seat.label not in self._limits:
-            self._limits[seat.label] = anyio.CapacityLimiter(self._widest(seat))
+            self._limits[seat.label] = anyio.CapacityLimiter(self._initial_limit(seat))
         return self._limits[seat.label]
 
-    def narrow(self, label: str) -> None:
-        """Halve what a seat may run, unless its turns have yet to drain to the last halving."""
+    def halve(self, label: str) -> None:
+        """Halve a reviewer's limit, unless the last halving has yet to take effect."""
         limit = self._limits.get(label)
         if limit and 1 < limit.borrowed_tokens <= limit.total_tokens:
-            self._was_crowded.add(label)
+            self._was_lowered.add(label)
             limit.total_tokens = limit.borrowed_tokens // 2
 
     def may_ask_again(self, seat: Seat, batch: str) -> bool:
-        """After a rate limit has ended a turn: once for each batch, if we may have caused it."""
-        self.narrow(seat.label)
-        if seat.label not in self._was_crowded or (seat.label, batch) in self._asked_again:
+        """Lower the limit after a rate limit ended a prompt, and return whether to send it again.
+
+        A batch is sent again once, and only if several prompts were running at the same time.
+        """
+        self.halve(seat.label)
+        if seat.label not in self._was_lowered or (seat.label, batch) in self._asked_again:
             return False
         self._asked_again.add((seat.label, batch))
         limit = self.of(seat)
         limit.total_tokens = min(limit.total_tokens, CAUTIOUS)
         return True
 
-    def _widest(self, seat: Seat) -> int:
+    def _initial_limit(self, seat: Seat) -> int:
+        """Return the starting limit. All the reviewers together may use half the free memory."""
         wanted = min(seat.agent.turns_at_once, self._most_prompts)
         if wanted <= CAUTIOUS:
             return max(wanted, 1)

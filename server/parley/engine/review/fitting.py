@@ -1,4 +1,4 @@
-"""Making a reviewer's replacement fit the place that it goes into."""
+"""Adapts a reviewer's suggested replacement to the indentation and line ends of its file."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,10 @@ from parley.engine.tracking import Span
 
 
 def fit(replacement: str, quote: str, span: Span, lines: Sequence[str]) -> str:
-    """`replacement` with the file's indent and line ends. `span` starts after the indent.
+    """Return `replacement` with the file's indent and line ends. `span` starts after the indent.
 
-    Reviewers write it in three ways: indented as in the file, moved to the margin as a whole, or
-    as in the file but for the first line.
+    Reviewers write it in three ways: indented as in the file, moved to the margin as a whole, or as
+    in the file except for the first line.
     """
     written = [line.rstrip("\r\n") for line in split_lines(replacement.strip("\r\n").rstrip())]
     first, *rest = written or [""]
@@ -22,8 +22,10 @@ def fit(replacement: str, quote: str, span: Span, lines: Sequence[str]) -> str:
 
 
 def _is_at_margin(written: Sequence[str], quote: str, code: str, indent: str) -> bool:
-    quoted, actual = split_lines(quote.strip()), split_lines(code)
-    if len(quoted) > 1 and len(actual) > 1:  # a reviewer writes the two alike
+    """Return whether the reviewer removed the indent from every line of the replacement."""
+    quoted = split_lines(quote.strip())
+    actual = split_lines(code)
+    if len(quoted) > 1 and len(actual) > 1:  # a reviewer indents its quote and its fix alike
         return len(_indent(quoted[-1])) < len(_indent(actual[-1]))
     depths = [len(_indent(line)) for line in written[1:] if line.strip()]
     if not depths:

@@ -1,4 +1,4 @@
-"""A finding's place, and where that is once its text has changed."""
+"""Tracks a finding's position through changes to its file, and applies its suggested fix."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -12,6 +12,7 @@ from parley.engine.tracking import Change, Passage, Span, fills_its_lines
 
 
 def span_of(finding: Finding) -> Span | None:
+    """Return a finding's position, counted from 0, or None if it is unplaced."""
     if not (
         finding.start_line and finding.end_line and finding.start_column and finding.end_column
     ):
@@ -25,25 +26,28 @@ def span_of(finding: Finding) -> Span | None:
 
 
 def place_fields(span: Span) -> dict[str, int]:
+    """Convert a span to the position fields of a `Finding`, which count from 1."""
     names = ("start_line", "start_column", "end_line", "end_column")
     return {name: value + 1 for name, value in zip(names, span, strict=True)}
 
 
 class Place(NamedTuple):
-    """What has become of a finding's code, and where it is, or what stands in its place."""
+    """What has happened to a finding's code, and where that code or its replacement is now."""
 
     code: Code
     span: Span | None
 
 
 class Comparison:
-    """A text that was reviewed, and the same file as it is now."""
+    """Compares the text that was reviewed with the same file's present text."""
 
     def __init__(self, reviewed: Sequence[str], now: Sequence[str]) -> None:
-        self._old, self._new = reviewed, now
+        self._old = reviewed
+        self._new = now
         self._is_untouched = reviewed == now
 
     def locate(self, finding: Finding) -> Place:
+        """Find a finding's code in the present text."""
         before = span_of(finding)
         if self._is_untouched:
             return Place("untouched", before)
@@ -56,7 +60,7 @@ class Comparison:
         return Place("replaced" if self._has_fix(finding, before, near) else "changed", near)
 
     def moved(self, finding: Finding, place: Place) -> Finding:
-        """The finding as it is in the text of the moment."""
+        """Return the finding at its new position, without a fix or proof that no longer applies."""
         if place.code == "untouched":
             return finding
         proof = finding.proof
@@ -71,7 +75,7 @@ class Comparison:
         return (_moved(finding, place.span) if place.span else finding).model_copy(update=changes)
 
     def line_near(self, finding: Finding) -> int:
-        """The line that now follows a finding's deleted lines, or else the last. From 0."""
+        """Return the index of the line that follows a finding's deleted lines, or of the last."""
         above = (e for e in self._change.edits() if e.old.start < (finding.start_line or 0))
         return min(max((edit.new.start for edit in above), default=0), len(self._new) - 1)
 
@@ -82,7 +86,7 @@ class Comparison:
         return Change(self._old, self._new, head, tail)
 
     def _has_fix(self, finding: Finding, before: Span, now: Span | None) -> bool:
-        """Whether the lines at `now` are those that its replacement makes, in any layout."""
+        """Return whether the finding's suggested fix has been applied at `now`, in any layout."""
         if finding.replacement is None:
             return False
         fixed = replaced(self._old[before.line : before.end_line + 1], _at_top(before), finding)
@@ -99,7 +103,7 @@ class Comparison:
 
 
 def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tuple[Finding, Code]]:
-    """Each finding moved from one text to the next, and what has become of its code."""
+    """Move findings from one text to another, and yield each with the status of its code."""
     comparison = Comparison(split_lines(old), split_lines(new))
     for finding in findings:
         place = comparison.locate(finding)
@@ -107,7 +111,7 @@ def carry_over(findings: Iterable[Finding], old: str, new: str) -> Iterator[tupl
 
 
 def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
-    """The finding's replacement, if the code in `span` is to the letter what it was written for."""
+    """Return the finding's replacement, if `span` holds exactly the code it was written for."""
     if finding.replacement is None or span.text(lines) != finding.quote:
         return None
     if is_notebook(finding.path or "") and not Cells.read(replaced(lines, span, finding)):
@@ -120,22 +124,30 @@ def fix_for(finding: Finding, span: Span, lines: Sequence[str]) -> str | None:
     return finding.replacement if is_indented_alike else None
 
 
+def apply_suggestion(finding: Finding, lines: Sequence[str]) -> str | None:
+    """Return the file's text with the finding's replacement applied, or None if it does not fit."""
+    span = span_of(finding)
+    if not span or span.end_line >= len(lines) or fix_for(finding, span, lines) is None:
+        return None
+    return replaced(lines, span, finding)
+
+
 def only_adds(finding: Finding) -> bool:
-    """Whether its replacement keeps the quoted code, as one that puts a guard above it does."""
+    """Return whether the replacement keeps the quoted code, as when it puts a guard above it."""
     if not (finding.quote and finding.replacement):
         return False
     return "".join(finding.quote.split()) in "".join(finding.replacement.split())
 
 
 def replaced(lines: Sequence[str], span: Span, finding: Finding) -> str:
-    """The text of `lines`, with the finding's replacement in place of `span`."""
+    """Return the text of `lines`, with the finding's replacement in place of `span`."""
     before = "".join(lines[: span.line]) + lines[span.line][: span.column]
     after = "".join(lines[span.end_line :])[span.end_column :]
     return before + (finding.replacement or "") + after
 
 
 def _moved(finding: Finding, span: Span) -> Finding:
-    """The finding at `span`, with the lines of its opinions in that file moved as far."""
+    """Return the finding at `span`, with the lines of its opinions in that file moved as far."""
     shift = span.line + 1 - (finding.start_line or 0)
     opinions = [
         opinion.model_copy(update={"line": max(opinion.line + shift, 1)})
@@ -155,6 +167,6 @@ def _times_in(lines: Sequence[str], code: str) -> int:
 
 
 def _alike(old: Sequence[str], new: Sequence[str]) -> int:
-    """How many lines two texts have in common at their start."""
+    """Return how many lines two texts have in common at their start."""
     differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))

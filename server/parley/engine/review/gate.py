@@ -1,8 +1,8 @@
-"""Whether a review may start unasked, and whether it lets a commit or a build through."""
+"""Filters findings by votes and severity, and decides whether a review fails a commit or build."""
 
 from parley.core.text import count
 from parley.engine.results import Finding, ReviewResult, RunResult
-from parley.engine.review.claims import SEVERITIES, Severity
+from parley.engine.review.claims import Severity, severities_from
 from parley.engine.review.leaks import is_leak
 from parley.engine.review.subjects import overlaps
 from parley.engine.run import Run
@@ -11,13 +11,13 @@ MOST_RUNS_UNANNOUNCED = 10
 
 
 def warning_of_size(run: Run[RunResult]) -> str | None:
-    """What the user must hear before a large review starts."""
+    """Return a warning to show before a review that takes many agent runs."""
     runs = sum(call.role == "panelist" for call in run.calls())  # the others may not be made
     return f"This review takes {runs:,} agent runs." if runs > MOST_RUNS_UNANNOUNCED else None
 
 
 def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
-    """`result` without the findings that have too few votes, and saying how many those were."""
+    """Return `result` without the findings that have too few votes, and with a note of how many."""
     kept = [finding for finding in result.findings if has_votes(finding, needed)]
     hidden = len(result.findings) - len(kept)
     note = f"Not shown: {count(hidden, 'finding')} with fewer than {needed} votes."
@@ -26,22 +26,25 @@ def with_votes(result: ReviewResult, needed: int) -> ReviewResult:
 
 
 def reaching(result: ReviewResult, severity: Severity, votes: int) -> list[Finding]:
-    """The findings that fail a gate."""
+    """Return the findings that fail a gate with this severity and these votes."""
     return [finding for finding in _grave(result, severity) if has_votes(finding, votes)]
 
 
 def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str]:
-    """Why having no findings would prove nothing. `result` still holds those with few votes."""
+    """Return the reasons why a review with no blocking finding should still not pass a gate.
+
+    `result` must still hold the findings with too few votes.
+    """
     reasons = []
     failed = [file.path for file in result.skipped if file.failed]
-    thin = [file.path for file in result.reviewed if len(file.by) < votes]
+    underread = [file.path for file in result.reviewed if len(file.by) < votes]
     hidden = [finding for finding in _grave(result, severity) if not has_votes(finding, votes)]
     if result.fell_back and (result.reviewed or result.status != "complete"):
         reasons.append("No agent was ready, so only static analysers ran.")
     if failed:
         reasons.append(f"{count(len(failed), 'file')} could not be reviewed.")
-    if thin and any(a.role == "panelist" and a.status != "complete" for a in result.attempts):
-        reasons.append(f"Fewer than {votes} reviewers finished {count(len(thin), 'file')}.")
+    if underread and any(a.role == "panelist" and a.status != "complete" for a in result.attempts):
+        reasons.append(f"Fewer than {votes} reviewers finished {count(len(underread), 'file')}.")
     if hidden and result.grouping == "failed":
         reasons.append(
             f"Grouping failed, so {count(len(hidden), 'hidden finding')} may have more votes."
@@ -50,17 +53,18 @@ def shortfalls(result: ReviewResult, severity: Severity, votes: int) -> list[str
 
 
 def has_votes(finding: Finding, needed: int) -> bool:
+    """Return whether a finding has enough votes. A proved finding or a secret needs none."""
     return finding.votes >= needed or finding.is_proved or is_leak(finding)
 
 
 def filtered(findings: list[Finding], votes: int, severity: Severity) -> list[Finding]:
-    """The findings that have at least these votes and this severity."""
-    levels = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    """Return the findings that have at least these votes and this severity."""
+    levels = severities_from(severity)
     return [each for each in findings if each.severity in levels and has_votes(each, votes)]
 
 
 def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:
-    levels = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    levels = severities_from(severity)
     return [
         finding
         for finding in result.findings
@@ -69,7 +73,7 @@ def _grave(result: ReviewResult, severity: Severity) -> list[Finding]:
 
 
 def is_older(finding: Finding, result: ReviewResult) -> bool:
-    """Whether all who raised it say that it was there before, and it is off the changed lines."""
+    """Return whether all its reviewers call a finding preexisting, and it is off the change."""
     if not (finding.preexisting and finding.start_line and finding.end_line):
         return False
     places = [(finding.path, (finding.start_line, finding.end_line))]

@@ -1,4 +1,4 @@
-"""The one short call in which a panelist settles which findings are the same problem."""
+"""The grouping call: a short prompt in which a panelist says which claims are the same problem."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -37,9 +37,9 @@ a finding that stands alone. The list is empty if no two are the same."""
 
 
 def choose_grouper(project: Project, seats: Sequence[Seat]) -> Seat | None:
-    """The judge if its agent is among `seats`, or else the first of them that is ready.
+    """Choose who makes the call: the judge if it is a panelist, or else the first that is ready.
 
-    Only a panelist may do it, so that no other vendor learns of the code.
+    Only a panelist may do it, so that no other vendor sees the code.
     """
     ready = [seat for seat in seats if seat.agent.status().state == "ready"]
     if not ready:
@@ -58,7 +58,7 @@ def choose_grouper(project: Project, seats: Sequence[Seat]) -> Seat | None:
 
 @contextmanager
 def deadline(grouper: str) -> Iterator[None]:
-    """End a call that takes long. The review is whole without it, and the user is waiting."""
+    """Time out a slow grouping call. The review is complete without it, and the user is waiting."""
     with anyio.move_on_after(SECONDS) as scope:
         yield
     if scope.cancelled_caught:
@@ -74,7 +74,7 @@ def failure_note(run: str) -> str:
 
 
 class GroupingCall:
-    """The prompt for some claims, and the groups in the reply to it."""
+    """Builds the grouping prompt for some claims, and parses the reply."""
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         # Neighbours are easier to compare, and the order of arrival must make no difference.
@@ -94,19 +94,22 @@ class GroupingCall:
             )
         return f"{_BRIEF}\n\n{fenced(''.join(lines))}"
 
-    def settlement(self, reply: str, grouper: str) -> Settlement:
-        """Every claim in exactly one group. Only numbers are read, so nothing can be reworded."""
+    def parse_reply(self, reply: str, grouper: str) -> Settlement:
+        """Parse the reply into groups, with every claim in exactly one.
+
+        Only numbers are read, so the model cannot reword a claim.
+        """
         objects = (event.value for event in Scanner().feed(reply) if isinstance(event, Closed))
         groups = next((each["groups"] for each in reversed([*objects]) if "groups" in each), None)
         ids = {str(number): claim.id for number, claim in enumerate(self._claims, 1)}
         try:
             if not (isinstance(groups, list) and all(isinstance(g, list) for g in groups)):
                 raise KeyError("groups")
-            settlement = [[ids.pop(str(number)) for number in group] for group in groups if group]
+            model_groups = [[ids.pop(str(number)) for number in group] for group in groups if group]
         except KeyError:  # also a number that is unknown, or used twice
             problem = f"The reply of {grouper} could not be read as groups of findings."
             raise AgentError("unreadable", problem, "Read it in the report.") from None
-        return [*settlement, *([name] for name in ids.values())]
+        return [*model_groups, *([name] for name in ids.values())]
 
 
 def _line(number: int, reviewer: int, claim: Claim) -> str:
@@ -118,7 +121,5 @@ def _line(number: int, reviewer: int, claim: Claim) -> str:
         "code": headline(claim.quote or "", QUOTE_CHARACTERS),
         "says": headline(claim.message, MESSAGE_CHARACTERS),
     }
-    return (
-        json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
-        + "\n"
-    )
+    present = {key: value for key, value in fields.items() if value}
+    return json.dumps(present, ensure_ascii=False) + "\n"

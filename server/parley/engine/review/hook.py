@@ -1,4 +1,4 @@
-"""The opt-in git hook that has each commit reviewed in the background."""
+"""The opt-in git hook that reviews each commit in the background."""
 
 import hashlib
 import os
@@ -36,31 +36,34 @@ _PLACE = re.compile(rb"(?m)^(?:index|@@) .*\n")
 
 
 class Hook:
+    """Installs and removes one repository's post-commit hook, and tracks the diffs it reviewed."""
+
     def __init__(self, git: Git, file: Path, common: Path) -> None:
         """`common` is the .git folder that the repository's worktrees share."""
-        self._git, self.file = git, file
+        self._git = git
+        self.file = file
         self.root = git.root
         # Other repositories may run the same file.
         self._is_shared = not (file.is_relative_to(git.root) or file.is_relative_to(common))
-        self._claims = data_folder() / "hook-v1" / _digest(os.fsencode(common))
+        self._reservations = data_folder() / "hook-v1" / _digest(os.fsencode(common))
 
     @classmethod
     async def of(cls, root: Path) -> Self:
         git = Git(root)
         common = (root / str(await git.line("rev-parse", "--git-common-dir"))).resolve()
-        # The last is the one with which `Git` switches hooks off.
+        # The last value is the override with which `Git` switches hooks off.
         *paths, _ = await git.fields("config", "-z", "--path", "--get-all", "core.hooksPath")
         folder = (root / paths[-1] if paths else common / "hooks").resolve()
         return cls(git, folder / "post-commit", common)
 
     async def line_of_work(self, commit: str) -> str | None:
-        """The one that is checked out, if it has `commit`. A later commit may already follow it."""
+        """Return the checked-out line of work, if it contains `commit`. HEAD may have moved on."""
         checkout = Checkout.holding(self._git.root)
         is_ours = await self._git.line("merge-base", commit, "HEAD") == commit
         return checkout.line_of_work() if checkout and is_ours else None
 
     async def is_on(self) -> bool:
-        """Raises if it is on and cannot work."""
+        """Return whether the hook is installed. Raises if it is installed but cannot work."""
         script = self.file.read_bytes() if os.access(self.file, os.X_OK) else b""
         command = await self._git.line("config", "--local", SETTING)
         if not command:
@@ -74,7 +77,7 @@ class Hook:
     async def install(self) -> None:
         if not (self.file.is_symlink() or self.file.exists()):
             rewrite(self.file, _NEW + _BLOCK, 0o755)
-        elif self._takes_a_block():
+        elif self._is_editable():
             self._edit(_with_block)
         else:
             raise UsageError(
@@ -86,7 +89,7 @@ class Hook:
 
     async def remove(self) -> None:
         await self._git.run("config", "--local", "--unset-all", SETTING, ok=(0, 5))
-        if self._is_shared or not self._takes_a_block():
+        if self._is_shared or not self._is_editable():
             return
         if self.file.read_bytes() == (_NEW + _BLOCK).encode():
             self.file.unlink()
@@ -94,34 +97,39 @@ class Hook:
             self._edit(lambda text: _ANY_BLOCK.sub("", text))
 
     async def resolve(self, revision: str) -> str:
-        """Its id, which stays the same when the next commit is made."""
+        """Return a revision's commit id, which stays the same when the next commit is made."""
         if not (commit := await self._git.commit(revision)):
             raise UsageError(f"There is no commit {revision!r} here.")
         return commit
 
-    async def claim(self, commit: str) -> Path | None:
-        """The file for the outcome, unless the commit's diff is empty or has been claimed."""
+    async def reserve(self, commit: str) -> Path | None:
+        """Reserve a commit's diff for one review, and return the file for its outcome.
+
+        Returns None if the diff is empty or is already reserved, as after an amended message.
+        """
         options = ("-p", "-U0", "--root", "--no-commit-id", "--no-ext-diff", "--no-textconv")
         diff = await self._git.run("diff-tree", *options, "--end-of-options", commit, "--")
         if not diff:
             return None
-        claim = private_folder(self._claims) / _digest(_PLACE.sub(b"", diff))
+        reservation = private_folder(self._reservations) / _digest(_PLACE.sub(b"", diff))
         try:
-            claim.touch(mode=0o600, exist_ok=False)
+            reservation.touch(mode=0o600, exist_ok=False)
         except FileExistsError:
             return None
         try:
-            record(claim, commit, "Its review has not finished.")
+            record(reservation, commit, "Its review has not finished.")
         except ParleyError:
-            claim.unlink()  # or this diff would never be reviewed
+            reservation.unlink()  # or this diff would never be reviewed
             raise
-        return claim
+        return reservation
 
     def last_outcome(self) -> str | None:
-        last = max(self._claims.glob("[!.]*"), key=os.path.getmtime, default=None)
+        """Return how the latest review went."""
+        last = max(self._reservations.glob("[!.]*"), key=os.path.getmtime, default=None)
         return last.read_text("utf-8", "replace") if last else None
 
-    def _takes_a_block(self) -> bool:
+    def _is_editable(self) -> bool:
+        """Return whether the hook file is a shell script that Parley can add its lines to."""
         if self.file.is_symlink() or not os.access(self.file, os.X_OK):
             return False
         data = self.file.read_bytes()
@@ -129,23 +137,27 @@ class Hook:
         return bool(_SHELL.match(first)) if first.startswith("#!") else b"\0" not in data
 
     def _edit(self, change: Callable[[str], str]) -> None:
-        script = TextFile(str(self.file), before := self.file.read_bytes())
+        before = self.file.read_bytes()
+        script = TextFile(str(self.file), before)
         script.text = change(script.text)
         if script.content() != before:
             rewrite(self.file, script.content())
 
 
-def record(claim: Path, commit: str, outcome: str) -> None:
-    rewrite(claim, f"Commit {commit[:12]}: {outcome}")
+def record(reservation: Path, commit: str, outcome: str) -> None:
+    """Write a review's outcome into its reservation file."""
+    rewrite(reservation, f"Commit {commit[:12]}: {outcome}")
 
 
-def release(claim: Path, commit: str, reason: str) -> None:
-    """Nothing was spent on the diff, so it may be claimed again."""
-    record(claim.replace(claim.with_name("released")), commit, f"Not reviewed. {reason}")
+def release(reservation: Path, commit: str, reason: str) -> None:
+    """Cancel a reservation on which nothing was spent, so that its diff can be reviewed later."""
+    record(
+        reservation.replace(reservation.with_name("released")), commit, f"Not reviewed. {reason}"
+    )
 
 
 def _with_block(script: str) -> str:
-    """It goes first: the rest may end with `exit` or `exec`."""
+    """Put Parley's lines at the top of a script, since the rest may end with `exit` or `exec`."""
     script = _ANY_BLOCK.sub("", script)
     first, _, rest = script.partition("\n")
     return f"{first}\n{_BLOCK}{rest}" if first.startswith("#!") else _BLOCK + script

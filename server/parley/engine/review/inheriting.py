@@ -1,4 +1,4 @@
-"""Findings go where their code goes: to a new branch, and back with a merge."""
+"""Copies findings between lines of work, so that they follow their code to a branch and back."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,25 +24,29 @@ _Entries = dict[tuple[str, str], Entry]  # by file and id
 
 
 async def inherit(
-    database: Database, ledger: Ledger, checkout: Checkout, files: Sequence[str], left: str | None
+    database: Database,
+    store: Ledger,
+    checkout: Checkout,
+    files: Sequence[str],
+    previous: str | None,
 ) -> bool:
-    """Copy findings to the checkout's line of work from the lines that it contains.
+    """Copy findings to the checked-out line of work from the lines whose code it contains.
 
-    `left` is the line of work that the checkout was on when it was last seen. Returns whether
-    it is done, which it is not while one of those lines is under review.
+    `previous` is the line of work that the checkout was on when it was last seen. Returns False if
+    this must be done again, because one of those lines is still under review.
     """
-    work = ledger.work_in(checkout.root)
-    own_files = [file for file in files if ledger.root_of(file) == checkout.root]
+    line_of_work = store.line_of_work_in(checkout.root)
+    own_files = [file for file in files if store.root_of(file) == checkout.root]
     by_work: dict[str, list[Entry]] = defaultdict(list)
-    for entry in ledger.entries(own_files, get_args(Mark), of_any_work=True):
-        by_work[entry.work].append(entry)
-    ours = _by_key(by_work.pop(work, ()))
+    for entry in store.entries(own_files, get_args(Mark), on_any_line=True):
+        by_work[entry.line_of_work].append(entry)
+    ours = _by_key(by_work.pop(line_of_work, ()))
     if not by_work:
         return True
     ancestry = None
     with suppress(GitError):  # it is missing, or does not trust this folder
-        ancestry = await Ancestry.of(checkout.root, work, left)
-    is_new = not ours and work not in map(lines_of_work.of_branch, TRUNKS)
+        ancestry = await Ancestry.of(checkout.root, line_of_work, previous)
+    is_new = not ours and line_of_work not in map(lines_of_work.of_branch, TRUNKS)
     # What a review that is under way has stored may yet be regrouped.
     running = History(database).running({e.run for entries in by_work.values() for e in entries})
     is_done = True
@@ -50,28 +54,31 @@ async def inherit(
     moving: list[Entry] = []
     for other, entries in by_work.items():
         ended = [entry for entry in entries if entry.run not in running]
-        news = [entry for entry in ended if _is_news(entry, ours)]
-        if not (news or other == left or len(ended) < len(entries)):
+        newer = [entry for entry in ended if _is_news(entry, ours)]
+        if not (newer or other == previous or len(ended) < len(entries)):
             continue
         was_renamed = ancestry and await ancestry.was_renamed(other)
         if other == UNNAMED:
-            offered += _found_here(ledger, news, is_exact=False)
+            offered += _found_here(store, newer, is_exact=False)
         elif ancestry and (was_renamed or await ancestry.contains(other, entries)):
             is_done = is_done and len(ended) == len(entries)
             takes_all = is_new or was_renamed
-            offered += news if takes_all else await _merged(ledger, ancestry, news, ours)
-            if other == left:
-                moving = await _uncommitted(ledger, ancestry, ended)
+            offered += newer if takes_all else await _merged(store, ancestry, newer, ours)
+            if other == previous:
+                moving = await _uncommitted(store, ancestry, ended)
         else:
-            offered += await _picked(ledger, ancestry, other, news, ours)
+            offered += await _picked(store, ancestry, other, newer, ours)
     if offered or moving:
         with database.transaction() as connection:
-            ours = _by_key(ledger.entries(own_files, get_args(Mark)))  # others may have written
+            ours = _by_key(store.entries(own_files, get_args(Mark)))  # others may have written
             latest = _by_key(sorted([*offered, *moving], key=lambda entry: entry.updated))
             taken = (entry for entry in latest.values() if _is_news(entry, ours))
             head = ancestry.head if ancestry else None
-            ledger.store(connection, [replace(entry, work=work, head=head) for entry in taken])
-            ledger.delete(connection, moving)
+            store.save(
+                connection,
+                [replace(entry, line_of_work=line_of_work, head=head) for entry in taken],
+            )
+            store.delete(connection, moving)
     return is_done
 
 
@@ -80,36 +87,37 @@ def _by_key(entries: Iterable[Entry]) -> _Entries:
 
 
 def _is_news(entry: Entry, ours: _Entries) -> bool:
-    """Whether it is later than this line's copy. A dismissal needs no copying."""
+    """Return whether a finding is newer than this line's copy. A dismissal needs no copying."""
     copy = ours.get((entry.file, entry.id))
-    is_later = not copy or (copy.mark != "dismissed" and copy.updated < entry.updated)
-    return is_later and entry.mark != "dismissed"
+    is_later = not copy or (copy.decision != "dismissed" and copy.updated < entry.updated)
+    return is_later and entry.decision != "dismissed"
 
 
-async def _uncommitted(ledger: Ledger, ancestry: Ancestry, entries: list[Entry]) -> list[Entry]:
-    """The open findings on work that was never committed on their branch, and has come along."""
-    entries = [entry for entry in entries if entry.mark == "open"]
-    if not (entries and ancestry.head and (tip := ancestry.tips.get(entries[0].work))):
+async def _uncommitted(store: Ledger, ancestry: Ancestry, entries: list[Entry]) -> list[Entry]:
+    """Return the open findings on uncommitted work that was carried over from their branch."""
+    entries = [entry for entry in entries if entry.decision == "open"]
+    if not (entries and ancestry.head and (tip := ancestry.tips.get(entries[0].line_of_work))):
         return []
     there = await ancestry.texts(tip, entries)
     entries = [entry for entry in entries if _differ(there[entry.file], _read(entry.file))]
-    entries = _not_open_in(ledger, entries, there)
+    entries = _not_open_in(store, entries, there)
     here = await ancestry.texts(ancestry.head, entries)
     return [
         each.entry
-        for each in locate(ledger, entries, _read)
+        for each in locate(store, entries, _read)
         if each.state == "open" or _differ(here[each.entry.file], _read(each.entry.file))
     ]
 
 
 async def _merged(
-    ledger: Ledger, ancestry: Ancestry, entries: list[Entry], ours: _Entries
+    store: Ledger, ancestry: Ancestry, entries: list[Entry], ours: _Entries
 ) -> list[Entry]:
-    """The findings on the code that a merge has brought, and the verdicts on those we have."""
-    taken, changed = [], defaultdict(list)
-    for each in locate(ledger, entries, _read):
+    """Return the findings on code that a merge brought, and decisions on findings that we have."""
+    taken = []
+    changed = defaultdict(list)
+    for each in locate(store, entries, _read):
         entry = each.entry
-        if each.state == "open" or (entry.mark != "open" and (entry.file, entry.id) in ours):
+        if each.state == "open" or (entry.decision != "open" and (entry.file, entry.id) in ours):
             taken.append(entry)
         elif each.state == "changed" and entry.head:
             changed[entry.head].append(entry)
@@ -117,44 +125,49 @@ async def _merged(
     for reviewed, group in changed.items():
         with suppress(GitError):  # git may have collected that commit
             then = await ancestry.texts(reviewed, group)
-            now = await ancestry.texts(await ancestry.merged_tip(group[0].work) or reviewed, group)
-            uncommitted = set(_not_open_in(ledger, group, then))
+            now = await ancestry.texts(
+                await ancestry.merged_tip(group[0].line_of_work) or reviewed, group
+            )
+            uncommitted = set(_not_open_in(store, group, then))
             taken += [e for e in group if e not in uncommitted or then[e.file] != now[e.file]]
     return taken
 
 
 async def _picked(
-    ledger: Ledger, ancestry: Ancestry | None, other: str, entries: list[Entry], ours: _Entries
+    store: Ledger, ancestry: Ancestry | None, other: str, entries: list[Entry], ours: _Entries
 ) -> list[Entry]:
-    """The findings whose code came without a merge, as by a stash, a cherry-pick or a squash.
+    """Return the findings whose code came without a merge, as by a stash, cherry-pick or squash.
 
-    Those on code that both branches have had since they parted stay where they are.
+    Findings on code that both branches have had since they diverged are not copied.
     """
     taken: list[Entry] = []
     if other.startswith(DIFF) or (ancestry and ancestry.was_deleted(other)):
-        taken += _found_here(ledger, entries, is_exact=True)
+        taken += _found_here(store, entries, is_exact=True)
     if not (ancestry and other.startswith(BRANCH)):
         return taken
     lacking = [entry for entry in entries if (entry.file, entry.id) not in ours]
-    found = list(_found_here(ledger, lacking, is_exact=False))
+    found = list(_found_here(store, lacking, is_exact=False))
     if found and (tip := ancestry.tip(entries)) and (fork := await ancestry.fork(tip)):
         with suppress(GitError):  # a partial clone may lack those files
-            taken += _not_open_in(ledger, found, await ancestry.texts(fork, found))
+            taken += _not_open_in(store, found, await ancestry.texts(fork, found))
     return taken
 
 
-def _not_open_in(ledger: Ledger, entries: list[Entry], texts: dict[str, str]) -> list[Entry]:
-    return [each.entry for each in locate(ledger, entries, texts.get) if each.state != "open"]
+def _not_open_in(store: Ledger, entries: list[Entry], texts: dict[str, str]) -> list[Entry]:
+    return [each.entry for each in locate(store, entries, texts.get) if each.state != "open"]
 
 
 def _differ(one: str, other: str) -> bool:
-    """Git may store other line endings than a file has."""
+    """Compare two texts, ignoring line ends, which git may store differently."""
     return one.splitlines() != other.splitlines()
 
 
-def _found_here(ledger: Ledger, entries: list[Entry], *, is_exact: bool) -> Iterator[Entry]:
-    """Where git cannot tell, as after a squashed merge, the code does."""
-    for each in locate(ledger, entries, _read):
+def _found_here(store: Ledger, entries: list[Entry], *, is_exact: bool) -> Iterator[Entry]:
+    """Yield the findings whose code is in the checkout.
+
+    If `is_exact`, the whole file must match.
+    """
+    for each in locate(store, entries, _read):
         if each.state == "open" and (each.code == "untouched" or not is_exact):
             yield each.entry
 

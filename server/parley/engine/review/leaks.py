@@ -1,4 +1,4 @@
-"""Parley's own warning about a secret that a change adds. No agent sees it, or votes on it."""
+"""Parley's own warnings about secrets that a change adds. No agent sees them, or votes on them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,30 +14,31 @@ REVIEWER = "parley"
 
 
 def is_leak(finding: Finding) -> bool:
+    """Return whether a finding is Parley's own warning about a secret."""
     return finding.sources == [REVIEWER]
 
 
-def added_secrets(subject: Subject) -> list[Finding]:
-    """A warning for each line under review with a secret that the file did not have before."""
-    if subject.before is None:
+def added_secrets(file: Subject) -> list[Finding]:
+    """Return a warning for each line under review with a secret that the file did not have."""
+    if file.before is None:
         return []
-    if not (secrets := find_secrets(subject.text, secret_values())):
+    if not (secrets := find_secrets(file.text, secret_values())):
         return []
-    passage = Passage(subject.lines)
-    version = digest(subject.text)  # for ids: a digest of a password alone could be cracked
+    passage = Passage(file.lines)
+    version = digest(file.text)  # for ids: a digest of a password alone could be cracked
     by_line: dict[int, Finding] = {}
     for secret in secrets:
         span = passage.span(secret.start, secret.end)
-        is_old = subject.text[secret.start : secret.end] in subject.before
-        if is_old or span.line in by_line or not subject.covers(span.line + 1, span.end_line + 1):
+        is_old = file.text[secret.start : secret.end] in file.before
+        if is_old or span.line in by_line or not file.covers(span.line + 1, span.end_line + 1):
             continue
         message = (
             f"This change adds what looks like {secret.kind}. Keep it out of the repository, and"
             " replace it if it has been pushed."
         )
         by_line[span.line] = Finding(
-            id=digest(f"{subject.path}\0{span}\0{version}")[:8],
-            path=subject.path,
+            id=digest(f"{file.path}\0{span}\0{version}")[:8],
+            path=file.path,
             severity="warning",
             message=message,
             votes=1,
@@ -50,14 +51,14 @@ def added_secrets(subject: Subject) -> list[Finding]:
 
 
 def with_history(added: Iterable[Finding], earlier: Iterable[Earlier]) -> Iterator[Finding]:
-    """One file's warnings: those of earlier reviews as they now stand, and the new ones."""
+    """Yield one file's earlier warnings with their present status, and then the new ones."""
     covered = set()
     for known in earlier:
         finding = known.finding
         if not is_leak(finding):
             continue
-        if known.stands:
+        if known.is_unchanged:
             covered.add(span_of(finding))
-        status = "still_open" if known.stands else "fixed"
+        status = "still_open" if known.is_unchanged else "fixed"
         yield finding.model_copy(update={"status": status}) if finding.is_open else finding
     yield from (finding for finding in added if span_of(finding) not in covered)

@@ -1,4 +1,7 @@
-"""Weighs whether two claims are one problem, by their words and places. See docs/merging.md."""
+"""Scores whether two claims are about one problem, by their words and places.
+
+See docs/merging.md.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -12,7 +15,7 @@ from parley.engine.review.terms import Terms, cosine, terms_of, vector
 _LONG_NEARBY = 0.08
 _LONG_APART = 0.16
 # short ones by all their roots,
-_SHORT_ON_ONE_SPOT = 0.012  # for each root of the longer message, between two reviewers
+_SHORT_ON_SAME_LINES = 0.012  # for each root of the longer message, between two reviewers
 _SHORT = 0.3
 _SHORT_OTHER_FAULT = 0.4
 # and those without a line, or from one reviewer, by counts of their stems.
@@ -28,7 +31,7 @@ _NEVER = -math.inf
 
 
 class Likeness:
-    """Compares the claims of one review, which are known by their index."""
+    """Compares the claims of one review. Its methods take indexes into that list of claims."""
 
     def __init__(self, claims: Sequence[Claim]) -> None:
         self._claims = claims
@@ -47,15 +50,17 @@ class Likeness:
                 self._reviewers_at[claim.path, line].add(claim.reviewer)
 
     def margin(self, i: int, j: int) -> float:
-        """How much more alike two claims are than they need to be, given where they point."""
-        a, b = self.terms[i], self.terms[j]
+        """Return by how much two claims' similarity exceeds the threshold for their distance."""
+        a = self.terms[i]
+        b = self.terms[j]
         if a.differs_only_in_names(b):
             return _NEVER
         gap = _gap(self._claims[i], self._claims[j])
         is_long = max(len(a.roots), len(b.roots)) >= _LONG_MESSAGE
         if self._claims[i].reviewer == self._claims[j].reviewer:
-            # It meant them as two, unless it repeats itself in one place, or traces one cause to a
-            # second place at length. The same words in two places are a mistake made twice.
+            # One reviewer's two claims are separate, unless it repeats itself in one place, or
+            # traces one cause to a second place at length. The same words in two places mean two
+            # instances of a mistake.
             if not gap:
                 excess = cosine(a.counts, b.counts) - _REPEATED
                 return excess if excess >= 0 else _NEVER
@@ -71,12 +76,13 @@ class Likeness:
         return cosine(a.roots, b.roots) - _SHORT if _share_a_subject(a, b) else _NEVER
 
     def may_link(self, i: int, j: int) -> bool:
-        """One reviewer's findings in two places are joined only through another reviewer's."""
-        a, b = self._claims[i], self._claims[j]
+        """Return False for one reviewer's claims in two places. Only another's can join those."""
+        a = self._claims[i]
+        b = self._claims[j]
         return a.reviewer != b.reviewer or not _gap(a, b)
 
     def are_alike(self, some: list[int], others: list[int]) -> bool:
-        """Whether two groups of claims are alike on average, and no pair of them is ruled out."""
+        """Return whether two groups of claims are similar on average, with no pair ruled out."""
         total = 0.0
         for i, j in product(some, others):
             total += self.margin(i, j)
@@ -85,36 +91,38 @@ class Likeness:
         return total >= 0
 
     def _needed_nearby(self, i: int, j: int) -> float:
-        """The cosine that short messages need. They share little, so one spot counts for much."""
-        first, second = self._claims[i], self._claims[j]
+        """Return the threshold for short messages. It is lower if they point at the same lines."""
+        first = self._claims[i]
+        second = self._claims[j]
         lines = set(_spot(first)) & set(_spot(second))
         if not lines:
             return _SHORT
-        a, b = self.terms[i], self.terms[j]
+        a = self.terms[i]
+        b = self.terms[j]
         here = self._reviewers_at[first.path or second.path, min(lines)]
         other_reviewers = len(here | {first.reviewer, second.reviewer}) - 1
-        # A fault that only one of them names is outweighed by a third reviewer on the spot.
+        # A fault that only one of them names is outweighed by a third reviewer on these lines.
         name_faults = (a.faults or b.faults) if other_reviewers == 1 else (a.faults and b.faults)
         if name_faults and not a.faults & b.faults:
             return _SHORT_OTHER_FAULT
-        return _SHORT_ON_ONE_SPOT * max(len(a.roots), len(b.roots)) / other_reviewers**2
+        return _SHORT_ON_SAME_LINES * max(len(a.roots), len(b.roots)) / other_reviewers**2
 
 
 def _share_a_subject(a: Terms, b: Terms) -> bool:
-    """Whether two messages have more in common than a stock phrase such as "file never closed"."""
+    """Return whether two messages share more than a stock phrase such as "file never closed"."""
     shared = a.roots.keys() & b.roots.keys()
     return len(shared) >= _SHARED_APART and bool(shared & (a.code | b.code))
 
 
 def _spot(claim: Claim) -> range:
-    """The lines that a claim points at, or none if they are too many to say much."""
+    """Return the lines that a claim points at, or none if they are too many to be informative."""
     first = claim.start_line or 0
     last = claim.end_line or first
     return range(first, last + 1) if first and last - first < _NEARBY_LINES else range(0)
 
 
 def _gap(a: Claim, b: Claim) -> float | None:
-    """How many lines apart two claims are: 0 if they overlap, and None if that is not known."""
+    """Return how many lines apart two claims are: 0 if they overlap, and None if it is unknown."""
     if a.path and b.path and a.path != b.path:
         return math.inf
     if not (a.start_line and b.start_line):

@@ -1,7 +1,8 @@
-"""The line of work that a finding belongs to, and the one that a checkout is on.
+"""Names lines of work, and finds the one that a checkout is on.
 
-A line of work is named in words, such as "branch main". Outside git the name is empty, and so it
-is for findings that were stored before there were lines of work.
+A line of work is what a finding belongs to: a branch, a commit, a diff or a pull request. Its name
+is in words, such as "branch main". The name is empty outside git, and for findings that an earlier
+release stored.
 """
 
 import os
@@ -28,7 +29,7 @@ def of_branch(name: str) -> str:
 
 
 def of_ref(ref: str) -> str | None:
-    """The line of a local or remote branch, given its full name."""
+    """Return the line of work of a local or remote branch, given the full name of its ref."""
     is_branch = ref.startswith((_HEADS, "refs/remotes/"))
     return of_branch(ref.split("/", 2)[2]) if is_branch else None
 
@@ -46,12 +47,16 @@ def of_pull_request(number: int) -> str:
 
 
 def of_scratch(run: str) -> str:
+    """Return the hidden line of work on which a fix reviews its own changes."""
     return SCRATCH + run
 
 
 @dataclass(frozen=True)
 class Checkout:
-    """A working tree. It is read from git's files, as an editor asks several times a second."""
+    """A git working tree.
+
+    It reads git's files directly, as an editor asks several times a second.
+    """
 
     root: Path
     git_folder: Path
@@ -59,6 +64,7 @@ class Checkout:
 
     @classmethod
     def holding(cls, folder: Path) -> "Checkout | None":
+        """Return the checkout that contains `folder`, if there is one."""
         if not (root := repository(folder)):
             return None
         own = root / ".git"
@@ -68,14 +74,14 @@ class Checkout:
 
     @property
     def home(self) -> Path:
-        """The folder under which findings are stored, which is the same for every worktree."""
+        """The main checkout's folder. The findings of all its worktrees are stored under it."""
         if self.shared_folder == self.git_folder.resolve():
             return self.root
         is_bare = self.shared_folder.name != ".git"
         return self.shared_folder if is_bare else self.shared_folder.parent
 
     def line_of_work(self) -> str:
-        """Its branch, also while that is being rebased, or else its commit."""
+        """Return the line of work of its branch, even during a rebase, or else of its commit."""
         head = _first_line(self.git_folder / "HEAD").removeprefix("ref: ")
         if head == f"{_HEADS}.invalid":  # the refs are in a binary table
             head = _ask_git_for_head(self.root, self.stamp())
@@ -85,14 +91,14 @@ class Checkout:
         return of_ref(head) or (of_commit(head) if head else UNNAMED)
 
     def stamp(self) -> str:
-        """A text that changes whenever HEAD, a branch or the stash moves."""
+        """Return a text that changes whenever HEAD, a branch or the stash moves."""
         own = (self.git_folder / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
         shared = (self.shared_folder / name for name in ("packed-refs", "refs/stash", _HEADS))
         return str([stamp_of(path) for path in (*own, *shared)])
 
 
 def stamp_of(file: str | Path) -> tuple[int, int, int] | None:
-    """A value that changes with a file. None if it is missing."""
+    """Return a value that changes whenever the file does, or None if it is missing."""
     with suppress(OSError):
         status = Path(file).stat()
         return status.st_mtime_ns, status.st_size, status.st_ino

@@ -1,4 +1,4 @@
-"""Stored findings, each with its state and its place in the text of the moment."""
+"""Computes the present state and position of stored findings, from their files' present text."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from parley.engine.review.states import LISTED, Code, State, marks_of, state_of
 
 @dataclass
 class Located:
-    """A stored finding as it is now."""
+    """A stored finding, with its state and position in its file's present text."""
 
     entry: Entry
     comparison: Comparison | None = None  # None if its file is as it was reviewed
@@ -25,7 +25,7 @@ class Located:
 
     @property
     def state(self) -> State:
-        return state_of(self.entry.mark, self.code)
+        return state_of(self.entry.decision, self.code)
 
     @cached_property
     def place(self) -> Place:
@@ -39,18 +39,18 @@ class Located:
             case "open":
                 return "new" if self.entry.finding.status == "new" else "still_open"
             case "gone":
-                return "dismissed" if self.entry.mark == "dismissed" else "fixed"
+                return "dismissed" if self.entry.decision == "dismissed" else "fixed"
             case state:
                 return state
 
     @property
     def weight(self) -> tuple[int, ...]:
-        """Sorts as `Finding.weight` does, but without parsing the finding."""
+        """A sort key like `Finding.weight`, which needs no parsing of the finding."""
         stored = _parsed(self.entry.weight) if self.entry.weight else self.entry.finding.weight
         return self.state == "changed", *stored
 
     def finding(self, path: str | None) -> Finding:
-        """The finding at its place, with the status that its state gives it."""
+        """Return the finding at its present position, with its present status."""
         finding = self.entry.finding
         if self.comparison:
             finding = self.comparison.moved(finding, self.place)
@@ -60,28 +60,34 @@ class Located:
 
 
 def locate(
-    ledger: Ledger, entries: Iterable[Entry], read: Callable[[str], str | None]
+    store: Ledger, entries: Iterable[Entry], read: Callable[[str], str | None]
 ) -> Iterator[Located]:
-    """`read` gives a file's text, or None to leave its findings where they were reviewed."""
+    """Find stored findings in their files.
+
+    `read` returns a file's text, or None to leave its findings where they were reviewed.
+    """
     for file, snapshot, group in by_snapshot(entries):
-        text, comparison = read(file), None
+        text = read(file)
+        comparison = None
         if text is not None and digest(text) != snapshot:
-            comparison = Comparison(split_lines(ledger.snapshot(snapshot)), split_lines(text))
+            comparison = Comparison(split_lines(store.snapshot(snapshot)), split_lines(text))
         yield from (Located(entry, comparison) for entry in group)
 
 
 def shortlist(
-    ledger: Ledger, files: Sequence[str], read: Callable[[str], str | None], limit: int
+    store: Ledger, files: Sequence[str], read: Callable[[str], str | None], limit: int
 ) -> tuple[list[str], int]:
-    """The files to look at for the best `limit` findings, and how many are open in the others.
+    """Return the files that hold the best `limit` findings, and how many are open in the others.
 
-    Where a file is as it was reviewed, the database alone can count and rank its findings.
+    If a file has not changed since its review, the database alone can count and rank its findings.
     """
-    groups = list(ledger.census(files, marks_of(*LISTED)))
+    groups = list(store.count_findings(files, marks_of(*LISTED)))
     texts = {file: read(file) for file in {group.file for group in groups}}
     digests = {file: digest(text) for file, text in texts.items() if text is not None}
     needed = {g.file for g in groups if not g.weight or digests.get(g.file) != g.snapshot}
-    known = [g for g in groups if g.file not in needed and state_of(g.mark, "untouched") == "open"]
+    known = [
+        g for g in groups if g.file not in needed and state_of(g.decision, "untouched") == "open"
+    ]
     known.sort(key=lambda group: (_parsed(group.weight), group.file))
     taken = 0
     for group in known:

@@ -1,4 +1,4 @@
-"""Reads a claim about a line whose secret the reviewer saw masked."""
+"""Maps a claim about masked code back to the real file, whose secrets the reviewer did not see."""
 
 import re
 from dataclasses import replace
@@ -11,42 +11,45 @@ from parley.engine.tracking import Passage, Span
 
 
 class MaskedFile:
-    """A file as its reviewers were shown it, and the way back to the real one."""
+    """A file with its secrets masked, as reviewers saw it. `shown` is that masked file."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._text = subject.text
+    def __init__(self, file: Subject) -> None:
+        self._text = file.text
         self._known = secret_values()
-        secrets = self._secrets_in(subject.text)
-        # A mark that the file itself holds stands for itself.
-        own = re.finditer(re.escape(MARK), subject.text)
+        secrets = self._secrets_in(file.text)
+        # The file may itself contain the text of a mask, which then stands for itself.
+        own = re.finditer(re.escape(MARK), file.text)
         self._marks = sorted({*secrets, *(Secret(*match.span(), TOKEN) for match in own)})
         self._has_secrets = bool(secrets)
-        before = subject.before and hide(subject.before, self._secrets_in(subject.before))
-        self.shown = replace(subject, text=hide(subject.text, secrets), before=before)
+        before = file.before and hide(file.before, self._secrets_in(file.before))
+        self.shown = replace(file, text=hide(file.text, secrets), before=before)
 
     def restore(self, span: Span, replacement: str | None) -> tuple[Span, str | None]:
-        """A place in `shown` and a fix for it, as they are in the real file.
+        """Convert a place in `shown`, and a fix for it, to the real file.
 
-        The fix is dropped unless it is certain which secret each of its marks stands for.
+        The fix is dropped unless it is certain which secret each of its masks stands for.
         """
         start, end = (self._offset(line, column) for line, column in (span[:2], span[2:]))
         marks = [mark for mark in self._marks if start <= mark.start < end]
         if replacement and MARK in replacement and (self._has_secrets or not self._marks):
-            replacement = self._filled(replacement, span.text(self.shown.lines), marks)
-        if not self._hides(self._text[start:end], marks) or not self._hides(replacement, marks):
-            # A password is known by its name. Without that, a later prompt would hold it unmasked.
+            replacement = self._unmask(replacement, span.text(self.shown.lines), marks)
+        if not self._stays_masked(self._text[start:end], marks) or not self._stays_masked(
+            replacement, marks
+        ):
+            # A password is recognised by the name before it, so the quote must include that name.
             first, last = self._line_around(start, end)
             if replacement is not None:
                 replacement = self._text[first:start] + replacement + self._text[end:last]
-            start, end = first, last
-        is_safe = self._hides(replacement, marks)
+            start = first
+            end = last
+        is_safe = self._stays_masked(replacement, marks)
         return Passage(split_lines(self._text)).span(start, end), replacement if is_safe else None
 
     def _secrets_in(self, text: str) -> list[Secret]:
         return line_by_line(text, find_secrets(text, self._known))
 
     def _offset(self, line: int, column: int) -> int:
-        """Where a position in `shown` is in the real text."""
+        """Convert a position in `shown` to an offset into the real text."""
         offset = sum(map(len, self.shown.lines[:line])) + column
         for mark in self._marks:
             if mark.start >= offset:
@@ -54,8 +57,11 @@ class MaskedFile:
             offset = max(offset + mark.end - mark.start - len(MARK), mark.end)
         return offset
 
-    def _filled(self, replacement: str, quote: str, marks: list[Secret]) -> str | None:
-        """Several secrets are told apart by the word before each."""
+    def _unmask(self, replacement: str, quote: str, marks: list[Secret]) -> str | None:
+        """Put the secrets back into a replacement.
+
+        Several are told apart by the word before each.
+        """
         values = [self._text[mark.start : mark.end] for mark in marks]
         labels = list(map(_last_word, quote.split(MARK)[:-1]))
         by_label = dict(zip(labels, values, strict=False))
@@ -66,14 +72,14 @@ class MaskedFile:
             return None
         return "".join(piece + by_label[_last_word(piece)] for piece in pieces) + rest
 
-    def _hides(self, code: str | None, marks: list[Secret]) -> bool:
-        """Whether masking `code` on its own takes out these secrets."""
+    def _stays_masked(self, code: str | None, marks: list[Secret]) -> bool:
+        """Return whether these secrets would still be masked in `code` on its own."""
         values = {self._text[mark.start : mark.end] for mark in marks} - {MARK}
         found = {code[s.start : s.end] for s in self._secrets_in(code)} if code else set()
         return all(value in found or value not in (code or "") for value in values)
 
     def _line_around(self, start: int, end: int) -> tuple[int, int]:
-        """The whole lines of a range, without the first indent and the last line end."""
+        """Widen a range to whole lines, without the first indent and the last line end."""
         before = self._text[self._text.rfind("\n", 0, start) + 1 : start]
         after = self._text[end:].partition("\n")[0]
         return start - len(before.lstrip()), end + len(after.rstrip())

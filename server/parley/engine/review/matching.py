@@ -1,4 +1,4 @@
-"""Decides which of a review's claims, and of the earlier findings, are one problem."""
+"""Matches a review's claims with each other and with the findings of earlier reviews."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,67 +9,66 @@ from parley.engine.review.claims import SEVERITIES, Claim
 from parley.engine.review.merging import merge
 from parley.engine.review.placer import Placed
 from parley.engine.review.sheet import Earlier
-from parley.engine.review.subjects import overlaps
 
 NEARBY_LINES = 10
 
-# The groups that a model has decided on, as the ids of `Matching.items`. One may hold a single id.
+# The groups that the grouping call decided on: ids of claims, and keys of earlier findings.
 Settlement = Sequence[Sequence[str]]
 
 
 @dataclass
 class Group:
-    """One problem: what this review says of it, and the earlier findings that it continues."""
+    """One problem: this review's claims about it, and the earlier findings that it continues."""
 
-    fresh: list[Placed] = field(default_factory=list)
+    claims: list[Placed] = field(default_factory=list)
     earlier: list[Earlier] = field(default_factory=list)  # the first keeps its id
-    settled: bool = False
+    settled: bool = False  # a model has confirmed the grouping
 
 
 class Matching:
-    """Groups claims with each other, and with earlier findings. Those are never split."""
+    """Groups claims with each other and with earlier findings. It never splits an earlier one."""
 
     def __init__(self, claims: Mapping[str, Placed], earlier: Iterable[Earlier]) -> None:
-        self._loose = dict(claims)
+        self._unmatched = dict(claims)
         self._earlier = {known.key: known for known in earlier}
         self._repeats: dict[str, list[Placed]] = defaultdict(list)
         self._attach_repeats()
 
     @property
-    def loose(self) -> list[Claim]:
-        """The claims that no earlier finding holds word for word."""
-        return [placed.claim for placed in self._loose.values()]
+    def unmatched(self) -> list[Claim]:
+        """The claims that do not repeat an earlier finding word for word."""
+        return [placed.claim for placed in self._unmatched.values()]
 
-    def groups(self, settlement: Settlement = ()) -> list[Group]:
-        """Follow `settlement`, and compare words for whatever it does not cover."""
+    def groups(self, model_groups: Settlement = ()) -> list[Group]:
+        """Return the groups. They follow the model's, and word similarity decides the rest."""
         groups = {
             key: Group(list(self._repeats[key]), [known], known.finding.settled)
             for key, known in self._earlier.items()
         }
         new: list[Group] = []
-        decided = {name for names in settlement for name in names}
-        for names in self._sets(settlement, decided):
+        decided = {name for names in model_groups for name in names}
+        for names in self._related_ids(model_groups, decided):
             is_settled = names[0] in decided
             known = [self._earlier[name] for name in names if name in self._earlier]
             others = Group(settled=is_settled)
-            for placed in (self._loose[name] for name in names if name in self._loose):
+            for placed in (self._unmatched[name] for name in names if name in self._unmatched):
                 claim = placed.claim
-                home = _home_for(claim, known if is_settled else _likely(claim, known))
-                (groups[home.key] if home else others).fresh.append(placed)
-            if others.fresh:
+                match = _home_for(claim, known if is_settled else _likely(claim, known))
+                (groups[match.key] if match else others).claims.append(placed)
+            if others.claims:
                 new.append(others)
             if is_settled:
                 _join_earlier([each for each in known if each.key in decided], groups)
         return [*groups.values(), *new]
 
-    def _sets(self, settlement: Settlement, decided: set[str]) -> list[list[str]]:
-        """The names of claims and earlier findings that belong together."""
-        sets = [list(names) for names in settlement]
-        if not self._loose or decided >= {*self._loose, *self._earlier}:
+    def _related_ids(self, model_groups: Settlement, decided: set[str]) -> list[list[str]]:
+        """Return lists of the ids of claims and earlier findings that belong together."""
+        sets = [list(names) for names in model_groups]
+        if not self._unmatched or decided >= {*self._unmatched, *self._earlier}:
             return sets
         set_of = {name: names for names in sets for name in names}
-        echoes = [echo for known in self._earlier.values() for echo in _echoes(known)]
-        for alike in merge([*self.loose, *echoes]):
+        old_claims = [claim for known in self._earlier.values() for claim in _echoes(known)]
+        for alike in merge([*self.unmatched, *old_claims]):
             names = [claim.id for claim in alike]
             undecided = [name for name in names if name not in decided]
             if partner := next((name for name in names if name in decided), None):
@@ -81,43 +80,47 @@ class Matching:
     def _attach_repeats(self) -> None:
         """Give each earlier finding the claims that repeat one of its opinions exactly.
 
-        Of a finding that no model has settled, only the shown opinion is held in place. The others
-        are grouped anew, which lets a retry undo a wrong join.
+        If no model has grouped the finding, it gets only the claim that has its shown message. The
+        others are grouped again, which lets a retry undo a wrong join.
         """
         repeated: dict[str, set[int]] = defaultdict(set)
         used = set()
-        for _, key, number, name in sorted(self._same_words()):
+        for _, key, number, name in sorted(self._exact_repeats()):
             if name in used or number in repeated[key]:
                 continue
             used.add(name)
             repeated[key].add(number)
             finding = self._earlier[key].finding
-            is_shown = self._loose[name].claim.message == finding.message
+            is_shown = self._unmatched[name].claim.message == finding.message
             if finding.settled or not finding.is_open or is_shown:
-                self._repeats[key].append(self._loose.pop(name))
+                self._repeats[key].append(self._unmatched.pop(name))
         for key, numbers in repeated.items():
             if (known := self._earlier[key]).finding.is_open:
                 rest = [o for n, o in enumerate(known.finding.opinions) if n not in numbers]
                 finding = known.finding.model_copy(update={"opinions": rest})
                 self._earlier[key] = replace(known, finding=finding)
 
-    def _same_words(self) -> Iterator[tuple[int, str, int, str]]:
-        """Each claim in the words of an opinion: how far off it is, that opinion, and its id."""
-        said = defaultdict(list)
-        for claim in self.loose:
-            said[claim.reviewer, claim.message, claim.path].append(claim)
+    def _exact_repeats(self) -> Iterator[tuple[int, str, int, str]]:
+        """Yield each claim that repeats an opinion exactly.
+
+        Each item is the distance in lines, the finding's key, the opinion's index and the claim's
+        id.
+        """
+        by_words = defaultdict(list)
+        for claim in self.unmatched:
+            by_words[claim.reviewer, claim.message, claim.path].append(claim)
         for key, known in self._earlier.items():
             finding = known.finding
             for number, opinion in enumerate(finding.opinions):
                 words = opinion.reviewer, opinion.message, opinion.path or finding.path
-                for claim in said.get(words, ()):
+                for claim in by_words.get(words, ()):
                     distance = _distance(claim, opinion.line or finding.start_line)
                     if opinion.path or distance <= NEARBY_LINES:
                         yield distance, key, number, claim.id
 
 
 def as_claim(known: Earlier, reviewer: str = "", opinion: Opinion | None = None) -> Claim:
-    """An earlier finding, or one opinion of it, in the form that is compared and grouped."""
+    """Convert an earlier finding, or one of its opinions, to a claim that can be clustered."""
     finding = known.finding
     claim = Claim(
         id=known.key,
@@ -136,7 +139,10 @@ def as_claim(known: Earlier, reviewer: str = "", opinion: Opinion | None = None)
 
 
 def _echoes(known: Earlier) -> list[Claim]:
-    """Each has a reviewer of its own, so that a reviewer's new wording can join its old one."""
+    """Return a claim for each distinct message of an earlier finding.
+
+    Each gets a made-up reviewer, so that a reviewer's new wording can join its old one.
+    """
     others = [each for each in known.finding.opinions if each.message != known.finding.message]
     return [
         as_claim(known, f"{known.key} {number}", opinion)
@@ -145,7 +151,10 @@ def _echoes(known: Earlier) -> list[Claim]:
 
 
 def _home_for(claim: Claim, known: Sequence[Earlier]) -> Earlier | None:
-    """The earlier finding that takes a claim's vote. The more often listed, the more alike."""
+    """Choose the earlier finding that gets a claim's vote.
+
+    A finding is in `known` once for each of its opinions that the claim resembles.
+    """
     times = Counter(each.key for each in known)
     return min(
         (each for each in known if _may_take(each, claim)),
@@ -161,61 +170,55 @@ def _home_for(claim: Claim, known: Sequence[Earlier]) -> Earlier | None:
 
 
 def _likely(claim: Claim, known: Sequence[Earlier]) -> list[Earlier]:
-    """The earlier findings that may take a claim when only their words speak for it.
+    """Return the earlier findings that a claim may join on the evidence of similar words alone.
 
     A wrong guess would hide the claim behind a dismissal, or replace its reviewer's earlier words.
-    There the claim must also be on the same lines.
+    In those two cases the claim must also be on the same lines.
     """
 
     def is_likely(each: Earlier) -> bool:
         finding = each.finding
-        is_own = each.stands and claim.reviewer in finding.sources
+        is_own = each.is_unchanged and claim.reviewer in finding.sources
         if finding.is_open and not is_own:
             return True
-        if not (claim.start_line and claim.end_line and finding.start_line and finding.end_line):
-            return claim.path == finding.path
-        meets = claim.start_line <= finding.end_line and finding.start_line <= claim.end_line
-        return meets and claim.path == finding.path
+        return claim.path == finding.path and not _is_on_other_lines(claim, finding)
 
     return list(filter(is_likely, known))
 
 
 def _may_take(known: Earlier, claim: Claim) -> bool:
-    """A dismissal hides nothing in a file that the user was not shown with it.
+    """Return whether a claim may join an earlier finding.
 
-    Nor does it hide something graver on other lines, or one wrong join could drop an error.
+    A dismissed finding absorbs no claim in a file that it did not mention. Nor does it absorb a
+    more severe claim on other lines, or one wrong join could hide an error.
     """
     finding = known.finding
     if finding.is_open:
-        return known.stands or claim.path == finding.path
-    is_graver = SEVERITIES.index(claim.severity) < SEVERITIES.index(finding.severity)
-    if is_graver and _is_on_other_lines(claim, finding):
+        return known.is_unchanged or claim.path == finding.path
+    is_more_severe = SEVERITIES.index(claim.severity) < SEVERITIES.index(finding.severity)
+    if is_more_severe and _is_on_other_lines(claim, finding):
         return False
-    return claim.path in (
-        finding.path,
-        *(opinion.path or finding.path for opinion in finding.opinions),
-    )
+    mentioned = {opinion.path for opinion in finding.opinions if opinion.path}
+    return claim.path == finding.path or claim.path in mentioned
 
 
 def _is_on_other_lines(claim: Claim, finding: Finding) -> bool:
     if not (claim.start_line and claim.end_line and finding.start_line and finding.end_line):
         return False
-    return not overlaps(
-        (claim.start_line, claim.end_line), [(finding.start_line, finding.end_line)]
-    )
+    return claim.end_line < finding.start_line or finding.end_line < claim.start_line
 
 
 def _join_earlier(known: Sequence[Earlier], groups: dict[str, Group]) -> None:
-    """Make one of open findings that a model calls the same, unless a model has told them apart."""
-    standing = [each for each in known if each.finding.is_open and each.stands]
-    standing.sort(key=lambda each: (not each.finding.settled, each.finding.rank))
+    """Merge open findings that a model grouped, unless an earlier call had kept them apart."""
+    unchanged = [each for each in known if each.finding.is_open and each.is_unchanged]
+    unchanged.sort(key=lambda each: (not each.finding.settled, each.finding.rank))
     for each in known:
         groups[each.key].settled = True
-    for each in standing[1:]:
+    for each in unchanged[1:]:
         if not each.finding.settled:
             joined = groups.pop(each.key)
-            groups[standing[0].key].fresh += joined.fresh
-            groups[standing[0].key].earlier += joined.earlier
+            groups[unchanged[0].key].claims += joined.claims
+            groups[unchanged[0].key].earlier += joined.earlier
 
 
 def _distance(claim: Claim, line: int | None) -> int:

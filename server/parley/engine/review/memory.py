@@ -1,4 +1,4 @@
-"""What this panel has already read, so that reviewing again pays only for what is new."""
+"""Remembers what a panel has already reviewed, so that the next review pays only for new code."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -17,25 +17,28 @@ SETUPS_KEPT_PER_FILE = 4
 
 
 class Coverage(Model):
-    """What the whole panel last read of one file, and what it reported there."""
+    """The lines of one file that the whole panel last read, and the ids of its findings there."""
 
     spans: list[Lines]
     findings: list[str]
 
 
 class Memory:
+    """The cache of one panel's reviews: whole reviews by fingerprint, and each file's lines."""
+
     def __init__(self, project: Project, setup: Sequence[object]) -> None:
-        """`setup` is all but the code that could change what the panel says."""
-        self._project, self._database = project, project.database
+        """`setup` is everything except the code that could change what the panel says."""
+        self._project = project
+        self._database = project.database
         self._setup = json.dumps(setup, sort_keys=True)
 
-    def fingerprint(self, tree: str, subjects: Sequence[Subject], rest: object) -> str:
-        texts = [
-            (s.path, s.spans, s.note, digest(s.text), digest(s.before or "")) for s in subjects
-        ]
+    def fingerprint(self, tree: str, files: Sequence[Subject], rest: object) -> str:
+        """Return a digest of all that a review depends on. `tree` is the state of the project."""
+        texts = [(s.path, s.spans, s.note, digest(s.text), digest(s.before or "")) for s in files]
         return digest(json.dumps([self._setup, str(self._project.root), tree, texts, rest]))
 
     def complete_review(self, fingerprint: str) -> ReviewResult | None:
+        """Return the completed review with this fingerprint, if there is one."""
         rows = self._database.rows(
             "select run from complete_reviews where fingerprint = ?", fingerprint
         )
@@ -43,66 +46,62 @@ class Memory:
         return result if isinstance(result, ReviewResult) and result.status == "complete" else None
 
     def unread(
-        self, subject: Subject, on_record: Collection[str]
+        self, file: Subject, stored_ids: Collection[str]
     ) -> tuple[Subject | None, list[str]]:
-        """What is left to send of `subject`, and the ids of the findings on the rest."""
+        """Return the part of `file` that is still to send, and the ids of findings on the rest."""
         rows = self._database.rows(
-            "select snapshot, body from coverage where file = ? and setup = ?", *self._key(subject)
+            "select snapshot, body from coverage where file = ? and setup = ?", *self._key(file)
         )
         if not rows:
-            return subject, []
-        read, coverage = (
-            Ledger(self._database).snapshot(rows[0][0]),
-            Coverage.model_validate_json(rows[0][1]),
-        )
-        if not all(finding in on_record for finding in coverage.findings):
-            return subject, []  # another review has closed them since, on another text
-        if subject.cells and read != subject.text:
+            return file, []
+        snapshot, body = rows[0]
+        read = Ledger(self._database).snapshot(snapshot)
+        cached = Coverage.model_validate_json(body)
+        if not all(finding in stored_ids for finding in cached.findings):
+            return file, []  # another review has closed them since, on another text
+        if file.cells and read != file.text:
             # The lines of its file do not tell what changed in its cells.
-            was = replace(subject, text=read, spans=tuple(coverage.spans))
-            return (None, coverage.findings) if was.readable == subject.readable else (subject, [])
-        changed = changed_spans(read, subject.text)
-        known = joined([*changed, *_moved(coverage.spans, read, subject)])
-        if not all(_is_within(span, known) for span in subject.spans):
-            return subject, []
-        if subject.before is None:  # lines were selected, and changes elsewhere are not asked about
-            changed = tuple(span for span in changed if subject.covers(*span))
-        same_scope = all(_is_within(span, joined([*changed, *subject.spans])) for span in known)
-        rest = replace(subject, before=read, spans=changed) if changed else None
-        return rest, coverage.findings if same_scope else []
+            was = replace(file, text=read, spans=tuple(cached.spans))
+            return (None, cached.findings) if was.readable == file.readable else (file, [])
+        changed = changed_spans(read, file.text)
+        known = joined([*changed, *_moved(cached.spans, read, file)])
+        if not all(_is_within(span, known) for span in file.spans):
+            return file, []
+        if file.before is None:  # lines were selected, and changes elsewhere are not asked about
+            changed = tuple(span for span in changed if file.covers(*span))
+        same_scope = all(_is_within(span, joined([*changed, *file.spans])) for span in known)
+        rest = replace(file, before=read, spans=changed) if changed else None
+        return rest, cached.findings if same_scope else []
 
-    def remember(
+    def save_to_cache(
         self, result: ReviewResult, read: Iterable[Subject], fingerprint: str | None
     ) -> None:
-        """Note the files that every reviewer finished.
+        """Cache the files that every reviewer finished.
 
-        A finding that is unplaced, or outside the scope, is only found again by asking anew.
+        A file is not cached if it has an unplaced finding, or if any finding is outside the scope.
+        Only asking again would find those.
         """
         unplaced = {finding.path for finding in result.findings if finding.start_line is None}
         scope = {file.path for file in result.reviewed}
-        has_strays = any(finding.path not in scope for finding in result.findings)
+        has_outside_findings = any(finding.path not in scope for finding in result.findings)
         with self._database.transaction() as connection:
-            for subject in read:
-                if has_strays or subject.path in unplaced:
+            for file in read:
+                if has_outside_findings or file.path in unplaced:
                     connection.execute(
-                        "delete from coverage where file = ? and setup = ?", self._key(subject)
+                        "delete from coverage where file = ? and setup = ?", self._key(file)
                     )
                     continue
-                ids = [finding.id for finding in result.findings if finding.path == subject.path]
-                body = Coverage(spans=list(subject.spans), findings=ids).model_dump_json()
+                ids = [finding.id for finding in result.findings if finding.path == file.path]
+                body = Coverage(spans=list(file.spans), findings=ids).model_dump_json()
+                snapshot = keep_snapshot(connection, file.text)
                 connection.execute(
                     "insert or replace into coverage values (?, ?, ?, ?, ?)",
-                    (
-                        *self._key(subject),
-                        keep_snapshot(connection, subject.text),
-                        body,
-                        result.run,
-                    ),
+                    (*self._key(file), snapshot, body, result.run),
                 )
                 connection.execute(
                     "delete from coverage where file = ?1 and rowid not in"
                     " (select rowid from coverage where file = ?1 order by rowid desc limit ?2)",
-                    (self._key(subject)[0], SETUPS_KEPT_PER_FILE),
+                    (self._key(file)[0], SETUPS_KEPT_PER_FILE),
                 )
             if fingerprint:
                 connection.execute(
@@ -110,14 +109,14 @@ class Memory:
                     (fingerprint, result.run),
                 )
 
-    def _key(self, subject: Subject) -> tuple[str, str]:
-        change = subject.note + (subject.before or "")
-        return self._project.key(subject.path), digest(self._setup + change)
+    def _key(self, file: Subject) -> tuple[str, str]:
+        change = file.note + (file.before or "")
+        return self._project.key(file.path), digest(self._setup + change)
 
 
-def _moved(spans: Sequence[Lines], read: str, subject: Subject) -> list[Lines]:
+def _moved(spans: Sequence[Lines], read: str, file: Subject) -> list[Lines]:
     lines = split_lines(read)
-    change = Change(lines, subject.lines)
+    change = Change(lines, file.lines)
     inside = [(first, min(last, len(lines))) for first, last in spans if first <= len(lines)]
     moved = (change.stretch(Span(first - 1, 0, last - 1, 0)) for first, last in inside)
     return [(span.line + 1, span.end_line + 1) for span in moved if span]

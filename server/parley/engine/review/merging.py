@@ -1,4 +1,4 @@
-"""Groups the claims that are about the same problem. See docs/merging.md."""
+"""Clusters the claims that are about the same problem, with no model call. See docs/merging.md."""
 
 import math
 from bisect import bisect_left
@@ -15,20 +15,20 @@ _SAMPLE = 8  # how many members stand for a large group
 
 
 def merge(claims: Sequence[Claim]) -> list[list[Claim]]:
-    """Groups of claims that are one finding, each with the member to show first.
+    """Group the claims that are about the same problem. Each group has its clearest claim first.
 
     Give it all of a review's claims, as it learns from them which words are common. The result does
     not depend on their order. A group's votes are its distinct reviewers.
     """
     ordered = sorted(claims, key=_order)
-    likeness = Likeness(ordered)
-    margins = {pair: likeness.margin(*pair) for pair in _candidates(likeness.terms)}
+    similarity = Likeness(ordered)
+    margins = {pair: similarity.margin(*pair) for pair in _candidates(similarity.terms)}
 
     # Closest pairs first; two groups join if their members are alike on average.
     links = sorted(
         (-margin, pair)
         for pair, margin in margins.items()
-        if margin >= 0 and likeness.may_link(*pair)
+        if margin >= 0 and similarity.may_link(*pair)
     )
     groups = [[index] for index in range(len(ordered))]
     refused = set()
@@ -38,7 +38,7 @@ def merge(claims: Sequence[Claim]) -> list[list[Claim]]:
         if small is large or attempt in refused:
             continue
         # Claims with a place sort first, so one without cannot join two places to each other.
-        if not likeness.are_alike(small[:_SAMPLE], large[:_SAMPLE]):
+        if not similarity.are_alike(small[:_SAMPLE], large[:_SAMPLE]):
             refused.add(attempt)
             continue
         large += small
@@ -53,9 +53,9 @@ def merge(claims: Sequence[Claim]) -> list[list[Claim]]:
 
 
 def clearest_first(group: Sequence[Claim]) -> list[Claim]:
-    """The claims of one finding, with the one to show first, whatever order they are given in.
+    """Sort the claims of one finding, so that the one to show comes first.
 
-    That one has a place, says most nearly what the other reviewers say, and is the fullest.
+    That one has a place, agrees most with the other reviewers, and is the longest.
     """
     if len(group) < 2:
         return list(group)
@@ -76,15 +76,15 @@ def _order(claim: Claim) -> tuple[bool, str, float, str, str]:
 
 
 def _candidates(messages: list[Terms]) -> set[tuple[int, int]]:
-    """Pairs worth comparing: neighbours by place, and neighbours among the users of a rare stem."""
-    users: dict[str, list[int]] = defaultdict(list)
+    """Return the pairs worth comparing: claims that are near each other, or share a rare stem."""
+    claims_with: dict[str, list[int]] = defaultdict(list)
     for index, terms in enumerate(messages):
         for stem in terms.counts:
-            users[stem].append(index)
+            claims_with[stem].append(index)
     pairs = set()
     for index, terms in enumerate(messages):
         found: set[int] = set()
-        for sharing in sorted((users[stem] for stem in sorted(terms.counts)), key=len):
+        for sharing in sorted((claims_with[stem] for stem in sorted(terms.counts)), key=len):
             at = bisect_left(sharing, index)
             found.update(sharing[max(at - _REACH, 0) : at + _REACH + 1])
             if len(found) > 2 * _REACH:

@@ -1,4 +1,4 @@
-"""Finds the lines that a reviewer copied with a few slips."""
+"""Finds the lines that a reviewer quoted with a few typos."""
 
 import re
 from bisect import bisect_left
@@ -12,39 +12,45 @@ _MAX_SLIPS = 8
 _NEIGHBOURS = 20  # lines on each side of a hint
 # The code is indexed by a sample at every third character. A piece of a quote has at least seven
 # characters, so wherever it stands, it holds one.
-_SAMPLE, _STRIDE = 5, 3
+_SAMPLE = 5
+_STRIDE = 3
 
 _NUMBER = re.compile(r"\d+")
 _QUOTE_MARKS = str.maketrans("'`\u2018\u2019\u201c\u201d", '"' * 6)
 
 
 class Misquotes:
-    """All lines, those of the code and those of a quote, come without their whitespace."""
+    """A fuzzy search of one file.
+
+    All lines, of the file and of a quote, come without whitespace.
+    """
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._indexes = [index for index, line in enumerate(lines) if line]
         self._code = _plain(lines)
 
     def find(self, quote: Sequence[str], hint: int | None = None) -> list[tuple[int, int]]:
-        """The first and last index of the one run of lines that is near `quote`, and its copies.
+        """Return the first and last index of each run of lines that nearly matches `quote`.
 
-        A run that begins at the index `hint` needs to be the only one in its neighbourhood.
+        It returns nothing if runs with different text match. A run that begins at the index `hint`
+        need only be unique among its neighbours.
         """
         lines = _plain(quote)
-        slips = min(sum(map(len, lines)) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
-        if not slips:
+        typos = min(sum(map(len, lines)) // _CHARACTERS_PER_SLIP, _MAX_SLIPS)
+        if not typos:
             return []
         if hint is not None:
             at = bisect_left(self._indexes, hint)
             stop = min(at + _NEIGHBOURS, len(self._code) - len(lines)) + 1
-            found = self._only_near(lines, slips, range(max(at - _NEIGHBOURS, 0), stop))
+            found = self._unique_match(lines, typos, range(max(at - _NEIGHBOURS, 0), stop))
             if any(first == hint for first, _ in found):
                 return found
-        return self._only_near(lines, slips, self._beginnings(lines, slips))
+        return self._unique_match(lines, typos, self._possible_starts(lines, typos))
 
-    def _only_near(
-        self, lines: list[str], slips: int, firsts: Iterable[int]
+    def _unique_match(
+        self, lines: list[str], typos: int, firsts: Iterable[int]
     ) -> list[tuple[int, int]]:
+        """Try each start in `firsts`, and return the matches if they all have the same text."""
         from rapidfuzz.distance import OSA
 
         wanted = "".join(lines)
@@ -53,33 +59,38 @@ class Misquotes:
         for first in firsts:
             stop = first + len(lines)
             found = "".join(self._code[first:stop])
-            close = OSA.distance(wanted, found, score_cutoff=slips) <= slips
-            # Lines that differ in a number are siblings, not slips of the pen.
+            close = OSA.distance(wanted, found, score_cutoff=typos) <= typos
+            # A different number means a different line, and not a typo.
             if close and _NUMBER.findall(found) == numbers:
                 near.setdefault(found, []).append((self._indexes[first], self._indexes[stop - 1]))
         return next(iter(near.values())) if len(near) == 1 else []
 
-    def _beginnings(self, lines: list[str], slips: int) -> list[int]:
-        """Where `lines` may begin, going by the longest of them."""
+    def _possible_starts(self, lines: list[str], typos: int) -> list[int]:
+        """Return the indexes at which `lines` may begin, going by the longest of them."""
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
         longest = max(lines, key=len)
-        above, room = lines.index(longest), len(self._code) - len(lines) + 1
-        leads = list(self._leads("".join(lines), slips))
+        above = lines.index(longest)
+        room = len(self._code) - len(lines) + 1
+        candidates = list(self._candidate_lines("".join(lines), typos))
         firsts: Sequence[int]
-        if sum(map(len, leads)) * len(lines) < room // 2:
-            reached = {at - back for at in set().union(*leads) for back in range(len(lines))}
+        if sum(map(len, candidates)) * len(lines) < room // 2:
+            reached = {at - back for at in set().union(*candidates) for back in range(len(lines))}
             firsts = [first for first in reached if 0 <= first < room]
-            rivals = [self._code[first + above] for first in firsts]
+            texts = [self._code[first + above] for first in firsts]
         else:  # most lines look alike, and it is quicker to try them all
-            firsts, rivals = range(room), self._code[above : above + max(room, 0)]
-        near = process.extract(longest, rivals, scorer=OSA.distance, score_cutoff=slips, limit=None)
+            firsts = range(room)
+            texts = self._code[above : above + max(room, 0)]
+        near = process.extract(longest, texts, scorer=OSA.distance, score_cutoff=typos, limit=None)
         return sorted(firsts[at] for *_, at in near)
 
-    def _leads(self, wanted: str, slips: int) -> Iterator[Sequence[int]]:
-        """Lines, one of which is in any run near `wanted`: a slip spoils only one piece of it."""
-        cuts = [(len(wanted) + 1) * piece // (slips + 1) for piece in range(slips + 2)]
+    def _candidate_lines(self, wanted: str, typos: int) -> Iterator[Sequence[int]]:
+        """Yield lists of line indexes. Every match of `wanted` includes a line from one of them.
+
+        The quote is cut into one more piece than it may have typos, so one piece is exact.
+        """
+        cuts = [(len(wanted) + 1) * piece // (typos + 1) for piece in range(typos + 2)]
         for start, following in pairwise(cuts):
             stop = following - 1  # or two characters that changed places could spoil two pieces
             samples = [wanted[at : at + _SAMPLE] for at in range(start, stop - _SAMPLE + 1)]
@@ -88,7 +99,8 @@ class Misquotes:
 
     @cached_property
     def _lines_with(self) -> dict[str, list[int]]:
-        text, found = "".join(self._code), defaultdict(list)
+        text = "".join(self._code)
+        found = defaultdict(list)
         for index, (start, stop) in enumerate(pairwise([0, *accumulate(map(len, self._code))])):
             for at in range(start + -start % _STRIDE, stop, _STRIDE):
                 found[text[at : at + _SAMPLE]].append(index)

@@ -1,4 +1,4 @@
-"""A Jupyter notebook's cells as plain text, and where each character of that is in the file."""
+"""Shows a Jupyter notebook's cells as plain text, and maps that text back to the JSON file."""
 
 import json
 import re
@@ -21,7 +21,7 @@ def is_notebook(path: str) -> bool:
 
 
 class _Run(NamedTuple):
-    """Some characters of the cells' text, and the JSON string that they stand for."""
+    """A piece of the cells' text, and the JSON string in the file that it comes from."""
 
     text: str
     start: int  # offsets into the file, within the quotes
@@ -32,13 +32,14 @@ class _Run(NamedTuple):
 class Cells:
     """The sources of a notebook's cells, each under a heading, without outputs or metadata."""
 
-    def __init__(self, file: str, runs: list[_Run]) -> None:
-        self._file, self._runs = file, runs
-        self.text = "".join(run.text for run in runs)
+    def __init__(self, file: str, segments: list[_Run]) -> None:
+        self._file = file
+        self._segments = segments
+        self.text = "".join(segment.text for segment in segments)
 
     @classmethod
     def read(cls, file: str) -> Self | None:
-        """None if `file` is not a valid notebook."""
+        """Parse a notebook's JSON. Returns None if it is not a valid notebook."""
         try:
             json.loads(file)
             return cls(file, list(_runs(file)))
@@ -48,32 +49,38 @@ class Cells:
     @cached_property
     def line_numbers(self) -> list[int]:
         """For each line of the text, the line of the file on which it starts."""
-        numbers, offset = [], 0
+        numbers = []
+        offset = 0
         for line in split_lines(self.text):
             numbers.append(self.span(offset, offset + 1).line + 1)
             offset += len(line)
         return numbers
 
     def span(self, start: int, end: int) -> Span:
-        """Where the text between two offsets is in the file."""
-        first, last = self._characters[start], self._characters[max(start, end - 1)]
+        """Return the place in the file of the text between two offsets."""
+        first = self._characters[start]
+        last = self._characters[max(start, end - 1)]
         return self._passage.span(min(first[0], last[0]), max(first[1], last[1]))
 
     def escaped(self, replacement: str, start: int, end: int) -> str | None:
-        """`replacement` as the file must hold it, if the offsets lie within one cell's source."""
+        """Escape a replacement for the JSON file.
+
+        None unless the offsets lie in one cell's source.
+        """
         if all(is_source for *_, is_source in self._characters[start:end]):
             return json.dumps(replacement, ensure_ascii=False)[1:-1]
         return None
 
     @cached_property
     def _characters(self) -> list[tuple[int, int, bool]]:
+        """Each character of the text, as its start and end in the file and whether it is source."""
         found: list[tuple[int, int, bool]] = []
-        for run in self._runs:
-            if run.is_source:
-                matches = _CHARACTER.finditer(self._file, run.start, run.end)
+        for segment in self._segments:
+            if segment.is_source:
+                matches = _CHARACTER.finditer(self._file, segment.start, segment.end)
                 found += [(*match.span(), True) for match in matches]
             else:
-                found += [(run.start, run.end, False)] * len(run.text)
+                found += [(segment.start, segment.end, False)] * len(segment.text)
         return found
 
     @cached_property
@@ -82,16 +89,16 @@ class Cells:
 
 
 def _runs(file: str) -> Iterator[_Run]:
-    # The JSON parser does not say where a value was, so each string gives way to its own offset.
+    # The JSON parser does not say where a value was, so each string is replaced by its offset.
     outline = json.loads(_STRING.sub(lambda m: m[0] if m[2] else f'"{m.start()}"', file))
     for cell in outline["cells"]:
         kind = _string_at(file, cell["cell_type"])
         yield kind._replace(text=f"# %% [{kind.text}]\n", is_source=False)
         offsets = cell["source"] if isinstance(cell["source"], list) else [cell["source"]]
-        runs = [run for offset in offsets if (run := _string_at(file, offset)).text]
-        yield from runs
-        if runs and not runs[-1].text.endswith("\n"):
-            yield _Run("\n", runs[-1].end, runs[-1].end, is_source=False)
+        segments = [segment for offset in offsets if (segment := _string_at(file, offset)).text]
+        yield from segments
+        if segments and not segments[-1].text.endswith("\n"):
+            yield _Run("\n", segments[-1].end, segments[-1].end, is_source=False)
 
 
 def _string_at(file: str, offset: object) -> _Run:

@@ -1,4 +1,4 @@
-"""Review: a panel reads the code, and its claims become findings while it is still writing."""
+"""Runs a review. Claims become findings while the reviewers are still writing."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -45,52 +45,52 @@ from parley.engine.watching import watching_tree
 
 
 class Review(Run[ReviewResult]):
-    """The panel's turns, then the grouping call, the provers and the verifiers."""
+    """A review run: the panel's prompts, then the grouping call, the provers and the verifiers."""
 
-    def __init__(self, project: Project, request: ReviewRequest, agenda: Agenda) -> None:
-        self._agenda = agenda
-        self._tally = agenda.tally
+    def __init__(self, project: Project, request: ReviewRequest, plan: Agenda) -> None:
+        self._plan = plan
+        self._collector = plan.collector
         self._verify = request.verify
         self._prover = project.roster.seat(request.prover) if request.prover else None
         self._is_fresh = request.fresh
-        self.material = agenda.material
-        self._subjects = {subject.path: subject for subject in agenda.material.subjects}
-        self._seats = agenda.reviewers.seats
-        self._analysers = [] if agenda.reused else agenda.reviewers.analysers
-        self._grouper = _choose_grouper(project, agenda)
-        self._takes_age = agenda.shows_whole_change
-        self._news = anyio.Event()
-        self._panel_work = anyio.CancelScope()
+        self.review_input = plan.review_input
+        self._files = {file.path: file for file in plan.review_input.files}
+        self._seats = plan.reviewers.seats
+        self._analysers = [] if plan.reused else plan.reviewers.analysers
+        self._grouper = _choose_grouper(project, plan)
+        self._accepts_preexisting = plan.shows_whole_change
+        self._claims_changed = anyio.Event()
+        self._panel_scope = anyio.CancelScope()
         self._was_finished_early = False
-        self._counting = anyio.Lock()
-        self._reseating = anyio.Lock()
-        self._asked = request = SavedReviewRequest.of(request)
+        self._update_lock = anyio.Lock()
+        self._substitution_lock = anyio.Lock()
+        self._original_request = request = SavedReviewRequest.of(request)
         verifications = verifying.MOST_VERIFICATIONS if request.verify else 0
-        self._turns = TurnLimits(self._seats, max(len(agenda.batches), verifications))
-        self._register = Register(agenda)
+        self._limits = TurnLimits(self._seats, max(len(plan.batches), verifications))
+        self._coverage = Register(plan)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(
-            title=headline(self.material.title),
+            title=headline(self.review_input.title),
             folder=str(project.root),
-            panel=agenda.reviewers.labels,
-            expected=len(self._seats) * len(agenda.batches) + len(self._analysers),
-            notes=agenda.notes,
-            line_of_work=agenda.work,
-            base=self.material.base,
-            commit=self.material.tip.commit if self.material.tip else None,
-            skipped=self.material.skipped,
-            fell_back=agenda.reviewers.fell_back,
+            panel=plan.reviewers.labels,
+            expected=len(self._seats) * len(plan.batches) + len(self._analysers),
+            notes=plan.notes,
+            line_of_work=plan.line_of_work,
+            base=self.review_input.base,
+            commit=self.review_input.tip.commit if self.review_input.tip else None,
+            skipped=self.review_input.skipped,
+            fell_back=plan.reviewers.fell_back,
         )
-        if reused := agenda.reused:
+        if reused := plan.reused:
             result.reused = reused.run
             result.grouping = reused.grouping
             result.closing_words = reused.closing_words
             if reused.grouping == "failed":
                 result.notes.insert(0, grouping.failure_note(reused.run))
-        # The request is saved, and what the user has typed into other files is not ours to keep.
-        files = {project.key(path) for path in self._subjects}
+        # The request is saved in the history, so leave out the unsaved text of other files.
+        files = {project.key(path) for path in self._files}
         buffers = {file: text for file, text in request.buffers.items() if file in files}
-        saved = {"buffers": buffers, "openers": openers_of([b.part for b in agenda.batches])}
+        saved = {"buffers": buffers, "openers": openers_of([b.excerpts for b in plan.batches])}
         super().__init__(project, request.model_copy(update=saved), result)
         self.folder = project.exposed(project.root)
 
@@ -102,37 +102,39 @@ class Review(Run[ReviewResult]):
         panel = [
             self.planned(seat, batch.prompts[seat.label])
             for seat in self._seats
-            for batch in self._agenda.batches
+            for batch in self._plan.batches
             if (seat.label, batch.digest) not in self._kept
         ]
         grouper = [self.planned(self._grouper, None, "grouper")] if self._grouper else []
-        provers = self._provers() if self._asked.prove else []
+        provers = self._provers() if self._original_request.prove else []
         return [*panel, *grouper, *(self.planned(seat, None, "prover") for seat in provers)]
 
     async def work(self) -> RunStatus:
-        for path in self._subjects:
-            if self._seats and path not in self._agenda.to_send:
-                self._tally.heard(path)
-        will_read = self._agenda.batches or self._analysers or self._verify or self._asked.prove
-        revision = self.material.revision if will_read else None
+        for path in self._files:
+            if self._seats and path not in self._plan.to_send:
+                self._collector.mark_reviewed(path)
+        will_read = (
+            self._plan.batches or self._analysers or self._verify or self._original_request.prove
+        )
+        revision = self.review_input.revision if will_read else None
         async with (
             watching_tree(self.project, self.note) if will_read else nullcontext(),
             copies.exported(self.project, revision) as export,
             anyio.create_task_group() as background,
         ):
             self.folder = export or self.folder
-            self._tally.export = export
-            background.start_soon(self._keep_counting)
-            await self._hear_panel()
-            if self._asked.prove:
-                await self._count()
+            self._collector.export = export
+            background.start_soon(self._keep_updating)
+            await self._run_panel()
+            if self._original_request.prove:
+                await self._update_findings()
                 await self._prove_errors()
             if self._verify:
-                await self._count()
+                await self._update_findings()
                 await self._verify_doubtful()
             background.cancel_scope.cancel()
-        reviewed, unfinished = self._register.account()
-        unfinished += [file for file in self.material.skipped if file.failed]
+        reviewed, unfinished = self._coverage.summarize()
+        unfinished += [file for file in self.review_input.skipped if file.failed]
         if unfinished and not reviewed:
             return "failed"
         failures = [attempt for attempt in self.result.shortfalls if attempt.role != "grouper"]
@@ -151,80 +153,86 @@ class Review(Run[ReviewResult]):
             raise UsageError("No reviewer has finished while others work.", "Wait, or cancel it.")
         self.note(f"As you asked, the review went on without {', '.join(working)}.")
         self._was_finished_early = True
-        self._panel_work.cancel()
+        self._panel_scope.cancel()
 
     def conclude(self) -> None:
-        self._publish(self._tally.count())
-        self.result.reviewed, unfinished = self._register.account()
+        self._publish(self._collector.compute_findings())
+        self.result.reviewed, unfinished = self._coverage.summarize()
         self.result.skipped += unfinished
         self.result.closing_words.sort(key=lambda words: words.reviewer)
         with self.storing():
-            self.remember()
+            self.save_to_cache()
 
-    def remember(self) -> None:
-        """Store what was read, so that a later review need not send it again."""
-        read = self._register.read_by_every_agent()
-        self._agenda.memory.remember(self.result, read, self._agenda.fingerprint)
+    def save_to_cache(self) -> None:
+        """Cache what was read, so that a later review need not send it again."""
+        read = self._coverage.read_by_every_agent()
+        self._plan.cache.save_to_cache(self.result, read, self._plan.fingerprint)
         Ledger(self.project.database).drop_unused_snapshots()
-        note_review(self.project.database, self.project.root, self._agenda.work)
+        note_review(self.project.database, self.project.root, self._plan.line_of_work)
 
-    async def _hear_panel(self) -> None:
+    async def _run_panel(self) -> None:
+        """Have every reviewer read every batch, and then make the grouping call if needed."""
         async with AsyncExitStack() as stack:
             waiting = None
             if self._grouper:  # it starts up while the panel works
                 waiting = await stack.enter_async_context(self.seated(self._grouper))
             async with anyio.create_task_group() as panel:
-                self._panel_work = panel.cancel_scope
+                self._panel_scope = panel.cancel_scope
                 for seat in self._seats:
-                    panel.start_soon(self._fill, seat, self._agenda.batches)
+                    panel.start_soon(self._review_with, seat, self._plan.batches)
                 for analyser in self._analysers:
                     panel.start_soon(self._analyse, analyser)
-            if self._is_fresh:  # not sooner, or a cancelled review would cost what was known
-                for path in self._subjects:
-                    self._tally.start_over(path, self._register.finishers(path))
-                self._news.set()
-            if not (self._grouper and self._tally.unsettled()):
+            if self._is_fresh:  # not sooner, or a cancelled review would lose earlier findings
+                for path in self._files:
+                    self._collector.clear_earlier_votes(path, self._coverage.full_readers(path))
+                self._claims_changed.set()
+            if not (self._grouper and self._collector.claims_to_group()):
                 return
             last = {(a.target, a.about): a for a in self.result.attempts}
             failed = {a.target for a in last.values() if a.status != "complete"}
             working = [seat for seat in self._seats if seat.label not in failed]
-            stand_in = grouping.choose_grouper(self.project, working)
-            if self._grouper.label in failed and stand_in:
-                await self._group(stand_in, await stack.enter_async_context(self.seated(stand_in)))
+            substitute = grouping.choose_grouper(self.project, working)
+            if self._grouper.label in failed and substitute:
+                await self._group(
+                    substitute, await stack.enter_async_context(self.seated(substitute))
+                )
             elif waiting:
                 await self._group(self._grouper, waiting)
 
-    async def _fill(self, seat: Seat, batches: Sequence[Batch]) -> None:
-        """Have `seat` review, or a substitute if it turns out to be out."""
-        async with anyio.create_task_group() as turns:
+    async def _review_with(self, seat: Seat, batches: Sequence[Batch]) -> None:
+        """Have one panelist review the batches, or a substitute if it proves unavailable."""
+        async with anyio.create_task_group() as tasks:
             for batch in batches:
-                turns.start_soon(self._consult, seat, batch)
-        async with self._reseating:
+                tasks.start_soon(self._review_batch, seat, batch)
+        async with self._substitution_lock:
             other = self.substitute_for(seat)
-            same_code = other and await batches_for(other, self.project, self._asked, batches)
+            same_code = other and await batches_for(
+                other, self.project, self._original_request, batches
+            )
             if not (other and same_code):
                 return
             self.reseat(seat, other, len(batches))
             self._seats = [*self._seats, other]
-            self._tally.admit(other)
-            self._register.admit(other.label)
-            self._agenda.fingerprint = None  # it is no longer the review that was planned
-        await self._fill(other, same_code)
+            self._collector.add_substitute(other)
+            self._coverage.add_substitute(other.label)
+            self._plan.fingerprint = None  # it is no longer the review that was planned
+        await self._review_with(other, same_code)
 
-    async def _consult(self, seat: Seat, batch: Batch) -> None:
+    async def _review_batch(self, seat: Seat, batch: Batch) -> None:
+        """Get one panelist's review of one batch, from the run being retried or by asking."""
         if kept := self._kept.get((seat.label, batch.digest)):
             self.add(kept.model_copy(update={"reused": True}))
             reply = self._new_reply(seat, batch)
             reply.read_whole(kept.text[kept.final_from :])
-            self._credit(seat, batch, reply)
+            self._finish_batch(seat, batch, reply)
             return
         must_ask = True
         while must_ask:
-            async with self._turns.of(seat):
-                must_ask = not self.has_given_out(seat) and await self._take_turn(seat, batch)
+            async with self._limits.of(seat):
+                must_ask = not self.has_given_out(seat) and await self._send_batch(seat, batch)
 
-    async def _take_turn(self, seat: Seat, batch: Batch) -> bool:
-        """Returns whether to ask again, as too many of the seat's turns had run at once."""
+    async def _send_batch(self, seat: Seat, batch: Batch) -> bool:
+        """Send one batch, and return whether to send it again because of a rate limit."""
         reply = self._new_reply(seat, batch)
         with self.attempt(seat.label, seat.agent.name) as attempt:
             attempt.about = batch.digest
@@ -232,9 +240,9 @@ class Review(Run[ReviewResult]):
                 async with self.seated(seat) as conversation:
                     await self._read(attempt, conversation, batch.prompts[seat.label], reply)
                     if reply.needs_restating:
-                        await self._have_restated(seat, attempt, conversation, reply)
+                        await self._ask_to_restate(seat, attempt, conversation, reply)
             except AgentError as error:
-                if not (error.may_pass and self._turns.may_ask_again(seat, batch.digest)):
+                if not (error.may_pass and self._limits.may_ask_again(seat, batch.digest)):
                     raise
                 reply.retract()
                 self.note(f"{seat.label} is rate limited, so it gets fewer prompts at once.")
@@ -242,15 +250,17 @@ class Review(Run[ReviewResult]):
                 raise PutOffError from error
             reply.finish()
             attempt.final_from = max(attempt.text.rfind(reply.final_text), 0)
-            self._credit(seat, batch, reply)
+            self._finish_batch(seat, batch, reply)
         return attempt.status == "cancelled"
 
     def _new_reply(self, seat: Seat, batch: Batch) -> ReviewReply:
-        return ReviewReply(seat.label, partial(self._take, paths_of(batch.part)), self._take_back)
+        return ReviewReply(
+            seat.label, partial(self._add_claim, paths_of(batch.excerpts)), self._remove_claims
+        )
 
     def emit(self, event: Event) -> None:
         if isinstance(event, WaitChanged) and event.reason:
-            self._turns.narrow(self.result.attempts[event.index].target)
+            self._limits.halve(self.result.attempts[event.index].target)
         super().emit(event)
 
     async def _read(
@@ -266,10 +276,10 @@ class Review(Run[ReviewResult]):
         )
         reply.end_turn()
 
-    async def _have_restated(
+    async def _ask_to_restate(
         self, seat: Seat, attempt: Attempt, conversation: Conversation, reply: ReviewReply
     ) -> None:
-        """Ask once for the review in the right form. If that fails, the first reply stands."""
+        """Ask once for the review in the right form. If that fails, the first reply is kept."""
         reply.begin_restating()
         try:
             if seat.agent.multi_turn:
@@ -281,58 +291,62 @@ class Review(Run[ReviewResult]):
             reply.retract()
             reply.end_turn()
 
-    def _credit(self, seat: Seat, batch: Batch, reply: ReviewReply) -> None:
-        """Note that an agent has finished a batch, and what it no longer holds."""
+    def _finish_batch(self, seat: Seat, batch: Batch, reply: ReviewReply) -> None:
+        """Record that an agent has finished a batch, and withdraw the findings that it dropped."""
         words = ClosingWords(reviewer=seat.label, text=reply.closing_words)
         if words.text and words not in self.result.closing_words:
             self.result.closing_words.append(words)
         resolved = set(reply.resolved)
-        for piece in batch.part:
-            self._register.mark(piece.subject.path, seat.label, piece.spans)
-        for path in paths_of(batch.part):
-            self._tally.withdraw(path, seat.label, lambda earlier: earlier.finding.id in resolved)
-            if seat.label in self._register.finishers(path):
-                self._tally.withdraw(path, seat.label, lambda earlier: earlier.needs_repeating)
-            self._tally.heard(path, seat.label)
-        self._news.set()
+        for excerpt in batch.excerpts:
+            self._coverage.mark_read(excerpt.file.path, seat.label, excerpt.spans)
+        for path in paths_of(batch.excerpts):
+            self._collector.withdraw(
+                path, seat.label, lambda earlier: earlier.finding.id in resolved
+            )
+            if seat.label in self._coverage.full_readers(path):
+                self._collector.withdraw(path, seat.label, lambda earlier: earlier.needs_repeating)
+            self._collector.mark_reviewed(path, seat.label)
+        self._claims_changed.set()
 
     async def _analyse(self, analyser: Analyser) -> None:
-        subjects = {
-            path: s for path, s in self._subjects.items() if s.text and analyser.reads(path)
-        }
-        if not subjects:
+        """Run a static analyser on the files that it can read."""
+        files = {path: s for path, s in self._files.items() if s.text and analyser.reads(path)}
+        if not files:
             return
 
-        def take(claim: Claim) -> str | None:
-            """An analyser reads whole files, whichever lines were asked about."""
-            subject, first = subjects.get(claim.path or ""), claim.start_line
-            is_wanted = subject and (not first or subject.covers(first, claim.end_line or first))
-            return self._take(list(subjects), claim) if is_wanted else None
+        def add_claim(claim: Claim) -> str | None:
+            """Keep a claim only if it is on the reviewed lines. Analysers read whole files."""
+            file = files.get(claim.path or "")
+            first = claim.start_line
+            is_wanted = file and (not first or file.covers(first, claim.end_line or first))
+            return self._add_claim(list(files), claim) if is_wanted else None
 
         with self.attempt(analyser.name, analyser.name):
-            sarif = await analyser.check(self.folder, {p: s.text for p, s in subjects.items()})
-            reply = ReviewReply(analyser.name, take, self._take_back)
+            sarif = await analyser.check(self.folder, {p: s.text for p, s in files.items()})
+            reply = ReviewReply(analyser.name, add_claim, self._remove_claims)
             reply.read_whole(sarif)
             reply.finish()
-            for path, subject in subjects.items():
-                self._register.mark(path, analyser.name, subject.spans)
-                self._tally.withdraw(path, analyser.name, lambda _: True)  # it repeats what holds
-                self._tally.heard(path)
-            self._news.set()
+            for path, file in files.items():
+                self._coverage.mark_read(path, analyser.name, file.spans)
+                self._collector.withdraw(
+                    path, analyser.name, lambda _: True
+                )  # it repeats valid ones
+                self._collector.mark_reviewed(path)
+            self._claims_changed.set()
 
     async def _group(self, seat: Seat, conversation: Conversation) -> None:
-        """Have `seat` settle which findings are one. If it cannot, the offline groups stand."""
+        """Ask a panelist which claims are the same. If that fails, word similarity decides."""
         claims = [
-            claim if claim.path in self._subjects else replace(claim, quote=None)
-            for claim in self._tally.unsettled()
-            if claim.path in self._subjects or may_see(self.project, seat.agent, claim.path)
+            claim if claim.path in self._files else replace(claim, quote=None)
+            for claim in self._collector.claims_to_group()
+            if claim.path in self._files or may_see(self.project, seat.agent, claim.path)
         ]
         call = grouping.GroupingCall(claims)
         with self.attempt(seat.label, seat.agent.name, "grouper") as attempt:
             with grouping.deadline(seat.label):
                 reply = await self.hear(attempt, conversation, call.prompt())
-            self._tally.settle(call.settlement(reply, seat.label))
-            self._news.set()
+            self._collector.set_groups(call.parse_reply(reply, seat.label))
+            self._claims_changed.set()
         self.result.grouping = "settled" if attempt.status == "complete" else "failed"
         if attempt.status != "complete":
             self.note(grouping.failure_note(self.result.run))
@@ -344,20 +358,22 @@ class Review(Run[ReviewResult]):
     async def _prove_errors(self) -> None:
         from parley.engine.proof.proving import Proving, choose_prover, worth_proving
 
-        def keep(finding: Finding, proof: Proof) -> None:
-            self._tally.note_proof(finding, proof)
-            self._news.set()
+        def save_proof(finding: Finding, proof: Proof) -> None:
+            self._collector.set_proof(finding, proof)
+            self._claims_changed.set()
 
         if errors := worth_proving(self.result.findings, self.note):
             work = [(each, choose_prover(self.project, self._provers(), each)) for each in errors]
-            await Proving(self, self.material, self._asked.buffers, keep).prove(work)
+            await Proving(
+                self, self.review_input, self._original_request.buffers, save_proof
+            ).prove(work)
 
     async def _verify_doubtful(self) -> None:
         doubtful = [
             finding
             for finding in self.result.findings
             if not is_leak(finding)
-            and verifying.is_doubtful(finding, len(self._tally.sheet_of(finding).agents_heard))
+            and verifying.is_doubtful(finding, len(self._collector.file_of(finding).read_by))
         ]
         if surplus := doubtful[verifying.MOST_VERIFICATIONS :]:
             self.note(f"{count(len(surplus), 'finding')} went unverified; run it again for more.")
@@ -371,56 +387,60 @@ class Review(Run[ReviewResult]):
             self.note("No agent is ready to verify findings.")
             return
         visible = (
-            subject
-            for path, subject in self._subjects.items()
+            file
+            for path, file in self._files.items()
             if seat in self._seats or may_see(self.project, seat.agent, path)
         )
         context = [
             await project_instructions(self.project, [finding.path or ""], [], REVIEW_FILES),
-            verifying.the_change(list(visible), finding, self.material.intent),
+            verifying.the_change(list(visible), finding, self.review_input.intent),
         ]
-        subject = self._subjects.get(finding.path or "")
-        prompt = verifying.verification_prompt(finding, subject, context)
-        async with self._turns.of(seat):
+        file = self._files.get(finding.path or "")
+        prompt = verifying.verification_prompt(finding, file, context)
+        async with self._limits.of(seat):
             if self.has_given_out(seat):
                 return
             with self.attempt(seat.label, seat.agent.name, "verifier") as attempt:
                 async with self.seated(seat) as conversation:
                     verdict = await self.hear(attempt, conversation, prompt)
-                self._tally.verified(finding, seat.label, verifying.refutation(verdict, seat.label))
-                self._news.set()
+                self._collector.set_verdict(
+                    finding, seat.label, verifying.refutation(verdict, seat.label)
+                )
+                self._claims_changed.set()
 
-    def _take(self, shown: Sequence[str], claim: Claim) -> str:
-        self._news.set()
-        is_older = claim.preexisting and self._takes_age
-        return self._tally.add(replace(claim, preexisting=is_older), shown)
+    def _add_claim(self, shown: Sequence[str], claim: Claim) -> str:
+        self._claims_changed.set()
+        is_older = claim.preexisting and self._accepts_preexisting
+        return self._collector.add(replace(claim, preexisting=is_older), shown)
 
-    def _take_back(self, claims: Iterable[str]) -> None:
-        self._tally.remove(claims)
-        self._news.set()
+    def _remove_claims(self, claims: Iterable[str]) -> None:
+        self._collector.remove(claims)
+        self._claims_changed.set()
 
-    async def _keep_counting(self) -> None:
+    async def _keep_updating(self) -> None:
+        """Recompute the findings whenever the claims change."""
         while True:
-            await self._news.wait()
-            self._news = anyio.Event()
+            await self._claims_changed.wait()
+            self._claims_changed = anyio.Event()
             began = time.monotonic()
-            await self._count()
+            await self._update_findings()
             await anyio.sleep(2 * (time.monotonic() - began))  # leave the editor most of the time
 
-    async def _count(self) -> None:
-        async with self._counting:
+    async def _update_findings(self) -> None:
+        async with self._update_lock:
             with anyio.CancelScope(shield=True):
-                self._publish(await anyio.to_thread.run_sync(self._tally.count))
+                self._publish(await anyio.to_thread.run_sync(self._collector.compute_findings))
 
-    def _publish(self, counted: Count) -> None:
+    def _publish(self, by_file: Count) -> None:
+        """Store the findings that changed, and put them in the run's result."""
         with self.storing():
-            if not self._tally.record(self.result.run, counted):
+            if not self._collector.save(self.result.run, by_file):
                 return
-        findings = self._tally.findings()
+        findings = self._collector.findings()
         self.result.findings = [finding for finding in findings if finding.is_open]
         self.result.fixed = [finding for finding in findings if finding.status == "fixed"]
         self.result.dismissed = [finding for finding in findings if finding.status == "dismissed"]
-        if reused := self._agenda.reused:
+        if reused := self._plan.reused:
             labels = {finding.id: finding.status for finding in reused.findings}
             self.result.findings = [
                 finding.model_copy(update={"status": labels.get(finding.id, finding.status)})
@@ -429,10 +449,10 @@ class Review(Run[ReviewResult]):
         self.emit(FindingsChanged(total=len(self.result.findings)))
 
 
-def _choose_grouper(project: Project, agenda: Agenda) -> Seat | None:
-    """Nobody, unless this review could end with findings from two agents."""
-    seats = agenda.reviewers.seats
-    agents = {seat.label for seat in seats} | agenda.tally.agents_with_findings()
-    may_group = project.settings.review.grouping and len(agents) > 1 and not agenda.reused
-    has_work = agenda.batches or agenda.tally.unsettled()
+def _choose_grouper(project: Project, plan: Agenda) -> Seat | None:
+    """Choose who makes the grouping call. Nobody does unless two agents could have findings."""
+    seats = plan.reviewers.seats
+    agents = {seat.label for seat in seats} | plan.collector.agents_with_findings()
+    may_group = project.settings.review.grouping and len(agents) > 1 and not plan.reused
+    has_work = plan.batches or plan.collector.claims_to_group()
     return grouping.choose_grouper(project, seats) if may_group and has_work else None

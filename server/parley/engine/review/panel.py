@@ -1,4 +1,4 @@
-"""Who reviews: agents, analysers, or the analysers alone when there is no agent."""
+"""Chooses a review's agents and static analysers. With no agent ready, analysers review alone."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -13,10 +13,12 @@ from parley.engine.roster import Roster, Seat
 
 @dataclass(frozen=True)
 class Reviewers:
+    """The agents and analysers of one review, with notes for the user on how they were chosen."""
+
     seats: list[Seat]
     analysers: list[Analyser]
     notes: list[str]
-    fell_back: bool = False
+    fell_back: bool = False  # no agent was ready, so there are only analysers
 
     @property
     def labels(self) -> list[str]:
@@ -24,7 +26,10 @@ class Reviewers:
 
 
 def choose_reviewers(roster: Roster, panel: Panel | None, author: str | None = None) -> Reviewers:
-    """Unless `panel` names them, the vendor of the code's `author` sits only for want of others."""
+    """Choose the reviewers: those in `panel`, or else the default ones.
+
+    By default, the vendor of the code's `author` is left out if another vendor is ready.
+    """
     everyone = _everyone(roster, panel)
     if panel is not None or author is None:
         return everyone
@@ -63,7 +68,7 @@ def _everyone(roster: Roster, panel: Panel | None) -> Reviewers:
 
 
 def for_a_pull_request(reviewers: Reviewers, own: Collection[str]) -> Reviewers:
-    """Leave out the user's `own` analysers, which may run the pull request's settings as code."""
+    """Leave out the user's `own` analysers, which may run a pull request's settings as code."""
     barred = ", ".join(tool.name for tool in reviewers.analysers if tool.name in own)
     if not barred:
         return reviewers
@@ -75,6 +80,6 @@ def for_a_pull_request(reviewers: Reviewers, own: Collection[str]) -> Reviewers:
 
 
 def may_see(project: Project, agent: Agent, path: str | None) -> bool:
-    """Whether the `allowed_agents` of the folders above a file admit an agent."""
+    """Return whether the `allowed_agents` of the folders above a file include this agent."""
     allowed = allowed_agents(project, path) if path and not is_uri(path) else None
     return allowed is None or project.roster.is_among(agent, allowed)

@@ -1,4 +1,4 @@
-"""Splitting a review into prompts of a size that a model reads with care."""
+"""Splits a review into batches, each small enough for one prompt that a model reads with care."""
 
 import re
 from collections import defaultdict
@@ -17,58 +17,60 @@ _TEST_AFFIX = re.compile(
 )
 _NAMED_BY_FOLDER = {"__init__", "index", "mod"}
 
-Part = list[Piece]
+Part = list[Piece]  # the code that one prompt shows
 
 
-def split(subjects: Sequence[Subject], openers: Collection[str] = ()) -> list[Part]:
-    """Parts of even size, the longest first, which show all that is under review once.
+def split(files: Sequence[Subject], openers: Collection[str] = ()) -> list[Part]:
+    """Split the files into batches of even size, the longest first. Each line is in one batch.
 
-    A file that fits in a part stays whole, and with its tests if they fit too. With the `openers`
-    of an earlier split, the parts begin where they did then.
+    A file that fits in a batch stays whole, and stays with its tests if they fit too. Given the
+    `first_paths` of an earlier split as `openers`, the batches begin where they did then.
     """
-    parts: list[Part] = []
-    files: dict[str, Part] = {}
+    batches: list[Part] = []
+    by_path: dict[str, Part] = {}
     total = 0
-    for subject in subjects:
-        file = pieces(subject)
-        total += _size(file)
+    for file in files:
+        excerpts = pieces(file)
+        total += _size(excerpts)
         _check_count(total // PART_CHARACTERS)
-        if len(file) > 1 and _size(file) > PART_CHARACTERS:
-            parts += _packed([[piece] for piece in file])
-        elif file:
-            files[subject.path] = file
-    groups = _with_tests(files)
+        if len(excerpts) > 1 and _size(excerpts) > PART_CHARACTERS:
+            batches += _packed([[excerpt] for excerpt in excerpts])
+        elif excerpts:
+            by_path[file.path] = excerpts
+    groups = _with_tests(by_path)
     for run in _runs(groups, openers):
-        parts += _packed(run)
-    _check_count(len(parts))
-    return sorted(parts, key=_size, reverse=True)  # so that the slowest does not start last
+        batches += _packed(run)
+    _check_count(len(batches))
+    return sorted(batches, key=_size, reverse=True)  # so that the slowest does not start last
 
 
-def openers_of(parts: Sequence[Part]) -> list[str]:
-    """With these, `split` makes the same parts again, even if some have been left out."""
-    return list(dict.fromkeys(part[0].subject.path for part in parts))
+def openers_of(batches: Sequence[Part]) -> list[str]:
+    """Return each batch's first path. With these, the same split can be made again for a retry."""
+    return list(dict.fromkeys(batch[0].file.path for batch in batches))
 
 
-def _check_count(parts: int) -> None:
-    if parts > MAX_PARTS:
+def _check_count(batches: int) -> None:
+    if batches > MAX_PARTS:
         raise too_much(f"{MAX_PARTS} prompts for each reviewer")
 
 
-def _size(part: Part) -> int:
-    """With the paths, which a prompt has as headings."""
-    paths = {piece.subject.path for piece in part}
-    return sum(len(piece.shown) for piece in part) + sum(map(len, paths))
+def _size(batch: Part) -> int:
+    """Return a batch's length in characters, including the paths that head its files."""
+    paths = {excerpt.file.path for excerpt in batch}
+    return sum(len(excerpt.shown) for excerpt in batch) + sum(map(len, paths))
 
 
 def _packed(groups: Sequence[Part]) -> list[Part]:
+    """Pack groups of excerpts, in order, into the fewest batches of even size."""
     cuts = even_cuts([_size(group) for group in groups], PART_CHARACTERS)
-    return [[piece for group in groups[cut] for piece in group] for cut in cuts]
+    return [[excerpt for group in groups[cut] for excerpt in group] for cut in cuts]
 
 
 def _runs(groups: Sequence[Part], openers: Collection[str]) -> Iterator[list[Part]]:
+    """Cut the list of groups before each one that begins with a path in `openers`."""
     run: list[Part] = []
     for group in groups:
-        if run and group[0].subject.path in openers:
+        if run and group[0].file.path in openers:
             yield run
             run = []
         run.append(group)
@@ -76,7 +78,7 @@ def _runs(groups: Sequence[Part], openers: Collection[str]) -> Iterator[list[Par
 
 
 def _with_tests(files: Mapping[str, Part]) -> list[Part]:
-    """The files in their order, but with each test after the file that it is named for."""
+    """Group each test file with the source file that it is named for, keeping the files' order."""
     groups = {path: list(file) for path, file in files.items()}
     sources: dict[str, list[str]] = defaultdict(list)
     for path in files:
@@ -96,7 +98,7 @@ def _is_test(path: str) -> bool:
 
 
 def _topic(path: str) -> str:
-    """What a file and its test have in common, such as "cart" for Cart.java and CartTest.java."""
+    """Return the name that a file shares with its test: "cart" for Cart.java and CartTest.java."""
     file = PurePosixPath(path)
     stem = _TEST_AFFIX.sub("", file.stem)
     name = file.parent.name if stem in _NAMED_BY_FOLDER else stem
@@ -104,12 +106,12 @@ def _topic(path: str) -> str:
 
 
 def _nearest(test: str, paths: Sequence[str]) -> str:
-    """Of several namesakes, the one in the test's language that shares most of its folders."""
+    """Choose the source file that is in the test's language and shares most of its folders."""
     *folders, name = test.split("/")
     suffix = PurePosixPath(name).suffix
 
-    def likeness(path: str) -> tuple[bool, int, int]:
+    def closeness(path: str) -> tuple[bool, int, int]:
         theirs = set(path.split("/")[:-1])
         return path.endswith(suffix), len(theirs.intersection(folders)), -len(theirs)
 
-    return max(paths, key=likeness)
+    return max(paths, key=closeness)

@@ -1,4 +1,4 @@
-"""A unified diff, as the whole texts before and after it, so far as they can be known."""
+"""Parses a unified diff, and rebuilds each file's old and new text as far as it can."""
 
 import codecs
 import math
@@ -38,18 +38,18 @@ class Patch:
     source: str | None = None  # the name of its old side, which need not mean a rename
     is_binary: bool = False  # the diff says only that it differs
     is_copy: bool = False  # it is a new file, shown as an edit of another
-    fault: str | None = None  # why this part of the diff cannot be read
+    error: str | None = None  # why this part of the diff cannot be read
 
 
 class _Side(NamedTuple):
-    """What one version has in a hunk."""
+    """The old or the new lines of one hunk."""
 
     start: int  # from 0
     lines: list[str]
 
 
 def read_patch(diff: str) -> list[Patch]:
-    """The files of a diff. It is refused only if none of them can be read."""
+    """Return the files of a diff. Raises only if none of them can be read."""
     if "\r@@ " in diff and "\n@@ " not in diff:
         raise UsageError("The lines of the diff end in CR alone.", _REMEDY)
     diff = diff.replace("\r\n", "\n")
@@ -64,20 +64,25 @@ def read_patch(diff: str) -> list[Patch]:
         patches[path] = Patch(ChangedFile(path, has_conflict=True))
     if diff.strip() and not patches:
         raise UsageError("The input is not a unified diff.", _REMEDY)
-    if patches and all(patch.fault for patch in patches.values()):
-        raise UsageError(f"No file can be reviewed: {next(iter(patches.values())).fault}.", _REMEDY)
+    if patches and all(patch.error for patch in patches.values()):
+        raise UsageError(f"No file can be reviewed: {next(iter(patches.values())).error}.", _REMEDY)
     return list(patches.values())
 
 
 def versions(patch: Patch, working: str) -> tuple[str, str]:
-    """The old text and the new. The user's `working` text fills them out, if it is either."""
+    """Return a file's old and new text.
+
+    If the user's `working` text is one of the two, both are whole. Otherwise the lines between the
+    hunks are `UNKNOWN_LINE`.
+    """
     old = [_side(hunk, "-") for hunk in patch.hunks]
     new = [_side(hunk, "+") for hunk in patch.hunks]
     check_size(0, max((side.start + len(side.lines) for side in old + new), default=0))
     if patch.file.is_deleted:
         return _sketch(old), ""
     lines = split_lines(working)
-    undone, applied = _swapped(lines, new, old), _swapped(lines, old, new)
+    undone = _swapped(lines, new, old)
+    applied = _swapped(lines, old, new)
     if patch.file.old is None:
         return "", working if undone == "" else _sketch(new)
     # Where lines were added or removed at the very end, the shorter version also fits the longer.
@@ -90,9 +95,9 @@ def versions(patch: Patch, working: str) -> tuple[str, str]:
 
 
 def cell_lines(patch: Patch) -> tuple[str, str]:
-    """The old text and the new of a notebook that is known only in part, without its outputs.
+    """Return the old and new cell sources of a notebook that is known only from its hunks.
 
-    A hunk need not show which list a string is in, so its indentation has to tell.
+    A hunk need not show which JSON list a string is in, so that is inferred from its indentation.
     """
     lines = [line.value for hunk in patch.hunks for line in hunk if line.line_type in " +-"]
     step = math.gcd(*map(_indentation, lines))
@@ -123,19 +128,20 @@ def _indentation(line: str) -> int:
 
 
 def _read_section(section: str) -> Iterator[Patch]:
-    fault = "the diff is the combined diff of a merge, which --commit reviews"
+    error = "the diff is the combined diff of a merge, which --commit reviews"
     if not section.startswith(("diff --cc ", "diff --combined ")):
         try:
             yield from map(_patch, PatchSet(section))
             return
         except (UnidiffParseError, ValueError) as cause:
-            fault = f"the diff is damaged ({headline(str(cause), 200)})"
+            error = f"the diff is damaged ({headline(str(cause), 200)})"
     header = _HEADER.match(section)
-    yield Patch(ChangedFile(_path(header[1]) if header else "the diff"), fault=fault)
+    yield Patch(ChangedFile(_path(header[1]) if header else "the diff"), error=error)
 
 
 def _patch(file: PatchedFile) -> Patch:
-    is_new, is_deleted = file.source_file == "/dev/null", file.target_file == "/dev/null"
+    is_new = file.source_file == "/dev/null"
+    is_deleted = file.target_file == "/dev/null"
     path = _unquoted(file.path)
     source = None if is_new else _path(file.source_file)
     header = str(file.patch_info or "")
@@ -153,17 +159,17 @@ def _patch(file: PatchedFile) -> Patch:
 
 
 def _combined(first: Patch, second: Patch) -> Patch:
-    """Git shows a file that became a link, or the reverse, as deleted and then added."""
-    if first.file.is_deleted and second.file.old is None and not second.fault:
+    """Join two diffs of one path. Git gives two for a file that became a link, or the reverse."""
+    if first.file.is_deleted and second.file.old is None and not second.error:
         old = first.file.old
         if old and second.file.mode and old.mode != second.file.mode:
             return replace(second, file=replace(second.file, old=old))
-    fault = "the diff changes a file more than once, as with commits that --commit A..B reviews"
-    return replace(second, fault=fault)
+    error = "the diff changes a file more than once, as with commits that --commit A..B reviews"
+    return replace(second, error=error)
 
 
 def _path(name: str) -> str:
-    """A name in a diff's header, without its quotes and its prefix."""
+    """Return a name in a diff's header, without its quotes and its prefix."""
     return _unquoted(PatchedFile(source=name, target=name).path)
 
 
@@ -174,11 +180,13 @@ def _side(hunk: Hunk, mark: str) -> _Side:
         for line in hunk
         if line.line_type in (" ", mark)
     ]
-    return _Side(max(0, start - bool(lines)), lines)  # an empty side names the line before it
+    if not lines:  # an empty side gives the number of the line before it
+        return _Side(start, lines)
+    return _Side(max(0, start - 1), lines)
 
 
 def _swapped(lines: Sequence[str], present: list[_Side], wanted: list[_Side]) -> str | None:
-    """`lines` with one side of each hunk in place of the other, or None if they do not fit."""
+    """Replace the `present` side of each hunk with the `wanted` side. None if they do not fit."""
     result: list[str] = []
     done = 0
     for (start, expected), (_, replacement) in zip(present, wanted, strict=True):
@@ -198,7 +206,7 @@ def _sketch(sides: list[_Side]) -> str:
 
 
 def _unquoted(path: str) -> str:
-    """Git writes a name with accents or quotes in it as a C string."""
+    """Decode a path. Git writes one with accents or quotes in it as a C string."""
     if not path.startswith('"'):
         return path.rstrip(" ")
     escaped = path.strip('"').encode()

@@ -1,4 +1,4 @@
-"""What a prompt shows of one file, in pieces that each fit in a prompt."""
+"""Renders the lines under review in one file as excerpts, each of which fits in a prompt."""
 
 import math
 from bisect import bisect_right
@@ -13,7 +13,7 @@ from parley.engine.review.subjects import NUL_SIGN, UNKNOWN_LINE, Subject, joine
 from parley.engine.tracking import Change
 
 PIECE_CHARACTERS = 95_000  # of the lines under review
-SEAM_CHARACTERS = 2_000  # of context, where a file has several pieces
+SEAM_CHARACTERS = 2_000  # of context, where a file has several excerpts
 CONTEXT_LINES = 12  # around a change
 LONG_LINE = 2_000  # characters; what a change left alone of a longer line is cut short
 OPENING_CHARACTERS = 400  # of a file in which no line changed
@@ -27,53 +27,56 @@ _CUT = "A line here is too long for one prompt, so other prompts show the rest o
 
 @dataclass(frozen=True)
 class Piece:
-    """Some of a file, as a prompt shows it."""
+    """A part of a file, rendered as a prompt shows it."""
 
-    subject: Subject
+    file: Subject
     spans: tuple[Lines, ...]  # the lines under review that it shows
     shown: str
 
 
 class _Row(NamedTuple):
-    mark: str
+    """One line of an excerpt. Its `sign` is "+", "-" or " " in a diff, and otherwise empty."""
+
+    sign: str
     text: str
     number: int  # in the new text; a removed line has that of the line in its place
-    is_cut: bool = False  # it is one stretch of a line that no prompt could hold
+    is_cut: bool = False  # it is part of a line that is too long for any prompt
 
 
 _Block = tuple[tuple[Lines, ...], str]  # lines under review, and how they are shown
 
 
-def pieces(subject: Subject) -> list[Piece]:
-    """All that is under review in a file. The first piece says what else the change did to it."""
+def pieces(file: Subject) -> list[Piece]:
+    """Render all that is under review in a file. The first excerpt has the file's change note."""
     blocks = [
-        Piece(subject, subject.in_file(spans), shown.replace("\0", NUL_SIGN))
-        for spans, shown in _blocks(subject.readable)
+        Piece(file, file.in_file(spans), shown.replace("\0", NUL_SIGN))
+        for spans, shown in _blocks(file.readable)
     ]
     if blocks:
-        preface = [subject.note, _CELLS if subject.cells else "", blocks[0].shown]
+        preface = [file.note, _CELLS if file.cells else "", blocks[0].shown]
         blocks[0] = replace(blocks[0], shown="\n\n".join(filter(None, preface)))
     return blocks
 
 
-def around(subject: Subject, lines: Lines) -> str | None:
-    """Some lines of a file among their neighbours, unless they are too long or in no cell."""
+def around(file: Subject, lines: Lines) -> str | None:
+    """Render some lines with their neighbours. None if they are too long, or are in no cell."""
     first, last = lines
-    if subject.cells:
-        numbers = enumerate(subject.cells.line_numbers, 1)
+    if file.cells:
+        numbers = enumerate(file.cells.line_numbers, 1)
         if not (within := [at for at, number in numbers if first <= number <= last]):
             return None
-        first, last = within[0], within[-1]
-    code = subject.readable.lines
+        first = within[0]
+        last = within[-1]
+    code = file.readable.lines
     if sum(map(len, code[first - 1 : last])) > PIECE_CHARACTERS:
         return None
     return show(code, (first, last), "in question", CONTEXT_CHARACTERS).replace("\0", NUL_SIGN)
 
 
 def even_cuts(sizes: Sequence[int], limit: int) -> Iterator[slice]:
-    """The fewest runs of `sizes` that stay within `limit`, as alike in size as they can be.
+    """Cut `sizes` into the fewest slices that each stay within `limit`, as even as they can be.
 
-    A size over the limit is a run of its own.
+    A size over the limit is a slice of its own.
     """
     ends = [0, *accumulate(sizes)]
     reach = [max(at + 1, bisect_right(ends, ends[at] + limit) - 1) for at in range(len(sizes))]
@@ -89,30 +92,30 @@ def even_cuts(sizes: Sequence[int], limit: int) -> Iterator[slice]:
         start = stop
 
 
-def _blocks(subject: Subject) -> Iterator[_Block]:
-    old = split_lines(subject.before or "")
-    if not (old or subject.lines):
-        yield subject.spans, ""
-    elif not subject.lines:
+def _blocks(file: Subject) -> Iterator[_Block]:
+    old = split_lines(file.before or "")
+    if not (old or file.lines):
+        yield file.spans, ""
+    elif not file.lines:
         rows = [_Row("-", line, number) for number, line in enumerate(old, 1)]
         yield from _diff_blocks(rows, set(range(1, len(old) + 1)), "as they were, and now removed")
     elif not old:
-        yield from _plain_blocks(subject)
+        yield from _plain_blocks(file)
     else:
-        wanted = {number for first, last in subject.spans for number in range(first, last + 1)}
-        rows = _rows(old, subject.lines, wanted)
+        wanted = {number for first, last in file.spans for number in range(first, last + 1)}
+        rows = _rows(old, file.lines, wanted)
         if blocks := list(_diff_blocks(rows, wanted, "as a diff under review")):
             yield from blocks
-        elif subject.note:
-            opening = fenced(subject.text[:OPENING_CHARACTERS])
-            yield subject.spans, f"None of its lines changed. It begins:\n\n{opening}"
+        elif file.note:
+            opening = fenced(file.text[:OPENING_CHARACTERS])
+            yield file.spans, f"None of its lines changed. It begins:\n\n{opening}"
 
 
-def _plain_blocks(subject: Subject) -> Iterator[_Block]:
-    lines = subject.lines
+def _plain_blocks(file: Subject) -> Iterator[_Block]:
+    lines = file.lines
     groups = [
         group
-        for first, last in subject.spans
+        for first, last in file.spans
         for group in _groups([_Row("", lines[at - 1], at) for at in range(first, last + 1)])
     ]
     context = CONTEXT_CHARACTERS if len(groups) == 1 else SEAM_CHARACTERS
@@ -128,8 +131,8 @@ def _plain_blocks(subject: Subject) -> Iterator[_Block]:
 def _diff_blocks(all_rows: list[_Row], wanted: set[int], label: str) -> Iterator[_Block]:
     for hunk in _hunks(all_rows):
         for rows in _groups(hunk):
-            if changed := {row.number for row in rows if row.mark != " "}:
-                diff = "".join(row.mark + row.text.rstrip("\r\n") + "\n" for row in rows)
+            if changed := {row.number for row in rows if row.sign != " "}:
+                diff = "".join(row.sign + row.text.rstrip("\r\n") + "\n" for row in rows)
                 sections = [_CUT] if any(row.is_cut for row in rows) else []
                 sections += [f"Lines {rows[0].number}-{rows[-1].number}, {label}:"]
                 spans = joined([(number, number) for number in changed & wanted])
@@ -137,7 +140,7 @@ def _diff_blocks(all_rows: list[_Row], wanted: set[int], label: str) -> Iterator
 
 
 def _rows(old: Sequence[str], new: Sequence[str], wanted: set[int]) -> list[_Row]:
-    """The whole new text, as a diff of just the edits that touch `wanted`."""
+    """Return the whole new text as a diff, showing only the edits that touch the `wanted` lines."""
 
     def context(start: int, stop: int) -> list[_Row]:
         return [_Row(" ", _start_of(new[at]), at + 1) for at in range(start, stop)]
@@ -160,14 +163,15 @@ def _rows(old: Sequence[str], new: Sequence[str], wanted: set[int]) -> list[_Row
 
 
 def _where_they_differ(old: str, new: str) -> tuple[str, str]:
-    """Two versions of a line, without most of a long start or end that they share."""
+    """Shorten two versions of a long line, by cutting most of the start and end that they share."""
     if min(len(old), len(new)) <= LONG_LINE:
         return old, new
     from rapidfuzz.distance import Postfix, Prefix
 
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
-    start, end = _end_of(old[:head]), _start_of(old[len(old) - tail :])
+    start = _end_of(old[:head])
+    end = _start_of(old[len(old) - tail :])
     return start + old[head : len(old) - tail] + end, start + new[head : len(new) - tail] + end
 
 
@@ -180,19 +184,17 @@ def _end_of(text: str) -> str:
 
 
 def _hunks(rows: list[_Row]) -> Iterator[list[_Row]]:
-    marked = [at for at, row in enumerate(rows) if row.mark != " "]
+    """Yield each run of changed rows with its context. Lines that are unknown split a run."""
+    marked = [at for at, row in enumerate(rows) if row.sign != " "]
     for first, last in joined([(max(0, at - CONTEXT_LINES), at + CONTEXT_LINES) for at in marked]):
-        for gap, hunk in groupby(
-            rows[first : last + 1], lambda row: row[:2] == (" ", UNKNOWN_LINE)
-        ):
-            if not gap:
-                yield list(hunk)
+        runs = groupby(rows[first : last + 1], lambda row: row[:2] == (" ", UNKNOWN_LINE))
+        yield from (list(hunk) for is_gap, hunk in runs if not is_gap)
 
 
 def _groups(rows: list[_Row]) -> Iterator[list[_Row]]:
-    """`rows` in groups that each fit in a piece."""
-    rows = [stretch for row in rows for stretch in _stretches(row)]
-    for cut in even_cuts([len(row.mark + row.text) for row in rows], PIECE_CHARACTERS):
+    """Split rows into groups that each fit in an excerpt."""
+    rows = [part for row in rows for part in _stretches(row)]
+    for cut in even_cuts([len(row.sign + row.text) for row in rows], PIECE_CHARACTERS):
         yield rows[cut]
 
 

@@ -1,7 +1,10 @@
-"""Puts a reviewer's claim on the lines of one file."""
+"""Places a claim on the lines of one file, and fits its suggested replacement there."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from parley.core.secrets import MARK
 from parley.core.text import split_lines
@@ -16,7 +19,7 @@ from parley.engine.tracking import Change, Edit, Passage, Span, whole_lines
 
 @dataclass(frozen=True)
 class Placed:
-    """A claim, and the code that it is about, if that was found."""
+    """A claim, and the place of the code that it is about, if that was found."""
 
     claim: Claim
     span: Span | None
@@ -26,20 +29,23 @@ _Found = tuple[Span | None, str | None]  # a place, and the replacement if it fi
 
 
 class Placer:
-    """Places claims in one file: a subject of the review, or any other that a reviewer read."""
+    """Places claims in one file, which is under review or which a reviewer chose to read."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
+    def __init__(self, file: Subject) -> None:
+        self._subject = file
 
     @classmethod
-    def outside(cls, path: str | None, text: str) -> "Placer":
-        """For a file that has no line under review. With no path, for claims about no file."""
+    def outside(cls, path: str | None, text: str) -> Self:
+        """Make a placer for a file outside the review.
+
+        With no path, it is for claims on no file.
+        """
         return cls(Subject(path or "", text, ()))
 
     def place(self, claim: Claim) -> Placed:
-        """The claim with the lines of the code that it quotes, or with none.
+        """Return the claim with the lines of the code that it quotes, or with no lines.
 
-        A quote of code that the change removed is put where that code was.
+        A quote of code that the change removed is placed where that code was.
         """
         is_masked = MARK in f"{claim.quote}{claim.replacement}"
         span, replacement = self._find_masked(claim) if is_masked else self._find(claim)
@@ -54,56 +60,60 @@ class Placer:
         return self._find(claim)[0], None  # the reviewer has read the secret in the file itself
 
     def _find(self, claim: Claim) -> _Found:
-        subject = self._subject
-        if subject.cells and (found := self._in_cells(claim, subject.cells))[0]:
+        file = self._subject
+        if file.cells and (found := self._in_cells(claim, file.cells))[0]:
             return found
-        if not subject.lines:
+        if not file.lines:
             return None, None
         if claim.quote and claim.quote.strip():
             span, replacement = self._by_quote(claim, claim.quote)
             # Code put into a notebook's JSON as it stands could leave that invalid.
-            is_unsafe = is_notebook(subject.path) or NUL_SIGN in (replacement or "")
+            is_unsafe = is_notebook(file.path) or NUL_SIGN in (replacement or "")
             return span, None if is_unsafe else replacement
-        if claim.start_line and 1 <= claim.start_line <= len(subject.lines):
-            last = min(max(claim.end_line or 0, claim.start_line), len(subject.lines))
-            return whole_lines(subject.lines, claim.start_line - 1, last - 1), None
+        if claim.start_line and 1 <= claim.start_line <= len(file.lines):
+            last = min(max(claim.end_line or 0, claim.start_line), len(file.lines))
+            return whole_lines(file.lines, claim.start_line - 1, last - 1), None
         return None, None
 
     def _by_quote(self, claim: Claim, quote: str) -> _Found:
-        subject, hint = self._subject, claim.start_line
+        file = self._subject
+        hint = claim.start_line
         quote = quote.replace("\0", NUL_SIGN)
-        found = self._code.place(quote, hint=hint, within=subject.spans)
-        if not self._is_certain(found, hint) and (span := self._where_it_was(quote, hint, found)):
+        found = self._search.find(quote, hint=hint, within=file.spans)
+        if not self._is_certain(found, hint) and (span := self._find_removed(quote, hint, found)):
             return span, None
         if not found:
             return None, None
         span = self._passage.span(found.start, found.end)
         if found.verbatim and claim.replacement is not None:
-            return span, fit(claim.replacement, quote, span, subject.lines)
+            return span, fit(claim.replacement, quote, span, file.lines)
         return span, None
 
     def _is_certain(self, found: Placement | None, hint: int | None) -> bool:
-        """Whether the reviewer means this code, even if the change removed some that is like it."""
+        """Return whether the reviewer means this match, and not similar code that was removed."""
         if not (found and found.verbatim):
             return False
         is_at_hint = hint is not None and found.start_line <= hint <= found.end_line
         return is_at_hint or self._subject.covers(found.start_line, found.end_line)
 
-    def _where_it_was(self, quote: str, hint: int | None, rival: Placement | None) -> Span | None:
-        """The line that now stands in place of a removed one. `rival` is in the present text."""
+    def _find_removed(self, quote: str, hint: int | None, rival: Placement | None) -> Span | None:
+        """Find the quote among the removed lines, and return the line that is there now.
+
+        `rival` is a match in the new text. If there is one, only an exact match of old text counts.
+        """
         removals = [edit for edit in self._edits if edit.old]
         if not removals:
             return None
         if hint is not None:
             hint += sum(len(e.old) - len(e.new) for e in self._edits if e.new.stop + 1 < hint)
         removed = [(edit.old.start + 1, edit.old.stop) for edit in removals]
-        was = self._old_code.place(quote, hint=hint, within=removed, exact=rival is not None)
-        if was is None:
+        old_match = self._old_search.find(quote, hint=hint, within=removed, exact=rival is not None)
+        if old_match is None:
             return None
         for edit in removals:
-            if edit.old.start < was.end_line and was.start_line <= edit.old.stop:
+            if edit.old.start < old_match.end_line and old_match.start_line <= edit.old.stop:
                 first, last = lines_of(edit, len(self._subject.lines))
-                line = min(first + max(was.start_line - 1 - edit.old.start, 0), last)
+                line = min(first + max(old_match.start_line - 1 - edit.old.start, 0), last)
                 return whole_lines(self._subject.lines, line - 1, line - 1)
         return None
 
@@ -122,19 +132,19 @@ class Placer:
         return MaskedFile(self._subject)
 
     @cached_property
-    def _masked_placer(self) -> "Placer":
+    def _masked_placer(self) -> Placer:
         return Placer(self._masked.shown)
 
     @cached_property
-    def _cell_placer(self) -> "Placer":
+    def _cell_placer(self) -> Placer:
         return Placer(self._subject.readable)
 
     @cached_property
-    def _code(self) -> Code:
+    def _search(self) -> Code:
         return Code(self._subject.text.replace("\0", NUL_SIGN))
 
     @cached_property
-    def _old_code(self) -> Code:
+    def _old_search(self) -> Code:
         return Code((self._subject.before or "").replace("\0", NUL_SIGN), is_old=True)
 
     @cached_property

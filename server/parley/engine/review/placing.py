@@ -1,4 +1,7 @@
-"""Finds the code that a finding quotes. A quote that is not there is never pinned to a guess."""
+"""Searches a file for the code that a claim quotes.
+
+It never guesses at a quote that is not there.
+"""
 
 import math
 import re
@@ -30,6 +33,8 @@ _Span = tuple[int, int]  # offsets into the text without its whitespace
 
 @dataclass(frozen=True)
 class Placement:
+    """The place in a file where a quote was found."""
+
     start_line: int  # from 1, inclusive
     end_line: int
     start: int  # offsets into the text
@@ -38,10 +43,13 @@ class Placement:
 
 
 class Code:
-    """One file, indexed without its whitespace, which is what models copy least faithfully."""
+    """Finds quotes in one file. It ignores whitespace, which is what models copy least faithfully.
+
+    Here "dense" means with all whitespace removed.
+    """
 
     def __init__(self, text: str, *, is_old: bool = False) -> None:
-        """`is_old` says which side of a quoted diff to look for: the one that was replaced."""
+        """If `is_old`, a quote in the form of a diff is read for its removed lines."""
         self._text = text
         self._marks = ("-", "+") if is_old else ("+", "-")
         self._lines = split_lines(text)
@@ -55,7 +63,7 @@ class Code:
             for word in _WORD.findall(line):
                 self._lines_with[word].append(index)
 
-    def place(
+    def find(
         self,
         quote: str,
         *,
@@ -63,26 +71,29 @@ class Code:
         within: Sequence[_Lines] = (),
         exact: bool = False,
     ) -> Placement | None:
-        """Where `quote` is, or None if it is nowhere or could as well be in several places.
+        """Return where `quote` is, or None if it is nowhere or equally likely in several places.
 
-        Of several, those `within` the line ranges come first, then the nearest to the line `hint`.
-        The ranges are in order, and apart. `exact` rules out misquotes.
+        Of several matches, those `within` the line ranges come first, and then the nearest to the
+        line `hint`. The ranges must be sorted and disjoint. `exact` rules out matches with typos.
         """
-        readings = list(_readings(quote, *self._marks))
+        variants = list(_readings(quote, *self._marks))
         if hint is None and (gutter := _GUTTER.match(quote)):
             hint = int(gutter[1])
-        for reading in readings:
-            if spans := self._at_hint(reading, hint, within) or list(self._occurrences(reading)):
+        for variant in variants:
+            if spans := self._at_hint(variant, hint, within) or list(self._occurrences(variant)):
                 return self._choose(spans, hint, within, verbatim=True)
-        for reading in readings:
-            if spans := self._elided(reading):
+        for variant in variants:
+            if spans := self._elided(variant):
                 break
         else:
-            spans = [] if exact else self._misquoted(readings[-1], hint)
+            spans = [] if exact else self._misquoted(variants[-1], hint)
         return self._choose(spans, hint, within, verbatim=False)
 
     def _at_hint(self, quote: str, hint: int | None, within: Sequence[_Lines]) -> list[_Span]:
-        """Matches that cover a hint which is in scope. None can beat them, so the search ends."""
+        """Return the matches that cover the hinted line, if that is in scope.
+
+        None can beat them.
+        """
         scope = within or [(1, len(self._lines))]
         if not (hint and 0 < hint <= len(self._lines) and overlaps((hint, hint), scope)):
             return []
@@ -91,19 +102,21 @@ class Code:
         return list(self._occurrences(quote, region))
 
     def _occurrences(self, quote: str, region: _Span | None = None) -> Iterator[_Span]:
-        dense, words = _dense(quote), _WORD.findall(quote)
+        dense = _dense(quote)
+        words = _WORD.findall(quote)
         if not dense:
             return
         for start, stop in [region] if region else self._regions(words, len(dense)):
             at = start - 1
             while (at := self._dense.find(dense, at + 1, stop)) >= 0:
-                first, end = self._offset(at), self._offset(at + len(dense) - 1) + 1
+                first = self._offset(at)
+                end = self._offset(at + len(dense) - 1) + 1
                 cut = _MID_WORD.match(self._text, first) or _MID_WORD.match(self._text, end)
                 if not cut and _WORD.findall(self._text, first, end) == words:
                     yield at, at + len(dense)
 
     def _regions(self, words: list[str], length: int) -> list[_Span]:
-        """Where a quote with these words can be: around the lines that have the rarest."""
+        """Return the regions to search: those around the lines with the quote's rarest word."""
         if not words:
             return [(0, len(self._dense))]
         regions: list[_Span] = []
@@ -115,14 +128,15 @@ class Code:
         return regions
 
     def _elided(self, quote: str) -> list[_Span]:
-        """Places that have each part of a quote with "..." in it, in order and close together."""
+        """Match a quote with "..." in it. Its parts must come in order, and close together."""
         parts = [part for part in _ELLIPSIS.split(quote) if part.strip()]
         if parts == [quote] or all(len(_dense(part)) < _MIN_ELIDED_QUOTE for part in parts):
             return []
         starts = {}  # by end, so that only the tightest of nested matches is kept
         for start, end in self._occurrences(parts[0]):
             last_line = min(self._line(end - 1) + _MAX_ELIDED_LINES, len(self._lines))
-            reached, limit = end, self._dense_starts[last_line]
+            reached = end
+            limit = self._dense_starts[last_line]
             for part in parts[1:]:
                 found = next(self._occurrences(part, (reached, limit)), None)
                 if not found:
@@ -144,6 +158,8 @@ class Code:
     def _choose(
         self, spans: list[_Span], hint: int | None, within: Sequence[_Lines], *, verbatim: bool
     ) -> Placement | None:
+        """Return the best of the matches, or None if two are equally good."""
+
         def remoteness(lines: _Lines) -> tuple[bool, int, float]:
             first, last = lines
             distance = 0 if hint is None else max(first - hint, hint - last, 0)
@@ -158,7 +174,8 @@ class Code:
             return None
         # Twice on one line, the line is certain, but not which of the two to replace.
         here = places[best[0]]
-        start, end = self._offset(here[0][0]), self._offset(here[-1][1] - 1) + 1
+        start = self._offset(here[0][0])
+        end = self._offset(here[-1][1] - 1) + 1
         return Placement(*best[0], start, end, verbatim and len(here) == 1)
 
     def _line(self, dense_offset: int) -> int:
@@ -177,12 +194,13 @@ def _dense(text: str) -> str:
 
 
 def _readings(quote: str, ours: str, theirs: str) -> Iterator[str]:
-    """The quote as it came, then with each layer of decoration taken off."""
+    """Yield the quote as written, and then without its fence, line numbers and diff marks."""
     yield quote
     one_side = partial(_one_side, ours=ours, theirs=theirs)
-    for undress in (_unfenced, _unnumbered, one_side, _unnumbered):
-        if (bare := undress(quote)) != quote:
-            yield (quote := bare)
+    for strip in (_unfenced, _unnumbered, one_side, _unnumbered):
+        if (bare := strip(quote)) != quote:
+            quote = bare
+            yield quote
 
 
 def _unfenced(quote: str) -> str:
@@ -190,6 +208,7 @@ def _unfenced(quote: str) -> str:
 
 
 def _unnumbered(quote: str) -> str:
+    """Remove line numbers from the start of each line, if all the lines have them."""
     lines = split_lines(quote)
     gutters = [_GUTTER.match(line) for line in lines]
     pairs = list(zip(lines, gutters, strict=True))
@@ -202,7 +221,7 @@ def _unnumbered(quote: str) -> str:
 
 
 def _one_side(quote: str, ours: str, theirs: str) -> str:
-    """A piece of a diff, without the lines that are marked as `theirs`."""
+    """Take one side of a quoted diff: drop the lines marked `theirs`, and strip the mark `ours`."""
     lines = [line for line in split_lines(quote) if not _DIFF_HEADER.match(line)]
     kept = (line for line in lines if not line.lstrip().startswith(theirs))
     return "".join(re.sub(rf"^\s*[{ours}]", "", line) for line in kept)

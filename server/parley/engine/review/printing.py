@@ -1,11 +1,11 @@
-"""A finding as it is printed. What a command prints often ends in a CI log."""
+"""Masks the secrets in a finding before it is printed, since output often ends up in a CI log."""
 
 from parley.core.secrets import mask, secret_values
 from parley.engine.results import Finding
 
 
 def masked_finding(finding: Finding) -> Finding:
-    """A copy with no secret in its code or in anyone's words. Its fix must not be applied."""
+    """Return a copy with no secret in its code or messages. Its fix must not be applied."""
     known = secret_values()
 
     def masked(text: str | None) -> str | None:

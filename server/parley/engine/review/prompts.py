@@ -1,4 +1,4 @@
-"""What a reviewer is told."""
+"""The prompts that reviewers are sent."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -67,15 +67,19 @@ every finding that you still hold, and add none."""
 
 
 def review_prompt(
-    part: Part, preamble: Sequence[str], guidance: Mapping[str, str], tally: Tally, reviewer: str
+    batch: Part,
+    preamble: Sequence[str],
+    guidance: Mapping[str, str],
+    collector: Tally,
+    reviewer: str,
 ) -> str:
-    """One reviewer's prompt. What never changes comes first, for the provider's cache."""
+    """Build one reviewer's prompt for a batch. Fixed text comes first, for the provider's cache."""
     sections = [_TASK, _FORMAT, *preamble]
     told: set[str] = set()
-    for path, pieces in groupby(part, lambda piece: piece.subject.path):
+    for path, excerpts in groupby(batch, lambda excerpt: excerpt.file.path):
         sections += [f"# File {path}", *_guidance_for(path, guidance)]
-        sections += [piece.shown for piece in pieces]
-        earlier = [each for each in tally.to_tell(path) if each.key not in told]
+        sections += [excerpt.shown for excerpt in excerpts]
+        earlier = [each for each in collector.earlier_for_prompt(path) if each.key not in told]
         told.update(each.key for each in earlier)
         lines = [line for each in earlier for line in _earlier_lines(each, path, reviewer)]
         if lines:
@@ -84,18 +88,21 @@ def review_prompt(
 
 
 def restating_prompt(reply: str | None) -> str:
-    """Ask for a review in the right form. `reply` is for an agent that no longer remembers it."""
+    """Ask for a review again in the right form.
+
+    `reply` is for an agent that has no memory of it.
+    """
     written = ["This is what you wrote:", fenced(reply)] if reply else []
     return "\n\n".join([_RESTATE, _FORMAT, *written])
 
 
-def whole_change(subjects: Sequence[Subject]) -> str:
-    """A section that lists every changed file, for a prompt that shows only some of them."""
+def whole_change(files: Sequence[Subject]) -> str:
+    """Build a section that lists every changed file, for a prompt that shows only some of them."""
     lines = [
-        f"{subject.path} ({count(sum(last - first + 1 for first, last in subject.spans), 'line')})"
-        for subject in subjects[:MOST_FILES_LISTED]
+        f"{file.path} ({count(sum(last - first + 1 for first, last in file.spans), 'line')})"
+        for file in files[:MOST_FILES_LISTED]
     ]
-    if rest := subjects[MOST_FILES_LISTED:]:
+    if rest := files[MOST_FILES_LISTED:]:
         lines.append(f"and {count(len(rest), 'more file')}")
     introduction = (
         "Only a part of the change is shown below, and the rest is reviewed apart. Before you"
@@ -113,9 +120,10 @@ def _guidance_for(path: str, guidance: Mapping[str, str]) -> Iterator[str]:
 
 
 def _earlier_lines(earlier: Earlier, path: str, reviewer: str) -> Iterator[str]:
-    """What `reviewer` may know of a finding. Shown another's words, it could not cast a vote.
+    """Describe an earlier finding to `reviewer`.
 
-    The lines are not JSON, or a reviewer that echoed one would seem to be reporting it.
+    It is shown only its own words, since seeing another's would spoil its vote. The lines are not
+    JSON, or a reviewer that echoed one would seem to be reporting it.
     """
     finding = earlier.finding
     if finding.is_open:

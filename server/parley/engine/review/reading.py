@@ -1,4 +1,7 @@
-"""Reads a reviewer's reply into claims. An unreadable reply never passes for a clean one."""
+"""Parses one message of a reviewer into claims.
+
+An unreadable one never counts as a clean review.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -29,7 +32,7 @@ _ONLY_EMPTY_ARRAY = re.compile(r"\ufeff?\s*+(`*+)\s*+(?:json)?\s*\[\s*\]\s*+\1\s
 
 @dataclass(frozen=True)
 class Closing:
-    """The record with which a reviewer ends its reply."""
+    """The last line of JSON in a review, which says whether the reviewer finished."""
 
     finished: bool
     count: int  # of its findings
@@ -37,11 +40,11 @@ class Closing:
 
 
 class ClaimStream:
-    """Hands out each claim as soon as it is whole, however the reply is cut into pieces.
+    """Parses a message as it streams in, and returns each claim as soon as it is complete.
 
-    After `close`, `readable` says that there were claims or a plain statement that there are none,
-    `damaged` that some finding was cut off or malformed, and `refusal` why the reviewer could not
-    finish. Its `closing` record decides that, if it wrote one.
+    After `close`, `readable` is true if there were claims or a clear statement that there are none.
+    `damaged` is true if some claim was cut off or malformed. `refusal` says why the reviewer could
+    not finish, going by its `closing` record if it wrote one.
     """
 
     def __init__(self, reviewer: str) -> None:
@@ -53,7 +56,7 @@ class ClaimStream:
         self._reviewer = reviewer
         self._scanner = Scanner()
         self._ids: set[str] = set()
-        self._reported = False  # a whole list of findings was seen, even if empty
+        self._has_whole_list = False  # a whole list of findings was seen, even if empty
         self._is_sarif = False
         self._pieces: list[str] = []
 
@@ -72,7 +75,7 @@ class ClaimStream:
             self.refusal = refusal(text)
         elif not self.closing.finished:
             self.refusal = headline(self.closing.summary, 300) or "It gave no reason."
-        reported = self._reported or self.closing or self.resolved
+        reported = self._has_whole_list or self.closing or self.resolved
         is_clean = bool(reported or _ONLY_EMPTY_ARRAY.fullmatch(text))
         self.readable = bool(self._ids) or (is_clean and not (self.damaged or self.refusal))
         return claims
@@ -81,33 +84,34 @@ class ClaimStream:
         if isinstance(event, Broken):
             self.damaged |= event.cut_off or not _TELLTALES.isdisjoint(event.keys)
             return []
-        keys, value = event.keys, event.value
+        keys = event.keys
+        value = event.value
         outermost = keys in ((), (None,))
         listed = len(keys) > 1 and keys[-1] is None and keys[-2] in _LISTS
         if not listed and _is_quoted(event):
             return []
         if outermost and isinstance(value.get("runs"), list):
             claims, whole = read_sarif(value, self._reviewer)
-            self._reported = self._is_sarif = True
+            self._has_whole_list = self._is_sarif = True
             self.damaged |= not whole
-            return [self._named(claim) for claim in claims]
+            return [self._with_unique_id(claim) for claim in claims]
         if not listed:
             self._read_remarks(value)
         lists = {name: value[name] for name in _LISTS if isinstance(value.get(name), list)}
         if not listed and ("findings" in lists or any(lists.values())):
-            # Its findings were read as each one closed. What is left is whether they were all.
+            # Each finding was read as it closed. Now check that the list held nothing else.
             items = [item for items in lists.values() for item in items]
-            self._reported |= "findings" in lists
+            self._has_whole_list |= "findings" in lists
             self.damaged |= not all(isinstance(item, dict) for item in items)
             self.damaged |= not items and _has_failed(value)
         elif listed or (outermost and _resembles_finding(value) and "finished" not in value):
             if claim := _claim(value, self._reviewer):
-                return [self._named(claim)]
+                return [self._with_unique_id(claim)]
             self.damaged = True
         return []
 
     def _read_remarks(self, value: dict[str, Any]) -> None:
-        """Take note of what is no finding: the closing record, and resolved findings."""
+        """Read the objects that are not claims: the closing record, and resolved findings' ids."""
         names = value.get("resolved")
         if value.keys() == {"resolved"} and isinstance(names, str | int | list):
             self.resolved += map(str, names if isinstance(names, list) else [names])
@@ -117,8 +121,10 @@ class ClaimStream:
             summary = _text(value, "summary", "message") or ""
             self.closing = Closing(_is_true(value["finished"]), count, summary)
 
-    def _named(self, claim: Claim) -> Claim:
-        name, number = claim.id, len(self._ids)
+    def _with_unique_id(self, claim: Claim) -> Claim:
+        """Return the claim with an id that is unique in this message."""
+        name = claim.id
+        number = len(self._ids)
         while not name or name in self._ids:
             number += 1
             name = f"{self._reviewer}:{number}"
@@ -131,13 +137,13 @@ def _has_failed(report: dict[str, Any]) -> bool:
 
 
 def _is_quoted(event: Closed) -> bool:
-    """Whether a sentence only mentions it, as in: the handler returns {"message": "Forbidden"}."""
+    """Return whether the object is only an example, as in: it returns {"message": "Denied"}."""
     is_addressed_to_us = event.value.keys() & {*_REVIEW_KEYS, "count", "summary", "resolved"}
     return event.is_mid_sentence and not is_addressed_to_us
 
 
 def _resembles_finding(value: dict[str, Any]) -> bool:
-    """Tells a finding from other JSON in the prose, such as a quoted configuration file."""
+    """Tell a finding from other JSON in the prose, such as a quoted configuration file."""
     placed = not value.keys().isdisjoint(_PATH) and not value.keys().isdisjoint(_LINE)
     return placed or not value.keys().isdisjoint(("message", "quote", "severity"))
 
@@ -151,7 +157,8 @@ def _claim(finding: dict[str, Any], reviewer: str) -> Claim | None:
         lines += [
             n for n in _numbers(finding.get("end_line", finding.get("endLine"))) if n > lines[0]
         ]
-    name, replacement = finding.get("id"), finding.get("replacement")
+    name = finding.get("id")
+    replacement = finding.get("replacement")
     path = _text(finding, *_PATH)
     return Claim(
         id=str(name) if isinstance(name, str | int) else "",
@@ -172,12 +179,13 @@ def _is_true(value: object) -> bool:
 
 
 def _text(finding: dict[str, Any], *names: str) -> str | None:
+    """Return the first of the named fields that holds some text."""
     values = (finding.get(name) for name in names)
     return next((value for value in values if isinstance(value, str) and value.strip()), None)
 
 
 def _numbers(value: object) -> list[int]:
-    """The lines in 12, "12", "L12-L14" or [12, 14]. The column in "12:5" is not one."""
+    """Parse the line numbers in 12, "12", "L12-L14" or [12, 14]. In "12:5", 5 is a column."""
     if isinstance(value, list):
         return [line for item in value[:2] for line in _numbers(item)]
     found = re.match(r"[A-Za-z ]*(\d{1,9})(?:\s*(?:[-\u2013,]|\.\.|to)\s*L?(\d{1,9}))?", str(value))
@@ -185,7 +193,7 @@ def _numbers(value: object) -> list[int]:
 
 
 def _severity(label: str) -> Severity:
-    """The first word that names a level decides, as in "Error (crash)" or "very high"."""
+    """Parse a severity. The first known word decides, as in "Error (crash)" or "very high"."""
     words = re.findall(r"[a-z0-9]+", label.lower())
     levels = (level for word in words for level, names in _SEVERITY_WORDS.items() if word in names)
     return next(levels, "warning")

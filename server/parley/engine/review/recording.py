@@ -1,4 +1,4 @@
-"""A review's reading and writing of stored findings."""
+"""Loads earlier findings for a running review, and writes that review's findings to the store."""
 
 import json
 import sqlite3
@@ -17,128 +17,150 @@ from parley.engine.review.states import Mark, mark_after
 
 
 class Recorder:
-    """Keeps the ledger in step with a review, which may be cancelled or killed at any moment.
+    """Keeps the store up to date with a review, which may be cancelled or killed at any moment.
 
-    So an earlier finding is replaced only by what the review has decided about it.
+    For that reason, an earlier finding is overwritten only once the review has decided about it.
     """
 
-    def __init__(self, project: Project, work: str | None, head: str | None) -> None:
-        """`work` is the line of work under review, if it is not the one that is checked out."""
+    def __init__(self, project: Project, line_of_work: str | None, head: str | None) -> None:
+        """`line_of_work` is the one under review, or None for the checked-out one."""
         self._project = project
         self._head = head
-        self.ledger = Ledger(project.database, work)
-        self.work = self.ledger.work_in(project.root)
-        self.is_checked_out = self.work == Ledger(project.database).work_in(project.root)
+        self.store = Ledger(project.database, line_of_work)
+        self.line_of_work = self.store.line_of_work_in(project.root)
+        self.is_checked_out = self.line_of_work == Ledger(project.database).line_of_work_in(
+            project.root
+        )
         self._seen: dict[Sheet, dict[str, Entry]] = defaultdict(dict)
         self._older: dict[Sheet, set[str]] = defaultdict(set)  # ids from before this review
         self._recorded: dict[Sheet, set[str]] = defaultdict(set)  # ids that this review may drop
-        self._closed: dict[Sheet, dict[str, Entry]] = defaultdict(dict)  # as fixed, meanwhile
+        self._closed: dict[Sheet, dict[str, Entry]] = defaultdict(dict)  # marked fixed meanwhile
 
-    def load(self, sheet: Sheet) -> None:
-        """Give a sheet the stored findings of its file."""
-        stored = self._stored(sheet)
-        self._older[sheet] = {entry.id for entry in stored}
-        self._recall(sheet, stored)
-        self._recorded[sheet] = {id_ for id_, known in sheet.earlier.items() if known.stands}
+    def load(self, file: Sheet) -> None:
+        """Fill in a file's earlier findings from the store."""
+        stored = self._stored(file)
+        self._older[file] = {entry.id for entry in stored}
+        self._add_earlier(file, stored)
+        self._recorded[file] = {id_ for id_, known in file.earlier.items() if known.is_unchanged}
 
-    def catch_up(self, sheet: Sheet) -> bool:
-        """Take in what another run or the user has changed meanwhile, and say if there was any."""
-        news = [entry for entry in self._stored(sheet) if self._seen[sheet].get(entry.id) != entry]
-        for entry in news:
-            if entry.mark.startswith("fixed"):
-                self._closed[sheet][entry.id] = entry
+    def catch_up(self, file: Sheet) -> bool:
+        """Load what another run or the user has changed meanwhile.
+
+        Returns whether there was any.
+        """
+        stored = self._stored(file)
+        changed = [entry for entry in stored if self._seen[file].get(entry.id) != entry]
+        self._seen[file] = {entry.id: entry for entry in stored}
+        for entry in changed:
+            if entry.decision.startswith("fixed"):
+                self._closed[file][entry.id] = entry
             else:
-                self._closed[sheet].pop(entry.id, None)
-        self._recall(sheet, news)
-        return bool(news)
+                self._closed[file].pop(entry.id, None)
+        self._add_earlier(file, changed)
+        return bool(changed)
 
     def write(
         self,
         connection: sqlite3.Connection,
         run: str,
-        sheet: Sheet,
+        file: Sheet,
         findings: Sequence[Finding],
         causes: Mapping[str, Collection[str]],
     ) -> None:
-        """`causes` has the files that were being read when a finding was raised elsewhere."""
-        assert sheet.path
-        file = self._project.key(sheet.path)
+        """Store one file's findings, and withdraw those that the review has dropped.
+
+        For a finding outside the scope, `causes` has the files whose review raised it.
+        """
+        assert file.path
+        path_key = self._project.key(file.path)
         ids = {finding.id for finding in findings}
-        lapsed = {id_ for id_, known in sheet.earlier.items() if sheet.has_lapsed(known)}
-        reworded = self._reword_closed(sheet, findings)
-        dropped = (self._recorded[sheet] | lapsed) - ids - self._closed[sheet].keys()
+        lapsed = {id_ for id_, known in file.earlier.items() if file.has_lapsed(known)}
+        reworded = self._reword_closed(file, findings)
+        dropped = (self._recorded[file] | lapsed) - ids - self._closed[file].keys()
         # A claim that took the place of a changed finding may since have been taken back.
         entries = [
             known.entry
             for id_ in dropped - lapsed
-            if (known := sheet.earlier.get(id_)) and known.entry and not known.stands
+            if (known := file.earlier.get(id_)) and known.entry and not known.is_unchanged
         ]
-        self.ledger.withdraw(connection, file, dropped - {entry.id for entry in entries})
-        wanted = [finding for finding in findings if finding.id not in self._closed[sheet]]
-        entries += [*reworded, *self._fixed(run, sheet, wanted)]
+        self.store.withdraw(connection, path_key, dropped - {entry.id for entry in entries})
+        wanted = [finding for finding in findings if finding.id not in self._closed[file]]
+        entries += [*reworded, *self._fixed(run, file, wanted)]
         if still_open := [finding for finding in wanted if finding.is_open]:
-            blank = Entry(
-                file=file,
-                work=self.ledger.address(file)[1],
+            template = Entry(
+                file=path_key,
+                line_of_work=self.store.storage_key(path_key)[1],
                 id="",
                 run=run,
-                mark="open",
-                snapshot=keep_snapshot(connection, sheet.text),
+                decision="open",
+                snapshot=keep_snapshot(connection, file.text),
                 body="",
                 head=self._head,
                 updated=time.time(),
             )
-            entries += [_filled(blank, f, sheet, causes.get(f.id)) for f in still_open]
-        for known in sheet.earlier.values():  # another review may have cleared unused ones away
+            entries += [_filled(template, f, file, causes.get(f.id)) for f in still_open]
+        for known in file.earlier.values():  # another review may have deleted the snapshot
             if known.entry and known.reviewed is not None and known.entry.id in dropped | ids:
                 keep_snapshot(connection, known.reviewed)
-        self.ledger.store(connection, entries)
-        self._recorded[sheet] |= ids
-        self._seen[sheet] = {entry.id: entry for entry in self._stored(sheet)}
+        self.store.save(connection, [e for e in entries if not self._is_stored(file, e)])
+        self._recorded[file] |= ids
+        self._seen[file] = {entry.id: entry for entry in self._stored(file)}
 
-    def _reword_closed(self, sheet: Sheet, findings: Sequence[Finding]) -> list[Entry]:
-        """A finding that the user has closed stays so when a later vote gives it another id."""
-        closed, reworded = self._closed[sheet], []
-        for id_ in closed.keys() - self._older[sheet] - {finding.id for finding in findings}:
-            if finding := next(filter(closed[id_].became, findings), None):
+    def _reword_closed(self, file: Sheet, findings: Sequence[Finding]) -> list[Entry]:
+        """Keep a finding that the user has marked fixed so, when a later vote changes its id."""
+        closed = self._closed[file]
+        reworded = []
+        for id_ in closed.keys() - self._older[file] - {finding.id for finding in findings}:
+            if finding := next(filter(closed[id_].was_merged_into, findings), None):
                 entry = closed.pop(id_)
-                closed[finding.id] = entry.holding(finding).marked(entry.mark)
+                closed[finding.id] = entry.with_finding(finding).with_decision(entry.decision)
                 reworded.append(closed[finding.id])
         return reworded
 
-    def _fixed(self, run: str, sheet: Sheet, findings: Sequence[Finding]) -> Iterator[Entry]:
-        """They keep the text that had the defect, by which an undone fix is known."""
+    def _fixed(self, run: str, file: Sheet, findings: Sequence[Finding]) -> Iterator[Entry]:
+        """Yield the rows of fixed findings.
+
+        They keep their old snapshot, to detect an undone fix.
+        """
         for finding in findings:
-            known = sheet.earlier.get(finding.id)
+            known = file.earlier.get(finding.id)
             if finding.status == "fixed" and known and known.entry:
-                yield replace(known.entry.marked(mark_after("mark_fixed", known.code)), run=run)
+                yield replace(
+                    known.entry.with_decision(mark_after("mark_fixed", known.code)), run=run
+                )
 
-    def _stored(self, sheet: Sheet) -> list[Entry]:
-        files = [self._project.key(sheet.path)] if sheet.path else []
-        return self.ledger.entries(files, get_args(Mark))
+    def _is_stored(self, file: Sheet, entry: Entry) -> bool:
+        """Return whether the store already has this row, apart from its time."""
+        old = self._seen[file].get(entry.id)
+        return old is not None and old == replace(entry, updated=old.updated)
 
-    def _recall(self, sheet: Sheet, entries: Sequence[Entry]) -> None:
-        self._seen[sheet] |= {entry.id: entry for entry in entries}
-        # Only the line's own text can show a fix, and not a staged one that differs from it.
-        can_show_a_fix = sheet.is_current or not self.is_checked_out
+    def _stored(self, file: Sheet) -> list[Entry]:
+        paths = [self._project.key(file.path)] if file.path else []
+        return self.store.entries(paths, get_args(Mark))
+
+    def _add_earlier(self, file: Sheet, entries: Sequence[Entry]) -> None:
+        """Add stored findings to a file, at their positions in the text under review."""
+        self._seen[file] |= {entry.id: entry for entry in entries}
+        # A fix counts only in the line of work's own text, and not in a different staged text.
+        can_show_a_fix = file.is_current or not self.is_checked_out
         texts: dict[str, str] = {}
-        for each in locate(self.ledger, entries, lambda _: sheet.text):
+        for each in locate(self.store, entries, lambda _: file.text):
             entry = each.entry
-            is_unchecked = entry.mark == "open" and each.state != "open"
+            is_unchecked = entry.decision == "open" and each.state != "open"
             if each.state in ("open", "dismissed") or (is_unchecked and can_show_a_fix):
-                finding = each.finding(sheet.path)
+                finding = each.finding(file.path)
                 if is_unchecked:
                     finding = finding.model_copy(update={"status": "still_open"})
                 if each.comparison and entry.snapshot not in texts:
-                    texts[entry.snapshot] = self.ledger.snapshot(entry.snapshot)
+                    texts[entry.snapshot] = self.store.snapshot(entry.snapshot)
                 reviewed = texts.get(entry.snapshot)
-                is_new = entry.id not in self._older[sheet]
-                sheet.earlier[entry.id] = Earlier(finding, each.code, entry, reviewed, is_new)
-            elif each.state == "fixed" and entry.mark != "open":
-                sheet.fixed.add(entry.id)
+                is_new = entry.id not in self._older[file]
+                file.earlier[entry.id] = Earlier(finding, each.code, entry, reviewed, is_new)
+            elif each.state == "fixed" and entry.decision != "open":
+                file.fixed.add(entry.id)
 
 
-def _filled(blank: Entry, finding: Finding, sheet: Sheet, cause: Collection[str] | None) -> Entry:
-    known = sheet.earlier.get(finding.id)
-    files = sorted({*(cause or ()), *(known.cause if known else ())})
-    return replace(blank.holding(finding), cause=json.dumps(files) if files else None)
+def _filled(template: Entry, finding: Finding, file: Sheet, cause: Collection[str] | None) -> Entry:
+    known = file.earlier.get(finding.id)
+    paths = sorted({*(cause or ()), *(known.cause if known else ())})
+    return replace(template.with_finding(finding), cause=json.dumps(paths) if paths else None)

@@ -1,4 +1,4 @@
-"""Recognises a reviewer that says it could not look, in a reply that has no closing record."""
+"""Detects a reviewer that says it could not review, in a reply that has no closing record."""
 
 import re
 
@@ -25,7 +25,10 @@ _REFUSAL = re.compile(
 
 
 def refusal(reply: str) -> str | None:
-    """The words with which a reply admits to being no review, if they are in plain English."""
+    """Return the sentence in which a reply says that it is no review.
+
+    Only English is recognised.
+    """
     found = _REFUSAL.search(reply.replace("\u2019", "'"))
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""Who has read what, so that the result accounts for every file."""
+"""Tracks which reviewers have read which lines, so that the result accounts for every file."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -10,37 +10,45 @@ from parley.engine.review.subjects import Subject, joined
 
 
 class Register:
-    def __init__(self, agenda: Agenda) -> None:
-        self._agenda = agenda
-        self._agents = [seat.label for seat in agenda.reviewers.seats]
+    """Records what each reviewer has finished reading in one review."""
+
+    def __init__(self, plan: Agenda) -> None:
+        self._plan = plan
+        self._agents = [seat.label for seat in plan.reviewers.seats]
         self._read: dict[str, dict[str, list[Lines]]] = defaultdict(lambda: defaultdict(list))
-        # Pieces are counted, since several can show parts of one line.
-        self._sent = Counter(piece.subject.path for batch in agenda.batches for piece in batch.part)
+        # Excerpts are counted, since several can show parts of one line.
+        self._sent = Counter(
+            excerpt.file.path for batch in plan.batches for excerpt in batch.excerpts
+        )
         self._finished = Counter[tuple[str, str]]()
 
-    def admit(self, substitute: str) -> None:
+    def add_substitute(self, substitute: str) -> None:
+        """Add a substitute reviewer."""
         self._agents.append(substitute)
 
-    def mark(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:
-        """Note that an agent has finished one piece of a file, or an analyser the whole of it."""
+    def mark_read(self, path: str, reviewer: str, spans: Iterable[Lines]) -> None:
+        """Note that an agent has finished one excerpt of a file, or an analyser the whole of it."""
         self._read[path][reviewer] += spans
         self._finished[path, reviewer] += 1
 
-    def account(self) -> tuple[list[Reviewed], list[Skipped]]:
-        """What was reviewed, and the files that nobody finished."""
-        if self._agenda.reused:
-            return self._agenda.reused.reviewed, []
-        reviewed, unfinished = [], []
-        for subject in self._agenda.material.subjects:
-            path, read = subject.path, self._read[subject.path]
-            if readers := self.finishers(path):
-                reviewed.append(Reviewed(path=path, lines=list(subject.spans), by=readers))
+    def summarize(self) -> tuple[list[Reviewed], list[Skipped]]:
+        """Return the files that were reviewed, and those that nobody finished."""
+        if self._plan.reused:
+            return self._plan.reused.reviewed, []
+        reviewed = []
+        unfinished = []
+        for file in self._plan.review_input.files:
+            path = file.path
+            read = self._read[file.path]
+            if readers := self.full_readers(path):
+                reviewed.append(Reviewed(path=path, lines=list(file.spans), by=readers))
                 continue
             if lines := joined([span for spans in read.values() for span in spans]):
                 reviewed.append(Reviewed(path=path, lines=list(lines), by=sorted(read)))
-            analysers = self._agenda.reviewers.analysers
-            is_analysed = bool(subject.text) and any(tool.reads(path) for tool in analysers)
-            if failed := bool(self._agents) or is_analysed:
+            analysers = self._plan.reviewers.analysers
+            is_analysed = bool(file.text) and any(tool.reads(path) for tool in analysers)
+            failed = bool(self._agents) or is_analysed
+            if failed:
                 reason = "no reviewer finished " + ("all of it" if lines else "it")
             else:
                 reason = "none of the analysers reads this kind of file"
@@ -48,11 +56,11 @@ class Register:
         return reviewed, unfinished
 
     def read_by_every_agent(self) -> list[Subject]:
-        subjects = self._agenda.material.subjects if self._agents else []
-        return [s for s in subjects if set(self._agents) <= set(self.finishers(s.path))]
+        files = self._plan.review_input.files if self._agents else []
+        return [s for s in files if set(self._agents) <= set(self.full_readers(s.path))]
 
-    def finishers(self, path: str) -> list[str]:
-        """What was not sent to the agents, they had read in an earlier review."""
+    def full_readers(self, path: str) -> list[str]:
+        """Return the reviewers who read all of a file. One that was not sent was read earlier."""
         agents = [
             agent for agent in self._agents if self._finished[path, agent] == self._sent[path]
         ]

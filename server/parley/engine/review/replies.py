@@ -1,4 +1,4 @@
-"""One reviewer's output, passed on a claim at a time and held to what counts as a review."""
+"""Reads one reviewer's whole reply, which may span several messages, and checks it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -25,9 +25,9 @@ class _Message:
 
 
 class ReviewReply:
-    """Passes on each claim as it is written, and in the end takes back those that were drafts.
+    """Passes on each claim as it is written, and at the end removes those that were only drafts.
 
-    `add` takes a claim and returns its id, or None to leave it out. `remove` takes ids back.
+    `add` takes a claim and returns its id, or None to leave it out. `remove` takes such ids.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class ReviewReply:
         self._remove = remove
         self._messages = [_Message(reviewer)]
         self._first_final = 0  # the messages before this one are not part of the reply
-        self._unrestated: _Message | None = None
+        self._before_restating: _Message | None = None
 
     def feed(self, piece: str) -> None:
         self._pass_on(self._messages[-1].stream.feed(piece))
@@ -50,31 +50,36 @@ class ReviewReply:
         self._messages.append(_Message(self._reviewer))
 
     def read_whole(self, text: str) -> None:
+        """Read a reply that is already complete."""
         self.feed(text)
         self.end_turn()
 
     def retract(self) -> None:
-        """The agent has abandoned its current message."""
+        """Discard the current message and its claims, because the agent has abandoned it."""
         self._drop_last()
         self.next_message()
 
     def end_turn(self) -> None:
-        """Take the last message as the reply, unless its count takes in the earlier ones too."""
+        """Decide which messages make up the reply.
+
+        That is the last one, unless its closing record counts more claims than it holds.
+        """
         self._pass_on(self._last.stream.close())
-        earlier, stream = self._unrestated, self._last.stream
-        if earlier and not (stream.readable or stream.refusal):  # it is no better the second time
-            while self._last is not earlier:
+        original = self._before_restating
+        stream = self._last.stream
+        if original and not (stream.readable or stream.refusal):  # it is no better the second time
+            while self._last is not original:
                 self._drop_last()
         closing = self._last.stream.closing
         self._first_final = len(self._messages) - 1
-        if earlier and len(earlier.claims) > len(self._last.claims):
-            self._first_final = self._messages.index(earlier)  # restating must lose no finding
+        if original and len(original.claims) > len(self._last.claims):
+            self._first_final = self._messages.index(original)  # restating must lose no finding
         elif closing and closing.count > len(self._last.claims):
             self._first_final = 0
 
     @property
     def needs_restating(self) -> bool:
-        """Whether it cannot be read, or has only prose to tell a clean review from none."""
+        """Whether to ask the reviewer to write it again, as it is unreadable or only prose."""
         stream = self._last.stream
         if stream.closing:
             lacks_some = stream.closing.count > len(_claims_of(self._final))
@@ -83,12 +88,13 @@ class ReviewReply:
         return is_vague or stream.damaged or not stream.readable
 
     def begin_restating(self) -> None:
-        self._unrestated = self._last
+        self._before_restating = self._last
         self.next_message()
 
     def finish(self) -> None:
-        """Raise unless the reply is a whole review. If it is not, its drafts stay too."""
-        stream, claims = self._last.stream, _claims_of(self._final)
+        """Remove the draft claims. If the reply is not a whole review, keep them and raise."""
+        stream = self._last.stream
+        claims = _claims_of(self._final)
         if stream.refusal:
             raise AgentError(
                 "unreadable",
@@ -107,21 +113,21 @@ class ReviewReply:
 
     @property
     def final_text(self) -> str:
-        """The first of the messages that make up the reply."""
+        """The text of the first of the messages that make up the reply."""
         return self._final[0].stream.text
 
     @property
     def resolved(self) -> list[str]:
-        """The earlier findings that the reviewer says no longer hold."""
-        said = [*self._final, *filter(None, [self._unrestated])]
-        return [name for message in said for name in message.stream.resolved]
+        """The ids of the earlier findings that the reviewer says no longer hold."""
+        messages = [*self._final, self._before_restating] if self._before_restating else self._final
+        return [name for message in messages for name in message.stream.resolved]
 
     @property
     def closing_words(self) -> str:
-        """Its summary or, from one that wrote neither that nor a finding, its prose."""
-        closing = self._last.stream.closing
-        words = closing.summary if closing else "" if self._last.claims else self._last.prose
-        return headline(words, CLOSING_CHARACTERS)
+        """The reviewer's summary, or its prose if it wrote neither a summary nor a claim."""
+        if closing := self._last.stream.closing:
+            return headline(closing.summary, CLOSING_CHARACTERS)
+        return "" if self._last.claims else headline(self._last.prose, CLOSING_CHARACTERS)
 
     @property
     def _last(self) -> _Message:

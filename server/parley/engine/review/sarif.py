@@ -12,7 +12,7 @@ _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d+)\}")
 
 
 def read_sarif(log: _Json, reviewer: str) -> tuple[list[Claim], bool]:
-    """The open problems in a log, and whether every run finished and every result was read.
+    """Return the open problems in a log, and whether the log was complete and fully read.
 
     A claim's id is empty unless its result has a GUID.
     """
@@ -35,7 +35,7 @@ def read_sarif(log: _Json, reviewer: str) -> tuple[list[Claim], bool]:
 
 
 def _get(value: Any, kind: type, *steps: str | int | None) -> Any:
-    """What is at the end of `steps`, if it is there and of this kind. Most of SARIF is optional."""
+    """Follow `steps` into the JSON, and return the value if it exists and is of this kind."""
     for step in steps:
         if isinstance(value, dict):
             value = value.get(step)
@@ -130,9 +130,10 @@ def _path(location: _Json | None, run: _Json) -> str | None:
 
 
 def _uri_to_path(uri: str) -> str:
-    """The same on every platform, since a log is often read far from where it was written."""
+    """Convert a URI to a path. The platform makes no difference, as logs move between machines."""
     if found := re.match(r"file:(?://([^/]*))?(.*)", uri, re.IGNORECASE | re.DOTALL):
-        host, path = found[1], unquote(found[2])
+        host = found[1]
+        path = unquote(found[2])
         if host and host != "localhost":
             return f"//{host}{path}"
         return re.sub(r"^/(?=[A-Za-z]:)", "", path)

@@ -1,4 +1,4 @@
-"""Merges findings that were saved in files, one reviewer to a file."""
+"""`parley merge`: merges reviews that were saved in files, with one reviewer for each file."""
 
 import posixpath
 import unicodedata
@@ -15,7 +15,7 @@ from parley.engine.review.reading import ClaimStream
 
 
 def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict[str, object]]:
-    """The findings as JSON objects, most votes first."""
+    """Merge the files' claims, and return the findings as JSON objects, most votes first."""
     unique = list({file.resolve(): file for file in files}.values())
     stems = Counter(file.stem for file in unique)
     claims = []
@@ -42,7 +42,7 @@ def merge_files(files: Sequence[Path], warn: Callable[[str], None]) -> list[dict
 
 
 def _one_spelling(paths: set[str]) -> dict[str, str]:
-    """One name for each file, though analysers give full paths, perhaps on another machine."""
+    """Map each path to one name for its file. Analysers give full paths, even of other machines."""
     here = _tidy(str(Path.cwd())).removesuffix("/") + "/"
     tidy = {path: _tidy(path).removeprefix(here) for path in paths}
     relative = {path for path in tidy.values() if not PureWindowsPath(path).root}
@@ -56,7 +56,10 @@ def _one_spelling(paths: set[str]) -> dict[str, str]:
 
 
 def _tidy(path: str) -> str:
-    """On macOS, a tool may give an accent as a character of its own."""
+    """Normalize slashes and accents.
+
+    On macOS, a tool may give an accent as a separate character.
+    """
     return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
 
 
@@ -65,7 +68,7 @@ def _votes(group: list[Claim]) -> int:
 
 
 def _vendors(group: list[Claim]) -> int:
-    """Files that are named as targets of one agent, such as `a.json` and `a@high.json`, are one."""
+    """Count the distinct agents. Files such as `a.json` and `a@high.json` count as one."""
     return len({agent_of(claim.reviewer) for claim in group})
 
 

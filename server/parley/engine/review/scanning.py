@@ -15,7 +15,7 @@ _MAX_WORD = 40
 
 # An object with a quoted key, an array of objects, or what the next piece may make into one.
 _OPENING = re.compile(r"""\{(?=[\s,]*+(?:["']|\Z))|\[(?=[\s,]*+(?:\{[\s,]*+(?:["'}]|\Z)|\Z))""")
-# Commas say nothing that the other tokens do not, and models leave them out or add one too many.
+# Commas are skipped: they add no information, and models leave them out or add one too many.
 _TOKEN = re.compile(rf'[\s,]*+(?:([][{{}}:"])|([^][{{}}:",\s]{{1,{_MAX_WORD}}})|\Z)')
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
@@ -28,7 +28,7 @@ _DECODER = json.JSONDecoder(strict=False)  # allows raw newlines in strings
 
 @dataclass(frozen=True)
 class Closed:
-    """A whole object. `keys` lead to it from the outermost value; None is a step into an array."""
+    """A complete JSON object. `keys` is its path from the outermost value, with None for arrays."""
 
     keys: tuple[str | None, ...]
     value: dict[str, Any]
@@ -37,7 +37,7 @@ class Closed:
 
 @dataclass(frozen=True)
 class Broken:
-    """JSON that stopped making sense, with every key of the objects that were still open."""
+    """JSON that is malformed or cut off. `keys` are those of the objects that were still open."""
 
     keys: frozenset[str]
     cut_off: bool
@@ -45,6 +45,8 @@ class Broken:
 
 @dataclass
 class _Open:
+    """An object or array whose closing bracket has not come yet."""
+
     value: dict[str, Any] | list[Any]
     key: str | None = None  # the key whose value comes next
     colon: bool = False
@@ -55,16 +57,19 @@ class _Open:
 
 
 class Scanner:
+    """Parses JSON incrementally, and yields each object as soon as it is complete."""
+
     def __init__(self) -> None:
         self._open: list[_Open] = []
         self._string: list[str] | None = None  # the pieces so far, while inside a string
         self._last_string = ""  # the last token, if it was a string
-        self._carry = ""  # the start of a word or of an escape
-        self._lead = ""  # the end of the prose before the outermost value
+        self._unfinished = ""  # the start of a word or of an escape
+        self._prose_before = ""  # the end of the prose before the outermost value
         self._events: list[Closed | Broken] = []
 
     def feed(self, piece: str) -> Iterator[Closed | Broken]:
-        text, self._carry = self._carry + piece, ""
+        text = self._unfinished + piece
+        self._unfinished = ""
         at = 0
         while at < len(text):
             if self._string is not None:
@@ -82,18 +87,19 @@ class Scanner:
             self._events.clear()
 
     def close(self) -> Iterator[Broken]:
+        """End the input, and report any JSON that is still open."""
         if self._open:
             yield Broken(self._open_keys(), cut_off=True)
 
     def _note_prose(self, prose: str) -> None:
-        self._lead = (self._lead + prose)[-_LEAD_CHARACTERS:]
+        self._prose_before = (self._prose_before + prose)[-_LEAD_CHARACTERS:]
 
     def _read_string(self, pieces: list[str], text: str, at: int) -> int:
         body = _STRING_BODY.match(text, at)
         assert body
         pieces.append(body[0])
         if not text.startswith('"', body.end()):
-            self._carry = text[body.end() :]
+            self._unfinished = text[body.end() :]
             return len(text)
         self._string = None
         self._last_string = "".join(pieces)
@@ -108,15 +114,17 @@ class Scanner:
         assert token
         mark, word = token.groups()
         if word and token.end() == len(text) and len(word) < _MAX_WORD:
-            self._carry = word
+            self._unfinished = word
         elif mark or word:
-            last_string, self._last_string = self._last_string, ""
-            if not (self._take_mark(mark) if mark else self._take_word(word)):
+            last_string = self._last_string
+            self._last_string = ""
+            if not (self._take_punctuation(mark) if mark else self._take_word(word)):
                 self._recover(last_string, word or "")
                 return token.end() - len(mark or word)
         return token.end()
 
-    def _take_mark(self, mark: str) -> bool:
+    def _take_punctuation(self, mark: str) -> bool:
+        """Consume a punctuation token. Returns False if it is not valid here."""
         top = self._open[-1]
         if len(self._open) == 1 and top.value == [] and mark != "{":
             return False  # brackets in prose
@@ -133,6 +141,7 @@ class Scanner:
         return True
 
     def _take_word(self, word: str) -> bool:
+        """Consume a number or a constant. Returns False if it is not valid here."""
         top = self._open[-1]
         if not top.wants_value or (len(self._open) == 1 and top.value == []):
             return False
@@ -151,11 +160,11 @@ class Scanner:
         value = self._open.pop().value
         if isinstance(value, dict):
             keys = tuple(outer.key for outer in self._open)
-            self._events.append(Closed(keys, value, bool(_MID_SENTENCE.search(self._lead))))
+            self._events.append(Closed(keys, value, bool(_MID_SENTENCE.search(self._prose_before))))
         if self._open:
             self._add(value)
         else:
-            self._lead = ""
+            self._prose_before = ""
 
     def _add(self, value: object) -> None:
         top = self._open[-1]
@@ -163,15 +172,17 @@ class Scanner:
             top.value.append(value)
         else:
             top.value[top.key or ""] = value
-            top.key, top.colon = None, False
+            top.key = None
+            top.colon = False
 
     def _recover(self, last_string: str, word: str) -> None:
+        """Report the open values as broken, and go back to reading prose."""
         keys = self._open_keys()
         if word.startswith("'") and isinstance(self._open[-1].value, dict):
             keys |= {word.strip("'")}  # a Python dict
         self._events.append(Broken(keys, cut_off=False))
         self._open.clear()
-        self._lead = ""
+        self._prose_before = ""
         # A string that was never closed runs on to the first quote of the next line's object.
         before, brace, after = last_string.rpartition("{")
         if brace and not after.strip() and before.rstrip(" \t").endswith("\n"):
@@ -184,7 +195,7 @@ class Scanner:
 
 
 def _unescape(body: str) -> str:
-    """A string's value. A backslash that escapes nothing, as in a quoted regex, stays."""
+    """Decode the body of a JSON string. An invalid escape, as in a quoted regex, is kept."""
     if "\\" not in body:
         return body
     text: str = _DECODER.decode('"' + _ESCAPE.sub(lambda m: m[1] or "\\\\", body) + '"')

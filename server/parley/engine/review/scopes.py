@@ -1,4 +1,4 @@
-"""From what the user pointed at to the texts under review."""
+"""Loads the files of a review's scope: named paths, a change in git, or a piped diff."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
@@ -47,19 +47,20 @@ _Read = Callable[[ChangedFile], Awaitable[Versions]]
 
 
 async def gather(project: Project, request: ReviewRequest) -> Material:
-    gathering = _Gathering(project, request)
+    """Read the files that a request asks to have reviewed, and list those that are skipped."""
+    loader = _Gathering(project, request)
     match scope := _scope(request):
         case None:
-            await gathering.files()
+            await loader.load_files()
         case "diff":
-            await gathering.patch(request.diff or "")
+            await loader.load_diff(request.diff or "")
         case _:
-            await gathering.change(scope)
-    return gathering.material
+            await loader.load_change(scope)
+    return loader.review_input
 
 
 def _scope(request: ReviewRequest) -> ChangeScope | None:
-    """The kind of change that is meant, or None for files as they stand."""
+    """Return the kind of change that is requested, or None for a review of whole files."""
     implied: dict[ChangeScope | None, object] = {
         "branch": request.base,
         "commit": request.commit,
@@ -74,77 +75,92 @@ def _scope(request: ReviewRequest) -> ChangeScope | None:
 
 
 class _Gathering:
+    """Fills in `review_input` from one of the three kinds of scope."""
+
     def __init__(self, project: Project, request: ReviewRequest) -> None:
-        self._project, self._request, self._root = project, request, project.root
+        self._project = project
+        self._request = request
+        self._root = project.root
         self._named: dict[str, list[Selection]] = defaultdict(list)
         for selection in request.selections:
             _check_project(project, selection.path)
             self._named[project.name(selection.path).removeprefix("./")].append(selection)
-        self._screen = Screen(project, request, self._named)
+        self._exclusions = Screen(project, request, self._named)
         self._texts = Texts(project, request.buffers)
         self._size = 0
-        self.material = Material(intent=request.intent or "")
+        self.review_input = Material(intent=request.intent or "")
 
-    async def files(self) -> None:
+    async def load_files(self) -> None:
+        """Load the named files, and the files in the named folders."""
         folders = [name for name in self._named if (self._root / name).is_dir()]
         for name, selections in self._named.items():
             if name not in folders:
                 self._add_named(name, selections[0].path)
         paths = await self._files_in_folders() if folders else []
         for path in paths:
-            with self._accounting_for(path):
-                self._screen.check_name(path)
-                self._screen.check_filter(path)
-                self._add(path, self._texts.working(path))
+            with self._recording_skips(path):
+                self._exclusions.check_name(path)
+                self._exclusions.check_filter(path)
+                self._add(path, self._texts.read_text(path))
             await checkpoint()
-        if folders and not paths and not self.material.subjects:
+        if folders and not paths and not self.review_input.files:
             raise UsageError(f"{folders[0]} holds no file, or only files that git ignores.")
-        self.material.title = self._title()
+        self.review_input.title = self._title()
 
-    async def change(self, scope: ChangeScope) -> None:
+    async def load_change(self, scope: ChangeScope) -> None:
+        """Load the files that changed in git."""
         git = Git(self._root)
         found = await self._changes(git, scope)
         files = self._wanted_files(found.files, found.revision or ())
-        await self._screen.read_attributes(git, _names(files))
+        await self._exclusions.read_attributes(git, _names(files))
         async with git.blobs() as blobs:
-            await self._screen.read_rules(blobs, found.revision or {})
+            await self._exclusions.read_rules(blobs, found.revision or {})
             is_stored = found.revision is not None
-            reader = GitReader(self._root, self._texts, self._screen, blobs, is_stored=is_stored)
+            reader = GitReader(
+                self._root, self._texts, self._exclusions, blobs, is_stored=is_stored
+            )
             await self._add_changes(files, found.files, reader.read)
-        self.material.title = self._within(found.title)
-        self.material.revision = found.revision
-        self.material.tip = found.tip
-        self.material.base = found.base
+        self.review_input.title = self._title_with_paths(found.title)
+        self.review_input.revision = found.revision
+        self.review_input.tip = found.tip
+        self.review_input.base = found.base
         purpose = self._request.intent or found.messages[:MAX_MESSAGE_CHARACTERS]
-        self.material.intent = "\n\n".join(filter(None, [purpose, _moves(files)]))
+        self.review_input.intent = "\n\n".join(filter(None, [purpose, _moves(files)]))
 
-    async def patch(self, diff: str) -> None:
+    async def load_diff(self, diff: str) -> None:
+        """Load the files of a unified diff."""
         from parley.engine.review.patches import read_patch
 
-        patches = {self._locate(patch.file.path): patch for patch in read_patch(diff)}
+        patches = {self._path_from_root(patch.file.path): patch for patch in read_patch(diff)}
         everything = [
-            replace(p.file, path=path, old_path=p.file.old_path and self._locate(p.file.old_path))
+            replace(
+                p.file,
+                path=path,
+                old_path=p.file.old_path and self._path_from_root(p.file.old_path),
+            )
             for path, p in patches.items()
         ]
         files = self._wanted_files(everything)
         ours = [path for path in _names(files) if self._texts.is_in_project(path)]
         private = await ignored(self._root, [path for path in ours if path not in self._named])
         if git := self._git():
-            await self._screen.read_attributes(git, ours)
-        reader = PatchReader(self._texts, self._screen, patches)
+            await self._exclusions.read_attributes(git, ours)
+        reader = PatchReader(self._texts, self._exclusions, patches)
 
         async def read(file: ChangedFile) -> Versions:
             if not self._texts.is_in_project(file.path):
                 raise LeftOutError("not a file of this project", failed=True)
             if file.path in private and file.is_deleted:
-                return Versions("", "")  # that it is gone is no secret, though its text may be
+                return Versions("", "")  # the deletion is reported, without the private text
             if file.path in private:
                 raise LeftOutError("ignored by git", failed=True)
-            self._screen.check_privacy(self._locate(patches[file.path].source or file.path))
+            self._exclusions.check_privacy(
+                self._path_from_root(patches[file.path].source or file.path)
+            )
             return await reader.read(file)
 
         await self._add_changes(files, everything, read)
-        self.material.title = self._within("a diff")
+        self.review_input.title = self._title_with_paths("a diff")
 
     def _git(self) -> Git | None:
         return Git(self._root) if repository(self._root) else None
@@ -168,46 +184,55 @@ class _Gathering:
             found = (path for path in await git.files() if self._texts.exists(path))
         else:
             found = (path for folder in self._named for path in unignored(self._root, folder))
-        paths = self._counted(p for p in found if p not in self._named and self._is_wanted(p))
+        paths = self._sorted_within_limit(
+            p for p in found if p not in self._named and self._is_wanted(p)
+        )
         if git:
-            await self._screen.read_attributes(git, paths)
+            await self._exclusions.read_attributes(git, paths)
         return paths
 
     def _wanted_files(
         self, files: Sequence[ChangedFile], others: Collection[str] = ()
     ) -> list[ChangedFile]:
-        """Those of `files` that the user's own paths take in, which may also name `others`."""
+        """Return the changed files that lie within the paths that the user named.
+
+        Raises if a named path is not on disk, and matches none of `files` or `others`.
+        """
         unknown = {name for name in self._named if not self._texts.exists(name)}
         for path in (*_names(files), *others) if unknown else ():
             unknown -= _with_folders(path)
         if unknown:
             raise UsageError(f"There is no file {min(unknown)}.", "Check its name and folder.")
-        self._screen.changed = {file.path for file in files}
+        self._exclusions.changed = {file.path for file in files}
         wanted = {file.path: file for file in files if any(map(self._is_wanted, _names([file])))}
-        return [wanted[path] for path in self._counted(wanted)]
+        return [wanted[path] for path in self._sorted_within_limit(wanted)]
 
     def _is_wanted(self, path: str) -> bool:
         return not self._named or bool(self._named.keys() & _with_folders(path))
 
-    def _counted(self, paths: Iterable[str]) -> list[str]:
-        """`paths` in order. Those that a rule leaves out do not count towards the limit."""
+    def _sorted_within_limit(self, paths: Iterable[str]) -> list[str]:
+        """Sort `paths`, and raise if they are too many. Excluded names are not counted."""
         found: set[str] = set()
         counted = 0
         for path in paths:
-            counted += path not in found and not self._screen.rule_for(path)
+            if path not in found and not self._exclusions.rule_for(path):
+                counted += 1
             found.add(path)
             if counted > MAX_FILES:
                 raise too_much(count(MAX_FILES, "file"))
         return sorted(found)
 
-    def _locate(self, path: str) -> str:
-        """Git names files from the root of the project, and other programs from where they ran."""
+    def _path_from_root(self, path: str) -> str:
+        """Convert a path in a diff to a path from the project's root.
+
+        Git names files from the root, and other programs from the folder where they ran.
+        """
         nearby = (self._project.folder.relative_to(self._root) / path).as_posix()
         is_nearby = not self._texts.exists(path) and self._texts.exists(nearby)
         return nearby if is_nearby else PurePosixPath(path).as_posix()
 
     def _add_named(self, name: str, key: str) -> None:
-        with self._accounting_for(name):
+        with self._recording_skips(name):
             try:
                 text = self._project.read(key, self._request.buffers)
                 if looks_binary(text.encode(errors="replace")):
@@ -216,60 +241,63 @@ class _Gathering:
             except UsageError:
                 if len(self._named) == 1 or not self._texts.exists(name):
                     raise
-                text = self._texts.working(name)  # which says why it is left out
-            self._screen.check_privacy(name)
+                text = self._texts.read_text(name)  # this raises, with the reason for skipping it
+            self._exclusions.check_privacy(name)
             self._add(name, text)
 
     async def _add_changes(
         self, files: Sequence[ChangedFile], everything: Sequence[ChangedFile], read: _Read
     ) -> None:
-        """Account for each of `files`, which are the wanted ones of `everything` that changed."""
+        """Add or skip each of `files`, which are the wanted part of `everything` that changed."""
         for file in everything:
             if PurePosixPath(file.path).name == ATTRIBUTES_FILE:
                 with suppress(LeftOutError):
                     before, text, *_ = await read(file)
-                    self._screen.distrust_attributes(
+                    self._exclusions.distrust_attributes(
                         file.path, "" if file.old_path else before, text
                     )
         for file in files:
-            with self._accounting_for(file.path):
+            with self._recording_skips(file.path):
                 try:
                     await self._add_change(file, read)
-                except LeftOutError as left:
-                    if not self._has_lost_its_name(file, left.reason):
+                except LeftOutError as skip:
+                    if not self._must_mention(file, skip.reason):
                         raise
                     for path in _names([file]):
-                        self._screen.check_mention(path)
-                    self._add_changed(file.path, described(file, unshown(left.reason)))
+                        self._exclusions.check_mention(path)
+                    self._add_changed(file.path, described(file, unshown(skip.reason)))
             await checkpoint()
 
     async def _add_change(self, file: ChangedFile, read: _Read) -> None:
         try:
-            self._screen.check_name(file.path)
+            self._exclusions.check_name(file.path)
         except LeftOutError:
             self._add_old_name(file)
             raise
-        self._screen.check_privacy(file.old_path or file.path)
-        if file.mode == SUBMODULE and (reason := self._screen.rule_for(f"{file.path}/")):
+        self._exclusions.check_privacy(file.old_path or file.path)
+        if file.mode == SUBMODULE and (reason := self._exclusions.rule_for(f"{file.path}/")):
             raise LeftOutError(reason)
         check_kind(file)
         versions = described(file, await read(file))
-        if file.old_path and self._screen.rule_for(file.old_path):
+        if file.old_path and self._exclusions.rule_for(file.old_path):
             versions = versions._replace(before="")  # no review has seen any of it
         self._add_changed(file.path, versions)
 
-    def _has_lost_its_name(self, file: ChangedFile, reason: str) -> bool:
-        """Whether it is left out only for its content, and other files may now miss it."""
-        is_told = any(subject.path == file.old_path for subject in self.material.subjects[-1:])
-        is_gone = file.is_deleted or (file.old_path is not None and not is_told)
+    def _must_mention(self, file: ChangedFile, reason: str) -> bool:
+        """Return whether reviewers should hear that a skipped file was deleted or renamed.
+
+        Its content is not reviewed, but other files may still refer to its old name.
+        """
+        is_listed = any(last.path == file.old_path for last in self.review_input.files[-1:])
+        is_gone = file.is_deleted or (file.old_path is not None and not is_listed)
         return is_gone and reason in (GENERATED, IN_LFS) and self._texts.is_in_project(file.path)
 
     def _add_old_name(self, file: ChangedFile) -> None:
-        """To the files that remain, a move to where nothing is reviewed is a deletion."""
+        """Add the old name of a file that moved to an excluded path, as if it were deleted."""
         path = file.old_path
-        if path and path not in self._screen.changed and self._texts.is_in_project(path):
+        if path and path not in self._exclusions.changed and self._texts.is_in_project(path):
             with suppress(LeftOutError):
-                self._screen.check_name(path)
+                self._exclusions.check_name(path)
                 self._add_changed(path, moved_out(file))
 
     def _add_changed(self, path: str, versions: Versions) -> None:
@@ -289,47 +317,49 @@ class _Gathering:
         is_current: bool = True,
         note: str = "",
     ) -> None:
+        """Add one file to the review, or raise `LeftOutError`."""
         total = len(split_lines(text or before or ""))
         selections = self._named.get(path, ())
         chosen = joined([selected_lines(each, path, total) for each in selections] or [(1, total)])
         if not (text.strip() or note):
             raise LeftOutError("empty")
-        self._screen.check_header(path, text, before)
+        self._exclusions.check_header(path, text, before)
         name = self._project.name(selections[0].path) if selections else _shown(path)
         whole = Subject(name, text, chosen, before, is_current, note)
         # A diff may show only some lines of a notebook's cells.
         if is_notebook(path) and not whole.cells and self._request.diff is None:
             raise LeftOutError("not a valid notebook", failed=True)
-        subject = replace(whole, spans=_spans_to_review(whole))
+        file = replace(whole, spans=_spans_to_review(whole))
         self._size += len(text or before or "")
         if self._size > MAX_TOTAL_CHARACTERS:
             raise too_much(f"{MAX_TOTAL_CHARACTERS // 10**6} MB of text")
-        self.material.subjects.append(subject)
+        self.review_input.files.append(file)
 
     @contextmanager
-    def _accounting_for(self, path: str) -> Iterator[None]:
+    def _recording_skips(self, path: str) -> Iterator[None]:
+        """List `path` as skipped if the block raises `LeftOutError`."""
         try:
             yield
-        except LeftOutError as left:
-            skipped = Skipped(path=well_formed(path), reason=left.reason, failed=left.failed)
-            self.material.skipped.append(skipped)
+        except LeftOutError as skip:
+            skipped = Skipped(path=well_formed(path), reason=skip.reason, failed=skip.failed)
+            self.review_input.skipped.append(skipped)
 
     def _title(self) -> str:
         if len(self._named) > 1:
-            return count(len(self.material.subjects), "file")
+            return count(len(self.review_input.files), "file")
         ((name, selections),) = self._named.items()
-        if not (selections[0].start_line and self.material.subjects):
+        if not (selections[0].start_line and self.review_input.files):
             return self._root.name if name == "." else name
-        spans = self.material.subjects[0].spans
+        spans = self.review_input.files[0].spans
         return f"{name}:{','.join(f'{first}-{last}' for first, last in spans)}"
 
-    def _within(self, title: str) -> str:
+    def _title_with_paths(self, title: str) -> str:
         names = [name for name in self._named if name != "."]
         return f"{title} in {', '.join(names)}" if names else title
 
 
 def _check_project(project: Project, path: str) -> None:
-    """Each project has rules of its own on who may see its code."""
+    """Raise if a path is in another project, which has its own rules on who may see its code."""
     if is_uri(path):
         return
     is_inside = Path(path).is_relative_to(project.root)
@@ -351,10 +381,10 @@ def _names(files: Iterable[ChangedFile]) -> list[str]:
     return [path for file in files for path in (file.path, file.old_path) if path]
 
 
-def _spans_to_review(subject: Subject) -> tuple[Lines, ...]:
-    """Those of its chosen lines that changed and, in a notebook, that are in a cell's source."""
-    readable = subject.readable
-    if subject.cells:
+def _spans_to_review(file: Subject) -> tuple[Lines, ...]:
+    """Return the selected lines that changed. In a notebook, only cell sources count."""
+    readable = file.readable
+    if file.cells:
         check_size(len(readable.text), len(readable.lines))
     if readable.before is None:
         spans = readable.spans
@@ -362,12 +392,12 @@ def _spans_to_review(subject: Subject) -> tuple[Lines, ...]:
         spans = _overlap(changed_spans(readable.before, readable.text), readable.spans)
     else:
         spans = ((1, len(split_lines(readable.before))),) if readable.before else ()
-    if not (spans or subject.note):
-        kind = "cell" if is_notebook(subject.path) else "line"
+    if not (spans or file.note):
+        kind = "cell" if is_notebook(file.path) else "line"
         raise LeftOutError(
-            f"no {kind} is selected" if subject.before is None else f"no {kind} changed"
+            f"no {kind} is selected" if file.before is None else f"no {kind} changed"
         )
-    return subject.in_file(spans or ((1, 1),))
+    return file.in_file(spans or ((1, 1),))
 
 
 def _overlap(spans: Sequence[Lines], others: Sequence[Lines]) -> tuple[Lines, ...]:
@@ -376,7 +406,7 @@ def _overlap(spans: Sequence[Lines], others: Sequence[Lines]) -> tuple[Lines, ..
 
 
 def _moves(files: Sequence[ChangedFile]) -> str:
-    """What no hunk shows, though it can break the files that remain."""
+    """List the renamed and deleted files. No hunk shows them, yet they can break other files."""
     moves = [
         f"Renamed: {file.old_path} to {file.path}" if file.old_path else f"Deleted: {file.path}"
         for file in files

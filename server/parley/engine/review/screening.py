@@ -1,4 +1,4 @@
-"""Which files of a scope are left out, and why."""
+"""The rules that exclude files from a review: ignore globs, generated code and privacy."""
 
 import os
 import re
@@ -49,12 +49,18 @@ _HEADER_CHARACTERS = 500
 
 
 class Screen:
-    """Judges files by their names. One that the user `named` is spared all but the hard rules."""
+    """Decides which files are skipped. Each `check_` method raises `LeftOutError` for those.
+
+    A file that the user `named` is skipped only if an `allowed_agents` list bars the panel, or if
+    its name cannot be printed.
+    """
 
     def __init__(self, project: Project, request: ReviewRequest, named: Collection[str]) -> None:
         from pathspec import GitIgnoreSpec
 
-        self._project, self._request, self._named = project, request, named
+        self._project = project
+        self._request = request
+        self._named = named
         try:
             self._globs = {
                 "matches review.ignore": GitIgnoreSpec.from_lines(project.settings.review.ignore),
@@ -70,7 +76,7 @@ class Screen:
         self._new_attributes: list[tuple[str, GitIgnoreSpec]] = []  # each with its folder
 
     async def read_rules(self, blobs: Blobs, revision: Tree) -> None:
-        """A revision's project files bind too, whether or not they are checked out."""
+        """Load the project files of a revision. They apply even if it is not checked out."""
         if self._project.base_rules:  # or a pull request could bar its own reviewers
             return
         for path, entry in revision.items():
@@ -78,11 +84,15 @@ class Screen:
                 self._stored_rules[path] = await blobs.read(entry, MAX_BYTES)
 
     async def read_attributes(self, git: Git, paths: list[str]) -> None:
+        """Load the git attributes that can exclude these files."""
         found = await git.reading(self._project.rules).attributes(paths, "filter", *_ATTRIBUTES)
         self._attributes = {key: v for key, v in found.items() if v not in ("unset", "false")}
 
     def distrust_attributes(self, path: str, before: str, text: str) -> None:
-        """Take in a changed .gitattributes. A change cannot exempt its own files from review."""
+        """Note the patterns that a change edits in a .gitattributes file.
+
+        Those patterns exclude nothing, so a change cannot exempt its own files from review.
+        """
         from pathspec import GitIgnoreSpec
 
         for line in set(before.splitlines()) ^ set(text.splitlines()):
@@ -95,13 +105,14 @@ class Screen:
                 self._new_attributes.append((path.removesuffix(ATTRIBUTES_FILE), globs))
 
     def rule_for(self, path: str) -> str | None:
-        """The reason for leaving out every file of this name, if there is one."""
+        """Return the reason why a glob excludes this path, if one does."""
         is_rules = PurePosixPath(path).name in (PROJECT_FILE, ATTRIBUTES_FILE)
         if path in self._named or (is_rules and path in self.changed):
             return None
         return next((why for why, globs in self._globs.items() if globs.match_file(path)), None)
 
     def check_name(self, path: str) -> None:
+        """Apply all the rules that need only the file's path and git attributes."""
         if reason := self.rule_for(path):
             raise LeftOutError(reason)
         self.check_mention(path)
@@ -109,13 +120,13 @@ class Screen:
             self._check_attributes(path)
 
     def check_mention(self, path: str) -> None:
-        """Raise if a prompt may not so much as name the file."""
+        """Raise if a prompt may not even name the file."""
         if "\n" in path or printable(well_formed(path)) != path:
             raise LeftOutError("its name is not printable UTF-8", failed=True)
         self.check_privacy(path)
 
     def is_filtered(self, path: str) -> bool:
-        """Whether git stores it through a program that may keep some of its text private."""
+        """Return whether git stores the file through a filter that may hide some of its text."""
         name = self._attributes.get((path, "filter"))
         if path in self._named or name in (None, "lfs"):
             return False
@@ -146,11 +157,12 @@ class Screen:
                 raise LeftOutError(reason)
 
     def check_privacy(self, path: str) -> None:
+        """Raise if the file may hold credentials, or if someone on the panel may not read it."""
         if path not in self._named and is_credential_file(path):
             raise LeftOutError("may hold credentials")
         for folder in PurePosixPath(path).parents:
             if folder not in self._barred:
-                self._barred[folder] = self._bar(folder)
+                self._barred[folder] = self._reason_barred(folder)
             if reason := self._barred[folder]:
                 is_new = (folder / PROJECT_FILE).as_posix() in self.changed
                 raise LeftOutError(reason, failed=is_new or path in self._named)
@@ -163,14 +175,14 @@ class Screen:
             raise LeftOutError(reason, failed=self._may_have_new_rules)
 
     def check_header(self, path: str, text: str, before: str | None) -> None:
-        """A header that says "generated" counts only if the change did not bring it."""
+        """Raise if the file's header says "generated", unless the change added that header."""
         texts = [text] if before is None else [before, text or before]
         is_generated = all(_GENERATED_HEADER.search(each[:_HEADER_CHARACTERS]) for each in texts)
         if is_generated and path not in self._named:
             raise LeftOutError(GENERATED)
 
-    def _bar(self, folder: PurePosixPath) -> str | None:
-        """Why what is in `folder` may not go to this panel, if its own project file says so."""
+    def _reason_barred(self, folder: PurePosixPath) -> str | None:
+        """Return why the folder's own project file bars this panel, if it does."""
         name = (folder / PROJECT_FILE).as_posix()
         for allowed in self._allowed_agents(name):
             roster = self._project.roster
@@ -179,11 +191,12 @@ class Screen:
         return None
 
     def _allowed_agents(self, name: str) -> list[list[str]]:
-        """The lists in a project file, as it is stored and as it is on disk."""
+        """Return a project file's `allowed_agents`, both as stored in git and as on disk."""
         file = self._project.rules / name
         try:
             texts = [decode(self._stored_rules.get(name, b""), name)]
-            texts += [read_text(file)] if os.path.isfile(file) else []  # noqa: PTH113 (never raises)
+            if os.path.isfile(file):  # noqa: PTH113 (never raises)
+                texts.append(read_text(file))
             lists = [{"allowed_agents": tomllib.loads(t).get("allowed_agents")} for t in texts]
             settings = [validated(ProjectSettings, each, name) for each in lists]
         except (tomllib.TOMLDecodeError, UsageError) as cause:
@@ -202,5 +215,5 @@ class Screen:
 
     @cached_property
     def _may_have_new_rules(self) -> bool:
-        """A change cannot exempt its own files from review. A pull request has the base's rules."""
+        """Whether the change may edit an agent's read rules. A pull request uses its base's."""
         return not self._project.base_rules and any(map(may_hold_rules, self.changed))

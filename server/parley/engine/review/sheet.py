@@ -1,4 +1,4 @@
-"""One file of a review: its text, and what earlier reviews said about it."""
+"""One file of a review, with its text and the findings that earlier reviews left on it."""
 
 import json
 from dataclasses import dataclass
@@ -13,37 +13,37 @@ from parley.engine.review.states import Code, is_as_reviewed
 
 @dataclass(frozen=True)
 class Earlier:
-    """A finding of an earlier review, moved to the text that is reviewed now."""
+    """A finding of an earlier review, moved to its place in the text that is reviewed now."""
 
     finding: Finding
     code: Code = "untouched"
     entry: Entry | None = None  # as it is stored
-    reviewed: str | None = None  # the text that it is stored with, if that is another
+    reviewed: str | None = None  # the text that it was found in, if that has changed since
     is_new: bool = False  # another review has raised it since this one began
 
     @property
     def key(self) -> str:
-        """Its name among all the review's files. An id is unique only within one."""
+        """A name that is unique across files. An id is unique only within one file."""
         return f"{self.finding.id} in {self.finding.path}"
 
     @property
-    def stands(self) -> bool:
-        """Whether its code is unchanged."""
+    def is_unchanged(self) -> bool:
+        """Whether the finding's code is unchanged, or its dismissal still applies."""
         return is_as_reviewed(self.code) or self.finding.status == "dismissed"
 
     @property
     def needs_repeating(self) -> bool:
-        """With no code to show that it still holds, it lapses unless a reviewer says it again."""
-        return not (self.stands and self.finding.start_line)
+        """Whether it is dropped unless a reviewer reports it again: it is changed, or unplaced."""
+        return not (self.is_unchanged and self.finding.start_line)
 
     @cached_property
     def cause(self) -> list[str]:
-        """If it was raised outside a review's scope, the files that its reviewer was reading."""
+        """The files that were under review when it was raised, if it lay outside that scope."""
         return json.loads(self.entry.cause) if self.entry and self.entry.cause else []
 
 
 class Sheet:
-    """A file that claims can be placed in. The one with no path takes all other claims."""
+    """A file in which claims can be placed. The one with no path takes the claims on no file."""
 
     def __init__(
         self, path: str | None, text: str, placer: Placer | None = None, *, is_current: bool = True
@@ -52,16 +52,16 @@ class Sheet:
         self.text = text
         self.lines = split_lines(text)
         self.placer = placer or Placer.outside(path, text)
-        self.is_current = is_current  # it is what the user's file holds
+        self.is_current = is_current  # the user's file holds this text
         self.earlier: dict[str, Earlier] = {}  # by id
         self.fixed: set[str] = set()  # the ids of earlier findings that are known to be fixed
-        self.agents_heard: set[str] = set()
-        self.withdrawn: set[tuple[str, str]] = set()  # ids, each with who no longer holds it
+        self.read_by: set[str] = set()  # the agents that have reviewed it in this run
+        self.withdrawn: set[tuple[str, str]] = set()  # pairs of a finding's id and a reviewer
 
     def is_checked(self, finding: Finding) -> bool:
-        """Whether a reviewer who raised it has looked again, and not held to it."""
+        """Return whether a reviewer who raised the finding has looked again, and withdrawn it."""
         return any((finding.id, reviewer) in self.withdrawn for reviewer in finding.sources)
 
     def has_lapsed(self, known: Earlier) -> bool:
-        """An unplaced finding has no code by which it could be called fixed."""
+        """Return whether an unplaced finding was withdrawn. With no code, it cannot be "fixed"."""
         return not known.finding.start_line and self.is_checked(known.finding)

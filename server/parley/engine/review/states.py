@@ -1,8 +1,8 @@
-"""A finding's states, and what moves it between them.
+"""The states of a finding, and the rules for moving between them.
 
-The state is never stored. It follows from two things: the mark, which is the last decision about
-the finding, and what has become of its code. So an edit, an undo, a checkout and a restart write
-nothing, and cannot lose a finding. Only an `Event` changes a mark.
+The state is never stored. It is computed from two things: the last `Decision` about the finding,
+and the `CodeStatus`, which says what has happened to its code. So an edit, an undo, a checkout and
+a restart write nothing, and cannot lose a finding.
 """
 
 from typing import Literal
@@ -15,6 +15,7 @@ State = Literal[
     "gone",  # it was withdrawn, or it was dismissed and its code has changed since
 ]
 
+# The last decision about a finding, by the user or by a review. This is what is stored.
 Mark = Literal[
     "open",
     "dismissed",
@@ -24,10 +25,10 @@ Mark = Literal[
     "withdrawn",  # by its reviewers, or because it was joined to another finding
 ]
 
-# What has become of a finding's code since it was reviewed.
+# What has happened to a finding's code since it was reviewed.
 Code = Literal[
     "untouched",  # the whole file is as it was
-    "same",
+    "same",  # only other lines of the file have changed
     "added_to",  # it is the same, and its suggested fix has been applied around it
     "replaced",  # by its suggested fix
     "changed",
@@ -59,9 +60,9 @@ _FIXED_BY: dict[Code, Mark] = {
 }
 
 
-def state_of(mark: Mark, code: Code) -> State:
-    """A fixed finding is open again once the change that fixed it has been undone."""
-    match mark:
+def state_of(decision: Mark, code: Code) -> State:
+    """Compute a finding's state. A fixed one is open again once its fix has been undone."""
+    match decision:
         case "open":
             return _UNDECIDED[code]
         case "dismissed":
@@ -76,9 +77,9 @@ def state_of(mark: Mark, code: Code) -> State:
             return "gone"
 
 
-def mark_after(event: Event, code: Code) -> Mark:
-    """The mark that an event leaves. A review that finds a fix is a `mark_fixed` too."""
-    match event:
+def mark_after(action: Event, code: Code) -> Mark:
+    """Return the decision to store after an action. A review that finds a fix is a `mark_fixed`."""
+    match action:
         case "dismiss":
             return "dismissed"
         case "mark_fixed":
@@ -88,10 +89,15 @@ def mark_after(event: Event, code: Code) -> Mark:
 
 
 def marks_of(*states: State) -> list[Mark]:
-    """The marks under which a finding can be in one of `states`."""
-    marks: list[Mark] = ["open", "dismissed", "fixed_in_place", "fixed_in_file", "fixed"]
-    return [mark for mark in marks if any(state_of(mark, code) in states for code in _UNDECIDED)]
+    """Return the decisions under which a finding can be in one of `states`."""
+    decisions: list[Mark] = ["open", "dismissed", "fixed_in_place", "fixed_in_file", "fixed"]
+    return [
+        decision
+        for decision in decisions
+        if any(state_of(decision, code) in states for code in _UNDECIDED)
+    ]
 
 
 def is_as_reviewed(code: Code) -> bool:
+    """Return whether a finding's own code is unchanged, whatever else in its file has changed."""
     return code in ("untouched", "same")

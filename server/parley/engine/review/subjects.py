@@ -1,9 +1,10 @@
-"""What a review is about."""
+"""The files under review, and helpers for ranges of lines."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from parley.core.errors import UsageError
 from parley.core.text import split_lines
@@ -39,29 +40,33 @@ class Subject:
         return split_lines(self.text)
 
     def covers(self, first: int, last: int) -> bool:
+        """Return whether any line from `first` to `last` is under review."""
         return overlaps((first, last), self.spans)
 
     @cached_property
     def cells(self) -> Cells | None:
-        """Its cells, if it is a valid notebook or a deleted one."""
+        """The file's cells, if it is a valid notebook or a deleted one."""
         if not is_notebook(self.path):
             return None
         return Cells.read(self.text) if self.text else Cells("", [])
 
     @cached_property
-    def readable(self) -> "Subject":
-        """What reviewers read: a notebook's cells as a text of their own, or else this file."""
+    def readable(self) -> Self:
+        """The file as reviewers are shown it. For a notebook, that is the text of its cells."""
         if not self.cells:
             return self
-        before = self.before and (old.text if (old := Cells.read(self.before)) else "")
+        before = self.before
+        if before:
+            old_cells = Cells.read(before)
+            before = old_cells.text if old_cells else ""
         numbers = enumerate(self.cells.line_numbers, 1)
         spans = joined([(at, at) for at, number in numbers if self.covers(number, number)])
         if self.note and not spans:
             spans = ((1, 1),)
-        return Subject("", self.cells.text, spans, before, self.is_current, self.note)
+        return replace(self, path="", text=self.cells.text, spans=spans, before=before)
 
     def in_file(self, spans: Sequence[Lines]) -> tuple[Lines, ...]:
-        """Where lines of `readable` are in the file."""
+        """Convert line ranges of `readable` into line ranges of the real file."""
         if not self.cells:
             return tuple(spans)
         numbers = [n for first, last in spans for n in self.cells.line_numbers[first - 1 : last]]
@@ -70,15 +75,15 @@ class Subject:
 
 @dataclass
 class Material:
-    """Every file in a scope is among its subjects or among the skipped."""
+    """Everything that one review is about. Each file in its scope is in `files` or `skipped`."""
 
-    subjects: list[Subject] = field(default_factory=list)
+    files: list[Subject] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     title: str = ""
     intent: str = ""  # what the change is for
-    revision: Tree | None = None  # what agents read, when that is not the user's own files
-    tip: Tip | None = None  # when commits are under review, the last
-    base: str | None = None  # in git, the id of what the change is compared with
+    revision: Tree | None = None  # the git tree that agents read, if not the user's own files
+    tip: Tip | None = None  # the last commit, when commits are under review
+    base: str | None = None  # the id of the commit that the change is compared with
 
 
 def too_much(limit: str) -> UsageError:
@@ -89,26 +94,26 @@ def too_much(limit: str) -> UsageError:
 
 
 def changed_spans(before: str, text: str) -> tuple[Lines, ...]:
-    """The lines of `text` that `before` did not have. Line ends make no difference."""
+    """Return the lines of `text` that `before` did not have. Line ends make no difference."""
     lines = split_lines(text)
     edits = Change(split_lines(before), lines).edits() if lines else []
     return joined([lines_of(edit, len(lines)) for edit in edits])
 
 
 def lines_of(edit: Edit, total: int) -> Lines:
-    """Where an edit is in a new text of `total` lines. A deletion counts as the line next to it."""
+    """Return an edit's lines in the new text. A deletion counts as the line next to it."""
     first = min(edit.new.start + 1, total)
     return first, max(first, edit.new.stop)
 
 
 def overlaps(lines: Lines, spans: Sequence[Lines]) -> bool:
-    """`spans` are in order, and apart."""
+    """Return whether `lines` overlap any of `spans`, which must be sorted and disjoint."""
     at = bisect_left(spans, lines[0], key=lambda span: span[1])
     return at < len(spans) and spans[at][0] <= lines[1]
 
 
 def joined(spans: list[Lines]) -> tuple[Lines, ...]:
-    """`spans` in order, with those that touch made one."""
+    """Sort line ranges, and merge those that touch or overlap."""
     result: list[Lines] = []
     for first, last in sorted(spans):
         if result and first <= result[-1][1] + 1:

@@ -1,4 +1,4 @@
-"""Reduces a finding's message to the terms by which it is compared with others."""
+"""Reduces a claim's message to the terms by which it is compared with others."""
 
 import math
 import re
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 from parley.core.text import UNSPACED
 
@@ -21,7 +22,7 @@ _FILLERS = """
     con del el es las los nunca para por puede se una com da em não pode um uma di il non per
     для если как может на не никогда что это
 """
-# Faults that reviewers name in words with nothing in common.
+# Common faults, each with the different phrases that reviewers use for it.
 _FAULTS = {
     "leak": r"leak\w*|unclosed|left open|(?:never|not|n't)(?: \w+){0,2} (?:closed?|released?|freed)"
     r"|(?:without|missing) clos\w+",
@@ -62,17 +63,17 @@ Vector = Mapping[str, float]  # each term's weight, scaled to a length of 1
 
 @dataclass(frozen=True)
 class Terms:
-    """What a message says: the stems of its words, and the common faults that it names."""
+    """The terms of a message: the stems of its words, and the common faults that it names."""
 
     counts: Vector
-    roots: Vector  # each stem once and cut short, so that "validate" meets "validity"
+    roots: Vector  # each stem once and cut short, so that "validate" matches "validity"
     code: frozenset[str]  # the roots that come from a name in the message, or are in the quote
     faults: frozenset[str]
     names: frozenset[str]
     template: list[str]  # the message without its names
 
-    def differs_only_in_names(self, other: "Terms") -> bool:
-        """Whether both are one sentence about two things: "x is unused" and "y is unused"."""
+    def differs_only_in_names(self, other: Self) -> bool:
+        """Return whether both are one sentence about two things: "x is unused", "y is unused"."""
         if self.template != other.template:
             return False
         return bool(self.names - other.names and other.names - self.names)
@@ -93,6 +94,7 @@ def terms_of(message: str, quote: str | None) -> Terms:
 
 
 def vector(weights: Mapping[str, float]) -> Vector:
+    """Scale the weights to a vector of length 1."""
     length = math.hypot(*sorted(weights.values()))
     return {term: weight / length for term, weight in weights.items()}
 
@@ -118,7 +120,11 @@ def _words(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**14)
 def _stems(word: str) -> list[str]:
-    """An identifier counts as itself and as its parts; unspaced text, as pairs of characters."""
+    """Return a word's stems.
+
+    An identifier counts both whole and as its parts. Text in a script without spaces counts as
+    pairs of characters.
+    """
     if re.match(UNSPACED, word):
         pairs = (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
         return [pair for pair in pairs if not re.fullmatch("[\u3040-\u309f]+", pair)]  # grammar

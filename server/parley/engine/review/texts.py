@@ -1,4 +1,4 @@
-"""The texts of the files that Parley picks for a review, or why there is none to send."""
+"""Reads a file's text for a review, and refuses files that are binary, too large or not UTF-8."""
 
 import codecs
 import os
@@ -16,7 +16,7 @@ BINARY = "binary"
 MAX_BYTES = 1_000_000
 MAX_LINES = 50_000  # comparing two texts takes memory in the square of this
 
-# A name settles whether a file is code or data only where its content leaves a doubt.
+# A suffix decides whether a file is code or data only when its content is ambiguous.
 _SOURCE_SUFFIXES = re.compile(
     r"\.(py[iw]?|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|swift|rb|php|pl|lua|r|dart"
     r"|[ch](pp|xx)?|cc|cs|(ba|z)?sh|ps1|bat|cmd|sql|html?|css|ya?ml|toml|tf)",
@@ -36,44 +36,48 @@ _LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 
 class LeftOutError(Exception):
-    """A file is not reviewed: by rule, or else because that `failed`."""
+    """A file is not reviewed. If `failed` is true, that makes the review incomplete."""
 
     def __init__(self, reason: str, *, failed: bool = False) -> None:
-        self.reason, self.failed = reason, failed
+        self.reason = reason
+        self.failed = failed
 
 
 class Texts:
-    """The files as the user sees them, by their paths from the root."""
+    """Reads the user's files, with their unsaved edits. Paths are from the project's root."""
 
     def __init__(self, project: Project, buffers: Mapping[str, str]) -> None:
-        self._root, self._buffers = project.root, buffers
+        self._root = project.root
+        self._buffers = buffers
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(file := self._root / path) or str(file) in self._buffers
 
-    def is_ours(self, path: str) -> bool:
-        """Whether it is in this project and no other, with no link on the way."""
+    def is_own_file(self, path: str) -> bool:
+        """Return whether the path is in this project and no other, with no link on the way."""
         file = self._root / path
         return inside(self._root, path) == file and repository(file) in (None, self._root)
 
     def is_in_project(self, path: str) -> bool:
-        """As `is_ours`, but the last step may be a link or another repository."""
+        """Like `is_own_file`, but the last step may be a link or another repository."""
         name = PurePosixPath(path)
-        return name.name not in ("", "..") and self.is_ours(str(name.parent))
+        return name.name not in ("", "..") and self.is_own_file(str(name.parent))
 
     def unsaved(self) -> list[str]:
+        """Return the paths of the project's files that have unsaved edits."""
         files = [Path(key) for key in self._buffers if Path(key).is_relative_to(self._root)]
         paths = [file.relative_to(self._root).as_posix() for file in files]
-        return [path for path in paths if self.is_ours(path) and not path.startswith(".git/")]
+        return [path for path in paths if self.is_own_file(path) and not path.startswith(".git/")]
 
-    def holds(self, path: str, text: str) -> bool:
-        """Whether the user's file is this text, which git may have stored with other line ends."""
+    def has_text(self, path: str, text: str) -> bool:
+        """Return whether the user's file has this text, ignoring line ends."""
         try:
-            return self.working(path).splitlines() == text.splitlines()
+            return self.read_text(path).splitlines() == text.splitlines()
         except LeftOutError:
             return False
 
-    def working(self, path: str) -> str:
+    def read_text(self, path: str) -> str:
+        """Return the file's text, or raise `LeftOutError`."""
         file = self._root / path
         try:
             if inside(self._root, path) != file:
@@ -91,10 +95,12 @@ class Texts:
 
 
 async def stored_text(blobs: Blobs, entry: Entry, path: str, errors: str = "strict") -> str:
+    """Return the text of a file in git, or raise `LeftOutError`."""
     return _as_text(path, await blobs.read(entry, _byte_limit(path) + 1), errors)
 
 
 def is_source(path: str) -> bool:
+    """Return whether the file's suffix is that of source code."""
     return bool(_SOURCE_SUFFIXES.fullmatch(PurePosixPath(path).suffix))
 
 
@@ -103,7 +109,7 @@ def has_binary_name(path: str) -> bool:
 
 
 def looks_binary(data: bytes) -> bool:
-    """Whether it starts with a NUL among much else that is no text. Code can hold a stray NUL."""
+    """Return whether the data starts with a NUL and many control bytes. Code can hold one NUL."""
     start = data[:_SNIFFED_BYTES].decode(errors="replace")
     return "\0" in start and len(_NOT_TEXT.findall(start)) > len(start) / 5
 
@@ -120,12 +126,12 @@ def check_pointer(path: str, text: str) -> None:
 
 
 def _byte_limit(path: str) -> int:
-    """Most of a large notebook is outputs, which are not sent."""
+    """Return the size limit. A notebook's is higher, since its outputs are not sent."""
     return MAX_FILE_BYTES if is_notebook(path) else MAX_BYTES
 
 
 def _as_text(path: str, data: bytes, errors: str = "strict") -> str:
-    """`data` is a whole file, or more than its limit of its start."""
+    """Decode a file, or raise `LeftOutError`. `data` may stop one byte past the size limit."""
     if has_binary_name(path) and _NOT_TEXT.search(data.decode(errors="replace")):
         raise LeftOutError(BINARY)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _UTF_16.match(data):

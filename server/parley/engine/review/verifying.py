@@ -1,4 +1,4 @@
-"""A second look at a weakly supported finding, by an agent that is asked to refute it."""
+"""`--verify`: a second agent is asked to refute each weakly supported finding."""
 
 import re
 from collections.abc import Sequence
@@ -31,14 +31,18 @@ _VERDICT = re.compile(
 
 
 def is_doubtful(finding: Finding, readers: int) -> bool:
-    """Lone, raised by no more than half of those who read it, or both an error and a mere note."""
+    """Return whether a finding needs verifying.
+
+    It does if it has one vote, if at most half of its readers raised it, or if one reviewer calls
+    it an error and another only info.
+    """
     severities = {opinion.severity for opinion in finding.opinions}
     disputed = 2 * finding.votes <= readers or severities >= {"error", "info"}
     return not (finding.verifier or finding.is_proved) and (finding.votes == 1 or disputed)
 
 
 def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -> Seat | None:
-    """A panelist, or else any agent that may see the file, from a vendor that did not raise it."""
+    """Choose an agent that may see the file, preferring a vendor that did not raise the finding."""
     roster = project.roster
     if finding.path and not is_uri(finding.path):
         roster = Project(
@@ -54,20 +58,23 @@ def choose_verifier(project: Project, seats: Sequence[Seat], finding: Finding) -
     return min(candidates, key=lambda seat: seat.agent.vendor in raised_by, default=None)
 
 
-def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> str:
-    """A section with as much of the diff as fits, starting from the finding's own file."""
-    changed = [subject for subject in subjects if subject.before is not None]
-    changed.sort(key=lambda subject: subject.path != finding.path)
-    sections, room = [], DIFF_CHARACTERS
-    for subject in changed:
-        found = pieces(subject)
-        if subject.path == finding.path:  # a long file's diff must not crowd out its hunk
+def the_change(files: Sequence[Subject], finding: Finding, intent: str) -> str:
+    """Build a section with as much of the diff as fits, starting with the finding's own file."""
+    changed = [file for file in files if file.before is not None]
+    changed.sort(key=lambda file: file.path != finding.path)
+    sections = []
+    room = DIFF_CHARACTERS
+    for file in changed:
+        found = pieces(file)
+        if file.path == finding.path:  # a long file's diff must not crowd out its hunk
             line = finding.start_line or 0
-            found.sort(key=lambda piece: not overlaps((line, finding.end_line or 0), piece.spans))
-        for piece in found:
-            room -= len(piece.shown)
+            found.sort(
+                key=lambda excerpt: not overlaps((line, finding.end_line or 0), excerpt.spans)
+            )
+        for excerpt in found:
+            room -= len(excerpt.shown)
             if room >= 0:
-                sections.append(f"In {subject.path}: {piece.shown}")
+                sections.append(f"In {file.path}: {excerpt.shown}")
         if room < 0:
             sections.append("The rest of the change is not shown.")
             break
@@ -75,18 +82,19 @@ def the_change(subjects: Sequence[Subject], finding: Finding, intent: str) -> st
     return "\n\n".join(["# The change under review", *purpose, *sections]) if sections else ""
 
 
-def verification_prompt(finding: Finding, subject: Subject | None, context: Sequence[str]) -> str:
-    return claim_prompt(finding, subject, [_BRIEF, *context])
+def verification_prompt(finding: Finding, file: Subject | None, context: Sequence[str]) -> str:
+    return claim_prompt(finding, file, [_BRIEF, *context])
 
 
-def claim_prompt(finding: Finding, subject: Subject | None, opening: Sequence[str]) -> str:
-    """`opening`, then the finding's code and its claim.
+def claim_prompt(finding: Finding, file: Subject | None, opening: Sequence[str]) -> str:
+    """Build a prompt of `opening`, the finding's code and its message.
 
-    `subject` is its file, unless that is outside the review and so not ours to send.
+    `file` is None if the finding lies outside the review, and then only its quote is sent.
     """
     sections = list(opening)
-    first, last = finding.start_line, finding.end_line
-    if subject and first and last and (code := around(subject, (first, last))):
+    first = finding.start_line
+    last = finding.end_line
+    if file and first and last and (code := around(file, (first, last))):
         sections += [f"# File {finding.path}", code]
     elif first:
         quote = (finding.quote or "")[:CONTEXT_CHARACTERS].replace("\0", NUL_SIGN)
@@ -97,7 +105,7 @@ def claim_prompt(finding: Finding, subject: Subject | None, opening: Sequence[st
 
 
 def refutation(reply: str, verifier: str) -> str | None:
-    """The reason why the claim is wrong, or None if it stands. The last word counts."""
+    """Return the verifier's reason why the claim is wrong, or None. Its last verdict counts."""
     verdicts = list(_VERDICT.finditer(reply))
     if not verdicts:
         raise AgentError(

@@ -1,4 +1,6 @@
-"""The two sides of a changed file, and what the change did to it besides editing lines."""
+"""Reads a changed file's old and new text, and describes renames, deletions and mode changes."""
+
+from __future__ import annotations
 
 import json
 import os
@@ -39,12 +41,14 @@ class Versions(NamedTuple):
 
 
 class GitReader:
-    """Reads the files of a change from git and, unless it `is_stored` whole, from the disk."""
+    """Reads the files of a change from git. New texts come from the disk, unless `is_stored`."""
 
     def __init__(
-        self, root: Path, texts: Texts, screen: Screen, blobs: Blobs, *, is_stored: bool
+        self, root: Path, texts: Texts, exclusions: Screen, blobs: Blobs, *, is_stored: bool
     ) -> None:
-        self._root, self._texts, self._screen = root, texts, screen
+        self._root = root
+        self._texts = texts
+        self._exclusions = exclusions
         self._blobs = blobs
         self._is_stored = is_stored
 
@@ -54,10 +58,10 @@ class GitReader:
             return Versions(before, "")
         try:
             text, is_current = await self._after(file)
-        except LeftOutError as left:
-            if left.reason == BINARY and before.strip() and not has_binary_name(file.path):
-                raise LeftOutError("was text, and is now binary", failed=True) from left
-            if left.reason == BINARY:
+        except LeftOutError as skip:
+            if skip.reason == BINARY and before.strip() and not has_binary_name(file.path):
+                raise LeftOutError("was text, and is now binary", failed=True) from skip
+            if skip.reason == BINARY:
                 return _binary(file)
             raise
         if file.staged and split_lines(text) == split_lines(before):
@@ -68,9 +72,9 @@ class GitReader:
         return Versions(before, text, is_current)
 
     async def _before(self, file: ChangedFile) -> str:
-        """With no old text to compare, all of the new one is reviewed."""
+        """Return the old text. If it cannot be read it is empty, so the whole file is reviewed."""
         if file.old_text is not None:
-            return "" if self._screen.is_filtered(file.path) else file.old_text
+            return "" if self._exclusions.is_filtered(file.path) else file.old_text
         if file.old is None or file.old.mode == SUBMODULE:
             return ""
         try:
@@ -79,36 +83,42 @@ class GitReader:
             return ""
 
     async def _after(self, file: ChangedFile) -> tuple[str, bool]:
+        """Return the new text, and whether the user's file holds it."""
         path = file.path
         # A sparse checkout lacks some of the files that its branch changed.
         is_absent = not self._texts.exists(path)
-        if file.new and (self._is_stored or is_absent or self._screen.is_filtered(path)):
+        if file.new and (self._is_stored or is_absent or self._exclusions.is_filtered(path)):
             text = await stored_text(self._blobs, file.new, path)
-            return text, self._texts.holds(path, text)
+            return text, self._texts.has_text(path, text)
         if file.mode == LINK and (self._root / path).is_symlink():
             return os.fspath((self._root / path).readlink()), False
-        self._screen.check_filter(path)
-        return self._texts.working(path), True
+        self._exclusions.check_filter(path)
+        return self._texts.read_text(path), True
 
 
 class PatchReader:
     """Reads the files of a change from a diff, with context from the user's own files."""
 
-    def __init__(self, texts: Texts, screen: Screen, patches: dict[str, "Patch"]) -> None:
-        self._texts, self._screen, self._patches = texts, screen, patches
+    def __init__(self, texts: Texts, exclusions: Screen, patches: dict[str, Patch]) -> None:
+        self._texts = texts
+        self._exclusions = exclusions
+        self._patches = patches
 
     async def read(self, file: ChangedFile) -> Versions:
         from parley.engine.review.patches import cell_lines, versions
 
-        patch, path = self._patches[file.path], file.path
-        if patch.fault:
-            raise LeftOutError(patch.fault, failed=True)
-        working, is_binary = "", has_binary_name(path)
-        if self._texts.exists(path) and not self._screen.is_filtered(path):
+        patch = self._patches[file.path]
+        path = file.path
+        if patch.error:
+            raise LeftOutError(patch.error, failed=True)
+        working = ""
+        is_binary = has_binary_name(path)
+        if self._texts.exists(path) and not self._exclusions.is_filtered(path):
             try:
-                working, is_binary = self._texts.working(path), False
-            except LeftOutError as left:  # the diff may still show all that changed
-                is_binary = left.reason == BINARY
+                working = self._texts.read_text(path)
+                is_binary = False
+            except LeftOutError as skip:  # the diff may still show all that changed
+                is_binary = skip.reason == BINARY
         if is_binary and (patch.is_binary or not patch.hunks):
             return _binary(file)
         if patch.is_binary and not file.is_deleted:
@@ -134,7 +144,7 @@ def check_kind(file: ChangedFile) -> None:
 
 
 def described(file: ChangedFile, versions: Versions) -> Versions:
-    """`versions` with a note of all that their lines do not show, and with no link as a text."""
+    """Add a note on what the lines do not show, such as a rename. A link's text is emptied."""
     before, text, is_current, note = versions
     old_mode = file.old.mode if file.old else None
     notes = [note]
@@ -149,7 +159,8 @@ def described(file: ChangedFile, versions: Versions) -> Versions:
         notes.append("The change deletes this file.")
     elif file.mode == LINK:
         notes.append(f"This is now a symbolic link{f' to {_quoted(text)}' if text else ''}.")
-        text, is_current = "", False
+        text = ""
+        is_current = False
     elif before.strip() and not text.strip():
         notes.append("The change empties this file.")
         text, is_current = "", is_current and not text
@@ -162,18 +173,18 @@ def described(file: ChangedFile, versions: Versions) -> Versions:
 
 
 def moved_out(file: ChangedFile) -> Versions:
-    """For the old name of a file whose new name is left out of the review."""
+    """Describe the old name of a file that moved to a path outside the review."""
     note = f"The change renames this file to {_quoted(file.path)}, which is not under review."
     return Versions("", "", note=f"{note} {_DEPENDENTS}")
 
 
 def unshown(reason: str) -> Versions:
-    """For a file of which only the name is under review."""
+    """Describe a file of which only the name is under review."""
     return Versions("", "", is_current=False, note=f"This file is {reason}, so it is not shown.")
 
 
 def _binary(file: ChangedFile) -> Versions:
-    """Its content is left out, but other files may rely on its name and its mode."""
+    """Describe a binary file's rename, deletion or new mode. Raise if only its content changed."""
     modes = file.old.mode if file.old else None, file.mode
     if not (file.is_deleted or file.old_path or modes in _MODE_CHANGES):
         raise LeftOutError(BINARY)

@@ -1,4 +1,4 @@
-"""Makes a finding of each group of claims: its place, its words, its votes and its status."""
+"""Turns each group of claims into a finding, with its place, message, votes and status."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
@@ -13,79 +13,89 @@ from parley.engine.review.sheet import Earlier, Sheet
 
 
 class Voting:
-    """Counts votes. `vendors` gives each reviewer's; `scope` holds the paths under review."""
+    """Makes findings from groups.
+
+    `vendors` is by reviewer, and `scope` holds the reviewed paths.
+    """
 
     def __init__(
-        self, sheets: Mapping[str | None, Sheet], scope: Collection[str], vendors: Mapping[str, str]
+        self, files: Mapping[str | None, Sheet], scope: Collection[str], vendors: Mapping[str, str]
     ) -> None:
-        self._sheets = sheets
+        self._files = files
         self._scope = scope
         self._vendors = vendors
 
     def finding(self, group: Group) -> Finding | None:
-        """None for an earlier finding that has lapsed, or that nobody has checked."""
-        fresh = self._best_first(group.fresh)
+        """Return the finding for a group.
+
+        It returns None for an earlier finding that has lost all its votes, but is not known to be
+        fixed.
+        """
+        claims = self._best_first(group.claims)
         if not group.earlier:
-            return self._with_votes(self._shown(fresh), [*map(_opinion, fresh)], group)
+            return self._with_votes(self._new_finding(claims), [*map(_opinion, claims)], group)
         earlier = group.earlier[0]
         old = earlier.finding
         if not old.is_open:
             return old
 
-        spoke = {placed.claim.reviewer for placed in fresh}
+        voters = {placed.claim.reviewer for placed in claims}
         # Reviewers who have yet to look keep their votes, also on code that has changed.
-        holding = (known for known in group.earlier if known.stands or fresh)
-        held = [opinion for known in holding for opinion in self._still_held(known)]
-        opinions = [*map(_opinion, fresh), *(o for o in held if o.reviewer not in spoke)]
-        if not opinions:  # changed code alone is no proof: one who raised it must have looked
-            is_fixed = self._sheets[old.path].is_checked(old) and old.start_line
+        still_valid = (known for known in group.earlier if known.is_unchanged or claims)
+        held = [opinion for known in still_valid for opinion in self._still_held(known)]
+        opinions = [*map(_opinion, claims), *(o for o in held if o.reviewer not in voters)]
+        if not opinions:  # it is fixed only if a reviewer who raised it has looked again
+            is_fixed = self._files[old.path].is_checked(old) and old.start_line
             return old.model_copy(update={"status": "fixed"}) if is_fixed else None
 
-        here = [placed for placed in fresh if placed.claim.path == old.path]
-        keeps_its_place = not here or (earlier.stands and not any(p.span for p in here))
-        finding = self._with_votes(old if keeps_its_place else self._shown(here), opinions, group)
+        here = [placed for placed in claims if placed.claim.path == old.path]
+        keeps_its_place = not here or (earlier.is_unchanged and not any(p.span for p in here))
+        finding = self._with_votes(
+            old if keeps_its_place else self._new_finding(here), opinions, group
+        )
         status = "new" if earlier.is_new else "still_open"
         changes: dict[str, object] = {"id": old.id, "status": status}
         proofs = [known.finding.proof for known in group.earlier if known.finding.proof]
         changes["proof"] = max(
             proofs, key=lambda p: (p.status == "proved", p.has_test), default=None
         )
-        if earlier.stands and finding.votes == old.votes:
+        if earlier.is_unchanged and finding.votes == old.votes:
             changes |= {"verifier": old.verifier, "refuted": old.refuted, "demoted": old.demoted}
         else:
             changes |= {"verifier": None, "refuted": None, "demoted": False}
         return finding.model_copy(update=changes)
 
     def without(self, finding: Finding, reviewers: Collection[str]) -> Finding | None:
-        """The finding as the other reviewers raised it, if any did."""
+        """Remove the votes of `reviewers` from a finding. Returns None if no vote is left."""
         opinions = [opinion for opinion in finding.opinions if opinion.reviewer not in reviewers]
         return finding.model_copy(update=self._votes(opinions)) if opinions else None
 
-    def _best_first(self, fresh: Sequence[Placed]) -> list[Placed]:
-        """The clearest claim leads, but one that is placed in the scope comes before the others."""
-        by_id = {placed.claim.id: placed for placed in fresh}
-        ordered = [by_id[claim.id] for claim in clearest_first([p.claim for p in fresh])]
+    def _best_first(self, claims: Sequence[Placed]) -> list[Placed]:
+        """Sort claims clearest first, but with those that are placed in the scope ahead."""
+        by_id = {placed.claim.id: placed for placed in claims}
+        ordered = [by_id[claim.id] for claim in clearest_first([p.claim for p in claims])]
         return sorted(ordered, key=lambda p: (not p.span, p.claim.path not in self._scope))
 
     def _still_held(self, earlier: Earlier) -> list[Opinion]:
-        """The opinions that have not been taken back, each with its file named."""
+        """Return the opinions that have not been withdrawn, each with its path filled in."""
         finding = earlier.finding
-        withdrawn = self._sheets[finding.path].withdrawn
+        withdrawn = self._files[finding.path].withdrawn
         return [
             opinion.model_copy(update={"path": opinion.path or finding.path})
             for opinion in finding.opinions
             if (finding.id, opinion.reviewer) not in withdrawn
         ]
 
-    def _shown(self, fresh: Sequence[Placed]) -> Finding:
-        """A finding in the words of the first claim, with a neighbour's fix if it has none."""
-        first = fresh[0]
+    def _new_finding(self, claims: Sequence[Placed]) -> Finding:
+        """Make a finding from the first claim. If that has no fix, use a nearby claim's."""
+        first = claims[0]
         fixes = (
-            p for p in fresh if p.claim.replacement is not None and _is_near(p.claim, first.claim)
+            p for p in claims if p.claim.replacement is not None and _is_near(p.claim, first.claim)
         )
         where = next(fixes, first)
-        path, message = first.claim.path, first.claim.message
-        quote = where.span.text(self._sheets[path].lines) if where.span else where.claim.quote
+        path = first.claim.path
+        message = first.claim.message
+        quote = where.span.text(self._files[path].lines) if where.span else where.claim.quote
         place = place_fields(where.span) if where.span else {"start_line": None, "end_line": None}
         return Finding.model_validate(
             {
@@ -119,7 +129,7 @@ class Voting:
 
 
 def with_unique_ids(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """The same words about the same code, at two places in a file, would share an id."""
+    """Change any id that repeats within a file, as for the same words about identical lines."""
     taken = set()
     for finding in sorted(findings, key=lambda f: (f.status == "new", f.start_line or 0, f.id)):
         unique = finding.id

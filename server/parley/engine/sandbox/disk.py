@@ -1,4 +1,4 @@
-"""How much a command has written to disk."""
+"""Measures how much a command has written to disk."""
 
 import os
 import shutil
@@ -11,19 +11,22 @@ CLOCK_SLACK_SECONDS = 2  # a file's times are coarser than the clock
 
 
 class DiskUse:
-    """The files that are written in `folders` from now on. The folders are on one disk."""
+    """Tracks the files that are written in `folders` from now on. The folders are on one disk."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self._began = time.time() - CLOCK_SLACK_SECONDS
         self._most_free = 0
-        self._loss()
+        self._free_space_lost()
 
     def exceeds(self, limit: int) -> bool:
-        """It blocks. Free space is quick to ask for, but other programs use it too."""
-        return self._loss() > limit and sum(self._sizes()) > limit
+        """Return whether more than `limit` bytes were written. This blocks.
 
-    def _loss(self) -> int:
+        Free space is checked first because that is quick, but other programs use it too.
+        """
+        return self._free_space_lost() > limit and sum(self._sizes()) > limit
+
+    def _free_space_lost(self) -> int:
         free = shutil.disk_usage(self._folders[0]).free
         self._most_free = max(self._most_free, free)
         return self._most_free - free

@@ -1,4 +1,4 @@
-"""Finding the dependencies and tools that a project's tests need. Nothing is run to find them."""
+"""Finds the dependencies and tools that a project's tests need. It runs nothing to find them."""
 
 import os
 import re
@@ -42,22 +42,22 @@ _OFFLINE = {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "npm_config_offline":
 
 @dataclass
 class Installed:
-    """What a command in a copy of the project may read besides the copy."""
+    """The paths outside a project's copy that a sandboxed command may read, and its environment."""
 
-    dependencies: dict[str, Path] = field(default_factory=dict)  # real folders, by project name
-    environments: list[Path] = field(default_factory=list)  # Python's, as the project names them
+    dependencies: dict[str, Path] = field(default_factory=dict)  # by their path in the project
+    environments: list[Path] = field(default_factory=list)  # Python virtual environments
     readable: list[Path] = field(default_factory=list)  # outside the project
     hidden: list[Path] = field(default_factory=list)
     path: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
 
     def tools(self) -> list[str]:
-        """The well-known programs that a command can name."""
+        """Return the well-known programs that are on the sandbox's PATH."""
         return [name for name in TOOLS if find_program(name, self.path)]
 
 
 def installed_for(root: Path, copy: Path) -> Installed:
-    """What the project at `root` has installed and `copy` lacks. It blocks."""
+    """Find the dependencies that the project at `root` has and `copy` lacks. This blocks."""
     found = Installed(dict(_dependencies(root, copy)), variables=dict(_OFFLINE))
     within = [root / name for name, folder in found.dependencies.items() if is_environment(folder)]
     within.sort(key=lambda folder: (len(folder.parts), folder.name != ".venv"))
@@ -91,13 +91,13 @@ def installed_for(root: Path, copy: Path) -> Installed:
 
 
 def _is_dependency_folder(folder: Path) -> bool:
-    """Whether a package manager has filled it. A link counts as what it leads to."""
+    """Return whether a package manager filled this folder. A link counts as its target."""
     real = Path(os.path.realpath(folder))
     return real.is_dir() and (real.name in _PACKAGE_FOLDERS or is_environment(real))
 
 
 def parts_of(program: Path, name: str = "") -> list[Path]:
-    """What a program needs of the folder that it is installed in, which may hold much else."""
+    """Return the paths that a program needs in its install folder, which may hold much else."""
     real = program.resolve()
     packages = [folder for folder in real.parents if folder.name == "node_modules"]
     prefix = real.parent.parent
@@ -123,6 +123,7 @@ def _dependencies(root: Path, copy: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _add_environment(found: Installed, environment: Path) -> None:
+    """Add a Python environment, and the interpreter that it links to."""
     found.path.append(environment / "bin")
     found.readable += (environment / part for part in (*_PARTS_OF_A_TOOL, "pyvenv.cfg"))
     for pattern in _PRIVATE_IN_AN_ENVIRONMENT:
@@ -142,7 +143,7 @@ def _add_environment(found: Installed, environment: Path) -> None:
 
 
 def _add_tools(found: Installed) -> None:
-    """Add each tool that the user's PATH leads to. Their other programs stay out of reach."""
+    """Add each tool on the user's PATH. Other programs in the same folders stay out of reach."""
     folders = search_path(None)
     used = set()
     for name in TOOLS:
@@ -164,22 +165,23 @@ def _add_tools(found: Installed) -> None:
 
 
 def _add_stores(found: Installed) -> None:
+    """Add the folders in the user's home where package managers keep their downloads."""
     for variable, (default, parts) in _STORES.items():
-        store = Path(os.environ.get(variable) or Path.home() / default)
-        held = [path for part in parts for path in (store.glob(part) if part else [store])]
-        if store.is_absolute() and any(path.exists() for path in held):
+        cache = Path(os.environ.get(variable) or Path.home() / default)
+        held = [path for part in parts for path in (cache.glob(part) if part else [cache])]
+        if cache.is_absolute() and any(path.exists() for path in held):
             found.readable += (path for path in held if not _holds_a_secret(path))
-            found.variables[variable] = str(store)
+            found.variables[variable] = str(cache)
 
 
 def _holds_a_secret(path: Path) -> bool:
-    """A tool's settings name the mirror that its packages came from, and may hold a token too."""
+    """Return whether a tool's settings file may hold a token, besides the name of its mirror."""
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     return bool(re.search(r"(?i)token|password|secret", text) or find_secrets(text))
 
 
 def _outermost(paths: Iterator[Path]) -> list[Path]:
-    """Those of `paths` that are in none of the others, nor among the system's own files."""
+    """Drop the paths that are inside another of them, or inside a system folder."""
     unique = dict.fromkeys(paths)
     folders = {*unique, *map(Path, ("/usr", "/bin", "/lib", "/lib64"))}
     return [path for path in unique if folders.isdisjoint(path.parents)]

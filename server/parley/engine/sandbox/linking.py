@@ -1,7 +1,7 @@
-"""Giving a copy the project's dependencies where the sandbox cannot mount them.
+"""Links the project's dependencies into a copy, for a sandbox that cannot mount them.
 
-A plain link would do for most. But a workspace's packages and an editable install lead back to
-the user's own files, so those are pointed at the copy.
+A plain link is enough for most. But a workspace's packages and an editable install lead back to the
+user's own files, so those are pointed at the copy.
 """
 
 import os
@@ -35,7 +35,7 @@ def _link_packages(folder: Path, place: Path, root: Path, copy: Path) -> None:
 
 
 def _editable(installed: Installed, root: Path) -> Iterator[Path]:
-    """The project's folders that its Python environments import from."""
+    """Yield the project's folders that its Python environments import from."""
     for environment in installed.environments:
         for file in environment.glob("lib/*/site-packages/*.pth"):
             for line in file.read_text("utf-8", "replace").splitlines():

@@ -1,4 +1,4 @@
-"""Running one command in the sandbox, within limits."""
+"""Runs one command in the sandbox, with limits on its time, memory, disk use and output."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import anyio
 
@@ -47,12 +47,17 @@ Ending = Literal[
 
 @dataclass(frozen=True)
 class Limits:
-    """A command that goes past one of these is ended."""
+    """The limits on a sandboxed command. One that exceeds any of them is stopped."""
 
     seconds: float | None = 120
     memory: int = 4 * 2**30  # resident bytes, of all its processes together
     disk: int = 8 * 2**30  # bytes in all the files that it writes
     output: int = 10 * 2**20  # bytes printed
+
+    @classmethod
+    def with_timeout(cls, seconds: float | None) -> Self:
+        """Return the default limits, with the user's timeout if there is one."""
+        return cls(seconds=seconds) if seconds else cls()
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Outcome:
 
 
 class Sandbox:
-    """Get one from `working_sandbox`, which has tested it."""
+    """Runs commands with no network or credentials. Get one from `working_sandbox`."""
 
     def __init__(self, confiner: Confiner) -> None:
         self.name = confiner.name
@@ -85,22 +90,26 @@ class Sandbox:
     ) -> Outcome:
         """Run `command` in `copy`, a throwaway copy of the project at `root`. Both are real paths.
 
-        It can read and change all of the copy, so that must hold nothing private. It can read the
-        project's dependencies, but for the `hidden` paths in them, and the system's programs.
+        It can read and change all of the copy, so that must hold nothing private. It can also read
+        the system's programs, and the project's dependencies except for the `hidden` paths.
         """
         found = installed or await anyio.to_thread.run_sync(installed_for, root, copy)
         allowed = {name: path for name, path in found.dependencies.items() if path not in hidden}
         found = replace(found, dependencies=allowed, hidden=[*found.hidden, *hidden])
         began = time.monotonic()
         printed = _Printed()
-        async with copies.throwaway() as own:
+        async with copies.throwaway() as temp_folder:
             try:
-                argv = await self._prepare(found, copy, root, own)
+                argv = await self._prepare(found, copy, root, temp_folder)
                 # Nothing of the project's is on this PATH, which is used outside the sandbox.
                 outside = [str(each) for each in search_path(None) if not each.is_relative_to(root)]
-                env = {} if self.mounts else {"PATH": os.pathsep.join(outside), "HOME": str(own)}
-                disk = DiskUse([copy, own])
-                async with spawn([*argv, *command], cwd=own, env=env) as child:
+                env = (
+                    {}
+                    if self.mounts
+                    else {"PATH": os.pathsep.join(outside), "HOME": str(temp_folder)}
+                )
+                disk = DiskUse([copy, temp_folder])
+                async with spawn([*argv, *command], cwd=temp_folder, env=env) as child:
                     ending, exit_code = await _watch(child, limits, printed, disk)
             except (OSError, ValueError) as cause:
                 ending, exit_code = "not_started", None
@@ -109,10 +118,12 @@ class Sandbox:
                 _remove_dependencies(found, copy)
         return Outcome(ending, exit_code, printed.text(), round(time.monotonic() - began, 3))
 
-    async def _prepare(self, found: Installed, copy: Path, root: Path, own: Path) -> list[str]:
-        """The words that go before the command."""
-        (scratch := own / "tmp").mkdir()
-        (scratch / "home").mkdir()
+    async def _prepare(
+        self, found: Installed, copy: Path, root: Path, temp_folder: Path
+    ) -> list[str]:
+        """Set up the sandbox's folders, and return the arguments that go before the command."""
+        scratch = temp_folder / "tmp"
+        (scratch / "home").mkdir(parents=True)
         walls = Walls(
             copy, root, scratch, tuple(found.readable), found.dependencies, tuple(found.hidden)
         )
@@ -129,12 +140,12 @@ class Sandbox:
             "TMPDIR": str(temporary),
         }
         clean = ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in variables.items())]
-        confined = await self._confiner.argv(walls, own)
+        confined = await self._confiner.argv(walls, temp_folder)
         return [*confined, *clean, "/bin/sh", "-c", _WRAPPER, str(folder)]
 
 
 class _Printed:
-    """The start and the end of what a command prints."""
+    """Keeps the start and the end of a command's output."""
 
     _ROOM = 16 * KEPT_CHARACTERS  # more than is shown, so that a secret is masked before the cut
 
@@ -158,6 +169,7 @@ class _Printed:
 async def _watch(
     child: Child, limits: Limits, printed: _Printed, disk: DiskUse
 ) -> tuple[Ending, int | None]:
+    """Read the command's output until it exits or exceeds a limit, and return how it ended."""
     ending: Ending = "timed_out"
 
     async def limit_memory() -> None:
@@ -186,10 +198,10 @@ async def _watch(
             await child.wait()
     if scope.cancel_called:
         return ending, None
-    if not (said := _EXIT.findall(child.stderr)):
+    if not (statuses := _EXIT.findall(child.stderr)):
         printed.add(child.stderr)
         return "not_started", None
-    if (exit_code := int(said[-1])) in _NO_SUCH_PROGRAM:
+    if (exit_code := int(statuses[-1])) in _NO_SUCH_PROGRAM:
         return "not_started", exit_code
     return "failed" if exit_code else "passed", exit_code
 

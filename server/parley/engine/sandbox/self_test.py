@@ -1,4 +1,4 @@
-"""Finding the sandbox, and seeing its walls hold before anything is run in it."""
+"""Finds this system's sandbox, and tests that it confines a command before anything runs in it."""
 
 import socket
 import sys
@@ -46,7 +46,7 @@ class SandboxStatus(Model):
 
 
 async def working_sandbox() -> Sandbox:
-    """This system's sandbox, once it has passed its self-test. Raises `NoSandboxError`."""
+    """Return this system's sandbox once it has passed its self-test, or raise `NoSandboxError`."""
     kind = for_this_system()
     if kind is None:
         raise NoSandboxError("There is no sandbox for this system.", "Run Parley in WSL 2.")
@@ -76,12 +76,18 @@ async def tested(confiner: Confiner) -> Sandbox:
 
 
 async def _fault(sandbox: Sandbox) -> str | None:
-    """Have a command write in its copy, and try a file and a listener outside that are ours."""
+    """Return what is wrong with the sandbox, if anything is.
+
+    A probe must be able to write in its copy, but not to reach a file or a port that we set up.
+    """
     installed = Installed(readable=[part for part in parts_of(_PYTHON) if part.exists()])
     async with copies.throwaway() as folder:
-        (root := folder / "project").mkdir()
-        (copy := folder / "copy").mkdir()
-        (planted := root / "private").write_text(_PLANTED)
+        root = folder / "project"
+        copy = folder / "copy"
+        planted = root / "private"
+        root.mkdir()
+        copy.mkdir()
+        planted.write_text(_PLANTED)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
             command = [str(_PYTHON), "-I", "-S", "-c", _PROBE, str(planted), str(port)]

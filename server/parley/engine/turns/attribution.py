@@ -1,4 +1,4 @@
-"""Which changes to a checkout are a turn's own work."""
+"""Works out which changes in a checkout were made by the agent's turn, and not by others."""
 
 from contextlib import suppress
 from itertools import takewhile
@@ -9,8 +9,7 @@ from parley.core.files import is_unchanged_since, read_text
 from parley.engine.git import Git
 from parley.engine.requests import Baseline
 from parley.engine.turns.coverage import text_digest
-from parley.engine.turns.events import EndedTurn
-from parley.engine.turns.state import CheckoutState
+from parley.engine.turns.state import CheckoutState, EndedTurn
 
 MAX_MOVES = 500  # of HEAD, in one turn
 
@@ -19,7 +18,7 @@ _FOREIGN = ("checkout", "pull", "merge", "rebase", "commit (merge)")
 
 
 async def baseline_of(checkout: CheckoutState, turn: EndedTurn) -> Baseline:
-    """The files that the turn changed, and what to compare each with."""
+    """Return the files that the turn changed, and the text to compare each with."""
     root = checkout.root
     git = Git(root)
     start = turn.start.snapshot
@@ -40,7 +39,7 @@ async def baseline_of(checkout: CheckoutState, turn: EndedTurn) -> Baseline:
 
 
 def _left_to_others(checkout: CheckoutState, turn: EndedTurn, paths: set[str]) -> set[str]:
-    """Those of `paths` that another session has had reviewed, or has named and will."""
+    """Return the `paths` that another session has had reviewed, or mentioned and will review."""
     reviewed = {(path, new) for path, _, new in checkout.log().changes}
     theirs = set[str]()
     for path in paths & {path for path, _ in reviewed}:
@@ -56,7 +55,7 @@ def _left_to_others(checkout: CheckoutState, turn: EndedTurn, paths: set[str]) -
 
 
 async def _own_commits(git: Git, old: str | None, new: str | None) -> tuple[str | None, set[str]]:
-    """The commit that the turn built on, and the files that its own commits changed."""
+    """Return the commit that the turn built on, and the files that its own commits changed."""
     if old == new or new is None:
         return new, set()
     options = ("--walk-reflogs", f"-{MAX_MOVES}", "--no-show-signature", "--format=%H %gs")
@@ -69,7 +68,8 @@ async def _own_commits(git: Git, old: str | None, new: str | None) -> tuple[str 
     paths = set[str]()
     for commit, action in reversed(moves):
         if action.startswith(_FOREIGN):
-            base = base if paths else commit
+            if not paths:
+                base = commit
         elif not action.startswith("reset"):
             paths.update(await _files_between(git, previous, commit))
         previous = commit

@@ -1,4 +1,4 @@
-"""Whether the reviews of turns have already read a change, so that nobody pays for it twice."""
+"""Tells whether the reviews of turns have read a change, so that it is not paid for twice."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -14,17 +14,18 @@ from parley.engine.turns.state import Change, CheckoutState
 POLL_SECONDS = 0.5
 
 
-def changes_of(subjects: Iterable[Subject]) -> list[Change]:
-    return [(s.path, text_digest(s.before or ""), text_digest(s.text)) for s in subjects]
+def changes_of(files: Iterable[Subject]) -> list[Change]:
+    """Return each file's path, with digests of its old and new text."""
+    return [(s.path, text_digest(s.before or ""), text_digest(s.text)) for s in files]
 
 
 def text_digest(text: str) -> str:
-    """Git may store a file with other line ends than it has on disk."""
+    """Return a digest that ignores line ends, which git may store differently."""
     return digest(with_lf(text))
 
 
 def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
-    """Whether one or more reviewed changes lead from its old text to its new one."""
+    """Return whether a chain of reviewed changes leads from this old text to this new one."""
     path, old, new = change
     steps = [step for step in reviewed if step[0] == path]
     reached: set[str] = set()
@@ -34,7 +35,10 @@ def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
 
 
 def reviewed_in_turns(root: Path) -> list[Change]:
-    """Wait for the turns that are under way, since a commit may be part of one."""
+    """Return the changes that were reviewed, after waiting for the turns that are under way.
+
+    The caller's commit may be part of such a turn.
+    """
     checkout = CheckoutState(root)
     while any(turn.is_under_way() for turn in checkout.turns()):
         time.sleep(POLL_SECONDS)

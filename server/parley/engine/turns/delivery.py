@@ -1,4 +1,4 @@
-"""Which findings hold an agent, and the words in which it hears of them."""
+"""Chooses the findings that send an agent back to work, and writes the message that it gets."""
 
 import json
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from parley.core.text import count, fenced, printable, well_formed
 from parley.engine.results import Finding, ReviewResult
 from parley.engine.review.gate import reaching
 from parley.engine.review.subjects import overlaps
-from parley.engine.turns.events import OPENING
+from parley.engine.turns.state import OPENING
 
 MAX_BYTES = 8_000  # some agents cut the middle out of a hook's text at 10 KB
 MAX_FIELD_BYTES = 1_000
@@ -22,7 +22,7 @@ _REQUEST = (
 
 
 def holding(result: ReviewResult) -> set[str]:
-    """The ids of the errors, and of the warnings of two vendors, that are about this change."""
+    """Return the ids of this change's errors, and of its warnings that two vendors raised."""
     failed = {attempt.target for attempt in result.failures if attempt.role == "panelist"}
     changed = {file.path: file.lines for file in result.reviewed}
 
@@ -40,7 +40,7 @@ def holding(result: ReviewResult) -> set[str]:
 
 
 def claims_to_check(findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
-    """The text for the agent, and the first of `findings`, which fit in it."""
+    """Return the message for the agent, and those of `findings` that fit in it."""
     lines: list[str] = []
     for finding in findings:
         more = [*lines, _as_data(finding)]
@@ -58,6 +58,7 @@ def _text(lines: Sequence[str], total: int) -> str:
 
 
 def _as_data(finding: Finding) -> str:
+    """Return a finding as one line of JSON."""
     fields = {
         "file": _short(finding.path),
         "line": finding.start_line,

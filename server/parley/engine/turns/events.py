@@ -1,9 +1,8 @@
-"""What happens as a turn starts and ends. Only a turn that changed something loads the engine."""
+"""Handles the hook calls at a turn's start and end. Only a turn with changes loads the engine."""
 
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from parley.adapters.hosts.stop_hook import IN_BACKGROUND, TurnEvent
 from parley.core import nesting
@@ -11,30 +10,7 @@ from parley.core.files import read_toml
 from parley.core.paths import config_file
 from parley.engine.turns import snapshots
 from parley.engine.turns.snapshots import Snapshot
-from parley.engine.turns.state import CheckoutState, Session, Turn
-
-# The findings open with this. Some agents take them for a new prompt, and say so to the hook.
-OPENING = "Parley had other agents review what you just changed."
-MAX_ROUNDS = 2
-
-
-class Outcome(NamedTuple):
-    """What a hook has to say."""
-
-    message: str = ""  # for the user
-    reason: str = ""  # for the agent, which it holds
-    delivered: tuple[str, ...] = ()  # the ids of the findings in `reason`
-
-
-class EndedTurn(NamedTuple):
-    """A turn that may have changed something."""
-
-    agent: str
-    session: Session
-    start: Turn
-    head: str | None  # at its end
-    files: dict[str, bytes | None]  # those that differ, with what they held if not HEAD's text
-    others: list[Turn]  # of other sessions that worked in the checkout meanwhile
+from parley.engine.turns.state import OPENING, CheckoutState, EndedTurn, Outcome, Session, Turn
 
 
 def start_turn(agent: str, event: TurnEvent) -> Outcome:
@@ -56,7 +32,7 @@ def start_turn(agent: str, event: TurnEvent) -> Outcome:
 
 
 def end_turn(agent: str, event: TurnEvent) -> Outcome:
-    """Review what has changed since the snapshot, and say whether the agent must go on."""
+    """Review what has changed since the snapshot, and say whether the agent must keep working."""
     if not (checkout := _checkout(agent, event)):
         return Outcome()
     session = checkout.session(agent, event.session)
@@ -67,12 +43,12 @@ def end_turn(agent: str, event: TurnEvent) -> Outcome:
 
     from parley.engine.turns.reviewing import review_turn
 
-    outcome = review_turn(checkout, ended)
+    reply = review_turn(checkout, ended)
     if checkout.is_on(agent):
         with session.locked():
             if latest := session.turn():  # in the background, the next turn may have begun
-                _save(session, _after_review(latest, outcome, agent))
-    return outcome
+                _save(session, _after_review(latest, reply, agent))
+    return reply
 
 
 def _ended_turn(
@@ -97,6 +73,7 @@ def _ended_turn(
 
 
 def _checkout(agent: str, event: TurnEvent) -> CheckoutState | None:
+    """Return the checkout's state if its turns are reviewed. Parley's own agents' never are."""
     if nesting.VARIABLE in os.environ and nesting.is_in_parleys_agent():
         return None
     return CheckoutState.watched(Path(event.folder).resolve(), agent)
@@ -117,8 +94,9 @@ def _turn_from_now(root: Path, event: TurnEvent, last: Turn | None) -> Turn:
 
 
 def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
-    """The user interrupted the last turn, or wrote during it. Its edits are still to review."""
-    old, new = last.snapshot, turn.snapshot
+    """Add the last turn's edits to this one, because the user interrupted it before its review."""
+    old = last.snapshot
+    new = turn.snapshot
     edited = last.named(session.copies.changed(old, new))
     if not edited:
         return turn
@@ -128,20 +106,23 @@ def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
     return turn._replace(snapshot=snapshot, taken=last.taken, offset=last.offset)
 
 
-def _after_review(turn: Turn, outcome: Outcome, agent: str) -> Turn:
-    is_working = turn.phase == "working" or bool(outcome.reason)
+def _after_review(turn: Turn, reply: Outcome, agent: str) -> Turn:
+    is_working = turn.phase == "working" or bool(reply.reason)
     # Several reviews can end between two prompts, and one that failed must not be lost.
-    unseen = " ".join(filter(None, [turn.unseen, outcome.message]))
+    unseen = " ".join(filter(None, [turn.unseen, reply.message]))
     return turn._replace(
         phase="working" if is_working else "ended",
-        rounds=turn.rounds + bool(outcome.reason),
-        delivered=[*turn.delivered, *outcome.delivered],
+        rounds=turn.rounds + 1 if reply.reason else turn.rounds,
+        delivered=[*turn.delivered, *reply.delivered],
         unseen=unseen if agent in IN_BACKGROUND else "",
     )
 
 
 def _has_copies(turn: Turn) -> bool:
-    """They outlast a turn, for an agent that goes on with no prompt, unless history is off."""
+    """Return whether the snapshot's copies are kept.
+
+    They outlast a turn, in case the agent goes on without a prompt, unless history is off.
+    """
     return turn.phase != "ended" or read_toml(config_file()).get("history") is not False
 
 

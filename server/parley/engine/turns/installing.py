@@ -1,4 +1,4 @@
-"""Switching the review of an agent's turns on and off, and saying whether it works."""
+"""Installs and removes an agent's turn hook, and reports whether it works."""
 
 import os
 import shutil
@@ -29,6 +29,7 @@ class TurnHookStatus(Model):
     last: str | None = Field(None, description="How the last review went.")
 
     def described(self) -> str:
+        """Return the status as a sentence or two."""
         if not self.on:
             return f"{self.agent}'s turns are not reviewed."
         if self.problems:
@@ -39,10 +40,10 @@ class TurnHookStatus(Model):
 
 
 class TurnHook:
-    """The hook of one agent in one checkout.
+    """The turn hook of one agent in one checkout.
 
-    Its entries may be in the user's own settings, and so serve every project. They act only in
-    the checkouts where it is switched on.
+    Its entries may be in the user's own settings, and so serve every project. They act only in the
+    checkouts where it is switched on.
     """
 
     def __init__(self, project: Project, agent: str) -> None:
@@ -110,7 +111,7 @@ class TurnHook:
         raise ParleyError(f"{self._agent.name}'s settings no longer start Parley.", remedy)
 
     async def _exclude(self, name: str, *, is_wanted: bool) -> None:
-        """Have git ignore a file, in this clone alone, or take that back."""
+        """Add a file to this clone's .git/info/exclude, or take it out."""
         root = self._project.root
         file = root / Path(await Git(root).line("rev-parse", "--git-path", "info/exclude") or "")
         before = file.read_bytes() if file.exists() else b""
@@ -121,4 +122,5 @@ class TurnHook:
 
 
 def statuses(project: Project) -> list[TurnHookStatus]:
+    """Return the status of the hook for each agent that can have one."""
     return [TurnHook(project, agent).status() for agent in HOOKED_AGENTS]

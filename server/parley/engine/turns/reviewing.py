@@ -1,4 +1,4 @@
-"""The review of a turn that changed something: who does it, what it may cost, and who is told."""
+"""Reviews a turn that changed something, within a cap on cost, and builds the hook's reply."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from parley.engine.operations import recover
 from parley.engine.phrases import summary
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.results import ReviewResult
+from parley.engine.results import ReviewResult, target_of
 from parley.engine.review.acting import Board
 from parley.engine.review.gate import MOST_RUNS_UNANNOUNCED
 from parley.engine.review.operation import Review
@@ -24,14 +24,14 @@ from parley.engine.roster import Roster
 from parley.engine.turns import delivery
 from parley.engine.turns.attribution import baseline_of
 from parley.engine.turns.coverage import changes_of
-from parley.engine.turns.events import MAX_ROUNDS, EndedTurn, Outcome
-from parley.engine.turns.state import CheckoutState
+from parley.engine.turns.state import CheckoutState, EndedTurn, Outcome
 
+MAX_ROUNDS = 2  # how often an agent is sent back to work for one prompt of the user's
 REVIEWER_SECONDS = 600  # unless a timeout is set: somebody may be waiting
 
 
 def other_vendors(roster: Roster, agent: str) -> tuple[list[str], list[str]]:
-    """The targets that review the agent's turns, and notes on those that should and cannot."""
+    """Return the targets that review an agent's turns, and notes on any that are not ready."""
     vendor = roster.find(agent).vendor
     named = roster.named(None)
     reviewers = choose_reviewers(roster, None, agent) if named or roster.detected() else None
@@ -40,7 +40,7 @@ def other_vendors(roster: Roster, agent: str) -> tuple[list[str], list[str]]:
     for seat in reviewers.seats if reviewers else ():
         status = roster.qualify(seat.agent.status())
         if seat.agent.vendor != vendor and status.state == "ready":
-            targets.append(seat.label.partition("#")[0])
+            targets.append(target_of(seat.label))
         elif seat.agent.vendor != vendor:
             notes.append(f"{seat.label} was left out: it is {status.state.replace('_', ' ')}.")
     if not (reviewers and targets):
@@ -50,19 +50,19 @@ def other_vendors(roster: Roster, agent: str) -> tuple[list[str], list[str]]:
 
 
 def review_turn(checkout: CheckoutState, turn: EndedTurn) -> Outcome:
-    """A checkout's reviews take turns, so that no two pay for one change or pass the cap."""
+    """Review a turn. A checkout has one review at a time, so none pays twice or passes the cap."""
     with FileLock(checkout.lock):
         try:
             with closing(Database()) as database:
-                outcome = asyncio.run(_review(Project(checkout.root, database), checkout, turn))
+                reply = asyncio.run(_review(Project(checkout.root, database), checkout, turn))
         except Exception as raised:
             if not isinstance(error := first_of(raised), ParleyError | OSError):
                 raise
-            outcome = Outcome(f"This turn was not reviewed. {explained(error)}")
-        if outcome.message:
+            reply = Outcome(f"This turn was not reviewed. {explained(error)}")
+        if reply.message:
             log = checkout.log()
-            checkout.save_log(log._replace(outcomes=log.outcomes | {turn.agent: outcome.message}))
-    return outcome
+            checkout.save_log(log._replace(outcomes=log.outcomes | {turn.agent: reply.message}))
+    return reply
 
 
 async def _review(project: Project, checkout: CheckoutState, turn: EndedTurn) -> Outcome:
@@ -74,14 +74,14 @@ async def _review(project: Project, checkout: CheckoutState, turn: EndedTurn) ->
     timeout = REVIEWER_SECONDS if project.settings.timeout is None else None
     request = ReviewRequest(since=baseline, panel=panel, timeout=timeout)
     review = await Review.plan(project, request)
-    if not (review.material.subjects or any(file.failed for file in review.material.skipped)):
+    if not (review.review_input.files or any(file.failed for file in review.review_input.skipped)):
         return Outcome()
     _spend(checkout, len(review.calls()), project.settings.turn_reviews_per_hour)
     with on_ending_signal(review.cancel):
         result = await review.execute()
     if result.status == "complete":
         log = checkout.log()
-        changes = [*log.changes, *changes_of(review.material.subjects)]
+        changes = [*log.changes, *changes_of(review.review_input.files)]
         checkout.save_log(log._replace(changes=changes))
     return _outcome(project, turn, result, notes)
 
@@ -102,16 +102,18 @@ def _spend(checkout: CheckoutState, runs: int, cap: int) -> None:
 
 def _outcome(project: Project, turn: EndedTurn, result: ReviewResult, notes: list[str]) -> Outcome:
     errors = dict.fromkeys(headline(f"{a.target}: {a.error}", 300) for a in result.failures)
-    said = " ".join([summary(result), *errors, *notes, f"Run {result.run}."])
-    # An earlier review in the background may have held the agent since this turn ended.
+    report = " ".join([summary(result), *errors, *notes, f"Run {result.run}."])
+    # An earlier review in the background may have sent the agent back since this turn ended.
     latest = turn.session.turn() or turn.start
     wanted = delivery.holding(result) - set(latest.delivered)
     # The code may have moved on while the reviewers worked.
     findings = [f for f in Board(project).of_run(result).findings("open") if f.id in wanted]
     if not findings or result.status == "cancelled":
-        return Outcome(said)
+        return Outcome(report)
     if latest.rounds >= MAX_ROUNDS:
-        return Outcome(f"{said} After {MAX_ROUNDS} rounds, the rest is for you: `parley findings`.")
+        return Outcome(
+            f"{report} After {MAX_ROUNDS} rounds, the rest is for you: `parley findings`."
+        )
     reason, told = delivery.claims_to_check(findings)
-    message = f"{said} {turn.agent} is asked to check {count(len(told), 'finding')}."
+    message = f"{report} {turn.agent} is asked to check {count(len(told), 'finding')}."
     return Outcome(message, reason, tuple(finding.id for finding in told))

@@ -1,4 +1,4 @@
-"""The state of a checkout at one moment. Taking it writes nothing to the checkout or to git."""
+"""Takes snapshots of a checkout's uncommitted work, without writing to the checkout or to git."""
 
 import os
 import stat
@@ -29,6 +29,7 @@ class Snapshot(NamedTuple):
 
 
 def take(root: Path) -> Snapshot:
+    """Record the checkout's HEAD, and a stamp for each file that differs from it."""
     head = None
     paths = []
     for line in _status(root):
@@ -36,7 +37,8 @@ def take(root: Path) -> Snapshot:
             head = line.removeprefix(_HEAD)
         elif line[0] in _FIELDS_BEFORE_PATH:
             paths.append(line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1])
-    if (own := data_folder().resolve()).is_relative_to(root):
+    own = data_folder().resolve()
+    if own.is_relative_to(root):
         paths = [path for path in paths if not (root / path).is_relative_to(own)]
     if len(paths) > MAX_FILES:
         raise _too_much(f"{MAX_FILES:,} files")
@@ -45,6 +47,7 @@ def take(root: Path) -> Snapshot:
 
 
 def stamp_of(root: Path, path: str) -> str:
+    """Return a text that changes whenever the file does, and begins with its size."""
     try:
         facts = os.lstat(f"{root}/{path}")
     except OSError:
@@ -62,7 +65,7 @@ class Copies:
         self._folder = folder
 
     def keep_only(self, snapshot: Snapshot) -> None:
-        """Copy those of its files that have no copy yet, and delete the copies of others."""
+        """Copy the snapshot's files that have no copy yet, and delete all other copies."""
         held = {file.name for file in private_folder(self._folder).iterdir()}
         for stamp in held.difference(snapshot.files.values()):
             (self._folder / stamp).unlink(missing_ok=True)
@@ -83,14 +86,14 @@ class Copies:
                 replace_file(self._folder / stamp, content, durable=False)
 
     def read(self, stamp: str) -> bytes | None:
-        """None if the file was missing, or was not copied."""
+        """Return a copy's content, or None if the file was missing or was not copied."""
         file = self._folder / stamp
         return file.read_bytes() if file.is_file() else None
 
     def changed(self, before: Snapshot, after: Snapshot) -> list[str]:
-        """The files that differ between the two, but for what new commits have changed."""
-        news = after.files.keys() - before.files.keys()
-        return sorted([*news, *self._changed_among(before.files.items(), after)])
+        """Return the files that differ between two snapshots, apart from new commits' changes."""
+        added = after.files.keys() - before.files.keys()
+        return sorted([*added, *self._changed_among(before.files.items(), after)])
 
     def _changed_among(self, files: Iterable[tuple[str, str]], after: Snapshot) -> Iterable[str]:
         for path, stamp in files:

@@ -1,4 +1,4 @@
-"""What is kept on disk between the calls of an agent's hook."""
+"""The state that is kept on disk between the calls of an agent's hook, and the hook's reply."""
 
 import hashlib
 import json
@@ -20,23 +20,26 @@ IDLE_SESSION_SECONDS = 2 * 86400
 SILENCE_SECONDS = 600  # a turn that shows no sign of life for so long was interrupted
 LOCK_SECONDS = 30
 CHANGES_KEPT = 2000
+# The message to an agent opens with this. Some agents report it to the hook as a new prompt.
+OPENING = "Parley had other agents review what you just changed."
 
 Change = tuple[str, str, str]  # a path, and digests of its text before and after
 
 
 class Turn(NamedTuple):
-    """A session's latest turn."""
+    """The saved state of a session's latest turn."""
 
     snapshot: Snapshot  # what the next review compares the checkout with
     taken: float  # when, in Unix time
     phase: Literal["working", "reviewing", "ended"]
     transcript: str
     offset: int  # the size that the transcript had as the turn began
-    rounds: int  # how often the agent has been held since the user last wrote
-    delivered: list[str]  # the ids of the findings that the session has heard
+    rounds: int  # how often the agent was sent back to work since the user last wrote
+    delivered: list[str]  # the ids of the findings that the session has been sent
     unseen: str  # what a review in the background has yet to tell the user
 
     def is_under_way(self) -> bool:
+        """Return whether the turn has not ended, and has been active recently."""
         last_sign = self.taken
         with suppress(OSError):
             if self.transcript:
@@ -44,7 +47,7 @@ class Turn(NamedTuple):
         return self.phase != "ended" and abs(time.time() - last_sign) < SILENCE_SECONDS
 
     def named(self, paths: Iterable[str]) -> set[str]:
-        """Those of `paths` whose file names the transcript has mentioned during the turn."""
+        """Return the `paths` whose file names the transcript has mentioned during the turn."""
         try:
             with Path(self.transcript).open("rb") as file:
                 file.seek(self.offset)
@@ -55,15 +58,15 @@ class Turn(NamedTuple):
 
 
 class Log(NamedTuple):
-    """The reviews of one checkout's turns."""
+    """The record of the reviews of one checkout's turns."""
 
-    times: list[float]  # when those of the last hour began
-    changes: list[Change]  # what the latest of them have read
-    outcomes: dict[str, str]  # of the last, by agent
+    times: list[float]  # when each review of the last hour began
+    changes: list[Change]  # what the latest reviews have read
+    outcomes: dict[str, str]  # how the last review went, by agent
 
 
 class Session:
-    """One conversation of an agent, in one checkout."""
+    """The saved state of one conversation of an agent, in one checkout."""
 
     def __init__(self, root: Path, folder: Path) -> None:
         self.folder = folder
@@ -81,7 +84,7 @@ class Session:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A turn's start can come while the last one's end is still at work, in the background."""
+        """Lock the session. A turn can start while the last one's review runs in the background."""
         file = private_folder(self.folder) / "turn.lock"
         # SQLite's lock, because filelock would take as long to load as all the rest.
         with using(file), closing(sqlite3.connect(file, timeout=LOCK_SECONDS)) as lock:
@@ -90,13 +93,32 @@ class Session:
             try:
                 yield
             except BaseException:
-                # An older snapshot would pass the user's work off as the agent's.
+                # An older snapshot would make the user's work look like the agent's.
                 self._file.unlink(missing_ok=True)
                 raise
 
 
+class EndedTurn(NamedTuple):
+    """A turn that has ended, and may have changed something."""
+
+    agent: str
+    session: Session
+    start: Turn
+    head: str | None  # at its end
+    files: dict[str, bytes | None]  # those that changed, with their old content if not HEAD's
+    others: list[Turn]  # of other sessions that worked in the checkout meanwhile
+
+
+class Outcome(NamedTuple):
+    """The hook's answer to the agent that called it."""
+
+    message: str = ""  # for the user
+    reason: str = ""  # for the agent. If there is one, the agent must keep working
+    delivered: tuple[str, ...] = ()  # the ids of the findings in `reason`
+
+
 class CheckoutState:
-    """All that the hooks keep about one checkout."""
+    """Everything that the hooks keep on disk about one checkout."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -105,7 +127,7 @@ class CheckoutState:
 
     @classmethod
     def watched(cls, folder: Path, agent: str) -> "CheckoutState | None":
-        """The nearest checkout around `folder` in which the agent's turns are to be reviewed."""
+        """Return the nearest checkout around `folder` in which this agent's turns are reviewed."""
         for root in (folder, *folder.parents):
             if (state := cls(root)).is_on(agent):
                 return state
@@ -122,7 +144,7 @@ class CheckoutState:
         replace_file(self._switch(agent), os.fsencode(self.root))
 
     def switch_off(self, agent: str) -> None:
-        """Also delete what was kept for the agent."""
+        """Stop reviewing the agent's turns, and delete what was kept for it."""
         self._switch(agent).unlink(missing_ok=True)
         is_last = not any(self.folder.glob("*.on"))
         for folder in [self.folder] if is_last else self.folder.glob(f"sessions/{agent}-*"):
@@ -133,7 +155,7 @@ class CheckoutState:
         return Session(self.root, self.folder / "sessions" / name)
 
     def turns(self, besides: Session | None = None) -> Iterator[Turn]:
-        """The latest turn of each session."""
+        """Yield the latest turn of each session."""
         for folder in self.folder.glob("sessions/*"):
             is_wanted = not besides or folder != besides.folder
             if is_wanted and (turn := Session(self.root, folder).turn()):
@@ -146,12 +168,13 @@ class CheckoutState:
                     shutil.rmtree(folder, ignore_errors=True)
 
     def log(self) -> Log:
-        log = Log(**stored) if (stored := _read(self.folder / "log.json")) else Log([], [], {})
+        stored = _read(self.folder / "log.json")
+        log = Log(**stored) if stored else Log([], [], {})
         recent = [began for began in log.times if abs(time.time() - began) < 3600]
         return Log(recent, [(path, old, new) for path, old, new in log.changes], log.outcomes)
 
     def save_log(self, log: Log) -> None:
-        """Call it only under the lock."""
+        """Save the log. The caller must hold `lock`."""
         _write(self.folder / "log.json", log._asdict() | {"changes": log.changes[-CHANGES_KEPT:]})
 
     def _switch(self, agent: str) -> Path:
@@ -164,7 +187,7 @@ def is_on_anywhere(agent: str) -> bool:
 
 
 def _is_a_worktree(folder: Path) -> bool:
-    """Whether `git worktree add` made it. A submodule has such a file too."""
+    """Return whether `git worktree add` made the folder. A submodule has a .git file too."""
     try:
         return Path(os.fsdecode((folder / ".git").read_bytes())).parent.name == "worktrees"
     except OSError:
@@ -176,7 +199,7 @@ def _home() -> Path:
 
 
 def _read(file: Path) -> dict[str, Any] | None:
-    """None if it is missing, or was cut short by a crash of the machine."""
+    """Read a JSON file. Returns None if it is missing, or if a crash cut it short."""
     try:
         stored: dict[str, Any] = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError):

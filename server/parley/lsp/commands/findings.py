@@ -68,7 +68,7 @@ async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
 async def other_work(session: Session, arguments: InFolder) -> list[OtherWork]:
     """Count the open findings of the other lines of work, the latest first."""
     _, board = await board_of(session, arguments)
-    return board.elsewhere()
+    return board.other_lines_of_work()
 
 
 @command("parley.dismissed")
@@ -129,7 +129,7 @@ async def apply_fix(session: Session, arguments: OfFinding) -> None:
 async def ask_about(session: Session, arguments: AskAboutArguments) -> RunResult | Started:
     """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
     project, board = await board_of(session, arguments)
-    request = board.question(arguments.finding, arguments.prompt)
+    request = board.fuse_request(arguments.finding, arguments.prompt)
     request.panel = arguments.panel
     finding = board.finding(arguments.finding)
     opened = session.editor.opened(project.key(finding.path or ""))

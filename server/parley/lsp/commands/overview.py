@@ -88,14 +88,16 @@ async def overview(session: Session, arguments: Filters) -> Overview:
     unfiltered = board.findings(*arguments.states)
     wanted = _filtered(project, unfiltered, arguments)[:MAX_ROWS]
     counts = Counter("open" if finding.is_open else finding.status for finding in unfiltered)
-    summary = phrases.listing({state: counts[state] for state in arguments.states}, board.work)
+    summary = phrases.listing(
+        {state: counts[state] for state in arguments.states}, board.line_of_work
+    )
     if left_out := len(unfiltered) - len(wanted):
         summary += f" {count(left_out, 'finding')} not shown."
     return Overview(
-        work=board.work,
+        work=board.line_of_work,
         summary=summary,
         findings=[_row(session, project, finding) for finding in wanted],
-        elsewhere=board.elsewhere(),
+        elsewhere=board.other_lines_of_work(),
     )
 
 

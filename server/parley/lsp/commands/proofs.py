@@ -45,7 +45,7 @@ async def show_proof(session: Session, arguments: ProofArguments) -> Files:
     from parley.engine.copies import until_exit
 
     _, board = await board_of(session, arguments)
-    finding = board.recall(arguments.finding)
+    finding = board.any_finding(arguments.finding)
     if not finding.proof:
         raise UsageError(f"Nobody has tried to prove finding {finding.id}.")
     markdown = "\n\n".join(report.whole_finding(finding, "#")) + "\n"
