@@ -48,7 +48,7 @@ def _store(bench: Bench, files: list[Path]) -> None:
             snapshot = keep_snapshot(connection, text := file.read_text())
             claims = map(json.loads, bench.findings(file, FINDINGS_A_FILE).splitlines())
             found = [_finding(claim, text.splitlines(keepends=True)) for claim in claims]
-            where = {"file": str(file), "work": work, "run": "0", "snapshot": snapshot}
+            where = {"file": str(file), "line_of_work": work, "run": "0", "snapshot": snapshot}
             blank = Entry(**where, id="", decision="open", body="", updated=time.time())
             ledger.save(connection, map(blank.with_finding, found))
 

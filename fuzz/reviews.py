@@ -18,15 +18,18 @@ from parley.cli.inputs import read_selection
 from parley.core.errors import UsageError
 from parley.core.text import split_lines, well_formed
 from parley.engine.excerpts import selected_lines
+from parley.engine.results import Finding
 from parley.engine.review import patches
 from parley.engine.review.claims import Claim
 from parley.engine.review.following import carry_over, span_of
+from parley.engine.review.matching import Matching
 from parley.engine.review.parts import split
 from parley.engine.review.reading import ClaimStream
 from parley.engine.review.sheet import Sheet
 from parley.engine.review.states import is_as_reviewed
 from parley.engine.review.subjects import Subject, changed_spans
 from parley.engine.review.texts import LeftOutError
+from parley.engine.review.voting import Voting
 from parley.engine.tracking import whole_lines
 from parley.lsp.document import Document
 
@@ -105,13 +108,17 @@ def read(*pieces: str) -> tuple[list[Claim], bool, bool]:
     return claims, stream.readable, stream.damaged
 
 
+def findings_of(text: str, claims: list[Claim]) -> list[Finding]:
+    file = Sheet("a.py", text)
+    placed = {claim.id: file.placer.place(claim) for claim in claims}
+    voting = Voting({"a.py": file}, ["a.py"], {})
+    return list(filter(None, map(voting.finding, Matching(placed, []).groups())))
+
+
 def check_reply(reply: str, cut: int) -> None:
     claims, *_ = outcome = read(reply)
     assert read(reply[:cut], reply[cut:]) == outcome
-    sheet = Sheet("a.py", "x = 1\ny = x\n")
-    for claim in claims:
-        sheet.add(sheet.place(claim))
-    for finding in sheet.findings():
+    for finding in findings_of("x = 1\ny = x\n", claims):
         finding.model_dump_json()
 
 
@@ -132,10 +139,8 @@ def sarif(log: object, cut: int) -> None:
 @given(CODE, CODE, CODE, CODE, st.none() | st.integers(1, 9), st.booleans())
 def quotes(before: str, code: str, after: str, other: str, line: int | None, is_true: bool) -> None:
     text, quote = before + code + after, code if is_true else other
-    sheet = Sheet("a.py", text)
     claim = Claim("1", "r", "Odd.", quote=quote, start_line=line, replacement=other)
-    sheet.add(sheet.place(claim))
-    (finding,) = sheet.findings()
+    (finding,) = findings_of(text, [claim])
     for later in (text, other + text, before + other + after):
         ((moved, code),) = carry_over([finding], text, later)
         if is_as_reviewed(code) and (span := span_of(moved)):

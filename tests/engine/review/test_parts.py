@@ -69,7 +69,7 @@ def sized(path, size):
 
 
 def paths(parts):
-    return [[piece.subject.path for piece in part] for part in parts]
+    return [[piece.file.path for piece in part] for part in parts]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_retry_finds_the_parts_that_are_left(sizes, random):
     ]
     subjects = sorted(map(sized, names, [size * 1000 for size in sizes]), key=lambda s: s.path)
     parts = split(subjects)
-    lengths = [sum(len(piece.shown + piece.subject.path) for piece in part) for part in parts]
+    lengths = [sum(len(piece.shown + piece.file.path) for piece in part) for part in parts]
     assert lengths == sorted(lengths, reverse=True)
     assert lengths[0] <= PART_CHARACTERS
     left = [part for part in paths(parts) if random.random() < 0.6]

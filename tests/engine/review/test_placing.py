@@ -26,7 +26,7 @@ def check(quote, want, *, verbatim=True, **options):
     """`want` is the first line and the code found, in the text as LF and as CRLF."""
     for newline in ("\n", "\r\n"):
         text = TEXT.replace("\n", newline)
-        found = Code(text).place(quote, **options)
+        found = Code(text).find(quote, **options)
         if want is None:
             assert found is None
             continue
@@ -86,7 +86,7 @@ def test_a_hint_never_moves_a_quote():
 
 
 def test_twice_on_one_line_is_placed_but_not_replaced():
-    found = Code("a = 1\nb = size(x) * size(x)\n").place("size(x)")
+    found = Code("a = 1\nb = size(x) * size(x)\n").find("size(x)")
     assert (found.start_line, found.start, found.end, found.verbatim) == (2, 10, 27, False)
 
 
@@ -136,14 +136,14 @@ def test_a_quote_that_is_nowhere_is_not_guessed(quote):
 
 def test_a_misquote_of_either_of_two_lines_is_not_guessed():
     code = Code("result = compute(value_a)\nresult = compute(value_b)\n")
-    assert code.place("result = compute(value_c)", hint=1) is None
+    assert code.find("result = compute(value_c)", hint=1) is None
 
 
 @given(st.lists(st.text("ab1 \t.(-+`é😀\x1c", max_size=8), min_size=1), st.data())
 def test_any_line_is_found_where_it_is(lines, data):
     index = data.draw(st.integers(0, len(lines) - 1))
     text = "\r\n".join(lines)
-    found = Code(text).place(lines[index], hint=index + 1)
+    found = Code(text).find(lines[index], hint=index + 1)
     assert (found and found.start_line) == (index + 1 if lines[index].strip() else None)
     assert not found or text[found.start : found.end] == lines[index].strip()
 
@@ -156,4 +156,4 @@ def test_a_slip_anywhere_is_found_in_a_long_file(quote, filler, shift):
     for at in range(len(quote) - 1):
         if not any(map(str.isspace, quote[at : at + 2])):
             swapped = quote[:at] + quote[at + 1] + quote[at] + quote[at + 2 :]
-            assert code.place(swapped).start_line == 202
+            assert code.find(swapped).start_line == 202

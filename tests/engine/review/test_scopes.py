@@ -37,7 +37,7 @@ def check(project, agents):
         with closing(Database()) as database:
             request = ReviewRequest(selections=selections, **fields)
             material = await gather(Project(folder, database), request)
-        found = [(s.path, list(s.spans)) for s in material.subjects]
+        found = [(s.path, list(s.spans)) for s in material.files]
         found += [(s.path, "!" * s.failed + s.reason) for s in material.skipped]
         assert (dict(found), len(found)) == (want, len(want))
         return material
@@ -93,7 +93,7 @@ async def test_every_file_of_a_change_is_accounted_for(check, repo, project, sco
     want = {name: [(1, 1)] for name in reviewed} | {n: why for n, (_, why) in skipped.items()}
     want |= {"ledger.py": [(5, 5)], "shrunk.py": [(2, 2)], "windows.py": [(2, 2)]}
     material = await check(want | {"link.py": [(1, 1)], "gone.py": [(1, 1)]}, **made(repo, scope))
-    by_path = {subject.path: subject for subject in material.subjects}
+    by_path = {subject.path: subject for subject in material.files}
     assert (by_path["ledger.py"].before, by_path["ledger.py"].text) == (LEDGER, EDITED)
     assert by_path["new.py"].before == ""
     assert by_path["new.py"].is_current
@@ -107,7 +107,7 @@ async def test_a_rename_is_reviewed_for_what_it_changed(check, repo, scope):
     repo.write({"books.py": EDITED, "moved.py": "same = 1\n", "plain": "A=1\nB=2\nC=3\n"})
     want = {"books.py": [(5, 5)], "moved.py": [(1, 1)], "plain": "may hold credentials"}
     material = await check(want, **made(repo, scope))
-    assert 'renames this file from "ledger.py"' in material.subjects[0].note
+    assert 'renames this file from "ledger.py"' in material.files[0].note
 
 
 @posix_only("such file names")
@@ -232,11 +232,11 @@ async def test_a_diff_has_its_own_line_numbers_whatever_is_on_disk(check, repo, 
     diff = repo.git("diff", context)
     repo.write({"ledger.py": on_disk})
     material = await check({"ledger.py": [(5, 5)]}, diff=diff.replace("\n", "\r\n"))
-    ((piece,),) = split(material.subjects)
+    ((piece,),) = split(material.files)
     assert "-    file = open(path)\n+    file = open(path, 'rb')\n" in piece.shown
     assert "does not show" not in piece.shown
     assert ("sum(amounts)" in piece.shown) == (on_disk in (LEDGER, EDITED))
-    assert piece.subject.is_current == (on_disk == EDITED)
+    assert piece.file.is_current == (on_disk == EDITED)
 
 
 @pytest.mark.parametrize("texts", [("a\nb\n", "a\nb\nc\n"), ("a\nb\nc\n", "a\nb\n")])
@@ -246,7 +246,7 @@ async def test_a_diff_at_the_end_of_a_file(check, repo, texts, on_disk):
     repo.write({"a.py": texts[1]})
     diff, last = repo.git("diff"), texts[1].count("\n")
     repo.write({"a.py": texts[on_disk]})
-    (subject,) = (await check({"a.py": [(last, last)]}, diff=diff)).subjects
+    (subject,) = (await check({"a.py": [(last, last)]}, diff=diff)).files
     assert (subject.before, subject.text) == texts
 
 

@@ -19,8 +19,8 @@ every_scope = pytest.mark.parametrize("scope", SCOPES)
 
 def shown(material):
     texts = {}
-    for piece in (piece for part in split(material.subjects) for piece in part):
-        texts[piece.subject.path] = texts.get(piece.subject.path, "") + piece.shown
+    for piece in (piece for part in split(material.files) for piece in part):
+        texts[piece.file.path] = texts.get(piece.file.path, "") + piece.shown
     return texts
 
 
