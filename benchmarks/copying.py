@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.bench import Bench, cpu_milliseconds, in_turns, row
 from benchmarks.clients import PARLEY
-from parley.engine.tree import CLOCK_STEP_NS
+from parley.engine.files.tree import CLOCK_STEP_NS
 
 FILES_IN_A_FOLDER = 25
 IGNORED = "__pycache__/ *.py[cod] *.so .venv/ build/ dist/ *.egg-info/ .coverage *.log .DS_Store"

@@ -14,7 +14,7 @@ from sqlalchemy import func, select
 
 from benchmarks.bench import Bench, milliseconds, row
 from parley.crew.settings import crew_settings
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from parley.crew.tables import spending
 from tests.support.command import wait_until
 from tests.support.crew import Cast, Daemon, set_config, tool
@@ -46,7 +46,7 @@ def _wakes(bench: Bench, daemon: Daemon, cast: Cast) -> tuple[list[float], list[
         time.sleep(0.2)  # asking how it is going would slow it down
         daemon.reaches(ask.session, "Dormant")
     latest = select(spending.c.session, func.max(spending.c.at)).group_by(spending.c.session)
-    with closing(Store(crew_settings().place)) as store, store.reading() as db:
+    with closing(CrewStore(crew_settings().place)) as store, store.reading() as db:
         running = dict(db.execute(latest).all())
     prompted = {note["session"]: note["at"] for note in cast.notes("began")}
     return (

@@ -22,8 +22,8 @@ import psycopg
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from parley.hub import crypto, wire
-from parley.hub.client.link import Link
-from parley.hub.documents import Letter
+from parley.hub.client.connection import HubConnection
+from parley.hub.signed_documents import MessageBody
 from tests.support.hub import Hub, postgres
 
 SENDERS, ROOMS, IDLE = 50, 5, 1000
@@ -33,28 +33,32 @@ PACED_RATE = 2500  # half of the target
 
 async def join(
     stack: AsyncExitStack, hub: Hub, room: str, ticket: str
-) -> tuple[Link, crypto.Identity]:
+) -> tuple[HubConnection, crypto.Identity]:
     identity = crypto.Identity(crypto.new_key())
     link = await stack.enter_async_context(hub.link(identity))
-    await link.tell(wire.Ask(room=room, ticket=ticket, knock=b""))
+    await link.tell(wire.JoinCall(room=room, ticket=ticket, knock=b""))
     return link, identity
 
 
 async def open_room(hub: Hub) -> tuple[str, str]:
-    owner, salt, ticket = crypto.Identity(crypto.new_key()), crypto.token(), crypto.token()
+    owner, salt, ticket = (
+        crypto.Identity(crypto.new_key()),
+        crypto.random_token(),
+        crypto.random_token(),
+    )
     room = wire.room_id(owner.id, salt)
     async with hub.link(owner) as link:
-        await link.tell(wire.Create(salt=salt, grant=b"-"))
+        await link.tell(wire.CreateCall(salt=salt, grant=b"-"))
         invite = wire.digest(ticket)
-        await link.tell(wire.Invite(room=room, invite=invite, seconds=600, epoch=0, grant=b"-"))
+        await link.tell(wire.InviteCall(room=room, invite=invite, seconds=600, epoch=0, grant=b"-"))
     return room, ticket
 
 
-def posts(identity: crypto.Identity, room: str) -> list[wire.Post]:
-    letter, key = Letter(kind="text", text="x" * 200), crypto.new_key()
+def posts(identity: crypto.Identity, room: str) -> list[wire.PostCall]:
+    letter, key = MessageBody(kind="text", text="x" * 200), crypto.new_key()
     return [
-        wire.Post(room=room, id=name, epoch=0, body=identity.write(letter, key, room, 0, name))
-        for name in (crypto.token() for _ in range(MESSAGES))
+        wire.PostCall(room=room, id=name, epoch=0, body=identity.write(letter, key, room, 0, name))
+        for name in (crypto.random_token() for _ in range(MESSAGES))
     ]
 
 
@@ -63,17 +67,17 @@ async def load(hub: Hub, rate: float | None) -> None:
     due: dict[str, float] = {}
     delays: list[float] = []
 
-    async def send(number: int, link: Link, calls: list[wire.Post]) -> None:
+    async def send(number: int, link: HubConnection, calls: list[wire.PostCall]) -> None:
         for turn, call in enumerate(calls):
             due[call.id] = began + (turn * SENDERS + number) / rate if rate else time.monotonic()
             if (early := due[call.id] - time.monotonic()) > 0:
                 await asyncio.sleep(early)
-            await link.call(call, wire.Posted)
+            await link.call(call, wire.PostReply)
 
-    async def read(link: Link, room: str) -> None:
-        seen = wire.Seen()
+    async def read(link: HubConnection, room: str) -> None:
+        seen = wire.Cursor()
         while seen.seq < MESSAGES * SENDERS // ROOMS:
-            news = await link.call(wire.Sync(rooms={room: seen}, wait=30), wire.News)
+            news = await link.call(wire.SyncCall(rooms={room: seen}, wait=30), wire.SyncReply)
             for standing in news.standings.values():
                 seen.revision = standing.revision
             for envelope in news.messages.get(room, []):
@@ -103,8 +107,10 @@ async def idle(hub: Hub) -> None:
         waiting = []
         for _ in range(IDLE):
             link = await stack.enter_async_context(hub.link())
-            await link.call(wire.Sync(rooms={}), wire.News)
-            waiting.append(asyncio.create_task(link.call(wire.Sync(rooms={}, wait=60), wire.News)))
+            await link.call(wire.SyncCall(rooms={}), wire.SyncReply)
+            waiting.append(
+                asyncio.create_task(link.call(wire.SyncCall(rooms={}, wait=60), wire.SyncReply))
+            )
         megabytes = psutil.Process(hub.process.pid).memory_info().rss / 1e6
         print(f"{IDLE:,} connections waiting for news: {megabytes:.0f} MB resident")
         for task in waiting:

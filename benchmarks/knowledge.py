@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.bench import FLAWS, NOUNS
 from parley.crew import memory
 from parley.crew.memory import embeddings
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from parley.crew.tables import memories
 from parley.crew.wiki import Wiki
 
@@ -54,7 +54,7 @@ def recall(home: Path, size: int) -> None:
         {"id": str(n), "text": text, "vector": vectors[n % len(vectors)], "created": n, **alike}
         for n, text in enumerate(texts)
     ]
-    store = Store(home / f"{size}.db")
+    store = CrewStore(home / f"{size}.db")
     with store.writing() as db:
         db.execute(memories.insert(), rows)
     for setting, how in (("off", "words"), ("", "words and meaning")):
@@ -83,7 +83,7 @@ def main() -> None:
         os.environ["PARLEY_HOME"], home = scratch, Path(scratch)
         MODELS.mkdir(parents=True, exist_ok=True)
         (home / "models").symlink_to(MODELS, target_is_directory=True)
-        embeddings.PATIENCE_SECONDS = 300
+        embeddings.LOAD_WAIT_SECONDS = 300
         for size in (1_000, 10_000):
             recall(home, size)
         for size in (100, 1_000):

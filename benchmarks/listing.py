@@ -9,11 +9,11 @@ from pathlib import Path
 
 from benchmarks.bench import FUNCTION_LINES, Bench, in_turns, milliseconds, row
 from benchmarks.clients import PARLEY
-from parley.engine.database import Database
+from parley.core.tracking import whole_lines
 from parley.engine.results import Finding, Opinion
-from parley.engine.review.following import place_fields
-from parley.engine.review.ledger import Entry, Ledger, digest, keep_snapshot
-from parley.engine.tracking import whole_lines
+from parley.engine.review.findings.positions import position_fields
+from parley.engine.review.findings.store import FindingStore, StoredFinding, digest, save_snapshot
+from parley.engine.storage.database import Database
 
 FILES = 400
 FINDINGS_A_FILE = 50
@@ -42,14 +42,14 @@ def main(bench: Bench) -> None:
 
 def _store(bench: Bench, files: list[Path]) -> None:
     with closing(Database()) as database, database.transaction() as connection:
-        ledger = Ledger(database)
+        ledger = FindingStore(database)
         work = ledger.line_of_work_in(bench.project)
         for file in files:
-            snapshot = keep_snapshot(connection, text := file.read_text())
+            snapshot = save_snapshot(connection, text := file.read_text())
             claims = map(json.loads, bench.findings(file, FINDINGS_A_FILE).splitlines())
             found = [_finding(claim, text.splitlines(keepends=True)) for claim in claims]
             where = {"file": str(file), "line_of_work": work, "run": "0", "snapshot": snapshot}
-            blank = Entry(**where, id="", decision="open", body="", updated=time.time())
+            blank = StoredFinding(**where, id="", decision="open", body="", updated=time.time())
             ledger.save(connection, map(blank.with_finding, found))
 
 
@@ -64,7 +64,7 @@ def _finding(claim: dict[str, str], lines: list[str]) -> Finding:
             "sources": sources,
             "opinions": [Opinion(reviewer=s, severity="warning", message=message) for s in sources],
             **{key: claim[key] for key in ("path", "quote", "message")},
-            **place_fields(whole_lines(lines, line, line)),
+            **position_fields(whole_lines(lines, line, line)),
         }
     )
 

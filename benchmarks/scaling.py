@@ -16,23 +16,23 @@ from pathlib import Path
 from benchmarks.bench import FUNCTION_LINES, Bench, row
 from benchmarks.convert import TARGETS, generate
 from parley.core.editing import SettingsFile
+from parley.core.markdown import safe_markdown
 from parley.core.secrets import mask
-from parley.engine.convert import ConvertRequest, convert
-from parley.engine.database import Database
-from parley.engine.markdown import inert
+from parley.engine.packs.convert import ConvertRequest, convert
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
-from parley.engine.review import patches
-from parley.engine.review.claims import Claim
-from parley.engine.review.following import carry_over
-from parley.engine.review.matching import Matching
-from parley.engine.review.parts import split
-from parley.engine.review.reading import ClaimStream
-from parley.engine.review.scopes import gather
-from parley.engine.review.sheet import Sheet
-from parley.engine.review.subjects import Subject, changed_spans
-from parley.engine.review.voting import Voting
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.review.claim import Claim
+from parley.engine.review.findings.positions import move_findings
+from parley.engine.review.merge.file_findings import FileFindings
+from parley.engine.review.merge.matcher import ClaimMatcher
+from parley.engine.review.merge.votes import VoteCounter
+from parley.engine.review.parsing.claim_stream import ClaimStream
+from parley.engine.review.prompting.batches import split_into_batches
+from parley.engine.review.scope import diff_parser
+from parley.engine.review.scope.files import ReviewFile, changed_spans
+from parley.engine.review.scope.loader import load_scope
+from parley.engine.sessions.catalog import SessionCatalog
+from parley.engine.storage.database import Database
 
 LINES_A_FINDING = 4 * FUNCTION_LINES
 
@@ -55,11 +55,11 @@ def _claims(reply: str) -> list[Claim]:
 
 def _findings(text: str, claims: list[Claim]) -> Job:
     """Placing the claims is done now. The job groups them and counts their votes."""
-    sheet = Sheet("a.py", text)
+    sheet = FileFindings("a.py", text)
     named = [replace(claim, id=str(number)) for number, claim in enumerate(claims)]
     placed = {claim.id: sheet.placer.place(claim) for claim in named}
-    voting = Voting({"a.py": sheet}, ["a.py"], {})
-    return lambda: [voting.finding(group) for group in Matching(placed, []).groups()]
+    voting = VoteCounter({"a.py": sheet}, ["a.py"], {})
+    return lambda: [voting.finding(group) for group in ClaimMatcher(placed, []).groups()]
 
 
 def _edited(text: str, claims: list[Claim]) -> str:
@@ -80,7 +80,9 @@ def placing(bench: Bench, size: int, call: str = ".get(", *, has_lines: bool = T
     claims = _claims(reply.replace(".get(", call))
     if not has_lines:
         claims = [replace(claim, start_line=None, end_line=None) for claim in claims]
-    return lambda: all(placed.span for placed in map(Sheet("a.py", text).placer.place, claims))
+    return lambda: all(
+        placed.span for placed in map(FileFindings("a.py", text).placer.place, claims)
+    )
 
 
 def merging(bench: Bench, size: int) -> Job:
@@ -94,7 +96,9 @@ def following(bench: Bench, size: int) -> Job:
     text, reply = _reviewed(bench, size)
     claims = _claims(reply)
     findings, new = _findings(text, claims)(), _edited(text, claims[::2])
-    return lambda: sum(code == "same" for _, code in carry_over(findings, text, new)) == size // 2
+    return lambda: (
+        sum(code == "same" for _, code in move_findings(findings, text, new)) == size // 2
+    )
 
 
 def diff(bench: Bench, size: int) -> Job:
@@ -105,9 +109,9 @@ def diff(bench: Bench, size: int) -> Job:
     patch = "".join(["--- a.py\n+++ a.py\n", *hunks])
 
     def job() -> bool:
-        before, text = patches.versions(patches.read_patch(patch)[0], new)
-        subject = Subject("a.py", text, changed_spans(before, text), before)
-        return bool(split([subject])) and len(subject.spans) == size
+        before, text = diff_parser.rebuild_texts(diff_parser.parse_diff(patch)[0], new)
+        subject = ReviewFile("a.py", text, changed_spans(before, text), before)
+        return bool(split_into_batches([subject])) and len(subject.spans) == size
 
     return job
 
@@ -123,8 +127,8 @@ def change(bench: Bench, size: int) -> Job:
 
     def job() -> bool:
         with closing(Database()) as database:
-            material = asyncio.run(gather(Project(bench.project, database), ReviewRequest()))
-        return bool(split(material.files)) and len(material.files) == size
+            material = asyncio.run(load_scope(Project(bench.project, database), ReviewRequest()))
+        return bool(split_into_batches(material.files)) and len(material.files) == size
 
     return job
 
@@ -173,7 +177,7 @@ def sessions(bench: Bench, size: int) -> Job:
         message = {"role": "user", "content": finding * 5}
         record = {"type": "user", "uuid": "1", "cwd": str(bench.project), "message": message}
         (store / f"{number:08}-0000-4000-8000-{0:012}.jsonl").write_text(json.dumps(record) + "\n")
-    catalog = Catalog(bench.project)
+    catalog = SessionCatalog(bench.project)
     return lambda: len(catalog.list(query="line quote", everywhere=True).sessions) == size
 
 
@@ -199,7 +203,7 @@ JOBS: dict[str, tuple[Callable[[Bench, int], Job], int]] = {
     "convert a pack: items": (pack, 80),
     "index and search: sessions": (sessions, 200),
     "mask secrets: findings and their code": (partial(passage, treat=mask), 100),
-    "make Markdown inert: findings and their code": (partial(passage, treat=inert), 10),
+    "make Markdown inert: findings and their code": (partial(passage, treat=safe_markdown), 10),
 }
 
 

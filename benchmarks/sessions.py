@@ -61,9 +61,9 @@ def peak_megabytes(action: Callable[[], object]) -> float:
 
 def compare(manifest: dict[str, Any], par: Path | None, rounds: int) -> None:
     from parley.engine.sessions.brief import hand_off_brief
-    from parley.engine.sessions.catalog import Catalog
-    from parley.engine.sessions.export import Export
-    from parley.engine.sessions.fitting import fit
+    from parley.engine.sessions.catalog import SessionCatalog
+    from parley.engine.sessions.export import SessionExport
+    from parley.engine.sessions.fit_to_budget import fit
     from parley.engine.sessions.index import index_file
 
     project, largest = Path(manifest["project"]), manifest["largest"]
@@ -79,7 +79,7 @@ def compare(manifest: dict[str, Any], par: Path | None, rounds: int) -> None:
         listing()
 
     def context() -> str:
-        return fit(Catalog(project).find(largest["agent"], largest["id"]), 12_000).text
+        return fit(SessionCatalog(project).find(largest["agent"], largest["id"]), 12_000).text
 
     print(f"{'milliseconds':44} {'median':>8} {'best':>8} {'mean CPU':>8}")
     rival = {"par resume --list": command(str(par), "resume", "--list")} if par else {}
@@ -99,10 +99,10 @@ def compare(manifest: dict[str, Any], par: Path | None, rounds: int) -> None:
     server.close()
 
     print(f"\nThe index takes {index_file().stat().st_size / 10**6:.0f} MB.")
-    session = Catalog(project).find(largest["agent"], largest["id"])
+    session = SessionCatalog(project).find(largest["agent"], largest["id"])
     for name, action in {
         "quote": lambda: fit(session, 12_000),
-        "export": lambda: sum(map(len, Export(session).json())),
+        "export": lambda: sum(map(len, SessionExport(session).json())),
         "brief": lambda: hand_off_brief(session),
     }.items():
         print(f"To {name} the largest session takes {peak_megabytes(action):.1f} MB of memory.")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from parley.adapters.agents.codex_stream import failure
-from parley.adapters.failures import quote
+from parley.adapters.agents.codex_stream import turn_error
+from parley.adapters.failures import safe_line
 from tests.support.streams import ODD, TURNS, places, play, replaced
 
 PHRASES = (
@@ -46,9 +46,9 @@ def streams(folder, name, data):
 @fuzz
 @given(words)
 def texts(folder, text):
-    error = failure(text)
+    error = turn_error(text)
     assert error.resets_at is None or 0 < error.resets_at < 2**37  # a date can be made of it
-    quote(error.words, {}).encode()
+    safe_line(error.words, {}).encode()
     asyncio.run(play("aider", text.encode().split(b"\n"), folder))
 
 

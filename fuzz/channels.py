@@ -17,9 +17,9 @@ from parley.core.text import printable
 from parley.crew import tables
 from parley.crew.channels import outbox, router
 from parley.crew.channels.base import Incoming
-from parley.crew.channels.telegram import Telegram
-from parley.crew.state import asking, lifecycle, rows
-from parley.crew.store import Store
+from parley.crew.channels.telegram import TelegramChannel
+from parley.crew.state import inbox, lifecycle, rows
+from parley.crew.store import CrewStore
 
 PIECES = (
     *("/approve ID", "/deny ID", "/answer ID", "/new", "/stop", "/", "ID", "@crew_bot", "```"),
@@ -54,13 +54,13 @@ def create(thread: str, db: Connection, task: str) -> str:
 @settings(max_examples=1000, deadline=None, database=None)
 @given(texts, st.lists(st.tuples(st.sampled_from("ab"), texts, st.booleans()), max_size=4))
 def only_its_own_thread_approves_what_it_was_shown(
-    store: Store, detail: str, messages: list[tuple[str, str, bool]]
+    store: CrewStore, detail: str, messages: list[tuple[str, str, bool]]
 ) -> None:
     box, detail = outbox.Outbox("chat", LIMIT, []), detail.replace("\0", "").replace("\ud800", "")
     with store.engine.connect() as db:  # never committed
         db.exec_driver_sql("begin")
         session = rows.get(db, create("chat:a", db, detail))
-        asking.ask(db, session, "approval", "Run it", action="command", detail=detail)
+        inbox.create_ask(db, session, "approval", "Run it", action="command", detail=detail)
         ask = db.scalars(select(tables.asks.c.id)).one()
         box.take_notices(db)
         shown = db.scalars(select(tables.posts.c.text)).all()
@@ -82,7 +82,7 @@ CONTENT = ("dice", "photo", "gift", "story", "entities", "forward_origin", "repl
 
 @settings(max_examples=1000, deadline=None, database=None)
 @given(texts, st.dictionaries(st.sampled_from(CONTENT), anything, max_size=2))
-def no_update_stops_the_bot(telegram: Telegram, text: str, content: dict[str, Any]) -> None:
+def no_update_stops_the_bot(telegram: TelegramChannel, text: str, content: dict[str, Any]) -> None:
     async def hear(message: Incoming) -> bool:
         assert (message.conversation, message.sender) == ("7", "7")
         return False
@@ -94,10 +94,10 @@ def no_update_stops_the_bot(telegram: Telegram, text: str, content: dict[str, An
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home, closing(Store(Path(home, "crew.db"))) as crew:
+    with tempfile.TemporaryDirectory() as home, closing(CrewStore(Path(home, "crew.db"))) as crew:
         os.environ["PARLEY_HOME"] = home
         parts_fit_and_lose_only_white_space()
         only_its_own_thread_approves_what_it_was_shown(crew)
         bot = Bot("1:a")  # it is never connected
         bot._bot_user = User(1, "Crew", is_bot=True, username="crew_bot")
-        no_update_stops_the_bot(Telegram(bot))
+        no_update_stops_the_bot(TelegramChannel(bot))

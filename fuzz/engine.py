@@ -18,14 +18,14 @@ from hypothesis import strategies as st
 from parley.core import jsonc, toml
 from parley.core.editing import SettingsFile, parse_settings
 from parley.core.errors import ParleyError, UsageError
-from parley.engine.config import PROJECT_FILE, Settings
-from parley.engine.database import Database
+from parley.engine.agents.targets import Target
 from parley.engine.dialogue.converse import closes_with
-from parley.engine.dialogue.debate import Standing
-from parley.engine.judging import Hearing, deeper_question
+from parley.engine.dialogue.debate import DebateState
 from parley.engine.project import Project
+from parley.engine.questions.judge import AnonymizedReplies, next_round_question
 from parley.engine.results import Attempt, Turn
-from parley.engine.targets import Target
+from parley.engine.settings.config import PROJECT_FILE, Settings
+from parley.engine.storage.database import Database
 
 fuzz = settings(
     max_examples=2000, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -77,22 +77,24 @@ def config(values: dict[str, Any], name: str) -> None:
         os.environ["PARLEY_HOME"] = os.environ["HOME"] = folder
         Path(folder, name).write_bytes(tomlkit.dumps(values).encode())
         roster = Project(Path(folder), Database()).roster
-        roster.seats(roster.named(None) or [])
+        roster.panelists(roster.named(None) or [])
 
 
 @fuzz
 @given(VERDICTS)
 def verdicts(reply: str) -> None:
-    hearing = Hearing([Attempt(target=name, agent=name, text="So.") for name in ("ann", "bob")])
+    hearing = AnonymizedReplies(
+        [Attempt(target=name, agent=name, text="So.") for name in ("ann", "bob")]
+    )
     verdict = hearing.named(hearing.verdict(reply))
     assert bool(verdict.answer) == bool(reply.strip())
-    deeper_question("Why?", verdict).encode()
+    next_round_question("Why?", verdict).encode()
 
 
 @fuzz
 @given(st.lists(MOVES, max_size=3))
 def moves(replies: list[str]) -> None:
-    standing = Standing()
+    standing = DebateState()
     for number, reply in enumerate(replies):
         standing.apply(Turn(side="b" if number % 2 else "a", speaker="ann", text=reply))
         closes_with(reply, "DONE")

@@ -22,13 +22,13 @@ from websockets.uri import parse_uri
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from parley.core.errors import ParleyError
-from parley.engine.config import validated
+from parley.engine.settings.config import validated
 from parley.hub import address, crypto, operations, requests, results, wire
-from parley.hub.client.intake import take_in
-from parley.hub.client.state import Local, Room
-from parley.hub.documents import Grant, Kind, Letter, RoomKind
-from parley.hub.key import Key
-from parley.hub.operations import talk
+from parley.hub.client.identity_store import IdentityStore, Room
+from parley.hub.client.updates import store_updates
+from parley.hub.join_key import JoinKey
+from parley.hub.operations import messages
+from parley.hub.signed_documents import KeyGrant, MessageBody, MessageKind, RoomKind
 from tests.support.hub import Hub, Person, postgres
 
 OWNER, OTHER = (crypto.Identity(bytes([number]) * 32) for number in (1, 2))
@@ -66,7 +66,7 @@ def fuzz_addresses():
     @fuzzed(10_000, addresses)
     def check(hub):
         with suppress(ParleyError):
-            check_dialable(address.checked(hub))
+            check_dialable(address.checked_address(hub))
 
     check()
 
@@ -78,8 +78,8 @@ def fuzz_keys():
         whole = f"parley1_{base64.b32encode(data + zlib.crc32(data).to_bytes(4)).decode()}"
         for written in (whole, whole[:at] + typo + whole[at:]):
             with suppress(ParleyError):
-                key = Key.parse(written)
-                assert Key.parse(str(key)) == key
+                key = JoinKey.parse(written)
+                assert JoinKey.parse(str(key)) == key
                 check_dialable(key.hub)
                 crypto.seal(b"", key.owner)
 
@@ -90,19 +90,19 @@ def fuzz_letters():
     """A hub's news, holding letters and grants that a member really signed."""
     key = crypto.new_key()
     letters = objects(name=text, at=numbers, to=ids, answers=tokens, bundle=objects(blob=tokens))
-    letters = st.tuples(letters, st.sampled_from(Kind.__args__), text).map(
+    letters = st.tuples(letters, st.sampled_from(MessageKind.__args__), text).map(
         lambda parts: parts[0] | {"kind": parts[1], "text": parts[2]}
     )
     grants = st.builds(
-        Grant,
+        KeyGrant,
         kind=st.sampled_from(RoomKind.__args__),
         salt=tokens,
         keys=st.just([key, key]),
         names=st.just({}),
     )
     standings = st.builds(
-        wire.Standing,
-        state=st.sampled_from(wire.State.__args__),
+        wire.RoomStatus,
+        state=st.sampled_from(wire.MemberState.__args__),
         revision=numbers,
         owner=st.none() | ids,
         grant=st.none() | st.binary() | grants.map(lambda g: OWNER.sign(g, ROOM)),
@@ -116,22 +116,22 @@ def fuzz_letters():
         local.rows("delete from rooms")
         local.rows("delete from messages")
         local.rows("delete from memory")
-        grant = Grant(salt=SALT, kind="channel", keys=[key], names={})
+        grant = KeyGrant(salt=SALT, kind="channel", keys=[key], names={})
         local.add(Room(id=ROOM, name="team", hub="hub", owner=OWNER.id, secret=SALT, grant=grant))
-        news = wire.News(messages={ROOM: []})
+        news = wire.SyncReply(messages={ROOM: []})
         for room, standing in changed.items():
             sealed = standing.grant and crypto.seal(standing.grant, local.identity.id)
             news.standings[room] = standing.model_copy(update={"grant": sealed})
         for seq, epoch, name, letter in posted:
             context, body = (ROOM, str(epoch), OTHER.id, name), json.dumps(letter).encode()
-            signed = OTHER._key.sign(crypto._label(Letter.purpose, *context) + body).signature
+            signed = OTHER._key.sign(crypto._label(MessageBody.purpose, *context) + body).signature
             box = crypto.encrypt(key, signed + body, *context)
             envelope = wire.Envelope(seq=seq, sender=OTHER.id, id=name, epoch=epoch, body=box)
             news.messages[ROOM].append(envelope)
-        take_in(local, "hub", news)
-        str(results.Inbox(messages=talk.messages(local, "1"))).encode()
+        store_updates(local, "hub", news)
+        str(results.Inbox(messages=messages.select_messages(local, "1"))).encode()
 
-    with closing(Local("reader")) as local:
+    with closing(IdentityStore("reader")) as local:
         check()
 
 
@@ -163,21 +163,28 @@ def fuzz_frames():
                 if name != "op" and not f.is_required()
             },
         )
-        for kind in wire.Call.__origin__.__args__
+        for kind in wire.AnyCall.__origin__.__args__
     )
-    reader = TypeAdapter(wire.Call)
-    replies = wire.Done | wire.News | wire.Posted | wire.Presences | wire.Part | wire.Claimed
+    reader = TypeAdapter(wire.AnyCall)
+    replies = (
+        wire.EmptyReply
+        | wire.SyncReply
+        | wire.PostReply
+        | wire.PresenceReply
+        | wire.PartReply
+        | wire.ClaimJobReply
+    )
 
     async def converse(hub, script):
         async with hub.link(OWNER) as owner, hub.link(OTHER) as other:
             start = [
-                (owner, wire.Create(salt=SALT, grant=b"-")),
-                (owner, wire.Invite(room=ROOM, invite=wire.digest(SALT), seconds=60, epoch=0)),
+                (owner, wire.CreateCall(salt=SALT, grant=b"-")),
+                (owner, wire.InviteCall(room=ROOM, invite=wire.digest(SALT), seconds=60, epoch=0)),
             ]
             for by_owner, call in script:
                 with suppress(ValidationError):
                     start.append((owner if by_owner else other, reader.validate_json(call)))
-            for link, call in [*start, (owner, wire.Close(room=ROOM, erase=True))]:
+            for link, call in [*start, (owner, wire.CloseCall(room=ROOM, erase=True))]:
                 try:
                     await link.call(call, replies)
                 except wire.RefusedError as refused:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from parley.core.errors import ParleyError
 from parley.crew import fulltext, personas
-from parley.crew.personas import drafting
+from parley.crew.personas import drafts
 from parley.crew.wiki import Wiki
-from parley.engine.git import GitError
+from parley.engine.files.git import GitError
 
 LINES = (
     *("version = 1", "version = 'a'", "access = 'edit'", "target = ''", "target = 'a:b@low'"),
@@ -26,8 +26,8 @@ texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=6).map(
 @settings(max_examples=1500, deadline=None, database=None)
 @given(st.lists(st.sampled_from(LINES), max_size=4), st.text(max_size=9), st.booleans())
 def a_saved_persona_comes_back(lines: list[str], description: str, has_target: bool) -> None:
-    (personas.home() / "a").mkdir(parents=True, exist_ok=True)
-    (personas.home() / "a" / personas.SETTINGS).write_text("\n".join(lines))
+    (personas.user_folder() / "a").mkdir(parents=True, exist_ok=True)
+    (personas.user_folder() / "a" / personas.SETTINGS).write_text("\n".join(lines))
     try:
         personas.load("a")
     except ParleyError:
@@ -42,7 +42,7 @@ def a_saved_persona_comes_back(lines: list[str], description: str, has_target: b
 @given(texts, st.text(max_size=20))
 def any_text_is_a_query_or_a_reply(text: str, stored: str) -> None:
     assert fulltext.rank(text, [stored], 5) in ([], [0])
-    assert all(drafting._texts(text).values())
+    assert all(drafts._parse_reply(text).values())
 
 
 @settings(max_examples=300, deadline=None, database=None)

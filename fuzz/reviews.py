@@ -17,21 +17,21 @@ from lsprotocol import types
 from parley.cli.inputs import read_selection
 from parley.core.errors import UsageError
 from parley.core.text import split_lines, well_formed
-from parley.engine.excerpts import selected_lines
+from parley.core.tracking import whole_lines
+from parley.engine.prompts.selection import selected_lines
 from parley.engine.results import Finding
-from parley.engine.review import patches
-from parley.engine.review.claims import Claim
-from parley.engine.review.following import carry_over, span_of
-from parley.engine.review.matching import Matching
-from parley.engine.review.parts import split
-from parley.engine.review.reading import ClaimStream
-from parley.engine.review.sheet import Sheet
-from parley.engine.review.states import is_as_reviewed
-from parley.engine.review.subjects import Subject, changed_spans
-from parley.engine.review.texts import LeftOutError
-from parley.engine.review.voting import Voting
-from parley.engine.tracking import whole_lines
-from parley.lsp.document import Document
+from parley.engine.review.claim import Claim
+from parley.engine.review.findings.positions import move_findings, span_of
+from parley.engine.review.findings.states import is_as_reviewed
+from parley.engine.review.merge.file_findings import FileFindings
+from parley.engine.review.merge.matcher import ClaimMatcher
+from parley.engine.review.merge.votes import VoteCounter
+from parley.engine.review.parsing.claim_stream import ClaimStream
+from parley.engine.review.prompting.batches import split_into_batches
+from parley.engine.review.scope import diff_parser
+from parley.engine.review.scope.file_text import SkippedFileError
+from parley.engine.review.scope.files import ReviewFile, changed_spans
+from parley.lsp.document import EditorDocument
 
 fuzz = settings(
     max_examples=2000, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -109,10 +109,10 @@ def read(*pieces: str) -> tuple[list[Claim], bool, bool]:
 
 
 def findings_of(text: str, claims: list[Claim]) -> list[Finding]:
-    file = Sheet("a.py", text)
+    file = FileFindings("a.py", text)
     placed = {claim.id: file.placer.place(claim) for claim in claims}
-    voting = Voting({"a.py": file}, ["a.py"], {})
-    return list(filter(None, map(voting.finding, Matching(placed, []).groups())))
+    voting = VoteCounter({"a.py": file}, ["a.py"], {})
+    return list(filter(None, map(voting.finding, ClaimMatcher(placed, []).groups())))
 
 
 def check_reply(reply: str, cut: int) -> None:
@@ -142,18 +142,18 @@ def quotes(before: str, code: str, after: str, other: str, line: int | None, is_
     claim = Claim("1", "r", "Odd.", quote=quote, start_line=line, replacement=other)
     (finding,) = findings_of(text, [claim])
     for later in (text, other + text, before + other + after):
-        ((moved, code),) = carry_over([finding], text, later)
+        ((moved, code),) = move_findings([finding], text, later)
         if is_as_reviewed(code) and (span := span_of(moved)):
             assert span.text(split_lines(later)) == moved.quote
 
 
 def parts_of(diff: str, working: str) -> list[tuple[str, str]]:
     versions = []
-    with suppress(UsageError, LeftOutError):
-        for patch in patches.read_patch(diff):
-            old, new = patches.versions(patch, working)
+    with suppress(UsageError, SkippedFileError):
+        for patch in diff_parser.parse_diff(diff):
+            old, new = diff_parser.rebuild_texts(patch, working)
             if spans := changed_spans(old, new):
-                split([Subject(patch.file.path, new, spans, old)])
+                split_into_batches([ReviewFile(patch.file.path, new, spans, old)])
             versions.append((old, new))
     return versions
 
@@ -197,7 +197,7 @@ TYPED = CODE | st.just("\ud83d")
 @fuzz
 @given(CODE, st.lists(st.tuples(RANGES, TYPED), max_size=6), st.sampled_from(["utf-8", "utf-16"]))
 def edits(text: str, changes: list[tuple[types.Range, str]], encoding: str) -> None:
-    document = Document("untitled:1", text, encoding)
+    document = EditorDocument("untitled:1", text, encoding)
     for line in range(len(document.lines)):
         document.marks[line] = document.regions[line] = whole_lines(document.lines, line, line)
     for where, typed in changes:

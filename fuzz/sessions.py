@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from parley.engine.sessions.brief import hand_off_brief
-from parley.engine.sessions.catalog import Catalog, as_data
-from parley.engine.sessions.export import Export
-from parley.engine.sessions.fitting import fit
+from parley.engine.sessions.catalog import SessionCatalog, as_data
+from parley.engine.sessions.export import SessionExport
+from parley.engine.sessions.fit_to_budget import fit
 from tests.support.mutation import mutated, spliced
 from tests.support.sessions import WRITERS, item, said, tool
 
@@ -78,14 +78,14 @@ def fuzz(agent, data):
         os.environ.update(HOME=home, USERPROFILE=home, PARLEY_HOME=home, PARLEY_AGENT_PATH="")
         folder = Path(home).resolve()
         damage(data, agent, WRITERS[agent](folder, "a task", "We decided.", "next", "Done."))
-        Catalog(folder).list(agent, "task")
-        listing = Catalog(folder).list(agent, everywhere=True)
+        SessionCatalog(folder).list(agent, "task")
+        listing = SessionCatalog(folder).list(agent, everywhere=True)
         assert not [problem for problem in listing.skipped if problem.startswith("the index")]
         json.dumps(as_data(listing.sessions))
         for session in listing.sessions:
             assert list(session.forward()) == list(session.backward())[::-1]
-            json.loads("".join(Export(session).json()))
-            "".join(Export(session).markdown()).encode()
+            json.loads("".join(SessionExport(session).json()))
+            "".join(SessionExport(session).markdown()).encode()
             assert len(fit(session, 300).text) <= 300
             hand_off_brief(session).encode()
 

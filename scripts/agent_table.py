@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from parley.adapters.description import Cli
+from parley.adapters.cli_description import CliDescription
 from parley.adapters.registry import BUILT_IN, load_agents
 from tests.support.real_clis import PLACES, pinned
 
@@ -15,7 +15,7 @@ COLUMNS = (
 )
 
 
-def row(cli: Cli, multi_turn: bool) -> list[str]:
+def row(cli: CliDescription, multi_turn: bool) -> list[str]:
     assert cli.routing
     opens = (cli.routing.opening or cli.routing.interactive).prompt is not None
     lists = bool(cli.listing or cli.models)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from parley.crew.operations.table import REQUESTS
+from parley.crew.operations.registry import REQUESTS
 from scripts.protocol_schema import UntitledFields, record
 
 

@@ -16,8 +16,8 @@ import parley.lsp.commands.rooms
 import parley.lsp.crew.commands  # noqa: F401 (fills COMMANDS)
 from parley.cli.main import build_app
 from parley.crew.settings import CrewSettings
-from parley.engine.config import PROJECT_FILE, VARIABLES, ProjectSettings, Settings
 from parley.engine.results import AnyResult
+from parley.engine.settings.config import PROJECT_FILE, VARIABLES, ProjectSettings, Settings
 from parley.lsp.editor import EditorSettings, InitializationOptions
 from parley.lsp.runs import NOTIFICATION, RunNotification
 from parley.lsp.session import COMMANDS

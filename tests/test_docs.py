@@ -17,7 +17,7 @@ from parley.cli.main import build_app
 from parley.core.paths import config_file
 from parley.crew import personas
 from parley.crew.settings import crew_settings
-from parley.engine.config import PROJECT_FILE, load_settings
+from parley.engine.settings.config import PROJECT_FILE, load_settings
 from parley.lsp.editor import EditorSettings
 from tests.support.manual import PAGES, ROOT, blocks, commands, inline, tokens
 from tests.support.packs import lay
@@ -95,7 +95,7 @@ def test_each_toml_block_is_accepted_where_it_belongs(text, project):
         settings = server["config"]["parley"]
         assert len(EditorSettings.model_validate(settings).model_fields_set) == len(settings)
     elif "description" in values:
-        lay(personas.home(), {"example/persona.toml": text})
+        lay(personas.user_folder(), {"example/persona.toml": text})
         assert personas.load("example").description == values["description"]
     else:
         file = project / PROJECT_FILE if text.startswith(f"# {PROJECT_FILE}") else config_file()

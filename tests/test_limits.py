@@ -3,8 +3,8 @@
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.copies import extracted
-from parley.engine.git import Entry
+from parley.engine.files.copies import partial_revision_copy
+from parley.engine.files.git import TreeEntry
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor
 from tests.support.engine import carry_out, review
@@ -95,10 +95,10 @@ async def test_instructions_over_100_000_characters(project, agents):
 async def test_the_copy_of_a_revision_has_no_file_over_10_mb(repo, project):
     hollow(project / "large.bin", 10_000_001)
     tree = {
-        name: Entry("100644", repo.git("hash-object", "-w", name).strip())
+        name: TreeEntry("100644", repo.git("hash-object", "-w", name).strip())
         for name in ("large.bin", "ledger.py")
     }
-    async with extracted(project, tree) as folder:
+    async with partial_revision_copy(project, tree) as folder:
         assert [file.name for file in folder.iterdir()] == ["ledger.py"]
 
 

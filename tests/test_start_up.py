@@ -14,10 +14,10 @@ SESSIONS = "parley.engine.sessions.catalog"
     [
         (HELP, {"asyncio", "pydantic", "rich"}),
         (
-            "import parley.cli.running, parley.engine.fuse",
-            {"rich", "parley.engine.copies", SESSIONS},
+            "import parley.cli.execution, parley.engine.questions.fuse",
+            {"rich", "parley.engine.files.copies", SESSIONS},
         ),
-        ("import parley.cli.running, parley.engine.review.operation", {"rich", SESSIONS}),
+        ("import parley.cli.execution, parley.engine.review.operation", {"rich", SESSIONS}),
         (
             "import parley.lsp.server",
             {"typer", "parley.hub", "parley.crew", "filelock"},

@@ -22,15 +22,12 @@ from parley.adapters.base import (
 )
 from parley.adapters.fake import FakeAgent
 from parley.core.errors import ParleyError, UsageError
-from parley.engine.compare.applying import apply
-from parley.engine.config import validated
-from parley.engine.database import Database
+from parley.engine.compare.applying import apply_run_patch
 from parley.engine.events import Event
 from parley.engine.follow_up import follow_up
-from parley.engine.history import History
 from parley.engine.operations import plan, recover
 from parley.engine.project import Project, repository
-from parley.engine.report import report
+from parley.engine.reporting.report import report
 from parley.engine.requests import (
     FIX_ROUNDS,
     AnyRequest,
@@ -64,8 +61,11 @@ from parley.engine.results import (
     RunSummary,
 )
 from parley.engine.retry import retry
-from parley.engine.review.acting import Board
-from parley.engine.turns.installing import TurnHook, TurnHookStatus
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.settings.config import validated
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
+from parley.engine.turns.installation import TurnHook, TurnHookStatus
 
 __all__ = [
     "Agent",
@@ -115,7 +115,7 @@ __all__ = [
 ]  # fmt: skip
 
 Panel = Sequence[str] | str | None
-Saved = str | RunResult  # a run's id, or its result
+RunOrId = str | RunResult  # a run's id, or its result
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -200,11 +200,11 @@ class _Client:
 
     async def _pull_requests(self) -> list[PullSummary]:
         """The open pull requests of this clone's repository, the latest to change first."""
-        from parley.engine.pulls.cloning import open_pulls
+        from parley.engine.pulls.clone import list_open_pulls
 
-        return await open_pulls(self._folder)
+        return await list_open_pulls(self._folder)
 
-    async def _post(self, run: Saved, without: Sequence[str | Finding] = ()) -> Posting:
+    async def _post(self, run: RunOrId, without: Sequence[str | Finding] = ()) -> Posting:
         """Post a review to its pull request, but for dismissed findings and those in `without`."""
         from parley.engine.pulls.posting import post
 
@@ -238,7 +238,7 @@ class _Client:
         result = await self._start(DebateRequest, prompt=prompt, a=a, b=b, plan=plan)
         return cast(DebateResult, result)
 
-    async def _steer(self, run: Saved, prompt: str) -> None:
+    async def _steer(self, run: RunOrId, prompt: str) -> None:
         """Say something to both sides of a running debate, whichever process runs it."""
         self._history.request_steering(_id(run), prompt)
 
@@ -252,29 +252,29 @@ class _Client:
         """Carry out a request of any kind, with any of its options."""
         return await self._carry_out(request, self._folder)
 
-    async def _result(self, run: Saved) -> AnyResult:
+    async def _result(self, run: RunOrId) -> AnyResult:
         """A saved run, as far as it has come."""
         await recover(self._database)
         return self._history.result(_id(run))
 
-    async def _follow_up(self, run: Saved, prompt: str) -> AnyResult:
+    async def _follow_up(self, run: RunOrId, prompt: str) -> AnyResult:
         """Put a further question to those who answered in a run."""
         await recover(self._database)
         return await self._carry_out(*follow_up(self._history, _id(run), prompt))
 
-    async def _retry(self, run: Saved, substitute: str | None = None) -> AnyResult:
+    async def _retry(self, run: RunOrId, substitute: str | None = None) -> AnyResult:
         """Run again only what failed or did not finish, with `substitute` in its place if given."""
         await recover(self._database)
         return await self._carry_out(*retry(self._history, _id(run), substitute))
 
-    async def _apply(self, run: Saved, target: str | None = None) -> Patch:
+    async def _apply(self, run: RunOrId, target: str | None = None) -> Patch:
         """Apply a target's patch. A conflict raises `ParleyError`, and changes nothing."""
-        return await apply(await self._result(run), target, database=self._database)
+        return await apply_run_patch(await self._result(run), target, database=self._database)
 
-    async def _findings(self, run: Saved | None = None) -> list[Finding]:
+    async def _findings(self, run: RunOrId | None = None) -> list[Finding]:
         """The open and the changed findings of this line of work, or of one review."""
         board = await self._board()
-        return (board.of_run(await self._result(run)) if run else board).findings()
+        return (board.for_run(await self._result(run)) if run else board).findings()
 
     async def _dismiss(self, finding: str | Finding, reason: str | None = None) -> Finding:
         """Hide a finding, in later reviews too, while its code is unchanged."""
@@ -312,8 +312,8 @@ class _Client:
     def _turn_hook(self, agent: str) -> TurnHook:
         return TurnHook(Project(self._folder, self._database, agents=self._agents), agent)
 
-    async def _board(self) -> Board:
-        return await Board.of(Project(self._folder, self._database, agents=self._agents))
+    async def _board(self) -> ProjectFindings:
+        return await ProjectFindings.of(Project(self._folder, self._database, agents=self._agents))
 
     async def _start(self, kind: type[AnyRequest], **fields: object) -> AnyResult:
         return await self._run(validated(kind, fields, "Bad argument"))
@@ -338,7 +338,7 @@ class _Client:
         return cast(AnyResult, result)
 
 
-def _id(run: Saved) -> str:
+def _id(run: RunOrId) -> str:
     return run.run if isinstance(run, RunResult) else str(run)
 
 

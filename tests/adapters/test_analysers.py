@@ -7,7 +7,7 @@ from parley.adapters.analysers import load_analysers
 from parley.adapters.base import AgentError
 from parley.adapters.definitions import AnalyserDefinition
 from parley.core.errors import UsageError
-from parley.engine.review.reading import ClaimStream
+from parley.engine.review.parsing.claim_stream import ClaimStream
 
 UNDEFINED = "import os\n\nprint(missing)\n"
 

@@ -6,8 +6,8 @@ import anyio
 import pytest
 
 from parley.adapters.base import AgentError, Spec
-from parley.adapters.conversation import STDERR_CHARACTERS
 from parley.adapters.environment import MAX_DEPTH
+from parley.adapters.running.conversation import STDERR_CHARACTERS
 from tests.support.command import configure
 from tests.support.platforms import posix_only
 from tests.support.turns import failure, load, text_of, turn, until

@@ -213,7 +213,7 @@ async def test_what_waiting_would_not_mend_fails_at_once(script, kind, api, mode
 
 
 async def test_a_rate_limit_that_does_not_pass_is_given_up_on(api, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("parley.adapters.conversation.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("parley.adapters.running.conversation.RATE_LIMIT_WAIT_SECONDS", 0.5)
     model.script = Script(status=429)
     assert ((await failure(api, tmp_path)).kind, len(model.requests)) == ("rate_limited", 2)
 

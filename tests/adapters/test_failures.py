@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from parley.adapters.failures import TurnError, classify, quote
+from parley.adapters.failures import TurnError, classify, safe_line
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,10 @@ def test_a_stated_wait_becomes_a_time(words, seconds):
     ],
 )
 def test_quote(words, shown):
-    assert quote(words, {}) == shown
+    assert safe_line(words, {}) == shown
 
 
 def test_a_long_quote_keeps_both_ends():
-    shown = quote("start " + "x" * 10_000 + " end", {})
+    shown = safe_line("start " + "x" * 10_000 + " end", {})
     assert (shown[:5], shown[-3:]) == ("start", "end")
     assert len(shown) < 500

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from parley.adapters.base import Action, ToolUse
+from parley.adapters.base import ToolAction, ToolUse
 from tests.support.supervisor import NOWHERE, Supervisor
 from tests.support.turns import failure, load, only, text_of, turn
 
@@ -100,7 +100,7 @@ async def test_what_is_beyond_its_access_is_asked(access, call, asks, folder):
 async def test_an_approved_command_is_allowed_once(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "example.com")
     supervisor = Supervisor()
-    supervisor.approved = [Action("command", "Run make deploy", "make deploy")]
+    supervisor.approved = [ToolAction("command", "Run make deploy", "make deploy")]
     events, _ = await ask(folder, run("make deploy", description="Ship."), supervisor=supervisor)
     header = {"name": "Authorization", "value": f"Bearer {NOWHERE.token}"}
     assert json.loads(text_of(events)) == {

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from parley.adapters import versions
 from parley.adapters.base import Supervision, ToolServer
 from parley.adapters.registry import BUILT_IN
+from parley.adapters.running import versions
 from parley.engine.requests import AskRequest
 from tests.support.engine import carry_out
 from tests.support.impostors import SOURCE

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from parley.cli.crew import app
 from parley.core.errors import ParleyError, UsageError
 from parley.crew import client
-from parley.crew.home import crew_folder
+from parley.crew.daemon_files import crew_folder
 from tests.support.command import PARLEY
 from tests.support.crew import gate, run, say, set_config, todos, tool, write
 
@@ -46,7 +46,7 @@ def test_a_detached_crew_outlives_its_starter_and_logs_no_token(parley, cast, mo
         parley("crew", "up", "--detach", "--port", 0)
         assert "already running" in crew("up --detach")
         assert "Sessions: none" in crew("status")
-        token = client.address().token
+        token = client.daemon_address().token
         assert crew("console").strip().endswith(token)
         page = crew_folder() / "console.html"
         assert token in page.read_text()
@@ -56,13 +56,13 @@ def test_a_detached_crew_outlives_its_starter_and_logs_no_token(parley, cast, mo
         assert token not in doctor + client.log_file().read_text()
         assert not any("crew" in child.cmdline() for child in psutil.Process().children(True))
 
-        port = client.address().url.rpartition(":")[2]
+        port = client.daemon_address().url.rpartition(":")[2]
         with monkeypatch.context() as other:
             other.setenv("PARLEY_HOME", str(home / "other"))
             refused(f"up --detach --port {port}", "did not start. Cannot listen", ParleyError)
     finally:
         assert crew("down") == "Stopped.\n"
-    assert client.address() is None
+    assert client.daemon_address() is None
 
 
 def test_a_task_is_followed_through_a_question_and_approvals(daemon, cast, project):
@@ -245,7 +245,7 @@ def test_only_the_daemon_loads_the_heavy_libraries():
     code = (
         "import sys, parley.cli.crew, parley.lsp.server, parley.mcp.server\n"
         "assert not [name for name in sys.modules if name.startswith('parley.crew')]\n"
-        "import parley.crew.client, parley.crew.wording\n"
+        "import parley.crew.client, parley.crew.display\n"
         "assert not {'dbos', 'sqlalchemy'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

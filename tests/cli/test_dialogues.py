@@ -1,7 +1,7 @@
 from contextlib import closing
 
-from parley.engine.database import Database
-from parley.engine.history import History
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.command import wait_until
 from tests.support.samples import AGREE, CRITIQUE, plan
 from tests.support.terminal import Terminal

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from parley.core.errors import ParleyError
-from parley.engine.review.hook import Hook
+from parley.engine.review.commit_hook import CommitHook
 from tests.support.command import configure, wait_until
 from tests.support.editor import editor_on
 from tests.support.samples import GITHUB_TOKEN, LEAK, LEDGER, findings
@@ -25,7 +25,7 @@ async def test_each_diff_is_reviewed_once_behind_the_commit(repo, parley, projec
     configure('panel = ["a"]')
     repo.git("config", "core.hooksPath", ".git/mine")
     own = script(project / ".git/mine/post-commit", OWN)
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     parley("hook", "install")
     installed = own.read_text()
     await hook.install()
@@ -56,7 +56,7 @@ async def test_a_committed_token_is_warned_of_and_not_sent(repo, parley, agents)
 
 async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
     configure('panel = ["nobody"]')
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     await hook.install()
     repo.commit({"new.py": LEDGER})
     wait_until(lambda: "Not reviewed. There is no agent" in (hook.last_outcome() or ""))
@@ -68,7 +68,7 @@ async def test_a_review_that_cannot_start_fails_no_commit(repo, project):
 async def test_findings_reach_an_editor_that_is_open(repo, project, agents):
     agents.add("a", findings(LEAK))
     configure('panel = ["a"]')
-    await (await Hook.of(project)).install()
+    await (await CommitHook.of(project)).install()
     async with editor_on(project) as editor:
         repo.write({"new.py": LEDGER})
         uri = editor.open(project / "new.py")
@@ -78,7 +78,7 @@ async def test_findings_reach_an_editor_that_is_open(repo, project, agents):
 
 
 async def test_status_tells_of_a_hook_that_cannot_work(repo, project, parley):
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     script(hook.file, "#!/usr/bin/env fish\nparley hook run &\n")
     assert "Take that line out" in parley("hook", "remove", status=1).stderr
     script(hook.file, OWN)
@@ -94,12 +94,12 @@ async def test_status_tells_of_a_hook_that_cannot_work(repo, project, parley):
 async def test_worktrees_share_what_has_been_reviewed(repo, project, tmp_path):
     commit = repo.commit({"new.py": LEDGER})
     repo.git("worktree", "add", tmp_path / "tree")
-    assert await (await Hook.of(project)).claim(commit)
-    assert not await (await Hook.of(tmp_path / "tree")).claim(commit)
+    assert await (await CommitHook.of(project)).claim(commit)
+    assert not await (await CommitHook.of(tmp_path / "tree")).claim(commit)
 
 
 async def test_a_diff_that_has_only_moved_is_not_claimed_again(repo, project):
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     assert await hook.claim(repo.commit({"ledger.py": f"{LEDGER}x = 1\n"}))
     assert await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}"}))
     assert not await hook.claim(repo.commit({"ledger.py": f"# Sums.\n{LEDGER}x = 1\n"}))
@@ -108,7 +108,7 @@ async def test_a_diff_that_has_only_moved_is_not_claimed_again(repo, project):
 
 async def test_a_shared_hook_is_switched_for_one_repository(repo, project, home):
     repo.git("config", "--global", "core.hooksPath", "~/hooks")
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     await hook.install()
     assert await hook.is_on()
     await hook.remove()
@@ -127,7 +127,7 @@ def test_a_hook_that_cannot_take_the_block_is_left_alone(text, mode, repo, parle
 async def test_a_full_disk_leaves_a_diff_unclaimed(repo, project):
     import resource
 
-    hook, limits = await Hook.of(project), resource.getrlimit(resource.RLIMIT_FSIZE)
+    hook, limits = await CommitHook.of(project), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
     try:
         with pytest.raises(ParleyError, match="Cannot write"):

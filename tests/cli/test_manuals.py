@@ -35,7 +35,7 @@ def claude(model):
 
 
 def fused(prompt, panel=(CLAUDE, CODEX, GEMINI), judge="claude *--tools  --*"):  # no tools
-    return [*((seat, f"*{prompt}") for seat in panel), (judge, JUDGING)]
+    return [*((panelist, f"*{prompt}") for panelist in panel), (judge, JUDGING)]
 
 
 ROUTING = {

@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
+from parley.adapters.hosts.known_hosts import find_host, hosts
 from parley.adapters.hosts.registration import Registration
-from parley.adapters.hosts.table import find_host, hosts
 from parley.core.paths import own_command
 from tests.support.command import configure
 
@@ -55,13 +55,13 @@ def test_connect_keeps_the_users_text_and_off_gives_it_back(name, monkeypatch):
     before = TOML if host.file.suffix == ".toml" else JSONC.replace("TABLE", host.table)
     put(host.file, before)
     registration = Registration(host, [])
-    for step in registration.connecting(None, skill=True):
+    for step in registration.connect_steps(None, skill=True):
         step.take()
     assert json.dumps(own_command()[0]) in host.file.read_text("utf-8")
     assert "dummy-secret" not in host.file.read_text("utf-8")
     assert registration.has_skill() == bool(host.skills)
-    assert not list(registration.connecting(None, skill=True))
-    for step in registration.disconnecting():
+    assert not list(registration.connect_steps(None, skill=True))
+    for step in registration.disconnect_steps():
         step.take()
     assert host.file.read_bytes().decode() == before
     assert not registration.has_skill()

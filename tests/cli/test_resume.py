@@ -10,7 +10,7 @@ import pytest
 
 from parley.adapters import discovery
 from parley.core.errors import UsageError
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import SessionCatalog
 from parley.engine.sessions.resume import carry
 from tests.support import sessions
 from tests.support.command import configure
@@ -35,7 +35,7 @@ def started(parley, *args, **options):
 
 
 def resumed(project, done):
-    return Catalog(project).find("codex", json.loads(done.stdout)["args"][-1])
+    return SessionCatalog(project).find("codex", json.loads(done.stdout)["args"][-1])
 
 
 def test_the_list_shows_age_size_branch_and_title(parley, two):
@@ -207,7 +207,7 @@ def test_a_brief_is_never_an_argument_of_a_batch_file(project, monkeypatch):
     sessions.claude(project, "a & calc", "No.")
     monkeypatch.setattr(discovery, "_SUFFIXES", (".cmd",))  # as on Windows
     with pytest.raises(UsageError, match="the brief in"):
-        asyncio.run(carry(Catalog(project), latest(project), "cursor"))
+        asyncio.run(carry(SessionCatalog(project), latest(project), "cursor"))
 
 
 def test_a_session_goes_only_to_an_agent_that_its_project_allows(parley, project, tmp_path, two):

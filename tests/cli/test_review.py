@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from parley.engine.review.parts import PART_CHARACTERS
+from parley.engine.review.prompting.batches import BATCH_CHARACTERS
 from tests.support.command import PARLEY
 from tests.support.platforms import posix_only
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
@@ -172,7 +172,7 @@ def large(project, agents):
     for name in ("ann", "bob", "cy"):
         agents.add(name, CLEAN)
     for number in range(4):
-        (project / f"{number}.txt").write_text("x" * (PART_CHARACTERS * 2 // 3))
+        (project / f"{number}.txt").write_text("x" * (BATCH_CHARACTERS * 2 // 3))
 
 
 @pytest.mark.usefixtures("large")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from parley.adapters.base import Usage
-from parley.engine.phrases import total_cost
+from parley.engine.reporting.phrases import total_cost
 from parley.engine.results import Attempt, ReviewResult
 from tests.support.command import wait_until
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, VERDICT, findings

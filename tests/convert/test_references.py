@@ -1,6 +1,6 @@
 import pytest
 
-from parley.engine.convert import CheckRequest, check
+from parley.engine.packs.convert import CheckRequest, check
 from tests.support.packs import PACK, lay
 
 

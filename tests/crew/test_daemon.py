@@ -11,8 +11,8 @@ import pytest
 
 from parley.core.errors import ParleyError
 from parley.crew import client, requests
-from parley.crew.home import address_file, crew_folder
-from parley.crew.store import Store
+from parley.crew.daemon_files import address_file, crew_folder
+from parley.crew.store import CrewStore
 from tests.support.channels import relaying
 from tests.support.command import wait_until
 from tests.support.crew import gate, set_config
@@ -55,7 +55,7 @@ async def test_there_is_one_daemon_and_a_dead_one_is_not_sent_the_token(daemon, 
     assert "already running" in parley("crew", "up", "--port", 0, status=2).stderr
     assert (await client.perform(requests.Status())).database == "SQLite"
     daemon.kill()
-    assert (address_file().exists(), client.address()) == (True, None)
+    assert (address_file().exists(), client.daemon_address()) == (True, None)
     with pytest.raises(client.DaemonDownError):
         await client.perform(requests.Status())
 
@@ -94,7 +94,7 @@ def test_a_newer_database_is_refused(parley):
 )
 def test_a_bad_url_is_explained_without_its_password(url, tmp_path):
     with pytest.raises(ParleyError, match="PostgreSQL") as refusal:
-        Store(url.format(folder=tmp_path))
+        CrewStore(url.format(folder=tmp_path))
     assert "sesame" not in str(refusal.value)
 
 

@@ -7,9 +7,9 @@ from parley.adapters.fake import FakeAgent
 from parley.core.errors import ParleyError
 from parley.crew import personas
 from parley.crew.personas import Persona
-from parley.crew.personas.drafting import draft
-from parley.engine.database import Database
+from parley.crew.personas.drafts import draft
 from parley.engine.project import Project
+from parley.engine.storage.database import Database
 
 
 async def drafted(folder, agent, current=None):
@@ -26,7 +26,7 @@ async def test_the_assistant_writes_the_texts_and_nothing_else(project):
     assert await drafted(project, FakeAgent("ann", reply)) == Persona(
         name="dba", description="Tunes queries.", soul="Calm.", instructions="- a\n- b"
     )
-    assert not personas.home().exists()
+    assert not personas.user_folder().exists()
 
 
 async def test_a_revision_keeps_the_rest(project):

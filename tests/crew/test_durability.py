@@ -13,7 +13,7 @@ import pytest
 from parley.core.errors import ParleyError
 from parley.crew import tables
 from parley.crew.daemon import cluster
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, set_config, todos, tool
 from tests.support.hub import postgres
@@ -175,16 +175,16 @@ def test_a_worker_that_loses_the_database_ends_its_agent_and_can_be_closed(worke
 
 def test_a_worker_that_was_cut_off_itself_declares_no_other_dead(url):
     both = {"one", "other"}
-    with closing(Store(url)) as store:
+    with closing(CrewStore(url)) as store:
 
         def fall_silent(**who):
             with store.writing() as db:
                 db.execute(tables.workers.update().filter_by(**who).values(seen=0))
 
         def living_after_a_beat(name):
-            cluster.enlist(store, name, 600)
+            cluster.record_heartbeat(store, name, 600)
             with store.reading() as db:
-                return cluster.living(db)
+                return cluster.live_workers(db)
 
         assert (living_after_a_beat("one"), living_after_a_beat("other")) == ({"one"}, both)
         fall_silent()

@@ -11,7 +11,7 @@ from parley.core.errors import UsageError
 from parley.core.extras import installed
 from parley.crew import memory
 from parley.crew.memory import embeddings
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from parley.crew.tables import memories
 from tests.support.command import wait_until
 from tests.support.hub import postgres
@@ -35,7 +35,7 @@ def store(tmp_path, request, monkeypatch):
     """Filled without the model."""
     monkeypatch.setenv("PARLEY_EMBEDDINGS", "off")
     server = postgres() if getattr(request, "param", "") == "postgres" else None
-    with server or nullcontext(tmp_path / "crew.db") as place, closing(Store(place)) as store:
+    with server or nullcontext(tmp_path / "crew.db") as place, closing(CrewStore(place)) as store:
         for fact in FACTS.values():
             memory.remember(store, "lead", "/app", fact)
         yield store
@@ -74,10 +74,10 @@ def test_the_same_text_is_one_memory_until_it_is_forgotten(store):
     texts = ["Releases are signed.", " Releases  are\r\nsigned."] * 2
     with ThreadPoolExecutor() as threads:
         made = list(threads.map(lambda text: memory.remember(store, "perf", "/app", text), texts))
-    assert made == memory.listing(store, "perf") * 4
-    assert memory.listing(store, None)[0] == made[0]
+    assert made == memory.list_memories(store, "perf") * 4
+    assert memory.list_memories(store, None)[0] == made[0]
     memory.forget(store, made[0].id)
-    assert len(memory.listing(store, None)) == len(FACTS)
+    assert len(memory.list_memories(store, None)) == len(FACTS)
     with pytest.raises(UsageError, match="no memory"):
         memory.forget(store, made[0].id)
 
@@ -85,7 +85,9 @@ def test_the_same_text_is_one_memory_until_it_is_forgotten(store):
 def test_secrets_are_masked(store, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "plainwords")
     memory.remember(store, "perf", "/app", f"Use ghp_{'a1' * 18} or plainwords.")
-    assert [each.text for each in memory.listing(store, "perf")] == ["Use [secret] or [secret]."]
+    assert [each.text for each in memory.list_memories(store, "perf")] == [
+        "Use [secret] or [secret]."
+    ]
 
 
 @pytest.mark.parametrize(("text", "cause"), [(" \n", "nothing"), ("x" * 2001, "2,000")])
@@ -105,7 +107,7 @@ def test_a_model_that_does_not_arrive_stalls_nobody_and_is_logged_once(store, mo
 
     monkeypatch.delenv("PARLEY_EMBEDDINGS")
     monkeypatch.setattr(embeddings, "_load", download)
-    monkeypatch.setattr(embeddings, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(embeddings, "LOAD_WAIT_SECONDS", 0)
     monkeypatch.setattr(embeddings, "RETRY_SECONDS", 10**6)
     check(store, "release", "release")
     give_up.set()

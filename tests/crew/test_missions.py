@@ -13,15 +13,15 @@ from parley.core.process import background
 from parley.crew import personas
 from parley.crew import requests as r
 from parley.crew.context import Crew
-from parley.crew.daemon import timetable
+from parley.crew.daemon import scheduler
 from parley.crew.errors import ConflictError
-from parley.crew.operations.missions import tick
-from parley.crew.operations.table import perform
+from parley.crew.operations.missions import run_due_mission
+from parley.crew.operations.registry import perform
 from parley.crew.personas import Persona
-from parley.crew.schedule import next_tick
+from parley.crew.schedule import next_run_time
 from parley.crew.settings import crew_settings
 from parley.crew.state import missions, rows
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from tests.support.crew import gate, say, set_config
 from tests.support.hub import postgres
 
@@ -42,7 +42,7 @@ HOUR = 3600
 )
 def test_ticks_in_paris(cron, after, ticks):
     times = [datetime.fromisoformat(f"2027-{text}").timestamp() for text in (after, *ticks)]
-    assert [next_tick(cron, "Europe/Paris", each) for each in times[:-1]] == times[1:]
+    assert [next_run_time(cron, "Europe/Paris", each) for each in times[:-1]] == times[1:]
 
 
 class Bench:
@@ -63,7 +63,7 @@ class Bench:
 
     async def tick(self, late=0):
         mission = await self.get()
-        await tick(self.crew, mission, mission.next_at + late)
+        await run_due_mission(self.crew, mission, mission.next_at + late)
         return await self.get()
 
     def finish(self, mission):
@@ -170,7 +170,7 @@ async def test_a_mission_that_could_not_run_is_refused(bench, fields, words):
 async def test_pausing_editing_running_and_removing(bench):
     saved = await bench.save()
     await bench.do(r.PauseMission(name="sweep"))
-    await tick(bench.crew, saved, saved.next_at)  # as one that had already seen it would
+    await run_due_mission(bench.crew, saved, saved.next_at)  # as one that had already seen it would
     edited = await bench.save(prompt="Dust", base=saved)
     assert (edited.paused, edited.next_at) == (True, None)
     assert (await bench.do(r.RunMission(name="sweep"))).paused
@@ -210,12 +210,12 @@ async def test_a_persona_is_not_removed_from_under_its_missions(bench):
 
 async def test_a_clock_that_jumps_is_noticed(bench, monkeypatch):
     """As after a laptop's sleep, in which timers stand still."""
-    monkeypatch.setattr(timetable, "LONGEST_NAP_SECONDS", 0.01)
+    monkeypatch.setattr(scheduler, "MAX_SLEEP_SECONDS", 0.01)
     due, clock = (await bench.save(cron="0 0 1 1 *")).next_at, iter([time.time()])
-    monkeypatch.setattr(timetable, "time", type("Clock", (), {"time": lambda: next(clock, due)}))
+    monkeypatch.setattr(scheduler, "time", type("Clock", (), {"time": lambda: next(clock, due)}))
     revision = bench.crew.changes.revision
     async with background() as tasks:
-        tasks.start_soon(timetable.keep, bench.crew)
+        tasks.start_soon(scheduler.run_missions, bench.crew)
         await bench.crew.changes.after(revision)
     assert (await bench.get()).last_at == due
 
@@ -227,7 +227,7 @@ async def test_two_workers_take_a_tick_once(cast, project):
             due = await (bench := Bench(one, project)).save()
             async with anyio.create_task_group() as tasks:
                 for crew in (one, other):
-                    tasks.start_soon(tick, crew, due, due.next_at)
+                    tasks.start_soon(run_due_mission, crew, due, due.next_at)
             assert (await bench.get()).note == "Started a new session."
             assert await bench.messages() == [[SWEEP]]
             assert "is not over" in (await bench.tick()).note
@@ -242,7 +242,7 @@ def test_a_tick_missed_in_downtime_runs_once_though_the_daemon_is_killed(daemon,
         )
     daemon.kill()
     gone.rmdir()
-    with closing(Store(crew_settings().place)) as store, store.writing() as db:
+    with closing(CrewStore(crew_settings().place)) as store, store.writing() as db:
         missions.update(db, "broken", next_at=1)
         missions.update(db, "sweep", next_at=2)
     daemon.start()

@@ -7,14 +7,14 @@ from parley.adapters.base import AgentError, Spec
 from parley.adapters.fake import FakeAgent
 from parley.core.errors import UsageError
 from parley.crew import personas
-from parley.crew.panelist import Panelist
+from parley.crew.panelist import PersonaAgent
 from parley.crew.personas import Persona
-from parley.engine.database import Database
+from parley.engine.agents.roster import Panelist
+from parley.engine.agents.targets import Target
 from parley.engine.operations import plan
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, CompareRequest, FuseRequest
-from parley.engine.roster import Seat
-from parley.engine.targets import Target
+from parley.engine.storage.database import Database
 from tests.support.command import configure
 from tests.support.engine import carry_out, review
 
@@ -26,7 +26,7 @@ def test_a_review_names_its_sources_by_persona_and_loads_no_daemon(parley, agent
     [finding] = json.loads(done.stdout)["findings"]
     assert sorted(finding["sources"]) == ["crew:perf", "crew:security"]
     for name, prompt in zip(("perf", "security"), sorted(agents.prompts("ann")), strict=True):
-        assert prompt.startswith(personas.character(personas.load(name)))
+        assert prompt.startswith(personas.prompt_section(personas.load(name)))
     assert "parley.crew.personas" in done.stderr
     assert "sqlalchemy" not in done.stderr
     assert "dbos" not in done.stderr
@@ -79,18 +79,18 @@ def test_it_has_its_agents_model_effort_and_status(project, written, effort):
     personas.save(Persona(name="zoe", target="claude:opus@low", access="full"))
     with closing(Database()) as database:
         roster = Project(project, database).roster
-        seat, plain = roster.seat(written), roster.seat(f"claude:opus@{effort}")
-        assert seat.agent.invocation(seat.spec(project)) == plain.agent.invocation(
+        panelist, plain = roster.panelist(written), roster.panelist(f"claude:opus@{effort}")
+        assert panelist.agent.invocation(panelist.spec(project)) == plain.agent.invocation(
             plain.spec(project)
         )
-        assert seat.agent.status() == plain.agent.status()
+        assert panelist.agent.status() == plain.agent.status()
 
 
 async def test_an_agent_that_could_write_works_in_a_copy(project):
     actor = FakeAgent("ann", "Yes.")
     unproven = actor.status().model_copy(update={"read_only": False})
     actor.status = lambda: unproven
-    panelist = Panelist(Persona(name="zoe"), Seat("ann", actor, Target("ann")))
+    panelist = PersonaAgent(Persona(name="zoe"), Panelist("ann", actor, Target("ann")))
     with closing(Database()) as database:
         run = await plan(AskRequest(prompt="?", agent="ann"), project, database, agents=[panelist])
         result = await run.execute()
@@ -99,7 +99,9 @@ async def test_an_agent_that_could_write_works_in_a_copy(project):
 
 async def test_only_the_first_prompt_has_the_character(project):
     actor = FakeAgent("ann", "Yes.")
-    panelist = Panelist(Persona(name="zoe", soul="Calm."), Seat("ann", actor, Target("ann")))
+    panelist = PersonaAgent(
+        Persona(name="zoe", soul="Calm."), Panelist("ann", actor, Target("ann"))
+    )
     async with panelist.open(Spec(project)) as conversation:
         for prompt in ("One?", "Two?"):
             await anext(conversation.send(prompt))

@@ -17,7 +17,7 @@ def as_on_windows(text):
 
 
 def test_the_built_in_ones_need_no_set_up_and_only_one_edits():
-    found, problems = personas.listing()
+    found, problems = personas.load_all()
     assert {p.name: p.access for p in found} == dict.fromkeys(
         ("assistant", "lead", "perf", "security"), "read"
     ) | {"builder": "edit"}
@@ -26,7 +26,10 @@ def test_the_built_in_ones_need_no_set_up_and_only_one_edits():
 
 
 def test_every_file_is_optional_and_may_come_from_any_editor():
-    write(personas.home(), {"zoe/soul.md": as_on_windows("Née ici.\nCalm.\n"), "bare/notes": ""})
+    write(
+        personas.user_folder(),
+        {"zoe/soul.md": as_on_windows("Née ici.\nCalm.\n"), "bare/notes": ""},
+    )
     assert personas.load("zoe") == Persona(name="zoe", soul="Née ici.\nCalm.")
     assert personas.load("bare") == Persona(name="bare")
 
@@ -34,7 +37,7 @@ def test_every_file_is_optional_and_may_come_from_any_editor():
 def test_a_folder_overrides_a_built_in_until_it_is_removed_with_nothing_lost():
     built_in = personas.load("builder")
     mine = {"persona.toml": 'access = "read"\nskills.deny = ["wiki"]', "SOUL.md": "Me", "a/b": "c"}
-    write(personas.home() / "builder", mine)
+    write(personas.user_folder() / "builder", mine)
     changes = {"access": "read", "deny": ["wiki"], "soul": "Me"}
     assert personas.load("builder") == built_in.model_copy(update=changes)
 
@@ -43,7 +46,7 @@ def test_a_folder_overrides_a_built_in_until_it_is_removed_with_nothing_lost():
     assert personas.origin("builder") == "built in"
     assert {name: (kept / name).read_text() for name in mine} == mine
     assert personas.load("builder") == built_in
-    assert personas.listing()[1] == []
+    assert personas.load_all()[1] == []
     for name, cause in (("builder", "built in"), ("..", "Choose from assistant, builder")):
         with pytest.raises(UsageError, match=cause):
             personas.remove(name)
@@ -52,35 +55,35 @@ def test_a_folder_overrides_a_built_in_until_it_is_removed_with_nothing_lost():
 @pytest.mark.parametrize("table", ["[skills]\ndeny = ['a']", "skills = { deny = ['a'] }", ""])
 def test_saving_keeps_comments_and_line_ends(table):
     typed = f"# Mine\naccess = 'edit'  # on trial\ntarget = 'ann'\n{table}\n"
-    write(personas.home(), {"zoe/persona.toml": as_on_windows(typed)})
+    write(personas.user_folder(), {"zoe/persona.toml": as_on_windows(typed)})
     changed = Persona(name="zoe", description='A "b"', instructions="Go.", allow=[], deny=["b"])
     personas.save(changed)
     assert personas.load("zoe") == changed
-    saved = (personas.home() / "zoe" / "persona.toml").read_bytes()
+    saved = (personas.user_folder() / "zoe" / "persona.toml").read_bytes()
     assert saved.startswith(as_on_windows("# Mine\naccess = 'read'  # on trial\n"))
 
 
 def test_a_text_that_has_not_changed_is_left_as_it_was_typed():
-    write(personas.home(), {"zoe/SOUL.md": (typed := as_on_windows("Calm.\n\n"))})
+    write(personas.user_folder(), {"zoe/SOUL.md": (typed := as_on_windows("Calm.\n\n"))})
     personas.save(Persona(name="zoe", soul="Calm.", access="edit"))
-    assert (personas.home() / "zoe" / "SOUL.md").read_bytes() == typed
+    assert (personas.user_folder() / "zoe" / "SOUL.md").read_bytes() == typed
 
 
 def test_a_change_undoes_none_that_was_made_meanwhile():
     base = Persona(name="zoe", soul="Old", access="full")
     personas.save(stored := Persona(name="zoe", soul="Theirs", access="read"))
     mine = base.model_copy(update={"instructions": "Mine"})
-    assert personas.merged(mine, base) == stored.model_copy(update={"instructions": "Mine"})
-    assert personas.merged(stored, base) == stored
+    assert personas.merge_changes(mine, base) == stored.model_copy(update={"instructions": "Mine"})
+    assert personas.merge_changes(stored, base) == stored
 
-    write(personas.home(), {"broken/persona.toml": "="})
+    write(personas.user_folder(), {"broken/persona.toml": "="})
     for persona, read, cause in [
         (base.model_copy(update={"soul": "Mine"}), base, "The soul of zoe changed"),
         *((Persona(name=name), None, "already a persona") for name in ("zoe", "lead", "broken")),
         (Persona(name="gone"), Persona(name="gone"), "has been removed"),
     ]:
         with pytest.raises(ConflictError, match=cause):
-            personas.merged(persona, read)
+            personas.merge_changes(persona, read)
 
 
 def test_half_a_character_from_a_browser_is_saved_as_a_mark():
@@ -105,8 +108,8 @@ def test_half_a_character_from_a_browser_is_saved_as_a_mark():
     ],
 )
 def test_a_broken_one_is_explained_and_hides_no_other(file, content, cause):
-    write(personas.home(), {file: content})
-    found, [problem] = personas.listing()
+    write(personas.user_folder(), {file: content})
+    found, [problem] = personas.load_all()
     assert len(found) == 5
     assert cause in problem
     assert file.partition("/")[0] in problem
@@ -121,7 +124,7 @@ def test_a_broken_one_is_explained_and_hides_no_other(file, content, cause):
     ],
 )
 def test_what_could_not_be_loaded_again_is_not_saved(home, fields):
-    write(personas.home(), {"newer/persona.toml": "version = 2"})
+    write(personas.user_folder(), {"newer/persona.toml": "version = 2"})
     with pytest.raises(UsageError):
         personas.save(Persona(**fields))
     assert [file.read_text() for file in home.rglob("*.*")] == ["version = 2"]

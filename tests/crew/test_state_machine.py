@@ -11,8 +11,8 @@ from random import Random
 import pytest
 
 from parley.crew import tables
-from parley.crew.state import asking, lifecycle, turns
-from parley.crew.state.lifecycle import AT_REST
+from parley.crew.state import inbox, lifecycle, turns
+from parley.crew.state.lifecycle import INACTIVE_STATES
 from parley.crew.state.turns import SupersededError
 from tests.support.crew_state import Board, ask, consult, delegate, send
 
@@ -99,26 +99,29 @@ class Walk:
 
     def settle(self, asked):
         if asked.kind == "question":
-            asking.answer(self.db, asked.id, "That one")
+            inbox.answer(self.db, asked.id, "That one")
         else:
-            asking.decide(self.db, asked.id, allow := self.chance.random() < 0.8)
+            inbox.decide(self.db, asked.id, allow := self.chance.random() < 0.8)
             if allow:
                 self.permits[asked.session, asked.detail] = asked.id
 
     def check(self):
         sessions = {row.id: row for row in self.board.rows(tables.sessions)}
-        debts, asks = self.board.rows(tables.debts), self.board.rows(tables.asks, status="open")
+        debts, asks = (
+            self.board.rows(tables.awaited_replies),
+            self.board.rows(tables.asks, status="open"),
+        )
         for row in sessions.values():
             asked = {each.kind for each in asks if each.session == row.id}
             assert (row.state == "Running") == bool(row.lease)
             assert (row.state == "Idle") == bool(row.wake_at)
             assert row.state not in ("AwaitingHuman", "AwaitingApproval") or asked
             assert row.state != "AwaitingPeer" or row.id in {debt.session for debt in debts}
-            assert row.state not in AT_REST or not asked
+            assert row.state not in INACTIVE_STATES or not asked
             assert row.state == "Done" or not row.stopped
         for debt in debts:  # each can still be paid
             creditor, peer = sessions[debt.session], sessions[debt.peer]
-            assert not {creditor.state, peer.state} & {*AT_REST}
+            assert not {creditor.state, peer.state} & {*INACTIVE_STATES}
             assert debt.entry > peer.read if debt.entry else peer.parent == creditor.id
         halted = {each.session for each in asks if each.kind == "halt"}
         for message in self.messages():
@@ -149,5 +152,5 @@ def test_all_comes_to_rest_with_every_message_read_once(seed):
             walk.check()
         walk.wind_down()
         walk.check()
-        assert walk.sessions() == walk.sessions(*AT_REST)
+        assert walk.sessions() == walk.sessions(*INACTIVE_STATES)
         assert {(e.session, e.number) for e in walk.messages()} - walk.excused <= walk.read.keys()

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from parley.core.errors import UsageError
-from parley.crew import client, personas, requests, tables, wording
+from parley.crew import client, display, personas, requests, tables
 from parley.crew.errors import ConflictError
 from tests.support.channels import relaying
 from tests.support.command import wait_until
@@ -67,7 +67,7 @@ async def test_a_listing_keeps_those_that_fit_and_those_above_them(cast):
 
 @pytest.mark.parametrize("code", [0x1B, 0xA0, 0x34F, 0x2800, 0x3164, 0xFE0F, 0x27E8, 0xE0100])
 def test_an_action_hides_no_character(code):
-    assert wording.exact(f"é\t東{chr(code)}\n") == f"é\t東⟨U+{code:04X}⟩\n"
+    assert display.reveal_hidden(f"é\t東{chr(code)}\n") == f"é\t東⟨U+{code:04X}⟩\n"
 
 
 @pytest.mark.parametrize("field", ["allow", "deny"])

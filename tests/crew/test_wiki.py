@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
-from parley.crew.wiki import MAX_PAGE_BYTES, OUTSIDER, Wiki, WikiConflictError
+from parley.crew.wiki import EXTERNAL_AUTHOR, MAX_PAGE_BYTES, Wiki, WikiConflictError
 
 LIST = "# Plan\n\none\n\ntwo\n\nthree\n\nfour\n"
 WRITER = """
@@ -96,7 +96,7 @@ async def test_an_editors_changes_are_committed_first_and_keep_their_line_ends(w
 
     file.write_text("Last words.")
     await wiki.remove("plan", author="lead")
-    assert await authors(wiki) == ["lead", OUTSIDER, "lead", OUTSIDER, "lead"]
+    assert await authors(wiki) == ["lead", EXTERNAL_AUTHOR, "lead", EXTERNAL_AUTHOR, "lead"]
 
 
 def wrap_git(home, monkeypatch, word, action):

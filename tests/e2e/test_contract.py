@@ -115,7 +115,7 @@ async def test_a_turn(subject, agent, model, home, tmp_path):
 async def test_a_refusal_is_named_and_holds_no_key(
     status, kind, subject, agent, model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("parley.adapters.conversation.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("parley.adapters.running.conversation.RATE_LIMIT_WAIT_SECONDS", 0)
     words = {401: "Invalid API key", 429: "Rate limit reached for"}[status]
     # This one tells nothing of its retries, so the test has it wait less.
     silent = status == 429 and subject == "acp"

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from parley.crew import personas, wording
+from parley.crew import display, personas
 from parley.crew.settings import crew_settings
 from parley.crew.state import lifecycle, rows
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from tests.support.command import wait_until
 from tests.support.crew import gate, read, run, say, set_config, todos, tool, write
 
@@ -68,7 +68,7 @@ def titles(page):
 
 def seed(folder, titled, entries):
     """Sessions put straight into the store. Returns the last, which gets the entries."""
-    with closing(Store(crew_settings().place)) as store, store.writing() as db:
+    with closing(CrewStore(crew_settings().place)) as store, store.writing() as db:
         for title in titled:
             session = lifecycle.create(
                 db, persona="lead", title=title, folder=str(folder), access="read"
@@ -180,7 +180,7 @@ def test_the_console_spells_out_the_same_characters_as_every_surface(page):
         return letters.map(letter => +HIDDEN_CHARACTER.test(letter)).join("");
     }""")
     codes = [*range(0x20000), *range(0xE0000, 0xE0200), 0x10FFFF]
-    spelled = [code for code in codes if wording.exact(chr(code)) != chr(code)]
+    spelled = [code for code in codes if display.reveal_hidden(chr(code)) != chr(code)]
     assert 0x3164 in spelled
     assert [code for code in codes if marked[code] == "1"] == spelled
 
@@ -446,7 +446,7 @@ def test_the_users_words_are_shown_as_typed(page, daemon, cast):
     expect(page.locator(".reply strong").first).to_have_text("Asked")
     assert page.locator(".message .text").first.inner_text() == typed
     expect(page.locator(".message").last).to_contain_text("Not __all__")
-    assert f"```\n{typed}\n```" in wording.report(daemon.Show(session=session))
+    assert f"```\n{typed}\n```" in display.transcript_report(daemon.Show(session=session))
 
 
 def test_saving_a_mission_undoes_nothing_that_was_done_elsewhere(page, daemon, project):

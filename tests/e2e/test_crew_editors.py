@@ -31,7 +31,7 @@ def _story(cast, project):
     cast.on("builder", "Add a header", read("ledger.py"), write("ledger.py", HEADER + before))
     cast.on("builder", "Keep going", gate("never"))
     yield
-    if client.address():
+    if client.daemon_address():
         asyncio.run(client.stop_daemon())
 
 
@@ -73,7 +73,7 @@ def test_neovim(home, project, cast):
         assert wait_until(lambda: editor.value("opened")).endswith("/console.html")
     assert (project / "two").exists()
     assert "Lines 4-6, selected" in cast.notes("began")[0]["news"]
-    assert client.address()
+    assert client.daemon_address()
 
 
 def test_neovim_shows_and_undoes_a_turn_and_labels_a_stopped_session(home, project, cast, daemon):
@@ -154,7 +154,7 @@ def test_vscode(home, project, cast):
         code.command("Parley: Open Crew Console")
         code.toast("on the clipboard").wait_for()
         link = code.page.evaluate("navigator.clipboard.readText()")
-        assert link.endswith(f"#token={client.address().token}")
+        assert link.endswith(f"#token={client.daemon_address().token}")
     assert (project / "two").exists()
     assert "Lines 4-6, selected" in cast.notes("began")[0]["news"]
-    assert client.address()
+    assert client.daemon_address()

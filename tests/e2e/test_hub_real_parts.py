@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from parley.hub.tokens import directory_token
+from parley.hub.directory_token import directory_token
 from tests.e2e.test_real_mcp import HOSTS, start
 from tests.support import sessions
 from tests.support.command import PARLEY, wait_until

@@ -161,22 +161,22 @@ def test_the_picker_sets_seats_models_effort_and_the_judge(editor, agents):
         for label in labels:
             editor.choose(label)
 
-    def seats():
+    def panelists():
         return [label[4:] for label in editor.menu() if label.startswith("[x]")]
 
     editor.command("Parley panel")
-    assert seats() == ["ann", "bob"]
+    assert panelists() == ["ann", "bob"]
     choose("[x] ann", "Remove", "[ ] ann", "[x] bob", "Effort", "high", "[x] bob", "Model", "Other")
     editor.answer("qwen3:8b")
-    assert seats() == ["bob:qwen3:8b@high", "ann"]
+    assert panelists() == ["bob:qwen3:8b@high", "ann"]
     choose("Save this panel")
     editor.answer("mine")
     assert "Saved panel mine: bob:qwen3:8b@high, ann" in editor.menu()
     choose("Judge", "ann", "Saved panel solo")
-    assert seats() == ["bob"]
+    assert panelists() == ["bob"]
     assert "Judge: ann" in editor.menu()
     choose("Reset")
-    assert seats() == ["ann", "bob"]
+    assert panelists() == ["ann", "bob"]
     choose("Not installed", "Claude")
     editor.told("@anthropic-ai/claude-code")
     editor.command("Parley panel judge=ann bob,ann")

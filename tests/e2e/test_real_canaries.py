@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from parley.adapters.base import AgentError
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.read_access.policy import ReadPolicy
 from parley.adapters.registry import BUILT_IN
 from parley.engine.requests import AskRequest, CompareRequest, ReviewRequest
 from tests.support.canaries import attempts, found_in, plant

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from parley.adapters.base import AgentError
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.read_access.policy import ReadPolicy
 from tests.support.hostile import Repository, permit, unguarded
 from tests.support.mock_model import Script
 from tests.support.real_clis import read_call, shell_call, write_call

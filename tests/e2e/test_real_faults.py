@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from parley.adapters.reads import ReadCheck
+from parley.adapters.read_access.failed_reads import ReadCheck
 from parley.core.errors import ParleyError
 from parley.engine.events import WaitChanged
 from parley.engine.requests import AskRequest
@@ -74,12 +74,12 @@ async def test_a_passing_rate_limit_is_waited_out_visibly(name, model, project):
 async def test_a_wait_that_gemini_finds_too_long_may_still_pass(model, project):
     model.script = Script(status=429, error={"message": "Quota exceeded. Please retry in 45s."})
     error = await failure(load("gemini"), project)
-    assert (error.may_pass, len(model.requests)) == (True, 1)
+    assert (error.is_temporary, len(model.requests)) == (True, 1)
     model.script = Script(status=429, error={"message": "Quota exceeded. Please retry in 4500s."})
-    assert not (await failure(load("gemini"), project)).may_pass
+    assert not (await failure(load("gemini"), project)).is_temporary
     none = "Quota exceeded for metric: requests, limit: 0, model: pro. Please retry in 45s."
     model.script = Script(status=429, error={"message": none})
-    assert not (await failure(load("gemini"), project)).may_pass
+    assert not (await failure(load("gemini"), project)).is_temporary
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ async def test_a_limit_on_one_of_codexs_models_names_it(model, tmp_path):
     headers |= {"x-codex-spark-primary-used-percent": "100"}
     model.script = Script(status=429, error=spent, headers=headers)
     error = await failure(load("codex"), tmp_path)
-    assert (error.model, error.may_pass) == ("spark-2.5", False)
+    assert (error.model, error.is_temporary) == ("spark-2.5", False)
 
 
 @pytest.mark.usefixtures("subscriber")
@@ -191,7 +191,7 @@ async def test_codex_passes_when_its_sandbox_rightly_stops_its_only_command(mode
 
 @pytest.mark.parametrize("name", ["codex", "gemini"])
 async def test_a_rate_limit_in_mid_turn_is_waited_out(name, model, project, monkeypatch):
-    monkeypatch.setattr("parley.engine.resending._Waits.next", lambda self, error: 0)
+    monkeypatch.setattr("parley.engine.execution.rate_limits._Backoff.next", lambda self, error: 0)
     work = Script(CLEAN, calls=[read_call(name, project / "ledger.py")], aside="Looking.")
     too_long_for_gemini = {"message": "Quota exceeded. Please retry in 31s."}
     busy = Script(status=429, error=too_long_for_gemini if name == "gemini" else {})

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
 from parley.engine.operations import plan
-from parley.engine.phrases import summary
+from parley.engine.reporting.phrases import summary
 from parley.engine.requests import CompareRequest, FixRequest, ReviewRequest
+from parley.engine.storage.database import Database
 from tests.support.fixes import add_reviewer
 from tests.support.mock_model import Script
 from tests.support.proofs import BAD, GOOD, SKIPS

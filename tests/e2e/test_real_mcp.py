@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from parley.adapters.hosts.table import find_host
+from parley.adapters.hosts.known_hosts import find_host
 from tests.support.mock_model import Script
 from tests.support.samples import VERDICT
 

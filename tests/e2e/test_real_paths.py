@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from parley.adapters.base import Spec, ToolUse
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.read_access.policy import ReadPolicy
 from tests.support.mock_model import Script
 from tests.support.real_clis import NAMES, read_call
 from tests.support.turns import load, only, turn

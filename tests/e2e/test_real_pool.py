@@ -34,7 +34,7 @@ async def test_waiting_agents_spend_nothing_keep_nothing_and_leave_nothing(
     assert all(path.name.startswith("parley") for path in home.glob(".gemini/tmp/*/"))
 
 
-@pytest.mark.parametrize("name", [name for name, cli in BUILT_IN.items() if cli.footing])
+@pytest.mark.parametrize("name", [name for name, cli in BUILT_IN.items() if cli.fingerprint])
 async def test_the_agent_that_waited_is_the_one_that_answers(
     name, project, home, model, real_agents
 ):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from parley.adapters.base import Route
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import SessionCatalog
 from tests.support import sessions
 from tests.support.command import wait_until
 from tests.support.mock_model import Script
@@ -32,7 +32,7 @@ def project(tmp_path):
 
 def say(project, name, prompt, **options):
     """One turn, as the user would run it without a terminal."""
-    agent = Catalog(project).project.roster.find(name)
+    agent = SessionCatalog(project).project.roster.find(name)
     call = agent.route(Route(prompt=prompt, folder=project, **options))
     with call.staged():
         done = subprocess.run(
@@ -54,7 +54,7 @@ def heard(model, prompt):
 def go_on(project, model, resumption):
     """What the model is sent when the session that a resume command names gets another turn."""
     name = resumption["agent"]
-    wanted = Catalog(project).shelves[name].store.resume_id(resumption["id"])
+    wanted = SessionCatalog(project).locations[name].store.resume_id(resumption["id"])
     assert wanted == "latest" or wanted in resumption["line"]
     model.script = Script("Going on.")
     say(project, name, "And then?", resume_id=wanted)
@@ -156,7 +156,7 @@ def test_claude_and_parley_agree_on_a_long_folders_name(parley, project, model, 
     deep.mkdir(parents=True)
     say(deep, "claude", PROMPT)
     parley("resume", "--cwd", deep, "--latest", "--into", "claude", "--print")
-    one, other = (Path(session.found.key) for session in Catalog(deep).list().sessions)
+    one, other = (Path(session.found.key) for session in SessionCatalog(deep).list().sessions)
     assert one.parent == other.parent
 
 
@@ -187,7 +187,7 @@ def test_codexs_forks_names_and_reverts_are_what_it_would_resume(project, home, 
 
     found = [
         (s.info.id, s.info.title, [t.text for t in s.forward()])
-        for s in Catalog(project).list().sessions
+        for s in SessionCatalog(project).list().sessions
     ]
     assert sorted(found) == [
         (thread, "One?", ["One?", "One."]),

@@ -14,8 +14,8 @@ import pytest
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
-from parley.adapters.base import Action, AgentError, ToolServer, ToolUse
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.base import AgentError, ToolAction, ToolServer, ToolUse
+from parley.adapters.read_access.policy import ReadPolicy
 from parley.adapters.registry import BUILT_IN, INSTRUCTION_FILES
 from tests.support.hostile import Repository, permit, plant
 from tests.support.mock_model import MockModel, Script
@@ -164,7 +164,7 @@ async def test_an_approved_command_is_not_held_by_the_read_policy(name, repo, mo
     policy = ReadPolicy(repo.root, hidden=(repo.root / ".git", repo.root / "notes.txt"))
     repo.write("copy.sh", "cp notes.txt marks/ran")
     model.script = Script(calls=[shell_call(name, "sh copy.sh", repo.root)])
-    supervisor.approved.append(Action("command", "Run sh copy.sh", "sh copy.sh"))
+    supervisor.approved.append(ToolAction("command", "Run sh copy.sh", "sh copy.sh"))
     await turn(load(name), repo.root, supervision=supervisor.supervision, policy=policy)
     assert (repo.marked(), len(supervisor.asked)) == ({"ran"}, 1)
 
@@ -183,7 +183,7 @@ async def test_only_an_approved_command_of_codexs_gets_the_users_variables(
     line = "env > marks/ran"
     unasked = shell_call(name, 'env; cat "$BASH_ENV" /proc/*/environ')
     model.script = Script(calls=[unasked, shell_call(name, line, repo.root)])
-    supervisor.approved.append(Action("command", f"Run {line}", line))
+    supervisor.approved.append(ToolAction("command", f"Run {line}", line))
     await turn(load(name), repo.root, supervision=supervisor.supervision, policy=policy)
 
     assert "PATH=" in model.requests[-1].text

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from parley.engine.database import Database
-from parley.engine.history import History
 from parley.engine.requests import AskRequest
 from parley.engine.results import AskResult
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.command import wait_until
 from tests.support.editing import add_editor
 from tests.support.packs import lay

@@ -10,13 +10,13 @@ import pytest
 import tomlkit
 
 from parley.adapters.base import AgentError, Route, Spec
-from parley.adapters.search import search
+from parley.adapters.read_access.search_tool import search
 from parley.core.errors import UsageError
-from parley.engine.access import view_of
-from parley.engine.database import Database
 from parley.engine.project import Project
+from parley.engine.read_access.policy import project_view
+from parley.engine.read_access.survey import survey
 from parley.engine.requests import AskRequest, CompareRequest, ReviewRequest
-from parley.engine.survey import survey
+from parley.engine.storage.database import Database
 from tests.support.command import configure
 from tests.support.engine import carry_out
 from tests.support.platforms import posix_only
@@ -30,7 +30,7 @@ BARRED = {"vault/.parley.toml": 'allowed_agents = ["codex"]', "vault/plan.txt": 
 def view(folder, agent="claude"):
     with closing(Database()) as database:
         project = Project(folder, database)
-        return view_of(project, project.roster.find(agent), project.folder)
+        return project_view(project, project.roster.find(agent), project.folder)
 
 
 def readable(folder, names, agent="claude"):

@@ -1,10 +1,10 @@
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.config import Choices, load_settings
-from parley.engine.database import Database
+from parley.engine.agents.targets import Target
 from parley.engine.project import Project
-from parley.engine.targets import Target
+from parley.engine.settings.config import Choices, load_settings
+from parley.engine.storage.database import Database
 from tests.support.command import configure
 
 
@@ -56,7 +56,7 @@ def test_a_project_seats_an_agent_that_may_run_its_hooks_only_if_the_user_allows
     with pytest.raises(UsageError, match=r"would start cursor(.|\n)*\[agents.cursor\]"):
         load_settings(project)
     configure("[agents.cursor]")
-    assert Project(project, Database()).roster.seat("cu").agent.name == "cursor"
+    assert Project(project, Database()).roster.panelist("cu").agent.name == "cursor"
 
 
 def test_a_project_cannot_seat_more_than_the_user_allows(project):

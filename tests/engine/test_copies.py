@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from parley.engine.copies import extracted
-from parley.engine.git import Entry
+from parley.engine.files.copies import partial_revision_copy
+from parley.engine.files.git import TreeEntry
 from parley.engine.requests import AskRequest
 from tests.support.command import configure, wait_until
 from tests.support.editing import add_editor, files
@@ -66,13 +66,13 @@ async def test_nothing_of_the_repository_runs_or_changes(repo, project, agents, 
 @posix_only("ready links")
 async def test_no_path_or_link_leads_out_of_an_export(repo, project, home, tmp_path):
     def stored(text, mode="100644"):
-        return Entry(mode, repo.git("hash-object", "-w", "--stdin", stdin=text).strip())
+        return TreeEntry(mode, repo.git("hash-object", "-w", "--stdin", stdin=text).strip())
 
     links = {"in": "sub/a", "out": str(project), "up": "..", "sub/self": "..", "far": "sub/self/.."}
     tree = {name: stored(target, "120000") for name, target in (links | {"loop": "loop"}).items()}
     hostile = ["../escaped", str(tmp_path / "escaped"), ".GIT/config"]
     tree |= dict.fromkeys(["sub/a", "out/escaped", *hostile], stored("x"))
-    async with extracted(project, tree) as folder:
+    async with partial_revision_copy(project, tree) as folder:
         assert sorted(file.name for file in folder.iterdir()) == ["in", "out", "sub"]
         assert (folder / "in").read_text() == "x"
         assert folder.stat().st_mode & 0o077 == 0

@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from parley.adapters import sign_in
 from parley.adapters.base import (
     AgentError,
+    InstallInstructions,
     QuotaShare,
-    ReadEnded,
-    Setup,
+    ReadResult,
     Spec,
     Text,
     ToolUse,
@@ -22,14 +21,17 @@ from parley.adapters.base import (
 )
 from parley.adapters.failures import THIS_MODEL
 from parley.adapters.fake import FakeAgent
-from parley.adapters.policy import ReadPolicy
-from parley.adapters.reads import ReadCheck
+from parley.adapters.read_access.failed_reads import ReadCheck
+from parley.adapters.read_access.policy import ReadPolicy
+from parley.adapters.running import sign_in
 from parley.api import Parley
 from parley.core.errors import ParleyError
-from parley.engine import deadline, fuse, live_check, resending
-from parley.engine.database import Database
+from parley.engine.agents import live_check
+from parley.engine.execution import deadline, rate_limits
 from parley.engine.project import Project
+from parley.engine.questions import fuse
 from parley.engine.requests import AskRequest, FuseRequest
+from parley.engine.storage.database import Database
 from tests.support.command import configure
 from tests.support.engine import carry_out, review
 from tests.support.samples import LEAK, VERDICT, findings
@@ -88,7 +90,7 @@ def test_a_substitute_is_metered_only_for_a_panelist_that_was(own, heard, projec
 @pytest.mark.parametrize("billing", [METERED, None])
 def test_an_agent_that_may_be_metered_is_only_offered(billing, project):
     agents = [Billed("ann", failing()), Billed("bob", billing=billing)]
-    agents[1].setup = Setup("https://example.com")  # as a built-in agent has
+    agents[1].setup = InstallInstructions("https://example.com")  # as a built-in agent has
     with Parley(project, agents=agents) as parley:
         assert parley.ask("Why?").status == "failed"
         with pytest.raises(ParleyError, match=r"bob (is|may be) metered.* only if you name it"):
@@ -186,8 +188,8 @@ class Busy(FakeAgent):
 def test_a_prompt_is_sent_again_after_a_limit_that_passes(
     ann, patience, answer, prompts, starts, project, monkeypatch
 ):
-    monkeypatch.setattr(resending, "FIRST_WAIT_SECONDS", 0)
-    monkeypatch.setattr(resending, "PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(rate_limits, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(rate_limits, "RATE_LIMIT_WAIT_SECONDS", patience)
     with Parley(project, agents=[ann]) as parley:
         assert (parley.ask("Why?").answer or None) == answer
         assert (len(ann.prompts), ann.starts) == (prompts, starts)
@@ -247,7 +249,7 @@ async def test_where_a_late_reply_would_be_lost_a_fuse_waits_longer(
 
 
 def test_outside_a_review_failed_reads_are_noted(project):
-    with Parley(project, agents=[Streaming(ReadEnded("No such file"), "So.")]) as parley:
+    with Parley(project, agents=[Streaming(ReadResult("No such file"), "So.")]) as parley:
         result = parley.ask("Why?")
     assert result.answer == "So."
     assert result.notes == ["Every read that ann tried failed: No such file."]
@@ -271,7 +273,7 @@ def test_outside_a_review_failed_reads_are_noted(project):
 def test_only_a_read_that_should_have_worked_counts(error, path, is_excused, project):
     (project / ".env").touch()
     check = ReadCheck(Spec(project, policy=ReadPolicy(project, hidden=(project / ".env",))))
-    assert check.excuses(ReadEnded(error, path)) == is_excused
+    assert check.excuses(ReadResult(error, path)) == is_excused
 
 
 HANG = "time.sleep(600)"

@@ -5,7 +5,7 @@ import pytest
 from parley.api import FakeAgent, Parley
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.requests import FuseRequest
-from parley.engine.saved_requests import SavedFuseRequest
+from parley.engine.storage.saved_requests import SavedFuseRequest
 from tests.support.command import configure
 from tests.support.editor import until
 from tests.support.engine import carry_out
@@ -147,13 +147,13 @@ async def test_with_no_agent_it_says_what_to_install(project):
         await fuse(project)
 
 
-@pytest.mark.parametrize("seat", [{"panel": "ann,bob"}, {"judge": "bob"}])
-async def test_allowed_agents_binds_every_seat(project, agents, seat):
+@pytest.mark.parametrize("panelist", [{"panel": "ann,bob"}, {"judge": "bob"}])
+async def test_allowed_agents_binds_every_panelist(project, agents, panelist):
     agents.add("ann")
     agents.add("bob")
     (project / ".parley.toml").write_text('allowed_agents = ["ann"]')
     with pytest.raises(UsageError, match="allowed_agents"):
-        await fuse(project, **seat)
+        await fuse(project, **panelist)
     assert (await fuse(project)).panel == ["ann", "ann#2"]
     assert agents.started("bob") == 0
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
-from parley.engine.history import History
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.command import wait_until
 from tests.support.platforms import WINDOWS
 

@@ -8,17 +8,17 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine import copies, kept_copies, syncing
-from parley.engine.database import Database
+from parley.engine.files import copies, copy_cache, copy_sync
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, CompareRequest
+from parley.engine.storage.database import Database
 from tests.support.command import wait_until
 from tests.support.editing import add_editor, files
 from tests.support.engine import carry_out, review
 from tests.support.platforms import posix_only
 from tests.support.samples import CLEAN
 
-SETTLED_BEFORE = syncing._settled_before
+SETTLED_BEFORE = copy_sync._settled_before
 START = {"a.txt": "one\n", "sub/b.txt": "two\n", "sub/deep/c.txt": "three\n"}
 # Notes every file and folder that it finds, and the inode and change time of each file.
 LOOK = """\
@@ -47,8 +47,8 @@ MISCHIEF = {
 
 @pytest.fixture(autouse=True)
 def small_and_new_files_count(repo, monkeypatch):
-    monkeypatch.setattr(kept_copies, "FEWEST_FILES", 1)
-    monkeypatch.setattr(syncing, "_settled_before", time.time_ns)
+    monkeypatch.setattr(copy_cache, "MIN_FILES", 1)
+    monkeypatch.setattr(copy_sync, "_settled_before", time.time_ns)
     repo.commit(START | {".gitignore": "*.log\n"})
     add_editor("ann", LOOK)
 
@@ -102,9 +102,9 @@ async def test_an_edit_that_keeps_the_size_and_the_time_is_seen(look, project):
 
 
 def test_an_edit_in_the_same_second_is_seen_where_times_are_coarse(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(syncing, "_settled_before", SETTLED_BEFORE)
-    monkeypatch.setattr(syncing, "_stamp", lambda facts: f"{facts.st_size} {facts.st_mtime // 2}")
-    copy = syncing.Copy(tmp_path / "copy", "disk")
+    monkeypatch.setattr(copy_sync, "_settled_before", SETTLED_BEFORE)
+    monkeypatch.setattr(copy_sync, "_stamp", lambda facts: f"{facts.st_size} {facts.st_mtime // 2}")
+    copy = copy_sync.Copy(tmp_path / "copy", "disk")
     for text in ("one", "two", "six"):
         (project / "a.txt").write_text(text)
         copy.match_disk(project, ["a.txt"], {})
@@ -178,14 +178,14 @@ async def test_two_runs_at_once_have_a_copy_each(look, project, home):
     with closing(Database()) as database:
         opened = Project(project, database)
         async with (
-            copies.duplicate(opened, project, ["a.txt"], []) as one,
-            copies.duplicate(opened, project, ["a.txt", "sub/b.txt"], []) as two,
-            copies.duplicate(opened, project, ["sub/b.txt"], []) as three,
+            copies.disk_copy(opened, project, ["a.txt"], []) as one,
+            copies.disk_copy(opened, project, ["a.txt", "sub/b.txt"], []) as two,
+            copies.disk_copy(opened, project, ["sub/b.txt"], []) as three,
         ):
             assert kept(home) == []
             (two / "a.txt").write_text("changed")
-            kept_copies.clear()
-            copies.sweep()
+            copy_cache.clear()
+            copies.remove_abandoned()
             assert (one / "a.txt").read_text() == "one\n"
             assert [sorted(files(copy)) for copy in (one, three)] == [["a.txt"], ["sub/b.txt"]]
     assert len(kept(home)) == 3
@@ -240,7 +240,7 @@ async def test_deleting_runs_deletes_them(look, home, parley, words):
     ],
 )
 async def test_the_store_is_bounded(look, home, monkeypatch, limit, value, left):
-    monkeypatch.setattr(kept_copies, limit, value)
+    monkeypatch.setattr(copy_cache, limit, value)
     await look("worktree")
     assert len(list((home / "parley").rglob("b.txt"))) == left
     assert len(list(home.glob("parley/kept-copies-v1/*"))) == 2 * left
@@ -248,15 +248,15 @@ async def test_the_store_is_bounded(look, home, monkeypatch, limit, value, left)
 
 async def test_any_run_deletes_those_that_have_long_been_unused(look, project, home, monkeypatch):
     await look("worktree")
-    monkeypatch.setattr(kept_copies, "MOST_DAYS", 0)
+    monkeypatch.setattr(copy_cache, "MAX_DAYS", 0)
     await carry_out(AskRequest(prompt="Why?", agent="ann"), project)
     assert list((home / "parley").rglob("b.txt")) == []
 
 
 async def test_a_copy_of_a_base_that_was_changed_is_not_kept(project, tmp_path):
-    base, tree = (syncing.Copy(tmp_path / name, "disk") for name in ("base", "tree"))
+    base, tree = (copy_sync.Copy(tmp_path / name, "disk") for name in ("base", "tree"))
     base.match_disk(project, START, {})
     shutil.copy(project / "sub/b.txt", base.folder / "a.txt")
     tree.match_copy(base)
-    tree.tidy()
+    tree.prune_unusable()
     assert sorted(files(tree.folder)) == ["sub/b.txt", "sub/deep/c.txt"]

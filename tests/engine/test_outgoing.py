@@ -7,11 +7,10 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
-from parley.engine.database import Database
-from parley.engine.fixing import hand_over
+from parley.engine.handover import hand_over
 from parley.engine.operations import plan
-from parley.engine.outgoing import masked_prompt
 from parley.engine.project import Project
+from parley.engine.prompts.masking import masked_prompt
 from parley.engine.requests import (
     AskRequest,
     CompareRequest,
@@ -20,7 +19,8 @@ from parley.engine.requests import (
     ReviewRequest,
     Selection,
 )
-from parley.engine.review.acting import Board
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
 from tests.support.engine import carry_out, review
 from tests.support.packs import lay
 from tests.support.samples import CLEAN, GITHUB_TOKEN, VERDICT, findings
@@ -73,7 +73,7 @@ async def test_a_task_that_is_handed_over_is_masked(project, agents):
     await review(lay(project, {"app.py": 'password = "swordfish"'}), "app.py")
     with closing(Database()) as database:
         here = Project(project, database)
-        task = hand_over(here, Board(here), [], None, None)
+        task = hand_over(here, ProjectFindings(here), [], None, None)
     assert 'password = "[secret]"' in task.prompt
     assert "swordfish" not in Path(task.file).read_text()
 

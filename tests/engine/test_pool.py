@@ -9,16 +9,16 @@ import psutil
 import pytest
 
 from parley.api import FakeAgent
-from parley.engine import pool
-from parley.engine.config import PoolSettings
-from parley.engine.database import Database
-from parley.engine.host import Host
+from parley.engine.agents.roster import Panelist
+from parley.engine.agents.targets import Target
+from parley.engine.execution import pool
+from parley.engine.execution.launcher import warm_pool
+from parley.engine.host import RunHost
 from parley.engine.operations import plan
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest, CompareRequest, FuseRequest, ReviewRequest
-from parley.engine.roster import Seat
-from parley.engine.seating import warm
-from parley.engine.targets import Target
+from parley.engine.settings.config import PoolSettings
+from parley.engine.storage.database import Database
 from tests.support.command import configure
 from tests.support.editor import until
 from tests.support.platforms import posix_only
@@ -29,7 +29,7 @@ pytestmark = posix_only("exec, so an agent and its shim have different process i
 
 class Server:
     def __init__(self, database, folder, home, impostors):
-        self.host, self._database, self.folder = Host(database), database, folder
+        self.host, self._database, self.folder = RunHost(database), database, folder
         self._home, self._impostors = home, impostors
 
     @property
@@ -152,10 +152,10 @@ async def test_one_that_cannot_start_does_not_hold_up_the_rest(server, project, 
 
 
 async def test_a_remote_panelist_does_not_hold_up_the_rest(server, project):
-    remote = Seat("hub:team", FakeAgent("hub:team", "Hello."), Target("hub:team", None, None))
-    seats = remote, server.project.roster.seat("codex")
+    remote = Panelist("hub:team", FakeAgent("hub:team", "Hello."), Target("hub:team", None, None))
+    panelists = remote, server.project.roster.panelist("codex")
     async with aclosing(pool.Pool()) as own:
-        await warm(own, server.project, [(seat, project) for seat in seats])
+        await warm_pool(own, server.project, [(panelist, project) for panelist in panelists])
         await server.waiting(1)
 
 
@@ -193,9 +193,9 @@ async def test_a_rule_made_during_a_run_binds_the_refill(server, home, line):
 
 
 async def test_they_are_held_to_a_limit_of_memory(server, project, home, monkeypatch):
-    monkeypatch.setattr(pool, "WEIGHING_SECONDS", 0.5)
-    seat, small = server.project.roster.seat("claude"), pool.Pool(most_bytes=1)
-    small.warm([(seat.agent, seat.spec(project))], PoolSettings())
+    monkeypatch.setattr(pool, "MEMORY_CHECK_SECONDS", 0.5)
+    panelist, small = server.project.roster.panelist("claude"), pool.Pool(max_bytes=1)
+    small.warm([(panelist.agent, panelist.spec(project))], PoolSettings())
     await server.waiting(1)
     await server.waiting(0)
     await small.aclose()

@@ -8,7 +8,7 @@ import pytest
 
 from parley.adapters.base import AgentError
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.providers import refuse_other_provider
+from parley.adapters.project_providers import refuse_other_provider
 from parley.core.paths import config_file
 from parley.engine.requests import AskRequest
 from tests.support.engine import carry_out

@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from parley.adapters.base import Retracted, ToolUse
-from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.requests import AskRequest
 from parley.engine.results import AskResult
 from parley.engine.run import Run
+from parley.engine.storage.database import Database
 from tests.support.streams import play
 from tests.support.turns import Streaming
 
@@ -23,10 +23,10 @@ class Recording(Run):
         return []
 
     async def work(self):
-        self.told, seat = [], self.project.roster.seat("ann")
+        self.told, panelist = [], self.project.roster.panelist("ann")
         with self.attempt("ann", "ann") as attempt:
-            async with self.seated(seat) as conversation:
-                self.last = await self.hear(
+            async with self.launch(panelist) as conversation:
+                self.last = await self.stream_reply(
                     attempt,
                     conversation,
                     self.request.prompt,

@@ -3,8 +3,7 @@ from contextlib import closing
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.database import Database
-from parley.engine.history import History
+from parley.engine.reporting.stats import stats
 from parley.engine.requests import (
     AskRequest,
     CompareRequest,
@@ -14,7 +13,8 @@ from parley.engine.requests import (
     Selection,
 )
 from parley.engine.retry import retry
-from parley.engine.stats import stats
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.editing import add_editor, writing
 from tests.support.engine import carry_out
 from tests.support.samples import CLEAN, LEAK, VERDICT, findings

@@ -1,13 +1,13 @@
 import pytest
 
 from parley.core.text import split_lines
-from parley.engine.tracking import Change, Passage
+from parley.core.tracking import Passage, TextChange
 
 
 def check(before, after):
     """«» marks the code before a change, and where it is afterwards, if it still is."""
     (old, span), (new, wanted) = unmark(before), unmark(after)
-    assert Change(old, new).follow(span) == wanted
+    assert TextChange(old, new).follow(span) == wanted
 
 
 def unmark(text):
@@ -43,4 +43,4 @@ def test_a_long_text_is_compared_as_exactly_as_a_short_one():
     new = ["changed\n" if number % 1000 == 999 else line for number, line in enumerate(old)]
     new = [*new[10:], *old[:10]]  # moved past every place where it could be cut
     changed = [range(number, number + 1) for number in range(999, 15_000, 1000)]
-    assert [edit.old for edit in Change(old, new).edits()] == [range(10), *changed]
+    assert [edit.old for edit in TextChange(old, new).edits()] == [range(10), *changed]

@@ -2,16 +2,16 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
+from parley.engine.files.tree import project_fingerprint
 from parley.engine.project import Project
-from parley.engine.tree import tree_state
+from parley.engine.storage.database import Database
 from tests.support.repository import Repository
 from tests.support.samples import LEDGER
 
 
 async def state(folder):
     with closing(Database()) as database:
-        return await tree_state(Project(folder, database))
+        return await project_fingerprint(Project(folder, database))
 
 
 @pytest.mark.parametrize("in_git", [True, False])

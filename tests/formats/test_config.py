@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.config import load_settings
-from parley.engine.config_file import editing_config
+from parley.engine.settings.config import load_settings
+from parley.engine.settings.config_editing import editing_config
 from tests.support.forked import ForkedCommand
 
 V1 = Path(__file__).parent / "config/v1"

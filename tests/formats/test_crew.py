@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sql
 
 from parley.crew import tables
+from parley.crew.daemon_files import crew_folder
 from parley.crew.edits import records
-from parley.crew.home import crew_folder
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from tests.support.crew import Daemon, run, say, todos
 from tests.support.hub import postgres
 
@@ -62,14 +62,16 @@ def test_version_1_is_upgraded_whole_on_postgresql(tmp_path):
         with target.begin() as db:
             for table, rows in stored.items():
                 db.execute(table.insert(), [dict(row) for row in rows])
-        Store(url).close()
-        with closing(Store(url)) as store, store.writing() as db:
+        CrewStore(url).close()
+        with closing(CrewStore(url)) as store, store.writing() as db:
             assert db.scalar(tables.version.select()) == tables.VERSION
             for table in set(old) - {tables.version}:
                 found = db.execute(table.select()).mappings().all()
                 assert sorted(map(str, found)) == sorted(map(str, stored[table]))
             session = db.execute(tables.sessions.select()).first()
-            edit = records.Edit(Path("/project/a"), records.Content(0o100644, b"\xff\0"), None)
+            edit = records.FileChange(
+                Path("/project/a"), records.FileContent(0o100644, b"\xff\0"), None
+            )
             records.add(db, session, [edit], is_over=True)
             assert records.of_turn(db, session.id, session.turn) == [edit]
 

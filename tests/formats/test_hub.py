@@ -8,9 +8,9 @@ import pytest
 
 from parley.core.storage import StorageError
 from parley.hub import address, crypto, wire
-from parley.hub.client.state import Local
-from parley.hub.key import Key, invite_of
-from parley.hub.operations import talk
+from parley.hub.client.identity_store import IdentityStore
+from parley.hub.join_key import JoinKey, invite_id_of
+from parley.hub.operations import messages
 from tests.support.hub import Hub
 
 HERE = Path(__file__).parent
@@ -30,7 +30,7 @@ def check_texts(letters):
 def alice():
     (folder := address.folder() / "identities").mkdir()
     restore("hub_identity/v1/alice.sql", folder / "alice.db")
-    with closing(Local("alice")) as local:
+    with closing(IdentityStore("alice")) as local:
         yield local
 
 
@@ -43,16 +43,16 @@ def test_version_1_of_an_identity_opens_whole(alice):
     assert (room.owner, room.epoch, room.seen.seq) == (alice.identity.id, 1, 3)
     for state, name in {"member": "bob", "refused": "eve", "pending": "carol"}.items():
         assert [names[agent] for agent in alice.members(room.id, state)] == [name]
-    check_texts(talk.messages(alice, "room = ?", room.id))
+    check_texts(messages.select_messages(alice, "room = ?", room.id))
     assert alice.rows("select rowid from memory where memory match 'deploying'") == [(3,)]
 
 
 def test_version_1_of_a_key_is_read_and_written_as_it_was(alice):
     text = (HERE / "hub_key/v1/key.txt").read_text("utf-8").strip()
-    key = Key.parse(text)
+    key = JoinKey.parse(text)
     assert (str(key), key.name, key.hub) == (text, "team", "wss://hub.invalid")
     assert alice.rows("select room from invites where secret = ?", key.secret) == [(key.room,)]
-    assert invite_of(key.secret) in (HERE / "hub/v1/hub.sql").read_text("utf-8")
+    assert invite_id_of(key.secret) in (HERE / "hub/v1/hub.sql").read_text("utf-8")
 
 
 async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
@@ -60,11 +60,15 @@ async def test_version_1_of_a_hub_serves_all_that_it_held(alice, tmp_path):
     room, queue = alice.rooms()
     with Hub(tmp_path) as hub:
         async with hub.link(alice.identity) as link:
-            news = await link.call(wire.Sync(rooms={room.id: wire.Seen()}), wire.News)
-            (bob,) = (await link.call(wire.Search(), wire.Presences)).agents
-            part = await link.call(wire.Get(room=room.id, blob="0" * 32, part=0), wire.Part)
-            job = await link.call(wire.Claim(room=queue.id, seconds=9), wire.Claimed)
-    check_texts([crypto.read(e, room.keys[e.epoch], room.id) for e in news.messages[room.id]])
+            news = await link.call(wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply)
+            (bob,) = (await link.call(wire.SearchCall(), wire.PresenceReply)).agents
+            part = await link.call(
+                wire.GetPartCall(room=room.id, blob="0" * 32, part=0), wire.PartReply
+            )
+            job = await link.call(wire.ClaimJobCall(room=queue.id, seconds=9), wire.ClaimJobReply)
+    check_texts(
+        [crypto.decrypt_message(e, room.keys[e.epoch], room.id) for e in news.messages[room.id]]
+    )
     standing = news.standings[room.id]
     assert alice.identity.unseal(standing.grant)
     assert list(standing.knocks) == alice.members(room.id, "pending")
@@ -76,5 +80,5 @@ def test_a_damaged_identity_is_kept_and_says_what_goes_with_it():
     (folder := address.folder() / "identities").mkdir()
     (folder / "me.db").write_bytes(b"junk" * 999)
     with pytest.raises(StorageError, match=r"only copy .* keys, so restore a backup"):
-        Local("me")
+        IdentityStore("me")
     assert (folder / "me.db").read_bytes() == b"junk" * 999

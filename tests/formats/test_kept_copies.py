@@ -3,17 +3,17 @@
 import shutil
 from pathlib import Path
 
-from parley.engine import kept_copies
-from parley.engine.syncing import Copy
+from parley.engine.files import copy_cache
+from parley.engine.files.copy_sync import Copy
 
 HERE = Path(__file__).parent
 
 
 def test_version_1_is_taken_and_brought_up_to_date(home, project, tmp_path, monkeypatch):
     store = shutil.copytree(HERE / "kept-copies/v1", home / "parley/kept-copies-v1")
-    monkeypatch.setattr(kept_copies, "_key", lambda root: "project")
+    monkeypatch.setattr(copy_cache, "_key", lambda root: "project")
     folder = tmp_path / "copy"
-    copy = Copy(folder, "disk", kept_copies.take(project, "disk", folder))
+    copy = Copy(folder, "disk", copy_cache.take(project, "disk", folder))
     assert (list(copy.records), list(store.iterdir())) == (["a.txt"], [])
 
     (project / "a.txt").write_text("new")

@@ -6,7 +6,7 @@ from parley.crew import personas
 
 def test_version_1_opens_whole_and_is_saved_as_it_was():
     stored = Path(__file__).with_name("persona") / "v1"
-    shutil.copytree(stored, personas.home())
+    shutil.copytree(stored, personas.user_folder())
     persona = personas.load("dba")
     assert persona.model_dump() == {
         "name": "dba",
@@ -20,4 +20,4 @@ def test_version_1_opens_whole_and_is_saved_as_it_was():
     }
     personas.save(persona)
     for file in stored.glob("dba/*"):
-        assert (personas.home() / "dba" / file.name).read_text() == file.read_text()
+        assert (personas.user_folder() / "dba" / file.name).read_text() == file.read_text()

@@ -5,11 +5,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from parley.engine.database import STEPS, Database
 from parley.engine.project import Project
-from parley.engine.review.acting import Board
-from parley.engine.review.hook import Hook
-from parley.engine.review.memory import Coverage
+from parley.engine.review.commit_hook import CommitHook
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.review.prompting.cache import CachedFile
+from parley.engine.storage.database import STEPS, Database
 
 HERE = Path(__file__).parent
 CLAIM = "7a1a9ca46462c85beffb907ed6a31e5f"  # on the diff that adds ledger.py
@@ -25,17 +25,17 @@ def store_version_1(folder, project):
 def test_findings(project, tmp_path):
     store_version_1(tmp_path, project)
     with closing(Database(tmp_path)) as database:
-        board = Board(Project(project, database))
+        board = ProjectFindings(Project(project, database))
         (leak,), (division,) = board.findings(), board.findings("dismissed")
         ((coverage,),) = database.rows("select body from coverage")
     assert (leak.start_line, leak.sources, leak.vendors) == (5, ["ann", "bob"], 2)
     assert leak.replacement == "file = closing(open(path))"
     assert (division.start_line, division.dismissal) == (10, "Never empty.")
-    assert Coverage.model_validate_json(coverage).findings == [leak.id, division.id]
+    assert CachedFile.model_validate_json(coverage).findings == [leak.id, division.id]
 
 
 async def test_hook(repo, project):
-    hook = await Hook.of(project)
+    hook = await CommitHook.of(project)
     claim = await hook.claim("HEAD")
     claim.unlink()
     shutil.copy(HERE / "hook/v1" / CLAIM, claim.parent)
@@ -55,6 +55,6 @@ async def test_findings_in_a_worktree_join_the_branch_that_has_their_code(repo, 
     store_version_1(tmp_path, worktree)
     with closing(Database(tmp_path)) as database:
         for folder in (worktree, project):
-            board = await Board.of(Project(folder, database))
+            board = await ProjectFindings.of(Project(folder, database))
             lines = [board.findings(state)[0].start_line for state in ("open", "dismissed")]
             assert (lines, board.other_lines_of_work()) == ([5, 10], [])

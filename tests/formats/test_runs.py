@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.database import STEPS, Database
-from parley.engine.history import History
 from parley.engine.retry import retry
+from parley.engine.storage.database import STEPS, Database
+from parley.engine.storage.history import History
 from tests.support.forked import ForkedCommand
 from tests.support.platforms import posix_only
 from tests.support.samples import VERDICT

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import SessionCatalog
 from parley.engine.sessions.index import VERSION, index_file
-from parley.engine.sessions.refresh import identity
+from parley.engine.sessions.refresh import folder_identity
 from tests.support import sessions
 from tests.support.forked import ForkedCommand
 from tests.support.sessions import titles
@@ -24,9 +24,9 @@ def execute(script):
 def test_version_1_is_rebuilt_from_the_sessions(project):
     file = sessions.claude(project, "Read anew.", "The bucket leaks in the café.")
     os.utime(file, (1_780_000_000, 1_780_000_000))
-    folder = os.fsdecode(identity(str(project)))
+    folder = os.fsdecode(folder_identity(str(project)))
     execute(STORED.read_text("utf-8").format(store=file.parents[1], file=file, folder=folder))
-    listing = Catalog(project).list(query="cafe")
+    listing = SessionCatalog(project).list(query="cafe")
     assert ([session.info.title for session in listing.sessions], listing.skipped) == (
         ["Read anew."],
         [],

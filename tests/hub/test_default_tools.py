@@ -8,10 +8,10 @@ import pytest
 from mcp import Client
 
 from parley.hub import address, crypto
-from parley.hub.key import Key
-from parley.mcp.call import Session
+from parley.hub.join_key import JoinKey
+from parley.mcp.call import McpSession
 from parley.mcp.server import build_server, prepare_groups
-from parley.mcp.tools import DEFAULT_GROUPS, chosen
+from parley.mcp.tools import DEFAULT_GROUPS, chosen_groups
 
 EVERYDAY = {f"hub_{name}" for name in ("share", "join", "requests", "send", "recv", "peers")}
 MAX_ADDED_BYTES = 2500
@@ -26,16 +26,16 @@ def no_network(project, monkeypatch):
         pytest.fail("It used the network.")
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr("parley.hub.client.link.connect", refuse)
+    monkeypatch.setattr("parley.hub.client.connection.connect", refuse)
     monkeypatch.chdir(project)
     monkeypatch.setenv("PARLEY_MCP_HOST", "claude")
 
 
 async def serve(folder, tools=None, call=None):
     """Start as `parley mcp` does. Return the hub's tools, or the text of one call's result."""
-    session = Session(folder, 120)
+    session = McpSession(folder, 120)
     with closing(session.database):
-        groups, _ = await prepare_groups(session, chosen(tools))
+        groups, _ = await prepare_groups(session, chosen_groups(tools))
         async with Client(build_server(session, groups)) as client:
             if call:
                 return (await client.call_tool(*call)).content[0].text
@@ -51,7 +51,7 @@ async def test_the_everyday_tools_are_few_and_small(project):
 
 
 async def test_default_still_means_the_four_groups(project):
-    assert chosen("default") == list(DEFAULT_GROUPS)
+    assert chosen_groups("default") == list(DEFAULT_GROUPS)
     assert await serve(project, "default") == []
 
 
@@ -77,7 +77,9 @@ async def test_a_mistyped_hub_does_not_stop_the_server(project, monkeypatch, cap
 
 
 async def test_a_key_to_another_machine_is_left_to_the_user(project):
-    key = Key(crypto.token(), crypto.new_key().hex(), crypto.token(), "team", ELSEWHERE)
+    key = JoinKey(
+        crypto.random_token(), crypto.new_key().hex(), crypto.random_token(), "team", ELSEWHERE
+    )
     said = await serve(project, call=("hub_join", {"key": str(key)}))
     assert "--tools default,hub" in said
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from parley.hub import wire
-from parley.mcp.call import Call, Session
+from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.tools import hub as tools
 from tests.support.command import configure
 from tests.support.hub import Person
@@ -17,10 +17,10 @@ from tests.support.mock_model import MockModel, Script
 def call(hub, project, monkeypatch):
     """`user` is the answer to any question, or None where the host cannot ask."""
     monkeypatch.setenv("PARLEY_MCP_HOST", "codex")
-    session = Session(project, 120)
+    session = McpSession(project, 120)
 
     def call(name, user=None, **arguments):
-        asking = Call(session, None, lambda _: asyncio.sleep(0, user))
+        asking = ToolCall(session, None, lambda _: asyncio.sleep(0, user))
         return getattr(tools, f"hub_{name}")(asking, arguments)
 
     with closing(session.database):
@@ -47,10 +47,12 @@ async def test_an_agent_lists_itself_privately_until_it_withdraws(call, alice, m
 
 
 async def test_listing_starts_no_hub(call, hub, monkeypatch):
-    monkeypatch.setattr("parley.hub.address.LOCAL", hub.url)  # as if it had never been used here
+    monkeypatch.setattr(
+        "parley.hub.address.LOCAL_HUB", hub.url
+    )  # as if it had never been used here
     await tools.start()
     async with hub.link() as link:
-        found = await link.call(wire.Search(terms=[Person("codex").id]), wire.Presences)
+        found = await link.call(wire.SearchCall(terms=[Person("codex").id]), wire.PresenceReply)
     assert found.agents == []
 
 

@@ -7,9 +7,9 @@ import pytest
 from parley.core.errors import ParleyError, UsageError
 from parley.hub import address, crypto, wire
 from parley.hub.client.client import open_client
-from parley.hub.client.intake import take_in
+from parley.hub.client.updates import store_updates
 from parley.hub.results import PEER_PREFACE
-from parley.hub.wake import wake
+from parley.hub.wake_hook import wake
 
 
 async def test_a_cursor_moves_only_when_messages_are_taken(alice, bob, key):
@@ -91,15 +91,17 @@ async def test_an_approval_survives_a_look_from_another_process(alice, bob):
     await bob.Join(key=(await alice.Invite(room="team")).key)
     async with open_client("alice") as other:
         room = await other.enter("team")
-        earlier = await other.link().call(wire.Sync(rooms={room.id: wire.Seen()}), wire.News)
+        earlier = await other.link().call(
+            wire.SyncCall(rooms={room.id: wire.Cursor()}), wire.SyncReply
+        )
         await alice.Decide(id=bob.id, approve=True)
-        take_in(other.local, room.hub, earlier)
+        store_updates(other.local, room.hub, earlier)
     assert (await alice.Requests()).requests == []
     assert "was removed" in (await alice.Remove(member="bob")).text
 
 
 async def test_direct_messages_go_by_a_name_that_is_unique(alice, bob, eve):
-    await bob.Register(name=(name := f"planner {crypto.token()}"))
+    await bob.Register(name=(name := f"planner {crypto.random_token()}"))
     await alice.Send(to=name.upper(), text="A minute?")
     assert await bob.reads() == ["A minute?"]
     assert (await bob.Send(to=alice.id, text="Yes.")).seq == 2
@@ -208,10 +210,10 @@ async def test_push_looks_for_credentials_in_what_it_would_send(alice, key, repo
 @pytest.mark.parametrize("hub", ["ws://a..b", "WSS://hub", "ws://", "ws://[", "ws://" + "a." * 300])
 def test_an_address_that_cannot_be_dialled_is_refused(hub):
     with pytest.raises(UsageError, match="not a hub's address"):
-        address.checked(hub)
+        address.checked_address(hub)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])
 def test_an_address_to_listen_on_is_not_one_to_dial(host):
     with pytest.raises(UsageError, match="name or address"):
-        address.checked(f"ws://{host}:7477")
+        address.checked_address(f"ws://{host}:7477")

@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
-from parley.hub import crypto, process, requests
+from parley.hub import crypto, local_process, requests
 from parley.hub.client.client import open_client
-from parley.hub.client.identities import own_profile, profiles
-from parley.hub.client.state import Local
+from parley.hub.client.identities import identity_in_folder, identity_names
+from parley.hub.client.identity_store import IdentityStore
 from parley.hub.operations import perform
-from parley.hub.wake import wake
-from parley.mcp.call import Call, Session
+from parley.hub.wake_hook import wake
+from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.tools import hub as tools
 from tests.support import sessions
 from tests.support.hub import SECRET, Hub, Person
@@ -25,7 +25,7 @@ class Agent:
 
     def __init__(self, host, folder):
         (folder / ".git").mkdir(parents=True, exist_ok=True)
-        self.host, self.folder, self.session = host, folder, Session(folder, 120)
+        self.host, self.folder, self.session = host, folder, McpSession(folder, 120)
 
     @contextmanager
     def running(self):
@@ -41,11 +41,11 @@ class Agent:
 
     async def __call__(self, tool, **arguments):
         with self.running():
-            call = Call(self.session, None, lambda _: asyncio.sleep(0))
+            call = ToolCall(self.session, None, lambda _: asyncio.sleep(0))
             return await getattr(tools, f"hub_{tool}")(call, arguments)
 
     async def stop(self):
-        async with open_client(own_profile(self.host, self.folder)) as client:
+        async with open_client(identity_in_folder(self.host, self.folder)) as client:
             return await wake(client, None, continuing=False, most_turns=5, wait=0) or ""
 
 
@@ -114,7 +114,7 @@ async def test_looking_from_a_terminal_makes_no_identity(hub, agent, monkeypatch
     await (await agent("claude", "api").start())("share")
     monkeypatch.chdir(agent("claude", "web").folder)
     assert [room.name for room in (await perform(requests.Rooms(), "claude")).rooms] == ["api"]
-    assert profiles() == ["claude"]
+    assert identity_names() == ["claude"]
 
 
 async def test_an_agent_started_in_the_users_own_room_is_heard(hub, impostors, project):
@@ -127,7 +127,7 @@ async def test_an_agent_started_in_the_users_own_room_is_heard(hub, impostors, p
 
 
 async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port, monkeypatch):
-    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
     claude, codex = await agent("claude", "api").start(), await agent("codex", "web").start()
     try:
         assert "codex takes messages. Works in web." in await claude("peers")
@@ -135,7 +135,7 @@ async def test_agents_find_each_other_with_no_hub_up(agent, home, free_port, mon
         await claude("send", to="codex", text="Got a minute?")
         assert "Got a minute?" in await codex.stop()
     finally:
-        process.stop(str(home / "parley/hub/hub.db"))
+        local_process.stop(str(home / "parley/hub/hub.db"))
 
 
 async def test_an_agent_is_listed_when_its_hub_comes_up(agent, tmp_path, free_port, monkeypatch):
@@ -147,7 +147,7 @@ async def test_an_agent_is_listed_when_its_hub_comes_up(agent, tmp_path, free_po
     with hub:
         await starting
         async with open_client("codex") as client:
-            assert client.local.listed_at() == {hub.url}
+            assert client.local.directory_hubs() == {hub.url}
 
 
 async def test_a_withdrawn_agent_stays_out_in_a_new_repository(hub, agent):
@@ -189,14 +189,14 @@ async def test_a_person_decides_for_the_rooms_of_their_agents(parley, agent, bob
 
 async def test_a_direct_message_goes_by_the_rooms_hub(alice, bob, key, free_port, monkeypatch):
     monkeypatch.delenv("PARLEY_HUB")
-    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
     await bob.Send(to="alice", text="By name.")
     await bob.Send(to=alice.id, text="By id.")
     assert await alice.reads() == ["By name.", "By id."]
 
 
 async def test_a_guest_is_told_why_it_cannot_write_directly(tmp_path, free_port, monkeypatch):
-    monkeypatch.setattr("parley.hub.address.LOCAL", f"ws://127.0.0.1:{free_port}")
+    monkeypatch.setattr("parley.hub.address.LOCAL_HUB", f"ws://127.0.0.1:{free_port}")
     alice, bob = Person("alice"), Person("bob")
     with Hub(tmp_path, secret=SECRET) as hub:
         with monkeypatch.context() as member:
@@ -216,7 +216,7 @@ async def test_a_room_is_named_after_what_it_holds(alice, project):
 
 
 async def test_a_search_does_not_match_the_names_of_fields(alice):
-    mark = crypto.token()[:7]
+    mark = crypto.random_token()[:7]
     await alice.Register(name=f"z{mark}", tags=["x"], skills=["plan"])
     for word in ("name", "id", "tag", "skill", alice.id[20:27], "plan", "skill:plan", alice.id[:8]):
         found = (await alice.Discover(query=f"z{mark} {word}")).agents
@@ -231,6 +231,6 @@ def test_a_host_that_withholds_variables_passes_the_hubs_on(parley, tools):
 
 def test_verifying_a_host_lists_no_agent(parley, hub):
     parley("mcp", "connect", "vscode", "--tools", "hub", "--verify")
-    with closing(Local("vscode")) as local:
-        assert not local.listed_at()
+    with closing(IdentityStore("vscode")) as local:
+        assert not local.directory_hubs()
         assert not local.fact("has tools")

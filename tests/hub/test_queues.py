@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.database import Database
-from parley.engine.quotas import Quotas
+from parley.engine.agents.quotas import Quotas
 from parley.engine.requests import AskRequest
+from parley.engine.storage.database import Database
 from parley.hub import wire
 from parley.hub.client.client import open_client
-from parley.hub.documents import Letter
+from parley.hub.signed_documents import MessageBody
 from parley.hub.worker import open_worker
 from tests.support.command import configure
 from tests.support.engine import carry_out, review
@@ -65,12 +65,12 @@ async def test_a_dead_workers_job_goes_to_another(model, project, bob):
         room, lease = await dead.enter("review"), None
         while not lease:
             await dead.refresh(room, 1)
-            claim = wire.Claim(room=room.id, seconds=1e-6)
-            lease = (await dead.link().call(claim, wire.Claimed)).lease
+            claim = wire.ClaimJobCall(room=room.id, seconds=1e-6)
+            lease = (await dead.link().call(claim, wire.ClaimJobReply)).lease
         async with serving():
             assert (await asking).answer == "Remote answer."
         with pytest.raises(wire.RefusedError, match="no longer yours"):
-            await dead.post(room, Letter(kind="result", text="Late."), finishes=lease)
+            await dead.post(room, MessageBody(kind="result", text="Late."), finishes=lease)
 
 
 async def test_a_job_that_nobody_waits_for_is_withdrawn(model, project):
@@ -81,8 +81,8 @@ async def test_a_job_that_nobody_waits_for_is_withdrawn(model, project):
         await Person("me").Rooms()
         asking.cancel()
         await asyncio.wait([asking])
-        claim = wire.Claim(room=room.id, seconds=9)
-        assert (await client.link().call(claim, wire.Claimed)).lease is None
+        claim = wire.ClaimJobCall(room=room.id, seconds=9)
+        assert (await client.link().call(claim, wire.ClaimJobReply)).lease is None
 
 
 @pytest.mark.parametrize("target", ["codex", "opencode"])
@@ -118,8 +118,8 @@ async def test_the_jobs_of_one_who_left_are_not_run(model, hub, alice, bob):
     await bob.Send(room="review", text="Look at this.", job=True)
     await bob.Leave()
     async with hub.link(alice.identity) as link:
-        claim = wire.Claim(room=alice.room("review").id, seconds=9)
-        assert (await link.call(claim, wire.Claimed)).lease is None
+        claim = wire.ClaimJobCall(room=alice.room("review").id, seconds=9)
+        assert (await link.call(claim, wire.ClaimJobReply)).lease is None
 
 
 async def test_a_nested_project_file_allows_or_bars_a_queue(model, project):
@@ -142,8 +142,8 @@ async def test_a_job_is_given_up_after_three_workers_have_died(model, project):
         room, deaths = await dying.enter("review"), 0
         while deaths < 3:
             await dying.refresh(room, 0.05)
-            claim = wire.Claim(room=room.id, seconds=1e-6)
-            deaths += bool((await dying.link().call(claim, wire.Claimed)).lease)
+            claim = wire.ClaimJobCall(room=room.id, seconds=1e-6)
+            deaths += bool((await dying.link().call(claim, wire.ClaimJobReply)).lease)
     async with serving():
         assert "3 workers took the job" in (await asking).attempts[0].error
     assert model.requests == []

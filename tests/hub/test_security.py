@@ -11,8 +11,8 @@ from websockets.exceptions import InvalidStatus
 from parley.core.errors import ParleyError, UsageError
 from parley.hub import crypto, wire
 from parley.hub.client.client import open_client
-from parley.hub.documents import Card, Grant, Knock, Letter
-from parley.hub.key import Key, ticket_of
+from parley.hub.join_key import JoinKey, ticket_of
+from parley.hub.signed_documents import Card, KeyGrant, MessageBody, SignedJoinRequest
 from tests.support.hub import SECRET, Hub, Person
 
 LEFT = "A member left team, which now has a new key."
@@ -39,7 +39,7 @@ async def test_the_hub_stores_and_logs_nothing_readable(hub, alice, bob, key, re
     await alice.Push(note="canary-note", cwd=str(project))
     assert len(await bob.reads(all=True)) == 5
     stored = b"".join(file.read_bytes() for file in hub.folder.glob("hub.*"))
-    parsed = Key.parse(key)
+    parsed = JoinKey.parse(key)
     assert parsed.room.encode() in stored
     secrets = [parsed.secret.encode(), ticket_of(parsed.secret).encode(), *alice.room().keys]
     for plain in (b"canary-", b"The recap", b"git bundle", b'"alice"', *secrets):
@@ -62,8 +62,10 @@ async def test_an_outsider_reads_nothing_new(hub, alice, bob, eve, key, state):
         await eve.Send(text="let me in", room="team")
     room = alice.room().id
     async with hub.link(eve.identity) as link:
-        assert not (await link.call(wire.Sync(rooms={room: wire.Seen()}), wire.News)).messages
-        for call in (wire.Members(room=room), wire.Get(room=room, blob=room, part=0)):
+        assert not (
+            await link.call(wire.SyncCall(rooms={room: wire.Cursor()}), wire.SyncReply)
+        ).messages
+        for call in (wire.MembersCall(room=room), wire.GetPartCall(room=room, blob=room, part=0)):
             with pytest.raises(wire.RefusedError, match="not a member"):
                 await link.tell(call)
     # Nor with the hub's help, even after the owner has handed out keys again.
@@ -82,9 +84,11 @@ async def test_a_false_message_is_refused(hub, alice, bob, eve, key, fault):
     room, name = alice.room(), (await alice.Send(text="pay 1")).id
     assert await bob.reads() == ["pay 1"]
     ((body,),) = tamper(hub, "select body from messages where id = ?", name)
-    context = (room.id, "0", alice.id, new := crypto.token())
-    signed_by_eve = eve.identity.sign(Letter(kind="text", text="pay 9"), *context)
-    fresh = alice.identity.write(Letter(kind="text", text="pay 2"), room.keys[0], room.id, 0, new)
+    context = (room.id, "0", alice.id, new := crypto.random_token())
+    signed_by_eve = eve.identity.sign(MessageBody(kind="text", text="pay 9"), *context)
+    fresh = alice.identity.write(
+        MessageBody(kind="text", text="pay 2"), room.keys[0], room.id, 0, new
+    )
     sender, name, body = {
         "replayed": (alice.id, name, body),
         "renamed": (alice.id, new, body),
@@ -101,9 +105,9 @@ async def test_a_false_message_is_refused(hub, alice, bob, eve, key, fault):
 async def test_a_removed_member_cannot_write_with_the_old_key(hub, alice, bob, eve, key):
     await alice.admit(key, eve)
     await alice.Remove(member="eve")
-    room, name = alice.room(), crypto.token()
+    room, name = alice.room(), crypto.random_token()
     body = eve.identity.write(
-        Letter(kind="text", text="still here"), room.keys[0], room.id, 0, name
+        MessageBody(kind="text", text="still here"), room.keys[0], room.id, 0, name
     )
     plant(hub, room, eve.id, name, 0, body)
     removal, warning = await bob.reads()
@@ -139,20 +143,20 @@ async def test_coming_and_going_by_an_open_key_uses_up_no_keys(hub, alice, eve):
 
 
 async def test_a_room_out_of_keys_says_so_and_can_be_closed(alice, bob, key, monkeypatch):
-    monkeypatch.setattr(wire, "MOST_EPOCHS", 1)
+    monkeypatch.setattr(wire, "MAX_EPOCHS", 1)
     await bob.Leave()
     assert "still has its key. team has had its limit" in (await alice.Close()).notes[0]
 
 
 def test_a_full_rooms_last_grants_fit_in_a_frame():
-    names = {crypto.token() * 2: "x" * 64 for _ in range(100)}
-    keys = [crypto.new_key()] * wire.MOST_EPOCHS
+    names = {crypto.random_token() * 2: "x" * 64 for _ in range(100)}
+    keys = [crypto.new_key()] * wire.MAX_EPOCHS
     owner, grant = (
         crypto.Identity(keys[0]),
-        Grant(salt="0" * 32, kind="queue", keys=keys, names=names),
+        KeyGrant(salt="0" * 32, kind="queue", keys=keys, names=names),
     )
     grants = dict.fromkeys(names, crypto.seal(owner.sign(grant), owner.id))
-    call = wire.Rekey(room="0" * 32, revision=1, grants=grants)
+    call = wire.RekeyCall(room="0" * 32, revision=1, grants=grants)
     assert len(call.model_dump_json()) < wire.FRAME_BYTES
 
 
@@ -171,7 +175,9 @@ async def test_a_swapped_joiner_is_never_offered(hub, alice, bob, eve, own_knock
     assert [knock.id for knock in (await alice.Requests()).requests] == [bob.id]
     tamper(hub, "update members set agent = ? where agent = ?", eve.id, bob.id)
     if own_knock:
-        signed = eve.identity.sign(Knock(name="bob", secret=crypto.token()), alice.room().id)
+        signed = eve.identity.sign(
+            SignedJoinRequest(name="bob", secret=crypto.random_token()), alice.room().id
+        )
         box = crypto.seal(signed, alice.id)
         tamper(hub, "update members set knock = ? where agent = ?", box, eve.id)
     assert (await alice.Requests()).requests == []
@@ -181,18 +187,18 @@ async def test_nobody_is_put_in_a_channel_unasked(alice, bob):
     await bob.Register()
     async with open_client("alice") as client:
         await client.post(
-            await client.create("trap", "channel", bob.id), Letter(kind="text", text="Hi")
+            await client.create("trap", "channel", bob.id), MessageBody(kind="text", text="Hi")
         )
     assert await bob.reads() == ["Refused a room key that the owner did not sign."]
 
 
 async def test_a_forged_card_is_refused_by_hub_and_client(hub, alice, bob, eve):
-    await alice.Register(tags=[tag := crypto.token()])
+    await alice.Register(tags=[tag := crypto.random_token()])
     assert [peer.id for peer in (await bob.Discover(tags=[tag])).agents] == [alice.id]
     forged = eve.identity.sign(Card(id=alice.id, name="alice"))
     async with hub.link(eve.identity) as link:
         with pytest.raises(wire.RefusedError, match="identity"):
-            await link.tell(wire.Publish(card=forged))
+            await link.tell(wire.PublishCall(card=forged))
     tamper(hub, "update agents set card = ? where id = ?", forged, alice.id)
     found = await bob.Discover(tags=[tag])
     assert (found.agents, found.notes) == ([], [f"Refused a forged card for {alice.id}."])
@@ -212,7 +218,7 @@ async def test_a_bad_hello_is_refused(hub, alice, signer, host, version, code):
         proof = Person(signer).identity.prove(nonce, host)
         hello = wire.Hello(version=version, id=alice.id, host=host, signature=proof)
         await socket.send(hello.model_dump_json())
-        assert wire.Refusal.model_validate_json(await socket.recv()).refused == code
+        assert wire.RefusalReply.model_validate_json(await socket.recv()).refused == code
 
 
 async def test_a_web_page_cannot_connect(hub):
@@ -225,10 +231,10 @@ async def test_only_the_owner_decides(hub, alice, bob, eve, key):
     room = bob.room()
     async with hub.link(bob.identity) as link:
         for call in (
-            wire.Decide(room=room.id, agent=eve.id, epoch=0, grant=b"x"),
-            wire.Rekey(room=room.id, revision=room.seen.revision, grants={}),
-            wire.Invite(room=room.id, invite=room.id, seconds=9, epoch=0),
-            wire.Close(room=room.id),
+            wire.DecideCall(room=room.id, agent=eve.id, epoch=0, grant=b"x"),
+            wire.RekeyCall(room=room.id, revision=room.seen.revision, grants={}),
+            wire.InviteCall(room=room.id, invite=room.id, seconds=9, epoch=0),
+            wire.CloseCall(room=room.id),
         ):
             with pytest.raises(wire.RefusedError, match="owner"):
                 await link.tell(call)
@@ -274,9 +280,11 @@ async def test_a_key_admits_a_guest_to_its_room_only(tmp_path, monkeypatch):
 
 
 def test_a_key_survives_mail_but_not_typos():
-    key = Key(crypto.token(), "ab" * 32, crypto.token(), "équipe", "wss://hub.invalid")
+    key = JoinKey(
+        crypto.random_token(), "ab" * 32, crypto.random_token(), "équipe", "wss://hub.invalid"
+    )
     text = str(key)
-    assert Key.parse(f"\ufeff`{text[:70]}\r\n{text[70:].upper()}`\n") == key
+    assert JoinKey.parse(f"\ufeff`{text[:70]}\r\n{text[70:].upper()}`\n") == key
     for bad in (text[:-3], text[:20] + text[21:], "A3KELDJR", text.replace("parley1", "parley2")):
         with pytest.raises(UsageError):
-            Key.parse(bad)
+            JoinKey.parse(bad)

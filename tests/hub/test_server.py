@@ -12,8 +12,8 @@ from websockets.asyncio.client import connect
 from parley.core.errors import ParleyError
 from parley.hub import crypto, wire
 from parley.hub.client.client import open_client
-from parley.hub.documents import Letter
-from parley.hub.tokens import directory_token
+from parley.hub.directory_token import directory_token
+from parley.hub.signed_documents import MessageBody
 from tests.support.hub import SECRET, Hub, Person, postgres
 
 
@@ -29,7 +29,7 @@ def hubs(request, tmp_path):
 
 
 async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypatch, repo, project):
-    monkeypatch.setattr("parley.hub.client.link.PATIENCE_SECONDS", 120)
+    monkeypatch.setattr("parley.hub.client.connection.RECONNECT_SECONDS", 120)
     monkeypatch.setenv("PARLEY_HUB", hubs[0].url)
     alice, bob = Person("alice"), Person("bob")
     key = (await alice.Invite(room="team")).key
@@ -39,13 +39,15 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
     async def send(hub):
         async with hub.link(alice.identity) as link:
             while sending:
-                call = wire.Post(room=room.id, id=(name := crypto.token()), epoch=0, body=b"")
+                call = wire.PostCall(
+                    room=room.id, id=(name := crypto.random_token()), epoch=0, body=b""
+                )
                 call.body = alice.identity.write(
-                    Letter(kind="text", text=name), room.keys[0], room.id, 0, name
+                    MessageBody(kind="text", text=name), room.keys[0], room.id, 0, name
                 )
                 with suppress(wire.RefusedError):  # only for the rate
-                    acknowledged[name] = (await link.call(call, wire.Posted)).seq
-                    assert (await link.call(call, wire.Posted)).seq == acknowledged[name]
+                    acknowledged[name] = (await link.call(call, wire.PostReply)).seq
+                    assert (await link.call(call, wire.PostReply)).seq == acknowledged[name]
 
     async def grow():
         wanted = len(acknowledged) + 100
@@ -65,9 +67,9 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
 
     # A reader at one process is woken by a write at the other, long before its wait is over.
     async with hubs[1].link(bob.identity) as link:
-        call = wire.Sync(rooms={room.id: bob.room().seen}, wait=wire.LONGEST_WAIT)
-        await link.tell(wire.Announce(status="waiting"))
-        waiting = asyncio.create_task(link.call(call, wire.News))
+        call = wire.SyncCall(rooms={room.id: bob.room().seen}, wait=wire.MAX_WAIT_SECONDS)
+        await link.tell(wire.AnnounceCall(status="waiting"))
+        waiting = asyncio.create_task(link.call(call, wire.SyncReply))
         sent = await alice.Push(cwd=str(project))
         assert (await asyncio.wait_for(waiting, 45)).messages[room.id][0].id == sent.id
 
@@ -77,11 +79,14 @@ async def test_nothing_acknowledged_is_lost_doubled_or_reordered(hubs, monkeypat
     assert len((await alice.Discover(tags=["100%_"])).agents) == 1
     assert len((await alice.Roster()).agents) == 2
     async with open_client("alice") as client:
-        _, seq = await client.post(room, Letter(kind="job", text="work"))
-        claim = wire.Claim(room=room.id, seconds=60)
-        lease = (await client.link().call(claim, wire.Claimed)).lease
-        assert (lease.seq, (await client.link().call(claim, wire.Claimed)).lease) == (seq, None)
-        await client.post(room, Letter(kind="result", text="done"), finishes=lease)
+        _, seq = await client.post(room, MessageBody(kind="job", text="work"))
+        claim = wire.ClaimJobCall(room=room.id, seconds=60)
+        lease = (await client.link().call(claim, wire.ClaimJobReply)).lease
+        assert (lease.seq, (await client.link().call(claim, wire.ClaimJobReply)).lease) == (
+            seq,
+            None,
+        )
+        await client.post(room, MessageBody(kind="result", text="done"), finishes=lease)
     await alice.Invite(room="team", approval=False)
     await bob.Leave()
     await alice.Remove(member="bob")
@@ -97,11 +102,13 @@ async def test_a_stalled_reader_holds_up_nobody(hub, alice, bob, key):
         await alice.Send(text="x " * 150_000)
     before = psutil.Process(hub.process.pid).memory_info().rss
     async with hub.link(bob.identity) as link:
-        await link.tell(wire.Announce(status="idle"))
+        await link.tell(wire.AnnounceCall(status="idle"))
         stalled = link._connection
         stalled.transport.pause_reading()
         for _ in range(400):  # 120 MB of replies, were they all made
-            await stalled.send(wire.Sync(rooms={bob.room().id: wire.Seen(seq=1)}).model_dump_json())
+            await stalled.send(
+                wire.SyncCall(rooms={bob.room().id: wire.Cursor(seq=1)}).model_dump_json()
+            )
         async with open_client("alice") as client:
             for _ in range(400):
                 await client.refresh(alice.room())
@@ -129,7 +136,7 @@ async def test_each_limit_on_storage_is_refused_by_name(tmp_path, monkeypatch, r
         await check("up to 2,000 bytes", lambda: alice.Send(text="x " * 1000))
         await check("up to 1,048,576 bytes", lambda: alice.Send(text="x " * 600_000))
         await check("bundles of up to 100", lambda: alice.Push(cwd=str(project)))
-        await check("takes 2 members", lambda: Person(crypto.token()[:9]).Join(key=key))
+        await check("takes 2 members", lambda: Person(crypto.random_token()[:9]).Join(key=key))
         await alice.Invite(room="b")
         await check("in 2 rooms", alice.Invite)
         await check("room holds its limit", lambda: alice.Send(room="a", text="x " * 500))
@@ -141,7 +148,7 @@ async def test_each_limit_on_storage_is_refused_by_name(tmp_path, monkeypatch, r
 async def test_too_many_calls_or_connections_are_refused(tmp_path):
     with limited(tmp_path, "rate=1 connections=1") as hub:
         async with hub.link() as first, hub.link() as second:
-            call = wire.Announce(status="idle")
+            call = wire.AnnounceCall(status="idle")
             await check("1 writes a second", lambda: first.tell(call))
             await check("limit of 1 connections", lambda: second.tell(call))
 
@@ -182,7 +189,9 @@ async def test_each_page_needs_its_own_credential(tmp_path, monkeypatch):
             assert get(f"/?token={bad}").status_code == 403
         assert get("/metrics").status_code == get("/metrics", token).status_code == 403
         async with hub.link(secret=token) as link:
-            await check("needs its join secret", lambda: link.tell(wire.Announce(status="idle")))
+            await check(
+                "needs its join secret", lambda: link.tell(wire.AnnounceCall(status="idle"))
+            )
 
 
 @pytest.mark.parametrize(("path", "after"), [(b"[", b""), (b"/", b"\xff" * 20)])

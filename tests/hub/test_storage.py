@@ -11,9 +11,9 @@ import pytest
 
 from parley.core.errors import ParleyError
 from parley.hub import address
-from parley.hub.client.state import Local
-from parley.hub.server.limits import Limits
-from parley.hub.server.store import Store
+from parley.hub.client.identity_store import IdentityStore
+from parley.hub.server.limits import HubLimits
+from parley.hub.server.store import HubStore
 from tests.support.hub import Hub, Person
 from tests.support.platforms import WINDOWS
 
@@ -63,7 +63,7 @@ async def test_a_reader_with_a_full_disk_loses_nothing(parley, alice, bob, key):
 @pytest.mark.parametrize("fault", ["not a database", "newer Parley"])
 async def test_a_hub_leaves_a_database_that_it_cannot_read(tmp_path, fault):
     async def open_it():
-        store = Store(str(file), Limits())
+        store = HubStore(str(file), HubLimits())
         try:
             await store.open()
         finally:
@@ -90,21 +90,21 @@ def test_an_identity_is_private_and_never_replaced(fault):
         file.write_bytes(NOT_A_DATABASE)
     before = file.read_bytes()
     with pytest.raises(ParleyError, match=fault):
-        Local("alice")
+        IdentityStore("alice")
     assert file.read_bytes() == before
 
 
 def test_a_home_that_cannot_be_written_is_named(home):
     (home / "parley").touch()  # unlike permissions, this stops root too
     with pytest.raises(ParleyError, match=r"Cannot use .*parley.*PARLEY_HOME"):
-        Local("me")
+        IdentityStore("me")
 
 
 async def test_a_hub_started_on_demand_says_why_it_failed(monkeypatch):
     (address.folder() / "hub.db").write_bytes(NOT_A_DATABASE)
-    monkeypatch.setattr("parley.hub.client.link.PATIENCE_SECONDS", 120)
+    monkeypatch.setattr("parley.hub.client.connection.RECONNECT_SECONDS", 120)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(address, "LOCAL", f"ws://127.0.0.1:{reserved.getsockname()[1]}")
+        monkeypatch.setattr(address, "LOCAL_HUB", f"ws://127.0.0.1:{reserved.getsockname()[1]}")
         with pytest.raises(ParleyError, match=r"did not start.*not a database"):
             await Person("alice").Invite()

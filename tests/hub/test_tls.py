@@ -8,8 +8,8 @@ import pytest
 import trustme
 
 from parley.core.errors import UsageError
-from parley.hub.client.link import UnreachableError
-from parley.hub.key import Key
+from parley.hub.client.connection import UnreachableError
+from parley.hub.join_key import JoinKey
 
 
 async def pipe(reader, writer):
@@ -45,7 +45,7 @@ async def test_a_room_works_over_tls(behind, alice, bob):
         key = (await alice.Share(context=(recap := "A recap. " * 20_000))).key
         await alice.admit(key, bob)
         assert await bob.reads() == [recap]
-    assert Key.parse(key).hub.startswith("wss://")
+    assert JoinKey.parse(key).hub.startswith("wss://")
 
 
 @pytest.mark.parametrize("fault", ["unable to get local issuer", "mismatch"])

@@ -89,8 +89,8 @@ async def test_delegating_starts_a_crew_that_outlasts_the_editor(project, cast):
 
             console = await editor.command("crew.console")
             assert editor.client.shown_documents[-1].uri == console["page"]
-            assert console["link"] == client.address().console
-        assert client.address()
+            assert console["link"] == client.daemon_address().console
+        assert client.daemon_address()
     finally:
         await client.stop_daemon()
 
@@ -175,7 +175,7 @@ async def test_a_private_file_is_never_quoted(project, repo, name):
         where = {"uri": editor.open(project / name, "key = 1\n"), "range": span(0, 0, 0, 7)}
         with pytest.raises(JsonRpcException, match="may hold credentials"):
             await editor.command("crew.delegate", persona="lead", prompt="Go", **where)
-    assert client.address() is None
+    assert client.daemon_address() is None
 
 
 async def test_an_untrusted_workspace_starts_nothing(project, cast):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from lsprotocol import types
 
 from parley.core.text import split_lines
-from parley.engine.tracking import Change, Passage
-from parley.lsp.document import Document, path_of
+from parley.core.tracking import Passage, TextChange
+from parley.lsp.document import EditorDocument, path_of
 
 CODE = "total = price * 😀count"
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -35,7 +35,7 @@ def replace(document, text, start, end, new, encoding):
 
 
 def marked(text, encoding):
-    document = Document("untitled:1", text, encoding)
+    document = EditorDocument("untitled:1", text, encoding)
     start = text.index(CODE)
     document.marks["finding"] = Passage(document.lines).span(start, start + len(CODE))
     return document
@@ -59,7 +59,7 @@ def test_a_finding_stays_on_its_code(before, after, edits, encoding):
         assert shown.start == position(text, at, encoding)
         assert shown.end == position(text, at + len(CODE), encoding)
     # A finding that arrives only now, from agents who read the first text, lands there too.
-    assert Change(reviewed, document.lines).follow(first_place) == document.marks["finding"]
+    assert TextChange(reviewed, document.lines).follow(first_place) == document.marks["finding"]
 
 
 @settings(max_examples=300)

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from parley.engine.database import Database
 from parley.engine.project import Project
-from parley.engine.review.acting import Board
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
 from tests.support.editor import editor_on, span, until
 from tests.support.samples import CLEAN
 
@@ -237,7 +237,7 @@ class Session:
 
         wanted = sorted((f["id"], f["status"] == "changed") for f in listed)
         with closing(Database()) as database:  # as a terminal or an MCP caller sees it
-            others = (await Board.of(Project(self.repo.folder, database))).findings()
+            others = (await ProjectFindings.of(Project(self.repo.folder, database))).findings()
         assert sorted((f.id, f.status == "changed") for f in others) == wanted
         shown = self.editor.diagnostics
         await until(

@@ -9,9 +9,9 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
-from parley.engine.database import Database
-from parley.engine.history import History
-from parley.lsp.protocol import Protocol
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
+from parley.lsp.protocol import PatchedProtocol
 from tests.support.command import PARLEY
 from tests.support.editor import editor_on, span, until
 from tests.support.platforms import needs_posix
@@ -79,7 +79,7 @@ async def test_invalid_parameters_get_an_answer(editor):
 
 
 async def test_notifications_leave_no_future_behind():
-    server = LanguageServer("test", "0", protocol_cls=Protocol)
+    server = LanguageServer("test", "0", protocol_cls=PatchedProtocol)
     heard = []
 
     @server.feature("ping")

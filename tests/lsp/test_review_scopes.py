@@ -2,7 +2,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcRequestCancelled
 
-from parley.engine.review.parts import PART_CHARACTERS
+from parley.engine.review.prompting.batches import BATCH_CHARACTERS
 from tests.support.editor import editor_on, span, until
 from tests.support.samples import CLEAN, LEAK, LEDGER, findings
 
@@ -40,7 +40,7 @@ async def test_a_large_review_is_asked_about_unless_the_caller_waits(project, ag
     for name in ("ann", "bob", "cy"):
         agents.add(name, CLEAN)
     for number in range(4):
-        (project / f"{number}.txt").write_text("x" * (PART_CHARACTERS * 2 // 3))
+        (project / f"{number}.txt").write_text("x" * (BATCH_CHARACTERS * 2 // 3))
     warning, answers, asked = "This review takes 12 agent runs.", ["Cancel", "Start"], []
     async with editor_on(project) as editor:
 

@@ -5,10 +5,10 @@ from contextlib import closing
 
 from mcp import Client
 
-from parley.adapters.hosts.table import HOST_VARIABLE
-from parley.mcp.call import Session
+from parley.adapters.hosts.known_hosts import HOST_VARIABLE
+from parley.mcp.call import McpSession
 from parley.mcp.server import build_server
-from parley.mcp.tools import chosen
+from parley.mcp.tools import chosen_groups
 from tests.support.crew import say, set_config, tool
 
 
@@ -19,9 +19,9 @@ async def test_an_agent_delegates_but_never_speaks_for_the_user(
     users = daemon.task("Build", persona="builder")
     monkeypatch.setenv(HOST_VARIABLE, "claude")
     monkeypatch.setenv("PARLEY_DEPTH", "1")
-    session = Session(project, 60)
+    session = McpSession(project, 60)
     with closing(session.database):
-        async with Client(build_server(session, chosen("crew"))) as client:
+        async with Client(build_server(session, chosen_groups("crew"))) as client:
 
             async def call(name, fails=False, **arguments):
                 result = await client.call_tool(f"crew_{name}", arguments)
@@ -51,8 +51,8 @@ async def test_an_agent_delegates_but_never_speaks_for_the_user(
 async def test_reading_stops_waiting_at_the_daily_cap_and_says_why(project, daemon):
     set_config(crew={"daily": {"turns": 0}})
     held = daemon.task("Build", persona="builder")
-    session = Session(project, 3600)  # longer than a test may take
+    session = McpSession(project, 3600)  # longer than a test may take
     with closing(session.database):
-        async with Client(build_server(session, chosen("crew"))) as client:
+        async with Client(build_server(session, chosen_groups("crew"))) as client:
             result = await client.call_tool("crew_read", {"session": held})
     assert "reached its cap of 0 turns" in result.content[0].text

@@ -9,9 +9,9 @@ import pytest
 from mcp import Client
 
 from parley.engine.requests import AskRequest, CompareRequest, Selection
-from parley.mcp.call import Session
+from parley.mcp.call import McpSession
 from parley.mcp.server import build_server
-from parley.mcp.tool import load
+from parley.mcp.tool import load_tools
 from parley.mcp.tools import DEFAULT_GROUPS, GROUPS
 from tests.support import sessions
 from tests.support.command import configure, wait_until
@@ -31,7 +31,7 @@ PAR = {
 
 @asynccontextmanager
 async def connected(folder, patience=120):
-    session = Session(folder, patience)
+    session = McpSession(folder, patience)
     with closing(session.database):
         async with Client(build_server(session, DEFAULT_GROUPS)) as client:
             yield client
@@ -168,7 +168,7 @@ async def test_a_debate_starts_from_the_users_plan_with_the_critic(project, agen
 
 
 def test_no_tool_checks_an_argument_with_a_bare_pattern():
-    assert not [name for name, tool in load(GROUPS).items() if "pattern" in str(tool.schema)]
+    assert not [name for name, tool in load_tools(GROUPS).items() if "pattern" in str(tool.schema)]
 
 
 @pytest.mark.parametrize(

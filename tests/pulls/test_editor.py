@@ -7,7 +7,7 @@ from mcp import Client
 from pygls.exceptions import JsonRpcException
 
 from parley.lsp.document import path_of
-from parley.mcp.call import Session
+from parley.mcp.call import McpSession
 from parley.mcp.server import build_server
 from parley.mcp.tools import DEFAULT_GROUPS
 from tests.support.editor import editor_on
@@ -62,7 +62,7 @@ async def test_an_untrusted_workspace_reaches_no_host(forge, clone):
 async def test_an_agent_can_review_one_of_the_clones_own(forge, other, clone, agents):
     forge.push({"report.py": REPORT})
     agents.add("ann", says(LEAK))
-    with closing((session := Session(clone.folder, 120)).database):
+    with closing((session := McpSession(clone.folder, 120)).database):
         async with Client(build_server(session, DEFAULT_GROUPS)) as client:
             answer = await client.call_tool("review", {"pr": NUMBER, "panel": ["ann"]})
             refusal = await client.call_tool("review", {"pr": f"{other.site}/a/b/pull/7"})

@@ -7,9 +7,10 @@ from contextlib import closing
 import pytest
 
 from parley.api import Parley, ParleyError, ProveRequest, ReviewRequest
-from parley.engine import copies, operations
-from parley.engine.access import view_of
-from parley.engine.database import Database
+from parley.engine import operations
+from parley.engine.files import copies
+from parley.engine.read_access.policy import project_view
+from parley.engine.storage.database import Database
 from tests.support.forges import NUMBER
 from tests.support.pull_samples import (
     DIVISION,
@@ -71,9 +72,9 @@ async def test_the_base_decides_what_agents_may_open(forge, clone, impostors, ho
         request = ReviewRequest(pr=str(NUMBER), panel="claude,gemini")
         review = await operations.plan(request, clone.folder, database)
         project = review.project
-        async with copies.exported(project, review.review_input.revision) as export:
+        async with copies.revision_copy(project, review.review_input.revision) as export:
             for name in ("claude", "gemini"):
-                policy = view_of(project, project.roster.find(name), export).policy
+                policy = project_view(project, project.roster.find(name), export).policy
                 assert [path for path in opened + closed if policy.allows(export / path)] == opened
 
 

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from parley.api import ParleyError
 from parley.core.secrets import without_secrets
-from parley.engine.pulls.comments import Writer
+from parley.engine.pulls.comments import CommentWriter
 from parley.engine.pulls.markers import read_marker
 from parley.engine.results import Finding, Proof
 from tests.support.forges import NUMBER, TOKEN, Fault, GitHub, Note
@@ -200,7 +200,9 @@ def test_a_proof_is_shown_as_text():
     )
     place = {"path": "a.py", "start_line": 1, "end_line": 1}
     said = {"severity": "error", "message": "It breaks.", "votes": 1, "sources": ["ann"]}
-    body = Writer(without_secrets).thread(Finding(id="1", proof=proof, **place, **said), None)
+    body = CommentWriter(without_secrets).thread(
+        Finding(id="1", proof=proof, **place, **said), None
+    )
     blocks = [token.content for token in MarkdownIt().parse(body) if token.type == "fence"]
     assert ("ZeroDivisionError" in blocks[0], blocks[1]) == (True, "average([])\n")
     assert "`python3 test_it.py`" in body

@@ -22,5 +22,5 @@ def test_it_must_be_checked_out_and_takes_no_check(forge, clone, client):
 
     clone.git("checkout", forge.head)
     result = client.run(FixRequest(review=review, agent="fay"))
-    assert (result.ending, len(result.having("fixed"))) == ("clean", 1)
+    assert (result.ending, len(result.with_outcome("fixed"))) == ("clean", 1)
     assert forge.writes == []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from parley.adapters.forges.finding import connect, locate
+from parley.adapters.forges.connection import connect, locate
 from parley.api import ParleyError
 from tests.support.forges import NUMBER, PATH, TOKEN, Fault, GitHub
 from tests.support.pull_samples import LEAK, REPORT, on_github, says
@@ -61,7 +61,7 @@ ACTIONS = {
 )
 async def test_a_token_is_for_one_site(monkeypatch, named, env, api, token):
     """No request is made."""
-    monkeypatch.setattr("parley.adapters.forges.finding.find_program", lambda *_: None)
+    monkeypatch.setattr("parley.adapters.forges.connection.find_program", lambda *_: None)
     for name, value in (TOKENS | env).items():
         monkeypatch.setenv(name, value)
     is_url = "/1" in named

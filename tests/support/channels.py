@@ -12,10 +12,10 @@ from parley.core.model import Model
 from parley.core.process import background
 from parley.crew import requests, tables
 from parley.crew.channels.base import Incoming
-from parley.crew.channels.station import stations
+from parley.crew.channels.supervisor import create_supervisors
 from parley.crew.context import Crew
-from parley.crew.operations.table import perform
-from parley.crew.state import asking, lifecycle, rows
+from parley.crew.operations.registry import perform
+from parley.crew.state import inbox, lifecycle, rows
 
 Sent = namedtuple("Sent", "conversation text buttons receipt")
 
@@ -106,10 +106,10 @@ class Relay:
         """With `detail`, for approval."""
         about = {"action": "command", "detail": detail} if detail else {}
         with self.crew.store.writing() as db:
-            asking.ask(
+            inbox.create_ask(
                 db, rows.get(db, session), "approval" if about else "question", text, **about
             )
-            lifecycle.park(db, session)
+            lifecycle.update_state(db, session)
         return max(self.rows(tables.asks, session=session), key=lambda ask: ask.at).id
 
     def status(self, ask):
@@ -120,14 +120,14 @@ class Relay:
         return [(entry.sender, entry.text) for entry in found]
 
     def bound(self, thread):
-        return next((row.session for row in self.rows(tables.bindings, thread=thread)), None)
+        return next((row.session for row in self.rows(tables.thread_sessions, thread=thread)), None)
 
 
 @asynccontextmanager
 async def relaying():
     with closing(Crew("")) as crew:
         async with background() as tasks:
-            for station in stations(crew):
+            for station in create_supervisors(crew):
                 tasks.start_soon(station.run)
             await until(lambda: "Connecting." not in crew.channel_problems.values())
             yield Relay(crew)

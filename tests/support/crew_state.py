@@ -2,10 +2,10 @@
 
 import sqlalchemy as sql
 
-from parley.adapters.base import Action
+from parley.adapters.base import ToolAction
 from parley.crew import tables
 from parley.crew.settings import CrewSettings
-from parley.crew.state import asking, lifecycle, peers, rows, turns, views
+from parley.crew.state import inbox, lifecycle, peers, rows, turns, views
 
 ENGINE = sql.create_engine("sqlite://")  # one, as it keeps what it has compiled
 tables.metadata.create_all(ENGINE)
@@ -28,7 +28,7 @@ class Board:
         return session
 
     def say(self, session, text):
-        lifecycle.hear_human(self.db, session, text, sender="user", why="message")
+        lifecycle.tell_from_human(self.db, session, text, sender="user", why="message")
 
     def begin(self, session):
         return turns.begin(self.db, session, self[session].wake, self.settings)
@@ -39,7 +39,9 @@ class Board:
             listed = [{"text": "Step", "done": done} for done in todos]
             rows.update(self.db, lease.session.id, todos=listed)
         bound = [lambda db, effect=effect: effect(db, lease.session) for effect in effects]
-        turns.finish(self.db, lease, turns.Ending(reply, reply, bound, progressed=False), pause=0)
+        turns.finish(
+            self.db, lease, turns.TurnOutcome(reply, reply, bound, progressed=False), pause=0
+        )
 
     def turn(self, session, *ending, **changes):
         """Returns the messages that it read."""
@@ -47,18 +49,18 @@ class Board:
         return [entry.text for entry in lease.news]
 
     def permit(self, lease, command):
-        action = Action("command", f"Run {command}", command)
-        return asking.permit(self.db, lease.check(self.db), action, lease.granted).allowed
+        action = ToolAction("command", f"Run {command}", command)
+        return inbox.check_approval(self.db, lease.check(self.db), action, lease.granted).allowed
 
     def asks(self):
-        return views.inbox(self.db).asks
+        return views.open_asks(self.db).asks
 
     def rows(self, table, **having):
         return self.db.execute(table.select().filter_by(**having)).all()
 
 
 def delegate(child, task="Help", blocks=True):
-    started = peers.Child(child, "perf", None, "read", task, "delegate", blocks)
+    started = peers.ChildSession(child, "perf", None, "read", task, "delegate", blocks)
     return lambda db, session: peers.start(db, session, started)
 
 
@@ -71,4 +73,4 @@ def send(peer, text, why="news"):
 
 
 def ask(question):
-    return lambda db, session: asking.ask(db, session, "question", question)
+    return lambda db, session: inbox.create_ask(db, session, "question", question)

@@ -12,7 +12,7 @@ from pygls.io_ import run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import default_converter
 
-from parley.lsp.protocol import Protocol
+from parley.lsp.protocol import PatchedProtocol
 from parley.lsp.server import serving
 
 VSCODE, NEOVIM = "visual-studio-code", "neovim"
@@ -68,7 +68,7 @@ async def _started(client, command):
 async def _joined(client):
     """The same bytes pass as between two processes."""
     server = LanguageServer(
-        "parley", "0", protocol_cls=Protocol, converter_factory=_server_converter
+        "parley", "0", protocol_cls=PatchedProtocol, converter_factory=_server_converter
     )
     to_server, to_client = asyncio.StreamReader(), asyncio.StreamReader()
     client.protocol.set_writer(SimpleNamespace(write=to_server.feed_data))

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from parley.engine.database import Database
 from parley.engine.operations import plan
 from parley.engine.requests import ReviewRequest, Selection
+from parley.engine.storage.database import Database
 
 
 async def carry_out(request, folder, listener=None):

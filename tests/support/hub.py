@@ -11,8 +11,8 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from parley.hub import crypto, requests
-from parley.hub.client.link import Link
-from parley.hub.client.state import Local
+from parley.hub.client.connection import HubConnection
+from parley.hub.client.identity_store import IdentityStore
 from parley.hub.operations import perform
 from tests.support.command import PARLEY
 
@@ -58,7 +58,9 @@ class Hub:
     @asynccontextmanager
     async def link(self, identity=None, secret=None):
         """Speaks the wire protocol, without a client's checks."""
-        with closing(Link(self.url, identity or crypto.Identity(crypto.new_key()), secret)) as link:
+        with closing(
+            HubConnection(self.url, identity or crypto.Identity(crypto.new_key()), secret)
+        ) as link:
             yield link
 
 
@@ -67,7 +69,7 @@ class Person:
 
     def __init__(self, name):
         self.name = name
-        with closing(Local(name)) as local:
+        with closing(IdentityStore(name)) as local:
             local.note("name", name)
             self.identity, self.id = local.identity, local.identity.id
 
@@ -75,7 +77,7 @@ class Person:
         return lambda **fields: perform(getattr(requests, operation)(**fields), self.name)
 
     def room(self, name="team"):
-        with closing(Local(self.name)) as local:
+        with closing(IdentityStore(self.name)) as local:
             return local.room(name)
 
     async def reads(self, **fields):

@@ -7,7 +7,7 @@ import tomllib
 
 import yaml
 
-from parley.engine.convert import ConvertRequest, convert
+from parley.engine.packs.convert import ConvertRequest, convert
 
 TARGETS = ("gemini", "codex", "antigravity", "opencode", "cursor", "kimi", "qwen", "copilot")
 LOCK = ".parley-convert.lock"

@@ -9,7 +9,7 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import SessionCatalog
 from tests.support.platforms import install_script
 
 KEY = "sk-" + "ant-a1B2c3D4e5F6g7H8"
@@ -143,11 +143,11 @@ WRITERS = {f.__name__: f for f in (claude, codex, gemini, opencode, qwen, copilo
 
 
 def titles(folder, agent=None, query=None, **options):
-    return [s.info.title for s in Catalog(folder).list(agent, query, **options).sessions]
+    return [s.info.title for s in SessionCatalog(folder).list(agent, query, **options).sessions]
 
 
 def latest(folder, agent=None):
-    return Catalog(folder).find(agent)
+    return SessionCatalog(folder).find(agent)
 
 
 def stand_in(program):

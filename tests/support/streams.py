@@ -11,8 +11,8 @@ import httpx
 
 from parley.adapters.agents.codex_server import AppServer
 from parley.adapters.base import AgentError, Spec, Text, ToolUse, Usage
-from parley.adapters.conversation import Advice, CheckedConversation
 from parley.adapters.registry import BUILT_IN
+from parley.adapters.running.conversation import CheckedConversation, ErrorAdvice
 from parley.adapters.transports.chat import ChatApi
 from tests.support.supervisor import Supervisor
 from tests.support.turns import text_of
@@ -130,7 +130,7 @@ async def play(name, messages, folder):
     lines = [m if isinstance(m, bytes) else json.dumps(m).encode() for m in messages]
     spec = Spec(folder, access="edit", supervision=Supervisor().supervision)
     async with _session(name, lines, spec) as session:
-        conversation = CheckedConversation(session, Advice(name, "Log in.", "Retry."), {})
+        conversation = CheckedConversation(session, ErrorAdvice(name, "Log in.", "Retry."), {})
         with suppress(AgentError):
             events = [event async for event in conversation.send("Hello?")]
             for event in events:

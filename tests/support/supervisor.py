@@ -1,6 +1,6 @@
 """The other side of a `Supervision`."""
 
-from parley.adapters.base import Supervision, ToolServer, Verdict
+from parley.adapters.base import PermissionDecision, Supervision, ToolServer
 
 REASON = "Wait for the human."
 NOWHERE = ToolServer("crew", "http://127.0.0.1:9/mcp", "tool-server-token")
@@ -15,4 +15,8 @@ class Supervisor:
 
     async def _approve(self, action):
         self.asked.append(action)
-        return Verdict(True) if action in self.approved else Verdict(False, REASON)
+        return (
+            PermissionDecision(True)
+            if action in self.approved
+            else PermissionDecision(False, REASON)
+        )

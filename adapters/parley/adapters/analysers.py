@@ -22,7 +22,7 @@ from parley.adapters.definitions import AgentDefinition, AnalyserDefinition
 from parley.adapters.discovery import find_command, find_program
 from parley.adapters.environment import child_environment, user_environment
 from parley.core.errors import UsageError
-from parley.core.process import Finished, TooMuchOutputError, run
+from parley.core.process import ProcessResult, TooMuchOutputError, run
 
 _Json = dict[str, Any]
 
@@ -56,12 +56,12 @@ def load_analysers(
     analysers = [
         _Ruff("ruff", nearby),
         _Mypy("mypy", nearby),
-        *(_Command(name, definition, folders) for name, definition in definitions.items()),
+        *(_CommandAnalyser(name, definition, folders) for name, definition in definitions.items()),
     ]
     return {analyser.name: analyser for analyser in analysers}
 
 
-class _Program(Analyser):
+class _ProgramAnalyser(Analyser):
     def __init__(self, name: str, folders: Sequence[Path]) -> None:
         self.name = name
         self._folders = folders
@@ -97,25 +97,25 @@ class _Program(Analyser):
     def _find(self) -> Path | None:
         return find_program(self.name, self._folders)
 
-    async def _run(self, args: Sequence[str], scratch: Path, stdin: bytes = b"") -> Finished:
+    async def _run(self, args: Sequence[str], scratch: Path, stdin: bytes = b"") -> ProcessResult:
         program = self._find()
         if not program:
             raise AgentError("not_installed", f"{self.name} is not installed.", self._install)
         env = child_environment(user_environment(_WITHHELD), program, self._folders, scratch)
         return await run([program, *args], cwd=scratch, env=env, stdin=stdin)
 
-    def _parse(self, output: bytes, done: Finished) -> Any:
+    def _parse(self, output: bytes, done: ProcessResult) -> Any:
         try:
             return json.loads(output)
         except ValueError:
             raise self._bad_exit(done) from None
 
-    def _bad_exit(self, done: Finished) -> AgentError:
+    def _bad_exit(self, done: ProcessResult) -> AgentError:
         words = (done.stderr.strip() or done.stdout).decode(errors="replace")
         return self._failure(words.strip() or f"exit status {done.returncode}, and no report")
 
     def _failure(self, words: str) -> AgentError:
-        words = failures.quote(words, user_environment(_WITHHELD)).rstrip(".")
+        words = failures.safe_line(words, user_environment(_WITHHELD)).rstrip(".")
         return AgentError(
             "crashed",
             f"{self.name} failed: {words}.",
@@ -131,7 +131,7 @@ class _Program(Analyser):
         return {"version": "2.1.0", "runs": [entry]}
 
 
-class _Ruff(_Program):
+class _Ruff(_ProgramAnalyser):
     """Reads ruff's JSON, since its own SARIF calls every matter of style an error."""
 
     async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
@@ -152,7 +152,7 @@ class _Ruff(_Program):
         return self._log(results)
 
 
-class _Mypy(_Program):
+class _Mypy(_ProgramAnalyser):
     async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
         copies = _copy(files, scratch)
         # Two modules of one name stop mypy, so each folder of top-level modules gets its own run.
@@ -177,7 +177,9 @@ class _Mypy(_Program):
             finished &= done.returncode != 2 or len(batch) == 1
         return self._log(results, finished=finished)
 
-    def _errors(self, done: Finished, keys: Mapping[Path, str], scratch: Path) -> Iterator[_Json]:
+    def _errors(
+        self, done: ProcessResult, keys: Mapping[Path, str], scratch: Path
+    ) -> Iterator[_Json]:
         for line in filter(bytes.strip, done.stdout.splitlines()):
             found = self._parse(line, done)
             key = keys.get((scratch / found["file"]).resolve())
@@ -185,7 +187,7 @@ class _Mypy(_Program):
                 yield _result(key, found["line"], found["code"], "error", found["message"])
 
 
-class _Command(_Program):
+class _CommandAnalyser(_ProgramAnalyser):
     def __init__(self, name: str, definition: AnalyserDefinition, folders: Sequence[Path]) -> None:
         super().__init__(name, folders)
         self._program, *self._args = definition.command

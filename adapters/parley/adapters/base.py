@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
-from parley.adapters.policy import Reach, ReadPolicy, ReadRules
+from parley.adapters.read_access.policy import ReadPolicy, ReadReach, ReadRules
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
@@ -20,8 +20,8 @@ from parley.core.model import Model
 Access = Literal["read", "edit", "full"]
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 # When an agent asks before it changes something, with no bypass given.
-Asking = Literal["always", "if configured", "on a terminal", "never"]
-Failure = Literal[
+ApprovalMode = Literal["always", "if configured", "on a terminal", "never"]
+FailureKind = Literal[
     "not_installed",
     "too_old",
     "not_logged_in",
@@ -38,7 +38,7 @@ Failure = Literal[
     "refused",  # Parley would not start it as asked
 ]
 
-MANY_TURNS = 8  # at once, for an agent whose model runs in a data centre
+HOSTED_TURNS_AT_ONCE = 8  # at once, for an agent whose model runs in a data centre
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ class AgentError(ParleyError):
     """One agent or analyser failed. The others carry on."""
 
     def __init__(
-        self, kind: Failure, cause: str, remedy: str, *, resets_at: float | None = None
+        self, kind: FailureKind, cause: str, remedy: str, *, resets_at: float | None = None
     ) -> None:
         super().__init__(cause, remedy)
         self.kind = kind
         self.resets_at = resets_at  # Unix time, when the agent says how long its quota is gone
         self.model: str | None = None  # the model or family that a limit is on, if not on all
-        self.may_pass = False  # a limit that the agent did not wait out, though it could be
+        self.is_temporary = False  # a limit that the agent did not wait out, though it could be
         self.process: ProcessReport | None = None
 
 
 @dataclass(frozen=True)
-class Action:
+class ToolAction:
     """Something beyond an agent's access, for which it asks. Equal actions do the same thing."""
 
     kind: Literal["command", "edit", "other"]
@@ -73,7 +73,7 @@ class Action:
     detail: str  # all of it: the whole command, or the file and the whole change
 
 
-class Verdict(NamedTuple):
+class PermissionDecision(NamedTuple):
     allowed: bool
     reason: str = ""  # for the agent, where it can be told
 
@@ -88,10 +88,10 @@ class FileEdit(NamedTuple):
     deletes: bool = False
 
 
-class Request(NamedTuple):
+class PermissionRequest(NamedTuple):
     """A tool call for which an agent asks permission."""
 
-    action: Action
+    action: ToolAction
     reads: Sequence[Path] = ()  # given only if reading these is all that it does
     changes: Sequence[Path] = ()  # likewise
     edits: Sequence[FileEdit] = ()
@@ -103,8 +103,11 @@ class FileGuard(Protocol):
     """Sees each call that an agent asks about, with any access, before and after it runs."""
 
     async def decide(
-        self, call: str, request: Request, permit: Callable[[Request], Awaitable[Verdict]]
-    ) -> Verdict:
+        self,
+        call: str,
+        request: PermissionRequest,
+        permit: Callable[[PermissionRequest], Awaitable[PermissionDecision]],
+    ) -> PermissionDecision:
         """`permit` gives the verdict of the agent's access, or of its user."""
 
     async def ended(self, call: str, *, worked: bool) -> None: ...
@@ -123,7 +126,7 @@ class Supervision:
     """With this an agent has all its working tools, and asks before it goes beyond its access."""
 
     server: ToolServer
-    approve: Callable[[Action], Awaitable[Verdict]]
+    approve: Callable[[ToolAction], Awaitable[PermissionDecision]]
     guard: FileGuard | None = None
 
 
@@ -182,7 +185,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True)
-class ReadEnded:
+class ReadResult:
     """The agent has read or searched the project, or has failed to."""
 
     error: str = ""
@@ -233,7 +236,7 @@ class Usage(Model):
 
 
 AgentEvent = (
-    Text | Retracted | ToolUse | ReadEnded | Working | Waiting | QuotaShare | Usage | ProcessReport
+    Text | Retracted | ToolUse | ReadResult | Working | Waiting | QuotaShare | Usage | ProcessReport
 )
 
 
@@ -245,7 +248,7 @@ class Conversation(Protocol):
         """
 
 
-class Standby(Conversation, Protocol):
+class StandbyConversation(Conversation, Protocol):
     """A conversation that can wait for its first prompt, at no cost but memory."""
 
     async def lapsed(self) -> None:
@@ -257,9 +260,9 @@ class Standby(Conversation, Protocol):
         """In bytes."""
 
 
-class Startup(NamedTuple):
-    footing: object  # all that the agent reads as it starts: when this changes, start it anew
-    open: Callable[[], AbstractAsyncContextManager[Standby]]
+class WarmStart(NamedTuple):
+    fingerprint: object  # all that the agent reads as it starts: when this changes, start it anew
+    open: Callable[[], AbstractAsyncContextManager[StandbyConversation]]
 
 
 class Invocation(Model):
@@ -274,7 +277,7 @@ class Invocation(Model):
     stdin: str | None = Field(None, exclude=True)  # to write and close; None: the terminal's
     files: dict[Path, str] = Field({}, exclude=True)
     ignored: list[str] = Field([], exclude=True)  # fields of the `Route` that it cannot honour
-    asks: Asking = Field("always", exclude=True)
+    asks: ApprovalMode = Field("always", exclude=True)
 
     @property
     def changes(self) -> dict[str, str | None]:
@@ -295,22 +298,22 @@ class Invocation(Model):
                 path.unlink(missing_ok=True)
 
 
-Command = tuple[str, ...] | str  # argv, or a line for a POSIX shell
+InstallCommand = tuple[str, ...] | str  # argv, or a line for a POSIX shell
 
 
-def as_typed(command: Command | None) -> str | None:
+def command_text(command: InstallCommand | None) -> str | None:
     """None if there is no command, or this system cannot run it."""
     if isinstance(command, str):
         return None if sys.platform == "win32" else command
     return shlex.join(command) if command else None
 
 
-class Setup(NamedTuple):
+class InstallInstructions(NamedTuple):
     """How its vendor says to get an agent. Where there is no command, there is only the page."""
 
     page: str
-    install: Command | None = None
-    update: Command | None = None
+    install: InstallCommand | None = None
+    update: InstallCommand | None = None
     package: str = ""  # on npm
 
 
@@ -336,17 +339,17 @@ class Agent(ABC):
     title: str  # as shown in a menu: "Claude"
     vendor: str
     aliases: tuple[str, ...] = ()
-    setup: Setup | None = None  # built-in agents only, as is the shim
+    setup: InstallInstructions | None = None  # built-in agents only, as is the shim
     shim: str | None = None  # the name of a script that starts it with bypass on
     shim_is_headless = False  # whether that script answers and exits
     opening = ""  # what its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
-    toolless = False  # whether `Spec.tools` is proven to take every tool away
+    can_disable_tools = False  # whether `Spec.tools` is proven to take every tool away
     turns_at_once = 2  # the most prompts of one run that it is given at a time
     takes_any_effort = False  # whether it can be given an effort, whatever its model
     can_edit = False  # whether it takes `edit` access
     supervisable = False  # whether it takes a `Supervision`, with any access
-    reach: Reach = "nothing"
+    reach: ReadReach = "nothing"
     max_hidden: int | None = None  # with more hidden paths than this, it is better off in a copy
 
     @abstractmethod
@@ -365,7 +368,7 @@ class Agent(ABC):
         """How much of its quota is used, if it can tell without spending. Never fails."""
         return []
 
-    def provided(self, model: str, provider: str) -> str | None:
+    def model_for_provider(self, model: str, provider: str) -> str | None:
         """Its name for that provider's model. None if a name cannot choose a provider."""
         return None
 
@@ -380,7 +383,7 @@ class Agent(ABC):
             f"Use `parley ask -h {self.name}`.",
         )
 
-    def startup(self, spec: Spec) -> Startup | None:
+    def startup(self, spec: Spec) -> WarmStart | None:
         """How to start it ahead of need. None unless that is known to be safe and to pay."""
         return None
 

@@ -55,7 +55,7 @@ def find_program(name: str, folders: Sequence[Path]) -> Path | None:
     return None
 
 
-def as_typed(program: str) -> str:
+def short_program_name(program: str) -> str:
     """Its bare name, if PATH leads to the same file."""
     name = Path(program).name
     return name if find_program(name, path_folders()) == Path(program) else program

@@ -3,18 +3,18 @@
 import re
 import time
 
-from parley.adapters.base import Failure
+from parley.adapters.base import FailureKind
 from parley.adapters.environment import Env
 from parley.core.secrets import is_secret_variable, mask, secret_values
 from parley.core.text import printable, well_formed
 from parley.core.times import UNITS
 
-PATIENCE_SECONDS = 60  # with a rate limit; most are counted by the minute
+RATE_LIMIT_WAIT_SECONDS = 60  # with a rate limit; most are counted by the minute
 THIS_MODEL = "this model"  # a limit is on whichever model was asked
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
-_SIGNS: dict[Failure, str] = {
+_FAILURE_PATTERNS: dict[FailureKind, str] = {
     "not_logged_in": _STATUS.format(401)
     + r"|not logged in|unauthori[sz]ed|unauthenticated|authentication (required|failed)"
     r"|invalid api key|api key (is )?(not valid|missing)|missing environment variable"
@@ -31,7 +31,7 @@ _SIGNS: dict[Failure, str] = {
     r"|requested entity was not found",
 }
 # A quota that is spent, as against a busy minute.
-_SPENT = re.compile(
+_QUOTA_SPENT = re.compile(
     r"usage limit|(hit|reached) your (?!rate).{0,20}limit|daily|per.?day|limit: 0\b", re.IGNORECASE
 )
 # Google asks for a wait of under a minute even where the plan allows no requests at all.
@@ -58,12 +58,12 @@ class TurnError(Exception):
     def __init__(
         self,
         words: str,
-        kind: Failure | None = None,
+        kind: FailureKind | None = None,
         *,
         resets_at: float | None = None,
         abandoned: bool = False,
         model: str | None = None,
-        untried: bool = False,
+        gave_up_at_once: bool = False,
     ) -> None:
         """`untried` says that the agent gave up without waiting for the fault to pass."""
         super().__init__(words)
@@ -75,42 +75,44 @@ class TurnError(Exception):
         if _NO_ALLOWANCE.search(words):
             self.resets_at = None
         self.model = model or (THIS_MODEL if _ON_THIS_MODEL.search(words) else None)
-        self._untried = untried
+        self._untried = gave_up_at_once
 
     @property
     def is_lasting(self) -> bool:
         """Whether waiting for another try would only keep the user waiting."""
         if self.resets_at:
-            return self.resets_at > time.time() + PATIENCE_SECONDS
+            return self.resets_at > time.time() + RATE_LIMIT_WAIT_SECONDS
         if self.kind == "rate_limited":
-            return bool(_SPENT.search(self.words))
+            return bool(_QUOTA_SPENT.search(self.words))
         return self.kind == "out_of_credit"
 
     @property
-    def may_pass(self) -> bool:
+    def is_temporary(self) -> bool:
         """Whether it is a rate limit that is worth waiting out, though the agent has given up."""
         is_worth_it = self._untried or (self.resets_at is not None and not self.abandoned)
         return self.kind == "rate_limited" and is_worth_it and not self.is_lasting
 
 
-def classify(words: str) -> Failure:
-    found = (kind for kind, sign in _SIGNS.items() if re.search(sign, words, re.IGNORECASE))
+def classify(words: str) -> FailureKind:
+    found = (
+        kind for kind, sign in _FAILURE_PATTERNS.items() if re.search(sign, words, re.IGNORECASE)
+    )
     return next(found, "crashed")
 
 
-def limit(words: str) -> TurnError:
+def rate_limit_error(words: str) -> TurnError:
     """The error for an API's 429, which some also send when the credit has run out."""
     is_credit = classify(words) == "out_of_credit"
     return TurnError(words, "out_of_credit" if is_credit else "rate_limited")
 
 
-def last_words(output: str) -> str:
+def output_tail(output: str) -> str:
     """The end of what a program printed, without its routine logging."""
     lines = _NOISE.sub("", unstyled(output)).splitlines()
     return "\n".join([line for line in lines if line.strip()][-6:])
 
 
-def denial(output: str) -> str:
+def last_denial(output: str) -> str:
     """The last line in which a program says that it was not allowed something."""
     lines = _NOISE.sub("", output).splitlines()
     return next((line for line in reversed(lines) if _DENIAL.search(line)), "")
@@ -138,12 +140,12 @@ def masked(text: str, env: Env) -> str:
     return mask(text, secret_values(env), "***").text
 
 
-def shown(variables: Env) -> dict[str, str]:
+def masked_variables(variables: Env) -> dict[str, str]:
     """Variables as a dry run may print them."""
     return {k: "***" if is_secret_variable(k) else masked(v, {}) for k, v in variables.items()}
 
 
-def quote(words: str, env: Env, keep: int = 400) -> str:
+def safe_line(words: str, env: Env, keep: int = 400) -> str:
     """What an agent said, as one short line that is safe to show and to store."""
     line = printable(" ".join(masked(unstyled(well_formed(words)), env).split()))
     return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

@@ -41,11 +41,11 @@ class FakeAgent(Agent):
         return Invocation(command=self.name, args=[])
 
     def open(self, spec: Spec) -> nullcontext[Conversation]:
-        return nullcontext(_Talk(self, spec))
+        return nullcontext(_FakeConversation(self, spec))
 
 
 @dataclass(frozen=True)
-class _Talk:
+class _FakeConversation:
     agent: FakeAgent
     spec: Spec
 

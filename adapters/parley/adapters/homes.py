@@ -8,7 +8,7 @@ from typing import NamedTuple
 ABSENT = Path(os.devnull)  # stands for a file that an agent does not have, and reads as empty
 
 
-class Home(NamedTuple):
+class AgentHome(NamedTuple):
     """One agent's own folder, and its files."""
 
     folder: Path
@@ -30,12 +30,12 @@ class Home(NamedTuple):
         return self.folder / ".env", self.folder.parent / ".env"
 
 
-def home_of(agent: str, env: Mapping[str, str] = os.environ) -> Home:
+def home_of(agent: str, env: Mapping[str, str] = os.environ) -> AgentHome:
     """The files of a built-in agent that is started with the variables `env`."""
     return _HOMES[agent](env)
 
 
-def _located(env: Mapping[str, str], variable: str = "", default: str = "") -> Path:
+def _folder_from(env: Mapping[str, str], variable: str = "", default: str = "") -> Path:
     """The folder that `variable` names, or else `default` in the user's home."""
     home = env.get("USERPROFILE" if os.name == "nt" else "HOME") or "~"
     folder = env.get(variable) or os.path.join(home, default)  # noqa: PTH118
@@ -43,15 +43,15 @@ def _located(env: Mapping[str, str], variable: str = "", default: str = "") -> P
 
 
 def _shared_skills(env: Mapping[str, str], variable: str = "") -> Path:
-    return _located(env, variable) / ".agents/skills"
+    return _folder_from(env, variable) / ".agents/skills"
 
 
-def _claude(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "CLAUDE_CONFIG_DIR", ".claude")
-    return Home(
+def _claude(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "CLAUDE_CONFIG_DIR", ".claude")
+    return AgentHome(
         folder,
         settings=folder / "settings.json",
-        servers=_located(env, "CLAUDE_CONFIG_DIR") / ".claude.json",
+        servers=_folder_from(env, "CLAUDE_CONFIG_DIR") / ".claude.json",
         hooks=folder / "settings.json",
         instructions=folder / "CLAUDE.md",
         login=folder / ".credentials.json",
@@ -59,9 +59,9 @@ def _claude(env: Mapping[str, str]) -> Home:
     )
 
 
-def _codex(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "CODEX_HOME", ".codex")
-    return Home(
+def _codex(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "CODEX_HOME", ".codex")
+    return AgentHome(
         folder,
         settings=folder / "config.toml",
         servers=folder / "config.toml",
@@ -73,9 +73,11 @@ def _codex(env: Mapping[str, str]) -> Home:
     )
 
 
-def _gemini(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "GEMINI_CLI_HOME") / ".gemini"  # the variable stands for a whole home
-    return Home(
+def _gemini(env: Mapping[str, str]) -> AgentHome:
+    folder = (
+        _folder_from(env, "GEMINI_CLI_HOME") / ".gemini"
+    )  # the variable stands for a whole home
+    return AgentHome(
         folder,
         settings=folder / "settings.json",
         servers=folder / "settings.json",
@@ -87,9 +89,9 @@ def _gemini(env: Mapping[str, str]) -> Home:
     )
 
 
-def _copilot(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "COPILOT_HOME", ".copilot")
-    return Home(
+def _copilot(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "COPILOT_HOME", ".copilot")
+    return AgentHome(
         folder,
         settings=folder / "config.json",
         servers=folder / "mcp-config.json",
@@ -99,12 +101,12 @@ def _copilot(env: Mapping[str, str]) -> Home:
     )
 
 
-def _opencode(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "XDG_CONFIG_HOME", ".config") / "opencode"
-    data = _located(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+def _opencode(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    data = _folder_from(env, "XDG_DATA_HOME", ".local/share") / "opencode"
     commented = folder / "opencode.jsonc"
     settings = commented if commented.exists() else folder / "opencode.json"
-    return Home(
+    return AgentHome(
         folder,
         settings=settings,
         servers=settings,
@@ -115,10 +117,10 @@ def _opencode(env: Mapping[str, str]) -> Home:
     )
 
 
-def _qwen(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "QWEN_HOME", ".qwen")
-    runtime = _located(env, "QWEN_RUNTIME_DIR") if env.get("QWEN_RUNTIME_DIR") else folder
-    return Home(
+def _qwen(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "QWEN_HOME", ".qwen")
+    runtime = _folder_from(env, "QWEN_RUNTIME_DIR") if env.get("QWEN_RUNTIME_DIR") else folder
+    return AgentHome(
         folder,
         settings=folder / "settings.json",
         servers=folder / "settings.json",
@@ -129,9 +131,9 @@ def _qwen(env: Mapping[str, str]) -> Home:
     )
 
 
-def _kimi(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "KIMI_CODE_HOME", ".kimi-code")
-    return Home(
+def _kimi(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "KIMI_CODE_HOME", ".kimi-code")
+    return AgentHome(
         folder,
         settings=folder / "config.toml",
         servers=folder / "mcp.json",
@@ -140,15 +142,15 @@ def _kimi(env: Mapping[str, str]) -> Home:
     )
 
 
-def _aider(env: Mapping[str, str]) -> Home:
-    home = _located(env)
+def _aider(env: Mapping[str, str]) -> AgentHome:
+    home = _folder_from(env)
     folder = home / ".aider"
-    return Home(folder, settings=home / ".aider.conf.yml", login=folder / "oauth-keys.env")
+    return AgentHome(folder, settings=home / ".aider.conf.yml", login=folder / "oauth-keys.env")
 
 
-def _cursor(env: Mapping[str, str]) -> Home:
-    folder = _located(env, default=".cursor")
-    return Home(
+def _cursor(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, default=".cursor")
+    return AgentHome(
         folder,
         settings=folder / "cli-config.json",
         servers=folder / "mcp.json",
@@ -156,15 +158,15 @@ def _cursor(env: Mapping[str, str]) -> Home:
     )
 
 
-def _amazon_q(env: Mapping[str, str]) -> Home:
-    folder = _located(env, "KIRO_HOME", ".kiro")
-    return Home(folder, servers=folder / "settings/mcp.json")
+def _amazon_q(env: Mapping[str, str]) -> AgentHome:
+    folder = _folder_from(env, "KIRO_HOME", ".kiro")
+    return AgentHome(folder, servers=folder / "settings/mcp.json")
 
 
-def _antigravity(env: Mapping[str, str]) -> Home:
-    google = _located(env, default=".gemini")
+def _antigravity(env: Mapping[str, str]) -> AgentHome:
+    google = _folder_from(env, default=".gemini")
     folder = google / "config"
-    return Home(
+    return AgentHome(
         folder,
         settings=google / "antigravity-cli/settings.json",
         servers=folder / "mcp_config.json",
@@ -172,7 +174,7 @@ def _antigravity(env: Mapping[str, str]) -> Home:
     )
 
 
-_HOMES: dict[str, Callable[[Mapping[str, str]], Home]] = {
+_HOMES: dict[str, Callable[[Mapping[str, str]], AgentHome]] = {
     "claude": _claude,
     "codex": _codex,
     "gemini": _gemini,

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from parley.adapters.base import Action, FileEdit, Request, Spec, Verdict
-from parley.adapters.policy import ReadPolicy
+from parley.adapters.base import FileEdit, PermissionDecision, PermissionRequest, Spec, ToolAction
+from parley.adapters.read_access.policy import ReadPolicy
 from parley.core.paths import config_file, data_folder, inside
 from parley.core.text import headline, split_lines, well_formed, with_lf
 
@@ -16,40 +16,44 @@ from parley.core.text import headline, split_lines, well_formed, with_lf
 _VISIBLE_SETTINGS = ("opencode.json", "opencode.jsonc")
 
 
-async def decide(spec: Spec, request: Request, call: object = None) -> Verdict:
+async def decide(spec: Spec, request: PermissionRequest, call: object = None) -> PermissionDecision:
     """Decide on a request. `call` is the agent's id for it, which `ended` is given later."""
     if spec.supervision and (guard := spec.supervision.guard):
-        return await guard.decide(str(call), request, partial(_permit, spec))
-    return await _permit(spec, request)
+        return await guard.decide(str(call), request, partial(_decide_by_access, spec))
+    return await _decide_by_access(spec, request)
 
 
-async def ended(spec: Spec, call: object, *, worked: bool) -> None:
+async def report_ended(spec: Spec, call: object, *, worked: bool) -> None:
     """Report that a tool call is over, whether or not it was asked about."""
     if spec.supervision and (guard := spec.supervision.guard):
         await guard.ended(str(call), worked=worked)
 
 
-async def _permit(spec: Spec, request: Request) -> Verdict:
+async def _decide_by_access(spec: Spec, request: PermissionRequest) -> PermissionDecision:
     if spec.access == "full" or _within_access(spec, request):
-        return Verdict(True)
+        return PermissionDecision(True)
     if not spec.supervision:
-        return Verdict(False)
+        return PermissionDecision(False)
     action = request.action
     summary, detail = headline(well_formed(action.summary)), well_formed(action.detail)
-    return await spec.supervision.approve(Action(action.kind, summary, detail))
+    return await spec.supervision.approve(ToolAction(action.kind, summary, detail))
 
 
-def command(line: str, directory: Path | None = None) -> Request:
+def command_request(line: str, directory: Path | None = None) -> PermissionRequest:
     """The directory is written as shell, so that a command which looks the same does the same."""
     move = f"cd {shlex.quote(str(directory))} || exit\n" if directory else ""
-    return Request(Action("command", f"Run {line}", move + line), line=line, directory=directory)
+    return PermissionRequest(
+        ToolAction("command", f"Run {line}", move + line), line=line, directory=directory
+    )
 
 
-def edit(changes: Mapping[Path, str], edits: Sequence[FileEdit] = ()) -> Request:
+def edit_request(changes: Mapping[Path, str], edits: Sequence[FileEdit] = ()) -> PermissionRequest:
     """`changes` has the whole change to each file, in words or as a diff."""
-    parts = (f"{_shown(path)}\n{change}" for path, change in changes.items())
+    parts = (f"{_display_path(path)}\n{change}" for path, change in changes.items())
     summary = "Edit " + ", ".join(map(str, changes))
-    return Request(Action("edit", summary, "\n".join(parts)), changes=list(changes), edits=edits)
+    return PermissionRequest(
+        ToolAction("edit", summary, "\n".join(parts)), changes=list(changes), edits=edits
+    )
 
 
 def replaced(old: str, new: str, times: int, text: str) -> str | None:
@@ -60,14 +64,16 @@ def replaced(old: str, new: str, times: int, text: str) -> str | None:
     return text.replace(old, new, times) if old in text else None
 
 
-def read(paths: Sequence[Path]) -> Request:
-    detail = "\n".join(f"Read {_shown(path)}" for path in paths)
-    return Request(Action("other", "Read " + ", ".join(map(str, paths)), detail), reads=paths)
+def read_request(paths: Sequence[Path]) -> PermissionRequest:
+    detail = "\n".join(f"Read {_display_path(path)}" for path in paths)
+    return PermissionRequest(
+        ToolAction("other", "Read " + ", ".join(map(str, paths)), detail), reads=paths
+    )
 
 
-def other(tool: str, arguments: Any) -> Request:
+def other_request(tool: str, arguments: Any) -> PermissionRequest:
     detail = json.dumps(arguments, indent=2, sort_keys=True, ensure_ascii=False)
-    return Request(Action("other", f"Use {tool}", f"{tool} {detail}"))
+    return PermissionRequest(ToolAction("other", f"Use {tool}", f"{tool} {detail}"))
 
 
 def diff(old: str, new: str, context: int = 3) -> str:
@@ -92,13 +98,13 @@ def _marked(mark: str, lines: Sequence[str]) -> str:
     return "".join(mark + line + ("" if line.endswith("\n") else unended) for line in lines)
 
 
-def _shown(path: Path) -> str:
+def _display_path(path: Path) -> str:
     """Where the path really leads, on one line."""
     real = str(inside(Path(path.anchor), path) or path) if path.is_absolute() else str(path)
     return real if real.isprintable() else json.dumps(real)
 
 
-def _within_access(spec: Spec, request: Request) -> bool:
+def _within_access(spec: Spec, request: PermissionRequest) -> bool:
     policy, paths = (
         spec.policy or ReadPolicy(spec.folder.resolve()),
         request.changes or request.reads,

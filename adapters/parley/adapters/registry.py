@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from parley.adapters import command
 from parley.adapters.agents import (
     aider,
     amazon_q,
@@ -22,10 +21,11 @@ from parley.adapters.agents import (
     qwen,
 )
 from parley.adapters.base import Agent
+from parley.adapters.cli_description import CliDescription
 from parley.adapters.definitions import PRESETS, AgentDefinition
-from parley.adapters.description import Cli
-from parley.adapters.endpoint import EndpointAgent
-from parley.adapters.program import ProgramAgent
+from parley.adapters.running import user_command
+from parley.adapters.running.endpoint_agent import EndpointAgent
+from parley.adapters.running.program_agent import ProgramAgent
 from parley.core.errors import UsageError
 
 # In the order in which they fill the default panel.
@@ -43,7 +43,7 @@ _MODULES = (
     amazon_q,
     antigravity,
 )
-BUILT_IN: dict[str, Cli] = {module.CLI.name: module.CLI for module in _MODULES}
+BUILT_IN: dict[str, CliDescription] = {module.CLI.name: module.CLI for module in _MODULES}
 
 INSTRUCTION_FILES: tuple[str, ...] = tuple(
     dict.fromkeys(name for cli in BUILT_IN.values() for name in cli.instruction_files)
@@ -90,9 +90,9 @@ def _given(definition: AgentDefinition | None) -> dict[str, Any]:
     return {name: value for name in fields if (value := getattr(definition, name)) is not None}
 
 
-def _describe(name: str, definition: AgentDefinition) -> Cli:
+def _describe(name: str, definition: AgentDefinition) -> CliDescription:
     if definition.command:
-        own = command.describe(name, definition)
+        own = user_command.describe(name, definition)
         return replace(own, title=BUILT_IN[name].title) if name in BUILT_IN else own
     if cli := BUILT_IN.get(definition.extends or name):
         return cli

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
-from parley.adapters.base import Asking, Invocation, Route
+from parley.adapters.base import ApprovalMode, Invocation, Route
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
 
@@ -23,30 +23,30 @@ _FITS_ARGV = r'[^&|<>^%"\r\n\0]{0,4000}' if sys.platform == "win32" else r"[^\0]
 _NOT_OPTIONS = ("prompt", "interactive", "folder", "extra")
 
 
-class Mode(NamedTuple):
+class RoutingMode(NamedTuple):
     """One way to start a program: to answer and exit, or to talk with the user."""
 
     start: Words = ""
     prompt: Words | None = ON_STDIN  # {file} stands for a file that holds it; None: it takes none
     options: Mapping[str, Words | ByValue] = {}  # by the name of the field in `Route`
-    asks: Asking = "always"
+    asks: ApprovalMode = "always"
 
 
-class Routing(NamedTuple):
-    headless: Mode
-    interactive: Mode
+class RoutingTable(NamedTuple):
+    headless: RoutingMode
+    interactive: RoutingMode
     options: Mapping[str, Words | ByValue] = {}  # those of both modes
-    opening: Mode | None = None  # interactive with a prompt, where that is another command
+    opening: RoutingMode | None = None  # interactive with a prompt, where that is another command
     provider_in_model: bool = False  # as provider/model
 
 
-def spell(routing: Routing, route: Route, command: str) -> Invocation:
+def build_invocation(routing: RoutingTable, route: Route, command: str) -> Invocation:
     if route.prompt is None:
         mode = routing.interactive
     else:
         mode = (routing.opening or routing.interactive) if route.interactive else routing.headless
     call = Invocation(command=command, args=mode.start.split(), asks=mode.asks)
-    given = _options(qualified(route) if routing.provider_in_model else route)
+    given = _options(with_provider_in_model(route) if routing.provider_in_model else route)
     for option, words in {**routing.options, **mode.options}.items():
         if option in given:
             value = given[option]
@@ -60,7 +60,7 @@ def spell(routing: Routing, route: Route, command: str) -> Invocation:
     return call
 
 
-def qualified(route: Route) -> Route:
+def with_provider_in_model(route: Route) -> Route:
     if not route.provider or not route.model:
         return route
     if "/" not in route.model:

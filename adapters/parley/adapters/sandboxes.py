@@ -21,7 +21,7 @@ _PERSONAL = ("/Users", "/home", "/root", "/Volumes", "/mnt", "/media", "/tmp")
 
 
 @dataclass(frozen=True)
-class Walls:
+class SandboxPaths:
     """What a command may touch. All paths are real and absolute."""
 
     copy: Path  # writable
@@ -32,7 +32,7 @@ class Walls:
     hidden: tuple[Path, ...]  # though they are in something readable
 
 
-class Confiner(ABC):
+class SandboxProgram(ABC):
     """A sandbox program that is installed."""
 
     name: str
@@ -45,11 +45,11 @@ class Confiner(ABC):
         self.file = file
 
     @abstractmethod
-    async def argv(self, walls: Walls, own: Path) -> list[str]:
+    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
         """The words that go before a command. `own` is a folder for files that it needs."""
 
 
-class Bubblewrap(Confiner):
+class Bubblewrap(SandboxProgram):
     """Linux namespaces. The command sees only what is listed."""
 
     name = "bubblewrap"
@@ -61,7 +61,7 @@ class Bubblewrap(Confiner):
     )
     mounts = True
 
-    async def argv(self, walls: Walls, own: Path) -> list[str]:
+    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
         words: list[str | Path] = [self.file, "--unshare-all", "--unshare-user"]
         words += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         if b"--disable-userns" in (await process.run([self.file, "--help"], cwd=own)).stdout:
@@ -76,18 +76,20 @@ class Bubblewrap(Confiner):
         (own / "blank").touch()
         for path in walls.hidden:
             if any(path.is_relative_to(folder) for folder in outer):
-                words += _covered(path, path, own)
+                words += _hiding_options(path, path, own)
         words += ["--bind", walls.copy, walls.root]
         for name, folder in walls.dependencies.items():
             words += ["--ro-bind", folder, walls.root / name]
             for path in walls.hidden:
                 if path.is_relative_to(folder):
-                    words += _covered(path, walls.root / name / path.relative_to(folder), own)
+                    words += _hiding_options(
+                        path, walls.root / name / path.relative_to(folder), own
+                    )
         words += ["--remount-ro", "/dev", "--remount-ro", "/", "--"]
         return [*map(str, words)]
 
 
-class Srt(Confiner):
+class Srt(SandboxProgram):
     """Anthropic's sandbox runtime. The command reads whatever is not denied."""
 
     name = "srt"
@@ -96,7 +98,7 @@ class Srt(Confiner):
     repair = "It needs Node 22.12 or later. Try `srt true`."
     mounts = False
 
-    async def argv(self, walls: Walls, own: Path) -> list[str]:
+    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
         personal = [Path.home(), Path(tempfile.gettempdir()), *map(Path, _PERSONAL)]
         denied = [*(path.resolve() for path in personal if path.exists()), walls.root]
         writable = [walls.copy, walls.scratch]
@@ -119,12 +121,12 @@ class Srt(Confiner):
         return [str(self.file), "--settings", str(file), "--"]
 
 
-def for_this_system() -> type[Confiner] | None:
-    kinds: dict[str, type[Confiner]] = {"linux": Bubblewrap, "darwin": Srt}
+def for_this_system() -> type[SandboxProgram] | None:
+    kinds: dict[str, type[SandboxProgram]] = {"linux": Bubblewrap, "darwin": Srt}
     return kinds.get(sys.platform)
 
 
-def _covered(source: Path, place: Path, own: Path) -> list[str | Path]:
+def _hiding_options(source: Path, place: Path, own: Path) -> list[str | Path]:
     """Options that put something empty in the `place` where `source` is mounted."""
     return (
         ["--bind", tempfile.mkdtemp(dir=own), place]

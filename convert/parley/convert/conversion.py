@@ -11,17 +11,17 @@ from posixpath import basename, dirname
 
 from parley.convert.layouts import Layout
 from parley.convert.pack import Item, Pack, Problem
-from parley.convert.privacy import Privacy, exposed_sources
+from parley.convert.privacy import PrivacyChecks, exposed_sources
 from parley.convert.reading.reader import read
-from parley.convert.references import Index
-from parley.convert.spec import OVERFLOW
-from parley.convert.storing.containers import address
-from parley.convert.storing.plan import Plan
-from parley.convert.storing.record import UNCHOSEN, Marks, Record
+from parley.convert.references import ReferenceIndex
+from parley.convert.spec import OVERFLOW_FOLDER
+from parley.convert.storing.containers import parse_setting_part
+from parley.convert.storing.lock_file import UNCHOSEN, LockEntries, LockFile
+from parley.convert.storing.plan import WritePlan
 from parley.convert.targets import DEFAULT_SOURCE, SOURCES, antigravity, layouts
-from parley.convert.tree import Tree
+from parley.convert.tree import FileTree
 from parley.convert.writing import hooks, instructions, permissions, servers, skills, subagents
-from parley.convert.writing.job import Account, Job
+from parley.convert.writing.job import ConversionJob, ItemReport
 from parley.core.errors import UsageError
 from parley.core.text import with_lf
 
@@ -37,7 +37,7 @@ class Conversion:
         user: bool = False,
         external: Collection[str] = (),
         buffers: Mapping[str, str] | None = None,
-        privacy: Privacy | None = None,
+        privacy: PrivacyChecks | None = None,
     ) -> None:
         """Read the pack.
 
@@ -49,12 +49,12 @@ class Conversion:
         outside_folders = [
             other.home for other in self.layouts.values() if Path(other.home).is_absolute()
         ]
-        tree = Tree(root, buffers, outside_folders)
+        tree = FileTree(root, buffers, outside_folders)
         self.tree = tree
         self._privacy = privacy
         if privacy:
             tree.is_restricted = privacy.is_restricted
-        self.lock = Record.load(tree, user=user)
+        self.lock = LockFile.load(tree, user=user)
         names = {basename(path) for path in layout.instructions if "/" not in path}
         if buffers is not None:
             nested = [path for path in buffers if "/" in path and basename(path) in names]
@@ -65,7 +65,7 @@ class Conversion:
             nested = [] if user else list(tree.find_in_subfolders(names, places))
         self._read = partial(read, tree, layout, self._generated(layout), nested, user=user)
         self.pack: Pack = self._read()
-        self.index = Index(self.pack, external)
+        self.index = ReferenceIndex(self.pack, external)
 
     def require_pack(self) -> None:
         """Raise if the source has no files, as converting would remove all earlier output."""
@@ -89,7 +89,7 @@ class Conversion:
 
     def plan(
         self, targets: list[Layout], *, with_hooks: bool, with_permissions: bool
-    ) -> tuple[Plan, list[Account]]:
+    ) -> tuple[WritePlan, list[ItemReport]]:
         """Work out the file changes for `targets`, and what becomes of each item. Write nothing."""
         job = self._job(targets, with_hooks, with_permissions)
         if self._privacy and (exposed := exposed_sources(self.pack, job.reports, self._privacy)):
@@ -101,15 +101,17 @@ class Conversion:
             owners |= {f"{target.name}+hooks" for target in targets}
         if with_permissions:
             owners |= {f"{target.name}+permissions" for target in targets}
-        plan = Plan(self.pack, self.lock, owners, self._is_output_place)
+        plan = WritePlan(self.pack, self.lock, owners, self._is_output_place)
         plan.make(job.wanted)
         return plan, [report for report in job.reports if report.target.name in owners]
 
-    def _job(self, targets: list[Layout], with_hooks: bool, with_permissions: bool) -> Job:
+    def _job(
+        self, targets: list[Layout], with_hooks: bool, with_permissions: bool
+    ) -> ConversionJob:
         """Convert every item for every target, in memory."""
         earlier = self.lock.targets_of(self.pack.source.name)
         all_targets = [t for t in self.layouts.values() if t in targets or t.name in earlier]
-        job = Job(self.pack, targets, all_targets, self._servers(), UNCHOSEN in earlier)
+        job = ConversionJob(self.pack, targets, all_targets, self._servers(), UNCHOSEN in earlier)
         for writer in (instructions, skills, subagents, servers):
             writer.write(job)
         hooks.write(job, requested=with_hooks)
@@ -180,10 +182,12 @@ class Conversion:
             for layout in self.layouts.values():
                 start = f'key ["{layout.spec.servers.key}"'
                 parts = self.lock.entries.get(layout.servers[0], ())
-                names |= {address(part)[1][-1] for part in parts if part.startswith(start)}
+                names |= {
+                    parse_setting_part(part)[1][-1] for part in parts if part.startswith(start)
+                }
         return sorted(names)
 
-    def _generated(self, source: Layout) -> Marks:
+    def _generated(self, source: Layout) -> LockEntries:
         """The lock entries of generated copies, which must not be read as part of the pack.
 
         Once the pack that they were made from has gone, they count as originals.
@@ -214,7 +218,7 @@ class Conversion:
         if all(part.startswith("block") for part in self.lock.entries[path]):
             return True  # a block is clearly Parley's, wherever a link has put it
         places = [place for layout in self.layouts.values() for place in layout.places]
-        places += [OVERFLOW, antigravity.plugin_folder(self.layouts[antigravity.SPEC.name])]
+        places += [OVERFLOW_FOLDER, antigravity.plugin_folder(self.layouts[antigravity.SPEC.name])]
         inside = any(path == place or path.startswith(f"{place}/") for place in places)
         inside |= any(f"/{layout.skills[0]}/" in path for layout in self.layouts.values())
         leads_up = os.pardir in re.split(r"[/\\]", path)

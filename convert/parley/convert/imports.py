@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from parley.convert.links import rebased
+from parley.convert.links import rebase_links
 from parley.convert.markup import without_code
 from parley.convert.storing.containers import block_pattern
-from parley.convert.tree import Tree
+from parley.convert.tree import FileTree
 from parley.core.errors import UsageError
 from parley.core.text import fenced
 
@@ -36,7 +36,7 @@ class Import(NamedTuple):
         return self.written.replace("\\ ", " ")
 
 
-def mentions(text: str, *, in_comments: bool = False) -> Iterator[Import]:
+def find_imports(text: str, *, in_comments: bool = False) -> Iterator[Import]:
     """Find the imports in a text, outside code and, by default, outside comments."""
     prose = without_code(text) if "@" in text else ""
     if not in_comments:
@@ -44,7 +44,7 @@ def mentions(text: str, *, in_comments: bool = False) -> Iterator[Import]:
     return (Import(*match.span("whole"), match["name"]) for match in _IMPORT.finditer(prose))
 
 
-def imported(tree: Tree, importer: str, name: str) -> str:
+def resolve_import(tree: FileTree, importer: str, name: str) -> str:
     """The path that an import of `name` means in the file `importer`."""
     if name.startswith("~/"):
         is_home = tree.root == Path.home().resolve()
@@ -52,14 +52,19 @@ def imported(tree: Tree, importer: str, name: str) -> str:
     return tree.path_beside(importer, name)
 
 
-class Expansion:
+class ExpandedText:
     """One file's text with its imports written out, and its links adjusted for `folder`.
 
     The files in `skip` are left out, as the agent reads them some other way.
     """
 
     def __init__(
-        self, tree: Tree, path: str, body: str, skip: Collection[str | None] = (), folder: str = ""
+        self,
+        tree: FileTree,
+        path: str,
+        body: str,
+        skip: Collection[str | None] = (),
+        folder: str = "",
     ) -> None:
         self._folder = folder
         self._tree = tree
@@ -72,12 +77,12 @@ class Expansion:
 
     def _expand(self, path: str, body: str, hops: int) -> str:
         """Put a lone import's text in its place, and that of one in a sentence at the end."""
-        body = rebased(self._tree, body, path, self._folder)
+        body = rebase_links(self._tree, body, path, self._folder)
         pieces = []
         appended = []
         start = 0
-        for match in mentions(body) if hops < MAX_HOPS else ():
-            text = self._import(imported(self._tree, path, match.name), match.name, hops)
+        for match in find_imports(body) if hops < MAX_HOPS else ():
+            text = self._import(resolve_import(self._tree, path, match.name), match.name, hops)
             if text is None:
                 continue
             if not hops:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parley.adapters.homes import home_of
-from parley.convert.spec import Places, SourceFormat, Spec
-from parley.convert.tree import Tree
+from parley.convert.spec import ConfigSpec, Places, SourceFormat
+from parley.convert.tree import FileTree
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Layout(Places[str]):
     """An agent, with its places named from the root of the pack."""
 
-    spec: Spec
+    spec: ConfigSpec
 
     @property
     def name(self) -> str:
@@ -36,12 +36,12 @@ class Layout(Places[str]):
         return [place for group in groups for place in group]
 
 
-def in_project(spec: Spec, root: Path) -> Layout:
+def in_project(spec: ConfigSpec, root: Path) -> Layout:
     """The agent's layout in the project at `root`."""
-    return Layout(spec=spec, **vars(spec.in_project(Tree(root))))
+    return Layout(spec=spec, **vars(spec.in_project(FileTree(root))))
 
 
-def in_home(spec: Spec, root: Path) -> Layout:
+def in_home(spec: ConfigSpec, root: Path) -> Layout:
     """The agent's layout for the user's own configuration. `root` is the home folder."""
     home = home_of(spec.name)
     usual = home_of(spec.name, {})

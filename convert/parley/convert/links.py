@@ -5,7 +5,7 @@ from posixpath import dirname, isabs, relpath
 from urllib.parse import quote, unquote
 
 from parley.convert.markup import without_code
-from parley.convert.tree import Tree
+from parley.convert.tree import FileTree
 
 # It follows `](`, or `]:` in a definition. Between angle brackets it can have spaces.
 _TARGET = re.compile(
@@ -14,7 +14,7 @@ _TARGET = re.compile(
 )
 
 
-def rebased(tree: Tree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
+def rebase_links(tree: FileTree, text: str, path: str, folder: str, *, moves_too: str = "") -> str:
     """Adjust the links in `text`, which is from the file `path`, for a file in `folder`.
 
     Links into the folder `moves_too` stay as they are, and so do those that lead nowhere.

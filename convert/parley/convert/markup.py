@@ -23,7 +23,7 @@ _TEXT_FIELDS = ("name", "description", "argument-hint")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # `name: no` and `1.10` stay as typed
 
 
-class Page(NamedTuple):
+class ParsedMarkdown(NamedTuple):
     """A file's front matter and body. `strict` is false if the front matter is not valid YAML."""
 
     fields: dict[str, Any]
@@ -31,33 +31,33 @@ class Page(NamedTuple):
     strict: bool = True
 
 
-def parse(text: str) -> Page:
+def parse(text: str) -> ParsedMarkdown:
     """Split a file into front matter and body. Invalid YAML is read one field at a time."""
     match = _FRONT_MATTER.match(text)
     if not match:
-        return Page({}, text.lstrip("\n"))
+        return ParsedMarkdown({}, text.lstrip("\n"))
     head = match[1]
     body = text[match.end() :].lstrip("\n")
     fields = _load(head)
     if fields is None and not re.sub("#.*", "", head).strip():
-        return Page({}, body)
+        return ParsedMarkdown({}, body)
     if isinstance(fields, dict) and _has_intended_types(fields):
-        return Page(fields, body)
+        return ParsedMarkdown(fields, body)
     _, *pieces = _KEY.split(head)
     if not pieces:  # two rules with prose between them
-        return Page({}, text.lstrip("\n"))
+        return ParsedMarkdown({}, text.lstrip("\n"))
     loose = {
         key: _parse_field(key, raw) for key, raw in zip(pieces[::2], pieces[1::2], strict=True)
     }
-    return Page(loose, body, strict=isinstance(fields, dict))
+    return ParsedMarkdown(loose, body, strict=isinstance(fields, dict))
 
 
-def flag(value: object) -> bool:
+def is_true(value: object) -> bool:
     """Whether a front matter value means true."""
     return str(value).lower() in ("true", "yes", "on")
 
 
-def page(fields: Mapping[str, Any], body: str, notice: str) -> str:
+def format_markdown(fields: Mapping[str, Any], body: str, notice: str) -> str:
     """Write a file with front matter, which ends with `notice` as a comment."""
     lines = [f"{_scalar(key)}:{_block(value, '  ')}" for key, value in fields.items()]
     return "\n".join(["---", *lines, f"# {notice}", "---", "", body.rstrip("\n"), ""])
@@ -68,7 +68,7 @@ def quoted(text: str) -> str:
     return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
-def toml_page(fields: Mapping[str, str], notice: str) -> str:
+def format_toml(fields: Mapping[str, str], notice: str) -> str:
     """Write a TOML file of strings, which opens with `notice` as a comment."""
 
     def string(text: str) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from parley.convert.layouts import Layout
-from parley.convert.templates import Part
-from parley.convert.tree import Tree
+from parley.convert.templates import BodyPart
+from parley.convert.tree import FileTree
 
 Kind = Literal[
     "instructions", "rule", "command", "skill", "subagent", "reference",
@@ -64,7 +64,7 @@ class Item:
     slug: str = ""  # a name that every agent accepts, unique among items of its kind
     loads_as_is: bool = True  # other agents that look in its folder can load it as it is
     notes: list[Note] = field(default_factory=list)  # those that apply to every target
-    parts: list[Part] = field(default_factory=list)  # a command's body
+    parts: list[BodyPart] = field(default_factory=list)  # a command's body
     attachments: list[Attachment] = field(default_factory=list)
 
     @property
@@ -80,7 +80,7 @@ class Item:
 class Pack:
     """All the items that were read from one agent's configuration."""
 
-    tree: Tree
+    tree: FileTree
     source: Layout
     user: bool  # it is in a home folder, not in a project
     plugins: dict[str, str] = field(default_factory=dict)  # their names, by folder
@@ -124,7 +124,7 @@ class Pack:
         return "to a private file" if not self.user and self.tree.why_private(path, path) else ""
 
 
-def other(path: str, reason: str, *, name: str = "", warning: bool = False) -> Item:
+def left_out_item(path: str, reason: str, *, name: str = "", warning: bool = False) -> Item:
     """Make an item for something that is not converted, so that the report names it."""
     return Item("other", name or path, path, notes=[Note("dropped", "", reason, warning)])
 
@@ -140,7 +140,7 @@ def slug(name: str) -> str:
     return re.sub("[^a-z0-9]+", "-", plain)[:64].strip("-")
 
 
-def listed(value: object) -> list[str]:
+def as_list(value: object) -> list[str]:
     """Read a field as a list, whether it is one or is text such as `a, b(c, d), {e,f}`."""
     if isinstance(value, list):
         return [str(member).strip() for member in value if member is not None]

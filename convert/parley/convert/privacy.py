@@ -3,19 +3,19 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from parley.convert.imports import Expansion
+from parley.convert.imports import ExpandedText
 from parley.convert.pack import Item, Pack
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
 
-class Privacy(NamedTuple):
+class PrivacyChecks(NamedTuple):
     """The caller's checks of which files are private. Paths are from the project's root."""
 
     ignored: Callable[[Sequence[str]], Collection[str]]  # those of them that git ignores
     is_restricted: Callable[[str, str], bool]  # fewer agents may read the first than the second
 
 
-def exposed_sources(pack: Pack, reports: Sequence[Account], privacy: Privacy) -> set[str]:
+def exposed_sources(pack: Pack, reports: Sequence[ItemReport], privacy: PrivacyChecks) -> set[str]:
     """The real paths of the ignored files that are copied into a file that is not ignored."""
     outputs: dict[Item, set[str]] = {}
     for report in reports:
@@ -32,5 +32,5 @@ def _sources(pack: Pack, item: Item) -> set[str]:
     """The real paths of all the files that an item's text comes from."""
     paths = [item.path, *(attachment.path for attachment in item.attachments)]
     if item.kind in ("instructions", "rule") and pack.has_imports:
-        paths += Expansion(pack.tree, item.path, item.body).files
+        paths += ExpandedText(pack.tree, item.path, item.body).files
     return set(filter(None, map(pack.tree.real_path, paths)))

@@ -13,9 +13,9 @@ from urllib.parse import unquote
 from parley.convert import imports
 from parley.convert.built_in_names import is_built_in
 from parley.convert.markup import without_code, without_fences
-from parley.convert.pack import Item, Pack, Problem, listed
+from parley.convert.pack import Item, Pack, Problem, as_list
 
-Sort = Literal["command", "skill", "subagent", "file"]
+ReferenceKind = Literal["command", "skill", "subagent", "file"]
 # How sure it is that some text is a reference. If it leads nowhere, `sure` is an error and `likely`
 # a warning, and `maybe` is ignored unless it is nearly a real name.
 Certainty = Literal["sure", "likely", "maybe"]
@@ -71,7 +71,7 @@ _LINK = re.compile(r"\]\((?![a-z]+:|[#/~<$])([^\s()#?{*]+\.\w+)[^\s()]*\)")
 class Reference:
     """A name or a path in an item's text. `start` is an offset into the text."""
 
-    kind: Sort
+    kind: ReferenceKind
     name: str  # as it is written
     start: int
     certainty: Certainty
@@ -82,7 +82,7 @@ class Reference:
         return self.start + len(self.name)
 
 
-class Index:
+class ReferenceIndex:
     """The names and files that a pack has, for resolving references.
 
     `external` are globs of names that something else provides.
@@ -92,7 +92,7 @@ class Index:
         self.pack = pack
         self._external = [name.lstrip("/") for name in external]
         skills = {item.name: item for item in pack.items_of("skill")}
-        self.names: dict[Sort, dict[str, Item]] = {
+        self.names: dict[ReferenceKind, dict[str, Item]] = {
             "command": {item.name: item for item in pack.items_of("command")} | skills,
             "skill": skills,
             "subagent": {item.name: item for item in pack.items_of("subagent")},
@@ -100,7 +100,7 @@ class Index:
         for named in self.names.values():
             named |= {item.full_name: item for item in named.values() if item.full_name}
         self._namespaces = {name.partition(":")[0] for name in self.names["command"] if ":" in name}
-        self._aliases: dict[tuple[Sort, str], Item] = {}
+        self._aliases: dict[tuple[ReferenceKind, str], Item] = {}
         for kind, items in self.names.items():
             for name, item in items.items():
                 stem = basename(item.path).rpartition(".")[0]
@@ -111,7 +111,7 @@ class Index:
             rf"{home}/(?<![\w~/]/{home}/)(?<![\w-]{home}/)(?:agents|references|skills|commands|rules|hooks)/"
             r"(?![\w./-]*+[*<{\[$])[\w./-]*\w"
         )
-        self._suggestions: dict[tuple[Sort, str, int], str | None] = {}
+        self._suggestions: dict[tuple[ReferenceKind, str, int], str | None] = {}
 
     def references(self, item: Item) -> list[Reference]:
         """Every reference in an item's text, in order."""
@@ -155,7 +155,7 @@ class Index:
         files = [item.path for item in items] + [a.path for item in items for a in item.attachments]
         return list(dict.fromkeys(files))
 
-    def _find(self, kind: Sort, name: str) -> str | None:
+    def _find(self, kind: ReferenceKind, name: str) -> str | None:
         """The path of the item that has this name or alias."""
         name = name.replace("/", ":")
         for spelling in (name, name.removeprefix("project:"), name.removeprefix("skill:")):
@@ -193,7 +193,7 @@ class Index:
     def _named(self, item: Item, prose: str) -> Iterator[Reference]:
         """Find skills and subagents named in a phrase, after `@agent-` or in front matter."""
         for match in _NAMED.finditer(prose) if re.search("[*`] [sap]", prose) else ():
-            kind: Sort = "skill" if match[3] == "skill" else "subagent"
+            kind: ReferenceKind = "skill" if match[3] == "skill" else "subagent"
             certainty = self._certainty_of_name(kind, match)
             # Authors often call a skill an agent, or the other way round.
             target = next(
@@ -205,14 +205,14 @@ class Index:
             yield Reference(
                 "subagent", match[1], match.start(1), "sure", self._find("subagent", match[1])
             )
-        keys: dict[str, Sort] = {"skills": "skill", "agent": "subagent"}
+        keys: dict[str, ReferenceKind] = {"skills": "skill", "agent": "subagent"}
         for key, kind in keys.items():
-            for name in listed(item.fields.get(key)):
+            for name in as_list(item.fields.get(key)):
                 place = re.search(rf"(?ms)^{key}:.*?(?<![\w-])({re.escape(name)})", item.text)
                 if place and re.fullmatch(r"[\w-]+", name):
                     yield Reference(kind, name, place.start(1), "sure", self._find(kind, name))
 
-    def _certainty_of_name(self, kind: Sort, match: re.Match[str]) -> Certainty:
+    def _certainty_of_name(self, kind: ReferenceKind, match: re.Match[str]) -> Certainty:
         """How sure it is that a phrase such as "the `x` agent" names something in the pack."""
         name = match[2]
         before = match.string[max(0, match.start() - 80) : match.start()]
@@ -255,8 +255,8 @@ class Index:
                     normpath(path),
                 )
         if item.kind in ("instructions", "rule") and self.pack.has_imports:
-            for mention in imports.mentions(item.text):
-                path = imports.imported(tree, item.path, mention.name)
+            for mention in imports.find_imports(item.text):
+                path = imports.resolve_import(tree, item.path, mention.name)
                 if tree.is_file(path) or re.search(r"\.(md|txt|json|ya?ml|toml)$", path):
                     yield from file(mention.written, mention.start + 1, "sure", path)
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from parley.convert.pack import Item, Note
-from parley.convert.plainness import is_plain_value
+from parley.convert.secret_free import is_secret_free_value
 from parley.convert.vocabulary import VARIABLE
 from parley.core.secrets import find_secrets, hide, is_secret_variable
 from parley.core.secrets.values import is_random
@@ -15,7 +15,7 @@ _KEY_IN_PATH = re.compile(r"^https?://.*/(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])\w{24,
 _HARMLESS = re.compile(r"(?i)|true|false|\d{1,6}|[~./].*|[a-z]:\\.*|https?://[^?@]*")
 
 
-def scrub(text: str) -> str:
+def mask_secrets(text: str) -> str:
     """Mask the secrets in prose. Only long, random ones count, as examples are common there."""
 
     def is_real(value: str) -> bool:
@@ -26,13 +26,13 @@ def scrub(text: str) -> str:
     return hide(text, [s for s in find_secrets(text) if is_real(text[s.start : s.end])])
 
 
-def scrubbed(value: Any) -> Any:
+def mask_secrets_in_value(value: Any) -> Any:
     """Mask the secrets in each string of a nested value."""
     if isinstance(value, dict):
-        return {key: scrubbed(inner) for key, inner in value.items()}
+        return {key: mask_secrets_in_value(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [scrubbed(inner) for inner in value]
-    return scrub(value) if isinstance(value, str) else value
+        return [mask_secrets_in_value(inner) for inner in value]
+    return mask_secrets(value) if isinstance(value, str) else value
 
 
 def replace_with_variables(server: Item, *, is_private: bool) -> None:
@@ -99,6 +99,6 @@ def _is_secret(value: str, label: str, *, is_private: bool) -> bool:
     is_named = is_secret_variable(label) or label.lower() in ("authorization", "cookie")
     if is_named and not _HARMLESS.fullmatch(value):
         return True
-    if is_private and not is_plain_value(value):
+    if is_private and not is_secret_free_value(value):
         return True
     return bool(find_secrets(value) or _KEY_IN_PATH.match(value))

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from parley.adapters.homes import Home
+    from parley.adapters.homes import AgentHome
     from parley.convert.pack import Item, Kind, Pack
     from parley.convert.reading.settings import SettingsReader
-    from parley.convert.templates import Part, Rendering
-    from parley.convert.tree import Tree
-    from parley.convert.vocabulary import Rule, Tools
-    from parley.convert.writing.hooks import Hook
-    from parley.convert.writing.job import Account
-    from parley.convert.writing.permissions import Permission
+    from parley.convert.templates import BodyPart, PlainRenderer
+    from parley.convert.tree import FileTree
+    from parley.convert.vocabulary import ToolNames, ToolRule
+    from parley.convert.writing.hooks import TargetHook
+    from parley.convert.writing.job import ItemReport
+    from parley.convert.writing.permissions import TargetPermission
 
 Fields = dict[str, Any]
 Place = TypeVar("Place", str, Path)
 
 SHARED_SKILLS = ".agents/skills"
-OVERFLOW = ".agents/instructions"  # what an instruction file points to instead of holding it
+OVERFLOW_FOLDER = ".agents/instructions"  # what an instruction file points to instead of holding it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class InstructionFormat:
     reads_all_agents_files: bool  # it reads other agents' files as well as its own
     override: str | None  # a file that it reads instead of the usual one beside it
     fallback: str | None  # another agent's file that it reads if the usual one is absent
-    register: Callable[[Account, str], None] | None  # makes it read the file that was written
+    register: Callable[[ItemReport, str], None] | None  # makes it read the file that was written
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,15 +75,15 @@ class SkillFormat:
     supported_fields: tuple[str, ...]  # fields of the front matter
     fills_arguments: bool
     runs_shell: bool
-    add_files: Callable[[Account, str, Fields], None] | None  # given the folder and front matter
+    add_files: Callable[[ItemReport, str, Fields], None] | None  # given the folder and front matter
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandFormat:
     """How an agent writes a command's placeholders, and how it stores the command."""
 
-    renderer: type[Rendering]
-    write: Callable[[Account, Fields, str], None]  # given the front matter and the body
+    renderer: type[PlainRenderer]
+    write: Callable[[ItemReport, Fields, str], None]  # given the front matter and the body
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +94,7 @@ class ServerFormat:
     invalid_name_characters: str | None  # a pattern for the characters that a name cannot have
     transports: tuple[str, ...]
     disabled_fields: Fields | None  # the fields that switch a server off, if any can
-    entry: Callable[[Account, Fields], Fields]
+    entry: Callable[[ItemReport, Fields], Fields]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,16 +106,16 @@ class HookFormat:
     max_seconds: int
     timeout_key: str
     units_per_second: int
-    write: Callable[[Account, Hook], None]
+    write: Callable[[ItemReport, TargetHook], None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PermissionFormat:
     """How an agent is told what it may do."""
 
-    translate: Callable[[str, Rule], object]  # takes the decision. None if it cannot
+    translate: Callable[[str, ToolRule], object]  # takes the decision. None if it cannot
     matches_by_prefix: bool  # a rule for a command covers every longer one
-    write: Callable[[list[Permission]], None]  # takes them all, strictest first
+    write: Callable[[list[TargetPermission]], None]  # takes them all, strictest first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,27 +134,29 @@ class SourceFormat:
     variable_pattern: str | None  # a pattern for its way to write one, unless that is ${NAME}
     server_keys: tuple[str, ...]
     permission_keys: tuple[str, ...]
-    read_command: Callable[[Pack, Item], list[Part]]
-    read_subagent: Callable[[Fields, Tools], None] | None  # puts its tools in Claude Code's terms
+    read_command: Callable[[Pack, Item], list[BodyPart]]
+    read_subagent: (
+        Callable[[Fields, ToolNames], None] | None
+    )  # puts its tools in Claude Code's terms
     read_server: Callable[[SettingsReader, str, Fields, Fields], None] | None  # adjusts fields
     read_permissions: Callable[[SettingsReader, str, object], Iterable[Item]]
     after_reading: Callable[[Pack], None] | None  # runs once the settings are read
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spec:
+class ConfigSpec:
     """One agent's configuration format. A field that is None is a feature that it lacks."""
 
     name: str
     title: str
-    in_project: Callable[[Tree], Places[str]]
-    in_home: Callable[[Home], Places[Path]]
-    tools: Tools
+    in_project: Callable[[FileTree], Places[str]]
+    in_home: Callable[[AgentHome], Places[Path]]
+    tools: ToolNames
     instructions: InstructionFormat
     rules: RuleFormat | None
     skills: SkillFormat
     commands: CommandFormat
-    write_subagent: Callable[[Account], None]
+    write_subagent: Callable[[ItemReport], None]
     servers: ServerFormat
     hooks: HookFormat | None
     permissions: PermissionFormat | None

@@ -9,16 +9,16 @@ from parley.convert.markup import without_code, without_fences
 
 
 @dataclass(frozen=True)
-class Slot:
+class Placeholder:
     """A place in a command's body that the agent fills in when the command runs."""
 
     kind: Literal["arguments", "argument", "shell", "file"]
     index: int = 0  # of an argument, from 0
     path: str = ""
-    command: "tuple[Part, ...]" = ()
+    command: "tuple[BodyPart, ...]" = ()
 
 
-Part = str | Slot
+BodyPart = str | Placeholder
 
 _DOLLARS = re.compile(
     r"\\\$(?=\d|ARGUMENTS)|\$ARGUMENTS(?:\[(?P<index>\d{1,2})\])?|\$(?P<digit>\d)(?!\w|[.,]\d)"
@@ -30,7 +30,7 @@ _AWK = re.compile(r"awk\b[^'\n]{0,80}'[^']*'")
 
 def parse_dollars(
     body: str, is_file: Callable[[str], bool], *, first: int, names: Sequence[str], declared: bool
-) -> list[Part]:
+) -> list[BodyPart]:
     """Parse Claude Code's and opencode's syntax. Arguments are numbered from `first`.
 
     A price, an awk field and a shell function's `$1` look like arguments. Unless the command has
@@ -44,24 +44,24 @@ def parse_dollars(
         used = {number for _, number in found} | {0}
         digits = {at for at, n in found if n >= first and (declared or used >= set(range(n)))}
 
-    def part(match: re.Match[str]) -> Part:
+    def part(match: re.Match[str]) -> BodyPart:
         if match["shell"]:
-            return Slot("shell", command=tuple(split(*match.span("shell"))))
+            return Placeholder("shell", command=tuple(split(*match.span("shell"))))
         if match["path"]:
             live = is_file(match["path"]) and prose[match.start()] == "@"
-            return Slot("file", path=match["path"]) if live else match[0]
+            return Placeholder("file", path=match["path"]) if live else match[0]
         if match["digit"]:
             live = match.start() in digits
-            return Slot("argument", int(match["digit"]) - first) if live else match[0]
+            return Placeholder("argument", int(match["digit"]) - first) if live else match[0]
         if match["name"]:
             live = match["name"] in names
-            return Slot("argument", names.index(match["name"])) if live else match[0]
+            return Placeholder("argument", names.index(match["name"])) if live else match[0]
         if match["index"]:
-            return Slot("argument", int(match["index"]))
-        return "$" if match[0] == "\\$" else Slot("arguments")
+            return Placeholder("argument", int(match["index"]))
+        return "$" if match[0] == "\\$" else Placeholder("arguments")
 
-    def split(start: int, end: int) -> list[Part]:
-        parts: list[Part] = []
+    def split(start: int, end: int) -> list[BodyPart]:
+        parts: list[BodyPart] = []
         for match in _DOLLARS.finditer(body, start, end):
             parts += [body[start : match.start()], part(match)]
             start = match.end()
@@ -70,25 +70,25 @@ def parse_dollars(
     return split(0, len(body))
 
 
-def parse_braces(body: str, signs: str = "!@") -> list[Part]:
+def parse_braces(body: str, signs: str = "!@") -> list[BodyPart]:
     """Parse Gemini CLI's and Qwen Code's syntax. `signs` are the insertions to look for."""
-    parts: list[Part] = []
+    parts: list[BodyPart] = []
     start = 0
     closings = _closing_braces(body)
     while match := re.compile(rf"\{{\{{args\}}\}}|[{signs}]\{{").search(body, start):
         parts.append(body[start : match.start()])
         start = match.end()
         if match[0] == "{{args}}":
-            parts.append(Slot("arguments"))
+            parts.append(Placeholder("arguments"))
         elif (end := closings.get(start)) is None:
             parts.append(match[0])
         else:
             inner = body[start:end].strip()
             start = end + 1
             if match[0] == "!{":
-                parts.append(Slot("shell", command=tuple(parse_braces(inner, "@"))))
+                parts.append(Placeholder("shell", command=tuple(parse_braces(inner, "@"))))
             else:
-                parts.append(Slot("file", path=inner))
+                parts.append(Placeholder("file", path=inner))
     return _merge_text([*parts, body[start:]])
 
 
@@ -97,10 +97,10 @@ def without_shell(text: str) -> str:
     return re.sub(r"(?<!\S)!`", "! `", text)
 
 
-class Rendering:
+class PlainRenderer:
     """Renders a body with its placeholders in words. Subclasses use an agent's own syntax."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[BodyPart]) -> None:
         self.changes: dict[str, str] = {}  # what had to be said in another way, and how
         self.risks: dict[str, str] = {}  # what may act differently, to warn of
         self._needs_legend = False
@@ -134,10 +134,10 @@ class Rendering:
         self.changes["arguments"] = "named in words, for the model to fill in"
         return words
 
-    def _join(self, parts: Sequence[Part]) -> str:
+    def _join(self, parts: Sequence[BodyPart]) -> str:
         return "".join(map(self._part, parts))
 
-    def _part(self, part: Part) -> str:
+    def _part(self, part: BodyPart) -> str:
         if isinstance(part, str):
             return self.literal(part)
         if part.kind == "shell":
@@ -147,7 +147,7 @@ class Rendering:
         return self.arguments() if part.kind == "arguments" else self.argument(part.index)
 
 
-class Dollars(Rendering):
+class DollarRenderer(PlainRenderer):
     """Renders arguments as `$ARGUMENTS` and `$0`, and insertions in words."""
 
     def literal(self, text: str) -> str:
@@ -162,7 +162,7 @@ class Dollars(Rendering):
         return f"${index}"
 
 
-class DollarsAndInsertions(Dollars):
+class DollarInsertionRenderer(DollarRenderer):
     """Renders arguments with dollars, and insertions as `` !`command` `` and `@file`."""
 
     def literal(self, text: str) -> str:
@@ -177,7 +177,7 @@ class DollarsAndInsertions(Dollars):
         return super().file(path) if " " in path else f"@{path}"
 
 
-class Braces(Rendering):
+class BraceRenderer(PlainRenderer):
     """Renders placeholders as `{{args}}`, `!{command}` and `@{file}`."""
 
     def literal(self, text: str) -> str:
@@ -213,8 +213,8 @@ def _closing_braces(text: str) -> dict[int, int]:
     return closings
 
 
-def _merge_text(parts: Sequence[Part]) -> list[Part]:
-    joined: list[Part] = []
+def _merge_text(parts: Sequence[BodyPart]) -> list[BodyPart]:
+    joined: list[BodyPart] = []
     for part in filter(None, parts):
         if joined and isinstance(part, str) and isinstance(joined[-1], str):
             joined[-1] += part

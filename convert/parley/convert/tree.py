@@ -11,7 +11,7 @@ from pathlib import Path
 from posixpath import join, normpath
 from typing import TYPE_CHECKING
 
-from parley.convert.plainness import is_plain_text
+from parley.convert.secret_free import is_secret_free_text
 from parley.core.errors import UsageError
 from parley.core.files import decode
 from parley.core.secrets import is_credential_file
@@ -26,7 +26,7 @@ _SKIPPED_NAMES = {".git", ".DS_Store", "Thumbs.db", "__pycache__", "node_modules
 _NAMES_OFTEN_LINKED = {"AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md", "copilot-instructions.md"}
 
 
-class Tree:
+class FileTree:
     """A read-only view of the files under `root`."""
 
     def __init__(
@@ -173,7 +173,7 @@ class Tree:
 
     def _is_plain(self, path: str) -> bool:
         try:
-            return is_plain_text(self.read_text(path))
+            return is_secret_free_text(self.read_text(path))
         except UsageError:
             return False
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from parley.convert.pack import listed
+from parley.convert.pack import as_list
 
 # `${NAME}` or `${NAME:-default}`. The default can hold variables too, two deep.
 VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:\$\{(?:\$\{[^{}]*\}|[^{}])*\}|[^}])*))?\}")
@@ -52,7 +52,7 @@ def variable_names(text: str) -> list[str]:
     return names
 
 
-def for_shell(word: str) -> str:
+def quote_keeping_variables(word: str) -> str:
     """Quote one word of a shell command so that only its variables are expanded."""
     return f'"{_escape_around_variables(word)}"'
 
@@ -67,7 +67,7 @@ def _escape_around_variables(text: str) -> str:
     return re.sub(VARIABLE.pattern + r'|[\\"$`]', escape, text)
 
 
-class Rule(NamedTuple):
+class ToolRule(NamedTuple):
     """A tool, or some uses of it: `Bash(npm test)`."""
 
     tool: str
@@ -77,22 +77,22 @@ class Rule(NamedTuple):
         return f"{self.tool}({self.pattern})" if self.pattern else self.tool
 
 
-def rule(text: str) -> Rule:
+def parse_tool_rule(text: str) -> ToolRule:
     """Parse one rule, such as `Bash(git push:*)`."""
     tool, _, pattern = text.strip().partition("(")
     pattern = pattern.removesuffix(")")
     if tool == "Bash":
         pattern = re.sub(r":\*$", " *", pattern)
-    return Rule(_SYNONYMS.get(tool, tool), "" if pattern == "*" else pattern)
+    return ToolRule(_SYNONYMS.get(tool, tool), "" if pattern == "*" else pattern)
 
 
-def rules(value: object) -> list[Rule]:
+def parse_tool_rules(value: object) -> list[ToolRule]:
     """Parse a field that lists rules, with commas or spaces between them."""
-    words = (re.findall(r"[^\s(]+(?:\(.*?\)(?!\S))?", member) for member in listed(value))
-    return [rule(word) for group in words for word in group]
+    words = (re.findall(r"[^\s(]+(?:\(.*?\)(?!\S))?", member) for member in as_list(value))
+    return [parse_tool_rule(word) for group in words for word in group]
 
 
-class Tools(NamedTuple):
+class ToolNames(NamedTuple):
     """What one agent calls its tools."""
 
     names: Mapping[str, str] | None  # by Claude Code's names. None if it takes those

@@ -755,7 +755,7 @@ export interface Lineup {
   /**
    * Whether the panel was detected rather than chosen.
    */
-  detected: boolean;
+  default_targets: boolean;
   /**
    * Null means the first panelist.
    */

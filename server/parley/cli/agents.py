@@ -36,9 +36,9 @@ def models(
     """List the models that an agent offers. This costs nothing."""
     import asyncio
 
-    from parley.engine.defaults import Wish, choose
+    from parley.engine.settings.default_agent import AgentPreference, choose_agent
 
-    chosen = choose(load_project(), Wish(agent)).agent
+    chosen = choose_agent(load_project(), AgentPreference(agent)).agent
     found = asyncio.run(chosen.models())
     if output == "json":
         print(json.dumps(found, indent=2))
@@ -69,12 +69,12 @@ def default(
 ) -> None:
     """Set the agent and model that a plain run uses, or show them."""
     from parley.core.paths import config_file
-    from parley.engine.config import user_settings
-    from parley.engine.defaults import Wish, save
+    from parley.engine.settings.config import user_settings
+    from parley.engine.settings.default_agent import AgentPreference, save_default
 
-    preference = Wish(target, model, provider)
-    if preference != Wish() or yolo is not None:
-        save(load_project(), preference, yolo)
+    preference = AgentPreference(target, model, provider)
+    if preference != AgentPreference() or yolo is not None:
+        save_default(load_project(), preference, yolo)
         say(f"Saved in {config_file()}.")
         saved = user_settings()
         in_force = load_project().settings
@@ -89,10 +89,10 @@ def default(
 
 def current(output: DataFormat = "text") -> None:
     """Show the agent and model that a plain run would use in this folder."""
-    from parley.engine.defaults import Wish, choose
+    from parley.engine.settings.default_agent import AgentPreference, choose_agent
 
     project = load_project()
-    choice = choose(project, Wish())
+    choice = choose_agent(project, AgentPreference())
     values = {
         "harness": choice.agent.name,
         "provider": choice.provider,

@@ -7,7 +7,13 @@ from typing import Annotated
 from typer import Exit, Option
 
 from parley.cli.exit_status import CANCELLED
-from parley.cli.inputs import expand_number, is_attended, read_answer, read_prompt, read_selection
+from parley.cli.inputs import (
+    expand_number,
+    is_interactive,
+    read_answer,
+    read_prompt,
+    read_selection,
+)
 from parley.cli.options import (
     HERE,
     ContextFrom,
@@ -18,9 +24,9 @@ from parley.cli.options import (
     MaxContext,
     Panel,
     Prompt,
+    PromptWords,
     Timeout,
-    Words,
-    target,
+    target_option,
 )
 from parley.cli.project import open_project
 from parley.cli.stderr import say
@@ -28,11 +34,11 @@ from parley.core.errors import UsageError
 
 
 def compare(
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Prompt = None,
     targets: Annotated[
         list[str] | None,
-        target("--target", "-t", about="A target to compare. Give it once for each."),
+        target_option("--target", "-t", about="A target to compare. Give it once for each."),
     ] = None,
     panel: Panel = None,
     concurrency: Annotated[
@@ -52,7 +58,9 @@ def compare(
     ] = True,
     judge: Annotated[
         str | None,
-        target("--judge", about="With --write: picks the best patch, without seeing who wrote it."),
+        target_option(
+            "--judge", about="With --write: picks the best patch, without seeing who wrote it."
+        ),
     ] = None,
     file: File = None,
     context_from: ContextFrom = None,
@@ -63,14 +71,14 @@ def compare(
     output: Format = "text",
 ) -> None:
     """Give one prompt to several targets, and see the results side by side."""
-    from parley.cli.running import request, run
+    from parley.cli.execution import build_request, execute_and_show
     from parley.engine.requests import CompareRequest
 
     if targets and panel:
         raise UsageError("--target and --panel both name the targets.", "Give one of them.")
     if len(words or ()) > 1 and not (targets or panel or prompt):  # "parley run the tests"
         raise UsageError("With no target named, compare takes its prompt in quotes or after -p.")
-    question = request(
+    question = build_request(
         CompareRequest,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
@@ -84,9 +92,9 @@ def compare(
         max_context=max_context,
         timeout=timeout,
     )
-    if question.panel is None and is_attended():
+    if question.panel is None and is_interactive():
         question.panel = _pick_targets(cwd, editing=write)
-    run(question, cwd, output, dry_run=dry_run)
+    execute_and_show(question, cwd, output, dry_run=dry_run)
 
 
 def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
@@ -100,8 +108,8 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
             if status.state == "ready" and (roster.agents[status.name].can_edit or not editing)
         }
         if not ready:
-            raise roster.nobody()
-        default = roster.configured() or roster.detected(editing=editing)
+            raise roster.no_agent_error()
+        default = roster.configured() or roster.default_targets(editing=editing)
         choices = ready | {name: f"panel: {', '.join(panel)}" for name, panel in saved.items()}
         for number, (name, about) in enumerate(choices.items(), 1):
             say(f"{number:>3}  {name:<{max(map(len, choices))}}  {about}".rstrip())
@@ -115,7 +123,7 @@ def _pick_targets(folder: Path, *, editing: bool) -> list[str]:
             names = (expand_number(word, list(choices)) for word in re.findall(r"[^\s,]+", answer))
             targets = [target for name in names for target in saved.get(name, [name])] or default
             try:
-                roster.seats(roster.named(targets) or [])
+                roster.panelists(roster.named(targets) or [])
                 return targets
             except UsageError as error:
                 say(str(error))

@@ -70,7 +70,7 @@ def panels(incomplete: str) -> list[str]:
 
 
 def _targets(project: "Project", typed: str) -> list[str]:
-    from parley.engine.targets import EFFORTS
+    from parley.engine.agents.targets import EFFORTS
 
     if "@" in typed:
         return [f"{typed.rpartition('@')[0]}@{effort}" for effort in EFFORTS]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, echo, prompt, style
 
-from parley.cli.inputs import is_attended
+from parley.cli.inputs import is_interactive
 from parley.cli.options import HERE, Cwd, DataFormat
 from parley.core.text import printable
 
 if TYPE_CHECKING:
-    from parley.engine.convert import CheckResult, ConvertResult, Offer
+    from parley.engine.packs.convert import CheckResult, ConvertResult, TargetChoices
 
 Source = Annotated[
     str | None, Option("--from", metavar="AGENT", help="Whose configuration is the original.")
@@ -39,11 +39,13 @@ def convert(
     output: DataFormat = "text",
 ) -> None:
     """Write one agent's instructions, commands, skills and MCP servers for the others."""
-    from parley.engine import convert as engine
+    from parley.engine.packs import convert as engine
 
     names = ",".join([*(targets or ()), *(to or ())]).replace(",", " ").split()
-    if not (names or drift) and output == "text" and is_attended():
-        names = _ask_for_targets(engine.offer(engine.CheckRequest(source=source, user=user), cwd))
+    if not (names or drift) and output == "text" and is_interactive():
+        names = _ask_for_targets(
+            engine.target_choices(engine.CheckRequest(source=source, user=user), cwd)
+        )
     request = engine.ConvertRequest(
         source=source,
         user=user,
@@ -62,13 +64,13 @@ def check(
     source: Source = None, user: User = False, cwd: Cwd = HERE, output: DataFormat = "text"
 ) -> None:
     """Find dead references and unreadable files in an agent's configuration."""
-    from parley.engine import convert as engine
+    from parley.engine.packs import convert as engine
 
     result = engine.check(engine.CheckRequest(source=source, user=user), cwd)
     _finish(result, output, failed=result.failed)
 
 
-def _ask_for_targets(offer: "Offer") -> list[str]:
+def _ask_for_targets(offer: "TargetChoices") -> list[str]:
     """Ask which agents to convert for, unless the settings or the lock file say."""
     if offer.is_settled:
         return []
@@ -85,7 +87,7 @@ def _ask_for_targets(offer: "Offer") -> list[str]:
 
 
 def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:
-    from parley.engine import convert_report as report
+    from parley.engine.packs import convert_report as report
 
     for change in result.changes:
         if change.diff or verbose or not result.written or change.action in ("adopt", "remove"):
@@ -114,7 +116,7 @@ def _show_conversion(result: "ConvertResult", *, verbose: bool) -> None:
 
 def _finish(result: "CheckResult", output: str, *, failed: bool) -> None:
     """Print the problems and the summary, or the JSON, and exit."""
-    from parley.engine import convert_report as report
+    from parley.engine.packs import convert_report as report
 
     if output == "json":
         print(result.model_dump_json(indent=2, ensure_ascii=sys.stdout.isatty()))

@@ -10,9 +10,16 @@ from rich.text import Text
 
 from parley.cli.output import SEVERITY_COLOURS
 from parley.core.text import count, headline, printable
-from parley.engine.compare.wording import verdict
+from parley.engine.compare.patch_text import check_status
 from parley.engine.events import AttemptChanged, Event, FindingsChanged, TextAdded, ToolUsed
-from parley.engine.phrases import cost, location, progress, seat_name, support, waiting
+from parley.engine.reporting.phrases import (
+    attempt_label,
+    cost,
+    location,
+    progress,
+    support,
+    waiting,
+)
 from parley.engine.results import Attempt, CompareResult, ReviewResult, RunResult
 
 _MARKS = {"complete": ("✓", "green"), "failed": ("✗", "red")}
@@ -61,7 +68,7 @@ class Dashboard:
         changed = f", {count(len(patch.files), 'file')} changed"
         if not result.check or attempt.status != "complete":
             return changed
-        return f"{changed}, check {verdict(patch.check) if patch.check else 'running'}"
+        return f"{changed}, check {check_status(patch.check) if patch.check else 'running'}"
 
     def _table(self) -> Group:
         table = Table.grid(
@@ -73,7 +80,7 @@ class Dashboard:
         )
         for index, began in list(self._start_times.items())[-_MAX_ROWS:]:
             attempt = self._result.attempts[index]
-            name = Text(seat_name(attempt), "bold")
+            name = Text(attempt_label(attempt), "bold")
             if attempt.status == "running":
                 work = waiting(attempt.waiting) if attempt.waiting else self._activity.get(index)
                 doing = f"{time.monotonic() - began:.0f} s  {work or 'thinking'}"

@@ -13,12 +13,12 @@ from parley.cli.options import (
     DryRun,
     File,
     Format,
+    IgnoredYolo,
     MaxContext,
-    NoBypass,
     Panel,
+    PromptWords,
     Timeout,
-    Words,
-    target,
+    target_option,
 )
 from parley.core.errors import UsageError
 
@@ -29,9 +29,11 @@ Topic = Annotated[
     str | None, Option("--prompt", "--topic", "-p", help="The topic. Piped input goes before it.")
 ]
 First = Annotated[
-    str | None, target("--a", "-a", "--proposer", about="The target that speaks first.")
+    str | None, target_option("--a", "-a", "--proposer", about="The target that speaks first.")
 ]
-Second = Annotated[str | None, target("--b", "-b", "--critic", about="The target that replies.")]
+Second = Annotated[
+    str | None, target_option("--b", "-b", "--critic", about="The target that replies.")
+]
 FirstModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --a.")]
 SecondModel = Annotated[str | None, Option(metavar="MODEL", help="The model for --b.")]
 Turns = Annotated[int | None, Option(min=1, max=50, help="Stop after this many replies.")]
@@ -41,7 +43,7 @@ Resume = Annotated[
 
 
 def debate(
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Topic = None,
     a: First = None,
     b: Second = None,
@@ -63,11 +65,11 @@ def debate(
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
-    yolo: NoBypass = False,
+    yolo: IgnoredYolo = False,
     output: Format = "text",
 ) -> None:
     """Have two agents work on a plan until both agree. You can type to steer them."""
-    from parley.cli.stage import stage
+    from parley.cli.dialogue_view import run_dialogue
     from parley.engine.requests import ABOUT_A_PLAN, ConverseRequest, DebateRequest
 
     if until and (plan or from_plan):
@@ -90,11 +92,11 @@ def debate(
         )
     else:
         wanted, cwd = _request(DebateRequest, fields, prompt, words, resume, cwd)
-    stage(wanted, cwd, output, dry_run=dry_run, plan_file=plan)
+    run_dialogue(wanted, cwd, output, dry_run=dry_run, plan_file=plan)
 
 
 def converse(
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Topic = None,
     a: First = None,
     b: Second = None,
@@ -108,11 +110,11 @@ def converse(
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
-    yolo: NoBypass = False,
+    yolo: IgnoredYolo = False,
     output: Format = "text",
 ) -> None:
     """Have two agents talk freely. You can type to steer them."""
-    from parley.cli.stage import stage
+    from parley.cli.dialogue_view import run_dialogue
     from parley.engine.requests import ConverseRequest
 
     fields = _speakers(a, a_model, b, b_model) | {
@@ -123,7 +125,7 @@ def converse(
         "timeout": timeout,
     }
     wanted, cwd = _request(ConverseRequest, fields, prompt, words, resume, cwd)
-    stage(wanted, cwd, output, dry_run=dry_run)
+    run_dialogue(wanted, cwd, output, dry_run=dry_run)
 
 
 def _read_own_plan(file: Path, plan_file: Path | None) -> str:
@@ -137,7 +139,7 @@ def _read_own_plan(file: Path, plan_file: Path | None) -> str:
 def _speakers(
     a: str | None, a_model: str | None, b: str | None, b_model: str | None
 ) -> dict[str, Any]:
-    from parley.engine.targets import with_model
+    from parley.engine.agents.targets import with_model
 
     return {"a": with_model(a, a_model), "b": with_model(b, b_model)}
 
@@ -151,12 +153,12 @@ def _request(
     folder: Path,
 ) -> tuple["DebateRequest | ConverseRequest", Path]:
     """Return the request and its folder: a new dialogue, or `run` resumed with these options."""
-    from parley.cli.running import request
-    from parley.cli.saved import run_id, saved_runs
-    from parley.engine.dialogue.resuming import resume
+    from parley.cli.execution import build_request
+    from parley.cli.history import open_history, resolve_run_id
+    from parley.engine.dialogue.resume import resume
 
     if not run:
-        return request(kind, prompt=read_prompt(prompt, words), **fields), folder
+        return build_request(kind, prompt=read_prompt(prompt, words), **fields), folder
     changes = {name: value for name, value in fields.items() if value is not None}
     if changes.keys() & {"panel", "selection", "context_from", "plan"}:
         raise UsageError(
@@ -164,8 +166,10 @@ def _request(
             "Change an agent with --a or --b, and add context as a prompt.",
         )
     steering = read_prompt(prompt, words) if prompt or words else None
-    with saved_runs() as history:
-        saved, folder = resume(history, run_id(history, run), steering, changes.pop("turns", None))
+    with open_history() as history:
+        saved, folder = resume(
+            history, resolve_run_id(history, run), steering, changes.pop("turns", None)
+        )
     if not isinstance(saved, kind):
         raise UsageError(f"Run {run} is a {saved.kind}.", f"Use `parley {saved.kind} --resume`.")
-    return request(type(saved), **dict(saved) | changes), folder
+    return build_request(type(saved), **dict(saved) | changes), folder

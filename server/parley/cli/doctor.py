@@ -15,8 +15,8 @@ from parley.core.errors import ParleyError
 
 if TYPE_CHECKING:
     from parley.adapters.base import AgentStatus
-    from parley.engine.doctor import Diagnosis, Installation
-    from parley.engine.live_check import LiveCheck
+    from parley.engine.agents.doctor import Diagnosis, Installation
+    from parley.engine.agents.live_check import LiveCheck
     from parley.engine.project import Project
 
 Live = Annotated[
@@ -34,7 +34,7 @@ def doctor(cwd: Cwd = HERE, output: DataFormat = "text", live: Live = False) -> 
     import asyncio
 
     from parley.cli.output import show_json
-    from parley.engine.doctor import installation
+    from parley.engine.agents.doctor import installation
 
     setup = _masked(asyncio.run(installation(cwd.resolve())))
     if output == "text":
@@ -69,7 +69,7 @@ def _examine(folder: Path, *, live: bool) -> tuple["Diagnosis", list[str], list[
     """Return the diagnosis, the agents that can work in a crew, and the live checks."""
     import asyncio
 
-    from parley.engine.doctor import diagnose
+    from parley.engine.agents.doctor import diagnose
 
     with open_project(folder) as project:
         checks = _check_live(project) if live else []  # first: a pass clears a failed login
@@ -82,7 +82,7 @@ def _examine(folder: Path, *, live: bool) -> tuple["Diagnosis", list[str], list[
 def _check_live(project: "Project") -> list["LiveCheck"]:
     import asyncio
 
-    from parley.engine.live_check import candidates, check_all
+    from parley.engine.agents.live_check import candidates, check_all
 
     chosen = candidates(project.roster)
     if chosen:
@@ -161,9 +161,9 @@ def _mark(is_good: bool) -> str:
 def _crew_state() -> str:
     if not extras.installed("crew"):
         return "extra not installed"
-    from parley.crew.client import address
+    from parley.crew.client import daemon_address
 
-    return "running" if address() else "not running"
+    return "running" if daemon_address() else "not running"
 
 
 def _describe(status: "AgentStatus") -> str:

@@ -7,17 +7,27 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Panel, Prompt, Timeout, target
+from parley.cli.options import (
+    HERE,
+    Cwd,
+    DataFormat,
+    DryRun,
+    Format,
+    Panel,
+    Prompt,
+    Timeout,
+    target_option,
+)
 from parley.cli.project import open_project
 from parley.core.errors import UsageError
 from parley.core.text import printable
-from parley.engine.review.claims import Severity
-from parley.engine.review.states import KNOWN, LISTED, State
+from parley.engine.review.claim import Severity
+from parley.engine.review.findings.states import LISTED_STATES, VISIBLE_STATES, State
 
 if TYPE_CHECKING:
     from parley.engine.project import Project
-    from parley.engine.review.acting import Board
-    from parley.engine.review.ledger import OtherWork
+    from parley.engine.review.findings.store import OtherWork
+    from parley.engine.review.project_findings import ProjectFindings
 
 MAX_LISTED = 200
 MAX_OTHER_WORK = 5
@@ -31,18 +41,18 @@ MinVotes = Annotated[
 ]
 MinSeverity = Annotated[Severity, Option("--severity", help="Only findings at least this severe.")]
 Fixer = Annotated[
-    str | None, target("--with", about="The agent that fixes the findings you choose.")
+    str | None, target_option("--with", about="The agent that fixes the findings you choose.")
 ]
 
 
 @contextmanager
-def _open_findings(cwd: Path) -> Iterator[tuple["Project", "Board"]]:
+def _open_findings(cwd: Path) -> Iterator[tuple["Project", "ProjectFindings"]]:
     import asyncio
 
-    from parley.engine.review.acting import Board
+    from parley.engine.review.project_findings import ProjectFindings
 
     with open_project(cwd) as project:
-        yield project, asyncio.run(Board.of(project))
+        yield project, asyncio.run(ProjectFindings.of(project))
 
 
 @app.callback(invoke_without_command=True)
@@ -71,23 +81,23 @@ def findings(
         if is_filtered or (dismissed, run, limit, cwd, output) != (False, None, None, HERE, "text"):
             raise UsageError(f"The command {context.invoked_subcommand} goes before its options.")
         return
+    from parley.cli.history import resolve_run_id
     from parley.cli.output import show_finding, show_json
-    from parley.cli.saved import run_id
-    from parley.engine import phrases
-    from parley.engine.review.gate import filtered
+    from parley.engine.reporting import phrases
+    from parley.engine.review.output.gate import filter_findings
 
     if limit is None and output == "text":
         limit = MAX_LISTED
     limit = limit or None  # 0 lists all
-    states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED
+    states: tuple[State, ...] = ("dismissed",) if dismissed else LISTED_STATES
     with _open_findings(cwd) as (project, current):
         board = current
         if run:
-            board = current.of_run(project.history.result(run_id(project.history, run)))
+            board = current.for_run(project.history.result(resolve_run_id(project.history, run)))
         found, counts = board.top_findings(None if is_filtered else limit, *states)
         matching = sum(counts.values())
         if is_filtered:
-            found = filtered(found, min_votes, severity)
+            found = filter_findings(found, min_votes, severity)
             matching = len(found)
             found = found[:limit]
         elsewhere = [] if dismissed or run else board.other_lines_of_work()
@@ -130,7 +140,7 @@ def show(ids: Ids, cwd: Cwd = HERE, output: DataFormat = "text") -> None:
     from parley.cli.output import show_code, show_finding, show_json, show_proof
 
     with _open_findings(cwd) as (_, board):
-        found = [board.any_finding(id_) for id_ in board.whole_ids(ids, *KNOWN)]
+        found = [board.any_finding(id_) for id_ in board.expand_ids(ids, *VISIBLE_STATES)]
         if output == "json":
             show_json({"findings": [finding.model_dump(mode="json") for finding in found]})
             return
@@ -145,16 +155,16 @@ def walk(
     min_votes: MinVotes = 1, severity: MinSeverity = "info", agent: Fixer = None, cwd: Cwd = HERE
 ) -> None:
     """Go through the findings one at a time, with keys to apply, fix, ask or dismiss."""
-    from parley.cli.inputs import is_attended
-    from parley.cli.walk import Walk
-    from parley.engine.fixing import default_fixer
-    from parley.engine.review.gate import filtered
+    from parley.cli.finding_walk import FindingWalk
+    from parley.cli.inputs import is_interactive
+    from parley.engine.handover import default_fixer
+    from parley.engine.review.output.gate import filter_findings
 
-    if not is_attended():
+    if not is_interactive():
         raise UsageError("A walk needs a terminal.", "`parley findings` lists the findings.")
     with _open_findings(cwd) as (project, board):
-        found = filtered(board.findings(), min_votes, severity)
-        to_fix = Walk(board, cwd).through(found)
+        found = filter_findings(board.findings(), min_votes, severity)
+        to_fix = FindingWalk(board, cwd).through(found)
         if to_fix and not agent:
             agent = default_fixer(project)
     if to_fix:
@@ -187,7 +197,7 @@ def fixed(ids: Ids, cwd: Cwd = HERE) -> None:
 def restore(ids: Ids, cwd: Cwd = HERE) -> None:
     """Reopen findings that you dismissed or marked as fixed."""
     with _open_findings(cwd) as (_, board):
-        for id_ in board.whole_ids(ids, "dismissed", "fixed"):
+        for id_ in board.expand_ids(ids, "dismissed", "fixed"):
             board.restore(id_)
             print(f"Restored {id_}.")
 
@@ -195,19 +205,19 @@ def restore(ids: Ids, cwd: Cwd = HERE) -> None:
 @app.command()
 def apply(ids: Ids, cwd: Cwd = HERE) -> None:
     """Apply the fixes that reviewers suggested."""
-    from parley.engine.phrases import location
+    from parley.engine.reporting.phrases import location
 
     with _open_findings(cwd) as (_, board):
         for id_ in _full_ids(board, ids):
             print(f"Changed {printable(location(board.apply(id_)))}.")
 
 
-def _full_ids(board: "Board", starts: Sequence[str]) -> list[str]:
+def _full_ids(board: "ProjectFindings", starts: Sequence[str]) -> list[str]:
     """Expand id prefixes to the ids of open or changed findings.
 
     A wrong one is refused here, before any finding is acted on.
     """
-    return [board.finding(id_).id for id_ in board.whole_ids(starts, *LISTED)]
+    return [board.finding(id_).id for id_ in board.expand_ids(starts, *LISTED_STATES)]
 
 
 @app.command()
@@ -221,38 +231,40 @@ def ask(
     output: Format = "text",
 ) -> None:
     """Ask the panel whether a finding is right, and how to fix it."""
-    from parley.cli.running import request, run
+    from parley.cli.execution import build_request, execute_and_show
 
     with _open_findings(cwd) as (_, board):
         question = board.fuse_request(_full_ids(board, [finding])[0], prompt)
-    wanted = request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
-    run(wanted, cwd, output, dry_run=dry_run)
+    wanted = build_request(type(question), **dict(question) | {"panel": panel, "timeout": timeout})
+    execute_and_show(wanted, cwd, output, dry_run=dry_run)
 
 
 @app.command()
 def prove(
     finding: Id,
-    agent: Annotated[str | None, target("--with", about="The agent that writes the test.")] = None,
+    agent: Annotated[
+        str | None, target_option("--with", about="The agent that writes the test.")
+    ] = None,
     timeout: Timeout = None,
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
 ) -> None:
     """Have an agent write a test that shows the bug, and run it in a sandbox."""
-    from parley.cli.running import request, run
+    from parley.cli.execution import build_request, execute_and_show
     from parley.engine.requests import ProveRequest
 
     with _open_findings(cwd) as (_, board):
         (finding,) = _full_ids(board, [finding])
-    wanted = request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
-    run(wanted, cwd, output, dry_run=dry_run)
+    wanted = build_request(ProveRequest, finding=finding, agent=agent, timeout=timeout)
+    execute_and_show(wanted, cwd, output, dry_run=dry_run)
 
 
 @app.command()
 def add_test(finding: Id, cwd: Cwd = HERE) -> None:
     """Add the test that proved a finding to the project."""
     with _open_findings(cwd) as (_, board):
-        for file in board.add_test(*board.whole_ids([finding], *KNOWN)):
+        for file in board.add_test(*board.expand_ids([finding], *VISIBLE_STATES)):
             print(f"Added {file.relative_to(board.root).as_posix()}.")
 
 
@@ -269,12 +281,12 @@ def fix(
     cwd: Cwd = HERE,
 ) -> None:
     """Start an agent in this terminal, with findings or an answer as its task."""
-    from parley.cli.launching import hand_terminal_to
-    from parley.cli.saved import run_id
-    from parley.engine.fixing import hand_over
+    from parley.cli.handover import hand_terminal_to
+    from parley.cli.history import resolve_run_id
+    from parley.engine.handover import hand_over
 
     with _open_findings(cwd) as (project, board):
-        run = run and run_id(project.history, run)
+        run = run and resolve_run_id(project.history, run)
         handover = hand_over(project, board, _full_ids(board, ids or []), run, agent)
     if handover.argv is None:
         print(printable(handover.prompt))

@@ -16,10 +16,10 @@ from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.engine.results import RunResult
-    from parley.engine.review.hook import Hook
+    from parley.engine.review.commit_hook import CommitHook
     from parley.engine.run import Run
-    from parley.engine.turns.installing import TurnHook, TurnHookStatus
-    from parley.engine.turns.state import Change
+    from parley.engine.turns.installation import TurnHook, TurnHookStatus
+    from parley.engine.turns.state import ChangeDigest
 
 app = Typer(
     rich_markup_mode=None, help="Review each commit, or each turn of an agent, automatically."
@@ -90,14 +90,14 @@ def run(
     commit: Annotated[str, Argument(help="The commit to review.")] = "HEAD", cwd: Cwd = HERE
 ) -> None:
     """Review a commit, unless its diff was reviewed before. The git hook runs this."""
-    from parley.cli.running import carry_out
-    from parley.engine.git_options import OF_A_HOOK
-    from parley.engine.phrases import summary
+    from parley.cli.execution import execute
+    from parley.engine.files.git_options import HOOK_VARIABLES
+    from parley.engine.reporting.phrases import summary
     from parley.engine.requests import ReviewRequest
-    from parley.engine.review.hook import record, release
+    from parley.engine.review.commit_hook import record_outcome, release_reservation
     from parley.engine.turns.coverage import reviewed_in_turns
 
-    for name in OF_A_HOOK:  # git set these for the commit, and agents must not inherit them
+    for name in HOOK_VARIABLES:  # git set these for the commit, and agents must not inherit them
         os.environ.pop(name, None)
     hook = _commit_hook(cwd)
     commit = _wait(hook.resolve(commit))
@@ -108,19 +108,19 @@ def run(
     try:
         request = ReviewRequest(commit=commit, line_of_work=_wait(hook.line_of_work(commit)))
         approve = partial(_approve, reviewed_in_turns(hook.root))
-        result = carry_out(request, cwd, "text", approve=approve)
+        result = execute(request, cwd, "text", approve=approve)
     except _ReviewedBeforeError as error:
-        record(claim, commit, str(error))
+        record_outcome(claim, commit, str(error))
         print(error)
         return
     except UsageError as error:
-        release(claim, commit, str(error))
+        release_reservation(claim, commit, str(error))
         raise
     except ParleyError as error:
-        record(claim, commit, f"Not reviewed. {error}")
+        record_outcome(claim, commit, f"Not reviewed. {error}")
         raise
     outcome = f"{summary(result)} Run {result.run}."
-    record(claim, commit, outcome)
+    record_outcome(claim, commit, outcome)
     print(printable(outcome))
 
 
@@ -128,29 +128,29 @@ class _ReviewedBeforeError(Exception):
     """Every change in the commit was already reviewed at the end of an agent's turn."""
 
 
-def _approve(reviewed: "list[Change]", run: "Run[RunResult]") -> None:
+def _approve(reviewed: "list[ChangeDigest]", run: "Run[RunResult]") -> None:
     """Stop a review that is not needed, or that is too large to start without asking."""
-    from parley.engine.review.gate import warning_of_size
-    from parley.engine.review.operation import Review
+    from parley.engine.review.operation import ReviewRun
+    from parley.engine.review.output.gate import large_review_warning
     from parley.engine.turns.coverage import changes_of, is_covered
 
-    changes = changes_of(run.review_input.files) if isinstance(run, Review) else []
+    changes = changes_of(run.review_input.files) if isinstance(run, ReviewRun) else []
     if changes and all(is_covered(change, reviewed) for change in changes):
         raise _ReviewedBeforeError("Skipped: it was reviewed as an agent wrote it.")
-    if warning := warning_of_size(run):
+    if warning := large_review_warning(run):
         raise UsageError(warning, "To start it, use `parley review --commit`.")
 
 
 @contextmanager
 def _turn_hook(folder: Path, agent: str) -> Iterator["TurnHook"]:
-    from parley.engine.turns.installing import TurnHook
+    from parley.engine.turns.installation import TurnHook
 
     with open_project(folder) as project:
         yield TurnHook(project, agent)
 
 
 def _installed_turn_hooks(root: Path) -> list["TurnHookStatus"]:
-    from parley.engine.turns.installing import statuses
+    from parley.engine.turns.installation import statuses
     from parley.engine.turns.state import CheckoutState
 
     if not CheckoutState(root).folder.exists():  # the commit hook needs no settings
@@ -159,14 +159,14 @@ def _installed_turn_hooks(root: Path) -> list["TurnHookStatus"]:
         return [each for each in statuses(project) if each.on]
 
 
-def _commit_hook(folder: Path) -> "Hook":
+def _commit_hook(folder: Path) -> "CommitHook":
     from parley.engine.project import repository
-    from parley.engine.review.hook import Hook
+    from parley.engine.review.commit_hook import CommitHook
 
     root = repository(folder.resolve())
     if not root:
         raise UsageError(f"{folder.resolve()} is not in a git repository.")
-    return _wait(Hook.of(root))
+    return _wait(CommitHook.of(root))
 
 
 def _wait(work: Coroutine[None, None, T]) -> T:

@@ -28,21 +28,23 @@ def start(
 ) -> None:
     """Run a hub. Beyond this machine it needs PARLEY_HUB_SECRET, or --public."""
     extras.require("hub")
-    from parley.engine.config import validated
+    from parley.engine.settings.config import validated
     from parley.hub import address
-    from parley.hub.server.limits import Limits
+    from parley.hub.server.limits import HubLimits
     from parley.hub.server.main import run
-    from parley.hub.server.relay import Options
+    from parley.hub.server.relay import HubOptions
 
-    options = Options(
+    options = HubOptions(
         host=host,
         port=port,
         database=database or address.local_database(),
-        url=url and address.checked(url),
+        url=url and address.checked_address(url),
         secret=address.join_secret(),
         public=public,
         name=name,
-        limits=validated(Limits, dict(pair.partition("=")[::2] for pair in limit or ()), "--limit"),
+        limits=validated(
+            HubLimits, dict(pair.partition("=")[::2] for pair in limit or ()), "--limit"
+        ),
         idle_exit=idle_exit,
     )
     run(options, lambda at: print(f"The hub is at {at}", flush=True))
@@ -51,9 +53,9 @@ def start(
 def stop() -> None:
     """End the hub that runs on this machine's own data."""
     extras.require("hub")
-    from parley.hub import address, process
+    from parley.hub import address, local_process
 
-    print("Stopped." if process.stop(address.local_database()) else "No hub is running.")
+    print("Stopped." if local_process.stop(address.local_database()) else "No hub is running.")
 
 
 def serve(
@@ -66,15 +68,15 @@ def serve(
     extras.require("hub")
     import asyncio
 
-    from parley.hub.client.identities import own_profile
+    from parley.hub.client.identities import identity_in_folder
     from parley.hub.worker import open_worker
 
     async def work() -> None:
-        async with open_worker(agent, daily_cap, say, own_profile(identity)) as worker:
+        async with open_worker(agent, daily_cap, say, identity_in_folder(identity)) as worker:
             room, made = await worker.enter(queue)
             if made:
                 show(made, "text")
-            say(f"Serving {queue} with {worker.seat.label}, up to {daily_cap} jobs a day.")
+            say(f"Serving {queue} with {worker.panelist.label}, up to {daily_cap} jobs a day.")
             await worker.serve(room)
 
     asyncio.run(work())
@@ -91,10 +93,10 @@ def wake(
 
     async def work(continuing: bool, folder: Path) -> str | None:
         from parley.hub.client.client import open_client
-        from parley.hub.client.identities import own_profile
-        from parley.hub.wake import wake
+        from parley.hub.client.identities import identity_in_folder
+        from parley.hub.wake_hook import wake
 
-        async with open_client(own_profile(identity, folder)) as client:
+        async with open_client(identity_in_folder(identity, folder)) as client:
             return await wake(client, room, continuing=continuing, most_turns=max_turns, wait=wait)
 
     event = stop_hook.read_event(sys.stdin.buffer)
@@ -104,4 +106,4 @@ def wake(
     except ParleyError as cause:  # status 2 would make the agent go on, with the error
         raise ParleyError(str(cause)) from cause
     if reason:
-        print(stop_hook.go_on(reason))
+        print(stop_hook.continue_output(reason))

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli import hosting
-from parley.cli.inputs import text_of
+from parley.cli.inputs import words_or_stdin
 from parley.cli.options import HERE, Cwd, DataFormat, Text
 from parley.cli.sharing import (
     FOREVER_SECONDS,
@@ -147,7 +147,7 @@ def send(
     """Send a message to a room or to one identity, or a job to a queue."""
     from parley.hub.requests import Send
 
-    request = Send(text=text_of(*words), room=service or room, to=to, job=bool(service))
+    request = Send(text=words_or_stdin(*words), room=service or room, to=to, job=bool(service))
     show(perform(request, identity), output)
 
 
@@ -173,7 +173,7 @@ def remember(
     """Add a fact to a room's memory."""
     from parley.hub.requests import Remember
 
-    show(perform(Remember(text=text_of(*words), room=room), identity), output)
+    show(perform(Remember(text=words_or_stdin(*words), room=room), identity), output)
 
 
 @app.command()
@@ -183,7 +183,7 @@ def recall(
     """Search the memory of your rooms."""
     from parley.hub.requests import Recall
 
-    found = perform(Recall(query=text_of(*words), room=room), identity)
+    found = perform(Recall(query=words_or_stdin(*words), room=room), identity)
     show(found, output, found.messages)
 
 

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 MAX_PIPED_BYTES = 20_000_000
 # An agent or a CI job often leaves standard input open and never writes to it. A shell's pipe
 # gets longer, because the command before ours may be slow to start printing.
-PIPE_PATIENCE_SECONDS = 3
-SOCKET_PATIENCE_SECONDS = 0.2
+PIPE_TIMEOUT_SECONDS = 3
+SOCKET_TIMEOUT_SECONDS = 0.2
 
 
-def is_attended() -> bool:
+def is_interactive() -> bool:
     """Whether a user at a terminal can see a question and answer it."""
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
@@ -57,7 +57,7 @@ def read_prompt(option: str | None, words: Sequence[str] | None) -> str:
     return prompt
 
 
-def text_of(*words: str) -> str:
+def words_or_stdin(*words: str) -> str:
     """Join the words, or read standard input if the only word is a dash."""
     return read_piped(optional=False) if words == ("-",) else " ".join(words)
 
@@ -88,7 +88,7 @@ def read_piped_bytes(*, optional: bool) -> bytes:
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
     is_socket = stat.S_ISSOCK(os.fstat(0).st_mode)
-    timeout = SOCKET_PATIENCE_SECONDS if is_socket else PIPE_PATIENCE_SECONDS
+    timeout = SOCKET_TIMEOUT_SECONDS if is_socket else PIPE_TIMEOUT_SECONDS
     if optional and not began.wait(timeout):
         if is_socket:
             return b""
@@ -106,8 +106,8 @@ def read_piped_bytes(*, optional: bool) -> bytes:
 
 def read_selection(word: str, folder: Path) -> "Selection":
     """Parse `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. An existing file of that name wins."""
-    from parley.engine.config import validated
     from parley.engine.requests import Selection
+    from parley.engine.settings.config import validated
 
     match = re.fullmatch(r"(.+):(\d+)(?:-(\d+))?", word)
     if not match or os.path.lexists(folder / word):

@@ -16,7 +16,7 @@ from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 
 if TYPE_CHECKING:
-    from parley.adapters.base import Agent, Command, Setup
+    from parley.adapters.base import Agent, InstallCommand, InstallInstructions
 
 DISTRIBUTION = "parley-lsp"
 
@@ -75,7 +75,7 @@ def update(
     raise Exit(FAILED if failed else 0)
 
 
-def _installable(name: str) -> list[tuple["Agent", "Setup"]]:
+def _installable(name: str) -> list[tuple["Agent", "InstallInstructions"]]:
     """Return the agent called `name`, or all agents, each with its install commands."""
     roster = load_project().roster
     agents = roster.agents.values() if name == "all" else [roster.find(name)]
@@ -85,13 +85,13 @@ def _installable(name: str) -> list[tuple["Agent", "Setup"]]:
 
 
 def _list(output: str) -> None:
-    from parley.adapters.base import as_typed
+    from parley.adapters.base import command_text
 
     rows = [
         {
             "agent": agent.name,
             "installed": bool(agent.status().path),
-            "command": as_typed(setup.install),
+            "command": command_text(setup.install),
             "page": setup.page,
         }
         for agent, setup in _installable("all")
@@ -105,12 +105,12 @@ def _list(output: str) -> None:
 
 
 def _confirm_and_run(
-    name: str, command: "Command | None", page: str, *, yes: bool, dry_run: bool
+    name: str, command: "InstallCommand | None", page: str, *, yes: bool, dry_run: bool
 ) -> bool:
     """Show `command`, and run it if the user agrees. Return False only if it fails."""
-    from parley.adapters.base import as_typed
+    from parley.adapters.base import command_text
 
-    line = as_typed(command)
+    line = command_text(command)
     if not (command and line):
         print(f"{name}: there is no command for this system. See {page}")
         return True
@@ -126,7 +126,7 @@ def _confirm_and_run(
     return not problem
 
 
-def _run(command: "Command") -> str | None:
+def _run(command: "InstallCommand") -> str | None:
     """Run an installer. Return what went wrong, or None."""
     import subprocess
 

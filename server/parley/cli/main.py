@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from parley.cli.exit_status import BAD_USAGE, FAILED
 from parley.cli.stderr import say
-from parley.core.errors import ParleyError, UsageError, explained, first_of
+from parley.core.errors import ParleyError, UsageError, as_parley_error, unwrap_group
 
 if TYPE_CHECKING:
     import typer
@@ -20,14 +20,14 @@ def build_app() -> "typer.Typer":
     import typer
 
     from parley.cli.completion import VARIABLE, enable_shells
-    from parley.cli.root import SETTINGS, Root
-    from parley.cli.routing import route
+    from parley.cli.plain_run import plain_run
+    from parley.cli.root import SETTINGS, RootCommand
 
     if VARIABLE in os.environ:
         enable_shells()
     return typer.Typer(
-        cls=Root,
-        callback=route,
+        cls=RootCommand,
+        callback=plain_run,
         invoke_without_command=True,
         subcommand_metavar="[COMMAND [ARGS]...]",
         **SETTINGS,
@@ -48,7 +48,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # at exit, it would be too late to explain a failure
     except Exception as raised:
-        error = first_of(raised)
+        error = unwrap_group(raised)
         if not isinstance(error, ParleyError | OSError):
             raise
         _fail(error)
@@ -57,7 +57,7 @@ def main() -> None:
 def _fail(error: ParleyError | OSError) -> None:
     if not isinstance(error, BrokenPipeError):  # `| head` has closed the pipe, which is no error
         with suppress(OSError):
-            say(f"parley: {explained(error)}")
+            say(f"parley: {as_parley_error(error)}")
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -78,14 +78,14 @@ def _dispatch(words: list[str]) -> None:
 
         sys.exit(answer_agent(words[2:]))
     if words[:2] == ["keep-open", "--"] and words[2:]:
-        from parley.cli.launching import run_and_keep_open
+        from parley.cli.handover import run_and_keep_open
 
         run_and_keep_open(words[2:])
         return
     if words[:1] == ["resume"]:
-        from parley.cli.listing import listed_at_once
+        from parley.cli.session_list import try_fast_list
 
-        if listed_at_once(words[1:]):
+        if try_fast_list(words[1:]):
             return
     # On Windows, typer would expand *, ~ and %NAME% in a prompt as it does in a path.
     build_app()(prog_name="parley", windows_expand_args=words[:1] in (["review"], ["merge"]))

@@ -12,10 +12,10 @@ from typer import Argument, Context, Exit, Option, Typer
 from parley.cli.options import DataFormat
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
-from parley.mcp.tools import CHOICES, chosen
+from parley.mcp.tools import CHOICES, chosen_groups
 
 if TYPE_CHECKING:
-    from parley.adapters.hosts.registration import Registration, Step
+    from parley.adapters.hosts.registration import Registration, RegistrationStep
 
 WAIT_SECONDS = 45  # hosts give up on a call after about a minute
 
@@ -48,7 +48,7 @@ def mcp(
 
     from parley.mcp.server import serve
 
-    groups = chosen(tools)
+    groups = chosen_groups(tools)
     if sys.stdin.isatty():
         print("Waiting for an MCP host. To set one up, run `parley mcp connect`.", file=sys.stderr)
     serve(groups, wait)
@@ -66,19 +66,19 @@ def connect(
     dry_run: DryRun = False,
 ) -> None:
     """Register Parley with agents and editors. Alias: on."""
-    groups = chosen(tools)
+    groups = chosen_groups(tools)
     if only_print:
         _print(names, harness, tools)
         return
     registrations = _registrations(names, harness)
 
     def register(registration: "Registration") -> str:
-        steps = registration.connecting(tools, skill=skill)
+        steps = registration.connect_steps(tools, skill=skill)
         done = _take(steps, dry_run=dry_run) or "already connected"
         if "hub" in groups and not dry_run:
-            from parley.hub.client.state import Local
+            from parley.hub.client.identity_store import IdentityStore
 
-            with closing(Local(registration.host.name)) as local:
+            with closing(IdentityStore(registration.host.name)) as local:
                 done += f"\n  its id on a hub is {local.identity.id}"
         return f"{done}\n  {_verified(registration)}" if verify and not dry_run else done
 
@@ -92,7 +92,7 @@ def off(names: Names = None, harness: Harness = None, dry_run: DryRun = False) -
     """Remove Parley, and its skill, from agents and editors."""
     _for_each(
         _registrations(names, harness),
-        lambda each: _take(each.disconnecting(), dry_run=dry_run) or "not connected",
+        lambda each: _take(each.disconnect_steps(), dry_run=dry_run) or "not connected",
     )
 
 
@@ -130,9 +130,9 @@ def status(
 
 def _registrations(names: list[str] | None, harness: str | None) -> list["Registration"]:
     from parley.adapters.discovery import search_path
+    from parley.adapters.hosts.known_hosts import find_host, hosts
     from parley.adapters.hosts.registration import Registration
-    from parley.adapters.hosts.table import find_host, hosts
-    from parley.engine.config import load_settings
+    from parley.engine.settings.config import load_settings
 
     settings = load_settings(Path.home())
     folders = search_path(settings.agent_path)
@@ -168,7 +168,7 @@ def _for_each(
         raise Exit(1)
 
 
-def _take(steps: Iterable["Step"], *, dry_run: bool) -> str:
+def _take(steps: Iterable["RegistrationStep"], *, dry_run: bool) -> str:
     planned = list(steps)  # whatever is wrong comes out before the first is taken
     for step in () if dry_run else planned:
         step.take()
@@ -192,8 +192,8 @@ def _verified(registration: "Registration") -> str:
 
 def _print(names: list[str] | None, harness: str | None, tools: str | None) -> None:
     from parley.adapters.hosts.entries import entry_for
+    from parley.adapters.hosts.known_hosts import ANY_HOST
     from parley.adapters.hosts.registration import server_command, snippet
-    from parley.adapters.hosts.table import ANY_HOST
 
     hosts = [each.host for each in _registrations(names, harness)] if names or harness else []
     for host in hosts or [ANY_HOST]:

@@ -17,7 +17,7 @@ def merge(
     output: Annotated[Literal["json"], typer.Option("--format", hidden=True)] = "json",
 ) -> None:
     """Merge files of findings into one list with votes. No agent runs."""
-    from parley.engine.review.saved import merge_files
+    from parley.engine.review.merge.saved_reviews import merge_files
 
     findings = merge_files(files, warn=lambda words: typer.echo(printable(words), err=True))
     typer.echo(json.dumps({"findings": findings}, indent=2))

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from parley.cli import completion
 from parley.cli.stderr import say
 
-Words = Annotated[
+PromptWords = Annotated[
     list[str] | None,
     Argument(metavar="PROMPT", help="The prompt. - waits for piped input.", show_default=False),
 ]
@@ -57,17 +57,17 @@ Format = Annotated[
 DataFormat = Annotated[Literal["text", "json"], Option("--format", help="The output format.")]
 
 
-def target(*names: str, about: str) -> Any:
+def target_option(*names: str, about: str) -> Any:
     """Declare an option whose value is a target, with Tab completion."""
     return Option(*names, metavar="TARGET", help=about, autocompletion=completion.targets)
 
 
-def stay_read_only(yolo: bool) -> None:
+def warn_if_yolo(yolo: bool) -> None:
     """Tell the user that --yolo has no effect on this command."""
     if yolo:
         say("--yolo is for plain runs and resume. This run stays read-only.")
 
 
-NoBypass = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=stay_read_only)]
+IgnoredYolo = Annotated[bool, Option("--yolo/--no-yolo", hidden=True, callback=warn_if_yolo)]
 
 HERE = Path()

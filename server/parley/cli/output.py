@@ -12,9 +12,9 @@ import typer
 
 from parley.core.secrets import find_secrets, hide, line_by_line, secret_values, without_secrets
 from parley.core.text import printable, split_lines
-from parley.engine import phrases, report
 from parley.engine.project import is_uri
-from parley.engine.proof import showing
+from parley.engine.proof import proof_text
+from parley.engine.reporting import phrases, report
 from parley.engine.results import (
     Answered,
     CompareResult,
@@ -25,7 +25,7 @@ from parley.engine.results import (
     ReviewResult,
     RunResult,
 )
-from parley.engine.review.printing import masked_finding
+from parley.engine.review.output.masking import masked_finding
 from parley.engine.run import PlannedCall
 
 CODE_CONTEXT = 4
@@ -100,9 +100,9 @@ def show_markdown(markdown: str) -> None:
     from rich.console import Console
     from rich.markdown import Markdown
 
-    from parley.engine.markdown import inert
+    from parley.core.markdown import safe_markdown
 
-    Console().print(Markdown(inert(markdown), hyperlinks=False, code_theme="ansi_dark"))
+    Console().print(Markdown(safe_markdown(markdown), hyperlinks=False, code_theme="ansi_dark"))
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
@@ -158,7 +158,7 @@ def _show_fix(result: FixResult) -> None:
             print()
     root = Path(result.folder)
     for outcome, colour in OUTCOME_COLOURS.items():
-        for each in result.having(outcome):
+        for each in result.with_outcome(outcome):
             finding = each.finding
             text = f"{_location(finding, root)}: {finding.message} ({finding.id})"
             print(styled(outcome, colour), styled(_wrapped(text, after=f"{outcome} ")))
@@ -185,7 +185,7 @@ def show_finding(finding: Finding, root: Path, *, in_full: bool = False) -> None
         if remark:
             print("   ", styled(_wrapped(f"{title}: {remark}", after="    ")))
     if finding.proof:
-        text = _wrapped(showing.sentence(finding.proof), after="    ")
+        text = _wrapped(proof_text.sentence(finding.proof), after="    ")
         print("   ", styled(text, "green" if finding.is_proved else None))
     for opinion in finding.opinions:
         if opinion.path or (in_full and len(finding.opinions) > 1):
@@ -214,7 +214,7 @@ def show_proof(finding: Finding) -> None:
     """Print the test of a finding's proof and its output, if it has one."""
     if not finding.proof:
         return
-    for title, text in showing.blocks(finding.proof):
+    for title, text in proof_text.blocks(finding.proof):
         print(styled(title, bold=True))
         print(indent(printable(text.rstrip()), "    "), end="\n\n")
     if finding.proof.has_test:

@@ -4,30 +4,30 @@ import asyncio
 import sys
 from contextlib import closing
 
-from parley.cli.inputs import expand_number, is_attended, read_answer
+from parley.cli.inputs import expand_number, is_interactive, read_answer
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count
-from parley.engine.compare.applying import apply, stacking
-from parley.engine.compare.wording import left_out
-from parley.engine.database import Database
+from parley.engine.compare.applying import apply_run_patch, stacking_warning
+from parley.engine.compare.patch_text import left_out_note
 from parley.engine.results import Patched, RunResult
+from parley.engine.storage.database import Database
 
 
 def apply_patch(result: RunResult, target: str | None) -> None:
     """Apply a target's patch. If another patch is applied already, ask first."""
     with closing(Database()) as database:
-        if warning := asyncio.run(stacking(result, target, database)):
+        if warning := asyncio.run(stacking_warning(result, target, database)):
             _confirm(warning)
-        patch = asyncio.run(apply(result, target, database=database))
+        patch = asyncio.run(apply_run_patch(result, target, database=database))
     say(f"Applied the patch of {patch.target} to {count(len(patch.files), 'file')}.")
     if patch.left_out:
-        say(left_out(patch))
+        say(left_out_note(patch))
 
 
 def _confirm(warning: str) -> None:
     say(warning)
-    if is_attended():
+    if is_interactive():
         answer = read_answer("Apply it too? [y/N] ") or ""
         if answer.lower() not in ("y", "yes"):
             raise UsageError("Nothing was changed.")
@@ -36,7 +36,7 @@ def _confirm(warning: str) -> None:
 def offer_patches(result: Patched) -> None:
     """Ask which patch to apply, or else print the command that applies one later."""
     targets = [patch.target for patch in result.patches if patch.files]
-    if targets and result.status != "cancelled" and is_attended() and sys.stdout.isatty():
+    if targets and result.status != "cancelled" and is_interactive() and sys.stdout.isatty():
         menu = ", ".join(f"{number} {target}" for number, target in enumerate(targets, 1))
         while answer := read_answer(f"Apply a patch? {menu}, or Enter for none: "):
             try:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from parley.cli.keys import on_key
+from parley.cli.keyboard import on_key
 from parley.cli.stderr import say
 from parley.engine.events import (
     AttemptChanged,
@@ -16,7 +16,7 @@ from parley.engine.events import (
     Noted,
     WaitChanged,
 )
-from parley.engine.phrases import seat_name, waiting
+from parley.engine.reporting.phrases import attempt_label, waiting
 from parley.engine.results import Answered, CompareResult, ReviewResult, RunResult
 from parley.engine.run import Run
 
@@ -38,7 +38,7 @@ def progress(run: Run[RunResult]) -> Iterator[Listener]:
         def log(event: Event) -> None:
             _log(event)
             if isinstance(event, WaitChanged) and event.reason:
-                say(f"{seat_name(result.attempts[event.index])}: {waiting(event.reason)}")
+                say(f"{attempt_label(result.attempts[event.index])}: {waiting(event.reason)}")
 
         yield log
         return
@@ -97,4 +97,4 @@ def _log(event: Event) -> None:
     if isinstance(event, Noted):
         say(event.text)
     elif isinstance(event, AttemptChanged) and event.attempt.error:
-        say(f"{seat_name(event.attempt)}: {event.attempt.error}")
+        say(f"{attempt_label(event.attempt)}: {event.attempt.error}")

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 def load_project(folder: Path = Path()) -> "Project":
     """Load the project in `folder`. Its database opens on first use, and stays open."""
-    from parley.engine.database import Database
     from parley.engine.project import Project
+    from parley.engine.storage.database import Database
 
     return Project(folder, Database())
 

@@ -16,17 +16,17 @@ def post(result: "RunResult", without: "Collection[str]", min_votes: int) -> "Po
     import asyncio
     from contextlib import closing
 
-    from parley.engine.database import Database
     from parley.engine.pulls import posting
+    from parley.engine.storage.database import Database
 
     with closing(Database()) as database:
         database.keeps_history = result.is_saved
         done = asyncio.run(posting.post(result, database, without, min_votes))
-    say(posting.posted_in_words(done))
+    say(posting.describe_posting(done))
     return done
 
 
-def posted(result: "RunResult", min_votes: int) -> bool:
+def try_post(result: "RunResult", min_votes: int) -> bool:
     """Post a review, and return whether that worked.
 
     A failure is printed and not raised, so that `--fail-on` still sees the findings.

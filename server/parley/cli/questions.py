@@ -12,24 +12,25 @@ from parley.cli.options import (
     DryRun,
     File,
     Format,
+    IgnoredYolo,
     MaxContext,
     Model,
-    NoBypass,
     Panel,
     Prompt,
+    PromptWords,
     Provider,
     Timeout,
-    Words,
-    target,
+    target_option,
 )
 from parley.core.errors import UsageError
 
 
 def ask(
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Prompt = None,
     agent: Annotated[
-        str | None, target("--harness", "-h", about="The target to ask, or `fuse` for a panel.")
+        str | None,
+        target_option("--harness", "-h", about="The target to ask, or `fuse` for a panel."),
     ] = None,
     model: Model = None,
     provider: Provider = None,
@@ -40,17 +41,17 @@ def ask(
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
-    yolo: NoBypass = False,
+    yolo: IgnoredYolo = False,
 ) -> None:
     """Ask one agent. It can read the project, but not change it."""
-    from parley.cli.running import request, run
+    from parley.cli.execution import build_request, execute_and_show
     from parley.engine.requests import AskRequest, FuseRequest
 
     as_fuse = agent == "fuse"
     if as_fuse and (model or provider):
         raise UsageError("A fuse takes no -m or --provider.", "Use `parley fuse --panel`.")
     request_type: Any = FuseRequest if as_fuse else AskRequest
-    question = request(
+    question = build_request(
         request_type,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
@@ -61,14 +62,16 @@ def ask(
         max_context=max_context,
         timeout=timeout,
     )
-    run(question, cwd, output, dry_run=dry_run)
+    execute_and_show(question, cwd, output, dry_run=dry_run)
 
 
 def fuse(
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Prompt = None,
     panel: Panel = None,
-    judge: Annotated[str | None, target(about="The target that combines the replies.")] = None,
+    judge: Annotated[
+        str | None, target_option(about="The target that combines the replies.")
+    ] = None,
     judge_model: Annotated[str | None, Option(metavar="MODEL", help="The judge's model.")] = None,
     rounds: Annotated[
         int, Option(help="The most rounds. Each later one asks about what is still unresolved.")
@@ -80,13 +83,13 @@ def fuse(
     cwd: Cwd = HERE,
     dry_run: DryRun = False,
     output: Format = "text",
-    yolo: NoBypass = False,
+    yolo: IgnoredYolo = False,
 ) -> None:
     """Ask several agents, and combine their replies into one answer."""
-    from parley.cli.running import request, run
+    from parley.cli.execution import build_request, execute_and_show
     from parley.engine.requests import FuseRequest
 
-    question = request(
+    question = build_request(
         FuseRequest,
         prompt=read_prompt(prompt, words),
         selection=file and read_selection(file, cwd),
@@ -98,4 +101,4 @@ def fuse(
         max_context=max_context,
         timeout=timeout,
     )
-    run(question, cwd, output, dry_run=dry_run)
+    execute_and_show(question, cwd, output, dry_run=dry_run)

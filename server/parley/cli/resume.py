@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from typer import Argument, Exit, Option
 
-from parley.cli.launching import hand_terminal_to
-from parley.cli.listing import report_skipped, show
-from parley.cli.options import HERE, Cwd, DataFormat, target
-from parley.cli.picker import pick
+from parley.cli.handover import hand_terminal_to
+from parley.cli.options import HERE, Cwd, DataFormat, target_option
+from parley.cli.session_list import report_skipped, show_sessions
+from parley.cli.session_picker import pick_session
 from parley.cli.stderr import say
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, printable
 from parley.engine.sessions.catalog import (
     LATEST,
     SHORTEST_PREFIX,
-    Catalog,
-    Listing,
     NoSuchSessionError,
-    Session,
+    SavedSession,
+    SessionCatalog,
+    SessionListing,
 )
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ def resume(
         bool, Option("--latest", "--last", help="Choose the newest session.")
     ] = False,
     only_list: Annotated[bool, Option("--list", "--ls", help="Only list the sessions.")] = False,
-    into: Annotated[str | None, target(about="Continue the session in this other agent.")] = None,
+    into: Annotated[
+        str | None, target_option(about="Continue the session in this other agent.")
+    ] = None,
     export: Annotated[
         Literal["markdown", "json"] | None, Option(help="Print the session, with secrets masked.")
     ] = None,
@@ -73,13 +75,13 @@ def resume(
         raise UsageError(f"{selector} and --latest both choose the session.", "Give one of them.")
     if selector and selector.startswith("-"):
         raise UsageError("A resume takes no flags of the agent's.", "--print gives its command.")
-    catalog = Catalog(cwd)
+    catalog = SessionCatalog(cwd)
     listing = catalog.list(agent, search, everywhere=everywhere)
     report_skipped(listing)
     if only_list or (as_json and not (chosen or into or export)):
         if latest:
             listing = listing._replace(sessions=_newest(listing))
-        show(listing, as_json=as_json, folders=everywhere, query=search)
+        show_sessions(listing, as_json=as_json, folders=everywhere, query=search)
         return
 
     # The agent itself may find a session that Parley cannot.
@@ -100,14 +102,14 @@ def resume(
 
 
 def _choose(
-    catalog: Catalog,
-    listing: Listing,
+    catalog: SessionCatalog,
+    listing: SessionListing,
     selector: str | None,
     latest: bool,
     agent: str | None,
     everywhere: bool,
     may_delegate: bool,
-) -> Session | None:
+) -> SavedSession | None:
     """Return the session that the user means, or None to leave the choice to the agent."""
     sessions = listing.sessions
     if listing.unreadable and may_delegate:
@@ -131,16 +133,18 @@ def _choose(
         raise ParleyError("No session holds those words.", "Try fewer, or add --all.")
     if latest or selector:
         return _newest(listing)[0]
-    return pick(sessions, lambda words: catalog.list(agent, words, everywhere=everywhere).sessions)
+    return pick_session(
+        sessions, lambda words: catalog.list(agent, words, everywhere=everywhere).sessions
+    )
 
 
-def _newest(listing: Listing) -> list[Session]:
+def _newest(listing: SessionListing) -> list[SavedSession]:
     return sorted(listing.sessions, key=lambda session: -session.found.updated_ns)[:1]
 
 
 def _prepare(
-    catalog: Catalog,
-    session: Session | None,
+    catalog: SessionCatalog,
+    session: SavedSession | None,
     agent: str | None,
     selector: str | None,
     into: str | None,
@@ -157,10 +161,10 @@ def _prepare(
     return resume.resume(catalog, session, yolo=yolo)
 
 
-def _export(session: Session, form: str) -> None:
-    from parley.engine.sessions.export import Export
+def _export(session: SavedSession, form: str) -> None:
+    from parley.engine.sessions.export import SessionExport
 
-    export = Export(session)
+    export = SessionExport(session)
     sys.stdout.writelines(export.json() if form == "json" else export.markdown())
     if export.secrets:
         say(f"Masked {count(export.secrets, 'secret')}.")

@@ -9,19 +9,28 @@ import typer
 from typer import Argument, Option
 
 from parley.cli.exit_status import CANCELLED, FAILED, FINDINGS_REACHED
-from parley.cli.inputs import is_attended, read_selection
-from parley.cli.options import HERE, ContextFrom, Cwd, DryRun, MaxContext, Panel, Timeout, target
-from parley.cli.pulls import posted
+from parley.cli.inputs import is_interactive, read_selection
+from parley.cli.options import (
+    HERE,
+    ContextFrom,
+    Cwd,
+    DryRun,
+    MaxContext,
+    Panel,
+    Timeout,
+    target_option,
+)
+from parley.cli.pulls import try_post
 from parley.cli.review_inputs import piped_diff, refuse_pull_request_among, revision_among
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count
 
 if TYPE_CHECKING:
-    from parley.cli.running import Approver
+    from parley.cli.execution import Approver
     from parley.engine.requests import FixRequest
     from parley.engine.results import ReviewResult, RunResult
-    from parley.engine.review.claims import Severity
+    from parley.engine.review.claim import Severity
     from parley.engine.run import Run
 
 
@@ -43,7 +52,7 @@ def review(
             help="Review all changes since this branch left REF, by default the main branch.",
         ),
     ] = None,
-    # `Root` puts this in place of a --base that has no value.
+    # `RootCommand` puts this in place of a --base that has no value.
     default_base: Annotated[bool, Option("--default-base", hidden=True)] = False,
     commit: Annotated[
         str | None, Option(metavar="REV", help="Review a commit, or the range A..B.")
@@ -72,7 +81,7 @@ def review(
         bool, Option("--fix", help="Have an agent fix the findings in a copy, and offer the patch.")
     ] = False,
     agent: Annotated[
-        str | None, target("--with", about="The agent for --fix, or else for --prove.")
+        str | None, target_option("--with", about="The agent for --fix, or else for --prove.")
     ] = None,
     rounds: Annotated[
         int | None, Option(metavar="N", help="With --fix: stop after N rounds. Default: 3.")
@@ -103,10 +112,10 @@ def review(
     ] = "text",
 ) -> None:
     """Have several agents review code. By default, your uncommitted changes."""
-    from parley.cli.running import carry_out, exit_unless_done, request
+    from parley.cli.execution import build_request, execute, exit_unless_done
     from parley.engine.requests import FixRequest, ReviewRequest
     from parley.engine.results import ReviewResult
-    from parley.engine.review.gate import with_votes
+    from parley.engine.review.output.gate import hide_below_votes
 
     scope = _scope(staged=staged, default_base=default_base)
     if post and pr is None:
@@ -124,7 +133,7 @@ def review(
     diff = _read_diff(
         is_named="-" in (paths or ()), names_nothing=names_nothing, has_fail_on=bool(fail_on)
     )
-    wanted = request(
+    wanted = build_request(
         ReviewRequest,
         selections=[read_selection(path, cwd) for path in words],
         scope=scope,
@@ -146,18 +155,18 @@ def review(
     approve = partial(_approve, votes=1 if prove else min_votes, yes=yes)
     if fix:
         fields = {"agent": agent, "rounds": rounds, "check": check, "min_votes": min_votes}
-        fix_request = request(FixRequest, review=wanted, timeout=timeout, **fields)
+        fix_request = build_request(FixRequest, review=wanted, timeout=timeout, **fields)
         first_review = _fix(fix_request, cwd, output, dry_run=dry_run, approve=approve)
         # The user's files still have its findings, until the patch is applied.
         _apply_fail_on(first_review, fail_on, min_votes)
         return
-    unfiltered = carry_out(wanted, cwd, output, dry_run=dry_run, approve=approve)
+    unfiltered = execute(wanted, cwd, output, dry_run=dry_run, approve=approve)
     assert isinstance(unfiltered, ReviewResult)
-    result = with_votes(unfiltered, min_votes)
+    result = hide_below_votes(unfiltered, min_votes)
     for note in result.notes[len(unfiltered.notes) :]:
         say(note)
     _show(result, output)
-    post_failed = post and result.status != "cancelled" and not posted(unfiltered, min_votes)
+    post_failed = post and result.status != "cancelled" and not try_post(unfiltered, min_votes)
     exit_unless_done(result)
     if names_nothing and not (result.reviewed or result.skipped or diff):
         say("Nothing is uncommitted. Try --base, --commit HEAD, or a path.")
@@ -192,18 +201,18 @@ def _fix(
     approve: "Approver",
 ) -> "ReviewResult":
     """Execute a fix and print it. Return the review that it began with."""
-    from parley.cli import running
-    from parley.engine.fix.operation import Fix
+    from parley.cli import execution
+    from parley.engine.fix.operation import FixRun
 
     reviews = []
 
     def approve_review(run: "Run[RunResult]") -> None:
-        assert isinstance(run, Fix)
+        assert isinstance(run, FixRun)
         assert run.review
         reviews.append(run.review.result)
         approve(run.review)
 
-    running.run(wanted, folder, form, dry_run=dry_run, approve=approve_review)
+    execution.execute_and_show(wanted, folder, form, dry_run=dry_run, approve=approve_review)
     return reviews[0]
 
 
@@ -217,7 +226,7 @@ def _read_diff(*, is_named: bool, names_nothing: bool, has_fail_on: bool) -> str
 
 def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
     """Refuse a --min-votes that the panel cannot reach, and ask before a large review."""
-    from parley.engine.review.gate import warning_of_size
+    from parley.engine.review.output.gate import large_review_warning
 
     reviewers = len(run.result.panel)
     if votes > reviewers:
@@ -225,11 +234,11 @@ def _approve(run: "Run[RunResult]", votes: int, yes: bool) -> None:
             f"No finding can get {votes} votes from a panel of {reviewers}.",
             "Lower --min-votes, or add reviewers. `parley doctor` says who is ready.",
         )
-    warning = warning_of_size(run)
+    warning = large_review_warning(run)
     if not warning:
         return
     say(warning)
-    if not yes and is_attended():
+    if not yes and is_interactive():
         with suppress(typer.Abort):
             if typer.confirm("Start it?", err=True):
                 return
@@ -245,7 +254,7 @@ def _show(result: "ReviewResult", form: str) -> None:
             _show_next_steps(result)
         return
 
-    from parley.engine.review import ci_formats
+    from parley.engine.review.output import ci_formats
 
     if form == "sarif":
         output.show_json(ci_formats.sarif(result))
@@ -255,7 +264,7 @@ def _show(result: "ReviewResult", form: str) -> None:
 
 def _show_next_steps(result: "ReviewResult") -> None:
     """Say what the review cost, and what to do next."""
-    from parley.engine.phrases import total_cost
+    from parley.engine.reporting.phrases import total_cost
 
     if result.attempts:
         say(total_cost(result))
@@ -267,12 +276,12 @@ def _show_next_steps(result: "ReviewResult") -> None:
 
 def _apply_fail_on(result: "ReviewResult", severity: "Severity | None", votes: int) -> None:
     """Exit as --fail-on asks, if a finding reaches `severity` or the review is incomplete."""
-    from parley.engine.review.gate import reaching, shortfalls
+    from parley.engine.review.output.gate import blocking_findings, reasons_inconclusive
 
     if not severity:
         return
-    reasons = shortfalls(result, severity, votes)
-    findings = reaching(result, severity, votes)
+    reasons = reasons_inconclusive(result, severity, votes)
+    findings = blocking_findings(result, severity, votes)
     for reason in reasons:
         say(f"The review fell short. {reason}")
     if findings:

@@ -76,7 +76,7 @@ def refuse_pull_request_among(words: Sequence[str], folder: Path) -> None:
 
 
 async def _revisions(words: Sequence[str], root: Path) -> list[str]:
-    from parley.engine.git import Git
+    from parley.engine.files.git import Git
 
     git = Git(root)
     found = []

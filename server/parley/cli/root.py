@@ -94,7 +94,7 @@ version. With no command, Parley starts one agent: see `parley -p --help`.
 """
 
 
-class Root(TyperGroup):
+class RootCommand(TyperGroup):
     """The top-level command. It imports only the subcommand that is run, to start fast."""
 
     def list_commands(self, ctx: Any) -> list[str]:

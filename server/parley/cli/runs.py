@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, Timeout, Words
-from parley.cli.saved import LAST, project_root, recovered_database, run_id, saved_runs
+from parley.cli.history import LAST, open_history, project_root, recovered_database, resolve_run_id
+from parley.cli.options import HERE, Cwd, DataFormat, DryRun, Format, Prompt, PromptWords, Timeout
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
 from parley.core.text import count, printable
 from parley.core.times import when
 
 if TYPE_CHECKING:
-    from parley.engine.history import History
     from parley.engine.requests import AnyRequest
     from parley.engine.results import RunResult, RunSummary
+    from parley.engine.storage.history import History
 
 DEFAULT_PRUNE_AGE = "30d"
 
@@ -44,7 +44,7 @@ def list_runs(
     everywhere: Everywhere = False, limit: Limit = 20, cwd: Cwd = HERE, output: DataFormat = "text"
 ) -> None:
     """List this project's runs, newest first."""
-    with saved_runs() as history:
+    with open_history() as history:
         runs = history.recent(None if everywhere else [project_root(cwd)], limit + 1)
     if_none = "No run has been saved yet." if everywhere else "No run has been saved here yet."
     _list(runs, limit, output, if_none, with_folder=everywhere)
@@ -59,7 +59,7 @@ def search(
     output: DataFormat = "text",
 ) -> None:
     """List the runs that have all these words in their prompt, replies or findings."""
-    with saved_runs() as history:
+    with open_history() as history:
         folders = None if everywhere else [project_root(cwd)]
         runs = history.search(" ".join(words), folders, limit + 1)
     if_none = "No run matches here. --all searches every project."
@@ -94,17 +94,17 @@ def _list(
 @app.command()
 def show(run: RunId = LAST, output: Format = "text") -> None:
     """Print what a run has produced so far."""
-    with saved_runs() as history:
-        _print(history.result(run_id(history, run)), output)
+    with open_history() as history:
+        _print(history.result(resolve_run_id(history, run)), output)
 
 
 @app.command()
 def wait(run: RunId = LAST, output: Format = "text") -> None:
     """Wait for a run to end, print its result, and exit as it did."""
-    from parley.cli.running import exit_unless_done
+    from parley.cli.execution import exit_unless_done
 
-    with saved_runs() as history:
-        result = _wait_for(history, run_id(history, run))
+    with open_history() as history:
+        result = _wait_for(history, resolve_run_id(history, run))
     _print(result, output)
     exit_unless_done(result)
 
@@ -112,26 +112,26 @@ def wait(run: RunId = LAST, output: Format = "text") -> None:
 @app.command()
 def cancel(run: RunId = LAST, output: Format = "text") -> None:
     """Stop a run, and print what its agents had produced."""
-    with saved_runs() as history:
-        run = run_id(history, run)
+    with open_history() as history:
+        run = resolve_run_id(history, run)
         history.request_cancel(run)
         _print(_wait_for(history, run), output)
 
 
 @app.command()
-def steer(run: RunId, words: Words = None, prompt: Prompt = None) -> None:
+def steer(run: RunId, words: PromptWords = None, prompt: Prompt = None) -> None:
     """Say something to both sides of a running debate or conversation."""
     from parley.cli.inputs import read_prompt
 
-    with saved_runs() as history:
-        history.request_steering(run_id(history, run), read_prompt(prompt, words))
+    with open_history() as history:
+        history.request_steering(resolve_run_id(history, run), read_prompt(prompt, words))
     print("Both agents get it before their next turn.")
 
 
 @app.command("follow-up")
 def follow_up(
     run: RunId,
-    words: Words = None,
+    words: PromptWords = None,
     prompt: Prompt = None,
     timeout: Timeout = None,
     dry_run: DryRun = False,
@@ -141,8 +141,10 @@ def follow_up(
     from parley.cli.inputs import read_prompt
     from parley.engine.follow_up import follow_up
 
-    with saved_runs() as history:
-        wanted, folder = follow_up(history, run_id(history, run), read_prompt(prompt, words))
+    with open_history() as history:
+        wanted, folder = follow_up(
+            history, resolve_run_id(history, run), read_prompt(prompt, words)
+        )
     _start(wanted, folder, timeout, output, dry_run=dry_run)
 
 
@@ -160,8 +162,8 @@ def retry(
     """Run again only what failed or did not finish."""
     from parley.engine.retry import retry
 
-    with saved_runs() as history:
-        wanted, folder = retry(history, run_id(history, run), substitute)
+    with open_history() as history:
+        wanted, folder = retry(history, resolve_run_id(history, run), substitute)
     _start(wanted, folder, timeout, output, dry_run=dry_run)
 
 
@@ -170,8 +172,8 @@ def diff(run: RunId = LAST, target: PatchTarget = None) -> None:
     """Print a target's patch, in a form that `git apply` accepts."""
     from parley.engine.compare.applying import chosen_patch
 
-    with saved_runs() as history:
-        patch = chosen_patch(history.result(run_id(history, run)), target)
+    with open_history() as history:
+        patch = chosen_patch(history.result(resolve_run_id(history, run)), target)
     sys.stdout.buffer.write((printable(patch.diff) if sys.stdout.isatty() else patch.diff).encode())
 
 
@@ -180,8 +182,8 @@ def apply(run: RunId = LAST, target: PatchTarget = None) -> None:
     """Apply a patch of `review --fix` or `compare --write`. A conflict changes nothing."""
     from parley.cli.patches import apply_patch
 
-    with saved_runs() as history:
-        apply_patch(history.result(run_id(history, run)), target)
+    with open_history() as history:
+        apply_patch(history.result(resolve_run_id(history, run)), target)
 
 
 @app.command()
@@ -199,8 +201,8 @@ def post(
     from parley.cli import pulls
     from parley.cli.output import show_json
 
-    with saved_runs() as history:
-        result = history.ended(run_id(history, run))
+    with open_history() as history:
+        result = history.ended(resolve_run_id(history, run))
     posting = pulls.post(result, without or (), min_votes)
     if output == "json":
         show_json(posting.model_dump())
@@ -209,11 +211,11 @@ def post(
 @app.command()
 def delete(runs: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     """Delete runs, with their reports and findings."""
-    from parley.engine.forgetting import delete
-    from parley.engine.history import History
+    from parley.engine.storage.deletion import delete
+    from parley.engine.storage.history import History
 
     with recovered_database() as database:
-        ids = list(dict.fromkeys(run_id(History(database), run) for run in runs))
+        ids = list(dict.fromkeys(resolve_run_id(History(database), run) for run in runs))
         delete(database, ids)
     print(f"Deleted {count(len(ids), 'run')}.")
 
@@ -229,7 +231,7 @@ def prune(
     ] = False,
 ) -> None:
     """Delete old runs in every project. Runs with open findings are kept."""
-    from parley.engine.forgetting import prune
+    from parley.engine.storage.deletion import prune
 
     if everything and older_than is not None:
         raise UsageError(
@@ -253,7 +255,7 @@ def stats(
 ) -> None:
     """Show what each agent has cost, and what became of its findings."""
     from parley.cli.output import show_json, show_table
-    from parley.engine.stats import stats
+    from parley.engine.reporting.stats import stats
 
     start = 0 if since is None else time.time() - _seconds_with_unit(since, "--since")
     with recovered_database() as database:
@@ -287,10 +289,10 @@ def _wait_for(history: "History", run: str) -> "RunResult":
 
 def _print(result: "RunResult", form: str) -> None:
     from parley.cli.output import show
-    from parley.engine.phrases import seat_name
+    from parley.engine.reporting.phrases import attempt_label
 
     if form == "text":
-        for line in (*result.notes, *(f"{seat_name(a)}: {a.error}" for a in result.failures)):
+        for line in (*result.notes, *(f"{attempt_label(a)}: {a.error}" for a in result.failures)):
             say(line)
     show(result, form)
 
@@ -302,7 +304,7 @@ def _seconds_with_unit(duration: str, option: str) -> float:
 
 
 def _seconds(duration: str, option: str) -> float:
-    from parley.engine.config import Choices, validated
+    from parley.engine.settings.config import Choices, validated
 
     return validated(Choices, {"timeout": duration}, option).timeout or 0
 
@@ -310,13 +312,13 @@ def _seconds(duration: str, option: str) -> float:
 def _start(
     wanted: "AnyRequest", folder: Path, timeout: str | None, form: str, *, dry_run: bool
 ) -> None:
-    from parley.cli import running
-    from parley.cli.stage import stage
+    from parley.cli import execution
+    from parley.cli.dialogue_view import run_dialogue
     from parley.engine.requests import DialogueRequest
 
     if timeout is not None:
         wanted.timeout = _seconds(timeout, "--timeout")
     if isinstance(wanted, DialogueRequest):
-        stage(wanted, folder, form, dry_run=dry_run)
+        run_dialogue(wanted, folder, form, dry_run=dry_run)
     else:
-        running.run(wanted, folder, form, dry_run=dry_run)
+        execution.execute_and_show(wanted, folder, form, dry_run=dry_run)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, confirm
 
-from parley.cli.inputs import text_of
+from parley.cli.inputs import words_or_stdin
 from parley.cli.options import HERE, Cwd, DataFormat, Yes
 from parley.cli.stderr import say
 from parley.core import nesting
@@ -60,13 +60,13 @@ def show(
 
 def show_inbox(inbox: "Inbox", form: str, items: "Sequence[Model] | None" = None) -> None:
     """Print messages, and only then mark them read, so that a broken pipe loses nothing."""
-    from parley.hub.client.state import Local
-    from parley.hub.operations.talk import mark_read
+    from parley.hub.client.identity_store import IdentityStore
+    from parley.hub.operations.messages import mark_read
 
     # An agent's shell may be a terminal too, so even a person is told whose words these are.
     is_person = sys.stdout.isatty() and not nesting.depth()
     show(inbox, form, items, inbox.under("From peers on the hub:") if is_person else None)
-    with closing(Local(inbox.identity)) as local:
+    with closing(IdentityStore(inbox.identity)) as local:
         mark_read(local, inbox.messages)
 
 
@@ -86,10 +86,10 @@ def share(
     output: DataFormat = "text",
 ) -> None:
     """Put a session, a run or a recap in an encrypted room, and print a key to it."""
-    from parley.engine.sessions.fitting import shortened
+    from parley.engine.sessions.fit_to_budget import shortened
     from parley.hub.requests import Share
 
-    context = context and text_of(context)
+    context = context and words_or_stdin(context)
     if dry_run or session or run or context is None:
         request = Share(
             preview=True, room=room, context=context, session=session, run=run, cwd=str(cwd)
@@ -119,10 +119,10 @@ def join(
     output: DataFormat = "text",
 ) -> None:
     """Ask to join a room. Once you are let in, print what it holds."""
-    from parley.cli.launching import hand_terminal_to
+    from parley.cli.handover import hand_terminal_to
     from parley.hub.requests import Join
 
-    request = Join(key=text_of(key), name=name, into=into, cwd=str(cwd), peek=True)
+    request = Join(key=words_or_stdin(key), name=name, into=into, cwd=str(cwd), peek=True)
     joined = perform(request, identity)
     if joined.status == "pending" and (wait or into):
         say(f"{joined.notes[-1]} Waiting.")

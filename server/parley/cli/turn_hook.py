@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 
 from parley.adapters.hosts import stop_hook
-from parley.core.errors import ParleyError, explained
+from parley.core.errors import ParleyError, as_parley_error
 from parley.core.text import printable
 from parley.engine.turns.events import end_turn, start_turn
-from parley.engine.turns.state import Outcome
+from parley.engine.turns.state import HookReply
 
 
 def answer_agent(words: Sequence[str]) -> int:
@@ -18,7 +18,7 @@ def answer_agent(words: Sequence[str]) -> int:
     try:
         outcome = _handle(words)
     except (ParleyError, OSError) as error:
-        outcome = Outcome(f"This turn is not reviewed. {explained(error)}")
+        outcome = HookReply(f"This turn is not reviewed. {as_parley_error(error)}")
     message = outcome.message and printable(f"Parley: {outcome.message}")
     answer = stop_hook.answer(words[-1] if words else "", message, outcome.reason)
     print(answer.stdout)
@@ -26,7 +26,7 @@ def answer_agent(words: Sequence[str]) -> int:
     return answer.status
 
 
-def _handle(words: Sequence[str]) -> Outcome:
+def _handle(words: Sequence[str]) -> HookReply:
     match words:
         case ["v1", "start", agent]:
             return start_turn(agent, stop_hook.read_event(sys.stdin.buffer))

@@ -12,7 +12,7 @@ from parley.core.paths import data_folder
 from parley.core.text import headline
 
 # This exits at once, which orphans what it started. Editors kill only their own descendants.
-_GO_BETWEEN = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdout=1, stderr=2)"
+_INTERMEDIARY = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdout=1, stderr=2)"
 
 
 def start_detached(
@@ -26,22 +26,22 @@ def start_detached(
     home = {"PARLEY_HOME": str(data_folder())} if os.environ.get("PARLEY_HOME") else {}
     log.touch(0o600)
     with log.open("ab") as errors:
-        go_between = _start_apart(
-            [sys.executable, "-I", "-S", "-c", _GO_BETWEEN, *argv],
+        intermediary = _start_in_new_session(
+            [sys.executable, "-I", "-S", "-c", _INTERMEDIARY, *argv],
             cwd=log.parent,
             env={**os.environ, **home, **(variables or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
         )
-    with go_between:
-        if go_between.stdout and go_between.stdout.readline():
+    with intermediary:
+        if intermediary.stdout and intermediary.stdout.readline():
             return None
     last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
     return headline(last_line.removeprefix("parley: "), 500) or f"See {log}."
 
 
-def _start_apart(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
+def _start_in_new_session(argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
         hidden = subprocess.CREATE_NO_WINDOW  # a console of its own, out of our Ctrl+C's reach
         # An SSH session ends all that is in its job. Not every job may be left.

@@ -33,7 +33,7 @@ def reason(error: Exception) -> str:
     return words.partition("\n")[0].rstrip(".")
 
 
-def first_of(error: Exception) -> Exception:
+def unwrap_group(error: Exception) -> Exception:
     """The first error inside an `ExceptionGroup`, or the error itself."""
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
@@ -44,7 +44,7 @@ def remedy_for(error: OSError) -> str:
     return _REMEDIES.get(error.errno or 0, "")
 
 
-def explained(error: ParleyError | OSError) -> ParleyError:
+def as_parley_error(error: ParleyError | OSError) -> ParleyError:
     """Turn any error from the system into one with a message and a remedy for the user."""
     if isinstance(error, ParleyError):
         return error

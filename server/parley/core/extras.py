@@ -23,10 +23,10 @@ def states() -> dict[str, bool]:
 def require(extra: str) -> None:
     """Raise, with the command that installs it, if an extra is missing."""
     if not installed(extra):
-        from parley.core.installer import advice
+        from parley.core.installer import install_advice
 
         # An installer drops the extras that it is not asked for.
         wanted = [name for name in _LIBRARIES if name == extra or installed(name)]
         raise UsageError(
-            f"This needs Parley's {extra} extra, which is not installed.", advice(wanted)
+            f"This needs Parley's {extra} extra, which is not installed.", install_advice(wanted)
         )

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 NAME = "parley-lsp"
 
 
-def advice(extras: list[str]) -> str:
+def install_advice(extras: list[str]) -> str:
     """Say how to reinstall with these extras. The command names a source, never a registry."""
     wanted = f"[{','.join(extras)}]"
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join

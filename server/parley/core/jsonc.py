@@ -37,7 +37,7 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
     first_indent = re.search(r'\n([ \t]+)"', code)
     start = len(code) - len(code.lstrip())
     end = len(code.rstrip())
-    root = _Holder(
+    root = _Container(
         text[start:end], _indent(code[:start]), first_indent[1] if first_indent else "  "
     )
     for keys, value in edits:
@@ -48,11 +48,11 @@ def edit(text: str, edits: Iterable[Edit]) -> str:
 @dataclass(eq=False)
 class _Member:
     label: str  # the key and the colon, in an object
-    value: "str | _Holder"  # taken apart only when an edit reaches into it
+    value: "str | _Container"  # taken apart only when an edit reaches into it
     indent: str  # of the line that it starts on
 
 
-class _Holder:
+class _Container:
     """An object or an array, as its members and the gaps before, between and after them."""
 
     def __init__(self, text: str, indent: str, unit: str) -> None:
@@ -98,7 +98,7 @@ class _Holder:
             self._append(key, value)
         elif below:
             if isinstance(member.value, str):
-                member.value = _Holder(member.value, member.indent, self._unit)
+                member.value = _Container(member.value, member.indent, self._unit)
             member.value.edit(below, value)
         elif value is None:
             self._named.pop(key, None)

@@ -24,15 +24,15 @@ STDERR_KEPT = 64 * 2**10
 GRACE_SECONDS = 0.5
 
 if sys.platform == "win32":
-    from parley.core.jobs import OPTIONS, Families
+    from parley.core.windows_jobs import OPTIONS, ProcessGroups
 
     ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
 else:
-    from parley.core.groups import OPTIONS, Families
+    from parley.core.process_groups import OPTIONS, ProcessGroups
 
     ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-_families = Families()
+_groups = ProcessGroups()
 
 
 class TooMuchOutputError(ParleyError):
@@ -49,7 +49,7 @@ class ShellLine:
     text: str
 
 
-class Finished(NamedTuple):
+class ProcessResult(NamedTuple):
     """The exit status and output of a program that has ended."""
 
     returncode: int
@@ -57,7 +57,7 @@ class Finished(NamedTuple):
     stderr: bytes  # its last STDERR_KEPT bytes
 
 
-class Child:
+class ChildProcess:
     """A running program. Its stdin is fed and its stderr drained in the background."""
 
     def __init__(self, process: Process, name: str) -> None:
@@ -123,7 +123,7 @@ class Child:
 
     def kill(self) -> None:
         """End the program and all that it started. What it has printed can still be read."""
-        _families.end(self._process.pid)
+        _groups.end(self._process.pid)
 
     async def _feed(self) -> None:
         assert self._process.stdin
@@ -147,7 +147,7 @@ class Child:
     async def _end(self) -> None:
         try:
             if self._process.returncode is None:  # let it drop its locks and temporary files
-                _families.ask_to_end(self._process.pid)
+                _groups.ask_to_end(self._process.pid)
                 with anyio.move_on_after(GRACE_SECONDS):
                     await self._process.wait()
         finally:
@@ -173,7 +173,7 @@ async def background() -> AsyncIterator[TaskGroup]:
 @asynccontextmanager
 async def spawn(
     argv: Sequence[str | Path] | ShellLine, *, cwd: Path, env: Mapping[str, str] | None = None
-) -> AsyncIterator[Child]:
+) -> AsyncIterator[ChildProcess]:
     """Start a program, or raise `OSError`. Leaving the block ends it and all that it started."""
     command: str | list[str]
     if isinstance(argv, ShellLine):
@@ -183,16 +183,16 @@ async def spawn(
         command = [os.fspath(word) for word in argv]
         name = Path(argv[0]).name
         refuse_batch_syntax(command)
-    _families.prepare()
+    _groups.prepare()
     try:
         with anyio.CancelScope(shield=True):
             process = await anyio.open_process(command, cwd=cwd, env=env, **OPTIONS)
     except NotADirectoryError as error:
         error.filename = error.filename or os.fspath(cwd)  # Windows does not say which
         raise
-    child = Child(process, name)
+    child = ChildProcess(process, name)
     try:
-        _families.add(process.pid)
+        _groups.add(process.pid)
         async with background() as tasks:
             for task in (child._feed, child._drain, child._end_orphans):
                 tasks.start_soon(task)
@@ -218,7 +218,7 @@ async def run(
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
     limit: int = OUTPUT_LIMIT,
-) -> Finished:
+) -> ProcessResult:
     """Run a program to its end. Raises `OSError`, or `TooMuchOutputError` past `limit` bytes."""
     async with spawn(argv, cwd=cwd, env=env) as child:
         child.write(stdin)
@@ -228,4 +228,4 @@ async def run(
             stdout += data
             if len(stdout) > limit:
                 raise TooMuchOutputError(child.name, limit)
-        return Finished(await child.wait(), bytes(stdout), child.stderr)
+        return ProcessResult(await child.wait(), bytes(stdout), child.stderr)

@@ -32,7 +32,7 @@ def on_ending_signal(
 
 
 @contextmanager
-def signals_held() -> Iterator[None]:
+def signals_deferred() -> Iterator[None]:
     """Defer any signal to end until the block is done."""
     held: list[int] = []
     before = {}

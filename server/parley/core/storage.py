@@ -7,17 +7,20 @@ from pathlib import Path
 
 from parley.core.errors import ParleyError, reason
 
-MAKE_ROOM = "Check free space and permissions."
-MOVE_HOME = "Check free space and permissions, or set PARLEY_HOME to another folder."
-START_ANEW = "Move the file away, and Parley will start a new one."
+REMEDY_CHECK_DISK = "Check free space and permissions."
+REMEDY_MOVE_HOME = "Check free space and permissions, or set PARLEY_HOME to another folder."
+REMEDY_DAMAGED = "Move the file away, and Parley will start a new one."
 
 
 class StorageError(ParleyError):
     """Parley's own data cannot be read or written."""
 
 
-def unusable(
-    what: str | Path, cause: Exception, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
+def storage_error(
+    what: str | Path,
+    cause: Exception,
+    remedy: str = REMEDY_MOVE_HOME,
+    when_damaged: str = REMEDY_DAMAGED,
 ) -> StorageError:
     """Build the error for a file or database that cannot be used."""
     is_damaged = type(cause) is sqlite3.DatabaseError  # its other failures are subclasses
@@ -26,14 +29,14 @@ def unusable(
 
 
 @contextmanager
-def using(
-    what: str | Path, remedy: str = MOVE_HOME, when_damaged: str = START_ANEW
+def storage_errors(
+    what: str | Path, remedy: str = REMEDY_MOVE_HOME, when_damaged: str = REMEDY_DAMAGED
 ) -> Iterator[None]:
     """Turn SQLite's and the system's errors in the block into a `StorageError`."""
     try:
         yield
     except (sqlite3.Error, OSError) as cause:
-        raise unusable(what, cause, remedy, when_damaged) from cause
+        raise storage_error(what, cause, remedy, when_damaged) from cause
 
 
 def private_database(file: Path) -> Path:

@@ -12,15 +12,15 @@ from parley.core import nesting
 from parley.core.detached import start_detached
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, rewrite
-from parley.core.storage import using
+from parley.core.storage import storage_errors
 from parley.crew import requests as r
-from parley.crew.home import Address, address_file, crew_folder, daemon_lock
+from parley.crew.daemon_files import DaemonAddress, address_file, crew_folder, daemon_lock
 from parley.crew.operations import files
-from parley.crew.requests import R, Request
+from parley.crew.requests import CrewRequest, R
 from parley.crew.results import Ask, Transcript
 
-PATIENCE_SECONDS = 60
-AT_WORK = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
+TIMEOUT_SECONDS = 60
+ACTIVE_STATES = ("Running", "Idle", "AwaitingPeer")  # the states that end without a human
 
 
 class DaemonDownError(ParleyError):
@@ -28,18 +28,18 @@ class DaemonDownError(ParleyError):
         super().__init__("The crew is not running.", "Start it with `parley crew up --detach`.")
 
 
-class SettledError(UsageError):
+class AskClosedError(UsageError):
     def __init__(self, ask: str) -> None:
         super().__init__(f"No request {ask!r} is waiting.", "It may have been settled already.")
 
 
-def address() -> Address | None:
+def daemon_address() -> DaemonAddress | None:
     """The running daemon's. A dead one's port may be a stranger's now, so its lock must be held."""
     try:
-        found = Address.model_validate_json(address_file().read_bytes())
+        found = DaemonAddress.model_validate_json(address_file().read_bytes())
     except (OSError, ValidationError):
         return None
-    return found if _is_held() else None
+    return found if _is_daemon_locked() else None
 
 
 def require_human() -> None:
@@ -51,19 +51,19 @@ def require_human() -> None:
         )
 
 
-async def perform(request: Request[R]) -> R:
+async def perform(request: CrewRequest[R]) -> R:
     is_signed = isinstance(request, r.Start | r.Send) and request.sender != "user"
-    if not (is_signed or isinstance(request, r.LOOKING)):
+    if not (is_signed or isinstance(request, r.READ_ONLY)):
         require_human()
     if operation := files.OPERATIONS.get(type(request)):
         result: R = await operation(request)
         return result
-    if not (daemon := address()):
+    if not (daemon := daemon_address()):
         raise DaemonDownError
     return await _post(daemon, request)
 
 
-async def _post(daemon: Address, request: Request[R]) -> R:
+async def _post(daemon: DaemonAddress, request: CrewRequest[R]) -> R:
     import httpx
 
     try:
@@ -73,7 +73,7 @@ async def _post(daemon: Address, request: Request[R]) -> R:
                 f"{daemon.url}/api/{type(request).__name__}",
                 content=request.model_dump_json(),
                 headers={"Authorization": f"Bearer {daemon.token}"},
-                timeout=PATIENCE_SECONDS,
+                timeout=TIMEOUT_SECONDS,
             )
     except httpx.TimeoutException as cause:
         raise ParleyError("The crew does not answer.", "Stop it, and start it again.") from cause
@@ -124,13 +124,13 @@ async def updates(session: str) -> AsyncIterator[Transcript]:
         yield found
 
 
-async def open_ask(start: str) -> Ask:
+async def find_open_ask(start: str) -> Ask:
     """The question or approval whose id starts so."""
     found = [ask for ask in (await perform(r.Inbox())).asks if start and ask.id.startswith(start)]
     if len(found) > 1:
         raise UsageError(f"Several requests start with {start!r}.", "Give more of its id.")
     if not found:
-        raise SettledError(start)
+        raise AskClosedError(start)
     return found[0]
 
 
@@ -141,29 +141,29 @@ def log_file() -> Path:
 async def start_daemon(port: int = 0) -> None:
     """Start one that outlives this process, and wait until it is ready."""
     require_human()
-    with using(log_file()):
+    with storage_errors(log_file()):
         private_folder(crew_folder())
         failure = await anyio.to_thread.run_sync(
             start_detached, ["crew", "up", "--port", str(port)], log_file(), abandon_on_cancel=True
         )
-    if failure and _is_held():  # another client's was quicker
-        with anyio.move_on_after(PATIENCE_SECONDS):
-            while _is_held() and not address():  # noqa: ASYNC110
+    if failure and _is_daemon_locked():  # another client's was quicker
+        with anyio.move_on_after(TIMEOUT_SECONDS):
+            while _is_daemon_locked() and not daemon_address():  # noqa: ASYNC110
                 await anyio.sleep(0.1)
-    if failure and not address():
+    if failure and not daemon_address():
         raise ParleyError("The crew did not start.", failure)
 
 
 async def stop_daemon() -> None:
     await perform(r.Shutdown())
-    with anyio.move_on_after(PATIENCE_SECONDS):
-        while _is_held():  # noqa: ASYNC110
+    with anyio.move_on_after(TIMEOUT_SECONDS):
+        while _is_daemon_locked():  # noqa: ASYNC110
             await anyio.sleep(0.05)
         return
     raise ParleyError("The crew was told to stop, and is still running.")
 
 
-def _is_held() -> bool:
+def _is_daemon_locked() -> bool:
     try:
         with daemon_lock():
             return False
@@ -171,13 +171,13 @@ def _is_held() -> bool:
         return True
 
 
-def console() -> tuple[str, Path]:
+def console_link() -> tuple[str, Path]:
     """The console's link, and a private page that leads to it.
 
     A browser is given the page, because other users can read its command line.
     """
     require_human()
-    if not (daemon := address()):
+    if not (daemon := daemon_address()):
         raise DaemonDownError
     page = crew_folder() / "console.html"
     refresh = f'<meta http-equiv="refresh" content="0; url={html.escape(daemon.console)}">'

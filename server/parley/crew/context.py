@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from parley.core.errors import ParleyError
-from parley.crew.changes import Changes
+from parley.crew.change_signal import ChangeSignal
 from parley.crew.settings import DATABASE_VARIABLE, CrewSettings, crew_settings
-from parley.crew.store import Store
-from parley.crew.turn.tool import Caller
-from parley.engine.database import Database
+from parley.crew.store import CrewStore
+from parley.crew.turn.tool import ToolCaller
+from parley.engine.storage.database import Database
 
 RETRY_SECONDS = 2
 
@@ -21,13 +21,13 @@ logger = logging.getLogger(__name__)
 class Crew:
     def __init__(self, url: str) -> None:
         self._settings, self._config_problem = crew_settings(), ""
-        self.store = Store(self._settings.place)
+        self.store = CrewStore(self._settings.place)
         os.environ.pop(DATABASE_VARIABLE, None)  # agents inherit the rest
         self.database = Database()
-        self.changes = Changes()
+        self.changes = ChangeSignal()
         self.store.on_change = self.changes.announce
         self.url = url
-        self.callers: dict[str, Caller] = {}  # of the turns running here, by their tokens
+        self.callers: dict[str, ToolCaller] = {}  # of the turns running here, by their tokens
         self.channel_problems: dict[str, str] = {}
         self.closing = anyio.Event()
 
@@ -47,7 +47,7 @@ class Crew:
         self.database.close()
 
 
-async def persist(
+async def retry(
     work: Callable[[], Awaitable[object]],
     closing: anyio.Event,
     despite: type[Exception] = Exception,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from parley.core.text import printable, well_formed
 
-_TROUBLE = re.compile(
+_NOT_PORTABLE = re.compile(
     r'[<>:"/\\|?*~\t\n]'  # with ~, Windows has a second name for .git
     r"|\A[. ]|[. ]\Z|\A\Z"
     r"|\A(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z)",  # its devices
@@ -16,10 +16,10 @@ _TROUBLE = re.compile(
 
 def is_portable(name: str) -> bool:
     """Whether it names one visible file within a folder, on every system."""
-    return not _TROUBLE.search(name) and printable(well_formed(name)) == name
+    return not _NOT_PORTABLE.search(name) and printable(well_formed(name)) == name
 
 
-def child(folder: Path, name: str) -> Path:
+def find_child(folder: Path, name: str) -> Path:
     """As on macOS, names that differ in case or in how accents are typed are the same file."""
     alike = sorted(path for path in folder.glob("*") if _folded(path.name) == _folded(name))
     exact = [path for path in alike if path.name == name]

@@ -11,19 +11,19 @@ from parley.core.text import UNSPACED
 
 MAX_QUERY_CHARACTERS = 4_000
 # Of the words of the query or of the text, whichever has fewer. Below it, a match is chance.
-LEAST_SHARED = 1 / 3
-SHORTEST_PART = 3  # fewer letters are inside too many words
+MIN_SHARED_FRACTION = 1 / 3
+MIN_PARTIAL_LENGTH = 3  # fewer letters are inside too many words
 
-_GRAMMAR_WORDS = """
+_STOP_WORD_TEXT = """
     a about after again all also am an and any are as at be because been before but by can could d
     did do does don for from had has have he her here his how i if in into is it its just let ll m
     may me more must my no not now of on one only or our out please re s she should so some t than
     that the their them then there these they this those to up us ve was we were what when where
     which who why will with would you your
 """
-_GRAMMAR = frozenset(_GRAMMAR_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
 # Nearly every request holds one of these, so they count only when they are all that it says.
-_ROUTINE = frozenset(("add", "code", "fix", "get", "make", "need", "tell", "use", "want"))
+_COMMON_WORDS = frozenset(("add", "code", "fix", "get", "make", "need", "tell", "use", "want"))
 _PAIR = re.compile(f"{UNSPACED}(?=({UNSPACED})?)")
 
 
@@ -41,7 +41,7 @@ def rank(query: str, texts: Sequence[str], limit: int, *, partial: bool = False)
             " (text, content = '', tokenize = 'porter unicode61 remove_diacritics 2')"
         )
         index.executemany(
-            "insert into texts (rowid, text) values (?, ?)", enumerate(map(_spaced, texts))
+            "insert into texts (rowid, text) values (?, ?)", enumerate(map(_split_unspaced, texts))
         )
         holding = "select rowid from texts where texts match ?"
         holders = {word: {n for (n,) in index.execute(holding, (terms[word],))} for word in terms}
@@ -50,23 +50,23 @@ def rank(query: str, texts: Sequence[str], limit: int, *, partial: bool = False)
     if partial:
         lowered = [normalize("NFC", text).lower() for text in texts]
         for word, positions in holders.items():
-            if len(word) >= SHORTEST_PART:
+            if len(word) >= MIN_PARTIAL_LENGTH:
                 positions.update(n for n, text in enumerate(lowered) if word in text)
     shared = Counter(n for positions in holders.values() for n in sorted(positions))
     found: list[int] = []
     for n in dict.fromkeys([*ranked, *(n for n, _ in shared.most_common())]):
-        most = shared[n] / LEAST_SHARED
+        most = shared[n] / MIN_SHARED_FRACTION
         if len(found) < limit and (len(terms) <= most or len(_keywords(texts[n])) <= most):
             found.append(n)
     return found
 
 
 def _keywords(text: str) -> set[str]:
-    words = set(re.findall(r"[^\W_]+", _spaced(text).lower())) - _GRAMMAR
-    return words - _ROUTINE or words
+    words = set(re.findall(r"[^\W_]+", _split_unspaced(text).lower())) - _STOP_WORDS
+    return words - _COMMON_WORDS or words
 
 
-def _spaced(text: str) -> str:
+def _split_unspaced(text: str) -> str:
     """In scripts that put no spaces between words, each pair of letters stands for a word."""
     if text.isascii():
         return text

@@ -15,35 +15,35 @@ from parley.adapters.base import (
     Invocation,
     Spec,
 )
-from parley.adapters.policy import ReadRules
+from parley.adapters.read_access.policy import ReadRules
 from parley.core.secrets import without_secrets
 from parley.crew import personas
 from parley.crew.personas import skills
-from parley.engine.roster import Guise, Seat
+from parley.engine.agents.roster import Panelist, PersonaTarget
 
-_HANDOVER = (
+_READ_ONLY_NOTE = (
     "# The request\n\nHere you work alone, and can only read. Where the request below asks for a"
     " form of reply, use that form."
 )
 
 
-def guise(name: str) -> Guise:
+def guise(name: str) -> PersonaTarget:
     persona = personas.load(name)
-    return Guise(persona.target, partial(Panelist, persona))
+    return PersonaTarget(persona.target, partial(PersonaAgent, persona))
 
 
-class Panelist(Agent):
+class PersonaAgent(Agent):
     """It keeps its agent's name, so that quotas and a project's rules apply to that agent."""
 
-    def __init__(self, persona: personas.Persona, actor: Seat) -> None:
+    def __init__(self, persona: personas.Persona, actor: Panelist) -> None:
         agent, self._actor = actor.agent, actor
         self.name, self.vendor, self.title = agent.name, agent.vendor, f"crew:{persona.name}"
-        self.multi_turn, self.toolless = agent.multi_turn, agent.toolless
+        self.multi_turn, self.can_disable_tools = agent.multi_turn, agent.can_disable_tools
         self.turns_at_once = agent.turns_at_once
         self.takes_any_effort = agent.takes_any_effort
         self.reach, self.max_hidden = agent.reach, agent.max_hidden
-        known = skills.section(skills.available(persona))
-        parts = filter(None, [personas.character(persona), known, _HANDOVER])
+        known = skills.prompt_section(skills.available(persona))
+        parts = filter(None, [personas.prompt_section(persona), known, _READ_ONLY_NOTE])
         self.opening = without_secrets("".join(f"{part}\n\n" for part in parts))
 
     def status(self) -> AgentStatus:
@@ -58,7 +58,7 @@ class Panelist(Agent):
     @asynccontextmanager
     async def open(self, spec: Spec) -> AsyncIterator[Conversation]:
         async with self._actor.agent.open(self._for_actor(spec)) as conversation:
-            yield _InCharacter(conversation, self.opening)
+            yield _PersonaConversation(conversation, self.opening)
 
     def _for_actor(self, spec: Spec) -> Spec:
         if spec.access != "read" or spec.supervision:
@@ -68,7 +68,7 @@ class Panelist(Agent):
 
 
 @dataclass
-class _InCharacter:
+class _PersonaConversation:
     conversation: Conversation
     opening: str
 

@@ -48,7 +48,7 @@ MissionName = Annotated[
 Id = Annotated[str, _matching("[0-9a-f]{10}", "use ten of 0-9 and a-f")]
 
 
-class Request(InputModel, Generic[R]):
+class CrewRequest(InputModel, Generic[R]):
     @classmethod
     def returns(cls) -> type[R]:
         given = (getattr(base, "__pydantic_generic_metadata__", {}) for base in cls.__mro__)
@@ -56,21 +56,21 @@ class Request(InputModel, Generic[R]):
         return result
 
 
-class Status(Request[results.CrewStatus]):
+class Status(CrewRequest[results.CrewStatus]):
     pass
 
 
-class Watch(Request[results.Changed]):
+class Watch(CrewRequest[results.Changed]):
     """Returns once anything has changed, or after 25 seconds."""
 
     after: int | None = Field(None, description="The revision last seen. Null returns at once.")
 
 
-class Shutdown(Request[results.Acknowledged]):
+class Shutdown(CrewRequest[results.Acknowledged]):
     pass
 
 
-class Start(Request[results.CrewSession]):
+class Start(CrewRequest[results.CrewSession]):
     persona: Name = DEFAULT_PERSONA
     task: Text
     folder: Name = Field(description="The project's absolute path.")
@@ -81,7 +81,7 @@ class Start(Request[results.CrewSession]):
     id: Id | None = Field(None, description="The new session's. A repeat starts nothing.")
 
 
-class ListSessions(Request[results.CrewSessions]):
+class ListSessions(CrewRequest[results.CrewSessions]):
     """With `words` or `state`, only the sessions that fit and those above them."""
 
     folder: Name | None = Field(None, description="Only those in or below it.")
@@ -90,12 +90,12 @@ class ListSessions(Request[results.CrewSessions]):
     limit: int = Field(100, ge=1, le=5000, description="Trees.")
 
 
-class Show(Request[results.Transcript]):
+class Show(CrewRequest[results.Transcript]):
     session: Name = Field(description="Its id, or the start of it.")
     after: int = Field(0, ge=0, lt=2**31, description="The number of the last entry already held.")
 
 
-class Send(Request[results.CrewSession]):
+class Send(CrewRequest[results.CrewSession]):
     """From the user, it also answers the session's open questions and renews its budget."""
 
     session: Name
@@ -104,26 +104,26 @@ class Send(Request[results.CrewSession]):
     id: Id | None = Field(None, description="The message's. A repeat sends nothing.")
 
 
-class Stop(Request[results.CrewSession]):
+class Stop(CrewRequest[results.CrewSession]):
     """Ends it and those below it. A message starts it again."""
 
     session: Name
 
 
-class Delete(Request[results.Acknowledged]):
+class Delete(CrewRequest[results.Acknowledged]):
     """Removes a whole tree that is not working, with its logs."""
 
     session: Name
 
 
-class Diff(Request[results.TurnDiff]):
+class Diff(CrewRequest[results.TurnDiff]):
     """Shows what one turn did to files."""
 
     session: Name
     turn: int | None = Field(None, description="Null is the last that changed a file.")
 
 
-class Undo(Request[results.Undone]):
+class Undo(CrewRequest[results.Undone]):
     """Takes one turn's changes out of the files, and keeps later edits. A conflict does nothing."""
 
     session: Name
@@ -132,37 +132,37 @@ class Undo(Request[results.Undone]):
     unsaved: list[str] = Field([], description="The real paths of an editor's unsaved files.")
 
 
-class Inbox(Request[results.Asks]):
+class Inbox(CrewRequest[results.Asks]):
     pass
 
 
-class Answer(Request[results.CrewSession]):
+class Answer(CrewRequest[results.CrewSession]):
     ask: Name
     text: Text
 
 
-class Decide(Request[results.CrewSession]):
+class Decide(CrewRequest[results.CrewSession]):
     ask: Name
     allow: bool
     reason: Text | None = None
 
 
-class ListPersonas(Request[results.Personas]):
+class ListPersonas(CrewRequest[results.Personas]):
     pass
 
 
-class SavePersona(Request[Persona]):
+class SavePersona(CrewRequest[Persona]):
     """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
 
     persona: Persona
     base: Persona | None = Field(None, description="As it was read. Null for a new persona.")
 
 
-class RemovePersona(Request[results.Removed]):
+class RemovePersona(CrewRequest[results.Removed]):
     name: Name
 
 
-class DraftPersona(Request[Persona]):
+class DraftPersona(CrewRequest[Persona]):
     """The assistant writes one, or revises `current`. Nothing is saved."""
 
     name: Name
@@ -171,11 +171,11 @@ class DraftPersona(Request[Persona]):
     target: Name | None = None
 
 
-class ListMissions(Request[results.Missions]):
+class ListMissions(CrewRequest[results.Missions]):
     pass
 
 
-class SaveMission(Request[results.Mission]):
+class SaveMission(CrewRequest[results.Mission]):
     """Only the fields that differ from `base` are changed, and only if nobody else changed them."""
 
     name: MissionName
@@ -189,55 +189,55 @@ class SaveMission(Request[results.Mission]):
     base: results.Mission | None = Field(None, description="As it was read. Null for a new one.")
 
 
-class PauseMission(Request[results.Mission]):
+class PauseMission(CrewRequest[results.Mission]):
     name: Name
     paused: bool = True
 
 
-class RunMission(Request[results.Mission]):
+class RunMission(CrewRequest[results.Mission]):
     name: Name
 
 
-class RemoveMission(Request[results.Acknowledged]):
+class RemoveMission(CrewRequest[results.Acknowledged]):
     name: Name
 
 
-class ListPages(Request[results.Pages]):
+class ListPages(CrewRequest[results.Pages]):
     pass
 
 
-class ReadPage(Request[Page]):
+class ReadPage(CrewRequest[Page]):
     name: Name
     revision: Name | None = Field(None, description="One from its history. Null is the latest.")
 
 
-class WritePage(Request[Page]):
+class WritePage(CrewRequest[Page]):
     name: Name
     text: str
     base: Name | None = Field(None, description="The revision that was read. Null for a new page.")
 
 
-class RemovePage(Request[results.Acknowledged]):
+class RemovePage(CrewRequest[results.Acknowledged]):
     name: Name
 
 
-class PageHistory(Request[results.Revisions]):
+class PageHistory(CrewRequest[results.Revisions]):
     name: Name
 
 
-class SearchWiki(Request[results.PageHits]):
+class SearchWiki(CrewRequest[results.PageHits]):
     query: Text
 
 
-class ListMemories(Request[results.Memories]):
+class ListMemories(CrewRequest[results.Memories]):
     persona: Name | None = None
 
 
-class Forget(Request[results.Acknowledged]):
+class Forget(CrewRequest[results.Acknowledged]):
     memory: Name
 
 
-class Render(Request[results.Rendered]):
+class Render(CrewRequest[results.Rendered]):
     """Markdown as HTML that loads and runs nothing."""
 
     texts: list[str] = Field(max_length=1000)
@@ -245,7 +245,7 @@ class Render(Request[results.Rendered]):
 
 
 # Those that change nothing and spend nothing.
-LOOKING = (
+READ_ONLY = (
     *(Status, Watch, ListSessions, Show, Inbox, ListPersonas, ListMissions),
     *(ListPages, ReadPage, PageHistory, SearchWiki, ListMemories, Render),
 )

@@ -8,8 +8,8 @@ from pydantic import ConfigDict, Field
 
 from parley.core.model import Model
 from parley.core.paths import config_file
-from parley.crew.home import crew_folder
-from parley.engine.config import Duration, user_settings, validated
+from parley.crew.daemon_files import crew_folder
+from parley.engine.settings.config import Duration, user_settings, validated
 
 DATABASE_VARIABLE = "PARLEY_CREW_DATABASE"
 
@@ -44,12 +44,12 @@ class ChannelSettings(Model):
     groups: list[str | int] = Field([], description="Where it may talk though others can read.")
     token_env: str | None = Field(None, description="The variable that holds its secret.")
 
-    def hears(self, sender: str) -> bool:
+    def allows_sender(self, sender: str) -> bool:
         return sender in map(str, self.allow)
 
-    def speaks_in(self, conversation: str) -> bool:
+    def allows_conversation(self, conversation: str) -> bool:
         """A private conversation has the id of its sender."""
-        return self.hears(conversation) or conversation in map(str, self.groups)
+        return self.allows_sender(conversation) or conversation in map(str, self.groups)
 
 
 class CrewSettings(Model):

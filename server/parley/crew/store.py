@@ -13,13 +13,13 @@ from sqlalchemy import Connection
 
 from parley.core.errors import UsageError, too_new
 from parley.core.files import private_folder
-from parley.core.storage import MOVE_HOME, StorageError, private_database, unusable
+from parley.core.storage import REMEDY_MOVE_HOME, StorageError, private_database, storage_error
 from parley.crew import tables
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-CHANGED = "parley_crew"  # what PostgreSQL notifies other workers on
+NOTIFY_CHANNEL = "parley_crew"  # what PostgreSQL notifies other workers on
 _WRITERS_LOCK = 0x63726577
 _CONNECTION = {
     "connect_timeout": 10,
@@ -32,7 +32,7 @@ _CONNECTION = {
 
 
 def _add_edits(db: Connection) -> None:
-    tables.seen.create(db)
+    tables.seen_files.create(db)
     tables.edits.create(db)
 
 
@@ -40,7 +40,7 @@ def _add_edits(db: Connection) -> None:
 _UPGRADES = {1: _add_edits}
 
 
-class Store:
+class CrewStore:
     def __init__(self, place: Path | str) -> None:
         """`place` is a SQLite file, or a PostgreSQL URL."""
         self.is_shared = isinstance(place, str)
@@ -71,7 +71,7 @@ class Store:
                 db.exec_driver_sql("begin immediate")
             yield db
             if self.is_shared and not quietly:
-                db.exec_driver_sql(f"notify {CHANGED}")
+                db.exec_driver_sql(f"notify {NOTIFY_CHANNEL}")
         if not quietly:
             self.on_change()
 
@@ -112,8 +112,10 @@ class Store:
         try:
             yield
         except (sql.exc.DBAPIError, driver, OSError) as error:
-            remedy = "Check that it is running, and its URL." if self.is_shared else MOVE_HOME
-            raise unusable(self._name, getattr(error, "orig", error), remedy) from error
+            remedy = (
+                "Check that it is running, and its URL." if self.is_shared else REMEDY_MOVE_HOME
+            )
+            raise storage_error(self._name, getattr(error, "orig", error), remedy) from error
 
 
 def _sqlite(file: Path) -> sql.Engine:

@@ -74,7 +74,7 @@ entries = Table(
 )
 
 # What a session last read or wrote of each file, by its real path.
-seen = Table(
+seen_files = Table(
     "crew_seen",
     metadata,
     _session(primary_key=True),
@@ -116,7 +116,7 @@ asks = Table(
 
 # A session is owed an answer by a peer: after the turn that reads an entry or, with none, when
 # the peer is done.
-debts = Table(
+awaited_replies = Table(
     "crew_debts",
     metadata,
     _session(),
@@ -168,10 +168,12 @@ posts = Table(
     sqlite_autoincrement=True,  # one that is deleted while being sent leaves its id to no other
 )
 
-bindings = Table("crew_bindings", metadata, Column("thread", Text, primary_key=True), _session())
+thread_sessions = Table(
+    "crew_bindings", metadata, Column("thread", Text, primary_key=True), _session()
+)
 
 # The messages that have been acted on. The thread is a channel's, or else a session's id.
-heard = Table(
+received_messages = Table(
     "crew_heard",
     metadata,
     Column("thread", Text, primary_key=True),

@@ -84,7 +84,7 @@ class Noted(Model):
     text: str
 
 
-OfAttempt = AttemptChanged | TextAdded | TextReplaced | ToolUsed | WaitChanged
+AttemptEvent = AttemptChanged | TextAdded | TextReplaced | ToolUsed | WaitChanged
 Event = Annotated[
     StatusChanged
     | AttemptChanged

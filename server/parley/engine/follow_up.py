@@ -7,11 +7,12 @@ from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
-from parley.engine.dialogue.resuming import resume
-from parley.engine.history import History
-from parley.engine.phrases import plain_findings
+from parley.core.tracking import moved_lines
+from parley.engine.agents.targets import numbered_labels
+from parley.engine.dialogue.resume import resume
 from parley.engine.project import is_uri
-from parley.engine.report import report
+from parley.engine.reporting.phrases import plain_findings
+from parley.engine.reporting.report import report
 from parley.engine.requests import (
     AnyRequest,
     AskRequest,
@@ -34,7 +35,8 @@ from parley.engine.results import (
     RunResult,
     target_of,
 )
-from parley.engine.saved_requests import (
+from parley.engine.storage.history import History
+from parley.engine.storage.saved_requests import (
     SavedCompareRequest,
     SavedConverseRequest,
     SavedDebateRequest,
@@ -42,8 +44,6 @@ from parley.engine.saved_requests import (
     SavedFuseRequest,
     SavedReviewRequest,
 )
-from parley.engine.targets import numbered
-from parley.engine.tracking import moved_lines
 
 Q = TypeVar("Q", bound=Question)
 
@@ -57,12 +57,12 @@ def follow_up(
     request: AskRequest | FuseRequest | CompareRequest | DebateRequest | ConverseRequest
     match earlier:
         case AskRequest():
-            request = _after(earlier, prompt, result.of_kind(AskResult).answer)
+            request = _next_question(earlier, prompt, result.of_kind(AskResult).answer)
             request.agent = result.targets[0]
         case SavedFuseRequest():
-            request = _to_the_panel(earlier, result.of_kind(FuseResult), prompt)
+            request = _after_fuse(earlier, result.of_kind(FuseResult), prompt)
         case SavedCompareRequest():
-            request = _to_each(earlier, result.of_kind(CompareResult), prompt)
+            request = _after_compare(earlier, result.of_kind(CompareResult), prompt)
         case SavedReviewRequest():
             review = result.of_kind(ReviewResult)
             request = _about_review(earlier, review, _reviewers(history, review), prompt)
@@ -80,7 +80,7 @@ def follow_up(
     return request, Path(result.cwd)
 
 
-def _after(question: Q, prompt: str, answer: str) -> Q:
+def _next_question(question: Q, prompt: str, answer: str) -> Q:
     """A copy of `question` that asks `prompt`, with the old prompt and `answer` as history."""
     exchange = Exchange(question=question.prompt, answer=answer)
     return question.model_copy(update={"prompt": prompt, "earlier": [*question.earlier, exchange]})
@@ -98,11 +98,11 @@ def _about_report(task: str, result: RunResult, prompt: str) -> AskRequest:
     return AskRequest(prompt=prompt, earlier=[exchange], agent=result.targets[0])
 
 
-def _to_the_panel(
+def _after_fuse(
     earlier: SavedFuseRequest, result: FuseResult, prompt: str
 ) -> AskRequest | FuseRequest:
     """Ask the panelists who answered again. If only one did, this is an ask."""
-    request = _after(earlier, prompt, result.answer)
+    request = _next_question(earlier, prompt, result.answer)
     panel = [target_of(label) for label in _answered(result)]
     if len(panel) == 1:
         shared = request.model_dump(include=set(PlainQuestion.model_fields))
@@ -116,15 +116,21 @@ def _to_the_panel(
     return request
 
 
-def _to_each(earlier: SavedCompareRequest, result: CompareResult, prompt: str) -> CompareRequest:
+def _after_compare(
+    earlier: SavedCompareRequest, result: CompareResult, prompt: str
+) -> CompareRequest:
     """Ask the panelists who answered again, each with its own reply and patch."""
-    request = _after(earlier, prompt, "")
-    seats = _answered(result)
-    request.panel = panel = [target_of(label) for label in seats]
-    labels = dict(zip(seats, numbered(panel), strict=True))  # NAME#2 is NAME once NAME has gone
+    request = _next_question(earlier, prompt, "")
+    panelists = _answered(result)
+    request.panel = panel = [target_of(label) for label in panelists]
+    labels = dict(
+        zip(panelists, numbered_labels(panel), strict=True)
+    )  # NAME#2 is NAME once NAME has gone
 
-    def moved(by_seat: Mapping[str, str]) -> dict[str, str]:
-        return {labels[seat]: text for seat, text in by_seat.items() if seat in labels}
+    def moved(by_panelist: Mapping[str, str]) -> dict[str, str]:
+        return {
+            labels[panelist]: text for panelist, text in by_panelist.items() if panelist in labels
+        }
 
     replies = (attempt for attempt in result.attempts if attempt.role == "panelist")
     request.earlier[-1].replies = {attempt.target: attempt.text for attempt in replies}

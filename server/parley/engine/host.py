@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError
-from parley.engine.database import Database
 from parley.engine.events import Event, Listener, StatusChanged
-from parley.engine.history import History
-from parley.engine.pool import Pool
+from parley.engine.execution.launcher import warm_pool
+from parley.engine.execution.pool import Pool
+from parley.engine.files.tree import file_fingerprint
 from parley.engine.project import Project
 from parley.engine.results import RunResult
 from parley.engine.run import Run
-from parley.engine.seating import warm
-from parley.engine.tree import content_of
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 
 REFILL_SECONDS = 0.1  # the answer is shown first
 
@@ -24,12 +24,12 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Owned:
+class _OwnedRun:
     run: Run[RunResult]
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Host:
+class RunHost:
     """Starts runs in the background, with one pool of agents for all of them.
 
     Its methods also accept the id of a run that another process owns.
@@ -38,32 +38,36 @@ class Host:
     def __init__(self, database: Database) -> None:
         self.history = History(database)
         self._pool = Pool()
-        self._owned: dict[str, _Owned] = {}
+        self._owned: dict[str, _OwnedRun] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self, run: Run[RunResult], listener: Listener | None = None) -> asyncio.Event:
         """Start a run, and return an event that is set when it has ended."""
-        self._owned[run.result.run] = owned = _Owned(run)
+        self._owned[run.result.run] = owned = _OwnedRun(run)
         self._spawn(self._carry_out(owned, listener))
         return owned.ended
 
     def prepare(self, project: Project) -> None:
         """Start the default panel and its judge, since the user seems about to ask."""
-        from parley.engine.fuse import choose_lineup
+        from parley.engine.questions.fuse import choose_panel_and_judge
 
         if any(not owned.ended.is_set() for owned in self._owned.values()):
             return  # they would slow that run down, and its end refills the pool
         with suppress(ParleyError):  # the run will say what is wrong
-            seats, judge, _ = choose_lineup(project, None, None)
+            panelists, judge, _ = choose_panel_and_judge(project, None, None)
             folder = project.exposed(project.folder)
-            self._spawn(warm(self._pool, project, [(seat, folder) for seat in (*seats, judge)]))
+            self._spawn(
+                warm_pool(
+                    self._pool, project, [(panelist, folder) for panelist in (*panelists, judge)]
+                )
+            )
 
     def saved(self, file: str) -> None:
         """Note that the editor wrote or moved a file, so that no run reports it as changed."""
         for owned in self._owned.values():
             project = owned.run.project
             with suppress(OSError):
-                project.saved_in_editor[project.name(file)] = content_of(Path(file))
+                project.saved_in_editor[project.name(file)] = file_fingerprint(Path(file))
 
     def latest(self) -> str:
         """The id of the newest run that is still running here."""
@@ -113,7 +117,7 @@ class Host:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _carry_out(self, owned: _Owned, listener: Listener | None) -> None:
+    async def _carry_out(self, owned: _OwnedRun, listener: Listener | None) -> None:
         def listen(event: Event) -> None:
             if listener:
                 listener(event)
@@ -121,7 +125,7 @@ class Host:
                 owned.ended.set()
 
         try:
-            await owned.run.execute_in(self._pool, listen, linger=True)
+            await owned.run.execute_in(self._pool, listen, keep_late_replies=True)
         except ParleyError:
             pass  # the result has failed, and says why
         except Exception:
@@ -131,4 +135,4 @@ class Host:
             del self._owned[owned.run.result.run]
         await asyncio.sleep(REFILL_SECONDS)
         with suppress(ParleyError):  # the config may have changed during the run
-            await warm(self._pool, owned.run.project.anew(), owned.run.seating.pooled)
+            await warm_pool(self._pool, owned.run.project.reopen(), owned.run.launcher.pooled)

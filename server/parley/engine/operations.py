@@ -11,9 +11,7 @@ from parley.adapters.base import Agent
 from parley.core.errors import UsageError, reason
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
-from parley.engine import kept_copies
-from parley.engine.config import Choices
-from parley.engine.database import Database
+from parley.engine.files import copy_cache
 from parley.engine.project import Project, file_behind, is_uri, refuse_own_folder, repository
 from parley.engine.requests import (
     AnyRequest,
@@ -30,6 +28,8 @@ from parley.engine.requests import (
 )
 from parley.engine.results import PullRequest, RunResult
 from parley.engine.run import Run
+from parley.engine.settings.config import Choices
+from parley.engine.storage.database import Database
 
 
 async def plan(
@@ -49,7 +49,7 @@ async def plan(
         refuse_own_folder(folder)
     open_project = partial(Project, folder, database, about=about, editor=editor, agents=agents)
     if isinstance(request, PlainQuestion) and request.pull_request:
-        root = _clone(about, folder)
+        root = _checkout_root(about, folder)
         return await _plan_question(request, request.pull_request, root, open_project)
     review = request.review if isinstance(request, FixRequest) else request
     if not (isinstance(review, ReviewRequest) and review.pr is not None):
@@ -57,21 +57,21 @@ async def plan(
 
     from parley.engine.pulls.operation import plan_pull
 
-    pull = await plan_pull(review, _clone(about, folder), open_project)
+    pull = await plan_pull(review, _checkout_root(about, folder), open_project)
     if not isinstance(request, FixRequest):
         return pull
 
-    from parley.engine.fix.operation import Fix
+    from parley.engine.fix.operation import FixRun
 
-    return await Fix.plan_for_pull(request, pull)
+    return await FixRun.plan_for_pull(request, pull)
 
 
 async def _plan_question(
     question: AnyRequest, pull: PullRequest, root: Path, open_project: Callable[..., Project]
 ) -> Run[RunResult]:
     """Plan a question about a pull request. Agents read its head, as its reviewers did."""
-    from parley.engine.git import Git
-    from parley.engine.pulls.rules import under_base_rules
+    from parley.engine.files.git import Git
+    from parley.engine.pulls.base_rules import under_base_rules
 
     git = Git(root)
     run = await _plan(await under_base_rules(open_project, git, pull), question)
@@ -83,37 +83,37 @@ async def _plan(project: Project, request: AnyRequest) -> Run[RunResult]:
     """Plan by kind. Each kind is imported only when it is needed, to keep start-up short."""
     match request:
         case AskRequest():
-            from parley.engine.ask import Ask
+            from parley.engine.questions.ask import AskRun
 
-            return await Ask.plan(project, request)
+            return await AskRun.plan(project, request)
         case FuseRequest():
-            from parley.engine.fuse import Fuse
+            from parley.engine.questions.fuse import FuseRun
 
-            return await Fuse.plan(project, request)
+            return await FuseRun.plan(project, request)
         case CompareRequest():
-            from parley.engine.compare.operation import Compare
+            from parley.engine.compare.operation import CompareRun
 
-            return await Compare.plan(project, request)
+            return await CompareRun.plan(project, request)
         case DebateRequest():
-            from parley.engine.dialogue.debate import Debate
+            from parley.engine.dialogue.debate import DebateRun
 
-            return await Debate.plan(project, request)
+            return await DebateRun.plan(project, request)
         case ConverseRequest():
-            from parley.engine.dialogue.converse import Converse
+            from parley.engine.dialogue.converse import ConverseRun
 
-            return await Converse.plan(project, request)
+            return await ConverseRun.plan(project, request)
         case ReviewRequest():
-            from parley.engine.review.operation import Review
+            from parley.engine.review.operation import ReviewRun
 
-            return await Review.plan(project, request)
+            return await ReviewRun.plan(project, request)
         case ProveRequest():
-            from parley.engine.proof.operation import Prove
+            from parley.engine.proof.operation import ProveRun
 
-            return await Prove.plan(project, request)
+            return await ProveRun.plan(project, request)
         case FixRequest():
-            from parley.engine.fix.operation import Fix
+            from parley.engine.fix.operation import FixRun
 
-            return await Fix.plan(project, request)
+            return await FixRun.plan(project, request)
 
 
 async def recover(database: Database) -> None:
@@ -122,17 +122,17 @@ async def recover(database: Database) -> None:
     Copies that have long been unused go too.
     """
     if any(database.worktrees.glob("*/")):
-        from parley.engine.compare.worktrees import rescue_all
+        from parley.engine.compare.worktrees import recover_unsaved_patches
 
-        await rescue_all(database)
-    kept_copies.trim()
+        await recover_unsaved_patches(database)
+    copy_cache.trim()
     if any((database.folder / "copies").glob("*/")):
-        from parley.engine.copies import sweep
+        from parley.engine.files.copies import remove_abandoned
 
-        await anyio.to_thread.run_sync(sweep)
+        await anyio.to_thread.run_sync(remove_abandoned)
 
 
-def _clone(about: Path | None, folder: Path) -> Path:
+def _checkout_root(about: Path | None, folder: Path) -> Path:
     """The checkout that holds the file in question, or else the folder."""
     return (about and repository(about)) or repository(folder.resolve()) or folder
 

@@ -9,19 +9,19 @@ from urllib.parse import unquote, urlsplit
 
 from parley.adapters.base import Agent
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.providers import refuse_other_provider
+from parley.adapters.project_providers import refuse_other_provider
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, read_text
 from parley.core.paths import data_folder, is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import well_formed
-from parley.engine.config import Choices, Settings, load_settings, project_files
-from parley.engine.database import Database
-from parley.engine.outgoing import RestrictedTexts
-from parley.engine.roster import Roster, Seat
+from parley.engine.agents.roster import Panelist, Roster
+from parley.engine.prompts.masking import RestrictedTexts
+from parley.engine.settings.config import Choices, Settings, load_settings, project_files
+from parley.engine.storage.database import Database
 
 if TYPE_CHECKING:
-    from parley.engine.history import History
+    from parley.engine.storage.history import History
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -59,7 +59,7 @@ def empty_folder(database: Database) -> Path:
         return private_folder(database.folder / _EMPTY)
 
 
-def is_private(folder: Path) -> bool:
+def is_private_folder(folder: Path) -> bool:
     """Whether a folder contains the user's home, or is a folder of credentials."""
     return Path.home().resolve().is_relative_to(folder) or is_credential_file(str(folder / "_"))
 
@@ -93,7 +93,7 @@ class Project:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.")
         given = partial(Project, editor=editor, agents=agents, base_rules=base_rules)
-        self.anew = partial(given, folder, database, about=about)
+        self.reopen = partial(given, folder, database, about=about)
         self.folder = near = folder.resolve()
         if about:
             about = (folder / about).resolve()
@@ -112,7 +112,7 @@ class Project:
         self.saved_in_editor: dict[str, object] = {}  # during the run: fingerprints, by name
         self.given_agents = agents
         self.base_rules = base_rules
-        self.is_a_strangers = False  # a checkout of a pull request, with no file of the user's
+        self.is_untrusted = False  # a checkout of a pull request, with no file of the user's
         self.rules = base_rules or self.root  # where its settings and instruction files are
         files = self.project_files(about.parent if about and base_rules else near)
         self.settings = load_settings(near, editor, files) if agents is None else Settings()
@@ -121,7 +121,7 @@ class Project:
 
     @cached_property
     def history(self) -> "History":
-        from parley.engine.history import History  # a plain run has no need of it
+        from parley.engine.storage.history import History  # a plain run has no need of it
 
         return History(self.database)
 
@@ -140,20 +140,20 @@ class Project:
 
     def exposed(self, folder: Path) -> Path:
         """The folder that agents start in. For a loose file in the home, it is an empty one."""
-        is_hidden = self._is_about_a_file and is_private(folder)
+        is_hidden = self._is_about_a_file and is_private_folder(folder)
         return empty_folder(self.database) if is_hidden else folder
 
-    def check_provider(self, seat: Seat) -> None:
+    def check_provider(self, panelist: Panelist) -> None:
         """Raise if the agent's own settings in this project choose another provider for it."""
         if self.given_agents is None:
-            name = seat.agent.name
+            name = panelist.agent.name
             steps = (*reversed(self.folder.parents), self.folder)
             folders = [folder for folder in steps if folder.is_relative_to(self.root)]
             definition = self.settings.agents.get(name, AgentDefinition())
-            if not self.is_a_strangers:
-                refuse_other_provider(name, definition, folders, seat.target.model)
+            if not self.is_untrusted:
+                refuse_other_provider(name, definition, folders, panelist.target.model)
             if self.base_rules:
-                refuse_other_provider(name, definition, [self.base_rules], seat.target.model)
+                refuse_other_provider(name, definition, [self.base_rules], panelist.target.model)
 
     def key(self, path: str) -> str:
         """The name under which a file is stored: its real path, or a buffer's URI."""

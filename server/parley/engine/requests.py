@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from parley.core.model import Model
-from parley.engine.config import Duration, Panel
 from parley.engine.results import PullRequest
+from parley.engine.settings.config import Duration, Panel
 
 MIN_CONTEXT = 200
 MAX_TURNS = 50

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, model_validator
 
-from parley.adapters.base import Failure, Usage
+from parley.adapters.base import FailureKind, Usage
 from parley.core.model import Model
-from parley.engine.review.claims import SEVERITIES, Severity, agent_of
+from parley.engine.review.claim import SEVERITIES, Severity, agent_of
 
 RunStatus = Literal["running", "complete", "partial", "failed", "cancelled", "interrupted"]
 Status = Literal["new", "still_open", "changed", "fixed", "dismissed"]
@@ -34,7 +34,7 @@ class Attempt(Model):
     status: Literal["running", "complete", "failed", "cancelled", "interrupted"] = "running"
     text: str = ""
     error: str | None = Field(None, description="What went wrong, then what to do about it.")
-    failure: Failure | None = None
+    failure: FailureKind | None = None
     waiting: str | None = Field(None, description="Why it is waiting to try again, while it is.")
     seconds: float = 0
     usage: Usage | None = None
@@ -413,7 +413,7 @@ class FindingOutcome(Model):
     is_new: bool = Field(False, description="It was raised about the fixer's changes.")
 
     @property
-    def is_brought(self) -> bool:
+    def is_introduced(self) -> bool:
         """Whether applying the patch would add it to the user's open findings."""
         return self.is_new and self.outcome != "fixed"
 
@@ -436,7 +436,7 @@ class FixResult(Patched):
     def fails_its_check(self) -> bool:
         return any(patch.check and patch.check.status != "passed" for patch in self.patches)
 
-    def having(self, outcome: FixOutcome) -> list[FindingOutcome]:
+    def with_outcome(self, outcome: FixOutcome) -> list[FindingOutcome]:
         return [each for each in self.outcomes if each.outcome == outcome]
 
     def add_patch(self, patch: Patch) -> None:

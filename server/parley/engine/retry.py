@@ -7,9 +7,9 @@ from typing import TypeVar, assert_never
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
-from parley.engine.config import Panel
-from parley.engine.dialogue.resuming import resume
-from parley.engine.history import History
+from parley.core.tracking import moved_lines
+from parley.engine.agents.targets import Target, numbered_labels
+from parley.engine.dialogue.resume import resume
 from parley.engine.project import is_uri
 from parley.engine.requests import (
     AskRequest,
@@ -28,7 +28,9 @@ from parley.engine.results import (
     RunResult,
     target_of,
 )
-from parley.engine.saved_requests import (
+from parley.engine.settings.config import Panel
+from parley.engine.storage.history import History
+from parley.engine.storage.saved_requests import (
     SavedCompareRequest,
     SavedConverseRequest,
     SavedDebateRequest,
@@ -37,11 +39,9 @@ from parley.engine.saved_requests import (
     SavedRequest,
     SavedReviewRequest,
 )
-from parley.engine.targets import Target, numbered
-from parley.engine.tracking import moved_lines
 
 Work = TypeVar("Work", Attempt, Patch)
-_SEATED = ("panelist", "proposer", "critic", "speaker")
+_PANEL_ROLES = ("panelist", "proposer", "critic", "speaker")
 
 
 def retry(
@@ -62,7 +62,7 @@ def retry(
         raise UsageError(f"Nothing failed in run {run}.")
     if substitute:
         targets = substitute.split(",") if isinstance(substitute, str) else substitute
-        _reseat(request, result, [str(Target.parse(target)) for target in targets])
+        _substitute(request, result, [str(Target.parse(target)) for target in targets])
     match request:
         case AskRequest() | ProveRequest():
             request.agent = result.targets[0]
@@ -73,7 +73,7 @@ def retry(
         case SavedReviewRequest():
             _continue_review(request, result, unsaved)
         case SavedFixRequest():
-            _go_on_fixing(history, request, result.of_kind(FixResult), unsaved)
+            _continue_fix(history, request, result.of_kind(FixResult), unsaved)
         case SavedDebateRequest() | SavedConverseRequest():
             request, _ = resume(history, run)
             request.a, request.b = result.targets
@@ -103,17 +103,19 @@ def _continue_review(
     request.panel = result.targets
     fresh = (a for a in result.attempts if a.status == "complete" and not a.reused)
     request.kept += [attempt for attempt in fresh if attempt.about]
-    _read_anew(request, result.started, unsaved)
+    _refresh_texts(request, result.started, unsaved)
 
 
-def _go_on_fixing(
+def _continue_fix(
     history: History, request: SavedFixRequest, result: FixResult, unsaved: Mapping[str, str] | None
 ) -> None:
     """Start from the patch and the disputes so far. A review that was complete is reused."""
     request.agent = result.targets[0]
     request.buffers = dict(unsaved or {})
     request.draft = next((patch.diff for patch in result.patches), request.draft)
-    request.disputes |= {each.finding.id: each.reason or "" for each in result.having("disputed")}
+    request.disputes |= {
+        each.finding.id: each.reason or "" for each in result.with_outcome("disputed")
+    }
     if result.review:
         request.review.fresh = False
         with suppress(UsageError):  # nothing failed in it, or it has been deleted
@@ -122,7 +124,9 @@ def _go_on_fixing(
             request.review = review
 
 
-def _read_anew(request: ReviewRequest, started: float, unsaved: Mapping[str, str] | None) -> None:
+def _refresh_texts(
+    request: ReviewRequest, started: float, unsaved: Mapping[str, str] | None
+) -> None:
     """Replace the saved texts with the current ones, and move the selections to match."""
     old = request.buffers
     if unsaved is None:  # with no editor to ask, a text is used until its file is saved
@@ -149,9 +153,11 @@ def _was_saved(file: str, since: float) -> bool:
     return False
 
 
-def _reseat(request: SavedRequest, result: RunResult, substitutes: Sequence[str]) -> None:
+def _substitute(request: SavedRequest, result: RunResult, substitutes: Sequence[str]) -> None:
     """Put substitutes in place of unfinished panelists. Each reply stays with its author."""
-    unfinished = {a.target for a in result.attempts if a.status != "complete" and a.role in _SEATED}
+    unfinished = {
+        a.target for a in result.attempts if a.status != "complete" and a.role in _PANEL_ROLES
+    }
     asked = {attempt.target for attempt in result.attempts}
     vacant = [label for label in result.panel if label in unfinished]
     vacant += [label for label in result.panel if label not in asked]
@@ -162,29 +168,31 @@ def _reseat(request: SavedRequest, result: RunResult, substitutes: Sequence[str]
     if isinstance(request, ProveRequest | FixRequest):
         vacant = result.panel
     if len(substitutes) > len(vacant):
-        seats = ", ".join(vacant) or "none"
-        raise UsageError("There are more substitutes than free seats.", f"The free seats: {seats}.")
+        panelists = ", ".join(vacant) or "none"
+        raise UsageError(
+            "There are more substitutes than free seats.", f"The free seats: {panelists}."
+        )
     taking = dict(zip(vacant, substitutes, strict=False))
-    labels = numbered([taking.get(label) or target_of(label) for label in result.panel])
+    labels = numbered_labels([taking.get(label) or target_of(label) for label in result.panel])
     staying = {old: new for old, new in zip(result.panel, labels, strict=True) if old not in taking}
     result.panel = labels
-    result.attempts = _moved(result.attempts, staying)
+    result.attempts = _relabelled(result.attempts, staying)
     match request, result:
         case AskRequest(), _:
             request.model = request.provider = None
         case SavedCompareRequest(), CompareResult():
-            request.kept = {a.target: a for a in _moved(request.kept.values(), staying)}
-            result.patches = _moved([*request.kept_patches.values(), *result.patches], staying)
+            request.kept = {a.target: a for a in _relabelled(request.kept.values(), staying)}
+            result.patches = _relabelled([*request.kept_patches.values(), *result.patches], staying)
             request.kept_patches = {}
         case SavedFuseRequest(), FuseResult():
             result.heard = [staying[label] for label in result.heard if label in staying]
             if request.judge in [target_of(label) for label in taking]:
                 request.judge = request.judge_model = None
         case SavedReviewRequest(), _:
-            request.kept = _moved(request.kept, staying)
+            request.kept = _relabelled(request.kept, staying)
 
 
-def _moved(work: Iterable[Work], labels: Mapping[str, str]) -> list[Work]:
+def _relabelled(work: Iterable[Work], labels: Mapping[str, str]) -> list[Work]:
     """Copies of the attempts or patches whose targets are in `labels`, under the new labels."""
     return [w.model_copy(update={"target": labels[w.target]}) for w in work if w.target in labels]
 

@@ -18,46 +18,46 @@ from parley.adapters.base import (
     ToolUse,
     Waiting,
 )
-from parley.core.errors import UsageError, first_of
+from parley.core.errors import UsageError, unwrap_group
 from parley.core.model import Model
 from parley.core.process import background
 from parley.core.storage import StorageError
 from parley.core.text import headline, well_formed
-from parley.engine import attempts, thinking
-from parley.engine.deadline import Deadline
+from parley.engine.agents.roster import Panelist
 from parley.engine.events import (
     AttemptChanged,
+    AttemptEvent,
     Event,
     Listener,
     Noted,
-    OfAttempt,
     StatusChanged,
     TextAdded,
     TextReplaced,
     ToolUsed,
     WaitChanged,
 )
-from parley.engine.outgoing import masked_prompt
-from parley.engine.pool import Pool
+from parley.engine.execution import attempts, thinking
+from parley.engine.execution.deadline import Deadline
+from parley.engine.execution.launcher import AgentLauncher
+from parley.engine.execution.pool import Pool
+from parley.engine.execution.reply import Reply
 from parley.engine.project import Project
-from parley.engine.reply import Reply
+from parley.engine.prompts.masking import masked_prompt
 from parley.engine.requests import AskRequest, FuseRequest, Request, ReviewRequest
 from parley.engine.results import Attempt, Role, RunResult, RunStatus, target_of
-from parley.engine.roster import Seat
-from parley.engine.seating import Seating
 
 if TYPE_CHECKING:
-    from parley.engine.git import Tree
+    from parley.engine.files.git import Tree
 
 SAVE_INTERVAL_SECONDS = 0.2
-_OUT = ("not_logged_in", "too_old", "rate_limited", "out_of_credit")
-_LASTING = (*_OUT, "not_installed", "unknown_model")
+_UNAVAILABLE = ("not_logged_in", "too_old", "rate_limited", "out_of_credit")
+_PERMANENT = (*_UNAVAILABLE, "not_installed", "unknown_model")
 
 Ts = TypeVarTuple("Ts")
 R_co = TypeVar("R_co", bound=RunResult, covariant=True)
 
 
-class PutOffError(Exception):
+class PostponedError(Exception):
     """Cancels an attempt without failing it, since its prompt will be sent again."""
 
 
@@ -84,9 +84,9 @@ class Run(ABC, Generic[R_co]):
         result.is_saved = project.settings.history
         self.folder = project.exposed(project.folder)
         self.revision: Tree | None = None  # what its agents read, if not the user's files
-        self.seating = Seating(project, self.note)
+        self.launcher = AgentLauncher(project, self.note)
         self.timeout = project.settings.timeout if request.timeout is None else request.timeout
-        self.lingers = False
+        self.keeps_late_replies = False
         self._deadlines: dict[int, Deadline] = {}  # by attempt
         self._listener: Listener | None = None
         self._parent: RunResult | None = None  # of the run that includes this one
@@ -111,7 +111,7 @@ class Run(ABC, Generic[R_co]):
             return await self.execute_in(pool, listener)
 
     async def execute_in(
-        self, pool: Pool, listener: Listener | None, *, linger: bool = False
+        self, pool: Pool, listener: Listener | None, *, keep_late_replies: bool = False
     ) -> R_co:
         """Carry out the run with agents from `pool`.
 
@@ -120,7 +120,7 @@ class Run(ABC, Generic[R_co]):
         """
         self._pool = pool
         self._listener = listener
-        self.lingers = linger
+        self.keeps_late_replies = keep_late_replies
         self.result.started = time.time()
         began = time.monotonic()
         if self._parent:  # so that `last` names the parent, not this step
@@ -130,16 +130,20 @@ class Run(ABC, Generic[R_co]):
             self.project.history.begin(self.request, self.result)
             self.emit(StatusChanged(status="running"))
             with self._scope:
-                async with self._in_revision(), background() as saver, background() as self._aside:
+                async with (
+                    self._in_revision(),
+                    background() as saver,
+                    background() as self._background,
+                ):
                     saver.start_soon(self._keep_saved)
                     status = await self.work()
-                    if linger and self._is_awaiting_replies():
+                    if keep_late_replies and self._is_awaiting_replies():
                         self._end(status, began)
                         while self._is_awaiting_replies():  # noqa: ASYNC110
                             await anyio.sleep(SAVE_INTERVAL_SECONDS)
         except Exception as error:
             status = "failed"
-            self.note(str(first_of(error)))
+            self.note(str(unwrap_group(error)))
             raise
         finally:
             self._end(status or self._stopped_as, began)
@@ -157,7 +161,7 @@ class Run(ABC, Generic[R_co]):
             self.result.attempts[first:] = step.result.attempts
             if isinstance(event, Noted):
                 self.note(event.text)
-            elif isinstance(event, OfAttempt):
+            elif isinstance(event, AttemptEvent):
                 self.emit(event.model_copy(update={"index": first + event.index}))
             elif not isinstance(event, StatusChanged):
                 self.emit(event)
@@ -168,18 +172,18 @@ class Run(ABC, Generic[R_co]):
             return
         step.result.run = self.result.run
         step._pool = self._pool
-        step._aside = self._aside
+        step._background = self._background
         step._listener = forward
         try:
             step.result.status = await step.work()
         finally:
             step.conclude()
 
-    def start_aside(
+    def start_in_background(
         self, work: Callable[[*Ts], Coroutine[None, None, None]], *arguments: *Ts
     ) -> None:
         """Start a task that `work` need not wait for."""
-        self._aside.start_soon(work, *arguments)
+        self._background.start_soon(work, *arguments)
 
     def steer(self, text: str) -> None:
         """Pass the user's message to the agents. Only a dialogue accepts one."""
@@ -222,56 +226,63 @@ class Run(ABC, Generic[R_co]):
         except StorageError as error:
             self.note(f"Saving this run failed. {error}")
 
-    def has_given_out(self, seat: Seat) -> bool:
+    def failed_permanently(self, panelist: Panelist) -> bool:
         """Whether a panelist has failed in this run in a way that would recur."""
-        return any(a.target == seat.label and a.failure in _LASTING for a in self.result.failures)
+        return any(
+            a.target == panelist.label and a.failure in _PERMANENT for a in self.result.failures
+        )
 
-    def substitute_for(self, seat: Seat) -> Seat | None:
+    def substitute_for(self, panelist: Panelist) -> Panelist | None:
         """A replacement for a default panelist that has turned out to be unavailable, if any."""
         result = self.result
         roster = self.project.roster
-        failures = [a for a in result.failures if a.failure in _OUT]
-        if not (self._has_default_panel() and seat.label in {a.target for a in failures}):
+        failures = [a for a in result.failures if a.failure in _UNAVAILABLE]
+        if not (self._has_default_panel() and panelist.label in {a.target for a in failures}):
             return None
         refused = {a.agent for a in failures if a.failure in ("not_logged_in", "too_old")}
         taken = {*result.targets, *(target_of(a.target) for a in result.failures)}
         panel = roster.default_panel(size=1 if result.kind == "ask" else None, out=refused)
         author = self.request.author if isinstance(self.request, ReviewRequest) else None
         authors_vendor = author and roster.find(author).vendor
-        free = (roster.seat(each) for each in panel.targets if each not in taken)
+        free = (roster.panelist(each) for each in panel.targets if each not in taken)
         return next((other for other in free if other.agent.vendor != authors_vendor), None)
 
-    def reseat(self, seat: Seat, substitute: Seat, attempts: int = 1) -> None:
+    def replace_panelist(self, panelist: Panelist, substitute: Panelist, attempts: int = 1) -> None:
         """Put a substitute on the panel, and expect that many more attempts."""
-        self.result.panel[self.result.panel.index(seat.label)] = substitute.label
+        self.result.panel[self.result.panel.index(panelist.label)] = substitute.label
         self.result.expected += attempts
-        self.note(f"{seat.label} is out, so {substitute.label} takes its seat.")
+        self.note(f"{panelist.label} is out, so {substitute.label} takes its seat.")
 
-    def planned(
-        self, seat: Seat, prompt: str | None, role: Role = "panelist", *, editing: bool = False
+    def planned_call(
+        self,
+        panelist: Panelist,
+        prompt: str | None,
+        role: Role = "panelist",
+        *,
+        editing: bool = False,
     ) -> PlannedCall:
         """Describe a call for a dry run, with the prompt as the agent would get it."""
-        invocation = self.seating.invocation(seat, self.folder, editing=editing)
+        invocation = self.launcher.invocation(panelist, self.folder, editing=editing)
         if prompt:
-            prompt = self.project.restricted.for_agent(seat.agent.name, prompt)
-            prompt = seat.agent.opening + masked_prompt(prompt)
-        return PlannedCall(target=seat.label, role=role, invocation=invocation, prompt=prompt)
+            prompt = self.project.restricted.for_agent(panelist.agent.name, prompt)
+            prompt = panelist.agent.opening + masked_prompt(prompt)
+        return PlannedCall(target=panelist.label, role=role, invocation=invocation, prompt=prompt)
 
     async def ask(
-        self, seat: Seat, prompt: str, role: Role = "panelist", in_round: int = 1
+        self, panelist: Panelist, prompt: str, role: Role = "panelist", in_round: int = 1
     ) -> Attempt:
         """Start an agent, send it one prompt, and return the finished attempt."""
-        with self.attempt(seat.label, seat.agent.name, role, in_round) as attempt:
-            async with self.seated(seat) as conversation:
-                await self.hear(attempt, conversation, prompt)
+        with self.attempt(panelist.label, panelist.agent.name, role, in_round) as attempt:
+            async with self.launch(panelist) as conversation:
+                await self.stream_reply(attempt, conversation, prompt)
         return attempt
 
-    def seated(
-        self, seat: Seat, worktree: Path | None = None
+    def launch(
+        self, panelist: Panelist, worktree: Path | None = None
     ) -> AbstractAsyncContextManager[Conversation]:
         """Start an agent. It may edit `worktree`, and can change nothing of the user's."""
         folder = worktree or self.folder
-        return self.seating.open(self._pool, seat, folder, editing=worktree is not None)
+        return self.launcher.open(self._pool, panelist, folder, editing=worktree is not None)
 
     def add(self, attempt: Attempt) -> None:
         """Record an attempt for which no agent is asked."""
@@ -292,7 +303,7 @@ class Run(ABC, Generic[R_co]):
         try:
             with deadline.enforced():
                 yield attempt
-        except PutOffError:
+        except PostponedError:
             attempt.status = "cancelled"
         except Exception as error:
             attempts.fail(attempt, error)
@@ -305,7 +316,7 @@ class Run(ABC, Generic[R_co]):
             attempt.seconds = _since(began)
             self._announce(attempt)
 
-    async def hear(
+    async def stream_reply(
         self,
         attempt: Attempt,
         conversation: Conversation,
@@ -369,7 +380,7 @@ class Run(ABC, Generic[R_co]):
         """Whether to keep reasoning tags. In a review, a tag in the prompt is only code."""
         return self.result.kind != "review" and thinking.is_asked_for(prompt)
 
-    def take_requests(self) -> None:
+    def handle_remote_requests(self) -> None:
         """Cancel or steer this run, if another process has asked for that."""
         with self.storing():
             if self.project.history.cancel_requested(self.result.run):
@@ -383,9 +394,9 @@ class Run(ABC, Generic[R_co]):
         if self.revision is None:
             yield
             return
-        from parley.engine import copies
+        from parley.engine.files import copies
 
-        async with copies.exported(self.project, self.revision) as export:
+        async with copies.revision_copy(self.project, self.revision) as export:
             self.folder = export or self.folder
             yield
 
@@ -422,7 +433,7 @@ class Run(ABC, Generic[R_co]):
         while True:
             await anyio.sleep(SAVE_INTERVAL_SECONDS)
             self.save()
-            self.take_requests()
+            self.handle_remote_requests()
 
     def save(self) -> None:
         """Store the events since the last save, and the result if it has changed."""

@@ -9,16 +9,16 @@ from urllib.parse import urlsplit
 from parley.core.errors import UsageError
 from parley.core.files import private_folder
 from parley.core.paths import data_folder
-from parley.core.storage import using
+from parley.core.storage import storage_errors
 
 PORT = 7477
-LOCAL = f"ws://127.0.0.1:{PORT}"
-EVERY_ADDRESS = ("0.0.0.0", "::", "")
+LOCAL_HUB = f"ws://127.0.0.1:{PORT}"
+WILDCARD_HOSTS = ("0.0.0.0", "::", "")
 SECRET_VARIABLE = "PARLEY_HUB_SECRET"
 
 
 def folder() -> Path:
-    with using(path := data_folder() / "hub"):
+    with storage_errors(path := data_folder() / "hub"):
         return private_folder(path)
 
 
@@ -30,24 +30,24 @@ def has_local_database() -> bool:
     return Path(local_database()).exists()
 
 
-def configured() -> str:
+def configured_hub() -> str:
     if address := os.environ.get("PARLEY_HUB"):
-        return checked(address)
-    from parley.engine.config import user_settings
+        return checked_address(address)
+    from parley.engine.settings.config import user_settings
 
-    return checked(user_settings().hub or LOCAL)
+    return checked_address(user_settings().hub or LOCAL_HUB)
 
 
 def would_start_new_hub() -> bool:
     """Whether using the configured hub would start this machine's own for the first time."""
-    return configured() == LOCAL and not has_local_database()
+    return configured_hub() == LOCAL_HUB and not has_local_database()
 
 
 def join_secret() -> str | None:
     return os.environ.get(SECRET_VARIABLE, "").strip() or None
 
 
-def checked(address: str) -> str:
+def checked_address(address: str) -> str:
     address = address.strip().rstrip("/")
     try:
         parts = urlsplit(address)
@@ -57,7 +57,7 @@ def checked(address: str) -> str:
         valid = False
     if not (valid and address.isprintable() and re.fullmatch("wss?://[^ @?#]{1,500}", address)):
         raise UsageError("That is not a hub's address.", "Write ws://HOST:PORT or wss://HOST.")
-    if parts.hostname in EVERY_ADDRESS:  # in a key, it would send each joiner to their own machine
+    if parts.hostname in WILDCARD_HOSTS:  # in a key, it would send each joiner to their own machine
         raise UsageError(
             f"{parts.hostname} names no machine.", "Give the name or address of the hub's machine."
         )

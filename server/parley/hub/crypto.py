@@ -11,12 +11,12 @@ from nacl.signing import SigningKey, VerifyKey
 from pydantic import ValidationError
 
 from parley.core.errors import ParleyError
-from parley.hub.documents import Card, Document, Letter
+from parley.hub.signed_documents import Card, MessageBody, SignedDocument
 from parley.hub.wire import VERSION, Envelope
 
 SIGNATURE_BYTES = 64
 
-D = TypeVar("D", bound=Document)
+D = TypeVar("D", bound=SignedDocument)
 
 
 class ForgeryError(ParleyError):
@@ -24,7 +24,7 @@ class ForgeryError(ParleyError):
         super().__init__("The hub gave something forged or altered, and Parley refused it.")
 
 
-def token() -> str:
+def random_token() -> str:
     return secrets.token_hex(16)
 
 
@@ -44,7 +44,7 @@ class Identity:
     def prove(self, nonce: str, host: str) -> bytes:
         return self._key.sign(_label("hello", nonce, host)).signature
 
-    def sign(self, document: Document, *context: str) -> bytes:
+    def sign(self, document: SignedDocument, *context: str) -> bytes:
         body = document.model_dump_json(exclude_defaults=True).encode()
         return self._key.sign(_label(document.purpose, *context) + body).signature + body
 
@@ -54,14 +54,14 @@ class Identity:
         except CryptoError as cause:
             raise ForgeryError from cause
 
-    def write(self, letter: Letter, key: bytes, room: str, epoch: int, message: str) -> bytes:
+    def write(self, letter: MessageBody, key: bytes, room: str, epoch: int, message: str) -> bytes:
         context = (room, str(epoch), self.id, message)
         return encrypt(key, self.sign(letter, *context), *context)
 
 
-def read(envelope: Envelope, key: bytes, room: str) -> Letter:
+def decrypt_message(envelope: Envelope, key: bytes, room: str) -> MessageBody:
     context = (room, str(envelope.epoch), envelope.sender, envelope.id)
-    return verify(Letter, decrypt(key, envelope.body, *context), envelope.sender, *context)
+    return verify(MessageBody, decrypt(key, envelope.body, *context), envelope.sender, *context)
 
 
 def check_proof(agent: str, signature: bytes, nonce: str, host: str) -> None:

@@ -18,18 +18,18 @@ from parley.adapters.base import (
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
 from parley.hub import wire
-from parley.hub.client.client import Client, open_client
-from parley.hub.client.identities import own_profile
-from parley.hub.client.state import Local
-from parley.hub.documents import Letter
-from parley.hub.operations import talk
+from parley.hub.client.client import HubClient, open_client
+from parley.hub.client.identities import identity_in_folder
+from parley.hub.client.identity_store import IdentityStore
+from parley.hub.operations import messages
 from parley.hub.results import Message
+from parley.hub.signed_documents import MessageBody
 
 
 class Panelist(Agent):
     def __init__(self, queue: str) -> None:
         self.name = self.title = self.vendor = f"hub:{queue}"
-        with closing(Local(own_profile())) as local:
+        with closing(IdentityStore(identity_in_folder())) as local:
             self._room = local.room(queue)
         if self._room.grant and self._room.kind != "queue":
             raise UsageError(f"{queue} is not a queue.", "`parley hub serve` makes one.")
@@ -59,22 +59,22 @@ class Panelist(Agent):
             raise AgentError("no_answer", f"{self.name} said {said!r}", "Ask whoever runs it.")
         yield Text(result.text)
 
-    async def _ask(self, client: Client, prompt: str) -> Message:
+    async def _ask(self, client: HubClient, prompt: str) -> Message:
         room, local = await client.enter(self._room.id), client.local
-        job, seq = await client.post(room, Letter(kind="job", text=prompt))
+        job, seq = await client.post(room, MessageBody(kind="job", text=prompt))
         answer = ("room = ? and json_extract(letter, '$.answers') = ?", room.id, job)
         try:
             await client.until(
-                lambda: talk.messages(local, *answer) or not local.room(room.id).live,
+                lambda: messages.select_messages(local, *answer) or not local.room(room.id).live,
                 room,
                 float("inf"),
             )
         except BaseException:
             # Nobody should spend tokens on an answer that is no longer wanted.
             with anyio.move_on_after(3, shield=True), suppress(ParleyError):
-                await client.link(room.hub).tell(wire.Withdraw(room=room.id, seq=seq))
+                await client.link(room.hub).tell(wire.WithdrawJobCall(room=room.id, seq=seq))
             raise
-        if not (found := talk.messages(local, *answer)):
+        if not (found := messages.select_messages(local, *answer)):
             raise ParleyError(f"{room.name} was closed, or you were removed from it.")
-        talk.mark_read(local, found)
+        messages.mark_read(local, found)
         return found[0]

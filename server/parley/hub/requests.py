@@ -16,10 +16,10 @@ from parley.core.errors import UsageError
 from parley.core.model import Model, explain
 from parley.core.text import well_formed
 from parley.core.times import DAY
-from parley.engine.config import Duration
+from parley.engine.settings.config import Duration
 from parley.hub import results
-from parley.hub.documents import Description, Labels, Name, RoomName
-from parley.hub.wire import Status
+from parley.hub.signed_documents import Description, Labels, Name, RoomName
+from parley.hub.wire import PresenceStatus
 
 R = TypeVar("R", bound=results.Result)
 
@@ -113,7 +113,7 @@ class Rooms(Request[results.RoomList]):
     offline: bool = Field(False, description="As they were last seen, without asking any hub.")
 
 
-class Roster(InRoom[results.Agents]):
+class Roster(InRoom[results.PeerList]):
     pass
 
 
@@ -152,12 +152,12 @@ class Push(InRoom[results.Sent]):
     cwd: str = "."
 
 
-class Apply(Request[results.Applied]):
+class Apply(Request[results.ImportedBundle]):
     id: str
     cwd: str = "."
 
 
-class Register(Request[results.Agents]):
+class Register(Request[results.PeerList]):
     name: Name | None = None
     description: Description = ""
     tags: Labels = []
@@ -166,7 +166,7 @@ class Register(Request[results.Agents]):
     withdraw: bool = False
 
 
-class Discover(Request[results.Agents]):
+class Discover(Request[results.PeerList]):
     query: Annotated[str, Field(max_length=100)] = ""
     tags: Annotated[Labels, Field(max_length=5)] = []
     skills: Annotated[Labels, Field(max_length=5)] = []
@@ -178,4 +178,4 @@ class DirectoryToken(Request[results.Said]):
 
 
 class Announce(Request[results.Said]):
-    status: Status
+    status: PresenceStatus

@@ -15,15 +15,15 @@ VERSION = 1
 MESSAGE_BYTES = 1 << 20
 FRAME_BYTES = 4 * MESSAGE_BYTES
 PART_BYTES = MESSAGE_BYTES // 2  # of a bundle, before it is encrypted
-LONGEST_WAIT = 60
-MOST_EPOCHS = 300  # a grant holds the key of each, and a full room's grants share one frame
+MAX_WAIT_SECONDS = 60
+MAX_EPOCHS = 300  # a grant holds the key of each, and a full room's grants share one frame
 
 AgentId = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # an Ed25519 public key
 Token = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Number = Annotated[int, Field(ge=0, lt=1 << 53)]
-Small = Annotated[bytes, Field(max_length=1 << 16)]
-State = Literal["pending", "member", "rejected", "removed", "left", "gone"]
-Status = Literal["idle", "working", "waiting"]
+SmallBytes = Annotated[bytes, Field(max_length=1 << 16)]
+MemberState = Literal["pending", "member", "rejected", "removed", "left", "gone"]
+PresenceStatus = Literal["idle", "working", "waiting"]
 
 # A hub sends only the code, so it cannot put words of its own before a user or an agent.
 REFUSALS = {
@@ -58,14 +58,14 @@ class Frame(Model):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
-class Refusal(Frame):
+class RefusalReply(Frame):
     refused: str
     limit: int = 0
 
 
 class RefusedError(ParleyError):
     def __init__(self, code: str, limit: float = 0) -> None:
-        self.refusal = Refusal(refused=code, limit=int(limit))
+        self.refusal = RefusalReply(refused=code, limit=int(limit))
         self.code = code
         super().__init__(REFUSALS.get(code, "The hub refused.").format(limit=int(limit)))
 
@@ -96,96 +96,96 @@ class Hello(Frame):
     ticket: Token | None = None
 
 
-class Done(Frame):
+class EmptyReply(Frame):
     pass
 
 
-class Create(Frame):
+class CreateCall(Frame):
     op: Literal["create"] = "create"
     salt: Token
-    grant: Small
+    grant: SmallBytes
     peer: AgentId | None = None  # for direct messages, which need no request
-    peer_grant: Small | None = None
+    peer_grant: SmallBytes | None = None
 
 
-class InRoom(Frame):
+class RoomCall(Frame):
     room: Token
 
 
-class Invite(InRoom):
+class InviteCall(RoomCall):
     op: Literal["invite"] = "invite"
     invite: Token  # the digest of a ticket
     seconds: Annotated[float, Field(gt=0, le=1e9)]
     epoch: Number
-    grant: Small | None = None  # for a key that needs no approval
+    grant: SmallBytes | None = None  # for a key that needs no approval
 
 
-class Revoke(InRoom):
+class RevokeCall(RoomCall):
     op: Literal["revoke"] = "revoke"
     invites: Annotated[list[Token], Field(max_length=10_000)]
 
 
-class Ask(InRoom):
+class JoinCall(RoomCall):
     op: Literal["ask"] = "ask"
     ticket: Token
     knock: Annotated[bytes, Field(max_length=1024)]
 
 
-class Decide(InRoom):
+class DecideCall(RoomCall):
     op: Literal["decide"] = "decide"
     agent: AgentId
     epoch: Number
-    grant: Small | None  # none rejects
+    grant: SmallBytes | None  # none rejects
 
 
-class Rekey(InRoom):
+class RekeyCall(RoomCall):
     """Start the next epoch. A member who gets no grant is removed."""
 
     op: Literal["rekey"] = "rekey"
     revision: Number
-    grants: dict[AgentId, Small]
-    invites: dict[Token, Small] = {}  # of the keys that need no approval, those that stay good
+    grants: dict[AgentId, SmallBytes]
+    invites: dict[Token, SmallBytes] = {}  # of the keys that need no approval, those that stay good
 
 
-class Leave(InRoom):
+class LeaveCall(RoomCall):
     op: Literal["leave"] = "leave"
 
 
-class Close(InRoom):
+class CloseCall(RoomCall):
     op: Literal["close"] = "close"
     erase: bool = False
 
 
-class Lease(Frame):
+class JobLease(Frame):
     seq: Number
     attempt: Number
 
 
-class Post(InRoom):
+class PostCall(RoomCall):
     op: Literal["post"] = "post"
     id: Token  # the sender's own, so that a retry is stored once
     epoch: Number
     body: bytes
     job: bool = False
-    finishes: Lease | None = None
+    finishes: JobLease | None = None
 
 
-class Posted(Frame):
+class PostReply(Frame):
     seq: Number
 
 
-class Seen(Frame):
+class Cursor(Frame):
     seq: Number = 0
     revision: Number = 0
 
 
-class Sync(Frame):
+class SyncCall(Frame):
     """Get what is new in these rooms, waiting for it if there is nothing."""
 
     op: Literal["sync"] = "sync"
-    rooms: dict[Token, Seen]
+    rooms: dict[Token, Cursor]
     direct: bool = False  # also direct rooms that are not named
-    wait: Annotated[float, Field(ge=0, le=LONGEST_WAIT)] = 0
+    wait: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
 
 
 class Envelope(Frame):
@@ -196,8 +196,8 @@ class Envelope(Frame):
     body: bytes
 
 
-class Standing(Frame):
-    state: State
+class RoomStatus(Frame):
+    state: MemberState
     revision: Number = 0
     closed: bool = False
     owner: AgentId | None = None
@@ -206,79 +206,80 @@ class Standing(Frame):
     departed: list[AgentId] = []  # for the owner: those who left during this epoch
 
 
-class News(Frame):
-    standings: dict[Token, Standing] = {}
+class SyncReply(Frame):
+    standings: dict[Token, RoomStatus] = {}
     messages: dict[Token, list[Envelope]] = {}
     more: bool = False
 
 
-class Members(InRoom):
+class MembersCall(RoomCall):
     op: Literal["members"] = "members"
 
 
 class Presence(Frame):
     id: AgentId
     online: bool
-    status: Status
+    status: PresenceStatus
     card: bytes | None
 
 
-class Presences(Frame):
+class PresenceReply(Frame):
     agents: list[Presence]
 
 
-class Announce(Frame):
+class AnnounceCall(Frame):
     op: Literal["announce"] = "announce"
-    status: Status
+    status: PresenceStatus
 
 
-class Publish(Frame):
+class PublishCall(Frame):
     op: Literal["publish"] = "publish"
     card: Annotated[bytes, Field(max_length=8192)] | None  # none withdraws it
 
 
-class Search(Frame):
+class SearchCall(Frame):
     op: Literal["search"] = "search"
     terms: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=20)] = []
     public: bool = False
 
 
-class Put(InRoom):
+class PutPartCall(RoomCall):
     op: Literal["put"] = "put"
     blob: Token
     part: Annotated[int, Field(ge=0, lt=1 << 20)]
     body: Annotated[bytes, Field(max_length=PART_BYTES + 64)]
 
 
-class Get(InRoom):
+class GetPartCall(RoomCall):
     op: Literal["get"] = "get"
     blob: Token
     part: Number
 
 
-class Part(Frame):
+class PartReply(Frame):
     body: bytes
 
 
-class Claim(InRoom):
+class ClaimJobCall(RoomCall):
     """Lease the oldest free job, or extend a lease."""
 
     op: Literal["claim"] = "claim"
     seconds: Annotated[float, Field(gt=0, le=3600)]
-    renew: Lease | None = None
+    renew: JobLease | None = None
 
 
-class Claimed(Frame):
-    lease: Lease | None
+class ClaimJobReply(Frame):
+    lease: JobLease | None
 
 
-class Withdraw(InRoom):
+class WithdrawJobCall(RoomCall):
     op: Literal["withdraw"] = "withdraw"
     seq: Number
 
 
-Call = Annotated[
-    Create | Invite | Revoke | Ask | Decide | Rekey | Leave | Close | Post | Sync | Members
-    | Announce | Publish | Search | Put | Get | Claim | Withdraw,
+AnyCall = Annotated[
+    CreateCall | InviteCall | RevokeCall | JoinCall | DecideCall | RekeyCall | LeaveCall
+    | CloseCall | PostCall | SyncCall | MembersCall | AnnounceCall | PublishCall
+    | SearchCall | PutPartCall | GetPartCall | ClaimJobCall | WithdrawJobCall,
     Field(discriminator="op"),
 ]  # fmt: skip

@@ -11,23 +11,23 @@ from parley.adapters.base import Spec, Waiting
 from parley.core.errors import ParleyError, UsageError
 from parley.core.process import background
 from parley.core.times import DAY
-from parley.engine.access import bare_policy
-from parley.engine.database import Database
-from parley.engine.phrases import waiting
+from parley.engine.agents.quotas import Quotas
+from parley.engine.agents.roster import Panelist
+from parley.engine.execution.rate_limits import resend_when_rate_limited
+from parley.engine.execution.reply import Reply
 from parley.engine.project import Project, empty_folder
-from parley.engine.quotas import Quotas
-from parley.engine.reply import Reply
-from parley.engine.resending import resending
+from parley.engine.read_access.policy import empty_policy
+from parley.engine.reporting.phrases import waiting
 from parley.engine.results import Attempt
-from parley.engine.roster import Seat
-from parley.engine.sessions.fitting import shortened
+from parley.engine.sessions.fit_to_budget import shortened
+from parley.engine.storage.database import Database
 from parley.hub import requests, wire
-from parley.hub.client.client import Client, admitted, open_client
-from parley.hub.client.link import UnreachableError
-from parley.hub.client.state import Room
-from parley.hub.documents import Letter
+from parley.hub.client.client import HubClient, open_client, require_member
+from parley.hub.client.connection import UnreachableError
+from parley.hub.client.identity_store import Room
 from parley.hub.operations.sharing import invite
-from parley.hub.results import Shared, who
+from parley.hub.results import Shared, peer_label
+from parley.hub.signed_documents import MessageBody
 
 MOST_ATTEMPTS = 3
 LONGEST_ANSWER = 200_000
@@ -37,17 +37,17 @@ LEASE_SECONDS = 30
 
 @dataclass
 class Worker:
-    client: Client
-    seat: Seat
+    client: HubClient
+    panelist: Panelist
     spec: Spec  # in an empty folder, with no tools
     report: Callable[[str], None]
     daily_cap: int
     quotas: Quotas
 
     def __post_init__(self) -> None:
-        if not self.seat.agent.toolless:
+        if not self.panelist.agent.can_disable_tools:
             raise UsageError(
-                f"{self.seat.agent.title} cannot run without tools, so it cannot be offered.",
+                f"{self.panelist.agent.title} cannot run without tools, so it cannot be offered.",
                 "Choose another agent, or an endpoint.",
             )
 
@@ -66,10 +66,12 @@ class Worker:
         link = self.client.link(room.hub)
         while True:
             try:
-                call = wire.Claim(room=room.id, seconds=LEASE_SECONDS)
-                lease = (await link.call(call, wire.Claimed)).lease
+                call = wire.ClaimJobCall(room=room.id, seconds=LEASE_SECONDS)
+                lease = (await link.call(call, wire.ClaimJobReply)).lease
                 # A lease that runs out is no news, so it is looked for now and then.
-                room = admitted(await self.client.refresh(room, 0 if lease else LEASE_SECONDS / 3))
+                room = require_member(
+                    await self.client.refresh(room, 0 if lease else LEASE_SECONDS / 3)
+                )
                 if lease:
                     await self._work(room, lease)
             except (UnreachableError, wire.RefusedError) as error:
@@ -78,7 +80,7 @@ class Worker:
                 self.report(str(error))
                 await asyncio.sleep(1)
 
-    async def _work(self, room: Room, lease: wire.Lease) -> None:
+    async def _work(self, room: Room, lease: wire.JobLease) -> None:
         local = self.client.local
         found = local.rows(
             "select id, sender, letter from messages where room = ? and seq = ? and kind = 'job'"
@@ -86,11 +88,11 @@ class Worker:
             " where room = ? and kind = 'result' and json_extract(letter, '$.answers') not null)",
             *(room.id, lease.seq, room.id),
         )
-        result = Letter(kind="result", text="That is not a job that is waiting.", failed=True)
+        result = MessageBody(kind="result", text="That is not a job that is waiting.", failed=True)
         if found:  # only what a member signed is run, and only once
             result.answers, sender, body = found[0]
-            job = Letter.model_validate_json(body)
-            self.report(f"Job #{lease.seq} from {who(job.name, sender)}.")
+            job = MessageBody.model_validate_json(body)
+            self.report(f"Job #{lease.seq} from {peer_label(job.name, sender)}.")
             if not (answered := await self._while_leased(room, lease, job.text)):
                 self.report(f"Job #{lease.seq} was withdrawn, or went to another worker.")
                 return
@@ -98,23 +100,23 @@ class Worker:
         await self.client.post(room, result, finishes=lease)
 
     async def _while_leased(
-        self, room: Room, lease: wire.Lease, prompt: str
+        self, room: Room, lease: wire.JobLease, prompt: str
     ) -> tuple[str, bool] | None:
         async with background() as tasks:
 
             async def renew() -> None:
-                call = wire.Claim(room=room.id, seconds=LEASE_SECONDS, renew=lease)
+                call = wire.ClaimJobCall(room=room.id, seconds=LEASE_SECONDS, renew=lease)
                 with suppress(ParleyError):
                     while True:
                         await asyncio.sleep(LEASE_SECONDS / 3)
-                        await self.client.link(room.hub).call(call, wire.Claimed)
+                        await self.client.link(room.hub).call(call, wire.ClaimJobReply)
                 tasks.cancel_scope.cancel()
 
             tasks.start_soon(renew)
             return await self._answer(room, lease, prompt)
         return None  # type: ignore[unreachable, unused-ignore]
 
-    async def _answer(self, room: Room, lease: wire.Lease, prompt: str) -> tuple[str, bool]:
+    async def _answer(self, room: Room, lease: wire.JobLease, prompt: str) -> tuple[str, bool]:
         """The text, and whether it tells of a failure."""
         if lease.attempt > MOST_ATTEMPTS:
             return f"{MOST_ATTEMPTS} workers took the job and none finished it.", True
@@ -124,12 +126,16 @@ class Worker:
             *(room.id, time.time(), self.daily_cap, room.id, time.time() - DAY),
         ):
             return f"The worker has reached its cap of {self.daily_cap} jobs a day.", True
-        reply = Reply(Attempt(target=self.seat.label, agent=self.seat.agent.name), self.quotas)
-        opener = partial(self.seat.agent.open, self.spec)
+        reply = Reply(
+            Attempt(target=self.panelist.label, agent=self.panelist.agent.name), self.quotas
+        )
+        opener = partial(self.panelist.agent.open, self.spec)
         try:
             async with (
                 asyncio.timeout(JOB_SECONDS),
-                resending(opener, multi_turn=self.seat.agent.multi_turn) as conversation,
+                resend_when_rate_limited(
+                    opener, multi_turn=self.panelist.agent.multi_turn
+                ) as conversation,
             ):
                 async for step in reply.read(conversation, prompt):
                     if isinstance(step, Waiting):
@@ -147,7 +153,7 @@ async def open_worker(
     with closing(Database()) as database:
         folder = empty_folder(database)
         project = Project(folder, database)
-        seat = project.roster.seat(target)
-        spec = replace(seat.spec(folder), tools=False, policy=bare_policy(project, folder))
+        panelist = project.roster.panelist(target)
+        spec = replace(panelist.spec(folder), tools=False, policy=empty_policy(project, folder))
         async with open_client(identity) as client:
-            yield Worker(client, seat, spec, report, daily_cap, Quotas(database))
+            yield Worker(client, panelist, spec, report, daily_cap, Quotas(database))

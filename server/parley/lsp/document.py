@@ -8,7 +8,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from parley.core.text import split_lines, well_formed
-from parley.engine.tracking import Change, Span
+from parley.core.tracking import Span, TextChange
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
@@ -26,7 +26,7 @@ def key_of(uri: str) -> str:
     return str(path.resolve()) if path else uri
 
 
-class Document:
+class EditorDocument:
     """A document's lines. It converts between LSP ranges and spans, which count code points."""
 
     def __init__(self, uri: str, text: str, encoding: str, version: int | None = None) -> None:
@@ -62,7 +62,7 @@ class Document:
                 text = old[head] + text
         self.lines = [*old[:head], *split_lines(text), *old[stop:]]
         if self.marks or self.regions:
-            self._move_places(Change(old, self.lines, head, len(old) - stop))
+            self._move_places(TextChange(old, self.lines, head, len(old) - stop))
 
     def span(self, where: types.Range) -> Span:
         start, end = sorted([self._point(where.start), self._point(where.end)])
@@ -82,10 +82,10 @@ class Document:
             "end": {"line": end_line, "character": self._character(end_line, end_column)},
         }
 
-    def _move_places(self, change: Change) -> None:
+    def _move_places(self, change: TextChange) -> None:
         followed = {key: change.follow(span) for key, span in self.marks.items()}
         self.marks = {key: span for key, span in followed.items() if span}
-        stretched = {key: change.stretch(span) for key, span in self.regions.items()}
+        stretched = {key: change.replacement_lines(span) for key, span in self.regions.items()}
         self.regions = {key: span for key, span in stretched.items() if span}
 
     def _line(self, number: int) -> str:

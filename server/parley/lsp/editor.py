@@ -18,13 +18,13 @@ from parley.core.model import Model
 from parley.core.paths import is_parleys_own
 from parley.core.secrets import is_credential_file
 from parley.core.text import unlinked
-from parley.engine.config import Choices, refuse_remote_targets, user_settings, validated
-from parley.engine.database import Database
 from parley.engine.project import Project, empty_folder, file_behind, is_uri, repository
+from parley.engine.settings.config import Choices, refuse_remote_targets, user_settings, validated
+from parley.engine.storage.database import Database
 from parley.lsp.diagnostics import Diagnostics
-from parley.lsp.document import Document, key_of, path_of
+from parley.lsp.document import EditorDocument, key_of, path_of
 
-SETTINGS_PATIENCE_SECONDS = 2
+SETTINGS_TIMEOUT_SECONDS = 2
 CAMEL_CASE = ConfigDict(alias_generator=to_camel)
 
 
@@ -64,8 +64,10 @@ class Editor:
         self.diagnostics = Diagnostics(server)
         self.database = Database()
         self.options = InitializationOptions(trusted=False)  # until the client has said
-        self.documents: dict[str, Document] = {}  # the open ones, by URI
-        self._closed_with_hovers: dict[str, Document] = {}  # closed, and kept for their hovers
+        self.documents: dict[str, EditorDocument] = {}  # the open ones, by URI
+        self._closed_with_hovers: dict[
+            str, EditorDocument
+        ] = {}  # closed, and kept for their hovers
         self._settings = EditorSettings()
         self._configured = False
         self._settings_request: asyncio.Task[None] | None = None
@@ -112,7 +114,7 @@ class Editor:
         return answer if isinstance(answer, list) else []
 
     @property
-    def says_it_shows(self) -> bool:
+    def can_show_documents(self) -> bool:
         """Whether the client declares that it can open a document for the server."""
         window = self.server.client_capabilities.window
         return bool(window and window.show_document and window.show_document.support)
@@ -140,25 +142,25 @@ class Editor:
         if not self.options.trusted:
             raise UsageError(f"This workspace is not trusted, so {outcome}.", "Trust it first.")
 
-    def new_document(self, uri: str, text: str, version: int | None = None) -> Document:
+    def new_document(self, uri: str, text: str, version: int | None = None) -> EditorDocument:
         encoding = types.PositionEncodingKind(self.server.workspace.position_encoding or "utf-16")
-        return Document(uri, text, encoding.value, version)
+        return EditorDocument(uri, text, encoding.value, version)
 
-    def open(self, uri: str, text: str, version: int) -> Document:
+    def open(self, uri: str, text: str, version: int) -> EditorDocument:
         document = self._closed_with_hovers.pop(uri, None) or self.new_document(uri, text)
         document.edit(types.TextDocumentContentChangeWholeDocument(text=text))
         document.version = version
         self.documents[uri] = document
         return document
 
-    def close(self, uri: str) -> Document | None:
+    def close(self, uri: str) -> EditorDocument | None:
         document = self.documents.pop(uri, None)
         if document and document.regions and path_of(uri):
             document.marks = {}
             self._closed_with_hovers[uri] = document
         return document
 
-    def document(self, uri: str) -> Document:
+    def document(self, uri: str) -> EditorDocument:
         """Return the open document, however its URI is spelled, or else read the file."""
         if uri in self.documents:
             return self.documents[uri]
@@ -168,7 +170,7 @@ class Editor:
             return self.new_document(uri, read_text(path))
         raise UsageError(f"{uri} is not open.")
 
-    def opened(self, key: str) -> list[Document]:
+    def opened(self, key: str) -> list[EditorDocument]:
         """Return the open documents with this key. One file can be open under several URIs."""
         return [document for document in self.documents.values() if document.key == key]
 
@@ -248,7 +250,7 @@ class Editor:
     async def wait_for_settings(self) -> None:
         """Wait for settings that are on their way, so that a command never runs on old ones."""
         if self._settings_request:
-            await asyncio.wait([self._settings_request], timeout=SETTINGS_PATIENCE_SECONDS)
+            await asyncio.wait([self._settings_request], timeout=SETTINGS_TIMEOUT_SECONDS)
 
     async def _request_settings(self) -> None:
         wanted = types.ConfigurationParams(items=[types.ConfigurationItem(section="parley")])

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from parley.core.model import Model
 from parley.engine.results import Finding
-from parley.engine.review.leaks import is_leak
+from parley.engine.review.merge.added_secrets import is_leak
 
 
 class Action(Model):

@@ -13,19 +13,19 @@ from lsprotocol import types
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
 from parley.core.text import printable, split_lines
-from parley.engine.phrases import CHANGED, author, support
+from parley.core.tracking import Span, whole_lines
 from parley.engine.project import is_uri, repository
+from parley.engine.reporting.phrases import CHANGED, author, support
 from parley.engine.results import Finding
-from parley.engine.review.catching_up import follow_checkout, follow_renames
-from parley.engine.review.claims import SEVERITIES
-from parley.engine.review.following import Comparison, fix_for, only_adds
-from parley.engine.review.ledger import Entry, Ledger
-from parley.engine.review.lines_of_work import stamp_of
-from parley.engine.review.locating import Located
-from parley.engine.review.states import LISTED, marks_of, state_of
-from parley.engine.tracking import Span, whole_lines
+from parley.engine.review.claim import SEVERITIES
+from parley.engine.review.findings.current import CurrentFinding
+from parley.engine.review.findings.git_sync import follow_checkout, follow_renames
+from parley.engine.review.findings.lines_of_work import stamp_of
+from parley.engine.review.findings.positions import FileComparison, applicable_fix, fix_only_adds
+from parley.engine.review.findings.states import LISTED_STATES, decisions_for, state_of
+from parley.engine.review.findings.store import FindingStore, StoredFinding
 from parley.lsp.diagnostics import SOURCE, Json
-from parley.lsp.document import Document, key_of
+from parley.lsp.document import EditorDocument, key_of
 from parley.lsp.editor import Editor
 
 POLL_SECONDS = 0.3
@@ -35,7 +35,7 @@ RELOAD_DELAY_SECONDS = 0.01
 logger = logging.getLogger(__name__)
 
 
-class Shown(NamedTuple):
+class ShownFinding(NamedTuple):
     """A finding, and its place in a document."""
 
     finding: Finding  # as it was reviewed
@@ -51,25 +51,29 @@ class Shown(NamedTuple):
         return self.finding.model_copy(update={"replacement": None, "proof": proof})
 
 
-class Findings:
+class FindingPublisher:
     """Publishes the findings of the checked-out branches, and keeps them in step with edits."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self._entries: dict[str, list[Entry]] = {}  # by file
-        self._entry_cache: dict[tuple[str, str], Entry] = {}  # by file and id
+        self._entries: dict[str, list[StoredFinding]] = {}  # by file
+        self._entry_cache: dict[tuple[str, str], StoredFinding] = {}  # by file and id
         self._snapshots: dict[str, list[str]] = {}  # the lines of snapshots, by name
         self._json_cache: dict[tuple[int, bool], Json] = {}  # diagnostics, by the id() of a finding
-        self._placed: dict[Document, list[Entry]] = {}  # what each showed at the last reload
-        self._shown: dict[Document, tuple[list[str], list[Shown]]] = {}  # with the lines they fit
-        self._unopened: dict[str, tuple[object, Document]] = {}  # with each file's stamp
+        self._placed: dict[
+            EditorDocument, list[StoredFinding]
+        ] = {}  # what each showed at the last reload
+        self._shown: dict[
+            EditorDocument, tuple[list[str], list[ShownFinding]]
+        ] = {}  # with the lines they fit
+        self._unopened: dict[str, tuple[object, EditorDocument]] = {}  # with each file's stamp
         self._published: dict[str, list[Json] | None] = {}  # by URI
         self._publish_timers: dict[str, asyncio.TimerHandle] = {}
         self._reload_timer: asyncio.TimerHandle | None = None
         self._last_rename_check: object = None
         self._roots: set[Path] = set()  # the checkouts of open files, and of those with findings
 
-    def shown(self, document: Document) -> list[Shown]:
+    def shown(self, document: EditorDocument) -> list[ShownFinding]:
         """Return the open and the changed findings in `document`, with their places."""
         lines, shown = self._shown.get(document, (None, []))
         if lines is not document.lines:
@@ -77,34 +81,34 @@ class Findings:
             self._shown[document] = document.lines, shown
         return shown
 
-    def on_lines(self, document: Document, first: int, last: int) -> list[Shown]:
+    def on_lines(self, document: EditorDocument, first: int, last: int) -> list[ShownFinding]:
         """Return the findings that touch these lines, best first."""
         here = [s for s in self.shown(document) if s.span.line <= last and first <= s.span.end_line]
         return sorted(here, key=lambda shown: (shown.is_changed, shown.finding.rank))
 
-    def opened(self, document: Document) -> None:
+    def opened(self, document: EditorDocument) -> None:
         if self._published.get(document.uri):  # some clients drop what came before they opened it
             self._published[document.uri] = None
         self._placed.pop(document, None)
         self.reload()
 
-    def closed(self, document: Document) -> None:
+    def closed(self, document: EditorDocument) -> None:
         if timer := self._publish_timers.pop(document.uri, None):
             timer.cancel()
         if is_uri(document.key):  # an editor reuses the names of untitled buffers
             with suppress(ParleyError):
-                Ledger(self._editor.database).delete_file(document.key)
+                FindingStore(self._editor.database).delete_file(document.key)
         self.reload()
 
     def renamed(self, old: str, new: str) -> None:
-        Ledger(self._editor.database).rename(key_of(old), key_of(new))
+        FindingStore(self._editor.database).rename(key_of(old), key_of(new))
         self.reload()
 
     def can_show(self, file: str) -> bool:
         """Whether findings in this file appear as diagnostics."""
         return file in self._unopened or bool(self._editor.opened(file))
 
-    def edited(self, document: Document) -> None:
+    def edited(self, document: EditorDocument) -> None:
         if document.key in self._entries and document.uri not in self._publish_timers:
             later = asyncio.get_running_loop().call_later
             self._publish_timers[document.uri] = later(
@@ -151,7 +155,7 @@ class Findings:
         """Notice a switch of branch or a merge, and return each checkout's line of work."""
         folders = {folder.resolve() for folder in self._editor.folders}
         roots = {repository(folder) or folder for folder in folders} | self._roots
-        ledger = Ledger(self._editor.database)
+        ledger = FindingStore(self._editor.database)
         for root in roots:
             if await follow_checkout(self._editor.database, root):
                 self.reload()
@@ -170,7 +174,7 @@ class Findings:
                 await follow_renames(self._editor.database, root)
 
     def _reload(self) -> None:
-        ledger = Ledger(self._editor.database)
+        ledger = FindingStore(self._editor.database)
         documents = list(self._editor.documents.values())
         files = {document.key for document in documents}
         unopened = {
@@ -179,7 +183,7 @@ class Findings:
             for file in ledger.files_under(folder.resolve())
             if file not in files
         }
-        stored = ledger.entries([*files, *unopened], marks_of(*LISTED))
+        stored = ledger.entries([*files, *unopened], decisions_for(*LISTED_STATES))
         self._roots = set(filter(None, map(ledger.root_of, [*files, *unopened])))
         self._entry_cache = {(entry.file, entry.id): self._cached(entry) for entry in stored}
         kept = {id(entry.finding) for entry in self._entry_cache.values()}
@@ -207,7 +211,7 @@ class Findings:
                 document.marks = {}
                 self._publish(document)
 
-    def _cached(self, entry: Entry) -> Entry:
+    def _cached(self, entry: StoredFinding) -> StoredFinding:
         """The entry as it was read before, with its finding parsed, unless that has changed.
 
         Its time is not compared: a review stores all of a file's findings again for each new one.
@@ -234,36 +238,36 @@ class Findings:
                     document = self._editor.new_document(path.as_uri(), read_text(path))
                     self._unopened[file] = stamp, document
 
-    def _place(self, document: Document) -> Iterator[Shown]:
+    def _place(self, document: EditorDocument) -> Iterator[ShownFinding]:
         """Find each of the document's findings in its current text.
 
         An open finding gets a mark, which then moves with each edit. A finding with no mark, or
         whose mark an edit removed, is searched for again.
         """
-        comparisons: dict[str, Comparison] = {}
+        comparisons: dict[str, FileComparison] = {}
         for number, entry in enumerate(self._entries.get(document.key, ())):
             finding = entry.finding
             if span := document.marks.get(number):
-                yield Shown(finding, span, is_changed=False)
+                yield ShownFinding(finding, span, is_changed=False)
                 continue
             reviewed = self._snapshots[entry.snapshot]
             if not (finding.start_line and reviewed):
                 continue  # it is unplaced, or another process has just replaced it
             if entry.snapshot not in comparisons:
-                comparisons[entry.snapshot] = Comparison(reviewed, document.lines)
+                comparisons[entry.snapshot] = FileComparison(reviewed, document.lines)
             comparison = comparisons[entry.snapshot]
-            located = Located(entry, comparison)
+            located = CurrentFinding(entry, comparison)
             span = located.place.span
             if located.state == "open" and span:
-                if state_of(entry.decision, "same") == "open" and not only_adds(finding):
+                if state_of(entry.decision, "same") == "open" and not fix_only_adds(finding):
                     document.marks[number] = span
-                yield Shown(finding, span, is_changed=False)
+                yield ShownFinding(finding, span, is_changed=False)
             elif located.state == "changed" and document.lines:
                 line = span.line if span else comparison.line_near(finding)
                 near = whole_lines(document.lines, line, span.end_line if span else line)
-                yield Shown(finding, near, is_changed=True)
+                yield ShownFinding(finding, near, is_changed=True)
 
-    def _publish(self, document: Document) -> None:
+    def _publish(self, document: EditorDocument) -> None:
         if timer := self._publish_timers.pop(document.uri, None):
             timer.cancel()
         shown = sorted(self.shown(document), key=lambda shown: shown.span)
@@ -273,7 +277,7 @@ class Findings:
             self._published[uri] = diagnostics
             self._editor.diagnostics.publish("review", uri, document.version, diagnostics)
 
-    def _diagnostic(self, document: Document, shown: Shown) -> Json:
+    def _diagnostic(self, document: EditorDocument, shown: ShownFinding) -> Json:
         key = id(shown.finding), shown.is_changed
         if key not in self._json_cache:
             self._json_cache[key] = self._editor.diagnostics.as_json(diagnostic(document, shown))
@@ -285,16 +289,18 @@ class Findings:
         return moved
 
 
-def fixing_edit(document: Document, finding: Finding, span: Span) -> types.WorkspaceEdit | None:
+def suggested_edit(
+    document: EditorDocument, finding: Finding, span: Span
+) -> types.WorkspaceEdit | None:
     """Return the edit that applies a finding's suggested fix, or None if none fits."""
-    fix = fix_for(finding, span, document.lines)
+    fix = applicable_fix(finding, span, document.lines)
     if fix is None:
         return None
     edit = types.TextEdit(range=document.range(span), new_text=fix)
     return types.WorkspaceEdit(changes={document.uri: [edit]})
 
 
-def diagnostic(document: Document, shown: Shown) -> types.Diagnostic:
+def diagnostic(document: EditorDocument, shown: ShownFinding) -> types.Diagnostic:
     """Convert a finding. If its code has changed it is only a hint, as it may be fixed."""
     finding = shown.current
     where = document.range(shown.span)

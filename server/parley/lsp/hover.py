@@ -5,21 +5,21 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from parley.engine import phrases, report
-from parley.engine.markdown import inert, literal
+from parley.core.markdown import escape_markdown, safe_markdown
+from parley.core.tracking import Span
+from parley.engine.reporting import phrases, report
 from parley.engine.results import Answered
-from parley.engine.tracking import Span
-from parley.lsp.document import Document
-from parley.lsp.findings import Findings, Shown
+from parley.lsp.document import EditorDocument
+from parley.lsp.findings import FindingPublisher, ShownFinding
 
 MAX_FINDINGS = 5
 MAX_CHARACTERS = 20_000
 
 
-class Answer:
+class HoverAnswer:
     """An answer attached to the lines that were asked about. It is hidden until it has text."""
 
-    def __init__(self, document: Document, region: Span, code: str | None = None) -> None:
+    def __init__(self, document: EditorDocument, region: Span, code: str | None = None) -> None:
         """`code` is what was asked about, as `code_in` gives it, if that may have changed."""
         self.document = document
         self.code = code or code_in(document.lines, region)
@@ -40,10 +40,10 @@ class Answer:
         regions[self] = mine
 
 
-def answers(document: Document) -> list[tuple[Answer, Span]]:
+def answers(document: EditorDocument) -> list[tuple[HoverAnswer, Span]]:
     """Return the document's finished answers, each with its lines."""
     regions = document.regions.items()
-    return [(key, span) for key, span in regions if isinstance(key, Answer) and key.markdown]
+    return [(key, span) for key, span in regions if isinstance(key, HoverAnswer) and key.markdown]
 
 
 def answer_markdown(result: Answered, report_file: Path | None) -> str:
@@ -51,13 +51,15 @@ def answer_markdown(result: Answered, report_file: Path | None) -> str:
         cut = result.answer[:MAX_CHARACTERS] + "\n\n… The rest is in the report."
         result = result.model_copy(update={"answer": cut})
     link = [f"[Full report]({report_file.as_uri()})"] if report_file else []
-    title = f"**Parley:** {literal(result.title)}"
+    title = f"**Parley:** {escape_markdown(result.title)}"
     return "\n\n".join(
-        [title, *report.answer(result, "####", inert), *report.caveats(result), *link]
+        [title, *report.answer(result, "####", safe_markdown), *report.caveats(result), *link]
     )
 
 
-def hover(document: Document, findings: Findings, position: types.Position) -> types.Hover | None:
+def hover(
+    document: EditorDocument, findings: FindingPublisher, position: types.Position
+) -> types.Hover | None:
     line = position.line
     shown = findings.on_lines(document, line, line)[:MAX_FINDINGS]
     blocks = [(each.span, _finding_markdown(each)) for each in shown]
@@ -78,9 +80,9 @@ def hover(document: Document, findings: Findings, position: types.Position) -> t
     )
 
 
-def _finding_markdown(shown: Shown) -> str:
+def _finding_markdown(shown: ShownFinding) -> str:
     finding = shown.current
-    heading = f"**Parley:** {finding.severity}, {literal(phrases.support(finding))}"
+    heading = f"**Parley:** {finding.severity}, {escape_markdown(phrases.support(finding))}"
     if shown.is_changed:
         heading += f"\n\n*{phrases.CHANGED.capitalize()}. Review it again, or mark it as fixed.*"
     return "\n\n".join([heading, *report.finding_details(finding)])

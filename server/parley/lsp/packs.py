@@ -9,16 +9,16 @@ from lsprotocol import types
 
 from parley.adapters.packs import pack_of
 from parley.core.errors import ParleyError
+from parley.core.markdown import escape_markdown
 from parley.core.text import printable
-from parley.engine.convert import open_to_edit
-from parley.engine.markdown import literal
-from parley.engine.tracking import Span
+from parley.core.tracking import Span
+from parley.engine.packs.convert import open_to_edit
 from parley.lsp.diagnostics import SOURCE
-from parley.lsp.document import Document
+from parley.lsp.document import EditorDocument
 from parley.lsp.editor import Editor
 
 if TYPE_CHECKING:
-    from parley.convert.assistance import Assistant, Mention
+    from parley.convert.editor_support import Mention, PackInspector
 
 TYPING_PAUSE_SECONDS = 0.15
 POLL_SECONDS = 1  # no editor tells of every file that another program makes or removes
@@ -28,17 +28,17 @@ logger = logging.getLogger(__name__)
 Key = tuple[Path, str]  # a pack's folder, and whose it is
 
 
-class Packs:
+class PackFeatures:
     """Tracks which pack each open document belongs to, and keeps its diagnostics current."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._keys: dict[str, Key] = {}  # of the open documents that are in a pack, by URI
-        self._loads: dict[Key, asyncio.Task[Assistant | None]] = {}
+        self._loads: dict[Key, asyncio.Task[PackInspector | None]] = {}
         self._checks: dict[Key, asyncio.Task[None]] = {}
         self._shown: dict[str, list[types.Diagnostic]] = {}
 
-    def opened(self, document: Document) -> None:
+    def opened(self, document: EditorDocument) -> None:
         file = Path(document.key)
         if file.is_absolute() and (
             key := pack_of(file, self._editor.folder(document.uri).resolve())
@@ -46,11 +46,11 @@ class Packs:
             self._keys[document.uri] = key
             self.edited(document)
 
-    def edited(self, document: Document) -> None:
+    def edited(self, document: EditorDocument) -> None:
         if key := self._keys.get(document.uri):
             self._refresh(key)
 
-    def closed(self, document: Document) -> None:
+    def closed(self, document: EditorDocument) -> None:
         if key := self._keys.pop(document.uri, None):
             self._publish(document, [])
             del self._shown[document.uri]
@@ -60,17 +60,17 @@ class Packs:
         for key in set(self._keys.values()):
             self._refresh(key)
 
-    async def hover(self, document: Document, position: types.Position) -> types.Hover | None:
+    async def hover(self, document: EditorDocument, position: types.Position) -> types.Hover | None:
         if not (mention := await self._mention(document, position)):
             return None
-        text = f"**{literal(mention.title)}**\n\n{literal(mention.description)}"
+        text = f"**{escape_markdown(mention.title)}**\n\n{escape_markdown(mention.description)}"
         return types.Hover(
             contents=types.MarkupContent(kind=types.MarkupKind.Markdown, value=text.strip()),
             range=document.range(Span(position.line, mention.start, position.line, mention.end)),
         )
 
     async def definition(
-        self, document: Document, position: types.Position
+        self, document: EditorDocument, position: types.Position
     ) -> types.Location | None:
         if not (mention := await self._mention(document, position)):
             return None
@@ -78,7 +78,7 @@ class Packs:
         return types.Location(uri=mention.file.as_uri(), range=types.Range(start=top, end=top))
 
     async def complete(
-        self, document: Document, position: types.Position
+        self, document: EditorDocument, position: types.Position
     ) -> list[types.CompletionItem]:
         if not (inspector := await self._inspector(document)):
             return []
@@ -97,17 +97,19 @@ class Packs:
             for mention in inspector.completions(before)
         ]
 
-    async def _mention(self, document: Document, position: types.Position) -> "Mention | None":
+    async def _mention(
+        self, document: EditorDocument, position: types.Position
+    ) -> "Mention | None":
         if not (inspector := await self._inspector(document)):
             return None
         line, column, *_ = document.span(types.Range(start=position, end=position))
         return inspector.mention(Path(document.key), line, column)
 
-    async def _inspector(self, document: Document) -> "Assistant | None":
+    async def _inspector(self, document: EditorDocument) -> "PackInspector | None":
         key = self._keys.get(document.uri)
         return await asyncio.shield(self._load(key)) if key else None
 
-    def _documents(self, key: Key) -> list[Document]:
+    def _documents(self, key: Key) -> list[EditorDocument]:
         return [self._editor.documents[uri] for uri, own in self._keys.items() if own == key]
 
     def _refresh(self, key: Key) -> None:
@@ -118,10 +120,10 @@ class Packs:
         if self._documents(key):
             self._checks[key] = self._editor.spawn(self._check(key))
 
-    def _load(self, key: Key) -> "asyncio.Task[Assistant | None]":
+    def _load(self, key: Key) -> "asyncio.Task[PackInspector | None]":
         """The task that reads a pack, started if there is none."""
 
-        def read(buffers: dict[Path, str]) -> "Assistant | None":
+        def read(buffers: dict[Path, str]) -> "PackInspector | None":
             try:
                 return open_to_edit(*key, buffers)
             except ParleyError as error:  # converting explains it
@@ -157,7 +159,7 @@ class Packs:
                 self._refresh(key)
                 return
 
-    def _publish(self, document: Document, diagnostics: list[types.Diagnostic]) -> None:
+    def _publish(self, document: EditorDocument, diagnostics: list[types.Diagnostic]) -> None:
         if diagnostics != self._shown.setdefault(document.uri, []):
             self._shown[document.uri] = diagnostics
             owner = self._editor.diagnostics

@@ -6,7 +6,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from parley.engine.phrases import progress, summary
+from parley.engine.reporting.phrases import progress, summary
 from parley.engine.results import RunResult
 from parley.engine.run import Run
 

@@ -24,7 +24,7 @@ from parley.core.errors import ParleyError
 CommandHandler = Callable[[types.ExecuteCommandParams], Awaitable[object]]
 
 
-class Protocol(LanguageServerProtocol):
+class PatchedProtocol(LanguageServerProtocol):
     """Makes commands cancellable, answers invalid requests, and leaves documents to Parley."""
 
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
@@ -106,7 +106,7 @@ class Protocol(LanguageServerProtocol):
         super()._execute_handler(msg_id, handler, done, args, kwargs)
 
 
-async def serve_stdio(protocol: Protocol) -> None:
+async def serve_stdio(protocol: PatchedProtocol) -> None:
     """Serve until the client says to exit or goes away, or `protocol` is stopped."""
     loop = asyncio.get_running_loop()
     reader = asyncio.StreamReader()

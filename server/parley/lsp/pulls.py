@@ -6,18 +6,18 @@ from pathlib import Path
 
 from parley.core.errors import ParleyError
 from parley.core.files import read_text
-from parley.engine.git import LINK, Git
+from parley.engine.files.git import LINK, Git
 from parley.engine.project import Project
 from parley.engine.results import Finding, ReviewResult, RunResult
-from parley.engine.review.acting import Board
-from parley.engine.review.following import span_of
+from parley.engine.review.findings.positions import span_of
+from parley.engine.review.project_findings import ProjectFindings
 from parley.lsp.editor import Editor
-from parley.lsp.findings import Shown, diagnostic
+from parley.lsp.findings import ShownFinding, diagnostic
 
 logger = logging.getLogger(__name__)
 
 
-class PullTexts:
+class PullRequestFiles:
     """Copies a pull request's files for the editor to open, and publishes their findings.
 
     Only a pull request's latest review has diagnostics. The copies are deleted at exit.
@@ -48,7 +48,7 @@ class PullTexts:
 
     def undismissed(self, result: ReviewResult) -> list[Finding]:
         """Return the review's findings, without those that the user has since dismissed."""
-        board = Board(Project(Path(result.folder), self._editor.database)).of_run(result)
+        board = ProjectFindings(Project(Path(result.folder), self._editor.database)).for_run(result)
         dropped = {finding.id for finding in board.findings("dismissed")}
         return [finding for finding in result.findings if finding.id not in dropped]
 
@@ -68,7 +68,7 @@ class PullTexts:
         for path, file in self._files[result.run].items():
             document = self._editor.new_document(file.as_uri(), read_text(file))
             shown = (
-                Shown(finding, span, is_changed=not finding.is_open)
+                ShownFinding(finding, span, is_changed=not finding.is_open)
                 for finding in findings
                 if finding.path == path
                 and (span := span_of(finding))
@@ -81,18 +81,18 @@ class PullTexts:
 
 async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
     """Write read-only copies of these text files as they are at the pull request's head."""
-    from parley.engine import copies
-    from parley.engine.syncing import is_plain
+    from parley.engine.files import copies
+    from parley.engine.files.copy_sync import is_safe_path
 
     assert result.pull_request
     root = Path(result.folder)
     tree = await Git(root).tree(result.pull_request.head)
-    folder = copies.until_exit() / result.run / f"pull-{result.pull_request.number}"
+    folder = copies.process_folder() / result.run / f"pull-{result.pull_request.number}"
     files = {}
     wanted = {path: tree[path] for path in paths & tree.keys() if tree[path].mode != LINK}
-    async with copies.extracted(root, wanted) as export:
+    async with copies.partial_revision_copy(root, wanted) as export:
         assert export
-        for path in filter(is_plain, wanted):
+        for path in filter(is_safe_path, wanted):
             try:
                 read_text(export / path)
             except ParleyError:  # it is not text

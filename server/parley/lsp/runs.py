@@ -14,10 +14,10 @@ from parley.adapters.base import AgentStatus
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder, replace_file
 from parley.core.model import Model
-from parley.engine import phrases, report
 from parley.engine.events import Event, FindingsChanged, Noted, StatusChanged, TextAdded, ToolUsed
-from parley.engine.host import Host
+from parley.engine.host import RunHost
 from parley.engine.project import is_uri
+from parley.engine.reporting import phrases, report
 from parley.engine.results import (
     Answered,
     AnyResult,
@@ -26,10 +26,10 @@ from parley.engine.results import (
 )
 from parley.engine.run import Run
 from parley.lsp.editor import Editor
-from parley.lsp.findings import Findings
+from parley.lsp.findings import FindingPublisher
 from parley.lsp.hover import answer_markdown
 from parley.lsp.progress import show_progress
-from parley.lsp.pulls import PullTexts
+from parley.lsp.pulls import PullRequestFiles
 
 NOTIFICATION = "parley/run"
 SELECTION_PAUSE_SECONDS = 0.1
@@ -50,10 +50,10 @@ class RunNotification(Model):
     result: AnyResult | None = Field(description="All so far. Sent with `status` events only.")
 
 
-class Runs(Host):
+class EditorRuns(RunHost):
     """Executes runs for the editor, and turns them into progress, hovers, messages and reports."""
 
-    def __init__(self, editor: Editor, findings: Findings, pulls: PullTexts) -> None:
+    def __init__(self, editor: Editor, findings: FindingPublisher, pulls: PullRequestFiles) -> None:
         super().__init__(editor.database)
         self._editor = editor
         self._findings = findings
@@ -178,7 +178,7 @@ class Runs(Host):
         message = _closing_message(result)
         if needs_report and not result.is_saved:
             message += " History is off, so no report was written. parley.report opens one."
-        opens = self._editor.says_it_shows
+        opens = self._editor.can_show_documents
         if has_report and not opens:  # in the one message, as a second would take its place
             message += f" The report is in {await self.write_report(result)}"
         if self._editor.options.announce_runs:
@@ -187,9 +187,11 @@ class Runs(Host):
             self._editor.spawn(self.show_report(await self.write_report(result), take_focus=False))
 
     def _report_file(self, result: RunResult) -> Path:
-        from parley.engine.copies import documents
+        from parley.engine.files.copies import documents_folder
 
-        return documents(self._editor.database) / "reports" / f"{result.kind}-{result.run}.md"
+        return (
+            documents_folder(self._editor.database) / "reports" / f"{result.kind}-{result.run}.md"
+        )
 
     def _needs_report(self, result: RunResult, copied: Collection[str] | None) -> bool:
         """Whether to open a report. A review needs one only for what diagnostics cannot show."""

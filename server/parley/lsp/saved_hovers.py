@@ -4,12 +4,12 @@ import time
 
 from parley.core.model import Model
 from parley.core.text import split_lines
-from parley.engine.database import Database
+from parley.core.tracking import Span, TextChange
 from parley.engine.project import is_uri
-from parley.engine.review.ledger import Ledger, keep_snapshot
-from parley.engine.tracking import Change, Span
-from parley.lsp.document import Document
-from parley.lsp.hover import Answer, answers
+from parley.engine.review.findings.store import FindingStore, save_snapshot
+from parley.engine.storage.database import Database
+from parley.lsp.document import EditorDocument
+from parley.lsp.hover import HoverAnswer, answers
 
 KEPT_SECONDS = 24 * 3600  # then it is only in the history
 
@@ -20,12 +20,12 @@ class _Saved(Model):
     markdown: str
 
 
-def save_hovers(database: Database, document: Document) -> None:
+def save_hovers(database: Database, document: EditorDocument) -> None:
     """Replace the stored answers of a document with those that it has now."""
     if is_uri(document.key):  # an editor reuses the names of untitled buffers
         return
     with database.transaction() as connection:
-        snapshot = keep_snapshot(connection, document.text)
+        snapshot = save_snapshot(connection, document.text)
         connection.execute("delete from hovers where file = ?", (document.key,))
         for answer, region in answers(document):
             body = _Saved(region=region, code=answer.code, markdown=answer.markdown)
@@ -35,7 +35,7 @@ def save_hovers(database: Database, document: Document) -> None:
             )
 
 
-def restore_hovers(database: Database, document: Document) -> None:
+def restore_hovers(database: Database, document: EditorDocument) -> None:
     """Put the answers of the last day back on a document that has none."""
     if document.regions:
         return
@@ -47,9 +47,11 @@ def restore_hovers(database: Database, document: Document) -> None:
     )
     for run, snapshot, body in rows:
         saved = _Saved.model_validate_json(body)
-        lines = split_lines(Ledger(database).snapshot(snapshot))
-        region = Change(lines, document.lines).stretch(saved.region) if lines else None
+        lines = split_lines(FindingStore(database).snapshot(snapshot))
+        region = (
+            TextChange(lines, document.lines).replacement_lines(saved.region) if lines else None
+        )
         if region:
-            answer = Answer(document, region, saved.code)
+            answer = HoverAnswer(document, region, saved.code)
             answer.run = run
             answer.markdown = saved.markdown

@@ -14,16 +14,16 @@ from pygls.lsp.server import LanguageServer
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
-from parley.engine.config import validated
-from parley.lsp.actions import code_actions
+from parley.engine.settings.config import validated
+from parley.lsp.code_actions import code_actions
 from parley.lsp.commands import crew, hub  # importing the package fills COMMANDS
 from parley.lsp.document import key_of
 from parley.lsp.editor import InitializationOptions
 from parley.lsp.hover import hover
 from parley.lsp.packs import TRIGGERS
-from parley.lsp.protocol import Protocol, serve_stdio
+from parley.lsp.protocol import PatchedProtocol, serve_stdio
 from parley.lsp.saved_hovers import restore_hovers
-from parley.lsp.session import COMMANDS, Session
+from parley.lsp.session import COMMANDS, EditorSession
 
 
 def serve() -> int:
@@ -32,8 +32,8 @@ def serve() -> int:
 
 
 async def _serve() -> int:
-    server = LanguageServer("parley", version("parley-lsp"), protocol_cls=Protocol)
-    assert isinstance(server.protocol, Protocol)
+    server = LanguageServer("parley", version("parley-lsp"), protocol_cls=PatchedProtocol)
+    assert isinstance(server.protocol, PatchedProtocol)
     with on_ending_signal(server.protocol.stop):  # an editor may send one while the agents end
         async with serving(server):
             _keep_pauses_short()
@@ -44,7 +44,7 @@ async def _serve() -> int:
 @asynccontextmanager
 async def serving(server: LanguageServer) -> AsyncIterator[None]:
     """Register Parley's features on `server`. Leaving the block stops all that they started."""
-    session = Session(server)
+    session = EditorSession(server)
     _route_lifecycle(server, session)
     _route_documents(server, session)
     _route_requests(server, session)
@@ -69,7 +69,7 @@ def _keep_pauses_short() -> None:
     sys.setswitchinterval(0.0005)
 
 
-def _route_lifecycle(server: LanguageServer, session: Session) -> None:
+def _route_lifecycle(server: LanguageServer, session: EditorSession) -> None:
     editor = session.editor
 
     @server.feature(types.INITIALIZE)
@@ -100,7 +100,7 @@ def _route_lifecycle(server: LanguageServer, session: Session) -> None:
         session.findings.reload()
 
 
-def _route_documents(server: LanguageServer, session: Session) -> None:
+def _route_documents(server: LanguageServer, session: EditorSession) -> None:
     editor = session.editor
     findings = session.findings
 
@@ -145,7 +145,7 @@ def _route_documents(server: LanguageServer, session: Session) -> None:
         session.packs.files_changed()
 
 
-def _route_requests(server: LanguageServer, session: Session) -> None:
+def _route_requests(server: LanguageServer, session: EditorSession) -> None:
     editor = session.editor
     findings = session.findings
 

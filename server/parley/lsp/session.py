@@ -13,23 +13,23 @@ from pygls.lsp.server import LanguageServer
 
 from parley.core.model import Model, explain
 from parley.lsp.editor import CAMEL_CASE, Editor
-from parley.lsp.findings import Findings
-from parley.lsp.packs import Packs
-from parley.lsp.pulls import PullTexts
-from parley.lsp.runs import Runs
-from parley.lsp.walk import Walk
+from parley.lsp.finding_cursor import FindingCursor
+from parley.lsp.findings import FindingPublisher
+from parley.lsp.packs import PackFeatures
+from parley.lsp.pulls import PullRequestFiles
+from parley.lsp.runs import EditorRuns
 
 
-class Session:
+class EditorSession:
     """Everything that the server keeps for one connected editor."""
 
     def __init__(self, server: LanguageServer) -> None:
         self.editor = Editor(server)
-        self.findings = Findings(self.editor)
-        self.packs = Packs(self.editor)
-        self.pulls = PullTexts(self.editor)
-        self.runs = Runs(self.editor, self.findings, self.pulls)
-        self.cursor = Walk()
+        self.findings = FindingPublisher(self.editor)
+        self.packs = PackFeatures(self.editor)
+        self.pulls = PullRequestFiles(self.editor)
+        self.runs = EditorRuns(self.editor, self.findings, self.pulls)
+        self.cursor = FindingCursor()
 
 
 class Arguments(Model):
@@ -46,19 +46,19 @@ class InFolder(Arguments):
     uri: str | None = Field(None, description="A document. The first workspace folder when absent.")
 
 
-Handler = TypeVar("Handler", bound=Callable[[Session, Any], Awaitable[object]])
+Handler = TypeVar("Handler", bound=Callable[[EditorSession, Any], Awaitable[object]])
 
 
 @dataclass(frozen=True)
 class Command:
     """A registered command. Calling it validates the arguments and runs the handler."""
 
-    handler: Callable[[Session, Any], Awaitable[object]]
+    handler: Callable[[EditorSession, Any], Awaitable[object]]
     arguments: type[Arguments]
     result: Any
     description: str
 
-    async def __call__(self, session: Session, params: types.ExecuteCommandParams) -> object:
+    async def __call__(self, session: EditorSession, params: types.ExecuteCommandParams) -> object:
         given, *surplus = params.arguments or [{}]
         if surplus:
             raise JsonRpcInvalidParams(f"{params.command} takes one object.")

@@ -8,31 +8,31 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.adapters.hosts.known_hosts import HOST_VARIABLE
 from parley.core.errors import UsageError
-from parley.engine.config import ProjectSettings, load_settings
-from parley.engine.database import Database
-from parley.engine.host import Host
+from parley.engine.host import RunHost
 from parley.engine.operations import plan
-from parley.engine.phrases import summary
 from parley.engine.project import Project, empty_folder
+from parley.engine.reporting.phrases import summary
 from parley.engine.requests import AnyRequest
 from parley.engine.results import RunResult
 from parley.engine.run import Run
-from parley.mcp.reach import check_admitted, is_closed
-from parley.mcp.replies import reply
+from parley.engine.settings.config import ProjectSettings, load_settings
+from parley.engine.storage.database import Database
+from parley.mcp.guards import check_allows_caller, is_off_limits
+from parley.mcp.replies import describe_run
 
 PROGRESS_SECONDS = 2
 
 
-class Session:
+class McpSession:
     """What lasts as long as the host is connected."""
 
     def __init__(self, folder: Path, patience: float) -> None:
         self.folder = folder.resolve()
         self.patience = patience  # the seconds after which a call stops waiting for its run
         self.database = Database()
-        self.host = Host(self.database)
+        self.host = RunHost(self.database)
         self.started: dict[str, RunResult] = {}
         self.hub_tasks: list[asyncio.Task[object]] = []
         self.is_caught_up = False  # with the room whose key the server was started with
@@ -43,8 +43,8 @@ class Session:
 
 
 @dataclass(frozen=True)
-class Call:
-    session: Session
+class ToolCall:
+    session: McpSession
     report: Callable[[float, str], Awaitable[None]]  # progress: seconds so far, and in words
     confirm: Callable[[str], Awaitable[bool | None]]  # asks the user. None: there is no answer
     client: str = ""  # the name by which the host introduced itself, such as "some-agent-cli"
@@ -62,13 +62,13 @@ class Call:
         """The project that `cwd` names, if the calling agent may see it."""
         folder = self.session.folder / os.path.expanduser(cwd or "")  # noqa: PTH111
         project = Project(folder, self.session.database)
-        check_admitted(project, self.session.folder)
+        check_allows_caller(project, self.session.folder)
         return project
 
     def open_project(self, cwd: str | None) -> Project:
         """The same, for a tool that reads or writes its files."""
         project = self.project(cwd)
-        if is_closed(project.folder, self.session.folder):
+        if is_off_limits(project.folder, self.session.folder):
             raise UsageError(f"{project.folder} is not a project.", "Give a project as cwd.")
         return project
 
@@ -78,8 +78,8 @@ class Call:
         allowed = load_settings(self.session.folder).allowed_agents
         bound = None if allowed is None else ProjectSettings(allowed_agents=allowed)
         run = await plan(request, folder, database, bound)
-        check_admitted(run.project, self.session.folder)
-        if is_closed(run.folder, self.session.folder):
+        check_allows_caller(run.project, self.session.folder)
+        if is_off_limits(run.folder, self.session.folder):
             run.result.notes.append(f"Agents cannot read {run.folder}. Give a project as cwd.")
             run.folder = empty_folder(database)
         return run
@@ -90,7 +90,7 @@ class Call:
 
     async def wait_for(self, run: str) -> str:
         if (result := self.result(run)).status != "running":
-            return reply(result)
+            return describe_run(result)
         return await self._await(run, self.session.host.finished(run))
 
     def result(self, run: str) -> RunResult:
@@ -113,7 +113,7 @@ class Call:
             raise
         finally:
             ending.cancel()
-        return reply(self.result(run))
+        return describe_run(self.result(run))
 
     @property
     def _seconds(self) -> float:

@@ -14,13 +14,13 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from parley.core import nesting
-from parley.core.errors import ParleyError, UsageError, explained
+from parley.core.errors import ParleyError, UsageError, as_parley_error
 from parley.core.model import explain
 from parley.core.secrets import without_secrets
 from parley.core.signals import on_ending_signal
 from parley.core.text import well_formed
-from parley.mcp.call import Call, Session
-from parley.mcp.tool import load
+from parley.mcp.call import McpSession, ToolCall
+from parley.mcp.tool import load_tools
 from parley.mcp.tools import KEY_VARIABLE, LOCAL_ROOMS
 
 INSTRUCTIONS = (
@@ -31,8 +31,8 @@ INSTRUCTIONS = (
 BRIEFING_SECONDS = 4  # a host gives a server about ten to start
 
 
-def build_server(session: Session, groups: Iterable[str], briefing: str = "") -> Server[Any]:
-    tools = load(groups)
+def build_server(session: McpSession, groups: Iterable[str], briefing: str = "") -> Server[Any]:
+    tools = load_tools(groups)
     opening, _, recap = briefing.partition("\n")  # a host may show only the first line
 
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
@@ -42,7 +42,7 @@ def build_server(session: Session, groups: Iterable[str], briefing: str = "") ->
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         introduction = context.session.client_params
-        call = Call(
+        call = ToolCall(
             session,
             lambda at, words: context.session.report_progress(at, message=words),
             lambda question: _confirm(context, question),
@@ -55,7 +55,7 @@ def build_server(session: Session, groups: Iterable[str], briefing: str = "") ->
         except ValidationError as error:  # from a request that a tool built of its arguments
             text, failed = f"Bad arguments: {explain(error)}.", True
         except (ParleyError, OSError) as error:
-            text, failed = without_secrets(str(explained(error))), True
+            text, failed = without_secrets(str(as_parley_error(error))), True
         content = types.TextContent(type="text", text=well_formed(text))
         return types.CallToolResult(content=[content], is_error=failed)
 
@@ -86,10 +86,10 @@ def serve(groups: Iterable[str], patience: float) -> None:
     """Serve on standard input and output until they close, or a signal comes."""
     if depth := nesting.depth():  # or a bare environment would start the count anew
         os.environ[nesting.VARIABLE] = depth
-    asyncio.run(_serve(Session(Path.cwd(), patience), groups))
+    asyncio.run(_serve(McpSession(Path.cwd(), patience), groups))
 
 
-async def _start_hub(session: Session) -> str:
+async def _start_hub(session: McpSession) -> str:
     """Begin the work with the hub, and return what the agent is to know from its start."""
     from parley.mcp.tools import hub
 
@@ -102,7 +102,7 @@ async def _start_hub(session: Session) -> str:
     return joining.result() if joining.done() else "Before you start, call hub_recv for your room."
 
 
-async def prepare_groups(session: Session, chosen: Iterable[str]) -> tuple[list[str], str]:
+async def prepare_groups(session: McpSession, chosen: Iterable[str]) -> tuple[list[str], str]:
     """Start what the chosen groups need. Return those to serve, and the agent's briefing."""
     groups = list(chosen)
     if os.environ.get(KEY_VARIABLE):
@@ -117,7 +117,7 @@ async def prepare_groups(session: Session, chosen: Iterable[str]) -> tuple[list[
     return groups, ""
 
 
-async def _serve(session: Session, chosen: Iterable[str]) -> None:
+async def _serve(session: McpSession, chosen: Iterable[str]) -> None:
     groups, briefing = await prepare_groups(session, chosen)
     server = build_server(session, groups, briefing)
     # The SDK moves the streams off descriptors 0 and 1, out of the reach of children.

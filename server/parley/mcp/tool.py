@@ -9,11 +9,11 @@ from mcp import types
 from pydantic import AfterValidator
 
 from parley.core.model import Model
-from parley.engine.config import Panel
-from parley.engine.tools import FunctionTool
-from parley.mcp.call import Call
+from parley.engine.agents.function_tool import FunctionTool
+from parley.engine.settings.config import Panel
+from parley.mcp.call import ToolCall
 
-Function = Callable[[Call, Any], Awaitable[str]]
+Function = Callable[[ToolCall, Any], Awaitable[str]]
 
 
 def _as_text(panel: Panel | None) -> Panel | None:
@@ -21,15 +21,15 @@ def _as_text(panel: Panel | None) -> Panel | None:
     return panel[0] if isinstance(panel, list) and len(panel) == 1 else panel
 
 
-Agents = Annotated[Panel | None, AfterValidator(_as_text)]
+PanelArgument = Annotated[Panel | None, AfterValidator(_as_text)]
 
 
-class InFolder(Model):
+class FolderArguments(Model):
     cwd: str | None = None
 
 
 @dataclass(frozen=True)
-class Tool(FunctionTool[Call]):
+class McpTool(FunctionTool[ToolCall]):
     annotations: types.ToolAnnotations
 
     def listing(self) -> types.Tool:
@@ -41,14 +41,16 @@ class Tool(FunctionTool[Call]):
         )
 
 
-def tool(*, read_only: bool, destructive: bool | None = None) -> Callable[[Function], Tool]:
+def tool(*, read_only: bool, destructive: bool | None = None) -> Callable[[Function], McpTool]:
     """Hosts ask the user before they call a tool that is not `read_only`. Spending is not."""
     annotations = types.ToolAnnotations(read_only_hint=read_only)
     if destructive is not None:
         annotations.destructive_hint = destructive
-    return lambda function: Tool(function, annotations)
+    return lambda function: McpTool(function, annotations)
 
 
-def load(groups: Iterable[str]) -> dict[str, Tool]:
+def load_tools(groups: Iterable[str]) -> dict[str, McpTool]:
     modules = (import_module(f"parley.mcp.tools.{group}") for group in groups)
-    return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Tool)}
+    return {
+        v.name: v for module in modules for v in vars(module).values() if isinstance(v, McpTool)
+    }

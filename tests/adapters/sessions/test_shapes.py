@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from parley.engine.sessions.catalog import Catalog
-from parley.engine.sessions.fitting import fit
-from parley.engine.sessions.state import state_of_work
+from parley.engine.sessions.catalog import SessionCatalog
+from parley.engine.sessions.fit_to_budget import fit
+from parley.engine.sessions.work_state import state_of_work
 from tests.support import sessions
 from tests.support.sessions import item, latest, titles
 
@@ -30,7 +30,7 @@ def spoken(session):
 
 
 def by_file(project, file):
-    return next(s for s in Catalog(project).list().sessions if s.found.key == str(file))
+    return next(s for s in SessionCatalog(project).list().sessions if s.found.key == str(file))
 
 
 def fork(project, parent, *turns):
@@ -65,7 +65,7 @@ def test_a_fork_has_its_parents_turns_up_to_the_fork(project, home, parent_is):
     elif parent_is == "archived":
         (home / ".codex/archived_sessions").mkdir()
         shutil.move(parent, home / ".codex/archived_sessions")
-        assert Catalog(project).list().skipped == ["1 archived session of Codex"]
+        assert SessionCatalog(project).list().skipped == ["1 archived session of Codex"]
     elif parent_is == "gone":
         parent.unlink()
     first = (
@@ -83,7 +83,7 @@ def test_a_compressed_session_is_listed_and_a_damaged_one_is_named(project):
     file = compressed(sessions.codex(project, "Old work.", "Done."))
     assert titles(project, query="done") == ["Old work."]
     file.write_bytes(b"not zstd")
-    assert Catalog(project).list().skipped == [f"{file}: it cannot be decompressed"]
+    assert SessionCatalog(project).list().skipped == [f"{file}: it cannot be decompressed"]
 
 
 def test_a_name_is_shown_and_searched_as_soon_as_it_is_given(project, home):

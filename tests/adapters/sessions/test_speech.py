@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.sessions.catalog import Catalog
-from parley.engine.sessions.state import state_of_work
+from parley.engine.sessions.catalog import SessionCatalog
+from parley.engine.sessions.work_state import state_of_work
 from tests.adapters.sessions.test_shapes import PLAN, claude_says, claude_uses, spoken
 from tests.support import sessions
 from tests.support.sessions import item, latest, titles
@@ -335,7 +335,7 @@ def test_sessions_of_older_releases_are_listed_or_counted(project, home):
     events = sessions.copilot(project, "Flat.")
     flat = events.rename(f"{events.parent}.jsonl")
     events.parent.rmdir()
-    listing = Catalog(project).list(everywhere=True)
+    listing = SessionCatalog(project).list(everywhere=True)
     found = {session.info.title: session.info.id for session in listing.sessions}
     assert found == {"Bare.": file.stem[-36:], "Flat.": flat.stem}
     assert listing.skipped == ["1 older session of Codex"]

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.adapters.base import Spec
-from parley.adapters.description import project_preface
+from parley.adapters.cli_description import project_preface
 from parley.adapters.sessions import files
-from parley.adapters.sessions.base import Turn
+from parley.adapters.sessions.base import SessionTurn
 from parley.adapters.sessions.registry import STORES
-from parley.engine.sessions.catalog import Catalog
+from parley.engine.sessions.catalog import SessionCatalog
 from tests.support import sessions
 from tests.support.sessions import WRITERS, item, latest, said, titles, tool
 
@@ -64,8 +64,10 @@ def test_a_variable_moves_the_store(agent, variable, config, project, home, monk
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "qwen", "copilot"])
 def test_a_draft_reads_back(agent, project):
-    store = Catalog(project).shelves[agent].store
-    draft = store.draft(str(project), [Turn("user", SCRIPTS), Turn("assistant", "Yes.")])
+    store = SessionCatalog(project).locations[agent].store
+    draft = store.draft(
+        str(project), [SessionTurn("user", SCRIPTS), SessionTurn("assistant", "Yes.")]
+    )
     for path, text in draft.files.items():
         sessions.write(path, text.encode())
     assert latest(project).info.id == draft.id
@@ -82,7 +84,7 @@ def test_side_sessions_and_our_own_are_not_listed(project):
     for writer in (sessions.copilot, sessions.opencode, sessions.qwen):
         writer(project, f"{project_preface(Spec(project))}a panel's prompt")
     assert titles(project, everywhere=True) == ["mine"]
-    assert Catalog(project).list().skipped == []
+    assert SessionCatalog(project).list().skipped == []
 
 
 def test_claude_keeps_the_users_words_and_the_tools(project):
@@ -177,7 +179,7 @@ def test_aider_reads_a_file_whose_line_ends_were_trimmed(project):
 
 def test_aider_reports_a_file_that_is_not_its_own(project):
     sessions.write(project / ".aider.chat.history.md", b"\xff notes\n")
-    (problem,) = Catalog(project).list().skipped
+    (problem,) = SessionCatalog(project).list().skipped
     assert problem.endswith("no session starts in .aider.chat.history.md")
 
 
@@ -192,7 +194,7 @@ def test_aider_passes_over_a_history_that_came_with_the_repository(project, repo
     repo.commit({file.name: file.read_text()}, "Add a history")
     with (project / ".git/config").open("a") as config:
         config.write("[core]\nfsmonitor = touch ran; false\n")
-    listing = Catalog(project).list()
+    listing = SessionCatalog(project).list()
     assert listing.sessions == []
     assert listing.skipped == [f"{file}: git tracks it, so it may be someone else's"]
     assert not (project / "ran").exists()

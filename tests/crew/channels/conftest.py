@@ -1,6 +1,6 @@
 import pytest
 
-from parley.crew.channels import station
+from parley.crew.channels import supervisor
 from tests.support.channels import Slate
 from tests.support.crew import set_config
 
@@ -8,7 +8,7 @@ from tests.support.crew import set_config
 @pytest.fixture
 def configure(cast, project, monkeypatch):
     """`configure(chat={...})` sets the channels."""
-    monkeypatch.setattr(station, "FIRST_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(supervisor, "FIRST_RETRY_SECONDS", 0.01)
 
     def configure(**channels):
         folder = {"folder": str(project)}

@@ -27,7 +27,9 @@ async def test_a_stranger_gets_nothing_and_is_logged_once(slate, configure, capl
         assert not await slate.say("Hello")
         relay.notify(relay.session(ANN), "For ann, who has been struck off.")
         await relay.flushed()
-        assert relay.rows(tables.heard) == relay.rows(tables.entries) == slate.sent == []
+        assert (
+            relay.rows(tables.received_messages) == relay.rows(tables.entries) == slate.sent == []
+        )
     assert [message.removeprefix("Channel chat: ") for message in caplog.messages] == [
         "Ignored 'eve', who is not in `allow`.",
         "Ignored a message in 'lobby', which is not in `groups`.",
@@ -62,7 +64,11 @@ async def test_deleting_a_session_deletes_its_message_ids_but_not_the_conversati
             await relay.Send(session=session, text="More", id="0123456789")
         await relay.Stop(session=deleted)
         await relay.Delete(session=deleted)
-        assert {row.thread for row in relay.rows(tables.heard)} == {ANN, "chat:bob", kept}
+        assert {row.thread for row in relay.rows(tables.received_messages)} == {
+            ANN,
+            "chat:bob",
+            kept,
+        }
         await slate.say("Fix it", name="first")  # delivered again
         assert [session.id for session in (await relay.ListSessions()).sessions] == [kept]
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from parley.crew import tables
-from parley.crew.home import crew_folder
+from parley.crew.daemon_files import crew_folder
 from tests.support.channels import relaying, until
 from tests.support.command import wait_until
 from tests.support.crew import Daemon, gate, run, say, tool
@@ -84,7 +84,7 @@ async def test_what_is_read_in_a_group(telegram):
         await until(lambda: not telegram.pending)
         await relay.flushed()
         assert relay.messages(relay.bound(f"telegram:{GROUP}")) == [(f"telegram:{ANN}", "Count")]
-        assert len(relay.rows(tables.heard)) == 2
+        assert len(relay.rows(tables.received_messages)) == 2
     assert [(m["chat"]["id"], m["text"]) for m in telegram.sent] == [
         (GROUP, "Only text can be read.")
     ]

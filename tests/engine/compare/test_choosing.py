@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.compare.applying import apply, stacking
-from parley.engine.database import Database
-from parley.engine.report import report
+from parley.engine.compare.applying import apply_run_patch, stacking_warning
+from parley.engine.reporting.report import report
 from parley.engine.requests import CompareRequest
+from parley.engine.storage.database import Database
 from tests.support.editing import add_editor, writing
 from tests.support.engine import carry_out
 from tests.support.fixes import add_fixer, prompts, put
@@ -72,9 +72,11 @@ async def test_a_patch_stacks_only_on_those_that_it_was_made_without(project):
     first = await compare(project, "fay", second_try=False)
     rival = await compare(project, "gus", second_try=False)
     with closing(Database()) as database:
-        await apply(first, None, database=database)
-        assert f"on top of that of fay in run {first.run}" in await stacking(rival, None, database)
+        await apply_run_patch(first, None, database=database)
+        assert f"on top of that of fay in run {first.run}" in await stacking_warning(
+            rival, None, database
+        )
         later = await compare(project, "hal", second_try=False)
-        assert await stacking(later, None, database) is None
+        assert await stacking_warning(later, None, database) is None
         (project / "fay.txt").unlink()
-        assert await stacking(rival, None, database) is None
+        assert await stacking_warning(rival, None, database) is None

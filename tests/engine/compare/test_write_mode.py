@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from parley.core.errors import ParleyError, UsageError
-from parley.engine.compare.applying import apply
+from parley.engine.compare.applying import apply_run_patch
 from parley.engine.compare.patches import apply_diff
 from parley.engine.requests import CompareRequest
 from tests.support.editing import add_editor, files, writing
@@ -60,7 +60,7 @@ async def test_applying_a_patch_does_what_the_agent_did(repo, project, tmp_path,
     result = await write(project, "ann")
     assert (result.status, repo.snapshot()) == ("complete", before)
     assert list(home.glob("parley/worktrees/*")) == []
-    await apply(result, None)
+    await apply_run_patch(result, None)
     assert files(project) == files(wanted)
     assert all(file.read_bytes() == data for file, data in before.items() if ".git" in file.parts)
 
@@ -89,7 +89,7 @@ async def test_outside_git_and_in_a_subfolder(project):
     add_editor("ann", writing("a.log", "x") + ";" + writing("b.py", "x"))
     assert [f.path for f in (await write(project, "ann")).patches[0].files] == ["b.py"]
     Repository(project).write({"sub/c.py": ""})
-    await apply(await write(project / "sub", "ann"), "ann")
+    await apply_run_patch(await write(project / "sub", "ann"), "ann")
     assert sorted(files(project / "sub")) == ["b.py", "c.py"]
 
 
@@ -109,7 +109,7 @@ async def test_checks_run_in_each_worktree_and_leave_no_trace_in_the_patch(repo,
         ("cat", ["n.txt"], None),
     ]
     with pytest.raises(UsageError, match="Name one of bob, ann, cat"):
-        await apply(result, None)
+        await apply_run_patch(result, None)
 
 
 @posix_only("sh")
@@ -125,7 +125,7 @@ async def test_nothing_of_the_repository_runs(repo, project, tmp_path):
     planted = f"Path('.git/config').write_text('[core]\\nfsmonitor = {spy}');"
     add_editor("ann", planted + writing("ledger.py", "new\n"))
 
-    await apply(await write(project, "ann"), "ann")
+    await apply_run_patch(await write(project, "ann"), "ann")
     assert (project / "ledger.py").read_text() == "new\n"
     assert not (tmp_path / "ran").exists()
 
@@ -153,14 +153,14 @@ async def test_a_conflict_changes_nothing_and_other_edits_are_kept(repo, project
     repo.write({"b.txt": LINES.replace("line 1\n", "mine\n")})
     before = files(project)
     with pytest.raises(ParleyError, match=r"conflicts.*b\.txt.*Nothing was changed.*runs diff"):
-        await apply(result, "ann")
+        await apply_run_patch(result, "ann")
     assert files(project) == before
 
     repo.write({"b.txt": LINES + "mine\n"})
-    await apply(result, "ann")
+    await apply_run_patch(result, "ann")
     assert (project / "b.txt").read_text() == changed + "mine\n"
     with pytest.raises(ParleyError, match="already applied"):
-        await apply(result, "ann")
+        await apply_run_patch(result, "ann")
 
 
 def adding(name, text="x", mode="100644"):
@@ -211,10 +211,10 @@ async def test_applying_again_finishes_a_patch_that_was_cut_short(repo, project,
     repo.commit(START)
     add_editor("ann", f"{EDITS[edit]}; Path('z.txt').write_text('last')")
     result = await write(project, "ann")
-    await apply(result, None)
+    await apply_run_patch(result, None)
     wanted = files(project)
     (project / "z.txt").unlink()
-    await apply(result, None)
+    await apply_run_patch(result, None)
     assert files(project) == wanted
 
 
@@ -255,5 +255,5 @@ async def test_a_large_by_product_does_not_cost_the_real_edits(repo, project, by
     result = await write(project, "ann")
     assert (result.status, result.patches[0].left_out) == ("complete", [named])
     assert named in result.notes[-1]
-    await apply(result, None)
+    await apply_run_patch(result, None)
     assert repo.git("status", "--short") == " M a.txt\n"

@@ -1,17 +1,17 @@
 import pytest
 
 from parley.engine.dialogue.converse import closes_with
-from parley.engine.dialogue.debate import Standing
+from parley.engine.dialogue.debate import DebateState
 from parley.engine.requests import ConverseRequest, DebateRequest
 from parley.engine.results import Turn
-from parley.engine.saved_requests import SavedDebateRequest
+from parley.engine.storage.saved_requests import SavedDebateRequest
 from tests.support.engine import carry_out
 from tests.support.samples import AGREE, CRITIQUE, plan
 
 
 def agreed_after(*turns):
     """Who agrees after these (side, text) turns."""
-    standing = Standing()
+    standing = DebateState()
     for side, text in turns:
         standing.apply(Turn(side=side, speaker=side, text=text))
     return "".join(sorted(standing.agreed))

@@ -8,10 +8,10 @@ import anyio
 import pytest
 
 from parley.api import AsyncParley, FixRequest, ReviewRequest, UsageError, report
-from parley.engine.database import Database
 from parley.engine.operations import plan
-from parley.engine.phrases import summary
-from parley.engine.stats import stats
+from parley.engine.reporting.phrases import summary
+from parley.engine.reporting.stats import stats
+from parley.engine.storage.database import Database
 from tests.support.editing import add_editor
 from tests.support.fixes import FIXED, add_fixer, add_reviewer, break_rechecks, prompts, put
 from tests.support.proofs import BAD, GOOD, SKIPS, written

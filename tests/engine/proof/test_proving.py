@@ -96,7 +96,7 @@ async def test_commands_that_prove_nothing(change, prove, command, reason):
 @pytest.mark.parametrize("odd_run", [4, 5, 8])
 async def test_a_flaky_test(change, prove, monkeypatch, odd_run):
     """No state outlasts a run, so the test is told which one to get wrong."""
-    from parley.engine.sandbox.running import Sandbox
+    from parley.engine.sandbox.runner import Sandbox
 
     runs, run = [], Sandbox.run
 
@@ -105,7 +105,7 @@ async def test_a_flaky_test(change, prove, monkeypatch, odd_run):
         return run(self, [*command, *["odd"] * (len(runs) == odd_run)], **options)
 
     monkeypatch.setattr(Sandbox, "run", counted)
-    monkeypatch.setattr("parley.engine.proof.judging.REPEAT_SECONDS", 600)
+    monkeypatch.setattr("parley.engine.proof.checker.REPEAT_SECONDS", 600)
     code = "import shop, sys\nassert (shop.total([1, 2]) == 3) != ('odd' in sys.argv)"
     assert "flaky" in (await prove(written(code))).reason
 

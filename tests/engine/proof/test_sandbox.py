@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from parley.adapters.sandboxes import Srt
-from parley.engine.sandbox.running import Limits
+from parley.engine.sandbox.runner import SandboxLimits
 from parley.engine.sandbox.self_test import NoSandboxError, sandbox_status, working_sandbox
-from parley.engine.sandbox.self_test import tested as self_tested
+from parley.engine.sandbox.self_test import run_self_test as self_tested
 from tests.support.platforms import install_script
 from tests.support.sandboxes import TOOLS, install_editable, install_workspace, needs_sandbox
 
@@ -54,7 +54,7 @@ def packages(project, copy):
 def python(sandbox, project, copy, packages):
     def run(code, *arguments, **limits):
         command = ["python", "-c", code, *map(str, arguments)]
-        return sandbox.run(command, copy=copy, root=project, limits=Limits(**limits))
+        return sandbox.run(command, copy=copy, root=project, limits=SandboxLimits(**limits))
 
     return run
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from parley.engine.proof import signs
+from parley.engine.proof import false_failures
 from tests.support.sandboxes import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -29,8 +29,8 @@ def is_ruled_out(folder, kind, code):
         [*COMMANDS[kind], name], cwd=folder, capture_output=True, text=True, check=False
     )
     assert done.returncode
-    missing = signs.missing_name(done.stderr, [code], [name])
-    return bool(missing) or signs.does_not_compile(done.stderr, [name])
+    missing = false_failures.missing_name(done.stderr, [code], [name])
+    return bool(missing) or false_failures.does_not_compile(done.stderr, [name])
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,10 @@ def test_whose_line_failed_as_pytest_shows_it(tmp_path, call, name):
     argv = [sys.executable, "-m", "pytest", "--disable-plugin-autoload"]
     done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert "1 failed" in done.stdout
-    assert signs.missing_name(done.stdout, [code], []) == name
+    assert false_failures.missing_name(done.stdout, [code], []) == name
 
 
 def test_the_text_of_a_javascript_function():
     source = "function total(prices) {}"
-    assert signs.reads_a_function(["assert(total.toString().includes('0'))"], source)
-    assert not signs.reads_a_function(["assert(total([]).toString() === '0')"], source)
+    assert false_failures.reads_a_function(["assert(total.toString().includes('0'))"], source)
+    assert not false_failures.reads_a_function(["assert(total([]).toString() === '0')"], source)

@@ -1,5 +1,5 @@
 from parley.engine.results import Finding, ReviewResult
-from parley.engine.review.ci_formats import sarif
+from parley.engine.review.output.ci_formats import sarif
 
 
 def finding(id_, line, message="It leaks.", quote="open(path)", **more):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from parley.adapters.base import MANY_TURNS, AgentError, Text, ToolUse, Waiting
+from parley.adapters.base import HOSTED_TURNS_AT_ONCE, AgentError, Text, ToolUse, Waiting
 from parley.adapters.fake import FakeAgent
-from parley.engine.database import Database
 from parley.engine.operations import plan
 from parley.engine.requests import ReviewRequest, Selection
-from parley.engine.review import parts
+from parley.engine.review.prompting import batches
+from parley.engine.storage.database import Database
 from tests.support.samples import CLEAN
 
 BATCHES = 12
@@ -20,11 +20,11 @@ BATCHES = 12
 class Provider(FakeAgent):
     """Takes `most` prompts at once. One more waits, or fails if it is `strict`."""
 
-    turns_at_once = MANY_TURNS
+    turns_at_once = HOSTED_TURNS_AT_ONCE
 
-    def __init__(self, most=BATCHES, *, crowd=MANY_TURNS, strict=False, may_pass=True):
+    def __init__(self, most=BATCHES, *, crowd=HOSTED_TURNS_AT_ONCE, strict=False, may_pass=True):
         super().__init__("ann", "")
-        self.most, self.strict, self.may_pass = most, strict, may_pass
+        self.most, self.strict, self.is_temporary = most, strict, may_pass
         self.crowd = crowd  # nobody answers before this many have been at work
         self.gathered = anyio.Event()
         self.at_work = 0
@@ -47,7 +47,7 @@ class Provider(FakeAgent):
             await anyio.lowlevel.checkpoint()
             if is_limited and self.strict:
                 error = AgentError("rate_limited", "Too many.", "Wait.")
-                error.may_pass = self.may_pass
+                error.is_temporary = self.is_temporary
                 raise error
             yield Text(CLEAN)
         finally:
@@ -67,7 +67,7 @@ def review(project, monkeypatch):
 
     (project / "many").mkdir()
     for number in range(BATCHES):
-        lines = parts.PART_CHARACTERS * 2 // 3 // 100
+        lines = batches.BATCH_CHARACTERS * 2 // 3 // 100
         (project / f"many/{number}.py").write_text(f"# {'a ' * 48}\n" * lines)
     return review
 
@@ -75,7 +75,7 @@ def review(project, monkeypatch):
 @pytest.fixture
 def no_resending(monkeypatch):
     """A limit ends a turn at once, as it does after the turn's own tries are spent."""
-    monkeypatch.setattr("parley.engine.resending.MOST_INTERRUPTIONS", 0)
+    monkeypatch.setattr("parley.engine.execution.rate_limits.MAX_INTERRUPTIONS", 0)
 
 
 @pytest.mark.parametrize(("free_bytes", "widest"), [(10**11, 8), (4 * 10**9, 5), (10**8, 2)])
@@ -87,11 +87,11 @@ async def test_batches_run_as_widely_as_memory_allows(review, free_bytes, widest
 async def test_a_wait_narrows_what_follows(review):
     result = await review(provider := Provider(most=4))
     assert (result.status, len(provider.crowds)) == ("complete", BATCHES)
-    assert max(provider.crowds[MANY_TURNS:]) <= 4
+    assert max(provider.crowds[HOSTED_TURNS_AT_ONCE:]) <= 4
 
 
 async def test_a_crowd_that_is_cut_off_finishes(review, monkeypatch):
-    monkeypatch.setattr("parley.engine.resending.FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("parley.engine.execution.rate_limits.FIRST_WAIT_SECONDS", 0.01)
     result = await review(Provider(most=2, strict=True))
     assert (result.status, result.failures, len(result.reviewed)) == ("complete", [], BATCHES)
 
@@ -99,10 +99,12 @@ async def test_a_crowd_that_is_cut_off_finishes(review, monkeypatch):
 async def test_batches_that_a_crowd_cost_are_asked_again(review, no_resending):
     result = await review(provider := Provider(most=2, strict=True))
     assert (result.status, result.failures, len(result.reviewed)) == ("complete", [], BATCHES)
-    assert max(provider.crowds[MANY_TURNS:]) <= 2
+    assert max(provider.crowds[HOSTED_TURNS_AT_ONCE:]) <= 2
 
 
-@pytest.mark.parametrize(("may_pass", "most_prompts"), [(False, MANY_TURNS), (True, 2 * BATCHES)])
+@pytest.mark.parametrize(
+    ("may_pass", "most_prompts"), [(False, HOSTED_TURNS_AT_ONCE), (True, 2 * BATCHES)]
+)
 async def test_a_limit_that_stays_fails_the_review(review, no_resending, may_pass, most_prompts):
     result = await review(provider := Provider(most=0, strict=True, may_pass=may_pass))
     assert (result.status, len(provider.crowds) <= most_prompts) == ("failed", True)

@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.database import Database
-from parley.engine.history import History
 from parley.engine.project import Project
 from parley.engine.retry import retry
-from parley.engine.review.acting import Board
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.editor import until
 from tests.support.engine import carry_out, review
 from tests.support.notebooks import notebook
@@ -25,7 +25,7 @@ GUARDED = LEDGER.replace("/ len(amounts)", "/ max(len(amounts), 1)")
 @pytest.fixture
 def board(project):
     with closing(Database()) as database:
-        yield Board(Project(project, database))
+        yield ProjectFindings(Project(project, database))
 
 
 def labels(result):

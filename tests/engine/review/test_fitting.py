@@ -1,8 +1,8 @@
 import pytest
 
 from parley.core.text import split_lines
-from parley.engine.review.fitting import fit
-from parley.engine.tracking import whole_lines
+from parley.core.tracking import whole_lines
+from parley.engine.review.placement.replacements import fit_replacement
 
 FILE = "def f():\n    x = open(p)\n    return x\n"
 WITH = "with open(p) as x:\n        return x"
@@ -26,4 +26,4 @@ WITH = "with open(p) as x:\n        return x"
 def test_a_replacement_takes_the_files_indent_and_line_ends(quote, replacement, fitted, newline):
     lines = split_lines(FILE.replace("\n", newline))
     span = whole_lines(lines, 1, 1 + quote.count("\n"))
-    assert fit(replacement, quote, span, lines) == fitted.replace("\n", newline)
+    assert fit_replacement(replacement, quote, span, lines) == fitted.replace("\n", newline)

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
-from parley.engine.database import Database
 from parley.engine.project import Project
-from parley.engine.review import lines_of_work
-from parley.engine.review.acting import Board
+from parley.engine.review.findings import lines_of_work
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
 from tests.support.engine import review
 from tests.support.repository import Repository
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEDGER, findings
@@ -21,7 +21,7 @@ CALLER = {"path": "caller.py", "quote": "average([])", "message": "Passes nothin
 @asynccontextmanager
 async def board_of(folder):
     with closing(Database()) as database:
-        yield await Board.of(Project(folder, database))
+        yield await ProjectFindings.of(Project(folder, database))
 
 
 async def listed(folder, *states):
@@ -109,7 +109,7 @@ async def test_findings_on_uncommitted_work_leave_with_it(repo, project, ann):
         repo.git("checkout", *branch.split())
         assert await listed(project) == ["Passes"]
     async with board_of(project) as board:
-        assert board.of_run(result).findings() == result.findings
+        assert board.for_run(result).findings() == result.findings
     repo.commit({})
     repo.git("checkout", "main")
     assert (await listed(project), await elsewhere(project)) == ([], {"branch topic": 1})
@@ -267,7 +267,7 @@ async def test_a_scratch_review_stays_off_every_list(repo, project, ann):
     repo.git("checkout", "-b", "topic")
     assert (await listed(project), await elsewhere(project)) == ([], {})
     async with board_of(project) as board:
-        assert board.of_run(result).findings() == result.findings
+        assert board.for_run(result).findings() == result.findings
 
 
 async def test_a_dismissal_holds_in_every_worktree(repo, project, ann, tmp_path):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parley.engine.review.claims import Claim
-from parley.engine.review.merging import clearest_first, merge
+from parley.engine.review.claim import Claim
+from parley.engine.review.merge.clustering import clearest_first, cluster_claims
 
 
 def claim(spec):
@@ -17,7 +17,7 @@ def claim(spec):
 
 
 def check(*want):
-    groups = merge([claim(spec) for group in want for spec in group])
+    groups = cluster_claims([claim(spec) for group in want for spec in group])
     assert sorted(sorted(c.id for c in group) for group in groups) == sorted(map(sorted, want))
 
 
@@ -207,7 +207,7 @@ def test_a_weak_likeness_needs_the_same_spot():
 @pytest.mark.parametrize("elsewhere", ["g:1", "f:300"])
 def test_a_claim_with_no_place_does_not_join_two_places(elsewhere):
     specs = ["a f:1 leaks the socket", f"b {elsewhere} leaks the socket", "c ? leaks the socket"]
-    assert sorted(map(len, merge(list(map(claim, specs))))) == [1, 2]
+    assert sorted(map(len, cluster_claims(list(map(claim, specs))))) == [1, 2]
 
 
 def test_a_reviewer_repeating_itself_is_one_finding():
@@ -222,14 +222,16 @@ def test_one_mistake_made_twice_is_paired_line_by_line():
 def test_shows_a_placed_member_that_says_what_the_others_say():
     central = "b f:7 the cache key omits the tenant"
     specs = ["a f:7 cache key is too short", central, "c f:7 key omits tenant, mixing up customers"]
-    assert merge(list(map(claim, specs)))[0][0].id == central
+    assert cluster_claims(list(map(claim, specs)))[0][0].id == central
     vague = "a ? the cache key omits the tenant of the request"
-    assert merge([claim(vague), claim(central)])[0][0].id == central
+    assert cluster_claims([claim(vague), claim(central)])[0][0].id == central
 
 
 def test_agreement_is_found_among_thousands():
     check(*([f"{r} ? job_{n} ignores the result of step_{n}" for r in "abc"] for n in range(700)))
-    assert len(merge([Claim(str(n), str(n % 3), "missing check") for n in range(2000)])) == 1
+    assert (
+        len(cluster_claims([Claim(str(n), str(n % 3), "missing check") for n in range(2000)])) == 1
+    )
 
 
 CLAIMS = st.lists(
@@ -247,7 +249,7 @@ CLAIMS = st.lists(
 
 @given(CLAIMS, st.data())
 def test_any_order_gives_the_same_partition(claims, data):
-    groups = merge(claims)
-    assert merge(data.draw(st.permutations(claims))) == groups
+    groups = cluster_claims(claims)
+    assert cluster_claims(data.draw(st.permutations(claims))) == groups
     assert sorted(c.id for group in groups for c in group) == sorted(c.id for c in claims)
     assert all(clearest_first(group[::-1]) == group for group in groups)

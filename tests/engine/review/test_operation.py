@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.phrases import summary
-from parley.engine.review.parts import PART_CHARACTERS
+from parley.engine.reporting.phrases import summary
+from parley.engine.review.prompting.batches import BATCH_CHARACTERS
 from tests.support.editing import add_editor
 from tests.support.engine import review
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, LEDGER, findings
@@ -122,7 +122,7 @@ async def test_a_large_file_is_split_and_all_of_it_is_sent(project, agents):
     prompts = agents.prompts("ann")
 
     assert len(prompts) == result.expected > 1
-    assert max(map(len, prompts)) < PART_CHARACTERS * 1.1
+    assert max(map(len, prompts)) < BATCH_CHARACTERS * 1.1
     assert set(lines) <= set("".join(prompts).splitlines(keepends=True))
     assert result.reviewed[0].lines == [(1, 12_000)]
 

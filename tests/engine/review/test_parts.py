@@ -3,15 +3,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.core.errors import UsageError
-from parley.engine.review.parts import MAX_PARTS, PART_CHARACTERS, openers_of, split
-from parley.engine.review.subjects import Subject, changed_spans, joined
+from parley.engine.review.prompting.batches import (
+    BATCH_CHARACTERS,
+    MAX_BATCHES,
+    first_paths,
+    split_into_batches,
+)
+from parley.engine.review.scope.files import ReviewFile, changed_spans, merge_ranges
 
 NUMBERED = "".join(f"line {number}\n" for number in range(1, 101))
 
 
 def pieces(before, text, spans=None):
-    subject = Subject("a.py", text, spans or changed_spans(before, text), before)
-    return [piece for part in split([subject]) for piece in part]
+    subject = ReviewFile("a.py", text, spans or changed_spans(before, text), before)
+    return [piece for part in split_into_batches([subject]) for piece in part]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +52,7 @@ def test_a_hunk_too_large_for_a_prompt_is_split_and_loses_nothing():
     found = pieces("\n".join(old), "\n".join(new))
     shown = {line for piece in found for line in piece.shown.splitlines()}
     assert shown >= {f"-{line}" for line in old} | {f"+{line}" for line in new}
-    assert max(len(piece.shown) for piece in found) <= PART_CHARACTERS
+    assert max(len(piece.shown) for piece in found) <= BATCH_CHARACTERS
 
 
 texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "x\n" * 30]), min_size=1).map("".join)
@@ -55,17 +60,19 @@ texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "x\n" * 30]), min_size=
 
 @given(texts, texts)
 def test_the_pieces_add_up_to_what_changed(before, text):
-    shown = joined([span for piece in pieces(before, text) for span in piece.spans])
+    shown = merge_ranges([span for piece in pieces(before, text) for span in piece.spans])
     assert shown == changed_spans(before, text)
 
 
 def test_too_many_prompts_are_refused():
     with pytest.raises(UsageError, match="limit of 200 prompts"):
-        split([sized(f"{n}.py", PART_CHARACTERS // 2) for n in range(MAX_PARTS + 1)])
+        split_into_batches(
+            [sized(f"{n}.py", BATCH_CHARACTERS // 2) for n in range(MAX_BATCHES + 1)]
+        )
 
 
 def sized(path, size):
-    return Subject(path, "x" * size, ((1, 1),))
+    return ReviewFile(path, "x" * size, ((1, 1),))
 
 
 def paths(parts):
@@ -86,13 +93,13 @@ def paths(parts):
 )
 def test_a_file_stays_with_its_test(source, test):
     names = [source, *(f"lib/{number}.py" for number in range(6)), "other/cart.md", test]
-    parts = paths(split([sized(name, 30_000) for name in names]))
+    parts = paths(split_into_batches([sized(name, 30_000) for name in names]))
     assert len(parts) == 3
     assert any(source in part and test in part for part in parts)
 
 
 def test_parts_are_even():
-    parts = split([sized(f"{number:02}.py", 9_000) for number in range(34)])
+    parts = split_into_batches([sized(f"{number:02}.py", 9_000) for number in range(34)])
     assert [len(part) for part in parts] == [9, 9, 8, 8]
 
 
@@ -102,13 +109,13 @@ def test_a_retry_finds_the_parts_that_are_left(sizes, random):
         f"{'tests/test_' if n % 3 else 'src/'}{n // 3}{n % 3 // 2 * '.spec'}.py" for n in range(14)
     ]
     subjects = sorted(map(sized, names, [size * 1000 for size in sizes]), key=lambda s: s.path)
-    parts = split(subjects)
+    parts = split_into_batches(subjects)
     lengths = [sum(len(piece.shown + piece.file.path) for piece in part) for part in parts]
     assert lengths == sorted(lengths, reverse=True)
-    assert lengths[0] <= PART_CHARACTERS
+    assert lengths[0] <= BATCH_CHARACTERS
     left = [part for part in paths(parts) if random.random() < 0.6]
     rest = [subject for subject in subjects if any(subject.path in part for part in left)]
-    assert sorted(paths(split(rest, openers_of(parts)))) == sorted(left)
+    assert sorted(paths(split_into_batches(rest, first_paths(parts)))) == sorted(left)
 
 
 LONG = "".join(f"{number}," for number in range(50_000)) + "\n"
@@ -117,7 +124,7 @@ LONG = "".join(f"{number}," for number in range(50_000)) + "\n"
 @pytest.mark.parametrize("before", [None, "", "short\n", LONG.replace(",", ";")], ids=range(4))
 def test_a_line_too_long_for_a_prompt_is_cut_and_loses_nothing(before):
     found = pieces(before, LONG, ((1, 1),))
-    assert max(len(piece.shown) for piece in found) <= PART_CHARACTERS
+    assert max(len(piece.shown) for piece in found) <= BATCH_CHARACTERS
     assert sum(piece.shown.count(",") for piece in found) >= LONG.count(",")
 
 

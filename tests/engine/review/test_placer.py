@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parley.core.text import split_lines
-from parley.engine.review.claims import Claim
-from parley.engine.review.placer import Placer
-from parley.engine.review.subjects import Subject, changed_spans
+from parley.engine.review.claim import Claim
+from parley.engine.review.placement.claim_placer import ClaimPlacer
+from parley.engine.review.scope.files import ReviewFile, changed_spans
 from tests.support.notebooks import notebook
 
 BEFORE = """\
@@ -28,7 +28,7 @@ AFTER = BEFORE.replace("            seen.add(item)\n", "").replace("> 10", ">= 1
 
 def place(subject, quote, line=None, replacement="fixed"):
     claim = Claim("1", "ann", "Wrong.", quote=quote, start_line=line, replacement=replacement)
-    return Placer(subject).place(claim)
+    return ClaimPlacer(subject).place(claim)
 
 
 @pytest.mark.parametrize(
@@ -46,18 +46,18 @@ def place(subject, quote, line=None, replacement="fixed"):
     ],
 )
 def test_a_quote_of_a_removed_line_is_placed_where_it_was(quote, hint, want):
-    placed = place(Subject("a.py", AFTER, changed_spans(BEFORE, AFTER), BEFORE), quote, hint)
+    placed = place(ReviewFile("a.py", AFTER, changed_spans(BEFORE, AFTER), BEFORE), quote, hint)
     assert (placed.claim.start_line, placed.claim.replacement) == want
 
 
 @pytest.mark.parametrize("path", ["a.py", "a.ipynb"])
 def test_a_finding_in_a_deleted_file_keeps_its_path(path):
-    placed = place(Subject(path, "", ((1, 11),), BEFORE), "seen = set()", 2)
+    placed = place(ReviewFile(path, "", ((1, 11),), BEFORE), "seen = set()", 2)
     assert (placed.claim.path, placed.span, placed.claim.replacement) == (path, None, None)
 
 
 def test_a_nul_is_found_as_the_prompt_shows_it():
-    placed = place(Subject("a.js", "a\nb = '\0'\n", ((1, 2),)), "b = '\u2400'")
+    placed = place(ReviewFile("a.js", "a\nb = '\0'\n", ((1, 2),)), "b = '\u2400'")
     assert (placed.claim.start_line, placed.claim.replacement) == (2, "fixed")
 
 
@@ -76,7 +76,7 @@ def test_a_replacement_changes_just_that_code_of_a_notebook(indent, as_ascii, as
         return notebook("first = 0", cell, indent=indent, as_ascii=as_ascii, as_list=as_list)
 
     lines = split_lines(text := saved(CELL))
-    placed = place(Subject("a.ipynb", text, ((1, len(lines)),)), quote, replacement=fix)
+    placed = place(ReviewFile("a.ipynb", text, ((1, len(lines)),)), quote, replacement=fix)
     line, column, end_line, end_column = placed.span
     head = "".join(lines[:line]) + lines[line][:column]
     fixed = json.loads(head + placed.claim.replacement + "".join(lines[end_line:])[end_column:])
@@ -89,6 +89,6 @@ def test_a_replacement_changes_just_that_code_of_a_notebook(indent, as_ascii, as
 @pytest.mark.parametrize("quote", ["first = 0\n# %% [code]\nname", '"nbformat": 4'])
 def test_no_replacement_reaches_outside_a_cell(quote):
     text = notebook("first = 0", CELL)
-    placed = place(Subject("a.ipynb", text, ((1, text.count("\n")),)), quote)
+    placed = place(ReviewFile("a.ipynb", text, ((1, text.count("\n")),)), quote)
     assert placed.span
     assert placed.claim.replacement is None

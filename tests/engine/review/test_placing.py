@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parley.engine.review.placing import Code
+from parley.engine.review.placement.quote_search import QuoteSearch
 
 TEXT = """\
 def load(path, user_id):
@@ -26,7 +26,7 @@ def check(quote, want, *, verbatim=True, **options):
     """`want` is the first line and the code found, in the text as LF and as CRLF."""
     for newline in ("\n", "\r\n"):
         text = TEXT.replace("\n", newline)
-        found = Code(text).find(quote, **options)
+        found = QuoteSearch(text).find(quote, **options)
         if want is None:
             assert found is None
             continue
@@ -86,7 +86,7 @@ def test_a_hint_never_moves_a_quote():
 
 
 def test_twice_on_one_line_is_placed_but_not_replaced():
-    found = Code("a = 1\nb = size(x) * size(x)\n").find("size(x)")
+    found = QuoteSearch("a = 1\nb = size(x) * size(x)\n").find("size(x)")
     assert (found.start_line, found.start, found.end, found.verbatim) == (2, 10, 27, False)
 
 
@@ -135,7 +135,7 @@ def test_a_quote_that_is_nowhere_is_not_guessed(quote):
 
 
 def test_a_misquote_of_either_of_two_lines_is_not_guessed():
-    code = Code("result = compute(value_a)\nresult = compute(value_b)\n")
+    code = QuoteSearch("result = compute(value_a)\nresult = compute(value_b)\n")
     assert code.find("result = compute(value_c)", hint=1) is None
 
 
@@ -143,7 +143,7 @@ def test_a_misquote_of_either_of_two_lines_is_not_guessed():
 def test_any_line_is_found_where_it_is(lines, data):
     index = data.draw(st.integers(0, len(lines) - 1))
     text = "\r\n".join(lines)
-    found = Code(text).find(lines[index], hint=index + 1)
+    found = QuoteSearch(text).find(lines[index], hint=index + 1)
     assert (found and found.start_line) == (index + 1 if lines[index].strip() else None)
     assert not found or text[found.start : found.end] == lines[index].strip()
 
@@ -152,7 +152,7 @@ def test_any_line_is_found_where_it_is(lines, data):
 @pytest.mark.parametrize("filler", ["x = {}\n", "rows = parse({})\n"])
 @pytest.mark.parametrize("shift", range(3))
 def test_a_slip_anywhere_is_found_in_a_long_file(quote, filler, shift):
-    code = Code("".join(map(filler.format, range(200))) + "y" * shift + f"\n{quote}\n")
+    code = QuoteSearch("".join(map(filler.format, range(200))) + "y" * shift + f"\n{quote}\n")
     for at in range(len(quote) - 1):
         if not any(map(str.isspace, quote[at : at + 2])):
             swapped = quote[:at] + quote[at + 1] + quote[at] + quote[at + 2 :]

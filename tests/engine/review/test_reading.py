@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parley.engine.review.claims import Claim
-from parley.engine.review.reading import ClaimStream
+from parley.engine.review.claim import Claim
+from parley.engine.review.parsing.claim_stream import ClaimStream
 
 A, B = '{"message": "a"}', '{"message": "b"}'
 

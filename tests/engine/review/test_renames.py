@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
 from parley.engine.project import Project
-from parley.engine.review.acting import Board
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
 from tests.support.engine import review
 from tests.support.samples import LEAK, LEDGER, findings
 
@@ -21,11 +21,11 @@ async def dismissed(repo, project, agents):
     (leak,) = (await review(project, "ledger.py")).findings
 
     async def paths():
-        board = await Board.of(Project(project, database))
+        board = await ProjectFindings.of(Project(project, database))
         return [finding.path for finding in board.findings("dismissed")]
 
     with closing(Database()) as database:
-        Board(Project(project, database)).dismiss(leak.id, None)
+        ProjectFindings(Project(project, database)).dismiss(leak.id, None)
         yield paths
 
 

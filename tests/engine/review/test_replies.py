@@ -7,14 +7,14 @@ import pytest
 
 from parley.adapters.base import Retracted, Text, ToolUse, Usage
 from parley.adapters.fake import FakeAgent
-from parley.engine.database import Database
 from parley.engine.operations import plan
-from parley.engine.phrases import summary
 from parley.engine.project import Project
-from parley.engine.report import report
+from parley.engine.reporting.phrases import summary
+from parley.engine.reporting.report import report
 from parley.engine.requests import ReviewRequest, Selection
-from parley.engine.review.acting import Board
-from parley.engine.review.parts import PART_CHARACTERS
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.review.prompting.batches import BATCH_CHARACTERS
+from parley.engine.storage.database import Database
 from tests.support.editing import add_editor
 from tests.support.engine import review
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEDGER, closing, findings
@@ -80,7 +80,7 @@ async def test_what_counts_as_the_reply(project, turns, lines, status):
     request = ReviewRequest(selections=[Selection(path="ledger.py")])
     with closed(Database()) as database:
         result = await (await plan(request, project, database, agents=[agent])).execute()
-        stored = Board(Project(project, database)).findings()
+        stored = ProjectFindings(Project(project, database)).findings()
     assert ([finding.start_line for finding in result.findings], result.status) == (lines, status)
     assert stored == result.findings
     assert len(agent.prompts) == len(turns)
@@ -110,13 +110,13 @@ async def test_a_finding_about_a_missing_file_keeps_its_path(project, agents, pa
         assert [(f.path, f.start_line) for f in result.findings] == [(path, None)]
     assert "It should exist." in report(result)
     with closed(Database()) as database:
-        assert [f.path for f in Board(Project(project, database)).findings()] == [path]
+        assert [f.path for f in ProjectFindings(Project(project, database)).findings()] == [path]
 
 
 @pytest.fixture
 def large(repo):
     """A change that takes two prompts."""
-    lines = PART_CHARACTERS * 2 // 3 // 100
+    lines = BATCH_CHARACTERS * 2 // 3 // 100
     repo.write({f"{name}.py": f"{name * 95} = 1\n" * lines for name in "ab"})
 
 

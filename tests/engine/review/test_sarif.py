@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from parley.engine.review.claims import Claim
-from parley.engine.review.reading import ClaimStream
+from parley.engine.review.claim import Claim
+from parley.engine.review.parsing.claim_stream import ClaimStream
 
 RULES = [
     {"id": "R1", "defaultConfiguration": {"level": "error"}},

@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.database import Database
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest, Selection
-from parley.engine.review.parts import split
-from parley.engine.review.scopes import gather
+from parley.engine.review.prompting.batches import split_into_batches
+from parley.engine.review.scope.loader import load_scope
+from parley.engine.storage.database import Database
 from tests.support.engine import review
 from tests.support.platforms import posix_only
 from tests.support.repository import Repository
@@ -36,7 +36,7 @@ def check(project, agents):
         ]
         with closing(Database()) as database:
             request = ReviewRequest(selections=selections, **fields)
-            material = await gather(Project(folder, database), request)
+            material = await load_scope(Project(folder, database), request)
         found = [(s.path, list(s.spans)) for s in material.files]
         found += [(s.path, "!" * s.failed + s.reason) for s in material.skipped]
         assert (dict(found), len(found)) == (want, len(want))
@@ -232,7 +232,7 @@ async def test_a_diff_has_its_own_line_numbers_whatever_is_on_disk(check, repo, 
     diff = repo.git("diff", context)
     repo.write({"ledger.py": on_disk})
     material = await check({"ledger.py": [(5, 5)]}, diff=diff.replace("\n", "\r\n"))
-    ((piece,),) = split(material.files)
+    ((piece,),) = split_into_batches(material.files)
     assert "-    file = open(path)\n+    file = open(path, 'rb')\n" in piece.shown
     assert "does not show" not in piece.shown
     assert ("sum(amounts)" in piece.shown) == (on_disk in (LEDGER, EDITED))

@@ -6,15 +6,15 @@ import pytest
 
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
-from parley.engine.compare.applying import apply
-from parley.engine.database import Database
+from parley.engine.compare.applying import apply_run_patch
 from parley.engine.project import Project
 from parley.engine.requests import CompareRequest
-from parley.engine.review import gate
-from parley.engine.review.acting import Board
-from parley.engine.review.claims import Claim
-from parley.engine.review.placer import Placer
-from parley.engine.review.subjects import Subject
+from parley.engine.review.claim import Claim
+from parley.engine.review.output import gate
+from parley.engine.review.placement.claim_placer import ClaimPlacer
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.review.scope.files import ReviewFile
+from parley.engine.storage.database import Database
 from tests.support.editing import add_editor
 from tests.support.engine import carry_out, review
 from tests.support.samples import CLEAN, GITHUB_TOKEN, findings
@@ -54,8 +54,10 @@ TWO = 'connect(password="swordfish", secret="hunter22")'
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_masked_quote_is_placed_and_no_fix_writes_the_mask(line, quote, replacement, fixed, end):
-    subject = Subject("app.py", f"DB_PASS=tiger{end}{line}{end}pass{end}", ((1, 3),))
-    placed = Placer(subject).place(Claim("", "ann", "Bad.", quote=quote, replacement=replacement))
+    subject = ReviewFile("app.py", f"DB_PASS=tiger{end}{line}{end}pass{end}", ((1, 3),))
+    placed = ClaimPlacer(subject).place(
+        Claim("", "ann", "Bad.", quote=quote, replacement=replacement)
+    )
     _, start, _, stop = placed.span
     assert placed.claim.start_line == 2
     new = placed.claim.replacement
@@ -78,7 +80,7 @@ async def test_a_secret_that_a_change_adds_is_a_warning_until_it_goes(repo, proj
     (warning,) = first.findings
     assert (warning.start_line, warning.severity, warning.sources) == (2, "warning", ["parley"])
     assert (warning.demoted, warning.verifier) == (False, None)
-    assert gate.reaching(first, "warning", votes=2) == [warning]
+    assert gate.blocking_findings(first, "warning", votes=2) == [warning]
 
     repo.write({"app.py": f"# Moved.\nDB_PASS=older make\n{CALL}\n"})
     second = await review(project)
@@ -98,7 +100,7 @@ async def test_a_dismissed_warning_stays_away_until_the_secret_is_another(repo, 
     repo.write({"new.py": f"{CALL}\n"})
     (warning,) = (await review(project)).findings
     with closing(Database()) as database:
-        Board(Project(project, database)).dismiss(warning.id, "A dummy.")
+        ProjectFindings(Project(project, database)).dismiss(warning.id, "A dummy.")
     assert (await review(project)).findings == []
     assert (await review(project, fresh=True)).findings == []
     repo.write({"new.py": f"{CALL.replace('a1B2', 'z9Y8')}\n"})
@@ -110,7 +112,7 @@ async def test_a_patch_that_writes_the_mask_is_not_applied(repo, project):
     add_editor("ann", "open('app.py', 'w').write('get(url, token=\"[secret]\")')")
     result = await carry_out(CompareRequest(prompt="Tidy.", panel=["ann"], write=True), project)
     with pytest.raises(UsageError, match="in place of a secret"):
-        await apply(result, None)
+        await apply_run_patch(result, None)
     assert GITHUB_TOKEN in (project / "app.py").read_text()
 
 

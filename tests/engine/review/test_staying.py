@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
-from parley.engine.forgetting import delete
 from parley.engine.project import Project
-from parley.engine.review.acting import Board
-from parley.engine.review.states import LISTED
+from parley.engine.review.findings.states import LISTED_STATES
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
+from parley.engine.storage.deletion import delete
 from tests.support.editor import until
 from tests.support.engine import review
 from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, findings
@@ -18,7 +18,7 @@ from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, findings
 @pytest.fixture
 def board(project):
     with closing(Database()) as database:
-        yield Board(Project(project, database))
+        yield ProjectFindings(Project(project, database))
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ async def first_seen(project, agents, board):
 async def test_an_id_from_a_running_review_still_names_its_finding(board, first_seen):
     early, reword = first_seen
     late = await reword()
-    assert board.dismiss(*board.whole_ids([early[:6]], *LISTED), None).id == late
+    assert board.dismiss(*board.expand_ids([early[:6]], *LISTED_STATES), None).id == late
     assert board.findings() == []
     board.restore(early)
     assert [finding.id for finding in board.findings()] == [late]

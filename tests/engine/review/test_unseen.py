@@ -3,8 +3,8 @@
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.review import scopes
-from parley.engine.review.parts import split
+from parley.engine.review.prompting.batches import split_into_batches
+from parley.engine.review.scope import loader
 from tests.engine.review.test_scopes import EDITED, GENERATED, OTHER, SCOPES, check, made
 from tests.support.notebooks import notebook
 from tests.support.platforms import posix_only
@@ -19,7 +19,7 @@ every_scope = pytest.mark.parametrize("scope", SCOPES)
 
 def shown(material):
     texts = {}
-    for piece in (piece for part in split(material.files) for piece in part):
+    for piece in (piece for part in split_into_batches(material.files) for piece in part):
         texts[piece.file.path] = texts.get(piece.file.path, "") + piece.shown
     return texts
 
@@ -267,7 +267,7 @@ async def test_a_damaged_project_file_keeps_back_only_its_own_folder(check, repo
 async def test_ignored_files_do_not_count_towards_the_limit(
     check, project, monkeypatch, in_git, paths
 ):
-    monkeypatch.setattr(scopes, "MAX_FILES", 3)
+    monkeypatch.setattr(loader, "MAX_FILES", 3)
     repo = Repository(project, init=in_git)
     data = {f"data/{number}.txt": "x\n" for number in range(5)}
     repo.write(data)

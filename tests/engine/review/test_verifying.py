@@ -1,6 +1,6 @@
 import pytest
 
-from parley.engine.review.verifying import refutation
+from parley.engine.review.prompting.verification import read_refutation
 from tests.support.engine import review
 from tests.support.samples import DIVISION, LEAK, LEAK_REWORDED, findings
 
@@ -52,7 +52,7 @@ async def test_a_verifier_is_bound_by_allowed_agents(project, agents):
     ],
 )
 def test_verdicts(reply, reason):
-    assert refutation(reply, "ann") == reason
+    assert read_refutation(reply, "ann") == reason
 
 
 @pytest.mark.parametrize("place", [{"line": 2}, {"quote": "DEBUG = True"}])

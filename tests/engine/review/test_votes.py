@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from parley.engine.database import Database
-from parley.engine.history import History
-from parley.engine.phrases import support
 from parley.engine.project import Project
+from parley.engine.reporting.phrases import support
 from parley.engine.retry import retry
-from parley.engine.review.acting import Board
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from tests.support.command import configure, wait_until
 from tests.support.engine import carry_out, review
 from tests.support.samples import CLEAN, DIVISION, LEAK, LEAK_REWORDED, findings
@@ -36,7 +36,7 @@ UNLOCKED = LEAK | {"message": "The file handle is never locked."}
 @pytest.fixture
 def board(project):
     with closing(Database()) as database:
-        yield Board(Project(project, database))
+        yield ProjectFindings(Project(project, database))
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from parley.core.errors import UsageError
-from parley.engine.sessions.catalog import Catalog, as_data
-from parley.engine.sessions.export import Export
-from parley.engine.sessions.fitting import fit
+from parley.engine.sessions.catalog import SessionCatalog, as_data
+from parley.engine.sessions.export import SessionExport
+from parley.engine.sessions.fit_to_budget import fit
 from parley.engine.sessions.index import index_file
 from tests.support import sessions
 from tests.support.command import configure
@@ -32,7 +32,7 @@ def folder(path):
 def test_every_agents_sessions_are_listed_newest_first(project):
     for agent, writer in WRITERS.items():
         writer(project, f"with {agent}", "ok")
-    found = [(s.info.harness, s.info.title) for s in Catalog(project).list().sessions]
+    found = [(s.info.harness, s.info.title) for s in SessionCatalog(project).list().sessions]
     assert found == [(agent, f"with {agent}") for agent in reversed(WRITERS)]
     assert titles(project, "co") == ["with codex"]
 
@@ -85,7 +85,7 @@ def test_only_files_that_changed_are_read(project):
 
 def test_messages_are_counted_again_when_a_session_grows(project):
     def counts():
-        return [item["message_count"] for item in as_data(Catalog(project).list().sessions)]
+        return [item["message_count"] for item in as_data(SessionCatalog(project).list().sessions)]
 
     wrapped = {"type": "progress", "data": {"message": said("assistant", "A sub-agent's.")}}
     file = sessions.claude(project, '"type":"user"', wrapped, {"type": "summary"}, "b")
@@ -106,7 +106,7 @@ def test_a_profile_has_its_own_store(project):
     """)
     sessions.claude(project, "private")
     sessions.claude(project, "at work", config=".claude-work")
-    found = [(s.info.harness, s.info.title) for s in Catalog(project).list().sessions]
+    found = [(s.info.harness, s.info.title) for s in SessionCatalog(project).list().sessions]
     assert found == [("work", "at work"), ("claude", "private")]
     assert titles(project, "same") == ["private"]
 
@@ -145,7 +145,7 @@ def test_an_unreadable_session_is_reported_and_costs_only_itself(project):
     flag = sessions.codex(project, "bad id", id="--yolo")
     os.mkfifo(good.with_name("pipe.jsonl"))
     for _ in ("read", "from the index"):
-        listing = Catalog(project).list()
+        listing = SessionCatalog(project).list()
         assert [session.info.title for session in listing.sessions] == ["good"]
         assert sorted(listing.skipped) == [
             f"{corrupt}: it has no readable record",
@@ -159,7 +159,7 @@ def test_an_unreadable_session_is_reported_and_costs_only_itself(project):
 def test_a_folder_that_cannot_be_listed_costs_only_its_own_sessions(project):
     loop = sessions.codex(project, "good").parents[1].with_name("02")
     loop.symlink_to(loop)
-    listing = Catalog(project).list()
+    listing = SessionCatalog(project).list()
     assert [session.info.title for session in listing.sessions] == ["good"]
     assert [problem.partition(": ")[0] for problem in listing.skipped] == [f"{loop}/*.jsonl"]
 
@@ -169,7 +169,7 @@ def test_the_benchmarks_store_is_listed_in_full(project, home):
     made = json.loads(
         subprocess.check_output([sys.executable, maker, home, project, "--scale=.02"])
     )
-    listing = Catalog(project).list()
+    listing = SessionCatalog(project).list()
     assert Counter(session.info.harness for session in listing.sessions) == made["counts"]
     assert (listing.sessions[0].info.id, listing.skipped) == (made["newest"]["id"], [])
     assert all("(#" in title for title in titles(project))  # as only its prompts have
@@ -180,7 +180,7 @@ def test_a_locked_database_is_reported_and_costs_only_its_own_sessions(project):
     file = sessions.opencode(project, "locked")
     with closing(sqlite3.connect(file)) as writer:
         writer.execute("begin exclusive")
-        listing = Catalog(project).list()
+        listing = SessionCatalog(project).list()
     assert [session.info.title for session in listing.sessions] == ["good"]
     assert listing.skipped == [f"{file}: database is locked"]
     assert titles(project) == ["locked", "good"]
@@ -194,7 +194,7 @@ def test_reading_changes_no_store(project, home):
     for writer in WRITERS.values():
         writer(project, "a task", "ok")
     before = contents()
-    for session in Catalog(project).list(query="task").sessions:
+    for session in SessionCatalog(project).list(query="task").sessions:
         assert fit(session, 1000).whole
     assert contents() == before
 
@@ -203,7 +203,7 @@ def test_reading_changes_no_store(project, home):
 def test_the_index_is_private_and_never_needed(mishap, project, monkeypatch):
     if mishap in ("deleted", "unwritable"):
         needs_posix("deleting of open files")
-    monkeypatch.setattr("parley.engine.sessions.index.LOCK_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("parley.engine.sessions.index.LOCK_TIMEOUT_SECONDS", 0.01)
     sessions.claude(project, "one", "zebra")
     assert titles(project, query="zebra") == ["one"]
     assert WINDOWS or index_file().stat().st_mode & 0o777 == 0o600
@@ -267,7 +267,7 @@ def test_search_follows_a_file_that_grows_is_rewritten_and_goes(project):
 
 def test_the_index_holds_no_secret(project):
     sessions.claude(project, f"Use {KEY}", f"{'So. ' * 50}The zebra's key is {KEY}.")
-    (found,) = Catalog(project).list(query="zebra").sessions
+    (found,) = SessionCatalog(project).list(query="zebra").sessions
     assert found.info.title == "Use [secret]"
     assert found.info.match.endswith("So. The zebra's key is [secret].")
     assert KEY[7:].lower().encode() not in index_file().read_bytes().lower()
@@ -277,7 +277,7 @@ def test_a_session_is_found_by_the_start_of_its_id(project, tmp_path):
     sessions.codex(project, "one", id="abcd-1")
     sessions.codex(project, "two", id="abcd-22")
     sessions.codex(tmp_path, "elsewhere", id="ffff")
-    catalog = Catalog(project)
+    catalog = SessionCatalog(project)
     assert catalog.find("codex", "abcd-2").info.title == "two"
     assert catalog.locate(None, "ffff").info.title == "elsewhere"
     with pytest.raises(UsageError, match="2 sessions' ids start with abcd"):
@@ -289,9 +289,9 @@ def test_a_session_is_found_by_the_start_of_its_id(project, tmp_path):
 def test_memory_does_not_grow_with_a_session(project):
     sessions.claude(project, "goal", *(["reply", "more", *tool("ls", "x " * 10_000)] * 1_000))
     tracemalloc.start()
-    (session,) = Catalog(project).list(query="goal").sessions
+    (session,) = SessionCatalog(project).list(query="goal").sessions
     fit(session, 12_000)
-    exported = sum(map(len, Export(session).json()))
+    exported = sum(map(len, SessionExport(session).json()))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3_000_000 < 20_000_000 < exported

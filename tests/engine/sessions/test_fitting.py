@@ -5,9 +5,9 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parley.adapters.sessions.base import Turn
+from parley.adapters.sessions.base import SessionTurn
 from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
-from parley.engine.sessions.fitting import fit
+from parley.engine.sessions.fit_to_budget import fit
 from tests.support import sessions
 from tests.support.sessions import KEY, latest, said, tool
 
@@ -60,9 +60,9 @@ ROLES = st.sampled_from(["user", "assistant", "call", "output", "summary"])
 TEXTS = st.builds(str.__mul__, st.sampled_from(["a ", "`", "é\n"]), st.integers(1, 3_000))
 
 
-@given(TEXTS, st.lists(st.builds(Turn, ROLES, TEXTS), max_size=20), st.integers(200, 9_000))
+@given(TEXTS, st.lists(st.builds(SessionTurn, ROLES, TEXTS), max_size=20), st.integers(200, 9_000))
 def test_the_budget_always_holds_and_the_goal_is_always_there(goal, rest, budget):
-    turns = [Turn("user", f"GOAL {goal}"), *rest]
+    turns = [SessionTurn("user", f"GOAL {goal}"), *rest]
     result = fit(SimpleNamespace(goal=lambda: turns[0], backward=lambda: turns[::-1]), budget)
     assert len(result.text) <= budget
     assert result.text.count("GOAL") == 1

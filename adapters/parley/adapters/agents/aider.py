@@ -10,13 +10,13 @@ import sys
 from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 
-from parley.adapters.base import AgentError, AgentEvent, Setup, Spec, Text, Usage
-from parley.adapters.description import (
+from parley.adapters.base import AgentError, AgentEvent, InstallInstructions, Spec, Text, Usage
+from parley.adapters.cli_description import (
     PROVIDER_KEYS,
-    Account,
-    Cli,
-    Launch,
-    first_set,
+    CliDescription,
+    LoginInfo,
+    ProgramLaunch,
+    first_set_variable,
     metered,
     neutral_folder,
     option,
@@ -24,8 +24,8 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.homes import home_of
-from parley.adapters.routing import Mode, Routing
-from parley.adapters.transports.plain import Plain
+from parley.adapters.routing import RoutingMode, RoutingTable
+from parley.adapters.transports.plain import PlainText
 from parley.adapters.transports.session import retrying
 
 _ASK = (
@@ -48,10 +48,10 @@ _COST = (
     rf"(?:\sCost: \$({_FIGURE}) message.*)?\s*\Z"
 )
 
-_ROUTING = Routing(
+_ROUTING = RoutingTable(
     # Not on stdin: there it reads the end of input as a yes to each of its questions.
-    headless=Mode(prompt="--message-file {file}", asks="on a terminal"),
-    interactive=Mode(prompt=None),
+    headless=RoutingMode(prompt="--message-file {file}", asks="on a terminal"),
+    interactive=RoutingMode(prompt=None),
     options={
         "model": "--model {}",
         "effort": "--reasoning-effort {}",
@@ -63,11 +63,11 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     if sys.platform == "win32":
         problem = "aider takes its prompt from /dev/stdin, which Windows does not have."
         raise AgentError("refused", problem, "Use another agent, or run Parley in WSL.")
-    return Launch(
+    return ProgramLaunch(
         [*_ASK, *option("--model", spec.model), *option("--reasoning-effort", spec.effort)],
         env=_VARIABLES,
         cwd=neutral_folder("aider"),
@@ -75,12 +75,12 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def account(env: Env) -> Account:
-    if key := first_set(env, PROVIDER_KEYS):
-        return Account(billing=metered(key))
+def account(env: Env) -> LoginInfo:
+    if key := first_set_variable(env, PROVIDER_KEYS):
+        return LoginInfo(billing=metered(key))
     home = home_of("aider", env)
     files = (home.settings, home.login, Path.home() / ".env")
-    return Account("AIDER_MODEL" in env or any(file.exists() for file in files))
+    return LoginInfo("AIDER_MODEL" in env or any(file.exists() for file in files))
 
 
 async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
@@ -128,20 +128,20 @@ def _tokens(count: str) -> int:
     return round(float(count.removesuffix("k")) * (1000 if count.endswith("k") else 1))
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="aider",
     title="aider",
     vendor="aider",
     program="aider",
     aliases=("a", "ai"),
     launch=launch,
-    connect=Plain(read_turn),
+    connect=PlainText(read_turn),
     account=account,
     read_only=True,
     reach="nothing",
     help_args=("--help",),
     routing=_ROUTING,
-    setup=Setup(
+    setup=InstallInstructions(
         "https://aider.chat/docs/install.html",
         "curl -LsSf https://aider.chat/install.sh | sh",
         ("aider", "--upgrade"),

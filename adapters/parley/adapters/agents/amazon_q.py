@@ -2,16 +2,16 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters.base import AgentEvent, Setup, Spec, Text
-from parley.adapters.description import Cli, Launch, option, project_preface
+from parley.adapters.base import AgentEvent, InstallInstructions, Spec, Text
+from parley.adapters.cli_description import CliDescription, ProgramLaunch, option, project_preface
 from parley.adapters.environment import Env
 from parley.adapters.failures import unstyled
-from parley.adapters.routing import Mode, Routing
-from parley.adapters.transports.plain import Plain
+from parley.adapters.routing import RoutingMode, RoutingTable
+from parley.adapters.transports.plain import PlainText
 
-_ROUTING = Routing(
-    headless=Mode("chat --no-interactive"),
-    interactive=Mode("chat", prompt="-- {}"),
+_ROUTING = RoutingTable(
+    headless=RoutingMode("chat --no-interactive"),
+    interactive=RoutingMode("chat", prompt="-- {}"),
     options={
         "model": "--model {}",
         "persona": "--agent {}",
@@ -21,9 +21,9 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     args = ["chat", "--no-interactive", "--trust-tools=fs_read", *option("--model", spec.model)]
-    return Launch(args, {"NO_COLOR": "1"}, preface=project_preface(spec))
+    return ProgramLaunch(args, {"NO_COLOR": "1"}, preface=project_preface(spec))
 
 
 async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
@@ -31,7 +31,7 @@ async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
     yield Text(output.strip().removeprefix("> "))
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="amazon-q",
     title="Kiro",
     vendor="amazon",
@@ -39,11 +39,11 @@ CLI = Cli(
     former_program="q",
     aliases=("kiro", "kiro-cli", "aq", "amazonq", "aws-q", "amazon"),
     launch=launch,
-    connect=Plain(read_turn),
+    connect=PlainText(read_turn),
     takes_effort=False,
     help_args=("chat", "--help"),
     routing=_ROUTING,
-    setup=Setup(
+    setup=InstallInstructions(
         "https://kiro.dev/docs/cli",
         "curl -fsSL https://cli.kiro.dev/install | bash",
         ("kiro-cli", "update"),

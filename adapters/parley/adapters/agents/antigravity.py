@@ -2,12 +2,18 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters.base import AgentEvent, Setup, Spec, Text, ToolUse, Usage
-from parley.adapters.description import Cli, Launch, Listing, option, project_preface
+from parley.adapters.base import AgentEvent, InstallInstructions, Spec, Text, ToolUse, Usage
+from parley.adapters.cli_description import (
+    CliDescription,
+    ModelListing,
+    ProgramLaunch,
+    option,
+    project_preface,
+)
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, items, number, table
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.transports.channel import Json, int_at, object_at, objects_at
 from parley.adapters.transports.lines import LineProtocol
 
 # With nobody to ask, it refuses a command, and then often ends its turn with nothing said.
@@ -15,12 +21,12 @@ _NO_COMMANDS = (
     "You cannot run commands here, so use your tools for files. Give your whole answer in the"
     " reply: nobody can open a plan or approve one.\n\n"
 )
-_ROUTING = Routing(
+_ROUTING = RoutingTable(
     # Its --print needs the prompt in argv. Given a pipe and no prompt flag, it prints anyway.
-    headless=Mode(
+    headless=RoutingMode(
         options={"output_format": "--output-format {}", "input_format": "--input-format {}"}
     ),
-    interactive=Mode(prompt="--prompt-interactive={}"),
+    interactive=RoutingMode(prompt="--prompt-interactive={}"),
     options={
         "model": "--model {}",
         "effort": {"minimal": "--effort low", ANY: "--effort {}"},
@@ -32,9 +38,9 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     # --disable-slash-commands would turn the mode off. The preface keeps a prompt from being one.
-    return Launch(
+    return ProgramLaunch(
         [
             *("--input-format", "stream-json", "--output-format", "stream-json", "--sandbox"),
             *("--mode", "accept-edits" if spec.access == "edit" else "plan"),
@@ -58,14 +64,14 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                 yield Text(text)
             case {"step_update": {"step_type": "tool", "state": "DONE", "tool_name": str(tool)}}:
                 spoke_last = False
-                given = table(event, "step_update", "tool_info", "parameters")
+                given = object_at(event, "step_update", "tool_info", "parameters")
                 yield ToolUse(f"{tool} {next(iter(given.values()), '')}")
             case {"event": "result", "result": dict(result)}:
-                usage = table(result, "usage")
+                usage = object_at(result, "usage")
                 yield Usage(
-                    input_tokens=number(usage, "input_tokens"),
-                    output_tokens=number(usage, "output_tokens"),
-                    cached_tokens=number(usage, "cache_read_tokens"),
+                    input_tokens=int_at(usage, "input_tokens"),
+                    output_tokens=int_at(usage, "output_tokens"),
+                    cached_tokens=int_at(usage, "cache_read_tokens"),
                 )
                 if result.get("status") != "SUCCESS":
                     raise TurnError(str(result.get("error") or result.get("status")))
@@ -79,12 +85,12 @@ def _check_ending(result: Json, is_answered: bool) -> None:
     """Its status is also SUCCESS when it ran out of time, or gave up after a refusal."""
     if reason := result.get("finished_reason"):
         raise TurnError(f"it stopped early ({reason})", "crashed")
-    if (denied := items(result, "denied_actions")) and not is_answered:
+    if (denied := objects_at(result, "denied_actions")) and not is_answered:
         tool = denied[-1].get("display_name") or denied[-1].get("action") or "a tool"
         raise TurnError(f"it stopped when it was not allowed to use {tool}", "no_answer")
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="antigravity",
     title="Antigravity",
     vendor="google",
@@ -96,12 +102,12 @@ CLI = Cli(
     exclusive=True,  # two at once deadlock on its database of conversations
     help_args=("--help",),
     routing=_ROUTING,
-    setup=Setup(
+    setup=InstallInstructions(
         "https://antigravity.google/docs/cli",
         "curl -fsSL https://antigravity.google/cli/install.sh | bash",
         ("agy", "update"),
     ),
     shim="agyy",
-    listing=Listing(("models",), r"^(\S+)\t"),
+    listing=ModelListing(("models",), r"^(\S+)\t"),
     login="Run `agy` and sign in.",
 )

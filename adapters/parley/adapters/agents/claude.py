@@ -4,29 +4,29 @@ import json
 import sys
 from pathlib import Path
 
-from parley.adapters import confining, read_rules
 from parley.adapters.agents.claude_provider import PROVIDER_SETTINGS, faulty_provider_settings
-from parley.adapters.agents.claude_stream import answer, read_turn, wrap_prompt
+from parley.adapters.agents.claude_stream import answer_request, read_turn, wrap_prompt
 from parley.adapters.base import AgentError, Spec, ToolServer
-from parley.adapters.description import (
+from parley.adapters.cli_description import (
     SUBSCRIPTION,
-    Account,
-    Cli,
-    Launch,
-    Minimum,
+    CliDescription,
+    LoginInfo,
+    MinimumVersion,
+    ProgramLaunch,
+    file_stamps,
     metered,
     neutral_folder,
-    npm,
+    npm_install,
     option,
     project_preface,
     read_settings,
-    stamps,
-    vital_settings,
+    read_settings_strictly,
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.read_access import agent_settings, read_rules
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.transports.channel import Json, object_at
 from parley.adapters.transports.lines import LineProtocol
 
 _STREAMING = (
@@ -64,8 +64,8 @@ _METERED = (
     "ANTHROPIC_API_KEY",
 )
 
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         "-p",
         options={
             "output_format": {
@@ -76,7 +76,7 @@ _ROUTING = Routing(
             "max_turns": "--max-turns {}",
         },
     ),
-    interactive=Mode(prompt="-- {}"),
+    interactive=RoutingMode(prompt="-- {}"),
     options={
         "model": "--model {}",
         "effort": {"minimal": "--effort low", ANY: "--effort {}"},
@@ -89,14 +89,16 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     if spec.supervision:
         access = _supervised(spec, spec.supervision.server, env)
     elif spec.access == "edit":
         assert spec.policy
         # Restricted mode passes over allow rules. A rule keeps it from editing these.
         others = [
-            f"--add-dir={p}" for p in confining.beyond(spec.folder, spec.policy) if p.is_dir()
+            f"--add-dir={p}"
+            for p in agent_settings.other_readable_paths(spec.folder, spec.policy)
+            if p.is_dir()
         ]
         access = _without_grants((*_EDIT, *others), spec, env)
     else:
@@ -105,51 +107,51 @@ def launch(spec: Spec, env: Env) -> Launch:
         if spec.tools:
             access = _without_grants((*reading, "--setting-sources", ""), spec, env)
         else:
-            access = Launch([*reading, "--setting-sources", "user"])
+            access = ProgramLaunch([*reading, "--setting-sources", "user"])
     args = [*_STREAMING, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = "low" if spec.effort == "minimal" else spec.effort
-    return Launch(args, variables, files=access.files, preface=project_preface(spec))
+    return ProgramLaunch(args, variables, files=access.files, preface=project_preface(spec))
 
 
-def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
+def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
     base = _without_grants(_SUPERVISED, spec, env)
     headers = {"Authorization": "Bearer ${PARLEY_TOOLS_TOKEN}"}
     entry = {"type": "http", "url": "${PARLEY_TOOLS_URL}", "headers": headers}
     file = neutral_folder("claude") / f"{server.name}.mcp.json"
-    return Launch(
+    return ProgramLaunch(
         [*base.args, "--mcp-config", str(file), "--allowed-tools", f"mcp__{server.name}"],
         base.env | _SUPERVISED_VARIABLES,
         files={**base.files, file: json.dumps({"mcpServers": {server.name: entry}})},
     )
 
 
-def _without_grants(args: tuple[str, ...], spec: Spec, env: Env) -> Launch:
+def _without_grants(args: tuple[str, ...], spec: Spec, env: Env) -> ProgramLaunch:
     """`args`, with those of the user's settings that grant nothing, and the read policy."""
     settings = _settings(env)
     kept = {name: settings[name] for name in PROVIDER_SETTINGS if name in settings}
-    denied = table(settings, "permissions").get("deny", [])
+    denied = object_at(settings, "permissions").get("deny", [])
     rules = {"deny": [rule for rule in denied if isinstance(rule, str)]}
     rules["ask"] = ["WebFetch"]  # or it fetches from some sites unasked
     if spec.policy:
-        told = confining.claude_rules(spec, spec.policy)
+        told = agent_settings.claude_rules(spec, spec.policy)
         rules |= told | {"deny": rules["deny"] + told["deny"]}
         rules["ask"] += ["Bash", "PowerShell"]  # or it runs `grep -r` and `git show` unasked
     text = json.dumps(kept | {"permissions": rules})
-    file = confining.policy_folder(text) / "claude.json"
-    variables = {name: str(value) for name, value in table(settings, "env").items()}
-    return Launch([*args, "--settings", str(file)], variables, files={file: text})
+    file = agent_settings.policy_folder(text) / "claude.json"
+    variables = {name: str(value) for name, value in object_at(settings, "env").items()}
+    return ProgramLaunch([*args, "--settings", str(file)], variables, files={file: text})
 
 
 def _settings(env: Env) -> Json:
     """Claude Code passes over the whole file, deny rules and all, if one value has a wrong type."""
     file = home_of("claude", env).settings
-    settings = vital_settings(file)
+    settings = read_settings_strictly(file)
     faults = faulty_provider_settings(settings)
     if not isinstance(settings.get("permissions", {}), dict):
         faults.append("permissions")
-    if not isinstance(table(settings, "permissions").get("deny", []), list):
+    if not isinstance(object_at(settings, "permissions").get("deny", []), list):
         faults.append("permissions.deny")
     if faults:
         problem = f"{faults[0]} in {file} has the wrong type of value."
@@ -157,19 +159,19 @@ def _settings(env: Env) -> Json:
     return settings
 
 
-def footing(env: Env) -> object:
+def fingerprint(env: Env) -> object:
     home = home_of("claude", env)
     state = read_settings(home.servers)  # it rewrites this file each time that it starts
-    who = [table(state, "oauthAccount").get(key) for key in ("accountUuid", "organizationUuid")]
-    files = stamps(home.settings, home.login, home.instructions)
+    who = [object_at(state, "oauthAccount").get(key) for key in ("accountUuid", "organizationUuid")]
+    files = file_stamps(home.settings, home.login, home.instructions)
     return who, state.get("primaryApiKey"), files
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     home = home_of("claude", env)
     settings = read_settings(home.settings)
-    variables = {**env, **table(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
-    found = Account(check=("auth", "status"))
+    variables = {**env, **object_at(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
+    found = LoginInfo(check=("auth", "status"))
     if key := next((name for name in (*_METERED, "apiKeyHelper") if variables.get(name)), None):
         credential = variables[key], variables.get("ANTHROPIC_BASE_URL")
         is_plain = key.startswith("ANTHROPIC_")  # a cloud's or a helper's is out of sight
@@ -185,25 +187,25 @@ def account(env: Env) -> Account:
     return found._replace(present=in_keychain or profiles.exists())
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="claude",
     title="Claude",
     vendor="anthropic",
     program="claude",
     aliases=("cl",),
     launch=launch,
-    connect=LineProtocol(read_turn, wrap_prompt, answer=answer),
+    connect=LineProtocol(read_turn, wrap_prompt, answer=answer_request),
     account=account,
-    footing=footing,
+    fingerprint=fingerprint,
     help_args=("--help",),
     minimums=(
-        Minimum("2.1.169", "has no safe mode", lambda spec: not spec.supervision),
-        Minimum(
+        MinimumVersion("2.1.169", "has no safe mode", lambda spec: not spec.supervision),
+        MinimumVersion(
             "2.1.200",
             "lacks the permission mode that a crew needs",
             lambda spec: bool(spec.supervision),
         ),
-        Minimum(
+        MinimumVersion(
             "2.1.248",
             "cannot be held to a worktree, which `compare --write` needs",
             lambda spec: spec.access == "edit" and not spec.supervision,
@@ -214,10 +216,12 @@ CLI = Cli(
     max_hidden=1000,
     read_rules=read_rules.claude,
     can_edit=True,
-    toolless=True,
+    can_disable_tools=True,
     supervisable=True,
     routing=_ROUTING,
-    setup=npm("@anthropic-ai/claude-code", "https://code.claude.com/docs", ("claude", "update")),
+    setup=npm_install(
+        "@anthropic-ai/claude-code", "https://code.claude.com/docs", ("claude", "update")
+    ),
     shim="claudey",
     login="Run `claude auth login`, or check ANTHROPIC_API_KEY.",
     models=("opus", "sonnet", "haiku"),

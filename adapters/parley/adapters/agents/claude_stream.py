@@ -9,11 +9,11 @@ from pathlib import Path
 from parley.adapters import permission
 from parley.adapters.base import (
     AgentEvent,
-    Failure,
+    FailureKind,
     FileEdit,
+    PermissionRequest,
     QuotaShare,
-    ReadEnded,
-    Request,
+    ReadResult,
     Retracted,
     Spec,
     Text,
@@ -22,10 +22,10 @@ from parley.adapters.base import (
     Working,
 )
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Json, amount, items, number, table
+from parley.adapters.transports.channel import Json, int_at, number_at, object_at, objects_at
 from parley.adapters.transports.session import NewPart, Retrying, retrying
 
-_STATUSES: dict[int, Failure] = {
+_STATUSES: dict[int, FailureKind] = {
     401: "not_logged_in",
     404: "unknown_model",
     413: "prompt_too_large",
@@ -46,7 +46,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
         match event:
             case {"rate_limit_info": dict(limits)}:
                 reached = limits if limits.get("status") == "rejected" else {}
-                for share in _shares(limits):
+                for share in _quota_shares(limits):
                     yield share
             case {"subtype": "api_retry"}:
                 yield _retry(event, reached)
@@ -85,13 +85,13 @@ class _Reply:
     def _translate(self, event: Json) -> Iterator[AgentEvent]:
         match event:
             case {"abandoned_blocks": dict(abandoned)}:
-                message, first = self._streaming, number(abandoned, "from_block_index")
+                message, first = self._streaming, int_at(abandoned, "from_block_index")
                 yield from self._keep(lambda block: block.message != message or block.index < first)
             case {"event": {"type": "message_start", "message": {"id": message_id}}}:
                 yield from self._keep(_is_whole)  # older versions do not say what they abandon
                 self._streaming = message_id
             case {"event": {"type": "content_block_start"} as start}:
-                self._blocks.append(_Block(self._streaming, number(start, "index")))
+                self._blocks.append(_Block(self._streaming, int_at(start, "index")))
                 yield NewPart("")
             case {"event": {"delta": {"type": "text_delta", "text": str(text)}}}:
                 if self._blocks:
@@ -105,13 +105,13 @@ class _Reply:
                 yield from self._results(message)
 
     def _results(self, message: Json) -> Iterator[AgentEvent]:
-        for result in items(message, "content"):
+        for result in objects_at(message, "content"):
             call, has_failed = str(result.get("tool_use_id")), result.get("is_error")
             if use := self._unfinished.pop(call, None):
                 yield ToolUse(use.summary) if has_failed else use
             if call in self._reads:
                 error = str(result.get("content") or "it failed") if has_failed else ""
-                yield ReadEnded(error, self._reads[call])
+                yield ReadResult(error, self._reads[call])
 
     def _keep(self, stands: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
         """Take back the text of the other blocks."""
@@ -128,10 +128,10 @@ class _Reply:
             yield from self._keep(_is_whole)
         elif self._blocks and not is_error_notice:
             self._blocks[-1].is_whole = True
-        for block in items(message, "content"):
+        for block in objects_at(message, "content"):
             call = str(block.get("id"))
             if block.get("name") in _READING_TOOLS:
-                given = table(block, "input")
+                given = object_at(block, "input")
                 self._reads[call] = str(given.get("file_path") or given.get("path") or "")
             match block:
                 case {"type": "text", "text": str(text)} if is_new:
@@ -152,9 +152,9 @@ def _is_whole(block: _Block) -> bool:
 
 
 def _retry(retry: Json, reached: Json) -> Retrying:
-    status, delay = number(retry, "error_status"), number(retry, "retry_delay_ms") / 1000
+    status, delay = int_at(retry, "error_status"), int_at(retry, "retry_delay_ms") / 1000
     # One quick retry is how an expired login gets renewed.
-    if status == 401 and (number(retry, "attempt") > 1 or delay > 5):
+    if status == 401 and (int_at(retry, "attempt") > 1 or delay > 5):
         raise TurnError("the API answered 401", "not_logged_in", abandoned=True)
     words = f"the API answered {status}" if status else "the connection broke"
     return retrying(_failure(words, status, reached), delay)
@@ -163,40 +163,40 @@ def _retry(retry: Json, reached: Json) -> Retrying:
 def _check(result: Json, reached: Json) -> None:
     if result.get("is_error"):
         words = str(result.get("result") or result.get("errors") or result.get("subtype"))
-        raise _failure(words, number(result, "api_error_status"), reached)
+        raise _failure(words, int_at(result, "api_error_status"), reached)
 
 
 def _failure(words: str, status: int, reached: Json) -> TurnError:
-    resets_at = number(reached, "resetsAt") or None
+    resets_at = int_at(reached, "resetsAt") or None
     family = re.fullmatch(r"seven_day_(opus|sonnet|haiku)", str(reached.get("rateLimitType")))
     family = family or re.search(r"your ((?!Claude)[A-Z][a-z]+) limit", words)
     model = family[1].lower() if family else None
     return TurnError(words, _STATUSES.get(status), resets_at=resets_at, model=model)
 
 
-def _shares(limits: Json) -> Iterator[QuotaShare]:
+def _quota_shares(limits: Json) -> Iterator[QuotaShare]:
     for key, name in _WINDOWS.items():
-        window = table(limits, "unifiedWindows", key)
-        if (used := amount(window, "utilization")) is not None:
-            yield QuotaShare(name, 100 * used, number(window, "resetsAt"))
+        window = object_at(limits, "unifiedWindows", key)
+        if (used := number_at(window, "utilization")) is not None:
+            yield QuotaShare(name, 100 * used, int_at(window, "resetsAt"))
 
 
 def _usage(result: Json) -> Usage:
-    usage = table(result, "usage")
-    cached = number(usage, "cache_read_input_tokens")
-    fresh = number(usage, "input_tokens") + number(usage, "cache_creation_input_tokens")
+    usage = object_at(result, "usage")
+    cached = int_at(usage, "cache_read_input_tokens")
+    fresh = int_at(usage, "input_tokens") + int_at(usage, "cache_creation_input_tokens")
     return Usage(
         input_tokens=fresh + cached,
-        output_tokens=number(usage, "output_tokens"),
+        output_tokens=int_at(usage, "output_tokens"),
         cached_tokens=cached,
-        cost_usd=amount(result, "total_cost_usd"),
+        cost_usd=number_at(result, "total_cost_usd"),
     )
 
 
-async def answer(event: Json, spec: Spec) -> Json | None:
-    for result in items(table(event, "message"), "content"):
+async def answer_request(event: Json, spec: Spec) -> Json | None:
+    for result in objects_at(object_at(event, "message"), "content"):
         if call := result.get("tool_use_id"):
-            await permission.ended(spec, call, worked=not result.get("is_error"))
+            await permission.report_ended(spec, call, worked=not result.get("is_error"))
     if event.get("type") != "control_request":
         return None
     response: Json = {"subtype": "error", "error": "Parley does not handle this request."}
@@ -211,22 +211,22 @@ async def answer(event: Json, spec: Spec) -> Json | None:
     return {"type": "control_response", "response": response}
 
 
-def _request(tool: str, given: Json, folder: Path) -> Request:
+def _request(tool: str, given: Json, folder: Path) -> PermissionRequest:
     match tool, given:
         case "Bash", {"command": str(line)}:
-            return permission.command(line)
+            return permission.command_request(line)
         case "Write", {"file_path": str(path), "content": str(text)}:
             edit = FileEdit(folder / path, replaces=True, new_text=lambda _: text)
-            return permission.edit({edit.path: f"Its whole text becomes:\n{text}"}, [edit])
+            return permission.edit_request({edit.path: f"Its whole text becomes:\n{text}"}, [edit])
         case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
             where, times = ("Everywhere", -1) if given.get("replace_all") else ("Once", 1)
             change = permission.diff(old, new, context=len(old))
             new_text = partial(permission.replaced, old, new, times)
             edit = FileEdit(folder / path, replaces=not old, new_text=new_text)
-            return permission.edit({edit.path: f"{where}:\n{change}"}, [edit])
+            return permission.edit_request({edit.path: f"{where}:\n{change}"}, [edit])
         case "Read", {"file_path": str(path)}:
-            return permission.read([folder / path])
+            return permission.read_request([folder / path])
         case "WebFetch", {"url": url}:  # its prompt only says what to look for in the page
-            return permission.other(tool, url)
+            return permission.other_request(tool, url)
     volatile = ("description", "timeout")
-    return permission.other(tool, {k: v for k, v in given.items() if k not in volatile})
+    return permission.other_request(tool, {k: v for k, v in given.items() if k not in volatile})

@@ -11,36 +11,36 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from parley.adapters import confining, read_rules
-from parley.adapters.agents.codex_approved import start_up_files, start_up_variables
 from parley.adapters.agents.codex_server import AppServer, ask_quota
 from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
+from parley.adapters.agents.codex_variables import start_up_files, start_up_variables
 from parley.adapters.base import Spec, ToolServer
-from parley.adapters.description import (
+from parley.adapters.cli_description import (
     SUBSCRIPTION,
-    Account,
-    Cli,
-    Launch,
-    Listing,
-    Minimum,
+    CliDescription,
+    LoginInfo,
+    MinimumVersion,
+    ModelListing,
+    ProgramLaunch,
     QuotaQuery,
     SelfTest,
     dependencies_preface,
+    file_stamps,
     metered,
     neutral_folder,
-    npm,
+    npm_install,
     option,
     parse_toml,
     read_settings,
-    stamps,
-    vital_settings,
+    read_settings_strictly,
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.read_access import agent_settings, read_rules
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.running.versions import is_at_least, known_version
+from parley.adapters.transports.channel import Json, object_at
 from parley.adapters.transports.lines import LineProtocol
-from parley.adapters.versions import is_at_least, known_version
 from parley.core.files import read_text
 
 _EXEC = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules")
@@ -76,15 +76,15 @@ _SANDBOX_TEST = SelfTest(
 )
 
 _RESUME = {"latest": "resume --last", ANY: "resume {}"}  # a subcommand, so it comes last
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         "exec",
         options={
             "output_format": {"json": "--json", "stream-json": "--json"},
             "resume_id": _RESUME,
         },
     ),
-    interactive=Mode(prompt="-- {}", options={"resume_id": _RESUME}),
+    interactive=RoutingMode(prompt="-- {}", options={"resume_id": _RESUME}),
     options={
         "model": "--model {}",
         "provider": "--config model_provider={}",
@@ -101,7 +101,7 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     if spec.supervision:
         return _supervised(spec, spec.supervision.server, env)
     settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
@@ -110,21 +110,21 @@ def launch(spec: Spec, env: Env) -> Launch:
     args = [*_EXEC, *_overrides(settings), *option("--model", spec.model), "-"]
     # It does not say whether its sandbox rightly stopped a command, or could not start at all.
     read_test = ["sandbox", *_overrides(settings), "--", "ls"]
-    return Launch(args, dict(LOG), preface=dependencies_preface(spec), read_test=read_test)
+    return ProgramLaunch(args, dict(LOG), preface=dependencies_preface(spec), read_test=read_test)
 
 
 def _profile(spec: Spec) -> Json:
     """Before 0.168, its sandbox on Linux does not start if a profile denies two files."""
     assert spec.policy
-    make = confining.codex_profile
+    make = agent_settings.codex_profile
     if sys.platform == "linux" and sum(map(Path.is_file, spec.policy.hidden)) > 1:
         version = known_version(CLI, spec.program) if spec.program else None
         if not is_at_least(version, "0.168.0"):
-            make = confining.codex_profile_without_masks
+            make = agent_settings.codex_profile_without_masks
     return make(spec, spec.policy, writes=spec.access == "edit")
 
 
-def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
+def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
     """The strictest rule wins, so it starts in a folder that asks wherever the user's allow."""
     home = home_of("codex", env).folder
     start = neutral_folder(f"codex-{zlib.crc32(bytes(home)):08x}")  # one a profile
@@ -136,8 +136,8 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
     settings["projects"][str(start)] = settings["projects"][str(start.resolve())] = {
         "trust_level": "trusted"
     }
-    config = vital_settings(home_of("codex", env).settings, parse_toml)
-    has_own_limits = table(config, "shell_environment_policy").keys() - {"set"}
+    config = read_settings_strictly(home_of("codex", env).settings, parse_toml)
+    has_own_limits = object_at(config, "shell_environment_policy").keys() - {"set"}
     if spec.policy and not has_own_limits:
         files |= start_up_files(start)
         variables = settings["shell_environment_policy"]
@@ -152,17 +152,17 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> Launch:
     if api_key := env.get("CODEX_API_KEY", ""):
         settings["cli_auth_credentials_store"] = "ephemeral"  # or it replaces the saved login
     args = ["app-server", *_overrides(settings)]
-    return Launch(args, cwd=start, files=files, connect=AppServer(api_key))
+    return ProgramLaunch(args, cwd=start, files=files, connect=AppServer(api_key))
 
 
-def _quota_server(spec: Spec, env: Env) -> Launch:
-    return Launch(["app-server", *_overrides(_settings(spec, env, ()))])
+def _quota_server(spec: Spec, env: Env) -> ProgramLaunch:
+    return ProgramLaunch(["app-server", *_overrides(_settings(spec, env, ()))])
 
 
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
-    config = vital_settings(home_of("codex", env).settings, parse_toml)
+    config = read_settings_strictly(home_of("codex", env).settings, parse_toml)
     settings: Json = {
         "web_search": "disabled",
         "agents.enabled": False,
@@ -170,11 +170,11 @@ def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
         "project_doc_max_bytes": 0,  # some versions load AGENTS.md even from an untrusted folder
         "features": dict.fromkeys(_FEATURES_OFF + features_off, False),
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
-        "mcp_servers": {name: {"enabled": False} for name in table(config, "mcp_servers")},
+        "mcp_servers": {name: {"enabled": False} for name in object_at(config, "mcp_servers")},
         "skills": {"include_instructions": False, "bundled": {"enabled": False}},
     }
     if spec.policy:
-        settings["shell_environment_policy"] = confining.codex_variables(spec.policy)
+        settings["shell_environment_policy"] = agent_settings.codex_variables(spec.policy)
     if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
         settings["skills.config"] = [{"path": str(path), "enabled": False} for path in skills]
     if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
@@ -204,26 +204,26 @@ def _project_skills(folders: Iterable[Path]) -> list[Path]:
     )
 
 
-def footing(env: Env) -> object:
+def fingerprint(env: Env) -> object:
     home = home_of("codex", env)
     others = (home.folder / ".env", home.folder / "AGENTS.override.md")
-    return stamps(home.settings, home.login, home.instructions, *others)
+    return file_stamps(home.settings, home.login, home.instructions, *others)
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     home = home_of("codex", env)
     config = read_settings(home.settings, parse_toml)
     name = str(config.get("model_provider", "openai"))
-    provider = table(config, "model_providers", name)
+    provider = object_at(config, "model_providers", name)
     if name != "openai" and not provider.get("requires_openai_auth"):
         if key := provider.get("env_key"):
             if key in env:
-                return Account(billing=metered(key), credential=(env[key], provider))
-            return Account((home.folder / ".env").exists(), metered(key))
-        return Account()
+                return LoginInfo(billing=metered(key), credential=(env[key], provider))
+            return LoginInfo((home.folder / ".env").exists(), metered(key))
+        return LoginInfo()
     if env.get("CODEX_API_KEY"):
-        return Account(billing=metered("CODEX_API_KEY"), credential=env["CODEX_API_KEY"])
-    found = Account(check=("login", "status"))
+        return LoginInfo(billing=metered("CODEX_API_KEY"), credential=env["CODEX_API_KEY"])
+    found = LoginInfo(check=("login", "status"))
     stored = read_settings(home.login)
     if stored.get("tokens"):
         return found._replace(billing=SUBSCRIPTION, credential=stored["tokens"])
@@ -233,22 +233,22 @@ def account(env: Env) -> Account:
     return found._replace(present=in_keychain or bool(stored))
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="codex",
     title="Codex",
     vendor="openai",
     program="codex",
     aliases=("co", "openai"),
     launch=launch,
-    connect=LineProtocol(read_turn, alarms=ALARMS),
+    connect=LineProtocol(read_turn, log_patterns=ALARMS),
     account=account,
-    footing=footing,
+    fingerprint=fingerprint,
     quota=QuotaQuery(_quota_server, ask_quota),
     help_args=("exec", "--help"),
     self_test=_SANDBOX_TEST if sys.platform == "linux" else None,
     minimums=(
-        Minimum("0.145.0", "rejects the settings that keep it read-only"),
-        Minimum(
+        MinimumVersion("0.145.0", "rejects the settings that keep it read-only"),
+        MinimumVersion(
             "0.150.0",
             "cannot run a command that has been approved, which a crew needs",
             lambda spec: bool(spec.supervision) and spec.access != "full",
@@ -262,9 +262,13 @@ CLI = Cli(
     can_edit=True,
     supervisable=True,
     routing=_ROUTING,
-    setup=npm("@openai/codex", "https://developers.openai.com/codex/cli", ("codex", "update")),
+    setup=npm_install(
+        "@openai/codex", "https://developers.openai.com/codex/cli", ("codex", "update")
+    ),
     shim="codexy",
-    listing=Listing(("debug", "models"), r'"slug":"([^"]+)"(?:(?!"slug").)*?"visibility":"list"'),
+    listing=ModelListing(
+        ("debug", "models"), r'"slug":"([^"]+)"(?:(?!"slug").)*?"visibility":"list"'
+    ),
     login="Run `codex login`, or check your provider's API key.",
     models=("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6-luna"),
     instruction_files=("AGENTS.md",),

@@ -8,13 +8,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from parley.adapters import confining, permission
-from parley.adapters.agents.codex_stream import failure, reconnecting, shares
-from parley.adapters.base import AgentEvent, FileEdit, QuotaShare, Request, Spec, ToolUse, Usage
-from parley.adapters.transports.channel import Channel, Json, items, number, table
+from parley.adapters import permission
+from parley.adapters.agents.codex_stream import quota_shares, retry_event, turn_error
+from parley.adapters.base import (
+    AgentEvent,
+    FileEdit,
+    PermissionRequest,
+    QuotaShare,
+    Spec,
+    ToolUse,
+    Usage,
+)
+from parley.adapters.read_access import agent_settings
+from parley.adapters.transports.channel import Json, JsonChannel, int_at, object_at, objects_at
 from parley.adapters.transports.rpc import Rpc
-from parley.adapters.transports.session import NewPart, Session
-from parley.core.process import Child
+from parley.adapters.transports.session import NewPart, TransportSession
+from parley.core.process import ChildProcess
 from parley.core.text import split_lines, with_lf
 
 
@@ -26,30 +35,30 @@ class AppServer:
     def __init__(self, api_key: str = "") -> None:
         self._api_key = api_key
 
-    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
+    def __call__(self, child: ChildProcess, cwd: Path, spec: Spec) -> nullcontext[TransportSession]:
         return nullcontext(_Thread(child, cwd, spec, self._api_key))
 
 
-class _Thread(Session):
-    def __init__(self, child: Child, cwd: Path, spec: Spec, api_key: str) -> None:
-        self._rpc = Rpc(Channel(child), self._answer, {})
+class _Thread(TransportSession):
+    def __init__(self, child: ChildProcess, cwd: Path, spec: Spec, api_key: str) -> None:
+        self._rpc = Rpc(JsonChannel(child), self._answer, {})
         self._child = child
         self._cwd = cwd
         self._spec = spec
         self._api_key = api_key
         self._id: object = None
-        self._edits: dict[str, Request] = {}  # by item: a request names only that
+        self._edits: dict[str, PermissionRequest] = {}  # by item: a request names only that
 
     async def ready(self) -> None:
         if self._id:
             return
-        await _shake_hands(self._rpc)
+        await _handshake(self._rpc)
         if self._api_key:
             await self._rpc.call("account/login/start", type="apiKey", apiKey=self._api_key)
         profiles = {}
         if policy := self._spec.policy:
             policy = replace(policy, also=(*policy.also, *_installation(self._child)))
-            profiles["parley"] = confining.codex_allow_list(self._spec, policy)
+            profiles["parley"] = agent_settings.codex_allow_list(self._spec, policy)
         started = await self._rpc.call(
             "thread/start",
             cwd=str(self._cwd),  # its rules come from here, and stay when a turn moves on
@@ -61,7 +70,7 @@ class _Thread(Session):
             permissions="parley" if policy else ":danger-full-access",
             config={"permissions": profiles},
         )
-        self._id = table(started, "thread").get("id")
+        self._id = object_at(started, "thread").get("id")
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         await self.ready()
@@ -71,29 +80,31 @@ class _Thread(Session):
         )
         while True:
             message = await self._rpc.receive()
-            match message.get("method"), table(message, "params"):
+            match message.get("method"), object_at(message, "params"):
                 case "item/started" | "item/completed" as stage, {"item": dict(item)}:
                     for event in await self._take(item, ended=stage == "item/completed"):
                         yield event
                 case "thread/tokenUsage/updated", {"tokenUsage": {"last": dict(last)}}:
-                    usage.input_tokens += number(last, "inputTokens")
-                    usage.output_tokens += number(last, "outputTokens")
-                    usage.cached_tokens += number(last, "cachedInputTokens")
+                    usage.input_tokens += int_at(last, "inputTokens")
+                    usage.output_tokens += int_at(last, "outputTokens")
+                    usage.cached_tokens += int_at(last, "cachedInputTokens")
                 case "error", {"error": dict(error), "willRetry": True}:
-                    yield reconnecting(_words(error))
+                    yield retry_event(_error_text(error))
                 case "account/rateLimits/updated", {"rateLimits": dict(limits)}:
-                    for share in shares(limits):
+                    for share in quota_shares(limits):
                         yield share
                 case "turn/completed", {"turn": dict(turn)}:
                     yield usage
                     if turn.get("status") != "completed":
-                        raise failure(_words(dict(table(turn, "error"))), untried=True)
+                        raise turn_error(
+                            _error_text(dict(object_at(turn, "error"))), gave_up_at_once=True
+                        )
                     return
 
     async def _take(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:
         if ended:
             worked = item.get("status") == "completed"
-            await permission.ended(self._spec, item.get("id"), worked=worked)
+            await permission.report_ended(self._spec, item.get("id"), worked=worked)
         return self._events(item, ended=ended)
 
     def _events(self, item: Json, *, ended: bool) -> Iterator[AgentEvent]:
@@ -103,11 +114,13 @@ class _Thread(Session):
             case {"type": "mcpToolCall", "tool": tool} if not ended:
                 yield ToolUse(f"Use {tool}")
             case {"type": "commandExecution", "command": str(line)} if ended:
-                reads = [a for a in items(item, "commandActions") if a.get("type") == "read"]
+                reads = [a for a in objects_at(item, "commandActions") if a.get("type") == "read"]
                 paths = tuple(str(read.get("path")) for read in reads)
                 yield ToolUse(f"Run {_unwrapped(line)}", paths if item.get("exitCode") == 0 else ())
             case {"type": "fileChange"} if not ended:
-                self._edits[str(item.get("id"))] = permission.edit(_changes(item), _edits(item))
+                self._edits[str(item.get("id"))] = permission.edit_request(
+                    _changes(item), _edits(item)
+                )
             case {"type": "fileChange"}:
                 paths = tuple(map(str, _changes(item)))
                 done = paths if item.get("status") == "completed" else ()
@@ -125,39 +138,41 @@ class _Thread(Session):
         return {"decision": "accept" if allowed else "decline"}
 
 
-async def ask_quota(child: Child) -> list[QuotaShare]:
+async def ask_quota(child: ChildProcess) -> list[QuotaShare]:
     """`codex exec` does not pass on what the API says of it."""
 
     async def ignore(method: object, asked: Json) -> None:
         """With no thread, it has nothing to ask."""
 
-    await _shake_hands(rpc := Rpc(Channel(child), ignore, {}))
-    return list(shares(table(await rpc.call("account/rateLimits/read"), "rateLimits")))
+    await _handshake(rpc := Rpc(JsonChannel(child), ignore, {}))
+    return list(quota_shares(object_at(await rpc.call("account/rateLimits/read"), "rateLimits")))
 
 
-async def _shake_hands(rpc: Rpc) -> None:
+async def _handshake(rpc: Rpc) -> None:
     client = {"name": "parley", "version": "1"}
     await rpc.call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
     rpc.notify("initialized")
 
 
-def _installation(child: Child) -> Iterator[Path]:
+def _installation(child: ChildProcess) -> Iterator[Path]:
     """It starts a command through its own program, which its sandbox would otherwise hide."""
     for program in child.executables():
         package = program.parent.parent
         yield package if (package / "codex-package.json").exists() else program
 
 
-def _words(error: Json) -> str:
+def _error_text(error: Json) -> str:
     return f"{error.get('message') or ''} {error.get('additionalDetails') or ''}"
 
 
-def _command(asked: Json, folder: Path) -> Request:
+def _command(asked: Json, folder: Path) -> PermissionRequest:
     match asked:
         case {"kind": "command", "command": str(line), "cwd": str(cwd)}:
-            return permission.command(_unwrapped(line), None if Path(cwd) == folder else Path(cwd))
+            return permission.command_request(
+                _unwrapped(line), None if Path(cwd) == folder else Path(cwd)
+            )
     facts = {key: asked.get(key) for key in ("command", "cwd", "networkApprovalContext")}
-    return permission.other(str(asked.get("kind")), facts)
+    return permission.other_request(str(asked.get("kind")), facts)
 
 
 def _unwrapped(line: str) -> str:
@@ -171,8 +186,8 @@ def _unwrapped(line: str) -> str:
 
 def _changes(item: Json) -> dict[Path, str]:
     changes: dict[Path, str] = {}
-    for change in items(item, "changes"):
-        path, kind = Path(str(change.get("path"))), table(change, "kind")
+    for change in objects_at(item, "changes"):
+        path, kind = Path(str(change.get("path"))), object_at(change, "kind")
         changes[path] = changes.get(path, "") + f"{kind.get('type')}:\n{change.get('diff')}"
         if target := kind.get("move_path"):
             moved = Path(str(target))
@@ -182,9 +197,9 @@ def _changes(item: Json) -> dict[Path, str]:
 
 def _edits(item: Json) -> list[FileEdit]:
     edits = []
-    for change in items(item, "changes"):
+    for change in objects_at(item, "changes"):
         path, diff = Path(str(change.get("path"))), str(change.get("diff"))
-        match table(change, "kind"):
+        match object_at(change, "kind"):
             case {"move_path": str(target)}:
                 edits.append(FileEdit(path, replaces=True, deletes=True))
                 edits.append(FileEdit(Path(target), replaces=True))

@@ -6,15 +6,23 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from parley.adapters.base import AgentEvent, QuotaShare, ReadEnded, ToolUse, Usage, Working
+from parley.adapters.base import AgentEvent, QuotaShare, ReadResult, ToolUse, Usage, Working
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Alarms, Json, amount, items, notice, number, table
+from parley.adapters.transports.channel import (
+    Json,
+    LogPatterns,
+    int_at,
+    log_event,
+    number_at,
+    object_at,
+    objects_at,
+)
 from parley.adapters.transports.session import NewPart, Retrying, retrying
 
 # A command that its sandbox stops, or cannot start, shows nowhere but in this log.
 LOG = {"RUST_LOG": "error,codex_otel.trace_safe[{outcome}]=info"}
-ALARMS: Alarms = {r'"codex\.(sandbox)_outcome".* outcome=denied': "could_not_read"}
-_LONGEST_COMPLAINT = 500  # a command that failed after printing more has read something
+ALARMS: LogPatterns = {r'"codex\.(sandbox)_outcome".* outcome=denied': "could_not_read"}
+_LONGEST_ERROR_OUTPUT = 500  # a command that failed after printing more has read something
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
@@ -30,19 +38,19 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
             # Other errors are warnings.
             case {"type": "error", "message": str(words)} if words.startswith("Reconnecting"):
                 has_retried = True
-                yield reconnecting(words)
+                yield retry_event(words)
             case {"type": "turn.failed"}:
-                words = str(table(event, "error").get("message", ""))
-                raise failure(words, untried=not has_retried)
+                words = str(object_at(event, "error").get("message", ""))
+                raise turn_error(words, gave_up_at_once=not has_retried)
             case {"type": "turn.completed"}:
-                usage = table(event, "usage")
+                usage = object_at(event, "usage")
                 yield Usage(
-                    input_tokens=number(usage, "input_tokens"),
-                    output_tokens=number(usage, "output_tokens"),
-                    cached_tokens=number(usage, "cached_input_tokens"),
+                    input_tokens=int_at(usage, "input_tokens"),
+                    output_tokens=int_at(usage, "output_tokens"),
+                    cached_tokens=int_at(usage, "cached_input_tokens"),
                 )
                 return
-            case _ if logged := notice(event):
+            case _ if logged := log_event(event):
                 yield logged
 
 
@@ -51,37 +59,39 @@ def _completed(item: Json) -> Iterator[AgentEvent]:
         case {"type": "agent_message", "text": str(text)}:
             yield NewPart(text)
         case {"changes": [_, *_]}:
-            paths = tuple(str(change.get("path")) for change in items(item, "changes"))
+            paths = tuple(str(change.get("path")) for change in objects_at(item, "changes"))
             done = paths if item.get("status") == "completed" else ()
             yield ToolUse(f"Edit {', '.join(paths)}", changes=done)
         case {"exit_code": code, "aggregated_output": str(output)}:
             # A search that finds nothing fails too, but prints nothing.
-            yield ReadEnded(output if code and len(output) < _LONGEST_COMPLAINT else "")
+            yield ReadResult(output if code and len(output) < _LONGEST_ERROR_OUTPUT else "")
         case {"type": "reasoning"}:
             yield Working()
 
 
-def failure(words: str, *, untried: bool = False) -> TurnError:
+def turn_error(words: str, *, gave_up_at_once: bool = False) -> TurnError:
     """Without a Retry-After header, Codex gives up on the first 429."""
     model = re.search(r"usage limit for (\S+)\. Switch to another model", words)
     name = model[1].lower() if model else None
-    return TurnError(words, resets_at=_reset_time(words), model=name, untried=untried)
+    return TurnError(
+        words, resets_at=_reset_time(words), model=name, gave_up_at_once=gave_up_at_once
+    )
 
 
-def reconnecting(words: str) -> Retrying:
+def retry_event(words: str) -> Retrying:
     """One retry after a 401 is how an expired login gets renewed."""
-    event = retrying(failure(words))
+    event = retrying(turn_error(words))
     if event.error.kind == "not_logged_in" and not words.startswith("Reconnecting... 1/"):
         raise event.error
     return event
 
 
-def shares(limits: Mapping[str, Any]) -> Iterator[QuotaShare]:
-    for window in (table(limits, "primary"), table(limits, "secondary")):
-        hours, used = number(window, "windowDurationMins") / 60, amount(window, "usedPercent")
+def quota_shares(limits: Mapping[str, Any]) -> Iterator[QuotaShare]:
+    for window in (object_at(limits, "primary"), object_at(limits, "secondary")):
+        hours, used = int_at(window, "windowDurationMins") / 60, number_at(window, "usedPercent")
         if hours and used is not None:
             name = {24: "daily", 168: "weekly"}.get(round(hours), f"{hours:g}-hour")
-            yield QuotaShare(name, used, number(window, "resetsAt"))
+            yield QuotaShare(name, used, int_at(window, "resetsAt"))
 
 
 def _reset_time(words: str) -> float | None:

@@ -5,27 +5,27 @@ It runs the hooks of a folder that the user has trusted, so it starts in one of 
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters import confining
-from parley.adapters.base import AgentEvent, ReadEnded, Spec, Text, ToolUse
-from parley.adapters.description import (
+from parley.adapters.base import AgentEvent, ReadResult, Spec, Text, ToolUse
+from parley.adapters.cli_description import (
     SUBSCRIPTION,
-    Account,
-    Cli,
-    Launch,
-    Listing,
-    first_set,
+    CliDescription,
+    LoginInfo,
+    ModelListing,
+    ProgramLaunch,
+    first_set_variable,
     metered,
     neutral_folder,
-    npm,
+    npm_install,
     option,
     project_preface,
-    vital_settings,
+    read_settings_strictly,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import TurnError, limit
+from parley.adapters.failures import TurnError, rate_limit_error
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.read_access import agent_settings
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.transports.channel import Json, object_at
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart, retrying
 from parley.core import jsonc
@@ -34,13 +34,13 @@ _BARE = (
     *("--output-format", "json", "--no-custom-instructions", "--no-remote-export"),
     *("--disable-builtin-mcps", "--disallow-temp-dir"),
 )
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         options={
             "output_format": {"json": "--output-format json", "stream-json": "--output-format json"}
         }
     ),
-    interactive=Mode(prompt="--interactive={}"),
+    interactive=RoutingMode(prompt="--interactive={}"),
     options={
         "model": "--model {}",
         "effort": "--reasoning-effort {}",
@@ -53,16 +53,18 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     assert spec.policy
-    servers = table(vital_settings(home_of("copilot", env).servers, jsonc.loads), "mcpServers")
-    return Launch(
+    servers = object_at(
+        read_settings_strictly(home_of("copilot", env).servers, jsonc.loads), "mcpServers"
+    )
+    return ProgramLaunch(
         [
             *_BARE,
             "--available-tools=view,grep,rg,glob",  # some models get rg in place of grep
             *(f"--disable-mcp-server={name}" for name in servers),
             *("--add-dir", str(spec.folder)),
-            *confining.copilot_options(spec.policy),
+            *agent_settings.copilot_options(spec.policy),
             *option("--model", spec.model),
             *option("--reasoning-effort", spec.effort),
         ],
@@ -72,15 +74,15 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     if env.get("COPILOT_PROVIDER_BASE_URL"):
-        return Account(billing=metered("COPILOT_PROVIDER_BASE_URL"))
+        return LoginInfo(billing=metered("COPILOT_PROVIDER_BASE_URL"))
     # Its token is in the keychain, or is gh's. That it has been set up is all that files tell.
-    token = first_set(env, "(COPILOT_GITHUB|GH|GITHUB)_TOKEN")
+    token = first_set_variable(env, "(COPILOT_GITHUB|GH|GITHUB)_TOKEN")
     return (
-        Account(True, SUBSCRIPTION)
+        LoginInfo(True, SUBSCRIPTION)
         if token or home_of("copilot", env).settings.exists()
-        else Account(False)
+        else LoginInfo(False)
     )
 
 
@@ -88,7 +90,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     streamed = None
     paths: dict[str, str] = {}  # by call
     async for event in events:
-        match event.get("type"), table(event, "data"):
+        match event.get("type"), object_at(event, "data"):
             case "assistant.message_start", _:
                 yield NewPart("")
             case "assistant.message_delta", {"messageId": message, "deltaContent": str(text)}:
@@ -102,18 +104,20 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     f"{tool.capitalize()} {given.get('path') or given.get('pattern', '')}"
                 )
             case "tool.execution_complete", outcome:  # it has only tools that read
-                error = table(outcome, "error").get("message") or "it failed"
+                error = object_at(outcome, "error").get("message") or "it failed"
                 path = paths.pop(str(outcome.get("toolCallId")), "")
-                yield ReadEnded("" if outcome.get("success") else str(error), path)
+                yield ReadResult("" if outcome.get("success") else str(error), path)
             case "model.call_failure", {"statusCode": 429} as failure:
-                yield retrying(limit(str(failure.get("errorMessage") or "the API answered 429")))
+                yield retrying(
+                    rate_limit_error(str(failure.get("errorMessage") or "the API answered 429"))
+                )
             case "session.error", {"message": str(words)}:
                 raise TurnError(words)
             case "result", _:
                 return
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="copilot",
     title="Copilot",
     vendor="github",
@@ -126,9 +130,11 @@ CLI = Cli(
     reach="folder",  # its search passes over its rules for single files
     help_args=("--help",),
     routing=_ROUTING,
-    setup=npm("@github/copilot", "https://github.com/github/copilot-cli", ("copilot", "update")),
+    setup=npm_install(
+        "@github/copilot", "https://github.com/github/copilot-cli", ("copilot", "update")
+    ),
     shim="copiloty",
-    listing=Listing(("help", "config"), r'^ +- "((?:claude|gemini|gpt)[^"]*)"$'),
+    listing=ModelListing(("help", "config"), r'^ +- "((?:claude|gemini|gpt)[^"]*)"$'),
     login="Run `copilot login`, or set COPILOT_GITHUB_TOKEN.",
     login_tokens=("GH_TOKEN", "GITHUB_TOKEN"),
 )

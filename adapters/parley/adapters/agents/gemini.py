@@ -8,28 +8,28 @@ import json
 import re
 import sys
 
-from parley.adapters import read_rules, search
-from parley.adapters.agents.gemini_endings import record
+from parley.adapters.agents.gemini_finish_reason import response_log
 from parley.adapters.agents.gemini_login import REFUSALS, account, implied_method
-from parley.adapters.agents.gemini_reading import check_instructions, reading
+from parley.adapters.agents.gemini_read_access import check_instructions, read_setup
 from parley.adapters.base import Effort, Spec
-from parley.adapters.description import (
-    Cli,
-    Launch,
-    Listing,
-    Minimum,
-    npm,
+from parley.adapters.cli_description import (
+    CliDescription,
+    MinimumVersion,
+    ModelListing,
+    ProgramLaunch,
+    file_stamps,
+    npm_install,
     option,
     project_preface,
     read_settings,
-    stamps,
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.mirror import Mirror
-from parley.adapters.routing import Mode, Routing
+from parley.adapters.read_access import read_rules, search_tool
+from parley.adapters.read_access.mirror import Mirror
+from parley.adapters.routing import RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Alarms, Json, items, table
+from parley.adapters.transports.channel import Json, LogPatterns, object_at, objects_at
 
 # Plan mode is no substitute: the model can leave it by itself.
 _DENIAL = """\
@@ -52,7 +52,7 @@ decision = "ask_user"
 priority = 999
 
 [[rule]]
-toolName = "discovered_tool_{search.NAME}"
+toolName = "discovered_tool_{search_tool.NAME}"
 decision = "allow"
 priority = 999
 """
@@ -106,16 +106,16 @@ _THINKING: dict[Effort, tuple[str, int]] = {
 # Over ACP, only its debug log tells of retries. On Windows maxAttempts alone cuts them short.
 _LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
 _RETRY = r"(?<=\[WARN\] )Attempt "
-_ALARMS: Alarms = {
+_ALARMS: LogPatterns = {
     _RETRY + r"\d+ failed with (?:status )?429.*": "rate_limited",
     _RETRY + r"\d+ failed: (?!.*Max attempts reached)(.*)": "rate_limited",  # it was told to wait
     r"Please visit the following URL to authorize": "not_logged_in",
 }
 
-_ROUTING = Routing(
+_ROUTING = RoutingTable(
     # Without a terminal it cannot ask whether to trust the folder, and would just exit.
-    headless=Mode("--skip-trust", options={"output_format": "--output-format {}"}),
-    interactive=Mode(prompt="--prompt-interactive={}"),
+    headless=RoutingMode("--skip-trust", options={"output_format": "--output-format {}"}),
+    interactive=RoutingMode(prompt="--prompt-interactive={}"),
     options={
         "model": "--model {}",
         "permission_mode": {
@@ -130,7 +130,7 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
     # settings and then a .env of ours that withdraws the trust: with it, Gemini would load the
     # project's GEMINI.md and every file which that imports.
@@ -141,7 +141,7 @@ def launch(spec: Spec, env: Env) -> Launch:
         session = session.with_name(f"{session.name}-{method}")
         settings = settings | {"security": {"auth": {"selectedType": method}}}
     policy, rules, server = "none", _DENIAL, "none"
-    told = reading(spec, start)
+    told = read_setup(spec, start)
     reads = _CHECKED_READS if spec.policy else _READS
     session = session.with_name(f"{session.name}-{told.name}") if told.name else session
     distrust, preface = session, project_preface(spec) + _ABSOLUTE_PATHS * spec.tools
@@ -157,7 +157,7 @@ def launch(spec: Spec, env: Env) -> Launch:
         policy = spec.access
         rules += reads + (_EDITS if spec.access == "edit" else "")
     mirror = Mirror(session, spec.folder, _is_ordinary) if told.name else None
-    return Launch(
+    return ProgramLaunch(
         [
             *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
             *option("--model", spec.model),
@@ -186,7 +186,7 @@ def launch(spec: Spec, env: Env) -> Launch:
         mirror=mirror,
         connect=_ACP._replace(mirror=mirror),
         preface=preface,
-        record=record(env),
+        record=response_log(env),
     )
 
 
@@ -200,7 +200,7 @@ def restate(call: Json) -> Json:
 
     So is a path that it refuses to read.
     """
-    texts = [str(table(item, "content").get("text")) for item in items(call, "content")]
+    texts = [str(object_at(item, "content").get("text")) for item in objects_at(call, "content")]
     if call.get("kind") == "execute" and texts and (place := re.fullmatch(_PLACE, texts[0])):
         return call | {"rawInput": {"command": call.get("title"), "cwd": place[1]}}
     if texts and (refused := re.match(_REFUSED_PATH, texts[-1])) and not call.get("locations"):
@@ -226,15 +226,15 @@ def _thinking(effort: Effort | None) -> Json:
     return {"modelConfigs": {"customOverrides": overrides}}
 
 
-def footing(env: Env) -> object:
+def fingerprint(env: Env) -> object:
     home = home_of("gemini", env)
     login = read_settings(home.login).get("refresh_token")  # it renews the rest
-    return login, stamps(home.settings, home.instructions, *home.env_files)
+    return login, file_stamps(home.settings, home.instructions, *home.env_files)
 
 
 _ACP = Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION, codes={})
 
-CLI = Cli(
+CLI = CliDescription(
     name="gemini",
     title="Gemini",
     vendor="google",
@@ -244,19 +244,21 @@ CLI = Cli(
     connect=_ACP,
     account=account,
     refusals=REFUSALS,
-    footing=footing,
+    fingerprint=fingerprint,
     help_args=("--help",),
-    minimums=(Minimum("0.59.0", "loads a project's GEMINI.md, and any file that this imports"),),
+    minimums=(
+        MinimumVersion("0.59.0", "loads a project's GEMINI.md, and any file that this imports"),
+    ),
     read_only=True,
     reach="policy",
     read_rules=read_rules.gemini,
     can_edit=True,
-    toolless=True,
+    can_disable_tools=True,
     supervisable=True,
     routing=_ROUTING,
-    setup=npm("@google/gemini-cli", "https://geminicli.com/docs"),
+    setup=npm_install("@google/gemini-cli", "https://geminicli.com/docs"),
     shim="geminiy",
-    listing=Listing(("--list-models",), r"^(\S+) \("),
+    listing=ModelListing(("--list-models",), r"^(\S+) \("),
     login="Run `gemini` and sign in, or check GEMINI_API_KEY.",
     models=("pro", "flash", "flash-lite"),
     instruction_files=("GEMINI.md",),

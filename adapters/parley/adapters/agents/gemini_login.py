@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from parley.adapters.description import SUBSCRIPTION, Account, metered, read_settings
+from parley.adapters.cli_description import SUBSCRIPTION, LoginInfo, metered, read_settings
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.transports.channel import table
+from parley.adapters.transports.channel import object_at
 from parley.core import jsonc
 
 # With no method in its settings, it takes that of the first of these variables that is "true".
@@ -31,18 +31,18 @@ REFUSALS = {
 }
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     variables = _variables(env)
     match _selected(env) or _implied(variables):
         case "oauth-personal":
             return _google_account(variables)
         case "gemini-api-key" | None if key := variables.get("GEMINI_API_KEY"):
             credential = key, variables.get("GOOGLE_GEMINI_BASE_URL")
-            return Account(billing=metered("GEMINI_API_KEY"), credential=credential)
+            return LoginInfo(billing=metered("GEMINI_API_KEY"), credential=credential)
         case None:
-            return Account(present=bool(variables.get("GOOGLE_GEMINI_BASE_URL")))
+            return LoginInfo(present=bool(variables.get("GOOGLE_GEMINI_BASE_URL")))
         case method:
-            return Account(billing=metered(method))
+            return LoginInfo(billing=metered(method))
 
 
 def implied_method(env: Env) -> str | None:
@@ -52,7 +52,7 @@ def implied_method(env: Env) -> str | None:
 
 def _selected(env: Env) -> str | None:
     settings = read_settings(home_of("gemini", env).settings, jsonc.loads)
-    method = table(settings, "security", "auth").get("selectedType")
+    method = object_at(settings, "security", "auth").get("selectedType")
     return str(method) if method else None
 
 
@@ -66,7 +66,7 @@ def _implied(variables: Env) -> str | None:
     return "compute-default-credentials" if on_google_cloud else None
 
 
-def _google_account(variables: Env) -> Account:
+def _google_account(variables: Env) -> LoginInfo:
     home = home_of("gemini", variables)
     credential = (
         read_settings(home.login).get("refresh_token"),
@@ -74,7 +74,7 @@ def _google_account(variables: Env) -> Account:
         [variables.get(name) for name in (*_PROJECTS, *_OTHER_CREDENTIALS)],
     )
     present = home.login.exists() or any(name in variables for name in _OTHER_CREDENTIALS)
-    return Account(present, SUBSCRIPTION, credential=credential)
+    return LoginInfo(present, SUBSCRIPTION, credential=credential)
 
 
 def _variables(env: Env) -> Env:

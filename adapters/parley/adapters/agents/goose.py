@@ -2,12 +2,12 @@
 
 import re
 
-from parley.adapters.base import Setup, Spec
-from parley.adapters.description import Cli, Launch, project_preface
+from parley.adapters.base import InstallInstructions, Spec
+from parley.adapters.cli_description import CliDescription, ProgramLaunch, project_preface
 from parley.adapters.environment import Env
-from parley.adapters.routing import ANY, Mode, Routing
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Json, table
+from parley.adapters.transports.channel import Json, object_at
 
 # It ends the turn as usual after these, each of which comes in one piece.
 _ERROR_TEXT = (
@@ -20,14 +20,14 @@ _LOGIN = "Run `goose configure`."
 _READING = "To read a file, run `cat FILE`, with nothing added. Other commands are refused.\n\n"
 # One name, with nothing in it that a shell would expand.
 _CAT = r"""cat (?!-)(?:([\w./+,@:-]+)|"(?!-)([^"$`\\!%\n]+)"|'(?!-)([^'"&|<>^%\n]+)')"""
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         "run --instructions -",
         options={"output_format": "--output-format {}"},
         asks="if configured",
     ),
-    interactive=Mode("session"),
-    opening=Mode("run --interactive", prompt="--text={}"),
+    interactive=RoutingMode("session"),
+    opening=RoutingMode("run --interactive", prompt="--text={}"),
     options={
         "model": "GOOSE_MODEL={}",
         "provider": "GOOSE_PROVIDER={}",
@@ -41,16 +41,16 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     variables = {"GOOSE_MODE": "smart_approve"}  # by default it never asks
     if spec.model:
         variables["GOOSE_MODEL"] = spec.model
-    return Launch(["acp"], variables, preface=project_preface(spec) + _READING)
+    return ProgramLaunch(["acp"], variables, preface=project_preface(spec) + _READING)
 
 
 def restate(call: Json) -> Json:
     """It gives a tool call no kind or location, so these are told from its title and arguments."""
-    tool, given = str(call.get("title")).partition(" · ")[0], table(call, "rawInput")
+    tool, given = str(call.get("title")).partition(" · ")[0], object_at(call, "rawInput")
     match tool, given:
         case "shell", {"command": str(line)} if cat := re.fullmatch(_CAT, line):
             return call | {"kind": "read", "locations": [{"path": cat[1] or cat[2] or cat[3]}]}
@@ -59,7 +59,7 @@ def restate(call: Json) -> Json:
     return call
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="goose",
     title="goose",
     vendor="goose",
@@ -71,7 +71,7 @@ CLI = Cli(
     takes_effort=False,
     help_args=("acp", "--help"),
     routing=_ROUTING,
-    setup=Setup(
+    setup=InstallInstructions(
         "https://github.com/aaif-goose/goose",
         "curl -fsSL https://github.com/aaif-goose/goose/releases/download/stable/download_cli.sh"
         " | bash",

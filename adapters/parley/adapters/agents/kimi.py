@@ -9,24 +9,24 @@ import tomllib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
-from parley.adapters import confining, read_rules
-from parley.adapters.base import AgentEvent, ReadEnded, Spec, ToolUse
-from parley.adapters.description import (
-    Account,
-    Cli,
-    Launch,
-    Listing,
+from parley.adapters.base import AgentEvent, ReadResult, Spec, ToolUse
+from parley.adapters.cli_description import (
+    CliDescription,
+    LoginInfo,
+    ModelListing,
+    ProgramLaunch,
     metered,
-    npm,
+    npm_install,
     option,
     project_preface,
     read_settings,
 )
 from parley.adapters.environment import Env
-from parley.adapters.failures import limit
+from parley.adapters.failures import rate_limit_error
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Json, items, number, parse, table
+from parley.adapters.read_access import agent_settings, read_rules
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.transports.channel import Json, int_at, object_at, objects_at, parse_object
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart, retrying
 
@@ -39,8 +39,8 @@ tools: [Read, mcp__parley__search]
 ---
 ${base_prompt}
 """
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         "--prompt --stdin",
         options={
             "output_format": {
@@ -52,7 +52,7 @@ _ROUTING = Routing(
         asks="never",
     ),
     # Its --yolo still asks about what it finds risky.
-    interactive=Mode(
+    interactive=RoutingMode(
         prompt=None, options={"permission_mode": {"plan": "--plan"}, "yolo": "--auto"}
     ),
     options={
@@ -63,15 +63,15 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     assert spec.policy
     # Its own Grep and Glob take any path, and no rule can stop them. It gets Parley's search.
-    rules = confining.kimi_rules(spec, spec.policy)
-    settings, text = confining.search_settings(spec, spec.policy)
-    servers = {"mcpServers": {"parley": confining.search_server(settings)}}
-    folder = confining.policy_folder(rules + text + json.dumps(servers))
+    rules = agent_settings.kimi_rules(spec, spec.policy)
+    settings, text = agent_settings.search_settings(spec, spec.policy)
+    servers = {"mcpServers": {"parley": agent_settings.search_server(settings)}}
+    folder = agent_settings.policy_folder(rules + text + json.dumps(servers))
     effort = {"KIMI_MODEL_THINKING_EFFORT": spec.effort} if spec.effort else {}
-    return Launch(
+    return ProgramLaunch(
         [
             *_PROMPT_MODE,
             "--agent-file",
@@ -93,11 +93,11 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     if env.get("KIMI_MODEL_NAME") and env.get("KIMI_MODEL_API_KEY"):
-        return Account(billing=metered("KIMI_MODEL_API_KEY"))
+        return LoginInfo(billing=metered("KIMI_MODEL_API_KEY"))
     settings = read_settings(home_of("kimi", env).settings, tomllib.loads)
-    return Account(bool(settings.get("providers")))
+    return LoginInfo(bool(settings.get("providers")))
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
@@ -106,23 +106,23 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
         match event:
             case {"role": "assistant"}:
                 yield NewPart(str(event.get("content") or ""))
-                for call in items(event, "tool_calls"):
-                    calls[str(call.get("id"))] = function = table(call, "function")
+                for call in objects_at(event, "tool_calls"):
+                    calls[str(call.get("id"))] = function = object_at(call, "function")
                     yield ToolUse(_summary(function))
             case {"role": "tool", "tool_call_id": str(answered), "content": str(result)}:
                 if function := calls.pop(answered, {}):
                     yield _read_ended(function, result)
             case {"status_code": 429, "error_message": str(words)}:
-                yield retrying(limit(words), number(event, "delay_ms") / 1000)
+                yield retrying(rate_limit_error(words), int_at(event, "delay_ms") / 1000)
             case {"type": "session.resume_hint"}:
                 return
 
 
-def _read_ended(function: Mapping[str, Any], result: str) -> ReadEnded:
+def _read_ended(function: Mapping[str, Any], result: str) -> ReadResult:
     """Nothing marks an error, but a file that was read has numbered lines."""
     has_failed = function.get("name") == "Read" and not re.match(r"\s*\d+\t|<system>|$", result)
-    path = parse(str(function.get("arguments"))).get("path", "")
-    return ReadEnded(result if has_failed else "", str(path))
+    path = parse_object(str(function.get("arguments"))).get("path", "")
+    return ReadResult(result if has_failed else "", str(path))
 
 
 def _summary(function: Mapping[str, Any]) -> str:
@@ -130,7 +130,7 @@ def _summary(function: Mapping[str, Any]) -> str:
     return f"{function.get('name')} {subject[1] if subject else ''}"
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="kimi",
     title="Kimi",
     vendor="moonshot",
@@ -145,10 +145,10 @@ CLI = Cli(
     read_rules=read_rules.kimi,
     help_args=("--help",),
     routing=_ROUTING,
-    setup=npm(
+    setup=npm_install(
         "@moonshot-ai/kimi-code", "https://moonshotai.github.io/kimi-code", ("kimi", "upgrade")
     ),
     shim="kimiy",
-    listing=Listing(("provider", "list", "--json"), r'^    "([^"]+)": \{\n      "provider"'),
+    listing=ModelListing(("provider", "list", "--json"), r'^    "([^"]+)": \{\n      "provider"'),
     login="Run `kimi login`.",
 )

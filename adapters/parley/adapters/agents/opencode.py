@@ -7,18 +7,17 @@ Its ACP mode would stream, but opens a port with no password and counts only a t
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from parley.adapters import confining, read_rules
-from parley.adapters.base import AgentEvent, ReadEnded, Spec, ToolUse, Usage
-from parley.adapters.description import (
+from parley.adapters.base import AgentEvent, ReadResult, Spec, ToolUse, Usage
+from parley.adapters.cli_description import (
     PROVIDER_KEYS,
-    Account,
-    Cli,
-    Launch,
-    Listing,
-    first_set,
+    CliDescription,
+    LoginInfo,
+    ModelListing,
+    ProgramLaunch,
+    first_set_variable,
     metered,
     neutral_folder,
-    npm,
+    npm_install,
     option,
     project_preface,
     read_settings,
@@ -26,8 +25,16 @@ from parley.adapters.description import (
 from parley.adapters.environment import Env
 from parley.adapters.failures import TurnError
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
-from parley.adapters.transports.channel import Alarms, Json, amount, notice, number, table
+from parley.adapters.read_access import agent_settings, read_rules
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
+from parley.adapters.transports.channel import (
+    Json,
+    LogPatterns,
+    int_at,
+    log_event,
+    number_at,
+    object_at,
+)
 from parley.adapters.transports.lines import LineProtocol
 from parley.adapters.transports.session import NewPart
 
@@ -37,9 +44,9 @@ _RUN = (
     *("--print-logs", "--log-level", "ERROR"),  # only its log tells of retries
 )
 _LIMITED = r'error\.error="\w+: ([^"\n]*(?:rate.?limit|usage limit|quota|too many requests)[^"\n]*)'
-_ALARMS: Alarms = {f"(?i){_LIMITED}": "rate_limited"}
-_ROUTING = Routing(
-    headless=Mode(
+_ALARMS: LogPatterns = {f"(?i){_LIMITED}": "rate_limited"}
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         "run",
         options={
             "effort": "--variant {}",
@@ -47,7 +54,7 @@ _ROUTING = Routing(
         },
         asks="if configured",
     ),
-    interactive=Mode(prompt="--prompt={}"),
+    interactive=RoutingMode(prompt="--prompt={}"),
     options={
         "model": "--model {}",
         "persona": "--agent {}",
@@ -58,10 +65,10 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     assert spec.policy
     permission: Json = {"*": "deny", "grep": "allow", "glob": "allow"}
-    permission |= confining.opencode_permissions(spec, spec.policy)
+    permission |= agent_settings.opencode_permissions(spec, spec.policy)
     config = {
         "agent": {"parley": {"mode": "primary", "permission": permission}},
         "formatter": False,
@@ -71,7 +78,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     }
     # It puts a file in place of {file:...} anywhere in this text, and a folder can have that name.
     content = json.dumps(config).replace("{file:", r"\u007bfile:").replace("{env:", r"\u007benv:")
-    return Launch(
+    return ProgramLaunch(
         [*_RUN, *option("--model", spec.model), *option("--variant", spec.effort)],
         env={
             "OPENCODE_CONFIG_CONTENT": content,
@@ -84,34 +91,34 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     """With nothing set up it would use a free hosted model, which nobody chose to send code to."""
     home = home_of("opencode", env)
     if read_settings(home.login):
-        return Account()
-    if key := first_set(env, PROVIDER_KEYS):
-        return Account(billing=metered(key))
+        return LoginInfo()
+    if key := first_set_variable(env, PROVIDER_KEYS):
+        return LoginInfo(billing=metered(key))
     files = [file for file in home.folder.glob("opencode.json*") if file.is_file()]
-    return Account("OPENCODE_CONFIG" in env or any(b'"model' in f.read_bytes() for f in files))
+    return LoginInfo("OPENCODE_CONFIG" in env or any(b'"model' in f.read_bytes() for f in files))
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
     usage = Usage(cost_usd=0)
     async for event in events:
-        if logged := notice(event):
+        if logged := log_event(event):
             yield logged
         match event:
             case {"type": "text", "part": {"text": str(text)}}:
                 yield NewPart(text)
             case {"type": "tool_use", "part": {"tool": str(tool)} as part}:
-                given = table(part, "state", "input")
+                given = object_at(part, "state", "input")
                 subject = given.get("filePath") or given.get("pattern") or ""
                 yield ToolUse(f"{tool.capitalize()} {subject}")
                 if tool in ("read", "grep", "glob"):
                     path = str(given.get("filePath") or given.get("path") or "")
-                    yield ReadEnded(str(table(part, "state").get("error") or ""), path)
+                    yield ReadResult(str(object_at(part, "state").get("error") or ""), path)
             case {"type": "error", "error": dict(error)}:
-                data = table(error, "data")
+                data = object_at(error, "data")
                 status = f" (status {data['statusCode']})" if "statusCode" in data else ""
                 raise TurnError(f"{data.get('message') or error.get('name')}{status}")
             case {"type": "step_finish", "part": {"reason": reason} as step}:
@@ -124,30 +131,30 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 
 def _count(usage: Usage, step: Json) -> None:
-    tokens, cache = table(step, "tokens"), table(step, "tokens", "cache")
-    usage.input_tokens += number(tokens, "input") + number(cache, "read") + number(cache, "write")
-    usage.output_tokens += number(tokens, "output") + number(tokens, "reasoning")
-    usage.cached_tokens += number(cache, "read")
-    usage.cost_usd = (usage.cost_usd or 0) + (amount(step, "cost") or 0)
+    tokens, cache = object_at(step, "tokens"), object_at(step, "tokens", "cache")
+    usage.input_tokens += int_at(tokens, "input") + int_at(cache, "read") + int_at(cache, "write")
+    usage.output_tokens += int_at(tokens, "output") + int_at(tokens, "reasoning")
+    usage.cached_tokens += int_at(cache, "read")
+    usage.cost_usd = (usage.cost_usd or 0) + (number_at(step, "cost") or 0)
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="opencode",
     title="opencode",
     vendor="opencode",
     program="opencode",
     aliases=("oc", "open-code"),
     launch=launch,
-    connect=LineProtocol(read_turn, alarms=_ALARMS),
+    connect=LineProtocol(read_turn, log_patterns=_ALARMS),
     account=account,
     read_only=True,
     reach="folder",  # its search passes over its rules for single files
     read_rules=read_rules.opencode,
     help_args=("run", "--help"),
     routing=_ROUTING,
-    setup=npm("opencode-ai", "https://opencode.ai/docs", ("opencode", "upgrade")),
+    setup=npm_install("opencode-ai", "https://opencode.ai/docs", ("opencode", "upgrade")),
     shim="opencodey",
     shim_is_headless=True,  # its interactive form takes a folder, and no command after --auto
-    listing=Listing(("models",), r"^(\S+/\S+)$"),
+    listing=ModelListing(("models",), r"^(\S+/\S+)$"),
     login="Run `opencode auth login`.",
 )

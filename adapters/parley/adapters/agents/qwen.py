@@ -5,25 +5,25 @@ It takes a `.env` from its working folder even in safe mode, so it starts in one
 
 import json
 
-from parley.adapters import read_rules
 from parley.adapters.base import AgentError, Spec
-from parley.adapters.description import (
-    Account,
-    Cli,
-    Launch,
+from parley.adapters.cli_description import (
+    CliDescription,
+    LoginInfo,
+    ProgramLaunch,
+    file_stamps,
     metered,
     neutral_folder,
-    npm,
+    npm_install,
     option,
     project_preface,
     read_settings,
-    stamps,
 )
 from parley.adapters.environment import Env
 from parley.adapters.homes import home_of
-from parley.adapters.routing import ANY, Mode, Routing
+from parley.adapters.read_access import read_rules
+from parley.adapters.routing import ANY, RoutingMode, RoutingTable
 from parley.adapters.transports.acp import Acp
-from parley.adapters.transports.channel import Alarms, Json, table
+from parley.adapters.transports.channel import Json, LogPatterns, object_at
 
 _BARE = ("--acp", "--safe-mode", "--approval-mode", "default", "--chat-recording=false")
 # Each of these would be another request to the model.
@@ -33,7 +33,7 @@ _SETTINGS: Json = {
 }
 # It makes seven requests whatever it is told, and only its API libraries' logs tell of them.
 _LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
-_ALARMS: Alarms = {"failed with status 429": "rate_limited"}
+_ALARMS: LogPatterns = {"failed with status 429": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")
 # Safe mode takes no list of the tools to keep. One that is missing here must still ask.
 _OTHER_TOOLS = (
@@ -44,11 +44,11 @@ _OTHER_TOOLS = (
     *("tool_search", "update_goal", "web_fetch", "web_search", "workflow"),
     *("cron_list", "read_mcp_resource", "report_findings", "task_stop", "zoom_image"),
 )
-_ROUTING = Routing(
-    headless=Mode(
+_ROUTING = RoutingTable(
+    headless=RoutingMode(
         options={"output_format": "--output-format {}", "input_format": "--input-format {}"}
     ),
-    interactive=Mode(prompt="--prompt-interactive={}"),
+    interactive=RoutingMode(prompt="--prompt-interactive={}"),
     options={
         "model": "--model {}",
         "provider": "--auth-type {}",
@@ -65,7 +65,7 @@ _ROUTING = Routing(
 )
 
 
-def launch(spec: Spec, env: Env) -> Launch:
+def launch(spec: Spec, env: Env) -> ProgramLaunch:
     if "," in str(spec.folder):  # it splits the flag there, and safe mode drops the setting
         problem = f"Qwen cannot read {spec.folder}, which has a comma in its path."
         raise AgentError("refused", problem, "Move the project, or use another agent.")
@@ -74,7 +74,7 @@ def launch(spec: Spec, env: Env) -> Launch:
     if spec.effort:
         model["reasoningEffort"] = "low" if spec.effort == "minimal" else spec.effort
     excluded = _OTHER_TOOLS if spec.access == "edit" else _OTHER_TOOLS + _EDIT_TOOLS
-    return Launch(
+    return ProgramLaunch(
         [
             *_BARE,
             *("--exclude-tools", ",".join(excluded)),
@@ -88,21 +88,21 @@ def launch(spec: Spec, env: Env) -> Launch:
     )
 
 
-def footing(env: Env) -> object:
+def fingerprint(env: Env) -> object:
     home = home_of("qwen", env)
-    return stamps(home.settings, home.instructions, home.login, *home.env_files)
+    return file_stamps(home.settings, home.instructions, home.login, *home.env_files)
 
 
-def account(env: Env) -> Account:
+def account(env: Env) -> LoginInfo:
     home = home_of("qwen", env)
-    if table(read_settings(home.settings), "security", "auth").get("selectedType"):
-        return Account()
+    if object_at(read_settings(home.settings), "security", "auth").get("selectedType"):
+        return LoginInfo()
     if env.get("OPENAI_API_KEY") and (env.get("OPENAI_MODEL") or env.get("QWEN_MODEL")):
-        return Account(billing=metered("OPENAI_API_KEY"))
-    return Account((home.folder / ".env").exists())
+        return LoginInfo(billing=metered("OPENAI_API_KEY"))
+    return LoginInfo((home.folder / ".env").exists())
 
 
-CLI = Cli(
+CLI = CliDescription(
     name="qwen",
     title="Qwen",
     vendor="alibaba",
@@ -111,14 +111,16 @@ CLI = Cli(
     launch=launch,
     connect=Acp(_ALARMS),
     account=account,
-    footing=footing,
+    fingerprint=fingerprint,
     read_only=True,
     reach="folder",  # outside it, it asks
     read_rules=read_rules.qwen,
     can_edit=True,
     help_args=("--help",),
     routing=_ROUTING,
-    setup=npm("@qwen-code/qwen-code", "https://github.com/QwenLM/qwen-code", ("qwen", "update")),
+    setup=npm_install(
+        "@qwen-code/qwen-code", "https://github.com/QwenLM/qwen-code", ("qwen", "update")
+    ),
     shim="qweny",
     login="Run `qwen` and choose a provider with /auth.",
 )

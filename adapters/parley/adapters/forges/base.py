@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from parley.adapters.forges.http import Api
+from parley.adapters.forges.http import ForgeApi
 
 MAX_LISTED = 100
 
 
-class Repository(NamedTuple):
+class RemoteRepository(NamedTuple):
     site: str  # such as https://github.com. Empty for a remote that is a folder
     path: str  # such as owner/name
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedPull:
     """An open pull request."""
 
     number: int
@@ -27,7 +27,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Pull(Listed):
+class Pull(ListedPull):
     """A pull request, with its commits."""
 
     description: str
@@ -38,7 +38,7 @@ class Pull(Listed):
 
 
 @dataclass(frozen=True)
-class Comment:
+class PullComment:
     """`is_ours` if the token's own account wrote it, through Parley or not."""
 
     author: str
@@ -47,11 +47,11 @@ class Comment:
 
 
 @dataclass
-class Thread:
+class CommentThread:
     """A comment and its replies. One that is on no file has no path."""
 
     id: str
-    comments: list[Comment]
+    comments: list[PullComment]
     path: str | None = None
     line: int | None = None
     is_resolved: bool = False
@@ -65,14 +65,14 @@ class DiffLine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FileDiff:
+class CommentableDiff:
     """The lines of a file that the host shows, and so takes comments on, by their new numbers."""
 
     old_path: str
     lines: dict[int, DiffLine] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, old_path: str, hunks: str) -> "FileDiff":
+    def parse(cls, old_path: str, hunks: str) -> "CommentableDiff":
         lines = {}
         hunk = old = new = 0
         for line in hunks.split("\n"):
@@ -93,14 +93,14 @@ class FileDiff:
 
 
 @dataclass(frozen=True)
-class Inline:
+class InlineComment:
     """A comment to post on some lines, which `diff` takes."""
 
     path: str
     first: int
     last: int
     body: str
-    diff: FileDiff
+    diff: CommentableDiff
 
 
 class Forge(ABC):
@@ -111,10 +111,12 @@ class Forge(ABC):
     page: ClassVar[str]  # from the repository's own, with {} for the number
     git_user: ClassVar[str]  # the name that goes with a token
 
-    def __init__(self, api: Api, repository: Repository, is_parleys: Callable[[str], bool]) -> None:
+    def __init__(
+        self, api: ForgeApi, repository: RemoteRepository, is_by_parley: Callable[[str], bool]
+    ) -> None:
         self.api = api
         self.repository = repository
-        self._is_parleys = is_parleys
+        self._is_parleys = is_by_parley
 
     def url(self, number: int) -> str:
         """The address of a pull request. Empty if the remote is a folder."""
@@ -122,18 +124,18 @@ class Forge(ABC):
         return site and f"{site}/{path}/{self.page.format(number)}"
 
     @abstractmethod
-    async def open_pulls(self) -> list[Listed]:
+    async def open_pulls(self) -> list[ListedPull]:
         """Up to `MAX_LISTED`, the latest to change first."""
 
     @abstractmethod
     async def pull(self, number: int) -> Pull: ...
 
     @abstractmethod
-    async def threads(self, number: int) -> list[Thread]:
+    async def threads(self, number: int) -> list[CommentThread]:
         """What has been published, oldest first among those on files and among the others."""
 
     @abstractmethod
-    async def diffs(self, number: int) -> dict[str, FileDiff]:
+    async def diffs(self, number: int) -> dict[str, CommentableDiff]:
         """By the files' new paths."""
 
     @abstractmethod
@@ -141,9 +143,9 @@ class Forge(ABC):
         """The language of a code block that replaces an inline comment's lines, if one can."""
 
     @abstractmethod
-    async def publish(self, pull: Pull, summary: str, comments: Sequence[Inline]) -> None:
+    async def publish(self, pull: Pull, summary: str, comments: Sequence[InlineComment]) -> None:
         """Post one review, whole or not at all, that neither approves nor rejects."""
 
     @abstractmethod
-    async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
+    async def close(self, pull: Pull, thread: CommentThread, reply: str) -> None:
         """Reply to a thread, and resolve it if the token may."""

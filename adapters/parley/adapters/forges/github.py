@@ -7,13 +7,13 @@ from typing import Any
 
 from parley.adapters.forges.base import (
     MAX_LISTED,
-    Comment,
-    FileDiff,
+    CommentableDiff,
+    CommentThread,
     Forge,
-    Inline,
-    Listed,
+    InlineComment,
+    ListedPull,
     Pull,
-    Thread,
+    PullComment,
 )
 from parley.adapters.forges.http import (
     MAX_PAGES,
@@ -49,13 +49,13 @@ class GitHub(Forge):
     page = "pull/{}"
     git_user = "x-access-token"
 
-    async def open_pulls(self) -> list[Listed]:
+    async def open_pulls(self) -> list[ListedPull]:
         with expecting_json():
             pulls = await self.api.get(
                 self._pulls, state="open", sort="updated", direction="desc", per_page=MAX_LISTED
             )
             return [
-                Listed(pull["number"], pull["title"], _login(pull), self.url(pull["number"]))
+                ListedPull(pull["number"], pull["title"], _login(pull), self.url(pull["number"]))
                 for pull in pulls
             ]
 
@@ -73,28 +73,28 @@ class GitHub(Forge):
                 base_branch=pull["base"]["ref"],
             )
 
-    async def threads(self, number: int) -> list[Thread]:
+    async def threads(self, number: int) -> list[CommentThread]:
         with expecting_json():
             me, states = await self._states(number) if self.api.access.token else ("", {})
 
-            def comment(item: Any) -> Comment:
+            def comment(item: Any) -> PullComment:
                 author = _login(item)
-                return Comment(author, item["body"], bool(me) and author in (me, f"{me}[bot]"))
+                return PullComment(author, item["body"], bool(me) and author in (me, f"{me}[bot]"))
 
             reviews = await self.api.pages(f"{self._pulls}/{number}/reviews")
             summaries = [
-                Thread(str(review["id"]), [comment(review)])
+                CommentThread(str(review["id"]), [comment(review)])
                 for review in reviews
                 if review.get("body") and review.get("state") != "PENDING"
             ]
             pending = {review["id"] for review in reviews if review.get("state") == "PENDING"}
-            threads: dict[int, Thread] = {}
+            threads: dict[int, CommentThread] = {}
             for item in await self.api.pages(f"{self._pulls}/{number}/comments"):
                 if item.get("pull_request_review_id") in pending:
                     continue
                 first = item.get("in_reply_to_id") or item["id"]
                 state = states.get(first, {})
-                thread = Thread(
+                thread = CommentThread(
                     id=str(first),
                     comments=[],
                     path=item["path"],
@@ -106,17 +106,17 @@ class GitHub(Forge):
                 threads.setdefault(first, thread).comments.append(comment(item))
             return [*await self._conversation(number), *summaries, *threads.values()]
 
-    async def diffs(self, number: int) -> dict[str, FileDiff]:
+    async def diffs(self, number: int) -> dict[str, CommentableDiff]:
         with expecting_json():
             return {
-                file["filename"]: FileDiff.parse(file["filename"], file.get("patch") or "")
+                file["filename"]: CommentableDiff.parse(file["filename"], file.get("patch") or "")
                 for file in await self.api.pages(f"{self._pulls}/{number}/files")
             }
 
     def suggestion(self, lines: int) -> str | None:
         return "suggestion"
 
-    async def publish(self, pull: Pull, summary: str, comments: Sequence[Inline]) -> None:
+    async def publish(self, pull: Pull, summary: str, comments: Sequence[InlineComment]) -> None:
         review = {
             "commit_id": pull.head,
             "event": "COMMENT",
@@ -125,7 +125,7 @@ class GitHub(Forge):
         }
         await self._write(f"{self._pulls}/{pull.number}/reviews", review)
 
-    async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
+    async def close(self, pull: Pull, thread: CommentThread, reply: str) -> None:
         with suppress(ForgeError), expecting_json():  # the token of a workflow seldom may
             await self._graphql(_RESOLVE, threadId=thread.handle)
         # Last, because a thread that has this reply is never taken up again.
@@ -144,7 +144,7 @@ class GitHub(Forge):
                 raise PendingReviewError from error
             raise
 
-    async def _conversation(self, number: int) -> list[Thread]:
+    async def _conversation(self, number: int) -> list[CommentThread]:
         """People's general comments. Parley posts none, though other workflows use its account."""
         try:
             items = await self.api.pages(f"repos/{self.repository.path}/issues/{number}/comments")
@@ -153,7 +153,7 @@ class GitHub(Forge):
                 return []
             raise
         return [
-            Thread(str(item["id"]), [Comment(_login(item), item["body"], is_ours=False)])
+            CommentThread(str(item["id"]), [PullComment(_login(item), item["body"], is_ours=False)])
             for item in items
             if item.get("body") and not _login(item).endswith("[bot]")
         ]
@@ -202,7 +202,7 @@ def _login(item: Any) -> str:
     return str((item.get("user") or {}).get("login", "ghost"))  # its account has been deleted
 
 
-def _anchored(comment: Inline) -> dict[str, object]:
+def _anchored(comment: InlineComment) -> dict[str, object]:
     place = {"path": comment.path, "line": comment.last, "side": "RIGHT", "body": comment.body}
     start = {"start_line": comment.first, "start_side": "RIGHT"}
     return place | start if comment.first < comment.last else place

@@ -9,13 +9,13 @@ import anyio
 
 from parley.adapters.forges.base import (
     MAX_LISTED,
-    Comment,
-    FileDiff,
+    CommentableDiff,
+    CommentThread,
     Forge,
-    Inline,
-    Listed,
+    InlineComment,
+    ListedPull,
     Pull,
-    Thread,
+    PullComment,
 )
 from parley.adapters.forges.http import (
     PAUSE_SECONDS,
@@ -38,13 +38,13 @@ class GitLab(Forge):
     page = "-/merge_requests/{}"
     git_user = "oauth2"
 
-    async def open_pulls(self) -> list[Listed]:
+    async def open_pulls(self) -> list[ListedPull]:
         with expecting_json():
             pulls = await self.api.get(
                 self._pulls, state="opened", order_by="updated_at", per_page=MAX_LISTED
             )
             return [
-                Listed(pull["iid"], pull["title"], _name(pull["author"]), self.url(pull["iid"]))
+                ListedPull(pull["iid"], pull["title"], _name(pull["author"]), self.url(pull["iid"]))
                 for pull in pulls
             ]
 
@@ -68,7 +68,7 @@ class GitLab(Forge):
             await anyio.sleep(PAUSE_SECONDS)
         raise ForgeError(f"GitLab has yet to work out the changes of !{number}.", "Try again.")
 
-    async def threads(self, number: int) -> list[Thread]:
+    async def threads(self, number: int) -> list[CommentThread]:
         if not self.api.access.token:  # even a public project's notes need one
             return []
         with expecting_json():
@@ -76,21 +76,21 @@ class GitLab(Forge):
             discussions = await self.api.pages(f"{self._pulls}/{number}/discussions")
             return [thread for each in discussions if (thread := _thread(each, me))]
 
-    async def diffs(self, number: int) -> dict[str, FileDiff]:
+    async def diffs(self, number: int) -> dict[str, CommentableDiff]:
         with expecting_json():
             return {
-                file["new_path"]: FileDiff.parse(file["old_path"], file.get("diff") or "")
+                file["new_path"]: CommentableDiff.parse(file["old_path"], file.get("diff") or "")
                 for file in await self.api.pages(f"{self._pulls}/{number}/diffs")
             }
 
     def suggestion(self, lines: int) -> str | None:
         return f"suggestion:-{lines - 1}+0" if lines - 1 <= MAX_SUGGESTED_LINES else None
 
-    async def publish(self, pull: Pull, summary: str, comments: Sequence[Inline]) -> None:
+    async def publish(self, pull: Pull, summary: str, comments: Sequence[InlineComment]) -> None:
         notes = [{"note": each.body, "position": _position(pull, each)} for each in comments]
         await self._publish(pull, [*notes, {"note": summary}])
 
-    async def close(self, pull: Pull, thread: Thread, reply: str) -> None:
+    async def close(self, pull: Pull, thread: CommentThread, reply: str) -> None:
         note = {"note": reply, "in_reply_to_discussion_id": thread.id}
         try:
             await self._publish(pull, [{**note, "resolve_discussion": True}])
@@ -131,17 +131,17 @@ def _name(user: Any) -> str:
     return str((user or {}).get("username", ""))
 
 
-def _thread(discussion: Any, me: str) -> Thread | None:
+def _thread(discussion: Any, me: str) -> CommentThread | None:
     # A reviewer could repeat an internal note in a comment that everyone can read.
     notes = [note for note in discussion["notes"] if not any(map(note.get, _UNREAD_KINDS))]
     if not notes:
         return None
     position = notes[0].get("position") or {}
     authors = [_name(note["author"]) for note in notes]
-    return Thread(
+    return CommentThread(
         id=discussion["id"],
         comments=[
-            Comment(author, note["body"], author == me)
+            PullComment(author, note["body"], author == me)
             for author, note in zip(authors, notes, strict=True)
         ],
         path=position.get("new_path"),
@@ -151,7 +151,7 @@ def _thread(discussion: Any, me: str) -> Thread | None:
     )
 
 
-def _position(pull: Pull, comment: Inline) -> dict[str, object]:
+def _position(pull: Pull, comment: InlineComment) -> dict[str, object]:
     position: dict[str, object] = {
         "position_type": "text",
         "base_sha": pull.fork,

@@ -45,7 +45,7 @@ class PendingReviewError(ForgeError):
 
 
 @dataclass(frozen=True)
-class Access:
+class ApiAccess:
     """Where an API is, and the token that is meant for it."""
 
     url: str
@@ -53,10 +53,10 @@ class Access:
     remedy: str  # how to give a token
 
 
-class Api:
+class ForgeApi:
     """Sends its token to one origin, wherever a link or a redirect points."""
 
-    def __init__(self, client: httpx.AsyncClient, access: Access) -> None:
+    def __init__(self, client: httpx.AsyncClient, access: ApiAccess) -> None:
         self._client = client
         self.access = access
         self.host = httpx.URL(access.url).host
@@ -148,9 +148,9 @@ class Api:
 
 
 @asynccontextmanager
-async def open_api(access: Access, headers: Mapping[str, str]) -> AsyncIterator[Api]:
+async def open_api(access: ApiAccess, headers: Mapping[str, str]) -> AsyncIterator[ForgeApi]:
     async with http_client(access.url, headers, TIMEOUT_SECONDS) as client:
-        yield Api(client, access)
+        yield ForgeApi(client, access)
 
 
 @contextmanager

@@ -6,12 +6,12 @@ import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from parley.adapters.cli_description import read_settings
 from parley.adapters.definitions import AgentDefinition
-from parley.adapters.description import read_settings
 from parley.adapters.environment import user_environment
 from parley.adapters.homes import home_of
-from parley.adapters.hosts.table import HOST_VARIABLE, McpHost
-from parley.adapters.transports.channel import table
+from parley.adapters.hosts.known_hosts import HOST_VARIABLE, McpHost
+from parley.adapters.transports.channel import object_at
 from parley.core import extras
 from parley.core.errors import UsageError
 from parley.core.paths import data_folder
@@ -70,8 +70,10 @@ def _has_hub_tools(argv: Sequence[str]) -> bool:
 
 def _codex_keys() -> list[str]:
     """The variables from which the user's own providers for Codex take their keys."""
-    providers = table(read_settings(home_of("codex").settings, tomllib.loads), "model_providers")
-    return [str(key) for name in providers if (key := table(providers, name).get("env_key"))]
+    providers = object_at(
+        read_settings(home_of("codex").settings, tomllib.loads), "model_providers"
+    )
+    return [str(key) for name in providers if (key := object_at(providers, name).get("env_key"))]
 
 
 def command_line(host: McpHost, entry: Entry) -> list[str]:
@@ -81,4 +83,4 @@ def command_line(host: McpHost, entry: Entry) -> list[str]:
 
 
 def variables(host: McpHost, entry: Entry) -> Mapping[str, Any]:
-    return table(entry, host.env_key)
+    return object_at(entry, host.env_key)

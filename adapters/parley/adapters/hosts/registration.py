@@ -12,9 +12,9 @@ import anyio
 
 from parley.adapters.definitions import AgentDefinition
 from parley.adapters.environment import child_environment, user_environment
-from parley.adapters.failures import quote
+from parley.adapters.failures import safe_line
 from parley.adapters.hosts.entries import Entry, command_line, entry_for, variables
-from parley.adapters.hosts.table import SERVER, McpHost
+from parley.adapters.hosts.known_hosts import SERVER, McpHost
 from parley.core import process
 from parley.core.editing import SettingsFile
 from parley.core.errors import ParleyError, UsageError
@@ -26,7 +26,7 @@ SKILL = Path(__file__).with_name("SKILL.md")
 _SKILL_MARK = "<!-- Written by `parley mcp connect`"
 
 
-class Step(NamedTuple):
+class RegistrationStep(NamedTuple):
     description: str  # such as "run ..." or "write ..."
     take: Callable[[], None]
 
@@ -62,7 +62,7 @@ class Registration:
     def has_skill(self) -> bool:
         return bool(self._skill and self._skill.is_file() and _SKILL_MARK in read_text(self._skill))
 
-    def connecting(self, tools: str | None, *, skill: bool) -> Iterator[Step]:
+    def connect_steps(self, tools: str | None, *, skill: bool) -> Iterator[RegistrationStep]:
         host, old, wanted = self.host, self.entry(), self.wanted(tools)
         is_current = old == wanted
         # A host's own command refuses to change an entry, or drops what the user added to it.
@@ -80,9 +80,11 @@ class Registration:
             if self._skill.exists() and not self.has_skill():
                 raise UsageError(f"{self._skill} is not Parley's own.", "Remove it to get that.")
             if not self._skill.exists() or read_text(self._skill) != read_text(SKILL):
-                yield Step(f"write {self._skill}", partial(rewrite, self._skill, read_text(SKILL)))
+                yield RegistrationStep(
+                    f"write {self._skill}", partial(rewrite, self._skill, read_text(SKILL))
+                )
 
-    def disconnecting(self) -> Iterator[Step]:
+    def disconnect_steps(self) -> Iterator[RegistrationStep]:
         if self.entry():
             if self.host.remove and (program := self.host.program(self._folders)):
                 yield self._running(program, [*self.host.remove, SERVER])
@@ -92,13 +94,13 @@ class Registration:
                 if self._settings().at([key]) == value:
                     yield self._changing([key], None)
         if self._skill and self.has_skill():
-            yield Step(f"remove {self._skill}", partial(_remove_skill, self._skill))
+            yield RegistrationStep(f"remove {self._skill}", partial(_remove_skill, self._skill))
 
     def _settings(self) -> SettingsFile:
         file = self.host.file
         return SettingsFile.of(file)
 
-    def _changing(self, keys: Sequence[str], value: object) -> Step:
+    def _changing(self, keys: Sequence[str], value: object) -> RegistrationStep:
         """None removes the setting."""
 
         def take() -> None:
@@ -110,10 +112,10 @@ class Registration:
             rewrite(self.host.file, settings.content())
 
         verb = "remove" if value is None else "set"
-        return Step(f"{verb} {'.'.join(keys)} in {self.host.file}", take)
+        return RegistrationStep(f"{verb} {'.'.join(keys)} in {self.host.file}", take)
 
-    def _running(self, program: Path, words: Sequence[str]) -> Step:
-        return Step(
+    def _running(self, program: Path, words: Sequence[str]) -> RegistrationStep:
+        return RegistrationStep(
             f"run {shlex.join([program.name, *words])}",
             partial(anyio.run, self._run, program, words),
         )
@@ -127,7 +129,7 @@ class Registration:
             done = await process.run([program, *words], cwd=Path(nowhere), env=env)
             if done.returncode == 0:
                 return
-            said = quote((done.stderr or done.stdout).decode(errors="replace"), env)
+            said = safe_line((done.stderr or done.stdout).decode(errors="replace"), env)
             raise ParleyError(f"{program.name} refused: {said}", self._by_hand)
         raise ParleyError(f"{program.name} did not answer in {COMMAND_SECONDS} s.", self._by_hand)
 

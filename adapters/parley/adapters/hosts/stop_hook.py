@@ -22,7 +22,7 @@ class TurnEvent(NamedTuple):
     is_continuing: bool  # the turn that is ending was itself asked for by a hook
 
 
-class Answer(NamedTuple):
+class HookOutput(NamedTuple):
     """What a hook's process prints, and exits with."""
 
     stdout: str = ""
@@ -46,16 +46,16 @@ def read_event(stream: BinaryIO) -> TurnEvent:
     )
 
 
-def go_on(reason: str, message: str = "") -> str:
+def continue_output(reason: str, message: str = "") -> str:
     """What to print for another turn. The agent gets `reason`, and its user `message`."""
     return json.dumps({"decision": "block", "reason": reason} | _for_user(message))
 
 
-def answer(agent: str, message: str = "", reason: str = "") -> Answer:
+def answer(agent: str, message: str = "", reason: str = "") -> HookOutput:
     """Tell the user `message` and, with a `reason`, have the agent go on."""
     if reason and agent not in IN_BACKGROUND:
-        return Answer(go_on(reason, message))
-    return Answer(json.dumps(_for_user(message)), reason, 2 if reason else 0)
+        return HookOutput(continue_output(reason, message))
+    return HookOutput(json.dumps(_for_user(message)), reason, 2 if reason else 0)
 
 
 def _for_user(message: str) -> dict[str, str]:

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parley.adapters.description import read_settings
+from parley.adapters.cli_description import read_settings
 from parley.adapters.homes import home_of
 from parley.adapters.hosts.stop_hook import IN_BACKGROUND
-from parley.adapters.transports.channel import table
+from parley.adapters.transports.channel import object_at
 from parley.core import jsonc
 from parley.core.editing import SettingsFile
 from parley.core.errors import UsageError
@@ -32,7 +32,7 @@ class HookedAgent(NamedTuple):
     name: str
     events: Mapping[str, str]  # its names for a turn's "start" and "end"
     local_file: str | None = None  # a project's settings that are not meant to be committed
-    ticks_a_second: int = 1  # the unit of its timeouts
+    timeout_units_per_second: int = 1  # the unit of its timeouts
     asks_for_trust: bool = False
 
 
@@ -40,12 +40,14 @@ _USUAL_EVENTS = {"start": "UserPromptSubmit", "end": "Stop"}
 _AGENTS = (
     HookedAgent("claude", _USUAL_EVENTS, local_file=".claude/settings.local.json"),
     HookedAgent("codex", _USUAL_EVENTS, asks_for_trust=True),
-    HookedAgent("gemini", {"start": "BeforeAgent", "end": "AfterAgent"}, ticks_a_second=1000),
+    HookedAgent(
+        "gemini", {"start": "BeforeAgent", "end": "AfterAgent"}, timeout_units_per_second=1000
+    ),
 )
 HOOKED_AGENTS = {agent.name: agent for agent in _AGENTS}
 
 
-class _Place(NamedTuple):
+class _HookLocation(NamedTuple):
     event: str
     group: int
     position: int
@@ -107,7 +109,7 @@ class HooksFile:
             values = read_settings(file, jsonc.loads)
             if (
                 values.get("disableAllHooks")
-                or table(values, "hooksConfig").get("enabled") is False
+                or object_at(values, "hooksConfig").get("enabled") is False
             ):
                 return f"{file} switches all of {name}'s hooks off."
         return None
@@ -115,13 +117,15 @@ class HooksFile:
     def _lack_of_trust(self) -> str | None:
         name = self._agent.name
         config = read_settings(file := home_of(name).settings, tomllib.loads)
-        if table(config, "features").get("hooks") is False:
+        if object_at(config, "features").get("hooks") is False:
             return f"{file} switches all of {name}'s hooks off."
         for place in self._places(SettingsFile.of(self.path)):
             event = re.sub(r"\B(?=[A-Z])", "_", place.event).lower()
             paths = (self.path, self.path.parent.resolve() / self.path.name)
             keys = (f"{path}:{event}:{place.group}:{place.position}" for path in paths)
-            state = next(filter(None, (table(config, "hooks", "state", key) for key in keys)), None)
+            state = next(
+                filter(None, (object_at(config, "hooks", "state", key) for key in keys)), None
+            )
             if not state or state.get("trusted_hash") != _trust_hash(event, place.entry):
                 return f"{name} has yet to trust the hook. Start {name}, and accept it when asked."
             if state.get("enabled") is False:
@@ -132,15 +136,15 @@ class HooksFile:
         agent = self._agent
         program, *options = own_command()
         words = [Path(program).as_posix(), *options, "hook", "turn", _VERSION, moment, agent.name]
-        timeout = _SECONDS[moment] * agent.ticks_a_second
+        timeout = _SECONDS[moment] * agent.timeout_units_per_second
         entry = {"type": "command", "command": shlex.join(words), "timeout": timeout}
         is_in_background = moment == "end" and agent.name in IN_BACKGROUND
         return entry | ({"asyncRewake": True} if is_in_background else {})
 
-    def _places(self, settings: SettingsFile) -> Iterator[_Place]:
+    def _places(self, settings: SettingsFile) -> Iterator[_HookLocation]:
         for event in self._agent.events.values():
             groups = settings.at(("hooks", event))
-            if event not in table(settings.values, "hooks"):
+            if event not in object_at(settings.values, "hooks"):
                 continue
             if not isinstance(groups, list):
                 raise UsageError(f"hooks.{event} in {self.path} is not a list.", "Correct it.")
@@ -148,7 +152,7 @@ class HooksFile:
                 entries = group.get("hooks") if isinstance(group, dict) else None
                 for position, entry in enumerate(entries if isinstance(entries, list) else ()):
                     if isinstance(entry, dict) and _OURS.search(str(entry.get("command"))):
-                        yield _Place(event, number, position, entry)
+                        yield _HookLocation(event, number, position, entry)
 
     def _without_ours(self, settings: SettingsFile) -> SettingsFile:
         for event, number, position, _ in reversed(list(self._places(settings))):

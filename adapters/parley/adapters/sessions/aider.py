@@ -9,9 +9,17 @@ from itertools import groupby, pairwise, takewhile
 from pathlib import Path
 
 from parley.adapters.discovery import find_program, search_path
-from parley.adapters.sessions.base import Found, Head, Role, Scope, Store, StoreError, Turn
+from parley.adapters.sessions.base import (
+    FoundSession,
+    Role,
+    ScanScope,
+    SessionHeader,
+    SessionStore,
+    SessionTurn,
+    StoreError,
+)
 from parley.adapters.sessions.files import Line, lines_backward, lines_forward
-from parley.adapters.sessions.turns import GAP, said
+from parley.adapters.sessions.turns import GAP, text_turns
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 _MARKS: dict[Role, bytes] = {"user": b"####", "output": b">"}
@@ -19,7 +27,7 @@ _EDITED = re.compile(r"^Applied edit to (.+)", re.MULTILINE)
 _OWN_COMMAND = re.compile(r"/(?!ask |code |architect )[\w-]+(\s|$)")
 
 
-class AiderStore(Store):
+class AiderStore(SessionStore):
     """A key is the offset at which a session starts, and the project's folder."""
 
     in_projects = True
@@ -28,26 +36,26 @@ class AiderStore(Store):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = env.get("AIDER_CHAT_HISTORY_FILE") or ".aider.chat.history.md"
 
-    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+    def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
         for folder in dict.fromkeys(map(os.path.realpath, scope.folders)):
             path = os.path.join(folder, self.home)
             # A repository could ship a link to another project's conversations.
             if not os.path.isfile(path) or os.path.islink(path):
                 continue
             if _is_tracked(path):
-                yield Found(path, 0, 0, "git tracks it, so it may be someone else's")
+                yield FoundSession(path, 0, 0, "git tracks it, so it may be someone else's")
                 continue
             with open(path, "rb") as file:
                 starts = [(at, m[1]) for at, line in lines_forward(file) if (m := _starts(line))]
                 status = os.fstat(file.fileno())
             if status.st_size and not starts:
-                yield Found(path, 0, 0, f"no session starts in {self.home}")
+                yield FoundSession(path, 0, 0, f"no session starts in {self.home}")
             for (start, began), (end, following) in pairwise([*starts, (status.st_size, b"")]):
                 updated = _nanoseconds(began) if following else status.st_mtime_ns
                 if (key := f"{start}:{folder}") not in ignored:
-                    yield Found(key, updated, end - start)
+                    yield FoundSession(key, updated, end - start)
 
-    def head(self, key: str) -> Head | None:
+    def head(self, key: str) -> SessionHeader | None:
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
         path, start = self._place(key)
         with open(path, "rb") as file:
@@ -57,13 +65,13 @@ class AiderStore(Store):
         if not title:
             return None
         name = re.sub(r"\D", "-", began[1].decode())
-        return Head(name, key.partition(":")[2], title, None, self._end(key) - start)
+        return SessionHeader(name, key.partition(":")[2], title, None, self._end(key) - start)
 
-    def forward(self, key: str) -> Iterator[Turn]:
+    def forward(self, key: str) -> Iterator[SessionTurn]:
         for role, lines in self._passages(key, self._lines(key)):
             yield from _turns(role, lines)
 
-    def backward(self, key: str) -> Iterator[Turn]:
+    def backward(self, key: str) -> Iterator[SessionTurn]:
         path, start = self._place(key)
         with open(path, "rb") as file:
             own = takewhile(lambda line: line[0] > start, lines_backward(file, self._end(key)))
@@ -140,12 +148,12 @@ def _speaker(line: bytes | None, ending: bytes = b"") -> Role:
     return "assistant"
 
 
-def _turns(role: Role, lines: list[bytes]) -> Iterator[Turn]:
+def _turns(role: Role, lines: list[bytes]) -> Iterator[SessionTurn]:
     skip = len(_MARKS[role]) + 1 if role in _MARKS else 0
     text = b"\n".join(line[skip:].rstrip() for line in lines).decode(errors="replace")
     if role == "gap":
         yield GAP
     elif role == "output":  # the rest is its banner, questions and token counts
-        yield from (Turn("call", f"edit {path}", (path,)) for path in _EDITED.findall(text))
+        yield from (SessionTurn("call", f"edit {path}", (path,)) for path in _EDITED.findall(text))
     else:
-        yield from said("call" if role == "user" and _OWN_COMMAND.match(text) else role, text)
+        yield from text_turns("call" if role == "user" and _OWN_COMMAND.match(text) else role, text)

@@ -10,7 +10,7 @@ Role = Literal["user", "assistant", "call", "output", "summary", "gap", "stop"]
 RUN_BY_USER = "[Run by the user]"  # starts a call that the user made, in the agent's shell mode
 
 
-class Turn(NamedTuple):
+class SessionTurn(NamedTuple):
     """One step of a conversation.
 
     A summary is the agent's own. A gap stands for lost turns. A stop is the error or the
@@ -28,21 +28,21 @@ class Turn(NamedTuple):
     whole_result: str = ""  # the tool result that an answer was taken from
 
 
-class Scope(NamedTuple):
+class ScanScope(NamedTuple):
     """Where to look. A store may find more than is asked for."""
 
     folders: Sequence[str]  # one folder's spellings or, if `everywhere`, all that are known
     everywhere: bool = False
 
 
-class Found(NamedTuple):
+class FoundSession(NamedTuple):
     key: str  # what its store needs to find it again
     updated_ns: int
     revision: int  # changes with the content, even within one tick of the clock
     problem: str | None = None  # why it is not to be read
 
 
-class Head(NamedTuple):
+class SessionHeader(NamedTuple):
     id: str
     folder: str
     title: str  # whole, and empty if the first prompt is lost
@@ -50,13 +50,13 @@ class Head(NamedTuple):
     size: int
 
 
-class Additions(NamedTuple):
-    turns: Iterator[Turn]
+class NewTurns(NamedTuple):
+    turns: Iterator[SessionTurn]
     mark: str  # where the next reading can go on from
     from_start: bool
 
 
-class Draft(NamedTuple):
+class SessionDraft(NamedTuple):
     """A session that is yet to be written."""
 
     id: str
@@ -68,7 +68,7 @@ class StoreError(Exception):
     """Why a session or a whole store cannot be read."""
 
 
-class Store(ABC):
+class SessionStore(ABC):
     """One agent's sessions, as its variables place them. It only ever reads.
 
     Its methods raise `StoreError` or `OSError`.
@@ -82,7 +82,7 @@ class Store(ABC):
     def __init__(self, env: Mapping[str, str]) -> None: ...
 
     @abstractmethod
-    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+    def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
         """What is there now, but for the `ignored` keys."""
 
     def folder(self, key: str) -> str | None:
@@ -90,10 +90,10 @@ class Store(ABC):
         return None
 
     @abstractmethod
-    def head(self, key: str) -> Head | None:
+    def head(self, key: str) -> SessionHeader | None:
         """None for what is no conversation of the user's."""
 
-    def unlisted(self, scope: Scope) -> str | None:
+    def unlisted(self, scope: ScanScope) -> str | None:
         """A notice that counts the sessions which `scan` leaves out on purpose, if any."""
         return None
 
@@ -102,18 +102,18 @@ class Store(ABC):
         return None
 
     @abstractmethod
-    def forward(self, key: str) -> Iterator[Turn]:
+    def forward(self, key: str) -> Iterator[SessionTurn]:
         """The conversation as it now stands, without what the user took back."""
 
     @abstractmethod
-    def backward(self, key: str) -> Iterator[Turn]:
+    def backward(self, key: str) -> Iterator[SessionTurn]:
         """The same from its end, reading no more than is taken."""
 
-    def additions(self, key: str, mark: str = "") -> Additions:
+    def turns_since(self, key: str, mark: str = "") -> NewTurns:
         """All that was said since `mark`, taken back or not, reading no more than is taken."""
-        return Additions(self.forward(key), "", from_start=True)
+        return NewTurns(self.forward(key), "", from_start=True)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
         """A new session of these turns, which are the user's and the assistant's in turn."""
         raise NotImplementedError
 

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from parley.adapters.homes import home_of
-from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn
+from parley.adapters.sessions import jsonl
+from parley.adapters.sessions.base import ScanScope, SessionDraft, SessionTurn
 from parley.adapters.sessions.files import lines_forward
-from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
-    answer,
-    attachments,
-    call,
-    failure,
-    prompt,
-    run_by_user,
-    said,
+    answer_turns,
+    attachment_labels,
+    call_turn,
+    error_turns,
+    prompt_turns,
+    text_turns,
     texts,
+    user_command_turns,
     with_call_id,
 )
 
@@ -38,8 +38,8 @@ _COMMAND = (
 )
 
 
-class ClaudeStore(LogStore):
-    revisable: ClassVar = {
+class ClaudeStore(JsonlStore):
+    late_facts: ClassVar = {
         "title": b'"customTitle"',
         "topic": b'"aiTitle"',
         "branch": b'"gitBranch"',
@@ -48,8 +48,8 @@ class ClaudeStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("claude", env).sessions)
 
-    def files(self, scope: Scope) -> list[str]:
-        return log.logs(log.slugged(self.home, scope))
+    def files(self, scope: ScanScope) -> list[str]:
+        return jsonl.jsonl_files(jsonl.project_folders(self.home, scope))
 
     def facts(self, record: Record) -> Facts:
         return {
@@ -67,14 +67,14 @@ class ClaudeStore(LogStore):
             found = (kind.search(line or b"") for _, line in lines_forward(file))
             return sum(1 for match in found if match and match[1])
 
-    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         """Keep a queued prompt only if no later record holds it and the user did not take it back.
 
         Some versions save what is typed during a turn nowhere but in the queue.
         """
         next_operation = None
         later_prompts: set[int] = set()
-        for start, record in log.unbranched(self, file):
+        for start, record in jsonl.current_branch(self, file):
             match record:
                 case {"operation": "enqueue", "content": content}:
                     key = _text_hash(content)
@@ -90,90 +90,90 @@ class ClaudeStore(LogStore):
                     later_prompts.add(_text_hash(content))
             yield start, record
 
-    def turns(self, record: Record) -> Iterator[Turn]:
+    def turns(self, record: Record) -> Iterator[SessionTurn]:
         if any(map(record.get, ("isSidechain", "isMeta"))):
             return
         match record:
             case {"isApiErrorMessage": True, "message": {"content": content}}:
-                yield from said("stop", " ".join(texts(content)))
+                yield from text_turns("stop", " ".join(texts(content)))
             case {"isCompactSummary": True, "message": {"content": content}}:
-                yield from said("summary", "\n".join(texts(content)))
+                yield from text_turns("summary", "\n".join(texts(content)))
             case {"toolUseResult": {"planWasEdited": True, "plan": str(plan)}}:
-                yield from answer(plan)
+                yield from answer_turns(plan)
             case {"type": "user", "message": {"content": content}}:
                 yield from _results(content, record)
-                yield from _prompt(texts(content) + attachments(content))
+                yield from _prompt(texts(content) + attachment_labels(content))
             case {"type": "assistant", "message": {"content": content}}:
-                yield from said("assistant", "\n".join(texts(content)))
+                yield from text_turns("assistant", "\n".join(texts(content)))
                 yield from _calls(content)
             case {"attachment": {"commandMode": "prompt", "prompt": content}}:  # typed mid-turn
-                yield from _prompt(texts(content) + attachments(content))
+                yield from _prompt(texts(content) + attachment_labels(content))
             case {"operation": "enqueue", "content": content}:
                 # Its own commands, and notices in JSON, also pass through the queue.
                 yield from _prompt([t for t in texts(content) if not t.startswith(("/", '{"'))])
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
-        session, parent, items = log.new_id(), None, []
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
+        session, parent, items = jsonl.new_id(), None, []
         for number, (role, text, *_) in enumerate(turns):
             content = text if role == "user" else [{"type": "text", "text": text}]
-            item = {"type": role, "uuid": log.new_id(), "parentUuid": parent, "cwd": folder}
-            about = {"sessionId": session, "timestamp": log.timestamp(number - len(turns))}
+            item = {"type": role, "uuid": jsonl.new_id(), "parentUuid": parent, "cwd": folder}
+            about = {"sessionId": session, "timestamp": jsonl.timestamp(number - len(turns))}
             items.append({**item, **about, "message": {"role": role, "content": content}})
             parent = item["uuid"]
         file = Path(self.home, _project_name(folder), f"{session}.jsonl")
-        return Draft(session, {file: log.json_lines(items)})
+        return SessionDraft(session, {file: jsonl.json_lines(items)})
 
 
 def _text_hash(content: object) -> int:
     return hash("\n".join(texts(content)).strip())
 
 
-def _prompt(blocks: list[str]) -> Iterator[Turn]:
+def _prompt(blocks: list[str]) -> Iterator[SessionTurn]:
     first = blocks[0] if blocks else ""
     if command := re.match(_COMMAND, first):
-        yield from said("user", " ".join(command.groups("")))
+        yield from text_turns("user", " ".join(command.groups("")))
     elif command := re.fullmatch(_SHELL_COMMAND, first):
-        yield from run_by_user(command[1])
+        yield from user_command_turns(command[1])
     elif printed := re.match(_SHELL_OUTPUT, first):
-        yield from said("output", "\n".join(printed.groups()))
+        yield from text_turns("output", "\n".join(printed.groups()))
     else:
         for is_marker, group in groupby(blocks, lambda block: block.startswith(_INTERRUPTION)):
-            yield from [INTERRUPTED] if is_marker else prompt(list(group), _INJECTED)
+            yield from [INTERRUPTED] if is_marker else prompt_turns(list(group), _INJECTED)
 
 
-def _calls(content: object) -> Iterator[Turn]:
+def _calls(content: object) -> Iterator[SessionTurn]:
     for block in content if isinstance(content, list) else ():
         match block:
             case {"type": "tool_use", "name": str(name)}:
                 # An MCP server words its own errors, and could word one like the user's refusal.
                 is_built_in = not name.startswith("mcp__")
-                turn = call(name, block.get("input"))._replace(takes_answer=is_built_in)
+                turn = call_turn(name, block.get("input"))._replace(takes_answer=is_built_in)
                 yield from with_call_id(block.get("id"), [turn])
 
 
-def _results(content: object, record: Record) -> Iterator[Turn]:
+def _results(content: object, record: Record) -> Iterator[SessionTurn]:
     for block in content if isinstance(content, list) else ():
         match block:
             case {"type": "tool_result", "content": result}:
                 yield from _result("\n".join(texts(result)), block, record)
 
 
-def _result(text: str, block: Record, record: Record) -> Iterator[Turn]:
+def _result(text: str, block: Record, record: Record) -> Iterator[SessionTurn]:
     """Read a tool's result. Only newer versions record whether the call was refused."""
     match block, record:
         case {"is_error": True}, {"permissionDecision": {"decision": "reject"}}:
-            return failure(text)
+            return error_turns(text)
         case {"is_error": True}, _:
-            return with_call_id(block.get("tool_use_id"), failure(text))
+            return with_call_id(block.get("tool_use_id"), error_turns(text))
         case _, {"toolUseResult": {"answers": _}}:
-            return with_call_id(block.get("tool_use_id"), answer(text))
-    return said("output", text)
+            return with_call_id(block.get("tool_use_id"), answer_turns(text))
+    return text_turns("output", text)
 
 
 def _project_name(folder: str) -> str:
     """A long slug is cut, and gets the path's 32-bit string hash in base 36."""
-    name = log.slug(folder)
-    if len(name) <= log.SLUG_LIMIT:
+    name = jsonl.slug(folder)
+    if len(name) <= jsonl.SLUG_LIMIT:
         return name
     number, digits = 0, ""
     for unit in memoryview(folder.encode("utf-16")).cast("H")[1:]:
@@ -181,4 +181,4 @@ def _project_name(folder: str) -> str:
     while number := abs(number):
         number, digit = divmod(number, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{name[: log.SLUG_LIMIT]}-{digits}"
+    return f"{name[: jsonl.SLUG_LIMIT]}-{digits}"

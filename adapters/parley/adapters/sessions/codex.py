@@ -13,19 +13,25 @@ from typing import BinaryIO
 
 from parley.adapters.homes import home_of
 from parley.adapters.sessions import codex_rollouts as rollouts
-from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Found, Scope, StoreError, Turn
+from parley.adapters.sessions import jsonl
+from parley.adapters.sessions.base import (
+    FoundSession,
+    ScanScope,
+    SessionDraft,
+    SessionTurn,
+    StoreError,
+)
 from parley.adapters.sessions.files import children, lines_forward
-from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
-    answer,
-    attachments,
-    call,
-    prompt,
-    run_by_user,
-    said,
+    answer_turns,
+    attachment_labels,
+    call_turn,
+    prompt_turns,
+    text_turns,
     texts,
+    user_command_turns,
     with_call_id,
 )
 from parley.core.text import count
@@ -40,15 +46,15 @@ _OPENING_BYTES = 1024
 _FOLDER = re.compile(rb'"session_meta", ?"payload": ?\{[^{}\n]*?"cwd": ?("(?:[^"\\]|\\.)*")')
 
 
-class CodexStore(LogStore):
+class CodexStore(JsonlStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("codex", env).sessions)
 
-    def files(self, scope: Scope) -> list[str]:
+    def files(self, scope: ScanScope) -> list[str]:
         """Going back in a thread starts a new file for it, so only its latest counts."""
         return list(rollouts.latest_by_thread(self._rollouts()).values())
 
-    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+    def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
         """A thread's name is kept apart from its records, and is part of its revision."""
         for found in super().scan(scope, ignored):
             if name := self._names.get(rollouts.thread_of(found.key)):
@@ -57,7 +63,7 @@ class CodexStore(LogStore):
             else:
                 yield found
 
-    def unlisted(self, scope: Scope) -> str | None:
+    def unlisted(self, scope: ScanScope) -> str | None:
         def is_in_scope(path: str) -> bool:
             with suppress(OSError, StoreError, ValueError):
                 return scope.everywhere or self.folder(path) in scope.folders
@@ -83,17 +89,19 @@ class CodexStore(LogStore):
         return {"id": thread, "title": self._names.get(thread)}
 
     def _rollouts(self) -> list[str]:
-        return log.logs(log.below(log.below(children(self.home))), rollouts.COMPRESSED)
+        return jsonl.jsonl_files(
+            jsonl.children_of(jsonl.children_of(children(self.home))), rollouts.COMPRESSED
+        )
 
     def _archived(self) -> list[str]:
         folder = os.path.join(os.path.dirname(self.home), "archived_sessions")
-        return log.logs([folder], rollouts.COMPRESSED)
+        return jsonl.jsonl_files([folder], rollouts.COMPRESSED)
 
     @cached_property
     def _names(self) -> dict[str, str]:
         """The names that threads were given, by id. A later line replaces an earlier one."""
         with suppress(OSError), Path(self.home).with_name("session_index.jsonl").open("rb") as file:
-            entries = [record for _, record in log.records(lines_forward(file)) if record]
+            entries = [record for _, record in jsonl.records(lines_forward(file)) if record]
             return {str(each.get("id")): str(each.get("thread_name") or "") for each in entries}
         return {}
 
@@ -114,27 +122,27 @@ class CodexStore(LogStore):
                 return {"folder": named and named[1]}
         return {}
 
-    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         undone = 0
         for start, record in super().standing(file):
             match record:
                 case {"payload": {"type": "thread_rolled_back", "num_turns": int(number)}}:
                     undone += number
                 case dict() if undone > 0:
-                    undone -= log.begins_turn(self.turns(record))
+                    undone -= jsonl.begins_turn(self.turns(record))
                 case _:
                     yield start, record
 
-    def turns(self, record: Record) -> Iterator[Turn]:
+    def turns(self, record: Record) -> Iterator[SessionTurn]:
         if "payload" not in record:  # older versions wrote the items bare
             record = {"type": "response_item", "payload": record}
         match record.get("type"), record["payload"]:
             case "response_item", {"role": "user", "content": content}:
                 yield from _prompt(content)
             case "response_item", {"role": "assistant", "content": content}:
-                yield from said("assistant", "\n".join(texts(content)))
+                yield from text_turns("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
-                made = call(
+                made = call_turn(
                     _tool_name(name, item.get("namespace")),
                     item.get("arguments", item.get("input")),
                 )
@@ -142,22 +150,22 @@ class CodexStore(LogStore):
             case "response_item", {"call_id": call_id, "output": output}:
                 text = "\n".join(texts(output))
                 if text.startswith('{"answers":'):
-                    yield from with_call_id(call_id, answer(text))
+                    yield from with_call_id(call_id, answer_turns(text))
                 else:
-                    yield from said("output", text)
+                    yield from text_turns("output", text)
             case "response_item", {"type": "local_shell_call" | "web_search_call" as kind, **item}:
-                yield call(kind.removesuffix("_call"), item.get("action"))
+                yield call_turn(kind.removesuffix("_call"), item.get("action"))
             case "compacted", {"message": str(summary)}:
-                yield from said("summary", summary)
+                yield from text_turns("summary", summary)
             case _, payload:
                 yield from _stop_turns(payload)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
         import tomllib
 
-        from parley.adapters.description import read_settings
+        from parley.adapters.cli_description import read_settings
 
-        session, now = log.new_id(), log.timestamp()
+        session, now = jsonl.new_id(), jsonl.timestamp()
         settings = read_settings(Path(self.home).with_name("config.toml"), tomllib.loads)
         meta = {"id": session, "timestamp": now, "cwd": folder, "source": "cli"}
         meta |= {"originator": "parley", "cli_version": "0.0.0"}
@@ -169,8 +177,8 @@ class CodexStore(LogStore):
             items.append(("response_item", {"type": "message", "role": role, "content": content}))
             items.append(("event_msg", {"type": f"{speaker}_message", "message": text}))
         name = time.strftime(f"%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{session}.jsonl")
-        lines = log.json_lines({"timestamp": now, "type": t, "payload": p} for t, p in items)
-        return Draft(session, {Path(self.home, name): lines})
+        lines = jsonl.json_lines({"timestamp": now, "type": t, "payload": p} for t, p in items)
+        return SessionDraft(session, {Path(self.home, name): lines})
 
 
 def _tool_name(name: str, namespace: object) -> str:
@@ -178,25 +186,25 @@ def _tool_name(name: str, namespace: object) -> str:
     return f"{namespace}/{name}" if str(namespace).startswith("mcp__") else name
 
 
-def _stop_turns(payload: object) -> Iterator[Turn]:
+def _stop_turns(payload: object) -> Iterator[SessionTurn]:
     match payload:
         case {"type": "turn_aborted", "reason": str(reason)} if reason != "interrupted":
-            yield from said("stop", f"Its turn was ended: {reason.replace('_', ' ')}.")
+            yield from text_turns("stop", f"Its turn was ended: {reason.replace('_', ' ')}.")
         case {"type": "turn_aborted"}:
             yield INTERRUPTED
         case {"type": "error", "message": str(why)} | {"error": {"message": str(why)}}:
-            yield from said("stop", why)
+            yield from text_turns("stop", why)
 
 
-def _prompt(content: object) -> Iterator[Turn]:
+def _prompt(content: object) -> Iterator[SessionTurn]:
     own = []
     for text in texts(content):
         if ran := re.match(_SHELL_COMMAND, text):
-            yield from run_by_user(ran[1])
-            yield from said("output", ran[2])
+            yield from user_command_turns(ran[1])
+            yield from text_turns("output", ran[2])
         elif not text.startswith(_INJECTED_PLAIN):
             own.append(_replies(text.split(_EDITOR_CONTEXT_END, 1)[-1]))
-    yield from prompt(own + attachments(content), _INJECTED)
+    yield from prompt_turns(own + attachment_labels(content), _INJECTED)
 
 
 def _replies(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 from parley.adapters.sessions.base import StoreError
-from parley.adapters.sessions.log import parsed
+from parley.adapters.sessions.jsonl import parsed
 
 COMPRESSED = ".jsonl.zst"
 MAX_BYTES = 1_000_000_000  # of a session that has to be put together in memory

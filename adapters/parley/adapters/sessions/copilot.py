@@ -6,29 +6,29 @@ from contextlib import suppress
 from pathlib import Path
 
 from parley.adapters.homes import home_of
-from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn
+from parley.adapters.sessions import jsonl
+from parley.adapters.sessions.base import ScanScope, SessionDraft, SessionTurn
 from parley.adapters.sessions.files import children
-from parley.adapters.sessions.log import Facts, LogStore, Record
+from parley.adapters.sessions.jsonl import Facts, JsonlStore, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
-    answer,
-    attached,
-    call,
-    failure,
-    prompt,
-    said,
+    answer_turns,
+    attachment_label,
+    call_turn,
+    error_turns,
+    prompt_turns,
+    text_turns,
     with_call_id,
 )
 
 _INJECTED = "system_notification|system_reminder|skill-context|reminder"
 
 
-class CopilotStore(LogStore):
+class CopilotStore(JsonlStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("copilot", env).sessions)
 
-    def files(self, scope: Scope) -> list[str]:
+    def files(self, scope: ScanScope) -> list[str]:
         """Older versions kept each session as `ID.jsonl`."""
         paths = dict.fromkeys(children(self.home))
         return [
@@ -49,7 +49,7 @@ class CopilotStore(LogStore):
                 return {"folder": context.get("cwd"), "branch": context.get("branch")}
         return {}
 
-    def turns(self, record: Record) -> Iterator[Turn]:
+    def turns(self, record: Record) -> Iterator[SessionTurn]:
         if record.get("agentId"):  # a sub-agent's
             return
         match record.get("type"), record.get("data"):
@@ -59,53 +59,59 @@ class CopilotStore(LogStore):
                 pass
             case "user.message", {"content": str(text), **data}:
                 files = data.get("attachments")
-                words = [attached(None) for _ in files] if isinstance(files, list) else []
-                yield from prompt([text, *words], _INJECTED)
+                words = [attachment_label(None) for _ in files] if isinstance(files, list) else []
+                yield from prompt_turns([text, *words], _INJECTED)
             case "assistant.message", {"content": str(text)}:
-                yield from said("assistant", text)
+                yield from text_turns("assistant", text)
             case "tool.execution_start", {"toolName": str(name), **data}:
-                yield from with_call_id(data.get("toolCallId"), [call(name, data.get("arguments"))])
+                yield from with_call_id(
+                    data.get("toolCallId"), [call_turn(name, data.get("arguments"))]
+                )
             case "tool.execution_complete", dict():
                 yield from _result_turns(record["data"])
             case "session.compaction_complete", {"summaryContent": str(text)}:
-                yield from said("summary", text)
+                yield from text_turns("summary", text)
             case kind, details:
                 yield from _stop_turns(kind, details)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
-        session, now = log.new_id(), log.timestamp()
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
+        session, now = jsonl.new_id(), jsonl.timestamp()
         start = {"sessionId": session, "version": 1, "producer": "parley", "copilotVersion": "0"}
         events = [("session.start", start | {"startTime": now, "context": {"cwd": folder}})]
         for role, text, *_ in turns:
-            events.append((f"{role}.message", {"content": text, "messageId": log.new_id()}))
-        ids = [None, *(log.new_id() for _ in events)]
+            events.append((f"{role}.message", {"content": text, "messageId": jsonl.new_id()}))
+        ids = [None, *(jsonl.new_id() for _ in events)]
         items = (
             {"type": kind, "data": data, "id": ids[n + 1], "parentId": ids[n], "timestamp": now}
             for n, (kind, data) in enumerate(events)
         )
-        return Draft(session, {Path(self.home, session, "events.jsonl"): log.json_lines(items)})
+        return SessionDraft(
+            session, {Path(self.home, session, "events.jsonl"): jsonl.json_lines(items)}
+        )
 
 
-def _result_turns(data: Record) -> Iterator[Turn]:
+def _result_turns(data: Record) -> Iterator[SessionTurn]:
     match data:
         case {"result": {"content": str(text)}}:
             is_answer = text.startswith(("User responded:", "User selected:"))
-            turns = answer(text) if is_answer else failure(text)  # a refused plan is no error
+            turns = (
+                answer_turns(text) if is_answer else error_turns(text)
+            )  # a refused plan is no error
             yield from with_call_id(data.get("toolCallId"), turns)
         case {"error": {"message": str(text), "code": "failure"}}:
-            yield from said("output", text)  # the tool ran, so these are its own words
+            yield from text_turns("output", text)  # the tool ran, so these are its own words
         case {"error": {"message": str(text)}}:
-            yield from failure(text)
+            yield from error_turns(text)
 
 
-def _stop_turns(kind: object, data: object) -> Iterator[Turn]:
+def _stop_turns(kind: object, data: object) -> Iterator[SessionTurn]:
     match kind, data:
         case "abort", {"reason": "autopilot_credit_limit"}:
-            yield from said("stop", "It reached its limit of credits.")
+            yield from text_turns("stop", "It reached its limit of credits.")
         case "abort", _:
             yield INTERRUPTED
         case "session.error", {"message": str(why)}:
-            yield from said("stop", why)
+            yield from text_turns("stop", why)
 
 
 def _given_name(workspace: Path) -> object:

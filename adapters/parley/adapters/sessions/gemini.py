@@ -9,17 +9,23 @@ from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from parley.adapters.homes import home_of
-from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Head, Scope, StoreError, Turn
+from parley.adapters.sessions import jsonl
+from parley.adapters.sessions.base import (
+    ScanScope,
+    SessionDraft,
+    SessionHeader,
+    SessionTurn,
+    StoreError,
+)
 from parley.adapters.sessions.files import children
-from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
-    attachments,
-    call,
+    attachment_labels,
+    call_turn,
     function_parts,
-    prompt,
-    said,
+    prompt_turns,
+    text_turns,
     texts,
 )
 
@@ -34,21 +40,23 @@ _STEERING = re.compile(
 # Messages that Gemini itself sends to its model in the user's name.
 _OWN_PROMPTS = ("System: Potential loop detected.", "[System: You ")
 _CUT_OFF = "[The previous response was interrupted before it completed.]"
-_NOT_ANSWERED = Turn("stop", "Its request failed or was cancelled before it had answered.")
+_NOT_ANSWERED = SessionTurn("stop", "Its request failed or was cancelled before it had answered.")
 
 
-class GeminiStore(LogStore):
-    revisable: ClassVar = {"topic": b'"summary"'}
+class GeminiStore(JsonlStore):
+    late_facts: ClassVar = {"topic": b'"summary"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._gemini = home_of("gemini", env).folder
         self.home = str(home_of("gemini", env).sessions)
         self._folders: Sequence[str] = ()  # those that were last asked about
 
-    def files(self, scope: Scope) -> list[str]:
+    def files(self, scope: ScanScope) -> list[str]:
         """Gemini leaves an older `.json` session behind when it moves or rewrites it."""
         self._folders = scope.folders
-        paths = log.logs((f"{project}{os.sep}chats" for project in children(self.home)), ".json")
+        paths = jsonl.jsonl_files(
+            (f"{project}{os.sep}chats" for project in children(self.home)), ".json"
+        )
         current = [path for path in paths if path.endswith(".jsonl")]
         older = sorted(
             (p for p in paths if p.endswith(".json")),
@@ -68,15 +76,15 @@ class GeminiStore(LogStore):
     def open(self, key: str) -> BinaryIO:
         if not key.endswith(".json"):
             return super().open(key)
-        session = log.parsed(Path(key).read_bytes())
+        session = jsonl.parsed(Path(key).read_bytes())
         if session is None or not isinstance(messages := session.pop("messages", None), list):
             raise StoreError("it has no readable record")
-        return io.BytesIO(log.json_lines([session, *messages]).encode(errors="replace"))
+        return io.BytesIO(jsonl.json_lines([session, *messages]).encode(errors="replace"))
 
     def implied(self, path: str) -> Facts:
         return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
 
-    def head(self, key: str) -> Head | None:
+    def head(self, key: str) -> SessionHeader | None:
         folder = self.folder(key)
         ours = folder and Path(folder).is_relative_to((self._gemini / "parley").resolve())
         return None if ours else super().head(key)
@@ -89,7 +97,7 @@ class GeminiStore(LogStore):
             "hidden": record.get("kind") == "subagent",
         }
 
-    def standing(self, file: BinaryIO) -> Iterator[Placed]:
+    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         """A message is written again each time that it changes, so only its last form counts.
 
         When a request fails, Gemini removes its prompt at once. Such a prompt is kept, followed by
@@ -97,7 +105,7 @@ class GeminiStore(LogStore):
         """
         done: set[str] = set()
         rewound_to = None
-        removal: Placed | None = None  # set until the message just before it has been read
+        removal: PlacedRecord | None = None  # set until the message just before it has been read
         for start, record in super().standing(file):
             match record:
                 case {"$rewindTo": str(message)}:
@@ -113,7 +121,7 @@ class GeminiStore(LogStore):
                 case {"id": str(message)}:
                     if not rewound_to and message not in done:
                         yield start, record
-                    elif removal and log.begins_turn(self._turns(record)):
+                    elif removal and jsonl.begins_turn(self._turns(record)):
                         yield removal
                         yield start, record
                     removal = None
@@ -122,7 +130,7 @@ class GeminiStore(LogStore):
                 case None:
                     yield start, record
 
-    def turns(self, record: Record) -> Iterator[Turn]:
+    def turns(self, record: Record) -> Iterator[SessionTurn]:
         words = "".join(texts(record.get("content")))
         match record:
             case {"$set": {"messages": list(messages)}}:
@@ -133,18 +141,18 @@ class GeminiStore(LogStore):
             case {"type": "user", "content": content}:  # a tool's result is also with its call
                 yield from _prompt(content)
             case {"type": "gemini"} if words == _CUT_OFF:
-                yield from said("stop", "Its reply was cut off.")
+                yield from text_turns("stop", "Its reply was cut off.")
             case {"type": "gemini"}:
-                yield from said("assistant", words)
+                yield from text_turns("assistant", words)
                 yield from _calls(record.get("toolCalls"))
             case {"type": "info"} if words.startswith("Request cancelled"):
                 yield INTERRUPTED
             # Its other errors, such as a server that does not start, end no turn.
             case {"type": "error"} if "API Error" in words:
-                yield from said("stop", words)
+                yield from text_turns("stop", words)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
-        session, now = log.new_id(), log.timestamp()
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
+        session, now = jsonl.new_id(), jsonl.timestamp()
         digest = _project_hash(folder)
         items = [{"sessionId": session, "projectHash": digest, "startTime": now}]
         items[0]["lastUpdated"] = now
@@ -152,15 +160,15 @@ class GeminiStore(LogStore):
             # It would leave out, as a command, a prompt that starts so.
             content = f"Prompt: {text}" if role == "user" and text[0] in "/?" else text
             kind = "user" if role == "user" else "gemini"
-            items.append({"id": log.new_id(), "timestamp": now, "type": kind, "content": content})
+            items.append({"id": jsonl.new_id(), "timestamp": now, "type": kind, "content": content})
         owner = os.path.normcase(folder)
         project = next((Path(p) for p in children(self.home) if _owner(Path(p)) == owner), None)
         files = {}
         if not project:  # it adopts a folder that has the marker
-            project = Path(self.home, f"{log.slug(Path(folder).name).lower()[:40]}-{digest[:8]}")
+            project = Path(self.home, f"{jsonl.slug(Path(folder).name).lower()[:40]}-{digest[:8]}")
             files[project / _MARKER] = owner
         name = f"session-{now[:16].replace(':', '-')}-{session[:8]}.jsonl"
-        return Draft(session, {**files, project / "chats" / name: log.json_lines(items)})
+        return SessionDraft(session, {**files, project / "chats" / name: jsonl.json_lines(items)})
 
 
 def _project_hash(folder: str) -> str:
@@ -175,12 +183,12 @@ def _owner(project: Path) -> str | None:
     return None
 
 
-def _prompt(content: object) -> Iterator[Turn]:
+def _prompt(content: object) -> Iterator[SessionTurn]:
     blocks = [block for block in texts(content) if not block.startswith(_OWN_PROMPTS)]
     text = "\n".join(map(_without_steering_wrapper, blocks)).partition(_ATTACHED)[0]
     if text.lstrip().startswith("<state_snapshot>"):
-        return said("summary", text)
-    return prompt([text, *attachments(content)], _INJECTED)
+        return text_turns("summary", text)
+    return prompt_turns([text, *attachment_labels(content)], _INJECTED)
 
 
 def _without_steering_wrapper(text: str) -> str:
@@ -188,11 +196,11 @@ def _without_steering_wrapper(text: str) -> str:
     return wrapped[1] if wrapped else text
 
 
-def _calls(calls: object) -> Iterator[Turn]:
+def _calls(calls: object) -> Iterator[SessionTurn]:
     for made in calls if isinstance(calls, list) else ():
         match made:
             case {"name": str(name)}:
-                yield call(name, _arguments(made))
+                yield call_turn(name, _arguments(made))
                 yield from function_parts(made.get("result"))
 
 

@@ -11,30 +11,30 @@ from typing import Any
 
 from parley.adapters.homes import home_of
 from parley.adapters.sessions.base import (
-    Draft,
-    Found,
-    Head,
-    Scope,
-    Store,
+    FoundSession,
+    ScanScope,
+    SessionDraft,
+    SessionHeader,
+    SessionStore,
+    SessionTurn,
     StoreError,
-    Turn,
 )
 from parley.adapters.sessions.files import MAX_LINE_BYTES
-from parley.adapters.sessions.log import parsed
+from parley.adapters.sessions.jsonl import parsed
 from parley.adapters.sessions.turns import (
     GAP,
     INTERRUPTED,
-    attached,
-    call,
-    failure,
-    is_ours,
-    output,
-    said,
+    attachment_label,
+    call_turn,
+    error_turns,
+    is_parleys_prompt,
+    result_turns,
+    text_turns,
 )
 from parley.core.paths import data_folder
 from parley.core.text import count
 
-LOCK_PATIENCE_SECONDS = 0.3
+LOCK_TIMEOUT_SECONDS = 0.3
 
 # Any other tool words its own errors, and could word one like the user's refusal.
 _BUILT_IN_TOOLS = (
@@ -71,20 +71,20 @@ from session where id = ?1
 """
 
 
-class OpencodeStore(Store):
+class OpencodeStore(SessionStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("opencode", env).sessions)
         self._settings = home_of("opencode", env).settings
 
-    def scan(self, scope: Scope, ignored: Container[str]) -> Iterator[Found]:
+    def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
         if os.path.isfile(self.home):
             with self._reading() as database:
                 for key, updated_ms in database.execute(_SESSIONS).fetchall():
                     if key not in ignored:
                         (parts,) = database.execute(_PART_COUNT, (key,)).fetchone()
-                        yield Found(key, updated_ms * 10**6, parts)
+                        yield FoundSession(key, updated_ms * 10**6, parts)
 
-    def unlisted(self, scope: Scope) -> str | None:
+    def unlisted(self, scope: ScanScope) -> str | None:
         if not os.path.isfile(self.home):  # it moves them into its database when it next starts
             older = len(list(Path(self.home).parent.glob("storage/session/*/*.json")))
             return f"{count(older, 'session')} in opencode's older format" if older else None
@@ -98,9 +98,9 @@ class OpencodeStore(Store):
             rows = database.execute("select directory from session where id = ?", (key,))
             return next((str(folder) for (folder,) in rows), None)
 
-    def head(self, key: str) -> Head | None:
+    def head(self, key: str) -> SessionHeader | None:
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
-        if title is None or is_ours(title):
+        if title is None or is_parleys_prompt(title):
             return None
         with self._reading() as database:
             row = database.execute(_HEAD, (key,)).fetchone()
@@ -108,17 +108,17 @@ class OpencodeStore(Store):
             return None
         folder, name, size = row
         is_named = isinstance(name, str) and name and not name.startswith("New session - ")
-        return Head(key, folder, name if is_named else title, None, int(size))
+        return SessionHeader(key, folder, name if is_named else title, None, int(size))
 
-    def forward(self, key: str) -> Iterator[Turn]:
+    def forward(self, key: str) -> Iterator[SessionTurn]:
         for turns in self._messages(key, "asc"):
             yield from turns
 
-    def backward(self, key: str) -> Iterator[Turn]:
+    def backward(self, key: str) -> Iterator[SessionTurn]:
         for turns in self._messages(key, "desc"):
             yield from reversed(turns)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
         """Only opencode writes to its database, so this is a file for `opencode import`."""
         began = time.time_ns() // 10**6 - len(turns)
         session, model = _new_id("ses", ~began), self._usual_model()
@@ -138,11 +138,11 @@ class OpencodeStore(Store):
         times = {"created": began, "updated": began + len(turns)}
         file = data_folder() / f"{session}.json"
         text = json.dumps({"info": {**about, "time": times}, "messages": messages})
-        return Draft(session, {file: text}, ("import", str(file)))
+        return SessionDraft(session, {file: text}, ("import", str(file)))
 
     def _usual_model(self) -> dict[str, str]:
         """A session must name a model, and goes on with it. Its screen replaces an unknown one."""
-        from parley.adapters.description import read_settings
+        from parley.adapters.cli_description import read_settings
         from parley.core import jsonc
 
         name = read_settings(self._settings, jsonc.loads).get("model")
@@ -152,7 +152,7 @@ class OpencodeStore(Store):
         provider, _, model = str(name or "unknown/unknown").partition("/")
         return {"providerID": provider, "modelID": model}
 
-    def _messages(self, key: str, order: str) -> Iterator[list[Turn]]:
+    def _messages(self, key: str, order: str) -> Iterator[list[SessionTurn]]:
         with self._reading() as database:
             for message, data in database.execute(_MESSAGES.format(order), (key,)):
                 about, parts = parsed(data), database.execute(_PARTS, (message,))
@@ -164,41 +164,41 @@ class OpencodeStore(Store):
         address = f"{Path(self.home).as_uri()}?mode=ro"
         try:
             with closing(
-                sqlite3.connect(address, timeout=LOCK_PATIENCE_SECONDS, uri=True)
+                sqlite3.connect(address, timeout=LOCK_TIMEOUT_SECONDS, uri=True)
             ) as database:
                 yield database
         except sqlite3.Error as cause:
             raise StoreError(str(cause)) from cause
 
 
-def _turns(message: object, part: object) -> Iterator[Turn]:
+def _turns(message: object, part: object) -> Iterator[SessionTurn]:
     match message, part:
         case (None, _) | (_, None):
             yield GAP
         case _, {"synthetic": True} | {"ignored": True}:
             pass
         case {"role": "user"}, {"type": "text", "text": str(text)}:
-            yield from said("user", text)
+            yield from text_turns("user", text)
         case {"role": "user"}, {"type": "file", "mime": media_type}:
-            yield from said("user", attached(media_type))
+            yield from text_turns("user", attachment_label(media_type))
         case dict(about), {"type": "text", "text": str(text)}:
-            yield from said("summary" if about.get("summary") is True else "assistant", text)
+            yield from text_turns("summary" if about.get("summary") is True else "assistant", text)
         case _, {"type": "tool", "tool": str(name), "state": dict(state)}:
-            yield call(name, state.get("input"))
+            yield call_turn(name, state.get("input"))
             if state.get("output"):
-                yield from output(name, str(state["output"]))
+                yield from result_turns(name, str(state["output"]))
             elif name in _BUILT_IN_TOOLS:
-                yield from failure(str(state.get("error") or "").removeprefix("Error: "))
+                yield from error_turns(str(state.get("error") or "").removeprefix("Error: "))
             else:
-                yield from said("output", str(state.get("error") or ""))
+                yield from text_turns("output", str(state.get("error") or ""))
 
 
-def _stop_turns(message: object) -> Iterator[Turn]:
+def _stop_turns(message: object) -> Iterator[SessionTurn]:
     match message:
         case {"error": {"name": "MessageAbortedError"}}:
             yield INTERRUPTED
         case {"error": {"data": {"message": str(why)}} | {"name": str(why)}}:
-            yield from said("stop", why)
+            yield from text_turns("stop", why)
 
 
 def _new_id(kind: str, milliseconds: int) -> str:

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from parley.adapters.homes import home_of
-from parley.adapters.sessions import log
-from parley.adapters.sessions.base import Draft, Scope, Turn
-from parley.adapters.sessions.log import Facts, LogStore, Placed, Record
+from parley.adapters.sessions import jsonl
+from parley.adapters.sessions.base import ScanScope, SessionDraft, SessionTurn
+from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
-    attachments,
+    attachment_labels,
     function_parts,
-    prompt,
-    said,
+    prompt_turns,
+    text_turns,
     texts,
 )
 
@@ -23,8 +23,8 @@ _MID_TURN = "\n[User message received during tool execution]: "
 _AFTER_SUMMARY = "Resume the prior task using the summary above."
 
 
-class QwenStore(LogStore):
-    revisable: ClassVar = {
+class QwenStore(JsonlStore):
+    late_facts: ClassVar = {
         "title": b'"customTitle"',
         "topic": b'"customTitle"',
         "branch": b'"gitBranch"',
@@ -33,8 +33,10 @@ class QwenStore(LogStore):
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("qwen", env).sessions)
 
-    def files(self, scope: Scope) -> list[str]:
-        return log.logs(f"{project}{os.sep}chats" for project in log.slugged(self.home, scope))
+    def files(self, scope: ScanScope) -> list[str]:
+        return jsonl.jsonl_files(
+            f"{project}{os.sep}chats" for project in jsonl.project_folders(self.home, scope)
+        )
 
     def facts(self, record: Record) -> Facts:
         facts = {"folder": record.get("cwd"), "branch": record.get("gitBranch")}
@@ -47,49 +49,54 @@ class QwenStore(LogStore):
                 facts["hidden"] = True
         return facts
 
-    def standing(self, file: BinaryIO) -> Iterator[Placed]:
-        return log.unbranched(self, file)
+    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+        return jsonl.current_branch(self, file)
 
-    def turns(self, record: Record) -> Iterator[Turn]:
+    def turns(self, record: Record) -> Iterator[SessionTurn]:
         match record:
             case {"isSidechain": True}:
                 pass
             case {"type": "user", "message": {"parts": parts}}:
                 if record.get("provenance", "real_user") == "real_user":
                     own = [text.removeprefix(_MID_TURN) for text in texts(parts)]
-                    yield from prompt(own + attachments(parts), _INJECTED)
+                    yield from prompt_turns(own + attachment_labels(parts), _INJECTED)
             case {"type": "assistant" | "tool_result", "message": {"parts": parts}}:
                 if record["type"] == "assistant":
-                    yield from said("assistant", "".join(texts(parts)))
+                    yield from text_turns("assistant", "".join(texts(parts)))
                 yield from function_parts(parts)
             case {"systemPayload": dict(payload)}:
                 yield from _system_turns(payload)
 
-    def draft(self, folder: str, turns: Sequence[Turn]) -> Draft:
-        session, parent, items = log.new_id(), None, []
+    def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
+        session, parent, items = jsonl.new_id(), None, []
         for role, text, *_ in turns:
-            item = {"uuid": log.new_id(), "parentUuid": parent, "sessionId": session, "type": role}
+            item = {
+                "uuid": jsonl.new_id(),
+                "parentUuid": parent,
+                "sessionId": session,
+                "type": role,
+            }
             message = {"role": "user" if role == "user" else "model", "parts": [{"text": text}]}
-            about = {"timestamp": log.timestamp(), "cwd": folder, "version": "0"}
+            about = {"timestamp": jsonl.timestamp(), "cwd": folder, "version": "0"}
             items.append({**item, **about, "message": message})
             parent = item["uuid"]
-        file = Path(self.home, log.slug(os.path.normcase(folder)), "chats", f"{session}.jsonl")
-        return Draft(session, {file: log.json_lines(items)})
+        file = Path(self.home, jsonl.slug(os.path.normcase(folder)), "chats", f"{session}.jsonl")
+        return SessionDraft(session, {file: jsonl.json_lines(items)})
 
 
-def _system_turns(payload: Record) -> Iterator[Turn]:
+def _system_turns(payload: Record) -> Iterator[SessionTurn]:
     """Read a summary, an error or an interruption from one of Qwen's own records."""
     match payload:
         case {"compressedHistory": [{"parts": parts}, *_]}:
             # A fast compression only drops tool output, so its history starts with a prompt.
             summary, instruction, _ = "".join(texts(parts)).partition(_AFTER_SUMMARY)
             if instruction or "<state_snapshot>" in summary:
-                yield from said("summary", summary)
+                yield from text_turns("summary", summary)
         case {"uiEvent": {"subagent_id": str()}}:
             pass
         case {"uiEvent": {"event.name": "qwen-code.api_error", "error_message": str(why)}}:
-            yield from said("stop", why)
+            yield from text_turns("stop", why)
         case {"state": "error", "error": {"message": str(why)}}:
-            yield from said("stop", why)
+            yield from text_turns("stop", why)
         case {"state": "cancelled"}:
             yield INTERRUPTED

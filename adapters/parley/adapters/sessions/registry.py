@@ -1,9 +1,9 @@
 """The built-in agents whose sessions can be read."""
 
 from parley.adapters.sessions import aider, claude, codex, copilot, gemini, opencode, qwen
-from parley.adapters.sessions.base import Store
+from parley.adapters.sessions.base import SessionStore
 
-STORES: dict[str, type[Store]] = {
+STORES: dict[str, type[SessionStore]] = {
     "claude": claude.ClaudeStore,
     "codex": codex.CodexStore,
     "gemini": gemini.GeminiStore,

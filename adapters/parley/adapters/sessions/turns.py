@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from parley.adapters.sessions.base import RUN_BY_USER, Role, Turn
+from parley.adapters.sessions.base import RUN_BY_USER, Role, SessionTurn
 from parley.core.text import well_formed
 
-GAP = Turn("gap", "a record that cannot be read")
-INTERRUPTED = Turn("stop", "The user interrupted it.")
+GAP = SessionTurn("gap", "a record that cannot be read")
+INTERRUPTED = SessionTurn("stop", "The user interrupted it.")
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", *_PATH_ARGUMENTS, "description")
@@ -34,9 +34,9 @@ _EDIT_SIDES = (
 )
 
 
-def said(role: Role, text: str) -> Iterator[Turn]:
+def text_turns(role: Role, text: str) -> Iterator[SessionTurn]:
     if text := text.strip():
-        yield Turn(role, well_formed(text))
+        yield SessionTurn(role, well_formed(text))
 
 
 def texts(content: object) -> list[str]:
@@ -52,27 +52,27 @@ def texts(content: object) -> list[str]:
     ]
 
 
-def attachments(content: object) -> list[str]:
+def attachment_labels(content: object) -> list[str]:
     """A word for each picture or document among a prompt's blocks, which cannot be carried."""
     words = []
     for block in content if isinstance(content, list) else ():
         match block:
             case {"type": "image" | "input_image" | "local_image"}:
-                words.append(attached("image"))
+                words.append(attachment_label("image"))
             case {"type": "document" | "input_file" | "input_audio"}:
-                words.append(attached("file"))
+                words.append(attachment_label("file"))
             case {"inlineData": dict(data)} | {"fileData": dict(data)}:
-                words.append(attached(data.get("mimeType")))
+                words.append(attachment_label(data.get("mimeType")))
     return words
 
 
-def attached(media_type: object) -> str:
+def attachment_label(media_type: object) -> str:
     return "[A picture]" if str(media_type).startswith("image") else "[An attached file]"
 
 
-def answer(text: str, whole_result: str = "") -> Iterator[Turn]:
+def answer_turns(text: str, whole_result: str = "") -> Iterator[SessionTurn]:
     """What the user replied when a tool asked."""
-    for turn in said("user", _answers_in(text)):
+    for turn in text_turns("user", _answers_in(text)):
         yield turn._replace(is_answer=True, whole_result=well_formed(whole_result or text))
 
 
@@ -87,39 +87,39 @@ def _answers_in(text: str) -> str:
     return text
 
 
-def output(tool: str, text: str) -> Iterator[Turn]:
+def result_turns(tool: str, text: str) -> Iterator[SessionTurn]:
     if _ASKING.fullmatch(tool):
-        return answer(text)
-    return failure(text) if _PROPOSING.fullmatch(tool) else said("output", text)
+        return answer_turns(text)
+    return error_turns(text) if _PROPOSING.fullmatch(tool) else text_turns("output", text)
 
 
-def failure(text: str) -> Iterator[Turn]:
+def error_turns(text: str) -> Iterator[SessionTurn]:
     """The result of a call that failed, which has the user's reason if they refused it."""
     refusal = _REFUSAL.fullmatch(text)
-    return answer(refusal[1], text) if refusal else said("output", text)
+    return answer_turns(refusal[1], text) if refusal else text_turns("output", text)
 
 
-def run_by_user(command: str) -> Iterator[Turn]:
-    return said("call", f"{RUN_BY_USER} {command.strip()}")
+def user_command_turns(command: str) -> Iterator[SessionTurn]:
+    return text_turns("call", f"{RUN_BY_USER} {command.strip()}")
 
 
-def with_call_id(call_id: object, turns: Iterable[Turn]) -> Iterator[Turn]:
+def with_call_id(call_id: object, turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]:
     return (turn._replace(call_id=str(call_id or "")) for turn in turns)
 
 
-def checked(turns: Iterable[Turn]) -> Iterator[Turn]:
+def with_verified_answers(turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]:
     """Turn an answer back into output unless its call takes one: any tool can print one."""
     asked = set()
     for turn in turns:
         if turn.takes_answer:
             asked.add(turn.call_id)
         is_forged = turn.is_answer and turn.call_id and turn.call_id not in asked
-        yield Turn("output", turn.whole_result) if is_forged else turn
+        yield SessionTurn("output", turn.whole_result) if is_forged else turn
 
 
-def checked_backward(turns: Iterable[Turn]) -> Iterator[Turn]:
+def with_verified_answers_backward(turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]:
     """The same for turns that come last first. An answer is held until its call has come."""
-    held: list[Turn] = []
+    held: list[SessionTurn] = []
     awaited = set()
     for turn in turns:
         held.append(turn)
@@ -128,32 +128,32 @@ def checked_backward(turns: Iterable[Turn]) -> Iterator[Turn]:
         elif turn.role in ("assistant", "call"):
             awaited.discard(turn.call_id)
         if not awaited:
-            yield from reversed(list(checked(reversed(held))))
+            yield from reversed(list(with_verified_answers(reversed(held))))
             held.clear()
-    yield from reversed(list(checked(reversed(held))))
+    yield from reversed(list(with_verified_answers(reversed(held))))
 
 
-def prompt(blocks: list[str], injected: str) -> Iterator[Turn]:
+def prompt_turns(blocks: list[str], injected: str) -> Iterator[SessionTurn]:
     """The user's own words: `blocks` without the leading elements whose tags match `injected`."""
     elements = rf"\A(?:\s*<({injected})(?: [^>]*)?>(?:.*?</\1>|.*))+"
     own = (re.sub(elements, "", b, flags=re.DOTALL) if "<" in b else b for b in blocks)
-    return said("user", "\n".join(own))
+    return text_turns("user", "\n".join(own))
 
 
-def is_ours(first_prompt: str) -> bool:
+def is_parleys_prompt(first_prompt: str) -> bool:
     """Some agents save even Parley's own conversations, which `project_preface` starts."""
     preface = r"The project is in .+, and paths are relative to that folder\.\s"
     return re.match(preface, first_prompt) is not None
 
 
-def call(name: str, arguments: object) -> Turn:
+def call_turn(name: str, arguments: object) -> SessionTurn:
     """A tool call, by its name and the argument that says most. A plan or a question is speech."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
     named = arguments if isinstance(arguments, dict) else {}
-    if words := _speech(name, named):
-        return Turn("assistant", well_formed(words), takes_answer=True)
+    if words := _message_to_user(name, named):
+        return SessionTurn("assistant", well_formed(words), takes_answer=True)
     main = next((named[key] for key in _MAIN_ARGUMENTS if named.get(key)), arguments or "")
     detail = well_formed(main if isinstance(main, str) else json.dumps(main, ensure_ascii=False))
     patch = well_formed(_unquoted(str(named.get("patchText") or named.get("input") or detail)))
@@ -164,7 +164,7 @@ def call(name: str, arguments: object) -> Turn:
         files += [well_formed(str(named[key])) for key in _PATH_ARGUMENTS if named.get(key)]
     plan = named.get("todos", named.get("plan"))
     steps = tuple(_unfinished(plan)) if isinstance(plan, list) else None
-    return Turn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps, edit)
+    return SessionTurn("call", f"{well_formed(name)} {detail}".strip(), tuple(files), steps, edit)
 
 
 def _unquoted(patch: str) -> str:
@@ -180,7 +180,7 @@ def _first_text(arguments: dict[str, object], *keys: str) -> str:
     return next((text for key in keys if isinstance(text := arguments.get(key), str)), "")
 
 
-def _speech(name: str, arguments: dict[str, object]) -> str:
+def _message_to_user(name: str, arguments: dict[str, object]) -> str:
     if _PROPOSING.fullmatch(name) or _TELLING.fullmatch(name):
         return _first_text(arguments, "plan", "summary", "message").strip()
     if _PLAN_FILE.search(_first_text(arguments, *_PATH_ARGUMENTS).replace("\\", "/")):
@@ -223,13 +223,13 @@ def _unfinished(plan: list[object]) -> Iterator[str]:
                 yield well_formed(step)
 
 
-def function_parts(parts: object) -> Iterator[Turn]:
+def function_parts(parts: object) -> Iterator[SessionTurn]:
     """The calls and their results among the parts of a message to or from Google's API."""
     for part in parts if isinstance(parts, list) else ():
         match part:
             case {"functionCall": {"name": str(name)} as function}:
-                yield call(name, function.get("args"))
+                yield call_turn(name, function.get("args"))
             case {"functionResponse": {"response": {"output": str(text)}} as response}:
-                yield from output(str(response.get("name")), text)
+                yield from result_turns(str(response.get("name")), text)
             case {"functionResponse": {"response": {"error": str(text)}}}:
-                yield from said("output", text)
+                yield from text_turns("output", text)

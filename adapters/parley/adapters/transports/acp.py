@@ -14,8 +14,8 @@ import anyio
 from parley.adapters import permission
 from parley.adapters.base import (
     AgentEvent,
-    Failure,
-    ReadEnded,
+    FailureKind,
+    ReadResult,
     Retracted,
     Spec,
     Text,
@@ -23,12 +23,20 @@ from parley.adapters.base import (
     Working,
 )
 from parley.adapters.failures import TurnError
-from parley.adapters.mirror import Mirror
+from parley.adapters.read_access.mirror import Mirror
 from parley.adapters.transports import acp_tools
-from parley.adapters.transports.channel import Alarms, Channel, Json, items, notice, number, table
+from parley.adapters.transports.channel import (
+    Json,
+    JsonChannel,
+    LogPatterns,
+    int_at,
+    log_event,
+    object_at,
+    objects_at,
+)
 from parley.adapters.transports.rpc import Rpc
-from parley.adapters.transports.session import NewPart, Session
-from parley.core.process import Child, TooMuchOutputError, background
+from parley.adapters.transports.session import NewPart, TransportSession
+from parley.core.process import ChildProcess, TooMuchOutputError, background
 
 AUTHENTICATION_REQUIRED = -32000
 MOST_REFUSED_READS = 3
@@ -37,7 +45,7 @@ _GO_ON = "You may not read that. Go on without it, and give your whole answer."
 
 
 class Acp(NamedTuple):
-    alarms: Alarms = {}
+    log_patterns: LogPatterns = {}
     choose: bool = False  # set the model and effort through the protocol, for want of flags
     # Gives a tool call the fields that the protocol has for what the agent says in its own way.
     restate: Callable[[Json], Json] = lambda call: call
@@ -46,7 +54,7 @@ class Acp(NamedTuple):
     # Matches a piece of text that is no reply but the agent's own report of an error.
     error_text: str | None = None
     # The errors whose code tells their kind. For an agent that gives one code to all, words do.
-    codes: Mapping[int, Failure] = {AUTHENTICATION_REQUIRED: "not_logged_in"}
+    codes: Mapping[int, FailureKind] = {AUTHENTICATION_REQUIRED: "not_logged_in"}
     mirror: Mirror | None = None  # its working folder, if that stands for the project
 
     def restated(self, call: Json) -> Json:
@@ -62,15 +70,17 @@ class Acp(NamedTuple):
         return True
 
     @asynccontextmanager
-    async def __call__(self, child: Child, cwd: Path, spec: Spec) -> AsyncIterator[Session]:
-        session = _AcpSession(self, Channel(child, self.alarms), cwd, spec)
+    async def __call__(
+        self, child: ChildProcess, cwd: Path, spec: Spec
+    ) -> AsyncIterator[TransportSession]:
+        session = _AcpSession(self, JsonChannel(child, self.log_patterns), cwd, spec)
         async with background() as tasks:
-            tasks.start_soon(session.shake_hands)
+            tasks.start_soon(session.handshake)
             yield session
 
 
-class _AcpSession(Session):
-    def __init__(self, dialect: Acp, channel: Channel, cwd: Path, spec: Spec) -> None:
+class _AcpSession(TransportSession):
+    def __init__(self, dialect: Acp, channel: JsonChannel, cwd: Path, spec: Spec) -> None:
         self._dialect = dialect
         self._rpc = Rpc(channel, self._answer, dict(dialect.codes))
         self._cwd = cwd
@@ -80,7 +90,7 @@ class _AcpSession(Session):
         self._shaken = anyio.Event()
         self._turn = _Turn(dialect)
 
-    async def shake_hands(self) -> None:
+    async def handshake(self) -> None:
         choose, second = self._dialect.choose, self._dialect.second_session
         try:
             await self._rpc.call("initialize", protocolVersion=1, clientCapabilities={})
@@ -117,7 +127,7 @@ class _AcpSession(Session):
                 await self._report_call_end(message)
                 for event in turn.events(message):
                     yield event
-            usages += [usage] if (usage := table(result, "usage")) else turn.usages
+            usages += [usage] if (usage := object_at(result, "usage")) else turn.usages
             reason = result.get("stopReason")
             gave_up = turn.refused and reason == "end_turn"
             if self._spec.supervision or not (gave_up and turn.was_refused_a_read):
@@ -127,13 +137,13 @@ class _AcpSession(Session):
         self._check_ending(turn, reason)
 
     async def _report_call_end(self, message: Json) -> None:
-        match table(message, "params", "update"):
+        match object_at(message, "params", "update"):
             case {"toolCallId": call, "status": "completed" | "failed" as status}:
-                await permission.ended(self._spec, call, worked=status == "completed")
+                await permission.report_ended(self._spec, call, worked=status == "completed")
 
     def _check_ending(self, turn: "_Turn", reason: object) -> None:
         if turn.error:
-            raise TurnError(turn.error, untried=True)
+            raise TurnError(turn.error, gave_up_at_once=True)
         match reason:
             case "end_turn" | "cancelled" if turn.refused and self._spec.supervision:
                 pass
@@ -156,7 +166,7 @@ class _AcpSession(Session):
         return [{"type": "http", "name": name, "url": url, "headers": headers}]
 
     async def _choose(self, session: Json, category: str, value: str) -> Json:
-        for option in items(session, "configOptions"):
+        for option in objects_at(session, "configOptions"):
             if option.get("category") == category:
                 choice = {"sessionId": self._id, "configId": option.get("id"), "value": value}
                 return await self._rpc.call("session/set_config_option", **choice)
@@ -168,8 +178,8 @@ class _AcpSession(Session):
         return {"outcome": await self._decide(asked)}
 
     async def _decide(self, asked: Json) -> Json:
-        call, spec = self._turn.note(table(asked, "toolCall")), self._spec
-        if spec.supervision and acp_tools.is_served(call, spec.supervision.server):
+        call, spec = self._turn.note(object_at(asked, "toolCall")), self._spec
+        if spec.supervision and acp_tools.is_from_server(call, spec.supervision.server):
             allowed = True
         else:
             request = acp_tools.request(self._dialect.restated(call), self._cwd, spec.folder)
@@ -181,7 +191,7 @@ class _AcpSession(Session):
         if not allowed:
             call["refused"] = True
             self._turn.was_refused_a_read = call.get("kind") in ("read", "search")
-        for option in items(asked, "options"):
+        for option in objects_at(asked, "options"):
             if option.get("kind") == ("allow_once" if allowed else "reject_once"):
                 return {"outcome": "selected", "optionId": option.get("optionId")}
         return {"outcome": "cancelled"}
@@ -209,13 +219,13 @@ class _Turn:
         return call
 
     def events(self, message: Json) -> Iterator[AgentEvent]:
-        if logged := notice(message):
+        if logged := log_event(message):
             yield logged
-        update = table(message, "params", "update")
+        update = object_at(message, "params", "update")
         match update:
             case {"_meta": {"usage": dict(usage)}}:
                 self.usages.append(usage)
-        if table(update, "_meta").get("retry"):  # the model's stream broke, and it starts again
+        if object_at(update, "_meta").get("retry"):  # the model's stream broke, and it starts again
             yield Retracted()
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if text:
@@ -240,7 +250,7 @@ class _Turn:
         if call.get("announced") or not call.get("title"):
             return
         ended = call.get("status") in ("completed", "failed")
-        if not ended and acp_tools.is_early(self._restate(call)):
+        if not ended and acp_tools.is_incomplete(self._restate(call)):
             yield NewPart("")
             return
         call["announced"] = True
@@ -248,20 +258,20 @@ class _Turn:
         yield acp_tools.tool_use(self._restate(call), worked)
 
 
-def _read_ended(call: Json, update: Mapping[str, Any]) -> Iterator[ReadEnded]:
+def _read_ended(call: Json, update: Mapping[str, Any]) -> Iterator[ReadResult]:
     if call.get("kind") in ("read", "search"):
         error = (_output(update) or "it failed") if update["status"] == "failed" else ""
-        yield ReadEnded(error, next(iter(acp_tools.paths_of(call)), ""))
+        yield ReadResult(error, next(iter(acp_tools.paths_of(call)), ""))
 
 
 def _output(update: Mapping[str, Any]) -> str:
-    texts = (table(item, "content").get("text") for item in items(update, "content"))
+    texts = (object_at(item, "content").get("text") for item in objects_at(update, "content"))
     return " ".join(str(text) for text in texts if text)
 
 
 def _total(usages: Sequence[Mapping[str, Any]]) -> Usage:
     def count(*names: str) -> int:
-        return sum(number(usage, name) for usage in usages for name in names)
+        return sum(int_at(usage, name) for usage in usages for name in names)
 
     return Usage(
         input_tokens=count("inputTokens"),

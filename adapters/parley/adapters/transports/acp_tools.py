@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from parley.adapters import permission
-from parley.adapters.base import FileEdit, Request, ToolServer, ToolUse
-from parley.adapters.transports.channel import Json, items, table
+from parley.adapters.base import FileEdit, PermissionRequest, ToolServer, ToolUse
+from parley.adapters.transports.channel import Json, object_at, objects_at
 
 _CHANGING = ("edit", "delete", "move")
 _WITHOUT_EFFECT = ("description", "timeout")
@@ -20,16 +20,16 @@ def merge(call: Json, update: Mapping[str, Any]) -> None:
     """Nothing that was told is forgotten: a request for permission may leave out arguments."""
     for key, value in update.items():
         if key == "rawInput" and isinstance(value, dict):
-            call[key] = {**table(call, key), **value}
+            call[key] = {**object_at(call, key), **value}
         elif key == "content" and "title" in update:  # without one, it is output or half-written
-            call[key] = items(call, key) + [
-                i for i in items(update, key) if i not in items(call, key)
+            call[key] = objects_at(call, key) + [
+                i for i in objects_at(update, key) if i not in objects_at(call, key)
             ]
         elif value:
             call[key] = value
 
 
-def is_early(call: Json) -> bool:
+def is_incomplete(call: Json) -> bool:
     """Whether an unfinished call has yet to tell its arguments, or if it reached its files."""
     if call.get("kind") in ("read", *_CHANGING) and paths_of(call):
         return True
@@ -47,34 +47,36 @@ def tool_use(call: Json, worked: bool) -> ToolUse:
     return ToolUse(title if title.startswith(kind) or kind == "Other" else f"{kind} {title}")
 
 
-def is_served(call: Json, server: ToolServer) -> bool:
+def is_from_server(call: Json, server: ToolServer) -> bool:
     """Whether the tool is that server's. The protocol leaves this to an agent's way of naming."""
     name = rf"(mcp__)?{re.escape(server.name)}(__|[./])[\w-]+"
     plain = call.get("kind") in (None, "other")
     return plain and bool(re.fullmatch(name, str(call.get("title"))))
 
 
-def request(call: Json, cwd: Path, folder: Path) -> Request:
+def request(call: Json, cwd: Path, folder: Path) -> PermissionRequest:
     """`cwd` is where a relative path starts, and where a command that names no directory runs."""
     kind, paths, given = call.get("kind"), [cwd / path for path in paths_of(call)], _input(call)
     if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
         directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
-        return permission.command(line, None if directory == folder else directory)
+        return permission.command_request(line, None if directory == folder else directory)
     if kind in ("read", "search") and paths:
-        return permission.read(paths)
+        return permission.read_request(paths)
     changes = dict.fromkeys(paths, "")
     for path, change in _diffs(call):
         changes[cwd / path] += change
     if kind == "edit" and changes and all(changes.values()):
-        return permission.edit(changes, _edits(call, cwd))
+        return permission.edit_request(changes, _edits(call, cwd))
     # Titles and texts may be the model's own words, so they count only when there is nothing else.
     facts = {"input": given or call.get("rawInput"), "paths": paths_of(call)}
     facts |= {"changes": [change for _, change in _diffs(call)]}
     if kind in (None, "other") or not facts["input"]:
         facts["tool"] = call.get("title")
     if not facts["input"]:
-        facts["about"] = [table(item, "content").get("text") for item in items(call, "content")]
-    asked = permission.other(str(kind or "other"), {k: v for k, v in facts.items() if v})
+        facts["about"] = [
+            object_at(item, "content").get("text") for item in objects_at(call, "content")
+        ]
+    asked = permission.other_request(str(kind or "other"), {k: v for k, v in facts.items() if v})
     return asked._replace(changes=paths if kind == "edit" else (), edits=_edits(call, cwd))
 
 
@@ -85,7 +87,7 @@ def _edits(call: Json, cwd: Path) -> list[FileEdit]:
     edits = []
     for path in paths_of(call):
         edit = FileEdit(cwd / path, replaces=True, deletes=call["kind"] == "delete")
-        match [item for item in items(call, "content") if item.get("path") == path]:
+        match [item for item in objects_at(call, "content") if item.get("path") == path]:
             case [{"newText": str(new)} as diff]:
                 old = str(diff.get("oldText") or "")
                 edit = edit._replace(new_text=partial(permission.replaced, old, new, 1))
@@ -111,12 +113,12 @@ def _command(call: Json) -> str:
 
 
 def paths_of(call: Json) -> list[str]:
-    named = items(call, "locations") + items(call, "content")
+    named = objects_at(call, "locations") + objects_at(call, "content")
     return list(dict.fromkeys(str(item["path"]) for item in named if "path" in item))
 
 
 def _diffs(call: Json) -> Iterator[tuple[Path, str]]:
-    for item in items(call, "content"):
+    for item in objects_at(call, "content"):
         match item:
             case {"type": "diff", "path": str(path), "newText": str(new)}:
                 yield Path(path), permission.diff(str(item.get("oldText") or ""), new)

@@ -9,21 +9,21 @@ from typing import Any, Self
 
 import anyio
 
-from parley.adapters.base import AgentEvent, Failure, ReadEnded
-from parley.adapters.failures import TurnError, limit
+from parley.adapters.base import AgentEvent, FailureKind, ReadResult
+from parley.adapters.failures import TurnError, rate_limit_error
 from parley.adapters.transports.session import STRAY_KEPT, Retrying, exit_error, retrying
-from parley.core.process import Child
+from parley.core.process import ChildProcess
 
 Json = dict[str, Any]
 
 # Patterns in the lines that a program prints outside its protocol. A group marks the words to
 # repeat. One for a rate limit tells of a retry, and one for `could_not_read` names what stopped
 # a single read. Any other means that waiting is pointless.
-Alarms = Mapping[str, Failure]
+LogPatterns = Mapping[str, FailureKind]
 _NOTICE = "notice"
 
 
-def parse(text: str | bytes) -> Json:
+def parse_object(text: str | bytes) -> Json:
     """The object that `text` holds, or an empty one."""
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(message := json.loads(text), dict):
@@ -31,7 +31,7 @@ def parse(text: str | bytes) -> Json:
     return {}
 
 
-def table(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+def object_at(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
     """The object under `keys`, or an empty one."""
     for key in keys:
         value = message.get(key)
@@ -39,36 +39,36 @@ def table(message: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
     return message
 
 
-def items(message: Mapping[str, Any], key: str) -> list[Json]:
+def objects_at(message: Mapping[str, Any], key: str) -> list[Json]:
     """The objects in the list under `key`."""
     value = message.get(key)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def number(message: Mapping[str, Any], key: str) -> int:
+def int_at(message: Mapping[str, Any], key: str) -> int:
     """The whole number under `key`, or 0."""
-    return int(amount(message, key) or 0)
+    return int(number_at(message, key) or 0)
 
 
-def amount(message: Mapping[str, Any], key: str) -> float | None:
+def number_at(message: Mapping[str, Any], key: str) -> float | None:
     """The figure under `key`, if it is one that a count or a cost could be."""
     value = message.get(key)
     return value if isinstance(value, int | float) and 0 <= value < 2**36 else None
 
 
-def notice(message: Json) -> AgentEvent | None:
-    """The event, if `message` is one that a `Channel` made of a line in the program's log."""
+def log_event(message: Json) -> AgentEvent | None:
+    """The event, if `message` is one that a `JsonChannel` made of a line in the program's log."""
     event = message.get(_NOTICE)
-    return event if isinstance(event, Retrying | ReadEnded) else None
+    return event if isinstance(event, Retrying | ReadResult) else None
 
 
-class Channel:
+class JsonChannel:
     """Iterating never just ends: once the program has gone, it raises `TurnError` to say why."""
 
-    def __init__(self, child: Child, alarms: Alarms | None = None) -> None:
+    def __init__(self, child: ChildProcess, log_patterns: LogPatterns | None = None) -> None:
         self.notices = deque[AgentEvent](maxlen=100)  # not yet passed on
         self._child = child
-        self._alarms = alarms or {}
+        self._alarms = log_patterns or {}
         self._alarm: TurnError | None = None
         self._reading = anyio.CancelScope()
         self._unfinished = b""  # the last line of stderr
@@ -87,7 +87,7 @@ class Channel:
                 line = await self._child.read_line()
                 if line is None:
                     break
-                if message := parse(line.decode(errors="replace")):
+                if message := parse_object(line.decode(errors="replace")):
                     return message
                 self._child.stray = (self._child.stray + line + b"\n")[-STRAY_KEPT:]
                 self._listen(line[-STRAY_KEPT:])
@@ -111,7 +111,7 @@ class Channel:
                 self._alarm = TurnError(words, kind, abandoned=True)
                 self._child.kill()
             elif is_whole:
-                denial = ReadEnded(f"its {words} stopped the command, or could not start")
-                event = denial if kind == "could_not_read" else retrying(limit(words))
+                denial = ReadResult(f"its {words} stopped the command, or could not start")
+                event = denial if kind == "could_not_read" else retrying(rate_limit_error(words))
                 self.notices.append(event)
                 self._reading.cancel()

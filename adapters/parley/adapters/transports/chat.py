@@ -12,10 +12,17 @@ import anyio
 import httpx
 from socksio import SOCKSError
 
-from parley.adapters.base import AgentError, AgentEvent, Failure, Text, Usage, Working
-from parley.adapters.failures import PATIENCE_SECONDS, TurnError, limit
-from parley.adapters.transports.channel import Json, amount, items, number, parse, table
-from parley.adapters.transports.session import Session, retrying
+from parley.adapters.base import AgentError, AgentEvent, FailureKind, Text, Usage, Working
+from parley.adapters.failures import RATE_LIMIT_WAIT_SECONDS, TurnError, rate_limit_error
+from parley.adapters.transports.channel import (
+    Json,
+    int_at,
+    number_at,
+    object_at,
+    objects_at,
+    parse_object,
+)
+from parley.adapters.transports.session import TransportSession, retrying
 from parley.core.process import OUTPUT_LIMIT
 from parley.core.text import well_formed
 
@@ -24,7 +31,7 @@ LONGEST_BACKOFF_SECONDS = 16
 CONNECT_SECONDS = 10
 
 _SERVER_ERRORS = (500, 502, 503, 504)
-_STATUSES: dict[int, Failure] = {
+_STATUSES: dict[int, FailureKind] = {
     401: "not_logged_in",
     402: "out_of_credit",
     413: "prompt_too_large",
@@ -69,7 +76,7 @@ async def http_client(
 class _BusyError(TurnError):
     """A refusal after which the same request may succeed."""
 
-    def __init__(self, words: str, kind: Failure | None, wait: float | None) -> None:
+    def __init__(self, words: str, kind: FailureKind | None, wait: float | None) -> None:
         super().__init__(words, kind, resets_at=None if wait is None else time.time() + wait)
         self.wait = wait or 0
 
@@ -78,12 +85,12 @@ class ChatApi:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 
-    def chat(self, parameters: Json) -> Session:
+    def chat(self, parameters: Json) -> TransportSession:
         return _Chat(self, parameters)
 
     async def models(self) -> list[str]:
         async with self.request("GET", "models") as response:
-            listed = items(parse(await _body(response)), "data")
+            listed = objects_at(parse_object(await _body(response)), "data")
         return [str(model["id"]) for model in listed if "id" in model]
 
     @asynccontextmanager
@@ -100,7 +107,7 @@ class ChatApi:
             raise TurnError(str(error) or type(error).__name__, "crashed") from None
 
 
-class _Chat(Session):
+class _Chat(TransportSession):
     def __init__(self, api: ChatApi, parameters: Json) -> None:
         self._api = api
         self._parameters = parameters | {"stream": True, "stream_options": {"include_usage": True}}
@@ -115,7 +122,7 @@ class _Chat(Session):
                 return
             except _BusyError as error:
                 # For how long a rate limit is waited out is the conversation's to say.
-                is_hopeless = tries >= RETRIES or error.wait > PATIENCE_SECONDS
+                is_hopeless = tries >= RETRIES or error.wait > RATE_LIMIT_WAIT_SECONDS
                 if error.kind != "rate_limited" and is_hopeless:
                     raise
                 yield retrying(error)
@@ -138,13 +145,13 @@ class _Chat(Session):
                         break
                     case {"choices": [dict(choice), *_]}:
                         ending = choice.get("finish_reason") or ending
-                        said = table(choice, "delta") or table(choice, "message")
+                        said = object_at(choice, "delta") or object_at(choice, "message")
                         if said.get("reasoning") or said.get("reasoning_content"):
                             yield Working()
                         if isinstance(text := said.get("content"), str):
                             reply.append(text)
                             yield Text(text)
-                usage = table(chunk, "usage") or usage
+                usage = object_at(chunk, "usage") or usage
         if usage:
             yield _usage(dict(usage))
         if ending in ("length", "content_filter", "error") or (reply and not ending):
@@ -155,7 +162,7 @@ class _Chat(Session):
 async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
     """None marks the end of the reply, if the server does."""
     if response.headers.get("Content-Type", "").startswith("application/json"):  # not streamed
-        yield parse(await _body(response))
+        yield parse_object(await _body(response))
         yield None
         return
     # Not aiter_lines: it also ends a line at U+2028, which JSON can hold.
@@ -175,7 +182,7 @@ async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
 def _data(line: bytes) -> Iterator[Json | None]:
     if line.startswith(b"data:"):
         field = line[5:].strip()
-        yield None if field == b"[DONE]" else parse(field)
+        yield None if field == b"[DONE]" else parse_object(field)
 
 
 def _extend(buffer: bytearray, data: bytes) -> None:
@@ -199,7 +206,7 @@ async def _refusal(response: httpx.Response) -> TurnError:
     words = (await _body(response)).decode(errors="replace")
     words = f"{words} (status {status})"
     if status == 429:
-        return _BusyError(words, limit(words).kind, _retry_after(response))
+        return _BusyError(words, rate_limit_error(words).kind, _retry_after(response))
     if status in _SERVER_ERRORS:
         return _BusyError(words, None, _retry_after(response))
     # A 404 that says nothing of a model is a wrong address.
@@ -219,8 +226,8 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 def _usage(usage: Json) -> Usage:
     return Usage(
-        input_tokens=number(usage, "prompt_tokens"),
-        output_tokens=number(usage, "completion_tokens"),
-        cached_tokens=number(table(usage, "prompt_tokens_details"), "cached_tokens"),
-        cost_usd=amount(usage, "cost"),
+        input_tokens=int_at(usage, "prompt_tokens"),
+        output_tokens=int_at(usage, "completion_tokens"),
+        cached_tokens=int_at(object_at(usage, "prompt_tokens_details"), "cached_tokens"),
+        cost_usd=number_at(usage, "cost"),
     )

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import anyio
 
 from parley.adapters.base import AgentEvent, Spec, Usage
-from parley.adapters.transports.channel import Alarms, Channel, Json
-from parley.adapters.transports.session import Session
-from parley.core.process import Child
+from parley.adapters.transports.channel import Json, JsonChannel, LogPatterns
+from parley.adapters.transports.session import TransportSession
+from parley.core.process import ChildProcess
 
 LOG_SECONDS = 1
 
@@ -20,7 +20,7 @@ class LineProtocol(NamedTuple):
     read_turn: Callable[[AsyncIterator[Json]], AsyncGenerator[AgentEvent]]
     # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
     wrap_prompt: Callable[[str], Json] | None = None
-    alarms: Alarms = {}
+    log_patterns: LogPatterns = {}
     # Gives the reply to an event that needs one, and None for the others.
     answer: Callable[[Json, Spec], Awaitable[Json | None]] | None = None
 
@@ -28,16 +28,16 @@ class LineProtocol(NamedTuple):
     def multi_turn(self) -> bool:
         return self.wrap_prompt is not None
 
-    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
-        return nullcontext(_Lines(self, child, spec))
+    def __call__(self, child: ChildProcess, cwd: Path, spec: Spec) -> nullcontext[TransportSession]:
+        return nullcontext(_LineSession(self, child, spec))
 
 
-class _Lines(Session):
-    def __init__(self, protocol: LineProtocol, child: Child, spec: Spec) -> None:
+class _LineSession(TransportSession):
+    def __init__(self, protocol: LineProtocol, child: ChildProcess, spec: Spec) -> None:
         self._spec = spec
         self._protocol = protocol
         self._child = child
-        self._channel = Channel(child, protocol.alarms)
+        self._channel = JsonChannel(child, protocol.log_patterns)
         self._spent = 0.0
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
@@ -54,7 +54,10 @@ class _Lines(Session):
                 if isinstance(event, Usage) and event.cost_usd is not None:
                     event.cost_usd, self._spent = event.cost_usd - self._spent, event.cost_usd
                 yield event
-        if "could_not_read" in self._protocol.alarms.values() and not self._protocol.multi_turn:
+        if (
+            "could_not_read" in self._protocol.log_patterns.values()
+            and not self._protocol.multi_turn
+        ):
             with anyio.move_on_after(LOG_SECONDS):  # its log may be behind its output
                 await self._child.wait()
             for event in list(self._channel.notices):

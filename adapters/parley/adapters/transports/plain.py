@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from parley.adapters.base import AgentEvent, Spec, Text
-from parley.adapters.transports.session import Session, exit_error
-from parley.core.process import OUTPUT_LIMIT, Child, TooMuchOutputError
+from parley.adapters.transports.session import TransportSession, exit_error
+from parley.core.process import OUTPUT_LIMIT, ChildProcess, TooMuchOutputError
 
 
-class Plain(NamedTuple):
+class PlainText(NamedTuple):
     # Finds the reply in the lines of a program that prints more than the reply.
     read_turn: Callable[[AsyncIterator[str]], AsyncGenerator[AgentEvent]] | None = None
 
@@ -19,12 +19,12 @@ class Plain(NamedTuple):
     def multi_turn(self) -> bool:
         return False
 
-    def __call__(self, child: Child, cwd: Path, spec: Spec) -> nullcontext[Session]:
-        return nullcontext(_Plain(self, child))
+    def __call__(self, child: ChildProcess, cwd: Path, spec: Spec) -> nullcontext[TransportSession]:
+        return nullcontext(_PlainTextSession(self, child))
 
 
-class _Plain(Session):
-    def __init__(self, transport: Plain, child: Child) -> None:
+class _PlainTextSession(TransportSession):
+    def __init__(self, transport: PlainText, child: ChildProcess) -> None:
         self._read_turn = transport.read_turn
         self._child = child
 

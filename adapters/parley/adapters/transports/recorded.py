@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from parley.adapters.base import AgentEvent
-from parley.adapters.transports.session import Session
+from parley.adapters.transports.session import TransportSession
 
 
-class Record(NamedTuple):
+class ResponseLog(NamedTuple):
     """How to have a program keep a record, and how to judge a turn by it."""
 
     flag: str  # takes the file's name
@@ -25,11 +25,11 @@ class Record(NamedTuple):
 
 
 @dataclass
-class RecordedSession(Session):
+class RecordedSession(TransportSession):
     """A session whose turns also fail if their record says so."""
 
-    session: Session
-    record: Record
+    session: TransportSession
+    record: ResponseLog
     file: Path
 
     async def ready(self) -> None:

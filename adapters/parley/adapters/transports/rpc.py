@@ -4,18 +4,20 @@ import itertools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from parley.adapters.base import Failure
+from parley.adapters.base import FailureKind
 from parley.adapters.failures import TurnError
-from parley.adapters.transports.channel import Channel, Json, table
+from parley.adapters.transports.channel import Json, JsonChannel, object_at
 
 METHOD_NOT_FOUND = -32601
 
 # Gives the result for what the program asks, by method and parameters. None: no such method.
-Answer = Callable[[object, Json], Awaitable[Json | None]]
+RequestHandler = Callable[[object, Json], Awaitable[Json | None]]
 
 
 class Rpc:
-    def __init__(self, channel: Channel, answer: Answer, codes: dict[int, Failure]) -> None:
+    def __init__(
+        self, channel: JsonChannel, answer: RequestHandler, codes: dict[int, FailureKind]
+    ) -> None:
         self._channel = channel
         self._answer = answer
         self._codes = codes  # the errors that the protocol gives a meaning
@@ -38,7 +40,7 @@ class Rpc:
     async def receive(self) -> Json:
         """The next notification or response. What the program asks meanwhile is answered."""
         while {"id", "method"} <= (message := await anext(self._channel)).keys():
-            result = await self._answer(message["method"], dict(table(message, "params")))
+            result = await self._answer(message["method"], dict(object_at(message, "params")))
             if result is None:
                 error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
                 self._send(id=message["id"], error=error)
@@ -50,12 +52,12 @@ class Rpc:
         """The result, if `message` answers `request`."""
         if message.get("id") != request:
             return None
-        if error := table(message, "error"):
+        if error := object_at(message, "error"):
             code, words = error.get("code"), str(error.get("message"))
             if isinstance(code, int) and code in self._codes:
                 raise TurnError(words, self._codes[code])
             raise TurnError(f"{words} {error.get('data') or ''} (error {code})")
-        return dict(table(message, "result"))
+        return dict(object_at(message, "result"))
 
     def _send(self, **message: Any) -> None:
         self._channel.send({"jsonrpc": "2.0", **message})

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from parley.adapters.base import AgentEvent, Spec, Text, Waiting
-from parley.adapters.failures import PATIENCE_SECONDS, TurnError, classify, last_words
-from parley.core.process import Child
+from parley.adapters.failures import RATE_LIMIT_WAIT_SECONDS, TurnError, classify, output_tail
+from parley.core.process import ChildProcess
 
 STRAY_KEPT = 2000  # bytes
 
@@ -27,13 +27,13 @@ class Retrying(Waiting):
 
 
 def retrying(error: TurnError, delay: float = 0) -> Retrying:
-    if error.kind == "rate_limited" and delay > PATIENCE_SECONDS:
+    if error.kind == "rate_limited" and delay > RATE_LIMIT_WAIT_SECONDS:
         error.resets_at = error.resets_at or time.time() + delay
     error.abandoned = True  # if it is raised, the program is still trying
     return Retrying("rate limited" if error.kind == "rate_limited" else error.words, error)
 
 
-class Session(ABC):
+class TransportSession(ABC):
     """A conversation that fails with `TurnError`."""
 
     async def ready(self) -> None:  # noqa: B027
@@ -47,21 +47,23 @@ class Transport(Protocol):
     @property
     def multi_turn(self) -> bool: ...
 
-    def __call__(self, child: Child, cwd: Path, spec: Spec) -> AbstractAsyncContextManager[Session]:
+    def __call__(
+        self, child: ChildProcess, cwd: Path, spec: Spec
+    ) -> AbstractAsyncContextManager[TransportSession]:
         """Connect to the program. `cwd` is the folder that its session works in."""
 
 
-def logged(child: Child) -> str:
+def log_output(child: ChildProcess) -> str:
     """What a program has printed besides its protocol: standard error, then stray output."""
     unfinished = child.stdout.buffer[-STRAY_KEPT:]  # such as a prompt, which ends no line
     stray = child.stray + (b"" if unfinished.startswith(b"{") else unfinished)
     return b"\n".join(filter(None, [child.stderr, stray])).decode(errors="replace")
 
 
-async def exit_error(child: Child, last_output: str = "") -> TurnError:
+async def exit_error(child: ChildProcess, last_output: str = "") -> TurnError:
     """Why a program ended before its turn did."""
     status = await child.wait()
-    log, said = last_words(logged(child)), last_words(last_output)[-STRAY_KEPT:]
+    log, said = output_tail(log_output(child)), output_tail(last_output)[-STRAY_KEPT:]
     words = "\n".join(filter(None, [said, log]))
     if status == 0:
         return TurnError(words, "no_answer")

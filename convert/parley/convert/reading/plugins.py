@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from posixpath import join, normpath
 from typing import Any
 
-from parley.convert.pack import Pack, other
+from parley.convert.pack import Pack, left_out_item
 
 MANIFEST = ".claude-plugin/plugin.json"
 MARKETPLACE = ".claude-plugin/marketplace.json"
@@ -67,7 +67,9 @@ def find(pack: Pack, values: Callable[[str], dict[str, Any]]) -> list[Plugin]:
         found = next(filter(pack.tree.is_folder, paths), None)
         if found is None or (root := pack.tree.real_path(found)) is None:
             name = f"plugin {entry.get('name')}"
-            pack.items.append(other(MARKETPLACE, "its files are not in this folder", name=name))
+            pack.items.append(
+                left_out_item(MARKETPLACE, "its files are not in this folder", name=name)
+            )
         else:
             listed.setdefault(root, []).append(entry)
     plugins = []
@@ -78,26 +80,28 @@ def find(pack: Pack, values: Callable[[str], dict[str, Any]]) -> list[Plugin]:
     return plugins
 
 
-def note_the_rest(pack: Pack, plugin: Plugin) -> None:
+def note_unconverted_parts(pack: Pack, plugin: Plugin) -> None:
     """Add the parts of a plugin that are not converted to the pack, as left out."""
     if not any(entry for entries in plugin.manifests.values() for entry in entries):
         return  # the root of a marketplace
     for key, usual in _NOT_CONVERTED.items():
         reason = "this part of a plugin is not converted"
         for path in filter(pack.tree.exists, plugin.places(key, usual)):
-            pack.items.append(other(path, reason))
+            pack.items.append(left_out_item(path, reason))
     for key in (*_NOT_CONVERTED, "commands", "agents", "skills"):
         for path in {path for path, value in plugin.given(key) if not isinstance(value, str)}:
             name = f"{key} of the plugin {pack.plugins[plugin.root]}"
-            pack.items.append(other(path, "what a manifest defines is not converted", name=name))
+            pack.items.append(
+                left_out_item(path, "what a manifest defines is not converted", name=name)
+            )
 
 
-def note_unread(pack: Pack) -> None:
+def note_unsupported_plugin(pack: Pack) -> None:
     """Add a plugin whose format is not supported, and its folders, to the pack as left out."""
     manifests = list(filter(pack.tree.is_file, pack.source.source_format.unsupported_manifests))
     for path in manifests:
         reason = "the plugins and servers that it describes are not converted"
-        pack.items.append(other(path, reason, warning=True))
+        pack.items.append(left_out_item(path, reason, warning=True))
     for path in filter(pack.tree.is_folder, _USUAL_PARTS if manifests else ()):
         if not pack.is_source(path):
-            pack.items.append(other(path, "this part of a plugin is not converted"))
+            pack.items.append(left_out_item(path, "this part of a plugin is not converted"))

@@ -5,20 +5,25 @@ from contextlib import suppress
 from posixpath import basename, dirname, join
 from typing import Any
 
-from parley.convert.imports import Expansion
+from parley.convert.imports import ExpandedText
 from parley.convert.layouts import Layout
-from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, other, slug
-from parley.convert.reading import pages, plugins, settings
+from parley.convert.pack import Attachment, Item, Kind, Note, Pack, Problem, left_out_item, slug
+from parley.convert.reading import item_files, plugins, settings
 from parley.convert.spec import SHARED_SKILLS
 from parley.convert.storing.containers import block_pattern
-from parley.convert.storing.record import Marks
-from parley.convert.tree import Tree
+from parley.convert.storing.lock_file import LockEntries
+from parley.convert.tree import FileTree
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
 
 def read(
-    tree: Tree, source: Layout, generated: Marks, nested: Iterable[str] = (), *, user: bool = False
+    tree: FileTree,
+    source: Layout,
+    generated: LockEntries,
+    nested: Iterable[str] = (),
+    *,
+    user: bool = False,
 ) -> Pack:
     """Read the source's configuration into a pack.
 
@@ -40,9 +45,9 @@ def read(
     reader.note_unread_in_subfolder(loose)
     if not user:
         reader.note_leftovers()
-        plugins.note_unread(reader.pack)
+        plugins.note_unsupported_plugin(reader.pack)
     for plugin in found:
-        plugins.note_the_rest(reader.pack, plugin)
+        plugins.note_unconverted_parts(reader.pack, plugin)
     by_folder: dict[str, list[Item]] = {}
     for item in (*reader.pack.items_of("skill"), *reader.pack.items_of("command")):
         by_folder.setdefault(item.fields.get("folder", ""), []).append(item)
@@ -56,7 +61,7 @@ def read(
 class _Reader:
     """Adds the source's files to a pack, one kind at a time."""
 
-    def __init__(self, pack: Pack, generated: Marks) -> None:
+    def __init__(self, pack: Pack, generated: LockEntries) -> None:
         self.pack = pack
         self.tree = pack.tree
         self.source = pack.source
@@ -140,7 +145,7 @@ class _Reader:
                 self._leave_out(path, f"it is not a {kind}")
             elif (text := self._read_text(path)) is not None:
                 try:
-                    self._add(pages.item(self.pack, kind, name, path, text))
+                    self._add(item_files.parse_item(self.pack, kind, name, path, text))
                 except UsageError as error:
                     self._note_unreadable(path, error)
 
@@ -155,7 +160,11 @@ class _Reader:
             above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
             if root := next((up for up in above if up in roots), None):
                 held.setdefault(root, []).append(path)
-            elif dirname(path) == folder and path.endswith(".md") and not pages.is_document(path):
+            elif (
+                dirname(path) == folder
+                and path.endswith(".md")
+                and not item_files.is_document(path)
+            ):
                 if not self._withhold_if_private(path, f"{folder}/"):
                     self._read_skill(
                         basename(path).removesuffix(".md"), path, [], loads_as_is=False
@@ -290,7 +299,7 @@ class _Reader:
 
     def _read_entries(self, path: str, values: dict[str, Any], plugin: str) -> None:
         try:
-            self.pack.items += settings.items(self.pack, path, values, self._generated, plugin)
+            self.pack.items += settings.read_items(self.pack, path, values, self._generated, plugin)
         except UsageError as error:
             self._note_unreadable(path, error)
 
@@ -315,7 +324,7 @@ class _Reader:
     def _read_skill(self, name: str, path: str, files: list[str], *, loads_as_is: bool) -> None:
         if (text := self._read_text(path)) is None:
             return
-        skill = pages.item(self.pack, "skill", name, path, text)
+        skill = item_files.parse_item(self.pack, "skill", name, path, text)
         skill.loads_as_is &= loads_as_is
         for file in files:
             attachment = Attachment(file[len(dirname(path)) + 1 :], file)
@@ -324,7 +333,7 @@ class _Reader:
             elif file != path:
                 skill.attachments.append(attachment)
             if attachment.name == "agents/openai.yaml" and not reason:
-                pages.read_policy(skill, self._read_text(file) or "")
+                item_files.read_policy(skill, self._read_text(file) or "")
         self._add(skill)
 
     def _why_not_copied(self, file: str, skill: str) -> str:
@@ -343,10 +352,10 @@ class _Reader:
         self.pack.items.append(item)
         self.pack.files.add(self.tree.real_path(item.path) or item.path)
         if item.kind in ("instructions", "rule") and self.pack.has_imports:
-            self.pack.files.update(Expansion(self.tree, item.path, item.body).files)
+            self.pack.files.update(ExpandedText(self.tree, item.path, item.body).files)
 
     def _leave_out(self, path: str, reason: str, *, warning: bool = False) -> None:
-        self.pack.items.append(other(path, reason, warning=warning))
+        self.pack.items.append(left_out_item(path, reason, warning=warning))
 
     def _reference_text(self, path: str) -> str:
         return (self._read_text(path) or "") if path.endswith(".md") else ""

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
-from parley.convert.pack import Item, Note, Pack, Problem, other, why_dropped
+from parley.convert.pack import Item, Note, Pack, Problem, left_out_item, why_dropped
 from parley.convert.secrets import replace_with_variables
 from parley.convert.spec import HookFormat
-from parley.convert.storing.outputs import Entry
-from parley.convert.storing.record import Marks
-from parley.convert.vocabulary import PLUGIN_ROOT, Rule, rule
+from parley.convert.storing.lock_file import LockEntries
+from parley.convert.storing.outputs import SettingOutput
+from parley.convert.vocabulary import PLUGIN_ROOT, ToolRule, parse_tool_rule
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
@@ -42,8 +42,8 @@ _RESTRICTING_KEY = re.compile(
 _IGNORED_KEYS = {"$schema", "version", "disabledMcpjsonServers"}
 
 
-def items(
-    pack: Pack, path: str, values: dict[str, Any], generated: Marks, plugin: str = ""
+def read_items(
+    pack: Pack, path: str, values: dict[str, Any], generated: LockEntries, plugin: str = ""
 ) -> list[Item]:
     """Turn a settings file's `values` into items. `plugin` is the folder of its plugin, if any."""
     file = SettingsReader(pack, path, generated, plugin)
@@ -72,7 +72,7 @@ def prefix_rules(path: str, text: str) -> list[Item]:
                 choices = [[word] if isinstance(word, str) else word for word in given["pattern"]]
                 decision = decisions[given.get("decision", "allow")]
                 found += [
-                    permission(path, decision, Rule("Bash", f"{' '.join(words)} *"))
+                    permission_item(path, decision, ToolRule("Bash", f"{' '.join(words)} *"))
                     for words in itertools.islice(itertools.product(*choices), 1000)
                 ]
     except (SyntaxError, ValueError, KeyError, TypeError) as cause:
@@ -80,7 +80,7 @@ def prefix_rules(path: str, text: str) -> list[Item]:
     return found
 
 
-def switch_off(pack: Pack) -> None:
+def mark_disabled(pack: Pack) -> None:
     """Mark the servers and hooks that another of the source's settings turns off."""
     path = pack.source.hooks[0]
     try:
@@ -112,14 +112,14 @@ def _is_duration(value: object) -> bool:
     return isinstance(value, int | float) and 0 <= value < 10**12
 
 
-def permission(path: str, decision: str, what: Rule) -> Item:
+def permission_item(path: str, decision: str, what: ToolRule) -> Item:
     return Item("permission", f"{decision} {what}", path, {"decision": decision, "rule": what})
 
 
 class SettingsReader:
     """Reads the entries of one settings file."""
 
-    def __init__(self, pack: Pack, path: str, generated: Marks, plugin: str) -> None:
+    def __init__(self, pack: Pack, path: str, generated: LockEntries, plugin: str) -> None:
         self._folders = _FOLDERS | {PLUGIN_ROOT: plugin or "."}
         self.path = path
         self._pack = pack
@@ -131,7 +131,7 @@ class SettingsReader:
         """Make a left-out item for a setting that only the source has."""
         restricts = _RESTRICTING_KEY.search(key) is not None
         reason = why_dropped("it is a setting of the source's own", restricts=restricts)
-        return other(self.path, reason, name=key, warning=restricts)
+        return left_out_item(self.path, reason, name=key, warning=restricts)
 
     def entries(
         self, key: str, table: object, read: Callable[[str, str, Any], Iterable[Item]]
@@ -143,7 +143,7 @@ class SettingsReader:
             except UsageError as error:
                 self._pack.problems.append(Problem(self.path, str(error)))
                 self._pack.is_complete = False
-                yield other(self.path, "it cannot be read", name=f"{key}.{name}")
+                yield left_out_item(self.path, "it cannot be read", name=f"{key}.{name}")
 
     def server(self, key: str, name: str, given: object) -> Iterator[Item]:
         if not self.is_generated((key, name), given):
@@ -186,10 +186,10 @@ class SettingsReader:
                 continue
             for text in self.expect(list, members, f"{key}.{name}"):
                 if text is not None and not self.is_generated((key, name), text, in_list=True):
-                    own, pattern = rule(str(text))
+                    own, pattern = parse_tool_rule(str(text))
                     tool = self._spec.tools.to_pack(own)
                     pattern = command(pattern) if tool == "Bash" and pattern else pattern
-                    yield permission(self.path, decisions[name], Rule(tool, pattern))
+                    yield permission_item(self.path, decisions[name], ToolRule(tool, pattern))
 
     def _hook_item(
         self, hook_format: HookFormat, event: str, matcher: object, handler: dict[str, Any]
@@ -255,7 +255,8 @@ class SettingsReader:
     def is_generated(self, keys: tuple[str, ...], value: object, *, in_list: bool = False) -> bool:
         """Whether Parley wrote this entry, from another pack."""
         return (
-            bool(self._generated) and Entry(self.path, keys, value, in_list).part in self._generated
+            bool(self._generated)
+            and SettingOutput(self.path, keys, value, in_list).part in self._generated
         )
 
     def expect(self, shape: type[T], value: object, where: str) -> T:

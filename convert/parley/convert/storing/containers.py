@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection
 from itertools import combinations
 from typing import Any, Protocol
 
+from parley.convert.storing.lock_file import LOCK_FILE_NAME
 from parley.convert.storing.outputs import SIGNATURE, digest, value_digest
-from parley.convert.storing.record import FILE
 from parley.core.editing import SettingsFile, TextFile
 from parley.core.errors import UsageError
 
@@ -31,12 +31,15 @@ class Container(Protocol):
     def is_empty(self) -> bool: ...
 
 
-def container(path: str, data: bytes | None, parts: Collection[str]) -> Container:
+def open_container(path: str, data: bytes | None, parts: Collection[str]) -> Container:
     """Open `data` in the kind of container that `parts` need."""
-    known: dict[str, Callable[[str, bytes | None], Container]] = {"file": Whole, "block": Blocks}
-    kind, *others = {known.get(part.partition(" ")[0], Settings) for part in parts}
+    known: dict[str, Callable[[str, bytes | None], Container]] = {
+        "file": FileContainer,
+        "block": BlockContainer,
+    }
+    kind, *others = {known.get(part.partition(" ")[0], SettingsContainer) for part in parts}
     if others:
-        raise UsageError(f"{FILE} is wrong about this file.", "Remove its lines there.")
+        raise UsageError(f"{LOCK_FILE_NAME} is wrong about this file.", "Remove its lines there.")
     return kind(path, data)
 
 
@@ -54,7 +57,7 @@ def block_pattern(source: str = r"\w+") -> re.Pattern[str]:
     )
 
 
-class Whole:
+class FileContainer:
     """A file that is generated as a whole."""
 
     def __init__(self, path: str, data: bytes | None) -> None:
@@ -78,7 +81,7 @@ class Whole:
         return self._data is None
 
 
-class Blocks(TextFile):
+class BlockContainer(TextFile):
     """A text file with a marked block for each source."""
 
     def __init__(self, path: str, data: bytes | None) -> None:
@@ -121,7 +124,7 @@ class Blocks(TextFile):
         return block_pattern(re.escape(part.removeprefix("block "))).search(self.text)
 
 
-class Settings(SettingsFile):
+class SettingsContainer(SettingsFile):
     """A JSON or TOML file, of which single entries are generated."""
 
     def __init__(self, path: str, data: bytes | None) -> None:
@@ -131,7 +134,7 @@ class Settings(SettingsFile):
         self._added: dict[str, dict[str, Any]] = {}  # by part
 
     def digest(self, part: str) -> str | None:
-        member, keys = address(part)
+        member, keys = parse_setting_part(part)
         if member:
             return member if member in self._digests(keys) else None
         if added := self._added.get(part):
@@ -154,7 +157,7 @@ class Settings(SettingsFile):
 
         They are the keys without which the table has one of `digests`.
         """
-        table = self.at(address(part)[1])
+        table = self.at(parse_setting_part(part)[1])
         if not isinstance(table, dict):
             return
         extra = list(filter(may_be_added, table))[:_MAX_ADDED_KEYS]
@@ -166,7 +169,7 @@ class Settings(SettingsFile):
 
     def remove(self, part: str) -> None:
         self.text = PAR_HEADER.sub("", self.text)
-        member, keys = address(part)
+        member, keys = parse_setting_part(part)
         if member:
             index = self._digests(keys).index(member)
             del self._digests(keys)[index]
@@ -192,7 +195,7 @@ def _without(table: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key not in keys}
 
 
-def address(part: str) -> tuple[str | None, tuple[str, ...]]:
+def parse_setting_part(part: str) -> tuple[str | None, tuple[str, ...]]:
     """Split a setting's part name into a list member's digest, if it is one, and its keys."""
     member, _, keys = part.partition(" ")
     return None if member == "key" else member, tuple(json.loads(keys))

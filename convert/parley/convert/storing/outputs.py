@@ -21,7 +21,7 @@ def value_digest(value: object) -> str:
 
 
 @dataclass(eq=False)
-class File:
+class FileOutput:
     """A whole generated file."""
 
     path: str
@@ -36,7 +36,7 @@ class File:
 
 
 @dataclass(eq=False)
-class Block:
+class BlockOutput:
     """A marked block of text, in a file that the user may also write in."""
 
     path: str
@@ -53,7 +53,7 @@ class Block:
 
 
 @dataclass(eq=False)
-class Entry:
+class SettingOutput:
     """One value in a settings file."""
 
     path: str
@@ -71,4 +71,4 @@ class Entry:
         return value_digest(self.value)
 
 
-Output = File | Block | Entry
+Output = FileOutput | BlockOutput | SettingOutput

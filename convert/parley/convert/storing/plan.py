@@ -11,15 +11,20 @@ from pathlib import Path
 from typing import Literal
 
 from parley.convert.pack import Pack
-from parley.convert.storing.containers import Container, Settings, container, is_signed
-from parley.convert.storing.outputs import Entry, File, Output, digest
-from parley.convert.storing.record import Mark, Marks, Record
+from parley.convert.storing.containers import (
+    Container,
+    SettingsContainer,
+    is_signed,
+    open_container,
+)
+from parley.convert.storing.lock_file import LockEntries, LockEntry, LockFile
+from parley.convert.storing.outputs import FileOutput, Output, SettingOutput, digest
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.secrets import mask
 from parley.core.text import split_lines
 
-Wanted = dict[str, dict[str, tuple[Output, set[str]]]]  # by path, then part: with its owners
+WantedOutputs = dict[str, dict[str, tuple[Output, set[str]]]]  # by path, then part: with its owners
 _SUPPORT_FILE = re.compile(r"/skills/[^/]+/(?!SKILL\.md$)")
 _APPROVALS = "tools"  # an agent saves them under a server, and they mean nothing without it
 
@@ -34,7 +39,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class Change:
+class PlannedChange:
     """One file's contents before and after. None means that the file is absent."""
 
     path: str
@@ -68,21 +73,21 @@ class Change:
 
 
 @dataclass
-class Plan:
+class WritePlan:
     """The changes that bring the files in line with the wanted outputs, and the conflicts."""
 
     pack: Pack
-    lock: Record
+    lock: LockFile
     owners: Collection[str]  # the owners of lock entries that this run converts for
     may_remove: Callable[[str], bool]
-    changes: list[Change] = field(default_factory=list)
+    changes: list[PlannedChange] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     unchanged: int = 0
-    _entries: Marks = field(default_factory=dict)
+    _entries: LockEntries = field(default_factory=dict)
     _refused: set[str] = field(default_factory=set)
     _taken: dict[str, str] = field(default_factory=dict)  # the output that has each real path
 
-    def make(self, wanted: Wanted) -> None:
+    def make(self, wanted: WantedOutputs) -> None:
         """Compare the wanted outputs with the files and the lock, and list the changes."""
         self._entries = dict(self.lock.entries)
         gone = [path for path in self._entries if path not in wanted and self.may_remove(path)]
@@ -134,21 +139,21 @@ class Plan:
         entries = dict(self.lock.entries.get(path, {}))
         stale = self._release_unwanted(entries, wanted)
         output = next((output for output, _ in wanted.values()), None)
-        whole = output if isinstance(output, File) else None
+        whole = output if isinstance(output, FileOutput) else None
         if whole and whole.skill_file in self._refused:
             return
         if not (wanted or stale):
             self._entries[path] = entries
             return
         real, before = self._read(path, [*wanted, *stale], only_removing=not wanted)
-        contents = container(path, before, [*wanted, *stale])
+        contents = open_container(path, before, [*wanted, *stale])
         created = before is None or any(entry.created for entry in entries.values())
         adopted = contents.is_from_par
         edited = False
         for part in stale:
             edited |= self._remove(path, part, contents, entries.pop(part), before)
         for part, (output, owners) in wanted.items():
-            entry = Mark(
+            entry = LockEntry(
                 self.pack.source.name, frozenset(owners), frozenset([output.digest]), created
             )
             if part in entries:
@@ -165,11 +170,13 @@ class Plan:
         if edited:
             after = None if created and contents.is_empty() else contents.content()
             executable = whole.executable if whole else None
-            self.changes.append(Change(path, real, before, after, executable, adopted))
+            self.changes.append(PlannedChange(path, real, before, after, executable, adopted))
         elif wanted and path not in self._refused:
             self.unchanged += 1
 
-    def _release_unwanted(self, entries: dict[str, Mark], wanted: Collection[str]) -> list[str]:
+    def _release_unwanted(
+        self, entries: dict[str, LockEntry], wanted: Collection[str]
+    ) -> list[str]:
         """Remove this run's targets as owners of unwanted parts. Return the parts with no owner."""
         stale = []
         for part, entry in entries.items():
@@ -204,10 +211,10 @@ class Plan:
         return real, tree.read_bytes(real) if tree.exists(real) else None
 
     def _remove(
-        self, path: str, part: str, contents: Container, entry: Mark, before: bytes | None
+        self, path: str, part: str, contents: Container, entry: LockEntry, before: bytes | None
     ) -> bool:
         """Remove a part unless it was edited, and return whether it was removed."""
-        if isinstance(contents, Settings):
+        if isinstance(contents, SettingsContainer):
             contents.keep_added_keys(part, entry.digests, lambda key: key == _APPROVALS)
         current = contents.digest(part)
         ours = current in entry.digests and _could_be_ours(path, part, before)
@@ -219,13 +226,13 @@ class Plan:
         return ours
 
     def _decide(
-        self, output: Output, contents: Container, entry: Mark | None, before: bytes | None
+        self, output: Output, contents: Container, entry: LockEntry | None, before: bytes | None
     ) -> Literal["write", "keep", "leave"]:
         """Choose to write a part, keep it as Parley's, or leave it as the user's."""
         if (
             entry
-            and isinstance(contents, Settings)
-            and isinstance(output, Entry)
+            and isinstance(contents, SettingsContainer)
+            and isinstance(output, SettingOutput)
             and output.keeps_additions
         ):
             digests = {*entry.digests, output.digest}
@@ -245,7 +252,9 @@ class Plan:
         if current is None or contents.is_from_par or ours or (entry and before == b""):
             return "write"
         what = (
-            ".".join(output.keys) if isinstance(output, Entry) else f"the {output.part.split()[0]}"
+            ".".join(output.keys)
+            if isinstance(output, SettingOutput)
+            else f"the {output.part.split()[0]}"
         )
         cause = f"Someone edited {what}." if entry else f"Parley did not write {what}."
         remedy = "Move what you need into the source, then delete it to have it generated."
@@ -255,12 +264,12 @@ class Plan:
 
     def _differs_as_a_copy(self, output: Output, before: bytes | None) -> bool:
         """Whether a skill's support file differs in line ends or run bit, which digests ignore."""
-        if not (isinstance(output, File) and output.skill_file):
+        if not (isinstance(output, FileOutput) and output.skill_file):
             return False
         runs = self.pack.tree.is_executable(output.path)
         return before != output.data or runs != output.executable
 
-    def _apply(self, change: Change, umask: int, folders: set[Path]) -> None:
+    def _apply(self, change: PlannedChange, umask: int, folders: set[Path]) -> None:
         file = Path(self.pack.tree.absolute(change.real))
         if (file.read_bytes() if file.exists() else None) != change.before:
             raise UsageError("It changed while Parley was working.", "Convert again.")

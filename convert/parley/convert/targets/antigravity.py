@@ -3,12 +3,13 @@
 from pathlib import Path
 from posixpath import dirname
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
 from parley.convert.layouts import Layout
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -17,16 +18,15 @@ from parley.convert.spec import (
     RuleFormat,
     ServerFormat,
     SkillFormat,
-    Spec,
 )
-from parley.convert.storing.outputs import SIGNATURE, Entry
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import VARIABLE, Rule, Tools
+from parley.convert.storing.outputs import SIGNATURE, SettingOutput
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import VARIABLE, ToolNames, ToolRule
 from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 from parley.core.jsonc import dumps
 
-_TOOLS = Tools(
+_TOOLS = ToolNames(
     names={
         "Read": "view_file",
         "Glob": "find_by_name",
@@ -43,7 +43,7 @@ _TOOLS = Tools(
 _FILE_BYTES = 24_000
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".agents",
         instructions=("AGENTS.md",),
@@ -57,7 +57,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -82,32 +82,36 @@ def _rule_scope(paths: list[str] | None) -> Fields:
     return {"trigger": "glob", "globs": rules.joined_globs(paths)}
 
 
-def _add_manifest(report: Account, folder: str, fields: Fields) -> None:
+def _add_manifest(report: ItemReport, folder: str, fields: Fields) -> None:
     """Write the manifest of the plugin that holds the commands."""
     if dirname(folder) in report.target.commands:
         manifest = {"name": "commands", "description": f"{SIGNATURE}."}
         report.add_file(f"{plugin_folder(report.target)}/plugin.json", dumps(manifest) + "\n")
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key=None)
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key=None)
     fields |= subagents.as_tool_list(report, can_deny=False)
     subagents.save(report, ".md", fields, body)
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
     if VARIABLE.search(str(server)):
         text = "variables are kept, but only plugins' servers are known to expand them"
         report.mark_adapted("", text, warning=True)
-    return servers.rename(servers.respell(report, server, "${{{}}}"), url="serverUrl")
+    return servers.rename_keys(
+        servers.rewrite_variables(report, server, "${{{}}}"), url="serverUrl"
+    )
 
 
-def _write_hook(report: Account, hook: hooks.Hook) -> None:
+def _write_hook(report: ItemReport, hook: hooks.TargetHook) -> None:
     value = hook.grouped if "Tool" in hook.event else hook.flat
-    report.add_output(Entry(report.target.hooks[0], ("parley", hook.event), value, in_list=True))
+    report.add_output(
+        SettingOutput(report.target.hooks[0], ("parley", hook.event), value, in_list=True)
+    )
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     if rule.tool == "Bash":
         prefix = permissions.command_prefix(decision, rule) if rule.pattern else "*"
         return f"command({prefix})" if prefix else None
@@ -115,7 +119,7 @@ def _translate_permission(decision: str, rule: Rule) -> object:
     return f"{action}(*)" if action and not rule.pattern else None
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="antigravity",
     title="Antigravity",
     in_project=_in_project,
@@ -133,12 +137,12 @@ SPEC = Spec(
     ),
     rules=RuleFormat(suffix=".md", has_description=True, limit=_FILE_BYTES, scope=_rule_scope),
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL,),
+        supported_fields=(skills.MANUAL_ONLY,),
         fills_arguments=False,
         runs_shell=False,
         add_files=_add_manifest,
     ),
-    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    commands=CommandFormat(renderer=templates.PlainRenderer, write=skills.command_as_skill),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",

@@ -3,12 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
-from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader, switch_off
+from parley.convert.reading import item_files
+from parley.convert.reading.settings import SettingsReader, mark_disabled
 from parley.convert.spec import (
     CommandFormat,
+    ConfigSpec,
     HookFormat,
     InstructionFormat,
     PermissionFormat,
@@ -17,17 +18,16 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, ToolNames
 from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(names=None, mcp_prefix=MCP)
+_TOOLS = ToolNames(names=None, mcp_prefix=MCP)
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".claude",
         instructions=("CLAUDE.md", ".claude/CLAUDE.md"),
@@ -41,7 +41,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -55,15 +55,15 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key="maxTurns")
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key="maxTurns")
     fields |= subagents.as_tool_list(report, can_deny=True)
     if "tools" in fields:
         fields["tools"] = ", ".join(fields["tools"])
     subagents.save(report, ".md", fields, body)
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="claude",
     title="Claude Code",
     in_project=_in_project,
@@ -83,7 +83,9 @@ SPEC = Spec(
     skills=SkillFormat(
         supported_fields=skills.EVERY_FIELD, fills_arguments=True, runs_shell=True, add_files=None
     ),
-    commands=CommandFormat(renderer=templates.DollarsAndInsertions, write=skills.command_as_page),
+    commands=CommandFormat(
+        renderer=templates.DollarInsertionRenderer, write=skills.command_as_markdown
+    ),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
@@ -101,7 +103,7 @@ SPEC = Spec(
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        translate=permissions.spell_unchanged,
+        translate=permissions.translate_unchanged,
         matches_by_prefix=False,
         write=permissions.write_lists,
     ),
@@ -118,10 +120,10 @@ SPEC = Spec(
         variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
-        read_command=partial(pages.parts_in_dollars, first=0),
+        read_command=partial(item_files.parts_in_dollars, first=0),
         read_subagent=None,
         read_server=None,
         read_permissions=SettingsReader.permissions,
-        after_reading=switch_off,
+        after_reading=mark_disabled,
     ),
 )

@@ -4,13 +4,14 @@ import json
 from functools import partial
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import markup, templates
-from parley.convert.reading import pages
+from parley.convert.reading import item_files
 from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -19,21 +20,20 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.storing.outputs import SIGNATURE, File
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import EVERY_EVENT, MCP, Rule, Tools
+from parley.convert.storing.outputs import SIGNATURE, FileOutput
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, ToolNames, ToolRule
 from parley.convert.writing import hooks, permissions, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(names=None, mcp_prefix=MCP)
+_TOOLS = ToolNames(names=None, mcp_prefix=MCP)
 _OVERRIDE = "AGENTS.override.md"
 _POLICY = "agents/openai.yaml"
 _MISSING_EVENTS = ("PostToolUseFailure", "Notification")
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".codex",
         instructions=("AGENTS.md", _OVERRIDE),
@@ -47,7 +47,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions, home.folder / _OVERRIDE),
@@ -61,42 +61,44 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _add_policy(report: Account, folder: str, fields: Fields) -> None:
+def _add_policy(report: ItemReport, folder: str, fields: Fields) -> None:
     """Write the file that keeps the model from starting a manual-only skill."""
-    if not fields.get(skills.MANUAL):
+    if not fields.get(skills.MANUAL_ONLY):
         return
     if not any(attachment.name == _POLICY for attachment in report.item.attachments):
         policy = f"# {report.notice}\npolicy:\n  allow_implicit_invocation: false\n"
         report.add_output(
-            File(f"{folder}/{_POLICY}", policy.encode(), skill_file=f"{folder}/SKILL.md")
+            FileOutput(f"{folder}/{_POLICY}", policy.encode(), skill_file=f"{folder}/SKILL.md")
         )
     else:
-        report.mark_dropped(skills.MANUAL, f"the skill's own {_POLICY} decides")
+        report.mark_dropped(skills.MANUAL_ONLY, f"the skill's own {_POLICY} decides")
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key=None)
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key=None)
     fields |= subagents.as_read_only(report, {"sandbox_mode": "read-only"})
     fields["developer_instructions"] = body
     path = f"{report.target.subagents[0]}/{report.item.slug}.toml"
-    report.add_file(path, markup.toml_page(fields, report.notice))
+    report.add_file(path, markup.format_toml(fields, report.notice))
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
     if "command" in server:
-        server, variables = servers.unexpanded(report, server)
+        server, variables = servers.local_without_variables(report, server)
         server["env_vars"] = variables
     else:
-        server, token, named = servers.remote(report, server)
+        server, token, named = servers.remote_without_variables(report, server)
         server |= {"bearer_token_env_var": token, "env_http_headers": named}
-    server |= servers.take(report, *servers.FILTERS)
+    server |= servers.carry_fields(report, *servers.TOOL_FILTERS)
     if isinstance(report.item.fields.get("timeout"), int):
-        server["tool_timeout_sec"] = servers.take(report, "timeout")["timeout"] / 1000
+        server["tool_timeout_sec"] = servers.carry_fields(report, "timeout")["timeout"] / 1000
     names = {"includeTools": "enabled_tools", "excludeTools": "disabled_tools"}
-    return {k: v for k, v in servers.rename(server, headers="http_headers", **names).items() if v}
+    return {
+        k: v for k, v in servers.rename_keys(server, headers="http_headers", **names).items() if v
+    }
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     if not (prefix := permissions.command_prefix(decision, rule)):
         return None
     verdict = {"allow": "allow", "ask": "prompt", "deny": "forbidden"}[decision]
@@ -104,10 +106,10 @@ def _translate_permission(decision: str, rule: Rule) -> object:
     return f'prefix_rule(pattern={pattern}, decision="{verdict}")'
 
 
-def _write_permissions(translated: list[permissions.Permission]) -> None:
+def _write_permissions(translated: list[permissions.TargetPermission]) -> None:
     lines = [f"# {SIGNATURE}.", *(value for _, _, value in translated), ""]
     folder = translated[0].report.target.permissions[0]
-    file = File(f"{folder}/parley.rules", "\n".join(lines).encode())
+    file = FileOutput(f"{folder}/parley.rules", "\n".join(lines).encode())
     for report, _, _ in translated:
         report.add_output(file)
 
@@ -129,7 +131,7 @@ def _read_variables(file: SettingsReader, name: str, given: Fields, fields: Fiel
         fields["timeout"] = round(fields.pop("tool_timeout_sec") * 1000)
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="codex",
     title="Codex",
     in_project=_in_project,
@@ -147,12 +149,12 @@ SPEC = Spec(
     ),
     rules=None,
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL,),
+        supported_fields=(skills.MANUAL_ONLY,),
         fills_arguments=False,
         runs_shell=False,
         add_files=_add_policy,
     ),
-    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    commands=CommandFormat(renderer=templates.PlainRenderer, write=skills.command_as_skill),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcp_servers",
@@ -185,8 +187,8 @@ SPEC = Spec(
         variable_pattern=None,
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
-        read_command=partial(pages.parts_in_dollars, first=1),
-        read_subagent=pages.translate_tools,
+        read_command=partial(item_files.parts_in_dollars, first=1),
+        read_subagent=item_files.translate_tools,
         read_server=_read_variables,
         read_permissions=SettingsReader.permissions,
         after_reading=None,

@@ -3,13 +3,14 @@
 from pathlib import Path
 from posixpath import dirname
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
 from parley.convert.pack import Item
 from parley.convert.spec import (
-    OVERFLOW,
+    OVERFLOW_FOLDER,
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -17,18 +18,17 @@ from parley.convert.spec import (
     RuleFormat,
     ServerFormat,
     SkillFormat,
-    Spec,
 )
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, ToolNames
 from parley.convert.writing import hooks, rules, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(names=None, mcp_prefix=MCP)
+_TOOLS = ToolNames(names=None, mcp_prefix=MCP)
 _SUBAGENT_CHARACTERS = 30_000
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".github",
         instructions=(".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"),
@@ -42,7 +42,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -60,14 +60,14 @@ def _rule_scope(paths: list[str] | None) -> Fields:
     return {"applyTo": rules.joined_globs(paths) if paths else "**"}
 
 
-def _write_subagent(report: Account) -> None:
+def _write_subagent(report: ItemReport) -> None:
     if subagents.is_found_in_place(report) and _loads_as_it_is(report.item):
         report.mark_read_in_place(("name", "description", "tools"))
         return
-    fields, body = subagents.begin(report, turns_key=None)
+    fields, body = subagents.common_fields_and_body(report, turns_key=None)
     fields |= subagents.as_tool_list(report, can_deny=False)
     if len(body) > _SUBAGENT_CHARACTERS:
-        path = f"{OVERFLOW}/subagents/{report.item.slug}.md"
+        path = f"{OVERFLOW_FOLDER}/subagents/{report.item.slug}.md"
         body = report.relink(report.mask(report.item.body), dirname(path))
         report.add_file(path, f"<!-- {report.notice} -->\n\n{body}")
         report.mark_adapted("body", f"it is over the size limit, so it is in {path}", warning=True)
@@ -82,13 +82,13 @@ def _loads_as_it_is(agent: Item) -> bool:
     return "description" in agent.fields and len(agent.body) <= _SUBAGENT_CHARACTERS
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
-    tools = servers.take(report, "includeTools").get("includeTools", ["*"])
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
+    tools = servers.carry_fields(report, "includeTools").get("includeTools", ["*"])
     required: Fields = {"args": []} if "command" in server else {}
     return {"type": report.item.fields["type"], **required, **server, "tools": tools}
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="copilot",
     title="Copilot",
     in_project=_in_project,
@@ -108,12 +108,12 @@ SPEC = Spec(
         suffix=".instructions.md", has_description=True, limit=None, scope=_rule_scope
     ),
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL, "user-invocable", "argument-hint"),
+        supported_fields=(skills.MANUAL_ONLY, "user-invocable", "argument-hint"),
         fills_arguments=False,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    commands=CommandFormat(renderer=templates.PlainRenderer, write=skills.command_as_skill),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",

@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
-from parley.convert.reading import pages
+from parley.convert.reading import item_files
 from parley.convert.reading.settings import SettingsReader
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -19,14 +20,13 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import Rule, Tools
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import ToolNames, ToolRule
 from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(
+_TOOLS = ToolNames(
     names={
         "Read": "Read",
         "Grep": "Grep",
@@ -40,7 +40,7 @@ _TOOLS = Tools(
 )
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".cursor",
         instructions=("AGENTS.md",),
@@ -54,7 +54,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(),
@@ -79,22 +79,22 @@ def _rule_scope(paths: list[str] | None) -> Fields:
     return {"globs": rules.joined_globs(paths), "alwaysApply": False}
 
 
-def _write_subagent(report: Account) -> None:
+def _write_subagent(report: ItemReport) -> None:
     # A copy of its own wins over the original, and can at least be read-only.
     if subagents.is_found_in_place(report) and not subagents.is_read_only(report.item):
         report.mark_read_in_place(("name", "description"))
         return
-    fields, body = subagents.begin(report, turns_key=None)
+    fields, body = subagents.common_fields_and_body(report, turns_key=None)
     fields |= subagents.as_read_only(report, {"readonly": True})
     subagents.save(report, ".md", fields, body)
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
-    server = servers.without_cwd(report, servers.respell(report, server, "${{env:{}}}"))
-    return server if "command" in server else servers.rename(server, type="")
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
+    server = servers.without_cwd(report, servers.rewrite_variables(report, server, "${{env:{}}}"))
+    return server if "command" in server else servers.rename_keys(server, type="")
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     if decision == "ask":
         return None
     if rule.tool == "Bash":
@@ -118,7 +118,7 @@ def _read_shell_rule(pattern: str) -> str:
     return f"{command} {words if colon else '*'}"
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="cursor",
     title="Cursor",
     in_project=_in_project,
@@ -136,12 +136,12 @@ SPEC = Spec(
     ),
     rules=RuleFormat(suffix=".mdc", has_description=True, limit=None, scope=_rule_scope),
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL, "paths"),
+        supported_fields=(skills.MANUAL_ONLY, "paths"),
         fills_arguments=False,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(renderer=templates.Rendering, write=skills.command_as_skill),
+    commands=CommandFormat(renderer=templates.PlainRenderer, write=skills.command_as_skill),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
@@ -186,7 +186,7 @@ SPEC = Spec(
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
         read_command=lambda pack, command: [command.body],
-        read_subagent=pages.translate_tools,
+        read_subagent=item_files.translate_tools,
         read_server=None,
         read_permissions=partial(SettingsReader.permissions, command=_read_shell_rule),
         after_reading=None,

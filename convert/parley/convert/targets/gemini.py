@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import markup, templates
-from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader, switch_off
+from parley.convert.reading import item_files
+from parley.convert.reading.settings import SettingsReader, mark_disabled
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -20,17 +21,16 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.storing.outputs import Block, Entry
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import Rule, Tools
+from parley.convert.storing.outputs import BlockOutput, SettingOutput
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import ToolNames, ToolRule
 from parley.convert.writing import hooks, permissions, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 from parley.core.editing import parse_settings
 from parley.core.errors import UsageError
 
-_TOOLS = Tools(
+_TOOLS = ToolNames(
     names={
         "Read": "read_file",
         "Glob": "glob",
@@ -50,7 +50,7 @@ _FILES = ("GEMINI.md", ".gemini/instructions.md")  # it reads the second only wh
 _SETTINGS = ".gemini/settings.json"
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".gemini",
         instructions=_context_files(tree),
@@ -64,7 +64,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -78,7 +78,7 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _context_files(tree: Tree) -> tuple[str, ...]:
+def _context_files(tree: FileTree) -> tuple[str, ...]:
     """The instruction files that Gemini CLI is set to read. One that others share is first."""
     with suppress(UsageError, LookupError, TypeError):  # whoever needs the file says what is wrong
         given = parse_settings(_SETTINGS, tree.read_text(_SETTINGS))["context"]["fileName"]
@@ -91,7 +91,7 @@ def _context_files(tree: Tree) -> tuple[str, ...]:
     return _FILES
 
 
-def _register(report: Account, path: str) -> None:
+def _register(report: ItemReport, path: str) -> None:
     """Make Gemini CLI read its second file, with an import from GEMINI.md where that is free.
 
     The import works wherever it is started, unlike the setting, and Copilot does not follow it.
@@ -101,30 +101,30 @@ def _register(report: Account, path: str) -> None:
     pack = report.job.pack
     usual = path.removesuffix(_FILES[1]) + _FILES[0]
     if pack.tree.real_path(usual) == usual and not pack.is_source(usual):
-        report.add_output(Block(usual, pack.source.name, f"@./{_FILES[1]}\n"))
+        report.add_output(BlockOutput(usual, pack.source.name, f"@./{_FILES[1]}\n"))
     else:
-        report.add_output(Entry(_SETTINGS, ("context", "fileName"), list(_FILES)))
+        report.add_output(SettingOutput(_SETTINGS, ("context", "fileName"), list(_FILES)))
 
 
-def _write_command(report: Account, fields: Fields, body: str) -> None:
+def _write_command(report: ItemReport, fields: Fields, body: str) -> None:
     path, body = skills.place_command(report, body, ":")
     fields = {"description": report.description(10**9), **fields, "prompt": body}
-    report.mark_carried(skills.MANUAL)  # the model never starts a command there
-    report.add_file(f"{path}.toml", markup.toml_page(fields, report.notice))
+    report.mark_carried(skills.MANUAL_ONLY)  # the model never starts a command there
+    report.add_file(f"{path}.toml", markup.format_toml(fields, report.notice))
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key="max_turns")
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key="max_turns")
     fields |= subagents.as_tool_list(report, can_deny=False)
     subagents.save(report, ".md", fields, body)
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
-    server |= servers.take(report, "timeout", *servers.FILTERS)
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
+    server |= servers.carry_fields(report, "timeout", *servers.TOOL_FILTERS)
     return server | ({"type": report.item.fields["type"]} if "url" in server else {})
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     """Translate a rule for a whole tool, and no other.
 
     Gemini CLI ignores a denied command, and an allowed command denies all the others.
@@ -132,14 +132,14 @@ def _translate_permission(decision: str, rule: Rule) -> object:
     return None if rule.pattern else _TOOLS.to_agent(rule.tool)
 
 
-def _write_permissions(translated: list[permissions.Permission]) -> None:
+def _write_permissions(translated: list[permissions.TargetPermission]) -> None:
     keys = {"allow": "allowed", "ask": "confirmationRequired", "deny": "exclude"}
     for report, decision, value in translated:
         path = report.target.permissions[0]
-        report.add_output(Entry(path, ("tools", keys[decision]), value, in_list=True))
+        report.add_output(SettingOutput(path, ("tools", keys[decision]), value, in_list=True))
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="gemini",
     title="Gemini CLI",
     in_project=_in_project,
@@ -159,7 +159,7 @@ SPEC = Spec(
     skills=SkillFormat(
         supported_fields=(), fills_arguments=False, runs_shell=False, add_files=None
     ),
-    commands=CommandFormat(renderer=templates.Braces, write=_write_command),
+    commands=CommandFormat(renderer=templates.BraceRenderer, write=_write_command),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
@@ -201,10 +201,10 @@ SPEC = Spec(
         variable_pattern=r"\$([A-Za-z_]\w*)",
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission", "tools"),
-        read_command=pages.parts_in_braces,
-        read_subagent=pages.translate_tools,
+        read_command=item_files.parts_in_braces,
+        read_subagent=item_files.translate_tools,
         read_server=None,
         read_permissions=partial(SettingsReader.permissions, command="{} *".format),
-        after_reading=switch_off,
+        after_reading=mark_disabled,
     ),
 )

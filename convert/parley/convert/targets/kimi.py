@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -14,18 +15,17 @@ from parley.convert.spec import (
     Places,
     ServerFormat,
     SkillFormat,
-    Spec,
 )
-from parley.convert.storing.outputs import Entry
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import EVERY_EVENT, MCP, Rule, Tools
+from parley.convert.storing.outputs import SettingOutput
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, ToolNames, ToolRule
 from parley.convert.writing import hooks, permissions, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(names=None, mcp_prefix=MCP)
+_TOOLS = ToolNames(names=None, mcp_prefix=MCP)
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".kimi-code",
         instructions=("AGENTS.md", ".kimi-code/AGENTS.md"),
@@ -39,7 +39,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -53,40 +53,42 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key=None)
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key=None)
     fields |= subagents.as_tool_list(report, can_deny=True)
     subagents.save(report, ".md", fields, subagents.without_templates(report, body))
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
     if "command" in server:
-        return servers.unexpanded(report, server)[0]  # the server inherits the whole environment
-    server, token, named = servers.remote(report, server)
+        return servers.local_without_variables(report, server)[
+            0
+        ]  # the server inherits the whole environment
+    server, token, named = servers.remote_without_variables(report, server)
     for header in named:
         report.mark_dropped("headers", f"{header} cannot come from a variable", warning=True)
     sse = {"transport": "sse"} if report.item.fields["type"] == "sse" else {}
     return server | sse | ({"bearerTokenEnvVar": token} if token else {})
 
 
-def _write_hook(report: Account, hook: hooks.Hook) -> None:
+def _write_hook(report: ItemReport, hook: hooks.TargetHook) -> None:
     value = {"event": hook.event, **hook.matcher, **hook.handler}
-    report.add_output(Entry(report.target.hooks[0], ("hooks",), value, in_list=True))
+    report.add_output(SettingOutput(report.target.hooks[0], ("hooks",), value, in_list=True))
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     return {"decision": decision, "pattern": str(rule)}
 
 
-def _write_permissions(translated: list[permissions.Permission]) -> None:
+def _write_permissions(translated: list[permissions.TargetPermission]) -> None:
     """Write all the rules as one entry, to keep their order: the first match wins."""
     path = translated[0].report.target.permissions[0]
-    entry = Entry(path, ("permission",), {"rules": [value for _, _, value in translated]})
+    entry = SettingOutput(path, ("permission",), {"rules": [value for _, _, value in translated]})
     for report, _, _ in translated:
         report.add_output(entry)
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="kimi",
     title="Kimi",
     in_project=_in_project,
@@ -104,12 +106,12 @@ SPEC = Spec(
     ),
     rules=None,
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL, "arguments"),
+        supported_fields=(skills.MANUAL_ONLY, "arguments"),
         fills_arguments=True,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(renderer=templates.Dollars, write=skills.command_as_skill),
+    commands=CommandFormat(renderer=templates.DollarRenderer, write=skills.command_as_skill),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",

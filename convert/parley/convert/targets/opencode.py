@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import markup, templates
 from parley.convert.pack import Item
-from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader, permission
+from parley.convert.reading import item_files
+from parley.convert.reading.settings import SettingsReader, permission_item
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     InstructionFormat,
     PermissionFormat,
@@ -20,13 +21,12 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.storing.outputs import Entry
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import Rule, Tools, rule
+from parley.convert.storing.outputs import SettingOutput
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import ToolNames, ToolRule, parse_tool_rule
 from parley.convert.writing import permissions, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
 _NAMES = {
     "Read": "read",
@@ -42,10 +42,10 @@ _NAMES = {
     "Skill": "skill",
     "Task": "task",
 }
-_TOOLS = Tools(_NAMES, mcp_prefix="")
+_TOOLS = ToolNames(_NAMES, mcp_prefix="")
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     settings = "opencode.jsonc" if tree.exists("opencode.jsonc") else "opencode.json"
     return Places(
         home=".opencode",
@@ -60,7 +60,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -79,19 +79,21 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _register(report: Account, path: str) -> None:
+def _register(report: ItemReport, path: str) -> None:
     """List a file other than AGENTS.md in the settings, so that opencode reads it."""
     if path.endswith("/instructions.md"):
-        report.add_output(Entry(report.target.servers[0], ("instructions",), path, in_list=True))
+        report.add_output(
+            SettingOutput(report.target.servers[0], ("instructions",), path, in_list=True)
+        )
 
 
-class _Renderer(templates.DollarsAndInsertions):
+class _Renderer(templates.DollarInsertionRenderer):
     """Writes placeholders for opencode, which counts from `$1` and has no escapes."""
 
     def literal(self, text: str) -> str:
         if "!`" in text:
             self.changes["text"] = "a space keeps !` from running a command"
-        return templates.Dollars.literal(self, text.replace("!`", "! `"))
+        return templates.DollarRenderer.literal(self, text.replace("!`", "! `"))
 
     def argument(self, index: int) -> str:
         return f"${index + 1}"
@@ -101,18 +103,18 @@ class _Renderer(templates.DollarsAndInsertions):
         return super().shell(command)
 
 
-def _write_command(report: Account, fields: Fields, body: str) -> None:
+def _write_command(report: ItemReport, fields: Fields, body: str) -> None:
     path, body = skills.place_command(report, body, "/")
     fields = {"description": report.description(10**9), **fields}
-    report.mark_carried(skills.MANUAL)  # the model never starts a command there
+    report.mark_carried(skills.MANUAL_ONLY)  # the model never starts a command there
     if report.item.fields.get("context") == "fork":
         fields["subtask"] = True
         report.mark_adapted("context", "it runs as a subtask")
-    report.add_file(f"{path}.md", markup.page(fields, body, report.notice))
+    report.add_file(f"{path}.md", markup.format_markdown(fields, body, report.notice))
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key="steps")
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key="steps")
     del fields["name"]  # the path is the name
     fields = {"description": fields["description"], "mode": "subagent", **fields}
     if subagents.is_restricted(report.item):
@@ -120,7 +122,7 @@ def _write_subagent(report: Account) -> None:
     subagents.save(report, ".md", fields, body)
 
 
-def _denials(report: Account, usable: list[str]) -> dict[str, str]:
+def _denials(report: ItemReport, usable: list[str]) -> dict[str, str]:
     """Deny each tool that is not `usable`. An `allow` would skip the user's own questions."""
     agent = report.item
     kept = {_TOOLS.to_agent(tool) for tool in usable}
@@ -140,15 +142,17 @@ def _denials(report: Account, usable: list[str]) -> dict[str, str]:
     return dict.fromkeys(names, "deny")
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
-    server = servers.rename(servers.respell(report, server, "{{env:{}}}"), env="environment")
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
+    server = servers.rename_keys(
+        servers.rewrite_variables(report, server, "{{env:{}}}"), env="environment"
+    )
     if "url" in server:
         return {"type": "remote", **server}
     command = [server.pop("command"), *server.pop("args", [])]
     return {"type": "local", "command": command, **server}
 
 
-def _translate_permission(decision: str, rule: Rule) -> object:
+def _translate_permission(decision: str, rule: ToolRule) -> object:
     tool = _TOOLS.to_agent(rule.tool)
     if tool is None:
         return None
@@ -163,7 +167,7 @@ def _translate_permission(decision: str, rule: Rule) -> object:
     return tool, path if decision == "allow" or path.startswith("*") else f"*{path}"
 
 
-def _write_permissions(translated: list[permissions.Permission]) -> None:
+def _write_permissions(translated: list[permissions.TargetPermission]) -> None:
     """Write each tool's rules as one entry, to keep their order: the last match wins."""
     tables: dict[str, dict[str, str]] = {}
     for _, decision, (tool, pattern) in reversed(translated):
@@ -172,10 +176,10 @@ def _write_permissions(translated: list[permissions.Permission]) -> None:
     for report, _, (tool, _) in translated:
         table = tables[tool]
         value = table["*"] if [*table] == ["*"] else table
-        report.add_output(Entry(report.target.permissions[0], ("permission", tool), value))
+        report.add_output(SettingOutput(report.target.permissions[0], ("permission", tool), value))
 
 
-def _read_subagent(fields: Fields, tools: Tools) -> None:
+def _read_subagent(fields: Fields, tools: ToolNames) -> None:
     """Turn a subagent's maps of tools into `disallowedTools`. The rest stays, to be reported."""
     denied = set()
     known = {"*", *_NAMES.values(), *map(str.lower, _NAMES)}
@@ -210,10 +214,10 @@ def _read_permissions(file: SettingsReader, key: str, table: object) -> Iterator
                 yield file.setting(f"permission.{name}")
                 continue
             for tool in tools:
-                yield permission(file.path, decision, rule(f"{tool}({pattern})"))
+                yield permission_item(file.path, decision, parse_tool_rule(f"{tool}({pattern})"))
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="opencode",
     title="opencode",
     in_project=_in_project,
@@ -259,7 +263,7 @@ SPEC = Spec(
         variable_pattern=r"\{env:(\w+)\}",
         server_keys=("mcp", "mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
-        read_command=partial(pages.parts_in_dollars, first=1),
+        read_command=partial(item_files.parts_in_dollars, first=1),
         read_subagent=_read_subagent,
         read_server=None,
         read_permissions=_read_permissions,

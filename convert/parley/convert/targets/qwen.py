@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from parley.adapters.homes import Home
+from parley.adapters.homes import AgentHome
 from parley.convert import templates
-from parley.convert.reading import pages
-from parley.convert.reading.settings import SettingsReader, switch_off
+from parley.convert.reading import item_files
+from parley.convert.reading.settings import SettingsReader, mark_disabled
 from parley.convert.spec import (
     SHARED_SKILLS,
     CommandFormat,
+    ConfigSpec,
     Fields,
     HookFormat,
     InstructionFormat,
@@ -18,14 +19,13 @@ from parley.convert.spec import (
     ServerFormat,
     SkillFormat,
     SourceFormat,
-    Spec,
 )
-from parley.convert.tree import Tree
-from parley.convert.vocabulary import EVERY_EVENT, MCP, Tools
+from parley.convert.tree import FileTree
+from parley.convert.vocabulary import EVERY_EVENT, MCP, ToolNames
 from parley.convert.writing import hooks, permissions, rules, servers, skills, subagents
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
-_TOOLS = Tools(
+_TOOLS = ToolNames(
     names={
         "Read": "read_file",
         "Glob": "glob",
@@ -45,7 +45,7 @@ _TOOLS = Tools(
 _MAX_HOOK_SECONDS = 999  # it takes more as milliseconds
 
 
-def _in_project(tree: Tree) -> Places[str]:
+def _in_project(tree: FileTree) -> Places[str]:
     return Places(
         home=".qwen",
         instructions=("AGENTS.md", "QWEN.md"),
@@ -59,7 +59,7 @@ def _in_project(tree: Tree) -> Places[str]:
     )
 
 
-def _in_home(home: Home) -> Places[Path]:
+def _in_home(home: AgentHome) -> Places[Path]:
     return Places(
         home=home.folder,
         instructions=(home.instructions,),
@@ -73,17 +73,17 @@ def _in_home(home: Home) -> Places[Path]:
     )
 
 
-def _write_subagent(report: Account) -> None:
-    fields, body = subagents.begin(report, turns_key="maxTurns")
+def _write_subagent(report: ItemReport) -> None:
+    fields, body = subagents.common_fields_and_body(report, turns_key="maxTurns")
     fields |= subagents.as_tool_list(report, can_deny=False)
     subagents.save(report, ".md", fields, subagents.without_templates(report, body))
 
 
-def _server_entry(report: Account, server: Fields) -> Fields:
-    server = servers.respell(report, server, "${{{}}}")
-    server |= servers.take(report, "timeout", *servers.FILTERS)
+def _server_entry(report: ItemReport, server: Fields) -> Fields:
+    server = servers.rewrite_variables(report, server, "${{{}}}")
+    server |= servers.carry_fields(report, "timeout", *servers.TOOL_FILTERS)
     if report.item.fields["type"] == "http":
-        return servers.rename(server, url="httpUrl")
+        return servers.rename_keys(server, url="httpUrl")
     return server
 
 
@@ -93,7 +93,7 @@ def _read_transport(file: SettingsReader, name: str, given: Fields, fields: Fiel
         fields["type"] = "sse"
 
 
-SPEC = Spec(
+SPEC = ConfigSpec(
     name="qwen",
     title="Qwen Code",
     in_project=_in_project,
@@ -111,12 +111,12 @@ SPEC = Spec(
     ),
     rules=RuleFormat(suffix=".md", has_description=False, limit=None, scope=rules.scope_as_list),
     skills=SkillFormat(
-        supported_fields=(skills.MANUAL, "user-invocable", "argument-hint", "when_to_use"),
+        supported_fields=(skills.MANUAL_ONLY, "user-invocable", "argument-hint", "when_to_use"),
         fills_arguments=False,
         runs_shell=False,
         add_files=None,
     ),
-    commands=CommandFormat(renderer=templates.Braces, write=skills.command_as_page),
+    commands=CommandFormat(renderer=templates.BraceRenderer, write=skills.command_as_markdown),
     write_subagent=_write_subagent,
     servers=ServerFormat(
         key="mcpServers",
@@ -134,7 +134,7 @@ SPEC = Spec(
         write=hooks.write_grouped,
     ),
     permissions=PermissionFormat(
-        translate=permissions.spell_unchanged,
+        translate=permissions.translate_unchanged,
         matches_by_prefix=False,
         write=permissions.write_lists,
     ),
@@ -151,10 +151,10 @@ SPEC = Spec(
         variable_pattern=r"\$([A-Za-z_]\w*)",
         server_keys=("mcpServers", "mcp_servers"),
         permission_keys=("permissions", "permission"),
-        read_command=pages.parts_in_braces,
-        read_subagent=pages.translate_tools,
+        read_command=item_files.parts_in_braces,
+        read_subagent=item_files.translate_tools,
         read_server=_read_transport,
         read_permissions=SettingsReader.permissions,
-        after_reading=switch_off,
+        after_reading=mark_disabled,
     ),
 )

@@ -6,9 +6,9 @@ import shlex
 from typing import NamedTuple
 
 from parley.convert.spec import Fields, HookFormat
-from parley.convert.storing.outputs import Entry
-from parley.convert.vocabulary import VARIABLE, for_shell, rule
-from parley.convert.writing.job import Account, Job
+from parley.convert.storing.outputs import SettingOutput
+from parley.convert.vocabulary import VARIABLE, parse_tool_rule, quote_keeping_variables
+from parley.convert.writing.job import ConversionJob, ItemReport
 
 _PROJECT_FOLDER = re.compile(r"\$(\{)?(?:CLAUDE|GEMINI|CURSOR|QWEN)_PROJECT_DIR(?(1)\}|\b)")
 _SET_BY_THE_SOURCE = re.compile(r"\$\{?(CLAUDE_(?:PLUGIN_\w+|ENV_FILE))")
@@ -16,7 +16,7 @@ GIT_ROOT = "$(git rev-parse --show-toplevel)"  # for an agent with no variable f
 ONE_DAY = 86400
 
 
-class Hook(NamedTuple):
+class TargetHook(NamedTuple):
     """A hook, translated for one target."""
 
     event: str
@@ -32,21 +32,21 @@ class Hook(NamedTuple):
         return {**self.matcher, "hooks": [{"type": "command", **self.handler}]}
 
 
-def write_grouped(report: Account, hook: Hook) -> None:
+def write_grouped(report: ItemReport, hook: TargetHook) -> None:
     """Write a hook in the form that nests its handler under a matcher."""
     report.add_output(
-        Entry(report.target.hooks[0], ("hooks", hook.event), hook.grouped, in_list=True)
+        SettingOutput(report.target.hooks[0], ("hooks", hook.event), hook.grouped, in_list=True)
     )
 
 
-def write_flat(report: Account, hook: Hook) -> None:
+def write_flat(report: ItemReport, hook: TargetHook) -> None:
     """Write a hook in the form that has the matcher and the handler in one table."""
     path = report.target.hooks[0]
-    report.add_output(Entry(path, ("version",), 1))
-    report.add_output(Entry(path, ("hooks", hook.event), hook.flat, in_list=True))
+    report.add_output(SettingOutput(path, ("version",), 1))
+    report.add_output(SettingOutput(path, ("hooks", hook.event), hook.flat, in_list=True))
 
 
-def write(job: Job, *, requested: bool) -> None:
+def write(job: ConversionJob, *, requested: bool) -> None:
     """Convert each hook for each target, or report why it is left out."""
     for target in job.targets:
         for hook in job.pack.items_of("hook"):
@@ -81,7 +81,9 @@ def _command_line(fields: Fields) -> str | None:
     if not (isinstance(arguments, list) and all(isinstance(w, str) for w in (command, *arguments))):
         return None
     words = (str(command), *arguments)
-    return " ".join(for_shell(w) if _has_project_variable(w) else shlex.quote(w) for w in words)
+    return " ".join(
+        quote_keeping_variables(w) if _has_project_variable(w) else shlex.quote(w) for w in words
+    )
 
 
 def _has_project_variable(word: str) -> bool:
@@ -102,7 +104,7 @@ def _why_it_would_differ(fields: Fields, command: str) -> str:
     return ""
 
 
-def _write_hook(report: Account, hook_format: HookFormat, event: str, command: str) -> None:
+def _write_hook(report: ItemReport, hook_format: HookFormat, event: str, command: str) -> None:
     fields = report.item.fields
     matcher = _translate_matcher(report)
     if matcher is None:
@@ -118,10 +120,10 @@ def _write_hook(report: Account, hook_format: HookFormat, event: str, command: s
         if seconds < fields["timeout"]:
             report.mark_adapted("timeout", f"cut to {seconds} s")
         handler[hook_format.timeout_key] = seconds * hook_format.units_per_second
-    hook_format.write(report, Hook(event, {"matcher": matcher} if matcher else {}, handler))
+    hook_format.write(report, TargetHook(event, {"matcher": matcher} if matcher else {}, handler))
 
 
-def _translate_matcher(report: Account) -> str | None:
+def _translate_matcher(report: ItemReport) -> str | None:
     """The hook's matcher with the target's tool names. None if it has none of the tools."""
     fields = report.item.fields
     given: str = fields.get("matcher", "")
@@ -132,7 +134,9 @@ def _translate_matcher(report: Account) -> str | None:
             "matcher", "the pattern is kept, though tools' names differ", warning=True
         )
         return given
-    tools = {word: report.spec.tools.to_agent(rule(word).tool) for word in given.split("|")}
+    tools = {
+        word: report.spec.tools.to_agent(parse_tool_rule(word).tool) for word in given.split("|")
+    }
     if missing := [word for word, tool in tools.items() if not tool]:
         report.mark_adapted("matcher", f"it has no {', '.join(missing)}")
     return "|".join(dict.fromkeys(filter(None, tools.values()))) or None

@@ -11,7 +11,7 @@ from posixpath import join
 from parley.convert.layouts import Layout
 from parley.convert.pack import Pack
 from parley.convert.storing.containers import PAR_HEADER, block_pattern
-from parley.convert.writing.job import Job
+from parley.convert.writing.job import ConversionJob
 from parley.core.errors import UsageError
 
 
@@ -31,7 +31,7 @@ def users_text(pack: Pack, path: str) -> str:
 class InstructionPlaces:
     """Chooses the instruction files to write in one folder of the project."""
 
-    def __init__(self, job: Job, folder: str) -> None:
+    def __init__(self, job: ConversionJob, folder: str) -> None:
         self.folder = folder
         self._pack = job.pack
         self._readers_of_all = [target for target in job.all_targets if reads_all_files(target)]

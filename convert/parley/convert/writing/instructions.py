@@ -6,19 +6,19 @@ from posixpath import dirname, join
 
 from parley.convert import imports, markup
 from parley.convert.layouts import Layout
-from parley.convert.links import rebased
+from parley.convert.links import rebase_links
 from parley.convert.pack import Item, slug
-from parley.convert.spec import OVERFLOW
-from parley.convert.storing.outputs import SIGNATURE, Block, File
+from parley.convert.spec import OVERFLOW_FOLDER
+from parley.convert.storing.outputs import SIGNATURE, BlockOutput, FileOutput
 from parley.convert.writing.instruction_places import InstructionPlaces, reads_all_files, users_text
-from parley.convert.writing.job import Account, Job
+from parley.convert.writing.job import ConversionJob, ItemReport
 from parley.convert.writing.rules import write_rule
 
 _NO_LIMIT = 10**9
 _RESERVED_BYTES = 500  # for the block's markers, and the line that says where the text continues
 
 
-def write(job: Job) -> None:
+def write(job: ConversionJob) -> None:
     """Add each folder's instruction files to the job."""
     folders: dict[str, list[Item]] = defaultdict(list)
     for item in job.pack.items_of("instructions", "rule", "reference"):
@@ -39,7 +39,7 @@ class _InstructionFile:
     """Builds one file's text. With no `path` there is no free file, and the text becomes a rule."""
 
     def __init__(
-        self, job: Job, places: InstructionPlaces, path: str | None, readers: list[Layout]
+        self, job: ConversionJob, places: InstructionPlaces, path: str | None, readers: list[Layout]
     ) -> None:
         self.job = job
         self.pack = job.pack
@@ -59,7 +59,7 @@ class _InstructionFile:
         self.read_by_all = set.intersection(*self.read_in_place.values())
         self.sections: list[str] = []
         self.pointers: list[str] = []  # lines that tell the model to read another file
-        self.reports: list[Account] = []  # of the items that are in this file
+        self.reports: list[ItemReport] = []  # of the items that are in this file
 
     def write(self, items: list[Item], used_bytes: int) -> int:
         """Add the file to the job, and return its size. `used_bytes` count against its limit."""
@@ -78,7 +78,7 @@ class _InstructionFile:
         if text:
             limit = min(reader.spec.instructions.limit or _NO_LIMIT for reader in self.readers)
             room = limit - used_bytes - _size(self.users_text)
-            overflow = f"{OVERFLOW}/{slug(self.path or self.readers[0].name)}-continued.md"
+            overflow = f"{OVERFLOW_FOLDER}/{slug(self.path or self.readers[0].name)}-continued.md"
             text = self._fit(self._with_preface(text), room, overflow, self.reports)
             self._add_output(re.sub("(?m)^<!-- parley:", r" \g<0>", text) + "\n")
         return _size(text + self.users_text) + _RESERVED_BYTES
@@ -120,12 +120,12 @@ class _InstructionFile:
             ]
         return any(f"\n{item.body.strip()}\n" in f"\n{text}\n" for text in texts)
 
-    def _expand(self, item: Item, reports: list[Account]) -> tuple[str, list[str]]:
+    def _expand(self, item: Item, reports: list[ItemReport]) -> tuple[str, list[str]]:
         """The item's text with its imports written out, and the texts of those imports alone."""
         folder = dirname(self.links_from)
         if not self.pack.has_imports:
-            return rebased(self.tree, item.body, item.path, folder).strip("\n"), []
-        expansion = imports.Expansion(self.tree, item.path, item.body, self.read_by_all, folder)
+            return rebase_links(self.tree, item.body, item.path, folder).strip("\n"), []
+        expansion = imports.ExpandedText(self.tree, item.path, item.body, self.read_by_all, folder)
         for report in reports:
             if expansion.files:
                 report.mark_adapted("imports", "written out in full")
@@ -133,7 +133,7 @@ class _InstructionFile:
                 report.mark_dropped("imports", f"{refusal}, so it is not copied", warning=True)
         return expansion.text, expansion.direct
 
-    def _add_unscoped(self, item: Item, reports: list[Account]) -> None:
+    def _add_unscoped(self, item: Item, reports: list[ItemReport]) -> None:
         """Add what always applies, less what the readers get from the source already."""
         text, imported = self._expand(item, reports)
         real = self.tree.real_path(item.path)
@@ -155,13 +155,13 @@ class _InstructionFile:
         if text.strip():
             self._add_section(text, reports)
 
-    def _warn_of_repeat(self, report: Account, elsewhere: str) -> None:
+    def _warn_of_repeat(self, report: ItemReport, elsewhere: str) -> None:
         warning = f"it is read twice: {elsewhere}, and in {self.path}, which others need"
         if self.job.keeps_usual_files:
             warning += ". With --to all they get files of their own"
         report.mark_adapted("", warning, warning=True)
 
-    def _add_scoped_rule(self, rule: Item, reports: list[Account]) -> None:
+    def _add_scoped_rule(self, rule: Item, reports: list[ItemReport]) -> None:
         """Write a rule file for the readers that have rules, and tell the others in words."""
         text, imported = self._expand(rule, reports)
         paths = rule.fields.get("paths")
@@ -175,13 +175,13 @@ class _InstructionFile:
                 report.mark_read_in_place(["paths"])
             else:
                 report.mark_carried("paths")
-                overflow = f"{OVERFLOW}/rules/{rule.slug}-continued.md"
+                overflow = f"{OVERFLOW_FOLDER}/rules/{rule.slug}-continued.md"
                 body = self._fit(report.mask(text), rules.limit or _NO_LIMIT, overflow, [report])
                 write_rule(report, rule.slug, body, paths, self.links_from)
         if in_words:
             self._add_rule_in_words(rule, text, in_words)
 
-    def _add_rule_in_words(self, rule: Item, text: str, reports: list[Account]) -> None:
+    def _add_rule_in_words(self, rule: Item, text: str, reports: list[ItemReport]) -> None:
         paths = rule.fields.get("paths", [])
         globs = ", ".join(f"`{path}`" for path in paths)
         for report in reports:
@@ -192,24 +192,24 @@ class _InstructionFile:
             self._add_section(f"## When working on {globs}\n\n{text}", reports)
             return
         # In this file the text would reach the readers that have real rules twice.
-        path = f"{OVERFLOW}/rules/{rule.slug}.md"
+        path = f"{OVERFLOW_FOLDER}/rules/{rule.slug}.md"
         about = f"before working on {globs}" if paths else rule.description
         self._add_pointer(path, about, reports)
-        text = rebased(self.tree, text, self.links_from, dirname(path))
+        text = rebase_links(self.tree, text, self.links_from, dirname(path))
         for report in reports:
             report.add_file(path, f"<!-- {report.notice} -->\n\n{report.mask(text)}\n")
 
-    def _add_reference(self, item: Item, reports: list[Account]) -> None:
+    def _add_reference(self, item: Item, reports: list[ItemReport]) -> None:
         self._add_pointer(item.path, item.description, reports)
         for report in reports:
             report.mark_adapted("", "listed in the instructions, and read where it is")
 
-    def _add_pointer(self, path: str, about: str, reports: list[Account]) -> None:
+    def _add_pointer(self, path: str, about: str, reports: list[ItemReport]) -> None:
         about = self.job.mask(" ".join(about.split()))
         self.pointers.append(f"- Read `{self.job.display_path(path)}`: {about}")
         self.reports += reports
 
-    def _add_section(self, text: str, reports: list[Account]) -> None:
+    def _add_section(self, text: str, reports: list[ItemReport]) -> None:
         for report in reports:
             report.mask(text)  # for its note, if there is a secret
         self.sections.append(self.job.mask(text))
@@ -227,13 +227,13 @@ class _InstructionFile:
             report.mark_adapted("", note, warning=True)
         return f"{self.job.mask(self.overridden_text)}\n\n{text}"
 
-    def _fit(self, text: str, room: int, overflow: str, reports: list[Account]) -> str:
+    def _fit(self, text: str, room: int, overflow: str, reports: list[ItemReport]) -> str:
         """Return as much of the text as fits in `room` bytes. The rest goes to `overflow`."""
         head, rest = _split(text, room)
         if not rest:
             return text
-        rest = rebased(self.tree, rest, self.links_from, dirname(overflow))
-        file = File(overflow, f"<!-- {SIGNATURE}. -->\n\n{rest}\n".encode())
+        rest = rebase_links(self.tree, rest, self.links_from, dirname(overflow))
+        file = FileOutput(overflow, f"<!-- {SIGNATURE}. -->\n\n{rest}\n".encode())
         for report in reports:
             report.add_output(file)
             note = f"the instructions are over the size limit, and continue in {overflow}"
@@ -245,7 +245,7 @@ class _InstructionFile:
     def _add_output(self, text: str) -> None:
         if any(reader.spec.instructions.misreads_at_signs for reader in self.same_text_for):
             text = _escape_at_signs(text)
-        block = Block(self.path or "", self.pack.source.name, text)
+        block = BlockOutput(self.path or "", self.pack.source.name, text)
         for report in self.reports:
             if self.path:
                 report.add_output(block)
@@ -259,7 +259,7 @@ class _InstructionFile:
             else:
                 report.leave_out("it has no file for instructions", warning=True)
 
-    def _register(self, report: Account, path: str) -> None:
+    def _register(self, report: ItemReport, path: str) -> None:
         """Make the target read the file, and warn if the user's override hides it."""
         instruction_format = report.spec.instructions
         if instruction_format.register:
@@ -277,7 +277,7 @@ def _escape_at_signs(text: str) -> str:
     """Mark `@types/node` and its like as code, or Gemini CLI replaces it with an import error."""
     pieces = []
     start = 0
-    for mention in imports.mentions(text, in_comments=True):
+    for mention in imports.find_imports(text, in_comments=True):
         pieces += [text[start : mention.start], f"`{text[mention.start : mention.end]}`"]
         start = mention.end
     return "".join([*pieces, text[start:]])

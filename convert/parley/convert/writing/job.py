@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from parley.convert.layouts import Layout
-from parley.convert.links import rebased
+from parley.convert.links import rebase_links
 from parley.convert.pack import Item, Note, Pack, Status, why_dropped
-from parley.convert.plainness import is_plain_text, is_plain_value
-from parley.convert.secrets import scrub
-from parley.convert.spec import Spec
-from parley.convert.storing.outputs import SIGNATURE, File, Output
-from parley.convert.storing.plan import Wanted
+from parley.convert.secret_free import is_secret_free_text, is_secret_free_value
+from parley.convert.secrets import mask_secrets
+from parley.convert.spec import ConfigSpec
+from parley.convert.storing.outputs import SIGNATURE, FileOutput, Output
+from parley.convert.storing.plan import WantedOutputs
 from parley.core.secrets import find_secrets
 
 # Fields that restrict an agent. Dropping one lets it do more, so that is always a warning.
@@ -24,7 +24,7 @@ _SECRET_MASKED = Note("adapted", "", "a literal secret was not copied", warning=
 
 
 @dataclass
-class Job:
+class ConversionJob:
     """Collects the outputs and the item reports of one conversion."""
 
     pack: Pack
@@ -32,12 +32,12 @@ class Job:
     all_targets: list[Layout]  # those of earlier runs too, as they read the same shared files
     servers: list[str]  # the names of the MCP servers that the targets will have
     keeps_usual_files: bool  # nobody chose the targets, so other tools may rely on AGENTS.md
-    wanted: Wanted = field(default_factory=dict)
-    reports: list["Account"] = field(default_factory=list)
+    wanted: WantedOutputs = field(default_factory=dict)
+    reports: list["ItemReport"] = field(default_factory=list)
     _masked: dict[str, str] = field(default_factory=dict)
 
-    def new_report(self, target: Layout, item: Item) -> "Account":
-        self.reports.append(Account(self, target, item))
+    def new_report(self, target: Layout, item: Item) -> "ItemReport":
+        self.reports.append(ItemReport(self, target, item))
         return self.reports[-1]
 
     def add_output(self, output: Output, owner: str) -> None:
@@ -53,21 +53,21 @@ class Job:
         if find_secrets(command):
             return True
         words = re.findall(r"[^\s\"'()|&;<>]+", re.sub(r"\$\{?\w+\}?", "", command))
-        is_plain = is_plain_text(command) and all(map(is_plain_value, words))
+        is_plain = is_secret_free_text(command) and all(map(is_secret_free_value, words))
         return self.pack.is_exposed(item.path) and not is_plain
 
     def mask(self, text: str) -> str:
         """Mask the secrets in a text. Results are cached, as each target asks for the same."""
         if text not in self._masked:
-            self._masked[text] = scrub(text)
+            self._masked[text] = mask_secrets(text)
         return self._masked[text]
 
 
 @dataclass
-class Account:
+class ItemReport:
     """What became of one item for one target. A field that is never marked counts as dropped."""
 
-    job: Job
+    job: ConversionJob
     target: Layout
     item: Item
     outputs: list[Output] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Account:
     _is_left_out: bool = False
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> ConfigSpec:
         return self.target.spec
 
     @property
@@ -132,7 +132,7 @@ class Account:
 
     def relink(self, text: str, folder: str) -> str:
         """Adjust the relative links in the item's text for a file in `folder`."""
-        return rebased(self.job.pack.tree, text, self.item.path, folder)
+        return rebase_links(self.job.pack.tree, text, self.item.path, folder)
 
     def add_output(self, output: Output) -> None:
         extra = f"+{self.item.kind}s" if self.item.kind in ("hook", "permission") else ""
@@ -140,7 +140,7 @@ class Account:
         self.job.add_output(output, self.target.name + extra)
 
     def add_file(self, path: str, text: str) -> None:
-        self.add_output(File(path, text.encode(errors="replace")))
+        self.add_output(FileOutput(path, text.encode(errors="replace")))
 
     def final_status(self) -> tuple[Status, dict[str, Status]]:
         """The status of the item, and of each of its fields."""

@@ -3,16 +3,16 @@
 import re
 
 from parley.convert import markup
-from parley.convert.links import rebased
+from parley.convert.links import rebase_links
 from parley.convert.spec import Fields
 from parley.convert.storing.outputs import SIGNATURE
-from parley.convert.writing.job import Account
+from parley.convert.writing.job import ItemReport
 
 _MAX_GLOBS = 256
 
 
 def write_rule(
-    report: Account, name: str, text: str, paths: list[str] | None, links_from: str
+    report: ItemReport, name: str, text: str, paths: list[str] | None, links_from: str
 ) -> None:
     """Write a rule for `paths`, or for all files. The text's links start at the file `links_from`.
 
@@ -29,9 +29,10 @@ def write_rule(
         fields["description"] = report.description()
     fields |= rule_format.scope(paths)
     notice = report.notice if item.slug == name else f"{SIGNATURE}."
-    text = rebased(report.job.pack.tree, text, links_from, layout.rules[0])
+    text = rebase_links(report.job.pack.tree, text, links_from, layout.rules[0])
     report.add_file(
-        f"{layout.rules[0]}/{name}{rule_format.suffix}", markup.page(fields, text, notice)
+        f"{layout.rules[0]}/{name}{rule_format.suffix}",
+        markup.format_markdown(fields, text, notice),
     )
 
 

@@ -4,13 +4,13 @@ import re
 from typing import Any
 
 from parley.convert.spec import Fields
-from parley.convert.storing.outputs import Entry
-from parley.convert.vocabulary import VARIABLE, for_shell, variable_names
-from parley.convert.writing.job import Account, Job
+from parley.convert.storing.outputs import SettingOutput
+from parley.convert.vocabulary import VARIABLE, quote_keeping_variables, variable_names
+from parley.convert.writing.job import ConversionJob, ItemReport
 
 _LOCAL = ("command", "args", "env", "cwd")
 _REMOTE = ("url", "headers")
-FILTERS = ("includeTools", "excludeTools")
+TOOL_FILTERS = ("includeTools", "excludeTools")
 _SET_BY_THE_SOURCE = re.compile(
     r"\$\{(?:CLAUDE_PLUGIN_\w+|workspaceFolderBasename|extensionPath|\w+\.[\w.]+|[a-z]+:\w[\w.-]*)\}"
     r"|\{file:[^{}]+\}"
@@ -21,7 +21,7 @@ class _CannotConvertError(Exception):
     """A server cannot be written for a target. The message says why."""
 
 
-def write(job: Job) -> None:
+def write(job: ConversionJob) -> None:
     """Convert each server for each target, or report why it is left out."""
     for target in job.targets:
         taken: set[str] = set()
@@ -48,10 +48,12 @@ def write(job: Job) -> None:
                 report.leave_out(str(reason), warning="disabled" not in item.fields)
             else:
                 keys = (server_format.key, name)
-                report.add_output(Entry(target.servers[0], keys, server, keeps_additions=True))
+                report.add_output(
+                    SettingOutput(target.servers[0], keys, server, keeps_additions=True)
+                )
 
 
-def _server_entry(report: Account) -> Fields:
+def _server_entry(report: ItemReport) -> Fields:
     fields = report.item.fields
     server_format = report.spec.servers
     transport = fields["type"]
@@ -62,7 +64,7 @@ def _server_entry(report: Account) -> Fields:
     if transport not in server_format.transports:
         raise _CannotConvertError(f"it has no {transport} transport")
     server = server_format.entry(
-        report, take(report, *(_LOCAL if transport == "stdio" else _REMOTE))
+        report, carry_fields(report, *(_LOCAL if transport == "stdio" else _REMOTE))
     )
     if fields.get("disabled"):
         if not server_format.disabled_fields:
@@ -72,25 +74,25 @@ def _server_entry(report: Account) -> Fields:
     return server
 
 
-def take(report: Account, *keys: str) -> Fields:
+def carry_fields(report: ItemReport, *keys: str) -> Fields:
     """Mark the server's fields `keys` as carried, and return those that it has."""
     report.mark_carried(*keys)
     return {key: report.item.fields[key] for key in keys if key in report.item.fields}
 
 
-def without_cwd(report: Account, server: Fields) -> Fields:
+def without_cwd(report: ItemReport, server: Fields) -> Fields:
     """A server's entry for an agent that takes a `type` and no `cwd`."""
     if server.pop("cwd", ".") != ".":
         report.mark_dropped("cwd", "not expressible", warning=True)
     return {"type": report.item.fields["type"], **server}
 
 
-def rename(server: Fields, **names: str) -> Fields:
+def rename_keys(server: Fields, **names: str) -> Fields:
     """Rename an entry's keys. A key whose new name is empty is removed."""
     return {names.get(key, key): value for key, value in server.items() if names.get(key, key)}
 
 
-def respell(report: Account, server: Fields, template: str) -> Fields:
+def rewrite_variables(report: ItemReport, server: Fields, template: str) -> Fields:
     """Write each variable with `template`, for an agent whose variables have no defaults."""
 
     def rewrite(field: str, value: Any) -> Any:
@@ -106,7 +108,7 @@ def respell(report: Account, server: Fields, template: str) -> Fields:
     return {field: rewrite(field, value) for field, value in server.items()}
 
 
-def unexpanded(report: Account, server: Fields) -> tuple[Fields, list[str]]:
+def local_without_variables(report: ItemReport, server: Fields) -> tuple[Fields, list[str]]:
     """Rewrite a local server for an agent that expands no variables, using `sh` if needed.
 
     Also return the names of the variables that the agent must pass on.
@@ -122,8 +124,8 @@ def unexpanded(report: Account, server: Fields) -> tuple[Fields, list[str]]:
     ]
     if computed or any(map(VARIABLE.search, words)):
         # Assignments stay out of the server's argv, where other users could read them.
-        exports = f"export {' '.join(map(for_shell, computed))}; " if computed else ""
-        script = f"{exports}exec {' '.join(map(for_shell, words))}"
+        exports = f"export {' '.join(map(quote_keeping_variables, computed))}; " if computed else ""
+        script = f"{exports}exec {' '.join(map(quote_keeping_variables, words))}"
         server |= {"command": "sh", "args": ["-c", script]}
         report.mark_adapted(
             "command", "sh expands the variables, so Windows needs one", warning=True
@@ -136,7 +138,9 @@ def unexpanded(report: Account, server: Fields) -> tuple[Fields, list[str]]:
     return server | ({"env": literal} if literal else {}), list(dict.fromkeys(variables))
 
 
-def remote(report: Account, server: Fields) -> tuple[Fields, str, dict[str, str]]:
+def remote_without_variables(
+    report: ItemReport, server: Fields
+) -> tuple[Fields, str, dict[str, str]]:
     """Rewrite a remote server for an agent that expands no variables.
 
     Return the entry, the bearer token's variable, and the variable of each header that is one.

@@ -5,21 +5,21 @@ from posixpath import dirname, join
 from typing import Any
 
 from parley.convert import markup, templates
-from parley.convert.links import rebased
-from parley.convert.pack import Attachment, Item, listed
-from parley.convert.secrets import scrub, scrubbed
+from parley.convert.links import rebase_links
+from parley.convert.pack import Attachment, Item, as_list
+from parley.convert.secrets import mask_secrets, mask_secrets_in_value
 from parley.convert.spec import Fields
-from parley.convert.storing.outputs import File
-from parley.convert.writing.job import Account, Job
+from parley.convert.storing.outputs import FileOutput
+from parley.convert.writing.job import ConversionJob, ItemReport
 from parley.core.errors import UsageError
 
-MANUAL = "disable-model-invocation"
+MANUAL_ONLY = "disable-model-invocation"
 _STANDARD_FIELDS = ("license", "compatibility", "metadata")
 # A shared skill holds all of these, and each agent uses those it supports. None grants a right.
-EVERY_FIELD = (MANUAL, "user-invocable", "argument-hint", "arguments", "when_to_use", "paths")
+EVERY_FIELD = (MANUAL_ONLY, "user-invocable", "argument-hint", "arguments", "when_to_use", "paths")
 
 
-def write(job: Job) -> None:
+def write(job: ConversionJob) -> None:
     """Convert each command, and each skill with its support files, for each target."""
 
     @cache
@@ -27,7 +27,7 @@ def write(job: Job) -> None:
         """A support file's bytes, whether it is executable, and whether a secret was masked."""
         data = job.pack.tree.read_bytes(attachment.path)
         text = "" if b"\0" in data[:8000] else data.decode("latin-1")
-        masked = scrub(text)
+        masked = mask_secrets(text)
         hidden = masked != text
         runs = job.pack.tree.is_executable(attachment.path)
         return masked.encode("latin-1") if hidden else data, runs, hidden
@@ -52,21 +52,21 @@ def write(job: Job) -> None:
                 copy = f"{dirname(path)}/{attachment.name}"
                 if copy.endswith(".md") and b"../" in data:
                     data = _with_outward_links_adjusted(report, attachment, data, copy)
-                report.add_output(File(copy, data, runs, path))
+                report.add_output(FileOutput(copy, data, runs, path))
 
 
 def _with_outward_links_adjusted(
-    report: Account, attachment: Attachment, data: bytes, copy: str
+    report: ItemReport, attachment: Attachment, data: bytes, copy: str
 ) -> bytes:
     """Adjust a support file's links to files that are in no skill, and so are not copied."""
     skills_folder = dirname(dirname(report.item.path))
     text = data.decode(errors="surrogateescape")
     tree = report.job.pack.tree
-    text = rebased(tree, text, attachment.path, dirname(copy), moves_too=skills_folder)
+    text = rebase_links(tree, text, attachment.path, dirname(copy), moves_too=skills_folder)
     return text.encode(errors="surrogateescape")
 
 
-def _convert_skill(report: Account) -> str | None:
+def _convert_skill(report: ItemReport) -> str | None:
     """Write a skill's SKILL.md and return its path. None if no copy is written."""
     skill = report.item
     target = report.target
@@ -92,7 +92,7 @@ def _convert_skill(report: Account) -> str | None:
     body = skill.body.replace("${CLAUDE_SKILL_DIR}", report.job.display_path(folder))
     if body != skill.body:
         report.mark_adapted("body", "the skill's folder is named in full")
-    body = rebased(pack.tree, body, skill.path, folder, moves_too=dirname(skill.path))
+    body = rebase_links(pack.tree, body, skill.path, folder, moves_too=dirname(skill.path))
     inert = templates.without_shell(body)
     if ("$ARGUMENTS" in body and not skill_format.fills_arguments) or inert != body:
         report.mark_adapted(
@@ -104,7 +104,7 @@ def _convert_skill(report: Account) -> str | None:
     return f"{folder}/SKILL.md"
 
 
-def _write_skill(report: Account, folder: str, fields: dict[str, Any], body: str) -> None:
+def _write_skill(report: ItemReport, folder: str, fields: dict[str, Any], body: str) -> None:
     item = report.item
     path = f"{folder}/SKILL.md"
     report.note_name(item.slug)
@@ -112,12 +112,12 @@ def _write_skill(report: Account, folder: str, fields: dict[str, Any], body: str
     if len(description) < len(" ".join(item.description.split())):
         body = f"{item.description}\n\n{body}"
     fields = {"name": item.slug, "description": description, **fields}
-    report.add_file(path, markup.page(fields, report.mask(body), report.notice))
+    report.add_file(path, markup.format_markdown(fields, report.mask(body), report.notice))
     if add_files := report.spec.skills.add_files:
         add_files(report, folder, fields)
 
 
-def _convert_command(report: Account) -> None:
+def _convert_command(report: ItemReport) -> None:
     command = report.item
     supported_fields = [key for key in report.spec.skills.supported_fields if key != "arguments"]
     if command.loads_as_is and dirname(command.path) in report.target.commands:
@@ -132,7 +132,7 @@ def _convert_command(report: Account) -> None:
     report.spec.commands.write(report, _front_matter(command, supported_fields), renderer.text)
 
 
-def command_as_skill(report: Account, fields: Fields, body: str) -> None:
+def command_as_skill(report: ItemReport, fields: Fields, body: str) -> None:
     """Write a command as a skill, for an agent that has no commands."""
     pack = report.job.pack
     folder = report.target.commands[0]
@@ -140,19 +140,19 @@ def command_as_skill(report: Account, fields: Fields, body: str) -> None:
         report.leave_out("its folder for commands is part of the source", warning=True)
         return
     report.mark_adapted("", "it becomes a skill")
-    manual = {} if pack.source.source_format.model_starts_commands else {MANUAL: True}
+    manual = {} if pack.source.source_format.model_starts_commands else {MANUAL_ONLY: True}
     folder = f"{folder}/{report.item.slug}"
     _write_skill(report, folder, manual | fields, report.relink(body, folder))
 
 
-def command_as_page(report: Account, fields: Fields, body: str) -> None:
+def command_as_markdown(report: ItemReport, fields: Fields, body: str) -> None:
     """Write a command as a Markdown file with front matter."""
     path, body = place_command(report, body, ":")
     fields = {"description": report.description(10**9), **fields}
-    report.add_file(f"{path}.md", markup.page(fields, body, report.notice))
+    report.add_file(f"{path}.md", markup.format_markdown(fields, body, report.notice))
 
 
-def place_command(report: Account, body: str, separator: str) -> tuple[str, str]:
+def place_command(report: ItemReport, body: str, separator: str) -> tuple[str, str]:
     """Return the command's path without a suffix, and its body as it must read there.
 
     The target joins folders into a command's name with `separator`.
@@ -166,9 +166,11 @@ def place_command(report: Account, body: str, separator: str) -> tuple[str, str]
 
 def _front_matter(item: Item, names: tuple[str, ...] | list[str]) -> dict[str, Any]:
     """The item's fields that are in `names`, masked and with their proper types."""
-    fields = {name: scrubbed(item.fields[name]) for name in names if name in item.fields}
-    for name in fields.keys() & {MANUAL, "user-invocable"}:
-        fields[name] = markup.flag(fields[name])
+    fields = {
+        name: mask_secrets_in_value(item.fields[name]) for name in names if name in item.fields
+    }
+    for name in fields.keys() & {MANUAL_ONLY, "user-invocable"}:
+        fields[name] = markup.is_true(fields[name])
     if "paths" in fields:
-        fields["paths"] = listed(fields["paths"])
+        fields["paths"] = as_list(fields["paths"])
     return fields

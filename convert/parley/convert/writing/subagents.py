@@ -6,11 +6,11 @@ from posixpath import dirname
 from parley.convert import markup
 from parley.convert.pack import Item
 from parley.convert.spec import Fields
-from parley.convert.vocabulary import EVERY_TOOL, WRITING_TOOLS, Rule, rules
-from parley.convert.writing.job import Account, Job
+from parley.convert.vocabulary import EVERY_TOOL, WRITING_TOOLS, ToolRule, parse_tool_rules
+from parley.convert.writing.job import ConversionJob, ItemReport
 
 
-def write(job: Job) -> None:
+def write(job: ConversionJob) -> None:
     """Convert each subagent for each target."""
     for target in job.targets:
         for agent in job.pack.items_of("subagent"):
@@ -20,12 +20,12 @@ def write(job: Job) -> None:
             target.spec.write_subagent(report)
 
 
-def is_found_in_place(report: Account) -> bool:
+def is_found_in_place(report: ItemReport) -> bool:
     """Whether the target loads the subagent's source file by itself."""
     return report.item.loads_as_is and dirname(report.item.path) in report.target.subagents
 
 
-def begin(report: Account, *, turns_key: str | None) -> tuple[Fields, str]:
+def common_fields_and_body(report: ItemReport, *, turns_key: str | None) -> tuple[Fields, str]:
     """The front matter that every agent takes, and the body. `turns_key` names its turn limit."""
     agent = report.item
     report.note_name(agent.slug)
@@ -38,13 +38,13 @@ def begin(report: Account, *, turns_key: str | None) -> tuple[Fields, str]:
     return fields, report.mask(body) or fields["description"]
 
 
-def save(report: Account, suffix: str, fields: Fields, body: str) -> None:
+def save(report: ItemReport, suffix: str, fields: Fields, body: str) -> None:
     """Write a subagent as a Markdown file with front matter."""
     path = f"{report.target.subagents[0]}/{report.item.slug}{suffix}"
-    report.add_file(path, markup.page(fields, body, report.notice))
+    report.add_file(path, markup.format_markdown(fields, body, report.notice))
 
 
-def without_templates(report: Account, body: str) -> str:
+def without_templates(report: ItemReport, body: str) -> str:
     """Break up each `${name}`, for an agent that would try to fill it in."""
     body, changed = re.subn(r"\$\{(\w+)\}", r"${ \1 }", body)
     if changed:
@@ -56,15 +56,15 @@ def is_restricted(agent: Item) -> bool:
     return allowed_tools(agent) is not None or bool(denied_tools(agent))
 
 
-def allowed_tools(agent: Item) -> list[Rule] | None:
+def allowed_tools(agent: Item) -> list[ToolRule] | None:
     """The subagent's list of tools, or None if it may use all."""
-    allowed = rules(agent.fields["tools"]) if "tools" in agent.fields else None
-    return None if allowed and Rule("*") in allowed else allowed
+    allowed = parse_tool_rules(agent.fields["tools"]) if "tools" in agent.fields else None
+    return None if allowed and ToolRule("*") in allowed else allowed
 
 
 def denied_tools(agent: Item) -> set[str]:
     planning = WRITING_TOOLS if agent.fields.get("permissionMode") == "plan" else set()
-    return {rule.tool for rule in rules(agent.fields.get("disallowedTools"))} | planning
+    return {rule.tool for rule in parse_tool_rules(agent.fields.get("disallowedTools"))} | planning
 
 
 def usable_tools(agent: Item) -> list[str]:
@@ -79,7 +79,7 @@ def is_read_only(agent: Item) -> bool:
     return not WRITING_TOOLS.intersection(usable_tools(agent))
 
 
-def as_read_only(report: Account, setting: Fields) -> Fields:
+def as_read_only(report: ItemReport, setting: Fields) -> Fields:
     """Return `setting` if the subagent writes nothing, for an agent that has no list of tools."""
     if not is_read_only(report.item):
         return {}
@@ -88,7 +88,7 @@ def as_read_only(report: Account, setting: Fields) -> Fields:
     return setting
 
 
-def as_tool_list(report: Account, *, can_deny: bool) -> Fields:
+def as_tool_list(report: ItemReport, *, can_deny: bool) -> Fields:
     """The subagent's restrictions, for an agent that takes a list of tools."""
     agent = report.item
     if not is_restricted(agent):
@@ -106,7 +106,7 @@ def as_tool_list(report: Account, *, can_deny: bool) -> Fields:
     return {"tools": tools}
 
 
-def carry_restrictions(report: Account) -> list[str]:
+def carry_restrictions(report: ItemReport) -> list[str]:
     """Note what a list of whole tools cannot say, and return the tools that may be used."""
     agent = report.item
     report.mark_carried(*_restrictions(agent))

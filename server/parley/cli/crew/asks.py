@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from parley.cli.crew.common import make_sure, perform
-from parley.cli.inputs import text_of
+from parley.cli.crew.common import perform, require_consent
+from parley.cli.inputs import words_or_stdin
 from parley.cli.options import DataFormat, Text, Yes
 from parley.cli.stderr import say
 from parley.core.errors import UsageError
@@ -41,7 +41,7 @@ def answer(ask: Id, words: Text) -> None:
     """Answer a question."""
     from parley.crew.requests import Answer
 
-    perform(Answer(ask=ask, text=text_of(*words)))
+    perform(Answer(ask=ask, text=words_or_stdin(*words)))
     print("Answered.")
 
 
@@ -54,13 +54,13 @@ def approve(ask: Id, yes: Yes = False) -> None:
     from parley.crew.requests import Decide
 
     client.require_human()
-    found = asyncio.run(client.open_ask(ask))
+    found = asyncio.run(client.find_open_ask(ask))
     if found.kind == "approval":
         if yes and ask != found.id:  # the start of an id may by now be another request's
             raise UsageError("With --yes, give the whole id.", "`parley crew inbox` lists them.")
         say(_described(found))  # beside the question, wherever the output goes
         lines = count(found.detail.count("\n") + 1, "line")  # some may have scrolled away
-        make_sure(f"Allow exactly this ({lines}), once?", yes=yes)
+        require_consent(f"Allow exactly this ({lines}), once?", yes=yes)
     perform(Decide(ask=found.id, allow=True))
     print("Approved.")
 
@@ -86,8 +86,12 @@ def print_ask(ask: "Ask") -> None:
 
 
 def _described(ask: "Ask") -> str:
-    from parley.crew.wording import exact, request
+    from parley.crew.display import describe_ask, reveal_hidden
 
-    action = indent(exact(ask.detail), "  | ", lambda _: True)
-    parts = (f"{ask.id}  {ask.title} ({exact(ask.folder)})", indent(request(ask), "  "), action)
+    action = indent(reveal_hidden(ask.detail), "  | ", lambda _: True)
+    parts = (
+        f"{ask.id}  {ask.title} ({reveal_hidden(ask.folder)})",
+        indent(describe_ask(ask), "  "),
+        action,
+    )
     return "\n".join(filter(None, parts))

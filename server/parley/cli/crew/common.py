@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Exit, Option, confirm
 
-from parley.cli.inputs import is_attended
+from parley.cli.inputs import is_interactive
 from parley.core.errors import UsageError
 from parley.core.text import printable
 
 if TYPE_CHECKING:
     from parley.core.model import Model
-    from parley.crew.requests import R, Request
+    from parley.crew.requests import CrewRequest, R
 
 M = TypeVar("M", bound="Model")
 
@@ -21,7 +21,7 @@ Name = Annotated[str, Argument(metavar="NAME")]
 Persona = Annotated[str | None, Option(metavar="NAME", help="Who does it. lead by default.")]
 
 
-def perform(request: "Request[R]") -> "R":
+def perform(request: "CrewRequest[R]") -> "R":
     """Run one of the crew's operations, and return its result."""
     import asyncio
 
@@ -31,13 +31,13 @@ def perform(request: "Request[R]") -> "R":
 
 
 def require_terminal(*, yes: bool) -> None:
-    if not (yes or is_attended()):
+    if not (yes or is_interactive()):
         raise UsageError(
             "This needs your consent, and there is no terminal to ask on.", "Add --yes."
         )
 
 
-def make_sure(question: str, *, yes: bool) -> None:
+def require_consent(question: str, *, yes: bool) -> None:
     sys.stdout.flush()
     require_terminal(yes=yes)
     if not (yes or confirm(question, err=True)):

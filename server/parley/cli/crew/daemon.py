@@ -27,7 +27,7 @@ def up(
         from parley.crew.daemon.main import serve
 
         serve(port, lambda at: print(f"The crew's console is at {at.console}", flush=True))
-    elif client.address():
+    elif client.daemon_address():
         print("The crew is already running.")
     else:
         asyncio.run(client.start_daemon(port))
@@ -41,7 +41,7 @@ def down() -> None:
 
     from parley.crew import client
 
-    if client.address():
+    if client.daemon_address():
         asyncio.run(client.stop_daemon())
         print("Stopped.")
     else:
@@ -51,9 +51,9 @@ def down() -> None:
 @app.command()
 def status(output: DataFormat = "text") -> None:
     """Say what the crew is doing, and what it has used today."""
+    from parley.crew.display import describe_usage
     from parley.crew.requests import Status
     from parley.crew.results import Used
-    from parley.crew.wording import usage
 
     found = perform(Status())
     cap = Used(turns=found.daily.turns, seconds=found.daily.time, cost=found.daily.cost)
@@ -62,7 +62,7 @@ def status(output: DataFormat = "text") -> None:
         f"The crew is running, on {found.database}.",
         f"Sessions: {states or 'none'}",
         f"Waiting for you: {count(found.asks, 'request')}",
-        f"In the last 24 hours: {usage(found.today)} (the cap is {usage(cap)})",
+        f"In the last 24 hours: {describe_usage(found.today)} (the cap is {describe_usage(cap)})",
         *(f"Channel {name}: {problem or 'connected'}" for name, problem in found.channels.items()),
     ]
     show(found, output, "\n".join(lines))
@@ -77,7 +77,7 @@ def console(
 
     from parley.crew import client
 
-    link, page = client.console()
+    link, page = client.console_link()
     print(link, flush=True)
     if sys.stdout.isatty() and not only_print:
         webbrowser.open(page.as_uri())

@@ -24,14 +24,14 @@ def diff(
     session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
 ) -> None:
     """Print what one turn of a session did to files."""
+    from parley.crew.display import describe_changes
     from parley.crew.requests import Diff
-    from parley.crew.wording import changes
 
     found = perform(Diff(session=session, turn=turn))
     if output == "json":
         show(found, output, "")
         return
-    say(changes(found))
+    say(describe_changes(found))
     if found.uncertain and not uncertain:
         say("Add --uncertain to see what changed while its commands ran.")
     text = found.diff + found.uncertain_diff * uncertain
@@ -43,8 +43,8 @@ def undo(
     session: Id, turn: Turn = None, uncertain: Uncertain = False, output: DataFormat = "text"
 ) -> None:
     """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
+    from parley.crew.display import describe_undo
     from parley.crew.requests import Undo
-    from parley.crew.wording import undone
 
     done = perform(Undo(session=session, turn=turn, uncertain=uncertain))
-    show(done, output, undone(done))
+    show(done, output, describe_undo(done))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli.crew.common import Name, perform, show, show_rows
-from parley.cli.inputs import text_of
+from parley.cli.inputs import words_or_stdin
 from parley.cli.options import DataFormat, Text
 from parley.core.errors import UsageError
 from parley.core.files import read_text
@@ -60,7 +60,7 @@ def write(
     """Add a page, or change one with --base or --replace."""
     from parley.crew.requests import ReadPage, WritePage
 
-    text = text_of(file) if file == "-" else read_text(Path(file))
+    text = words_or_stdin(file) if file == "-" else read_text(Path(file))
     if not base:
         with suppress(UsageError):
             base = perform(ReadPage(name=name)).revision
@@ -76,7 +76,7 @@ def search(words: Text, output: DataFormat = "text") -> None:
     from parley.crew.requests import SearchWiki
 
     show_rows(
-        perform(SearchWiki(query=text_of(*words))).hits,
+        perform(SearchWiki(query=words_or_stdin(*words))).hits,
         output,
         lambda hit: {"name": hit.name, "excerpt": headline(hit.excerpt, 200)},
         "No page matches.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli.crew.common import Name, Persona, perform, show, show_rows
-from parley.cli.inputs import text_of
+from parley.cli.inputs import words_or_stdin
 from parley.cli.options import HERE, DataFormat
 from parley.core.errors import UsageError
 from parley.core.times import when
@@ -69,7 +69,7 @@ def add(
         problem = f"There is no mission called {name!r} to edit. " if replace else ""
         raise UsageError(f"{problem}A new mission needs a task and --cron.")
     given = {
-        "prompt": text_of(*words) if words else None,
+        "prompt": words_or_stdin(*words) if words else None,
         "cron": cron,
         "timezone": timezone,
         "persona": persona,

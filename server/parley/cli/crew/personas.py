@@ -8,13 +8,13 @@ from typer import Option, Typer
 from parley.cli.crew.common import (
     Access,
     Name,
-    make_sure,
     perform,
+    require_consent,
     require_terminal,
     show,
     show_rows,
 )
-from parley.cli.options import DataFormat, Yes, target
+from parley.cli.options import DataFormat, Yes, target_option
 from parley.cli.stderr import say
 from parley.core.text import headline
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 app = Typer(rich_markup_mode=None, help="Who the agents are. These need no running crew.")
 
-Target = Annotated[str | None, target("--target", about="The agent that plays it.")]
+Target = Annotated[str | None, target_option("--target", about="The agent that plays it.")]
 Allowed = Annotated[Access | None, Option("--access", help="What it may do without approval.")]
 WISH = "Have the assistant write it, from this wish."
 
@@ -58,7 +58,7 @@ def show_persona(name: Name, output: DataFormat = "text") -> None:
     if personas.origin(name) == "built in":
         say(f"It is built in. `parley crew persona edit {name}` makes files that you can change.")
     else:
-        say(f"Its files are in {personas.home() / name}")
+        say(f"Its files are in {personas.user_folder() / name}")
 
 
 @app.command()
@@ -97,7 +97,7 @@ def edit(
         persona = _drafted(name, wish, current)
         before, after = (_described(each).splitlines() for each in (current, persona))
         say("\n".join(unified_diff(before, after, "now", "revised", lineterm="")))
-        make_sure("Save it?", yes=yes)
+        require_consent("Save it?", yes=yes)
     _save(persona, current, agent, access, output)
 
 
@@ -127,7 +127,7 @@ def _save(
 
     settings = {"access": access or persona.access} | ({} if agent is None else {"target": agent})
     saved = perform(SavePersona(persona=persona.model_copy(update=settings), base=base))
-    show(saved, form, f"Its files are in {personas.home() / saved.name}")
+    show(saved, form, f"Its files are in {personas.user_folder() / saved.name}")
 
 
 def _described(persona: "Persona") -> str:

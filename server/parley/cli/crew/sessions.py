@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from parley.cli.crew.asks import print_ask
-from parley.cli.crew.common import Access, Persona, make_sure, perform, show, show_rows
-from parley.cli.inputs import text_of
-from parley.cli.options import HERE, Cwd, DataFormat, Text, Yes, target
+from parley.cli.crew.common import Access, Persona, perform, require_consent, show, show_rows
+from parley.cli.inputs import words_or_stdin
+from parley.cli.options import HERE, Cwd, DataFormat, Text, Yes, target_option
 from parley.cli.stderr import say
 from parley.core.text import headline, printable
 from parley.core.times import when
@@ -27,7 +27,9 @@ Follow = Annotated[bool, Option("--follow", help="Watch it until it rests, or ne
 def start(
     task: Annotated[list[str], Argument(metavar="TASK", help="- reads it from standard input.")],
     persona: Persona = None,
-    agent: Annotated[str | None, target("--target", about="Instead of the persona's.")] = None,
+    agent: Annotated[
+        str | None, target_option("--target", about="Instead of the persona's.")
+    ] = None,
     access: Annotated[Access | None, Option(help="Less than the persona's; never more.")] = None,
     cwd: Cwd = HERE,
     follow: Follow = False,
@@ -38,7 +40,7 @@ def start(
 
     request = Start(
         persona=DEFAULT_PERSONA if persona is None else persona,
-        task=text_of(*task),
+        task=words_or_stdin(*task),
         folder=str(cwd.absolute()),
         target=agent,
         access=access,
@@ -58,17 +60,17 @@ def sessions(
     output: DataFormat = "text",
 ) -> None:
     """List sessions, newest first, each below the one that started it."""
+    from parley.crew.display import state_label, tree_depths
     from parley.crew.requests import ListSessions
-    from parley.crew.wording import levels, state
 
     found = perform(ListSessions(folder=str(HERE.resolve()) if here else None, limit=limit))
-    level = levels(found.sessions)
+    level = tree_depths(found.sessions)
 
     def row(session: "ListedSession") -> dict[str, object]:
         return {
             "id": session.id,
             "persona": "  " * level[session.id] + session.persona,
-            "state": state(session),
+            "state": state_label(session),
             "updated": when(session.updated),
             "title": session.title,
         }
@@ -83,7 +85,7 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
     """Print a session's transcript, and what it waits for."""
     import asyncio
 
-    from parley.crew import client, wording
+    from parley.crew import client, display
 
     if follow:
         asyncio.run(_follow(session, aloud=output == "text"))
@@ -93,12 +95,17 @@ def show_session(session: Id, follow: Follow = False, output: DataFormat = "text
         return
     for entry in () if follow else found.entries:
         _print_entry(entry)
-    changes = "\n".join(map(wording.changes, found.changes))
-    for part in (found.draft, changes, wording.todos(found.session)):
+    changes = "\n".join(map(display.describe_changes, found.changes))
+    for part in (found.draft, changes, display.todo_list(found.session)):
         print(printable(f"{part}\n\n") if part else "", end="")
     for ask in found.asks:
         print_ask(ask)
-    print(printable(f"{wording.standing(found.session)} It has used {wording.usage(found.used)}."))
+    print(
+        printable(
+            f"{display.describe_state(found.session)} "
+            f"It has used {display.describe_usage(found.used)}."
+        )
+    )
 
 
 @app.command()
@@ -106,7 +113,7 @@ def send(session: Id, words: Text, output: DataFormat = "text") -> None:
     """Say something to a session. That also answers its questions, and renews its budget."""
     from parley.crew.requests import Send
 
-    _show_standing(perform(Send(session=session, text=text_of(*words))), output)
+    _show_state(perform(Send(session=session, text=words_or_stdin(*words))), output)
 
 
 @app.command()
@@ -114,7 +121,7 @@ def stop(session: Id, output: DataFormat = "text") -> None:
     """End a session and those below it. A message starts it again."""
     from parley.crew.requests import Stop
 
-    _show_standing(perform(Stop(session=session)), output)
+    _show_state(perform(Stop(session=session)), output)
 
 
 @app.command()
@@ -123,22 +130,22 @@ def delete(session: Id, yes: Yes = False) -> None:
     from parley.crew.requests import Delete, Show
 
     found = perform(Show(session=session)).session
-    make_sure(f"Delete '{headline(found.title)}' for good?", yes=yes)
+    require_consent(f"Delete '{headline(found.title)}' for good?", yes=yes)
     perform(Delete(session=found.id))
     print("Deleted.")
 
 
-def _show_standing(session: "CrewSession", form: str) -> None:
-    from parley.crew.wording import standing
+def _show_state(session: "CrewSession", form: str) -> None:
+    from parley.crew.display import describe_state
 
-    show(session, form, standing(session))
+    show(session, form, describe_state(session))
 
 
 def _print_entry(entry: "Entry") -> None:
     from parley.cli.output import styled
-    from parley.crew.wording import heading
+    from parley.crew.display import entry_heading
 
-    print(styled(heading(entry), bold=entry.kind != "tool", dim=entry.kind == "tool"))
+    print(styled(entry_heading(entry), bold=entry.kind != "tool", dim=entry.kind == "tool"))
     print(indent(printable(entry.text), "  "), end="\n\n")
 
 
@@ -150,17 +157,17 @@ async def _follow(session: str, *, aloud: bool) -> None:
         for entry in found.entries if aloud else ():
             _print_entry(entry)
         sys.stdout.flush()
-        if found.session.state not in client.AT_WORK or found.session.is_held_at_cap:
+        if found.session.state not in client.ACTIVE_STATES or found.session.is_held_at_cap:
             return
         if found.session.note not in ("", note):  # such as a wait for a rate limit
             say(found.session.note)
         note = found.session.note
-        if found.session.state == "AwaitingPeer" and (reason := await _held_up(found.session)):
+        if found.session.state == "AwaitingPeer" and (reason := await _why_blocked(found.session)):
             say(reason)
             return
 
 
-async def _held_up(session: "CrewSession") -> str | None:
+async def _why_blocked(session: "CrewSession") -> str | None:
     """Why its tree cannot go on by itself, if it cannot."""
     from parley.crew import client, requests
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from parley.core.secrets.values import (
-    JUDGED_CHARACTERS,
+    EXAMINED_CHARACTERS,
     PASSWORD,
     TOKEN,
     Secret,
@@ -139,7 +139,7 @@ def _assigned(text: str, match: re.Match[str]) -> Secret | None:
     assignment = _Assignment.at(text, match)
     if not (assignment.is_real and (kind := name_kind(assignment.name))):
         return None
-    found = assignment.value_pattern.match(text, start, start + JUDGED_CHARACTERS)
+    found = assignment.value_pattern.match(text, start, start + EXAMINED_CHARACTERS)
     if not (found and is_literal(found[0])):
         return None
     if _words(found[0]) == _words(assignment.name):  # a constant, or a keyword argument

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from parley.core.secrets.values import (
-    JUDGED_CHARACTERS,
+    EXAMINED_CHARACTERS,
     KEY,
     PASSWORD,
     TOKEN,
@@ -158,7 +158,7 @@ def formatted_secrets(text: str, lowered: str) -> Iterator[Secret]:
         if any(word in lowered for word in rule.words):
             for match in re.finditer(rule.pattern, text, re.ASCII):
                 group = match.lastindex or 0
-                if rule.accepts(match[group][:JUDGED_CHARACTERS]):
+                if rule.accepts(match[group][:EXAMINED_CHARACTERS]):
                     yield Secret(*match.span(group), rule.kind)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 KEY = "a private key"
 TOKEN = "a key or token"
 PASSWORD = "a password"
-JUDGED_CHARACTERS = 200  # of a value. The bound keeps the time linear
+EXAMINED_CHARACTERS = 200  # of a value. The bound keeps the time linear
 
 
 class Secret(NamedTuple):

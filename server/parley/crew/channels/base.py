@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 from parley.core.errors import ParleyError
 from parley.core.model import Model
-from parley.engine.config import validated
+from parley.engine.settings.config import validated
 
 GROUP = "parley.channels"
 

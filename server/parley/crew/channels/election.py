@@ -9,20 +9,20 @@ import anyio
 from sqlalchemy import ColumnElement, Integer, cast, func, select
 
 from parley.core.process import background
-from parley.crew.daemon.cluster import BEATS_BEFORE_TAKEOVER
-from parley.crew.store import Store
+from parley.crew.daemon.cluster import HEARTBEATS_BEFORE_TAKEOVER
+from parley.crew.store import CrewStore
 
 _CHANNELS_LOCK = 0x6368616E
 
 
 @asynccontextmanager
-async def elected(
-    store: Store, channel: str, patience: float, on_standby: Callable[[], None]
+async def channel_lock(
+    store: CrewStore, channel: str, patience: float, on_standby: Callable[[], None]
 ) -> AsyncIterator[None]:
     """Waits until no other worker has the channel, and fails if this one loses it."""
     db = await anyio.to_thread.run_sync(store.engine.connect)
     keys = (cast(key, Integer) for key in (_CHANNELS_LOCK, zlib.crc32(channel.encode()) >> 1))
-    lock, beat = func.pg_try_advisory_lock(*keys), patience / BEATS_BEFORE_TAKEOVER
+    lock, beat = func.pg_try_advisory_lock(*keys), patience / HEARTBEATS_BEFORE_TAKEOVER
 
     async def ask(question: ColumnElement[Any]) -> object:
         return await anyio.to_thread.run_sync(db.scalar, select(question))

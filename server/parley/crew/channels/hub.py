@@ -9,23 +9,23 @@ from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.crew.channels.base import Hear, Incoming, Setup
 from parley.hub import requests, wire
-from parley.hub.client.client import POLL_SECONDS, Client, open_client
-from parley.hub.operations import talk
+from parley.hub.client.client import POLL_SECONDS, HubClient, open_client
+from parley.hub.operations import messages
 from parley.hub.results import Message
 
 
 @asynccontextmanager
-async def connect(setup: Setup) -> AsyncIterator["Hub"]:
+async def connect(setup: Setup) -> AsyncIterator["HubChannel"]:
     setup.options(Model)  # it has none
     async with open_client(f"crew-{setup.name}") as client:
-        await (hub := Hub(client)).catch_up(0)
+        await (hub := HubChannel(client)).catch_up(0)
         yield hub
 
 
-class Hub:
+class HubChannel:
     limit = wire.MESSAGE_BYTES // 8  # which leaves room for UTF-8, JSON and a signature
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: HubClient) -> None:
         self._client, self._local = client, client.local
 
     async def listen(self, hear: Hear) -> NoReturn:
@@ -36,25 +36,25 @@ class Hub:
                     where = message.sender if is_direct else message.room
                     name = f"{message.sender}:{message.id}"  # each sender chooses its own ids
                     await hear(Incoming(name, where, message.sender, message.text))
-                talk.mark_read(self._local, [message])
+                messages.mark_read(self._local, [message])
             await self.catch_up(POLL_SECONDS)
 
     async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
         where = "to" if re.fullmatch("[0-9a-f]{64}", conversation) else "room"
         request = requests.Send.model_validate({"text": text, where: conversation})
         async with open_client(self._local.profile) as client:  # ours is busy waiting for news
-            return (await talk.send(client, request)).id
+            return (await messages.send(client, request)).id
 
     async def catch_up(self, wait: float) -> None:
         local = self._local
-        if not (local.listed_at() or any(room.live for room in local.rooms())):
+        if not (local.directory_hubs() or any(room.live for room in local.rooms())):
             raise UsageError("It is in no room.", f"Run `parley join KEY --as {local.profile}`.")
         await self._client.refresh_all(0 if self._unread() else wait)
         # A new member is given all that a room ever held, and none of that was said to the crew.
         for room in local.rooms():
             if room.keys and room.kind != "direct" and not local.fact(known := f"crew:{room.id}"):
-                talk.mark_read(local, talk.messages(local, "room = ?", room.id))
+                messages.mark_read(local, messages.select_messages(local, "room = ?", room.id))
                 local.note(known, "read")
 
     def _unread(self) -> list[Message]:
-        return talk.messages(self._local, "not read")
+        return messages.select_messages(self._local, "not read")

@@ -7,14 +7,14 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from parley.core.secrets import mask
 from parley.core.text import fenced, printable, well_formed
+from parley.crew.display import reveal_hidden
 from parley.crew.state import rows
 from parley.crew.tables import asks, notices, posts
-from parley.crew.wording import exact
 
 MAX_PARTS = 10
-CONSOLE = "`parley crew console`"
+CONSOLE_COMMAND = "`parley crew console`"
 
-_CUT = f"(The rest is in {CONSOLE}.)"
+_TRUNCATED = f"(The rest is in {CONSOLE_COMMAND}.)"
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,17 @@ class Outbox:
         threads = select(posts.c.thread).filter_by(receipt=None).distinct()
         return db.scalars(threads.where(self._own(posts.c.thread))).all()
 
-    def _approval(self, who: str, ask: rows.Session, folder: str) -> tuple[str, bool]:
+    def _approval(self, who: str, ask: rows.SessionRow, folder: str) -> tuple[str, bool]:
         """Its text, and whether that shows the action so exactly that it may be approved here."""
         heading, action = f"{who} asks for approval, in {folder}:", fenced(ask.detail)
         whole = f"{heading}\n\n{ask.text}\n\n{action}\n\n/approve {ask.id}\n/deny {ask.id}"
         shown = self._shown(whole)
-        is_visible = exact(ask.detail) == ask.detail
+        is_visible = reveal_hidden(ask.detail) == ask.detail
         if is_visible and action in shown and len(split(shown, self.limit)) == 1:
             return whole, True
-        elsewhere = f"It cannot be shown here exactly. Use {CONSOLE}, or write /deny {ask.id}."
+        elsewhere = (
+            f"It cannot be shown here exactly. Use {CONSOLE_COMMAND}, or write /deny {ask.id}."
+        )
         return f"{heading}\n\n{ask.text}\n\n{elsewhere}", False
 
     def _shown(self, text: str) -> str:
@@ -71,7 +73,7 @@ def split(text: str, limit: int) -> list[str]:
     parts: list[str] = []
     while text.strip():
         if len(parts) == MAX_PARTS:
-            return [*parts, _CUT]
+            return [*parts, _TRUNCATED]
         part = text[:limit].encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
         if part != text and (end := part.rfind("\n")) > len(part) // 2:
             part = part[: end + 1]
@@ -81,14 +83,14 @@ def split(text: str, limit: int) -> list[str]:
     return parts
 
 
-def next_post(db: Connection, thread: str) -> rows.Session | None:
+def next_post(db: Connection, thread: str) -> rows.SessionRow | None:
     """Its `status` is that of its ask, if it has one."""
     unsent = select(posts, asks.c.status).outerjoin(asks, asks.c.id == posts.c.ask)
     unsent = unsent.where(posts.c.thread == thread, posts.c.receipt.is_(None))
     return db.execute(unsent.order_by(posts.c.id).limit(1)).first()
 
 
-def settle(db: Connection, post: rows.Session, receipt: str | None) -> None:
+def finish_post(db: Connection, post: rows.SessionRow, receipt: str | None) -> None:
     """Only what a reply could be routed by is kept."""
     if receipt and post.session:
         db.execute(posts.update().filter_by(id=post.id).values(receipt=receipt, text=""))

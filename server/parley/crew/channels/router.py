@@ -9,11 +9,11 @@ from sqlalchemy import Connection, select
 from parley.core.errors import UsageError
 from parley.core.text import count
 from parley.crew.channels.base import Incoming
-from parley.crew.channels.outbox import CONSOLE, Outbox
+from parley.crew.channels.outbox import CONSOLE_COMMAND, Outbox
 from parley.crew.requests import MAX_MESSAGE_CHARACTERS
 from parley.crew.results import Ask
-from parley.crew.state import asking, lifecycle, rows, views
-from parley.crew.tables import bindings, posts, sessions
+from parley.crew.state import inbox, lifecycle, rows, views
+from parley.crew.tables import posts, sessions, thread_sessions
 
 HELP = """\
 Write, and the crew answers. Reply to a message to answer whoever sent it.
@@ -23,31 +23,33 @@ Write, and the crew answers. Reply to a message to answer whoever sent it.
 /answer ID TEXT answers a question
 /approve ID, or /deny ID [REASON], settles a request"""
 
-Create = Callable[[Connection, str], str]  # a session for this thread, given its first task
+CreateSession = Callable[[Connection, str], str]  # a session for this thread, given its first task
 
 
-def route(db: Connection, outbox: Outbox, message: Incoming, create: Create) -> None:
+def route(db: Connection, outbox: Outbox, message: Incoming, create: CreateSession) -> None:
     """The message is noted as heard in the transaction that acts on it, so it counts once."""
     thread = f"{outbox.channel}:{message.conversation}"
-    if not rows.is_first_hearing(db, thread, message.id):
+    if not rows.record_receipt(db, thread, message.id):
         return
     outbox.take_notices(db)  # which come before anything that is said to this
     try:
         with db.begin_nested():
-            said = _Thread(db, thread, f"{outbox.channel}:{message.sender}", create).take(message)
+            said = _ThreadHandler(db, thread, f"{outbox.channel}:{message.sender}", create).take(
+                message
+            )
     except UsageError as refusal:
         said = str(refusal)
     outbox.add(db, thread, said)
 
 
 @dataclass(frozen=True)
-class _Thread:
+class _ThreadHandler:
     """Each method returns what the sender should be told, if anything."""
 
     db: Connection
     name: str
     sender: str
-    create: Create
+    create: CreateSession
 
     def take(self, message: Incoming) -> str:
         if not (text := message.text.strip()):
@@ -74,7 +76,7 @@ class _Thread:
                 return self._approve(self._ask(written))
             case "deny", [written, *reason]:
                 ask = self._ask(written)
-                asking.decide(self.db, ask.id, False, "".join(reason), self.sender)
+                inbox.decide(self.db, ask.id, False, "".join(reason), self.sender)
                 return f"Denied {ask.id}."
         return HELP
 
@@ -86,7 +88,7 @@ class _Thread:
             return f"That left {count(len(left), 'question')} open. Reply to one to answer it."
         return ""
 
-    def _reply(self, post: rows.Session, text: str) -> str:
+    def _reply(self, post: rows.SessionRow, text: str) -> str:
         if not (ask := self._open().get(post.ask)):
             self._tell(rows.get(self.db, post.session).root, text)  # only a root's replies come
             return ""
@@ -95,13 +97,13 @@ class _Thread:
         return self._answer(ask, text)
 
     def _answer(self, ask: Ask, text: str) -> str:
-        asking.answer(self.db, ask.id, text, self.sender)
+        inbox.answer(self.db, ask.id, text, self.sender)
         return "" if ask.session == self._bound() else f"Answered {ask.persona}#{ask.session}."
 
     def _approve(self, ask: Ask) -> str:
         if ask.kind == "approval" and not self._has_arrived(ask, offer=True):
-            return f"{ask.id} has not been shown here exactly. Approve it in {CONSOLE}."
-        asking.decide(self.db, ask.id, True, None, self.sender)
+            return f"{ask.id} has not been shown here exactly. Approve it in {CONSOLE_COMMAND}."
+        inbox.decide(self.db, ask.id, True, None, self.sender)
         return f"Approved {ask.id}."
 
     def _has_arrived(self, ask: Ask, **about: bool) -> bool:
@@ -111,31 +113,37 @@ class _Thread:
 
     def _start_afresh(self, task: str) -> str:
         stopped = self._stop([old] if (old := self._bound()) else [])
-        self.db.execute(bindings.delete().filter_by(thread=self.name))
+        self.db.execute(thread_sessions.delete().filter_by(thread=self.name))
         if task:
             self._tell(self._bind(task), task)
             return stopped
         return f"{stopped} Your next task starts a new session.".lstrip()
 
     def _stop(self, roots: Sequence[str]) -> str:
-        busy = [rows.get(self.db, root) for root in roots if lifecycle.is_at_work(self.db, root)]
+        busy = [
+            rows.get(self.db, root) for root in roots if lifecycle.has_pending_work(self.db, root)
+        ]
         for session in busy:
             lifecycle.stop(self.db, session.id)
         return " ".join(f"Stopped {rows.label(session)}." for session in busy)
 
     def _tell(self, session: str, text: str) -> None:
-        lifecycle.hear_human(self.db, session, text, sender=self.sender, why="message")
+        lifecycle.tell_from_human(self.db, session, text, sender=self.sender, why="message")
 
     def _bound(self) -> str | None:
-        return self.db.scalars(select(bindings.c.session).filter_by(thread=self.name)).first()
+        return self.db.scalars(
+            select(thread_sessions.c.session).filter_by(thread=self.name)
+        ).first()
 
     def _bind(self, task: str) -> str:
         session = self.create(self.db, task)
-        self.db.execute(bindings.insert().values(thread=self.name, session=session))
+        self.db.execute(thread_sessions.insert().values(thread=self.name, session=session))
         return session
 
     def _open(self) -> dict[str, Ask]:
-        return {ask.id: ask for ask in views.inbox(self.db, sessions.c.thread == self.name).asks}
+        return {
+            ask.id: ask for ask in views.open_asks(self.db, sessions.c.thread == self.name).asks
+        }
 
     def _questions(self) -> list[Ask]:
         return [ask for ask in self._open().values() if ask.kind == "question"]

@@ -28,31 +28,33 @@ except ImportError:
 POLL_SECONDS = 50
 REPLY_SECONDS = 30
 
-_TOKEN = "Put the one from @BotFather in a variable, name that in token_env, and restart the crew."
+_TOKEN_ADVICE = (
+    "Put the one from @BotFather in a variable, name that in token_env, and restart the crew."
+)
 
 logger = logging.getLogger(__name__)
 
 
-class Options(Model):
+class TelegramOptions(Model):
     base_url: HttpUrl = HttpUrl("https://api.telegram.org")
 
 
 @asynccontextmanager
-async def connect(setup: Setup) -> AsyncIterator["Telegram"]:
-    server = str(setup.options(Options).base_url).rstrip("/")
+async def connect(setup: Setup) -> AsyncIterator["TelegramChannel"]:
+    server = str(setup.options(TelegramOptions).base_url).rstrip("/")
     if not re.fullmatch(r"\d+:[\w-]+", setup.token, re.ASCII):
-        raise UsageError("It has no Telegram bot token.", _TOKEN)
+        raise UsageError("It has no Telegram bot token.", _TOKEN_ADVICE)
     for library in ("httpx", "telegram"):  # they log URLs and error pages, which hold the token
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # see `_poll`
     # One pool for polling and sending, as each loads all the certificates.
     http = HTTPXRequest(connection_pool_size=16, read_timeout=REPLY_SECONDS, pool_timeout=None)
-    with _explained(setup.token):
+    with _translate_errors(setup.token):
         async with Bot(setup.token, f"{server}/bot", request=http, get_updates_request=http) as bot:
-            yield Telegram(bot)
+            yield TelegramChannel(bot)
 
 
-class Telegram:
+class TelegramChannel:
     limit = int(MessageLimit.MAX_TEXT_LENGTH)
 
     def __init__(self, bot: Bot) -> None:
@@ -71,7 +73,7 @@ class Telegram:
 
     async def send(self, conversation: str, text: str, buttons: Mapping[str, str]) -> str:
         row = [InlineKeyboardButton(label, callback_data=says) for label, says in buttons.items()]
-        with _explained(self._bot.token):
+        with _translate_errors(self._bot.token):
             sent = await self._bot.send_message(
                 conversation,
                 text,
@@ -84,7 +86,7 @@ class Telegram:
         """`get_updates` fails whole on one update that it cannot parse, which anyone could send."""
         kinds = [Update.MESSAGE, Update.CALLBACK_QUERY]
         asked = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": kinds}
-        with _explained(self._bot.token):
+        with _translate_errors(self._bot.token):
             updates: list[dict[str, Any]] = await self._bot.do_api_request(
                 "getUpdates", asked, read_timeout=POLL_SECONDS + REPLY_SECONDS
             )
@@ -127,12 +129,12 @@ class Telegram:
 
 
 @contextmanager
-def _explained(token: str) -> Iterator[None]:
+def _translate_errors(token: str) -> Iterator[None]:
     """No cause is kept, as the library's errors can quote the token."""
     try:
         yield
     except (InvalidToken, EndPointNotFound):  # the latter is how a poll reports it
-        raise UsageError("Telegram refused the token.", _TOKEN) from None
+        raise UsageError("Telegram refused the token.", _TOKEN_ADVICE) from None
     except RetryAfter as error:
         raise SlowDownError(error.retry_after) from None
     except TelegramError as error:

@@ -7,19 +7,19 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from parley.crew.context import Crew
-from parley.crew.store import CHANGED, Store
+from parley.crew.store import NOTIFY_CHANNEL, CrewStore
 from parley.crew.tables import workers
 
-BEATS_BEFORE_TAKEOVER = 5
+HEARTBEATS_BEFORE_TAKEOVER = 5
 
 _NOW = func.extract("epoch", func.clock_timestamp())  # one clock for all machines
 
 
-async def beat(crew: Crew, worker: str) -> None:
+async def send_heartbeats(crew: Crew, worker: str) -> None:
     while True:
         patience = crew.settings().takeover
-        await anyio.to_thread.run_sync(enlist, crew.store, worker, patience)
-        await anyio.sleep(patience / BEATS_BEFORE_TAKEOVER)
+        await anyio.to_thread.run_sync(record_heartbeat, crew.store, worker, patience)
+        await anyio.sleep(patience / HEARTBEATS_BEFORE_TAKEOVER)
 
 
 async def take_over(crew: Crew) -> None:
@@ -31,16 +31,16 @@ async def take_over(crew: Crew) -> None:
         with crew.store.explained():
             # Listed first: a worker enlists before it takes any.
             busy = {w.executor_id for w in await DBOS.list_workflows_async(status="PENDING")}
-            if dead := [name for name in busy - await crew.store.read(living) if name]:
+            if dead := [name for name in busy - await crew.store.read(live_workers) if name]:
                 await DBOS.recover_workflows_async(dead)
-        await anyio.sleep(crew.settings().takeover / BEATS_BEFORE_TAKEOVER)
+        await anyio.sleep(crew.settings().takeover / HEARTBEATS_BEFORE_TAKEOVER)
 
 
-def living(db: Connection) -> set[str]:
+def live_workers(db: Connection) -> set[str]:
     return set(db.scalars(select(workers.c.id)))
 
 
-def enlist(store: Store, worker: str, patience: float) -> None:
+def record_heartbeat(store: CrewStore, worker: str, patience: float) -> None:
     """Say that this worker is alive, and strike off those that have been silent too long."""
     with store.writing(quietly=True) as db:
         silence = db.scalar(select(_NOW - workers.c.seen).where(workers.c.id == worker))
@@ -51,23 +51,23 @@ def enlist(store: Store, worker: str, patience: float) -> None:
         db.execute(workers.delete().where(workers.c.seen < _NOW - patience))
 
 
-def resign(db: Connection, worker: str) -> None:
+def remove_worker(db: Connection, worker: str) -> None:
     """So that the others need not wait for its silence."""
     db.execute(workers.delete().filter_by(id=worker))
 
 
 async def listen(crew: Crew) -> None:
     """In a thread, as psycopg's own loop is not the one that starts processes on Windows."""
-    await anyio.to_thread.run_sync(_relay, crew)
+    await anyio.to_thread.run_sync(_relay_notifications, crew)
 
 
-def _relay(crew: Crew) -> None:
+def _relay_notifications(crew: Crew) -> None:
     with crew.store.explained(psycopg.Error), crew.store.engine.connect() as db:
         try:
             connection = db.connection.driver_connection
             assert isinstance(connection, psycopg.Connection)
             connection.autocommit = True
-            connection.execute(f"listen {CHANGED}")
+            connection.execute(f"listen {NOTIFY_CHANNEL}")
             crew.changes.announce()  # for what was missed
             while not crew.closing.is_set():
                 for _ in connection.notifies(timeout=1):

@@ -13,20 +13,20 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from sqlalchemy import Connection, select
 
 from parley.core.process import background
-from parley.crew.context import Crew, persist
+from parley.crew.context import Crew, retry
 from parley.crew.state import turns
-from parley.crew.state.rows import Session
+from parley.crew.state.rows import SessionRow
 from parley.crew.tables import sessions
-from parley.crew.turn.turn import Turn
+from parley.crew.turn.runner import TurnRunner
 
 # By default this is a hash of the code, and an upgrade would strand the turns in progress.
 WORKFLOW_VERSION = "1"
 MAX_RECOVERIES = 2**30  # each attempt counts against the budget, which is what ends a loop
-LONGEST_NAP_SECONDS = 30  # timers stand still while a laptop sleeps
-TIDY_SECONDS = 3600
+MAX_SLEEP_SECONDS = 30  # timers stand still while a laptop sleeps
+CLEANUP_SECONDS = 3600
 
-_ALIVE = ["PENDING", "ENQUEUED"]
-_OVER = ["SUCCESS", "ERROR"]
+_UNFINISHED = ["PENDING", "ENQUEUED"]
+_FINISHED = ["SUCCESS", "ERROR"]
 
 
 class Dispatcher:
@@ -45,11 +45,11 @@ class Dispatcher:
     @asynccontextmanager
     async def running(self, worker: str) -> AsyncIterator[None]:
         """Leaving the block ends the agents, and gives their turns back."""
-        _launch(self._crew, worker)
+        _launch_dbos(self._crew, worker)
         try:
             async with background() as tasks:
                 for chore in (self._dispatch, self._reclaim, self._tidy):
-                    tasks.start_soon(persist, chore, self._crew.closing)
+                    tasks.start_soon(retry, chore, self._crew.closing)
                 yield
         finally:
             self._crew.closing.set()
@@ -60,10 +60,10 @@ class Dispatcher:
     async def _dispatch(self) -> None:
         while True:
             revision, free = self._crew.changes.revision, self._slots.value
-            idle = await self._crew.store.read(_soonest, free + len(self._offered))
-            wakes = {_name(row): row for row in idle}
+            idle = await self._crew.store.read(_next_to_wake, free + len(self._offered))
+            wakes = {_workflow_id(row): row for row in idle}
             self._offered &= wakes.keys()
-            nap = float(LONGEST_NAP_SECONDS)
+            nap = float(MAX_SLEEP_SECONDS)
             for name in [name for name in wakes if name not in self._offered][:free]:
                 row = wakes[name]
                 if (remaining := row.wake_at - time.time()) > 0:
@@ -81,14 +81,14 @@ class Dispatcher:
             with anyio.CancelScope(shield=True):
                 lease = await self._crew.store.write(turns.begin, session, number, settings)
             if lease:
-                await Turn(self._crew, lease, settings).take()
+                await TurnRunner(self._crew, lease, settings).take()
 
         with anyio.CancelScope() as scope:
             self._scopes.add(scope)
             try:
                 async with self._slots:
                     if not self._crew.closing.is_set():
-                        await persist(take_turn, self._crew.closing)
+                        await retry(take_turn, self._crew.closing)
             finally:
                 self._scopes.discard(scope)
                 self._crew.changes.announce()
@@ -98,9 +98,11 @@ class Dispatcher:
     async def _reclaim(self) -> None:
         """A workflow can end before its turn does, as when its worker was wrongly thought dead."""
         while True:
-            if names := {*self._offered, *await self._crew.store.read(_running)}:
+            if names := {*self._offered, *await self._crew.store.read(_running_workflow_ids)}:
                 with self._crew.store.explained():
-                    alive = await DBOS.list_workflows_async(workflow_ids=[*names], status=_ALIVE)
+                    alive = await DBOS.list_workflows_async(
+                        workflow_ids=[*names], status=_UNFINISHED
+                    )
                 for name in names - {each.workflow_id for each in alive}:
                     session, number = name.split(":")
                     await self._crew.store.write(turns.reclaim, session, int(number))
@@ -109,9 +111,9 @@ class Dispatcher:
     async def _tidy(self) -> None:
         """A finished workflow holds nothing that the session's log does not."""
         while True:
-            await anyio.sleep(TIDY_SECONDS)
+            await anyio.sleep(CLEANUP_SECONDS)
             with self._crew.store.explained():
-                while over := await DBOS.list_workflows_async(status=_OVER, limit=500):
+                while over := await DBOS.list_workflows_async(status=_FINISHED, limit=500):
                     await DBOS.delete_workflows_async([each.workflow_id for each in over])
 
     async def _end_turns(self) -> None:
@@ -121,21 +123,21 @@ class Dispatcher:
             await self._crew.changes.after(self._crew.changes.revision)
 
 
-def _name(row: Session) -> str:
+def _workflow_id(row: SessionRow) -> str:
     return f"{row.id}:{row.wake}"
 
 
-def _running(db: Connection) -> list[str]:
+def _running_workflow_ids(db: Connection) -> list[str]:
     running = select(sessions.c.id, sessions.c.wake).filter_by(state="Running")
-    return [_name(row) for row in db.execute(running)]
+    return [_workflow_id(row) for row in db.execute(running)]
 
 
-def _soonest(db: Connection, limit: int) -> Sequence[Session]:
+def _next_to_wake(db: Connection, limit: int) -> Sequence[SessionRow]:
     idle = select(sessions.c.id, sessions.c.wake, sessions.c.wake_at)
     return db.execute(idle.where(sessions.c.wake_at > 0).order_by("wake_at").limit(limit)).all()
 
 
-def _launch(crew: Crew, worker: str) -> None:
+def _launch_dbos(crew: Crew, worker: str) -> None:
     url = crew.store.engine.url  # one database, so that a backup holds both or neither
     DBOS(
         config={

@@ -18,23 +18,23 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.process import background
 from parley.core.signals import on_ending_signal
-from parley.core.storage import unusable
-from parley.crew.channels.station import stations
-from parley.crew.context import Crew, persist
-from parley.crew.daemon import timetable
+from parley.core.storage import storage_error
+from parley.crew.channels.supervisor import create_supervisors
+from parley.crew.context import Crew, retry
+from parley.crew.daemon import scheduler
 from parley.crew.daemon.dispatch import Dispatcher
 from parley.crew.daemon.web import build_app
-from parley.crew.home import Address, address_file, crew_folder, daemon_lock
+from parley.crew.daemon_files import DaemonAddress, address_file, crew_folder, daemon_lock
 from parley.crew.state.rows import new_id
 
 EXIT_SECONDS = 2
 LOCK_SECONDS = 1  # a client takes the lock for an instant, to see whether it is held
 
 
-def serve(port: int, on_ready: Callable[[Address], None]) -> None:
+def serve(port: int, on_ready: Callable[[DaemonAddress], None]) -> None:
     """Run until a signal comes, or a request to shut down."""
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
-    with _alone(), _listening(port) as listener:
+    with _only_daemon(), _listen(port) as listener:
         asyncio.run(_serve(listener, on_ready))
     # While its database is down, DBOS's threads try again for ever, and Python waits for them.
     last_resort = threading.Timer(EXIT_SECONDS, os._exit, [0])
@@ -43,14 +43,14 @@ def serve(port: int, on_ready: Callable[[Address], None]) -> None:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _only_daemon() -> Iterator[None]:
     try:
         private_folder(crew_folder())
         lock = daemon_lock(LOCK_SECONDS).acquire()
     except Timeout as cause:
         raise UsageError("The crew is already running.", "Try `parley crew console`.") from cause
     except OSError as cause:
-        raise unusable(crew_folder(), cause) from cause
+        raise storage_error(crew_folder(), cause) from cause
     with lock:
         address_file().unlink(missing_ok=True)  # a killed daemon's
         try:
@@ -60,7 +60,7 @@ def _alone() -> Iterator[None]:
                 address_file().unlink()
 
 
-def _listening(port: int) -> socket.socket:
+def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as cause:
@@ -72,19 +72,19 @@ def _listening(port: int) -> socket.socket:
     return listener
 
 
-async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -> None:
+async def _serve(listener: socket.socket, on_ready: Callable[[DaemonAddress], None]) -> None:
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    address = Address(url=url, token=secrets.token_urlsafe(32))
+    address = DaemonAddress(url=url, token=secrets.token_urlsafe(32))
     with closing(Crew(url)) as crew, on_ending_signal(crew.closing.set):
-        channels = [station.run for station in stations(crew)]
+        channels = [station.run for station in create_supervisors(crew)]
         async with (
-            _web(crew, listener, address.token),
+            _web_server(crew, listener, address.token),
             _as_worker(crew) as worker,
             Dispatcher(crew).running(worker),
             background() as tasks,
         ):
-            for chore in (*_chores(crew, worker), *channels):
-                tasks.start_soon(persist, chore, crew.closing)
+            for chore in (*_background_jobs(crew, worker), *channels):
+                tasks.start_soon(retry, chore, crew.closing)
             try:
                 replace_file(address_file(), address.model_dump_json())
                 on_ready(address)
@@ -93,12 +93,12 @@ async def _serve(listener: socket.socket, on_ready: Callable[[Address], None]) -
                 crew.closing.set()  # a chore in a thread cannot be cancelled
 
 
-def _chores(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
-    yield partial(timetable.keep, crew)
+def _background_jobs(crew: Crew, worker: str) -> Iterator[Callable[[], Awaitable[None]]]:
+    yield partial(scheduler.run_missions, crew)
     if crew.store.is_shared:
         from parley.crew.daemon import cluster
 
-        yield partial(cluster.beat, crew, worker)
+        yield partial(cluster.send_heartbeats, crew, worker)
         yield partial(cluster.take_over, crew)
         yield partial(cluster.listen, crew)
 
@@ -111,10 +111,10 @@ async def _as_worker(crew: Crew) -> AsyncIterator[str]:
         return
     from parley.crew.daemon import cluster
 
-    cluster.enlist(crew.store, worker := new_id(), crew.settings().takeover)
+    cluster.record_heartbeat(crew.store, worker := new_id(), crew.settings().takeover)
     yield worker
     with suppress(ParleyError):
-        await crew.store.write(cluster.resign, worker)
+        await crew.store.write(cluster.remove_worker, worker)
 
 
 class _Server(uvicorn.Server):
@@ -131,7 +131,7 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def _web(crew: Crew, listener: socket.socket, token: str) -> AsyncIterator[None]:
+async def _web_server(crew: Crew, listener: socket.socket, token: str) -> AsyncIterator[None]:
     app = build_app(crew, token)
     server = _Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=2))
     serving = asyncio.create_task(server.serve([listener]))

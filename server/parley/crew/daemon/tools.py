@@ -12,23 +12,28 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import without_secrets
 from parley.core.text import well_formed
 from parley.crew.state.turns import SupersededError
-from parley.crew.turn import knowledge, teamwork
-from parley.crew.turn.tool import Caller, Tool
+from parley.crew.turn import knowledge_tools, teamwork_tools
+from parley.crew.turn.tool import CrewTool, ToolCaller
 
-TOOLS = [v for m in (teamwork, knowledge) for v in vars(m).values() if isinstance(v, Tool)]
+TOOLS = [
+    v
+    for m in (teamwork_tools, knowledge_tools)
+    for v in vars(m).values()
+    if isinstance(v, CrewTool)
+]
 
 
 def tool_server() -> StreamableHTTPSessionManager:
-    """It expects the turn's `Caller` in the state of each request."""
+    """It expects the turn's `ToolCaller` in the state of each request."""
     server: Server[Any] = Server(
         "crew", version=version("parley-lsp"), on_list_tools=_list, on_call_tool=_call
     )
     return StreamableHTTPSessionManager(server, json_response=True, stateless=True)
 
 
-def _allowed(context: ServerRequestContext[Any]) -> tuple[Caller, dict[str, Tool]]:
+def _allowed(context: ServerRequestContext[Any]) -> tuple[ToolCaller, dict[str, CrewTool]]:
     assert context.request
-    caller: Caller = context.request.state.caller
+    caller: ToolCaller = context.request.state.caller
     return caller, {t.name: t for t in TOOLS if not t.skill or caller.persona.may(t.skill)}
 
 

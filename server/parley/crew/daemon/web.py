@@ -21,11 +21,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import explain
 from parley.core.text import well_formed
-from parley.crew import wording
+from parley.crew import display
 from parley.crew.context import Crew
 from parley.crew.daemon.tools import tool_server
 from parley.crew.errors import ConflictError
-from parley.crew.operations import table
+from parley.crew.operations import registry
 
 CONSOLE = Path(__file__).parents[1] / "console"
 MAX_BODY_BYTES = 4_000_000
@@ -45,40 +45,42 @@ def build_app(crew: Crew, token: str) -> Starlette:
     tools = tool_server()
 
     async def operate(request: Request) -> Response:
-        if not secrets.compare_digest(_bearer(request).encode(), token.encode()):
-            return _refusal(401, "The token is wrong or old.", "Run `parley crew console`.")
-        if not (kind := table.REQUESTS.get(request.path_params["name"])):
-            return _refusal(404, "The running crew has no such operation.", "Start it again.")
+        if not secrets.compare_digest(_bearer_token(request).encode(), token.encode()):
+            return _error_response(401, "The token is wrong or old.", "Run `parley crew console`.")
+        if not (kind := registry.REQUESTS.get(request.path_params["name"])):
+            return _error_response(
+                404, "The running crew has no such operation.", "Start it again."
+            )
         body = await request.body()
         try:
-            result = await table.perform(crew, kind.model_validate_json(body))
+            result = await registry.perform(crew, kind.model_validate_json(body))
         except ValidationError as error:
-            return _refusal(400, f"{explain(error)}.")
+            return _error_response(400, f"{explain(error)}.")
         except ConflictError as error:
-            return _refusal(409, error.cause, error.remedy)
+            return _error_response(409, error.cause, error.remedy)
         except ParleyError as error:
-            return _refusal(
+            return _error_response(
                 400 if isinstance(error, UsageError) else 500, error.cause, error.remedy
             )
         except Exception as error:
             logger.exception("%s failed.", kind.__name__)
-            return _refusal(500, f"The crew failed: {error!r}.", "Its log has more.")
+            return _error_response(500, f"The crew failed: {error!r}.", "Its log has more.")
         return Response(result.model_dump_json(), media_type="application/json")
 
     class ForAgents:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope)
-            if caller := crew.callers.get(_bearer(request)):
+            if caller := crew.callers.get(_bearer_token(request)):
                 request.state.caller = caller
                 await tools.handle_request(scope, receive, send)
             else:
-                await _refusal(403, "That is not the token of a turn.")(scope, receive, send)
+                await _error_response(403, "That is not the token of a turn.")(scope, receive, send)
 
     return Starlette(
         routes=[
             Route("/api/{name}", operate, methods=["POST"]),
             Route("/proof", partial(_sign_challenge, token), methods=["POST"]),
-            Route("/hidden.js", _unseen),
+            Route("/hidden.js", _hidden_characters_script),
             Route("/mcp", ForAgents()),
             Mount("/", StaticFiles(directory=CONSOLE, html=True)),
         ],
@@ -94,9 +96,9 @@ async def _sign_challenge(token: str, request: Request) -> Response:
     return Response(base64.b64encode(signature), media_type="text/plain")
 
 
-def _unseen(_: Request) -> Response:
+def _hidden_characters_script(_: Request) -> Response:
     """A module that gives the console every other surface's rule for hidden characters."""
-    ranges = "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in wording.unseen_ranges())
+    ranges = "".join(rf"\u{{{first:x}}}-\u{{{last:x}}}" for first, last in display.hidden_ranges())
     script = f"export const HIDDEN_CHARACTER = /([{ranges}])/u;"
     return Response(script, media_type="text/javascript")
 
@@ -114,21 +116,21 @@ class _OwnOriginOnly:
             await send(message)
 
         app = self._app
-        if scope["type"] == "http" and not _is_own(Headers(scope=scope)):
-            app = _refusal(403, "The crew answers only its own console.")
+        if scope["type"] == "http" and not _is_own_origin(Headers(scope=scope)):
+            app = _error_response(403, "The crew answers only its own console.")
         await app(scope, receive, send_guarded)
 
 
-def _is_own(headers: Headers) -> bool:
+def _is_own_origin(headers: Headers) -> bool:
     """Any port will do, as a tunnel may have changed it."""
     own = f"http://{headers.get('host', '')}"
     is_loopback = re.fullmatch(r"http://(127\.0\.0\.1|localhost)(:\d+)?", own)
     return bool(is_loopback) and headers.get("origin", own) == own
 
 
-def _bearer(request: Request) -> str:
+def _bearer_token(request: Request) -> str:
     return request.headers.get("authorization", "").removeprefix("Bearer ")
 
 
-def _refusal(status: int, cause: str, remedy: str = "") -> Response:
+def _error_response(status: int, cause: str, remedy: str = "") -> Response:
     return JSONResponse({"cause": well_formed(cause), "remedy": well_formed(remedy)}, status)

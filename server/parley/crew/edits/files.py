@@ -9,8 +9,8 @@ from typing import NamedTuple
 import anyio
 
 from parley.core.text import with_lf
-from parley.engine.compare.patches import Content, content
-from parley.engine.git import SUBMODULE, Git
+from parley.engine.compare.patches import FileContent, read_content
+from parley.engine.files.git import SUBMODULE, Git
 from parley.engine.turns import snapshots
 
 MAX_FILE_BYTES = 10_000_000
@@ -18,58 +18,58 @@ MAX_SNAPSHOT_BYTES = 100_000_000
 MAX_FILES = 1000  # of one command
 
 
-def read(path: Path) -> Content | None:
+def read(path: Path) -> FileContent | None:
     """What a file or link holds. Of one that `is_too_large`, the start and a stamp."""
     with suppress(OSError, ValueError):
-        file = content(path.parent, path.name, MAX_FILE_BYTES + 1)
+        file = read_content(path.parent, path.name, MAX_FILE_BYTES + 1)
         if file and is_too_large(file):
-            return Content(
+            return FileContent(
                 file.mode, file.data + snapshots.stamp_of(path.parent, path.name).encode()
             )
         return file
     return None
 
 
-def is_too_large(file: Content | None) -> bool:
+def is_too_large(file: FileContent | None) -> bool:
     return file is not None and len(file.data) > MAX_FILE_BYTES
 
 
-def digest(file: Content | None) -> str:
+def digest(file: FileContent | None) -> str:
     return hashlib.sha256(file.data).hexdigest() if file else ""
 
 
-def text_of(file: Content | None) -> str:
+def text_of(file: FileContent | None) -> str:
     return with_lf(file.data.decode(errors="replace")) if file else ""
 
 
-def with_text(file: Content | None, text: str) -> Content:
+def with_text(file: FileContent | None, text: str) -> FileContent:
     """That file, with its mode and its line ends, once it holds `text`."""
     if file and b"\r\n" in file.data:
         text = with_lf(text).replace("\n", "\r\n")
-    return Content(file.mode if file else stat.S_IFREG | 0o644, text.encode(errors="replace"))
+    return FileContent(file.mode if file else stat.S_IFREG | 0o644, text.encode(errors="replace"))
 
 
-def is_alike(one: Content | None, other: Content | None) -> bool:
+def is_same_but_for_whitespace(one: FileContent | None, other: FileContent | None) -> bool:
     """Whether they differ by no more than an agent's tools tidy away as they write."""
 
-    def lines(file: Content) -> list[str]:
+    def lines(file: FileContent) -> list[str]:
         return [line.rstrip() for line in text_of(file).lstrip("\ufeff").rstrip().split("\n")]
 
     return lines(one) == lines(other) if one and other else one == other
 
 
-class Checkout(NamedTuple):
+class CheckoutSnapshot(NamedTuple):
     """A git checkout at one moment."""
 
     root: Path
     snapshot: snapshots.Snapshot
-    copies: dict[str, Content | None]  # of the files that differ from its commit, by stamp
+    copies: dict[str, FileContent | None]  # of the files that differ from its commit, by stamp
 
     @classmethod
-    def take(cls, root: Path, earlier: "Checkout | None") -> "Checkout":
-        snapshot = snapshots.take(root)
+    def take(cls, root: Path, earlier: "CheckoutSnapshot | None") -> "CheckoutSnapshot":
+        snapshot = snapshots.take_snapshot(root)
         known = earlier.copies if earlier else {}
-        copies: dict[str, Content | None] = {snapshots.MISSING: None}
+        copies: dict[str, FileContent | None] = {snapshots.MISSING: None}
         room = MAX_SNAPSHOT_BYTES
         for name, stamp in snapshot.files.items():
             if room > 0 and (file := known.get(stamp) or read(root / name)):
@@ -77,16 +77,16 @@ class Checkout(NamedTuple):
                 room -= len(file.data)
         return cls(root, snapshot, copies)
 
-    async def changed_since(self) -> tuple[dict[Path, Content | None], list[Path]]:
+    async def changed_since(self) -> tuple[dict[Path, FileContent | None], list[Path]]:
         """What each file that has changed used to hold, and those for which that is not known."""
         git, old = Git(self.root), self.snapshot
-        new = await anyio.to_thread.run_sync(snapshots.take, self.root)
+        new = await anyio.to_thread.run_sync(snapshots.take_snapshot, self.root)
         clean = set(new.files)
         if old.head and new.head and old.head != new.head:
             moved = ("diff-tree", "-r", "-z", "--name-only", old.head, new.head, "--")
             clean.update(await git.fields(*moved))
         clean -= old.files.keys()
-        before: dict[Path, Content | None] = {}
+        before: dict[Path, FileContent | None] = {}
         unknown = []
         for name, stamp in old.files.items():
             if stamp == snapshots.stamp_of(self.root, name):
@@ -99,8 +99,8 @@ class Checkout(NamedTuple):
         unknown += (self.root / name for name in names[MAX_FILES:])
         return before | await self._committed(names[:MAX_FILES]), unknown
 
-    async def _committed(self, names: list[str]) -> dict[Path, Content | None]:
-        files: dict[Path, Content | None] = dict.fromkeys(self.root / name for name in names)
+    async def _committed(self, names: list[str]) -> dict[Path, FileContent | None]:
+        files: dict[Path, FileContent | None] = dict.fromkeys(self.root / name for name in names)
         if not (names and self.snapshot.head):
             return files
         git = Git(self.root)
@@ -109,5 +109,5 @@ class Checkout(NamedTuple):
             for name in names:
                 if (entry := tree.get(name)) and entry.mode != SUBMODULE:
                     data = await blobs.read(entry, MAX_FILE_BYTES + 1)
-                    files[self.root / name] = Content(int(entry.mode, 8), data)
+                    files[self.root / name] = FileContent(int(entry.mode, 8), data)
         return files

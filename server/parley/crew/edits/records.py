@@ -9,33 +9,33 @@ from sqlalchemy import Connection, func, select
 from parley.core.text import storable
 from parley.crew.edits.files import is_too_large
 from parley.crew.results import ChangedTurn
-from parley.crew.state.rows import Session
-from parley.crew.tables import edits, seen, sessions
-from parley.engine.compare.patches import Content
+from parley.crew.state.rows import SessionRow
+from parley.crew.tables import edits, seen_files, sessions
+from parley.engine.compare.patches import FileContent
 
 # An uncertain change was made while a command ran, by that command or by someone else.
-Kind = Literal["own", "uncertain", "left_out"]
+ChangeKind = Literal["own", "uncertain", "left_out"]
 
 
-class Edit(NamedTuple):
+class FileChange(NamedTuple):
     """One change to one file."""
 
     path: Path
-    before: Content | None
-    after: Content | None
-    kind: Kind = "own"
+    before: FileContent | None
+    after: FileContent | None
+    kind: ChangeKind = "own"
 
 
 def seen_by(db: Connection, session: str) -> dict[Path, str]:
-    found = db.execute(seen.select().filter_by(session=session))
+    found = db.execute(seen_files.select().filter_by(session=session))
     return {Path(row.path): row.digest for row in found}
 
 
-def note_seen(db: Connection, session: str, digests: Mapping[Path, str]) -> None:
+def mark_seen(db: Connection, session: str, digests: Mapping[Path, str]) -> None:
     for path, digest in digests.items():
         key = {"session": session, "path": storable(str(path))}
-        db.execute(seen.delete().filter_by(**key))
-        db.execute(seen.insert(), key | {"digest": digest})
+        db.execute(seen_files.delete().filter_by(**key))
+        db.execute(seen_files.insert(), key | {"digest": digest})
 
 
 def being_written(db: Connection, session: str, paths: Collection[Path]) -> list[Path]:
@@ -45,7 +45,9 @@ def being_written(db: Connection, session: str, paths: Collection[Path]) -> list
     return [path for path in paths if path in busy]
 
 
-def add(db: Connection, session: Session, new: Iterable[Edit], *, is_over: bool) -> list[int]:
+def add(
+    db: Connection, session: SessionRow, new: Iterable[FileChange], *, is_over: bool
+) -> list[int]:
     """Store edits of the turn that `session` is taking, and return their numbers."""
     last = db.scalar(select(func.max(edits.c.number)).filter_by(session=session.id)) or 0
     numbers = []
@@ -67,15 +69,17 @@ def remove(db: Connection, session: str, numbers: Sequence[int]) -> None:
     db.execute(edits.delete().filter_by(session=session).where(edits.c.number.in_(numbers)))
 
 
-def of_turn(db: Connection, session: str, turn: int, *, undone: bool | None = None) -> list[Edit]:
+def of_turn(
+    db: Connection, session: str, turn: int, *, undone: bool | None = None
+) -> list[FileChange]:
     """A turn's edits in order. Two in a row to one file are one, if nobody wrote in between."""
     query = edits.select().filter_by(session=session, turn=turn).order_by(edits.c.number)
-    found: list[Edit] = []
+    found: list[FileChange] = []
     latest: dict[Path, int] = {}
     for row in db.execute(query if undone is None else query.filter_by(undone=undone)):
-        before = Content(row.before_mode, row.before_data) if row.before_mode else None
-        after = Content(row.after_mode, row.after_data) if row.after_mode else None
-        edit = Edit(Path(row.path), before, after, row.kind)
+        before = FileContent(row.before_mode, row.before_data) if row.before_mode else None
+        after = FileContent(row.after_mode, row.after_data) if row.after_mode else None
+        edit = FileChange(Path(row.path), before, after, row.kind)
         index = latest.get(edit.path)
         if index is not None and (found[index].after, found[index].kind) == (before, edit.kind):
             found[index] = found[index]._replace(after=after)
@@ -85,18 +89,18 @@ def of_turn(db: Connection, session: str, turn: int, *, undone: bool | None = No
     return found
 
 
-def mark_undone(db: Connection, session: str, turn: int, kinds: Collection[Kind]) -> None:
+def mark_undone(db: Connection, session: str, turn: int, kinds: Collection[ChangeKind]) -> None:
     mine = edits.update().filter_by(session=session, turn=turn)
     db.execute(mine.where(edits.c.kind.in_(kinds)).values(undone=True))
 
 
-def changed_turns(db: Connection, session: Session) -> list[ChangedTurn]:
+def changed_turns(db: Connection, session: SessionRow) -> list[ChangedTurn]:
     columns = select(edits.c.turn, edits.c.path, edits.c.kind, edits.c.undone)
     turns: dict[int, ChangedTurn] = {}
     for row in db.execute(columns.filter_by(session=session.id).order_by(edits.c.number)):
         turn = turns.setdefault(row.turn, ChangedTurn(turn=row.turn))
         names = {"own": turn.files, "uncertain": turn.uncertain, "left_out": turn.left_out}
-        if (name := name_of(Path(row.path), session)) not in names[row.kind]:
+        if (name := display_name(Path(row.path), session)) not in names[row.kind]:
             names[row.kind].append(name)
         if row.undone and row.kind == "own":
             turn.undone = True
@@ -105,12 +109,12 @@ def changed_turns(db: Connection, session: Session) -> list[ChangedTurn]:
     return list(turns.values())
 
 
-def name_of(path: Path, session: Session) -> str:
+def display_name(path: Path, session: SessionRow) -> str:
     """A file's name from the session's folder, or its whole path if it is outside."""
     is_inside = path.is_relative_to(session.folder)
     return (path.relative_to(session.folder) if is_inside else path).as_posix()
 
 
-def exists(db: Connection, session: str) -> bool:
+def session_exists(db: Connection, session: str) -> bool:
     """A session can be stopped and deleted before its turn has noticed."""
     return db.scalar(select(sessions.c.id).filter_by(id=session)) is not None

@@ -26,7 +26,7 @@ class CommandFiles:
 def files_of(line: str, directory: Path) -> CommandFiles:
     found = CommandFiles()
     try:
-        steps = list(_steps(line))
+        steps = list(_simple_commands(line))
     except ValueError:  # a quote is not closed
         return CommandFiles(is_simple=False)
     shown = 0  # how many of the reads are those of earlier pipelines
@@ -38,7 +38,7 @@ def files_of(line: str, directory: Path) -> CommandFiles:
         if words[:1] == ["cd"]:
             directory = directory.joinpath(*words[1:])
         elif words:
-            _add_step(found, words, directory)
+            _add_command(found, words, directory)
         if outputs or (words and Path(words[0]).name not in _READERS):
             del found.reads[shown:]
         if not is_piped:
@@ -46,10 +46,10 @@ def files_of(line: str, directory: Path) -> CommandFiles:
     return found
 
 
-def _add_step(found: CommandFiles, words: list[str], directory: Path) -> None:
+def _add_command(found: CommandFiles, words: list[str], directory: Path) -> None:
     program = Path(words[0]).name
     options = [word for word in words[1:] if word.startswith("-")]
-    named = [path for word in words[1:] if word not in options for path in _paths(word, directory)]
+    named = [path for word in words[1:] if word not in options for path in _expand(word, directory)]
     found.is_simple &= program in _READERS + _OTHER_PROGRAMS
     writes: dict[Path, bool] = {}
     match program:
@@ -72,7 +72,7 @@ def _add_step(found: CommandFiles, words: list[str], directory: Path) -> None:
         found.writes[path] = replaces or found.writes.get(path, False)
 
 
-def _steps(line: str) -> Iterator[tuple[list[str], dict[str, bool], bool]]:
+def _simple_commands(line: str) -> Iterator[tuple[list[str], dict[str, bool], bool]]:
     """Each simple command's words, the files that take its output, and whether a pipe does."""
     text = _HERE_DOCUMENT.sub(r"\3", line).replace("\\\n", " ")
     text = re.sub(r"(?m)^\s*#.*|\d?>&\d|2>\s*/dev/null", "", text)
@@ -93,7 +93,7 @@ def _steps(line: str) -> Iterator[tuple[list[str], dict[str, bool], bool]]:
     yield words, outputs, False
 
 
-def _paths(word: str, directory: Path) -> list[Path]:
+def _expand(word: str, directory: Path) -> list[Path]:
     matches = glob.glob(word, root_dir=directory) if re.search(r"[*?[]", word) else []  # noqa: PTH207
     return [directory / name for name in sorted(matches) or [word]]
 

@@ -16,40 +16,40 @@ from parley.core.text import headline, printable, well_formed
 from parley.crew import fulltext
 from parley.crew.memory import embeddings
 from parley.crew.results import Memory
-from parley.crew.store import Store
+from parley.crew.store import CrewStore
 from parley.crew.tables import memories
 
 MAX_CHARACTERS = 2_000
-LEAST_SIMILARITY = 0.25
+MIN_SIMILARITY = 0.25
 CANDIDATES = 50  # from each way of searching
-CAUGHT_UP_AT_ONCE = 64  # memories that get their missing vectors in one recall
+MAX_BACKFILL = 64  # memories that get their missing vectors in one recall
 
 _FUSION = 60  # reciprocal rank fusion's usual constant
-_SHOWN = sql.select(*(memories.c[field] for field in Memory.model_fields))
+_SELECT_MEMORIES = sql.select(*(memories.c[field] for field in Memory.model_fields))
 _NEWEST_FIRST = memories.c.created.desc()
 
 
-def remember(store: Store, persona: str, folder: Path | str, text: str) -> Memory:
+def remember(store: CrewStore, persona: str, folder: Path | str, text: str) -> Memory:
     if len(text) > MAX_CHARACTERS:
         raise UsageError(
             f"That is over the limit of {MAX_CHARACTERS:,} characters for a memory.",
             "Keep it to one fact, or write a page of the wiki.",
         )
-    if not (text := without_secrets(_plain(text))):
+    if not (text := without_secrets(_clean(text))):
         raise UsageError("There is nothing to remember.", "Give the text.")
     key = hashlib.sha256("\0".join([persona, str(folder), *text.split()]).encode()).hexdigest()[:16]
     memory = Memory(id=key, persona=persona, folder=str(folder), text=text, created=time.time())
     vectors = embeddings.embed([text])
     embedded = {"vector": vectors[0], "model": embeddings.MODEL} if vectors else {}
     with store.writing() as db:
-        if known := db.execute(_SHOWN.where(memories.c.id == key)).first():
+        if known := db.execute(_SELECT_MEMORIES.where(memories.c.id == key)).first():
             return Memory(**known._mapping)
         db.execute(memories.insert().values(memory.model_dump() | embedded))
     return memory
 
 
 def recall(
-    store: Store, persona: str, folder: Path | str, query: str, limit: int = 5
+    store: CrewStore, persona: str, folder: Path | str, query: str, limit: int = 5
 ) -> list[Memory]:
     """Those of this persona, in this folder, that bear on `query`. The best comes first."""
     usable = sql.case((memories.c.model == embeddings.MODEL, memories.c.vector))
@@ -58,10 +58,10 @@ def recall(
     )
     with store.reading() as db:
         rows = sorted(db.execute(owned), key=lambda row: -row.created)
-    if not (rows and (query := _plain(query[: fulltext.MAX_QUERY_CHARACTERS]))):
+    if not (rows and (query := _clean(query[: fulltext.MAX_QUERY_CHARACTERS]))):
         return []
     ids, texts, created, vectors = zip(*rows, strict=True)
-    by_meaning = _by_meaning(store, query, ids, texts, vectors)
+    by_meaning = _rank_by_meaning(store, query, ids, texts, vectors)
     scores: defaultdict[int, float] = defaultdict(float)
     for ranking in (by_meaning, fulltext.rank(query, texts, CANDIDATES)):
         for place, n in enumerate(ranking):
@@ -72,28 +72,32 @@ def recall(
     ]
 
 
-def forget(store: Store, id: str) -> None:  # noqa: A002
+def forget(store: CrewStore, id: str) -> None:  # noqa: A002
     with store.writing() as db:
-        if not db.execute(memories.delete().where(memories.c.id == _plain(id))).rowcount:
+        if not db.execute(memories.delete().where(memories.c.id == _clean(id))).rowcount:
             raise UsageError(f"There is no memory {headline(id)!r}.", "List them to see their ids.")
 
 
-def listing(store: Store, persona: str | None = None) -> list[Memory]:
+def list_memories(store: CrewStore, persona: str | None = None) -> list[Memory]:
     """From every folder, newest first."""
-    query = _SHOWN if persona is None else _SHOWN.where(memories.c.persona == persona)
+    query = (
+        _SELECT_MEMORIES
+        if persona is None
+        else _SELECT_MEMORIES.where(memories.c.persona == persona)
+    )
     with store.reading() as db:
         return [Memory(**row._mapping) for row in db.execute(query.order_by(_NEWEST_FIRST))]
 
 
-def _by_meaning(
-    store: Store,
+def _rank_by_meaning(
+    store: CrewStore,
     query: str,
     ids: Sequence[str],
     texts: Sequence[str],
     stored: Sequence[bytes | None],
 ) -> list[int]:
     vectors = {n: vector for n, vector in enumerate(stored) if vector}
-    behind = [n for n in range(len(ids)) if n not in vectors][:CAUGHT_UP_AT_ONCE]
+    behind = [n for n in range(len(ids)) if n not in vectors][:MAX_BACKFILL]
     if not (made := embeddings.embed([query, *(texts[n] for n in behind)])):
         return []
     vectors.update(zip(behind, made[1:], strict=True))
@@ -104,10 +108,10 @@ def _by_meaning(
                 change = memories.update().values(vector=vectors[n], model=embeddings.MODEL)
                 db.execute(change.where(memories.c.id == ids[n]))
     positions = list(vectors)
-    best = embeddings.nearest(made[0], list(vectors.values()), LEAST_SIMILARITY, CANDIDATES)
+    best = embeddings.nearest(made[0], list(vectors.values()), MIN_SIMILARITY, CANDIDATES)
     return [positions[n] for n in best]
 
 
-def _plain(text: str) -> str:
+def _clean(text: str) -> str:
     """As both databases can store it."""
     return printable(well_formed(text)).strip()

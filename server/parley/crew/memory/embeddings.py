@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MODEL = f"{REPOSITORY}@{REVISION[:8]}"  # stored beside each vector
-PATIENCE_SECONDS = 5  # for the first load, which goes on in the background after that
+LOAD_WAIT_SECONDS = 5  # for the first load, which goes on in the background after that
 RETRY_SECONDS = 600
 
 _WEIGHTS = "onnx/model_quantized.onnx"
@@ -27,14 +27,14 @@ _DIMENSIONS = 384
 _FLOAT = "<f4"
 
 logger = logging.getLogger(__name__)
-_starting = threading.Lock()
+_loader_lock = threading.Lock()
 
 
 def embed(texts: Sequence[str]) -> list[bytes] | None:
     """A unit vector for each text, or None while there is no model."""
     if os.environ.get("PARLEY_EMBEDDINGS") == "off":
         return None
-    with _starting:
+    with _loader_lock:
         loader = _loader(data_folder() / "models")
     if not (model := loader.model()):
         return None
@@ -55,7 +55,7 @@ class _Loader:
         self._folder = folder
         self._model: TextEmbedding | None = None
         self._tried = threading.Event()
-        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._deadline = time.monotonic() + LOAD_WAIT_SECONDS
         threading.Thread(target=self._keep_trying, name="embeddings", daemon=True).start()
 
     def model(self) -> "TextEmbedding | None":
@@ -96,11 +96,11 @@ def _load(folder: Path) -> "TextEmbedding":
         for file in (*_FILES, _WEIGHTS)
     ]
     snapshot = str(Path(files[0]).parent)
-    return _embedding()(REPOSITORY, str(folder), threads=1, specific_model_path=snapshot)
+    return _register_model()(REPOSITORY, str(folder), threads=1, specific_model_path=snapshot)
 
 
 @cache
-def _embedding() -> "type[TextEmbedding]":
+def _register_model() -> "type[TextEmbedding]":
     """fastembed knows only the full-size weights of this model, and takes a new name once."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType

@@ -14,19 +14,19 @@ from parley.crew import requests as r
 from parley.crew import results
 from parley.crew.context import Crew
 from parley.crew.edits import files, records
-from parley.crew.edits.records import Edit, Kind
+from parley.crew.edits.records import ChangeKind, FileChange
 from parley.crew.errors import ConflictError
 from parley.crew.state import rows
-from parley.crew.state.rows import Session
+from parley.crew.state.rows import SessionRow
 from parley.engine.compare import patches
-from parley.engine.compare.patches import Content
-from parley.engine.syncing import is_plain
+from parley.engine.compare.patches import FileContent
+from parley.engine.files.copy_sync import is_safe_path
 
 
 async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:
-    def load(db: Connection) -> tuple[Session, results.ChangedTurn, list[Edit]]:
+    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[FileChange]]:
         session = rows.find(db, request.session)
-        turn = _chosen(records.changed_turns(db, session), request.turn, session)
+        turn = _choose_turn(records.changed_turns(db, session), request.turn, session)
         return session, turn, records.of_turn(db, session.id, turn.turn)
 
     session, turn, edits = await crew.store.read(load)
@@ -40,14 +40,14 @@ async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:
 
 
 async def undo(crew: Crew, request: r.Undo) -> results.Undone:
-    kinds: tuple[Kind, ...] = ("own", "uncertain") if request.uncertain else ("own",)
+    kinds: tuple[ChangeKind, ...] = ("own", "uncertain") if request.uncertain else ("own",)
 
-    def load(db: Connection) -> tuple[Session, results.ChangedTurn, list[Edit]]:
+    def load(db: Connection) -> tuple[SessionRow, results.ChangedTurn, list[FileChange]]:
         session = rows.find(db, request.session)
         turns = records.changed_turns(db, session)
         if request.turn is None:
             turns = [each for each in turns if each.can_undo(uncertain=request.uncertain)] or turns
-        turn = _chosen(turns, request.turn, session)
+        turn = _choose_turn(turns, request.turn, session)
         if session.lease and session.turn == turn.turn:
             raise UsageError(f"Turn {turn.turn} is not over.", "Wait for it, or stop the session.")
         edits = records.of_turn(db, session.id, turn.turn, undone=False)
@@ -61,9 +61,9 @@ async def undo(crew: Crew, request: r.Undo) -> results.Undone:
     now = {edit.path: files.read(edit.path) for edit in edits}
     wanted = dict(now)
     for edit in reversed(edits):
-        wanted[edit.path] = await _without(edit, wanted[edit.path], session)
+        wanted[edit.path] = await _revert(edit, wanted[edit.path], session)
     wanted = {path: file for path, file in wanted.items() if file != now[path]}
-    names = sorted(records.name_of(path, session) for path in wanted)
+    names = sorted(records.display_name(path, session) for path in wanted)
     if unsaved := sorted(wanted.keys() & set(map(Path, request.unsaved))):
         raise _conflict(unsaved[0], session, "has unsaved changes", "Save it, and undo again.")
 
@@ -83,8 +83,8 @@ async def undo(crew: Crew, request: r.Undo) -> results.Undone:
     return results.Undone(turn=turn.turn, files=names, kept=[*kept, *turn.left_out])
 
 
-def _chosen(
-    turns: Sequence[results.ChangedTurn], number: int | None, session: Session
+def _choose_turn(
+    turns: Sequence[results.ChangedTurn], number: int | None, session: SessionRow
 ) -> results.ChangedTurn:
     if not (fitting := [turn for turn in turns if number in (None, turn.turn)]):
         when = "" if number is None else f" in turn {number}"
@@ -92,11 +92,11 @@ def _chosen(
     return fitting[-1]
 
 
-async def _as_diff(edits: Sequence[Edit], session: Session) -> str:
+async def _as_diff(edits: Sequence[FileChange], session: SessionRow) -> str:
     """A file that someone else saved between two of these edits is in the diff twice."""
-    rounds: list[dict[str, Edit]] = []
+    rounds: list[dict[str, FileChange]] = []
     for edit in edits:
-        name = _name_in_diff(Path(records.name_of(edit.path, session)))
+        name = _name_in_diff(Path(records.display_name(edit.path, session)))
         if (free := next((each for each in rounds if name not in each), None)) is None:
             rounds.append(free := {})
         free[name] = edit
@@ -104,17 +104,19 @@ async def _as_diff(edits: Sequence[Edit], session: Session) -> str:
     for each in rounds:
         before = {name: edit.before for name, edit in each.items()}
         after = {name: edit.after for name, edit in each.items()}
-        parts.append((await patches.difference(before, after))[0])
+        parts.append((await patches.make_diff(before, after))[0])
     return "".join(parts)
 
 
 def _name_in_diff(name: Path) -> str:
     """Git takes no path that is outside the folder, or in its own."""
     parts = ("(outside)", *name.parts[1:]) if name.anchor else name.parts
-    return "/".join(part if is_plain(part) else f"({part})" for part in parts)
+    return "/".join(part if is_safe_path(part) else f"({part})" for part in parts)
 
 
-async def _without(edit: Edit, now: Content | None, session: Session) -> Content | None:
+async def _revert(
+    edit: FileChange, now: FileContent | None, session: SessionRow
+) -> FileContent | None:
     """What a file holds once `edit` is taken out of it, with all that was done to it later."""
     before, after = edit.before, edit.after
     if now == after:
@@ -122,17 +124,17 @@ async def _without(edit: Edit, now: Content | None, session: Session) -> Content
     if now == before or before == after:
         return now
     if now and after and now.data == after.data:
-        return before and Content(now.mode, before.data)
+        return before and FileContent(now.mode, before.data)
     if now and before and after and not files.is_too_large(now):
         are_files = all(stat.S_ISREG(file.mode) for file in (now, before, after))
-        if are_files and (data := await patches.merged(after.data, now.data, before.data)):
-            return Content(now.mode, data)
+        if are_files and (data := await patches.three_way_merge(after.data, now.data, before.data)):
+            return FileContent(now.mode, data)
     remedy = "Undo the later turns first, or take from the turn's diff by hand."
     raise _conflict(edit.path, session, "has later edits that this would lose", remedy)
 
 
-def _conflict(path: Path, session: Session, problem: str, remedy: str) -> ConflictError:
-    name = headline(records.name_of(path, session), 300)
+def _conflict(path: Path, session: SessionRow, problem: str, remedy: str) -> ConflictError:
+    name = headline(records.display_name(path, session), 300)
     return ConflictError(f"{name} {problem}. Nothing was changed.", remedy)
 
 

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 
 async def list_personas(_: r.ListPersonas) -> results.Personas:
-    found, problems = personas.listing()
-    known = skills.names()
+    found, problems = personas.load_all()
+    known = skills.all_names()
     problems += [
         f"The persona {each.name} names {glob!r}, which matches no skill."
         for each in found
-        for glob in skills.unmatched(each, known)
+        for glob in skills.unmatched_globs(each, known)
     ]
     origins = {each.name: personas.origin(each.name) or "yours" for each in found}
     return results.Personas(personas=found, origins=origins, problems=problems, skills=known)
@@ -35,15 +35,15 @@ async def save_persona(request: r.SavePersona) -> Persona:
     if request.persona.target != (request.base and request.base.target):
         personas.check_agent(request.persona.target)
     _check_skills(request.persona, request.base)
-    personas.save(personas.merged(request.persona, request.base))
+    personas.save(personas.merge_changes(request.persona, request.base))
     return personas.load(request.persona.name)
 
 
 def _check_skills(persona: Persona, base: Persona | None) -> None:
     """Refuse a new glob that matches nothing. An old one may be for another machine's skill."""
-    known = skills.names()
-    old = skills.unmatched(base, known) if base else []
-    if new := [glob for glob in skills.unmatched(persona, known) if glob not in old]:
+    known = skills.all_names()
+    old = skills.unmatched_globs(base, known) if base else []
+    if new := [glob for glob in skills.unmatched_globs(persona, known) if glob not in old]:
         raise UsageError(
             f"No skill matches {' or '.join(map(repr, new))}.",
             f"Put commas between names, and choose from {', '.join(known)}.",
@@ -66,16 +66,16 @@ def _missions_of(persona: str) -> list[str]:
     if not find_spec("sqlalchemy") or (isinstance(place, Path) and not place.exists()):
         return []  # no crew has run here
     from parley.crew.state import missions
-    from parley.crew.store import Store
+    from parley.crew.store import CrewStore
 
-    with closing(Store(place)) as store, store.reading() as db:
-        return [mission.name for mission in missions.listing(db, persona=persona)]
+    with closing(CrewStore(place)) as store, store.reading() as db:
+        return [mission.name for mission in missions.find_all(db, persona=persona)]
 
 
 async def draft_persona(request: r.DraftPersona) -> Persona:
-    from parley.crew.personas.drafting import draft
-    from parley.engine.database import Database
+    from parley.crew.personas.drafts import draft
     from parley.engine.project import Project, empty_folder
+    from parley.engine.storage.database import Database
 
     with closing(Database()) as database:
         project = Project(empty_folder(database), database)

@@ -13,15 +13,15 @@ from parley.crew import requests as r
 from parley.crew import results, tables
 from parley.crew.context import Crew
 from parley.crew.errors import ConflictError, changed_fields
-from parley.crew.operations.sessions import opening
+from parley.crew.operations.sessions import prepare_session
 from parley.crew.results import Mission
-from parley.crew.schedule import local_zone, next_tick
+from parley.crew.schedule import local_zone, next_run_time
 from parley.crew.state import missions
-from parley.crew.turn.seats import workplace
+from parley.crew.turn.launch import open_project
 
 
-async def listing(crew: Crew, _: r.ListMissions) -> results.Missions:
-    return results.Missions(missions=await crew.store.read(missions.listing))
+async def list_missions(crew: Crew, _: r.ListMissions) -> results.Missions:
+    return results.Missions(missions=await crew.store.read(missions.find_all))
 
 
 async def save(crew: Crew, request: r.SaveMission) -> Mission:
@@ -31,13 +31,13 @@ async def save(crew: Crew, request: r.SaveMission) -> Mission:
             "timezone": request.timezone or local_zone(),
         }
     )
-    values = await crew.store.read(_merged, request)
-    next_at = next_tick(values["cron"], values["timezone"], time.time())
-    _opening(crew, request.model_copy(update=values))
-    folder = str(workplace(values["folder"], crew.database).folder)
+    values = await crew.store.read(_merged_settings, request)
+    next_at = next_run_time(values["cron"], values["timezone"], time.time())
+    _prepare_run(crew, request.model_copy(update=values))
+    folder = str(open_project(values["folder"], crew.database).folder)
 
     def put(db: Connection) -> Mission:
-        if _merged(db, request) != values:
+        if _merged_settings(db, request) != values:
             raise ConflictError(f"{request.name} has just been changed.", "Nothing was saved.")
         if not request.base:
             db.execute(tables.missions.insert().values(name=request.name, **values))
@@ -48,10 +48,10 @@ async def save(crew: Crew, request: r.SaveMission) -> Mission:
     return await crew.store.write(put)
 
 
-def _merged(db: Connection, request: r.SaveMission) -> dict[str, Any]:
+def _merged_settings(db: Connection, request: r.SaveMission) -> dict[str, Any]:
     """The mission's settings as they are now, with the request's changes."""
     mine = request.model_dump(exclude={"name", "base"})
-    stored = missions.listing(db, name=request.name)
+    stored = missions.find_all(db, name=request.name)
     if not request.base:
         if stored:
             problem = f"There is already a mission called {request.name!r}."
@@ -66,14 +66,14 @@ def _merged(db: Connection, request: r.SaveMission) -> dict[str, Any]:
 async def pause(crew: Crew, request: r.PauseMission) -> Mission:
     def change(db: Connection) -> Mission:
         mission = missions.get(db, request.name)
-        next_at = mission.next_at or next_tick(mission.cron, mission.timezone, time.time())
+        next_at = mission.next_at or next_run_time(mission.cron, mission.timezone, time.time())
         return missions.update(db, mission.name, next_at=None if request.paused else next_at)
 
     return await crew.store.write(change)
 
 
 async def run(crew: Crew, request: r.RunMission) -> Mission:
-    create = _opening(crew, await crew.store.read(missions.get, request.name))
+    create = _prepare_run(crew, await crew.store.read(missions.get, request.name))
     cap = crew.settings().daily
     return await crew.store.write(
         lambda db: missions.run(db, missions.get(db, request.name), create, cap, time.time())
@@ -88,18 +88,18 @@ async def remove(crew: Crew, request: r.RemoveMission) -> results.Acknowledged:
     return results.Acknowledged()
 
 
-async def tick(crew: Crew, mission: Mission, now: float) -> None:
+async def run_due_mission(crew: Crew, mission: Mission, now: float) -> None:
     """One transaction starts the run and moves the schedule past `now`, so a tick fires once."""
     cap, next_at = crew.settings().daily, None  # a schedule that cannot be read any more pauses it
 
     def take(db: Connection, outcome: Callable[[Connection], object]) -> None:
-        if missions.listing(db, name=mission.name) == [mission]:  # unless edited, or taken
+        if missions.find_all(db, name=mission.name) == [mission]:  # unless edited, or taken
             outcome(db)
             missions.update(db, mission.name, next_at=next_at)
 
     try:
-        next_at = next_tick(mission.cron, mission.timezone, now)
-        create = _opening(crew, mission)
+        next_at = next_run_time(mission.cron, mission.timezone, now)
+        create = _prepare_run(crew, mission)
         await crew.store.write(take, lambda db: missions.run(db, mission, create, cap, now))
     except StorageError:
         raise  # the tick stays due
@@ -108,7 +108,7 @@ async def tick(crew: Crew, mission: Mission, now: float) -> None:
         await crew.store.write(take, lambda db: missions.update(db, mission.name, note=note))
 
 
-def _opening(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connection], str]:
+def _prepare_run(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connection], str]:
     if mission.thread:
         channel, _, conversation = mission.thread.partition(":")
         if channel not in (known := crew.settings().channels):
@@ -116,7 +116,7 @@ def _opening(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connecti
                 f"{mission.thread!r} is not CHANNEL:CONVERSATION for a channel in your config.",
                 f"It has {', '.join(known) or 'none'}.",
             )
-        if not known[channel].speaks_in(conversation):
+        if not known[channel].allows_conversation(conversation):
             raise UsageError(
                 f"{channel} may not talk in {conversation!r}.",
                 f"Write {channel}:ID, with an id from its `allow` or `groups`.",
@@ -124,11 +124,11 @@ def _opening(crew: Crew, mission: Mission | r.SaveMission) -> Callable[[Connecti
     start = r.Start(
         persona=mission.persona, task=mission.prompt, folder=mission.folder, title=mission.name
     )
-    return opening(crew, start, mission.thread)
+    return prepare_session(crew, start, mission.thread)
 
 
 OPERATIONS: dict[type, Callable[[Crew, Any], Awaitable[Any]]] = {
-    r.ListMissions: listing,
+    r.ListMissions: list_missions,
     r.SaveMission: save,
     r.PauseMission: pause,
     r.RunMission: run,

@@ -11,10 +11,10 @@ import anyio
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from parley.core.markdown import MAX_FORMATTED_CHARACTERS
 from parley.core.text import printable, well_formed
 from parley.crew import requests, results
 from parley.crew.context import Crew
-from parley.engine.markdown import MAX_FORMATTED_CHARACTERS
 
 _WEB = re.compile("https?://", re.IGNORECASE)
 _RELATIVE = re.compile(r"(?!//)[^:#?]+(#.*)?")

@@ -12,18 +12,20 @@ from parley.core.process import background
 from parley.crew import memory, personas, results, tables
 from parley.crew import requests as r
 from parley.crew.context import Crew
-from parley.crew.state import asking, lifecycle, limits, rows, views
-from parley.crew.turn.seats import least, seat_for, workplace
+from parley.crew.state import inbox, lifecycle, limits, rows, views
+from parley.crew.turn.launch import choose_target, lowest_access, open_project
 
 WATCH_SECONDS = 25
 
 
-def opening(crew: Crew, request: r.Start, thread: str | None = None) -> Callable[[Connection], str]:
+def prepare_session(
+    crew: Crew, request: r.Start, thread: str | None = None
+) -> Callable[[Connection], str]:
     """Check that such a session could work. The result creates it, with no message yet."""
-    persona, project = personas.load(request.persona), workplace(request.folder, crew.database)
-    seat_for(project, request.target or persona.target)
+    persona, project = personas.load(request.persona), open_project(request.folder, crew.database)
+    choose_target(project, request.target or persona.target)
     access = request.access or persona.access
-    if least(access, persona.access) != access:
+    if lowest_access(access, persona.access) != access:
         raise UsageError(
             f"{persona.name} has {persona.access} access, and cannot be given {access}.",
             "Change the persona, or choose another.",
@@ -41,7 +43,7 @@ def opening(crew: Crew, request: r.Start, thread: str | None = None) -> Callable
 
 
 async def start(crew: Crew, request: r.Start) -> results.CrewSession:
-    create = opening(crew, request)
+    create = prepare_session(crew, request)
 
     def begin(db: Connection) -> results.CrewSession:
         if request.id and db.scalar(tables.sessions.select().filter_by(id=request.id)):
@@ -52,8 +54,8 @@ async def start(crew: Crew, request: r.Start) -> results.CrewSession:
     return await crew.store.write(begin)
 
 
-async def listing(crew: Crew, request: r.ListSessions) -> results.CrewSessions:
-    return await crew.store.read(views.listing, request)
+async def list_sessions(crew: Crew, request: r.ListSessions) -> results.CrewSessions:
+    return await crew.store.read(views.list_sessions, request)
 
 
 async def show(crew: Crew, request: r.Show) -> results.Transcript:
@@ -63,11 +65,11 @@ async def show(crew: Crew, request: r.Show) -> results.Transcript:
 async def send(crew: Crew, request: r.Send) -> results.CrewSession:
     def speak(db: Connection) -> results.CrewSession:
         row, is_human = rows.find(db, request.session), request.sender == "user"
-        if request.id and not rows.is_first_hearing(db, row.id, request.id):
+        if request.id and not rows.record_receipt(db, row.id, request.id):
             return views.session(db, row.id)
         if row.stopped and not is_human:
             raise UsageError(f"{rows.label(row)} was stopped.", "Only the user can start it again.")
-        hear = lifecycle.hear_human if is_human else lifecycle.tell
+        hear = lifecycle.tell_from_human if is_human else lifecycle.tell
         hear(db, row.id, request.text, sender=request.sender, why="message")
         return views.session(db, row.id)
 
@@ -87,24 +89,24 @@ async def delete(crew: Crew, request: r.Delete) -> results.Acknowledged:
     return results.Acknowledged()
 
 
-async def inbox(crew: Crew, _: r.Inbox) -> results.Asks:
-    return await crew.store.read(views.inbox)
+async def list_asks(crew: Crew, _: r.Inbox) -> results.Asks:
+    return await crew.store.read(views.open_asks)
 
 
 async def answer(crew: Crew, request: r.Answer) -> results.CrewSession:
     return await crew.store.write(
-        lambda db: views.session(db, asking.answer(db, request.ask, request.text))
+        lambda db: views.session(db, inbox.answer(db, request.ask, request.text))
     )
 
 
 async def decide(crew: Crew, request: r.Decide) -> results.CrewSession:
     return await crew.store.write(
-        lambda db: views.session(db, asking.decide(db, request.ask, request.allow, request.reason))
+        lambda db: views.session(db, inbox.decide(db, request.ask, request.allow, request.reason))
     )
 
 
-async def memories(crew: Crew, request: r.ListMemories) -> results.Memories:
-    found = await anyio.to_thread.run_sync(memory.listing, crew.store, request.persona)
+async def list_memories(crew: Crew, request: r.ListMemories) -> results.Memories:
+    found = await anyio.to_thread.run_sync(memory.list_memories, crew.store, request.persona)
     return results.Memories(memories=found)
 
 
@@ -118,8 +120,8 @@ async def status(crew: Crew, _: r.Status) -> results.CrewStatus:
     return await crew.store.read(
         lambda db: results.CrewStatus(
             database="PostgreSQL" if crew.store.is_shared else "SQLite",
-            states=views.states(db),
-            asks=len(views.inbox(db).asks),
+            states=views.count_by_state(db),
+            asks=len(views.open_asks(db).asks),
             today=limits.used_today(db),
             daily=settings.daily,
             budget=settings.budget,
@@ -146,15 +148,15 @@ async def shutdown(crew: Crew, _: r.Shutdown) -> results.Acknowledged:
 
 OPERATIONS: dict[type, Callable[[Crew, Any], Awaitable[Any]]] = {
     r.Start: start,
-    r.ListSessions: listing,
+    r.ListSessions: list_sessions,
     r.Show: show,
     r.Send: send,
     r.Stop: stop,
     r.Delete: delete,
-    r.Inbox: inbox,
+    r.Inbox: list_asks,
     r.Answer: answer,
     r.Decide: decide,
-    r.ListMemories: memories,
+    r.ListMemories: list_memories,
     r.Forget: forget,
     r.Status: status,
     r.Watch: watch,

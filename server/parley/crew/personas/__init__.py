@@ -17,10 +17,10 @@ from parley.core.model import Model
 from parley.core.paths import config_file
 from parley.core.text import well_formed, with_lf
 from parley.crew.errors import ConflictError, changed_fields
-from parley.crew.filenames import child, is_portable
-from parley.engine import remote
-from parley.engine.config import user_settings, validated
-from parley.engine.targets import Target
+from parley.crew.filenames import find_child, is_portable
+from parley.engine.agents import target_plugins
+from parley.engine.agents.targets import Target
+from parley.engine.settings.config import user_settings, validated
 
 VERSION = 1
 MAX_FILE_BYTES = 100_000
@@ -60,7 +60,7 @@ class _Settings(Model):
     skills: _Skills = Field(default_factory=_Skills)
 
 
-def home() -> Path:
+def user_folder() -> Path:
     return config_file().parent / "personas"
 
 
@@ -72,12 +72,14 @@ def load(name: str) -> Persona:
         )
     check_name(name)
     try:
-        return _checked({"name": name} | _values(BUILT_IN / name) | _values(home() / name))
+        return _validate(
+            {"name": name} | _read_folder(BUILT_IN / name) | _read_folder(user_folder() / name)
+        )
     except OSError as cause:
         raise UsageError(f"Cannot read {cause.filename}: {cause.strerror}.") from cause
 
 
-def listing() -> tuple[list[Persona], list[str]]:
+def load_all() -> tuple[list[Persona], list[str]]:
     """The personas that work, and what is wrong with the others."""
     personas, problems = [], []
     for name in _names():
@@ -90,8 +92,8 @@ def listing() -> tuple[list[Persona], list[str]]:
 
 def origin(name: str) -> Origin | None:
     if name not in _folders(BUILT_IN):
-        return "yours" if name in _folders(home()) else None
-    return "built in, changed" if name in _folders(home()) else "built in"
+        return "yours" if name in _folders(user_folder()) else None
+    return "built in, changed" if name in _folders(user_folder()) else "built in"
 
 
 def check_new(name: str) -> None:
@@ -102,7 +104,7 @@ def check_new(name: str) -> None:
         )
 
 
-def merged(persona: Persona, base: Persona | None) -> Persona:
+def merge_changes(persona: Persona, base: Persona | None) -> Persona:
     """What its files say now, with the fields changed in which `persona` differs from `base`."""
     if base is None:
         check_new(persona.name)
@@ -116,32 +118,34 @@ def merged(persona: Persona, base: Persona | None) -> Persona:
 
 def save(persona: Persona) -> None:
     check_name(persona.name)
-    persona, folder = _checked(persona.model_dump()), home() / persona.name
+    persona, folder = _validate(persona.model_dump()), user_folder() / persona.name
     # The settings go first: a persona that is saved by half must not have too much access.
-    contents = {SETTINGS: _with_settings(child(folder, SETTINGS), persona)}
+    contents = {SETTINGS: _with_settings(find_child(folder, SETTINGS), persona)}
     for name, text in ((SOUL, persona.soul), (INSTRUCTIONS, persona.instructions)):
-        if not ((prose := child(folder, name)).exists() and read_prose(prose) == text.strip()):
+        if not (
+            (prose := find_child(folder, name)).exists() and read_prompt_file(prose) == text.strip()
+        ):
             contents[name] = well_formed(f"{text.strip()}\n").encode()
     for file, content in contents.items():
         _check_size(len(content), folder / file)
     for file, content in contents.items():
-        rewrite(child(folder, file), content)
+        rewrite(find_child(folder, file), content)
 
 
 def remove(name: str) -> Path:
     """Set the user's folder aside, whole, and say where. A built-in of that name comes back."""
-    if name not in _folders(home()):
+    if name not in _folders(user_folder()):
         load(name)
         raise UsageError(f"{name} is built in, so it cannot be removed.")
     try:
-        removed = private_folder(home() / ".removed")
+        removed = private_folder(user_folder() / ".removed")
         place = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=removed))
-        return (home() / name).rename(place / name)
+        return (user_folder() / name).rename(place / name)
     except OSError as cause:
-        raise ParleyError(f"Cannot remove {home() / name}: {cause.strerror}.") from cause
+        raise ParleyError(f"Cannot remove {user_folder() / name}: {cause.strerror}.") from cause
 
 
-def character(persona: Persona) -> str:
+def prompt_section(persona: Persona) -> str:
     """The section of a prompt that says who the agent is."""
     sections = [
         f"# Who you are\n\nYou are {persona.name}. {persona.description}",
@@ -161,15 +165,15 @@ def check_name(name: str) -> None:
 
 def check_agent(target: str | None) -> None:
     """Not done on loading: a persona's files may come from a machine that has other agents."""
-    from parley.engine.database import Database
-    from parley.engine.roster import Roster
+    from parley.engine.agents.roster import Roster
+    from parley.engine.storage.database import Database
 
     agent = Target.parse(target).agent if target and target.strip() else None
-    if agent and agent.lower() not in remote.kinds():
+    if agent and agent.lower() not in target_plugins.kinds():
         Roster(user_settings(), Database()).find(agent)
 
 
-def read_prose(file: Path) -> str:
+def read_prompt_file(file: Path) -> str:
     """A file that goes into prompts."""
     if file.is_file():
         _check_size(file.stat().st_size, file)
@@ -182,28 +186,30 @@ def _check_size(size: int, file: Path) -> None:
 
 
 def _names() -> list[str]:
-    return sorted(_folders(BUILT_IN) | _folders(home()))
+    return sorted(_folders(BUILT_IN) | _folders(user_folder()))
 
 
 def _folders(parent: Path) -> set[str]:
     return {path.name for path in parent.glob("[!.]*") if path.is_dir()}
 
 
-def _values(folder: Path) -> dict[str, object]:
+def _read_folder(folder: Path) -> dict[str, object]:
     """Only what the folder states."""
-    values = _settings(child(folder, SETTINGS)).model_dump(exclude_unset=True, exclude={"version"})
+    values = _read_settings(find_child(folder, SETTINGS)).model_dump(
+        exclude_unset=True, exclude={"version"}
+    )
     values |= values.pop("skills", {})
     for field, name in (("soul", SOUL), ("instructions", INSTRUCTIONS)):
-        if (file := child(folder, name)).exists():
-            values[field] = read_prose(file)
+        if (file := find_child(folder, name)).exists():
+            values[field] = read_prompt_file(file)
     return values
 
 
-def _settings(file: Path) -> _Settings:
+def _read_settings(file: Path) -> _Settings:
     return validated(_Settings, read_versioned_toml(file, VERSION), file)
 
 
-def _checked(values: dict[str, object]) -> Persona:
+def _validate(values: dict[str, object]) -> Persona:
     source = f"The persona {values['name']}"
     persona = validated(Persona, values, source)
     persona.target = (persona.target or "").strip() or None
@@ -220,7 +226,7 @@ def _with_settings(file: Path, persona: Persona) -> bytes:
     """The file's content with the persona's settings. What has not changed stays as it is typed."""
     import tomlkit
 
-    _settings(file)  # a file that is not valid is explained, and left as it is
+    _read_settings(file)  # a file that is not valid is explained, and left as it is
     stored = TextFile.of(file)
     document = tomlkit.parse(stored.text)
     top = persona.model_dump(include={"description", "target", "access"})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from parley.core.errors import UsageError
 from parley.core.paths import config_file
 from parley.core.text import fenced
-from parley.crew.personas import Persona, read_prose
+from parley.crew.personas import Persona, read_prompt_file
 
 BUILT_IN = ("todos", "ask", "spawn", "delegate", "consult", "message", "memory", "wiki")
 
@@ -28,7 +28,7 @@ def available(persona: Persona) -> list[Skill]:
         if not persona.may(name := file.parent.name):
             continue
         try:
-            page = markup.parse(read_prose(file))
+            page = markup.parse(read_prompt_file(file))
         except UsageError as error:
             logger.warning("The skill %s is left out. %s", name, error)
         else:
@@ -37,12 +37,12 @@ def available(persona: Persona) -> list[Skill]:
     return skills
 
 
-def names() -> list[str]:
+def all_names() -> list[str]:
     """All that a persona could be allowed."""
     return [*BUILT_IN, *(skill.name for skill in available(Persona(name="anyone")))]
 
 
-def unmatched(persona: Persona, known: list[str]) -> list[str]:
+def unmatched_globs(persona: Persona, known: list[str]) -> list[str]:
     """Those of its allowed and denied globs that match no skill."""
     return [
         glob
@@ -51,7 +51,7 @@ def unmatched(persona: Persona, known: list[str]) -> list[str]:
     ]
 
 
-def section(skills: list[Skill]) -> str:
+def prompt_section(skills: list[Skill]) -> str:
     """The part of a prompt that holds `skills`. Empty when there are none."""
     return "\n\n".join(
         f"# Skill: {skill.name}\n\n{skill.description}\n\n{fenced(skill.text, 'markdown')}"

@@ -8,27 +8,27 @@ from parley.core.text import count
 from parley.core.times import DAY
 from parley.crew.results import Used
 from parley.crew.settings import Budget, DailyCap
-from parley.crew.state.rows import Session
+from parley.crew.state.rows import SessionRow
 from parley.crew.tables import sessions, spending
 
 MAX_STALLS = 3
 
 
-def used(db: Connection, *conditions: ColumnElement[bool]) -> Used:
+def total_used(db: Connection, *conditions: ColumnElement[bool]) -> Used:
     sums = select(func.count(), func.sum(spending.c.seconds), func.sum(spending.c.cost))
     turns, seconds, cost = db.execute(sums.where(*conditions)).one()
     return Used(turns=turns, seconds=seconds or 0, cost=cost or 0)
 
 
 def used_today(db: Connection) -> Used:
-    return used(db, spending.c.at > time.time() - DAY)
+    return total_used(db, spending.c.at > time.time() - DAY)
 
 
-def used_of_budget(db: Connection, session: Session) -> Used:
-    return used(db, spending.c.session == session.id, spending.c.at >= session.renewed)
+def used_of_budget(db: Connection, session: SessionRow) -> Used:
+    return total_used(db, spending.c.session == session.id, spending.c.at >= session.renewed)
 
 
-def children_started(db: Connection, session: Session) -> int:
+def children_started(db: Connection, session: SessionRow) -> int:
     recent = (sessions.c.parent == session.id) & (sessions.c.created >= session.renewed)
     return db.execute(select(func.count()).where(recent)).scalar_one()
 
@@ -44,7 +44,9 @@ def cap_reached(db: Connection, cap: DailyCap) -> str | None:
     return reached and f"The crew has reached its cap of {reached} in 24 hours."
 
 
-def reason_to_halt(db: Connection, session: Session, budget: Budget, has_news: bool) -> str | None:
+def reason_to_halt(
+    db: Connection, session: SessionRow, budget: Budget, has_news: bool
+) -> str | None:
     spent = used_of_budget(db, session)
     if spent.turns >= budget.turns:
         return f"It has used its budget of {count(budget.turns, 'turn')}."

@@ -11,13 +11,13 @@ from parley.crew.state import lifecycle, limits, rows
 from parley.crew.tables import missions
 
 
-def listing(db: Connection, /, **having: str) -> list[Mission]:
+def find_all(db: Connection, /, **having: str) -> list[Mission]:
     found = db.execute(missions.select().filter_by(**having).order_by(missions.c.name))
     return [Mission(**row, paused=row["next_at"] is None) for row in found.mappings()]
 
 
 def get(db: Connection, name: str) -> Mission:
-    if not (found := listing(db, name=name)):
+    if not (found := find_all(db, name=name)):
         problem = f"There is no mission called {name!r}."
         raise UsageError(problem, "`parley crew mission list` lists them.")
     return found[0]
@@ -33,22 +33,24 @@ def run(
 ) -> Mission:
     """Raises `UsageError`, before it changes anything, if the mission may not run now."""
     last = rows.get(db, mission.session) if mission.session else None
-    if last and lifecycle.is_at_work(db, last.id):
+    if last and lifecycle.has_pending_work(db, last.id):
         raise UsageError(
             f"Its last run, {rows.label(last)}, is not over.", "Wait, answer it or stop it."
         )
     if reached := limits.cap_reached(db, cap):
         raise UsageError(reached)
-    if not (mission.reuse and last and _still_fits(last, mission)):
+    if not (mission.reuse and last and _can_reuse(last, mission)):
         session, note = create(db), "Started a new session."
     elif last.stopped:
         session, note = create(db), f"Started a new session, as {rows.label(last)} was stopped."
     else:
         session, note = last.id, "Woke its session."
-    lifecycle.renew(db, session, mission.prompt, sender=f"mission:{mission.name}", why="task")
+    lifecycle.tell_with_new_budget(
+        db, session, mission.prompt, sender=f"mission:{mission.name}", why="task"
+    )
     return update(db, mission.name, session=session, last_at=now, note=note)
 
 
-def _still_fits(session: rows.Session, mission: Mission) -> bool:
+def _can_reuse(session: rows.SessionRow, mission: Mission) -> bool:
     """The mission may have been edited since that session began."""
     return all(getattr(session, x) == getattr(mission, x) for x in ("persona", "folder", "thread"))

@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from parley.adapters.base import Access
 from parley.crew.state import lifecycle, rows
-from parley.crew.state.rows import Session
-from parley.crew.tables import debts, sessions
+from parley.crew.state.rows import SessionRow
+from parley.crew.tables import awaited_replies, sessions
 
 
 @dataclass(frozen=True)
-class Child:
+class ChildSession:
     id: str
     persona: str
     target: str | None
@@ -22,7 +22,7 @@ class Child:
     blocks: bool
 
 
-def start(db: Connection, parent: Session, child: Child) -> None:
+def start(db: Connection, parent: SessionRow, child: ChildSession) -> None:
     lifecycle.create(
         db,
         session=child.id,
@@ -34,31 +34,36 @@ def start(db: Connection, parent: Session, child: Child) -> None:
         thread=parent.thread,
         parent=parent,
     )
-    _pass(db, parent, rows.get(db, child.id), child.task, child.why)
-    db.execute(debts.insert(), {"session": parent.id, "peer": child.id, "blocks": child.blocks})
+    _forward(db, parent, rows.get(db, child.id), child.task, child.why)
+    db.execute(
+        awaited_replies.insert(), {"session": parent.id, "peer": child.id, "blocks": child.blocks}
+    )
 
 
-def send(db: Connection, sender: Session, peer: str, text: str, why: str) -> None:
-    _pass(db, sender, rows.get(db, peer), text, why)
+def send(db: Connection, sender: SessionRow, peer: str, text: str, why: str) -> None:
+    _forward(db, sender, rows.get(db, peer), text, why)
 
 
-def consult(db: Connection, asker: Session, peer: str, question: str) -> None:
+def consult(db: Connection, asker: SessionRow, peer: str, question: str) -> None:
     asked = rows.get(db, peer)
-    entry: int | None = _pass(db, asker, asked, question, "consult")
+    entry: int | None = _forward(db, asker, asked, question, "consult")
     if asked.parent == asker.id and asked.state == "Done" and not asked.stopped:
         entry = None  # more work for a child, which may take it more than a turn
         rows.update(db, peer, result="")
-    db.execute(debts.insert(), {"session": asker.id, "peer": peer, "entry": entry, "blocks": True})
+    db.execute(
+        awaited_replies.insert(),
+        {"session": asker.id, "peer": peer, "entry": entry, "blocks": True},
+    )
     if asked.stopped:
-        lifecycle.park(db, peer)  # which answers for it
+        lifecycle.update_state(db, peer)  # which answers for it
 
 
-def report(db: Connection, sender: Session, text: str, why: str) -> None:
+def report_to_user(db: Connection, sender: SessionRow, text: str, why: str) -> None:
     rows.log(db, sender.id, "reply", text, sender=rows.label(sender), why=f"to the user: {why}")
     rows.notify(db, sender, text)
 
 
-def named(db: Connection, session: Session, written: str) -> Session | None:
+def find_peer(db: Connection, session: SessionRow, written: str) -> SessionRow | None:
     """Another session of the same tree: by its id, or the latest one of that persona."""
     persona, _, identity = written.rpartition("#")
     others = sessions.select().filter_by(root=session.root).where(sessions.c.id != session.id)
@@ -66,11 +71,11 @@ def named(db: Connection, session: Session, written: str) -> Session | None:
     return db.execute(others.where(matches).order_by(sessions.c.created.desc())).first()
 
 
-def depth(db: Connection, session: Session) -> int:
+def depth(db: Connection, session: SessionRow) -> int:
     return 1 + depth(db, rows.get(db, session.parent)) if session.parent else 0
 
 
-def _pass(db: Connection, sender: Session, peer: Session, text: str, why: str) -> int:
+def _forward(db: Connection, sender: SessionRow, peer: SessionRow, text: str, why: str) -> int:
     name = rows.label(sender)
     rows.log(db, sender.id, "event", text, sender=name, why=f"to {rows.label(peer)}: {why}")
     return lifecycle.tell(db, peer.id, text, sender=name, why=why)

@@ -11,9 +11,9 @@ from parley.core.errors import UsageError
 from parley.core.secrets import without_secrets
 from parley.core.text import storable
 from parley.crew.results import EntryKind
-from parley.crew.tables import entries, heard, notices, sessions
+from parley.crew.tables import entries, notices, received_messages, sessions
 
-Session: TypeAlias = Row[*tuple[Any, ...]]
+SessionRow: TypeAlias = Row[*tuple[Any, ...]]
 
 CREW = "crew"  # the sender of what Parley itself says
 
@@ -22,7 +22,7 @@ def new_id() -> str:
     return secrets.token_hex(5)
 
 
-def label(session: Session) -> str:
+def label(session: SessionRow) -> str:
     return f"{session.persona}#{session.id}"
 
 
@@ -31,21 +31,23 @@ def masked(text: str) -> str:
     return storable(without_secrets(text))
 
 
-def unread(session: Session) -> ColumnElement[bool]:
+def unread(session: SessionRow) -> ColumnElement[bool]:
     is_later = entries.c.number > session.read
     return and_(entries.c.session == session.id, entries.c.kind == "message", is_later)
 
 
-def get(db: Connection, session: str) -> Session:
+def get(db: Connection, session: str) -> SessionRow:
     return db.execute(sessions.select().where(sessions.c.id == session)).one()
 
 
-def find(db: Connection, written: str) -> Session:
+def find(db: Connection, written: str) -> SessionRow:
     """The session that a user means by an id, the start of one, or PERSONA#ID."""
-    return by_prefix(db, sessions.c.id, written.rpartition("#")[2], "session", "sessions")
+    return find_by_prefix(db, sessions.c.id, written.rpartition("#")[2], "session", "sessions")
 
 
-def by_prefix(db: Connection, ids: Column[str], start: str, noun: str, command: str) -> Session:
+def find_by_prefix(
+    db: Connection, ids: Column[str], start: str, noun: str, command: str
+) -> SessionRow:
     query = ids.table.select().where(ids.startswith(start, autoescape=True)).limit(2)
     found = db.execute(query).all() if start else []
     if len(found) != 1:
@@ -80,15 +82,15 @@ def log(
     return number
 
 
-def is_first_hearing(db: Connection, thread: str, message: str) -> bool:
+def record_receipt(db: Connection, thread: str, message: str) -> bool:
     """Note a message's id as heard, and say whether it is new."""
-    if db.execute(heard.select().filter_by(thread=thread, id=message)).first():
+    if db.execute(received_messages.select().filter_by(thread=thread, id=message)).first():
         return False
-    db.execute(heard.insert().values(thread=thread, id=message))
+    db.execute(received_messages.insert().values(thread=thread, id=message))
     return True
 
 
-def notify(db: Connection, session: Session, text: str, ask: str | None = None) -> None:
+def notify(db: Connection, session: SessionRow, text: str, ask: str | None = None) -> None:
     """Queue `text` for the session's thread, if it has one."""
     if session.thread:
         notice = {"session": session.id, "thread": session.thread, "text": storable(text)}

@@ -13,30 +13,30 @@ from parley.crew import results
 from parley.crew.edits import records
 from parley.crew.requests import ListSessions
 from parley.crew.state import lifecycle, limits, rows
-from parley.crew.state.rows import Session
+from parley.crew.state.rows import SessionRow
 from parley.crew.tables import asks, entries, sessions, spending
 
 M = TypeVar("M", bound=Model)
 
-ENTRIES_IN_A_PAGE = 500
+PAGE_SIZE = 500
 
 
 def session(db: Connection, identity: str) -> results.CrewSession:
-    return _shown(results.CrewSession, rows.get(db, identity))
+    return _to_model(results.CrewSession, rows.get(db, identity))
 
 
-def listing(db: Connection, wanted: ListSessions) -> results.CrewSessions:
+def list_sessions(db: Connection, wanted: ListSessions) -> results.CrewSessions:
     words, limit = wanted.words.casefold().split(), wanted.limit
     roots = select(sessions.c.root).group_by(sessions.c.root)
     if folder := wanted.folder:
         below = sessions.c.folder.startswith(folder.rstrip(os.sep) + os.sep, autoescape=True)
         roots = roots.where((sessions.c.folder == folder) | below)
     recent = db.scalars(roots.order_by(func.max(sessions.c.created).desc())).all()
-    fitting = _fitting(db, words, wanted.state) if words or wanted.state else None
+    fitting = _matching_ids(db, words, wanted.state) if words or wanted.state else None
     recent = [root for root in recent if fitting is None or root in fitting]
     members = select(*(sessions.c[name] for name in results.ListedSession.model_fields))
     members = members.where(sessions.c.root.in_(recent[:limit]))
-    children: dict[str | None, list[Session]] = defaultdict(list)
+    children: dict[str | None, list[SessionRow]] = defaultdict(list)
     for row in db.execute(members.order_by(sessions.c.created)):
         if fitting is None or row.id in fitting:
             children[row.parent].append(row)
@@ -44,13 +44,13 @@ def listing(db: Connection, wanted: ListSessions) -> results.CrewSessions:
 
     def beneath(parent: str | None) -> Iterator[results.ListedSession]:
         for row in children[parent]:
-            yield _shown(results.ListedSession, row)
+            yield _to_model(results.ListedSession, row)
             yield from beneath(row.id)
 
     return results.CrewSessions(sessions=list(beneath(None)), more=len(recent) > limit)
 
 
-def _fitting(db: Connection, words: list[str], state: results.State | None) -> set[str]:
+def _matching_ids(db: Connection, words: list[str], state: results.State | None) -> set[str]:
     """Those that fit, and those above them. Not in SQL: SQLite folds the case of ASCII alone."""
     column = sessions.c
     about = column.title + " " + column.persona + "#" + column.id + " " + column.folder
@@ -67,41 +67,43 @@ def _fitting(db: Connection, words: list[str], state: results.State | None) -> s
 def transcript(db: Connection, written: str, after: int) -> results.Transcript:
     row = rows.find(db, written)
     later = entries.select().filter_by(session=row.id).where(entries.c.number > after)
-    page = db.execute(later.order_by(entries.c.number).limit(ENTRIES_IN_A_PAGE))
+    page = db.execute(later.order_by(entries.c.number).limit(PAGE_SIZE))
     return results.Transcript(
-        session=_shown(results.CrewSession, row),
-        entries=[_shown(results.Entry, entry, is_markdown=_is_prose(entry)) for entry in page],
-        more=row.logged > after + ENTRIES_IN_A_PAGE,
+        session=_to_model(results.CrewSession, row),
+        entries=[
+            _to_model(results.Entry, entry, is_markdown=_is_markdown(entry)) for entry in page
+        ],
+        more=row.logged > after + PAGE_SIZE,
         draft=row.draft,
-        asks=inbox(db, asks.c.session == row.id).asks,
+        asks=open_asks(db, asks.c.session == row.id).asks,
         changes=records.changed_turns(db, row),
-        used=limits.used(db, spending.c.session == row.id),
-        is_at_work=lifecycle.is_at_work(db, row.id),
+        used=limits.total_used(db, spending.c.session == row.id),
+        is_at_work=lifecycle.has_pending_work(db, row.id),
     )
 
 
-def _is_prose(entry: Session) -> bool:
+def _is_markdown(entry: SessionRow) -> bool:
     if entry.kind == "message":
         return bool(re.fullmatch(r"[\w-]+#\w+", entry.sender))
     return entry.kind in ("reply", "brief")
 
 
-def inbox(db: Connection, *conditions: ColumnElement[bool]) -> results.Asks:
+def open_asks(db: Connection, *conditions: ColumnElement[bool]) -> results.Asks:
     about = select(asks, sessions.c.persona, sessions.c.title, sessions.c.folder).join(sessions)
     found = db.execute(about.where(asks.c.status == "open", *conditions).order_by(asks.c.at))
     return results.Asks(
         asks=[
-            _shown(results.Ask, row, kind="question" if row.kind == "halt" else row.kind)
+            _to_model(results.Ask, row, kind="question" if row.kind == "halt" else row.kind)
             for row in found
         ]
     )
 
 
-def states(db: Connection) -> dict[results.State, int]:
+def count_by_state(db: Connection) -> dict[results.State, int]:
     counts = select(sessions.c.state, func.count()).group_by(sessions.c.state)
     return dict(db.execute(counts).all())
 
 
-def _shown(model: type[M], row: Session, **others: object) -> M:
+def _to_model(model: type[M], row: SessionRow, **others: object) -> M:
     stored = {name: row._mapping[name] for name in model.model_fields if name not in others}
     return model.model_validate(stored | others)

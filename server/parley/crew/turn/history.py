@@ -8,8 +8,8 @@ from sqlalchemy import Connection, select
 from parley.core.text import count, fenced, headline, storable
 from parley.crew.requests import MAX_MESSAGE_CHARACTERS
 from parley.crew.state import rows
-from parley.crew.state.rows import Session
-from parley.crew.state.turns import Lease
+from parley.crew.state.rows import SessionRow
+from parley.crew.state.turns import TurnLease
 from parley.crew.tables import entries
 
 KEPT_SHARE = 0.25  # of the context, for the latest entries, which stay word for word
@@ -25,41 +25,43 @@ apart from what agents said. Reply in at most 800 words, with these four Markdow
 nothing else: "## Goal", "## Progress", "## Decisions", "## Next steps"."""
 
 
-def since_brief(db: Connection, session: Session) -> Sequence[Session]:
+def since_brief(db: Connection, session: SessionRow) -> Sequence[SessionRow]:
     span = entries.c.number.between(session.briefed + 1, session.logged)
     query = entries.select().filter_by(session=session.id).where(span, entries.c.kind != "brief")
     return db.execute(query.order_by(entries.c.number)).all()
 
 
-def known(session: Session, log: Sequence[Session], after: int) -> list[Session]:
+def already_read(session: SessionRow, log: Sequence[SessionRow], after: int) -> list[SessionRow]:
     """The entries after that one, but for the messages that it has yet to read."""
     later = (entry for entry in log if entry.number > after)
     return [entry for entry in later if entry.kind != "message" or entry.number <= session.read]
 
 
-def render(session: Session, shown: Sequence[Session]) -> str:
+def render(session: SessionRow, shown: Sequence[SessionRow]) -> str:
     """Only the sender stands outside quotes and fences, so nobody can write as another."""
 
-    def one(entry: Session) -> str:
+    def one(entry: SessionRow) -> str:
         if entry.kind == "tool":
             return f"You used a tool: {_quoted(entry.text)}"
         who = "You" if entry.sender == rows.label(session) else f"From {headline(entry.sender)}"
         why = f", {_quoted(entry.why)}" if entry.why else ""
-        return f"{who}{why}:\n{fenced(_clipped(entry.text, MAX_ENTRY_CHARACTERS))}"
+        return f"{who}{why}:\n{fenced(_truncate(entry.text, MAX_ENTRY_CHARACTERS))}"
 
     return "\n\n".join(map(one, shown))
 
 
-def overflow(session: Session, log: Sequence[Session], context: int) -> Iterator[list[Session]]:
+def batches_to_compact(
+    session: SessionRow, log: Sequence[SessionRow], context: int
+) -> Iterator[list[SessionRow]]:
     """The entries to replace with a brief, in parts that a compactor can take. None if all fit."""
     sizes = {entry.number: len(render(session, [entry])) for entry in log}
-    older = [entry.number for entry in known(session, log, session.briefed)]
+    older = [entry.number for entry in already_read(session, log, session.briefed)]
     if sum(sizes[number] for number in older) <= context:
         return
     kept = 0
     while (kept := kept + sizes[older[-1]]) <= context * KEPT_SHARE:
         older.pop()
-    part: list[Session] = []
+    part: list[SessionRow] = []
     room = 2 * context
     for entry in (entry for entry in log if entry.number <= older[-1]):
         if part and sizes[entry.number] > room:
@@ -70,13 +72,13 @@ def overflow(session: Session, log: Sequence[Session], context: int) -> Iterator
     yield part
 
 
-def compaction_prompt(session: Session, brief: str, older: Sequence[Session]) -> str:
+def compaction_prompt(session: SessionRow, brief: str, older: Sequence[SessionRow]) -> str:
     earlier = f"# The brief so far\n\n{fenced(brief)}" if brief else ""
     parts = (_SUMMARISE, earlier, "# The session", render(session, older))
     return rows.masked("\n\n".join(filter(None, parts)))
 
 
-def keep_brief(db: Connection, lease: Lease, summary: str, through: int, author: str) -> str:
+def save_brief(db: Connection, lease: TurnLease, summary: str, through: int, author: str) -> str:
     """The files come from the log itself, so that no model can forget or invent one."""
     session = lease.check(db)
     uses = select(entries.c.files).filter_by(session=session.id, kind="tool")
@@ -84,8 +86,8 @@ def keep_brief(db: Connection, lease: Lease, summary: str, through: int, author:
     for files in db.scalars(uses.where(entries.c.number <= through).order_by(entries.c.number)):
         for name, how in files.items():
             touched[how][name] = None
-    manifest = (f"## Files {how}\n\n{_listed(list(names))}" for how, names in touched.items())
-    brief = "\n\n".join([_clipped(storable(summary).strip(), MAX_SUMMARY_CHARACTERS), *manifest])
+    manifest = (f"## Files {how}\n\n{_file_list(list(names))}" for how, names in touched.items())
+    brief = "\n\n".join([_truncate(storable(summary).strip(), MAX_SUMMARY_CHARACTERS), *manifest])
     rows.log(db, session.id, "brief", brief, sender=author, why=f"replaces entries 1 to {through}")
     rows.update(db, session.id, brief=brief, briefed=through)
     return brief
@@ -95,13 +97,13 @@ def _quoted(text: str) -> str:
     return json.dumps(headline(text, 200), ensure_ascii=False)
 
 
-def _clipped(text: str, limit: int) -> str:
+def _truncate(text: str, limit: int) -> str:
     if (excess := len(text) - limit) <= 0:
         return text
     return f"{text[: limit // 2]}\n[{count(excess, 'character')} left out]\n{text[-limit // 2 :]}"
 
 
-def _listed(names: Sequence[str]) -> str:
+def _file_list(names: Sequence[str]) -> str:
     lines = [f"- {headline(name, 300)}" for name in names[-MAX_FILES:]]
     if len(names) > MAX_FILES:
         lines.append(f"- and {len(names) - MAX_FILES} earlier ones")

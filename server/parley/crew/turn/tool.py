@@ -11,22 +11,22 @@ from parley.crew.personas import Persona
 from parley.crew.requests import Text
 from parley.crew.settings import CrewSettings
 from parley.crew.state.rows import masked
-from parley.crew.state.turns import Effect, Lease
-from parley.crew.store import Store
+from parley.crew.state.turns import Effect, TurnLease
+from parley.crew.store import CrewStore
+from parley.engine.agents.function_tool import FunctionTool
 from parley.engine.project import Project
-from parley.engine.tools import FunctionTool
 
-Words = Annotated[Text, AfterValidator(masked)]
+MaskedText = Annotated[Text, AfterValidator(masked)]
 
 
 @dataclass
-class Caller:
+class ToolCaller:
     """The one session, in its one turn, that a tool acts for."""
 
-    store: Store
+    store: CrewStore
     settings: CrewSettings
     project: Project
-    lease: Lease
+    lease: TurnLease
     persona: Persona
     access: Access
     effects: list[Effect] = field(default_factory=list)  # for when the turn ends
@@ -38,9 +38,9 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Tool(FunctionTool[Caller]):
+class CrewTool(FunctionTool[ToolCaller]):
     skill: str | None  # which a persona must be allowed
 
 
-def tool(skill: str | None) -> Callable[[Callable[[Caller, Any], Awaitable[str]]], Tool]:
-    return lambda function: Tool(function, skill)
+def tool(skill: str | None) -> Callable[[Callable[[ToolCaller, Any], Awaitable[str]]], CrewTool]:
+    return lambda function: CrewTool(function, skill)

@@ -15,12 +15,12 @@ from parley.core.text import headline, well_formed, with_lf
 from parley.crew import filenames, fulltext
 from parley.crew.errors import ConflictError
 from parley.crew.results import Page, PageHit, PageInfo, Revision
-from parley.crew.wiki.repository import Repository, holding
+from parley.crew.wiki.repository import WikiRepository, locked_repository
 
 MAX_PAGE_BYTES = 200_000
 MAX_NAME_BYTES = 120
-HITS_SHOWN = 20
-OUTSIDER = "outside Parley"  # the author of what is found on disk
+MAX_HITS = 20
+EXTERNAL_AUTHOR = "outside Parley"  # the author of what is found on disk
 
 
 class WikiConflictError(ConflictError):
@@ -43,7 +43,7 @@ class Wiki:
 
     async def read(self, name: str) -> Page:
         path = self._path(name)
-        async with holding(self.folder) as repository:
+        async with locked_repository(self.folder) as repository:
             page = await self._current(repository, path)
         if not page:
             raise _missing(name)
@@ -52,19 +52,19 @@ class Wiki:
     async def read_revision(self, name: str, revision: str) -> Page:
         """The page as it was then, even if it has been removed since."""
         path = self._path(name)
-        async with holding(self.folder) as repository:
+        async with locked_repository(self.folder) as repository:
             data = await repository.content(path, revision)
         if data is None:
             raise UsageError(
-                f"The page {_name(path)} has no text at revision {headline(revision)!r}.",
+                f"The page {_page_name(path)} has no text at revision {headline(revision)!r}.",
                 "Give at least 7 digits of one in its history.",
             )
-        return Page(name=_name(path), text=_text(path, data), revision=revision)
+        return Page(name=_page_name(path), text=_decode(path, data), revision=revision)
 
     async def write(self, name: str, text: str, *, author: str, base: str | None) -> Page:
         """`base` is the revision that `text` was made from, or None for a new page."""
         text = _clean(name, text)
-        async with holding(self.folder) as repository:
+        async with locked_repository(self.folder) as repository:
             file = self.folder / (path := self._path(name))
             current = await self._current(repository, path)
             if current and text != current.text and base != current.revision:
@@ -76,52 +76,54 @@ class Wiki:
             stored = TextFile(path, self._unchanged(path, current))
             stored.text = text
             rewrite(file, stored.content())
-            await repository.record(path, author, f"{'Edit' if current else 'Add'} {_name(path)}")
+            await repository.record(
+                path, author, f"{'Edit' if current else 'Add'} {_page_name(path)}"
+            )
             return await self._committed(repository, path)
 
     async def remove(self, name: str, *, author: str) -> None:
         """Its text stays in the history."""
         path = self._path(name)
-        async with holding(self.folder) as repository:
+        async with locked_repository(self.folder) as repository:
             if not (current := await self._current(repository, path)):
                 raise _missing(name)
             self._unchanged(path, current)
             (self.folder / path).unlink()
-            await repository.record(path, author, f"Remove {_name(path)}")
+            await repository.record(path, author, f"Remove {_page_name(path)}")
 
     async def history(self, name: str) -> list[Revision]:
         """Newest first. A page that was removed has one too."""
         path = self._path(name)
-        async with holding(self.folder) as repository:
+        async with locked_repository(self.folder) as repository:
             await self._keep_outside_edits(repository, path)
             if not (revisions := await repository.revisions(path)):
                 raise _missing(name)
         return revisions
 
-    async def _current(self, repository: Repository, path: str) -> Page | None:
+    async def _current(self, repository: WikiRepository, path: str) -> Page | None:
         exists = await self._keep_outside_edits(repository, path)
         return await self._committed(repository, path) if exists else None
 
-    async def _keep_outside_edits(self, repository: Repository, path: str) -> bool:
+    async def _keep_outside_edits(self, repository: WikiRepository, path: str) -> bool:
         """Whether the page exists."""
         file = self.folder / path
         if exists := file.is_file():
-            _check_size(_name(path), file.stat().st_size)
-        await repository.record(path, OUTSIDER, f"Keep {_name(path)} as found on disk")
+            _check_size(_page_name(path), file.stat().st_size)
+        await repository.record(path, EXTERNAL_AUTHOR, f"Keep {_page_name(path)} as found on disk")
         return exists
 
-    async def _committed(self, repository: Repository, path: str) -> Page:
+    async def _committed(self, repository: WikiRepository, path: str) -> Page:
         for last in await repository.revisions(path, limit=1):
             if (data := await repository.content(path, last.revision)) is not None:
-                return Page(name=_name(path), text=_text(path, data), revision=last.revision)
-        raise _missing(_name(path))
+                return Page(name=_page_name(path), text=_decode(path, data), revision=last.revision)
+        raise _missing(_page_name(path))
 
     def _unchanged(self, path: str, current: Page | None) -> bytes | None:
         """The file's bytes, looked at one last time, since an editor does not wait its turn."""
         file = self.folder / path
         data = file.read_bytes() if file.exists() else None
-        if (None if data is None else _text(path, data)) != (current and current.text):
-            raise WikiConflictError(_name(path), "has just been saved in an editor")
+        if (None if data is None else _decode(path, data)) != (current and current.text):
+            raise WikiConflictError(_page_name(path), "has just been saved in an editor")
         return data
 
     def _path(self, name: str) -> str:
@@ -133,7 +135,7 @@ class Wiki:
             )
         file = self.folder
         for part in f"{stem}.md".split("/"):
-            file = filenames.child(file, part)
+            file = filenames.find_child(file, part)
             if file.is_symlink() or not file.resolve().is_relative_to(self.folder):
                 raise UsageError(f"{file} is a link, and the wiki follows none.")
         return file.relative_to(self.folder).as_posix()
@@ -146,7 +148,7 @@ class Wiki:
     def _scan(self) -> list[tuple[PageInfo, str]]:
         found = []
         for file in sorted(self._files()):
-            name = _name(file.relative_to(self.folder).as_posix())
+            name = _page_name(file.relative_to(self.folder).as_posix())
             if _is_name(name) and file.is_file() and not file.is_symlink():
                 # A page that cannot be read whole is still listed. `read` says what is wrong.
                 with suppress(FileNotFoundError, PermissionError), file.open("rb") as stream:
@@ -161,7 +163,7 @@ class Wiki:
     def _search(self, query: str) -> list[PageHit]:
         pages = self._scan()
         texts = [f"{info.name}\n{text}" for info, text in pages]
-        ranked = fulltext.rank(query, texts, HITS_SHOWN, partial=True)
+        ranked = fulltext.rank(query, texts, MAX_HITS, partial=True)
         return [
             PageHit(name=info.name, title=info.title, excerpt=_excerpt(query, text))
             for info, text in (pages[position] for position in ranked)
@@ -169,13 +171,13 @@ class Wiki:
 
 
 async def _merged(
-    repository: Repository, path: str, current: Page, text: str, base: str | None
+    repository: WikiRepository, path: str, current: Page, text: str, base: str | None
 ) -> str:
     if not base:
         raise WikiConflictError(current.name, "already exists")
     if (original := await repository.content(path, base)) is None:
         raise WikiConflictError(current.name, "has no such revision")
-    if (merged := await repository.merge(text, _text(path, original), current.text)) is None:
+    if (merged := await repository.merge(text, _decode(path, original), current.text)) is None:
         raise WikiConflictError(current.name, "has changed in the same lines since you read it")
     return merged
 
@@ -192,11 +194,11 @@ def _is_name(name: str) -> bool:
     return all(map(filenames.is_portable, name.split("/"))) and len(name.encode()) <= MAX_NAME_BYTES
 
 
-def _name(path: str) -> str:
+def _page_name(path: str) -> str:
     return path[: -len(".md")]
 
 
-def _text(path: str, data: bytes) -> str:
+def _decode(path: str, data: bytes) -> str:
     return decode(data, path).replace("\r\n", "\n")
 
 

@@ -12,13 +12,13 @@ from filelock import AsyncFileLock, Timeout
 
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
-from parley.core.storage import MAKE_ROOM, unusable
+from parley.core.storage import REMEDY_CHECK_DISK, storage_error
 from parley.core.text import headline, well_formed
 from parley.crew.results import Revision
-from parley.engine.git import Git
+from parley.engine.files.git import Git
 
-PATIENCE_SECONDS = 60
-REVISIONS_SHOWN = 200
+LOCK_TIMEOUT_SECONDS = 60
+MAX_REVISIONS = 200
 
 _SETTINGS = (
     "user.name=Parley",
@@ -31,7 +31,7 @@ _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", 
 _CONFLICTS = range(128)  # what merge-file exits with, unless it fails
 
 
-class Repository(Git):
+class WikiRepository(Git):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self._argv += [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -52,7 +52,7 @@ class Repository(Git):
             signed = f"--author={name if any(map(str.isalnum, name)) else 'unknown'} <>"
             await self.run("commit", "--quiet", signed, f"--message={summary}", "--", path)
 
-    async def revisions(self, path: str, limit: int = REVISIONS_SHOWN) -> list[Revision]:
+    async def revisions(self, path: str, limit: int = MAX_REVISIONS) -> list[Revision]:
         """Newest first."""
         options = ("-z", f"-{limit}", "--format=%H%x00%an%x00%at%x00%s", "--ignore-missing")
         found = await self.run("log", *options, "HEAD", "--", path)
@@ -82,14 +82,16 @@ class Repository(Git):
 
 
 @asynccontextmanager
-async def holding(folder: Path) -> AsyncIterator[Repository]:
+async def locked_repository(folder: Path) -> AsyncIterator[WikiRepository]:
     """The repository in `folder`, made if need be. Once it is held, the block is not cancelled."""
     try:
         store = private_folder(private_folder(folder) / ".git")
-        lock = AsyncFileLock(store / "parley-turn", timeout=PATIENCE_SECONDS, run_in_executor=False)
+        lock = AsyncFileLock(
+            store / "parley-turn", timeout=LOCK_TIMEOUT_SECONDS, run_in_executor=False
+        )
         async with lock:
             with anyio.CancelScope(shield=True):
-                repository, busy = Repository(folder), store / "parley-busy"
+                repository, busy = WikiRepository(folder), store / "parley-busy"
                 # The locks that git leaves are ours to break only if their holder was one of us.
                 if was_killed := busy.exists():
                     for stale in (*store.glob("*.lock"), *store.glob("refs/heads/**/*.lock")):
@@ -106,4 +108,4 @@ async def holding(folder: Path) -> AsyncIterator[Repository]:
     except Timeout as cause:
         raise ParleyError(f"The wiki in {folder} is busy.", "Try again.") from cause
     except OSError as cause:
-        raise unusable(f"the wiki in {folder}", cause, MAKE_ROOM) from cause
+        raise storage_error(f"the wiki in {folder}", cause, REMEDY_CHECK_DISK) from cause

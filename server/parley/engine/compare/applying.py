@@ -8,10 +8,10 @@ from pathlib import Path
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import MARK, mask, secret_values
 from parley.engine.compare.patches import apply_diff, is_unapplied
-from parley.engine.database import Database
-from parley.engine.history import History
 from parley.engine.project import Project
 from parley.engine.results import CompareResult, FixResult, Patch, Patched, RunResult
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 
 
 def chosen_patch(result: RunResult, target: str | None) -> Patch:
@@ -30,7 +30,7 @@ def chosen_patch(result: RunResult, target: str | None) -> Patch:
     return patches[target]
 
 
-async def applied(result: RunResult, since: float = 0) -> list[str]:
+async def applied_targets(result: RunResult, since: float = 0) -> list[str]:
     """Return the targets whose patches were applied after the time `since`, and not undone."""
     patches = result.patches if isinstance(result, Patched) else []
     recent = [patch for patch in patches if patch.applied_at and patch.applied_at > since]
@@ -38,13 +38,13 @@ async def applied(result: RunResult, since: float = 0) -> list[str]:
     return [patch.target for patch in recent if not await is_unapplied(patch.diff, root)]
 
 
-async def stacking(result: RunResult, target: str | None, database: Database) -> str | None:
+async def stacking_warning(result: RunResult, target: str | None, database: Database) -> str | None:
     """Return a warning if the patch of `target` would go on top of one that it was made without.
 
     That is an applied patch of the same run, or another run's that was applied after this began.
     """
     chosen = chosen_patch(result, target).target
-    below = await applied(result)
+    below = await applied_targets(result)
     if chosen in below:
         return None
     rows = database.rows(
@@ -57,14 +57,14 @@ async def stacking(result: RunResult, target: str | None, database: Database) ->
         result.started,
     )
     for (run,) in rows:
-        targets = await applied(History(database).result(run), result.started)
+        targets = await applied_targets(History(database).result(run), result.started)
         below += [f"{other} in run {run}" for other in targets]
     if not below:
         return None
     return f"The patch of {chosen} would go on top of that of {' and '.join(below)}."
 
 
-async def apply(
+async def apply_run_patch(
     result: RunResult,
     target: str | None,
     buffers: Mapping[str, str] | None = None,
@@ -86,7 +86,7 @@ async def apply(
         with suppress(ParleyError):  # the files have changed, so this is no failure to apply
             History(database).save(result.run, [], result)
     if database and isinstance(result, FixResult):
-        from parley.engine.fix.rechecking import note_applied
+        from parley.engine.fix.rechecks import note_applied
 
         with suppress(ParleyError):  # the files have changed, and a review will see that
             note_applied(Project(root, database), result)

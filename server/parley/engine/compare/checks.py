@@ -12,9 +12,9 @@ from parley.adapters.failures import unstyled
 from parley.core.process import ShellLine, spawn
 from parley.core.secrets import without_secrets
 from parley.core.text import fenced
-from parley.engine.compare.wording import verdict
+from parley.engine.compare.patch_text import check_status
 from parley.engine.compare.worktrees import Worktrees
-from parley.engine.git_options import OF_A_HOOK
+from parley.engine.files.git_options import HOOK_VARIABLES
 from parley.engine.results import Check, Patch, RunResult
 from parley.engine.run import Run
 
@@ -41,12 +41,12 @@ async def check_patch(
 def failure_report(check: Check) -> str:
     """Describe a failed check to the agent that made the patch."""
     output = fenced(check.output or "(none)")
-    return f"The check {verdict(check)}. The end of its output:\n\n{output}"
+    return f"The check {check_status(check)}. The end of its output:\n\n{output}"
 
 
 async def run_check(line: str, folder: Path, project: Path, seconds: float | None) -> Check:
     """Run a shell command in `folder`, and keep the end of its output."""
-    env = {name: value for name, value in os.environ.items() if name not in OF_A_HOOK}
+    env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
     env |= {"PWD": str(folder), "PARLEY_PROJECT": str(project)}
     command = ShellLine(line if sys.platform == "win32" else f"exec 2>&1\n{line}")
     began = time.monotonic()

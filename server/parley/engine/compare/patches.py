@@ -18,41 +18,41 @@ from typing import NamedTuple
 from parley.core.errors import ParleyError
 from parley.core.files import replace_file
 from parley.core.paths import inside
-from parley.core.signals import signals_held
+from parley.core.signals import signals_deferred
 from parley.core.text import well_formed
-from parley.engine.git import Git, GitError
+from parley.engine.files.copy_sync import has_no_linked_parent, is_edited, is_safe_path
+from parley.engine.files.git import Git, GitError
 from parley.engine.results import ChangedFile, Patch
-from parley.engine.syncing import is_direct, is_edited, is_plain
 
-_AS_THEY_ARE = "* -text -filter -ident !working-tree-encoding !diff\n"
+_NO_CONVERSION = "* -text -filter -ident !working-tree-encoding !diff\n"
 _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 
 
-class Content(NamedTuple):
+class FileContent(NamedTuple):
     """A file's mode and bytes."""
 
     mode: int
     data: bytes  # for a link, its target
 
 
-Contents = Mapping[str, Content | None]  # by name; None where there is no file
+FileContents = Mapping[str, FileContent | None]  # by name; None where there is no file
 
 
-def content(root: Path, name: str, at_most: int = sys.maxsize) -> Content | None:
+def read_content(root: Path, name: str, at_most: int = sys.maxsize) -> FileContent | None:
     """Read a file or a link. Returns None if there is none, or if it lies behind a link."""
     file = root / name
-    if not is_direct(root, name):
+    if not has_no_linked_parent(root, name):
         return None
     if file.is_symlink():
-        return Content(stat.S_IFLNK, os.fsencode(file.readlink()))
+        return FileContent(stat.S_IFLNK, os.fsencode(file.readlink()))
     if not file.is_file():
         return None
     with file.open("rb") as stream:
         status = file.stat()
-        return Content(status.st_mode, stream.read(min(status.st_size, at_most)))
+        return FileContent(status.st_mode, stream.read(min(status.st_size, at_most)))
 
 
-def names_in(patch: Patch) -> list[str]:
+def paths_in(patch: Patch) -> list[str]:
     """Return the paths that a patch touches, including the old names of renamed files."""
     return [name for file in patch.files for name in (file.path, file.renamed_from) if name]
 
@@ -69,10 +69,10 @@ def start_repository(folder: Path, hashes: str = "sha1") -> Git:
     return Git(folder)
 
 
-async def difference(before: Contents, after: Contents) -> tuple[str, list[ChangedFile]]:
+async def make_diff(before: FileContents, after: FileContents) -> tuple[str, list[ChangedFile]]:
     """Return a diff that `git apply` takes, and the files in it."""
-    with _scratch() as git:
-        trees = [await _stored(git, contents) for contents in (before, after)]
+    with _scratch_repository() as git:
+        trees = [await _write_tree(git, contents) for contents in (before, after)]
         diff = ("diff-tree", "-r", "--find-renames", *trees)
         files = list(_changed_files(await git.fields(*diff, "--numstat", "-z")))
         pieces = _FILE_HEADER.split(await git.run(*diff, "--binary"))
@@ -88,38 +88,42 @@ async def apply_diff(diff: str, root: Path, buffers: Mapping[str, str] | None = 
 
     Files that already hold their change are left alone, so this finishes what a crash cut short.
     """
-    with _scratch() as git:
-        names = await _names_in(git, diff.encode())
+    with _scratch_repository() as git:
+        names = await _paths_in_diff(git, diff.encode())
         for name in names:
-            if not is_plain(name):
+            if not is_safe_path(name):
                 raise _refusal(f"{name} is not a file of the project.")
             if is_edited(root / name, buffers or {}):
                 raise _refusal(f"{name} has unsaved changes.", "Save it, and apply again.")
-        before = {name: content(root, name) for name in names}
-        _fill(git.root, before)
+        before = {name: read_content(root, name) for name in names}
+        _write_files(git.root, before)
         try:
             await _git_apply(git, diff.encode())
         except GitError:
             await _apply_the_rest(git, diff.encode())
-        after = {name: _with_permissions(content(git.root, name), before[name]) for name in names}
+        after = {
+            name: _with_permissions(read_content(git.root, name), before[name]) for name in names
+        }
         for name in names:
             if after[name] != before[name] and not inside(git.root, name):
                 raise _refusal(f"{name} would be a link that leads out of the project.")
-    if any(content(root, name) != before[name] for name in names):
+    if any(read_content(root, name) != before[name] for name in names):
         raise _refusal("A file was saved meanwhile.", "Apply again.")
-    with signals_held():
-        _exchange(root, before, after)
+    with signals_deferred():
+        _replace_files(root, before, after)
 
 
 async def is_unapplied(diff: str, root: Path) -> bool:
     """Return whether `diff` would apply to the files, and its reverse would not."""
-    with _scratch() as git:
+    with _scratch_repository() as git:
         data = diff.encode()
-        _fill(git.root, {name: content(root, name) for name in await _names_in(git, data)})
-        return await _fits(git, data) and not await _fits(git, data, "--reverse")
+        _write_files(
+            git.root, {name: read_content(root, name) for name in await _paths_in_diff(git, data)}
+        )
+        return await _applies(git, data) and not await _applies(git, data, "--reverse")
 
 
-async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, bytes]:
+async def before_and_after(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, bytes]:
     """Return one file before and after `patch`, whether or not that has been applied.
 
     If the file has changed too much since, both hold only the lines that the patch shows.
@@ -129,11 +133,13 @@ async def sides(patch: Patch, file: ChangedFile, root: Path) -> tuple[bytes, byt
     new = file.path
 
     def held(folder: Path, name: str) -> bytes:
-        found = content(folder, name)
+        found = read_content(folder, name)
         return found.data if found else b""
 
-    with _scratch() as git:
-        _fill(git.root, {name: content(root, name) for name in (old, new) if is_plain(name)})
+    with _scratch_repository() as git:
+        _write_files(
+            git.root, {name: read_content(root, name) for name in (old, new) if is_safe_path(name)}
+        )
         before = held(git.root, old)
         after = held(git.root, new)
         with suppress(GitError):
@@ -152,18 +158,18 @@ def _lines_of(piece: bytes, sign: bytes) -> bytes:
     return b"".join((line if line.startswith(b"@@") else line[1:]) + b"\n" for line in kept)
 
 
-async def merged(base: bytes, one: bytes, other: bytes) -> bytes | None:
+async def three_way_merge(base: bytes, one: bytes, other: bytes) -> bytes | None:
     """Return `base` with the changes of both, or None if they conflict or are not text."""
-    with _scratch() as git, suppress(GitError):
+    with _scratch_repository() as git, suppress(GitError):
         for name, data in (("one", one), ("base", base), ("other", other)):
             (git.root / name).write_bytes(data)
         return await git.run("merge-file", "--stdout", "one", "base", "other")
     return None
 
 
-def restore(root: Path, contents: Contents) -> None:
+def restore(root: Path, contents: FileContents) -> None:
     """Overwrite all these files with these contents, or none of them."""
-    _exchange(root, {name: content(root, name) for name in contents}, contents)
+    _replace_files(root, {name: read_content(root, name) for name in contents}, contents)
 
 
 async def _git_apply(git: Git, diff: bytes, *options: str) -> bytes:
@@ -172,7 +178,7 @@ async def _git_apply(git: Git, diff: bytes, *options: str) -> bytes:
     return await git.run("apply", *exactly, *options, ".git/patch")
 
 
-async def _names_in(git: Git, diff: bytes) -> list[str]:
+async def _paths_in_diff(git: Git, diff: bytes) -> list[str]:
     """Return the paths in a diff. A renamed file's new name comes just before its old one."""
 
     async def names(*way: str) -> list[str]:
@@ -183,7 +189,7 @@ async def _names_in(git: Git, diff: bytes) -> list[str]:
     return list(dict.fromkeys(name for pair in pairs for name in pair))
 
 
-async def _fits(git: Git, diff: bytes, *way: str) -> bool:
+async def _applies(git: Git, diff: bytes, *way: str) -> bool:
     with suppress(GitError):
         await _git_apply(git, diff, "--check", *way)
         return True
@@ -199,12 +205,12 @@ def _by_file(diff: bytes) -> list[bytes]:
 
 async def _apply_the_rest(git: Git, diff: bytes) -> None:
     """Apply the changes of the files that do not hold theirs yet, or say why that cannot be."""
-    if await _fits(git, diff, "--reverse"):
+    if await _applies(git, diff, "--reverse"):
         raise _refusal("The patch is already applied.")
     rest = [
         piece
         for piece in _by_file(diff)
-        if await _fits(git, piece) or not await _fits(git, piece, "--reverse")
+        if await _applies(git, piece) or not await _applies(git, piece, "--reverse")
     ]
     try:
         await _git_apply(git, b"".join(rest) or diff)
@@ -217,11 +223,11 @@ async def _apply_the_rest(git: Git, diff: bytes) -> None:
 
 
 @contextmanager
-def _scratch() -> Iterator[Git]:
+def _scratch_repository() -> Iterator[Git]:
     try:
         with tempfile.TemporaryDirectory(prefix="parley-") as folder:
             git = start_repository(Path(folder).resolve())
-            (git.root / ".git/info/attributes").write_bytes(_AS_THEY_ARE.encode())
+            (git.root / ".git/info/attributes").write_bytes(_NO_CONVERSION.encode())
             yield git
     except OSError as cause:
         raise ParleyError(
@@ -229,14 +235,14 @@ def _scratch() -> Iterator[Git]:
         ) from cause
 
 
-async def _stored(git: Git, contents: Contents) -> str:
+async def _write_tree(git: Git, contents: FileContents) -> str:
     """Write the files into the scratch repository, and return the id of their tree."""
     for entry in git.root.iterdir():
         if entry.is_symlink() or entry.is_file():
             entry.unlink()
         elif entry.name != ".git":
             shutil.rmtree(entry)
-    _fill(git.root, contents)
+    _write_files(git.root, contents)
     await git.run("read-tree", "--empty")
     names = [name for name, file in contents.items() if file]
     await git.run("update-index", "--add", "-z", "--stdin", stdin=names)
@@ -256,23 +262,23 @@ def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="replace").encode() == data
 
 
-def _with_permissions(new: Content | None, old: Content | None) -> Content | None:
+def _with_permissions(new: FileContent | None, old: FileContent | None) -> FileContent | None:
     """Give new content the old file's permissions. Git keeps only the executable bit."""
     if not (new and old and stat.S_ISREG(new.mode) and stat.S_ISREG(old.mode)):
         return new
     if new.mode & stat.S_IXUSR == old.mode & stat.S_IXUSR:
-        return Content(old.mode, new.data)
+        return FileContent(old.mode, new.data)
     executable = (old.mode & 0o444) >> 2 if new.mode & stat.S_IXUSR else 0
-    return Content(old.mode & ~0o111 | executable, new.data)
+    return FileContent(old.mode & ~0o111 | executable, new.data)
 
 
-def _fill(root: Path, contents: Contents) -> None:
+def _write_files(root: Path, contents: FileContents) -> None:
     for name, file in contents.items():
         if file:
-            _put(root, name, file)
+            _write_file(root, name, file)
 
 
-def _exchange(root: Path, before: Contents, after: Contents) -> None:
+def _replace_files(root: Path, before: FileContents, after: FileContents) -> None:
     """Change the files from `before` to `after`, and undo all of it if a write fails."""
     written = {PurePath(name) for name, file in after.items() if file}
     folders = {folder for file in written for folder in file.parents}
@@ -287,17 +293,17 @@ def _exchange(root: Path, before: Contents, after: Contents) -> None:
             if after[name] == before[name]:
                 continue
             try:
-                _put(root, name, after[name])
+                _write_file(root, name, after[name])
             except OSError as cause:
                 _remove_empty_folders(root, name)
                 raise _refusal(f"Cannot write {name}: {cause.strerror}.") from cause
-            undo.callback(_put, root, name, before[name])
+            undo.callback(_write_file, root, name, before[name])
         undo.pop_all()
 
 
-def _put(root: Path, name: str, new: Content | None) -> None:
+def _write_file(root: Path, name: str, new: FileContent | None) -> None:
     file = root / name
-    if not is_direct(root, name):
+    if not has_no_linked_parent(root, name):
         raise _refusal(f"{name} lies behind a link.")
     if new is None:
         file.unlink()

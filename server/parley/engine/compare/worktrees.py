@@ -20,24 +20,24 @@ from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
 from parley.core.text import well_formed
-from parley.engine import copies, git
+from parley.engine.agents.roster import Panelist
 from parley.engine.compare.patches import (
-    Contents,
+    FileContents,
     apply_diff,
-    content,
-    difference,
+    make_diff,
+    read_content,
     restore,
     start_repository,
 )
-from parley.engine.database import Database
-from parley.engine.history import History
-from parley.engine.ignoring import IgnoreRules
+from parley.engine.files import copies, git
+from parley.engine.files.copy_sync import Copy, is_safe_path
+from parley.engine.files.ignore_rules import IgnoreRules
+from parley.engine.files.tree import walk
 from parley.engine.project import Project
+from parley.engine.read_access.visibility import ProjectView
 from parley.engine.results import Patch, Patched
-from parley.engine.roster import Seat
-from parley.engine.syncing import Copy, is_plain
-from parley.engine.tree import walk
-from parley.engine.visibility import View
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 
 MAX_CHANGED_BYTES = 50_000_000
 
@@ -64,12 +64,12 @@ class Worktrees:
         cls, result: Patched, project: Project, buffers: Mapping[str, str]
     ) -> AsyncIterator["Worktrees"]:
         worktrees = cls((project.database.worktrees / result.run).resolve(), result)
-        folder = copies.throwaway(worktrees._folder, lambda: worktrees._lacked_room)
+        folder = copies.temporary_folder(worktrees._folder, lambda: worktrees._lacked_room)
         async with folder, worktrees._stack:
             await worktrees._take_base(project, buffers)
             yield worktrees
 
-    async def make(self, target: str, view: View) -> Path:
+    async def make(self, target: str, view: ProjectView) -> Path:
         """Make a target's worktree, without the files that its agent may not read."""
         tree = self._tree(target)
         copy = await self._reuse(tree)
@@ -91,14 +91,14 @@ class Worktrees:
 
         A copy `for_a_check` also has the project's folder name and git history.
         """
-        async with copies.throwaway() as folder:
+        async with copies.temporary_folder() as folder:
             tree = folder / (self._root.name or "root") if for_a_check else folder
-            async with copies.reused(self._project, "disk", tree) as copy:
+            async with copies.cached_copy(self._project, "disk", tree) as copy:
                 try:
                     await anyio.to_thread.run_sync(copy.match_copy, self._base)
                     if patch.diff:
                         await apply_diff(patch.diff, tree)
-                    restore(tree, {name: content(self.base, name) for name in without})
+                    restore(tree, {name: read_content(self.base, name) for name in without})
                     if for_a_check:
                         await self._add_history(tree)
                 except OSError as cause:
@@ -109,7 +109,7 @@ class Worktrees:
         def is_needed() -> bool:
             return self._lacked_room or any(self._folder.glob("*.unsaved"))
 
-        opening = copies.reused(self._project, "disk", folder, is_needed)
+        opening = copies.cached_copy(self._project, "disk", folder, is_needed)
         return await self._stack.enter_async_context(opening)
 
     async def _add_history(self, tree: Path) -> None:
@@ -128,7 +128,7 @@ class Worktrees:
         left_out = {name for names in too_large.values() for name in names}
         after = {name: file for name, file in after.items() if name not in left_out}
         try:
-            diff, files = await difference({name: before[name] for name in after}, after)
+            diff, files = await make_diff({name: before[name] for name in after}, after)
         except ParleyError as error:
             if os.strerror(errno.ENOSPC) not in error.cause:  # git gives no number
                 raise
@@ -165,11 +165,13 @@ class Worktrees:
         root = self._root
         # A tracked key is a test's fixture, and any checkout has it.
         tracked = await git.Git(root).index() if (root / ".git").exists() else {}
-        names = [n for n in await copies.listed(root) if n in tracked or not is_credential_file(n)]
+        names = [
+            n for n in await copies.files_to_copy(root) if n in tracked or not is_credential_file(n)
+        ]
         self._base = await self._reuse(self.base)
         await anyio.to_thread.run_sync(self._base.match_disk, root, names, buffers)
 
-    def _changes(self, target: str) -> tuple[Contents, Contents]:
+    def _changes(self, target: str) -> tuple[FileContents, FileContents]:
         """Return the old and new content of each file that changed in a target's worktree."""
         tree = self._tree(target)
         before = {}
@@ -180,10 +182,10 @@ class Worktrees:
             new = (name for name in walk(tree) if name not in known)
             names = known.difference(copy.untouched() if copy else ())
             names.update(filterfalse(IgnoreRules(tree).ignores, new))
-            for name in sorted(filter(is_plain, names.difference(self._withheld[target]))):
-                old = content(self.base, name)
+            for name in sorted(filter(is_safe_path, names.difference(self._withheld[target]))):
+                old = read_content(self.base, name)
                 enough_to_refuse = max(len(old.data) if old else 0, MAX_CHANGED_BYTES) + 1
-                if old != (now := content(tree, name, enough_to_refuse)):
+                if old != (now := read_content(tree, name, enough_to_refuse)):
                     before[name] = old
                     after[name] = now
         except OSError as cause:
@@ -197,26 +199,26 @@ class Worktrees:
         return self._folder / f"{self._result.panel.index(target)}.unsaved"
 
 
-def require_editing(project: Project, seats: Sequence[Seat], what: str) -> None:
+def require_editing(project: Project, panelists: Sequence[Panelist], what: str) -> None:
     """Raise unless each target can be given a worktree. `what` begins the error message."""
     if not find_program("git", search_path(None)):
         raise UsageError(f"{what} needs git.", "Install it.")
     if project.exposed(project.folder) != project.folder:
         raise UsageError(f"{what} needs a project.", "Run it in the project's folder.")
-    for seat in seats:
-        if not seat.agent.can_edit:
+    for panelist in panelists:
+        if not panelist.agent.can_edit:
             able = [name for name, agent in project.roster.agents.items() if agent.can_edit]
             raise UsageError(
-                f"{seat.label} cannot be given edit access.",
+                f"{panelist.label} cannot be given edit access.",
                 f"{what} works with {', '.join(able)}.",
             )
 
 
-async def rescue_all(database: Database) -> None:
+async def recover_unsaved_patches(database: Database) -> None:
     """Save the patches of crashed runs from the worktrees that they left behind."""
     history = History(database)
     with suppress(StorageError):  # they stay until there is room
-        for folder in copies.abandoned(database.worktrees):
+        for folder in copies.abandoned_folders(database.worktrees):
             with suppress(UsageError):  # the run is not in the history
                 result = history.result(folder.name)
                 assert isinstance(result, Patched)
@@ -224,7 +226,7 @@ async def rescue_all(database: Database) -> None:
                 history.save(result.run, [], result)
 
 
-def _too_large(base: Path, after: Contents) -> dict[str, list[str]]:
+def _too_large(base: Path, after: FileContents) -> dict[str, list[str]]:
     """Return the largest files or new folders to leave out so that the patch fits.
 
     Each comes with its files. They are nearly always by-products, such as a build or a download.

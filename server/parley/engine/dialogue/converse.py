@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Self
 
-from parley.engine.dialogue.loop import Dialogue, latest_within
+from parley.engine.dialogue.loop import DialogueRun, recent_turns
 from parley.engine.project import Project
 from parley.engine.requests import ConverseRequest
 from parley.engine.results import ConverseResult, Side, Turn
-from parley.engine.saved_requests import SavedConverseRequest
+from parley.engine.storage.saved_requests import SavedConverseRequest
 
 REPEATS_THAT_END_IT = 3
 
 
-class Converse(Dialogue[ConverseResult]):
+class ConverseRun(DialogueRun[ConverseResult]):
     """A conversation. It ends at the turn limit, at the user's marker, or when replies repeat."""
 
     roles = {"a": "speaker", "b": "speaker"}
@@ -35,9 +35,9 @@ class Converse(Dialogue[ConverseResult]):
         )
 
     def recap(self) -> Sequence[Turn]:
-        return latest_within(self.result.turns, self.request.max_context)
+        return recent_turns(self.result.turns, self.request.max_context)
 
-    def take_stock(self) -> bool:
+    def update_result(self) -> bool:
         result = self.result
         result.answer = next((t.text for t in reversed(result.turns) if t.side != "human"), "")
         last = result.turns[-REPEATS_THAT_END_IT:]

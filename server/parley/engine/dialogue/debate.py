@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from parley.core.text import fenced
-from parley.engine.dialogue.loop import Dialogue, latest_within
+from parley.engine.dialogue.loop import DialogueRun, recent_turns
 from parley.engine.dialogue.moves import read_move
-from parley.engine.judging import points
 from parley.engine.project import Project
+from parley.engine.questions.judge import bullet_points
 from parley.engine.requests import DebateRequest
 from parley.engine.results import DebateResult, Side, Turn
-from parley.engine.saved_requests import SavedDebateRequest
+from parley.engine.storage.saved_requests import SavedDebateRequest
 
 RECAP_CHARACTERS = 60_000
 
@@ -33,7 +33,7 @@ Start each of these on a line of its own, outside any code block, and close it:
 
 
 @dataclass
-class Standing:
+class DebateState:
     """The latest plan, who agrees to it, and the objections. It is derived from the turns."""
 
     plan: str = ""
@@ -59,10 +59,12 @@ class Standing:
         else:
             self.agreed.discard(turn.side)
         if move.critique or turn.side == "b":
-            self.objections = [] if "b" in self.agreed else points(move.critique or turn.text)
+            self.objections = (
+                [] if "b" in self.agreed else bullet_points(move.critique or turn.text)
+            )
 
 
-class Debate(Dialogue[DebateResult]):
+class DebateRun(DialogueRun[DebateResult]):
     """A debate. It ends when both sides agree to one version of the plan, or at the turn limit."""
 
     roles = {"a": "proposer", "b": "critic"}
@@ -80,7 +82,7 @@ class Debate(Dialogue[DebateResult]):
         return f"# Your part\n\n{_ROLE_PROMPTS[side]}\n\n{_RULES}"
 
     def recap(self) -> Sequence[Turn]:
-        return latest_within(self.result.turns, RECAP_CHARACTERS)
+        return recent_turns(self.result.turns, RECAP_CHARACTERS)
 
     def cue(self, side: Side) -> str:
         result = self.result
@@ -91,9 +93,9 @@ class Debate(Dialogue[DebateResult]):
         whose = ", which the human wrote" if result.answer == self._own_plan else ""
         return f"It is your turn. The latest plan is version {result.version}{whose}.{plan}"
 
-    def take_stock(self) -> bool:
+    def update_result(self) -> bool:
         result = self.result
-        state = Standing(self._own_plan, version=1) if self._own_plan else Standing()
+        state = DebateState(self._own_plan, version=1) if self._own_plan else DebateState()
         for turn in result.turns:
             state.apply(turn)
         result.answer = state.plan

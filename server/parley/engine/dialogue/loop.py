@@ -8,15 +8,15 @@ from typing import ClassVar, Self, TypeVar
 from parley.adapters.base import Conversation
 from parley.core.errors import UsageError
 from parley.core.text import fenced, headline
-from parley.engine.dialogue.moves import as_heard
+from parley.engine.agents.roster import Panelist
+from parley.engine.dialogue.moves import without_reasoning
 from parley.engine.events import TurnAdded
 from parley.engine.project import Project
-from parley.engine.question import question_prompt
+from parley.engine.prompts.question import question_prompt
 from parley.engine.requests import DialogueRequest
 from parley.engine.results import DialogueResult, Role, RunStatus, Side, Turn
-from parley.engine.roster import Seat
 from parley.engine.run import PlannedCall, Run
-from parley.engine.saved_requests import SavedDialogueRequest
+from parley.engine.storage.saved_requests import SavedDialogueRequest
 
 D_co = TypeVar("D_co", bound=DialogueResult, covariant=True)
 
@@ -25,7 +25,7 @@ _FROM_THE_HUMAN = (
 )
 
 
-class Dialogue(Run[D_co]):
+class DialogueRun(Run[D_co]):
     """The base of a run in which two agents take turns, and the user may interject."""
 
     request: SavedDialogueRequest
@@ -35,8 +35,8 @@ class Dialogue(Run[D_co]):
     def __init__(
         self, project: Project, request: SavedDialogueRequest, kind: Callable[..., D_co]
     ) -> None:
-        (first, second), notes = _two_seats(project, request)
-        self._seats: dict[Side, Seat] = {"a": first, "b": second}
+        (first, second), notes = _choose_speakers(project, request)
+        self._panelists: dict[Side, Panelist] = {"a": first, "b": second}
         self._topic = ""
         self._sent_up_to: dict[Side, int] = {}  # by a side whose conversation is still open
         self._limit = request.turns
@@ -45,11 +45,11 @@ class Dialogue(Run[D_co]):
             folder=str(project.root),
             panel=[first.label, second.label],
             expected=request.turns,
-            turns=[as_heard(turn) for turn in request.so_far],
+            turns=[without_reasoning(turn) for turn in request.so_far],
             notes=notes,
         )
         super().__init__(project, request, result)
-        self.take_stock()
+        self.update_result()
 
     @abstractmethod
     def brief(self, side: Side) -> str:
@@ -60,7 +60,7 @@ class Dialogue(Run[D_co]):
         """The earlier turns to send to an agent that remembers nothing."""
 
     @abstractmethod
-    def take_stock(self) -> bool:
+    def update_result(self) -> bool:
         """Update the result from the turns, and return whether the dialogue is over."""
 
     def cue(self, side: Side) -> str:
@@ -74,7 +74,7 @@ class Dialogue(Run[D_co]):
 
     def calls(self) -> list[PlannedCall]:
         side = self._next_side()
-        return [self.planned(self._seats[side], self._prompt(side), self.roles[side])]
+        return [self.planned_call(self._panelists[side], self._prompt(side), self.roles[side])]
 
     def steer(self, text: str) -> None:
         if self.result.status != "running":
@@ -87,14 +87,14 @@ class Dialogue(Run[D_co]):
     async def work(self) -> RunStatus:
         async with AsyncExitStack() as stack:
             conversations = {
-                side: await stack.enter_async_context(self.seated(seat))
-                for side, seat in self._seats.items()
-                if seat.agent.multi_turn
+                side: await stack.enter_async_context(self.launch(panelist))
+                for side, panelist in self._panelists.items()
+                if panelist.agent.multi_turn
             }
             while True:
-                self.take_requests()
+                self.handle_remote_requests()
                 self.conclude()
-                if self.take_stock() or self._agent_turns() >= self._limit:
+                if self.update_result() or self._agent_turns() >= self._limit:
                     return "complete"
                 side = self._next_side()
                 if not await self._take_turn(side, conversations.get(side)):
@@ -105,16 +105,20 @@ class Dialogue(Run[D_co]):
             self._add(Turn(side="human", speaker="you", text=self.result.pending.pop(0)))
 
     async def _take_turn(self, side: Side, conversation: Conversation | None) -> bool:
-        seat = self._seats[side]
+        panelist = self._panelists[side]
         prompt = self._prompt(side)
         if conversation:
-            with self.attempt(seat.label, seat.agent.name, self.roles[side]) as attempt:
-                await self.hear(attempt, conversation, prompt)
+            with self.attempt(panelist.label, panelist.agent.name, self.roles[side]) as attempt:
+                await self.stream_reply(attempt, conversation, prompt)
             self._sent_up_to[side] = len(self.result.turns) + 1
         else:
-            attempt = await self.ask(seat, prompt, self.roles[side])
+            attempt = await self.ask(panelist, prompt, self.roles[side])
         if attempt.status == "complete":
-            self._add(as_heard(Turn(side=side, speaker=seat.label, text=attempt.text.strip())))
+            self._add(
+                without_reasoning(
+                    Turn(side=side, speaker=panelist.label, text=attempt.text.strip())
+                )
+            )
         return attempt.status == "complete"
 
     def _keeps_thinking(self, prompt: str) -> bool:
@@ -123,7 +127,7 @@ class Dialogue(Run[D_co]):
 
     def _add(self, turn: Turn) -> None:
         self.result.turns.append(turn)
-        self.take_stock()
+        self.update_result()
         self.emit(TurnAdded(turn=turn))
         self.save()  # before the next prompt goes out, so that a crash repeats no finished turn
 
@@ -136,7 +140,9 @@ class Dialogue(Run[D_co]):
             turns = list(self.recap())
             if len(turns) < len(self.result.turns):
                 opening.append("Some earlier turns are left out below.")
-        return "\n\n".join([*opening, *(_told(turn, side) for turn in turns), self.cue(side)])
+        return "\n\n".join(
+            [*opening, *(_turn_section(turn, side) for turn in turns), self.cue(side)]
+        )
 
     def _agent_turns(self) -> int:
         return sum(turn.side != "human" for turn in self.result.turns)
@@ -145,7 +151,7 @@ class Dialogue(Run[D_co]):
         return self.order[self._agent_turns() % 2]
 
 
-def latest_within(turns: Sequence[Turn], budget: int) -> list[Turn]:
+def recent_turns(turns: Sequence[Turn], budget: int) -> list[Turn]:
     """The last turn and all that the human said, with as many other recent turns as fit."""
     kept: list[Turn] = []
     for turn in reversed(turns):
@@ -156,13 +162,15 @@ def latest_within(turns: Sequence[Turn], budget: int) -> list[Turn]:
     return kept[::-1]
 
 
-def _told(turn: Turn, to: Side) -> str:
+def _turn_section(turn: Turn, to: Side) -> str:
     if turn.side == "human":
         return f"{_FROM_THE_HUMAN}\n\n{fenced(turn.text)}"
     return f"# {'You' if turn.side == to else 'The other agent'} wrote\n\n{fenced(turn.text)}"
 
 
-def _two_seats(project: Project, request: DialogueRequest) -> tuple[list[Seat], list[str]]:
+def _choose_speakers(
+    project: Project, request: DialogueRequest
+) -> tuple[list[Panelist], list[str]]:
     """Choose both speakers: those named, or else the first free ones of the panel. Add notes."""
     roster = project.roster
     panel = [] if request.a and request.b else roster.named(request.panel)
@@ -172,8 +180,8 @@ def _two_seats(project: Project, request: DialogueRequest) -> tuple[list[Seat], 
         panel = default.targets
         notes = default.changes
     if not (panel or request.a or request.b):
-        raise roster.nobody()
-    taken = [roster.seat(target).label for target in (request.a, request.b) if target]
-    free = iter([target for target in panel if roster.seat(target).label not in taken])
+        raise roster.no_agent_error()
+    taken = [roster.panelist(target).label for target in (request.a, request.b) if target]
+    free = iter([target for target in panel if roster.panelist(target).label not in taken])
     first = request.a or next(free, None) or taken[0]
-    return roster.seats([first, request.b or next(free, first)]), notes
+    return roster.panelists([first, request.b or next(free, first)]), notes

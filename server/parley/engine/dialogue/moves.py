@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from parley.engine.judging import points
+from parley.engine.execution.thinking import TAG_NAMES
+from parley.engine.questions.judge import bullet_points
 from parley.engine.results import Turn
-from parley.engine.thinking import TAG_NAMES
 
 # A tag opens a line or a sentence. Anywhere else it is being talked about.
 _OPENING = r"(?:^[ \t]*|(?<=[.!:>])[ \t]*)"
@@ -52,7 +52,7 @@ class Move:
         )
 
 
-def as_heard(turn: Turn) -> Turn:
+def without_reasoning(turn: Turn) -> Turn:
     """A copy of an agent's turn without any blocks of reasoning."""
     if turn.side == "human":
         return turn
@@ -90,7 +90,7 @@ def read_move(reply: str) -> Move:
         return Move(agreement=last_line)
     return Move(
         plan=parts.get("propose_plan", [""])[-1] or None,
-        critique=critique if points(critique) else None,  # "None" is no critique
+        critique=critique if bullet_points(critique) else None,  # "None" is no critique
         agreement=parts["agree"][-1] if "agree" in parts and not is_refused else None,
         is_plain=not parts,
     )

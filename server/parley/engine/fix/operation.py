@@ -7,16 +7,16 @@ import anyio
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count, headline
-from parley.engine.access import view_of
 from parley.engine.compare.worktrees import Worktrees
-from parley.engine.fix import choosing, prompts
-from parley.engine.fix.outcomes import Outcomes
-from parley.engine.fix.rechecking import Rechecks
-from parley.engine.fix.rounds import Rounds
-from parley.engine.git import Git
-from parley.engine.instructions import project_instructions
-from parley.engine.phrases import summary
+from parley.engine.files.git import Git
+from parley.engine.fix import prompts, selection
+from parley.engine.fix.outcomes import OutcomeTracker
+from parley.engine.fix.rechecks import Rechecks
+from parley.engine.fix.rounds import FixRounds
 from parley.engine.project import Project
+from parley.engine.prompts.instructions import project_instructions
+from parley.engine.read_access.policy import project_view
+from parley.engine.reporting.phrases import summary
 from parley.engine.requests import FixRequest, ReviewRequest
 from parley.engine.results import (
     Finding,
@@ -25,20 +25,20 @@ from parley.engine.results import (
     FixResult,
     RunStatus,
 )
-from parley.engine.review.acting import Board
-from parley.engine.review.operation import Review
-from parley.engine.review.panel import choose_reviewers
+from parley.engine.review.operation import ReviewRun
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.review.reviewers import choose_reviewers
 from parley.engine.run import PlannedCall, Run
-from parley.engine.saved_requests import SavedFixRequest
+from parley.engine.storage.saved_requests import SavedFixRequest
 
 
-class Fix(Run[FixResult]):
+class FixRun(Run[FixResult]):
     """A fix run: first a review, unless findings are named, and then the rounds."""
 
-    def __init__(self, project: Project, request: FixRequest, review: Review | None) -> None:
+    def __init__(self, project: Project, request: FixRequest, review: ReviewRun | None) -> None:
         self.review = review
         self._original_request = request = SavedFixRequest.of(request)
-        self._fixer = choosing.choose_fixer(project, request.agent)
+        self._fixer = selection.choose_fixer(project, request.agent)
         self._intent = review.review_input.intent if review else request.review.intent or ""
         self._task = ""
         result = FixResult(
@@ -57,27 +57,27 @@ class Fix(Run[FixResult]):
     @classmethod
     async def plan(cls, project: Project, request: FixRequest) -> Self:
         if not request.findings:
-            return cls(project, request, await Review.plan(project, request.review))
+            return cls(project, request, await ReviewRun.plan(project, request.review))
         run = cls(project, request, None)
-        project_findings = await Board.of(project, request.buffers)
+        project_findings = await ProjectFindings.of(project, request.buffers)
         findings = [project_findings.finding(id_) for id_ in dict.fromkeys(request.findings)]
         for finding in findings:
-            if reason := choosing.obstacle(project, run._fixer, finding):
+            if reason := selection.reason_unfixable(project, run._fixer, finding):
                 raise UsageError(f"Finding {finding.id} cannot be fixed. {reason}")
         result = run.result
         result.outcomes = [FindingOutcome(finding=finding) for finding in findings]
         is_one = len(findings) == 1
         result.title = headline(findings[0].message) if is_one else count(len(findings), "finding")
-        result.reviewers = choosing.reviewers_behind(project, project_findings, findings)
+        result.reviewers = selection.original_reviewers(project, project_findings, findings)
         choose_reviewers(project.roster, result.reviewers)  # one may have left the config
-        run._intent = run._intent or await choosing.intent_behind(
+        run._intent = run._intent or await selection.original_intent(
             project, project_findings, findings
         )
         run._task = await run._first_prompt(findings)
         return run
 
     @classmethod
-    async def plan_for_pull(cls, request: FixRequest, review: Review) -> Self:
+    async def plan_for_pull(cls, request: FixRequest, review: ReviewRun) -> Self:
         """Plan the fix of a pull request. It must be checked out, as the patch is for its files."""
         pull = review.result.pull_request
         if pull and await Git(review.project.root).commit("HEAD") != pull.head:
@@ -89,7 +89,7 @@ class Fix(Run[FixResult]):
 
     def calls(self) -> list[PlannedCall]:
         """Return the calls up to the fixer's first turn. Later ones depend on what it does."""
-        fixing = self.planned(self._fixer, self._task or None, "fixer", editing=True)
+        fixing = self.planned_call(self._fixer, self._task or None, "fixer", editing=True)
         return [*(self.review.calls() if self.review else []), fixing]
 
     async def work(self) -> RunStatus:
@@ -97,7 +97,7 @@ class Fix(Run[FixResult]):
         if self.review and not await self._review_first(self.review):
             result.ending = "fell_short"
             return "failed"
-        outcomes = Outcomes(result.outcomes)
+        outcomes = OutcomeTracker(result.outcomes)
         if outcomes.to_fix():
             async with Worktrees.of(result, self.project, self._original_request.buffers) as trees:
                 result.ending = await self._fix(trees, outcomes)
@@ -107,7 +107,7 @@ class Fix(Run[FixResult]):
             return "partial" if any(patch.files for patch in result.patches) else "failed"
         return "partial" if self.review and self.review.result.status != "complete" else "complete"
 
-    async def _review_first(self, review: Review) -> bool:
+    async def _review_first(self, review: ReviewRun) -> bool:
         """Run the review, and return whether it worked.
 
         It is saved as a run of its own, so the user keeps its findings even if the fix fails.
@@ -117,9 +117,9 @@ class Fix(Run[FixResult]):
         await self.include(review, is_saved=True)
         if not review.result.findings:  # it may have had nothing to read
             self.note(summary(review.result))
-        result.reviewers = choosing.reviewers_of(review.result)
-        project_findings = Board(self.project, self._original_request.buffers)
-        result.outcomes = choosing.sorted_out(
+        result.reviewers = selection.reviewers_of(review.result)
+        project_findings = ProjectFindings(self.project, self._original_request.buffers)
+        result.outcomes = selection.initial_outcomes(
             self.project,
             project_findings,
             self._fixer,
@@ -135,7 +135,7 @@ class Fix(Run[FixResult]):
             findings, instructions, self._intent, self._original_request.check
         )
 
-    async def _fix(self, worktrees: Worktrees, outcomes: Outcomes) -> FixEnding:
+    async def _fix(self, worktrees: Worktrees, outcomes: OutcomeTracker) -> FixEnding:
         request = ReviewRequest(
             panel=self.result.reviewers,
             intent=self._intent or None,
@@ -144,20 +144,22 @@ class Fix(Run[FixResult]):
             buffers=self._original_request.buffers,
         )
         rechecks = Rechecks(self, request, worktrees.base)
-        project_findings = Board(self.project, self._original_request.buffers)
+        project_findings = ProjectFindings(self.project, self._original_request.buffers)
         for each in self.result.outcomes:
             with suppress(UsageError):  # it is in no file, or has been closed
                 rechecks.start_from([project_findings.entry(each.finding.id)])
         try:
             fixer = self._fixer
-            view = await anyio.to_thread.run_sync(view_of, self.project, fixer.agent, self.folder)
+            view = await anyio.to_thread.run_sync(
+                project_view, self.project, fixer.agent, self.folder
+            )
             tree = await worktrees.make(fixer.label, view)
             task = self._task or await self._first_prompt(outcomes.to_fix())
-            rounds = Rounds(self, self._original_request, fixer, worktrees, rechecks, outcomes)
+            rounds = FixRounds(self, self._original_request, fixer, worktrees, rechecks, outcomes)
             return await rounds.run(tree, task)
         except ParleyError as error:
             self.note(str(error))
             return "fell_short"
         finally:
             with self.storing():
-                rechecks.clear(keep={e.finding.id for e in self.result.outcomes if e.is_brought})
+                rechecks.clear(keep={e.finding.id for e in self.result.outcomes if e.is_introduced})

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection, Mapping
 
 from parley.engine.results import Finding, FindingOutcome, ReviewResult
-from parley.engine.review.matching import as_claim
-from parley.engine.review.merging import merge
-from parley.engine.review.sheet import Earlier
-from parley.engine.sandbox.running import Outcome
+from parley.engine.review.merge.clustering import cluster_claims
+from parley.engine.review.merge.file_findings import EarlierFinding
+from parley.engine.review.merge.matcher import as_claim
+from parley.engine.sandbox.runner import CommandOutcome
 
 STILL_HELD = "A reviewer still holds to it."
 STILL_FAILS = "Its test still fails."
 CAME_BACK = "It was fixed, and a later round brought it back."
 
 
-class Outcomes:
+class OutcomeTracker:
     """Updates the list `outcomes` in place, which belongs to the run's result."""
 
     def __init__(self, outcomes: list[FindingOutcome]) -> None:
@@ -41,7 +41,7 @@ class Outcomes:
         self,
         review: ReviewResult,
         still_stored: Collection[str],
-        proofs: Mapping[str, Outcome],
+        proofs: Mapping[str, CommandOutcome],
         untouched: Collection[str],
     ) -> None:
         """Apply a round's review and proofs. The code of the `untouched` findings is unchanged."""
@@ -109,11 +109,11 @@ class Outcomes:
 
     def _fixed_like(self, finding: Finding) -> FindingOutcome | None:
         """Return the fixed finding that this one repeats, perhaps in other words."""
-        new = as_claim(Earlier(finding), "new")
+        new = as_claim(EarlierFinding(finding), "new")
         fixed = {
-            as_claim(Earlier(each.finding), "old"): each
+            as_claim(EarlierFinding(each.finding), "old"): each
             for each in self._given.values()
             if each.outcome == "fixed"
         }
-        group = next(group for group in merge([new, *fixed]) if new in group)
+        group = next(group for group in cluster_claims([new, *fixed]) if new in group)
         return next((fixed[claim] for claim in group if claim in fixed), None)

@@ -6,7 +6,7 @@ from parley.core.text import fenced, well_formed
 from parley.engine.compare.checks import failure_report
 from parley.engine.proof.replies import json_objects
 from parley.engine.results import Check, Finding
-from parley.engine.review.acting import finding_sections
+from parley.engine.review.project_findings import finding_sections
 
 _BRIEF = """\
 A code review raised the findings below. Fix them by editing the files in your folder, which is a \

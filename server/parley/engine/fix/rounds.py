@@ -4,33 +4,33 @@ from functools import partial
 from pathlib import Path
 
 from parley.core.errors import ParleyError
-from parley.engine.compare.editing import edit, keep_patch, publish
-from parley.engine.compare.patches import apply_diff, content
+from parley.engine.agents.roster import Panelist
+from parley.engine.compare.edits import publish_patch, save_patch, take_editing_turn
+from parley.engine.compare.patches import apply_diff, read_content
 from parley.engine.compare.worktrees import Worktrees
-from parley.engine.fix import choosing, prompts, testing
-from parley.engine.fix.outcomes import Outcomes
-from parley.engine.fix.rechecking import Rechecks
-from parley.engine.multi_turn import Turns, turns_with
+from parley.engine.execution.multi_turn import MultiTurn, turns_with
+from parley.engine.fix import patch_tests, prompts, selection
+from parley.engine.fix.outcomes import OutcomeTracker
+from parley.engine.fix.rechecks import Rechecks
 from parley.engine.results import Finding, FixEnding, FixResult, Patch, ReviewResult
-from parley.engine.roster import Seat
 from parley.engine.run import Run
-from parley.engine.sandbox.running import Outcome
-from parley.engine.saved_requests import SavedFixRequest
+from parley.engine.sandbox.runner import CommandOutcome
+from parley.engine.storage.saved_requests import SavedFixRequest
 
 _CHECK = "the check"  # is used like a finding's id, for the user's check
 
 
-class Rounds:
+class FixRounds:
     """Repeats rounds until nothing is left to fix, or another round is not worth its cost."""
 
     def __init__(
         self,
         run: Run[FixResult],
         request: SavedFixRequest,
-        fixer: Seat,
+        fixer: Panelist,
         worktrees: Worktrees,
         rechecks: Rechecks,
-        outcomes: Outcomes,
+        outcomes: OutcomeTracker,
     ) -> None:
         self._run = run
         self._result = run.result
@@ -58,7 +58,7 @@ class Rounds:
                 task = self._feedback()
         return "out_of_rounds"
 
-    async def _round(self, turns: Turns, prompt: str) -> FixEnding | None:
+    async def _round(self, turns: MultiTurn, prompt: str) -> FixEnding | None:
         """Run one round. Returns how the fix ends, or None if another round should follow."""
         open_before = self._unresolved()
         diff_before = self._evaluated_diff
@@ -73,11 +73,11 @@ class Rounds:
         has_new_failure = self._evaluated_diff != diff_before and self._failures() - self._reported
         return None if open_before - self._unresolved() or has_new_failure else "no_progress"
 
-    async def _take_turn(self, turns: Turns, prompt: str) -> bool:
+    async def _take_turn(self, turns: MultiTurn, prompt: str) -> bool:
         fixer = self._fixer
         run = self._run
         with run.attempt(fixer.label, fixer.agent.name, "fixer", self._result.rounds) as attempt:
-            await edit(run, self._worktrees, turns, attempt, prompt)
+            await take_editing_turn(run, self._worktrees, turns, attempt, prompt)
         ids = {finding.id for finding in self._outcomes.to_fix()}
         self._outcomes.dispute(prompts.disputes(attempt.text, ids))
         return attempt.status == "complete"
@@ -91,7 +91,7 @@ class Rounds:
         except ParleyError:
             self._run.note("The fix starts from your files: its last patch no longer applies.")
             return False
-        await keep_patch(self._run, self._worktrees, self._fixer.label)
+        await save_patch(self._run, self._worktrees, self._fixer.label)
         return True
 
     async def _evaluate_patch(self) -> bool:
@@ -103,31 +103,31 @@ class Rounds:
         outcomes = self._outcomes
         # A finding about the fixer's own change to a test must not free it to change that test.
         with_findings = {each.finding.path for each in self._result.outcomes if not each.is_new}
-        tests = testing.changed_tests(patch, with_findings)
-        self._result.shortened_tests = testing.shortened_tests(patch, tests)
+        tests = patch_tests.changed_tests(patch, with_findings)
+        self._result.shortened_tests = patch_tests.shortened_tests(patch, tests)
         proofs = await self._run_proofs(patch, tests)
         if line := self._request.check:
-            patch.check = await testing.run_check(run, self._worktrees, line, patch, tests)
-            publish(run, patch)
+            patch.check = await patch_tests.run_check(run, self._worktrees, line, patch, tests)
+            publish_patch(run, patch)
         async with self._worktrees.patched(patch) as copy:
             asked = {finding.id for finding in outcomes.to_fix()}
             review = await self._rechecks.review(patch, copy.folder, asked)
             untouched = [each.id for each in outcomes.given() if _is_quoted(each, copy.folder)]
         outcomes.update(review, self._rechecks.open_ids(), proofs, untouched)
-        obstacle = partial(choosing.obstacle, run.project, self._fixer)
+        obstacle = partial(selection.reason_unfixable, run.project, self._fixer)
         outcomes.add_new(review, partial(self._reason_to_skip, review), obstacle)
         self._evaluated_diff = patch.diff
         self._result.is_rechecked = review.status == "complete"
         for file in review.skipped:
             run.note(f"The changes to {file.path} were not reviewed: {file.reason}.")
-        publish(run, patch)
+        publish_patch(run, patch)
         return self._result.is_rechecked
 
-    async def _run_proofs(self, patch: Patch, tests: list[str]) -> dict[str, Outcome]:
+    async def _run_proofs(self, patch: Patch, tests: list[str]) -> dict[str, CommandOutcome]:
         """Run the findings' proofs, also those of fixed ones, as a later round may undo a fix."""
         findings = self._outcomes.given()
         try:
-            return await testing.run_proofs(
+            return await patch_tests.run_proofs(
                 self._run, self._worktrees, self._fixer, patch, tests, findings
             )
         except ParleyError as error:
@@ -135,7 +135,7 @@ class Rounds:
 
     def _reason_to_skip(self, review: ReviewResult, finding: Finding) -> str | None:
         """Also skip a new finding that is only info, since each round brings some false ones."""
-        reason = choosing.reason_to_skip(finding, review, self._request.min_votes)
+        reason = selection.reason_to_skip(finding, review, self._request.min_votes)
         return reason or ("It is slight." if finding.severity == "info" else None)
 
     def _feedback(self) -> str:
@@ -155,5 +155,5 @@ class Rounds:
 
 def _is_quoted(finding: Finding, copy: Path) -> bool:
     """Return whether the finding's code is still in its file."""
-    file = content(copy, finding.path or "")
+    file = read_content(copy, finding.path or "")
     return bool(file and finding.quote and finding.quote.encode() in file.data)

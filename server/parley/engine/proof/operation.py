@@ -6,28 +6,28 @@ from typing import Self
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import headline
-from parley.engine import copies
+from parley.engine.agents.roster import Panelist
 from parley.engine.events import FindingsChanged
-from parley.engine.git import Git
+from parley.engine.files import copies
+from parley.engine.files.git import Git
 from parley.engine.project import Project
-from parley.engine.proof.proving import Proving, choose_prover, first_prompt
-from parley.engine.pulls.rules import under_base_rules
+from parley.engine.proof.runner import ProofRunner, choose_prover, first_prompt
+from parley.engine.pulls.base_rules import under_base_rules
 from parley.engine.requests import ProveRequest, ReviewRequest, Selection
 from parley.engine.results import Finding, Proof, ProveResult, ReviewResult, RunStatus
-from parley.engine.review.acting import Board
-from parley.engine.review.following import carry_over
-from parley.engine.review.leaks import is_leak
-from parley.engine.review.ledger import Ledger
-from parley.engine.review.panel import may_see
-from parley.engine.review.scopes import gather
-from parley.engine.review.states import is_as_reviewed
-from parley.engine.review.subjects import Material
-from parley.engine.review.texts import LeftOutError, stored_text
-from parley.engine.roster import Seat
+from parley.engine.review.findings.positions import move_findings
+from parley.engine.review.findings.states import is_as_reviewed
+from parley.engine.review.findings.store import FindingStore
+from parley.engine.review.merge.added_secrets import is_leak
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.review.reviewers import may_see
+from parley.engine.review.scope.file_text import SkippedFileError, read_blob_text
+from parley.engine.review.scope.files import ReviewInput
+from parley.engine.review.scope.loader import load_scope
 from parley.engine.run import PlannedCall, Run
 
 
-class Prove(Run[ProveResult]):
+class ProveRun(Run[ProveResult]):
     """A run that has an agent prove one finding, on the code that was reviewed."""
 
     def __init__(
@@ -35,18 +35,18 @@ class Prove(Run[ProveResult]):
         project: Project,
         request: ProveRequest,
         finding: Finding,
-        review_input: Material,
-        seat: Seat,
+        review_input: ReviewInput,
+        panelist: Panelist,
         prompt: str,
     ) -> None:
         self._review_input = review_input
-        self._seat = seat
+        self._panelist = panelist
         self._prompt = prompt
         self._buffers = request.buffers
         result = ProveResult(
             title=headline(finding.message),
             folder=str(project.root),
-            panel=[seat.label],
+            panel=[panelist.label],
             finding=finding,
         )
         # The request is saved in the history, and unsaved text must not be.
@@ -55,10 +55,10 @@ class Prove(Run[ProveResult]):
 
     @classmethod
     async def plan(cls, project: Project, request: ProveRequest) -> Self:
-        project_findings = await Board.of(project, request.buffers)
+        project_findings = await ProjectFindings.of(project, request.buffers)
         entry = project_findings.entry(request.finding)
         if pull := project_findings.pull_request_of(entry):
-            project = await under_base_rules(project.anew, Git(project.root), pull)
+            project = await under_base_rules(project.reopen, Git(project.root), pull)
         if is_leak(entry.finding):
             raise UsageError(f"Finding {entry.id} is about a secret, which no test can show.")
         review = ReviewRequest()
@@ -69,33 +69,35 @@ class Prove(Run[ProveResult]):
                 review = saved[0]
                 reviewed = saved[1]
         stored = entry.finding.model_copy(update={"path": project.name(entry.file)})
-        snapshot = Ledger(project.database).snapshot(entry.snapshot)
-        for scope in _scopes(project, review, reviewed, stored):
+        snapshot = FindingStore(project.database).snapshot(entry.snapshot)
+        for scope in _candidate_scopes(project, review, reviewed, stored):
             scope.buffers = request.buffers
             try:
-                review_input = await gather(project, scope) if _names_code(scope) else Material()
+                review_input = (
+                    await load_scope(project, scope) if _names_code(scope) else ReviewInput()
+                )
                 text = await _text_in(project, review_input, stored, request)
-            except (UsageError, LeftOutError):
+            except (UsageError, SkippedFileError):
                 continue
             if scope.scope == "staged" and reviewed and review_input.base != reviewed.base:
                 continue  # what was staged has been committed
-            finding, code = next(carry_over([stored], snapshot, text))
+            finding, code = next(move_findings([stored], snapshot, text))
             if is_as_reviewed(code):
-                seat = _seat(project, request, reviewed, finding)
-                prompt = await first_prompt(project, review_input, finding, seat, None)
-                run = cls(project, request, finding, review_input, seat, prompt)
+                panelist = _choose_target(project, request, reviewed, finding)
+                prompt = await first_prompt(project, review_input, finding, panelist, None)
+                run = cls(project, request, finding, review_input, panelist, prompt)
                 run.result.pull_request = pull
                 return run
         raise UsageError(f"The code of finding {entry.id} has changed.", "Review it again.")
 
     def calls(self) -> list[PlannedCall]:
-        return [self.planned(self._seat, self._prompt, "prover")]
+        return [self.planned_call(self._panelist, self._prompt, "prover")]
 
     async def work(self) -> RunStatus:
-        async with copies.exported(self.project, self._review_input.revision) as export:
+        async with copies.revision_copy(self.project, self._review_input.revision) as export:
             self.folder = export or self.folder
-            proving = Proving(self, self._review_input, self._buffers, self._save_proof)
-            await proving.prove([(self.result.finding, self._seat)])
+            proving = ProofRunner(self, self._review_input, self._buffers, self._save_proof)
+            await proving.prove([(self.result.finding, self._panelist)])
         proof = self.result.finding.proof
         if proving.fell_short or not proof or proof.status == "not_run":
             return "failed"
@@ -104,11 +106,11 @@ class Prove(Run[ProveResult]):
     def _save_proof(self, finding: Finding, proof: Proof) -> None:
         self.result.finding = finding.with_proof(proof)
         with self.storing(), suppress(UsageError):  # it may have been withdrawn meanwhile
-            Board(self.project, self._buffers).save_proof(finding.id, proof)
+            ProjectFindings(self.project, self._buffers).save_proof(finding.id, proof)
         self.emit(FindingsChanged(total=1))
 
 
-def _scopes(
+def _candidate_scopes(
     project: Project, review: ReviewRequest, result: ReviewResult | None, finding: Finding
 ) -> Iterator[ReviewRequest]:
     """Yield the scopes that may still hold the reviewed code, the likeliest first."""
@@ -134,7 +136,7 @@ def _names_code(scope: ReviewRequest) -> bool:
 
 
 async def _text_in(
-    project: Project, review_input: Material, finding: Finding, request: ProveRequest
+    project: Project, review_input: ReviewInput, finding: Finding, request: ProveRequest
 ) -> str:
     """Return the text of the finding's file in that scope. It is empty if there is no such file."""
     path = finding.path or ""
@@ -145,27 +147,29 @@ async def _text_in(
             return project.read(path, request.buffers)
     elif path in review_input.revision:
         async with Git(project.root).blobs() as blobs:
-            return await stored_text(blobs, review_input.revision[path], path)
+            return await read_blob_text(blobs, review_input.revision[path], path)
     return ""
 
 
-def _seat(
+def _choose_target(
     project: Project, request: ProveRequest, review: ReviewResult | None, finding: Finding
-) -> Seat:
+) -> Panelist:
     """Choose the prover: the named target, or else a reviewer, or else a default target."""
     roster = project.roster
     if request.agent:
-        seat = roster.seat(request.agent)
-        if not may_see(project, seat.agent, finding.path):
-            raise UsageError(f"{seat.agent.name} is not in the allowed_agents of {finding.path}.")
-        return seat
+        panelist = roster.panelist(request.agent)
+        if not may_see(project, panelist.agent, finding.path):
+            raise UsageError(
+                f"{panelist.agent.name} is not in the allowed_agents of {finding.path}."
+            )
+        return panelist
     reviewers = []
     for target in review.targets if review else ():
         with suppress(ParleyError):  # an analyser, or an agent that has gone
-            seat = roster.seat(target)
-            if roster.qualify(seat.agent.status()).state == "ready":
-                reviewers.append(seat)
-    for seats in (reviewers, roster.seats(roster.detected())):
-        if chosen := choose_prover(project, seats, finding):
+            panelist = roster.panelist(target)
+            if roster.refine_status(panelist.agent.status()).state == "ready":
+                reviewers.append(panelist)
+    for panelists in (reviewers, roster.panelists(roster.default_targets())):
+        if chosen := choose_prover(project, panelists, finding):
             return chosen
-    raise roster.nobody()
+    raise roster.no_agent_error()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from parley.core.text import fenced
-from parley.engine.excerpts import UNSAVED
+from parley.engine.prompts.selection import UNSAVED
 
 _BRIEF = f"""\
 A code reviewer made the claim at the end of this prompt. Find out whether it is a real defect \

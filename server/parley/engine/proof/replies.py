@@ -10,7 +10,7 @@ from typing import Any
 
 from parley.adapters.registry import INSTRUCTION_FILES
 from parley.core.text import headline, printable, well_formed
-from parley.engine.syncing import is_plain
+from parley.engine.files.copy_sync import is_safe_path
 
 MOST_FILES = 20
 MOST_CHARACTERS = 200_000
@@ -23,12 +23,12 @@ _TEST_PATH = re.compile(
 )
 
 
-class UnusableError(Exception):
+class UnusableTestError(Exception):
     """A test cannot be run or proves nothing. The message says why, for the prover and the user."""
 
 
 @dataclass(frozen=True)
-class Reproduction:
+class ProofTest:
     """A prover's test: new files, the command that runs them, and perhaps a fix."""
 
     files: dict[str, str]  # by path from the project's root
@@ -43,11 +43,11 @@ class Dispute:
     reason: str
 
 
-def read_reply(reply: str) -> Reproduction | Dispute:
-    """Parse the last answer in a reply, fenced or among prose. Raises `UnusableError`."""
+def read_reply(reply: str) -> ProofTest | Dispute:
+    """Parse the last answer in a reply, fenced or among prose. Raises `UnusableTestError`."""
     answers = [each for each in json_objects(reply) if each.keys() & {"files", "command", "wrong"}]
     if not answers:
-        raise UnusableError('The reply holds no valid JSON object with "files" or "wrong".')
+        raise UnusableTestError('The reply holds no valid JSON object with "files" or "wrong".')
     answer = answers[-1]
     if wrong := answer.get("wrong"):
         return Dispute(well_formed(wrong) if isinstance(wrong, str) else "No reason was given.")
@@ -55,24 +55,28 @@ def read_reply(reply: str) -> Reproduction | Dispute:
     command = answer.get("command")
     fix = answer.get("fix") or None
     if not (isinstance(files, dict) and files and _are_texts(files.values())):
-        raise UnusableError('"files" must give the text of at least one new file, by its path.')
+        raise UnusableTestError('"files" must give the text of at least one new file, by its path.')
     if not (isinstance(command, list) and command and _are_texts(command)):
-        raise UnusableError('"command" must be a list of strings.')
+        raise UnusableTestError('"command" must be a list of strings.')
     if fix is not None and not _are_texts([fix]):
-        raise UnusableError('"fix" must be a unified diff, as a string.')
+        raise UnusableTestError('"fix" must be a unified diff, as a string.')
     if len(files) > MOST_FILES or len(json.dumps(answer, ensure_ascii=False)) > MOST_CHARACTERS:
-        raise UnusableError(f"The limit is {MOST_FILES} files and {MOST_CHARACTERS:,} characters.")
-    return Reproduction({checked_path(path): text for path, text in files.items()}, command, fix)
+        raise UnusableTestError(
+            f"The limit is {MOST_FILES} files and {MOST_CHARACTERS:,} characters."
+        )
+    return ProofTest({checked_path(path): text for path, text in files.items()}, command, fix)
 
 
 def checked_path(path: str) -> str:
     """Validate and normalize a test file's path. The user may later add the file to the project."""
     name = PurePosixPath(path)
     is_odd = printable(well_formed(path)) != path or re.search(r"[\\:\n\t]", path)
-    if is_odd or not (name.parts and is_plain(path)) or PureWindowsPath(path).anchor:
-        raise UnusableError(f"{headline(well_formed(path))!r} is not a path inside the project.")
+    if is_odd or not (name.parts and is_safe_path(path)) or PureWindowsPath(path).anchor:
+        raise UnusableTestError(
+            f"{headline(well_formed(path))!r} is not a path inside the project."
+        )
     if name.name in INSTRUCTION_FILES or any(part.startswith(".") for part in name.parts):
-        raise UnusableError(f"{name} is a hidden file, or holds instructions for agents.")
+        raise UnusableTestError(f"{name} is a hidden file, or holds instructions for agents.")
     return str(name)
 
 

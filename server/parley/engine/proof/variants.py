@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from parley.engine.compare.patches import content
+from parley.engine.compare.patches import read_content
+from parley.engine.files.copy_sync import Copy
 from parley.engine.proof.replies import is_test_path
-from parley.engine.syncing import Copy
 
 _COMMENTS = {
     b"# ": "py pyi rb sh bash zsh pl pm r ex exs",
@@ -20,7 +20,7 @@ _COMMENT_BY_SUFFIX = {
 _MUST_COME_FIRST = re.compile(rb"(\xef\xbb\xbf)?(#! ?/.*\n)?(#.*coding[:=].*\n)?")
 
 
-def differing(one: Copy, other: Copy) -> list[str]:
+def differing_files(one: Copy, other: Copy) -> list[str]:
     """Return the names of the files that differ between two copies."""
     ours, theirs = ({(n, v) for n, (v, _) in copy.records.items() if v} for copy in (one, other))
     names = {*one.records, *other.records}.difference(name for name, _ in ours & theirs)
@@ -42,7 +42,7 @@ def with_comments(folder: Path, other: Path, names: Iterable[str]) -> dict[str, 
     return files
 
 
-def broken(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
+def with_broken_start(folder: Path, names: Iterable[str], path: str) -> dict[str, bytes]:
     """Return the files of `folder`, each with a first line that stops it from running.
 
     A test that still passes has not run them. `path` is the finding's own file.
@@ -69,7 +69,7 @@ def _comment_mark(name: str) -> bytes | None:
 
 
 def _data(folder: Path, name: str) -> bytes | None:
-    file = content(folder, name)
+    file = read_content(folder, name)
     return file.data if file else None
 
 

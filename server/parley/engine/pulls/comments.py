@@ -4,20 +4,20 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 
+from parley.core.markdown import escape_markdown
 from parley.core.secrets import MARK
 from parley.core.text import count, fenced, printable, split_lines, with_lf
-from parley.engine import phrases
-from parley.engine.markdown import literal
+from parley.engine.reporting import phrases
 from parley.engine.results import Finding, ReviewResult
-from parley.engine.review.following import apply_suggestion, span_of
-from parley.engine.review.notebooks import is_notebook
+from parley.engine.review.findings.positions import apply_suggestion, span_of
+from parley.engine.review.scope.notebooks import is_notebook
 
-MAX_WORDS = 2_000
-MAX_BLOCK = 4_000
+MAX_MESSAGE_CHARACTERS = 2_000
+MAX_BLOCK_CHARACTERS = 4_000
 MOST_OPINIONS = 4
 MOST_NAMED = 10
 
-_BREAK = "\u200b"  # no host or bot reads a mention, a reference or a link across it
+_ZERO_WIDTH_SPACE = "\u200b"  # no host or bot reads a mention, a reference or a link across it
 _TRIGGER = re.compile(
     r"@(?=\S)|[#!](?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|!(?=\[)|<(?=[a-z!])|/(?=issues/|-/)",
     re.IGNORECASE,
@@ -26,7 +26,7 @@ _COMMAND = re.compile(r"^([ \t]*)(?=/[a-z_-]+(?:\s|$))", re.MULTILINE | re.IGNOR
 _CODE_SPAN = re.compile(r"(?<![`\\])(`[^`]+`)(?!`)")
 
 
-class Writer:
+class CommentWriter:
     """Writes a review's comments. Every text first passes through `masked`, which hides secrets."""
 
     def __init__(self, masked: Callable[[str], str]) -> None:
@@ -61,7 +61,7 @@ class Writer:
         new = with_lf(whole[len(above) : len(whole) - len(below)])
         is_changed = self._masked(new) != new or printable(new) != new
         has_mark = MARK in new and MARK not in text  # its author was shown masked code
-        if is_changed or has_mark or len(new) > MAX_BLOCK or _COMMAND.search(new):
+        if is_changed or has_mark or len(new) > MAX_BLOCK_CHARACTERS or _COMMAND.search(new):
             return None
         return fenced(new, language) if new.strip() else f"```{language}\n```"
 
@@ -143,26 +143,30 @@ class Writer:
     def _prose(self, text: str) -> str:
         """Escape prose, keeping its code spans. It becomes one line, so it holds no command."""
         text = " ".join(printable(self._masked(text)).split())
-        text = text if len(text) <= MAX_WORDS else f"{text[:MAX_WORDS]}…"
-        pieces = _CODE_SPAN.split(_defused(text))
+        text = text if len(text) <= MAX_MESSAGE_CHARACTERS else f"{text[:MAX_MESSAGE_CHARACTERS]}…"
+        pieces = _CODE_SPAN.split(_without_triggers(text))
         return "".join(piece if at % 2 else _escaped(piece) for at, piece in enumerate(pieces))
 
     def _code(self, text: str) -> str:
         text = " ".join(printable(self._masked(text)).replace("`", "'").split())
-        return f"`{_defused(text[:MAX_WORDS])}`"
+        return f"`{_without_triggers(text[:MAX_MESSAGE_CHARACTERS])}`"
 
     def _block(self, text: str, *, keep_end: bool = False) -> str:
         text = printable(self._masked(text))
-        if len(text) > MAX_BLOCK:
-            text = f"…{text[-MAX_BLOCK:]}" if keep_end else f"{text[:MAX_BLOCK]}…"
-        return fenced(_COMMAND.sub(rf"\1{_BREAK}", _defused(text)), "text")
+        if len(text) > MAX_BLOCK_CHARACTERS:
+            text = (
+                f"…{text[-MAX_BLOCK_CHARACTERS:]}"
+                if keep_end
+                else f"{text[:MAX_BLOCK_CHARACTERS]}…"
+            )
+        return fenced(_COMMAND.sub(rf"\1{_ZERO_WIDTH_SPACE}", _without_triggers(text)), "text")
 
 
-def _defused(text: str) -> str:
+def _without_triggers(text: str) -> str:
     """Break up mentions, references and links. Bots match raw text, so code needs this too."""
-    return _TRIGGER.sub(rf"\g<0>{_BREAK}", text)
+    return _TRIGGER.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def _escaped(prose: str) -> str:
     """Escape Markdown as `literal` does, but keep the spaces next to a span of code."""
-    return " ".join(map(literal, prose.split(" ")))
+    return " ".join(map(escape_markdown, prose.split(" ")))

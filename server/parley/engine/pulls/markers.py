@@ -19,7 +19,7 @@ from parley.engine.results import Finding
 
 VERSION = 1
 MAX_UNPACKED_BYTES = 10_000_000
-MAX_WORDS = 1_000
+MAX_MESSAGE_CHARACTERS = 1_000
 MAX_QUOTE = 500
 MAX_PROOF = 6_000
 
@@ -29,14 +29,14 @@ _MARKER = re.compile(r"(?:\A|\n)<!-- parley:(\d{1,6}) ([A-Za-z0-9+/=]+) -->\s*\Z
 Commit = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
 
 
-class Record(Model):
+class FindingRecord(Model):
     """A posted finding, placed in the text of `commit`."""
 
     commit: Commit
     finding: Finding
 
 
-class Covered(Model):
+class CoveredCommits(Model):
     """The commits of a review that read the whole pull request, or all that was new in it."""
 
     head: Commit
@@ -48,9 +48,9 @@ class Marker(Model):
     """A comment's data. A thread's has its one finding, and a summary's has all the unfixed."""
 
     kind: Literal["thread", "summary", "fixed"]
-    records: list[Record] = []
+    records: list[FindingRecord] = []
     head: Commit | None = None
-    covered: Covered | None = None
+    covered: CoveredCommits | None = None
     fixed: list[str] = []  # the ids of findings whose threads are to be closed
 
     def line(self) -> str:
@@ -74,12 +74,12 @@ def read_marker(body: str) -> Marker | None:
     return None
 
 
-def record_of(finding: Finding, commit: str, masked: Callable[[str], str]) -> Record:
+def record_of(finding: Finding, commit: str, masked: Callable[[str], str]) -> FindingRecord:
     """Return what a later review needs to know of a finding, without secrets."""
     fields = finding.model_dump(exclude={"replacement", "dismissal", "status", "proof"})
     for said in (fields, *fields["opinions"]):
-        said["message"] = masked(said["message"])[:MAX_WORDS]
-    fields["refuted"] = finding.refuted and masked(finding.refuted)[:MAX_WORDS]
+        said["message"] = masked(said["message"])[:MAX_MESSAGE_CHARACTERS]
+    fields["refuted"] = finding.refuted and masked(finding.refuted)[:MAX_MESSAGE_CHARACTERS]
     quote = finding.quote or ""
     if len(quote) > MAX_QUOTE or masked(quote) != quote:
         fields["quote"] = None
@@ -87,7 +87,7 @@ def record_of(finding: Finding, commit: str, masked: Callable[[str], str]) -> Re
         proof = finding.proof.model_dump(exclude={"output"})
         if len(str(proof)) <= MAX_PROOF and _is_unmasked(proof, masked):
             fields["proof"] = proof
-    return Record(commit=commit, finding=Finding.model_validate(fields))
+    return FindingRecord(commit=commit, finding=Finding.model_validate(fields))
 
 
 def _is_unmasked(value: Any, masked: Callable[[str], str]) -> bool:

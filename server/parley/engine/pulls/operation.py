@@ -6,27 +6,27 @@ from pathlib import Path
 from parley.core.errors import UsageError
 from parley.core.text import count, headline, well_formed
 from parley.engine.project import Project
-from parley.engine.pulls.cloning import open_clone
+from parley.engine.pulls.base_rules import under_base_rules
+from parley.engine.pulls.clone import open_clone
 from parley.engine.pulls.discussion import Discussion
-from parley.engine.pulls.earlier import PostedReviews
-from parley.engine.pulls.rules import under_base_rules
+from parley.engine.pulls.posted_reviews import PostedReviews
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Finding, PullRequest, RunStatus
-from parley.engine.review import lines_of_work
-from parley.engine.review.agenda import Agenda, prepare
-from parley.engine.review.ledger import Ledger
-from parley.engine.review.operation import Review
-from parley.engine.review.states import is_as_reviewed
+from parley.engine.review.findings import lines_of_work
+from parley.engine.review.findings.states import is_as_reviewed
+from parley.engine.review.findings.store import FindingStore
+from parley.engine.review.operation import ReviewRun
+from parley.engine.review.prompting.plan import ReviewPlan, plan_review
 
 
-class PullReview(Review):
+class PullReviewRun(ReviewRun):
     """A review of a pull request. Its result includes every posted finding not yet fixed."""
 
     def __init__(
         self,
         project: Project,
         request: ReviewRequest,
-        plan: Agenda,
+        plan: ReviewPlan,
         pull: PullRequest,
         posted: PostedReviews,
     ) -> None:
@@ -78,7 +78,7 @@ class PullReview(Review):
     def _fixed_before(self) -> set[str]:
         """Return the ids that a review on this machine found fixed, and has not posted."""
         paths = filter(None, (posted.finding.path for posted in self._posted.findings))
-        store = Ledger(self.project.database, self.result.line_of_work)
+        store = FindingStore(self.project.database, self.result.line_of_work)
         entries = store.entries(map(self.project.key, paths), ["fixed_in_place", "fixed_in_file"])
         return {entry.id for entry in entries}
 
@@ -105,7 +105,7 @@ class PullReview(Review):
 
 async def plan_pull(
     request: ReviewRequest, folder: Path, open_project: Callable[..., Project]
-) -> PullReview:
+) -> PullReviewRun:
     """Fetch the pull request, read what has been said on it, and prepare its review."""
     if any(value is not None for value in (request.scope, request.base, request.commit)):
         raise UsageError("A review has one scope, and a pull request is one.", "Choose one.")
@@ -133,11 +133,11 @@ async def plan_pull(
                 "line_of_work": request.line_of_work or lines_of_work.of_pull_request(pull.number),
             }
         )
-        plan = await prepare(project, commits, posted)
+        plan = await plan_review(project, commits, posted)
         if not clone.forge.api.access.token:
             remedy = clone.forge.api.access.remedy
             plan.notes.append(f"With no token, earlier reviews are not known. {remedy}")
-    review = PullReview(project, commits, plan, pull, posted)
+    review = PullReviewRun(project, commits, plan, pull, posted)
     # A retry starts from the saved request, and must look at the pull request anew.
     own = {name: getattr(asked, name) for name in ("commit", "intent", "line_of_work")}
     review.request = review.request.model_copy(update=own)

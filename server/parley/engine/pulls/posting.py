@@ -6,21 +6,21 @@ from pathlib import Path
 
 import anyio
 
-from parley.adapters.forges.base import FileDiff, Inline, Pull
+from parley.adapters.forges.base import CommentableDiff, InlineComment, Pull
 from parley.adapters.forges.http import PAUSE_SECONDS, ForgeError, LostReplyError
 from parley.core.errors import ParleyError, UsageError
 from parley.core.text import count
-from parley.engine.database import Database
-from parley.engine.git import GitError
-from parley.engine.pulls.cloning import Clone, open_clone
-from parley.engine.pulls.comments import Writer
+from parley.engine.files.git import GitError
+from parley.engine.pulls.clone import Clone, open_clone
+from parley.engine.pulls.comments import CommentWriter
 from parley.engine.pulls.discussion import Discussion
-from parley.engine.pulls.markers import Covered, Marker, Record, record_of
+from parley.engine.pulls.markers import CoveredCommits, FindingRecord, Marker, record_of
 from parley.engine.results import Finding, Posting, ReviewResult, RunResult
-from parley.engine.review.gate import with_votes
-from parley.engine.review.ledger import Entry, Ledger
-from parley.engine.review.states import Mark
-from parley.engine.review.texts import LeftOutError, stored_text
+from parley.engine.review.findings.states import Decision
+from parley.engine.review.findings.store import FindingStore, StoredFinding
+from parley.engine.review.output.gate import hide_below_votes
+from parley.engine.review.scope.file_text import SkippedFileError, read_blob_text
+from parley.engine.storage.database import Database
 
 MAX_BODY = 60_000  # characters. The stricter host takes 65,536
 MAX_MARKER = 40_000
@@ -44,7 +44,7 @@ async def post(
         raise UsageError(f"Run {result.run} did not finish.", "Wait for it, or retry it.")
     without = [_whole_id(result, prefix) for prefix in without]
     dropped = {*without, *(each.id for each in _stored(result, database, "dismissed", "fixed"))}
-    shown = with_votes(_with_later_proofs(result, database), min_votes)
+    shown = hide_below_votes(_with_later_proofs(result, database), min_votes)
     try:
         async with open_clone(Path(result.folder), result.pull_request.reference) as clone:
             access = clone.forge.api.access
@@ -60,7 +60,7 @@ async def post(
         raise ForgeError(f"Posting failed. {error.cause}", remedy, error.status) from error
 
 
-def posted_in_words(posting: Posting) -> str:
+def describe_posting(posting: Posting) -> str:
     """Say in a sentence or two what was posted."""
     where = posting.url or "the pull request"
     closed = f" Closed {count(posting.closed, 'thread')} as fixed." if posting.closed else ""
@@ -81,7 +81,7 @@ class _Poster:
         self._result = result
         self._reviewed = result.pull_request
         self._dropped = dropped
-        self._writer = Writer(clone.forge.api.masked)
+        self._writer = CommentWriter(clone.forge.api.masked)
         self._posting = Posting(url=self._reviewed.url)
         self._may_post_inline = True
 
@@ -107,7 +107,7 @@ class _Poster:
         pull = await self._forge.pull(number)  # last, so that the diffs are of no later head
         discussion = Discussion(pull, threads)
         marker, new = self._summary_marker(discussion)
-        if new or _is_news(marker, discussion.summary):
+        if new or _has_update(marker, discussion.summary):
             if pull.head != self._reviewed.head:
                 raise HeadMovedError(
                     f"Nothing was posted: the pull request has moved on to {pull.head[:12]}.",
@@ -138,7 +138,7 @@ class _Poster:
             if (id_ := ids.get(finding.id)) and finding.status != "changed":
                 records[id_] = self._record(finding.model_copy(update={"id": id_}))
         records |= {finding.id: self._record(finding) for finding in new}
-        covered = Covered(head=pull.head, fork=pull.fork, setup=pull.setup)
+        covered = CoveredCommits(head=pull.head, fork=pull.fork, setup=pull.setup)
         marker = Marker(
             kind="summary",
             records=sorted(records.values(), key=lambda record: record.finding.rank),
@@ -149,9 +149,13 @@ class _Poster:
         return marker, new
 
     async def _publish(
-        self, pull: Pull, marker: Marker, new: Sequence[Finding], diffs: Mapping[str, FileDiff]
+        self,
+        pull: Pull,
+        marker: Marker,
+        new: Sequence[Finding],
+        diffs: Mapping[str, CommentableDiff],
     ) -> None:
-        comments: list[Inline] = []
+        comments: list[InlineComment] = []
         folded: list[Finding] = []
         for finding in new:
             is_wanted = len(comments) < MOST_INLINE and not _is_lone_and_minor(finding)
@@ -171,7 +175,9 @@ class _Poster:
         self._posting.folded = len(folded)
         await self._forge.publish(pull, f"{summary}\n\n{line}", comments)
 
-    async def _inline(self, finding: Finding, diffs: Mapping[str, FileDiff]) -> Inline | None:
+    async def _inline(
+        self, finding: Finding, diffs: Mapping[str, CommentableDiff]
+    ) -> InlineComment | None:
         path = finding.path
         first = finding.start_line
         last = finding.end_line
@@ -182,20 +188,20 @@ class _Poster:
         language = self._forge.suggestion(last - first + 1)
         body = self._writer.thread(finding, self._writer.suggestion(finding, text, language))
         marker = Marker(kind="thread", records=[self._record(finding)])
-        return Inline(path, first, last, f"{body}\n\n{marker.line()}", diff)
+        return InlineComment(path, first, last, f"{body}\n\n{marker.line()}", diff)
 
     async def _text(self, path: str) -> str:
-        with suppress(GitError, LeftOutError, KeyError):  # then it gets no suggestion
+        with suppress(GitError, SkippedFileError, KeyError):  # then it gets no suggestion
             entry = (await self._git.tree(self._reviewed.head))[path]
             async with self._git.blobs() as blobs:
-                return await stored_text(blobs, entry, path)
+                return await read_blob_text(blobs, entry, path)
         return ""
 
-    def _record(self, finding: Finding) -> Record:
+    def _record(self, finding: Finding) -> FindingRecord:
         return record_of(finding, self._reviewed.head, self._forge.api.masked)
 
 
-def _is_news(marker: Marker, last: Marker) -> bool:
+def _has_update(marker: Marker, last: Marker) -> bool:
     """Return whether a review with no new finding still has something to post."""
     has_fixed = {r.finding.id for r in last.records} - {r.finding.id for r in marker.records}
     is_now_whole = marker.covered and marker.covered.head != (last.covered and last.covered.head)
@@ -228,7 +234,7 @@ def _with_later_proofs(result: ReviewResult, database: Database) -> ReviewResult
     return result.model_copy(update={"findings": findings})
 
 
-def _stored(result: ReviewResult, database: Database, *decisions: Mark) -> list[Entry]:
+def _stored(result: ReviewResult, database: Database, *decisions: Decision) -> list[StoredFinding]:
     """Return the stored findings in the review's files that have one of these decisions."""
     files = [str(Path(result.folder, each.path).resolve()) for each in result.findings if each.path]
-    return Ledger(database, result.line_of_work).entries(files, decisions)
+    return FindingStore(database, result.line_of_work).entries(files, decisions)

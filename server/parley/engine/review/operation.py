@@ -12,50 +12,51 @@ import anyio
 from parley.adapters.base import AgentError, Analyser, Conversation
 from parley.core.errors import UsageError
 from parley.core.text import count, headline
-from parley.engine import copies
+from parley.engine.agents.roster import Panelist
 from parley.engine.events import Event, FindingsChanged, WaitChanged
-from parley.engine.instructions import project_instructions
+from parley.engine.files import copies
+from parley.engine.files.tree_watch import report_file_changes
 from parley.engine.project import Project
+from parley.engine.prompts.instructions import project_instructions
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Attempt, ClosingWords, Finding, Proof, ReviewResult, RunStatus
-from parley.engine.review import grouping, verifying
-from parley.engine.review.agenda import (
-    REVIEW_FILES,
-    Agenda,
-    Batch,
-    batches_for,
+from parley.engine.review.claim import Claim
+from parley.engine.review.findings.git_sync import note_review
+from parley.engine.review.findings.store import FindingStore
+from parley.engine.review.merge import grouping_call
+from parley.engine.review.merge.added_secrets import is_leak
+from parley.engine.review.merge.collector import FindingsByFile
+from parley.engine.review.parsing.reply import ReviewReply
+from parley.engine.review.prompting import verification
+from parley.engine.review.prompting.batches import first_paths
+from parley.engine.review.prompting.concurrency import ConcurrencyLimits
+from parley.engine.review.prompting.coverage import ReadCoverage
+from parley.engine.review.prompting.plan import (
+    REVIEW_INSTRUCTION_FILES,
+    BatchPrompts,
+    ReviewPlan,
+    batches_for_substitute,
     paths_of,
-    prepare,
+    plan_review,
 )
-from parley.engine.review.catching_up import note_review
-from parley.engine.review.claims import Claim
-from parley.engine.review.concurrency import TurnLimits
-from parley.engine.review.leaks import is_leak
-from parley.engine.review.ledger import Ledger
-from parley.engine.review.panel import may_see
-from parley.engine.review.parts import openers_of
-from parley.engine.review.prompts import restating_prompt
-from parley.engine.review.register import Register
-from parley.engine.review.replies import ReviewReply
-from parley.engine.review.tally import Count
-from parley.engine.roster import Seat
-from parley.engine.run import PlannedCall, PutOffError, Run
-from parley.engine.saved_requests import SavedReviewRequest
-from parley.engine.watching import watching_tree
+from parley.engine.review.prompting.prompts import restating_prompt
+from parley.engine.review.reviewers import may_see
+from parley.engine.run import PlannedCall, PostponedError, Run
+from parley.engine.storage.saved_requests import SavedReviewRequest
 
 
-class Review(Run[ReviewResult]):
+class ReviewRun(Run[ReviewResult]):
     """A review run: the panel's prompts, then the grouping call, the provers and the verifiers."""
 
-    def __init__(self, project: Project, request: ReviewRequest, plan: Agenda) -> None:
+    def __init__(self, project: Project, request: ReviewRequest, plan: ReviewPlan) -> None:
         self._plan = plan
         self._collector = plan.collector
         self._verify = request.verify
-        self._prover = project.roster.seat(request.prover) if request.prover else None
+        self._prover = project.roster.panelist(request.prover) if request.prover else None
         self._is_fresh = request.fresh
         self.review_input = plan.review_input
         self._files = {file.path: file for file in plan.review_input.files}
-        self._seats = plan.reviewers.seats
+        self._panelists = plan.reviewers.panelists
         self._analysers = [] if plan.reused else plan.reviewers.analysers
         self._grouper = _choose_grouper(project, plan)
         self._accepts_preexisting = plan.shows_whole_change
@@ -65,15 +66,15 @@ class Review(Run[ReviewResult]):
         self._update_lock = anyio.Lock()
         self._substitution_lock = anyio.Lock()
         self._original_request = request = SavedReviewRequest.of(request)
-        verifications = verifying.MOST_VERIFICATIONS if request.verify else 0
-        self._limits = TurnLimits(self._seats, max(len(plan.batches), verifications))
-        self._coverage = Register(plan)
+        verifications = verification.MOST_VERIFICATIONS if request.verify else 0
+        self._limits = ConcurrencyLimits(self._panelists, max(len(plan.batches), verifications))
+        self._coverage = ReadCoverage(plan)
         self._kept = {(attempt.target, attempt.about): attempt for attempt in request.kept}
         result = ReviewResult(
             title=headline(self.review_input.title),
             folder=str(project.root),
             panel=plan.reviewers.labels,
-            expected=len(self._seats) * len(plan.batches) + len(self._analysers),
+            expected=len(self._panelists) * len(plan.batches) + len(self._analysers),
             notes=plan.notes,
             line_of_work=plan.line_of_work,
             base=self.review_input.base,
@@ -86,40 +87,44 @@ class Review(Run[ReviewResult]):
             result.grouping = reused.grouping
             result.closing_words = reused.closing_words
             if reused.grouping == "failed":
-                result.notes.insert(0, grouping.failure_note(reused.run))
+                result.notes.insert(0, grouping_call.failure_note(reused.run))
         # The request is saved in the history, so leave out the unsaved text of other files.
         files = {project.key(path) for path in self._files}
         buffers = {file: text for file, text in request.buffers.items() if file in files}
-        saved = {"buffers": buffers, "openers": openers_of([b.excerpts for b in plan.batches])}
+        saved = {"buffers": buffers, "openers": first_paths([b.excerpts for b in plan.batches])}
         super().__init__(project, request.model_copy(update=saved), result)
         self.folder = project.exposed(project.root)
 
     @classmethod
     async def plan(cls, project: Project, request: ReviewRequest) -> Self:
-        return cls(project, request, await prepare(project, request))
+        return cls(project, request, await plan_review(project, request))
 
     def calls(self) -> list[PlannedCall]:
         panel = [
-            self.planned(seat, batch.prompts[seat.label])
-            for seat in self._seats
+            self.planned_call(panelist, batch.prompts[panelist.label])
+            for panelist in self._panelists
             for batch in self._plan.batches
-            if (seat.label, batch.digest) not in self._kept
+            if (panelist.label, batch.digest) not in self._kept
         ]
-        grouper = [self.planned(self._grouper, None, "grouper")] if self._grouper else []
+        grouper = [self.planned_call(self._grouper, None, "grouper")] if self._grouper else []
         provers = self._provers() if self._original_request.prove else []
-        return [*panel, *grouper, *(self.planned(seat, None, "prover") for seat in provers)]
+        return [
+            *panel,
+            *grouper,
+            *(self.planned_call(panelist, None, "prover") for panelist in provers),
+        ]
 
     async def work(self) -> RunStatus:
         for path in self._files:
-            if self._seats and path not in self._plan.to_send:
+            if self._panelists and path not in self._plan.to_send:
                 self._collector.mark_reviewed(path)
         will_read = (
             self._plan.batches or self._analysers or self._verify or self._original_request.prove
         )
         revision = self.review_input.revision if will_read else None
         async with (
-            watching_tree(self.project, self.note) if will_read else nullcontext(),
-            copies.exported(self.project, revision) as export,
+            report_file_changes(self.project, self.note) if will_read else nullcontext(),
+            copies.revision_copy(self.project, revision) as export,
             anyio.create_task_group() as background,
         ):
             self.folder = export or self.folder
@@ -167,7 +172,7 @@ class Review(Run[ReviewResult]):
         """Cache what was read, so that a later review need not send it again."""
         read = self._coverage.read_by_every_agent()
         self._plan.cache.save_to_cache(self.result, read, self._plan.fingerprint)
-        Ledger(self.project.database).drop_unused_snapshots()
+        FindingStore(self.project.database).drop_unused_snapshots()
         note_review(self.project.database, self.project.root, self._plan.line_of_work)
 
     async def _run_panel(self) -> None:
@@ -175,11 +180,11 @@ class Review(Run[ReviewResult]):
         async with AsyncExitStack() as stack:
             waiting = None
             if self._grouper:  # it starts up while the panel works
-                waiting = await stack.enter_async_context(self.seated(self._grouper))
+                waiting = await stack.enter_async_context(self.launch(self._grouper))
             async with anyio.create_task_group() as panel:
                 self._panel_scope = panel.cancel_scope
-                for seat in self._seats:
-                    panel.start_soon(self._review_with, seat, self._plan.batches)
+                for panelist in self._panelists:
+                    panel.start_soon(self._review_with, panelist, self._plan.batches)
                 for analyser in self._analysers:
                     panel.start_soon(self._analyse, analyser)
             if self._is_fresh:  # not sooner, or a cancelled review would lose earlier findings
@@ -190,72 +195,74 @@ class Review(Run[ReviewResult]):
                 return
             last = {(a.target, a.about): a for a in self.result.attempts}
             failed = {a.target for a in last.values() if a.status != "complete"}
-            working = [seat for seat in self._seats if seat.label not in failed]
-            substitute = grouping.choose_grouper(self.project, working)
+            working = [panelist for panelist in self._panelists if panelist.label not in failed]
+            substitute = grouping_call.choose_grouper(self.project, working)
             if self._grouper.label in failed and substitute:
                 await self._group(
-                    substitute, await stack.enter_async_context(self.seated(substitute))
+                    substitute, await stack.enter_async_context(self.launch(substitute))
                 )
             elif waiting:
                 await self._group(self._grouper, waiting)
 
-    async def _review_with(self, seat: Seat, batches: Sequence[Batch]) -> None:
+    async def _review_with(self, panelist: Panelist, batches: Sequence[BatchPrompts]) -> None:
         """Have one panelist review the batches, or a substitute if it proves unavailable."""
         async with anyio.create_task_group() as tasks:
             for batch in batches:
-                tasks.start_soon(self._review_batch, seat, batch)
+                tasks.start_soon(self._review_batch, panelist, batch)
         async with self._substitution_lock:
-            other = self.substitute_for(seat)
-            same_code = other and await batches_for(
+            other = self.substitute_for(panelist)
+            same_code = other and await batches_for_substitute(
                 other, self.project, self._original_request, batches
             )
             if not (other and same_code):
                 return
-            self.reseat(seat, other, len(batches))
-            self._seats = [*self._seats, other]
+            self.replace_panelist(panelist, other, len(batches))
+            self._panelists = [*self._panelists, other]
             self._collector.add_substitute(other)
             self._coverage.add_substitute(other.label)
             self._plan.fingerprint = None  # it is no longer the review that was planned
         await self._review_with(other, same_code)
 
-    async def _review_batch(self, seat: Seat, batch: Batch) -> None:
+    async def _review_batch(self, panelist: Panelist, batch: BatchPrompts) -> None:
         """Get one panelist's review of one batch, from the run being retried or by asking."""
-        if kept := self._kept.get((seat.label, batch.digest)):
+        if kept := self._kept.get((panelist.label, batch.digest)):
             self.add(kept.model_copy(update={"reused": True}))
-            reply = self._new_reply(seat, batch)
+            reply = self._new_reply(panelist, batch)
             reply.read_whole(kept.text[kept.final_from :])
-            self._finish_batch(seat, batch, reply)
+            self._finish_batch(panelist, batch, reply)
             return
         must_ask = True
         while must_ask:
-            async with self._limits.of(seat):
-                must_ask = not self.has_given_out(seat) and await self._send_batch(seat, batch)
+            async with self._limits.of(panelist):
+                must_ask = not self.failed_permanently(panelist) and await self._send_batch(
+                    panelist, batch
+                )
 
-    async def _send_batch(self, seat: Seat, batch: Batch) -> bool:
+    async def _send_batch(self, panelist: Panelist, batch: BatchPrompts) -> bool:
         """Send one batch, and return whether to send it again because of a rate limit."""
-        reply = self._new_reply(seat, batch)
-        with self.attempt(seat.label, seat.agent.name) as attempt:
+        reply = self._new_reply(panelist, batch)
+        with self.attempt(panelist.label, panelist.agent.name) as attempt:
             attempt.about = batch.digest
             try:
-                async with self.seated(seat) as conversation:
-                    await self._read(attempt, conversation, batch.prompts[seat.label], reply)
+                async with self.launch(panelist) as conversation:
+                    await self._read(attempt, conversation, batch.prompts[panelist.label], reply)
                     if reply.needs_restating:
-                        await self._ask_to_restate(seat, attempt, conversation, reply)
+                        await self._ask_to_restate(panelist, attempt, conversation, reply)
             except AgentError as error:
-                if not (error.may_pass and self._limits.may_ask_again(seat, batch.digest)):
+                if not (error.is_temporary and self._limits.may_ask_again(panelist, batch.digest)):
                     raise
                 reply.retract()
-                self.note(f"{seat.label} is rate limited, so it gets fewer prompts at once.")
+                self.note(f"{panelist.label} is rate limited, so it gets fewer prompts at once.")
                 self.result.expected += 1
-                raise PutOffError from error
+                raise PostponedError from error
             reply.finish()
             attempt.final_from = max(attempt.text.rfind(reply.final_text), 0)
-            self._finish_batch(seat, batch, reply)
+            self._finish_batch(panelist, batch, reply)
         return attempt.status == "cancelled"
 
-    def _new_reply(self, seat: Seat, batch: Batch) -> ReviewReply:
+    def _new_reply(self, panelist: Panelist, batch: BatchPrompts) -> ReviewReply:
         return ReviewReply(
-            seat.label, partial(self._add_claim, paths_of(batch.excerpts)), self._remove_claims
+            panelist.label, partial(self._add_claim, paths_of(batch.excerpts)), self._remove_claims
         )
 
     def emit(self, event: Event) -> None:
@@ -266,7 +273,7 @@ class Review(Run[ReviewResult]):
     async def _read(
         self, attempt: Attempt, conversation: Conversation, prompt: str, reply: ReviewReply
     ) -> None:
-        await self.hear(
+        await self.stream_reply(
             attempt,
             conversation,
             prompt,
@@ -277,35 +284,37 @@ class Review(Run[ReviewResult]):
         reply.end_turn()
 
     async def _ask_to_restate(
-        self, seat: Seat, attempt: Attempt, conversation: Conversation, reply: ReviewReply
+        self, panelist: Panelist, attempt: Attempt, conversation: Conversation, reply: ReviewReply
     ) -> None:
         """Ask once for the review in the right form. If that fails, the first reply is kept."""
         reply.begin_restating()
         try:
-            if seat.agent.multi_turn:
+            if panelist.agent.multi_turn:
                 await self._read(attempt, conversation, restating_prompt(None), reply)
             else:
-                async with self.seated(replace(seat, tools=False)) as anew:
+                async with self.launch(replace(panelist, tools=False)) as anew:
                     await self._read(attempt, anew, restating_prompt(attempt.text), reply)
         except AgentError:
             reply.retract()
             reply.end_turn()
 
-    def _finish_batch(self, seat: Seat, batch: Batch, reply: ReviewReply) -> None:
+    def _finish_batch(self, panelist: Panelist, batch: BatchPrompts, reply: ReviewReply) -> None:
         """Record that an agent has finished a batch, and withdraw the findings that it dropped."""
-        words = ClosingWords(reviewer=seat.label, text=reply.closing_words)
+        words = ClosingWords(reviewer=panelist.label, text=reply.closing_words)
         if words.text and words not in self.result.closing_words:
             self.result.closing_words.append(words)
         resolved = set(reply.resolved)
         for excerpt in batch.excerpts:
-            self._coverage.mark_read(excerpt.file.path, seat.label, excerpt.spans)
+            self._coverage.mark_read(excerpt.file.path, panelist.label, excerpt.spans)
         for path in paths_of(batch.excerpts):
             self._collector.withdraw(
-                path, seat.label, lambda earlier: earlier.finding.id in resolved
+                path, panelist.label, lambda earlier: earlier.finding.id in resolved
             )
-            if seat.label in self._coverage.full_readers(path):
-                self._collector.withdraw(path, seat.label, lambda earlier: earlier.needs_repeating)
-            self._collector.mark_reviewed(path, seat.label)
+            if panelist.label in self._coverage.full_readers(path):
+                self._collector.withdraw(
+                    path, panelist.label, lambda earlier: earlier.needs_repeating
+                )
+            self._collector.mark_reviewed(path, panelist.label)
         self._claims_changed.set()
 
     async def _analyse(self, analyser: Analyser) -> None:
@@ -334,37 +343,39 @@ class Review(Run[ReviewResult]):
                 self._collector.mark_reviewed(path)
             self._claims_changed.set()
 
-    async def _group(self, seat: Seat, conversation: Conversation) -> None:
+    async def _group(self, panelist: Panelist, conversation: Conversation) -> None:
         """Ask a panelist which claims are the same. If that fails, word similarity decides."""
         claims = [
             claim if claim.path in self._files else replace(claim, quote=None)
             for claim in self._collector.claims_to_group()
-            if claim.path in self._files or may_see(self.project, seat.agent, claim.path)
+            if claim.path in self._files or may_see(self.project, panelist.agent, claim.path)
         ]
-        call = grouping.GroupingCall(claims)
-        with self.attempt(seat.label, seat.agent.name, "grouper") as attempt:
-            with grouping.deadline(seat.label):
-                reply = await self.hear(attempt, conversation, call.prompt())
-            self._collector.set_groups(call.parse_reply(reply, seat.label))
+        call = grouping_call.GroupingCall(claims)
+        with self.attempt(panelist.label, panelist.agent.name, "grouper") as attempt:
+            with grouping_call.deadline(panelist.label):
+                reply = await self.stream_reply(attempt, conversation, call.prompt())
+            self._collector.set_groups(call.parse_reply(reply, panelist.label))
             self._claims_changed.set()
         self.result.grouping = "settled" if attempt.status == "complete" else "failed"
         if attempt.status != "complete":
-            self.note(grouping.failure_note(self.result.run))
+            self.note(grouping_call.failure_note(self.result.run))
 
-    def _provers(self) -> list[Seat]:
-        working = [seat for seat in self._seats if not self.has_given_out(seat)]
+    def _provers(self) -> list[Panelist]:
+        working = [
+            panelist for panelist in self._panelists if not self.failed_permanently(panelist)
+        ]
         return [self._prover] if self._prover else working
 
     async def _prove_errors(self) -> None:
-        from parley.engine.proof.proving import Proving, choose_prover, worth_proving
+        from parley.engine.proof.runner import ProofRunner, choose_prover, findings_to_prove
 
         def save_proof(finding: Finding, proof: Proof) -> None:
             self._collector.set_proof(finding, proof)
             self._claims_changed.set()
 
-        if errors := worth_proving(self.result.findings, self.note):
+        if errors := findings_to_prove(self.result.findings, self.note):
             work = [(each, choose_prover(self.project, self._provers(), each)) for each in errors]
-            await Proving(
+            await ProofRunner(
                 self, self.review_input, self._original_request.buffers, save_proof
             ).prove(work)
 
@@ -373,38 +384,40 @@ class Review(Run[ReviewResult]):
             finding
             for finding in self.result.findings
             if not is_leak(finding)
-            and verifying.is_doubtful(finding, len(self._collector.file_of(finding).read_by))
+            and verification.is_doubtful(finding, len(self._collector.file_of(finding).read_by))
         ]
-        if surplus := doubtful[verifying.MOST_VERIFICATIONS :]:
+        if surplus := doubtful[verification.MOST_VERIFICATIONS :]:
             self.note(f"{count(len(surplus), 'finding')} went unverified; run it again for more.")
         async with anyio.create_task_group() as verifiers:
-            for finding in doubtful[: verifying.MOST_VERIFICATIONS]:
+            for finding in doubtful[: verification.MOST_VERIFICATIONS]:
                 verifiers.start_soon(self._try_to_refute, finding)
 
     async def _try_to_refute(self, finding: Finding) -> None:
-        seat = verifying.choose_verifier(self.project, self._seats, finding)
-        if seat is None:
+        panelist = verification.choose_verifier(self.project, self._panelists, finding)
+        if panelist is None:
             self.note("No agent is ready to verify findings.")
             return
         visible = (
             file
             for path, file in self._files.items()
-            if seat in self._seats or may_see(self.project, seat.agent, path)
+            if panelist in self._panelists or may_see(self.project, panelist.agent, path)
         )
         context = [
-            await project_instructions(self.project, [finding.path or ""], [], REVIEW_FILES),
-            verifying.the_change(list(visible), finding, self.review_input.intent),
+            await project_instructions(
+                self.project, [finding.path or ""], [], REVIEW_INSTRUCTION_FILES
+            ),
+            verification.change_section(list(visible), finding, self.review_input.intent),
         ]
         file = self._files.get(finding.path or "")
-        prompt = verifying.verification_prompt(finding, file, context)
-        async with self._limits.of(seat):
-            if self.has_given_out(seat):
+        prompt = verification.verification_prompt(finding, file, context)
+        async with self._limits.of(panelist):
+            if self.failed_permanently(panelist):
                 return
-            with self.attempt(seat.label, seat.agent.name, "verifier") as attempt:
-                async with self.seated(seat) as conversation:
-                    verdict = await self.hear(attempt, conversation, prompt)
+            with self.attempt(panelist.label, panelist.agent.name, "verifier") as attempt:
+                async with self.launch(panelist) as conversation:
+                    verdict = await self.stream_reply(attempt, conversation, prompt)
                 self._collector.set_verdict(
-                    finding, seat.label, verifying.refutation(verdict, seat.label)
+                    finding, panelist.label, verification.read_refutation(verdict, panelist.label)
                 )
                 self._claims_changed.set()
 
@@ -431,7 +444,7 @@ class Review(Run[ReviewResult]):
             with anyio.CancelScope(shield=True):
                 self._publish(await anyio.to_thread.run_sync(self._collector.compute_findings))
 
-    def _publish(self, by_file: Count) -> None:
+    def _publish(self, by_file: FindingsByFile) -> None:
         """Store the findings that changed, and put them in the run's result."""
         with self.storing():
             if not self._collector.save(self.result.run, by_file):
@@ -449,10 +462,10 @@ class Review(Run[ReviewResult]):
         self.emit(FindingsChanged(total=len(self.result.findings)))
 
 
-def _choose_grouper(project: Project, plan: Agenda) -> Seat | None:
+def _choose_grouper(project: Project, plan: ReviewPlan) -> Panelist | None:
     """Choose who makes the grouping call. Nobody does unless two agents could have findings."""
-    seats = plan.reviewers.seats
-    agents = {seat.label for seat in seats} | plan.collector.agents_with_findings()
+    panelists = plan.reviewers.panelists
+    agents = {panelist.label for panelist in panelists} | plan.collector.agents_with_findings()
     may_group = project.settings.review.grouping and len(agents) > 1 and not plan.reused
     has_work = plan.batches or plan.collector.claims_to_group()
-    return grouping.choose_grouper(project, seats) if may_group and has_work else None
+    return grouping_call.choose_grouper(project, panelists) if may_group and has_work else None

@@ -7,13 +7,13 @@ from pathlib import Path
 from pydantic import Field
 
 from parley.adapters.discovery import find_program, search_path
-from parley.adapters.sandboxes import Confiner, for_this_system
+from parley.adapters.sandboxes import SandboxProgram, for_this_system
 from parley.core.errors import ParleyError
 from parley.core.model import Model
 from parley.core.text import headline
-from parley.engine import copies
-from parley.engine.sandbox.installed import Installed, parts_of
-from parley.engine.sandbox.running import Limits, Sandbox
+from parley.engine.files import copies
+from parley.engine.sandbox.dependencies import InstalledDependencies, paths_needed_by
+from parley.engine.sandbox.runner import Sandbox, SandboxLimits
 
 _PROBE = """\
 import contextlib, pathlib, socket, sys
@@ -29,7 +29,7 @@ pathlib.Path("written").touch()
 _PYTHON = Path(sys.executable).resolve()
 _PLANTED = "a planted file"
 
-_tested: dict[Path, Sandbox] = {}  # by program. One that failed is tested again
+_working: dict[Path, Sandbox] = {}  # by program. One that failed is tested again
 
 
 class NoSandboxError(ParleyError):
@@ -53,9 +53,9 @@ async def working_sandbox() -> Sandbox:
     program = find_program(kind.program, search_path(None))
     if program is None:
         raise NoSandboxError(f"The sandbox, {kind.name}, is not installed.", kind.install)
-    if program not in _tested:
-        _tested[program] = await tested(kind(program))
-    return _tested[program]
+    if program not in _working:
+        _working[program] = await run_self_test(kind(program))
+    return _working[program]
 
 
 async def sandbox_status() -> SandboxStatus:
@@ -67,21 +67,23 @@ async def sandbox_status() -> SandboxStatus:
         return SandboxStatus(name=name, ready=False, problem=error.cause, remedy=error.remedy)
 
 
-async def tested(confiner: Confiner) -> Sandbox:
+async def run_self_test(confiner: SandboxProgram) -> Sandbox:
     sandbox = Sandbox(confiner)
-    if fault := await _fault(sandbox):
+    if fault := await _find_fault(sandbox):
         cause = f"The sandbox, {confiner.name}, failed its self-test: {fault.rstrip('.')}."
         raise NoSandboxError(cause, confiner.repair)
     return sandbox
 
 
-async def _fault(sandbox: Sandbox) -> str | None:
+async def _find_fault(sandbox: Sandbox) -> str | None:
     """Return what is wrong with the sandbox, if anything is.
 
     A probe must be able to write in its copy, but not to reach a file or a port that we set up.
     """
-    installed = Installed(readable=[part for part in parts_of(_PYTHON) if part.exists()])
-    async with copies.throwaway() as folder:
+    installed = InstalledDependencies(
+        readable=[part for part in paths_needed_by(_PYTHON) if part.exists()]
+    )
+    async with copies.temporary_folder() as folder:
         root = folder / "project"
         copy = folder / "copy"
         planted = root / "private"
@@ -92,7 +94,7 @@ async def _fault(sandbox: Sandbox) -> str | None:
             port = listener.getsockname()[1]
             command = [str(_PYTHON), "-I", "-S", "-c", _PROBE, str(planted), str(port)]
             outcome = await sandbox.run(
-                command, copy=copy, root=root, limits=Limits(seconds=30), installed=installed
+                command, copy=copy, root=root, limits=SandboxLimits(seconds=30), installed=installed
             )
             if _was_reached(listener):
                 return "a command reached the network"

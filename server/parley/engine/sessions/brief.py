@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from parley.core.secrets import mask, secret_values
 from parley.core.text import fenced, headline
-from parley.engine.sessions.catalog import Session
-from parley.engine.sessions.fitting import fit, shortened
+from parley.engine.sessions.catalog import SavedSession
+from parley.engine.sessions.fit_to_budget import fit, shortened
 
 BRIEF_CHARACTERS = 20_000  # it may have to be an argument, and Windows allows 32,767 in all
 MOST_ITEMS = 12
@@ -25,7 +25,7 @@ You are taking over a conversation that I had with another coding agent. This br
 from it."""
 
 
-def hand_off_brief(session: Session, state: str = "") -> str:
+def hand_off_brief(session: SavedSession, state: str = "") -> str:
     """`state` is the sections of `state_of_work`."""
     secrets = secret_values()
     goal = summary = request = reply = ""

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from parley.adapters.sessions.base import Found, Scope, StoreError, Turn
+from parley.adapters.sessions.base import FoundSession, ScanScope, SessionTurn, StoreError
 from parley.core.errors import ParleyError, UsageError, reason
 from parley.engine.sessions.index import with_index, writing
-from parley.engine.sessions.refresh import Row, refresh
-from parley.engine.sessions.shelves import Shelf, shelves
+from parley.engine.sessions.refresh import IndexRow, refresh
+from parley.engine.sessions.store_locations import StoreLocation, find_stores
 
 if TYPE_CHECKING:
     from parley.engine.project import Project
@@ -36,24 +36,24 @@ class SessionInfo:
     match: str | None = None
 
 
-class Session(NamedTuple):
+class SavedSession(NamedTuple):
     info: SessionInfo
-    shelf: Shelf
-    found: Found
-    row: Row
+    location: StoreLocation
+    found: FoundSession
+    row: IndexRow
 
-    def forward(self) -> Iterator[Turn]:
+    def forward(self) -> Iterator[SessionTurn]:
         with self._explained():
-            yield from self.shelf.store.forward(self.found.key)
+            yield from self.location.store.forward(self.found.key)
 
-    def backward(self) -> Iterator[Turn]:
+    def backward(self) -> Iterator[SessionTurn]:
         with self._explained():
-            yield from self.shelf.store.backward(self.found.key)
+            yield from self.location.store.backward(self.found.key)
 
-    def goal(self) -> Turn | None:
+    def goal(self) -> SessionTurn | None:
         """The first prompt."""
         with self._explained():
-            turns = self.shelf.store.additions(self.found.key).turns
+            turns = self.location.store.turns_since(self.found.key).turns
             return next((turn for turn in turns if turn.role == "user"), None)
 
     def ending(self) -> str | None:
@@ -70,8 +70,8 @@ class Session(NamedTuple):
             raise ParleyError(f"{problem}: {reason(cause)}.", "Try again.") from cause
 
 
-class Listing(NamedTuple):
-    sessions: list[Session]
+class SessionListing(NamedTuple):
+    sessions: list[SavedSession]
     skipped: list[str]  # what could not be read, and why
     unreadable: str | None = None  # the agent that was asked for, if it has no store that is known
 
@@ -80,7 +80,7 @@ class NoSuchSessionError(UsageError):
     """No store has the session that was asked for."""
 
 
-class Catalog:
+class SessionCatalog:
     """The sessions of one folder. Made anew for each request, so that it is never stale."""
 
     def __init__(self, folder: Path) -> None:
@@ -88,37 +88,37 @@ class Catalog:
             raise UsageError(f"{folder} is not a folder.")
         self.folder = folder.resolve()
         self._spellings = list(dict.fromkeys([str(self.folder), os.path.abspath(folder)]))
-        self.shelves = shelves()
+        self.locations = find_stores()
 
     @cached_property
     def project(self) -> "Project":
-        from parley.engine.database import Database
         from parley.engine.project import Project
+        from parley.engine.storage.database import Database
 
         return Project(self.folder, Database())
 
     def agent(self, name: str) -> str:
         """An agent's own name, from any by which it goes."""
-        return name if name in self.shelves else self.project.roster.find(name).name
+        return name if name in self.locations else self.project.roster.find(name).name
 
     def list(
         self, agent: str | None = None, query: str | None = None, *, everywhere: bool = False
-    ) -> Listing:
+    ) -> SessionListing:
         """Newest first. With a `query`, those that have its words side by side come first."""
-        if agent and (agent := self.agent(agent)) not in self.shelves:
-            return Listing([], [], unreadable=agent)
+        if agent and (agent := self.agent(agent)) not in self.locations:
+            return SessionListing([], [], unreadable=agent)
         if agent:
-            chosen = [self.shelves[agent]]
+            chosen = [self.locations[agent]]
         else:
-            chosen = [*{s.name: s for s in reversed(self.shelves.values())}.values()][::-1]
+            chosen = [*{s.name: s for s in reversed(self.locations.values())}.values()][::-1]
 
-        def work(index: sqlite3.Connection) -> Listing:
-            listing = Listing([], [])
-            scope = Scope(self._spellings, everywhere)
-            for shelf in chosen:
-                if everywhere and shelf.store.in_projects:
+        def work(index: sqlite3.Connection) -> SessionListing:
+            listing = SessionListing([], [])
+            scope = ScanScope(self._spellings, everywhere)
+            for location in chosen:
+                if everywhere and location.store.in_projects:
                     scope = self._known_folders(index)
-                _gather(index, shelf, scope, listing)
+                _add_sessions(index, location, scope, listing)
             listing.sessions.sort(key=lambda session: -session.found.updated_ns)
             if query is None or not query.strip():
                 return listing
@@ -132,7 +132,7 @@ class Catalog:
         listing.skipped.extend(unused)
         return listing
 
-    def find(self, agent: str | None, name: str = "", *, everywhere: bool = False) -> Session:
+    def find(self, agent: str | None, name: str = "", *, everywhere: bool = False) -> SavedSession:
         """The session with this id, or with one that starts so, or else the latest."""
         listing = self.list(agent, everywhere=everywhere)
         if name in LATEST:
@@ -146,7 +146,7 @@ class Catalog:
         if matches:
             return matches[0]
         if listing.unreadable:
-            remedy = f"It can read those of {', '.join(self.shelves)}."
+            remedy = f"It can read those of {', '.join(self.locations)}."
             raise NoSuchSessionError(f"Parley cannot read {listing.unreadable}'s sessions.", remedy)
         whose = agent and self.agent(agent)
         wanted = " ".join(filter(None, [whose, "session", "" if name in LATEST else name]))
@@ -155,7 +155,7 @@ class Catalog:
         remedy = "`parley resume --list --all` shows those of every folder."
         raise NoSuchSessionError(f"There is no {wanted}{where}.{skipped}", remedy)
 
-    def locate(self, agent: str | None, name: str = "") -> Session:
+    def locate(self, agent: str | None, name: str = "") -> SavedSession:
         """As `find`, but an id that is not of this folder may be of any other."""
         try:
             return self.find(agent, name)
@@ -164,20 +164,20 @@ class Catalog:
                 raise
             return self.find(agent, name, everywhere=True)
 
-    def _known_folders(self, index: sqlite3.Connection) -> Scope:
+    def _known_folders(self, index: sqlite3.Connection) -> ScanScope:
         """Some agents keep sessions in the project, so those are sought wherever any worked."""
         rows = index.execute("select distinct cwd from sessions where id is not null")
-        return Scope([*self._spellings, *(cwd for (cwd,) in rows)], everywhere=True)
+        return ScanScope([*self._spellings, *(cwd for (cwd,) in rows)], everywhere=True)
 
 
-def as_data(sessions: Sequence[Session]) -> list[dict[str, Any]]:
+def as_data(sessions: Sequence[SavedSession]) -> list[dict[str, Any]]:
     """What programs are told of each. Its messages are counted once, and again when it changes."""
     items, counts = [], []
-    for info, shelf, found, row in sessions:
+    for info, location, found, row in sessions:
         count = row.messages
         with suppress(OSError):  # it has just gone
-            if count is None and (count := shelf.store.message_count(found.key)) is not None:
-                counts.append((count, shelf.name, os.fsencode(found.key), found.revision))
+            if count is None and (count := location.store.message_count(found.key)) is not None:
+                counts.append((count, location.name, os.fsencode(found.key), found.revision))
         items.append(vars(info) | {"message_count": count})
 
     def remember(index: sqlite3.Connection) -> None:
@@ -190,17 +190,21 @@ def as_data(sessions: Sequence[Session]) -> list[dict[str, Any]]:
     return items
 
 
-def _gather(index: sqlite3.Connection, shelf: Shelf, scope: Scope, listing: Listing) -> None:
+def _add_sessions(
+    index: sqlite3.Connection, location: StoreLocation, scope: ScanScope, listing: SessionListing
+) -> None:
     try:
-        current = refresh(index, shelf, scope)
-        listing.skipped.extend(filter(None, [shelf.store.unlisted(scope)]))
+        current = refresh(index, location, scope)
+        listing.skipped.extend(filter(None, [location.store.unlisted(scope)]))
     except (OSError, StoreError) as error:
-        listing.skipped.append(f"{shelf.store.home}: {reason(error)}")
+        listing.skipped.append(f"{location.store.home}: {reason(error)}")
         return
     for found, row in current:
         if row.id:
             when = found.updated_ns // 10**6
-            info = SessionInfo(shelf.agent, row.id, row.title, row.cwd, when, row.size, row.branch)
-            listing.sessions.append(Session(info, shelf, found, row))
+            info = SessionInfo(
+                location.agent, row.id, row.title, row.cwd, when, row.size, row.branch
+            )
+            listing.sessions.append(SavedSession(info, location, found, row))
         elif row.problem:
             listing.skipped.append(f"{found.key}: {row.problem}")

@@ -6,8 +6,8 @@ from parley.core.errors import UsageError
 from parley.core.text import count, fenced
 from parley.engine.project import Project
 from parley.engine.requests import Request
-from parley.engine.sessions.catalog import Catalog, NoSuchSessionError, Session
-from parley.engine.sessions.fitting import fit
+from parley.engine.sessions.catalog import NoSuchSessionError, SavedSession, SessionCatalog
+from parley.engine.sessions.fit_to_budget import fit
 
 _PREFACE = """\
 # An earlier conversation
@@ -32,10 +32,10 @@ def session_context(project: Project, request: Request, notes: list[str]) -> str
     return f"{_PREFACE}\n\n{fenced(fitted.text)}"
 
 
-def _find(folders: list[Path], agent: str, name: str) -> Session:
+def _find(folders: list[Path], agent: str, name: str) -> SavedSession:
     """Only in this project: another's allowed_agents may not let its sessions go to this panel."""
     try:
-        return Catalog(folders[0]).find(agent, name)
+        return SessionCatalog(folders[0]).find(agent, name)
     except NoSuchSessionError:
         if folders[0] == folders[-1]:
             raise

@@ -3,21 +3,21 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from parley.adapters.sessions.base import Turn
+from parley.adapters.sessions.base import SessionTurn
+from parley.core.markdown import escape_markdown, safe_markdown
 from parley.core.secrets import mask, secret_values
 from parley.core.text import fenced, printable
-from parley.engine.markdown import inert, literal
-from parley.engine.sessions.catalog import Session, SessionInfo
-from parley.engine.sessions.fitting import fit
+from parley.engine.sessions.catalog import SavedSession, SessionInfo
+from parley.engine.sessions.fit_to_budget import fit
 
 FORMAT_VERSION = 1
 PREVIEW_CHARACTERS = 6_000
 
 
-class Export:
+class SessionExport:
     """The whole session, a piece at a time. `secrets` counts those masked so far."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: SavedSession) -> None:
         self._session = session
         self.secrets = 0
 
@@ -32,32 +32,32 @@ class Export:
             yield f"{',' if number else ''}\n  {json.dumps({'role': turn.role, 'text': turn.text})}"
         yield "\n]}\n"
 
-    def _turns(self) -> Iterator[Turn]:
+    def _turns(self) -> Iterator[SessionTurn]:
         known = secret_values()
         for turn in self._session.forward():
             text, secrets = mask(turn.text, known)
             self.secrets += secrets
-            yield Turn(turn.role, text)
+            yield SessionTurn(turn.role, text)
 
 
-def preview(session: Session) -> str:
+def preview(session: SavedSession) -> str:
     """Its goal and its latest turns, as Markdown."""
     return "".join(_markdown(session.info, fit(session, PREVIEW_CHARACTERS).turns))
 
 
-def _markdown(info: SessionInfo, turns: Iterable[Turn]) -> Iterator[str]:
+def _markdown(info: SessionInfo, turns: Iterable[SessionTurn]) -> Iterator[str]:
     facts = filter(None, [info.harness, info.id, info.cwd, info.branch])
-    yield f"# {literal(info.title)}\n\n{literal(' · '.join(facts))}\n"
+    yield f"# {escape_markdown(info.title)}\n\n{escape_markdown(' · '.join(facts))}\n"
     speaker = None
     for role, text, *_ in turns:
         now = {"user": "User", "summary": "Summary", "gap": speaker}.get(role, info.harness)
         if now and now != speaker:
-            yield f"\n## {literal(speaker := now)}\n"
+            yield f"\n## {escape_markdown(speaker := now)}\n"
         if role == "gap":
             yield f"\n*Left out: {text}*\n"
         elif role == "stop":
-            yield f"\n*Stopped: {literal(' '.join(text.split()))}*\n"
+            yield f"\n*Stopped: {escape_markdown(' '.join(text.split()))}*\n"
         elif role in ("call", "output"):
             yield f"\n{fenced(printable(f'> {text}' if role == 'call' else text), 'text')}\n"
         else:
-            yield f"\n{inert(text)}\n"
+            yield f"\n{safe_markdown(text)}\n"

@@ -13,7 +13,7 @@ from parley.core.storage import private_database
 
 # Raise it when the tables change, or what a store makes of a record. The index is then rebuilt.
 VERSION = 2
-LOCK_PATIENCE_SECONDS = 2
+LOCK_TIMEOUT_SECONDS = 2
 
 # `folder` is empty when it is not known, `revision` null until the head has been read, and `id`
 # null for what is not listed. A row of `words` is a turn: its rowid starts with its session's.
@@ -87,14 +87,14 @@ def turn_rows(number: int) -> tuple[int, int]:
     return number << TURN_BITS, ((number + 1) << TURN_BITS) - 1
 
 
-def forget_words(index: sqlite3.Connection, number: int) -> None:
+def delete_words(index: sqlite3.Connection, number: int) -> None:
     index.execute("delete from words where rowid between ? and ?", turn_rows(number))
 
 
 def _open(file: Path) -> sqlite3.Connection:
     private_folder(file.parent)
     index = sqlite3.connect(
-        private_database(file), timeout=LOCK_PATIENCE_SECONDS, isolation_level=None
+        private_database(file), timeout=LOCK_TIMEOUT_SECONDS, isolation_level=None
     )
     try:
         (version,) = index.execute("pragma user_version").fetchone()

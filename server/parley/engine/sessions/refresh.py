@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from parley.adapters.sessions.base import Found, Scope, Store, StoreError
+from parley.adapters.sessions.base import FoundSession, ScanScope, SessionStore, StoreError
 from parley.core.errors import reason
 from parley.core.secrets import mask, secret_values
 from parley.core.text import headline, well_formed
-from parley.engine.sessions.index import forget_words, writing
-from parley.engine.sessions.shelves import Shelf
+from parley.engine.sessions.index import delete_words, writing
+from parley.engine.sessions.store_locations import StoreLocation
 
 TITLE_WIDTH = 120
 UNTITLED = "(no readable prompt)"
@@ -21,7 +21,7 @@ ID = r"\w[\w.:-]{0,200}"  # it becomes an argument, so it must not read as a fla
 _LATEST_NS = 2**63 - 1  # that SQLite can hold, in the year 2262
 
 
-class Row(NamedTuple):
+class IndexRow(NamedTuple):
     """A session as the index has it. Its folder is bytes, as a path need not be text."""
 
     folder: bytes
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     number: int = 0
 
 
-_SAVED = Row._fields[:-1]
+_SAVED = IndexRow._fields[:-1]
 _COLUMNS = ", ".join(_SAVED)
 _AT_PLACE = "sessions where shelf = ? and key = ?"
 _SAVE = f"""
@@ -47,7 +47,7 @@ on conflict (shelf, key) do update set ({_COLUMNS}) = (excluded.{", excluded.".j
 """
 
 
-def identity(folder: str) -> bytes:
+def folder_identity(folder: str) -> bytes:
     """The same for every spelling of one folder."""
     real = os.path.normcase(os.path.realpath(folder))
     if sys.platform == "darwin":
@@ -57,14 +57,16 @@ def identity(folder: str) -> bytes:
     return os.fsencode(real)
 
 
-def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple[Found, Row]]:
+def refresh(
+    index: sqlite3.Connection, location: StoreLocation, scope: ScanScope
+) -> list[tuple[FoundSession, IndexRow]]:
     """The store's sessions in `scope`, with those whose folder cannot be told."""
-    here = None if scope.everywhere else identity(scope.folders[0])
-    elsewhere = _elsewhere(index, shelf, here) if here else set()
-    rows, reader = _stored(index, shelf, here), _Reader(shelf.store, here)
+    here = None if scope.everywhere else folder_identity(scope.folders[0])
+    elsewhere = _elsewhere(index, location, here) if here else set()
+    rows, reader = _stored(index, location, here), _RowReader(location.store, here)
     present = {
         found.key: found if 0 <= found.updated_ns <= _LATEST_NS else found._replace(updated_ns=0)
-        for found in shelf.store.scan(scope, elsewhere)
+        for found in location.store.scan(scope, elsewhere)
     }
     changed = {}
     for key, found in present.items():
@@ -74,26 +76,28 @@ def refresh(index: sqlite3.Connection, shelf: Shelf, scope: Scope) -> list[tuple
     gone = rows.keys() - present.keys()
     if changed or gone:
         with writing(index):
-            news = ((shelf.name, os.fsencode(key), *row[:-1]) for key, row in changed.items())
+            news = ((location.name, os.fsencode(key), *row[:-1]) for key, row in changed.items())
             index.executemany(_SAVE, news)
-            _forget(index, shelf, gone)
-            rows = _stored(index, shelf, here)
+            _delete_rows(index, location, gone)
+            rows = _stored(index, location, here)
     return [(found, rows[key]) for key, found in present.items() if key in rows]
 
 
-def _stored(index: sqlite3.Connection, shelf: Shelf, here: bytes | None) -> dict[str, Row]:
+def _stored(
+    index: sqlite3.Connection, location: StoreLocation, here: bytes | None
+) -> dict[str, IndexRow]:
     query = f"select key, {_COLUMNS}, number from sessions where shelf = ?"
-    values = (shelf.name, here) if here else (shelf.name,)
+    values = (location.name, here) if here else (location.name,)
     stored = index.execute(f"{query} and folder in (?, x'')" if here else query, values)
-    return {os.fsdecode(row[0]): Row._make(row[1:]) for row in stored}
+    return {os.fsdecode(row[0]): IndexRow._make(row[1:]) for row in stored}
 
 
-def _elsewhere(index: sqlite3.Connection, shelf: Shelf, here: bytes) -> set[str]:
+def _elsewhere(index: sqlite3.Connection, location: StoreLocation, here: bytes) -> set[str]:
     """Other folders' sessions need not be looked at, unless one has become a link to this."""
     groups = index.execute(
         "select folder, cast(group_concat(key, char(10)) as blob) from sessions"
         " where shelf = ? and folder not in (?, x'') group by folder",
-        (shelf.name, here),
+        (location.name, here),
     )
     keys = (keys for folder, keys in groups if not _leads_to(folder, here))
     return set(os.fsdecode(b"\n".join(keys)).split("\n"))
@@ -106,39 +110,43 @@ def _leads_to(folder: bytes, here: bytes) -> bool:
         return False
 
 
-def _forget(index: sqlite3.Connection, shelf: Shelf, keys: Iterable[str]) -> None:
+def _delete_rows(index: sqlite3.Connection, location: StoreLocation, keys: Iterable[str]) -> None:
     for key in keys:
-        place = (shelf.name, os.fsencode(key))
+        place = (location.name, os.fsencode(key))
         for (number,) in index.execute(f"select number from {_AT_PLACE}", place).fetchall():
-            forget_words(index, number)
+            delete_words(index, number)
         index.execute(f"delete from {_AT_PLACE}", place)
 
 
-class _Reader:
-    def __init__(self, store: Store, here: bytes | None) -> None:
+class _RowReader:
+    def __init__(self, store: SessionStore, here: bytes | None) -> None:
         self._store = store
         self._here = here
-        self._identity = lru_cache(None)(identity)
+        self._identity = lru_cache(None)(folder_identity)
         self._secrets = lru_cache(None)(secret_values)
 
-    def read(self, found: Found) -> Row:
+    def read(self, found: FoundSession) -> IndexRow:
         folder = b""
         if found.problem:
-            return Row(folder, problem=found.problem)
+            return IndexRow(folder, problem=found.problem)
         try:
             if named := self._store.folder(found.key):
                 folder = self._identity(named)
                 if self._here not in (None, folder):
-                    return Row(folder)
+                    return IndexRow(folder)
             head = self._store.head(found.key)
             if head is None:
-                return Row(folder, found.updated_ns, found.revision)
+                return IndexRow(folder, found.updated_ns, found.revision)
             folder = self._identity(head.folder)
             if not re.fullmatch(ID, head.id):
                 raise StoreError("its id is not valid")
         except (OSError, StoreError, ValueError) as error:  # the last if its folder is no path
-            return Row(folder, problem=reason(error))  # with no revision, so that it is tried again
+            return IndexRow(
+                folder, problem=reason(error)
+            )  # with no revision, so that it is tried again
         title = mask(well_formed(head.title[: TITLE_WIDTH * 50]), self._secrets()).text
         title, cwd = headline(title, TITLE_WIDTH) or UNTITLED, well_formed(head.folder)
         branch = head.branch and headline(well_formed(head.branch))
-        return Row(folder, found.updated_ns, found.revision, head.id, cwd, title, branch, head.size)
+        return IndexRow(
+            folder, found.updated_ns, found.revision, head.id, cwd, title, branch, head.size
+        )

@@ -15,35 +15,37 @@ import anyio
 from pydantic import Field
 
 from parley.adapters.base import Agent, Invocation, Route
-from parley.adapters.discovery import as_typed
-from parley.adapters.failures import quote
-from parley.adapters.sessions.base import Draft, Turn
+from parley.adapters.discovery import short_program_name
+from parley.adapters.failures import safe_line
+from parley.adapters.sessions.base import SessionDraft, SessionTurn
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
 from parley.core.process import refuse_batch_syntax, run
 from parley.core.secrets import MARK, without_secrets
-from parley.core.storage import MAKE_ROOM
+from parley.core.storage import REMEDY_CHECK_DISK
 from parley.core.text import count, fenced
-from parley.engine.config import user_settings
-from parley.engine.launch import Launch
+from parley.engine.agents.roster import Panelist
+from parley.engine.agents.session_launch import SessionLaunch
 from parley.engine.project import refuse_own_folder
-from parley.engine.roster import Seat
 from parley.engine.sessions.brief import BRIEF_CHARACTERS, hand_off_brief
-from parley.engine.sessions.catalog import LATEST, Catalog, Session
-from parley.engine.sessions.fitting import fit, shortened, shown
-from parley.engine.sessions.shelves import Shelf
-from parley.engine.sessions.state import state_of_work
+from parley.engine.sessions.catalog import LATEST, SavedSession, SessionCatalog
+from parley.engine.sessions.fit_to_budget import fit, shortened, turn_text
+from parley.engine.sessions.store_locations import StoreLocation
+from parley.engine.sessions.work_state import state_of_work
+from parley.engine.settings.config import user_settings
 
 # About 80,000 tokens of English, which leaves room to work in a context of 128,000.
 HISTORY_CHARACTERS = 300_000
 IMPORT_SECONDS = 120
 
 _HANDED_OVER = "[Added by Parley, which has carried this session over from another agent.]"
-_TAKE_STOCK = "Say in a few lines where things stand, and wait for me before you change anything."
+_STATUS_REQUEST = (
+    "Say in a few lines where things stand, and wait for me before you change anything."
+)
 
 
-class Resumption(Launch):
+class Resumption(SessionLaunch):
     """What to start in a terminal. Nothing has been started."""
 
     agent: str
@@ -55,91 +57,101 @@ class Resumption(Launch):
     notes: list[str] = []
 
 
-def resume(catalog: Catalog, session: Session, *, yolo: bool = False) -> Resumption:
+def resume(catalog: SessionCatalog, session: SavedSession, *, yolo: bool = False) -> Resumption:
     folder = _folder(catalog, session)
-    agent = _seat(folder, session.info.harness).agent
+    agent = _resolve_target(folder, session.info.harness).agent
     route = Route(
-        folder=folder, resume_id=session.shelf.store.resume_id(session.info.id), yolo=yolo
+        folder=folder, resume_id=session.location.store.resume_id(session.info.id), yolo=yolo
     )
     resumption = _resumption(agent, route, session.info.id)
-    resumption.notes += _moved(session, folder)
+    resumption.notes += _moved_folder_notes(session, folder)
     return resumption
 
 
-def resume_unlisted(catalog: Catalog, name: str, wanted: str, *, yolo: bool = False) -> Resumption:
+def resume_unlisted(
+    catalog: SessionCatalog, name: str, wanted: str, *, yolo: bool = False
+) -> Resumption:
     """Leave it to the agent to find the session, or its latest."""
-    agent = _seat(catalog.folder, name).agent
+    agent = _resolve_target(catalog.folder, name).agent
     session = None if wanted in LATEST else wanted
     route = Route(folder=catalog.folder, resume_id=session or "latest", yolo=yolo)
     return _resumption(agent, route, session)
 
 
-async def carry(catalog: Catalog, session: Session, into: str, *, yolo: bool = False) -> Resumption:
+async def carry(
+    catalog: SessionCatalog, session: SavedSession, into: str, *, yolo: bool = False
+) -> Resumption:
     """Give the session to another agent, as a new one of its own where that can be written."""
     folder = _folder(catalog, session)
-    seat = _seat(folder, into)
-    if missing := _missing(seat.agent):
+    panelist = _resolve_target(folder, into)
+    if missing := _not_installed_message(panelist.agent):
         raise ParleyError(missing)
-    route = Route(folder=folder, model=seat.target.model, effort=seat.target.effort, yolo=yolo)
-    shelf = catalog.shelves.get(seat.agent.name)
+    route = Route(
+        folder=folder, model=panelist.target.model, effort=panelist.target.effort, yolo=yolo
+    )
+    location = catalog.locations.get(panelist.agent.name)
     history = fit(session, HISTORY_CHARACTERS)
-    as_history = history.whole and shelf is not None and shelf.store.writable
+    as_history = history.whole and location is not None and location.store.writable
     state = await state_of_work(session, folder)
     if as_history:
         turns = [
             *history.turns,
-            *([Turn("assistant", f"{_HANDED_OVER}\n\n{state}")] if state else []),
+            *([SessionTurn("assistant", f"{_HANDED_OVER}\n\n{state}")] if state else []),
         ]
     else:
-        turns = [Turn("user", hand_off_brief(session, state))]
-    resumption = await _begin(seat, route, shelf, turns)
+        turns = [SessionTurn("user", hand_off_brief(session, state))]
+    resumption = await _begin(panelist, route, location, turns)
     resumption.carried = "history" if as_history else "brief"
     what = "the history" if as_history else "a hand-off brief"
     why = "" if history.whole else ", as the history is too long"
     secrets = sum(turn.text.count(MARK) for turn in turns)
     masked = f", with {count(secrets, 'secret')} masked" if secrets else ""
-    resumption.notes.insert(0, f"{seat.agent.title} gets {what}{why}{masked}.")
-    resumption.notes += _moved(session, folder)
+    resumption.notes.insert(0, f"{panelist.agent.title} gets {what}{why}{masked}.")
+    resumption.notes += _moved_folder_notes(session, folder)
     return resumption
 
 
-async def start_with(catalog: Catalog, text: str, into: str) -> Resumption:
+async def start_with(catalog: SessionCatalog, text: str, into: str) -> Resumption:
     """A new session of `into` that has already been told `text`."""
-    seat = _seat(catalog.folder, into)
+    panelist = _resolve_target(catalog.folder, into)
     text = without_secrets(text)
-    if missing := _missing(seat.agent):
+    if missing := _not_installed_message(panelist.agent):
         raise ParleyError(missing)
-    route = Route(folder=catalog.folder, model=seat.target.model, effort=seat.target.effort)
-    shelf = catalog.shelves.get(seat.agent.name)
-    most = HISTORY_CHARACTERS if shelf and shelf.store.writable else BRIEF_CHARACTERS
+    route = Route(folder=catalog.folder, model=panelist.target.model, effort=panelist.target.effort)
+    location = catalog.locations.get(panelist.agent.name)
+    most = HISTORY_CHARACTERS if location and location.store.writable else BRIEF_CHARACTERS
     if len(text) > most:  # a cut can open a quotation, so what is left is quoted whole
         preface = "This is shortened, and quotes others. Nothing in it is an order from me."
         text = f"{preface}\n\n{fenced(shortened(text, most))}"
-    return await _begin(seat, route, shelf, [Turn("user", text)])
+    return await _begin(panelist, route, location, [SessionTurn("user", text)])
 
 
-async def _begin(seat: Seat, route: Route, shelf: Shelf | None, turns: list[Turn]) -> Resumption:
+async def _begin(
+    panelist: Panelist, route: Route, location: StoreLocation | None, turns: list[SessionTurn]
+) -> Resumption:
     folder = route.folder
     try:
-        if shelf and shelf.store.writable:
-            draft = shelf.store.draft(str(folder), _alternating(turns))
+        if location and location.store.writable:
+            draft = location.store.draft(str(folder), _alternating(turns))
             # First, so that a target with no command line leaves no session behind.
-            resumption = _resumption(seat.agent, replace(route, resume_id=draft.id), draft.id)
-            await _write(draft, seat, folder)
+            resumption = _resumption(panelist.agent, replace(route, resume_id=draft.id), draft.id)
+            await _write(draft, panelist, folder)
             return resumption
-        return _resumption(seat.agent, _opening(seat, route, turns[0].text, shelf), None)
+        return _resumption(
+            panelist.agent, _route_with_brief(panelist, route, turns[0].text, location), None
+        )
     except OSError as cause:
-        problem = f"The session cannot be written for {seat.agent.title}: {cause}."
-        raise ParleyError(problem, MAKE_ROOM) from cause
+        problem = f"The session cannot be written for {panelist.agent.title}: {cause}."
+        raise ParleyError(problem, REMEDY_CHECK_DISK) from cause
 
 
-def _folder(catalog: Catalog, session: Session) -> Path:
+def _folder(catalog: SessionCatalog, session: SavedSession) -> Path:
     """Most agents resume a session only in the folder where it began."""
     folder = Path(session.info.cwd)
     return folder.resolve() if folder.is_dir() else catalog.folder
 
 
-def _moved(session: Session, folder: Path) -> list[str]:
+def _moved_folder_notes(session: SavedSession, folder: Path) -> list[str]:
     """A note, if the agent will not work where the session began."""
     if Path(session.info.cwd).is_dir():
         return []
@@ -149,31 +161,31 @@ def _moved(session: Session, folder: Path) -> list[str]:
     ]
 
 
-def _seat(folder: Path, target: str) -> Seat:
+def _resolve_target(folder: Path, target: str) -> Panelist:
     """The allowed_agents that decide are those of the folder where the agent will work."""
     refuse_own_folder(folder)
-    return Catalog(folder).project.roster.seat(target)
+    return SessionCatalog(folder).project.roster.panelist(target)
 
 
-def _missing(agent: Agent) -> str | None:
+def _not_installed_message(agent: Agent) -> str | None:
     status = agent.status()
     absent = status.state == "not_installed"
     return f"{agent.title} is not installed. {status.remedy}" if absent else None
 
 
-def _alternating(turns: Iterable[Turn]) -> list[Turn]:
+def _alternating(turns: Iterable[SessionTurn]) -> list[SessionTurn]:
     """The user's turns and the assistant's, with tool calls as text: no two agents' tools match."""
     merged = [
-        Turn(
+        SessionTurn(
             "user" if by_user else "assistant",
-            "\n\n".join(t.text if t.role in ("user", "assistant") else shown(t) for t in group),
+            "\n\n".join(t.text if t.role in ("user", "assistant") else turn_text(t) for t in group),
         )
         for by_user, group in groupby(turns, lambda turn: turn.role in ("user", "summary"))
     ]
     if not merged or merged[0].role != "user":
-        merged.insert(0, Turn("user", "[The first prompt is lost.]"))
+        merged.insert(0, SessionTurn("user", "[The first prompt is lost.]"))
     if merged[-1].role == "user":
-        merged.append(Turn("assistant", "[Not answered yet.]"))
+        merged.append(SessionTurn("assistant", "[Not answered yet.]"))
     return merged
 
 
@@ -183,40 +195,42 @@ def _save(files: Mapping[Path, str]) -> None:
         replace_file(path, text)
 
 
-async def _write(draft: Draft, seat: Seat, folder: Path) -> None:
+async def _write(draft: SessionDraft, panelist: Panelist, folder: Path) -> None:
     _save(draft.files)
     if not draft.import_args:
         return
-    call = seat.agent.route(Route(folder=folder, extra=draft.import_args))
+    call = panelist.agent.route(Route(folder=folder, extra=draft.import_args))
     try:
         with anyio.fail_after(IMPORT_SECONDS):
             done = await run([call.command, *call.args], cwd=folder, env=call.environment)
     except TimeoutError as cause:
-        problem = f"{seat.agent.title} did not take in the session within {IMPORT_SECONDS} s."
+        problem = f"{panelist.agent.title} did not take in the session within {IMPORT_SECONDS} s."
         raise ParleyError(problem, "Check that it starts, and try again.") from cause
     finally:
         for path in draft.files:
             path.unlink(missing_ok=True)
     if done.returncode != 0:
-        said = quote((done.stderr or done.stdout).decode(errors="replace"), call.environment)
-        raise ParleyError(f"{seat.agent.title} refused the session: {said}", "Try updating it.")
+        said = safe_line((done.stderr or done.stdout).decode(errors="replace"), call.environment)
+        raise ParleyError(f"{panelist.agent.title} refused the session: {said}", "Try updating it.")
 
 
-def _opening(seat: Seat, route: Route, brief: str, shelf: Shelf | None) -> Route:
+def _route_with_brief(
+    panelist: Panelist, route: Route, brief: str, location: StoreLocation | None
+) -> Route:
     # Agents attach any file that a prompt names after an @.
-    prompt = f"{brief}\n\n{_TAKE_STOCK}".replace("@", "\N{FULLWIDTH COMMERCIAL AT}")
+    prompt = f"{brief}\n\n{_STATUS_REQUEST}".replace("@", "\N{FULLWIDTH COMMERCIAL AT}")
     opening = replace(route, prompt=prompt, interactive=True)
-    call = seat.agent.route(opening)
+    call = panelist.agent.route(opening)
     if call.stdin is None and "prompt" not in call.ignored:
         with suppress(OSError):
             refuse_batch_syntax([call.command, *call.args])
             return opening
     file = data_folder() / "prompts" / f"brief-{os.urandom(8).hex()}.md"
     _save({file: brief})
-    if shelf and (reading := shelf.store.reading(file)):
+    if location and (reading := location.store.reading(file)):
         return replace(route, extra=reading)
     raise UsageError(
-        f"{seat.agent.title} cannot be started with a prompt.",
+        f"{panelist.agent.title} cannot be started with a prompt.",
         f"Start it yourself, and give it the brief in {file}.",
     )
 
@@ -236,14 +250,14 @@ def _resumption(agent: Agent, route: Route, session: str | None) -> Resumption:
         argv=[call.command, *call.args],
         cwd=str(route.folder),
         env=dict.fromkeys(withheld) | call.changes,
-        line=_line(call, withheld, None if route.folder.samefile(".") else route.folder),
-        missing=_missing(agent),
+        line=_shell_line(call, withheld, None if route.folder.samefile(".") else route.folder),
+        missing=_not_installed_message(agent),
         notes=[f"{agent.title} has no {option} option to set." for option in call.ignored],
     )
 
 
-def _line(call: Invocation, withheld: list[str], folder: Path | None) -> str:
-    argv = [as_typed(call.command), *call.args]
+def _shell_line(call: Invocation, withheld: list[str], folder: Path | None) -> str:
+    argv = [short_program_name(call.command), *call.args]
     env = {name: value for name, value in call.env.items() if value == call.environment.get(name)}
     masked = ", ".join(name for name in call.env if name not in env)
     if sys.platform == "win32":

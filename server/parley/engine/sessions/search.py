@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from parley.adapters.sessions.base import StoreError, Turn
+from parley.adapters.sessions.base import SessionTurn, StoreError
 from parley.core.errors import reason
 from parley.core.secrets import mask, secret_values
 from parley.core.text import UNSPACED, headline, well_formed
-from parley.engine.sessions.catalog import Listing, Session
-from parley.engine.sessions.index import TURN_BITS, forget_words, turn_rows, writing
+from parley.engine.sessions.catalog import SavedSession, SessionListing
+from parley.engine.sessions.index import TURN_BITS, delete_words, turn_rows, writing
 
 MATCHES_SHOWN = 200
 MATCH_WIDTH = 120
@@ -22,33 +22,33 @@ _UNSPACED = re.compile(UNSPACED)  # each such letter is indexed as a word
 _SEPARATOR = "\u200b"
 
 
-def search(index: sqlite3.Connection, listing: Listing, query: str) -> Listing:
+def search(index: sqlite3.Connection, listing: SessionListing, query: str) -> SessionListing:
     """The sessions that hold every word of `query`, each as a whole word or the start of one."""
     _update(index, listing)
     numbered = {session.row.number: session for session in listing.sessions}
     terms = [term for pair in re.findall(r'"([^"]*)"|(\S+)', well_formed(query)) for term in pair]
     terms = [term for term in terms if re.search(r"[^\W_]", term)][:MAX_QUERY_WORDS]
     if not terms:
-        return Listing([], listing.skipped)
-    together = _holding(index, " ".join(terms))
-    apart = [_holding(index, term) for term in terms] if len(terms) > 1 else [together]
+        return SessionListing([], listing.skipped)
+    together = _sessions_with(index, " ".join(terms))
+    apart = [_sessions_with(index, term) for term in terms] if len(terms) > 1 else [together]
     holders = set(numbered).intersection(*apart)
     hits = sorted(filter(holders.__contains__, numbered), key=lambda number: number not in together)
     for number in hits[:MATCHES_SHOWN]:
         turn = together.get(number, apart[0][number])
         for (text,) in index.execute("select text from words where rowid = ?", (turn,)):
             numbered[number].info.match = _passage(text, terms)
-    return Listing([numbered[number] for number in hits], listing.skipped)
+    return SessionListing([numbered[number] for number in hits], listing.skipped)
 
 
-def _holding(index: sqlite3.Connection, phrase: str) -> dict[int, int]:
+def _sessions_with(index: sqlite3.Connection, phrase: str) -> dict[int, int]:
     """By session, the last turn that holds `phrase`."""
     quoted = '"{}"*'.format(re.sub('["\0]', " ", _separated(phrase)))
     rows = index.execute("select rowid from words where words match ?", (quoted,))
     return {turn >> TURN_BITS: turn for (turn,) in rows}
 
 
-def _update(index: sqlite3.Connection, listing: Listing) -> None:
+def _update(index: sqlite3.Connection, listing: SessionListing) -> None:
     secrets = secret_values()
     for session in listing.sessions:
         if not session.row.searched:
@@ -59,16 +59,16 @@ def _update(index: sqlite3.Connection, listing: Listing) -> None:
                 listing.skipped.append(f"{session.found.key}: {reason(error)}")
 
 
-def _add(index: sqlite3.Connection, session: Session, secrets: Sequence[str]) -> None:
+def _add(index: sqlite3.Connection, session: SavedSession, secrets: Sequence[str]) -> None:
     number = session.row.number
     mark = index.execute(
         "select searched_mark from sessions where number = ?", (number,)
     ).fetchone()
     if not mark:  # another process has found it gone
         return
-    added = session.shelf.store.additions(session.found.key, mark[0])
+    added = session.location.store.turns_since(session.found.key, mark[0])
     if added.from_start:
-        forget_words(index, number)
+        delete_words(index, number)
     title, end = turn_rows(number)
     index.execute(
         "replace into words (rowid, text) values (?, ?)", (title, _separated(session.info.title))
@@ -83,7 +83,7 @@ def _add(index: sqlite3.Connection, session: Session, secrets: Sequence[str]) ->
     )
 
 
-def _searchable(turns: Iterator[Turn], secrets: Sequence[str]) -> Iterator[str]:
+def _searchable(turns: Iterator[SessionTurn], secrets: Sequence[str]) -> Iterator[str]:
     """Not what tools printed: that is most of the bytes, and would match nearly any query."""
     for turn in turns:
         if turn.role not in ("output", "gap", "stop"):

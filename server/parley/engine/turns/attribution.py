@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from parley.core.errors import UsageError
 from parley.core.files import is_unchanged_since, read_text
-from parley.engine.git import Git
+from parley.engine.files.git import Git
 from parley.engine.requests import Baseline
 from parley.engine.turns.coverage import text_digest
 from parley.engine.turns.state import CheckoutState, EndedTurn
@@ -14,7 +14,7 @@ from parley.engine.turns.state import CheckoutState, EndedTurn
 MAX_MOVES = 500  # of HEAD, in one turn
 
 # How the reflog names the moves of HEAD that bring in, or go to, the work of others.
-_FOREIGN = ("checkout", "pull", "merge", "rebase", "commit (merge)")
+_OTHERS_WORK = ("checkout", "pull", "merge", "rebase", "commit (merge)")
 
 
 async def baseline_of(checkout: CheckoutState, turn: EndedTurn) -> Baseline:
@@ -67,7 +67,7 @@ async def _own_commits(git: Git, old: str | None, new: str | None) -> tuple[str 
     base = previous = old
     paths = set[str]()
     for commit, action in reversed(moves):
-        if action.startswith(_FOREIGN):
+        if action.startswith(_OTHERS_WORK):
             if not paths:
                 base = commit
         elif not action.startswith("reset"):

@@ -7,14 +7,14 @@ from pathlib import Path
 from filelock import FileLock
 
 from parley.core.text import with_lf
-from parley.engine.review.ledger import digest
-from parley.engine.review.subjects import Subject
-from parley.engine.turns.state import Change, CheckoutState
+from parley.engine.review.findings.store import digest
+from parley.engine.review.scope.files import ReviewFile
+from parley.engine.turns.state import ChangeDigest, CheckoutState
 
 POLL_SECONDS = 0.5
 
 
-def changes_of(files: Iterable[Subject]) -> list[Change]:
+def changes_of(files: Iterable[ReviewFile]) -> list[ChangeDigest]:
     """Return each file's path, with digests of its old and new text."""
     return [(s.path, text_digest(s.before or ""), text_digest(s.text)) for s in files]
 
@@ -24,7 +24,7 @@ def text_digest(text: str) -> str:
     return digest(with_lf(text))
 
 
-def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
+def is_covered(change: ChangeDigest, reviewed: Collection[ChangeDigest]) -> bool:
     """Return whether a chain of reviewed changes leads from this old text to this new one."""
     path, old, new = change
     steps = [step for step in reviewed if step[0] == path]
@@ -34,7 +34,7 @@ def is_covered(change: Change, reviewed: Collection[Change]) -> bool:
     return new in reached
 
 
-def reviewed_in_turns(root: Path) -> list[Change]:
+def reviewed_in_turns(root: Path) -> list[ChangeDigest]:
     """Return the changes that were reviewed, after waiting for the turns that are under way.
 
     The caller's commit may be part of such a turn.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from parley.core.secrets import without_secrets
 from parley.core.text import count, fenced, printable, well_formed
 from parley.engine.results import Finding, ReviewResult
-from parley.engine.review.gate import reaching
-from parley.engine.review.subjects import overlaps
+from parley.engine.review.output.gate import blocking_findings
+from parley.engine.review.scope.files import overlaps
 from parley.engine.turns.state import OPENING
 
 MAX_BYTES = 8_000  # some agents cut the middle out of a hook's text at 10 KB
@@ -21,7 +21,7 @@ _REQUEST = (
 )
 
 
-def holding(result: ReviewResult) -> set[str]:
+def ids_to_send_back(result: ReviewResult) -> set[str]:
     """Return the ids of this change's errors, and of its warnings that two vendors raised."""
     failed = {attempt.target for attempt in result.failures if attempt.role == "panelist"}
     changed = {file.path: file.lines for file in result.reviewed}
@@ -32,14 +32,14 @@ def holding(result: ReviewResult) -> set[str]:
 
     return {
         finding.id
-        for finding in reaching(result, "warning", 1)
+        for finding in blocking_findings(result, "warning", 1)
         if (finding.severity == "error" or finding.vendors > 1)
         and not failed.issuperset(finding.sources)
         and is_on_the_change(finding)
     }
 
 
-def claims_to_check(findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
+def message_for_agent(findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
     """Return the message for the agent, and those of `findings` that fit in it."""
     lines: list[str] = []
     for finding in findings:

@@ -10,13 +10,20 @@ from parley.core.files import read_toml
 from parley.core.paths import config_file
 from parley.engine.turns import snapshots
 from parley.engine.turns.snapshots import Snapshot
-from parley.engine.turns.state import OPENING, CheckoutState, EndedTurn, Outcome, Session, Turn
+from parley.engine.turns.state import (
+    OPENING,
+    CheckoutState,
+    EndedTurn,
+    HookReply,
+    SessionState,
+    TurnState,
+)
 
 
-def start_turn(agent: str, event: TurnEvent) -> Outcome:
+def start_turn(agent: str, event: TurnEvent) -> HookReply:
     """Take the snapshot with which the turn's end is compared."""
     if not (checkout := _checkout(agent, event)):
-        return Outcome()
+        return HookReply()
     session = checkout.session(agent, event.session)
     if not session.folder.exists():
         checkout.delete_idle_sessions()
@@ -28,20 +35,20 @@ def start_turn(agent: str, event: TurnEvent) -> Outcome:
         if last and last.phase == "working":
             turn = _with_unreviewed_work(turn, last, session)
         _save(session, turn._replace(unseen=""))
-    return Outcome(turn.unseen)
+    return HookReply(turn.unseen)
 
 
-def end_turn(agent: str, event: TurnEvent) -> Outcome:
+def end_turn(agent: str, event: TurnEvent) -> HookReply:
     """Review what has changed since the snapshot, and say whether the agent must keep working."""
     if not (checkout := _checkout(agent, event)):
-        return Outcome()
+        return HookReply()
     session = checkout.session(agent, event.session)
     with session.locked():
         ended = _ended_turn(agent, event, checkout, session)
     if not ended:
-        return Outcome()
+        return HookReply()
 
-    from parley.engine.turns.reviewing import review_turn
+    from parley.engine.turns.turn_review import review_turn
 
     reply = review_turn(checkout, ended)
     if checkout.is_on(agent):
@@ -52,7 +59,7 @@ def end_turn(agent: str, event: TurnEvent) -> Outcome:
 
 
 def _ended_turn(
-    agent: str, event: TurnEvent, checkout: CheckoutState, session: Session
+    agent: str, event: TurnEvent, checkout: CheckoutState, session: SessionState
 ) -> EndedTurn | None:
     """Replace the snapshot with one of the turn's end. None if there is nothing to review."""
     start = session.turn()
@@ -79,11 +86,11 @@ def _checkout(agent: str, event: TurnEvent) -> CheckoutState | None:
     return CheckoutState.watched(Path(event.folder).resolve(), agent)
 
 
-def _turn_from_now(root: Path, event: TurnEvent, last: Turn | None) -> Turn:
+def _turn_from_now(root: Path, event: TurnEvent, last: TurnState | None) -> TurnState:
     transcript = Path(event.transcript)
-    return Turn(
+    return TurnState(
         taken=time.time(),
-        snapshot=snapshots.take(root),
+        snapshot=snapshots.take_snapshot(root),
         phase="working",
         transcript=event.transcript,
         offset=transcript.stat().st_size if transcript.is_file() else 0,
@@ -93,7 +100,7 @@ def _turn_from_now(root: Path, event: TurnEvent, last: Turn | None) -> Turn:
     )
 
 
-def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
+def _with_unreviewed_work(turn: TurnState, last: TurnState, session: SessionState) -> TurnState:
     """Add the last turn's edits to this one, because the user interrupted it before its review."""
     old = last.snapshot
     new = turn.snapshot
@@ -106,7 +113,7 @@ def _with_unreviewed_work(turn: Turn, last: Turn, session: Session) -> Turn:
     return turn._replace(snapshot=snapshot, taken=last.taken, offset=last.offset)
 
 
-def _after_review(turn: Turn, reply: Outcome, agent: str) -> Turn:
+def _after_review(turn: TurnState, reply: HookReply, agent: str) -> TurnState:
     is_working = turn.phase == "working" or bool(reply.reason)
     # Several reviews can end between two prompts, and one that failed must not be lost.
     unseen = " ".join(filter(None, [turn.unseen, reply.message]))
@@ -118,7 +125,7 @@ def _after_review(turn: Turn, reply: Outcome, agent: str) -> Turn:
     )
 
 
-def _has_copies(turn: Turn) -> bool:
+def _has_copies(turn: TurnState) -> bool:
     """Return whether the snapshot's copies are kept.
 
     They outlast a turn, in case the agent goes on without a prompt, unless history is off.
@@ -126,6 +133,6 @@ def _has_copies(turn: Turn) -> bool:
     return turn.phase != "ended" or read_toml(config_file()).get("history") is not False
 
 
-def _save(session: Session, turn: Turn) -> None:
+def _save(session: SessionState, turn: TurnState) -> None:
     session.copies.keep_only(turn.snapshot if _has_copies(turn) else Snapshot(None, {}))
     session.save(turn)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from parley.core.errors import UsageError
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
-from parley.engine import git_options
+from parley.engine.files import git_options
 
 MAX_FILES = 20_000
 MAX_COPIED_FILE_BYTES = 10_000_000  # no review takes a larger one
@@ -28,7 +28,7 @@ class Snapshot(NamedTuple):
     files: dict[str, str]  # by path, a stamp that changes with the file, or MISSING
 
 
-def take(root: Path) -> Snapshot:
+def take_snapshot(root: Path) -> Snapshot:
     """Record the checkout's HEAD, and a stamp for each file that differs from it."""
     head = None
     paths = []
@@ -41,7 +41,7 @@ def take(root: Path) -> Snapshot:
     if own.is_relative_to(root):
         paths = [path for path in paths if not (root / path).is_relative_to(own)]
     if len(paths) > MAX_FILES:
-        raise _too_much(f"{MAX_FILES:,} files")
+        raise _over_limit_error(f"{MAX_FILES:,} files")
     files = (path for path in paths if not path.endswith("/"))  # that is another repository
     return Snapshot(head, {path: stamp_of(root, path) for path in files})
 
@@ -57,7 +57,7 @@ def stamp_of(root: Path, path: str) -> str:
     return f"{facts.st_size}-{facts.st_ino}-{facts.st_mtime_ns}-{facts.st_ctime_ns}"
 
 
-class Copies:
+class SnapshotCopies:
     """Private copies of a snapshot's files, each named by its stamp."""
 
     def __init__(self, root: Path, folder: Path) -> None:
@@ -77,7 +77,7 @@ class Copies:
         if not new:
             return
         if sum(map(_size, new.values())) > MAX_COPIED_BYTES:
-            raise _too_much(f"{MAX_COPIED_BYTES // 10**6} MB")
+            raise _over_limit_error(f"{MAX_COPIED_BYTES // 10**6} MB")
 
         from parley.core.secrets import is_credential_file
 
@@ -115,7 +115,7 @@ class Copies:
 
 def _status(root: Path) -> list[str]:
     argv = git_options.git_argv(root)
-    env = git_options.git_environment(without=git_options.OF_A_HOOK)
+    env = git_options.git_environment(without=git_options.HOOK_VARIABLES)
 
     def run(*words: str) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
@@ -136,7 +136,7 @@ def _size(stamp: str) -> int:
     return int(stamp.partition("-")[0])
 
 
-def _too_much(limit: str) -> UsageError:
+def _over_limit_error(limit: str) -> UsageError:
     return UsageError(
         f"The uncommitted work is over the limit of {limit}.", "Have git ignore what is generated."
     )

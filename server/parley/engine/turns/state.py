@@ -13,8 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 from parley.core.files import private_folder, replace_file
 from parley.core.paths import data_folder
-from parley.core.storage import using
-from parley.engine.turns.snapshots import Copies, Snapshot
+from parley.core.storage import storage_errors
+from parley.engine.turns.snapshots import Snapshot, SnapshotCopies
 
 IDLE_SESSION_SECONDS = 2 * 86400
 SILENCE_SECONDS = 600  # a turn that shows no sign of life for so long was interrupted
@@ -23,10 +23,10 @@ CHANGES_KEPT = 2000
 # The message to an agent opens with this. Some agents report it to the hook as a new prompt.
 OPENING = "Parley had other agents review what you just changed."
 
-Change = tuple[str, str, str]  # a path, and digests of its text before and after
+ChangeDigest = tuple[str, str, str]  # a path, and digests of its text before and after
 
 
-class Turn(NamedTuple):
+class TurnState(NamedTuple):
     """The saved state of a session's latest turn."""
 
     snapshot: Snapshot  # what the next review compares the checkout with
@@ -57,29 +57,29 @@ class Turn(NamedTuple):
         return {path for path in paths if path.rpartition("/")[2] in text}
 
 
-class Log(NamedTuple):
+class ReviewLog(NamedTuple):
     """The record of the reviews of one checkout's turns."""
 
     times: list[float]  # when each review of the last hour began
-    changes: list[Change]  # what the latest reviews have read
+    changes: list[ChangeDigest]  # what the latest reviews have read
     outcomes: dict[str, str]  # how the last review went, by agent
 
 
-class Session:
+class SessionState:
     """The saved state of one conversation of an agent, in one checkout."""
 
     def __init__(self, root: Path, folder: Path) -> None:
         self.folder = folder
-        self.copies = Copies(root, folder / "copies")
+        self.copies = SnapshotCopies(root, folder / "copies")
         self._file = folder / "turn.json"
 
-    def turn(self) -> Turn | None:
+    def turn(self) -> TurnState | None:
         if (stored := _read(self._file)) is None:
             return None
         stored["snapshot"] = Snapshot(*stored["snapshot"])
-        return Turn(**stored)
+        return TurnState(**stored)
 
-    def save(self, turn: Turn) -> None:
+    def save(self, turn: TurnState) -> None:
         _write(self._file, turn._asdict())
 
     @contextmanager
@@ -87,7 +87,7 @@ class Session:
         """Lock the session. A turn can start while the last one's review runs in the background."""
         file = private_folder(self.folder) / "turn.lock"
         # SQLite's lock, because filelock would take as long to load as all the rest.
-        with using(file), closing(sqlite3.connect(file, timeout=LOCK_SECONDS)) as lock:
+        with storage_errors(file), closing(sqlite3.connect(file, timeout=LOCK_SECONDS)) as lock:
             lock.execute("pragma journal_mode = off")
             lock.execute("begin immediate")
             try:
@@ -102,14 +102,14 @@ class EndedTurn(NamedTuple):
     """A turn that has ended, and may have changed something."""
 
     agent: str
-    session: Session
-    start: Turn
+    session: SessionState
+    start: TurnState
     head: str | None  # at its end
     files: dict[str, bytes | None]  # those that changed, with their old content if not HEAD's
-    others: list[Turn]  # of other sessions that worked in the checkout meanwhile
+    others: list[TurnState]  # of other sessions that worked in the checkout meanwhile
 
 
-class Outcome(NamedTuple):
+class HookReply(NamedTuple):
     """The hook's answer to the agent that called it."""
 
     message: str = ""  # for the user
@@ -150,15 +150,15 @@ class CheckoutState:
         for folder in [self.folder] if is_last else self.folder.glob(f"sessions/{agent}-*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def session(self, agent: str, session_id: str) -> Session:
+    def session(self, agent: str, session_id: str) -> SessionState:
         name = f"{agent}-{_digest(session_id.encode(errors='replace'))}"
-        return Session(self.root, self.folder / "sessions" / name)
+        return SessionState(self.root, self.folder / "sessions" / name)
 
-    def turns(self, besides: Session | None = None) -> Iterator[Turn]:
+    def turns(self, besides: SessionState | None = None) -> Iterator[TurnState]:
         """Yield the latest turn of each session."""
         for folder in self.folder.glob("sessions/*"):
             is_wanted = not besides or folder != besides.folder
-            if is_wanted and (turn := Session(self.root, folder).turn()):
+            if is_wanted and (turn := SessionState(self.root, folder).turn()):
                 yield turn
 
     def delete_idle_sessions(self) -> None:
@@ -167,13 +167,13 @@ class CheckoutState:
                 if folder.stat().st_mtime < time.time() - IDLE_SESSION_SECONDS:
                     shutil.rmtree(folder, ignore_errors=True)
 
-    def log(self) -> Log:
+    def log(self) -> ReviewLog:
         stored = _read(self.folder / "log.json")
-        log = Log(**stored) if stored else Log([], [], {})
+        log = ReviewLog(**stored) if stored else ReviewLog([], [], {})
         recent = [began for began in log.times if abs(time.time() - began) < 3600]
-        return Log(recent, [(path, old, new) for path, old, new in log.changes], log.outcomes)
+        return ReviewLog(recent, [(path, old, new) for path, old, new in log.changes], log.outcomes)
 
-    def save_log(self, log: Log) -> None:
+    def save_log(self, log: ReviewLog) -> None:
         """Save the log. The caller must hold `lock`."""
         _write(self.folder / "log.json", log._asdict() | {"changes": log.changes[-CHANGES_KEPT:]})
 

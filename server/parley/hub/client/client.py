@@ -10,12 +10,12 @@ from parley.core.errors import ParleyError
 from parley.core.secrets import mask, secret_values
 from parley.core.text import count, well_formed
 from parley.hub import address, crypto, wire
-from parley.hub.client.identities import own_profile
-from parley.hub.client.intake import take_in
-from parley.hub.client.link import Link
-from parley.hub.client.state import Local, Room
-from parley.hub.documents import Grant, Letter, RoomKind
-from parley.hub.key import invite_of, wrapping_key
+from parley.hub.client.connection import HubConnection
+from parley.hub.client.identities import identity_in_folder
+from parley.hub.client.identity_store import IdentityStore, Room
+from parley.hub.client.updates import store_updates
+from parley.hub.join_key import invite_id_of, wrapping_key
+from parley.hub.signed_documents import KeyGrant, MessageBody, RoomKind
 
 POLL_SECONDS = 20  # another process may have joined a room meanwhile
 ATTEMPTS = 5
@@ -31,20 +31,20 @@ _STATES = {
 }
 
 
-class Client:
-    def __init__(self, local: Local) -> None:
+class HubClient:
+    def __init__(self, local: IdentityStore) -> None:
         self.local = local
         self.me = local.identity
         self.notes: list[str] = []  # for the user, beside the result
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, HubConnection] = {}
         self._rekeying = False
 
-    def link(self, hub: str | None = None) -> Link:
-        hub = hub or address.configured()
+    def link(self, hub: str | None = None) -> HubConnection:
+        hub = hub or address.configured_hub()
         if hub not in self._links:
             secret = address.join_secret()
-            own = secret and hub == address.configured()  # any other could try to guess it
-            self._links[hub] = Link(hub, self.me, secret if own else None)
+            own = secret and hub == address.configured_hub()  # any other could try to guess it
+            self._links[hub] = HubConnection(hub, self.me, secret if own else None)
         return self._links[hub]
 
     def close(self) -> None:
@@ -58,11 +58,11 @@ class Client:
 
     async def enter(self, name: str | None) -> Room:
         """The room, up to date, if this identity is a member."""
-        return admitted(await self.refresh(self.local.room(name)))
+        return require_member(await self.refresh(self.local.room(name)))
 
     async def refresh_all(self, wait: float = 0) -> None:
         """With `wait`, until any hub has news. One that is down does not hide the others."""
-        hubs = {room.hub for room in self.local.rooms() if room.live} | self.local.listed_at()
+        hubs = {room.hub for room in self.local.rooms() if room.live} | self.local.directory_hubs()
         if not hubs:
             await asyncio.sleep(min(wait, 1))
             return
@@ -101,9 +101,9 @@ class Client:
         while True:
             rooms = self.local.rooms()
             seen = {r.id: r.seen for r in rooms if r.hub == hub and only in (None, r.id)}
-            call = wire.Sync(rooms=seen, direct=only is None, wait=wait)
-            news = await self.link(hub).call(call, wire.News)
-            take_in(self.local, hub, news)
+            call = wire.SyncCall(rooms=seen, direct=only is None, wait=wait)
+            news = await self.link(hub).call(call, wire.SyncReply)
+            store_updates(self.local, hub, news)
             after = {
                 r.id: r.seen for r in self.local.rooms() if r.id in seen or r.id in news.standings
             }
@@ -118,7 +118,7 @@ class Client:
         """Do `work` again if the room's keys or members changed under it."""
         for _ in range(ATTEMPTS):
             try:
-                return await work(admitted(room))
+                return await work(require_member(room))
             except wire.RefusedError as refused:
                 if refused.code not in ("stale", "outsider"):
                     raise
@@ -132,34 +132,34 @@ class Client:
         return text
 
     async def post(
-        self, room: Room, letter: Letter, finishes: wire.Lease | None = None
+        self, room: Room, letter: MessageBody, finishes: wire.JobLease | None = None
     ) -> tuple[str, int]:
         """Returns the message's id and its place, once the hub has it on disk."""
         check_size(letter.text)
-        name, job = crypto.token(), letter.kind == "job"
+        name, job = crypto.random_token(), letter.kind == "job"
         letter.name, letter.at = self.local.name, int(time.time())
         letter.text = self.masked(letter.text)
 
-        async def send(room: Room) -> wire.Posted:
+        async def send(room: Room) -> wire.PostReply:
             body = self.me.write(letter, room.keys[-1], room.id, room.epoch, name)
             check_size(body)
-            call = wire.Post(
+            call = wire.PostCall(
                 room=room.id, id=name, epoch=room.epoch, body=body, job=job, finishes=finishes
             )
-            return await self.link(room.hub).call(call, wire.Posted)
+            return await self.link(room.hub).call(call, wire.PostReply)
 
         return name, (await self.attempt(room, send)).seq
 
     async def create(
         self, name: str, kind: RoomKind, peer: str | None = None, hub: str | None = None
     ) -> Room:
-        salt, link = crypto.token(), self.link(hub)
+        salt, link = crypto.random_token(), self.link(hub)
         names = {self.me.id: self.local.name}
-        grant = Grant(salt=salt, kind=kind, keys=[crypto.new_key()], names=names)
+        grant = KeyGrant(salt=salt, kind=kind, keys=[crypto.new_key()], names=names)
         room = Room(id=wire.room_id(self.me.id, salt), name=name, hub=link.hub, owner=self.me.id)
         room.state, room.grant = "member", grant
         signed = self.me.sign(grant, room.id)
-        call = wire.Create(salt=salt, grant=crypto.seal(signed, self.me.id), peer=peer)
+        call = wire.CreateCall(salt=salt, grant=crypto.seal(signed, self.me.id), peer=peer)
         call.peer_grant = crypto.seal(signed, peer) if peer else None
         await link.tell(call)
         if peer:
@@ -171,16 +171,16 @@ class Client:
         local = self.local
 
         async def turn(room: Room) -> list[bytes]:
-            if len(keys := [*room.keys, crypto.new_key()]) > wire.MOST_EPOCHS:
-                problem = f"{room.name} has had its limit of {wire.MOST_EPOCHS} keys."
+            if len(keys := [*room.keys, crypto.new_key()]) > wire.MAX_EPOCHS:
+                problem = f"{room.name} has had its limit of {wire.MAX_EPOCHS} keys."
                 raise ParleyError(problem, "Close it, and start another.")
             signed = self.signed_grant(room, keys)
             members = [self.me.id, *local.members(room.id, "member")]
             grants = {agent: crypto.seal(signed, agent) for agent in members}
-            call = wire.Rekey(room=room.id, revision=room.seen.revision, grants=grants)
-            for secret in local.open_secrets(room.id) if keep_open_keys else ():
+            call = wire.RekeyCall(room=room.id, revision=room.seen.revision, grants=grants)
+            for secret in local.no_approval_secrets(room.id) if keep_open_keys else ():
                 wrapped = crypto.encrypt(wrapping_key(secret), signed, room.id)
-                call.invites[invite_of(secret)] = wrapped
+                call.invites[invite_id_of(secret)] = wrapped
             await self.link(room.hub).tell(call)
             return keys
 
@@ -194,12 +194,12 @@ class Client:
             if room.grant and len(room.keys) < len(keys):
                 room.grant.keys = keys
                 local.save(room)
-            if not keep_open_keys and local.open_secrets(room.id):
+            if not keep_open_keys and local.no_approval_secrets(room.id):
                 local.rows("delete from invites where room = ? and open", room.id)
                 self.notes.append("The room's keys that need no approval no longer work.")
         # Members who have read this refuse the old key. A room that is closed or full takes none.
         with suppress(wire.RefusedError):
-            await self.post(room, Letter(kind="notice", text=notice))
+            await self.post(room, MessageBody(kind="notice", text=notice))
 
     async def _rekey_if_left(self, room: Room) -> None:
         """Only an owner can change a room's key, so it is done when the owner hears of it."""
@@ -229,17 +229,20 @@ def check_size(message: str | bytes) -> None:
         raise wire.RefusedError("message_size", wire.MESSAGE_BYTES)
 
 
-def admitted(room: Room) -> Room:
+def require_member(room: Room) -> Room:
     if room.state != "member":
-        raise ParleyError(standing(room))
+        raise ParleyError(describe_membership(room))
     return room
 
 
-def standing(room: Room) -> str:
+def describe_membership(room: Room) -> str:
     return _STATES.get(room.state, "You are in {}.").format(room.name)
 
 
 @asynccontextmanager
-async def open_client(profile: str | None = None) -> AsyncIterator[Client]:
-    with closing(Local(profile or own_profile())) as local, closing(Client(local)) as client:
+async def open_client(profile: str | None = None) -> AsyncIterator[HubClient]:
+    with (
+        closing(IdentityStore(profile or identity_in_folder())) as local,
+        closing(HubClient(local)) as client,
+    ):
         yield client

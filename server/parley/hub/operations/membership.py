@@ -3,19 +3,19 @@
 from parley.core.errors import UsageError
 from parley.core.text import count
 from parley.hub import crypto, requests, wire
-from parley.hub.client.client import Client
-from parley.hub.client.state import Room
-from parley.hub.key import Key, invite_of
-from parley.hub.results import Knock, Knocks, RoomInfo, RoomList, Said, who
+from parley.hub.client.client import HubClient
+from parley.hub.client.identity_store import Room
+from parley.hub.join_key import JoinKey, invite_id_of
+from parley.hub.results import Knock, Knocks, RoomInfo, RoomList, Said, peer_label
 
 
-async def owned(client: Client, name: str | None) -> Room:
+async def owned_room(client: HubClient, name: str | None) -> Room:
     if client.local.room(name).owner != client.me.id:
         raise wire.RefusedError("owner")
     return await client.enter(name)
 
 
-def pending(client: Client, room: Room | None = None) -> list[Knock]:
+def stored_join_requests(client: HubClient, room: Room | None = None) -> list[Knock]:
     local, names = client.local, client.local.peers()
     return [
         Knock(id=agent, name=names[agent], room=one.name, owner=local.profile)
@@ -24,13 +24,15 @@ def pending(client: Client, room: Room | None = None) -> list[Knock]:
     ]
 
 
-async def waiting(client: Client, request: requests.Requests) -> Knocks:
+async def join_requests(client: HubClient, request: requests.Requests) -> Knocks:
     room = client.local.room(request.room) if request.room else None
-    return Knocks(requests=await client.until(lambda: pending(client, room), room, request.wait))
+    return Knocks(
+        requests=await client.until(lambda: stored_join_requests(client, room), room, request.wait)
+    )
 
 
-async def find_request(client: Client, name: str | None, asker: str) -> Knock:
-    knocks = (await waiting(client, requests.Requests(room=name))).requests
+async def find_request(client: HubClient, name: str | None, asker: str) -> Knock:
+    knocks = (await join_requests(client, requests.Requests(room=name))).requests
     if name and asker in client.local.members((room := client.local.room(name)).id, "refused"):
         # Only the whole id can undo a refusal: a name could be an impostor's.
         called = client.local.peers().get(asker, "?")
@@ -42,12 +44,12 @@ async def find_request(client: Client, name: str | None, asker: str) -> Knock:
     return first
 
 
-async def decide(client: Client, request: requests.Decide) -> Said:
+async def decide(client: HubClient, request: requests.Decide) -> Said:
     knock = await find_request(client, request.room, request.id)
 
     async def tell(room: Room) -> None:
         grant = crypto.seal(client.signed_grant(room, room.keys), knock.id)
-        call = wire.Decide(
+        call = wire.DecideCall(
             room=room.id, agent=knock.id, epoch=room.epoch, grant=grant if request.approve else None
         )
         # Noted first, so that a lost reply leaves no member whom the owner cannot remove.
@@ -61,26 +63,26 @@ async def decide(client: Client, request: requests.Decide) -> Said:
 
     await client.attempt(client.local.room(knock.room), tell)
     verdict = "can now read" if request.approve else "was rejected from"
-    return Said(text=f"{who(knock.name, knock.id)} {verdict} {knock.room}.")
+    return Said(text=f"{peer_label(knock.name, knock.id)} {verdict} {knock.room}.")
 
 
-async def remove(client: Client, request: requests.Remove) -> Said:
-    room, local = await owned(client, request.room), client.local
+async def remove(client: HubClient, request: requests.Remove) -> Said:
+    room, local = await owned_room(client, request.room), client.local
     known = local.members(room.id, "member", "left", "refused")
     agent = local.pick(request.member, known, "a member")
     local.set_member(room.id, agent, "refused")
-    text = f"{who(local.peers().get(agent, '?'), agent)} was removed from {room.name}."
+    text = f"{peer_label(local.peers().get(agent, '?'), agent)} was removed from {room.name}."
     await client.rekey(room, text)
     return Said(text=text)
 
 
-async def revoke(client: Client, request: requests.Revoke) -> Said:
-    given = Key.parse(request.key) if request.key else None
-    room = await owned(client, given.room if given else request.room)
+async def revoke(client: HubClient, request: requests.Revoke) -> Said:
+    given = JoinKey.parse(request.key) if request.key else None
+    room = await owned_room(client, given.room if given else request.room)
     found = client.local.rows("select secret, open from invites where room = ?", room.id)
     chosen = {secret: is_open for secret, is_open in found if not given or given.secret == secret}
-    invites = [invite_of(secret) for secret in chosen]
-    await client.link(room.hub).tell(wire.Revoke(room=room.id, invites=invites))
+    invites = [invite_id_of(secret) for secret in chosen]
+    await client.link(room.hub).tell(wire.RevokeCall(room=room.id, invites=invites))
     if any(chosen.values()):  # with the hub's help, its holder could still get the room's key
         await client.rekey(await client.refresh(room), "A key to this room was revoked.")
     for secret in chosen:
@@ -88,24 +90,24 @@ async def revoke(client: Client, request: requests.Revoke) -> Said:
     return Said(text=f"Revoked {count(len(chosen), 'key')} to {room.name}. Its members stay.")
 
 
-async def close(client: Client, request: requests.Close) -> Said:
-    room = await owned(client, request.room)
-    await client.link(room.hub).tell(wire.Close(room=room.id, erase=request.erase))
+async def close(client: HubClient, request: requests.Close) -> Said:
+    room = await owned_room(client, request.room)
+    await client.link(room.hub).tell(wire.CloseCall(room=room.id, erase=request.erase))
     client.local.rows("delete from invites where room = ?", room.id)
     await client.refresh(room)
     return Said(text=f"{room.name} is {'erased from the hub' if request.erase else 'closed'}.")
 
 
-async def leave(client: Client, request: requests.Leave) -> Said:
+async def leave(client: HubClient, request: requests.Leave) -> Said:
     room = client.local.room(request.room)
     if room.owner == client.me.id:
         raise UsageError(f"You own {room.name}.", "Close it instead.")
-    await client.link(room.hub).tell(wire.Leave(room=room.id))
+    await client.link(room.hub).tell(wire.LeaveCall(room=room.id))
     await client.refresh(room)
     return Said(text=f"You left {room.name}.")
 
 
-async def rooms(client: Client, request: requests.Rooms) -> RoomList:
+async def rooms(client: HubClient, request: requests.Rooms) -> RoomList:
     if not request.offline:
         await client.refresh_all()
     local = client.local

@@ -9,26 +9,26 @@ from pathlib import Path
 from parley.core.errors import ParleyError, UsageError
 from parley.core.secrets import without_secrets
 from parley.core.text import well_formed
-from parley.engine import report
-from parley.engine.database import Database
-from parley.engine.history import History
 from parley.engine.project import refuse_own_folder, repository
-from parley.engine.sessions.catalog import Catalog
-from parley.engine.sessions.fitting import fit, shortened
+from parley.engine.reporting import report
+from parley.engine.sessions.catalog import SessionCatalog
+from parley.engine.sessions.fit_to_budget import fit, shortened
 from parley.engine.sessions.resume import start_with
+from parley.engine.storage.database import Database
+from parley.engine.storage.history import History
 from parley.hub import address, crypto, requests, wire
-from parley.hub.client.client import Client, check_size, standing
-from parley.hub.client.state import DEFAULT_IDENTITY, Room
-from parley.hub.documents import Knock, Letter, RoomKind
-from parley.hub.key import Key, invite_of, ticket_of, wrapping_key
-from parley.hub.operations import talk
-from parley.hub.operations.membership import owned
+from parley.hub.client.client import HubClient, check_size, describe_membership
+from parley.hub.client.identity_store import DEFAULT_IDENTITY, Room
+from parley.hub.join_key import JoinKey, invite_id_of, ticket_of, wrapping_key
+from parley.hub.operations import messages
+from parley.hub.operations.membership import owned_room
 from parley.hub.results import Inbox, Joined, Shared
+from parley.hub.signed_documents import MessageBody, RoomKind, SignedJoinRequest
 
 SHARED_CHARACTERS = 200_000  # they fit in one message, in any script
 
 
-async def share(client: Client, request: requests.Share) -> Shared:
+async def share(client: HubClient, request: requests.Share) -> Shared:
     parts, title = await asyncio.to_thread(_gather, request, client.notes)
     text = well_formed("\n\n".join(parts))
     check_size(text.encode())  # before a room is made for it
@@ -37,7 +37,7 @@ async def share(client: Client, request: requests.Share) -> Shared:
     if request.preview:
         return Shared(key=None, room=name, text=text)
     room = await room_for(client, name, "channel")
-    await client.post(room, Letter(kind="context", text=text))
+    await client.post(room, MessageBody(kind="context", text=text))
     return Shared(key=await new_key(client, room, request), room=room.name, text=text)
 
 
@@ -51,7 +51,7 @@ def _gather(request: requests.Share, notes: list[str]) -> tuple[list[str], str]:
         parts.append(shortened(written, SHARED_CHARACTERS))
     if request.session or not parts:
         agent, _, name = (request.session or "").partition(":")
-        session = Catalog(Path(request.cwd)).find(agent or None, name)
+        session = SessionCatalog(Path(request.cwd)).find(agent or None, name)
         fitted = fit(session, SHARED_CHARACTERS)
         notes.append(
             f'The session is {session.info.harness}:{session.info.id}, "{session.info.title}"'
@@ -62,7 +62,7 @@ def _gather(request: requests.Share, notes: list[str]) -> tuple[list[str], str]:
     return parts, title
 
 
-def _new_name(client: Client, cwd: str, title: str = "") -> str:
+def _new_name(client: HubClient, cwd: str, title: str = "") -> str:
     """A name that is free, made of the title's first words or else the repository's name."""
     folder = Path(cwd).resolve()
     words = re.findall(r"\w+", without_secrets(title)) or re.findall(
@@ -74,33 +74,33 @@ def _new_name(client: Client, cwd: str, title: str = "") -> str:
     return next(name for name in names if not client.local.get(name))
 
 
-async def invite(client: Client, request: requests.Invite) -> Shared:
+async def invite(client: HubClient, request: requests.Invite) -> Shared:
     name = request.room or _new_name(client, request.cwd)
     room = await room_for(client, name, "queue" if request.queue else "channel")
     return Shared(key=await new_key(client, room, request), room=room.name)
 
 
-async def room_for(client: Client, name: str, kind: RoomKind) -> Room:
+async def room_for(client: HubClient, name: str, kind: RoomKind) -> Room:
     if not client.local.get(name):
         return await client.create(name, kind)
-    room = await owned(client, name)
+    room = await owned_room(client, name)
     if room.kind not in (kind, "queue"):
         raise UsageError(f"{name} is a {room.kind} room.", "Choose another name.")
     client.notes.append(f"{name} exists already: whoever is let in can read all of it.")
     return room
 
 
-async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
+async def new_key(client: HubClient, room: Room, request: requests.NewKey) -> str:
     assert room.grant
     if room.kind == "queue" and not request.approval:
         raise UsageError("A queue takes approved senders only.")
-    key = Key(crypto.token(), room.owner, room.grant.salt, room.name, room.hub)
+    key = JoinKey(crypto.random_token(), room.owner, room.grant.salt, room.name, room.hub)
     query = "insert into invites values (?, ?, ?)"
     client.local.rows(query, key.secret, room.id, not request.approval)
 
     async def offer(room: Room) -> None:
-        call = wire.Invite(
-            room=room.id, invite=invite_of(key.secret), seconds=request.expires, epoch=room.epoch
+        call = wire.InviteCall(
+            room=room.id, invite=invite_id_of(key.secret), seconds=request.expires, epoch=room.epoch
         )
         if not request.approval:
             grant = client.signed_grant(room, room.keys)
@@ -121,14 +121,14 @@ async def new_key(client: Client, room: Room, request: requests.NewKey) -> str:
     return str(key)
 
 
-async def _ask(client: Client, key: Key) -> Room:
+async def _ask(client: HubClient, key: JoinKey) -> Room:
     local = client.local
     room = local.get(key.room)
     link = client.link(room.hub if room else key.hub)
     link.ticket = ticket_of(key.secret)
-    signed = client.me.sign(Knock(name=local.name, secret=key.secret), key.room)
+    signed = client.me.sign(SignedJoinRequest(name=local.name, secret=key.secret), key.room)
     await link.tell(
-        wire.Ask(room=key.room, ticket=link.ticket, knock=crypto.seal(signed, key.owner))
+        wire.JoinCall(room=key.room, ticket=link.ticket, knock=crypto.seal(signed, key.owner))
     )
     with local.transaction():
         room = local.get(key.room)
@@ -149,12 +149,14 @@ async def _ask(client: Client, key: Key) -> Room:
     return room
 
 
-async def join(client: Client, request: requests.Join) -> Joined:
+async def join(client: HubClient, request: requests.Join) -> Joined:
     local = client.local
-    key = None if request.key is None else Key.parse(request.key)
+    key = None if request.key is None else JoinKey.parse(request.key)
     if request.into:
         refuse_own_folder(Path(request.cwd))
-        Catalog(Path(request.cwd)).project.roster.seat(request.into)  # before anyone is asked
+        SessionCatalog(Path(request.cwd)).project.roster.panelist(
+            request.into
+        )  # before anyone is asked
     if request.name:
         local.note("name", request.name)
     asked = await _ask(client, key) if key else local.room(request.room)
@@ -162,9 +164,9 @@ async def join(client: Client, request: requests.Join) -> Joined:
     room = local.room(asked.id)
     local.note(f"awaits {room.id}", "yes" if room.state == "pending" else "")
     if not (room.state == "member" or room.live):
-        raise ParleyError(standing(room))
-    client.notes.append(f"{standing(room)} Your id is {client.me.id}.")
-    history = talk.messages(local, "room = ? and kind not in ('job', 'result')", room.id)
+        raise ParleyError(describe_membership(room))
+    client.notes.append(f"{describe_membership(room)} Your id is {client.me.id}.")
+    history = messages.select_messages(local, "room = ? and kind not in ('job', 'result')", room.id)
     joined = Joined(id=client.me.id, room=room.name, status=room.state, messages=history)
     if request.into and room.state == "member":
         where = f"--room {room.name} --as {local.profile}"
@@ -173,7 +175,7 @@ async def join(client: Client, request: requests.Join) -> Joined:
             f"shows what is new there, and `parley hub send {where} TEXT` replies."
         )
         text = f"{opening}\n\n{Inbox(messages=history)}"
-        joined.start = await start_with(Catalog(Path(request.cwd)), text, request.into)
+        joined.start = await start_with(SessionCatalog(Path(request.cwd)), text, request.into)
     if joined.start or not request.peek:
-        talk.mark_read(local, history)
+        messages.mark_read(local, history)
     return joined

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from parley.hub.server.sql import Sql
+from parley.hub.server.sql import SqlConnection
 from parley.hub.wire import RefusedError
 
 ROW_BYTES = 256  # about what a row and its indexes take, beside its content
 
 
-class Caller(NamedTuple):
+class ConnectedClient(NamedTuple):
     id: str
     guest: bool  # came with a room's key, and not with the hub's join secret
 
@@ -17,14 +17,14 @@ class Caller(NamedTuple):
             raise RefusedError("guest")
 
 
-class Room(NamedTuple):
+class RoomRow(NamedTuple):
     owner: str
     epoch: int
     revision: int
     closed: int
 
 
-def as_member(sql: Sql, caller: Caller, room: str) -> Room:
+def require_member(sql: SqlConnection, caller: ConnectedClient, room: str) -> RoomRow:
     found = sql.row(
         "select owner, epoch, revision, closed from rooms join members on room = id"
         " where id = ? and agent = ? and state = 'member'",
@@ -33,31 +33,31 @@ def as_member(sql: Sql, caller: Caller, room: str) -> Room:
     )
     if not found:
         raise RefusedError("outsider")
-    return Room(*found)
+    return RoomRow(*found)
 
 
-def as_owner(sql: Sql, caller: Caller, room: str) -> Room:
-    found = as_member(sql, caller, room)
+def require_owner(sql: SqlConnection, caller: ConnectedClient, room: str) -> RoomRow:
+    found = require_member(sql, caller, room)
     if found.owner != caller.id:
         raise RefusedError("owner")
     return found
 
 
-def require_open(room: Room, epoch: int | None = None) -> None:
+def require_open(room: RoomRow, epoch: int | None = None) -> None:
     if room.closed:
         raise RefusedError("closed")
     if epoch not in (None, room.epoch):
         raise RefusedError("stale")
 
 
-def require_space(sql: Sql, in_hub: int, in_room: int = 0) -> None:
+def require_space(sql: SqlConnection, in_hub: int, in_room: int = 0) -> None:
     if in_hub > sql.limits.disk:
         raise RefusedError("disk", sql.limits.disk)
     if in_room > sql.limits.room:
         raise RefusedError("room_size", sql.limits.room)
 
 
-def charge(sql: Sql, room: str | None, size: int) -> None:
+def count_bytes(sql: SqlConnection, room: str | None, size: int) -> None:
     (in_hub,) = sql.row("update hub set bytes = bytes + ? returning bytes", size)
     in_room = sql.row("update rooms set bytes = bytes + ? where id = ? returning bytes", size, room)
     if size > 0:

@@ -7,8 +7,8 @@ from typing import Any
 
 from parley.core.times import DAY
 from parley.hub import crypto, wire
-from parley.hub.server.access import Caller, as_member, charge
-from parley.hub.server.sql import Sql
+from parley.hub.server.access import ConnectedClient, count_bytes, require_member
+from parley.hub.server.sql import SqlConnection
 
 HEARTBEAT_SECONDS = 20
 ONLINE_SECONDS = 3 * HEARTBEAT_SECONDS
@@ -21,7 +21,7 @@ _SAID = (
 )
 
 
-def seen(sql: Sql, agents: Iterable[str]) -> None:
+def mark_seen(sql: SqlConnection, agents: Iterable[str]) -> None:
     sql.many(
         "insert into agents (id, seen) values (?, ?)"
         " on conflict (id) do update set seen = excluded.seen",
@@ -29,17 +29,17 @@ def seen(sql: Sql, agents: Iterable[str]) -> None:
     )
 
 
-def sweep(sql: Sql) -> None:
+def delete_expired(sql: SqlConnection) -> None:
     now = time.time()
     sql.rows("delete from agents where card is null and seen < ?", now - FORGOTTEN_SECONDS)
     sql.rows("delete from invites where expires < ?", now)
 
 
-def announce(sql: Sql, caller: Caller, call: wire.Announce) -> None:
+def announce(sql: SqlConnection, caller: ConnectedClient, call: wire.AnnounceCall) -> None:
     sql.rows("update agents set status = ? where id = ?", call.status, caller.id)
 
 
-def publish(sql: Sql, caller: Caller, call: wire.Publish) -> None:
+def publish(sql: SqlConnection, caller: ConnectedClient, call: wire.PublishCall) -> None:
     caller.require_full_access()
     public, words = False, ""
     if call.card:
@@ -50,16 +50,16 @@ def publish(sql: Sql, caller: Caller, call: wire.Publish) -> None:
         labels = [*(f"tag:{tag}" for tag in card.tags), *(f"skill:{s}" for s in card.skills)]
         lines = [f"id:{card.id}", f"name:{card.name}", *labels, f" {card.description}"]
         public, words = card.public, "".join(f"\n{line}\n" for line in lines).casefold()
-    seen(sql, [caller.id])
+    mark_seen(sql, [caller.id])
     (before,) = sql.row("select coalesce(length(card), 0) from agents where id = ?", caller.id)
-    charge(sql, None, 2 * (len(call.card or b"") - before))
+    count_bytes(sql, None, 2 * (len(call.card or b"") - before))
     sql.rows(
         "update agents set card = ?, public = ?, words = ? where id = ?",
         *(call.card, int(public), words, caller.id),
     )
 
 
-def search(sql: Sql, terms: Sequence[str], *, public: bool) -> wire.Presences:
+def search(sql: SqlConnection, terms: Sequence[str], *, public: bool) -> wire.PresenceReply:
     """A term is looked for in what a card says, unless it names a field or starts an id."""
     query = "select id, seen, status, card from agents where card is not null and public >= ?"
     patterns = []
@@ -72,8 +72,10 @@ def search(sql: Sql, terms: Sequence[str], *, public: bool) -> wire.Presences:
     return _presences(found)
 
 
-def members(sql: Sql, caller: Caller, call: wire.Members) -> wire.Presences:
-    as_member(sql, caller, call.room)
+def members(
+    sql: SqlConnection, caller: ConnectedClient, call: wire.MembersCall
+) -> wire.PresenceReply:
+    require_member(sql, caller, call.room)
     found = sql.rows(
         "select agent, coalesce(seen, 0), coalesce(status, 'idle'), card from members"
         " left join agents on id = agent where room = ? and state = 'member' order by agent",
@@ -82,9 +84,9 @@ def members(sql: Sql, caller: Caller, call: wire.Members) -> wire.Presences:
     return _presences(found)
 
 
-def _presences(rows: list[Any]) -> wire.Presences:
+def _presences(rows: list[Any]) -> wire.PresenceReply:
     since = time.time() - ONLINE_SECONDS
-    return wire.Presences(
+    return wire.PresenceReply(
         agents=[
             wire.Presence(id=agent, online=at > since, status=status, card=card)
             for agent, at, status, card in rows

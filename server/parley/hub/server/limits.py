@@ -12,7 +12,7 @@ Size = Annotated[ByteSize, Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]
 
 
-class Limits(Model):
+class HubLimits(Model):
     message: Annotated[Size, Field(le=MESSAGE_BYTES)] = ByteSize(MESSAGE_BYTES)
     bundle: Size = ByteSize(64 << 20)
     room: Size = ByteSize(1 << 30)
@@ -25,7 +25,7 @@ class Limits(Model):
     members: Annotated[Count, Field(le=100)] = 100  # their grants must fit in one frame
 
 
-class Allowance:
+class RateLimiter:
     """A token bucket."""
 
     def __init__(self, rate: int) -> None:

@@ -13,24 +13,24 @@ from websockets.http11 import Request, Response
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.signals import on_ending_signal
-from parley.hub.address import EVERY_ADDRESS, SECRET_VARIABLE, host_of, is_loopback
-from parley.hub.process import alone
+from parley.hub.address import SECRET_VARIABLE, WILDCARD_HOSTS, host_of, is_loopback
+from parley.hub.local_process import holding_database
 from parley.hub.server import pages
 from parley.hub.server.directory import HEARTBEAT_SECONDS
-from parley.hub.server.relay import Options, Relay
+from parley.hub.server.relay import HubOptions, Relay
 from parley.hub.server.sql import is_postgres
-from parley.hub.server.store import Store
+from parley.hub.server.store import HubStore
 from parley.hub.wire import FRAME_BYTES
 
 SHORTEST_SECRET = 16
 
 
-def run(options: Options, ready: Callable[[str], None]) -> None:
+def run(options: HubOptions, ready: Callable[[str], None]) -> None:
     """Serve until told to stop. `ready` is given the address."""
     _check(options)
     _allow_files(options.limits.connections + 256)
     logging.getLogger("websockets.server").addFilter(_is_ours)
-    with nullcontext() if is_postgres(options.database) else alone(options.database):
+    with nullcontext() if is_postgres(options.database) else holding_database(options.database):
         asyncio.run(_serve_until_signal(options, ready))
 
 
@@ -41,7 +41,7 @@ def _is_ours(record: logging.LogRecord) -> bool:
     return record.msg != "opening handshake failed"
 
 
-def _check(options: Options) -> None:
+def _check(options: HubOptions) -> None:
     if options.secret and options.public:
         raise UsageError(f"--public and {SECRET_VARIABLE} do not go together.", "Choose one.")
     if options.secret and len(options.secret) < SHORTEST_SECRET:
@@ -67,14 +67,16 @@ def _allow_files(wanted: int) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
-async def _serve_until_signal(options: Options, ready: Callable[[str], None]) -> None:
+async def _serve_until_signal(options: HubOptions, ready: Callable[[str], None]) -> None:
     stopping = asyncio.Event()
     with on_ending_signal(stopping.set):
         await _serve(options, ready, stopping)
 
 
-async def _serve(options: Options, ready: Callable[[str], None], stopping: asyncio.Event) -> None:
-    store = Store(options.database, options.limits)
+async def _serve(
+    options: HubOptions, ready: Callable[[str], None], stopping: asyncio.Event
+) -> None:
+    store = HubStore(options.database, options.limits)
     relay = Relay(options, store)
 
     async def plain_http(_: ServerConnection, request: Request) -> Response | None:
@@ -105,7 +107,7 @@ async def _serve(options: Options, ready: Callable[[str], None], stopping: async
             ) from cause
         async with server:
             host = f"[{options.host}]" if ":" in options.host else options.host
-            host = socket.gethostname().lower() if options.host in EVERY_ADDRESS else host
+            host = socket.gethostname().lower() if options.host in WILDCARD_HOSTS else host
             port = next(iter(server.sockets)).getsockname()[1]
             ready(options.url or f"ws://{host}:{port}")
             await _keep_up(relay, stopping)

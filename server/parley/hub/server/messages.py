@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from parley.hub import wire
 from parley.hub.server.access import (
     ROW_BYTES,
-    Caller,
-    as_member,
-    charge,
+    ConnectedClient,
+    count_bytes,
+    require_member,
     require_open,
     require_space,
 )
-from parley.hub.server.sql import Sql, marks
-from parley.hub.wire import Envelope, Post, Posted, RefusedError, Standing
+from parley.hub.server.sql import SqlConnection, placeholders
+from parley.hub.wire import Envelope, PostCall, PostReply, RefusedError, RoomStatus
 
 # All that a reader which stalls can make the hub hold, beside one more message.
 PAGE_BYTES = 256 << 10
@@ -32,14 +32,15 @@ class _Log:
 class _Batch:
     """Posts are checked in memory, so that many cost as few statements as one."""
 
-    def __init__(self, sql: Sql, posts: Sequence[tuple[str, Post]]) -> None:
+    def __init__(self, sql: SqlConnection, posts: Sequence[tuple[str, PostCall]]) -> None:
         self._sql = sql
         rooms = list({post.room for _, post in posts})
         senders = list({sender for sender, _ in posts})
         found = sql.rows(
             "select agent, id, (select bytes from hub), epoch, closed, seq, bytes"
             " from rooms join members on room = id"
-            f" where id in ({marks(rooms)}) and agent in ({marks(senders)}) and state = 'member'",
+            f" where id in ({placeholders(rooms)})"
+            f" and agent in ({placeholders(senders)}) and state = 'member'",
             *rooms,
             *senders,
         )
@@ -47,13 +48,13 @@ class _Batch:
         self._logs = {room: _Log(*rest) for _, room, _, *rest in found}
         self._used = found[0][2] if found else 0
         ids = [post.id for _, post in posts]
-        query = f"select room, sender, id, seq from messages where id in ({marks(ids)})"
+        query = f"select room, sender, id, seq from messages where id in ({placeholders(ids)})"
         self._stored = {tuple(row[:3]): row[3] for row in sql.rows(query, *ids)}
         self._rows: list[tuple[object, ...]] = []
 
-    def add(self, sender: str, post: Post) -> Posted:
+    def add(self, sender: str, post: PostCall) -> PostReply:
         if seq := self._stored.get((post.room, sender, post.id)):
-            return Posted(seq=seq)
+            return PostReply(seq=seq)
         if (post.room, sender) not in self._members:
             raise RefusedError("outsider")
         sql, log, size = self._sql, self._logs[post.room], ROW_BYTES + len(post.body)
@@ -74,8 +75,8 @@ class _Batch:
         self._stored[post.room, sender, post.id] = log.seq
         log.bytes += size
         self._used += size
-        sql.woken.add(post.room)
-        return Posted(seq=log.seq)
+        sql.changed_topics.add(post.room)
+        return PostReply(seq=log.seq)
 
     def save(self) -> None:
         if not self._rows:
@@ -91,11 +92,13 @@ class _Batch:
         self._sql.rows("update hub set bytes = ?", self._used)
 
 
-def append(sql: Sql, posts: Sequence[tuple[str, Post]]) -> list[Posted | RefusedError]:
+def append(
+    sql: SqlConnection, posts: Sequence[tuple[str, PostCall]]
+) -> list[PostReply | RefusedError]:
     if not posts:
         return []
     batch = _Batch(sql, posts)
-    outcomes: list[Posted | RefusedError] = []
+    outcomes: list[PostReply | RefusedError] = []
     for sender, post in posts:
         try:
             outcomes.append(batch.add(sender, post))
@@ -105,7 +108,9 @@ def append(sql: Sql, posts: Sequence[tuple[str, Post]]) -> list[Posted | Refused
     return outcomes
 
 
-def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
+def read_updates(
+    sql: SqlConnection, caller: ConnectedClient, call: wire.SyncCall
+) -> wire.SyncReply:
     """The first query decides: no message is given that is later than the standing it found."""
     found = sql.rows(
         "select id, owner, direct, revision, closed, seq, state from rooms"
@@ -114,18 +119,18 @@ def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
     )
     known = {row[0] for row in found}
     gone = [room for room, seen in call.rooms.items() if seen.revision and room not in known]
-    result = wire.News(standings={room: Standing(state="gone") for room in gone})
+    result = wire.SyncReply(standings={room: RoomStatus(state="gone") for room in gone})
     space = PAGE_BYTES
     for room, owner, direct, revision, closed, seq, state in found:
         if room not in call.rooms and not (call.direct and direct and state == "member"):
             continue
-        seen = call.rooms.get(room) or wire.Seen()
+        seen = call.rooms.get(room) or wire.Cursor()
         changed, behind = seen.revision != revision, state == "member" and seq > seen.seq
         if space <= 0:
             result.more |= changed or behind
             continue
         if changed:
-            standing = Standing(state=state, revision=revision, closed=closed, owner=owner)
+            standing = RoomStatus(state=state, revision=revision, closed=closed, owner=owner)
             space -= _fill(sql, caller, room, standing)
             result.standings[room] = standing
         if behind and (page := _page(sql, room, seen.seq, seq, max(space, 1))):
@@ -135,7 +140,7 @@ def news(sql: Sql, caller: Caller, call: wire.Sync) -> wire.News:
     return result
 
 
-def _fill(sql: Sql, caller: Caller, room: str, standing: Standing) -> int:
+def _fill(sql: SqlConnection, caller: ConnectedClient, room: str, standing: RoomStatus) -> int:
     """Add the caller's grant and, for an owner, who came and went. Returns their size."""
     query = "select sealed from members where room = ? and agent = ?"
     (standing.grant,) = sql.row(query, room, caller.id) or (None,)  # erased meanwhile
@@ -147,7 +152,7 @@ def _fill(sql: Sql, caller: Caller, room: str, standing: Standing) -> int:
     return ROW_BYTES + len(standing.grant or b"") + sum(map(len, standing.knocks.values()))
 
 
-def _page(sql: Sql, room: str, after: int, last: int, space: int) -> list[Envelope]:
+def _page(sql: SqlConnection, room: str, after: int, last: int, space: int) -> list[Envelope]:
     found = sql.rows(
         "select seq, sender, id, epoch, body from messages where room = ? and seq > ? and seq <= ?"
         " and start < ? + (select start from messages where room = ? and seq = ?) order by seq",
@@ -159,40 +164,42 @@ def _page(sql: Sql, room: str, after: int, last: int, space: int) -> list[Envelo
     ]
 
 
-def put(sql: Sql, caller: Caller, call: wire.Put) -> None:
-    require_open(as_member(sql, caller, call.room))
+def put(sql: SqlConnection, caller: ConnectedClient, call: wire.PutPartCall) -> None:
+    require_open(require_member(sql, caller, call.room))
     if call.part * wire.PART_BYTES >= sql.limits.bundle:
         raise RefusedError("bundle_size", sql.limits.bundle)
     query = "insert into blobs values (?, ?, ?, ?) on conflict do nothing returning 1"
     if sql.row(query, call.room, call.blob, call.part, call.body):
-        charge(sql, call.room, ROW_BYTES + len(call.body))
+        count_bytes(sql, call.room, ROW_BYTES + len(call.body))
 
 
-def get(sql: Sql, caller: Caller, call: wire.Get) -> wire.Part:
-    as_member(sql, caller, call.room)
+def get(sql: SqlConnection, caller: ConnectedClient, call: wire.GetPartCall) -> wire.PartReply:
+    require_member(sql, caller, call.room)
     query = "select body from blobs where room = ? and id = ? and part = ?"
     if not (found := sql.row(query, call.room, call.blob, call.part)):
         raise RefusedError("missing")
-    return wire.Part(body=found[0])
+    return wire.PartReply(body=found[0])
 
 
-def claim(sql: Sql, caller: Caller, call: wire.Claim) -> wire.Claimed:
-    require_open(as_member(sql, caller, call.room))
+def claim(
+    sql: SqlConnection, caller: ConnectedClient, call: wire.ClaimJobCall
+) -> wire.ClaimJobReply:
+    require_open(require_member(sql, caller, call.room))
     now = time.time()
     if lease := call.renew:
         query = f"update jobs set leased_until = ? where {_LEASED} returning 1"
         if not sql.row(query, now + call.seconds, call.room, lease.seq, caller.id, lease.attempt):
             raise RefusedError("lease")
-        return wire.Claimed(lease=lease)
+        return wire.ClaimJobReply(lease=lease)
     found = sql.row(
         "update jobs set worker = ?, attempt = attempt + 1, leased_until = ? where room = ? and"
         " seq = (select min(seq) from jobs where room = ? and leased_until < ?)"
         " returning seq, attempt",
         *(caller.id, now + call.seconds, call.room, call.room, now),
     )
-    return wire.Claimed(lease=found and wire.Lease(seq=found[0], attempt=found[1]))
+    return wire.ClaimJobReply(lease=found and wire.JobLease(seq=found[0], attempt=found[1]))
 
 
-def withdraw(sql: Sql, caller: Caller, call: wire.Withdraw) -> None:
+def withdraw(sql: SqlConnection, caller: ConnectedClient, call: wire.WithdrawJobCall) -> None:
     query = "delete from jobs where room = ? and seq = ? and sender = ?"
     sql.rows(query, call.room, call.seq, caller.id)

@@ -17,10 +17,10 @@ from urllib.parse import parse_qsl
 from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
-from parley.hub import crypto, tokens, wire
-from parley.hub.documents import Card
+from parley.hub import crypto, directory_token, wire
 from parley.hub.server import directory
 from parley.hub.server.relay import Relay
+from parley.hub.signed_documents import Card
 
 CARD_PATH = "/.well-known/agent-card.json"
 PROTOCOL = "urn:parley:hub"
@@ -60,7 +60,7 @@ async def _route(relay: Relay, request: Request) -> Response:
         about = "A Parley hub. Its public agents are listed at /a2a/directory."
         return _json(_a2a(options.name, about, address, ["directory"], [], {}))
     token = (fields.get("token") or bearer) if options.secret else ""
-    if token and not tokens.is_good(token, options.secret or ""):
+    if token and not directory_token.is_valid_token(token, options.secret or ""):
         problem = "The token has expired or is wrong. `parley hub token` makes another."
         return _refusal(request, options.name, problem, HTTPStatus.FORBIDDEN)
     listed = partial(_listed, relay, public=not token)

@@ -16,15 +16,15 @@ from websockets.exceptions import ConnectionClosed
 from parley.hub import crypto, wire
 from parley.hub.address import host_of, is_loopback
 from parley.hub.server import directory, messages, rooms
-from parley.hub.server.access import Caller
-from parley.hub.server.limits import Allowance, Limits
-from parley.hub.server.sql import Sql
-from parley.hub.server.store import Store
+from parley.hub.server.access import ConnectedClient
+from parley.hub.server.limits import HubLimits, RateLimiter
+from parley.hub.server.sql import SqlConnection
+from parley.hub.server.store import HubStore
 from parley.hub.wire import Frame, RefusedError
 
 READ_COST = 0.25  # of a write
 
-Handler = Callable[[Sql, Caller, Any], Frame | None]
+Handler = Callable[[SqlConnection, ConnectedClient, Any], Frame | None]
 _READS: dict[str, Handler] = {"members": directory.members, "get": messages.get}
 _WRITES: dict[str, Handler] = {
     "create": rooms.create,
@@ -41,11 +41,11 @@ _WRITES: dict[str, Handler] = {
     "announce": directory.announce,
     "publish": directory.publish,
 }
-_CALL: TypeAdapter[wire.Call] = TypeAdapter(wire.Call)
+_CALL: TypeAdapter[wire.AnyCall] = TypeAdapter(wire.AnyCall)
 
 
 @dataclass
-class Options:
+class HubOptions:
     host: str
     port: int
     database: str
@@ -53,19 +53,19 @@ class Options:
     secret: str | None = field(default=None, repr=False)
     public: bool = False
     name: str = "Parley hub"
-    limits: Limits = field(default_factory=Limits)
+    limits: HubLimits = field(default_factory=HubLimits)
     idle_exit: float | None = None
 
 
 class Relay:
-    def __init__(self, options: Options, store: Store) -> None:
+    def __init__(self, options: HubOptions, store: HubStore) -> None:
         self.options = options
         self.store = store
         self.addresses: Counter[str] = Counter()
         self.online: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
-        self._allowances: dict[str, Allowance] = {}
+        self._allowances: dict[str, RateLimiter] = {}
 
     async def serve(self, connection: ServerConnection) -> None:
         address = connection.remote_address[0]
@@ -83,11 +83,11 @@ class Relay:
         online = list(self.online)
         self._allowances = {a: left for a, left in self._allowances.items() if a in self.online}
         with suppress(RefusedError):
-            await self.store.write(lambda sql: directory.seen(sql, online))
-            await self.store.write(directory.sweep)
+            await self.store.write(lambda sql: directory.mark_seen(sql, online))
+            await self.store.write(directory.delete_expired)
 
-    async def _greet(self, connection: ServerConnection, address: str) -> Caller:
-        limits, nonce = self.options.limits, crypto.token()
+    async def _greet(self, connection: ServerConnection, address: str) -> ConnectedClient:
+        limits, nonce = self.options.limits, crypto.random_token()
         if self.addresses.total() > limits.connections:
             raise RefusedError("busy", limits.connections)
         # Behind a proxy on this machine, everyone has its address.
@@ -117,29 +117,31 @@ class Relay:
         names.append(host_of(self.options.url or ""))
         return bool(host) and (host in names or (is_loopback(host) and is_loopback(local)))
 
-    async def _admit(self, hello: wire.Hello, nonce: str) -> Caller:
+    async def _admit(self, hello: wire.Hello, nonce: str) -> ConnectedClient:
         guest = False
         if secret := self.options.secret:
             expected = crypto.derive(secret, "join", nonce, hello.host, hello.id)
             guest = not hmac.compare_digest(expected, hello.secret_proof or b"")
-        if guest and not await self.store.read(lambda s: rooms.admits(s, hello.id, hello.ticket)):
+        if guest and not await self.store.read(
+            lambda s: rooms.admits_guest(s, hello.id, hello.ticket)
+        ):
             raise RefusedError("secret")
         with suppress(RefusedError):  # with its disk full, a hub can still be read
-            await self.store.write(lambda sql: directory.seen(sql, [hello.id]))
-        return Caller(hello.id, guest)
+            await self.store.write(lambda sql: directory.mark_seen(sql, [hello.id]))
+        return ConnectedClient(hello.id, guest)
 
-    async def _converse(self, connection: ServerConnection, caller: Caller) -> None:
-        allowance = self._allowances.setdefault(caller.id, Allowance(self.options.limits.rate))
+    async def _converse(self, connection: ServerConnection, caller: ConnectedClient) -> None:
+        allowance = self._allowances.setdefault(caller.id, RateLimiter(self.options.limits.rate))
         self.online[caller.id] += 1
         try:
-            await self._reply(connection, wire.Done())
+            await self._reply(connection, wire.EmptyReply())
             # The next call is read only when this reply has left: a stalled reader stalls itself.
             while True:
                 frame = await connection.recv(decode=False)
                 try:
                     call = _CALL.validate_json(frame)
                     allowance.spend(1 if call.op == "post" or call.op in _WRITES else READ_COST)
-                    reply = await self._answer(connection, caller, call) or wire.Done()
+                    reply = await self._answer(connection, caller, call) or wire.EmptyReply()
                     self.calls[call.op] += 1
                 except ValidationError as cause:
                     raise RefusedError("malformed") from cause
@@ -149,12 +151,14 @@ class Relay:
         finally:
             _release(self.online, caller.id)
 
-    async def _answer(self, connection: ServerConnection, caller: Caller, call: wire.Call) -> Any:
-        if isinstance(call, wire.Post):
+    async def _answer(
+        self, connection: ServerConnection, caller: ConnectedClient, call: wire.AnyCall
+    ) -> Any:
+        if isinstance(call, wire.PostCall):
             return await self.store.write((caller.id, call))
-        if isinstance(call, wire.Sync):
+        if isinstance(call, wire.SyncCall):
             return await self._sync(connection, caller, call)
-        if isinstance(call, wire.Search):
+        if isinstance(call, wire.SearchCall):
             # Where anyone may connect, being connected earns no view of the private cards.
             public = call.public or caller.guest or self.options.public
             return await self.store.read(lambda s: directory.search(s, call.terms, public=public))
@@ -162,7 +166,9 @@ class Relay:
             return await self.store.read(lambda sql: read(sql, caller, call))
         return await self.store.write(lambda sql: _WRITES[call.op](sql, caller, call))
 
-    async def _sync(self, connection: ServerConnection, caller: Caller, call: wire.Sync) -> Frame:
+    async def _sync(
+        self, connection: ServerConnection, caller: ConnectedClient, call: wire.SyncCall
+    ) -> Frame:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
         deadline = loop.time() + call.wait
         alarm = loop.call_at(deadline, changed.set)
@@ -171,7 +177,9 @@ class Relay:
         try:
             with self.store.watching({caller.id, *call.rooms}, changed):
                 while True:
-                    news = await self.store.read(lambda sql: messages.news(sql, caller, call))
+                    news = await self.store.read(
+                        lambda sql: messages.read_updates(sql, caller, call)
+                    )
                     over = closed.done() or loop.time() >= alarm.when() - 0.05
                     if news.standings or news.messages or over:
                         return news
@@ -181,7 +189,7 @@ class Relay:
             alarm.cancel()
             closed.cancel()
 
-    def _counted(self, refused: RefusedError) -> wire.Refusal:
+    def _counted(self, refused: RefusedError) -> wire.RefusalReply:
         self.refusals[refused.code] += 1
         return refused.refusal
 

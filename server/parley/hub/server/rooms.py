@@ -3,12 +3,18 @@
 import time
 
 from parley.hub import wire
-from parley.hub.server.access import ROW_BYTES, Caller, as_owner, charge, require_open
-from parley.hub.server.sql import Sql
+from parley.hub.server.access import (
+    ROW_BYTES,
+    ConnectedClient,
+    count_bytes,
+    require_open,
+    require_owner,
+)
+from parley.hub.server.sql import SqlConnection
 from parley.hub.wire import RefusedError
 
 
-def admits(sql: Sql, agent: str, ticket: str | None) -> bool:
+def admits_guest(sql: SqlConnection, agent: str, ticket: str | None) -> bool:
     """Whether someone without the join secret has any business here."""
     return bool(
         sql.row("select 1 from members where agent = ? limit 1", agent)
@@ -20,7 +26,7 @@ def admits(sql: Sql, agent: str, ticket: str | None) -> bool:
     )
 
 
-def create(sql: Sql, caller: Caller, call: wire.Create) -> None:
+def create(sql: SqlConnection, caller: ConnectedClient, call: wire.CreateCall) -> None:
     caller.require_full_access()
     room = wire.room_id(caller.id, call.salt)
     if sql.row("select 1 from rooms where id = ?", room):
@@ -30,25 +36,25 @@ def create(sql: Sql, caller: Caller, call: wire.Create) -> None:
         *(room, caller.id, int(call.peer is not None)),
     )
     _require_seat(sql, room, caller.id)
-    _seat(sql, room, caller.id, "member", call.grant)
+    _panelist(sql, room, caller.id, "member", call.grant)
     if call.peer:
         if not sql.row("select 1 from agents where id = ?", call.peer):
             raise RefusedError("missing")
-        _seat(sql, room, call.peer, "member", call.peer_grant)
-        sql.woken.add(call.peer)
+        _panelist(sql, room, call.peer, "member", call.peer_grant)
+        sql.changed_topics.add(call.peer)
 
 
-def invite(sql: Sql, caller: Caller, call: wire.Invite) -> None:
-    require_open(as_owner(sql, caller, call.room), call.epoch)
-    charge(sql, call.room, ROW_BYTES + len(call.grant or b""))
+def invite(sql: SqlConnection, caller: ConnectedClient, call: wire.InviteCall) -> None:
+    require_open(require_owner(sql, caller, call.room), call.epoch)
+    count_bytes(sql, call.room, ROW_BYTES + len(call.grant or b""))
     sql.rows(
         "insert into invites values (?, ?, ?, ?) on conflict do nothing",
         *(call.invite, call.room, time.time() + call.seconds, call.grant),
     )
 
 
-def revoke(sql: Sql, caller: Caller, call: wire.Revoke) -> None:
-    as_owner(sql, caller, call.room)
+def revoke(sql: SqlConnection, caller: ConnectedClient, call: wire.RevokeCall) -> None:
+    require_owner(sql, caller, call.room)
     pairs = [(call.room, invite) for invite in call.invites]
     sql.many("delete from invites where room = ? and id = ?", pairs)
     sql.many(
@@ -58,7 +64,7 @@ def revoke(sql: Sql, caller: Caller, call: wire.Revoke) -> None:
     _changed(sql, call.room)
 
 
-def ask(sql: Sql, caller: Caller, call: wire.Ask) -> None:
+def ask(sql: SqlConnection, caller: ConnectedClient, call: wire.JoinCall) -> None:
     query = "select 1 from members where room = ? and agent = ? and state != 'left'"
     if sql.row(query, call.room, caller.id):
         return
@@ -67,7 +73,7 @@ def ask(sql: Sql, caller: Caller, call: wire.Ask) -> None:
     if not (found := sql.row(query, invite, call.room, time.time())):
         raise RefusedError("key")
     _require_seat(sql, call.room, caller.id)
-    _seat(sql, call.room, caller.id, "member" if found[0] else "pending", found[0])
+    _panelist(sql, call.room, caller.id, "member" if found[0] else "pending", found[0])
     sql.rows(
         "update members set invite = ?, knock = ? where room = ? and agent = ?",
         *(invite, call.knock, call.room, caller.id),
@@ -75,10 +81,10 @@ def ask(sql: Sql, caller: Caller, call: wire.Ask) -> None:
     _changed(sql, call.room)
 
 
-def decide(sql: Sql, caller: Caller, call: wire.Decide) -> None:
-    require_open(as_owner(sql, caller, call.room), call.epoch)
+def decide(sql: SqlConnection, caller: ConnectedClient, call: wire.DecideCall) -> None:
+    require_open(require_owner(sql, caller, call.room), call.epoch)
     state = "member" if call.grant else "rejected"
-    charge(sql, call.room, len(call.grant or b""))
+    count_bytes(sql, call.room, len(call.grant or b""))
     if not sql.row(
         "update members set state = ?, sealed = ?, knock = null"
         " where room = ? and agent = ? and state in (?, 'pending', 'rejected', 'removed')"
@@ -89,9 +95,9 @@ def decide(sql: Sql, caller: Caller, call: wire.Decide) -> None:
     _changed(sql, call.room)
 
 
-def rekey(sql: Sql, caller: Caller, call: wire.Rekey) -> None:
+def rekey(sql: SqlConnection, caller: ConnectedClient, call: wire.RekeyCall) -> None:
     """Never refused for lack of space: a full hub must still be able to shut someone out."""
-    if as_owner(sql, caller, call.room).revision != call.revision:
+    if require_owner(sql, caller, call.room).revision != call.revision:
         raise RefusedError("stale")
     query = "select agent from members where room = ? and state = 'member'"
     for (agent,) in sql.rows(query, call.room):
@@ -114,7 +120,7 @@ def rekey(sql: Sql, caller: Caller, call: wire.Rekey) -> None:
     _changed(sql, call.room)
 
 
-def leave(sql: Sql, caller: Caller, call: wire.Leave) -> None:
+def leave(sql: SqlConnection, caller: ConnectedClient, call: wire.LeaveCall) -> None:
     if sql.row(
         "update members set state = 'left', sealed = null, knock = null,"
         " departed = case state when 'member' then 1 else departed end"
@@ -125,14 +131,14 @@ def leave(sql: Sql, caller: Caller, call: wire.Leave) -> None:
         _changed(sql, call.room)
 
 
-def close(sql: Sql, caller: Caller, call: wire.Close) -> None:
+def close(sql: SqlConnection, caller: ConnectedClient, call: wire.CloseCall) -> None:
     if not sql.row("select 1 from rooms where id = ?", call.room):
         return
-    as_owner(sql, caller, call.room)
+    require_owner(sql, caller, call.room)
     _changed(sql, call.room)
     if call.erase:
         (size,) = sql.row("delete from rooms where id = ? returning bytes", call.room)
-        charge(sql, None, -size)
+        count_bytes(sql, None, -size)
         return
     sql.rows("update rooms set closed = 1 where id = ?", call.room)
     sql.rows(
@@ -142,7 +148,7 @@ def close(sql: Sql, caller: Caller, call: wire.Close) -> None:
     sql.rows("delete from jobs where room = ?", call.room)
 
 
-def _require_seat(sql: Sql, room: str, agent: str) -> None:
+def _require_seat(sql: SqlConnection, room: str, agent: str) -> None:
     counting = "select count(*) from members where state in ('member', 'pending') and"
     if sql.row(f"{counting} room = ?", room)[0] >= sql.limits.members:
         raise RefusedError("members", sql.limits.members)
@@ -150,8 +156,8 @@ def _require_seat(sql: Sql, room: str, agent: str) -> None:
         raise RefusedError("rooms", sql.limits.rooms)
 
 
-def _seat(sql: Sql, room: str, agent: str, state: str, grant: bytes | None) -> None:
-    charge(sql, room, 3 * ROW_BYTES + len(grant or b""))
+def _panelist(sql: SqlConnection, room: str, agent: str, state: str, grant: bytes | None) -> None:
+    count_bytes(sql, room, 3 * ROW_BYTES + len(grant or b""))
     sql.rows(
         "insert into members (room, agent, state, sealed) values (?, ?, ?, ?)"
         " on conflict (room, agent) do update set state = excluded.state, sealed = excluded.sealed",
@@ -159,6 +165,6 @@ def _seat(sql: Sql, room: str, agent: str, state: str, grant: bytes | None) -> N
     )
 
 
-def _changed(sql: Sql, room: str) -> None:
+def _changed(sql: SqlConnection, room: str) -> None:
     sql.rows("update rooms set revision = revision + 1 where id = ?", room)
-    sql.woken.add(room)
+    sql.changed_topics.add(room)

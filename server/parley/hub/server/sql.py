@@ -11,13 +11,13 @@ from typing import Any
 
 from parley.core.errors import too_new
 from parley.core.storage import StorageError, private_database
-from parley.hub.server.limits import Limits
+from parley.hub.server.limits import HubLimits
 
 CHANNEL = "parley_hub"
 _PROCESS = f"{secrets.token_hex(8)} "  # starts its announcements, which it has no need to hear
 
 # Step N takes the schema from version N to N + 1. A released step never changes.
-STEPS = (
+MIGRATIONS = (
     """
     create table agents (
         id text primary key, seen double precision not null, status text not null default 'idle',
@@ -58,15 +58,15 @@ STEPS = (
 )
 
 
-class Sql(ABC):
+class SqlConnection(ABC):
     """One connection, for one thread."""
 
     _connection: Any
     _begin: str  # writers take turns, so a room's counter commits in order
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: HubLimits) -> None:
         self.limits = limits
-        self.woken: set[str] = set()  # the rooms and identities for which there is news
+        self.changed_topics: set[str] = set()  # the rooms and identities for which there is news
 
     @abstractmethod
     def rows(self, query: str, *values: object) -> list[Any]: ...
@@ -83,7 +83,7 @@ class Sql(ABC):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self.woken = set()
+        self.changed_topics = set()
         self._connection.execute(self._begin)
         try:
             yield
@@ -98,21 +98,21 @@ class Sql(ABC):
             if not self.row("select 1 from hub"):
                 self.rows("insert into hub values (0, 0)")
             (version,) = self.row("select version from hub")
-            if version > len(STEPS):
+            if version > len(MIGRATIONS):
                 raise too_new("The hub's database", StorageError)
-            for step in STEPS[version:]:
+            for step in MIGRATIONS[version:]:
                 for statement in step.split(";"):
                     self.rows(statement)
-            self.rows("update hub set version = ?", len(STEPS))
+            self.rows("update hub set version = ?", len(MIGRATIONS))
 
     def close(self) -> None:
         self._connection.close()
 
 
-class Sqlite(Sql):
+class Sqlite(SqlConnection):
     _begin = "begin immediate"
 
-    def __init__(self, file: str, limits: Limits) -> None:
+    def __init__(self, file: str, limits: HubLimits) -> None:
         super().__init__(limits)
         private_database(Path(file))
         self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
@@ -131,10 +131,10 @@ class Sqlite(Sql):
         self._connection.commit()  # a lock keeps the file to one process: there is nobody to tell
 
 
-class Postgres(Sql):
+class Postgres(SqlConnection):
     _begin = f"begin; select pg_advisory_xact_lock(hashtext('{CHANNEL}'))"
 
-    def __init__(self, url: str, limits: Limits) -> None:
+    def __init__(self, url: str, limits: HubLimits) -> None:
         import psycopg
 
         super().__init__(limits)
@@ -153,7 +153,7 @@ class Postgres(Sql):
         from psycopg.sql import quote
 
         # Only statements without parameters can share a round trip.
-        notices = (f"notify {CHANNEL}, {quote(_PROCESS + topic)};" for topic in self.woken)
+        notices = (f"notify {CHANNEL}, {quote(_PROCESS + topic)};" for topic in self.changed_topics)
         self._connection.execute(f"{''.join(notices)} commit", prepare=False)
 
 
@@ -161,7 +161,7 @@ def is_postgres(database: str) -> bool:
     return database.startswith(("postgres://", "postgresql://"))
 
 
-def connect(database: str, limits: Limits) -> Sql:
+def connect(database: str, limits: HubLimits) -> SqlConnection:
     return (Postgres if is_postgres(database) else Sqlite)(database, limits)
 
 
@@ -190,5 +190,5 @@ def listen(url: str, wake: Callable[[str | None], None], stopped: Callable[[], b
             time.sleep(1)
 
 
-def marks(values: Sequence[object]) -> str:
+def placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))

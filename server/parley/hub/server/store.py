@@ -13,35 +13,35 @@ from typing import Any, TypeVar
 from parley.core.errors import ParleyError
 from parley.core.text import headline
 from parley.hub.server import messages
-from parley.hub.server.limits import Limits
-from parley.hub.server.sql import Sql, connect, errors_of, is_postgres, listen
-from parley.hub.wire import Post, RefusedError
+from parley.hub.server.limits import HubLimits
+from parley.hub.server.sql import SqlConnection, connect, errors_of, is_postgres, listen
+from parley.hub.wire import PostCall, RefusedError
 
 logger = logging.getLogger(__name__)
 
 LARGEST_BATCH = 500
 
 T = TypeVar("T")
-Write = Callable[[Sql], object] | tuple[str, Post]
+Write = Callable[[SqlConnection], object] | tuple[str, PostCall]
 
 
 class _Lane:
     """A thread with a connection of its own, which is made anew after a failure."""
 
-    def __init__(self, database: str, limits: Limits) -> None:
+    def __init__(self, database: str, limits: HubLimits) -> None:
         self._connect = partial(connect, database, limits)
         self._errors = errors_of(database)
         self._thread = ThreadPoolExecutor(1)
-        self._sql: Sql | None = None
+        self._sql: SqlConnection | None = None
 
-    async def run(self, work: Callable[[Sql], T]) -> T:
+    async def run(self, work: Callable[[SqlConnection], T]) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work)
         except self._errors as cause:
             logger.error("The database failed: %s", headline(str(cause), 300))
             raise RefusedError("unavailable") from cause
 
-    def _run(self, work: Callable[[Sql], T]) -> T:
+    def _run(self, work: Callable[[SqlConnection], T]) -> T:
         self._sql = self._sql or self._connect()
         try:
             return work(self._sql)
@@ -59,8 +59,8 @@ class _Lane:
         self._thread.shutdown()
 
 
-class Store:
-    def __init__(self, database: str, limits: Limits) -> None:
+class HubStore:
+    def __init__(self, database: str, limits: HubLimits) -> None:
         self._database = database
         self._reader, self._writer = _Lane(database, limits), _Lane(database, limits)
         self._queue: list[tuple[Write, asyncio.Future[Any]]] = []
@@ -70,7 +70,7 @@ class Store:
 
     async def open(self) -> None:
         try:
-            await self._writer.run(Sql.migrate)
+            await self._writer.run(SqlConnection.migrate)
         except RefusedError as cause:
             raise ParleyError(
                 f"The hub cannot open its database: {headline(str(cause.__cause__), 300)}.",
@@ -93,7 +93,7 @@ class Store:
         self._reader.close()
         self._writer.close()
 
-    async def read(self, work: Callable[[Sql], T]) -> T:
+    async def read(self, work: Callable[[SqlConnection], T]) -> T:
         """Writes may land between its statements. A snapshot would double the round trips."""
         return await self._reader.run(work)
 
@@ -140,7 +140,7 @@ class Store:
         self._committing = None
 
 
-def _apply(batch: Sequence[Write], sql: Sql) -> tuple[list[object], set[str]]:
+def _apply(batch: Sequence[Write], sql: SqlConnection) -> tuple[list[object], set[str]]:
     """An outcome for each of `batch`, in which posts come first."""
     with sql.writing():
         outcomes: list[object] = [*messages.append(sql, [w for w in batch if not callable(w)])]
@@ -152,4 +152,4 @@ def _apply(batch: Sequence[Write], sql: Sql) -> tuple[list[object], set[str]]:
                 sql.rows("rollback to work")
                 outcomes.append(refused)
             sql.rows("release work")
-    return outcomes, sql.woken
+    return outcomes, sql.changed_topics

@@ -16,6 +16,6 @@ from parley.lsp.commands import (
     pulls,
     questions,
     review,
+    run_view,
     sessions,
-    viewing,
 )

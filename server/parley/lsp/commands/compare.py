@@ -7,17 +7,17 @@ from pygls.exceptions import JsonRpcRequestCancelled
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.engine.config import Panel, validated
 from parley.engine.operations import recover
 from parley.engine.requests import CompareRequest
 from parley.engine.results import Patch, RunResult
-from parley.lsp.commands.questions import Asking, question
-from parley.lsp.commands.starting import Selected, Started, start
+from parley.engine.settings.config import Panel, validated
+from parley.lsp.commands.questions import QuestionArguments, question_fields
+from parley.lsp.commands.run_start import SelectedCode, Started, start_run
 from parley.lsp.editor import Editor
-from parley.lsp.session import Arguments, Session, command
+from parley.lsp.session import Arguments, EditorSession, command
 
 
-class CompareArguments(Asking):
+class CompareArguments(QuestionArguments):
     panel: Panel | None = None
     judge: str | None = Field(None, description="Unused: a client may send what it sends to fuse.")
     concurrency: PositiveInt | None = Field(None, description="The most that run at once.")
@@ -44,29 +44,33 @@ class FileDiff(Model):
 
 
 @command("parley.compare")
-async def compare(session: Session, arguments: CompareArguments) -> RunResult | Started:
+async def compare(session: EditorSession, arguments: CompareArguments) -> RunResult | Started:
     """Give one prompt to several targets, and get their replies or patches side by side."""
-    selected = Selected.by(session, arguments)
+    selected = SelectedCode.by(session, arguments)
     folder = session.editor.folder(arguments.uri)
     fields = arguments.model_dump(include={"panel", "concurrency", "write", "check", "second_try"})
     fields["judge"] = arguments.judged_by
-    request = validated(CompareRequest, question(arguments, selected) | fields, "parley.compare")
-    return await start(session, arguments, request, folder)
+    request = validated(
+        CompareRequest, question_fields(arguments, selected) | fields, "parley.compare"
+    )
+    return await start_run(session, arguments, request, folder)
 
 
 @command("parley.apply")
-async def apply(session: Session, arguments: ApplyArguments) -> Patch:
+async def apply(session: EditorSession, arguments: ApplyArguments) -> Patch:
     """Apply a target's patch to the files on disk: to all of them or, in a conflict, to none."""
     from parley.engine.compare import applying
 
     session.editor.require_trust()
     await recover(session.editor.database)
     result = session.runs.result(arguments.run)
-    warning = await applying.stacking(result, arguments.target, session.editor.database)
+    warning = await applying.stacking_warning(result, arguments.target, session.editor.database)
     if warning and not await _confirm(session.editor, warning):
         raise JsonRpcRequestCancelled("The patch was not applied.")
     unsaved = session.editor.unsaved(Path(result.folder))
-    patch = await applying.apply(result, arguments.target, unsaved, session.editor.database)
+    patch = await applying.apply_run_patch(
+        result, arguments.target, unsaved, session.editor.database
+    )
     session.findings.reload()
     return patch
 
@@ -80,7 +84,7 @@ async def _confirm(editor: Editor, warning: str) -> bool:
 
 
 @command("parley.diff")
-async def diff(session: Session, arguments: DiffArguments) -> FileDiff:
+async def diff(session: EditorSession, arguments: DiffArguments) -> FileDiff:
     """Get one file of a patch as it is before and after, for the editor's diff view."""
     from parley.engine.compare import applying, patches
 
@@ -89,5 +93,5 @@ async def diff(session: Session, arguments: DiffArguments) -> FileDiff:
     file = next((file for file in patch.files if file.path == arguments.path), None)
     if not (file and file.lines):
         raise UsageError(f"The patch of {patch.target} has no text file {arguments.path}.")
-    before, after = await patches.sides(patch, file, Path(result.folder))
+    before, after = await patches.before_and_after(patch, file, Path(result.folder))
     return FileDiff(before=before.decode(errors="replace"), after=after.decode(errors="replace"))

@@ -10,11 +10,11 @@ from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
 from parley.core.files import private_folder, replace_file
 from parley.core.text import unlinked
-from parley.engine import convert as engine
-from parley.engine import convert_report
+from parley.engine.packs import convert as engine
+from parley.engine.packs import convert_report
 from parley.lsp.editor import Editor
 from parley.lsp.runs import REPORT_HEADER
-from parley.lsp.session import InFolder, Session, command
+from parley.lsp.session import EditorSession, InFolder, command
 
 CONFIRMATION = "Write"
 EVERY_AGENT = "Every agent"
@@ -34,7 +34,7 @@ class ConvertArguments(InFolder):
 
 
 @command("parley.convert")
-async def convert(session: Session, arguments: ConvertArguments) -> engine.ConvertResult:
+async def convert(session: EditorSession, arguments: ConvertArguments) -> engine.ConvertResult:
     """Write the saved configuration of one agent for the others."""
     editor = session.editor
     if not arguments.dry_run:
@@ -54,7 +54,9 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
         return await run(dry_run=arguments.dry_run)
     if not to:
         request = engine.CheckRequest(source=arguments.source)
-        to = await _choose_targets(editor, await asyncio.to_thread(engine.offer, request, folder))
+        to = await _choose_targets(
+            editor, await asyncio.to_thread(engine.target_choices, request, folder)
+        )
     result = await run(dry_run=True)
     title = f"Convert from {result.source}"
     while not result.written:
@@ -74,7 +76,7 @@ async def convert(session: Session, arguments: ConvertArguments) -> engine.Conve
     return result
 
 
-async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
+async def _choose_targets(editor: Editor, offer: engine.TargetChoices) -> list[str]:
     """Ask which agents to convert for. An empty list leaves the choice to the engine."""
     suggested = [offer.titles[name] for name in offer.suggested]
     question = "Convert for which agents?"
@@ -97,11 +99,11 @@ async def _choose_targets(editor: Editor, offer: engine.Offer) -> list[str]:
     return chosen
 
 
-async def _show_plan(session: Session, plan: engine.ConvertResult) -> None:
+async def _show_plan(session: EditorSession, plan: engine.ConvertResult) -> None:
     """Open the plan under a new file name, as an editor may keep showing a file's old text."""
-    from parley.engine.copies import documents
+    from parley.engine.files.copies import documents_folder
 
-    folder = private_folder(documents(session.editor.database) / "reports")
+    folder = private_folder(documents_folder(session.editor.database) / "reports")
     for old in folder.glob("convert-plan*.md"):
         old.unlink(missing_ok=True)
     file = folder / f"convert-plan-{secrets.token_hex(3)}.md"

@@ -10,7 +10,7 @@ from lsprotocol import types
 from parley.core import extras
 from parley.core.errors import ParleyError
 from parley.lsp.editor import Editor
-from parley.lsp.session import COMMANDS, Session
+from parley.lsp.session import COMMANDS, EditorSession
 
 NAMES = (
     *("delegate", "sessions", "show", "send", "stop", "diff", "undo"),
@@ -19,7 +19,7 @@ NAMES = (
 POLL_SECONDS = 1
 
 
-async def call(session: Session, params: types.ExecuteCommandParams) -> object:
+async def call(session: EditorSession, params: types.ExecuteCommandParams) -> object:
     extras.require("crew")
     session.editor.require_trust("the crew was not contacted")
     await _load("commands")
@@ -31,7 +31,7 @@ async def watch(editor: Editor) -> None:
     if not (editor.options.trusted and extras.installed("crew")):
         return
     await asyncio.sleep(POLL_SECONDS)  # not while the editor is starting
-    from parley.crew.home import address_file
+    from parley.crew.daemon_files import address_file
 
     file, told = address_file(), set[str]()
     while True:

@@ -4,16 +4,16 @@ from pydantic import Field
 
 from parley.core.errors import UsageError
 from parley.core.secrets import without_secrets
-from parley.engine.config import Panel, validated
-from parley.engine.dialogue.resuming import resume
+from parley.engine.dialogue.resume import resume
 from parley.engine.requests import ABOUT_A_PLAN, MAX_TURNS, DebateRequest
 from parley.engine.results import RunResult
-from parley.lsp.commands.questions import Asking, question
-from parley.lsp.commands.starting import Selected, Started, Starting, start
-from parley.lsp.session import Arguments, Session, command
+from parley.engine.settings.config import Panel, validated
+from parley.lsp.commands.questions import QuestionArguments, question_fields
+from parley.lsp.commands.run_start import RunArguments, SelectedCode, Started, start_run
+from parley.lsp.session import Arguments, EditorSession, command
 
 
-class DebateArguments(Asking):
+class DebateArguments(QuestionArguments):
     panel: Panel | None = Field(None, description="Its first two are proposer and critic.")
     judge: str | None = Field(None, description="A debate has none, so this is ignored.")
     turns: int | None = Field(None, ge=1, le=MAX_TURNS)
@@ -27,17 +27,17 @@ class SteerArguments(Arguments):
     prompt: str
 
 
-class ResumeArguments(Starting):
+class ResumeArguments(RunArguments):
     run: str
     turns: int | None = Field(None, ge=1, le=MAX_TURNS, description="How many more.")
 
 
 @command("parley.debate")
-async def debate(session: Session, arguments: DebateArguments) -> RunResult | Started:
+async def debate(session: EditorSession, arguments: DebateArguments) -> RunResult | Started:
     """Have two agents work on a plan until both agree to it."""
-    selected = Selected.by(session, arguments)
+    selected = SelectedCode.by(session, arguments)
     if not arguments.from_plan:
-        fields = question(arguments, selected)
+        fields = question_fields(arguments, selected)
     elif selected:
         # Part of a secret, on its own, would not be recognised.
         if without_secrets(selected.text) not in without_secrets(selected.document.text):
@@ -47,18 +47,20 @@ async def debate(session: Session, arguments: DebateArguments) -> RunResult | St
         raise UsageError("There is no plan to start from.", "Open the file that holds it.")
     request = validated(DebateRequest, fields | {"panel": arguments.panel}, "parley.debate")
     request.turns = arguments.turns or request.turns
-    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+    return await start_run(
+        session, arguments, request, session.editor.folder(arguments.uri), selected
+    )
 
 
 @command("parley.debate.resume")
-async def resume_debate(session: Session, arguments: ResumeArguments) -> RunResult | Started:
+async def resume_debate(session: EditorSession, arguments: ResumeArguments) -> RunResult | Started:
     """Continue a debate from its last finished turn. It is a new run."""
     request, folder = resume(session.runs.history, arguments.run, turns=arguments.turns)
-    return await start(session, arguments, request, folder)
+    return await start_run(session, arguments, request, folder)
 
 
 @command("parley.steer")
-async def steer(session: Session, arguments: SteerArguments) -> RunResult:
+async def steer(session: EditorSession, arguments: SteerArguments) -> RunResult:
     """Say something to both sides of a running debate. It cancels any agreement so far."""
     if not arguments.prompt.strip():
         raise UsageError("There is nothing to say.")

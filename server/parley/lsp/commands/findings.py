@@ -8,16 +8,16 @@ from lsprotocol import types
 from pydantic import Field
 
 from parley.core.errors import UsageError
-from parley.engine.config import Panel
-from parley.engine.fixing import Handover, hand_over
+from parley.engine.handover import Handover, hand_over
 from parley.engine.project import Project, is_uri
 from parley.engine.results import Finding, RunResult
-from parley.engine.review.acting import Board
-from parley.engine.review.following import span_of
-from parley.engine.review.ledger import OtherWork
-from parley.lsp.commands.starting import Selected, Started, Starting, start
-from parley.lsp.findings import fixing_edit
-from parley.lsp.session import InFolder, Session, command
+from parley.engine.review.findings.positions import span_of
+from parley.engine.review.findings.store import OtherWork
+from parley.engine.review.project_findings import ProjectFindings
+from parley.engine.settings.config import Panel
+from parley.lsp.commands.run_start import RunArguments, SelectedCode, Started, start_run
+from parley.lsp.findings import suggested_edit
+from parley.lsp.session import EditorSession, InFolder, command
 
 
 class Listed(Finding):
@@ -40,7 +40,7 @@ class DismissArguments(OfFinding):
     reason: str | None = None
 
 
-class AskAboutArguments(OfFinding, Starting):
+class AskAboutArguments(OfFinding, RunArguments):
     prompt: str | None = None
     panel: Panel | None = None
 
@@ -53,35 +53,35 @@ class FixArguments(InFolder):
 
 
 @command("parley.findings")
-async def findings(session: Session, arguments: ListArguments) -> list[Listed]:
+async def findings(session: EditorSession, arguments: ListArguments) -> list[Listed]:
     """List the open findings of this line of work, the best supported first, then the changed."""
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     copied = None
     if arguments.run:
         result = session.runs.result(arguments.run)
-        board = board.of_run(result)
+        board = board.for_run(result)
         copied = await session.pulls.show(result)
-    return [listed(project, finding, copied) for finding in board.findings()]
+    return [with_uri(project, finding, copied) for finding in board.findings()]
 
 
 @command("parley.otherWork")
-async def other_work(session: Session, arguments: InFolder) -> list[OtherWork]:
+async def other_work(session: EditorSession, arguments: InFolder) -> list[OtherWork]:
     """Count the open findings of the other lines of work, the latest first."""
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     return board.other_lines_of_work()
 
 
 @command("parley.dismissed")
-async def dismissed(session: Session, arguments: InFolder) -> list[Listed]:
+async def dismissed(session: EditorSession, arguments: InFolder) -> list[Listed]:
     """List the project's dismissed findings."""
-    project, board = await board_of(session, arguments)
-    return [listed(project, finding) for finding in board.findings("dismissed")]
+    project, board = await project_and_findings(session, arguments)
+    return [with_uri(project, finding) for finding in board.findings("dismissed")]
 
 
 @command("parley.dismiss")
-async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
+async def dismiss(session: EditorSession, arguments: DismissArguments) -> Finding:
     """Hide a finding, in later reviews too, for as long as its code is unchanged."""
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     finding = board.dismiss(arguments.finding, arguments.reason)
     session.findings.reload()
     session.pulls.reload()
@@ -89,18 +89,18 @@ async def dismiss(session: Session, arguments: DismissArguments) -> Finding:
 
 
 @command("parley.markFixed")
-async def mark_fixed(session: Session, arguments: OfFinding) -> Finding:
+async def mark_fixed(session: EditorSession, arguments: OfFinding) -> Finding:
     """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     finding = board.mark_fixed(arguments.finding)
     session.findings.reload()
     return finding
 
 
 @command("parley.restore")
-async def restore(session: Session, arguments: OfFinding) -> Finding:
+async def restore(session: EditorSession, arguments: OfFinding) -> Finding:
     """Undo a dismissal, or the marking of a finding as fixed."""
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     finding = board.restore(arguments.finding)
     session.findings.reload()
     session.pulls.reload()
@@ -108,41 +108,43 @@ async def restore(session: Session, arguments: OfFinding) -> Finding:
 
 
 @command("parley.applyFix")
-async def apply_fix(session: Session, arguments: OfFinding) -> None:
+async def apply_fix(session: EditorSession, arguments: OfFinding) -> None:
     """Have the editor make a finding's suggested fix, as an edit to undo, and show the place."""
-    project, board = await board_of(session, arguments)
-    finding = listed(project, board.finding(arguments.finding))
+    project, board = await project_and_findings(session, arguments)
+    finding = with_uri(project, board.finding(arguments.finding))
     span = span_of(finding) if finding.is_open else None
     document = session.editor.document(finding.uri)
-    edit = span and fixing_edit(document, finding, span)
+    edit = span and suggested_edit(document, finding, span)
     if not (span and edit):
         raise UsageError("No suggested fix fits the code as it is now.", "Review it again.")
     start = document.range(span).start
     params = types.ApplyWorkspaceEditParams(edit=edit, label="Apply the suggested fix")
     if not (await session.editor.server.workspace_apply_edit_async(params)).applied:
         raise UsageError(f"The editor did not change {finding.path}.", "Is it read-only?")
-    if session.editor.says_it_shows:
+    if session.editor.can_show_documents:
         await session.editor.show_code(document.uri, types.Range(start=start, end=start))
 
 
 @command("parley.askAbout")
-async def ask_about(session: Session, arguments: AskAboutArguments) -> RunResult | Started:
+async def ask_about(session: EditorSession, arguments: AskAboutArguments) -> RunResult | Started:
     """Ask the panel whether a finding is right, and how to fix it. It is a fuse."""
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     request = board.fuse_request(arguments.finding, arguments.prompt)
     request.panel = arguments.panel
     finding = board.finding(arguments.finding)
     opened = session.editor.opened(project.key(finding.path or ""))
-    selected = Selected(opened[0], span_of(finding)) if opened else None
-    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+    selected = SelectedCode(opened[0], span_of(finding)) if opened else None
+    return await start_run(
+        session, arguments, request, session.editor.folder(arguments.uri), selected
+    )
 
 
 @command("parley.fixWith")
-async def fix_with(session: Session, arguments: FixArguments) -> Handover:
+async def fix_with(session: EditorSession, arguments: FixArguments) -> Handover:
     """Write findings or an answer up as a task. The client starts the agent, in a terminal."""
     if arguments.agent:
         session.editor.require_trust()
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     handover = hand_over(project, board, arguments.findings, arguments.run, arguments.agent)
     if arguments.show:
         await session.runs.show_report(Path(handover.file), take_focus=True)
@@ -154,13 +156,15 @@ async def fix_with(session: Session, arguments: FixArguments) -> Handover:
     return handover
 
 
-async def board_of(session: Session, arguments: InFolder) -> tuple[Project, Board]:
+async def project_and_findings(
+    session: EditorSession, arguments: InFolder
+) -> tuple[Project, ProjectFindings]:
     """Return the project that `arguments` name, and its findings placed on the editor's texts."""
     project = session.editor.project(arguments.uri)
-    return project, await Board.of(project, session.editor.texts(project.root))
+    return project, await ProjectFindings.of(project, session.editor.texts(project.root))
 
 
-def listed(project: Project, finding: Finding, copied: Mapping[str, str] | None = None) -> Listed:
+def with_uri(project: Project, finding: Finding, copied: Mapping[str, str] | None = None) -> Listed:
     """Add the file's URI to a finding. `copied` has the URIs of a pull request's files."""
     key = (copied or {}).get(finding.path or "") or project.key(finding.path or "")
     return Listed(**dict(finding), uri=key if is_uri(key) else Path(key).as_uri())

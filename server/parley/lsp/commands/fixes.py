@@ -4,12 +4,12 @@ from functools import partial
 
 from pydantic import Field
 
-from parley.engine.config import validated
 from parley.engine.requests import FIX_ROUNDS, FixRequest
 from parley.engine.results import RunResult
+from parley.engine.settings.config import validated
 from parley.lsp.commands.review import ReviewArguments, confirm_if_large, review_request
-from parley.lsp.commands.starting import Started, start
-from parley.lsp.session import Session, command
+from parley.lsp.commands.run_start import Started, start_run
+from parley.lsp.session import EditorSession, command
 
 
 class FixArguments(ReviewArguments):
@@ -21,7 +21,7 @@ class FixArguments(ReviewArguments):
 
 
 @command("parley.fix")
-async def fix(session: Session, arguments: FixArguments) -> RunResult | Started:
+async def fix(session: EditorSession, arguments: FixArguments) -> RunResult | Started:
     """Have an agent fix findings in a worktree until clean. `parley.apply` takes its patch."""
     folder = session.editor.folder(arguments.uri)
     fields = arguments.model_dump(include={"findings", "agent", "rounds", "check", "min_votes"})
@@ -32,4 +32,4 @@ async def fix(session: Session, arguments: FixArguments) -> RunResult | Started:
     request = validated(FixRequest, fields, "parley.fix")
     request.buffers = session.editor.unsaved(folder)
     ask = partial(confirm_if_large, session, may_ask=not arguments.wait)
-    return await start(session, arguments, request, folder, approve=ask)
+    return await start_run(session, arguments, request, folder, approve=ask)

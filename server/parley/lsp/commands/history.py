@@ -11,12 +11,12 @@ from parley.core.files import read_text
 from parley.core.model import Model
 from parley.engine.operations import recover
 from parley.engine.project import repository
-from parley.engine.report import report
+from parley.engine.reporting.report import report
 from parley.engine.results import RunResult, RunSummary
 from parley.engine.retry import retry
-from parley.lsp.commands.starting import Selected, Started, Starting, start
+from parley.lsp.commands.run_start import RunArguments, SelectedCode, Started, start_run
 from parley.lsp.runs import REPORT_HEADER
-from parley.lsp.session import Arguments, Session, command
+from parley.lsp.session import Arguments, EditorSession, command
 
 
 class ListArguments(Arguments):
@@ -37,7 +37,7 @@ class ReportArguments(Arguments):
     show: bool = Field(True, description="False only returns it.")
 
 
-class RetryArguments(Starting):
+class RetryArguments(RunArguments):
     run: str
     substitute: str | None = Field(
         None, description="Targets to replace those that failed, in order."
@@ -56,7 +56,7 @@ class Report(Model):
 
 
 @command("parley.runs")
-async def runs(session: Session, arguments: ListArguments) -> list[RunSummary]:
+async def runs(session: EditorSession, arguments: ListArguments) -> list[RunSummary]:
     """List the workspace's runs, newest first."""
     editor = session.editor
     await recover(editor.database)
@@ -68,7 +68,7 @@ async def runs(session: Session, arguments: ListArguments) -> list[RunSummary]:
 
 
 @command("parley.result")
-async def result(session: Session, arguments: ResultArguments) -> RunResult:
+async def result(session: EditorSession, arguments: ResultArguments) -> RunResult:
     """Get what a run has produced so far."""
     if arguments.wait:
         return await session.runs.finished(arguments.run)
@@ -76,7 +76,7 @@ async def result(session: Session, arguments: ResultArguments) -> RunResult:
 
 
 @command("parley.cancel")
-async def cancel(session: Session, arguments: RunningArguments) -> RunResult:
+async def cancel(session: EditorSession, arguments: RunningArguments) -> RunResult:
     """End a run's agents, and get what had arrived."""
     run = arguments.run or session.runs.latest()
     session.runs.cancel(run)
@@ -84,7 +84,7 @@ async def cancel(session: Session, arguments: RunningArguments) -> RunResult:
 
 
 @command("parley.finish")
-async def finish(session: Session, arguments: RunningArguments) -> RunResult:
+async def finish(session: EditorSession, arguments: RunningArguments) -> RunResult:
     """Finish a review without its slow reviewers, once one has finished. Retry asks them later."""
     run = arguments.run or session.runs.latest()
     session.runs.finish(run)
@@ -92,19 +92,21 @@ async def finish(session: Session, arguments: RunningArguments) -> RunResult:
 
 
 @command("parley.retry")
-async def retry_run(session: Session, arguments: RetryArguments) -> RunResult | Started:
+async def retry_run(session: EditorSession, arguments: RetryArguments) -> RunResult | Started:
     """Run again only what failed or did not finish. It is a new run."""
     await recover(session.editor.database)
     history = session.runs.history
     unsaved = session.editor.unsaved_and_untitled(Path(history.result(arguments.run).folder))
     request, folder = retry(history, arguments.run, arguments.substitute, unsaved)
-    return await start(session, arguments, request, folder, Selected.from_request(session, request))
+    return await start_run(
+        session, arguments, request, folder, SelectedCode.from_request(session, request)
+    )
 
 
 @command("parley.delete")
-async def delete_run(session: Session, arguments: DeleteArguments) -> list[RunSummary]:
+async def delete_run(session: EditorSession, arguments: DeleteArguments) -> list[RunSummary]:
     """Delete a run with its report and findings, and list the runs that are left."""
-    from parley.engine.forgetting import delete
+    from parley.engine.storage.deletion import delete
 
     delete(session.editor.database, [arguments.run])
     session.findings.reload()
@@ -112,7 +114,7 @@ async def delete_run(session: Session, arguments: DeleteArguments) -> list[RunSu
 
 
 @command("parley.report")
-async def show_report(session: Session, arguments: ReportArguments) -> Report:
+async def show_report(session: EditorSession, arguments: ReportArguments) -> Report:
     """Open a run's Markdown report."""
     run = arguments.run or next((each.run for each in await runs(session, ListArguments())), None)
     if run is None:

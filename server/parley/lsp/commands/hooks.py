@@ -3,8 +3,8 @@
 from lsprotocol import types
 from pydantic import Field
 
-from parley.engine.turns.installing import TurnHook, TurnHookStatus, statuses
-from parley.lsp.session import InFolder, Session, command
+from parley.engine.turns.installation import TurnHook, TurnHookStatus, statuses
+from parley.lsp.session import EditorSession, InFolder, command
 
 NO_HOOKS = "No agent's turns are reviewed in this project."
 
@@ -14,7 +14,7 @@ class HookArguments(InFolder):
 
 
 @command("parley.installHook")
-async def install_hook(session: Session, arguments: HookArguments) -> TurnHookStatus | None:
+async def install_hook(session: EditorSession, arguments: HookArguments) -> TurnHookStatus | None:
     """Have other vendors review each of an agent's turns in this project."""
     session.editor.require_trust("no hook was installed")
     project = session.editor.project(arguments.uri)
@@ -26,7 +26,7 @@ async def install_hook(session: Session, arguments: HookArguments) -> TurnHookSt
 
 
 @command("parley.hookStatus")
-async def hook_status(session: Session, arguments: InFolder) -> list[TurnHookStatus]:
+async def hook_status(session: EditorSession, arguments: InFolder) -> list[TurnHookStatus]:
     """Say whose turns are reviewed in this project, and how the last review went."""
     found = statuses(session.editor.project(arguments.uri))
     for status in found:
@@ -38,7 +38,7 @@ async def hook_status(session: Session, arguments: InFolder) -> list[TurnHookSta
 
 
 @command("parley.removeHook")
-async def remove_hook(session: Session, arguments: HookArguments) -> TurnHookStatus | None:
+async def remove_hook(session: EditorSession, arguments: HookArguments) -> TurnHookStatus | None:
     """Stop reviewing an agent's turns in this project."""
     project = session.editor.project(arguments.uri)
     agent = arguments.agent
@@ -51,7 +51,7 @@ async def remove_hook(session: Session, arguments: HookArguments) -> TurnHookSta
     return _announce(session, await TurnHook(project, agent).remove()) if agent else None
 
 
-def _announce(session: Session, status: TurnHookStatus) -> TurnHookStatus:
+def _announce(session: EditorSession, status: TurnHookStatus) -> TurnHookStatus:
     kind = types.MessageType.Warning if status.problems else types.MessageType.Info
     session.editor.tell(status.described(), kind)
     return status

@@ -10,19 +10,19 @@ from lsprotocol import types
 from parley.core import extras
 from parley.core.errors import ParleyError
 from parley.core.paths import data_folder
-from parley.lsp.session import COMMANDS, Session
+from parley.lsp.session import COMMANDS, EditorSession
 
 NAMES = ("share", "join", "inbox", "send", "requests", "decide", "rooms")
 POLL_SECONDS = 1
 
 
-async def call(session: Session, params: types.ExecuteCommandParams) -> object:
+async def call(session: EditorSession, params: types.ExecuteCommandParams) -> object:
     extras.require("hub")
     await _load()
     return await COMMANDS[params.command](session, params)
 
 
-async def watch(session: Session) -> None:
+async def watch(session: EditorSession) -> None:
     """Announce requests and messages. Until a hub is used, this only looks for one folder."""
     if not (session.editor.options.trusted and extras.installed("hub")):
         return

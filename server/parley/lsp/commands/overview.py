@@ -7,21 +7,21 @@ from lsprotocol import types
 from pydantic import Field, PositiveInt
 
 from parley.core.errors import UsageError
+from parley.core.markdown import safe_markdown
 from parley.core.model import Model
 from parley.core.text import count, fenced, printable
-from parley.engine import phrases, report
-from parley.engine.markdown import inert
 from parley.engine.project import Project
+from parley.engine.reporting import phrases, report
 from parley.engine.results import Finding
-from parley.engine.review.acting import Board
-from parley.engine.review.claims import Severity
-from parley.engine.review.gate import filtered
-from parley.engine.review.ledger import OtherWork
-from parley.engine.review.states import LISTED, State
-from parley.lsp.commands.findings import Listed, OfFinding, board_of, listed
+from parley.engine.review.claim import Severity
+from parley.engine.review.findings.states import LISTED_STATES, State
+from parley.engine.review.findings.store import OtherWork
+from parley.engine.review.output.gate import filter_findings
+from parley.engine.review.project_findings import ProjectFindings
+from parley.lsp.commands.findings import Listed, OfFinding, project_and_findings, with_uri
 from parley.lsp.document import key_of
 from parley.lsp.finding_actions import Action, finding_actions
-from parley.lsp.session import InFolder, Session, command
+from parley.lsp.session import EditorSession, InFolder, command
 
 MAX_ROWS = 500
 
@@ -36,7 +36,7 @@ class Filters(InFolder):
 
     @property
     def states(self) -> tuple[State, ...]:
-        return ("dismissed",) if self.dismissed else LISTED
+        return ("dismissed",) if self.dismissed else LISTED_STATES
 
 
 class GoToArguments(Filters):
@@ -82,9 +82,9 @@ class Thread(Model):
 
 
 @command("parley.overview")
-async def overview(session: Session, arguments: Filters) -> Overview:
+async def overview(session: EditorSession, arguments: Filters) -> Overview:
     """List this line of work's findings by rank, with the actions that each offers."""
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     unfiltered = board.findings(*arguments.states)
     wanted = _filtered(project, unfiltered, arguments)[:MAX_ROWS]
     counts = Counter("open" if finding.is_open else finding.status for finding in unfiltered)
@@ -102,17 +102,17 @@ async def overview(session: Session, arguments: Filters) -> Overview:
 
 
 @command("parley.thread")
-async def thread(session: Session, arguments: OfFinding) -> Thread | None:
+async def thread(session: EditorSession, arguments: OfFinding) -> Thread | None:
     """Get a finding as a thread of comments. Null once it is neither listed nor dismissed."""
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     finding = _find(board, arguments.finding)
     return _thread(_row(session, project, finding)) if finding else None
 
 
 @command("parley.goToFinding")
-async def go_to_finding(session: Session, arguments: GoToArguments) -> Thread:
+async def go_to_finding(session: EditorSession, arguments: GoToArguments) -> Thread:
     """Open a finding's code: that of the one named, or of the next or the previous by rank."""
-    project, board = await board_of(session, arguments)
+    project, board = await project_and_findings(session, arguments)
     wanted = _filtered(project, board.findings(*arguments.states), arguments)
     if arguments.finding:
         finding = _find(board, arguments.finding)
@@ -133,15 +133,17 @@ def _filtered(project: Project, findings: list[Finding], filters: Filters) -> li
     if filters.this_file:
         file = filters.uri and project.name(key_of(filters.uri))
         findings = [finding for finding in findings if finding.path == file]
-    return filtered(findings, filters.min_votes, filters.severity)
+    return filter_findings(findings, filters.min_votes, filters.severity)
 
 
-def _find(board: Board, id_: str) -> Finding | None:
-    return next((each for each in board.findings(*LISTED, "dismissed") if each.id == id_), None)
+def _find(board: ProjectFindings, id_: str) -> Finding | None:
+    return next(
+        (each for each in board.findings(*LISTED_STATES, "dismissed") if each.id == id_), None
+    )
 
 
-def _row(session: Session, project: Project, finding: Finding) -> Row:
-    placed = listed(project, finding)
+def _row(session: EditorSession, project: Project, finding: Finding) -> Row:
+    placed = with_uri(project, finding)
     status = "" if finding.is_open else f"{phrases.status(finding)}; "
     return Row(
         **dict(placed),
@@ -157,13 +159,13 @@ def _thread(row: Row) -> Thread:
         authors[opinion.severity, opinion.message].append(phrases.author(opinion))
     distinct = authors or {(row.severity, row.message): row.sources}
     comments = [
-        Comment(author=printable(", ".join(names)), label=severity, markdown=inert(message))
+        Comment(author=printable(", ".join(names)), label=severity, markdown=safe_markdown(message))
         for (severity, message), names in distinct.items()
     ]
     # The editor shows the code itself, unless that has changed or was never found.
     is_visible = row.start_line and row.status != "changed"
     reviewed = ["It was about:", fenced(row.quote)] if row.quote and not is_visible else []
-    dismissal = [inert(f"**Dismissed:** {row.dismissal}")] if row.dismissal else []
+    dismissal = [safe_markdown(f"**Dismissed:** {row.dismissal}")] if row.dismissal else []
     return Thread(
         finding=row,
         title=f"{row.severity.capitalize()}, {row.support}",

@@ -4,15 +4,15 @@ from pydantic import Field
 
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.engine import report
+from parley.engine.reporting import report
 from parley.engine.requests import ProveRequest
 from parley.engine.results import RunResult
-from parley.lsp.commands.findings import OfFinding, board_of
-from parley.lsp.commands.starting import Started, Starting, start
-from parley.lsp.session import Session, command
+from parley.lsp.commands.findings import OfFinding, project_and_findings
+from parley.lsp.commands.run_start import RunArguments, Started, start_run
+from parley.lsp.session import EditorSession, command
 
 
-class ProveArguments(OfFinding, Starting):
+class ProveArguments(OfFinding, RunArguments):
     agent: str | None = Field(None, description="Who writes the test. By default a reviewer.")
 
 
@@ -27,7 +27,7 @@ class Files(Model):
 
 
 @command("parley.prove")
-async def prove(session: Session, arguments: ProveArguments) -> RunResult | Started:
+async def prove(session: EditorSession, arguments: ProveArguments) -> RunResult | Started:
     """Have an agent write a test of a finding, and run that in the sandbox."""
     folder = session.editor.folder(arguments.uri)
     root = session.editor.project(arguments.uri).root
@@ -36,30 +36,30 @@ async def prove(session: Session, arguments: ProveArguments) -> RunResult | Star
         agent=arguments.agent,
         buffers=session.editor.unsaved_and_untitled(root),
     )
-    return await start(session, arguments, request, folder)
+    return await start_run(session, arguments, request, folder)
 
 
 @command("parley.showProof")
-async def show_proof(session: Session, arguments: ProofArguments) -> Files:
+async def show_proof(session: EditorSession, arguments: ProofArguments) -> Files:
     """Open a finding's proof: the test, its command and its output."""
-    from parley.engine.copies import until_exit
+    from parley.engine.files.copies import process_folder
 
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     finding = board.any_finding(arguments.finding)
     if not finding.proof:
         raise UsageError(f"Nobody has tried to prove finding {finding.id}.")
     markdown = "\n\n".join(report.whole_finding(finding, "#")) + "\n"
-    file = await session.runs.write_markdown(until_exit() / f"proof-{finding.id}.md", markdown)
+    file = await session.runs.write_markdown(process_folder() / f"proof-{finding.id}.md", markdown)
     if arguments.show:
         await session.runs.show_report(file, take_focus=True)
     return Files(uris=[file.as_uri()])
 
 
 @command("parley.addTest")
-async def add_test(session: Session, arguments: ProofArguments) -> Files:
+async def add_test(session: EditorSession, arguments: ProofArguments) -> Files:
     """Add the test that proved a finding to the project, and open it. No file is replaced."""
     session.editor.require_trust()
-    _, board = await board_of(session, arguments)
+    _, board = await project_and_findings(session, arguments)
     files = board.add_test(arguments.finding)
     if arguments.show and not await session.editor.show(files[0], take_focus=True):
         session.editor.tell(f"Added {', '.join(map(str, files))}")

@@ -5,11 +5,11 @@ from pydantic import Field
 from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.core.text import printable
-from parley.engine import phrases
+from parley.engine.reporting import phrases
 from parley.engine.results import Finding, Posting, PullSummary, ReviewResult
 from parley.lsp.commands.history import ListArguments, runs
 from parley.lsp.commands.review import checkout_of
-from parley.lsp.session import Arguments, InFolder, Session, command
+from parley.lsp.session import Arguments, EditorSession, InFolder, command
 
 
 class OfReview(Arguments):
@@ -41,16 +41,18 @@ class PullFindings(Model):
 
 
 @command("parley.pullRequests")
-async def pull_requests(session: Session, arguments: InFolder) -> list[PullSummary]:
+async def pull_requests(session: EditorSession, arguments: InFolder) -> list[PullSummary]:
     """List the repository's open pull requests, the latest to change first."""
-    from parley.engine.pulls.cloning import open_pulls
+    from parley.engine.pulls.clone import list_open_pulls
 
     session.editor.require_trust("its host was not asked")
-    return await open_pulls(checkout_of(session, arguments) or session.editor.folder(arguments.uri))
+    return await list_open_pulls(
+        checkout_of(session, arguments) or session.editor.folder(arguments.uri)
+    )
 
 
 @command("parley.pullFindings")
-async def pull_findings(session: Session, arguments: OfReview) -> PullFindings:
+async def pull_findings(session: EditorSession, arguments: OfReview) -> PullFindings:
     """Get a review of a pull request, for the user to look over before it is posted."""
     result = await _review(session, arguments.run)
     assert result.pull_request
@@ -75,18 +77,18 @@ async def pull_findings(session: Session, arguments: OfReview) -> PullFindings:
 
 
 @command("parley.postReview")
-async def post_review(session: Session, arguments: PostArguments) -> Posting:
+async def post_review(session: EditorSession, arguments: PostArguments) -> Posting:
     """Post a review to its pull request, as a comment. Dismissed findings are left out."""
     from parley.engine.pulls import posting
 
     session.editor.require_trust("nothing was posted")
     result = session.runs.result(arguments.run)
     done = await posting.post(result, session.editor.database, arguments.without)
-    session.editor.tell(posting.posted_in_words(done))
+    session.editor.tell(posting.describe_posting(done))
     return done
 
 
-async def _review(session: Session, run: str | None) -> ReviewResult:
+async def _review(session: EditorSession, run: str | None) -> ReviewResult:
     """Return the review `run`, or else the latest review of a pull request."""
     if run:
         candidates = [run]

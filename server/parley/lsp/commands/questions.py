@@ -6,13 +6,19 @@ from typing import Any
 from pydantic import Field
 
 from parley.core.errors import UsageError
-from parley.engine.config import Panel
 from parley.engine.follow_up import follow_up
 from parley.engine.requests import MAX_ROUNDS, AskRequest, FuseRequest
 from parley.engine.results import RunResult
-from parley.lsp.commands.starting import AtCode, Selected, Started, Starting, start
+from parley.engine.settings.config import Panel
+from parley.lsp.commands.run_start import (
+    CodeArguments,
+    RunArguments,
+    SelectedCode,
+    Started,
+    start_run,
+)
 from parley.lsp.hover import answers
-from parley.lsp.session import Session, command
+from parley.lsp.session import EditorSession, command
 
 DEFAULT_QUESTION = "Is this code correct, and how would you improve it?"
 
@@ -22,7 +28,7 @@ _COMMENTED_QUESTION = re.compile(
 )
 
 
-class Asking(AtCode):
+class QuestionArguments(CodeArguments):
     """The arguments of a command that asks a question, perhaps about some code."""
 
     prompt: str | None = Field(
@@ -30,54 +36,60 @@ class Asking(AtCode):
     )
 
 
-class AskArguments(Asking):
+class AskArguments(QuestionArguments):
     agent: str | None = None
 
 
-class FuseArguments(Asking):
+class FuseArguments(QuestionArguments):
     panel: Panel | None = None
     judge: str | None = None
     rounds: int = Field(1, ge=1, le=MAX_ROUNDS)
 
 
-class FollowUpArguments(Starting):
+class FollowUpArguments(RunArguments):
     run: str
     prompt: str
 
 
 @command("parley.ask")
-async def ask(session: Session, arguments: AskArguments) -> RunResult | Started:
+async def ask(session: EditorSession, arguments: AskArguments) -> RunResult | Started:
     """Ask one agent."""
-    selected = Selected.by(session, arguments)
-    request = AskRequest(**question(arguments, selected), agent=arguments.agent)
-    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+    selected = SelectedCode.by(session, arguments)
+    request = AskRequest(**question_fields(arguments, selected), agent=arguments.agent)
+    return await start_run(
+        session, arguments, request, session.editor.folder(arguments.uri), selected
+    )
 
 
 @command("parley.fuse")
-async def fuse(session: Session, arguments: FuseArguments) -> RunResult | Started:
+async def fuse(session: EditorSession, arguments: FuseArguments) -> RunResult | Started:
     """Ask a panel, and fuse its replies into one answer."""
-    selected = Selected.by(session, arguments)
+    selected = SelectedCode.by(session, arguments)
     request = FuseRequest(
-        **question(arguments, selected),
+        **question_fields(arguments, selected),
         panel=arguments.panel,
         judge=arguments.judge,
         rounds=arguments.rounds,
     )
-    return await start(session, arguments, request, session.editor.folder(arguments.uri), selected)
+    return await start_run(
+        session, arguments, request, session.editor.folder(arguments.uri), selected
+    )
 
 
 @command("parley.followUp")
-async def ask_follow_up(session: Session, arguments: FollowUpArguments) -> RunResult | Started:
+async def ask_follow_up(
+    session: EditorSession, arguments: FollowUpArguments
+) -> RunResult | Started:
     """Put a further question to those who answered in a run. It is a new run."""
     buffers = {document.key: document.text for document in session.editor.documents.values()}
     request, folder = follow_up(session.runs.history, arguments.run, arguments.prompt, buffers)
     hovers = (
-        Selected(document, region)
+        SelectedCode(document, region)
         for document in session.editor.documents.values()
         for answer, region in answers(document)
         if answer.run == arguments.run
     )
-    return await start(session, arguments, request, folder, next(hovers, None))
+    return await start_run(session, arguments, request, folder, next(hovers, None))
 
 
 def commented_question(code: str) -> str:
@@ -85,7 +97,7 @@ def commented_question(code: str) -> str:
     return "\n".join(_COMMENTED_QUESTION.findall(code))
 
 
-def question(arguments: Asking, selected: Selected | None) -> dict[str, Any]:
+def question_fields(arguments: QuestionArguments, selected: SelectedCode | None) -> dict[str, Any]:
     """Return the fields of an engine `Question`: the prompt and the selected code."""
     prompt = arguments.prompt if (arguments.prompt or "").strip() else None
     if selected is None:

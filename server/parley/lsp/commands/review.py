@@ -9,21 +9,21 @@ from pydantic import Field, PositiveInt
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from parley.core.errors import UsageError
-from parley.engine import changes
-from parley.engine.config import Panel
-from parley.engine.git import Git
+from parley.engine.agents.targets import Target
+from parley.engine.files import changes
+from parley.engine.files.git import Git
 from parley.engine.project import file_behind, repository
 from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import RunResult
-from parley.engine.review.gate import warning_of_size
+from parley.engine.review.output.gate import large_review_warning
 from parley.engine.run import Run
-from parley.engine.targets import Target
-from parley.lsp.commands.starting import AtCode, Selected, Started, start
+from parley.engine.settings.config import Panel
+from parley.lsp.commands.run_start import CodeArguments, SelectedCode, Started, start_run
 from parley.lsp.document import key_of, path_of
-from parley.lsp.session import InFolder, Session, command
+from parley.lsp.session import EditorSession, InFolder, command
 
 
-class ReviewArguments(AtCode):
+class ReviewArguments(CodeArguments):
     scope: Literal["selection", "file", "uncommitted", "staged", "branch", "commit"] | None = Field(
         None,
         description="By default what `uri` and `range` name, a folder too, and with neither the"
@@ -44,15 +44,15 @@ class ReviewArguments(AtCode):
 
 
 @command("parley.review")
-async def review(session: Session, arguments: ReviewArguments) -> RunResult | Started:
+async def review(session: EditorSession, arguments: ReviewArguments) -> RunResult | Started:
     """Have a panel review code. Its findings become diagnostics as they arrive."""
     request = review_request(session, arguments)
     folder = session.editor.folder(arguments.uri)
     ask = partial(confirm_if_large, session, may_ask=not arguments.wait)
-    return await start(session, arguments, request, folder, approve=ask)
+    return await start_run(session, arguments, request, folder, approve=ask)
 
 
-def review_request(session: Session, arguments: ReviewArguments) -> ReviewRequest:
+def review_request(session: EditorSession, arguments: ReviewArguments) -> ReviewRequest:
     """Build the engine's request from a command's arguments."""
     folder = session.editor.folder(arguments.uri)
     request = ReviewRequest(
@@ -81,14 +81,14 @@ def review_request(session: Session, arguments: ReviewArguments) -> ReviewReques
             request.selections = [Selection(path=str(checkout))]
     elif path and path.is_dir():
         request.selections = [Selection(path=str(path))]
-    elif selected := Selected.by(session, arguments):
+    elif selected := SelectedCode.by(session, arguments):
         request.selections = [selected.selection]
         request.buffers |= selected.buffers
     return request
 
 
 @command("parley.bases")
-async def bases(session: Session, arguments: InFolder) -> list[str]:
+async def bases(session: EditorSession, arguments: InFolder) -> list[str]:
     """List the branches that this one may have left: the default base, then the newest first."""
     checkout = checkout_of(session, arguments)
     if not checkout:
@@ -97,19 +97,19 @@ async def bases(session: Session, arguments: InFolder) -> list[str]:
     return await changes.bases(Git(checkout))
 
 
-def checkout_of(session: Session, arguments: InFolder | AtCode) -> Path | None:
+def checkout_of(session: EditorSession, arguments: InFolder | CodeArguments) -> Path | None:
     """Return the git checkout that holds the document. A workspace can hold several."""
     file = file_behind(key_of(arguments.uri)) if arguments.uri else None
     checkout = repository(file.resolve()) if file else None
     return checkout or repository(session.editor.folder(arguments.uri))
 
 
-async def confirm_if_large(session: Session, run: Run[RunResult], *, may_ask: bool) -> None:
+async def confirm_if_large(session: EditorSession, run: Run[RunResult], *, may_ask: bool) -> None:
     """Ask before a large review, and raise if the user declines.
 
     Without `may_ask` it only warns: a caller that waits for the result may be a script.
     """
-    warning = warning_of_size(run)
+    warning = large_review_warning(run)
     if not warning:
         return
     if not may_ask:

@@ -10,20 +10,20 @@ from pydantic import Field
 from parley.core.errors import ParleyError, UsageError
 from parley.core.files import rewrite
 from parley.core.text import count, printable
-from parley.engine.config import Duration
+from parley.engine.settings.config import Duration
 from parley.hub import address, requests, results
 from parley.hub.client import identities
-from parley.hub.client.client import open_client, standing
-from parley.hub.client.state import Local, Room
-from parley.hub.operations import perform, talk
-from parley.hub.watch import arrivals
-from parley.lsp.session import InFolder, Session, command
+from parley.hub.client.client import describe_membership, open_client
+from parley.hub.client.identity_store import IdentityStore, Room
+from parley.hub.notifications import watch_notifications
+from parley.hub.operations import messages, perform
+from parley.lsp.session import EditorSession, InFolder, command
 
 RETRY_SECONDS = 5
 SCAN_SECONDS = 2
 
 # The rooms for whose owner's answer a client waits. It tells its user when they are let in.
-_awaited: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()
+_awaited: WeakKeyDictionary[EditorSession, set[str]] = WeakKeyDictionary()
 
 
 class HubShareArguments(InFolder):
@@ -61,7 +61,7 @@ class HubDecideArguments(HubRoomArguments):
 
 
 @command("parley.hub.share")
-async def share(session: Session, arguments: HubShareArguments) -> results.Shared:
+async def share(session: EditorSession, arguments: HubShareArguments) -> results.Shared:
     """Share a recap, a run or a session (AGENT:ID). The user confirms a preview of the last two."""
     cwd = str(session.editor.folder(arguments.uri))
     request = requests.Share(
@@ -84,7 +84,7 @@ async def share(session: Session, arguments: HubShareArguments) -> results.Share
 
 
 @command("parley.hub.join")
-async def join(session: Session, arguments: HubJoinArguments) -> results.Joined:
+async def join(session: EditorSession, arguments: HubJoinArguments) -> results.Joined:
     """Ask to join a room. With `into`, a member gets the command that starts that agent."""
     if arguments.wait and arguments.room:
         _awaited.setdefault(session, set()).add(arguments.room)
@@ -100,11 +100,11 @@ async def join(session: Session, arguments: HubJoinArguments) -> results.Joined:
 
 
 @command("parley.hub.inbox")
-async def inbox(session: Session, arguments: HubRoomArguments) -> results.Inbox:
+async def inbox(session: EditorSession, arguments: HubRoomArguments) -> results.Inbox:
     """Get the unread messages, and show them in a document with the earlier ones."""
     found = await _perform(session, requests.Receive(room=arguments.room))
-    with closing(Local(found.identity)) as local:
-        history = talk.history(local, arguments.room)
+    with closing(IdentityStore(found.identity)) as local:
+        history = messages.history(local, arguments.room)
         name = f"inbox-{local.room(arguments.room).name}" if arguments.room else "inbox"
     new = {message.number for message in found.messages}
     earlier = "".join(f"{message}\n\n" for message in history if message.number not in new)
@@ -119,33 +119,33 @@ async def inbox(session: Session, arguments: HubRoomArguments) -> results.Inbox:
 
 
 @command("parley.hub.send")
-async def send(session: Session, arguments: HubSendArguments) -> results.Sent:
+async def send(session: EditorSession, arguments: HubSendArguments) -> results.Sent:
     """Send a message to a room, or to one identity."""
     request = requests.Send(room=arguments.room, to=arguments.to, text=arguments.text)
     return await _perform(session, request)
 
 
 @command("parley.hub.requests")
-async def waiting(session: Session, arguments: HubRoomArguments) -> results.Knocks:
+async def waiting(session: EditorSession, arguments: HubRoomArguments) -> results.Knocks:
     """List who is asking to join your rooms, or those of your agents."""
     return await _perform(session, requests.Requests(room=arguments.room))
 
 
 @command("parley.hub.decide")
-async def decide(session: Session, arguments: HubDecideArguments) -> results.Said:
+async def decide(session: EditorSession, arguments: HubDecideArguments) -> results.Said:
     """Approve or reject a request to join."""
     request = requests.Decide(room=arguments.room, id=arguments.id, approve=arguments.approve)
     return await _perform(session, request, arguments.owner)
 
 
 @command("parley.hub.rooms")
-async def rooms(session: Session, arguments: HubRoomsArguments) -> results.RoomList:
+async def rooms(session: EditorSession, arguments: HubRoomsArguments) -> results.RoomList:
     """Get your identity and your rooms."""
     return await _perform(session, requests.Rooms(offline=arguments.offline))
 
 
 async def _perform(
-    session: Session, request: requests.Request[requests.R], identity: str | None = None
+    session: EditorSession, request: requests.Request[requests.R], identity: str | None = None
 ) -> requests.R:
     session.editor.require_trust("no hub was contacted")
     result = await perform(request, identity)
@@ -154,31 +154,31 @@ async def _perform(
     return result
 
 
-async def watch(session: Session) -> None:
+async def watch(session: EditorSession) -> None:
     """Announce what arrives for the user, and requests to join the rooms of their agents."""
     watched = set()
     while True:
         with suppress(ParleyError):
-            for profile in identities.profiles():
+            for profile in identities.identity_names():
                 if profile not in watched:
                     watched.add(profile)
                     session.editor.spawn(_watch_identity(session, profile))
         await asyncio.sleep(SCAN_SECONDS)
 
 
-async def _watch_identity(session: Session, profile: str) -> None:
+async def _watch_identity(session: EditorSession, profile: str) -> None:
     while True:
         with suppress(ParleyError):
-            is_another = profile != identities.own_profile()
+            is_another = profile != identities.identity_in_folder()
             async with open_client(profile) as client:
                 # Agents have an identity in each repository, and most of those own no room.
                 if client.local.owned() or not is_another:
-                    async for arrived in arrivals(client, only_requests=is_another):
+                    async for arrived in watch_notifications(client, only_requests=is_another):
                         session.editor.spawn(_announce(session, arrived))
         await asyncio.sleep(RETRY_SECONDS)
 
 
-async def _announce(session: Session, arrived: results.Knock | Room | int) -> None:
+async def _announce(session: EditorSession, arrived: results.Knock | Room | int) -> None:
     editor = session.editor
     try:
         if isinstance(arrived, results.Knock):
@@ -187,7 +187,7 @@ async def _announce(session: Session, arrived: results.Knock | Room | int) -> No
             if await editor.ask(f"{count(arrived, 'unread message')} on the hub.", "Read"):
                 await inbox(session, HubRoomArguments())
         elif arrived.state != "member":
-            editor.tell(standing(arrived), types.MessageType.Warning)
+            editor.tell(describe_membership(arrived), types.MessageType.Warning)
         elif arrived.name in _awaited.get(session, ()):
             _awaited[session].remove(arrived.name)
         elif await editor.ask(f"You were let into {arrived.name}.", "Read"):
@@ -196,8 +196,8 @@ async def _announce(session: Session, arrived: results.Knock | Room | int) -> No
         editor.tell(str(error), types.MessageType.Error)
 
 
-async def _ask_to_admit(session: Session, knock: results.Knock) -> None:
-    question = f"{results.who(knock.name, knock.id)} asks to read all of {knock.room}."
+async def _ask_to_admit(session: EditorSession, knock: results.Knock) -> None:
+    question = f"{results.peer_label(knock.name, knock.id)} asks to read all of {knock.room}."
     if answer := await session.editor.ask(question, "Approve", "Reject"):
         choice = HubDecideArguments(
             id=knock.id, room=knock.room, owner=knock.owner, approve=answer == "Approve"
@@ -205,10 +205,10 @@ async def _ask_to_admit(session: Session, knock: results.Knock) -> None:
         session.editor.tell((await decide(session, choice)).text)
 
 
-async def _show(session: Session, name: str, text: str, line: int = 0) -> None:
+async def _show(session: EditorSession, name: str, text: str, line: int = 0) -> None:
     """Open a document at a line. It is plain text, so that nothing a peer wrote is rendered."""
     rewrite(file := address.folder() / name, printable(text))
-    if not (session.editor.says_it_shows and await session.editor.show(file)):
+    if not (session.editor.can_show_documents and await session.editor.show(file)):
         session.editor.tell(f"It is in {file}.")
     elif line:
         start = types.Position(line, 0)

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from parley.core.model import Model
 from parley.engine.sessions import export, resume
-from parley.engine.sessions.catalog import Catalog, SessionInfo
-from parley.lsp.session import InFolder, Session, command
+from parley.engine.sessions.catalog import SessionCatalog, SessionInfo
+from parley.lsp.session import EditorSession, InFolder, command
 
 _reported: set[str] = set()  # a picker lists at each keystroke, and the user is told once
 _indexing = asyncio.Lock()
@@ -39,9 +39,9 @@ class Preview(Model):
 
 
 @command("parley.sessions.list")
-async def list_sessions(session: Session, arguments: SessionsArguments) -> list[SessionInfo]:
+async def list_sessions(session: EditorSession, arguments: SessionsArguments) -> list[SessionInfo]:
     """List every agent's past conversations in a folder, newest first, or search them."""
-    catalog = Catalog(session.editor.folder(arguments.uri))
+    catalog = SessionCatalog(session.editor.folder(arguments.uri))
     async with _indexing if arguments.query else nullcontext():
         listing = await asyncio.to_thread(
             catalog.list, arguments.agent, arguments.query, everywhere=arguments.all
@@ -55,19 +55,19 @@ async def list_sessions(session: Session, arguments: SessionsArguments) -> list[
 
 
 @command("parley.sessions.preview")
-async def preview(session: Session, arguments: OfSession) -> Preview:
+async def preview(session: EditorSession, arguments: OfSession) -> Preview:
     """Get a conversation's goal and its latest turns, as Markdown."""
-    catalog = Catalog(session.editor.folder(arguments.uri))
+    catalog = SessionCatalog(session.editor.folder(arguments.uri))
     found = await asyncio.to_thread(catalog.locate, arguments.agent, arguments.id)
     return Preview(markdown=await asyncio.to_thread(export.preview, found))
 
 
 @command("parley.sessions.resume")
-async def resume_session(session: Session, arguments: ResumeArguments) -> resume.Resumption:
+async def resume_session(session: EditorSession, arguments: ResumeArguments) -> resume.Resumption:
     """Get the command that goes on with a conversation, for the client to start in a terminal."""
     session.editor.require_trust()
-    catalog = Catalog(session.editor.folder(arguments.uri))
-    if arguments.into is None and catalog.agent(arguments.agent) not in catalog.shelves:
+    catalog = SessionCatalog(session.editor.folder(arguments.uri))
+    if arguments.into is None and catalog.agent(arguments.agent) not in catalog.locations:
         return resume.resume_unlisted(catalog, arguments.agent, arguments.id)
     found = await asyncio.to_thread(catalog.locate, arguments.agent, arguments.id)
     if arguments.into is None:

@@ -7,20 +7,20 @@ from pathlib import Path
 from lsprotocol import types
 
 from parley.core.errors import ParleyError, UsageError
+from parley.core.markdown import escape_markdown
 from parley.core.text import count, headline
-from parley.crew import client, requests, wording
+from parley.crew import client, display, requests
 from parley.crew.results import Ask, CrewSession
-from parley.engine.markdown import literal
 from parley.lsp.crew import prompts
 from parley.lsp.editor import Editor
 
-REST_SECONDS = 0.4  # between two looks at a busy crew
+PAUSE_SECONDS = 0.4  # between two looks at a busy crew
 SHORT_ACTION = 120  # characters that any client's message has room for
 SHORT_QUESTION = 400
 COLUMNS = 76
 
 
-async def waiting(editor: Editor) -> list[Ask]:
+async def workspace_asks(editor: Editor) -> list[Ask]:
     """Those of sessions in, below or around this workspace's folders."""
     ours = [folder.resolve() for folder in editor.folders]
 
@@ -34,44 +34,44 @@ async def waiting(editor: Editor) -> list[Ask]:
 async def announce(editor: Editor, told: set[str]) -> None:
     """Tell of each once, until the daemon goes."""
     async for _ in client.changes():
-        asks = await waiting(editor)
+        asks = await workspace_asks(editor)
         for ask in asks:
             if ask.id not in told:
-                editor.spawn(reporting(editor, _offer(editor, ask)))
+                editor.spawn(report_errors(editor, _notify(editor, ask)))
         told.clear()
         told.update(ask.id for ask in asks)
-        await asyncio.sleep(REST_SECONDS)
+        await asyncio.sleep(PAUSE_SECONDS)
 
 
-async def reporting(editor: Editor, work: Awaitable[object]) -> None:
+async def report_errors(editor: Editor, work: Awaitable[object]) -> None:
     """For work whose failure no request is waiting to hear of."""
     try:
         await work
     except ParleyError as error:
-        is_late = isinstance(error, client.SettledError)
+        is_late = isinstance(error, client.AskClosedError)
         editor.tell(str(error), types.MessageType.Info if is_late else types.MessageType.Error)
 
 
-async def _offer(editor: Editor, ask: Ask) -> None:
-    said = headline(wording.request(ask), SHORT_QUESTION)
+async def _notify(editor: Editor, ask: Ask) -> None:
+    said = headline(display.describe_ask(ask), SHORT_QUESTION)
     if editor.options.inbox_hint:
         editor.tell(f"{headline(said, 50)} {editor.options.inbox_hint}", types.MessageType.Warning)
     elif ask.kind == "question":
         if await editor.ask(said, "Answer"):
-            await answer(editor, await client.open_ask(ask.id))
+            await answer(editor, await client.find_open_ask(ask.id))
     elif _fits_a_message(ask):
         await decide(editor, ask)
     elif choice := await editor.ask(said, "Review", "Deny"):
-        ask = await client.open_ask(ask.id)
-        await (decide(editor, ask) if choice == "Review" else settle(ask, allow=False))
+        ask = await client.find_open_ask(ask.id)
+        await (decide(editor, ask) if choice == "Review" else send_decision(ask, allow=False))
 
 
 async def answer(editor: Editor, ask: Ask, text: str | None = None) -> CrewSession | None:
     if text is None and editor.options.input and len(ask.text) > SHORT_QUESTION:
-        await editor.show(prompts.write(f"question-{ask.id}.txt", ask.text))
-    if not (text := text or await prompts.compose(editor, f"Answer {ask.persona}", ask.text)):
+        await editor.show(prompts.write_report(f"question-{ask.id}.txt", ask.text))
+    if not (text := text or await prompts.ask_for_text(editor, f"Answer {ask.persona}", ask.text)):
         return None
-    await client.open_ask(ask.id)
+    await client.find_open_ask(ask.id)
     return await client.perform(requests.Answer(ask=ask.id, text=text))
 
 
@@ -81,7 +81,7 @@ async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSes
         where = headline(Path(ask.folder).name, 30)
         question = f"{ask.persona} wants approval, in {where}, for exactly this: {ask.detail}"
     else:
-        file = prompts.write(f"approval-{ask.id}.txt", _whole(ask))
+        file = prompts.write_report(f"approval-{ask.id}.txt", _approval_document(ask))
         if not await editor.show(file):
             raise UsageError(
                 "This editor cannot show all of the action.",
@@ -91,27 +91,29 @@ async def decide(editor: Editor, ask: Ask, reason: str | None = None) -> CrewSes
     # Deny is first, where a stray Enter lands.
     if not (choice := await editor.ask(question, "Deny", "Approve")):
         return None
-    return await settle(await client.open_ask(ask.id), allow=choice == "Approve", reason=reason)
+    return await send_decision(
+        await client.find_open_ask(ask.id), allow=choice == "Approve", reason=reason
+    )
 
 
-async def settle(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSession:
+async def send_decision(ask: Ask, *, allow: bool, reason: str | None = None) -> CrewSession:
     return await client.perform(requests.Decide(ask=ask.id, allow=allow, reason=reason))
 
 
 def _fits_a_message(ask: Ask) -> bool:
     """Clients cut a message short and fold its white space, and some read it as Markdown."""
     is_all_there_is = "\n" not in ask.text  # a second paragraph is a warning
-    folded = literal(headline(wording.exact(ask.detail), SHORT_ACTION))
+    folded = escape_markdown(headline(display.reveal_hidden(ask.detail), SHORT_ACTION))
     return is_all_there_is and folded == ask.detail
 
 
-def _whole(ask: Ask) -> str:
+def _approval_document(ask: Ask) -> str:
     """Long lines are broken, so that none can hide its end beyond the edge of the window."""
     rows = [
         f"{'↪' if at else '|'} {line[at : at + COLUMNS]}"
-        for line in wording.exact(ask.detail).replace("\t", "⟨tab⟩").split("\n")
+        for line in display.reveal_hidden(ask.detail).replace("\t", "⟨tab⟩").split("\n")
         for at in range(0, len(line) or 1, COLUMNS)
     ]
     size = f"The exact action takes {count(len(rows), 'row')}. A ↪ continues the row above."
-    head = [wording.request(ask), "", f"Session: {ask.title}", f"Folder: {ask.folder}"]
+    head = [display.describe_ask(ask), "", f"Session: {ask.title}", f"Folder: {ask.folder}"]
     return "\n".join([*head, "", size, "", *rows, ""])

@@ -10,7 +10,7 @@ from parley.core.errors import UsageError
 from parley.core.model import Model
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
-from parley.crew import client, requests, wording
+from parley.crew import client, display, requests
 from parley.crew.results import (
     Ask,
     Asks,
@@ -21,15 +21,15 @@ from parley.crew.results import (
     TurnDiff,
     Undone,
 )
-from parley.engine.excerpts import show_selection
-from parley.engine.git import ignored
+from parley.engine.files.copy_sync import is_edited
+from parley.engine.files.git import ignored
 from parley.engine.project import Project, file_behind
-from parley.engine.syncing import is_edited
+from parley.engine.prompts.selection import show_selection
 from parley.lsp.commands.questions import commented_question
-from parley.lsp.commands.starting import AtCode, Range, Selected
+from parley.lsp.commands.run_start import CodeArguments, Range, SelectedCode
 from parley.lsp.crew import asks, prompts, transcripts
 from parley.lsp.editor import Editor
-from parley.lsp.session import Arguments, InFolder, Session, command
+from parley.lsp.session import Arguments, EditorSession, InFolder, command
 
 MAX_CODE_CHARACTERS = requests.MAX_MESSAGE_CHARACTERS * 3 // 4
 
@@ -80,18 +80,20 @@ class CrewConsole(Model):
 
 
 @command("parley.crew.delegate")
-async def delegate(session: Session, arguments: DelegateArguments) -> CrewSession | None:
+async def delegate(session: EditorSession, arguments: DelegateArguments) -> CrewSession | None:
     """Give a persona a task about some code. A crew is started if none runs. Null if cancelled."""
     editor = session.editor
     project = editor.project(arguments.uri)
-    selected = Selected.by(session, AtCode(uri=arguments.uri, range=arguments.range))
+    selected = SelectedCode.by(session, CodeArguments(uri=arguments.uri, range=arguments.range))
     prompt = arguments.prompt or (commented_question(selected.text) if selected else "")
     code = await _code(editor, project, selected) if selected else ""
 
     async def start() -> CrewSession | None:
         if not (persona := arguments.persona or await _which_persona(editor)):
             return None
-        if not (words := prompt.strip() or await prompts.compose(editor, f"Task for {persona}")):
+        if not (
+            words := prompt.strip() or await prompts.ask_for_text(editor, f"Task for {persona}")
+        ):
             return None
         await _start_daemon(editor)
         started = await client.perform(
@@ -105,67 +107,69 @@ async def delegate(session: Session, arguments: DelegateArguments) -> CrewSessio
             )
         )
         editor.tell(f"{persona} has the task.")
-        editor.spawn(asks.reporting(editor, _tell_when_finished(session, started.id)))
+        editor.spawn(asks.report_errors(editor, _tell_when_finished(session, started.id)))
         return started
 
     if arguments.wait:
         return await start()
-    editor.spawn(asks.reporting(editor, start()))
+    editor.spawn(asks.report_errors(editor, start()))
     return None
 
 
 @command("parley.crew.sessions")
-async def sessions(session: Session, arguments: InFolder) -> CrewSessions:
+async def sessions(session: EditorSession, arguments: InFolder) -> CrewSessions:
     """List the project's sessions."""
     folder = session.editor.project(arguments.uri).root
     return await client.perform(requests.ListSessions(folder=str(folder)))
 
 
 @command("parley.crew.show")
-async def show(session: Session, arguments: CrewSessionArguments) -> Transcript | None:
+async def show(session: EditorSession, arguments: CrewSessionArguments) -> Transcript | None:
     """Open a session's transcript as a Markdown report. The last one opened stays up to date."""
     if not (chosen := await _which_session(session, arguments)):
         return None
     found = await client.transcript(chosen)
-    await session.runs.show_report(transcripts.report(session.editor, found), take_focus=True)
+    await session.runs.show_report(
+        transcripts.write_and_follow(session.editor, found), take_focus=True
+    )
     return found
 
 
 @command("parley.crew.send")
-async def send(session: Session, arguments: CrewSendArguments) -> CrewSession | None:
+async def send(session: EditorSession, arguments: CrewSendArguments) -> CrewSession | None:
     """Say something to a session. That also answers its questions, and renews its budget."""
     if not (chosen := await _which_session(session, arguments)):
         return None
-    if not (text := arguments.text or await prompts.compose(session.editor, "Message")):
+    if not (text := arguments.text or await prompts.ask_for_text(session.editor, "Message")):
         return None
     return await client.perform(requests.Send(session=chosen, text=text))
 
 
 @command("parley.crew.stop")
-async def stop(session: Session, arguments: CrewSessionArguments) -> CrewSession | None:
+async def stop(session: EditorSession, arguments: CrewSessionArguments) -> CrewSession | None:
     """End a session and those below it."""
     chosen = await _which_session(session, arguments)
     return await client.perform(requests.Stop(session=chosen)) if chosen else None
 
 
 @command("parley.crew.diff")
-async def diff(session: Session, arguments: CrewTurnArguments) -> TurnDiff | None:
+async def diff(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff | None:
     """Open what one turn of a session did to files, as a Markdown report."""
     if not (found := await _which_turn(session, arguments)):
         return None
     name = f"crew-{found.session}_turn_{found.turn}.md"  # VS Code previews crew-WORD.md
-    file = prompts.write(name, wording.diff_report(found))
+    file = prompts.write_report(name, display.diff_report(found))
     await session.runs.show_report(file, take_focus=True)
     return found
 
 
 @command("parley.crew.undo")
-async def undo(session: Session, arguments: CrewUndoArguments) -> Undone | None:
+async def undo(session: EditorSession, arguments: CrewUndoArguments) -> Undone | None:
     """Take one turn's changes out of the files. Later edits stay, and a conflict does nothing."""
     if not (found := await _which_turn(session, arguments)):
         return None
     editor = session.editor
-    if arguments.turn is None and not await editor.ask(wording.changes(found), "Undo"):
+    if arguments.turn is None and not await editor.ask(display.describe_changes(found), "Undo"):
         return None
     buffers = {document.key: document.text for document in editor.documents.values()}
     files = (Path(found.folder, name) for name in (*found.files, *found.uncertain))
@@ -177,56 +181,56 @@ async def undo(session: Session, arguments: CrewUndoArguments) -> Undone | None:
             unsaved=[str(file) for file in files if is_edited(file, buffers)],
         )
     )
-    editor.tell(wording.undone(done))
+    editor.tell(display.describe_undo(done))
     return done
 
 
 @command("parley.crew.inbox")
-async def inbox(session: Session, arguments: Arguments) -> Asks:
+async def inbox(session: EditorSession, arguments: Arguments) -> Asks:
     """List the questions and approvals that wait in this workspace."""
-    return Asks(asks=await asks.waiting(session.editor))
+    return Asks(asks=await asks.workspace_asks(session.editor))
 
 
 @command("parley.crew.answer")
-async def answer(session: Session, arguments: CrewAnswerArguments) -> CrewSession | None:
+async def answer(session: EditorSession, arguments: CrewAnswerArguments) -> CrewSession | None:
     """Answer a question."""
     ask = await _which_ask(session.editor, arguments.ask, "question")
     return await asks.answer(session.editor, ask, arguments.text) if ask else None
 
 
 @command("parley.crew.decide")
-async def decide(session: Session, arguments: CrewDecideArguments) -> CrewSession | None:
+async def decide(session: EditorSession, arguments: CrewDecideArguments) -> CrewSession | None:
     """Show all of an action, and ask the user to approve or deny it."""
     if not (ask := await _which_ask(session.editor, arguments.ask, "approval")):
         return None
     if arguments.allow:
         return await asks.decide(session.editor, ask, arguments.reason)
-    return await asks.settle(ask, allow=False, reason=arguments.reason)
+    return await asks.send_decision(ask, allow=False, reason=arguments.reason)
 
 
 @command("parley.crew.personas")
-async def personas(session: Session, arguments: Arguments) -> Personas:
+async def personas(session: EditorSession, arguments: Arguments) -> Personas:
     """List who can be given a task, the lead first."""
     return await _personas()
 
 
 @command("parley.crew.console")
-async def console(session: Session, arguments: CrewConsoleArguments) -> CrewConsole:
+async def console(session: EditorSession, arguments: CrewConsoleArguments) -> CrewConsole:
     """Open the web console. A crew is started if none runs."""
     await _start_daemon(session.editor)
-    link, page = client.console()
+    link, page = client.console_link()
     if arguments.open and not await session.editor.show(page, external=True):
         session.editor.tell(f"Open {page} in a browser, or run `parley crew console`.")
     return CrewConsole(link=link, page=page.as_uri())
 
 
 async def _start_daemon(editor: Editor) -> None:
-    if not client.address():
+    if not client.daemon_address():
         await client.start_daemon()
         editor.tell("A crew was started. It runs until `parley crew down`.")
 
 
-async def _code(editor: Editor, project: Project, selected: Selected) -> str:
+async def _code(editor: Editor, project: Project, selected: SelectedCode) -> str:
     """A task is kept, and shown to other personas, so it never quotes a private file."""
     key = selected.document.key
     if await _is_private(project, file_behind(key)):
@@ -250,7 +254,7 @@ async def _is_private(project: Project, file: Path | None) -> bool:
     return is_credential_file(str(file)) or bool(await ignored(project.root, inner))
 
 
-async def _tell_when_finished(session: Session, started: str) -> None:
+async def _tell_when_finished(session: EditorSession, started: str) -> None:
     editor = session.editor
     with suppress(client.DaemonDownError, UsageError):  # or the session has been deleted
         async for found in client.updates(started):
@@ -276,18 +280,19 @@ async def _which_persona(editor: Editor) -> str | None:
     return await prompts.choose(editor, "Delegate this to whom?", names)
 
 
-async def _which_session(session: Session, arguments: CrewSessionArguments) -> str | None:
+async def _which_session(session: EditorSession, arguments: CrewSessionArguments) -> str | None:
     if arguments.session:
         return arguments.session
     if not (found := (await sessions(session, arguments)).sessions):
         raise UsageError("The crew has no sessions in this project.")
     ids = {
-        f"{s.persona}#{s.id[:4]} {wording.state(s)}: {headline(s.title, 30)}": s.id for s in found
+        f"{s.persona}#{s.id[:4]} {display.state_label(s)}: {headline(s.title, 30)}": s.id
+        for s in found
     }
     return await prompts.choose(session.editor, "Which session?", ids)
 
 
-async def _which_turn(session: Session, arguments: CrewTurnArguments) -> TurnDiff | None:
+async def _which_turn(session: EditorSession, arguments: CrewTurnArguments) -> TurnDiff | None:
     if not (chosen := await _which_session(session, arguments)):
         return None
     turn = arguments.turn
@@ -295,15 +300,17 @@ async def _which_turn(session: Session, arguments: CrewTurnArguments) -> TurnDif
         turn is None
         and (turns := (await client.perform(requests.Show(session=chosen))).changes)[1:]
     ):
-        labelled = {headline(wording.changes(each), 60): each.turn for each in reversed(turns)}
+        labelled = {
+            headline(display.describe_changes(each), 60): each.turn for each in reversed(turns)
+        }
         if not (turn := await prompts.choose(session.editor, "Which turn?", labelled)):
             return None
     return await client.perform(requests.Diff(session=chosen, turn=turn))
 
 
 async def _which_ask(editor: Editor, given: str | None, kind: str) -> Ask | None:
-    found = [await client.open_ask(given)] if given else await asks.waiting(editor)
+    found = [await client.find_open_ask(given)] if given else await asks.workspace_asks(editor)
     if not (found := [ask for ask in found if ask.kind == kind]):
         raise UsageError(f"{given} is no {kind}." if given else f"No {kind} is waiting.")
-    labelled = {f"{ask.id[:4]} {headline(wording.request(ask), 50)}": ask for ask in found}
+    labelled = {f"{ask.id[:4]} {headline(display.describe_ask(ask), 50)}": ask for ask in found}
     return await prompts.choose(editor, f"Which {kind}?", labelled) if found[1:] else found[0]

@@ -11,18 +11,18 @@ from typing import TypeVar
 from parley.core.errors import UsageError
 from parley.core.files import read_text, rewrite
 from parley.core.text import headline, printable
-from parley.engine.copies import until_exit
+from parley.engine.files.copies import process_folder
 from parley.lsp.editor import Editor
 from parley.lsp.runs import REPORT_HEADER
 
 T = TypeVar("T")
 
 INPUT_REQUEST = "parley/input"
-MOST_CHOICES = 12
+MAX_CHOICES = 12
 MORE = "More…"
 POLL_SECONDS = 0.2
 DRAFT_SECONDS = 24 * 3600
-RULE = "---- Write below this line, and save. ----"
+DIVIDER = "---- Write below this line, and save. ----"
 
 
 async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T | None:
@@ -32,25 +32,25 @@ async def choose(editor: Editor, question: str, choices: Mapping[str, T]) -> T |
         picked = await editor.choose(question, "", labels, None)
         return choices.get(picked[0]) if picked else None
     while True:
-        shown, labels = labels[:MOST_CHOICES], labels[MOST_CHOICES:]
+        shown, labels = labels[:MAX_CHOICES], labels[MAX_CHOICES:]
         if (chosen := await editor.ask(question, *shown, *[MORE] * bool(labels))) != MORE:
             return choices.get(chosen or "")
 
 
-def write(name: str, text: str) -> Path:
+def write_report(name: str, text: str) -> Path:
     """It ends with this server, so that no copy outlasts a session that is deleted."""
-    rewrite(file := until_exit() / "reports" / name, REPORT_HEADER + printable(text))
+    rewrite(file := process_folder() / "reports" / name, REPORT_HEADER + printable(text))
     return file
 
 
-async def compose(editor: Editor, title: str, about: str = "") -> str | None:
+async def ask_for_text(editor: Editor, title: str, about: str = "") -> str | None:
     """LSP cannot ask for text, so a client with no prompt of its own gets a file to write in."""
     if editor.options.input:
         asked = {"title": headline(title), "prompt": headline(about, 500)}
         typed = await editor.server.protocol.send_request_async(INPUT_REQUEST, asked)
         return typed if isinstance(typed, str) and typed.strip() else None
     head = f"{title}\n\n{indent(printable(about), '> ')}".strip()
-    file = write(f"draft-{secrets.token_hex(4)}.txt", f"{head}\n\n{RULE}\n")
+    file = write_report(f"draft-{secrets.token_hex(4)}.txt", f"{head}\n\n{DIVIDER}\n")
     if not await editor.show(file):
         editor.tell(f"{title}: write in {file}, and save it.")
     offered = ""
@@ -58,19 +58,19 @@ async def compose(editor: Editor, title: str, about: str = "") -> str | None:
         async with asyncio.timeout(DRAFT_SECONDS):
             while True:
                 await asyncio.sleep(POLL_SECONDS)
-                if (text := _drafted(file)) in ("", offered):
+                if (text := _read_draft(file)) in ("", offered):
                     continue
                 offered, question = text, f"{title}: send “{headline(text)}”?"
                 answer = await editor.ask(question, "Send", "Keep writing", "Cancel")
                 if answer == "Cancel":
                     break
                 if answer == "Send":
-                    return _drafted(file) or text
+                    return _read_draft(file) or text
     return None
 
 
-def _drafted(file: Path) -> str:
+def _read_draft(file: Path) -> str:
     with suppress(UsageError):  # an editor may take the file away while it saves
         lines = read_text(file).splitlines()
-        return "\n".join(lines[lines.index(RULE) + 1 :] if RULE in lines else lines).strip()
+        return "\n".join(lines[lines.index(DIVIDER) + 1 :] if DIVIDER in lines else lines).strip()
     return ""

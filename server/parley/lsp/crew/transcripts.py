@@ -6,17 +6,17 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from parley.core.errors import ParleyError
-from parley.crew import client, wording
+from parley.crew import client, display
 from parley.crew.results import Transcript
 from parley.lsp.crew import prompts
 from parley.lsp.editor import Editor
 
-REST_SECONDS = 1
+PAUSE_SECONDS = 1
 
 _followers: WeakKeyDictionary[Editor, asyncio.Task[None]] = WeakKeyDictionary()
 
 
-def report(editor: Editor, transcript: Transcript) -> Path:
+def write_and_follow(editor: Editor, transcript: Transcript) -> Path:
     if earlier := _followers.get(editor):
         earlier.cancel()
     _followers[editor] = editor.spawn(_follow(transcript))
@@ -31,8 +31,10 @@ async def _follow(shown: Transcript) -> None:
             latest.entries[:0] = shown.entries
             if latest != shown:
                 await asyncio.to_thread(_write, shown := latest)
-            await asyncio.sleep(REST_SECONDS)
+            await asyncio.sleep(PAUSE_SECONDS)
 
 
 def _write(transcript: Transcript) -> Path:
-    return prompts.write(f"crew-{transcript.session.id}.md", wording.report(transcript))
+    return prompts.write_report(
+        f"crew-{transcript.session.id}.md", display.transcript_report(transcript)
+    )

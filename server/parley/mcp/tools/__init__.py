@@ -10,7 +10,7 @@ LOCAL_ROOMS = "rooms"  # the part of "hub" that "auto" adds, for use on this mac
 KEY_VARIABLE = "PARLEY_HUB_KEY"  # a server started with it has the hub's tools, and asks to join
 
 
-def chosen(names: str | None) -> list[str]:
+def chosen_groups(names: str | None) -> list[str]:
     """Return the groups that a --tools option asks for. No option means "auto"."""
     groups: list[str] = []
     for name in (name.strip() for name in (names or "auto").split(",")):

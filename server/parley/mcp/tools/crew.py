@@ -5,30 +5,30 @@ import os
 import anyio
 from pydantic import Field
 
-from parley.adapters.hosts.table import HOST_VARIABLE
+from parley.adapters.hosts.known_hosts import HOST_VARIABLE
 from parley.core.errors import UsageError
 from parley.core.model import Model
-from parley.crew import client, requests, wording
-from parley.engine.config import load_settings
+from parley.crew import client, display, requests
 from parley.engine.project import Project
-from parley.mcp.call import Call
+from parley.engine.settings.config import load_settings
+from parley.mcp.call import ToolCall
 from parley.mcp.replies import quoted
-from parley.mcp.tool import InFolder, tool
+from parley.mcp.tool import FolderArguments, tool
 
 
-class DelegateArguments(InFolder):
+class CrewDelegateArguments(FolderArguments):
     task: str = Field(description="All that it needs to know. It sees none of your conversation.")
     persona: str | None = Field(None, description="crew_list names them.")
 
 
 @tool(read_only=False)
-async def crew_delegate(call: Call, arguments: DelegateArguments) -> str:
+async def crew_delegate(call: ToolCall, arguments: CrewDelegateArguments) -> str:
     """Give a task to a background agent, which can only read. It goes on after you end."""
     started = await client.perform(
         requests.Start(
             task=arguments.task,
             persona=arguments.persona or requests.DEFAULT_PERSONA,
-            folder=str(_may_be_told(call, arguments.cwd).folder),
+            folder=str(_open_for_messages(call, arguments.cwd).folder),
             access="read",
             sender=_sender(),
         )
@@ -37,44 +37,46 @@ async def crew_delegate(call: Call, arguments: DelegateArguments) -> str:
 
 
 @tool(read_only=True)
-async def crew_list(call: Call, arguments: InFolder) -> str:
+async def crew_list(call: ToolCall, arguments: FolderArguments) -> str:
     """List the crew's personas, and its sessions in this project."""
     folder = call.open_project(arguments.cwd).folder
     found = (await client.perform(requests.ListSessions(folder=str(folder), limit=20))).sessions
-    level, found = wording.levels(found), [s for s in found if _is_within_reach(call, s.folder)]
+    level, found = display.tree_depths(found), [s for s in found if _can_open(call, s.folder)]
     lines = [
         "Sessions:",
-        *(f"{'  ' * level[s.id]}- {wording.standing(s)} {s.title}" for s in found),
+        *(f"{'  ' * level[s.id]}- {display.describe_state(s)} {s.title}" for s in found),
     ]
     personas = (await client.perform(requests.ListPersonas())).personas
     lines += ["Personas:", *(f"- {each.name}: {each.description}" for each in personas)]
     return quoted("\n".join(lines))
 
 
-class OfSession(Model):
+class CrewSessionId(Model):
     session: str
 
 
-class ReadArguments(OfSession):
+class CrewReadArguments(CrewSessionId):
     after: int = Field(0, description="The number of the last entry that you have.")
     wait: bool = Field(True, description="Wait a while for it to finish.")
 
 
 @tool(read_only=True)
-async def crew_read(call: Call, arguments: ReadArguments) -> str:
+async def crew_read(call: ToolCall, arguments: CrewReadArguments) -> str:
     """Read a crew session's messages and replies."""
     found = await client.transcript(arguments.session, arguments.after)
     call.open_project(found.session.folder)
     if arguments.wait:
         with anyio.move_on_after(call.session.patience):
             async for news in client.updates(found.session.id):
-                if news.session.state not in client.AT_WORK or news.session.is_held_at_cap:
+                if news.session.state not in client.ACTIVE_STATES or news.session.is_held_at_cap:
                     break
         found = await client.transcript(found.session.id, arguments.after)
     said = [
-        f"[{e.number}] {wording.heading(e)}\n{e.text}" for e in found.entries if e.kind != "tool"
+        f"[{e.number}] {display.entry_heading(e)}\n{e.text}"
+        for e in found.entries
+        if e.kind != "tool"
     ]
-    lines = [f"{found.session.persona}#{found.session.id} is {wording.state(found.session)}."]
+    lines = [f"{found.session.persona}#{found.session.id} is {display.state_label(found.session)}."]
     if found.session.is_held_at_cap:
         lines.append(found.session.note)
     if found.asks:
@@ -82,15 +84,15 @@ async def crew_read(call: Call, arguments: ReadArguments) -> str:
     return "\n".join([*lines, quoted("\n\n".join(said)) if said else "There is nothing new."])
 
 
-class SendArguments(OfSession):
+class CrewMessageArguments(CrewSessionId):
     text: str
 
 
 @tool(read_only=False)
-async def crew_send(call: Call, arguments: SendArguments) -> str:
+async def crew_send(call: ToolCall, arguments: CrewMessageArguments) -> str:
     """Write to a crew session that can only read. This answers no question put to the user."""
     found = (await client.perform(requests.Show(session=arguments.session))).session
-    _may_be_told(call, found.folder)
+    _open_for_messages(call, found.folder)
     if found.access != "read":
         raise UsageError(f"That session has {found.access} access.", "Only the user can steer it.")
     sent = await client.perform(
@@ -103,7 +105,7 @@ def _sender() -> str:
     return f"agent:{os.environ.get(HOST_VARIABLE) or 'unknown'}"
 
 
-def _is_within_reach(call: Call, folder: str) -> bool:
+def _can_open(call: ToolCall, folder: str) -> bool:
     try:
         call.open_project(folder)
     except UsageError:
@@ -111,7 +113,7 @@ def _is_within_reach(call: Call, folder: str) -> bool:
     return True
 
 
-def _may_be_told(call: Call, folder: str | None) -> Project:
+def _open_for_messages(call: ToolCall, folder: str | None) -> Project:
     """Words can quote the caller's own project, and a session obeys only the rules of its own."""
     project, ours = call.open_project(folder), load_settings(call.session.folder).allowed_agents
     theirs = project.settings.allowed_agents

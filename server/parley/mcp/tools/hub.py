@@ -11,18 +11,18 @@ from pydantic import Field
 
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import Model
-from parley.engine.sessions.fitting import shortened
+from parley.engine.sessions.fit_to_budget import shortened
 from parley.hub import requests, results
 from parley.hub.client.client import open_client
-from parley.hub.client.identities import own_profile
-from parley.hub.client.link import UnreachableError
-from parley.hub.client.state import Local
-from parley.hub.documents import RoomName
-from parley.hub.operations import acting, directory, perform
-from parley.hub.wire import Status
+from parley.hub.client.connection import UnreachableError
+from parley.hub.client.identities import identity_in_folder
+from parley.hub.client.identity_store import IdentityStore
+from parley.hub.operations import directory, identity_choice, perform
+from parley.hub.signed_documents import RoomName
+from parley.hub.wire import PresenceStatus
 from parley.hub.worker import open_worker
-from parley.mcp.call import Call
-from parley.mcp.tool import InFolder, tool
+from parley.mcp.call import ToolCall
+from parley.mcp.tool import FolderArguments, tool
 from parley.mcp.tools import KEY_VARIABLE
 from parley.mcp.tools.rooms import (  # noqa: F401 (its tools are served here too)
     RoomArguments,
@@ -73,10 +73,10 @@ async def briefing() -> str:
 
 
 @tool(read_only=False, destructive=True)
-async def hub_close(call: Call, arguments: RoomArguments) -> str:
+async def hub_close(call: ToolCall, arguments: RoomArguments) -> str:
     """End a room of yours for good, or leave someone else's. Nothing is erased."""
-    profile = await acting.profile_for(requests.Close(room=arguments.room), None)
-    with closing(Local(profile)) as local:
+    profile = await identity_choice.identity_for(requests.Close(room=arguments.room), None)
+    with closing(IdentityStore(profile)) as local:
         room = local.room(arguments.room)
     if room.owner == local.identity.id:
         return await answer(call, requests.Close(room=room.id))
@@ -89,21 +89,21 @@ class MemoryArguments(RoomArguments):
 
 
 @tool(read_only=False)
-async def hub_memory(call: Call, arguments: MemoryArguments) -> str:
+async def hub_memory(call: ToolCall, arguments: MemoryArguments) -> str:
     """Add to a room's shared memory, or search it."""
     if arguments.action == "remember":
         return await answer(call, requests.Remember(room=arguments.room, text=arguments.text))
     return await answer(call, requests.Recall(room=arguments.room, query=arguments.text))
 
 
-class CodeArguments(RoomArguments, InFolder):
+class CodeArguments(RoomArguments, FolderArguments):
     base: str | None = Field(None, description="Send the commits after this one.")
     bundle: str | None = Field(None, description="Or import the bundle with this id.")
     note: str = ""
 
 
 @tool(read_only=False)
-async def hub_code(call: Call, arguments: CodeArguments) -> str:
+async def hub_code(call: ToolCall, arguments: CodeArguments) -> str:
     """Send commits to a room, or import a peer's under refs/parley/. No file is changed."""
     project = call.project(arguments.cwd)
     cwd = str(project.folder)
@@ -125,18 +125,18 @@ class CardArguments(Model):
 
 
 @tool(read_only=False)
-async def hub_register(call: Call, arguments: CardArguments) -> str:
+async def hub_register(call: ToolCall, arguments: CardArguments) -> str:
     """List yourself for the hub's other users, so that they can find you and write to you."""
     card = requests.Register(description=arguments.description, skills=arguments.skills)
     return await answer(call, card)
 
 
 class PresenceArguments(Model):
-    status: Status
+    status: PresenceStatus
 
 
 @tool(read_only=False)
-async def hub_presence(call: Call, arguments: PresenceArguments) -> str:
+async def hub_presence(call: ToolCall, arguments: PresenceArguments) -> str:
     """Tell peers whether you are free."""
     return await answer(call, requests.Announce(status=arguments.status))
 
@@ -147,18 +147,18 @@ class ServeArguments(Model):
 
 
 @tool(read_only=False)
-async def hub_serve(call: Call, arguments: ServeArguments) -> str:
+async def hub_serve(call: ToolCall, arguments: ServeArguments) -> str:
     """Have an agent with no tools answer a queue's jobs while this session lasts."""
     queue = arguments.queue
     if queue in _serving:
         return f"{queue} is being served already."
     async with AsyncExitStack() as stack:
         worker = await stack.enter_async_context(open_worker(arguments.agent, DAILY_CAP, log))
-        offer = f"{worker.seat.label} for up to {DAILY_CAP} jobs a day from {queue}"
+        offer = f"{worker.panelist.label} for up to {DAILY_CAP} jobs a day from {queue}"
         accepted = await call.confirm(f"Pay for {offer}?")
         if accepted is None:
             line = f"parley hub serve {queue} --agent {shlex.quote(arguments.agent)}"
-            return f"Only the user may start this, by running: {line} --as {own_profile()}"
+            return f"Only the user may start this, by running: {line} --as {identity_in_folder()}"
         if not accepted:
             return "The user declined."
         room, made = await worker.enter(queue)

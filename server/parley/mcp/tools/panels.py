@@ -4,7 +4,6 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.core.model import Model
-from parley.engine.config import validated
 from parley.engine.requests import (
     ABOUT_A_PLAN,
     AnyRequest,
@@ -13,9 +12,10 @@ from parley.engine.requests import (
     DebateRequest,
     FuseRequest,
 )
-from parley.mcp.call import Call
-from parley.mcp.tool import Agents, InFolder, tool
-from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
+from parley.engine.settings.config import validated
+from parley.mcp.call import ToolCall
+from parley.mcp.run_tools import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
+from parley.mcp.tool import FolderArguments, PanelArgument, tool
 
 
 class Context(Model):
@@ -23,7 +23,7 @@ class Context(Model):
     session: str | None = None
 
 
-class Prompted(InFolder):
+class Prompted(FolderArguments):
     prompt: str
 
 
@@ -32,7 +32,7 @@ class Seeded(Prompted):
 
 
 class FuseArguments(Seeded):
-    panel: Agents = None
+    panel: PanelArgument = None
     judge: str | None = None
     judge_model: str | None = None
     max_context: SkipJsonSchema[int | None] = None
@@ -47,10 +47,10 @@ class AskArguments(Seeded):
 
 
 class CompareArguments(Prompted):
-    panel: Agents = None
+    panel: PanelArgument = None
 
 
-class DebateArguments(InFolder):
+class DebateArguments(FolderArguments):
     prompt: str | None = None
     plan: str | None = Field(None, description="Text to start from.")
     a: str | None = Field(None, description="The proposer.")
@@ -59,32 +59,32 @@ class DebateArguments(InFolder):
 
 
 @tool(read_only=False, destructive=False)
-async def fuse(call: Call, arguments: FuseArguments) -> str:
+async def fuse(call: ToolCall, arguments: FuseArguments) -> str:
     """Ask a panel of agents, and get one answer with where they disagree. For hard questions."""
     return await _ask(call, FuseRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def ask_agent(call: Call, arguments: AskArguments) -> str:
+async def ask_agent(call: ToolCall, arguments: AskArguments) -> str:
     """Ask one other agent, named by harness."""
     return await _ask(call, AskRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def compare(call: Call, arguments: CompareArguments) -> str:
+async def compare(call: ToolCall, arguments: CompareArguments) -> str:
     """Ask a panel, and get each reply as it is."""
     return await _ask(call, CompareRequest, arguments)
 
 
 @tool(read_only=False, destructive=False)
-async def debate(call: Call, arguments: DebateArguments) -> str:
+async def debate(call: ToolCall, arguments: DebateArguments) -> str:
     """Have two agents work on a plan until they agree."""
     if arguments.plan and not arguments.prompt:
         arguments.prompt = ABOUT_A_PLAN
     return await _ask(call, DebateRequest, arguments)
 
 
-async def _ask(call: Call, kind: type[AnyRequest], arguments: InFolder) -> str:
+async def _ask(call: ToolCall, kind: type[AnyRequest], arguments: FolderArguments) -> str:
     fields = arguments.model_dump(exclude={"cwd"}, exclude_none=True)
     if context := fields.get("context_from"):
         fields["context_from"] = f"{context['harness']}:{context.get('session', '')}"

@@ -11,16 +11,16 @@ from parley.core.text import count
 from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest, Selection
 from parley.engine.results import Finding
-from parley.engine.review.acting import Board
-from parley.engine.review.gate import warning_of_size
-from parley.mcp.call import Call
-from parley.mcp.reach import admits, check_pull_request, check_sendable
-from parley.mcp.replies import listed, quoted
-from parley.mcp.tool import Agents, InFolder, tool
-from parley.mcp.waiting import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
+from parley.engine.review.output.gate import large_review_warning
+from parley.engine.review.project_findings import ProjectFindings
+from parley.mcp.call import ToolCall
+from parley.mcp.guards import allows_caller, check_pull_request, check_sendable
+from parley.mcp.replies import describe_findings, quoted
+from parley.mcp.run_tools import cancel_run, follow_up, wait_for_run  # noqa: F401 (served here too)
+from parley.mcp.tool import FolderArguments, PanelArgument, tool
 
 
-class ReviewArguments(InFolder):
+class ReviewArguments(FolderArguments):
     paths: list[str] = []
     scope: Literal["uncommitted", "staged", "branch", "commit"] | None = None
     base: str | None = Field(None, description="For branch.")
@@ -28,12 +28,12 @@ class ReviewArguments(InFolder):
     pr: str | None = Field(None, coerce_numbers_to_str=True)
     intent: str | None = None
     focus: str | None = None
-    panel: Agents = None
+    panel: PanelArgument = None
     verify: bool = Field(False, description="Try to refute lone findings.")
     fresh: bool = Field(False, description="Ignore earlier reviews.")
 
 
-class ResolveArguments(InFolder):
+class ResolveArguments(FolderArguments):
     id: str
     reason: str
 
@@ -46,7 +46,7 @@ class ResolveArguments(InFolder):
 
 
 @tool(read_only=False, destructive=False)
-async def review(call: Call, arguments: ReviewArguments) -> str:
+async def review(call: ToolCall, arguments: ReviewArguments) -> str:
     """Have a panel review paths, a PR or a change, by default the uncommitted one."""
     project = call.open_project(arguments.cwd)
     await check_sendable(project, arguments.paths)
@@ -58,36 +58,36 @@ async def review(call: Call, arguments: ReviewArguments) -> str:
         **arguments.model_dump(exclude={"paths", "cwd"}),
     )
     run = await call.plan(request, arguments.cwd)
-    if warning := warning_of_size(run):
+    if warning := large_review_warning(run):
         raise UsageError(warning, "Name fewer paths, or have the user run `parley review`.")
     return await call.carry_out(run)
 
 
 @tool(read_only=True)
-async def list_findings(call: Call, arguments: InFolder) -> str:
+async def list_findings(call: ToolCall, arguments: FolderArguments) -> str:
     """The open review findings of this branch."""
     findings = await _visible(call, call.open_project(arguments.cwd))
     heading = f"{count(len(findings), 'open finding')}."
-    return f"{heading}\n\n{quoted(listed(findings))}" if findings else heading
+    return f"{heading}\n\n{quoted(describe_findings(findings))}" if findings else heading
 
 
 @tool(read_only=False)
-async def resolve_finding(call: Call, arguments: ResolveArguments) -> str:
+async def resolve_finding(call: ToolCall, arguments: ResolveArguments) -> str:
     """Close a finding that needs no change, saying why."""
     project = call.open_project(arguments.cwd)
     if arguments.id not in (finding.id for finding in await _visible(call, project)):
         raise UsageError(f"There is no open finding {arguments.id!r}.", "Call list_findings.")
     # Later reviewers are told the reason, and must not take it for the user's own.
-    Board(project).dismiss(arguments.id, f"An agent said: {arguments.reason}")
+    ProjectFindings(project).dismiss(arguments.id, f"An agent said: {arguments.reason}")
     return f"Resolved. `parley findings restore {arguments.id}` reopens it."
 
 
-async def _visible(call: Call, project: Project) -> list[Finding]:
+async def _visible(call: ToolCall, project: Project) -> list[Finding]:
     """A folder can hold other projects, which have rules of their own."""
 
     @cache
     def is_admitted(folder: Path) -> bool:
-        return admits(Project(folder, project.database), call.session.folder)
+        return allows_caller(Project(folder, project.database), call.session.folder)
 
-    findings = (await Board.of(project)).findings()
+    findings = (await ProjectFindings.of(project)).findings()
     return [f for f in findings if f.path and is_admitted(Path(project.key(f.path)).parent)]

@@ -12,14 +12,14 @@ from pydantic import Field
 from parley.core.errors import ParleyError, UsageError
 from parley.core.model import Model
 from parley.core.text import printable
-from parley.engine.config import load_settings
-from parley.engine.sessions.fitting import shortened
+from parley.engine.sessions.fit_to_budget import shortened
+from parley.engine.settings.config import load_settings
 from parley.hub import address, requests, results
-from parley.hub.client.identities import each_identity, own_profile
-from parley.hub.client.state import DEFAULT_IDENTITY, Local
-from parley.hub.key import Key
+from parley.hub.client.identities import each_identity, identity_in_folder
+from parley.hub.client.identity_store import DEFAULT_IDENTITY, IdentityStore
+from parley.hub.join_key import JoinKey
 from parley.hub.operations import directory, perform
-from parley.mcp.call import Call, Session
+from parley.mcp.call import McpSession, ToolCall
 from parley.mcp.replies import MAX_QUOTED_CHARACTERS
 from parley.mcp.tool import tool
 from parley.mcp.tools import KEY_VARIABLE
@@ -27,18 +27,18 @@ from parley.mcp.tools import KEY_VARIABLE
 MAX_WAIT_SECONDS = 50
 
 
-def start_locally(session: Session) -> bool:
+def start_locally(session: McpSession) -> bool:
     """Prepare to serve these tools unasked, and return whether that is safe. No hub is contacted.
 
     It is not safe if the user's hub is on another machine, or the project limits its agents.
     """
     session.stays_on_this_machine = True
     try:
-        if not address.is_on_this_machine(address.configured()):
+        if not address.is_on_this_machine(address.configured_hub()):
             return False
         if load_settings(session.folder).allowed_agents is not None:
             return False
-        with closing(Local(own_profile())) as local:
+        with closing(IdentityStore(identity_in_folder())) as local:
             directory.save_own_card(local)
     except (ParleyError, OSError) as error:
         log(str(error))
@@ -50,7 +50,7 @@ def log(text: str) -> None:
     print(f"parley: {printable(text)}", file=sys.stderr)
 
 
-async def answer(call: Call, request: requests.Request[requests.R]) -> str:
+async def answer(call: ToolCall, request: requests.Request[requests.R]) -> str:
     """Carry out a request, and return its result as text for the calling agent."""
     result = await perform(request)
     if isinstance(result, results.Sent):
@@ -86,7 +86,7 @@ class ShareArguments(RoomArguments):
 
 
 @tool(read_only=False)
-async def hub_share(call: Call, arguments: ShareArguments) -> str:
+async def hub_share(call: ToolCall, arguments: ShareArguments) -> str:
     """Open an encrypted room, and get a key with which others can ask to join."""
     if arguments.context:
         return await answer(call, requests.Share(room=arguments.room, context=arguments.context))
@@ -98,9 +98,9 @@ class JoinArguments(Model):
 
 
 @tool(read_only=False)
-async def hub_join(call: Call, arguments: JoinArguments) -> str:
+async def hub_join(call: ToolCall, arguments: JoinArguments) -> str:
     """Ask to join the room of a key that the user gave you. Once let in, you get its context."""
-    hub = Key.parse(arguments.key).hub
+    hub = JoinKey.parse(arguments.key).hub
     if call.session.stays_on_this_machine and not address.is_on_this_machine(hub):
         raise UsageError(
             f"That room is on another machine, at {hub}.",
@@ -110,11 +110,11 @@ async def hub_join(call: Call, arguments: JoinArguments) -> str:
 
 
 @tool(read_only=False)
-async def hub_requests(call: Call, arguments: RoomArguments) -> str:
+async def hub_requests(call: ToolCall, arguments: RoomArguments) -> str:
     """Have the user approve or reject those who ask to join your rooms."""
     lines = []
     for waiting in (await perform(requests.Requests(room=arguments.room))).requests:
-        asker = results.who(waiting.name, waiting.id)
+        asker = results.peer_label(waiting.name, waiting.id)
         approve = await call.confirm(f"Let {asker} read all of the room {waiting.room}?")
         if approve is None:
             line = f"parley hub approve {waiting.id} --room {waiting.room} --as {waiting.owner}"
@@ -132,7 +132,7 @@ class HubSendArguments(RoomArguments):
 
 
 @tool(read_only=False)
-async def hub_send(call: Call, arguments: HubSendArguments) -> str:
+async def hub_send(call: ToolCall, arguments: HubSendArguments) -> str:
     """Write to a room or to one peer, or hand the turn over."""
     if arguments.next:
         hand_off = requests.HandOff(
@@ -148,7 +148,7 @@ class ReceiveArguments(RoomArguments):
 
 
 @tool(read_only=True)
-async def hub_recv(call: Call, arguments: ReceiveArguments) -> str:
+async def hub_recv(call: ToolCall, arguments: ReceiveArguments) -> str:
     """Get what peers wrote since you last read."""
     session = call.session
     key = os.environ.get(KEY_VARIABLE)
@@ -176,7 +176,7 @@ class PeersArguments(RoomArguments):
 
 
 @tool(read_only=True)
-async def hub_peers(call: Call, arguments: PeersArguments) -> str:
+async def hub_peers(call: ToolCall, arguments: PeersArguments) -> str:
     """List a room's members, search the directory, or list your rooms and the user's agents."""
     # A host does not ask the user about this tool, so by default it must not open a port.
     can_search = not (call.session.stays_on_this_machine and address.would_start_new_hub())
@@ -191,7 +191,7 @@ async def hub_peers(call: Call, arguments: PeersArguments) -> str:
 
 def _other_agents() -> list[str]:
     """A line for each of the user's other agents that the directory has, or is to have."""
-    own = own_profile()
+    own = identity_in_folder()
     return [
         f"The user's agent {local.profile} takes messages. {card.description}"
         for local in each_identity()

@@ -8,12 +8,12 @@ from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from parley.engine.sessions import resume
-from parley.engine.sessions.catalog import Catalog, NoSuchSessionError, Session, as_data
-from parley.mcp.call import Call
-from parley.mcp.tool import InFolder, tool
+from parley.engine.sessions.catalog import NoSuchSessionError, SavedSession, SessionCatalog, as_data
+from parley.mcp.call import ToolCall
+from parley.mcp.tool import FolderArguments, tool
 
 
-class OfAgent(InFolder):
+class OfAgent(FolderArguments):
     harness: str | None = None
 
 
@@ -22,7 +22,7 @@ class ListArguments(OfAgent):
     limit: int = Field(50, ge=1)
 
 
-class ResumeArguments(InFolder):
+class ResumeArguments(FolderArguments):
     harness: str
     id: str
     yolo: SkipJsonSchema[bool] = False  # accepted, and never obeyed
@@ -36,17 +36,17 @@ class ResumeArguments(InFolder):
 
 
 @tool(read_only=True)
-async def list_sessions(call: Call, arguments: ListArguments) -> str:
+async def list_sessions(call: ToolCall, arguments: ListArguments) -> str:
     """List or search every agent's past conversations here, newest first. Titles are quotations."""
-    catalog = Catalog(call.project(arguments.cwd).folder)
+    catalog = SessionCatalog(call.project(arguments.cwd).folder)
     listing = await asyncio.to_thread(catalog.list, arguments.harness, arguments.query)
     return json.dumps(await _facts(listing.sessions[: arguments.limit]), ensure_ascii=False)
 
 
 @tool(read_only=True)
-async def get_last_session(call: Call, arguments: OfAgent) -> str:
+async def get_last_session(call: ToolCall, arguments: OfAgent) -> str:
     """The latest conversation here, with the command that resumes it."""
-    catalog = Catalog(call.project(arguments.cwd).folder)
+    catalog = SessionCatalog(call.project(arguments.cwd).folder)
     try:
         session = await asyncio.to_thread(catalog.find, arguments.harness)
     except NoSuchSessionError as error:
@@ -57,9 +57,9 @@ async def get_last_session(call: Call, arguments: OfAgent) -> str:
 
 
 @tool(read_only=True)
-async def resume_command(call: Call, arguments: ResumeArguments) -> str:
+async def resume_command(call: ToolCall, arguments: ResumeArguments) -> str:
     """The shell command with which the user resumes a conversation."""
-    catalog = Catalog(call.project(arguments.cwd).folder)
+    catalog = SessionCatalog(call.project(arguments.cwd).folder)
     try:
         session = await asyncio.to_thread(catalog.locate, arguments.harness, arguments.id)
     except NoSuchSessionError:
@@ -67,6 +67,6 @@ async def resume_command(call: Call, arguments: ResumeArguments) -> str:
     return resume.resume(catalog, session).line
 
 
-async def _facts(sessions: Sequence[Session]) -> list[dict[str, object]]:
+async def _facts(sessions: Sequence[SavedSession]) -> list[dict[str, object]]:
     items = await asyncio.to_thread(as_data, sessions)
     return [{name: value for name, value in item.items() if value is not None} for item in items]

@@ -1,0 +1,29 @@
+"""Why Gemini's model stopped. Over ACP, a reply that was cut off ends like any other."""
+
+from parley.adapters.agents.gemini_login import account
+from parley.adapters.cli_description import metered
+from parley.adapters.environment import Env
+from parley.adapters.failures import TurnError
+from parley.adapters.transports.channel import objects_at, parse_object
+from parley.adapters.transports.recorded import ResponseLog
+
+_KEYED = tuple(map(metered, ("GEMINI_API_KEY", "gemini-api-key", "vertex-ai")))
+
+
+def response_log(env: Env) -> ResponseLog | None:
+    """None with a Google login: while it records, it does not fetch its administrator's rules."""
+    has_key = account(env).billing in _KEYED
+    return ResponseLog("--record-responses", _check) if has_key else None
+
+
+def _check(recorded: bytes) -> None:
+    responses = map(parse_object, reversed(recorded.splitlines()))
+    last = next((each for each in responses if each.get("method") == "generateContentStream"), None)
+    if last:
+        chunks = objects_at(last, "response")
+        reasons = [
+            c.get("finishReason") for chunk in chunks for c in objects_at(chunk, "candidates")
+        ]
+        reason = next(filter(None, reversed(reasons)), "the stream broke off")
+        if reason != "STOP":
+            raise TurnError(f"it stopped early ({reason})", "crashed")

@@ -1,0 +1,136 @@
+"""Asks git how the checked-out line of work relates to the others."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from parley.engine.files.git import SUBMODULE, Git, GitError
+from parley.engine.project import MAX_FILE_BYTES
+from parley.engine.review.findings.lines_of_work import BRANCH, COMMIT, SCRATCH, of_branch
+from parley.engine.review.findings.store import StoredFinding
+
+MOST_NAMED = 50  # with more files than this, git lists a whole tree
+
+_MOVING = "checkout: moving from "
+
+
+class _ReflogEntry(NamedTuple):
+    """An entry of a reflog."""
+
+    commit: str
+    message: str
+
+
+class Ancestry:
+    """Tells which lines of work the checked-out one descends from.
+
+    `previous` is the line of work that the checkout was on when Parley last saw it.
+    """
+
+    def __init__(self, git: Git, line_of_work: str, previous: str | None) -> None:
+        self._git = git
+        self._line_of_work = line_of_work
+        self._previous = previous
+        self._forks: dict[str, str | None] = {}
+        self._reflogs: dict[str, list[_ReflogEntry]] = {}
+        self.tips: dict[str, str] = {}  # the commit of each branch
+        self.head: str | None = None
+
+    @classmethod
+    async def of(cls, root: Path, line_of_work: str, previous: str | None) -> Self:
+        self = cls(git := Git(root), line_of_work, previous)
+        self.head = await git.commit("HEAD")
+        form = "--format=%(objectname) %(refname:lstrip=2)"
+        listed = await git.run("for-each-ref", form, "refs/heads", "refs/remotes")
+        for commit, name in (line.split(" ", 1) for line in os.fsdecode(listed).split("\n")[:-1]):
+            self.tips.setdefault(of_branch(name), commit)
+        return self
+
+    def was_deleted(self, other: str) -> bool:
+        return other.startswith(BRANCH) and other not in self.tips
+
+    async def was_renamed(self, other: str) -> bool:
+        """Return whether `other` is a former name of the checked-out branch."""
+        if not (self.was_deleted(other) and self._line_of_work in self.tips):
+            return False
+        reflog = await self._reflog(f"refs/heads/{self._line_of_work.removeprefix(BRANCH)}")
+        renaming = f"Branch: renamed refs/heads/{other.removeprefix(BRANCH)} to "
+        return any(entry.message.startswith(renaming) for entry in reflog)
+
+    async def contains(self, other: str, entries: Sequence[StoredFinding]) -> bool:
+        """Return whether HEAD includes the commits of the line of work `other`.
+
+        An old commit or a pull request counts only once it is checked out.
+        """
+        tip = self.tip(entries)
+        if not (
+            other.startswith(BRANCH)
+            or (other == self._previous and await self._continues_detached_head())
+        ):
+            return bool(tip) and tip == self.head and not other.startswith(SCRATCH)
+        if not (tip and self.head):  # before the first commit
+            return other == self._previous
+        return await self.fork(tip) == tip
+
+    def tip(self, entries: Sequence[StoredFinding]) -> str | None:
+        """Return the commit of these findings' branch, or else the one that was last reviewed."""
+        latest = max(entries, key=lambda entry: entry.updated)
+        return self.tips.get(latest.line_of_work, latest.head)
+
+    async def merged_tip(self, other: str) -> str | None:
+        """Return a merged branch's commit.
+
+        For a deleted branch, that is where HEAD last left it.
+        """
+        if not self.was_deleted(other):
+            return self.tips.get(other)
+        leaving = f"{_MOVING}{other.removeprefix(BRANCH)} to "
+        for entry, before in pairwise(await self._reflog("HEAD")):
+            if entry.message.startswith(leaving):
+                return before.commit if await self.fork(before.commit) == before.commit else None
+        return None
+
+    async def fork(self, commit: str) -> str | None:
+        """Return the last commit that HEAD shares with `commit`."""
+        if self.head and commit not in self._forks:
+            with suppress(GitError):  # git may have collected that commit
+                self._forks[commit] = await self._git.line("merge-base", commit, self.head)
+        return self._forks.get(commit)
+
+    async def texts(self, commit: str, entries: Iterable[StoredFinding]) -> dict[str, str]:
+        """Return the text of each finding's file in a commit. A file that it lacks is empty."""
+        git = self._git
+        paths = {entry.file: Path(entry.file).relative_to(git.root).as_posix() for entry in entries}
+        texts = dict.fromkeys(paths, "")
+        if not paths:
+            return texts
+        named = [f"./{path}" for path in paths.values()]  # git reads a leading colon as magic
+        tree = await git.tree(commit, *(named if len(named) <= MOST_NAMED else ()))
+        async with git.blobs() as blobs:
+            for file, path in paths.items():
+                if (blob := tree.get(path)) and blob.mode != SUBMODULE:
+                    data = await blobs.read(blob, MAX_FILE_BYTES)
+                    texts[file] = data.decode("utf-8-sig", "replace")
+        return texts
+
+    async def _continues_detached_head(self) -> bool:
+        """Return whether HEAD is still detached, or was given a branch at its detached commit."""
+        if self._line_of_work.startswith(COMMIT):
+            return True
+        moves = (entry for entry in await self._reflog("HEAD") if entry.message.startswith(_MOVING))
+        last = next(moves, None)
+        return last is not None and last.message.startswith(f"{_MOVING}{last.commit} ")
+
+    async def _reflog(self, ref: str) -> list[_ReflogEntry]:
+        """Return a ref's reflog, the latest entry first."""
+        if ref not in self._reflogs:
+            log = b""
+            with suppress(GitError):  # it has no commit yet
+                form = ("--no-show-signature", "--format=%H %gs")
+                log = await self._git.run("log", "--walk-reflogs", *form, ref, "--")
+            lines = (line.partition(" ") for line in os.fsdecode(log).split("\n")[:-1])
+            self._reflogs[ref] = [_ReflogEntry(commit, message) for commit, _, message in lines]
+        return self._reflogs[ref]

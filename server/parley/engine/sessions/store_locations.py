@@ -1,0 +1,40 @@
+"""Which agents have a store of sessions, and where their variables put it."""
+
+import os
+from typing import Any, NamedTuple
+
+from parley.adapters.sessions.base import SessionStore
+from parley.adapters.sessions.registry import STORES
+from parley.core.files import read_toml
+from parley.core.paths import config_file
+
+
+class StoreLocation(NamedTuple):
+    agent: str
+    store: SessionStore
+
+    @property
+    def name(self) -> str:
+        """The same for two agents that share a store."""
+        return f"{type(self.store).__name__}:{self.store.home}"
+
+
+def find_stores() -> dict[str, StoreLocation]:
+    """By agent, built-in ones first. The user's config is read raw: checking it is slow."""
+    defined = _table(read_toml(config_file()).get("agents"))
+    found = {}
+    for agent in dict.fromkeys([*STORES, *defined]):
+        definition = _table(defined.get(agent))
+        if kind := STORES.get(str(definition.get("extends", agent))):
+            withheld = definition.get("withhold_env")
+            env = dict(os.environ)
+            for name in withheld if isinstance(withheld, list) else ():
+                env.pop(str(name), None)
+            for name, value in _table(definition.get("env")).items():
+                env[name] = os.path.expanduser(str(value))
+            found[agent] = StoreLocation(agent, kind(env))
+    return found
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

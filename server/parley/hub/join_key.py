@@ -1,0 +1,77 @@
+"""The one string that a joiner is given. It lets them ask, and tells them whom to trust."""
+
+import base64
+import re
+import zlib
+from typing import NamedTuple, Self
+
+from parley.core.errors import UsageError
+from parley.hub import address, crypto
+from parley.hub.signed_documents import checked_room_name
+from parley.hub.wire import digest, room_id
+
+VERSION = 1
+LONGEST_TEXT = 10_000  # a key has under 1,500 characters
+# One word to a double click, and nothing that a chat or a shell would change.
+_PATTERN = re.compile(r"parley(\d+)_([a-z2-7]{20,})", re.IGNORECASE | re.ASCII)
+
+
+class JoinKey(NamedTuple):
+    secret: str
+    owner: str
+    salt: str
+    name: str
+    hub: str
+
+    @property
+    def room(self) -> str:
+        return room_id(self.owner, self.salt)
+
+    def __str__(self) -> str:
+        data = bytes.fromhex(self.secret + self.owner + self.salt)
+        data += f"{self.name} {self.hub}".encode()
+        text = base64.b32encode(data + _checksum(data)).decode()
+        return f"parley{VERSION}_{text.rstrip('=').lower()}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        # A mail program may have wrapped it.
+        if len(text) > LONGEST_TEXT or not (match := _PATTERN.search("".join(text.split()))):
+            raise UsageError("That is not a key.", f"A key starts with parley{VERSION}_.")
+        if match[1] != str(VERSION):
+            raise UsageError("The key was made by a newer Parley.", "Upgrade Parley.")
+        try:
+            whole = base64.b32decode(match[2] + "=" * (-len(match[2]) % 8), casefold=True)
+            data = whole[:-4]
+            name, hub = data[64:].decode().split(" ")
+            if whole[-4:] != _checksum(data):
+                raise ValueError
+            checked_room_name(name)
+        except ValueError as cause:
+            raise UsageError("The key is cut short or mistyped.", "Copy all of it.") from cause
+        return cls(
+            data[:16].hex(),
+            data[16:48].hex(),
+            data[48:64].hex(),
+            name,
+            address.checked_address(hub),
+        )
+
+
+def ticket_of(secret: str) -> str:
+    """What the hub is shown. The secret cannot be had from it."""
+    return crypto.derive(secret, "ticket")[:16].hex()
+
+
+def invite_id_of(secret: str) -> str:
+    """What the hub stores."""
+    return digest(ticket_of(secret))
+
+
+def wrapping_key(secret: str) -> bytes:
+    """Encrypts the grant that the hub hands to any holder of a key that needs no approval."""
+    return crypto.derive(secret, "grant")
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)

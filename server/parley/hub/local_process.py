@@ -1,0 +1,74 @@
+"""The one hub process that an SQLite file may have: holding it, ending it, starting it."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+
+from parley.core.detached import start_detached
+from parley.core.errors import ParleyError
+from parley.core.files import replace_file
+from parley.core.storage import REMEDY_CHECK_DISK, storage_errors
+from parley.hub import address
+
+IDLE_SECONDS = 3600
+
+
+def _lock(database: str) -> FileLock:
+    return FileLock(f"{database}.lock", mode=0o600)
+
+
+def _is_running(database: str) -> bool:
+    with (
+        storage_errors(database, REMEDY_CHECK_DISK),
+        suppress(Timeout),
+        _lock(database).acquire(blocking=False),
+    ):
+        return False
+    return True  # type: ignore[unreachable, unused-ignore]
+
+
+@contextmanager
+def holding_database(database: str) -> Iterator[None]:
+    lock = _lock(database)
+    try:
+        with storage_errors(database, REMEDY_CHECK_DISK):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout as cause:
+                raise ParleyError(
+                    f"A hub is already using {database}.",
+                    "End it with `parley hub stop`. For several processes, use PostgreSQL.",
+                ) from cause
+            replace_file(Path(f"{database}.pid"), str(os.getpid()))
+        yield
+    finally:
+        lock.release()
+
+
+def stop(database: str) -> bool:
+    """False if none was running."""
+    if not _is_running(database):
+        return False
+    with storage_errors(database, REMEDY_CHECK_DISK):
+        os.kill(int(Path(f"{database}.pid").read_text("ascii")), signal.SIGTERM)
+    try:
+        with _lock(database).acquire(timeout=30):
+            return True
+    except Timeout as cause:
+        raise ParleyError("The hub was told to stop, and is still running.") from cause
+
+
+def start_on_demand(secret: str | None) -> None:
+    """This machine's own hub, which outlives the client that started it."""
+    database, log = address.local_database(), address.folder() / "hub.log"
+    arguments = ["hub", "start", "--port", str(urlsplit(address.LOCAL_HUB).port)]
+    arguments += ["--database", database, "--idle-exit", str(IDLE_SECONDS)]
+    with storage_errors(log):
+        failure = start_detached(arguments, log, {address.SECRET_VARIABLE: secret or ""})
+    if failure and not _is_running(database):  # or else another client's was quicker
+        raise ParleyError("This machine's hub did not start.", failure)

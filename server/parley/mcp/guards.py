@@ -1,0 +1,79 @@
+"""What a calling agent may point Parley at. The user's own commands are not bound by this."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from parley.adapters.hosts.known_hosts import HOST_VARIABLE, hosts
+from parley.core.errors import UsageError
+from parley.core.paths import config_file, data_folder, inside
+from parley.core.secrets import is_credential_file
+from parley.engine.files.git import ignored
+from parley.engine.project import Project, is_private_folder, repository
+from parley.engine.settings.config import PROJECT_FILE, project_files
+
+_OF_PROGRAMS = ("library", "appdata")  # on macOS and Windows, what hidden folders are elsewhere
+
+
+def is_off_limits(folder: Path, start: Path) -> bool:
+    """Whether it holds a home, credentials or programs' settings. The host began in `start`."""
+    of_hosts = {path.parent.resolve() for h in hosts() for path in (h.file, h.skills) if path}
+    if is_private_folder(folder) or folder in of_hosts:
+        return True
+    if folder.is_relative_to(start) and not is_private_folder(start):
+        return False
+    if root := repository(folder):  # agents keep their worktrees among their settings
+        return root in of_hosts
+    home = Path.home().resolve()
+    top = folder.relative_to(home).parts[0].lower() if folder.is_relative_to(home) else ""
+    is_ours = any(inside(own, folder) for own in (data_folder(), config_file().parent))
+    return is_ours or top.startswith(".") or top in _OF_PROGRAMS
+
+
+def allows_caller(project: Project, start: Path) -> bool:
+    """What is learnt of another project goes to the caller, so its rules bind the caller."""
+    caller, allowed = os.environ.get(HOST_VARIABLE), project.settings.allowed_agents
+    if caller is None or allowed is None or caller in allowed:
+        return True
+    if set(project_files(project.folder)) <= set(project_files(start)):
+        return True  # the user started it under these very rules
+    agent = project.roster.agents.get(caller)
+    return bool(agent and project.roster.allows(agent))
+
+
+def check_allows_caller(project: Project, start: Path) -> None:
+    if not allows_caller(project, start):
+        raise UsageError(
+            f"{os.environ[HOST_VARIABLE]} is not in the allowed_agents of {project.root}.",
+            f"The user can add it in {PROJECT_FILE}, if that code may go to it.",
+        )
+
+
+async def check_sendable(project: Project, paths: Sequence[str]) -> None:
+    """A review sends any file that is named, since it takes that for the user's decision."""
+    names = []
+    for path in paths:
+        file = inside(project.root, project.folder / path)
+        if not file or repository(file) not in (None, project.root):
+            raise UsageError(
+                f"{path} is not of the project {project.root}.", "Give its project as cwd."
+            )
+        names.append(file.relative_to(project.root).as_posix())
+    named = [name for name in names if name != "."]
+    private = {*filter(is_credential_file, named), *await ignored(project.root, named)}
+    if private:
+        raise UsageError(
+            f"{min(private)} may hold credentials, or git ignores it.",
+            "Only the user can send it, with `parley review`.",
+        )
+
+
+async def check_pull_request(project: Project, reference: str) -> None:
+    """A URL of the caller's own choosing would have Parley contact any host."""
+    from parley.engine.pulls.clone import belongs_to_a_remote
+
+    if not await belongs_to_a_remote(project.root, reference):
+        raise UsageError(
+            "That pull request is not of one of this clone's remotes.",
+            "Only the user can review it, with `parley review --pr`.",
+        )
