@@ -755,7 +755,7 @@ export interface Lineup {
   /**
    * Whether the panel was detected rather than chosen.
    */
-  default_targets: boolean;
+  detected: boolean;
   /**
    * Null means the first panelist.
    */

@@ -35,7 +35,7 @@ class Lineup(Model):
     fixers: list[str] = Field(description="The agents that `parley.fixWith` can start.")
     resumers: list[str] = Field(description="The agents in which a conversation can go on.")
     panel: list[str]
-    default_targets: bool = Field(description="Whether the panel was detected rather than chosen.")
+    detected: bool = Field(description="Whether the panel was detected rather than chosen.")
     judge: str | None = Field(description="Null means the first panelist.")
     panels: dict[str, list[str]] = Field(description="Saved panels, by name.")
     efforts: list[Effort]
@@ -59,7 +59,7 @@ async def agents(session: EditorSession, arguments: InFolder) -> Lineup:
             each.name for each in statuses if each.state == "ready" and each.name in resumers
         ],
         panel=configured or project.roster.default_targets(),
-        default_targets=configured is None,
+        detected=configured is None,
         judge=project.settings.judge,
         panels=project.settings.panels,
         efforts=list(EFFORTS),
