@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+# These are only named in the types of a target's functions. They import this module in turn.
 if TYPE_CHECKING:
     from parley.adapters.homes import AgentHome
     from parley.convert.pack import Item, Kind, Pack
@@ -22,7 +23,7 @@ Fields = dict[str, Any]
 Place = TypeVar("Place", str, Path)
 
 SHARED_SKILLS = ".agents/skills"
-OVERFLOW_FOLDER = ".agents/instructions"  # what an instruction file points to instead of holding it
+OVERFLOW_FOLDER = ".agents/instructions"  # for text that an instruction file only points to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,9 +136,7 @@ class SourceFormat:
     server_keys: tuple[str, ...]
     permission_keys: tuple[str, ...]
     read_command: Callable[[Pack, Item], list[BodyPart]]
-    read_subagent: (
-        Callable[[Fields, ToolNames], None] | None
-    )  # puts its tools in Claude Code's terms
+    read_subagent: Callable[[Fields, ToolNames], None] | None  # translates its lists of tools
     read_server: Callable[[SettingsReader, str, Fields, Fields], None] | None  # adjusts fields
     read_permissions: Callable[[SettingsReader, str, object], Iterable[Item]]
     after_reading: Callable[[Pack], None] | None  # runs once the settings are read

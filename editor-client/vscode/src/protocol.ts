@@ -1248,6 +1248,9 @@ export interface CompareArguments {
    */
   judgedBy?: string | null;
 }
+/**
+ * What to convert, and whether to write it.
+ */
 export interface ConvertArguments {
   /**
    * A document. The first workspace folder when absent.
@@ -1286,6 +1289,9 @@ export interface ConvertArguments {
    */
   dryRun?: boolean | null;
 }
+/**
+ * The changes of a conversion, and what became of each item.
+ */
 export interface ConvertResult {
   /**
    * The folder that paths start from.
@@ -1317,6 +1323,9 @@ export interface ConvertResult {
    */
   unsaved: string[];
 }
+/**
+ * A dead reference or an unreadable file, and where it is.
+ */
 export interface PackProblem {
   path: string;
   line: number;
@@ -1325,6 +1334,9 @@ export interface PackProblem {
   message: string;
   suggestion: string | null;
 }
+/**
+ * A file that the conversion writes or removes.
+ */
 export interface FileChange {
   path: string;
   action: "create" | "update" | "adopt" | "remove";
@@ -1333,6 +1345,9 @@ export interface FileChange {
    */
   diff: string | null;
 }
+/**
+ * A file that is left as it is, because writing it is not safe.
+ */
 export interface FileConflict {
   path: string;
   reason: string;
@@ -1352,6 +1367,9 @@ export interface ItemOutcome {
   notes: ItemNote[];
   outputs: string[];
 }
+/**
+ * What became of one field of an item, or of the whole item.
+ */
 export interface ItemNote {
   status: "carried" | "adapted" | "dropped";
   /**

@@ -70,17 +70,17 @@ def check(
     _finish(result, output, failed=result.failed)
 
 
-def _ask_for_targets(offer: "TargetChoices") -> list[str]:
+def _ask_for_targets(choices: "TargetChoices") -> list[str]:
     """Ask which agents to convert for, unless the settings or the lock file say."""
-    if offer.is_settled:
+    if choices.is_settled:
         return []
-    echo(f"Parley can write for {', '.join(offer.titles)}.", err=True)
-    echo(f"Installed here: {', '.join(offer.suggested) or 'none of them'}.", err=True)
+    echo(f"Parley can write for {', '.join(choices.titles)}.", err=True)
+    echo(f"Installed here: {', '.join(choices.suggested) or 'none of them'}.", err=True)
     names: list[str] = []
     while not names:
-        answer = prompt("Convert for", ",".join(offer.suggested) or "all", err=True)
+        answer = prompt("Convert for", ",".join(choices.suggested) or "all", err=True)
         names = answer.lower().replace(",", " ").split()
-        if unknown := [name for name in names if name not in (*offer.titles, "all")]:
+        if unknown := [name for name in names if name not in (*choices.titles, "all")]:
             echo(f"{unknown[0]!r} is not one of them.", err=True)
             names = []
     return names

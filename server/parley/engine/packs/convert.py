@@ -22,15 +22,19 @@ if TYPE_CHECKING:
     from parley.convert.editor_support import PackInspector
     from parley.convert.privacy import PrivacyChecks
 
-Fate = Literal["carried", "adapted", "dropped"]
+ItemStatus = Literal["carried", "adapted", "dropped"]
 
 
 class CheckRequest(Model):
+    """Which pack to check."""
+
     source: str | None = Field(None, description="The agent whose configuration is the original.")
     user: bool = Field(False, description="The user's own configuration, not the project's.")
 
 
 class ConvertRequest(CheckRequest):
+    """Which pack to convert, for which targets, and with which options."""
+
     to: list[str] = Field(
         [],
         description="The agents to write for. None means the settings', the lock file's, or all.",
@@ -47,6 +51,8 @@ class _FromAttributes(Model):
 
 
 class PackProblem(_FromAttributes):
+    """A dead reference or an unreadable file, and where it is."""
+
     path: str
     line: int
     column: int
@@ -56,7 +62,9 @@ class PackProblem(_FromAttributes):
 
 
 class ItemNote(_FromAttributes):
-    status: Fate
+    """What became of one field of an item, or of the whole item."""
+
+    status: ItemStatus
     field: str = Field(description="Empty if it is about the whole item.")
     text: str
     warning: bool
@@ -69,24 +77,30 @@ class ItemOutcome(Model):
     kind: str
     name: str
     source: str
-    status: Fate | Literal["conflict"]
-    fields: dict[str, Fate]
+    status: ItemStatus | Literal["conflict"]
+    fields: dict[str, ItemStatus]
     notes: list[ItemNote]
     outputs: list[str]
 
 
 class FileChange(Model):
+    """A file that the conversion writes or removes."""
+
     path: str
     action: Literal["create", "update", "adopt", "remove"]
     diff: str | None = Field(description="Only in a dry run.")
 
 
 class FileConflict(_FromAttributes):
+    """A file that is left as it is, because writing it is not safe."""
+
     path: str
     reason: str
 
 
 class CheckResult(Model):
+    """What a pack holds, and its problems."""
+
     root: str = Field(description="The folder that paths start from.")
     source: str
     found: dict[str, int] = Field(description="How many items of each kind the pack has.")
@@ -98,6 +112,8 @@ class CheckResult(Model):
 
 
 class ConvertResult(CheckResult):
+    """The changes of a conversion, and what became of each item."""
+
     targets: list[str]
     written: bool = Field(description="False if the changes are only planned.")
     changes: list[FileChange]

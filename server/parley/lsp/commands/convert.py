@@ -21,6 +21,8 @@ EVERY_AGENT = "Every agent"
 
 
 class ConvertArguments(InFolder):
+    """What to convert, and whether to write it."""
+
     to: list[str] | str = Field(
         [],
         description="The targets. When absent, the saved ones or the user's choice.",
@@ -76,16 +78,16 @@ async def convert(session: EditorSession, arguments: ConvertArguments) -> engine
     return result
 
 
-async def _choose_targets(editor: Editor, offer: engine.TargetChoices) -> list[str]:
+async def _choose_targets(editor: Editor, choices: engine.TargetChoices) -> list[str]:
     """Ask which agents to convert for. An empty list leaves the choice to the engine."""
-    suggested = [offer.titles[name] for name in offer.suggested]
+    suggested = [choices.titles[name] for name in choices.suggested]
     question = "Convert for which agents?"
     if editor.options.pick:
-        hint = "The last ones" if offer.is_settled else "Those that are installed"
-        titles = list(offer.titles.values())
+        hint = "The last ones" if choices.is_settled else "Those that are installed"
+        titles = list(choices.titles.values())
         picked = await editor.choose(question, f"{hint} are ticked.", titles, suggested)
-        chosen = [name for name, title in offer.titles.items() if title in picked]
-    elif offer.is_settled or not suggested:
+        chosen = [name for name, title in choices.titles.items() if title in picked]
+    elif choices.is_settled or not suggested:
         return []
     else:
         installed = ", ".join(suggested)
@@ -93,7 +95,7 @@ async def _choose_targets(editor: Editor, offer: engine.TargetChoices) -> list[s
             answer = await _ask(editor, question, [installed, EVERY_AGENT])
         except JsonRpcException:
             answer = EVERY_AGENT
-        chosen = {installed: offer.suggested, EVERY_AGENT: list(offer.titles)}.get(answer, [])
+        chosen = {installed: choices.suggested, EVERY_AGENT: list(choices.titles)}.get(answer, [])
     if not chosen:
         raise JsonRpcRequestCancelled("No target was chosen.")
     return chosen
