@@ -1,0 +1,4 @@
+"""Checking and converting an agent's configuration.
+
+API: `convert`, `convert_report`.
+"""
