@@ -273,20 +273,22 @@ class _Client:
 
     async def _findings(self, run: RunOrId | None = None) -> list[Finding]:
         """The open and the changed findings of this line of work, or of one review."""
-        board = await self._board()
-        return (board.for_run(await self._result(run)) if run else board).findings()
+        findings = await self._project_findings()
+        if run:
+            findings = findings.for_run(await self._result(run))
+        return findings.findings()
 
     async def _dismiss(self, finding: str | Finding, reason: str | None = None) -> Finding:
         """Hide a finding, in later reviews too, while its code is unchanged."""
-        return (await self._board()).dismiss(_finding_id(finding), reason)
+        return (await self._project_findings()).dismiss(_finding_id(finding), reason)
 
     async def _mark_fixed(self, finding: str | Finding) -> Finding:
         """Close a finding that has been fixed by hand. It is open again if the fix is undone."""
-        return (await self._board()).mark_fixed(_finding_id(finding))
+        return (await self._project_findings()).mark_fixed(_finding_id(finding))
 
     async def _restore(self, finding: str | Finding) -> Finding:
         """Undo a dismissal, or the marking of a finding as fixed."""
-        return (await self._board()).restore(_finding_id(finding))
+        return (await self._project_findings()).restore(_finding_id(finding))
 
     async def _prove(self, finding: str | Finding, agent: str | None = None) -> ProveResult:
         """Have an agent write a test of a finding, and run that in a sandbox."""
@@ -295,7 +297,7 @@ class _Client:
 
     async def _add_test(self, finding: str | Finding) -> list[Path]:
         """Add the test that proved a finding to the project. No file is replaced."""
-        return (await self._board()).add_test(_finding_id(finding))
+        return (await self._project_findings()).add_test(_finding_id(finding))
 
     async def _install_hook(self, agent: str) -> TurnHookStatus:
         """Have other vendors review each of an agent's turns in this project."""
@@ -312,7 +314,7 @@ class _Client:
     def _turn_hook(self, agent: str) -> TurnHook:
         return TurnHook(Project(self._folder, self._database, agents=self._agents), agent)
 
-    async def _board(self) -> ProjectFindings:
+    async def _project_findings(self) -> ProjectFindings:
         return await ProjectFindings.of(Project(self._folder, self._database, agents=self._agents))
 
     async def _start(self, kind: type[AnyRequest], **fields: object) -> AnyResult:

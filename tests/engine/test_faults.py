@@ -64,7 +64,7 @@ def test_a_default_panelist_that_is_out_is_replaced_in_the_same_run(kind, projec
     with Parley(project, agents=agents) as parley:
         result = parley.fuse("Why?")
     assert (result.status, result.heard) == ("complete", ["di", "bob", "cy"])
-    assert "ann is out, so di takes its seat." in result.notes
+    assert "ann is unavailable, so di replaces it." in result.notes
 
 
 def test_a_crash_or_a_named_panel_brings_in_nobody(project):
@@ -83,7 +83,7 @@ def test_a_substitute_is_metered_only_for_a_panelist_that_was(own, heard, projec
         assert heard in parley.fuse("Why?").heard
         remembered = parley.fuse("Why?")
     assert remembered.panel == ["bob", "cy", heard]
-    assert remembered.notes[0].endswith(f"{heard} takes its seat.")
+    assert remembered.notes[0].endswith(f"{heard} replaces it.")
     assert len(agents[0].prompts) == 1
 
 
@@ -170,7 +170,7 @@ class Busy(FakeAgent):
         if len(self.prompts) <= self._refusals:
             for event in self._first:
                 yield event
-            failing(may_pass=True)(prompt)
+            failing(is_temporary=True)(prompt)
         yield Text("So.")
 
 

@@ -150,7 +150,7 @@ async def test_a_substitute_takes_the_seat_that_failed(kind, project, agents):
     agents.add("bob", CLEAN, judge=VERDICT)
     about = {"selections": [FILE]} if kind is ReviewRequest else {"prompt": "Why?"}
     first = await carry_out(kind(panel=BOTH, **about), project)
-    with pytest.raises(UsageError, match="free seats: ann"):
+    with pytest.raises(UsageError, match="To replace: ann"):
         await again(first, "bob,bob")
 
     second = await again(first, "bob")  # the reply that was paid for keeps its own seat

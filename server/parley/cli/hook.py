@@ -91,7 +91,7 @@ def run(
 ) -> None:
     """Review a commit, unless its diff was reviewed before. The git hook runs this."""
     from parley.cli.execution import execute
-    from parley.engine.files.git_options import HOOK_VARIABLES
+    from parley.engine.files.git import HOOK_VARIABLES
     from parley.engine.reporting.phrases import summary
     from parley.engine.requests import ReviewRequest
     from parley.engine.review.commit_hook import record_outcome, release_reservation

@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,14 @@ def is_unchanged_since(path: Path, moment: float) -> bool:
     with suppress(OSError):
         facts = path.lstat()
         return max(facts.st_mtime, facts.st_ctime) < moment
+    return False
+
+
+def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:
+    """Whether a file's buffer differs from the disk by more than its line ends."""
+    if str(file) in buffers:
+        with suppress(UsageError):
+            return read_text(file).replace("\r", "") != buffers[str(file)].replace("\r", "")
     return False
 
 

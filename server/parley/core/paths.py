@@ -2,7 +2,7 @@
 
 import os
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import platformdirs
 
@@ -46,3 +46,14 @@ def inside(root: Path, path: str | Path) -> Path | None:
         return None
     is_loop = os.path.islink(real)  # noqa: PTH114 (from Python 3.13 a loop resolves to a link)
     return real if real.is_relative_to(root.resolve()) and not is_loop else None
+
+
+def has_no_linked_parent(root: Path, name: str) -> bool:
+    """Whether the path from `root` to the file passes through no link."""
+    return not any((root / up).is_symlink() for up in PurePath(name).parents[:-1])
+
+
+def is_safe_path(path: str) -> bool:
+    """Whether a path is safe to write: relative, and with no `..` or `.git` in it."""
+    steps = {step.lower().rstrip(". ") for step in PurePath(path).parts}
+    return not (PurePath(path).anchor or steps & {"", ".git", "git~1"})

@@ -31,7 +31,7 @@ class Handover(SessionLaunch):
 
 def hand_over(
     project: Project,
-    board: ProjectFindings,
+    stored: ProjectFindings,
     findings: Sequence[str],
     run: str | None,
     agent: str | None,
@@ -44,11 +44,11 @@ def hand_over(
             raise UsageError("Findings and a run are both named.", "Hand over one or the other.")
         if (folder := Path(project.history.result(run).folder)) != project.root:
             project = Project(folder, project.database)  # its files, and its rules on agents
-            board = ProjectFindings(project)
-        task = _run_task(project, board, run)
+            stored = ProjectFindings(project)
+        task = _run_task(project, stored, run)
     else:
-        unrefuted = (finding for finding in board.findings("open") if not finding.refuted)
-        task = fixing_task([board.finding(id_) for id_ in findings] or list(unrefuted))
+        unrefuted = (finding for finding in stored.findings("open") if not finding.refuted)
+        task = fixing_task([stored.finding(id_) for id_ in findings] or list(unrefuted))
     task = masked_prompt(task)
     # In a file, the task has no limit of size, and an `@path` or a `/command` in it stays text.
     file = (
@@ -105,13 +105,13 @@ def _start_command(panelist: Panelist, folder: Path, task: Path) -> Invocation:
     return invocation
 
 
-def _run_task(project: Project, board: ProjectFindings, run: str) -> str:
+def _run_task(project: Project, stored: ProjectFindings, run: str) -> str:
     """The task for a review's open findings, or for another run's answer."""
     request = project.history.request(run)
     result = project.history.result(run)
     if isinstance(result, ReviewResult):
         pathless = [finding for finding in result.findings if not finding.path]  # never stored
-        findings = [*board.for_run(result).findings("open"), *pathless]
+        findings = [*stored.for_run(result).findings("open"), *pathless]
         return fixing_task([finding for finding in findings if not finding.refuted])
     answer = result.answer if isinstance(result, Answered) else ""
     if not (isinstance(request, Question) and answer):

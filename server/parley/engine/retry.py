@@ -170,7 +170,7 @@ def _substitute(request: SavedRequest, result: RunResult, substitutes: Sequence[
     if len(substitutes) > len(vacant):
         panelists = ", ".join(vacant) or "none"
         raise UsageError(
-            "There are more substitutes than free seats.", f"The free seats: {panelists}."
+            "There are more substitutes than panelists to replace.", f"To replace: {panelists}."
         )
     taking = dict(zip(vacant, substitutes, strict=False))
     labels = numbered_labels([taking.get(label) or target_of(label) for label in result.panel])

@@ -251,7 +251,7 @@ class Run(ABC, Generic[R_co]):
         """Put a substitute on the panel, and expect that many more attempts."""
         self.result.panel[self.result.panel.index(panelist.label)] = substitute.label
         self.result.expected += attempts
-        self.note(f"{panelist.label} is out, so {substitute.label} takes its seat.")
+        self.note(f"{panelist.label} is unavailable, so {substitute.label} replaces it.")
 
     def planned_call(
         self,
@@ -396,8 +396,8 @@ class Run(ABC, Generic[R_co]):
             return
         from parley.engine.files import copies
 
-        async with copies.revision_copy(self.project, self.revision) as export:
-            self.folder = export or self.folder
+        async with copies.revision_copy(self.project, self.revision) as copy:
+            self.folder = copy or self.folder
             yield
 
     def _has_default_panel(self) -> bool:

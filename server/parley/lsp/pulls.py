@@ -81,8 +81,8 @@ class PullRequestFiles:
 
 async def _copy(result: ReviewResult, paths: set[str]) -> dict[str, Path]:
     """Write read-only copies of these text files as they are at the pull request's head."""
+    from parley.core.paths import is_safe_path
     from parley.engine.files import copies
-    from parley.engine.files.copy_sync import is_safe_path
 
     assert result.pull_request
     root = Path(result.folder)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from parley.core.errors import UsageError
+from parley.core.paths import is_safe_path
 from parley.core.text import headline
 from parley.crew import requests as r
 from parley.crew import results
@@ -20,7 +21,6 @@ from parley.crew.state import rows
 from parley.crew.state.rows import SessionRow
 from parley.engine.compare import patches
 from parley.engine.compare.patches import FileContent
-from parley.engine.files.copy_sync import is_safe_path
 
 
 async def diff(crew: Crew, request: r.Diff) -> results.TurnDiff:

@@ -36,16 +36,16 @@ def choose_default_panel(
         affordable = (s for s in spare if _is_metered(absent) or not _may_charge(s, agents[s.name]))
         if substitute := next(affordable, None):
             chosen.append(substitute)
-            note += f" {substitute.name} takes its seat."
+            note += f" {substitute.name} replaces it."
         elif spare:
             billing = f"is {spare[0].billing}" if spare[0].billing else "may be metered"
-            note += f" {spare[0].name} {billing}, so it sits only if you name it."
+            note += f" {spare[0].name} {billing}, so it is used only if you name it."
         panel.changes.append(note)
     for status in chosen:
         target = quotas.default_target(status) or status.name
         panel.targets.append(target)
         if target != status.name:
-            panel.changes.append(f"{target} takes the seat of {status.name}: {status.quota}.")
+            panel.changes.append(f"{target} replaces {status.name}: {status.quota}.")
     return panel
 
 

@@ -132,9 +132,10 @@ class Roster:
         targets = [target.strip() for target in panel if target.strip()]
         if not targets:
             raise UsageError("The panel is empty.", "Name at least one agent.")
-        if len(targets) > self._settings.max_panel:
+        limit = self._settings.max_panel
+        if len(targets) > limit:
             raise UsageError(
-                f"The panel has {len(targets)} seats, and the limit is {self._settings.max_panel}.",
+                f"The panel has {len(targets)} panelists, and the limit is {limit}.",
                 f"Name fewer, or raise max_panel in {config_file()}.",
             )
         return targets

@@ -16,11 +16,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from parley.core.errors import ParleyError
-from parley.core.files import replace_file
-from parley.core.paths import inside
+from parley.core.files import is_edited, replace_file
+from parley.core.paths import has_no_linked_parent, inside, is_safe_path
 from parley.core.signals import signals_deferred
 from parley.core.text import well_formed
-from parley.engine.files.copy_sync import has_no_linked_parent, is_edited, is_safe_path
 from parley.engine.files.git import Git, GitError
 from parley.engine.results import ChangedFile, Patch
 

@@ -17,6 +17,7 @@ import anyio
 
 from parley.adapters.discovery import find_program, search_path
 from parley.core.errors import ParleyError, UsageError
+from parley.core.paths import is_safe_path
 from parley.core.secrets import is_credential_file
 from parley.core.storage import StorageError
 from parley.core.text import well_formed
@@ -30,7 +31,7 @@ from parley.engine.compare.patches import (
     start_repository,
 )
 from parley.engine.files import copies, git
-from parley.engine.files.copy_sync import Copy, is_safe_path
+from parley.engine.files.copy_sync import Copy
 from parley.engine.files.ignore_rules import IgnoreRules
 from parley.engine.files.tree import walk
 from parley.engine.project import Project

@@ -142,12 +142,12 @@ def _placement(project: Project, panelist: Panelist, folder: Path) -> _Placement
         )
     view = project_view(project, agent, folder)
     is_enforced = _can_enforce(agent, view.policy)
-    is_export = folder not in (project.folder, project.root)
+    is_revision_copy = folder not in (project.folder, project.root)
     # A command that the user defined is trusted in the project, unless a folder there bars it.
     needs_copy = (
         may_write
         or (is_confined and not is_enforced and bool(view.policy.hidden or view.policy.links))
-        or (view.is_barred and (is_export or not is_enforced))
+        or (view.is_barred and (is_revision_copy or not is_enforced))
     )
     return _Placement(replace(spec, policy=view.policy), view if needs_copy else None)
 

@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 
 from parley.core.errors import ParleyError
 from parley.core.files import private_folder
-from parley.core.paths import data_folder, inside
+from parley.core.paths import data_folder, has_no_linked_parent, inside
 from parley.engine.files import copy_cache
 from parley.engine.files.copy_cache import CopySource, temporary_root
-from parley.engine.files.copy_sync import Copy, has_no_linked_parent, remove_folder, too_large
+from parley.engine.files.copy_sync import Copy, remove_folder, too_large
 from parley.engine.files.git import Git, Tree
 from parley.engine.files.tree import unignored
 from parley.engine.project import Project

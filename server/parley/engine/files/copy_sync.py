@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import accumulate
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import anyio
 
 from parley.core.errors import ParleyError, UsageError, reason
-from parley.core.files import read_text
-from parley.core.paths import inside
+from parley.core.files import is_edited
+from parley.core.paths import has_no_linked_parent, inside, is_safe_path
 from parley.core.secrets import is_credential_file
 from parley.engine.files.copy_cache import CopySource, Records
 from parley.engine.files.git import LINK, SUBMODULE, Git, Tree
@@ -28,7 +28,7 @@ from parley.engine.project import MAX_FILE_BYTES
 MAX_COPIED_BYTES = 5 * 10**9
 BLOCK_BYTES = 4096  # about what a file takes on disk besides its content
 
-# By name, a text that changes when the original does. None means that it is always written anew.
+# By name, a text that changes when the original does. None means that it is always rewritten.
 Versions = Mapping[str, str | None]
 
 _USUAL_NAME = re.compile(r"\w[\w.-]*")  # certainly safe, and far quicker to test
@@ -220,25 +220,6 @@ class Copy:
                 (self.folder / name).unlink()
             else:
                 self.records[name] = None, _stamp_at(f"{self.folder}/{name}")
-
-
-def is_edited(file: Path, buffers: Mapping[str, str]) -> bool:
-    """Whether a file's buffer differs from the disk by more than its line ends."""
-    if str(file) in buffers:
-        with suppress(UsageError):
-            return read_text(file).replace("\r", "") != buffers[str(file)].replace("\r", "")
-    return False
-
-
-def has_no_linked_parent(root: Path, name: str) -> bool:
-    """Whether the path from `root` to the file passes through no link."""
-    return not any((root / up).is_symlink() for up in PurePath(name).parents[:-1])
-
-
-def is_safe_path(path: str) -> bool:
-    """Whether a path is safe to write: relative, and with no `..` or `.git` in it."""
-    steps = {step.lower().rstrip(". ") for step in PurePath(path).parts}
-    return not (PurePath(path).anchor or steps & {"", ".git", "git~1"})
 
 
 def too_large(root: Path, limit: str) -> UsageError:

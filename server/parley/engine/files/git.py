@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from parley.core import process
 from parley.core.secrets import without_secrets
+from parley.engine.files.git_options import HOOK_VARIABLES as HOOK_VARIABLES
 from parley.engine.files.git_options import (
-    HOOK_VARIABLES,
     LIST_FILTERS,
     filters_off,
     git_argv,

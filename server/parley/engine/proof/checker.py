@@ -13,10 +13,11 @@ import anyio
 
 from parley.core.errors import reason
 from parley.core.files import replace_file
+from parley.core.paths import has_no_linked_parent
 from parley.core.text import split_lines
 from parley.engine.compare.patches import start_repository
 from parley.engine.files import copies
-from parley.engine.files.copy_sync import Copy, has_no_linked_parent
+from parley.engine.files.copy_sync import Copy
 from parley.engine.files.git import GitError
 from parley.engine.proof import false_failures, variants
 from parley.engine.proof.code_versions import CodeVersions

@@ -8,8 +8,10 @@ from pathlib import Path, PurePosixPath
 import anyio
 
 from parley.adapters.base import Agent
+from parley.core.files import is_edited
+from parley.core.paths import has_no_linked_parent, is_safe_path
 from parley.engine.files import copies
-from parley.engine.files.copy_sync import Copy, has_no_linked_parent, is_edited, is_safe_path
+from parley.engine.files.copy_sync import Copy
 from parley.engine.files.git import EXECUTABLE, SUBMODULE, Git, Tree
 from parley.engine.project import Project, is_uri
 from parley.engine.read_access.policy import project_view

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from parley.core.errors import ParleyError, UsageError, remedy_for
-from parley.engine.files.copy_sync import has_no_linked_parent
+from parley.core.paths import has_no_linked_parent
 from parley.engine.results import Finding
 
 

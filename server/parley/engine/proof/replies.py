@@ -9,8 +9,8 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from parley.adapters.registry import INSTRUCTION_FILES
+from parley.core.paths import is_safe_path
 from parley.core.text import headline, printable, well_formed
-from parley.engine.files.copy_sync import is_safe_path
 
 MOST_FILES = 20
 MOST_CHARACTERS = 200_000

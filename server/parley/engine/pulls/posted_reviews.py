@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from parley.core.paths import is_safe_path
 from parley.core.text import split_lines
 from parley.core.tracking import Passage, Span
 from parley.engine.files import changes
-from parley.engine.files.copy_sync import is_safe_path
 from parley.engine.files.git import BlobReader, GitError, Tree
 from parley.engine.project import Project
 from parley.engine.pulls.clone import Clone

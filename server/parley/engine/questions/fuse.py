@@ -44,7 +44,7 @@ def choose_panel_and_judge(
         raise roster.no_agent_error()
     if len(targets) == 1:
         if project.settings.max_panel == 1:
-            raise UsageError("A fuse needs two seats, and max_panel is 1.")
+            raise UsageError("A fuse needs two panelists, and max_panel is 1.")
         notes.append(f"{targets[0]} is the only panelist, so it answers twice, independently.")
         targets = targets * 2
     panelists = roster.panelists(targets)

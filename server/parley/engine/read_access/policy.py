@@ -56,7 +56,7 @@ def project_view(project: Project, agent: Agent, folder: Path) -> ProjectView:
     )
     view = decide_view(found, inputs)
     if folder not in (project.folder, project.root):
-        view = _in_export(project, agent, folder, inputs, view.in_copy(folder))
+        view = _in_revision_copy(project, agent, folder, inputs, view.in_copy(folder))
     policy = replace(
         view.policy, variables=tuple(settings.variables), withheld=_withheld_variables(project)
     )
@@ -74,26 +74,26 @@ def _shared_survey(project: Project, second: int) -> tuple[Survey, tuple[Path, .
     return survey(project.root), tuple(installed_elsewhere(project.root))
 
 
-def _in_export(
-    project: Project, agent: Agent, export: Path, inputs: PolicyInputs, own: ReadPolicy
+def _in_revision_copy(
+    project: Project, agent: Agent, copy: Path, inputs: PolicyInputs, own: ReadPolicy
 ) -> ProjectView:
     """The view of a revision's copy, which has its own files but the project's dependencies.
 
     A pull request cannot change what is ignored or barred.
     """
     is_pull = project.base_rules is not None
-    found = survey(export, copy_of=project.root, is_all_tracked=is_pull)
-    allowed = _allowed_paths(export, project.settings.read.allow)
+    found = survey(copy, copy_of=project.root, is_all_tracked=is_pull)
+    allowed = _allowed_paths(copy, project.settings.read.allow)
     inputs = inputs._replace(
         barred=inputs.barred
         if is_pull
         else (*inputs.barred, *_barred_folders(project, agent, found, ())),
         elsewhere=(),
-        allowed=tuple(path for path in allowed if export in path.parents),
+        allowed=tuple(path for path in allowed if copy in path.parents),
     )
     view = decide_view(found, inputs)
     new = view.policy
-    policy = ReadPolicy(export, own.also + new.also, own.hidden + new.hidden, own.links + new.links)
+    policy = ReadPolicy(copy, own.also + new.also, own.hidden + new.hidden, own.links + new.links)
     return view._replace(policy=policy)
 
 

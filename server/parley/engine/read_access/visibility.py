@@ -41,7 +41,7 @@ class ProjectView(NamedTuple):
 class PolicyInputs(NamedTuple):
     """Everything besides the survey that a read policy depends on."""
 
-    original: Path  # the folder that the rules are about, if the survey is of an export of it
+    original: Path  # the folder that the rules are about, if the survey is of a copy of it
     barred: tuple[str, ...]
     rules: tuple[ReadRules, ...]
     elsewhere: tuple[Path, ...]  # dependencies outside the project

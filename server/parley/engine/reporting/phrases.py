@@ -8,7 +8,7 @@ from functools import reduce
 from parley.adapters.base import Usage
 from parley.core.text import count
 from parley.engine.compare import patch_text
-from parley.engine.fix import fix_text as fix_wording
+from parley.engine.fix import fix_text
 from parley.engine.proof import proof_text
 from parley.engine.results import (
     Attempt,
@@ -43,7 +43,7 @@ def summary(result: RunResult) -> str:
     if isinstance(result, ReviewResult):
         return f"{shortfall} {_review_outcome(result)}".strip()
     if isinstance(result, FixResult):
-        return f"{shortfall} {fix_wording.summary(result)}".strip()
+        return f"{shortfall} {fix_text.summary(result)}".strip()
     if isinstance(result, ProveResult):
         proof = result.finding.proof
         return f"{shortfall} {proof_text.sentence(proof) if proof else ''}".strip()
@@ -66,7 +66,7 @@ def progress(result: RunResult) -> str:
         f", {attempt_label(a)} is {waiting(a.waiting)}" for a in result.attempts if a.waiting
     )
     if isinstance(result, FixResult):
-        return fix_wording.progress(result) + waits
+        return fix_text.progress(result) + waits
     if working:
         return attempt_label(working[0]) + waits
     if isinstance(result, ProveResult) or any(a.role == "prover" for a in result.attempts[-1:]):

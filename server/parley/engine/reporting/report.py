@@ -8,7 +8,7 @@ from parley.core.markdown import escape_markdown, safe_markdown
 from parley.core.secrets import without_secrets
 from parley.core.text import fenced, headline
 from parley.engine.compare import patch_text
-from parley.engine.fix import fix_text as fix_wording
+from parley.engine.fix import fix_text
 from parley.engine.proof import proof_text
 from parley.engine.reporting.phrases import (
     attempt_label,
@@ -177,7 +177,7 @@ def whole_finding(finding: Finding, heading: str) -> Iterator[str]:
 
 
 def _fix(result: FixResult) -> Iterator[str]:
-    for outcome, title in fix_wording.TITLES.items():
+    for outcome, title in fix_text.TITLES.items():
         points = [
             escape_markdown(f"{location(each.finding)}: {each.finding.message}")
             + (f"\n\n*{escape_markdown(each.reason)}*" if each.reason else "")

@@ -15,11 +15,11 @@ from parley.adapters.discovery import search_path
 from parley.adapters.failures import unstyled
 from parley.adapters.sandboxes import SandboxPaths, SandboxProgram
 from parley.core.errors import reason
+from parley.core.paths import has_no_linked_parent
 from parley.core.process import ChildProcess, background, spawn
 from parley.core.secrets import without_secrets
 from parley.core.text import printable
 from parley.engine.files import copies
-from parley.engine.files.copy_sync import has_no_linked_parent
 from parley.engine.sandbox.dependencies import InstalledDependencies, find_installed
 from parley.engine.sandbox.dependency_links import link_dependencies
 from parley.engine.sandbox.disk_use import DiskUse

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from parley.adapters.base import Access
 from parley.core.errors import UsageError
+from parley.core.files import is_edited
 from parley.core.model import Model
 from parley.core.secrets import is_credential_file
 from parley.core.text import headline
@@ -21,7 +22,6 @@ from parley.crew.results import (
     TurnDiff,
     Undone,
 )
-from parley.engine.files.copy_sync import is_edited
 from parley.engine.files.git import ignored
 from parley.engine.project import Project, file_behind
 from parley.engine.prompts.selection import show_selection
