@@ -36,10 +36,10 @@ def test_findings(project, tmp_path):
 
 async def test_hook(repo, project):
     hook = await CommitHook.of(project)
-    claim = await hook.claim("HEAD")
+    claim = await hook.reserve("HEAD")
     claim.unlink()
     shutil.copy(HERE / "hook/v1" / CLAIM, claim.parent)
-    assert await hook.claim("HEAD") is None
+    assert await hook.reserve("HEAD") is None
     assert hook.last_outcome() == "Commit 0123456789ab: No findings in 1 file, reviewed by ann."
 
     shutil.copy(HERE / "hook/v1/post-commit", hook.file)

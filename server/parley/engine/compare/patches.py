@@ -116,9 +116,8 @@ async def is_unapplied(diff: str, root: Path) -> bool:
     """Return whether `diff` would apply to the files, and its reverse would not."""
     with _scratch_repository() as git:
         data = diff.encode()
-        _write_files(
-            git.root, {name: read_content(root, name) for name in await _paths_in_diff(git, data)}
-        )
+        names = await _paths_in_diff(git, data)
+        _write_files(git.root, {name: read_content(root, name) for name in names})
         return await _applies(git, data) and not await _applies(git, data, "--reverse")
 
 
@@ -136,9 +135,8 @@ async def before_and_after(patch: Patch, file: ChangedFile, root: Path) -> tuple
         return found.data if found else b""
 
     with _scratch_repository() as git:
-        _write_files(
-            git.root, {name: read_content(root, name) for name in (old, new) if is_safe_path(name)}
-        )
+        names = filter(is_safe_path, (old, new))
+        _write_files(git.root, {name: read_content(root, name) for name in names})
         before = held(git.root, old)
         after = held(git.root, new)
         with suppress(GitError):

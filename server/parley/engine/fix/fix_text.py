@@ -51,10 +51,6 @@ def _ending(result: FixResult) -> str:
     rounds = count(result.rounds, "round")
     if result.ending != "clean":
         return _STOP_MESSAGES.get(result.ending or "", "").format(rounds=rounds, last=result.rounds)
-    is_in_doubt = (
-        result.with_outcome("left")
-        or result.with_outcome("disputed")
-        or result.status != "complete"
-    )
-    word = "Done" if is_in_doubt else "Clean"
+    unfixed = result.with_outcome("left") or result.with_outcome("disputed")
+    word = "Done" if unfixed or result.status != "complete" else "Clean"
     return f"{word} after {rounds}" if result.rounds else word

@@ -37,7 +37,7 @@ class FixRun(Run[FixResult]):
 
     def __init__(self, project: Project, request: FixRequest, review: ReviewRun | None) -> None:
         self.review = review
-        self._original_request = request = SavedFixRequest.of(request)
+        self._request = request = SavedFixRequest.of(request)
         self._fixer = selection.choose_fixer(project, request.agent)
         self._intent = review.review_input.intent if review else request.review.intent or ""
         self._task = ""
@@ -70,9 +70,8 @@ class FixRun(Run[FixResult]):
         result.title = headline(findings[0].message) if is_one else count(len(findings), "finding")
         result.reviewers = selection.original_reviewers(project, project_findings, findings)
         choose_reviewers(project.roster, result.reviewers)  # one may have left the config
-        run._intent = run._intent or await selection.original_intent(
-            project, project_findings, findings
-        )
+        if not run._intent:
+            run._intent = await selection.original_intent(project, project_findings, findings)
         run._task = await run._first_prompt(findings)
         return run
 
@@ -99,7 +98,7 @@ class FixRun(Run[FixResult]):
             return "failed"
         outcomes = OutcomeTracker(result.outcomes)
         if outcomes.to_fix():
-            async with Worktrees.of(result, self.project, self._original_request.buffers) as trees:
+            async with Worktrees.of(result, self.project, self._request.buffers) as trees:
                 result.ending = await self._fix(trees, outcomes)
         else:
             result.ending = "nothing_to_fix"
@@ -118,33 +117,31 @@ class FixRun(Run[FixResult]):
         if not review.result.findings:  # it may have had nothing to read
             self.note(summary(review.result))
         result.reviewers = selection.reviewers_of(review.result)
-        project_findings = ProjectFindings(self.project, self._original_request.buffers)
+        project_findings = ProjectFindings(self.project, self._request.buffers)
         result.outcomes = selection.initial_outcomes(
             self.project,
             project_findings,
             self._fixer,
             review.result,
-            self._original_request.min_votes,
+            self._request.min_votes,
         )
         return review.result.status in ("complete", "partial")
 
     async def _first_prompt(self, findings: list[Finding]) -> str:
         paths = [finding.path or "" for finding in findings]
         instructions = await project_instructions(self.project, paths, [])
-        return prompts.first_prompt(
-            findings, instructions, self._intent, self._original_request.check
-        )
+        return prompts.first_prompt(findings, instructions, self._intent, self._request.check)
 
     async def _fix(self, worktrees: Worktrees, outcomes: OutcomeTracker) -> FixEnding:
         request = ReviewRequest(
             panel=self.result.reviewers,
             intent=self._intent or None,
-            focus=self._original_request.review.focus,
-            timeout=self._original_request.timeout,
-            buffers=self._original_request.buffers,
+            focus=self._request.review.focus,
+            timeout=self._request.timeout,
+            buffers=self._request.buffers,
         )
         rechecks = Rechecks(self, request, worktrees.base)
-        project_findings = ProjectFindings(self.project, self._original_request.buffers)
+        project_findings = ProjectFindings(self.project, self._request.buffers)
         for each in self.result.outcomes:
             with suppress(UsageError):  # it is in no file, or has been closed
                 rechecks.start_from([project_findings.entry(each.finding.id)])
@@ -155,7 +152,7 @@ class FixRun(Run[FixResult]):
             )
             tree = await worktrees.make(fixer.label, view)
             task = self._task or await self._first_prompt(outcomes.to_fix())
-            rounds = FixRounds(self, self._original_request, fixer, worktrees, rechecks, outcomes)
+            rounds = FixRounds(self, self._request, fixer, worktrees, rechecks, outcomes)
             return await rounds.run(tree, task)
         except ParleyError as error:
             self.note(str(error))

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from parley.core.errors import UsageError
 from parley.engine.compare.patches import FileContent, make_diff, paths_in, read_content
@@ -15,7 +14,7 @@ from parley.engine.project import Project
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import FixResult, Patch, ReviewResult, RunResult
 from parley.engine.review.findings.lines_of_work import of_scratch
-from parley.engine.review.findings.states import Decision
+from parley.engine.review.findings.states import ALL_DECISIONS
 from parley.engine.review.findings.store import FindingStore, StoredFinding
 from parley.engine.review.operation import ReviewRun
 from parley.engine.review.project_findings import ProjectFindings
@@ -105,11 +104,8 @@ def note_applied(project: Project, result: FixResult) -> None:
     own = FindingStore(project.database)
     introduced = {each.finding.id for each in result.outcomes if each.is_introduced}
     entries = _entries(scratch, project)
-    moved = [
-        replace(e, line_of_work=project_findings.line_of_work, cause=None)
-        for e in entries
-        if e.id in introduced
-    ]
+    line = project_findings.line_of_work
+    moved = [replace(e, line_of_work=line, cause=None) for e in entries if e.id in introduced]
     with project.database.transaction() as connection:
         scratch.delete(connection, entries)
         own.save(connection, moved)
@@ -117,7 +113,7 @@ def note_applied(project: Project, result: FixResult) -> None:
 
 def _entries(store: FindingStore, project: Project) -> list[StoredFinding]:
     """Return the findings on the store's own line of work, without other lines' dismissals."""
-    found = store.entries(store.files_under(project.root), get_args(Decision), on_any_line=True)
+    found = store.entries(store.files_under(project.root), ALL_DECISIONS, on_any_line=True)
     return [entry for entry in found if entry.line_of_work == store.line_of_work_in(project.root)]
 
 

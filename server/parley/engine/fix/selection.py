@@ -33,9 +33,8 @@ def choose_fixer(project: Project, named: str | None) -> Panelist:
             raise ParleyError("No agent that can edit is ready.", roster.no_agent_error().remedy)
         panelist = panelists[0]
     require_editing(project, [panelist], "A fix")
-    if (
-        status := panelist.agent.status()
-    ).state == "not_installed":  # before the review is paid for
+    status = panelist.agent.status()
+    if status.state == "not_installed":  # say so before the review is paid for
         raise ParleyError(f"{status.title} is not installed.", status.remedy or "")
     return panelist
 

@@ -54,9 +54,7 @@ class ProofVerdict:
 
     reason: str
     is_proved: bool = False
-    outcomes: dict[str, CommandOutcome] = field(
-        default_factory=dict
-    )  # by where it ran, such as `BASE`
+    outcomes: dict[str, CommandOutcome] = field(default_factory=dict)  # by version, such as `BASE`
 
 
 @dataclass(frozen=True)
@@ -100,9 +98,8 @@ class ProofChecker:
                 raise UnusableTestError(f"{name} would be among the installed dependencies.")
         texts = test.files.values()
         path = self.finding.path or ""
-        if false_failures.reads_a_function(texts, self._source()) or false_failures.parses_a_file(
-            texts, path
-        ):
+        reads_source = false_failures.reads_a_function(texts, self._source())
+        if reads_source or false_failures.parses_a_file(texts, path):
             raise UnusableTestError(_ONLY_TEXT)
 
     async def _check_failure(self, test: ProofTest, outcomes: dict[str, CommandOutcome]) -> None:

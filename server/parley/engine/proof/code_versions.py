@@ -51,7 +51,7 @@ async def copy_versions(
         reviewed = await stack.enter_async_context(copies.temporary_copy(project, "disk"))
         await anyio.to_thread.run_sync(reviewed.match_disk, root, names, buffers)
         # The user may have saved since, and a piped diff need not have been applied.
-        texts = {s.path: s.text for s in allowed if s.text or not s.is_current}
+        texts = {f.path: f.text for f in allowed if f.text or not f.is_current}
         await anyio.to_thread.run_sync(_overlay, reviewed, texts)
 
     base = None
@@ -60,7 +60,7 @@ async def copy_versions(
     elif not review_input.base and any(file.before for file in files):
         base = await stack.enter_async_context(copies.temporary_copy(project, reviewed.kind))
         await anyio.to_thread.run_sync(base.match_copy, reviewed)
-        await anyio.to_thread.run_sync(_overlay, base, {s.path: s.before or "" for s in allowed})
+        await anyio.to_thread.run_sync(_overlay, base, {f.path: f.before or "" for f in allowed})
     return await _with_dependencies(project, agent, view, reviewed, base)
 
 

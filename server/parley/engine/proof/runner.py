@@ -1,16 +1,15 @@
 """Has provers write tests for findings, with up to three tries for each."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 
 import anyio
 
 from parley.core.errors import ParleyError
 from parley.core.text import count
 from parley.engine.agents.roster import Panelist
-from parley.engine.execution.multi_turn import turns_with
+from parley.engine.execution.multi_turn import Turns, turns_with
 from parley.engine.project import Project, is_private_folder, is_uri
-from parley.engine.prompts.instructions import project_instructions
 from parley.engine.proof import prompts
 from parley.engine.proof.checker import REVIEWED, ProofChecker, ProofVerdict
 from parley.engine.proof.code_versions import CodeVersions, copy_versions
@@ -18,8 +17,7 @@ from parley.engine.proof.replies import Dispute, ProofTest, UnusableTestError, r
 from parley.engine.results import Finding, Proof, RunResult
 from parley.engine.review.merge.added_secrets import is_leak
 from parley.engine.review.prompting import verification
-from parley.engine.review.prompting.plan import REVIEW_INSTRUCTION_FILES
-from parley.engine.review.reviewers import may_see
+from parley.engine.review.reviewers import may_see, most_independent, reviewer_instructions
 from parley.engine.review.scope.files import UNKNOWN_LINE, ReviewInput
 from parley.engine.run import Run
 from parley.engine.sandbox.runner import SandboxLimits
@@ -31,7 +29,6 @@ PROVERS_AT_ONCE = 2
 
 _BY_HAND = "`parley findings prove ID` tries any finding."
 
-Ask = Callable[[str], Awaitable[str | None]]
 OnProof = Callable[[Finding, Proof], None]
 
 
@@ -54,11 +51,8 @@ def choose_prover(
     project: Project, panelists: Sequence[Panelist], finding: Finding
 ) -> Panelist | None:
     """Choose an agent that may see the file, preferring a vendor that did not raise the finding."""
-    raised_by = {
-        panelist.agent.vendor for panelist in panelists if panelist.label in finding.sources
-    }
     allowed = (panelist for panelist in panelists if may_see(project, panelist.agent, finding.path))
-    return min(allowed, key=lambda panelist: panelist.agent.vendor in raised_by, default=None)
+    return most_independent(allowed, panelists, finding)
 
 
 async def first_prompt(
@@ -69,21 +63,21 @@ async def first_prompt(
     versions: CodeVersions | None,
 ) -> str:
     """Build a prover's first prompt. A dry run has no `versions`, so it lists no programs."""
-    files = [s for s in review_input.files if may_see(project, panelist.agent, s.path)]
+    files = [f for f in review_input.files if may_see(project, panelist.agent, f.path)]
     facts = []
     if versions:
         installed = versions.installed
         facts.append(f"These programs are on the PATH: {', '.join(installed.tools()) or 'none'}.")
         if folders := ", ".join(installed.dependencies):
             facts.append(f"The project's dependencies are in: {folders}.")
-    has_base = bool(versions.base) if versions else any(s.before for s in files)
+    has_base = bool(versions.base) if versions else any(f.before for f in files)
     change = verification.change_section(files, finding, review_input.intent)
     sections = [
         prompts.brief(has_base=has_base, facts=facts),
-        await project_instructions(project, [finding.path or ""], [], REVIEW_INSTRUCTION_FILES),
+        await reviewer_instructions(project, [finding.path or ""]),
         change or prompts.purpose(review_input.intent),
     ]
-    file = next((s for s in files if s.path == finding.path), None)
+    file = next((f for f in files if f.path == finding.path), None)
     return verification.claim_prompt(finding, file, sections)
 
 
@@ -121,17 +115,16 @@ class ProofRunner:
                 if not panelist:
                     self._not_run(finding, "No agent is ready to write a test.")
                     continue
+                agent = panelist.agent.name
                 try:
                     self._check_can_run(finding)
-                    if panelist.agent.name not in versions:
-                        versions[panelist.agent.name] = await self._copy_for(panelist, stack)
-                    self._check_is_copied(finding, versions[panelist.agent.name])
+                    if agent not in versions:
+                        versions[agent] = await self._copy_for(panelist, stack)
+                    self._check_is_copied(finding, versions[agent])
                 except (ParleyError, OSError) as error:
                     self._not_run(finding, str(error))
                     continue
-                checker = ProofChecker(
-                    sandbox, self._limits, versions[panelist.agent.name], finding
-                )
+                checker = ProofChecker(sandbox, self._limits, versions[agent], finding)
                 tasks.start_soon(self._prove_one, panelist, checker)
 
     def _check_can_run(self, finding: Finding) -> None:
@@ -164,7 +157,7 @@ class ProofRunner:
         try:
             async with self._provers:
                 if not await self._is_still_proved(checker):
-                    await self._have_tests_written(panelist, checker)
+                    await self._run_prover(panelist, checker)
         except (ParleyError, OSError) as error:
             self._not_run(finding, str(error))
 
@@ -183,7 +176,7 @@ class ProofRunner:
         self._on_proof(checker.finding, _proof(verdict, test, earlier.prover))
         return verdict.is_proved
 
-    async def _have_tests_written(self, panelist: Panelist, checker: ProofChecker) -> None:
+    async def _run_prover(self, panelist: Panelist, checker: ProofChecker) -> None:
         run = self._run
         finding = checker.finding
         if run.failed_permanently(panelist):
@@ -195,16 +188,23 @@ class ProofRunner:
         if not finding.proof:
             reason = f"{panelist.label} has not written a test."
             self._on_proof(finding, Proof(status="not_run", reason=reason))
-        async with _conversation(run, panelist) as ask:
-            await self._ask_for_tests(panelist, checker, ask, prompt)
+        async with turns_with(run, panelist) as turns:
+            await self._ask_for_tests(panelist, checker, turns, prompt)
+
+    async def _ask(self, panelist: Panelist, turns: Turns, prompt: str) -> str | None:
+        """Send one prompt, and return the reply, or None if the agent failed."""
+        number = len(turns) + 1
+        with self._run.attempt(panelist.label, panelist.agent.name, "prover", number) as attempt:
+            return await turns.take(attempt, prompt)
+        return None
 
     async def _ask_for_tests(
-        self, panelist: Panelist, checker: ProofChecker, ask: Ask, prompt: str
+        self, panelist: Panelist, checker: ProofChecker, turns: Turns, prompt: str
     ) -> None:
         """Ask for tests until one proves the finding. Each result is passed on as it comes."""
         tried: list[ProofTest] = []
         for tries_left in reversed(range(TRIES)):
-            if (reply := await ask(prompt)) is None:
+            if (reply := await self._ask(panelist, turns, prompt)) is None:
                 return
             try:
                 answer = read_reply(reply)
@@ -226,21 +226,6 @@ class ProofRunner:
                 return
             outputs = [(where, each.output) for where, each in verdict.outcomes.items()]
             prompt = prompts.feedback(verdict.reason, outputs, tries_left)
-
-
-@asynccontextmanager
-async def _conversation(run: Run[RunResult], panelist: Panelist) -> AsyncIterator[Ask]:
-    """Yield a function that sends one prompt, and returns the reply or None if the agent failed."""
-    async with turns_with(run, panelist) as turns:
-
-        async def ask(prompt: str) -> str | None:
-            with run.attempt(
-                panelist.label, panelist.agent.name, "prover", len(turns) + 1
-            ) as attempt:
-                return await turns.take(attempt, prompt)
-            return None
-
-        yield ask
 
 
 def _proof(verdict: ProofVerdict, test: ProofTest | None, prover: str | None) -> Proof:

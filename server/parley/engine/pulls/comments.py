@@ -154,11 +154,8 @@ class CommentWriter:
     def _block(self, text: str, *, keep_end: bool = False) -> str:
         text = printable(self._masked(text))
         if len(text) > MAX_BLOCK_CHARACTERS:
-            text = (
-                f"…{text[-MAX_BLOCK_CHARACTERS:]}"
-                if keep_end
-                else f"{text[:MAX_BLOCK_CHARACTERS]}…"
-            )
+            limit = MAX_BLOCK_CHARACTERS
+            text = f"…{text[-limit:]}" if keep_end else f"{text[:limit]}…"
         return fenced(_COMMAND.sub(rf"\1{_ZERO_WIDTH_SPACE}", _without_triggers(text)), "text")
 
 

@@ -37,7 +37,7 @@ class PullReviewRun(ReviewRun):
 
     async def work(self) -> RunStatus:
         status = await super().work()
-        is_whole = not (self._original_request.selections or self.result.fell_back)
+        is_whole = not (self._request.selections or self.result.fell_back)
         self._pull.is_covered = status == "complete" and is_whole
         return status
 
@@ -66,7 +66,9 @@ class PullReviewRun(ReviewRun):
             elif finding.id in discussion.threads:
                 is_fixed = code != "untouched" and finding.id in said_fixed
             else:  # nobody can resolve one that is only in a summary, so its reviewers may
-                is_fixed = finding.id in said_fixed or (self._is_fresh and self._pull.is_covered)
+                is_fixed = finding.id in said_fixed or (
+                    self._request.fresh and self._pull.is_covered
+                )
             was_read = self._pull.is_covered and finding.path not in unread
             if is_fixed or (was_read and not is_as_reviewed(code)):
                 result.fixed.append(finding.model_copy(update={"status": "fixed"}))

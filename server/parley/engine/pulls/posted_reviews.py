@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from parley.core.paths import is_safe_path
 from parley.core.text import split_lines
@@ -18,7 +17,7 @@ from parley.engine.pulls.discussion import Discussion
 from parley.engine.pulls.markers import FindingRecord
 from parley.engine.results import Finding, PullRequest
 from parley.engine.review.findings.positions import move_findings, position_fields, span_of
-from parley.engine.review.findings.states import CodeStatus, Decision
+from parley.engine.review.findings.states import ALL_DECISIONS, CodeStatus
 from parley.engine.review.findings.store import FindingStore, StoredFinding, digest, save_snapshot
 from parley.engine.review.merge.added_secrets import is_leak
 from parley.engine.review.scope.file_text import SkippedFileError, read_blob_text
@@ -139,11 +138,11 @@ class PostedReviews:
                 if not (finding.path and is_safe_path(finding.path)):
                     continue
                 file = self._project.key(finding.path)
-                if any(e.id == finding.id for e in store.entries([file], get_args(Decision))):
+                if any(e.id == finding.id for e in store.entries([file], ALL_DECISIONS)):
                     continue
                 entry = StoredFinding(
                     file=file,
-                    line_of_work=store.storage_key(file)[1],
+                    line_of_work=store.line_of_work_of(file),
                     id=finding.id,
                     run="",
                     decision="open",

@@ -93,9 +93,8 @@ class _Poster:
                 await anyio.sleep(PAUSE_SECONDS)  # the host may still be at it
             except ForgeError as error:
                 # It does not say which comment it could not place.
-                if not (
-                    error.status in _REFUSED and self._may_post_inline and self._posting.inline
-                ):
+                had_inline = self._may_post_inline and self._posting.inline
+                if not (error.status in _REFUSED and had_inline):
                     raise
                 self._may_post_inline = False
         return await self._try()

@@ -151,9 +151,8 @@ def record_outcome(reservation: Path, commit: str, outcome: str) -> None:
 
 def release_reservation(reservation: Path, commit: str, reason: str) -> None:
     """Cancel a reservation on which nothing was spent, so that its diff can be reviewed later."""
-    record_outcome(
-        reservation.replace(reservation.with_name("released")), commit, f"Not reviewed. {reason}"
-    )
+    released = reservation.replace(reservation.with_name("released"))
+    record_outcome(released, commit, f"Not reviewed. {reason}")
 
 
 def _with_block(script: str) -> str:

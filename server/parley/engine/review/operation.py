@@ -17,7 +17,6 @@ from parley.engine.events import Event, FindingsChanged, WaitChanged
 from parley.engine.files import copies
 from parley.engine.files.tree_watch import report_file_changes
 from parley.engine.project import Project
-from parley.engine.prompts.instructions import project_instructions
 from parley.engine.requests import ReviewRequest
 from parley.engine.results import Attempt, ClosingWords, Finding, Proof, ReviewResult, RunStatus
 from parley.engine.review.claim import Claim
@@ -32,7 +31,6 @@ from parley.engine.review.prompting.batches import first_paths
 from parley.engine.review.prompting.concurrency import ConcurrencyLimits
 from parley.engine.review.prompting.coverage import ReadCoverage
 from parley.engine.review.prompting.plan import (
-    REVIEW_INSTRUCTION_FILES,
     BatchPrompts,
     ReviewPlan,
     batches_for_substitute,
@@ -40,7 +38,7 @@ from parley.engine.review.prompting.plan import (
     plan_review,
 )
 from parley.engine.review.prompting.prompts import restating_prompt
-from parley.engine.review.reviewers import may_see
+from parley.engine.review.reviewers import may_see, reviewer_instructions
 from parley.engine.run import PlannedCall, PostponedError, Run
 from parley.engine.storage.saved_requests import SavedReviewRequest
 
@@ -51,9 +49,7 @@ class ReviewRun(Run[ReviewResult]):
     def __init__(self, project: Project, request: ReviewRequest, plan: ReviewPlan) -> None:
         self._plan = plan
         self._collector = plan.collector
-        self._verify = request.verify
         self._prover = project.roster.panelist(request.prover) if request.prover else None
-        self._is_fresh = request.fresh
         self.review_input = plan.review_input
         self._files = {file.path: file for file in plan.review_input.files}
         self._panelists = plan.reviewers.panelists
@@ -65,7 +61,8 @@ class ReviewRun(Run[ReviewResult]):
         self._was_finished_early = False
         self._update_lock = anyio.Lock()
         self._substitution_lock = anyio.Lock()
-        self._original_request = request = SavedReviewRequest.of(request)
+        request = SavedReviewRequest.of(request)
+        self._request = request  # `self.request` is the copy that is saved in the history
         verifications = verification.MOST_VERIFICATIONS if request.verify else 0
         self._limits = ConcurrencyLimits(self._panelists, max(len(plan.batches), verifications))
         self._coverage = ReadCoverage(plan)
@@ -107,20 +104,15 @@ class ReviewRun(Run[ReviewResult]):
             if (panelist.label, batch.digest) not in self._kept
         ]
         grouper = [self.planned_call(self._grouper, None, "grouper")] if self._grouper else []
-        provers = self._provers() if self._original_request.prove else []
-        return [
-            *panel,
-            *grouper,
-            *(self.planned_call(panelist, None, "prover") for panelist in provers),
-        ]
+        provers = self._provers() if self._request.prove else []
+        return [*panel, *grouper, *(self.planned_call(each, None, "prover") for each in provers)]
 
     async def work(self) -> RunStatus:
         for path in self._files:
             if self._panelists and path not in self._plan.to_send:
                 self._collector.mark_reviewed(path)
-        will_read = (
-            self._plan.batches or self._analysers or self._verify or self._original_request.prove
-        )
+        request = self._request
+        will_read = self._plan.batches or self._analysers or request.verify or request.prove
         revision = self.review_input.revision if will_read else None
         async with (
             report_file_changes(self.project, self.note) if will_read else nullcontext(),
@@ -131,10 +123,10 @@ class ReviewRun(Run[ReviewResult]):
             self._collector.export = export
             background.start_soon(self._keep_updating)
             await self._run_panel()
-            if self._original_request.prove:
+            if request.prove:
                 await self._update_findings()
                 await self._prove_errors()
-            if self._verify:
+            if request.verify:
                 await self._update_findings()
                 await self._verify_doubtful()
             background.cancel_scope.cancel()
@@ -146,6 +138,7 @@ class ReviewRun(Run[ReviewResult]):
         return "partial" if unfinished or failures or self._was_finished_early else "complete"
 
     def stragglers(self) -> list[str]:
+        """Return the reviewers that are still working, once some other has finished."""
         attempts = [attempt for attempt in self.result.attempts if attempt.role == "panelist"]
         working = dict.fromkeys(
             attempt.target for attempt in attempts if attempt.status == "running"
@@ -154,6 +147,7 @@ class ReviewRun(Run[ReviewResult]):
         return list(working) if has_finisher else []
 
     def finish(self) -> None:
+        """Go on without the reviewers that are still working."""
         if not (working := self.stragglers()):
             raise UsageError("No reviewer has finished while others work.", "Wait, or cancel it.")
         self.note(f"As you asked, the review went on without {', '.join(working)}.")
@@ -171,7 +165,7 @@ class ReviewRun(Run[ReviewResult]):
     def save_to_cache(self) -> None:
         """Cache what was read, so that a later review need not send it again."""
         read = self._coverage.read_by_every_agent()
-        self._plan.cache.save_to_cache(self.result, read, self._plan.fingerprint)
+        self._plan.cache.save(self.result, read, self._plan.fingerprint)
         FindingStore(self.project.database).drop_unused_snapshots()
         note_review(self.project.database, self.project.root, self._plan.line_of_work)
 
@@ -187,7 +181,7 @@ class ReviewRun(Run[ReviewResult]):
                     panel.start_soon(self._review_with, panelist, self._plan.batches)
                 for analyser in self._analysers:
                     panel.start_soon(self._analyse, analyser)
-            if self._is_fresh:  # not sooner, or a cancelled review would lose earlier findings
+            if self._request.fresh:  # not sooner, or a cancelled review would lose findings
                 for path in self._files:
                     self._collector.clear_earlier_votes(path, self._coverage.full_readers(path))
                 self._claims_changed.set()
@@ -198,9 +192,8 @@ class ReviewRun(Run[ReviewResult]):
             working = [panelist for panelist in self._panelists if panelist.label not in failed]
             substitute = grouping_call.choose_grouper(self.project, working)
             if self._grouper.label in failed and substitute:
-                await self._group(
-                    substitute, await stack.enter_async_context(self.launch(substitute))
-                )
+                conversation = await stack.enter_async_context(self.launch(substitute))
+                await self._group(substitute, conversation)
             elif waiting:
                 await self._group(self._grouper, waiting)
 
@@ -210,11 +203,10 @@ class ReviewRun(Run[ReviewResult]):
             for batch in batches:
                 tasks.start_soon(self._review_batch, panelist, batch)
         async with self._substitution_lock:
-            other = self.substitute_for(panelist)
-            same_code = other and await batches_for_substitute(
-                other, self.project, self._original_request, batches
-            )
-            if not (other and same_code):
+            if not (other := self.substitute_for(panelist)):
+                return
+            same_code = await batches_for_substitute(other, self.project, self._request, batches)
+            if not same_code:
                 return
             self.replace_panelist(panelist, other, len(batches))
             self._panelists = [*self._panelists, other]
@@ -234,9 +226,9 @@ class ReviewRun(Run[ReviewResult]):
         must_ask = True
         while must_ask:
             async with self._limits.of(panelist):
-                must_ask = not self.failed_permanently(panelist) and await self._send_batch(
-                    panelist, batch
-                )
+                if self.failed_permanently(panelist):
+                    return
+                must_ask = await self._send_batch(panelist, batch)
 
     async def _send_batch(self, panelist: Panelist, batch: BatchPrompts) -> bool:
         """Send one batch, and return whether to send it again because of a rate limit."""
@@ -261,9 +253,8 @@ class ReviewRun(Run[ReviewResult]):
         return attempt.status == "cancelled"
 
     def _new_reply(self, panelist: Panelist, batch: BatchPrompts) -> ReviewReply:
-        return ReviewReply(
-            panelist.label, partial(self._add_claim, paths_of(batch.excerpts)), self._remove_claims
-        )
+        add_claim = partial(self._add_claim, paths_of(batch.excerpts))
+        return ReviewReply(panelist.label, add_claim, self._remove_claims)
 
     def emit(self, event: Event) -> None:
         if isinstance(event, WaitChanged) and event.reason:
@@ -292,8 +283,10 @@ class ReviewRun(Run[ReviewResult]):
             if panelist.agent.multi_turn:
                 await self._read(attempt, conversation, restating_prompt(None), reply)
             else:
-                async with self.launch(replace(panelist, tools=False)) as anew:
-                    await self._read(attempt, anew, restating_prompt(attempt.text), reply)
+                async with self.launch(replace(panelist, tools=False)) as new_conversation:
+                    await self._read(
+                        attempt, new_conversation, restating_prompt(attempt.text), reply
+                    )
         except AgentError:
             reply.retract()
             reply.end_turn()
@@ -307,19 +300,15 @@ class ReviewRun(Run[ReviewResult]):
         for excerpt in batch.excerpts:
             self._coverage.mark_read(excerpt.file.path, panelist.label, excerpt.spans)
         for path in paths_of(batch.excerpts):
-            self._collector.withdraw(
-                path, panelist.label, lambda earlier: earlier.finding.id in resolved
-            )
+            self._collector.withdraw(path, panelist.label, lambda old: old.finding.id in resolved)
             if panelist.label in self._coverage.full_readers(path):
-                self._collector.withdraw(
-                    path, panelist.label, lambda earlier: earlier.needs_repeating
-                )
+                self._collector.withdraw(path, panelist.label, lambda old: old.needs_repeating)
             self._collector.mark_reviewed(path, panelist.label)
         self._claims_changed.set()
 
     async def _analyse(self, analyser: Analyser) -> None:
         """Run a static analyser on the files that it can read."""
-        files = {path: s for path, s in self._files.items() if s.text and analyser.reads(path)}
+        files = {path: f for path, f in self._files.items() if f.text and analyser.reads(path)}
         if not files:
             return
 
@@ -331,15 +320,14 @@ class ReviewRun(Run[ReviewResult]):
             return self._add_claim(list(files), claim) if is_wanted else None
 
         with self.attempt(analyser.name, analyser.name):
-            sarif = await analyser.check(self.folder, {p: s.text for p, s in files.items()})
+            sarif = await analyser.check(self.folder, {p: f.text for p, f in files.items()})
             reply = ReviewReply(analyser.name, add_claim, self._remove_claims)
             reply.read_whole(sarif)
             reply.finish()
             for path, file in files.items():
                 self._coverage.mark_read(path, analyser.name, file.spans)
-                self._collector.withdraw(
-                    path, analyser.name, lambda _: True
-                )  # it repeats valid ones
+                # An analyser reports every finding that is still valid again.
+                self._collector.withdraw(path, analyser.name, lambda _: True)
                 self._collector.mark_reviewed(path)
             self._claims_changed.set()
 
@@ -361,9 +349,7 @@ class ReviewRun(Run[ReviewResult]):
             self.note(grouping_call.failure_note(self.result.run))
 
     def _provers(self) -> list[Panelist]:
-        working = [
-            panelist for panelist in self._panelists if not self.failed_permanently(panelist)
-        ]
+        working = [each for each in self._panelists if not self.failed_permanently(each)]
         return [self._prover] if self._prover else working
 
     async def _prove_errors(self) -> None:
@@ -375,9 +361,8 @@ class ReviewRun(Run[ReviewResult]):
 
         if errors := findings_to_prove(self.result.findings, self.note):
             work = [(each, choose_prover(self.project, self._provers(), each)) for each in errors]
-            await ProofRunner(
-                self, self.review_input, self._original_request.buffers, save_proof
-            ).prove(work)
+            runner = ProofRunner(self, self.review_input, self._request.buffers, save_proof)
+            await runner.prove(work)
 
     async def _verify_doubtful(self) -> None:
         doubtful = [
@@ -403,9 +388,7 @@ class ReviewRun(Run[ReviewResult]):
             if panelist in self._panelists or may_see(self.project, panelist.agent, path)
         )
         context = [
-            await project_instructions(
-                self.project, [finding.path or ""], [], REVIEW_INSTRUCTION_FILES
-            ),
+            await reviewer_instructions(self.project, [finding.path or ""]),
             verification.change_section(list(visible), finding, self.review_input.intent),
         ]
         file = self._files.get(finding.path or "")
@@ -416,9 +399,8 @@ class ReviewRun(Run[ReviewResult]):
             with self.attempt(panelist.label, panelist.agent.name, "verifier") as attempt:
                 async with self.launch(panelist) as conversation:
                     verdict = await self.stream_reply(attempt, conversation, prompt)
-                self._collector.set_verdict(
-                    finding, panelist.label, verification.read_refutation(verdict, panelist.label)
-                )
+                refutation = verification.read_refutation(verdict, panelist.label)
+                self._collector.set_verdict(finding, panelist.label, refutation)
                 self._claims_changed.set()
 
     def _add_claim(self, shown: Sequence[str], claim: Claim) -> str:

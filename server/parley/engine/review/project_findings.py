@@ -56,9 +56,7 @@ class ProjectFindings:
         self._run: ReviewResult | None = None
         self.root = project.root
         self.line_of_work = self._store.line_of_work_in(project.root)
-        self.is_checked_out = self.line_of_work == FindingStore(project.database).line_of_work_in(
-            project.root
-        )
+        self.is_checked_out = self._store.is_checked_out(project.root)
 
     @classmethod
     async def of(cls, project: Project, buffers: Mapping[str, str] | None = None) -> Self:
@@ -78,12 +76,12 @@ class ProjectFindings:
         files = self._files()
         if limit and tuple(counts) == LISTED_STATES and not self._run:
             files, counts["open"] = files_with_best_findings(self._store, files, self._text, limit)
-        located = [each for each in self._located(files, counts) if each.state in counts]
-        for each in located:
+        current = [each for each in self._current_findings(files, counts) if each.state in counts]
+        for each in current:
             counts[each.state] += 1
-        located.sort(key=lambda each: (each.weight, each.entry.file))
+        current.sort(key=lambda each: (each.weight, each.entry.file))
         name = cache(self._project.name)
-        findings = [each.finding(name(each.entry.file)) for each in located[:limit]]
+        findings = [each.finding(name(each.entry.file)) for each in current[:limit]]
         return sorted(findings, key=lambda finding: finding.rank), counts
 
     def other_lines_of_work(self) -> list[OtherWork]:
@@ -104,10 +102,7 @@ class ProjectFindings:
         return view
 
     def expand_ids(self, prefixes: Sequence[str], *states: State) -> list[str]:
-        """Expand prefixes to whole ids.
-
-        A prefix that matches nothing in `states` is kept as it is.
-        """
+        """Expand prefixes to whole ids. One that matches nothing in `states` stays as it is."""
         decisions: list[Decision] = [*decisions_for(*states), "withdrawn"]
         entries = self._store.entries(self._files(), decisions, on_any_line=True)
         ours = {entry.id for entry in entries if self._is_ours(entry)}
@@ -124,11 +119,7 @@ class ProjectFindings:
     def lines(self, finding: Finding) -> list[str]:
         """Return the lines of the text in which `any_finding` placed a finding."""
         entry = self._find(finding.id, VISIBLE_STATES).entry
-        text = (
-            self._text(entry.file)
-            if self._is_ours(entry) or entry.decision == "dismissed"
-            else None
-        )
+        text = self._text(entry.file) if self._applies_here(entry) else None
         return split_lines(self._store.snapshot(entry.snapshot) if text is None else text)
 
     def finding(self, id_: str) -> Finding:
@@ -225,23 +216,19 @@ class ProjectFindings:
                 everywhere = self._store.entries([entry.file], decisions, on_any_line=True)
                 copies += [each for each in everywhere if each.id == entry.id]
             if action == "restore" and found.state == "dismissed":  # it was listed on this line
-                copies.append(replace(entry, line_of_work=self._store.storage_key(entry.file)[1]))
-            self._store.save(
-                connection, [c.with_decision(decision, dismissal=reason) for c in copies]
-            )
-        return self._as_finding(
-            replace(found, entry=entry.with_decision(decision, dismissal=reason))
-        )
+                copies.append(replace(entry, line_of_work=self._store.line_of_work_of(entry.file)))
+            decided = [each.with_decision(decision, dismissal=reason) for each in copies]
+            self._store.save(connection, decided)
+        return self._as_finding(replace(found, entry=decided[0]))
 
     def _find(self, id_: str, states: Collection[State]) -> CurrentFinding:
         """Look up a finding in one of `states`: on this line of work first, and then on others."""
         every = self._store.entries(self._files(), decisions_for(*VISIBLE_STATES), on_any_line=True)
         copies = [entry for entry in every if entry.id == id_] or self._successors(id_, every)
         copies.sort(key=lambda entry: -entry.updated)
-        ours = [e for e in copies if e.decision == "dismissed" or self._is_ours(e)]
-        for each in locate_findings(
-            self._store, ours or copies, self._text if ours else lambda _: None
-        ):
+        ours = list(filter(self._applies_here, copies))
+        read = self._text if ours else lambda _: None
+        for each in locate_findings(self._store, ours or copies, read):
             if ("dismissed" if each.entry.decision == "dismissed" else each.state) in states:
                 return each
         is_open = "open" in states
@@ -257,27 +244,28 @@ class ProjectFindings:
         if not (copies := [entry for entry in withdrawn if entry.id == id_]):
             return []
         old = max(copies, key=lambda entry: (self._is_ours(entry), entry.updated))
-        beside = (
-            entry
-            for entry in entries
-            if (entry.file, entry.line_of_work) == (old.file, old.line_of_work)
-        )
+        beside = (e for e in entries if e.file == old.file and e.line_of_work == old.line_of_work)
         ids = {entry.id for entry in beside if old.was_merged_into(entry.finding)}
         return [entry for entry in entries if {entry.id} == ids]
 
     def _is_ours(self, entry: StoredFinding) -> bool:
         """Return whether a row is on this line of work."""
-        return entry.line_of_work == self._store.storage_key(entry.file)[1]
+        return entry.line_of_work == self._store.line_of_work_of(entry.file)
+
+    def _applies_here(self, entry: StoredFinding) -> bool:
+        """A dismissal applies to every line of work."""
+        return entry.decision == "dismissed" or self._is_ours(entry)
 
     def _files(self) -> list[str]:
         return list(dict.fromkeys([*self._store.files_under(self._project.root), *self._buffers]))
 
-    def _located(self, files: Sequence[str], states: Collection[State]) -> Iterator[CurrentFinding]:
+    def _current_findings(
+        self, files: Sequence[str], states: Collection[State]
+    ) -> Iterator[CurrentFinding]:
         if not self._run:
-            return locate_findings(
-                self._store, self._store.entries(files, decisions_for(*states)), self._text
-            )
-        entries = self._reported(files, self._run)
+            entries = self._store.entries(files, decisions_for(*states))
+            return locate_findings(self._store, entries, self._text)
+        entries = self._rows_of_run(files, self._run)
         is_here = self.line_of_work == self._store.line_of_work_in(self.root)
         here = {e for e in entries if self._is_ours(e) or (is_here and e.decision == "dismissed")}
         away = [entry for entry in entries if entry not in here]
@@ -286,18 +274,14 @@ class ProjectFindings:
             locate_findings(self._store, away, lambda _: None),
         )
 
-    def _reported(self, files: Sequence[str], run: ReviewResult) -> list[StoredFinding]:
+    def _rows_of_run(self, files: Sequence[str], run: ReviewResult) -> list[StoredFinding]:
         """Return one row for each of a review's findings, which may be on several lines of work."""
 
         def preference(entry: StoredFinding) -> tuple[bool, ...]:
             is_ours = self._is_ours(entry)
             was_inherited = is_ours and entry.run == run.run
-            return (
-                entry.decision == "dismissed",
-                was_inherited,
-                entry.line_of_work == self.line_of_work,
-                is_ours,
-            )
+            is_on_its_line = entry.line_of_work == self.line_of_work
+            return entry.decision == "dismissed", was_inherited, is_on_its_line, is_ours
 
         ids = {finding.id for finding in (*run.findings, *run.dismissed)}
         ids -= set(run.pull_request.resolved if run.pull_request else ())
@@ -305,8 +289,8 @@ class ProjectFindings:
         copies = sorted((entry for entry in every if entry.id in ids), key=preference)
         return list({(entry.file, entry.id): entry for entry in copies}.values())
 
-    def _as_finding(self, located: CurrentFinding) -> Finding:
-        return located.finding(self._project.name(located.entry.file))
+    def _as_finding(self, current: CurrentFinding) -> Finding:
+        return current.finding(self._project.name(current.entry.file))
 
     def _text(self, file: str) -> str | None:
         return self._read(file) if self.is_checked_out else None

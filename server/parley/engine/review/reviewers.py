@@ -1,13 +1,14 @@
 """Chooses a review's agents and static analysers. With no agent ready, analysers review alone."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from parley.adapters.base import Agent, Analyser
 from parley.core.errors import ParleyError, UsageError
 from parley.engine.agents.roster import Panelist, Roster
 from parley.engine.project import Project, is_uri
-from parley.engine.prompts.instructions import allowed_agents
+from parley.engine.prompts.instructions import allowed_agents, project_instructions
+from parley.engine.results import Finding
 from parley.engine.settings.config import Panel
 
 
@@ -22,9 +23,8 @@ class Reviewers:
 
     @property
     def labels(self) -> list[str]:
-        return [panelist.label for panelist in self.panelists] + [
-            analyser.name for analyser in self.analysers
-        ]
+        agents = [panelist.label for panelist in self.panelists]
+        return agents + [analyser.name for analyser in self.analysers]
 
 
 def choose_reviewers(roster: Roster, panel: Panel | None, author: str | None = None) -> Reviewers:
@@ -37,9 +37,7 @@ def choose_reviewers(roster: Roster, panel: Panel | None, author: str | None = N
         return everyone
     vendor = roster.find(author).vendor
     others = [panelist for panelist in everyone.panelists if panelist.agent.vendor != vendor]
-    if not any(
-        roster.refine_status(panelist.agent.status()).state == "ready" for panelist in others
-    ):
+    if not any(roster.refine_status(each.agent.status()).state == "ready" for each in others):
         detected = roster.panelists(roster.default_targets())
         others = [panelist for panelist in detected if panelist.agent.vendor != vendor]
     own = [panelist.label for panelist in everyone.panelists if panelist.agent.vendor == vendor]
@@ -81,6 +79,21 @@ def without_custom_analysers(reviewers: Reviewers, own: Collection[str]) -> Revi
     if not (kept or reviewers.panelists):
         raise UsageError(note, "Name an agent, ruff or mypy with --panel.")
     return replace(reviewers, analysers=kept, notes=[*reviewers.notes, note])
+
+
+def most_independent(
+    candidates: Iterable[Panelist], panel: Iterable[Panelist], finding: Finding
+) -> Panelist | None:
+    """Return the first candidate whose vendor did not raise the finding, or else the first."""
+    raised_by = {each.agent.vendor for each in panel if each.label in finding.sources}
+    return min(candidates, key=lambda each: each.agent.vendor in raised_by, default=None)
+
+
+async def reviewer_instructions(
+    project: Project, paths: Sequence[str], notes: list[str] | None = None
+) -> str:
+    """Return the project's instructions for these files, with those in REVIEW.md."""
+    return await project_instructions(project, paths, [] if notes is None else notes, ["REVIEW.md"])
 
 
 def may_see(project: Project, agent: Agent, path: str | None) -> bool:

@@ -103,16 +103,14 @@ class Sandbox:
                 argv = await self._prepare(found, copy, root, temp_folder)
                 # Nothing of the project's is on this PATH, which is used outside the sandbox.
                 outside = [str(each) for each in search_path(None) if not each.is_relative_to(root)]
-                env = (
-                    {}
-                    if self.mounts
-                    else {"PATH": os.pathsep.join(outside), "HOME": str(temp_folder)}
-                )
+                outer_env = {"PATH": os.pathsep.join(outside), "HOME": str(temp_folder)}
+                env = {} if self.mounts else outer_env
                 disk = DiskUse([copy, temp_folder])
                 async with spawn([*argv, *command], cwd=temp_folder, env=env) as child:
                     ending, exit_code = await _watch(child, limits, printed, disk)
             except (OSError, ValueError) as cause:
-                ending, exit_code = "not_started", None
+                ending = "not_started"
+                exit_code = None
                 printed.add(reason(cause).encode(errors="replace"))
             finally:
                 _remove_dependencies(found, copy)
@@ -129,9 +127,12 @@ class Sandbox:
         )
         variables = _VARIABLES | found.variables
         if self.mounts:
-            folder, temporary, path = root, Path("/tmp"), found.path
+            folder = root
+            temporary = Path("/tmp")
+            path = found.path
         else:
-            folder, temporary = copy, scratch
+            folder = copy
+            temporary = scratch
             path = [copy / p.relative_to(root) if root in p.parents else p for p in found.path]
             variables |= link_dependencies(found, root, copy)
         variables |= {

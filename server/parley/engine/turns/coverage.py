@@ -16,7 +16,7 @@ POLL_SECONDS = 0.5
 
 def changes_of(files: Iterable[ReviewFile]) -> list[ChangeDigest]:
     """Return each file's path, with digests of its old and new text."""
-    return [(s.path, text_digest(s.before or ""), text_digest(s.text)) for s in files]
+    return [(f.path, text_digest(f.before or ""), text_digest(f.text)) for f in files]
 
 
 def text_digest(text: str) -> str:

@@ -66,10 +66,8 @@ class Ancestry:
         An old commit or a pull request counts only once it is checked out.
         """
         tip = self.tip(entries)
-        if not (
-            other.startswith(BRANCH)
-            or (other == self._previous and await self._continues_detached_head())
-        ):
+        is_branch = other.startswith(BRANCH)
+        if not (is_branch or (other == self._previous and await self._continues_detached_head())):
             return bool(tip) and tip == self.head and not other.startswith(SCRATCH)
         if not (tip and self.head):  # before the first commit
             return other == self._previous

@@ -52,9 +52,8 @@ class CurrentFinding:
     @property
     def weight(self) -> tuple[int, ...]:
         """A sort key like `Finding.weight`, which needs no parsing of the finding."""
-        stored = (
-            _parse_weight(self.entry.weight) if self.entry.weight else self.entry.finding.weight
-        )
+        entry = self.entry
+        stored = _parse_weight(entry.weight) if entry.weight else entry.finding.weight
         return self.state == "changed", *stored
 
     def finding(self, path: str | None) -> Finding:

@@ -44,9 +44,8 @@ async def follow_checkout(database: Database, root: Path) -> bool:
             from parley.engine.review.findings.inheritance import inherit_findings
 
             _move_to_main_checkout(database, store, files)
-            if not await inherit_findings(
-                database, store, checkout, files, known[0][1] if known else None
-            ):
+            previous = known[0][1] if known else None
+            if not await inherit_findings(database, store, checkout, files, previous):
                 return True
         with database.transaction() as connection:
             connection.execute(

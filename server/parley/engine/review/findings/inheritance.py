@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from parley.core.errors import UsageError
 from parley.core.files import read_text
@@ -15,7 +14,7 @@ from parley.engine.review.findings import lines_of_work
 from parley.engine.review.findings.ancestry import Ancestry
 from parley.engine.review.findings.current import locate_findings
 from parley.engine.review.findings.lines_of_work import BRANCH, DIFF, UNNAMED, Checkout
-from parley.engine.review.findings.states import Decision
+from parley.engine.review.findings.states import ALL_DECISIONS
 from parley.engine.review.findings.store import FindingStore, StoredFinding
 from parley.engine.storage.database import Database
 from parley.engine.storage.history import History
@@ -38,7 +37,7 @@ async def inherit_findings(
     line_of_work = store.line_of_work_in(checkout.root)
     own_files = [file for file in files if store.root_of(file) == checkout.root]
     by_work: dict[str, list[StoredFinding]] = defaultdict(list)
-    for entry in store.entries(own_files, get_args(Decision), on_any_line=True):
+    for entry in store.entries(own_files, ALL_DECISIONS, on_any_line=True):
         by_work[entry.line_of_work].append(entry)
     ours = _by_key(by_work.pop(line_of_work, ()))
     if not by_work:
@@ -70,14 +69,12 @@ async def inherit_findings(
             offered += await _on_copied_code(store, ancestry, other, newer, ours)
     if offered or moving:
         with database.transaction() as connection:
-            ours = _by_key(store.entries(own_files, get_args(Decision)))  # others may have written
+            ours = _by_key(store.entries(own_files, ALL_DECISIONS))  # others may have written
             latest = _by_key(sorted([*offered, *moving], key=lambda entry: entry.updated))
             taken = (entry for entry in latest.values() if _is_newer(entry, ours))
             head = ancestry.head if ancestry else None
-            store.save(
-                connection,
-                [replace(entry, line_of_work=line_of_work, head=head) for entry in taken],
-            )
+            copies = [replace(entry, line_of_work=line_of_work, head=head) for entry in taken]
+            store.save(connection, copies)
             store.delete(connection, moving)
     return is_done
 
@@ -127,9 +124,8 @@ async def _on_merged_code(
     for reviewed, group in changed.items():
         with suppress(GitError):  # git may have collected that commit
             then = await ancestry.texts(reviewed, group)
-            now = await ancestry.texts(
-                await ancestry.merged_tip(group[0].line_of_work) or reviewed, group
-            )
+            tip = await ancestry.merged_tip(group[0].line_of_work)
+            now = await ancestry.texts(tip or reviewed, group)
             uncommitted = set(_not_open_in(store, group, then))
             taken += [e for e in group if e not in uncommitted or then[e.file] != now[e.file]]
     return taken

@@ -57,9 +57,8 @@ class FileComparison:
             is_applied = fix_only_adds(finding) and self._has_fix(finding, before, now)
             return TrackedPosition("added_to" if is_applied else "same", now)
         near = self._change.replacement_lines(before)
-        return TrackedPosition(
-            "replaced" if self._has_fix(finding, before, near) else "changed", near
-        )
+        is_applied = self._has_fix(finding, before, near)
+        return TrackedPosition("replaced" if is_applied else "changed", near)
 
     def moved(self, finding: Finding, place: TrackedPosition) -> Finding:
         """Return the finding at its new position, without a fix or proof that no longer applies."""
@@ -74,9 +73,8 @@ class FileComparison:
                 "quote": finding.quote and place.span.text(self._new),  # a secret is not quoted
                 "replacement": applicable_fix(finding, place.span, self._new),
             }
-        return (_moved_to(finding, place.span) if place.span else finding).model_copy(
-            update=changes
-        )
+        moved = _moved_to(finding, place.span) if place.span else finding
+        return moved.model_copy(update=changes)
 
     def line_near(self, finding: Finding) -> int:
         """Return the index of the line that follows a finding's deleted lines, or of the last."""
@@ -93,9 +91,8 @@ class FileComparison:
         """Return whether the finding's suggested fix has been applied at `now`, in any layout."""
         if finding.replacement is None:
             return False
-        fixed = text_with_fix(
-            self._old[before.line : before.end_line + 1], _from_first_line(before), finding
-        )
+        old_lines = self._old[before.line : before.end_line + 1]
+        fixed = text_with_fix(old_lines, _from_first_line(before), finding)
         if not fixed.strip():
             return now is None or not now.text(self._new).strip()
         if now is None:
@@ -122,10 +119,9 @@ def applicable_fix(finding: Finding, span: Span, lines: Sequence[str]) -> str | 
     """Return the finding's replacement, if `span` holds exactly the code it was written for."""
     if finding.replacement is None or span.text(lines) != finding.quote:
         return None
-    if is_notebook(finding.path or "") and not NotebookCells.read(
-        text_with_fix(lines, span, finding)
-    ):
-        return None
+    in_notebook = is_notebook(finding.path or "")
+    if in_notebook and not NotebookCells.read(text_with_fix(lines, span, finding)):
+        return None  # it would break the notebook's JSON
     reach = finding.replacement.count("\n")
     around = Passage(lines, max(span.line - reach, 0), span.end_line + 1 + reach)
     if fix_only_adds(finding) and around.find(finding.replacement):

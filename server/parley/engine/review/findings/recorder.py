@@ -6,12 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from parley.engine.project import Project
 from parley.engine.results import Finding
 from parley.engine.review.findings.current import locate_findings
-from parley.engine.review.findings.states import Decision, decision_after
+from parley.engine.review.findings.states import ALL_DECISIONS, decision_after
 from parley.engine.review.findings.store import FindingStore, StoredFinding, save_snapshot
 from parley.engine.review.merge.file_findings import EarlierFinding, FileFindings
 
@@ -28,17 +27,13 @@ class FindingRecorder:
         self._head = head
         self.store = FindingStore(project.database, line_of_work)
         self.line_of_work = self.store.line_of_work_in(project.root)
-        self.is_checked_out = self.line_of_work == FindingStore(project.database).line_of_work_in(
-            project.root
-        )
+        self._is_checked_out = self.store.is_checked_out(project.root)
+        # The store's rows as they were last read, and those marked fixed during this review.
         self._seen: dict[FileFindings, dict[str, StoredFinding]] = defaultdict(dict)
-        self._older: dict[FileFindings, set[str]] = defaultdict(set)  # ids from before this review
-        self._recorded: dict[FileFindings, set[str]] = defaultdict(
-            set
-        )  # ids that this review may drop
-        self._closed: dict[FileFindings, dict[str, StoredFinding]] = defaultdict(
-            dict
-        )  # marked fixed meanwhile
+        self._closed: dict[FileFindings, dict[str, StoredFinding]] = defaultdict(dict)
+        # The ids from before this review, and those that it may withdraw.
+        self._older: dict[FileFindings, set[str]] = defaultdict(set)
+        self._recorded: dict[FileFindings, set[str]] = defaultdict(set)
 
     def load(self, file: FileFindings) -> None:
         """Fill in a file's earlier findings from the store."""
@@ -48,10 +43,7 @@ class FindingRecorder:
         self._recorded[file] = {id_ for id_, known in file.earlier.items() if known.is_unchanged}
 
     def catch_up(self, file: FileFindings) -> bool:
-        """Load what another run or the user has changed meanwhile.
-
-        Returns whether there was any.
-        """
+        """Load what another run or the user has changed meanwhile, and say if there was any."""
         stored = self._stored(file)
         changed = [entry for entry in stored if self._seen[file].get(entry.id) != entry]
         self._seen[file] = {entry.id: entry for entry in stored}
@@ -79,7 +71,7 @@ class FindingRecorder:
         path_key = self._project.key(file.path)
         ids = {finding.id for finding in findings}
         lapsed = {id_ for id_, known in file.earlier.items() if file.has_lapsed(known)}
-        reworded = self._reword_closed(file, findings)
+        reworded = self._follow_new_ids(file, findings)
         dropped = (self._recorded[file] | lapsed) - ids - self._closed[file].keys()
         # A claim that took the place of a changed finding may since have been taken back.
         entries = [
@@ -89,11 +81,11 @@ class FindingRecorder:
         ]
         self.store.withdraw(connection, path_key, dropped - {entry.id for entry in entries})
         wanted = [finding for finding in findings if finding.id not in self._closed[file]]
-        entries += [*reworded, *self._fixed(run, file, wanted)]
+        entries += [*reworded, *self._fixed_rows(run, file, wanted)]
         if still_open := [finding for finding in wanted if finding.is_open]:
             template = StoredFinding(
                 file=path_key,
-                line_of_work=self.store.storage_key(path_key)[1],
+                line_of_work=self.store.line_of_work_of(path_key),
                 id="",
                 run=run,
                 decision="open",
@@ -102,7 +94,7 @@ class FindingRecorder:
                 head=self._head,
                 updated=time.time(),
             )
-            entries += [_filled(template, f, file, causes.get(f.id)) for f in still_open]
+            entries += [_row_for(template, f, file, causes.get(f.id)) for f in still_open]
         for known in file.earlier.values():  # another review may have deleted the snapshot
             if known.entry and known.reviewed is not None and known.entry.id in dropped | ids:
                 save_snapshot(connection, known.reviewed)
@@ -110,10 +102,10 @@ class FindingRecorder:
         self._recorded[file] |= ids
         self._seen[file] = {entry.id: entry for entry in self._stored(file)}
 
-    def _reword_closed(
+    def _follow_new_ids(
         self, file: FileFindings, findings: Sequence[Finding]
     ) -> list[StoredFinding]:
-        """Keep a finding that the user has marked fixed so, when a later vote changes its id."""
+        """Carry the user's "fixed" over to a finding's new id, which a later vote can give it."""
         closed = self._closed[file]
         reworded = []
         for id_ in closed.keys() - self._older[file] - {finding.id for finding in findings}:
@@ -123,19 +115,15 @@ class FindingRecorder:
                 reworded.append(closed[finding.id])
         return reworded
 
-    def _fixed(
+    def _fixed_rows(
         self, run: str, file: FileFindings, findings: Sequence[Finding]
     ) -> Iterator[StoredFinding]:
-        """Yield the rows of fixed findings.
-
-        They keep their old snapshot, to detect an undone fix.
-        """
+        """Yield the rows of fixed findings. Each keeps its snapshot, to detect an undone fix."""
         for finding in findings:
             known = file.earlier.get(finding.id)
             if finding.status == "fixed" and known and known.entry:
-                yield replace(
-                    known.entry.with_decision(decision_after("mark_fixed", known.code)), run=run
-                )
+                decision = decision_after("mark_fixed", known.code)
+                yield replace(known.entry.with_decision(decision), run=run)
 
     def _is_stored(self, file: FileFindings, entry: StoredFinding) -> bool:
         """Return whether the store already has this row, apart from its time."""
@@ -144,13 +132,13 @@ class FindingRecorder:
 
     def _stored(self, file: FileFindings) -> list[StoredFinding]:
         paths = [self._project.key(file.path)] if file.path else []
-        return self.store.entries(paths, get_args(Decision))
+        return self.store.entries(paths, ALL_DECISIONS)
 
     def _add_earlier(self, file: FileFindings, entries: Sequence[StoredFinding]) -> None:
         """Add stored findings to a file, at their positions in the text under review."""
         self._seen[file] |= {entry.id: entry for entry in entries}
         # A fix counts only in the line of work's own text, and not in a different staged text.
-        can_show_a_fix = file.is_current or not self.is_checked_out
+        can_show_a_fix = file.is_current or not self._is_checked_out
         texts: dict[str, str] = {}
         for each in locate_findings(self.store, entries, lambda _: file.text):
             entry = each.entry
@@ -168,9 +156,10 @@ class FindingRecorder:
                 file.fixed.add(entry.id)
 
 
-def _filled(
+def _row_for(
     template: StoredFinding, finding: Finding, file: FileFindings, cause: Collection[str] | None
 ) -> StoredFinding:
+    """Return the row for an open finding."""
     known = file.earlier.get(finding.id)
     paths = sorted({*(cause or ()), *(known.cause if known else ())})
     return replace(template.with_finding(finding), cause=json.dumps(paths) if paths else None)

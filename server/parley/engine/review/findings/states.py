@@ -5,7 +5,7 @@ and the `CodeStatus`, which says what has happened to its code. So an edit, an u
 a restart write nothing, and cannot lose a finding.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 State = Literal[
     "open",
@@ -24,6 +24,8 @@ Decision = Literal[
     "fixed",  # by something outside its file
     "withdrawn",  # by its reviewers, or because it was joined to another finding
 ]
+
+ALL_DECISIONS: tuple[Decision, ...] = get_args(Decision)
 
 # What has happened to a finding's code since it was reviewed.
 CodeStatus = Literal[

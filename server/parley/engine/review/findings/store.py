@@ -122,6 +122,13 @@ class FindingStore:
         stored, line_of_work = self._key_of_folder(folder)
         return os.path.join(stored, name), line_of_work  # noqa: PTH118 (a Path costs ten times as much)
 
+    def line_of_work_of(self, file: str) -> str:
+        return self.storage_key(file)[1]
+
+    def is_checked_out(self, folder: Path) -> bool:
+        """Return whether this store's line of work is the one that `folder` has checked out."""
+        return self.line_of_work_in(folder) == FindingStore(self._database).line_of_work_in(folder)
+
     def root_of(self, file: str) -> Path | None:
         """Return the root of the checkout that holds a file."""
         self.storage_key(file)
@@ -150,7 +157,7 @@ class FindingStore:
         entries = [StoredFinding(files[row[0]], *row[1:]) for row in rows]
         if on_any_line or "dismissed" not in decisions:
             return entries
-        ours = {file: self.storage_key(file)[1] for file in files}
+        ours = {file: self.line_of_work_of(file) for file in files}
         entries.sort(
             key=lambda e: (e.decision in ("open", "dismissed"), e.line_of_work == ours[e.file])
         )
@@ -297,10 +304,9 @@ class FindingStore:
                 stored = str(checkout.home / Path(folder).relative_to(checkout.root))
                 line_of_work = self._lines[checkout]
                 self._roots[folder] = checkout.root
-            self._folders[folder] = (
-                stored,
-                line_of_work if self._line_of_work is None else self._line_of_work,
-            )
+            if self._line_of_work is not None:
+                line_of_work = self._line_of_work
+            self._folders[folder] = stored, line_of_work
         return self._folders[folder]
 
 

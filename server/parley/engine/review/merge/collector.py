@@ -51,10 +51,8 @@ class FindingCollector:
         self._recorder = recorder
         self._scope = {review_file.path: review_file for review_file in review_files}
         self._files: dict[str | None, FileFindings] = {None: FileFindings(None, "")}
-        self._vendors = {
-            panelist.label: panelist.agent.vendor for panelist in reviewers.panelists
-        }  # agents only
-        self._voting = VoteCounter(self._files, self._scope, self._vendors)
+        self._vendors = {each.label: each.agent.vendor for each in reviewers.panelists}
+        self._vote_counter = VoteCounter(self._files, self._scope, self._vendors)
         self._claims: dict[str, PlacedClaim] = {}
         self._model_groups: GroupedIds = ()
         self._verdicts: dict[tuple[str | None, str], dict[str, str | None]] = {}
@@ -62,22 +60,18 @@ class FindingCollector:
         self._touched: set[FileFindings] = set()  # only these files' findings are recounted
         self._findings: FindingsByFile = {}
         self._raised_again: set[str] = set()  # the ids of earlier findings that took a claim
-        self._unwritten: set[FileFindings] = (
-            set()
-        )  # a vote was withdrawn there, and is not yet stored
+        self._unwritten: set[FileFindings] = set()  # files with a withdrawn vote to store
         self._paths_shown: dict[tuple[str, str], Collection[str]] = {}  # by reviewer and message
-        self._outside: dict[
-            str, list[tuple[FileFindings, str]]
-        ] = {}  # by the file that led to them
+        # The file and id of each finding outside the scope, by the file whose review raised it.
+        self._outside: dict[str, list[tuple[FileFindings, str]]] = {}
         self.inherited: set[str] = set()  # the ids that this scope's last review reported
         self.export: Path | None = None  # a copy of the revision under review, if it is one
-        for s in review_files:
-            self._add_file(
-                s.path, FileFindings(s.path, s.text, ClaimPlacer(s), is_current=s.is_current)
-            )
-        self._leaks = {
-            self._files[s.path]: found for s in review_files if (found := find_added_secrets(s))
-        }
+        self._leaks: FindingsByFile = {}
+        for each in review_files:
+            file = FileFindings(each.path, each.text, ClaimPlacer(each), is_current=each.is_current)
+            self._add_file(each.path, file)
+            if secrets := find_added_secrets(each):
+                self._leaks[file] = secrets
         self._touched.update(self._leaks)
 
     def add_substitute(self, substitute: Panelist) -> None:
@@ -91,9 +85,8 @@ class FindingCollector:
         For example, a reviewer of a changed function may have reported a broken caller elsewhere.
         """
         store = self._recorder.store
-        entries = store.entries(
-            store.files_under(self._project.root, "cause is not null"), ["open"]
-        )
+        files = store.files_under(self._project.root, "cause is not null")
+        entries = store.entries(files, ["open"])
         related = (e for e in entries if self._scope.keys() & set(json.loads(e.cause or "[]")))
         return sorted({self._project.name(entry.file) for entry in related})
 
@@ -142,7 +135,7 @@ class FindingCollector:
                 id_ = known.finding.id
                 if (proof := known.finding.proof) and proof.has_test:  # in case it is raised again
                     self._proofs[known.finding.path, id_] = proof
-                if others := self._voting.without(known.finding, reviewers):
+                if others := self._vote_counter.without(known.finding, reviewers):
                     file.earlier[id_] = replace(known, finding=others)
                 else:
                     del file.earlier[id_]
@@ -208,10 +201,7 @@ class FindingCollector:
         self._model_groups = model_groups
 
     def compute_findings(self) -> FindingsByFile:
-        """Merge the claims into each file's findings.
-
-        It may run on a thread while claims arrive.
-        """
+        """Merge the claims into each file's findings. A thread may run it while claims arrive."""
         claims = dict(self._claims)
         by_file: FindingsByFile = {file: [] for file in set(self._touched)}
         raised = {(placed.claim.reviewer, placed.claim.message) for placed in claims.values()}
@@ -220,13 +210,12 @@ class FindingCollector:
         for group in groups:
             if group.claims or len(group.earlier) > 1:
                 by_file |= {self.file_of(known.finding): [] for known in group.earlier}
-        for finding in with_unique_ids(filter(None, map(self._voting.finding, groups))):
+        for finding in with_unique_ids(filter(None, map(self._vote_counter.finding, groups))):
             if (file := self.file_of(finding)) in by_file:
                 by_file[file].append(self._with_verdicts(finding, _was_raised_now(finding, raised)))
         for file, findings in by_file.items():
-            if leaks := [
-                *with_earlier_warnings(self._leaks.get(file, ()), list(file.earlier.values()))
-            ]:
+            earlier = list(file.earlier.values())
+            if leaks := list(with_earlier_warnings(self._leaks.get(file, ()), earlier)):
                 findings[:] = with_unique_ids([*findings, *leaks])
         return by_file
 
@@ -316,7 +305,7 @@ class FindingCollector:
         if not finding.is_open or self._panel.isdisjoint(finding.sources):
             return []
         review_files = filter(None, map(self._scope.get, known.cause))
-        return [s.path for s in review_files if s.path != finding.path or s.before is not None]
+        return [f.path for f in review_files if f.path != finding.path or f.before is not None]
 
     def _place_anywhere(self, claim: Claim, shown: Collection[str]) -> PlacedClaim:
         """Place a claim in the file that it names or, failing that, in the file that it quotes."""
@@ -328,8 +317,9 @@ class FindingCollector:
         others = [self._files[path] for path in shown]
         if claim.path:
             basename = PureWindowsPath(claim.path).name
-            namesakes = [s for s in others if PurePosixPath(s.path or "").name == basename]
-            others = namesakes or ([] if named or not name else others)
+            namesakes = [f for f in others if PurePosixPath(f.path or "").name == basename]
+            if namesakes or named or not name:
+                others = namesakes
         if claim.quote or not claim.path:
             found = [p for file in others if (p := self._place(claim, file)).span]
             if len(found) == 1:
@@ -337,34 +327,25 @@ class FindingCollector:
         if named:
             return placed
         if name:
-            others = [s for s in others if _is_misspelling(name, s.path or "")]
+            others = [f for f in others if _is_misspelling(name, f.path or "")]
         if len(others) == 1 and (name or not claim.path):
             return self._place(claim, others[0])
         return (self._empty_file(name) or self._files[None]).placer.place(claim)
 
     def _place(self, claim: Claim, file: FileFindings) -> PlacedClaim:
-        """Place a claim in one file.
-
-        Outside the review it needs a quote, or it could expose text.
-        """
+        """Place a claim in one file. Outside the scope, a bare line number must expose no text."""
         is_placeable = file.path in self._scope or (claim.quote or "").strip()
         return file.placer.place(claim if is_placeable else replace(claim, start_line=None))
 
     def _project_path(self, path: str) -> str | None:
-        """Convert a path that a reviewer wrote to the project's name for it.
-
-        None if it is outside.
-        """
+        """Return the project's name for a path that a reviewer wrote, or None if it is outside."""
         if path in self._scope:
             return path
         full_path = inside(self._project.root, copies.original_path(path.replace("\\", "/")))
         return self._project.name(str(full_path)) if full_path else None
 
     def _load_file(self, name: str | None) -> FileFindings | None:
-        """Return a file of the review, or load one that a reviewer chose to read.
-
-        None if it fails.
-        """
+        """Return a file of the review, or try to load one that a reviewer chose to read."""
         if name is None or name in self._files:
             return self._files[name]
         try:
@@ -377,11 +358,9 @@ class FindingCollector:
 
     def _empty_file(self, name: str | None) -> FileFindings | None:
         """Make an empty stand-in for a file that does not exist, or that is not text."""
-        return (
-            self._add_file(name, FileFindings(name, "", is_current=not self.export))
-            if name
-            else None
-        )
+        if not name:
+            return None
+        return self._add_file(name, FileFindings(name, "", is_current=not self.export))
 
     def _add_file(self, name: str, file: FileFindings) -> FileFindings:
         self._files[name] = file
@@ -390,9 +369,10 @@ class FindingCollector:
         return file
 
     def _catch_up(self, file: FileFindings) -> bool:
-        if has_news := self._recorder.catch_up(file):
+        has_changed = self._recorder.catch_up(file)
+        if has_changed:
             self._learn_vendors(file)
-        return has_news
+        return has_changed
 
     def _learn_vendors(self, file: FileFindings) -> None:
         """Look up the vendors of earlier reviewers that are not on this panel."""

@@ -99,10 +99,8 @@ class GroupingCall:
 
         Only numbers are read, so the model cannot reword a claim.
         """
-        objects = (
-            event.value for event in JsonScanner().feed(reply) if isinstance(event, ParsedObject)
-        )
-        groups = next((each["groups"] for each in reversed([*objects]) if "groups" in each), None)
+        objects = [e.value for e in JsonScanner().feed(reply) if isinstance(e, ParsedObject)]
+        groups = next((each["groups"] for each in reversed(objects) if "groups" in each), None)
         ids = {str(number): claim.id for number, claim in enumerate(self._claims, 1)}
         try:
             if not (isinstance(groups, list) and all(isinstance(g, list) for g in groups)):

@@ -55,10 +55,10 @@ class ClaimMatcher:
             others = ClaimGroup(settled=is_settled)
             for placed in (self._unmatched[name] for name in names if name in self._unmatched):
                 claim = placed.claim
-                match = _best_earlier_finding(
-                    claim, known if is_settled else _plausible_matches(claim, known)
-                )
-                (groups[match.key] if match else others).claims.append(placed)
+                candidates = known if is_settled else _plausible_matches(claim, known)
+                match = _best_earlier_finding(claim, candidates)
+                group = groups[match.key] if match else others
+                group.claims.append(placed)
             if others.claims:
                 new.append(others)
             if is_settled:
@@ -107,11 +107,7 @@ class ClaimMatcher:
                 self._earlier[key] = replace(known, finding=finding)
 
     def _exact_repeats(self) -> Iterator[tuple[int, str, int, str]]:
-        """Yield each claim that repeats an opinion exactly.
-
-        Each item is the distance in lines, the finding's key, the opinion's index and the claim's
-        id.
-        """
+        """Yield (distance, finding's key, opinion's index, claim's id) for each exact repeat."""
         by_words = defaultdict(list)
         for claim in self.unmatched:
             by_words[claim.reviewer, claim.message, claim.path].append(claim)

@@ -53,9 +53,8 @@ class VoteCounter:
 
         here = [placed for placed in claims if placed.claim.path == old.path]
         keeps_its_place = not here or (earlier.is_unchanged and not any(p.span for p in here))
-        finding = self._with_votes(
-            old if keeps_its_place else self._new_finding(here), opinions, group
-        )
+        shown = old if keeps_its_place else self._new_finding(here)
+        finding = self._with_votes(shown, opinions, group)
         status = "new" if earlier.is_new else "still_open"
         changes: dict[str, object] = {"id": old.id, "status": status}
         proofs = [known.finding.proof for known in group.earlier if known.finding.proof]
@@ -99,9 +98,8 @@ class VoteCounter:
         path = first.claim.path
         message = first.claim.message
         quote = where.span.text(self._files[path].lines) if where.span else where.claim.quote
-        place = (
-            position_fields(where.span) if where.span else {"start_line": None, "end_line": None}
-        )
+        unplaced = {"start_line": None, "end_line": None}
+        place = position_fields(where.span) if where.span else unplaced
         return Finding.model_validate(
             {
                 "id": digest(f"{path}\0{quote}\0{message}")[:8],

@@ -33,9 +33,8 @@ class MaskedFile:
         marks = [mark for mark in self._marks if start <= mark.start < end]
         if replacement and MARK in replacement and (self._has_secrets or not self._marks):
             replacement = self._unmask(replacement, span.text(self.shown.lines), marks)
-        if not self._stays_masked(self._text[start:end], marks) or not self._stays_masked(
-            replacement, marks
-        ):
+        quote = self._text[start:end]
+        if not (self._stays_masked(quote, marks) and self._stays_masked(replacement, marks)):
             # A password is recognised by the name before it, so the quote must include that name.
             first, last = self._line_around(start, end)
             if replacement is not None:

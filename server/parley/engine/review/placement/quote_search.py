@@ -130,9 +130,8 @@ class QuoteSearch:
     def _elided(self, quote: str) -> list[_Span]:
         """Match a quote with "..." in it. Its parts must come in order, and close together."""
         parts = [part for part in _ELLIPSIS.split(quote) if part.strip()]
-        if parts == [quote] or all(
-            len(_without_whitespace(part)) < _MIN_ELIDED_QUOTE for part in parts
-        ):
+        is_short = all(len(_without_whitespace(part)) < _MIN_ELIDED_QUOTE for part in parts)
+        if parts == [quote] or is_short:
             return []
         starts = {}  # by end, so that only the tightest of nested matches is kept
         for start, end in self._occurrences(parts[0]):

@@ -34,7 +34,7 @@ class ReviewCache:
 
     def fingerprint(self, tree: str, files: Sequence[ReviewFile], rest: object) -> str:
         """Return a digest of all that a review depends on. `tree` is the state of the project."""
-        texts = [(s.path, s.spans, s.note, digest(s.text), digest(s.before or "")) for s in files]
+        texts = [(f.path, f.spans, f.note, digest(f.text), digest(f.before or "")) for f in files]
         return digest(json.dumps([self._setup, str(self._project.root), tree, texts, rest]))
 
     def complete_review(self, fingerprint: str) -> ReviewResult | None:
@@ -73,7 +73,7 @@ class ReviewCache:
         rest = replace(file, before=read, spans=changed) if changed else None
         return rest, cached.findings if same_scope else []
 
-    def save_to_cache(
+    def save(
         self, result: ReviewResult, read: Iterable[ReviewFile], fingerprint: str | None
     ) -> None:
         """Cache the files that every reviewer finished.

@@ -57,7 +57,7 @@ class ReadCoverage:
 
     def read_by_every_agent(self) -> list[ReviewFile]:
         files = self._plan.review_input.files if self._agents else []
-        return [s for s in files if set(self._agents) <= set(self.full_readers(s.path))]
+        return [f for f in files if set(self._agents) <= set(self.full_readers(f.path))]
 
     def full_readers(self, path: str) -> list[str]:
         """Return the reviewers who read all of a file. One that was not sent was read earlier."""

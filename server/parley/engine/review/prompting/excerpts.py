@@ -192,9 +192,8 @@ def _end_of(text: str) -> str:
 def _hunks(rows: list[_Row]) -> Iterator[list[_Row]]:
     """Yield each run of changed rows with its context. Lines that are unknown split a run."""
     marked = [at for at, row in enumerate(rows) if row.sign != " "]
-    for first, last in merge_ranges(
-        [(max(0, at - CONTEXT_LINES), at + CONTEXT_LINES) for at in marked]
-    ):
+    with_context = [(max(0, at - CONTEXT_LINES), at + CONTEXT_LINES) for at in marked]
+    for first, last in merge_ranges(with_context):
         runs = groupby(rows[first : last + 1], lambda row: row[:2] == (" ", UNKNOWN_LINE))
         yield from (list(hunk) for is_gap, hunk in runs if not is_gap)
 

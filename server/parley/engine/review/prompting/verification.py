@@ -12,6 +12,7 @@ from parley.engine.prompts.selection import CONTEXT_CHARACTERS, UNSAVED
 from parley.engine.results import Finding
 from parley.engine.review.prompting.batches import BATCH_CHARACTERS
 from parley.engine.review.prompting.excerpts import excerpts_of, show_with_context
+from parley.engine.review.reviewers import most_independent
 from parley.engine.review.scope.files import NUL_SIGN, ReviewFile, overlaps
 
 MOST_VERIFICATIONS = 25
@@ -55,13 +56,8 @@ def choose_verifier(
             base_rules=project.base_rules,
         ).roster
     usable = [status.name for status in roster.usable()]
-    candidates = [
-        panelist for panelist in panelists if panelist.agent.name in usable
-    ] + roster.panelists(usable)
-    raised_by = {
-        panelist.agent.vendor for panelist in panelists if panelist.label in finding.sources
-    }
-    return min(candidates, key=lambda panelist: panelist.agent.vendor in raised_by, default=None)
+    on_panel = [panelist for panelist in panelists if panelist.agent.name in usable]
+    return most_independent([*on_panel, *roster.panelists(usable)], panelists, finding)
 
 
 def change_section(files: Sequence[ReviewFile], finding: Finding, intent: str) -> str:
@@ -73,10 +69,8 @@ def change_section(files: Sequence[ReviewFile], finding: Finding, intent: str) -
     for file in changed:
         found = excerpts_of(file)
         if file.path == finding.path:  # a long file's diff must not crowd out its hunk
-            line = finding.start_line or 0
-            found.sort(
-                key=lambda excerpt: not overlaps((line, finding.end_line or 0), excerpt.spans)
-            )
+            lines = finding.start_line or 0, finding.end_line or 0
+            found.sort(key=lambda excerpt: not overlaps(lines, excerpt.spans))
         for excerpt in found:
             room -= len(excerpt.shown)
             if room >= 0:

@@ -175,7 +175,8 @@ def with_change_note(file: FileChange, versions: ChangeTexts) -> ChangeTexts:
         is_current = False
     elif before.strip() and not text.strip():
         notes.append("The change empties this file.")
-        text, is_current = "", is_current and not text
+        is_current = is_current and not text
+        text = ""
     notes.append(_MODE_CHANGES.get((old_mode, file.mode), ""))
     if _has_broken_shebang(text) and before and not _has_broken_shebang(before):
         notes.append("Its #! line now ends in CR LF.")

@@ -130,9 +130,8 @@ class _ScopeLoader:
         self.review_input.tip = found.tip
         self.review_input.base = found.base
         purpose = self._request.intent or found.messages[:MAX_MESSAGE_CHARACTERS]
-        self.review_input.intent = "\n\n".join(
-            filter(None, [purpose, _list_renames_and_deletions(files)])
-        )
+        moves = _list_renames_and_deletions(files)
+        self.review_input.intent = "\n\n".join(filter(None, [purpose, moves]))
 
     async def load_diff(self, diff: str) -> None:
         """Load the files of a unified diff."""
@@ -161,9 +160,8 @@ class _ScopeLoader:
                 return ChangeTexts("", "")  # the deletion is reported, without the private text
             if file.path in private:
                 raise SkippedFileError("ignored by git", failed=True)
-            self._exclusions.check_privacy(
-                self._path_from_root(patches[file.path].source or file.path)
-            )
+            source = self._path_from_root(patches[file.path].source or file.path)
+            self._exclusions.check_privacy(source)
             return await reader.read(file)
 
         await self._add_changes(files, everything, read)
@@ -264,9 +262,8 @@ class _ScopeLoader:
             if PurePosixPath(file.path).name == ATTRIBUTES_FILE:
                 with suppress(SkippedFileError):
                     before, text, *_ = await read(file)
-                    self._exclusions.distrust_attributes(
-                        file.path, "" if file.old_path else before, text
-                    )
+                    before = "" if file.old_path else before
+                    self._exclusions.distrust_attributes(file.path, before, text)
         for file in files:
             with self._recording_skips(file.path):
                 try:
@@ -276,9 +273,8 @@ class _ScopeLoader:
                         raise
                     for path in _old_and_new_paths([file]):
                         self._exclusions.check_mention(path)
-                    self._add_changed(
-                        file.path, with_change_note(file, note_name_only(skip.reason))
-                    )
+                    name_only = with_change_note(file, note_name_only(skip.reason))
+                    self._add_changed(file.path, name_only)
             await checkpoint()
 
     async def _add_change(self, file: FileChange, read: _Read) -> None:
@@ -333,9 +329,8 @@ class _ScopeLoader:
         """Add one file to the review, or raise `SkippedFileError`."""
         total = len(split_lines(text or before or ""))
         selections = self._named.get(path, ())
-        chosen = merge_ranges(
-            [selected_lines(each, path, total) for each in selections] or [(1, total)]
-        )
+        selected = [selected_lines(each, path, total) for each in selections]
+        chosen = merge_ranges(selected or [(1, total)])
         if not (text.strip() or note):
             raise SkippedFileError("empty")
         self._exclusions.check_header(path, text, before)
