@@ -186,7 +186,7 @@ def test_a_history_that_is_too_long_goes_as_a_brief(parley, project, two):
     sessions.claude(project, "The goal", *["filler " * 1_000] * 60)
     done = parley("resume", "--latest", "--into", "codex")
     assert "a hand-off brief, as the history is too long" in done.stderr
-    brief = resumed(project, done).goal().text
+    brief = resumed(project, done).first_prompt().text
     assert "# Goal\n\n```\nThe goal\n```" in brief
 
 

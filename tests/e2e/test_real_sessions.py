@@ -92,7 +92,7 @@ def test_the_error_that_stopped_a_real_session_is_read(name, project, model, rea
     with suppress(AssertionError):  # most then exit with an error
         say(project, name, PROMPT)
     why = "request failed" if name == "gemini" else "Bad request."  # Gemini saves no error
-    assert why in latest(project).ending()
+    assert why in latest(project).stop_reason()
     assert next(latest(project).forward()).text == PROMPT
 
 

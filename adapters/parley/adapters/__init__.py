@@ -1,1 +1,5 @@
-"""Everything that knows one particular agent."""
+"""The code that knows particular agents, analysers and code hosts.
+
+`base` is the interface that the engine uses. `agents` describes each built-in agent, `running` runs
+it, and `transports` talks to it.
+"""

@@ -51,7 +51,7 @@ _MYPY_FLAGS = (
 def load_analysers(
     definitions: Mapping[str, AnalyserDefinition], folders: Sequence[Path]
 ) -> dict[str, Analyser]:
-    """Every analyser by name, installed or not. A user's definition replaces a built-in one."""
+    """Return every analyser by name, installed or not. A user's own replaces a built-in one."""
     nearby = [*folders, Path(sysconfig.get_path("scripts"))]
     analysers = [
         _Ruff("ruff", nearby),
@@ -62,6 +62,8 @@ def load_analysers(
 
 
 class _ProgramAnalyser(Analyser):
+    """An analyser that is an installed program."""
+
     def __init__(self, name: str, folders: Sequence[Path]) -> None:
         self.name = name
         self._folders = folders
@@ -132,7 +134,7 @@ class _ProgramAnalyser(Analyser):
 
 
 class _Ruff(_ProgramAnalyser):
-    """Reads ruff's JSON, since its own SARIF calls every matter of style an error."""
+    """Runs ruff. It reads ruff's JSON, since ruff's SARIF calls every matter of style an error."""
 
     async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
         results = []
@@ -153,6 +155,8 @@ class _Ruff(_ProgramAnalyser):
 
 
 class _Mypy(_ProgramAnalyser):
+    """Runs mypy, without the project's own config."""
+
     async def _check(self, folder: Path, files: Mapping[str, str], scratch: Path) -> _Json:
         copies = _copy(files, scratch)
         # Two modules of one name stop mypy, so each folder of top-level modules gets its own run.
@@ -161,7 +165,8 @@ class _Mypy(_ProgramAnalyser):
             path = (folder / key if (folder / key).is_file() else scratch / copy).resolve()
             root = next((p for p in path.parents if not (p / "__init__.py").exists()), path)
             batches[root, path.suffix][path] = key
-        results, finished = [], True
+        results = []
+        finished = True
         for batch in batches.values():
             shadows = [
                 word for p, key in batch.items() for word in ("--shadow-file", p, copies[key])
@@ -188,6 +193,8 @@ class _Mypy(_ProgramAnalyser):
 
 
 class _CommandAnalyser(_ProgramAnalyser):
+    """Runs a command from the user's config, which prints SARIF."""
+
     def __init__(self, name: str, definition: AnalyserDefinition, folders: Sequence[Path]) -> None:
         super().__init__(name, folders)
         self._program, *self._args = definition.command

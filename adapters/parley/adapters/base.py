@@ -1,4 +1,4 @@
-"""The seam between the engine and any agent or analyser."""
+"""The interface through which the engine uses any agent or analyser."""
 
 import os
 import shlex
@@ -43,7 +43,10 @@ HOSTED_TURNS_AT_ONCE = 8  # at once, for an agent whose model runs in a data cen
 
 @dataclass(frozen=True)
 class ProcessReport:
-    """An agent's program, at the end of a turn. With no code or signal, it was still running."""
+    """The state of an agent's process at the end of a turn.
+
+    With no exit code and no signal, it was still running.
+    """
 
     stderr: str  # the end of it, and of any stray standard output, masked
     exit_code: int | None = None
@@ -51,7 +54,7 @@ class ProcessReport:
 
 
 class AgentError(ParleyError):
-    """One agent or analyser failed. The others carry on."""
+    """The failure of one agent or analyser. The others in the run continue."""
 
     def __init__(
         self, kind: FailureKind, cause: str, remedy: str, *, resets_at: float | None = None
@@ -59,14 +62,17 @@ class AgentError(ParleyError):
         super().__init__(cause, remedy)
         self.kind = kind
         self.resets_at = resets_at  # Unix time, when the agent says how long its quota is gone
-        self.model: str | None = None  # the model or family that a limit is on, if not on all
-        self.is_temporary = False  # a limit that the agent did not wait out, though it could be
+        self.model: str | None = None  # the model or family that is limited, if not all are
+        self.is_temporary = False  # a rate limit that is worth waiting out
         self.process: ProcessReport | None = None
 
 
 @dataclass(frozen=True)
 class ToolAction:
-    """Something beyond an agent's access, for which it asks. Equal actions do the same thing."""
+    """An action that needs the user's approval, as it is shown to them.
+
+    Two equal actions do the same thing.
+    """
 
     kind: Literal["command", "edit", "other"]
     summary: str  # one line, such as "Run make deploy"
@@ -74,6 +80,8 @@ class ToolAction:
 
 
 class PermissionDecision(NamedTuple):
+    """Whether a tool call is allowed, and why not."""
+
     allowed: bool
     reason: str = ""  # for the agent, where it can be told
 
@@ -82,7 +90,7 @@ class FileEdit(NamedTuple):
     """What a tool is about to do to one file."""
 
     path: Path
-    replaces: bool  # whether what the file holds is lost, whatever that is
+    replaces: bool  # whether it overwrites the file, whatever that holds
     # Gives the new text from the old one, with LF line ends, or None where that cannot be told.
     new_text: Callable[[str], str | None] = lambda old: None
     deletes: bool = False
@@ -93,14 +101,14 @@ class PermissionRequest(NamedTuple):
 
     action: ToolAction
     reads: Sequence[Path] = ()  # given only if reading these is all that it does
-    changes: Sequence[Path] = ()  # likewise
+    changes: Sequence[Path] = ()  # given only if changing these is all that it does
     edits: Sequence[FileEdit] = ()
     line: str = ""  # of a command
     directory: Path | None = None  # where that runs, if not in the agent's folder
 
 
 class FileGuard(Protocol):
-    """Sees each call that an agent asks about, with any access, before and after it runs."""
+    """Checks a supervised agent's tool calls before and after they run, whatever its access."""
 
     async def decide(
         self,
@@ -108,13 +116,14 @@ class FileGuard(Protocol):
         request: PermissionRequest,
         permit: Callable[[PermissionRequest], Awaitable[PermissionDecision]],
     ) -> PermissionDecision:
-        """`permit` gives the verdict of the agent's access, or of its user."""
+        """Decide on a call. `permit` gives the decision of the agent's access, or of its user."""
 
-    async def ended(self, call: str, *, worked: bool) -> None: ...
+    async def ended(self, call: str, *, worked: bool) -> None:
+        """Take note that a call is over."""
 
 
 class ToolServer(NamedTuple):
-    """An MCP server on streamable HTTP. The agent may use its tools without asking."""
+    """An MCP server on streamable HTTP, whose tools the agent may use without asking."""
 
     name: str
     url: str
@@ -123,7 +132,7 @@ class ToolServer(NamedTuple):
 
 @dataclass(frozen=True)
 class Supervision:
-    """With this an agent has all its working tools, and asks before it goes beyond its access."""
+    """Gives an agent all its tools, and has it ask for approval before it exceeds its access."""
 
     server: ToolServer
     approve: Callable[[ToolAction], Awaitable[PermissionDecision]]
@@ -132,13 +141,13 @@ class Supervision:
 
 @dataclass(frozen=True)
 class Spec:
-    """All that an agent needs in order to start. The prompt comes later."""
+    """The settings that an agent is started with. The prompt comes later."""
 
     folder: Path
     model: str | None = None
     effort: Effort | None = None
     access: Access = "read"
-    tools: bool = True  # False when the prompt holds all that it needs, and it can do without
+    tools: bool = True  # False when the prompt holds everything, so it needs no tools
     supervision: Supervision | None = None
     policy: ReadPolicy | None = None  # without one it reads `folder`, or with full access anything
     program: Path | None = None  # where the agent was found, which its adapter fills in
@@ -146,7 +155,7 @@ class Spec:
 
 @dataclass(frozen=True)
 class Route:
-    """A run of the agent as its user would start it: their config, their terminal."""
+    """A request to start an agent's own CLI as its user would, with their config and terminal."""
 
     prompt: str | None = None  # without one, the run is interactive
     interactive: bool = False  # open with the prompt, and stay
@@ -167,18 +176,20 @@ class Route:
 
 @dataclass(frozen=True)
 class Text:
-    """The next piece of the reply. The pieces that are not taken back, joined, are all of it."""
+    """The next piece of the reply. The reply is all the pieces that are not retracted, joined."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Retracted:
-    """The text since the last use of a tool is taken back, as when the model starts again."""
+    """Withdraws the text since the last tool use, as when the model starts again."""
 
 
 @dataclass(frozen=True)
 class ToolUse:
+    """The agent has used a tool."""
+
     summary: str  # one short line, such as "Read src/app.py"
     reads: tuple[str, ...] = ()  # files, where the agent says which
     changes: tuple[str, ...] = ()
@@ -186,7 +197,7 @@ class ToolUse:
 
 @dataclass(frozen=True)
 class ReadResult:
-    """The agent has read or searched the project, or has failed to."""
+    """The result of one attempt by the agent to read or search the project."""
 
     error: str = ""
     path: str = ""  # what it asked for, where the agent says
@@ -222,6 +233,7 @@ class Usage(Model):
     cost_usd: float | None = None
 
     def plus(self, other: "Usage | None") -> "Usage":
+        """Return the sum of this usage and another."""
         if other is None:
             return self
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -241,6 +253,8 @@ AgentEvent = (
 
 
 class Conversation(Protocol):
+    """A started agent that takes prompts."""
+
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         """Stream one turn. It ends when the agent is done, or raises `AgentError`.
 
@@ -249,19 +263,21 @@ class Conversation(Protocol):
 
 
 class StandbyConversation(Conversation, Protocol):
-    """A conversation that can wait for its first prompt, at no cost but memory."""
+    """A conversation that was started early and waits for its first prompt, using only memory."""
 
-    async def lapsed(self) -> None:
+    async def wait_until_unusable(self) -> None:
         """Return once it could no longer take a prompt."""
 
     def is_running(self) -> bool: ...
 
     def memory(self) -> int:
-        """In bytes."""
+        """Return the memory that its processes use, in bytes."""
 
 
 class WarmStart(NamedTuple):
-    fingerprint: object  # all that the agent reads as it starts: when this changes, start it anew
+    """How to start an agent before it is needed, and how to tell that the started one is stale."""
+
+    fingerprint: object  # of all that the agent reads at start-up: restart it if this changes
     open: Callable[[], AbstractAsyncContextManager[StandbyConversation]]
 
 
@@ -281,13 +297,13 @@ class Invocation(Model):
 
     @property
     def changes(self) -> dict[str, str | None]:
-        """How `environment` differs from Parley's own. None is a variable to unset."""
+        """The variables in which `environment` differs from Parley's own. None unsets one."""
         wanted = dict.fromkeys(os.environ) | self.environment
         return {name: value for name, value in wanted.items() if value != os.environ.get(name)}
 
     @contextmanager
     def staged(self) -> Iterator[None]:
-        """Run the command in this block, during which the files that it names exist."""
+        """Write the files that the command names, and delete them when the block ends."""
         try:
             for path, text in self.files.items():
                 private_folder(path.parent)
@@ -302,14 +318,14 @@ InstallCommand = tuple[str, ...] | str  # argv, or a line for a POSIX shell
 
 
 def command_text(command: InstallCommand | None) -> str | None:
-    """None if there is no command, or this system cannot run it."""
+    """Return a command as a user would type it. None if there is none for this system."""
     if isinstance(command, str):
         return None if sys.platform == "win32" else command
     return shlex.join(command) if command else None
 
 
 class InstallInstructions(NamedTuple):
-    """How its vendor says to get an agent. Where there is no command, there is only the page."""
+    """The vendor's commands to install and update an agent, if any, and its web page."""
 
     page: str
     install: InstallCommand | None = None
@@ -318,6 +334,8 @@ class InstallInstructions(NamedTuple):
 
 
 class AgentStatus(Model):
+    """Whether an agent is ready to use and, if it is not, what to do."""
+
     name: str
     title: str
     vendor: str
@@ -335,6 +353,8 @@ class AgentStatus(Model):
 
 
 class Agent(ABC):
+    """A coding agent that the engine can start and prompt. Each adapter implements this."""
+
     name: str  # as written in a target: "claude"
     title: str  # as shown in a menu: "Claude"
     vendor: str
@@ -342,7 +362,7 @@ class Agent(ABC):
     setup: InstallInstructions | None = None  # built-in agents only, as is the shim
     shim: str | None = None  # the name of a script that starts it with bypass on
     shim_is_headless = False  # whether that script answers and exits
-    opening = ""  # what its conversation puts before the first prompt
+    opening = ""  # text that its conversation puts before the first prompt
     multi_turn = False  # whether a conversation takes further prompts
     can_disable_tools = False  # whether `Spec.tools` is proven to take every tool away
     turns_at_once = 2  # the most prompts of one run that it is given at a time
@@ -350,46 +370,46 @@ class Agent(ABC):
     can_edit = False  # whether it takes `edit` access
     supervisable = False  # whether it takes a `Supervision`, with any access
     reach: ReadReach = "nothing"
-    max_hidden: int | None = None  # with more hidden paths than this, it is better off in a copy
+    max_hidden: int | None = None  # with more hidden paths than this, it works in a copy
 
     @abstractmethod
     def status(self) -> AgentStatus:
-        """What files and variables tell. Quick, and starts no process."""
+        """Return the status that files and variables show. It is quick, and starts no process."""
 
     async def diagnose(self) -> AgentStatus:
-        """`status`, checked by asking the program itself. Spends no tokens."""
+        """Return `status`, checked by running the program itself. It spends no tokens."""
         return self.status()
 
     async def models(self) -> list[str]:
-        """The models that it offers, as far as it can tell without spending. Never fails."""
+        """List the models that it offers, without spending tokens. It never raises."""
         return self.status().models
 
     async def quota(self) -> list[QuotaShare]:
-        """How much of its quota is used, if it can tell without spending. Never fails."""
+        """Return how much of its quota is used, without spending tokens. It never raises."""
         return []
 
     def model_for_provider(self, model: str, provider: str) -> str | None:
-        """Its name for that provider's model. None if a name cannot choose a provider."""
+        """Return its name for that provider's model, or None if names carry no provider."""
         return None
 
     def read_rules(self, folders: Sequence[Path]) -> list[ReadRules]:
-        """What its user's settings keep from it, and those of the project in `folders`."""
+        """Return the rules that hide files from it, from its user's settings and `folders`."""
         return []
 
     def route(self, request: Route) -> Invocation:
-        """What to run for `request`. It starts nothing: check `status` before running it."""
+        """Return the command for `request`. It starts nothing: check `status` before running it."""
         raise UsageError(
             f"{self.title} has no command line of its own to start.",
             f"Use `parley ask -h {self.name}`.",
         )
 
     def startup(self, spec: Spec) -> WarmStart | None:
-        """How to start it ahead of need. None unless that is known to be safe and to pay."""
+        """Return how to start it early, or None unless that is known to be safe and faster."""
         return None
 
     @abstractmethod
     def invocation(self, spec: Spec) -> Invocation:
-        """What `open` would run."""
+        """Return the command that `open` would run."""
 
     @abstractmethod
     def open(self, spec: Spec) -> AbstractAsyncContextManager[Conversation]:
@@ -397,12 +417,13 @@ class Agent(ABC):
 
 
 class Analyser(ABC):
-    """A static analyser that sits on a review panel."""
+    """A static analyser that can be a panelist in a review."""
 
     name: str
 
     @abstractmethod
-    def status(self) -> AgentStatus: ...
+    def status(self) -> AgentStatus:
+        """Return whether it is installed."""
 
     @abstractmethod
     def reads(self, path: str) -> bool:

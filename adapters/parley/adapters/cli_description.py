@@ -1,4 +1,4 @@
-"""The form in which an agent's module describes its program: data and pure functions."""
+"""`CliDescription`, which says how to run one agent's program, and helpers for writing one."""
 
 import json
 import re
@@ -24,6 +24,8 @@ from parley.core.process import ChildProcess
 
 @dataclass(frozen=True)
 class ProgramLaunch:
+    """The arguments, variables and files with which an agent's program is started."""
+
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     cwd: Path | None = None  # when it must not start in the project
@@ -44,7 +46,7 @@ class QuotaQuery(NamedTuple):
 
 
 class LoginInfo(NamedTuple):
-    """What files and variables tell of a login. Where they cannot tell, it counts as present."""
+    """An agent's login, as files and variables show it. If they cannot, it counts as present."""
 
     present: bool = True
     billing: str | None = None
@@ -58,6 +60,7 @@ PROVIDER_KEYS = "(ANTHROPIC|OPENAI|OPENROUTER|GEMINI|DEEPSEEK|GROQ|MISTRAL|XAI)_
 
 
 def metered(source: str) -> str:
+    """Return the billing label for a login that is paid by use through `source`."""
     return f"metered ({source})"
 
 
@@ -69,7 +72,7 @@ class ModelListing(NamedTuple):
 
 
 class MinimumVersion(NamedTuple):
-    """The first version that works. Earlier ones have been seen to fail, or to lose a guard."""
+    """The oldest version of an agent that works. Older ones fail, or lack a safeguard."""
 
     version: str
     fault: str  # of the earlier ones, such as "cannot be held to a worktree"
@@ -77,7 +80,7 @@ class MinimumVersion(NamedTuple):
 
 
 class SelfTest(NamedTuple):
-    """Arguments with which a program exits 0 if the part of it that `about` names works here."""
+    """A command that exits 0 if the part of a program that `about` names works here."""
 
     args: tuple[str, ...]
     about: str
@@ -87,12 +90,15 @@ class SelfTest(NamedTuple):
 def npm_install(
     package: str, page: str, update: tuple[str, ...] | None = None
 ) -> InstallInstructions:
+    """Return the install instructions for an npm package."""
     install = ("npm", "install", "-g", f"{package}@latest")
     return InstallInstructions(page, install, update or install, package)
 
 
 @dataclass(frozen=True)
 class CliDescription:
+    """Everything that Parley knows about running one agent's command-line program."""
+
     name: str
     title: str
     vendor: str
@@ -109,14 +115,14 @@ class CliDescription:
     can_disable_tools: bool = False  # whether `Spec.tools` is proven to take every tool away
     can_edit: bool = False  # whether `launch` also gives edit access
     supervisable: bool = False  # whether `launch` and `connect` are proven to obey a `Supervision`
-    reach: ReadReach = "anywhere"  # how far `launch` is proven to hold its reading
+    reach: ReadReach = "anywhere"  # how far `launch` is proven to limit its reading
     max_hidden: int | None = None
     read_rules: Callable[[Sequence[Path], Env], Iterable[ReadRules]] = lambda folders, env: ()
     account: Callable[[Env], LoginInfo] = lambda env: LoginInfo()
-    login_tokens: tuple[str, ...] = ()  # variables of a repository's host that it logs in with
-    # Words with which its vendor turns a login away for good as it starts, and the remedy for each.
+    login_tokens: tuple[str, ...] = ()  # GitHub or GitLab token variables that it logs in with
+    # Patterns in the errors with which its vendor permanently refuses a login, with remedies.
     refusals: Mapping[str, str] = field(default_factory=dict)
-    # What it reads of its user's as it starts. With this, it may be started ahead of need.
+    # Changes when the user's settings or login do. With this, it may be started early.
     fingerprint: Callable[[Env], object] | None = None
     quota: QuotaQuery | None = None
     takes_effort: bool = True
@@ -142,27 +148,36 @@ class CliDescription:
 
 
 def option(flag: str, value: str | None) -> list[str]:
+    """Return `flag` and `value` as arguments, or nothing if there is no value."""
     return [flag, value] if value else []
 
 
+def at_least_low(effort: str) -> str:
+    """Return the effort to give an agent whose models have no "minimal" level."""
+    return "low" if effort == "minimal" else effort
+
+
 def neutral_folder(name: str) -> Path:
-    """Where to start a program that takes settings, hooks or a `.env` from its working folder."""
+    """Return a folder of Parley's for a program that loads config from its working folder."""
     return data_folder() / "agents" / name
 
 
 def first_set_variable(env: Env, pattern: str) -> str | None:
-    """The name of a variable that matches `pattern` and is not empty."""
+    """Return the name of the first variable that matches `pattern` and is not empty."""
     return next((name for name in sorted(env) if re.fullmatch(pattern, name) and env[name]), None)
 
 
 def project_preface(spec: Spec) -> str:
-    """A first line for prompts. It also keeps one that starts with a slash from being a command."""
+    """Return the opening of a prompt, which says where the project is.
+
+    It also keeps a prompt that starts with a slash from being taken as a command.
+    """
     place = f"The project is in {spec.folder}, and paths are relative to that folder.\n\n"
     return place + dependencies_preface(spec)
 
 
 def dependencies_preface(spec: Spec) -> str:
-    """Where else it may read. The system's own folders need no mention."""
+    """Return a sentence that names the dependency folders the agent may read, if any."""
     outside = spec.policy.outside if spec.policy and spec.tools else []
     named = ", ".join(str(path) for path in outside if not path.is_relative_to("/usr"))
     return f"For dependencies, you can also read {named}.\n\n" if named else ""
@@ -178,7 +193,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
-    """An agent's own file. One that cannot be read is for that agent to complain of."""
+    """Read an agent's settings file. It is empty if unreadable: the agent will report that."""
     try:
         settings = parse(path.read_text("utf-8-sig"))
     except (OSError, ValueError):
@@ -187,7 +202,10 @@ def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[
 
 
 def read_settings_strictly(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
-    """An agent's own file that a run is not safe without, unless it is missing or empty."""
+    """Read an agent's settings file that may hold safety rules, and raise if it is invalid.
+
+    A file that is missing or empty is fine.
+    """
     remedy = "Correct it: no run starts without the rules that it may hold."
     try:
         text = read_text(path) if path.exists() else ""
@@ -202,7 +220,7 @@ def read_settings_strictly(path: Path, parse: Callable[[str], Any] = json.loads)
 
 
 def file_stamps(*files: Path) -> list[object]:
-    """Values that change when one of these files does."""
+    """Return values that change when one of these files does."""
     found: list[object] = []
     for file in files:
         with suppress(OSError):

@@ -31,7 +31,7 @@ _SUFFIXES = (".exe", ".cmd", ".bat", "") if sys.platform == "win32" else ("",)
 
 
 def search_path(agent_path: Sequence[Path] | None) -> list[Path]:
-    """The folders to look in: `agent_path` alone if it is set, else PATH and the usual places."""
+    """Return the folders to look in: `agent_path` if it is set, else PATH and the usual places."""
     if agent_path is not None:
         return _absolute([folder.expanduser() for folder in agent_path])
     home = Path.home()
@@ -41,7 +41,7 @@ def search_path(agent_path: Sequence[Path] | None) -> list[Path]:
 
 
 def path_folders(env: Mapping[str, str] | None = None) -> list[Path]:
-    """PATH, without the entries that depend on the current folder."""
+    """Return the folders on PATH, without those that depend on the current folder."""
     return _absolute([Path(entry) for entry in os.get_exec_path(env)])
 
 
@@ -56,13 +56,13 @@ def find_program(name: str, folders: Sequence[Path]) -> Path | None:
 
 
 def short_program_name(program: str) -> str:
-    """Its bare name, if PATH leads to the same file."""
+    """Return the program's bare name if PATH leads to the same file, and else its path."""
     name = Path(program).name
     return name if find_program(name, path_folders()) == Path(program) else program
 
 
 def find_command(word: str, folders: Sequence[Path]) -> Path | None:
-    """The program that a user's own command names: by full path, or by name here or on PATH."""
+    """Find the program of a user's own command: by full path, or in `folders` or on PATH."""
     path = Path(os.path.expanduser(word))  # noqa: PTH111 (pathlib raises for an unknown ~user)
     if path.is_absolute():
         return find_program(path.name, [path.parent])

@@ -44,7 +44,7 @@ _OWN_SECRETS = (
     "PARLEY_HUB_SECRET",
     "PARLEY_TOOLS_TOKEN",
 )
-# What opens the site that hosts the repository, for a user or for a CI job.
+# The tokens of GitHub and GitLab, for a user or for a CI job.
 FORGE_TOKENS = (
     *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
     *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
@@ -54,11 +54,12 @@ FORGE_TOKENS = (
 
 
 def without_own_secrets(env: Env, others: Sequence[str] = ()) -> dict[str, str]:
+    """Return `env` without Parley's own secrets and the variables named in `others`."""
     return {name: value for name, value in env.items() if name not in (*_OWN_SECRETS, *others)}
 
 
 def user_environment(definition: AgentDefinition) -> dict[str, str]:
-    """Parley's own variables, as the user's definition of an agent changes them."""
+    """Return this process's variables, changed as the user's definition of an agent says."""
     dropped = {*_INSIDE_AN_AGENT, *definition.withhold_env}
     if os.name == "nt":  # case does not count there, and Python gives every name in capitals
         dropped = {name.upper() for name in dropped}
@@ -67,7 +68,7 @@ def user_environment(definition: AgentDefinition) -> dict[str, str]:
 
 
 def server_variables(server: ToolServer, env: Env) -> dict[str, str]:
-    """How to reach the server: for an agent's settings to refer to, and past any proxy."""
+    """Return the variables that give an agent the tool server's address and bypass any proxy."""
     listed = [env.get("no_proxy"), env.get("NO_PROXY"), urlsplit(server.url).hostname]
     direct = "*" if "*" in listed else ",".join(dict.fromkeys(filter(None, listed)))
     address = {"PARLEY_TOOLS_URL": server.url, "PARLEY_TOOLS_TOKEN": server.token}
@@ -77,7 +78,10 @@ def server_variables(server: ToolServer, env: Env) -> dict[str, str]:
 def child_environment(
     env: Env, program: Path, folders: Sequence[Path], cwd: Path
 ) -> dict[str, str]:
-    """`env`, made fit for starting `program`. Refuses when agents are nested too deep."""
+    """Return `env` with the PATH and nesting depth for starting `program`.
+
+    It raises if agents are nested too deep.
+    """
     depth = os.environ.get(nesting.VARIABLE, "")
     level = int(depth) if depth.isdecimal() else 0
     if level >= MAX_DEPTH:

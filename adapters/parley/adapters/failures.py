@@ -1,4 +1,4 @@
-"""Telling from an agent's own words what went wrong, without repeating a secret."""
+"""Classifying an agent's error messages, and quoting them without secrets."""
 
 import re
 import time
@@ -9,8 +9,8 @@ from parley.core.secrets import is_secret_variable, mask, secret_values
 from parley.core.text import printable, well_formed
 from parley.core.times import UNITS
 
-RATE_LIMIT_WAIT_SECONDS = 60  # with a rate limit; most are counted by the minute
-THIS_MODEL = "this model"  # a limit is on whichever model was asked
+RATE_LIMIT_WAIT_SECONDS = 60  # most rate limits are counted by the minute
+THIS_MODEL = "this model"  # stands for the requested model, when a limit names none
 
 # A status code counts only as a word of its own: not as a line number, a port or part of an id.
 _STATUS = r"(?<![\w.:/-]){}(?![\w/-]|[.:]\d)(?<!line \d\d\d)"
@@ -30,7 +30,7 @@ _FAILURE_PATTERNS: dict[FailureKind, str] = {
     + r"|model.{0,80}(not.found|not exist|not supported)|(unknown|invalid) model"
     r"|requested entity was not found",
 }
-# A quota that is spent, as against a busy minute.
+# Matches a quota that is used up, as opposed to a short rate limit.
 _QUOTA_SPENT = re.compile(
     r"usage limit|(hit|reached) your (?!rate).{0,20}limit|daily|per.?day|limit: 0\b", re.IGNORECASE
 )
@@ -53,7 +53,7 @@ _API_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)+)"')
 
 
 class TurnError(Exception):
-    """A failure in the agent's own words. Its `Agent` names it, masks it and adds the remedy."""
+    """A failed turn, in the agent's own words. `ErrorAdvice` turns it into an `AgentError`."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class TurnError(Exception):
         model: str | None = None,
         gave_up_at_once: bool = False,
     ) -> None:
-        """`untried` says that the agent gave up without waiting for the fault to pass."""
+        """`gave_up_at_once` says that the agent did not retry."""
         super().__init__(words)
         message = _API_MESSAGE.search(words)  # agents pass on an API's JSON as it came
         self.words = message[1] if message else words
@@ -75,11 +75,11 @@ class TurnError(Exception):
         if _NO_ALLOWANCE.search(words):
             self.resets_at = None
         self.model = model or (THIS_MODEL if _ON_THIS_MODEL.search(words) else None)
-        self._untried = gave_up_at_once
+        self._gave_up_at_once = gave_up_at_once
 
     @property
     def is_lasting(self) -> bool:
-        """Whether waiting for another try would only keep the user waiting."""
+        """Whether the failure will outlast a short wait, so that a retry is pointless."""
         if self.resets_at:
             return self.resets_at > time.time() + RATE_LIMIT_WAIT_SECONDS
         if self.kind == "rate_limited":
@@ -89,11 +89,12 @@ class TurnError(Exception):
     @property
     def is_temporary(self) -> bool:
         """Whether it is a rate limit that is worth waiting out, though the agent has given up."""
-        is_worth_it = self._untried or (self.resets_at is not None and not self.abandoned)
+        is_worth_it = self._gave_up_at_once or (self.resets_at is not None and not self.abandoned)
         return self.kind == "rate_limited" and is_worth_it and not self.is_lasting
 
 
 def classify(words: str) -> FailureKind:
+    """Tell the kind of failure from an error message."""
     found = (
         kind for kind, sign in _FAILURE_PATTERNS.items() if re.search(sign, words, re.IGNORECASE)
     )
@@ -101,13 +102,13 @@ def classify(words: str) -> FailureKind:
 
 
 def rate_limit_error(words: str) -> TurnError:
-    """The error for an API's 429, which some also send when the credit has run out."""
+    """Return the error for an API's 429, which some also send when credit has run out."""
     is_credit = classify(words) == "out_of_credit"
     return TurnError(words, "out_of_credit" if is_credit else "rate_limited")
 
 
 def output_tail(output: str) -> str:
-    """The end of what a program printed, without its routine logging."""
+    """Return the last lines that a program printed, without its routine logging."""
     lines = _NOISE.sub("", unstyled(output)).splitlines()
     return "\n".join([line for line in lines if line.strip()][-6:])
 
@@ -123,7 +124,7 @@ def asks_to_sign_in(words: str) -> bool:
 
 
 def _reset_time(words: str) -> float | None:
-    """When a wait such as "reset after 2h3m" or "try again in 20 seconds" will be over."""
+    """Return when a wait such as "reset after 2h3m" or "try again in 20 seconds" will be over."""
     wait = re.search(
         r"(?:resets?|retry|try again) (?:after|in) ((?:[\d.]+ ?[a-z]+ ?)+)", words, re.IGNORECASE
     )
@@ -132,20 +133,21 @@ def _reset_time(words: str) -> float | None:
 
 
 def unstyled(text: str) -> str:
+    """Remove terminal escape codes."""
     return _ESCAPE.sub("", text)
 
 
 def masked(text: str, env: Env) -> str:
-    """`text` without the secrets that `env` holds, or anything shaped like one."""
+    """Mask the secrets that `env` holds, and anything shaped like a secret."""
     return mask(text, secret_values(env), "***").text
 
 
 def masked_variables(variables: Env) -> dict[str, str]:
-    """Variables as a dry run may print them."""
+    """Return variables with their secrets masked, for a dry run to print."""
     return {k: "***" if is_secret_variable(k) else masked(v, {}) for k, v in variables.items()}
 
 
 def safe_line(words: str, env: Env, keep: int = 400) -> str:
-    """What an agent said, as one short line that is safe to show and to store."""
+    """Return what an agent said as one short line that is safe to show and to store."""
     line = printable(" ".join(masked(unstyled(well_formed(words)), env).split()))
     return line if len(line) <= keep else f"{line[: keep // 3]}…{line[-2 * keep // 3 :]}"

@@ -19,7 +19,7 @@ Reply = str | Callable[[str], str | Awaitable[str]]
 
 
 class FakeAgent(Agent):
-    """Answers with `reply`, or with what that function makes of the prompt.
+    """Answers with `reply`, or with that function's result for the prompt.
 
     The function fails the attempt by raising. In write mode, `edits` are written first: texts by
     path. `prompts` holds all that it has been asked.
@@ -29,7 +29,8 @@ class FakeAgent(Agent):
 
     def __init__(self, name: str, reply: Reply, *, edits: Mapping[str, str] | None = None) -> None:
         self.name = self.title = self.vendor = name
-        self.reply, self.edits = reply, edits or {}
+        self.reply = reply
+        self.edits = edits or {}
         self.prompts: list[str] = []
 
     def status(self) -> AgentStatus:

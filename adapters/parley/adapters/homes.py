@@ -1,4 +1,4 @@
-"""Where each agent keeps its user's files. Launching, sessions, MCP and convert all ask here."""
+"""Where each agent keeps its user's settings, login and sessions."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ ABSENT = Path(os.devnull)  # stands for a file that an agent does not have, and 
 
 
 class AgentHome(NamedTuple):
-    """One agent's own folder, and its files."""
+    """The paths of one agent's user folder and of the files in it."""
 
     folder: Path
     settings: Path = ABSENT
@@ -26,12 +26,12 @@ class AgentHome(NamedTuple):
 
     @property
     def env_files(self) -> tuple[Path, Path]:
-        """Where an agent that takes variables from a file looks for its user's."""
+        """The user's `.env` files, for an agent that reads them."""
         return self.folder / ".env", self.folder.parent / ".env"
 
 
 def home_of(agent: str, env: Mapping[str, str] = os.environ) -> AgentHome:
-    """The files of a built-in agent that is started with the variables `env`."""
+    """Return the paths of a built-in agent that is started with the variables `env`."""
     return _HOMES[agent](env)
 
 

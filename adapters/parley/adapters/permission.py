@@ -1,4 +1,4 @@
-"""What an agent asks leave to do, in terms common to all of them, and who decides."""
+"""Building an agent's requests for permission in one common form, and deciding on them."""
 
 import json
 import shlex
@@ -17,7 +17,7 @@ _VISIBLE_SETTINGS = ("opencode.json", "opencode.jsonc")
 
 
 async def decide(spec: Spec, request: PermissionRequest, call: object = None) -> PermissionDecision:
-    """Decide on a request. `call` is the agent's id for it, which `ended` is given later."""
+    """Decide on a request. `call` is the agent's id for it, which `report_ended` gets later."""
     if spec.supervision and (guard := spec.supervision.guard):
         return await guard.decide(str(call), request, partial(_decide_by_access, spec))
     return await _decide_by_access(spec, request)
@@ -30,17 +30,22 @@ async def report_ended(spec: Spec, call: object, *, worked: bool) -> None:
 
 
 async def _decide_by_access(spec: Spec, request: PermissionRequest) -> PermissionDecision:
+    """Allow what the agent's access covers. Ask its supervisor about the rest, or refuse."""
     if spec.access == "full" or _within_access(spec, request):
         return PermissionDecision(True)
     if not spec.supervision:
         return PermissionDecision(False)
     action = request.action
-    summary, detail = headline(well_formed(action.summary)), well_formed(action.detail)
+    summary = headline(well_formed(action.summary))
+    detail = well_formed(action.detail)
     return await spec.supervision.approve(ToolAction(action.kind, summary, detail))
 
 
 def command_request(line: str, directory: Path | None = None) -> PermissionRequest:
-    """The directory is written as shell, so that a command which looks the same does the same."""
+    """Build the request to run a command.
+
+    The directory is shown as a `cd`, so that two requests which look the same do the same.
+    """
     move = f"cd {shlex.quote(str(directory))} || exit\n" if directory else ""
     return PermissionRequest(
         ToolAction("command", f"Run {line}", move + line), line=line, directory=directory
@@ -48,7 +53,10 @@ def command_request(line: str, directory: Path | None = None) -> PermissionReque
 
 
 def edit_request(changes: Mapping[Path, str], edits: Sequence[FileEdit] = ()) -> PermissionRequest:
-    """`changes` has the whole change to each file, in words or as a diff."""
+    """Build the request to edit files.
+
+    `changes` has each one's whole change, in words or a diff.
+    """
     parts = (f"{_display_path(path)}\n{change}" for path, change in changes.items())
     summary = "Edit " + ", ".join(map(str, changes))
     return PermissionRequest(
@@ -57,14 +65,16 @@ def edit_request(changes: Mapping[Path, str], edits: Sequence[FileEdit] = ()) ->
 
 
 def replaced(old: str, new: str, times: int, text: str) -> str | None:
-    """`text` with `old` replaced, or None if it has none. With no `old`, `new` is all of it."""
-    old, new = with_lf(old), with_lf(new)
+    """Return `text` with `old` replaced, or None if it is absent. An empty `old` replaces all."""
+    old = with_lf(old)
+    new = with_lf(new)
     if not old:
         return new
     return text.replace(old, new, times) if old in text else None
 
 
 def read_request(paths: Sequence[Path]) -> PermissionRequest:
+    """Build the request to read files."""
     detail = "\n".join(f"Read {_display_path(path)}" for path in paths)
     return PermissionRequest(
         ToolAction("other", "Read " + ", ".join(map(str, paths)), detail), reads=paths
@@ -72,15 +82,18 @@ def read_request(paths: Sequence[Path]) -> PermissionRequest:
 
 
 def other_request(tool: str, arguments: Any) -> PermissionRequest:
+    """Build the request to use any other tool."""
     detail = json.dumps(arguments, indent=2, sort_keys=True, ensure_ascii=False)
     return PermissionRequest(ToolAction("other", f"Use {tool}", f"{tool} {detail}"))
 
 
 def diff(old: str, new: str, context: int = 3) -> str:
-    """Lines marked as in a unified diff. It keeps their endings, so no two changes look alike."""
+    """Return a diff like a unified one. It keeps line endings, so no two changes look alike."""
     from rapidfuzz.distance import Levenshtein  # difflib takes seconds on a long file
 
-    before, after, parts = split_lines(old), split_lines(new), []
+    before = split_lines(old)
+    after = split_lines(new)
+    parts = []
     for tag, start, end, new_start, new_end in Levenshtein.opcodes(before, after).as_list():
         lines = before[start:end]
         if tag != "equal":
@@ -99,16 +112,14 @@ def _marked(mark: str, lines: Sequence[str]) -> str:
 
 
 def _display_path(path: Path) -> str:
-    """Where the path really leads, on one line."""
+    """Return where the path really leads, on one line."""
     real = str(inside(Path(path.anchor), path) or path) if path.is_absolute() else str(path)
     return real if real.isprintable() else json.dumps(real)
 
 
 def _within_access(spec: Spec, request: PermissionRequest) -> bool:
-    policy, paths = (
-        spec.policy or ReadPolicy(spec.folder.resolve()),
-        request.changes or request.reads,
-    )
+    policy = spec.policy or ReadPolicy(spec.folder.resolve())
+    paths = request.changes or request.reads
     if not (paths and all(path.is_absolute() and policy.allows(path) for path in paths)):
         return False
     if request.changes:
@@ -117,7 +128,11 @@ def _within_access(spec: Spec, request: PermissionRequest) -> bool:
 
 
 def _is_editable(spec: Spec, path: Path) -> bool:
-    """Git's files, and the settings of agents, editors and Parley, can make programs run."""
+    """Whether an agent with edit access may change `path` without asking.
+
+    Git's files, and the settings of agents, editors and Parley, are excluded: they can make
+    programs run.
+    """
     if not (real := inside(spec.folder, path)):
         return False
     names = [part.lower() for part in real.relative_to(spec.folder.resolve()).parts]

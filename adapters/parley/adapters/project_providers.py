@@ -1,8 +1,8 @@
-"""A project's settings that would send an agent's requests somewhere else than its user's do.
+"""Refusing to run an agent when a project's settings choose another provider than the user's.
 
 Agents start with a project's settings off, as an address in them may be a stranger's. But running
-without them would send the code to a provider that the project did not choose, so it is refused.
-Codex takes no provider from a project, so it is not listed here.
+without them would send the code to a provider that the project did not choose. Codex takes no
+provider from a project, so it is not listed here.
 """
 
 import json
@@ -31,7 +31,7 @@ _AS_IF_UNSET = ("", "0", "false", "null", "https://api.anthropic.com")
 
 
 class ProviderSetting(NamedTuple):
-    """One value in a project's file that the user's own setup does not share."""
+    """One setting in a project's file that affects where an agent sends its requests."""
 
     file: Path
     name: str
@@ -85,7 +85,9 @@ def _claude(folders: Sequence[Path], env: Env, model: str | None) -> list[Provid
     in_a_cloud = any(
         re.fullmatch(_CLAUDE_CLOUD, key) and _normalized(theirs[key]) for key in theirs
     )
-    pattern = "|".join([_CLAUDE_CLOUD, _CLAUDE_ADDRESS, *[_CLAUDE_ACCOUNT] * in_a_cloud])
+    pattern = f"{_CLAUDE_CLOUD}|{_CLAUDE_ADDRESS}"
+    if in_a_cloud:
+        pattern += f"|{_CLAUDE_ACCOUNT}"
     # A variable in the user's settings outranks one that Parley's config sets.
     return [
         choice._replace(name=f"env.{choice.name}", belongs_in=file)
@@ -99,15 +101,15 @@ def _gemini(folders: Sequence[Path], env: Env, model: str | None) -> list[Provid
     pattern = "GOOGLE_(GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_ENDPOINT"
     if _AUTH_TYPE not in _settings(home_of("gemini", env).settings):
         pattern += "|GOOGLE_GENAI_USE_(VERTEXAI|GCA)"
-    return _of_gemini_or_a_fork("gemini", folders, env, pattern)
+    return _gemini_style_settings("gemini", folders, env, pattern)
 
 
 def _qwen(folders: Sequence[Path], env: Env, model: str | None) -> list[ProviderSetting]:
     auth = _settings(home_of("qwen", env).settings).get(_AUTH_TYPE, "openai")
-    return _of_gemini_or_a_fork("qwen", folders, env, f"{re.escape(auth.upper())}_BASE_URL")
+    return _gemini_style_settings("qwen", folders, env, f"{re.escape(auth.upper())}_BASE_URL")
 
 
-def _of_gemini_or_a_fork(
+def _gemini_style_settings(
     program: str, folders: Sequence[Path], env: Env, variables: str
 ) -> list[ProviderSetting]:
     home = home_of(program, env)
@@ -176,6 +178,7 @@ def _settings_in(files: Sequence[Path], prefix: str = "") -> list[ProviderSettin
 def _differing(
     choices: Sequence[ProviderSetting], names: str, users: Mapping[str, str]
 ) -> list[ProviderSetting]:
+    """Return the settings whose names match the pattern and whose values differ from the user's."""
     return [
         choice
         for choice in choices
@@ -187,11 +190,16 @@ def _differing(
 def _normalized(value: str) -> str:
     """One spelling for values that mean the same."""
     value = value.strip().rstrip("/").lower()
-    return "" if value in _AS_IF_UNSET else "1" if value == "true" else value
+    if value in _AS_IF_UNSET:
+        return ""
+    return "1" if value == "true" else value
 
 
 def _settings(file: Path) -> dict[str, str]:
-    """A file's values by their dotted keys. An agent passes over a file that it cannot read."""
+    """Return a file's values by their dotted keys.
+
+    Like the agents, it ignores an unreadable file.
+    """
     try:
         text = read_text(file) if file.is_file() else ""
         if file.name.endswith((".env", ".yml")):  # only their top level matters

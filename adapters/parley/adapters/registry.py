@@ -53,31 +53,38 @@ INSTRUCTION_FILES: tuple[str, ...] = tuple(
 def load_agents(
     definitions: Mapping[str, AgentDefinition], folders: Sequence[Path]
 ) -> dict[str, Agent]:
-    """Every agent by name, installed or not. `folders` comes from `search_path`."""
-    everyone = {**dict.fromkeys(BUILT_IN, AgentDefinition()), **definitions}
-    return {name: _load(name, everyone, folders) for name in everyone}
+    """Return every agent by name, installed or not. `folders` comes from `search_path`."""
+    definitions_by_name = {**dict.fromkeys(BUILT_IN, AgentDefinition()), **definitions}
+    return {name: _load(name, definitions_by_name, folders) for name in definitions_by_name}
 
 
 def load_presets() -> dict[str, Agent]:
-    """APIs that a target may name with no config. They are listed only once config names them."""
+    """Return the APIs that a target may name with no config, such as `ollama`.
+
+    They appear in lists of agents only once the config names them.
+    """
     return {name: _load(name, {name: AgentDefinition()}, ()) for name in PRESETS}
 
 
-def _load(name: str, everyone: Mapping[str, AgentDefinition], folders: Sequence[Path]) -> Agent:
+def _load(
+    name: str, definitions_by_name: Mapping[str, AgentDefinition], folders: Sequence[Path]
+) -> Agent:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise UsageError(
             f"{name!r} cannot be written in a target.",
             "Name the agent with letters, digits, dots and dashes.",
         )
-    definition = everyone[name]
+    definition = definitions_by_name[name]
     origin = definition.extends or name
     api: dict[str, Any] = (
-        PRESETS.get(origin, {}) | _given(everyone.get(origin)) | _given(definition)
+        PRESETS.get(origin, {})
+        | _set_fields(definitions_by_name.get(origin))
+        | _set_fields(definition)
     )
     if "base_url" in api and not definition.command:
         return EndpointAgent(name, origin, AgentDefinition.model_construct(**api))
     cli = _describe(name, definition)
-    if stray := _given(definition).keys() & {"api_key_env", "model", "temperature"}:
+    if stray := _set_fields(definition).keys() & {"api_key_env", "model", "temperature"}:
         raise UsageError(
             f"agents.{name} sets {', '.join(sorted(stray))}, which only an API takes.",
             f"Remove that. To choose a model, write the target as {name}:MODEL.",
@@ -85,7 +92,7 @@ def _load(name: str, everyone: Mapping[str, AgentDefinition], folders: Sequence[
     return ProgramAgent(name, cli, definition, folders)
 
 
-def _given(definition: AgentDefinition | None) -> dict[str, Any]:
+def _set_fields(definition: AgentDefinition | None) -> dict[str, Any]:
     fields = definition.model_fields_set if definition else ()
     return {name: value for name in fields if (value := getattr(definition, name)) is not None}
 

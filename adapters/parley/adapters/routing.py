@@ -1,4 +1,4 @@
-"""Spelling a `Route` in one agent's flags, from a table that the agent's module supplies."""
+"""Translating a `Route` into one agent's flags, with a table from the agent's module."""
 
 import re
 import secrets
@@ -33,6 +33,8 @@ class RoutingMode(NamedTuple):
 
 
 class RoutingTable(NamedTuple):
+    """An agent's own flags for each field of a `Route`, in headless and interactive mode."""
+
     headless: RoutingMode
     interactive: RoutingMode
     options: Mapping[str, Words | ByValue] = {}  # those of both modes
@@ -41,6 +43,7 @@ class RoutingTable(NamedTuple):
 
 
 def build_invocation(routing: RoutingTable, route: Route, command: str) -> Invocation:
+    """Build the command for `route`. Options that the agent lacks are listed in `ignored`."""
     if route.prompt is None:
         mode = routing.interactive
     else:
@@ -61,6 +64,7 @@ def build_invocation(routing: RoutingTable, route: Route, command: str) -> Invoc
 
 
 def with_provider_in_model(route: Route) -> Route:
+    """Move the provider into the model's name, as provider/model, if that is possible."""
     if not route.provider or not route.model:
         return route
     if "/" not in route.model:
@@ -69,7 +73,7 @@ def with_provider_in_model(route: Route) -> Route:
 
 
 def _options(route: Route) -> dict[str, str]:
-    """What was asked for. Defaults need no flag, so no agent can fail to honour them."""
+    """Return the options that `route` sets. Defaults are left out, since they need no flag."""
     given = {k: str(v) for k, v in asdict(route).items() if v and k not in _NOT_OPTIONS}
     for option, value in given.items():
         if value.startswith("-"):

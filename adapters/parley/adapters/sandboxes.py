@@ -1,4 +1,4 @@
-"""The programs that confine a command, and how each is told what the command may touch."""
+"""The sandbox programs that confine a command, and the arguments for each."""
 
 import json
 import sys
@@ -22,10 +22,10 @@ _PERSONAL = ("/Users", "/home", "/root", "/Volumes", "/mnt", "/media", "/tmp")
 
 @dataclass(frozen=True)
 class SandboxPaths:
-    """What a command may touch. All paths are real and absolute."""
+    """The paths that a sandboxed command may read or write. All are real and absolute."""
 
     copy: Path  # writable
-    root: Path  # the project that `copy` stands for
+    root: Path  # the project that `copy` is a copy of
     scratch: Path  # writable, and empty
     readable: tuple[Path, ...]
     dependencies: dict[str, Path]  # readable, by the names that they have in the project
@@ -45,12 +45,12 @@ class SandboxProgram(ABC):
         self.file = file
 
     @abstractmethod
-    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
-        """The words that go before a command. `own` is a folder for files that it needs."""
+    async def argv(self, allowed: SandboxPaths, own: Path) -> list[str]:
+        """Return the arguments that go before a command. `own` is a folder for its own files."""
 
 
 class Bubblewrap(SandboxProgram):
-    """Linux namespaces. The command sees only what is listed."""
+    """The sandbox on Linux, which uses namespaces. The command sees only what is listed."""
 
     name = "bubblewrap"
     program = "bwrap"
@@ -61,29 +61,29 @@ class Bubblewrap(SandboxProgram):
     )
     mounts = True
 
-    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
+    async def argv(self, allowed: SandboxPaths, own: Path) -> list[str]:
         words: list[str | Path] = [self.file, "--unshare-all", "--unshare-user"]
         words += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         if b"--disable-userns" in (await process.run([self.file, "--help"], cwd=own)).stdout:
             words.append("--disable-userns")  # from version 0.8
         words += ["--proc", "/proc", "--dev", "/dev"]
         # On disk, since what is written to a tmpfs would escape the limit on memory.
-        words += ["--bind", walls.scratch, "/tmp", "--bind", walls.scratch, "/dev/shm"]
+        words += ["--bind", allowed.scratch, "/tmp", "--bind", allowed.scratch, "/dev/shm"]
         settings = [name for each in _SYSTEM_SETTINGS.split() for name in glob(f"/etc/{each}")]  # noqa: PTH207
-        outer = [*map(Path, (*_SYSTEM, *settings)), *walls.readable]
+        outer = [*map(Path, (*_SYSTEM, *settings)), *allowed.readable]
         for path in outer:
             words += ["--ro-bind-try", path, path]
         (own / "blank").touch()
-        for path in walls.hidden:
+        for path in allowed.hidden:
             if any(path.is_relative_to(folder) for folder in outer):
                 words += _hiding_options(path, path, own)
-        words += ["--bind", walls.copy, walls.root]
-        for name, folder in walls.dependencies.items():
-            words += ["--ro-bind", folder, walls.root / name]
-            for path in walls.hidden:
+        words += ["--bind", allowed.copy, allowed.root]
+        for name, folder in allowed.dependencies.items():
+            words += ["--ro-bind", folder, allowed.root / name]
+            for path in allowed.hidden:
                 if path.is_relative_to(folder):
                     words += _hiding_options(
-                        path, walls.root / name / path.relative_to(folder), own
+                        path, allowed.root / name / path.relative_to(folder), own
                     )
         words += ["--remount-ro", "/dev", "--remount-ro", "/", "--"]
         return [*map(str, words)]
@@ -98,14 +98,14 @@ class Srt(SandboxProgram):
     repair = "It needs Node 22.12 or later. Try `srt true`."
     mounts = False
 
-    async def argv(self, walls: SandboxPaths, own: Path) -> list[str]:
+    async def argv(self, allowed: SandboxPaths, own: Path) -> list[str]:
         personal = [Path.home(), Path(tempfile.gettempdir()), *map(Path, _PERSONAL)]
-        denied = [*(path.resolve() for path in personal if path.exists()), walls.root]
-        writable = [walls.copy, walls.scratch]
+        denied = [*(path.resolve() for path in personal if path.exists()), allowed.root]
+        writable = [allowed.copy, allowed.scratch]
         package = self.file.resolve().parents[1]  # it runs a helper of its own inside
-        readable = [*walls.readable, *walls.dependencies.values(), *writable, package]
+        readable = [*allowed.readable, *allowed.dependencies.values(), *writable, package]
         rules = {
-            "denyRead": [*dict.fromkeys(denied), *walls.hidden],
+            "denyRead": [*dict.fromkeys(denied), *allowed.hidden],
             "allowRead": readable,
             "allowWrite": writable,
             "denyWrite": [Path("/tmp/claude")],  # which it would allow unasked
@@ -117,11 +117,13 @@ class Srt(SandboxProgram):
                 for rule, paths in rules.items()
             },
         }
-        (file := own / "srt.json").write_text(json.dumps(settings), "utf-8")
+        file = own / "srt.json"
+        file.write_text(json.dumps(settings), "utf-8")
         return [str(self.file), "--settings", str(file), "--"]
 
 
 def for_this_system() -> type[SandboxProgram] | None:
+    """Return the sandbox program for this operating system, if there is one."""
     kinds: dict[str, type[SandboxProgram]] = {"linux": Bubblewrap, "darwin": Srt}
     return kinds.get(sys.platform)
 

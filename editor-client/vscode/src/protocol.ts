@@ -770,6 +770,9 @@ export interface Lineup {
   default_question: string;
   trusted: boolean;
 }
+/**
+ * Whether an agent is ready to use and, if it is not, what to do.
+ */
 export interface AgentStatus {
   name: string;
   title: string;

@@ -287,7 +287,7 @@ def test_words_are_given_to_whoever_said_them(project, case):
     ],
 )
 def test_why_a_session_stopped(project, agent, record, why):
-    assert after_prompt(project, agent, record).ending() == why
+    assert after_prompt(project, agent, record).stop_reason() == why
 
 
 def test_an_export_marks_an_interruption(parley, project):

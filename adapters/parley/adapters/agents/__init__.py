@@ -1,1 +1,1 @@
-"""One module for each built-in agent: data and pure functions, gathered in its `CLI`."""
+"""The built-in agents. Each has a module whose `CLI` describes how to run it."""

@@ -64,6 +64,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments and variables that start aider in its ask mode."""
     if sys.platform == "win32":
         problem = "aider takes its prompt from /dev/stdin, which Windows does not have."
         raise AgentError("refused", problem, "Use another agent, or run Parley in WSL.")
@@ -76,6 +77,7 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from aider's files and variables whether it has a key or a model set up."""
     if key := first_set_variable(env, PROVIDER_KEYS):
         return LoginInfo(billing=metered(key))
     home = home_of("aider", env)
@@ -84,6 +86,7 @@ def account(env: Env) -> LoginInfo:
 
 
 async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
+    """Find the reply and its cost in the lines that aider prints."""
     await _skip_banner(lines)
     output: list[str] = []
     retried = False
@@ -93,7 +96,8 @@ async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
             if retried and event.error.kind == "not_logged_in":
                 raise event.error
             yield event
-            output, retried = [], True
+            output = []
+            retried = True
         else:
             output.append(line)
     text = "\n".join(output)

@@ -1,4 +1,4 @@
-"""Kiro CLI, which was Amazon Q Developer's. It prints only text that is styled for a terminal."""
+"""Kiro CLI, formerly Amazon Q Developer CLI. It prints only text that is styled for a terminal."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 
@@ -22,11 +22,13 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments that start Kiro with only its reading tool trusted."""
     args = ["chat", "--no-interactive", "--trust-tools=fs_read", *option("--model", spec.model)]
     return ProgramLaunch(args, {"NO_COLOR": "1"}, preface=project_preface(spec))
 
 
 async def read_turn(lines: AsyncIterator[str]) -> AsyncGenerator[AgentEvent]:
+    """Yield all that Kiro prints as one reply, without the terminal styling."""
     output = "\n".join([unstyled(line) async for line in lines])
     yield Text(output.strip().removeprefix("> "))
 

@@ -7,6 +7,7 @@ from parley.adapters.cli_description import (
     CliDescription,
     ModelListing,
     ProgramLaunch,
+    at_least_low,
     option,
     project_preface,
 )
@@ -39,23 +40,26 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments that start `agy` in its sandbox, to plan or to edit."""
     # --disable-slash-commands would turn the mode off. The preface keeps a prompt from being one.
     return ProgramLaunch(
         [
             *("--input-format", "stream-json", "--output-format", "stream-json", "--sandbox"),
             *("--mode", "accept-edits" if spec.access == "edit" else "plan"),
             *option("--model", spec.model),
-            *option("--effort", "low" if spec.effort == "minimal" else spec.effort),
+            *option("--effort", spec.effort and at_least_low(spec.effort)),
         ],
         preface=project_preface(spec) + _NO_COMMANDS,
     )
 
 
 def wrap_prompt(prompt: str) -> Json:
+    """Wrap a prompt as a message for its standard input."""
     return {"event": "user", "message": {"role": "user", "content": prompt}}
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     streamed = spoke_last = False
     async for event in events:
         match event:
@@ -82,7 +86,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 
 def _check_ending(result: Json, is_answered: bool) -> None:
-    """Its status is also SUCCESS when it ran out of time, or gave up after a refusal."""
+    """Raise if it ran out of time or gave up after a refusal. It reports both as SUCCESS."""
     if reason := result.get("finished_reason"):
         raise TurnError(f"it stopped early ({reason})", "crashed")
     if (denied := objects_at(result, "denied_actions")) and not is_answered:

@@ -13,6 +13,7 @@ from parley.adapters.cli_description import (
     LoginInfo,
     MinimumVersion,
     ProgramLaunch,
+    at_least_low,
     file_stamps,
     metered,
     neutral_folder,
@@ -90,6 +91,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments, variables and files that start Claude Code with `spec`'s access."""
     if spec.supervision:
         access = _supervised(spec, spec.supervision.server, env)
     elif spec.access == "edit":
@@ -111,7 +113,7 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
     args = [*_STREAMING, *access.args, *option("--model", spec.model)]
     variables = access.env | {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or @path inlines any file
     if spec.effort:  # as a variable, since one that the user has set outranks --effort
-        variables["CLAUDE_CODE_EFFORT_LEVEL"] = "low" if spec.effort == "minimal" else spec.effort
+        variables["CLAUDE_CODE_EFFORT_LEVEL"] = at_least_low(spec.effort)
     return ProgramLaunch(args, variables, files=access.files, preface=project_preface(spec))
 
 
@@ -128,15 +130,18 @@ def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
 
 
 def _without_grants(args: tuple[str, ...], spec: Spec, env: Env) -> ProgramLaunch:
-    """`args`, with those of the user's settings that grant nothing, and the read policy."""
+    """Add to `args` a settings file with the read policy and the user's provider and deny rules.
+
+    The user's other settings are left out, because they can grant more access.
+    """
     settings = _settings(env)
     kept = {name: settings[name] for name in PROVIDER_SETTINGS if name in settings}
     denied = object_at(settings, "permissions").get("deny", [])
     rules = {"deny": [rule for rule in denied if isinstance(rule, str)]}
     rules["ask"] = ["WebFetch"]  # or it fetches from some sites unasked
     if spec.policy:
-        told = agent_settings.claude_rules(spec, spec.policy)
-        rules |= told | {"deny": rules["deny"] + told["deny"]}
+        policy_rules = agent_settings.claude_rules(spec, spec.policy)
+        rules |= policy_rules | {"deny": rules["deny"] + policy_rules["deny"]}
         rules["ask"] += ["Bash", "PowerShell"]  # or it runs `grep -r` and `git show` unasked
     text = json.dumps(kept | {"permissions": rules})
     file = agent_settings.policy_folder(text) / "claude.json"
@@ -145,7 +150,10 @@ def _without_grants(args: tuple[str, ...], spec: Spec, env: Env) -> ProgramLaunc
 
 
 def _settings(env: Env) -> Json:
-    """Claude Code passes over the whole file, deny rules and all, if one value has a wrong type."""
+    """Read the user's settings, and refuse them if a value that matters has the wrong type.
+
+    Claude Code would ignore the whole file, including its deny rules.
+    """
     file = home_of("claude", env).settings
     settings = read_settings_strictly(file)
     faults = faulty_provider_settings(settings)
@@ -160,6 +168,7 @@ def _settings(env: Env) -> Json:
 
 
 def fingerprint(env: Env) -> object:
+    """Return a value that changes when Claude Code's login or user settings change."""
     home = home_of("claude", env)
     state = read_settings(home.servers)  # it rewrites this file each time that it starts
     who = [object_at(state, "oauthAccount").get(key) for key in ("accountUuid", "organizationUuid")]
@@ -168,13 +177,14 @@ def fingerprint(env: Env) -> object:
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Claude Code's files and variables how it is logged in and billed."""
     home = home_of("claude", env)
     settings = read_settings(home.settings)
     variables = {**env, **object_at(settings, "env"), "apiKeyHelper": settings.get("apiKeyHelper")}
     found = LoginInfo(check=("auth", "status"))
     if key := next((name for name in (*_METERED, "apiKeyHelper") if variables.get(name)), None):
         credential = variables[key], variables.get("ANTHROPIC_BASE_URL")
-        is_plain = key.startswith("ANTHROPIC_")  # a cloud's or a helper's is out of sight
+        is_plain = key.startswith("ANTHROPIC_")  # a cloud's or a helper's key cannot be seen
         return found._replace(billing=metered(key), credential=credential if is_plain else None)
     stored = read_settings(home.login)
     if (token := variables.get("CLAUDE_CODE_OAUTH_TOKEN")) or "claudeAiOauth" in stored:

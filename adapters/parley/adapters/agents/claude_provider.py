@@ -39,6 +39,7 @@ PROVIDER_SETTINGS: dict[str, Callable[[object], bool]] = {
 
 
 def faulty_provider_settings(settings: Json) -> list[str]:
+    """Return the names of the provider settings whose values have the wrong type."""
     return [
         name
         for name, is_valid in PROVIDER_SETTINGS.items()

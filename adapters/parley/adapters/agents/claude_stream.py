@@ -36,23 +36,25 @@ _READING_TOOLS = ("Read", "Grep", "Glob")
 
 
 def wrap_prompt(prompt: str) -> Json:
+    """Wrap a prompt as a message for its standard input."""
     return {"type": "user", "message": {"role": "user", "content": prompt}}
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
-    reply = _Reply()
-    reached: Json = {}  # the quota that is spent, if one is
+    """Translate one turn's JSON events into `AgentEvent`s."""
+    reply = _ReplyBuilder()
+    spent_quota: Json = {}  # the quota that is spent, if one is
     async for event in events:
         match event:
             case {"rate_limit_info": dict(limits)}:
-                reached = limits if limits.get("status") == "rejected" else {}
+                spent_quota = limits if limits.get("status") == "rejected" else {}
                 for share in _quota_shares(limits):
                     yield share
             case {"subtype": "api_retry"}:
-                yield _retry(event, reached)
+                yield _retry(event, spent_quota)
             case {"type": "result"}:
                 yield _usage(event)
-                _check(event, reached)
+                _check(event, spent_quota)
                 return
             case _:
                 for piece in reply.events(event):
@@ -61,7 +63,7 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 @dataclass
 class _Block:
-    """A block of a message, as far as its text has come."""
+    """A content block of a message, with the text that has arrived so far."""
 
     message: object
     index: int = 0
@@ -69,7 +71,9 @@ class _Block:
     is_whole: bool = False
 
 
-class _Reply:
+class _ReplyBuilder:
+    """Builds a reply from streamed events, and retracts the text that Claude Code abandons."""
+
     def __init__(self) -> None:
         self._streaming: object = None  # the id of the message whose text came in pieces
         self._unfinished: dict[str, ToolUse] = {}  # by id, until it is known to have worked
@@ -85,7 +89,8 @@ class _Reply:
     def _translate(self, event: Json) -> Iterator[AgentEvent]:
         match event:
             case {"abandoned_blocks": dict(abandoned)}:
-                message, first = self._streaming, int_at(abandoned, "from_block_index")
+                message = self._streaming
+                first = int_at(abandoned, "from_block_index")
                 yield from self._keep(lambda block: block.message != message or block.index < first)
             case {"event": {"type": "message_start", "message": {"id": message_id}}}:
                 yield from self._keep(_is_whole)  # older versions do not say what they abandon
@@ -100,28 +105,30 @@ class _Reply:
             case {"event": {"delta": {"type": "thinking_delta"}}}:
                 yield Working()
             case {"type": "assistant", "message": dict(message)}:
-                yield from self._whole(message)
+                yield from self._complete_message(message)
             case {"type": "user", "message": dict(message)}:
                 yield from self._results(message)
 
     def _results(self, message: Json) -> Iterator[AgentEvent]:
         for result in objects_at(message, "content"):
-            call, has_failed = str(result.get("tool_use_id")), result.get("is_error")
+            call = str(result.get("tool_use_id"))
+            has_failed = result.get("is_error")
             if use := self._unfinished.pop(call, None):
                 yield ToolUse(use.summary) if has_failed else use
             if call in self._reads:
                 error = str(result.get("content") or "it failed") if has_failed else ""
                 yield ReadResult(error, self._reads[call])
 
-    def _keep(self, stands: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
-        """Take back the text of the other blocks."""
-        loses_text = any(block.text and not stands(block) for block in self._blocks)
-        self._blocks = list(filter(stands, self._blocks))
+    def _keep(self, is_kept: Callable[[_Block], bool]) -> Iterator[AgentEvent]:
+        """Keep the blocks that pass the test, and retract the text of the others."""
+        loses_text = any(block.text and not is_kept(block) for block in self._blocks)
+        self._blocks = list(filter(is_kept, self._blocks))
         if loses_text:
             yield Retracted()
             yield from (NewPart(block.text) for block in self._blocks)
 
-    def _whole(self, message: Json) -> Iterator[AgentEvent]:
+    def _complete_message(self, message: Json) -> Iterator[AgentEvent]:
+        """Handle a complete assistant message, whose text may already have been streamed."""
         is_error_notice = message.get("model") == "<synthetic>"
         is_new = message.get("id") != self._streaming and not is_error_notice
         if is_new:  # it asked again, without streaming
@@ -151,24 +158,25 @@ def _is_whole(block: _Block) -> bool:
     return block.is_whole
 
 
-def _retry(retry: Json, reached: Json) -> Retrying:
-    status, delay = int_at(retry, "error_status"), int_at(retry, "retry_delay_ms") / 1000
+def _retry(retry: Json, spent_quota: Json) -> Retrying:
+    status = int_at(retry, "error_status")
+    delay = int_at(retry, "retry_delay_ms") / 1000
     # One quick retry is how an expired login gets renewed.
     if status == 401 and (int_at(retry, "attempt") > 1 or delay > 5):
         raise TurnError("the API answered 401", "not_logged_in", abandoned=True)
     words = f"the API answered {status}" if status else "the connection broke"
-    return retrying(_failure(words, status, reached), delay)
+    return retrying(_failure(words, status, spent_quota), delay)
 
 
-def _check(result: Json, reached: Json) -> None:
+def _check(result: Json, spent_quota: Json) -> None:
     if result.get("is_error"):
         words = str(result.get("result") or result.get("errors") or result.get("subtype"))
-        raise _failure(words, int_at(result, "api_error_status"), reached)
+        raise _failure(words, int_at(result, "api_error_status"), spent_quota)
 
 
-def _failure(words: str, status: int, reached: Json) -> TurnError:
-    resets_at = int_at(reached, "resetsAt") or None
-    family = re.fullmatch(r"seven_day_(opus|sonnet|haiku)", str(reached.get("rateLimitType")))
+def _failure(words: str, status: int, spent_quota: Json) -> TurnError:
+    resets_at = int_at(spent_quota, "resetsAt") or None
+    family = re.fullmatch(r"seven_day_(opus|sonnet|haiku)", str(spent_quota.get("rateLimitType")))
     family = family or re.search(r"your ((?!Claude)[A-Z][a-z]+) limit", words)
     model = family[1].lower() if family else None
     return TurnError(words, _STATUSES.get(status), resets_at=resets_at, model=model)
@@ -194,6 +202,10 @@ def _usage(result: Json) -> Usage:
 
 
 async def answer_request(event: Json, spec: Spec) -> Json | None:
+    """Return the response to a control request, such as one for permission.
+
+    None for other events.
+    """
     for result in objects_at(object_at(event, "message"), "content"):
         if call := result.get("tool_use_id"):
             await permission.report_ended(spec, call, worked=not result.get("is_error"))
@@ -202,7 +214,8 @@ async def answer_request(event: Json, spec: Spec) -> Json | None:
     response: Json = {"subtype": "error", "error": "Parley does not handle this request."}
     match event.get("request"):
         case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(given)}:
-            request, call = _request(tool, given, spec.folder), event["request"].get("tool_use_id")
+            request = _request(tool, given, spec.folder)
+            call = event["request"].get("tool_use_id")
             allowed, reason = await permission.decide(spec, request, call)
             refusal = {"behavior": "deny", "message": reason or "That is not allowed."}
             verdict = {"behavior": "allow", "updatedInput": given} if allowed else refusal

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from parley.adapters.agents.codex_server import AppServer, ask_quota
-from parley.adapters.agents.codex_stream import ALARMS, LOG, read_turn
+from parley.adapters.agents.codex_stream import LOG, LOG_PATTERNS, read_turn
 from parley.adapters.agents.codex_variables import start_up_files, start_up_variables
 from parley.adapters.base import Spec, ToolServer
 from parley.adapters.cli_description import (
@@ -24,6 +24,7 @@ from parley.adapters.cli_description import (
     ProgramLaunch,
     QuotaQuery,
     SelfTest,
+    at_least_low,
     dependencies_preface,
     file_stamps,
     metered,
@@ -102,6 +103,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments, variables and files that start Codex with `spec`'s access."""
     if spec.supervision:
         return _supervised(spec, spec.supervision.server, env)
     settings = _settings(spec, env, () if spec.tools else _TOOL_FEATURES)
@@ -114,7 +116,10 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def _profile(spec: Spec) -> Json:
-    """Before 0.168, its sandbox on Linux does not start if a profile denies two files."""
+    """Build the permission profile that holds Codex to the read policy.
+
+    Before 0.168, its sandbox on Linux does not start if a profile denies two files.
+    """
     assert spec.policy
     make = agent_settings.codex_profile
     if sys.platform == "linux" and sum(map(Path.is_file, spec.policy.hidden)) > 1:
@@ -125,9 +130,13 @@ def _profile(spec: Spec) -> Json:
 
 
 def _supervised(spec: Spec, server: ToolServer, env: Env) -> ProgramLaunch:
-    """The strictest rule wins, so it starts in a folder that asks wherever the user's allow."""
+    """Start the app server so that it asks before commands that the user's rules would allow.
+
+    Codex applies the strictest rule. So it starts in a folder with a copy of the user's rules in
+    which each one asks.
+    """
     home = home_of("codex", env).folder
-    start = neutral_folder(f"codex-{zlib.crc32(bytes(home)):08x}")  # one a profile
+    start = neutral_folder(f"codex-{zlib.crc32(bytes(home)):08x}")  # one for each profile
     files = {start / ".codex/config.toml": ""}
     for rules in (home / "rules").glob("*.rules"):
         asking = re.sub(r"\bprefix_rule\b", "asking_rule", read_text(rules))
@@ -160,6 +169,7 @@ def _quota_server(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
+    """Return the config overrides that switch off project config, MCP servers and other extras."""
     # Trust in any folder above would bring in that folder's config.
     folders = [f for start in (spec.folder, spec.folder.resolve()) for f in (start, *start.parents)]
     config = read_settings_strictly(home_of("codex", env).settings, parse_toml)
@@ -177,8 +187,8 @@ def _settings(spec: Spec, env: Env, features_off: tuple[str, ...]) -> Json:
         settings["shell_environment_policy"] = agent_settings.codex_variables(spec.policy)
     if skills := _project_skills(folders):  # or `$deploy` in a shell script would call one
         settings["skills.config"] = [{"path": str(path), "enabled": False} for path in skills]
-    if effort := "low" if spec.effort == "minimal" else spec.effort:  # its models start at low
-        settings["model_reasoning_effort"] = effort
+    if spec.effort:
+        settings["model_reasoning_effort"] = at_least_low(spec.effort)
     return settings
 
 
@@ -205,12 +215,14 @@ def _project_skills(folders: Iterable[Path]) -> list[Path]:
 
 
 def fingerprint(env: Env) -> object:
+    """Return a value that changes when Codex's login or user settings change."""
     home = home_of("codex", env)
     others = (home.folder / ".env", home.folder / "AGENTS.override.md")
     return file_stamps(home.settings, home.login, home.instructions, *others)
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Codex's files and variables how it is logged in and billed."""
     home = home_of("codex", env)
     config = read_settings(home.settings, parse_toml)
     name = str(config.get("model_provider", "openai"))
@@ -240,7 +252,7 @@ CLI = CliDescription(
     program="codex",
     aliases=("co", "openai"),
     launch=launch,
-    connect=LineProtocol(read_turn, log_patterns=ALARMS),
+    connect=LineProtocol(read_turn, log_patterns=LOG_PATTERNS),
     account=account,
     fingerprint=fingerprint,
     quota=QuotaQuery(_quota_server, ask_quota),

@@ -28,7 +28,10 @@ from parley.core.text import split_lines, with_lf
 
 
 class AppServer:
-    """Unlike `codex exec`, it takes no key from its environment, so it is told `api_key`."""
+    """The transport for `codex app-server`.
+
+    Unlike `codex exec`, the server takes no key from its environment, so it is sent `api_key`.
+    """
 
     multi_turn = True
 
@@ -74,7 +77,8 @@ class _Thread(TransportSession):
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         await self.ready()
-        content, usage = [{"type": "text", "text": prompt}], Usage()
+        content = [{"type": "text", "text": prompt}]
+        usage = Usage()
         await self._rpc.call(
             "turn/start", threadId=self._id, cwd=str(self._spec.folder), input=content
         )
@@ -139,12 +143,16 @@ class _Thread(TransportSession):
 
 
 async def ask_quota(child: ChildProcess) -> list[QuotaShare]:
-    """`codex exec` does not pass on what the API says of it."""
+    """Ask the app server how much of the subscription is used.
+
+    `codex exec` does not report that.
+    """
 
     async def ignore(method: object, asked: Json) -> None:
         """With no thread, it has nothing to ask."""
 
-    await _handshake(rpc := Rpc(JsonChannel(child), ignore, {}))
+    rpc = Rpc(JsonChannel(child), ignore, {})
+    await _handshake(rpc)
     return list(quota_shares(object_at(await rpc.call("account/rateLimits/read"), "rateLimits")))
 
 
@@ -155,7 +163,7 @@ async def _handshake(rpc: Rpc) -> None:
 
 
 def _installation(child: ChildProcess) -> Iterator[Path]:
-    """It starts a command through its own program, which its sandbox would otherwise hide."""
+    """Yield the paths of Codex's own program, which its sandbox needs in order to run commands."""
     for program in child.executables():
         package = program.parent.parent
         yield package if (package / "codex-package.json").exists() else program
@@ -176,7 +184,10 @@ def _command(asked: Json, folder: Path) -> PermissionRequest:
 
 
 def _unwrapped(line: str) -> str:
-    """The model may name any program as its shell, so only the system's own are left out."""
+    """Return the script in `bash -c SCRIPT`.
+
+    Only the system's shells are removed, because the model may name any program as its shell.
+    """
     with suppress(ValueError):
         shell, flag, script = shlex.split(line)
         if re.fullmatch(r"(/usr)?/bin/(ba|z)?sh -l?c", f"{shell} {flag}"):
@@ -185,9 +196,11 @@ def _unwrapped(line: str) -> str:
 
 
 def _changes(item: Json) -> dict[Path, str]:
+    """Describe the change to each file of a `fileChange` item, for the user to approve."""
     changes: dict[Path, str] = {}
     for change in objects_at(item, "changes"):
-        path, kind = Path(str(change.get("path"))), object_at(change, "kind")
+        path = Path(str(change.get("path")))
+        kind = object_at(change, "kind")
         changes[path] = changes.get(path, "") + f"{kind.get('type')}:\n{change.get('diff')}"
         if target := kind.get("move_path"):
             moved = Path(str(target))
@@ -198,7 +211,8 @@ def _changes(item: Json) -> dict[Path, str]:
 def _edits(item: Json) -> list[FileEdit]:
     edits = []
     for change in objects_at(item, "changes"):
-        path, diff = Path(str(change.get("path"))), str(change.get("diff"))
+        path = Path(str(change.get("path")))
+        diff = str(change.get("diff"))
         match object_at(change, "kind"):
             case {"move_path": str(target)}:
                 edits.append(FileEdit(path, replaces=True, deletes=True))
@@ -223,7 +237,7 @@ def _patched(diff: str, text: str) -> str | None:
             [line[1:].partition("\0")[0] for line in marked if line[0] in marks]
             for marks in (" -", " +")
         )
-        first = int(start) - bool(old)
+        first = int(start) - 1 if old else int(start)  # an insertion names the line before it
         if lines[first : first + len(old)] != old:
             return None
         lines[first : first + len(old)] = new

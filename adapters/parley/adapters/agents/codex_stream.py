@@ -21,18 +21,20 @@ from parley.adapters.transports.session import NewPart, Retrying, retrying
 
 # A command that its sandbox stops, or cannot start, shows nowhere but in this log.
 LOG = {"RUST_LOG": "error,codex_otel.trace_safe[{outcome}]=info"}
-ALARMS: LogPatterns = {r'"codex\.(sandbox)_outcome".* outcome=denied': "could_not_read"}
+LOG_PATTERNS: LogPatterns = {r'"codex\.(sandbox)_outcome".* outcome=denied': "could_not_read"}
 _LONGEST_ERROR_OUTPUT = 500  # a command that failed after printing more has read something
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     has_retried = False
     async for event in events:
         match event:
             case {"type": "item.started", "item": {"command": str(command)}}:
                 yield ToolUse("Run " + re.sub(r"^\S+ -l?c ", "", command))
             case {"type": "item.completed", "item": dict(item)}:
-                has_retried &= item.get("type") == "error"  # any other shows that the fault passed
+                if item.get("type") != "error":  # the fault has passed
+                    has_retried = False
                 for each in _completed(item):
                     yield each
             # Other errors are warnings.
@@ -70,7 +72,10 @@ def _completed(item: Json) -> Iterator[AgentEvent]:
 
 
 def turn_error(words: str, *, gave_up_at_once: bool = False) -> TurnError:
-    """Without a Retry-After header, Codex gives up on the first 429."""
+    """Build the error for one of Codex's messages.
+
+    Without a Retry-After header, Codex gives up on the first 429.
+    """
     model = re.search(r"usage limit for (\S+)\. Switch to another model", words)
     name = model[1].lower() if model else None
     return TurnError(
@@ -79,7 +84,10 @@ def turn_error(words: str, *, gave_up_at_once: bool = False) -> TurnError:
 
 
 def retry_event(words: str) -> Retrying:
-    """One retry after a 401 is how an expired login gets renewed."""
+    """Return the event for a "Reconnecting" message, or raise if the login is refused.
+
+    The first retry after a 401 is allowed, because that is how an expired login gets renewed.
+    """
     event = retrying(turn_error(words))
     if event.error.kind == "not_logged_in" and not words.startswith("Reconnecting... 1/"):
         raise event.error
@@ -87,15 +95,20 @@ def retry_event(words: str) -> Retrying:
 
 
 def quota_shares(limits: Mapping[str, Any]) -> Iterator[QuotaShare]:
+    """Read the use of each quota window from Codex's rate limits."""
     for window in (object_at(limits, "primary"), object_at(limits, "secondary")):
-        hours, used = int_at(window, "windowDurationMins") / 60, number_at(window, "usedPercent")
+        hours = int_at(window, "windowDurationMins") / 60
+        used = number_at(window, "usedPercent")
         if hours and used is not None:
             name = {24: "daily", 168: "weekly"}.get(round(hours), f"{hours:g}-hour")
             yield QuotaShare(name, used, int_at(window, "resetsAt"))
 
 
 def _reset_time(words: str) -> float | None:
-    """Codex gives local time: "try again at 3:45 PM", after "Jan 5th, 2027" unless today."""
+    """Parse the time at which a limit resets.
+
+    Codex gives local time: "try again at 3:45 PM", after "Jan 5th, 2027" unless today.
+    """
     when = re.search(r"again at (?:(\w+ \d+)\w\w(, 20\d\d) )?(\d+:\d+ [AP]M)", words)
     if when:
         day = when[1] + when[2] if when[1] else f"{datetime.now().astimezone():%b %d, %Y}"

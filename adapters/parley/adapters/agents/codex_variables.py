@@ -1,8 +1,8 @@
-"""Giving a command that the user has approved the variables that Codex's others do not get.
+"""Restoring the user's full environment for a Codex command that the user has approved.
 
-Codex has one environment for both. So it names a shell's start-up file in Parley's own folder,
-which only a command outside the sandbox can see. That file holds no value: it copies them from
-Codex's process.
+Codex gives approved and sandboxed commands the same reduced environment. That environment names a
+shell start-up file in Parley's folder, which only a command outside the sandbox can read. The file
+holds no values: it copies them from Codex's process.
 """
 
 import shlex
@@ -22,11 +22,12 @@ _USERS_OWN = {
 
 
 def start_up_files(folder: Path) -> dict[Path, str]:
+    """Return the start-up files for bash and zsh, by path."""
     command = shlex.join([sys.executable, "-P", "-c", _PRINT_EXPORTS])
     restore = f'unset BASH_ENV ZDOTDIR\neval "$({command} "$PPID")"\n'
     return {folder / name: f"{restore}{line}\n" for name, line in _USERS_OWN.items()}
 
 
 def start_up_variables(folder: Path) -> dict[str, str]:
-    """What makes bash and zsh read those files."""
+    """Return the variables that make bash and zsh read those files."""
     return {"BASH_ENV": str(folder / "bash_env"), "ZDOTDIR": str(folder)}

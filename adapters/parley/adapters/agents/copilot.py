@@ -54,6 +54,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments that start Copilot with only its reading tools."""
     assert spec.policy
     servers = object_at(
         read_settings_strictly(home_of("copilot", env).servers, jsonc.loads), "mcpServers"
@@ -75,6 +76,7 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Copilot's files and variables how it is logged in and billed."""
     if env.get("COPILOT_PROVIDER_BASE_URL"):
         return LoginInfo(billing=metered("COPILOT_PROVIDER_BASE_URL"))
     # Its token is in the keychain, or is gh's. That it has been set up is all that files tell.
@@ -87,6 +89,7 @@ def account(env: Env) -> LoginInfo:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     streamed = None
     paths: dict[str, str] = {}  # by call
     async for event in events:

@@ -31,11 +31,13 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments that start Cursor's agent in its ask mode."""
     args = ["--print", "--trust", "--output-format", "stream-json", "--mode", "ask"]
     return ProgramLaunch([*args, *option("--model", spec.model)], preface=project_preface(spec))
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     async for event in events:
         match event:
             case {"type": "assistant", "message": dict(message)}:

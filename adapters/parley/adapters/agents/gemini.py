@@ -32,7 +32,7 @@ from parley.adapters.transports.acp import Acp
 from parley.adapters.transports.channel import Json, LogPatterns, object_at, objects_at
 
 # Plan mode is no substitute: the model can leave it by itself.
-_DENIAL = """\
+_DENY_ALL = """\
 [[rule]]
 toolName = "*"
 decision = "deny"
@@ -82,7 +82,7 @@ _ABSOLUTE_PATHS = "Give your tools absolute paths.\n\n"
 _DIRECTORY_NEEDED = (
     "A shell command is refused unless its dir_path is the project's folder, or one in it.\n\n"
 )
-# What it says of a command. A bracket in the directory or description would make this ambiguous.
+# How it describes a command. A bracket in the directory or description would make this ambiguous.
 _PLACE = r"\[in ([^\]]+)\](?: \([^\]]*\))?"
 _REFUSED_PATH = r"""(?:Path not in workspace: Attempted path|File path) ["'](.+?)["'] \w"""
 _BARE = ("--approval-mode", "default", "--extensions", "none")
@@ -106,7 +106,7 @@ _THINKING: dict[Effort, tuple[str, int]] = {
 # Over ACP, only its debug log tells of retries. On Windows maxAttempts alone cuts them short.
 _LOG = {} if sys.platform == "win32" else {"GEMINI_DEBUG_LOG_FILE": "/dev/stderr"}
 _RETRY = r"(?<=\[WARN\] )Attempt "
-_ALARMS: LogPatterns = {
+_LOG_PATTERNS: LogPatterns = {
     _RETRY + r"\d+ failed with (?:status )?429.*": "rate_limited",
     _RETRY + r"\d+ failed: (?!.*Max attempts reached)(.*)": "rate_limited",  # it was told to wait
     r"Please visit the following URL to authorize": "not_logged_in",
@@ -131,6 +131,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments, variables and files that start Gemini CLI with `spec`'s access."""
     # It starts trusted, and finds the user's own .env by looking upwards. The session reads its
     # settings and then a .env of ours that withdraws the trust: with it, Gemini would load the
     # project's GEMINI.md and every file which that imports.
@@ -140,23 +141,28 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
     if method := implied_method(env):
         session = session.with_name(f"{session.name}-{method}")
         settings = settings | {"security": {"auth": {"selectedType": method}}}
-    policy, rules, server = "none", _DENIAL, "none"
-    told = read_setup(spec, start)
+    policy = "none"
+    rules = _DENY_ALL
+    server = "none"
+    setup = read_setup(spec, start)
     reads = _CHECKED_READS if spec.policy else _READS
-    session = session.with_name(f"{session.name}-{told.name}") if told.name else session
-    distrust, preface = session, project_preface(spec) + _ABSOLUTE_PATHS * spec.tools
+    if setup.name:
+        session = session.with_name(f"{session.name}-{setup.name}")
+    untrusted_folder = session
+    preface = project_preface(spec) + (_ABSOLUTE_PATHS if spec.tools else "")
     if spec.supervision:
         # Only a trusted session connects to a server, so a second one withdraws the trust.
         check_instructions(spec, env)
         server = spec.supervision.server.name
         session = session.with_name(f"{session.name}-supervised")
-        distrust, preface = session / _SECOND_SESSION, preface + _DIRECTORY_NEEDED
+        untrusted_folder = session / _SECOND_SESSION
+        preface += _DIRECTORY_NEEDED
         policy = f"supervised-{spec.access}"
         rules += reads + _EDITS + _SUPERVISED
     elif spec.tools:
         policy = spec.access
         rules += reads + (_EDITS if spec.access == "edit" else "")
-    mirror = Mirror(session, spec.folder, _is_ordinary) if told.name else None
+    mirror = Mirror(session, spec.folder, _is_safe_to_mirror) if setup.name else None
     return ProgramLaunch(
         [
             *("--acp", *_BARE, "--allowed-mcp-server-names", server, "--policy", f"{policy}.toml"),
@@ -168,19 +174,19 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
             "GEMINI_SANDBOX": "false",  # a container would not hold the project
             "NO_BROWSER": "true",
             "PARLEY_PROJECT": str(spec.folder),
-            **told.env,
+            **setup.env,
             **_LOG,
         },
         cwd=start,
         session_folder=session,
         files={
-            **told.files,
+            **setup.files,
             start / f"{policy}.toml": rules,
             start / ".gemini/settings.json": json.dumps(_SETTINGS),
-            distrust / ".gemini/settings.json": json.dumps(settings),
-            distrust / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
+            untrusted_folder / ".gemini/settings.json": json.dumps(settings),
+            untrusted_folder / ".gemini/.env": "GEMINI_RESTRICTED_MODE=true\n",
             session / ".gemini/settings.json": json.dumps(
-                settings | told.settings | _thinking(spec.effort)
+                settings | setup.settings | _thinking(spec.effort)
             ),
         },
         mirror=mirror,
@@ -190,15 +196,16 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
     )
 
 
-def _is_ordinary(name: str) -> bool:
-    """Whether Gemini leaves a file of this name alone, when it finds one in its working folder."""
+def _is_safe_to_mirror(name: str) -> bool:
+    """Whether a file of this name is safe to mirror, because Gemini loads nothing from it."""
     return not re.fullmatch(r"(?i)\.(gemini|env|agent).*|\.git|gemini\.md", name)
 
 
-def restate(call: Json) -> Json:
-    """A command is its call's title, and its directory is in the call's text.
+def normalize_call(call: Json) -> Json:
+    """Fill in a tool call's standard ACP fields from Gemini's own wording.
 
-    So is a path that it refuses to read.
+    A command is in the call's title. Its directory, or a path that Gemini refuses to read, is in
+    the call's text.
     """
     texts = [str(object_at(item, "content").get("text")) for item in objects_at(call, "content")]
     if call.get("kind") == "execute" and texts and (place := re.fullmatch(_PLACE, texts[0])):
@@ -209,6 +216,7 @@ def restate(call: Json) -> Json:
 
 
 def _thinking(effort: Effort | None) -> Json:
+    """Return the settings that give Gemini's models this effort."""
     if not effort:
         return {}
     level, budget = _THINKING[effort]
@@ -227,12 +235,13 @@ def _thinking(effort: Effort | None) -> Json:
 
 
 def fingerprint(env: Env) -> object:
+    """Return a value that changes when Gemini's login or user settings change."""
     home = home_of("gemini", env)
     login = read_settings(home.login).get("refresh_token")  # it renews the rest
     return login, file_stamps(home.settings, home.instructions, *home.env_files)
 
 
-_ACP = Acp(_ALARMS, restate=restate, second_session=_SECOND_SESSION, codes={})
+_ACP = Acp(_LOG_PATTERNS, normalize_call=normalize_call, second_session=_SECOND_SESSION, codes={})
 
 CLI = CliDescription(
     name="gemini",

@@ -1,4 +1,4 @@
-"""Why Gemini's model stopped. Over ACP, a reply that was cut off ends like any other."""
+"""Detecting that a reply of Gemini's was cut off. Over ACP, such a reply ends like any other."""
 
 from parley.adapters.agents.gemini_login import account
 from parley.adapters.cli_description import metered
@@ -11,7 +11,10 @@ _KEYED = tuple(map(metered, ("GEMINI_API_KEY", "gemini-api-key", "vertex-ai")))
 
 
 def response_log(env: Env) -> ResponseLog | None:
-    """None with a Google login: while it records, it does not fetch its administrator's rules."""
+    """Return how to have Gemini log its model's responses, or None with a Google login.
+
+    While it logs them, it does not fetch the rules of that account's administrator.
+    """
     has_key = account(env).billing in _KEYED
     return ResponseLog("--record-responses", _check) if has_key else None
 

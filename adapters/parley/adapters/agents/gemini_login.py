@@ -32,6 +32,7 @@ REFUSALS = {
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Gemini's files and variables how it is logged in and billed."""
     variables = _variables(env)
     match _selected(env) or _implied(variables):
         case "oauth-personal":
@@ -46,7 +47,10 @@ def account(env: Env) -> LoginInfo:
 
 
 def implied_method(env: Env) -> str | None:
-    """The method that only variables choose. Over ACP, Gemini CLI heeds only its settings."""
+    """Return the login method that variables choose, if the settings choose none.
+
+    Over ACP, Gemini CLI obeys only its settings.
+    """
     return None if _selected(env) else _implied(_variables(env))
 
 
@@ -78,7 +82,7 @@ def _google_account(variables: Env) -> LoginInfo:
 
 
 def _variables(env: Env) -> Env:
-    """`env`, and what the first of the user's own `.env` files adds to it."""
+    """Return `env` with the variables from the first of the user's own `.env` files."""
     for file in home_of("gemini", env).env_files:
         if file.is_file():
             from dotenv import dotenv_values

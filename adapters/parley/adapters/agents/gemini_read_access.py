@@ -36,7 +36,11 @@ else:
 
 
 class ReadSetup(NamedTuple):
-    """What a session is given. Its name differs with its settings and its project."""
+    """The settings, variables and files that limit what a Gemini session reads.
+
+    `name` is a hash of the settings and the project. It is empty if the session has no tools or no
+    read policy.
+    """
 
     name: str
     settings: Json
@@ -45,7 +49,7 @@ class ReadSetup(NamedTuple):
 
 
 def read_setup(spec: Spec, start: Path) -> ReadSetup:
-    """`start` is the folder that its process starts in."""
+    """Build the `ReadSetup` for `spec`. Gemini's process starts in the folder `start`."""
     env = {f"PARLEY_READABLE_{n}": str(folder) for n, folder in enumerate(_other_folders(spec))}
     # A setting, because the flag splits a path at commas. The project comes last: it refuses a
     # path through node_modules, counting from the first of these folders that holds the path.
@@ -65,7 +69,10 @@ def read_setup(spec: Spec, start: Path) -> ReadSetup:
 
 
 def check_instructions(spec: Spec, env: Env) -> None:
-    """A session that starts trusted sends its instruction files, with all that they import."""
+    """Raise if an instruction file, or a file that it imports, may not be read.
+
+    A session that starts trusted sends all of those to the model.
+    """
     settings = read_settings(home_of("gemini", env).settings, jsonc.loads)
     given = object_at(settings, "context").get("fileName") or []
     names = ["GEMINI.md", *map(str, given if isinstance(given, list) else [given])]

@@ -42,15 +42,17 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments and variables that start goose so that it asks before it acts."""
     variables = {"GOOSE_MODE": "smart_approve"}  # by default it never asks
     if spec.model:
         variables["GOOSE_MODEL"] = spec.model
     return ProgramLaunch(["acp"], variables, preface=project_preface(spec) + _READING)
 
 
-def restate(call: Json) -> Json:
-    """It gives a tool call no kind or location, so these are told from its title and arguments."""
-    tool, given = str(call.get("title")).partition(" · ")[0], object_at(call, "rawInput")
+def normalize_call(call: Json) -> Json:
+    """Fill in a tool call's kind and location, which goose omits, from its title and arguments."""
+    tool = str(call.get("title")).partition(" · ")[0]
+    given = object_at(call, "rawInput")
     match tool, given:
         case "shell", {"command": str(line)} if cat := re.fullmatch(_CAT, line):
             return call | {"kind": "read", "locations": [{"path": cat[1] or cat[2] or cat[3]}]}
@@ -66,7 +68,7 @@ CLI = CliDescription(
     program="goose",
     aliases=("go",),
     launch=launch,
-    connect=Acp(restate=restate, error_text=_ERROR_TEXT),
+    connect=Acp(normalize_call=normalize_call, error_text=_ERROR_TEXT),
     can_edit=True,
     takes_effort=False,
     help_args=("acp", "--help"),

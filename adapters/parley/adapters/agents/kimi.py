@@ -64,6 +64,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments that start Kimi with only its Read tool and Parley's search."""
     assert spec.policy
     # Its own Grep and Glob take any path, and no rule can stop them. It gets Parley's search.
     rules = agent_settings.kimi_rules(spec, spec.policy)
@@ -94,6 +95,7 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Kimi's files and variables whether it has a provider."""
     if env.get("KIMI_MODEL_NAME") and env.get("KIMI_MODEL_API_KEY"):
         return LoginInfo(billing=metered("KIMI_MODEL_API_KEY"))
     settings = read_settings(home_of("kimi", env).settings, tomllib.loads)
@@ -101,6 +103,7 @@ def account(env: Env) -> LoginInfo:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     calls: dict[str, Mapping[str, Any]] = {}  # by id
     async for event in events:
         match event:
@@ -111,15 +114,18 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
                     yield ToolUse(_summary(function))
             case {"role": "tool", "tool_call_id": str(answered), "content": str(result)}:
                 if function := calls.pop(answered, {}):
-                    yield _read_ended(function, result)
+                    yield _read_result(function, result)
             case {"status_code": 429, "error_message": str(words)}:
                 yield retrying(rate_limit_error(words), int_at(event, "delay_ms") / 1000)
             case {"type": "session.resume_hint"}:
                 return
 
 
-def _read_ended(function: Mapping[str, Any], result: str) -> ReadResult:
-    """Nothing marks an error, but a file that was read has numbered lines."""
+def _read_result(function: Mapping[str, Any], result: str) -> ReadResult:
+    """Tell whether a read worked.
+
+    Nothing marks an error, but a file that was read has numbered lines.
+    """
     has_failed = function.get("name") == "Read" and not re.match(r"\s*\d+\t|<system>|$", result)
     path = parse_object(str(function.get("arguments"))).get("path", "")
     return ReadResult(result if has_failed else "", str(path))

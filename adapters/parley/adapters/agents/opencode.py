@@ -44,7 +44,7 @@ _RUN = (
     *("--print-logs", "--log-level", "ERROR"),  # only its log tells of retries
 )
 _LIMITED = r'error\.error="\w+: ([^"\n]*(?:rate.?limit|usage limit|quota|too many requests)[^"\n]*)'
-_ALARMS: LogPatterns = {f"(?i){_LIMITED}": "rate_limited"}
+_LOG_PATTERNS: LogPatterns = {f"(?i){_LIMITED}": "rate_limited"}
 _ROUTING = RoutingTable(
     headless=RoutingMode(
         "run",
@@ -66,6 +66,7 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments and variables that start opencode with only its reading tools."""
     assert spec.policy
     permission: Json = {"*": "deny", "grep": "allow", "glob": "allow"}
     permission |= agent_settings.opencode_permissions(spec, spec.policy)
@@ -92,7 +93,10 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def account(env: Env) -> LoginInfo:
-    """With nothing set up it would use a free hosted model, which nobody chose to send code to."""
+    """Tell whether the user has set up a provider for opencode.
+
+    Without one it would use a free hosted model, to which nobody chose to send code.
+    """
     home = home_of("opencode", env)
     if read_settings(home.login):
         return LoginInfo()
@@ -103,6 +107,7 @@ def account(env: Env) -> LoginInfo:
 
 
 async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
+    """Translate one turn's JSON events into `AgentEvent`s."""
     usage = Usage(cost_usd=0)
     async for event in events:
         if logged := log_event(event):
@@ -131,7 +136,8 @@ async def read_turn(events: AsyncIterator[Json]) -> AsyncGenerator[AgentEvent]:
 
 
 def _count(usage: Usage, step: Json) -> None:
-    tokens, cache = object_at(step, "tokens"), object_at(step, "tokens", "cache")
+    tokens = object_at(step, "tokens")
+    cache = object_at(step, "tokens", "cache")
     usage.input_tokens += int_at(tokens, "input") + int_at(cache, "read") + int_at(cache, "write")
     usage.output_tokens += int_at(tokens, "output") + int_at(tokens, "reasoning")
     usage.cached_tokens += int_at(cache, "read")
@@ -145,7 +151,7 @@ CLI = CliDescription(
     program="opencode",
     aliases=("oc", "open-code"),
     launch=launch,
-    connect=LineProtocol(read_turn, log_patterns=_ALARMS),
+    connect=LineProtocol(read_turn, log_patterns=_LOG_PATTERNS),
     account=account,
     read_only=True,
     reach="folder",  # its search passes over its rules for single files

@@ -10,6 +10,7 @@ from parley.adapters.cli_description import (
     CliDescription,
     LoginInfo,
     ProgramLaunch,
+    at_least_low,
     file_stamps,
     metered,
     neutral_folder,
@@ -33,7 +34,7 @@ _SETTINGS: Json = {
 }
 # It makes seven requests whatever it is told, and only its API libraries' logs tell of them.
 _LOGS = {"OPENAI_LOG": "info", "ANTHROPIC_LOG": "info"}
-_ALARMS: LogPatterns = {"failed with status 429": "rate_limited"}
+_LOG_PATTERNS: LogPatterns = {"failed with status 429": "rate_limited"}
 _EDIT_TOOLS = ("edit", "write_file")
 # Safe mode takes no list of the tools to keep. One that is missing here must still ask.
 _OTHER_TOOLS = (
@@ -66,13 +67,14 @@ _ROUTING = RoutingTable(
 
 
 def launch(spec: Spec, env: Env) -> ProgramLaunch:
+    """Return the arguments and files that start Qwen with only its tools for files."""
     if "," in str(spec.folder):  # it splits the flag there, and safe mode drops the setting
         problem = f"Qwen cannot read {spec.folder}, which has a comma in its path."
         raise AgentError("refused", problem, "Move the project, or use another agent.")
     folder = neutral_folder(f"qwen-{spec.effort or 'default'}")
     model: Json = {"generationConfig": {"maxRetries": 0}}  # or a rate limit takes it many minutes
     if spec.effort:
-        model["reasoningEffort"] = "low" if spec.effort == "minimal" else spec.effort
+        model["reasoningEffort"] = at_least_low(spec.effort)
     excluded = _OTHER_TOOLS if spec.access == "edit" else _OTHER_TOOLS + _EDIT_TOOLS
     return ProgramLaunch(
         [
@@ -89,11 +91,13 @@ def launch(spec: Spec, env: Env) -> ProgramLaunch:
 
 
 def fingerprint(env: Env) -> object:
+    """Return a value that changes when Qwen's login or user settings change."""
     home = home_of("qwen", env)
     return file_stamps(home.settings, home.instructions, home.login, *home.env_files)
 
 
 def account(env: Env) -> LoginInfo:
+    """Tell from Qwen's files and variables whether it has a provider."""
     home = home_of("qwen", env)
     if object_at(read_settings(home.settings), "security", "auth").get("selectedType"):
         return LoginInfo()
@@ -109,7 +113,7 @@ CLI = CliDescription(
     program="qwen",
     aliases=("q",),
     launch=launch,
-    connect=Acp(_ALARMS),
+    connect=Acp(_LOG_PATTERNS),
     account=account,
     fingerprint=fingerprint,
     read_only=True,

@@ -1,1 +1,1 @@
-"""The sites that host pull requests. `finding.connect` gives a `base.Forge` for a repository."""
+"""The sites that host pull requests. `connection.connect` returns a `Forge` for a repository."""

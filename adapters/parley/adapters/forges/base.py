@@ -12,13 +12,15 @@ MAX_LISTED = 100
 
 
 class RemoteRepository(NamedTuple):
+    """A repository on a site that hosts pull requests."""
+
     site: str  # such as https://github.com. Empty for a remote that is a folder
     path: str  # such as owner/name
 
 
 @dataclass(frozen=True)
 class ListedPull:
-    """An open pull request."""
+    """An open pull request, as a list shows it."""
 
     number: int
     title: str
@@ -34,12 +36,12 @@ class Pull(ListedPull):
     head: str
     base: str  # a commit of the branch that it is to be merged into
     base_branch: str
-    fork: str | None = None  # where the two parted, if the host's comments need that
+    fork: str | None = None  # the merge base, if the site's comments need it
 
 
 @dataclass(frozen=True)
 class PullComment:
-    """`is_ours` if the token's own account wrote it, through Parley or not."""
+    """A comment on a pull request. `is_ours` if the token's account wrote it, by any means."""
 
     author: str
     body: str
@@ -56,17 +58,22 @@ class CommentThread:
     line: int | None = None
     is_resolved: bool = False
     resolver: str | None = None
-    handle: str | None = None  # for resolving it, where that takes another id
+    handle: str | None = None  # the id for resolving it, if that differs from `id`
 
 
 class DiffLine(NamedTuple):
+    """A line's place in a diff: the number of its hunk, and its line number in the old file."""
+
     hunk: int
     old: int | None  # None for an added line
 
 
 @dataclass(frozen=True)
 class CommentableDiff:
-    """The lines of a file that the host shows, and so takes comments on, by their new numbers."""
+    """The lines of a file that the site shows in its diff, and so takes comments on.
+
+    They are keyed by their new line numbers.
+    """
 
     old_path: str
     lines: dict[int, DiffLine] = field(default_factory=dict)
@@ -82,19 +89,21 @@ class CommentableDiff:
             elif hunk and line[:1] in ("+", "-", " "):
                 if line[0] != "-":
                     lines[new] = DiffLine(hunk, old if line[0] == " " else None)
-                old += line[0] != "+"
-                new += line[0] != "-"
+                    new += 1
+                if line[0] != "+":
+                    old += 1
         return cls(old_path, lines)
 
-    def takes(self, first: int, last: int) -> bool:
+    def has_lines(self, first: int, last: int) -> bool:
         """Whether one hunk holds all of these lines."""
-        start, end = self.lines.get(first), self.lines.get(last)
+        start = self.lines.get(first)
+        end = self.lines.get(last)
         return bool(start and end and start.hunk == end.hunk)
 
 
 @dataclass(frozen=True)
 class InlineComment:
-    """A comment to post on some lines, which `diff` takes."""
+    """A comment to post on a range of lines in `diff`."""
 
     path: str
     first: int
@@ -104,7 +113,7 @@ class InlineComment:
 
 
 class Forge(ABC):
-    """One repository on its host. `is_parleys` tells a text that Parley wrote."""
+    """A client for one repository's pull requests. `is_by_parley` recognises Parley's texts."""
 
     name: ClassVar[str]
     head_ref: ClassVar[str]  # with {} for the number
@@ -119,28 +128,29 @@ class Forge(ABC):
         self._is_parleys = is_by_parley
 
     def url(self, number: int) -> str:
-        """The address of a pull request. Empty if the remote is a folder."""
+        """Return the address of a pull request. It is empty if the remote is a folder."""
         site, path = self.repository
-        return site and f"{site}/{path}/{self.page.format(number)}"
+        return f"{site}/{path}/{self.page.format(number)}" if site else ""
 
     @abstractmethod
     async def open_pulls(self) -> list[ListedPull]:
-        """Up to `MAX_LISTED`, the latest to change first."""
+        """List up to `MAX_LISTED` open pull requests, the most recently changed first."""
 
     @abstractmethod
-    async def pull(self, number: int) -> Pull: ...
+    async def pull(self, number: int) -> Pull:
+        """Fetch one pull request."""
 
     @abstractmethod
     async def threads(self, number: int) -> list[CommentThread]:
-        """What has been published, oldest first among those on files and among the others."""
+        """Fetch the published threads. Those on files, and the others, are each oldest first."""
 
     @abstractmethod
     async def diffs(self, number: int) -> dict[str, CommentableDiff]:
-        """By the files' new paths."""
+        """Fetch the diff of each changed file, by its new path."""
 
     @abstractmethod
     def suggestion(self, lines: int) -> str | None:
-        """The language of a code block that replaces an inline comment's lines, if one can."""
+        """Return the code block language that suggests new text for so many lines, if any."""
 
     @abstractmethod
     async def publish(self, pull: Pull, summary: str, comments: Sequence[InlineComment]) -> None:

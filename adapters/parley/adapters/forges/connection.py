@@ -1,4 +1,4 @@
-"""Which repository is meant, where its API is, and which token may go there."""
+"""Finding the repository that is meant, the address of its API, and the token that may go there."""
 
 import os
 import re
@@ -28,6 +28,8 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 @dataclass(frozen=True)
 class _ForgeKind:
+    """The host name, variables and program of GitHub or of GitLab."""
+
     forge: type[Forge]
     public_host: str
     api_variable: str
@@ -80,7 +82,7 @@ class PullAddress:
 
 
 def locate(reference: str | None, remotes: Mapping[str, Sequence[str]]) -> PullAddress:
-    """Read a pull request's number or URL. `remotes` has each one's spellings, the best first."""
+    """Resolve a pull request's number or URL. `remotes` has each remote's URLs, the best first."""
     known = {name: [*filter(None, map(_repository, urls))] for name, urls in remotes.items()}
     number = re.fullmatch(rf"[#!]?{_NUMBER}", (reference or "").strip())
     if reference is not None and not number:
@@ -101,6 +103,7 @@ def locate(reference: str | None, remotes: Mapping[str, Sequence[str]]) -> PullA
 async def connect(
     address: PullAddress, is_by_parley: Callable[[str], bool]
 ) -> AsyncIterator[Forge]:
+    """Open a client for the repository at `address`, with the user's token for its site."""
     repository = address.repository
     kind = address.kind or await _kind_of(repository)
     if kind is _GITHUB or not repository.site:
@@ -151,7 +154,8 @@ def _repository(remote: str) -> RemoteRepository | None:
         elif url.hostname:  # the port of SSH is not that of the site
             site = f"https://{url.hostname.removeprefix('ssh.').removeprefix('altssh.')}"
         else:
-            site, path = "", "/".join(path.split("/")[-2:])
+            site = ""
+            path = "/".join(path.split("/")[-2:])
         return RemoteRepository(site, path) if re.fullmatch(_PATH, path) else None
     return None
 
@@ -167,6 +171,7 @@ def _host(address: str) -> str:
 
 
 async def _kind_of(repository: RemoteRepository) -> _ForgeKind:
+    """Tell whether a repository is on GitHub or GitLab, from its host name and the variables."""
     host = _host(repository.site)
 
     def is_named_by(variable: str) -> bool:
@@ -192,8 +197,12 @@ async def _kind_of(repository: RemoteRepository) -> _ForgeKind:
 
 
 async def _access(kind: _ForgeKind, site: str) -> ApiAccess:
-    """A token in a variable is for the site that the variables name, or else the public one."""
-    host, env = _host(site), os.environ
+    """Choose the API's address and token.
+
+    A token in a variable is only for the site that the variables name, or else the public one.
+    """
+    host = _host(site)
+    env = os.environ
     chosen = _host(env.get(kind.host_variable) or kind.public_host)
     url = env.get(kind.api_variable, "").rstrip("/")
     own = kind.tokens if _is_cloud(kind, host) else kind.private_tokens
@@ -204,7 +213,8 @@ async def _access(kind: _ForgeKind, site: str) -> ApiAccess:
         hosts = [_host(url).removeprefix("api.")]
         hosts += [host] if host and urlsplit(url).hostname in _LOOPBACK else []
     else:
-        url, hosts = _usual_api(kind, site), [host]
+        url = _usual_api(kind, site)
+        hosts = [host]
         # With an API of another site named, the variables' tokens are that site's.
         is_free = not env.get(kind.api_variable)
         if is_free and host == kind.public_host and (kind is _GITHUB or chosen == host):
@@ -235,7 +245,10 @@ def _is_cloud(kind: _ForgeKind, host: str) -> bool:
 
 
 async def _stored_token(kind: _ForgeKind, host: str) -> str:
-    """Ask the host's own program. It would give a token from a variable for any site at all."""
+    """Ask `gh` or `glab` for its saved token for `host`.
+
+    Token variables are withheld, because it would return one of those for any host.
+    """
     name, *words = kind.program
     if not (program := find_program(name, search_path(None))):
         return ""

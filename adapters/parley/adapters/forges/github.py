@@ -42,7 +42,7 @@ mutation($threadId: ID!) {
 
 
 class GitHub(Forge):
-    """A thread's id is that of its first comment."""
+    """The client for GitHub. A thread's id is that of its first comment."""
 
     name = "GitHub"
     head_ref = "refs/pull/{}/head"
@@ -121,7 +121,7 @@ class GitHub(Forge):
             "commit_id": pull.head,
             "event": "COMMENT",
             "body": summary,
-            "comments": [_anchored(comment) for comment in comments],
+            "comments": [_comment_payload(comment) for comment in comments],
         }
         await self._write(f"{self._pulls}/{pull.number}/reviews", review)
 
@@ -145,7 +145,7 @@ class GitHub(Forge):
             raise
 
     async def _conversation(self, number: int) -> list[CommentThread]:
-        """People's general comments. Parley posts none, though other workflows use its account."""
+        """Fetch the general comments that people wrote. Parley posts none of that kind."""
         try:
             items = await self.api.pages(f"repos/{self.repository.path}/issues/{number}/comments")
         except ForgeError as error:
@@ -159,7 +159,10 @@ class GitHub(Forge):
         ]
 
     async def _states(self, number: int) -> tuple[str, dict[int, Any]]:
-        """The token's account, and each thread by its first comment. A workflow has no /user."""
+        """Return the token's account, and each thread's state by the id of its first comment.
+
+        The account comes from GraphQL, because a workflow's token cannot read /user.
+        """
         try:
             with suppress(LookupError, TypeError):
                 return await self._states_by(number, "fullDatabaseId")
@@ -202,7 +205,7 @@ def _login(item: Any) -> str:
     return str((item.get("user") or {}).get("login", "ghost"))  # its account has been deleted
 
 
-def _anchored(comment: InlineComment) -> dict[str, object]:
+def _comment_payload(comment: InlineComment) -> dict[str, object]:
     place = {"path": comment.path, "line": comment.last, "side": "RIGHT", "body": comment.body}
     start = {"start_line": comment.first, "start_side": "RIGHT"}
     return place | start if comment.first < comment.last else place

@@ -31,7 +31,7 @@ _UNREAD_KINDS = ("system", "internal", "confidential")  # of notes
 
 
 class GitLab(Forge):
-    """An inline comment is on the last of its lines."""
+    """The client for GitLab. An inline comment is attached to the last of its lines."""
 
     name = "GitLab"
     head_ref = "refs/merge-requests/{}/head"
@@ -104,7 +104,10 @@ class GitLab(Forge):
         return f"projects/{quote(self.repository.path, safe='')}/merge_requests"
 
     async def _publish(self, pull: Pull, notes: Sequence[Mapping[str, object]]) -> None:
-        """Publishing takes every draft of the account, so the user must have none."""
+        """Post notes as drafts and publish them together.
+
+        GitLab publishes every draft of the account, so the user must have none of their own.
+        """
         drafts = f"{self._pulls}/{pull.number}/draft_notes"
         if await self._discard_ours(drafts):
             raise PendingReviewError

@@ -1,4 +1,4 @@
-"""Requests to a host's API: its token, its pages, its rate limits and its refusals."""
+"""HTTP requests to a site's API, with paging, retries, rate limits and error messages."""
 
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -32,7 +32,7 @@ class ForgeError(ParleyError):
 
 
 class LostReplyError(ForgeError):
-    """The host may or may not have done what it was asked."""
+    """No reply came, so the site may or may not have carried out the request."""
 
 
 class PendingReviewError(ForgeError):
@@ -54,7 +54,7 @@ class ApiAccess:
 
 
 class ForgeApi:
-    """Sends its token to one origin, wherever a link or a redirect points."""
+    """An HTTP client that sends its token to one origin, wherever a link or redirect points."""
 
     def __init__(self, client: httpx.AsyncClient, access: ApiAccess) -> None:
         self._client = client
@@ -62,18 +62,20 @@ class ForgeApi:
         self.host = httpx.URL(access.url).host
 
     def masked(self, text: str) -> str:
-        """`text` without secrets. A token that a program gave is in no variable, so it is added."""
+        """Mask the secrets in `text`, including a token that is in no variable."""
         return mask(text, [self.access.token, *secret_values()]).text
 
     async def get(self, path: str, **query: str | int) -> Any:
-        return (await self._exchange("GET", self._url(path, query), None, is_safe=True)).json()
+        return (
+            await self._request_with_retries("GET", self._url(path, query), None, is_safe=True)
+        ).json()
 
     async def pages(self, path: str) -> list[Any]:
-        """Every item of a list."""
+        """Fetch every item of a paged list."""
         url = self._url(path, {"per_page": PAGE_SIZE})
         items = []
         for _ in range(MAX_PAGES):
-            response = await self._exchange("GET", url, None, is_safe=True)
+            response = await self._request_with_retries("GET", url, None, is_safe=True)
             items += response.json()
             if link := response.links.get("next"):
                 url = url.copy_with(query=httpx.URL(link["url"]).query)
@@ -86,14 +88,17 @@ class ForgeApi:
     async def send(
         self, method: str, path: str, body: object = None, *, is_safe: bool = False
     ) -> httpx.Response:
-        """Unless it `is_safe` to repeat, a request with no reply raises `LostReplyError`."""
-        return await self._exchange(method, self._url(path, {}), body, is_safe=is_safe)
+        """Send a request.
+
+        Unless it `is_safe` to repeat, a request with no reply raises `LostReplyError`.
+        """
+        return await self._request_with_retries(method, self._url(path, {}), body, is_safe=is_safe)
 
     def _url(self, path: str, query: Mapping[str, str | int]) -> httpx.URL:
         whole = path if "://" in path else f"{self.access.url}/{path}"
         return httpx.URL(whole, params=query or None)
 
-    async def _exchange(
+    async def _request_with_retries(
         self, method: str, url: httpx.URL, body: object, *, is_safe: bool
     ) -> httpx.Response:
         for tries_left in reversed(range(TRIES)):
@@ -112,11 +117,11 @@ class ForgeApi:
                 await anyio.sleep(wait)
             elif response.is_success:
                 return response
-            elif moved := _moved(response, url):
+            elif moved := _redirect_target(response, url):
                 url = moved
             else:
                 break
-        raise self._refusal(response)
+        raise self._error_for(response)
 
     async def _request(self, method: str, url: httpx.URL, body: object) -> httpx.Response:
         try:
@@ -130,8 +135,9 @@ class ForgeApi:
             raise LostReplyError(f"{self.host} answered {response.status_code}.", "Try again.")
         return response
 
-    def _refusal(self, response: httpx.Response) -> ForgeError:
-        status, words = response.status_code, response.reason_phrase
+    def _error_for(self, response: httpx.Response) -> ForgeError:
+        status = response.status_code
+        words = response.reason_phrase
         with suppress(ValueError, AttributeError):
             said = response.json()
             parts = (said.get(key) for key in ("message", "error", "errors"))
@@ -163,7 +169,7 @@ def expecting_json() -> Iterator[None]:
         raise ForgeError(problem, "Check the API's address, and any proxy.") from cause
 
 
-def _moved(response: httpx.Response, url: httpx.URL) -> httpx.URL | None:
+def _redirect_target(response: httpx.Response, url: httpx.URL) -> httpx.URL | None:
     """Where a renamed repository now is, if that is on the same host."""
     if not response.has_redirect_location:
         return None
@@ -173,7 +179,8 @@ def _moved(response: httpx.Response, url: httpx.URL) -> httpx.URL | None:
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
     """How many seconds to wait, if the request was refused for coming too soon."""
-    headers, status = response.headers, response.status_code
+    headers = response.headers
+    status = response.status_code
     is_spent = headers.get("x-ratelimit-remaining") == "0"
     is_said = status == 403 and ("retry-after" in headers or "rate limit" in response.text.lower())
     # GraphQL refuses with a 200.

@@ -1,1 +1,1 @@
-"""Programs that can call Parley as an MCP server, and how each is told of it."""
+"""Registering Parley with the programs that host its MCP server or run its hooks."""

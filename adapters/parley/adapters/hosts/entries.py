@@ -21,21 +21,22 @@ Entry = Mapping[str, Any]
 # The host's own idea of a secret's name, which is wider than Parley's.
 _WITHHELD = re.compile("(?i)KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|HEADERS")
 # What decides an agent's login, and where its requests go.
-_OF_AGENTS = re.compile(
+_AGENT_VARIABLES = re.compile(
     "(?i)(PARLEY|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|COPILOT|QWEN|KIMI|OPENCODE|AIDER"
     "|GOOSE|KIRO|AGY|XDG|SSL_CERT)_.+|.+_(API_KEY|PROXY|CA_BUNDLE)|NODE_EXTRA_CA_CERTS"
     "|(AWS|AZURE|CLOUD_ML|CLOUDSDK|GCLOUD|VERTEX)_.+"  # the clouds that resell the models
     "|DBUS_SESSION_BUS_ADDRESS"  # leads to the keyring on Linux
 )
-_OF_THE_HUB = ("PARLEY_HUB", "PARLEY_HUB_KEY", "PARLEY_HUB_SECRET", "PARLEY_IDENTITY")
+_HUB_VARIABLES = ("PARLEY_HUB", "PARLEY_HUB_KEY", "PARLEY_HUB_SECRET", "PARLEY_IDENTITY")
 
 
 def entry_for(
     host: McpHost, argv: Sequence[str], old: Entry, keys: Collection[str] = ()
 ) -> dict[str, Any]:
-    """What the user has added to the `old` one stays. No secret's value is ever in it.
+    """Build Parley's entry for `host`, keeping what the user has added to the `old` one.
 
-    `keys` names the variables that hold the keys of the user's own APIs.
+    It never holds a secret's value. `keys` names the variables that hold the keys of the user's own
+    APIs.
     """
     env = dict(variables(host, old)) | ({HOST_VARIABLE: host.name} if host.name else {})
     # A host that is started from the desktop would not have these.
@@ -45,9 +46,9 @@ def entry_for(
         env["PARLEY_AGENT_PATH"] = os.environ["PARLEY_AGENT_PATH"]
     present = user_environment(AgentDefinition())
     own = {*keys, *_codex_keys()}
-    needed = sorted(n for n in present.keys() - env if n in own or _OF_AGENTS.fullmatch(n))
+    needed = sorted(n for n in present.keys() - env if n in own or _AGENT_VARIABLES.fullmatch(n))
     if _has_hub_tools(argv):  # these may be set for one session only
-        needed = sorted({*needed, *_OF_THE_HUB} - env.keys())
+        needed = sorted({*needed, *_HUB_VARIABLES} - env.keys())
     command = (
         {"command": list(argv)} if host.joins_argv else {"command": argv[0], "args": list(argv[1:])}
     )
@@ -57,8 +58,8 @@ def entry_for(
     if host.withholds == "all":
         if not isinstance(named := old.get("env_vars", []), list):
             raise UsageError(f"env_vars in {host.file} is not a list.", "Correct or remove it.")
-        if news := [name for name in needed if name not in named]:
-            entry["env_vars"] = [*named, *news]
+        if missing := [name for name in needed if name not in named]:
+            entry["env_vars"] = [*named, *missing]
     return entry | ({host.env_key: env} if env else {})
 
 
@@ -77,10 +78,14 @@ def _codex_keys() -> list[str]:
 
 
 def command_line(host: McpHost, entry: Entry) -> list[str]:
-    command, args = entry.get("command"), entry.get("args", [])
-    words = command if host.joins_argv else [command, *args] if isinstance(args, list) else []
+    """Return the command and arguments in an entry."""
+    words = entry.get("command")
+    if not host.joins_argv:
+        args = entry.get("args", [])
+        words = [words, *args] if isinstance(args, list) else []
     return list(map(str, words)) if isinstance(words, list) else []
 
 
 def variables(host: McpHost, entry: Entry) -> Mapping[str, Any]:
+    """Return the environment variables in an entry."""
     return object_at(entry, host.env_key)

@@ -1,4 +1,4 @@
-"""Where each host keeps the user's MCP servers, and in what shape."""
+"""The programs that can host Parley's MCP server, and how each one's settings list servers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ HOST_VARIABLE = "PARLEY_MCP_HOST"  # tells the server who is calling
 
 @dataclass(frozen=True)
 class McpHost:
+    """A program that can start MCP servers, and the format of its list of them."""
+
     name: str
     file: Path
     skills: Path | None = None
@@ -36,7 +38,9 @@ class McpHost:
     successor: str | None = None  # the host that it has become, which reads another file
 
     def program(self, folders: Sequence[Path]) -> Path | None:
-        name = self.program_name or (self.name in BUILT_IN and BUILT_IN[self.name].program)
+        name = self.program_name
+        if not name and self.name in BUILT_IN:
+            name = BUILT_IN[self.name].program
         return find_program(name, folders) if name else None
 
     def is_installed(self, folders: Sequence[Path]) -> bool:
@@ -47,7 +51,9 @@ ANY_HOST = McpHost("", Path("mcp.json"))  # the shape that most take
 
 
 def hosts() -> list[McpHost]:
-    home, apps = Path.home(), platformdirs.user_config_path(roaming=True)
+    """Return every host that Parley can register itself with."""
+    home = Path.home()
+    apps = platformdirs.user_config_path(roaming=True)
     stdio = {"type": "stdio"}
     return [
         McpHost(
@@ -81,6 +87,7 @@ def hosts() -> list[McpHost]:
 
 
 def find_host(name: str) -> McpHost:
+    """Return the host with this name or alias, or raise `UsageError`."""
     for host in (known := hosts()):
         aliases = BUILT_IN[host.name].aliases if host.name in BUILT_IN else ()
         if name.lower() in (host.name, *aliases):

@@ -1,6 +1,6 @@
-"""What an agent tells a hook as a turn starts or ends, and how the hook answers.
+"""The input and output of a hook that an agent runs when a turn starts or ends.
 
-Claude Code, Codex and Gemini CLI agree on all of it. This module loads quickly.
+Claude Code, Codex and Gemini CLI use the same format. This module must load quickly.
 """
 
 import json
@@ -31,6 +31,7 @@ class HookOutput(NamedTuple):
 
 
 def read_event(stream: BinaryIO) -> TurnEvent:
+    """Parse the JSON that an agent sends to a hook."""
     try:
         event = json.load(stream)
         if event.keys().isdisjoint(("session_id", "stop_hook_active")):
@@ -47,12 +48,12 @@ def read_event(stream: BinaryIO) -> TurnEvent:
 
 
 def continue_output(reason: str, message: str = "") -> str:
-    """What to print for another turn. The agent gets `reason`, and its user `message`."""
+    """Return the output that asks for another turn. The agent gets `reason`, the user `message`."""
     return json.dumps({"decision": "block", "reason": reason} | _for_user(message))
 
 
 def answer(agent: str, message: str = "", reason: str = "") -> HookOutput:
-    """Tell the user `message` and, with a `reason`, have the agent go on."""
+    """Return the output that shows the user `message` and, given a `reason`, continues the turn."""
     if reason and agent not in IN_BACKGROUND:
         return HookOutput(continue_output(reason, message))
     return HookOutput(json.dumps(_for_user(message)), reason, 2 if reason else 0)

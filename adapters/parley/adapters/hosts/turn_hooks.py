@@ -23,11 +23,11 @@ from parley.core.paths import own_command
 # Codex asks for trust again when anything in an entry changes, so these stay as they are.
 _VERSION = "v1"
 _SECONDS = {"start": 60, "end": 3600}
-_OURS = re.compile(r"parley\S* hook turn v\d+ (start|end) \S+$")
+_PARLEY_COMMAND = re.compile(r"parley\S* hook turn v\d+ (start|end) \S+$")
 
 
 class HookedAgent(NamedTuple):
-    """An agent whose turns can be reviewed."""
+    """An agent that can run Parley's turn hooks, and the details of its hook settings."""
 
     name: str
     events: Mapping[str, str]  # its names for a turn's "start" and "end"
@@ -55,7 +55,7 @@ class _HookLocation(NamedTuple):
 
 
 class HooksFile:
-    """One file of an agent's hooks. All else in it stays as the user wrote it."""
+    """One file of an agent's hooks. Everything but Parley's entries stays as the user wrote it."""
 
     def __init__(self, agent: HookedAgent, path: Path) -> None:
         self._agent = agent
@@ -66,16 +66,17 @@ class HooksFile:
         return cls(agent, home_of(agent.name).hooks)
 
     def program(self) -> str | None:
-        """What Parley's entries start, if both are there."""
-        places = list(self._places(SettingsFile.of(self.path)))
-        if {place.event for place in places} != set(self._agent.events.values()):
+        """Return the program that Parley's entries start, if both entries are there."""
+        locations = list(self._locations(SettingsFile.of(self.path)))
+        if {location.event for location in locations} != set(self._agent.events.values()):
             return None
-        return shlex.split(places[0].entry["command"])[0]
+        return shlex.split(locations[0].entry["command"])[0]
 
     def add(self) -> None:
+        """Add Parley's two entries, or bring them up to date."""
         settings = SettingsFile.of(self.path)
         wanted = {event: self._entry(moment) for moment, event in self._agent.events.items()}
-        if {place.event: place.entry for place in self._places(settings)} == wanted:
+        if {location.event: location.entry for location in self._locations(settings)} == wanted:
             return
         settings = self._without_ours(settings)
         for event, entry in wanted.items():
@@ -83,8 +84,9 @@ class HooksFile:
         rewrite(self.path, settings.content())
 
     def remove(self) -> None:
+        """Remove Parley's entries, and the file if nothing else is in it."""
         settings = SettingsFile.of(self.path)
-        if not any(self._places(settings)):
+        if not any(self._locations(settings)):
             return
         settings = self._without_ours(settings)
         for event in self._agent.events.values():
@@ -101,10 +103,10 @@ class HooksFile:
             self.path.parent.rmdir()
 
     def obstacle(self) -> str | None:
-        """Why the agent will not run the entries, and what to do about it."""
+        """Return why the agent will not run the entries and what to do, or None if it will."""
         name = self._agent.name
         if self._agent.asks_for_trust:
-            return self._lack_of_trust()
+            return self._trust_problem()
         for file in (self.path, home_of(name).settings):
             values = read_settings(file, jsonc.loads)
             if (
@@ -114,19 +116,20 @@ class HooksFile:
                 return f"{file} switches all of {name}'s hooks off."
         return None
 
-    def _lack_of_trust(self) -> str | None:
+    def _trust_problem(self) -> str | None:
         name = self._agent.name
-        config = read_settings(file := home_of(name).settings, tomllib.loads)
+        file = home_of(name).settings
+        config = read_settings(file, tomllib.loads)
         if object_at(config, "features").get("hooks") is False:
             return f"{file} switches all of {name}'s hooks off."
-        for place in self._places(SettingsFile.of(self.path)):
-            event = re.sub(r"\B(?=[A-Z])", "_", place.event).lower()
+        for location in self._locations(SettingsFile.of(self.path)):
+            event = re.sub(r"\B(?=[A-Z])", "_", location.event).lower()
             paths = (self.path, self.path.parent.resolve() / self.path.name)
-            keys = (f"{path}:{event}:{place.group}:{place.position}" for path in paths)
+            keys = (f"{path}:{event}:{location.group}:{location.position}" for path in paths)
             state = next(
                 filter(None, (object_at(config, "hooks", "state", key) for key in keys)), None
             )
-            if not state or state.get("trusted_hash") != _trust_hash(event, place.entry):
+            if not state or state.get("trusted_hash") != _trust_hash(event, location.entry):
                 return f"{name} has yet to trust the hook. Start {name}, and accept it when asked."
             if state.get("enabled") is False:
                 return f"The hook is switched off in {name}. Switch it on there, with /hooks."
@@ -141,7 +144,7 @@ class HooksFile:
         is_in_background = moment == "end" and agent.name in IN_BACKGROUND
         return entry | ({"asyncRewake": True} if is_in_background else {})
 
-    def _places(self, settings: SettingsFile) -> Iterator[_HookLocation]:
+    def _locations(self, settings: SettingsFile) -> Iterator[_HookLocation]:
         for event in self._agent.events.values():
             groups = settings.at(("hooks", event))
             if event not in object_at(settings.values, "hooks"):
@@ -151,11 +154,13 @@ class HooksFile:
             for number, group in enumerate(groups):
                 entries = group.get("hooks") if isinstance(group, dict) else None
                 for position, entry in enumerate(entries if isinstance(entries, list) else ()):
-                    if isinstance(entry, dict) and _OURS.search(str(entry.get("command"))):
+                    if isinstance(entry, dict) and _PARLEY_COMMAND.search(
+                        str(entry.get("command"))
+                    ):
                         yield _HookLocation(event, number, position, entry)
 
     def _without_ours(self, settings: SettingsFile) -> SettingsFile:
-        for event, number, position, _ in reversed(list(self._places(settings))):
+        for event, number, position, _ in reversed(list(self._locations(settings))):
             groups = settings.at(("hooks", event))
             del groups[number]["hooks"][position]
             # Trust goes by position, so an emptied group stays if the user's come after it.
@@ -169,7 +174,7 @@ class HooksFile:
 
 
 def _trust_hash(event: str, entry: Mapping[str, Any]) -> str:
-    """What Codex saves when its user accepts a hook."""
+    """Return the hash that Codex saves when its user accepts a hook."""
     identity = {"event_name": event, "hooks": [{"async": False, **entry}]}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"

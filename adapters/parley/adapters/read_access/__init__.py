@@ -1,0 +1,1 @@
+"""Limiting the files that an agent may read."""

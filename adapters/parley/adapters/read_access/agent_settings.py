@@ -1,4 +1,4 @@
-"""A `ReadPolicy` in each agent's own words."""
+"""Translating a `ReadPolicy` into each agent's own settings."""
 
 import hashlib
 import json
@@ -28,15 +28,18 @@ _MANAGED_PROGRAMS = (
 
 
 def policies_folder() -> Path:
+    """Return the folder that holds the settings files which are written for read policies."""
     return data_folder() / "agents" / "policies"
 
 
 def policy_folder(text: str) -> Path:
-    """Where to write settings that hold a policy, apart from those of runs with another."""
+    """Return a folder for the settings `text`, named by its hash so that runs do not collide."""
     return policies_folder() / hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def claude_rules(spec: Spec, policy: ReadPolicy) -> dict[str, list[str]]:
+    """Return Claude Code's allow and deny rules for `policy`."""
+
     def rules(tool: str, path: Path) -> list[str]:
         drive = f"/{path.drive[0].lower()}" if path.drive else ""
         text = re.sub(r"[][*?\\]| $", r"\\\g<0>", path.as_posix().removeprefix(path.drive))
@@ -58,31 +61,35 @@ def claude_rules(spec: Spec, policy: ReadPolicy) -> dict[str, list[str]]:
 
 
 def other_readable_paths(folder: Path, policy: ReadPolicy) -> list[Path]:
-    """What may be read besides `folder`, and neither holds it nor is in it."""
+    """Return the readable paths that are neither in `folder` nor above it."""
     return [p for p in policy.also if not (p.is_relative_to(folder) or folder.is_relative_to(p))]
 
 
 def codex_profile(spec: Spec, policy: ReadPolicy, *, writes: bool = False) -> Json:
-    """Codex takes a path with a bracket for a glob, which can only deny, and only files."""
+    """Return Codex's permission profile for `policy`.
+
+    Codex treats a path with a bracket as a glob, and a glob can only deny files.
+    """
     readable = [policy.root, *policy.also, *_codex_files(spec.program)]
     filesystem = {str(path): "read" for path in readable if not _is_glob(path)}
     folder = ":workspace_roots" if _is_glob(spec.folder) else str(spec.folder)
     filesystem |= {":minimal": "read", folder: "write" if writes else "read"}
     for path in policy.hidden:
         if _is_glob(path):
-            filesystem[_loose_glob(path) + "/**" * path.is_dir()] = "deny"
+            filesystem[_loose_glob(path) + ("/**" if path.is_dir() else "")] = "deny"
         else:
             filesystem[str(path)] = "deny"
     return {"filesystem": filesystem}
 
 
 def codex_allow_list(spec: Spec, policy: ReadPolicy) -> Json:
-    """A profile that denies nothing: under one that does, an approved command stays sandboxed.
+    """Return a Codex profile that only allows, by listing everything beside each hidden path.
 
-    So it names all that lies beside each hidden path.
+    Under a profile that denies anything, even an approved command stays sandboxed.
     """
     above = {parent for path in policy.hidden for parent in path.parents}
-    pending, readable = [policy.root, *policy.also], []
+    pending = [policy.root, *policy.also]
+    readable = []
     while pending:
         if (path := pending.pop()) in above:
             pending += (child for child in path.iterdir() if not child.is_symlink())
@@ -93,7 +100,7 @@ def codex_allow_list(spec: Spec, policy: ReadPolicy) -> Json:
 
 
 def codex_profile_without_masks(spec: Spec, policy: ReadPolicy, *, writes: bool = False) -> Json:
-    """The same access as `codex_profile` gives, for versions that cannot deny two files."""
+    """Return a profile like `codex_profile`'s, for versions that cannot deny two files."""
     listed = codex_allow_list(spec, policy)["filesystem"]
     if not writes:
         return {"filesystem": listed}
@@ -105,13 +112,16 @@ def codex_profile_without_masks(spec: Spec, policy: ReadPolicy, *, writes: bool 
 
 
 def codex_variables(policy: ReadPolicy) -> Json:
-    """What its commands inherit. Only names are given, since arguments can be seen by anyone."""
+    """Return the setting that says which variables Codex's commands inherit.
+
+    It holds only names, since anyone on the machine can see arguments.
+    """
     kept = [*_BASIC_VARIABLES, nesting.VARIABLE, *policy.variables]
     return {"inherit": "all", "ignore_default_excludes": True, "include_only": kept}
 
 
 def _codex_files(program: Path | None) -> Iterator[Path]:
-    """It starts each command through its own program, which its sandbox would otherwise hide."""
+    """Yield the paths of Codex's own program, which its sandbox needs in order to run commands."""
     if program:
         real = program.resolve()
         package = real.parent.parent
@@ -125,14 +135,20 @@ def _codex_files(program: Path | None) -> Iterator[Path]:
 
 
 def copilot_options(policy: ReadPolicy) -> list[str]:
-    """It looks at where a link leads. It cannot take a rule for a path with a parenthesis."""
+    """Return Copilot's flags for `policy`.
+
+    Copilot resolves links itself. It cannot take a rule for a path with a parenthesis or a comma.
+    """
     folders = [f"--add-dir={path}" for path in policy.also if path.is_dir()]
     denied = [path for path in policy.hidden if not re.search("[(),]", str(path))]
     return [*folders, *(f"--deny-tool=read({path})" for path in denied)]
 
 
 def opencode_permissions(spec: Spec, policy: ReadPolicy) -> Json:
-    """It follows a link without a look at where that leads, and its last matching rule decides."""
+    """Return opencode's permissions for `policy`.
+
+    opencode does not check where a link leads, and its last matching rule decides.
+    """
     readable = dict.fromkeys((spec.folder, spec.folder.resolve(), *policy.also))
     denied = [_loose_glob(path) for path in (*policy.hidden, *policy.links)]
     folders = {str(folder / "*"): "allow" for folder in readable}
@@ -144,7 +160,10 @@ def opencode_permissions(spec: Spec, policy: ReadPolicy) -> Json:
 
 
 def kimi_rules(spec: Spec, policy: ReadPolicy) -> str:
-    """Its settings file. It follows a link without a look at where that leads."""
+    """Return the text of Kimi's settings file for `policy`.
+
+    Kimi does not check where a link leads.
+    """
 
     def any_of(paths: tuple[Path, ...]) -> str:
         return "{" + ",".join(f"{text},{text}/**" for text in map(_loose_glob, paths)) + "}"
@@ -156,13 +175,13 @@ def kimi_rules(spec: Spec, policy: ReadPolicy) -> str:
 
 
 def search_settings(spec: Spec, policy: ReadPolicy) -> tuple[Path, str]:
-    """The file from which Parley's search tool learns the policy, and its text."""
+    """Return the path and text of the file that gives Parley's search tool the policy."""
     text = search_tool.settings(spec.folder, policy)
     return policy_folder(text) / "search.json", text
 
 
 def search_server(settings: Path) -> Json:
-    """Parley's search tool, as an entry in a list of MCP servers."""
+    """Return Parley's search tool as an entry for a list of MCP servers."""
     code = f"from {search_tool.__name__} import serve; serve()"
     env = {search_tool.VARIABLE: str(settings)}
     return {"command": sys.executable, "args": ["-P", "-c", code], "env": env}
@@ -173,5 +192,5 @@ def _is_glob(path: Path) -> bool:
 
 
 def _loose_glob(path: Path) -> str:
-    """A glob for `path`. Each agent escapes in its own way, but in all a `?` is any character."""
+    """Return a glob for `path` with `?` for each special character. Agents' escapes differ."""
     return re.sub(_UNPRINTABLE, "*", re.sub(r'[][*{}()!+@|,"\\]', "?", path.as_posix()))

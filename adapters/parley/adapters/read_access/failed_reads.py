@@ -1,4 +1,4 @@
-"""Telling an agent that cannot read from one that asked for what it could not have."""
+"""Telling whether a read failed because the agent cannot read, or because of what it asked for."""
 
 import os
 import re
@@ -16,20 +16,21 @@ _BAD_REQUEST = re.compile(
 
 @dataclass(frozen=True)
 class ReadCheck:
-    """What an agent should be able to read, and how to find out whether it can."""
+    """Judges an agent's failed reads against what it should be able to read."""
 
     spec: Spec
     probe: Callable[[], Awaitable[bool]] | None = None  # if it does not say why reads fail
 
     def excuses(self, read: ReadResult) -> bool:
-        """Whether it failed for a file that is missing or barred, or for a badly made request."""
+        """Whether the read failed because the file is missing or hidden, or the request was bad."""
         if not read.error:
             return False
         if _BAD_REQUEST.search(read.error):
             return True
-        path, policy = self.spec.folder / read.path, self.spec.policy
+        path = self.spec.folder / read.path
+        policy = self.spec.policy
         return not os.path.exists(path) or bool(policy and not policy.allows(path))  # noqa: PTH110
 
     async def can_read(self) -> bool:
-        """False unless a probe shows that it can."""
+        """Run the probe, and return whether it could read. Without a probe, return False."""
         return self.probe is not None and await self.probe()

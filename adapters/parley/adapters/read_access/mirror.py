@@ -18,7 +18,7 @@ _SOURCE = ".parley-source"  # a link to the project itself
 
 @dataclass(frozen=True)
 class Mirror:
-    """A folder of Parley's in which each wanted name stands for the same one in `source`.
+    """A folder of Parley's with links to, or copies of, the wanted entries of `source`.
 
     A folder is a link. A file is copied each time that the agent is allowed to read it, because
     Gemini CLI refuses a path that ends in a link, and Windows may allow no links at all.
@@ -30,6 +30,7 @@ class Mirror:
     _copies: dict[Path, int] = field(default_factory=dict, compare=False)  # when each was made
 
     def make(self) -> None:
+        """Link the project's top-level folders, and clean up after earlier runs."""
         targets = {_SOURCE: self.source}
         with suppress(OSError):
             targets |= {
@@ -46,7 +47,7 @@ class Mirror:
         self._remove_orphans()
 
     def original(self, path: str) -> Path | None:
-        """The project's file that `path` stands for, if it has no link to lead it there."""
+        """Return the project's file that `path` mirrors. None if `path` leaves through a link."""
         with suppress(OSError, ValueError, RuntimeError):
             relative = Path(path).resolve().relative_to(self.folder.resolve())
             if relative.parts and self._has(relative.parts[0]):
@@ -54,7 +55,7 @@ class Mirror:
         return None
 
     def refresh(self, path: str) -> None:
-        """Make `path` hold what its original does now, or else not exist."""
+        """Copy the original of `path` again, or delete the copy if that cannot be done."""
         if original := self.original(path):
             copy = self.folder / original.relative_to(self.source)
             with suppress(OSError):
@@ -67,14 +68,14 @@ class Mirror:
                 copy.unlink()
 
     def remove_copies(self) -> None:
-        """Remove those that `refresh` made, unless another conversation has made them anew."""
+        """Delete the copies that `refresh` made, unless another conversation has replaced them."""
         for copy, made in self._copies.items():
             with suppress(OSError):
                 if copy.lstat().st_mtime_ns == made:
                     copy.unlink()
 
     def _remove_stale_copies(self) -> None:
-        """Remove those that a crash has left."""
+        """Delete the copies that a crash has left."""
         for entry in self.folder.iterdir():
             with suppress(OSError):
                 is_copy = self._has(entry.name) and entry.is_file()

@@ -1,4 +1,4 @@
-"""What an agent may read. The engine works it out, and each adapter tells its agent."""
+"""`ReadPolicy`, which says what an agent may read. The engine builds it, and adapters apply it."""
 
 import os
 import re
@@ -19,15 +19,16 @@ ReadReach = Literal["nothing", "policy", "folder", "anywhere"]
 
 
 class ReadRules(NamedTuple):
-    """One list of an agent's own rules. The last pattern that is found in a path decides."""
+    """One list of an agent's own rules for hiding files. The last pattern that matches decides."""
 
     patterns: tuple[tuple[str, bool], ...]  # each a regular expression, and whether it denies
     base: Path | None = None  # paths are written from here, or else in full
     form: str = "%s"  # what is searched, with the path in it
 
     def moved(self, old: Path, new: Path) -> "ReadRules":
-        """The same rules, had the folder whose settings they came from been at `new`."""
-        before, after = re.escape(old.as_posix()), re.escape(new.as_posix())
+        """Return the rules as they would be if their project were at `new` and not at `old`."""
+        before = re.escape(old.as_posix())
+        after = re.escape(new.as_posix())
         patterns = tuple((regex.replace(before, after), denies) for regex, denies in self.patterns)
         if self.base and self.base.is_relative_to(old):
             return ReadRules(patterns, new / self.base.relative_to(old), self.form)
@@ -36,10 +37,10 @@ class ReadRules(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadPolicy:
-    """An agent may read `root` and `also`, less what is `hidden`. All paths are absolute."""
+    """What an agent may read: `root` and `also`, except `hidden`. All paths are absolute."""
 
     root: Path
-    also: tuple[Path, ...] = ()  # dependencies, and what the user has allowed
+    also: tuple[Path, ...] = ()  # other readable paths: dependencies, and what the user allows
     hidden: tuple[Path, ...] = ()  # files and folders, never links. None holds one of `also`
     links: tuple[Path, ...] = ()  # those that lead to something that may not be read
     variables: tuple[str, ...] = ()  # for its commands, beyond the few that any program needs
@@ -47,7 +48,7 @@ class ReadPolicy:
 
     @property
     def outside(self) -> list[Path]:
-        """What it may read that is not in `root`."""
+        """The readable paths that are not in `root`."""
         return [path for path in self.also if not path.is_relative_to(self.root)]
 
     def allows(self, path: Path) -> bool:
@@ -64,7 +65,7 @@ class ReadPolicy:
         return False
 
     def hides(self, path: str) -> bool:
-        """Whether this very path is one of `hidden`."""
+        """Whether this exact path is in `hidden`."""
         return _comparable(path) in self._hidden
 
     @cached_property

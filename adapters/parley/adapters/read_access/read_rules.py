@@ -1,6 +1,6 @@
-"""The rules by which a user or a project keeps files from an agent, read from its own settings.
+"""Reading the rules with which a user or a project hides files from an agent.
 
-An agent under Parley loads few of these itself, so they become part of its `ReadPolicy`.
+An agent that Parley starts loads few of these itself, so they become part of its `ReadPolicy`.
 """
 
 import glob
@@ -37,6 +37,7 @@ def may_hold_rules(name: str) -> bool:
 
 
 def claude(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read Claude Code's deny and ask rules for its Read tool."""
     home = home_of("claude", env)
     yield _deny_rules(_settings(home.settings, json.loads), "Read", home.folder, folders)
     for folder in folders:
@@ -45,6 +46,7 @@ def claude(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
 
 
 def qwen(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read Qwen's permission rules and ignore files."""
     own = _settings(home_of("qwen", env).settings)
     for folder in folders:
         for settings in (own, _settings(folder / ".qwen/settings.json")):
@@ -54,6 +56,7 @@ def qwen(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
 
 
 def gemini(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read Gemini's policy rules and ignore files."""
     home = home_of("gemini", env)
     files = sorted(home.folder.glob("policies/*.toml"))
     rules = [rule for file in files for rule in objects_at(_settings(file, tomllib.loads), "rule")]
@@ -71,6 +74,7 @@ def gemini(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
 
 
 def codex(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read Codex's chosen permission profiles."""
     own = _settings(home_of("codex", env).settings, parse_toml)
     yield _codex_profile_rules(
         own.get("default_permissions"), object_at(own, "permissions"), folders
@@ -83,6 +87,7 @@ def codex(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
 
 
 def opencode(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read opencode's read permissions from its files and variables."""
     names = ("config.json", "opencode.json", "opencode.jsonc")
     files = [home_of("opencode", env).folder / name for name in names]
     files += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
@@ -99,6 +104,7 @@ def opencode(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
 
 
 def kimi(folders: Sequence[Path], env: Env) -> Iterator[ReadRules]:
+    """Read Kimi's deny rules for its Read tool."""
     files = [home_of("kimi", env).settings, *(f / ".kimi-code/local.toml" for f in folders)]
     for file in files:
         for rule in objects_at(object_at(_settings(file, parse_toml), "permission"), "rules"):
@@ -179,7 +185,7 @@ def _ignore_files(folder: Path, settings: Json, key: str) -> Iterator[ReadRules]
 
 
 def _deny_rules(settings: Json, tools: str, base: Path, folders: Sequence[Path]) -> ReadRules:
-    """Rules such as `Read(./.env)`, in which one leading slash means `base` and two the root."""
+    """Parse rules such as `Read(./.env)`. One leading slash means `base`, and two the root."""
     permissions = object_at(settings, "permissions")
     denied = _strings(permissions.get("deny")) + _strings(
         object_at(settings, "tools").get("exclude")
@@ -200,7 +206,7 @@ def _deny_rules(settings: Json, tools: str, base: Path, folders: Sequence[Path])
 def _codex_profile_rules(
     name: object, profiles: Mapping[str, Any], folders: Sequence[Path]
 ) -> ReadRules:
-    """One of Codex's profiles. It lists what may be read, and the longest path decides."""
+    """Convert a Codex profile, which lists what may be read. The longest path decides."""
     entries: dict[str, object] = {}
     seen = []
     while isinstance(name, str) and name in profiles and name not in seen:
@@ -227,7 +233,7 @@ def _codex_entries(
 
 
 def _opencode_tables(settings: Json) -> list[Json]:
-    """What one of opencode's config files says of reading, weakest first."""
+    """Return the read permissions in one of opencode's config files, weakest first."""
     tables: list[Json] = []
     for given in (
         settings.get("permission"),
@@ -240,7 +246,10 @@ def _opencode_tables(settings: Json) -> list[Json]:
 
 
 def _opencode_rules(tables: Iterable[Json], base: Path | None) -> ReadRules:
-    """In opencode's patterns a star matches slashes too. Without `base`, the absolute ones."""
+    """Convert opencode's relative patterns or, without `base`, its absolute ones.
+
+    In these patterns a star matches slashes too.
+    """
     patterns = []
     for pattern, action in (entry for each in tables for entry in each.items()):
         text = re.sub(r"^(~|\$HOME)(?=/)", lambda _: Path.home().as_posix(), pattern)

@@ -39,11 +39,12 @@ DECLARATION = {"name": NAME, "description": _DESCRIPTION, "parametersJsonSchema"
 
 
 def settings(folder: Path, policy: ReadPolicy) -> str:
-    """What the program needs in order to search from `folder`."""
+    """Return the JSON from which the tool's process learns its folder and its policy."""
     return json.dumps([folder, policy.root, policy.also, policy.hidden], default=str)
 
 
 def search(folder: Path, policy: ReadPolicy, arguments: dict[str, Any]) -> str:
+    """Search or list the files that `policy` allows, and return the text for the model."""
     pattern, path, glob = (str(arguments.get(name) or "") for name in _ARGUMENTS)
     if not (policy.allows(folder / path) and (folder / path).exists()):
         return f"{path} does not exist, or may not be read."
@@ -60,7 +61,7 @@ def search(folder: Path, policy: ReadPolicy, arguments: dict[str, Any]) -> str:
 
 
 def _files(start: Path, policy: ReadPolicy) -> Iterator[str]:
-    """It follows no link, so each path is the real one."""
+    """Yield the readable files under `start`. It follows no link, so each path is the real one."""
     if start.is_file():
         yield str(start)
     dependencies = set(map(str, policy.also))
@@ -107,7 +108,7 @@ def answer_once() -> None:
 
 
 def serve() -> None:
-    """Be an MCP server with this one tool. The SDK would add a second to the agent's start."""
+    """Serve the tool over MCP on stdio. The MCP SDK would add a second to the agent's start."""
     for line in sys.stdin.buffer:
         request = json.loads(line)
         result: dict[str, Any] = {}

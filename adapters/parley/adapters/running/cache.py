@@ -1,4 +1,4 @@
-"""What Parley has learnt about an agent. It can be learnt again, so losing it is no error."""
+"""A file cache of facts about agents, such as their versions. Losing it is not an error."""
 
 import json
 from contextlib import suppress
@@ -13,12 +13,13 @@ FORMAT = 1
 
 
 def load(name: str, key: str) -> dict[str, Any]:
-    """What was stored under `name`. It is empty unless it was stored with the same `key`."""
+    """Return the values stored under `name`, or nothing if they were stored with another `key`."""
     stored = read_settings(_file(name))
     return stored if (stored.get("version"), stored.get("key")) == (FORMAT, key) else {}
 
 
 def store(name: str, key: str, **values: object) -> None:
+    """Store `values` under `name`. They are valid for as long as `key` stays the same."""
     with suppress(OSError):
         private_folder(data_folder())
         private_folder(_file(name).parent)

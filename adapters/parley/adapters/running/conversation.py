@@ -1,4 +1,4 @@
-"""What holds for every turn, whatever the agent and its transport."""
+"""The checks and clean-up that apply to every turn, whatever the agent and its transport."""
 
 import signal
 import time
@@ -45,7 +45,7 @@ CRASH_SECONDS = 0.1  # for one that would otherwise wait for the next
 
 
 class ErrorAdvice(NamedTuple):
-    """What an agent's errors call it, and tell the user to do."""
+    """An agent's title and remedies, from which its error messages are built."""
 
     title: str
     login: str
@@ -53,6 +53,7 @@ class ErrorAdvice(NamedTuple):
     models: Sequence[str] = ()
 
     def explain(self, error: TurnError, env: Env) -> AgentError:
+        """Turn a `TurnError` into an `AgentError` with a remedy, and with secrets masked."""
         examples = f", such as {' or '.join(self.models[:2])}" if self.models else ""
         other = "another model" if error.model else "another agent"
         smaller = "Select less, or fewer files."
@@ -77,7 +78,8 @@ class ErrorAdvice(NamedTuple):
         words = safe_line(error.words, env).rstrip(".")
         cause = f"{self.title} {cause}: {words}." if words else f"{self.title} {cause}."
         explained = AgentError(error.kind, cause, remedy, resets_at=error.resets_at)
-        explained.model, explained.is_temporary = error.model, error.is_temporary
+        explained.model = error.model
+        explained.is_temporary = error.is_temporary
         return explained
 
 
@@ -99,7 +101,7 @@ class _RetryLimit:
                 raise event.error
 
 
-class _Spacing:
+class _ParagraphBreaks:
     """Puts a blank line between the parts of a reply."""
 
     def __init__(self) -> None:
@@ -116,21 +118,24 @@ class _Spacing:
             self._gap = "\n\n" if self.answered else ""
 
     def spaced(self, piece: Text) -> Text:
-        text, self._gap = self._gap + well_formed(piece.text), ""
+        text = self._gap + well_formed(piece.text)
+        self._gap = ""
         self.answered |= not text.isspace()
         return Text(text)
 
 
 @dataclass
 class CheckedConversation:
+    """Wraps a transport's session: checks each prompt, cleans up events and explains failures."""
+
     session: TransportSession
     advice: ErrorAdvice
     env: Env  # its secrets are kept out of what is reported
-    multi_turn: bool = True  # as the transport is: the program stays after a turn
+    multi_turn: bool = True  # whether the program keeps running after a turn
     preface: str = ""
     max_prompt: int | None = None
     child: ChildProcess | None = None
-    may_be_silent: bool = False  # its tools speak for it
+    may_be_silent: bool = False  # it may answer only through its tools
     login: Login | None = None
     reads: ReadCheck | None = None
     sign_in: SignInWatch | None = None
@@ -143,7 +148,7 @@ class CheckedConversation:
         except (TurnError, TooMuchOutputError) as error:
             raise await self._explain(error) from None
 
-    async def lapsed(self) -> None:
+    async def wait_until_unusable(self) -> None:
         assert self.child
         with suppress(TurnError, TooMuchOutputError):
             await self.session.ready()
@@ -156,15 +161,17 @@ class CheckedConversation:
         return self.child.memory() if self.child else 0
 
     async def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        spacing, patience, usage = _Spacing(), _RetryLimit(), None
+        spacing = _ParagraphBreaks()
+        retry_limit = _RetryLimit()
+        usage = None
         try:
-            async with aclosing(self._events(self._admit(prompt))) as events:
+            async with aclosing(self._events(self._checked_prompt(prompt))) as events:
                 async for event in events:
-                    patience.note(event)
+                    retry_limit.note(event)
                     spacing.note(event)
                     usage = event if isinstance(event, Usage) else usage
                     if not isinstance(event, Text):
-                        yield self._fit_to_show(event)
+                        yield self._safe_to_show(event)
                     elif event.text:
                         yield spacing.spaced(event)
             check_not_truncated(prompt, usage, is_exact=self.child is None)
@@ -181,8 +188,9 @@ class CheckedConversation:
             yield await self._report(self.child, 0 if self.multi_turn else EXIT_SECONDS)
 
     async def _events(self, prompt: str) -> AsyncGenerator[AgentEvent]:
-        """The session's, without the failed reads that do not show that it cannot read."""
-        watch, reads_worked = self.sign_in, set[bool]()
+        """Yield the session's events, without the failed reads that were the model's mistake."""
+        watch = self.sign_in
+        reads_worked = set[bool]()
         with watch.turn(prompt) if watch else nullcontext():
             async with aclosing(self.session.send(prompt)) as events:
                 async for event in events:
@@ -197,6 +205,7 @@ class CheckedConversation:
             yield ReadResult()
 
     def report(self, status: int | None = None) -> ProcessReport:
+        """Return the process's exit status and the end of its log, with secrets masked."""
         log = log_output(self.child) if self.child else ""
         stderr = printable(masked(unstyled(log), self.env)[-STDERR_CHARACTERS:])
         if status is None or status >= 0:
@@ -204,7 +213,7 @@ class CheckedConversation:
         names = {member.value: member.name for member in signal.Signals}
         return ProcessReport(stderr, signal=names.get(-status, str(-status)))
 
-    def _fit_to_show(self, event: AgentEvent) -> AgentEvent:
+    def _safe_to_show(self, event: AgentEvent) -> AgentEvent:
         match event:
             case ToolUse():
                 files = (tuple(map(well_formed, f)) for f in (event.reads, event.changes))
@@ -215,7 +224,8 @@ class CheckedConversation:
                 return ReadResult(safe_line(event.error, self.env))
         return event
 
-    def _admit(self, prompt: str) -> str:
+    def _checked_prompt(self, prompt: str) -> str:
+        """Return the prompt with its preface, or raise if the agent cannot take it."""
         if self.used and not self.multi_turn:
             raise second_turn_error()
         prompt = well_formed(self.preface + prompt)
@@ -250,4 +260,5 @@ class CheckedConversation:
 
 
 def second_turn_error() -> TurnError:
+    """Return the error for a second prompt to an agent that takes only one."""
     return TurnError("it takes one prompt each time it is started", "refused", abandoned=True)

@@ -1,4 +1,4 @@
-"""What `doctor` asks of an installed program. None of it spends anything."""
+"""The checks that `parley doctor` runs on an installed agent. They spend no tokens."""
 
 import re
 from collections.abc import Callable
@@ -19,12 +19,13 @@ from parley.core.errors import ParleyError
 
 
 def set_login_state(status: AgentStatus, cli: CliDescription, present: bool) -> None:
+    """Set the state and the remedy in `status` by whether a login is present."""
     status.state = "ready" if present else "not_logged_in"
     status.remedy = None if present else cli.login
 
 
 @dataclass
-class Diagnosis:
+class ProgramChecks:
     """Checks of a program's version, flags, login and self-test, which fill in its `status`."""
 
     cli: CliDescription
@@ -38,8 +39,8 @@ class Diagnosis:
     # None if it has no handshake, and would only wait for a prompt.
     start: Callable[[], AbstractAsyncContextManager[CheckedConversation]] | None
 
-    async def carry_out(self) -> None:
-        """Run the checks together, as each may take seconds. The first in order is raised."""
+    async def run_all(self) -> None:
+        """Run the checks together, as each may take seconds. Raise the first failure in order."""
         checks = [self._check_version, self._check_flags] if self.cli.help_args else []
         checks += [self._check_login, self._run_self_test]
         copies = anyio.Semaphore(1 if self.cli.exclusive else len(checks))
@@ -69,7 +70,8 @@ class Diagnosis:
         if test := self.cli.self_test:
             done = await self.ask(*test.args)
             if done.returncode != 0:
-                *_, last = ["", *done.stderr.decode(errors="replace").strip().splitlines()]
+                lines = done.stderr.decode(errors="replace").strip().splitlines()
+                last = lines[-1] if lines else ""
                 problem = f"{test.about} does not work here: {safe_line(last, self.env)}."
                 raise AgentError("crashed", problem, test.remedy)
 
@@ -95,7 +97,8 @@ class Diagnosis:
                 await conversation.ready()
         except AgentError as error:
             if error.kind == "not_logged_in":
-                self.status.state, self.status.remedy = "not_logged_in", error.remedy
+                self.status.state = "not_logged_in"
+                self.status.remedy = error.remedy
             elif error.kind != "rate_limited":
                 raise ParleyError(error.cause) from error
         else:

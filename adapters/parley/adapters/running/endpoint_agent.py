@@ -30,6 +30,8 @@ LISTING_SECONDS = 10
 
 
 class EndpointAgent(Agent):
+    """An agent that is an OpenAI-compatible chat API."""
+
     multi_turn = True
     can_disable_tools = True
 
@@ -43,7 +45,8 @@ class EndpointAgent(Agent):
             self.turns_at_once = HOSTED_TURNS_AT_ONCE
 
     def status(self) -> AgentStatus:
-        variable, model = self._definition.api_key_env, self._definition.model
+        variable = self._definition.api_key_env
+        model = self._definition.model
         ready = not variable or bool(self._key())
         return AgentStatus(
             name=self.name,
@@ -65,7 +68,8 @@ class EndpointAgent(Agent):
                 await self._list_models()
             except AgentError as error:
                 refused = error.kind == "not_logged_in"
-                status.state, status.remedy = "not_logged_in" if refused else "broken", str(error)
+                status.state = "not_logged_in" if refused else "broken"
+                status.remedy = str(error)
         return status
 
     async def models(self) -> list[str]:
@@ -100,7 +104,8 @@ class EndpointAgent(Agent):
     async def _api(self) -> AsyncIterator["ChatApi"]:
         from parley.adapters.transports.chat import connect
 
-        variable, key = self._definition.api_key_env, self._key()
+        variable = self._definition.api_key_env
+        key = self._key()
         if variable and not (key and key.isascii() and key.isprintable()):
             problem = "holds characters that no key has" if key else "is not set"
             raise AgentError("not_logged_in", f"{variable} {problem}.", self._advice().login)

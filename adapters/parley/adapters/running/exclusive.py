@@ -1,4 +1,4 @@
-"""Taking turns with a program of which only one copy may run at a time."""
+"""Running an agent of which only one copy may run at a time."""
 
 import math
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -18,9 +18,9 @@ POLL_SECONDS = 0.1
 
 @dataclass
 class QueuedConversation:
-    """Starts the program only when it has the prompt and the lock, and ends it with that turn.
+    """A conversation that takes a lock and starts the program only when it has its prompt.
 
-    One that held the lock while it waited for a prompt would stall the panel that it is to judge.
+    A judge that held the lock while it waited for a prompt would stall its own panel.
     """
 
     start: Callable[[], AbstractAsyncContextManager[CheckedConversation]]

@@ -1,4 +1,4 @@
-"""Writing the files that an agent starts with, and removing those that none needs any more."""
+"""Writing the files that an agent starts with, and deleting those that are no longer used."""
 
 import os
 import shutil
@@ -15,6 +15,7 @@ POLICY_KEPT_SECONDS = 7 * 24 * 3600
 
 
 def write_files(launch: ProgramLaunch) -> None:
+    """Create the working folder, files and mirror that `launch` names."""
     if launch.cwd:
         private_folder(data_folder())
         private_folder(launch.cwd)
@@ -24,9 +25,8 @@ def write_files(launch: ProgramLaunch) -> None:
             replace_file(path, text, durable=False)
     if launch.mirror:
         launch.mirror.make()
-    if used := {
-        up for path in launch.files for up in path.parents if up.parent == policies_folder()
-    }:
+    parents = {parent for path in launch.files for parent in path.parents}
+    if used := {folder for folder in parents if folder.parent == policies_folder()}:
         _delete_old_policies(besides=used)
 
 

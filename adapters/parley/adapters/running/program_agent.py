@@ -43,7 +43,7 @@ from parley.adapters.read_access.failed_reads import ReadCheck
 from parley.adapters.read_access.policy import ReadPolicy, ReadRules
 from parley.adapters.routing import build_invocation, with_provider_in_model
 from parley.adapters.running.conversation import CheckedConversation, ErrorAdvice, second_turn_error
-from parley.adapters.running.diagnosis import Diagnosis, set_login_state
+from parley.adapters.running.diagnosis import ProgramChecks, set_login_state
 from parley.adapters.running.exclusive import QueuedConversation
 from parley.adapters.running.launch_files import write_files
 from parley.adapters.running.refused_logins import Login
@@ -61,6 +61,8 @@ LISTING_SECONDS = 20
 
 
 class ProgramAgent(Agent):
+    """An agent that is an installed program, run as its `CliDescription` says."""
+
     def __init__(
         self, name: str, cli: CliDescription, definition: AgentDefinition, folders: Sequence[Path]
     ) -> None:
@@ -78,7 +80,9 @@ class ProgramAgent(Agent):
         # An agent of the user's that speaks ACP fails if it has no such option to set.
         self.takes_any_effort = cli.takes_effort and definition.protocol != "acp"
         if name == cli.name:
-            self.aliases, self.setup, self.shim = cli.aliases, cli.setup, cli.shim
+            self.aliases = cli.aliases
+            self.setup = cli.setup
+            self.shim = cli.shim
             self.shim_is_headless = cli.shim_is_headless
         self._cli = cli
         self._definition = definition
@@ -96,14 +100,17 @@ class ProgramAgent(Agent):
         )
         if program := self._find():
             account = self._cli.account(self._env())
-            status.path, status.billing = str(program), account.billing
+            status.path = str(program)
+            status.billing = account.billing
             set_login_state(status, self._cli, account.present)
             if refusal := self._login(account).refusal():
-                status.state, status.remedy = "not_logged_in", refusal.remedy
+                status.state = "not_logged_in"
+                status.remedy = refusal.remedy
             if self._cli.minimums:
                 status.version = known_version(self._cli, program) or None
                 if error := too_old_error(self._cli, status.version, Spec(Path())):
-                    status.state, status.remedy = "broken", str(error)
+                    status.state = "broken"
+                    status.remedy = str(error)
         return status
 
     async def diagnose(self) -> AgentStatus:
@@ -115,9 +122,10 @@ class ProgramAgent(Agent):
                     if status.state == "broken":  # it may have been updated behind a shim
                         await ask_version(program, partial(self._ask, program))
                         status = self.status()
-                    await self._examination(program, status).carry_out()
+                    await self._checks(program, status).run_all()
             except AgentError as error:
-                status.state, status.remedy = "broken", str(error)
+                status.state = "broken"
+                status.remedy = str(error)
             except (OSError, ParleyError) as error:
                 problem = "it does not answer" if isinstance(error, TimeoutError) else str(error)
                 status.state = "broken"
@@ -134,10 +142,12 @@ class ProgramAgent(Agent):
         return list(dict.fromkeys(found or self._cli.models))
 
     async def quota(self) -> list[QuotaShare]:
-        query, program = self._cli.quota, self._find()
+        query = self._cli.quota
+        program = self._find()
         if query and program and self.status().billing == SUBSCRIPTION:
             with suppress(OSError, ParleyError, TurnError), anyio.move_on_after(LISTING_SECONDS):
-                folder = (spec := _neutral_spec()).folder
+                spec = _neutral_spec()
+                folder = spec.folder
                 launch = query.launch(spec, self._env())
                 env = child_environment(self._env(), program, self._folders, folder)
                 async with spawn([program, *launch.args], cwd=folder, env=env) as child:
@@ -212,7 +222,8 @@ class ProgramAgent(Agent):
             args = list(launch.args)
             try:
                 if record := launch.record:
-                    args += [record.flag, str(file := stack.enter_context(record.file()))]
+                    file = stack.enter_context(record.file())
+                    args += [record.flag, str(file)]
                 starting = spawn([program, *args], cwd=cwd, env=env)
                 child = await stack.enter_async_context(starting)
             except OSError as cause:
@@ -238,7 +249,10 @@ class ProgramAgent(Agent):
             )
 
     async def _refuse_if_old(self, program: Path, spec: Spec) -> None:
-        """The program is asked only if no file tells its version, and then once a day."""
+        """Raise if the installed version is too old for `spec`.
+
+        The program is run only if no file gives its version, and then at most once a day.
+        """
         if not any(minimum.applies(spec) for minimum in self._cli.minimums):
             return
         version = known_version(self._cli, program, recent=True)
@@ -271,6 +285,7 @@ class ProgramAgent(Agent):
         return launch
 
     def _checked(self, spec: Spec) -> Spec:
+        """Return `spec` with its defaults filled in, or raise if the agent cannot run with it."""
         if spec.effort and not self._cli.takes_effort:
             problem = f"{self.title} cannot be given an effort."
             raise AgentError("refused", problem, f"Leave @{spec.effort} out of the target.")
@@ -287,19 +302,24 @@ class ProgramAgent(Agent):
             raise AgentError("unknown_model", problem, "Write a target as agent:model@effort.")
         model = None if spec.model == "default" else spec.model
         policy = None if spec.access == "full" else spec.policy or ReadPolicy(spec.folder.resolve())
-        folder, program = spec.folder.absolute(), spec.program or self._find()
+        folder = spec.folder.absolute()
+        program = spec.program or self._find()
         return replace(spec, folder=folder, model=model, policy=policy, program=program)
 
     def _withheld(self, spec: Spec) -> list[str]:
-        """It gets a token of the repository's host only as its login, or at the user's word."""
+        """Return the names of the variables to keep from the agent.
+
+        It gets a GitHub or GitLab token only if it logs in with that, or the user allows it.
+        """
         if not spec.policy:
             return []
         wanted = {*self._cli.login_tokens, *spec.policy.variables, *self._definition.env}
         return [*spec.policy.withheld, *(name for name in FORGE_TOKENS if name not in wanted)]
 
-    def _examination(self, program: Path, status: AgentStatus) -> Diagnosis:
-        spec, env = _neutral_spec(), self._env()
-        return Diagnosis(
+    def _checks(self, program: Path, status: AgentStatus) -> ProgramChecks:
+        spec = _neutral_spec()
+        env = self._env()
+        return ProgramChecks(
             self._cli,
             program,
             status,
@@ -325,5 +345,5 @@ async def _succeeds(command: Sequence[str | Path], cwd: Path, env: Env) -> bool:
 
 
 def _neutral_spec() -> Spec:
-    """For questions about the program itself: not the current folder, with its settings."""
+    """Return a `Spec` for querying the program itself, away from any project's settings."""
     return Spec(private_folder(data_folder()))

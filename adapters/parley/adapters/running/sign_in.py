@@ -1,4 +1,4 @@
-"""Ending a program that asks its user to sign in, and waits for an answer that cannot come."""
+"""Ending a program that asks its user to sign in, since nobody is there to answer."""
 
 import re
 from collections.abc import AsyncIterator, Iterator
@@ -26,7 +26,7 @@ _REQUEST = (
 
 
 class SignInWatch:
-    """Ends a program whose output has stood for a while at a request to sign in."""
+    """Kills a program whose last output has been a request to sign in for `WAIT_SECONDS`."""
 
     def __init__(self, child: ChildProcess) -> None:
         self.error: TurnError | None = None  # set once it has been ended
@@ -43,7 +43,7 @@ class SignInWatch:
 
     @contextmanager
     def turn(self, prompt: str) -> Iterator[None]:
-        """Only the first turn is watched."""
+        """Watch the program during this block, if it is the first turn."""
         if not self._sent.is_set():
             self._prompt = prompt
             self._sent.set()
@@ -53,7 +53,7 @@ class SignInWatch:
             self._prompt = None
 
     def note(self, event: AgentEvent) -> None:
-        """A short text may be the request itself. Anything else shows a login that works."""
+        """Take note of an event. Anything but a short text shows that the login works."""
         if isinstance(event, Text) and len(self._said) < LONGEST_PROMPT:
             self._said += event.text
         else:
@@ -61,11 +61,13 @@ class SignInWatch:
 
     async def _watch(self) -> None:
         await self._sent.wait()
-        before, since = "", anyio.current_time()
+        before = ""
+        since = anyio.current_time()
         while (prompt := self._prompt) is not None:
             words = output_tail(f"{log_output(self._child)}\n{self._said}")[-LONGEST_PROMPT:]
             if words != before:
-                before, since = words, anyio.current_time()
+                before = words
+                since = anyio.current_time()
             elif anyio.current_time() - since >= WAIT_SECONDS and _is_request(words, prompt):
                 self.error = TurnError(words, "not_logged_in", abandoned=True)
                 self._child.kill()
@@ -74,5 +76,5 @@ class SignInWatch:
 
 
 def _is_request(words: str, prompt: str) -> bool:
-    """Some programs echo their prompt, which may be about signing in."""
+    """Whether the output asks to sign in, and is not just an echo of the prompt."""
     return any(found[0] not in prompt for found in re.finditer(_REQUEST, words))

@@ -17,10 +17,10 @@ class TruncatedPromptError(TurnError):
 
 
 def check_not_truncated(prompt: str, usage: Usage | None, *, is_exact: bool) -> None:
-    """Raise if the model read fewer tokens than `prompt` can have.
+    """Raise if the model read fewer tokens than `prompt` must have.
 
-    Agents differ in what they count. So unless the count `is_exact`, the server's own for one
-    request, it must also be the size of a context, or of the half that Ollama keeps.
+    Agents differ in what they count. So unless `is_exact` says that the count is the server's own
+    for one request, it must also be the size of a context, or of the half that Ollama keeps.
     """
     if not usage or not SMALLEST_CONTEXT - 8 <= usage.input_tokens < len(prompt):
         return

@@ -20,6 +20,7 @@ _ROUTING = RoutingTable(
 
 
 def describe(name: str, definition: AgentDefinition) -> CliDescription:
+    """Build the `CliDescription` of a command from the user's config."""
     assert definition.command
     program, *args = definition.command
     if os.path.dirname(program) and not (program.startswith("~") or Path(program).is_absolute()):  # noqa: PTH120

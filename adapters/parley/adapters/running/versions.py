@@ -19,7 +19,7 @@ TRUSTED_SECONDS = 24 * 60 * 60
 
 
 def known_version(cli: CliDescription, program: Path, *, recent: bool = False) -> str | None:
-    """Its version, if that can be told without starting it. Empty if it would not say."""
+    """Return the version without starting the program: None if unknown, empty if it has none."""
     if cli.setup and cli.setup.package and (version := _in_manifest(program, cli.setup.package)):
         return version
     match cache.load(*_cache_entry(program)):
@@ -40,7 +40,7 @@ async def ask_version(program: Path, ask: RunProgram) -> str:
 
 
 def too_old_error(cli: CliDescription, version: str | None, *uses: Spec) -> AgentError | None:
-    """The error to refuse `version` with, if it is below a minimum that holds for one of `uses`."""
+    """Return an error if `version` is below a minimum that applies to one of `uses`."""
     numbers = _numbers(version or "")
     if not any(numbers):  # unknown, or 0.0.0 as built from source
         return None
@@ -53,7 +53,7 @@ def too_old_error(cli: CliDescription, version: str | None, *uses: Spec) -> Agen
 
 
 def is_at_least(version: str | None, wanted: str) -> bool:
-    """False if `version` is unknown."""
+    """Whether `version` is known, and is `wanted` or later."""
     return _numbers(version or "") >= _numbers(wanted)
 
 
@@ -63,7 +63,10 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def _in_manifest(program: Path, package: str) -> str | None:
-    """npm links to a program in its package. On Windows it puts a script beside the packages."""
+    """Read the version from the program's package.json.
+
+    npm links to a program in its package. On Windows it puts a script beside the packages.
+    """
     real = program.resolve()
     beside = [program.parent / "node_modules" / package] if program.suffix == ".cmd" else []
     for folder in (*real.parents[:2], *beside):

@@ -24,11 +24,11 @@ from parley.adapters.sessions.turns import GAP, text_turns
 _START = re.compile(rb"(?:\xef\xbb\xbf)?# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 _MARKS: dict[Role, bytes] = {"user": b"####", "output": b">"}
 _EDITED = re.compile(r"^Applied edit to (.+)", re.MULTILINE)
-_OWN_COMMAND = re.compile(r"/(?!ask |code |architect )[\w-]+(\s|$)")
+_AIDER_COMMAND = re.compile(r"/(?!ask |code |architect )[\w-]+(\s|$)")
 
 
 class AiderStore(SessionStore):
-    """A key is the offset at which a session starts, and the project's folder."""
+    """Reads aider's sessions. A key is a session's offset in the file, and the project's folder."""
 
     in_projects = True
     writable = False
@@ -55,9 +55,9 @@ class AiderStore(SessionStore):
                 if (key := f"{start}:{folder}") not in ignored:
                     yield FoundSession(key, updated, end - start)
 
-    def head(self, key: str) -> SessionHeader | None:
+    def header(self, key: str) -> SessionHeader | None:
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
-        path, start = self._place(key)
+        path, start = self._file_and_offset(key)
         with open(path, "rb") as file:
             began = _starts(next(lines_forward(file, start), (0, None))[1])
         if not began:
@@ -68,35 +68,37 @@ class AiderStore(SessionStore):
         return SessionHeader(name, key.partition(":")[2], title, None, self._end(key) - start)
 
     def forward(self, key: str) -> Iterator[SessionTurn]:
-        for role, lines in self._passages(key, self._lines(key)):
+        for role, lines in self._blocks_by_speaker(key, self._lines(key)):
             yield from _turns(role, lines)
 
     def backward(self, key: str) -> Iterator[SessionTurn]:
-        path, start = self._place(key)
+        path, start = self._file_and_offset(key)
         with open(path, "rb") as file:
             own = takewhile(lambda line: line[0] > start, lines_backward(file, self._end(key)))
-            for role, lines in self._passages(key, own):
+            for role, lines in self._blocks_by_speaker(key, own):
                 yield from reversed(list(_turns(role, lines[::-1])))
 
     def resume_id(self, session: str) -> str:
         return "latest"  # it can only restore the whole file
 
-    def reading(self, file: Path) -> tuple[str, ...]:
+    def args_to_show(self, file: Path) -> tuple[str, ...]:
         return "--read", str(file)
 
-    def _passages(self, key: str, lines: Iterable[Line]) -> Iterator[tuple[Role, list[bytes]]]:
+    def _blocks_by_speaker(
+        self, key: str, lines: Iterable[Line]
+    ) -> Iterator[tuple[Role, list[bytes]]]:
         # Two spaces at the end tell aider's marks from a model's, unless an editor trimmed them.
         first = next((line for _, line in self._lines(key) if _speaker(line) in _MARKS), None)
         speaker = partial(_speaker, ending=b"  " if _speaker(first, b"  ") in _MARKS else b"")
         for role, passage in groupby((line for _, line in lines), speaker):
             yield role, [line or b"" for line in passage]
 
-    def _place(self, key: str) -> tuple[str, int]:
+    def _file_and_offset(self, key: str) -> tuple[str, int]:
         start, _, folder = key.partition(":")
         return os.path.join(folder, self.home), int(start)
 
     def _lines(self, key: str) -> Iterator[Line]:
-        path, start = self._place(key)
+        path, start = self._file_and_offset(key)
         with open(path, "rb") as file:
             lines = lines_forward(file, start)
             next(lines, None)
@@ -104,11 +106,11 @@ class AiderStore(SessionStore):
 
     def _end(self, key: str) -> int:
         ends = (start + len(line or b"") for start, line in self._lines(key))
-        return max(ends, default=self._place(key)[1])
+        return max(ends, default=self._file_and_offset(key)[1])
 
 
 def _is_tracked(path: str) -> bool:
-    """Whether it came with the repository. Nothing that the repository configures may run."""
+    """Whether git tracks the file. No program that the repository configures is run."""
     import subprocess
 
     if not (git := find_program("git", search_path(None))):
@@ -156,4 +158,6 @@ def _turns(role: Role, lines: list[bytes]) -> Iterator[SessionTurn]:
     elif role == "output":  # the rest is its banner, questions and token counts
         yield from (SessionTurn("call", f"edit {path}", (path,)) for path in _EDITED.findall(text))
     else:
-        yield from text_turns("call" if role == "user" and _OWN_COMMAND.match(text) else role, text)
+        yield from text_turns(
+            "call" if role == "user" and _AIDER_COMMAND.match(text) else role, text
+        )

@@ -1,4 +1,4 @@
-"""The seam between the engine and any agent's store of sessions."""
+"""The interface through which the engine reads any agent's saved sessions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -29,20 +29,24 @@ class SessionTurn(NamedTuple):
 
 
 class ScanScope(NamedTuple):
-    """Where to look. A store may find more than is asked for."""
+    """The folders whose sessions are wanted. A store may return others too."""
 
     folders: Sequence[str]  # one folder's spellings or, if `everywhere`, all that are known
     everywhere: bool = False
 
 
 class FoundSession(NamedTuple):
-    key: str  # what its store needs to find it again
+    """A session that a scan has found, and that has not been read yet."""
+
+    key: str  # identifies it within its store
     updated_ns: int
     revision: int  # changes with the content, even within one tick of the clock
     problem: str | None = None  # why it is not to be read
 
 
 class SessionHeader(NamedTuple):
+    """The facts about a session that a list shows."""
+
     id: str
     folder: str
     title: str  # whole, and empty if the first prompt is lost
@@ -51,30 +55,32 @@ class SessionHeader(NamedTuple):
 
 
 class NewTurns(NamedTuple):
+    """The turns that were added to a session since an earlier read."""
+
     turns: Iterator[SessionTurn]
     mark: str  # where the next reading can go on from
     from_start: bool
 
 
 class SessionDraft(NamedTuple):
-    """A session that is yet to be written."""
+    """The files of a new session, which have not been written yet."""
 
     id: str
     files: Mapping[Path, str]
-    import_args: tuple[str, ...] = ()  # if given, the agent takes in the files and they can go
+    import_args: tuple[str, ...] = ()  # if given, the agent imports the files, which are temporary
 
 
 class StoreError(Exception):
-    """Why a session or a whole store cannot be read."""
+    """A session or a whole store cannot be read."""
 
 
 class SessionStore(ABC):
-    """One agent's sessions, as its variables place them. It only ever reads.
+    """Reads one agent's saved sessions from where its variables put them. It never writes.
 
     Its methods raise `StoreError` or `OSError`.
     """
 
-    home: str  # tells two stores apart
+    home: str  # the store's path, which tells two stores apart
     in_projects = False  # whether it keeps sessions in each project, rather than in one place
     writable = True  # whether it has `draft`
 
@@ -83,44 +89,44 @@ class SessionStore(ABC):
 
     @abstractmethod
     def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
-        """What is there now, but for the `ignored` keys."""
+        """Yield the sessions that exist now, except those with the `ignored` keys."""
 
     def folder(self, key: str) -> str | None:
-        """The session's folder, if that is much quicker to read than its head."""
+        """Return the session's folder, if that is much quicker to read than its header."""
         return None
 
     @abstractmethod
-    def head(self, key: str) -> SessionHeader | None:
-        """None for what is no conversation of the user's."""
+    def header(self, key: str) -> SessionHeader | None:
+        """Read the session's header. Return None if it is not a conversation of the user's."""
 
-    def unlisted(self, scope: ScanScope) -> str | None:
-        """A notice that counts the sessions which `scan` leaves out on purpose, if any."""
+    def unlisted_notice(self, scope: ScanScope) -> str | None:
+        """Return a notice that counts the sessions which `scan` leaves out on purpose, if any."""
         return None
 
     def message_count(self, key: str) -> int | None:
-        """How many messages it holds, those of tools included, if that is quick to count."""
+        """Count its messages, including those of tools, if that is quick."""
         return None
 
     @abstractmethod
     def forward(self, key: str) -> Iterator[SessionTurn]:
-        """The conversation as it now stands, without what the user took back."""
+        """Yield its turns in order, without those that the user undid."""
 
     @abstractmethod
     def backward(self, key: str) -> Iterator[SessionTurn]:
-        """The same from its end, reading no more than is taken."""
+        """Yield the same turns last first, reading the file lazily."""
 
     def turns_since(self, key: str, mark: str = "") -> NewTurns:
-        """All that was said since `mark`, taken back or not, reading no more than is taken."""
+        """Return the turns since `mark`, including undone ones. They are read lazily."""
         return NewTurns(self.forward(key), "", from_start=True)
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        """A new session of these turns, which are the user's and the assistant's in turn."""
+        """Build a new session from turns that alternate between the user and the assistant."""
         raise NotImplementedError
 
     def resume_id(self, session: str) -> str:
-        """What the agent is told, so that it resumes `session`."""
+        """Return the id to give the agent so that it resumes `session`."""
         return session
 
-    def reading(self, file: Path) -> tuple[str, ...]:
-        """Arguments that put `file` before the model, for an agent that takes no first prompt."""
+    def args_to_show(self, file: Path) -> tuple[str, ...]:
+        """Return arguments that show `file` to the model, for an agent with no first prompt."""
         return ()

@@ -14,6 +14,7 @@ from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Reco
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
     answer_turns,
+    as_list,
     attachment_labels,
     call_turn,
     error_turns,
@@ -39,6 +40,8 @@ _COMMAND = (
 
 
 class ClaudeStore(JsonlStore):
+    """Reads and drafts Claude Code's sessions."""
+
     late_facts: ClassVar = {
         "title": b'"customTitle"',
         "topic": b'"aiTitle"',
@@ -61,13 +64,16 @@ class ClaudeStore(JsonlStore):
         }
 
     def message_count(self, key: str) -> int:
-        """Parsing would take several times as long. A progress record can wrap a message."""
+        """Count messages with a pattern, since parsing takes several times as long.
+
+        A progress record can wrap a message, and is not counted.
+        """
         kind = re.compile(rb'"type": ?"(?:(user|assistant)|progress)"')
         with open(key, "rb", buffering=1 << 18) as file:
             found = (kind.search(line or b"") for _, line in lines_forward(file))
             return sum(1 for match in found if match and match[1])
 
-    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+    def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         """Keep a queued prompt only if no later record holds it and the user did not take it back.
 
         Some versions save what is typed during a turn nowhere but in the queue.
@@ -113,7 +119,9 @@ class ClaudeStore(JsonlStore):
                 yield from _prompt([t for t in texts(content) if not t.startswith(("/", '{"'))])
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        session, parent, items = jsonl.new_id(), None, []
+        session = jsonl.new_id()
+        parent = None
+        items = []
         for number, (role, text, *_) in enumerate(turns):
             content = text if role == "user" else [{"type": "text", "text": text}]
             item = {"type": role, "uuid": jsonl.new_id(), "parentUuid": parent, "cwd": folder}
@@ -142,7 +150,7 @@ def _prompt(blocks: list[str]) -> Iterator[SessionTurn]:
 
 
 def _calls(content: object) -> Iterator[SessionTurn]:
-    for block in content if isinstance(content, list) else ():
+    for block in as_list(content):
         match block:
             case {"type": "tool_use", "name": str(name)}:
                 # An MCP server words its own errors, and could word one like the user's refusal.
@@ -152,7 +160,7 @@ def _calls(content: object) -> Iterator[SessionTurn]:
 
 
 def _results(content: object, record: Record) -> Iterator[SessionTurn]:
-    for block in content if isinstance(content, list) else ():
+    for block in as_list(content):
         match block:
             case {"type": "tool_result", "content": result}:
                 yield from _result("\n".join(texts(result)), block, record)
@@ -171,11 +179,15 @@ def _result(text: str, block: Record, record: Record) -> Iterator[SessionTurn]:
 
 
 def _project_name(folder: str) -> str:
-    """A long slug is cut, and gets the path's 32-bit string hash in base 36."""
+    """Return the name of a project's folder in the store.
+
+    A long slug is cut, and gets the path's 32-bit string hash in base 36.
+    """
     name = jsonl.slug(folder)
     if len(name) <= jsonl.SLUG_LIMIT:
         return name
-    number, digits = 0, ""
+    number = 0
+    digits = ""
     for unit in memoryview(folder.encode("utf-16")).cast("H")[1:]:
         number = (number * 31 + unit + 2**31) % 2**32 - 2**31
     while number := abs(number):

@@ -47,15 +47,17 @@ _FOLDER = re.compile(rb'"session_meta", ?"payload": ?\{[^{}\n]*?"cwd": ?("(?:[^"
 
 
 class CodexStore(JsonlStore):
+    """Reads and drafts Codex's sessions."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("codex", env).sessions)
 
     def files(self, scope: ScanScope) -> list[str]:
-        """Going back in a thread starts a new file for it, so only its latest counts."""
+        """Return each thread's latest file. Going back in a thread starts a new file for it."""
         return list(rollouts.latest_by_thread(self._rollouts()).values())
 
     def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
-        """A thread's name is kept apart from its records, and is part of its revision."""
+        """Add each thread's name, which is kept in another file, to its revision."""
         for found in super().scan(scope, ignored):
             if name := self._names.get(rollouts.thread_of(found.key)):
                 tag = zlib.crc32(name.encode(errors="replace")) >> 10 << 40  # above any size
@@ -63,7 +65,7 @@ class CodexStore(JsonlStore):
             else:
                 yield found
 
-    def unlisted(self, scope: ScanScope) -> str | None:
+    def unlisted_notice(self, scope: ScanScope) -> str | None:
         def is_in_scope(path: str) -> bool:
             with suppress(OSError, StoreError, ValueError):
                 return scope.everywhere or self.folder(path) in scope.folders
@@ -80,11 +82,11 @@ class CodexStore(JsonlStore):
         return rollouts.open_whole(key, lambda: [*self._rollouts(), *self._archived()])
 
     def folder(self, key: str) -> str | None:
-        """The first record names it before its instructions, which are long."""
+        """Read the folder from the start of the first record, before its long instructions."""
         start = _FOLDER.search(rollouts.read(key, _OPENING_BYTES))
         return json.loads(start[1]) if start else None
 
-    def implied(self, path: str) -> Facts:
+    def facts_from_path(self, path: str) -> Facts:
         thread = rollouts.thread_of(path)
         return {"id": thread, "title": self._names.get(thread)}
 
@@ -108,7 +110,8 @@ class CodexStore(JsonlStore):
     def facts(self, record: Record) -> Facts:
         match record:
             case {"type": "session_meta", "payload": dict(meta)}:
-                git, source = meta.get("git"), meta.get("source")
+                git = meta.get("git")
+                source = meta.get("source")
                 return {
                     "id": meta.get("id"),
                     "folder": meta.get("cwd"),
@@ -122,14 +125,15 @@ class CodexStore(JsonlStore):
                 return {"folder": named and named[1]}
         return {}
 
-    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+    def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         undone = 0
-        for start, record in super().standing(file):
+        for start, record in super().current_records(file):
             match record:
                 case {"payload": {"type": "thread_rolled_back", "num_turns": int(number)}}:
                     undone += number
                 case dict() if undone > 0:
-                    undone -= jsonl.begins_turn(self.turns(record))
+                    if jsonl.begins_turn(self.turns(record)):
+                        undone -= 1
                 case _:
                     yield start, record
 
@@ -142,11 +146,11 @@ class CodexStore(JsonlStore):
             case "response_item", {"role": "assistant", "content": content}:
                 yield from text_turns("assistant", "\n".join(texts(content)))
             case "response_item", {"name": str(name), **item}:
-                made = call_turn(
+                call = call_turn(
                     _tool_name(name, item.get("namespace")),
                     item.get("arguments", item.get("input")),
                 )
-                yield from with_call_id(item.get("call_id"), [made])
+                yield from with_call_id(item.get("call_id"), [call])
             case "response_item", {"call_id": call_id, "output": output}:
                 text = "\n".join(texts(output))
                 if text.startswith('{"answers":'):
@@ -165,7 +169,8 @@ class CodexStore(JsonlStore):
 
         from parley.adapters.cli_description import read_settings
 
-        session, now = jsonl.new_id(), jsonl.timestamp()
+        session = jsonl.new_id()
+        now = jsonl.timestamp()
         settings = read_settings(Path(self.home).with_name("config.toml"), tomllib.loads)
         meta = {"id": session, "timestamp": now, "cwd": folder, "source": "cli"}
         meta |= {"originator": "parley", "cli_version": "0.0.0"}
@@ -208,7 +213,7 @@ def _prompt(content: object) -> Iterator[SessionTurn]:
 
 
 def _replies(text: str) -> str:
-    """The answers to questions that Codex asked without waiting come as a prompt of JSON."""
+    """Unwrap the user's answers to Codex's asynchronous questions, which arrive as JSON."""
     if not (wrapped := re.fullmatch(_REPLIES, text)):
         return text
     try:

@@ -1,4 +1,4 @@
-"""Codex's files of records. One may be compressed, and may go on from a place in another."""
+"""Reading Codex's rollout files. One may be compressed, and may continue from part of another."""
 
 import io
 import os
@@ -19,18 +19,22 @@ _LOST = b"the earlier file is gone\n"  # no record, so it shows as a gap
 
 
 def thread_of(path: str) -> str:
+    """Return the thread id in a rollout's file name."""
     ids = _IDS.search(path, max(len(path) - 83, 0))
     return ids[1] if ids else path
 
 
 def latest_by_thread(paths: Iterable[str]) -> dict[str, str]:
-    """Names sort by time. While a file is being compressed, both forms exist."""
+    """Return each thread's latest file.
+
+    Names sort by time. While a file is being compressed, both forms exist.
+    """
     in_order = sorted(paths, key=lambda path: (path.removesuffix(".zst"), path.endswith("l")))
     return {thread_of(path): path for path in in_order}
 
 
 def read(path: str, size: int) -> bytes:
-    """Up to `size` bytes of records, from the start."""
+    """Read up to `size` bytes from the start of a rollout, decompressing it if necessary."""
     if not path.endswith(COMPRESSED):
         with open(path, "rb") as file:
             return file.read(min(size, os.fstat(file.fileno()).st_size))
@@ -46,14 +50,16 @@ def read(path: str, size: int) -> bytes:
 
 
 def open_whole(path: str, others: Callable[[], Iterable[str]]) -> BinaryIO:
-    """A file's first record, then all that its thread held before the file, and then the rest."""
+    """Open a rollout with the history that it inherits inserted after its first record."""
     if not path.endswith(COMPRESSED):
         file = open(path, "rb")  # noqa: SIM115 (the caller closes it)
         if b'"history_base"' not in file.readline(1 << 20):
             return file
         file.close()
     first, _, rest = read(path, MAX_BYTES).partition(b"\n")
-    pieces, opening, seen = [rest], first, {path}
+    pieces = [rest]
+    opening = first
+    seen = {path}
     while base := _base(opening):
         earlier = next((other for other in others() if _file_id(other) == base[0]), None)
         if earlier is None or earlier in seen:
@@ -68,7 +74,7 @@ def open_whole(path: str, others: Callable[[], Iterable[str]]) -> BinaryIO:
 
 
 def _base(first_line: bytes) -> tuple[str, int] | None:
-    """The file that this one goes on from, and how many of its bytes count."""
+    """Return the id of the file that this one continues, and how many of its bytes count."""
     match parsed(first_line):
         case {"payload": {"history_base": {"thread_id": str(name), "end_byte_offset": int(end)}}}:
             return name, max(end, 0)
@@ -77,4 +83,4 @@ def _base(first_line: bytes) -> tuple[str, int] | None:
 
 def _file_id(path: str) -> str | None:
     ids = _IDS.search(path)
-    return ids and (ids[2] or ids[1])
+    return (ids[2] or ids[1]) if ids else None

@@ -25,11 +25,13 @@ _INJECTED = "system_notification|system_reminder|skill-context|reminder"
 
 
 class CopilotStore(JsonlStore):
+    """Reads and drafts Copilot CLI's sessions."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("copilot", env).sessions)
 
     def files(self, scope: ScanScope) -> list[str]:
-        """Older versions kept each session as `ID.jsonl`."""
+        """Return each session's file. Older versions kept each session as `ID.jsonl`."""
         paths = dict.fromkeys(children(self.home))
         return [
             path if path.endswith(".jsonl") else f"{path}{os.sep}events.jsonl"
@@ -37,10 +39,10 @@ class CopilotStore(JsonlStore):
             if not path.endswith(".jsonl") or path.removesuffix(".jsonl") not in paths
         ]
 
-    def implied(self, path: str) -> Facts:
+    def facts_from_path(self, path: str) -> Facts:
         file = Path(path)
         if file.name != "events.jsonl":
-            return super().implied(path)
+            return super().facts_from_path(path)
         return {"id": file.parent.name, "title": _given_name(file.with_name("workspace.yaml"))}
 
     def facts(self, record: Record) -> Facts:
@@ -75,7 +77,8 @@ class CopilotStore(JsonlStore):
                 yield from _stop_turns(kind, details)
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        session, now = jsonl.new_id(), jsonl.timestamp()
+        session = jsonl.new_id()
+        now = jsonl.timestamp()
         start = {"sessionId": session, "version": 1, "producer": "parley", "copilotVersion": "0"}
         events = [("session.start", start | {"startTime": now, "context": {"cwd": folder}})]
         for role, text, *_ in turns:

@@ -15,7 +15,7 @@ _listings: dict[str, tuple[int, list[str]]] = {}
 
 
 def children(folder: str) -> list[str]:
-    """The paths in `folder`. A server reads it again only if it has changed."""
+    """List the paths in `folder`. The list is cached until the folder changes."""
     try:
         changed = os.stat(folder).st_mtime_ns
         known = _listings.get(folder)
@@ -31,7 +31,7 @@ def children(folder: str) -> list[str]:
 
 
 def lines_forward(file: BinaryIO, start: int = 0) -> Iterator[Line]:
-    """Lines with their ends."""
+    """Yield each line from `start`, with its offset and its line ending."""
     file.seek(start)
     while line := file.readline(MAX_LINE_BYTES + 1):
         if len(line) <= MAX_LINE_BYTES:
@@ -45,7 +45,7 @@ def lines_forward(file: BinaryIO, start: int = 0) -> Iterator[Line]:
 
 
 def lines_backward(file: BinaryIO, end: int | None = None) -> Iterator[Line]:
-    """The same lines, last first. The file may be read elsewhere between two of them."""
+    """Yield the same lines, last first. The caller may seek in the file between two of them."""
     top = end = file.seek(0, os.SEEK_END) if end is None else end
     while top > 0:
         bottom = max(0, top - _BLOCK_BYTES)

@@ -21,6 +21,7 @@ from parley.adapters.sessions.files import children
 from parley.adapters.sessions.jsonl import Facts, JsonlStore, PlacedRecord, Record
 from parley.adapters.sessions.turns import (
     INTERRUPTED,
+    as_list,
     attachment_labels,
     call_turn,
     function_parts,
@@ -44,6 +45,8 @@ _NOT_ANSWERED = SessionTurn("stop", "Its request failed or was cancelled before 
 
 
 class GeminiStore(JsonlStore):
+    """Reads and drafts Gemini CLI's sessions."""
+
     late_facts: ClassVar = {"topic": b'"summary"'}
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -52,7 +55,7 @@ class GeminiStore(JsonlStore):
         self._folders: Sequence[str] = ()  # those that were last asked about
 
     def files(self, scope: ScanScope) -> list[str]:
-        """Gemini leaves an older `.json` session behind when it moves or rewrites it."""
+        """Return each session's file, without the `.json` copies that Gemini has replaced."""
         self._folders = scope.folders
         paths = jsonl.jsonl_files(
             (f"{project}{os.sep}chats" for project in children(self.home)), ".json"
@@ -60,7 +63,7 @@ class GeminiStore(JsonlStore):
         current = [path for path in paths if path.endswith(".jsonl")]
         older = sorted(
             (p for p in paths if p.endswith(".json")),
-            key=lambda p: bool(_owner(Path(p).parents[1])),
+            key=lambda p: bool(_project_path(Path(p).parents[1])),
         )
         by_name = {os.path.basename(path) + "l": path for path in older}
         for path in current if by_name else ():
@@ -68,10 +71,13 @@ class GeminiStore(JsonlStore):
         return [*current, *by_name.values()]
 
     def folder(self, key: str) -> str | None:
-        """Older versions name a project's folder by the hash of its path, and leave no marker."""
+        """Return the session's folder.
+
+        Older versions name a project's folder by the hash of its path, and leave no marker.
+        """
         project = Path(key).parents[1]
         hashed = (folder for folder in self._folders if _project_hash(folder) == project.name)
-        return _owner(project) or next(hashed, None)
+        return _project_path(project) or next(hashed, None)
 
     def open(self, key: str) -> BinaryIO:
         if not key.endswith(".json"):
@@ -81,13 +87,13 @@ class GeminiStore(JsonlStore):
             raise StoreError("it has no readable record")
         return io.BytesIO(jsonl.json_lines([session, *messages]).encode(errors="replace"))
 
-    def implied(self, path: str) -> Facts:
+    def facts_from_path(self, path: str) -> Facts:
         return {"id": Path(path).stem.rpartition("-")[2], "folder": self.folder(path)}
 
-    def head(self, key: str) -> SessionHeader | None:
+    def header(self, key: str) -> SessionHeader | None:
         folder = self.folder(key)
         ours = folder and Path(folder).is_relative_to((self._gemini / "parley").resolve())
-        return None if ours else super().head(key)
+        return None if ours else super().header(key)
 
     def facts(self, record: Record) -> Facts:
         about = record["$set"] if isinstance(record.get("$set"), dict) else record
@@ -97,8 +103,8 @@ class GeminiStore(JsonlStore):
             "hidden": record.get("kind") == "subagent",
         }
 
-    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
-        """A message is written again each time that it changes, so only its last form counts.
+    def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+        """Yield the last form of each message. Gemini writes one again each time it changes.
 
         When a request fails, Gemini removes its prompt at once. Such a prompt is kept, followed by
         the record that removed it, which may be the only sign of the failure.
@@ -106,7 +112,7 @@ class GeminiStore(JsonlStore):
         done: set[str] = set()
         rewound_to = None
         removal: PlacedRecord | None = None  # set until the message just before it has been read
-        for start, record in super().standing(file):
+        for start, record in super().current_records(file):
             match record:
                 case {"$rewindTo": str(message)}:
                     removal = None if rewound_to else (start, record)
@@ -152,7 +158,8 @@ class GeminiStore(JsonlStore):
                 yield from text_turns("stop", words)
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        session, now = jsonl.new_id(), jsonl.timestamp()
+        session = jsonl.new_id()
+        now = jsonl.timestamp()
         digest = _project_hash(folder)
         items = [{"sessionId": session, "projectHash": digest, "startTime": now}]
         items[0]["lastUpdated"] = now
@@ -162,7 +169,9 @@ class GeminiStore(JsonlStore):
             kind = "user" if role == "user" else "gemini"
             items.append({"id": jsonl.new_id(), "timestamp": now, "type": kind, "content": content})
         owner = os.path.normcase(folder)
-        project = next((Path(p) for p in children(self.home) if _owner(Path(p)) == owner), None)
+        project = next(
+            (Path(p) for p in children(self.home) if _project_path(Path(p)) == owner), None
+        )
         files = {}
         if not project:  # it adopts a folder that has the marker
             project = Path(self.home, f"{jsonl.slug(Path(folder).name).lower()[:40]}-{digest[:8]}")
@@ -177,7 +186,7 @@ def _project_hash(folder: str) -> str:
     return hashlib.sha256(os.fsencode(folder)).hexdigest()
 
 
-def _owner(project: Path) -> str | None:
+def _project_path(project: Path) -> str | None:
     with suppress(OSError, ValueError):
         return (project / _MARKER).read_text("utf-8-sig").strip()
     return None
@@ -197,16 +206,16 @@ def _without_steering_wrapper(text: str) -> str:
 
 
 def _calls(calls: object) -> Iterator[SessionTurn]:
-    for made in calls if isinstance(calls, list) else ():
-        match made:
+    for call in as_list(calls):
+        match call:
             case {"name": str(name)}:
-                yield call_turn(name, _arguments(made))
-                yield from function_parts(made.get("result"))
+                yield call_turn(name, _arguments(call))
+                yield from function_parts(call.get("result"))
 
 
-def _arguments(made: Record) -> object:
-    """A plan's file can be given by its name alone, and then only the result has its folder."""
-    match made:
+def _arguments(call: Record) -> object:
+    """Return a call's arguments, with the full path from its result if it gave only a name."""
+    match call:
         case {"args": {"file_path": _} as arguments, "resultDisplay": {"filePath": str(path)}}:
             return {**arguments, "file_path": path}
-    return made.get("args")
+    return call.get("args")

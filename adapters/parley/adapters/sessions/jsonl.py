@@ -40,30 +40,33 @@ _MARKED_BYTES = 256
 
 
 class JsonlStore(SessionStore):
+    """The base class of the stores that keep each session in one file of JSON lines."""
+
     # The facts that late records can change, each with bytes that such a record's line holds.
     late_facts: ClassVar[Mapping[str, bytes]] = {}
 
     @abstractmethod
-    def files(self, scope: ScanScope) -> Iterable[str]: ...
+    def files(self, scope: ScanScope) -> Iterable[str]:
+        """Return the paths of the session files that may be in `scope`."""
 
     @abstractmethod
     def facts(self, record: Record) -> Facts:
-        """What one record tells of its session."""
+        """Return what one record says about its session, such as the folder or the title."""
 
     @abstractmethod
     def turns(self, record: Record) -> Iterable[SessionTurn]:
-        """What was said in one record: nothing, if it is of a kind that is not known."""
+        """Return the turns in one record. A record of an unknown kind has none."""
 
-    def implied(self, path: str) -> Facts:
-        """What the file's place tells, for when the records do not."""
+    def facts_from_path(self, path: str) -> Facts:
+        """Return the facts that the file's path gives, for when the records lack them."""
         return {"id": os.path.basename(path).removesuffix(".jsonl")}
 
     def open(self, key: str) -> BinaryIO:
-        """The session's records as JSON lines, however they are stored."""
+        """Open the session's records as JSON lines, however they are stored."""
         return open(key, "rb")
 
-    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
-        """The records that the user has not taken back, last first."""
+    def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+        """Yield the records that the user has not undone, last first."""
         return records(lines_backward(file))
 
     def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
@@ -78,9 +81,11 @@ class JsonlStore(SessionStore):
             if stat.S_ISREG(status.st_mode):
                 yield FoundSession(path, status.st_mtime_ns, status.st_size)
 
-    def head(self, key: str) -> SessionHeader | None:
+    def header(self, key: str) -> SessionHeader | None:
         facts: dict[str, object] = {}
-        title, readable, spoken = None, False, False
+        title = None
+        readable = False
+        spoken = False
         with self.open(key) as file:
             for _, record in records(lines_forward(file)):
                 readable |= record is not None
@@ -95,7 +100,7 @@ class JsonlStore(SessionStore):
                 raise StoreError("it has no readable record" if size else "it is empty")
             if facts.get("hidden") or not spoken or is_parleys_prompt(title or ""):
                 return None
-            facts = _non_empty(self.implied(key)) | facts | self._revised(file, size)
+            facts = _non_empty(self.facts_from_path(key)) | facts | self._latest_facts(file, size)
         if "folder" not in facts:
             raise StoreError("it names no folder")
         name = facts.get("title") or facts.get("topic") or title or ""
@@ -112,14 +117,14 @@ class JsonlStore(SessionStore):
 
     def _forward(self, key: str) -> Iterator[SessionTurn]:
         with self.open(key) as file:
-            starts = array("q", (start for start, _ in self.standing(file)))
+            starts = array("q", (start for start, _ in self.current_records(file)))
             for start in reversed(starts):
                 for _, line in islice(lines_forward(file, start), 1):
                     yield from self._turns(parsed(line))
 
     def _backward(self, key: str) -> Iterator[SessionTurn]:
         with self.open(key) as file:
-            for _, record in self.standing(file):
+            for _, record in self.current_records(file):
                 yield from reversed(self._turns(record))
 
     def turns_since(self, key: str, mark: str = "") -> NewTurns:
@@ -130,10 +135,10 @@ class JsonlStore(SessionStore):
             if last and last.endswith(b"\n"):  # or it is read again, once it is whole
                 end += len(last)
             return NewTurns(
-                self._from(key, start), _position_mark(file, end), from_start=start == 0
+                self._turns_from(key, start), _position_mark(file, end), from_start=start == 0
             )
 
-    def _from(self, key: str, start: int) -> Iterator[SessionTurn]:
+    def _turns_from(self, key: str, start: int) -> Iterator[SessionTurn]:
         with self.open(key) as file:
             for _, record in records(lines_forward(file, start)):
                 yield from self._turns(record)
@@ -141,8 +146,8 @@ class JsonlStore(SessionStore):
     def _turns(self, record: Record | None) -> list[SessionTurn]:
         return [GAP] if record is None else list(self.turns(record))
 
-    def _revised(self, file: BinaryIO, size: int) -> dict[str, object]:
-        """The latest word on what can change as a session goes on."""
+    def _latest_facts(self, file: BinaryIO, size: int) -> dict[str, object]:
+        """Return the latest values of the facts that can change during a session."""
         revised: dict[str, object] = {}
         if not self.late_facts:
             return revised
@@ -162,15 +167,20 @@ class JsonlStore(SessionStore):
             for name, sign in self.late_facts.items():
                 if name not in revised and line and sign in line:
                     facts = _non_empty(self.facts(parsed(line) or {}))
-                    revised |= {name: facts[name]} if name in facts else {}
+                    if name in facts:
+                        revised[name] = facts[name]
 
 
 def begins_turn(turns: Iterable[SessionTurn]) -> bool:
+    """Whether these turns include a prompt, as opposed to an answer to a tool."""
     return any(turn.role == "user" and not turn.is_answer for turn in turns)
 
 
 def records(lines: Iterable[Line]) -> Iterator[PlacedRecord]:
-    """A line with no end that does not parse is still being written, and is no loss."""
+    """Parse lines as records, with None for a damaged one.
+
+    A line still being written is skipped.
+    """
     for start, line in lines:
         record = parsed(line)
         if record is not None or line is None or (line.endswith(b"\n") and not line.isspace()):
@@ -178,6 +188,7 @@ def records(lines: Iterable[Line]) -> Iterator[PlacedRecord]:
 
 
 def parsed(data: bytes | None) -> Record | None:
+    """Parse a JSON object, or return None."""
     try:
         record = json.loads(data or b"")
     except (ValueError, RecursionError):
@@ -186,17 +197,21 @@ def parsed(data: bytes | None) -> Record | None:
 
 
 def current_branch(store: JsonlStore, file: BinaryIO) -> Iterator[PlacedRecord]:
-    """The standing records of a log in which a prompt's parent tells where the user went back to.
+    """Yield the records on the current branch of a log that is a tree, last first.
 
-    Only prompts are followed: tools that ran at once also leave branches, and those all stand.
+    A prompt's parent shows where the user went back to. Only prompts are followed, because parallel
+    tool calls also make branches, and all of those count.
     """
-    placed, parent, intact = records(lines_backward(file)), None, True
+    placed = records(lines_backward(file))
+    parent = None
+    intact = True
     while item := next(placed, None):
         start, record = item
         if record and "uuid" in record and not record.get("isSidechain"):
             if intact and parent not in (None, record["uuid"]):
                 if end := _end_of(file, parent, start):
-                    placed, parent = records(lines_backward(file, end)), None
+                    placed = records(lines_backward(file, end))
+                    parent = None
                     continue
                 intact = False  # each parent that is lost costs a pass through the file
             parent = record.get("parentUuid") if begins_turn(store.turns(record)) else None
@@ -212,12 +227,15 @@ def _end_of(file: BinaryIO, uuid: object, before: int) -> int | None:
 
 
 def slug(folder: str) -> str:
-    """A folder's path as a name, the way JavaScript makes it: by UTF-16 units."""
+    """Turn a folder's path into a name as the agents' JavaScript does, by UTF-16 units."""
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", folder)
 
 
 def project_folders(projects: str, scope: ScanScope) -> list[str]:
-    """The folders in `projects` that are named after the scope's. Long names end in a hash."""
+    """Return the folders in `projects` that are named after the scope's folders.
+
+    A long name ends in a hash, so only its start is compared.
+    """
     if scope.everywhere:
         return children(projects)
     names = {slug(folder)[:SLUG_LIMIT].lower() for folder in scope.folders}
@@ -226,11 +244,15 @@ def project_folders(projects: str, scope: ScanScope) -> list[str]:
 
 
 def jsonl_files(folders: Iterable[str], *other_endings: str) -> list[str]:
+    """Return the files in `folders` that end in .jsonl or one of `other_endings`."""
     return [path for path in children_of(folders) if path.endswith((".jsonl", *other_endings))]
 
 
 def children_of(folders: Iterable[str]) -> list[str]:
-    """A folder that cannot be listed, as `sudo` leaves some, counts as one unreadable session."""
+    """List the paths in all of `folders`.
+
+    A folder that cannot be listed, as `sudo` leaves some, counts as one unreadable session.
+    """
     paths = []
     for folder in folders:
         try:
@@ -247,6 +269,7 @@ def new_id() -> str:
 
 
 def timestamp(later_ms: int = 0) -> str:
+    """Return the time `later_ms` from now in ISO format, in UTC."""
     seconds, milliseconds = divmod(time.time_ns() // 10**6 + later_ms, 1000)
     return time.strftime(f"%Y-%m-%dT%H:%M:%S.{milliseconds:03}Z", time.gmtime(seconds))
 
@@ -260,6 +283,6 @@ def _non_empty(facts: Facts) -> dict[str, object]:
 
 
 def _position_mark(file: BinaryIO, end: int) -> str:
-    """A place, with enough of what is before it to notice that the file was rewritten."""
+    """Return an offset with a checksum of the bytes before it, to detect a rewritten file."""
     start = file.seek(max(0, end - _MARKED_BYTES))
     return f"{end}:{zlib.crc32(file.read(end - start))}"

@@ -72,37 +72,39 @@ from session where id = ?1
 
 
 class OpencodeStore(SessionStore):
+    """Reads and drafts opencode's sessions."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.home = str(home_of("opencode", env).sessions)
         self._settings = home_of("opencode", env).settings
 
     def scan(self, scope: ScanScope, ignored: Container[str]) -> Iterator[FoundSession]:
         if os.path.isfile(self.home):
-            with self._reading() as database:
+            with self._connect() as database:
                 for key, updated_ms in database.execute(_SESSIONS).fetchall():
                     if key not in ignored:
                         (parts,) = database.execute(_PART_COUNT, (key,)).fetchone()
                         yield FoundSession(key, updated_ms * 10**6, parts)
 
-    def unlisted(self, scope: ScanScope) -> str | None:
+    def unlisted_notice(self, scope: ScanScope) -> str | None:
         if not os.path.isfile(self.home):  # it moves them into its database when it next starts
             older = len(list(Path(self.home).parent.glob("storage/session/*/*.json")))
             return f"{count(older, 'session')} in opencode's older format" if older else None
-        with self._reading() as database:
+        with self._connect() as database:
             folders = [folder for (folder,) in database.execute(_ARCHIVED)]
         number = sum(scope.everywhere or folder in scope.folders for folder in folders)
         return f"{count(number, 'archived session')} of opencode" if number else None
 
     def folder(self, key: str) -> str | None:
-        with self._reading() as database:
+        with self._connect() as database:
             rows = database.execute("select directory from session where id = ?", (key,))
             return next((str(folder) for (folder,) in rows), None)
 
-    def head(self, key: str) -> SessionHeader | None:
+    def header(self, key: str) -> SessionHeader | None:
         title = next((turn.text for turn in self.forward(key) if turn.role == "user"), None)
         if title is None or is_parleys_prompt(title):
             return None
-        with self._reading() as database:
+        with self._connect() as database:
             row = database.execute(_HEAD, (key,)).fetchone()
         if not row:
             return None
@@ -119,9 +121,10 @@ class OpencodeStore(SessionStore):
             yield from reversed(turns)
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        """Only opencode writes to its database, so this is a file for `opencode import`."""
+        """Build a file for `opencode import`, since only opencode writes to its database."""
         began = time.time_ns() // 10**6 - len(turns)
-        session, model = _new_id("ses", ~began), self._usual_model()
+        session = _new_id("ses", ~began)
+        model = self._usual_model()
         messages: list[dict[str, Any]] = []
         for at, (role, text, *_) in enumerate(turns, began):
             info = {"id": _new_id("msg", at), "sessionID": session, "role": role, "agent": "build"}
@@ -141,26 +144,30 @@ class OpencodeStore(SessionStore):
         return SessionDraft(session, {file: text}, ("import", str(file)))
 
     def _usual_model(self) -> dict[str, str]:
-        """A session must name a model, and goes on with it. Its screen replaces an unknown one."""
+        """Return the user's configured or last used model, which a session must name.
+
+        opencode's interface replaces a model that it does not know.
+        """
         from parley.adapters.cli_description import read_settings
         from parley.core import jsonc
 
         name = read_settings(self._settings, jsonc.loads).get("model")
         if not name:
-            with suppress(StoreError), self._reading() as database:
+            with suppress(StoreError), self._connect() as database:
                 (name,) = database.execute(_LAST_MODEL).fetchone() or (None,)
         provider, _, model = str(name or "unknown/unknown").partition("/")
         return {"providerID": provider, "modelID": model}
 
     def _messages(self, key: str, order: str) -> Iterator[list[SessionTurn]]:
-        with self._reading() as database:
+        with self._connect() as database:
             for message, data in database.execute(_MESSAGES.format(order), (key,)):
-                about, parts = parsed(data), database.execute(_PARTS, (message,))
+                about = parsed(data)
+                parts = database.execute(_PARTS, (message,))
                 turns = [turn for (part,) in parts for turn in _turns(about, parsed(part))]
                 yield [*turns, *_stop_turns(about)]
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
+    def _connect(self) -> Iterator[sqlite3.Connection]:
         address = f"{Path(self.home).as_uri()}?mode=ro"
         try:
             with closing(
@@ -202,5 +209,5 @@ def _stop_turns(message: object) -> Iterator[SessionTurn]:
 
 
 def _new_id(kind: str, milliseconds: int) -> str:
-    """It orders messages by id, and an id starts with the time."""
+    """Return a new id that starts with the time, because opencode orders messages by id."""
     return f"{kind}_{(milliseconds << 12) % 2**48:012x}{os.urandom(7).hex()}"

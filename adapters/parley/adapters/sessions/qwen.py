@@ -24,6 +24,8 @@ _AFTER_SUMMARY = "Resume the prior task using the summary above."
 
 
 class QwenStore(JsonlStore):
+    """Reads and drafts Qwen Code's sessions."""
+
     late_facts: ClassVar = {
         "title": b'"customTitle"',
         "topic": b'"customTitle"',
@@ -49,7 +51,7 @@ class QwenStore(JsonlStore):
                 facts["hidden"] = True
         return facts
 
-    def standing(self, file: BinaryIO) -> Iterator[PlacedRecord]:
+    def current_records(self, file: BinaryIO) -> Iterator[PlacedRecord]:
         return jsonl.current_branch(self, file)
 
     def turns(self, record: Record) -> Iterator[SessionTurn]:
@@ -68,7 +70,9 @@ class QwenStore(JsonlStore):
                 yield from _system_turns(payload)
 
     def draft(self, folder: str, turns: Sequence[SessionTurn]) -> SessionDraft:
-        session, parent, items = jsonl.new_id(), None, []
+        session = jsonl.new_id()
+        parent = None
+        items = []
         for role, text, *_ in turns:
             item = {
                 "uuid": jsonl.new_id(),

@@ -1,9 +1,10 @@
-"""Making turns of the shapes that several agents' records share."""
+"""Building `SessionTurn`s from the record shapes that several agents share."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from parley.adapters.sessions.base import RUN_BY_USER, Role, SessionTurn
 from parley.core.text import well_formed
@@ -14,9 +15,9 @@ INTERRUPTED = SessionTurn("stop", "The user interrupted it.")
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "query", "url", *_PATH_ARGUMENTS, "description")
 # Tools through which an agent speaks to the user.
-_ASKING = re.compile(r"(?i)ask_?user(_?question)?|request_user_input(_async)?|question")
-_PROPOSING = re.compile(r"(?i)exit_?plan_?mode")
-_TELLING = re.compile(r"(?i)task_complete|send_?(user_?message|message_to_user)(_async)?")
+_QUESTION_TOOLS = re.compile(r"(?i)ask_?user(_?question)?|request_user_input(_async)?|question")
+_PLAN_TOOLS = re.compile(r"(?i)exit_?plan_?mode")
+_MESSAGE_TOOLS = re.compile(r"(?i)task_complete|send_?(user_?message|message_to_user)(_async)?")
 # Some agents propose a plan by writing it to a file in a folder of their own.
 _PLAN_FILE = re.compile(
     r"(\.gemini/tmp/.+/plans/[^/]+|opencode/plans/[^/]+|/session-state/[^/]+/plan)\.md$"
@@ -34,18 +35,24 @@ _EDIT_SIDES = (
 )
 
 
+def as_list(value: object) -> list[Any]:
+    """Return `value` if it is a list, and else an empty one."""
+    return value if isinstance(value, list) else []
+
+
 def text_turns(role: Role, text: str) -> Iterator[SessionTurn]:
+    """Yield one turn with this role and text, or none if the text is blank."""
     if text := text.strip():
         yield SessionTurn(role, well_formed(text))
 
 
 def texts(content: object) -> list[str]:
-    """The text in a string or a list of blocks. The model's thoughts are not part of it."""
+    """Return the texts in a string or a list of blocks, without the model's thoughts."""
     if isinstance(content, str):
         return [content]
     return [
         block["text"]
-        for block in (content if isinstance(content, list) else ())
+        for block in as_list(content)
         if isinstance(block, dict)
         and isinstance(block.get("text"), str)
         and not block.get("thought")
@@ -53,9 +60,9 @@ def texts(content: object) -> list[str]:
 
 
 def attachment_labels(content: object) -> list[str]:
-    """A word for each picture or document among a prompt's blocks, which cannot be carried."""
+    """Return a placeholder for each picture or document among a prompt's blocks."""
     words = []
-    for block in content if isinstance(content, list) else ():
+    for block in as_list(content):
         match block:
             case {"type": "image" | "input_image" | "local_image"}:
                 words.append(attachment_label("image"))
@@ -71,13 +78,13 @@ def attachment_label(media_type: object) -> str:
 
 
 def answer_turns(text: str, whole_result: str = "") -> Iterator[SessionTurn]:
-    """What the user replied when a tool asked."""
+    """Yield what the user replied when a tool asked them."""
     for turn in text_turns("user", _answers_in(text)):
         yield turn._replace(is_answer=True, whole_result=well_formed(whole_result or text))
 
 
 def _answers_in(text: str) -> str:
-    """Several come as JSON, each under its question's id or number."""
+    """Unwrap answers that come as JSON, each under its question's id or number."""
     with suppress(ValueError, RecursionError):
         match json.loads(text):
             case {"answers": dict(answers)}:
@@ -88,18 +95,20 @@ def _answers_in(text: str) -> str:
 
 
 def result_turns(tool: str, text: str) -> Iterator[SessionTurn]:
-    if _ASKING.fullmatch(tool):
+    """Yield a tool's result: as the user's answer if the tool asks them, and else as output."""
+    if _QUESTION_TOOLS.fullmatch(tool):
         return answer_turns(text)
-    return error_turns(text) if _PROPOSING.fullmatch(tool) else text_turns("output", text)
+    return error_turns(text) if _PLAN_TOOLS.fullmatch(tool) else text_turns("output", text)
 
 
 def error_turns(text: str) -> Iterator[SessionTurn]:
-    """The result of a call that failed, which has the user's reason if they refused it."""
+    """Yield a failed call's result: as the user's reason if they refused it, and else as output."""
     refusal = _REFUSAL.fullmatch(text)
     return answer_turns(refusal[1], text) if refusal else text_turns("output", text)
 
 
 def user_command_turns(command: str) -> Iterator[SessionTurn]:
+    """Yield a shell command that the user ran, as a tool call."""
     return text_turns("call", f"{RUN_BY_USER} {command.strip()}")
 
 
@@ -108,7 +117,7 @@ def with_call_id(call_id: object, turns: Iterable[SessionTurn]) -> Iterator[Sess
 
 
 def with_verified_answers(turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]:
-    """Turn an answer back into output unless its call takes one: any tool can print one."""
+    """Turn an answer back into output unless its call takes one. Any tool can print one."""
     asked = set()
     for turn in turns:
         if turn.takes_answer:
@@ -118,7 +127,7 @@ def with_verified_answers(turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]
 
 
 def with_verified_answers_backward(turns: Iterable[SessionTurn]) -> Iterator[SessionTurn]:
-    """The same for turns that come last first. An answer is held until its call has come."""
+    """Verify answers in turns that come last first, holding each until its call has come."""
     held: list[SessionTurn] = []
     awaited = set()
     for turn in turns:
@@ -134,20 +143,23 @@ def with_verified_answers_backward(turns: Iterable[SessionTurn]) -> Iterator[Ses
 
 
 def prompt_turns(blocks: list[str], injected: str) -> Iterator[SessionTurn]:
-    """The user's own words: `blocks` without the leading elements whose tags match `injected`."""
+    """Yield the user's own words: `blocks` without leading elements whose tags match `injected`."""
     elements = rf"\A(?:\s*<({injected})(?: [^>]*)?>(?:.*?</\1>|.*))+"
     own = (re.sub(elements, "", b, flags=re.DOTALL) if "<" in b else b for b in blocks)
     return text_turns("user", "\n".join(own))
 
 
 def is_parleys_prompt(first_prompt: str) -> bool:
-    """Some agents save even Parley's own conversations, which `project_preface` starts."""
+    """Whether Parley wrote this first prompt. Some agents save even Parley's own runs."""
     preface = r"The project is in .+, and paths are relative to that folder\.\s"
     return re.match(preface, first_prompt) is not None
 
 
 def call_turn(name: str, arguments: object) -> SessionTurn:
-    """A tool call, by its name and the argument that says most. A plan or a question is speech."""
+    """Summarise a tool call by its name and main argument.
+
+    A call that shows the user a plan, a question or a message becomes an assistant turn.
+    """
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
@@ -168,7 +180,7 @@ def call_turn(name: str, arguments: object) -> SessionTurn:
 
 
 def _unquoted(patch: str) -> str:
-    """A patch may be a string in a list of arguments, or in a script that calls the tool."""
+    """Return the patch itself, if it is a quoted string in a list of arguments or in a script."""
     if patch.startswith("*** Begin Patch"):
         return patch
     with suppress(ValueError):
@@ -181,11 +193,12 @@ def _first_text(arguments: dict[str, object], *keys: str) -> str:
 
 
 def _message_to_user(name: str, arguments: dict[str, object]) -> str:
-    if _PROPOSING.fullmatch(name) or _TELLING.fullmatch(name):
+    """Return the plan, question or message that a call shows the user, if it is such a call."""
+    if _PLAN_TOOLS.fullmatch(name) or _MESSAGE_TOOLS.fullmatch(name):
         return _first_text(arguments, "plan", "summary", "message").strip()
     if _PLAN_FILE.search(_first_text(arguments, *_PATH_ARGUMENTS).replace("\\", "/")):
         return _first_text(arguments, "content", "file_text").strip()
-    if not _ASKING.fullmatch(name):
+    if not _QUESTION_TOOLS.fullmatch(name):
         return ""
     lines: list[str] = []
     questions = arguments.get("questions")
@@ -224,8 +237,8 @@ def _unfinished(plan: list[object]) -> Iterator[str]:
 
 
 def function_parts(parts: object) -> Iterator[SessionTurn]:
-    """The calls and their results among the parts of a message to or from Google's API."""
-    for part in parts if isinstance(parts, list) else ():
+    """Yield the calls and results among the parts of a message to or from Google's API."""
+    for part in as_list(parts):
         match part:
             case {"functionCall": {"name": str(name)} as function}:
                 yield call_turn(name, function.get("args"))

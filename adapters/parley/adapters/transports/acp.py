@@ -6,6 +6,7 @@ Parley needs a few requests of it, and the official SDK takes most of a second t
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,25 +42,27 @@ from parley.core.process import ChildProcess, TooMuchOutputError, background
 AUTHENTICATION_REQUIRED = -32000
 MOST_REFUSED_READS = 3
 
-_GO_ON = "You may not read that. Go on without it, and give your whole answer."
+_CONTINUE_PROMPT = "You may not read that. Go on without it, and give your whole answer."
 
 
 class Acp(NamedTuple):
+    """The ACP transport, with the settings that suit one agent's use of the protocol."""
+
     log_patterns: LogPatterns = {}
-    choose: bool = False  # set the model and effort through the protocol, for want of flags
-    # Gives a tool call the fields that the protocol has for what the agent says in its own way.
-    restate: Callable[[Json], Json] = lambda call: call
-    # Under supervision, a second session is opened in this subfolder, for the sake of its settings.
+    choose: bool = False  # set the model and effort through the protocol instead of flags
+    # Fills in a tool call's standard fields, for an agent that gives them in its own way.
+    normalize_call: Callable[[Json], Json] = lambda call: call
+    # Under supervision, a second session is opened in this subfolder, to load its settings.
     second_session: str | None = None
     # Matches a piece of text that is no reply but the agent's own report of an error.
     error_text: str | None = None
-    # The errors whose code tells their kind. For an agent that gives one code to all, words do.
+    # The kind of failure for each error code. Other errors are classified by their messages.
     codes: Mapping[int, FailureKind] = {AUTHENTICATION_REQUIRED: "not_logged_in"}
     mirror: Mirror | None = None  # its working folder, if that stands for the project
 
-    def restated(self, call: Json) -> Json:
-        """As `restate` gives it, and with the project's own paths for what it reads."""
-        call = self.restate(call)
+    def normalized(self, call: Json) -> Json:
+        """Apply `normalize_call` to a call, and replace mirrored paths with the project's own."""
+        call = self.normalize_call(call)
         if not (self.mirror and call.get("kind") == "read"):
             return call
         paths = (self.mirror.original(path) or path for path in acp_tools.paths_of(call))
@@ -87,11 +90,12 @@ class _AcpSession(TransportSession):
         self._spec = spec
         self._id: object = None
         self._failure: Exception | None = None
-        self._shaken = anyio.Event()
+        self._handshake_done = anyio.Event()
         self._turn = _Turn(dialect)
 
     async def handshake(self) -> None:
-        choose, second = self._dialect.choose, self._dialect.second_session
+        choose = self._dialect.choose
+        second = self._dialect.second_session
         try:
             await self._rpc.call("initialize", protocolVersion=1, clientCapabilities={})
             session = await self._rpc.call(
@@ -107,10 +111,10 @@ class _AcpSession(TransportSession):
         except (TurnError, TooMuchOutputError) as error:
             self._failure = error  # for whoever sends the first prompt
         finally:
-            self._shaken.set()
+            self._handshake_done.set()
 
     async def ready(self) -> None:
-        await self._shaken.wait()
+        await self._handshake_done.wait()
         if self._failure:
             raise self._failure
 
@@ -119,11 +123,15 @@ class _AcpSession(TransportSession):
         turn = self._turn = _Turn(self._dialect)
         usages: list[Mapping[str, Any]] = []
         # Some agents end their turn at a refusal, as if the user had stopped them.
-        for text in (prompt, *[_GO_ON] * MOST_REFUSED_READS):
-            turn.was_refused_a_read, turn.usages = False, []
+        for text in (prompt, *repeat(_CONTINUE_PROMPT, MOST_REFUSED_READS)):
+            turn.was_refused_a_read = False
+            turn.usages = []
             content = [{"type": "text", "text": text}]
             sent = self._rpc.request("session/prompt", sessionId=self._id, prompt=content)
-            while (result := self._rpc.result(message := await self._rpc.receive(), sent)) is None:
+            while True:
+                message = await self._rpc.receive()
+                if (result := self._rpc.result(message, sent)) is not None:
+                    break
                 await self._report_call_end(message)
                 for event in turn.events(message):
                     yield event
@@ -178,11 +186,12 @@ class _AcpSession(TransportSession):
         return {"outcome": await self._decide(asked)}
 
     async def _decide(self, asked: Json) -> Json:
-        call, spec = self._turn.note(object_at(asked, "toolCall")), self._spec
+        call = self._turn.note(object_at(asked, "toolCall"))
+        spec = self._spec
         if spec.supervision and acp_tools.is_from_server(call, spec.supervision.server):
             allowed = True
         else:
-            request = acp_tools.request(self._dialect.restated(call), self._cwd, spec.folder)
+            request = acp_tools.request(self._dialect.normalized(call), self._cwd, spec.folder)
             allowed, _ = await permission.decide(spec, request, call.get("toolCallId"))
             if allowed and request.reads and (mirror := self._dialect.mirror):
                 for path in acp_tools.paths_of(call):
@@ -198,8 +207,10 @@ class _AcpSession(TransportSession):
 
 
 class _Turn:
+    """Tracks one turn's tool calls, and translates its updates into `AgentEvent`s."""
+
     def __init__(self, dialect: Acp) -> None:
-        self._restate = dialect.restated
+        self._normalize_call = dialect.normalized
         self._error_text = dialect.error_text
         self.error = ""  # what it reported in place of a reply, if it has said nothing since
         self.answered = False
@@ -209,7 +220,10 @@ class _Turn:
         self._calls: dict[str, Json] = {}
 
     def note(self, update: Mapping[str, Any]) -> Json:
-        """All that is known of a tool call: an update gives only what has changed."""
+        """Merge an update into its tool call, and return the call.
+
+        An update has only the changes.
+        """
         call_id = str(update.get("toolCallId"))
         is_new = update.get("sessionUpdate") == "tool_call" or "toolCallId" not in update
         if is_new or call_id not in self._calls:  # a model may give two calls one id
@@ -229,36 +243,38 @@ class _Turn:
             yield Retracted()
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if text:
-                yield from self._say(text)
+                yield from self._text_events(text)
             case {"sessionUpdate": "agent_thought_chunk"}:
                 yield Working()
             case {"toolCallId": _}:
                 call = self.note(update)
-                yield from self._announce(call)
+                yield from self._tool_use_events(call)
                 if update.get("status") in ("completed", "failed"):
-                    yield from _read_ended(self._restate(call), update)
+                    yield from _read_result(self._normalize_call(call), update)
 
-    def _say(self, text: str) -> Iterator[AgentEvent]:
+    def _text_events(self, text: str) -> Iterator[AgentEvent]:
         if self._error_text and (report := re.fullmatch(self._error_text, text, re.DOTALL)):
             self.error = report[report.lastindex or 0]
         else:
-            self.answered, self.refused, self.error = True, "", ""
+            self.answered = True
+            self.refused = ""
+            self.error = ""
             yield Text(text)
 
-    def _announce(self, call: Json) -> Iterator[AgentEvent]:
-        """Once for each call: when it has its arguments, or has shown what it did to its files."""
+    def _tool_use_events(self, call: Json) -> Iterator[AgentEvent]:
+        """Yield a call's one `ToolUse`, once its arguments or its effect on files are known."""
         if call.get("announced") or not call.get("title"):
             return
         ended = call.get("status") in ("completed", "failed")
-        if not ended and acp_tools.is_incomplete(self._restate(call)):
+        if not ended and acp_tools.is_incomplete(self._normalize_call(call)):
             yield NewPart("")
             return
         call["announced"] = True
         worked = call.get("status") == "completed" and not call.get("refused")
-        yield acp_tools.tool_use(self._restate(call), worked)
+        yield acp_tools.tool_use(self._normalize_call(call), worked)
 
 
-def _read_ended(call: Json, update: Mapping[str, Any]) -> Iterator[ReadResult]:
+def _read_result(call: Json, update: Mapping[str, Any]) -> Iterator[ReadResult]:
     if call.get("kind") in ("read", "search"):
         error = (_output(update) or "it failed") if update["status"] == "failed" else ""
         yield ReadResult(error, next(iter(acp_tools.paths_of(call)), ""))

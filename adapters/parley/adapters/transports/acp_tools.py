@@ -1,4 +1,4 @@
-"""A tool call of the Agent Client Protocol, as something to show and to decide on."""
+"""Converting an ACP tool call into an event to show, or a request for permission."""
 
 import re
 import shlex
@@ -17,7 +17,7 @@ _DIRECTORY = ("cwd", "directory", "workdir")
 
 
 def merge(call: Json, update: Mapping[str, Any]) -> None:
-    """Nothing that was told is forgotten: a request for permission may leave out arguments."""
+    """Merge an update into `call`. Earlier arguments stay, since a later update may omit them."""
     for key, value in update.items():
         if key == "rawInput" and isinstance(value, dict):
             call[key] = {**object_at(call, key), **value}
@@ -30,14 +30,16 @@ def merge(call: Json, update: Mapping[str, Any]) -> None:
 
 
 def is_incomplete(call: Json) -> bool:
-    """Whether an unfinished call has yet to tell its arguments, or if it reached its files."""
+    """Whether an unfinished call lacks its arguments, or may yet fail to reach its files."""
     if call.get("kind") in ("read", *_CHANGING) and paths_of(call):
         return True
     return call.get("status") == "pending" and not _input(call).keys() - _DIRECTORY
 
 
 def tool_use(call: Json, worked: bool) -> ToolUse:
-    kind, title = str(call.get("kind") or "").capitalize(), str(call.get("title") or "")
+    """Summarise a call as a `ToolUse`."""
+    kind = str(call.get("kind") or "").capitalize()
+    title = str(call.get("title") or "")
     if kind == "Execute":
         return ToolUse(f"Run {_command(call) or title}")
     if paths := paths_of(call):
@@ -48,15 +50,17 @@ def tool_use(call: Json, worked: bool) -> ToolUse:
 
 
 def is_from_server(call: Json, server: ToolServer) -> bool:
-    """Whether the tool is that server's. The protocol leaves this to an agent's way of naming."""
+    """Whether the tool belongs to `server`, judging by its name. ACP has no field for that."""
     name = rf"(mcp__)?{re.escape(server.name)}(__|[./])[\w-]+"
     plain = call.get("kind") in (None, "other")
     return plain and bool(re.fullmatch(name, str(call.get("title"))))
 
 
 def request(call: Json, cwd: Path, folder: Path) -> PermissionRequest:
-    """`cwd` is where a relative path starts, and where a command that names no directory runs."""
-    kind, paths, given = call.get("kind"), [cwd / path for path in paths_of(call)], _input(call)
+    """Build the permission request for a call. Relative paths and commands start in `cwd`."""
+    kind = call.get("kind")
+    paths = [cwd / path for path in paths_of(call)]
+    given = _input(call)
     if (line := _command(call)) and given.keys() <= {"command", *_DIRECTORY}:
         directory = cwd.joinpath(*(str(given[key]) for key in _DIRECTORY if key in given))
         return permission.command_request(line, None if directory == folder else directory)
@@ -81,7 +85,10 @@ def request(call: Json, cwd: Path, folder: Path) -> PermissionRequest:
 
 
 def _edits(call: Json, cwd: Path) -> list[FileEdit]:
-    """Each counts as replacing its file: a diff shows what is on disk, not what the model saw."""
+    """Return the call's edits.
+
+    Each counts as replacing its file, because a diff shows what is on disk, not what the model saw.
+    """
     if call.get("kind") not in _CHANGING:
         return []
     edits = []
@@ -113,6 +120,7 @@ def _command(call: Json) -> str:
 
 
 def paths_of(call: Json) -> list[str]:
+    """Return the paths that a call names."""
     named = objects_at(call, "locations") + objects_at(call, "content")
     return list(dict.fromkeys(str(item["path"]) for item in named if "path" in item))
 

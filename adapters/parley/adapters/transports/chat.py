@@ -40,6 +40,7 @@ _STATUSES: dict[int, FailureKind] = {
 
 @asynccontextmanager
 async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
+    """Open a client for the chat API at `base_url`."""
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     async with http_client(base_url, headers, None) as client:  # the run has its own deadline
         yield ChatApi(client)
@@ -49,7 +50,7 @@ async def connect(base_url: str, key: str) -> AsyncIterator["ChatApi"]:
 async def http_client(
     base_url: str, headers: Mapping[str, str], seconds: float | None
 ) -> AsyncIterator[httpx.AsyncClient]:
-    """A client for one API. It uses the user's proxy and certificates, and follows no redirect."""
+    """Open an HTTP client that uses the user's proxy and certificates, and follows no redirect."""
     local = httpx.URL(base_url).host in ("localhost", "127.0.0.1", "::1")
     try:
         client = httpx.AsyncClient(
@@ -82,6 +83,8 @@ class _BusyError(TurnError):
 
 
 class ChatApi:
+    """A client for an OpenAI-compatible API."""
+
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
 
@@ -97,7 +100,7 @@ class ChatApi:
     async def request(
         self, method: str, path: str, body: Json | None = None
     ) -> AsyncIterator[httpx.Response]:
-        """A successful response, not yet read. Any failure is a `TurnError`."""
+        """Send a request and yield its response, not yet read. Any failure is a `TurnError`."""
         try:
             async with self._client.stream(method, path, json=body) as response:
                 if not response.is_success:
@@ -121,7 +124,7 @@ class _Chat(TransportSession):
                         yield event
                 return
             except _BusyError as error:
-                # For how long a rate limit is waited out is the conversation's to say.
+                # `CheckedConversation` decides how long a rate limit is waited out.
                 is_hopeless = tries >= RETRIES or error.wait > RATE_LIMIT_WAIT_SECONDS
                 if error.kind != "rate_limited" and is_hopeless:
                     raise
@@ -131,7 +134,9 @@ class _Chat(TransportSession):
     async def _try(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         messages = [*self._history, {"role": "user", "content": prompt}]
         body = self._parameters | {"messages": messages}
-        reply, ending, usage = [], None, None
+        reply = []
+        ending = None
+        usage = None
         async with (
             self._api.request("POST", "chat/completions", body) as response,
             aclosing(_chunks(response)) as chunks,
@@ -160,7 +165,7 @@ class _Chat(TransportSession):
 
 
 async def _chunks(response: httpx.Response) -> AsyncGenerator[Json | None]:
-    """None marks the end of the reply, if the server does."""
+    """Yield the JSON chunks of a response, and None where the server marks the end of the reply."""
     if response.headers.get("Content-Type", "").startswith("application/json"):  # not streamed
         yield parse_object(await _body(response))
         yield None
@@ -215,7 +220,7 @@ async def _refusal(response: httpx.Response) -> TurnError:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """Seconds. The header gives them, or a date."""
+    """Return the wait in seconds that the Retry-After header gives, as a number or a date."""
     value = response.headers.get("Retry-After", "")
     for read in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
         with suppress(ValueError):

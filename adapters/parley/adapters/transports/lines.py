@@ -16,6 +16,8 @@ LOG_SECONDS = 1
 
 
 class LineProtocol(NamedTuple):
+    """The transport for a program that prints its own JSON events, one on each line."""
+
     # Translates one turn's events and returns at its end. A cost is the conversation's so far.
     read_turn: Callable[[AsyncIterator[Json]], AsyncGenerator[AgentEvent]]
     # Wraps a prompt as a message. Without it the prompt is all of stdin, so there is one turn.
@@ -47,12 +49,14 @@ class _LineSession(TransportSession):
             self._child.write(prompt.encode())
             self._child.close_stdin()
         async with (
-            aclosing(self._heard()) as heard,
+            aclosing(self._messages()) as heard,
             aclosing(self._protocol.read_turn(heard)) as events,
         ):
             async for event in events:
                 if isinstance(event, Usage) and event.cost_usd is not None:
-                    event.cost_usd, self._spent = event.cost_usd - self._spent, event.cost_usd
+                    total = event.cost_usd
+                    event.cost_usd = total - self._spent
+                    self._spent = total
                 yield event
         if (
             "could_not_read" in self._protocol.log_patterns.values()
@@ -60,10 +64,10 @@ class _LineSession(TransportSession):
         ):
             with anyio.move_on_after(LOG_SECONDS):  # its log may be behind its output
                 await self._child.wait()
-            for event in list(self._channel.notices):
+            for event in list(self._channel.log_events):
                 yield event
 
-    async def _heard(self) -> AsyncGenerator[Json]:
+    async def _messages(self) -> AsyncGenerator[Json]:
         async for event in self._channel:
             if self._protocol.answer and (reply := await self._protocol.answer(event, self._spec)):
                 self._channel.send(reply)

@@ -12,6 +12,8 @@ from parley.core.process import OUTPUT_LIMIT, ChildProcess, TooMuchOutputError
 
 
 class PlainText(NamedTuple):
+    """The transport for a program that reads one prompt and prints text."""
+
     # Finds the reply in the lines of a program that prints more than the reply.
     read_turn: Callable[[AsyncIterator[str]], AsyncGenerator[AgentEvent]] | None = None
 
@@ -31,28 +33,32 @@ class _PlainTextSession(TransportSession):
     def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
         self._child.write(prompt.encode())
         self._child.close_stdin()
-        return self._found() if self._read_turn else self._verbatim()
+        return self._parsed_events() if self._read_turn else self._raw_text()
 
-    async def _verbatim(self) -> AsyncGenerator[AgentEvent]:
+    async def _raw_text(self) -> AsyncGenerator[AgentEvent]:
         decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         text = ""
         async for data in self._child.stdout:
-            yield Text(text := decoder.decode(data))
+            text = decoder.decode(data)
+            yield Text(text)
         yield Text(decoder.decode(b"", final=True))
         await self._check(text)
 
-    async def _found(self) -> AsyncGenerator[AgentEvent]:
+    async def _parsed_events(self) -> AsyncGenerator[AgentEvent]:
         assert self._read_turn
         async with aclosing(self._lines()) as lines, aclosing(self._read_turn(lines)) as events:
             async for event in events:
                 yield event
 
     async def _lines(self) -> AsyncGenerator[str]:
-        text, size = "", 0
+        text = ""
+        size = 0
         while (line := await self._child.read_line()) is not None:
-            if (size := size + len(line) + 1) > OUTPUT_LIMIT:
+            size += len(line) + 1
+            if size > OUTPUT_LIMIT:
                 raise TooMuchOutputError(self._child.name, OUTPUT_LIMIT)
-            yield (text := line.decode(errors="replace").removesuffix("\r"))
+            text = line.decode(errors="replace").removesuffix("\r")
+            yield text
         await self._check(text)
 
     async def _check(self, last_output: str) -> None:

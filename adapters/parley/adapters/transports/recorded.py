@@ -1,4 +1,4 @@
-"""A program that writes to a file what its protocol leaves out."""
+"""Checking a turn against a log file in which a program writes what its protocol leaves out."""
 
 import tempfile
 from collections.abc import AsyncGenerator, Callable, Iterator
@@ -12,7 +12,7 @@ from parley.adapters.transports.session import TransportSession
 
 
 class ResponseLog(NamedTuple):
-    """How to have a program keep a record, and how to judge a turn by it."""
+    """The flag that makes a program log its model's responses, and the check of that log."""
 
     flag: str  # takes the file's name
     check: Callable[[bytes], None]  # raises `TurnError`
@@ -20,13 +20,14 @@ class ResponseLog(NamedTuple):
     @contextmanager
     def file(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="parley-", ignore_cleanup_errors=True) as folder:
-            (file := Path(folder, "record")).touch()
+            file = Path(folder, "record")
+            file.touch()
             yield file
 
 
 @dataclass
 class RecordedSession(TransportSession):
-    """A session whose turns also fail if their record says so."""
+    """A session whose turns also fail if the response log shows a failure."""
 
     session: TransportSession
     record: ResponseLog

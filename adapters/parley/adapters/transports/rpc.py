@@ -15,6 +15,8 @@ RequestHandler = Callable[[object, Json], Awaitable[Json | None]]
 
 
 class Rpc:
+    """A JSON-RPC client that also answers the program's own requests."""
+
     def __init__(
         self, channel: JsonChannel, answer: RequestHandler, codes: dict[int, FailureKind]
     ) -> None:
@@ -24,6 +26,7 @@ class Rpc:
         self._ids = itertools.count(1)
 
     def request(self, method: str, **params: Any) -> int:
+        """Send a request, and return its id."""
         request = next(self._ids)
         self._send(id=request, method=method, params=params)
         return request
@@ -32,13 +35,14 @@ class Rpc:
         self._send(method=method)
 
     async def call(self, method: str, **params: Any) -> Json:
+        """Send a request and wait for its result. Notifications that come first are dropped."""
         request = self.request(method, **params)
         while (result := self.result(await self.receive(), request)) is None:
             pass
         return result
 
     async def receive(self) -> Json:
-        """The next notification or response. What the program asks meanwhile is answered."""
+        """Return the next notification or response, answering any requests that come first."""
         while {"id", "method"} <= (message := await anext(self._channel)).keys():
             result = await self._answer(message["method"], dict(object_at(message, "params")))
             if result is None:
@@ -49,11 +53,12 @@ class Rpc:
         return message
 
     def result(self, message: Json, request: int) -> Json | None:
-        """The result, if `message` answers `request`."""
+        """Return the result if `message` answers `request`. Raise if it is an error."""
         if message.get("id") != request:
             return None
         if error := object_at(message, "error"):
-            code, words = error.get("code"), str(error.get("message"))
+            code = error.get("code")
+            words = str(error.get("message"))
             if isinstance(code, int) and code in self._codes:
                 raise TurnError(words, self._codes[code])
             raise TurnError(f"{words} {error.get('data') or ''} (error {code})")

@@ -1,4 +1,4 @@
-"""What every transport gives."""
+"""The interface that every transport implements, and the helpers that they share."""
 
 import time
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ STRAY_KEPT = 2000  # bytes
 
 
 class NewPart(Text):
-    """Text that does not continue the sentence before it."""
+    """Text that starts a new paragraph of the reply."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Retrying(Waiting):
 
 
 def retrying(error: TurnError, delay: float = 0) -> Retrying:
+    """Return the event for a retry that the agent will make after `delay` seconds."""
     if error.kind == "rate_limited" and delay > RATE_LIMIT_WAIT_SECONDS:
         error.resets_at = error.resets_at or time.time() + delay
     error.abandoned = True  # if it is raised, the program is still trying
@@ -34,16 +35,19 @@ def retrying(error: TurnError, delay: float = 0) -> Retrying:
 
 
 class TransportSession(ABC):
-    """A conversation that fails with `TurnError`."""
+    """A conversation over one transport. Its failures are `TurnError`s."""
 
     async def ready(self) -> None:  # noqa: B027
         """Wait for the handshake, where there is one."""
 
     @abstractmethod
-    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]: ...
+    def send(self, prompt: str) -> AsyncGenerator[AgentEvent]:
+        """Send a prompt, and stream the events of that turn."""
 
 
 class Transport(Protocol):
+    """A way of talking to a running program. Calling it opens a session."""
+
     @property
     def multi_turn(self) -> bool: ...
 
@@ -54,16 +58,17 @@ class Transport(Protocol):
 
 
 def log_output(child: ChildProcess) -> str:
-    """What a program has printed besides its protocol: standard error, then stray output."""
+    """Return what a program has printed besides its protocol: stderr, then stray output."""
     unfinished = child.stdout.buffer[-STRAY_KEPT:]  # such as a prompt, which ends no line
     stray = child.stray + (b"" if unfinished.startswith(b"{") else unfinished)
     return b"\n".join(filter(None, [child.stderr, stray])).decode(errors="replace")
 
 
 async def exit_error(child: ChildProcess, last_output: str = "") -> TurnError:
-    """Why a program ended before its turn did."""
+    """Return the error for a program that exited before its turn ended."""
     status = await child.wait()
-    log, said = output_tail(log_output(child)), output_tail(last_output)[-STRAY_KEPT:]
+    log = output_tail(log_output(child))
+    said = output_tail(last_output)[-STRAY_KEPT:]
     words = "\n".join(filter(None, [said, log]))
     if status == 0:
         return TurnError(words, "no_answer")

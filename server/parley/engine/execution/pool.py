@@ -59,7 +59,7 @@ class _PooledAgent:
             with self.scope:
                 async with startup.open() as self.standby:
                     self._opened.set()
-                    await self.standby.lapsed()
+                    await self.standby.wait_until_unusable()
                     if self.is_taken:  # its user learns of the failure at the next turn
                         await anyio.sleep_forever()
                     self.scope.cancel()

@@ -181,7 +181,7 @@ class _Poster:
         first = finding.start_line
         last = finding.end_line
         diff = diffs.get(path or "")
-        if not (path and first and last and diff and diff.takes(first, last)):
+        if not (path and first and last and diff and diff.has_lines(first, last)):
             return None
         text = await self._text(path) if finding.replacement is not None else ""
         language = self._forge.suggestion(last - first + 1)

@@ -1,4 +1,4 @@
-"""Past conversations with any agent: listed, searched, quoted, resumed and carried over.
+"""Listing, searching, quoting, resuming and carrying over the agents' saved sessions.
 
 `catalog` and what it imports are on the path of `parley resume --list`, which must start quickly.
 They import the rest of the engine, and with it pydantic, only when they have to.

@@ -1,4 +1,4 @@
-"""A hand-off brief, for an agent that cannot take a whole history. No model is asked for it."""
+"""Building a hand-off brief, for an agent that cannot take a whole history. No model is used."""
 
 import os
 import re
@@ -26,7 +26,10 @@ from it."""
 
 
 def hand_off_brief(session: SavedSession, state: str = "") -> str:
-    """`state` is the sections of `state_of_work`."""
+    """Quote a session's goal, decisions, files, next steps and recent turns.
+
+    `state` is the text from `state_of_work`.
+    """
     secrets = secret_values()
     goal = summary = request = reply = ""
     decisions: deque[str] = deque(maxlen=MOST_ITEMS)
@@ -38,20 +41,23 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
         if turn.role == "summary":
             summary = turn.text
         elif turn.role == "user":
-            goal, request, reply = goal or turn.text, turn.text, ""
+            goal = goal or turn.text
+            request = turn.text
+            reply = ""
         elif turn.role == "assistant":
             reply = turn.text
         if turn.role in ("user", "assistant") and _DECISION.search(turn.text):
             _remember(decisions, _sentences(mask(turn.text, secrets).text, _DECISION))
 
     def quoted(text: str, limit: int) -> str:
-        return text and fenced(shortened(mask(text, secrets).text, limit))
+        return fenced(shortened(mask(text, secrets).text, limit)) if text else ""
 
     def listed(items: Iterable[str], width: int = 200) -> str:
         return "\n".join(f"- {headline(mask(item, secrets).text, width)}" for item in items)
 
     steps = [*plan, *_sentences(mask(reply, secrets).text, _NEXT)]
-    steps += [] if reply or not request else [f"Not answered yet: {request}"]
+    if request and not reply:
+        steps.append(f"Not answered yet: {request}")
     inside = session.info.cwd + os.sep
     sections = {
         "Goal": quoted(goal, 2_000),
@@ -61,7 +67,8 @@ def hand_off_brief(session: SavedSession, state: str = "") -> str:
         "Next steps": listed(steps[:MOST_ITEMS]),
     }
     parts = [f"# {title}\n\n{text or 'None found.'}" for title, text in sections.items()]
-    parts += [state] if state else []
+    if state:
+        parts.append(state)
     start = "\n\n".join([f"Continuing: {session.info.title}", _PREFACE, *parts, "# Recent turns"])
     return f"{start}\n\n{fenced(fit(session, BRIEF_CHARACTERS - len(start)).text)}"
 
@@ -71,6 +78,7 @@ def _sentences(text: str, sign: re.Pattern[str]) -> list[str]:
 
 
 def _remember(latest: deque[str], items: Iterable[str]) -> None:
+    """Move or add each item to the end of `latest`."""
     for item in items:
         if item in latest:
             latest.remove(item)

@@ -37,32 +37,36 @@ class SessionInfo:
 
 
 class SavedSession(NamedTuple):
+    """One of an agent's saved sessions, with the means to read it."""
+
     info: SessionInfo
     location: StoreLocation
     found: FoundSession
     row: IndexRow
 
     def forward(self) -> Iterator[SessionTurn]:
-        with self._explained():
+        """Yield its turns in order."""
+        with self._readable_errors():
             yield from self.location.store.forward(self.found.key)
 
     def backward(self) -> Iterator[SessionTurn]:
-        with self._explained():
+        """Yield its turns, last first."""
+        with self._readable_errors():
             yield from self.location.store.backward(self.found.key)
 
-    def goal(self) -> SessionTurn | None:
-        """The first prompt."""
-        with self._explained():
+    def first_prompt(self) -> SessionTurn | None:
+        """Return the first prompt."""
+        with self._readable_errors():
             turns = self.location.store.turns_since(self.found.key).turns
             return next((turn for turn in turns if turn.role == "user"), None)
 
-    def ending(self) -> str | None:
-        """Why it stopped, if its last turn was cut short."""
+    def stop_reason(self) -> str | None:
+        """Return why it stopped, if its last turn was cut short."""
         last = next(self.backward(), None)
         return last.text if last and last.role == "stop" else None
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _readable_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, StoreError) as cause:
@@ -71,6 +75,8 @@ class SavedSession(NamedTuple):
 
 
 class SessionListing(NamedTuple):
+    """The sessions that were found, and notices about those that were skipped."""
+
     sessions: list[SavedSession]
     skipped: list[str]  # what could not be read, and why
     unreadable: str | None = None  # the agent that was asked for, if it has no store that is known
@@ -81,7 +87,7 @@ class NoSuchSessionError(UsageError):
 
 
 class SessionCatalog:
-    """The sessions of one folder. Made anew for each request, so that it is never stale."""
+    """Lists and finds one folder's sessions. Make one for each request, or it goes stale."""
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -98,19 +104,19 @@ class SessionCatalog:
         return Project(self.folder, Database())
 
     def agent(self, name: str) -> str:
-        """An agent's own name, from any by which it goes."""
+        """Resolve an agent's name or alias to its name."""
         return name if name in self.locations else self.project.roster.find(name).name
 
     def list(
         self, agent: str | None = None, query: str | None = None, *, everywhere: bool = False
     ) -> SessionListing:
-        """Newest first. With a `query`, those that have its words side by side come first."""
+        """List sessions, newest first. Those with a `query`'s words side by side come first."""
         if agent and (agent := self.agent(agent)) not in self.locations:
             return SessionListing([], [], unreadable=agent)
         if agent:
-            chosen = [self.locations[agent]]
+            chosen: Sequence[StoreLocation] = [self.locations[agent]]
         else:
-            chosen = [*{s.name: s for s in reversed(self.locations.values())}.values()][::-1]
+            chosen = self._distinct_locations()
 
         def work(index: sqlite3.Connection) -> SessionListing:
             listing = SessionListing([], [])
@@ -127,13 +133,13 @@ class SessionCatalog:
 
             return search(index, listing, query)
 
-        unused: list[str] = []
-        listing = with_index(work, unused)
-        listing.skipped.extend(unused)
+        index_problems: list[str] = []
+        listing = with_index(work, index_problems)
+        listing.skipped.extend(index_problems)
         return listing
 
     def find(self, agent: str | None, name: str = "", *, everywhere: bool = False) -> SavedSession:
-        """The session with this id, or with one that starts so, or else the latest."""
+        """Return the session whose id is or starts with `name`. With no name, the latest."""
         listing = self.list(agent, everywhere=everywhere)
         if name in LATEST:
             matches = listing.sessions[:1]
@@ -156,7 +162,7 @@ class SessionCatalog:
         raise NoSuchSessionError(f"There is no {wanted}{where}.{skipped}", remedy)
 
     def locate(self, agent: str | None, name: str = "") -> SavedSession:
-        """As `find`, but an id that is not of this folder may be of any other."""
+        """Find a session as `find` does, but look for an id in every other folder too."""
         try:
             return self.find(agent, name)
         except NoSuchSessionError:
@@ -164,15 +170,23 @@ class SessionCatalog:
                 raise
             return self.find(agent, name, everywhere=True)
 
+    def _distinct_locations(self) -> Sequence[StoreLocation]:
+        """Return each store once, under the first agent that uses it."""
+        by_name: dict[str, StoreLocation] = {}
+        for location in self.locations.values():
+            by_name.setdefault(location.name, location)
+        return list(by_name.values())
+
     def _known_folders(self, index: sqlite3.Connection) -> ScanScope:
-        """Some agents keep sessions in the project, so those are sought wherever any worked."""
+        """Return every folder in the index, for agents that keep sessions in the project."""
         rows = index.execute("select distinct cwd from sessions where id is not null")
         return ScanScope([*self._spellings, *(cwd for (cwd,) in rows)], everywhere=True)
 
 
 def as_data(sessions: Sequence[SavedSession]) -> list[dict[str, Any]]:
-    """What programs are told of each. Its messages are counted once, and again when it changes."""
-    items, counts = [], []
+    """Return the sessions as JSON data. Message counts are cached in the index."""
+    items = []
+    counts = []
     for info, location, found, row in sessions:
         count = row.messages
         with suppress(OSError):  # it has just gone
@@ -195,7 +209,7 @@ def _add_sessions(
 ) -> None:
     try:
         current = refresh(index, location, scope)
-        listing.skipped.extend(filter(None, [location.store.unlisted(scope)]))
+        listing.skipped.extend(filter(None, [location.store.unlisted_notice(scope)]))
     except (OSError, StoreError) as error:
         listing.skipped.append(f"{location.store.home}: {reason(error)}")
         return

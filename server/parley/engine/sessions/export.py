@@ -1,4 +1,4 @@
-"""A session for people and programs to read, with its secrets masked."""
+"""Exporting a session as Markdown or JSON, with its secrets masked."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ PREVIEW_CHARACTERS = 6_000
 
 
 class SessionExport:
-    """The whole session, a piece at a time. `secrets` counts those masked so far."""
+    """Streams a whole session as text. `secrets` counts those that are masked so far."""
 
     def __init__(self, session: SavedSession) -> None:
         self._session = session
@@ -41,7 +41,7 @@ class SessionExport:
 
 
 def preview(session: SavedSession) -> str:
-    """Its goal and its latest turns, as Markdown."""
+    """Return a session's first prompt and latest turns as Markdown."""
     return "".join(_markdown(session.info, fit(session, PREVIEW_CHARACTERS).turns))
 
 
@@ -52,7 +52,8 @@ def _markdown(info: SessionInfo, turns: Iterable[SessionTurn]) -> Iterator[str]:
     for role, text, *_ in turns:
         now = {"user": "User", "summary": "Summary", "gap": speaker}.get(role, info.harness)
         if now and now != speaker:
-            yield f"\n## {escape_markdown(speaker := now)}\n"
+            speaker = now
+            yield f"\n## {escape_markdown(speaker)}\n"
         if role == "gap":
             yield f"\n*Left out: {text}*\n"
         elif role == "stop":

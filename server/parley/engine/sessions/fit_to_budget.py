@@ -19,6 +19,8 @@ _LABELS = {"user": "User", "assistant": "Assistant", "summary": "Summary of earl
 
 
 class FittedSession(NamedTuple):
+    """The turns of a session that fit a budget of characters."""
+
     turns: list[SessionTurn]  # masked
     whole: bool  # whether every prompt and reply is there in full
 
@@ -32,6 +34,7 @@ class FittedSession(NamedTuple):
 
 
 def turn_text(turn: SessionTurn) -> str:
+    """Format a turn for a prompt."""
     match turn.role:
         case "gap":
             return f"[Left out: {turn.text}]"
@@ -45,7 +48,7 @@ def turn_text(turn: SessionTurn) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Both ends of `text`, which in a log or a long request are what matters."""
+    """Cut the middle out of `text` so that it fits `limit`, and mark the cut."""
     if len(text) <= limit:
         return text
     kept = max(0, limit - len(f"\n[Left out: {len(text):,} characters]\n"))
@@ -54,16 +57,17 @@ def shortened(text: str, limit: int) -> str:
 
 
 def fit(session: SavedSession, budget: int) -> FittedSession:
-    """The goal and the latest turns. What tools printed gets the room that they leave."""
+    """Keep the first prompt and the latest turns within `budget`. Tool output gets what is left."""
     secrets = secret_values()
-    latest, complete = _latest(session.backward(), budget, secrets)
+    latest, complete = _latest_steps(session.backward(), budget, secrets)
     whole = complete and _cost(turn for turn, _ in latest) <= budget
     opening: list[SessionTurn] = []
     if not whole:
-        if goal := session.goal():
+        if goal := session.first_prompt():
             goal = _masked(goal, secrets)
-            opening.append(_within(goal, budget // 3))
-        if reaches_goal := complete and latest[-1][0] == goal:
+            opening.append(_shortened_turn(goal, budget // 3))
+        reaches_goal = complete and latest[-1][0] == goal
+        if reaches_goal:
             latest.pop()
         kept = _newest_that_fit(latest, budget - _cost([*opening, EARLIER]))
         if not reaches_goal or len(kept) < len(latest):
@@ -77,10 +81,10 @@ def fit(session: SavedSession, budget: int) -> FittedSession:
 _Step = tuple[SessionTurn, str | None]
 
 
-def _latest(
+def _latest_steps(
     backward: Iterable[SessionTurn], budget: int, secrets: Sequence[str]
 ) -> tuple[list[_Step], bool]:
-    """More than enough steps to fill `budget`, last first, and whether those are all."""
+    """Return more than enough steps to fill `budget`, last first, and whether those are all."""
     steps: list[_Step] = []
     spent = outputs = output_characters = 0
     for turn in _without_long_tool_runs(backward, max(3, budget // 1000)):
@@ -92,7 +96,8 @@ def _latest(
             steps.append((_NO_OUTPUT, None))
         else:
             text = shortened(mask(turn.text, secrets).text, LONGEST_OUTPUT)
-            outputs, output_characters = outputs + 1, output_characters + len(text)
+            outputs += 1
+            output_characters += len(text)
             share = budget // 20 if outputs <= LATEST_OUTPUTS else 0
             steps.append((_excerpt(text, share), text))
         spent += min(_cost([steps[-1][0]]), budget // 2)  # a longer one will be shortened
@@ -100,13 +105,14 @@ def _latest(
 
 
 def _without_long_tool_runs(backward: Iterable[SessionTurn], most: int) -> Iterator[SessionTurn]:
-    """Of each run of tool calls, only the `most` latest."""
+    """Keep only the `most` latest of each run of tool calls."""
     calls = 0
     for turn in backward:
         if turn.role in ("call", "output"):
             if calls < most:
                 yield turn
-            calls += turn.role == "call"
+            if turn.role == "call":
+                calls += 1
             continue
         if calls > most:
             yield SessionTurn("gap", count(calls - most, "tool call"))
@@ -117,8 +123,8 @@ def _without_long_tool_runs(backward: Iterable[SessionTurn], most: int) -> Itera
 def _newest_that_fit(steps: Sequence[_Step], room: int) -> list[_Step]:
     kept: list[_Step] = []
     for turn, output in steps:
-        # One long turn gives way to those before it, such as the prompt that it answers.
-        short = _within(turn, min(room, max(room * 2 // 3, SHORTEST_EXCERPT * 2)))
+        # A long turn is cut to leave room for those before it, such as the prompt that it answers.
+        short = _shortened_turn(turn, min(room, max(room * 2 // 3, SHORTEST_EXCERPT * 2)))
         too_little = short != turn and (output is not None or room < SHORTEST_EXCERPT)
         if too_little or _cost([short]) > room:
             break
@@ -128,6 +134,7 @@ def _newest_that_fit(steps: Sequence[_Step], room: int) -> list[_Step]:
 
 
 def _with_output(steps: Sequence[_Step], spare: int) -> Iterator[SessionTurn]:
+    """Give the `spare` characters to tool output, the latest first."""
     for turn, output in steps:
         longer = _excerpt(output, _cost([turn]) + spare) if output else turn
         spare -= _cost([longer]) - _cost([turn])
@@ -138,19 +145,20 @@ def _excerpt(output: str, room: int) -> SessionTurn:
     whole = SessionTurn("output", output)
     if _cost([whole]) <= max(room, _cost([_NO_OUTPUT])):
         return whole
-    excerpt = _within(whole, room)
+    excerpt = _shortened_turn(whole, room)
     return excerpt if room >= SHORTEST_EXCERPT and _cost([excerpt]) <= room else _NO_OUTPUT
 
 
-def _within(turn: SessionTurn, room: int) -> SessionTurn:
+def _shortened_turn(turn: SessionTurn, room: int) -> SessionTurn:
     return SessionTurn(turn.role, shortened(turn.text, room - _cost([turn]) + len(turn.text)))
 
 
 def _masked(turn: SessionTurn, secrets: Sequence[str]) -> SessionTurn:
-    """Masking comes before any cut, which could leave half a secret that looks like none."""
+    """Mask a turn's secrets. It comes before any cut, which could make a secret unrecognisable."""
     text = mask(turn.text, secrets).text
     return SessionTurn(turn.role, headline(text, CALL_WIDTH) if turn.role == "call" else text)
 
 
 def _cost(turns: Iterable[SessionTurn]) -> int:
+    """Return how many characters the turns take in a prompt."""
     return sum(len(turn_text(turn)) + 2 for turn in turns)

@@ -1,4 +1,4 @@
-"""A private SQLite file of what has been read from the stores. Deleting it loses nothing."""
+"""A private SQLite index of the agents' sessions. Deleting it loses nothing."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -48,12 +48,14 @@ class _NewerError(Exception):
 
 
 def with_index(work: Callable[[sqlite3.Connection], T], skipped: list[str]) -> T:
-    """Do `work` on the index: on a new one if it is damaged, and in memory if it is unusable.
+    """Run `work` on the index: on a new one if it is damaged, and in memory if it is unusable.
 
-    That is as slow as a first listing, so the cause is added to `skipped`, unless it will pass.
+    Working in memory is as slow as a first listing, so the cause is added to `skipped`, unless the
+    index is only busy.
     """
     on_disk = read_toml(config_file()).get("history") is not False  # it holds prompts and replies
-    for _ in ("as it is", "anew") if on_disk else ():
+    tries = 2 if on_disk else 0  # the second comes after a damaged index has been deleted
+    for _ in range(tries):
         try:
             with closing(_open(index_file())) as index:
                 return work(index)
@@ -77,17 +79,19 @@ def with_index(work: Callable[[sqlite3.Connection], T], skipped: list[str]) -> T
 
 @contextmanager
 def writing(index: sqlite3.Connection) -> Iterator[None]:
+    """Hold a write transaction during the block."""
     with index:
         index.execute("begin immediate")
         yield
 
 
 def turn_rows(number: int) -> tuple[int, int]:
-    """The first and last rowid that a session's turns can have."""
+    """Return the first and last rowid that a session's turns can have."""
     return number << TURN_BITS, ((number + 1) << TURN_BITS) - 1
 
 
 def delete_words(index: sqlite3.Connection, number: int) -> None:
+    """Delete a session's turns from the full-text table."""
     index.execute("delete from words where rowid between ? and ?", turn_rows(number))
 
 

@@ -22,7 +22,7 @@ _LATEST_NS = 2**63 - 1  # that SQLite can hold, in the year 2262
 
 
 class IndexRow(NamedTuple):
-    """A session as the index has it. Its folder is bytes, as a path need not be text."""
+    """A session's row in the index. Its folder is bytes, as a path need not be text."""
 
     folder: bytes
     updated_ns: int | None = None
@@ -48,7 +48,7 @@ on conflict (shelf, key) do update set ({_COLUMNS}) = (excluded.{", excluded.".j
 
 
 def folder_identity(folder: str) -> bytes:
-    """The same for every spelling of one folder."""
+    """Return a key that is the same for every spelling of one folder's path."""
     real = os.path.normcase(os.path.realpath(folder))
     if sys.platform == "darwin":
         import unicodedata
@@ -60,10 +60,11 @@ def folder_identity(folder: str) -> bytes:
 def refresh(
     index: sqlite3.Connection, location: StoreLocation, scope: ScanScope
 ) -> list[tuple[FoundSession, IndexRow]]:
-    """The store's sessions in `scope`, with those whose folder cannot be told."""
+    """Update the index, and return the store's sessions in `scope` or in an unknown folder."""
     here = None if scope.everywhere else folder_identity(scope.folders[0])
-    elsewhere = _elsewhere(index, location, here) if here else set()
-    rows, reader = _stored(index, location, here), _RowReader(location.store, here)
+    elsewhere = _keys_elsewhere(index, location, here) if here else set()
+    rows = _stored(index, location, here)
+    reader = _RowReader(location.store, here)
     present = {
         found.key: found if 0 <= found.updated_ns <= _LATEST_NS else found._replace(updated_ns=0)
         for found in location.store.scan(scope, elsewhere)
@@ -76,8 +77,10 @@ def refresh(
     gone = rows.keys() - present.keys()
     if changed or gone:
         with writing(index):
-            news = ((location.name, os.fsencode(key), *row[:-1]) for key, row in changed.items())
-            index.executemany(_SAVE, news)
+            changed_rows = (
+                (location.name, os.fsencode(key), *row[:-1]) for key, row in changed.items()
+            )
+            index.executemany(_SAVE, changed_rows)
             _delete_rows(index, location, gone)
             rows = _stored(index, location, here)
     return [(found, rows[key]) for key, found in present.items() if key in rows]
@@ -92,18 +95,21 @@ def _stored(
     return {os.fsdecode(row[0]): IndexRow._make(row[1:]) for row in stored}
 
 
-def _elsewhere(index: sqlite3.Connection, location: StoreLocation, here: bytes) -> set[str]:
-    """Other folders' sessions need not be looked at, unless one has become a link to this."""
+def _keys_elsewhere(index: sqlite3.Connection, location: StoreLocation, here: bytes) -> set[str]:
+    """Return the keys of other folders' sessions, which a scan can skip.
+
+    A folder that has become a link to this one does not count as another.
+    """
     groups = index.execute(
         "select folder, cast(group_concat(key, char(10)) as blob) from sessions"
         " where shelf = ? and folder not in (?, x'') group by folder",
         (location.name, here),
     )
-    keys = (keys for folder, keys in groups if not _leads_to(folder, here))
+    keys = (keys for folder, keys in groups if not _is_same_folder(folder, here))
     return set(os.fsdecode(b"\n".join(keys)).split("\n"))
 
 
-def _leads_to(folder: bytes, here: bytes) -> bool:
+def _is_same_folder(folder: bytes, here: bytes) -> bool:
     try:
         return os.path.samefile(folder, here)
     except OSError:
@@ -119,6 +125,8 @@ def _delete_rows(index: sqlite3.Connection, location: StoreLocation, keys: Itera
 
 
 class _RowReader:
+    """Reads a session's header into an `IndexRow`."""
+
     def __init__(self, store: SessionStore, here: bytes | None) -> None:
         self._store = store
         self._here = here
@@ -134,19 +142,20 @@ class _RowReader:
                 folder = self._identity(named)
                 if self._here not in (None, folder):
                     return IndexRow(folder)
-            head = self._store.head(found.key)
-            if head is None:
+            header = self._store.header(found.key)
+            if header is None:
                 return IndexRow(folder, found.updated_ns, found.revision)
-            folder = self._identity(head.folder)
-            if not re.fullmatch(ID, head.id):
+            folder = self._identity(header.folder)
+            if not re.fullmatch(ID, header.id):
                 raise StoreError("its id is not valid")
         except (OSError, StoreError, ValueError) as error:  # the last if its folder is no path
             return IndexRow(
                 folder, problem=reason(error)
             )  # with no revision, so that it is tried again
-        title = mask(well_formed(head.title[: TITLE_WIDTH * 50]), self._secrets()).text
-        title, cwd = headline(title, TITLE_WIDTH) or UNTITLED, well_formed(head.folder)
-        branch = head.branch and headline(well_formed(head.branch))
+        title = mask(well_formed(header.title[: TITLE_WIDTH * 50]), self._secrets()).text
+        title = headline(title, TITLE_WIDTH) or UNTITLED
+        cwd = well_formed(header.folder)
+        branch = header.branch and headline(well_formed(header.branch))
         return IndexRow(
-            folder, found.updated_ns, found.revision, head.id, cwd, title, branch, head.size
+            folder, found.updated_ns, found.revision, header.id, cwd, title, branch, header.size
         )

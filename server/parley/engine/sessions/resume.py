@@ -1,4 +1,4 @@
-"""Going on with a session: in the agent that has it, or in another."""
+"""Resuming a session, in the agent that has it or in another."""
 
 import os
 import shlex
@@ -58,6 +58,7 @@ class Resumption(SessionLaunch):
 
 
 def resume(catalog: SessionCatalog, session: SavedSession, *, yolo: bool = False) -> Resumption:
+    """Return the command that resumes a session in its own agent."""
     folder = _folder(catalog, session)
     agent = _resolve_target(folder, session.info.harness).agent
     route = Route(
@@ -71,7 +72,7 @@ def resume(catalog: SessionCatalog, session: SavedSession, *, yolo: bool = False
 def resume_unlisted(
     catalog: SessionCatalog, name: str, wanted: str, *, yolo: bool = False
 ) -> Resumption:
-    """Leave it to the agent to find the session, or its latest."""
+    """Return the command that resumes a session of an agent whose store Parley cannot read."""
     agent = _resolve_target(catalog.folder, name).agent
     session = None if wanted in LATEST else wanted
     route = Route(folder=catalog.folder, resume_id=session or "latest", yolo=yolo)
@@ -81,7 +82,7 @@ def resume_unlisted(
 async def carry(
     catalog: SessionCatalog, session: SavedSession, into: str, *, yolo: bool = False
 ) -> Resumption:
-    """Give the session to another agent, as a new one of its own where that can be written."""
+    """Copy a session to another agent, as a history or a brief, and return its command."""
     folder = _folder(catalog, session)
     panelist = _resolve_target(folder, into)
     if missing := _not_installed_message(panelist.agent):
@@ -112,7 +113,7 @@ async def carry(
 
 
 async def start_with(catalog: SessionCatalog, text: str, into: str) -> Resumption:
-    """A new session of `into` that has already been told `text`."""
+    """Create a session of `into` whose first prompt is `text`, and return its command."""
     panelist = _resolve_target(catalog.folder, into)
     text = without_secrets(text)
     if missing := _not_installed_message(panelist.agent):
@@ -129,6 +130,7 @@ async def start_with(catalog: SessionCatalog, text: str, into: str) -> Resumptio
 async def _begin(
     panelist: Panelist, route: Route, location: StoreLocation | None, turns: list[SessionTurn]
 ) -> Resumption:
+    """Write the turns as a new session if the agent's store allows that, or else pass a prompt."""
     folder = route.folder
     try:
         if location and location.store.writable:
@@ -146,7 +148,7 @@ async def _begin(
 
 
 def _folder(catalog: SessionCatalog, session: SavedSession) -> Path:
-    """Most agents resume a session only in the folder where it began."""
+    """Return the folder where the session began if it exists. Most agents resume only there."""
     folder = Path(session.info.cwd)
     return folder.resolve() if folder.is_dir() else catalog.folder
 
@@ -162,7 +164,7 @@ def _moved_folder_notes(session: SavedSession, folder: Path) -> list[str]:
 
 
 def _resolve_target(folder: Path, target: str) -> Panelist:
-    """The allowed_agents that decide are those of the folder where the agent will work."""
+    """Resolve a target under the allowed_agents of the folder where the agent will work."""
     refuse_own_folder(folder)
     return SessionCatalog(folder).project.roster.panelist(target)
 
@@ -174,7 +176,10 @@ def _not_installed_message(agent: Agent) -> str | None:
 
 
 def _alternating(turns: Iterable[SessionTurn]) -> list[SessionTurn]:
-    """The user's turns and the assistant's, with tool calls as text: no two agents' tools match."""
+    """Merge turns so that the user and the assistant alternate.
+
+    Tool calls become text, because no two agents have the same tools.
+    """
     merged = [
         SessionTurn(
             "user" if by_user else "assistant",
@@ -227,8 +232,8 @@ def _route_with_brief(
             return opening
     file = data_folder() / "prompts" / f"brief-{os.urandom(8).hex()}.md"
     _save({file: brief})
-    if location and (reading := location.store.reading(file)):
-        return replace(route, extra=reading)
+    if location and (args_to_show := location.store.args_to_show(file)):
+        return replace(route, extra=args_to_show)
     raise UsageError(
         f"{panelist.agent.title} cannot be started with a prompt.",
         f"Start it yourself, and give it the brief in {file}.",
@@ -257,6 +262,7 @@ def _resumption(agent: Agent, route: Route, session: str | None) -> Resumption:
 
 
 def _shell_line(call: Invocation, withheld: list[str], folder: Path | None) -> str:
+    """Format the command for the user's shell, without the values of secrets."""
     argv = [short_program_name(call.command), *call.args]
     env = {name: value for name, value in call.env.items() if value == call.environment.get(name)}
     masked = ", ".join(name for name in call.env if name not in env)

@@ -23,7 +23,7 @@ _SEPARATOR = "\u200b"
 
 
 def search(index: sqlite3.Connection, listing: SessionListing, query: str) -> SessionListing:
-    """The sessions that hold every word of `query`, each as a whole word or the start of one."""
+    """Return the sessions that hold every word of `query`, as a whole word or the start of one."""
     _update(index, listing)
     numbered = {session.row.number: session for session in listing.sessions}
     terms = [term for pair in re.findall(r'"([^"]*)"|(\S+)', well_formed(query)) for term in pair]
@@ -42,7 +42,7 @@ def search(index: sqlite3.Connection, listing: SessionListing, query: str) -> Se
 
 
 def _sessions_with(index: sqlite3.Connection, phrase: str) -> dict[int, int]:
-    """By session, the last turn that holds `phrase`."""
+    """Return the rowid of the last turn that holds `phrase`, by session."""
     quoted = '"{}"*'.format(re.sub('["\0]', " ", _separated(phrase)))
     rows = index.execute("select rowid from words where words match ?", (quoted,))
     return {turn >> TURN_BITS: turn for (turn,) in rows}
@@ -84,7 +84,7 @@ def _add(index: sqlite3.Connection, session: SavedSession, secrets: Sequence[str
 
 
 def _searchable(turns: Iterator[SessionTurn], secrets: Sequence[str]) -> Iterator[str]:
-    """Not what tools printed: that is most of the bytes, and would match nearly any query."""
+    """Yield the texts to index. Tool output is left out: it is large, and matches most queries."""
     for turn in turns:
         if turn.role not in ("output", "gap", "stop"):
             text = mask(turn.text, secrets).text

@@ -10,17 +10,22 @@ from parley.core.paths import config_file
 
 
 class StoreLocation(NamedTuple):
+    """An agent's name, and the store that holds its sessions."""
+
     agent: str
     store: SessionStore
 
     @property
     def name(self) -> str:
-        """The same for two agents that share a store."""
+        """The store's key in the index. It is the same for two agents that share a store."""
         return f"{type(self.store).__name__}:{self.store.home}"
 
 
 def find_stores() -> dict[str, StoreLocation]:
-    """By agent, built-in ones first. The user's config is read raw: checking it is slow."""
+    """Return each agent's store, built-in agents first.
+
+    The user's config is read without validation, which would be slow.
+    """
     defined = _table(read_toml(config_file()).get("agents"))
     found = {}
     for agent in dict.fromkeys([*STORES, *defined]):

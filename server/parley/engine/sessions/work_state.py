@@ -1,4 +1,4 @@
-"""Where a session's work stands, which its words alone do not tell the next agent."""
+"""Describing the state of a session's work for the next agent: edits, changed files and errors."""
 
 import os
 from collections import deque
@@ -20,7 +20,7 @@ MOST_FILES = 30
 
 
 async def state_of_work(session: SavedSession, folder: Path) -> str:
-    """Markdown sections on its edits, what is uncommitted and why it stopped, if known."""
+    """Return Markdown on the latest edits, the uncommitted files and why the session stopped."""
     sections = {
         "The latest edits that it made or tried": _edits(session),
         "Uncommitted now": await _uncommitted(folder),
@@ -45,15 +45,14 @@ async def _uncommitted(folder: Path) -> str:
         with suppress(ParleyError):
             rows = await Git(root).fields("status", "--porcelain", "--no-renames", "-z")
             lines = [f"{row[:3]}{headline(row[3:], 100)}" for row in rows[:MOST_FILES]]
-            lines += (
-                [f"and {count(len(rows) - MOST_FILES, 'more file')}"] if rows[MOST_FILES:] else []
-            )
+            if len(rows) > MOST_FILES:
+                lines.append(f"and {count(len(rows) - MOST_FILES, 'more file')}")
             return "\n".join(lines)
     return ""
 
 
 def _ending(session: SavedSession) -> str:
-    if why := session.ending():
+    if why := session.stop_reason():
         return headline(without_secrets(why), 300)
     last = next((turn for turn in session.backward() if turn.role != "output"), None)
     is_working = last and last.role == "call" and not last.text.startswith(RUN_BY_USER)

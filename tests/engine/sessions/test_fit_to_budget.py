@@ -63,7 +63,9 @@ TEXTS = st.builds(str.__mul__, st.sampled_from(["a ", "`", "é\n"]), st.integers
 @given(TEXTS, st.lists(st.builds(SessionTurn, ROLES, TEXTS), max_size=20), st.integers(200, 9_000))
 def test_the_budget_always_holds_and_the_goal_is_always_there(goal, rest, budget):
     turns = [SessionTurn("user", f"GOAL {goal}"), *rest]
-    result = fit(SimpleNamespace(goal=lambda: turns[0], backward=lambda: turns[::-1]), budget)
+    result = fit(
+        SimpleNamespace(first_prompt=lambda: turns[0], backward=lambda: turns[::-1]), budget
+    )
     assert len(result.text) <= budget
     assert result.text.count("GOAL") == 1
 
